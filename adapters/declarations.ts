@@ -1,0 +1,72 @@
+import { Flag, type Observation } from '../schemas/observation.js';
+
+/** AMQP 0-9-1 methods, as class id × 65,536 + method id. */
+export const Method = {
+  exchangeDeclare: 0x28_000a,
+  exchangeBind: 0x28_001e,
+  queueDeclare: 0x32_000a,
+  queueBind: 0x32_0014,
+  consume: 0x3c_0014,
+  get: 0x3c_0046,
+  ack: 0x3c_0050,
+  reject: 0x3c_005a,
+  recover: 0x3c_006e,
+  nack: 0x3c_0078,
+} as const;
+
+/** The fields that we read, of any method. */
+export interface MethodFields {
+  queue?: string;
+  exchange?: string;
+  source?: string;
+  destination?: string;
+  routingKey?: string;
+  type?: string;
+  passive?: boolean;
+  noAck?: boolean;
+  consumerTag?: string;
+  deliveryTag?: number;
+  multiple?: boolean;
+  requeue?: boolean;
+  arguments?: Record<string, unknown>;
+}
+
+const text = (value: unknown): string =>
+  typeof value === 'string' || Buffer.isBuffer(value) ? String(value) : '';
+
+/** What a request that the broker granted says about the topology. */
+export function declarationOf(
+  method: number,
+  fields: MethodFields,
+): (Pick<Observation, 'kind'> & Partial<Observation>) | undefined {
+  const { queue = '', exchange = '', routingKey = '', arguments: extra = {} } = fields;
+  if (fields.passive) return undefined;
+  switch (method) {
+    case Method.exchangeDeclare:
+      return {
+        kind: 'exchangeDeclared',
+        exchange,
+        detail: fields.type ?? 'direct',
+        peer: text(extra['alternate-exchange']),
+      };
+    case Method.exchangeBind:
+      return {
+        kind: 'exchangeBound',
+        exchange: fields.source ?? '',
+        peer: fields.destination ?? '',
+        routingKey,
+      };
+    case Method.queueBind:
+      return { kind: 'queueBound', queue, exchange, routingKey };
+    case Method.queueDeclare:
+      return {
+        kind: 'queueDeclared',
+        queue,
+        exchange: text(extra['x-dead-letter-exchange']),
+        routingKey: text(extra['x-dead-letter-routing-key']),
+        flags: extra['x-dead-letter-exchange'] === undefined ? 0 : Flag.deadLetters,
+      };
+    default:
+      return undefined;
+  }
+}

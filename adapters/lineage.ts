@@ -1,0 +1,85 @@
+import type { Message } from '../runtime/message-variables.js';
+import { Flag, type Observation, observation } from '../schemas/observation.js';
+import { messageId, originHeader, parseOrigin, stampOrigin } from '../schemas/origin.js';
+import type { Identity } from '../runtime/batcher.js';
+import type { Reader } from './reading.js';
+
+/** Who is observing, and the number and time that the observation will have. */
+export interface Observer {
+  identity: Identity;
+  reader: Reader;
+  component: string;
+  number: number;
+  timeMs: number;
+}
+
+const staleRun = '(stale)';
+
+const traceIdOf = (header: unknown): string | undefined =>
+  typeof header === 'string' ? /^[\da-f]{2}-([\da-f]{32})-/.exec(header)?.[1] : undefined;
+
+/** The lifecycles of an outgoing message, and the header that carries them on. */
+export function observePublish(
+  { identity, reader, component, number, timeMs }: Observer,
+  message: Message,
+  parents: readonly Observation[],
+): { row: Observation; header: string } {
+  const id = messageId(identity.incarnation, number);
+  const isStale = parents.length > 0 && parents.every((parent) => parent.flags & Flag.stale);
+  const inherited = parents.length > 1 ? [...new Set(parents.flatMap(({ keys }) => keys))] : parents[0]?.keys;
+  const keys = isStale ? [] : (reader.keysOf(message) ?? inherited ?? [id]);
+
+  const run = isStale ? staleRun : identity.run;
+  const { header, isBundled } = stampOrigin({
+    run,
+    incarnation: identity.incarnation,
+    number,
+    component,
+    keys,
+  });
+  const flags = (parents.length === 0 ? Flag.root : 0) | (isBundled ? Flag.bundled : 0);
+  const row = observation({
+    kind: 'sent',
+    subject: number,
+    timeMs,
+    component,
+    exchange: message.exchange,
+    routingKey: message.routingKey,
+    flags,
+    keys,
+    parents: parents.map((parent) => parent.subject),
+  });
+  return { row, header };
+}
+
+export function observeDelivery(
+  { identity, reader, component, number, timeMs }: Observer,
+  message: Message,
+  queue: string,
+): Observation {
+  const headers = (message.properties.headers ?? {}) as Record<string, unknown>;
+  const origin = parseOrigin(headers[originHeader]);
+  const { keys: stated, flags, ...reading } = reader.read(component, message);
+  const isStale = origin !== undefined && origin.run !== identity.run;
+  const traceId = traceIdOf(headers.traceparent);
+  const known = stated ?? origin?.keys ?? (traceId === undefined ? undefined : [traceId]);
+  return observation({
+    kind: 'received',
+    subject: number,
+    timeMs,
+    component,
+    queue,
+    exchange: message.exchange,
+    routingKey: message.routingKey,
+    peer: origin?.component ?? '',
+    originIncarnation: origin?.incarnation ?? '',
+    originNumber: origin?.number ?? 0,
+    keys: isStale ? [] : (known ?? [messageId(identity.incarnation, number)]),
+    flags:
+      flags |
+      (isStale ? Flag.stale : 0) |
+      (known ? 0 : Flag.anonymous) |
+      (headers['x-death'] ? Flag.deadLettered : 0),
+    ...reading,
+  });
+}

@@ -1,0 +1,50 @@
+import type { Socket } from 'node:net';
+import type { Readable } from 'node:stream';
+import type { MethodFields } from '../declarations.js';
+
+// What amqplib's promise and callback APIs both stand on. It has been the same from 0.10.0 to 2.4,
+// and the tests run against those two.
+
+export interface Delivered {
+  content: Buffer;
+  fields: {
+    deliveryTag: number;
+    redelivered: boolean;
+    exchange: string;
+    routingKey: string;
+    consumerTag?: string;
+  };
+  properties: { headers?: Record<string, unknown> | undefined };
+}
+
+export interface PublishFields {
+  exchange: string;
+  routingKey: string;
+  mandatory: boolean;
+  headers?: object | undefined;
+}
+
+export type Reply = (error: unknown, frame?: { fields: MethodFields }) => unknown;
+
+export interface RawChannel {
+  connection: { stream: Socket; channels: ({ buffer?: Readable } | null | undefined)[] };
+  consumers: Map<string, unknown>;
+  /** The lowest unconfirmed tag, and a slot for each publish from there on. */
+  lwm: number;
+  unconfirmed: unknown[];
+  waitForConfirms?: unknown;
+  sendMessage: (fields: PublishFields, properties: PublishFields, content: Buffer) => boolean;
+  sendImmediately: (method: number, fields: MethodFields) => unknown;
+  sendOrEnqueue: (method: number, fields: MethodFields, reply: Reply) => void;
+  pushConfirmCallback: (callback?: (...args: unknown[]) => unknown) => void;
+  dispatchMessage: (fields: Delivered['fields'], message: Delivered | null) => unknown;
+  get: (queue: string, options?: { noAck?: boolean }, callback?: unknown) => unknown;
+  emit: (event: string, ...args: unknown[]) => boolean;
+}
+
+/** amqplib writes on a later turn of the event loop, by which time the program has run on. */
+export function writeFramesNow({ connection }: RawChannel): void {
+  for (const buffer of connection.channels.map((channel) => channel?.buffer)) {
+    for (let frame: unknown; (frame = buffer?.read());) connection.stream.write(frame as Buffer);
+  }
+}

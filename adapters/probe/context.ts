@@ -1,0 +1,43 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Observation } from '../../schemas/observation.js';
+
+/** Something that the code running now, and all that it starts, belongs to. */
+export interface Owner {
+  started(asyncId: number, type: string, resource: object): void;
+}
+
+export interface Context {
+  /** The deliveries that caused whatever is published from here. */
+  parents: readonly Observation[];
+  /** `causedBy` named them, so nothing inferred may replace them. */
+  stated?: boolean;
+  owner?: Owner | undefined;
+}
+
+export const context = new AsyncLocalStorage<Context | undefined>();
+
+/** For our own timers and amqplib's, which are no part of a handler's work. */
+export const outsideHandlers = <Result>(action: () => Result): Result => context.run(undefined, action);
+
+/** amqplib calls back in the context in which the connection was opened. */
+export function inThisContext<Args extends unknown[]>(
+  callback: (...args: Args) => unknown,
+): (...args: Args) => unknown {
+  const current = context.getStore();
+  return current ? (...args) => context.run(current, callback, ...args) : callback;
+}
+
+/** By message, and by body: that is the part which a program passes on when it forwards one. */
+const deliveries = new WeakMap<object, Observation>();
+
+export function rememberDelivery(message: { content: Buffer }, row: Observation): void {
+  deliveries.set(message, row).set(message.content, row);
+}
+
+export const deliveryOf = (message: object): Observation | undefined => deliveries.get(message);
+
+export function parentsOf(content: Buffer): readonly Observation[] {
+  const current = context.getStore();
+  const forwarded = current?.stated ? undefined : deliveries.get(content);
+  return forwarded ? [forwarded] : (current?.parents ?? []);
+}

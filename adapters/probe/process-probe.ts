@@ -1,0 +1,107 @@
+import { messageOf } from '../../runtime/errors.js';
+import { ownConnections } from '../../runtime/link.js';
+import { redact } from '../../runtime/secrets.js';
+import { loadSettings, type SettingOverrides } from '../../runtime/settings.js';
+import { Reporter } from '../reporter.js';
+import type { RawChannel } from './amqplib-internals.js';
+import { Consuming } from './consuming.js';
+import { context, deliveryOf, outsideHandlers } from './context.js';
+import { watchPublishing } from './publishing.js';
+import { type Host, Tap } from './tap.js';
+import { endIdleWork, followBackgroundWork, Work } from './work.js';
+
+const maxWarnings = 20;
+
+/** All components of a process share one connection, and one numbering of observations. */
+class ProcessProbe {
+  readonly #taps = new WeakMap<object, Tap>();
+  readonly #warned = new Set<string>();
+  #host: Host | undefined;
+  #hasStarted = false;
+  /** The component of an AMQP channel that is wrapped with no name given. */
+  defaultComponent = process.env.EVENTSIM_COMPONENT;
+
+  host(component: string, state: (() => unknown) | undefined, overrides: SettingOverrides): void {
+    this.defaultComponent = component;
+    this.#start(overrides)?.reporter.host(component, state);
+  }
+
+  /** Wrapping again only changes the component. */
+  wrap(channel: object, component: string): void {
+    const raw = channel as RawChannel;
+    if (ownConnections.has(raw.connection)) return;
+    const known = this.#taps.get(channel);
+    if (known) {
+      known.component = component;
+      return;
+    }
+    if (typeof raw.sendOrEnqueue !== 'function' || !(raw.consumers instanceof Map)) {
+      return this.warn('wrap() needs a channel of amqplib 0.10 or later, and this one goes unobserved');
+    }
+    const host = this.#start({});
+    if (!host) return;
+    const tap = new Tap(raw, component, host);
+    this.#taps.set(channel, tap);
+    watchPublishing(tap);
+    new Consuming(tap).watch();
+  }
+
+  causedBy<Result>(messages: Iterable<object>, action: (() => Result) | undefined): Result | undefined {
+    const parents = [...new Set([...messages].flatMap((message) => deliveryOf(message) ?? []))];
+    const stated = { parents, stated: true, owner: context.getStore()?.owner };
+    if (action) return context.run(stated, action);
+    context.enterWith(stated);
+    return undefined;
+  }
+
+  async flush(): Promise<void> {
+    await outsideHandlers(() => this.#host?.reporter.flush());
+  }
+
+  warn(problem: unknown): void {
+    const message = redact(messageOf(problem));
+    if (this.#warned.has(message) || this.#warned.size >= maxWarnings) return;
+    this.#warned.add(message);
+    process.emitWarning(message, 'EventSimWarning');
+  }
+
+  /** With bad settings the program runs on, unobserved. */
+  #start(overrides: SettingOverrides): Host | undefined {
+    if (this.#hasStarted) return this.#host;
+    this.#hasStarted = true;
+    try {
+      this.#host = outsideHandlers(() => this.#connect(overrides));
+    } catch (error) {
+      this.warn(`the probe is off: ${messageOf(error)}`);
+    }
+    return this.#host;
+  }
+
+  #connect(overrides: SettingOverrides): Host {
+    const fallback = { brokerUrl: process.env.AMQP_URL ?? '' };
+    // A run's variables outrank the program's own choices, or the run would never hear from it.
+    const settings = loadSettings(process.env.EVENTSIM_RUN ? {} : overrides, fallback);
+    if (settings.brokerUrl === '') throw new Error('set EVENTSIM_BROKER_URL or AMQP_URL');
+    const warn = (problem: unknown): void => this.warn(problem);
+    const reporter = new Reporter({
+      adapter: 'probe',
+      settings,
+      warn,
+      onRules: followBackgroundWork,
+      onClosing: endIdleWork,
+    });
+    const inTestbed = settings.testbed !== '';
+    // In a testbed the journal is read once the process is gone, however it went.
+    if (!inTestbed) process.once('beforeExit', () => void reporter.close('clean'));
+    process.once('exit', (code) => {
+      const owner = context.getStore()?.owner;
+      // A handler that ends the process on purpose has done what it meant to.
+      if (code === 0 && owner instanceof Work) owner.end();
+    });
+    return { reporter, inTestbed, warn };
+  }
+}
+
+// The program's copy of this package may not be the one that was preloaded.
+const shared = globalThis as { [key: symbol]: ProcessProbe | undefined };
+export const processProbe = (shared[Symbol.for('eventsim.probe')] ??= new ProcessProbe());

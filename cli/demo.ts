@@ -1,0 +1,90 @@
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { causes } from '../ledger/outcome.js';
+import { exitCodes, InputError } from '../runtime/errors.js';
+import { plain } from '../runtime/text.js';
+import { readTextFile } from '../runtime/text-file.js';
+import { progressOn } from '../simulation/report/progress.js';
+import type { Report } from '../simulation/report/report.js';
+import { summaryOf } from '../simulation/report/summary.js';
+import { newOutFolder } from '../simulation/run/out-folder.js';
+import { loadScenario } from '../simulation/scenario/load.js';
+import type { Scenario } from '../simulation/scenario/scenario.js';
+import { type RunOptions, settingsFrom } from './options.js';
+import { inColour, print, printJson } from './output.js';
+import { readPrices } from './prices.js';
+import { withSession } from './with-session.js';
+
+export interface DemoOptions extends RunOptions {
+  prices?: string;
+  columns?: string;
+  decimal?: 'point' | 'comma';
+}
+
+const scenarioPath = fileURLToPath(new URL('../../sut-example/correlation/kills.yaml', import.meta.url));
+
+const modes = {
+  fragile: 'Fragile: each worker acks first and works afterwards, with no confirms.',
+  hardened: 'Hardened: the same kills, but each worker acks only when its output is confirmed.',
+};
+
+function scenarioFor(mode: string, store: string | undefined, seed: number | undefined): Scenario {
+  const scenario = loadScenario(scenarioPath);
+  scenario.name = `the ${mode} example under kills`;
+  scenario.seed = seed ?? scenario.seed;
+  scenario.system.env.MODE = mode;
+  if (store !== undefined && scenario.workload) scenario.system.env.STORE = scenario.workload.file = store;
+  return scenario;
+}
+
+/** Replicas write out of order, so the last result is the one with the highest n. */
+function lastResult({ recording }: Report): { n: number; r: number | null } {
+  const path = join(recording, 'scratch', 'results.jsonl');
+  const lines = existsSync(path) ? readTextFile(path).split('\n').filter(Boolean) : [];
+  return lines
+    .map((line) => JSON.parse(line) as { n: number; r: number | null })
+    .reduce((last, result) => (result.n > last.n ? result : last), { n: 0, r: null });
+}
+
+export async function demo(options: DemoOptions, signal: AbortSignal): Promise<number> {
+  const settings = settingsFrom(options);
+  if (options.prices === undefined && options.columns !== undefined)
+    throw new InputError('--columns goes with --prices.');
+  const pairs =
+    options.prices === undefined ? undefined : readPrices(options.prices, options.columns, options.decimal);
+  const folder = options.out === undefined ? newOutFolder() : resolve(options.out);
+  const store = pairs && join(folder, 'demo-prices.jsonl');
+  if (store) {
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(store, pairs.map((pair) => `${JSON.stringify(pair)}\n`).join(''));
+  }
+
+  const progress = progressOn(process.stderr);
+  const runs = await withSession({ settings, signal, progress }, async (session) => {
+    const runIn = async (mode: keyof typeof modes): Promise<Report> => {
+      progress.say(modes[mode]);
+      const report = await session.run(scenarioFor(mode, store, options.seed), join(folder, mode));
+      if (!options.json) print(`\n${summaryOf(report, inColour)}\n`);
+      return report;
+    };
+    return [await runIn('fragile'), await runIn('hardened')] as const;
+  });
+
+  const [fragile, hardened] = runs;
+  const isExplained = fragile.losses.every(({ cause }) => cause !== causes.unexplained);
+  const wentAsMeant = fragile.verdict === 'fail' && isExplained && hardened.verdict === 'pass';
+  const { n, r } = lastResult(hardened);
+  if (options.json) printJson({ runs, correlation: r });
+  else {
+    const source = options.prices === undefined ? 'generated prices' : plain(options.prices);
+    const moral = wentAsMeant
+      ? ''
+      : 'The demo did not go as it should: the first run must fail, and the second pass.\n';
+    const lost = `Of ${hardened.lifecycles.emitted} events, the fragile example lost ${fragile.lifecycles.lost} and the hardened one ${hardened.lifecycles.lost}.`;
+    print(
+      `${moral}${lost}\nOver ${n} pairs of ${source}, r = ${r?.toFixed(12) ?? 'undefined, as one price never changes'}\n`,
+    );
+  }
+  return wentAsMeant ? exitCodes.pass : exitCodes.fail;
+}

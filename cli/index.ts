@@ -1,0 +1,24 @@
+import { silentProgress } from '../simulation/report/progress.js';
+import type { Report } from '../simulation/report/report.js';
+import { loadScenario } from '../simulation/scenario/load.js';
+import { settingsFrom } from './options.js';
+import { withSession } from './with-session.js';
+
+export type { Report, Verdict } from '../simulation/report/report.js';
+
+export interface RunScenarioOptions {
+  broker?: string;
+  seed?: number;
+  /** The folder to record into. */
+  out?: string;
+  signal?: AbortSignal;
+}
+
+/** Does what `eventsim run` does. It rejects on bad input, and resolves with the report whatever the verdict. */
+export async function runScenario(path: string, options: RunScenarioOptions = {}): Promise<Report> {
+  const scenario = loadScenario(path);
+  const { seed = scenario.seed, out, signal = new AbortController().signal } = options;
+  return withSession({ settings: settingsFrom(options), signal, progress: silentProgress }, (session) =>
+    session.run({ ...scenario, seed }, out),
+  );
+}

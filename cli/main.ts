@@ -1,0 +1,101 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError, Option } from 'commander';
+import { exitCodes, InputError } from '../runtime/errors.js';
+import { redact } from '../runtime/secrets.js';
+import type { DemoOptions } from './demo.js';
+import { type RunOptions, wholeNumber } from './options.js';
+import type { ToolOptions } from './tool.js';
+
+const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+const complain = (text: string): void => void process.stderr.write(redact(text));
+
+const interruption = new AbortController();
+const { signal } = interruption;
+for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+  process.on(name, () => interruption.abort());
+}
+
+/** Node would exit with 1, which a pipeline reads as a verdict. The supervisor stops what we leave. */
+function crash(error: unknown): never {
+  complain(
+    `EventSim itself failed. Please report this:\n${error instanceof Error ? error.stack : String(error)}\n`,
+  );
+  process.exit(exitCodes.badInput);
+}
+process.on('uncaughtException', crash);
+
+const program = new Command('eventsim')
+  .description(
+    'Breaks a RabbitMQ application on purpose, and tells you which events it lost, where, and why.',
+  )
+  .version(version)
+  .configureOutput({ writeErr: complain })
+  .exitOverride();
+
+const command = (usage: string, description: string, example: string): Command =>
+  program
+    .command(usage)
+    .description(description)
+    .option('--broker <url>', 'the RabbitMQ to use')
+    .option('--config <file>', 'a YAML or JSON file of settings')
+    .addHelpText('after', `\nExample:\n  eventsim ${example}`);
+
+const runCommand = (...args: Parameters<typeof command>): Command =>
+  command(...args)
+    .option('--seed <n>', 'decides which events the faults hit', wholeNumber)
+    .option('--out <dir>', 'where to record (default: a new folder under .eventsim/)')
+    .option('--json', 'print only JSON on standard output');
+
+// Each command loads its own code, so that a Tool doesn't pay for the Simulation, nor the other way round.
+runCommand(
+  'demo',
+  'run the example under the same faults twice: fragile, then hardened',
+  'demo --prices rates.csv --columns JPY,CHF',
+)
+  .option('--prices <file>', 'a CSV file to correlate, in place of the generated prices')
+  .option('--columns <x,y>', 'the two columns of that file')
+  .addOption(
+    new Option('--decimal <mark>', 'its decimal mark, where the file leaves that open').choices([
+      'point',
+      'comma',
+    ]),
+  )
+  .action(async (options: DemoOptions) => {
+    process.exitCode = await (await import('./demo.js')).demo(options, signal);
+  });
+
+runCommand(
+  'run <scenario>',
+  'run a scenario and give a verdict',
+  'run orders.yaml --seed 7 --out recording',
+).action(async (path: string, options: RunOptions) => {
+  process.exitCode = await (await import('./run.js')).run(path, options, signal);
+});
+
+command(
+  'tool',
+  'keep the live model of monitored systems, and serve it with their metrics',
+  'tool --broker amqp://localhost --port 9470',
+)
+  .option('--host <address>', 'where to listen (default: 127.0.0.1)')
+  .option('--port <n>', 'the HTTP port (default: 9470)', wholeNumber)
+  .option('--heartbeat-interval <duration>', 'how often adapters are expected to report (default: 1s)')
+  .option('--heartbeat-tolerance <n>', 'how many intervals an instance may stay silent (default: 3)')
+  .action(async (options: ToolOptions) => {
+    process.exitCode = await (await import('./tool.js')).tool(options, signal);
+  });
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (signal.aborted) {
+    complain('\nInterrupted. Faults are healed, and all that was started is stopped.\n');
+    process.exitCode = exitCodes.interrupted;
+  } else if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : exitCodes.badInput;
+  } else if (error instanceof InputError) {
+    complain(`${error.message}\n`);
+    process.exitCode = exitCodes.badInput;
+  } else crash(error);
+}

@@ -1,0 +1,38 @@
+import { InvalidArgumentError } from 'commander';
+import { parse } from 'yaml';
+import { InputError, messageOf } from '../runtime/errors.js';
+import { loadSettings, type SettingOverrides, type Settings } from '../runtime/settings.js';
+import { readTextFile } from '../runtime/text-file.js';
+
+export interface CommonOptions {
+  broker?: string;
+  config?: string;
+}
+
+export interface RunOptions extends CommonOptions {
+  seed?: number;
+  out?: string;
+  json?: boolean;
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+function readSettingsFile(path: string): object {
+  const text = readTextFile(path);
+  try {
+    // Without the excerpt that a pretty error has, which could show a password.
+    return (parse(text, { prettyErrors: false }) ?? {}) as object;
+  } catch (error) {
+    throw new InputError(`${path}: ${messageOf(error)}`);
+  }
+}
+
+export function settingsFrom(
+  { broker, config = process.env.EVENTSIM_CONFIG }: CommonOptions,
+  flags: SettingOverrides = {},
+): Settings {
+  return loadSettings({ brokerUrl: broker, ...flags }, config ? readSettingsFile(config) : {});
+}

@@ -1,0 +1,12 @@
+import { redact } from '../runtime/secrets.js';
+
+export function print(text: string): void {
+  process.stdout.write(redact(text));
+}
+
+export function printJson(value: unknown): void {
+  const safe = (_key: string, field: unknown): unknown => (typeof field === 'string' ? redact(field) : field);
+  process.stdout.write(`${JSON.stringify(value, safe, 2)}\n`);
+}
+
+export const inColour = process.stdout.isTTY && process.stdout.hasColors();

@@ -1,0 +1,56 @@
+import { InputError } from '../runtime/errors.js';
+import { nearest, quoted } from '../runtime/text.js';
+import { readTextFile } from '../runtime/text-file.js';
+import { type Decimal, decimalOf, numberText } from '../simulation/workload/numbers.js';
+import { parseTable, type Table } from '../simulation/workload/table.js';
+
+const normal = (name: string): string => name.normalize().trim().toLowerCase();
+
+function columnNamed({ path, columns }: Table, name: string): number {
+  const exact = columns.indexOf(name.trim());
+  const index = exact >= 0 ? exact : columns.map(normal).indexOf(normal(name));
+  if (index < 0) throw new InputError(`${path} has no column ${quoted(name)}.${nearest(name, columns)}`);
+  return index;
+}
+
+function chooseColumns(table: Table, names: string | undefined): number[] {
+  const isNumber = (cell = ''): boolean => Boolean(numberText(cell, 'point') ?? numberText(cell, 'comma'));
+  const numeric = table.columns.flatMap((_, column) =>
+    isNumber(table.rows[0]?.cells[column]) ? [column] : [],
+  );
+  const chosen = names?.split(',').map((name) => columnNamed(table, name)) ?? numeric;
+  // With no header, the first pair would be taken for one and silently left out.
+  if (
+    chosen.length === 2 &&
+    (names !== undefined || !chosen.some((column) => isNumber(table.columns[column])))
+  )
+    return chosen;
+  throw new InputError(
+    `Name two columns of ${table.path} with --columns X,Y. Its header has ${table.columns.map(quoted).join(', ')}.`,
+  );
+}
+
+/** Two columns of a CSV file, as the example's pairs. */
+export function readPrices(
+  path: string,
+  names: string | undefined,
+  stated: Decimal | undefined,
+): { n: number; x: number; y: number }[] {
+  const table = parseTable(readTextFile(path), path);
+  if (table.rows.length < 2)
+    throw new InputError(`${path} needs at least two rows of prices below its header.`);
+  const [xs = [], ys = []] = chooseColumns(table, names).map((column) => {
+    const decimal = stated ?? decimalOf(table, column, '--decimal point or --decimal comma');
+    return table.rows.map(({ line, cells }) => {
+      const cell = cells[column] ?? '';
+      const text = numberText(cell.replace(/^\+/, '').replace(/^(-?)([.,])/, '$10$2'), decimal);
+      if (text !== undefined) return Number(text);
+      const what =
+        cell === '' ? 'is empty' : `has ${quoted(cell)}, which is not a number with a decimal ${decimal}`;
+      throw new InputError(
+        `${path}:${line}: Column ${quoted(table.columns[column] ?? '')} ${what}. Mend or remove the row.`,
+      );
+    });
+  });
+  return xs.map((x, index) => ({ n: index + 1, x, y: ys[index] ?? NaN }));
+}

@@ -1,0 +1,187 @@
+import { faultKind } from '../schemas/observation.js';
+import { causes, doubts } from './outcome.js';
+import { addTo } from './sets.js';
+import { type Delivery, has, isConsumed, type Publish } from './steps.js';
+import { causeOfDeath, inside, type Stop } from './stop.js';
+import type { Survey } from './survey.js';
+import type { Route } from './topology.js';
+import type { Trail } from './trail.js';
+
+type Finding = Pick<Stop, 'state' | 'cause'>;
+
+const broken = (cause: string): Finding => ({ state: 'broken', cause });
+const queued: Finding = { state: 'open', cause: doubts.queued };
+const routeName = ({ exchange, routingKey }: Route): string =>
+  [exchange, routingKey].filter(Boolean).join('/');
+
+/** Finds each copy of a message that was published and has not been consumed, and what became of it. */
+export class ChannelStops {
+  readonly #trail: Trail;
+  readonly #survey: Survey;
+
+  constructor(trail: Trail, survey: Survey) {
+    this.#trail = trail;
+    this.#survey = survey;
+  }
+
+  all(): Stop[] {
+    const byMessage = new Map<string, Set<Delivery>>();
+    for (const delivery of this.#trail.deliveries) addTo(byMessage, delivery.message, delivery);
+    return [
+      ...this.#trail.publishes.flatMap((publish) => this.#undelivered(publish)),
+      ...[...byMessage.values()].flatMap((deliveries) => this.#unconsumed([...deliveries])),
+    ];
+  }
+
+  #undelivered(publish: Publish): Stop[] {
+    const survey = this.#survey;
+    const { topology } = survey.ledger;
+    const delivered = this.#trail.deliveriesOf(publish);
+    if (delivered.length > 0 && !topology.isPredictable(publish)) return [];
+    const fate = delivered.length > 0 ? undefined : this.#fateAtBroker(publish);
+
+    const queues = survey.queuesOf(publish);
+    if (queues.length === 0 || publish.returned) {
+      const finding = fate ?? (topology.knows(publish) ? broken(causes.unroutable) : this.#lostTrackOf());
+      const stop = { from: publish.component, to: routeName(publish), inside: false, deadEnd: true };
+      return delivered.length > 0 ? [] : [{ ...stop, ...finding }];
+    }
+    return queues.flatMap((queue): Stop[] => {
+      const consumers = survey.consumersAfter(queue, publish.routingKey);
+      // A restarted worker may have a new queue of its own, beside the one that we remember.
+      if (delivered.some((delivery) => consumers.includes(delivery.component))) return [];
+      if (delivered.some((delivery) => has(delivery, 'deadLettered')) && consumers.length === 0) return [];
+      const finding =
+        fate ?? this.#locate(queue, publish.routingKey) ?? this.#vanished(publish, queue, delivered);
+      return (consumers.length > 0 ? consumers : [queue]).map((to) => {
+        const starves = this.#wasRetried(publish, to) ? to : undefined;
+        const hop = { from: publish.component, to, inside: false, deadEnd: consumers.length === 0 };
+        if (finding === diedSending) {
+          return {
+            ...inside(publish.component, 'broken', causeOfDeath(publish.incarnation)),
+            starves,
+            bound: to,
+          };
+        }
+        return { ...hop, ...finding, starves: finding.state === 'broken' ? starves : undefined };
+      });
+    });
+  }
+
+  #fateAtBroker(publish: Publish): Finding | undefined {
+    if (has(publish, 'withheld')) return broken(faultKind(publish.fault) || causes.unexplained);
+    if (publish.returned) return broken(causes.unroutable);
+    return publish.refused ? broken(causes.refused) : undefined;
+  }
+
+  #lostTrackOf(): Finding {
+    return this.#survey.scene.queues ? broken(causes.unexplained) : queued;
+  }
+
+  /** Whether another message took the same hop, other than on the way to this one. */
+  #wasRetried(step: Publish | Delivery, to: string): boolean {
+    const from = step.type === 'publish' ? step.component : step.from;
+    const ancestors = this.#trail.ancestorsOf(step);
+    return this.#trail.deliveries.some(
+      (other) =>
+        other.from === from && other.component === to && !has(other, 'withheld') && !ancestors.has(other),
+    );
+  }
+
+  /** Where a message can be that was put in this queue. Undefined if it is in none of the queues ahead. */
+  #locate(queue: string, routingKey: string, visited = new Set<string>()): Finding | undefined {
+    const survey = this.#survey;
+    if (visited.has(queue)) return undefined;
+    visited.add(queue);
+    const state = survey.scene.queues?.get(queue);
+    if (survey.isParking(queue) && (!state || state.depth > 0)) return broken(causes.parked);
+    if (!state || survey.busyQueues.has(queue)) return queued;
+    if (state.depth > 0) {
+      return state.consumers > 0 || survey.isWaitingRoom(queue) ? queued : broken(causes.noConsumer);
+    }
+    return this.#locateDeadLetter(queue, routingKey, visited);
+  }
+
+  #locateDeadLetter(queue: string, routingKey: string, visited = new Set<string>()): Finding | undefined {
+    const route = this.#survey.ledger.topology.deadLetterRoute(queue, routingKey);
+    if (!route) return undefined;
+    const findings = this.#survey
+      .queuesOf(route)
+      .flatMap((next) => this.#locate(next, route.routingKey, visited) ?? []);
+    return findings.find((finding) => finding.state === 'open') ?? findings[0];
+  }
+
+  #vanished(publish: Publish, queue: string, delivered: readonly Delivery[]): Finding {
+    const survey = this.#survey;
+    const consumers = survey.ledger.topology.consumersOf(queue);
+    const dead = [...survey.ledger.incarnations.values()]
+      .filter((incarnation) => incarnation.died && consumers.some((name) => incarnation.components.has(name)))
+      .sort((a, b) => Number(b.ending === 'killed') - Number(a.ending === 'killed'));
+    const isGone = survey.scene.queues?.get(queue)?.exists === false;
+    if (isGone && consumers.length === 0) return broken(causes.unroutable);
+    if (publish.incarnation.died && !publish.confirmed && delivered.length === 0) return diedSending;
+    // An auto-ack consumer takes its socket's buffer with it, and an exclusive queue goes with its owner.
+    const takenAlong = isGone || survey.ledger.topology.isAutoAcked(queue);
+    return broken(dead[0] && takenAlong ? causeOfDeath(dead[0]) : causes.unexplained);
+  }
+
+  /** The deliveries of one message, from any queue. */
+  #unconsumed(deliveries: readonly Delivery[]): Stop[] {
+    const byQueue = new Map<string, Set<Delivery>>();
+    for (const delivery of deliveries) addTo(byQueue, delivery.queue, delivery);
+    return [...byQueue.values()].flatMap((group): Stop[] => {
+      const offers = [...group];
+      const dropped = offers.filter(
+        (offer) => has(offer, 'withheld') && faultKind(offer.fault) !== causes.kill,
+      );
+      const stops = dropped.map((offer): Stop => {
+        const { from, component: to, fault } = offer;
+        const starves = this.#wasRetried(offer, to) ? to : undefined;
+        return {
+          from: from || to,
+          to,
+          inside: false,
+          starves,
+          ...broken(faultKind(fault) || causes.unexplained),
+        };
+      });
+      const isTaken = (offer: Delivery): boolean =>
+        isConsumed(offer) || (!offer.settled && offer.incarnation.ending === undefined);
+      const last = offers.find((offer) => offer.settled === 'rejected') ?? offers.at(-1);
+      if (!last || dropped.length > 0 || offers.some(isTaken)) return stops;
+      const movedOn = deliveries.some((other) => !group.has(other) && has(other, 'deadLettered'));
+      return [this.#givenBack(last, movedOn)];
+    });
+  }
+
+  #givenBack(offer: Delivery, movedOn: boolean): Stop {
+    const { queue, routingKey, component, incarnation } = offer;
+    if (offer.settled === 'rejected') {
+      const found = this.#locateDeadLetter(queue, routingKey);
+      if (found?.state === 'open') return inside(component, 'open', found.cause);
+      const stop = inside(
+        component,
+        'broken',
+        found?.cause === causes.parked ? causes.parked : causes.rejected,
+      );
+      return { ...stop, starves: movedOn && this.#cameBack(offer) ? component : undefined };
+    }
+    if (has(offer, 'anonymous')) return inside(component, 'open', doubts.blind);
+    const finding =
+      this.#locate(queue, routingKey) ??
+      broken(incarnation.died ? causeOfDeath(incarnation) : causes.unexplained);
+    const hadSent = finding.state === 'broken' && this.#trail.publishesBeside(offer).length > 0;
+    const hop = { from: offer.from || component, to: component, inside: false };
+    return { ...hop, ...finding, starves: hadSent ? component : undefined };
+  }
+
+  /** Whether the same component got a rejected message again, from another queue. */
+  #cameBack(offer: Delivery): boolean {
+    return this.#trail.deliveries.some(
+      (other) => other.message === offer.message && other.component === offer.component && isConsumed(other),
+    );
+  }
+}
+
+/** The sender died with the message unconfirmed, and nobody has seen it since. */
+const diedSending = broken(causes.crash);

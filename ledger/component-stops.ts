@@ -1,0 +1,71 @@
+import type { Place } from '../schemas/generated.js';
+import { handlingOf, isAt, isUndecidedAt, wasMoved } from './handling.js';
+import { causes, doubts } from './outcome.js';
+import { type Delivery, has, isConsumed, type Publish } from './steps.js';
+import { causeOfDeath, inside, type Stop } from './stop.js';
+import type { Survey } from './survey.js';
+import type { Trail } from './trail.js';
+
+/** An entry of `endsAt` that a lifecycle has not met. */
+export interface Goal {
+  places: readonly Place[];
+  /** Whether an event at this component could still get there. */
+  isServedBy: (component: string) => boolean;
+}
+
+/** Finds each delivery that a component took, or still holds, and did not pass on towards the goal. */
+export function componentStops(trail: Trail, survey: Survey, goal: Goal): Stop[] {
+  const receiversOf = (publish: Publish): string[] => [
+    ...trail.deliveriesOf(publish).map((delivery) => delivery.component),
+    ...survey.queuesOf(publish).flatMap((queue) => survey.consumersAfter(queue, publish.routingKey)),
+  ];
+
+  return trail.deliveries.flatMap((delivery): Stop[] => {
+    const { component } = delivery;
+    const isHeld = !delivery.settled && delivery.incarnation.ending === undefined;
+    const wasDropped = has(delivery, 'withheld') && !delivery.fault.startsWith(causes.kill);
+    if (wasDropped || (!isConsumed(delivery) && !isHeld)) return [];
+
+    const handling = handlingOf(delivery, survey);
+    const receivers = trail.publishesBeside(delivery).flatMap(receiversOf);
+    if (!receivers.some(goal.isServedBy)) {
+      if (handling === 'working') return [inside(component, 'open', doubts.held)];
+      return [
+        allowedStop(delivery, trail, survey) ?? inside(component, 'broken', whyItStopped(delivery, survey)),
+      ];
+    }
+    const passedOver = [...(survey.ledger.flow.next.get(component) ?? [])].filter(
+      (next) => goal.isServedBy(next) && !receivers.includes(next),
+    );
+    const [state, cause] =
+      handling === 'working'
+        ? (['open', doubts.held] as const)
+        : (['broken', whyItStopped(delivery, survey)] as const);
+    return passedOver.sort().map((starves) => ({ ...inside(component, state, cause), starves }));
+  });
+}
+
+function allowedStop(delivery: Delivery, trail: Trail, survey: Survey): Stop | undefined {
+  const { mayEndAt } = survey.rules;
+  const { component } = delivery;
+  if (!isAt(delivery, mayEndAt)) {
+    return isUndecidedAt(delivery, mayEndAt) ? inside(component, 'open', doubts.undecided) : undefined;
+  }
+  if (has(delivery, 'withheld') || wasMoved(delivery, mayEndAt, trail, survey)) return undefined;
+  // With no `where`, nothing says that this event was meant to stop, and not waiting in a batch that died.
+  const isNamed = isAt(
+    delivery,
+    mayEndAt.filter((place) => place.where),
+  );
+  const mayHaveBeenKept = !isNamed && delivery.incarnation.died && survey.ledger.flow.holds(component);
+  return handlingOf(delivery, survey) === 'done' && !mayHaveBeenKept
+    ? inside(component, 'filtered', '')
+    : inside(component, 'open', doubts.unproven);
+}
+
+function whyItStopped(delivery: Delivery, survey: Survey): string {
+  const { incarnation, handler, component } = delivery;
+  if (handler === 'threw') return causes.threw;
+  const mayHaveKeptIt = survey.ledger.flow.holds(component) || survey.rules.earlyAckers.includes(component);
+  return incarnation.died && (!handler || mayHaveKeptIt) ? causeOfDeath(incarnation) : causes.silent;
+}

@@ -1,0 +1,46 @@
+import { addTo } from './sets.js';
+import { type Delivery, has, type Step } from './steps.js';
+
+/** How events move between components, learnt from all lifecycles together. */
+export class Flow {
+  readonly next = new Map<string, Set<string>>();
+  readonly senders = new Set<string>();
+  readonly receivers = new Set<string>();
+  /** Components that one lifecycle has reached by two different channels. */
+  readonly joins = new Set<string>();
+  /** Components that have published for several lifecycles at once, or outside any handler. */
+  readonly batchers = new Set<string>();
+
+  /** `earlier` are the steps that the lifecycle already has. */
+  learn(step: Step, keyCount: number, earlier: Iterable<Step>): void {
+    if (step.type === 'publish') {
+      this.senders.add(step.component);
+      if (keyCount > 1 || has(step, 'root')) this.batchers.add(step.component);
+      return;
+    }
+    this.receivers.add(step.component);
+    if (step.from !== '') {
+      this.senders.add(step.from);
+      addTo(this.next, step.from, step.component);
+    }
+    if (this.joins.has(step.component) || !isFirstOffer(step)) return;
+    let looked = 0;
+    for (const other of earlier) {
+      if (looked++ > maxStepsCompared) return;
+      const isRival = other.type === 'delivery' && other.component === step.component && isFirstOffer(other);
+      if (isRival && (other.from !== step.from || other.queue !== step.queue)) this.joins.add(step.component);
+    }
+  }
+
+  /** Whether the component may keep an event in memory after its handler has returned. */
+  holds(component: string): boolean {
+    return this.joins.has(component) || this.batchers.has(component);
+  }
+}
+
+/** Keeps a lifecycle of very many messages from costing their square. */
+const maxStepsCompared = 1000;
+
+/** A retry comes by another channel too, but is no second input. */
+const isFirstOffer = (delivery: Delivery): boolean =>
+  !has(delivery, 'deadLettered') && delivery.from !== delivery.component;

@@ -1,0 +1,65 @@
+import type { Place } from '../schemas/generated.js';
+import { type Delivery, has, isConsumed, type Publish } from './steps.js';
+import type { Survey } from './survey.js';
+import type { Trail } from './trail.js';
+
+/** Whether the component did its work on a delivery. */
+export type Handling = 'done' | 'working' | 'unproven' | 'not done';
+
+export function isAt(delivery: Delivery, places: readonly Place[]): boolean {
+  return places.some(
+    ({ component, where, bit }) =>
+      component === delivery.component && (!where || delivery.matches & (1 << bit)),
+  );
+}
+
+/** It might be at one of these places, had the `where` given an answer. */
+export function isUndecidedAt(delivery: Delivery, places: readonly Place[]): boolean {
+  return places.some(
+    ({ component, where, bit }) =>
+      component === delivery.component && where && delivery.undecided & (1 << bit),
+  );
+}
+
+/** Its ack, and even its handler's return, may have come before the work. */
+export function provesOnlyReceipt(delivery: Delivery, survey: Survey): boolean {
+  if (survey.rules.earlyAckers.includes(delivery.component)) return true;
+  return has(delivery, 'autoAck') && !has(delivery, 'waited');
+}
+
+export function handlingOf(delivery: Delivery, survey: Survey): Handling {
+  const { incarnation, settled, handler } = delivery;
+  if (has(delivery, 'withheld') || settled === 'rejected' || settled === 'requeued') return 'not done';
+  const isAlive = survey.isAlive(incarnation);
+  if (!isConsumed(delivery)) return isAlive && !settled ? 'working' : 'unproven';
+  if (!handler) return isAlive ? 'working' : 'unproven';
+  if (handler === 'threw') return 'unproven';
+  // A publish that we missed could have been the move to an error queue.
+  if (has(delivery, 'published') && !incarnation.seen.covers(delivery.number, delivery.lastNumber)) {
+    return 'unproven';
+  }
+  const hadTime = isAlive || incarnation.ending === 'clean';
+  return hadTime || !provesOnlyReceipt(delivery, survey) ? 'done' : 'unproven';
+}
+
+/** Whether the handler only passed the message on to an error queue, or to be tried again. */
+export function wasMoved(
+  delivery: Delivery,
+  places: readonly Place[],
+  trail: Trail,
+  survey: Survey,
+): boolean {
+  const movesIt = (publish: Publish): boolean => {
+    const queues = survey.queuesOf(publish);
+    if (queues.some((queue) => survey.isParking(queue))) return true;
+    const back = trail.deliveriesAfter(publish).filter((later) => later.queue === delivery.queue);
+    // What came back can be a message of another sort, such as the next task of a chain.
+    if (back.length > 0) return back.some((later) => isAt(later, places));
+    return queues.some((queue) => {
+      const ahead = survey.queuesAfter(queue, publish.routingKey);
+      // A policy can give a retry queue its way back, unseen by us.
+      return ahead.includes(delivery.queue) || (survey.isWaitingRoom(queue) && ahead.length === 1);
+    });
+  };
+  return trail.publishesOf(delivery).some(movesIt);
+}

@@ -1,0 +1,59 @@
+import type { Ending, ObservationBatch } from '../schemas/generated.js';
+import { Ranges } from './ranges.js';
+
+const severity: Record<Ending, number> = { clean: 0, crashed: 1, killed: 2 };
+
+/** Below this, an apparent offset is the batch's time in transit, and correcting for it would add error. */
+const leastOffsetMs = 50;
+
+/** What is known of one start of one process, and of how much we have missed. */
+export class Incarnation {
+  readonly id: string;
+  readonly seen = new Ranges();
+  readonly components = new Set<string>();
+  instance = '';
+  ending: Ending | undefined;
+  /** Tracked deliveries that were received and are not yet both settled and worked off. */
+  inFlight = 0;
+  /** By this incarnation's clock. */
+  lastTrafficMs = -Infinity;
+  #total = 0;
+  #leastDelayMs = Infinity;
+
+  constructor(id: string) {
+    this.id = id;
+  }
+
+  /** Returns the ranges of the batch that had not been seen. */
+  take(batch: ObservationBatch, arrivedAtMs: number): [from: number, to: number][] {
+    const end = batch.first + batch.kind.length;
+    this.instance = batch.instance;
+    for (const component of batch.components) this.components.add(component);
+    if (batch.ending && (!this.ending || severity[batch.ending] > severity[this.ending])) {
+      this.ending = batch.ending;
+    }
+    if (batch.sentAtMs !== null)
+      this.#leastDelayMs = Math.min(this.#leastDelayMs, arrivedAtMs - batch.sentAtMs);
+    this.expect(end);
+    return this.seen.add(batch.first, end);
+  }
+
+  /** At least this many observations were made. */
+  expect(total: number): void {
+    this.#total = Math.max(this.#total, total);
+  }
+
+  missing(total = 0): number {
+    return Math.max(total, this.#total) - this.seen.size;
+  }
+
+  get died(): boolean {
+    return this.ending === 'crashed' || this.ending === 'killed';
+  }
+
+  /** One of its timestamps, on the clock of whoever received its batches. */
+  corrected(timeMs: number): number {
+    const offsetMs = this.#leastDelayMs;
+    return Number.isFinite(offsetMs) && Math.abs(offsetMs) >= leastOffsetMs ? timeMs + offsetMs : timeMs;
+  }
+}

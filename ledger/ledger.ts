@@ -1,0 +1,97 @@
+import { unpackBatch } from '../schemas/batch.js';
+import type { ObservationBatch, ObservationKind } from '../schemas/generated.js';
+import { Flag, type Observation } from '../schemas/observation.js';
+import { bundleKey, isBundleKey, messageId } from '../schemas/origin.js';
+import { Flow } from './flow.js';
+import { Incarnation } from './incarnation.js';
+import { closure } from './sets.js';
+import { extendStep, has, startStep, type Step } from './steps.js';
+import { Topology } from './topology.js';
+
+const declarations = new Set<ObservationKind>([
+  'queueDeclared',
+  'exchangeDeclared',
+  'queueBound',
+  'exchangeBound',
+  'consuming',
+]);
+
+/** Folds batches into the steps of each lifecycle. Their order and their repeats make no difference. */
+export class Ledger {
+  readonly incarnations = new Map<string, Incarnation>();
+  readonly topology = new Topology();
+  readonly flow = new Flow();
+  readonly #steps = new Map<string, Map<string, Step>>();
+
+  get size(): number {
+    return this.#steps.size;
+  }
+
+  incarnation(id: string): Incarnation {
+    let incarnation = this.incarnations.get(id);
+    if (!incarnation) this.incarnations.set(id, (incarnation = new Incarnation(id)));
+    return incarnation;
+  }
+
+  /** Returns the observations that were new. Throws on a malformed batch, and then changes nothing. */
+  add(batch: ObservationBatch, arrivedAtMs: number): Observation[] {
+    const rows = unpackBatch(batch);
+    const incarnation = this.incarnation(batch.incarnation);
+    return incarnation.take(batch, arrivedAtMs).flatMap(([from, to]) => {
+      const fresh = rows.slice(from - batch.first, to - batch.first);
+      fresh.forEach((row, index) => this.#fold(row, from + index, incarnation));
+      return fresh;
+    });
+  }
+
+  *keys(): Generator<string> {
+    for (const key of this.#steps.keys()) if (!isBundleKey(key)) yield key;
+  }
+
+  has(key: string): boolean {
+    return this.#steps.has(key);
+  }
+
+  /** With those of the bundles that the lifecycle travelled in. */
+  stepsOf(key: string): Step[] {
+    const own = (name: string): Step[] => [...(this.#steps.get(name)?.values() ?? [])];
+    const bundles = (name: string): string[] =>
+      own(name)
+        .filter((step) => has(step, 'bundled'))
+        .map((step) => bundleKey(step.id));
+    return [...new Map([...closure([key], bundles)].flatMap(own).map((step) => [step.id, step])).values()];
+  }
+
+  forget(key: string): void {
+    this.#steps.delete(key);
+  }
+
+  #fold(row: Observation, number: number, incarnation: Incarnation): void {
+    this.topology.learn(row);
+    if (declarations.has(row.kind)) return;
+    if (row.originIncarnation !== '' && !(row.flags & Flag.stale)) {
+      // A delivery proves that its sender exists and had got this far, whatever we have heard from it.
+      const sender = this.incarnation(row.originIncarnation);
+      sender.components.add(row.peer);
+      sender.expect(row.originNumber + 1);
+    }
+    if (row.keys.length === 0) return;
+    incarnation.lastTrafficMs = Math.max(incarnation.lastTrafficMs, row.timeMs);
+    if (row.kind === 'received') incarnation.inFlight++;
+    if (row.flags & Flag.closed) incarnation.inFlight--;
+
+    const id = messageId(incarnation.id, row.subject);
+    for (const key of row.keys) {
+      let steps = this.#steps.get(key);
+      if (!steps) this.#steps.set(key, (steps = new Map<string, Step>()));
+      let step = steps.get(id);
+      const isNew = !step;
+      step ??= startStep(row, incarnation, id);
+      extendStep(step, row, number);
+      if (isNew) {
+        this.flow.learn(step, row.keys.length, steps.values());
+        steps.set(id, step);
+      }
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import { handlingOf, isAt } from './handling.js';
+import { has, type Step } from './steps.js';
+import type { Survey } from './survey.js';
+import type { Route } from './topology.js';
+import type { Trail } from './trail.js';
+
+/** The component that put the event in an error queue, unless it was taken out of there and finished. */
+export function whoParked(trail: Trail, survey: Survey): string | undefined {
+  const finishes = (step: Step): boolean =>
+    trail
+      .deliveriesAfter(step)
+      .some((later) => isAt(later, survey.ends.flat()) && handlingOf(later, survey) === 'done');
+
+  const isLeftIn = (route: Route | undefined, message: string): boolean =>
+    (route ? survey.queuesOf(route) : []).some((queue) => {
+      if (!survey.isParking(queue)) return false;
+      const taken = trail.deliveries.filter((other) => other.message === message && other.queue === queue);
+      return taken.length > 0 ? !taken.some(finishes) : survey.scene.queues?.get(queue)?.depth !== 0;
+    });
+
+  const movers = trail.publishes.filter(
+    (publish) => !has(publish, 'withheld') && !publish.refused && isLeftIn(publish, publish.id),
+  );
+  const rejecters = trail.deliveries.filter(
+    ({ settled, queue, routingKey, message }) =>
+      settled === 'rejected' && isLeftIn(survey.ledger.topology.deadLetterRoute(queue, routingKey), message),
+  );
+  // A policy, or an expiry, takes a message there with no step of ours to show it.
+  const found = trail.deliveries.filter(
+    (delivery) => survey.isParking(delivery.queue) && !finishes(delivery),
+  );
+  const [first] = [...movers, ...rejecters].map((step) => step.component).sort();
+  return first ?? found.map((delivery) => delivery.from || delivery.component).sort()[0];
+}

@@ -1,0 +1,15 @@
+export function addTo<Key, Value>(map: Map<Key, Set<Value>>, key: Key, value: Value): void {
+  const values = map.get(key);
+  if (values) values.add(value);
+  else map.set(key, new Set([value]));
+}
+
+/** Everything that can be reached from the starts, themselves included, nearest first. */
+export function closure<Node>(starts: Iterable<Node>, next: (node: Node) => Iterable<Node>): Set<Node> {
+  const found = new Set(starts);
+  for (const node of found) for (const other of next(node)) found.add(other);
+  return found;
+}
+
+/** The same in every locale. */
+export const byText = (a: string, b: string): number => (a < b ? -1 : Number(a > b));

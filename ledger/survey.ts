@@ -1,0 +1,143 @@
+import type { Place, Rules } from '../schemas/generated.js';
+import type { Incarnation } from './incarnation.js';
+import type { Ledger } from './ledger.js';
+import { closure } from './sets.js';
+import { matchesGlob } from './topic.js';
+import type { Route } from './topology.js';
+
+export type LifecycleRules = Omit<Rules, 'system' | 'systemVersion' | 'run'>;
+
+export interface QueueState {
+  exists: boolean;
+  depth: number;
+  consumers: number;
+}
+
+/** A live adapter's word on how many observations it had made, before and after the queues were looked at. */
+export interface Answer {
+  before: number;
+  after: number;
+}
+
+/** How things stood at the moment of judging: what observations alone can't tell. */
+export interface Scene {
+  /** By incarnation. One that has neither answered nor ended may have done anything. */
+  answers: ReadonlyMap<string, Answer>;
+  /** Left out, any queue may hold anything. */
+  queues?: ReadonlyMap<string, QueueState>;
+  /** The keys that `lifecycle.effects` printed. */
+  stored?: ReadonlySet<string> | undefined;
+  /** Lifecycles that began later are not judged. */
+  cutoffMs?: number | undefined;
+}
+
+/** For a judgement in passing, which takes the given processes to be up to date. */
+export const assumeAnswered = (ids: Iterable<string>): Map<string, Answer> =>
+  new Map([...ids].map((id) => [id, { before: Infinity, after: 0 }]));
+
+const errorQueue = /error|fail|dead.?letter|dlq|dlx|park|poison|(^|[^a-z])dead($|[^a-z])/i;
+const retryQueue = /retry|delay/i;
+
+/** Facts about the whole system, which the judgement of every lifecycle draws on. */
+export class Survey {
+  readonly ledger: Ledger;
+  readonly rules: LifecycleRules;
+  readonly scene: Scene;
+  /** Queues that were still handing out judged events while the scene was taken. */
+  readonly busyQueues = new Set<string>();
+  readonly #blind = new Set<string>();
+  readonly #reach = new Map<string, Set<string>>();
+  readonly #routes = new Map<string, string[]>();
+
+  constructor(ledger: Ledger, rules: LifecycleRules, scene: Scene) {
+    this.ledger = ledger;
+    this.rules = rules;
+    this.scene = scene;
+    for (const incarnation of ledger.incarnations.values()) {
+      if (!this.isWitnessed(incarnation)) for (const name of incarnation.components) this.#blind.add(name);
+    }
+  }
+
+  /** Whether we have all of its observations, up to its end or up to now. */
+  isWitnessed(incarnation: Incarnation): boolean {
+    const answer = this.scene.answers.get(incarnation.id);
+    return (incarnation.ending ?? answer) !== undefined && incarnation.missing(answer?.after) === 0;
+  }
+
+  isAlive(incarnation: Incarnation): boolean {
+    return incarnation.ending === undefined && this.scene.answers.has(incarnation.id);
+  }
+
+  /** Whether the component may have done something that we did not see. */
+  isBlind(component: string): boolean {
+    return this.#blind.has(component);
+  }
+
+  get blindComponents(): string[] {
+    return [...this.#blind].sort();
+  }
+
+  /** A component reaches itself. */
+  reaches(from: string, to: string): boolean {
+    let reach = this.#reach.get(from);
+    if (!reach)
+      this.#reach.set(from, (reach = closure([from], (name) => this.ledger.flow.next.get(name) ?? [])));
+    return reach.has(to);
+  }
+
+  /** Rises along the flow: how many components lie upstream. */
+  depthOf(component: string): number {
+    return [...this.ledger.flow.next.keys()].filter(
+      (name) => name !== component && this.reaches(name, component),
+    ).length;
+  }
+
+  queuesOf(route: Route): string[] {
+    const name = `${route.exchange}\0${route.routingKey}`;
+    let queues = this.#routes.get(name);
+    if (!queues) this.#routes.set(name, (queues = this.ledger.topology.queuesOf(route)));
+    return queues;
+  }
+
+  /** A queue that nobody reads, and that passes its messages on after a while. */
+  isWaitingRoom(queue: string): boolean {
+    const { topology } = this.ledger;
+    if (topology.consumersOf(queue).length > 0 || this.#isListedAsParked(queue)) return false;
+    return topology.deadLetterRoute(queue, '') !== undefined || retryQueue.test(queue);
+  }
+
+  /** The queue itself, and those that a message moves on to by waiting. */
+  queuesAfter(queue: string, routingKey: string): string[] {
+    const routingKeys = new Map([[queue, routingKey]]);
+    for (const [name, key] of routingKeys) {
+      const route = this.isWaitingRoom(name) ? this.ledger.topology.deadLetterRoute(name, key) : undefined;
+      if (!route) continue;
+      for (const next of this.queuesOf(route))
+        if (!routingKeys.has(next)) routingKeys.set(next, route.routingKey);
+    }
+    return [...routingKeys.keys()];
+  }
+
+  consumersAfter(queue: string, routingKey: string): string[] {
+    return this.queuesAfter(queue, routingKey).flatMap((name) => this.ledger.topology.consumersOf(name));
+  }
+
+  isParking(queue: string): boolean {
+    if (this.rules.parked) return this.#isListedAsParked(queue);
+    return (
+      errorQueue.test(queue) && !this.isWaitingRoom(queue) && this.consumersAfter(queue, '').length === 0
+    );
+  }
+
+  #isListedAsParked(queue: string): boolean {
+    return this.rules.parked?.some((pattern) => matchesGlob(pattern, queue)) ?? false;
+  }
+
+  /** With no `endsAt`, a lifecycle ends at any component that never sends. */
+  get ends(): Place[][] {
+    if (this.rules.endsAt.length > 0) return this.rules.endsAt;
+    const { receivers, senders } = this.ledger.flow;
+    const leaves = [...receivers].filter((name) => !senders.has(name)).sort();
+    return [leaves.map((component) => ({ component, where: null, bit: 0 }))];
+  }
+}

@@ -1,0 +1,120 @@
+import { Flag, type Observation } from '../schemas/observation.js';
+import { addTo, closure } from './sets.js';
+import { matchesTopic } from './topic.js';
+
+export interface Route {
+  exchange: string;
+  routingKey: string;
+}
+
+type Bindings = Map<string, Map<string, Set<string>>>;
+
+/** Routing keys may hold an id, so there is no end to them. */
+const maxLearntRoutes = 100_000;
+const directReplyTo = 'amq.rabbitmq.reply-to';
+
+/** Exchanges, queues, bindings and consumers, as ever declared or as shown by a delivery. */
+export class Topology {
+  readonly #types = new Map([
+    ['amq.direct', 'direct'],
+    ['amq.fanout', 'fanout'],
+    ['amq.topic', 'topic'],
+  ]);
+  readonly #alternates = new Map<string, string>();
+  readonly #queueBindings: Bindings = new Map();
+  readonly #exchangeBindings: Bindings = new Map();
+  readonly #deadLetters = new Map<string, Route>();
+  readonly #consumers = new Map<string, Set<string>>();
+  readonly #learnt = new Map<string, Set<string>>();
+  readonly #autoAcked = new Set<string>();
+  /** Every queue that was declared, consumed or sent to by name. */
+  readonly queues = new Set<string>();
+
+  learn(row: Observation): void {
+    const { queue, exchange, routingKey } = row;
+    if (queue !== '') this.queues.add(queue);
+    if (row.flags & Flag.autoAck) this.#autoAcked.add(queue);
+    switch (row.kind) {
+      case 'exchangeDeclared':
+        this.#types.set(exchange, row.detail);
+        if (row.peer !== '') this.#alternates.set(exchange, row.peer);
+        return;
+      case 'queueDeclared':
+        if (row.flags & Flag.deadLetters) this.#deadLetters.set(queue, { exchange, routingKey });
+        return;
+      case 'queueBound':
+        return bind(this.#queueBindings, row, queue);
+      case 'exchangeBound':
+        return bind(this.#exchangeBindings, row, row.peer);
+      case 'sent':
+        if (exchange === '' && this.queues.size < maxLearntRoutes) this.queues.add(queueNamed(routingKey));
+        return;
+      case 'received':
+        if (exchange !== '' && this.#learnt.size < maxLearntRoutes)
+          addTo(this.#learnt, routeName(row), queue);
+        return addTo(this.#consumers, queue, row.component);
+      case 'consuming':
+        return addTo(this.#consumers, queue, row.component);
+      default:
+    }
+  }
+
+  consumersOf(queue: string): string[] {
+    return [...(this.#consumers.get(queue) ?? [])].sort();
+  }
+
+  isAutoAcked(queue: string): boolean {
+    return this.#autoAcked.has(queue);
+  }
+
+  /** Whether each message on this route goes to all of `queuesOf`, and not to some by its headers or a hash. */
+  isPredictable({ exchange }: Route): boolean {
+    return ['direct', 'fanout', 'topic', undefined].includes(this.#types.get(exchange));
+  }
+
+  /** Whether we saw the exchange declared, so that a route with no queue is known to be a dead end. */
+  knows({ exchange }: Route): boolean {
+    return exchange === '' || this.#types.has(exchange);
+  }
+
+  queuesOf(route: Route): string[] {
+    if (route.exchange === '') return [queueNamed(route.routingKey)];
+    const bound = (bindings: Bindings, exchange: string): string[] =>
+      [...(bindings.get(exchange) ?? [])]
+        .filter(([pattern]) => this.#accepts(exchange, pattern, route.routingKey))
+        .flatMap(([, targets]) => [...targets]);
+    const reached = closure([route.exchange], (exchange) => {
+      const onward = bound(this.#exchangeBindings, exchange);
+      const alternate = this.#alternates.get(exchange);
+      const isUnrouted = onward.length + bound(this.#queueBindings, exchange).length === 0;
+      return alternate !== undefined && isUnrouted ? [alternate] : onward;
+    });
+    const declared = [...reached].flatMap((exchange) => bound(this.#queueBindings, exchange));
+    return [...new Set([...declared, ...(this.#learnt.get(routeName(route)) ?? [])])].sort();
+  }
+
+  /** Where a queue sends what is rejected or expires there. Undefined if it has no dead-letter exchange. */
+  deadLetterRoute(queue: string, routingKey: string): Route | undefined {
+    const route = this.#deadLetters.get(queue);
+    return route && { exchange: route.exchange, routingKey: route.routingKey || routingKey };
+  }
+
+  #accepts(exchange: string, pattern: string, routingKey: string): boolean {
+    const type = this.#types.get(exchange);
+    if (type === 'direct') return pattern === routingKey;
+    // With the type unknown, an empty pattern is how a fanout is bound.
+    if (type === undefined) return pattern === '' || matchesTopic(pattern, routingKey);
+    return type !== 'topic' || matchesTopic(pattern, routingKey);
+  }
+}
+
+const routeName = ({ exchange, routingKey }: Route): string => `${exchange}\0${routingKey}`;
+
+const queueNamed = (routingKey: string): string =>
+  routingKey.startsWith(directReplyTo) ? directReplyTo : routingKey;
+
+function bind(bindings: Bindings, { exchange, routingKey }: Route, target: string): void {
+  const byPattern = bindings.get(exchange) ?? new Map<string, Set<string>>();
+  addTo(byPattern, routingKey, target);
+  bindings.set(exchange, byPattern);
+}

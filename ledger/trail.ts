@@ -1,0 +1,63 @@
+import { messageId } from '../schemas/origin.js';
+import { addTo, byText, closure } from './sets.js';
+import type { Delivery, Publish, Step } from './steps.js';
+
+/** The causal graph of one lifecycle. */
+export class Trail {
+  readonly steps: readonly Step[];
+  readonly publishes: readonly Publish[];
+  readonly deliveries: readonly Delivery[];
+  readonly #causes = new Map<Step, Set<Step>>();
+  readonly #effects = new Map<Step, Set<Step>>();
+
+  constructor(steps: readonly Step[]) {
+    this.steps = steps.toSorted((a, b) => byText(a.incarnation.id, b.incarnation.id) || a.number - b.number);
+    this.publishes = this.steps.filter((step) => step.type === 'publish');
+    this.deliveries = this.steps.filter((step) => step.type === 'delivery');
+
+    const byId = new Map(steps.map((step) => [step.id, step]));
+    const latest = new Map<string, Step>();
+    for (const step of this.steps) {
+      const place = `${step.incarnation.id}/${step.component}`;
+      const ids =
+        step.type === 'delivery'
+          ? [step.message]
+          : step.parents.map((n) => messageId(step.incarnation.id, n));
+      const causes = ids.flatMap((id) => byId.get(id) ?? []);
+      const before = latest.get(place);
+      // Where the key overrode the inferred parent, the true one is what this worker last took in for that key.
+      if (step.type === 'publish' && causes.length === 0 && before) causes.push(before);
+      if (step.type === 'delivery') latest.set(place, step);
+      for (const cause of causes) {
+        addTo(this.#causes, step, cause);
+        addTo(this.#effects, cause, step);
+      }
+    }
+  }
+
+  deliveriesOf(publish: Publish): Delivery[] {
+    return [...(this.#effects.get(publish) ?? [])].filter((step) => step.type === 'delivery');
+  }
+
+  publishesOf(delivery: Delivery): Publish[] {
+    return [...(this.#effects.get(delivery) ?? [])].filter((step) => step.type === 'publish');
+  }
+
+  ancestorsOf(step: Step): Set<Step> {
+    return closure(this.#causes.get(step) ?? [], (cause) => this.#causes.get(cause) ?? []);
+  }
+
+  deliveriesAfter(step: Step): Delivery[] {
+    const later = closure(this.#effects.get(step) ?? [], (effect) => this.#effects.get(effect) ?? []);
+    return [...later].filter((effect) => effect.type === 'delivery');
+  }
+
+  /**
+   * What a delivery's component published for this lifecycle, other than on the way to that delivery. It need
+   * not be this delivery's child: a join answers on its last input, and a replica may finish what another began.
+   */
+  publishesBeside(delivery: Delivery): Publish[] {
+    const ancestors = this.ancestorsOf(delivery);
+    return this.publishes.filter((step) => step.component === delivery.component && !ancestors.has(step));
+  }
+}

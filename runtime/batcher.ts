@@ -1,0 +1,103 @@
+import { nowMs } from './clock.js';
+import type { JournalWriter } from './journal.js';
+import { letter, type Outbox } from './outbox.js';
+import { packBatch } from '../schemas/batch.js';
+import type { Ending } from '../schemas/generated.js';
+import type { BatchHeader, Observation } from '../schemas/observation.js';
+import { exchanges, routingKey } from '../schemas/routing.js';
+
+export type Identity = Omit<BatchHeader, 'first' | 'ending' | 'sentAtMs'>;
+
+/** Rows and keys together. With keys of the greatest length, a batch stays under the Tool's default limit. */
+const maxBatchWeight = 2000;
+const maxBatchAgeMs = 50;
+
+/** Numbers observations and sends them in batches. What it can't keep leaves a gap in the numbers. */
+export class Batcher {
+  /** The number that the next observation will get. */
+  next = 0;
+  shed = 0;
+  readonly #identity: Identity;
+  readonly #outbox: Pick<Outbox, 'send'>;
+  readonly #onError: (error: unknown) => void;
+  readonly #unconfirmed = new Set<number>();
+  #journal: JournalWriter | undefined;
+  #rows: Observation[] = [];
+  #weight = 0;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    identity: Identity,
+    outbox: Pick<Outbox, 'send'>,
+    journal: JournalWriter | undefined,
+    onError: (error: unknown) => void,
+  ) {
+    this.#identity = identity;
+    this.#outbox = outbox;
+    this.#journal = journal;
+    this.#onError = onError;
+    this.#writeAhead([]);
+  }
+
+  add(row: Observation): void {
+    this.#writeAhead([row]);
+    this.next++;
+    this.#rows.push(row);
+    this.#weight += 1 + row.keys.length;
+    if (this.#weight >= maxBatchWeight) this.flush();
+    else this.#timer ??= setTimeout(() => this.flush(), maxBatchAgeMs).unref();
+  }
+
+  /** Something happened that was not observed. The gap keeps the ledger from taking silence for proof. */
+  skip(): void {
+    this.flush();
+    this.next++;
+    this.shed++;
+    this.#writeAhead([]);
+  }
+
+  flush(ending: Ending | null = null): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    const rows = this.#rows;
+    if (rows.length === 0 && !ending) return;
+    this.#rows = [];
+    this.#weight = 0;
+    const first = this.next - rows.length;
+    try {
+      const batch = packBatch({ ...this.#identity, first, ending, sentAtMs: nowMs() }, rows);
+      const count = rows.length;
+      const key = routingKey(this.#identity, 'observations');
+      const item = letter(exchanges.mutations, key, 'ObservationBatch', batch);
+      this.#unconfirmed.add(first);
+      this.#outbox.send({ ...item, onDone: (confirmed) => this.#done(first, confirmed ? 0 : count) });
+    } catch (error) {
+      this.shed += rows.length;
+      this.#onError(error);
+    }
+  }
+
+  #done(first: number, shed: number): void {
+    this.shed += shed;
+    this.#unconfirmed.delete(first);
+    const [oldest = this.next - this.#rows.length] = this.#unconfirmed;
+    this.#useJournal((journal) => journal.release(oldest));
+  }
+
+  #writeAhead(rows: Observation[]): void {
+    if (!this.#journal) return;
+    const header = { ...this.#identity, first: this.next, ending: null, sentAtMs: null };
+    this.#useJournal((journal) => journal.append(packBatch(header, rows)));
+  }
+
+  #useJournal(use: (journal: JournalWriter) => void): void {
+    const journal = this.#journal;
+    try {
+      if (journal) use(journal);
+    } catch (error) {
+      this.#journal = undefined;
+      this.#onError(error);
+      journal?.discard();
+    }
+  }
+}

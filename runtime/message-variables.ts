@@ -1,0 +1,62 @@
+import { parse, parseNumberAndBigInt } from 'lossless-json';
+import { maxKeyLength } from '../schemas/origin.js';
+import { celValue } from './expression.js';
+
+export const messageVariableTypes = {
+  body: 'dyn',
+  headers: 'map',
+  properties: 'map',
+  exchange: 'string',
+  routingKey: 'string',
+} as const;
+
+export interface Message {
+  content: Buffer;
+  exchange: string;
+  routingKey: string;
+  properties: { headers?: object | undefined };
+}
+
+/** Integers keep every digit. Throws if the text is not JSON. */
+export const parseJson = (text: string): unknown =>
+  parse(text, null, { parseNumber: parseNumberAndBigInt, onDuplicateKey: ({ newValue }) => newValue });
+
+function bodyOf(content: Buffer): unknown {
+  const text = content.toString();
+  try {
+    return parseJson(text);
+  } catch {
+    return text;
+  }
+}
+
+/** What an expression sees of a message. Nothing is decoded until it is asked for. */
+export function messageVariables({ content, exchange, routingKey, properties }: Message): object {
+  let body: unknown;
+  return {
+    get body() {
+      return (body ??= bodyOf(content));
+    },
+    get headers() {
+      return celValue(properties.headers ?? {});
+    },
+    get properties() {
+      return celValue(properties);
+    },
+    exchange,
+    routingKey,
+  };
+}
+
+/** The keys that a key expression's result names: one, or a list for a batch. Throws on anything else. */
+export function keysFrom(result: unknown): string[] {
+  const keys = (Array.isArray(result) ? result : [result]).map((value: unknown) => {
+    const isScalar = typeof value === 'string' || typeof value === 'bigint' || typeof value === 'number';
+    const key = isScalar || Buffer.isBuffer(value) ? value.toString() : '';
+    if (key === '' || key.length > maxKeyLength || key.includes('\0')) {
+      throw new Error(`A key must be a number, or text of 1 to ${maxKeyLength} characters`);
+    }
+    return key;
+  });
+  return keys.length > 1 ? [...new Set(keys)] : keys;
+}

@@ -1,0 +1,89 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import convict from 'convict';
+import { InputError, messageOf } from './errors.js';
+import { rememberPassword } from './secrets.js';
+import { parseDuration } from './units.js';
+
+export interface Settings {
+  brokerUrl: string;
+  cacheDir: string;
+  logLevel: string;
+  system: string;
+  systemVersion: string;
+  component: string;
+  instance: string;
+  run: string;
+  testbed: string;
+  faults: 'on' | 'off';
+  heartbeatInterval: string;
+  heartbeatTolerance: number;
+  maxPendingBytes: number;
+  maxMessageBytes: number;
+  maxOpenLifecycles: number;
+  retention: string;
+  host: string;
+  port: number;
+}
+
+function brokerAddress(value: unknown): void {
+  if (value === '' || /^amqps?:$/.test(URL.parse(String(value))?.protocol ?? '')) return;
+  throw new Error('must look like amqp://HOST:5672/VHOST, with special characters in the password %-encoded');
+}
+
+function duration(value: unknown): void {
+  if (!parseDuration(String(value))) throw new Error('must be a duration, such as 500ms or 2s');
+}
+
+function positive(value: unknown): void {
+  if (!(Number(value) >= 1)) throw new Error('must be a number, 1 or more');
+}
+
+const cacheHome = process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
+
+convict.addFormat({ name: 'positive', validate: positive, coerce: Number });
+
+const schema: convict.Schema<Settings> = {
+  brokerUrl: { env: 'EVENTSIM_BROKER_URL', default: '', format: brokerAddress, sensitive: true },
+  cacheDir: { env: 'EVENTSIM_CACHE_DIR', default: join(cacheHome, 'eventsim'), format: String },
+  logLevel: {
+    env: 'EVENTSIM_LOG_LEVEL',
+    default: 'info',
+    format: ['debug', 'info', 'warn', 'error', 'silent'],
+  },
+  system: { env: 'EVENTSIM_SYSTEM', default: 'default', format: String },
+  systemVersion: { env: 'EVENTSIM_SYSTEM_VERSION', default: '1', format: String },
+  component: { env: 'EVENTSIM_COMPONENT', default: '', format: String },
+  instance: { env: 'EVENTSIM_INSTANCE', default: '', format: String },
+  run: { env: 'EVENTSIM_RUN', default: '', format: String },
+  testbed: { env: 'EVENTSIM_TESTBED', default: '', format: String },
+  faults: { env: 'EVENTSIM_FAULTS', default: 'off', format: ['on', 'off'] },
+  heartbeatInterval: { env: 'EVENTSIM_HEARTBEAT_INTERVAL', default: '1s', format: duration },
+  heartbeatTolerance: { env: 'EVENTSIM_HEARTBEAT_TOLERANCE', default: 3, format: 'positive' },
+  maxPendingBytes: { env: 'EVENTSIM_MAX_PENDING_BYTES', default: 16 * 2 ** 20, format: 'positive' },
+  maxMessageBytes: { env: 'EVENTSIM_MAX_MESSAGE_BYTES', default: 4 * 2 ** 20, format: 'positive' },
+  maxOpenLifecycles: { env: 'EVENTSIM_MAX_OPEN_LIFECYCLES', default: 200_000, format: 'positive' },
+  retention: { env: 'EVENTSIM_RETENTION', default: '30s', format: duration },
+  host: { env: 'EVENTSIM_HOST', default: '127.0.0.1', format: String },
+  port: { env: 'EVENTSIM_PORT', default: 9470, format: 'port' },
+};
+
+export type SettingOverrides = { [Name in keyof Settings]?: Settings[Name] | string | undefined };
+
+/** A flag outranks a variable, which outranks the file's contents. */
+export function loadSettings(flags: SettingOverrides = {}, file: object = {}, env = process.env): Settings {
+  // The arguments belong to the application or to commander, never to convict.
+  const config = convict(schema, { args: [], env });
+  try {
+    config.load(file);
+    for (const [name, value] of Object.entries(flags)) if (value !== undefined) config.set(name, value);
+    rememberPassword(String(config.get('brokerUrl')));
+    config.validate({ allowed: 'strict' });
+  } catch (error) {
+    throw new InputError(`Bad setting: ${messageOf(error)}`);
+  }
+  return config.getProperties();
+}
+
+/** For a setting that has passed validation. */
+export const settingMs = (text: string): number => parseDuration(text) ?? 0;

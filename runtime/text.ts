@@ -1,0 +1,20 @@
+import { closest } from 'fastest-levenshtein';
+
+/** Users' text on one line, with nothing in it that a terminal would obey. */
+export function plain(text: string): string {
+  return text.replace(
+    /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+export const quoted = (text: string): string => `"${plain(text)}"`;
+
+/** A sentence that offers the valid name nearest to a mistaken one. */
+export function nearest(name: string, valid: readonly string[]): string {
+  if (valid.length === 0) return '';
+  const byCase = valid.find((candidate) => candidate.toLowerCase() === name.toLowerCase());
+  return ` Did you mean ${quoted(byCase ?? closest(name, valid))}?`;
+}
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;

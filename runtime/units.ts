@@ -1,0 +1,24 @@
+import parse from 'parse-duration';
+
+const term = /(\d+(?:\.\d+)?) ?([a-z]+) ?/gi;
+const unit = /^(ms|msecs?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?)$/i;
+
+/** Node's timers fire at once when asked for more than 24.8 days. */
+const maxDurationMs = 24 * 24 * 3_600_000;
+
+/** Milliseconds. The library skips what it can't read and takes `1,5s` for 15 s, so the form is checked first. */
+export function parseDuration(text: string): number | undefined {
+  const trimmed = text.trim();
+  if (trimmed === '0') return 0;
+  const unread = trimmed.replace(term, (whole, _, name: string) => (unit.test(name) ? '' : whole));
+  const ms = unread === '' ? parse(trimmed) : null;
+  return ms !== null && ms <= maxDurationMs ? ms : undefined;
+}
+
+/** Events per second, from `200/s`, `5000/min` or `1/2s`. */
+export function parseRate(text: string): number | undefined {
+  const [, count, period] = /^(\d+(?:\.\d+)?) ?\/ ?(.+)$/.exec(text.trim()) ?? [];
+  if (count === undefined || period === undefined) return undefined;
+  const periodMs = parseDuration(/^\d/.test(period) ? period : `1${period}`);
+  return periodMs && Number(count) > 0 ? (Number(count) * 1000) / periodMs : undefined;
+}

@@ -1,0 +1,99 @@
+import type { ObservationBatch } from './generated.js';
+import type { BatchHeader, Observation } from './observation.js';
+
+export function packBatch(header: BatchHeader, rows: readonly Observation[]): ObservationBatch {
+  const indexes = new Map<string, number>([['', 0]]);
+  const intern = (text: string): number => {
+    if (text === '') return 0;
+    let index = indexes.get(text);
+    if (index === undefined) indexes.set(text, (index = indexes.size));
+    return index;
+  };
+  const baseMs = rows[0]?.timeMs ?? 0;
+  const keys: number[] = [];
+  const parents: number[] = [];
+  for (const row of rows) {
+    for (const key of row.keys) keys.push(intern(key));
+    for (const parent of row.parents) parents.push(parent);
+  }
+  return {
+    system: header.system,
+    systemVersion: header.systemVersion,
+    run: header.run,
+    instance: header.instance,
+    incarnation: header.incarnation,
+    components: header.components,
+    first: header.first,
+    ending: header.ending,
+    sentAtMs: header.sentAtMs,
+    baseMs,
+    kind: rows.map((row) => row.kind),
+    offsetUs: rows.map((row) => Math.round((row.timeMs - baseMs) * 1000)),
+    distance: rows.map((row, index) => header.first + index - row.subject),
+    ageUs: rows.map((row) => row.ageUs),
+    component: rows.map((row) => intern(row.component)),
+    queue: rows.map((row) => intern(row.queue)),
+    exchange: rows.map((row) => intern(row.exchange)),
+    routingKey: rows.map((row) => intern(row.routingKey)),
+    peer: rows.map((row) => intern(row.peer)),
+    originIncarnation: rows.map((row) => intern(row.originIncarnation)),
+    originNumber: rows.map((row) => row.originNumber),
+    flags: rows.map((row) => row.flags),
+    matches: rows.map((row) => row.matches),
+    undecided: rows.map((row) => row.undecided),
+    fault: rows.map((row) => intern(row.fault)),
+    detail: rows.map((row) => intern(row.detail)),
+    keyCount: rows.map((row) => row.keys.length),
+    keys,
+    parentCount: rows.map((row) => row.parents.length),
+    parents,
+    // Last, because the columns above fill it.
+    strings: [...indexes.keys()],
+  };
+}
+
+function cell<Value>(column: readonly Value[], index: number): Value {
+  const value = column[index];
+  if (value === undefined) throw new Error('the columns of a batch do not fit together');
+  return value;
+}
+
+/** Hands out a flattened column's entries, a stated number at a time. */
+function slicer<Value>(column: readonly Value[]): (count: number) => Value[] {
+  let taken = 0;
+  return (count) => {
+    if (count < 0 || taken + count > column.length)
+      throw new Error('the lists of a batch do not fit together');
+    return column.slice(taken, (taken += count));
+  };
+}
+
+/** Throws if the batch is valid Avro but not a valid batch. */
+export function unpackBatch(batch: ObservationBatch): Observation[] {
+  if (batch.first < 0 || !Number.isFinite(batch.baseMs + (batch.sentAtMs ?? 0))) {
+    throw new Error('a batch has an impossible number or time');
+  }
+  const text = (column: readonly number[], index: number): string => cell(batch.strings, cell(column, index));
+  const takeKeys = slicer(batch.keys.map((index) => cell(batch.strings, index)));
+  const takeParents = slicer(batch.parents);
+  return batch.kind.map((kind, index) => ({
+    kind,
+    timeMs: batch.baseMs + cell(batch.offsetUs, index) / 1000,
+    subject: batch.first + index - cell(batch.distance, index),
+    ageUs: cell(batch.ageUs, index),
+    component: text(batch.component, index),
+    queue: text(batch.queue, index),
+    exchange: text(batch.exchange, index),
+    routingKey: text(batch.routingKey, index),
+    peer: text(batch.peer, index),
+    originIncarnation: text(batch.originIncarnation, index),
+    originNumber: cell(batch.originNumber, index),
+    flags: cell(batch.flags, index),
+    matches: cell(batch.matches, index),
+    undecided: cell(batch.undecided, index),
+    fault: text(batch.fault, index),
+    detail: text(batch.detail, index),
+    keys: takeKeys(cell(batch.keyCount, index)),
+    parents: takeParents(cell(batch.parentCount, index)),
+  }));
+}

@@ -1,0 +1,297 @@
+// Generated from schemas/avro/ by `npm run generate`. Edit the schemas, not this file.
+/* oxlint-disable max-lines */
+
+export type Operation = 'add' | 'update' | 'remove';
+
+export type ChangeCause = 'mutation' | 'heartbeat' | 'observation' | 'expiry';
+
+/** What the Tool did to its snapshot. */
+export interface Change {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  op: Operation;
+  class: string;
+  id: string;
+  /** Rises with each change of the element. */
+  version: number;
+  /** Avro, in the schema that `class` names. Empty for `remove`. */
+  payload: Buffer;
+  cause: ChangeCause;
+  timeMs: number;
+}
+
+/** Element: a route on which events have passed between two components. */
+export interface Channel {
+  from: string;
+  to: string;
+  queue: string;
+}
+
+/** Element: a kind of worker. Its id is its name. */
+export interface Component {
+  name: string;
+  /** How many are alive. */
+  instances: number;
+}
+
+export type Step = 'deliver' | 'publish' | 'ack';
+
+/** Starts a fault, or renews its lease. */
+export interface FaultCommand {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  /** The kind, `#`, and a number. */
+  id: string;
+  kind: string;
+  /** Where it acts. */
+  components: string[];
+  step: Step;
+  /** Only messages that one of these components sent. */
+  from: null | string[];
+  /** Hashed with a key to give its draw, from 0 to 1. */
+  salt: string;
+  /** Keys whose draw is at most this are hit. */
+  threshold: number;
+  /** The most hits over all instances. */
+  limit: null | number;
+  /** The fault ends by itself this long after the last renewal. */
+  leaseMs: number;
+}
+
+/** Asks adapters to send all that they have observed. */
+export interface FlushCommand {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  id: string;
+  /** The run is about to be judged. */
+  closing: boolean;
+}
+
+/** Ends a fault for good. */
+export interface HealCommand {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  id: string;
+}
+
+export interface ComponentStatus {
+  name: string;
+  /** Queues. */
+  consumes: string[];
+  /** A JSON object. */
+  state: string;
+}
+
+/** A process is alive. The first one adds its instances to the snapshot. */
+export interface Heartbeat {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  /** Stays the same across restarts. */
+  instance: string;
+  /** Random, and new for every start of a process. */
+  incarnation: string;
+  adapter: string;
+  host: string;
+  pid: number;
+  intervalMs: number;
+  /** Observations sent so far. */
+  observed: number;
+  /** Observations given up because the buffer was full. */
+  shed: number;
+  components: ComponentStatus[];
+}
+
+/** Element: one component in one process. Its id is `incarnation/component`. */
+export interface Instance {
+  component: string;
+  name: string;
+  incarnation: string;
+  adapter: string;
+  host: string;
+  pid: number;
+  consumes: string[];
+  /** A JSON object. */
+  state: string;
+}
+
+/** Adds, updates or removes one element of a system's model. One that is not newer than the element is ignored. */
+export interface Mutation {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  op: Operation;
+  class: string;
+  id: string;
+  /** Rises with each change of the element. */
+  version: number;
+  /** Avro, in the schema that `class` names. Empty for `remove`. */
+  payload: Buffer;
+}
+
+export type Ending = 'clean' | 'crashed' | 'killed';
+
+export type ObservationKind =
+  | 'sent'
+  | 'confirmed'
+  | 'refused'
+  | 'returned'
+  | 'received'
+  | 'acked'
+  | 'requeued'
+  | 'rejected'
+  | 'abandoned'
+  | 'finished'
+  | 'threw'
+  | 'queueDeclared'
+  | 'exchangeDeclared'
+  | 'queueBound'
+  | 'exchangeBound'
+  | 'consuming';
+
+/** Consecutive observations of one incarnation, a column per field. Text columns hold indexes into `strings`. */
+export interface ObservationBatch {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  /** Stays the same across restarts. */
+  instance: string;
+  /** Random, and new for every start of a process. */
+  incarnation: string;
+  /** Every component that the process hosts. */
+  components: string[];
+  /** The number of the first observation. An incarnation counts from 0, so repeats and gaps show. */
+  first: number;
+  /** Set when the process is gone and no observation follows this batch. */
+  ending: null | Ending;
+  /** The sender's clock, from which its offset is estimated. Null when forwarded from a journal. */
+  sentAtMs: null | number;
+  baseMs: number;
+  strings: string[];
+  kind: ObservationKind[];
+  /** Time since `baseMs`. */
+  offsetUs: number[];
+  /** How many observations back the `sent` or `received` that this one follows up stands. */
+  distance: number[];
+  /** Time since that `sent` or `received`. */
+  ageUs: number[];
+  component: number[];
+  queue: number[];
+  exchange: number[];
+  routingKey: number[];
+  peer: number[];
+  originIncarnation: number[];
+  originNumber: number[];
+  flags: number[];
+  matches: number[];
+  undecided: number[];
+  fault: number[];
+  detail: number[];
+  /** How many entries of `keys` belong to each observation. */
+  keyCount: number[];
+  keys: number[];
+  /** How many entries of `parents` belong to each observation. */
+  parentCount: number[];
+  parents: number[];
+}
+
+/** An adapter's answer to a command. It follows every batch observed before it. */
+export interface Reply {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  /** Stays the same across restarts. */
+  instance: string;
+  /** Random, and new for every start of a process. */
+  incarnation: string;
+  /** The command's id. */
+  command: string;
+  refusal: null | string;
+  /** Observations sent so far. */
+  observed: number;
+}
+
+/** A component, and which of its deliveries are meant. */
+export interface Place {
+  component: string;
+  /** CEL over the message. */
+  where: null | string;
+  /** Stands for `where` in the `matches` and `undecided` columns. */
+  bit: number;
+}
+
+/** Element, and command to adapters: what a lifecycle is, and when it has succeeded. */
+export interface Rules {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  /** CEL over the message. */
+  key: null | string;
+  /** Each entry must be met, by any one of its places. */
+  endsAt: Place[][];
+  mayEndAt: Place[];
+  /** Queue patterns. Null stands for the usual names of error queues. */
+  parked: null | string[];
+  /** CEL over the final message. */
+  valid: null | string;
+  withinMs: number;
+  /** Components whose ack proves only receipt. */
+  earlyAckers: string[];
+  /** Components whose publishes start lifecycles. Null for any. */
+  sources: null | string[];
+}
+
+export interface Records {
+  Change: Change;
+  Channel: Channel;
+  Component: Component;
+  FaultCommand: FaultCommand;
+  FlushCommand: FlushCommand;
+  HealCommand: HealCommand;
+  Heartbeat: Heartbeat;
+  Instance: Instance;
+  Mutation: Mutation;
+  ObservationBatch: ObservationBatch;
+  Reply: Reply;
+  Rules: Rules;
+}
+
+export const schemaTexts: Record<keyof Records, string> = {
+  Change:
+    '{"type":"record","name":"Change","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"},{"name":"cause","type":{"type":"enum","name":"ChangeCause","symbols":["mutation","heartbeat","observation","expiry"]}},{"name":"timeMs","type":"double"}]}',
+  Channel:
+    '{"type":"record","name":"Channel","namespace":"eventsim","fields":[{"name":"from","type":"string"},{"name":"to","type":"string"},{"name":"queue","type":"string"}]}',
+  Component:
+    '{"type":"record","name":"Component","namespace":"eventsim","fields":[{"name":"name","type":"string"},{"name":"instances","type":"int"}]}',
+  FaultCommand:
+    '{"type":"record","name":"FaultCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"kind","type":"string"},{"name":"components","type":{"type":"array","items":"string"}},{"name":"step","type":{"type":"enum","name":"Step","symbols":["deliver","publish","ack"]}},{"name":"from","type":["null",{"type":"array","items":"string"}]},{"name":"salt","type":"string"},{"name":"threshold","type":"double"},{"name":"limit","type":["null","int"]},{"name":"leaseMs","type":"int"}]}',
+  FlushCommand:
+    '{"type":"record","name":"FlushCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"closing","type":"boolean"}]}',
+  HealCommand:
+    '{"type":"record","name":"HealCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"}]}',
+  Heartbeat:
+    '{"type":"record","name":"Heartbeat","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"adapter","type":"string"},{"name":"host","type":"string"},{"name":"pid","type":"int"},{"name":"intervalMs","type":"int"},{"name":"observed","type":"long"},{"name":"shed","type":"long"},{"name":"components","type":{"type":"array","items":{"type":"record","name":"ComponentStatus","fields":[{"name":"name","type":"string"},{"name":"consumes","type":{"type":"array","items":"string"}},{"name":"state","type":"string"}]}}}]}',
+  Instance:
+    '{"type":"record","name":"Instance","namespace":"eventsim","fields":[{"name":"component","type":"string"},{"name":"name","type":"string"},{"name":"incarnation","type":"string"},{"name":"adapter","type":"string"},{"name":"host","type":"string"},{"name":"pid","type":"int"},{"name":"consumes","type":{"type":"array","items":"string"}},{"name":"state","type":"string"}]}',
+  Mutation:
+    '{"type":"record","name":"Mutation","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"}]}',
+  ObservationBatch:
+    '{"type":"record","name":"ObservationBatch","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"components","type":{"type":"array","items":"string"}},{"name":"first","type":"long"},{"name":"ending","type":["null",{"type":"enum","name":"Ending","symbols":["clean","crashed","killed"]}]},{"name":"sentAtMs","type":["null","double"]},{"name":"baseMs","type":"double"},{"name":"strings","type":{"type":"array","items":"string"}},{"name":"kind","type":{"type":"array","items":{"type":"enum","name":"ObservationKind","symbols":["sent","confirmed","refused","returned","received","acked","requeued","rejected","abandoned","finished","threw","queueDeclared","exchangeDeclared","queueBound","exchangeBound","consuming"]}}},{"name":"offsetUs","type":{"type":"array","items":"long"}},{"name":"distance","type":{"type":"array","items":"long"}},{"name":"ageUs","type":{"type":"array","items":"long"}},{"name":"component","type":{"type":"array","items":"int"}},{"name":"queue","type":{"type":"array","items":"int"}},{"name":"exchange","type":{"type":"array","items":"int"}},{"name":"routingKey","type":{"type":"array","items":"int"}},{"name":"peer","type":{"type":"array","items":"int"}},{"name":"originIncarnation","type":{"type":"array","items":"int"}},{"name":"originNumber","type":{"type":"array","items":"long"}},{"name":"flags","type":{"type":"array","items":"int"}},{"name":"matches","type":{"type":"array","items":"int"}},{"name":"undecided","type":{"type":"array","items":"int"}},{"name":"fault","type":{"type":"array","items":"int"}},{"name":"detail","type":{"type":"array","items":"int"}},{"name":"keyCount","type":{"type":"array","items":"int"}},{"name":"keys","type":{"type":"array","items":"int"}},{"name":"parentCount","type":{"type":"array","items":"int"}},{"name":"parents","type":{"type":"array","items":"long"}}]}',
+  Reply:
+    '{"type":"record","name":"Reply","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"command","type":"string"},{"name":"refusal","type":["null","string"]},{"name":"observed","type":"long"}]}',
+  Rules:
+    '{"type":"record","name":"Rules","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"key","type":["null","string"]},{"name":"endsAt","type":{"type":"array","items":{"type":"array","items":{"type":"record","name":"Place","fields":[{"name":"component","type":"string"},{"name":"where","type":["null","string"]},{"name":"bit","type":"int"}]}}}},{"name":"mayEndAt","type":{"type":"array","items":"Place"}},{"name":"parked","type":["null",{"type":"array","items":"string"}]},{"name":"valid","type":["null","string"]},{"name":"withinMs","type":"double"},{"name":"earlyAckers","type":{"type":"array","items":"string"}},{"name":"sources","type":["null",{"type":"array","items":"string"}]}]}',
+};

@@ -1,0 +1,106 @@
+import type { ObservationBatch, ObservationKind } from './generated.js';
+
+export const Flag = {
+  redelivered: 1 << 0,
+  autoAck: 1 << 1,
+  /** The broker moved the message here from another queue. */
+  deadLettered: 1 << 2,
+  /** Published on an AMQP channel with confirms. */
+  confirming: 1 << 3,
+  /** Nothing that we saw caused this message. */
+  root: 1 << 4,
+  /** The header carries a bundle key in place of these keys. */
+  bundled: 1 << 5,
+  /** The key was made up on delivery, so a redelivery would get another. */
+  anonymous: 1 << 6,
+  /** Left over from another run. */
+  stale: 1 << 7,
+  /** A fault kept the message from the broker, or from the handler. */
+  withheld: 1 << 8,
+  invalid: 1 << 9,
+  /** `valid` could not be evaluated. */
+  unchecked: 1 << 10,
+  /** The handler waited for something, so its end says that the work is done, not merely put aside. */
+  waited: 1 << 11,
+  /** The handler had published by now. */
+  published: 1 << 12,
+  /** The delivery is now both settled and worked off. */
+  closed: 1 << 13,
+  /** On `queueDeclared`: `exchange` and `routingKey` say where its dead letters go. */
+  deadLetters: 1 << 14,
+} as const;
+
+/**
+ * One row of a batch. A follow-up (a confirm, an ack, a handler's end) repeats the fields of the `sent` or
+ * `received` that it is about, so that it can be understood if that one is lost.
+ */
+export interface Observation {
+  kind: ObservationKind;
+  timeMs: number;
+  /** The number of the `sent` or `received` that this is, or follows up. */
+  subject: number;
+  ageUs: number;
+  component: string;
+  queue: string;
+  exchange: string;
+  routingKey: string;
+  /** A delivery's sender; an exchange's alternate; the destination of an exchange's binding. */
+  peer: string;
+  originIncarnation: string;
+  originNumber: number;
+  flags: number;
+  /** A bit for each `where` of the rules that holds, and for each that could not be evaluated. */
+  matches: number;
+  undecided: number;
+  /** The id of the fault that fired at this step. */
+  fault: string;
+  /** An exchange's type, or why an expression could not be evaluated. */
+  detail: string;
+  keys: readonly string[];
+  /** The numbers of the deliveries that caused a publish. */
+  parents: readonly number[];
+}
+
+export type BatchHeader = Pick<
+  ObservationBatch,
+  | 'system'
+  | 'systemVersion'
+  | 'run'
+  | 'instance'
+  | 'incarnation'
+  | 'components'
+  | 'first'
+  | 'ending'
+  | 'sentAtMs'
+>;
+
+export function observation(fields: Pick<Observation, 'kind'> & Partial<Observation>): Observation {
+  return {
+    kind: fields.kind,
+    timeMs: fields.timeMs ?? 0,
+    subject: fields.subject ?? 0,
+    ageUs: fields.ageUs ?? 0,
+    component: fields.component ?? '',
+    queue: fields.queue ?? '',
+    exchange: fields.exchange ?? '',
+    routingKey: fields.routingKey ?? '',
+    peer: fields.peer ?? '',
+    originIncarnation: fields.originIncarnation ?? '',
+    originNumber: fields.originNumber ?? 0,
+    flags: fields.flags ?? 0,
+    matches: fields.matches ?? 0,
+    undecided: fields.undecided ?? 0,
+    fault: fields.fault ?? '',
+    detail: fields.detail ?? '',
+    keys: fields.keys ?? [],
+    parents: fields.parents ?? [],
+  };
+}
+
+/** What happened next to the message that `first` observed. */
+export function followUp(first: Observation, kind: ObservationKind, timeMs: number, flags = 0): Observation {
+  const ageUs = Math.round((timeMs - first.timeMs) * 1000);
+  return { ...first, kind, timeMs, ageUs, flags: first.flags | flags, fault: '' };
+}
+
+export const faultKind = (id: string): string => id.replace(/#\d+$/, '');

@@ -1,0 +1,31 @@
+export const exchanges = {
+  mutations: 'eventsim.mutations',
+  heartbeats: 'eventsim.heartbeats',
+  changes: 'eventsim.changes',
+  control: 'eventsim.control',
+} as const;
+
+export const deadLetterQueue = 'eventsim.dead-letters';
+
+/** What every message of ours says about where it belongs. */
+export interface Scope {
+  system: string;
+  systemVersion: string;
+  run: string;
+}
+
+/** Dots and wildcards in a user's name must not act as such in a topic. */
+const word = (text: string): string =>
+  text.replace(/[%.*#]/g, (char) => `%${char.charCodeAt(0).toString(16)}`);
+
+export function routingKey(scope: Scope, rest: string): string {
+  return `${word(scope.system)}.${word(scope.systemVersion)}.${rest}`;
+}
+
+/** Exclusive to the adapter's connection, so it exists exactly as long as that connection. */
+export const controlQueue = (incarnation: string): string => `eventsim.control.${incarnation}`;
+
+export const instanceId = (incarnation: string, component: string): string => `${incarnation}/${component}`;
+
+/** The name under which the Simulation's own publishes appear. */
+export const workloadComponent = 'workload';

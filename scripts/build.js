@@ -1,0 +1,23 @@
+// Takes a bare clone to a built one, so it may use nothing but Node itself.
+import { spawnSync } from 'node:child_process';
+import { chmodSync, statSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+
+function run(command, args) {
+  // Standard output belongs to whatever runs next, which may be asked for JSON.
+  const { status, error } = spawnSync(command, args, { stdio: ['ignore', 2, 2], timeout: 900_000 });
+  if (error) console.error(`${command}: ${error.message}`);
+  if (status !== 0) process.exit(2);
+}
+
+const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+const installIsStale = changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json');
+if (installIsStale && !process.argv.includes('--no-install')) {
+  console.error('Installing dependencies');
+  run('npm', ['ci', '--include=dev', '--ignore-scripts']);
+}
+run('node_modules/.bin/tsc', []);
+chmodSync('dist/cli/main.js', 0o755);

@@ -1,0 +1,65 @@
+import { partsOfSuccess, type Tally } from '../../ledger/outcome.js';
+import { celValue, compile, pathsIn, summaryOf } from '../../runtime/expression.js';
+import { counted } from '../../runtime/text.js';
+import type { ExpectationReport, LossRow, Measurements } from '../report/report.js';
+import { reportVariableTypes } from './report-variables.js';
+
+/** The tallies that the run would have had, had `lost` of its unknown lifecycles been lost and the rest not. */
+function* resolutions(tally: Tally, lost: number): Generator<Tally> {
+  const saved = tally.unknown - lost;
+  for (const lostAs of ['failed', 'neverEntered'] as const) {
+    for (const part of [undefined, ...partsOfSuccess]) {
+      const resolved = { ...tally, succeeded: tally.succeeded + saved, lost: tally.lost + lost };
+      resolved[lostAs] += lost;
+      if (part) resolved[part] += saved;
+      yield resolved;
+    }
+  }
+}
+
+/** The rows of losses, with the first `lost` of the unknown lifecycles among them. */
+function withLost(losses: readonly LossRow[], unknowns: readonly LossRow[], lost: number): LossRow[] {
+  let left = lost;
+  const added = unknowns.map((row) => {
+    const count = Math.min(left, row.count);
+    left -= count;
+    return { ...row, count };
+  });
+  return [...losses, ...added.filter((row) => row.count > 0)];
+}
+
+const valueAt = (root: unknown, path: readonly string[]): unknown =>
+  path.reduce((value, part) => (value as Partial<Record<string, unknown>> | undefined)?.[part], root) ?? null;
+
+/** An expectation passes or fails only if it would do the same however the unknown lifecycles really ended. */
+export function checkExpectation(
+  expression: string,
+  measured: Measurements,
+  unknowns: readonly LossRow[],
+): ExpectationReport {
+  const paths = pathsIn(expression, reportVariableTypes);
+  const observed = Object.fromEntries(paths.map((path) => [path.join('.'), valueAt(measured, path)]));
+  const undecided = (reason: string): ExpectationReport => ({
+    expression,
+    result: 'inconclusive',
+    observed,
+    reason,
+  });
+  const holds = compile(expression, reportVariableTypes, 'bool');
+  const variables = celValue(measured) as object;
+  const tally = measured.lifecycles;
+  if (tally.emitted === 0) return undecided('there was no traffic');
+
+  const answers = new Set<unknown>();
+  try {
+    for (let lost = 0; lost <= tally.unknown && answers.size < 2; lost++) {
+      const losses = celValue(withLost(measured.losses, unknowns, lost));
+      for (const lifecycles of resolutions(tally, lost))
+        answers.add(holds({ ...variables, losses, lifecycles: celValue(lifecycles) }));
+    }
+  } catch (error) {
+    return undecided(`it could not be evaluated: ${summaryOf(error)}`);
+  }
+  if (answers.size > 1) return undecided(`${counted(tally.unknown, 'unknown lifecycle')} could change it`);
+  return { expression, result: answers.has(true) ? 'pass' : 'fail', observed };
+}

@@ -1,0 +1,40 @@
+import type { Answer, QueueState } from '../../ledger/survey.js';
+import { sleep } from '../../runtime/clock.js';
+import { type Effects, readEffects } from './effects.js';
+import type { RecordedScene } from './manifest.js';
+import type { Testbed } from './testbed.js';
+
+const samples = 3;
+const betweenSamplesMs = 60;
+
+/**
+ * Looks at the queues and the store between two flushes. What was observed between them was in motion, and
+ * the ledger leaves it open. For the rest, the look is as good as one taken with the system frozen.
+ */
+export async function takeScene(
+  testbed: Testbed,
+): Promise<Omit<RecordedScene, 'cutoffMs' | 'stored'> & { effects: Effects | undefined }> {
+  const { signal, shell, monitor } = testbed;
+  const before = await testbed.flush(true);
+
+  const queues = new Map<string, QueueState>();
+  for (let sample = 0; sample < samples; sample++) {
+    const names =
+      sample === 0
+        ? monitor.ledger.topology.queues
+        : [...queues].flatMap(([name, { depth }]) => (depth > 0 ? [name] : []));
+    await sleep(betweenSamplesMs, signal);
+    // A queue that was empty even once no longer holds anything from before the first flush.
+    for (const [name, state] of await testbed.queueStates(names)) queues.set(name, state);
+  }
+  const command = testbed.scenario.lifecycle.effects;
+  const effects = command === undefined ? undefined : await readEffects(command, shell);
+  await sleep(betweenSamplesMs, signal);
+
+  const after = await testbed.flush();
+  const answers = [...after].map(([id, count]): [string, Answer] => [
+    id,
+    { before: before.get(id) ?? 0, after: count },
+  ]);
+  return { answers, queues: [...queues], effects };
+}

@@ -1,0 +1,64 @@
+import { assumeAnswered, Survey } from '../../ledger/survey.js';
+import { nowMs, until } from '../../runtime/clock.js';
+import { readEffects } from './effects.js';
+import type { Testbed } from './testbed.js';
+import type { Watch } from './watch.js';
+
+/** Long enough for a batch of observations to arrive, and for a duplicate to follow its original. */
+const quietMs = 300;
+
+/**
+ * Waits until every lifecycle has succeeded and nothing is on its way, or else until nothing has happened for
+ * `within`: only then is an absence evidence. `drain` bounds the wait for a system that never comes to rest.
+ */
+export async function drain(
+  testbed: Testbed,
+  watch: Watch,
+  trafficEndMs: number,
+  lastFaultMs: () => number,
+): Promise<void> {
+  const { fleet, monitor, rules, signal } = testbed;
+  const { lifecycle } = testbed.scenario;
+  const { ledger } = monitor;
+
+  async function backlog(): Promise<{ isQueued: boolean; isWaiting: boolean }> {
+    const survey = new Survey(ledger, rules, { answers: assumeAnswered([]) });
+    const isRead = (name: string): boolean => ledger.topology.consumersOf(name).length > 0;
+    const names = [...ledger.topology.queues].filter((name) => isRead(name) || survey.isWaitingRoom(name));
+    const filled = [...(await testbed.queueStates(names))].filter(([, { depth }]) => depth > 0);
+    return {
+      isQueued: filled.some(([, { consumers }]) => consumers > 0),
+      isWaiting: filled.some(([name]) => !isRead(name)),
+    };
+  }
+
+  async function isAllStored(): Promise<boolean> {
+    if (lifecycle.effects === undefined) return true;
+    const effects = await readEffects(lifecycle.effects, testbed.shell);
+    return (
+      'keys' in effects && [...watch.done].every((key) => effects.keys.has(key) || watch.filtered.has(key))
+    );
+  }
+
+  async function isAtRest(): Promise<boolean> {
+    watch.refresh(nowMs());
+    const changedAtMs = Math.max(
+      trafficEndMs,
+      watch.activeAtMs,
+      lastFaultMs(),
+      ...fleet.workers.map((worker) => worker.changedAtMs),
+    );
+    const silenceMs = nowMs() - changedAtMs;
+    if (fleet.isRecovering || silenceMs < quietMs) return false;
+    if (silenceMs >= lifecycle.within) return watch.open === 0 || !(await backlog()).isWaiting;
+    const isWorking = [...ledger.incarnations.values()].some(
+      ({ ending, inFlight }) => !ending && inFlight > 0,
+    );
+    if (watch.open > 0 || isWorking) return false;
+    const { isQueued, isWaiting } = await backlog();
+    return !isQueued && !isWaiting && isAllStored();
+  }
+
+  const timeoutMs = trafficEndMs + lifecycle.within + lifecycle.drain - nowMs();
+  await until(isAtRest, { timeoutMs, everyMs: lifecycle.effects === undefined ? 100 : 250, signal });
+}

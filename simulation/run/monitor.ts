@@ -1,0 +1,166 @@
+import { randomBytes } from 'node:crypto';
+import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
+import { Ledger } from '../../ledger/ledger.js';
+import { Batcher, type Identity } from '../../runtime/batcher.js';
+import { nowMs, until } from '../../runtime/clock.js';
+import { Link } from '../../runtime/link.js';
+import { letter, Outbox } from '../../runtime/outbox.js';
+import { decode, type Decoded, decodeMessage, type RecordName } from '../../schemas/codec.js';
+import type { Change, Instance, ObservationBatch, Records, Reply } from '../../schemas/generated.js';
+import type { Observation } from '../../schemas/observation.js';
+import { exchanges, routingKey, type Scope, workloadComponent } from '../../schemas/routing.js';
+import type { RecordedBatch, Recorder } from './recording.js';
+
+export interface MonitorOptions {
+  scope: Scope;
+  brokerUrl: string;
+  maxMessageBytes: number;
+  recorder: Recorder;
+  onError: (error: unknown) => void;
+}
+
+const maxPendingBytes = 256 * 2 ** 20;
+const prefetch = 256;
+/** The broker removes the queue this long after a Simulation that was killed. */
+const queueExpiryMs = 60_000;
+const flushTimeoutMs = 10_000;
+
+/** A run's place on the broker: it records observations, follows the Tool's changes, and sends commands. */
+export class Monitor {
+  readonly scope: Scope;
+  readonly ledger = new Ledger();
+  readonly instances = new Map<string, Instance>();
+  /** For the workload's own observations. */
+  readonly identity: Identity;
+  readonly batcher: Batcher;
+  readonly rowListeners = new Set<(rows: readonly Observation[]) => void>();
+  readonly replyListeners = new Set<(reply: Reply) => void>();
+  readonly #options: MonitorOptions;
+  readonly #outbox = new Outbox(maxPendingBytes);
+  readonly #link: Link;
+  readonly #queue: string;
+  readonly #forwarded = new Set<string>();
+  #flushes = 0;
+
+  constructor(options: MonitorOptions) {
+    const { scope } = options;
+    this.scope = scope;
+    this.#options = options;
+    this.#queue = `eventsim.run.${scope.run}`;
+    const incarnation = randomBytes(8).toString('hex');
+    this.identity = { ...scope, instance: workloadComponent, incarnation, components: [workloadComponent] };
+    this.batcher = new Batcher(this.identity, this.#outbox, undefined, options.onError);
+    this.#link = new Link({
+      url: options.brokerUrl,
+      name: 'eventsim run',
+      setup: (channel) => this.#consume(channel),
+      onUp: (channel) => this.#outbox.use(channel),
+      onDown: () => this.#outbox.use(undefined),
+    });
+  }
+
+  open(): Promise<void> {
+    return this.#link.open();
+  }
+
+  async close(): Promise<void> {
+    await until(() => this.#outbox.isEmpty || !this.#link.channel, { timeoutMs: 2000, everyMs: 5 });
+    await this.#link.close((channel) => channel.deleteQueue(this.#queue));
+  }
+
+  command<Name extends RecordName>(name: Name, value: Records[Name]): void {
+    this.#outbox.send(letter(exchanges.control, routingKey(this.scope, 'all'), name, value));
+  }
+
+  mutate(mutation: Records['Mutation']): void {
+    this.#outbox.send(
+      letter(exchanges.mutations, routingKey(this.scope, mutation.class), 'Mutation', mutation),
+    );
+  }
+
+  /** Through the broker, so that the Tool learns of a dead process's last steps too. */
+  forward(batch: ObservationBatch): void {
+    this.#forwarded.add(batch.incarnation);
+    this.#outbox.send(
+      letter(exchanges.mutations, routingKey(this.scope, 'observations'), 'ObservationBatch', batch),
+    );
+  }
+
+  /** How many observations each live adapter had made. One that doesn't answer in time is left out. */
+  async flush(started: () => string[], closing: boolean, signal: AbortSignal): Promise<Map<string, number>> {
+    const id = `flush#${++this.#flushes}`;
+    this.batcher.flush();
+    const own = this.batcher.next;
+    const answers = new Map([[this.identity.incarnation, own]]);
+    const listen = ({ command, incarnation, observed }: Reply): void => {
+      if (command === id && !answers.has(incarnation)) answers.set(incarnation, observed);
+    };
+    const isAccountedFor = (incarnation: string): boolean =>
+      answers.has(incarnation) || this.ledger.incarnation(incarnation).ending !== undefined;
+    let askedAtMs = -Infinity;
+    const haveAllAnswered = (): boolean => {
+      // An adapter that is only now connecting has no queue yet.
+      if (nowMs() - askedAtMs > 250) {
+        askedAtMs = nowMs();
+        this.command('FlushCommand', { ...this.scope, id, closing });
+      }
+      const known = [...this.ledger.incarnations.values()].filter(({ instance }) => instance !== '');
+      const awaited = [...started(), ...this.#forwarded, ...known.map((incarnation) => incarnation.id)];
+      return (
+        awaited.every(isAccountedFor) && this.ledger.incarnation(this.identity.incarnation).seen.end >= own
+      );
+    };
+    this.replyListeners.add(listen);
+    try {
+      await until(haveAllAnswered, { timeoutMs: flushTimeoutMs, everyMs: 5, signal });
+    } finally {
+      this.replyListeners.delete(listen);
+    }
+    return answers;
+  }
+
+  async #consume(channel: ConfirmChannel): Promise<void> {
+    await channel.assertQueue(this.#queue, { expires: queueExpiryMs });
+    await channel.bindQueue(this.#queue, exchanges.mutations, routingKey(this.scope, '#'));
+    await channel.bindQueue(this.#queue, exchanges.changes, routingKey(this.scope, 'Instance.*'));
+    await channel.prefetch(prefetch);
+    await channel.consume(this.#queue, (message) => {
+      const ack = (): void => {
+        try {
+          if (message) channel.ack(message);
+        } catch {
+          // The AMQP channel closed meanwhile. The batch comes again, and a repeat does no harm.
+        }
+      };
+      const batch = message && this.#take(message);
+      if (batch) this.#options.recorder.write(batch, ack);
+      else ack();
+    });
+  }
+
+  /** Returns what is to be recorded. */
+  #take({ content, properties }: ConsumeMessage): RecordedBatch | undefined {
+    const arrivedAtMs = nowMs();
+    let rows: Observation[];
+    let message: Decoded;
+    try {
+      if (content.length > this.#options.maxMessageBytes) return undefined;
+      message = decodeMessage(properties.type, content);
+      if (!('run' in message.value) || message.value.run !== this.scope.run) return undefined;
+      if (message.name === 'Change') this.#follow(message.value);
+      rows = message.name === 'ObservationBatch' ? this.ledger.add(message.value, arrivedAtMs) : [];
+    } catch {
+      // The Tool counts and dead-letters it. If it was a batch of ours, its gap shows.
+      return undefined;
+    }
+    if (message.name === 'Reply') for (const listen of this.replyListeners) listen(message.value);
+    if (message.name !== 'ObservationBatch') return undefined;
+    for (const listen of this.rowListeners) listen(rows);
+    return { arrivedAtMs, batch: message.value };
+  }
+
+  #follow({ op, id, payload }: Change): void {
+    if (op === 'remove') this.instances.delete(id);
+    else this.instances.set(id, decode('Instance', payload));
+  }
+}

@@ -1,0 +1,93 @@
+import { sleep, until } from '../../runtime/clock.js';
+import { InputError } from '../../runtime/errors.js';
+import { nearest, quoted } from '../../runtime/text.js';
+import type { WorkloadEvent } from '../workload/events.js';
+import { readEffects } from './effects.js';
+import type { Testbed } from './testbed.js';
+
+const declareQuietMs = 300;
+const settleTimeoutMs = 10_000;
+
+/** A component is ready at its first consumer, and may still be binding its second queue. */
+async function awaitDeclarations(testbed: Testbed): Promise<void> {
+  let declarations = 0;
+  const listen: Parameters<typeof testbed.monitor.rowListeners.add>[0] = (rows) => {
+    declarations += rows.filter(({ kind }) => /Declared|Bound|consuming/.test(kind)).length;
+  };
+  const isQuiet = async (): Promise<boolean> => {
+    const before = declarations;
+    await sleep(declareQuietMs, testbed.signal);
+    await testbed.flush();
+    return declarations === before;
+  };
+  await testbed.flush();
+  testbed.monitor.rowListeners.add(listen);
+  await until(isQuiet, { timeoutMs: 3000, signal: testbed.signal });
+  testbed.monitor.rowListeners.delete(listen);
+}
+
+async function checkDestinations(testbed: Testbed, events: readonly WorkloadEvent[]): Promise<void> {
+  const { inspector, monitor } = testbed;
+  const advice = ' Declare it in a component, or in system.setup.';
+  for (const exchange of new Set(events.map((event) => event.exchange))) {
+    if (exchange !== '' && !(await inspector.hasExchange(exchange))) {
+      throw new InputError(
+        `The workload goes to exchange ${quoted(exchange)}, which does not exist.${advice}`,
+      );
+    }
+  }
+  for (const queue of new Set(events.flatMap((event) => (event.exchange === '' ? [event.routingKey] : [])))) {
+    if (await inspector.hasQueue(queue)) continue;
+    const hint = nearest(queue, [...monitor.ledger.topology.queues]) || advice;
+    throw new InputError(`The workload goes to queue ${quoted(queue)}, which does not exist.${hint}`);
+  }
+}
+
+/** A leftover with one of our keys would be taken for the event itself, and could hide its loss. */
+async function checkForLeftovers(testbed: Testbed, keys: readonly string[]): Promise<void> {
+  const { ledger } = testbed.monitor;
+  const advice = 'Clear them in system.setup.';
+  let backlog: string | undefined;
+  const isDrained = async (): Promise<boolean> => {
+    const states = await testbed.queueStates(ledger.topology.queues);
+    [backlog] = [...states].find(([, { depth, consumers }]) => depth > 0 && consumers > 0) ?? [];
+    return backlog === undefined;
+  };
+  if (!(await until(isDrained, { timeoutMs: settleTimeoutMs, everyMs: 100, signal: testbed.signal }))) {
+    throw new InputError(
+      `Queue ${quoted(backlog ?? '')} still holds messages from before this run. ${advice}`,
+    );
+  }
+  await testbed.flush();
+  const seen = keys.find((key) => ledger.has(key));
+  if (seen !== undefined) {
+    throw new InputError(
+      `Messages with the workload's keys, such as ${quoted(seen)}, were there before it began. ${advice}`,
+    );
+  }
+}
+
+/** Throws if the run could not give a true answer. Returns the keys that were stored before it. */
+export async function preflight(
+  testbed: Testbed,
+  events: readonly WorkloadEvent[],
+): Promise<ReadonlySet<string>> {
+  const { lifecycle } = testbed.scenario;
+  const keys = events.flatMap((event) => event.keys);
+  await awaitDeclarations(testbed);
+  await checkDestinations(testbed, events);
+  if (keys.length > 0 && lifecycle.key !== undefined) await checkForLeftovers(testbed, keys);
+
+  // The store may not exist until something is put in it, so a failure is no mistake yet.
+  const effects =
+    lifecycle.effects === undefined ? undefined : await readEffects(lifecycle.effects, testbed.shell);
+  const stored = effects && 'keys' in effects ? effects.keys : new Set<string>();
+  const early = keys.find((key) => stored.has(key));
+  if (early !== undefined) {
+    throw new InputError(
+      `lifecycle.effects lists ${quoted(early)} before the workload has begun, so it could not show a loss. ` +
+        'Empty the store in system.setup.',
+    );
+  }
+  return stored;
+}

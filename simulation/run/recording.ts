@@ -1,0 +1,70 @@
+import { createReadStream, createWriteStream, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import avro from 'avsc';
+import { InputError } from '../../runtime/errors.js';
+import { readTextFile } from '../../runtime/text-file.js';
+import { type ObservationBatch, schemaTexts } from '../../schemas/generated.js';
+import type { Manifest } from './manifest.js';
+
+export interface RecordedBatch {
+  /** By the recorder's clock. */
+  arrivedAtMs: number;
+  batch: ObservationBatch;
+}
+
+const observationsFile = 'observations.avro';
+const manifestFile = 'run.json';
+
+const entrySchema = {
+  type: 'record',
+  name: 'eventsim.RecordedBatch',
+  fields: [
+    { name: 'arrivedAtMs', type: 'double' },
+    { name: 'batch', type: JSON.parse(schemaTexts.ObservationBatch) as unknown },
+  ],
+} as avro.Schema;
+
+/** Writes batches, as they come, to an Avro container file. */
+export class Recorder {
+  readonly #encoder = new avro.streams.BlockEncoder(entrySchema, { writeHeader: true });
+  readonly #written: Promise<void>;
+
+  constructor(folder: string, onError: (error: unknown) => void) {
+    this.#written = pipeline(this.#encoder, createWriteStream(join(folder, observationsFile)));
+    this.#written.catch(onError);
+  }
+
+  /** `onTaken` waits while the disk is behind, and so holds back the broker. */
+  write(entry: RecordedBatch, onTaken: () => void): void {
+    if (!this.#encoder.writableEnded) this.#encoder.write(entry, onTaken);
+  }
+
+  close(): Promise<void> {
+    this.#encoder.end();
+    return this.#written;
+  }
+}
+
+export async function readBatches(folder: string, take: (entry: RecordedBatch) => void): Promise<void> {
+  await pipeline(
+    createReadStream(join(folder, observationsFile)),
+    new avro.streams.BlockDecoder(),
+    async (entries) => {
+      for await (const entry of entries) take(entry as RecordedBatch);
+    },
+  );
+}
+
+export function writeManifest(folder: string, manifest: Manifest): void {
+  writeFileSync(join(folder, manifestFile), `${JSON.stringify(manifest)}\n`);
+}
+
+export function readManifest(folder: string): Manifest {
+  const path = join(folder, manifestFile);
+  const manifest = JSON.parse(readTextFile(path)) as Manifest | { format: unknown };
+  if (manifest.format === 1) return manifest as Manifest;
+  throw new InputError(
+    `${path} has format ${JSON.stringify(manifest.format)}, and this release reads format 1.`,
+  );
+}

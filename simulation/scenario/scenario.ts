@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import type { LifecycleRules } from '../../ledger/survey.js';
+import type { Place } from '../../schemas/generated.js';
+import { workloadComponent } from '../../schemas/routing.js';
+import { faultEntry } from '../actions/table.js';
+import { reportVariableTypes } from '../checks/report-variables.js';
+import { duration, expression, listOf, mapping, text } from './fields.js';
+import { lifecycleSection, type PlaceSpec } from './lifecycle-section.js';
+import { namesOf, systemSection } from './system-section.js';
+import { workloadSection } from './workload-section.js';
+
+export const scenarioFile = mapping({
+  name: text.optional(),
+  seed: z.int().min(0).default(1),
+  system: systemSection,
+  workload: workloadSection.optional(),
+  duration: duration.optional(),
+  lifecycle: lifecycleSection,
+  faults: listOf(faultEntry)
+    .nullable()
+    .default([])
+    .transform((faults) => faults ?? []),
+  expect: listOf(expression(reportVariableTypes, 'bool'))
+    .refine(
+      (list) => list.length > 0,
+      'With no expectation nothing could fail. Leave the key out for the default.',
+    )
+    .default(['lifecycles.lost == 0']),
+});
+
+export type ScenarioFile = z.output<typeof scenarioFile>;
+
+export interface Scenario extends ScenarioFile {
+  name: string;
+  /** Commands run here, and paths start here. */
+  folder: string;
+}
+
+/** Each `where` gets a bit of one Avro int. */
+export const maxConditions = 30;
+
+export function rulesOf({ system, workload, lifecycle }: Scenario): LifecycleRules {
+  const processes = Object.entries(system.components);
+  const namesWhere = (test: (spec: (typeof processes)[number][1]) => boolean): string[] =>
+    processes.flatMap(([process, spec]) => (test(spec) ? namesOf(process, spec) : []));
+  let bits = 0;
+  const placeOf = ({ component, where }: PlaceSpec): Place =>
+    where === undefined ? { component, where: null, bit: 0 } : { component, where, bit: bits++ };
+  return {
+    key: lifecycle.key ?? null,
+    endsAt: lifecycle.endsAt.map((entry) => entry.map(placeOf)),
+    mayEndAt: lifecycle.mayEndAt.map(placeOf),
+    parked: lifecycle.parked ?? null,
+    valid: lifecycle.valid ?? null,
+    withinMs: lifecycle.within,
+    earlyAckers: namesWhere((spec) => spec.acks === 'early'),
+    sources: workload ? [workloadComponent, ...namesWhere((spec) => spec.job)] : null,
+  };
+}

@@ -1,0 +1,66 @@
+import { z } from 'zod';
+import { by, duration, hasKey, listOf, mapping, name, oneOf, text } from './fields.js';
+
+const command = text.pipe(z.string().min(1, 'It is empty.'));
+const env = z.record(z.string(), text).default({});
+
+export type Readiness =
+  | { by: 'consumes' }
+  | { by: 'log'; text: string }
+  | { by: 'http'; url: string }
+  | { by: 'command'; command: string };
+
+const readiness = by((value): z.ZodType<Readiness> => {
+  if (typeof value === 'string') return oneOf('consumes').transform(() => ({ by: 'consumes' }));
+  if (hasKey(value, 'http')) {
+    const url = z.url({ protocol: /^https?$/, error: 'Expected an http:// or https:// address.' });
+    return mapping({ http: url }).transform(({ http }) => ({ by: 'http', url: http }));
+  }
+  if (hasKey(value, 'command'))
+    return mapping({ command }).transform((ready) => ({ by: 'command', ...ready }));
+  return mapping({ log: command, http: z.never().optional(), command: z.never().optional() }).transform(
+    ({ log }) => ({
+      by: 'log',
+      text: log,
+    }),
+  );
+});
+
+const component = mapping({
+  command,
+  adapter: oneOf('node', 'own').default('node'),
+  instances: z.int().min(1).max(200).default(1),
+  restart: duration.optional(),
+  env,
+  ready: readiness.default({ by: 'consumes' }),
+  readyWithin: duration.default(60_000),
+  job: z.boolean().default(false),
+  hosts: listOf(name).default([]),
+  acks: oneOf('early', 'late').default('late'),
+});
+
+export type ComponentSpec = z.output<typeof component>;
+
+export const systemSection = mapping({
+  name,
+  version: name.default('1'),
+  setup: command.optional(),
+  env,
+  components: z.record(name, component),
+});
+
+export type SystemSpec = z.output<typeof systemSection>;
+
+/** The names under which a process's events can appear. */
+export const namesOf = (process: string, spec: ComponentSpec): string[] => [
+  ...new Set([process, ...spec.hosts]),
+];
+
+/** A name is a component's, or that of a process which hosts several. */
+export function componentsNamed(system: SystemSpec, wanted: string): string[] {
+  const spec = Object.hasOwn(system.components, wanted) ? system.components[wanted] : undefined;
+  return spec ? namesOf(wanted, spec) : [wanted];
+}
+
+export const allNames = (system: SystemSpec): string[] =>
+  Object.entries(system.components).flatMap(([process, spec]) => namesOf(process, spec));

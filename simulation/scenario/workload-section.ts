@@ -1,0 +1,55 @@
+import { z } from 'zod';
+import { templateProblem } from '../workload/template.js';
+import { mapping, messageKey, oneOf, rate, refuse, text } from './fields.js';
+
+export const maxEvents = 2_000_000;
+
+const templated = <Schema extends z.ZodType>(schema: Schema, canReadBody: boolean): Schema =>
+  schema.superRefine((value, context) => {
+    const problem = templateProblem(value, canReadBody);
+    if (problem) refuse(context, problem.message, problem.path);
+  });
+
+const property = text.optional();
+
+const properties = mapping({
+  headers: z.record(z.string(), z.unknown()).optional(),
+  persistent: z.boolean().optional(),
+  deliveryMode: z.literal([1, 2]).optional(),
+  priority: property,
+  timestamp: property,
+  expiration: property,
+  contentType: property,
+  contentEncoding: property,
+  correlationId: property,
+  messageId: property,
+  replyTo: property,
+  type: property,
+  appId: property,
+  userId: property,
+});
+
+const destination = mapping({
+  queue: text.optional(),
+  exchange: text.optional(),
+  routingKey: text.optional(),
+}).superRefine(({ queue, exchange, routingKey }, context) => {
+  if ((queue === undefined) === (exchange === undefined)) refuse(context, 'Give either queue or exchange.');
+  else if (queue !== undefined && routingKey !== undefined) refuse(context, 'A queue takes no routingKey.');
+});
+
+export const workloadSection = mapping({
+  file: text.optional(),
+  decimal: oneOf('point', 'comma').optional(),
+  template: templated(z.unknown(), false).optional(),
+  count: z.int().min(0).max(maxEvents).optional(),
+  to: templated(destination, true),
+  rate: rate.default(100),
+  key: messageKey.optional(),
+  properties: templated(properties, true).default({}),
+}).superRefine(({ file, template, count }, context) => {
+  if ((file === undefined) === (template === undefined)) refuse(context, 'Give either file or template.');
+  else if (template !== undefined && count === undefined) refuse(context, 'A template needs a count.');
+});
+
+export type WorkloadSpec = z.output<typeof workloadSection>;

@@ -1,0 +1,90 @@
+import { resolve } from 'node:path';
+import type { Settings } from '../runtime/settings.js';
+import { counted } from '../runtime/text.js';
+import { judgeRecording } from './report/judge-recording.js';
+import type { Progress } from './report/progress.js';
+import type { Report } from './report/report.js';
+import { experiment } from './run/experiment.js';
+import type { Manifest } from './run/manifest.js';
+import { newOutFolder, prepareOutFolder } from './run/out-folder.js';
+import { writeManifest } from './run/recording.js';
+import { Testbed } from './run/testbed.js';
+import { Watch } from './run/watch.js';
+import type { Scenario } from './scenario/scenario.js';
+import type { Broker } from './testbed/broker/broker.js';
+import { provideBroker } from './testbed/broker/provide.js';
+import type { Launchers } from './testbed/launchers.js';
+import { Supervisor } from './testbed/supervisor.js';
+import { eventsOf, type WorkloadEvent } from './workload/events.js';
+
+export interface SessionOptions {
+  settings: Settings;
+  launchers: Launchers;
+  progress: Progress;
+  /** Aborting it heals the faults, stops what was started, and rejects the run. */
+  signal: AbortSignal;
+}
+
+/** Runs scenarios one after another on one broker, which it starts when the first needs it. */
+export class Session {
+  readonly #options: SessionOptions;
+  #supervisor: Supervisor | undefined;
+  #broker: Broker | undefined;
+
+  constructor(options: SessionOptions) {
+    this.#options = options;
+  }
+
+  async run(scenario: Scenario, out?: string): Promise<Report> {
+    const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
+    const folder = out === undefined ? newOutFolder() : resolve(out);
+    prepareOutFolder(folder);
+    writeManifest(folder, await this.#record(scenario, events, folder));
+    return judgeRecording(folder);
+  }
+
+  async close(): Promise<void> {
+    try {
+      await this.#broker?.stop();
+    } finally {
+      await this.#supervisor?.close();
+    }
+  }
+
+  async #record(scenario: Scenario, events: WorkloadEvent[], runFolder: string): Promise<Manifest> {
+    const { settings, launchers, progress } = this.#options;
+    // Work in the background fails the run through this, and ends with it.
+    const failure = new AbortController();
+    const onError = (error: unknown): void => failure.abort(error);
+    const signal = AbortSignal.any([this.#options.signal, failure.signal]);
+    const supervisor = (this.#supervisor ??= new Supervisor());
+    this.#broker ??= await provideBroker({ settings, supervisor, signal, say: (line) => progress.say(line) });
+    const brokerUrl = await this.#broker.addressForRun();
+
+    const testbed = await Testbed.open({
+      scenario,
+      runFolder,
+      brokerUrl,
+      settings,
+      supervisor,
+      launchers,
+      signal,
+      onError,
+    });
+    try {
+      const watch = new Watch(testbed.monitor.ledger, testbed.rules);
+      testbed.monitor.rowListeners.add((rows) => watch.take(rows));
+      progress.say(
+        `Starting ${counted(testbed.fleet.workers.length, 'instance')} on ${this.#broker.description}`,
+      );
+      await testbed.start();
+      return await experiment(testbed, events, watch, progress, onError);
+    } catch (error) {
+      throw signal.aborted ? signal.reason : error;
+    } finally {
+      failure.abort();
+      progress.show('');
+      await testbed.stop();
+    }
+  }
+}

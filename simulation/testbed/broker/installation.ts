@@ -1,0 +1,33 @@
+import { accessSync, constants } from 'node:fs';
+import { delimiter, join } from 'node:path';
+
+export interface Installation {
+  server: string;
+  epmd: string;
+  /** A PATH on which the server finds its Erlang. */
+  path: string;
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export const pathFolders = (): string[] => (process.env.PATH ?? '').split(delimiter).filter(Boolean);
+
+export const findProgram = (name: string, folders = pathFolders()): string | undefined =>
+  folders.map((folder) => join(folder, name)).find(isExecutable);
+
+/** The RabbitMQ that belongs to a folder of programs, such as /usr/bin. */
+export function installationAt(bin: string): Installation | undefined {
+  // Debian and conda put wrappers on the PATH, which insist on their own user and folders.
+  const scripts = [join(bin, '../lib/rabbitmq/sbin'), join(bin, '../lib/rabbitmq/bin'), bin];
+  const folders = [bin, ...pathFolders()];
+  const server = findProgram('rabbitmq-server', scripts);
+  const epmd = findProgram('epmd', folders);
+  return server && epmd ? { server, epmd, path: folders.join(delimiter) } : undefined;
+}

@@ -1,0 +1,91 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
+import { join } from 'node:path';
+import { until } from '../../../runtime/clock.js';
+import { InputError } from '../../../runtime/errors.js';
+import { endOfLog, watchFor } from '../log-file.js';
+import { describeExit, type Supervisor } from '../supervisor.js';
+import { type OwnBroker, ownBroker } from './broker.js';
+import type { Installation } from './installation.js';
+
+const host = '127.0.0.1';
+const startTimeoutMs = 120_000;
+const loopbackOnly = '-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}';
+// Erlang's schedulers spin while they wait, which takes the CPU from the application under test.
+const noSpinning = '+sbwt none +sbwtdcpu none +sbwtdio none';
+
+async function freePorts(count: number): Promise<number[]> {
+  const servers = Array.from({ length: count }, () => createServer().listen(0, host));
+  await Promise.all(servers.map((server) => once(server, 'listening')));
+  const ports = servers.map((server) => (server.address() as AddressInfo).port);
+  await Promise.all(servers.map((server) => once(server.close(), 'close')));
+  return ports;
+}
+
+/** A node that listens on loopback and keeps everything in a temporary folder, beside any other RabbitMQ. */
+export async function startPrivateNode(
+  installation: Installation,
+  supervisor: Supervisor,
+  signal: AbortSignal,
+): Promise<OwnBroker> {
+  const folder = supervisor.temporaryFolder();
+  const [amqpPort = 0, httpPort = 0, distributionPort = 0, epmdPort = 0] = await freePorts(4);
+  const file = (name: string, lines: string[]): string => {
+    writeFileSync(join(folder, name), lines.join('\n'), { mode: 0o400 });
+    return join(folder, name);
+  };
+  file('.erlang.cookie', [randomBytes(16).toString('hex')]);
+  const env = {
+    PATH: installation.path,
+    HOME: folder,
+    LANG: 'C.UTF-8',
+    ERL_EPMD_ADDRESS: host,
+    ERL_EPMD_PORT: String(epmdPort),
+    RABBITMQ_NODENAME: 'eventsim@localhost',
+    RABBITMQ_DIST_PORT: String(distributionPort),
+    RABBITMQ_CONF_ENV_FILE: file('env.conf', []),
+    RABBITMQ_CONFIG_FILE: file('rabbitmq.conf', [
+      `listeners.tcp.1 = ${host}:${amqpPort}`,
+      `distribution.listener.interface = ${host}`,
+      `management.tcp.ip = ${host}`,
+      `management.tcp.port = ${httpPort}`,
+      'management_agent.disable_metrics_collector = true',
+      '',
+    ]),
+    RABBITMQ_ADVANCED_CONFIG_FILE: join(folder, 'advanced.config'),
+    RABBITMQ_ENABLED_PLUGINS_FILE: file('enabled_plugins', [
+      '[rabbitmq_management,rabbitmq_consistent_hash_exchange].',
+    ]),
+    RABBITMQ_MNESIA_BASE: join(folder, 'data'),
+    RABBITMQ_LOG_BASE: join(folder, 'log'),
+    RABBITMQ_PID_FILE: join(folder, 'pid'),
+    RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: `${loopbackOnly} ${noSpinning}`,
+    RABBITMQ_CTL_ERL_ARGS: loopbackOnly,
+  };
+  const log = join(folder, 'output.log');
+  // Its data is thrown away, so there is nothing to shut down gently for.
+  const common = { cwd: folder, env, log, graceMs: 0 };
+  const epmd = supervisor.spawn({
+    ...common,
+    command: installation.epmd,
+    args: ['-address', host, '-port', String(epmdPort)],
+  });
+  const server = supervisor.spawn({ ...common, command: installation.server, args: [] });
+  const stop = async (): Promise<void> => void (await Promise.all([server.stop(), epmd.stop()]));
+
+  const hasStarted = watchFor('completed with', log, 0);
+  const inTime = await until(() => server.exit !== undefined || hasStarted(), {
+    timeoutMs: startTimeoutMs,
+    signal,
+  });
+  if (server.exit || !inTime) {
+    const what = server.exit ? describeExit(server.exit) : `did not start within ${startTimeoutMs / 1000} s`;
+    await stop();
+    throw new InputError(
+      `RabbitMQ (${installation.server}) ${what}. Name another with --broker. ${endOfLog(log)}`,
+    );
+  }
+  return ownBroker({ host, amqpPort, httpPort }, `a private RabbitMQ on ${host}:${amqpPort}`, stop);
+}

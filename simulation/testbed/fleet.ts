@@ -1,0 +1,59 @@
+import { nowMs, until } from '../../runtime/clock.js';
+import type { Death } from '../run/manifest.js';
+import type { SystemSpec } from '../scenario/system-section.js';
+import { Worker, type WorkerContext } from './worker.js';
+
+/** All instances of all components of a run. */
+export class Fleet {
+  readonly workers: Worker[];
+  readonly #signal: AbortSignal;
+
+  constructor({ components }: SystemSpec, context: WorkerContext) {
+    this.#signal = context.signal;
+    this.workers = Object.entries(components).flatMap(([name, spec]) =>
+      Array.from({ length: spec.instances }, (_, index) => new Worker(name, index + 1, spec, context)),
+    );
+  }
+
+  get jobs(): Worker[] {
+    return this.workers.filter((worker) => worker.spec.job);
+  }
+
+  get services(): Worker[] {
+    return this.workers.filter((worker) => !worker.spec.job);
+  }
+
+  get deaths(): Death[] {
+    return this.workers.flatMap((worker) => worker.deaths).sort((a, b) => a.atMs - b.atMs);
+  }
+
+  get isRecovering(): boolean {
+    return this.services.some(({ state }) => state === 'down' || state === 'starting');
+  }
+
+  /** Throws if one exits, or is not ready in time. */
+  async startServices(): Promise<void> {
+    const { services } = this;
+    const startMs = nowMs();
+    for (const worker of services) worker.start();
+    const areReady = (): boolean => {
+      for (const worker of services) worker.assertAlive();
+      const waiting = services.filter((worker) => worker.state !== 'ready');
+      const late = waiting.find((worker) => nowMs() - startMs > worker.spec.readyWithin);
+      if (late) throw late.lateness;
+      return waiting.length === 0;
+    };
+    await until(areReady, { timeoutMs: Infinity, signal: this.#signal });
+  }
+
+  /** The moment from which `at` counts. */
+  begin(): void {
+    for (const worker of this.services) worker.assertAlive();
+    for (const worker of this.workers) worker.allowRestarts();
+    for (const job of this.jobs) job.start();
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.workers.map((worker) => worker.stop()));
+  }
+}

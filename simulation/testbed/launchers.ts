@@ -1,0 +1,7 @@
+/** How to start the parts that the Simulation may not import. */
+export interface Launchers {
+  /** Arguments to Node that start a Tool. */
+  tool: string[];
+  /** The URL of the module that preloads the probe. */
+  register: string;
+}

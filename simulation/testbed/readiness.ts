@@ -1,0 +1,65 @@
+import type { Instance } from '../../schemas/generated.js';
+import type { ComponentSpec } from '../scenario/system-section.js';
+import { sizeOf, watchFor } from './log-file.js';
+import type { Shell } from './shell.js';
+
+export interface ReadinessCheck {
+  holds: () => boolean | Promise<boolean>;
+  everyMs: number;
+  /** Completes "it has not …". */
+  awaited: string;
+}
+
+export interface Starting {
+  instance: string;
+  spec: ComponentSpec;
+  shell: Shell;
+  /** The Tool's word on this start of the process. */
+  elements: () => Instance[];
+}
+
+const httpTimeoutMs = 2000;
+
+/** Made before the process starts, so that an earlier incarnation's log lines don't count. */
+export function readinessCheck({ instance, spec, shell, elements }: Starting): ReadinessCheck {
+  const { ready, hosts } = spec;
+  switch (ready.by) {
+    case 'consumes': {
+      const consuming = (): string[] =>
+        elements().flatMap(({ component, consumes }) => (consumes.length > 0 ? [component] : []));
+      return {
+        holds: () => consuming().length > 0 && hosts.every((name) => consuming().includes(name)),
+        everyMs: 10,
+        awaited:
+          `been seen consuming${hosts.length > 0 ? ' as each of its hosts' : ''}. It must connect to $AMQP_URL. ` +
+          'If it only publishes, give it `job: true` or another `ready`',
+      };
+    }
+    case 'log': {
+      const log = shell.logPath(instance);
+      return {
+        holds: watchFor(ready.text, log, sizeOf(log)),
+        everyMs: 25,
+        awaited: `logged "${ready.text}"`,
+      };
+    }
+    case 'http':
+      return { holds: () => answers(ready.url), everyMs: 100, awaited: `answered ${ready.url} with 2xx` };
+    case 'command':
+      return {
+        holds: () => shell.succeeds(shell.spec(ready.command, `${instance}-ready`, spec.env)),
+        everyMs: 200,
+        awaited: `passed \`${ready.command}\``,
+      };
+  }
+}
+
+async function answers(url: string): Promise<boolean> {
+  try {
+    const response = await fetch(url, { signal: AbortSignal.timeout(httpTimeoutMs) });
+    await response.body?.cancel();
+    return response.ok;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,102 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { until, withTimeout } from '../../runtime/clock.js';
+import type { Exit, Notice, ProcessSpec, Request } from './supervisor-protocol.js';
+
+/** A process, with all of its group. */
+export interface Supervised {
+  readonly exited: Promise<Exit>;
+  /** Set once it has exited. */
+  readonly exit: Exit | undefined;
+  /** SIGKILL, so no handler runs. */
+  kill(): void;
+  stop(): Promise<void>;
+}
+
+const stopTimeoutMs = 15_000;
+
+export function describeExit({ code, signal, error }: Exit): string {
+  if (error !== undefined) return `could not be started (${error})`;
+  return signal ? `was ended by ${signal}` : `exited with code ${code}`;
+}
+
+/** Starts processes through a supervisor of their own, which outlives us just long enough to stop them. */
+export class Supervisor {
+  readonly #child: ChildProcess;
+  readonly #gone: Promise<unknown>;
+  readonly #running = new Map<number, (exit: Exit) => void>();
+  #lastId = 0;
+
+  constructor() {
+    // In a session of its own, a Ctrl-C at the terminal doesn't reach it before we have healed.
+    this.#child = fork(new URL('supervisor-main.js', import.meta.url), {
+      detached: true,
+      execArgv: [],
+      stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+    });
+    this.#child.on('message', ({ id, exit }: Notice) => this.#running.get(id)?.(exit));
+    this.#gone = once(this.#child, 'exit').finally(() => {
+      for (const end of this.#running.values())
+        end({ code: null, signal: null, error: 'the supervisor is gone' });
+    });
+  }
+
+  spawn(spec: ProcessSpec): Supervised {
+    const id = ++this.#lastId;
+    let exit: Exit | undefined;
+    const exited = new Promise<Exit>((resolve) => {
+      this.#running.set(id, (how) => {
+        this.#running.delete(id);
+        resolve((exit = how));
+      });
+    });
+    this.#send({ do: 'spawn', id, spec });
+    return {
+      exited,
+      get exit() {
+        return exit;
+      },
+      kill: () => this.#send({ do: 'kill', id }),
+      stop: async () => {
+        this.#send({ do: 'stop', id });
+        await withTimeout(exited, stopTimeoutMs, `Stopping ${spec.command}`);
+      },
+    };
+  }
+
+  /** Runs to its end, or is stopped. Undefined if it took too long. */
+  async run(spec: ProcessSpec, timeoutMs: number, signal: AbortSignal): Promise<Exit | undefined> {
+    const child = this.spawn(spec);
+    let isOver = false;
+    try {
+      isOver = await until(() => child.exit !== undefined, { timeoutMs, everyMs: 10, signal });
+      return child.exit;
+    } finally {
+      if (!isOver) await child.stop();
+    }
+  }
+
+  /** A folder that is removed when the supervisor ends, unless it is kept. */
+  temporaryFolder(parent = tmpdir(), prefix = 'eventsim-'): string {
+    const path = mkdtempSync(join(parent, prefix));
+    this.#send({ do: 'ownFolder', path });
+    return path;
+  }
+
+  keepFolder(path: string): void {
+    this.#send({ do: 'releaseFolder', path });
+  }
+
+  async close(): Promise<void> {
+    this.#send({ do: 'shutDown' });
+    await withTimeout(this.#gone, stopTimeoutMs, 'Stopping the supervisor');
+  }
+
+  #send(request: Request): void {
+    // If the supervisor is gone, its exit has already ended every wait.
+    this.#child.send(request, () => {});
+  }
+}

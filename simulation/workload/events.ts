@@ -1,0 +1,114 @@
+import type { Options } from 'amqplib';
+import { InputError } from '../../runtime/errors.js';
+import { compile, summaryOf } from '../../runtime/expression.js';
+import { keysFrom, messageVariables, messageVariableTypes } from '../../runtime/message-variables.js';
+import { quoted } from '../../runtime/text.js';
+import type { Scenario } from '../scenario/scenario.js';
+import { maxEvents, type WorkloadSpec } from '../scenario/workload-section.js';
+import { bodiesOf } from './bodies.js';
+import { compileTemplate, textOf } from './template.js';
+
+export interface WorkloadEvent {
+  keys: string[];
+  exchange: string;
+  routingKey: string;
+  content: Buffer;
+  properties: Options.Publish & { headers: Record<string, unknown> };
+}
+
+/** AMQP has 64-bit integers, but amqplib must be told so for one that a double can't hold. */
+function fieldValue(value: unknown): unknown {
+  if (typeof value === 'bigint')
+    return Number.isSafeInteger(Number(value)) ? Number(value) : { '!': 'long', value };
+  if (Array.isArray(value)) return value.map(fieldValue);
+  if (typeof value !== 'object' || value === null) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, fieldValue(item)]));
+}
+
+const numericProperties = new Map([
+  ['priority', 255],
+  ['timestamp', Number.MAX_SAFE_INTEGER],
+  ['deliveryMode', 2],
+]);
+
+function shortString(name: string, value: unknown): string {
+  const text = textOf(value);
+  if (Buffer.byteLength(text) > 255) throw new Error(`${name} is longer than AMQP's 255 bytes`);
+  return text;
+}
+
+function propertiesFrom(filled: Record<string, unknown>, isJson: boolean): WorkloadEvent['properties'] {
+  const { headers = {}, persistent, ...rest } = filled;
+  const typed = Object.entries(rest).map(([name, value]): [string, string | number] => {
+    const most = numericProperties.get(name);
+    if (most === undefined) return [name, shortString(name, value)];
+    if (!/^\d+$/.test(textOf(value)) || Number(value) > most)
+      throw new Error(`${name} must be from 0 to ${most}`);
+    return [name, Number(value)];
+  });
+  return {
+    ...(isJson ? { contentType: 'application/json' } : {}),
+    deliveryMode: persistent === false ? 1 : 2,
+    ...Object.fromEntries(typed),
+    headers: fieldValue(headers) as Record<string, unknown>,
+  };
+}
+
+/** Every event is made before anything starts, so that a bad row is refused and not half sent. */
+export function eventsOf(
+  workload: WorkloadSpec,
+  { folder, lifecycle }: Pick<Scenario, 'folder' | 'lifecycle'>,
+): WorkloadEvent[] {
+  const { file, to } = workload;
+  const keySource = workload.key ?? lifecycle.key;
+  const key = keySource === undefined ? undefined : compile(keySource, messageVariableTypes);
+  const route = compileTemplate({ exchange: to.exchange ?? '', routingKey: to.queue ?? to.routingKey ?? '' });
+  const properties = compileTemplate(workload.properties);
+  const isJson = typeof workload.template !== 'string';
+  const place = (line: number): string =>
+    file === undefined ? `workload.template, event ${line}` : `${file}:${line}`;
+  const bodies = bodiesOf(workload, folder);
+  if (bodies.length > maxEvents) throw new InputError(`A workload can have at most ${maxEvents} events.`);
+  const lines = new Map<string, number>();
+
+  return bodies.map(({ text, line }, index) => {
+    const attempt = <Result>(what: string, action: () => Result, hint = ''): Result => {
+      try {
+        return action();
+      } catch (error) {
+        throw new InputError(`${place(line)}: ${what}: ${summaryOf(error)}.${hint}`);
+      }
+    };
+    const content = Buffer.from(text);
+    const bare = messageVariables({ content, exchange: '', routingKey: '', properties: {} });
+    const variables = Object.assign(bare, { n: BigInt(index + 1) });
+    const event = attempt('Cannot fill in the route and properties', () => {
+      const filled = route(variables) as Record<string, unknown>;
+      return {
+        content,
+        exchange: shortString('exchange', filled.exchange),
+        routingKey: shortString('routingKey', filled.routingKey),
+        properties: propertiesFrom(properties(variables) as Record<string, unknown>, isJson),
+      };
+    });
+    const keys = key
+      ? attempt(
+          `Cannot find its key, ${keySource}`,
+          () => keysFrom(key(messageVariables(event))),
+          workload.key ? '' : ' If rows differ from messages, give workload.key.',
+        )
+      : [String(index + 1)];
+    if (keys.length === 0) throw new InputError(`${place(line)}: Its list of keys is empty.`);
+    for (const each of keys) {
+      const earlier = lines.get(each);
+      if (earlier !== undefined) {
+        const hint = file === undefined ? ' Put ${n} in it.' : '';
+        throw new InputError(
+          `${place(line)}: The key ${quoted(each)} was already used at ${place(earlier)}. Each event needs its own.${hint}`,
+        );
+      }
+      lines.set(each, line);
+    }
+    return { ...event, keys };
+  });
+}

@@ -1,0 +1,67 @@
+import { appendFileSync } from 'node:fs';
+import type { Join } from './join.js';
+import type { Handler } from './modes.js';
+import { agree, converted, correlation, extend, type Moments, type Pair } from './moments.js';
+import type { Store } from './store.js';
+import { inputs, type Name } from './topology.js';
+
+export interface Resources {
+  store: Store;
+  join: Join;
+  resultsFile: string;
+  /** Local currency for one unit of y's. It leaves r as it is. */
+  rate: number;
+}
+
+interface Value {
+  n: number;
+  value: number;
+}
+
+export function handlers({ store, join, resultsFile, rate }: Resources): Record<Name, Handler> {
+  /** For a pair whose y is already converted. */
+  const localMoments = ({ n, x, y }: Pair): Moments => extend(converted(store.before(n), rate), x, y);
+
+  const mapping =
+    (compute: (pair: Pair) => object): Handler =>
+    (body, _from, send) =>
+      send({ n: (body as Pair).n, ...compute(body as Pair) });
+
+  const joining =
+    (
+      name: 'DevProd' | 'Compare' | 'Corr',
+      combine: (first: number, second: number) => object | undefined,
+    ): Handler =>
+    async (body, from, send) => {
+      const { n, value } = body as Value;
+      const halves = join.add(n, from, value);
+      const [first, second] = inputs[name].map((input) => halves[input]);
+      if (first === undefined || second === undefined) return;
+      const result = combine(first, second);
+      if (result) await send({ n, ...result });
+      join.forget(n);
+    };
+
+  return {
+    Receiver: mapping(({ x, y }) => ({ x, y })),
+    XStdDev: mapping(({ n, x, y }) => ({ value: Math.sqrt(extend(store.before(n), x, y).xx) })),
+    YCurrency: mapping(({ x, y }) => ({ x, y: y * rate })),
+    YStdDev: mapping((pair) => ({ value: Math.sqrt(localMoments(pair).yy) })),
+    DevProd: joining('DevProd', (xDeviation, yDeviation) => ({ value: xDeviation * yDeviation })),
+    Dev: mapping((pair) => {
+      const { xx, yy } = localMoments(pair);
+      return { value: Math.sqrt(xx * yy) };
+    }),
+    Compare: joining('Compare', (product, direct) =>
+      agree(product, direct) ? { value: product } : undefined,
+    ),
+    DBRec: mapping(({ n, x, y }) => ({ x, y, earlier: store.before(n) })),
+    Cov: mapping((pair) => {
+      const { earlier, x, y } = pair as Pair & { earlier: Moments };
+      return { value: extend(converted(earlier, rate), x, y * rate).xy };
+    }),
+    Corr: joining('Corr', (deviations, covariance) => ({ r: correlation(covariance, deviations) })),
+    // Result n is the same however often it comes, so a repeated line does no harm.
+    Output: (body) => appendFileSync(resultsFile, `${JSON.stringify(body)}\n`),
+  };
+}

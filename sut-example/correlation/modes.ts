@@ -1,0 +1,45 @@
+import type { ChannelModel } from 'amqplib';
+import { declare, exchange, type Name, queueOf } from './topology.js';
+
+export type Send = (body: object) => Promise<void>;
+
+/** `from` is the component that sent the message. */
+export type Handler = (body: unknown, from: string, send: Send) => void | Promise<void>;
+
+const prefetch = 50;
+const decode = (content: Buffer): unknown => JSON.parse(content.toString());
+const encode = (body: object): Buffer => Buffer.from(JSON.stringify(body));
+
+/** Acks first and never asks for a confirm. Whatever is in hand at a crash is gone. */
+export async function serveFragile(connection: ChannelModel, name: Name, handle: Handler): Promise<void> {
+  const channel = await connection.createChannel();
+  const send: Send = (body) => {
+    channel.publish(exchange, name, encode(body));
+    return Promise.resolve();
+  };
+  await declare(channel, name);
+  await channel.prefetch(prefetch);
+  await channel.consume(queueOf(name), async (message) => {
+    if (!message) throw new Error('The queue was deleted');
+    channel.ack(message);
+    await handle(decode(message.content), message.fields.routingKey, send);
+  });
+}
+
+/** Acks only when the broker has confirmed what was sent. A crash can repeat an event, but not lose it. */
+export async function serveHardened(connection: ChannelModel, name: Name, handle: Handler): Promise<void> {
+  const channel = await connection.createConfirmChannel();
+  const send: Send = (body) =>
+    new Promise((resolve, reject) => {
+      channel.publish(exchange, name, encode(body), { persistent: true }, (error: Error | null) =>
+        error ? reject(error) : resolve(),
+      );
+    });
+  await declare(channel, name);
+  await channel.prefetch(prefetch);
+  await channel.consume(queueOf(name), async (message) => {
+    if (!message) throw new Error('The queue was deleted');
+    await handle(decode(message.content), message.fields.routingKey, send);
+    channel.ack(message);
+  });
+}

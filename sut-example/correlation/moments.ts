@@ -1,0 +1,47 @@
+export interface Pair {
+  /** Its row in the store, from 1. */
+  n: number;
+  x: number;
+  y: number;
+}
+
+/** Means, and sums of products of deviations from them, over the first n pairs. */
+export interface Moments {
+  n: number;
+  meanX: number;
+  meanY: number;
+  xx: number;
+  yy: number;
+  xy: number;
+}
+
+export const noMoments: Moments = { n: 0, meanX: 0, meanY: 0, xx: 0, yy: 0, xy: 0 };
+
+/** Welford's update. Summing squares and subtracting would cancel away every digit of a large, steady price. */
+export function extend(before: Moments, x: number, y: number): Moments {
+  const n = before.n + 1;
+  const dx = x - before.meanX;
+  const dy = y - before.meanY;
+  const meanX = before.meanX + dx / n;
+  const meanY = before.meanY + dy / n;
+  return {
+    n,
+    meanX,
+    meanY,
+    xx: before.xx + dx * (x - meanX),
+    yy: before.yy + dy * (y - meanY),
+    xy: before.xy + dx * (y - meanY),
+  };
+}
+
+/** The moments that the same pairs have with each y multiplied by a rate. */
+export function converted(moments: Moments, rate: number): Moments {
+  return { ...moments, meanY: moments.meanY * rate, yy: moments.yy * rate * rate, xy: moments.xy * rate };
+}
+
+/** Null while either price has never changed, as with the first pair. */
+export const correlation = (covariance: number, deviations: number): number | null =>
+  deviations === 0 ? null : covariance / deviations;
+
+export const agree = (a: number, b: number): boolean =>
+  Math.abs(a - b) <= 1e-9 * Math.max(Math.abs(a), Math.abs(b));

@@ -1,0 +1,52 @@
+import { openSync, readSync } from 'node:fs';
+import { extend, type Moments, noMoments, type Pair } from './moments.js';
+
+const chunkBytes = 4096;
+
+/**
+ * A replica's view of the append-only file of pairs. The feed writes row n before it announces pair n, so a
+ * replica that missed pairs, or has just started, catches up from here and still gets r right.
+ */
+export class Store {
+  readonly #file: number;
+  readonly #rowsKept: number;
+  readonly #recent = new Map<number, Moments>();
+  #latest = noMoments;
+  #offset = 0;
+
+  constructor(path: string, rowsKept = 100_000) {
+    this.#file = openSync(path, 'r');
+    this.#rowsKept = rowsKept;
+  }
+
+  /** The moments of rows 1 to n - 1. Each row is read once, unless a pair comes later than `rowsKept` others. */
+  before(n: number): Moments {
+    if (n === 1) return noMoments;
+    if (n - 1 <= this.#latest.n && !this.#recent.has(n - 1)) this.#rewind();
+    while (this.#latest.n < n - 1) this.#readOn(n - 1);
+    return this.#recent.get(n - 1) ?? this.#latest;
+  }
+
+  #rewind(): void {
+    this.#recent.clear();
+    this.#latest = noMoments;
+    this.#offset = 0;
+  }
+
+  #readOn(wanted: number): void {
+    const chunk = Buffer.allocUnsafe(chunkBytes);
+    const bytes = chunk.subarray(0, readSync(this.#file, chunk, 0, chunkBytes, this.#offset));
+    if (!bytes.includes('\n')) throw new Error(`The store ends before row ${wanted}`);
+    for (
+      let start = 0, end;
+      this.#latest.n < wanted && (end = bytes.indexOf('\n', start)) >= 0;
+      start = end + 1
+    ) {
+      const { x, y } = JSON.parse(bytes.toString('utf8', start, end)) as Pair;
+      this.#latest = extend(this.#latest, x, y);
+      this.#recent.set(this.#latest.n, this.#latest);
+      this.#recent.delete(this.#latest.n - this.#rowsKept);
+      this.#offset += end + 1 - start;
+    }
+  }
+}

@@ -1,0 +1,30 @@
+import type { Channel } from 'amqplib';
+
+/** Each component, with those whose output it takes. */
+export const inputs = {
+  Receiver: [],
+  XStdDev: ['Receiver'],
+  YCurrency: ['Receiver'],
+  YStdDev: ['YCurrency'],
+  DevProd: ['XStdDev', 'YStdDev'],
+  Dev: ['YCurrency'],
+  Compare: ['DevProd', 'Dev'],
+  DBRec: ['Receiver'],
+  Cov: ['DBRec'],
+  Corr: ['Compare', 'Cov'],
+  Output: ['Corr'],
+} as const;
+
+export type Name = keyof typeof inputs;
+
+export const isName = (text: string): text is Name => Object.hasOwn(inputs, text);
+
+/** A component publishes under its own name, and reads the queue of its own name. */
+export const exchange = 'correlation';
+export const queueOf = (name: Name): string => `correlation.${name}`;
+
+export async function declare(channel: Channel, name: Name): Promise<void> {
+  await channel.assertExchange(exchange, 'direct');
+  await channel.assertQueue(queueOf(name));
+  for (const input of inputs[name]) await channel.bindQueue(queueOf(name), exchange, input);
+}

@@ -1,0 +1,126 @@
+import { Judge } from '../ledger/judge.js';
+import { Ledger } from '../ledger/ledger.js';
+import { count, emptyTally, type Outcome, type Tally } from '../ledger/outcome.js';
+import { assumeAnswered, type LifecycleRules } from '../ledger/survey.js';
+import type { ObservationBatch } from '../schemas/generated.js';
+import type { Observation } from '../schemas/observation.js';
+import { isBundleKey } from '../schemas/origin.js';
+
+export interface LiveLedgerSettings {
+  /** A lifecycle is counted, and forgotten, once it has been silent this long. */
+  retentionMs: number;
+  maxOpen: number;
+}
+
+const unstatedRules: LifecycleRules = {
+  key: null,
+  endsAt: [],
+  mayEndAt: [],
+  parked: null,
+  valid: null,
+  withinMs: Infinity,
+  earlyAckers: [],
+  sources: null,
+};
+
+/** The ledger of a system that never stops: it counts each lifecycle once, in bounded memory. */
+export class LiveLedger {
+  rules = unstatedRules;
+  readonly #ledger = new Ledger();
+  readonly #settings: LiveLedgerSettings;
+  readonly #closed = emptyTally();
+  /** Longest silent first. */
+  readonly #open = new Map<string, number>();
+  /** Keys that were counted, so that a straggler doesn't start them again. */
+  readonly #counted = new Set<string>();
+  readonly #heardAtMs = new Map<string, number>();
+
+  constructor(settings: LiveLedgerSettings) {
+    this.#settings = settings;
+  }
+
+  get closed(): Readonly<Tally> {
+    return this.#closed;
+  }
+
+  get openCount(): number {
+    return this.#open.size;
+  }
+
+  /** Observations that we know were made and have not seen. */
+  get missing(): number {
+    return [...this.#ledger.incarnations.values()].reduce(
+      (sum, incarnation) => sum + incarnation.missing(),
+      0,
+    );
+  }
+
+  /** Returns the observations that were new. */
+  add(batch: ObservationBatch, nowMs: number): Observation[] {
+    const rows = this.#ledger.add(batch, nowMs);
+    this.#heardAtMs.set(batch.incarnation, nowMs);
+    for (const row of rows) {
+      if (row.originIncarnation !== '') this.#heardAtMs.set(row.originIncarnation, nowMs);
+      for (const key of row.keys) {
+        this.#open.delete(key);
+        if (this.#counted.has(key)) this.#ledger.forget(key);
+        else this.#open.set(key, nowMs);
+      }
+    }
+    return rows;
+  }
+
+  heard(incarnation: string, observed: number, nowMs: number): void {
+    this.#ledger.incarnation(incarnation).expect(observed);
+    this.#heardAtMs.set(incarnation, nowMs);
+  }
+
+  /** The counted lifecycles, and the open ones as they stand. */
+  tally(alive: Iterable<string>): Tally {
+    const tally = { ...this.#closed };
+    const judge = this.#judge(alive);
+    for (const key of this.#open.keys()) {
+      const outcome = isBundleKey(key) ? undefined : judge.outcomeOf(key);
+      if (outcome) count(tally, provisional(outcome));
+    }
+    return tally;
+  }
+
+  sweep(alive: Iterable<string>, nowMs: number): void {
+    const { retentionMs, maxOpen } = this.#settings;
+    const patienceMs = Math.max(retentionMs, Number.isFinite(this.rules.withinMs) ? this.rules.withinMs : 0);
+    const judge = this.#judge(alive);
+    const bundles = [];
+    for (const [key, activeAtMs] of this.#open) {
+      const isDue = nowMs - activeAtMs >= patienceMs;
+      if (!isDue && this.#open.size <= maxOpen) break;
+      this.#open.delete(key);
+      if (isBundleKey(key)) bundles.push(key);
+      else this.#close(key, judge.outcomeOf(key), isDue);
+    }
+    for (const key of bundles) this.#ledger.forget(key);
+    for (const [id, heardAtMs] of this.#heardAtMs) {
+      // By now every lifecycle that it could have touched has been counted.
+      if (nowMs - heardAtMs <= 3 * patienceMs) continue;
+      this.#heardAtMs.delete(id);
+      this.#ledger.incarnations.delete(id);
+    }
+  }
+
+  #close(key: string, outcome: Outcome | undefined, isDue: boolean): void {
+    this.#ledger.forget(key);
+    if (!outcome) return;
+    count(this.#closed, isDue ? outcome : provisional(outcome));
+    const [oldest = key] = this.#counted.add(key);
+    if (this.#counted.size > this.#settings.maxOpen) this.#counted.delete(oldest);
+  }
+
+  #judge(alive: Iterable<string>): Judge {
+    return new Judge(this.#ledger, this.rules, { answers: assumeAnswered(alive) });
+  }
+}
+
+/** Until its time is up, a lifecycle that looks lost may be waiting for a join, a batch or a retry. */
+function provisional(outcome: Outcome): Outcome {
+  return 'loss' in outcome ? { class: 'unknown', loss: outcome.loss } : outcome;
+}

@@ -1,0 +1,109 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { Flag, type Observation } from '../schemas/observation.js';
+import type { Scope } from '../schemas/routing.js';
+import type { SystemModel } from './system-model.js';
+
+const scopeLabels = ['system', 'version'] as const;
+const componentLabels = [...scopeLabels, 'component'] as const;
+const classes = ['succeeded', 'failed', 'neverEntered', 'unknown', 'refused'] as const;
+const maxComponents = 2000;
+
+const labelsOf = ({ system, systemVersion }: Scope): Record<'system' | 'version', string> => ({
+  system,
+  version: systemVersion,
+});
+
+export class Metrics {
+  readonly registry = new Registry();
+  readonly deadLetters: Counter<'reason'>;
+  readonly expiries: Counter;
+  readonly #observations: Counter<(typeof componentLabels)[number] | 'kind'>;
+  readonly #handling: Histogram<(typeof componentLabels)[number]>;
+  readonly #components = new Set<string>();
+
+  constructor(models: () => readonly SystemModel[]) {
+    const registers = [this.registry];
+    collectDefaultMetrics({ register: this.registry });
+    this.deadLetters = new Counter({
+      name: 'eventsim_dead_letters_total',
+      help: 'Messages that the Tool could not use, and moved to its dead-letter queue.',
+      labelNames: ['reason'],
+      registers,
+    });
+    for (const reason of ['oversized', 'undecodable']) this.deadLetters.inc({ reason }, 0);
+    this.expiries = new Counter({
+      name: 'eventsim_expiries_total',
+      help: 'Processes removed from the snapshot because their heartbeats stopped.',
+      registers,
+    });
+    this.#observations = new Counter({
+      name: 'eventsim_observations_total',
+      help: 'Observations taken in, repeats left out.',
+      labelNames: [...componentLabels, 'kind'],
+      registers,
+    });
+    this.#handling = new Histogram({
+      name: 'eventsim_handling_seconds',
+      help: 'From a delivery until it is both settled and worked off.',
+      labelNames: componentLabels,
+      buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10],
+      registers,
+    });
+
+    type Sample = [labels: Record<string, string>, value: number];
+    const derive = (
+      Metric: typeof Counter | typeof Gauge,
+      name: string,
+      help: string,
+      labelNames: readonly string[],
+      samples: (model: SystemModel) => Sample[],
+    ): void => {
+      const metric: Counter | Gauge = new Metric({
+        name,
+        help,
+        labelNames: [...scopeLabels, ...labelNames],
+        registers: [],
+        collect() {
+          metric.reset();
+          for (const model of models()) {
+            for (const [labels, value] of samples(model))
+              metric.inc({ ...labelsOf(model.scope), ...labels }, value);
+          }
+        },
+      });
+      this.registry.registerMetric(metric);
+    };
+    derive(Gauge, 'eventsim_instances', 'Live instances.', ['component'], (model) =>
+      model.elementsOf('Component').map(({ name, instances }) => [{ component: name }, instances]),
+    );
+    derive(Counter, 'eventsim_lifecycles_total', 'Lifecycles that have been counted.', ['class'], (model) =>
+      classes.map((name) => [{ class: name }, model.ledger.closed[name]]),
+    );
+    derive(Gauge, 'eventsim_open_lifecycles', 'Lifecycles not yet counted.', [], (model) => [
+      [{}, model.ledger.openCount],
+    ]);
+    derive(
+      Gauge,
+      'eventsim_missing_observations',
+      'Observations that were made and not seen.',
+      [],
+      (model) => [[{}, model.ledger.missing]],
+    );
+  }
+
+  observe(scope: Scope, rows: readonly Observation[]): void {
+    for (const { component, kind, flags, ageUs } of rows) {
+      const labels = this.#bounded(scope, component);
+      this.#observations.inc({ ...labels, kind });
+      if (flags & Flag.closed) this.#handling.observe(labels, ageUs / 1e6);
+    }
+  }
+
+  #bounded(scope: Scope, component: string): Record<(typeof componentLabels)[number], string> {
+    const key = `${scope.system}\0${scope.systemVersion}\0${component}`;
+    if (this.#components.size < maxComponents) this.#components.add(key);
+    return this.#components.has(key)
+      ? { ...labelsOf(scope), component }
+      : { system: '(other)', version: '', component: '' };
+  }
+}
