@@ -59,7 +59,7 @@ export function observeDelivery(
 ): Observation {
   const headers = (message.properties.headers ?? {}) as Record<string, unknown>;
   const origin = parseOrigin(headers[originHeader]);
-  const { keys: stated, flags, ...reading } = reader.read(component, message);
+  const { keys: stated, flags, matches, undecided, detail } = reader.read(component, message);
   const isStale = origin !== undefined && origin.run !== identity.run;
   const traceId = traceIdOf(headers.traceparent);
   const known = stated ?? origin?.keys ?? (traceId === undefined ? undefined : [traceId]);
@@ -80,6 +80,8 @@ export function observeDelivery(
       (isStale ? Flag.stale : 0) |
       (known ? 0 : Flag.anonymous) |
       (headers['x-death'] ? Flag.deadLettered : 0),
-    ...reading,
+    matches,
+    undecided,
+    detail,
   });
 }

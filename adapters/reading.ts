@@ -2,7 +2,7 @@ import { compile, type Expression, summaryOf } from '../runtime/expression.js';
 import {
   keysFrom,
   type Message,
-  messageVariables,
+  MessageVariables,
   messageVariableTypes,
 } from '../runtime/message-variables.js';
 import type { Rules } from '../schemas/generated.js';
@@ -39,11 +39,11 @@ export class Reader {
 
   /** Undefined if there is no key expression, or this message has no key. */
   keysOf(message: Message): string[] | undefined {
-    return this.#key && this.#keysIn(messageVariables(message));
+    return this.#key && this.#keysIn(new MessageVariables(message));
   }
 
   read(component: string, message: Message): Reading {
-    const variables = messageVariables(message);
+    const variables = new MessageVariables(message);
     const reading = { keys: this.#keysIn(variables), matches: 0, undecided: 0, flags: 0, detail: '' };
     const ask = (expression: Expression): unknown => {
       try {

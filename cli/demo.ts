@@ -34,7 +34,10 @@ function scenarioFor(mode: string, store: string | undefined, seed: number | und
   scenario.name = `the ${mode} example under kills`;
   scenario.seed = seed ?? scenario.seed;
   scenario.system.env.MODE = mode;
-  if (store !== undefined && scenario.workload) scenario.system.env.STORE = scenario.workload.file = store;
+  if (store !== undefined && scenario.workload) {
+    scenario.system.env.STORE = store;
+    scenario.workload = { ...scenario.workload, file: store, count: undefined };
+  }
   return scenario;
 }
 

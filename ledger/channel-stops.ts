@@ -96,6 +96,9 @@ export class ChannelStops {
     const state = survey.scene.queues?.get(queue);
     if (survey.isParking(queue) && (!state || state.depth > 0)) return broken(causes.parked);
     if (!state || survey.busyQueues.has(queue)) return queued;
+    if (state.consumers > 0 && survey.ledger.topology.consumersOf(queue).length === 0) {
+      return { state: 'open', cause: doubts.unobserved };
+    }
     if (state.depth > 0) {
       return state.consumers > 0 || survey.isWaitingRoom(queue) ? queued : broken(causes.noConsumer);
     }

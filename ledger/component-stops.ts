@@ -1,4 +1,3 @@
-import type { Place } from '../schemas/generated.js';
 import { handlingOf, isAt, isUndecidedAt, wasMoved } from './handling.js';
 import { causes, doubts } from './outcome.js';
 import { type Delivery, has, isConsumed, type Publish } from './steps.js';
@@ -6,15 +5,12 @@ import { causeOfDeath, inside, type Stop } from './stop.js';
 import type { Survey } from './survey.js';
 import type { Trail } from './trail.js';
 
-/** An entry of `endsAt` that a lifecycle has not met. */
-export interface Goal {
-  places: readonly Place[];
-  /** Whether an event at this component could still get there. */
-  isServedBy: (component: string) => boolean;
-}
-
 /** Finds each delivery that a component took, or still holds, and did not pass on towards the goal. */
-export function componentStops(trail: Trail, survey: Survey, goal: Goal): Stop[] {
+export function componentStops(
+  trail: Trail,
+  survey: Survey,
+  servesGoal: (component: string) => boolean,
+): Stop[] {
   const receiversOf = (publish: Publish): string[] => [
     ...trail.deliveriesOf(publish).map((delivery) => delivery.component),
     ...survey.queuesOf(publish).flatMap((queue) => survey.consumersAfter(queue, publish.routingKey)),
@@ -28,14 +24,14 @@ export function componentStops(trail: Trail, survey: Survey, goal: Goal): Stop[]
 
     const handling = handlingOf(delivery, survey);
     const receivers = trail.publishesBeside(delivery).flatMap(receiversOf);
-    if (!receivers.some(goal.isServedBy)) {
+    if (!receivers.some(servesGoal)) {
       if (handling === 'working') return [inside(component, 'open', doubts.held)];
       return [
         allowedStop(delivery, trail, survey) ?? inside(component, 'broken', whyItStopped(delivery, survey)),
       ];
     }
     const passedOver = [...(survey.ledger.flow.next.get(component) ?? [])].filter(
-      (next) => goal.isServedBy(next) && !receivers.includes(next),
+      (next) => servesGoal(next) && !receivers.includes(next),
     );
     const [state, cause] =
       handling === 'working'

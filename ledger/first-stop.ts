@@ -1,11 +1,14 @@
 import type { Place } from '../schemas/generated.js';
 import { ChannelStops } from './channel-stops.js';
-import { componentStops, type Goal } from './component-stops.js';
+import { componentStops } from './component-stops.js';
 import { causes, doubts } from './outcome.js';
 import { byText } from './sets.js';
 import { inside, type Stop } from './stop.js';
 import type { Survey } from './survey.js';
 import type { Trail } from './trail.js';
+
+/** Whether an event at this component could still get to the entry of `endsAt` in question. */
+type Serves = (component: string) => boolean;
 
 /** The stop that kept a lifecycle from one entry of `endsAt`. Stops that follow from it are set aside. */
 export function firstStop(trail: Trail, survey: Survey, places: readonly Place[]): Stop {
@@ -15,9 +18,9 @@ export function firstStop(trail: Trail, survey: Survey, places: readonly Place[]
   const anyWay = (component: string): boolean =>
     isServedBy(component) || survey.ledger.flow.senders.has(component);
   const stops =
-    stopsTowards(trail, survey, { places, isServedBy }, true) ??
-    stopsTowards(trail, survey, { places, isServedBy: anyWay }, false) ??
-    stopsTowards(trail, survey, { places, isServedBy: () => true }, false) ??
+    stopsTowards(trail, survey, isServedBy, true) ??
+    stopsTowards(trail, survey, anyWay, false) ??
+    stopsTowards(trail, survey, () => true, false) ??
     [];
 
   const [first = inside(trail.steps[0]?.component ?? '', 'broken', causes.unexplained)] = ranked(
@@ -28,8 +31,16 @@ export function firstStop(trail: Trail, survey: Survey, places: readonly Place[]
   return blind === undefined ? first : inside(blind, 'open', doubts.blind);
 }
 
-function stopsTowards(trail: Trail, survey: Survey, goal: Goal, flowIsKnown: boolean): Stop[] | undefined {
-  const all = [...new ChannelStops(trail, survey).all(), ...componentStops(trail, survey, goal)];
+function stopsTowards(
+  trail: Trail,
+  survey: Survey,
+  isServedBy: Serves,
+  flowIsKnown: boolean,
+): Stop[] | undefined {
+  const all = [
+    ...new ChannelStops(trail, survey).all(),
+    ...componentStops(trail, survey, flowIsKnown ? isServedBy : () => true),
+  ];
   const servesAnEnd = (name: string): boolean =>
     survey.ends.flat().some((end) => survey.reaches(name, end.component));
   // A router may send an event down a side branch that ends where `mayEndAt` allows.
@@ -39,7 +50,7 @@ function stopsTowards(trail: Trail, survey: Survey, goal: Goal, flowIsKnown: boo
   );
 
   const matters = (stop: Stop): boolean =>
-    !stop.deadEnd && (goal.isServedBy(stop.bound ?? stop.to) || (!flowIsKnown && !stop.inside));
+    !stop.deadEnd && (isServedBy(stop.bound ?? stop.to) || (!flowIsKnown && !stop.inside));
   const stops = all.filter(matters).flatMap((stop) => {
     if (stop.cause !== causes.silent || stop.starves) return [stop];
     const sideways = exits.filter((exit) => survey.reaches(stop.to, exit.to));

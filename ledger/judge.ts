@@ -51,7 +51,7 @@ export class Judge {
     const broken = stops.find((stop) => stop.state === 'broken');
     const parker = broken && broken.cause !== causes.parked ? undefined : whoParked(trail, survey);
     const loss = parker === undefined ? broken : { from: parker, to: parker, cause: causes.parked };
-    if (loss) return this.#lost(trail, loss);
+    if (loss) return this.#lost(trail, source, loss);
     const open = stops.find((stop) => stop.state === 'open');
     if (open) return { class: 'unknown', loss: lossOf(open) };
     return this.#succeeded(trail, source, entries);
@@ -67,12 +67,16 @@ export class Judge {
     return step.lastNumber >= (this.survey.scene.answers.get(step.incarnation.id)?.before ?? Infinity);
   }
 
-  #lost(trail: Trail, loss: Loss): Outcome {
+  #lost(trail: Trail, source: Source, loss: Loss): Outcome {
     const isFinal = loss.cause === causes.invalid || loss.cause === causes.parked;
     const moving = trail.steps.find((step) => this.#isMoving(step));
     if (moving && !isFinal) return unknownAt(moving.component, doubts.moving);
-    const entered = trail.deliveries.some(
-      (delivery) => !has(delivery, 'withheld') || faultKind(delivery.fault) === causes.kill,
+    const entered = trail.steps.some((step) =>
+      step.type === 'publish'
+        ? step.component !== source.component
+        : !has(step, 'withheld') ||
+          faultKind(step.fault) === causes.kill ||
+          (step.from !== '' && step.from !== source.component),
     );
     return { class: entered ? 'failed' : 'neverEntered', loss: lossOf(loss) };
   }

@@ -45,6 +45,7 @@ export const doubts = {
   moving: 'still moving',
   unproven: 'the work may or may not have been done',
   blind: 'observations are missing',
+  unobserved: 'its consumer has no adapter',
   undecided: 'an expression could not be evaluated',
   repeated: 'its key was emitted more than once',
 } as const;

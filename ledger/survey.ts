@@ -1,5 +1,5 @@
 import type { Place, Rules } from '../schemas/generated.js';
-import type { Incarnation } from './incarnation.js';
+import { Incarnation } from './incarnation.js';
 import type { Ledger } from './ledger.js';
 import { closure } from './sets.js';
 import { matchesGlob } from './topic.js';
@@ -23,6 +23,8 @@ export interface Answer {
 export interface Scene {
   /** By incarnation. One that has neither answered nor ended may have done anything. */
   answers: ReadonlyMap<string, Answer>;
+  /** The components of each incarnation that is known to have run. We may have heard nothing from it. */
+  started?: ReadonlyMap<string, readonly string[]>;
   /** Left out, any queue may hold anything. */
   queues?: ReadonlyMap<string, QueueState>;
   /** The keys that `lifecycle.effects` printed. */
@@ -53,6 +55,10 @@ export class Survey {
     this.ledger = ledger;
     this.rules = rules;
     this.scene = scene;
+    for (const [id, components] of scene.started ?? []) {
+      const incarnation = ledger.incarnations.get(id) ?? new Incarnation(id);
+      if (!this.isWitnessed(incarnation)) for (const name of components) this.#blind.add(name);
+    }
     for (const incarnation of ledger.incarnations.values()) {
       if (!this.isWitnessed(incarnation)) for (const name of incarnation.components) this.#blind.add(name);
     }

@@ -9,8 +9,8 @@ import { exchanges, routingKey } from '../schemas/routing.js';
 export type Identity = Omit<BatchHeader, 'first' | 'ending' | 'sentAtMs'>;
 
 /** Rows and keys together. With keys of the greatest length, a batch stays under the Tool's default limit. */
-const maxBatchWeight = 2000;
-const maxBatchAgeMs = 50;
+export const maxBatchWeight = 2000;
+const maxBatchAgeMs = 100;
 
 /** Numbers observations and sends them in batches. What it can't keep leaves a gap in the numbers. */
 export class Batcher {
@@ -36,11 +36,11 @@ export class Batcher {
     this.#outbox = outbox;
     this.#journal = journal;
     this.#onError = onError;
-    this.#writeAhead([]);
+    this.#writeAhead();
   }
 
   add(row: Observation): void {
-    this.#writeAhead([row]);
+    this.#writeAhead(row);
     this.next++;
     this.#rows.push(row);
     this.#weight += 1 + row.keys.length;
@@ -53,7 +53,7 @@ export class Batcher {
     this.flush();
     this.next++;
     this.shed++;
-    this.#writeAhead([]);
+    this.#writeAhead();
   }
 
   flush(ending: Ending | null = null): void {
@@ -84,10 +84,8 @@ export class Batcher {
     this.#useJournal((journal) => journal.release(oldest));
   }
 
-  #writeAhead(rows: Observation[]): void {
-    if (!this.#journal) return;
-    const header = { ...this.#identity, first: this.next, ending: null, sentAtMs: null };
-    this.#useJournal((journal) => journal.append(packBatch(header, rows)));
+  #writeAhead(row?: Observation): void {
+    if (this.#journal) this.#useJournal((journal) => journal.append(row ? [this.next, row] : [this.next]));
   }
 
   #useJournal(use: (journal: JournalWriter) => void): void {

@@ -1,13 +1,15 @@
 import { closeSync, openSync, readdirSync, readFileSync, rmSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
-import { decode, encode } from '../schemas/codec.js';
-import type { ObservationBatch } from '../schemas/generated.js';
+import type { Observation } from '../schemas/observation.js';
 
-const segmentBytes = 2 ** 20;
+const segmentBytes = 2 ** 21;
+
+/** An observation with its number. With no observation, it says only that the numbers got this far. */
+export type JournalEntry = [number: number, row?: Observation];
 
 /**
- * Writes each batch to a file before the step that it observes takes effect, so a SIGKILL hides nothing.
- * A segment is named `incarnation.pid.first`, and holds batches behind 4-byte lengths.
+ * Writes each observation to a file before its step takes effect, so a SIGKILL hides nothing. A segment is named
+ * `incarnation.pid.first` and holds JSON lines, which cost a young process far less than batches of one would.
  */
 export class JournalWriter {
   readonly #prefix: string;
@@ -19,19 +21,17 @@ export class JournalWriter {
     this.#prefix = join(folder, `${incarnation}.${process.pid}.`);
   }
 
-  append(batch: ObservationBatch): void {
+  append(entry: JournalEntry): void {
     if (this.#file === undefined || this.#bytes >= segmentBytes) {
       if (this.#file !== undefined) closeSync(this.#file);
-      this.#file = openSync(this.#prefix + batch.first, 'a');
-      this.#segments.push(batch.first);
+      this.#file = openSync(this.#prefix + entry[0], 'a');
+      this.#segments.push(entry[0]);
       this.#bytes = 0;
     }
-    const body = encode('ObservationBatch', batch);
-    const record = Buffer.allocUnsafe(4 + body.length);
-    record.writeUInt32BE(body.length);
-    body.copy(record, 4);
-    if (writeSync(this.#file, record) < record.length) throw new Error('the disk is full');
-    this.#bytes += record.length;
+    const line = `${JSON.stringify(entry)}\n`;
+    const written = writeSync(this.#file, line);
+    if (written < Buffer.byteLength(line)) throw new Error('the disk is full');
+    this.#bytes += written;
   }
 
   /** Observations below this number need the journal no longer. The last segment stays, to give the total. */
@@ -64,15 +64,12 @@ export function journalsIn(folder: string): Journal[] {
   return [...journals.values()];
 }
 
-/** A torn last record is left out: the step that it announces never happened. */
-export function* readJournal({ paths }: Journal): Generator<ObservationBatch> {
+/** A torn last line is left out: the step that it announces never happened. */
+export function* readJournal({ paths }: Journal): Generator<JournalEntry> {
   for (const path of paths) {
-    const bytes = readFileSync(path);
-    for (let start = 4; start <= bytes.length;) {
-      const end = start + bytes.readUInt32BE(start - 4);
-      if (end > bytes.length) break;
-      yield decode('ObservationBatch', bytes.subarray(start, end));
-      start = end + 4;
-    }
+    // A segment's name counts too, in case the process died between making it and writing to it.
+    yield [Number(path.split('.').at(-1))];
+    for (const line of readFileSync(path, 'utf8').split('\n').slice(0, -1))
+      yield JSON.parse(line) as JournalEntry;
   }
 }

@@ -31,21 +31,29 @@ function bodyOf(content: Buffer): unknown {
 }
 
 /** What an expression sees of a message. Nothing is decoded until it is asked for. */
-export function messageVariables({ content, exchange, routingKey, properties }: Message): object {
-  let body: unknown;
-  return {
-    get body() {
-      return (body ??= bodyOf(content));
-    },
-    get headers() {
-      return celValue(properties.headers ?? {});
-    },
-    get properties() {
-      return celValue(properties);
-    },
-    exchange,
-    routingKey,
-  };
+export class MessageVariables {
+  readonly exchange: string;
+  readonly routingKey: string;
+  readonly #message: Message;
+  #body: unknown;
+
+  constructor(message: Message) {
+    this.exchange = message.exchange;
+    this.routingKey = message.routingKey;
+    this.#message = message;
+  }
+
+  get body(): unknown {
+    return (this.#body ??= bodyOf(this.#message.content));
+  }
+
+  get headers(): unknown {
+    return celValue(this.#message.properties.headers ?? {});
+  }
+
+  get properties(): unknown {
+    return celValue(this.#message.properties);
+  }
 }
 
 /** The keys that a key expression's result names: one, or a list for a batch. Throws on anything else. */

@@ -98,9 +98,21 @@ export function observation(fields: Pick<Observation, 'kind'> & Partial<Observat
 }
 
 /** What happened next to the message that `first` observed. */
-export function followUp(first: Observation, kind: ObservationKind, timeMs: number, flags = 0): Observation {
+export function followUp(
+  first: Observation,
+  kind: ObservationKind,
+  timeMs: number,
+  flags = 0,
+  fault = '',
+): Observation {
   const ageUs = Math.round((timeMs - first.timeMs) * 1000);
-  return { ...first, kind, timeMs, ageUs, flags: first.flags | flags, fault: '' };
+  const row = observation(first);
+  row.kind = kind;
+  row.timeMs = timeMs;
+  row.ageUs = ageUs;
+  row.flags |= flags;
+  row.fault = fault;
+  return row;
 }
 
 export const faultKind = (id: string): string => id.replace(/#\d+$/, '');

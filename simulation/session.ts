@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { resolve } from 'node:path';
 import type { Settings } from '../runtime/settings.js';
 import { counted } from '../runtime/text.js';
@@ -57,6 +58,8 @@ export class Session {
     const failure = new AbortController();
     const onError = (error: unknown): void => failure.abort(error);
     const signal = AbortSignal.any([this.#options.signal, failure.signal]);
+    // Every instance waits on it.
+    setMaxListeners(0, signal);
     const supervisor = (this.#supervisor ??= new Supervisor());
     this.#broker ??= await provideBroker({ settings, supervisor, signal, say: (line) => progress.say(line) });
     const brokerUrl = await this.#broker.addressForRun();

@@ -2,7 +2,7 @@ import { Judge } from '../ledger/judge.js';
 import { Ledger } from '../ledger/ledger.js';
 import { count, emptyTally, type Outcome, type Tally } from '../ledger/outcome.js';
 import { assumeAnswered, type LifecycleRules } from '../ledger/survey.js';
-import type { ObservationBatch } from '../schemas/generated.js';
+import type { Heartbeat, ObservationBatch } from '../schemas/generated.js';
 import type { Observation } from '../schemas/observation.js';
 import { isBundleKey } from '../schemas/origin.js';
 
@@ -70,9 +70,11 @@ export class LiveLedger {
     return rows;
   }
 
-  heard(incarnation: string, observed: number, nowMs: number): void {
-    this.#ledger.incarnation(incarnation).expect(observed);
-    this.#heardAtMs.set(incarnation, nowMs);
+  heard({ incarnation: id, observed, components }: Heartbeat, nowMs: number): void {
+    const incarnation = this.#ledger.incarnation(id);
+    incarnation.expect(observed);
+    for (const { name } of components) incarnation.components.add(name);
+    this.#heardAtMs.set(id, nowMs);
   }
 
   /** The counted lifecycles, and the open ones as they stand. */

@@ -43,7 +43,7 @@ export class SystemModel {
 
   beat(heartbeat: Heartbeat, nowMs: number): void {
     this.liveness.beat(heartbeat, nowMs);
-    this.ledger.heard(heartbeat.incarnation, heartbeat.observed, nowMs);
+    this.ledger.heard(heartbeat, nowMs);
   }
 
   observe(batch: ObservationBatch, nowMs: number): Observation[] {

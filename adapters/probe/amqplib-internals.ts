@@ -21,7 +21,7 @@ export interface PublishFields {
   exchange: string;
   routingKey: string;
   mandatory: boolean;
-  headers?: object | undefined;
+  headers?: Record<string, unknown> | undefined;
 }
 
 export type Reply = (error: unknown, frame?: { fields: MethodFields }) => unknown;

@@ -1,5 +1,5 @@
 import { nowMs } from '../../runtime/clock.js';
-import { Flag } from '../../schemas/observation.js';
+import { Flag, observation } from '../../schemas/observation.js';
 import { declarationOf, Method, type MethodFields } from '../declarations.js';
 import type { Hit } from '../faults/active.js';
 import { observeDelivery } from '../lineage.js';
@@ -109,7 +109,7 @@ export class Consuming {
     row.flags |= (fields.redelivered ? Flag.redelivered : 0) | (noAck ? Flag.autoAck : 0);
     // With auto-ack, the delivery is its own ack.
     const hit = tap.expose('deliver', row) ?? (noAck ? tap.expose('ack', row) : undefined);
-    tap.reporter.batcher.add({ ...row });
+    tap.reporter.batcher.add(observation(row));
 
     const handled = new Handled(row, tap.reporter.batcher);
     tap.apply(hit, () => {

@@ -27,7 +27,7 @@ export class Handled {
   settle(kind: Settlement, fault = ''): void {
     this.#isSettled = true;
     const flags = this.#isWorkedOff ? Flag.closed : 0;
-    this.#batcher.add({ ...followUp(this.row, kind, nowMs(), flags), fault });
+    this.#batcher.add(followUp(this.row, kind, nowMs(), flags, fault));
     if (kind === 'acked') this.#work?.acked();
   }
 

@@ -33,10 +33,10 @@ export function watchPublishing(tap: Tap): void {
       );
       if (isConfirming) row.flags |= Flag.confirming;
       const hit = tap.expose('publish', row);
-      // The encoder reads inherited headers too, so the program's own object is left as it is.
-      const headers = Object.create(properties.headers ?? null, {
-        [originHeader]: { value: header, enumerable: true },
-      }) as object;
+      const headers: Record<string, unknown> = {};
+      // amqplib has put the program's own headers on a prototype, and they stay as they are.
+      for (const name in properties.headers) headers[name] = properties.headers[name];
+      headers[originHeader] = header;
       const stamped: PublishFields = hit?.withholds ? nowhere : { ...properties, headers };
       return { row, hit, stamped };
     });

@@ -36,5 +36,8 @@ export async function takeScene(
     id,
     { before: before.get(id) ?? 0, after: count },
   ]);
-  return { answers, queues: [...queues], effects };
+  const started = testbed.fleet.workers.flatMap(({ incarnations, components }) =>
+    incarnations.map((id): [string, string[]] => [id, components]),
+  );
+  return { answers, started, queues: [...queues], effects };
 }

@@ -29,6 +29,7 @@ export interface FaultRecord {
 /** A scene, in the form that JSON can hold. */
 export interface RecordedScene {
   answers: [incarnation: string, Answer][];
+  started: [incarnation: string, components: string[]][];
   queues: [name: string, QueueState][];
   stored: string[] | null;
   cutoffMs: number | null;

@@ -39,7 +39,6 @@ export class Monitor {
   readonly #outbox = new Outbox(maxPendingBytes);
   readonly #link: Link;
   readonly #queue: string;
-  readonly #forwarded = new Set<string>();
   #flushes = 0;
 
   constructor(options: MonitorOptions) {
@@ -80,7 +79,6 @@ export class Monitor {
 
   /** Through the broker, so that the Tool learns of a dead process's last steps too. */
   forward(batch: ObservationBatch): void {
-    this.#forwarded.add(batch.incarnation);
     this.#outbox.send(
       letter(exchanges.mutations, routingKey(this.scope, 'observations'), 'ObservationBatch', batch),
     );
@@ -105,7 +103,7 @@ export class Monitor {
         this.command('FlushCommand', { ...this.scope, id, closing });
       }
       const known = [...this.ledger.incarnations.values()].filter(({ instance }) => instance !== '');
-      const awaited = [...started(), ...this.#forwarded, ...known.map((incarnation) => incarnation.id)];
+      const awaited = [...started(), ...known.map((incarnation) => incarnation.id)];
       return (
         awaited.every(isAccountedFor) && this.ledger.incarnation(this.identity.incarnation).seen.end >= own
       );

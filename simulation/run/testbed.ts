@@ -78,6 +78,7 @@ export class Testbed {
       EVENTSIM_RUN: scope.run,
     };
     this.fleet = new Fleet(system, {
+      scope,
       shell: this.shell,
       folder: this.folder,
       inspector: this.inspector,
@@ -125,8 +126,7 @@ export class Testbed {
   async flush(closing = false): Promise<Map<string, number>> {
     const { workers } = this.fleet;
     await Promise.all(workers.map((worker) => worker.buryChildren()));
-    const started = (): string[] =>
-      workers.flatMap(({ journals }) => journals.map((journal) => journal.incarnation));
+    const started = (): string[] => workers.flatMap((worker) => worker.incarnations);
     return this.monitor.flush(started, closing, this.signal);
   }
 

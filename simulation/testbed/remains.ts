@@ -1,13 +1,12 @@
 import { rmSync } from 'node:fs';
+import { type Identity, maxBatchWeight } from '../../runtime/batcher.js';
 import { until } from '../../runtime/clock.js';
 import { type Journal, readJournal } from '../../runtime/journal.js';
-import { packBatch, unpackBatch } from '../../schemas/batch.js';
+import { packBatch } from '../../schemas/batch.js';
 import type { Ending, ObservationBatch } from '../../schemas/generated.js';
 import { faultKind, type Observation } from '../../schemas/observation.js';
 import { controlQueue } from '../../schemas/routing.js';
 import type { Inspector } from './inspector.js';
-
-const maxBatchWeight = 2000;
 
 function signal(pid: number, name: 'SIGKILL' | 0): boolean {
   try {
@@ -43,24 +42,25 @@ export interface Remains {
 }
 
 /** Takes up the journal of a dead process, and removes it. */
-export function remainsOf(journal: Journal, ending: Ending): Remains {
-  const groups: { header: ObservationBatch; first: number; rows: Observation[]; weight: number }[] = [];
+export function remainsOf(journal: Journal, identity: Omit<Identity, 'components'>, ending: Ending): Remains {
+  const groups: { first: number; rows: Observation[]; weight: number }[] = [];
+  const components = new Set<string>();
   let aimedKill;
-  for (const batch of readJournal(journal)) {
+  for (const [number, row] of readJournal(journal)) {
     let group = groups.at(-1);
-    if (!group || group.weight >= maxBatchWeight || group.first + group.rows.length !== batch.first) {
-      groups.push((group = { header: batch, first: batch.first, rows: [], weight: 0 }));
+    if (!group || group.weight >= maxBatchWeight || group.first + group.rows.length !== number) {
+      groups.push((group = { first: number, rows: [], weight: 0 }));
     }
-    group.header = batch;
-    for (const row of unpackBatch(batch)) {
-      group.rows.push(row);
-      group.weight += 1 + row.keys.length;
-      if (faultKind(row.fault) === 'kill') aimedKill = row.fault;
-    }
+    if (!row) continue;
+    group.rows.push(row);
+    group.weight += 1 + row.keys.length;
+    components.add(row.component);
+    if (faultKind(row.fault) === 'kill') aimedKill = row.fault;
   }
   for (const path of journal.paths) rmSync(path, { force: true });
+  const header = { ...identity, components: [...components], sentAtMs: null };
   const how = aimedKill ? 'killed' : ending;
-  const batches = groups.map(({ header, first, rows }, index) =>
+  const batches = groups.map(({ first, rows }, index) =>
     packBatch({ ...header, first, ending: index === groups.length - 1 ? how : null }, rows),
   );
   return { batches, aimedKill };

@@ -21,6 +21,8 @@ export interface ShellOptions {
 }
 
 const stopGraceMs = 1000;
+/** A shell that died of a SIGTERM at once would leave its program an orphan, whose end we could not await. */
+const waitForChild = "trap 'exit 143' TERM; ";
 const setupTimeoutMs = 600_000;
 const queryTimeoutMs = 30_000;
 
@@ -60,7 +62,7 @@ export class Shell {
     return {
       command: '/bin/sh',
       // A value that the shell would read as syntax is left for the shell to take from the environment.
-      args: ['-c', expand(command, /^[\w:/@%.-]*$/)],
+      args: ['-c', waitForChild + expand(command, /^[\w:/@%.-]*$/)],
       cwd,
       env: { ...process.env, ...Object.fromEntries(known), ...Object.fromEntries(users), ...ours },
       log: this.logPath(name),

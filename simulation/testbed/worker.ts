@@ -4,6 +4,7 @@ import { type Journal, journalsIn } from '../../runtime/journal.js';
 import type { TestbedFolder } from '../../runtime/testbed-folder.js';
 import { plain } from '../../runtime/text.js';
 import type { Ending, Instance, ObservationBatch } from '../../schemas/generated.js';
+import type { Scope } from '../../schemas/routing.js';
 import type { Death } from '../run/manifest.js';
 import { type ComponentSpec, namesOf } from '../scenario/system-section.js';
 import type { Inspector } from './inspector.js';
@@ -16,6 +17,7 @@ import { describeExit, type Supervised } from './supervisor.js';
 import type { Exit } from './supervisor-protocol.js';
 
 export interface WorkerContext {
+  scope: Scope;
   shell: Shell;
   folder: TestbedFolder;
   inspector: Inspector;
@@ -59,6 +61,11 @@ export class Worker {
 
   get journals(): Journal[] {
     return journalsIn(this.#context.folder.journals(this.instance));
+  }
+
+  /** Every one that has started an adapter, dead or alive. */
+  get incarnations(): string[] {
+    return [...this.#buried, ...this.journals.map((journal) => journal.incarnation)];
   }
 
   get isRunning(): boolean {
@@ -194,7 +201,11 @@ export class Worker {
     let aimedKill;
     for (const journal of journals) {
       if (!(await hasDisconnected(journal, this.#context.inspector))) continue;
-      const remains = remainsOf(journal, ending);
+      const remains = remainsOf(
+        journal,
+        { ...this.#context.scope, instance: this.instance, incarnation: journal.incarnation },
+        ending,
+      );
       remains.batches.forEach(this.#context.forward);
       aimedKill ??= remains.aimedKill;
       incarnations.push(journal.incarnation);

@@ -1,7 +1,7 @@
 import type { Options } from 'amqplib';
 import { InputError } from '../../runtime/errors.js';
 import { compile, summaryOf } from '../../runtime/expression.js';
-import { keysFrom, messageVariables, messageVariableTypes } from '../../runtime/message-variables.js';
+import { keysFrom, MessageVariables, messageVariableTypes } from '../../runtime/message-variables.js';
 import { quoted } from '../../runtime/text.js';
 import type { Scenario } from '../scenario/scenario.js';
 import { maxEvents, type WorkloadSpec } from '../scenario/workload-section.js';
@@ -13,7 +13,7 @@ export interface WorkloadEvent {
   exchange: string;
   routingKey: string;
   content: Buffer;
-  properties: Options.Publish & { headers: Record<string, unknown> };
+  properties: Omit<Options.Publish, 'headers'> & { headers: Record<string, unknown> };
 }
 
 /** AMQP has 64-bit integers, but amqplib must be told so for one that a double can't hold. */
@@ -80,7 +80,7 @@ export function eventsOf(
       }
     };
     const content = Buffer.from(text);
-    const bare = messageVariables({ content, exchange: '', routingKey: '', properties: {} });
+    const bare = new MessageVariables({ content, exchange: '', routingKey: '', properties: {} });
     const variables = Object.assign(bare, { n: BigInt(index + 1) });
     const event = attempt('Cannot fill in the route and properties', () => {
       const filled = route(variables) as Record<string, unknown>;
@@ -94,7 +94,7 @@ export function eventsOf(
     const keys = key
       ? attempt(
           `Cannot find its key, ${keySource}`,
-          () => keysFrom(key(messageVariables(event))),
+          () => keysFrom(key(new MessageVariables(event))),
           workload.key ? '' : ' If rows differ from messages, give workload.key.',
         )
       : [String(index + 1)];

@@ -46,13 +46,11 @@ export async function startPrivateNode(
     RABBITMQ_NODENAME: 'eventsim@localhost',
     RABBITMQ_DIST_PORT: String(distributionPort),
     RABBITMQ_CONF_ENV_FILE: file('env.conf', []),
-    RABBITMQ_CONFIG_FILE: file('rabbitmq.conf', [
-      `listeners.tcp.1 = ${host}:${amqpPort}`,
-      `distribution.listener.interface = ${host}`,
-      `management.tcp.ip = ${host}`,
-      `management.tcp.port = ${httpPort}`,
-      'management_agent.disable_metrics_collector = true',
-      '',
+    // In Erlang's own notation: for a rabbitmq.conf, the node would spend seconds loading every plug-in's schema.
+    RABBITMQ_CONFIG_FILE: file('rabbitmq.config', [
+      `[{rabbit, [{tcp_listeners, [{"${host}", ${amqpPort}}]}]},`,
+      ` {rabbitmq_management, [{tcp_config, [{ip, "${host}"}, {port, ${httpPort}}]}]},`,
+      ' {rabbitmq_management_agent, [{disable_metrics_collector, true}]}].',
     ]),
     RABBITMQ_ADVANCED_CONFIG_FILE: join(folder, 'advanced.config'),
     RABBITMQ_ENABLED_PLUGINS_FILE: file('enabled_plugins', [
@@ -73,7 +71,9 @@ export async function startPrivateNode(
     args: ['-address', host, '-port', String(epmdPort)],
   });
   const server = supervisor.spawn({ ...common, command: installation.server, args: [] });
-  const stop = async (): Promise<void> => void (await Promise.all([server.stop(), epmd.stop()]));
+  const stop = async (): Promise<void> => {
+    await Promise.all([server.stop(), epmd.stop()]);
+  };
 
   const hasStarted = watchFor('completed with', log, 0);
   const inTime = await until(() => server.exit !== undefined || hasStarted(), {

@@ -1,0 +1,88 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import avro from 'avsc';
+import { expect } from 'chai';
+import fc from 'fast-check';
+import { packBatch, unpackBatch } from '#dist/schemas/batch.js';
+import { decodeMessage, encode, wireType } from '#dist/schemas/codec.js';
+import { observation } from '#dist/schemas/observation.js';
+import { parseOrigin, stampOrigin } from '#dist/schemas/origin.js';
+import { routingKey } from '#dist/schemas/routing.js';
+import { startNode } from '../support/cli.js';
+import { root } from '../support/files.js';
+
+const seeded = { seed: 7, numRuns: 200 };
+const header = {
+  system: 's',
+  systemVersion: '1',
+  run: '',
+  instance: 'a',
+  incarnation: 'i',
+  components: ['a'],
+  first: 2 ** 40,
+  ending: null,
+  sentAtMs: 1,
+};
+
+describe('the wire', () => {
+  it('has generated types that are not stale', async () => {
+    const { code, stderr } = await startNode(['scripts/generate.js', '--check']).done;
+    expect(code, stderr).to.equal(0);
+  });
+
+  it('brings any rows back from a batch, read by the .avsc file alone', () => {
+    const type = avro.Type.forSchema(
+      JSON.parse(readFileSync(join(root, 'schemas/avro/ObservationBatch.avsc'), 'utf8')),
+    );
+    const text = fc.string({ unit: 'grapheme' });
+    const row = fc.record({
+      kind: fc.constantFrom('sent', 'received', 'acked', 'consuming'),
+      timeMs: fc.nat(),
+      subject: fc.nat(),
+      component: text,
+      queue: text,
+      originIncarnation: text,
+      flags: fc.nat(2 ** 15),
+      keys: fc.array(text),
+      parents: fc.array(fc.nat()),
+    });
+    const property = fc.property(fc.array(row.map(observation)), (rows) => {
+      expect(unpackBatch(type.fromBuffer(encode('ObservationBatch', packBatch(header, rows))))).to.deep.equal(
+        rows,
+      );
+    });
+    fc.assert(property, seeded);
+  });
+
+  it('either refuses a damaged batch or reads no more rows than it has bytes', () => {
+    const bytes = encode('ObservationBatch', packBatch(header, [observation({ kind: 'sent', keys: ['a'] })]));
+    let refused = 0;
+    const property = fc.property(
+      fc.nat(bytes.length),
+      fc.uint8Array({ minLength: 1, maxLength: 8 }),
+      (offset, damage) => {
+        const damaged = Buffer.concat([bytes.subarray(0, offset), damage, bytes.subarray(offset + 1)]);
+        try {
+          return (
+            unpackBatch(decodeMessage(wireType('ObservationBatch'), damaged).value).length < damaged.length
+          );
+        } catch {
+          return ++refused > 0;
+        }
+      },
+    );
+    fc.assert(property, { ...seeded, numRuns: 3000 });
+    expect(refused).to.be.within(1, 2999);
+  });
+
+  it('keeps dots and wildcards in a name from acting in a topic', () => {
+    expect(routingKey({ system: 'a.#*%', systemVersion: '1.2' }, 'all')).to.equal('a%2e%23%2a%25.1%2e2.all');
+  });
+
+  it('reads its own header, and nobody else’s', () => {
+    const origin = { run: 'r', incarnation: 'i', number: 3, component: 'a "b"', keys: ['007', 'ключ'] };
+    expect(parseOrigin(stampOrigin(origin).header)).to.deep.equal(origin);
+    for (const other of [undefined, 7, '', '{}', 'null', '["r","i",-1,"a"]', '["r","i",1,"a",2]'])
+      expect(parseOrigin(other)).to.equal(undefined);
+  });
+});

@@ -1,0 +1,108 @@
+import { expect } from 'chai';
+import { emptyTally } from '#dist/ledger/outcome.js';
+import { verdictOf } from '#dist/simulation/checks/evidence.js';
+import { checkExpectation } from '#dist/simulation/checks/expectation.js';
+import { summaryOf } from '#dist/simulation/report/summary.js';
+
+const row = (count, fields) => ({ from: 'a', to: 'b', cause: 'drop', count, examples: ['x'], ...fields });
+
+function measured(lost, unknown) {
+  const lifecycles = {
+    ...emptyTally(),
+    emitted: 100,
+    succeeded: 100 - lost - unknown,
+    failed: lost,
+    lost,
+    unknown,
+  };
+  return {
+    lifecycles,
+    losses: lost > 0 ? [row(lost)] : [],
+    faults: [],
+    latency: null,
+    components: {},
+    runTimeMs: 1,
+  };
+}
+
+describe('an expectation', () => {
+  const cases = [
+    ['lifecycles.lost == 0', 0, 0, 'pass'],
+    ['lifecycles.lost == 0', 1, 5, 'fail'],
+    ['lifecycles.lost == 0', 0, 1, 'inconclusive'],
+    ['lifecycles.lost <= 10', 5, 5, 'pass'],
+    ['lifecycles.lost <= 10', 5, 6, 'inconclusive'],
+    ['lifecycles.lost != 5', 3, 4, 'inconclusive'],
+    ['lifecycles.succeeded == lifecycles.emitted', 0, 1, 'inconclusive'],
+    ['lifecycles.duplicated == 0', 0, 1, 'inconclusive'],
+    ['lifecycles.unknown == 0', 0, 1, 'fail'],
+    ['size(losses) == 0', 0, 1, 'inconclusive'],
+    ['latency.p99 < 100', 0, 0, 'inconclusive'],
+  ];
+  for (const [expression, lost, unknown, result] of cases) {
+    it(`${expression} gives ${result} with ${lost} lost and ${unknown} unknown`, () => {
+      expect(
+        checkExpectation(expression, measured(lost, unknown), unknown > 0 ? [row(unknown)] : []).result,
+      ).to.equal(result);
+    });
+  }
+
+  it('shows each value that it reads', () => {
+    const { observed } = checkExpectation(
+      'lifecycles.lost * 100 < lifecycles["emitted"] + lifecycles.lost',
+      measured(2, 0),
+      [],
+    );
+    expect(observed).to.deep.equal({ 'lifecycles.lost': 2, 'lifecycles.emitted': 100 });
+  });
+});
+
+describe('the verdict', () => {
+  it('puts a proven failure before missing evidence, and that before a pass', () => {
+    const of = (results, reasons = []) =>
+      verdictOf(
+        results.map((result) => ({ result })),
+        reasons,
+      );
+    expect([
+      of(['pass']),
+      of(['pass'], ['why']),
+      of(['pass', 'inconclusive']),
+      of(['fail', 'inconclusive'], ['why']),
+    ]).to.deep.equal(['pass', 'inconclusive', 'inconclusive', 'fail']);
+  });
+});
+
+describe('the summary', () => {
+  const report = (fields) => ({
+    ...measured(1, 0),
+    verdict: 'fail',
+    name: 'n',
+    seed: 1,
+    expectations: [],
+    unknowns: [],
+    reasons: [],
+    notes: [],
+    recording: 'out',
+    ...fields,
+  });
+
+  it('keeps names and keys from acting on the terminal', () => {
+    const nasty = 'a\u001b[2J\nPASS';
+    const text = summaryOf(
+      report({ name: nasty, losses: [row(1, { from: nasty, examples: [nasty] })], notes: [nasty] }),
+    );
+    expect(text).not.to.include('\u001b');
+    expect(text).not.to.match(/^PASS/m);
+  });
+
+  it('keeps to a screen however much went wrong', () => {
+    const many = Array.from({ length: 200 }, (_, index) => `c${index}`);
+    const components = Object.fromEntries(
+      many.map((name) => [name, { received: 1, sent: 1, latency: null }]),
+    );
+    const text = summaryOf(report({ components, losses: many.map((from) => row(1, { from })), notes: many }));
+    expect(text.split('\n')).to.have.length.below(40);
+    expect(text).to.include('and 195 more');
+  });
+});

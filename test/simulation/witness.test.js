@@ -1,0 +1,136 @@
+import { expect } from 'chai';
+import { hops, orders, run, worker } from '../support/cli.js';
+
+// The sink writes each key synchronously to a file of its own, which the ledger never sees unless told to.
+describe('the ledger, against a witness file', () => {
+  const restart = { restart: '100ms' };
+  const pipeline = (ack, sink = {}) => ({
+    source: worker({ from: 'in', to: ['middle'], ack, workMs: 30 }, restart),
+    middle: worker({ from: 'middle', to: ['out'], ack, workMs: 30 }, { ...restart, instances: 2 }),
+    sink: worker({ from: 'out', witness: true, ack, workMs: 30, ...sink }, restart),
+  });
+  const killAll = ['source', 'middle', 'sink'].map((component, index) => ({
+    kill: { component },
+    at: `${400 + 700 * index}ms`,
+  }));
+  const key = 'body.id';
+  const effects = 'cat witness.txt';
+
+  function expectAgreement({ keys, witness, report }, emitted) {
+    expect(
+      keys('succeeded').filter((id) => !witness.includes(id)),
+      'succeeded but not stored',
+    ).to.deep.equal([]);
+    expect(
+      keys('failed', 'neverEntered').filter((id) => witness.includes(id)),
+      'lost but stored',
+    ).to.deep.equal([]);
+    expect(keys('succeeded', 'failed', 'neverEntered', 'unknown')).to.have.length(emitted);
+    expect(report.unknowns.filter(({ from }) => from !== 'sink')).to.deep.equal([]);
+    expect(report.losses.filter(({ cause }) => cause !== 'kill')).to.deep.equal([]);
+  }
+
+  for (const ack of ['early', 'auto']) {
+    it(`agrees under kills of all three workers, with ${ack} acks`, async () => {
+      const result = await run({
+        components: pipeline(ack),
+        workload: orders(600),
+        lifecycle: { key, endsAt: ['sink'] },
+        faults: killAll,
+      });
+      expectAgreement(result, 600);
+      expect(result.code).to.equal(1);
+      expect(result.report.faults.map(({ fired }) => fired)).to.deep.equal([1, 1, 1]);
+      expect(result.report.losses.map(({ from }) => from)).to.include.members(['source', 'middle']);
+    });
+  }
+
+  it('is in no doubt with `effects`, and loses exactly what the witness lacks', async () => {
+    const lifecycle = { key, endsAt: ['sink'], effects };
+    const result = await run({
+      components: pipeline('auto'),
+      workload: orders(600),
+      lifecycle,
+      faults: killAll,
+    });
+    expectAgreement(result, 600);
+    expect(result.report.lifecycles).to.include({ unknown: 0, lost: 600 - new Set(result.witness).size });
+  });
+
+  it('passes the same kills when each worker acks after its confirms, with no key to go by', async () => {
+    const workload = orders(600, { key });
+    const result = await run({
+      components: pipeline('late'),
+      workload,
+      lifecycle: { endsAt: ['sink'] },
+      faults: killAll,
+    });
+    expectAgreement(result, 600);
+    expect(result.code).to.equal(0);
+    expect(result.report.lifecycles.recovered).to.be.above(0);
+    for (const { kills } of result.report.faults) expect(kills[0].recoveryMs).to.be.above(100);
+  });
+
+  for (const [ack, style] of [
+    ['auto', 'await'],
+    ['auto', 'timer'],
+    ['auto', 'backlog'],
+    ['early', 'timer'],
+  ]) {
+    it(`never passes a sink that is killed mid-work (${ack} ack, work by ${style})`, async () => {
+      const result = await run({
+        components: {
+          sink: worker(
+            { from: 'in', witness: true, ack, style, workMs: style === 'backlog' ? 10 : 200 },
+            restart,
+          ),
+        },
+        workload: orders(150),
+        lifecycle: { key, endsAt: ['sink'] },
+        faults: [{ kill: { component: 'sink' }, at: '600ms' }],
+      });
+      expectAgreement(result, 150);
+      expect(result.report.lifecycles.unknown).to.be.above(0);
+      expect(result.code).to.be.oneOf([1, 3]);
+      if (style !== 'backlog') expect(result.keys('succeeded')).to.include('order-1');
+    });
+  }
+
+  it('doubts all that a dead sink took, if it is declared to ack early', async () => {
+    const result = await run({
+      components: {
+        sink: worker(
+          { from: 'in', witness: true, ack: 'early', style: 'backlog', workMs: 10 },
+          { ...restart, acks: 'early' },
+        ),
+      },
+      workload: orders(150),
+      lifecycle: { key, endsAt: ['sink'] },
+      faults: [{ kill: { component: 'sink' }, at: '600ms' }],
+    });
+    expectAgreement(result, 150);
+    expect(result.keys('unknown')).to.include('order-1');
+  });
+
+  it('loses, with no doubt, what waits for a source that never comes back', async () => {
+    const components = { ...pipeline('late'), source: worker({ from: 'in', to: ['middle'] }) };
+    const result = await run({
+      components,
+      workload: orders(200),
+      lifecycle: { key, endsAt: ['sink'] },
+      faults: [killAll[0]],
+    });
+    expect(result.report.lifecycles).to.include({ unknown: 0, lost: 200 - new Set(result.witness).size });
+    expect(result.report.lifecycles.neverEntered).to.be.above(50);
+    // What the source had in hand may be put down to the kill itself.
+    const inHand =
+      result.report.losses.find(({ from, cause }) => from === 'source' && cause === 'kill')?.count ?? 0;
+    expect(inHand).to.be.at.most(20);
+    expect(hops(result.report.losses)[0]).to.deep.equal([
+      'workload',
+      'source',
+      'no consumer',
+      result.report.lifecycles.lost - inHand,
+    ]);
+  });
+});

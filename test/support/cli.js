@@ -1,0 +1,70 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { stringify } from 'yaml';
+import { until } from '#dist/runtime/clock.js';
+import { freshBroker } from './broker.js';
+import { fixture, folderWith, linesOf, root } from './files.js';
+
+export async function eventually(condition, timeoutMs = 30_000) {
+  expect(await until(condition, { timeoutMs }), `in time: ${condition}`).to.equal(true);
+}
+
+/** Starts Node. `output` fills as it runs, and `done` gives it with the exit code. */
+export function startNode(args, { env, cwd = root } = {}) {
+  const child = spawn(process.execPath, args, { cwd, env: { ...process.env, ...env }, timeout: 280_000 });
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr']) child[name].on('data', (chunk) => (output[name] += chunk));
+  return { child, output, done: once(child, 'close').then(([code]) => ({ code, ...output })) };
+}
+
+export const startEventsim = (args, options) => startNode([join(root, 'dist/cli/main.js'), ...args], options);
+
+export const eventsim = (args, options) => startEventsim(args, options).done;
+
+/** A component that runs fixtures/worker.js, whose head lists the settings. */
+export const worker = (settings, spec = {}) => ({
+  command: `node "${fixture('worker.js')}"`,
+  adapter: 'node',
+  env: { WORKER: JSON.stringify(settings) },
+  ...spec,
+});
+
+export const orders = (count, rest = {}) => ({
+  template: { id: 'order-${n}', n: '${n}' },
+  count,
+  to: { queue: 'in' },
+  rate: '200/s',
+  ...rest,
+});
+
+/** Writes a scenario, with `components`, `setup` and a short `within` put in their places. */
+export function scenarioFolder({ components, setup, lifecycle, ...rest }, files = {}) {
+  const scenario = {
+    system: { name: 'shop', setup, components },
+    lifecycle: { within: '1s', ...lifecycle },
+    ...rest,
+  };
+  return folderWith({ 'scenario.yaml': stringify(scenario), ...files });
+}
+
+/** Runs a scenario from the command line, and gathers what a user could look at afterwards. */
+export async function run(scenario, { files, broker, args = [] } = {}) {
+  const folder = scenarioFolder(scenario, files);
+  const flags = ['--json', '--out', 'out', '--broker', broker ?? (await freshBroker()), ...args];
+  const result = await eventsim(['run', 'scenario.yaml', ...flags], { cwd: folder });
+  const lifecycles = linesOf(join(folder, 'out/lifecycles.jsonl')).map((line) => JSON.parse(line));
+  return {
+    ...result,
+    folder,
+    get report() {
+      expect(result.stdout, result.stderr).not.to.equal('');
+      return JSON.parse(result.stdout);
+    },
+    witness: linesOf(join(folder, 'witness.txt')),
+    keys: (...classes) => lifecycles.filter((entry) => classes.includes(entry.class)).map(({ key }) => key),
+  };
+}
+
+export const hops = (rows) => rows.map(({ from, to, cause, count }) => [from, to, cause, count]);

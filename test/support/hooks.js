@@ -1,0 +1,3 @@
+import { stopBroker } from './broker.js';
+
+export const mochaGlobalTeardown = stopBroker;

@@ -1,0 +1,31 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+
+/** A TCP relay in front of the test broker, which can be cut and mended. */
+export async function relayTo(url) {
+  const address = new URL(url);
+  const { hostname, port } = address;
+  const sockets = new Set();
+  let isCut = false;
+  const server = createServer((client) => {
+    if (isCut) return void client.destroy();
+    const upstream = connect(Number(port), hostname);
+    for (const socket of [client, upstream]) sockets.add(socket.on('error', () => {}));
+    client.pipe(upstream).pipe(client);
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  address.port = server.address().port;
+  const cut = () => {
+    isCut = true;
+    for (const socket of sockets) socket.destroy();
+  };
+  return {
+    url: address.href,
+    cut,
+    mend: () => (isCut = false),
+    close() {
+      cut();
+      server.close();
+    },
+  };
+}
