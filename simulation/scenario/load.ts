@@ -72,8 +72,9 @@ function problemsOf(issues: readonly z.core.$ZodIssue[]): Problem[] {
   return issues.flatMap((issue): Problem[] => {
     const { path, message } = issue;
     if (issue.code === 'unrecognized_keys') return [{ path: [...path, ...issue.keys.slice(0, 1)], message }];
-    if (issue.input !== undefined || issue.code === 'custom') return [{ path, message }];
     // A misspelt key is one mistake, not also a missing key.
+    if (issue.code === 'custom' && misspelt.some((other) => label(other.path) === label(path))) return [];
+    if (issue.input !== undefined || issue.code === 'custom') return [{ path, message }];
     const isExplained = misspelt.some((other) => other.message.includes(`"${String(path.at(-1))}"?`));
     return isExplained ? [] : [{ path, message: 'It is missing.' }];
   });

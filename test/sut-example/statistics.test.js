@@ -8,12 +8,13 @@ import { folderWith, outsideData } from '../support/files.js';
 
 const momentsOf = (pairs) => pairs.reduce((moments, [x, y]) => extend(moments, x, y), noMoments);
 
-/** NIST's files have 60 lines of header, and then the data. */
+/** In NIST's files the numbers follow the last "Data:". */
 function nist(test, name) {
   const lines = readFileSync(outsideData(test, `nist/${name}.dat`), 'utf8')
-    .split(/\r?\n/)
-    .slice(60);
-  return lines.filter((line) => line.trim()).map((line) => line.trim().split(/\s+/).map(Number));
+    .split('Data:')
+    .at(-1)
+    .split('\n');
+  return lines.filter((line) => /\d/.test(line)).map((line) => line.trim().split(/\s+/).map(Number));
 }
 
 describe("the example's statistics", () => {
