@@ -15,19 +15,20 @@ export interface Observer {
 
 const staleRun = '(stale)';
 
-const traceIdOf = (header: unknown): string | undefined =>
+export const traceIdOf = (header: unknown): string | undefined =>
   typeof header === 'string' ? /^[\da-f]{2}-([\da-f]{32})-/.exec(header)?.[1] : undefined;
 
-/** The lifecycles of an outgoing message, and the header that carries them on. */
+/** The lifecycles of an outgoing message, and the header that carries them on. With no key, no parent and no `otherwise`, it starts one. */
 export function observePublish(
   { identity, reader, component, number, timeMs }: Observer,
   message: Message,
   parents: readonly Observation[],
+  otherwise?: readonly string[],
 ): { row: Observation; header: string } {
   const id = messageId(identity.incarnation, number);
   const isStale = parents.length > 0 && parents.every((parent) => parent.flags & Flag.stale);
   const inherited = parents.length > 1 ? [...new Set(parents.flatMap(({ keys }) => keys))] : parents[0]?.keys;
-  const keys = isStale ? [] : (reader.keysOf(message) ?? inherited ?? [id]);
+  const keys = isStale ? [] : (reader.keysOf(component, message) ?? inherited ?? otherwise ?? [id]);
 
   const run = isStale ? staleRun : identity.run;
   const { header, isBundled } = stampOrigin({
@@ -59,7 +60,7 @@ export function observeDelivery(
 ): Observation {
   const headers = (message.properties.headers ?? {}) as Record<string, unknown>;
   const origin = parseOrigin(headers[originHeader]);
-  const { keys: stated, flags, matches, undecided, detail } = reader.read(component, message);
+  const { keys: stated, flags, matches, undecided, detail } = reader.read(component, queue, message);
   const isStale = origin !== undefined && origin.run !== identity.run;
   const traceId = traceIdOf(headers.traceparent);
   const known = stated ?? origin?.keys ?? (traceId === undefined ? undefined : [traceId]);

@@ -18,6 +18,10 @@ export class Outstanding<Item> {
     this.#onOverflow();
   }
 
+  has(tag: number): boolean {
+    return this.#items.has(tag);
+  }
+
   /** AMQP: with `multiple`, a tag stands for all up to it, and 0 for all. */
   take(tag: number, multiple: boolean): Item[] {
     const taken = [];

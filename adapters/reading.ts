@@ -1,3 +1,4 @@
+import { type BodyCodec, bodyCodec } from '../runtime/body-codec.js';
 import { compile, type Expression, summaryOf } from '../runtime/expression.js';
 import {
   keysFrom,
@@ -5,8 +6,9 @@ import {
   MessageVariables,
   messageVariableTypes,
 } from '../runtime/message-variables.js';
-import type { Rules } from '../schemas/generated.js';
+import type { NamedKey, Rules } from '../schemas/generated.js';
 import { Flag } from '../schemas/observation.js';
+import type { Topology } from '../schemas/topology.js';
 
 /** What the rules make of a delivered message. */
 export interface Reading {
@@ -18,33 +20,56 @@ export interface Reading {
 }
 
 const condition = (source: string): Expression => compile(source, messageVariableTypes, 'bool');
+const byName = (keys: readonly NamedKey[] = []): Map<string, Expression> =>
+  new Map(keys.map(({ name, key }) => [name, compile(key, messageVariableTypes)]));
 const maxDetailLength = 200;
 
 /** Evaluates a run's expressions where the message is, so that no body ever leaves the application. */
 export class Reader {
   readonly #key: Expression | undefined;
+  readonly #componentKeys: Map<string, Expression>;
+  readonly #queueKeys: Map<string, Expression>;
+  readonly #codecs: Map<string, BodyCodec>;
   readonly #valid: Expression | undefined;
   readonly #ends: ReadonlySet<string>;
   readonly #conditions: { component: string; bit: number; holds: Expression }[];
+  readonly #topology: Topology;
 
-  constructor(rules?: Rules) {
-    const ends = rules?.endsAt.flat() ?? [];
-    this.#key = rules?.key ? compile(rules.key, messageVariableTypes) : undefined;
-    this.#valid = rules?.valid ? condition(rules.valid) : undefined;
+  constructor(rules: Partial<Rules>, topology: Topology) {
+    const ends = rules.endsAt?.flat() ?? [];
+    this.#topology = topology;
+    this.#key = rules.key ? compile(rules.key, messageVariableTypes) : undefined;
+    this.#componentKeys = byName(rules.componentKeys);
+    this.#queueKeys = byName(rules.queueKeys);
+    this.#codecs = new Map(rules.bodies?.map((format) => [format.queue, bodyCodec(format)]));
+    this.#valid = rules.valid ? condition(rules.valid) : undefined;
     this.#ends = new Set(ends.map((place) => place.component));
-    this.#conditions = [...ends, ...(rules?.mayEndAt ?? [])].flatMap(({ component, where, bit }) =>
+    this.#conditions = [...ends, ...(rules.mayEndAt ?? [])].flatMap(({ component, where, bit }) =>
       where ? [{ component, bit, holds: condition(where) }] : [],
     );
   }
 
-  /** Undefined if there is no key expression, or this message has no key. */
-  keysOf(message: Message): string[] | undefined {
-    return this.#key && this.#keysIn(new MessageVariables(message));
+  /** Whether it must know which queue a publish is going to. */
+  get needsRoutes(): boolean {
+    return this.#queueKeys.size + this.#codecs.size > 0;
   }
 
-  read(component: string, message: Message): Reading {
-    const variables = new MessageVariables(message);
-    const reading = { keys: this.#keysIn(variables), matches: 0, undecided: 0, flags: 0, detail: '' };
+  /** Of a publish. Undefined if no key expression finds a key in it. */
+  keysOf(component: string, message: Message): string[] | undefined {
+    const queues = this.needsRoutes ? this.#topology.queuesOf(message) : [];
+    const queue = queues.find((name) => this.#queueKeys.has(name) || this.#codecs.has(name)) ?? '';
+    return this.#keysIn(new MessageVariables(message, this.#codecs.get(queue)), component, queue);
+  }
+
+  read(component: string, queue: string, message: Message): Reading {
+    const variables = new MessageVariables(message, this.#codecs.get(queue));
+    const reading = {
+      keys: this.#keysIn(variables, component, queue),
+      matches: 0,
+      undecided: 0,
+      flags: 0,
+      detail: '',
+    };
     const ask = (expression: Expression): unknown => {
       try {
         return expression(variables);
@@ -65,12 +90,15 @@ export class Reader {
     return reading;
   }
 
-  #keysIn(variables: object): string[] | undefined {
-    try {
-      const keys = this.#key && keysFrom(this.#key(variables));
-      return keys?.length ? keys : undefined;
-    } catch {
-      return undefined;
+  #keysIn(variables: object, component: string, queue: string): string[] | undefined {
+    for (const key of [this.#queueKeys.get(queue), this.#componentKeys.get(component), this.#key]) {
+      try {
+        const keys = key && keysFrom(key(variables));
+        if (keys?.length) return keys;
+      } catch {
+        // A component that renames the key gets it in one form and sends it in another.
+      }
     }
+    return undefined;
   }
 }

@@ -1,7 +1,10 @@
 import { fileURLToPath } from 'node:url';
 import type { Launchers } from '../simulation/testbed/launchers.js';
 
+const main = fileURLToPath(new URL('main.js', import.meta.url));
+
 export const launchers: Launchers = {
-  tool: [fileURLToPath(new URL('main.js', import.meta.url)), 'tool'],
+  tool: [main, 'tool'],
+  proxy: [main, 'proxy'],
   register: new URL('../adapters/probe/register.js', import.meta.url).href,
 };

@@ -5,6 +5,7 @@ import { exitCodes, InputError } from '../runtime/errors.js';
 import { redact } from '../runtime/secrets.js';
 import type { DemoOptions } from './demo.js';
 import { type RunOptions, wholeNumber } from './options.js';
+import type { ProxyFlags } from './proxy.js';
 import type { ToolOptions } from './tool.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
@@ -85,6 +86,39 @@ command(
   .action(async (options: ToolOptions) => {
     process.exitCode = await (await import('./tool.js')).tool(options, signal);
   });
+
+command(
+  'proxy',
+  'observe programs in any language, by standing between them and their broker',
+  'proxy --broker amqp://localhost --listen billing=5673 --key body.orderId',
+)
+  .option(
+    '--listen <[component=][host:]port>',
+    'a port to listen on; may be repeated (default: 5673, on loopback)',
+    (text: string, all: string[]) => [...all, text],
+    [],
+  )
+  .addOption(
+    new Option('--name-by <what>', 'what names the component on a port that names none')
+      .choices(['connection', 'user'])
+      .default('connection'),
+  )
+  .option('--upstream <url>', "the programs' broker, if monitoring has another")
+  .option('--system <name>', 'the system that the components belong to')
+  .option('--key <expression>', 'which lifecycle a message belongs to (default: its traceparent)')
+  .option('--tls-cert <file>', 'serve amqps with this PEM certificate')
+  .option('--tls-key <file>', 'its private key')
+  .addOption(new Option('--plan <file>').hideHelp())
+  .action(async (flags: ProxyFlags) => {
+    process.exitCode = await (await import('./proxy.js')).proxy(flags, signal);
+  });
+
+program
+  .command('init')
+  .argument('[file]', 'where to write it', 'scenario.yaml')
+  .description('write a commented scenario to start from')
+  .addHelpText('after', '\nExample:\n  eventsim init orders.yaml')
+  .action(async (path: string) => (await import('./init.js')).init(path));
 
 try {
   await program.parseAsync();

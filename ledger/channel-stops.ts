@@ -1,13 +1,13 @@
 import { faultKind } from '../schemas/observation.js';
 import { causes, doubts } from './outcome.js';
-import { addTo } from './sets.js';
+import { addTo, byText } from '../schemas/sets.js';
 import { type Delivery, has, isConsumed, type Publish } from './steps.js';
-import { causeOfDeath, inside, type Stop } from './stop.js';
+import { inside, mishapAfter, type Stop } from './stop.js';
 import type { Survey } from './survey.js';
-import type { Route } from './topology.js';
+import type { Route } from '../schemas/topology.js';
 import type { Trail } from './trail.js';
 
-type Finding = Pick<Stop, 'state' | 'cause'>;
+type Finding = Pick<Stop, 'state' | 'cause'> & { inSender?: true };
 
 const broken = (cause: string): Finding => ({ state: 'broken', cause });
 const queued: Finding = { state: 'open', cause: doubts.queued };
@@ -36,6 +36,7 @@ export class ChannelStops {
   #undelivered(publish: Publish): Stop[] {
     const survey = this.#survey;
     const { topology } = survey.ledger;
+    if (has(publish, 'http')) return this.#unanswered(publish);
     const delivered = this.#trail.deliveriesOf(publish);
     if (delivered.length > 0 && !topology.isPredictable(publish)) return [];
     const fate = delivered.length > 0 ? undefined : this.#fateAtBroker(publish);
@@ -56,9 +57,9 @@ export class ChannelStops {
       return (consumers.length > 0 ? consumers : [queue]).map((to) => {
         const starves = this.#wasRetried(publish, to) ? to : undefined;
         const hop = { from: publish.component, to, inside: false, deadEnd: consumers.length === 0 };
-        if (finding === diedSending) {
+        if (finding.inSender) {
           return {
-            ...inside(publish.component, 'broken', causeOfDeath(publish.incarnation)),
+            ...inside(publish.component, 'broken', finding.cause),
             starves,
             bound: to,
           };
@@ -66,6 +67,14 @@ export class ChannelStops {
         return { ...hop, ...finding, starves: finding.state === 'broken' ? starves : undefined };
       });
     });
+  }
+
+  /** An HTTP entry answered 2xx. We see nothing of its work until it publishes. */
+  #unanswered(request: Publish): Stop[] {
+    if (this.#trail.steps.length > 1) return [];
+    const isSure = this.#survey.blindComponents.length === 0 && this.#survey.scene.queues !== undefined;
+    const finding: Finding = isSure ? broken(causes.accepted) : { state: 'open', cause: doubts.blind };
+    return [{ from: request.component, to: request.routingKey, inside: false, deadEnd: true, ...finding }];
   }
 
   #fateAtBroker(publish: Publish): Finding | undefined {
@@ -117,15 +126,20 @@ export class ChannelStops {
   #vanished(publish: Publish, queue: string, delivered: readonly Delivery[]): Finding {
     const survey = this.#survey;
     const consumers = survey.ledger.topology.consumersOf(queue);
-    const dead = [...survey.ledger.incarnations.values()]
-      .filter((incarnation) => incarnation.died && consumers.some((name) => incarnation.components.has(name)))
-      .sort((a, b) => Number(b.ending === 'killed') - Number(a.ending === 'killed'));
+    const mishaps = [...survey.ledger.incarnations.values()]
+      .filter((incarnation) => consumers.some((name) => incarnation.components.has(name)))
+      .flatMap((incarnation) => mishapAfter(incarnation, -1) ?? [])
+      .sort((a, b) => Number(a === causes.crash) - Number(b === causes.crash) || byText(a, b));
     const isGone = survey.scene.queues?.get(queue)?.exists === false;
     if (isGone && consumers.length === 0) return broken(causes.unroutable);
-    if (publish.incarnation.died && !publish.confirmed && delivered.length === 0) return diedSending;
     // An auto-ack consumer takes its socket's buffer with it, and an exclusive queue goes with its owner.
-    const takenAlong = isGone || survey.ledger.topology.isAutoAcked(queue);
-    return broken(dead[0] && takenAlong ? causeOfDeath(dead[0]) : causes.unexplained);
+    const consumerMishap = isGone || survey.ledger.topology.isAutoAcked(queue) ? mishaps[0] : undefined;
+    const isUnproven = !publish.confirmed && delivered.length === 0;
+    const senderMishap = isUnproven ? mishapAfter(publish.incarnation, publish.number) : undefined;
+    // What a proxy saw leave the sender, it also handed to the broker.
+    if (senderMishap && !(consumerMishap && has(publish, 'wire')))
+      return { ...broken(senderMishap), inSender: true };
+    return broken(consumerMishap ?? causes.unexplained);
   }
 
   /** The deliveries of one message, from any queue. */
@@ -171,8 +185,7 @@ export class ChannelStops {
     }
     if (has(offer, 'anonymous')) return inside(component, 'open', doubts.blind);
     const finding =
-      this.#locate(queue, routingKey) ??
-      broken(incarnation.died ? causeOfDeath(incarnation) : causes.unexplained);
+      this.#locate(queue, routingKey) ?? broken(mishapAfter(incarnation, offer.number) ?? causes.unexplained);
     const hadSent = finding.state === 'broken' && this.#trail.publishesBeside(offer).length > 0;
     const hop = { from: offer.from || component, to: component, inside: false };
     return { ...hop, ...finding, starves: hadSent ? component : undefined };
@@ -185,6 +198,3 @@ export class ChannelStops {
     );
   }
 }
-
-/** The sender died with the message unconfirmed, and nobody has seen it since. */
-const diedSending = broken(causes.crash);

@@ -1,7 +1,7 @@
 import { handlingOf, isAt, isUndecidedAt, wasMoved } from './handling.js';
 import { causes, doubts } from './outcome.js';
 import { type Delivery, has, isConsumed, type Publish } from './steps.js';
-import { causeOfDeath, inside, type Stop } from './stop.js';
+import { inside, mishapAfter, type Stop } from './stop.js';
 import type { Survey } from './survey.js';
 import type { Trail } from './trail.js';
 
@@ -23,9 +23,13 @@ export function componentStops(
     if (wasDropped || (!isConsumed(delivery) && !isHeld)) return [];
 
     const handling = handlingOf(delivery, survey);
-    const receivers = trail.publishesBeside(delivery).flatMap(receiversOf);
+    const receivers = [
+      ...trail.publishesBeside(delivery).flatMap(receiversOf),
+      ...trail.receiversBeside(delivery),
+    ];
     if (!receivers.some(servesGoal)) {
       if (handling === 'working') return [inside(component, 'open', doubts.held)];
+      if (losesTrack(delivery, survey)) return [inside(component, 'open', doubts.keyless)];
       return [
         allowedStop(delivery, trail, survey) ?? inside(component, 'broken', whyItStopped(delivery, survey)),
       ];
@@ -41,6 +45,16 @@ export function componentStops(
   });
 }
 
+/** The component does send, but never anything that a proxy could put a key to. */
+function losesTrack(delivery: Delivery, survey: Survey): boolean {
+  const { component } = delivery;
+  const { keylessSenders, senders } = survey.ledger.flow;
+  const isEnd = [...survey.ends.flat(), ...survey.rules.mayEndAt].some(
+    (place) => place.component === component,
+  );
+  return has(delivery, 'wire') && keylessSenders.has(component) && !senders.has(component) && !isEnd;
+}
+
 function allowedStop(delivery: Delivery, trail: Trail, survey: Survey): Stop | undefined {
   const { mayEndAt } = survey.rules;
   const { component } = delivery;
@@ -53,7 +67,9 @@ function allowedStop(delivery: Delivery, trail: Trail, survey: Survey): Stop | u
     delivery,
     mayEndAt.filter((place) => place.where),
   );
-  const mayHaveBeenKept = !isNamed && delivery.incarnation.died && survey.ledger.flow.holds(component);
+  const isOpaque = survey.ledger.flow.holds(component) || has(delivery, 'wire');
+  const mayHaveBeenKept =
+    !isNamed && isOpaque && mishapAfter(delivery.incarnation, delivery.number) !== undefined;
   return handlingOf(delivery, survey) === 'done' && !mayHaveBeenKept
     ? inside(component, 'filtered', '')
     : inside(component, 'open', doubts.unproven);
@@ -63,5 +79,6 @@ function whyItStopped(delivery: Delivery, survey: Survey): string {
   const { incarnation, handler, component } = delivery;
   if (handler === 'threw') return causes.threw;
   const mayHaveKeptIt = survey.ledger.flow.holds(component) || survey.rules.earlyAckers.includes(component);
-  return incarnation.died && (!handler || mayHaveKeptIt) ? causeOfDeath(incarnation) : causes.silent;
+  const wasSeenToFinish = handler && !mayHaveKeptIt && !has(delivery, 'wire');
+  return (wasSeenToFinish ? undefined : mishapAfter(incarnation, delivery.number)) ?? causes.silent;
 }

@@ -3,7 +3,7 @@ import { firstStop } from './first-stop.js';
 import { handlingOf, isAt, isUndecidedAt, wasMoved } from './handling.js';
 import { causes, doubts } from './outcome.js';
 import { type Delivery, has, isConsumed } from './steps.js';
-import { causeOfDeath, inside, type Stop } from './stop.js';
+import { inside, mishapAfter, type Stop } from './stop.js';
 import type { Survey } from './survey.js';
 import type { Trail } from './trail.js';
 
@@ -47,5 +47,5 @@ export function judgeEntry(key: string, places: readonly Place[], trail: Trail, 
   const taken = kept.find(isConsumed);
   if (isStored !== false || !taken || stop.state !== 'broken' || taken.handler === 'threw')
     return { ...result, stop };
-  return stopAt(taken, 'broken', taken.incarnation.died ? causeOfDeath(taken.incarnation) : causes.notStored);
+  return stopAt(taken, 'broken', mishapAfter(taken.incarnation, taken.number) ?? causes.notStored);
 }

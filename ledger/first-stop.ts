@@ -2,7 +2,7 @@ import type { Place } from '../schemas/generated.js';
 import { ChannelStops } from './channel-stops.js';
 import { componentStops } from './component-stops.js';
 import { causes, doubts } from './outcome.js';
-import { byText } from './sets.js';
+import { byText } from '../schemas/sets.js';
 import { inside, type Stop } from './stop.js';
 import type { Survey } from './survey.js';
 import type { Trail } from './trail.js';

@@ -1,10 +1,14 @@
-import { addTo } from './sets.js';
+import { addTo } from '../schemas/sets.js';
 import { type Delivery, has, type Step } from './steps.js';
 
 /** How events move between components, learnt from all lifecycles together. */
 export class Flow {
   readonly next = new Map<string, Set<string>>();
   readonly senders = new Set<string>();
+  /** Components that have sent a message which belongs to no lifecycle. */
+  readonly keylessSenders = new Set<string>();
+  /** Components that take messages with auto-ack behind a proxy, so that nothing shows when they are done. */
+  readonly blindAckers = new Set<string>();
   readonly receivers = new Set<string>();
   /** Components that one lifecycle has reached by two different channels. */
   readonly joins = new Set<string>();
@@ -19,6 +23,7 @@ export class Flow {
       return;
     }
     this.receivers.add(step.component);
+    if (has(step, 'autoAck') && has(step, 'wire')) this.blindAckers.add(step.component);
     if (step.from !== '') {
       this.senders.add(step.from);
       addTo(this.next, step.from, step.component);

@@ -38,7 +38,9 @@ export function handlingOf(delivery: Delivery, survey: Survey): Handling {
   if (has(delivery, 'published') && !incarnation.seen.covers(delivery.number, delivery.lastNumber)) {
     return 'unproven';
   }
-  const hadTime = isAlive || incarnation.ending === 'clean';
+  // An auto-acked message may have been in the socket still, when the connection broke.
+  const wasCutOff = has(delivery, 'autoAck') && incarnation.severAfter(delivery.number) !== undefined;
+  const hadTime = (isAlive || incarnation.ending === 'clean') && !wasCutOff;
   return hadTime || !provesOnlyReceipt(delivery, survey) ? 'done' : 'unproven';
 }
 

@@ -11,6 +11,8 @@ export class Incarnation {
   readonly id: string;
   readonly seen = new Ranges();
   readonly components = new Set<string>();
+  /** Where a connection or an AMQP channel broke under it: by observation number, the fault that did it, if any. */
+  readonly severs = new Map<number, string>();
   instance = '';
   ending: Ending | undefined;
   /** Tracked deliveries that were received and are not yet both settled and worked off. */
@@ -45,6 +47,12 @@ export class Incarnation {
 
   missing(total = 0): number {
     return Math.max(total, this.#total) - this.seen.size;
+  }
+
+  /** The number of the first break after this observation. */
+  severAfter(number: number): number | undefined {
+    const later = [...this.severs.keys()].filter((at) => at > number);
+    return later.length > 0 ? later.reduce((a, b) => Math.min(a, b)) : undefined;
   }
 
   get died(): boolean {

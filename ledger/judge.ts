@@ -3,7 +3,7 @@ import { type EntryResult, judgeEntry } from './entry.js';
 import type { Ledger } from './ledger.js';
 import { causes, doubts, type Loss, type Outcome } from './outcome.js';
 import { whoParked } from './parking.js';
-import { byText } from './sets.js';
+import { byText } from '../schemas/sets.js';
 import { type Source, sourceOf } from './source.js';
 import { has, type Step } from './steps.js';
 import { type LifecycleRules, type Scene, Survey } from './survey.js';

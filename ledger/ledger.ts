@@ -1,20 +1,12 @@
 import { unpackBatch } from '../schemas/batch.js';
-import type { ObservationBatch, ObservationKind } from '../schemas/generated.js';
-import { Flag, type Observation } from '../schemas/observation.js';
+import type { ObservationBatch } from '../schemas/generated.js';
+import { declarations, Flag, type Observation } from '../schemas/observation.js';
 import { bundleKey, isBundleKey, messageId } from '../schemas/origin.js';
 import { Flow } from './flow.js';
 import { Incarnation } from './incarnation.js';
-import { closure } from './sets.js';
+import { closure } from '../schemas/sets.js';
 import { extendStep, has, startStep, type Step } from './steps.js';
-import { Topology } from './topology.js';
-
-const declarations = new Set<ObservationKind>([
-  'queueDeclared',
-  'exchangeDeclared',
-  'queueBound',
-  'exchangeBound',
-  'consuming',
-]);
+import { Topology } from '../schemas/topology.js';
 
 /** Folds batches into the steps of each lifecycle. Their order and their repeats make no difference. */
 export class Ledger {
@@ -69,6 +61,8 @@ export class Ledger {
   #fold(row: Observation, number: number, incarnation: Incarnation): void {
     this.topology.learn(row);
     if (declarations.has(row.kind)) return;
+    if (row.kind === 'severed') incarnation.severs.set(number, row.fault);
+    if (row.kind === 'sent' && row.keys.length === 0) this.flow.keylessSenders.add(row.component);
     if (row.originIncarnation !== '' && !(row.flags & Flag.stale)) {
       // A delivery proves that its sender exists and had got this far, whatever we have heard from it.
       const sender = this.incarnation(row.originIncarnation);

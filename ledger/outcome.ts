@@ -27,6 +27,8 @@ export type Outcome =
 export const causes = {
   kill: 'kill',
   crash: 'crash',
+  connectionLost: 'connection lost',
+  accepted: 'accepted with nothing sent',
   silent: 'acked with nothing sent',
   threw: 'handler error',
   rejected: 'rejected',
@@ -46,6 +48,7 @@ export const doubts = {
   unproven: 'the work may or may not have been done',
   blind: 'observations are missing',
   unobserved: 'its consumer has no adapter',
+  keyless: 'what it sends has no key',
   undecided: 'an expression could not be evaluated',
   repeated: 'its key was emitted more than once',
 } as const;

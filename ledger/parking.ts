@@ -1,7 +1,7 @@
 import { handlingOf, isAt } from './handling.js';
 import { has, type Step } from './steps.js';
 import type { Survey } from './survey.js';
-import type { Route } from './topology.js';
+import type { Route } from '../schemas/topology.js';
 import type { Trail } from './trail.js';
 
 /** The component that put the event in an error queue, unless it was taken out of there and finished. */

@@ -1,4 +1,5 @@
 import { has, type Step } from './steps.js';
+import { mishapAfter } from './stop.js';
 import type { Survey } from './survey.js';
 import type { Trail } from './trail.js';
 
@@ -18,7 +19,9 @@ export function sourceOf(trail: Trail, survey: Survey): Source | undefined {
   const receivers = new Set(trail.deliveries.map((delivery) => delivery.component));
   const isSource = (component: string): boolean => sources?.includes(component) ?? true;
   const roots = trail.publishes.filter(
-    (publish) => isSource(publish.component) && (has(publish, 'root') || !receivers.has(publish.component)),
+    (publish) =>
+      isSource(publish.component) &&
+      (has(publish, 'root') || has(publish, 'wire') || !receivers.has(publish.component)),
   );
   // A batch sent from a timer has no parent either, but its component had been given the event.
   const outside = roots.filter((publish) => !receivers.has(publish.component));
@@ -43,17 +46,24 @@ export function sourceOf(trail: Trail, survey: Survey): Source | undefined {
     const isRefused = firsts.every(
       (publish) => publish.refused || (publish.incarnation.ending && survey.isWitnessed(publish.incarnation)),
     );
-    return { ...source, state: receivers.size > 0 ? 'emitted' : isRefused ? 'refused' : 'uncertain' };
+    return {
+      ...source,
+      state: receivers.size > 0 && !has(first, 'http') ? 'emitted' : isRefused ? 'refused' : 'uncertain',
+    };
   }
-  // A source that died may rightly send again what it had sent, as may one whose message was dropped.
+  // A source that died or was cut off may rightly send again what it had sent, as may one whose message was dropped.
   const routes = accepted
     .filter(
       (publish) =>
         !has(publish, 'withheld') &&
         !trail.deliveriesOf(publish).some((delivery) => has(delivery, 'withheld')),
     )
-    .map(({ incarnation, exchange, routingKey }) =>
-      JSON.stringify([incarnation.died && incarnation.id, exchange, routingKey]),
+    .map(({ incarnation, number, exchange, routingKey }) =>
+      JSON.stringify([
+        mishapAfter(incarnation, number) && [incarnation.id, incarnation.severAfter(number)],
+        exchange,
+        routingKey,
+      ]),
     );
   return { ...source, state: new Set(routes).size < routes.length ? 'repeated' : 'emitted' };
 }

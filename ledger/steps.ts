@@ -94,4 +94,5 @@ export function extendStep(step: Step, row: Observation, number: number): void {
   } else if (kind === 'acked' || kind === 'requeued' || kind === 'rejected' || kind === 'abandoned') {
     step.settled = kind;
   }
+  if (step.type === 'delivery' && has(step, 'wire') && isConsumed(step)) step.handler = 'finished';
 }

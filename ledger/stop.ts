@@ -1,3 +1,4 @@
+import { faultKind } from '../schemas/observation.js';
 import type { Incarnation } from './incarnation.js';
 import { causes, type Loss } from './outcome.js';
 
@@ -26,5 +27,12 @@ export const inside = (component: string, state: Stop['state'], cause: string): 
   cause,
 });
 
-export const causeOfDeath = ({ ending }: Incarnation): string =>
-  ending === 'killed' ? causes.kill : causes.crash;
+/** What befell an incarnation after this observation, that could have taken an event with it. */
+export function mishapAfter(incarnation: Incarnation, number: number): string | undefined {
+  const at = incarnation.severAfter(number);
+  const fault = at === undefined ? undefined : incarnation.severs.get(at);
+  // A program that exits over a broken connection has the break as its cause.
+  if (fault) return faultKind(fault);
+  if (incarnation.died) return incarnation.ending === 'killed' ? causes.kill : causes.crash;
+  return at === undefined ? undefined : causes.connectionLost;
+}

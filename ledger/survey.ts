@@ -1,9 +1,9 @@
 import type { Place, Rules } from '../schemas/generated.js';
 import { Incarnation } from './incarnation.js';
 import type { Ledger } from './ledger.js';
-import { closure } from './sets.js';
-import { matchesGlob } from './topic.js';
-import type { Route } from './topology.js';
+import { closure } from '../schemas/sets.js';
+import { matchesGlob } from '../schemas/topic.js';
+import type { Route } from '../schemas/topology.js';
 
 export type LifecycleRules = Omit<Rules, 'system' | 'systemVersion' | 'run'>;
 

@@ -1,5 +1,5 @@
 import { messageId } from '../schemas/origin.js';
-import { addTo, byText, closure } from './sets.js';
+import { addTo, byText, closure } from '../schemas/sets.js';
 import type { Delivery, Publish, Step } from './steps.js';
 
 /** The causal graph of one lifecycle. */
@@ -59,5 +59,19 @@ export class Trail {
   publishesBeside(delivery: Delivery): Publish[] {
     const ancestors = this.ancestorsOf(delivery);
     return this.publishes.filter((step) => step.component === delivery.component && !ancestors.has(step));
+  }
+
+  /** Those who got such a message, in case its publish was missed or was given another key. */
+  receiversBeside(delivery: Delivery): string[] {
+    const ancestors = this.ancestorsOf(delivery);
+    return this.deliveries
+      .filter(
+        (other) =>
+          other !== delivery &&
+          other.from === delivery.component &&
+          !ancestors.has(other) &&
+          !this.#causes.has(other),
+      )
+      .map((other) => other.component);
   }
 }

@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import { type ASTNode, Environment, serialize } from '@marcbachmann/cel-js';
 import type { RE2JS } from 're2js';
 import { messageOf } from './errors.js';
+import { nearest, quoted } from './text.js';
 
 /** Throws when it can't be evaluated. */
 export type Expression = (variables: object) => unknown;
@@ -108,6 +109,18 @@ export function compile(source: string, variables: Variables, resultType?: 'bool
     if (resultType && typeof result !== 'boolean') throw new Error('It gives neither true nor false');
     return result;
   };
+}
+
+/** What is wrong with the source, in a sentence for its author. */
+export function expressionProblem(source: string, variables: Variables, type?: 'bool'): string | undefined {
+  try {
+    compile(source, variables, type);
+    return undefined;
+  } catch (error) {
+    const summary = summaryOf(error);
+    const unknown = /^Unknown variable: (\w+)/.exec(summary)?.[1];
+    return `Bad expression ${quoted(source)}: ${summary}.${unknown ? nearest(unknown, Object.keys(variables)) : ''}`;
+  }
 }
 
 /** CEL's integers are BigInts: without this, `count + 1` would mix a double with an integer. */

@@ -35,16 +35,18 @@ export class MessageVariables {
   readonly exchange: string;
   readonly routingKey: string;
   readonly #message: Message;
+  readonly #decode: (content: Buffer) => unknown;
   #body: unknown;
 
-  constructor(message: Message) {
+  constructor(message: Message, codec?: { decode: (content: Buffer) => unknown }) {
+    this.#decode = codec?.decode ?? bodyOf;
     this.exchange = message.exchange;
     this.routingKey = message.routingKey;
     this.#message = message;
   }
 
   get body(): unknown {
-    return (this.#body ??= bodyOf(this.#message.content));
+    return (this.#body ??= this.#decode(this.#message.content));
   }
 
   get headers(): unknown {

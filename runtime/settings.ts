@@ -7,12 +7,14 @@ import { parseDuration } from './units.js';
 
 export interface Settings {
   brokerUrl: string;
+  upstreamUrl: string;
   cacheDir: string;
   logLevel: string;
   system: string;
   systemVersion: string;
   component: string;
   instance: string;
+  lifecycleKey: string;
   run: string;
   testbed: string;
   faults: 'on' | 'off';
@@ -45,6 +47,7 @@ convict.addFormat({ name: 'positive', validate: positive, coerce: Number });
 
 const schema: convict.Schema<Settings> = {
   brokerUrl: { env: 'EVENTSIM_BROKER_URL', default: '', format: brokerAddress, sensitive: true },
+  upstreamUrl: { env: 'EVENTSIM_UPSTREAM_URL', default: '', format: brokerAddress, sensitive: true },
   cacheDir: { env: 'EVENTSIM_CACHE_DIR', default: join(cacheHome, 'eventsim'), format: String },
   logLevel: {
     env: 'EVENTSIM_LOG_LEVEL',
@@ -55,6 +58,7 @@ const schema: convict.Schema<Settings> = {
   systemVersion: { env: 'EVENTSIM_SYSTEM_VERSION', default: '1', format: String },
   component: { env: 'EVENTSIM_COMPONENT', default: '', format: String },
   instance: { env: 'EVENTSIM_INSTANCE', default: '', format: String },
+  lifecycleKey: { env: 'EVENTSIM_LIFECYCLE_KEY', default: '', format: String },
   run: { env: 'EVENTSIM_RUN', default: '', format: String },
   testbed: { env: 'EVENTSIM_TESTBED', default: '', format: String },
   faults: { env: 'EVENTSIM_FAULTS', default: 'off', format: ['on', 'off'] },
@@ -77,7 +81,7 @@ export function loadSettings(flags: SettingOverrides = {}, file: object = {}, en
   try {
     config.load(file);
     for (const [name, value] of Object.entries(flags)) if (value !== undefined) config.set(name, value);
-    rememberPassword(String(config.get('brokerUrl')));
+    for (const name of ['brokerUrl', 'upstreamUrl'] as const) rememberPassword(String(config.get(name)));
     config.validate({ allowed: 'strict' });
   } catch (error) {
     throw new InputError(`Bad setting: ${messageOf(error)}`);

@@ -20,7 +20,7 @@ interface Reader {
 }
 
 /** avsc believes an array's stated length, so a few bytes of garbage could fill the heap. */
-function boundArrays(schema: unknown, options: avro.ForSchemaOptions): avro.Type | undefined {
+export function boundArrays(schema: unknown, options: avro.ForSchemaOptions): avro.Type | undefined {
   if ((schema as { type?: unknown }).type !== 'array') return undefined;
   const type = new avro.types.ArrayType(schema as avro.Schema, options);
   const items = type.itemsType as unknown as Reader;

@@ -36,7 +36,31 @@ export interface Component {
   instances: number;
 }
 
-export type Step = 'deliver' | 'publish' | 'ack';
+export type Ending = 'clean' | 'crashed' | 'killed';
+
+/** Tells a proxy that a process behind it has exited. It refuses if that process is still connected. */
+export interface EndCommand {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  id: string;
+  incarnation: string;
+  ending: Ending;
+}
+
+export type Step = 'deliver' | 'publish' | 'ack' | 'confirm';
+
+/** Each kind reads those that it has. */
+export interface FaultOptions {
+  delayMs: number;
+  jitterMs: number;
+  clean: boolean;
+  toBroker: boolean;
+  fromBroker: boolean;
+  bytesPerSecond: number;
+  queue: null | string;
+}
 
 /** Starts a fault, or renews its lease. */
 export interface FaultCommand {
@@ -49,7 +73,8 @@ export interface FaultCommand {
   kind: string;
   /** Where it acts. */
   components: string[];
-  step: Step;
+  /** Null for a fault on whole connections. */
+  step: null | Step;
   /** Only messages that one of these components sent. */
   from: null | string[];
   /** Hashed with a key to give its draw, from 0 to 1. */
@@ -60,6 +85,9 @@ export interface FaultCommand {
   limit: null | number;
   /** The fault ends by itself this long after the last renewal. */
   leaseMs: number;
+  /** Hit only this one of the steps that match, counted from 1. */
+  nth: null | number;
+  options: FaultOptions;
 }
 
 /** Asks adapters to send all that they have observed. */
@@ -139,8 +167,6 @@ export interface Mutation {
   payload: Buffer;
 }
 
-export type Ending = 'clean' | 'crashed' | 'killed';
-
 export type ObservationKind =
   | 'sent'
   | 'confirmed'
@@ -157,7 +183,9 @@ export type ObservationKind =
   | 'exchangeDeclared'
   | 'queueBound'
   | 'exchangeBound'
-  | 'consuming';
+  | 'consuming'
+  | 'faulted'
+  | 'severed';
 
 /** Consecutive observations of one incarnation, a column per field. Text columns hold indexes into `strings`. */
 export interface ObservationBatch {
@@ -232,6 +260,23 @@ export interface Place {
   bit: number;
 }
 
+export interface NamedKey {
+  name: string;
+  key: string;
+}
+
+export type Encoding = 'avro' | 'protobuf';
+
+/** How the messages of one queue are encoded, where it is not JSON. */
+export interface BodyFormat {
+  queue: string;
+  format: Encoding;
+  /** JSON: an Avro schema, or a protobuf.js descriptor. */
+  schema: string;
+  /** The Protobuf type. */
+  message: string;
+}
+
 /** Element, and command to adapters: what a lifecycle is, and when it has succeeded. */
 export interface Rules {
   system: string;
@@ -252,12 +297,18 @@ export interface Rules {
   earlyAckers: string[];
   /** Components whose publishes start lifecycles. Null for any. */
   sources: null | string[];
+  /** Tried before `key`, for what a component gets and sends. */
+  componentKeys: NamedKey[];
+  /** Tried first, for messages in a queue or on their way to it. */
+  queueKeys: NamedKey[];
+  bodies: BodyFormat[];
 }
 
 export interface Records {
   Change: Change;
   Channel: Channel;
   Component: Component;
+  EndCommand: EndCommand;
   FaultCommand: FaultCommand;
   FlushCommand: FlushCommand;
   HealCommand: HealCommand;
@@ -276,8 +327,10 @@ export const schemaTexts: Record<keyof Records, string> = {
     '{"type":"record","name":"Channel","namespace":"eventsim","fields":[{"name":"from","type":"string"},{"name":"to","type":"string"},{"name":"queue","type":"string"}]}',
   Component:
     '{"type":"record","name":"Component","namespace":"eventsim","fields":[{"name":"name","type":"string"},{"name":"instances","type":"int"}]}',
+  EndCommand:
+    '{"type":"record","name":"EndCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"incarnation","type":"string"},{"name":"ending","type":{"type":"enum","name":"Ending","symbols":["clean","crashed","killed"]}}]}',
   FaultCommand:
-    '{"type":"record","name":"FaultCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"kind","type":"string"},{"name":"components","type":{"type":"array","items":"string"}},{"name":"step","type":{"type":"enum","name":"Step","symbols":["deliver","publish","ack"]}},{"name":"from","type":["null",{"type":"array","items":"string"}]},{"name":"salt","type":"string"},{"name":"threshold","type":"double"},{"name":"limit","type":["null","int"]},{"name":"leaseMs","type":"int"}]}',
+    '{"type":"record","name":"FaultCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"kind","type":"string"},{"name":"components","type":{"type":"array","items":"string"}},{"name":"step","type":["null",{"type":"enum","name":"Step","symbols":["deliver","publish","ack","confirm"]}]},{"name":"from","type":["null",{"type":"array","items":"string"}]},{"name":"salt","type":"string"},{"name":"threshold","type":"double"},{"name":"limit","type":["null","int"]},{"name":"leaseMs","type":"int"},{"name":"nth","type":["null","int"]},{"name":"options","type":{"type":"record","name":"FaultOptions","fields":[{"name":"delayMs","type":"double"},{"name":"jitterMs","type":"double"},{"name":"clean","type":"boolean"},{"name":"toBroker","type":"boolean"},{"name":"fromBroker","type":"boolean"},{"name":"bytesPerSecond","type":"double"},{"name":"queue","type":["null","string"]}]}}]}',
   FlushCommand:
     '{"type":"record","name":"FlushCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"closing","type":"boolean"}]}',
   HealCommand:
@@ -289,9 +342,9 @@ export const schemaTexts: Record<keyof Records, string> = {
   Mutation:
     '{"type":"record","name":"Mutation","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"}]}',
   ObservationBatch:
-    '{"type":"record","name":"ObservationBatch","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"components","type":{"type":"array","items":"string"}},{"name":"first","type":"long"},{"name":"ending","type":["null",{"type":"enum","name":"Ending","symbols":["clean","crashed","killed"]}]},{"name":"sentAtMs","type":["null","double"]},{"name":"baseMs","type":"double"},{"name":"strings","type":{"type":"array","items":"string"}},{"name":"kind","type":{"type":"array","items":{"type":"enum","name":"ObservationKind","symbols":["sent","confirmed","refused","returned","received","acked","requeued","rejected","abandoned","finished","threw","queueDeclared","exchangeDeclared","queueBound","exchangeBound","consuming"]}}},{"name":"offsetUs","type":{"type":"array","items":"long"}},{"name":"distance","type":{"type":"array","items":"long"}},{"name":"ageUs","type":{"type":"array","items":"long"}},{"name":"component","type":{"type":"array","items":"int"}},{"name":"queue","type":{"type":"array","items":"int"}},{"name":"exchange","type":{"type":"array","items":"int"}},{"name":"routingKey","type":{"type":"array","items":"int"}},{"name":"peer","type":{"type":"array","items":"int"}},{"name":"originIncarnation","type":{"type":"array","items":"int"}},{"name":"originNumber","type":{"type":"array","items":"long"}},{"name":"flags","type":{"type":"array","items":"int"}},{"name":"matches","type":{"type":"array","items":"int"}},{"name":"undecided","type":{"type":"array","items":"int"}},{"name":"fault","type":{"type":"array","items":"int"}},{"name":"detail","type":{"type":"array","items":"int"}},{"name":"keyCount","type":{"type":"array","items":"int"}},{"name":"keys","type":{"type":"array","items":"int"}},{"name":"parentCount","type":{"type":"array","items":"int"}},{"name":"parents","type":{"type":"array","items":"long"}}]}',
+    '{"type":"record","name":"ObservationBatch","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"components","type":{"type":"array","items":"string"}},{"name":"first","type":"long"},{"name":"ending","type":["null",{"type":"enum","name":"Ending","symbols":["clean","crashed","killed"]}]},{"name":"sentAtMs","type":["null","double"]},{"name":"baseMs","type":"double"},{"name":"strings","type":{"type":"array","items":"string"}},{"name":"kind","type":{"type":"array","items":{"type":"enum","name":"ObservationKind","symbols":["sent","confirmed","refused","returned","received","acked","requeued","rejected","abandoned","finished","threw","queueDeclared","exchangeDeclared","queueBound","exchangeBound","consuming","faulted","severed"]}}},{"name":"offsetUs","type":{"type":"array","items":"long"}},{"name":"distance","type":{"type":"array","items":"long"}},{"name":"ageUs","type":{"type":"array","items":"long"}},{"name":"component","type":{"type":"array","items":"int"}},{"name":"queue","type":{"type":"array","items":"int"}},{"name":"exchange","type":{"type":"array","items":"int"}},{"name":"routingKey","type":{"type":"array","items":"int"}},{"name":"peer","type":{"type":"array","items":"int"}},{"name":"originIncarnation","type":{"type":"array","items":"int"}},{"name":"originNumber","type":{"type":"array","items":"long"}},{"name":"flags","type":{"type":"array","items":"int"}},{"name":"matches","type":{"type":"array","items":"int"}},{"name":"undecided","type":{"type":"array","items":"int"}},{"name":"fault","type":{"type":"array","items":"int"}},{"name":"detail","type":{"type":"array","items":"int"}},{"name":"keyCount","type":{"type":"array","items":"int"}},{"name":"keys","type":{"type":"array","items":"int"}},{"name":"parentCount","type":{"type":"array","items":"int"}},{"name":"parents","type":{"type":"array","items":"long"}}]}',
   Reply:
     '{"type":"record","name":"Reply","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"command","type":"string"},{"name":"refusal","type":["null","string"]},{"name":"observed","type":"long"}]}',
   Rules:
-    '{"type":"record","name":"Rules","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"key","type":["null","string"]},{"name":"endsAt","type":{"type":"array","items":{"type":"array","items":{"type":"record","name":"Place","fields":[{"name":"component","type":"string"},{"name":"where","type":["null","string"]},{"name":"bit","type":"int"}]}}}},{"name":"mayEndAt","type":{"type":"array","items":"Place"}},{"name":"parked","type":["null",{"type":"array","items":"string"}]},{"name":"valid","type":["null","string"]},{"name":"withinMs","type":"double"},{"name":"earlyAckers","type":{"type":"array","items":"string"}},{"name":"sources","type":["null",{"type":"array","items":"string"}]}]}',
+    '{"type":"record","name":"Rules","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"key","type":["null","string"]},{"name":"endsAt","type":{"type":"array","items":{"type":"array","items":{"type":"record","name":"Place","fields":[{"name":"component","type":"string"},{"name":"where","type":["null","string"]},{"name":"bit","type":"int"}]}}}},{"name":"mayEndAt","type":{"type":"array","items":"Place"}},{"name":"parked","type":["null",{"type":"array","items":"string"}]},{"name":"valid","type":["null","string"]},{"name":"withinMs","type":"double"},{"name":"earlyAckers","type":{"type":"array","items":"string"}},{"name":"sources","type":["null",{"type":"array","items":"string"}]},{"name":"componentKeys","type":{"type":"array","items":{"type":"record","name":"NamedKey","fields":[{"name":"name","type":"string"},{"name":"key","type":"string"}]}}},{"name":"queueKeys","type":{"type":"array","items":"NamedKey"}},{"name":"bodies","type":{"type":"array","items":{"type":"record","name":"BodyFormat","fields":[{"name":"queue","type":"string"},{"name":"format","type":{"type":"enum","name":"Encoding","symbols":["avro","protobuf"]}},{"name":"schema","type":"string"},{"name":"message","type":"string"}]}}}]}',
 };

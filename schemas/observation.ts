@@ -28,7 +28,22 @@ export const Flag = {
   closed: 1 << 13,
   /** On `queueDeclared`: `exchange` and `routingKey` say where its dead letters go. */
   deadLetters: 1 << 14,
+  /** Seen by a proxy, which can't see a handler. An ack then stands for the end of the work. */
+  wire: 1 << 15,
+  /** On `faulted` and `severed`: the fault struck at a step of an event, and so met traffic. */
+  atStep: 1 << 16,
+  /** On the workload's `sent`: it went to an HTTP entry, which `routingKey` names. */
+  http: 1 << 17,
 } as const;
+
+/** Kinds that say how exchanges and queues are connected. */
+export const declarations: ReadonlySet<ObservationKind> = new Set([
+  'queueDeclared',
+  'exchangeDeclared',
+  'queueBound',
+  'exchangeBound',
+  'consuming',
+]);
 
 /**
  * One row of a batch. A follow-up (a confirm, an ack, a handler's end) repeats the fields of the `sent` or

@@ -1,3 +1,5 @@
+import { createHash } from 'node:crypto';
+
 export const exchanges = {
   mutations: 'eventsim.mutations',
   heartbeats: 'eventsim.heartbeats',
@@ -24,6 +26,13 @@ export function routingKey(scope: Scope, rest: string): string {
 
 /** Exclusive to the adapter's connection, so it exists exactly as long as that connection. */
 export const controlQueue = (incarnation: string): string => `eventsim.control.${incarnation}`;
+
+/** A run and its proxy both count the starts of an instance, and so agree on its incarnations. */
+export const proxiedIncarnation = (run: string, instance: string, start: number): string =>
+  createHash('sha256')
+    .update(JSON.stringify([run, instance, start]))
+    .digest('hex')
+    .slice(0, 16);
 
 export const instanceId = (incarnation: string, component: string): string => `${incarnation}/${component}`;
 

@@ -67,6 +67,7 @@ export class Session {
     const testbed = await Testbed.open({
       scenario,
       runFolder,
+      broker: this.#broker,
       brokerUrl,
       settings,
       supervisor,

@@ -21,6 +21,9 @@ const unstatedRules: LifecycleRules = {
   withinMs: Infinity,
   earlyAckers: [],
   sources: null,
+  componentKeys: [],
+  queueKeys: [],
+  bodies: [],
 };
 
 /** The ledger of a system that never stops: it counts each lifecycle once, in bounded memory. */

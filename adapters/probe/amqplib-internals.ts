@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
-import type { MethodFields } from '../declarations.js';
+import type { MethodFields } from '../../schemas/declarations.js';
 
 // What amqplib's promise and callback APIs both stand on. It has been the same from 0.10.0 to 2.4,
 // and the tests run against those two.

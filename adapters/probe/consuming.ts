@@ -1,8 +1,9 @@
 import { nowMs } from '../../runtime/clock.js';
 import { Flag, observation } from '../../schemas/observation.js';
-import { declarationOf, Method, type MethodFields } from '../declarations.js';
+import { declarationOf, type MethodFields } from '../../schemas/declarations.js';
 import type { Hit } from '../faults/active.js';
 import { observeDelivery } from '../lineage.js';
+import { Method } from '../../schemas/methods.js';
 import { Outstanding } from '../outstanding.js';
 import type { Delivered, RawChannel } from './amqplib-internals.js';
 import { type Context, context, inThisContext, outsideHandlers, rememberDelivery } from './context.js';
@@ -68,7 +69,7 @@ export class Consuming {
     if (method === Method.queueDeclare) this.#lastQueue = reply.queue ?? '';
     const queue = request.queue === '' ? this.#lastQueue : (request.queue ?? '');
     const declaration = declarationOf(method, { ...request, queue });
-    if (declaration) this.#tap.declare(declaration);
+    if (declaration) this.#tap.reporter.note(this.#tap.component, declaration);
     if (method !== Method.consume && method !== Method.get) return;
 
     const noAck = request.noAck ?? false;
@@ -78,9 +79,7 @@ export class Consuming {
       }
       this.#subscriptions.set(reply.consumerTag ?? '', { queue, noAck });
     }
-    if (this.#tap.reporter.consumes(this.#tap.component, queue)) {
-      this.#tap.declare({ kind: 'consuming', queue, flags: noAck ? Flag.autoAck : 0 });
-    }
+    this.#tap.reporter.consumes(this.#tap.component, queue, noAck ? Flag.autoAck : 0);
   }
 
   #sent(method: number, { deliveryTag = 0, multiple = false, requeue }: MethodFields): void {
@@ -98,7 +97,7 @@ export class Consuming {
       handled.settle(kind, own?.id);
       hit ??= own;
     }
-    this.#tap.apply(hit);
+    this.#tap.conclude(hit);
   }
 
   #take(message: Delivered, { queue, noAck }: Subscription): Handled | 'withheld' {
@@ -112,14 +111,16 @@ export class Consuming {
     tap.reporter.batcher.add(observation(row));
 
     const handled = new Handled(row, tap.reporter.batcher);
-    tap.apply(hit, () => {
+    tap.conclude(hit);
+    if (hit?.copies === 0) {
+      // The broker forgets a dropped message, as if it had been handled.
       if (!noAck) {
         this.#send(Method.ack, { deliveryTag, multiple: false });
         handled.settle('acked');
       }
       handled.workedOff(atOnce());
-    });
-    if (hit?.withholds) return 'withheld';
+      return 'withheld';
+    }
     if (!noAck) this.#unsettled.add(deliveryTag, handled);
     rememberDelivery(message, row);
     return handled;

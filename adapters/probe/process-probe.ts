@@ -1,8 +1,9 @@
+import { hostname } from 'node:os';
 import { messageOf } from '../../runtime/errors.js';
 import { ownConnections } from '../../runtime/link.js';
 import { redact } from '../../runtime/secrets.js';
 import { loadSettings, type SettingOverrides } from '../../runtime/settings.js';
-import { Reporter } from '../reporter.js';
+import { Station } from '../station.js';
 import type { RawChannel } from './amqplib-internals.js';
 import { Consuming } from './consuming.js';
 import { context, deliveryOf, outsideHandlers } from './context.js';
@@ -55,7 +56,7 @@ class ProcessProbe {
   }
 
   async flush(): Promise<void> {
-    await outsideHandlers(() => this.#host?.reporter.flush());
+    await outsideHandlers(() => this.#host?.station.flush());
   }
 
   warn(problem: unknown): void {
@@ -83,22 +84,23 @@ class ProcessProbe {
     const settings = loadSettings(process.env.EVENTSIM_RUN ? {} : overrides, fallback);
     if (settings.brokerUrl === '') throw new Error('set EVENTSIM_BROKER_URL or AMQP_URL');
     const warn = (problem: unknown): void => this.warn(problem);
-    const reporter = new Reporter({
+    const station = new Station({
       adapter: 'probe',
       settings,
       warn,
       onRules: followBackgroundWork,
       onClosing: endIdleWork,
     });
+    const reporter = station.begin(settings.instance || `${hostname()}-${process.pid}`, station.id);
     const inTestbed = settings.testbed !== '';
     // In a testbed the journal is read once the process is gone, however it went.
-    if (!inTestbed) process.once('beforeExit', () => void reporter.close('clean'));
+    if (!inTestbed) process.once('beforeExit', () => void station.close());
     process.once('exit', (code) => {
       const owner = context.getStore()?.owner;
       // A handler that ends the process on purpose has done what it meant to.
       if (code === 0 && owner instanceof Work) owner.end();
     });
-    return { reporter, inTestbed, warn };
+    return { station, reporter, inTestbed, warn };
   }
 }
 

@@ -1,7 +1,7 @@
 import { nowMs } from '../../runtime/clock.js';
 import { Flag, followUp, type Observation } from '../../schemas/observation.js';
 import { originHeader, parseOrigin } from '../../schemas/origin.js';
-import type { MethodFields } from '../declarations.js';
+import type { MethodFields } from '../../schemas/declarations.js';
 import { observePublish } from '../lineage.js';
 import { Outstanding } from '../outstanding.js';
 import type { Delivered, PublishFields } from './amqplib-internals.js';
@@ -37,7 +37,7 @@ export function watchPublishing(tap: Tap): void {
       // amqplib has put the program's own headers on a prototype, and they stay as they are.
       for (const name in properties.headers) headers[name] = properties.headers[name];
       headers[originHeader] = header;
-      const stamped: PublishFields = hit?.withholds ? nowhere : { ...properties, headers };
+      const stamped: PublishFields = hit?.copies === 0 ? nowhere : { ...properties, headers };
       return { row, hit, stamped };
     });
     const sent = seen?.stamped ?? fields;
@@ -51,7 +51,7 @@ export function watchPublishing(tap: Tap): void {
       for (const parent of parents) parent.flags |= Flag.published;
       if (isConfirming) unconfirmed.add(tag, seen.row);
       if (sent.mandatory) returnable.add(seen.row.subject, seen.row);
-      tap.apply(seen.hit);
+      tap.conclude(seen.hit);
     });
     return hasRoom;
   };

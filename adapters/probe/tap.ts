@@ -1,14 +1,16 @@
 import { nowMs } from '../../runtime/clock.js';
 import type { Step } from '../../schemas/generated.js';
-import { Flag, observation, type Observation } from '../../schemas/observation.js';
+import { Flag, type Observation } from '../../schemas/observation.js';
 import type { Hit } from '../faults/active.js';
 import type { Observer } from '../lineage.js';
 import type { Reporter } from '../reporter.js';
+import type { Station } from '../station.js';
 import { type RawChannel, writeFramesNow } from './amqplib-internals.js';
 import { outsideHandlers } from './context.js';
 
 /** What the probe of a whole process offers each AMQP channel. */
 export interface Host {
+  station: Station;
   reporter: Reporter;
   /** The Simulation started this process, in a process group of its own. */
   inTestbed: boolean;
@@ -44,36 +46,28 @@ export class Tap {
   }
 
   observer(): Observer {
-    const { identity, reader, batcher } = this.reporter;
+    const { identity, batcher } = this.reporter;
     this.reporter.host(this.component);
+    const { reader } = this.#host.station;
     return { identity, reader, component: this.component, number: batcher.next, timeMs: nowMs() };
   }
 
-  declare(fields: Pick<Observation, 'kind'> & Partial<Observation>): void {
-    const { component, number, timeMs } = this.observer();
-    this.reporter.batcher.add(observation({ ...fields, component, subject: number, timeMs }));
-  }
-
   hit(step: Step, row: Observation): Hit | undefined {
-    return this.reporter.faults.hit(
-      { step, component: row.component, from: row.peer, keys: row.keys },
-      row.timeMs,
-    );
+    const occasion = { step, component: row.component, from: row.peer, keys: row.keys };
+    return this.#host.station.faults.hit(occasion, nowMs());
   }
 
   /** Marks the row with the fault that hits it, if any does. */
   expose(step: Step, row: Observation): Hit | undefined {
     const hit = this.hit(step, row);
     if (hit) row.fault = hit.id;
-    if (hit?.withholds) row.flags |= Flag.withheld;
+    if (hit?.copies === 0) row.flags |= Flag.withheld;
     return hit;
   }
 
-  apply(hit: Hit | undefined, release: () => void = () => {}): void {
-    hit?.fault.apply({ release, die: () => this.#die() });
-  }
-
-  #die(): void {
+  /** Once the step that was hit has been observed. */
+  conclude(hit: Hit | undefined): void {
+    if (hit?.aftermath !== 'kill') return;
     writeFramesNow(this.channel);
     // Blocking is what holds the program at this very step.
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, readTimeMs);

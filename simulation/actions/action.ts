@@ -1,8 +1,8 @@
-import type { FaultCommand } from '../../schemas/generated.js';
-import type { Scope } from '../../schemas/routing.js';
+import type { FaultCommand, FaultOptions } from '../../schemas/generated.js';
 import type { Worker } from '../testbed/worker.js';
 
-export type FaultOrder = Omit<FaultCommand, keyof Scope | 'id' | 'kind' | 'salt' | 'leaseMs'>;
+export type FaultOrder = Pick<FaultCommand, 'components' | 'step'> &
+  Partial<Pick<FaultCommand, 'from' | 'threshold' | 'limit' | 'nth'>> & { options?: Partial<FaultOptions> };
 
 /** What a running fault may use. */
 export interface Stage {
@@ -22,12 +22,16 @@ export interface Stage {
 export interface Action {
   /** The options that name components, so that they can be checked. */
   components: { from?: string | undefined; to?: string | undefined; component?: string };
+  /** The component that must be behind the proxy for it. */
+  needsProxy?: string | undefined;
   /** For the summary. */
   label: string;
   /** How often it is meant to fire, where that is stated. */
   planned: number | null;
-  /** It waits in the adapters for events to pass, as opposed to striking at one moment. */
-  actsOnEvents: boolean;
+  /** It waits for events to pass, keeps connections in some state, or strikes once. */
+  timing: 'events' | 'state' | 'moment';
+  /** The longest that it keeps a message from moving. Infinity: for as long as it lasts. */
+  holdsMs?: number;
   /** Whether the seed alone decides which events it hits. */
   isReproducible(keysAreKnown: boolean): boolean;
   start(stage: Stage): void | Promise<void>;

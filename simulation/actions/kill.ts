@@ -4,12 +4,12 @@ import { by, mapping, name, oneOf, refuse } from '../scenario/fields.js';
 import type { Action, Stage } from './action.js';
 import { doseOf } from './dose.js';
 
-export const killStep = oneOf('deliver', 'publish', 'ack');
+export const aimedStep = oneOf('deliver', 'publish', 'ack');
 
 export const kill = mapping({
   component: name,
   instance: by((value) => (typeof value === 'string' ? oneOf('all') : z.int().min(1))).optional(),
-  after: killStep.optional(),
+  after: aimedStep.optional(),
 }).transform(({ component, instance, after }, context): Action => {
   if (after && instance !== undefined)
     return refuse(context, 'With after, the event decides which instance dies.');
@@ -17,14 +17,13 @@ export const kill = mapping({
     components: { component },
     label: after ? `${component} after ${after}` : component,
     planned: null,
-    actsOnEvents: after !== undefined,
+    timing: after ? 'events' : 'moment',
     isReproducible: (keysAreKnown) => after !== undefined && keysAreKnown,
     start: (stage) =>
       after
         ? stage.order({
             components: stage.componentsNamed(component),
             step: after,
-            from: null,
             ...doseOf({ count: 1 }, stage.salt, stage.keys),
           })
         : killNow(stage, component, instance),

@@ -23,7 +23,7 @@ function traffic({ measured, unknowns }: Evidence): string[] {
   ];
 }
 
-function faults({ manifest, measured }: Evidence): string[] {
+function faults({ manifest, measured, activity }: Evidence): string[] {
   return manifest.faults.flatMap(({ id, kind, label, started, refusals }, index) => {
     const { fired = 0, kills = [] } = measured.faults[index] ?? {};
     const name = `The fault ${kind} ${label}`;
@@ -32,7 +32,11 @@ function faults({ manifest, measured }: Evidence): string[] {
       return [`${name} left the program connected: it runs outside the process group of its command.`];
     }
     if (fired === 0) return [`${name} never fired${refusals.length > 0 ? ` (${refusals.join('; ')})` : ''}.`];
-    return kills.length > 0 && kills.every((kill) => kill.afterTraffic)
+    const strike = activity.strikes.get(id);
+    const isTooLate =
+      strike && ![...activity.lastTrafficMs.values()].some((timeMs) => timeMs > strike.timeMs);
+    const isIdle = strike && !activity.lastTrafficMs.has(strike.component);
+    return isTooLate || isIdle || (kills.length > 0 && kills.every((kill) => kill.afterTraffic))
       ? [`${name} came after the traffic.`]
       : [];
   });

@@ -9,6 +9,7 @@ export const reportVariableTypes: Record<keyof Measurements, string> = {
   faults: 'list',
   latency: 'dyn',
   components: 'map<string, dyn>',
+  untracked: 'int',
   runTimeMs: 'dyn',
 };
 
@@ -18,7 +19,9 @@ export function unknownPathIn(source: string, components: readonly string[]): st
   const shape: Partial<Measurements> = {
     lifecycles: emptyTally(),
     latency,
-    components: Object.fromEntries(components.map((name) => [name, { received: 0, sent: 0, latency }])),
+    components: Object.fromEntries(
+      components.map((name) => [name, { received: 0, sent: 0, untracked: 0, latency }]),
+    ),
   };
   const paths = pathsIn(source, reportVariableTypes);
   if (paths.length === 0)

@@ -11,11 +11,25 @@ export class Activity {
   readonly hits = new Map<string, number>();
   readonly expressionErrors = new Set<string>();
   readonly autoAckers = new Set<string>();
+  readonly proxied = new Set<string>();
+  /** When each fault on connections first took effect, and when each component last had traffic. */
+  readonly strikes = new Map<string, { component: string; timeMs: number }>();
+  readonly lastTrafficMs = new Map<string, number>();
   staleDeliveries = 0;
-  readonly #components = new Map<string, { received: number; sent: number; meter: LatencyMeter }>();
+  readonly #components = new Map<
+    string,
+    { received: number; sent: number; untracked: number; meter: LatencyMeter }
+  >();
 
-  take({ kind, component, flags, fault, detail, ageUs }: Observation): void {
+  take({ kind, component, flags, fault, detail, ageUs, keys, timeMs }: Observation): void {
     if (fault !== '') this.hits.set(fault, (this.hits.get(fault) ?? 0) + 1);
+    // Whether such a fault met any traffic shows only in what the component did afterwards.
+    const isOnConnection = (kind === 'faulted' || kind === 'severed') && !(flags & Flag.atStep);
+    if (isOnConnection && fault !== '' && !this.strikes.has(fault))
+      this.strikes.set(fault, { component, timeMs });
+    if (keys.length > 0)
+      this.lastTrafficMs.set(component, Math.max(timeMs, this.lastTrafficMs.get(component) ?? 0));
+    if (flags & Flag.wire) this.proxied.add(component);
     if (kind === 'received' && detail !== '' && this.expressionErrors.size < maxExpressionErrors) {
       this.expressionErrors.add(`${component}: ${detail}`);
     }
@@ -25,7 +39,12 @@ export class Activity {
 
     let counts = this.#components.get(component);
     if (!counts)
-      this.#components.set(component, (counts = { received: 0, sent: 0, meter: new LatencyMeter() }));
+      this.#components.set(
+        component,
+        (counts = { received: 0, sent: 0, untracked: 0, meter: new LatencyMeter() }),
+      );
+    if ((kind === 'sent' || kind === 'received') && keys.length === 0) counts.untracked++;
+    if (keys.length === 0) return;
     if (kind === 'sent') counts.sent++;
     if (flags & Flag.withheld) return;
     if (kind === 'received') counts.received++;
@@ -35,7 +54,7 @@ export class Activity {
   components(order: (a: string, b: string) => number): Record<string, ComponentReport> {
     const sorted = [...this.#components].sort(([a], [b]) => order(a, b));
     return Object.fromEntries(
-      sorted.map(([name, { received, sent, meter }]) => [name, { received, sent, latency: meter.latency }]),
+      sorted.map(([name, { meter, ...counts }]) => [name, { ...counts, latency: meter.latency }]),
     );
   }
 }

@@ -4,7 +4,7 @@ import { pipeline } from 'node:stream/promises';
 import { Judge } from '../../ledger/judge.js';
 import { Ledger } from '../../ledger/ledger.js';
 import { count, emptyTally } from '../../ledger/outcome.js';
-import { byText } from '../../ledger/sets.js';
+import { byText } from '../../schemas/sets.js';
 import { missingEvidence, verdictOf } from '../checks/evidence.js';
 import { checkExpectation } from '../checks/expectation.js';
 import { readBatches, readManifest } from '../run/recording.js';
@@ -47,12 +47,14 @@ export async function judgeRecording(folder: string): Promise<Report> {
   await pipeline(judgeAll, createWriteStream(join(folder, 'lifecycles.jsonl')));
 
   const { survey } = judge;
+  const components = activity.components((a, b) => survey.depthOf(a) - survey.depthOf(b) || byText(a, b));
   const measured: Measurements = {
     lifecycles,
+    untracked: Object.values(components).reduce((sum, component) => sum + component.untracked, 0),
     losses: lost.rows,
     faults: faultReports(manifest, activity.hits, survey),
     latency: endToEnd.latency,
-    components: activity.components((a, b) => survey.depthOf(a) - survey.depthOf(b) || byText(a, b)),
+    components,
     runTimeMs: Math.round(manifest.runTimeMs),
   };
   const evidence = { manifest, measured, unknowns: unknown.rows, activity, survey };
@@ -60,7 +62,7 @@ export async function judgeRecording(folder: string): Promise<Report> {
     checkExpectation(expression, measured, evidence.unknowns),
   );
   const reasons = missingEvidence(evidence);
-  const untracked =
+  const strangeKeys =
     cutoffMs === null ? [...ledger.keys()].length - lifecycles.emitted - lifecycles.refused : 0;
   const report: Report = {
     format: 1,
@@ -71,7 +73,7 @@ export async function judgeRecording(folder: string): Promise<Report> {
     ...measured,
     unknowns: evidence.unknowns,
     reasons,
-    notes: notesOn(evidence, untracked),
+    notes: notesOn(evidence, strangeKeys),
     recording: folder,
   };
   writeFileSync(join(folder, 'report.json'), `${JSON.stringify(report, null, 2)}\n`);

@@ -1,5 +1,5 @@
 import type { Loss } from '../../ledger/outcome.js';
-import { byText } from '../../ledger/sets.js';
+import { byText } from '../../schemas/sets.js';
 import type { LossRow } from './report.js';
 
 const maxExamples = 5;

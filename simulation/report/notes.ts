@@ -3,8 +3,20 @@ import { counted, quoted } from '../../runtime/text.js';
 import type { Evidence } from '../checks/evidence.js';
 
 /** What a reader should know before trusting, or chasing, the numbers. */
-export function notesOn({ manifest, measured, activity, survey }: Evidence, untracked: number): string[] {
+export function notesOn({ manifest, measured, activity, survey }: Evidence, strangeKeys: number): string[] {
   const notes = [];
+  const died = new Set(manifest.deaths.flatMap((death) => death.components));
+  for (const { component } of survey.scene.stored ? [] : survey.rules.endsAt.flat()) {
+    if (
+      !died.has(component) ||
+      !activity.proxied.has(component) ||
+      survey.rules.earlyAckers.includes(component)
+    )
+      continue;
+    notes.push(
+      `${component} died behind the proxy, which cannot see whether an ack came before the work. Its acks were taken at their word: give lifecycle.effects to check them.`,
+    );
+  }
   for (const { instance, how, fault } of manifest.deaths.slice(0, 50)) {
     if (fault === null) notes.push(`${instance} ${how} during the run, with no fault of ours.`);
   }
@@ -37,9 +49,9 @@ export function notesOn({ manifest, measured, activity, survey }: Evidence, untr
         : 'if it batches, lifecycle.key must list all keys of a batch';
     notes.push(`If ${from} filters events on purpose, list it under lifecycle.mayEndAt; ${remedy}.`);
   }
-  if (untracked > 0)
+  if (strangeKeys > 0)
     notes.push(
-      `${counted(untracked, 'key')} seen in messages did not come from the workload or a job, and went unjudged.`,
+      `${counted(strangeKeys, 'key')} seen in messages did not come from the workload or a job, and went unjudged.`,
     );
   if (activity.staleDeliveries > 0)
     notes.push(`${counted(activity.staleDeliveries, 'message')} of an earlier run went uncounted.`);

@@ -18,6 +18,8 @@ export interface LossRow extends Loss {
 export interface ComponentReport {
   received: number;
   sent: number;
+  /** Messages, in or out, that belong to no lifecycle. They are not in the two counts above. */
+  untracked: number;
   /** From a delivery until it is both settled and worked off. Null if none was. */
   latency: Latency | null;
 }
@@ -52,6 +54,8 @@ export interface ExpectationReport {
 /** What expectations can read. */
 export interface Measurements {
   lifecycles: Tally;
+  /** The sum over all components. */
+  untracked: number;
   losses: LossRow[];
   faults: FaultReport[];
   /** End to end, of the lifecycles that succeeded. */

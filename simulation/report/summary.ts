@@ -54,8 +54,9 @@ const lossLines = (title: string, rows: readonly LossRow[]): string[] =>
     ]),
   );
 
-function faultDetail({ kills = [], reproducible, fired }: FaultReport): string {
-  if (kills.length === 0) return reproducible || fired === 0 ? '' : 'hit on arrival, so not reproducible';
+function faultDetail({ kills = [], reproducible, fired, planned }: FaultReport): string {
+  if (kills.length === 0)
+    return reproducible || fired === 0 || planned === null ? '' : 'hit on arrival, so not reproducible';
   const details = kills.map(({ instance, inFlight, recoveryMs }) => {
     return `${instance}: ${inFlight} in flight, ${recoveryMs === null ? 'never back' : `back in ${seconds(recoveryMs)}`}`;
   });
@@ -95,7 +96,8 @@ export function summaryOf(report: Report, inColour = false): string {
     '',
     `${lifecycles.emitted} emitted = ${lifecycles.succeeded} succeeded${parts.length > 0 ? ` (${parts.join(', ')})` : ''}` +
       ` + ${lifecycles.failed} failed + ${lifecycles.neverEntered} never entered + ${lifecycles.unknown} unknown` +
-      (lifecycles.refused > 0 ? `; ${lifecycles.refused} refused` : ''),
+      (lifecycles.refused > 0 ? `; ${lifecycles.refused} refused` : '') +
+      (report.untracked > 0 ? `; ${report.untracked} messages untracked` : ''),
     ...lossLines('Lost', report.losses),
     ...lossLines('Unknown', report.unknowns),
     ...firstOf(report.faults, room.faults, (shown) =>

@@ -36,7 +36,7 @@ export async function takeScene(
     id,
     { before: before.get(id) ?? 0, after: count },
   ]);
-  const started = testbed.fleet.workers.flatMap(({ incarnations, components }) =>
+  const started = testbed.fleet.workers.flatMap(({ attachment: { incarnations }, components }) =>
     incarnations.map((id): [string, string[]] => [id, components]),
   );
   return { answers, started, queues: [...queues], effects };

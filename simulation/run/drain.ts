@@ -1,6 +1,7 @@
 import { assumeAnswered, Survey } from '../../ledger/survey.js';
 import { nowMs, until } from '../../runtime/clock.js';
 import { readEffects } from './effects.js';
+import type { Injector } from './injector.js';
 import type { Testbed } from './testbed.js';
 import type { Watch } from './watch.js';
 
@@ -15,7 +16,7 @@ export async function drain(
   testbed: Testbed,
   watch: Watch,
   trafficEndMs: number,
-  lastFaultMs: () => number,
+  injector: Pick<Injector, 'changedAtMs' | 'holdsUntilMs'>,
 ): Promise<void> {
   const { fleet, monitor, rules, signal } = testbed;
   const { lifecycle } = testbed.scenario;
@@ -40,25 +41,37 @@ export async function drain(
     );
   }
 
+  /** A sink that acks on receipt may have any amount of work before it, and only the store or the clock can tell. */
+  const mayBeBehind = (): boolean =>
+    lifecycle.effects === undefined &&
+    rules.endsAt
+      .flat()
+      .some(
+        ({ component }) => rules.earlyAckers.includes(component) || ledger.flow.blindAckers.has(component),
+      );
+
   async function isAtRest(): Promise<boolean> {
     watch.refresh(nowMs());
     const changedAtMs = Math.max(
       trafficEndMs,
       watch.activeAtMs,
-      lastFaultMs(),
+      injector.changedAtMs,
       ...fleet.workers.map((worker) => worker.changedAtMs),
     );
     const silenceMs = nowMs() - changedAtMs;
     if (fleet.isRecovering || silenceMs < quietMs) return false;
+    const isHeld = watch.open > 0 && nowMs() < injector.holdsUntilMs(changedAtMs) + quietMs;
+    if (isHeld) return false;
     if (silenceMs >= lifecycle.within) return watch.open === 0 || !(await backlog()).isWaiting;
     const isWorking = [...ledger.incarnations.values()].some(
       ({ ending, inFlight }) => !ending && inFlight > 0,
     );
-    if (watch.open > 0 || isWorking) return false;
+    if (watch.open > 0 || isWorking || mayBeBehind()) return false;
     const { isQueued, isWaiting } = await backlog();
     return !isQueued && !isWaiting && isAllStored();
   }
 
-  const timeoutMs = trafficEndMs + lifecycle.within + lifecycle.drain - nowMs();
+  const timeoutMs =
+    Math.max(trafficEndMs, injector.changedAtMs) + lifecycle.within + lifecycle.drain - nowMs();
   await until(isAtRest, { timeoutMs, everyMs: lifecycle.effects === undefined ? 100 : 250, signal });
 }

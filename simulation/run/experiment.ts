@@ -2,6 +2,7 @@ import { nowMs, sleep, until } from '../../runtime/clock.js';
 import { plain, quoted } from '../../runtime/text.js';
 import type { Progress } from '../report/progress.js';
 import { Emitter } from '../workload/emitter.js';
+import { BrokerEntry, type Entry, HttpEntry } from '../workload/entries.js';
 import type { WorkloadEvent } from '../workload/events.js';
 import { takeScene } from './closing.js';
 import { drain } from './drain.js';
@@ -36,8 +37,7 @@ export async function experiment(
     barrier,
     onError,
   });
-  const connection = await testbed.connect('eventsim workload');
-  const emitter = new Emitter(await connection.createConfirmChannel(), monitor.identity, monitor.batcher);
+  const emitter = new Emitter(await entryOf(testbed), monitor.identity, monitor.batcher);
 
   let phase = 'Running';
   const ticker = setInterval(() => {
@@ -61,13 +61,14 @@ export async function experiment(
 
     // Faults stay on while the backlog passes them, or a count would come up short.
     phase = 'Draining';
-    const drainAll = (): Promise<void> => drain(testbed, watch, trafficEndMs, () => injector.changedAtMs);
+    const drainAll = (): Promise<void> => drain(testbed, watch, trafficEndMs, injector);
     await drainAll();
     await injector.heal();
     await testbed.flush();
     await drainAll();
     const { effects, ...scene } = await takeScene(testbed);
 
+    if (testbed.hasLostProxy) problems.push('The proxy stopped during the run. See eventsim-proxy.log.');
     if (effects && 'failure' in effects) problems.push(effects.failure);
     const stale = [...storedBefore].find((key) => monitor.ledger.has(key) && fleet.jobs.length > 0);
     if (stale !== undefined) problems.push(`lifecycle.effects listed ${quoted(stale)} before it was sent.`);
@@ -89,6 +90,11 @@ export async function experiment(
     clearInterval(ticker);
     await injector.heal();
   }
+}
+
+async function entryOf(testbed: Testbed): Promise<Entry> {
+  if (testbed.scenario.workload?.to.http !== undefined) return new HttpEntry(testbed.signal);
+  return new BrokerEntry(await (await testbed.connect('eventsim workload')).createConfirmChannel());
 }
 
 /** Resolves, with what went wrong, when the workload is out and the jobs are done, or the duration is up. */

@@ -1,6 +1,7 @@
 import { nowMs } from '../../runtime/clock.js';
 import type { TestbedFolder } from '../../runtime/testbed-folder.js';
-import type { FaultCommand, Reply } from '../../schemas/generated.js';
+import type { FaultCommand, FaultOptions, Reply } from '../../schemas/generated.js';
+import { faultKind, type Observation } from '../../schemas/observation.js';
 import type { FaultOrder } from '../actions/action.js';
 import type { FaultSpec } from '../actions/table.js';
 import type { Scenario } from '../scenario/scenario.js';
@@ -30,6 +31,15 @@ interface Planned {
 
 const leaseMs = 10_000;
 const renewEveryMs = 1000;
+const noOptions: FaultOptions = {
+  delayMs: 0,
+  jitterMs: 0,
+  clean: false,
+  toBroker: true,
+  fromBroker: true,
+  bytesPerSecond: 0,
+  queue: null,
+};
 
 /** Starts each fault at its time, keeps its lease up, and ends it. */
 export class Injector {
@@ -40,6 +50,8 @@ export class Injector {
   readonly #active = new Map<string, FaultCommand>();
   readonly #timers: NodeJS.Timeout[] = [];
   readonly #starting: Promise<void>[] = [];
+
+  #beganAtMs = 0;
 
   constructor(options: InjectorOptions) {
     const { scenario, monitor } = options;
@@ -59,10 +71,22 @@ export class Injector {
       return { spec, keys, record, salt: JSON.stringify([scenario.seed, kind, label, twins]) };
     });
     monitor.replyListeners.add((reply) => this.#note(reply));
+    monitor.rowListeners.add((rows, instance) => this.#finishAimedKill(rows, instance));
   }
 
   get records(): FaultRecord[] {
     return this.#planned.map(({ record }) => record);
+  }
+
+  /** Until when a fault may be keeping a message still that last moved at this time. */
+  holdsUntilMs(movedAtMs: number): number {
+    const ends = this.#planned.map(({ spec: { holdsMs = 0, atMs, forMs }, record }) => {
+      if (!this.#active.has(record.id)) return 0;
+      if (holdsMs !== Infinity) return movedAtMs + holdsMs;
+      // With no end of its own, it is healed when all has gone quiet.
+      return forMs === undefined ? 0 : this.#beganAtMs + atMs + forMs;
+    });
+    return Math.max(0, ...ends);
   }
 
   /** Puts in place, before the first event, the faults that act on events from the start. */
@@ -75,6 +99,7 @@ export class Injector {
   }
 
   begin(): void {
+    this.#beganAtMs = nowMs();
     const later = (ms: number, action: () => void): void => {
       const act = (): void => {
         this.changedAtMs = nowMs();
@@ -102,7 +127,20 @@ export class Injector {
     const { id, kind } = record;
     record.started = true;
     const order = (details: FaultOrder): void => {
-      const command = { ...monitor.scope, id, kind, salt, leaseMs, ...details };
+      const options = { ...noOptions, ...details.options };
+      const command = {
+        ...monitor.scope,
+        id,
+        kind,
+        salt,
+        leaseMs,
+        from: null,
+        threshold: 1,
+        limit: null,
+        nth: null,
+        ...details,
+        options,
+      };
       this.#active.set(id, command);
       folder.post(id, 'FaultCommand', command);
       monitor.command('FaultCommand', command);
@@ -117,6 +155,15 @@ export class Injector {
     });
   }
 
+  /** A probe kills its own process. The proxy can only hold the program still, and tell us. */
+  #finishAimedKill(rows: readonly Observation[], instance: string): void {
+    const fault = rows.find((row) => faultKind(row.fault) === 'kill')?.fault;
+    const worker = this.#options.workers.find(
+      (other) => other.instance === instance && other.spec.adapter === 'proxy',
+    );
+    if (fault !== undefined && worker) this.#starting.push(worker.kill(fault).catch(this.#options.onError));
+  }
+
   #renew(): void {
     for (const command of this.#active.values()) this.#options.monitor.command('FaultCommand', command);
   }
@@ -124,6 +171,8 @@ export class Injector {
   #heal(id: string): void {
     const { monitor, folder } = this.#options;
     if (!this.#active.delete(id)) return;
+    if (this.#planned.some(({ record, spec }) => record.id === id && spec.holdsMs))
+      this.changedAtMs = nowMs();
     folder.withdraw(id, 'FaultCommand');
     monitor.command('HealCommand', { ...monitor.scope, id });
   }
@@ -135,4 +184,4 @@ export class Injector {
   }
 }
 
-const isStanding = (spec: FaultSpec): boolean => spec.atMs === 0 && spec.actsOnEvents;
+const isStanding = (spec: FaultSpec): boolean => spec.atMs === 0 && spec.timing === 'events';

@@ -7,7 +7,8 @@ import { Link } from '../../runtime/link.js';
 import { letter, Outbox } from '../../runtime/outbox.js';
 import { decode, type Decoded, decodeMessage, type RecordName } from '../../schemas/codec.js';
 import type { Change, Instance, ObservationBatch, Records, Reply } from '../../schemas/generated.js';
-import type { Observation } from '../../schemas/observation.js';
+import type { Declaration } from '../../schemas/declarations.js';
+import { declarations, type Observation, observation } from '../../schemas/observation.js';
 import { exchanges, routingKey, type Scope, workloadComponent } from '../../schemas/routing.js';
 import type { RecordedBatch, Recorder } from './recording.js';
 
@@ -20,6 +21,7 @@ export interface MonitorOptions {
 }
 
 const maxPendingBytes = 256 * 2 ** 20;
+const maxDeclarations = 20_000;
 const prefetch = 256;
 /** The broker removes the queue this long after a Simulation that was killed. */
 const queueExpiryMs = 60_000;
@@ -30,10 +32,12 @@ export class Monitor {
   readonly scope: Scope;
   readonly ledger = new Ledger();
   readonly instances = new Map<string, Instance>();
+  /** What has been declared so far. */
+  readonly declared: Observation[] = [];
   /** For the workload's own observations. */
   readonly identity: Identity;
   readonly batcher: Batcher;
-  readonly rowListeners = new Set<(rows: readonly Observation[]) => void>();
+  readonly rowListeners = new Set<(rows: readonly Observation[], instance: string) => void>();
   readonly replyListeners = new Set<(reply: Reply) => void>();
   readonly #options: MonitorOptions;
   readonly #outbox = new Outbox(maxPendingBytes);
@@ -75,6 +79,15 @@ export class Monitor {
     this.#outbox.send(
       letter(exchanges.mutations, routingKey(this.scope, mutation.class), 'Mutation', mutation),
     );
+  }
+
+  /** Tells the ledger of topology that no adapter saw declared. */
+  declare(news: readonly Declaration[]): void {
+    for (const fields of news) {
+      this.batcher.add(
+        observation({ ...fields, component: workloadComponent, subject: this.batcher.next, timeMs: nowMs() }),
+      );
+    }
   }
 
   /** Through the broker, so that the Tool learns of a dead process's last steps too. */
@@ -153,7 +166,9 @@ export class Monitor {
     }
     if (message.name === 'Reply') for (const listen of this.replyListeners) listen(message.value);
     if (message.name !== 'ObservationBatch') return undefined;
-    for (const listen of this.rowListeners) listen(rows);
+    for (const row of rows)
+      if (declarations.has(row.kind) && this.declared.length < maxDeclarations) this.declared.push(row);
+    for (const listen of this.rowListeners) listen(rows, message.value.instance);
     return { arrivedAtMs, batch: message.value };
   }
 

@@ -1,12 +1,16 @@
+import { randomBytes } from 'node:crypto';
 import { sleep, until } from '../../runtime/clock.js';
 import { InputError } from '../../runtime/errors.js';
 import { nearest, quoted } from '../../runtime/text.js';
+import { encodeBodies } from '../workload/encoding.js';
 import type { WorkloadEvent } from '../workload/events.js';
 import { readEffects } from './effects.js';
 import type { Testbed } from './testbed.js';
 
 const declareQuietMs = 300;
 const settleTimeoutMs = 10_000;
+
+const hex = (bytes: number): string => randomBytes(bytes).toString('hex');
 
 /** A component is ready at its first consumer, and may still be binding its second queue. */
 async function awaitDeclarations(testbed: Testbed): Promise<void> {
@@ -72,10 +76,18 @@ export async function preflight(
   testbed: Testbed,
   events: readonly WorkloadEvent[],
 ): Promise<ReadonlySet<string>> {
-  const { lifecycle } = testbed.scenario;
+  const { lifecycle, workload } = testbed.scenario;
   const keys = events.flatMap((event) => event.keys);
   await awaitDeclarations(testbed);
-  await checkDestinations(testbed, events);
+  await testbed.shareTopology();
+  if (workload?.to.http === undefined) {
+    await checkDestinations(testbed, events);
+    encodeBodies(events, testbed.rules.bodies, testbed.monitor.ledger.topology);
+  }
+  if (lifecycle.key === undefined && testbed.usesProxy) {
+    // With no key, a trace is all that the proxy can follow through a program.
+    for (const { properties } of events) properties.headers.traceparent ??= `00-${hex(16)}-${hex(8)}-01`;
+  }
   if (keys.length > 0 && lifecycle.key !== undefined) await checkForLeftovers(testbed, keys);
 
   // The store may not exist until something is put in it, so a failure is no mistake yet.

@@ -1,25 +1,30 @@
 import { randomBytes } from 'node:crypto';
 import type { ChannelModel } from 'amqplib';
 import type { LifecycleRules, QueueState } from '../../ledger/survey.js';
-import { until } from '../../runtime/clock.js';
-import { InputError } from '../../runtime/errors.js';
 import { connect, disconnect } from '../../runtime/link.js';
 import type { Settings } from '../../runtime/settings.js';
 import { TestbedFolder } from '../../runtime/testbed-folder.js';
+import { packBatch } from '../../schemas/batch.js';
 import { encode } from '../../schemas/codec.js';
 import { rulesOf, type Scenario } from '../scenario/scenario.js';
+import type { Broker } from '../testbed/broker/broker.js';
 import { Fleet } from '../testbed/fleet.js';
+import { importDefinitions } from '../testbed/import-definitions.js';
 import { Inspector } from '../testbed/inspector.js';
 import type { Launchers } from '../testbed/launchers.js';
-import { endOfLog, watchFor } from '../testbed/log-file.js';
+import { ProbeAttachment } from '../testbed/probe-attachment.js';
+import { ProxyAttachment } from '../testbed/proxy-attachment.js';
+import { type ServiceContext, startProxy, startTool } from '../testbed/services.js';
 import { Shell } from '../testbed/shell.js';
-import type { Supervisor } from '../testbed/supervisor.js';
+import type { Supervised, Supervisor } from '../testbed/supervisor.js';
+import { declarationsIn } from './declared.js';
 import { Monitor } from './monitor.js';
 import { Recorder } from './recording.js';
 
 export interface TestbedOptions {
   scenario: Scenario;
   runFolder: string;
+  broker: Broker;
   brokerUrl: string;
   settings: Settings;
   supervisor: Supervisor;
@@ -28,7 +33,6 @@ export interface TestbedOptions {
   onError: (error: unknown) => void;
 }
 
-const toolTimeoutMs = 60_000;
 const maxQueuesInspected = 2000;
 
 /** Everything that is started for one run, and stopped after it. */
@@ -45,6 +49,8 @@ export class Testbed {
   readonly #env: Record<string, string>;
   readonly #recorder: Recorder;
   readonly #undo: (() => Promise<unknown>)[] = [];
+
+  #proxy: Supervised | undefined;
 
   static async open(options: TestbedOptions): Promise<Testbed> {
     return new Testbed(options, await connect(options.brokerUrl, 'eventsim inspector'));
@@ -77,15 +83,16 @@ export class Testbed {
       EVENTSIM_SYSTEM_VERSION: scope.systemVersion,
       EVENTSIM_RUN: scope.run,
     };
+    const { folder, inspector, monitor } = this;
+    const probes = { scope, folder, inspector, forward: monitor.forward.bind(monitor) };
     this.fleet = new Fleet(system, {
-      scope,
       shell: this.shell,
-      folder: this.folder,
-      inspector: this.inspector,
-      launchers,
-      env: { ...this.#env, EVENTSIM_TESTBED: this.folder.path, EVENTSIM_FAULTS: 'on' },
-      instances: () => [...this.monitor.instances.values()],
-      forward: (batch) => this.monitor.forward(batch),
+      attach: (instance, { adapter }) =>
+        adapter === 'proxy'
+          ? new ProxyAttachment(instance, monitor)
+          : new ProbeAttachment(instance, adapter === 'node' ? launchers.register : undefined, probes),
+      env: { ...this.#env, EVENTSIM_TESTBED: folder.path, EVENTSIM_FAULTS: 'on' },
+      instances: () => [...monitor.instances.values()],
       onError,
       signal,
     });
@@ -100,10 +107,15 @@ export class Testbed {
   async start(): Promise<void> {
     const { monitor, scenario } = this;
     await monitor.open();
-    const setup = scenario.system.setup;
-    await Promise.all([this.#startTool(), setup === undefined ? undefined : this.shell.setUp(setup)]);
     const rules = { ...monitor.scope, ...this.rules };
     this.folder.post('rules', 'Rules', rules);
+    await this.#startServices();
+    const { definitions, system } = scenario;
+    if (definitions) {
+      await this.#options.broker.setPolicies(definitions.policies);
+      await importDefinitions(definitions, await this.connect('eventsim definitions'));
+    }
+    if (system.setup !== undefined) await this.shell.setUp(system.setup);
     monitor.mutate({
       ...monitor.scope,
       op: 'add',
@@ -116,6 +128,30 @@ export class Testbed {
     await this.fleet.startServices();
   }
 
+  get usesProxy(): boolean {
+    return this.#proxy !== undefined;
+  }
+
+  get hasLostProxy(): boolean {
+    return this.#proxy?.exit !== undefined;
+  }
+
+  /** The ledger learns what was declared behind the adapters' backs, and the adapters where each publish goes. */
+  async shareTopology(): Promise<void> {
+    const { monitor, rules } = this;
+    const definitions = (await this.#options.broker.definitions()) ?? this.scenario.definitions;
+    if (definitions) monitor.declare(declarationsIn(definitions));
+    await this.flush();
+    if (rules.queueKeys.length + rules.bodies.length === 0) return;
+    const batch = packBatch(
+      { ...monitor.identity, first: 0, ending: null, sentAtMs: null },
+      monitor.declared,
+    );
+    this.folder.post('topology', 'ObservationBatch', batch);
+    monitor.command('ObservationBatch', batch);
+    await this.flush();
+  }
+
   /** A connection to the application's broker, closed with the testbed. */
   async connect(name: string): Promise<ChannelModel> {
     const connection = await connect(this.#options.brokerUrl, name);
@@ -126,7 +162,7 @@ export class Testbed {
   async flush(closing = false): Promise<Map<string, number>> {
     const { workers } = this.fleet;
     await Promise.all(workers.map((worker) => worker.buryChildren()));
-    const started = (): string[] => workers.flatMap((worker) => worker.incarnations);
+    const started = (): string[] => workers.flatMap((worker) => worker.attachment.incarnations);
     return this.monitor.flush(started, closing, this.signal);
   }
 
@@ -159,29 +195,36 @@ export class Testbed {
     for (const step of steps) await step().catch(this.#options.onError);
   }
 
-  async #startTool(): Promise<void> {
-    const { supervisor, launchers, runFolder, signal } = this.#options;
-    const log = this.shell.logPath('eventsim-tool');
-    const env = {
-      ...process.env,
-      ...this.#env,
-      EVENTSIM_PORT: process.env.EVENTSIM_PORT ?? '0',
-      EVENTSIM_LOG_LEVEL: 'info',
-    };
-    const tool = supervisor.spawn({
-      command: process.execPath,
-      args: launchers.tool,
-      cwd: runFolder,
-      env,
-      log,
-      graceMs: 0,
-    });
-    this.#undo.push(() => tool.stop());
-    const isReady = watchFor('the Tool is ready', log, 0);
-    const inTime = await until(() => tool.exit !== undefined || isReady(), {
-      timeoutMs: toolTimeoutMs,
+  async #startServices(): Promise<void> {
+    const { supervisor, launchers, signal, brokerUrl } = this.#options;
+    const context = (onStarted?: (service: Supervised) => void): ServiceContext => ({
+      supervisor,
+      launchers,
       signal,
+      folder: this.folder.path,
+      env: { ...this.#env, EVENTSIM_UPSTREAM_URL: brokerUrl },
+      logPath: (name) => this.shell.logPath(name),
+      onStarted: (service) => {
+        onStarted?.(service);
+        this.#undo.push(() => service.stop());
+      },
     });
-    if (tool.exit || !inTime) throw new InputError(`The Tool did not start. ${endOfLog(log)}`);
+    const { listen } = this.scenario.system;
+    const own = this.fleet.workers.flatMap(({ name, instance, spec }) =>
+      spec.adapter === 'proxy' ? [{ port: 0, ...spec.listen, component: name, instance }] : [],
+    );
+    const listeners = listen ? [...own, listen] : own;
+    const proxying =
+      listeners.length > 0
+        ? startProxy(
+            listeners,
+            context((proxy) => (this.#proxy = proxy)),
+          )
+        : [];
+    const [bound] = await Promise.all([proxying, startTool(context())]);
+    for (const { instance, attachment } of this.fleet.workers) {
+      const listener = bound.find((other) => other.instance === instance);
+      if (listener && attachment instanceof ProxyAttachment) attachment.listensAt(listener, brokerUrl);
+    }
   }
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { compile, summaryOf, type Variables } from '../../runtime/expression.js';
+import { expressionProblem, type Variables } from '../../runtime/expression.js';
+import { parseAddress } from '../../runtime/listeners.js';
 import { messageVariableTypes } from '../../runtime/message-variables.js';
 import { nearest, quoted } from '../../runtime/text.js';
 import { parseDuration, parseRate } from '../../runtime/units.js';
@@ -68,16 +69,11 @@ export const rate = text.transform(
     parseRate(value) ?? refuse(context, `${quoted(value)} is not a rate. Write it like 200/s or 5000/min.`),
 );
 
-export function expressionProblem(source: string, variables: Variables, type?: 'bool'): string | undefined {
-  try {
-    compile(source, variables, type);
-    return undefined;
-  } catch (error) {
-    const summary = summaryOf(error);
-    const unknown = /^Unknown variable: (\w+)/.exec(summary)?.[1];
-    return `Bad expression ${quoted(source)}: ${summary}.${unknown ? nearest(unknown, Object.keys(variables)) : ''}`;
-  }
-}
+export const address = text.transform(
+  (value, context) =>
+    parseAddress(value) ??
+    refuse(context, `${quoted(value)} is not an address. Write it like 5673 or 0.0.0.0:5673.`),
+);
 
 export const expression = (variables: Variables, type?: 'bool'): z.ZodType<string> =>
   text.transform((source, context) => {

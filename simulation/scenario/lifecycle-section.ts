@@ -18,8 +18,11 @@ const end = by((value): z.ZodType<PlaceSpec[]> =>
     : place.transform((only) => [only]),
 );
 
+const keysByName = z.record(z.string(), messageKey).default({});
+
 export const lifecycleSection = mapping({
   key: messageKey.optional(),
+  keys: mapping({ components: keysByName, queues: keysByName }).prefault({}),
   endsAt: listOf(end).refine((ends) => ends.length > 0, 'Name at least one component.'),
   mayEndAt: listOf(place).default([]),
   parked: listOf(text).optional(),

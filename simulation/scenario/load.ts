@@ -4,6 +4,8 @@ import type { z } from 'zod';
 import { InputError, messageOf } from '../../runtime/errors.js';
 import { plain } from '../../runtime/text.js';
 import { readTextFile } from '../../runtime/text-file.js';
+import { bodyFormatsOf } from './body-formats.js';
+import { readDefinitions } from './definitions.js';
 import { type Problem, referenceProblems } from './references.js';
 import { type Scenario, scenarioFile } from './scenario.js';
 
@@ -48,7 +50,11 @@ export function parseScenario(source: string, path: string): Scenario {
   if (!result.success) throw located(problemsOf(result.error.issues));
   const problems = referenceProblems(result.data);
   if (problems.length > 0) throw located(problems);
-  return { ...result.data, name: result.data.name ?? parse(path).name, folder: dirname(resolve(path)) };
+  const { name = parse(path).name, system } = result.data;
+  const folder = dirname(resolve(path));
+  const definitions =
+    system.definitions === undefined ? undefined : readDefinitions(resolve(folder, system.definitions));
+  return { ...result.data, name, folder, definitions, bodyFormats: bodyFormatsOf(system, folder) };
 }
 
 /** YAML would turn `007` into 7, round a 19-digit id, and make version 1.10 into 1.1. */

@@ -2,7 +2,7 @@ import { nearest, quoted } from '../../runtime/text.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { unknownPathIn } from '../checks/report-variables.js';
 import { maxConditions, type ScenarioFile } from './scenario.js';
-import { allNames } from './system-section.js';
+import { allNames, namesOf } from './system-section.js';
 
 export interface Problem {
   path: PropertyKey[];
@@ -43,12 +43,29 @@ export function referenceProblems(scenario: ScenarioFile): Problem[] {
     complain('To compare with what is stored, give lifecycle.key or workload.key.', 'lifecycle', 'effects');
   }
 
+  for (const name of Object.keys(lifecycle.keys.components))
+    need(name, names, 'lifecycle', 'keys', 'components', name);
+  if (workload?.to.http !== undefined && lifecycle.key === undefined) {
+    complain('To find a request again among the messages, give lifecycle.key.', 'workload', 'to', 'http');
+  }
   if (workload && duration !== undefined) complain('A workload sets its own duration.', 'duration');
   if (!workload && duration === undefined && !specs.some((spec) => spec.job)) {
     complain('There is no traffic: give a workload, a component with job: true, or a duration to watch for.');
   }
 
+  const isProbed = (name: string): boolean =>
+    Object.entries(system.components).some(
+      ([process, spec]) => spec.adapter !== 'proxy' && namesOf(process, spec).includes(name),
+    );
   faults.forEach((fault, index) => {
+    if (fault.needsProxy !== undefined && isProbed(fault.needsProxy)) {
+      complain(
+        `This fault needs ${quoted(fault.needsProxy)} to have adapter: proxy.`,
+        'faults',
+        index,
+        fault.kind,
+      );
+    }
     for (const [key, name] of Object.entries(fault.components)) {
       const valid = key === 'from' && fault.components.to ? [...names, workloadComponent] : names;
       if (name !== undefined) need(name, valid, 'faults', index, fault.kind, key);

@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import type { LifecycleRules } from '../../ledger/survey.js';
-import type { Place } from '../../schemas/generated.js';
+import type { BodyFormat, NamedKey, Place } from '../../schemas/generated.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { faultEntry } from '../actions/table.js';
 import { reportVariableTypes } from '../checks/report-variables.js';
+import type { Definitions } from './definitions.js';
 import { duration, expression, listOf, mapping, text } from './fields.js';
 import { lifecycleSection, type PlaceSpec } from './lifecycle-section.js';
 import { namesOf, systemSection } from './system-section.js';
@@ -34,12 +35,18 @@ export interface Scenario extends ScenarioFile {
   name: string;
   /** Commands run here, and paths start here. */
   folder: string;
+  /** What the files that it names hold. */
+  definitions: Definitions | undefined;
+  bodyFormats: BodyFormat[];
 }
 
 /** Each `where` gets a bit of one Avro int. */
 export const maxConditions = 30;
 
-export function rulesOf({ system, workload, lifecycle }: Scenario): LifecycleRules {
+const named = (keys: Record<string, string>): NamedKey[] =>
+  Object.entries(keys).map(([name, key]) => ({ name, key }));
+
+export function rulesOf({ system, workload, lifecycle, bodyFormats }: Scenario): LifecycleRules {
   const processes = Object.entries(system.components);
   const namesWhere = (test: (spec: (typeof processes)[number][1]) => boolean): string[] =>
     processes.flatMap(([process, spec]) => (test(spec) ? namesOf(process, spec) : []));
@@ -53,6 +60,9 @@ export function rulesOf({ system, workload, lifecycle }: Scenario): LifecycleRul
     parked: lifecycle.parked ?? null,
     valid: lifecycle.valid ?? null,
     withinMs: lifecycle.within,
+    componentKeys: named(lifecycle.keys.components),
+    queueKeys: named(lifecycle.keys.queues),
+    bodies: bodyFormats,
     earlyAckers: namesWhere((spec) => spec.acks === 'early'),
     sources: workload ? [workloadComponent, ...namesWhere((spec) => spec.job)] : null,
   };

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { by, duration, hasKey, listOf, mapping, name, oneOf, text } from './fields.js';
+import { address, by, duration, hasKey, listOf, mapping, name, oneOf, refuse, text } from './fields.js';
 
 const command = text.pipe(z.string().min(1, 'It is empty.'));
 const env = z.record(z.string(), text).default({});
@@ -28,7 +28,7 @@ const readiness = by((value): z.ZodType<Readiness> => {
 
 const component = mapping({
   command,
-  adapter: oneOf('node', 'own').default('node'),
+  adapter: oneOf('proxy', 'node', 'own').default('proxy'),
   instances: z.int().min(1).max(200).default(1),
   restart: duration.optional(),
   env,
@@ -37,7 +37,25 @@ const component = mapping({
   job: z.boolean().default(false),
   hosts: listOf(name).default([]),
   acks: oneOf('early', 'late').default('late'),
+  listen: address.optional(),
+  signal: command.optional(),
+}).superRefine(({ adapter, hosts, listen, instances }, context) => {
+  if (adapter === 'proxy' && hosts.length > 0)
+    refuse(context, 'Only a program that attaches the probe can host components: add adapter: own.', [
+      'hosts',
+    ]);
+  if (listen && adapter !== 'proxy') refuse(context, 'Only the proxy listens.', ['listen']);
+  if (listen && instances > 1) refuse(context, 'One address serves one instance.', ['listen']);
 });
+
+const bodyFormat = mapping({
+  avro: text.optional(),
+  protobuf: text.optional(),
+  message: text.optional(),
+}).refine(
+  ({ avro, protobuf }) => (avro === undefined) !== (protobuf === undefined),
+  'Give either avro or protobuf.',
+);
 
 export type ComponentSpec = z.output<typeof component>;
 
@@ -45,6 +63,9 @@ export const systemSection = mapping({
   name,
   version: name.default('1'),
   setup: command.optional(),
+  definitions: text.optional(),
+  listen: address.optional(),
+  bodies: z.record(z.string(), bodyFormat).default({}),
   env,
   components: z.record(name, component),
 });

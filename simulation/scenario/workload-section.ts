@@ -33,9 +33,14 @@ const destination = mapping({
   queue: text.optional(),
   exchange: text.optional(),
   routingKey: text.optional(),
-}).superRefine(({ queue, exchange, routingKey }, context) => {
-  if ((queue === undefined) === (exchange === undefined)) refuse(context, 'Give either queue or exchange.');
-  else if (queue !== undefined && routingKey !== undefined) refuse(context, 'A queue takes no routingKey.');
+  http: text.optional(),
+}).superRefine(({ queue, exchange, routingKey, http }, context) => {
+  if ([queue, exchange, http].filter((given) => given !== undefined).length !== 1)
+    refuse(context, 'Give one of queue, exchange and http.');
+  else if (exchange === undefined && routingKey !== undefined)
+    refuse(context, 'Only an exchange takes a routingKey.');
+  else if (http !== undefined && !/^https?:\/\//.test(http))
+    refuse(context, 'Expected an http:// or https:// address.', ['http']);
 });
 
 export const workloadSection = mapping({

@@ -17,6 +17,8 @@ export interface ShellOptions {
   /** `system.env` */
   env: Env;
   brokerUrl: string;
+  /** Ours, which expand as the broker's address does. */
+  variables?: Env;
   signal: AbortSignal;
 }
 
@@ -40,15 +42,29 @@ export class Shell {
     this.#options = options;
   }
 
+  /** For the commands of one instance, which may have a way to the broker of its own. */
+  within(brokerUrl: string | undefined, variables: Env): Shell {
+    const options = this.#options;
+    return new Shell({
+      ...options,
+      brokerUrl: brokerUrl ?? options.brokerUrl,
+      variables: { ...options.variables, ...variables },
+    });
+  }
+
   logPath(name: string): string {
     return join(this.#options.runFolder, 'logs', `${encodeURIComponent(name).slice(-200)}.log`);
   }
 
   /** `own` is the user's, and is expanded. `ours` is not. */
   spec(command: string, name: string, own: Env = {}, ours: Env = {}): ProcessSpec {
-    const { cwd, runFolder, brokerUrl, env } = this.#options;
+    const { cwd, runFolder, brokerUrl, env, variables } = this.#options;
     const known = new Map(
-      Object.entries({ ...addressVariables(brokerUrl), EVENTSIM_SCRATCH: join(runFolder, 'scratch') }),
+      Object.entries({
+        ...addressVariables(brokerUrl),
+        ...variables,
+        EVENTSIM_SCRATCH: join(runFolder, 'scratch'),
+      }),
     );
     const expand = (text: string, may: RegExp): string =>
       text.replace(/\$\{(\w+)\}/g, (whole, variable: string) => {
@@ -85,9 +101,13 @@ export class Shell {
     throw new InputError(`system.setup ${what}. ${endOfLog(spec.log)}`);
   }
 
-  async succeeds(spec: ProcessSpec): Promise<boolean> {
-    const { supervisor, signal } = this.#options;
-    return (await supervisor.run(spec, queryTimeoutMs, signal))?.code === 0;
+  async succeeds(spec: ProcessSpec, signal = this.#options.signal): Promise<boolean> {
+    return (await this.#options.supervisor.run(spec, queryTimeoutMs, signal))?.code === 0;
+  }
+
+  /** For what must be done even though the run was interrupted. */
+  succeedsRegardless(spec: ProcessSpec): Promise<boolean> {
+    return this.succeeds(spec, new AbortController().signal);
   }
 
   /** What the command prints. Throws if it fails. */

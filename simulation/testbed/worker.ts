@@ -1,46 +1,40 @@
 import { nowMs, until } from '../../runtime/clock.js';
 import { InputError } from '../../runtime/errors.js';
-import { type Journal, journalsIn } from '../../runtime/journal.js';
-import type { TestbedFolder } from '../../runtime/testbed-folder.js';
 import { plain } from '../../runtime/text.js';
-import type { Ending, Instance, ObservationBatch } from '../../schemas/generated.js';
-import type { Scope } from '../../schemas/routing.js';
+import type { Instance } from '../../schemas/generated.js';
 import type { Death } from '../run/manifest.js';
 import { type ComponentSpec, namesOf } from '../scenario/system-section.js';
-import type { Inspector } from './inspector.js';
-import type { Launchers } from './launchers.js';
+import type { Attachment } from './attachment.js';
 import { endOfLog } from './log-file.js';
 import { readinessCheck } from './readiness.js';
-import { hasDisconnected, isRunning, killProcess, remainsOf } from './remains.js';
 import type { Shell } from './shell.js';
 import { describeExit, type Supervised } from './supervisor.js';
 import type { Exit } from './supervisor-protocol.js';
 
 export interface WorkerContext {
-  scope: Scope;
   shell: Shell;
-  folder: TestbedFolder;
-  inspector: Inspector;
-  launchers: Launchers;
+  attach: (instance: string, spec: ComponentSpec) => Attachment;
   /** The EVENTSIM_ variables that tie an adapter to this run. */
   env: Record<string, string>;
   instances: () => Instance[];
-  forward: (batch: ObservationBatch) => void;
   onError: (error: unknown) => void;
   signal: AbortSignal;
 }
 
+const signalledExitTimeoutMs = 5000;
+
 /** One instance of a component, through all its deaths and restarts. */
 export class Worker {
+  readonly name: string;
   readonly instance: string;
   readonly components: string[];
   readonly spec: ComponentSpec;
+  readonly attachment: Attachment;
   readonly deaths: Death[] = [];
   /** `down` is between a death and a restart; `over` is for good. */
   state: 'new' | 'starting' | 'ready' | 'down' | 'over' = 'new';
   /** When it last died or came back. */
   changedAtMs = 0;
-  readonly #name: string;
   readonly #context: WorkerContext;
   readonly #buried = new Set<string>();
   #process: Supervised | undefined;
@@ -52,20 +46,12 @@ export class Worker {
   #isStopped = false;
 
   constructor(name: string, number: number, spec: ComponentSpec, context: WorkerContext) {
+    this.name = name;
     this.instance = `${name}-${number}`;
     this.components = namesOf(name, spec);
     this.spec = spec;
-    this.#name = name;
+    this.attachment = context.attach(this.instance, spec);
     this.#context = context;
-  }
-
-  get journals(): Journal[] {
-    return journalsIn(this.#context.folder.journals(this.instance));
-  }
-
-  /** Every one that has started an adapter, dead or alive. */
-  get incarnations(): string[] {
-    return [...this.#buried, ...this.journals.map((journal) => journal.incarnation)];
   }
 
   get isRunning(): boolean {
@@ -78,22 +64,16 @@ export class Worker {
   }
 
   start(): void {
-    const { shell, env, launchers, onError } = this.#context;
-    const { spec, instance } = this;
+    const { env, onError, signal } = this.#context;
+    const { spec, instance, attachment } = this;
+    const shell = this.#shell;
     const elements = (): Instance[] =>
       this.#context
         .instances()
         .filter(({ name, incarnation }) => name === instance && !this.#buried.has(incarnation));
     const check = readinessCheck({ instance, spec, shell, elements });
-    const launch = shell.spec(spec.command, instance, spec.env, {
-      ...env,
-      EVENTSIM_COMPONENT: this.#name,
-      EVENTSIM_INSTANCE: instance,
-    });
-    if (spec.adapter === 'node') {
-      launch.env.NODE_OPTIONS =
-        `${launch.env.NODE_OPTIONS ?? ''} --import ${JSON.stringify(launchers.register)}`.trim();
-    }
+    const launch = shell.spec(spec.command, instance, spec.env, env);
+    attachment.prepare(launch.env);
     const child = shell.start(launch);
     this.#process = child;
     this.#killedBy = undefined;
@@ -102,8 +82,8 @@ export class Worker {
     this.#ended = child.exited.then((exit) => this.#exited(exit)).catch(onError);
 
     const isReady = async (): Promise<boolean> =>
-      child.exit !== undefined || this.#isStopped || (spec.job ? this.journals.length > 0 : check.holds());
-    until(isReady, { timeoutMs: spec.readyWithin, everyMs: check.everyMs, signal: this.#context.signal })
+      child.exit !== undefined || this.#isStopped || (spec.job ? attachment.hasConnected : check.holds());
+    until(isReady, { timeoutMs: spec.readyWithin, everyMs: check.everyMs, signal })
       .then((inTime) => inTime && child.exit === undefined && this.#becameReady())
       .catch(onError);
   }
@@ -127,31 +107,46 @@ export class Worker {
   }
 
   /** Resolves when its death is on record. */
-  kill(fault: string): Promise<void> {
+  async kill(fault: string): Promise<void> {
+    const [child, ended] = [this.#process, this.#ended];
+    if (!child || child.exit) return;
     this.#killedBy = fault;
-    this.#process?.kill();
-    return this.#ended;
+    await this.#signal('SIGKILL', child);
+    child.kill();
+    await ended;
   }
 
-  /** A launcher can outlive the program that it started. */
   async buryChildren(): Promise<void> {
-    if (this.isRunning)
-      await this.#bury(
-        this.journals.filter(({ pid }) => !isRunning(pid)),
-        'crashed',
-      );
-    else await this.#ended;
+    await (this.isRunning ? this.attachment.buryChildren() : this.#ended);
   }
 
   async stop(): Promise<void> {
+    const child = this.#process;
     this.#isStopped = true;
     clearTimeout(this.#restart);
-    await this.#process?.stop();
+    if (child && !child.exit) await this.#signal('SIGKILL', child);
+    await child?.stop();
     await this.#ended;
-    // One that left its process group has had no signal. Its open connection shows that the pid is still its own.
-    for (const journal of this.journals.filter(({ pid }) => isRunning(pid))) {
-      if (!(await hasDisconnected(journal, this.#context.inspector, 500))) killProcess(journal.pid);
-    }
+    await this.attachment.killStrays();
+  }
+
+  get #shell(): Shell {
+    const variables = { EVENTSIM_COMPONENT: this.name, EVENTSIM_INSTANCE: this.instance };
+    return this.#context.shell.within(this.attachment.brokerUrl, variables);
+  }
+
+  /** A container's program is not in its command's process group, so the scenario says how to reach it. */
+  async #signal(name: string, child: Supervised): Promise<void> {
+    const command = this.spec.signal;
+    if (command === undefined) return;
+    const shell = this.#shell.within(undefined, { SIGNAL: name });
+    const spec = shell.spec(
+      /\$\{?SIGNAL\b/.test(command) ? command : `${command.trimEnd()} ${name}`,
+      `${this.instance}-signal`,
+      this.spec.env,
+    );
+    if (await shell.succeedsRegardless(spec))
+      await until(() => child.exit !== undefined, { timeoutMs: signalledExitTimeoutMs });
   }
 
   #becameReady(): void {
@@ -168,15 +163,15 @@ export class Worker {
     this.state = 'down';
     this.changedAtMs = atMs;
     // A kill that came as it was exiting anyway is no kill.
-    const killedBy = exit.signal === 'SIGKILL' ? this.#killedBy : undefined;
-    const { journals } = this;
-    const ending = killedBy ? 'killed' : exit.code === 0 ? 'clean' : 'crashed';
-    const { incarnations, aimedKill } = await this.#bury(journals, ending);
+    const killedBy = exit.signal === 'SIGKILL' || this.spec.signal !== undefined ? this.#killedBy : undefined;
+    const { incarnations, disconnected, aimedKill } = await this.attachment.bury(
+      killedBy ? 'killed' : exit.code === 0 ? 'clean' : 'crashed',
+    );
+    for (const incarnation of incarnations) this.#buried.add(incarnation);
     const fault = aimedKill ?? killedBy ?? null;
     const isDone = this.spec.job && exit.code === 0 && fault === null;
     if (!isDone) {
       const { instance, components } = this;
-      const disconnected = incarnations.length === journals.length;
       this.deaths.push({
         instance,
         components,
@@ -191,26 +186,5 @@ export class Worker {
     const delayMs = this.spec.restart;
     if (isDone || delayMs === undefined || !this.#mayRestart || this.#isStopped) this.state = 'over';
     else this.#restart = setTimeout(() => this.start(), Math.max(0, atMs + delayMs - nowMs()));
-  }
-
-  async #bury(
-    journals: Journal[],
-    ending: Ending,
-  ): Promise<{ incarnations: string[]; aimedKill: string | undefined }> {
-    const incarnations = [];
-    let aimedKill;
-    for (const journal of journals) {
-      if (!(await hasDisconnected(journal, this.#context.inspector))) continue;
-      const remains = remainsOf(
-        journal,
-        { ...this.#context.scope, instance: this.instance, incarnation: journal.incarnation },
-        ending,
-      );
-      remains.batches.forEach(this.#context.forward);
-      aimedKill ??= remains.aimedKill;
-      incarnations.push(journal.incarnation);
-      this.#buried.add(journal.incarnation);
-    }
-    return { incarnations, aimedKill };
   }
 }

@@ -12,6 +12,8 @@ export interface WorkloadEvent {
   keys: string[];
   exchange: string;
   routingKey: string;
+  /** For an HTTP entry. `routingKey` then names it in the report. */
+  url?: string;
   content: Buffer;
   properties: Omit<Options.Publish, 'headers'> & { headers: Record<string, unknown> };
 }
@@ -60,9 +62,13 @@ export function eventsOf(
   { folder, lifecycle }: Pick<Scenario, 'folder' | 'lifecycle'>,
 ): WorkloadEvent[] {
   const { file, to } = workload;
-  const keySource = workload.key ?? lifecycle.key;
+  const keySource = workload.key ?? lifecycle.keys.queues[to.queue ?? ''] ?? lifecycle.key;
   const key = keySource === undefined ? undefined : compile(keySource, messageVariableTypes);
-  const route = compileTemplate({ exchange: to.exchange ?? '', routingKey: to.queue ?? to.routingKey ?? '' });
+  const route = compileTemplate({
+    exchange: to.exchange ?? '',
+    routingKey: to.queue ?? to.routingKey ?? '',
+    url: to.http ?? '',
+  });
   const properties = compileTemplate(workload.properties);
   const isJson = typeof workload.template !== 'string';
   const place = (line: number): string =>
@@ -87,7 +93,11 @@ export function eventsOf(
       return {
         content,
         exchange: shortString('exchange', filled.exchange),
-        routingKey: shortString('routingKey', filled.routingKey),
+        routingKey:
+          to.http === undefined
+            ? shortString('routingKey', filled.routingKey)
+            : new URL(textOf(filled.url)).host,
+        url: to.http && textOf(filled.url),
         properties: propertiesFrom(properties(variables) as Record<string, unknown>, isJson),
       };
     });

@@ -1,6 +1,5 @@
 import { stringify } from 'lossless-json';
-import { compile } from '../../runtime/expression.js';
-import { expressionProblem } from '../scenario/fields.js';
+import { compile, expressionProblem } from '../../runtime/expression.js';
 
 const bodyTemplateTypes = { n: 'int' } as const;
 const propertyTemplateTypes = { n: 'int', body: 'dyn' } as const;

@@ -14,6 +14,9 @@ export const rulesWith = (rules) => ({
   withinMs: 10_000,
   earlyAckers: [],
   sources: ['workload'],
+  componentKeys: [],
+  queueKeys: [],
+  bodies: [],
   ...rules,
 });
 

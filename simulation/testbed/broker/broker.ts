@@ -1,8 +1,14 @@
+import { InputError } from '../../../runtime/errors.js';
+import { type Definitions, definitionsFile } from '../../scenario/definitions.js';
+
 export interface Broker {
   /** Where it came from, for the progress line. */
   readonly description: string;
   /** The address for the next run. On a broker of our own, that is a virtual host with nothing in it. */
   addressForRun(): Promise<string>;
+  /** These two need the management API, which we know only of our own broker. They act on the run's vhost. */
+  setPolicies(policies: Definitions['policies']): Promise<void>;
+  definitions(): Promise<Definitions | undefined>;
   stop(): Promise<void>;
 }
 
@@ -19,17 +25,18 @@ export function ownBroker(
   description: string,
   stop: () => Promise<void>,
 ): OwnBroker {
-  async function request(method: 'PUT' | 'DELETE', path: string, body?: object): Promise<void> {
+  async function request(method: 'GET' | 'PUT' | 'DELETE', path: string, body?: object): Promise<string> {
     const response = await fetch(`http://${host}:${httpPort}/api/${path}`, {
       method,
       headers: { authorization: `Basic ${btoa('guest:guest')}`, 'content-type': 'application/json' },
-      body: JSON.stringify(body ?? {}),
+      ...(method === 'PUT' ? { body: JSON.stringify(body ?? {}) } : {}),
       signal: AbortSignal.timeout(requestTimeoutMs),
     });
     const answer = await response.text();
     if (!response.ok && !(method === 'DELETE' && response.status === 404)) {
-      throw new Error(`The broker answered ${method} ${path} with ${response.status}: ${answer}`);
+      throw new InputError(`The broker answered ${method} ${path} with ${response.status}: ${answer}`);
     }
+    return answer;
   }
 
   async function freshVhost(name: string): Promise<string> {
@@ -40,6 +47,16 @@ export function ownBroker(
     return `amqp://guest:guest@${host}:${amqpPort}/${vhost}`;
   }
 
-  // The default vhost, so that a program which is told only a host and a port finds it too.
-  return { description, freshVhost, addressForRun: () => freshVhost('/'), stop };
+  return {
+    description,
+    freshVhost,
+    // The default vhost, so that a program which is told only a host and a port finds it too.
+    addressForRun: () => freshVhost('/'),
+    async setPolicies(policies) {
+      for (const policy of policies)
+        await request('PUT', `policies/%2F/${encodeURIComponent(policy.name)}`, { ...policy, vhost: '/' });
+    },
+    definitions: async () => definitionsFile.parse(JSON.parse(await request('GET', 'definitions/%2F'))),
+    stop,
+  };
 }

@@ -22,6 +22,14 @@ export async function provideBroker(provision: Provision): Promise<Broker> {
   return {
     description: redact(url),
     addressForRun: () => Promise.resolve(url),
+    setPolicies(policies) {
+      if (policies.length > 0)
+        provision.say(
+          'The policies of system.definitions are taken to be on this broker already: AMQP cannot set them',
+        );
+      return Promise.resolve();
+    },
+    definitions: () => Promise.resolve(undefined),
     stop: () => Promise.resolve(),
   };
 }

@@ -1,4 +1,4 @@
-import { Flag, type Observation } from '../schemas/observation.js';
+import { Flag, type Observation } from './observation.js';
 import { addTo, closure } from './sets.js';
 import { matchesTopic } from './topic.js';
 
@@ -47,7 +47,8 @@ export class Topology {
       case 'exchangeBound':
         return bind(this.#exchangeBindings, row, row.peer);
       case 'sent':
-        if (exchange === '' && this.queues.size < maxLearntRoutes) this.queues.add(queueNamed(routingKey));
+        if (exchange === '' && !(row.flags & Flag.http) && this.queues.size < maxLearntRoutes)
+          this.queues.add(queueNamed(routingKey));
         return;
       case 'received':
         if (exchange !== '' && this.#learnt.size < maxLearntRoutes)

@@ -1,18 +1,5 @@
-import { Flag, type Observation } from '../schemas/observation.js';
-
-/** AMQP 0-9-1 methods, as class id × 65,536 + method id. */
-export const Method = {
-  exchangeDeclare: 0x28_000a,
-  exchangeBind: 0x28_001e,
-  queueDeclare: 0x32_000a,
-  queueBind: 0x32_0014,
-  consume: 0x3c_0014,
-  get: 0x3c_0046,
-  ack: 0x3c_0050,
-  reject: 0x3c_005a,
-  recover: 0x3c_006e,
-  nack: 0x3c_0078,
-} as const;
+import { Flag, type Observation } from './observation.js';
+import { Method } from './methods.js';
 
 /** The fields that we read, of any method. */
 export interface MethodFields {
@@ -31,14 +18,13 @@ export interface MethodFields {
   arguments?: Record<string, unknown>;
 }
 
+export type Declaration = Pick<Observation, 'kind'> & Partial<Observation>;
+
 const text = (value: unknown): string =>
   typeof value === 'string' || Buffer.isBuffer(value) ? String(value) : '';
 
 /** What a request that the broker granted says about the topology. */
-export function declarationOf(
-  method: number,
-  fields: MethodFields,
-): (Pick<Observation, 'kind'> & Partial<Observation>) | undefined {
+export function declarationOf(method: number, fields: MethodFields): Declaration | undefined {
   const { queue = '', exchange = '', routingKey = '', arguments: extra = {} } = fields;
   if (fields.passive) return undefined;
   switch (method) {

@@ -1,0 +1,68 @@
+import type { Running } from '../faults/active.js';
+import type { Strike } from '../faults/fault.js';
+import type { Connection } from './connection.js';
+
+const maxRemembered = 100_000;
+
+/** Keeps each connection under exactly the faults that are in force for its component. */
+export class ConnectionFaults {
+  /** For each connection, how to undo each fault that it is under. */
+  readonly #undos = new Map<Connection, Map<string, () => void>>();
+  readonly #struck = new Set<string>();
+
+  get connections(): Connection[] {
+    return [...this.#undos.keys()];
+  }
+
+  add(connection: Connection, inForce: ReadonlyMap<string, Running>): void {
+    const undos = new Map<string, () => void>();
+    this.#undos.set(connection, undos);
+    this.#align(connection, undos, inForce);
+  }
+
+  remove(connection: Connection): void {
+    this.#undos.delete(connection);
+  }
+
+  update(inForce: ReadonlyMap<string, Running>): void {
+    for (const [id, running] of inForce) {
+      // A renewal of its lease must not strike again.
+      if (running.command.step !== null || !running.fault.once || this.#struck.has(id)) continue;
+      if (this.#struck.size < maxRemembered) this.#struck.add(id);
+      for (const connection of this.connections) {
+        if (connection.isOpen && selects(running, connection))
+          running.fault.once(connection, strikeOn(connection, running));
+      }
+    }
+    for (const [connection, undos] of this.#undos) this.#align(connection, undos, inForce);
+  }
+
+  #align(
+    connection: Connection,
+    undos: Map<string, () => void>,
+    inForce: ReadonlyMap<string, Running>,
+  ): void {
+    for (const [id, undo] of undos) {
+      if (inForce.has(id)) continue;
+      undos.delete(id);
+      undo();
+    }
+    connection.releaseUnless((id) => inForce.has(id));
+    for (const [id, running] of inForce) {
+      if (!running.fault.during || undos.has(id) || !selects(running, connection)) continue;
+      undos.set(id, running.fault.during(connection, strikeOn(connection, running)));
+    }
+  }
+}
+
+const selects = ({ command }: Running, { client }: Connection): boolean =>
+  client !== undefined && command.components.includes(client.component);
+
+function strikeOn({ client }: Connection, { command: { id, options } }: Running): Strike {
+  let hasFired = false;
+  const fired = (): void => {
+    if (!hasFired) client?.fired(id);
+    hasFired = true;
+  };
+  return { id, options, fired };
+}

@@ -1,0 +1,138 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+import { createServer as createTlsServer } from 'node:tls';
+import { nowMs } from '../../runtime/clock.js';
+import { codeOf, InputError, messageOf } from '../../runtime/errors.js';
+import { createLog } from '../../runtime/log.js';
+import type { Settings } from '../../runtime/settings.js';
+import type { Listener } from '../../runtime/listeners.js';
+import { Station } from '../station.js';
+import type { Client } from './client.js';
+import { Clients } from './clients.js';
+import { Connection } from './connection.js';
+import { ConnectionFaults } from './connection-faults.js';
+import { instanceBehind } from './socket-owner.js';
+import { connectUpstream } from './sockets.js';
+import type { Hello } from './wire/method-frames.js';
+
+export interface ProxyOptions {
+  settings: Settings;
+  /** The application's broker. Only its scheme, host and port count: each client brings its own account. */
+  upstreamUrl: string;
+  listeners: readonly Listener[];
+  /** What names the component on a port that names none. */
+  nameBy: 'connection' | 'user';
+  tls: { cert: string; key: string } | undefined;
+}
+
+const maxConnectionsPerPort = 4096;
+const maxNameLength = 100;
+const leaseCheckMs = 100;
+
+/** Resolves, once every port listens, with how to stop. */
+export async function startProxy(options: ProxyOptions): Promise<() => Promise<void>> {
+  const { settings, upstreamUrl, listeners, nameBy, tls } = options;
+  const log = createLog('proxy', settings.logLevel);
+  const faults = new ConnectionFaults();
+  const connections = new Set<Connection>();
+  const update = (): void => faults.update(station.faults.inForce(nowMs()));
+  const hurry = (client: Client): void =>
+    connections.forEach((other) => other.client === client && other.hurry());
+  const station: Station = new Station({
+    adapter: 'proxy',
+    settings,
+    warn: (message) => log.warn(message),
+    // Commands in force are read before `station` is set.
+    onFaults: () => queueMicrotask(update),
+    onEnd: (command) => void clients.end(command, hurry),
+  });
+  const clients = new Clients(station, settings.run);
+  for (const { component, instance } of listeners)
+    if (component && instance) clients.expect(component, instance);
+
+  function identify(
+    { component, instance }: Listener,
+    socket: Socket,
+    hello: Hello | undefined,
+  ): Client | undefined {
+    const address = socket.remoteAddress ?? '';
+    if (instance !== undefined) return clients.find(instance);
+    if (component !== undefined) return clients.meet(component, address);
+    if (!hello) return undefined;
+    const { connectionName, user } = hello;
+    if (settings.testbed === '') {
+      return clients.meet(
+        ((nameBy === 'connection' && connectionName) || user || 'unnamed').slice(0, maxNameLength),
+        address,
+      );
+    }
+    const named = listeners.find(
+      (other) => other.component !== undefined && [connectionName, user].includes(other.component),
+    );
+    return clients.find(instanceBehind(socket, settings.run) ?? named?.instance ?? '');
+  }
+
+  function accept(listener: Listener, socket: Socket): void {
+    const peer = `${socket.remoteAddress}:${socket.remotePort}`;
+    const connection = new Connection(socket.setNoDelay(true), connectUpstream(upstreamUrl), {
+      identify: (hello) => identify(listener, socket, hello),
+      onIdentified: () => faults.add(connection, station.faults.inForce(nowMs())),
+      onProblem: (problem) =>
+        log.warn(
+          { peer, component: connection.client?.component },
+          `closed a connection because of ${problem}`,
+        ),
+      onEnded({ client }, wasOrderly) {
+        connections.delete(connection);
+        faults.remove(connection);
+        if (client) clients.left(client, wasOrderly);
+      },
+    });
+    connections.add(connection);
+    connection.start();
+  }
+
+  const servers: Server[] = [];
+  async function listen(listener: Listener, host: string, port: number): Promise<number> {
+    const onSocket = (socket: Socket): void => accept(listener, socket);
+    // Half open, so that we can still deal with all that a client sent before its FIN.
+    const server = tls
+      ? createTlsServer({ ...tls, allowHalfOpen: true, handshakeTimeout: 10_000 }, onSocket)
+      : createServer({ allowHalfOpen: true }, onSocket);
+    server.maxConnections = maxConnectionsPerPort;
+    server.on('tlsClientError', (error: Error, socket: Socket) => {
+      log.warn(`closed a connection because of TLS: ${error.message.trim()}`);
+      socket.destroy();
+    });
+    await once(server.listen(port, host), 'listening');
+    servers.push(server.on('error', (error) => log.warn(error.message)));
+    return (server.address() as AddressInfo).port;
+  }
+
+  const ticker = setInterval(update, leaseCheckMs);
+  async function stop(): Promise<void> {
+    clearInterval(ticker);
+    for (const server of servers) server.close();
+    for (const connection of connections) connection.sever('close', '');
+    await station.close();
+  }
+
+  const bound = [];
+  for (const listener of listeners) {
+    const { host = '127.0.0.1' } = listener;
+    try {
+      bound.push({ ...listener, host, port: await listen(listener, host, listener.port) });
+      // For `localhost`, many clients try ::1 and nothing else.
+      if (listener.host === undefined && listener.port !== 0) {
+        await listen(listener, '::1', listener.port).catch((error: unknown) => {
+          if (codeOf(error) === 'EADDRINUSE') throw error;
+        });
+      }
+    } catch (error) {
+      await stop();
+      throw new InputError(`The proxy cannot listen on ${host}:${listener.port}: ${messageOf(error)}`);
+    }
+  }
+  log.info({ listeners: bound }, 'the proxy is ready');
+  return stop;
+}

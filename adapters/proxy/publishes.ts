@@ -1,0 +1,102 @@
+import { Flag, type Observation } from '../../schemas/observation.js';
+import { originHeader, parseOrigin } from '../../schemas/origin.js';
+import type { Fate } from '../faults/fault.js';
+import { Method } from '../../schemas/methods.js';
+import { Outstanding } from '../outstanding.js';
+import { type ChannelEnds, sendContent, WireMessage } from './channel-ends.js';
+import { ConfirmNumbers } from './confirm-numbers.js';
+import type { Content } from './wire/assembler.js';
+import type { Frame } from './wire/frames.js';
+import { ackOf, argumentsOf, readSettling, settlingFrame } from './wire/method-frames.js';
+
+/** The publishing side of one AMQP channel: publishes, their confirms, and returns. */
+export class Publishes {
+  readonly #channel: number;
+  readonly #ends: ChannelEnds;
+  // Without confirms nothing says that a message was routed, so old ones just fall out.
+  readonly #returnable = new Outstanding<Observation>(() => {});
+  #confirms: ConfirmNumbers<Observation> | undefined;
+
+  constructor(channel: number, ends: ChannelEnds) {
+    this.#channel = channel;
+    this.#ends = ends;
+  }
+
+  selectConfirms(): void {
+    this.#confirms ??= new ConfirmNumbers(() => this.#ends.client.reporter.batcher.skip());
+  }
+
+  /** Returns the publish's row. */
+  publish(content: Content, inTransaction: boolean): Observation {
+    const { client, frameMax, toBroker, heldPublishes, conclude } = this.#ends;
+    const confirms = this.#confirms;
+    const fields = argumentsOf(content.method);
+    fields.short();
+    const message = new WireMessage(content, fields.shortString(), fields.shortString());
+    const isMandatory = (fields.octet() & 1) !== 0;
+
+    const { row, header: origin } = client.publishing(
+      message,
+      confirms || inTransaction ? Flag.confirming : 0,
+    );
+    const hit = client.hit('publish', row, confirms ? undefined : takesNoNack);
+    const copies = hit?.copies ?? 1;
+    if (hit && copies === 0) Object.assign(row, { fault: hit.id, flags: row.flags | Flag.withheld });
+    client.record(row);
+    if (isMandatory) this.#returnable.add(row.subject, row);
+
+    const header = row.keys.length > 0 ? content.header.stamped(origin, frameMax) : content.header.frame;
+    const awaiting = confirms?.accept(row, copies);
+    const forward = (): void => {
+      for (let copy = 0; copy < copies; copy++) {
+        if (awaiting) confirms?.forward(awaiting);
+        sendContent(toBroker, content.method, header, content);
+      }
+    };
+    if (hit?.delayMs === undefined) forward();
+    else {
+      const { bodyBytes } = content.header;
+      heldPublishes.hold({ fault: hit.id, channel: this.#channel, bodyBytes, delayMs: hit.delayMs }, forward);
+    }
+    if (awaiting && copies === 0) {
+      client.follow(row, hit?.refused ? 'refused' : 'confirmed');
+      this.#answer(awaiting.tag, !hit?.refused);
+    }
+    conclude(hit, copies === 0);
+    return row;
+  }
+
+  /** The broker's ack or nack. */
+  confirm(method: number, frame: Frame): void {
+    const { client, toClient, conclude } = this.#ends;
+    const { tag, multiple } = readSettling(method, frame);
+    const answered = this.#confirms?.confirm(tag, multiple, method === Method.ack) ?? [];
+    let hit;
+    for (const { item: row, isAccepted } of answered) {
+      this.#returnable.take(row.subject, false);
+      client.follow(row, isAccepted ? 'confirmed' : 'refused');
+      if (isAccepted) hit ??= client.hit('confirm', row);
+    }
+    if (hit?.copies !== 0) {
+      if (this.#confirms?.hasDiverged)
+        for (const { tag: own, isAccepted } of answered) this.#answer(own, isAccepted);
+      else toClient(frame);
+    }
+    conclude(hit);
+  }
+
+  returned(content: Content): void {
+    const { client, toClient } = this.#ends;
+    const origin = parseOrigin(content.header.properties.headers?.[originHeader]);
+    for (const row of this.#returnable.take(origin?.number ?? -1, false)) client.follow(row, 'returned');
+    sendContent(toClient, content.method, content.header.unstamped(), content);
+  }
+
+  #answer(tag: number, isAccepted: boolean): void {
+    this.#ends.toClient(
+      settlingFrame(this.#channel, { ...ackOf(tag), method: isAccepted ? Method.ack : Method.nack }),
+    );
+  }
+}
+
+const takesNoNack = (fate: Fate): boolean => !fate.refused;

@@ -1,0 +1,124 @@
+import type { MethodFields } from '../../../schemas/declarations.js';
+import { Method } from '../../../schemas/methods.js';
+import { FieldReader, shortString, unsigned, writeLongLong } from './fields.js';
+import { buildFrame, type Frame, FrameType, payloadStart } from './frames.js';
+
+export const argumentsOf = (frame: Frame): FieldReader => new FieldReader(frame, payloadStart + 4);
+
+const bit = (octet: number, index: number): boolean => (octet & (1 << index)) !== 0;
+
+export interface Request extends MethodFields {
+  method: number;
+  nowait: boolean;
+}
+
+/** The requests that tell us about topology or consumers. Undefined for any other method. */
+export function readRequest(method: number, frame: Frame): Request | undefined {
+  const fields = argumentsOf(frame);
+  // Each begins with a short that the protocol no longer uses.
+  const names = (count: number): string[] => (
+    fields.short(),
+    Array.from({ length: count }, () => fields.shortString())
+  );
+  switch (method) {
+    case Method.exchangeDeclare: {
+      const [exchange, type] = names(2);
+      const bits = fields.octet();
+      return {
+        method,
+        exchange,
+        type,
+        passive: bit(bits, 0),
+        nowait: bit(bits, 4),
+        arguments: fields.table(),
+      };
+    }
+    case Method.queueDeclare: {
+      const [queue] = names(1);
+      const bits = fields.octet();
+      return { method, queue, passive: bit(bits, 0), nowait: bit(bits, 4), arguments: fields.table() };
+    }
+    case Method.exchangeBind: {
+      const [destination, source, routingKey] = names(3);
+      return { method, destination, source, routingKey, nowait: bit(fields.octet(), 0) };
+    }
+    case Method.queueBind: {
+      const [queue, exchange, routingKey] = names(3);
+      return { method, queue, exchange, routingKey, nowait: bit(fields.octet(), 0) };
+    }
+    case Method.consume: {
+      const [queue, consumerTag] = names(2);
+      const bits = fields.octet();
+      return { method, queue, consumerTag, noAck: bit(bits, 1), nowait: bit(bits, 3) };
+    }
+    case Method.get: {
+      const [queue] = names(1);
+      return { method, queue, noAck: bit(fields.octet(), 0), nowait: false };
+    }
+    default:
+      return undefined;
+  }
+}
+
+/** An ack, a nack or a reject, from either side. */
+export interface Settling {
+  method: number;
+  tag: number;
+  multiple: boolean;
+  requeue: boolean;
+}
+
+export function readSettling(method: number, frame: Frame): Settling {
+  const fields = argumentsOf(frame);
+  const tag = fields.longLong();
+  const bits = fields.octet();
+  if (method === Method.reject) return { method, tag, multiple: false, requeue: bit(bits, 0) };
+  return { method, tag, multiple: bit(bits, 0), requeue: method === Method.nack && bit(bits, 1) };
+}
+
+export const methodFrame = (channel: number, method: number, ...parts: Buffer[]): Frame =>
+  buildFrame(FrameType.method, channel, unsigned(method, 4), ...parts);
+
+export function settlingFrame(channel: number, { method, tag, multiple, requeue }: Settling): Frame {
+  const bits = method === Method.reject ? Number(requeue) : Number(multiple) | (Number(requeue) << 1);
+  return methodFrame(channel, method, writeLongLong(Buffer.allocUnsafe(8), tag, 0), unsigned(bits, 1));
+}
+
+export const ackOf = (tag: number): Settling => ({
+  method: Method.ack,
+  tag,
+  multiple: false,
+  requeue: false,
+});
+
+/** No broker has delivered this many, so an ack of it makes the broker close the AMQP channel. */
+export const impossibleTag = 2 ** 52;
+
+export const cancelFrame = (channel: number, consumerTag: string, nowait: boolean): Frame =>
+  methodFrame(channel, Method.cancel, shortString(consumerTag), unsigned(Number(nowait), 1));
+
+export const connectionCloseFrame = (code: number, text: string): Frame =>
+  methodFrame(0, Method.connectionClose, unsigned(code, 2), shortString(text), unsigned(0, 4));
+
+export const heartbeatFrame = buildFrame(FrameType.heartbeat, 0);
+
+export interface Hello {
+  connectionName: string | undefined;
+  user: string | undefined;
+  capabilities: Record<string, unknown>;
+}
+
+/** connection.start-ok. The password in it is never kept. */
+export function readHello(frame: Frame): Hello {
+  const fields = argumentsOf(frame);
+  const { connection_name: name, capabilities } = fields.table();
+  const mechanism = fields.shortString();
+  // AMQPLAIN's response is a table whose length is that of the response.
+  const login = mechanism === 'AMQPLAIN' ? fields.table().LOGIN : undefined;
+  const user = mechanism === 'PLAIN' ? fields.bytes().toString().split('\0')[1] : login;
+  return {
+    connectionName: typeof name === 'string' ? name : undefined,
+    user: typeof user === 'string' ? user : undefined,
+    capabilities: typeof capabilities === 'object' ? { ...capabilities } : {},
+  };
+}

@@ -1,0 +1,56 @@
+import { writeFileSync } from 'node:fs';
+import { codeOf, InputError, messageOf } from '../runtime/errors.js';
+import { print } from './output.js';
+
+const scenario = `# Run it with: eventsim run THIS_FILE
+name: orders survive a crash
+seed: 7 # decides which events the faults hit
+
+system:
+  name: shop
+  # setup: ./reset-database.sh
+  components:
+    # Each command must connect to $AMQP_URL, which leads through EventSim's proxy. Any language will do.
+    # For a Node program on amqplib, "adapter: node" also sees inside its handlers.
+    billing:
+      command: python3 billing.py
+      restart: 1s # without this, it stays dead after a kill
+    shipping:
+      command: python3 shipping.py
+      restart: 1s
+
+workload:
+  template: { orderId: 'order-\${n}' } # or "file: orders.jsonl", or a .csv
+  count: 200
+  to: { queue: orders } # or { exchange, routingKey }, or { http: URL }
+  rate: 100/s
+
+lifecycle:
+  key: body.orderId # how to tell which event a message belongs to, at every hop
+  endsAt: [shipping] # an event has succeeded when these have handled it
+  within: 10s
+  # An ack is only evidence. A command that prints the stored keys, one a line, is proof:
+  # effects: psql -At -c 'select order_id from shipments'
+
+faults:
+  - kill: { component: billing, after: ack }
+  # - disconnect: { component: shipping }
+  #   at: 1s
+  # - drop: { from: billing, to: shipping, count: 5 }
+
+expect:
+  - lifecycles.lost == 0
+`;
+
+export function init(path: string): void {
+  try {
+    writeFileSync(path, scenario, { flag: 'wx' });
+  } catch (error) {
+    const reason =
+      codeOf(error) === 'EEXIST'
+        ? 'it is already there. Name another file: eventsim init other.yaml'
+        : messageOf(error);
+    throw new InputError(`Cannot write ${path}: ${reason}`);
+  }
+  print(`Wrote ${path}. Put your own commands and queue in it, and then: eventsim run ${path}\n`);
+}

@@ -1,0 +1,64 @@
+import { until } from '../../runtime/clock.js';
+import type { Address } from '../../runtime/listeners.js';
+import type { Ending, Reply } from '../../schemas/generated.js';
+import { proxiedIncarnation } from '../../schemas/routing.js';
+import type { Monitor } from '../run/monitor.js';
+import type { Attachment, Burial } from './attachment.js';
+
+const replyTimeoutMs = 10_000;
+const wildcards = new Set(['0.0.0.0', '::']);
+
+/** The proxy outlives the process, and is told when one incarnation ends and the next begins. */
+export class ProxyAttachment implements Attachment {
+  readonly incarnations: string[] = [];
+  brokerUrl: string | undefined;
+  readonly #instance: string;
+  readonly #monitor: Monitor;
+  #ended = 0;
+
+  constructor(instance: string, monitor: Monitor) {
+    this.#instance = instance;
+    this.#monitor = monitor;
+  }
+
+  get #current(): string {
+    return proxiedIncarnation(this.#monitor.scope.run, this.#instance, this.#ended + 1);
+  }
+
+  get hasConnected(): boolean {
+    return [...this.#monitor.instances.values()].some(({ incarnation }) => incarnation === this.#current);
+  }
+
+  /** The same account and vhost, at the instance's own port. */
+  listensAt({ host = '127.0.0.1', port }: Address, upstreamUrl: string): void {
+    const url = new URL(upstreamUrl.replace(/^amqps:/, 'amqp:'));
+    url.hostname = wildcards.has(host) ? '127.0.0.1' : host.includes(':') ? `[${host}]` : host;
+    url.port = String(port);
+    this.brokerUrl = url.href;
+  }
+
+  prepare(): void {
+    if (!this.incarnations.includes(this.#current)) this.incarnations.push(this.#current);
+  }
+
+  async bury(ending: Ending): Promise<Burial> {
+    const monitor = this.#monitor;
+    const incarnation = this.#current;
+    const id = `end ${incarnation}`;
+    let answer: Reply | undefined;
+    const listen = (reply: Reply): void => {
+      if (reply.command === id) answer = reply;
+    };
+    monitor.replyListeners.add(listen);
+    monitor.command('EndCommand', { ...monitor.scope, id, incarnation, ending });
+    await until(() => answer !== undefined, { timeoutMs: replyTimeoutMs, everyMs: 5 });
+    monitor.replyListeners.delete(listen);
+    if (answer?.refusal !== null) return { incarnations: [], disconnected: false };
+    this.#ended++;
+    return { incarnations: [incarnation], disconnected: true };
+  }
+
+  // The proxy knows connections, and no processes.
+  buryChildren = (): Promise<void> => Promise.resolve();
+  killStrays = (): Promise<void> => Promise.resolve();
+}

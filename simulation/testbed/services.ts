@@ -1,0 +1,78 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { until } from '../../runtime/clock.js';
+import { InputError } from '../../runtime/errors.js';
+import type { Listener } from '../../runtime/listeners.js';
+import type { Launchers } from './launchers.js';
+import { endOfLog, watchFor } from './log-file.js';
+import type { Supervised, Supervisor } from './supervisor.js';
+
+export interface ServiceContext {
+  supervisor: Supervisor;
+  launchers: Launchers;
+  /** A temporary folder. */
+  folder: string;
+  env: Record<string, string>;
+  logPath: (name: string) => string;
+  signal: AbortSignal;
+  onStarted: (service: Supervised) => void;
+}
+
+const startTimeoutMs = 60_000;
+
+/** Returns the line with which it said that it is ready. */
+async function startService(
+  name: string,
+  args: string[],
+  env: Record<string, string>,
+  context: ServiceContext,
+): Promise<string> {
+  const { supervisor, folder, signal } = context;
+  const log = context.logPath(`eventsim-${name.toLowerCase()}`);
+  const variables = {
+    ...process.env,
+    ...context.env,
+    ...env,
+    EVENTSIM_LOG_LEVEL: 'info',
+    EVENTSIM_CONFIG: '',
+  };
+  const service = supervisor.spawn({
+    command: process.execPath,
+    args,
+    cwd: folder,
+    env: variables,
+    log,
+    graceMs: 0,
+  });
+  context.onStarted(service);
+  const ready = `the ${name} is ready`;
+  const isReady = watchFor(ready, log, 0);
+  const inTime = await until(() => service.exit !== undefined || isReady(), {
+    timeoutMs: startTimeoutMs,
+    signal,
+  });
+  if (service.exit || !inTime) throw new InputError(`The ${name} did not start. ${endOfLog(log)}`);
+  return (
+    readFileSync(log, 'utf8')
+      .split('\n')
+      .find((line) => line.includes(ready)) ?? ''
+  );
+}
+
+export async function startTool(context: ServiceContext): Promise<void> {
+  await startService(
+    'Tool',
+    context.launchers.tool,
+    { EVENTSIM_PORT: process.env.EVENTSIM_PORT ?? '0' },
+    context,
+  );
+}
+
+/** Returns the listeners, with the ports that they got. */
+export async function startProxy(listeners: Listener[], context: ServiceContext): Promise<Listener[]> {
+  const plan = join(context.folder, 'listeners.json');
+  writeFileSync(plan, JSON.stringify(listeners));
+  const env = { EVENTSIM_TESTBED: context.folder, EVENTSIM_FAULTS: 'on' };
+  const line = await startService('proxy', [...context.launchers.proxy, '--plan', plan], env, context);
+  return (JSON.parse(line) as { listeners: Listener[] }).listeners;
+}
