@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import type { Message } from '../runtime/message-variables.js';
 import { Flag, type Observation, observation } from '../schemas/observation.js';
 import { messageId, originHeader, parseOrigin, stampOrigin } from '../schemas/origin.js';
@@ -48,6 +49,7 @@ export function observePublish(
     routingKey: message.routingKey,
     flags,
     keys,
+    digest: keys.length > 0 ? crc32(message.content) | 0 : 0,
     parents: parents.map((parent) => parent.subject),
   });
   return { row, header };

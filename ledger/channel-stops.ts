@@ -1,4 +1,5 @@
 import { faultKind } from '../schemas/observation.js';
+import { destinationsOf } from './destinations.js';
 import { causes, doubts } from './outcome.js';
 import { addTo, byText } from '../schemas/sets.js';
 import { type Delivery, has, isConsumed, type Publish } from './steps.js';
@@ -41,9 +42,9 @@ export class ChannelStops {
     if (delivered.length > 0 && !topology.isPredictable(publish)) return [];
     const fate = delivered.length > 0 ? undefined : this.#fateAtBroker(publish);
 
-    const queues = survey.queuesOf(publish);
+    const queues = destinationsOf(publish, this.#trail, survey);
     if (queues.length === 0 || publish.returned) {
-      const finding = fate ?? (topology.knows(publish) ? broken(causes.unroutable) : this.#lostTrackOf());
+      const finding = fate ?? this.#strayed(publish);
       const stop = { from: publish.component, to: routeName(publish), inside: false, deadEnd: true };
       return delivered.length > 0 ? [] : [{ ...stop, ...finding }];
     }
@@ -83,8 +84,13 @@ export class ChannelStops {
     return publish.refused ? broken(causes.refused) : undefined;
   }
 
-  #lostTrackOf(): Finding {
-    return this.#survey.scene.queues ? broken(causes.unexplained) : queued;
+  /** We know of no queue for it. */
+  #strayed(publish: Publish): Finding {
+    const { ledger, scene } = this.#survey;
+    if (ledger.topology.knows(publish)) return broken(causes.unroutable);
+    // The broker closes the AMQP channel over an exchange that doesn't exist.
+    const mishap = publish.confirmed ? undefined : mishapAfter(publish.incarnation, publish.number);
+    return scene.queues ? broken(mishap ?? causes.unexplained) : queued;
   }
 
   /** Whether another message took the same hop, other than on the way to this one. */
@@ -184,8 +190,10 @@ export class ChannelStops {
       return { ...stop, starves: movedOn && this.#cameBack(offer) ? component : undefined };
     }
     if (has(offer, 'anonymous')) return inside(component, 'open', doubts.blind);
-    const finding =
-      this.#locate(queue, routingKey) ?? broken(mishapAfter(incarnation, offer.number) ?? causes.unexplained);
+    const found = this.#locate(queue, routingKey);
+    // A quorum queue drops a message at its delivery limit.
+    if (!found && offer.settled === 'requeued') return inside(component, 'broken', causes.givenUp);
+    const finding = found ?? broken(mishapAfter(incarnation, offer.number) ?? causes.unexplained);
     const hadSent = finding.state === 'broken' && this.#trail.publishesBeside(offer).length > 0;
     const hop = { from: offer.from || component, to: component, inside: false };
     return { ...hop, ...finding, starves: hadSent ? component : undefined };

@@ -1,3 +1,4 @@
+import { destinationsOf } from './destinations.js';
 import { handlingOf, isAt, isUndecidedAt, wasMoved } from './handling.js';
 import { causes, doubts } from './outcome.js';
 import { type Delivery, has, isConsumed, type Publish } from './steps.js';
@@ -13,7 +14,9 @@ export function componentStops(
 ): Stop[] {
   const receiversOf = (publish: Publish): string[] => [
     ...trail.deliveriesOf(publish).map((delivery) => delivery.component),
-    ...survey.queuesOf(publish).flatMap((queue) => survey.consumersAfter(queue, publish.routingKey)),
+    ...destinationsOf(publish, trail, survey).flatMap((queue) =>
+      survey.consumersAfter(queue, publish.routingKey),
+    ),
   ];
 
   return trail.deliveries.flatMap((delivery): Stop[] => {
@@ -29,9 +32,11 @@ export function componentStops(
     ];
     if (!receivers.some(servesGoal)) {
       if (handling === 'working') return [inside(component, 'open', doubts.held)];
-      if (losesTrack(delivery, survey)) return [inside(component, 'open', doubts.keyless)];
       return [
-        allowedStop(delivery, trail, survey) ?? inside(component, 'broken', whyItStopped(delivery, survey)),
+        allowedStop(delivery, trail, survey) ??
+          (losesTrack(delivery, survey)
+            ? inside(component, 'open', doubts.keyless)
+            : inside(component, 'broken', whyItStopped(delivery, survey))),
       ];
     }
     const passedOver = [...(survey.ledger.flow.next.get(component) ?? [])].filter(
@@ -45,14 +50,13 @@ export function componentStops(
   });
 }
 
-/** The component does send, but never anything that a proxy could put a key to. */
+/** The component does send, but we can't tell for which events. */
 function losesTrack(delivery: Delivery, survey: Survey): boolean {
   const { component } = delivery;
-  const { keylessSenders, senders } = survey.ledger.flow;
-  const isEnd = [...survey.ends.flat(), ...survey.rules.mayEndAt].some(
-    (place) => place.component === component,
-  );
-  return has(delivery, 'wire') && keylessSenders.has(component) && !senders.has(component) && !isEnd;
+  const { keylessSenders, senders, tangled } = survey.ledger.flow;
+  if (survey.ends.flat().some((place) => place.component === component)) return false;
+  if (has(delivery, 'wire')) return keylessSenders.has(component) && !senders.has(component);
+  return survey.rules.key === null && tangled.has(component) && delivery.handler === 'finished';
 }
 
 function allowedStop(delivery: Delivery, trail: Trail, survey: Survey): Stop | undefined {
@@ -67,6 +71,10 @@ function allowedStop(delivery: Delivery, trail: Trail, survey: Survey): Stop | u
     delivery,
     mayEndAt.filter((place) => place.where),
   );
+  // It was meant to go on, and was sent nowhere.
+  const wentAstray = (publish: Publish): boolean =>
+    publish.returned || publish.refused || destinationsOf(publish, trail, survey).length === 0;
+  if (!isNamed && trail.publishesOf(delivery).some(wentAstray)) return undefined;
   const isOpaque = survey.ledger.flow.holds(component) || has(delivery, 'wire');
   const mayHaveBeenKept =
     !isNamed && isOpaque && mishapAfter(delivery.incarnation, delivery.number) !== undefined;

@@ -1,7 +1,9 @@
 import type { Place } from '../schemas/generated.js';
+import { mayBeAMove } from './destinations.js';
 import { firstStop } from './first-stop.js';
-import { handlingOf, isAt, isUndecidedAt, wasMoved } from './handling.js';
+import { type Handling, handlingOf, isAt, isUndecidedAt, wasMoved } from './handling.js';
 import { causes, doubts } from './outcome.js';
+import { Parts } from './parts.js';
 import { type Delivery, has, isConsumed } from './steps.js';
 import { inside, mishapAfter, type Stop } from './stop.js';
 import type { Survey } from './survey.js';
@@ -11,37 +13,68 @@ import type { Trail } from './trail.js';
 export interface EntryResult {
   handled: Delivery[];
   retried: boolean;
+  duplicated: boolean;
   stop?: Stop;
 }
 
+/** An answer to something that the end asked while handling the event. It is not the event itself. */
+function isReply(delivery: Delivery, places: readonly Place[], trail: Trail): boolean {
+  const isTheAsker = (step: Delivery): boolean => step.component === delivery.component && isAt(step, places);
+  const askers = [...trail.ancestorsOf(delivery)]
+    .filter((step) => step.type === 'delivery')
+    .filter(isTheAsker);
+  return (
+    delivery.from !== delivery.component &&
+    askers.length > 0 &&
+    askers.every(({ queue }) => queue !== delivery.queue)
+  );
+}
+
 export function judgeEntry(key: string, places: readonly Place[], trail: Trail, survey: Survey): EntryResult {
-  const arrived = trail.deliveries.filter((delivery) => isAt(delivery, places) && !has(delivery, 'withheld'));
+  const reached = trail.deliveries.filter((delivery) => isAt(delivery, places) && !has(delivery, 'withheld'));
+  const arrived =
+    reached.length > 1 ? reached.filter((delivery) => !isReply(delivery, places, trail)) : reached;
   const kept = arrived.filter((delivery) => !wasMoved(delivery, places, trail, survey));
-  const inState = (state: string): Delivery[] =>
+  const inState = (state: Handling): Delivery[] =>
     kept.filter((delivery) => handlingOf(delivery, survey) === state);
   const isStored = survey.scene.stored?.has(key);
-  const done = inState('done');
-  const handled = isStored && done.length === 0 ? kept.slice(0, 1) : done;
-  const result = { handled, retried: kept.length < arrived.length };
-  const stopAt = (delivery: Delivery, state: Stop['state'], cause: string): EntryResult => ({
+  const isSuspect = (delivery: Delivery): boolean =>
+    isStored === undefined &&
+    trail.publishesOf(delivery).some((publish) => mayBeAMove(publish, trail, survey));
+  const done = inState('done').filter((delivery) => !isSuspect(delivery));
+  // Among several ends the store may be another's, so it settles a doubt but doesn't overrule a refusal.
+  const vouched =
+    survey.ends.length > 1 ? inState('unproven').filter(({ handler }) => handler !== 'threw') : arrived;
+  const handled = isStored && done.length === 0 ? vouched.slice(0, 1) : done;
+  const parts = new Parts(trail);
+  const isRetry = (moved: Delivery): boolean =>
+    !kept.includes(moved) && kept.some(({ queue }) => queue === moved.queue);
+  const result = { handled, retried: arrived.some(isRetry), duplicated: parts.hasRepeat(handled) };
+  const stopAt = ({ component }: Delivery, state: Stop['state'], cause: string): EntryResult => ({
     ...result,
-    stop: inside(delivery.component, state, cause),
+    stop: inside(component, state, cause),
   });
 
   const invalid = handled.find((delivery) => has(delivery, 'invalid'));
   if (invalid) return stopAt(invalid, 'broken', causes.invalid);
   const unchecked = handled.find((delivery) => has(delivery, 'unchecked'));
   if (unchecked) return stopAt(unchecked, 'open', doubts.undecided);
-  if (handled.length > 0 && isStored !== false) return result;
+  if (handled.length > 0 && isStored !== false) {
+    const splitter = isStored ? undefined : parts.whoLostOne(handled);
+    return splitter === undefined ? result : { ...result, stop: inside(splitter, 'open', doubts.partial) };
+  }
 
   const undecided = trail.deliveries.find(
     (delivery) => isUndecidedAt(delivery, places) && !has(delivery, 'withheld'),
   );
-  const isUnseen = places.some((place) => survey.isBlind(place.component));
-  if (isStored && (undecided || isUnseen || arrived.length > 0)) return result;
-  if (undecided && isStored === undefined) return stopAt(undecided, 'open', doubts.undecided);
-  const [unproven] = inState('unproven');
-  if (unproven && isStored === undefined) return stopAt(unproven, 'open', doubts.unproven);
+  if (isStored && (undecided || places.some((place) => survey.isBlind(place.component)))) return result;
+  if (isStored === undefined) {
+    const [suspect] = inState('done');
+    const [unproven] = inState('unproven');
+    if (suspect) return stopAt(suspect, 'open', doubts.moved);
+    if (undecided) return stopAt(undecided, 'open', doubts.undecided);
+    if (unproven) return stopAt(unproven, 'open', doubts.unproven);
+  }
 
   const stop = firstStop(trail, survey, places);
   const taken = kept.find(isConsumed);

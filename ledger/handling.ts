@@ -1,4 +1,5 @@
 import type { Place } from '../schemas/generated.js';
+import { destinationsOf } from './destinations.js';
 import { type Delivery, has, isConsumed, type Publish } from './steps.js';
 import type { Survey } from './survey.js';
 import type { Trail } from './trail.js';
@@ -39,7 +40,10 @@ export function handlingOf(delivery: Delivery, survey: Survey): Handling {
     return 'unproven';
   }
   // An auto-acked message may have been in the socket still, when the connection broke.
-  const wasCutOff = has(delivery, 'autoAck') && incarnation.severAfter(delivery.number) !== undefined;
+  const wasCutOff =
+    has(delivery, 'autoAck') &&
+    has(delivery, 'wire') &&
+    incarnation.severAfter(delivery.number) !== undefined;
   const hadTime = (isAlive || incarnation.ending === 'clean') && !wasCutOff;
   return hadTime || !provesOnlyReceipt(delivery, survey) ? 'done' : 'unproven';
 }
@@ -52,9 +56,14 @@ export function wasMoved(
   survey: Survey,
 ): boolean {
   const movesIt = (publish: Publish): boolean => {
-    const queues = survey.queuesOf(publish);
+    const queues = destinationsOf(publish, trail, survey);
     if (queues.some((queue) => survey.isParking(queue))) return true;
-    const back = trail.deliveriesAfter(publish).filter((later) => later.queue === delivery.queue);
+    const back = trail
+      .deliveriesAfter(publish)
+      .filter(
+        ({ queue, from, component }) =>
+          queue === delivery.queue || (from === delivery.component && from === component),
+      );
     // What came back can be a message of another sort, such as the next task of a chain.
     if (back.length > 0) return back.some((later) => isAt(later, places));
     return queues.some((queue) => {

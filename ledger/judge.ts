@@ -49,8 +49,13 @@ export class Judge {
           survey.depthOf(a.from) - survey.depthOf(b.from) || byText(a.from, b.from) || byText(a.to, b.to),
       );
     const broken = stops.find((stop) => stop.state === 'broken');
-    const parker = broken && broken.cause !== causes.parked ? undefined : whoParked(trail, survey);
-    const loss = parker === undefined ? broken : { from: parker, to: parker, cause: causes.parked };
+    // Parking that follows a break elsewhere is a consequence of it.
+    const parker = whoParked(trail, survey);
+    const isWhy =
+      !broken ||
+      broken.cause === causes.parked ||
+      (broken.from === parker && [causes.silent, causes.rejected].some((cause) => cause === broken.cause));
+    const loss = parker !== undefined && isWhy ? { from: parker, to: parker, cause: causes.parked } : broken;
     if (loss) return this.#lost(trail, source, loss);
     const open = stops.find((stop) => stop.state === 'open');
     if (open) return { class: 'unknown', loss: lossOf(open) };
@@ -90,7 +95,7 @@ export class Judge {
     const elapsedMs = ends.length > 0 ? Math.max(0, Math.max(...ends) - source.startMs) : undefined;
     return {
       class: 'succeeded',
-      duplicated: met.some((entry) => entry.handled.length > 1),
+      duplicated: met.some((entry) => entry.duplicated),
       recovered: entries.some((entry) => entry.retried) || hadSecondAttempt(trail, this.survey),
       late: (elapsedMs ?? 0) > this.survey.rules.withinMs,
       filtered: met.length < entries.length,

@@ -27,7 +27,8 @@ export type Outcome =
 export const causes = {
   kill: 'kill',
   crash: 'crash',
-  connectionLost: 'connection lost',
+  connectionLost: 'connection or channel lost',
+  givenUp: 'requeued until the broker gave up',
   accepted: 'accepted with nothing sent',
   silent: 'acked with nothing sent',
   threw: 'handler error',
@@ -48,7 +49,9 @@ export const doubts = {
   unproven: 'the work may or may not have been done',
   blind: 'observations are missing',
   unobserved: 'its consumer has no adapter',
-  keyless: 'what it sends has no key',
+  keyless: 'what it sends cannot be traced to its cause',
+  moved: 'it may have gone to an error or retry queue',
+  partial: 'it was split, and a part did not arrive',
   undecided: 'an expression could not be evaluated',
   repeated: 'its key was emitted more than once',
 } as const;

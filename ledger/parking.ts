@@ -1,7 +1,7 @@
+import { destinationsOf } from './destinations.js';
 import { handlingOf, isAt } from './handling.js';
 import { has, type Step } from './steps.js';
 import type { Survey } from './survey.js';
-import type { Route } from '../schemas/topology.js';
 import type { Trail } from './trail.js';
 
 /** The component that put the event in an error queue, unless it was taken out of there and finished. */
@@ -11,20 +11,23 @@ export function whoParked(trail: Trail, survey: Survey): string | undefined {
       .deliveriesAfter(step)
       .some((later) => isAt(later, survey.ends.flat()) && handlingOf(later, survey) === 'done');
 
-  const isLeftIn = (route: Route | undefined, message: string): boolean =>
-    (route ? survey.queuesOf(route) : []).some((queue) => {
+  const isLeftIn = (queues: string[], message: string): boolean =>
+    queues.some((queue) => {
       if (!survey.isParking(queue)) return false;
       const taken = trail.deliveries.filter((other) => other.message === message && other.queue === queue);
       return taken.length > 0 ? !taken.some(finishes) : survey.scene.queues?.get(queue)?.depth !== 0;
     });
 
   const movers = trail.publishes.filter(
-    (publish) => !has(publish, 'withheld') && !publish.refused && isLeftIn(publish, publish.id),
+    (publish) =>
+      !has(publish, 'withheld') &&
+      !publish.refused &&
+      isLeftIn(destinationsOf(publish, trail, survey), publish.id),
   );
-  const rejecters = trail.deliveries.filter(
-    ({ settled, queue, routingKey, message }) =>
-      settled === 'rejected' && isLeftIn(survey.ledger.topology.deadLetterRoute(queue, routingKey), message),
-  );
+  const rejecters = trail.deliveries.filter(({ settled, queue, routingKey, message }) => {
+    const route = survey.ledger.topology.deadLetterRoute(queue, routingKey);
+    return settled === 'rejected' && route && isLeftIn(survey.queuesOf(route), message);
+  });
   // A policy, or an expiry, takes a message there with no step of ours to show it.
   const found = trail.deliveries.filter(
     (delivery) => survey.isParking(delivery.queue) && !finishes(delivery),

@@ -1,4 +1,5 @@
-import { has, type Step } from './steps.js';
+import { addTo } from '../schemas/sets.js';
+import { has, type Publish, type Step } from './steps.js';
 import { mishapAfter } from './stop.js';
 import type { Survey } from './survey.js';
 import type { Trail } from './trail.js';
@@ -51,19 +52,24 @@ export function sourceOf(trail: Trail, survey: Survey): Source | undefined {
       state: receivers.size > 0 && !has(first, 'http') ? 'emitted' : isRefused ? 'refused' : 'uncertain',
     };
   }
-  // A source that died or was cut off may rightly send again what it had sent, as may one whose message was dropped.
-  const routes = accepted
-    .filter(
-      (publish) =>
-        !has(publish, 'withheld') &&
-        !trail.deliveriesOf(publish).some((delivery) => has(delivery, 'withheld')),
-    )
-    .map(({ incarnation, number, exchange, routingKey }) =>
-      JSON.stringify([
-        mishapAfter(incarnation, number) && [incarnation.id, incarnation.severAfter(number)],
-        exchange,
-        routingKey,
-      ]),
+  return { ...source, state: repeats(accepted, trail) ? 'repeated' : 'emitted' };
+}
+
+/** One body down several routes is one event. A source may also send again after a drop, a death or a broken connection. */
+function repeats(publishes: readonly Publish[], trail: Trail): boolean {
+  if (publishes.length < 2) return false;
+  const attempts = new Map<string, Set<Publish>>();
+  for (const publish of publishes) {
+    const { incarnation, number } = publish;
+    if ([publish, ...trail.deliveriesOf(publish)].some((step) => has(step, 'withheld'))) continue;
+    addTo(
+      attempts,
+      mishapAfter(incarnation, number) ? `${incarnation.id} ${incarnation.severAfter(number)}` : '',
+      publish,
     );
-  return { ...source, state: new Set(routes).size < routes.length ? 'repeated' : 'emitted' };
+  }
+  return [...attempts.values()].some(([...sent]) => {
+    const routes = new Set(sent.map(({ exchange, routingKey }) => JSON.stringify([exchange, routingKey])));
+    return routes.size < sent.length || sent.some(({ digest }) => digest !== sent[0]?.digest);
+  });
 }

@@ -21,6 +21,7 @@ interface Common {
 export interface Publish extends Common {
   type: 'publish';
   parents: readonly number[];
+  digest: number;
   confirmed: boolean;
   refused: boolean;
   returned: boolean;
@@ -63,8 +64,8 @@ export function startStep(row: Observation, incarnation: Incarnation, id: string
     fault: '',
   };
   if (row.kind === 'sent' || row.kind === 'confirmed' || row.kind === 'refused' || row.kind === 'returned') {
-    const { parents } = row;
-    return { type: 'publish', parents, confirmed: false, refused: false, returned: false, ...common };
+    const { parents, digest } = row;
+    return { type: 'publish', parents, digest, confirmed: false, refused: false, returned: false, ...common };
   }
   return {
     type: 'delivery',

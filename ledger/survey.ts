@@ -27,6 +27,8 @@ export interface Scene {
   started?: ReadonlyMap<string, readonly string[]>;
   /** Left out, any queue may hold anything. */
   queues?: ReadonlyMap<string, QueueState>;
+  /** The broker itself told us of every binding. */
+  knowsBindings?: boolean;
   /** The keys that `lifecycle.effects` printed. */
   stored?: ReadonlySet<string> | undefined;
   /** Lifecycles that began later are not judged. */
@@ -37,8 +39,9 @@ export interface Scene {
 export const assumeAnswered = (ids: Iterable<string>): Map<string, Answer> =>
   new Map([...ids].map((id) => [id, { before: Infinity, after: 0 }]));
 
-const errorQueue = /error|fail|dead.?letter|dlq|dlx|park|poison|(^|[^a-z])dead($|[^a-z])/i;
-const retryQueue = /retry|delay/i;
+export const isErrorName = (name: string): boolean =>
+  /error|fail|dlq|poison|dead.?letter|(^|[^a-z])(dead|dlx)($|[^a-z])|(^|[^a-z])park/i.test(name);
+export const isWaitingName = (name: string): boolean => /retry|delay/i.test(name);
 
 /** Facts about the whole system, which the judgement of every lifecycle draws on. */
 export class Survey {
@@ -109,7 +112,7 @@ export class Survey {
   isWaitingRoom(queue: string): boolean {
     const { topology } = this.ledger;
     if (topology.consumersOf(queue).length > 0 || this.#isListedAsParked(queue)) return false;
-    return topology.deadLetterRoute(queue, '') !== undefined || retryQueue.test(queue);
+    return topology.deadLetterRoute(queue, '') !== undefined || isWaitingName(queue);
   }
 
   /** The queue itself, and those that a message moves on to by waiting. */
@@ -130,9 +133,7 @@ export class Survey {
 
   isParking(queue: string): boolean {
     if (this.rules.parked) return this.#isListedAsParked(queue);
-    return (
-      errorQueue.test(queue) && !this.isWaitingRoom(queue) && this.consumersAfter(queue, '').length === 0
-    );
+    return isErrorName(queue) && !this.isWaitingRoom(queue) && this.consumersAfter(queue, '').length === 0;
   }
 
   #isListedAsParked(queue: string): boolean {

@@ -43,6 +43,7 @@ export function packBatch(header: BatchHeader, rows: readonly Observation[]): Ob
     undecided: rows.map((row) => row.undecided),
     fault: rows.map((row) => intern(row.fault)),
     detail: rows.map((row) => intern(row.detail)),
+    digest: rows.map((row) => row.digest),
     keyCount: rows.map((row) => row.keys.length),
     keys,
     parentCount: rows.map((row) => row.parents.length),
@@ -93,6 +94,7 @@ export function unpackBatch(batch: ObservationBatch): Observation[] {
     undecided: cell(batch.undecided, index),
     fault: text(batch.fault, index),
     detail: text(batch.detail, index),
+    digest: cell(batch.digest, index),
     keys: takeKeys(cell(batch.keyCount, index)),
     parents: takeParents(cell(batch.parentCount, index)),
   }));

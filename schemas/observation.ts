@@ -71,6 +71,8 @@ export interface Observation {
   fault: string;
   /** An exchange's type, or why an expression could not be evaluated. */
   detail: string;
+  /** The CRC-32 of a published body, which tells the parts of an event from its repeats. */
+  digest: number;
   keys: readonly string[];
   /** The numbers of the deliveries that caused a publish. */
   parents: readonly number[];
@@ -107,6 +109,7 @@ export function observation(fields: Pick<Observation, 'kind'> & Partial<Observat
     undecided: fields.undecided ?? 0,
     fault: fields.fault ?? '',
     detail: fields.detail ?? '',
+    digest: fields.digest ?? 0,
     keys: fields.keys ?? [],
     parents: fields.parents ?? [],
   };

@@ -78,6 +78,10 @@ export class Topology {
     return exchange === '' || this.#types.has(exchange);
   }
 
+  hasQueuesBehind(exchange: string): boolean {
+    return exchange === '' || this.#queueBindings.has(exchange) || this.#exchangeBindings.has(exchange);
+  }
+
   queuesOf(route: Route): string[] {
     if (route.exchange === '') return [queueNamed(route.routingKey)];
     const bound = (bindings: Bindings, exchange: string): string[] =>

@@ -60,6 +60,7 @@ export class Consuming {
     };
     channel.get = (queue, options, callback) => this.#get(get.bind(channel), queue, options, callback);
     channel.emit = (event, ...args) => {
+      if (event === 'error') tap.safely(() => tap.reporter.note(tap.component, { kind: 'severed' }));
       if (event === 'close') tap.safely(() => this.#settle('abandoned', 0, true));
       return emit.call(channel, event, ...args);
     };
@@ -148,7 +149,8 @@ export class Consuming {
 
     // The code after `await channel.get()` runs in the caller's context, which is filled in when the message comes.
     const caller = context.getStore();
-    const continuation: Context = { ...caller, parents: caller?.parents ?? [] };
+    const outer = caller?.isPolled ? { parents: caller.parents } : caller;
+    const continuation: Context = { parents: [], ...outer, isPolled: true };
     context.enterWith(continuation);
     const fetch = (): unknown => {
       const reply = get(queue, options);
@@ -156,9 +158,11 @@ export class Consuming {
       return reply.then((message: Delivered | false) => {
         const handled = take(message);
         if (handled === 'withheld') return fetch();
-        if (handled) Object.assign(continuation, { parents: [handled.row], stated: false });
-        // There is no handler whose end we could see.
-        this.#tap.safely(() => handled?.workedOff(atOnce()));
+        if (!handled) return message;
+        // With no handler, the work is whatever the caller starts from here on.
+        const owner = outsideHandlers(() => handled.startWork());
+        Object.assign(continuation, { parents: [handled.row], stated: false, owner });
+        owner.run(undefined, () => {});
         return message;
       });
     };

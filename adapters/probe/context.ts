@@ -12,6 +12,8 @@ export interface Context {
   /** `causedBy` named them, so nothing inferred may replace them. */
   stated?: boolean;
   owner?: Owner | undefined;
+  /** It follows a basic.get, and lasts until the next one. */
+  isPolled?: boolean;
 }
 
 export const context = new AsyncLocalStorage<Context | undefined>();

@@ -9,6 +9,12 @@ export interface WorkEnd {
   timeMs: number;
 }
 
+interface Pending {
+  /** A promise is not kept, so that one which can never settle is collected. */
+  callback: object | undefined;
+  burst: number;
+}
+
 /** Resources that end by running a callback once. */
 const callbacks = new Set(['Timeout', 'Immediate', 'FSREQCALLBACK']);
 const maxTracked = 200_000;
@@ -18,6 +24,8 @@ const promiseIds = new WeakMap<object, number>();
 const due = new Set<Work>();
 let isFollowing = false;
 let isCheckComing = false;
+/** Counts stretches of code that run without waiting for anything. */
+let burst = 0;
 let turn = 0;
 let turnIsEnding = false;
 
@@ -42,6 +50,7 @@ function checkSoon(work: Work): void {
 
 function checkDue(): void {
   isCheckComing = false;
+  burst++;
   const works = [...due];
   due.clear();
   for (const work of works) work.check();
@@ -54,8 +63,8 @@ function checkDue(): void {
 export class Work implements Owner {
   readonly #onEnd: (end: WorkEnd) => void;
   readonly #startTurn = currentTurn();
-  /** By async id. A promise is not kept here, so that one which can never settle is collected. */
-  readonly #pending = new Map<number, object | undefined>();
+  /** By async id. */
+  readonly #pending = new Map<number, Pending>();
   #phase: 'running' | 'awaited' | 'returned' | 'over' = 'running';
   #result: Promise<unknown> | undefined;
   #threw = false;
@@ -90,18 +99,20 @@ export class Work implements Owner {
     return outsideHandlers(() => result.then(() => this.#returned(false), fail));
   }
 
-  /** A handler that waited for something and then acked has said that what it left behind doesn't matter. */
+  /** What a handler started before its last wait, such as a timeout that lost a race, doesn't matter once it acks. */
   acked(): void {
-    if (this.#phase === 'running' || this.#phase === 'over') return;
+    if (this.#phase === 'over') return;
     const resultId = this.#result && promiseIds.get(this.#result);
-    for (const id of this.#pending.keys()) if (id !== resultId) this.ended(id, true);
+    for (const [id, pending] of this.#pending)
+      if (id !== resultId && pending.burst < burst) this.ended(id, true);
   }
 
   started(asyncId: number, type: string, resource: object): void {
     const isPromise = type === 'PROMISE';
     if (this.#phase === 'over' || (!isPromise && !callbacks.has(type))) return;
     if (isPromise) promiseIds.set(resource, asyncId);
-    this.#pending.set(asyncId, isPromise ? undefined : resource);
+    this.#pending.set(asyncId, { callback: isPromise ? undefined : resource, burst });
+    checkSoon(this);
     // Past the bound the work never ends, which errs towards doubt.
     if (owners.size < maxTracked) owners.set(asyncId, this);
   }
@@ -114,13 +125,13 @@ export class Work implements Owner {
   }
 
   isCallback(asyncId: number): boolean {
-    return this.#pending.get(asyncId) !== undefined;
+    return this.#pending.get(asyncId)?.callback !== undefined;
   }
 
   /** Whether something is sure to happen yet. A bare promise may be one that nobody will ever settle. */
   get isBusy(): boolean {
-    const isLive = (resource: object | undefined): boolean =>
-      resource !== undefined && (resource as Partial<NodeJS.Timeout>).hasRef?.() !== false;
+    const isLive = ({ callback }: Pending): boolean =>
+      callback !== undefined && (callback as Partial<NodeJS.Timeout>).hasRef?.() !== false;
     const resultId = this.#result && promiseIds.get(this.#result);
     return (
       this.#phase !== 'returned' ||

@@ -23,9 +23,10 @@ export async function judgeRecording(folder: string): Promise<Report> {
   await readBatches(folder, ({ batch, arrivedAtMs }) => {
     for (const row of ledger.add(batch, arrivedAtMs)) activity.take(row);
   });
-  const { answers, started, queues, stored, cutoffMs } = manifest.scene;
+  const { answers, knowsBindings, started, queues, stored, cutoffMs } = manifest.scene;
   const judge = new Judge(ledger, manifest.rules, {
     answers: new Map(answers),
+    knowsBindings,
     started: new Map(started),
     queues: new Map(queues),
     stored: stored ? new Set(stored) : undefined,

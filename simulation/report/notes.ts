@@ -1,10 +1,48 @@
-import { causes } from '../../ledger/outcome.js';
+import { causes, doubts } from '../../ledger/outcome.js';
 import { counted, quoted } from '../../runtime/text.js';
 import type { Evidence } from '../checks/evidence.js';
 
+const remedies = new Map<string, string[]>([
+  [
+    doubts.moved,
+    [
+      'List the queues that mean failure under lifecycle.parked, or give parked: []. If no component binds them, give system.definitions too.',
+    ],
+  ],
+  [doubts.partial, ['Only lifecycle.effects can say whether an event is done without one of its parts.']],
+  [doubts.unproven, ['lifecycle.effects would settle what a sink had finished.']],
+  [
+    doubts.keyless,
+    [
+      'Give a lifecycle.key, or lifecycle.keys, that fits every message. With the probe, causedBy also names causes.',
+    ],
+  ],
+  [
+    doubts.unobserved,
+    [
+      'A program that reads that queue goes unobserved. It may not be using $AMQP_URL, or its command may set NODE_OPTIONS, which belongs under env.',
+    ],
+  ],
+]);
+
 /** What a reader should know before trusting, or chasing, the numbers. */
-export function notesOn({ manifest, measured, activity, survey }: Evidence, strangeKeys: number): string[] {
+export function notesOn(
+  { manifest, measured, unknowns, activity, survey }: Evidence,
+  strangeKeys: number,
+): string[] {
   const notes = [];
+  if (measured.lifecycles.refused > 0)
+    notes.push(
+      `${counted(measured.lifecycles.refused, 'event')} got no confirm or 2xx, and went unjudged. To forbid that, expect lifecycles.refused == 0.`,
+    );
+  for (const { cause } of unknowns) notes.push(...(remedies.get(cause) ?? []));
+  for (const { instance, components, fault, recoveryMs } of manifest.deaths) {
+    const isSource = components.some(
+      (name) => !survey.ledger.flow.receivers.has(name) && survey.ledger.flow.senders.has(name),
+    );
+    if (isSource && fault !== null && recoveryMs === null)
+      notes.push(`${instance} was killed and not restarted. What it had yet to send is in no class.`);
+  }
   const died = new Set(manifest.deaths.flatMap((death) => death.components));
   for (const { component } of survey.scene.stored ? [] : survey.rules.endsAt.flat()) {
     if (

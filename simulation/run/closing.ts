@@ -17,11 +17,12 @@ export async function takeScene(
   const { signal, shell, monitor } = testbed;
   const before = await testbed.flush(true);
 
+  const named = testbed.rules.parked?.filter((pattern) => !/[*?]/.test(pattern)) ?? [];
   const queues = new Map<string, QueueState>();
   for (let sample = 0; sample < samples; sample++) {
     const names =
       sample === 0
-        ? monitor.ledger.topology.queues
+        ? [...named, ...monitor.ledger.topology.queues]
         : [...queues].flatMap(([name, { depth }]) => (depth > 0 ? [name] : []));
     await sleep(betweenSamplesMs, signal);
     // A queue that was empty even once no longer holds anything from before the first flush.
@@ -39,5 +40,5 @@ export async function takeScene(
   const started = testbed.fleet.workers.flatMap(({ attachment: { incarnations }, components }) =>
     incarnations.map((id): [string, string[]] => [id, components]),
   );
-  return { answers, started, queues: [...queues], effects };
+  return { answers, started, knowsBindings: testbed.knowsBindings, queues: [...queues], effects };
 }

@@ -41,13 +41,23 @@ export async function drain(
     );
   }
 
+  /** What goes where we know of no queue may be on its way back, through a retry queue. */
+  const sendsOffTheMap = (component: string): boolean =>
+    !testbed.knowsBindings &&
+    [...(ledger.flow.exchanges.get(component) ?? [])].some(
+      (exchange) => !ledger.topology.hasQueuesBehind(exchange),
+    );
+
   /** A sink that acks on receipt may have any amount of work before it, and only the store or the clock can tell. */
   const mayBeBehind = (): boolean =>
     lifecycle.effects === undefined &&
     rules.endsAt
       .flat()
       .some(
-        ({ component }) => rules.earlyAckers.includes(component) || ledger.flow.blindAckers.has(component),
+        ({ component }) =>
+          rules.earlyAckers.includes(component) ||
+          ledger.flow.blindAckers.has(component) ||
+          sendsOffTheMap(component),
       );
 
   async function isAtRest(): Promise<boolean> {

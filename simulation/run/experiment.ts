@@ -52,6 +52,8 @@ export async function experiment(
   try {
     await injector.prepare();
     progress.say(scenario.workload ? `Sending ${events.length} events` : "Watching the system's own traffic");
+    if (fleet.jobs.length > 0 && scenario.duration === undefined)
+      progress.say('The run goes on until every job has exited');
     const startMs = nowMs();
     fleet.begin();
     injector.begin();

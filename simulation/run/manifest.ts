@@ -31,6 +31,7 @@ export interface RecordedScene {
   answers: [incarnation: string, Answer][];
   started: [incarnation: string, components: string[]][];
   queues: [name: string, QueueState][];
+  knowsBindings: boolean;
   stored: string[] | null;
   cutoffMs: number | null;
 }

@@ -45,6 +45,7 @@ export class Testbed {
   readonly monitor: Monitor;
   readonly inspector: Inspector;
   readonly fleet: Fleet;
+  knowsBindings = false;
   readonly #options: TestbedOptions;
   readonly #env: Record<string, string>;
   readonly #recorder: Recorder;
@@ -139,7 +140,9 @@ export class Testbed {
   /** The ledger learns what was declared behind the adapters' backs, and the adapters where each publish goes. */
   async shareTopology(): Promise<void> {
     const { monitor, rules } = this;
-    const definitions = (await this.#options.broker.definitions()) ?? this.scenario.definitions;
+    const exported = await this.#options.broker.definitions();
+    const definitions = exported ?? this.scenario.definitions;
+    this.knowsBindings = exported !== undefined;
     if (definitions) monitor.declare(declarationsIn(definitions));
     await this.flush();
     if (rules.queueKeys.length + rules.bodies.length === 0) return;

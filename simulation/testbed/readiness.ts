@@ -31,7 +31,7 @@ export function readinessCheck({ instance, spec, shell, elements }: Starting): R
         holds: () => consuming().length > 0 && hosts.every((name) => consuming().includes(name)),
         everyMs: 10,
         awaited:
-          `been seen consuming${hosts.length > 0 ? ' as each of its hosts' : ''}. It must connect to $AMQP_URL. ` +
+          `been seen consuming${hosts.length > 0 ? ' as each of its hosts' : ''}. It must connect to $AMQP_URL, or to system.listen. ` +
           'If it only publishes, give it `job: true` or another `ready`',
       };
     }

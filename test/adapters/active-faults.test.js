@@ -12,6 +12,7 @@ const command = (fields) => ({
   salt: 'a',
   threshold: 1,
   limit: null,
+  nth: null,
   leaseMs: 1000,
   ...fields,
 });
@@ -25,7 +26,7 @@ const delivery = (key, fields) => ({
 
 function replicasWith(fields) {
   const claim = claimsInMemory();
-  const replicas = [new ActiveFaults(claim), new ActiveFaults(claim)];
+  const replicas = [new ActiveFaults('probe', claim), new ActiveFaults('probe', claim)];
   for (const replica of replicas) replica.start(command(fields), 0);
   return replicas;
 }
@@ -67,6 +68,6 @@ describe('active faults', () => {
     const [lapsed, renewed] = replicasWith();
     renewed.start(command(), 900);
     expect(lapsed.hit(delivery('x'), 1000)).to.equal(undefined);
-    expect(renewed.hit(delivery('x'), 1000)).to.include({ id: 'drop#1', withholds: true });
+    expect(renewed.hit(delivery('x'), 1000)).to.include({ id: 'drop#1', copies: 0 });
   });
 });

@@ -3,7 +3,7 @@ import { Flag } from '#dist/schemas/observation.js';
 import { freshBroker } from '../support/broker.js';
 import { eventually, startNode } from '../support/cli.js';
 import { relayTo } from '../support/relay.js';
-import { scope, wiretap } from '../support/wire.js';
+import { faultCommand, scope, wiretap } from '../support/wire.js';
 
 describe('the probe', () => {
   let url, wire;
@@ -171,18 +171,12 @@ describe('the probe', () => {
   });
 
   describe('under a fault command', () => {
-    const drop = {
-      ...scope,
+    const drop = faultCommand({
       id: 'drop#1',
       kind: 'drop',
       components: ['app'],
       step: 'publish',
-      from: null,
-      salt: '',
-      threshold: 1,
-      limit: null,
-      leaseMs: 60_000,
-    };
+    });
 
     async function arrivalsAfter(commands, env) {
       const program = start("await input(); send('x'); await channel.waitForConfirms();", { env });

@@ -19,6 +19,7 @@ function measured(lost, unknown) {
     lifecycles,
     losses: lost > 0 ? [row(lost)] : [],
     faults: [],
+    untracked: 0,
     latency: null,
     components: {},
     runTimeMs: 1,

@@ -76,6 +76,7 @@ describe('the ledger, against a witness file', () => {
     ['auto', 'timer'],
     ['auto', 'backlog'],
     ['early', 'timer'],
+    ['late', 'forgotten'],
   ]) {
     it(`never passes a sink that is killed mid-work (${ack} ack, work by ${style})`, async () => {
       const result = await run({
@@ -95,6 +96,30 @@ describe('the ledger, against a witness file', () => {
       if (style !== 'backlog') expect(result.keys('succeeded')).to.include('order-1');
     });
   }
+
+  it('does not pass a polling sink that is killed between its ack and its work', async () => {
+    const result = await run({
+      components: {
+        sink: worker({ from: 'in', witness: true, ack: 'early', style: 'poll', workMs: 2 }, restart),
+      },
+      workload: orders(30),
+      lifecycle: { key, endsAt: ['sink'] },
+      faults: [{ kill: { component: 'sink', after: 'ack' } }],
+    });
+    expectAgreement(result, 30);
+    expect(result.report.lifecycles).to.include({ succeeded: 29, unknown: 1 });
+  });
+
+  it('has no doubt about a sink that acks last, whatever timeouts it leaves behind', async () => {
+    const result = await run({
+      components: { sink: worker({ from: 'in', witness: true, style: 'guarded', workMs: 5 }, restart) },
+      workload: orders(150),
+      lifecycle: { key, endsAt: ['sink'] },
+      faults: [{ kill: { component: 'sink' }, at: '500ms' }],
+    });
+    expectAgreement(result, 150);
+    expect(result.report.verdict).to.equal('pass');
+  });
 
   it('doubts all that a dead sink took, if it is declared to ack early', async () => {
     const result = await run({

@@ -40,13 +40,13 @@ export const orders = (count, rest = {}) => ({
 });
 
 /** Writes a scenario, with `components`, `setup` and a short `within` put in their places. */
-export function scenarioFolder({ components, setup, lifecycle, ...rest }, files = {}) {
+export function scenarioFolder({ components, setup, system, lifecycle, ...rest }, files = {}) {
   const scenario = {
-    system: { name: 'shop', setup, components },
+    system: { name: 'shop', setup, components, ...system },
     lifecycle: { within: '1s', ...lifecycle },
     ...rest,
   };
-  return folderWith({ 'scenario.yaml': stringify(scenario), ...files });
+  return folderWith({ 'scenario.yaml': stringify(scenario, { aliasDuplicateObjects: false }), ...files });
 }
 
 /** Runs a scenario from the command line, and gathers what a user could look at afterwards. */

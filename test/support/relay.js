@@ -6,11 +6,13 @@ export async function relayTo(url) {
   const address = new URL(url);
   const { hostname, port } = address;
   const sockets = new Set();
+  const clients = [];
   let isCut = false;
   const server = createServer((client) => {
     if (isCut) return void client.destroy();
     const upstream = connect(Number(port), hostname);
     for (const socket of [client, upstream]) sockets.add(socket.on('error', () => {}));
+    clients.push(client);
     client.pipe(upstream).pipe(client);
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
@@ -22,6 +24,7 @@ export async function relayTo(url) {
   return {
     url: address.href,
     cut,
+    sendToClients: (bytes) => clients.forEach((client) => client.write(bytes)),
     mend: () => (isCut = false),
     close() {
       cut();

@@ -5,6 +5,30 @@ import { exchanges } from '#dist/schemas/routing.js';
 
 export const scope = { system: 'default', systemVersion: '1', run: '' };
 
+export const faultCommand = ({ options, ...fields }) => ({
+  ...scope,
+  id: `${fields.kind}#1`,
+  components: ['app'],
+  step: null,
+  from: null,
+  salt: '',
+  threshold: 1,
+  limit: null,
+  nth: null,
+  leaseMs: 60_000,
+  options: {
+    delayMs: 0,
+    jitterMs: 0,
+    clean: false,
+    toBroker: true,
+    fromBroker: true,
+    bytesPerSecond: 0,
+    queue: null,
+    ...options,
+  },
+  ...fields,
+});
+
 /** Listens to our four exchanges, and speaks on them. */
 export async function wiretap(url) {
   const connection = await amqp.connect(url, { noDelay: true });

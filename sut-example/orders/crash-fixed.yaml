@@ -1,0 +1,24 @@
+# The same kills as crash.yaml, with the bug mended. It passes.
+name: orders survive a crash, once billing acks last
+seed: 7
+system:
+  name: shop
+  env:
+    SHIPPED: ${EVENTSIM_SCRATCH}/shipped.txt
+  components:
+    billing: { command: python3 -B billing_fixed.py, instances: 2, restart: 200ms }
+    shipping: { command: python3 -B shipping.py, restart: 200ms }
+workload:
+  template: { orderId: 'order-${n}', total: '${n % 90 + 10}' }
+  count: 300
+  to: { queue: orders }
+  rate: 100/s
+lifecycle:
+  key: body.orderId
+  endsAt: [shipping]
+  effects: cat "$SHIPPED"
+  within: 2s
+faults:
+  - kill: { component: billing, after: ack }
+  - kill: { component: shipping }
+    at: 1s

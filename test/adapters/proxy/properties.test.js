@@ -1,0 +1,119 @@
+import { expect } from 'chai';
+import fc from 'fast-check';
+import { ConfirmNumbers } from '#dist/adapters/proxy/confirm-numbers.js';
+import { DeliveryTags } from '#dist/adapters/proxy/delivery-tags.js';
+import { FrameParser } from '#dist/adapters/proxy/wire/frames.js';
+import { frame } from '../../support/raw-client.js';
+import { damagedStream, isRefused } from '../../support/wire-fuzz.js';
+
+const seeded = { seed: 91, numRuns: 500 };
+const overflow = () => expect.fail('nothing here is large enough to overflow');
+
+describe('the frame parser', () => {
+  it('gives the same frames wherever the stream is cut', () => {
+    const frames = fc.array(
+      fc
+        .tuple(fc.constantFrom(1, 2, 3, 8), fc.nat(65_535), fc.uint8Array({ maxLength: 40 }))
+        .map((parts) => frame(...parts)),
+    );
+    const property = fc.property(
+      frames,
+      fc.array(fc.integer({ min: 1, max: 30 }), { minLength: 1 }),
+      (sent, cuts) => {
+        const [stream, parser, got] = [Buffer.concat(sent), new FrameParser(40), []];
+        for (let offset = 0, turn = 0; offset < stream.length; turn++) {
+          parser.push(stream.subarray(offset, (offset += cuts[turn % cuts.length])));
+          for (let next; (next = parser.next());) got.push(next);
+        }
+        expect([got, parser.bufferedBytes]).to.deep.equal([sent, 0]);
+      },
+    );
+    fc.assert(property, seeded);
+  });
+
+  it('reads damaged traffic or refuses it, and fails in no other way', () => {
+    const answers = fc.sample(damagedStream, { ...seeded, numRuns: 5000 }).map(isRefused);
+    expect(new Set(answers)).to.deep.equal(new Set([true, false]));
+  });
+});
+
+/** A turn of a script: a message that is passed, dropped, doubled or delayed; a release; or an answer. */
+const script = fc.array(
+  fc.record({
+    does: fc.constantFrom('pass', 'pass', 'drop', 'double', 'delay', 'release', 'answer', 'answer'),
+    pick: fc.nat(),
+    multiple: fc.boolean(),
+  }),
+  { maxLength: 60, size: 'max' },
+);
+const copiesOf = { pass: 1, drop: 0, double: 2, delay: 1 };
+
+/** Takes from a list of outstanding tags as AMQP says, and fails on a tag that is not among them. */
+function settle(outstanding, { tag, multiple }) {
+  expect(outstanding.map((entry) => entry.tag)).to.include(tag);
+  const taken = outstanding.filter((entry) => entry.tag === tag || (multiple && entry.tag < tag));
+  outstanding.splice(0, Infinity, ...outstanding.filter((entry) => !taken.includes(entry)));
+  return taken.map(({ message }) => message);
+}
+
+describe('remapping, against a broker and a client that only count', () => {
+  it('settles upstream, once, exactly the deliveries that the client settled', () => {
+    const property = fc.property(script, (turns) => {
+      const tags = new DeliveryTags(overflow);
+      const [atBroker, atClient, held] = [[], [], []];
+      const [byClient, byBroker] = [new Set(), []];
+      let [delivered, seen] = [0, 0];
+      const offer = (upstream) => {
+        expect(tags.offer(upstream, 'item')).to.equal(++seen);
+        atClient.push({ tag: seen, message: upstream.tag });
+      };
+      for (const { does, pick, multiple } of turns) {
+        if (does === 'release') held.splice(pick % 3, 1).forEach(offer);
+        else if (does !== 'answer') {
+          const upstream = { tag: ++delivered, isSettled: false };
+          if (does !== 'pass') tags.diverge();
+          if (does !== 'drop') atBroker.push({ tag: delivered, message: delivered });
+          if (does === 'delay') held.push(upstream);
+          else for (let copy = 0; copy < copiesOf[does]; copy++) offer(upstream);
+        } else if (atClient.length > 0) {
+          const answer = { tag: atClient[pick % atClient.length].tag, multiple };
+          for (const message of settle(atClient, answer)) byClient.add(message);
+          for (const sent of tags.settle(answer).answers ?? [answer])
+            byBroker.push(...settle(atBroker, sent));
+          expect(byBroker).to.have.members([...byClient]);
+        }
+      }
+    });
+    fc.assert(property, seeded);
+  });
+
+  it('confirms each publish once, and only when the broker has confirmed all its copies', () => {
+    const property = fc.property(script, (turns) => {
+      const numbers = new ConfirmNumbers(overflow);
+      const [atBroker, atClient, held] = [[], [], []];
+      let [published, received] = [0, 0];
+      const forward = (awaiting) => {
+        numbers.forward(awaiting);
+        atBroker.push({ tag: ++received, message: awaiting.item });
+      };
+      for (const { does, pick, multiple } of turns) {
+        if (does === 'release') held.splice(pick % 3, 1).forEach(forward);
+        else if (does !== 'answer') {
+          const awaiting = numbers.accept(++published, copiesOf[does]);
+          if (does !== 'drop') atClient.push({ tag: published, message: published });
+          if (does === 'delay') held.push(awaiting);
+          else for (let copy = 0; copy < copiesOf[does]; copy++) forward(awaiting);
+        } else if (atBroker.length > 0) {
+          const confirm = { tag: atBroker[pick % atBroker.length].tag, multiple };
+          settle(atBroker, confirm);
+          const answered = numbers.confirm(confirm.tag, multiple, true);
+          for (const sent of numbers.hasDiverged ? answered : [confirm])
+            settle(atClient, { multiple: false, ...sent });
+        }
+        const awaited = new Set([...atBroker.map(({ message }) => message), ...held.map(({ item }) => item)]);
+        expect(atClient.map(({ message }) => message)).to.have.members([...awaited]);
+      }
+    });
+    fc.assert(property, seeded);
+  });
+});

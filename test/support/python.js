@@ -1,0 +1,40 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { delimiter, dirname, join } from 'node:path';
+import { loadSettings } from '#dist/runtime/settings.js';
+import { findConda } from '#dist/simulation/testbed/broker/conda.js';
+import { findProgram } from '#dist/simulation/testbed/broker/installation.js';
+
+const hasLibraries = (python) =>
+  python && spawnSync(python, ['-c', 'import pika, celery'], { timeout: 60_000 }).status === 0;
+
+let found;
+
+/** A PATH whose `python3` has pika and Celery. Debian's is not always the first. */
+export function pathWithPython() {
+  const prefix = join(loadSettings().cacheDir, 'test-python');
+  const own = join(prefix, 'bin/python3');
+  found ??= ['/usr/bin/python3', findProgram('python3'), own].find(hasLibraries);
+  if (!found) {
+    const conda = findConda();
+    if (!conda)
+      throw new Error('These tests need pika and Celery: sudo apt-get install python3-pika python3-celery');
+    const packages = ['python=3.11', 'pika', 'celery'];
+    execFileSync(
+      conda,
+      [
+        'create',
+        '--yes',
+        '--quiet',
+        '--prefix',
+        prefix,
+        '--override-channels',
+        '--channel',
+        'conda-forge',
+        ...packages,
+      ],
+      { timeout: 280_000 },
+    );
+    found = own;
+  }
+  return dirname(found) + delimiter + process.env.PATH;
+}
