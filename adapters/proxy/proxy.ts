@@ -105,7 +105,7 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
       socket.destroy();
     });
     await once(server.listen(port, host), 'listening');
-    servers.push(server.on('error', (error) => log.warn(error.message)));
+    servers.push(server.on('error', (error: Error) => log.warn(error.message)));
     return (server.address() as AddressInfo).port;
   }
 

@@ -34,7 +34,8 @@ function killReport(death: Death, wasAimed: boolean, survey: Survey): KillReport
   );
   return {
     instance: death.instance,
-    inFlight,
+    // Behind the proxy an acked event looks finished, but the one that a kill was aimed at was in hand.
+    inFlight: Math.max(inFlight, Number(wasAimed)),
     recoveryMs: death.recoveryMs === null ? null : Math.round(death.recoveryMs),
     afterTraffic: !wasAimed && inFlight === 0 && !(hadTraffic && witnesses.some(wasBusyLater)),
   };

@@ -187,7 +187,7 @@ describe('the proxy, with a fault at probability 0', () => {
     await proxy.flush();
     const story = proxy.wire
       .rows()
-      .filter(({ keys }) => /done$/.test(keys[0]))
+      .filter(({ keys }) => keys[0]?.endsWith('done'))
       .map(({ keys, kind }) => `${keys[0]} ${kind}`);
     expect(story).to.deep.equal([
       'undone sent',
