@@ -11,7 +11,8 @@ import { type Scenario, scenarioFile } from './scenario.js';
 
 const maxProblemsShown = 10;
 
-export const loadScenario = (path: string): Scenario => parseScenario(readTextFile(path), path);
+export const loadScenario = (path: string): Scenario =>
+  parseScenario(readTextFile(path).replace(/\r\n?/g, '\n'), path);
 
 /** Throws an InputError with a line for each mistake. */
 export function parseScenario(source: string, path: string): Scenario {

@@ -86,6 +86,17 @@ export function parseTable(source: string, path: string): Table {
       );
     }
   }
+  const last = rows.at(-1);
+  if (
+    last &&
+    /^((grand |sub)?totals?|sum):?$/i.test(last.cells.find(Boolean) ?? '') &&
+    !rows.slice(0, -1).some((row) => row.cells[0] === last.cells[0])
+  ) {
+    throw fail(
+      last,
+      'This last row looks like a total, and would be taken for data. Remove it, or move it up if it is data.',
+    );
+  }
   const kept = rows.map(({ line, cells }) => ({ line, cells: named.map((index) => cells[index] ?? '') }));
   return { path, delimiter, columns, rows: kept };
 }

@@ -14,6 +14,7 @@ describe("the demo's prices", () => {
   it('are the same however the file is saved', () => {
     expect(read('Date,A,B\nMay,"1,200.5",.5\nJune,3,-4\n', 'A,B')).to.deep.equal(pairs);
     expect(read('Rates\n\nb ;Date; a\n0,5;May;1.200,5\n-4;June;+3\n', 'A, B')).to.deep.equal(pairs);
+    expect(read('A;B\n1\u00a0200,5;0,5\n3;-4\n')).to.deep.equal(pairs);
     expect(read('Date,A,B\nMay,1200.5,0.5\nJune,3,-4\n')).to.deep.equal(pairs);
   });
 

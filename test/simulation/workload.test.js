@@ -81,6 +81,7 @@ describe('a workload', () => {
       /^a.jsonl:2: Each line must be one JSON value/,
     ],
     ['a row with a cell too many', 'a.csv', 'id,total\n1,2\n2,3,4\n3,4', /^a.csv:3: Cell 3 has no name/],
+    ['a row of totals', 'a.csv', 'id,total\n1,2\nTotal,2', /^a.csv:3: This last row looks like a total/],
     ['a file in another encoding', 'a.csv', Buffer.from('id\nZoë', 'latin1'), /not UTF-8/],
   ];
   for (const [name, file, content, message] of refusals) {
