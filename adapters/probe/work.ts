@@ -1,4 +1,4 @@
-import { createHook } from 'node:async_hooks';
+import { createHook, executionAsyncId } from 'node:async_hooks';
 import { inspect, types } from 'node:util';
 import { nowMs } from '../../runtime/clock.js';
 import { context, outsideHandlers, type Owner } from './context.js';
@@ -13,7 +13,13 @@ interface Pending {
   /** A promise is not kept, so that one which can never settle is collected. */
   callback: object | undefined;
   burst: number;
+  /** The callback, or the stretch between two awaits, that started it. */
+  execution: number;
 }
+
+/** An unreferenced timer, such as a keep-alive, is not work that the program waits for. */
+const isLive = ({ callback }: Pending): boolean =>
+  callback !== undefined && (callback as Partial<NodeJS.Timeout>).hasRef?.() !== false;
 
 /** Resources that end by running a callback once. */
 const callbacks = new Set(['Timeout', 'Immediate', 'FSREQCALLBACK']);
@@ -103,15 +109,24 @@ export class Work implements Owner {
   acked(): void {
     if (this.#phase === 'over') return;
     const resultId = this.#result && promiseIds.get(this.#result);
-    for (const [id, pending] of this.#pending)
-      if (id !== resultId && pending.burst < burst) this.ended(id, true);
+    for (const [id, pending] of this.#pending) {
+      // Libraries leave promises that never settle, as fetch does with an unread body, so only the handler's own count.
+      const isFresh = pending.callback
+        ? isLive(pending) && pending.burst === burst
+        : pending.execution === executionAsyncId();
+      if (id !== resultId && !isFresh) this.ended(id, true);
+    }
   }
 
   started(asyncId: number, type: string, resource: object): void {
     const isPromise = type === 'PROMISE';
     if (this.#phase === 'over' || (!isPromise && !callbacks.has(type))) return;
     if (isPromise) promiseIds.set(resource, asyncId);
-    this.#pending.set(asyncId, { callback: isPromise ? undefined : resource, burst });
+    this.#pending.set(asyncId, {
+      callback: isPromise ? undefined : resource,
+      burst,
+      execution: executionAsyncId(),
+    });
     checkSoon(this);
     // Past the bound the work never ends, which errs towards doubt.
     if (owners.size < maxTracked) owners.set(asyncId, this);
@@ -130,8 +145,6 @@ export class Work implements Owner {
 
   /** Whether something is sure to happen yet. A bare promise may be one that nobody will ever settle. */
   get isBusy(): boolean {
-    const isLive = ({ callback }: Pending): boolean =>
-      callback !== undefined && (callback as Partial<NodeJS.Timeout>).hasRef?.() !== false;
     const resultId = this.#result && promiseIds.get(this.#result);
     return (
       this.#phase !== 'returned' ||

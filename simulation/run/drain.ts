@@ -33,12 +33,17 @@ export async function drain(
     };
   }
 
+  const store = { size: 0, grewAtMs: 0 };
+
+  /** A store that is still filling is a sign of life, like any observation. */
   async function isAllStored(): Promise<boolean> {
     if (lifecycle.effects === undefined) return true;
     const effects = await readEffects(lifecycle.effects, testbed.shell);
-    return (
-      'keys' in effects && [...watch.done].every((key) => effects.keys.has(key) || watch.filtered.has(key))
-    );
+    if (!('keys' in effects)) return false;
+    const size = [...watch.done].filter((key) => effects.keys.has(key)).length;
+    if (size > store.size && store.size > 0) store.grewAtMs = nowMs();
+    store.size = size;
+    return [...watch.done].every((key) => effects.keys.has(key) || watch.filtered.has(key));
   }
 
   /** What goes where we know of no queue may be on its way back, through a retry queue. */
@@ -72,13 +77,15 @@ export async function drain(
     if (fleet.isRecovering || silenceMs < quietMs) return false;
     const isHeld = watch.open > 0 && nowMs() < injector.holdsUntilMs(changedAtMs) + quietMs;
     if (isHeld) return false;
-    if (silenceMs >= lifecycle.within) return watch.open === 0 || !(await backlog()).isWaiting;
+    const isStored = await isAllStored();
+    const isGrowing = !isStored && nowMs() - store.grewAtMs < lifecycle.within;
+    if (silenceMs >= lifecycle.within && !isGrowing) return watch.open === 0 || !(await backlog()).isWaiting;
     const isWorking = [...ledger.incarnations.values()].some(
       ({ ending, inFlight }) => !ending && inFlight > 0,
     );
-    if (watch.open > 0 || isWorking || mayBeBehind()) return false;
+    if (watch.open > 0 || isWorking || !isStored || mayBeBehind()) return false;
     const { isQueued, isWaiting } = await backlog();
-    return !isQueued && !isWaiting && isAllStored();
+    return !isQueued && !isWaiting;
   }
 
   const timeoutMs =

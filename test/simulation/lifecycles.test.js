@@ -73,6 +73,15 @@ describe('real pipelines', () => {
     expect(hops(report.losses)).to.deep.equal([['sink', 'sink', 'acked but not stored', 4]]);
   });
 
+  it('are waited for while their store is still filling, long after the last ack', async () => {
+    const components = {
+      sink: worker({ from: 'in', witness: true, ack: 'auto', style: 'backlog', workMs: 100 }),
+    };
+    const lifecycle = { key, endsAt: 'sink', effects: 'cat witness.txt' };
+    const { report } = await run({ components, workload: orders(40), lifecycle });
+    expect(report.lifecycles).to.include({ succeeded: 40, lost: 0 });
+  });
+
   it('are inconclusive while a live consumer sits on their events', async () => {
     const components = { sink: worker({ from: 'in', ack: 'never' }) };
     const { report } = await run({ components, workload: orders(30), lifecycle: { key, endsAt: 'sink' } });

@@ -110,7 +110,7 @@ describe('the ledger, against a witness file', () => {
     expect(result.report.lifecycles).to.include({ succeeded: 29, unknown: 1 });
   });
 
-  it('has no doubt about a sink that acks last, whatever timeouts it leaves behind', async () => {
+  it('has no doubt about a sink that acks last, whatever timeouts and promises it leaves behind', async () => {
     const result = await run({
       components: { sink: worker({ from: 'in', witness: true, style: 'guarded', workMs: 5 }, restart) },
       workload: orders(150),
