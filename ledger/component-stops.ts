@@ -87,6 +87,9 @@ function whyItStopped(delivery: Delivery, survey: Survey): string {
   const { incarnation, handler, component } = delivery;
   if (handler === 'threw') return causes.threw;
   const mayHaveKeptIt = survey.ledger.flow.holds(component) || survey.rules.earlyAckers.includes(component);
-  const wasSeenToFinish = handler && !mayHaveKeptIt && !has(delivery, 'wire');
+  // The proxy sees no handler, so it takes an ack that came just before the mishap for work cut short.
+  const mayBeUnfinished =
+    has(delivery, 'wire') && (has(delivery, 'autoAck') || incarnation.brokeSoonAfter(delivery));
+  const wasSeenToFinish = handler && !mayHaveKeptIt && !mayBeUnfinished;
   return (wasSeenToFinish ? undefined : mishapAfter(incarnation, delivery.number)) ?? causes.silent;
 }

@@ -30,6 +30,12 @@ function isReply(delivery: Delivery, places: readonly Place[], trail: Trail): bo
   );
 }
 
+/** This end does pass some events on, and its connection broke right after it acked this one. */
+function mayHaveLostAMove(delivery: Delivery, trail: Trail, survey: Survey): boolean {
+  if (!has(delivery, 'wire') || !survey.ledger.flow.senders.has(delivery.component)) return false;
+  return trail.publishesOf(delivery).length === 0 && delivery.incarnation.brokeSoonAfter(delivery);
+}
+
 export function judgeEntry(key: string, places: readonly Place[], trail: Trail, survey: Survey): EntryResult {
   const reached = trail.deliveries.filter((delivery) => isAt(delivery, places) && !has(delivery, 'withheld'));
   const arrived =
@@ -40,7 +46,8 @@ export function judgeEntry(key: string, places: readonly Place[], trail: Trail, 
   const isStored = survey.scene.stored?.has(key);
   const isSuspect = (delivery: Delivery): boolean =>
     isStored === undefined &&
-    trail.publishesOf(delivery).some((publish) => mayBeAMove(publish, trail, survey));
+    (trail.publishesOf(delivery).some((publish) => mayBeAMove(publish, trail, survey)) ||
+      mayHaveLostAMove(delivery, trail, survey));
   const done = inState('done').filter((delivery) => !isSuspect(delivery));
   // Among several ends the store may be another's, so it settles a doubt but doesn't overrule a refusal.
   const vouched =

@@ -11,8 +11,8 @@ export class Incarnation {
   readonly id: string;
   readonly seen = new Ranges();
   readonly components = new Set<string>();
-  /** Where a connection or an AMQP channel broke under it: by observation number, the fault that did it, if any. */
-  readonly severs = new Map<number, string>();
+  /** Where a connection or an AMQP channel broke under it: by observation number, with the fault that did it, if any. */
+  readonly severs = new Map<number, { fault: string; timeMs: number }>();
   instance = '';
   ending: Ending | undefined;
   /** Tracked deliveries that were received and are not yet both settled and worked off. */
@@ -53,6 +53,12 @@ export class Incarnation {
   severAfter(number: number): number | undefined {
     const later = [...this.severs.keys()].filter((at) => at > number);
     return later.length > 0 ? later.reduce((a, b) => Math.min(a, b)) : undefined;
+  }
+
+  /** Whether a break came within a second of this step's end. The proxy's clock is the same for both. */
+  brokeSoonAfter({ number, endMs }: { number: number; endMs: number }): boolean {
+    const sever = this.severs.get(this.severAfter(number) ?? -1);
+    return sever !== undefined && sever.timeMs - endMs < 1000;
   }
 
   get died(): boolean {

@@ -61,7 +61,7 @@ export class Ledger {
   #fold(row: Observation, number: number, incarnation: Incarnation): void {
     this.topology.learn(row);
     if (declarations.has(row.kind)) return;
-    if (row.kind === 'severed') incarnation.severs.set(number, row.fault);
+    if (row.kind === 'severed') incarnation.severs.set(number, { fault: row.fault, timeMs: row.timeMs });
     if (row.kind === 'sent' && row.keys.length === 0) this.flow.keylessSenders.add(row.component);
     if (row.originIncarnation !== '' && !(row.flags & Flag.stale)) {
       // A delivery proves that its sender exists and had got this far, whatever we have heard from it.

@@ -30,7 +30,7 @@ export const inside = (component: string, state: Stop['state'], cause: string): 
 /** What befell an incarnation after this observation, that could have taken an event with it. */
 export function mishapAfter(incarnation: Incarnation, number: number): string | undefined {
   const at = incarnation.severAfter(number);
-  const fault = at === undefined ? undefined : incarnation.severs.get(at);
+  const fault = at === undefined ? undefined : incarnation.severs.get(at)?.fault;
   // A program that exits over a broken connection has the break as its cause.
   if (fault) return faultKind(fault);
   if (incarnation.died) return incarnation.ending === 'killed' ? causes.kill : causes.crash;

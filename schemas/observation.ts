@@ -32,6 +32,8 @@ export const Flag = {
   wire: 1 << 15,
   /** On `faulted` and `severed`: the fault struck at a step of an event, and so met traffic. */
   atStep: 1 << 16,
+  /** On `severed`: the fault that it names had fired before, and this only follows from it. */
+  aftereffect: 1 << 18,
   /** On the workload's `sent`: it went to an HTTP entry, which `routingKey` names. */
   http: 1 << 17,
 } as const;

@@ -11,7 +11,7 @@ type Bindings = Map<string, Map<string, Set<string>>>;
 
 /** Routing keys may hold an id, so there is no end to them. */
 const maxLearntRoutes = 100_000;
-const directReplyTo = 'amq.rabbitmq.reply-to';
+export const directReplyTo = 'amq.rabbitmq.reply-to';
 
 /** Exchanges, queues, bindings and consumers, as ever declared or as shown by a delivery. */
 export class Topology {

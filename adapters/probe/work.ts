@@ -12,6 +12,8 @@ export interface WorkEnd {
 interface Pending {
   /** A promise is not kept, so that one which can never settle is collected. */
   callback: object | undefined;
+  /** A timer or a file operation, which may take any time. */
+  outlasts: boolean;
   burst: number;
   /** The callback, or the stretch between two awaits, that started it. */
   execution: number;
@@ -111,9 +113,9 @@ export class Work implements Owner {
     const resultId = this.#result && promiseIds.get(this.#result);
     for (const [id, pending] of this.#pending) {
       // Libraries leave promises that never settle, as fetch does with an unread body, so only the handler's own count.
-      const isFresh = pending.callback
-        ? isLive(pending) && pending.burst === burst
-        : pending.execution === executionAsyncId();
+      const isFresh =
+        pending.execution === executionAsyncId() ||
+        (pending.outlasts && pending.burst === burst && isLive(pending));
       if (id !== resultId && !isFresh) this.ended(id, true);
     }
   }
@@ -124,6 +126,7 @@ export class Work implements Owner {
     if (isPromise) promiseIds.set(resource, asyncId);
     this.#pending.set(asyncId, {
       callback: isPromise ? undefined : resource,
+      outlasts: !isPromise && type !== 'Immediate',
       burst,
       execution: executionAsyncId(),
     });

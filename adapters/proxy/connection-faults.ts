@@ -45,6 +45,7 @@ export class ConnectionFaults {
     for (const [id, undo] of undos) {
       if (inForce.has(id)) continue;
       undos.delete(id);
+      if (connection.heldUpBy === id) connection.heldUpBy = undefined;
       undo();
     }
     connection.releaseUnless((id) => inForce.has(id));
@@ -58,10 +59,11 @@ export class ConnectionFaults {
 const selects = ({ command }: Running, { client }: Connection): boolean =>
   client !== undefined && command.components.includes(client.component);
 
-function strikeOn({ client }: Connection, { command: { id, options } }: Running): Strike {
+function strikeOn(connection: Connection, { command: { id, options }, fault }: Running): Strike {
   let hasFired = false;
   const fired = (): void => {
-    if (!hasFired) client?.fired(id);
+    if (!hasFired) connection.client?.fired(id);
+    if (fault.during) connection.heldUpBy = id;
     hasFired = true;
   };
   return { id, options, fired };

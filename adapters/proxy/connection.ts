@@ -37,6 +37,8 @@ const connectionForced = 320;
 export class Connection implements ConnectionPort {
   client: Client | undefined;
   isOpen = false;
+  /** The lasting fault that is having an effect here, and so is to blame if the connection times out. */
+  heldUpBy: string | undefined;
   readonly #hooks: ConnectionHooks;
   readonly #toClient: Outlet;
   readonly #toBroker: Outlet;
@@ -235,9 +237,11 @@ export class Connection implements ConnectionPort {
     this.#alarm.stop();
     const wasOrderly = fault === undefined && (this.#isClosing || !this.isOpen);
     // What a dead client had in hand stays in flight, for the kill's report.
-    for (const channel of this.#channels.values()) channel.close(wasOrderly || fault !== undefined);
+    for (const channel of this.#channels.values())
+      channel.close(wasOrderly || fault !== undefined, !wasOrderly);
     if (fault && !this.isOpen) this.client?.fired(fault);
-    else if (!wasOrderly) this.client?.severed(fault ?? '', flags);
+    else if (fault !== undefined) this.client?.severed(fault, flags);
+    else if (!wasOrderly) this.client?.severed(this.heldUpBy ?? '', Flag.aftereffect);
     for (const outlet of [this.#toBroker, this.#toClient]) outlet.flush();
     endGently(this.#toBroker.socket);
     endClient(this.#toClient.socket);

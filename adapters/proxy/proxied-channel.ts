@@ -1,5 +1,6 @@
 import { Flag } from '../../schemas/observation.js';
 import { Method } from '../../schemas/methods.js';
+import { directReplyTo } from '../../schemas/topology.js';
 import type { ChannelEnds } from './channel-ends.js';
 import { Deliveries, type Effect, type Subscription } from './deliveries.js';
 import { Publishes } from './publishes.js';
@@ -59,6 +60,8 @@ export class ProxiedChannel {
     if (item instanceof Content) {
       if (methodOf(item.method) !== Method.publish) throw new ProtocolError('only a broker delivers');
       const row = this.#publishes.publish(item, this.#transaction !== undefined);
+      // Sent before the client heard of the close, and so lost to it.
+      if (this.#isClosing && this.#brokenBy !== undefined) client.severed(this.#brokenBy, Flag.aftereffect);
       if (this.#transaction) {
         this.#apply({
           commit: () => client.follow(row, 'confirmed'),
@@ -101,6 +104,13 @@ export class ProxiedChannel {
         client.prefetch = fields.short();
         break;
       }
+      case Method.cancel: {
+        const fields = argumentsOf(item);
+        const consumer = this.#consumers.get(fields.shortString());
+        // With no-wait, no cancel-ok will come.
+        if (fields.octet() & 1) this.#leave([consumer]);
+        break;
+      }
       case Method.channelClose:
         this.close(true);
         break;
@@ -133,6 +143,8 @@ export class ProxiedChannel {
       this.#release('heldDeliveries');
       const tag = argumentsOf(item).shortString();
       const isTold = this.#cancelled.get(tag);
+      // Deliveries went on until now, after the client had stopped listening.
+      if (method === Method.cancelOk && isTold === undefined) this.#leave([this.#consumers.get(tag)]);
       this.#consumers.delete(tag);
       if (this.#cancelled.delete(tag))
         return isTold ? toClient(cancelFrame(this.#number, tag, true)) : undefined;
@@ -162,14 +174,21 @@ export class ProxiedChannel {
     this.#ends.toBroker(settlingFrame(this.#number, ackOf(impossibleTag)));
   }
 
-  /** `isOrderly`: the client lives on, and is told. */
-  close(isOrderly: boolean): void {
+  /** `isOrderly`: the client lives on, and is told. `isSevered`: the connection notes the break itself. */
+  close(isOrderly: boolean, isSevered = false): void {
     if (this.#isClosing) return;
     this.#isClosing = true;
     this.#release('heldPublishes');
     this.#release('heldDeliveries');
     this.#rollBack();
     this.#deliveries.giveBack('abandoned', isOrderly);
+    if (isOrderly && !isSevered && this.#brokenBy === undefined) this.#leave([...this.#consumers.values()]);
+  }
+
+  /** However politely an auto-ack consumer goes, its library drops what it had not yet handed over. A caller that leaves has had its answers. */
+  #leave(consumers: (Subscription | undefined)[]): void {
+    if (consumers.some((consumer) => consumer?.noAck && consumer.queue !== directReplyTo))
+      this.#ends.client.severed('');
   }
 
   #request(request: Request | undefined): void {

@@ -31,7 +31,10 @@ function faults({ manifest, measured, activity }: Evidence): string[] {
     if (manifest.deaths.some((death) => death.fault === id && !death.disconnected)) {
       return [`${name} left the program connected: it runs outside the process group of its command.`];
     }
-    if (fired === 0) return [`${name} never fired${refusals.length > 0 ? ` (${refusals.join('; ')})` : ''}.`];
+    if (fired === 0)
+      return [
+        `${name} never fired${refusals.length > 0 ? ` (${refusals.join('; ')})` : ''}.${index > 0 ? ' A step takes only the first fault that hits it.' : ''}`,
+      ];
     const strike = activity.strikes.get(id);
     const isTooLate =
       strike && ![...activity.lastTrafficMs.values()].some((timeMs) => timeMs > strike.timeMs);
@@ -50,6 +53,20 @@ function sources({ survey }: Evidence): string[] {
     : [];
 }
 
+/** What a source writes to a broken connection never reaches the proxy, and without confirms nobody learns of it. */
+function cutOffSources({ activity, survey }: Evidence): string[] {
+  const { flow } = survey.ledger;
+  const isSource = (name: string): boolean =>
+    survey.rules.sources?.includes(name) ??
+    (!flow.receivers.has(name) || survey.ends.flat().some((end) => end.component === name));
+  return [...activity.cutOff]
+    .filter((name) => isSource(name) && activity.unconfirmedSenders.has(name))
+    .map(
+      (name) =>
+        `${name} publishes without confirms and was cut off. What it sent into the break is lost, and cannot be counted.`,
+    );
+}
+
 /** The broker forgets a message as it sends it to such a consumer, so only the store can vouch for it. */
 function autoAckSinks({ manifest, activity, survey }: Evidence): string[] {
   if (survey.scene.stored) return [];
@@ -64,7 +81,7 @@ function autoAckSinks({ manifest, activity, survey }: Evidence): string[] {
 export function missingEvidence(evidence: Evidence): string[] {
   return [
     ...evidence.manifest.problems,
-    ...[traffic, faults, sources, autoAckSinks].flatMap((check) => check(evidence)),
+    ...[traffic, faults, sources, cutOffSources, autoAckSinks].flatMap((check) => check(evidence)),
   ];
 }
 

@@ -11,6 +11,9 @@ export class Activity {
   readonly hits = new Map<string, number>();
   readonly expressionErrors = new Set<string>();
   readonly autoAckers = new Set<string>();
+  /** Components whose connection or AMQP channel one of our faults broke. */
+  readonly cutOff = new Set<string>();
+  readonly unconfirmedSenders = new Set<string>();
   readonly proxied = new Set<string>();
   /** When each fault on connections first took effect, and when each component last had traffic. */
   readonly strikes = new Map<string, { component: string; timeMs: number }>();
@@ -22,13 +25,16 @@ export class Activity {
   >();
 
   take({ kind, component, flags, fault, detail, ageUs, keys, timeMs }: Observation): void {
-    if (fault !== '') this.hits.set(fault, (this.hits.get(fault) ?? 0) + 1);
+    if (fault !== '' && !(flags & Flag.aftereffect)) this.hits.set(fault, (this.hits.get(fault) ?? 0) + 1);
     // Whether such a fault met any traffic shows only in what the component did afterwards.
     const isOnConnection = (kind === 'faulted' || kind === 'severed') && !(flags & Flag.atStep);
     if (isOnConnection && fault !== '' && !this.strikes.has(fault))
       this.strikes.set(fault, { component, timeMs });
     if (keys.length > 0)
       this.lastTrafficMs.set(component, Math.max(timeMs, this.lastTrafficMs.get(component) ?? 0));
+    if (kind === 'severed' && fault !== '') this.cutOff.add(component);
+    if (kind === 'sent' && keys.length > 0 && !(flags & Flag.confirming))
+      this.unconfirmedSenders.add(component);
     if (flags & Flag.wire) this.proxied.add(component);
     if (kind === 'received' && detail !== '' && this.expressionErrors.size < maxExpressionErrors) {
       this.expressionErrors.add(`${component}: ${detail}`);

@@ -45,6 +45,11 @@ export function notesOn(
   }
   const died = new Set(manifest.deaths.flatMap((death) => death.components));
   for (const { component } of survey.scene.stored ? [] : survey.rules.endsAt.flat()) {
+    if (survey.ledger.flow.blindAckers.has(component)) {
+      notes.push(
+        `${component} uses auto-ack behind the proxy, so succeeded means only that it was sent the event. Give lifecycle.effects to check its work.`,
+      );
+    }
     if (
       !died.has(component) ||
       !activity.proxied.has(component) ||

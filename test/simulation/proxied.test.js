@@ -4,6 +4,7 @@ import { expect } from 'chai';
 import { freshBroker } from '../support/broker.js';
 import { eventsim, hops, orders, run, scenarioFolder, worker } from '../support/cli.js';
 import { fixture, folderWith } from '../support/files.js';
+import { pathWithPython } from '../support/python.js';
 import { freePort } from '../support/processes.js';
 
 const key = 'body.id';
@@ -61,6 +62,33 @@ describe('a run through the proxy', () => {
     const { report, keys, witness } = await run({ components, workload: orders(100), lifecycle, faults });
     expect(witness).to.include.members(keys('succeeded')).and.have.length.below(100);
     expect(report.verdict).not.to.equal('pass');
+  });
+
+  it('does not pass a source with no confirms that it cut off, or an auto-ack sink that left with its buffer', async () => {
+    const python = (role, spec) => ({
+      command: `python3 "${fixture('careless.py')}" ${role}`,
+      env: { PATH: pathWithPython() },
+      ...spec,
+    });
+    const components = {
+      shop: python('source', { job: true }),
+      sink: proxied({ from: 'in', witness: true }),
+    };
+    const cut = await run({
+      components,
+      lifecycle,
+      faults: [{ disconnect: { component: 'shop', after: 'publish', nth: 5 } }],
+    });
+    expect(cut.witness).to.have.length.below(50);
+    expect(cut.report.reasons.join()).to.match(/shop publishes without confirms and was cut off/);
+
+    const left = await run({
+      components: { sink: python('sink') },
+      workload: orders(40, { rate: '1000/s' }),
+      lifecycle,
+    });
+    expect(left.witness).to.include.members(left.keys('succeeded')).and.have.length.below(40);
+    expect(left.report.verdict).not.to.equal('pass');
   });
 
   it('is inconclusive if a fault on connections comes after the traffic', async () => {
