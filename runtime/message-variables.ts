@@ -17,9 +17,22 @@ export interface Message {
   properties: { headers?: object | undefined };
 }
 
-/** Integers keep every digit. Throws if the text is not JSON. */
+/** A number that JSON.parse would round, or turn from a decimal into an integer. It may also match inside a string. */
+const delicateNumber = /\d[\d.]{15}|\d[eE]|\.0+(?!\d)/;
+
+function widenIntegers(value: unknown): unknown {
+  if (typeof value === 'number') return Number.isInteger(value) ? BigInt(value) : value;
+  if (typeof value !== 'object' || value === null) return value;
+  const fields = value as Record<string, unknown>;
+  for (const name of Object.keys(fields)) fields[name] = widenIntegers(fields[name]);
+  return value;
+}
+
+/** Integers keep every digit. Throws if the text is not JSON. The exact parser is several times slower. */
 export const parseJson = (text: string): unknown =>
-  parse(text, null, { parseNumber: parseNumberAndBigInt, onDuplicateKey: ({ newValue }) => newValue });
+  delicateNumber.test(text)
+    ? parse(text, null, { parseNumber: parseNumberAndBigInt, onDuplicateKey: ({ newValue }) => newValue })
+    : widenIntegers(JSON.parse(text));
 
 function bodyOf(content: Buffer): unknown {
   const text = content.toString();

@@ -1,8 +1,15 @@
 import { appendFileSync } from 'node:fs';
 import { expect } from 'chai';
+import fc from 'fast-check';
+import { parse, parseNumberAndBigInt } from 'lossless-json';
 import { celValue, compile } from '#dist/runtime/expression.js';
 import { journalsIn, JournalWriter, readJournal } from '#dist/runtime/journal.js';
-import { keysFrom, MessageVariables, messageVariableTypes } from '#dist/runtime/message-variables.js';
+import {
+  keysFrom,
+  MessageVariables,
+  messageVariableTypes,
+  parseJson,
+} from '#dist/runtime/message-variables.js';
 import { Outbox } from '#dist/runtime/outbox.js';
 import { redact, rememberPassword } from '#dist/runtime/secrets.js';
 import { loadSettings } from '#dist/runtime/settings.js';
@@ -56,6 +63,21 @@ describe('expressions', () => {
       ),
     ).to.deep.equal(['9223372036854775807', '007', 'm', 'a.b']);
     for (const result of [null, '', {}, true]) expect(() => keysFrom(result)).to.throw(/A key must be/);
+  });
+
+  it('see the same numbers whichever JSON parser reads the body', () => {
+    const digits = fc.stringMatching(/^[09]{0,12}[0-9]$/);
+    const literal = fc.tuple(
+      fc.bigInt(-(10n ** 20n), 10n ** 20n),
+      fc.nat(20),
+      fc.option(digits),
+      fc.option(fc.nat(3)),
+    );
+    const property = fc.property(literal, ([whole, cut, fraction, exponent]) => {
+      const text = `[${whole / 10n ** BigInt(cut)}${fraction === null ? '' : `.${fraction}`}${exponent === null ? '' : `e${exponent}`}]`;
+      expect(parseJson(text)).to.deep.equal(parse(text, null, parseNumberAndBigInt));
+    });
+    fc.assert(property, { seed: 3, numRuns: 3000 });
   });
 
   it('match in linear time, where a RegExp would never return', () => {
