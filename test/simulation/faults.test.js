@@ -44,10 +44,10 @@ describe('drop', () => {
   });
 
   it('ends when its time is up, and says that such hits cannot be reproduced', async () => {
-    const faults = [{ drop: { to: 'billing' }, at: '300ms', for: '300ms' }];
+    const faults = [{ drop: { to: 'billing' }, at: '500ms', for: '1s' }];
     const { report, witness, keys } = await run({
       components: { billing: billing(), sink },
-      workload: orders(300),
+      workload: orders(300, { rate: '100/s' }),
       lifecycle,
       faults,
     });

@@ -60,7 +60,7 @@ describe('frameworks, unchanged, across a kill and a disconnect', () => {
         within: '2s',
       },
       faults: [
-        { kill: { component: 'server' }, at: '1s' },
+        { kill: { component: 'server', after: 'ack' }, at: '1s' },
         { disconnect: { component: 'client', after: 'publish', nth: 150 } },
       ],
     });

@@ -5,13 +5,14 @@ import { hops, orders, run, worker } from '../support/cli.js';
 describe('the ledger, against a witness file', () => {
   const restart = { restart: '100ms' };
   const pipeline = (ack, sink = {}) => ({
-    source: worker({ from: 'in', to: ['middle'], ack, workMs: 30 }, restart),
-    middle: worker({ from: 'middle', to: ['out'], ack, workMs: 30 }, { ...restart, instances: 2 }),
-    sink: worker({ from: 'out', witness: true, ack, workMs: 30, ...sink }, restart),
+    source: worker({ from: 'in', to: ['middle'], ack, workMs: 150 }, restart),
+    middle: worker({ from: 'middle', to: ['out'], ack, workMs: 150 }, { ...restart, instances: 2 }),
+    sink: worker({ from: 'out', witness: true, ack, workMs: 150, ...sink }, restart),
   });
-  const killAll = ['source', 'middle', 'sink'].map((component, index) => ({
+  // From the end backwards, so that each still has traffic coming when its turn comes.
+  const killAll = ['sink', 'middle', 'source'].map((component, index) => ({
     kill: { component },
-    at: `${400 + 700 * index}ms`,
+    at: `${1500 + 400 * index}ms`,
   }));
   const key = 'body.id';
   const effects = 'cat witness.txt';
@@ -143,7 +144,7 @@ describe('the ledger, against a witness file', () => {
       components,
       workload: orders(200),
       lifecycle: { key, endsAt: ['sink'] },
-      faults: [killAll[0]],
+      faults: [{ kill: { component: 'source' }, at: '400ms' }],
     });
     expect(result.report.lifecycles).to.include({ unknown: 0, lost: 200 - new Set(result.witness).size });
     expect(result.report.lifecycles.neverEntered).to.be.above(50);
