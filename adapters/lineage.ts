@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import type { Message } from '../runtime/message-variables.js';
 import { Flag, type Observation, observation } from '../schemas/observation.js';
-import { messageId, originHeader, parseOrigin, stampOrigin } from '../schemas/origin.js';
+import { messageId, originHeader, parseOrigin, staleRun, stampOrigin } from '../schemas/origin.js';
 import type { Identity } from '../runtime/batcher.js';
 import type { Reader } from './reading.js';
 
@@ -13,8 +13,6 @@ export interface Observer {
   number: number;
   timeMs: number;
 }
-
-const staleRun = '(stale)';
 
 export const traceIdOf = (header: unknown): string | undefined =>
   typeof header === 'string' ? /^[\da-f]{2}-([\da-f]{32})-/.exec(header)?.[1] : undefined;
@@ -29,7 +27,8 @@ export function observePublish(
   const id = messageId(identity.incarnation, number);
   const isStale = parents.length > 0 && parents.every((parent) => parent.flags & Flag.stale);
   const inherited = parents.length > 1 ? [...new Set(parents.flatMap(({ keys }) => keys))] : parents[0]?.keys;
-  const keys = isStale ? [] : (reader.keysOf(component, message) ?? inherited ?? otherwise ?? [id]);
+  const { keys: stated, group } = reader.readPublish(component, message);
+  const keys = isStale ? [] : (stated ?? inherited ?? otherwise ?? [id]);
 
   const run = isStale ? staleRun : identity.run;
   const { header, isBundled } = stampOrigin({
@@ -49,6 +48,7 @@ export function observePublish(
     routingKey: message.routingKey,
     flags,
     keys,
+    group,
     digest: keys.length > 0 ? crc32(message.content) | 0 : 0,
     parents: parents.map((parent) => parent.subject),
   });
@@ -62,7 +62,7 @@ export function observeDelivery(
 ): Observation {
   const headers = (message.properties.headers ?? {}) as Record<string, unknown>;
   const origin = parseOrigin(headers[originHeader]);
-  const { keys: stated, flags, matches, undecided, detail } = reader.read(component, queue, message);
+  const { keys: stated, flags, matches, undecided, detail, group } = reader.read(component, queue, message);
   const isStale = origin !== undefined && origin.run !== identity.run;
   const traceId = traceIdOf(headers.traceparent);
   const known = stated ?? origin?.keys ?? (traceId === undefined ? undefined : [traceId]);
@@ -86,5 +86,24 @@ export function observeDelivery(
     matches,
     undecided,
     detail,
+    group,
+    digest: reader.isRuled ? crc32(message.content) | 0 : 0,
+  });
+}
+
+/** The delivery stays in its lifecycle, whatever the new body says, and is judged by that body. */
+export function tamper(observer: Observer, row: Observation, message: Message, content: Buffer): void {
+  const { exchange, routingKey, properties } = message;
+  const { matches, undecided, digest, flags } = observeDelivery(
+    observer,
+    { exchange, routingKey, properties, content },
+    row.queue,
+  );
+  const verdicts = Flag.invalid | Flag.unchecked;
+  Object.assign(row, {
+    matches,
+    undecided,
+    digest,
+    flags: (row.flags & ~verdicts) | (flags & verdicts) | Flag.tampered,
   });
 }

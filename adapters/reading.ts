@@ -1,6 +1,7 @@
 import { type BodyCodec, bodyCodec } from '../runtime/body-codec.js';
 import { compile, type Expression, summaryOf } from '../runtime/expression.js';
 import {
+  groupFrom,
   keysFrom,
   type Message,
   MessageVariables,
@@ -17,6 +18,7 @@ export interface Reading {
   undecided: number;
   flags: number;
   detail: string;
+  group: string;
 }
 
 const condition = (source: string): Expression => compile(source, messageVariableTypes, 'bool');
@@ -26,6 +28,10 @@ const maxDetailLength = 200;
 
 /** Evaluates a run's expressions where the message is, so that no body ever leaves the application. */
 export class Reader {
+  /** It has the rules of a run, and not just a key. */
+  readonly isRuled: boolean;
+  readonly #group: Expression | undefined;
+  readonly #sources: readonly string[] | undefined;
   readonly #key: Expression | undefined;
   readonly #componentKeys: Map<string, Expression>;
   readonly #queueKeys: Map<string, Expression>;
@@ -38,6 +44,9 @@ export class Reader {
   constructor(rules: Partial<Rules>, topology: Topology) {
     const ends = rules.endsAt?.flat() ?? [];
     this.#topology = topology;
+    this.isRuled = rules.endsAt !== undefined;
+    this.#group = rules.group ? compile(rules.group, messageVariableTypes) : undefined;
+    this.#sources = rules.sources ?? undefined;
     this.#key = rules.key ? compile(rules.key, messageVariableTypes) : undefined;
     this.#componentKeys = byName(rules.componentKeys);
     this.#queueKeys = byName(rules.queueKeys);
@@ -49,16 +58,18 @@ export class Reader {
     );
   }
 
-  /** Whether it must know which queue a publish is going to. */
-  get needsRoutes(): boolean {
-    return this.#queueKeys.size + this.#codecs.size > 0;
+  /** Undefined for JSON. A publish has no queue. */
+  codecOf(message: Message, queue: string): BodyCodec | undefined {
+    return this.#codecs.get(queue || this.#queueAhead(message));
   }
 
-  /** Of a publish. Undefined if no key expression finds a key in it. */
-  keysOf(component: string, message: Message): string[] | undefined {
-    const queues = this.needsRoutes ? this.#topology.queuesOf(message) : [];
-    const queue = queues.find((name) => this.#queueKeys.has(name) || this.#codecs.has(name)) ?? '';
-    return this.#keysIn(new MessageVariables(message, this.#codecs.get(queue)), component, queue);
+  /** `keys` is undefined if no key expression finds a key in it. */
+  readPublish(component: string, message: Message): Pick<Reading, 'keys' | 'group'> {
+    const queue = this.#queueAhead(message);
+    const variables = new MessageVariables(message, this.#codecs.get(queue));
+    const group =
+      this.#group && (this.#sources?.includes(component) ?? true) ? groupFrom(this.#group, variables) : '';
+    return { keys: this.#keysIn(variables, component, queue), group };
   }
 
   read(component: string, queue: string, message: Message): Reading {
@@ -67,8 +78,9 @@ export class Reader {
       keys: this.#keysIn(variables, component, queue),
       matches: 0,
       undecided: 0,
-      flags: 0,
+      flags: this.isRuled ? Flag.ruled : 0,
       detail: '',
+      group: this.#ends.has(component) ? groupFrom(this.#group, variables) : '',
     };
     const ask = (expression: Expression): unknown => {
       try {
@@ -85,9 +97,15 @@ export class Reader {
     }
     if (this.#valid && this.#ends.has(component)) {
       const answer = ask(this.#valid);
-      if (answer !== true) reading.flags = answer === false ? Flag.invalid : Flag.unchecked;
+      if (answer !== true) reading.flags |= answer === false ? Flag.invalid : Flag.unchecked;
     }
     return reading;
+  }
+
+  /** The queue whose key or format applies to a publish. */
+  #queueAhead(message: Message): string {
+    const queues = this.#queueKeys.size + this.#codecs.size > 0 ? this.#topology.queuesOf(message) : [];
+    return queues.find((name) => this.#queueKeys.has(name) || this.#codecs.has(name)) ?? '';
   }
 
   #keysIn(variables: object, component: string, queue: string): string[] | undefined {

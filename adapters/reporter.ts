@@ -5,8 +5,8 @@ import { messageOf } from '../runtime/errors.js';
 import type { JournalWriter } from '../runtime/journal.js';
 import { letter, type Outbox } from '../runtime/outbox.js';
 import type { Declaration } from '../schemas/declarations.js';
-import type { ComponentStatus } from '../schemas/generated.js';
-import { observation } from '../schemas/observation.js';
+import type { ComponentStatus, DeclaredConstraint } from '../schemas/generated.js';
+import { declarations, observation } from '../schemas/observation.js';
 import { exchanges, routingKey } from '../schemas/routing.js';
 
 export interface ReporterOptions {
@@ -21,10 +21,12 @@ export interface ReporterOptions {
 interface Hosted {
   consumes: Set<string>;
   state?: (() => unknown) | undefined;
+  constraints: DeclaredConstraint[];
 }
 
 const maxStateLength = 16_384;
 const maxQueuesListed = 100;
+const maxDeclarations = 2000;
 
 /** What one incarnation has to say: its observations, heartbeats and replies. */
 export class Reporter {
@@ -32,6 +34,7 @@ export class Reporter {
   readonly batcher: Batcher;
   readonly #options: ReporterOptions;
   readonly #hosted = new Map<string, Hosted>();
+  readonly #declared = new Map<string, [component: string, Declaration]>();
 
   constructor(options: ReporterOptions) {
     const { identity, outbox, journal, warn } = options;
@@ -43,7 +46,7 @@ export class Reporter {
   host(component: string, state?: () => unknown): Hosted {
     let hosted = this.#hosted.get(component);
     if (!hosted) {
-      this.#hosted.set(component, (hosted = { consumes: new Set() }));
+      this.#hosted.set(component, (hosted = { consumes: new Set(), constraints: [] }));
       this.identity.components.push(component);
     }
     if (state) hosted.state = state;
@@ -54,6 +57,14 @@ export class Reporter {
   note(component: string, fields: Declaration): void {
     this.host(component);
     this.batcher.add(observation({ ...fields, component, subject: this.batcher.next, timeMs: nowMs() }));
+    if (declarations.has(fields.kind) && this.#declared.size < maxDeclarations)
+      this.#declared.set(JSON.stringify([component, fields]), [component, fields]);
+  }
+
+  /** For a run that was not there when the program set itself up. */
+  introduce(): void {
+    for (const [component, fields] of this.#declared.values()) this.note(component, fields);
+    this.beat();
   }
 
   /** News is told at once, since a run waits for it. */
@@ -87,13 +98,21 @@ export class Reporter {
       intervalMs,
       observed: this.batcher.next,
       shed: this.batcher.shed,
+      sentAtMs: nowMs(),
+      clockMs: Date.now(),
       components: [...this.#hosted].map(([name, hosted]) => this.#statusOf(name, hosted)),
     };
     outbox.send(letter(exchanges.heartbeats, routingKey(this.identity, 'heartbeat'), 'Heartbeat', heartbeat));
   }
 
-  #statusOf(name: string, { consumes, state }: Hosted): ComponentStatus {
-    const status = { name, consumes: [...consumes], state: '{}' };
+  #statusOf(name: string, { consumes, state, constraints }: Hosted): ComponentStatus {
+    const status = {
+      name,
+      consumes: [...consumes],
+      state: '{}',
+      counts: this.batcher.countsOf(name),
+      constraints,
+    };
     try {
       const text = JSON.stringify(state?.() ?? {});
       if (text.length > maxStateLength) throw new Error(`it is longer than ${maxStateLength} characters`);

@@ -1,18 +1,21 @@
 import { randomBytes } from 'node:crypto';
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
-import { nowMs, until } from '../runtime/clock.js';
+import { nowMs, until, wallMs } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { JournalWriter } from '../runtime/journal.js';
 import { Link } from '../runtime/link.js';
+import type { Message } from '../runtime/message-variables.js';
 import { Outbox } from '../runtime/outbox.js';
 import { settingMs, type Settings } from '../runtime/settings.js';
 import { TestbedFolder } from '../runtime/testbed-folder.js';
 import { unpackBatch } from '../schemas/batch.js';
-import { type Decoded, decodeMessage } from '../schemas/codec.js';
-import type { EndCommand, Ending } from '../schemas/generated.js';
+import { decode, type Decoded, decodeMessage } from '../schemas/codec.js';
+import type { AttachCommand, EndCommand, Ending, FaultCommand } from '../schemas/generated.js';
 import { controlQueue, exchanges, routingKey } from '../schemas/routing.js';
 import { Topology } from '../schemas/topology.js';
-import { ActiveFaults, claimsInMemory } from './faults/active.js';
+import { ActiveFaults, claimsInMemory, type Hit } from './faults/active.js';
+import { isMeantFor, type Occasion } from './faults/selection.js';
+import { Leases } from './leases.js';
 import { Reader } from './reading.js';
 import { Reporter } from './reporter.js';
 
@@ -20,8 +23,9 @@ export interface StationOptions {
   adapter: 'probe' | 'proxy';
   settings: Settings;
   warn: (message: string) => void;
-  onRules?: () => void;
-  /** A fault has started or ended. */
+  /** The rules of a run have come, or gone. */
+  onRules?: (isRuled: boolean) => void;
+  /** A fault may have started or ended. */
   onFaults?: () => void;
   /** The last chance to observe something before a run is judged. */
   onClosing?: () => void;
@@ -30,6 +34,7 @@ export interface StationOptions {
 
 const maxWaitingCommands = 1000;
 const closeTimeoutMs = 2000;
+const leaseCheckMs = 100;
 
 export const newIncarnation = (): string => randomBytes(8).toString('hex');
 
@@ -45,6 +50,11 @@ export class Station {
   readonly #link: Link;
   readonly #reporters = new Set<Reporter>();
   readonly #heartbeat: NodeJS.Timeout;
+  readonly #leases = new Leases(wallMs());
+  readonly #ownReader: Reader;
+  /** The run whose rules we have on loan. */
+  #visitor: { id: string; expiresAtMs: number } | undefined;
+  #leaseCheck: NodeJS.Timeout | undefined;
 
   constructor(options: StationOptions) {
     const { adapter, settings, warn } = options;
@@ -52,9 +62,13 @@ export class Station {
     this.#options = options;
     this.#testbed = testbed;
     this.#outbox = new Outbox(settings.maxPendingBytes);
-    this.reader = new Reader({ key: settings.lifecycleKey }, this.topology);
+    this.reader = this.#ownReader = new Reader({ key: settings.lifecycleKey }, this.topology);
     this.faults = new ActiveFaults(adapter, testbed ? (name) => testbed.claim(name) : claimsInMemory());
-    for (const command of testbed?.commands() ?? []) this.#obey(command);
+    for (const command of testbed?.commands() ?? []) {
+      // What stands in the folder is in force, however long ago it was put there.
+      if (command.name === 'FaultCommand') command.value.issuedAtMs = wallMs();
+      this.#obey(command);
+    }
 
     const beat = (): void => this.#reporters.forEach((reporter) => reporter.beat());
     this.#link = new Link({
@@ -96,6 +110,13 @@ export class Station {
     if (this.#reporters.delete(reporter)) reporter.batcher.flush(ending);
   }
 
+  /** The faults, if any, that hit a step. */
+  hit(occasion: Omit<Occasion, 'passing'>, message?: Message): Hit | undefined {
+    if (this.faults.isIdle) return undefined;
+    const passing = message && { message, codec: this.reader.codecOf(message, occasion.row.queue) };
+    return this.faults.hit({ ...occasion, passing }, nowMs());
+  }
+
   /** Resolves when the broker has everything, or after two seconds. */
   async flush(): Promise<void> {
     for (const reporter of this.#reporters) reporter.batcher.flush();
@@ -104,6 +125,7 @@ export class Station {
 
   async close(): Promise<void> {
     clearInterval(this.#heartbeat);
+    clearTimeout(this.#leaseCheck);
     for (const reporter of this.#reporters) this.end(reporter, 'clean');
     await this.flush();
     await this.#link.close();
@@ -125,29 +147,24 @@ export class Station {
   }
 
   #obey({ name, value }: Decoded): void {
-    const { settings, onRules, onFaults, onClosing, onEnd } = this.#options;
+    const { settings, onClosing, onEnd } = this.#options;
     if (!('run' in value) || value.run !== settings.run) return undefined;
     switch (name) {
       case 'Rules':
-        this.reader = new Reader(value, this.topology);
-        return onRules?.();
+        // Outside a run, rules come only with a lease.
+        return settings.run === '' ? undefined : this.#read(new Reader(value, this.topology));
+      case 'AttachCommand':
+        return this.#attach(value);
       case 'ObservationBatch':
         // What the other components have declared, so that we can tell where a publish is going.
         return unpackBatch(value).forEach((row) => this.topology.learn(row));
-      case 'FaultCommand': {
-        const refusal =
-          settings.faults === 'on' ? this.faults.start(value, nowMs()) : 'EVENTSIM_FAULTS is not on';
-        for (const reporter of this.#reporters) {
-          const isMeant = reporter.identity.components.some((component) =>
-            value.components.includes(component),
-          );
-          if (isMeant) reporter.reply(value.id, refusal ?? null);
-        }
-        return onFaults?.();
-      }
+      case 'FaultCommand':
+        return this.#startFault(value);
       case 'HealCommand':
+        this.#leases.end(value.id);
         this.faults.heal(value.id);
-        return onFaults?.();
+        if (this.#visitor?.id === value.id) this.#visitor.expiresAtMs = 0;
+        return this.#checkLeases();
       case 'FlushCommand':
         if (value.closing) onClosing?.();
         return this.#reporters.forEach((reporter) => reporter.reply(value.id, null));
@@ -156,5 +173,53 @@ export class Station {
       default:
         return undefined;
     }
+  }
+
+  #read(reader: Reader): void {
+    this.reader = reader;
+    this.#options.onRules?.(reader.isRuled);
+  }
+
+  #startFault(command: FaultCommand): void {
+    const lease =
+      this.#options.settings.faults === 'on'
+        ? this.#leases.grant(command, wallMs())
+        : 'EVENTSIM_FAULTS is not on';
+    if (lease === undefined) return;
+    const refusal = typeof lease === 'string' ? lease : this.faults.start(command, nowMs() + lease);
+    for (const reporter of this.#reporters) {
+      const { instance, components } = reporter.identity;
+      if (components.some((component) => isMeantFor(command, instance, component)))
+        reporter.reply(command.id, refusal ?? null);
+    }
+    this.#checkLeases();
+  }
+
+  #attach(command: AttachCommand): void {
+    const { id, rules } = command;
+    const isTaken = this.#visitor !== undefined && this.#visitor.id !== id;
+    const lease = isTaken ? 'another run is attached to it' : this.#leases.grant(command, wallMs());
+    if (lease === undefined) return;
+    const isNew = typeof lease === 'number' && !this.#visitor;
+    if (isNew) this.#read(new Reader(decode('Rules', rules), this.topology));
+    if (typeof lease === 'number') this.#visitor = { id, expiresAtMs: nowMs() + lease };
+    for (const reporter of this.#reporters) {
+      // The run listens from the reply on.
+      reporter.reply(id, typeof lease === 'string' ? lease : null);
+      if (isNew) reporter.introduce();
+    }
+    this.#checkLeases();
+  }
+
+  #checkLeases(): void {
+    clearTimeout(this.#leaseCheck);
+    if (this.#visitor && nowMs() >= this.#visitor.expiresAtMs) {
+      this.#visitor = undefined;
+      this.#read(this.#ownReader);
+    }
+    if (this.faults.inForce(nowMs()).size > 0 || this.#visitor)
+      this.#leaseCheck = setTimeout(() => this.#checkLeases(), leaseCheckMs).unref();
+    // Commands in force are read before our owner has us in hand.
+    queueMicrotask(() => this.#options.onFaults?.());
   }
 }

@@ -29,8 +29,12 @@ const modes = {
   hardened: 'Hardened: the same kills, but each worker acks only when its output is confirmed.',
 };
 
-function scenarioFor(mode: string, store: string | undefined, seed: number | undefined): Scenario {
-  const scenario = loadScenario(scenarioPath);
+async function scenarioFor(
+  mode: string,
+  store: string | undefined,
+  seed: number | undefined,
+): Promise<Scenario> {
+  const scenario = await loadScenario(scenarioPath);
   scenario.name = `the ${mode} example under kills`;
   scenario.seed = seed ?? scenario.seed;
   scenario.system.env.MODE = mode;
@@ -67,7 +71,7 @@ export async function demo(options: DemoOptions, signal: AbortSignal): Promise<n
   const runs = await withSession({ settings, signal, progress }, async (session) => {
     const runIn = async (mode: keyof typeof modes): Promise<Report> => {
       progress.say(modes[mode]);
-      const report = await session.run(scenarioFor(mode, store, options.seed), join(folder, mode));
+      const report = await session.run(await scenarioFor(mode, store, options.seed), join(folder, mode));
       if (!options.json) print(`\n${summaryOf(report, inColour)}\n`);
       return report;
     };

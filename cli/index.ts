@@ -4,6 +4,7 @@ import { loadScenario } from '../simulation/scenario/load.js';
 import { settingsFrom } from './options.js';
 import { withSession } from './with-session.js';
 
+export type { ActionContext, CustomAction } from '../simulation/actions/custom.js';
 export type { Report, Verdict } from '../simulation/report/report.js';
 
 export interface RunScenarioOptions {
@@ -11,14 +12,21 @@ export interface RunScenarioOptions {
   seed?: number;
   /** The folder to record into. */
   out?: string;
+  /** Lets purgeQueue, deleteQueue and unbind act on the given broker. */
+  allowDestructive?: boolean;
   signal?: AbortSignal;
 }
 
 /** Does what `eventsim run` does. It rejects on bad input, and resolves with the report whatever the verdict. */
 export async function runScenario(path: string, options: RunScenarioOptions = {}): Promise<Report> {
-  const scenario = loadScenario(path);
+  const scenario = await loadScenario(path);
   const { seed = scenario.seed, out, signal = new AbortController().signal } = options;
-  return withSession({ settings: settingsFrom(options), signal, progress: silentProgress }, (session) =>
-    session.run({ ...scenario, seed }, out),
+  return withSession(
+    {
+      settings: settingsFrom(options, { allowDestructive: options.allowDestructive }),
+      signal,
+      progress: silentProgress,
+    },
+    (session) => session.run({ ...scenario, seed }, out),
   );
 }

@@ -37,6 +37,13 @@ faults:
   # - disconnect: { component: shipping }
   #   at: 1s
   # - drop: { from: billing, to: shipping, count: 5 }
+  # - pause: { component: shipping }
+  #   when: components.shipping.received >= 50
+  #   for: 2s
+
+# What must stay true throughout:
+# constraints:
+#   shipping: { holds: instances >= 1 && queueDepth < 500, grace: 3s }
 
 expect:
   - lifecycles.lost == 0

@@ -4,8 +4,11 @@ import { Command, CommanderError, Option } from 'commander';
 import { exitCodes, InputError } from '../runtime/errors.js';
 import { redact } from '../runtime/secrets.js';
 import type { DemoOptions } from './demo.js';
-import { type RunOptions, wholeNumber } from './options.js';
+import type { ExperimentFlags } from './experiments.js';
+import { repeated, wholeNumber } from './options.js';
 import type { ProxyFlags } from './proxy.js';
+import type { ReportFlags } from './report.js';
+import type { RunFlags } from './run.js';
 import type { ToolOptions } from './tool.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
@@ -66,19 +69,57 @@ runCommand(
     process.exitCode = await (await import('./demo.js')).demo(options, signal);
   });
 
+runCommand('run <scenario>', 'run a scenario and give a verdict', 'run orders.yaml --seed 7 --out recording')
+  .option('--junit <file>', 'also write JUnit XML')
+  .option('--allow-destructive', 'let purgeQueue, deleteQueue and unbind act on the given broker')
+  .action(async (path: string, options: RunFlags) => {
+    process.exitCode = await (await import('./run.js')).run(path, options, signal);
+  });
+
+program
+  .command('report')
+  .argument('<dir>', 'a recording')
+  .description('judge a recording again, or compare two')
+  .option('--expect <expression>', "in place of the run's expectations; may be repeated", repeated, [])
+  .option('--scenario <file>', 'take the expectations and constraints from this scenario')
+  .option('--compare <dir>', 'show what has changed since this other recording')
+  .option('--junit <file>', 'also write JUnit XML')
+  .option('--json', 'print only JSON on standard output')
+  .addHelpText('after', "\nExample:\n  eventsim report recording --expect 'latency.p99 < 50'")
+  .action(async (folder: string, flags: ReportFlags) => {
+    process.exitCode = await (await import('./report.js')).report(folder, flags);
+  });
+
+program
+  .command('trace')
+  .argument('<dir>', 'a recording')
+  .argument('<key>', "a lifecycle's key")
+  .description("draw one lifecycle's causes and consequences")
+  .option('--json', 'print only JSON on standard output')
+  .addHelpText('after', '\nExample:\n  eventsim trace recording order-17')
+  .action(async (folder: string, key: string, flags: { json?: boolean }) =>
+    (await import('./trace.js')).trace(folder, key, flags),
+  );
+
 runCommand(
-  'run <scenario>',
-  'run a scenario and give a verdict',
-  'run orders.yaml --seed 7 --out recording',
-).action(async (path: string, options: RunOptions) => {
-  process.exitCode = await (await import('./run.js')).run(path, options, signal);
-});
+  'experiments',
+  "repeat the original framework's experiments on the example, and compare the results",
+  'experiments --only intercept',
+)
+  .option('--only <name>', 'just the series whose name starts with this; may be repeated', repeated, [])
+  .action(async (flags: ExperimentFlags) => (await import('./experiments.js')).experiments(flags, signal));
 
 command(
   'tool',
   'keep the live model of monitored systems, and serve it with their metrics',
   'tool --broker amqp://localhost --port 9470',
 )
+  .option(
+    '--constraints <file>',
+    'keep checking those of this file or scenario; may be repeated',
+    repeated,
+    [],
+  )
   .option('--host <address>', 'where to listen (default: 127.0.0.1)')
   .option('--port <n>', 'the HTTP port (default: 9470)', wholeNumber)
   .option('--heartbeat-interval <duration>', 'how often adapters are expected to report (default: 1s)')
@@ -95,7 +136,7 @@ command(
   .option(
     '--listen <[component=][host:]port>',
     'a port to listen on; may be repeated (default: 5673, on loopback)',
-    (text: string, all: string[]) => [...all, text],
+    repeated,
     [],
   )
   .addOption(

@@ -20,6 +20,8 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+export const repeated = (text: string, all: string[]): string[] => [...all, text];
+
 function readSettingsFile(path: string): object {
   const text = readTextFile(path);
   try {

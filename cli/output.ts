@@ -1,4 +1,5 @@
 import { redact } from '../runtime/secrets.js';
+import { plainJson } from '../runtime/text.js';
 
 export function print(text: string): void {
   process.stdout.write(redact(text));
@@ -6,7 +7,7 @@ export function print(text: string): void {
 
 export function printJson(value: unknown): void {
   const safe = (_key: string, field: unknown): unknown => (typeof field === 'string' ? redact(field) : field);
-  process.stdout.write(`${JSON.stringify(value, safe, 2)}\n`);
+  process.stdout.write(`${plainJson(JSON.stringify(value, safe, 2))}\n`);
 }
 
 export const inColour = process.stdout.isTTY && process.stdout.hasColors();

@@ -1,17 +1,27 @@
 import { exitCodes } from '../runtime/errors.js';
+import { junitOf, unfinishedJunit } from '../simulation/report/junit.js';
 import { progressOn } from '../simulation/report/progress.js';
 import { summaryOf } from '../simulation/report/summary.js';
 import { loadScenario } from '../simulation/scenario/load.js';
+import { writeJunit } from './junit-file.js';
 import { type RunOptions, settingsFrom } from './options.js';
 import { inColour, print, printJson } from './output.js';
 import { withSession } from './with-session.js';
 
-export async function run(path: string, options: RunOptions, signal: AbortSignal): Promise<number> {
-  const settings = settingsFrom(options);
-  const scenario = loadScenario(path);
+export interface RunFlags extends RunOptions {
+  junit?: string;
+  allowDestructive?: boolean;
+}
+
+export async function run(path: string, options: RunFlags, signal: AbortSignal): Promise<number> {
+  // Whatever happens next, the file of an earlier run must not be taken for this one's.
+  writeJunit(options.junit, () => unfinishedJunit(path));
+  const settings = settingsFrom(options, { allowDestructive: options.allowDestructive });
+  const scenario = await loadScenario(path);
   const report = await withSession({ settings, signal, progress: progressOn(process.stderr) }, (session) =>
     session.run({ ...scenario, seed: options.seed ?? scenario.seed }, options.out),
   );
+  writeJunit(options.junit, () => junitOf(report));
   if (options.json) printJson(report);
   else print(`\n${summaryOf(report, inColour)}`);
   return exitCodes[report.verdict];

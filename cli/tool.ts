@@ -1,13 +1,21 @@
 import { once } from 'node:events';
 import { InputError } from '../runtime/errors.js';
+import type { StatedConstraints } from '../tool/systems.js';
 import { startTool } from '../tool/tool.js';
 import { type CommonOptions, settingsFrom } from './options.js';
 
 export interface ToolOptions extends CommonOptions {
+  constraints: string[];
   host?: string;
   port?: number;
   heartbeatInterval?: string;
   heartbeatTolerance?: string;
+}
+
+async function constraintsIn(paths: readonly string[]): Promise<StatedConstraints[]> {
+  if (paths.length === 0) return [];
+  const { loadConstraints } = await import('../simulation/scenario/load.js');
+  return paths.map((path) => loadConstraints(path));
 }
 
 export async function tool(options: ToolOptions, signal: AbortSignal): Promise<number> {
@@ -18,7 +26,7 @@ export async function tool(options: ToolOptions, signal: AbortSignal): Promise<n
       'The Tool needs the broker that the adapters report to: give --broker or EVENTSIM_BROKER_URL.',
     );
   }
-  const running = await startTool(settings);
+  const running = await startTool(settings, await constraintsIn(options.constraints));
   if (!signal.aborted) await once(signal, 'abort');
   await running.stop();
   return 0;

@@ -39,14 +39,16 @@ export class ChannelStops {
     const { topology } = survey.ledger;
     if (has(publish, 'http')) return this.#unanswered(publish);
     const delivered = this.#trail.deliveriesOf(publish);
-    if (delivered.length > 0 && !topology.isPredictable(publish)) return [];
-    const fate = delivered.length > 0 ? undefined : this.#fateAtBroker(publish);
+    // A misrouted message is withheld from its route, and delivered all the same.
+    const isThrough = delivered.length > 0 && !has(publish, 'withheld');
+    if (isThrough && !topology.isPredictable(publish)) return [];
+    const fate = isThrough ? undefined : this.#fateAtBroker(publish);
 
     const queues = destinationsOf(publish, this.#trail, survey);
-    if (queues.length === 0 || publish.returned) {
+    if (queues.length === 0 || fate?.cause === causes.unroutable) {
       const finding = fate ?? this.#strayed(publish);
       const stop = { from: publish.component, to: routeName(publish), inside: false, deadEnd: true };
-      return delivered.length > 0 ? [] : [{ ...stop, ...finding }];
+      return isThrough ? [] : [{ ...stop, ...finding }];
     }
     return queues.flatMap((queue): Stop[] => {
       const consumers = survey.consumersAfter(queue, publish.routingKey);
@@ -80,8 +82,15 @@ export class ChannelStops {
 
   #fateAtBroker(publish: Publish): Finding | undefined {
     if (has(publish, 'withheld')) return broken(faultKind(publish.fault) || causes.unexplained);
-    if (publish.returned) return broken(causes.unroutable);
+    if (publish.returned) {
+      const [upset] = this.#survey.queuesOf(publish).flatMap((queue) => this.#upsetOf(publish, queue) ?? []);
+      return broken(upset ?? causes.unroutable);
+    }
     return publish.refused ? broken(causes.refused) : undefined;
+  }
+
+  #upsetOf(step: Publish | Delivery, queue: string): string | undefined {
+    return this.#survey.upsetOf(queue, step.incarnation.corrected(step.startMs));
   }
 
   /** We know of no queue for it. */
@@ -131,6 +140,10 @@ export class ChannelStops {
 
   #vanished(publish: Publish, queue: string, delivered: readonly Delivery[]): Finding {
     const survey = this.#survey;
+    const [upset] = survey
+      .queuesAfter(queue, publish.routingKey)
+      .flatMap((name) => this.#upsetOf(publish, name) ?? []);
+    if (upset !== undefined) return broken(upset);
     const consumers = survey.ledger.topology.consumersOf(queue);
     const mishaps = [...survey.ledger.incarnations.values()]
       .filter((incarnation) => consumers.some((name) => incarnation.components.has(name)))
@@ -191,9 +204,10 @@ export class ChannelStops {
     }
     if (has(offer, 'anonymous')) return inside(component, 'open', doubts.blind);
     const found = this.#locate(queue, routingKey);
+    const upset = this.#upsetOf(offer, queue);
     // A quorum queue drops a message at its delivery limit.
-    if (!found && offer.settled === 'requeued') return inside(component, 'broken', causes.givenUp);
-    const finding = found ?? broken(mishapAfter(incarnation, offer.number) ?? causes.unexplained);
+    if (!found && !upset && offer.settled === 'requeued') return inside(component, 'broken', causes.givenUp);
+    const finding = found ?? broken(upset ?? mishapAfter(incarnation, offer.number) ?? causes.unexplained);
     const hadSent = finding.state === 'broken' && this.#trail.publishesBeside(offer).length > 0;
     const hop = { from: offer.from || component, to: component, inside: false };
     return { ...hop, ...finding, starves: hadSent ? component : undefined };

@@ -7,6 +7,7 @@ import { Parts } from './parts.js';
 import { type Delivery, has, isConsumed } from './steps.js';
 import { inside, mishapAfter, type Stop } from './stop.js';
 import type { Survey } from './survey.js';
+import { whoAccepted } from './taint.js';
 import type { Trail } from './trail.js';
 
 /** How a lifecycle fared at one entry of `endsAt`. With no `stop`, the entry is met. */
@@ -65,8 +66,13 @@ export function judgeEntry(key: string, places: readonly Place[], trail: Trail, 
   const invalid = handled.find((delivery) => has(delivery, 'invalid'));
   if (invalid) return stopAt(invalid, 'broken', causes.invalid);
   const unchecked = handled.find((delivery) => has(delivery, 'unchecked'));
-  if (unchecked) return stopAt(unchecked, 'open', doubts.undecided);
-  if (handled.length > 0 && isStored !== false) {
+  if (handled[0] && isStored !== false) {
+    const accepter = whoAccepted(trail, survey, handled[0].component);
+    // `valid` can't be evaluated on what is left of the body, so it does not hold.
+    if (unchecked && accepter !== undefined) return stopAt(unchecked, 'broken', causes.invalid);
+    if (unchecked) return stopAt(unchecked, 'open', doubts.undecided);
+    if (accepter !== undefined && survey.rules.valid === null)
+      return { ...result, stop: inside(accepter, 'open', doubts.tainted) };
     const splitter = isStored ? undefined : parts.whoLostOne(handled);
     return splitter === undefined ? result : { ...result, stop: inside(splitter, 'open', doubts.partial) };
   }

@@ -1,7 +1,7 @@
 import type { Ending, ObservationBatch } from '../schemas/generated.js';
 import { Ranges } from './ranges.js';
 
-const severity: Record<Ending, number> = { clean: 0, crashed: 1, killed: 2 };
+const severity: Record<Ending, number> = { clean: 0, crashed: 1, stopped: 2, killed: 3 };
 
 /** Below this, an apparent offset is the batch's time in transit, and correcting for it would add error. */
 const leastOffsetMs = 50;
@@ -19,6 +19,8 @@ export class Incarnation {
   inFlight = 0;
   /** By this incarnation's clock. */
   lastTrafficMs = -Infinity;
+  /** Observations below this number were made before anyone was watching. */
+  baseline = 0;
   #total = 0;
   #leastDelayMs = Infinity;
 
@@ -38,6 +40,12 @@ export class Incarnation {
       this.#leastDelayMs = Math.min(this.#leastDelayMs, arrivedAtMs - batch.sentAtMs);
     this.expect(end);
     return this.seen.add(batch.first, end);
+  }
+
+  watchFrom(baseline: number): void {
+    this.baseline = baseline;
+    this.seen.add(0, baseline);
+    this.expect(baseline);
   }
 
   /** At least this many observations were made. */
@@ -62,7 +70,7 @@ export class Incarnation {
   }
 
   get died(): boolean {
-    return this.ending === 'crashed' || this.ending === 'killed';
+    return this.ending !== undefined && this.ending !== 'clean';
   }
 
   /** One of its timestamps, on the clock of whoever received its batches. */

@@ -3,11 +3,24 @@ import { type EntryResult, judgeEntry } from './entry.js';
 import type { Ledger } from './ledger.js';
 import { causes, doubts, type Loss, type Outcome } from './outcome.js';
 import { whoParked } from './parking.js';
+import { standingOf } from './scope.js';
 import { byText } from '../schemas/sets.js';
 import { type Source, sourceOf } from './source.js';
-import { has, type Step } from './steps.js';
+import { type Delivery, endOf, has, type Step } from './steps.js';
 import { type LifecycleRules, type Scene, Survey } from './survey.js';
+import { whoAccepted, withCorruption } from './taint.js';
 import { Trail } from './trail.js';
+
+/** A chain of this many publishes and deliveries is taken for a cycle. Judging it would cost the square. */
+export const maxDepth = 400;
+
+export interface Judgement {
+  outcome: Outcome;
+  trail: Trail;
+  source: Source;
+  /** For each entry of `endsAt`, the deliveries by which it was met. */
+  handled: Delivery[][];
+}
 
 /** Gives each lifecycle its one class. A judge holds for the ledger as it stood when the judge was made. */
 export class Judge {
@@ -19,29 +32,52 @@ export class Judge {
     for (const key of ledger.keys()) {
       const steps = ledger.stepsOf(key);
       const fresh = steps.filter((step) => step.type === 'delivery').filter((step) => this.#isMoving(step));
-      if (fresh.length === 0 || !this.#sourceInScope(new Trail(steps))) continue;
+      if (fresh.length === 0 || !this.#placed(new Trail(steps))) continue;
       for (const delivery of fresh) this.survey.busyQueues.add(delivery.queue);
     }
   }
 
   *outcomes(): Generator<[key: string, outcome: Outcome]> {
+    for (const [key, { outcome }] of this.judgements()) yield [key, outcome];
+  }
+
+  *judgements(): Generator<[key: string, judgement: Judgement]> {
     for (const key of this.survey.ledger.keys()) {
-      const outcome = this.outcomeOf(key);
-      if (outcome) yield [key, outcome];
+      const judgement = this.judgementOf(key);
+      if (judgement) yield [key, judgement];
     }
   }
 
   /** Undefined for a key that is no lifecycle of this run. */
   outcomeOf(key: string): Outcome | undefined {
+    return this.judgementOf(key)?.outcome;
+  }
+
+  judgementOf(key: string): Judgement | undefined {
     const { survey } = this;
     const trail = new Trail(survey.ledger.stepsOf(key));
-    const source = this.#sourceInScope(trail);
-    if (!source) return undefined;
-    if (source.state === 'refused') return { class: 'refused' };
-    if (source.state === 'repeated') return unknownAt(source.component, doubts.repeated);
-    if (source.state === 'uncertain') return unknownAt(source.component, doubts.blind);
+    const placed = this.#placed(trail);
+    if (!placed) return undefined;
+    const { source, isWatched } = placed;
+    const unjudged = (outcome: Outcome): Judgement => ({ outcome, trail, source, handled: [] });
+    if (!isWatched) return unjudged(unknownAt(source.component, doubts.unwatched));
+    if (source.state === 'refused') return unjudged({ class: 'refused' });
+    if (source.state === 'repeated') return unjudged(unknownAt(source.component, doubts.repeated));
+    if (source.state === 'uncertain') return unjudged(unknownAt(source.component, doubts.blind));
+    if (trail.steps.length > maxDepth && trail.depth > maxDepth)
+      return unjudged(unknownAt(busiest(trail), doubts.cycling));
 
     const entries = survey.ends.map((places) => judgeEntry(key, places, trail, survey));
+    return {
+      outcome: this.#outcome(trail, source, entries),
+      trail,
+      source,
+      handled: entries.map((entry) => entry.handled),
+    };
+  }
+
+  #outcome(trail: Trail, source: Source, entries: readonly EntryResult[]): Outcome {
+    const { survey } = this;
     const stops = entries
       .flatMap((entry) => entry.stop ?? [])
       .sort(
@@ -59,12 +95,17 @@ export class Judge {
     if (loss) return this.#lost(trail, source, loss);
     const open = stops.find((stop) => stop.state === 'open');
     if (open) return { class: 'unknown', loss: lossOf(open) };
-    return this.#succeeded(trail, source, entries);
+    // It may have been filtered only because it was damaged.
+    const [accepter] = stops.flatMap((stop) => whoAccepted(trail, survey, stop.to) ?? []);
+    return accepter === undefined
+      ? this.#succeeded(trail, source, entries)
+      : unknownAt(accepter, doubts.tainted);
   }
 
-  #sourceInScope(trail: Trail): Source | undefined {
+  #placed(trail: Trail): { source: Source; isWatched: boolean } | undefined {
     const source = sourceOf(trail, this.survey);
-    return source && source.startMs <= (this.survey.scene.cutoffMs ?? Infinity) ? source : undefined;
+    const standing = source && standingOf(trail, source, this.survey);
+    return source && standing !== 'outside' ? { source, isWatched: standing === 'judged' } : undefined;
   }
 
   /** It was observed while the queues were being looked at, so that look says nothing of it. */
@@ -83,12 +124,14 @@ export class Judge {
           faultKind(step.fault) === causes.kill ||
           (step.from !== '' && step.from !== source.component),
     );
-    return { class: entered ? 'failed' : 'neverEntered', loss: lossOf(loss) };
+    return {
+      class: entered ? 'failed' : 'neverEntered',
+      loss: withCorruption(lossOf(loss), trail, this.survey),
+    };
   }
 
   #succeeded(trail: Trail, source: Source, entries: readonly EntryResult[]): Outcome {
     const met = entries.filter((entry) => !entry.stop);
-    const endOf = (step: Step): number => step.incarnation.corrected(step.endMs);
     const ends = met
       .filter((entry) => entry.handled.length > 0)
       .map((entry) => entry.handled.reduce((first, step) => Math.min(first, endOf(step)), Infinity));
@@ -110,6 +153,14 @@ const unknownAt = (component: string, cause: string): Outcome => ({
   class: 'unknown',
   loss: { from: component, to: component, cause },
 });
+
+function busiest({ deliveries }: Trail): string {
+  const counts = new Map<string, number>();
+  for (const { component } of deliveries) counts.set(component, (counts.get(component) ?? 0) + 1);
+  // The components of one cycle differ by at most a lap, and that must not decide.
+  const most = Math.max(...counts.values());
+  return [...counts].flatMap(([name, count]) => (count * 2 > most ? [name] : [])).sort()[0] ?? '';
+}
 
 function hadSecondAttempt(trail: Trail, survey: Survey): boolean {
   const passed = trail.deliveries.filter((delivery) => !has(delivery, 'withheld'));

@@ -14,6 +14,12 @@ export class Ledger {
   readonly topology = new Topology();
   readonly flow = new Flow();
   readonly #steps = new Map<string, Map<string, Step>>();
+  readonly #view: ((row: Observation) => Observation) | undefined;
+
+  /** `view` stands between each observation and the fold. */
+  constructor(view?: (row: Observation) => Observation) {
+    this.#view = view;
+  }
 
   get size(): number {
     return this.#steps.size;
@@ -27,7 +33,7 @@ export class Ledger {
 
   /** Returns the observations that were new. Throws on a malformed batch, and then changes nothing. */
   add(batch: ObservationBatch, arrivedAtMs: number): Observation[] {
-    const rows = unpackBatch(batch);
+    const rows = this.#view ? unpackBatch(batch).map(this.#view) : unpackBatch(batch);
     const incarnation = this.incarnation(batch.incarnation);
     return incarnation.take(batch, arrivedAtMs).flatMap(([from, to]) => {
       const fresh = rows.slice(from - batch.first, to - batch.first);

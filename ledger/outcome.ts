@@ -26,6 +26,9 @@ export type Outcome =
 /** Beside these, a cause can be the kind of an injected fault. */
 export const causes = {
   kill: 'kill',
+  stop: 'stop',
+  corrupt: 'corrupt',
+  misroute: 'misroute',
   crash: 'crash',
   connectionLost: 'connection or channel lost',
   givenUp: 'requeued until the broker gave up',
@@ -53,6 +56,9 @@ export const doubts = {
   moved: 'it may have gone to an error or retry queue',
   partial: 'it was split, and a part did not arrive',
   undecided: 'an expression could not be evaluated',
+  tainted: 'a corrupted or misrouted message was accepted',
+  cycling: 'it goes round in a cycle',
+  unwatched: 'part of it came before the run could watch',
   repeated: 'its key was emitted more than once',
 } as const;
 

@@ -12,6 +12,8 @@ interface Common {
   exchange: string;
   routingKey: string;
   flags: number;
+  digest: number;
+  group: string;
   startMs: number;
   endMs: number;
   /** The fault that withheld it. */
@@ -21,7 +23,6 @@ interface Common {
 export interface Publish extends Common {
   type: 'publish';
   parents: readonly number[];
-  digest: number;
   confirmed: boolean;
   refused: boolean;
   returned: boolean;
@@ -44,6 +45,10 @@ export type Step = Publish | Delivery;
 
 export const has = (step: Step, flag: keyof typeof Flag): boolean => (step.flags & Flag[flag]) !== 0;
 
+/** On the judge's clock. */
+export const startOf = (step: Step): number => step.incarnation.corrected(step.startMs);
+export const endOf = (step: Step): number => step.incarnation.corrected(step.endMs);
+
 /** The broker will not offer the message again. */
 export const isConsumed = (delivery: Delivery): boolean =>
   delivery.settled === 'acked' || has(delivery, 'autoAck');
@@ -59,13 +64,21 @@ export function startStep(row: Observation, incarnation: Incarnation, id: string
     exchange: row.exchange,
     routingKey: row.routingKey,
     flags: 0,
+    digest: row.digest,
+    group: row.group,
     startMs: Infinity,
     endMs: -Infinity,
     fault: '',
   };
   if (row.kind === 'sent' || row.kind === 'confirmed' || row.kind === 'refused' || row.kind === 'returned') {
-    const { parents, digest } = row;
-    return { type: 'publish', parents, digest, confirmed: false, refused: false, returned: false, ...common };
+    return {
+      type: 'publish',
+      parents: row.parents,
+      confirmed: false,
+      refused: false,
+      returned: false,
+      ...common,
+    };
   }
   return {
     type: 'delivery',

@@ -33,6 +33,7 @@ export function mishapAfter(incarnation: Incarnation, number: number): string | 
   const fault = at === undefined ? undefined : incarnation.severs.get(at)?.fault;
   // A program that exits over a broken connection has the break as its cause.
   if (fault) return faultKind(fault);
-  if (incarnation.died) return incarnation.ending === 'killed' ? causes.kill : causes.crash;
+  if (incarnation.ending === 'killed') return causes.kill;
+  if (incarnation.died) return incarnation.ending === 'stopped' ? causes.stop : causes.crash;
   return at === undefined ? undefined : causes.connectionLost;
 }

@@ -3,14 +3,17 @@ import { Incarnation } from './incarnation.js';
 import type { Ledger } from './ledger.js';
 import { closure } from '../schemas/sets.js';
 import { matchesGlob } from '../schemas/topic.js';
-import type { Route } from '../schemas/topology.js';
+import type { QueueState, Route } from '../schemas/topology.js';
 
 export type LifecycleRules = Omit<Rules, 'system' | 'systemVersion' | 'run'>;
 
-export interface QueueState {
-  exists: boolean;
-  depth: number;
-  consumers: number;
+/** A fault at the broker, which no adapter sees. It can account for messages sent between these times. */
+export interface Upset {
+  cause: string;
+  /** Null for every queue, and for no bound. */
+  queue: string | null;
+  fromMs: number | null;
+  toMs: number | null;
 }
 
 /** A live adapter's word on how many observations it had made, before and after the queues were looked at. */
@@ -33,6 +36,9 @@ export interface Scene {
   stored?: ReadonlySet<string> | undefined;
   /** Lifecycles that began later are not judged. */
   cutoffMs?: number | undefined;
+  /** For a system that was already running: by when it had been watched for long enough to know its sources. */
+  settledMs?: number | undefined;
+  upsets?: readonly Upset[];
 }
 
 /** For a judgement in passing, which takes the given processes to be up to date. */
@@ -84,6 +90,16 @@ export class Survey {
 
   get blindComponents(): string[] {
     return [...this.#blind].sort();
+  }
+
+  /** The first upset that could have taken a message which was sent to this queue at this time. */
+  upsetOf(queue: string, sentMs: number): string | undefined {
+    return this.scene.upsets?.find(
+      (upset) =>
+        (upset.queue ?? queue) === queue &&
+        sentMs >= (upset.fromMs ?? -Infinity) &&
+        sentMs <= (upset.toMs ?? Infinity),
+    )?.cause;
   }
 
   /** A component reaches itself. */

@@ -35,6 +35,28 @@ export class Trail {
     }
   }
 
+  causesOf(step: Step): Step[] {
+    return [...(this.#causes.get(step) ?? [])];
+  }
+
+  effectsOf(step: Step): Step[] {
+    return [...(this.#effects.get(step) ?? [])];
+  }
+
+  /** The number of steps in its longest chain of causes. */
+  get depth(): number {
+    const depths = new Map(this.steps.filter((step) => !this.#causes.has(step)).map((step) => [step, 1]));
+    let deepest = 0;
+    for (const [step, depth] of depths) {
+      deepest = Math.max(deepest, depth);
+      for (const effect of this.effectsOf(step)) {
+        const before = this.causesOf(effect).map((cause) => depths.get(cause) ?? NaN);
+        if (!before.includes(NaN)) depths.set(effect, 1 + before.reduce((a, b) => Math.max(a, b)));
+      }
+    }
+    return deepest;
+  }
+
   deliveriesOf(publish: Publish): Delivery[] {
     return [...(this.#effects.get(publish) ?? [])].filter((step) => step.type === 'delivery');
   }

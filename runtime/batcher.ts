@@ -2,7 +2,8 @@ import { nowMs } from './clock.js';
 import type { JournalWriter } from './journal.js';
 import { letter, type Outbox } from './outbox.js';
 import { packBatch } from '../schemas/batch.js';
-import type { Ending } from '../schemas/generated.js';
+import { countRow, noCounts } from '../schemas/counts.js';
+import type { Counts, Ending } from '../schemas/generated.js';
 import type { BatchHeader, Observation } from '../schemas/observation.js';
 import { exchanges, routingKey } from '../schemas/routing.js';
 
@@ -20,6 +21,7 @@ export class Batcher {
   readonly #identity: Identity;
   readonly #outbox: Pick<Outbox, 'send'>;
   readonly #onError: (error: unknown) => void;
+  readonly #counts = new Map<string, Counts>();
   readonly #unconfirmed = new Set<number>();
   #journal: JournalWriter | undefined;
   #rows: Observation[] = [];
@@ -39,8 +41,15 @@ export class Batcher {
     this.#writeAhead();
   }
 
+  countsOf(component: string): Counts {
+    let counts = this.#counts.get(component);
+    if (!counts) this.#counts.set(component, (counts = noCounts()));
+    return counts;
+  }
+
   add(row: Observation): void {
     this.#writeAhead(row);
+    countRow(this.countsOf(row.component), row);
     this.next++;
     this.#rows.push(row);
     this.#weight += 1 + row.keys.length;

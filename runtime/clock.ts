@@ -3,6 +3,9 @@ import { setTimeout as delay } from 'node:timers/promises';
 /** Epoch milliseconds with a fraction, which never step backwards. */
 export const nowMs = (): number => performance.timeOrigin + performance.now();
 
+/** The time of day, which `skewClock` leaves alone. */
+export const wallMs = Date.now.bind(Date);
+
 export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   await delay(Math.max(0, ms), undefined, { signal });
 }

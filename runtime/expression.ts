@@ -84,6 +84,24 @@ export function pathsIn(source: string, variables: Variables): string[][] {
   );
 }
 
+export const valueAt = (root: unknown, path: readonly string[]): unknown =>
+  path.reduce((value, part) => (value as Partial<Record<string, unknown>> | undefined)?.[part], root) ?? null;
+
+/** A misspelt field would otherwise show only later, as a check that could not be evaluated. Lists aren't looked into. */
+export function unknownFieldIn(paths: readonly string[][], shape: object): string | undefined {
+  for (const path of paths.filter(([root = '']) => root in shape)) {
+    let value: unknown = shape;
+    for (const [depth, part] of path.entries()) {
+      if (Array.isArray(value)) break;
+      const fields = Object.keys(value as object);
+      if (!fields.includes(part))
+        return `${path.slice(0, depth).join('.')} has no ${quoted(part)}.${nearest(part, fields)}`;
+      value = (value as Record<string, unknown>)[part];
+    }
+  }
+  return undefined;
+}
+
 /** The library's messages go on to draw the source over several lines. */
 export const summaryOf = (error: unknown): string => messageOf(error).split('\n', 1).join('');
 

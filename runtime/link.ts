@@ -6,7 +6,7 @@ import { InputError, messageOf } from './errors.js';
 import { redact } from './secrets.js';
 
 const connectTimeoutMs = 10_000;
-const retryMs = { first: 100, most: 5000 };
+const retryMs = { first: 100, most: 2000 };
 
 /** The probe must not observe the connection that carries its observations. */
 export const ownConnections = new WeakSet<object>();

@@ -1,6 +1,6 @@
 import { parse, parseNumberAndBigInt } from 'lossless-json';
 import { maxKeyLength } from '../schemas/origin.js';
-import { celValue } from './expression.js';
+import { celValue, type Expression } from './expression.js';
 
 export const messageVariableTypes = {
   body: 'dyn',
@@ -82,4 +82,13 @@ export function keysFrom(result: unknown): string[] {
     return key;
   });
   return keys.length > 1 ? [...new Set(keys)] : keys;
+}
+
+/** The group within which a message's order matters. Empty if it has none. */
+export function groupFrom(expression: Expression | undefined, variables: object): string {
+  try {
+    return expression ? keysFrom(expression(variables)).join(', ').slice(0, maxKeyLength) : '';
+  } catch {
+    return '';
+  }
 }

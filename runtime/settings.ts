@@ -18,6 +18,7 @@ export interface Settings {
   run: string;
   testbed: string;
   faults: 'on' | 'off';
+  allowDestructive: boolean;
   heartbeatInterval: string;
   heartbeatTolerance: number;
   maxPendingBytes: number;
@@ -45,6 +46,15 @@ const cacheHome = process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
 
 convict.addFormat({ name: 'positive', validate: positive, coerce: Number });
 
+// convict's own Boolean takes every word but `false` for true.
+convict.addFormat({
+  name: 'consent',
+  validate(value: unknown) {
+    if (typeof value !== 'boolean') throw new Error('must be true or false');
+  },
+  coerce: (value: string) => value === 'true' || (value !== 'false' && value),
+});
+
 const schema: convict.Schema<Settings> = {
   brokerUrl: { env: 'EVENTSIM_BROKER_URL', default: '', format: brokerAddress, sensitive: true },
   upstreamUrl: { env: 'EVENTSIM_UPSTREAM_URL', default: '', format: brokerAddress, sensitive: true },
@@ -62,6 +72,7 @@ const schema: convict.Schema<Settings> = {
   run: { env: 'EVENTSIM_RUN', default: '', format: String },
   testbed: { env: 'EVENTSIM_TESTBED', default: '', format: String },
   faults: { env: 'EVENTSIM_FAULTS', default: 'off', format: ['on', 'off'] },
+  allowDestructive: { env: 'EVENTSIM_ALLOW_DESTRUCTIVE', default: false, format: 'consent' },
   heartbeatInterval: { env: 'EVENTSIM_HEARTBEAT_INTERVAL', default: '1s', format: duration },
   heartbeatTolerance: { env: 'EVENTSIM_HEARTBEAT_TOLERANCE', default: 3, format: 'positive' },
   maxPendingBytes: { env: 'EVENTSIM_MAX_PENDING_BYTES', default: 16 * 2 ** 20, format: 'positive' },

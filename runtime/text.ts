@@ -1,9 +1,9 @@
 import { closest } from 'fastest-levenshtein';
 
-/** Users' text on one line, with nothing in it that a terminal would obey. */
+/** Users' text on one line, with nothing in it that a terminal would obey or XML would refuse. */
 export function plain(text: string): string {
   return text.replace(
-    /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu,
+    /[\p{Cc}\p{Cs}\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]/gu,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
 }
@@ -18,3 +18,9 @@ export function nearest(name: string, valid: readonly string[]): string {
 }
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+export const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+
+/** JSON leaves these as they are, and a terminal would obey some of them. */
+export const plainJson = (json: string): string =>
+  json.replace(/[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g, plain);

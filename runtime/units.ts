@@ -15,6 +15,15 @@ export function parseDuration(text: string): number | undefined {
   return ms !== null && ms <= maxDurationMs ? ms : undefined;
 }
 
+const bytesPer = new Map(Object.entries({ b: 1, kb: 1e3, mb: 1e6, kib: 2 ** 10, mib: 2 ** 20 }));
+
+/** Bytes, from `10kB` or `1.5 MiB`. A small b would mean bits. */
+export function parseSize(text: string): number | undefined {
+  const [, count, name = ''] = /^(\d+(?:\.\d+)?) ?([kKM]?i?B)$/.exec(text.trim()) ?? [];
+  const bytes = Number(count) * (bytesPer.get(name.toLowerCase()) ?? NaN);
+  return bytes > 0 ? bytes : undefined;
+}
+
 /** Events per second, from `200/s`, `5000/min` or `1/2s`. */
 export function parseRate(text: string): number | undefined {
   const [, count, period] = /^(\d+(?:\.\d+)?) ?\/ ?(.+)$/.exec(text.trim()) ?? [];

@@ -44,6 +44,7 @@ export function packBatch(header: BatchHeader, rows: readonly Observation[]): Ob
     fault: rows.map((row) => intern(row.fault)),
     detail: rows.map((row) => intern(row.detail)),
     digest: rows.map((row) => row.digest),
+    group: rows.map((row) => intern(row.group)),
     keyCount: rows.map((row) => row.keys.length),
     keys,
     parentCount: rows.map((row) => row.parents.length),
@@ -95,6 +96,7 @@ export function unpackBatch(batch: ObservationBatch): Observation[] {
     fault: text(batch.fault, index),
     detail: text(batch.detail, index),
     digest: cell(batch.digest, index),
+    group: text(batch.group, index),
     keys: takeKeys(cell(batch.keyCount, index)),
     parents: takeParents(cell(batch.parentCount, index)),
   }));

@@ -50,6 +50,7 @@ export function declarationOf(method: number, fields: MethodFields): Declaration
         queue,
         exchange: text(extra['x-dead-letter-exchange']),
         routingKey: text(extra['x-dead-letter-routing-key']),
+        detail: typeof extra['x-max-length'] === 'number' ? String(extra['x-max-length']) : '',
         flags: extra['x-dead-letter-exchange'] === undefined ? 0 : Flag.deadLetters,
       };
     default:

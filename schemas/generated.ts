@@ -1,6 +1,20 @@
 // Generated from schemas/avro/ by `npm run generate`. Edit the schemas, not this file.
 /* oxlint-disable max-lines */
 
+/** Lends the rules of a run to adapters that it did not start, or renews their lease. A HealCommand ends it. */
+export interface AttachCommand {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  id: string;
+  /** By the sender's clock. The lease counts from here, so a replay has no effect. */
+  issuedAtMs: number;
+  leaseMs: number;
+  /** Avro, in the schema `Rules`. */
+  rules: Buffer;
+}
+
 export type Operation = 'add' | 'update' | 'remove';
 
 export type ChangeCause = 'mutation' | 'heartbeat' | 'observation' | 'expiry';
@@ -36,7 +50,7 @@ export interface Component {
   instances: number;
 }
 
-export type Ending = 'clean' | 'crashed' | 'killed';
+export type Ending = 'clean' | 'crashed' | 'killed' | 'stopped';
 
 /** Tells a proxy that a process behind it has exited. It refuses if that process is still connected. */
 export interface EndCommand {
@@ -51,6 +65,13 @@ export interface EndCommand {
 
 export type Step = 'deliver' | 'publish' | 'ack' | 'confirm';
 
+export interface Share {
+  incarnation: string;
+  limit: number;
+}
+
+export type Damage = 'bitFlip' | 'truncate' | 'unparseable' | 'field';
+
 /** Each kind reads those that it has. */
 export interface FaultOptions {
   delayMs: number;
@@ -60,6 +81,14 @@ export interface FaultOptions {
   fromBroker: boolean;
   bytesPerSecond: number;
   queue: null | string;
+  behind: number;
+  damage: Damage;
+  field: string;
+  /** JSON. */
+  value: string;
+  exchange: null | string;
+  routingKey: null | string;
+  offsetMs: number;
 }
 
 /** Starts a fault, or renews its lease. */
@@ -68,21 +97,32 @@ export interface FaultCommand {
   systemVersion: string;
   /** Empty outside a run. */
   run: string;
-  /** The kind, `#`, and a number. */
+  /** The kind, `#`, and what tells it from all others. */
   id: string;
   kind: string;
-  /** Where it acts. */
-  components: string[];
+  /** Where it acts. Null for any component. */
+  components: null | string[];
   /** Null for a fault on whole connections. */
   step: null | Step;
   /** Only messages that one of these components sent. */
   from: null | string[];
+  instance: null | string;
+  queue: null | string;
+  /** A topic pattern. */
+  routingKey: null | string;
+  /** CEL over the message. */
+  where: null | string;
   /** Hashed with a key to give its draw, from 0 to 1. */
   salt: string;
   /** Keys whose draw is at most this are hit. */
   threshold: number;
   /** The most hits over all instances. */
   limit: null | number;
+  /** How `limit` is split among adapters that have no folder in common. */
+  shares: null | Share[];
+  everyNth: null | number;
+  /** By the sender's clock. The lease counts from here, so a replay has no effect. */
+  issuedAtMs: number;
   /** The fault ends by itself this long after the last renewal. */
   leaseMs: number;
   /** Hit only this one of the steps that match, counted from 1. */
@@ -110,12 +150,29 @@ export interface HealCommand {
   id: string;
 }
 
+/** Since the process started. */
+export interface Counts {
+  received: number;
+  sent: number;
+  acked: number;
+  rejected: number;
+  requeued: number;
+  inFlight: number;
+}
+
+export interface DeclaredConstraint {
+  expression: string;
+  graceMs: number;
+}
+
 export interface ComponentStatus {
   name: string;
   /** Queues. */
   consumes: string[];
   /** A JSON object. */
   state: string;
+  counts: Counts;
+  constraints: DeclaredConstraint[];
 }
 
 /** A process is alive. The first one adds its instances to the snapshot. */
@@ -136,6 +193,10 @@ export interface Heartbeat {
   observed: number;
   /** Observations given up because the buffer was full. */
   shed: number;
+  /** By the clock of its observations, which never steps. */
+  sentAtMs: number;
+  /** The time of day as the program sees it. */
+  clockMs: number;
   components: ComponentStatus[];
 }
 
@@ -227,6 +288,7 @@ export interface ObservationBatch {
   fault: number[];
   detail: number[];
   digest: number[];
+  group: number[];
   /** How many entries of `keys` belong to each observation. */
   keyCount: number[];
   keys: number[];
@@ -303,9 +365,22 @@ export interface Rules {
   /** Tried first, for messages in a queue or on their way to it. */
   queueKeys: NamedKey[];
   bodies: BodyFormat[];
+  /** CEL over the message: the group within which order matters. */
+  group: null | string;
+}
+
+/** Element: a constraint that has been false for longer than its grace. It is removed when it holds again. */
+export interface Violation {
+  /** Null for the whole system. */
+  component: null | string;
+  expression: string;
+  sinceMs: number;
+  /** A JSON object of the values that it reads. */
+  observed: string;
 }
 
 export interface Records {
+  AttachCommand: AttachCommand;
   Change: Change;
   Channel: Channel;
   Component: Component;
@@ -319,9 +394,12 @@ export interface Records {
   ObservationBatch: ObservationBatch;
   Reply: Reply;
   Rules: Rules;
+  Violation: Violation;
 }
 
 export const schemaTexts: Record<keyof Records, string> = {
+  AttachCommand:
+    '{"type":"record","name":"AttachCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"issuedAtMs","type":"double"},{"name":"leaseMs","type":"int"},{"name":"rules","type":"bytes"}]}',
   Change:
     '{"type":"record","name":"Change","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"},{"name":"cause","type":{"type":"enum","name":"ChangeCause","symbols":["mutation","heartbeat","observation","expiry"]}},{"name":"timeMs","type":"double"}]}',
   Channel:
@@ -329,23 +407,25 @@ export const schemaTexts: Record<keyof Records, string> = {
   Component:
     '{"type":"record","name":"Component","namespace":"eventsim","fields":[{"name":"name","type":"string"},{"name":"instances","type":"int"}]}',
   EndCommand:
-    '{"type":"record","name":"EndCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"incarnation","type":"string"},{"name":"ending","type":{"type":"enum","name":"Ending","symbols":["clean","crashed","killed"]}}]}',
+    '{"type":"record","name":"EndCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"incarnation","type":"string"},{"name":"ending","type":{"type":"enum","name":"Ending","symbols":["clean","crashed","killed","stopped"]}}]}',
   FaultCommand:
-    '{"type":"record","name":"FaultCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"kind","type":"string"},{"name":"components","type":{"type":"array","items":"string"}},{"name":"step","type":["null",{"type":"enum","name":"Step","symbols":["deliver","publish","ack","confirm"]}]},{"name":"from","type":["null",{"type":"array","items":"string"}]},{"name":"salt","type":"string"},{"name":"threshold","type":"double"},{"name":"limit","type":["null","int"]},{"name":"leaseMs","type":"int"},{"name":"nth","type":["null","int"]},{"name":"options","type":{"type":"record","name":"FaultOptions","fields":[{"name":"delayMs","type":"double"},{"name":"jitterMs","type":"double"},{"name":"clean","type":"boolean"},{"name":"toBroker","type":"boolean"},{"name":"fromBroker","type":"boolean"},{"name":"bytesPerSecond","type":"double"},{"name":"queue","type":["null","string"]}]}}]}',
+    '{"type":"record","name":"FaultCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"kind","type":"string"},{"name":"components","type":["null",{"type":"array","items":"string"}]},{"name":"step","type":["null",{"type":"enum","name":"Step","symbols":["deliver","publish","ack","confirm"]}]},{"name":"from","type":["null",{"type":"array","items":"string"}]},{"name":"instance","type":["null","string"]},{"name":"queue","type":["null","string"]},{"name":"routingKey","type":["null","string"]},{"name":"where","type":["null","string"]},{"name":"salt","type":"string"},{"name":"threshold","type":"double"},{"name":"limit","type":["null","int"]},{"name":"shares","type":["null",{"type":"array","items":{"type":"record","name":"Share","fields":[{"name":"incarnation","type":"string"},{"name":"limit","type":"int"}]}}]},{"name":"everyNth","type":["null","int"]},{"name":"issuedAtMs","type":"double"},{"name":"leaseMs","type":"int"},{"name":"nth","type":["null","int"]},{"name":"options","type":{"type":"record","name":"FaultOptions","fields":[{"name":"delayMs","type":"double"},{"name":"jitterMs","type":"double"},{"name":"clean","type":"boolean"},{"name":"toBroker","type":"boolean"},{"name":"fromBroker","type":"boolean"},{"name":"bytesPerSecond","type":"double"},{"name":"queue","type":["null","string"]},{"name":"behind","type":"int"},{"name":"damage","type":{"type":"enum","name":"Damage","symbols":["bitFlip","truncate","unparseable","field"]}},{"name":"field","type":"string"},{"name":"value","type":"string"},{"name":"exchange","type":["null","string"]},{"name":"routingKey","type":["null","string"]},{"name":"offsetMs","type":"double"}]}}]}',
   FlushCommand:
     '{"type":"record","name":"FlushCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"closing","type":"boolean"}]}',
   HealCommand:
     '{"type":"record","name":"HealCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"}]}',
   Heartbeat:
-    '{"type":"record","name":"Heartbeat","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"adapter","type":"string"},{"name":"host","type":"string"},{"name":"pid","type":"int"},{"name":"intervalMs","type":"int"},{"name":"observed","type":"long"},{"name":"shed","type":"long"},{"name":"components","type":{"type":"array","items":{"type":"record","name":"ComponentStatus","fields":[{"name":"name","type":"string"},{"name":"consumes","type":{"type":"array","items":"string"}},{"name":"state","type":"string"}]}}}]}',
+    '{"type":"record","name":"Heartbeat","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"adapter","type":"string"},{"name":"host","type":"string"},{"name":"pid","type":"int"},{"name":"intervalMs","type":"int"},{"name":"observed","type":"long"},{"name":"shed","type":"long"},{"name":"sentAtMs","type":"double"},{"name":"clockMs","type":"double"},{"name":"components","type":{"type":"array","items":{"type":"record","name":"ComponentStatus","fields":[{"name":"name","type":"string"},{"name":"consumes","type":{"type":"array","items":"string"}},{"name":"state","type":"string"},{"name":"counts","type":{"type":"record","name":"Counts","fields":[{"name":"received","type":"long"},{"name":"sent","type":"long"},{"name":"acked","type":"long"},{"name":"rejected","type":"long"},{"name":"requeued","type":"long"},{"name":"inFlight","type":"long"}]}},{"name":"constraints","type":{"type":"array","items":{"type":"record","name":"DeclaredConstraint","fields":[{"name":"expression","type":"string"},{"name":"graceMs","type":"double"}]}}}]}}}]}',
   Instance:
     '{"type":"record","name":"Instance","namespace":"eventsim","fields":[{"name":"component","type":"string"},{"name":"name","type":"string"},{"name":"incarnation","type":"string"},{"name":"adapter","type":"string"},{"name":"host","type":"string"},{"name":"pid","type":"int"},{"name":"consumes","type":{"type":"array","items":"string"}},{"name":"state","type":"string"}]}',
   Mutation:
     '{"type":"record","name":"Mutation","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"}]}',
   ObservationBatch:
-    '{"type":"record","name":"ObservationBatch","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"components","type":{"type":"array","items":"string"}},{"name":"first","type":"long"},{"name":"ending","type":["null",{"type":"enum","name":"Ending","symbols":["clean","crashed","killed"]}]},{"name":"sentAtMs","type":["null","double"]},{"name":"baseMs","type":"double"},{"name":"strings","type":{"type":"array","items":"string"}},{"name":"kind","type":{"type":"array","items":{"type":"enum","name":"ObservationKind","symbols":["sent","confirmed","refused","returned","received","acked","requeued","rejected","abandoned","finished","threw","queueDeclared","exchangeDeclared","queueBound","exchangeBound","consuming","faulted","severed"]}}},{"name":"offsetUs","type":{"type":"array","items":"long"}},{"name":"distance","type":{"type":"array","items":"long"}},{"name":"ageUs","type":{"type":"array","items":"long"}},{"name":"component","type":{"type":"array","items":"int"}},{"name":"queue","type":{"type":"array","items":"int"}},{"name":"exchange","type":{"type":"array","items":"int"}},{"name":"routingKey","type":{"type":"array","items":"int"}},{"name":"peer","type":{"type":"array","items":"int"}},{"name":"originIncarnation","type":{"type":"array","items":"int"}},{"name":"originNumber","type":{"type":"array","items":"long"}},{"name":"flags","type":{"type":"array","items":"int"}},{"name":"matches","type":{"type":"array","items":"int"}},{"name":"undecided","type":{"type":"array","items":"int"}},{"name":"fault","type":{"type":"array","items":"int"}},{"name":"detail","type":{"type":"array","items":"int"}},{"name":"digest","type":{"type":"array","items":"int"}},{"name":"keyCount","type":{"type":"array","items":"int"}},{"name":"keys","type":{"type":"array","items":"int"}},{"name":"parentCount","type":{"type":"array","items":"int"}},{"name":"parents","type":{"type":"array","items":"long"}}]}',
+    '{"type":"record","name":"ObservationBatch","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"components","type":{"type":"array","items":"string"}},{"name":"first","type":"long"},{"name":"ending","type":["null",{"type":"enum","name":"Ending","symbols":["clean","crashed","killed","stopped"]}]},{"name":"sentAtMs","type":["null","double"]},{"name":"baseMs","type":"double"},{"name":"strings","type":{"type":"array","items":"string"}},{"name":"kind","type":{"type":"array","items":{"type":"enum","name":"ObservationKind","symbols":["sent","confirmed","refused","returned","received","acked","requeued","rejected","abandoned","finished","threw","queueDeclared","exchangeDeclared","queueBound","exchangeBound","consuming","faulted","severed"]}}},{"name":"offsetUs","type":{"type":"array","items":"long"}},{"name":"distance","type":{"type":"array","items":"long"}},{"name":"ageUs","type":{"type":"array","items":"long"}},{"name":"component","type":{"type":"array","items":"int"}},{"name":"queue","type":{"type":"array","items":"int"}},{"name":"exchange","type":{"type":"array","items":"int"}},{"name":"routingKey","type":{"type":"array","items":"int"}},{"name":"peer","type":{"type":"array","items":"int"}},{"name":"originIncarnation","type":{"type":"array","items":"int"}},{"name":"originNumber","type":{"type":"array","items":"long"}},{"name":"flags","type":{"type":"array","items":"int"}},{"name":"matches","type":{"type":"array","items":"int"}},{"name":"undecided","type":{"type":"array","items":"int"}},{"name":"fault","type":{"type":"array","items":"int"}},{"name":"detail","type":{"type":"array","items":"int"}},{"name":"digest","type":{"type":"array","items":"int"}},{"name":"group","type":{"type":"array","items":"int"}},{"name":"keyCount","type":{"type":"array","items":"int"}},{"name":"keys","type":{"type":"array","items":"int"}},{"name":"parentCount","type":{"type":"array","items":"int"}},{"name":"parents","type":{"type":"array","items":"long"}}]}',
   Reply:
     '{"type":"record","name":"Reply","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"command","type":"string"},{"name":"refusal","type":["null","string"]},{"name":"observed","type":"long"}]}',
   Rules:
-    '{"type":"record","name":"Rules","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"key","type":["null","string"]},{"name":"endsAt","type":{"type":"array","items":{"type":"array","items":{"type":"record","name":"Place","fields":[{"name":"component","type":"string"},{"name":"where","type":["null","string"]},{"name":"bit","type":"int"}]}}}},{"name":"mayEndAt","type":{"type":"array","items":"Place"}},{"name":"parked","type":["null",{"type":"array","items":"string"}]},{"name":"valid","type":["null","string"]},{"name":"withinMs","type":"double"},{"name":"earlyAckers","type":{"type":"array","items":"string"}},{"name":"sources","type":["null",{"type":"array","items":"string"}]},{"name":"componentKeys","type":{"type":"array","items":{"type":"record","name":"NamedKey","fields":[{"name":"name","type":"string"},{"name":"key","type":"string"}]}}},{"name":"queueKeys","type":{"type":"array","items":"NamedKey"}},{"name":"bodies","type":{"type":"array","items":{"type":"record","name":"BodyFormat","fields":[{"name":"queue","type":"string"},{"name":"format","type":{"type":"enum","name":"Encoding","symbols":["avro","protobuf"]}},{"name":"schema","type":"string"},{"name":"message","type":"string"}]}}}]}',
+    '{"type":"record","name":"Rules","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"key","type":["null","string"]},{"name":"endsAt","type":{"type":"array","items":{"type":"array","items":{"type":"record","name":"Place","fields":[{"name":"component","type":"string"},{"name":"where","type":["null","string"]},{"name":"bit","type":"int"}]}}}},{"name":"mayEndAt","type":{"type":"array","items":"Place"}},{"name":"parked","type":["null",{"type":"array","items":"string"}]},{"name":"valid","type":["null","string"]},{"name":"withinMs","type":"double"},{"name":"earlyAckers","type":{"type":"array","items":"string"}},{"name":"sources","type":["null",{"type":"array","items":"string"}]},{"name":"componentKeys","type":{"type":"array","items":{"type":"record","name":"NamedKey","fields":[{"name":"name","type":"string"},{"name":"key","type":"string"}]}}},{"name":"queueKeys","type":{"type":"array","items":"NamedKey"}},{"name":"bodies","type":{"type":"array","items":{"type":"record","name":"BodyFormat","fields":[{"name":"queue","type":"string"},{"name":"format","type":{"type":"enum","name":"Encoding","symbols":["avro","protobuf"]}},{"name":"schema","type":"string"},{"name":"message","type":"string"}]}}},{"name":"group","type":["null","string"]}]}',
+  Violation:
+    '{"type":"record","name":"Violation","namespace":"eventsim","fields":[{"name":"component","type":["null","string"]},{"name":"expression","type":"string"},{"name":"sinceMs","type":"double"},{"name":"observed","type":"string"}]}',
 };

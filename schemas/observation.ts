@@ -36,6 +36,10 @@ export const Flag = {
   aftereffect: 1 << 18,
   /** On the workload's `sent`: it went to an HTTP entry, which `routingKey` names. */
   http: 1 << 17,
+  /** A fault changed the body. */
+  tampered: 1 << 19,
+  /** On `received`: it was read by the rules of a run. */
+  ruled: 1 << 20,
 } as const;
 
 /** Kinds that say how exchanges and queues are connected. */
@@ -71,10 +75,12 @@ export interface Observation {
   undecided: number;
   /** The id of the fault that fired at this step. */
   fault: string;
-  /** An exchange's type, or why an expression could not be evaluated. */
+  /** An exchange's type, a queue's greatest length, or why an expression could not be evaluated. */
   detail: string;
-  /** The CRC-32 of a published body, which tells the parts of an event from its repeats. */
+  /** The CRC-32 of the body, which tells the parts of an event from its repeats. A delivery has it only in a run. */
   digest: number;
+  /** The group within which order matters. */
+  group: string;
   keys: readonly string[];
   /** The numbers of the deliveries that caused a publish. */
   parents: readonly number[];
@@ -112,6 +118,7 @@ export function observation(fields: Pick<Observation, 'kind'> & Partial<Observat
     fault: fields.fault ?? '',
     detail: fields.detail ?? '',
     digest: fields.digest ?? 0,
+    group: fields.group ?? '',
     keys: fields.keys ?? [],
     parents: fields.parents ?? [],
   };
@@ -135,4 +142,6 @@ export function followUp(
   return row;
 }
 
-export const faultKind = (id: string): string => id.replace(/#\d+$/, '');
+/** A fault's id is `drop#1`, and that of its third start in some run `drop#1.3@RUN`. */
+export const faultKind = (id: string): string => id.replace(/#.*/, '');
+export const faultOf = (id: string): string => id.replace(/[.@].*/, '');

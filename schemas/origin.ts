@@ -10,6 +10,9 @@ export interface Origin {
   keys: readonly string[];
 }
 
+/** The run of a message that is to count in none. */
+export const staleRun = '(stale)';
+
 export const maxKeyLength = 512;
 
 export const messageId = (incarnation: string, number: number): string => `${incarnation}:${number}`;

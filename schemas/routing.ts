@@ -38,3 +38,6 @@ export const instanceId = (incarnation: string, component: string): string => `$
 
 /** The name under which the Simulation's own publishes appear. */
 export const workloadComponent = 'workload';
+
+/** The sender that the messages of a `traffic` fault name. */
+export const trafficComponent = '(traffic)';

@@ -7,6 +7,12 @@ export interface Route {
   routingKey: string;
 }
 
+export interface QueueState {
+  exists: boolean;
+  depth: number;
+  consumers: number;
+}
+
 type Bindings = Map<string, Map<string, Set<string>>>;
 
 /** Routing keys may hold an id, so there is no end to them. */
@@ -29,6 +35,7 @@ export class Topology {
   readonly #autoAcked = new Set<string>();
   /** Every queue that was declared, consumed or sent to by name. */
   readonly queues = new Set<string>();
+  readonly maxLengths = new Map<string, number>();
 
   learn(row: Observation): void {
     const { queue, exchange, routingKey } = row;
@@ -40,6 +47,7 @@ export class Topology {
         if (row.peer !== '') this.#alternates.set(exchange, row.peer);
         return;
       case 'queueDeclared':
+        if (row.detail !== '') this.maxLengths.set(queue, Number(row.detail));
         if (row.flags & Flag.deadLetters) this.#deadLetters.set(queue, { exchange, routingKey });
         return;
       case 'queueBound':
@@ -62,6 +70,10 @@ export class Topology {
 
   consumersOf(queue: string): string[] {
     return [...(this.#consumers.get(queue) ?? [])].sort();
+  }
+
+  typeOf(exchange: string): string | undefined {
+    return this.#types.get(exchange);
   }
 
   isAutoAcked(queue: string): boolean {

@@ -1,21 +1,35 @@
-// Writes schemas/generated.ts from schemas/avro/. With --check, fails if the file is stale instead.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+// Writes every file that is made from another. With --check, fails if one is stale instead.
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { format, resolveConfig } from 'prettier';
 import { typescriptFromAvro } from '#dist/codegen/avro-typescript.js';
+import { withTables } from './manual-tables.js';
 
-const folder = new URL('../schemas/avro/', import.meta.url);
-const target = new URL('../schemas/generated.ts', import.meta.url);
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+const read = (path) => readFileSync(path, 'utf8');
+const filesIn = (folder, ending) =>
+  readdirSync(folder)
+    .toSorted()
+    .filter((name) => name.endsWith(ending))
+    .map((name) => `${folder}/${name}`);
 
-const schemas = readdirSync(folder)
-  .toSorted()
-  .map((file) => JSON.parse(readFileSync(new URL(file, folder), 'utf8')));
-const code = await format(typescriptFromAvro(schemas), {
-  ...(await resolveConfig(target)),
-  parser: 'typescript',
-});
+const files = [
+  [
+    'schemas/generated.ts',
+    typescriptFromAvro(filesIn('schemas/avro', '.avsc').map((path) => JSON.parse(read(path)))),
+  ],
+  ...filesIn('docs', '.md').map((path) => [path, withTables(read(path))]),
+];
 
-if (!process.argv.includes('--check')) writeFileSync(target, code);
-else if (readFileSync(target, 'utf8') !== code) {
-  console.error('schemas/generated.ts is stale: run `npm run generate`');
-  process.exit(1);
+for (const [path, draft] of files) {
+  const text = await format(draft, { ...(await resolveConfig(path)), filepath: path });
+  if (existsSync(path) && read(path) === text) continue;
+  if (process.argv.includes('--check')) {
+    console.error(`${path} is stale: run \`npm run generate\``);
+    process.exitCode = 1;
+  } else {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, text);
+  }
 }

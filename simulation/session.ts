@@ -1,7 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { resolve } from 'node:path';
+import { InputError } from '../runtime/errors.js';
 import type { Settings } from '../runtime/settings.js';
-import { counted } from '../runtime/text.js';
+import { counted, plain } from '../runtime/text.js';
 import { judgeRecording } from './report/judge-recording.js';
 import type { Progress } from './report/progress.js';
 import type { Report } from './report/report.js';
@@ -11,6 +12,7 @@ import { newOutFolder, prepareOutFolder } from './run/out-folder.js';
 import { writeManifest } from './run/recording.js';
 import { Testbed } from './run/testbed.js';
 import { Watch } from './run/watch.js';
+import { faultsIn } from './scenario/faults-section.js';
 import type { Scenario } from './scenario/scenario.js';
 import type { Broker } from './testbed/broker/broker.js';
 import { provideBroker } from './testbed/broker/provide.js';
@@ -26,6 +28,27 @@ export interface SessionOptions {
   signal: AbortSignal;
 }
 
+/** Throws if the scenario can't, or may not, be run on the broker that the settings give. */
+function checkBroker({ system, faults }: Scenario, { brokerUrl, allowDestructive }: Settings): void {
+  if (brokerUrl === '') {
+    if (system.isRunning)
+      throw new InputError(
+        'With no system.components, the system must be running already: name its broker with --broker.',
+      );
+    return;
+  }
+  for (const { kind, label, demands } of faultsIn(faults)) {
+    if (demands === 'ownBroker')
+      throw new InputError(
+        `${kind} works only on a broker that the run starts. Leave out --broker, or use exec.`,
+      );
+    if (demands === 'consent' && !allowDestructive)
+      throw new InputError(
+        `${kind} ${plain(label)} loses messages for good, on a broker that EventSim did not start. To allow that, give --allow-destructive.`,
+      );
+  }
+}
+
 /** Runs scenarios one after another on one broker, which it starts when the first needs it. */
 export class Session {
   readonly #options: SessionOptions;
@@ -37,11 +60,12 @@ export class Session {
   }
 
   async run(scenario: Scenario, out?: string): Promise<Report> {
+    checkBroker(scenario, this.#options.settings);
     const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
     const folder = out === undefined ? newOutFolder() : resolve(out);
     prepareOutFolder(folder);
     writeManifest(folder, await this.#record(scenario, events, folder));
-    return judgeRecording(folder);
+    return judgeRecording(folder, { keep: true });
   }
 
   async close(): Promise<void> {
@@ -66,6 +90,7 @@ export class Session {
 
     const testbed = await Testbed.open({
       scenario,
+      events,
       runFolder,
       broker: this.#broker,
       brokerUrl,
@@ -79,10 +104,12 @@ export class Session {
       const watch = new Watch(testbed.monitor.ledger, testbed.rules);
       testbed.monitor.rowListeners.add((rows) => watch.take(rows));
       progress.say(
-        `Starting ${counted(testbed.fleet.workers.length, 'instance')} on ${this.#broker.description}`,
+        testbed.isVisiting
+          ? `Joining the running system on ${this.#broker.description}`
+          : `Starting ${counted(testbed.fleet.services.length + testbed.fleet.jobs.length, 'instance')} on ${this.#broker.description}`,
       );
       await testbed.start();
-      return await experiment(testbed, events, watch, progress, onError);
+      return await experiment(testbed, watch, progress, onError);
     } catch (error) {
       throw signal.aborted ? signal.reason : error;
     } finally {

@@ -27,6 +27,12 @@ function describe(model: SystemModel): object {
       .elementsOf('Instance')
       .map(({ state, ...rest }) => ({ ...rest, state: parseState(state) })),
     channels: model.elementsOf('Channel'),
+    constraints: model.constraints.trackers.map(({ constraint, current, violationCount, error = null }) => ({
+      ...constraint,
+      violation: current ? { sinceMs: current.fromMs, observed: current.observed } : null,
+      violations: violationCount,
+      error,
+    })),
     lifecycles: model.tally(),
     missingObservations: model.ledger.missing,
   };

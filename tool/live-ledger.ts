@@ -2,6 +2,8 @@ import { Judge } from '../ledger/judge.js';
 import { Ledger } from '../ledger/ledger.js';
 import { count, emptyTally, type Outcome, type Tally } from '../ledger/outcome.js';
 import { assumeAnswered, type LifecycleRules } from '../ledger/survey.js';
+import { RecentLatency } from '../runtime/constraints/recent-latency.js';
+import type { LiveLifecycles } from '../runtime/constraints/variables.js';
 import type { Heartbeat, ObservationBatch } from '../schemas/generated.js';
 import type { Observation } from '../schemas/observation.js';
 import { isBundleKey } from '../schemas/origin.js';
@@ -24,11 +26,14 @@ const unstatedRules: LifecycleRules = {
   componentKeys: [],
   queueKeys: [],
   bodies: [],
+  group: null,
 };
 
 /** The ledger of a system that never stops: it counts each lifecycle once, in bounded memory. */
 export class LiveLedger {
   rules = unstatedRules;
+  /** End to end, of lifecycles as they are counted. */
+  readonly latency = new RecentLatency();
   readonly #ledger = new Ledger();
   readonly #settings: LiveLedgerSettings;
   readonly #closed = emptyTally();
@@ -48,6 +53,17 @@ export class LiveLedger {
 
   get openCount(): number {
     return this.#open.size;
+  }
+
+  get lifecycles(): LiveLifecycles {
+    const { emitted, succeeded, lost, unknown } = this.#closed;
+    return {
+      emitted: emitted + this.#open.size,
+      succeeded,
+      open: this.#open.size,
+      overdue: lost + unknown,
+      lost,
+    };
   }
 
   /** Observations that we know were made and have not seen. */
@@ -101,7 +117,7 @@ export class LiveLedger {
       if (!isDue && this.#open.size <= maxOpen) break;
       this.#open.delete(key);
       if (isBundleKey(key)) bundles.push(key);
-      else this.#close(key, judge.outcomeOf(key), isDue);
+      else this.#close(key, judge.outcomeOf(key), isDue, nowMs);
     }
     for (const key of bundles) this.#ledger.forget(key);
     for (const [id, heardAtMs] of this.#heardAtMs) {
@@ -112,10 +128,12 @@ export class LiveLedger {
     }
   }
 
-  #close(key: string, outcome: Outcome | undefined, isDue: boolean): void {
+  #close(key: string, outcome: Outcome | undefined, isDue: boolean, nowMs: number): void {
     this.#ledger.forget(key);
     if (!outcome) return;
     count(this.#closed, isDue ? outcome : provisional(outcome));
+    if (outcome.class === 'succeeded' && outcome.elapsedMs !== undefined)
+      this.latency.add(outcome.elapsedMs, nowMs);
     const [oldest = key] = this.#counted.add(key);
     if (this.#counted.size > this.#settings.maxOpen) this.#counted.delete(oldest);
   }

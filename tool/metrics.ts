@@ -1,4 +1,5 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Tracker } from '../runtime/constraints/tracker.js';
 import { Flag, type Observation } from '../schemas/observation.js';
 import type { Scope } from '../schemas/routing.js';
 import type { SystemModel } from './system-model.js';
@@ -78,6 +79,33 @@ export class Metrics {
     );
     derive(Counter, 'eventsim_lifecycles_total', 'Lifecycles that have been counted.', ['class'], (model) =>
       classes.map((name) => [{ class: name }, model.ledger.closed[name]]),
+    );
+    const perConstraint = (
+      Metric: typeof Counter | typeof Gauge,
+      name: string,
+      help: string,
+      value: (tracker: Tracker) => number,
+    ): void =>
+      derive(Metric, name, help, ['component', 'constraint'], (model) =>
+        model.constraints.trackers.map((tracker) => [
+          { component: tracker.constraint.component ?? '', constraint: tracker.constraint.expression },
+          value(tracker),
+        ]),
+      );
+    perConstraint(
+      Gauge,
+      'eventsim_constraint_violated',
+      '1 while it has been false for longer than its grace.',
+      ({ current }) => Number(current !== undefined),
+    );
+    perConstraint(
+      Counter,
+      'eventsim_constraint_violations_total',
+      'Violations that have begun.',
+      ({ violationCount }) => violationCount,
+    );
+    perConstraint(Gauge, 'eventsim_constraint_unevaluable', '1 once evaluating it has failed.', ({ error }) =>
+      Number(error !== undefined),
     );
     derive(Gauge, 'eventsim_open_lifecycles', 'Lifecycles not yet counted.', [], (model) => [
       [{}, model.ledger.openCount],

@@ -1,15 +1,17 @@
 import type { Tally } from '../ledger/outcome.js';
+import type { Constraint, Sample } from '../runtime/constraints/variables.js';
 import { decode, encode } from '../schemas/codec.js';
 import type { Heartbeat, Mutation, ObservationBatch } from '../schemas/generated.js';
 import type { Observation } from '../schemas/observation.js';
 import type { Scope } from '../schemas/routing.js';
+import { ConstraintWatch } from './constraint-watch.js';
 import { LiveLedger, type LiveLedgerSettings } from './live-ledger.js';
 import { Liveness, type LivenessSettings } from './liveness.js';
 import { type ElementChange, Snapshot } from './snapshot.js';
 
 export type ModelSettings = LivenessSettings & LiveLedgerSettings;
 
-const classes = ['Component', 'Instance', 'Channel', 'Rules'] as const;
+const classes = ['Component', 'Instance', 'Channel', 'Rules', 'Violation'] as const;
 
 function classNamed(name: string): (typeof classes)[number] {
   const known = classes.find((candidate) => candidate === name);
@@ -22,14 +24,21 @@ export class SystemModel {
   readonly scope: Scope;
   readonly ledger: LiveLedger;
   readonly liveness: Liveness;
+  readonly constraints: ConstraintWatch;
   heardAtMs = 0;
   readonly #snapshot: Snapshot;
 
-  constructor(scope: Scope, settings: ModelSettings, onChange: (change: ElementChange) => void) {
+  constructor(
+    scope: Scope,
+    settings: ModelSettings,
+    constraints: readonly Constraint[],
+    onChange: (change: ElementChange) => void,
+  ) {
     this.scope = scope;
     this.#snapshot = new Snapshot(onChange);
     this.liveness = new Liveness(this.#snapshot, settings);
     this.ledger = new LiveLedger(settings);
+    this.constraints = new ConstraintWatch(this.#snapshot, constraints);
   }
 
   /** Throws on an unknown class, or a payload that doesn't fit it. */
@@ -44,10 +53,22 @@ export class SystemModel {
   beat(heartbeat: Heartbeat, nowMs: number): void {
     this.liveness.beat(heartbeat, nowMs);
     this.ledger.heard(heartbeat, nowMs);
+    this.constraints.gauges.hear(heartbeat);
+  }
+
+  check(queues: Sample['queues'], nowMs: number): void {
+    const { ledger } = this;
+    this.constraints.check(this.liveness.heartbeats, () => ({
+      timeMs: nowMs,
+      queues,
+      lifecycles: ledger.lifecycles,
+      latency: ledger.latency.at(nowMs),
+    }));
   }
 
   observe(batch: ObservationBatch, nowMs: number): Observation[] {
     const rows = this.ledger.add(batch, nowMs);
+    this.constraints.gauges.take(batch, rows, nowMs);
     for (const { kind, peer: from, component: to, queue } of rows) {
       if (kind !== 'received' || from === '') continue;
       const id = JSON.stringify([from, queue, to]);

@@ -1,3 +1,4 @@
+import type { Constraint, Sample } from '../runtime/constraints/variables.js';
 import type { Decoded } from '../schemas/codec.js';
 import type { Change } from '../schemas/generated.js';
 import type { Observation } from '../schemas/observation.js';
@@ -10,6 +11,13 @@ export interface SystemsListener {
   expired(count: number): void;
 }
 
+/** What must stay true of one version of one system, outside runs. */
+export interface StatedConstraints {
+  system: string;
+  systemVersion: string;
+  constraints: readonly Constraint[];
+}
+
 const maxSystems = 1000;
 const forgetAfterMs = 3_600_000;
 
@@ -18,8 +26,10 @@ export class Systems {
   readonly #models = new Map<string, SystemModel>();
   readonly #settings: ModelSettings;
   readonly #listener: SystemsListener;
+  readonly #stated: readonly StatedConstraints[];
 
-  constructor(settings: ModelSettings, listener: SystemsListener) {
+  constructor(settings: ModelSettings, listener: SystemsListener, stated: readonly StatedConstraints[]) {
+    this.#stated = stated;
     this.#settings = settings;
     this.#listener = listener;
   }
@@ -45,6 +55,12 @@ export class Systems {
     }
   }
 
+  /** A system that has constraints is checked even if nothing is ever heard of it. */
+  check(queues: Sample['queues'], nowMs: number): void {
+    for (const stated of this.#stated) this.#modelOf({ ...stated, run: '' }, nowMs);
+    for (const model of this.#models.values()) model.check(queues, nowMs);
+  }
+
   tick(nowMs: number): void {
     for (const [key, model] of this.#models) {
       this.#listener.expired(model.liveness.expire(nowMs));
@@ -59,7 +75,12 @@ export class Systems {
     if (!model) {
       if (this.#models.size >= maxSystems) throw new Error(`the Tool already holds ${maxSystems} systems`);
       const scope = { system, systemVersion, run };
-      model = new SystemModel(scope, this.#settings, (change) =>
+      const constraints = this.#stated.flatMap((stated) =>
+        run === '' && stated.system === system && stated.systemVersion === systemVersion
+          ? stated.constraints
+          : [],
+      );
+      model = new SystemModel(scope, this.#settings, constraints, (change) =>
         this.#listener.changed({ ...scope, ...change }),
       );
       this.#models.set(key, model);

@@ -1,5 +1,7 @@
 import { nowMs } from '../runtime/clock.js';
+import { QueueDepths } from '../runtime/constraints/queue-depths.js';
 import { InputError, messageOf } from '../runtime/errors.js';
+import { Inspector } from '../runtime/inspector.js';
 import { Link } from '../runtime/link.js';
 import { createLog } from '../runtime/log.js';
 import { letter, Outbox } from '../runtime/outbox.js';
@@ -8,7 +10,7 @@ import { exchanges, routingKey } from '../schemas/routing.js';
 import { httpServer } from './http.js';
 import { consumeIntake } from './intake.js';
 import { Metrics } from './metrics.js';
-import { Systems } from './systems.js';
+import { type StatedConstraints, Systems } from './systems.js';
 
 export interface RunningTool {
   url: string;
@@ -16,8 +18,12 @@ export interface RunningTool {
 }
 
 const tickMs = 200;
+const ticksPerLook = 5;
 
-export async function startTool(settings: Settings): Promise<RunningTool> {
+export async function startTool(
+  settings: Settings,
+  constraints: readonly StatedConstraints[] = [],
+): Promise<RunningTool> {
   const log = createLog('tool', settings.logLevel);
   const outbox = new Outbox(settings.maxPendingBytes);
   const metrics: Metrics = new Metrics(() => systems.all);
@@ -36,7 +42,11 @@ export async function startTool(settings: Settings): Promise<RunningTool> {
       observed: (scope, rows) => metrics.observe(scope, rows),
       expired: (count) => metrics.expiries.inc(count),
     },
+    constraints,
   );
+  const inspector = new Inspector(settings.upstreamUrl || settings.brokerUrl);
+  const depths = new QueueDepths(inspector);
+  let checkFromMs = Infinity;
 
   const link = new Link({
     url: settings.brokerUrl,
@@ -54,6 +64,8 @@ export async function startTool(settings: Settings): Promise<RunningTool> {
     onUp(channel) {
       outbox.use(channel);
       for (const model of systems.all) model.liveness.forgive(nowMs());
+      // Until every live instance has had its turn to be heard, it would count as missing.
+      checkFromMs = nowMs() + settingMs(settings.heartbeatInterval) * settings.heartbeatTolerance;
     },
     onDown(reason) {
       outbox.use(undefined);
@@ -72,14 +84,21 @@ export async function startTool(settings: Settings): Promise<RunningTool> {
     await server.close();
     throw error;
   }
-  const ticker = setInterval(() => isConnected() && systems.tick(nowMs()), tickMs);
+  let ticks = 0;
+  const ticker = setInterval(() => {
+    if (!isConnected()) return;
+    systems.tick(nowMs());
+    if (ticks++ % ticksPerLook === 0)
+      void depths.refresh(systems.all.flatMap((model) => model.constraints.queues));
+    if (nowMs() >= checkFromMs) systems.check(depths.latest, nowMs());
+  }, tickMs);
   log.info({ url }, 'the Tool is ready');
 
   return {
     url,
     async stop() {
       clearInterval(ticker);
-      await Promise.all([link.close(), server.close()]);
+      await Promise.all([link.close(), inspector.close(), server.close()]);
     },
   };
 }

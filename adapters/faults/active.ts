@@ -1,20 +1,16 @@
+import { compile, type Expression, summaryOf } from '../../runtime/expression.js';
+import { messageVariableTypes } from '../../runtime/message-variables.js';
 import { draw } from '../../schemas/draw.js';
-import type { FaultCommand, Step } from '../../schemas/generated.js';
+import type { FaultCommand } from '../../schemas/generated.js';
 import type { Fate, Fault } from './fault.js';
+import { fits, isMeantFor, type Occasion, selects } from './selection.js';
 import { faults } from './table.js';
 
-export interface Occasion {
-  step: Step;
-  component: string;
-  /** The sender of a delivered message. */
-  from: string;
-  keys: readonly string[];
-  /** Whether the protocol allows this fate here. A fault that it doesn't allow keeps its dose. */
-  allows?: (fate: Fate) => boolean;
-}
-
+/** The fates of all faults that hit one step, taken together. */
 export interface Hit extends Fate {
+  /** The one that holds the message, or else the first. */
   id: string;
+  ids: string[];
 }
 
 /** True the first time that any replica asks with this name. */
@@ -23,9 +19,10 @@ export type Claim = (name: string) => boolean;
 export interface Running {
   command: FaultCommand;
   fault: Fault;
+  where: Expression | undefined;
   expiresAtMs: number;
-  /** Each hit takes one of `limit` slots. Those below this are known to be taken. */
-  slot: number;
+  /** Each hit takes a numbered slot. By who shares them, the number below which all are known to be taken. */
+  slots: Map<string, number>;
   /** How many steps it has selected. */
   seen: number;
 }
@@ -35,35 +32,53 @@ const maxRemembered = 100_000;
 /** For an adapter with no testbed folder, which can speak only for itself. */
 export function claimsInMemory(): Claim {
   const claimed = new Set<string>();
-  return (name) => !claimed.has(name) && claimed.size < maxRemembered && claimed.add(name).has(name);
+  return (name) => {
+    if (claimed.has(name)) return false;
+    const [oldest = name] = claimed.add(name);
+    if (claimed.size > maxRemembered) claimed.delete(oldest);
+    return true;
+  };
 }
 
-/** The faults in force, and which of them, if any, hits a step. */
+/** A step that is withheld, or that ends its connection, can have no other fate beside. */
+const standsAlone = ({ copies, aftermath }: Fate): boolean => copies === 0 || aftermath !== undefined;
+
+const clashes = (a: Fate, b: Fate): boolean =>
+  Boolean((a.hold && b.hold) || (a.body && b.body)) || a.copies + b.copies > 3;
+
+/** The faults in force, and which of them hit a step. */
 export class ActiveFaults {
   readonly #adapter: 'probe' | 'proxy';
   readonly #claim: Claim;
   readonly #running = new Map<string, Running>();
-  readonly #healed = new Set<string>();
 
   constructor(adapter: 'probe' | 'proxy', claim: Claim) {
     this.#adapter = adapter;
     this.#claim = claim;
   }
 
-  /** Returns the reason, if it refuses. */
-  start(command: FaultCommand, nowMs: number): string | undefined {
+  get isIdle(): boolean {
+    return this.#running.size === 0;
+  }
+
+  /** Starts it, or renews it. Returns the reason, if it refuses. */
+  start(command: FaultCommand, expiresAtMs: number): string | undefined {
+    const known = this.#running.get(command.id);
+    if (known) return void (known.expiresAtMs = expiresAtMs);
     const fault = faults.get(command.kind);
     if (!fault) return `this adapter has no fault named ${command.kind}`;
-    if (fault.needsProxy && this.#adapter !== 'proxy') return `${command.kind} needs the proxy`;
-    if (this.#healed.has(command.id)) return undefined;
-    const { slot = 0, seen = 0 } = this.#running.get(command.id) ?? {};
-    this.#running.set(command.id, { command, fault, slot, seen, expiresAtMs: nowMs + command.leaseMs });
-    return undefined;
+    if ((fault.needs ?? this.#adapter) !== this.#adapter) return `${command.kind} needs the ${fault.needs}`;
+    try {
+      const where = command.where === null ? undefined : compile(command.where, messageVariableTypes, 'bool');
+      this.#running.set(command.id, { command, fault, where, slots: new Map(), seen: 0, expiresAtMs });
+      return undefined;
+    } catch (error) {
+      return `its where is bad: ${summaryOf(error)}`;
+    }
   }
 
   heal(id: string): void {
     this.#running.delete(id);
-    if (this.#healed.size < maxRemembered) this.#healed.add(id);
   }
 
   /** By id. A fault whose lease has run out is gone. */
@@ -73,38 +88,59 @@ export class ActiveFaults {
   }
 
   hit(occasion: Occasion, nowMs: number): Hit | undefined {
-    const [key] = occasion.keys;
-    if (this.#running.size === 0 || key === undefined) return undefined;
-    for (const [id, running] of this.inForce(nowMs)) {
-      const { command, fault } = running;
-      if (!selects(command, occasion) || !this.#hasDoseLeft(running)) continue;
-      const fate = fault.onStep?.(occasion.step, command.options, draw(`${command.salt} luck`, key));
-      if (fate && (occasion.allows?.(fate) ?? true) && this.#takesDose(running, occasion.keys))
-        return { ...fate, id };
+    const candidates = [...this.inForce(nowMs).values()].flatMap((running) => {
+      const fate = this.#fateOf(running, occasion);
+      return fate && (occasion.allows?.(fate) ?? true) ? [{ running, fate, id: running.command.id }] : [];
+    });
+    const alone = candidates.find(
+      ({ running, fate }) => standsAlone(fate) && this.#takesDose(running, occasion),
+    );
+    if (alone) return { ...alone.fate, id: alone.id, ids: [alone.id] };
+
+    let hit: Hit | undefined;
+    const cutsOffFirst = candidates.toSorted(
+      (a, b) => Number(!a.running.fault.onAll) - Number(!b.running.fault.onAll),
+    );
+    for (const { running, fate, id } of cutsOffFirst) {
+      if (standsAlone(fate) || (hit && clashes(hit, fate)) || !this.#takesDose(running, occasion)) continue;
+      const copies = hit?.copies === 2 ? 2 : fate.copies;
+      hit = { ...hit, ...fate, copies, id: fate.hold ? id : (hit?.id ?? id), ids: [...(hit?.ids ?? []), id] };
     }
-    return undefined;
+    return hit;
   }
 
-  #hasDoseLeft({ command, slot }: Running): boolean {
-    return command.limit === null || slot < command.limit;
+  #fateOf(running: Running, occasion: Occasion): Fate | undefined {
+    const { command, fault, where, slots } = running;
+    const { step, identity, row, passing } = occasion;
+    if (fault.onAll)
+      return passing && isMeantFor(command, identity.instance, row.component) ? fault.onAll : undefined;
+    if (!selects(command, occasion)) return undefined;
+    const { pool, limit } = allowance(command, identity.incarnation);
+    if ((slots.get(pool) ?? 0) >= limit) return undefined;
+    const key = row.keys.find((each) => draw(command.salt, each) <= command.threshold);
+    if (key === undefined || (where && !fits(where, passing))) return undefined;
+    return fault.onStep?.(step, command.options, draw(`${command.salt} luck`, key), passing);
   }
 
-  #takesDose(running: Running, keys: readonly string[]): boolean {
-    const { id, salt, threshold, limit, nth } = running.command;
+  #takesDose(running: Running, { identity, row }: Occasion): boolean {
+    const { command, fault, slots } = running;
+    const { id, salt, threshold, nth, everyNth } = command;
+    if (fault.onAll) return true;
     if (nth !== null && ++running.seen !== nth) return false;
     // A key is hit once, so that a retry can recover.
-    const claimed = keys.filter((key) => draw(salt, key) <= threshold && this.#claim(`${id} key ${key}`));
+    const claimed = row.keys.filter((key) => draw(salt, key) <= threshold && this.#claim(`${id} key ${key}`));
     if (claimed.length === 0) return false;
-    if (limit === null) return true;
-    while (running.slot < limit) if (this.#claim(`${id} slot ${running.slot++}`)) return true;
+    const { pool, limit } = allowance(command, identity.incarnation);
+    if (limit === Infinity && everyNth === null) return true;
+    for (let slot = slots.get(pool) ?? 0; slot < limit;) {
+      slots.set(pool, ++slot);
+      if (this.#claim(`${id} slot ${pool} ${slot}`)) return slot % (everyNth ?? 1) === 0;
+    }
     return false;
   }
 }
 
-function selects({ step, components, from }: FaultCommand, occasion: Occasion): boolean {
-  return (
-    step === occasion.step &&
-    components.includes(occasion.component) &&
-    (from?.includes(occasion.from) ?? true)
-  );
+function allowance({ shares, limit }: FaultCommand, incarnation: string): { pool: string; limit: number } {
+  if (!shares) return { pool: '', limit: limit ?? Infinity };
+  return { pool: incarnation, limit: shares.find((share) => share.incarnation === incarnation)?.limit ?? 0 };
 }

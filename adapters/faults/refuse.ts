@@ -2,7 +2,7 @@ import type { Fault } from './fault.js';
 
 /** New connections are reset, and open ones are left alone. It leaves nothing to undo. */
 export const refuse: Fault = {
-  needsProxy: true,
+  needs: 'proxy',
   during(connection, { id }) {
     if (!connection.isOpen) connection.sever('reset', id);
     return () => {};

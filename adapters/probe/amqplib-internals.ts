@@ -27,13 +27,17 @@ export interface PublishFields {
 export type Reply = (error: unknown, frame?: { fields: MethodFields }) => unknown;
 
 export interface RawChannel {
-  connection: { stream: Socket; channels: ({ buffer?: Readable } | null | undefined)[] };
+  connection: {
+    stream: Socket;
+    channels: ({ buffer?: Readable } | null | undefined)[];
+    close: (...args: unknown[]) => unknown;
+  };
   consumers: Map<string, unknown>;
   /** The lowest unconfirmed tag, and a slot for each publish from there on. */
   lwm: number;
   unconfirmed: unknown[];
   waitForConfirms?: unknown;
-  sendMessage: (fields: PublishFields, properties: PublishFields, content: Buffer) => boolean;
+  sendMessage: (fields: PublishFields, properties: Delivered['properties'], content: Buffer) => boolean;
   sendImmediately: (method: number, fields: MethodFields) => unknown;
   sendOrEnqueue: (method: number, fields: MethodFields, reply: Reply) => void;
   pushConfirmCallback: (callback?: (...args: unknown[]) => unknown) => void;

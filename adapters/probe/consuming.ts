@@ -1,14 +1,20 @@
 import { nowMs } from '../../runtime/clock.js';
-import { Flag, observation } from '../../schemas/observation.js';
 import { declarationOf, type MethodFields } from '../../schemas/declarations.js';
-import type { Hit } from '../faults/active.js';
-import { observeDelivery } from '../lineage.js';
 import { Method } from '../../schemas/methods.js';
-import { Outstanding } from '../outstanding.js';
+import { Flag, observation, type Observation } from '../../schemas/observation.js';
+import { DeliveryTags, type Offer } from '../delivery-tags.js';
+import type { Hit } from '../faults/active.js';
+import { fitsAnAutoAck, fitsOneAnswer } from '../faults/selection.js';
+import { receivedAtMs } from '../holding.js';
+import { observeDelivery } from '../lineage.js';
 import type { Delivered, RawChannel } from './amqplib-internals.js';
 import { type Context, context, inThisContext, outsideHandlers, rememberDelivery } from './context.js';
 import { Handled, type Settlement } from './handled.js';
+import type { Publishing } from './publishing.js';
 import type { Tap } from './tap.js';
+
+/** Gives the program a message. With no message, a fault or the close of the AMQP channel has taken it. */
+type Hand = (message: Delivered | undefined, handled?: Handled) => void;
 
 interface Subscription {
   queue: string;
@@ -21,16 +27,19 @@ export class Consuming {
   readonly #channel: RawChannel;
   readonly #send: RawChannel['sendImmediately'];
   readonly #subscriptions = new Map<string, Subscription>();
-  readonly #unsettled: Outstanding<Handled>;
+  readonly #publishing: Publishing;
+  /** Null stands for a delivery that we failed to observe. */
+  readonly #tags: DeliveryTags<Handled | null>;
   /** AMQP: an empty queue name stands for the queue last declared on this channel. */
   #lastQueue = '';
 
-  constructor(tap: Tap) {
+  constructor(tap: Tap, publishing: Publishing) {
     const { channel } = tap;
     this.#tap = tap;
     this.#channel = channel;
     this.#send = channel.sendImmediately.bind(channel);
-    this.#unsettled = new Outstanding(() => tap.reporter.batcher.skip());
+    this.#publishing = publishing;
+    this.#tags = new DeliveryTags(() => tap.reporter.batcher.skip());
   }
 
   watch(): void {
@@ -38,30 +47,40 @@ export class Consuming {
     const channel = this.#channel;
     const { sendOrEnqueue, dispatchMessage, get, emit } = channel;
 
-    channel.sendImmediately = (method, fields) => {
-      const result = outsideHandlers(() => this.#send(method, fields));
-      tap.safely(() => this.#sent(method, fields));
-      return result;
-    };
+    channel.sendImmediately = (method, fields) => outsideHandlers(() => this.#sendMethod(method, fields));
     channel.sendOrEnqueue = (method, fields, reply) => {
       const answer = inThisContext(reply);
       sendOrEnqueue.call(channel, method, fields, (error, frame) => {
         if (!error && frame) tap.safely(() => this.#granted(method, fields, frame.fields));
+        // amqplib forgets the consumer next.
+        if (method === Method.cancel) tap.release('deliveries');
         return answer(error, frame);
       });
     };
     channel.dispatchMessage = (fields, message) => {
       const tag = fields.consumerTag ?? '';
-      const dispatch = (): unknown => dispatchMessage.call(channel, fields, message);
-      const subscription = this.#subscriptions.get(tag) ?? { queue: '', noAck: false };
-      const handled = message && tap.safely(() => this.#take(message, subscription));
-      if (handled === 'withheld') return undefined;
-      return handled ? runHandler(handled, channel.consumers.get(tag), dispatch) : dispatch();
+      if (!message) {
+        tap.release('deliveries');
+        return dispatchMessage.call(channel, fields, message);
+      }
+      return this.#receive(
+        message,
+        this.#subscriptions.get(tag) ?? { queue: '', noAck: false },
+        false,
+        (own, handled) => {
+          const dispatch = (): unknown => own && dispatchMessage.call(channel, own.fields, own);
+          if (handled) runHandler(handled, channel.consumers.get(tag), dispatch);
+          else dispatch();
+        },
+      );
     };
     channel.get = (queue, options, callback) => this.#get(get.bind(channel), queue, options, callback);
     channel.emit = (event, ...args) => {
       if (event === 'error') tap.safely(() => tap.reporter.note(tap.component, { kind: 'severed' }));
-      if (event === 'close') tap.safely(() => this.#settle('abandoned', 0, true));
+      if (event === 'close') {
+        tap.closed();
+        this.#settle('abandoned', this.#tags.takeAll());
+      }
       return emit.call(channel, event, ...args);
     };
   }
@@ -83,48 +102,96 @@ export class Consuming {
     this.#tap.reporter.consumes(this.#tap.component, queue, noAck ? Flag.autoAck : 0);
   }
 
-  #sent(method: number, { deliveryTag = 0, multiple = false, requeue }: MethodFields): void {
-    if (method === Method.ack) this.#settle('acked', deliveryTag, multiple);
-    else if (method === Method.recover) this.#settle('requeued', 0, true);
-    else if (method === Method.nack || method === Method.reject) {
-      this.#settle(requeue ? 'requeued' : 'rejected', deliveryTag, multiple);
+  #sendMethod(method: number, fields: MethodFields): unknown {
+    if (method === Method.channelClose) this.#tap.release('publishes', 'deliveries');
+    if (method === Method.recover) this.#tap.release('deliveries');
+    if (method !== Method.ack && method !== Method.nack && method !== Method.reject) {
+      const result = this.#send(method, fields);
+      if (method === Method.recover) this.#settle('requeued', this.#tags.takeAll());
+      return result;
     }
+    const { deliveryTag: tag = 0, multiple = false, requeue = false } = fields;
+    const { offers, answers } = this.#tags.settle({ method, tag, multiple, requeue });
+    const frames = answers?.map((answer) => ({ ...fields, deliveryTag: answer.tag, multiple: false })) ?? [
+      fields,
+    ];
+    const result = frames.map((own) => this.#send(method, own)).at(-1);
+    this.#settle(method === Method.ack ? 'acked' : requeue ? 'requeued' : 'rejected', offers);
+    return result;
   }
 
-  #settle(kind: Settlement, tag: number, multiple: boolean): void {
-    let hit: Hit | undefined;
-    for (const handled of this.#unsettled.take(tag, multiple)) {
-      const own = kind === 'acked' && !hit ? this.#tap.hit('ack', handled.row) : undefined;
-      handled.settle(kind, own?.id);
-      hit ??= own;
-    }
-    this.#tap.conclude(hit);
+  #settle(kind: Settlement, offers: readonly Offer<Handled | null>[]): void {
+    const tap = this.#tap;
+    tap.safely(() => {
+      let struck: [Hit, Observation] | undefined;
+      for (const { item: handled } of offers) {
+        const hit = handled && kind === 'acked' && !struck ? tap.hit('ack', handled.row) : undefined;
+        handled?.settle(kind, hit?.id);
+        if (handled && hit) struck = [hit, handled.row];
+      }
+      if (struck) tap.conclude(...struck);
+    });
   }
 
-  #take(message: Delivered, { queue, noAck }: Subscription): Handled | 'withheld' {
+  #receive(message: Delivered, { queue, noAck }: Subscription, isGet: boolean, hand: Hand): void {
     const tap = this.#tap;
     const { content, properties, fields } = message;
-    const { exchange, routingKey, deliveryTag } = fields;
-    const row = observeDelivery(tap.observer(), { content, properties, exchange, routingKey }, queue);
-    row.flags |= (fields.redelivered ? Flag.redelivered : 0) | (noAck ? Flag.autoAck : 0);
-    // With auto-ack, the delivery is its own ack.
-    const hit = tap.expose('deliver', row) ?? (noAck ? tap.expose('ack', row) : undefined);
-    tap.reporter.batcher.add(observation(row));
+    const upstream = { tag: fields.deliveryTag, isSettled: false };
+    const offer = (own: Delivered, handled: Handled | undefined): void => {
+      own.fields.deliveryTag = this.#tags.offer(upstream, noAck ? undefined : (handled ?? null));
+      hand(own, handled);
+    };
+    const seen = tap.safely(() => {
+      const passing = { content, properties, exchange: fields.exchange, routingKey: fields.routingKey };
+      const row = observeDelivery(tap.observer(), passing, queue);
+      row.flags |= (fields.redelivered ? Flag.redelivered : 0) | (noAck ? Flag.autoAck : 0);
+      const hit =
+        tap.expose('deliver', row, isGet ? fitsOneAnswer : undefined, passing) ??
+        (noAck ? tap.expose('ack', row, fitsAnAutoAck) : undefined);
+      return { row, hit };
+    });
+    if (!seen) return offer(message, undefined);
 
-    const handled = new Handled(row, tap.reporter.batcher);
-    tap.conclude(hit);
+    const { row, hit } = seen;
     if (hit?.copies === 0) {
-      // The broker forgets a dropped message, as if it had been handled.
-      if (!noAck) {
-        this.#send(Method.ack, { deliveryTag, multiple: false });
-        handled.settle('acked');
-      }
-      handled.workedOff(atOnce());
-      return 'withheld';
+      tap.safely(() => this.#withhold(message, row, hit));
+      return hand(undefined);
     }
-    if (!noAck) this.#unsettled.add(deliveryTag, handled);
+    if (hit?.copies === 2 || hit?.hold) this.#tags.diverge();
+    if (hit && !hit.aftermath) tap.safely(() => tap.conclude(hit, row));
+    if (hit?.body) message.content = hit.body;
+    // Made first, since the program may change the message that it is given.
+    const copies = hit?.copies === 2 ? [message, copyOf(message)] : [message];
+    tap.pass('deliveries', row, content.length, hit, () => {
+      for (const own of copies) {
+        if (tap.isClosed) return hand(undefined);
+        offer(
+          own,
+          tap.safely(() => this.#record(own, row, hit)),
+        );
+      }
+    });
+  }
+
+  #record(message: Delivered, seen: Observation, hit: Hit | undefined): Handled {
+    const { batcher } = this.#tap.reporter;
+    const row = hit ? observation({ ...seen, timeMs: receivedAtMs(seen, hit, nowMs()) }) : seen;
+    row.subject = batcher.next;
+    batcher.add(observation(row));
+    if (hit?.aftermath) this.#tap.conclude(hit, row);
     rememberDelivery(message, row);
-    return handled;
+    return new Handled(row, batcher);
+  }
+
+  /** The broker forgets the message, as if it had been handled. */
+  #withhold(message: Delivered, row: Observation, hit: Hit): void {
+    const handled = this.#record(message, row, hit);
+    if (hit.detour) this.#publishing.divert(message, hit.detour);
+    if (!(row.flags & Flag.autoAck)) {
+      this.#send(Method.ack, { deliveryTag: message.fields.deliveryTag, multiple: false });
+      handled.settle('acked');
+    }
+    handled.workedOff({ threw: false, waited: false, timeMs: nowMs() });
   }
 
   #get(
@@ -134,16 +201,18 @@ export class Consuming {
     callback: unknown,
   ): unknown {
     const subscription = { queue: queue || this.#lastQueue, noAck: Boolean(options?.noAck) };
-    const take = (message: Delivered | false | undefined): Handled | 'withheld' | undefined =>
-      message ? this.#tap.safely(() => this.#take(message, subscription)) : undefined;
+    const asksAgain = (message: Delivered | undefined): boolean => !message && !this.#tap.isClosed;
 
     if (typeof callback === 'function') {
       const answer = callback as (error: unknown, message?: Delivered | false) => unknown;
-      const onReply = (error: unknown, message?: Delivered | false): unknown => {
-        const handled = take(message);
-        if (handled === 'withheld') return get(queue, options, onReply);
-        return handled ? runHandler(handled, answer, () => answer(error, message)) : answer(error, message);
-      };
+      const onReply = (error: unknown, message?: Delivered | false): unknown =>
+        message
+          ? this.#receive(message, subscription, true, (own, handled) => {
+              if (asksAgain(own)) get(queue, options, onReply);
+              else if (handled) runHandler(handled, answer, () => answer(error, own));
+              else answer(error, own ?? false);
+            })
+          : answer(error, message);
       return get(queue, options, onReply);
     }
 
@@ -155,22 +224,34 @@ export class Consuming {
     const fetch = (): unknown => {
       const reply = get(queue, options);
       if (!(reply instanceof Promise)) return reply;
-      return reply.then((message: Delivered | false) => {
-        const handled = take(message);
-        if (handled === 'withheld') return fetch();
-        if (!handled) return message;
-        // With no handler, the work is whatever the caller starts from here on.
-        const owner = outsideHandlers(() => handled.startWork());
-        Object.assign(continuation, { parents: [handled.row], stated: false, owner });
-        owner.run(undefined, () => {});
-        return message;
-      });
+      return reply.then(
+        (message: Delivered | false) =>
+          message &&
+          outsideHandlers(
+            () =>
+              new Promise((resolve) => {
+                this.#receive(message, subscription, true, (own, handled) => {
+                  if (handled) {
+                    // With no handler, the work is whatever the caller starts from here on.
+                    const owner = handled.startWork();
+                    Object.assign(continuation, { parents: [handled.row], stated: false, owner });
+                    owner.run(undefined, () => {});
+                  }
+                  resolve(asksAgain(own) ? fetch() : (own ?? false));
+                });
+              }),
+          ),
+      );
     };
     return fetch();
   }
 }
 
-const atOnce = (): Parameters<Handled['workedOff']>[0] => ({ threw: false, waited: false, timeMs: nowMs() });
+const copyOf = ({ content, fields, properties }: Delivered): Delivered => ({
+  content: Buffer.from(content),
+  fields: { ...fields },
+  properties: { ...properties, headers: properties.headers && { ...properties.headers } },
+});
 
 function runHandler(handled: Handled, handler: unknown, call: () => unknown): unknown {
   const owner = outsideHandlers(() => handled.startWork());

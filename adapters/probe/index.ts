@@ -1,9 +1,14 @@
+import { constraintProblem } from '../../runtime/constraints/variables.js';
+import { parseDuration } from '../../runtime/units.js';
+import type { DeclaredConstraint } from '../../schemas/generated.js';
 import { processProbe } from './process-probe.js';
 
 export interface AttachOptions {
   component: string;
   /** Called for each heartbeat. What it returns appears, as JSON, on the instance in the Tool's snapshot. */
   state?: () => unknown;
+  /** What must stay true of this component, such as `state.cached <= 1`. The Tool and every run check them. */
+  constraints?: readonly (string | { holds: string; grace?: string })[];
   /** These three count at a process's first `attach`, and give way to those of a run. */
   brokerUrl?: string;
   system?: string;
@@ -17,11 +22,29 @@ export interface Probe {
   flush: typeof flush;
 }
 
+function declared(constraint: string | { holds: string; grace?: string }): DeclaredConstraint {
+  const { holds: expression, grace = '0' } =
+    typeof constraint === 'string' ? { holds: constraint } : constraint;
+  const problem = constraintProblem(expression, true);
+  if (problem) throw new TypeError(problem);
+  const graceMs = parseDuration(String(grace));
+  if (graceMs === undefined)
+    throw new TypeError(`The grace of a constraint is a duration such as '2s', not ${grace}`);
+  return { expression, graceMs };
+}
+
 /** Names a component of this process. Call it once for each. */
-export function attach({ component, state, brokerUrl, system, systemVersion }: AttachOptions): Probe {
+export function attach({
+  component,
+  state,
+  constraints = [],
+  brokerUrl,
+  system,
+  systemVersion,
+}: AttachOptions): Probe {
   if (typeof component !== 'string' || component === '')
     throw new TypeError('attach() needs a component name');
-  processProbe.host(component, state, { brokerUrl, system, systemVersion });
+  processProbe.host(component, state, constraints.map(declared), { brokerUrl, system, systemVersion });
   return { wrap: (channel) => wrapAs(channel, component), causedBy, flush };
 }
 

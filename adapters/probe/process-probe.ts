@@ -3,11 +3,14 @@ import { messageOf } from '../../runtime/errors.js';
 import { ownConnections } from '../../runtime/link.js';
 import { redact } from '../../runtime/secrets.js';
 import { loadSettings, type SettingOverrides } from '../../runtime/settings.js';
+import type { DeclaredConstraint } from '../../schemas/generated.js';
+import { Holding } from '../holding.js';
 import { Station } from '../station.js';
 import type { RawChannel } from './amqplib-internals.js';
 import { Consuming } from './consuming.js';
 import { context, deliveryOf, outsideHandlers } from './context.js';
-import { watchPublishing } from './publishing.js';
+import { ProcessFaults } from './process-faults.js';
+import { Publishing } from './publishing.js';
 import { type Host, Tap } from './tap.js';
 import { endIdleWork, followBackgroundWork, Work } from './work.js';
 
@@ -22,9 +25,15 @@ class ProcessProbe {
   /** The component of an AMQP channel that is wrapped with no name given. */
   defaultComponent = process.env.EVENTSIM_COMPONENT;
 
-  host(component: string, state: (() => unknown) | undefined, overrides: SettingOverrides): void {
+  host(
+    component: string,
+    state: (() => unknown) | undefined,
+    constraints: DeclaredConstraint[],
+    overrides: SettingOverrides,
+  ): void {
     this.defaultComponent = component;
-    this.#start(overrides)?.reporter.host(component, state);
+    const hosted = this.#start(overrides)?.reporter.host(component, state);
+    if (hosted) hosted.constraints = constraints;
   }
 
   /** Wrapping again only changes the component. */
@@ -43,8 +52,9 @@ class ProcessProbe {
     if (!host) return;
     const tap = new Tap(raw, component, host);
     this.#taps.set(channel, tap);
-    watchPublishing(tap);
-    new Consuming(tap).watch();
+    const publishing = new Publishing(tap);
+    publishing.watch();
+    new Consuming(tap, publishing).watch();
   }
 
   causedBy<Result>(messages: Iterable<object>, action: (() => Result) | undefined): Result | undefined {
@@ -84,11 +94,13 @@ class ProcessProbe {
     const settings = loadSettings(process.env.EVENTSIM_RUN ? {} : overrides, fallback);
     if (settings.brokerUrl === '') throw new Error('set EVENTSIM_BROKER_URL or AMQP_URL');
     const warn = (problem: unknown): void => this.warn(problem);
+    const faults = new ProcessFaults();
     const station = new Station({
       adapter: 'probe',
       settings,
       warn,
       onRules: followBackgroundWork,
+      onFaults: () => this.#host && faults.update(this.#host),
       onClosing: endIdleWork,
     });
     const reporter = station.begin(settings.instance || `${hostname()}-${process.pid}`, station.id);
@@ -100,7 +112,13 @@ class ProcessProbe {
       // A handler that ends the process on purpose has done what it meant to.
       if (code === 0 && owner instanceof Work) owner.end();
     });
-    return { station, reporter, inTestbed, warn };
+    return {
+      station,
+      reporter,
+      held: { publishes: new Holding(), deliveries: new Holding() },
+      inTestbed,
+      warn,
+    };
   }
 }
 

@@ -1,10 +1,13 @@
 import { nowMs } from '../../runtime/clock.js';
+import type { MethodFields } from '../../schemas/declarations.js';
 import { Flag, followUp, type Observation } from '../../schemas/observation.js';
 import { originHeader, parseOrigin } from '../../schemas/origin.js';
-import type { MethodFields } from '../../schemas/declarations.js';
+import type { Route } from '../../schemas/topology.js';
+import { type Awaiting, ConfirmNumbers } from '../confirm-numbers.js';
+import type { Hit } from '../faults/active.js';
 import { observePublish } from '../lineage.js';
 import { Outstanding } from '../outstanding.js';
-import type { Delivered, PublishFields } from './amqplib-internals.js';
+import type { Delivered, PublishFields, RawChannel } from './amqplib-internals.js';
 import { inThisContext, outsideHandlers, parentsOf } from './context.js';
 import type { Tap } from './tap.js';
 
@@ -12,71 +15,135 @@ import type { Tap } from './tap.js';
 const nowhere = { exchange: '', routingKey: 'eventsim.dropped', mandatory: false };
 
 /** Observes publishes, confirms and returns. */
-export function watchPublishing(tap: Tap): void {
-  const { channel } = tap;
-  const { batcher } = tap.reporter;
-  const { sendMessage, pushConfirmCallback, emit } = channel;
-  const isConfirming = channel.waitForConfirms !== undefined;
-  const unconfirmed = new Outstanding<Observation>(() => batcher.skip());
+export class Publishing {
+  readonly #tap: Tap;
+  readonly #send: RawChannel['sendMessage'];
+  /** Null stands for a publish that we failed to observe. */
+  readonly #confirms: ConfirmNumbers<Observation | null> | undefined;
   // Without confirms nothing says that a message was routed, so old ones just fall out.
-  const returnable = new Outstanding<Observation>(() => {});
-  let nextTag = channel.lwm + channel.unconfirmed.length;
+  readonly #returnable = new Outstanding<Observation>(() => {});
 
-  channel.sendMessage = (fields, properties, content) => {
-    const parents = parentsOf(content);
-    const seen = tap.safely(() => {
-      const { exchange, routingKey } = fields;
-      const { row, header } = observePublish(
-        tap.observer(),
-        { content, exchange, routingKey, properties },
-        parents,
+  constructor(tap: Tap) {
+    const { channel, reporter } = tap;
+    this.#tap = tap;
+    this.#send = channel.sendMessage.bind(channel);
+    if (channel.waitForConfirms !== undefined)
+      this.#confirms = new ConfirmNumbers(
+        () => reporter.batcher.skip(),
+        channel.lwm + channel.unconfirmed.length - 1,
       );
-      if (isConfirming) row.flags |= Flag.confirming;
-      const hit = tap.expose('publish', row);
-      const headers: Record<string, unknown> = {};
-      // amqplib has put the program's own headers on a prototype, and they stay as they are.
-      for (const name in properties.headers) headers[name] = properties.headers[name];
-      headers[originHeader] = header;
-      const stamped: PublishFields = hit?.copies === 0 ? nowhere : { ...properties, headers };
-      return { row, hit, stamped };
-    });
-    const sent = seen?.stamped ?? fields;
-    const hasRoom = outsideHandlers(() =>
-      sendMessage.call(channel, sent, seen?.stamped ?? properties, content),
+  }
+
+  watch(): void {
+    const tap = this.#tap;
+    const { channel } = tap;
+    const { pushConfirmCallback, emit } = channel;
+    channel.sendMessage = (fields, properties, content) => {
+      const parents = parentsOf(content);
+      return outsideHandlers(() => this.#publish(fields, properties, content, parents));
+    };
+    channel.pushConfirmCallback = (callback) =>
+      pushConfirmCallback.call(channel, callback && inThisContext(callback));
+
+    // In place of listeners, which a program may remove.
+    channel.emit = (event, ...args) => {
+      if (event === 'return') tap.safely(() => this.#takeBack(args[0] as Delivered));
+      if (event !== 'ack' && event !== 'nack') return emit.call(channel, event, ...args);
+      const { deliveryTag = 0, multiple = false } = args[0] as MethodFields;
+      const answered = this.#confirms?.confirm(deliveryTag, multiple, event === 'ack') ?? [];
+      tap.safely(() => answered.forEach(({ item, isAccepted }) => item && this.#answered(item, isAccepted)));
+      if (!this.#confirms?.hasDiverged) return emit.call(channel, event, ...args);
+      for (const { tag, isAccepted } of answered)
+        emit.call(channel, isAccepted ? 'ack' : 'nack', { deliveryTag: tag, multiple: false });
+      return true;
+    };
+  }
+
+  /** Sends a delivered message back to the broker, unknown to the program. */
+  divert({ properties, content }: Delivered, route: Route): void {
+    // The broker takes a user id only from that user.
+    this.#send(
+      { ...route, mandatory: false },
+      Object.assign({ ...properties }, { userId: undefined }),
+      content,
     );
-    const tag = nextTag++;
-    if (!seen) return hasRoom;
-    tap.safely(() => {
-      batcher.add(seen.row);
-      for (const parent of parents) parent.flags |= Flag.published;
-      if (isConfirming) unconfirmed.add(tag, seen.row);
-      if (sent.mandatory) returnable.add(seen.row.subject, seen.row);
-      tap.conclude(seen.hit);
-    });
-    return hasRoom;
-  };
+    this.#confirms?.forwardOwn();
+  }
 
-  channel.pushConfirmCallback = (callback) =>
-    pushConfirmCallback.call(channel, callback && inThisContext(callback));
-
-  function confirm(kind: 'confirmed' | 'refused', { deliveryTag = 0, multiple = false }: MethodFields): void {
-    for (const row of unconfirmed.take(deliveryTag, multiple)) {
-      returnable.take(row.subject, false);
-      batcher.add(followUp(row, kind, nowMs()));
+  #publish(
+    fields: PublishFields,
+    properties: Delivered['properties'],
+    content: Buffer,
+    parents: readonly Observation[],
+  ): boolean {
+    const tap = this.#tap;
+    const confirms = this.#confirms;
+    const seen = tap.safely(() => this.#observe(fields, properties, content, parents));
+    if (!seen) {
+      const hasRoom = this.#send(fields, properties, content);
+      confirms?.forward(confirms.accept(null, 1));
+      return hasRoom;
     }
+
+    const { row, hit, stamped } = seen;
+    const copies = hit?.copies === 2 ? 2 : 1;
+    // The program may use its buffer again as soon as we return.
+    const body = hit?.body ?? (hit?.hold || tap.isHoldingPublishes ? Buffer.from(content) : content);
+    let awaiting: Awaiting<Observation | null> | undefined;
+    let isLate = false;
+    let isRecorded = false;
+    let hasRoom = true;
+    // Before any message that this one overtakes is noted, since its header has its number.
+    const record = (): void => {
+      if (!isRecorded) tap.safely(() => tap.reporter.batcher.add(row));
+      isRecorded = true;
+    };
+    const send = (): void => {
+      for (let copy = 0; copy < copies && !tap.isClosed; copy++) {
+        // It throws on a bad property, and the publish then takes no number.
+        hasRoom = this.#send(stamped, stamped, body);
+        confirms?.forward((awaiting ??= confirms.accept(row, copies)));
+      }
+      record();
+    };
+    if (hit?.hold) record();
+    tap.pass('publishes', row, body.length, hit, () => (isLate ? tap.safely(send) : send()));
+    isLate = true;
+    awaiting ??= confirms?.accept(row, copies);
+    record();
+
+    for (const parent of parents) parent.flags |= Flag.published;
+    if (stamped.mandatory) this.#returnable.add(row.subject, row);
+    if (hit) tap.safely(() => tap.conclude(hit, row));
+    return hasRoom;
   }
 
-  function takeBack({ properties }: Delivered): void {
+  #observe(
+    fields: PublishFields,
+    properties: Delivered['properties'],
+    content: Buffer,
+    parents: readonly Observation[],
+  ): { row: Observation; hit: Hit | undefined; stamped: PublishFields } {
+    const message = { content, exchange: fields.exchange, routingKey: fields.routingKey, properties };
+    const { row, header } = observePublish(this.#tap.observer(), message, parents);
+    if (this.#confirms) row.flags |= Flag.confirming;
+    const hit = this.#tap.expose('publish', row, undefined, message);
+    const headers: Record<string, unknown> = {};
+    // amqplib has put the program's own headers on a prototype, and they stay as they are.
+    for (const name in properties.headers) headers[name] = properties.headers[name];
+    headers[originHeader] = header;
+    const isDropped = hit?.copies === 0 && !hit.detour;
+    return { row, hit, stamped: isDropped ? nowhere : { ...fields, ...hit?.detour, headers } };
+  }
+
+  #answered(row: Observation, isAccepted: boolean): void {
+    this.#returnable.take(row.subject, false);
+    this.#tap.reporter.batcher.add(followUp(row, isAccepted ? 'confirmed' : 'refused', nowMs()));
+  }
+
+  #takeBack({ properties }: Delivered): void {
     const origin = parseOrigin(properties.headers?.[originHeader]);
-    for (const row of returnable.take(origin?.number ?? -1, false))
-      batcher.add(followUp(row, 'returned', nowMs()));
+    for (const row of this.#returnable.take(origin?.number ?? -1, false))
+      this.#tap.reporter.batcher.add(followUp(row, 'returned', nowMs()));
   }
-
-  // In place of listeners, which a program may remove.
-  channel.emit = (event, ...args) => {
-    if (event === 'ack') tap.safely(() => confirm('confirmed', args[0] as MethodFields));
-    else if (event === 'nack') tap.safely(() => confirm('refused', args[0] as MethodFields));
-    else if (event === 'return') tap.safely(() => takeBack(args[0] as Delivered));
-    return emit.call(channel, event, ...args);
-  };
 }

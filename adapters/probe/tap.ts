@@ -1,17 +1,24 @@
 import { nowMs } from '../../runtime/clock.js';
+import type { Message } from '../../runtime/message-variables.js';
 import type { Step } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import type { Hit } from '../faults/active.js';
-import type { Observer } from '../lineage.js';
+import { blockFor } from '../faults/pause.js';
+import type { Occasion } from '../faults/selection.js';
+import { firedOn, type Holding } from '../holding.js';
+import { type Observer, tamper } from '../lineage.js';
 import type { Reporter } from '../reporter.js';
 import type { Station } from '../station.js';
 import { type RawChannel, writeFramesNow } from './amqplib-internals.js';
 import { outsideHandlers } from './context.js';
 
+type Direction = 'publishes' | 'deliveries';
+
 /** What the probe of a whole process offers each AMQP channel. */
 export interface Host {
   station: Station;
   reporter: Reporter;
+  held: Record<Direction, Holding>;
   /** The Simulation started this process, in a process group of its own. */
   inTestbed: boolean;
   warn: (error: unknown) => void;
@@ -20,12 +27,18 @@ export interface Host {
 /** A killed process resets its socket, and the broker may then discard what it has not yet read. */
 const readTimeMs = 200;
 
+let tapCount = 0;
+/** By connection, the open AMQP channels that have held a message. */
+const holders = new WeakMap<object, Set<Tap>>();
+
 /** What the publishing and the consuming side of one observed AMQP channel share. */
 export class Tap {
   readonly channel: RawChannel;
   readonly reporter: Reporter;
   component: string;
+  isClosed = false;
   readonly #host: Host;
+  readonly #number = ++tapCount;
 
   constructor(channel: RawChannel, component: string, host: Host) {
     this.channel = channel;
@@ -45,6 +58,10 @@ export class Tap {
     }
   }
 
+  get isHoldingPublishes(): boolean {
+    return !this.#host.held.publishes.isEmpty;
+  }
+
   observer(): Observer {
     const { identity, batcher } = this.reporter;
     this.reporter.host(this.component);
@@ -52,25 +69,76 @@ export class Tap {
     return { identity, reader, component: this.component, number: batcher.next, timeMs: nowMs() };
   }
 
-  hit(step: Step, row: Observation): Hit | undefined {
-    const occasion = { step, component: row.component, from: row.peer, keys: row.keys };
-    return this.#host.station.faults.hit(occasion, nowMs());
+  hit(step: Step, row: Observation, allows?: Occasion['allows'], message?: Message): Hit | undefined {
+    return this.#host.station.hit({ step, identity: this.reporter.identity, row, allows }, message);
   }
 
-  /** Marks the row with the fault that hits it, if any does. */
-  expose(step: Step, row: Observation): Hit | undefined {
-    const hit = this.hit(step, row);
-    if (hit) row.fault = hit.id;
+  /** Marks the row with what a fault does to it, if any hits it. */
+  expose(step: Step, row: Observation, allows?: Occasion['allows'], message?: Message): Hit | undefined {
+    const hit = this.hit(step, row, allows, message);
+    if (hit && isOnRow(hit)) row.fault = hit.id;
     if (hit?.copies === 0) row.flags |= Flag.withheld;
+    if (hit?.body && message && step === 'deliver') tamper(this.observer(), row, message, hit.body);
+    else if (hit?.body) row.flags |= Flag.tampered;
     return hit;
   }
 
+  /** Sends the message now, or when the faults let it go. */
+  pass(
+    direction: Direction,
+    row: Observation,
+    bodyBytes: number,
+    hit: Hit | undefined,
+    send: () => void,
+  ): void {
+    if (hit?.hold) this.#releaseBeforeClose();
+    outsideHandlers(() =>
+      this.#host.held[direction].pass({ channel: this.#number, row, bodyBytes }, hit, (wasOvertaken) => {
+        if (hit && wasOvertaken) this.#fired(hit.id);
+        send();
+      }),
+    );
+  }
+
+  release(...directions: Direction[]): void {
+    for (const direction of directions)
+      this.#host.held[direction].release(({ channel }) => channel === this.#number);
+  }
+
+  closed(): void {
+    this.isClosed = true;
+    holders.get(this.channel.connection)?.delete(this);
+    this.release('publishes', 'deliveries');
+  }
+
   /** Once the step that was hit has been observed. */
-  conclude(hit: Hit | undefined): void {
+  conclude(hit: Hit | undefined, row: Observation): void {
+    if (hit && !isOnRow(hit) && row.keys.length > 0) for (const id of firedOn(hit)) this.#fired(id);
     if (hit?.aftermath !== 'kill') return;
     writeFramesNow(this.channel);
     // Blocking is what holds the program at this very step.
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, readTimeMs);
+    blockFor(readTimeMs);
     process.kill(this.#host.inTestbed ? 0 : process.pid, 'SIGKILL');
   }
+
+  #fired(fault: string): void {
+    this.reporter.note(this.component, { kind: 'faulted', fault, flags: Flag.atStep });
+  }
+
+  /** To the program a held publish is on its way, so closing the connection must not lose it. */
+  #releaseBeforeClose(): void {
+    const { connection } = this.channel;
+    const known = holders.get(connection);
+    if (known) return void known.add(this);
+    const taps = new Set<Tap>([this]);
+    holders.set(connection, taps);
+    const { close } = connection;
+    connection.close = (...args) => {
+      for (const tap of taps) tap.release('publishes');
+      writeFramesNow(this.channel);
+      return close.apply(connection, args);
+    };
+  }
 }
+
+const isOnRow = ({ copies, aftermath }: Hit): boolean => copies === 0 || aftermath !== undefined;

@@ -30,7 +30,6 @@ const maxTracked = 200_000;
 const owners = new Map<number, Work>();
 const promiseIds = new WeakMap<object, number>();
 const due = new Set<Work>();
-let isFollowing = false;
 let isCheckComing = false;
 /** Counts stretches of code that run without waiting for anything. */
 let burst = 0;
@@ -188,19 +187,21 @@ export class Work implements Owner {
   }
 }
 
+const hook = createHook({
+  init: (asyncId, type, _trigger, resource) => context.getStore()?.owner?.started(asyncId, type, resource),
+  promiseResolve: (asyncId) => owners.get(asyncId)?.ended(asyncId, true),
+  after(asyncId) {
+    const work = owners.get(asyncId);
+    if (work?.isCallback(asyncId)) work.ended(asyncId, true);
+  },
+  destroy: (asyncId) => owners.get(asyncId)?.ended(asyncId, false),
+});
+
 /** It slows every promise of the process, so it is for runs and not for plain monitoring. */
-export function followBackgroundWork(): void {
-  if (isFollowing) return;
-  isFollowing = true;
-  createHook({
-    init: (asyncId, type, _trigger, resource) => context.getStore()?.owner?.started(asyncId, type, resource),
-    promiseResolve: (asyncId) => owners.get(asyncId)?.ended(asyncId, true),
-    after(asyncId) {
-      const work = owners.get(asyncId);
-      if (work?.isCallback(asyncId)) work.ended(asyncId, true);
-    },
-    destroy: (asyncId) => owners.get(asyncId)?.ended(asyncId, false),
-  }).enable();
+export function followBackgroundWork(isOn: boolean): void {
+  if (isOn) return void hook.enable();
+  hook.disable();
+  for (const [asyncId, work] of owners) work.ended(asyncId, false);
 }
 
 /** At the end of a run, when the whole process has nothing left but promises that lead nowhere. */

@@ -1,7 +1,7 @@
 import type { Message } from '../../runtime/message-variables.js';
 import type { Hit } from '../faults/active.js';
 import type { Client } from './client.js';
-import type { Holding } from './holding.js';
+import type { Holding } from '../holding.js';
 import type { Content } from './wire/assembler.js';
 import type { Frame } from './wire/frames.js';
 

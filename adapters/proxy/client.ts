@@ -3,8 +3,9 @@ import type { Message } from '../../runtime/message-variables.js';
 import type { ObservationKind, Step } from '../../schemas/generated.js';
 import { Flag, followUp, type Observation } from '../../schemas/observation.js';
 import { declarationOf, type MethodFields } from '../../schemas/declarations.js';
-import type { Hit, Occasion } from '../faults/active.js';
-import { observeDelivery, observePublish, type Observer, traceIdOf } from '../lineage.js';
+import type { Hit } from '../faults/active.js';
+import type { Occasion } from '../faults/selection.js';
+import { observeDelivery, observePublish, type Observer, tamper, traceIdOf } from '../lineage.js';
 import type { Reporter } from '../reporter.js';
 import type { Station } from '../station.js';
 
@@ -75,11 +76,11 @@ export class Client {
     if (row.keys.length > 0) this.reporter.batcher.add(followUp(row, kind, nowMs(), flags));
   }
 
-  hit(step: Step, row: Observation, allows?: Occasion['allows']): Hit | undefined {
-    return this.#station.faults.hit(
-      { step, component: this.component, from: row.peer, keys: row.keys, allows },
-      nowMs(),
-    );
+  hit(step: Step, row: Observation, allows?: Occasion['allows'], message?: Message): Hit | undefined {
+    const hit = this.#station.hit({ step, identity: this.reporter.identity, row, allows }, message);
+    if (hit?.body && message && step === 'deliver') tamper(this.#observer(), row, message, hit.body);
+    else if (hit?.body) row.flags |= Flag.tampered;
+    return hit;
   }
 
   /** For a hit that no row of its own will carry. */

@@ -71,6 +71,8 @@ export class Clients {
     if (!(await until(() => client.connections === 0, { timeoutMs: disconnectTimeoutMs, everyMs: 5 }))) {
       return reporter.reply(id, 'it is still connected');
     }
+    // The command is repeated until it is answered.
+    if (this.find(reporter.identity.instance) !== client) return;
     this.#station.end(reporter, ending);
     this.expect(client.component, reporter.identity.instance, start + 1);
     reporter.reply(id, null);

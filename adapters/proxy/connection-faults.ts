@@ -1,5 +1,6 @@
 import type { Running } from '../faults/active.js';
 import type { Strike } from '../faults/fault.js';
+import { isMeantFor } from '../faults/selection.js';
 import type { Connection } from './connection.js';
 
 const maxRemembered = 100_000;
@@ -57,7 +58,7 @@ export class ConnectionFaults {
 }
 
 const selects = ({ command }: Running, { client }: Connection): boolean =>
-  client !== undefined && command.components.includes(client.component);
+  client !== undefined && isMeantFor(command, client.reporter.identity.instance, client.component);
 
 function strikeOn(connection: Connection, { command: { id, options }, fault }: Running): Strike {
   let hasFired = false;

@@ -3,11 +3,11 @@ import { messageOf } from '../../runtime/errors.js';
 import { Flag } from '../../schemas/observation.js';
 import type { Hit } from '../faults/active.js';
 import type { ConnectionPort } from '../faults/fault.js';
+import { firedOn, Holding } from '../holding.js';
 import { Method } from '../../schemas/methods.js';
 import { Alarm } from './alarm.js';
 import type { ChannelEnds } from './channel-ends.js';
 import type { Client } from './client.js';
-import { Holding } from './holding.js';
 import { Outlet, Pipe } from './pipe.js';
 import { ProxiedChannel } from './proxied-channel.js';
 import { endGently, reset } from './sockets.js';
@@ -202,9 +202,10 @@ export class Connection implements ConnectionPort {
     };
   }
 
-  #conclude(client: Client, { id, aftermath }: Hit, isOnRow = false): void {
+  #conclude(client: Client, hit: Hit, isOnRow = false): void {
+    const { id, aftermath } = hit;
     if (aftermath === 'reset' || aftermath === 'close') return this.sever(aftermath, id, Flag.atStep);
-    if (!isOnRow) client.fired(id, Flag.atStep);
+    if (!isOnRow) for (const fault of firedOn(hit)) client.fired(fault, Flag.atStep);
     if (aftermath !== 'kill') return;
     // The Simulation does the killing, as soon as it sees the hit.
     client.isDoomed = true;

@@ -1,10 +1,12 @@
 import { nowMs } from '../../runtime/clock.js';
 import { Flag, observation, type Observation } from '../../schemas/observation.js';
+import type { Route } from '../../schemas/topology.js';
+import { DeliveryTags } from '../delivery-tags.js';
 import type { Hit } from '../faults/active.js';
-import type { Fate } from '../faults/fault.js';
+import { fitsAnAutoAck, fitsOneAnswer } from '../faults/selection.js';
+import { receivedAtMs } from '../holding.js';
 import { Method } from '../../schemas/methods.js';
 import { type ChannelEnds, sendContent, WireMessage } from './channel-ends.js';
-import { DeliveryTags } from './delivery-tags.js';
 import type { Content } from './wire/assembler.js';
 import { shortString, writeLongLong } from './wire/fields.js';
 import { type Frame, methodOf } from './wire/frames.js';
@@ -21,61 +23,65 @@ export interface Effect {
   rollback: () => void;
 }
 
-/** basic.get has one answer, and the client waits for it. */
-const fitsOneAnswer = ({ copies, delayMs }: Fate): boolean => copies < 2 && delayMs === undefined;
+/** What a withheld delivery needs of the rest of its AMQP channel. */
+export interface Withholding {
+  onOwnAck: () => void;
+  divert: (content: Content, route: Route) => void;
+}
 
 /** The consuming side of one AMQP channel: deliveries, and the client's answers to them. */
 export class Deliveries {
   readonly #channel: number;
   readonly #ends: ChannelEnds;
   readonly #tags: DeliveryTags<Observation>;
-  readonly #onOwnAck: () => void;
+  readonly #withholding: Withholding;
   #isClosed = false;
 
-  constructor(channel: number, ends: ChannelEnds, onOwnAck: () => void) {
+  constructor(channel: number, ends: ChannelEnds, withholding: Withholding) {
     this.#channel = channel;
     this.#ends = ends;
-    this.#onOwnAck = onOwnAck;
+    this.#withholding = withholding;
     this.#tags = new DeliveryTags(() => ends.client.reporter.batcher.skip());
   }
 
   /** basic.deliver or basic.get-ok. `subscriptionOf` is given the consumer's tag, if there is one. */
   deliver(content: Content, subscriptionOf: (consumerTag: string | undefined) => Subscription): void {
-    const { client, toClient, heldDeliveries, conclude } = this.#ends;
+    const { client, frameMax, toClient, heldDeliveries, conclude } = this.#ends;
     const isGet = methodOf(content.method) === Method.getOk;
     const fields = argumentsOf(content.method);
     const { queue, noAck } = subscriptionOf(isGet ? undefined : fields.shortString());
     const tagAt = fields.offset;
     const upstream = { tag: fields.longLong(), isSettled: false };
     const flags = (fields.octet() & 1 ? Flag.redelivered : 0) | (noAck ? Flag.autoAck : 0);
-    const row = client.receiving(
-      new WireMessage(content, fields.shortString(), fields.shortString()),
-      queue,
-      flags,
-    );
-    // With auto-ack the delivery is its own ack, but there is no frame to lose.
+    const message = new WireMessage(content, fields.shortString(), fields.shortString());
+    const row = client.receiving(message, queue, flags);
     const hit =
-      client.hit('deliver', row, isGet ? fitsOneAnswer : undefined) ??
-      (noAck ? client.hit('ack', row, ({ copies }) => copies === 1) : undefined);
+      client.hit('deliver', row, isGet ? fitsOneAnswer : undefined, message) ??
+      (noAck ? client.hit('ack', row, fitsAnAutoAck) : undefined);
 
-    const offer = (): void => {
-      for (let copy = 0; copy < (hit?.copies ?? 1) && !this.#isClosed; copy++) {
-        const own = hit ? observation({ ...row, timeMs: nowMs() }) : row;
-        client.record(own);
-        const tag = this.#tags.offer(upstream, noAck ? undefined : own);
-        const method =
-          tag === upstream.tag ? content.method : writeLongLong(Buffer.from(content.method), tag, tagAt);
-        sendContent(toClient, method, content.header.unstamped(), content);
-      }
-    };
-    if (hit && (hit.copies !== 1 || hit.delayMs !== undefined)) this.#tags.diverge();
-    if (hit?.copies === 0) this.#withhold(row, hit, noAck ? undefined : upstream.tag, isGet);
-    else if (hit?.delayMs === undefined) offer();
-    else {
-      const { bodyBytes } = content.header;
-      heldDeliveries.hold({ fault: hit.id, channel: this.#channel, bodyBytes, delayMs: hit.delayMs }, offer);
+    if (hit && (hit.copies !== 1 || hit.hold)) this.#tags.diverge();
+    if (hit?.copies === 0) {
+      if (hit.detour) this.#withholding.divert(content, hit.detour);
+      this.#withhold(row, hit, noAck ? undefined : upstream.tag, isGet);
+      return conclude(hit, true);
     }
-    conclude(hit, hit?.copies === 0);
+    const sent = hit?.body ? content.withBody(hit.body, frameMax) : content;
+    heldDeliveries.pass(
+      { channel: this.#channel, row, bodyBytes: sent.header.bodyBytes },
+      hit,
+      (wasOvertaken) => {
+        if (hit && wasOvertaken) client.fired(hit.id, Flag.atStep);
+        for (let copy = 0; copy < (hit?.copies ?? 1) && !this.#isClosed; copy++) {
+          const own = hit ? observation({ ...row, timeMs: receivedAtMs(row, hit, nowMs()) }) : row;
+          client.record(own);
+          const tag = this.#tags.offer(upstream, noAck ? undefined : own);
+          const method =
+            tag === upstream.tag ? sent.method : writeLongLong(Buffer.from(sent.method), tag, tagAt);
+          sendContent(toClient, method, sent.header.unstamped(), sent);
+        }
+      },
+    );
+    conclude(hit, row.keys.length === 0);
   }
 
   #withhold(row: Observation, hit: Hit, tag: number | undefined, isGet: boolean): void {
@@ -87,7 +93,7 @@ export class Deliveries {
     if (tag === undefined) return;
     toBroker(settlingFrame(this.#channel, ackOf(tag)));
     client.follow(row, 'acked', Flag.closed);
-    this.#onOwnAck();
+    this.#withholding.onOwnAck();
   }
 
   /** The client's ack, nack or reject. */

@@ -1,6 +1,7 @@
 import { Flag } from '../../schemas/observation.js';
 import { Method } from '../../schemas/methods.js';
 import { directReplyTo } from '../../schemas/topology.js';
+import { impossibleTag } from '../delivery-tags.js';
 import type { ChannelEnds } from './channel-ends.js';
 import { Deliveries, type Effect, type Subscription } from './deliveries.js';
 import { Publishes } from './publishes.js';
@@ -10,7 +11,6 @@ import {
   ackOf,
   argumentsOf,
   cancelFrame,
-  impossibleTag,
   methodFrame,
   readRequest,
   type Request,
@@ -52,7 +52,10 @@ export class ProxiedChannel {
     this.#number = number;
     this.#ends = ends;
     this.#publishes = new Publishes(number, ends);
-    this.#deliveries = new Deliveries(number, ends, () => this.#commitOwnAck());
+    this.#deliveries = new Deliveries(number, ends, {
+      onOwnAck: () => this.#commitOwnAck(),
+      divert: (content, route) => this.#publishes.divert(content, route),
+    });
   }
 
   fromClient(item: Frame | Content): void {

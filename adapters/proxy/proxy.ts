@@ -27,7 +27,6 @@ export interface ProxyOptions {
 
 const maxConnectionsPerPort = 4096;
 const maxNameLength = 100;
-const leaseCheckMs = 100;
 
 /** Resolves, once every port listens, with how to stop. */
 export async function startProxy(options: ProxyOptions): Promise<() => Promise<void>> {
@@ -42,8 +41,7 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
     adapter: 'proxy',
     settings,
     warn: (message) => log.warn(message),
-    // Commands in force are read before `station` is set.
-    onFaults: () => queueMicrotask(update),
+    onFaults: update,
     onEnd: (command) => void clients.end(command, hurry),
   });
   const clients = new Clients(station, settings.run);
@@ -109,9 +107,7 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
     return (server.address() as AddressInfo).port;
   }
 
-  const ticker = setInterval(update, leaseCheckMs);
   async function stop(): Promise<void> {
-    clearInterval(ticker);
     for (const server of servers) server.close();
     for (const connection of connections) connection.sever('close', '');
     await station.close();

@@ -1,13 +1,14 @@
 import { Flag, type Observation } from '../../schemas/observation.js';
 import { originHeader, parseOrigin } from '../../schemas/origin.js';
+import type { Route } from '../../schemas/topology.js';
+import { ConfirmNumbers } from '../confirm-numbers.js';
 import type { Fate } from '../faults/fault.js';
 import { Method } from '../../schemas/methods.js';
 import { Outstanding } from '../outstanding.js';
 import { type ChannelEnds, sendContent, WireMessage } from './channel-ends.js';
-import { ConfirmNumbers } from './confirm-numbers.js';
 import type { Content } from './wire/assembler.js';
 import type { Frame } from './wire/frames.js';
-import { ackOf, argumentsOf, readSettling, settlingFrame } from './wire/method-frames.js';
+import { ackOf, argumentsOf, publishFrame, readSettling, settlingFrame } from './wire/method-frames.js';
 
 /** The publishing side of one AMQP channel: publishes, their confirms, and returns. */
 export class Publishes {
@@ -39,31 +40,45 @@ export class Publishes {
       message,
       confirms || inTransaction ? Flag.confirming : 0,
     );
-    const hit = client.hit('publish', row, confirms ? undefined : takesNoNack);
-    const copies = hit?.copies ?? 1;
-    if (hit && copies === 0) Object.assign(row, { fault: hit.id, flags: row.flags | Flag.withheld });
+    const hit = client.hit('publish', row, confirms ? undefined : takesNoNack, message);
+    const isWithheld = hit?.copies === 0;
+    if (isWithheld) Object.assign(row, { fault: hit.id, flags: row.flags | Flag.withheld });
     client.record(row);
     if (isMandatory) this.#returnable.add(row.subject, row);
 
-    const header = row.keys.length > 0 ? content.header.stamped(origin, frameMax) : content.header.frame;
+    const copies = hit?.detour ? 1 : (hit?.copies ?? 1);
+    const method = hit?.detour ? publishFrame(this.#channel, hit.detour, isMandatory) : content.method;
+    const sent = hit?.body ? content.withBody(hit.body, frameMax) : content;
+    const header = row.keys.length > 0 ? sent.header.stamped(origin, frameMax) : sent.header.frame;
     const awaiting = confirms?.accept(row, copies);
-    const forward = (): void => {
-      for (let copy = 0; copy < copies; copy++) {
-        if (awaiting) confirms?.forward(awaiting);
-        sendContent(toBroker, content.method, header, content);
-      }
-    };
-    if (hit?.delayMs === undefined) forward();
-    else {
-      const { bodyBytes } = content.header;
-      heldPublishes.hold({ fault: hit.id, channel: this.#channel, bodyBytes, delayMs: hit.delayMs }, forward);
-    }
+    heldPublishes.pass(
+      { channel: this.#channel, row, bodyBytes: sent.header.bodyBytes },
+      hit,
+      (wasOvertaken) => {
+        if (hit && wasOvertaken) client.fired(hit.id, Flag.atStep);
+        for (let copy = 0; copy < copies; copy++) {
+          if (awaiting) confirms?.forward(awaiting);
+          sendContent(toBroker, method, header, sent);
+        }
+      },
+    );
     if (awaiting && copies === 0) {
       client.follow(row, hit?.refused ? 'refused' : 'confirmed');
       this.#answer(awaiting.tag, !hit?.refused);
     }
-    conclude(hit, copies === 0);
+    conclude(hit, isWithheld || row.keys.length === 0);
     return row;
+  }
+
+  /** Sends a delivered message back to the broker, unknown to the client. */
+  divert(content: Content, route: Route): void {
+    this.#confirms?.forwardOwn();
+    sendContent(
+      this.#ends.toBroker,
+      publishFrame(this.#channel, route, false),
+      content.header.frame,
+      content,
+    );
   }
 
   /** The broker's ack or nack. */

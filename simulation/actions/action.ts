@@ -1,38 +1,84 @@
+import type { Upset } from '../../ledger/survey.js';
 import type { FaultCommand, FaultOptions } from '../../schemas/generated.js';
-import type { Worker } from '../testbed/worker.js';
+import type { Testbed } from '../run/testbed.js';
+import type { Options, Values } from './options.js';
 
 export type FaultOrder = Pick<FaultCommand, 'components' | 'step'> &
-  Partial<Pick<FaultCommand, 'from' | 'threshold' | 'limit' | 'nth'>> & { options?: Partial<FaultOptions> };
+  Partial<
+    Pick<
+      FaultCommand,
+      'from' | 'instance' | 'queue' | 'routingKey' | 'where' | 'threshold' | 'limit' | 'nth' | 'everyNth'
+    >
+  > & {
+    options?: Partial<FaultOptions> | undefined;
+  };
 
-/** What a running fault may use. */
+/** What one start of a fault may use. */
 export interface Stage {
   id: string;
   /** Made of the seed and the fault, for every choice that the fault makes. */
   salt: string;
   /** The keys that can meet the fault, where they are known before the run. */
   keys: readonly string[] | undefined;
+  forMs: number | undefined;
+  testbed: Testbed;
+  /** Aborted when the fault is to end. */
+  ending: AbortSignal;
+  /** Aborted when the workload is out, or the duration is up. */
+  trafficEnd: AbortSignal;
   /** A component's name; or a process's, which stands for all that it hosts. */
   componentsNamed(name: string): string[];
-  workers: readonly Worker[];
+  instanceNamed(component: string | undefined, instance: number | string | undefined): string | null;
   /** Has the adapters apply the fault until it is healed. */
   order(order: FaultOrder): void;
+  /** For what no adapter sees. With no `metTraffic`, it counts only if traffic follows: at `component`, or anywhere. */
+  fired(firing?: { detail?: string; component?: string; metTraffic?: boolean; atMs?: number }): void;
+  /** It could not be done as stated, which rules out a pass. */
+  failed(reason: string): void;
+  /** There was nothing to do it to. */
+  missed(reason: string): void;
+  /** Returns the record, whose end can still be set. */
+  upsets(upset: Omit<Upset, 'cause'>): Upset;
+  /** `isFinal`: the run is over, rather than the fault's own time. */
+  onHeal(heal: (isFinal: boolean) => unknown): void;
 }
 
 /** A fault as a scenario states it. */
 export interface Action {
-  /** The options that name components, so that they can be checked. */
-  components: { from?: string | undefined; to?: string | undefined; component?: string };
-  /** The component that must be behind the proxy for it. */
-  needsProxy?: string | undefined;
+  /** The component that it acts at, and the one adapter that can do it there. */
+  needs?: { component: string; adapter: 'probe' | 'proxy' } | undefined;
+  /** Processes or a broker that we started; or else, for a broker, its owner's consent. */
+  demands?: 'processes' | 'ownBroker' | 'consent' | undefined;
   /** For the summary. */
   label: string;
-  /** How often it is meant to fire, where that is stated. */
-  planned: number | null;
-  /** It waits for events to pass, keeps connections in some state, or strikes once. */
+  /** How often one start of it is meant to fire, where that is stated. */
+  planned?: number | undefined;
+  /** It waits for events to pass, keeps something in some state, or strikes once. */
   timing: 'events' | 'state' | 'moment';
   /** The longest that it keeps a message from moving. Infinity: for as long as it lasts. */
   holdsMs?: number;
+  /** How many instances of its component it may ask for. */
+  mostInstances?: number;
   /** Whether the seed alone decides which events it hits. */
-  isReproducible(keysAreKnown: boolean): boolean;
+  isReproducible?(keysAreKnown: boolean): boolean;
   start(stage: Stage): void | Promise<void>;
 }
+
+/** Options that don't go together. */
+export class OptionError extends Error {}
+
+export interface ActionKind<All extends Options = Options> {
+  description: string;
+  options: All;
+  /** Throws an OptionError. A list stands for entries of `faults` that run together. */
+  plan(options: Values<All>): Action | unknown[];
+}
+
+export const defineAction = <const All extends Options>(kind: ActionKind<All>): ActionKind =>
+  kind as ActionKind;
+
+export const component = { type: 'component', required: true, description: 'Where it acts' } as const;
+export const instance = {
+  type: 'instance',
+  description: 'Only this instance: its number from 1, or its name',
+} as const;

@@ -1,17 +1,32 @@
 import { draw } from '../../schemas/draw.js';
-import type { FaultOrder } from './action.js';
+import { type FaultOrder, OptionError } from './action.js';
 
 export interface Dose {
   count?: number | undefined;
   percent?: number | undefined;
+  everyNth?: number | undefined;
+}
+
+export const doseOptions = {
+  count: { type: 'integer', min: 0, description: 'This many events' },
+  percent: { type: 'number', min: 0, max: 100, description: 'This share of events' },
+  everyNth: { type: 'integer', min: 1, description: 'Every Nth event that comes by' },
+} as const;
+
+export function checkDose({ count, percent, everyNth }: Dose): void {
+  const given = Object.entries({ count, percent, everyNth }).flatMap(([name, value]) =>
+    value === undefined ? [] : [name],
+  );
+  if (given.length > 1) throw new OptionError(`Give ${given[0]} or ${given[1]}, not both.`);
 }
 
 /** With the keys known, a count becomes the threshold that exactly that many of them fall under. */
 export function doseOf(
-  { count, percent = 100 }: Dose,
+  { count, percent = 100, everyNth }: Dose,
   salt: string,
   keys: readonly string[] | undefined,
-): Pick<FaultOrder, 'threshold' | 'limit'> {
+): Pick<FaultOrder, 'threshold' | 'limit' | 'everyNth'> {
+  if (everyNth !== undefined) return { everyNth };
   if (count === undefined) return { threshold: percent === 0 ? -1 : percent / 100, limit: null };
   const draws = Float64Array.from(keys ?? [], (key) => draw(salt, key)).sort();
   return { threshold: draws[count - 1] ?? 1, limit: count };

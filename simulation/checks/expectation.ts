@@ -1,5 +1,5 @@
 import { partsOfSuccess, type Tally } from '../../ledger/outcome.js';
-import { celValue, compile, pathsIn, summaryOf } from '../../runtime/expression.js';
+import { celValue, compile, pathsIn, summaryOf, valueAt } from '../../runtime/expression.js';
 import { counted } from '../../runtime/text.js';
 import type { ExpectationReport, LossRow, Measurements } from '../report/report.js';
 import { reportVariableTypes } from './report-variables.js';
@@ -28,8 +28,15 @@ function withLost(losses: readonly LossRow[], unknowns: readonly LossRow[], lost
   return [...losses, ...added.filter((row) => row.count > 0)];
 }
 
-const valueAt = (root: unknown, path: readonly string[]): unknown =>
-  path.reduce((value, part) => (value as Partial<Record<string, unknown>> | undefined)?.[part], root) ?? null;
+/** What `effects` and `order` might have been, had the events in doubt turned out otherwise. */
+function* otherResults({ effects, order, lifecycles }: Measurements): Generator<Partial<Measurements>> {
+  for (let more = 1; order && more <= order.unchecked; more++)
+    yield { order: { ...order, outOfOrder: order.outOfOrder + more } };
+  for (let more = 1; effects && more <= lifecycles.unknown; more++) {
+    for (const part of ['stored', 'doubled', 'harmless'] as const)
+      yield { effects: { ...effects, [part]: effects[part] + more } };
+  }
+}
 
 /** An expectation passes or fails only if it would do the same however the unknown lifecycles really ended. */
 export function checkExpectation(
@@ -56,6 +63,12 @@ export function checkExpectation(
       const losses = celValue(withLost(measured.losses, unknowns, lost));
       for (const lifecycles of resolutions(tally, lost))
         answers.add(holds({ ...variables, losses, lifecycles: celValue(lifecycles) }));
+    }
+    for (const other of otherResults(measured)) {
+      if (answers.size > 1) break;
+      answers.add(holds({ ...variables, ...(celValue(other) as object) }));
+      if (answers.size > 1 && other.order)
+        return undecided(`the order of ${counted(other.order.unchecked, 'event')} is not known`);
     }
   } catch (error) {
     return undecided(`it could not be evaluated: ${summaryOf(error)}`);

@@ -1,6 +1,6 @@
 import { emptyTally } from '../../ledger/outcome.js';
-import { pathsIn } from '../../runtime/expression.js';
-import { nearest, quoted } from '../../runtime/text.js';
+import { expressionProblem, pathsIn, unknownFieldIn } from '../../runtime/expression.js';
+import { quoted } from '../../runtime/text.js';
 import type { Measurements } from '../report/report.js';
 
 export const reportVariableTypes: Record<keyof Measurements, string> = {
@@ -11,29 +11,38 @@ export const reportVariableTypes: Record<keyof Measurements, string> = {
   components: 'map<string, dyn>',
   untracked: 'int',
   runTimeMs: 'dyn',
+  effects: 'dyn',
+  order: 'dyn',
+  findings: 'list',
 };
 
-/** A misspelt field would otherwise show only after the run, as a check that could not be evaluated. */
-export function unknownPathIn(source: string, components: readonly string[]): string | undefined {
+/** What is wrong with it, in a sentence for its author. With no `components`, any name passes. */
+export function expectationProblem(
+  source: string,
+  components: readonly string[] | undefined,
+  has: { effects: boolean; order: boolean },
+): string | undefined {
+  const problem = expressionProblem(source, reportVariableTypes, 'bool');
+  if (problem) return problem;
+  const paths = pathsIn(source, reportVariableTypes);
+  if (paths.length === 0)
+    return `${quoted(source)} reads nothing of the run, so it could not tell one run from another.`;
+  const lacking = (['effects', 'order'] as const).find((key) => !has[key] && reads(source, key));
+  if (lacking) return `To read ${lacking}, the run needs lifecycle.${lacking}.`;
+
   const latency = { mean: 0, p50: 0, p99: 0, max: 0 };
+  const names = components ?? paths.flatMap(([root, name]) => (root === 'components' && name) || []);
   const shape: Partial<Measurements> = {
     lifecycles: emptyTally(),
     latency,
     components: Object.fromEntries(
-      components.map((name) => [name, { received: 0, sent: 0, untracked: 0, latency }]),
+      names.map((name) => [name, { received: 0, sent: 0, untracked: 0, latency, load: 0 }]),
     ),
+    effects: { stored: 0, doubled: 0, harmless: 0, examples: [] },
+    order: { groups: 0, outOfOrder: 0, unchecked: 0, examples: [] },
   };
-  const paths = pathsIn(source, reportVariableTypes);
-  if (paths.length === 0)
-    return `${quoted(source)} reads nothing of the run, so it could not tell one run from another.`;
-  for (const path of paths.filter(([root = '']) => root in shape)) {
-    let value: unknown = shape;
-    for (const [depth, part] of path.entries()) {
-      const fields = Object.keys(value as object);
-      if (!fields.includes(part))
-        return `${path.slice(0, depth).join('.')} has no ${quoted(part)}.${nearest(part, fields)}`;
-      value = (value as Record<string, unknown>)[part];
-    }
-  }
-  return undefined;
+  return unknownFieldIn(paths, shape);
 }
+
+export const reads = (source: string, variable: keyof Measurements): boolean =>
+  pathsIn(source, reportVariableTypes).some(([root]) => root === variable);

@@ -1,5 +1,5 @@
-import { Flag, type Observation } from '../../schemas/observation.js';
-import { workloadComponent } from '../../schemas/routing.js';
+import { faultOf, Flag, type Observation } from '../../schemas/observation.js';
+import { trafficComponent, workloadComponent } from '../../schemas/routing.js';
 import { LatencyMeter } from './latency.js';
 import type { ComponentReport } from './report.js';
 
@@ -19,12 +19,15 @@ export class Activity {
   readonly strikes = new Map<string, { component: string; timeMs: number }>();
   readonly lastTrafficMs = new Map<string, number>();
   staleDeliveries = 0;
+  hadExtraTraffic = false;
   readonly #components = new Map<
     string,
     { received: number; sent: number; untracked: number; meter: LatencyMeter }
   >();
 
-  take({ kind, component, flags, fault, detail, ageUs, keys, timeMs }: Observation): void {
+  take(row: Observation): void {
+    const { kind, component, flags, detail, ageUs, keys, timeMs } = row;
+    const fault = row.fault && faultOf(row.fault);
     if (fault !== '' && !(flags & Flag.aftereffect)) this.hits.set(fault, (this.hits.get(fault) ?? 0) + 1);
     // Whether such a fault met any traffic shows only in what the component did afterwards.
     const isOnConnection = (kind === 'faulted' || kind === 'severed') && !(flags & Flag.atStep);
@@ -40,6 +43,7 @@ export class Activity {
       this.expressionErrors.add(`${component}: ${detail}`);
     }
     if (kind === 'received' && flags & Flag.stale) this.staleDeliveries++;
+    this.hadExtraTraffic ||= row.peer === trafficComponent;
     if (flags & Flag.autoAck) this.autoAckers.add(component);
     if (component === workloadComponent || flags & Flag.stale) return;
 
@@ -57,10 +61,13 @@ export class Activity {
     if (flags & Flag.closed) counts.meter.addUs(ageUs);
   }
 
-  components(order: (a: string, b: string) => number): Record<string, ComponentReport> {
+  components(order: (a: string, b: string) => number, runTimeMs: number): Record<string, ComponentReport> {
     const sorted = [...this.#components].sort(([a], [b]) => order(a, b));
     return Object.fromEntries(
-      sorted.map(([name, { meter, ...counts }]) => [name, { ...counts, latency: meter.latency }]),
+      sorted.map(([name, { meter, ...counts }]) => [
+        name,
+        { ...counts, latency: meter.latency, load: Math.round(meter.sumUs / Math.max(1, runTimeMs)) / 1000 },
+      ]),
     );
   }
 }

@@ -1,20 +1,48 @@
 import type { Incarnation } from '../../ledger/incarnation.js';
 import type { Survey } from '../../ledger/survey.js';
+import { faultOf } from '../../schemas/observation.js';
 import type { Death, Manifest } from '../run/manifest.js';
 import type { FaultReport, KillReport } from './report.js';
 
+/** These have fired when an instance is gone. */
+const deadly = new Set(['kill', 'killSource', 'stop']);
+
+export const deathsBy = (id: string, deaths: readonly Death[]): Death[] =>
+  deaths.filter(({ fault }) => fault !== null && faultOf(fault) === id);
+
 export function faultReports(
-  { faults, deaths }: Manifest,
+  { faults, deaths, startMs }: Manifest,
   hits: ReadonlyMap<string, number>,
   survey: Survey,
 ): FaultReport[] {
-  return faults.map(({ id, kind, label, components, planned, reproducible }) => {
-    const common = { ...components, label, planned, reproducible };
-    if (kind !== 'kill') return { kind, fired: hits.get(id) ?? 0, ...common };
-    const kills = deaths
-      .filter((death) => death.fault === id && death.disconnected)
-      .map((death) => killReport(death, hits.has(id), survey));
-    return { kind, fired: kills.length, ...common, kills };
+  const since = (timeMs: number): number => Math.max(0, Math.round(timeMs - startMs));
+  return faults.map((record) => {
+    const { id, kind, label, planned, reproducible, windows, refusals } = record;
+    const report = {
+      ...record.components,
+      kind,
+      fired: (hits.get(id) ?? 0) + record.fired,
+      label,
+      planned: planned === null ? null : planned * Math.max(1, windows.length),
+      reproducible,
+      windows: windows.map(({ fromMs, toMs }) => ({
+        fromMs: since(fromMs),
+        toMs: toMs === null ? null : since(toMs),
+      })),
+      details: record.firings.flatMap(({ detail }) => detail ?? []),
+      refusals,
+    };
+    if (!deadly.has(kind)) return report;
+    const gone = deathsBy(id, deaths).filter((death) => death.disconnected);
+    const fired = gone.length;
+    if (kind !== 'stop')
+      return { ...report, fired, kills: gone.map((death) => killReport(death, hits.has(id), survey)) };
+    const stops = gone.map((death) => ({
+      ...killReport(death, false, survey),
+      tookMs: Math.round(death.stop?.tookMs ?? 0),
+      wasForced: death.stop?.wasForced ?? false,
+    }));
+    return { ...report, fired, stops };
   });
 }
 
@@ -22,7 +50,7 @@ function killReport(death: Death, wasAimed: boolean, survey: Survey): KillReport
   const { incarnations } = survey.ledger;
   const inFlight = death.incarnations.reduce((sum, id) => sum + (incarnations.get(id)?.inFlight ?? 0), 0);
   const wasBusyLater = (incarnation: Incarnation): boolean =>
-    incarnation.corrected(incarnation.lastTrafficMs) > death.atMs;
+    incarnation.corrected(incarnation.lastTrafficMs) > death.atMs - (death.stop?.tookMs ?? 0);
   const isItsOwn = ({ components }: Incarnation): boolean =>
     death.components.some((name) => components.has(name));
   // With no successor, traffic for it shows only in what the others go on sending.

@@ -15,6 +15,10 @@ export class LatencyMeter {
     this.#maxUs = Math.max(this.#maxUs, us);
   }
 
+  get sumUs(): number {
+    return this.#sumUs;
+  }
+
   get latency(): Latency | null {
     const { totalCount } = this.#histogram;
     const at = (percentile: number): number =>

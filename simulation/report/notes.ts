@@ -1,6 +1,7 @@
 import { causes, doubts } from '../../ledger/outcome.js';
 import { counted, quoted } from '../../runtime/text.js';
 import type { Evidence } from '../checks/evidence.js';
+import { reads } from '../checks/report-variables.js';
 
 const remedies = new Map<string, string[]>([
   [
@@ -10,6 +11,8 @@ const remedies = new Map<string, string[]>([
     ],
   ],
   [doubts.partial, ['Only lifecycle.effects can say whether an event is done without one of its parts.']],
+  [doubts.tainted, ['Give lifecycle.valid, to say whether a result made from a changed message is right.']],
+  [doubts.unwatched, ['Give the faults a later at, so that they hit only events that the run saw begin.']],
   [doubts.unproven, ['lifecycle.effects would settle what a sink had finished.']],
   [
     doubts.keyless,
@@ -60,13 +63,17 @@ export function notesOn(
       `${component} died behind the proxy, which cannot see whether an ack came before the work. Its acks were taken at their word: give lifecycle.effects to check them.`,
     );
   }
-  for (const { instance, how, fault } of manifest.deaths.slice(0, 50)) {
-    if (fault === null) notes.push(`${instance} ${how} during the run, with no fault of ours.`);
+  for (const { instance, how, fault, atMs } of manifest.deaths.slice(0, 50)) {
+    const followsAFault = manifest.faults.some(({ windows }) => windows.some(({ fromMs }) => fromMs <= atMs));
+    if (fault === null)
+      notes.push(
+        `${instance} ${how} during the run, ${followsAFault ? 'and no fault killed it' : 'with no fault of ours'}.`,
+      );
   }
   for (const { kind, label, fired, planned } of measured.faults) {
     if (planned !== null && fired > 0 && fired < planned) {
       notes.push(
-        `${kind} ${label} fired ${fired} of ${planned} times: the other events did not come that way.`,
+        `${kind} ${label} fired ${fired} of ${planned} times: ${kind === 'traffic' ? 'the rest were refused, or its time was up' : 'the other events did not come that way'}.`,
       );
     }
   }
@@ -92,11 +99,19 @@ export function notesOn(
         : 'if it batches, lifecycle.key must list all keys of a batch';
     notes.push(`If ${from} filters events on purpose, list it under lifecycle.mayEndAt; ${remedy}.`);
   }
+  if (measured.effects?.doubled && !manifest.expect.some((source) => reads(source, 'effects')))
+    notes.push(
+      `${counted(measured.effects.doubled, 'key')} stored more than once. To forbid that, expect effects.doubled == 0.`,
+    );
+  if (measured.order?.unchecked)
+    notes.push(
+      'Order can be checked only where lifecycle.order gives every event a group. For a sink that acks early, add in: effects.',
+    );
   if (strangeKeys > 0)
     notes.push(
       `${counted(strangeKeys, 'key')} seen in messages did not come from the workload or a job, and went unjudged.`,
     );
-  if (activity.staleDeliveries > 0)
+  if (activity.staleDeliveries > 0 && !activity.hadExtraTraffic)
     notes.push(`${counted(activity.staleDeliveries, 'message')} of an earlier run went uncounted.`);
   if (survey.blindComponents.length > 0)
     notes.push(`Observations of ${survey.blindComponents.join(', ')} are missing.`);

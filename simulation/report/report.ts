@@ -1,14 +1,11 @@
 import type { Loss, Tally } from '../../ledger/outcome.js';
+import type { Interval } from '../../runtime/constraints/tracker.js';
+import type { Constraint, Latency } from '../../runtime/constraints/variables.js';
+import type { HealthRecord } from '../run/manifest.js';
+
+export type { Latency };
 
 export type Verdict = 'pass' | 'fail' | 'inconclusive';
-
-/** In milliseconds. */
-export interface Latency {
-  mean: number;
-  p50: number;
-  p99: number;
-  max: number;
-}
 
 export interface LossRow extends Loss {
   count: number;
@@ -22,6 +19,8 @@ export interface ComponentReport {
   untracked: number;
   /** From a delivery until it is both settled and worked off. Null if none was. */
   latency: Latency | null;
+  /** How many deliveries it had in hand, on average over the run. */
+  load: number;
 }
 
 export interface KillReport {
@@ -33,6 +32,13 @@ export interface KillReport {
   afterTraffic: boolean;
 }
 
+export interface StopReport extends KillReport {
+  /** From the SIGTERM until it was gone. */
+  tookMs: number;
+  /** It outstayed its grace, and was killed. */
+  wasForced: boolean;
+}
+
 export interface FaultReport {
   kind: string;
   fired: number;
@@ -40,7 +46,63 @@ export interface FaultReport {
   planned: number | null;
   /** Whether the same seed hits the same events again. */
   reproducible: boolean;
+  /** When each start began and was healed, counted from the first event. */
+  windows: { fromMs: number; toMs: number | null }[];
+  /** What the first few firings did, where there is something to say. */
+  details: string[];
+  /** Why an adapter would not, or the run could not, do it as stated. */
+  refusals: string[];
   kills?: KillReport[];
+  stops?: StopReport[];
+}
+
+export interface EffectsReport {
+  /** Lifecycles whose key `lifecycle.effects` printed. */
+  stored: number;
+  /** Those that it printed more than once. */
+  doubled: number;
+  /** Those that were handled more than once, and stored once. */
+  harmless: number;
+  /** Of the doubled. */
+  examples: string[];
+}
+
+export interface OrderReport {
+  /** Those with at least two events to compare. */
+  groups: number;
+  /** Events that took effect after a later one of their group. */
+  outOfOrder: number;
+  /** Events with no group, or whose turn is not known. */
+  unchecked: number;
+  examples: string[];
+}
+
+export interface Finding {
+  symptom: string;
+  /** A component, a channel or a queue. */
+  at: string;
+  /** How many events show it, or how often it was seen. */
+  count: number;
+  evidence: string;
+  examples: string[];
+  /** The faults of the taxonomy that fit it. */
+  causes: string[];
+  remedy: string;
+}
+
+export interface CriticalPath {
+  /** For how many lifecycles this was the chain that ended last. */
+  lifecycles: number;
+  /** Mean times: on the way to the component, and in it until it passed the event on. */
+  steps: { component: string; waitMs: number; workMs: number }[];
+}
+
+export interface ConstraintReport extends Constraint {
+  result: Verdict;
+  /** The first thousand, counted from the first event. */
+  violations: Interval[];
+  violationCount: number;
+  reason?: string;
 }
 
 export interface ExpectationReport {
@@ -63,6 +125,10 @@ export interface Measurements {
   components: Record<string, ComponentReport>;
   /** From the first event until the last thing that happened to one. */
   runTimeMs: number;
+  /** Null without `lifecycle.effects`, and `lifecycle.order`. */
+  effects: EffectsReport | null;
+  order: OrderReport | null;
+  findings: Finding[];
 }
 
 export interface Report extends Measurements {
@@ -71,6 +137,12 @@ export interface Report extends Measurements {
   name: string;
   seed: number;
   expectations: ExpectationReport[];
+  constraints: ConstraintReport[];
+  /** After healing. */
+  health: HealthRecord[];
+  /** Components, from the highest mean latency and from the highest load. */
+  ranking: { byLatency: string[]; byLoad: string[] };
+  criticalPath: CriticalPath | null;
   /** Where the evidence for each `unknown` lifecycle ends, and why. */
   unknowns: LossRow[];
   /** Why this run can't be a pass, whatever the expectations say. */

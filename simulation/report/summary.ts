@@ -1,35 +1,16 @@
 import { relative } from 'node:path';
 import { styleText } from 'node:util';
 import { partsOfSuccess } from '../../ledger/outcome.js';
-import { plain } from '../../runtime/text.js';
+import { counted, plain, seconds } from '../../runtime/text.js';
+import { checksOf, clip } from './checks.js';
 import type { FaultReport, Latency, LossRow, Report, Verdict } from './report.js';
+import { ms, table } from './text-table.js';
 
 /** Rows of each list that the screen has room for. The report has them all. */
-const room = { losses: 5, faults: 6, components: 12, notes: 3 };
-const maxCellLength = 60;
+const room = { losses: 5, findings: 3, faults: 6, components: 12, notes: 3, steps: 8 };
 
 const colours = { pass: 'green', fail: 'red', inconclusive: 'yellow' } as const;
 const marks: Record<Verdict, string> = { pass: '✓', fail: '✗', inconclusive: '?' };
-
-const clip = (text: string): string =>
-  text.length > maxCellLength ? `${text.slice(0, maxCellLength - 1)}…` : text;
-const ms = (value: number): string => (value < 100 ? value.toFixed(value < 10 ? 2 : 1) : value.toFixed(0));
-const seconds = (value: number): string => `${(value / 1000).toFixed(1)} s`;
-
-/** Columns of numbers are set to the right. */
-function table(rows: readonly (readonly string[])[]): string[] {
-  const cells = rows.map((row) => row.map(plain));
-  const column = (index: number): string[] => cells.map((row) => row[index] ?? '');
-  const isNumeric = (index: number): boolean =>
-    column(index)
-      .slice(1)
-      .every((cell) => /^[\d.-]*$/.test(cell));
-  const pad = (cell: string, index: number): string => {
-    const width = Math.max(...column(index).map((other) => other.length));
-    return index > 0 && isNumeric(index) ? cell.padStart(width) : cell.padEnd(width);
-  };
-  return cells.map((row) => row.map(pad).join('  ').trimEnd());
-}
 
 function firstOf<Item>(
   items: readonly Item[],
@@ -54,13 +35,42 @@ const lossLines = (title: string, rows: readonly LossRow[]): string[] =>
     ]),
   );
 
-function faultDetail({ kills = [], reproducible, fired, planned }: FaultReport): string {
-  if (kills.length === 0)
-    return reproducible || fired === 0 || planned === null ? '' : 'hit on arrival, so not reproducible';
-  const details = kills.map(({ instance, inFlight, recoveryMs }) => {
-    return `${instance}: ${inFlight} in flight, ${recoveryMs === null ? 'never back' : `back in ${seconds(recoveryMs)}`}`;
-  });
-  return details.join('; ');
+function faultDetail({ kills = [], stops = [], details, reproducible, fired, planned }: FaultReport): string {
+  const back = (recoveryMs: number | null): string =>
+    recoveryMs === null ? 'never back' : `back in ${seconds(recoveryMs)}`;
+  const all = [
+    ...kills.map(
+      ({ instance, inFlight, recoveryMs }) => `${instance}: ${inFlight} in flight, ${back(recoveryMs)}`,
+    ),
+    ...stops.map(({ instance, tookMs, wasForced, recoveryMs }) => {
+      return `${instance}: ${wasForced ? 'killed after its grace of' : 'exited in'} ${seconds(tookMs)}, ${back(recoveryMs)}`;
+    }),
+    ...details,
+  ];
+  if (all.length > 0) return all.slice(0, 2).join('; ') + (all.length > 2 ? '; …' : '');
+  return reproducible || fired === 0 || planned === null ? '' : 'hit on arrival, so not reproducible';
+}
+
+function resultLines({ effects, order }: Report): string[] {
+  return [
+    ...(effects
+      ? [
+          `${effects.stored} stored: ${effects.doubled} more than once, ${effects.harmless} redelivered harmlessly`,
+        ]
+      : []),
+    ...(order ? [`${order.outOfOrder} out of order, in ${counted(order.groups, 'group')}`] : []),
+  ];
+}
+
+function pathLines({ criticalPath }: Report): string[] {
+  if (!criticalPath || criticalPath.steps.length < 2) return [];
+  const steps = criticalPath.steps.map(
+    ({ component, waitMs, workMs }) => `${component} ${ms(waitMs + workMs)}`,
+  );
+  const shown = steps.length > room.steps ? [...steps.slice(0, room.steps), '…'] : steps;
+  return [
+    plain(`Critical path of ${counted(criticalPath.lifecycles, 'lifecycle')}, in ms: ${shown.join(' → ')}`),
+  ];
 }
 
 const latencyCells = (latency: Latency | null): string[] =>
@@ -74,32 +84,35 @@ export function summaryOf(report: Report, inColour = false): string {
   const parts = partsOfSuccess
     .filter((part) => lifecycles[part] > 0)
     .map((part) => `${lifecycles[part]} ${part}`);
-  const slowestFirst = Object.entries(report.components).toSorted(
-    ([, a], [, b]) => (b.latency?.p99 ?? 0) - (a.latency?.p99 ?? 0),
-  );
-  const components = slowestFirst.length > room.components ? slowestFirst : Object.entries(report.components);
+  const rank = (name: string): number => report.components[name]?.latency?.mean ?? -1;
+  const components = Object.entries(report.components).toSorted(([a], [b]) => rank(b) - rank(a));
   const nearby = relative('.', report.recording);
 
   return [
     `${paint(verdict, verdict.toUpperCase())}  ${plain(report.name)} (seed ${report.seed}, ${seconds(report.runTimeMs)})`,
-    ...report.expectations.map(({ expression, result, observed, reason }) => {
-      const values = Object.entries(observed).map(([path, value], _, all) => {
-        return `${all.length > 1 ? `${path} = ` : ''}${clip(JSON.stringify(value))}`;
-      });
-      return `  ${paint(result, marks[result])} ${plain(`${expression}   observed ${values.join(', ')}${reason ? `, but ${reason}` : ''}`)}`;
-    }),
+    ...checksOf(report).map(
+      ({ name, result, detail }) => `  ${paint(result, marks[result])} ${plain(`${name}   ${detail}`)}`,
+    ),
     ...report.reasons.flatMap((reason) =>
-      `${paint('inconclusive', '?')} ${reason.split('\n').map(plain).join('\n')}`
+      reason
         .split('\n')
-        .map((line) => `  ${line}`),
+        .map((line, index) => `  ${index === 0 ? paint('inconclusive', '?') : ' '} ${plain(line)}`),
     ),
     '',
     `${lifecycles.emitted} emitted = ${lifecycles.succeeded} succeeded${parts.length > 0 ? ` (${parts.join(', ')})` : ''}` +
       ` + ${lifecycles.failed} failed + ${lifecycles.neverEntered} never entered + ${lifecycles.unknown} unknown` +
       (lifecycles.refused > 0 ? `; ${lifecycles.refused} refused` : '') +
       (report.untracked > 0 ? `; ${report.untracked} messages untracked` : ''),
+    ...resultLines(report),
     ...lossLines('Lost', report.losses),
     ...lossLines('Unknown', report.unknowns),
+    ...firstOf(report.findings, room.findings, (shown) => [
+      'Findings',
+      ...shown.flatMap(({ symptom, evidence, remedy }) => [
+        `  ${symptom}: ${plain(evidence)}`,
+        `    ${remedy}`,
+      ]),
+    ]),
     ...firstOf(report.faults, room.faults, (shown) =>
       table([
         ['Faults', 'fired', ''],
@@ -112,15 +125,17 @@ export function summaryOf(report: Report, inColour = false): string {
     ),
     ...firstOf(components, room.components, (shown) =>
       table([
-        ['Latency in ms', 'received', 'mean', 'p50', 'p99'],
+        ['Latency in ms', 'received', 'mean', 'p50', 'p99', 'load'],
         ['  end to end', '', ...latencyCells(report.latency)],
-        ...shown.map(([name, { received, latency }]) => [
+        ...shown.map(([name, { received, latency, load }]) => [
           `  ${clip(name)}`,
           String(received),
           ...latencyCells(latency),
+          load.toFixed(2),
         ]),
       ]),
     ),
+    ...pathLines(report),
     ...firstOf(report.notes, room.notes, (shown) => shown.map((note) => `Note: ${plain(note)}`)),
     '',
     `Every key, the logs and the recording: ${plain(nearby.startsWith('..') ? report.recording : nearby || '.')}`,

@@ -1,5 +1,6 @@
-import type { Answer, QueueState } from '../../ledger/survey.js';
+import type { Answer } from '../../ledger/survey.js';
 import { sleep } from '../../runtime/clock.js';
+import type { QueueState } from '../../schemas/topology.js';
 import { type Effects, readEffects } from './effects.js';
 import type { RecordedScene } from './manifest.js';
 import type { Testbed } from './testbed.js';
@@ -40,5 +41,15 @@ export async function takeScene(
   const started = testbed.fleet.workers.flatMap(({ attachment: { incarnations }, components }) =>
     incarnations.map((id): [string, string[]] => [id, components]),
   );
-  return { answers, started, knowsBindings: testbed.knowsBindings, queues: [...queues], effects };
+  return {
+    answers,
+    started,
+    baselines: [...(testbed.visit?.baselines ?? [])],
+    settledMs: testbed.visit?.settledMs ?? null,
+    knowsBindings: testbed.knowsBindings,
+    queues: [...queues],
+    clocks: [...monitor.roster.clocks].map(([id, range]) => [id, ...range]),
+    outages: monitor.outages,
+    effects,
+  };
 }

@@ -7,6 +7,7 @@ import type { Watch } from './watch.js';
 
 /** Long enough for a batch of observations to arrive, and for a duplicate to follow its original. */
 const quietMs = 300;
+const ownTrafficQuietMs = 2000;
 
 /**
  * Waits until every lifecycle has succeeded and nothing is on its way, or else until nothing has happened for
@@ -17,6 +18,7 @@ export async function drain(
   watch: Watch,
   trafficEndMs: number,
   injector: Pick<Injector, 'changedAtMs' | 'holdsUntilMs'>,
+  cutShort?: AbortSignal,
 ): Promise<void> {
   const { fleet, monitor, rules, signal } = testbed;
   const { lifecycle } = testbed.scenario;
@@ -66,20 +68,31 @@ export async function drain(
       );
 
   async function isAtRest(): Promise<boolean> {
+    if (cutShort?.aborted) return true;
     watch.refresh(nowMs());
     const changedAtMs = Math.max(
       trafficEndMs,
       watch.activeAtMs,
       injector.changedAtMs,
+      monitor.outages.at(-1)?.toMs ?? 0,
       ...fleet.workers.map((worker) => worker.changedAtMs),
     );
     const silenceMs = nowMs() - changedAtMs;
-    if (fleet.isRecovering || silenceMs < quietMs) return false;
+    if (!monitor.isUp || fleet.isRecovering || silenceMs < quietMs) return false;
     const isHeld = watch.open > 0 && nowMs() < injector.holdsUntilMs(changedAtMs) + quietMs;
     if (isHeld) return false;
     const isStored = await isAllStored();
     const isGrowing = !isStored && nowMs() - store.grewAtMs < lifecycle.within;
     if (silenceMs >= lifecycle.within && !isGrowing) return watch.open === 0 || !(await backlog()).isWaiting;
+    // A system with traffic of its own is never idle, and we can wait only for the events that we judge.
+    if (
+      watch.scope.cutoffMs !== undefined &&
+      watch.open === 0 &&
+      isStored &&
+      !mayBeBehind() &&
+      silenceMs >= ownTrafficQuietMs
+    )
+      return true;
     const isWorking = [...ledger.incarnations.values()].some(
       ({ ending, inFlight }) => !ending && inFlight > 0,
     );

@@ -1,14 +1,14 @@
 import { InputError } from '../../runtime/errors.js';
 import type { Shell } from '../testbed/shell.js';
 
-export type Effects = { keys: Set<string> } | { failure: string };
+export type Effects = { keys: Set<string>; lines: string[] } | { failure: string };
 
 /** The keys that the user's command says are really stored. */
 export async function readEffects(command: string, shell: Shell): Promise<Effects> {
   try {
-    const lines = (await shell.output(command, 'effects')).split('\n');
+    const lines = (await shell.output(command, 'effects')).split(/\r?\n/);
     // Database shells pad their columns, and a key may have spaces of its own.
-    return { keys: new Set(lines.flatMap((line) => [line.replace(/\r$/, ''), line.trim()]).filter(Boolean)) };
+    return { lines, keys: new Set(lines.flatMap((line) => [line, line.trim()]).filter(Boolean)) };
   } catch (error) {
     if (error instanceof InputError)
       return { failure: `lifecycle.effects could not be read: ${error.message}` };

@@ -1,4 +1,4 @@
-import { nowMs, sleep, until } from '../../runtime/clock.js';
+import { nowMs, until } from '../../runtime/clock.js';
 import { plain, quoted } from '../../runtime/text.js';
 import type { Progress } from '../report/progress.js';
 import { Emitter } from '../workload/emitter.js';
@@ -6,97 +6,131 @@ import { BrokerEntry, type Entry, HttpEntry } from '../workload/entries.js';
 import type { WorkloadEvent } from '../workload/events.js';
 import { takeScene } from './closing.js';
 import { drain } from './drain.js';
+import { Guards } from './guards.js';
 import { Injector } from './injector.js';
 import type { Manifest } from './manifest.js';
 import { preflight } from './preflight.js';
+import { Sampler } from './sampler.js';
+import { sampleWriter } from './samples-file.js';
 import type { Testbed } from './testbed.js';
 import type { Watch } from './watch.js';
 
 const jobTimeoutMs = 3_600_000;
-const refreshEveryMs = 250;
 
 /** One run on a testbed that is ready: inject, heal, drain, and take the scene. */
 export async function experiment(
   testbed: Testbed,
-  events: readonly WorkloadEvent[],
   watch: Watch,
   progress: Progress,
   onError: (error: unknown) => void,
 ): Promise<Manifest> {
-  const { scenario, rules, fleet, monitor, folder } = testbed;
+  const { scenario, events, rules, fleet, monitor, isVisiting } = testbed;
+  watch.scope.settledMs = testbed.visit?.settledMs;
   const storedBefore = await preflight(testbed, events);
+  const emitter = await emitterOn(testbed);
+  const sampler = new Sampler(testbed, watch);
+  const guards = new Guards(testbed, sampler);
+  const aborted = guards.abort.signal;
   const keys =
-    scenario.workload && fleet.jobs.length === 0 ? events.flatMap((event) => event.keys) : undefined;
-  const barrier = (): Promise<unknown> => testbed.flush();
-  const injector = new Injector({
-    scenario,
-    keys,
-    workers: fleet.workers,
-    monitor,
-    folder,
-    barrier,
-    onError,
-  });
-  const emitter = new Emitter(await entryOf(testbed), monitor.identity, monitor.batcher);
+    scenario.workload && fleet.jobs.length === 0 && !isVisiting ? [...testbed.workloadKeys] : undefined;
+  const injector = new Injector(testbed, sampler, keys, onError);
 
   let phase = 'Running';
-  const ticker = setInterval(() => {
-    watch.refresh(nowMs());
+  sampler.listeners.add(() => {
     const sent = scenario.workload ? `sent ${emitter.sent} of ${events.length}, ` : '';
     const down = fleet.services.filter(({ state }) => state !== 'ready').map(({ instance }) => instance);
     progress.show(
       `${phase}: ${sent}${watch.done.size} succeeded, ${watch.open} open${down.length > 0 ? `; down: ${down.join(', ')}` : ''}`,
     );
-  }, refreshEveryMs);
+  });
+  aborted.addEventListener('abort', () => {
+    progress.say(String(aborted.reason));
+    emitter.callOff();
+    injector.heal().catch(onError);
+  });
 
   try {
+    await guards.checkBefore();
+    await sampler.fresh();
     await injector.prepare();
     progress.say(scenario.workload ? `Sending ${events.length} events` : "Watching the system's own traffic");
     if (fleet.jobs.length > 0 && scenario.duration === undefined)
       progress.say('The run goes on until every job has exited');
     const startMs = nowMs();
+    sampler.listeners.add(sampleWriter(testbed.runFolder));
+    guards.begin(startMs);
+    sampler.take();
     fleet.begin();
     injector.begin();
-    const problems = await runTraffic(testbed, emitter, events);
+    const problems = await runTraffic(testbed, emitter, events, aborted);
+    injector.trafficIsOver();
+    const heal = async (): Promise<void> => {
+      guards.disarm();
+      await injector.heal();
+      await testbed.flush();
+    };
+    // Where traffic goes on, a fault that went on too would harm events that nobody judges.
+    if (scenario.duration !== undefined || isVisiting || aborted.aborted) {
+      await heal();
+      watch.scope.cutoffMs = nowMs();
+    }
     const trafficEndMs = nowMs();
-    if (scenario.duration !== undefined) watch.cutoffMs = trafficEndMs;
 
-    // Faults stay on while the backlog passes them, or a count would come up short.
+    // Otherwise faults stay on while the backlog passes them, or a count would come up short.
     phase = 'Draining';
-    const drainAll = (): Promise<void> => drain(testbed, watch, trafficEndMs, injector);
-    await drainAll();
-    await injector.heal();
-    await testbed.flush();
-    await drainAll();
+    await drain(testbed, watch, trafficEndMs, injector, aborted);
+    await heal();
+    await drain(testbed, watch, trafficEndMs, injector);
+    const health = await guards.checkAfter();
+    sampler.stop();
     const { effects, ...scene } = await takeScene(testbed);
 
+    if (aborted.aborted) problems.push(String(aborted.reason));
     if (testbed.hasLostProxy) problems.push('The proxy stopped during the run. See eventsim-proxy.log.');
     if (effects && 'failure' in effects) problems.push(effects.failure);
-    const stale = [...storedBefore].find((key) => monitor.ledger.has(key) && fleet.jobs.length > 0);
+    const { ledger } = monitor;
+    const stale = [...storedBefore].find((key) => ledger.has(key) && fleet.jobs.length > 0);
     if (stale !== undefined) problems.push(`lifecycle.effects listed ${quoted(stale)} before it was sent.`);
     const stored =
-      effects && 'keys' in effects ? [...effects.keys].filter((key) => monitor.ledger.has(key)) : null;
+      effects && 'lines' in effects
+        ? effects.lines.flatMap((line) => [line, line.trim()].find((key) => ledger.has(key)) ?? [])
+        : null;
     return {
       format: 1,
       name: scenario.name,
       seed: scenario.seed,
       rules,
+      order: scenario.lifecycle.order?.in ?? null,
       expect: scenario.expect,
+      constraints: testbed.constraints,
+      declaredConstraints: testbed.gauges.declared,
+      health,
       faults: injector.records,
       deaths: fleet.deaths,
-      scene: { ...scene, stored, cutoffMs: watch.cutoffMs ?? null },
+      upsets: injector.upsets,
+      scene: { ...scene, stored, cutoffMs: watch.scope.cutoffMs ?? null },
+      startMs,
       runTimeMs: Math.max(trafficEndMs, watch.activeAtMs) - startMs,
       problems,
     };
   } finally {
-    clearInterval(ticker);
+    sampler.stop();
     await injector.heal();
   }
 }
 
-async function entryOf(testbed: Testbed): Promise<Entry> {
-  if (testbed.scenario.workload?.to.http !== undefined) return new HttpEntry(testbed.signal);
-  return new BrokerEntry(await (await testbed.connect('eventsim workload')).createConfirmChannel());
+async function emitterOn(testbed: Testbed): Promise<Emitter> {
+  const { scenario, monitor, signal } = testbed;
+  if (scenario.workload?.to.http !== undefined)
+    return new Emitter(new HttpEntry(signal), monitor.identity, monitor.batcher);
+  const entry = async (): Promise<Entry> =>
+    new BrokerEntry(await (await testbed.connect('eventsim workload')).createConfirmChannel());
+  const emitter = new Emitter(await entry(), monitor.identity, monitor.batcher);
+  testbed.brokerUsers.add({
+    suspend: () => emitter.suspend(signal),
+    resume: async () => emitter.resume(await entry()),
+  });
+  return emitter;
 }
 
 /** Resolves, with what went wrong, when the workload is out and the jobs are done, or the duration is up. */
@@ -104,6 +138,7 @@ async function runTraffic(
   testbed: Testbed,
   emitter: Emitter,
   events: readonly WorkloadEvent[],
+  aborted: AbortSignal,
 ): Promise<string[]> {
   const { scenario, fleet, monitor, signal } = testbed;
   const { workload, duration } = scenario;
@@ -119,8 +154,8 @@ async function runTraffic(
   };
   const [shortfall, jobsEnded] = await Promise.all([
     workload && emitter.emit(events, workload.rate, signal),
-    until(areJobsOver, { timeoutMs: duration ?? jobTimeoutMs, signal }),
-    sleep(duration ?? 0, signal),
+    until(() => areJobsOver() || aborted.aborted, { timeoutMs: duration ?? jobTimeoutMs, signal }),
+    until(() => aborted.aborted, { timeoutMs: duration ?? 0, signal }),
   ]);
   await testbed.flush();
   areJobsOver();

@@ -1,187 +1,195 @@
+import { setMaxListeners } from 'node:events';
+import type { Upset } from '../../ledger/survey.js';
 import { nowMs } from '../../runtime/clock.js';
-import type { TestbedFolder } from '../../runtime/testbed-folder.js';
-import type { FaultCommand, FaultOptions, Reply } from '../../schemas/generated.js';
-import { faultKind, type Observation } from '../../schemas/observation.js';
-import type { FaultOrder } from '../actions/action.js';
-import type { FaultSpec } from '../actions/table.js';
-import type { Scenario } from '../scenario/scenario.js';
-import { componentsNamed } from '../scenario/system-section.js';
-import type { Worker } from '../testbed/worker.js';
+import { Condition } from '../../runtime/constraints/condition.js';
+import type { Reply } from '../../schemas/generated.js';
+import { faultKind, faultOf, type Observation } from '../../schemas/observation.js';
+import { type Entry, type FaultSpec, flatten } from '../scenario/faults-section.js';
 import type { FaultRecord } from './manifest.js';
-import type { Monitor } from './monitor.js';
+import { Orders } from './orders.js';
+import { Round } from './round.js';
+import type { Sampler } from './sampler.js';
+import { play } from './schedule.js';
+import type { Testbed } from './testbed.js';
 
-export interface InjectorOptions {
-  scenario: Scenario;
-  /** Every key of the run, if they are all known. */
-  keys: readonly string[] | undefined;
-  workers: readonly Worker[];
-  monitor: Monitor;
-  folder: TestbedFolder;
-  /** Resolves when every live adapter has dealt with the commands sent so far. */
-  barrier: () => Promise<unknown>;
-  onError: (error: unknown) => void;
-}
-
-interface Planned {
+export interface Planned {
   spec: FaultSpec;
+  /** The groups around it, and itself. */
+  lineage: Entry[];
   salt: string;
   keys: readonly string[] | undefined;
   record: FaultRecord;
 }
 
-const leaseMs = 10_000;
-const renewEveryMs = 1000;
-const noOptions: FaultOptions = {
-  delayMs: 0,
-  jitterMs: 0,
-  clean: false,
-  toBroker: true,
-  fromBroker: true,
-  bytesPerSecond: 0,
-  queue: null,
-};
+const startsAtOnce = ({ atMs, when }: Entry): boolean => atMs === 0 && when === undefined;
 
-/** Starts each fault at its time, keeps its lease up, and ends it. */
+/** Whether it is due with the first event. In a sequence, only the first can be. */
+const isStanding = ({ spec, lineage }: Pick<Planned, 'spec' | 'lineage'>): boolean =>
+  spec.timing === 'events' &&
+  lineage.every(
+    (entry, depth) =>
+      startsAtOnce(entry) &&
+      (!('entries' in entry) || !entry.inTurn || entry.entries[0] === lineage[depth + 1]),
+  );
+
+/** Starts each fault at its time, and ends it. */
 export class Injector {
-  /** When a fault last started or ended by the schedule. */
-  changedAtMs = 0;
-  readonly #options: InjectorOptions;
-  readonly #planned: Planned[];
-  readonly #active = new Map<string, FaultCommand>();
-  readonly #timers: NodeJS.Timeout[] = [];
-  readonly #starting: Promise<void>[] = [];
+  readonly upsets: Upset[] = [];
+  readonly #testbed: Testbed;
+  readonly #sampler: Sampler;
+  readonly #onError: (error: unknown) => void;
+  readonly #orders: Orders;
+  readonly #planned = new Map<Entry, Planned>();
+  /** Those that are not yet healed. */
+  readonly #rounds = new Set<Round>();
+  readonly #prepared = new Map<Entry, Round>();
+  readonly #end = new AbortController();
+  readonly #trafficEnd = new AbortController();
+  readonly #work: Promise<unknown>[] = [];
+  #changedAtMs = 0;
 
-  #beganAtMs = 0;
-
-  constructor(options: InjectorOptions) {
-    const { scenario, monitor } = options;
-    this.#options = options;
-    this.#planned = scenario.faults.map((spec, index, all) => {
-      const { kind, label, components, planned } = spec;
+  /** `keys` are all those of the run, if they are known. */
+  constructor(
+    testbed: Testbed,
+    sampler: Sampler,
+    keys: readonly string[] | undefined,
+    onError: (error: unknown) => void,
+  ) {
+    const { scenario, monitor } = testbed;
+    this.#testbed = testbed;
+    this.#sampler = sampler;
+    this.#onError = onError;
+    this.#orders = new Orders(testbed);
+    setMaxListeners(0, this.#end.signal, this.#trafficEnd.signal);
+    for (const { entry, lineage } of flatten(scenario.faults)) {
+      if (!('fault' in entry)) continue;
+      const spec = entry.fault;
+      const { kind, label, components, planned = null } = spec;
       // Adding another fault to a scenario must not change which events this one hits.
-      const twins = all
-        .slice(0, index)
-        .filter((other) => other.kind === kind && other.label === label).length;
+      const twins = this.records.filter((other) => other.kind === kind && other.label === label).length;
       // In a window of time, which keys come by is a matter of timing.
-      const isWindowed = spec.atMs > 0 || spec.forMs !== undefined;
-      const keys = isWindowed ? undefined : options.keys;
-      const reproducible = !isWindowed && spec.isReproducible(keys !== undefined);
-      const id = `${kind}#${index + 1}`;
-      const record = { id, kind, label, components, planned, reproducible, started: false, refusals: [] };
-      return { spec, keys, record, salt: JSON.stringify([scenario.seed, kind, label, twins]) };
-    });
+      const isWindowed =
+        !isStanding({ spec, lineage }) ||
+        lineage.some(({ forMs, everyMs }) => (forMs ?? everyMs) !== undefined);
+      const reproducible = !isWindowed && (spec.isReproducible?.(keys !== undefined) ?? false);
+      const id = `${kind}#${this.#planned.size + 1}`;
+      const record = {
+        id,
+        kind,
+        label,
+        components,
+        planned,
+        reproducible,
+        windows: [],
+        fired: 0,
+        firings: [],
+        refusals: [],
+        misses: [],
+      };
+      const salt = JSON.stringify([scenario.seed, kind, label, twins]);
+      this.#planned.set(entry, { spec, lineage, salt, keys: isWindowed ? undefined : keys, record });
+    }
     monitor.replyListeners.add((reply) => this.#note(reply));
-    monitor.rowListeners.add((rows, instance) => this.#finishAimedKill(rows, instance));
+    monitor.rowListeners.add((rows, { instance }) => this.#finishAimedKill(rows, instance));
   }
 
   get records(): FaultRecord[] {
-    return this.#planned.map(({ record }) => record);
+    return [...this.#planned.values()].map(({ record }) => record);
+  }
+
+  /** When a fault last started or ended in a way that can set events moving. */
+  get changedAtMs(): number {
+    return [...this.#rounds].some((round) => round.isBusy) ? nowMs() : this.#changedAtMs;
   }
 
   /** Until when a fault may be keeping a message still that last moved at this time. */
   holdsUntilMs(movedAtMs: number): number {
-    const ends = this.#planned.map(({ spec: { holdsMs = 0, atMs, forMs }, record }) => {
-      if (!this.#active.has(record.id)) return 0;
-      if (holdsMs !== Infinity) return movedAtMs + holdsMs;
-      // With no end of its own, it is healed when all has gone quiet.
-      return forMs === undefined ? 0 : this.#beganAtMs + atMs + forMs;
-    });
-    return Math.max(0, ...ends);
+    return Math.max(0, ...[...this.#rounds].map((round) => round.holdsUntilMs(movedAtMs)));
   }
 
   /** Puts in place, before the first event, the faults that act on events from the start. */
   async prepare(): Promise<void> {
-    this.#timers.push(setInterval(() => this.#renew(), renewEveryMs));
-    await Promise.all(
-      this.#planned.filter(({ spec }) => isStanding(spec)).map((fault) => this.#start(fault)),
-    );
-    if (this.#active.size > 0) await this.#options.barrier();
+    for (const [entry, planned] of this.#planned) {
+      if (!isStanding(planned)) continue;
+      const round = this.#newRound(planned);
+      this.#prepared.set(entry, round);
+      await round.start();
+    }
+    if (this.#prepared.size > 0) await this.#testbed.flush();
   }
 
   begin(): void {
-    this.#beganAtMs = nowMs();
-    const later = (ms: number, action: () => void): void => {
-      const act = (): void => {
-        this.changedAtMs = nowMs();
-        action();
-      };
-      this.#timers.push(setTimeout(act, ms));
+    const conductor = {
+      start: (entry: Entry, ending: AbortSignal) => this.#start(entry, ending),
+      whenDue: (entry: Entry, signal: AbortSignal) => this.#whenDue(entry, signal),
+      trafficEnd: this.#trafficEnd.signal,
     };
-    for (const fault of this.#planned) {
-      const { atMs, forMs } = fault.spec;
-      if (!isStanding(fault.spec))
-        later(atMs, () => this.#starting.push(this.#start(fault).catch(this.#options.onError)));
-      if (forMs !== undefined) later(atMs + forMs, () => this.#heal(fault.record.id));
-    }
+    for (const entry of this.#testbed.scenario.faults)
+      this.#work.push(play(entry, this.#end.signal, conductor).catch(this.#onError));
+  }
+
+  trafficIsOver(): void {
+    this.#trafficEnd.abort();
   }
 
   /** Ends every fault, and calls off those whose time has not come. */
   async heal(): Promise<void> {
-    for (const timer of this.#timers.splice(0)) clearTimeout(timer);
-    for (const id of this.#active.keys()) this.#heal(id);
-    await Promise.all(this.#starting);
+    this.#trafficEnd.abort();
+    this.#end.abort();
+    await Promise.all([...this.#work, ...[...this.#rounds].map((round) => round.heal(true))]);
   }
 
-  async #start({ spec, salt, keys, record }: Planned): Promise<void> {
-    const { scenario, workers, monitor, folder } = this.#options;
-    const { id, kind } = record;
-    record.started = true;
-    const order = (details: FaultOrder): void => {
-      const options = { ...noOptions, ...details.options };
-      const command = {
-        ...monitor.scope,
-        id,
-        kind,
-        salt,
-        leaseMs,
-        from: null,
-        threshold: 1,
-        limit: null,
-        nth: null,
-        ...details,
-        options,
-      };
-      this.#active.set(id, command);
-      folder.post(id, 'FaultCommand', command);
-      monitor.command('FaultCommand', command);
-    };
-    await spec.start({
-      id,
-      salt,
-      keys,
-      workers,
-      order,
-      componentsNamed: (name) => componentsNamed(scenario.system, name),
+  #newRound(planned: Planned): Round {
+    const round: Round = new Round(planned, {
+      testbed: this.#testbed,
+      orders: this.#orders,
+      upsets: this.upsets,
+      trafficEnd: this.#trafficEnd.signal,
+      onChange: () => (this.#changedAtMs = nowMs()),
+      onHealed: () => this.#rounds.delete(round),
+      onError: this.#onError,
     });
+    this.#rounds.add(round);
+    return round;
+  }
+
+  async #start(entry: Entry, ending: AbortSignal): Promise<{ healed: Promise<void> }> {
+    const planned = this.#planned.get(entry);
+    if (!planned || ending.aborted) return { healed: Promise.resolve() };
+    const round = this.#prepared.get(entry) ?? this.#newRound(planned);
+    this.#prepared.delete(entry);
+    const healed = round.endWith(ending, () => this.#end.signal.aborted);
+    await round.start();
+    return { healed };
+  }
+
+  async #whenDue(entry: Entry, signal: AbortSignal): Promise<void> {
+    const answer = await this.#sampler.until(
+      new Condition({ component: null, expression: entry.when ?? '' }),
+      signal,
+    );
+    if (answer.is === 'true') return;
+    const why = answer.is === 'error' ? `could not be evaluated: ${answer.reason}` : 'never held';
+    for (const { lineage, record } of this.#planned.values())
+      if (lineage.includes(entry)) record.misses.push(`its when ${why}`);
   }
 
   /** A probe kills its own process. The proxy can only hold the program still, and tell us. */
   #finishAimedKill(rows: readonly Observation[], instance: string): void {
     const fault = rows.find((row) => faultKind(row.fault) === 'kill')?.fault;
-    const worker = this.#options.workers.find(
+    const worker = this.#testbed.fleet.workers.find(
       (other) => other.instance === instance && other.spec.adapter === 'proxy',
     );
-    if (fault !== undefined && worker) this.#starting.push(worker.kill(fault).catch(this.#options.onError));
-  }
-
-  #renew(): void {
-    for (const command of this.#active.values()) this.#options.monitor.command('FaultCommand', command);
-  }
-
-  #heal(id: string): void {
-    const { monitor, folder } = this.#options;
-    if (!this.#active.delete(id)) return;
-    if (this.#planned.some(({ record, spec }) => record.id === id && spec.holdsMs))
-      this.changedAtMs = nowMs();
-    folder.withdraw(id, 'FaultCommand');
-    monitor.command('HealCommand', { ...monitor.scope, id });
+    if (fault !== undefined && worker) this.#work.push(worker.kill(fault).catch(this.#onError));
   }
 
   #note({ command, instance, refusal }: Reply): void {
-    const refusals = this.#planned.find(({ record }) => record.id === command)?.record.refusals;
-    const text = `${instance}: ${refusal}`;
-    if (refusal !== null && refusals && !refusals.includes(text)) refusals.push(text);
+    const record = command.endsWith(this.#testbed.idSuffix)
+      ? this.records.find(({ id }) => id === faultOf(command))
+      : undefined;
+    if (!record) return;
+    // A process that was paused finds stale renewals ahead of the live one.
+    record.refusals = record.refusals.filter((text) => !text.startsWith(`${instance}: `));
+    if (refusal !== null) record.refusals.push(`${instance}: ${refusal}`);
   }
 }
-
-const isStanding = (spec: FaultSpec): boolean => spec.atMs === 0 && spec.timing === 'events';

@@ -6,14 +6,24 @@ import { nowMs, until } from '../../runtime/clock.js';
 import { Link } from '../../runtime/link.js';
 import { letter, Outbox } from '../../runtime/outbox.js';
 import { decode, type Decoded, decodeMessage, type RecordName } from '../../schemas/codec.js';
-import type { Change, Instance, ObservationBatch, Records, Reply } from '../../schemas/generated.js';
+import type {
+  Change,
+  Heartbeat,
+  Instance,
+  ObservationBatch,
+  Records,
+  Reply,
+} from '../../schemas/generated.js';
 import type { Declaration } from '../../schemas/declarations.js';
 import { declarations, type Observation, observation } from '../../schemas/observation.js';
 import { exchanges, routingKey, type Scope, workloadComponent } from '../../schemas/routing.js';
 import type { RecordedBatch, Recorder } from './recording.js';
+import { Roster } from './roster.js';
 
 export interface MonitorOptions {
   scope: Scope;
+  /** Tells this run from every other, even where its scope has no run. */
+  runId: string;
   brokerUrl: string;
   maxMessageBytes: number;
   recorder: Recorder;
@@ -25,19 +35,29 @@ const maxDeclarations = 20_000;
 const prefetch = 256;
 /** The broker removes the queue this long after a Simulation that was killed. */
 const queueExpiryMs = 60_000;
-const flushTimeoutMs = 10_000;
+const answerTimeoutMs = 10_000;
+const longestOutageMs = 240_000;
+
+/** Of every command that lasts. */
+export const leaseMs = 10_000;
+export const renewEveryMs = 1000;
 
 /** A run's place on the broker: it records observations, follows the Tool's changes, and sends commands. */
 export class Monitor {
   readonly scope: Scope;
   readonly ledger = new Ledger();
   readonly instances = new Map<string, Instance>();
+  readonly roster = new Roster();
+  readonly outages: { fromMs: number; toMs: number | null }[] = [];
   /** What has been declared so far. */
   readonly declared: Observation[] = [];
   /** For the workload's own observations. */
   readonly identity: Identity;
   readonly batcher: Batcher;
-  readonly rowListeners = new Set<(rows: readonly Observation[], instance: string) => void>();
+  readonly rowListeners = new Set<(rows: readonly Observation[], batch: ObservationBatch) => void>();
+  readonly heartbeatListeners = new Set<(heartbeat: Heartbeat, isNew: boolean) => void>();
+  /** Batches that it doesn't want are left out of the run. */
+  wants: (batch: ObservationBatch) => boolean = () => true;
   readonly replyListeners = new Set<(reply: Reply) => void>();
   readonly #options: MonitorOptions;
   readonly #outbox = new Outbox(maxPendingBytes);
@@ -49,7 +69,7 @@ export class Monitor {
     const { scope } = options;
     this.scope = scope;
     this.#options = options;
-    this.#queue = `eventsim.run.${scope.run}`;
+    this.#queue = `eventsim.run.${options.runId}`;
     const incarnation = randomBytes(8).toString('hex');
     this.identity = { ...scope, instance: workloadComponent, incarnation, components: [workloadComponent] };
     this.batcher = new Batcher(this.identity, this.#outbox, undefined, options.onError);
@@ -57,9 +77,20 @@ export class Monitor {
       url: options.brokerUrl,
       name: 'eventsim run',
       setup: (channel) => this.#consume(channel),
-      onUp: (channel) => this.#outbox.use(channel),
-      onDown: () => this.#outbox.use(undefined),
+      onUp: (channel) => {
+        this.#outbox.use(channel);
+        this.roster.forgive(nowMs());
+        for (const outage of this.outages) outage.toMs ??= nowMs();
+      },
+      onDown: () => {
+        this.#outbox.use(undefined);
+        if (this.outages.at(-1)?.toMs !== null) this.outages.push({ fromMs: nowMs(), toMs: null });
+      },
     });
+  }
+
+  get isUp(): boolean {
+    return this.#link.channel !== undefined;
   }
 
   open(): Promise<void> {
@@ -67,12 +98,34 @@ export class Monitor {
   }
 
   async close(): Promise<void> {
+    this.batcher.flush('clean');
     await until(() => this.#outbox.isEmpty || !this.#link.channel, { timeoutMs: 2000, everyMs: 5 });
     await this.#link.close((channel) => channel.deleteQueue(this.#queue));
   }
 
   command<Name extends RecordName>(name: Name, value: Records[Name]): void {
     this.#outbox.send(letter(exchanges.control, routingKey(this.scope, 'all'), name, value));
+  }
+
+  /** Repeats a command until it has been answered, as an adapter that is only now connecting has no queue yet. */
+  async insist<Name extends RecordName>(
+    name: Name,
+    value: Records[Name],
+    isAnswered: () => boolean,
+    signal?: AbortSignal,
+  ): Promise<void> {
+    let askedAtMs = -Infinity;
+    let sinceMs = nowMs();
+    const isOver = (): boolean => {
+      // Time with no broker doesn't count.
+      if (!this.isUp) sinceMs = nowMs();
+      else if (nowMs() - askedAtMs > 250) {
+        askedAtMs = nowMs();
+        this.command(name, value);
+      }
+      return isAnswered() || nowMs() - sinceMs > answerTimeoutMs;
+    };
+    await until(isOver, { timeoutMs: longestOutageMs, everyMs: 5, signal });
   }
 
   mutate(mutation: Records['Mutation']): void {
@@ -98,8 +151,8 @@ export class Monitor {
   }
 
   /** How many observations each live adapter had made. One that doesn't answer in time is left out. */
-  async flush(started: () => string[], closing: boolean, signal: AbortSignal): Promise<Map<string, number>> {
-    const id = `flush#${++this.#flushes}`;
+  async flush(awaited: () => string[], closing: boolean, signal: AbortSignal): Promise<Map<string, number>> {
+    const id = `flush#${++this.#flushes}@${this.#options.runId}`;
     this.batcher.flush();
     const own = this.batcher.next;
     const answers = new Map([[this.identity.incarnation, own]]);
@@ -108,22 +161,11 @@ export class Monitor {
     };
     const isAccountedFor = (incarnation: string): boolean =>
       answers.has(incarnation) || this.ledger.incarnation(incarnation).ending !== undefined;
-    let askedAtMs = -Infinity;
-    const haveAllAnswered = (): boolean => {
-      // An adapter that is only now connecting has no queue yet.
-      if (nowMs() - askedAtMs > 250) {
-        askedAtMs = nowMs();
-        this.command('FlushCommand', { ...this.scope, id, closing });
-      }
-      const known = [...this.ledger.incarnations.values()].filter(({ instance }) => instance !== '');
-      const awaited = [...started(), ...known.map((incarnation) => incarnation.id)];
-      return (
-        awaited.every(isAccountedFor) && this.ledger.incarnation(this.identity.incarnation).seen.end >= own
-      );
-    };
+    const haveAllAnswered = (): boolean =>
+      awaited().every(isAccountedFor) && this.ledger.incarnation(this.identity.incarnation).seen.end >= own;
     this.replyListeners.add(listen);
     try {
-      await until(haveAllAnswered, { timeoutMs: flushTimeoutMs, everyMs: 5, signal });
+      await this.insist('FlushCommand', { ...this.scope, id, closing }, haveAllAnswered, signal);
     } finally {
       this.replyListeners.delete(listen);
     }
@@ -133,6 +175,7 @@ export class Monitor {
   async #consume(channel: ConfirmChannel): Promise<void> {
     await channel.assertQueue(this.#queue, { expires: queueExpiryMs });
     await channel.bindQueue(this.#queue, exchanges.mutations, routingKey(this.scope, '#'));
+    await channel.bindQueue(this.#queue, exchanges.heartbeats, routingKey(this.scope, '#'));
     await channel.bindQueue(this.#queue, exchanges.changes, routingKey(this.scope, 'Instance.*'));
     await channel.prefetch(prefetch);
     await channel.consume(this.#queue, (message) => {
@@ -159,16 +202,22 @@ export class Monitor {
       message = decodeMessage(properties.type, content);
       if (!('run' in message.value) || message.value.run !== this.scope.run) return undefined;
       if (message.name === 'Change') this.#follow(message.value);
+      if (message.name === 'ObservationBatch' && !this.wants(message.value)) return undefined;
       rows = message.name === 'ObservationBatch' ? this.ledger.add(message.value, arrivedAtMs) : [];
     } catch {
       // The Tool counts and dead-letters it. If it was a batch of ours, its gap shows.
       return undefined;
     }
     if (message.name === 'Reply') for (const listen of this.replyListeners) listen(message.value);
+    if (message.name === 'Heartbeat') {
+      const isNew = this.roster.hear(message.value, arrivedAtMs);
+      for (const listen of this.heartbeatListeners) listen(message.value, isNew);
+    }
     if (message.name !== 'ObservationBatch') return undefined;
+    if (message.value.ending) this.roster.end(message.value.incarnation);
     for (const row of rows)
       if (declarations.has(row.kind) && this.declared.length < maxDeclarations) this.declared.push(row);
-    for (const listen of this.rowListeners) listen(rows, message.value.instance);
+    for (const listen of this.rowListeners) listen(rows, message.value);
     return { arrivedAtMs, batch: message.value };
   }
 

@@ -2,7 +2,15 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync 
 import { join, resolve } from 'node:path';
 import { InputError, messageOf } from '../../runtime/errors.js';
 
-const ownFiles = ['logs', 'scratch', 'observations.avro', 'run.json', 'report.json', 'lifecycles.jsonl'];
+const ownFiles = [
+  'logs',
+  'scratch',
+  'observations.avro',
+  'samples.jsonl',
+  'run.json',
+  'report.json',
+  'lifecycles.jsonl',
+];
 
 /** A new folder under `.eventsim/` in the working directory. */
 export function newOutFolder(): string {

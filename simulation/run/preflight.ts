@@ -57,7 +57,10 @@ async function checkForLeftovers(testbed: Testbed, keys: readonly string[]): Pro
     [backlog] = [...states].find(([, { depth, consumers }]) => depth > 0 && consumers > 0) ?? [];
     return backlog === undefined;
   };
-  if (!(await until(isDrained, { timeoutMs: settleTimeoutMs, everyMs: 100, signal: testbed.signal }))) {
+  if (
+    !testbed.isVisiting &&
+    !(await until(isDrained, { timeoutMs: settleTimeoutMs, everyMs: 100, signal: testbed.signal }))
+  ) {
     throw new InputError(
       `Queue ${quoted(backlog ?? '')} still holds messages from before this run. ${advice}`,
     );
@@ -78,7 +81,7 @@ export async function preflight(
 ): Promise<ReadonlySet<string>> {
   const { lifecycle, workload } = testbed.scenario;
   const keys = events.flatMap((event) => event.keys);
-  await awaitDeclarations(testbed);
+  if (!testbed.isVisiting) await awaitDeclarations(testbed);
   await testbed.shareTopology();
   if (workload?.to.http === undefined) {
     await checkDestinations(testbed, events);

@@ -1,8 +1,8 @@
-import { createReadStream, createWriteStream, writeFileSync } from 'node:fs';
+import { createReadStream, createWriteStream, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import avro from 'avsc';
-import { InputError } from '../../runtime/errors.js';
+import { InputError, messageOf } from '../../runtime/errors.js';
 import { readTextFile } from '../../runtime/text-file.js';
 import { type ObservationBatch, schemaTexts } from '../../schemas/generated.js';
 import type { Manifest } from './manifest.js';
@@ -24,6 +24,12 @@ const entrySchema = {
     { name: 'batch', type: JSON.parse(schemaTexts.ObservationBatch) as unknown },
   ],
 } as avro.Schema;
+
+export const unreadable =
+  (path: string) =>
+  (error: unknown): never => {
+    throw new InputError(`Cannot read the recording's ${path}: ${messageOf(error)}`);
+  };
 
 /** Writes batches, as they come, to an Avro container file. */
 export class Recorder {
@@ -53,7 +59,7 @@ export async function readBatches(folder: string, take: (entry: RecordedBatch) =
     async (entries) => {
       for await (const entry of entries) take(entry as RecordedBatch);
     },
-  );
+  ).catch(unreadable(join(folder, observationsFile)));
 }
 
 export function writeManifest(folder: string, manifest: Manifest): void {
@@ -62,7 +68,14 @@ export function writeManifest(folder: string, manifest: Manifest): void {
 
 export function readManifest(folder: string): Manifest {
   const path = join(folder, manifestFile);
-  const manifest = JSON.parse(readTextFile(path)) as Manifest | { format: unknown };
+  if (!existsSync(path))
+    throw new InputError(`${folder} is not the recording of a run that finished: it has no ${manifestFile}.`);
+  let manifest: Manifest | { format: unknown };
+  try {
+    manifest = { format: null, ...(JSON.parse(readTextFile(path)) as object) };
+  } catch (error) {
+    return unreadable(path)(error);
+  }
   if (manifest.format === 1) return manifest as Manifest;
   throw new InputError(
     `${path} has format ${JSON.stringify(manifest.format)}, and this release reads format 1.`,

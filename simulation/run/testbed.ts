@@ -1,28 +1,40 @@
 import { randomBytes } from 'node:crypto';
 import type { ChannelModel } from 'amqplib';
-import type { LifecycleRules, QueueState } from '../../ledger/survey.js';
+import type { LifecycleRules } from '../../ledger/survey.js';
+import { nowMs, until } from '../../runtime/clock.js';
+import { Gauges } from '../../runtime/constraints/gauges.js';
+import type { Constraint } from '../../runtime/constraints/variables.js';
+import { Inspector } from '../../runtime/inspector.js';
 import { connect, disconnect } from '../../runtime/link.js';
 import type { Settings } from '../../runtime/settings.js';
 import { TestbedFolder } from '../../runtime/testbed-folder.js';
 import { packBatch } from '../../schemas/batch.js';
 import { encode } from '../../schemas/codec.js';
+import type { Heartbeat } from '../../schemas/generated.js';
+import type { QueueState } from '../../schemas/topology.js';
+import { constraintsOf, withoutPath } from '../scenario/checks-section.js';
+import { faultsIn } from '../scenario/faults-section.js';
 import { rulesOf, type Scenario } from '../scenario/scenario.js';
+import { allNames } from '../scenario/system-section.js';
 import type { Broker } from '../testbed/broker/broker.js';
 import { Fleet } from '../testbed/fleet.js';
 import { importDefinitions } from '../testbed/import-definitions.js';
-import { Inspector } from '../testbed/inspector.js';
 import type { Launchers } from '../testbed/launchers.js';
 import { ProbeAttachment } from '../testbed/probe-attachment.js';
 import { ProxyAttachment } from '../testbed/proxy-attachment.js';
-import { type ServiceContext, startProxy, startTool } from '../testbed/services.js';
+import { startServices } from '../testbed/services.js';
 import { Shell } from '../testbed/shell.js';
 import type { Supervised, Supervisor } from '../testbed/supervisor.js';
+import type { WorkloadEvent } from '../workload/events.js';
 import { declarationsIn } from './declared.js';
 import { Monitor } from './monitor.js';
+import { queueStates } from './queue-states.js';
 import { Recorder } from './recording.js';
+import { Visit } from './visit.js';
 
 export interface TestbedOptions {
   scenario: Scenario;
+  events: readonly WorkloadEvent[];
   runFolder: string;
   broker: Broker;
   brokerUrl: string;
@@ -33,12 +45,24 @@ export interface TestbedOptions {
   onError: (error: unknown) => void;
 }
 
-const maxQueuesInspected = 2000;
+const reconnectTimeoutMs = 30_000;
 
 /** Everything that is started for one run, and stopped after it. */
 export class Testbed {
   readonly scenario: Scenario;
+  readonly events: readonly WorkloadEvent[];
+  readonly workloadKeys: ReadonlySet<string>;
   readonly rules: LifecycleRules;
+  readonly constraints: Constraint[];
+  readonly runFolder: string;
+  /** The application's. */
+  readonly brokerUrl: string;
+  /** Where commands and observations have no run, their ids end with this. */
+  readonly idSuffix: string;
+  readonly visit: Visit | undefined;
+  readonly gauges: Gauges;
+  /** Those who must not be at work while the broker restarts. */
+  readonly brokerUsers = new Set<{ suspend: () => Promise<void>; resume: () => Promise<void> }>();
   readonly signal: AbortSignal;
   readonly folder: TestbedFolder;
   readonly shell: Shell;
@@ -52,18 +76,33 @@ export class Testbed {
   readonly #undo: (() => Promise<unknown>)[] = [];
 
   #proxy: Supervised | undefined;
+  #eventNumbers: number;
+  #restarting: Promise<unknown> = Promise.resolve();
 
   static async open(options: TestbedOptions): Promise<Testbed> {
-    return new Testbed(options, await connect(options.brokerUrl, 'eventsim inspector'));
+    const { scenario, settings } = options;
+    const brokerUrl = (scenario.system.isRunning && settings.upstreamUrl) || options.brokerUrl;
+    const inspector = new Inspector(brokerUrl);
+    await inspector.open();
+    return new Testbed(options, brokerUrl, inspector);
   }
 
-  private constructor(options: TestbedOptions, connection: ChannelModel) {
-    const { scenario, runFolder, brokerUrl, supervisor, launchers, signal, onError } = options;
+  private constructor(options: TestbedOptions, brokerUrl: string, inspector: Inspector) {
+    const { scenario, events, runFolder, supervisor, launchers, signal, onError } = options;
     const { system } = scenario;
-    const scope = { system: system.name, systemVersion: system.version, run: randomBytes(6).toString('hex') };
+    const runId = randomBytes(6).toString('hex');
+    const scope = { system: system.name, systemVersion: system.version, run: system.isRunning ? '' : runId };
     this.#options = options;
     this.scenario = scenario;
+    this.events = events;
+    this.workloadKeys = new Set(events.flatMap((event) => event.keys));
+    this.#eventNumbers = events.length;
     this.rules = rulesOf(scenario);
+    this.constraints = constraintsOf(scenario.constraints, allNames(system)).map(withoutPath);
+    this.runFolder = runFolder;
+    this.brokerUrl = brokerUrl;
+    this.idSuffix = system.isRunning ? `@${runId}` : '';
+    this.gauges = new Gauges(allNames(system));
     this.signal = signal;
     this.folder = new TestbedFolder(supervisor.temporaryFolder());
     this.shell = new Shell({
@@ -74,31 +113,55 @@ export class Testbed {
       brokerUrl,
       signal,
     });
-    this.inspector = new Inspector(connection);
+    this.inspector = inspector;
     this.#recorder = new Recorder(runFolder, onError);
     const { maxMessageBytes } = options.settings;
-    this.monitor = new Monitor({ scope, brokerUrl, maxMessageBytes, recorder: this.#recorder, onError });
+    this.monitor = new Monitor({
+      scope,
+      runId,
+      brokerUrl: options.brokerUrl,
+      maxMessageBytes,
+      recorder: this.#recorder,
+      onError,
+    });
     this.#env = {
       EVENTSIM_BROKER_URL: brokerUrl,
       EVENTSIM_SYSTEM: scope.system,
       EVENTSIM_SYSTEM_VERSION: scope.systemVersion,
       EVENTSIM_RUN: scope.run,
     };
-    const { folder, inspector, monitor } = this;
+    const { folder, monitor, gauges } = this;
+    this.visit = system.isRunning ? new Visit(monitor, runId) : undefined;
+    monitor.heartbeatListeners.add((heartbeat) => gauges.hear(heartbeat));
+    monitor.rowListeners.add((rows, batch) => gauges.take(batch, rows, nowMs()));
+    const mostInstances = (names: string[]): number =>
+      Math.max(
+        0,
+        ...faultsIn(scenario.faults).map(
+          (fault) => (names.includes(fault.components.component ?? '') && fault.mostInstances) || 0,
+        ),
+      );
+    // A probe's state is only as fresh as its last heartbeat.
+    const readsState = this.constraints.some(({ expression }) => /\bstates?\b/.test(expression));
     const probes = { scope, folder, inspector, forward: monitor.forward.bind(monitor) };
-    this.fleet = new Fleet(system, {
+    this.fleet = new Fleet(system, mostInstances, {
       shell: this.shell,
       attach: (instance, { adapter }) =>
         adapter === 'proxy'
           ? new ProxyAttachment(instance, monitor)
           : new ProbeAttachment(instance, adapter === 'node' ? launchers.register : undefined, probes),
-      env: { ...this.#env, EVENTSIM_TESTBED: folder.path, EVENTSIM_FAULTS: 'on' },
+      env: {
+        ...this.#env,
+        EVENTSIM_TESTBED: folder.path,
+        EVENTSIM_FAULTS: 'on',
+        ...(readsState ? { EVENTSIM_HEARTBEAT_INTERVAL: '250ms' } : {}),
+      },
       instances: () => [...monitor.instances.values()],
       onError,
       signal,
     });
     this.#undo.push(
-      () => disconnect(connection),
+      () => inspector.close(),
       () => this.shell.stop(),
       () => this.monitor.close(),
     );
@@ -108,9 +171,25 @@ export class Testbed {
   async start(): Promise<void> {
     const { monitor, scenario } = this;
     await monitor.open();
+    if (this.visit) {
+      const { visit } = this;
+      this.#undo.push(() => Promise.resolve(visit.end()));
+      if (scenario.system.setup !== undefined) await this.shell.setUp(scenario.system.setup);
+      return visit.begin(scenario, this.rules, this.signal);
+    }
     const rules = { ...monitor.scope, ...this.rules };
     this.folder.post('rules', 'Rules', rules);
-    await this.#startServices();
+    const { supervisor, launchers } = this.#options;
+    this.#proxy = await startServices(this.fleet.workers, scenario.system.listen, {
+      supervisor,
+      launchers,
+      signal: this.signal,
+      folder: this.folder.path,
+      brokerUrl: this.brokerUrl,
+      env: this.#env,
+      logPath: (name) => this.shell.logPath(name),
+      onStarted: (service) => void this.#undo.push(() => service.stop()),
+    });
     const { definitions, system } = scenario;
     if (definitions) {
       await this.#options.broker.setPolicies(definitions.policies);
@@ -129,8 +208,38 @@ export class Testbed {
     await this.fleet.startServices();
   }
 
+  get isVisiting(): boolean {
+    return this.visit !== undefined;
+  }
+
+  get alive(): Heartbeat[] {
+    return this.monitor.roster.alive(nowMs()).filter(({ instance }) => !this.fleet.isOut(instance));
+  }
+
   get usesProxy(): boolean {
-    return this.#proxy !== undefined;
+    return this.#proxy !== undefined || this.alive.some(({ adapter }) => adapter === 'proxy');
+  }
+
+  /** Returns the number after which the next `count` extra events are numbered. */
+  takeEventNumbers(count: number): number {
+    return (this.#eventNumbers += count) - count;
+  }
+
+  /** Resolves when the broker is back, and we are connected to it. */
+  restartBroker(how: 'stop' | 'kill', whileDown: () => Promise<void>): Promise<void> {
+    const restart = async (): Promise<void> => {
+      await Promise.all([...this.brokerUsers].map((user) => user.suspend()));
+      const bringBack = await this.#options.broker.takeDown?.(how);
+      await whileDown();
+      await bringBack?.();
+    };
+    const restarted = this.#restarting.then(restart);
+    this.inspector.holdUntil(restarted);
+    const resumed = restarted
+      .then(() => until(() => this.monitor.isUp, { timeoutMs: reconnectTimeoutMs, signal: this.signal }))
+      .finally(() => Promise.all([...this.brokerUsers].map((user) => user.resume())));
+    this.#restarting = resumed.catch(() => {});
+    return resumed.then(() => {});
   }
 
   get hasLostProxy(): boolean {
@@ -157,7 +266,7 @@ export class Testbed {
 
   /** A connection to the application's broker, closed with the testbed. */
   async connect(name: string): Promise<ChannelModel> {
-    const connection = await connect(this.#options.brokerUrl, name);
+    const connection = await connect(this.brokerUrl, name);
     this.#undo.push(() => disconnect(connection));
     return connection;
   }
@@ -165,69 +274,30 @@ export class Testbed {
   async flush(closing = false): Promise<Map<string, number>> {
     const { workers } = this.fleet;
     await Promise.all(workers.map((worker) => worker.buryChildren()));
-    const started = (): string[] => workers.flatMap((worker) => worker.attachment.incarnations);
-    return this.monitor.flush(started, closing, this.signal);
+    const awaited = (): string[] => {
+      // A paused probe can't answer.
+      const mute = new Set(
+        workers.flatMap(({ isPaused, spec, attachment }) =>
+          isPaused && spec.adapter !== 'proxy' ? attachment.incarnations : [],
+        ),
+      );
+      const known = [...this.monitor.ledger.incarnations.values()].flatMap(({ id, instance }) =>
+        instance === '' ? [] : [id],
+      );
+      return [...workers.flatMap((worker) => worker.attachment.incarnations), ...known].filter(
+        (id) => !mute.has(id),
+      );
+    };
+    return this.monitor.flush(awaited, closing, this.signal);
   }
 
-  /** A queue that can't be asked about is left out, and so may hold anything. */
-  async queueStates(names: Iterable<string>): Promise<Map<string, QueueState>> {
-    const { incarnations, topology } = this.monitor.ledger;
-    const states = new Map<string, QueueState>();
-    for (const name of [...names].slice(0, maxQueuesInspected)) {
-      const state = await this.inspector.queue(name).catch(() => undefined);
-      this.signal.throwIfAborted();
-      if (state === 'exclusive') {
-        // Its owner is alive, and can be behind only if it has its hands full.
-        const owners = [...incarnations.values()].filter(
-          ({ ending, components }) =>
-            !ending && topology.consumersOf(name).some((owner) => components.has(owner)),
-        );
-        states.set(name, {
-          exists: true,
-          consumers: 1,
-          depth: Number(owners.some(({ inFlight }) => inFlight > 0)),
-        });
-      } else if (state) states.set(name, state);
-    }
-    return states;
+  queueStates(names: Iterable<string>): Promise<Map<string, QueueState>> {
+    return queueStates(names, this.inspector, this.monitor.ledger, this.signal);
   }
 
   /** The recording ends first: what the components do as they are stopped is no part of the run. */
   async stop(): Promise<void> {
     const steps = [() => this.#recorder.close(), ...this.#undo.toReversed()];
     for (const step of steps) await step().catch(this.#options.onError);
-  }
-
-  async #startServices(): Promise<void> {
-    const { supervisor, launchers, signal, brokerUrl } = this.#options;
-    const context = (onStarted?: (service: Supervised) => void): ServiceContext => ({
-      supervisor,
-      launchers,
-      signal,
-      folder: this.folder.path,
-      env: { ...this.#env, EVENTSIM_UPSTREAM_URL: brokerUrl },
-      logPath: (name) => this.shell.logPath(name),
-      onStarted: (service) => {
-        onStarted?.(service);
-        this.#undo.push(() => service.stop());
-      },
-    });
-    const { listen } = this.scenario.system;
-    const own = this.fleet.workers.flatMap(({ name, instance, spec }) =>
-      spec.adapter === 'proxy' ? [{ port: 0, ...spec.listen, component: name, instance }] : [],
-    );
-    const listeners = listen ? [...own, listen] : own;
-    const proxying =
-      listeners.length > 0
-        ? startProxy(
-            listeners,
-            context((proxy) => (this.#proxy = proxy)),
-          )
-        : [];
-    const [bound] = await Promise.all([proxying, startTool(context())]);
-    for (const { instance, attachment } of this.fleet.workers) {
-      const listener = bound.find((other) => other.instance === instance);
-      if (listener && attachment instanceof ProxyAttachment) attachment.listensAt(listener, brokerUrl);
-    }
   }
 }

@@ -1,9 +1,27 @@
 import { z } from 'zod';
-import { by, duration, hasKey, listOf, mapping, messageCondition, messageKey, name, text } from './fields.js';
+import {
+  by,
+  duration,
+  hasKey,
+  listOf,
+  mapping,
+  messageCondition,
+  messageKey,
+  name,
+  oneOf,
+  text,
+} from './fields.js';
 
 export interface PlaceSpec {
   component: string;
   where?: string | undefined;
+}
+
+export interface OrderSpec {
+  /** Gives an event's group. */
+  by: string;
+  /** What shows the order in which events took effect. */
+  in: 'acks' | 'effects';
 }
 
 const place = by((value): z.ZodType<PlaceSpec> =>
@@ -28,6 +46,11 @@ export const lifecycleSection = mapping({
   parked: listOf(text).optional(),
   valid: messageCondition.optional(),
   effects: text.optional(),
+  order: by((value): z.ZodType<OrderSpec> =>
+    typeof value === 'object'
+      ? mapping({ by: messageKey, in: oneOf('acks', 'effects').default('acks') })
+      : messageKey.transform((group) => ({ by: group, in: 'acks' })),
+  ).optional(),
   within: duration.default(10_000),
   drain: duration.default(60_000),
 });

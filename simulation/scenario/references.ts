@@ -1,79 +1,123 @@
+import { constraintProblem } from '../../runtime/constraints/variables.js';
 import { nearest, quoted } from '../../runtime/text.js';
 import { workloadComponent } from '../../schemas/routing.js';
-import { unknownPathIn } from '../checks/report-variables.js';
+import { expectationProblem } from '../checks/report-variables.js';
+import { constraintsOf } from './checks-section.js';
+import { flatten } from './faults-section.js';
 import { maxConditions, type ScenarioFile } from './scenario.js';
 import { allNames, namesOf } from './system-section.js';
+import type { Problem } from './yaml-file.js';
 
-export interface Problem {
-  path: PropertyKey[];
-  message: string;
+type Complain = (message: string | undefined, ...path: PropertyKey[]) => void;
+
+const longestVisitingPauseMs = 10_000;
+
+function collect(find: (complain: Complain) => void): Problem[] {
+  const problems: Problem[] = [];
+  find((message, ...path) => {
+    if (message !== undefined) problems.push({ path, message });
+  });
+  return problems;
+}
+
+/** Every use of a name that is no component's. Those of a running system are known only once it has been heard. */
+export function nameProblems(scenario: ScenarioFile, names: readonly string[] | undefined): Problem[] {
+  const { lifecycle } = scenario;
+  return collect((complain) => {
+    const need = (name: string, ...path: PropertyKey[]): void => {
+      if (names && !names.includes(name))
+        complain(`Unknown component ${quoted(name)}.${nearest(name, names)}`, ...path);
+    };
+    lifecycle.endsAt.forEach((entry, index) => {
+      entry.forEach(({ component }, at) => need(component, 'lifecycle', 'endsAt', index, 'anyOf', at));
+    });
+    lifecycle.mayEndAt.forEach(({ component }, index) => need(component, 'lifecycle', 'mayEndAt', index));
+    for (const name of Object.keys(lifecycle.keys.components))
+      need(name, 'lifecycle', 'keys', 'components', name);
+    for (const { entry, path } of flatten(scenario.faults)) {
+      if (entry.when !== undefined) complain(constraintProblem(entry.when, false, names), ...path, 'when');
+      if (!('fault' in entry)) continue;
+      const { components } = entry.fault;
+      for (const [key, name] of Object.entries(components)) {
+        if (key !== 'from' || name !== workloadComponent) need(name, ...path, entry.key, key);
+      }
+    }
+    for (const { component, expression, path } of constraintsOf(scenario.constraints, names ?? [])) {
+      if (component !== null) need(component, ...path);
+      complain(constraintProblem(expression, component !== null, names), ...path);
+    }
+    scenario.abortIf.forEach((source, index) =>
+      complain(constraintProblem(source, false, names), 'abortIf', index),
+    );
+    scenario.health.forEach(
+      (check, index) =>
+        'holds' in check && complain(constraintProblem(check.holds, false, names), 'health', index),
+    );
+    const has = { effects: lifecycle.effects !== undefined, order: lifecycle.order !== undefined };
+    scenario.expect.forEach((source, index) =>
+      complain(expectationProblem(source, names, has), 'expect', index),
+    );
+  });
+}
+
+function checkSystem({ system }: ScenarioFile, complain: Complain): void {
+  const names = allNames(system);
+  const here = ['system', 'components'];
+  if (names.length === 0 && !system.isRunning)
+    complain(
+      'Name at least one component, or leave the key out to test a system that is already running.',
+      ...here,
+    );
+  if (names.includes(workloadComponent))
+    complain(`The name ${quoted(workloadComponent)} stands for the workload.`, ...here);
+  for (const name of new Set(names.filter((other, index) => names.indexOf(other) < index)))
+    complain(`${quoted(name)} is named by two processes.`, ...here);
+  if (system.isRunning && system.listen)
+    complain('With no components, no proxy is started.', 'system', 'listen');
+}
+
+function checkTraffic({ system, workload, lifecycle, duration }: ScenarioFile, complain: Complain): void {
+  if ([...lifecycle.endsAt.flat(), ...lifecycle.mayEndAt].filter(({ where }) => where).length > maxConditions)
+    complain(`There can be at most ${maxConditions} where conditions.`, 'lifecycle');
+  if (lifecycle.effects !== undefined && lifecycle.key === undefined && workload?.key === undefined)
+    complain('To compare with what is stored, give lifecycle.key or workload.key.', 'lifecycle', 'effects');
+  if (lifecycle.order?.in === 'effects' && lifecycle.effects === undefined)
+    complain('Give lifecycle.effects too.', 'lifecycle', 'order', 'in');
+  if (workload?.to.http !== undefined && lifecycle.key === undefined)
+    complain('To find a request again among the messages, give lifecycle.key.', 'workload', 'to', 'http');
+  if (workload && duration !== undefined) complain('A workload sets its own duration.', 'duration');
+  if (!workload && duration === undefined && !Object.values(system.components).some((spec) => spec.job))
+    complain('There is no traffic: give a workload, a component with job: true, or a duration to watch for.');
+}
+
+function checkFaults({ system, faults }: ScenarioFile, complain: Complain): void {
+  const adapterOf = (name: string): string | undefined =>
+    Object.entries(system.components).find(([process, spec]) => namesOf(process, spec).includes(name))?.[1]
+      .adapter;
+  for (const { entry, path } of flatten(faults)) {
+    if (!('fault' in entry)) continue;
+    const { needs, demands, kind } = entry.fault;
+    const object = (message: string): void => complain(message, ...path, entry.key);
+    const adapter = needs && adapterOf(needs.component);
+    if (needs && adapter && (adapter === 'proxy') !== (needs.adapter === 'proxy'))
+      object(
+        `This fault needs ${quoted(needs.component)} to have adapter: ${needs.adapter === 'proxy' ? 'proxy' : 'node or own'}.`,
+      );
+    if (!system.isRunning) continue;
+    if (demands === 'processes' || demands === 'ownBroker')
+      object('Nothing is started or stopped in a system that is already running. To do that, use exec.');
+    if (kind === 'pause' && (entry.forMs ?? Infinity) > longestVisitingPauseMs)
+      object('In a system that is already running, give a pause a for of at most 10s, or use exec.');
+  }
 }
 
 /** Mistakes that show only when the parts of a scenario are held against each other. */
 export function referenceProblems(scenario: ScenarioFile): Problem[] {
-  const { system, workload, lifecycle, faults, duration } = scenario;
-  const problems: Problem[] = [];
-  const complain = (message: string, ...path: PropertyKey[]): void => void problems.push({ path, message });
-  const names = allNames(system);
-  const need = (name: string, valid: string[], ...path: PropertyKey[]): void => {
-    if (!valid.includes(name)) complain(`Unknown component ${quoted(name)}.${nearest(name, valid)}`, ...path);
-  };
-
-  const specs = Object.values(system.components);
-  if (specs.length === 0) complain('Name at least one component.', 'system', 'components');
-  if (names.includes(workloadComponent)) {
-    complain(`The name ${quoted(workloadComponent)} stands for the workload.`, 'system', 'components');
-  }
-  for (const name of new Set(names.filter((other, index) => names.indexOf(other) < index))) {
-    complain(`${quoted(name)} is named by two processes.`, 'system', 'components');
-  }
-
-  lifecycle.endsAt.forEach((entry, index) => {
-    entry.forEach(({ component }, at) => need(component, names, 'lifecycle', 'endsAt', index, 'anyOf', at));
-  });
-  lifecycle.mayEndAt.forEach(({ component }, index) =>
-    need(component, names, 'lifecycle', 'mayEndAt', index),
-  );
-  if (
-    [...lifecycle.endsAt.flat(), ...lifecycle.mayEndAt].filter(({ where }) => where).length > maxConditions
-  ) {
-    complain(`There can be at most ${maxConditions} where conditions.`, 'lifecycle');
-  }
-  if (lifecycle.effects !== undefined && lifecycle.key === undefined && workload?.key === undefined) {
-    complain('To compare with what is stored, give lifecycle.key or workload.key.', 'lifecycle', 'effects');
-  }
-
-  for (const name of Object.keys(lifecycle.keys.components))
-    need(name, names, 'lifecycle', 'keys', 'components', name);
-  if (workload?.to.http !== undefined && lifecycle.key === undefined) {
-    complain('To find a request again among the messages, give lifecycle.key.', 'workload', 'to', 'http');
-  }
-  if (workload && duration !== undefined) complain('A workload sets its own duration.', 'duration');
-  if (!workload && duration === undefined && !specs.some((spec) => spec.job)) {
-    complain('There is no traffic: give a workload, a component with job: true, or a duration to watch for.');
-  }
-
-  const isProbed = (name: string): boolean =>
-    Object.entries(system.components).some(
-      ([process, spec]) => spec.adapter !== 'proxy' && namesOf(process, spec).includes(name),
-    );
-  faults.forEach((fault, index) => {
-    if (fault.needsProxy !== undefined && isProbed(fault.needsProxy)) {
-      complain(
-        `This fault needs ${quoted(fault.needsProxy)} to have adapter: proxy.`,
-        'faults',
-        index,
-        fault.kind,
-      );
-    }
-    for (const [key, name] of Object.entries(fault.components)) {
-      const valid = key === 'from' && fault.components.to ? [...names, workloadComponent] : names;
-      if (name !== undefined) need(name, valid, 'faults', index, fault.kind, key);
-    }
-  });
-  scenario.expect.forEach((source, index) => {
-    const problem = unknownPathIn(source, names);
-    if (problem) complain(problem, 'expect', index);
-  });
-  return problems;
+  const { system } = scenario;
+  return [
+    ...collect((complain) =>
+      [checkSystem, checkTraffic, checkFaults].forEach((check) => check(scenario, complain)),
+    ),
+    ...nameProblems(scenario, system.isRunning ? undefined : allNames(system)),
+  ];
 }

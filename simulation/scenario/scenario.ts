@@ -2,25 +2,27 @@ import { z } from 'zod';
 import type { LifecycleRules } from '../../ledger/survey.js';
 import type { BodyFormat, NamedKey, Place } from '../../schemas/generated.js';
 import { workloadComponent } from '../../schemas/routing.js';
-import { faultEntry } from '../actions/table.js';
+import type { ActionTable } from '../actions/table.js';
 import { reportVariableTypes } from '../checks/report-variables.js';
+import { constraintsSection, healthCheck, systemCondition } from './checks-section.js';
 import type { Definitions } from './definitions.js';
+import { type Entry, faultEntry } from './faults-section.js';
 import { duration, expression, listOf, mapping, text } from './fields.js';
 import { lifecycleSection, type PlaceSpec } from './lifecycle-section.js';
 import { namesOf, systemSection } from './system-section.js';
 import { workloadSection } from './workload-section.js';
 
-export const scenarioFile = mapping({
+const plainKeys = mapping({
   name: text.optional(),
   seed: z.int().min(0).default(1),
   system: systemSection,
   workload: workloadSection.optional(),
   duration: duration.optional(),
   lifecycle: lifecycleSection,
-  faults: listOf(faultEntry)
-    .nullable()
-    .default([])
-    .transform((faults) => faults ?? []),
+  actions: listOf(text).default([]),
+  constraints: constraintsSection,
+  abortIf: listOf(systemCondition).default([]),
+  health: listOf(healthCheck).default([]),
   expect: listOf(expression(reportVariableTypes, 'bool'))
     .refine(
       (list) => list.length > 0,
@@ -29,7 +31,16 @@ export const scenarioFile = mapping({
     .default(['lifecycles.lost == 0']),
 });
 
-export type ScenarioFile = z.output<typeof scenarioFile>;
+export type ScenarioFile = z.output<typeof plainKeys> & { faults: Entry[] };
+
+export const scenarioFile = (actions: ActionTable): z.ZodType<ScenarioFile> =>
+  mapping({
+    ...plainKeys.shape,
+    faults: listOf(faultEntry(actions))
+      .nullable()
+      .default([])
+      .transform((faults) => faults ?? []),
+  });
 
 export interface Scenario extends ScenarioFile {
   name: string;
@@ -38,6 +49,8 @@ export interface Scenario extends ScenarioFile {
   /** What the files that it names hold. */
   definitions: Definitions | undefined;
   bodyFormats: BodyFormat[];
+  /** Throws if it names a component that is not among these. */
+  checkNames(names: readonly string[]): void;
 }
 
 /** Each `where` gets a bit of one Avro int. */
@@ -64,6 +77,8 @@ export function rulesOf({ system, workload, lifecycle, bodyFormats }: Scenario):
     queueKeys: named(lifecycle.keys.queues),
     bodies: bodyFormats,
     earlyAckers: namesWhere((spec) => spec.acks === 'early'),
-    sources: workload ? [workloadComponent, ...namesWhere((spec) => spec.job)] : null,
+    group: lifecycle.order?.by ?? null,
+    // A fault can't tell the workload from a running system's own traffic, so both are judged.
+    sources: workload && !system.isRunning ? [workloadComponent, ...namesWhere((spec) => spec.job)] : null,
   };
 }

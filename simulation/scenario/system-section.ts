@@ -67,8 +67,13 @@ export const systemSection = mapping({
   listen: address.optional(),
   bodies: z.record(z.string(), bodyFormat).default({}),
   env,
-  components: z.record(name, component),
-});
+  components: z.record(name, component).optional(),
+}).transform(({ components, ...system }) => ({
+  ...system,
+  components: components ?? {},
+  /** We start nothing, and visit a system that is already running. */
+  isRunning: components === undefined,
+}));
 
 export type SystemSpec = z.output<typeof systemSection>;
 
@@ -85,3 +90,10 @@ export function componentsNamed(system: SystemSpec, wanted: string): string[] {
 
 export const allNames = (system: SystemSpec): string[] =>
   Object.entries(system.components).flatMap(([process, spec]) => namesOf(process, spec));
+
+/** Instances are numbered within the process that hosts the component. */
+export function instanceNamed(system: SystemSpec, component: string, number: number): string {
+  const [process = component] =
+    Object.entries(system.components).find(([key, spec]) => namesOf(key, spec).includes(component)) ?? [];
+  return `${process}-${number}`;
+}

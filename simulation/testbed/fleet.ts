@@ -1,6 +1,6 @@
 import { nowMs, until } from '../../runtime/clock.js';
 import type { Death } from '../run/manifest.js';
-import type { SystemSpec } from '../scenario/system-section.js';
+import { namesOf, type SystemSpec } from '../scenario/system-section.js';
 import { Worker, type WorkerContext } from './worker.js';
 
 /** All instances of all components of a run. */
@@ -8,19 +8,23 @@ export class Fleet {
   readonly workers: Worker[];
   readonly #signal: AbortSignal;
 
-  constructor({ components }: SystemSpec, context: WorkerContext) {
+  /** `most` says how many instances a `scale` may ask for, by the name that it gives. */
+  constructor({ components }: SystemSpec, most: (names: string[]) => number, context: WorkerContext) {
     this.#signal = context.signal;
     this.workers = Object.entries(components).flatMap(([name, spec]) =>
-      Array.from({ length: spec.instances }, (_, index) => new Worker(name, index + 1, spec, context)),
+      Array.from(
+        { length: Math.max(spec.instances, most(namesOf(name, spec))) },
+        (_, index) => new Worker(name, index + 1, spec, context),
+      ),
     );
   }
 
   get jobs(): Worker[] {
-    return this.workers.filter((worker) => worker.spec.job);
+    return this.workers.filter((worker) => worker.spec.job && worker.state !== 'spare');
   }
 
   get services(): Worker[] {
-    return this.workers.filter((worker) => !worker.spec.job);
+    return this.workers.filter((worker) => !worker.spec.job && worker.state !== 'spare');
   }
 
   get deaths(): Death[] {
@@ -29,6 +33,13 @@ export class Fleet {
 
   get isRecovering(): boolean {
     return this.services.some(({ state }) => state === 'down' || state === 'starting');
+  }
+
+  /** Whether it is an instance of ours that is dead or paused. */
+  isOut(instance: string): boolean {
+    return this.workers.some(
+      (worker) => worker.instance === instance && (worker.isPaused || !worker.isRunning),
+    );
   }
 
   /** Throws if one exits, or is not ready in time. */

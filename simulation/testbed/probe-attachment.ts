@@ -3,7 +3,7 @@ import type { TestbedFolder } from '../../runtime/testbed-folder.js';
 import type { Ending, ObservationBatch } from '../../schemas/generated.js';
 import type { Scope } from '../../schemas/routing.js';
 import type { Attachment, Burial } from './attachment.js';
-import type { Inspector } from './inspector.js';
+import type { Inspector } from '../../runtime/inspector.js';
 import { hasDisconnected, isRunning, killProcess, remainsOf } from './remains.js';
 
 export interface ProbeContext {

@@ -1,11 +1,9 @@
-import { until } from '../../runtime/clock.js';
 import type { Address } from '../../runtime/listeners.js';
 import type { Ending, Reply } from '../../schemas/generated.js';
 import { proxiedIncarnation } from '../../schemas/routing.js';
 import type { Monitor } from '../run/monitor.js';
 import type { Attachment, Burial } from './attachment.js';
 
-const replyTimeoutMs = 10_000;
 const wildcards = new Set(['0.0.0.0', '::']);
 
 /** The proxy outlives the process, and is told when one incarnation ends and the next begins. */
@@ -47,11 +45,14 @@ export class ProxyAttachment implements Attachment {
     const id = `end ${incarnation}`;
     let answer: Reply | undefined;
     const listen = (reply: Reply): void => {
-      if (reply.command === id) answer = reply;
+      if (reply.command === id) answer ??= reply;
     };
     monitor.replyListeners.add(listen);
-    monitor.command('EndCommand', { ...monitor.scope, id, incarnation, ending });
-    await until(() => answer !== undefined, { timeoutMs: replyTimeoutMs, everyMs: 5 });
+    await monitor.insist(
+      'EndCommand',
+      { ...monitor.scope, id, incarnation, ending },
+      () => answer !== undefined,
+    );
     monitor.replyListeners.delete(listen);
     if (answer?.refusal !== null) return { incarnations: [], disconnected: false };
     this.#ended++;

@@ -54,7 +54,7 @@ export function readinessCheck({ instance, spec, shell, elements }: Starting): R
   }
 }
 
-async function answers(url: string): Promise<boolean> {
+export async function answers(url: string): Promise<boolean> {
   try {
     const response = await fetch(url, { signal: AbortSignal.timeout(httpTimeoutMs) });
     await response.body?.cancel();

@@ -6,7 +6,7 @@ import { packBatch } from '../../schemas/batch.js';
 import type { Ending, ObservationBatch } from '../../schemas/generated.js';
 import { faultKind, type Observation } from '../../schemas/observation.js';
 import { controlQueue } from '../../schemas/routing.js';
-import type { Inspector } from './inspector.js';
+import type { Inspector } from '../../runtime/inspector.js';
 
 function signal(pid: number, name: 'SIGKILL' | 0): boolean {
   try {

@@ -2,16 +2,19 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { until } from '../../runtime/clock.js';
 import { InputError } from '../../runtime/errors.js';
-import type { Listener } from '../../runtime/listeners.js';
+import type { Address, Listener } from '../../runtime/listeners.js';
 import type { Launchers } from './launchers.js';
 import { endOfLog, watchFor } from './log-file.js';
+import { ProxyAttachment } from './proxy-attachment.js';
 import type { Supervised, Supervisor } from './supervisor.js';
+import type { Worker } from './worker.js';
 
 export interface ServiceContext {
   supervisor: Supervisor;
   launchers: Launchers;
   /** A temporary folder. */
   folder: string;
+  brokerUrl: string;
   env: Record<string, string>;
   logPath: (name: string) => string;
   signal: AbortSignal;
@@ -33,6 +36,7 @@ async function startService(
     ...process.env,
     ...context.env,
     ...env,
+    EVENTSIM_UPSTREAM_URL: context.brokerUrl,
     EVENTSIM_LOG_LEVEL: 'info',
     EVENTSIM_CONFIG: '',
   };
@@ -59,7 +63,7 @@ async function startService(
   );
 }
 
-export async function startTool(context: ServiceContext): Promise<void> {
+async function startTool(context: ServiceContext): Promise<void> {
   await startService(
     'Tool',
     context.launchers.tool,
@@ -69,10 +73,33 @@ export async function startTool(context: ServiceContext): Promise<void> {
 }
 
 /** Returns the listeners, with the ports that they got. */
-export async function startProxy(listeners: Listener[], context: ServiceContext): Promise<Listener[]> {
+async function startProxy(listeners: Listener[], context: ServiceContext): Promise<Listener[]> {
   const plan = join(context.folder, 'listeners.json');
   writeFileSync(plan, JSON.stringify(listeners));
   const env = { EVENTSIM_TESTBED: context.folder, EVENTSIM_FAULTS: 'on' };
   const line = await startService('proxy', [...context.launchers.proxy, '--plan', plan], env, context);
   return (JSON.parse(line) as { listeners: Listener[] }).listeners;
+}
+
+/** Starts a run's Tool, and its proxy if it needs one, and returns the proxy. `shared` is a port for any component. */
+export async function startServices(
+  workers: readonly Worker[],
+  shared: Address | undefined,
+  context: ServiceContext,
+): Promise<Supervised | undefined> {
+  const own = workers.flatMap(({ name, instance, spec }) =>
+    spec.adapter === 'proxy' ? [{ port: 0, ...spec.listen, component: name, instance }] : [],
+  );
+  const listeners = shared ? [...own, shared] : own;
+  let proxy: Supervised | undefined;
+  const onStarted = (service: Supervised): void => context.onStarted((proxy = service));
+  const [bound] = await Promise.all([
+    listeners.length > 0 ? startProxy(listeners, { ...context, onStarted }) : [],
+    startTool(context),
+  ]);
+  for (const { instance, attachment } of workers) {
+    const listener = bound.find((other) => other.instance === instance);
+    if (listener && attachment instanceof ProxyAttachment) attachment.listensAt(listener, context.brokerUrl);
+  }
+  return proxy;
 }

@@ -24,7 +24,7 @@ export interface ShellOptions {
 
 const stopGraceMs = 1000;
 /** A shell that died of a SIGTERM at once would leave its program an orphan, whose end we could not await. */
-const waitForChild = "trap 'exit 143' TERM; ";
+const waitForChild = "trap 'exit $?' TERM; ";
 const setupTimeoutMs = 600_000;
 const queryTimeoutMs = 30_000;
 
@@ -108,6 +108,17 @@ export class Shell {
   /** For what must be done even though the run was interrupted. */
   succeedsRegardless(spec: ProcessSpec): Promise<boolean> {
     return this.succeeds(spec, new AbortController().signal);
+  }
+
+  /** Has the supervisor run this if nobody else does. The returned function runs it now, and says what went wrong. */
+  ownUndo(spec: ProcessSpec, after?: Supervised): () => Promise<string | undefined> {
+    const undo = this.#options.supervisor.ownUndo(spec, after);
+    return async () => {
+      const exit = await undo();
+      return exit?.code === 0
+        ? undefined
+        : `${exit ? describeExit(exit) : 'took too long'}. ${endOfLog(spec.log)}`;
+    };
   }
 
   /** What the command prints. Throws if it fails. */

@@ -1,7 +1,8 @@
 // The parent of every process that a run starts. When its pipe to the Simulation closes, for whatever
-// reason, it stops them all and removes the temporary folders.
+// reason, it runs the undo steps, stops them all and removes the temporary folders.
 import { spawn } from 'node:child_process';
-import { closeSync, openSync, rmSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync, rmSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { until } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
 import type { Exit, Notice, ProcessSpec, Request } from './supervisor-protocol.js';
@@ -15,6 +16,9 @@ interface Group {
 
 const groups = new Map<number, Group>();
 const folders = new Set<string>();
+const undos = new Map<number, { spec: ProcessSpec; after: number | undefined }>();
+const undoTimeoutMs = 60_000;
+let shuttingDown: Promise<void> | undefined;
 
 function signal({ pid }: Group, name: NodeJS.Signals): void {
   try {
@@ -32,6 +36,7 @@ function start(
   id: number,
   { command, args, cwd, env, log, errorLog, graceMs, keepsGroup }: ProcessSpec,
 ): void {
+  mkdirSync(dirname(log), { recursive: true });
   const files = [openSync(log, 'a'), openSync(errorLog ?? log, 'a')];
   const child = spawn(command, args, { cwd, env, detached: true, stdio: ['ignore', ...files] });
   files.forEach(closeSync);
@@ -62,6 +67,7 @@ async function stop(id: number): Promise<void> {
   if (!group) return;
   group.isStopping = true;
   if (group.graceMs > 0) {
+    signal(group, 'SIGCONT');
     signal(group, 'SIGTERM');
     await until(() => isEmpty(group), { timeoutMs: group.graceMs, everyMs: 10 });
   }
@@ -78,26 +84,37 @@ function handle(request: Request): void {
       } catch (error) {
         return notify(request.id, { code: null, signal: null, error: messageOf(error) });
       }
-    case 'kill': {
+    case 'signal': {
       const group = groups.get(request.id);
-      return group && signal(group, 'SIGKILL');
+      return group && signal(group, request.name);
     }
     case 'stop':
       return void stop(request.id);
+    case 'ownUndo':
+      return void undos.set(request.id, request);
+    case 'releaseUndo':
+      return void undos.delete(request.id);
     case 'ownFolder':
       return void folders.add(request.path);
     case 'releaseFolder':
       return void folders.delete(request.path);
     case 'shutDown':
-      return void shutDown();
+      return void (shuttingDown ??= shutDown());
   }
 }
 
 async function shutDown(): Promise<void> {
+  for (const group of groups.values()) signal(group, 'SIGCONT');
+  for (const [id, { spec, after }] of [...undos].reverse()) {
+    if (after !== undefined) await stop(after);
+    handle({ do: 'spawn', id, spec });
+    await until(() => groups.get(id)?.hasExited ?? true, { timeoutMs: undoTimeoutMs });
+  }
   await Promise.all([...groups.keys()].map(stop));
   for (const path of folders) rmSync(path, { recursive: true, force: true, maxRetries: 5 });
   process.exit(0);
 }
 
 process.on('message', handle);
-for (const event of ['disconnect', 'SIGTERM', 'SIGINT', 'SIGHUP']) process.on(event, () => void shutDown());
+for (const event of ['disconnect', 'SIGTERM', 'SIGINT', 'SIGHUP'])
+  process.on(event, () => handle({ do: 'shutDown' }));

@@ -21,7 +21,10 @@ export interface Exit {
 
 export type Request =
   | { do: 'spawn'; id: number; spec: ProcessSpec }
-  | { do: 'kill' | 'stop'; id: number }
+  | { do: 'signal'; id: number; name: NodeJS.Signals }
+  | { do: 'stop' | 'releaseUndo'; id: number }
+  /** `after` is the process whose work it undoes, which must not still be at it. */
+  | { do: 'ownUndo'; id: number; spec: ProcessSpec; after: number | undefined }
   | { do: 'ownFolder' | 'releaseFolder'; path: string }
   | { do: 'shutDown' };
 

@@ -8,15 +8,16 @@ import type { Exit, Notice, ProcessSpec, Request } from './supervisor-protocol.j
 
 /** A process, with all of its group. */
 export interface Supervised {
+  readonly id: number;
   readonly exited: Promise<Exit>;
   /** Set once it has exited. */
   readonly exit: Exit | undefined;
-  /** SIGKILL, so no handler runs. */
-  kill(): void;
+  signal(name: NodeJS.Signals): void;
   stop(): Promise<void>;
 }
 
 const stopTimeoutMs = 15_000;
+const undoTimeoutMs = 60_000;
 
 export function describeExit({ code, signal, error }: Exit): string {
   if (error !== undefined) return `could not be started (${error})`;
@@ -55,11 +56,12 @@ export class Supervisor {
     });
     this.#send({ do: 'spawn', id, spec });
     return {
+      id,
       exited,
       get exit() {
         return exit;
       },
-      kill: () => this.#send({ do: 'kill', id }),
+      signal: (name) => this.#send({ do: 'signal', id, name }),
       stop: async () => {
         this.#send({ do: 'stop', id });
         await withTimeout(exited, stopTimeoutMs, `Stopping ${spec.command}`);
@@ -77,6 +79,18 @@ export class Supervisor {
     } finally {
       if (!isOver) await child.stop();
     }
+  }
+
+  /** The step runs even if we are killed. The returned function runs it now, and gives its exit. */
+  ownUndo(spec: ProcessSpec, after?: Supervised): () => Promise<Exit | undefined> {
+    const id = ++this.#lastId;
+    this.#send({ do: 'ownUndo', id, spec, after: after?.id });
+    return async () => {
+      await after?.stop();
+      const exit = await this.run(spec, undoTimeoutMs, new AbortController().signal);
+      this.#send({ do: 'releaseUndo', id });
+      return exit;
+    };
   }
 
   /** A folder that is removed when the supervisor ends, unless it is kept. */

@@ -8,6 +8,7 @@ import type { Attachment } from './attachment.js';
 import { endOfLog } from './log-file.js';
 import { readinessCheck } from './readiness.js';
 import type { Shell } from './shell.js';
+import { Signaller } from './signaller.js';
 import { describeExit, type Supervised } from './supervisor.js';
 import type { Exit } from './supervisor-protocol.js';
 
@@ -31,14 +32,19 @@ export class Worker {
   readonly spec: ComponentSpec;
   readonly attachment: Attachment;
   readonly deaths: Death[] = [];
-  /** `down` is between a death and a restart; `over` is for good. */
-  state: 'new' | 'starting' | 'ready' | 'down' | 'over' = 'new';
+  /** `down` is between a death and a restart; `over` is for good; `spare` waits for a `scale`. */
+  state: 'new' | 'spare' | 'starting' | 'ready' | 'down' | 'over';
   /** When it last died or came back. */
   changedAtMs = 0;
   readonly #context: WorkerContext;
   readonly #buried = new Set<string>();
   #process: Supervised | undefined;
-  #killedBy: string | undefined;
+  #signaller: Signaller | undefined;
+  /** The fault that is ending it. */
+  #endedBy: { fault: string; sinceMs: number; stop?: { wasForced: boolean } } | undefined;
+  #pauses = 0;
+  #resume: Promise<(() => Promise<unknown>) | undefined> | undefined;
+  #isRetired = false;
   #awaited = '';
   #mayRestart = false;
   #restart: NodeJS.Timeout | undefined;
@@ -50,12 +56,17 @@ export class Worker {
     this.instance = `${name}-${number}`;
     this.components = namesOf(name, spec);
     this.spec = spec;
+    this.state = number > spec.instances ? 'spare' : 'new';
     this.attachment = context.attach(this.instance, spec);
     this.#context = context;
   }
 
   get isRunning(): boolean {
     return this.#process !== undefined && this.#process.exit === undefined;
+  }
+
+  get isPaused(): boolean {
+    return this.#pauses > 0 && this.isRunning;
   }
 
   /** From now on an exit is part of the run, and no longer a failure to start. */
@@ -76,7 +87,10 @@ export class Worker {
     attachment.prepare(launch.env);
     const child = shell.start(launch);
     this.#process = child;
-    this.#killedBy = undefined;
+    this.#signaller = new Signaller(shell, instance, spec, child);
+    this.#endedBy = undefined;
+    this.#isRetired = false;
+    this.#pauses = 0;
     this.#awaited = check.awaited;
     this.state = 'starting';
     this.#ended = child.exited.then((exit) => this.#exited(exit)).catch(onError);
@@ -110,10 +124,46 @@ export class Worker {
   async kill(fault: string): Promise<void> {
     const [child, ended] = [this.#process, this.#ended];
     if (!child || child.exit) return;
-    this.#killedBy = fault;
-    await this.#signal('SIGKILL', child);
-    child.kill();
+    this.#endedBy = { fault, sinceMs: nowMs() };
+    await this.#signal('SIGKILL', child, signalledExitTimeoutMs);
+    child.signal('SIGKILL');
     await ended;
+  }
+
+  /** SIGTERM, and SIGKILL once the grace is over. Resolves when its death is on record. */
+  async terminate(fault: string, graceMs: number): Promise<void> {
+    const [child, ended] = [this.#process, this.#ended];
+    if (!child || child.exit) return;
+    const stop = { wasForced: false };
+    this.#endedBy = { fault, sinceMs: nowMs(), stop };
+    if (this.isPaused) await this.#signaller?.send('SIGCONT');
+    if (!(await this.#signal('SIGTERM', child, graceMs))) {
+      stop.wasForced = true;
+      await this.#signal('SIGKILL', child, signalledExitTimeoutMs);
+      child.signal('SIGKILL');
+    }
+    await ended;
+  }
+
+  /** Stops it, and keeps it from restarting. */
+  async retire(fault: string, graceMs: number): Promise<void> {
+    this.#isRetired = true;
+    clearTimeout(this.#restart);
+    await this.terminate(fault, graceMs);
+    await this.#ended;
+    this.state = 'spare';
+  }
+
+  /** Returns how to resume it, or nothing if it could not be paused. Pauses may overlap. */
+  async pause(): Promise<(() => Promise<void>) | undefined> {
+    const signaller = this.#signaller;
+    if (!signaller || !this.isRunning) return undefined;
+    if (this.#pauses++ === 0) this.#resume = signaller.pause();
+    const resume = await this.#resume;
+    const end = async (): Promise<void> => {
+      if (signaller !== this.#signaller || --this.#pauses === 0) await resume?.();
+    };
+    return resume ? end : end().then(() => undefined);
   }
 
   async buryChildren(): Promise<void> {
@@ -124,7 +174,8 @@ export class Worker {
     const child = this.#process;
     this.#isStopped = true;
     clearTimeout(this.#restart);
-    if (child && !child.exit) await this.#signal('SIGKILL', child);
+    if (child && !child.exit && this.spec.signal !== undefined)
+      await this.#signal('SIGKILL', child, signalledExitTimeoutMs);
     await child?.stop();
     await this.#ended;
     await this.attachment.killStrays();
@@ -135,26 +186,20 @@ export class Worker {
     return this.#context.shell.within(this.attachment.brokerUrl, variables);
   }
 
-  /** A container's program is not in its command's process group, so the scenario says how to reach it. */
-  async #signal(name: string, child: Supervised): Promise<void> {
-    const command = this.spec.signal;
-    if (command === undefined) return;
-    const shell = this.#shell.within(undefined, { SIGNAL: name });
-    const spec = shell.spec(
-      /\$\{?SIGNAL\b/.test(command) ? command : `${command.trimEnd()} ${name}`,
-      `${this.instance}-signal`,
-      this.spec.env,
-    );
-    if (await shell.succeedsRegardless(spec))
-      await until(() => child.exit !== undefined, { timeoutMs: signalledExitTimeoutMs });
+  /** Whether it exited in time. */
+  async #signal(name: NodeJS.Signals, child: Supervised, timeoutMs: number): Promise<boolean> {
+    const hasExited = (): boolean => child.exit !== undefined;
+    const isInterrupted = (): boolean => name === 'SIGTERM' && this.#context.signal.aborted;
+    if (await this.#signaller?.send(name))
+      await until(() => hasExited() || isInterrupted(), { timeoutMs, everyMs: 5 });
+    return hasExited();
   }
 
   #becameReady(): void {
     this.state = 'ready';
     const last = this.deaths.at(-1);
-    if (!last) return;
-    this.changedAtMs = nowMs();
-    last.recoveryMs = this.changedAtMs - last.atMs;
+    if (this.#mayRestart && (last || !this.spec.job)) this.changedAtMs = nowMs();
+    if (last) last.recoveryMs = this.changedAtMs - last.atMs;
   }
 
   async #exited(exit: Exit): Promise<void> {
@@ -162,13 +207,15 @@ export class Worker {
     const atMs = nowMs();
     this.state = 'down';
     this.changedAtMs = atMs;
+    const cause = this.#endedBy;
     // A kill that came as it was exiting anyway is no kill.
-    const killedBy = exit.signal === 'SIGKILL' || this.spec.signal !== undefined ? this.#killedBy : undefined;
+    const endedBy =
+      cause?.stop || exit.signal === 'SIGKILL' || this.spec.signal !== undefined ? cause : undefined;
     const { incarnations, disconnected, aimedKill } = await this.attachment.bury(
-      killedBy ? 'killed' : exit.code === 0 ? 'clean' : 'crashed',
+      endedBy ? (endedBy.stop ? 'stopped' : 'killed') : exit.code === 0 ? 'clean' : 'crashed',
     );
     for (const incarnation of incarnations) this.#buried.add(incarnation);
-    const fault = aimedKill ?? killedBy ?? null;
+    const fault = aimedKill ?? endedBy?.fault ?? null;
     const isDone = this.spec.job && exit.code === 0 && fault === null;
     if (!isDone) {
       const { instance, components } = this;
@@ -181,10 +228,12 @@ export class Worker {
         fault,
         disconnected,
         recoveryMs: null,
+        stop: endedBy?.stop ? { ...endedBy.stop, tookMs: atMs - endedBy.sinceMs } : null,
       });
     }
     const delayMs = this.spec.restart;
-    if (isDone || delayMs === undefined || !this.#mayRestart || this.#isStopped) this.state = 'over';
+    if (isDone || delayMs === undefined || !this.#mayRestart || this.#isStopped || this.#isRetired)
+      this.state = 'over';
     else this.#restart = setTimeout(() => this.start(), Math.max(0, atMs + delayMs - nowMs()));
   }
 }

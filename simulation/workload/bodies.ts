@@ -13,8 +13,12 @@ export interface Body {
   line: number;
 }
 
-export function bodiesOf({ file, template, count, decimal }: WorkloadSpec, folder: string): Body[] {
-  if (file === undefined) return fromTemplate(template, count ?? 0);
+export function bodiesOf(
+  { file, template, count, decimal }: WorkloadSpec,
+  folder: string,
+  skipped = 0,
+): Body[] {
+  if (file === undefined) return fromTemplate(template, count ?? 0, skipped);
   const text = readTextFile(resolve(folder, file));
   const isTable = ['.csv', '.tsv'].includes(extname(file).toLowerCase());
   const bodies = isTable ? fromTable(text, file, decimal) : fromJsonLines(text, file);
@@ -24,11 +28,11 @@ export function bodiesOf({ file, template, count, decimal }: WorkloadSpec, folde
   return bodies.slice(0, count);
 }
 
-function fromTemplate(template: unknown, count: number): Body[] {
+function fromTemplate(template: unknown, count: number, skipped: number): Body[] {
   const fill = compileTemplate(template);
   return Array.from({ length: count }, (_, index) => {
     try {
-      return { text: textOf(fill({ n: BigInt(index + 1) })), line: index + 1 };
+      return { text: textOf(fill({ n: BigInt(skipped + index + 1) })), line: index + 1 };
     } catch (error) {
       throw new InputError(`workload.template, event ${index + 1}: ${summaryOf(error)}`);
     }

@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import type { Batcher, Identity } from '../../runtime/batcher.js';
 import { nowMs, sleep, until } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
@@ -14,7 +15,9 @@ const maxBurst = 200;
 /** Sends a workload on its schedule, and observes itself as a probe would. */
 export class Emitter {
   sent = 0;
-  readonly #entry: Entry;
+  #entry: Entry;
+  #isSuspended = false;
+  #isCalledOff = false;
   readonly #identity: Identity;
   readonly #batcher: Batcher;
   #unanswered = 0;
@@ -27,7 +30,23 @@ export class Emitter {
   }
 
   get #failure(): string | undefined {
-    return this.#entry.failure ?? this.#ownFailure;
+    return (this.#isSuspended ? undefined : this.#entry.failure) ?? this.#ownFailure;
+  }
+
+  /** Resolves when nothing is under way, so that a restart of the broker leaves no event in doubt or sent twice. */
+  async suspend(signal: AbortSignal): Promise<void> {
+    this.#isSuspended = true;
+    await this.#fewerThan(1, signal);
+  }
+
+  /** It then catches up with its schedule. */
+  resume(entry: Entry): void {
+    this.#entry = entry;
+    this.#isSuspended = false;
+  }
+
+  callOff(): void {
+    this.#isCalledOff = true;
   }
 
   /** Resolves when every event has had its answer, or with the reason why it stopped short. */
@@ -38,28 +57,30 @@ export class Emitter {
   ): Promise<string | undefined> {
     const { maxUnanswered } = this.#entry;
     const startMs = nowMs();
-    const fewerThan = async (count: number): Promise<void> => {
-      const isThere = (): boolean => this.#unanswered < count || this.#failure !== undefined;
-      if (!(await until(isThere, { timeoutMs: answerTimeoutMs, everyMs: 2, signal }))) {
-        this.#ownFailure = `nothing was confirmed for ${answerTimeoutMs / 1000} s`;
-      }
-    };
     for (const [index, event] of events.entries()) {
       const dueMs = startMs + (index * 1000) / perSecond;
-      if (dueMs > nowMs() || index % maxBurst === 0) await sleep(dueMs - nowMs(), signal);
-      if (this.#unanswered >= maxUnanswered) await fewerThan(maxUnanswered);
-      if (this.#failure !== undefined) break;
-      this.#send(event, Math.min(dueMs, nowMs()));
+      if (index % maxBurst === 0) await sleep(0, signal);
+      while (dueMs > nowMs() && !this.#isCalledOff) await sleep(Math.min(dueMs - nowMs(), 100), signal);
+      if (this.#unanswered >= maxUnanswered) await this.#fewerThan(maxUnanswered, signal);
+      while (this.#isSuspended && !this.#isCalledOff) await sleep(10, signal);
+      if (this.#failure !== undefined || this.#isCalledOff) break;
+      this.#send(event, dueMs);
     }
-    await fewerThan(1);
+    await this.#fewerThan(1, signal);
     return (
       this.#failure && `The workload stopped after ${this.sent} of ${events.length} events: ${this.#failure}.`
     );
   }
 
+  async #fewerThan(count: number, signal: AbortSignal): Promise<void> {
+    const isThere = (): boolean => this.#unanswered < count || this.#failure !== undefined;
+    if (!(await until(isThere, { timeoutMs: answerTimeoutMs, everyMs: 2, signal })))
+      this.#ownFailure = `nothing was confirmed for ${answerTimeoutMs / 1000} s`;
+  }
+
   /** Latency counts from when the event was due, so that a stalled broker can't hide its own delay. */
   #send(event: WorkloadEvent, dueMs: number): void {
-    const { keys, exchange, routingKey } = event;
+    const { keys, group, exchange, routingKey } = event;
     const { run, incarnation } = this.#identity;
     const subject = this.#batcher.next;
     const component = workloadComponent;
@@ -74,6 +95,8 @@ export class Emitter {
       routingKey,
       flags,
       keys,
+      group,
+      digest: crc32(event.content) | 0,
     });
     try {
       this.#entry.send(event, header, (answer) => {

@@ -1,7 +1,12 @@
 import type { Options } from 'amqplib';
 import { InputError } from '../../runtime/errors.js';
 import { compile, summaryOf } from '../../runtime/expression.js';
-import { keysFrom, MessageVariables, messageVariableTypes } from '../../runtime/message-variables.js';
+import {
+  groupFrom,
+  keysFrom,
+  MessageVariables,
+  messageVariableTypes,
+} from '../../runtime/message-variables.js';
 import { quoted } from '../../runtime/text.js';
 import type { Scenario } from '../scenario/scenario.js';
 import { maxEvents, type WorkloadSpec } from '../scenario/workload-section.js';
@@ -10,6 +15,8 @@ import { compileTemplate, textOf } from './template.js';
 
 export interface WorkloadEvent {
   keys: string[];
+  /** Within which its order matters. */
+  group: string;
   exchange: string;
   routingKey: string;
   /** For an HTTP entry. `routingKey` then names it in the report. */
@@ -56,14 +63,16 @@ function propertiesFrom(filled: Record<string, unknown>, isJson: boolean): Workl
   };
 }
 
-/** Every event is made before anything starts, so that a bad row is refused and not half sent. */
+/** Every event is made before anything starts, so that a bad row is refused and not half sent. A template's `n` starts after `skipped`. */
 export function eventsOf(
   workload: WorkloadSpec,
   { folder, lifecycle }: Pick<Scenario, 'folder' | 'lifecycle'>,
+  skipped = 0,
 ): WorkloadEvent[] {
   const { file, to } = workload;
   const keySource = workload.key ?? lifecycle.keys.queues[to.queue ?? ''] ?? lifecycle.key;
   const key = keySource === undefined ? undefined : compile(keySource, messageVariableTypes);
+  const group = lifecycle.order && compile(lifecycle.order.by, messageVariableTypes);
   const route = compileTemplate({
     exchange: to.exchange ?? '',
     routingKey: to.queue ?? to.routingKey ?? '',
@@ -73,7 +82,7 @@ export function eventsOf(
   const isJson = typeof workload.template !== 'string';
   const place = (line: number): string =>
     file === undefined ? `workload.template, event ${line}` : `${file}:${line}`;
-  const bodies = bodiesOf(workload, folder);
+  const bodies = bodiesOf(workload, folder, skipped);
   if (bodies.length > maxEvents) throw new InputError(`A workload can have at most ${maxEvents} events.`);
   const lines = new Map<string, number>();
 
@@ -87,7 +96,7 @@ export function eventsOf(
     };
     const content = Buffer.from(text);
     const bare = new MessageVariables({ content, exchange: '', routingKey: '', properties: {} });
-    const variables = Object.assign(bare, { n: BigInt(index + 1) });
+    const variables = Object.assign(bare, { n: BigInt(skipped + index + 1) });
     const event = attempt('Cannot fill in the route and properties', () => {
       const filled = route(variables) as Record<string, unknown>;
       return {
@@ -107,7 +116,7 @@ export function eventsOf(
           () => keysFrom(key(new MessageVariables(event))),
           workload.key ? '' : ' If rows differ from messages, give workload.key.',
         )
-      : [String(index + 1)];
+      : [String(skipped + index + 1)];
     if (keys.length === 0) throw new InputError(`${place(line)}: Its list of keys is empty.`);
     for (const each of keys) {
       const earlier = lines.get(each);
@@ -119,6 +128,6 @@ export function eventsOf(
       }
       lines.set(each, line);
     }
-    return { ...event, keys };
+    return { ...event, keys, group: groupFrom(group, new MessageVariables(event)) };
   });
 }

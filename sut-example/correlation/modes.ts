@@ -1,4 +1,4 @@
-import type { ChannelModel } from 'amqplib';
+import type { Channel, ConfirmChannel } from 'amqplib';
 import { declare, exchange, type Name, queueOf } from './topology.js';
 
 export type Send = (body: object) => Promise<void>;
@@ -11,8 +11,7 @@ const decode = (content: Buffer): unknown => JSON.parse(content.toString());
 const encode = (body: object): Buffer => Buffer.from(JSON.stringify(body));
 
 /** Acks first and never asks for a confirm. Whatever is in hand at a crash is gone. */
-export async function serveFragile(connection: ChannelModel, name: Name, handle: Handler): Promise<void> {
-  const channel = await connection.createChannel();
+export async function serveFragile(channel: Channel, name: Name, handle: Handler): Promise<void> {
   const send: Send = (body) => {
     channel.publish(exchange, name, encode(body));
     return Promise.resolve();
@@ -27,8 +26,7 @@ export async function serveFragile(connection: ChannelModel, name: Name, handle:
 }
 
 /** Acks only when the broker has confirmed what was sent. A crash can repeat an event, but not lose it. */
-export async function serveHardened(connection: ChannelModel, name: Name, handle: Handler): Promise<void> {
-  const channel = await connection.createConfirmChannel();
+export async function serveHardened(channel: ConfirmChannel, name: Name, handle: Handler): Promise<void> {
   const send: Send = (body) =>
     new Promise((resolve, reject) => {
       channel.publish(exchange, name, encode(body), { persistent: true }, (error: Error | null) =>

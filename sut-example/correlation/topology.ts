@@ -17,7 +17,10 @@ export const inputs = {
 
 export type Name = keyof typeof inputs;
 
-export const isName = (text: string): text is Name => Object.hasOwn(inputs, text);
+export function nameOf(text: string): Name {
+  if (Object.hasOwn(inputs, text)) return text as Name;
+  throw new Error(`Name one of ${Object.keys(inputs).join(', ')}`);
+}
 
 /** A component publishes under its own name, and reads the queue of its own name. */
 export const exchange = 'correlation';

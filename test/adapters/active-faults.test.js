@@ -1,33 +1,28 @@
 import { expect } from 'chai';
 import { ActiveFaults, claimsInMemory } from '#dist/adapters/faults/active.js';
 import { doseOf } from '#dist/simulation/actions/dose.js';
+import { faultCommand } from '../support/wire.js';
 
 const keys = Array.from({ length: 500 }, (_, index) => `order-${index}`);
-const command = (fields) => ({
-  id: 'drop#1',
-  kind: 'drop',
-  components: ['sink'],
-  step: 'deliver',
-  from: ['billing'],
-  salt: 'a',
-  threshold: 1,
-  limit: null,
-  nth: null,
-  leaseMs: 1000,
-  ...fields,
-});
-const delivery = (key, fields) => ({
-  step: 'deliver',
-  component: 'sink',
-  from: 'billing',
-  keys: [key],
-  ...fields,
+const command = (fields) =>
+  faultCommand({
+    kind: 'drop',
+    components: ['sink'],
+    step: 'deliver',
+    from: ['billing'],
+    salt: 'a',
+    ...fields,
+  });
+const delivery = (key, { step = 'deliver', ...fields } = {}) => ({
+  step,
+  identity: { instance: 'sink-1', incarnation: 'i' },
+  row: { component: 'sink', peer: 'billing', queue: 'out', routingKey: 'eu.paid', keys: [key], ...fields },
 });
 
 function replicasWith(fields) {
   const claim = claimsInMemory();
   const replicas = [new ActiveFaults('probe', claim), new ActiveFaults('probe', claim)];
-  for (const replica of replicas) replica.start(command(fields), 0);
+  for (const replica of replicas) replica.start(command(fields), 1000);
   return replicas;
 }
 
@@ -60,13 +55,13 @@ describe('active faults', () => {
 
   it('leave other hops and steps alone', () => {
     const [faults] = replicasWith();
-    for (const other of [{ from: 'audit' }, { component: 'audit' }, { step: 'publish' }])
+    for (const other of [{ peer: 'audit' }, { component: 'audit' }, { step: 'publish' }])
       expect(faults.hit(delivery('x', other), 0)).to.equal(undefined);
   });
 
   it('end with their lease, unless it is renewed', () => {
     const [lapsed, renewed] = replicasWith();
-    renewed.start(command(), 900);
+    renewed.start(command(), 1900);
     expect(lapsed.hit(delivery('x'), 1000)).to.equal(undefined);
     expect(renewed.hit(delivery('x'), 1000)).to.include({ id: 'drop#1', copies: 0 });
   });

@@ -181,7 +181,8 @@ describe('the probe', () => {
     async function arrivalsAfter(commands, env) {
       const program = start("await input(); send('x'); await channel.waitForConfirms();", { env });
       await eventually(() => wire.all('Heartbeat').length > 0);
-      for (const [name, command] of commands) await wire.send('control', 'all', name, command);
+      for (const [name, { ageMs = 0, ...command }] of commands)
+        await wire.send('control', 'all', name, { ...command, issuedAtMs: Date.now() - ageMs });
       await wire.send('control', 'all', 'FlushCommand', { ...scope, id: 'flush', closing: false });
       await eventually(() => wire.all('Reply').some(({ command }) => command === 'flush'));
       program.child.stdin.write('go');
@@ -198,6 +199,11 @@ describe('the probe', () => {
     it('refuses without it, and says so', async () => {
       expect(await arrivalsAfter([['FaultCommand', drop]])).to.equal(1);
       expect(wire.all('Reply')[0].refusal).to.equal('EVENTSIM_FAULTS is not on');
+    });
+
+    it('refuses one that is older than its lease', async () => {
+      expect(await arrivalsAfter([['FaultCommand', { ...drop, ageMs: 90_000 }]], on)).to.equal(1);
+      expect(wire.all('Reply')[0].refusal).to.match(/stale.* 90 s old/);
     });
 
     it('ignores one of another run, and one that was healed', async () => {

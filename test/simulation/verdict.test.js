@@ -23,6 +23,9 @@ function measured(lost, unknown) {
     latency: null,
     components: {},
     runTimeMs: 1,
+    effects: null,
+    order: null,
+    findings: [],
   };
 }
 
@@ -81,6 +84,9 @@ describe('the summary', () => {
     name: 'n',
     seed: 1,
     expectations: [],
+    constraints: [],
+    health: [],
+    criticalPath: null,
     unknowns: [],
     reasons: [],
     notes: [],
@@ -100,7 +106,7 @@ describe('the summary', () => {
   it('keeps to a screen however much went wrong', () => {
     const many = Array.from({ length: 200 }, (_, index) => `c${index}`);
     const components = Object.fromEntries(
-      many.map((name) => [name, { received: 1, sent: 1, latency: null }]),
+      many.map((name) => [name, { received: 1, sent: 1, latency: null, load: 0 }]),
     );
     const text = summaryOf(report({ components, losses: many.map((from) => row(1, { from })), notes: many }));
     expect(text.split('\n')).to.have.length.below(40);

@@ -17,6 +17,7 @@ export const rulesWith = (rules) => ({
   componentKeys: [],
   queueKeys: [],
   bodies: [],
+  group: null,
   ...rules,
 });
 

@@ -69,6 +69,17 @@ describe('the correlation example', () => {
   }
 });
 
+describe('the correlation example with no fault', () => {
+  it('has nothing to diagnose, and ranks first the component that waits longest', async () => {
+    const report = await runScenario(join(example, 'experiments/no-fault.yaml'), {
+      broker: await freshBroker(),
+      out: folderWith(),
+    });
+    expect([report.verdict, report.findings]).to.deep.equal(['pass', []]);
+    expect([report.ranking.byLatency[0], report.ranking.byLoad[0]]).to.deep.equal(['DBRec', 'DBRec']);
+  });
+});
+
 describe('eventsim demo', () => {
   async function demo(...args) {
     const { code, stdout, stderr } = await eventsim(

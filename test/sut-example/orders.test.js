@@ -37,6 +37,11 @@ describe('the Python example, behind the proxy', () => {
     expect(report.faults.map(({ fired }) => fired)).to.deep.equal([1, 1]);
   });
 
+  it('has nothing to diagnose with no fault', async () => {
+    const { verdict, findings } = await run('crash.yaml', unaided([]));
+    expect([verdict, findings]).to.deep.equal(['pass', []]);
+  });
+
   it('loses nothing once it is fixed', async () => {
     expect((await run('crash-fixed.yaml')).verdict).to.equal('pass');
   });

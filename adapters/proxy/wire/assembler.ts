@@ -1,6 +1,8 @@
 import { Method } from '../../../schemas/methods.js';
 import { ContentHeader } from './content-header.js';
+import { writeLongLong } from './fields.js';
 import {
+  buildFrame,
   channelOf,
   type Frame,
   frameOverhead,
@@ -24,6 +26,14 @@ export class Content {
   get body(): Buffer {
     const parts = this.bodies.map((frame) => frame.subarray(payloadStart, -1));
     return parts.length === 1 && parts[0] ? parts[0] : Buffer.concat(parts);
+  }
+
+  withBody(body: Buffer, frameMax: number): Content {
+    const header = writeLongLong(Buffer.from(this.header.frame), body.length, payloadStart + 4);
+    const content = new Content(this.method, new ContentHeader(header));
+    for (let at = 0, size = frameMax - frameOverhead; at < body.length; at += size)
+      content.bodies.push(buildFrame(FrameType.body, channelOf(header), body.subarray(at, at + size)));
+    return content;
   }
 }
 

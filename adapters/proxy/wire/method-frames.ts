@@ -1,5 +1,7 @@
 import type { MethodFields } from '../../../schemas/declarations.js';
 import { Method } from '../../../schemas/methods.js';
+import type { Route } from '../../../schemas/topology.js';
+import type { Settling } from '../../delivery-tags.js';
 import { FieldReader, shortString, unsigned, writeLongLong } from './fields.js';
 import { buildFrame, type Frame, FrameType, payloadStart } from './frames.js';
 
@@ -60,14 +62,6 @@ export function readRequest(method: number, frame: Frame): Request | undefined {
   }
 }
 
-/** An ack, a nack or a reject, from either side. */
-export interface Settling {
-  method: number;
-  tag: number;
-  multiple: boolean;
-  requeue: boolean;
-}
-
 export function readSettling(method: number, frame: Frame): Settling {
   const fields = argumentsOf(frame);
   const tag = fields.longLong();
@@ -91,8 +85,15 @@ export const ackOf = (tag: number): Settling => ({
   requeue: false,
 });
 
-/** No broker has delivered this many, so an ack of it makes the broker close the AMQP channel. */
-export const impossibleTag = 2 ** 52;
+export const publishFrame = (channel: number, { exchange, routingKey }: Route, isMandatory: boolean): Frame =>
+  methodFrame(
+    channel,
+    Method.publish,
+    unsigned(0, 2),
+    shortString(exchange),
+    shortString(routingKey),
+    unsigned(Number(isMandatory), 1),
+  );
 
 export const cancelFrame = (channel: number, consumerTag: string, nowait: boolean): Frame =>
   methodFrame(channel, Method.cancel, shortString(consumerTag), unsigned(Number(nowait), 1));

@@ -1,7 +1,12 @@
 import { InputError } from '../../../runtime/errors.js';
 import { type Definitions, definitionsFile } from '../../scenario/definitions.js';
 
+/** Takes the broker down, and returns how to bring it back with its data, at its address. */
+export type TakeDown = (how: 'stop' | 'kill') => Promise<() => Promise<void>>;
+
 export interface Broker {
+  /** Only a broker that we started has it. */
+  readonly takeDown?: TakeDown;
   /** Where it came from, for the progress line. */
   readonly description: string;
   /** The address for the next run. On a broker of our own, that is a virtual host with nothing in it. */
@@ -23,7 +28,7 @@ const requestTimeoutMs = 30_000;
 export function ownBroker(
   { host, amqpPort, httpPort }: { host: string; amqpPort: number; httpPort: number },
   description: string,
-  stop: () => Promise<void>,
+  { stop, takeDown }: { stop: () => Promise<void>; takeDown: TakeDown },
 ): OwnBroker {
   async function request(method: 'GET' | 'PUT' | 'DELETE', path: string, body?: object): Promise<string> {
     const response = await fetch(`http://${host}:${httpPort}/api/${path}`, {
@@ -58,5 +63,6 @@ export function ownBroker(
     },
     definitions: async () => definitionsFile.parse(JSON.parse(await request('GET', 'definitions/%2F'))),
     stop,
+    takeDown,
   };
 }

@@ -32,7 +32,23 @@ export async function startContainer(): Promise<OwnBroker> {
     .start();
   const container = await withTimeout(starting, 900_000, `Starting ${image}`);
   const ports = { amqpPort: container.getMappedPort(amqpPort), httpPort: container.getMappedPort(httpPort) };
-  return ownBroker({ host: '127.0.0.1', ...ports }, `${image} in a container`, async () => {
-    await container.stop();
+  const control = async (command: string): Promise<void> => {
+    const { exitCode, output } = await withTimeout(
+      container.exec(['rabbitmqctl', command]),
+      120_000,
+      command,
+    );
+    if (exitCode !== 0) throw new Error(`rabbitmqctl ${command} failed: ${output}`);
+  };
+  return ownBroker({ host: '127.0.0.1', ...ports }, `${image} in a container`, {
+    async stop() {
+      await container.stop();
+    },
+    // A container that is started again gets other ports, so only the application inside it goes down.
+    async takeDown(how) {
+      if (how === 'kill') throw new Error('a broker in a container can be stopped, but not killed');
+      await control('stop_app');
+      return () => control('start_app');
+    },
   });
 }

@@ -1,17 +1,18 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { until } from '../../../runtime/clock.js';
 import { InputError } from '../../../runtime/errors.js';
-import { endOfLog, watchFor } from '../log-file.js';
-import { describeExit, type Supervisor } from '../supervisor.js';
+import { endOfLog, sizeOf, watchFor } from '../log-file.js';
+import { describeExit, type Supervised, type Supervisor } from '../supervisor.js';
 import { type OwnBroker, ownBroker } from './broker.js';
 import type { Installation } from './installation.js';
 
 const host = '127.0.0.1';
 const startTimeoutMs = 120_000;
+const shutDownTimeoutMs = 60_000;
 const loopbackOnly = '-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}';
 // Erlang's schedulers spin while they wait, which takes the CPU from the application under test.
 const noSpinning = '+sbwt none +sbwtdcpu none +sbwtdio none';
@@ -70,22 +71,39 @@ export async function startPrivateNode(
     command: installation.epmd,
     args: ['-address', host, '-port', String(epmdPort)],
   });
-  const server = supervisor.spawn({ ...common, command: installation.server, args: [] });
+  let server: Supervised | undefined;
   const stop = async (): Promise<void> => {
-    await Promise.all([server.stop(), epmd.stop()]);
+    await Promise.all([server?.stop(), epmd.stop()]);
   };
 
-  const hasStarted = watchFor('completed with', log, 0);
-  const inTime = await until(() => server.exit !== undefined || hasStarted(), {
-    timeoutMs: startTimeoutMs,
-    signal,
-  });
-  if (server.exit || !inTime) {
-    const what = server.exit ? describeExit(server.exit) : `did not start within ${startTimeoutMs / 1000} s`;
+  async function start(): Promise<void> {
+    const hasStarted = watchFor('completed with', log, sizeOf(log));
+    const own = (server = supervisor.spawn({ ...common, command: installation.server, args: [] }));
+    const inTime = await until(() => own.exit !== undefined || hasStarted(), {
+      timeoutMs: startTimeoutMs,
+      signal,
+    });
+    if (!own.exit && inTime) return;
+    const what = own.exit ? describeExit(own.exit) : `did not start within ${startTimeoutMs / 1000} s`;
     await stop();
     throw new InputError(
       `RabbitMQ (${installation.server}) ${what}. Name another with --broker. ${endOfLog(log)}`,
     );
   }
-  return ownBroker({ host, amqpPort, httpPort }, `a private RabbitMQ on ${host}:${amqpPort}`, stop);
+
+  async function takeDown(how: 'stop' | 'kill'): Promise<() => Promise<void>> {
+    if (how === 'stop') {
+      // To the node alone: its helper processes must outlive it.
+      process.kill(Number(readFileSync(env.RABBITMQ_PID_FILE, 'utf8')), 'SIGTERM');
+      await until(() => server?.exit !== undefined, { timeoutMs: shutDownTimeoutMs, signal });
+    }
+    await server?.stop();
+    return start;
+  }
+
+  await start();
+  return ownBroker({ host, amqpPort, httpPort }, `a private RabbitMQ on ${host}:${amqpPort}`, {
+    stop,
+    takeDown,
+  });
 }

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { ConfirmNumbers } from '#dist/adapters/proxy/confirm-numbers.js';
-import { DeliveryTags } from '#dist/adapters/proxy/delivery-tags.js';
+import { ConfirmNumbers } from '#dist/adapters/confirm-numbers.js';
+import { DeliveryTags } from '#dist/adapters/delivery-tags.js';
 import { FrameParser } from '#dist/adapters/proxy/wire/frames.js';
 import { frame } from '../../support/raw-client.js';
 import { damagedStream, isRefused } from '../../support/wire-fuzz.js';

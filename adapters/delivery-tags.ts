@@ -1,5 +1,15 @@
-import { Outstanding } from '../outstanding.js';
-import { impossibleTag, type Settling } from './wire/method-frames.js';
+import { Outstanding } from './outstanding.js';
+
+/** An ack, a nack or a reject, from either side. */
+export interface Settling {
+  method: number;
+  tag: number;
+  multiple: boolean;
+  requeue: boolean;
+}
+
+/** No broker has delivered this many, so an ack of it makes the broker close the AMQP channel. */
+export const impossibleTag = 2 ** 52;
 
 /** One delivery by the broker, however many copies of it the client saw. */
 export interface Upstream {
@@ -31,8 +41,7 @@ export class DeliveryTags<Item> {
 
   /** Returns the client's tag. An auto-acked delivery uses one up, but has no item to settle. */
   offer(upstream: Upstream, item: Item | undefined): number {
-    const tag = ++this.#lastTag;
-    if (tag !== upstream.tag) this.#hasDiverged = true;
+    const tag = (this.#lastTag = this.#hasDiverged ? this.#lastTag + 1 : upstream.tag);
     if (item !== undefined) this.#offers.add(tag, { tag, upstream, item });
     return tag;
   }

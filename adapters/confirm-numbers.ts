@@ -1,4 +1,4 @@
-import { Outstanding } from '../outstanding.js';
+import { Outstanding } from './outstanding.js';
 
 /** One publish by the client, however many copies of it the broker got. */
 export interface Awaiting<Item> {
@@ -11,12 +11,13 @@ export interface Awaiting<Item> {
 /** Numbers publishes as each side counts them, and answers the client once for each of its own. */
 export class ConfirmNumbers<Item> {
   readonly #upstream: Outstanding<Awaiting<Item>>;
-  #lastClientTag = 0;
-  #lastUpstreamTag = 0;
+  #lastClientTag: number;
+  #lastUpstreamTag: number;
   /** Until a fault touches this AMQP channel, the broker's confirms pass as they are. */
   hasDiverged = false;
 
-  constructor(onOverflow: () => void) {
+  constructor(onOverflow: () => void, publishesSoFar = 0) {
+    this.#lastClientTag = this.#lastUpstreamTag = publishesSoFar;
     this.#upstream = new Outstanding(onOverflow);
   }
 
@@ -29,6 +30,12 @@ export class ConfirmNumbers<Item> {
   forward(awaiting: Awaiting<Item>): void {
     if (++this.#lastUpstreamTag !== awaiting.tag) this.hasDiverged = true;
     this.#upstream.add(this.#lastUpstreamTag, awaiting);
+  }
+
+  /** A publish of ours, whose confirm the client must not see. */
+  forwardOwn(): void {
+    this.#lastUpstreamTag++;
+    this.hasDiverged = true;
   }
 
   /** The publishes that now have their answer. One counts as accepted if any copy of it was. */

@@ -1,0 +1,28 @@
+import { nowMs } from '../../runtime/clock.js';
+import { isMeantFor } from '../faults/selection.js';
+import type { Host } from './tap.js';
+
+const maxRemembered = 10_000;
+
+/** Keeps a probe's process under exactly the faults that are in force for it. */
+export class ProcessFaults {
+  readonly #undos = new Map<string, () => void>();
+  readonly #struck = new Set<string>();
+
+  update({ station, reporter, held }: Host): void {
+    const inForce = station.faults.inForce(nowMs());
+    for (const [id, undo] of this.#undos) if (!inForce.has(id) && this.#undos.delete(id)) undo();
+    const { instance, components } = reporter.identity;
+    for (const [id, { command, fault }] of inForce) {
+      const component = components.find((name) => isMeantFor(command, instance, name));
+      if (!fault.inProcess || component === undefined || this.#undos.has(id) || this.#struck.has(id))
+        continue;
+      reporter.note(component, { kind: 'faulted', fault: id });
+      const undo = fault.inProcess(command.options);
+      if (undo) this.#undos.set(id, undo);
+      else if (this.#struck.size < maxRemembered) this.#struck.add(id);
+      reporter.beat();
+    }
+    for (const holding of Object.values(held)) holding.release(({ fault }) => !inForce.has(fault));
+  }
+}

@@ -1,0 +1,77 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { parseDocument } from 'yaml';
+import { InputError } from '../runtime/errors.js';
+import { nearest, quoted } from '../runtime/text.js';
+import { readTextFile } from '../runtime/text-file.js';
+import { progressOn } from '../simulation/report/progress.js';
+import { newOutFolder } from '../simulation/run/out-folder.js';
+import { parseScenario } from '../simulation/scenario/load.js';
+import type { Scenario } from '../simulation/scenario/scenario.js';
+import { resultsText, type Row, rowOf, trendsIn } from './experiments/results.js';
+import { allSeries, eventsPerSecond, runSeconds, type Series, type Trial } from './experiments/series.js';
+import { type RunOptions, settingsFrom } from './options.js';
+import { print, printJson } from './output.js';
+import { withSession } from './with-session.js';
+
+export interface ExperimentFlags extends RunOptions {
+  only: string[];
+}
+
+const example = fileURLToPath(new URL('../../sut-example/correlation/', import.meta.url));
+
+function chosen(only: readonly string[]): Series[] {
+  const names = allSeries.map(({ name }) => name);
+  const stray = only.find((start) => !names.some((name) => name.startsWith(start)));
+  if (stray !== undefined)
+    throw new InputError(`No series starts with ${quoted(stray)}.${nearest(stray, names)}`);
+  return allSeries.filter(({ name }) => only.length === 0 || only.some((start) => name.startsWith(start)));
+}
+
+/** The example's prices, repeated until they are enough for the highest load. */
+function writeStore(folder: string): string {
+  const rows = readTextFile(join(example, 'generated-prices.jsonl')).trim().split('\n');
+  const lines = Array.from({ length: eventsPerSecond[5000] * runSeconds }, (_, index) =>
+    JSON.stringify({ ...(JSON.parse(rows[index % rows.length] ?? '') as object), n: index + 1 }),
+  );
+  const path = join(folder, 'experiment-prices.jsonl');
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(path, `${lines.join('\n')}\n`);
+  return path;
+}
+
+export function scenarioOf(series: Series, { load, changes }: Trial, store: string): Scenario {
+  const path = join(example, 'experiments', `${series.scenario}.yaml`);
+  const document = parseDocument(readTextFile(path));
+  for (const [key, value] of Object.entries(changes)) document.setIn(['faults', 0, ...key.split('.')], value);
+  document.setIn(['system', 'env', 'STORE'], store);
+  document.setIn(['workload', 'file'], store);
+  document.setIn(['workload', 'count'], eventsPerSecond[load] * runSeconds);
+  document.setIn(['workload', 'rate'], `${eventsPerSecond[load]}/s`);
+  return parseScenario(document.toString(), path);
+}
+
+export async function experiments(flags: ExperimentFlags, signal: AbortSignal): Promise<void> {
+  const settings = settingsFrom(flags);
+  const trials = chosen(flags.only).flatMap((series) =>
+    series.trials.map((trial, index) => ({ series, trial, index })),
+  );
+  const folder = flags.out === undefined ? newOutFolder() : resolve(flags.out);
+  const store = writeStore(folder);
+  const progress = progressOn(process.stderr);
+  const rows: Row[] = [];
+  await withSession({ settings, signal, progress }, async (session) => {
+    for (const { series, trial, index } of trials) {
+      progress.say(`${rows.length + 1} of ${trials.length}: ${series.name} ${trial.label}`);
+      const scenario = scenarioOf(series, trial, store);
+      const out = join(folder, `${series.name}-${index + 1}`);
+      rows.push(
+        rowOf(series.name, trial, await session.run({ ...scenario, seed: flags.seed ?? scenario.seed }, out)),
+      );
+    }
+  });
+  const trends = trendsIn(rows);
+  if (flags.json) printJson({ rows, trends });
+  else print(`\n${resultsText(rows, trends)}`);
+}

@@ -1,0 +1,51 @@
+import { resolve } from 'node:path';
+import { exitCodes, InputError } from '../runtime/errors.js';
+import { expectationProblem } from '../simulation/checks/report-variables.js';
+import { compare, comparisonText } from '../simulation/report/compare.js';
+import { judgeRecording, type Judging } from '../simulation/report/judge-recording.js';
+import { junitOf, unfinishedJunit } from '../simulation/report/junit.js';
+import { summaryOf } from '../simulation/report/summary.js';
+import { readManifest } from '../simulation/run/recording.js';
+import { constraintsOf, withoutPath } from '../simulation/scenario/checks-section.js';
+import { loadScenario } from '../simulation/scenario/load.js';
+import { allNames } from '../simulation/scenario/system-section.js';
+import { writeJunit } from './junit-file.js';
+import { inColour, print, printJson } from './output.js';
+
+export interface ReportFlags {
+  expect: string[];
+  scenario?: string;
+  compare?: string;
+  junit?: string;
+  json?: boolean;
+}
+
+async function judgingOf(folder: string, flags: ReportFlags): Promise<Judging> {
+  const scenario = flags.scenario === undefined ? undefined : await loadScenario(flags.scenario);
+  const expect = flags.expect.length > 0 ? flags.expect : scenario?.expect;
+  const { scene, order } = readManifest(folder);
+  const names = scene.started.flatMap(([, components]) => components);
+  for (const source of expect ?? []) {
+    const has = { effects: scene.stored !== null, order: order !== null };
+    const problem = expectationProblem(source, names.length > 0 ? names : undefined, has);
+    if (problem) throw new InputError(problem);
+  }
+  return {
+    expect,
+    constraints: scenario && constraintsOf(scenario.constraints, allNames(scenario.system)).map(withoutPath),
+  };
+}
+
+export async function report(folder: string, flags: ReportFlags): Promise<number> {
+  writeJunit(flags.junit, () => unfinishedJunit(folder));
+  const judging = await judgingOf(folder, flags);
+  const judged = await judgeRecording(resolve(folder), judging);
+  const comparison =
+    flags.compare === undefined
+      ? undefined
+      : compare(await judgeRecording(resolve(flags.compare), judging), judged);
+  writeJunit(flags.junit, () => junitOf(judged));
+  if (flags.json) printJson(comparison ?? judged);
+  else print(comparison ? comparisonText(comparison) : summaryOf(judged, inColour));
+  return exitCodes[judged.verdict];
+}

@@ -1,0 +1,9 @@
+import { drawingOf } from '../simulation/trace/drawing.js';
+import { traceOf } from '../simulation/trace/trace.js';
+import { print, printJson } from './output.js';
+
+export async function trace(folder: string, key: string, { json }: { json?: boolean }): Promise<void> {
+  const found = await traceOf(folder, key);
+  if (json) printJson(found);
+  else print(drawingOf(found));
+}

@@ -1,0 +1,69 @@
+import { celValue, compile, type Expression, summaryOf, valueAt } from '../expression.js';
+import { type Constraint, constraintVariables, pathsOf, type Sample } from './variables.js';
+
+export type Answer =
+  | { is: 'true' | 'false'; observed: Record<string, unknown> }
+  /** It needs something that there is none of just now, such as the latency of an idle component. */
+  | { is: 'no data' }
+  | { is: 'error'; reason: string };
+
+const celSamples = new WeakMap<Sample, Sample>();
+
+function forCel(sample: Sample): Sample {
+  let values = celSamples.get(sample);
+  if (!values) celSamples.set(sample, (values = celValue(sample) as Sample));
+  return values;
+}
+
+/** An expression over a sample. One that reads `state` must hold for each instance. */
+export class Condition {
+  readonly #component: string | null;
+  readonly #holds: Expression;
+  readonly #paths: string[][];
+
+  constructor(constraint: Omit<Constraint, 'graceMs'>) {
+    this.#component = constraint.component;
+    this.#holds = compile(constraint.expression, constraintVariables(constraint.component !== null), 'bool');
+    this.#paths = pathsOf(constraint);
+  }
+
+  of(sample: Sample): Answer {
+    const plain = this.#variablesIn(sample);
+    const answers = this.#variablesIn(forCel(sample)).map((variables, index) =>
+      this.#ask(variables, plain[index]),
+    );
+    const worst = ['false', 'error', 'no data', 'true'].map((is) =>
+      answers.find((answer) => answer.is === is),
+    );
+    return worst.find(Boolean) ?? { is: 'no data' };
+  }
+
+  #variablesIn(sample: Sample): object[] {
+    if (this.#component === null) return [sample];
+    const own = Object.hasOwn(sample.components, this.#component)
+      ? sample.components[this.#component]
+      : undefined;
+    if (!own) return [];
+    const states =
+      own.states.length > 0 && this.#paths.some(([root]) => root === 'state') ? own.states : [null];
+    return states.map((state) => ({ ...sample, ...own, state }));
+  }
+
+  #ask(variables: object, plain: object | undefined): Answer {
+    // A field that state() lacks is a mistake, and not a lull.
+    const isLacking = this.#paths.some(
+      (path) => valueAt(plain, path[0] === 'state' ? ['state'] : path) === null,
+    );
+    try {
+      const holds = this.#holds(variables);
+      const observed = Object.fromEntries(this.#paths.map((path) => [path.join('.'), valueAt(plain, path)]));
+      // `queueDepth == 0` is false of null, and says nothing of the queue.
+      const isOfNothing = this.#paths.some(
+        (path) => path.at(-1) === 'queueDepth' && valueAt(plain, path) === null,
+      );
+      return isOfNothing ? { is: 'no data' } : { is: holds ? 'true' : 'false', observed };
+    } catch (error) {
+      return isLacking ? { is: 'no data' } : { is: 'error', reason: summaryOf(error) };
+    }
+  }
+}

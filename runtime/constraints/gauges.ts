@@ -1,0 +1,147 @@
+import { countRow, noCounts } from '../../schemas/counts.js';
+import type { Counts, Heartbeat, ObservationBatch } from '../../schemas/generated.js';
+import { Flag, type Observation } from '../../schemas/observation.js';
+import { workloadComponent } from '../../schemas/routing.js';
+import { RecentLatency } from './recent-latency.js';
+import { type ComponentReadings, type Constraint, constraintProblem, type Sample } from './variables.js';
+
+interface Component {
+  /** The counts of incarnations that we no longer keep apart. */
+  retired: Counts;
+  latency: RecentLatency;
+  queues: Set<string>;
+}
+
+interface Account {
+  observed: number;
+  counts: Map<string, Counts>;
+}
+
+const maxComponents = 2000;
+const maxIncarnations = 5000;
+const maxQueuesEach = 100;
+const maxDeclared = 1000;
+
+const countNames = Object.keys(noCounts()) as (keyof Counts)[];
+
+function addUp(total: Counts, part: Counts, isAlive: boolean): void {
+  for (const name of countNames) if (isAlive || name !== 'inFlight') total[name] += part[name];
+}
+
+function stateOf(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return {};
+  }
+}
+
+/** The running counts of one system. Heartbeats give each process's totals, so joining late makes no difference. */
+export class Gauges {
+  readonly #components = new Map<string, Component>();
+  readonly #accounts = new Map<string, Account>();
+  /** Undefined for one that is no valid expression here. */
+  readonly #declared = new Map<string, Constraint | undefined>();
+
+  constructor(components: Iterable<string>) {
+    for (const name of components) this.#component(name);
+  }
+
+  /** The constraints that probes have declared. They outlast the probe, or `instances >= 1` could never be false. */
+  get declared(): Constraint[] {
+    return [...this.#declared.values()].filter((constraint) => constraint !== undefined);
+  }
+
+  get consumedQueues(): string[] {
+    return [...this.#components.values()].flatMap(({ queues }) => [...queues]);
+  }
+
+  hear({ incarnation, observed, components }: Heartbeat): void {
+    const account = this.#account(incarnation);
+    for (const { name, consumes, counts, constraints } of components) {
+      if (observed >= account.observed) account.counts.set(name, { ...counts });
+      const queues = this.#component(name)?.queues;
+      for (const queue of consumes) if (queues && queues.size < maxQueuesEach) queues.add(queue);
+      for (const { expression, graceMs } of constraints) {
+        const key = JSON.stringify([name, expression, graceMs]);
+        if (this.#declared.has(key) || this.#declared.size >= maxDeclared) continue;
+        this.#declared.set(
+          key,
+          constraintProblem(expression, true) ? undefined : { component: name, expression, graceMs },
+        );
+      }
+    }
+    account.observed = Math.max(account.observed, observed);
+  }
+
+  /** `rows` are those of the batch that were new. */
+  take({ incarnation, first, kind }: ObservationBatch, rows: readonly Observation[], nowMs: number): void {
+    if (first > 0 && !this.#accounts.has(incarnation)) return;
+    const account = this.#account(incarnation);
+    account.observed = Math.max(account.observed, first + kind.length);
+    for (const row of rows) {
+      if (row.component === workloadComponent) continue;
+      let counts = account.counts.get(row.component);
+      if (!counts) account.counts.set(row.component, (counts = noCounts()));
+      countRow(counts, row);
+      const component = this.#component(row.component);
+      if (row.flags & Flag.closed && !(row.flags & Flag.withheld))
+        component?.latency.add(row.ageUs / 1000, nowMs);
+    }
+  }
+
+  sample(
+    alive: readonly Heartbeat[],
+    rest: Pick<Sample, 'timeMs' | 'queues' | 'lifecycles' | 'latency'>,
+  ): Sample {
+    const depthOf = (names: Iterable<string>): number | null => {
+      const known = [...new Set(names)].filter((name) => Object.hasOwn(rest.queues, name));
+      return known.length === 0
+        ? null
+        : known.reduce((sum, name) => sum + (rest.queues[name]?.depth ?? 0), 0);
+    };
+    const components = new Map<string, ComponentReadings>();
+    for (const [name, { retired, latency, queues }] of this.#components)
+      components.set(name, {
+        ...retired,
+        instances: 0,
+        queueDepth: depthOf(queues),
+        latency: latency.at(rest.timeMs),
+        states: [],
+      });
+    for (const { name, state } of alive.flatMap((heartbeat) => heartbeat.components)) {
+      const readings = components.get(name);
+      if (readings) readings.instances = readings.states.push(stateOf(state));
+    }
+    const living = new Set(alive.map(({ incarnation }) => incarnation));
+    for (const [id, { counts }] of this.#accounts) {
+      for (const [name, part] of counts) addUp(components.get(name) ?? noCounts(), part, living.has(id));
+    }
+    const total = { ...noCounts(), instances: 0, queueDepth: depthOf(this.consumedQueues) };
+    for (const readings of components.values()) {
+      addUp(total, readings, true);
+      total.instances += readings.instances;
+    }
+    return { ...rest, ...total, components: Object.fromEntries(components) };
+  }
+
+  #component(name: string): Component | undefined {
+    if (!this.#components.has(name) && this.#components.size < maxComponents)
+      this.#components.set(name, { retired: noCounts(), latency: new RecentLatency(), queues: new Set() });
+    return this.#components.get(name);
+  }
+
+  /** The one that has been silent longest stands first. */
+  #account(incarnation: string): Account {
+    const account = this.#accounts.get(incarnation) ?? { observed: 0, counts: new Map() };
+    this.#accounts.delete(incarnation);
+    this.#accounts.set(incarnation, account);
+    for (const [id, { counts }] of this.#accounts) {
+      if (this.#accounts.size <= maxIncarnations) break;
+      for (const [name, part] of counts)
+        addUp(this.#components.get(name)?.retired ?? noCounts(), part, false);
+      this.#accounts.delete(id);
+    }
+    return account;
+  }
+}

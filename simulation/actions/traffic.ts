@@ -1,0 +1,161 @@
+import { createHash } from 'node:crypto';
+import type { ConfirmChannel, Options } from 'amqplib';
+import { nowMs, sleep, withTimeout } from '../../runtime/clock.js';
+import { messageOf } from '../../runtime/errors.js';
+import { disconnect } from '../../runtime/link.js';
+import { quoted } from '../../runtime/text.js';
+import { originHeader, staleRun, stampOrigin } from '../../schemas/origin.js';
+import { trafficComponent } from '../../schemas/routing.js';
+import { directReplyTo } from '../../schemas/topology.js';
+import { encodeBodies } from '../workload/encoding.js';
+import { eventsOf } from '../workload/events.js';
+import { templateProblem } from '../workload/template.js';
+import { defineAction, OptionError, type Stage } from './action.js';
+
+interface Extra {
+  content: Buffer;
+  properties: Options.Publish;
+}
+
+const defaultJunkBytes = 10_000;
+const maxUnconfirmed = 100;
+const chunk = 100;
+
+function* junk({ salt }: Stage, bytes: number): Generator<Extra> {
+  for (let index = 0; ; index++)
+    yield {
+      content: createHash('shake256', { outputLength: bytes }).update(`${salt} ${index}`).digest(),
+      properties: { persistent: true },
+    };
+}
+
+/** Events like the workload's, numbered on from there. One with the key of a real event could hide that event's loss. */
+function* valid({ testbed }: Stage, queue: string, template: unknown, bytes: number): Generator<Extra> {
+  const { scenario, rules, monitor } = testbed;
+  const workload = {
+    properties: {},
+    rate: 1,
+    ...scenario.workload,
+    file: undefined,
+    key: undefined,
+    to: { queue },
+    count: chunk,
+  };
+  if ((workload.template = template ?? workload.template) === undefined)
+    throw new Error('valid traffic needs a template, as the workload has none');
+  for (;;) {
+    const events = eventsOf(workload, scenario, testbed.takeEventNumbers(chunk));
+    const taken = events
+      .flatMap(({ keys }) => keys)
+      .find((key) => testbed.workloadKeys.has(key) || monitor.ledger.has(key));
+    if (taken !== undefined) throw new Error(`its key ${quoted(taken)} is that of another event`);
+    // JSON ignores the spaces.
+    for (const event of events)
+      event.content = Buffer.concat([
+        event.content,
+        Buffer.alloc(Math.max(0, bytes - event.content.length), ' '),
+      ]);
+    encodeBodies(events, rules.bodies, monitor.ledger.topology);
+    yield* events;
+  }
+}
+
+async function send(
+  stage: Stage,
+  queue: string,
+  extras: Iterable<Extra>,
+  perSecond: number,
+  count: number,
+): Promise<void> {
+  // With an end of its own, it may outlast the workload.
+  const signal =
+    stage.forMs === undefined && count === Infinity
+      ? AbortSignal.any([stage.ending, stage.trafficEnd])
+      : stage.ending;
+  const { header } = stampOrigin({
+    run: staleRun,
+    incarnation: '',
+    number: 0,
+    component: trafficComponent,
+    keys: [],
+  });
+  const connection = await stage.testbed.connect('eventsim traffic');
+  try {
+    const channel = (await connection.createConfirmChannel()).on('error', () => {});
+    const startMs = nowMs();
+    let sent = 0;
+    for (const { content, properties } of extras) {
+      await sleep(startMs + (sent * 1000) / perSecond - nowMs(), signal).catch(() => {});
+      if (signal.aborted) break;
+      const headers = { ...(properties.headers as object | undefined), [originHeader]: header };
+      channel.sendToQueue(queue, content, { ...properties, headers }, (error: unknown) => {
+        if (!error) stage.fired();
+      });
+      if (++sent >= count) break;
+      if (sent % maxUnconfirmed === 0) await confirmed(channel);
+    }
+    await confirmed(channel);
+  } finally {
+    await disconnect(connection);
+  }
+}
+
+/** A full queue may refuse some, which then have not fired. */
+const confirmed = (channel: ConfirmChannel): Promise<void> =>
+  withTimeout(
+    channel.waitForConfirms().catch(() => {}),
+    30_000,
+    'A confirm',
+  );
+
+export const traffic = defineAction({
+  description:
+    "Sends extra messages to a worker's queue. They belong to no lifecycle, and `fired` counts them. With no `count` or `for`, it ends with the workload",
+  options: {
+    to: { type: 'component', description: 'The worker, if it reads one queue' },
+    queue: { type: 'route', description: 'The queue' },
+    kind: {
+      type: 'choice',
+      choices: ['junk', 'valid'],
+      default: 'junk',
+      description: 'Seeded random bytes, or events with keys of their own',
+    },
+    size: {
+      type: 'size',
+      max: 16 * 2 ** 20,
+      description: 'Junk has 10kB by default. Valid text is padded with spaces',
+    },
+    rate: { type: 'rate', default: '10/s', description: 'How fast' },
+    count: { type: 'integer', min: 1, description: 'How many' },
+    template: {
+      type: 'value',
+      description: "For valid ones. By default the workload's, with `n` counting on from its last",
+    },
+  },
+  plan({ to, queue, kind, size, rate, count, template }) {
+    if (to === undefined && queue === undefined) throw new OptionError('Give to or queue.');
+    if (kind === 'junk' && template !== undefined) throw new OptionError('A template needs kind: valid.');
+    const problem = templateProblem(template, false);
+    if (problem) throw new OptionError(problem.message);
+    return {
+      label: `${kind} → ${to ?? queue}`,
+      planned: count,
+      timing: 'state',
+      async start(stage) {
+        const { topology } = stage.testbed.monitor.ledger;
+        const read = [...topology.queues].filter(
+          (name) => name !== directReplyTo && topology.consumersOf(name).includes(to ?? ''),
+        );
+        const [target, ...others] = queue === undefined ? read : [queue];
+        if (target === undefined || !(await stage.testbed.inspector.hasQueue(target)))
+          return stage.missed('there was no queue to send to');
+        if (others.length > 0) return stage.failed(`say with queue which of ${read.join(', ')} is meant`);
+        const bytes = Math.ceil(size ?? (kind === 'junk' ? defaultJunkBytes : 0));
+        const extras = kind === 'junk' ? junk(stage, bytes) : valid(stage, target, template, bytes);
+        await send(stage, target, extras, rate, count ?? Infinity).catch((error: unknown) =>
+          stage.failed(messageOf(error)),
+        );
+      },
+    };
+  },
+});

@@ -1,0 +1,65 @@
+import { counted, seconds } from '../../runtime/text.js';
+import { workloadComponent } from '../../schemas/routing.js';
+import type { Sighting, Symptom } from './symptom.js';
+
+const leastSkewMs = 1000;
+
+const times = (count: number): string => (count === 1 ? 'once' : `${count} times`);
+
+function tallied(names: readonly string[], say: (name: string, count: number) => string): Sighting[] {
+  return [...new Set(names)].map((at) => {
+    const count = names.filter((name) => name === at).length;
+    return { at, count, evidence: say(at, count) };
+  });
+}
+
+export const nodeFailure: Symptom = {
+  seenAs: 'An instance went away during the run',
+  remedy: 'Read its log. Have it restarted, and run a second instance to cover the gap.',
+  inRun({ departures, survey }) {
+    const unseen = [...survey.ledger.incarnations.values()]
+      .filter((each) => each.instance !== '' && !departures.includes(each.instance))
+      .filter((each) => each.died || (!each.ending && !survey.isAlive(each)));
+    const names = [...departures, ...unseen.map(({ instance }) => instance)];
+    return tallied(names, (name, count) => `${name} went away ${times(count)}.`);
+  },
+};
+
+export const brokenConnection: Symptom = {
+  seenAs: 'A connection or an AMQP channel broke, and its process lived on',
+  remedy: 'Connect again with a back-off, consume again, and publish again what was not confirmed.',
+  inRun({ survey }) {
+    const names = [...survey.ledger.incarnations.values()].flatMap(
+      ({ instance, severs, ending, lastTrafficMs }) =>
+        [...severs.values()]
+          .filter(({ timeMs }) => !ending || lastTrafficMs > timeMs + 100)
+          .map(() => instance),
+    );
+    return tallied(names, (name, count) => `A connection or AMQP channel of ${name} broke ${times(count)}.`);
+  },
+};
+
+export const brokerAway: Symptom = {
+  seenAs: 'EventSim itself could not reach the broker',
+  remedy: 'Use durable or quorum queues, persistent messages and confirms, and clients that connect again.',
+  inRun({ scene: { outages }, endMs }) {
+    const awayMs = outages.reduce((sum, { fromMs, toMs }) => sum + (toMs ?? endMs) - fromMs, 0);
+    const evidence = `The broker had ${counted(outages.length, 'outage')}, of ${seconds(awayMs)} in all.`;
+    return outages.length > 0 ? [{ at: 'the broker', count: outages.length, evidence }] : [];
+  },
+};
+
+export const clockSkew: Symptom = {
+  seenAs: "An adapter's time of day was 1 s or more from that of the run",
+  remedy: 'Keep the clocks in step with NTP, and order events by sequence numbers, not by timestamps.',
+  inRun: ({ scene, survey }) =>
+    scene.clocks.flatMap(([id, ...aheadMs]): Sighting[] => {
+      const incarnation = survey.ledger.incarnation(id);
+      const [skewMs = 0] = aheadMs
+        .map((ms) => ms - incarnation.corrected(0))
+        .sort((a, b) => Math.abs(b) - Math.abs(a));
+      const at = incarnation.instance;
+      const evidence = `The clock of ${at} was ${seconds(Math.abs(skewMs))} ${skewMs > 0 ? 'ahead' : 'behind'}.`;
+      return Math.abs(skewMs) >= leastSkewMs && at !== workloadComponent ? [{ at, count: 1, evidence }] : [];
+    }),
+};

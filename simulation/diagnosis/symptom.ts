@@ -1,0 +1,63 @@
+import type { Judgement } from '../../ledger/judge.js';
+import type { Loss } from '../../ledger/outcome.js';
+import type { Survey } from '../../ledger/survey.js';
+import type { OrderReport } from '../report/report.js';
+import type { RecordedScene } from '../run/manifest.js';
+import type { Arrivals } from './arrivals.js';
+import type { Waits } from './waits.js';
+
+/** All that diagnosis may know of a run. Nothing in it says what was injected. */
+export interface Facts {
+  survey: Survey;
+  scene: Pick<RecordedScene, 'clocks' | 'outages'>;
+  /** An instance's name, each time that it went away. */
+  departures: readonly string[];
+  timesStored: ReadonlyMap<string, number>;
+  peakDepths: ReadonlyMap<string, number>;
+  order: OrderReport | null;
+  arrivals: Arrivals;
+  /** When the last event moved or, if that is later, when the last sample was taken. */
+  endMs: number;
+}
+
+/** And what is known once every lifecycle has been looked at. */
+export interface RunFacts extends Facts {
+  waits: Waits;
+  isAnyUnfinished: boolean;
+}
+
+export interface Case extends Judgement {
+  key: string;
+  /** Where it was lost, or where its evidence ends. */
+  loss: Loss | undefined;
+}
+
+/** Signs with the same place and wording add up to one finding. */
+export interface Sign {
+  at: string;
+  /** The evidence, up to the number of events. */
+  lead: string;
+  /** And what became of them, such as "acked and never sent". */
+  fate: string;
+}
+
+export interface Sighting {
+  at: string;
+  evidence: string;
+  count: number;
+  examples?: string[];
+}
+
+export interface Symptom {
+  /** For the manual. */
+  seenAs: string;
+  remedy: string;
+  inLifecycle?(lifecycle: Case, facts: Facts): Sign[];
+  inRun?(facts: RunFacts): Sighting[];
+}
+
+export const hopName = (from: string, to: string): string =>
+  from === to || from === '' ? to : `${from} → ${to}`;
+
+export const signIf = (holds: unknown, at: string, lead: string, fate: string): Sign[] =>
+  holds ? [{ at, lead, fate }] : [];

@@ -1,0 +1,54 @@
+import { cycle, earlyAck, poison, rejected, stuckJoin, swallowed } from './in-handling.js';
+import { brokenConnection, brokerAway, clockSkew, nodeFailure } from './in-processes.js';
+import {
+  altered,
+  doubledEffect,
+  duplicates,
+  foreignMessages,
+  invalidResult,
+  outOfOrder,
+} from './in-results.js';
+import {
+  doubledConsumers,
+  missingQueue,
+  overflow,
+  refusal,
+  rerouted,
+  unroutable,
+  vanished,
+} from './in-routing.js';
+import { noConsumer, notConsuming, slowChannel, starved } from './in-timing.js';
+import type { Symptom } from './symptom.js';
+
+/** In the order of the report: what loses events first, and what follows from it later. */
+export const symptoms = {
+  'early ack': earlyAck,
+  cycle,
+  'poison message': poison,
+  'overflowing queue': overflow,
+  'missing queue': missingQueue,
+  'unroutable messages': unroutable,
+  'altered messages': altered,
+  'rerouted messages': rerouted,
+  'vanished messages': vanished,
+  'doubled consumers': doubledConsumers,
+  'swallowed events': swallowed,
+  'rejected events': rejected,
+  'refused publishes': refusal,
+  'invalid results': invalidResult,
+  'doubled effects': doubledEffect,
+  'no consumer': noConsumer,
+  'not consuming': notConsuming,
+  'stuck join': stuckJoin,
+  'starved consumer': starved,
+  duplicates,
+  'broker away': brokerAway,
+  'node failure': nodeFailure,
+  'broken connection': brokenConnection,
+  'clock skew': clockSkew,
+  'out of order': outOfOrder,
+  'slow channel': slowChannel,
+  'foreign messages': foreignMessages,
+} satisfies Record<string, Symptom>;
+
+export type SymptomName = keyof typeof symptoms;

@@ -1,0 +1,50 @@
+import type { Incarnation } from '../../ledger/incarnation.js';
+import { endOf, has, startOf } from '../../ledger/steps.js';
+import type { Trail } from '../../ledger/trail.js';
+import { hopName } from './symptom.js';
+
+export interface Worked {
+  incarnation: Incarnation;
+  component: string;
+  /** For each delivery that it finished: since when that was due, when it came, and when it was done. */
+  spans: [dueMs: number, cameMs: number, doneMs: number][];
+}
+
+export const median = (values: readonly number[]): number =>
+  Float64Array.from(values).sort()[values.length >> 1] ?? 0;
+
+/** How long messages waited for their consumers. */
+export class Waits {
+  /** By hop. */
+  readonly transits = new Map<string, { queue: string; ms: number[] }>();
+  readonly workers = new Map<string, Worked>();
+
+  take(trail: Trail): void {
+    for (const delivery of trail.deliveries) {
+      const { incarnation, component, queue, from } = delivery;
+      // A message that comes back from a retry queue was meant to wait.
+      const [publish] = has(delivery, 'deadLettered') ? [] : trail.causesOf(delivery);
+      const [dueMs, cameMs] = [startOf(publish ?? delivery), startOf(delivery)];
+      if (publish && !has(delivery, 'redelivered')) {
+        const transit = this.transits.get(hopName(from, component)) ?? { queue, ms: [] };
+        transit.ms.push(cameMs - dueMs);
+        this.transits.set(hopName(from, component), transit);
+      }
+      const name = `${incarnation.id} ${component}`;
+      const worker = this.workers.get(name) ?? { incarnation, component, spans: [] };
+      if (delivery.settled ?? delivery.handler) worker.spans.push([dueMs, cameMs, endOf(delivery)]);
+      this.workers.set(name, worker);
+    }
+  }
+}
+
+/** The longest that it finished nothing though something was due, not counting the time before `sinceMs`. */
+export function longestStallMs({ spans }: Worked, sinceMs: number): number {
+  const inOrder = spans.toSorted((a, b) => b[2] - a[2]);
+  let [longestMs, oldestDueMs] = [0, Infinity];
+  inOrder.forEach(([dueMs, , doneMs], index) => {
+    oldestDueMs = Math.min(oldestDueMs, dueMs);
+    longestMs = Math.max(longestMs, doneMs - Math.max(sinceMs, oldestDueMs, inOrder[index + 1]?.[2] ?? 0));
+  });
+  return longestMs;
+}

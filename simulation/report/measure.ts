@@ -1,0 +1,82 @@
+import { createWriteStream } from 'node:fs';
+import { devNull } from 'node:os';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { count, emptyTally } from '../../ledger/outcome.js';
+import { plainJson } from '../../runtime/text.js';
+import { byText } from '../../schemas/sets.js';
+import { type Evidence, missingEvidence } from '../checks/evidence.js';
+import type { Manifest } from '../run/manifest.js';
+import { Activity } from './activity.js';
+import { PathMeter } from './critical-path.js';
+import { EffectsMeter } from './effects.js';
+import { faultReports } from './faults.js';
+import { LatencyMeter } from './latency.js';
+import { LossTable } from './loss-table.js';
+import { notesOn } from './notes.js';
+import { openRecording } from './open-recording.js';
+import { OrderMeter } from './order.js';
+import type { Report } from './report.js';
+
+export interface Measuring extends Pick<Report, 'unknowns' | 'reasons' | 'notes' | 'criticalPath'> {
+  measured: Evidence['measured'];
+  blind: string[];
+}
+
+/** Judges every lifecycle, and sums them up. With `keep`, it writes each one's class to lifecycles.jsonl. */
+export async function measure(folder: string, manifest: Manifest, keep: boolean): Promise<Measuring> {
+  const { scene, upsets, runTimeMs } = manifest;
+  const activity = new Activity();
+  const judge = await openRecording(folder, manifest, {
+    upsets,
+    onRows: (rows) => rows.forEach((row) => activity.take(row)),
+  });
+  const { survey } = judge;
+
+  const lifecycles = emptyTally();
+  const [lost, unknown] = [new LossTable(), new LossTable()];
+  const [endToEnd, paths] = [new LatencyMeter(), new PathMeter()];
+  const effects = scene.stored && new EffectsMeter(scene.stored);
+  const order =
+    manifest.order && new OrderMeter(survey, manifest.order === 'effects' ? (scene.stored ?? []) : undefined);
+  function* judgeAll(): Generator<string> {
+    for (const [key, judgement] of judge.judgements()) {
+      const { outcome } = judgement;
+      count(lifecycles, outcome);
+      if ('loss' in outcome) (outcome.class === 'unknown' ? unknown : lost).add(key, outcome.loss);
+      if (outcome.class === 'succeeded' && outcome.elapsedMs !== undefined)
+        endToEnd.addUs(outcome.elapsedMs * 1000);
+      paths.take(judgement);
+      effects?.take(key, outcome);
+      order?.take(key, judgement);
+      yield `${plainJson(JSON.stringify({ key, ...outcome }))}\n`;
+    }
+  }
+  await pipeline(judgeAll, createWriteStream(keep ? join(folder, 'lifecycles.jsonl') : devNull));
+
+  const alongTheFlow = (a: string, b: string): number =>
+    survey.depthOf(a) - survey.depthOf(b) || byText(a, b);
+  const components = activity.components(alongTheFlow, runTimeMs);
+  const measured = {
+    lifecycles,
+    untracked: Object.values(components).reduce((sum, component) => sum + component.untracked, 0),
+    losses: lost.rows,
+    faults: faultReports(manifest, activity.hits, survey),
+    latency: endToEnd.latency,
+    components,
+    runTimeMs: Math.round(runTimeMs),
+    effects: effects?.report ?? null,
+    order: order?.report ?? null,
+  };
+  const evidence = { manifest, measured, unknowns: unknown.rows, activity, survey };
+  const strangeKeys =
+    scene.cutoffMs === null ? [...survey.ledger.keys()].length - lifecycles.emitted - lifecycles.refused : 0;
+  return {
+    measured,
+    unknowns: unknown.rows,
+    reasons: missingEvidence(evidence),
+    notes: notesOn(evidence, strangeKeys),
+    criticalPath: paths.report,
+    blind: survey.blindComponents,
+  };
+}

@@ -1,0 +1,19 @@
+import { plain } from '../../runtime/text.js';
+
+export const ms = (value: number): string =>
+  value < 100 ? value.toFixed(value < 10 ? 2 : 1) : value.toFixed(0);
+
+/** Columns of numbers are set to the right. */
+export function table(rows: readonly (readonly string[])[]): string[] {
+  const cells = rows.map((row) => row.map(plain));
+  const column = (index: number): string[] => cells.map((row) => row[index] ?? '');
+  const isNumeric = (index: number): boolean =>
+    column(index)
+      .slice(1)
+      .every((cell) => /^[\d.,+-]*$/.test(cell));
+  const pad = (cell: string, index: number): string => {
+    const width = Math.max(...column(index).map((other) => other.length));
+    return index > 0 && isNumeric(index) ? cell.padStart(width) : cell.padEnd(width);
+  };
+  return cells.map((row) => row.map(pad).join('  ').trimEnd());
+}

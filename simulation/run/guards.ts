@@ -1,0 +1,124 @@
+import { nowMs, sleep, until } from '../../runtime/clock.js';
+import { Condition } from '../../runtime/constraints/condition.js';
+import { Tracker } from '../../runtime/constraints/tracker.js';
+import type { Sample } from '../../runtime/constraints/variables.js';
+import { InputError } from '../../runtime/errors.js';
+import { plain, seconds } from '../../runtime/text.js';
+import type { HealthCheck } from '../scenario/checks-section.js';
+import { answers } from '../testbed/readiness.js';
+import type { HealthRecord } from './manifest.js';
+import type { Sampler } from './sampler.js';
+import type { Testbed } from './testbed.js';
+
+const longestGraceWaitMs = 60_000;
+
+const described = (observed: Record<string, unknown>): string =>
+  Object.entries(observed)
+    .map(([path, value]) => `${path} = ${JSON.stringify(value)}`)
+    .join(', ');
+
+/** What watches over a run as it goes: health checks, `abortIf`, and constraints that are in their grace. */
+export class Guards {
+  /** Its reason says which `abortIf` held. */
+  readonly abort = new AbortController();
+  readonly #testbed: Testbed;
+  readonly #sampler: Sampler;
+  readonly #trackers = new Map<object, Tracker>();
+  #isArmed = false;
+
+  constructor(testbed: Testbed, sampler: Sampler) {
+    this.#testbed = testbed;
+    this.#sampler = sampler;
+  }
+
+  /** Throws if the system is unhealthy to begin with. An expression with no data yet doesn't hold the run up. */
+  async checkBefore(): Promise<void> {
+    const failed = (await this.#health(true)).find(({ result }) => result !== 'pass');
+    if (failed)
+      throw new InputError(
+        `The system is not healthy before the faults, so none was injected. ${plain(`${failed.check}: ${failed.reason}`)}.`,
+      );
+  }
+
+  begin(startMs: number): void {
+    const { scenario, constraints, gauges } = this.#testbed;
+    const conditions = scenario.abortIf.map((expression) => ({
+      expression,
+      condition: new Condition({ component: null, expression }),
+    }));
+    this.#isArmed = true;
+    this.#sampler.listeners.add((sample: Sample) => {
+      for (const constraint of [...constraints, ...gauges.declared].filter(({ graceMs }) => graceMs > 0)) {
+        const tracker = this.#trackers.get(constraint) ?? new Tracker(constraint);
+        this.#trackers.set(constraint, tracker);
+        tracker.take(sample);
+      }
+      for (const { expression, condition } of this.#isArmed ? conditions : []) {
+        const answer = condition.of(sample);
+        // A guard that can't be evaluated guards nothing.
+        const why =
+          answer.is === 'true'
+            ? `held (${described(answer.observed)})`
+            : answer.is === 'error' && `could not be evaluated (${answer.reason})`;
+        if (why)
+          this.abort.abort(
+            `The run was aborted at ${seconds(sample.timeMs - startMs)}, when ${expression} ${why}.`,
+          );
+      }
+    });
+  }
+
+  /** With the faults healed, there is nothing left to abort. */
+  disarm(): void {
+    this.#isArmed = false;
+  }
+
+  /** It also waits for each constraint that is in its grace to go one way or the other. */
+  async checkAfter(): Promise<HealthRecord[]> {
+    const records = await this.#health(false);
+    await this.#sampler.fresh();
+    const isSettled = (): boolean => ![...this.#trackers.values()].some((tracker) => tracker.isInGrace);
+    await until(isSettled, { timeoutMs: longestGraceWaitMs, signal: this.#testbed.signal });
+    return records;
+  }
+
+  #health(isBefore: boolean): Promise<HealthRecord[]> {
+    const { scenario, signal } = this.#testbed;
+    return Promise.all(
+      scenario.health.map(async (check, index) => {
+        const startMs = nowMs();
+        for (;;) {
+          const record = await this.#try(check, index, isBefore);
+          if (record.result === 'pass' || nowMs() - startMs >= check.withinMs) return record;
+          await sleep(200, signal);
+        }
+      }),
+    );
+  }
+
+  async #try(check: HealthCheck, index: number, isBefore: boolean): Promise<HealthRecord> {
+    const { shell } = this.#testbed;
+    const outcome = (name: string, isHealthy: boolean, reason: string): HealthRecord =>
+      isHealthy ? { check: name, result: 'pass' } : { check: name, result: 'fail', reason };
+    if ('http' in check) return outcome(check.http, await answers(check.http), 'it did not answer with 2xx');
+    if ('command' in check)
+      return outcome(
+        check.command,
+        await shell.succeeds(shell.spec(check.command, `health-${index + 1}`)),
+        'it did not exit with 0',
+      );
+    const sample = await this.#sampler.fresh();
+    const answer = sample
+      ? new Condition({ component: null, expression: check.holds }).of(sample)
+      : ({ is: 'error', reason: 'there is no broker' } as const);
+    if ('observed' in answer)
+      return outcome(check.holds, answer.is === 'true', `observed ${described(answer.observed)}`);
+    if (answer.is === 'no data' && isBefore) return { check: check.holds, result: 'pass' };
+    return {
+      check: check.holds,
+      result: 'inconclusive',
+      reason:
+        answer.is === 'error' ? `it could not be evaluated: ${answer.reason}` : 'there was no data for it',
+    };
+  }
+}

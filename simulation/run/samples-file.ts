@@ -1,0 +1,35 @@
+import { appendFileSync, createReadStream, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { ComponentReadings, Sample } from '../../runtime/constraints/variables.js';
+import { unreadable } from './recording.js';
+
+const fileName = 'samples.jsonl';
+
+/** Returns how to add a sample. A line has only the components that have changed since the one before. */
+export function sampleWriter(folder: string): (sample: Sample) => void {
+  const path = join(folder, fileName);
+  const written = new Map<string, string>();
+  writeFileSync(path, '');
+  return (sample) => {
+    const changed = Object.entries(sample.components).filter(([name, readings]) => {
+      const text = JSON.stringify(readings);
+      return text !== written.get(name) && written.set(name, text);
+    });
+    appendFileSync(path, `${JSON.stringify({ ...sample, components: Object.fromEntries(changed) })}\n`);
+  };
+}
+
+export async function readSamples(folder: string, take: (sample: Sample) => void): Promise<void> {
+  let components: Record<string, ComponentReadings> = {};
+  const path = join(folder, fileName);
+  try {
+    for await (const line of createInterface(createReadStream(path))) {
+      const sample = JSON.parse(line) as Sample;
+      components = { ...components, ...sample.components };
+      take({ ...sample, components });
+    }
+  } catch (error) {
+    unreadable(path)(error);
+  }
+}

@@ -1,0 +1,24 @@
+# Ten minutes at 100 events a minute, in ten seconds.
+name: no fault
+seed: 7
+system:
+  name: correlation
+  env:
+    STORE: ../generated-prices.jsonl
+    STATE: ${EVENTSIM_SCRATCH}
+    WORKER: ../../../dist/sut-example/correlation/shared.js
+  components:
+    Receiver:
+      command: node "$WORKER" Receiver
+      <<: &process { adapter: own, restart: 300ms }
+    joins:
+      command: node "$WORKER" DevProd Compare Corr
+      hosts: [DevProd, Compare, Corr]
+      <<: *process
+    workers:
+      command: node "$WORKER" XStdDev YCurrency YStdDev Dev DBRec Cov Output
+      hosts: [XStdDev, YCurrency, YStdDev, Dev, DBRec, Cov, Output]
+      <<: *process
+      instances: 2
+workload: { file: ../generated-prices.jsonl, to: { queue: correlation.Receiver }, rate: 100/s }
+lifecycle: { key: body.n, endsAt: [Output], within: 2s }

@@ -1,0 +1,22 @@
+// Several fragile components in one process, as in a Storm worker: `node shared.js XStdDev Cov`. Each attaches the probe.
+import { setTimeout as sleep } from 'node:timers/promises';
+import amqp from 'amqplib';
+import { attach } from 'eventsim/probe';
+import { handlerOf } from './environment.js';
+import { serveFragile } from './modes.js';
+import { nameOf } from './topology.js';
+
+/** With no time spent on work, a kill would seldom find an event in hand. */
+const workMs: Partial<Record<string, number>> = { Receiver: 0, DBRec: 30 };
+const usualWorkMs = 10;
+
+const connection = await amqp.connect(process.env.AMQP_URL ?? 'amqp://localhost', { noDelay: true });
+for (const name of process.argv.slice(2).map(nameOf)) {
+  const handle = handlerOf(name, false);
+  const probe = attach({ component: name });
+  await serveFragile(probe.wrap(await connection.createChannel()), name, async (body, from, send) => {
+    const ms = workMs[name] ?? usualWorkMs;
+    if (ms > 0) await sleep(ms);
+    await handle(body, from, send);
+  });
+}

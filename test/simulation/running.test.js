@@ -1,0 +1,91 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { eventually, hops, run, scenarioFolder, startEventsim } from '../support/cli.js';
+import { startRunningShop } from '../support/running.js';
+
+const watching = (faults, rest) => ({
+  duration: '2s',
+  lifecycle: { key: 'body.id', endsAt: ['sink'] },
+  faults,
+  ...rest,
+});
+
+describe('a run against a system that is already running', () => {
+  let shop;
+  const visit = (...args) => run(watching(...args), { broker: shop.url });
+  const gaps = () => {
+    const { seen, missing } = shop.witness();
+    return missing(Math.max(...seen));
+  };
+  afterEach(async () => {
+    const wasWhole = shop.isWhole();
+    await shop.stop();
+    expect(wasWhole, 'no program was stopped').to.equal(true);
+  });
+
+  it('passes its own traffic, and then names exactly the events that a drop took', async () => {
+    shop = await startRunningShop();
+    const healthy = (await visit([])).report;
+    expect([healthy.verdict, healthy.findings]).to.deep.equal(['pass', []]);
+    expect(healthy.lifecycles.succeeded).to.be.at.least(50);
+    const { report, keys } = await visit([{ drop: { from: 'billing', to: 'sink', count: 7 }, at: '300ms' }]);
+    expect(hops(report.losses)).to.deep.equal([['billing', 'sink', 'drop', 7]]);
+    expect(keys('failed')).to.have.members(gaps().map((n) => `order-${n}`));
+  });
+
+  it('says that an adapter without EVENTSIM_FAULTS=on refused, and gives no pass', async () => {
+    shop = await startRunningShop({});
+    const { report, code } = await visit([{ drop: { to: 'sink' } }]);
+    expect([code, gaps()]).to.deep.equal([3, []]);
+    expect(report.reasons.join()).to.include('EVENTSIM_FAULTS is not on');
+  });
+
+  it('refuses a kill, a name that it does not hear, and a purge without consent', async () => {
+    shop = await startRunningShop();
+    for (const [fault, message] of [
+      [{ kill: { component: 'sink' } }, 'Nothing is started or stopped'],
+      [{ drop: { to: 'snik' } }, 'Did you mean "sink"?'],
+      [{ purgeQueue: { queue: 'out' } }, '--allow-destructive'],
+      [{ deleteQueue: { queue: 'out' } }, '--allow-destructive'],
+      [{ unbind: { queue: 'out' } }, '--allow-destructive'],
+    ]) {
+      const { code, stderr } = await visit([fault]);
+      expect([code, stderr]).to.satisfy(() => code === 2 && stderr.includes(message), stderr);
+    }
+  });
+
+  it('ends every fault after a SIGKILL of the Simulation, and the next run starts clean', async () => {
+    const routed = { to: [['shop', 'out']], queues: { out: {} }, binds: [['out', 'shop', 'out']] };
+    shop = await startRunningShop(undefined, { billing: routed });
+    const faults = [
+      { drop: { to: 'billing', percent: 50 } },
+      { skewClock: { component: 'sink', by: '+1h' } },
+      { unbind: { queue: 'out' }, at: '500ms' },
+      { pause: { component: 'sink' }, at: '600ms', for: '3s' },
+      { exec: { command: 'touch done', undo: 'touch undone' }, at: '1s' },
+    ];
+    const cwd = scenarioFolder(watching(faults, { duration: '1min' }));
+    const { child, done } = startEventsim(
+      ['run', 'scenario.yaml', '--broker', shop.url, '--allow-destructive'],
+      { cwd },
+    );
+    await eventually(() => existsSync(join(cwd, 'done')));
+    child.kill('SIGKILL');
+    await done;
+    const killedAtMs = Date.now();
+    const isNormal = () => {
+      const last = shop.witness().events.slice(-40);
+      return last.every(
+        ({ n, atMs, clockMs }, index) =>
+          n === last[0].n + index && atMs > killedAtMs && Math.abs(clockMs - atMs) < 500,
+      );
+    };
+    await eventually(() => existsSync(join(cwd, 'undone')) && isNormal());
+    const lastLost = gaps().at(-1);
+    const mended = shop.witness().events.find(({ n }) => n > lastLost);
+    expect(mended.atMs - killedAtMs, 'the lease, and the time between two events').to.be.below(11_000);
+    const { report } = await visit([]);
+    expect([report.verdict, report.findings]).to.deep.equal(['pass', []]);
+  });
+});

@@ -1,0 +1,115 @@
+// Mistakes of the application itself, which no action can stage.
+import { expect } from 'chai';
+import { actor, billing, expectLossesAsWitnessed, numbers, sales, sink } from '../../support/stage.js';
+
+const workload = sales(60);
+const limited = { in: { arguments: { 'x-queue-type': 'quorum', 'x-delivery-limit': 3 } } };
+const twoQueues = [
+  ['out', 'shop', 'out'],
+  ['old', 'shop', 'out'],
+];
+
+export default [
+  {
+    as: 'an event that is sent back for ever',
+    changes: {
+      components: { sink: sink({ every: 50, does: 'back', witness: false }) },
+      lifecycle: { drain: '1s' },
+    },
+    finds: ['cycle', 'billing, sink'],
+    effect: ({ report }) => expect(report.verdict).to.equal('inconclusive'),
+  },
+  {
+    as: 'a message that is put back until the delivery limit',
+    changes: { components: { billing: billing({ every: 20, does: 'requeue', queues: limited }) } },
+    finds: ['poison message', 'billing'],
+    effect(run) {
+      expectLossesAsWitnessed(run);
+      expect(run.report.findings[0].evidence).to.include('3 events were dropped at the delivery limit');
+    },
+  },
+  {
+    as: 'a forgotten second queue',
+    changes: {
+      components: {
+        billing: billing({ to: [['shop', 'out']] }),
+        sink: sink({ from: ['out', 'old'], binds: twoQueues }),
+      },
+    },
+    finds: ['doubled consumers', 'sink'],
+    also: ['duplicates'],
+    effect: ({ seen }) => expect(seen).to.have.length(120),
+  },
+  {
+    as: "another component on the sink's queue",
+    changes: { components: { auditor: actor({ from: 'out' }) } },
+    finds: ['doubled consumers', 'out'],
+    also: ['swallowed events'],
+    effect: expectLossesAsWitnessed,
+  },
+  {
+    as: 'a replica that never gets its turn',
+    changes: { components: { sink: sink({ priority: 5 }), spare: actor({ from: 'out' }) } },
+    finds: ['starved consumer', 'spare'],
+    effect: ({ seen }) => expect(seen).to.have.members(numbers(1, 60)),
+  },
+  {
+    as: 'a binding with a typo',
+    changes: {
+      components: {
+        billing: billing({ to: [['shop', 'out']] }),
+        sink: sink({ binds: [['out', 'shop', 'uot']] }),
+      },
+    },
+    finds: ['unroutable messages', 'billing'],
+    also: ['starved consumer'],
+    effect: expectLossesAsWitnessed,
+  },
+  {
+    as: 'a handler that swallows some events',
+    changes: { components: { billing: billing({ every: 10, does: 'swallow' }) } },
+    finds: ['swallowed events', 'billing'],
+    effect: expectLossesAsWitnessed,
+  },
+  {
+    as: 'a handler that waits for ever, and fills its prefetch',
+    changes: { components: { sink: sink({ every: 20, does: 'hang', prefetch: 1 }) } },
+    finds: ['not consuming', 'sink'],
+    effect: ({ report, seen }) =>
+      expect([report.verdict, seen]).to.deep.equal(['inconclusive', numbers(1, 19)]),
+  },
+  {
+    as: 'a wrong sum',
+    changes: {
+      components: { billing: billing({ every: 10, does: 'inflate' }) },
+      lifecycle: { valid: 'body.total < 100' },
+    },
+    finds: ['invalid results', 'sink'],
+    effect: ({ report }) => expect(report.lifecycles.failed).to.equal(6),
+  },
+  {
+    as: 'a join that has both halves, and drops them',
+    changes: {
+      components: {
+        billing: billing({ to: ['a', 'b'] }),
+        join: actor({ from: ['a', 'b'], to: ['out'], joins: true, every: 20, does: 'swallow' }),
+      },
+    },
+    finds: ['swallowed events', 'join'],
+    effect: expectLossesAsWitnessed,
+  },
+  {
+    as: 'a sink that exits, with nobody to restart it',
+    changes: {
+      components: {
+        sink: {
+          ...sink(),
+          command: `${sink().command} & until [ -s stored.txt ]; do sleep 0.05; done; kill $!`,
+        },
+      },
+    },
+    finds: ['no consumer', 'sink'],
+    also: ['node failure', 'early ack'],
+    effect: ({ report }) => expect(report.losses[0].cause).to.equal('no consumer'),
+  },
+].map((bug) => ({ ...bug, changes: { workload, ...bug.changes }, hasNoNormalEnd: true }));

@@ -1,0 +1,68 @@
+import { Gauges } from '../runtime/constraints/gauges.js';
+import { Tracker } from '../runtime/constraints/tracker.js';
+import { type Constraint, pathsOf, queuesNamedIn, type Sample } from '../runtime/constraints/variables.js';
+import { encode } from '../schemas/codec.js';
+import type { Heartbeat } from '../schemas/generated.js';
+import type { Snapshot } from './snapshot.js';
+
+/** Evaluates the constraints of one system, and keeps a `Violation` in its snapshot for each that is violated. */
+export class ConstraintWatch {
+  readonly gauges: Gauges;
+  readonly #snapshot: Snapshot;
+  readonly #trackers = new Map<string, Tracker>();
+  #namedQueues: string[] = [];
+  #readsDepths = false;
+
+  constructor(snapshot: Snapshot, stated: readonly Constraint[]) {
+    this.#snapshot = snapshot;
+    const named = stated
+      .flatMap(pathsOf)
+      .flatMap(([root, name]) => (root === 'components' && name !== undefined ? [name] : []));
+    this.gauges = new Gauges([...stated.flatMap(({ component }) => component ?? []), ...named]);
+    this.#track(stated);
+  }
+
+  get trackers(): Tracker[] {
+    return [...this.#trackers.values()];
+  }
+
+  /** The queues that the broker must be asked about. */
+  get queues(): string[] {
+    return [...this.#namedQueues, ...(this.#readsDepths ? this.gauges.consumedQueues : [])];
+  }
+
+  check(
+    alive: readonly Heartbeat[],
+    rest: () => Pick<Sample, 'timeMs' | 'queues' | 'lifecycles' | 'latency'>,
+  ): void {
+    this.#track(this.gauges.declared);
+    if (this.#trackers.size === 0) return;
+    const sample = this.gauges.sample(alive, rest());
+    for (const [id, tracker] of this.#trackers) {
+      tracker.take(sample);
+      const { current, constraint } = tracker;
+      const violation = current && {
+        ...constraint,
+        sinceMs: current.fromMs,
+        observed: JSON.stringify(current.observed),
+      };
+      this.#snapshot.derive(
+        'Violation',
+        id,
+        violation ? encode('Violation', violation) : null,
+        'observation',
+      );
+    }
+  }
+
+  /** Of two that differ only in their grace, the first counts. */
+  #track(constraints: readonly Constraint[]): void {
+    for (const constraint of constraints) {
+      const id = JSON.stringify([constraint.component, constraint.expression]);
+      if (this.#trackers.has(id)) continue;
+      this.#trackers.set(id, new Tracker(constraint));
+      this.#namedQueues.push(...queuesNamedIn([constraint]));
+      this.#readsDepths ||= /queueDepth|queues/.test(constraint.expression);
+    }
+  }
+}
