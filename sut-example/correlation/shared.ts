@@ -10,6 +10,12 @@ import { nameOf } from './topology.js';
 const workMs: Partial<Record<string, number>> = { Receiver: 0, DBRec: 30 };
 const usualWorkMs = 10;
 
+// A message that crashes it must not come back, as with Storm's replay off, so its ack has to get out first.
+process.once('unhandledRejection', (error) => {
+  console.error(error);
+  setTimeout(() => process.exit(1), 20);
+});
+
 const connection = await amqp.connect(process.env.AMQP_URL ?? 'amqp://localhost', { noDelay: true });
 for (const name of process.argv.slice(2).map(nameOf)) {
   const handle = handlerOf(name, false);

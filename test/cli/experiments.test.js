@@ -17,14 +17,17 @@ describe('eventsim experiments', () => {
   });
 
   it('runs a series, and sets it beside the original', async () => {
-    const args = ['experiments', '--only', 'traffic-fastest', '--json', '--broker', await freshBroker()];
+    const args = ['experiments', '--only', 'intercept-busy', '--json', '--broker', await freshBroker()];
     const { stdout, stderr, code } = await eventsim(args, { cwd: folderWith() });
     expect(code, stderr).to.equal(0);
     const { rows, trends } = JSON.parse(stdout);
-    expect(rows.map(({ ours, original }) => [ours.events, ours.FL, original.FL])).to.deep.equal([
-      [1000, 0, 53],
-      [1000, 0, 204],
+    expect(
+      rows.map(({ ours, original }) => [ours.FL / ours.events, original.FL / original.events]),
+    ).to.deep.equal([
+      [0.01, 0.01],
+      [0.05, 0.05],
+      [0.1, 0.1],
     ]);
-    expect(trends.map(({ ours, original }) => [ours, original])).to.deep.equal([['is level', 'rises']]);
+    expect(trends.map(({ ours, original }) => [ours, original])).to.deep.equal([['rises', 'rises']]);
   });
 });
