@@ -1,11 +1,11 @@
 import { hostname } from 'node:os';
 import { Batcher, type Identity } from '../runtime/batcher.js';
 import { nowMs } from '../runtime/clock.js';
-import { messageOf } from '../runtime/errors.js';
+import { messageOf } from '../schemas/errors.js';
 import type { JournalWriter } from '../runtime/journal.js';
 import { letter, type Outbox } from '../runtime/outbox.js';
 import type { Declaration } from '../schemas/declarations.js';
-import type { ComponentStatus, DeclaredConstraint } from '../schemas/generated.js';
+import type { BufferStatus, ComponentStatus, DeclaredConstraint } from '../schemas/generated.js';
 import { declarations, observation } from '../schemas/observation.js';
 import { exchanges, routingKey } from '../schemas/routing.js';
 
@@ -22,11 +22,23 @@ interface Hosted {
   consumes: Set<string>;
   state?: (() => unknown) | undefined;
   constraints: DeclaredConstraint[];
+  buffers?: (() => Buffers) | undefined;
 }
 
+/** By name: how much each holds, or more about it. */
+export type Buffers = Record<string, number | { size: number; capacity?: number; isOutput?: boolean }>;
+
 const maxStateLength = 16_384;
+const maxBuffers = 50;
 const maxQueuesListed = 100;
 const maxDeclarations = 2000;
+
+function bufferStatus([name, stated]: [string, Buffers[string]]): BufferStatus {
+  const { size, capacity = null, isOutput = false } = typeof stated === 'object' ? stated : { size: stated };
+  if ([size, capacity ?? 0].some((count) => count !== (count | 0)))
+    throw new Error(`its buffer ${name} needs whole numbers`);
+  return { name, size, capacity, isOutput: Boolean(isOutput) };
+}
 
 /** What one incarnation has to say: its observations, heartbeats and replies. */
 export class Reporter {
@@ -105,18 +117,25 @@ export class Reporter {
     outbox.send(letter(exchanges.heartbeats, routingKey(this.identity, 'heartbeat'), 'Heartbeat', heartbeat));
   }
 
-  #statusOf(name: string, { consumes, state, constraints }: Hosted): ComponentStatus {
+  #statusOf(name: string, { consumes, state, constraints, buffers }: Hosted): ComponentStatus {
     const status = {
       name,
       consumes: [...consumes],
       state: '{}',
       counts: this.batcher.countsOf(name),
       constraints,
+      buffers: [],
     };
     try {
       const text = JSON.stringify(state?.() ?? {});
       if (text.length > maxStateLength) throw new Error(`it is longer than ${maxStateLength} characters`);
-      return { ...status, state: text };
+      return {
+        ...status,
+        state: text,
+        buffers: Object.entries(buffers?.() ?? {})
+          .slice(0, maxBuffers)
+          .map(bufferStatus),
+      };
     } catch (error) {
       this.#options.warn(`the state of ${name} is left out: ${messageOf(error)}`);
       return status;

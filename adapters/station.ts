@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
 import { nowMs, until, wallMs } from '../runtime/clock.js';
-import { messageOf } from '../runtime/errors.js';
+import { messageOf } from '../schemas/errors.js';
 import { JournalWriter } from '../runtime/journal.js';
 import { Link } from '../runtime/link.js';
 import type { Message } from '../runtime/message-variables.js';

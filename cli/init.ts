@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { codeOf, InputError, messageOf } from '../runtime/errors.js';
+import { codeOf, InputError, messageOf } from '../schemas/errors.js';
 import { print } from './output.js';
 
 const scenario = `# Run it with: eventsim run THIS_FILE

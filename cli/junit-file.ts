@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { InputError, messageOf } from '../runtime/errors.js';
+import { InputError, messageOf } from '../schemas/errors.js';
 
 /** Does nothing if no file was asked for. */
 export function writeJunit(path: string | undefined, xml: () => string): void {

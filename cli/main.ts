@@ -1,8 +1,9 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
-import { exitCodes, InputError } from '../runtime/errors.js';
+import { exitCodes, InputError } from '../schemas/errors.js';
 import { redact } from '../runtime/secrets.js';
+import type { CodegenFlags } from './codegen.js';
 import type { DemoOptions } from './demo.js';
 import type { ExperimentFlags } from './experiments.js';
 import { repeated, wholeNumber } from './options.js';
@@ -120,6 +121,8 @@ command(
     repeated,
     [],
   )
+  .option('--metamodel <file>', 'store this metamodel first; may be repeated', repeated, [])
+  .option('--data-dir <dir>', 'where it stores (default: ~/.local/share/eventsim)')
   .option('--host <address>', 'where to listen (default: 127.0.0.1)')
   .option('--port <n>', 'the HTTP port (default: 9470)', wholeNumber)
   .option('--heartbeat-interval <duration>', 'how often adapters are expected to report (default: 1s)')
@@ -153,6 +156,16 @@ command(
   .action(async (flags: ProxyFlags) => {
     process.exitCode = await (await import('./proxy.js')).proxy(flags, signal);
   });
+
+program
+  .command('codegen')
+  .argument('<metamodel>', 'a YAML or Ecore file')
+  .description('write TypeScript, Avro schemas and a class diagram for a metamodel')
+  .requiredOption('--out <dir>', 'where to write')
+  .option('--pack', 'also write an npm tarball')
+  .option('--model-version <n>', 'the version of an Ecore file (default: 1)', wholeNumber)
+  .addHelpText('after', '\nExample:\n  eventsim codegen sensors.yaml --out generated --pack')
+  .action(async (path: string, flags: CodegenFlags) => (await import('./codegen.js')).codegen(path, flags));
 
 program
   .command('init')

@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from 'commander';
 import { parse } from 'yaml';
-import { InputError, messageOf } from '../runtime/errors.js';
+import { InputError, messageOf } from '../schemas/errors.js';
 import { loadSettings, type SettingOverrides, type Settings } from '../runtime/settings.js';
 import { readTextFile } from '../runtime/text-file.js';
 

@@ -1,5 +1,5 @@
 import { redact } from '../runtime/secrets.js';
-import { plainJson } from '../runtime/text.js';
+import { plainJson } from '../schemas/text.js';
 
 export function print(text: string): void {
   process.stdout.write(redact(text));

@@ -1,5 +1,5 @@
-import { InputError } from '../runtime/errors.js';
-import { nearest, quoted } from '../runtime/text.js';
+import { InputError } from '../schemas/errors.js';
+import { nearest, quoted } from '../schemas/text.js';
 import { readTextFile } from '../runtime/text-file.js';
 import { type Decimal, decimalOf, numberText } from '../simulation/workload/numbers.js';
 import { parseTable, type Table } from '../simulation/workload/table.js';

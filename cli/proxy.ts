@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { createSecureContext } from 'node:tls';
 import { type ProxyOptions, startProxy } from '../adapters/proxy/proxy.js';
-import { InputError, messageOf } from '../runtime/errors.js';
+import { InputError, messageOf } from '../schemas/errors.js';
 import { type Listener, parseAddress } from '../runtime/listeners.js';
 import { messageVariableTypes } from '../runtime/message-variables.js';
-import { quoted } from '../runtime/text.js';
+import { quoted } from '../schemas/text.js';
 import { readTextFile } from '../runtime/text-file.js';
 import { expressionProblem } from '../runtime/expression.js';
 import { type CommonOptions, settingsFrom } from './options.js';

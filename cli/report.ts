@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { exitCodes, InputError } from '../runtime/errors.js';
+import { exitCodes, InputError } from '../schemas/errors.js';
 import { expectationProblem } from '../simulation/checks/report-variables.js';
 import { compare, comparisonText } from '../simulation/report/compare.js';
 import { judgeRecording, type Judging } from '../simulation/report/judge-recording.js';

@@ -1,4 +1,4 @@
-import { exitCodes } from '../runtime/errors.js';
+import { exitCodes } from '../schemas/errors.js';
 import { junitOf, unfinishedJunit } from '../simulation/report/junit.js';
 import { progressOn } from '../simulation/report/progress.js';
 import { summaryOf } from '../simulation/report/summary.js';

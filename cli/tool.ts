@@ -1,11 +1,13 @@
 import { once } from 'node:events';
-import { InputError } from '../runtime/errors.js';
+import { InputError } from '../schemas/errors.js';
 import type { StatedConstraints } from '../tool/systems.js';
 import { startTool } from '../tool/tool.js';
 import { type CommonOptions, settingsFrom } from './options.js';
 
 export interface ToolOptions extends CommonOptions {
   constraints: string[];
+  metamodel: string[];
+  dataDir?: string;
   host?: string;
   port?: number;
   heartbeatInterval?: string;
@@ -19,14 +21,14 @@ async function constraintsIn(paths: readonly string[]): Promise<StatedConstraint
 }
 
 export async function tool(options: ToolOptions, signal: AbortSignal): Promise<number> {
-  const { host, port, heartbeatInterval, heartbeatTolerance } = options;
-  const settings = settingsFrom(options, { host, port, heartbeatInterval, heartbeatTolerance });
+  const { host, port, dataDir, heartbeatInterval, heartbeatTolerance } = options;
+  const settings = settingsFrom(options, { host, port, dataDir, heartbeatInterval, heartbeatTolerance });
   if (settings.brokerUrl === '') {
     throw new InputError(
       'The Tool needs the broker that the adapters report to: give --broker or EVENTSIM_BROKER_URL.',
     );
   }
-  const running = await startTool(settings, await constraintsIn(options.constraints));
+  const running = await startTool(settings, await constraintsIn(options.constraints), options.metamodel);
   if (!signal.aborted) await once(signal, 'abort');
   await running.stop();
   return 0;

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import avro from 'avsc';
 import type Protobuf from 'protobufjs';
-import { boundArrays } from '../schemas/codec.js';
+import { boundArrays, exactLong } from '../schemas/codec.js';
 import type { BodyFormat } from '../schemas/generated.js';
 import { celValue } from './expression.js';
 
@@ -14,17 +14,6 @@ export interface BodyCodec {
 /** Loaded on demand, since every probed process would pay for it. */
 export const protobuf = (): typeof Protobuf =>
   createRequire(import.meta.url)('protobufjs') as typeof Protobuf;
-
-/** avsc's own `long` is a double, which would round a 19-digit id. */
-const exactLong = (): avro.Type =>
-  avro.types.LongType.__with({
-    fromBuffer: (bytes: Buffer) => bytes.readBigInt64LE(),
-    toBuffer: (value: bigint | number) => Buffer.from(BigInt64Array.of(BigInt(value)).buffer),
-    fromJSON: BigInt,
-    toJSON: Number,
-    isValid: (value: unknown) => typeof value === 'bigint' || Number.isSafeInteger(value),
-    compare: (a: bigint, b: bigint) => Number(a - b),
-  }) as avro.Type;
 
 function mapIntegers(value: unknown, change: (integer: bigint) => unknown): unknown {
   if (typeof value === 'bigint') return change(value);

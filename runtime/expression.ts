@@ -1,8 +1,8 @@
 import { createRequire } from 'node:module';
 import { type ASTNode, Environment, serialize } from '@marcbachmann/cel-js';
 import type { RE2JS } from 're2js';
-import { messageOf } from './errors.js';
-import { nearest, quoted } from './text.js';
+import { messageOf } from '../schemas/errors.js';
+import { nearest, quoted } from '../schemas/text.js';
 
 /** Throws when it can't be evaluated. */
 export type Expression = (variables: object) => unknown;

@@ -1,7 +1,7 @@
 import type { Channel, ChannelModel } from 'amqplib';
 import type { QueueState } from '../schemas/topology.js';
 import { withTimeout } from './clock.js';
-import { codeOf } from './errors.js';
+import { codeOf } from '../schemas/errors.js';
 import { connect, disconnect } from './link.js';
 
 const notFound = 404;

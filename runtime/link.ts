@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import amqp, { type ChannelModel, type ConfirmChannel } from 'amqplib';
 import { exchanges } from '../schemas/routing.js';
 import { withTimeout } from './clock.js';
-import { InputError, messageOf } from './errors.js';
+import { InputError, messageOf } from '../schemas/errors.js';
 import { redact } from './secrets.js';
 
 const connectTimeoutMs = 10_000;

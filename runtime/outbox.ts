@@ -7,6 +7,7 @@ export interface Letter {
   routingKey: string;
   type: string;
   body: Buffer;
+  correlationId?: string | undefined;
   /** Called once: when the broker has confirmed it, or when it is given up. */
   onDone?: (confirmed: boolean) => void;
 }
@@ -80,7 +81,12 @@ export class Outbox {
   }
 
   #publish(publisher: Publisher, item: Letter): void {
-    const options = { type: item.type, contentType: 'avro/binary', persistent: true };
+    const options = {
+      type: item.type,
+      correlationId: item.correlationId,
+      contentType: 'avro/binary',
+      persistent: true,
+    };
     try {
       publisher.publish(item.exchange, item.routingKey, item.body, options, (error: unknown) => {
         if (publisher !== this.#publisher) return;

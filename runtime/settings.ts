@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import convict from 'convict';
-import { InputError, messageOf } from './errors.js';
+import { InputError, messageOf } from '../schemas/errors.js';
 import { rememberPassword } from './secrets.js';
 import { parseDuration } from './units.js';
 
@@ -9,6 +9,7 @@ export interface Settings {
   brokerUrl: string;
   upstreamUrl: string;
   cacheDir: string;
+  dataDir: string;
   logLevel: string;
   system: string;
   systemVersion: string;
@@ -27,6 +28,8 @@ export interface Settings {
   retention: string;
   host: string;
   port: number;
+  token: string;
+  allowedHosts: string;
 }
 
 function brokerAddress(value: unknown): void {
@@ -38,11 +41,18 @@ function duration(value: unknown): void {
   if (!parseDuration(String(value))) throw new Error('must be a duration, such as 500ms or 2s');
 }
 
+function token(value: unknown): void {
+  if (!/^([\w.~+/=-]{16,})?$/.test(String(value)))
+    throw new Error('must be 16 or more letters and digits, as from `openssl rand -hex 16`');
+}
+
 function positive(value: unknown): void {
   if (!(Number(value) >= 1)) throw new Error('must be a number, 1 or more');
 }
 
 const cacheHome = process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
+
+const dataHome = process.env.XDG_DATA_HOME || join(homedir(), '.local/share');
 
 convict.addFormat({ name: 'positive', validate: positive, coerce: Number });
 
@@ -59,6 +69,7 @@ const schema: convict.Schema<Settings> = {
   brokerUrl: { env: 'EVENTSIM_BROKER_URL', default: '', format: brokerAddress, sensitive: true },
   upstreamUrl: { env: 'EVENTSIM_UPSTREAM_URL', default: '', format: brokerAddress, sensitive: true },
   cacheDir: { env: 'EVENTSIM_CACHE_DIR', default: join(cacheHome, 'eventsim'), format: String },
+  dataDir: { env: 'EVENTSIM_DATA_DIR', default: join(dataHome, 'eventsim'), format: String },
   logLevel: {
     env: 'EVENTSIM_LOG_LEVEL',
     default: 'info',
@@ -81,6 +92,8 @@ const schema: convict.Schema<Settings> = {
   retention: { env: 'EVENTSIM_RETENTION', default: '30s', format: duration },
   host: { env: 'EVENTSIM_HOST', default: '127.0.0.1', format: String },
   port: { env: 'EVENTSIM_PORT', default: 9470, format: 'port' },
+  token: { env: 'EVENTSIM_TOKEN', default: '', format: token, sensitive: true },
+  allowedHosts: { env: 'EVENTSIM_ALLOWED_HOSTS', default: '', format: String },
 };
 
 export type SettingOverrides = { [Name in keyof Settings]?: Settings[Name] | string | undefined };

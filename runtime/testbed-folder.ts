@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync
 import { join } from 'node:path';
 import { type Decoded, decodeMessage, encode, type RecordName, wireType } from '../schemas/codec.js';
 import type { Records } from '../schemas/generated.js';
-import { codeOf } from './errors.js';
+import { codeOf } from '../schemas/errors.js';
 
 const fileName = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 32);
 

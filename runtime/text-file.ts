@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
-import { codeOf, InputError, messageOf } from './errors.js';
+import { codeOf, InputError, messageOf } from '../schemas/errors.js';
 
 const maxFileBytes = 256 * 2 ** 20;
 

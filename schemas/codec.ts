@@ -67,3 +67,14 @@ export function decodeMessage(type: unknown, bytes: Buffer): Decoded {
   if (!name) throw new Error(`unknown message type ${JSON.stringify(type) ?? '(none)'}`);
   return { name, value: decode(name, bytes) } as Decoded;
 }
+
+/** avsc's own `long` is a double, which would round a 19-digit id. */
+export const exactLong = (): avro.Type =>
+  avro.types.LongType.__with({
+    fromBuffer: (bytes: Buffer) => bytes.readBigInt64LE(),
+    toBuffer: (value: bigint | number) => Buffer.from(BigInt64Array.of(BigInt(value)).buffer),
+    fromJSON: BigInt,
+    toJSON: Number,
+    isValid: (value: unknown) => typeof value === 'bigint' || Number.isSafeInteger(value),
+    compare: (a: bigint, b: bigint) => Number(a - b),
+  }) as avro.Type;

@@ -1,6 +1,13 @@
 // Generated from schemas/avro/ by `npm run generate`. Edit the schemas, not this file.
 /* oxlint-disable max-lines */
 
+/** The Tool's answer to a mutation or a subscription that has a `reply_to`. It has the same `correlation_id`. */
+export interface Answer {
+  refusal: null | string;
+  /** How many elements changed. A repeat changes none. */
+  changed: number;
+}
+
 /** Lends the rules of a run to adapters that it did not start, or renews their lease. A HealCommand ends it. */
 export interface AttachCommand {
   system: string;
@@ -26,28 +33,19 @@ export interface Change {
   /** Empty outside a run. */
   run: string;
   op: Operation;
+  /** As `metamodel` names it. */
   class: string;
+  /** `name@version` */
+  metamodel: string;
   id: string;
-  /** Rises with each change of the element. */
+  /** That of the mutation. An element removed with its container keeps its last. */
   version: number;
-  /** Avro, in the schema that `class` names. Empty for `remove`. */
+  /** Avro, in the schema of the class. For `remove`, the element as it last was. */
   payload: Buffer;
   cause: ChangeCause;
   timeMs: number;
-}
-
-/** Element: a route on which events have passed between two components. */
-export interface Channel {
-  from: string;
-  to: string;
-  queue: string;
-}
-
-/** Element: a kind of worker. Its id is its name. */
-export interface Component {
-  name: string;
-  /** How many are alive. */
-  instances: number;
+  /** Counts the system's changes, since the Tool started. */
+  sequence: number;
 }
 
 export type Ending = 'clean' | 'crashed' | 'killed' | 'stopped';
@@ -165,6 +163,13 @@ export interface DeclaredConstraint {
   graceMs: number;
 }
 
+export interface BufferStatus {
+  name: string;
+  isOutput: boolean;
+  size: number;
+  capacity: null | number;
+}
+
 export interface ComponentStatus {
   name: string;
   /** Queues. */
@@ -173,6 +178,7 @@ export interface ComponentStatus {
   state: string;
   counts: Counts;
   constraints: DeclaredConstraint[];
+  buffers: BufferStatus[];
 }
 
 /** A process is alive. The first one adds its instances to the snapshot. */
@@ -200,32 +206,83 @@ export interface Heartbeat {
   components: ComponentStatus[];
 }
 
-/** Element: one component in one process. Its id is `incarnation/component`. */
-export interface Instance {
-  component: string;
-  name: string;
-  incarnation: string;
-  adapter: string;
-  host: string;
-  pid: number;
-  consumes: string[];
-  /** A JSON object. */
-  state: string;
-}
-
 /** Adds, updates or removes one element of a system's model. One that is not newer than the element is ignored. */
 export interface Mutation {
   system: string;
   systemVersion: string;
   /** Empty outside a run. */
   run: string;
+  /** `name@version`, by which the payload is read. */
+  metamodel: string;
+  /** That of the sender's copy of the metamodel. Empty, it is not checked. */
+  fingerprint: string;
   op: Operation;
+  /** As its metamodel names it. `remove` ignores it. */
   class: string;
   id: string;
   /** Rises with each change of the element. */
   version: number;
   /** Avro, in the schema that `class` names. Empty for `remove`. */
   payload: Buffer;
+}
+
+export interface Edit {
+  op: Operation;
+  /** As its metamodel names it. `remove` ignores it. */
+  class: string;
+  id: string;
+  /** Rises with each change of the element. */
+  version: number;
+  /** Avro, in the schema that `class` names. Empty for `remove`. */
+  payload: Buffer;
+}
+
+/** Mutations that are applied together or not at all. */
+export interface MutationBatch {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  /** `name@version`, by which the payload is read. */
+  metamodel: string;
+  /** That of the sender's copy of the metamodel. Empty, it is not checked. */
+  fingerprint: string;
+  mutations: Edit[];
+}
+
+export interface ElementChange {
+  op: Operation;
+  /** As `metamodel` names it. */
+  class: string;
+  /** `name@version` */
+  metamodel: string;
+  id: string;
+  /** That of the mutation. An element removed with its container keeps its last. */
+  version: number;
+  /** Avro, in the schema of the class. For `remove`, the element as it last was. */
+  payload: Buffer;
+  cause: ChangeCause;
+  timeMs: number;
+  /** Counts the system's changes, since the Tool started. */
+  sequence: number;
+}
+
+export type Part = 'snapshot' | 'synced' | 'changes' | 'end';
+
+/** A part of a subscription: first its snapshot, and then each change. */
+export interface Notification {
+  subscription: string;
+  /** New whenever the subscription starts afresh. */
+  stream: string;
+  /** From 0 within the stream, so that repeats and gaps show. */
+  number: number;
+  /** The JSON descriptor of each that the stream uses here for the first time. */
+  metamodels: string[];
+  changes: ElementChange[];
+  /** `synced` says that the snapshot is whole. */
+  part: Part;
+  /** Why it ended. */
+  reason: string;
 }
 
 export type ObservationKind =
@@ -340,7 +397,7 @@ export interface BodyFormat {
   message: string;
 }
 
-/** Element, and command to adapters: what a lifecycle is, and when it has succeeded. */
+/** For the Tool and the adapters: what a lifecycle is, and when it has succeeded. */
 export interface Rules {
   system: string;
   systemVersion: string;
@@ -369,43 +426,48 @@ export interface Rules {
   group: null | string;
 }
 
-/** Element: a constraint that has been false for longer than its grace. It is removed when it holds again. */
-export interface Violation {
-  /** Null for the whole system. */
-  component: null | string;
-  expression: string;
-  sinceMs: number;
-  /** A JSON object of the values that it reads. */
-  observed: string;
+/** Starts a subscription, or renews the one with this id. Its notifications go to the `reply_to` queue. */
+export interface Subscribe {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  id: string;
+  /** With its subclasses. Null for all. */
+  class: null | string;
+  /** Empty for all. */
+  operations: Operation[];
+  /** CEL over `element`. */
+  filter: null | string;
+  /** 0 ends it. */
+  expiresInMs: number;
 }
 
 export interface Records {
+  Answer: Answer;
   AttachCommand: AttachCommand;
   Change: Change;
-  Channel: Channel;
-  Component: Component;
   EndCommand: EndCommand;
   FaultCommand: FaultCommand;
   FlushCommand: FlushCommand;
   HealCommand: HealCommand;
   Heartbeat: Heartbeat;
-  Instance: Instance;
   Mutation: Mutation;
+  MutationBatch: MutationBatch;
+  Notification: Notification;
   ObservationBatch: ObservationBatch;
   Reply: Reply;
   Rules: Rules;
-  Violation: Violation;
+  Subscribe: Subscribe;
 }
 
 export const schemaTexts: Record<keyof Records, string> = {
+  Answer:
+    '{"type":"record","name":"Answer","namespace":"eventsim","fields":[{"name":"refusal","type":["null","string"]},{"name":"changed","type":"int"}]}',
   AttachCommand:
     '{"type":"record","name":"AttachCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"issuedAtMs","type":"double"},{"name":"leaseMs","type":"int"},{"name":"rules","type":"bytes"}]}',
   Change:
-    '{"type":"record","name":"Change","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"},{"name":"cause","type":{"type":"enum","name":"ChangeCause","symbols":["mutation","heartbeat","observation","expiry"]}},{"name":"timeMs","type":"double"}]}',
-  Channel:
-    '{"type":"record","name":"Channel","namespace":"eventsim","fields":[{"name":"from","type":"string"},{"name":"to","type":"string"},{"name":"queue","type":"string"}]}',
-  Component:
-    '{"type":"record","name":"Component","namespace":"eventsim","fields":[{"name":"name","type":"string"},{"name":"instances","type":"int"}]}',
+    '{"type":"record","name":"Change","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"metamodel","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"},{"name":"cause","type":{"type":"enum","name":"ChangeCause","symbols":["mutation","heartbeat","observation","expiry"]}},{"name":"timeMs","type":"double"},{"name":"sequence","type":"long"}]}',
   EndCommand:
     '{"type":"record","name":"EndCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"incarnation","type":"string"},{"name":"ending","type":{"type":"enum","name":"Ending","symbols":["clean","crashed","killed","stopped"]}}]}',
   FaultCommand:
@@ -415,17 +477,19 @@ export const schemaTexts: Record<keyof Records, string> = {
   HealCommand:
     '{"type":"record","name":"HealCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"}]}',
   Heartbeat:
-    '{"type":"record","name":"Heartbeat","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"adapter","type":"string"},{"name":"host","type":"string"},{"name":"pid","type":"int"},{"name":"intervalMs","type":"int"},{"name":"observed","type":"long"},{"name":"shed","type":"long"},{"name":"sentAtMs","type":"double"},{"name":"clockMs","type":"double"},{"name":"components","type":{"type":"array","items":{"type":"record","name":"ComponentStatus","fields":[{"name":"name","type":"string"},{"name":"consumes","type":{"type":"array","items":"string"}},{"name":"state","type":"string"},{"name":"counts","type":{"type":"record","name":"Counts","fields":[{"name":"received","type":"long"},{"name":"sent","type":"long"},{"name":"acked","type":"long"},{"name":"rejected","type":"long"},{"name":"requeued","type":"long"},{"name":"inFlight","type":"long"}]}},{"name":"constraints","type":{"type":"array","items":{"type":"record","name":"DeclaredConstraint","fields":[{"name":"expression","type":"string"},{"name":"graceMs","type":"double"}]}}}]}}}]}',
-  Instance:
-    '{"type":"record","name":"Instance","namespace":"eventsim","fields":[{"name":"component","type":"string"},{"name":"name","type":"string"},{"name":"incarnation","type":"string"},{"name":"adapter","type":"string"},{"name":"host","type":"string"},{"name":"pid","type":"int"},{"name":"consumes","type":{"type":"array","items":"string"}},{"name":"state","type":"string"}]}',
+    '{"type":"record","name":"Heartbeat","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"adapter","type":"string"},{"name":"host","type":"string"},{"name":"pid","type":"int"},{"name":"intervalMs","type":"int"},{"name":"observed","type":"long"},{"name":"shed","type":"long"},{"name":"sentAtMs","type":"double"},{"name":"clockMs","type":"double"},{"name":"components","type":{"type":"array","items":{"type":"record","name":"ComponentStatus","fields":[{"name":"name","type":"string"},{"name":"consumes","type":{"type":"array","items":"string"}},{"name":"state","type":"string"},{"name":"counts","type":{"type":"record","name":"Counts","fields":[{"name":"received","type":"long"},{"name":"sent","type":"long"},{"name":"acked","type":"long"},{"name":"rejected","type":"long"},{"name":"requeued","type":"long"},{"name":"inFlight","type":"long"}]}},{"name":"constraints","type":{"type":"array","items":{"type":"record","name":"DeclaredConstraint","fields":[{"name":"expression","type":"string"},{"name":"graceMs","type":"double"}]}}},{"name":"buffers","type":{"type":"array","items":{"type":"record","name":"BufferStatus","fields":[{"name":"name","type":"string"},{"name":"isOutput","type":"boolean"},{"name":"size","type":"int"},{"name":"capacity","type":["null","int"]}]}}}]}}}]}',
   Mutation:
-    '{"type":"record","name":"Mutation","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"}]}',
+    '{"type":"record","name":"Mutation","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"metamodel","type":"string"},{"name":"fingerprint","type":"string"},{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"}]}',
+  MutationBatch:
+    '{"type":"record","name":"MutationBatch","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"metamodel","type":"string"},{"name":"fingerprint","type":"string"},{"name":"mutations","type":{"type":"array","items":{"type":"record","name":"Edit","fields":[{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"}]}}}]}',
+  Notification:
+    '{"type":"record","name":"Notification","namespace":"eventsim","fields":[{"name":"subscription","type":"string"},{"name":"stream","type":"string"},{"name":"number","type":"long"},{"name":"metamodels","type":{"type":"array","items":"string"}},{"name":"changes","type":{"type":"array","items":{"type":"record","name":"ElementChange","fields":[{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"metamodel","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"},{"name":"cause","type":{"type":"enum","name":"ChangeCause","symbols":["mutation","heartbeat","observation","expiry"]}},{"name":"timeMs","type":"double"},{"name":"sequence","type":"long"}]}}},{"name":"part","type":{"type":"enum","name":"Part","symbols":["snapshot","synced","changes","end"]}},{"name":"reason","type":"string"}]}',
   ObservationBatch:
     '{"type":"record","name":"ObservationBatch","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"components","type":{"type":"array","items":"string"}},{"name":"first","type":"long"},{"name":"ending","type":["null",{"type":"enum","name":"Ending","symbols":["clean","crashed","killed","stopped"]}]},{"name":"sentAtMs","type":["null","double"]},{"name":"baseMs","type":"double"},{"name":"strings","type":{"type":"array","items":"string"}},{"name":"kind","type":{"type":"array","items":{"type":"enum","name":"ObservationKind","symbols":["sent","confirmed","refused","returned","received","acked","requeued","rejected","abandoned","finished","threw","queueDeclared","exchangeDeclared","queueBound","exchangeBound","consuming","faulted","severed"]}}},{"name":"offsetUs","type":{"type":"array","items":"long"}},{"name":"distance","type":{"type":"array","items":"long"}},{"name":"ageUs","type":{"type":"array","items":"long"}},{"name":"component","type":{"type":"array","items":"int"}},{"name":"queue","type":{"type":"array","items":"int"}},{"name":"exchange","type":{"type":"array","items":"int"}},{"name":"routingKey","type":{"type":"array","items":"int"}},{"name":"peer","type":{"type":"array","items":"int"}},{"name":"originIncarnation","type":{"type":"array","items":"int"}},{"name":"originNumber","type":{"type":"array","items":"long"}},{"name":"flags","type":{"type":"array","items":"int"}},{"name":"matches","type":{"type":"array","items":"int"}},{"name":"undecided","type":{"type":"array","items":"int"}},{"name":"fault","type":{"type":"array","items":"int"}},{"name":"detail","type":{"type":"array","items":"int"}},{"name":"digest","type":{"type":"array","items":"int"}},{"name":"group","type":{"type":"array","items":"int"}},{"name":"keyCount","type":{"type":"array","items":"int"}},{"name":"keys","type":{"type":"array","items":"int"}},{"name":"parentCount","type":{"type":"array","items":"int"}},{"name":"parents","type":{"type":"array","items":"long"}}]}',
   Reply:
     '{"type":"record","name":"Reply","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"command","type":"string"},{"name":"refusal","type":["null","string"]},{"name":"observed","type":"long"}]}',
   Rules:
     '{"type":"record","name":"Rules","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"key","type":["null","string"]},{"name":"endsAt","type":{"type":"array","items":{"type":"array","items":{"type":"record","name":"Place","fields":[{"name":"component","type":"string"},{"name":"where","type":["null","string"]},{"name":"bit","type":"int"}]}}}},{"name":"mayEndAt","type":{"type":"array","items":"Place"}},{"name":"parked","type":["null",{"type":"array","items":"string"}]},{"name":"valid","type":["null","string"]},{"name":"withinMs","type":"double"},{"name":"earlyAckers","type":{"type":"array","items":"string"}},{"name":"sources","type":["null",{"type":"array","items":"string"}]},{"name":"componentKeys","type":{"type":"array","items":{"type":"record","name":"NamedKey","fields":[{"name":"name","type":"string"},{"name":"key","type":"string"}]}}},{"name":"queueKeys","type":{"type":"array","items":"NamedKey"}},{"name":"bodies","type":{"type":"array","items":{"type":"record","name":"BodyFormat","fields":[{"name":"queue","type":"string"},{"name":"format","type":{"type":"enum","name":"Encoding","symbols":["avro","protobuf"]}},{"name":"schema","type":"string"},{"name":"message","type":"string"}]}}},{"name":"group","type":["null","string"]}]}',
-  Violation:
-    '{"type":"record","name":"Violation","namespace":"eventsim","fields":[{"name":"component","type":["null","string"]},{"name":"expression","type":"string"},{"name":"sinceMs","type":"double"},{"name":"observed","type":"string"}]}',
+  Subscribe:
+    '{"type":"record","name":"Subscribe","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"class","type":["null","string"]},{"name":"operations","type":{"type":"array","items":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}}},{"name":"filter","type":["null","string"]},{"name":"expiresInMs","type":"long"}]}',
 };

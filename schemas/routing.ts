@@ -17,7 +17,7 @@ export interface Scope {
 }
 
 /** Dots and wildcards in a user's name must not act as such in a topic. */
-const word = (text: string): string =>
+export const word = (text: string): string =>
   text.replace(/[%.*#]/g, (char) => `%${char.charCodeAt(0).toString(16)}`);
 
 export function routingKey(scope: Scope, rest: string): string {
@@ -33,8 +33,6 @@ export const proxiedIncarnation = (run: string, instance: string, start: number)
     .update(JSON.stringify([run, instance, start]))
     .digest('hex')
     .slice(0, 16);
-
-export const instanceId = (incarnation: string, component: string): string => `${incarnation}/${component}`;
 
 /** The name under which the Simulation's own publishes appear. */
 export const workloadComponent = 'workload';

@@ -72,6 +72,12 @@ export class Topology {
     return [...(this.#consumers.get(queue) ?? [])].sort();
   }
 
+  bindingsOf(queue: string): Route[] {
+    return [...this.#queueBindings].flatMap(([exchange, patterns]) =>
+      [...patterns].flatMap(([routingKey, queues]) => (queues.has(queue) ? [{ exchange, routingKey }] : [])),
+    );
+  }
+
   typeOf(exchange: string): string | undefined {
     return this.#types.get(exchange);
   }

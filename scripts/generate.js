@@ -4,6 +4,9 @@ import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { format, resolveConfig } from 'prettier';
 import { typescriptFromAvro } from '#dist/codegen/avro-typescript.js';
+import { readMetamodel } from '#dist/codegen/read.js';
+import { descriptorModule, modelModule } from '#dist/codegen/typescript.js';
+import { Metamodel } from '#dist/schemas/model/metamodel.js';
 import { withTables } from './manual-tables.js';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -14,7 +17,13 @@ const filesIn = (folder, ending) =>
     .filter((name) => name.endsWith(ending))
     .map((name) => `${folder}/${name}`);
 
+const source = 'schemas/model/default.yaml';
+const metamodel = new Metamodel(readMetamodel(read(source), source, {}).descriptor);
+const long = (code) => code.replace('\n', '\n/* oxlint-disable max-lines */\n');
+
 const files = [
+  ['schemas/model/generated/model.ts', long(modelModule(metamodel, 'ts'))],
+  ['schemas/model/generated/descriptor.ts', long(descriptorModule(metamodel, 'ts', '../descriptor.js'))],
   [
     'schemas/generated.ts',
     typescriptFromAvro(filesIn('schemas/avro', '.avsc').map((path) => JSON.parse(read(path)))),

@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { resolve } from 'node:path';
-import { InputError } from '../runtime/errors.js';
+import { InputError } from '../schemas/errors.js';
 import type { Settings } from '../runtime/settings.js';
-import { counted, plain } from '../runtime/text.js';
+import { counted, plain } from '../schemas/text.js';
 import { judgeRecording } from './report/judge-recording.js';
 import type { Progress } from './report/progress.js';
 import type { Report } from './report/report.js';

@@ -1,9 +1,10 @@
 import { Gauges } from '../runtime/constraints/gauges.js';
 import { Tracker } from '../runtime/constraints/tracker.js';
 import { type Constraint, pathsOf, queuesNamedIn, type Sample } from '../runtime/constraints/variables.js';
-import { encode } from '../schemas/codec.js';
+import { toolsId } from '../schemas/model/default.js';
+import { newViolation } from '../schemas/model/generated/model.js';
 import type { Heartbeat } from '../schemas/generated.js';
-import type { Snapshot } from './snapshot.js';
+import type { Snapshot } from './model/snapshot.js';
 
 /** Evaluates the constraints of one system, and keeps a `Violation` in its snapshot for each that is violated. */
 export class ConstraintWatch {
@@ -40,25 +41,31 @@ export class ConstraintWatch {
     const sample = this.gauges.sample(alive, rest());
     for (const [id, tracker] of this.#trackers) {
       tracker.take(sample);
-      const { current, constraint } = tracker;
-      const violation = current && {
-        ...constraint,
-        sinceMs: current.fromMs,
-        observed: JSON.stringify(current.observed),
-      };
-      this.#snapshot.derive(
-        'Violation',
-        id,
-        violation ? encode('Violation', violation) : null,
-        'observation',
-      );
+      const {
+        current,
+        constraint: { component, expression },
+      } = tracker;
+      const violation =
+        current &&
+        newViolation({
+          id,
+          component,
+          expression,
+          since: Math.round(current.fromMs),
+          observed: current.observed,
+        });
+      this.#snapshot.derive(violation ? [violation] : [], 'observation', violation ? [] : [id]);
     }
   }
 
   /** Of two that differ only in their grace, the first counts. */
   #track(constraints: readonly Constraint[]): void {
     for (const constraint of constraints) {
-      const id = JSON.stringify([constraint.component, constraint.expression]);
+      const { component, expression } = constraint;
+      const id =
+        component === null
+          ? toolsId('violation', 'system', expression)
+          : toolsId('violation', 'component', component, expression);
       if (this.#trackers.has(id)) continue;
       this.#trackers.set(id, new Tracker(constraint));
       this.#namedQueues.push(...queuesNamedIn([constraint]));

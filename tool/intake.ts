@@ -1,10 +1,12 @@
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
-import { messageOf } from '../runtime/errors.js';
+import { messageOf } from '../schemas/errors.js';
 import { type Decoded, decodeMessage } from '../schemas/codec.js';
+import { Refusal } from '../schemas/model/element-class.js';
+import type { Sender } from './dispatch.js';
 import { deadLetterQueue, exchanges, routingKey, type Scope } from '../schemas/routing.js';
 
 interface Problem {
-  reason: 'oversized' | 'undecodable';
+  reason: 'oversized' | 'undecodable' | 'refused';
   detail: string;
 }
 
@@ -12,7 +14,7 @@ export interface Intake {
   /** Follow one run's system through a queue of our own. Left out, all systems, through the durable queue. */
   only: Scope | undefined;
   maxMessageBytes: number;
-  take: (message: Decoded) => void;
+  take: (message: Decoded, sender: Sender) => void;
   onDeadLetter: (problem: Problem, routingKey: string) => void;
 }
 
@@ -40,10 +42,13 @@ export async function consumeIntake(channel: ConfirmChannel, intake: Intake): Pr
   function problemWith({ content, properties }: ConsumeMessage): Problem | undefined {
     if (content.length > maxMessageBytes) return { reason: 'oversized', detail: `${content.length} bytes` };
     try {
-      take(decodeMessage(properties.type, content));
+      take(decodeMessage(properties.type, content), properties);
       return undefined;
     } catch (error) {
-      return { reason: 'undecodable', detail: messageOf(error).slice(0, 200) };
+      return {
+        reason: error instanceof Refusal ? 'refused' : 'undecodable',
+        detail: messageOf(error).slice(0, 200),
+      };
     }
   }
 

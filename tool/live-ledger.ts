@@ -51,6 +51,10 @@ export class LiveLedger {
     return this.#closed;
   }
 
+  get topology(): Ledger['topology'] {
+    return this.#ledger.topology;
+  }
+
   get openCount(): number {
     return this.#open.size;
   }

@@ -20,6 +20,7 @@ export class Metrics {
   readonly expiries: Counter;
   readonly #observations: Counter<(typeof componentLabels)[number] | 'kind'>;
   readonly #handling: Histogram<(typeof componentLabels)[number]>;
+  readonly #mutations: Counter<'result'>;
   readonly #components = new Set<string>();
 
   constructor(models: () => readonly SystemModel[]) {
@@ -31,10 +32,16 @@ export class Metrics {
       labelNames: ['reason'],
       registers,
     });
-    for (const reason of ['oversized', 'undecodable']) this.deadLetters.inc({ reason }, 0);
+    for (const reason of ['oversized', 'undecodable', 'refused']) this.deadLetters.inc({ reason }, 0);
     this.expiries = new Counter({
       name: 'eventsim_expiries_total',
       help: 'Processes removed from the snapshot because their heartbeats stopped.',
+      registers,
+    });
+    this.#mutations = new Counter({
+      name: 'eventsim_mutations_total',
+      help: 'Mutations, by whether they were applied, repeated or refused.',
+      labelNames: ['result'],
       registers,
     });
     this.#observations = new Counter({
@@ -75,7 +82,10 @@ export class Metrics {
       this.registry.registerMetric(metric);
     };
     derive(Gauge, 'eventsim_instances', 'Live instances.', ['component'], (model) =>
-      model.elementsOf('Component').map(({ name, instances }) => [{ component: name }, instances]),
+      model
+        .elementsOf('EPA')
+        .filter(({ hasAdapter }) => hasAdapter)
+        .map(({ name, machines }) => [{ component: name }, machines.length]),
     );
     derive(Counter, 'eventsim_lifecycles_total', 'Lifecycles that have been counted.', ['class'], (model) =>
       classes.map((name) => [{ class: name }, model.ledger.closed[name]]),
@@ -107,6 +117,20 @@ export class Metrics {
     perConstraint(Gauge, 'eventsim_constraint_unevaluable', '1 once evaluating it has failed.', ({ error }) =>
       Number(error !== undefined),
     );
+    derive(Gauge, 'eventsim_elements', 'Elements in the snapshot.', ['class'], (model) =>
+      [...model.snapshot.counts].map(([{ qualified }, count]) => [{ class: qualified }, count]),
+    );
+    derive(
+      Gauge,
+      'eventsim_elements_in_violation',
+      'Elements that violate a constraint of their class.',
+      ['class', 'constraint'],
+      (model) =>
+        model.elementWatch.violated.map(({ className, violation }) => [
+          { class: className, constraint: violation.expression },
+          1,
+        ]),
+    );
     derive(Gauge, 'eventsim_open_lifecycles', 'Lifecycles not yet counted.', [], (model) => [
       [{}, model.ledger.openCount],
     ]);
@@ -117,6 +141,18 @@ export class Metrics {
       [],
       (model) => [[{}, model.ledger.missing]],
     );
+  }
+
+  /** `mutate` returns how many elements changed, or throws. */
+  mutations(mutate: () => number): number {
+    let result = 'refused';
+    try {
+      const changed = mutate();
+      result = changed > 0 ? 'applied' : 'repeated';
+      return changed;
+    } finally {
+      this.#mutations.inc({ result });
+    }
   }
 
   observe(scope: Scope, rows: readonly Observation[]): void {

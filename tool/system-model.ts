@@ -1,53 +1,100 @@
 import type { Tally } from '../ledger/outcome.js';
 import type { Constraint, Sample } from '../runtime/constraints/variables.js';
-import { decode, encode } from '../schemas/codec.js';
-import type { Heartbeat, Mutation, ObservationBatch } from '../schemas/generated.js';
+import type { Edit as WireEdit, Heartbeat, ObservationBatch, Subscribe } from '../schemas/generated.js';
+import { isToolsId } from '../schemas/model/default.js';
+import { Refusal } from '../schemas/model/element-class.js';
+import type { Classes } from '../schemas/model/generated/model.js';
+import type { Metamodel } from '../schemas/model/metamodel.js';
 import type { Observation } from '../schemas/observation.js';
 import type { Scope } from '../schemas/routing.js';
+import { quoted } from '../schemas/text.js';
 import { ConstraintWatch } from './constraint-watch.js';
 import { LiveLedger, type LiveLedgerSettings } from './live-ledger.js';
 import { Liveness, type LivenessSettings } from './liveness.js';
-import { type ElementChange, Snapshot } from './snapshot.js';
+import type { Metamodels } from './metamodels/metamodels.js';
+import { ElementWatch } from './model/element-watch.js';
+import { OwnElements } from './model/own-elements.js';
+import { selectionOf } from './model/selection.js';
+import { Snapshot } from './model/snapshot.js';
+import { containedBy, type Edit, editOf } from './model/stored.js';
+import { Subscription } from './model/subscription.js';
 
 export type ModelSettings = LivenessSettings & LiveLedgerSettings;
 
-const classes = ['Component', 'Instance', 'Channel', 'Rules', 'Violation'] as const;
+const maxIdLength = 1024;
+const maxSubscriptions = 200;
 
-function classNamed(name: string): (typeof classes)[number] {
-  const known = classes.find((candidate) => candidate === name);
-  if (!known) throw new Error(`there is no class ${JSON.stringify(name)}`);
-  return known;
+function checkedEdit(metamodel: Metamodel, { op, class: name, id, version, payload }: WireEdit): Edit {
+  if (id === '' || id.length > maxIdLength) throw new Refusal(`An id has 1 to ${maxIdLength} characters.`);
+  if (version < 0) throw new Refusal(`The version of ${quoted(id)} is negative.`);
+  const edit = op === 'remove' ? { id, version } : editOf(metamodel.classNamed(name), id, version, payload);
+  const reserved = [id, ...containedBy(edit.element)].find(isToolsId);
+  if (reserved !== undefined)
+    throw new Refusal(
+      `Ids with @ in front are the Tool's. ${quoted(reserved)} can be referred to, but not changed or contained.`,
+    );
+  return edit;
 }
 
 /** All that the Tool knows of one version of one system, in one run or outside any. */
 export class SystemModel {
   readonly scope: Scope;
+  readonly snapshot = new Snapshot();
   readonly ledger: LiveLedger;
   readonly liveness: Liveness;
   readonly constraints: ConstraintWatch;
+  readonly elementWatch: ElementWatch;
   heardAtMs = 0;
-  readonly #snapshot: Snapshot;
+  readonly #metamodels: Metamodels;
+  readonly #own: OwnElements;
+  readonly #ownIds = new Set<string>();
+  #subscriptions = 0;
 
   constructor(
     scope: Scope,
     settings: ModelSettings,
     constraints: readonly Constraint[],
-    onChange: (change: ElementChange) => void,
+    metamodels: Metamodels,
   ) {
+    const { snapshot } = this;
     this.scope = scope;
-    this.#snapshot = new Snapshot(onChange);
-    this.liveness = new Liveness(this.#snapshot, settings);
+    this.#metamodels = metamodels;
     this.ledger = new LiveLedger(settings);
-    this.constraints = new ConstraintWatch(this.#snapshot, constraints);
+    this.#own = new OwnElements(snapshot, this.ledger.topology);
+    this.liveness = new Liveness(this.#own, settings);
+    this.constraints = new ConstraintWatch(snapshot, constraints);
+    this.elementWatch = new ElementWatch(snapshot, metamodels);
+    snapshot.listeners.add(
+      ({ change: { id, op } }) => isToolsId(id) && this.#ownIds[op === 'remove' ? 'delete' : 'add'](id),
+    );
   }
 
-  /** Throws on an unknown class, or a payload that doesn't fit it. */
-  mutate(mutation: Mutation): void {
-    const name = classNamed(mutation.class);
-    if (mutation.op !== 'remove') decode(name, mutation.payload);
-    if (this.#snapshot.apply(mutation, 'mutation') && name === 'Rules' && mutation.op !== 'remove') {
-      this.ledger.rules = decode(name, mutation.payload);
-    }
+  /** Whether forgetting it would take something from a user. */
+  get isNeeded(): boolean {
+    const hasUsersElements =
+      [...this.snapshot.counts.values()].reduce((sum, count) => sum + count, 0) > this.#ownIds.size;
+    return (
+      this.ledger.openCount > 0 || this.#subscriptions > 0 || (hasUsersElements && this.scope.run === '')
+    );
+  }
+
+  /** Returns how many elements changed. Throws a Refusal. */
+  mutate(metamodel: Metamodel, mutations: readonly WireEdit[], nowMs: number): number {
+    const changed = this.snapshot.apply(
+      mutations.map((each) => checkedEdit(metamodel, each)),
+      'mutation',
+    );
+    this.elementWatch.check(nowMs);
+    return changed;
+  }
+
+  /** Throws a Refusal. */
+  subscribe(terms: Pick<Subscribe, 'class' | 'operations' | 'filter' | 'expiresInMs'>): Subscription {
+    if (this.#subscriptions >= maxSubscriptions)
+      throw new Refusal(`A system can have at most ${maxSubscriptions} subscriptions.`);
+    const selects = selectionOf(this.#metamodels, terms.class, terms.filter);
+    this.#subscriptions++;
+    return new Subscription(this.snapshot, selects, terms, () => this.#subscriptions--);
   }
 
   beat(heartbeat: Heartbeat, nowMs: number): void {
@@ -69,12 +116,7 @@ export class SystemModel {
   observe(batch: ObservationBatch, nowMs: number): Observation[] {
     const rows = this.ledger.add(batch, nowMs);
     this.constraints.gauges.take(batch, rows, nowMs);
-    for (const { kind, peer: from, component: to, queue } of rows) {
-      if (kind !== 'received' || from === '') continue;
-      const id = JSON.stringify([from, queue, to]);
-      if (this.#snapshot.has('Channel', id)) continue;
-      this.#snapshot.derive('Channel', id, encode('Channel', { from, to, queue }), 'observation');
-    }
+    for (const row of rows) this.#own.observe(row);
     if (batch.ending) this.liveness.depart(batch.incarnation);
     return rows;
   }
@@ -83,10 +125,14 @@ export class SystemModel {
     return this.liveness.heartbeats.map((heartbeat) => heartbeat.incarnation);
   }
 
-  elementsOf<Name extends (typeof classes)[number]>(name: Name): ReturnType<typeof decode<Name>>[] {
-    return [...this.#snapshot.elements()].flatMap((element) =>
-      element.class === name ? [decode(name, element.payload)] : [],
-    );
+  /** Those that the Tool made itself. */
+  elementsOf<Name extends keyof Classes>(name: Name): Classes[Name][] {
+    return [...this.#ownIds].flatMap((id) => {
+      const element = this.snapshot.get(id);
+      return element?.type.name === name
+        ? [element.type.decode(element.payload) as unknown as Classes[Name]]
+        : [];
+    });
   }
 
   tally(): Tally {

@@ -1,13 +1,12 @@
 import type { Constraint, Sample } from '../runtime/constraints/variables.js';
-import type { Decoded } from '../schemas/codec.js';
 import type { Change } from '../schemas/generated.js';
-import type { Observation } from '../schemas/observation.js';
-import type { Scope } from '../schemas/routing.js';
+import { Refusal } from '../schemas/model/element-class.js';
+import { routingKey, type Scope } from '../schemas/routing.js';
+import type { Metamodels } from './metamodels/metamodels.js';
 import { type ModelSettings, SystemModel } from './system-model.js';
 
 export interface SystemsListener {
   changed(change: Omit<Change, 'timeMs'>): void;
-  observed(scope: Scope, rows: readonly Observation[]): void;
   expired(count: number): void;
 }
 
@@ -21,43 +20,40 @@ export interface StatedConstraints {
 const maxSystems = 1000;
 const forgetAfterMs = 3_600_000;
 
-/** Hands each message to the model of the system that it is about. */
+const keyOf = ({ system, systemVersion, run }: Scope): string => JSON.stringify([system, systemVersion, run]);
+
+/** The model of each system that has been heard of. */
 export class Systems {
+  readonly metamodels: Metamodels;
   readonly #models = new Map<string, SystemModel>();
   readonly #settings: ModelSettings;
   readonly #listener: SystemsListener;
   readonly #stated: readonly StatedConstraints[];
 
-  constructor(settings: ModelSettings, listener: SystemsListener, stated: readonly StatedConstraints[]) {
+  constructor(
+    settings: ModelSettings,
+    listener: SystemsListener,
+    stated: readonly StatedConstraints[],
+    metamodels: Metamodels,
+  ) {
+    this.metamodels = metamodels;
     this.#stated = stated;
     this.#settings = settings;
     this.#listener = listener;
+    metamodels.listeners.add(() => this.all.forEach((model) => model.elementWatch.reconsider()));
   }
 
   get all(): SystemModel[] {
     return [...this.#models.values()];
   }
 
-  /** Throws if the message can't be used. */
-  take({ name, value }: Decoded, nowMs: number): void {
-    switch (name) {
-      case 'ObservationBatch':
-        return this.#listener.observed(value, this.#modelOf(value, nowMs).observe(value, nowMs));
-      case 'Heartbeat':
-        return this.#modelOf(value, nowMs).beat(value, nowMs);
-      case 'Mutation':
-        return this.#modelOf(value, nowMs).mutate(value);
-      case 'Reply':
-        // It travels here only to stay behind the batches that it vouches for.
-        return undefined;
-      default:
-        throw new Error(`a ${name} does not belong on this exchange`);
-    }
+  find(scope: Scope): SystemModel | undefined {
+    return this.#models.get(keyOf(scope));
   }
 
   /** A system that has constraints is checked even if nothing is ever heard of it. */
   check(queues: Sample['queues'], nowMs: number): void {
-    for (const stated of this.#stated) this.#modelOf({ ...stated, run: '' }, nowMs);
+    for (const stated of this.#stated) this.modelOf({ ...stated, run: '' }, nowMs);
     for (const model of this.#models.values()) model.check(queues, nowMs);
   }
 
@@ -65,25 +61,28 @@ export class Systems {
     for (const [key, model] of this.#models) {
       this.#listener.expired(model.liveness.expire(nowMs));
       model.ledger.sweep(model.alive, nowMs);
-      if (nowMs - model.heardAtMs > forgetAfterMs && model.ledger.openCount === 0) this.#models.delete(key);
+      model.elementWatch.tick(nowMs);
+      if (nowMs - model.heardAtMs > forgetAfterMs && !model.isNeeded) this.#models.delete(key);
     }
   }
 
-  #modelOf({ system, systemVersion, run }: Scope, nowMs: number): SystemModel {
-    const key = JSON.stringify([system, systemVersion, run]);
-    let model = this.#models.get(key);
+  /** It is made if there is none. Throws a Refusal. */
+  modelOf({ system, systemVersion, run }: Scope, nowMs: number): SystemModel {
+    const scope = { system, systemVersion, run };
+    let model = this.find(scope);
     if (!model) {
-      if (this.#models.size >= maxSystems) throw new Error(`the Tool already holds ${maxSystems} systems`);
-      const scope = { system, systemVersion, run };
+      if (this.#models.size >= maxSystems) throw new Refusal(`The Tool already holds ${maxSystems} systems.`);
+      // A change must fit a routing key.
+      if (Buffer.byteLength(routingKey(scope, '')) > 160)
+        throw new Refusal('The name and version of a system are too long.');
       const constraints = this.#stated.flatMap((stated) =>
         run === '' && stated.system === system && stated.systemVersion === systemVersion
           ? stated.constraints
           : [],
       );
-      model = new SystemModel(scope, this.#settings, constraints, (change) =>
-        this.#listener.changed({ ...scope, ...change }),
-      );
-      this.#models.set(key, model);
+      model = new SystemModel(scope, this.#settings, constraints, this.metamodels);
+      model.snapshot.listeners.add(({ change }) => this.#listener.changed({ ...scope, ...change }));
+      this.#models.set(keyOf(scope), model);
     }
     model.heardAtMs = nowMs;
     return model;

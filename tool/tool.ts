@@ -1,13 +1,19 @@
 import { nowMs } from '../runtime/clock.js';
 import { QueueDepths } from '../runtime/constraints/queue-depths.js';
-import { InputError, messageOf } from '../runtime/errors.js';
+import { InputError } from '../schemas/errors.js';
+import { listen } from '../runtime/http-server.js';
 import { Inspector } from '../runtime/inspector.js';
 import { Link } from '../runtime/link.js';
 import { createLog } from '../runtime/log.js';
 import { letter, Outbox } from '../runtime/outbox.js';
 import { settingMs, type Settings } from '../runtime/settings.js';
 import { exchanges, routingKey } from '../schemas/routing.js';
-import { httpServer } from './http.js';
+import { httpServer } from './api/server.js';
+import { avroTypeName } from '../schemas/model/names.js';
+import { Dispatch } from './dispatch.js';
+import { readMetamodelFiles } from './metamodels/files.js';
+import { MetamodelFolder } from './metamodels/folder.js';
+import { Conflict, Metamodels } from './metamodels/metamodels.js';
 import { consumeIntake } from './intake.js';
 import { Metrics } from './metrics.js';
 import { type StatedConstraints, Systems } from './systems.js';
@@ -20,9 +26,25 @@ export interface RunningTool {
 const tickMs = 200;
 const ticksPerLook = 5;
 
+/** A run's Tool stores none, and has only those of its scenario. */
+function metamodelsFor({ run, dataDir }: Settings, files: readonly string[]): Metamodels {
+  const metamodels = new Metamodels(run === '' ? new MetamodelFolder(dataDir) : undefined);
+  for (const path of files) {
+    try {
+      for (const { source, descriptor } of readMetamodelFiles(path)) metamodels.add({ source, descriptor });
+    } catch (error) {
+      throw error instanceof Conflict
+        ? new InputError([`${path}: ${error.message}`, ...error.details].join('\n'))
+        : error;
+    }
+  }
+  return metamodels;
+}
+
 export async function startTool(
   settings: Settings,
   constraints: readonly StatedConstraints[] = [],
+  metamodelFiles: readonly string[] = [],
 ): Promise<RunningTool> {
   const log = createLog('tool', settings.logLevel);
   const outbox = new Outbox(settings.maxPendingBytes);
@@ -36,14 +58,15 @@ export async function startTool(
     },
     {
       changed(change) {
-        const key = routingKey(change, `${change.class}.${change.op}`);
+        const key = routingKey(change, `${avroTypeName(change.class)}.${change.op}`);
         outbox.send(letter(exchanges.changes, key, 'Change', { ...change, timeMs: nowMs() }));
       },
-      observed: (scope, rows) => metrics.observe(scope, rows),
       expired: (count) => metrics.expiries.inc(count),
     },
     constraints,
+    metamodelsFor(settings, metamodelFiles),
   );
+  const dispatch = new Dispatch(settings.run, systems, metrics, outbox);
   const inspector = new Inspector(settings.upstreamUrl || settings.brokerUrl);
   const depths = new QueueDepths(inspector);
   let checkFromMs = Infinity;
@@ -55,7 +78,7 @@ export async function startTool(
       consumeIntake(channel, {
         only: settings.run === '' ? undefined : settings,
         maxMessageBytes: settings.maxMessageBytes,
-        take: (message) => systems.take(message, nowMs()),
+        take: (message, sender) => dispatch.take(message, sender, nowMs()),
         onDeadLetter(problem, key) {
           metrics.deadLetters.inc({ reason: problem.reason });
           log.warn({ ...problem, routingKey: key }, 'dead-lettered a message');
@@ -74,10 +97,8 @@ export async function startTool(
   });
   const isConnected = (): boolean => link.channel !== undefined;
 
-  const server = httpServer({ models: () => systems.all, registry: metrics.registry, isConnected });
-  const url = await server.listen({ host: settings.host, port: settings.port }).catch((error: unknown) => {
-    throw new InputError(`The Tool cannot listen: ${messageOf(error)}. Choose another port with --port.`);
-  });
+  const server = await httpServer({ systems, metrics, isConnected, settings });
+  const url = await listen(server, settings);
   try {
     await link.open();
   } catch (error) {

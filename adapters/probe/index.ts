@@ -1,12 +1,15 @@
 import { constraintProblem } from '../../runtime/constraints/variables.js';
 import { parseDuration } from '../../runtime/units.js';
 import type { DeclaredConstraint } from '../../schemas/generated.js';
+import type { Buffers } from '../reporter.js';
 import { processProbe } from './process-probe.js';
 
 export interface AttachOptions {
   component: string;
   /** Called for each heartbeat. What it returns appears, as JSON, on the instance in the Tool's snapshot. */
   state?: () => unknown;
+  /** Called for each heartbeat. Each appears as a Buffer of the component. */
+  buffers?: () => Buffers;
   /** What must stay true of this component, such as `state.cached <= 1`. The Tool and every run check them. */
   constraints?: readonly (string | { holds: string; grace?: string })[];
   /** These three count at a process's first `attach`, and give way to those of a run. */
@@ -37,6 +40,7 @@ function declared(constraint: string | { holds: string; grace?: string }): Decla
 export function attach({
   component,
   state,
+  buffers,
   constraints = [],
   brokerUrl,
   system,
@@ -44,7 +48,12 @@ export function attach({
 }: AttachOptions): Probe {
   if (typeof component !== 'string' || component === '')
     throw new TypeError('attach() needs a component name');
-  processProbe.host(component, state, constraints.map(declared), { brokerUrl, system, systemVersion });
+  processProbe.host(
+    component,
+    state,
+    { constraints: constraints.map(declared), buffers },
+    { brokerUrl, system, systemVersion },
+  );
   return { wrap: (channel) => wrapAs(channel, component), causedBy, flush };
 }
 

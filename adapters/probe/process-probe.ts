@@ -1,10 +1,11 @@
 import { hostname } from 'node:os';
-import { messageOf } from '../../runtime/errors.js';
+import { messageOf } from '../../schemas/errors.js';
 import { ownConnections } from '../../runtime/link.js';
 import { redact } from '../../runtime/secrets.js';
 import { loadSettings, type SettingOverrides } from '../../runtime/settings.js';
 import type { DeclaredConstraint } from '../../schemas/generated.js';
 import { Holding } from '../holding.js';
+import type { Buffers } from '../reporter.js';
 import { Station } from '../station.js';
 import type { RawChannel } from './amqplib-internals.js';
 import { Consuming } from './consuming.js';
@@ -28,12 +29,12 @@ class ProcessProbe {
   host(
     component: string,
     state: (() => unknown) | undefined,
-    constraints: DeclaredConstraint[],
+    more: { constraints: DeclaredConstraint[]; buffers: (() => Buffers) | undefined },
     overrides: SettingOverrides,
   ): void {
     this.defaultComponent = component;
     const hosted = this.#start(overrides)?.reporter.host(component, state);
-    if (hosted) hosted.constraints = constraints;
+    if (hosted) Object.assign(hosted, more);
   }
 
   /** Wrapping again only changes the component. */

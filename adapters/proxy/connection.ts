@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { messageOf } from '../../runtime/errors.js';
+import { messageOf } from '../../schemas/errors.js';
 import { Flag } from '../../schemas/observation.js';
 import type { Hit } from '../faults/active.js';
 import type { ConnectionPort } from '../faults/fault.js';

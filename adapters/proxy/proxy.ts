@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
 import { nowMs } from '../../runtime/clock.js';
-import { codeOf, InputError, messageOf } from '../../runtime/errors.js';
+import { codeOf, InputError, messageOf } from '../../schemas/errors.js';
 import { createLog } from '../../runtime/log.js';
 import type { Settings } from '../../runtime/settings.js';
 import type { Listener } from '../../runtime/listeners.js';

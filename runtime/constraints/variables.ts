@@ -1,7 +1,7 @@
 import { noCounts } from '../../schemas/counts.js';
 import type { Counts } from '../../schemas/generated.js';
 import { expressionProblem, pathsIn, unknownFieldIn, type Variables } from '../expression.js';
-import { quoted } from '../text.js';
+import { quoted } from '../../schemas/text.js';
 
 /** In milliseconds. */
 export interface Latency {

@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { stringify } from 'lossless-json';
 import { nowMs, sleep } from '../../runtime/clock.js';
-import { counted, quoted, seconds } from '../../runtime/text.js';
+import { counted, quoted, seconds } from '../../schemas/text.js';
 import type { Binding } from '../testbed/rebind-main.js';
 import { type Action, defineAction, OptionError, type Stage } from './action.js';
 

@@ -1,17 +1,8 @@
 import { z } from 'zod';
-import { quoted } from '../../runtime/text.js';
+import { quoted } from '../../schemas/text.js';
 import { parseDuration, parseSize } from '../../runtime/units.js';
-import {
-  by,
-  duration,
-  mapping,
-  messageCondition,
-  name,
-  oneOf,
-  rate,
-  refuse,
-  text,
-} from '../scenario/fields.js';
+import { duration, messageCondition, rate } from '../../runtime/fields.js';
+import { by, mapping, name, oneOf, refuse, text } from '../../schemas/yaml-fields.js';
 
 const parsed = (parse: (value: string) => number | undefined, what: string): z.ZodType<number> =>
   text.transform((value, context) => parse(value) ?? refuse(context, `${quoted(value)} is not ${what}.`));

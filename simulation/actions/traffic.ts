@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import type { ConfirmChannel, Options } from 'amqplib';
 import { nowMs, sleep, withTimeout } from '../../runtime/clock.js';
-import { messageOf } from '../../runtime/errors.js';
+import { messageOf } from '../../schemas/errors.js';
 import { disconnect } from '../../runtime/link.js';
-import { quoted } from '../../runtime/text.js';
+import { quoted } from '../../schemas/text.js';
 import { originHeader, staleRun, stampOrigin } from '../../schemas/origin.js';
 import { trafficComponent } from '../../schemas/routing.js';
 import { directReplyTo } from '../../schemas/topology.js';

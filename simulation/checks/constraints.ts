@@ -1,7 +1,8 @@
-import { Tracker } from '../../runtime/constraints/tracker.js';
+import { type Interval, Tracker } from '../../runtime/constraints/tracker.js';
 import { type Constraint, pathsOf } from '../../runtime/constraints/variables.js';
 import { noCounts } from '../../schemas/counts.js';
 import type { ConstraintReport } from '../report/report.js';
+import type { Manifest } from '../run/manifest.js';
 import { readSamples } from '../run/samples-file.js';
 
 const fromObservations = new Set([...Object.keys(noCounts()), 'latency', 'lifecycles']);
@@ -22,13 +23,15 @@ function doubtAbout(tracker: Tracker): string | undefined {
   return tracker.isInGrace ? 'it was false, and still in its grace, when the run ended' : undefined;
 }
 
+const since = (startMs: number, { fromMs, toMs, observed }: Interval): Interval => ({
+  fromMs: Math.round(fromMs - startMs),
+  toMs: toMs === null ? null : Math.round(toMs - startMs),
+  observed,
+});
+
 function reportOf(tracker: Tracker, startMs: number, blind: readonly string[]): ConstraintReport {
   const { constraint, violationCount } = tracker;
-  const violations = tracker.violations.map(({ fromMs, toMs, observed }) => ({
-    fromMs: Math.round(fromMs - startMs),
-    toMs: toMs === null ? null : Math.round(toMs - startMs),
-    observed,
-  }));
+  const violations = tracker.violations.map((interval) => since(startMs, interval));
   const report = { ...constraint, violations, violationCount };
   const missing = blindSpotsOf(constraint, blind);
   if (missing.length > 0)
@@ -49,4 +52,21 @@ export async function checkConstraints(
   if (trackers.length > 0)
     await readSamples(folder, (sample) => trackers.forEach((tracker) => tracker.take(sample)));
   return trackers.map((tracker) => reportOf(tracker, startMs, blind));
+}
+
+/** The Tool checks these, so only those that were violated are known. */
+export function elementConstraints({ elementViolations, startMs }: Manifest): ConstraintReport[] {
+  return [...new Set(elementViolations.map(({ expression }) => expression))].map((expression) => {
+    const violations = elementViolations
+      .filter((each) => each.expression === expression)
+      .map((interval) => since(startMs, interval));
+    return {
+      component: null,
+      expression,
+      graceMs: 0,
+      result: 'fail',
+      violations,
+      violationCount: violations.length,
+    };
+  });
 }

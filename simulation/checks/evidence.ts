@@ -1,6 +1,6 @@
 import { doubts } from '../../ledger/outcome.js';
 import type { Survey } from '../../ledger/survey.js';
-import { counted, plain } from '../../runtime/text.js';
+import { counted, plain } from '../../schemas/text.js';
 import type { Activity } from '../report/activity.js';
 import { deathsBy } from '../report/faults.js';
 import type { FaultReport, LossRow, Measurements, Verdict } from '../report/report.js';

@@ -1,6 +1,6 @@
 import { partsOfSuccess, type Tally } from '../../ledger/outcome.js';
 import { celValue, compile, pathsIn, summaryOf, valueAt } from '../../runtime/expression.js';
-import { counted } from '../../runtime/text.js';
+import { counted } from '../../schemas/text.js';
 import type { ExpectationReport, LossRow, Measurements } from '../report/report.js';
 import { reportVariableTypes } from './report-variables.js';
 

@@ -1,6 +1,6 @@
 import { emptyTally } from '../../ledger/outcome.js';
 import { expressionProblem, pathsIn, unknownFieldIn } from '../../runtime/expression.js';
-import { quoted } from '../../runtime/text.js';
+import { quoted } from '../../schemas/text.js';
 import type { Measurements } from '../report/report.js';
 
 export const reportVariableTypes: Record<keyof Measurements, string> = {

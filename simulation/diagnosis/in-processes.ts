@@ -1,4 +1,4 @@
-import { counted, seconds } from '../../runtime/text.js';
+import { counted, seconds } from '../../schemas/text.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import type { Sighting, Symptom } from './symptom.js';
 

@@ -1,6 +1,6 @@
 import { causes } from '../../ledger/outcome.js';
 import { has } from '../../ledger/steps.js';
-import { counted } from '../../runtime/text.js';
+import { counted } from '../../schemas/text.js';
 import { hopName, signIf, type Symptom } from './symptom.js';
 
 export const altered: Symptom = {

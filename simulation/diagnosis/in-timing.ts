@@ -1,6 +1,6 @@
 import type { Incarnation } from '../../ledger/incarnation.js';
 import { causes, doubts } from '../../ledger/outcome.js';
-import { counted, seconds } from '../../runtime/text.js';
+import { counted, seconds } from '../../schemas/text.js';
 import { fairShare } from './arrivals.js';
 import { type Facts, hopName, type Sighting, signIf, type Symptom } from './symptom.js';
 import { longestStallMs, median } from './waits.js';

@@ -1,4 +1,4 @@
-import { seconds } from '../../runtime/text.js';
+import { seconds } from '../../schemas/text.js';
 import type { ConstraintReport, Report, Verdict } from './report.js';
 
 /** An expectation, a constraint or a health check, in words. */

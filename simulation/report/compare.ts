@@ -1,4 +1,4 @@
-import { plain } from '../../runtime/text.js';
+import { plain } from '../../schemas/text.js';
 import { checksOf } from './checks.js';
 import type { Report } from './report.js';
 import { table } from './text-table.js';

@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Constraint } from '../../runtime/constraints/variables.js';
-import { plainJson } from '../../runtime/text.js';
-import { checkConstraints } from '../checks/constraints.js';
+import { plainJson } from '../../schemas/text.js';
+import { checkConstraints, elementConstraints } from '../checks/constraints.js';
 import { verdictOf } from '../checks/evidence.js';
 import { checkExpectation } from '../checks/expectation.js';
 import { reads } from '../checks/report-variables.js';
@@ -46,7 +46,10 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
     checkExpectation(expression, measured, unknowns),
   );
   const all = [...stated, ...manifest.declaredConstraints];
-  const constraints = await checkConstraints(folder, all, manifest.startMs, blind);
+  const constraints = [
+    ...(await checkConstraints(folder, all, manifest.startMs, blind)),
+    ...elementConstraints(manifest),
+  ];
   const report: Report = {
     format: 1,
     verdict: verdictOf([...expectations, ...constraints, ...manifest.health], reasons),

@@ -1,6 +1,6 @@
 import { XMLBuilder } from 'fast-xml-parser';
 import { redact } from '../../runtime/secrets.js';
-import { plain } from '../../runtime/text.js';
+import { plain } from '../../schemas/text.js';
 import { type Check, checksOf } from './checks.js';
 import type { Report } from './report.js';
 import { summaryOf } from './summary.js';

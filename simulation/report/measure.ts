@@ -3,7 +3,7 @@ import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { count, emptyTally } from '../../ledger/outcome.js';
-import { plainJson } from '../../runtime/text.js';
+import { plainJson } from '../../schemas/text.js';
 import { byText } from '../../schemas/sets.js';
 import { type Evidence, missingEvidence } from '../checks/evidence.js';
 import type { Manifest } from '../run/manifest.js';

@@ -1,5 +1,5 @@
 import { causes, doubts } from '../../ledger/outcome.js';
-import { counted, quoted } from '../../runtime/text.js';
+import { counted, quoted } from '../../schemas/text.js';
 import type { Evidence } from '../checks/evidence.js';
 import { reads } from '../checks/report-variables.js';
 

@@ -1,5 +1,5 @@
 import { redact } from '../../runtime/secrets.js';
-import { plain } from '../../runtime/text.js';
+import { plain } from '../../schemas/text.js';
 
 export interface Progress {
   /** A line that stays. */

@@ -1,7 +1,7 @@
 import { relative } from 'node:path';
 import { styleText } from 'node:util';
 import { partsOfSuccess } from '../../ledger/outcome.js';
-import { counted, plain, seconds } from '../../runtime/text.js';
+import { counted, plain, seconds } from '../../schemas/text.js';
 import { checksOf, clip } from './checks.js';
 import type { FaultReport, Latency, LossRow, Report, Verdict } from './report.js';
 import { ms, table } from './text-table.js';

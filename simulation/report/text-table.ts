@@ -1,4 +1,4 @@
-import { plain } from '../../runtime/text.js';
+import { plain } from '../../schemas/text.js';
 
 export const ms = (value: number): string =>
   value < 100 ? value.toFixed(value < 10 ? 2 : 1) : value.toFixed(0);

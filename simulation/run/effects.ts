@@ -1,4 +1,4 @@
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../schemas/errors.js';
 import type { Shell } from '../testbed/shell.js';
 
 export type Effects = { keys: Set<string>; lines: string[] } | { failure: string };

@@ -1,5 +1,6 @@
 import { nowMs, until } from '../../runtime/clock.js';
-import { plain, quoted } from '../../runtime/text.js';
+import { plain, quoted } from '../../schemas/text.js';
+import { jsonOf } from '../../schemas/model/values.js';
 import type { Progress } from '../report/progress.js';
 import { Emitter } from '../workload/emitter.js';
 import { BrokerEntry, type Entry, HttpEntry } from '../workload/entries.js';
@@ -104,6 +105,14 @@ export async function experiment(
       expect: scenario.expect,
       constraints: testbed.constraints,
       declaredConstraints: testbed.gauges.declared,
+      elementViolations: (isVisiting ? [] : monitor.violations).map(
+        ({ violation: { expression, element, since, observed }, toMs }) => ({
+          expression,
+          fromMs: since,
+          toMs,
+          observed: { id: element, ...(JSON.parse(jsonOf(observed)) as object) },
+        }),
+      ),
       health,
       faults: injector.records,
       deaths: fleet.deaths,

@@ -1,4 +1,5 @@
 import type { Answer, LifecycleRules, Upset } from '../../ledger/survey.js';
+import type { Interval } from '../../runtime/constraints/tracker.js';
 import type { Constraint } from '../../runtime/constraints/variables.js';
 import type { QueueState } from '../../schemas/topology.js';
 import type { OrderSpec } from '../scenario/lifecycle-section.js';
@@ -82,6 +83,8 @@ export interface Manifest {
   constraints: Constraint[];
   /** Those of the probes. */
   declaredConstraints: Constraint[];
+  /** Of the constraints in `system.metamodels`, as the run's Tool raised them. */
+  elementViolations: (Interval & { expression: string })[];
   health: HealthRecord[];
   faults: FaultRecord[];
   deaths: Death[];

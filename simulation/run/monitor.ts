@@ -5,15 +5,10 @@ import { Batcher, type Identity } from '../../runtime/batcher.js';
 import { nowMs, until } from '../../runtime/clock.js';
 import { Link } from '../../runtime/link.js';
 import { letter, Outbox } from '../../runtime/outbox.js';
-import { decode, type Decoded, decodeMessage, type RecordName } from '../../schemas/codec.js';
-import type {
-  Change,
-  Heartbeat,
-  Instance,
-  ObservationBatch,
-  Records,
-  Reply,
-} from '../../schemas/generated.js';
+import { type Decoded, decodeMessage, type RecordName } from '../../schemas/codec.js';
+import type { Change, Heartbeat, ObservationBatch, Records, Reply } from '../../schemas/generated.js';
+import { defaultMetamodel, isToolsId } from '../../schemas/model/default.js';
+import type { Machine, Violation } from '../../schemas/model/generated/model.js';
 import type { Declaration } from '../../schemas/declarations.js';
 import { declarations, type Observation, observation } from '../../schemas/observation.js';
 import { exchanges, routingKey, type Scope, workloadComponent } from '../../schemas/routing.js';
@@ -32,6 +27,7 @@ export interface MonitorOptions {
 
 const maxPendingBytes = 256 * 2 ** 20;
 const maxDeclarations = 20_000;
+const maxViolations = 1000;
 const prefetch = 256;
 /** The broker removes the queue this long after a Simulation that was killed. */
 const queueExpiryMs = 60_000;
@@ -46,7 +42,9 @@ export const renewEveryMs = 1000;
 export class Monitor {
   readonly scope: Scope;
   readonly ledger = new Ledger();
-  readonly instances = new Map<string, Instance>();
+  readonly instances = new Map<string, Machine>();
+  /** Of the constraints in metamodels, each with when it ended. The first thousand. */
+  readonly violations: { violation: Violation; toMs: number | null }[] = [];
   readonly roster = new Roster();
   readonly outages: { fromMs: number; toMs: number | null }[] = [];
   /** What has been declared so far. */
@@ -128,10 +126,8 @@ export class Monitor {
     await until(isOver, { timeoutMs: longestOutageMs, everyMs: 5, signal });
   }
 
-  mutate(mutation: Records['Mutation']): void {
-    this.#outbox.send(
-      letter(exchanges.mutations, routingKey(this.scope, mutation.class), 'Mutation', mutation),
-    );
+  announce(rules: Records['Rules']): void {
+    this.#outbox.send(letter(exchanges.mutations, routingKey(this.scope, 'rules'), 'Rules', rules));
   }
 
   /** Tells the ledger of topology that no adapter saw declared. */
@@ -176,7 +172,8 @@ export class Monitor {
     await channel.assertQueue(this.#queue, { expires: queueExpiryMs });
     await channel.bindQueue(this.#queue, exchanges.mutations, routingKey(this.scope, '#'));
     await channel.bindQueue(this.#queue, exchanges.heartbeats, routingKey(this.scope, '#'));
-    await channel.bindQueue(this.#queue, exchanges.changes, routingKey(this.scope, 'Instance.*'));
+    for (const name of ['Machine', 'Violation'])
+      await channel.bindQueue(this.#queue, exchanges.changes, routingKey(this.scope, `${name}.*`));
     await channel.prefetch(prefetch);
     await channel.consume(this.#queue, (message) => {
       const ack = (): void => {
@@ -221,8 +218,16 @@ export class Monitor {
     return { arrivedAtMs, batch: message.value };
   }
 
-  #follow({ op, id, payload }: Change): void {
+  #follow({ op, id, class: name, payload, timeMs }: Change): void {
+    if (!isToolsId(id)) return;
+    const element: unknown = defaultMetamodel.classNamed(name).decode(payload);
     if (op === 'remove') this.instances.delete(id);
-    else this.instances.set(id, decode('Instance', payload));
+    else if (name === 'Machine') this.instances.set(id, element as Machine);
+    if (name !== 'Violation') return;
+    const violation = element as Violation;
+    const open = this.violations.find((known) => known.violation.id === id && known.toMs === null);
+    if (open && op === 'remove') open.toMs = timeMs;
+    if (!open && op === 'add' && violation.element !== null && this.violations.length < maxViolations)
+      this.violations.push({ violation, toMs: null });
   }
 }

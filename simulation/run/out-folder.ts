@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { InputError, messageOf } from '../../runtime/errors.js';
+import { InputError, messageOf } from '../../schemas/errors.js';
 
 const ownFiles = [
   'logs',

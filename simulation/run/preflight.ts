@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { sleep, until } from '../../runtime/clock.js';
-import { InputError } from '../../runtime/errors.js';
-import { nearest, quoted } from '../../runtime/text.js';
+import { InputError } from '../../schemas/errors.js';
+import { nearest, quoted } from '../../schemas/text.js';
 import { encodeBodies } from '../workload/encoding.js';
 import type { WorkloadEvent } from '../workload/events.js';
 import { readEffects } from './effects.js';

@@ -2,7 +2,7 @@ import { createReadStream, createWriteStream, existsSync, writeFileSync } from '
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import avro from 'avsc';
-import { InputError, messageOf } from '../../runtime/errors.js';
+import { InputError, messageOf } from '../../schemas/errors.js';
 import { readTextFile } from '../../runtime/text-file.js';
 import { type ObservationBatch, schemaTexts } from '../../schemas/generated.js';
 import type { Manifest } from './manifest.js';

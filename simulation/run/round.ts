@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { Upset } from '../../ledger/survey.js';
 import { nowMs } from '../../runtime/clock.js';
-import { InputError, messageOf } from '../../runtime/errors.js';
+import { InputError, messageOf } from '../../schemas/errors.js';
 import type { Stage } from '../actions/action.js';
 import { componentsNamed, instanceNamed } from '../scenario/system-section.js';
 import type { Planned } from './injector.js';

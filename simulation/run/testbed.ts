@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { resolve } from 'node:path';
 import type { ChannelModel } from 'amqplib';
 import type { LifecycleRules } from '../../ledger/survey.js';
 import { nowMs, until } from '../../runtime/clock.js';
@@ -9,7 +10,6 @@ import { connect, disconnect } from '../../runtime/link.js';
 import type { Settings } from '../../runtime/settings.js';
 import { TestbedFolder } from '../../runtime/testbed-folder.js';
 import { packBatch } from '../../schemas/batch.js';
-import { encode } from '../../schemas/codec.js';
 import type { Heartbeat } from '../../schemas/generated.js';
 import type { QueueState } from '../../schemas/topology.js';
 import { constraintsOf, withoutPath } from '../scenario/checks-section.js';
@@ -187,6 +187,7 @@ export class Testbed {
       folder: this.folder.path,
       brokerUrl: this.brokerUrl,
       env: this.#env,
+      metamodels: scenario.system.metamodels.map((file) => resolve(scenario.folder, file)),
       logPath: (name) => this.shell.logPath(name),
       onStarted: (service) => void this.#undo.push(() => service.stop()),
     });
@@ -196,14 +197,7 @@ export class Testbed {
       await importDefinitions(definitions, await this.connect('eventsim definitions'));
     }
     if (system.setup !== undefined) await this.shell.setUp(system.setup);
-    monitor.mutate({
-      ...monitor.scope,
-      op: 'add',
-      class: 'Rules',
-      id: 'rules',
-      version: 0,
-      payload: encode('Rules', rules),
-    });
+    monitor.announce(rules);
     this.#undo.push(() => this.fleet.stop());
     await this.fleet.startServices();
   }

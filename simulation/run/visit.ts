@@ -1,7 +1,7 @@
 import type { LifecycleRules } from '../../ledger/survey.js';
 import { nowMs, sleep, wallMs } from '../../runtime/clock.js';
-import { InputError, messageOf } from '../../runtime/errors.js';
-import { plain, quoted } from '../../runtime/text.js';
+import { InputError, messageOf } from '../../schemas/errors.js';
+import { plain, quoted } from '../../schemas/text.js';
 import { encode } from '../../schemas/codec.js';
 import type { Scenario } from '../scenario/scenario.js';
 import { leaseMs, type Monitor, renewEveryMs } from './monitor.js';

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { bodyCodec, protobuf } from '../../runtime/body-codec.js';
-import { InputError, messageOf } from '../../runtime/errors.js';
-import { nearest, quoted } from '../../runtime/text.js';
+import { InputError, messageOf } from '../../schemas/errors.js';
+import { nearest, quoted } from '../../schemas/text.js';
 import { readTextFile } from '../../runtime/text-file.js';
 import type { BodyFormat } from '../../schemas/generated.js';
 import type { SystemSpec } from './system-section.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { InputError, messageOf } from '../../runtime/errors.js';
+import { InputError, messageOf } from '../../schemas/errors.js';
 import { readTextFile } from '../../runtime/text-file.js';
 
 const table = z.record(z.string(), z.unknown()).default({});

@@ -3,7 +3,8 @@ import { constraintVariables } from '../../runtime/constraints/variables.js';
 import { type Action, type ActionKind, OptionError } from '../actions/action.js';
 import { optionsSchema } from '../actions/options.js';
 import { type ActionTable, builtInActions } from '../actions/table.js';
-import { by, duration, expression, hasKey, mapping, refuse } from './fields.js';
+import { duration, expression } from '../../runtime/fields.js';
+import { by, hasKey, mapping, refuse } from '../../schemas/yaml-fields.js';
 
 export interface Timing {
   atMs: number;

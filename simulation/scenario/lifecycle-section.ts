@@ -1,16 +1,6 @@
 import { z } from 'zod';
-import {
-  by,
-  duration,
-  hasKey,
-  listOf,
-  mapping,
-  messageCondition,
-  messageKey,
-  name,
-  oneOf,
-  text,
-} from './fields.js';
+import { duration, messageCondition, messageKey } from '../../runtime/fields.js';
+import { by, hasKey, listOf, mapping, name, oneOf, text } from '../../schemas/yaml-fields.js';
 
 export interface PlaceSpec {
   component: string;

@@ -7,10 +7,10 @@ import { type ActionTable, builtInActions } from '../actions/table.js';
 import { bodyFormatsOf } from './body-formats.js';
 import { constraintsOf, constraintsSection, withoutPath } from './checks-section.js';
 import { readDefinitions } from './definitions.js';
-import { listOf, name, text } from './fields.js';
+import { listOf, name, text } from '../../schemas/yaml-fields.js';
 import { nameProblems, referenceProblems } from './references.js';
 import { type Scenario, scenarioFile } from './scenario.js';
-import { YamlFile } from './yaml-file.js';
+import { YamlFile } from '../../schemas/yaml-file.js';
 
 /** Throws an InputError with a line for each mistake. */
 export async function loadScenario(path: string): Promise<Scenario> {

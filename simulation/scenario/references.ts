@@ -1,12 +1,12 @@
 import { constraintProblem } from '../../runtime/constraints/variables.js';
-import { nearest, quoted } from '../../runtime/text.js';
+import { nearest, quoted } from '../../schemas/text.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { expectationProblem } from '../checks/report-variables.js';
 import { constraintsOf } from './checks-section.js';
 import { flatten } from './faults-section.js';
 import { maxConditions, type ScenarioFile } from './scenario.js';
 import { allNames, namesOf } from './system-section.js';
-import type { Problem } from './yaml-file.js';
+import type { Problem } from '../../schemas/yaml-file.js';
 
 type Complain = (message: string | undefined, ...path: PropertyKey[]) => void;
 
@@ -72,6 +72,8 @@ function checkSystem({ system }: ScenarioFile, complain: Complain): void {
     complain(`The name ${quoted(workloadComponent)} stands for the workload.`, ...here);
   for (const name of new Set(names.filter((other, index) => names.indexOf(other) < index)))
     complain(`${quoted(name)} is named by two processes.`, ...here);
+  if (system.isRunning && system.metamodels.length > 0)
+    complain('With no components, no Tool is started.', 'system', 'metamodels');
   if (system.isRunning && system.listen)
     complain('With no components, no proxy is started.', 'system', 'listen');
 }

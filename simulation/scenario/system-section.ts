@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { address, by, duration, hasKey, listOf, mapping, name, oneOf, refuse, text } from './fields.js';
+import { address, duration } from '../../runtime/fields.js';
+import { by, hasKey, listOf, mapping, name, oneOf, refuse, text } from '../../schemas/yaml-fields.js';
 
 const command = text.pipe(z.string().min(1, 'It is empty.'));
 const env = z.record(z.string(), text).default({});
@@ -64,6 +65,7 @@ export const systemSection = mapping({
   version: name.default('1'),
   setup: command.optional(),
   definitions: text.optional(),
+  metamodels: listOf(text).default([]),
   listen: address.optional(),
   bodies: z.record(z.string(), bodyFormat).default({}),
   env,

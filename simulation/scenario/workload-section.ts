@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { templateProblem } from '../workload/template.js';
-import { mapping, messageKey, oneOf, rate, refuse, text } from './fields.js';
+import { messageKey, rate } from '../../runtime/fields.js';
+import { mapping, oneOf, refuse, text } from '../../schemas/yaml-fields.js';
 
 export const maxEvents = 2_000_000;
 

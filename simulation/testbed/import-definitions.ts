@@ -1,6 +1,6 @@
 import type { ChannelModel } from 'amqplib';
 import { withTimeout } from '../../runtime/clock.js';
-import { InputError, messageOf } from '../../runtime/errors.js';
+import { InputError, messageOf } from '../../schemas/errors.js';
 import type { Definitions } from '../scenario/definitions.js';
 
 const timeoutMs = 120_000;

@@ -1,7 +1,7 @@
 import { closeSync, existsSync, fstatSync, openSync, readSync, statSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
 import { redact } from '../../runtime/secrets.js';
-import { plain } from '../../runtime/text.js';
+import { plain } from '../../schemas/text.js';
 
 const maxReadBytes = 2 ** 20;
 const tailLines = 20;

@@ -1,4 +1,4 @@
-import type { Instance } from '../../schemas/generated.js';
+import type { Machine } from '../../schemas/model/generated/model.js';
 import type { ComponentSpec } from '../scenario/system-section.js';
 import { sizeOf, watchFor } from './log-file.js';
 import type { Shell } from './shell.js';
@@ -15,7 +15,7 @@ export interface Starting {
   spec: ComponentSpec;
   shell: Shell;
   /** The Tool's word on this start of the process. */
-  elements: () => Instance[];
+  elements: () => Machine[];
 }
 
 const httpTimeoutMs = 2000;
@@ -26,7 +26,7 @@ export function readinessCheck({ instance, spec, shell, elements }: Starting): R
   switch (ready.by) {
     case 'consumes': {
       const consuming = (): string[] =>
-        elements().flatMap(({ component, consumes }) => (consumes.length > 0 ? [component] : []));
+        elements().flatMap(({ component, queues }) => (queues.length > 0 ? (component ?? []) : []));
       return {
         holds: () => consuming().length > 0 && hosts.every((name) => consuming().includes(name)),
         everyMs: 10,

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { until } from '../../runtime/clock.js';
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../schemas/errors.js';
 import type { Address, Listener } from '../../runtime/listeners.js';
 import type { Launchers } from './launchers.js';
 import { endOfLog, watchFor } from './log-file.js';
@@ -16,6 +16,7 @@ export interface ServiceContext {
   folder: string;
   brokerUrl: string;
   env: Record<string, string>;
+  metamodels: string[];
   logPath: (name: string) => string;
   signal: AbortSignal;
   onStarted: (service: Supervised) => void;
@@ -66,7 +67,7 @@ async function startService(
 async function startTool(context: ServiceContext): Promise<void> {
   await startService(
     'Tool',
-    context.launchers.tool,
+    [...context.launchers.tool, ...context.metamodels.flatMap((path) => ['--metamodel', path])],
     { EVENTSIM_PORT: process.env.EVENTSIM_PORT ?? '0' },
     context,
   );

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { until } from '../../runtime/clock.js';
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../schemas/errors.js';
 import { readTextFile } from '../../runtime/text-file.js';
 import { endOfLog } from './log-file.js';
 import { describeExit, type Supervised, type Supervisor } from './supervisor.js';

@@ -4,7 +4,7 @@ import { spawn } from 'node:child_process';
 import { closeSync, mkdirSync, openSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { until } from '../../runtime/clock.js';
-import { messageOf } from '../../runtime/errors.js';
+import { messageOf } from '../../schemas/errors.js';
 import type { Exit, Notice, ProcessSpec, Request } from './supervisor-protocol.js';
 
 interface Group {

@@ -1,7 +1,7 @@
 import { nowMs, until } from '../../runtime/clock.js';
-import { InputError } from '../../runtime/errors.js';
-import { plain } from '../../runtime/text.js';
-import type { Instance } from '../../schemas/generated.js';
+import { InputError } from '../../schemas/errors.js';
+import { plain } from '../../schemas/text.js';
+import type { Machine } from '../../schemas/model/generated/model.js';
 import type { Death } from '../run/manifest.js';
 import { type ComponentSpec, namesOf } from '../scenario/system-section.js';
 import type { Attachment } from './attachment.js';
@@ -17,7 +17,7 @@ export interface WorkerContext {
   attach: (instance: string, spec: ComponentSpec) => Attachment;
   /** The EVENTSIM_ variables that tie an adapter to this run. */
   env: Record<string, string>;
-  instances: () => Instance[];
+  instances: () => Machine[];
   onError: (error: unknown) => void;
   signal: AbortSignal;
 }
@@ -78,10 +78,10 @@ export class Worker {
     const { env, onError, signal } = this.#context;
     const { spec, instance, attachment } = this;
     const shell = this.#shell;
-    const elements = (): Instance[] =>
+    const elements = (): Machine[] =>
       this.#context
         .instances()
-        .filter(({ name, incarnation }) => name === instance && !this.#buried.has(incarnation));
+        .filter(({ name, incarnation }) => name === instance && !this.#buried.has(incarnation ?? ''));
     const check = readinessCheck({ instance, spec, shell, elements });
     const launch = shell.spec(spec.command, instance, spec.env, env);
     attachment.prepare(launch.env);

@@ -1,5 +1,5 @@
 import { type Outcome, partsOfSuccess } from '../../ledger/outcome.js';
-import { plain } from '../../runtime/text.js';
+import { plain } from '../../schemas/text.js';
 import { addTo } from '../../schemas/sets.js';
 import { ms } from '../report/text-table.js';
 import type { Trace, TraceStep } from './trace.js';

@@ -1,5 +1,5 @@
 import { extname, resolve } from 'node:path';
-import { InputError, messageOf } from '../../runtime/errors.js';
+import { InputError, messageOf } from '../../schemas/errors.js';
 import { summaryOf } from '../../runtime/expression.js';
 import { readTextFile } from '../../runtime/text-file.js';
 import type { WorkloadSpec } from '../scenario/workload-section.js';

@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import type { Batcher, Identity } from '../../runtime/batcher.js';
 import { nowMs, sleep, until } from '../../runtime/clock.js';
-import { messageOf } from '../../runtime/errors.js';
+import { messageOf } from '../../schemas/errors.js';
 import { Flag, followUp, observation } from '../../schemas/observation.js';
 import { stampOrigin } from '../../schemas/origin.js';
 import { workloadComponent } from '../../schemas/routing.js';

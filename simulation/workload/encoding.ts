@@ -1,7 +1,7 @@
 import { bodyCodec } from '../../runtime/body-codec.js';
-import { InputError, messageOf } from '../../runtime/errors.js';
+import { InputError, messageOf } from '../../schemas/errors.js';
 import { parseJson } from '../../runtime/message-variables.js';
-import { quoted } from '../../runtime/text.js';
+import { quoted } from '../../schemas/text.js';
 import type { BodyFormat } from '../../schemas/generated.js';
 import type { Topology } from '../../schemas/topology.js';
 import type { WorkloadEvent } from './events.js';

@@ -1,5 +1,5 @@
 import type { ConfirmChannel, Message } from 'amqplib';
-import { messageOf } from '../../runtime/errors.js';
+import { messageOf } from '../../schemas/errors.js';
 import { Flag } from '../../schemas/observation.js';
 import { originHeader, parseOrigin } from '../../schemas/origin.js';
 import type { WorkloadEvent } from './events.js';

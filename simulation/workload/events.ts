@@ -1,5 +1,5 @@
 import type { Options } from 'amqplib';
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../schemas/errors.js';
 import { compile, summaryOf } from '../../runtime/expression.js';
 import {
   groupFrom,
@@ -7,7 +7,7 @@ import {
   MessageVariables,
   messageVariableTypes,
 } from '../../runtime/message-variables.js';
-import { quoted } from '../../runtime/text.js';
+import { quoted } from '../../schemas/text.js';
 import type { Scenario } from '../scenario/scenario.js';
 import { maxEvents, type WorkloadSpec } from '../scenario/workload-section.js';
 import { bodiesOf } from './bodies.js';

@@ -1,5 +1,5 @@
-import { InputError } from '../../runtime/errors.js';
-import { quoted } from '../../runtime/text.js';
+import { InputError } from '../../schemas/errors.js';
+import { quoted } from '../../schemas/text.js';
 import type { Table } from './table.js';
 
 export type Decimal = 'point' | 'comma';

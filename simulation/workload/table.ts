@@ -1,6 +1,6 @@
 import { parse } from 'csv-parse/sync';
-import { InputError, messageOf } from '../../runtime/errors.js';
-import { quoted } from '../../runtime/text.js';
+import { InputError, messageOf } from '../../schemas/errors.js';
+import { quoted } from '../../schemas/text.js';
 
 export interface TableRow {
   line: number;

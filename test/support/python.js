@@ -5,11 +5,11 @@ import { findConda } from '#dist/simulation/testbed/broker/conda.js';
 import { findProgram } from '#dist/simulation/testbed/broker/installation.js';
 
 const hasLibraries = (python) =>
-  python && spawnSync(python, ['-c', 'import pika, celery'], { timeout: 60_000 }).status === 0;
+  python && spawnSync(python, ['-c', 'import pika, celery, avro'], { timeout: 60_000 }).status === 0;
 
 let found;
 
-/** A PATH whose `python3` has pika and Celery. Debian's is not always the first. */
+/** A PATH whose `python3` has pika, Celery and Apache's avro. Debian's is not always the first. */
 export function pathWithPython() {
   const prefix = join(loadSettings().cacheDir, 'test-python');
   const own = join(prefix, 'bin/python3');
@@ -17,8 +17,10 @@ export function pathWithPython() {
   if (!found) {
     const conda = findConda();
     if (!conda)
-      throw new Error('These tests need pika and Celery: sudo apt-get install python3-pika python3-celery');
-    const packages = ['python=3.11', 'pika', 'celery'];
+      throw new Error(
+        'These tests need pika, Celery and avro: sudo apt-get install python3-pika python3-celery python3-avro',
+      );
+    const packages = ['python=3.11', 'pika', 'celery', 'avro'];
     execFileSync(
       conda,
       [

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { decode } from '#dist/schemas/codec.js';
+import { defaultMetamodel } from '#dist/schemas/model/default.js';
 import { eventually, startEventsim } from '../support/cli.js';
 import { folderWith } from '../support/files.js';
 import { startRunningShop } from '../support/running.js';
@@ -14,9 +14,12 @@ describe('constraints in plain monitoring', () => {
         'system: { name: shop }\nconstraints:\n  sink: instances >= 1\n  system: queues.parked.depth == 0\n',
     });
     await wire.channel.assertQueue('parked');
-    const tool = startEventsim(['tool', '--broker', shop.url, '--port', '0', '--constraints', 'shop.yaml'], {
-      cwd,
-    });
+    const tool = startEventsim(
+      ['tool', '--broker', shop.url, '--port', '0', '--data-dir', cwd, '--constraints', 'shop.yaml'],
+      {
+        cwd,
+      },
+    );
     const metrics = async () => {
       const address = /"url":"(.*?)"/.exec(tool.output.stderr)?.[1];
       return address ? (await fetch(`${address}/metrics`)).text() : '';
@@ -29,9 +32,9 @@ describe('constraints in plain monitoring', () => {
       await wire.channel.purgeQueue('parked');
       await eventually(() => violations().length >= 2);
       expect(violations().map(({ op }) => op)).to.deep.equal(['add', 'remove']);
-      expect(decode('Violation', violations()[0].payload)).to.include({
+      expect(defaultMetamodel.classNamed('Violation').decode(violations()[0].payload)).to.deep.include({
         component: null,
-        observed: '{"queues.parked.depth":1}',
+        observed: { 'queues.parked.depth': 1 },
       });
       await shop.stop();
       await eventually(async () => /violations_total{.*instances >= 1"} 1/.test(await metrics()));

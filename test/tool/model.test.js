@@ -1,30 +1,16 @@
 import { expect } from 'chai';
 import { LiveLedger } from '#dist/tool/live-ledger.js';
 import { Liveness } from '#dist/tool/liveness.js';
-import { Snapshot } from '#dist/tool/snapshot.js';
+import { Snapshot } from '#dist/tool/model/snapshot.js';
+import { OwnElements } from '#dist/tool/model/own-elements.js';
 import { rulesWith, Story } from '../support/story.js';
 
-function snapshotWithLog() {
-  const log = [];
-  return { log, snapshot: new Snapshot((change) => log.push(`${change.op} ${change.class} ${change.id}`)) };
+function livenessWithLog() {
+  const [log, snapshot] = [[], new Snapshot()];
+  snapshot.listeners.add(({ change }) => log.push(`${change.op} ${change.class}`));
+  const own = new OwnElements(snapshot, { bindingsOf: () => [] });
+  return { log, liveness: new Liveness(own, { intervalMs: 1000, tolerance: 3 }) };
 }
-
-describe('the snapshot', () => {
-  it('ignores a mutation that is repeated or overtaken, even after a removal', () => {
-    const { log, snapshot } = snapshotWithLog();
-    for (const [op, version] of [
-      ['add', 1],
-      ['add', 1],
-      ['update', 3],
-      ['update', 2],
-      ['remove', 4],
-      ['add', 1],
-    ]) {
-      snapshot.apply({ op, version, class: 'Channel', id: 'a', payload: Buffer.alloc(0) }, 'mutation');
-    }
-    expect(log).to.deep.equal(['add Channel a', 'update Channel a', 'remove Channel a']);
-  });
-});
 
 describe('liveness', () => {
   const heartbeat = (intervalMs) => ({
@@ -34,7 +20,7 @@ describe('liveness', () => {
     host: 'h',
     pid: 1,
     intervalMs,
-    components: [{ name: 'a', consumes: [], state: '{}' }],
+    components: [{ name: 'a', consumes: ['q'], state: '{}', counts: { inFlight: 0 }, buffers: [] }],
   });
 
   it('allows the tolerance times the longer of our interval and theirs', () => {
@@ -42,24 +28,24 @@ describe('liveness', () => {
       [100, 3000],
       [2000, 6000],
     ]) {
-      const liveness = new Liveness(snapshotWithLog().snapshot, { intervalMs: 1000, tolerance: 3 });
+      const { liveness } = livenessWithLog();
       liveness.beat(heartbeat(theirs), 0);
       expect([liveness.expire(limitMs), liveness.expire(limitMs + 1)]).to.deep.equal([0, 1]);
     }
   });
 
   it('says nothing of a heartbeat with no news, or of one from a process known to be gone', () => {
-    const { log, snapshot } = snapshotWithLog();
-    const liveness = new Liveness(snapshot, { intervalMs: 1000, tolerance: 3 });
+    const { log, liveness } = livenessWithLog();
     liveness.beat(heartbeat(1000), 0);
     liveness.beat(heartbeat(1000), 1);
     liveness.depart('i');
     liveness.beat(heartbeat(1000), 2);
-    expect(log).to.deep.equal([
-      'add Instance i/a',
-      'add Component a',
-      'remove Instance i/a',
-      'update Component a',
+    const parts = ['Machine', 'State', 'Buffer', 'Subscription'];
+    expect(log).to.have.members([
+      ...parts.map((name) => `add ${name}`),
+      'add EPA',
+      'update EPA',
+      ...parts.map((name) => `remove ${name}`),
     ]);
   });
 });

@@ -1,7 +1,9 @@
 import { expect } from 'chai';
-import { decode, encode, wireType } from '#dist/schemas/codec.js';
+import { encode, wireType } from '#dist/schemas/codec.js';
+import { defaultMetamodel } from '#dist/schemas/model/default.js';
 import { freshBroker } from '../support/broker.js';
 import { eventually, startEventsim, startNode } from '../support/cli.js';
+import { folderWith } from '../support/files.js';
 import { relayTo } from '../support/relay.js';
 import { at, rulesWith, Story } from '../support/story.js';
 import { scope, wiretap } from '../support/wire.js';
@@ -16,7 +18,11 @@ describe('eventsim tool', () => {
   beforeEach(async () => {
     url = await freshBroker();
     [relay, wire] = [await relayTo(url), await wiretap(url)];
-    const env = { EVENTSIM_RETENTION: '300ms', EVENTSIM_MAX_MESSAGE_BYTES: '100000' };
+    const env = {
+      EVENTSIM_DATA_DIR: folderWith(),
+      EVENTSIM_RETENTION: '300ms',
+      EVENTSIM_MAX_MESSAGE_BYTES: '100000',
+    };
     tool = startEventsim(
       [
         'tool',
@@ -48,7 +54,7 @@ describe('eventsim tool', () => {
       import amqp from 'amqplib';
       import { attach } from 'eventsim/probe';
       const connection = await amqp.connect(process.env.AMQP_URL);
-      const till = attach({ component: 'till', state: () => ({ open: true }) }).wrap(await connection.createChannel());
+      const till = attach({ component: 'till', state: () => ({ open: true }), buffers: () => ({ drawer: { size: 3, capacity: 9 } }) }).wrap(await connection.createChannel());
       const books = attach({ component: 'books' }).wrap(await connection.createChannel());
       await books.assertQueue('sales');
       await books.consume('sales', (message) => books.ack(message));
@@ -76,6 +82,12 @@ describe('eventsim tool', () => {
         state: { open: true },
       });
       expect(channels).to.deep.equal([{ from: 'till', to: 'books', queue: 'sales' }]);
+      const { items } = await (
+        await get('/systems/default/1/elements?class=Buffer&filter=element.size>0')
+      ).json();
+      expect(items.map(({ element: { name, size, capacity } }) => [name, size, capacity])).to.deep.equal([
+        ['drawer', 3, 9],
+      ]);
       expect(lifecycles).to.include({ emitted: 5, succeeded: 5 });
       expect(await metrics()).to.include(
         'eventsim_handling_seconds_count{system="default",version="1",component="books"} 5',
@@ -84,13 +96,13 @@ describe('eventsim tool', () => {
       shop.child.kill('SIGKILL');
     }
     await eventually(
-      () => changes('Instance').filter(({ op, cause }) => op === 'remove' && cause === 'expiry').length === 2,
+      () => changes('Machine').filter(({ op, cause }) => op === 'remove' && cause === 'expiry').length === 2,
     );
     expect((await system()).instances).to.deep.equal([]);
-    const counts = changes('Component')
-      .filter(({ id }) => id === 'till')
-      .map(({ payload }) => decode('Component', payload).instances);
-    expect(counts).to.deep.equal([1, 0]);
+    const counts = changes('EPA')
+      .filter(({ id }) => id === '@component/till')
+      .map(({ payload }) => defaultMetamodel.classNamed('EPA').decode(payload).machines.length);
+    expect(counts.filter((count, index) => count !== counts[index - 1]).slice(-2)).to.deep.equal([1, 0]);
   });
 
   it('counts a lifecycle once, from batches that come twice and backwards', async () => {
@@ -99,14 +111,9 @@ describe('eventsim tool', () => {
     sink.handle(story.emit('a'));
     sink.miss(story.emit('b'));
     sink.ending = story.workload.ending = 'clean';
-    const rules = encode('Rules', { ...scope, ...rulesWith({ endsAt: [[at('sink')]], withinMs: 2000 }) });
-    await wire.send('mutations', 'Rules', 'Mutation', {
+    await wire.send('mutations', 'rules', 'Rules', {
       ...scope,
-      op: 'add',
-      class: 'Rules',
-      id: 'rules',
-      version: 0,
-      payload: rules,
+      ...rulesWith({ endsAt: [[at('sink')]], withinMs: 2000 }),
     });
     const batches = story.processes.flatMap((process) => process.batches(2)).reverse();
     for (const batch of [...batches, ...batches])
@@ -134,6 +141,8 @@ describe('eventsim tool', () => {
         wireType('Mutation'),
         encode('Mutation', {
           ...scope,
+          metamodel: 'eventsim@1',
+          fingerprint: '',
           op: 'add',
           class: 'Nonsense',
           id: '',
@@ -153,7 +162,8 @@ describe('eventsim tool', () => {
       async () => (await wire.channel.checkQueue('eventsim.dead-letters')).messageCount === junk.length,
     );
     expect(await metrics())
-      .to.include('eventsim_dead_letters_total{reason="undecodable"} 6')
+      .to.include('eventsim_dead_letters_total{reason="undecodable"} 5')
+      .and.include('{reason="refused"} 1')
       .and.include('{reason="oversized"} 1');
     await wire.send('mutations', 'observations', 'ObservationBatch', good);
     await eventually(async () => (await metrics()).includes('component="sink",kind="consuming"} 1'));

@@ -1,6 +1,6 @@
 import { mkdirSync, renameSync, symlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { InputError } from '../../../runtime/errors.js';
+import { InputError } from '../../../schemas/errors.js';
 import { endOfLog } from '../log-file.js';
 import { describeExit, type Supervisor } from '../supervisor.js';
 import { findProgram } from './installation.js';

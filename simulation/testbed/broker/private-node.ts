@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { until } from '../../../runtime/clock.js';
-import { InputError } from '../../../runtime/errors.js';
+import { InputError } from '../../../schemas/errors.js';
 import { endOfLog, sizeOf, watchFor } from '../log-file.js';
 import { describeExit, type Supervised, type Supervisor } from '../supervisor.js';
 import { type OwnBroker, ownBroker } from './broker.js';

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { InputError } from '../../../runtime/errors.js';
+import { InputError } from '../../../schemas/errors.js';
 import { redact } from '../../../runtime/secrets.js';
 import type { Settings } from '../../../runtime/settings.js';
 import type { Supervisor } from '../supervisor.js';

@@ -1,7 +1,7 @@
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
 import type { z } from 'zod';
-import { InputError, messageOf } from '../../runtime/errors.js';
-import { plain } from '../../runtime/text.js';
+import { InputError, messageOf } from './errors.js';
+import { plain } from './text.js';
 
 export interface Problem {
   path: PropertyKey[];
@@ -25,7 +25,9 @@ export class YamlFile {
     if (syntax) {
       const line = source.split('\n')[this.#lines.linePos(syntax.pos[0]).line - 1];
       const hint = line?.includes('${') ? ' Put a value with ${…} in quotes.' : '';
-      throw this.#failure([{ offset: syntax.pos[0], message: `${syntax.message}.${hint}` }]);
+      // After a key with no value, the library points at the end of that line.
+      const skipped = syntax.code === 'DUPLICATE_KEY' ? source.slice(syntax.pos[0]).search(/\S/) : 0;
+      throw this.#failure([{ offset: syntax.pos[0] + skipped, message: `${syntax.message}.${hint}` }]);
     }
     keepDigits(this.#document);
     try {
@@ -43,6 +45,11 @@ export class YamlFile {
 
   refuse(problems: readonly Problem[]): void {
     if (problems.length > 0) throw this.#located(problems);
+  }
+
+  /** As `file:line`. */
+  placeOf(path: readonly PropertyKey[]): string {
+    return `${this.#path}:${this.#lines.linePos(offsetOf(this.#document, path)).line}`;
   }
 
   #located(problems: readonly Problem[]): InputError {

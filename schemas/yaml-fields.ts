@@ -1,9 +1,5 @@
 import { z } from 'zod';
-import { expressionProblem, type Variables } from '../../runtime/expression.js';
-import { parseAddress } from '../../runtime/listeners.js';
-import { messageVariableTypes } from '../../runtime/message-variables.js';
-import { nearest, quoted } from '../../runtime/text.js';
-import { parseDuration, parseRate } from '../../runtime/units.js';
+import { nearest, quoted } from './text.js';
 
 type Context = z.core.$RefinementCtx;
 
@@ -57,29 +53,3 @@ export const text = z
 export const name = text.pipe(
   z.string().min(1, 'It is empty.').max(100, 'It is longer than 100 characters.'),
 );
-
-export const duration = text.transform(
-  (value, context) =>
-    parseDuration(value) ??
-    refuse(context, `${quoted(value)} is not a duration. Write it like 500ms, 2s or 1.5min.`),
-);
-
-export const rate = text.transform(
-  (value, context) =>
-    parseRate(value) ?? refuse(context, `${quoted(value)} is not a rate. Write it like 200/s or 5000/min.`),
-);
-
-export const address = text.transform(
-  (value, context) =>
-    parseAddress(value) ??
-    refuse(context, `${quoted(value)} is not an address. Write it like 5673 or 0.0.0.0:5673.`),
-);
-
-export const expression = (variables: Variables, type?: 'bool'): z.ZodType<string> =>
-  text.transform((source, context) => {
-    const problem = expressionProblem(source, variables, type);
-    return problem === undefined ? source : refuse(context, problem);
-  });
-
-export const messageCondition = expression(messageVariableTypes, 'bool');
-export const messageKey = expression(messageVariableTypes);

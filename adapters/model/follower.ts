@@ -1,0 +1,106 @@
+import { randomBytes } from 'node:crypto';
+import { parseDuration } from '../../runtime/units.js';
+import { messageOf } from '../../schemas/errors.js';
+import type { Notification, Operation, Subscribe } from '../../schemas/generated.js';
+import type { Descriptor } from '../../schemas/model/descriptor.js';
+import { Refusal } from '../../schemas/model/element-class.js';
+import { Metamodel } from '../../schemas/model/metamodel.js';
+import type { Scope } from '../../schemas/routing.js';
+
+export interface SubscribeOptions<Name = string> {
+  /** With its subclasses. */
+  class?: Name;
+  operations?: Operation[];
+  /** CEL over `element`. */
+  filter?: string;
+  /** Such as `10min`. By default it lasts until it is stopped. */
+  expiresIn?: string;
+}
+
+export type News<Element> =
+  /** A snapshot follows, in place of all that came before. It also comes after an outage. */
+  | { kind: 'start' }
+  | { kind: 'snapshot' | Operation; element: Element; version: number; sequence: number }
+  | { kind: 'synced' }
+  | { kind: 'end'; reason: string };
+
+type Ask = (request: Omit<Subscribe, keyof Scope>) => Promise<unknown>;
+
+const leaseMs = 30_000;
+const renewEveryMs = 3000;
+
+const newId = (): string => randomBytes(8).toString('hex');
+
+/** Keeps one subscription up. Where its stream has a gap, it starts afresh. */
+export class Follower<Element> {
+  #id = newId();
+  #stream: { name: string; next: number } | undefined;
+  #renewal: NodeJS.Timeout | undefined;
+  #expiry: NodeJS.Timeout | undefined;
+  #isOver = false;
+  readonly #options: SubscribeOptions;
+  readonly #ask: Ask;
+  readonly #tell: (news: News<Element>) => void;
+  readonly #metamodels = new Map<string, Metamodel>();
+
+  constructor(options: SubscribeOptions, ask: Ask, tell: (news: News<Element>) => void) {
+    this.#options = options;
+    this.#ask = ask;
+    this.#tell = tell;
+  }
+
+  async start(): Promise<void> {
+    const { expiresIn } = this.#options;
+    const expiresInMs = expiresIn === undefined ? undefined : parseDuration(expiresIn);
+    if (expiresIn !== undefined && !expiresInMs)
+      throw new TypeError(`expiresIn is a duration such as '10min', not ${expiresIn}`);
+    await this.#request(leaseMs);
+    this.#renewal = setInterval(() => this.#renew(), renewEveryMs);
+    if (expiresInMs) this.#expiry = setTimeout(() => this.stop('it has expired'), expiresInMs);
+  }
+
+  restart(): void {
+    if (this.#isOver) return;
+    this.#request(0).catch(() => {});
+    this.#id = newId();
+    this.#renew();
+  }
+
+  stop(reason: string): void {
+    if (this.#isOver) return;
+    this.#isOver = true;
+    clearInterval(this.#renewal);
+    clearTimeout(this.#expiry);
+    this.#request(0).catch(() => {});
+    this.#tell({ kind: 'end', reason });
+  }
+
+  take({ subscription, stream, number, metamodels, changes, part }: Notification): void {
+    if (subscription !== this.#id || this.#isOver) return;
+    const isNew = stream !== this.#stream?.name;
+    const expected = isNew ? 0 : (this.#stream?.next ?? 0);
+    if (number < expected) return;
+    if (number > expected || part === 'end') return this.restart();
+    this.#stream = { name: stream, next: number + 1 };
+    if (isNew) this.#tell({ kind: 'start' });
+    for (const metamodel of metamodels.map((text) => new Metamodel(JSON.parse(text) as Descriptor)))
+      this.#metamodels.set(metamodel.label, metamodel);
+    for (const { op, metamodel, class: name, payload, version, sequence } of changes) {
+      const element = this.#metamodels.get(metamodel)?.classNamed(name).decode(payload) as
+        Element | undefined;
+      if (!element) return this.restart();
+      if (!this.#isOver) this.#tell({ kind: part === 'snapshot' ? part : op, element, version, sequence });
+    }
+    if (part === 'synced') this.#tell({ kind: part });
+  }
+
+  /** With no Tool just now, a later renewal will find one. */
+  #renew(): void {
+    this.#request(leaseMs).catch((error: unknown) => error instanceof Refusal && this.stop(messageOf(error)));
+  }
+
+  #request(expiresInMs: number): Promise<unknown> {
+    const { class: name = null, operations = [], filter = null } = this.#options;
+    return this.#ask({ id: this.#id, class: name, operations, filter, expiresInMs });
+  }
+}

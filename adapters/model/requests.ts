@@ -1,0 +1,106 @@
+import { randomBytes } from 'node:crypto';
+import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
+import { withTimeout } from '../../runtime/clock.js';
+import { Link } from '../../runtime/link.js';
+import type { Letter } from '../../runtime/outbox.js';
+import { decodeMessage } from '../../schemas/codec.js';
+import type { Answer, Notification } from '../../schemas/generated.js';
+import { Refusal } from '../../schemas/model/element-class.js';
+
+const maxPendingBytes = 64 * 2 ** 20;
+const maxWaitingNotifications = 10_000;
+
+/** Asks the Tool, and asks again after a reconnect, which does no harm. */
+export class Requests {
+  readonly #link: Link;
+  readonly #queue = `eventsim.answers.${randomBytes(8).toString('hex')}`;
+  readonly #pending = new Map<string, { request: Letter; onAnswer: (answer: Answer) => void }>();
+  readonly #timeoutMs: number;
+  #bytes = 0;
+  #count = 0;
+
+  constructor(
+    url: string,
+    timeoutMs: number,
+    onNotification: (notification: Notification) => void,
+    onReconnect: () => void,
+  ) {
+    this.#timeoutMs = timeoutMs;
+    const take = (channel: ConfirmChannel, message: ConsumeMessage): void => {
+      channel.ack(message);
+      let decoded;
+      try {
+        decoded = decodeMessage(message.properties.type, message.content);
+      } catch {
+        // It is not from a Tool. If it was, its gap or its timeout shows.
+        return;
+      }
+      if (decoded.name === 'Answer')
+        this.#pending.get(String(message.properties.correlationId))?.onAnswer(decoded.value);
+      if (decoded.name === 'Notification') onNotification(decoded.value);
+    };
+    this.#link = new Link({
+      url,
+      name: 'eventsim model client',
+      setup: async (channel) => {
+        await channel.assertQueue(this.#queue, {
+          exclusive: true,
+          durable: false,
+          maxLength: maxWaitingNotifications,
+        });
+        await channel.prefetch(64);
+        await channel.consume(this.#queue, (message) => message && take(channel, message));
+      },
+      onUp: () => {
+        for (const [id, { request }] of this.#pending) this.#publish(id, request);
+        onReconnect();
+      },
+    });
+  }
+
+  open(): Promise<void> {
+    return this.#link.open();
+  }
+
+  async close(): Promise<void> {
+    await this.#link.close();
+    for (const { onAnswer } of this.#pending.values())
+      onAnswer({ refusal: 'The client was closed before the answer came.', changed: 0 });
+  }
+
+  /** Resolves with how many elements changed. */
+  async ask(request: Letter): Promise<number> {
+    if (this.#bytes > maxPendingBytes)
+      throw new Error('Too many mutations wait for their answer. Await some before you send more.');
+    const id = String(++this.#count);
+    this.#bytes += request.body.length;
+    try {
+      const answer = new Promise<Answer>((onAnswer) => this.#pending.set(id, { request, onAnswer }));
+      this.#publish(id, request);
+      const { refusal, changed } = await withTimeout(
+        answer,
+        this.#timeoutMs,
+        'Is a Tool running on this broker? Its answer',
+      );
+      if (refusal !== null) throw new Refusal(refusal);
+      return changed;
+    } finally {
+      this.#pending.delete(id);
+      this.#bytes -= request.body.length;
+    }
+  }
+
+  #publish(correlationId: string, { exchange, routingKey, body, type }: Letter): void {
+    try {
+      this.#link.channel?.publish(
+        exchange,
+        routingKey,
+        body,
+        { type, persistent: true, replyTo: this.#queue, correlationId },
+        () => {},
+      );
+    } catch {
+      // The AMQP channel is closing, and it goes again on the next.
+    }
+  }
+}

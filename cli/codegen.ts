@@ -1,0 +1,59 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { packageOf, sourcesOf } from '../codegen/outputs.js';
+import { InputError, messageOf } from '../schemas/errors.js';
+import { Metamodel } from '../schemas/model/metamodel.js';
+import { counted, plain } from '../schemas/text.js';
+import { readMetamodelFiles } from '../tool/metamodels/files.js';
+import { print } from './output.js';
+
+export interface CodegenFlags {
+  out: string;
+  pack?: boolean;
+  modelVersion?: number;
+}
+
+/** Names what we wrote last time, which alone may be replaced or removed. */
+const listName = '.generated';
+
+function replaceFiles(folder: string, files: ReadonlyMap<string, string | Buffer>): void {
+  const list = join(folder, listName);
+  const ours = existsSync(list)
+    ? readFileSync(list, 'utf8')
+        .split(/\r?\n/)
+        .filter((path) => /^(avro\/)?\w[\w.-]*$/.test(path))
+    : [];
+  const clash = [...files.keys()].find((path) => !ours.includes(path) && existsSync(join(folder, path)));
+  if (clash !== undefined) throw new Error(`it has a ${clash} that codegen did not write`);
+  for (const path of ours) rmSync(join(folder, path), { force: true });
+  for (const [path, content] of [[listName, `${[...files.keys()].join('\n')}\n`] as const, ...files]) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), content);
+  }
+}
+
+export function codegen(path: string, { out, pack, modelVersion }: CodegenFlags): void {
+  if (modelVersion !== undefined && (modelVersion < 1 || modelVersion > 999_999))
+    throw new InputError('--model-version is from 1 to 999999.');
+  const read = readMetamodelFiles(path, modelVersion);
+  for (const warning of read.flatMap(({ warnings }) => warnings))
+    process.stderr.write(`Warning: ${warning}\n`);
+  for (const { descriptor } of read.slice(-1)) {
+    if (descriptor.version !== (modelVersion ?? descriptor.version))
+      throw new InputError(`${path} states its own version. Leave out --model-version.`);
+    const metamodel = new Metamodel(descriptor);
+    const files = new Map<string, string | Buffer>(sourcesOf(metamodel));
+    const tarball = pack ? packageOf(metamodel) : undefined;
+    if (tarball) files.set(tarball.name, tarball.bytes);
+    try {
+      replaceFiles(out, files);
+    } catch (error) {
+      throw new InputError(
+        `Cannot write into ${out}: ${messageOf(error)}. Choose another folder with --out.`,
+      );
+    }
+    print(`Wrote ${counted(files.size, 'file')} for ${metamodel.label} into ${plain(out)}\n`);
+    if (tarball)
+      print(`Install it with: npm install ${plain(join(out, tarball.name).replace(/^(?![./])/, './'))}\n`);
+  }
+}

@@ -1,0 +1,60 @@
+import avro from 'avsc';
+import { isMany, multiplicity } from '../schemas/model/descriptor.js';
+import { avroField, type ElementClass, type Slot } from '../schemas/model/element-class.js';
+import type { Metamodel } from '../schemas/model/metamodel.js';
+
+function canRead(reader: Slot, writer: Slot): boolean {
+  const [own, written] = [reader, writer].map((slot) =>
+    avro.Type.forSchema(avroField(slot).type as avro.Schema),
+  ) as [avro.Type, avro.Type];
+  try {
+    return Boolean(own.createResolver(written));
+  } catch {
+    return false;
+  }
+}
+
+const described = (slot: Slot): string => `${slot.type} ${multiplicity(slot)}`;
+const symbolsOf = ({ codec }: Slot): string[] => (codec.avro as { symbols?: string[] }).symbols ?? [];
+
+function slotProblem(reader: Slot, writer: Slot | undefined, writers: Metamodel): string | undefined {
+  if (!writer)
+    return 'default' in avroField(reader) ? undefined : `has no default, and ${writers.label} lacks it`;
+  const lost = symbolsOf(writer).filter((symbol) => !symbolsOf(reader).includes(symbol));
+  if (reader.type === writer.type && lost.length > 0)
+    return `lacks the literal ${lost.join(', ')} of ${writer.type}`;
+  // Avro sees a string in an id and in JSON, and nothing of bounds or of what an id refers to.
+  const meaning = ({ kind, type }: Slot): string =>
+    kind !== 'attribute' ? 'id' : ['json', 'timestamp'].includes(type) ? type : '';
+  const isNarrower =
+    reader.lower > writer.lower ||
+    (reader.upper ?? Infinity) < (writer.upper ?? Infinity) ||
+    isMany(reader) !== isMany(writer);
+  const isOtherTarget = reader.target !== '' && !writers.classes.get(writer.type)?.lineage.has(reader.target);
+  const fits =
+    canRead(reader, writer) && meaning(reader) === meaning(writer) && !isNarrower && !isOtherTarget;
+  return fits ? undefined : `is ${described(reader)}, and ${described(writer)} in ${writers.label}`;
+}
+
+function classProblems(reader: ElementClass | undefined, writer: ElementClass, writers: Metamodel): string[] {
+  if (!reader?.isConcrete)
+    return [`${writer.name} of ${writers.label} ${reader ? 'has become abstract' : 'is missing'}`];
+  const lost = [...writer.lineage].filter((name) => !reader.lineage.has(name));
+  return [
+    ...lost.map((name) => `${reader.name} is no ${name}, as it is in ${writers.label}`),
+    ...reader.slots.flatMap((slot) => {
+      const problem = slotProblem(
+        slot,
+        writer.slots.find(({ name }) => name === slot.name),
+        writers,
+      );
+      return problem ? [`${reader.name}.${slot.name} ${problem}`] : [];
+    }),
+  ];
+}
+
+/** Why a program of one version could not read every element written with another: by Avro's rules, and by ours. */
+export const breaksIn = (readers: Metamodel, writers: Metamodel): string[] =>
+  writers.concrete
+    .flatMap((writer) => classProblems(readers.classes.get(writer.name), writer, writers))
+    .map((problem) => `In ${readers.label}, ${problem}.`);

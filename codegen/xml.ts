@@ -1,0 +1,50 @@
+import { XMLParser, XMLValidator } from 'fast-xml-parser';
+import { InputError, messageOf } from '../schemas/errors.js';
+import { plain } from '../schemas/text.js';
+
+export interface XmlNode {
+  /** Names have no namespace prefix. */
+  tag: string;
+  attributes: Partial<Record<string, string>>;
+  children: XmlNode[];
+  /** `file:line` */
+  at: string;
+}
+
+type Parsed = Record<string | symbol, unknown>;
+
+const parser = new XMLParser({
+  preserveOrder: true,
+  ignoreAttributes: false,
+  attributeNamePrefix: '',
+  removeNSPrefix: true,
+  htmlEntities: true,
+  ignoreDeclaration: true,
+  ignorePiTags: true,
+  captureMetaData: true,
+});
+
+/** Its root elements. Text between elements is left out. */
+export function readXml(written: string, path: string): XmlNode[] {
+  const source = written.replace(/\r\n?/g, '\n');
+  const verdict = XMLValidator.validate(source);
+  if (verdict !== true) throw new InputError(`${path}:${verdict.err.line}: ${plain(verdict.err.msg)}`);
+  // Nodes come in the order of the file, so lines are counted once.
+  let [counted, line] = [0, 1];
+  const nodesOf = (items: Parsed[]): XmlNode[] =>
+    items.flatMap((item) => {
+      const tag = Object.keys(item).find((key) => key !== ':@' && key !== '#text');
+      if (tag === undefined) return [];
+      const { startIndex = counted } = (item[XMLParser.getMetaDataSymbol() as symbol] ?? {}) as {
+        startIndex?: number;
+      };
+      for (; counted < startIndex; counted++) if (source[counted] === '\n') line++;
+      const at = `${path}:${line}`;
+      return [{ tag, at, attributes: item[':@'] ?? {}, children: nodesOf(item[tag] as Parsed[]) }];
+    });
+  try {
+    return nodesOf(parser.parse(source) as Parsed[]);
+  } catch (error) {
+    throw new InputError(`${path}: ${plain(messageOf(error))}`);
+  }
+}

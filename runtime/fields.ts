@@ -1,0 +1,33 @@
+import type { z } from 'zod';
+import { expressionProblem, type Variables } from './expression.js';
+import { parseAddress } from './listeners.js';
+import { messageVariableTypes } from './message-variables.js';
+import { quoted } from '../schemas/text.js';
+import { parseDuration, parseRate } from './units.js';
+import { refuse, text } from '../schemas/yaml-fields.js';
+
+export const duration = text.transform(
+  (value, context) =>
+    parseDuration(value) ??
+    refuse(context, `${quoted(value)} is not a duration. Write it like 500ms, 2s or 1.5min.`),
+);
+
+export const rate = text.transform(
+  (value, context) =>
+    parseRate(value) ?? refuse(context, `${quoted(value)} is not a rate. Write it like 200/s or 5000/min.`),
+);
+
+export const address = text.transform(
+  (value, context) =>
+    parseAddress(value) ??
+    refuse(context, `${quoted(value)} is not an address. Write it like 5673 or 0.0.0.0:5673.`),
+);
+
+export const expression = (variables: Variables, type?: 'bool'): z.ZodType<string> =>
+  text.transform((source, context) => {
+    const problem = expressionProblem(source, variables, type);
+    return problem === undefined ? source : refuse(context, problem);
+  });
+
+export const messageCondition = expression(messageVariableTypes, 'bool');
+export const messageKey = expression(messageVariableTypes);

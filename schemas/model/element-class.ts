@@ -1,0 +1,220 @@
+import avro from 'avsc';
+import { boundArrays, exactLong } from '../codec.js';
+import { messageOf } from '../errors.js';
+import { nearest, quoted } from '../text.js';
+import {
+  type Feature,
+  isMany,
+  isPrimitive,
+  type ModelClass,
+  type ModelEnum,
+  multiplicity,
+  qualifiedName,
+} from './descriptor.js';
+import { avroName, avroTypeName, uniqueNames } from './names.js';
+import { idCodec, jsonOf, primitiveCodecs, type ValueCodec } from './values.js';
+
+export interface ModelElement {
+  readonly $class: string;
+  id: string;
+}
+
+export type Element = ModelElement & Record<string, unknown>;
+
+/** A mutation, or an element, that the model can't take. The message is for whoever sent it. */
+export class Refusal extends Error {
+  override readonly name = 'Refusal';
+}
+
+export interface Slot extends Feature {
+  /** Tells it from the features of other classes, in every version. */
+  key: string;
+  /** The qualified name of a reference's class, and the key of its opposite. */
+  target: string;
+  oppositeKey: string | undefined;
+  field: string;
+  codec: ValueCodec;
+}
+
+export interface Surroundings {
+  classes: ReadonlyMap<string, ModelClass>;
+  enums: ReadonlyMap<string, ModelEnum>;
+  /** The Avro name of a class or an enumeration. */
+  avroNameOf: (name: string) => string;
+  lineageOf: (name: string) => ModelClass[];
+}
+
+function enumCodec({ name, literals }: ModelEnum, { avroNameOf }: Surroundings): ValueCodec {
+  const symbolOf = uniqueNames(literals, avroName);
+  const symbols = new Map<unknown, string>(literals.map((literal) => [literal, symbolOf(literal)]));
+  const back = new Map([...symbols].map(([literal, symbol]) => [symbol, literal]));
+  return {
+    avro: { type: 'enum', name: avroNameOf(name), symbols: [...back.keys()] },
+    expected: `one of ${literals.join(', ')}`,
+    write: (value) => symbols.get(value),
+    read: (symbol: string) => back.get(symbol),
+  };
+}
+
+function slotsOf(lineage: readonly ModelClass[], around: Surroundings): Slot[] {
+  const names = lineage.flatMap(({ features }) => features.map(({ name }) => name));
+  const fieldOf = uniqueNames(['id', ...names], avroName);
+  return lineage.flatMap((owner) =>
+    owner.features.map((feature) => {
+      const { name, type, kind, opposite } = feature;
+      const [target, enumeration] = [around.classes.get(type), around.enums.get(type)];
+      const holder = around
+        .lineageOf(type)
+        .find(({ features }) => features.some((other) => other.name === opposite?.name));
+      const primitive = kind === 'attribute' && isPrimitive(type) ? primitiveCodecs[type] : idCodec;
+      return {
+        ...feature,
+        key: `${qualifiedName(owner)}.${name}`,
+        target: kind !== 'attribute' && target ? qualifiedName(target) : '',
+        oppositeKey: holder && opposite?.navigable ? `${qualifiedName(holder)}.${opposite.name}` : undefined,
+        field: fieldOf(name),
+        codec: enumeration ? enumCodec(enumeration, around) : primitive,
+      };
+    }),
+  );
+}
+
+/** `defined` has the enumerations that the record has spelt out, which Avro allows once. */
+export function avroField(
+  slot: Slot,
+  defined = new Set<string>(),
+): { name: string; type: unknown; default?: unknown; doc?: string } {
+  const { name: enumName } = slot.codec.avro as { name?: string };
+  const item = enumName !== undefined && defined.has(enumName) ? enumName : slot.codec.avro;
+  if (enumName !== undefined) defined.add(enumName);
+  const field = (type: unknown, usual?: unknown) => ({
+    name: slot.field,
+    type,
+    ...(usual !== undefined && { default: typeof usual === 'bigint' ? Number(usual) : usual }),
+    ...(slot.description !== undefined && { doc: slot.description }),
+  });
+  if (isMany(slot)) return field({ type: 'array', items: item }, slot.lower === 0 ? [] : undefined);
+  const usual = slot.default === undefined ? undefined : slot.codec.write(slot.default);
+  if (slot.lower > 0) return field(item, usual);
+  // Avro: a union's default is of its first type.
+  return usual === undefined ? field(['null', item], null) : field([item, 'null'], usual);
+}
+
+/** What a feature is when nothing is said of it. */
+export const unstated = (slot: Slot): unknown =>
+  isMany(slot)
+    ? []
+    : slot.default === undefined
+      ? null
+      : (slot.codec.read ?? ((value) => value))(slot.codec.write(slot.default) as never);
+
+/** One class of one version of a metamodel: it checks elements, and turns them into Avro and back. */
+export class ElementClass {
+  readonly name: string;
+  readonly from: string;
+  readonly qualified: string;
+  readonly isConcrete: boolean;
+  /** The qualified names of itself and of all above it. */
+  readonly lineage: ReadonlySet<string>;
+  readonly slots: readonly Slot[];
+  readonly references: readonly Slot[];
+  readonly constraints: ModelClass['constraints'];
+  readonly schema: {
+    type: 'record';
+    name: string;
+    namespace: string;
+    doc?: string;
+    fields: { name: string }[];
+  };
+  readonly #names: Set<string>;
+  #type: avro.Type | undefined;
+
+  constructor(own: ModelClass, around: Surroundings) {
+    const lineage = around.lineageOf(own.name);
+    this.name = own.name;
+    this.from = own.from;
+    this.qualified = qualifiedName(own);
+    this.isConcrete = own.kind === 'class';
+    this.lineage = new Set(lineage.map(qualifiedName));
+    this.slots = slotsOf(lineage, around);
+    this.references = this.slots.filter(({ kind }) => kind !== 'attribute');
+    this.constraints = lineage.flatMap(({ constraints }) => constraints);
+    this.#names = new Set(['$class', 'id', ...this.slots.map(({ name }) => name)]);
+    const defined = new Set<string>();
+    this.schema = {
+      type: 'record',
+      name: around.avroNameOf(own.name),
+      namespace: avroTypeName(this.qualified.slice(0, -own.name.length - 1)),
+      ...(own.description !== undefined && { doc: own.description }),
+      fields: [{ name: 'id', type: 'string' }, ...this.slots.map((slot) => avroField(slot, defined))],
+    };
+  }
+
+  get #avro(): avro.Type {
+    const timestamp = avro.Type.forSchema('long');
+    return (this.#type ??= avro.Type.forSchema(this.schema as avro.Schema, {
+      registry: { long: exactLong() },
+      typeHook: (schema, options) =>
+        (schema as { logicalType?: string }).logicalType ? timestamp : boundArrays(schema, options),
+    }));
+  }
+
+  /** The slot with that key, if the class has it. */
+  slot(key: string | undefined): Slot | undefined {
+    return this.references.find((slot) => slot.key === key);
+  }
+
+  /** Throws a Refusal. */
+  encode(element: ModelElement): Buffer {
+    const { id } = element;
+    if (idCodec.write(id) === undefined) throw new Refusal(`A ${this.name} needs an id, as text.`);
+    const stray = Object.keys(element).find((name) => !this.#names.has(name));
+    if (stray !== undefined) this.#refuse(id, `has no ${quoted(stray)}.${nearest(stray, [...this.#names])}`);
+    const record: Record<string, unknown> = { id };
+    for (const slot of this.slots) {
+      const given = Object.hasOwn(element, slot.name) ? (element as Element)[slot.name] : undefined;
+      record[slot.field] = this.#convert(id, slot, given === undefined ? unstated(slot) : given, (value) =>
+        slot.codec.write(value),
+      );
+    }
+    return this.#avro.toBuffer(record);
+  }
+
+  /** Throws a Refusal. */
+  decode(payload: Buffer): Element {
+    let record: Element;
+    try {
+      record = this.#avro.fromBuffer(payload) as Element;
+    } catch (error) {
+      throw new Refusal(`The payload is no ${this.name} of ${this.from}: ${messageOf(error)}.`);
+    }
+    const entries = this.slots.map((slot): [string, unknown] => {
+      const read = (value: unknown): unknown => (slot.codec.read ? slot.codec.read(value as never) : value);
+      return [slot.name, this.#convert(record.id, slot, record[slot.field], read)];
+    });
+    return { $class: this.name, id: record.id, ...Object.fromEntries(entries) };
+  }
+
+  #convert(id: string, slot: Slot, value: unknown, convert: (value: unknown) => unknown): unknown {
+    const one = (item: unknown): unknown => {
+      const result = convert(item);
+      if (result !== undefined) return result;
+      return this.#refuse(
+        id,
+        `needs ${slot.codec.expected} in ${quoted(slot.name)}, and has ${jsonOf(item).slice(0, 60)}.`,
+      );
+    };
+    if (!isMany(slot)) {
+      if (value !== null || (slot.type === 'json' && slot.lower > 0)) return one(value);
+      return slot.lower === 0 ? null : this.#refuse(id, `lacks ${quoted(slot.name)}.`);
+    }
+    if (!Array.isArray(value)) return this.#refuse(id, `needs a list in ${quoted(slot.name)}.`);
+    if (value.length < slot.lower || value.length > (slot.upper ?? Infinity))
+      this.#refuse(id, `has ${value.length} in ${quoted(slot.name)}, and must have ${multiplicity(slot)}.`);
+    return value.map(one);
+  }
+
+  #refuse(id: string, what: string): never {
+    throw new Refusal(`${this.name} ${quoted(id)} ${what}`);
+  }
+}

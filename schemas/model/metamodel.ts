@@ -1,0 +1,86 @@
+import { createHash } from 'node:crypto';
+import { nearest, quoted } from '../text.js';
+import { byName, type Descriptor, labelOf, lineageOf } from './descriptor.js';
+import { type Element, ElementClass, type ModelElement, Refusal } from './element-class.js';
+import { avroTypeName, uniqueNames } from './names.js';
+
+export interface Encoded {
+  type: ElementClass;
+  id: string;
+  payload: Buffer;
+}
+
+export const maxBatchElements = 100_000;
+
+/** A descriptor, made ready for use. */
+export class Metamodel {
+  readonly descriptor: Descriptor;
+  readonly label: string;
+  readonly classes: ReadonlyMap<string, ElementClass>;
+  /** Differs if any payload would be read differently. */
+  readonly fingerprint: string;
+
+  constructor(descriptor: Descriptor) {
+    const [classes, enums] = [byName(descriptor.classes), byName(descriptor.enums)];
+    const around = {
+      classes,
+      enums,
+      avroNameOf: uniqueNames([...classes.keys(), ...enums.keys()], avroTypeName),
+      lineageOf(name: string) {
+        const own = classes.get(name);
+        return own ? lineageOf(own, classes) : [];
+      },
+    };
+    this.descriptor = descriptor;
+    this.label = labelOf(descriptor);
+    this.classes = byName(descriptor.classes.map((own) => new ElementClass(own, around)));
+    const schemas = JSON.stringify(
+      this.concrete.map(({ schema }) => schema),
+      (key, value: unknown) => (key === 'doc' ? undefined : value),
+    );
+    this.fingerprint = createHash('sha256').update(schemas).digest('hex').slice(0, 16);
+  }
+
+  get concrete(): ElementClass[] {
+    return [...this.classes.values()].filter(({ isConcrete }) => isConcrete);
+  }
+
+  /** Throws a Refusal unless it can have elements. */
+  classNamed(name: string): ElementClass {
+    const type = this.classes.get(name);
+    if (!type)
+      throw new Refusal(
+        `${this.label} has no class ${quoted(name)}.${nearest(name.slice(0, 100), [...this.classes.keys()])}`,
+      );
+    if (!type.isConcrete) throw new Refusal(`${name} is abstract, and has no elements of its own.`);
+    return type;
+  }
+
+  /** Each element, and each that stands within a containment of it. Throws a Refusal. */
+  flatten(roots: readonly ModelElement[]): Encoded[] {
+    const all = new Set(roots as Element[]);
+    const encoded: Encoded[] = [];
+    for (const element of all) {
+      if (typeof element?.$class !== 'string') throw new Refusal('An element needs a $class.');
+      const type = this.classNamed(element.$class);
+      const idOf = (child: unknown): unknown =>
+        typeof child === 'object' && child !== null && all.add(child as Element)
+          ? ((child as Element).id ?? child)
+          : child;
+      const contained = type.references
+        .filter(({ kind, name }) => kind === 'containment' && Object.hasOwn(element, name))
+        .map(({ name }): [string, unknown] => {
+          const value = element[name];
+          return [name, Array.isArray(value) ? value.map(idOf) : idOf(value)];
+        });
+      encoded.push({
+        type,
+        id: element.id,
+        payload: type.encode({ ...element, ...Object.fromEntries(contained) }),
+      });
+      if (all.size > maxBatchElements)
+        throw new Refusal(`One mutation can have at most ${maxBatchElements} elements.`);
+    }
+    return encoded;
+  }
+}

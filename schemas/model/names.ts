@@ -1,0 +1,33 @@
+/** Gives each name one of its own. Those that `clean` leaves as they are have first choice. */
+export function uniqueNames(
+  names: readonly string[],
+  clean: (name: string) => string,
+): (name: string) => string {
+  const given = new Map<string, string>();
+  const taken = new Set<string>();
+  for (const name of names.toSorted((a, b) => Number(clean(a) !== a) - Number(clean(b) !== b))) {
+    let own = clean(name);
+    // A file is named after it, and some file systems ignore case.
+    for (let number = 2; taken.has(own.toLowerCase()); number++) own = `${clean(name)}_${number}`;
+    taken.add(own.toLowerCase());
+    given.set(name, own);
+  }
+  return (name) => given.get(name) ?? clean(name);
+}
+
+/** Avro allows ASCII letters, digits and `_`. */
+export function avroName(name: string): string {
+  const ascii = name.replace(/\W/gu, (char) =>
+    char < '\x80' ? '_' : `u${char.codePointAt(0)?.toString(16)}`,
+  );
+  return /^(\d|__|$)/.test(ascii) ? `n${ascii}` : ascii;
+}
+
+export function avroTypeName(name: string): string {
+  const own = avroName(name).slice(0, 80);
+  return /^(null|boolean|int|long|float|double|bytes|string|record|enum|array|map|fixed|error|union)$/.test(
+    own,
+  )
+    ? `${own}_`
+    : own;
+}

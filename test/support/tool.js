@@ -1,0 +1,28 @@
+import { eventually, startEventsim } from './cli.js';
+import { folderWith } from './files.js';
+
+/** `eventsim tool` on a free port, with a data folder of its own. */
+export async function startTool(url, { args = [], env, dataDir = folderWith() } = {}) {
+  const tool = startEventsim(['tool', '--broker', url, '--port', '0', '--data-dir', dataDir, ...args], {
+    env,
+  });
+  let address;
+  await eventually(() => (address = /"url":"(.*?)"/.exec(tool.output.stderr)?.[1]) !== undefined);
+  return {
+    ...tool,
+    address,
+    dataDir,
+    metrics: async () => (await fetch(`${address}/metrics`)).text(),
+    async call(method, path, body) {
+      const response = await fetch(address + path, {
+        method,
+        body: typeof body === 'object' ? JSON.stringify(body) : body,
+      });
+      return { status: response.status, body: await response.json() };
+    },
+    stop(signal = 'SIGTERM') {
+      tool.child.kill(signal);
+      return tool.done;
+    },
+  };
+}

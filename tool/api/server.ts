@@ -1,0 +1,89 @@
+import swagger from '@fastify/swagger';
+import type { FastifyInstance } from 'fastify';
+import { jsonSchemaTransform, validatorCompiler, type ZodTypeProvider } from 'fastify-type-provider-zod';
+import { z } from 'zod';
+import { guardedServer, HttpError, type HttpSettings } from '../../runtime/http-server.js';
+import { messageOf } from '../../schemas/errors.js';
+import { jsonOf, parseExactly } from '../../schemas/model/values.js';
+import type { Metrics } from '../metrics.js';
+import type { Systems } from '../systems.js';
+import { metamodelRoutes } from './metamodel-routes.js';
+import { overviewOf } from './overview.js';
+import { answers, errorShape } from './shapes.js';
+import { systemRoutes } from './system-routes.js';
+
+export interface HttpSources {
+  systems: Systems;
+  metrics: Metrics;
+  isConnected: () => boolean;
+  settings: HttpSettings;
+}
+
+/** The route says what its body is, whatever the content type: curl calls everything a form. */
+async function parseBody(
+  { routeOptions }: { routeOptions: { url?: string } },
+  bytes: Buffer,
+): Promise<unknown> {
+  try {
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    return routeOptions.url === '/metamodels' ? text : parseExactly(text);
+  } catch (error) {
+    throw new HttpError(400, `The body cannot be read: ${messageOf(error)}.`);
+  }
+}
+
+export async function httpServer({
+  systems,
+  metrics,
+  isConnected,
+  settings,
+}: HttpSources): Promise<FastifyInstance> {
+  const server = guardedServer(settings);
+  server.setValidatorCompiler(validatorCompiler);
+  server.setSerializerCompiler(() => jsonOf);
+  server.removeAllContentTypeParsers();
+  server.addContentTypeParser('*', { parseAs: 'buffer' }, parseBody);
+  await server.register(swagger, {
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'EventSim Tool', version: '1' },
+      components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
+      security: [{}, { token: [] }],
+    },
+    transform: jsonSchemaTransform,
+  });
+  const api = server.withTypeProvider<ZodTypeProvider>();
+
+  api.get(
+    '/healthz',
+    {
+      schema: {
+        summary: 'Whether it has a broker',
+        response: { 200: z.object({ status: z.literal('ok') }), 503: errorShape },
+      },
+    },
+    () => {
+      if (!isConnected()) throw new HttpError(503, 'There is no broker connection.');
+      return { status: 'ok' as const };
+    },
+  );
+  api.get('/metrics', { schema: { summary: 'For Prometheus' } }, async (_request, reply) =>
+    reply.type(metrics.registry.contentType).send(await metrics.registry.metrics()),
+  );
+  api.get(
+    '/snapshot',
+    {
+      schema: {
+        summary: 'Each system at a glance',
+        response: answers(z.object({ systems: z.array(z.unknown()) })),
+      },
+    },
+    () => ({
+      systems: systems.all.map(overviewOf),
+    }),
+  );
+  api.get('/openapi.json', { schema: { summary: 'This description' } }, () => server.swagger());
+  metamodelRoutes(api, systems);
+  systemRoutes(api, systems, metrics);
+  return server;
+}

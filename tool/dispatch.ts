@@ -1,0 +1,85 @@
+import { letter, type Outbox } from '../runtime/outbox.js';
+import type { Decoded } from '../schemas/codec.js';
+import type { Mutation, MutationBatch } from '../schemas/generated.js';
+import { Refusal } from '../schemas/model/element-class.js';
+import type { Metrics } from './metrics.js';
+import { QueueSubscriptions } from './queue-subscriptions.js';
+import type { Systems } from './systems.js';
+
+export interface Sender {
+  replyTo: string | undefined;
+  correlationId: string | undefined;
+}
+
+/** Hands each message to the model of the system that it is about, and answers those that ask. */
+export class Dispatch {
+  readonly #run: string;
+  readonly #systems: Systems;
+  readonly #metrics: Pick<Metrics, 'observe' | 'mutations'>;
+  readonly #outbox: Pick<Outbox, 'send'>;
+  readonly #subscriptions: QueueSubscriptions;
+
+  /** `run` is the one that this Tool was started for, or empty. */
+  constructor(
+    run: string,
+    systems: Systems,
+    metrics: Pick<Metrics, 'observe' | 'mutations'>,
+    outbox: Pick<Outbox, 'send'>,
+  ) {
+    this.#run = run;
+    this.#systems = systems;
+    this.#metrics = metrics;
+    this.#outbox = outbox;
+    this.#subscriptions = new QueueSubscriptions(outbox, systems.metamodels);
+  }
+
+  /** Throws if the message can't be used, and nobody can be told. */
+  take({ name, value }: Decoded, sender: Sender, nowMs: number): void {
+    if (!('run' in value)) throw new Error(`a ${name} does not belong on this exchange`);
+    // A run has a Tool of its own, which alone has its metamodels, and alone answers for it.
+    const isOurs = value.run === this.#run;
+    if (!isOurs && this.#run !== '') return;
+    const model = () => this.#systems.modelOf(value, nowMs);
+    switch (name) {
+      case 'ObservationBatch':
+        return this.#metrics.observe(value, model().observe(value, nowMs));
+      case 'Heartbeat':
+        return model().beat(value, nowMs);
+      case 'Rules':
+        model().ledger.rules = value;
+        return;
+      case 'Mutation':
+      case 'MutationBatch':
+        return isOurs ? this.#answer(sender, () => this.#mutate(value, nowMs)) : undefined;
+      case 'Subscribe':
+        return isOurs
+          ? this.#answer(sender, () => this.#subscriptions.take(value, sender.replyTo, model()))
+          : undefined;
+      case 'Reply':
+        // It travels here only to stay behind the batches that it vouches for.
+        return;
+      default:
+        throw new Error(`a ${name} does not belong on this exchange`);
+    }
+  }
+
+  #mutate(message: Mutation | MutationBatch, nowMs: number): number {
+    return this.#metrics.mutations(() => {
+      const metamodel = this.#systems.metamodels.named(message.metamodel, message.fingerprint);
+      return this.#systems
+        .modelOf(message, nowMs)
+        .mutate(metamodel, 'mutations' in message ? message.mutations : [message], nowMs);
+    });
+  }
+
+  #answer({ replyTo, correlationId }: Sender, act: () => unknown): void {
+    let answer;
+    try {
+      answer = { refusal: null, changed: Number(act() ?? 0) };
+    } catch (error) {
+      if (!replyTo || !(error instanceof Refusal)) throw error;
+      answer = { refusal: error.message, changed: 0 };
+    }
+    if (replyTo) this.#outbox.send({ ...letter('', replyTo, 'Answer', answer), correlationId });
+  }
+}

@@ -1,0 +1,51 @@
+import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync, existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { readTextFile } from '../../runtime/text-file.js';
+import { InputError, messageOf } from '../../schemas/errors.js';
+import { type Descriptor, labelOf } from '../../schemas/model/descriptor.js';
+
+export interface Kept {
+  /** The YAML or Ecore, as it was given. */
+  source: string;
+  descriptor: Descriptor;
+}
+
+/** Keeps each version of each metamodel in a file of its own. */
+export class MetamodelFolder {
+  readonly #path: string;
+
+  constructor(dataDir: string) {
+    this.#path = join(dataDir, 'metamodels');
+  }
+
+  readAll(): Kept[] {
+    const names = existsSync(this.#path)
+      ? readdirSync(this.#path).filter((name) => name.endsWith('.json'))
+      : [];
+    return names.sort().map((name) => {
+      const path = join(this.#path, name);
+      try {
+        const { format, ...kept } = JSON.parse(readTextFile(path)) as Kept & { format: unknown };
+        if (format === 1) return kept;
+        throw new Error(`it has format ${JSON.stringify(format)}, and this release reads format 1`);
+      } catch (error) {
+        throw new InputError(`Cannot read the stored metamodel ${path}: ${messageOf(error)}`);
+      }
+    });
+  }
+
+  write(kept: Kept): void {
+    const path = this.#fileOf(kept.descriptor);
+    mkdirSync(this.#path, { recursive: true });
+    writeFileSync(`${path}.draft`, `${JSON.stringify({ format: 1, ...kept })}\n`, { flush: true });
+    renameSync(`${path}.draft`, path);
+  }
+
+  remove(descriptor: Descriptor): void {
+    rmSync(this.#fileOf(descriptor), { force: true });
+  }
+
+  #fileOf(descriptor: Descriptor): string {
+    return join(this.#path, `${labelOf(descriptor)}.json`);
+  }
+}

@@ -1,0 +1,182 @@
+import { isDeepStrictEqual } from 'node:util';
+import { breaksIn } from '../../codegen/compatibility.js';
+import { type ReadMetamodel, readMetamodel } from '../../codegen/read.js';
+import { defaultMetamodel } from '../../schemas/model/default.js';
+import { parseLabel } from '../../schemas/model/descriptor.js';
+import { type Element, type ElementClass, Refusal, unstated } from '../../schemas/model/element-class.js';
+import { Metamodel } from '../../schemas/model/metamodel.js';
+import { byText } from '../../schemas/sets.js';
+import { nearest, quoted } from '../../schemas/text.js';
+import { classConstraintProblem } from '../model/class-constraint.js';
+import type { Stored } from '../model/stored.js';
+import type { Kept, MetamodelFolder } from './folder.js';
+
+export interface Version {
+  metamodel: Metamodel;
+  /** Empty for the default metamodel. */
+  source: string;
+}
+
+/** It can't be done as things stand. */
+export class Conflict extends Error {
+  readonly details: string[];
+
+  constructor(message: string, details: string[] = []) {
+    super(message);
+    this.details = details;
+  }
+}
+
+const maxVersions = 1000;
+
+const declares = (label: string, { descriptor }: Metamodel): boolean =>
+  [...descriptor.classes, ...descriptor.enums].some(({ from }) => from === label);
+
+/** The Tool's metamodels, by name and version. A version never changes. */
+export class Metamodels {
+  readonly listeners = new Set<() => void>();
+  readonly #folder: Pick<MetamodelFolder, 'readAll' | 'write' | 'remove'> | undefined;
+  readonly #versions = new Map<string, Version>([
+    [defaultMetamodel.label, { metamodel: defaultMetamodel, source: '' }],
+  ]);
+  /** By qualified name. */
+  #newest = new Map<string, ElementClass>();
+
+  /** With no folder, they last as long as the process. */
+  constructor(folder?: Pick<MetamodelFolder, 'readAll' | 'write' | 'remove'>) {
+    this.#folder = folder;
+    for (const { source, descriptor } of folder?.readAll() ?? []) {
+      const metamodel = new Metamodel(descriptor);
+      this.#versions.set(metamodel.label, { metamodel, source });
+    }
+    this.#changed();
+  }
+
+  /** By name, and then by version. */
+  get all(): Version[] {
+    return [...this.#versions.values()].sort(
+      ({ metamodel: { descriptor: a } }, { metamodel: { descriptor: b } }) =>
+        byText(a.name, b.name) || a.version - b.version,
+    );
+  }
+
+  versionsOf(name: string): Version[] {
+    return this.all.filter(({ metamodel }) => metamodel.descriptor.name.toLowerCase() === name.toLowerCase());
+  }
+
+  /** `name@version`, or a name alone for its newest. */
+  find(label: string): Version | undefined {
+    return this.#versions.get(label) ?? (label.includes('@') ? undefined : this.versionsOf(label).at(-1));
+  }
+
+  /** Throws a Refusal unless it is here, and the same as the sender's. */
+  named(label: string, fingerprint = ''): Metamodel {
+    const metamodel = this.find(label)?.metamodel;
+    if (!metamodel)
+      throw new Refusal(
+        `The Tool has no metamodel ${quoted(label)}. Register it first.${nearest(label.slice(0, 100), [...this.#versions.keys()])}`,
+      );
+    if (fingerprint !== '' && fingerprint !== metamodel.fingerprint)
+      throw new Refusal(
+        `Your ${label} differs from the Tool's. Register it as a new version, or take the Tool's package.`,
+      );
+    return metamodel;
+  }
+
+  /** The class in the newest version that has it. */
+  current(type: ElementClass): ElementClass {
+    const newest = this.#newest.get(type.qualified);
+    return newest && newest.from !== type.from ? newest : type;
+  }
+
+  /** As it was written, with the defaults of the features that have been added since. */
+  read({ type, payload }: Stored, values: Element = type.decode(payload)): Element {
+    const current = this.current(type);
+    const added = current === type ? [] : current.slots.filter(({ name }) => !Object.hasOwn(values, name));
+    return added.length > 0
+      ? { ...values, ...Object.fromEntries(added.map((slot) => [slot.name, unstated(slot)])) }
+      : values;
+  }
+
+  /** A base is one that is stored, even where the source names a file. Throws an InputError. */
+  parse(source: string, path: string, version?: number): ReadMetamodel {
+    const findBase = (reference: string) => {
+      const label = reference.replace(/.*[/\\]/, '').replace(/\.(ya?ml|json|ecore)$/, '');
+      return (
+        this.find(label)?.metamodel.descriptor ??
+        `The Tool has no metamodel ${quoted(label)}. Register that first.`
+      );
+    };
+    return readMetamodel(source, path, { findBase, checkConstraint: classConstraintProblem, version });
+  }
+
+  /** `breaks`: it could not read what a stored version wrote. `oldReaders`: the last version could not read what it writes. */
+  compatibilityOf(metamodel: Metamodel): { breaks: string[]; oldReaders: string[] } {
+    const older = this.versionsOf(metamodel.descriptor.name)
+      .map((each) => each.metamodel)
+      .filter(({ descriptor }) => descriptor.version < metamodel.descriptor.version);
+    return {
+      breaks: older.flatMap((each) => breaksIn(metamodel, each)),
+      oldReaders: older.slice(-1).flatMap((each) => breaksIn(each, metamodel)),
+    };
+  }
+
+  /** Returns whether it was new. Throws a Conflict. With `isTrial`, nothing is stored. */
+  add({ source, descriptor }: Kept, { force = false, isTrial = false } = {}): boolean {
+    const metamodel = new Metamodel(descriptor);
+    if (isDeepStrictEqual(this.#versions.get(metamodel.label)?.metamodel.descriptor, descriptor))
+      return false;
+    const last = this.versionsOf(descriptor.name).at(-1)?.metamodel;
+    if (last === defaultMetamodel)
+      throw new Conflict(`${last.descriptor.name} is the default metamodel. Extend it under another name.`);
+    if (last && last.descriptor.name !== descriptor.name)
+      throw new Conflict(`The name differs from ${last.descriptor.name} only in case.`);
+    if (last && last.descriptor.version >= descriptor.version)
+      throw new Conflict(
+        `${last.label} is stored, and a version never changes. Give this one version ${last.descriptor.version + 1}.`,
+      );
+    if (this.#versions.size >= maxVersions)
+      throw new Conflict(`The Tool holds at most ${maxVersions} versions of metamodels.`);
+    const { breaks } = this.compatibilityOf(metamodel);
+    if (breaks.length > 0 && !force)
+      throw new Conflict(
+        `${metamodel.label} could not read what earlier versions wrote. To store it anyway, give force=true.`,
+        breaks,
+      );
+    if (isTrial) return true;
+    this.#folder?.write({ source, descriptor });
+    this.#versions.set(metamodel.label, { metamodel, source });
+    this.#changed();
+    return true;
+  }
+
+  /** All or none. Throws a Conflict if another extends one, or if there are elements of it. */
+  remove(versions: readonly Version[], inUse: readonly ElementClass[]): void {
+    for (const { metamodel } of versions) {
+      const { label } = metamodel;
+      if (metamodel === defaultMetamodel) throw new Conflict('The default metamodel cannot be removed.');
+      const users = [
+        ...this.all
+          .filter((other) => !versions.includes(other) && declares(label, other.metamodel))
+          .map((other) => `${other.metamodel.label} extends it.`),
+        ...new Set(
+          inUse.filter(({ from }) => from === label).map(({ name }) => `There are elements of ${name}.`),
+        ),
+      ];
+      if (users.length > 0) throw new Conflict(`${label} is in use.`, users);
+    }
+    for (const { metamodel } of versions) {
+      this.#folder?.remove(metamodel.descriptor);
+      this.#versions.delete(metamodel.label);
+    }
+    this.#changed();
+  }
+
+  #changed(): void {
+    const own = this.all.flatMap(({ metamodel }) =>
+      metamodel.concrete.filter(({ from }) => parseLabel(from).name === metamodel.descriptor.name),
+    );
+    this.#newest = new Map(own.map((type) => [type.qualified, type]));
+    for (const listen of this.listeners) listen();
+  }
+}
