@@ -89,6 +89,10 @@ export class Station {
     this.#heartbeat = setInterval(beat, settingMs(settings.heartbeatInterval)).unref();
   }
 
+  get health(): { isConnected: boolean; pendingBytes: number } {
+    return { isConnected: this.#link.channel !== undefined, pendingBytes: this.#outbox.bytes };
+  }
+
   begin(instance: string, incarnation: string): Reporter {
     const { adapter, settings, warn } = this.#options;
     const { system, systemVersion, run } = settings;

@@ -11,18 +11,19 @@ import { summaryOf } from '../simulation/report/summary.js';
 import { newOutFolder } from '../simulation/run/out-folder.js';
 import { loadScenario } from '../simulation/scenario/load.js';
 import type { Scenario } from '../simulation/scenario/scenario.js';
-import { type RunOptions, settingsFrom } from './options.js';
+import { untilStopped, withBoard } from './console.js';
+import { type ConsoleOptions, consoleSettings, type RunOptions, settingsFrom } from './options.js';
 import { inColour, print, printJson } from './output.js';
 import { readPrices } from './prices.js';
 import { withSession } from './with-session.js';
 
-export interface DemoOptions extends RunOptions {
+export interface DemoOptions extends RunOptions, ConsoleOptions {
   prices?: string;
   columns?: string;
   decimal?: 'point' | 'comma';
 }
 
-const scenarioPath = fileURLToPath(new URL('../../sut-example/correlation/kills.yaml', import.meta.url));
+const example = fileURLToPath(new URL('../../sut-example/correlation/', import.meta.url));
 
 const modes = {
   fragile: 'Fragile: each worker acks first and works afterwards, with no confirms.',
@@ -34,7 +35,7 @@ async function scenarioFor(
   store: string | undefined,
   seed: number | undefined,
 ): Promise<Scenario> {
-  const scenario = await loadScenario(scenarioPath);
+  const scenario = await loadScenario(join(example, 'kills.yaml'));
   scenario.name = `the ${mode} example under kills`;
   scenario.seed = seed ?? scenario.seed;
   scenario.system.env.MODE = mode;
@@ -55,7 +56,7 @@ function lastResult({ recording }: Report): { n: number; r: number | null } {
 }
 
 export async function demo(options: DemoOptions, signal: AbortSignal): Promise<number> {
-  const settings = settingsFrom(options);
+  const settings = settingsFrom(options, consoleSettings(options));
   if (options.prices === undefined && options.columns !== undefined)
     throw new InputError('--columns goes with --prices.');
   const pairs =
@@ -68,16 +69,24 @@ export async function demo(options: DemoOptions, signal: AbortSignal): Promise<n
   }
 
   const progress = progressOn(process.stderr);
-  const runs = await withSession({ settings, signal, progress }, async (session) => {
-    const runIn = async (mode: keyof typeof modes): Promise<Report> => {
-      progress.say(modes[mode]);
-      const report = await session.run(await scenarioFor(mode, store, options.seed), join(folder, mode));
-      if (!options.json) print(`\n${summaryOf(report, inColour)}\n`);
-      return report;
-    };
-    return [await runIn('fragile'), await runIn('hardened')] as const;
-  });
+  return withBoard(settings, options, (onlooker) =>
+    withSession({ settings, signal, progress, onlooker }, async (session) => {
+      const runIn = async (mode: keyof typeof modes): Promise<Report> => {
+        progress.say(modes[mode]);
+        const report = await session.run(await scenarioFor(mode, store, options.seed), join(folder, mode));
+        if (!options.json) print(`\n${summaryOf(report, inColour)}\n`);
+        return report;
+      };
+      const code = conclude([await runIn('fragile'), await runIn('hardened')], options);
+      if (options.console)
+        await untilStopped(signal, session.attend(await loadScenario(join(example, 'live.yaml')), 'endless'));
+      return code;
+    }),
+  );
+}
 
+/** Prints the moral, and returns the exit code. */
+function conclude(runs: readonly [Report, Report], options: DemoOptions): number {
   const [fragile, hardened] = runs;
   const isExplained = fragile.losses.every(({ cause }) => cause !== causes.unexplained);
   const wentAsMeant = fragile.verdict === 'fail' && isExplained && hardened.verdict === 'pass';

@@ -4,6 +4,7 @@ import { Command, CommanderError, Option } from 'commander';
 import { exitCodes, InputError } from '../schemas/errors.js';
 import { redact } from '../runtime/secrets.js';
 import type { CodegenFlags } from './codegen.js';
+import type { ConsoleFlags } from './console.js';
 import type { DemoOptions } from './demo.js';
 import type { ExperimentFlags } from './experiments.js';
 import { repeated, wholeNumber } from './options.js';
@@ -52,11 +53,25 @@ const runCommand = (...args: Parameters<typeof command>): Command =>
     .option('--out <dir>', 'where to record (default: a new folder under .eventsim/)')
     .option('--json', 'print only JSON on standard output');
 
+const withConsoleFlags = (own: Command): Command =>
+  own
+    .option('--host <address>', 'where the console listens (default: 127.0.0.1)')
+    .option('--port <n>', "the console's port (default: 9480)", wholeNumber)
+    .option('--tool <url>', 'the Tool whose metamodels the console edits')
+    .option('--allow-exec', 'let the console run commands');
+
+const watchable = (own: Command): Command =>
+  withConsoleFlags(
+    own.option('--console', 'watch it in a browser, and keep the console open afterwards'),
+  ).option('--metrics-port <n>', 'serve metrics on this port', wholeNumber);
+
 // Each command loads its own code, so that a Tool doesn't pay for the Simulation, nor the other way round.
-runCommand(
-  'demo',
-  'run the example under the same faults twice: fragile, then hardened',
-  'demo --prices rates.csv --columns JPY,CHF',
+watchable(
+  runCommand(
+    'demo',
+    'run the example under the same faults twice: fragile, then hardened',
+    'demo --prices rates.csv --columns JPY,CHF',
+  ),
 )
   .option('--prices <file>', 'a CSV file to correlate, in place of the generated prices')
   .option('--columns <x,y>', 'the two columns of that file')
@@ -70,12 +85,32 @@ runCommand(
     process.exitCode = await (await import('./demo.js')).demo(options, signal);
   });
 
-runCommand('run <scenario>', 'run a scenario and give a verdict', 'run orders.yaml --seed 7 --out recording')
+watchable(
+  runCommand(
+    'run <scenario>',
+    'run a scenario and give a verdict',
+    'run orders.yaml --seed 7 --out recording',
+  ),
+)
   .option('--junit <file>', 'also write JUnit XML')
   .option('--allow-destructive', 'let purgeQueue, deleteQueue and unbind act on the given broker')
   .action(async (path: string, options: RunFlags) => {
     process.exitCode = await (await import('./run.js')).run(path, options, signal);
   });
+
+withConsoleFlags(
+  command(
+    'console [scenario]',
+    "watch systems in a browser, and break them by hand. With a scenario, keep that one's going",
+    'console --broker amqp://localhost',
+  ),
+)
+  .option('--runs <dir>', 'list the recordings here too; may be repeated', repeated, [])
+  .option('--actions <file>', 'a module with your own faults; may be repeated', repeated, [])
+  .option('--allow-destructive', 'let purgeQueue, deleteQueue and unbind act on the given broker')
+  .action(async (path: string | undefined, flags: ConsoleFlags) =>
+    (await import('./console.js')).openConsole(path, flags, signal),
+  );
 
 program
   .command('report')
@@ -150,6 +185,7 @@ command(
   .option('--upstream <url>', "the programs' broker, if monitoring has another")
   .option('--system <name>', 'the system that the components belong to')
   .option('--key <expression>', 'which lifecycle a message belongs to (default: its traceparent)')
+  .option('--metrics-port <n>', 'serve metrics on this port', wholeNumber)
   .option('--tls-cert <file>', 'serve amqps with this PEM certificate')
   .option('--tls-key <file>', 'its private key')
   .addOption(new Option('--plan <file>').hideHelp())

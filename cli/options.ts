@@ -15,6 +15,22 @@ export interface RunOptions extends CommonOptions {
   json?: boolean;
 }
 
+export interface ConsoleOptions {
+  console?: boolean;
+  host?: string;
+  port?: number;
+  metricsPort?: number;
+  tool?: string;
+  allowExec?: boolean;
+}
+
+export const consoleSettings = ({ host, port, metricsPort, tool }: ConsoleOptions): SettingOverrides => ({
+  host,
+  consolePort: port,
+  metricsPort,
+  toolUrl: tool,
+});
+
 export function wholeNumber(text: string): number {
   if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
   return Number(text);

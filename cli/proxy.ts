@@ -15,6 +15,7 @@ export interface ProxyFlags extends CommonOptions {
   nameBy: ProxyOptions['nameBy'];
   system?: string;
   key?: string;
+  metricsPort?: number;
   tlsCert?: string;
   tlsKey?: string;
   /** A run's listeners, as a JSON file. */
@@ -51,6 +52,7 @@ export async function proxy(flags: ProxyFlags, signal: AbortSignal): Promise<num
     system: flags.system,
     lifecycleKey: flags.key,
     upstreamUrl: flags.upstream,
+    metricsPort: flags.metricsPort,
   });
   const settings = { ...stated, brokerUrl: stated.brokerUrl || stated.upstreamUrl };
   if (settings.brokerUrl === '')

@@ -1,11 +1,9 @@
-import type { Settings } from '../runtime/settings.js';
-import type { Progress } from '../simulation/report/progress.js';
-import { Session } from '../simulation/session.js';
+import { Session, type SessionOptions } from '../simulation/session.js';
 import { launchers } from './launchers.js';
 
 /** Whatever `use` does, nothing that the session started is left running. */
 export async function withSession<Result>(
-  options: { settings: Settings; progress: Progress; signal: AbortSignal },
+  options: Omit<SessionOptions, 'launchers'>,
   use: (session: Session) => Promise<Result>,
 ): Promise<Result> {
   const session = new Session({ ...options, launchers });

@@ -103,7 +103,7 @@ const inert = (text: string): string => text.replace(/[^\p{L}\p{N} _.*/[\]-]/gu,
 
 export function mermaidOf({ boxes, edges }: Diagram): string {
   const keyword =
-    /^(class(Def|Diagram)?|click|call(back)?|cssClass|direction|href|link|namespace|note|o|style|acc(Title|Descr))$/i;
+    /^(class(Def|Diagram)?|click|call(back)?|cssClass|direction|href|link|namespace|note|o|style|acc(Title|Descr)|_(self|parent|top|blank))$/i;
   const idOf = uniqueNames(
     boxes.map(({ name }) => name),
     (name) => avroName(name) + (keyword.test(name) ? '_' : ''),

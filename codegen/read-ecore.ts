@@ -1,3 +1,4 @@
+import { unescape } from 'node:querystring';
 import { InputError } from '../schemas/errors.js';
 import { type Bounds, type Descriptor, type Feature, rootClass } from '../schemas/model/descriptor.js';
 import { plain, quoted } from '../schemas/text.js';
@@ -155,7 +156,7 @@ class EcoreReader {
       ? fragment
           .replace(/^\/0?\//, '')
           .split('/')
-          .map(decodeURIComponent)
+          .map((part) => unescape(part))
           .join('/')
       : undefined;
   }
@@ -178,7 +179,7 @@ class EcoreReader {
     }
     let base = this.#bases.get(document);
     if (base === undefined) {
-      this.#bases.set(document, (base = this.#findBase(decodeURIComponent(document))));
+      this.#bases.set(document, (base = this.#findBase(unescape(document))));
       if (typeof base !== 'string') this.draft.bases.push({ descriptor: base, at: node.at });
     }
     if (typeof base !== 'string' && [...base.classes, ...base.enums].some(({ name }) => name === last))

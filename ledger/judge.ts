@@ -10,6 +10,7 @@ import { type Delivery, endOf, has, type Step } from './steps.js';
 import { type LifecycleRules, type Scene, Survey } from './survey.js';
 import { whoAccepted, withCorruption } from './taint.js';
 import { Trail } from './trail.js';
+import { narrowed } from './upsets.js';
 
 /** A chain of this many publishes and deliveries is taken for a cycle. Judging it would cost the square. */
 export const maxDepth = 400;
@@ -28,6 +29,7 @@ export class Judge {
 
   constructor(ledger: Ledger, rules: LifecycleRules, scene: Scene) {
     this.survey = new Survey(ledger, rules, scene);
+    this.survey.upsets = this.survey.upsets.map((upset) => narrowed(upset, this.survey));
     if (![...scene.answers.values()].some((answer) => answer.before < answer.after)) return;
     for (const key of ledger.keys()) {
       const steps = ledger.stepsOf(key);

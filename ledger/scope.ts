@@ -36,5 +36,7 @@ export function standingOf(trail: Trail, source: Source, survey: Survey): Standi
   if (mayBeUnderWay || trail.steps.some((step) => followsTheUnseen(step, survey)))
     return isOurs() ? 'unwatched' : 'outside';
   // An adapter that starts during the run has its backlog before it has the rules.
-  return trail.deliveries.every((delivery) => has(delivery, 'ruled')) ? 'judged' : 'unwatched';
+  return survey.scene.isUnruled || trail.deliveries.every((delivery) => has(delivery, 'ruled'))
+    ? 'judged'
+    : 'unwatched';
 }

@@ -14,6 +14,8 @@ export interface Upset {
   queue: string | null;
   fromMs: number | null;
   toMs: number | null;
+  /** Where it is known to have taken so many messages at once. */
+  took?: { count: number; atMs: number };
 }
 
 /** A live adapter's word on how many observations it had made, before and after the queues were looked at. */
@@ -38,6 +40,8 @@ export interface Scene {
   cutoffMs?: number | undefined;
   /** For a system that was already running: by when it had been watched for long enough to know its sources. */
   settledMs?: number | undefined;
+  /** The adapters read by their own rules, and were lent none. */
+  isUnruled?: boolean;
   upsets?: readonly Upset[];
 }
 
@@ -56,6 +60,7 @@ export class Survey {
   readonly scene: Scene;
   /** Queues that were still handing out judged events while the scene was taken. */
   readonly busyQueues = new Set<string>();
+  upsets: readonly Upset[];
   readonly #blind = new Set<string>();
   readonly #reach = new Map<string, Set<string>>();
   readonly #routes = new Map<string, string[]>();
@@ -64,6 +69,7 @@ export class Survey {
     this.ledger = ledger;
     this.rules = rules;
     this.scene = scene;
+    this.upsets = scene.upsets ?? [];
     for (const [id, components] of scene.started ?? []) {
       const incarnation = ledger.incarnations.get(id) ?? new Incarnation(id);
       if (!this.isWitnessed(incarnation)) for (const name of components) this.#blind.add(name);
@@ -94,7 +100,7 @@ export class Survey {
 
   /** The first upset that could have taken a message which was sent to this queue at this time. */
   upsetOf(queue: string, sentMs: number): string | undefined {
-    return this.scene.upsets?.find(
+    return this.upsets.find(
       (upset) =>
         (upset.queue ?? queue) === queue &&
         sentMs >= (upset.fromMs ?? -Infinity) &&

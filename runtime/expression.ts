@@ -25,6 +25,23 @@ function matchesLinearly(text: string, source: string): boolean {
   return pattern.matcher(text).find();
 }
 
+const maxItemsVisited = 200_000;
+const loops = new Set(['all', 'exists', 'exists_one', 'map', 'filter']);
+let itemsVisited = 0;
+
+/** Stands before each loop, so that loops within loops can't take hours. */
+function metered(items: unknown): unknown {
+  itemsVisited +=
+    1 +
+    (Array.isArray(items)
+      ? items.length
+      : items instanceof Map
+        ? items.size
+        : Object.keys(items ?? {}).length);
+  if (itemsVisited > maxItemsVisited) throw new Error(`It loops over more than ${maxItemsVisited} items`);
+  return items;
+}
+
 const arithmetic: Record<string, (left: number, right: number) => number> = {
   '+': (left, right) => left + right,
   '-': (left, right) => left - right,
@@ -39,6 +56,7 @@ function environmentFor(variables: Variables): Environment {
   if (environment) return environment;
   environment = new Environment({ homogeneousAggregateLiterals: false });
   environment.registerFunction('string.matchesLinearly(string): bool', matchesLinearly);
+  environment.registerFunction('metered(dyn): dyn', metered);
   // JSON doesn't tell 3 from 3.0, so arithmetic must take either.
   for (const [operator, apply] of Object.entries(arithmetic)) {
     const mixed = (left: unknown, right: unknown): number => apply(Number(left), Number(right));
@@ -121,8 +139,11 @@ export function compile(source: string, variables: Variables, resultType?: 'bool
     if (pattern?.op === 'value' && typeof pattern.args === 'string') matchesLinearly('', pattern.args);
     call.args[0] = 'matchesLinearly';
   }
-  const evaluate = matches.length > 0 ? environment.parse(serialize(parsed.ast)) : parsed;
+  const looping = calls.filter((call) => loops.has(call.args[0]));
+  for (const call of looping) call.args[1] = { op: 'call', args: ['metered', [call.args[1]]] } as ASTNode;
+  const evaluate = matches.length + looping.length > 0 ? environment.parse(serialize(parsed.ast)) : parsed;
   return (values) => {
+    itemsVisited = 0;
     const result: unknown = evaluate(values);
     if (resultType && typeof result !== 'boolean') throw new Error('It gives neither true nor false');
     return result;

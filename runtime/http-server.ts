@@ -102,6 +102,6 @@ export function listen(
   { host, port }: Pick<Settings, 'host' | 'port'>,
 ): Promise<string> {
   return server.listen({ host, port }).catch((error: unknown) => {
-    throw new InputError(`Cannot listen: ${messageOf(error)}. Choose another port with --port.`);
+    throw new InputError(`Cannot listen: ${messageOf(error)}. Choose another port.`);
   });
 }

@@ -39,6 +39,10 @@ export class Outbox {
     this.#maxBytes = maxBytes;
   }
 
+  get bytes(): number {
+    return this.#bytes;
+  }
+
   get isEmpty(): boolean {
     return this.#waiting.size + this.#unconfirmed.size === 0;
   }

@@ -28,6 +28,9 @@ export interface Settings {
   retention: string;
   host: string;
   port: number;
+  consolePort: number;
+  metricsPort: number | null;
+  toolUrl: string;
   token: string;
   allowedHosts: string;
 }
@@ -39,6 +42,11 @@ function brokerAddress(value: unknown): void {
 
 function duration(value: unknown): void {
   if (!parseDuration(String(value))) throw new Error('must be a duration, such as 500ms or 2s');
+}
+
+function httpAddress(value: unknown): void {
+  if (value !== '' && !/^https?:$/.test(URL.parse(String(value))?.protocol ?? ''))
+    throw new Error('must look like http://HOST:9470');
 }
 
 function token(value: unknown): void {
@@ -92,6 +100,9 @@ const schema: convict.Schema<Settings> = {
   retention: { env: 'EVENTSIM_RETENTION', default: '30s', format: duration },
   host: { env: 'EVENTSIM_HOST', default: '127.0.0.1', format: String },
   port: { env: 'EVENTSIM_PORT', default: 9470, format: 'port' },
+  consolePort: { env: 'EVENTSIM_CONSOLE_PORT', default: 9480, format: 'port' },
+  metricsPort: { env: 'EVENTSIM_METRICS_PORT', default: null, nullable: true, format: 'port' },
+  toolUrl: { env: 'EVENTSIM_TOOL_URL', default: '', format: httpAddress },
   token: { env: 'EVENTSIM_TOKEN', default: '', format: token, sensitive: true },
   allowedHosts: { env: 'EVENTSIM_ALLOWED_HOSTS', default: '', format: String },
 };

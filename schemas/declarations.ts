@@ -51,7 +51,10 @@ export function declarationOf(method: number, fields: MethodFields): Declaration
         exchange: text(extra['x-dead-letter-exchange']),
         routingKey: text(extra['x-dead-letter-routing-key']),
         detail: typeof extra['x-max-length'] === 'number' ? String(extra['x-max-length']) : '',
-        flags: extra['x-dead-letter-exchange'] === undefined ? 0 : Flag.deadLetters,
+        flags:
+          (extra['x-dead-letter-exchange'] === undefined ? 0 : Flag.deadLetters) |
+          (extra['x-max-priority'] ? Flag.prioritized : 0) |
+          (extra['x-single-active-consumer'] ? Flag.singleActive : 0),
       };
     default:
       return undefined;

@@ -40,6 +40,9 @@ export const Flag = {
   tampered: 1 << 19,
   /** On `received`: it was read by the rules of a run. */
   ruled: 1 << 20,
+  /** On `queueDeclared`. */
+  prioritized: 1 << 21,
+  singleActive: 1 << 22,
 } as const;
 
 /** Kinds that say how exchanges and queues are connected. */

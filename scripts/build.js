@@ -20,4 +20,13 @@ if (installIsStale && !process.argv.includes('--no-install')) {
   run('npm', ['ci', '--include=dev', '--ignore-scripts']);
 }
 run('node_modules/.bin/tsc', []);
+const pages = ['main.tsx', 'main.css'].map((name) => `simulation/console/web/${name}`);
+run('node_modules/.bin/esbuild', [
+  ...pages,
+  '--bundle',
+  '--minify',
+  '--format=esm',
+  '--log-level=warning',
+  '--outdir=dist/simulation/console/assets',
+]);
 chmodSync('dist/cli/main.js', 0o755);

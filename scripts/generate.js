@@ -6,6 +6,7 @@ import { format, resolveConfig } from 'prettier';
 import { typescriptFromAvro } from '#dist/codegen/avro-typescript.js';
 import { readMetamodel } from '#dist/codegen/read.js';
 import { descriptorModule, modelModule } from '#dist/codegen/typescript.js';
+import { dashboards } from '#dist/grafana/dashboards.js';
 import { Metamodel } from '#dist/schemas/model/metamodel.js';
 import { withTables } from './manual-tables.js';
 
@@ -28,6 +29,10 @@ const files = [
     'schemas/generated.ts',
     typescriptFromAvro(filesIn('schemas/avro', '.avsc').map((path) => JSON.parse(read(path)))),
   ],
+  ...Object.entries(dashboards).map(([name, dashboard]) => [
+    `grafana/dashboards/${name}.json`,
+    JSON.stringify(dashboard),
+  ]),
   ...filesIn('docs', '.md').map((path) => [path, withTables(read(path))]),
 ];
 

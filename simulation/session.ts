@@ -7,10 +7,11 @@ import { judgeRecording } from './report/judge-recording.js';
 import type { Progress } from './report/progress.js';
 import type { Report } from './report/report.js';
 import { experiment } from './run/experiment.js';
-import type { Manifest } from './run/manifest.js';
+import { goOn } from './run/endless.js';
+import type { Onlooker } from './run/onlooker.js';
 import { newOutFolder, prepareOutFolder } from './run/out-folder.js';
 import { writeManifest } from './run/recording.js';
-import { Testbed } from './run/testbed.js';
+import { type Mode, Testbed } from './run/testbed.js';
 import { Watch } from './run/watch.js';
 import { faultsIn } from './scenario/faults-section.js';
 import type { Scenario } from './scenario/scenario.js';
@@ -26,10 +27,14 @@ export interface SessionOptions {
   progress: Progress;
   /** Aborting it heals the faults, stops what was started, and rejects the run. */
   signal: AbortSignal;
+  onlooker?: Onlooker | undefined;
 }
 
 /** Throws if the scenario can't, or may not, be run on the broker that the settings give. */
-function checkBroker({ system, faults }: Scenario, { brokerUrl, allowDestructive }: Settings): void {
+export function checkBroker(
+  { system, faults }: Pick<Scenario, 'system' | 'faults'>,
+  { brokerUrl, allowDestructive }: Settings,
+): void {
   if (brokerUrl === '') {
     if (system.isRunning)
       throw new InputError(
@@ -64,8 +69,27 @@ export class Session {
     const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
     const folder = out === undefined ? newOutFolder() : resolve(out);
     prepareOutFolder(folder);
-    writeManifest(folder, await this.#record(scenario, events, folder));
-    return judgeRecording(folder, { keep: true });
+    const { progress, onlooker } = this.#options;
+    const manifest = await this.#onTestbed(
+      { mode: 'run', scenario, events, runFolder: folder },
+      (testbed, watch, onError) => experiment(testbed, watch, progress, onError, onlooker),
+    );
+    writeManifest(folder, manifest);
+    const report = await judgeRecording(folder, { keep: true });
+    onlooker?.judged(report);
+    return report;
+  }
+
+  /** Keeps the system going, or just listens to it, until the session's signal is aborted. It then rejects. */
+  async attend(scenario: Scenario, mode: Exclude<Mode, 'run'>): Promise<void> {
+    checkBroker(scenario, this.#options.settings);
+    const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
+    const runFolder = (this.#supervisor ??= new Supervisor()).temporaryFolder();
+    prepareOutFolder(runFolder);
+    await this.#onTestbed({ mode, scenario, events, runFolder }, async (testbed, watch, onError) => {
+      await goOn(mode, testbed, watch, onError, this.#options.onlooker);
+      testbed.signal.throwIfAborted();
+    });
   }
 
   async close(): Promise<void> {
@@ -76,8 +100,11 @@ export class Session {
     }
   }
 
-  async #record(scenario: Scenario, events: WorkloadEvent[], runFolder: string): Promise<Manifest> {
-    const { settings, launchers, progress } = this.#options;
+  async #onTestbed<Result>(
+    plan: { mode: Mode; scenario: Scenario; events: WorkloadEvent[]; runFolder: string },
+    use: (testbed: Testbed, watch: Watch, onError: (error: unknown) => void) => Promise<Result>,
+  ): Promise<Result> {
+    const { settings, launchers, progress, onlooker } = this.#options;
     // Work in the background fails the run through this, and ends with it.
     const failure = new AbortController();
     const onError = (error: unknown): void => failure.abort(error);
@@ -89,9 +116,8 @@ export class Session {
     const brokerUrl = await this.#broker.addressForRun();
 
     const testbed = await Testbed.open({
-      scenario,
-      events,
-      runFolder,
+      ...plan,
+      isInteractive: onlooker?.isInteractive ?? false,
       broker: this.#broker,
       brokerUrl,
       settings,
@@ -101,7 +127,7 @@ export class Session {
       onError,
     });
     try {
-      const watch = new Watch(testbed.monitor.ledger, testbed.rules);
+      const watch = new Watch(testbed.monitor.ledger, testbed.rules, plan.mode !== 'run');
       testbed.monitor.rowListeners.add((rows) => watch.take(rows));
       progress.say(
         testbed.isVisiting
@@ -109,7 +135,7 @@ export class Session {
           : `Starting ${counted(testbed.fleet.services.length + testbed.fleet.jobs.length, 'instance')} on ${this.#broker.description}`,
       );
       await testbed.start();
-      return await experiment(testbed, watch, progress, onError);
+      return await use(testbed, watch, onError);
     } catch (error) {
       throw signal.aborted ? signal.reason : error;
     } finally {

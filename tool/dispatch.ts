@@ -1,6 +1,6 @@
 import { letter, type Outbox } from '../runtime/outbox.js';
 import type { Decoded } from '../schemas/codec.js';
-import type { Mutation, MutationBatch } from '../schemas/generated.js';
+import type { Answer, Mutation, MutationBatch } from '../schemas/generated.js';
 import { Refusal } from '../schemas/model/element-class.js';
 import type { Metrics } from './metrics.js';
 import { QueueSubscriptions } from './queue-subscriptions.js';
@@ -15,7 +15,7 @@ export interface Sender {
 export class Dispatch {
   readonly #run: string;
   readonly #systems: Systems;
-  readonly #metrics: Pick<Metrics, 'observe' | 'mutations'>;
+  readonly #metrics: Pick<Metrics, 'lag' | 'mutations'>;
   readonly #outbox: Pick<Outbox, 'send'>;
   readonly #subscriptions: QueueSubscriptions;
 
@@ -23,7 +23,7 @@ export class Dispatch {
   constructor(
     run: string,
     systems: Systems,
-    metrics: Pick<Metrics, 'observe' | 'mutations'>,
+    metrics: Pick<Metrics, 'lag' | 'mutations'>,
     outbox: Pick<Outbox, 'send'>,
   ) {
     this.#run = run;
@@ -42,7 +42,9 @@ export class Dispatch {
     const model = () => this.#systems.modelOf(value, nowMs);
     switch (name) {
       case 'ObservationBatch':
-        return this.#metrics.observe(value, model().observe(value, nowMs));
+        if (Number.isFinite(value.sentAtMs))
+          this.#metrics.lag.observe(Math.max(0, nowMs - (value.sentAtMs ?? nowMs)) / 1000);
+        return model().observe(value, nowMs);
       case 'Heartbeat':
         return model().beat(value, nowMs);
       case 'Rules':
@@ -72,14 +74,18 @@ export class Dispatch {
     });
   }
 
-  #answer({ replyTo, correlationId }: Sender, act: () => unknown): void {
+  tell({ replyTo, correlationId }: Sender, answer: Answer): void {
+    if (replyTo) this.#outbox.send({ ...letter('', replyTo, 'Answer', answer), correlationId });
+  }
+
+  #answer(sender: Sender, act: () => unknown): void {
     let answer;
     try {
       answer = { refusal: null, changed: Number(act() ?? 0) };
     } catch (error) {
-      if (!replyTo || !(error instanceof Refusal)) throw error;
+      if (!sender.replyTo || !(error instanceof Refusal)) throw error;
       answer = { refusal: error.message, changed: 0 };
     }
-    if (replyTo) this.#outbox.send({ ...letter('', replyTo, 'Answer', answer), correlationId });
+    this.tell(sender, answer);
   }
 }

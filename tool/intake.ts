@@ -15,7 +15,7 @@ export interface Intake {
   only: Scope | undefined;
   maxMessageBytes: number;
   take: (message: Decoded, sender: Sender) => void;
-  onDeadLetter: (problem: Problem, routingKey: string) => void;
+  onDeadLetter: (problem: Problem, routingKey: string, sender: Sender) => void;
 }
 
 const maxQueueBytes = 2 ** 30;
@@ -57,7 +57,7 @@ export async function consumeIntake(channel: ConfirmChannel, intake: Intake): Pr
     if (!message) return;
     const problem = problemWith(message);
     if (!problem) return channel.ack(message);
-    onDeadLetter(problem, message.fields.routingKey);
+    onDeadLetter(problem, message.fields.routingKey, message.properties);
     channel.reject(message, false);
   });
 }

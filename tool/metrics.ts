@@ -1,145 +1,70 @@
-import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { Counter, Histogram } from 'prom-client';
 import type { Tracker } from '../runtime/constraints/tracker.js';
-import { Flag, type Observation } from '../schemas/observation.js';
-import type { Scope } from '../schemas/routing.js';
+import { deriveMetric, newRegistry, type Reading } from '../runtime/metrics.js';
 import type { SystemModel } from './system-model.js';
+import { type ComponentTraffic, handlingBoundsS } from './traffic.js';
 
-const scopeLabels = ['system', 'version'] as const;
-const componentLabels = [...scopeLabels, 'component'] as const;
 const classes = ['succeeded', 'failed', 'neverEntered', 'unknown', 'refused'] as const;
-const maxComponents = 2000;
-
-const labelsOf = ({ system, systemVersion }: Scope): Record<'system' | 'version', string> => ({
-  system,
-  version: systemVersion,
-});
 
 export class Metrics {
-  readonly registry = new Registry();
-  readonly deadLetters: Counter<'reason'>;
-  readonly expiries: Counter;
-  readonly #observations: Counter<(typeof componentLabels)[number] | 'kind'>;
-  readonly #handling: Histogram<(typeof componentLabels)[number]>;
-  readonly #mutations: Counter<'result'>;
-  readonly #components = new Set<string>();
+  readonly registry = newRegistry();
+  readonly deadLetters = this.#counter(
+    'dead_letters_total',
+    'Messages that the Tool could not use, and moved to its dead-letter queue.',
+    'reason',
+    ['oversized', 'undecodable', 'refused'],
+  );
+  readonly expiries = new Counter({
+    name: 'eventsim_expiries_total',
+    help: 'Processes removed from the snapshot because their heartbeats stopped.',
+    registers: [this.registry],
+  });
+  readonly lag = new Histogram({
+    name: 'eventsim_intake_lag_seconds',
+    help: 'From when a batch was sent, by the clock of its adapter, until the Tool took it.',
+    buckets: [0.01, 0.05, 0.25, 1, 5, 30, 300],
+    registers: [this.registry],
+  });
+  readonly #mutations = this.#counter(
+    'mutations_total',
+    'Mutations, by whether they were applied, repeated or refused.',
+    'result',
+    ['applied', 'repeated', 'refused'],
+  );
+  readonly #models: () => readonly SystemModel[];
 
-  constructor(models: () => readonly SystemModel[]) {
-    const registers = [this.registry];
-    collectDefaultMetrics({ register: this.registry });
-    this.deadLetters = new Counter({
-      name: 'eventsim_dead_letters_total',
-      help: 'Messages that the Tool could not use, and moved to its dead-letter queue.',
-      labelNames: ['reason'],
-      registers,
-    });
-    for (const reason of ['oversized', 'undecodable', 'refused']) this.deadLetters.inc({ reason }, 0);
-    this.expiries = new Counter({
-      name: 'eventsim_expiries_total',
-      help: 'Processes removed from the snapshot because their heartbeats stopped.',
-      registers,
-    });
-    this.#mutations = new Counter({
-      name: 'eventsim_mutations_total',
-      help: 'Mutations, by whether they were applied, repeated or refused.',
-      labelNames: ['result'],
-      registers,
-    });
-    this.#observations = new Counter({
-      name: 'eventsim_observations_total',
-      help: 'Observations taken in, repeats left out.',
-      labelNames: [...componentLabels, 'kind'],
-      registers,
-    });
-    this.#handling = new Histogram({
-      name: 'eventsim_handling_seconds',
-      help: 'From a delivery until it is both settled and worked off.',
-      labelNames: componentLabels,
-      buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10],
-      registers,
-    });
-
-    type Sample = [labels: Record<string, string>, value: number];
-    const derive = (
-      Metric: typeof Counter | typeof Gauge,
-      name: string,
-      help: string,
-      labelNames: readonly string[],
-      samples: (model: SystemModel) => Sample[],
-    ): void => {
-      const metric: Counter | Gauge = new Metric({
-        name,
-        help,
-        labelNames: [...scopeLabels, ...labelNames],
-        registers: [],
-        collect() {
-          metric.reset();
-          for (const model of models()) {
-            for (const [labels, value] of samples(model))
-              metric.inc({ ...labelsOf(model.scope), ...labels }, value);
-          }
-        },
-      });
-      this.registry.registerMetric(metric);
-    };
-    derive(Gauge, 'eventsim_instances', 'Live instances.', ['component'], (model) =>
-      model
-        .elementsOf('EPA')
-        .filter(({ hasAdapter }) => hasAdapter)
-        .map(({ name, machines }) => [{ component: name }, machines.length]),
+  constructor(models: () => readonly SystemModel[], isConnected: () => boolean) {
+    this.#models = models;
+    deriveMetric(
+      this.registry,
+      'gauge',
+      'eventsim_broker_connected',
+      '1 while the Tool has its broker.',
+      [],
+      () => [[{}, Number(isConnected())]],
     );
-    derive(Counter, 'eventsim_lifecycles_total', 'Lifecycles that have been counted.', ['class'], (model) =>
-      classes.map((name) => [{ class: name }, model.ledger.closed[name]]),
+    this.#ofInstances();
+    this.#ofTraffic();
+    this.#ofConstraints();
+    this.#derive(
+      'counter',
+      'lifecycles_total',
+      'Lifecycles that have been counted.',
+      ['class'],
+      ({ ledger }) => classes.map((name) => [{ class: name }, ledger.closed[name]]),
     );
-    const perConstraint = (
-      Metric: typeof Counter | typeof Gauge,
-      name: string,
-      help: string,
-      value: (tracker: Tracker) => number,
-    ): void =>
-      derive(Metric, name, help, ['component', 'constraint'], (model) =>
-        model.constraints.trackers.map((tracker) => [
-          { component: tracker.constraint.component ?? '', constraint: tracker.constraint.expression },
-          value(tracker),
-        ]),
-      );
-    perConstraint(
-      Gauge,
-      'eventsim_constraint_violated',
-      '1 while it has been false for longer than its grace.',
-      ({ current }) => Number(current !== undefined),
-    );
-    perConstraint(
-      Counter,
-      'eventsim_constraint_violations_total',
-      'Violations that have begun.',
-      ({ violationCount }) => violationCount,
-    );
-    perConstraint(Gauge, 'eventsim_constraint_unevaluable', '1 once evaluating it has failed.', ({ error }) =>
-      Number(error !== undefined),
-    );
-    derive(Gauge, 'eventsim_elements', 'Elements in the snapshot.', ['class'], (model) =>
-      [...model.snapshot.counts].map(([{ qualified }, count]) => [{ class: qualified }, count]),
-    );
-    derive(
-      Gauge,
-      'eventsim_elements_in_violation',
-      'Elements that violate a constraint of their class.',
-      ['class', 'constraint'],
-      (model) =>
-        model.elementWatch.violated.map(({ className, violation }) => [
-          { class: className, constraint: violation.expression },
-          1,
-        ]),
-    );
-    derive(Gauge, 'eventsim_open_lifecycles', 'Lifecycles not yet counted.', [], (model) => [
-      [{}, model.ledger.openCount],
+    this.#derive('gauge', 'open_lifecycles', 'Lifecycles not yet counted.', [], ({ ledger }) => [
+      [{}, ledger.openCount],
     ]);
-    derive(
-      Gauge,
-      'eventsim_missing_observations',
+    this.#derive(
+      'gauge',
+      'missing_observations',
       'Observations that were made and not seen.',
       [],
-      (model) => [[{}, model.ledger.missing]],
+      ({ ledger }) => [[{}, ledger.missing]],
+    );
+    this.#derive('gauge', 'elements', 'Elements in the snapshot.', ['class'], ({ snapshot }) =>
+      [...snapshot.counts].map(([{ qualified }, count]) => [{ class: qualified }, count]),
     );
   }
 
@@ -155,19 +80,152 @@ export class Metrics {
     }
   }
 
-  observe(scope: Scope, rows: readonly Observation[]): void {
-    for (const { component, kind, flags, ageUs } of rows) {
-      const labels = this.#bounded(scope, component);
-      this.#observations.inc({ ...labels, kind });
-      if (flags & Flag.closed) this.#handling.observe(labels, ageUs / 1e6);
-    }
+  #counter(name: string, help: string, label: string, values: readonly string[]): Counter {
+    const counter = new Counter({
+      name: `eventsim_${name}`,
+      help,
+      labelNames: [label],
+      registers: [this.registry],
+    });
+    for (const value of values) counter.inc({ [label]: value }, 0);
+    return counter;
   }
 
-  #bounded(scope: Scope, component: string): Record<(typeof componentLabels)[number], string> {
-    const key = `${scope.system}\0${scope.systemVersion}\0${component}`;
-    if (this.#components.size < maxComponents) this.#components.add(key);
-    return this.#components.has(key)
-      ? { ...labelsOf(scope), component }
-      : { system: '(other)', version: '', component: '' };
+  /** The runs of one system add up. */
+  #derive(
+    kind: 'gauge' | 'counter',
+    name: string,
+    help: string,
+    labels: readonly string[],
+    read: (model: SystemModel) => Reading[],
+  ): void {
+    deriveMetric(this.registry, kind, `eventsim_${name}`, help, ['system', 'version', ...labels], () =>
+      this.#models().flatMap((model) =>
+        read(model).map(([own, value]): Reading => [
+          { system: model.scope.system, version: model.scope.systemVersion, ...own },
+          value,
+        ]),
+      ),
+    );
+  }
+
+  #ofInstances(): void {
+    this.#derive('gauge', 'instances', 'Live instances.', ['component'], (model) =>
+      // The components of a run that is over are not down.
+      (model.scope.run !== '' && model.alive.length === 0 ? [] : model.elementsOf('EPA'))
+        .filter(({ hasAdapter }) => hasAdapter)
+        .map(({ name, machines }) => [{ component: name }, machines.length]),
+    );
+    this.#derive(
+      'counter',
+      'dropped_observations_total',
+      'Observations that a live process gave up because its buffer was full.',
+      ['process'],
+      ({ liveness }) =>
+        liveness.heartbeats.map(({ instance, shed }) => [{ process: instance }, Math.max(0, shed)]),
+    );
+  }
+
+  #ofTraffic(): void {
+    const each =
+      (read: (traffic: ComponentTraffic) => Reading[]) =>
+      (model: SystemModel): Reading[] =>
+        [...model.traffic.components].flatMap(([component, traffic]) =>
+          read(traffic).map(([labels, value]): Reading => [{ component, ...labels }, value]),
+        );
+    this.#derive(
+      'counter',
+      'observations_total',
+      'Observations taken in, repeats left out.',
+      ['component', 'kind'],
+      each(({ kinds }) => [...kinds].map(([kind, count]) => [{ kind }, count])),
+    );
+    this.#derive(
+      'counter',
+      'deliveries_total',
+      'Deliveries to a component, by their sender.',
+      ['component', 'from'],
+      each(({ senders }) => [...senders].map(([from, count]) => [{ from }, count])),
+    );
+
+    // prom-client's own histogram hashes the labels of each value, which costs more than the rest of an observation.
+    const name = 'eventsim_handling_seconds';
+    const values = () => {
+      const sums = new Map<string, { labels: object; buckets: number[]; sum: number }>();
+      for (const { scope, traffic } of this.#models()) {
+        for (const [component, { handling, handlingSumS }] of traffic.components) {
+          const labels = { system: scope.system, version: scope.systemVersion, component };
+          const { buckets = [], sum = 0 } = sums.get(JSON.stringify(labels)) ?? {};
+          if (sums.size < 2000)
+            sums.set(JSON.stringify(labels), {
+              labels,
+              buckets: handling.map((count, index) => count + (buckets[index] ?? 0)),
+              sum: sum + handlingSumS,
+            });
+        }
+      }
+      return [...sums.values()].flatMap(({ labels, buckets, sum }) => {
+        let total = 0;
+        return [
+          ...buckets.map((count, index) => ({
+            metricName: `${name}_bucket`,
+            labels: { ...labels, le: handlingBoundsS[index] ?? '+Inf' },
+            value: (total += count),
+          })),
+          { metricName: `${name}_sum`, labels, value: sum },
+          { metricName: `${name}_count`, labels, value: total },
+        ];
+      });
+    };
+    const about = {
+      name,
+      help: 'From a delivery until it is both settled and worked off.',
+      type: 'histogram',
+    };
+    this.registry.registerMetric({
+      ...about,
+      get: () => ({ ...about, values: values() }),
+    } as unknown as Histogram);
+  }
+
+  #ofConstraints(): void {
+    const perConstraint = (
+      kind: 'gauge' | 'counter',
+      name: string,
+      help: string,
+      value: (tracker: Tracker) => number,
+    ): void =>
+      this.#derive(kind, `constraint_${name}`, help, ['component', 'constraint'], ({ constraints }) =>
+        constraints.trackers.map((tracker) => [
+          { component: tracker.constraint.component ?? '', constraint: tracker.constraint.expression },
+          value(tracker),
+        ]),
+      );
+    perConstraint(
+      'gauge',
+      'violated',
+      '1 while it has been false for longer than its grace.',
+      ({ current }) => Number(current !== undefined),
+    );
+    perConstraint(
+      'counter',
+      'violations_total',
+      'Violations that have begun.',
+      ({ violationCount }) => violationCount,
+    );
+    perConstraint('gauge', 'unevaluable', '1 once evaluating it has failed.', ({ error }) =>
+      Number(error !== undefined),
+    );
+    this.#derive(
+      'gauge',
+      'elements_in_violation',
+      'Elements that violate a constraint of their class.',
+      ['class', 'constraint'],
+      ({ elementWatch }) =>
+        elementWatch.violated.map(({ className, violation }) => [
+          { class: className, constraint: violation.expression },
+          1,
+        ]),
+    );
   }
 }

@@ -1,11 +1,10 @@
 import type { Tally } from '../ledger/outcome.js';
 import type { Constraint, Sample } from '../runtime/constraints/variables.js';
 import type { Edit as WireEdit, Heartbeat, ObservationBatch, Subscribe } from '../schemas/generated.js';
-import { isToolsId } from '../schemas/model/default.js';
+import { classOfToolsId, isToolsId } from '../schemas/model/default.js';
 import { Refusal } from '../schemas/model/element-class.js';
 import type { Classes } from '../schemas/model/generated/model.js';
 import type { Metamodel } from '../schemas/model/metamodel.js';
-import type { Observation } from '../schemas/observation.js';
 import type { Scope } from '../schemas/routing.js';
 import { quoted } from '../schemas/text.js';
 import { ConstraintWatch } from './constraint-watch.js';
@@ -18,6 +17,7 @@ import { selectionOf } from './model/selection.js';
 import { Snapshot } from './model/snapshot.js';
 import { containedBy, type Edit, editOf } from './model/stored.js';
 import { Subscription } from './model/subscription.js';
+import { Traffic } from './traffic.js';
 
 export type ModelSettings = LivenessSettings & LiveLedgerSettings;
 
@@ -33,6 +33,16 @@ function checkedEdit(metamodel: Metamodel, { op, class: name, id, version, paylo
     throw new Refusal(
       `Ids with @ in front are the Tool's. ${quoted(reserved)} can be referred to, but not changed or contained.`,
     );
+  for (const [slot, targets] of edit.element?.links ?? []) {
+    const misfit = targets.find(
+      (target) =>
+        isToolsId(target) && slot.target !== '' && !classOfToolsId(target)?.lineage.has(slot.target),
+    );
+    if (misfit !== undefined)
+      throw new Refusal(
+        `${quoted(slot.name)} takes a ${slot.type}, and the Tool has none with the id ${quoted(misfit)}.`,
+      );
+  }
   return edit;
 }
 
@@ -40,6 +50,7 @@ function checkedEdit(metamodel: Metamodel, { op, class: name, id, version, paylo
 export class SystemModel {
   readonly scope: Scope;
   readonly snapshot = new Snapshot();
+  readonly traffic = new Traffic();
   readonly ledger: LiveLedger;
   readonly liveness: Liveness;
   readonly constraints: ConstraintWatch;
@@ -48,7 +59,8 @@ export class SystemModel {
   readonly #metamodels: Metamodels;
   readonly #own: OwnElements;
   readonly #ownIds = new Set<string>();
-  #subscriptions = 0;
+  /** Each with whether it has a filter. */
+  readonly #subscriptions = new Map<Subscription, boolean>();
 
   constructor(
     scope: Scope,
@@ -74,7 +86,7 @@ export class SystemModel {
     const hasUsersElements =
       [...this.snapshot.counts.values()].reduce((sum, count) => sum + count, 0) > this.#ownIds.size;
     return (
-      this.ledger.openCount > 0 || this.#subscriptions > 0 || (hasUsersElements && this.scope.run === '')
+      this.ledger.openCount > 0 || this.#subscriptions.size > 0 || (hasUsersElements && this.scope.run === '')
     );
   }
 
@@ -90,11 +102,21 @@ export class SystemModel {
 
   /** Throws a Refusal. */
   subscribe(terms: Pick<Subscribe, 'class' | 'operations' | 'filter' | 'expiresInMs'>): Subscription {
-    if (this.#subscriptions >= maxSubscriptions)
+    if (this.#subscriptions.size >= maxSubscriptions)
       throw new Refusal(`A system can have at most ${maxSubscriptions} subscriptions.`);
     const selects = selectionOf(this.#metamodels, terms.class, terms.filter);
-    this.#subscriptions++;
-    return new Subscription(this.snapshot, selects, terms, () => this.#subscriptions--);
+    const subscription: Subscription = new Subscription(this.snapshot, selects, terms, () =>
+      this.#subscriptions.delete(subscription),
+    );
+    this.#subscriptions.set(subscription, terms.filter !== null);
+    return subscription;
+  }
+
+  /** A new default can change what fits a filter, and a new constraint what is violated. */
+  metamodelsChanged(): void {
+    this.elementWatch.reconsider();
+    for (const [subscription, hasFilter] of this.#subscriptions)
+      if (hasFilter) subscription.end('the metamodels have changed');
   }
 
   beat(heartbeat: Heartbeat, nowMs: number): void {
@@ -113,12 +135,12 @@ export class SystemModel {
     }));
   }
 
-  observe(batch: ObservationBatch, nowMs: number): Observation[] {
+  observe(batch: ObservationBatch, nowMs: number): void {
     const rows = this.ledger.add(batch, nowMs);
     this.constraints.gauges.take(batch, rows, nowMs);
+    this.traffic.take(rows, nowMs);
     for (const row of rows) this.#own.observe(row);
     if (batch.ending) this.liveness.depart(batch.incarnation);
-    return rows;
   }
 
   get alive(): string[] {

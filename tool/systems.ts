@@ -40,7 +40,7 @@ export class Systems {
     this.#stated = stated;
     this.#settings = settings;
     this.#listener = listener;
-    metamodels.listeners.add(() => this.all.forEach((model) => model.elementWatch.reconsider()));
+    metamodels.listeners.add(() => this.all.forEach((model) => model.metamodelsChanged()));
   }
 
   get all(): SystemModel[] {
@@ -62,6 +62,10 @@ export class Systems {
       this.#listener.expired(model.liveness.expire(nowMs));
       model.ledger.sweep(model.alive, nowMs);
       model.elementWatch.tick(nowMs);
+      model.traffic.sweep(
+        new Set(model.liveness.heartbeats.flatMap(({ components }) => components.map(({ name }) => name))),
+        nowMs,
+      );
       if (nowMs - model.heardAtMs > forgetAfterMs && !model.isNeeded) this.#models.delete(key);
     }
   }

@@ -48,7 +48,10 @@ export async function startTool(
 ): Promise<RunningTool> {
   const log = createLog('tool', settings.logLevel);
   const outbox = new Outbox(settings.maxPendingBytes);
-  const metrics: Metrics = new Metrics(() => systems.all);
+  const metrics: Metrics = new Metrics(
+    () => systems.all,
+    () => isConnected(),
+  );
   const systems = new Systems(
     {
       intervalMs: settingMs(settings.heartbeatInterval),
@@ -79,7 +82,11 @@ export async function startTool(
         only: settings.run === '' ? undefined : settings,
         maxMessageBytes: settings.maxMessageBytes,
         take: (message, sender) => dispatch.take(message, sender, nowMs()),
-        onDeadLetter(problem, key) {
+        onDeadLetter(problem, key, sender) {
+          dispatch.tell(sender, {
+            refusal: `The message is ${problem.reason}: ${problem.detail}.`,
+            changed: 0,
+          });
           metrics.deadLetters.inc({ reason: problem.reason });
           log.warn({ ...problem, routingKey: key }, 'dead-lettered a message');
         },

@@ -53,8 +53,9 @@ export class Follower<Element> {
     const { expiresIn } = this.#options;
     const expiresInMs = expiresIn === undefined ? undefined : parseDuration(expiresIn);
     if (expiresIn !== undefined && !expiresInMs)
-      throw new TypeError(`expiresIn is a duration such as '10min', not ${expiresIn}`);
+      throw new TypeError(`expiresIn is a duration such as '10min', of at most 24 days, not ${expiresIn}`);
     await this.#request(leaseMs);
+    if (this.#isOver) return;
     this.#renewal = setInterval(() => this.#renew(), renewEveryMs);
     if (expiresInMs) this.#expiry = setTimeout(() => this.stop('it has expired'), expiresInMs);
   }

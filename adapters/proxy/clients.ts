@@ -34,6 +34,10 @@ export class Clients {
     });
   }
 
+  get all(): Client[] {
+    return [...this.#entries.values()].map(({ client }) => client);
+  }
+
   find(instance: string): Client | undefined {
     return this.#entries.get(instance)?.client;
   }

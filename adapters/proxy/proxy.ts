@@ -33,6 +33,7 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
   const { settings, upstreamUrl, listeners, nameBy, tls } = options;
   const log = createLog('proxy', settings.logLevel);
   const faults = new ConnectionFaults();
+  let problems = 0;
   const connections = new Set<Connection>();
   const update = (): void => faults.update(station.faults.inForce(nowMs()));
   const hurry = (client: Client): void =>
@@ -75,11 +76,13 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
     const connection = new Connection(socket.setNoDelay(true), connectUpstream(upstreamUrl), {
       identify: (hello) => identify(listener, socket, hello),
       onIdentified: () => faults.add(connection, station.faults.inForce(nowMs())),
-      onProblem: (problem) =>
+      onProblem(problem) {
+        problems++;
         log.warn(
           { peer, component: connection.client?.component },
           `closed a connection because of ${problem}`,
-        ),
+        );
+      },
       onEnded({ client }, wasOrderly) {
         connections.delete(connection);
         faults.remove(connection);
@@ -129,6 +132,22 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
       throw new InputError(`The proxy cannot listen on ${host}:${listener.port}: ${messageOf(error)}`);
     }
   }
-  log.info({ listeners: bound }, 'the proxy is ready');
-  return stop;
+  const metered = { station, clients: () => clients.all, problems: () => problems };
+  const { metricsPort } = settings;
+  // A run's proxy has none, and starts sooner without a web server to load.
+  const metrics =
+    metricsPort === null
+      ? undefined
+      : await (
+          await import('./metrics.js')
+        )
+          .serveProxyMetrics(metered, settings, metricsPort)
+          .catch(async (error: unknown) => {
+            await stop();
+            throw error;
+          });
+  log.info({ listeners: bound, metrics: metrics?.url }, 'the proxy is ready');
+  return async () => {
+    await Promise.all([stop(), metrics?.close()]);
+  };
 }

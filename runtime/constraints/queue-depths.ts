@@ -11,6 +11,7 @@ export class QueueDepths {
   readonly #inspector: Pick<Inspector, 'queue'>;
   readonly #states = new Map<string, Sample['queues'][string]>();
   readonly #resting = new Map<string, number>();
+  readonly #seen = new Set<string>();
   #round: Promise<void> | undefined;
 
   constructor(inspector: Pick<Inspector, 'queue'>) {
@@ -28,7 +29,7 @@ export class QueueDepths {
 
   async #ask(names: Set<string>): Promise<void> {
     names.delete(directReplyTo);
-    for (const known of [this.#states, this.#resting])
+    for (const known of [this.#states, this.#resting, this.#seen])
       for (const name of known.keys()) if (!names.has(name)) known.delete(name);
     for (const name of [...names].slice(0, maxQueues)) {
       const rest = this.#resting.get(name) ?? 0;
@@ -37,7 +38,13 @@ export class QueueDepths {
       const state = await this.#inspector.queue(name).catch(() => undefined);
       if (state === 'exclusive' || state?.exists === false) this.#resting.set(name, restAfterRefusal);
       if (!state || state === 'exclusive') this.#states.delete(name);
-      else this.#states.set(name, state.exists ? { depth: state.depth, consumers: state.consumers } : null);
+      // One that was there and is gone has lost its consumers. One that never was may be a slip of the pen.
+      else
+        this.#states.set(
+          name,
+          state.exists || this.#seen.has(name) ? { depth: state.depth, consumers: state.consumers } : null,
+        );
+      if (this.#states.get(name)) this.#seen.add(name);
     }
   }
 }

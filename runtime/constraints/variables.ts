@@ -36,7 +36,7 @@ export interface LiveLifecycles {
 export interface Sample extends Readings {
   timeMs: number;
   components: Record<string, ComponentReadings>;
-  /** Null for a queue that does not exist. */
+  /** Null for a queue that has never existed. */
   queues: Record<string, { depth: number; consumers: number } | null>;
   lifecycles: LiveLifecycles;
 }

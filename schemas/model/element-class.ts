@@ -118,6 +118,7 @@ export class ElementClass {
   readonly lineage: ReadonlySet<string>;
   readonly slots: readonly Slot[];
   readonly references: readonly Slot[];
+  /** Without those that it inherits. */
   readonly constraints: ModelClass['constraints'];
   readonly schema: {
     type: 'record';
@@ -138,7 +139,7 @@ export class ElementClass {
     this.lineage = new Set(lineage.map(qualifiedName));
     this.slots = slotsOf(lineage, around);
     this.references = this.slots.filter(({ kind }) => kind !== 'attribute');
-    this.constraints = lineage.flatMap(({ constraints }) => constraints);
+    this.constraints = own.constraints;
     this.#names = new Set(['$class', 'id', ...this.slots.map(({ name }) => name)]);
     const defined = new Set<string>();
     this.schema = {

@@ -51,7 +51,16 @@ export const primitiveCodecs: Record<Primitive, ValueCodec> = {
       return typeof exact === 'bigint' && BigInt.asIntN(64, exact) === exact ? exact : undefined;
     },
   },
-  float: { avro: 'float', expected: 'a number', write: numberOf },
+  float: {
+    avro: 'float',
+    expected: 'a number that fits 32 bits',
+    write: (value) => (Number.isFinite(Math.fround(numberOf(value) ?? NaN)) ? numberOf(value) : undefined),
+    // The shortest decimal that is this float, so that 0.1 comes back as 0.1.
+    read: (value: number) =>
+      [6, 7, 8]
+        .map((digits) => Number(value.toPrecision(digits)))
+        .find((each) => Math.fround(each) === value) ?? value,
+  },
   double: { avro: 'double', expected: 'a number', write: numberOf },
   bytes: {
     avro: 'bytes',

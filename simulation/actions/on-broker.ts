@@ -58,7 +58,12 @@ export const purgeQueue = defineAction({
     onQueue(name, 'moment', async (stage) => {
       const { messageCount } = await stage.testbed.inspector.ask((channel) => channel.purgeQueue(name));
       if (messageCount === 0) return stage.missed('the queue was empty');
-      stage.upsets({ queue: name, fromMs: null, toMs: nowMs() + slackMs });
+      stage.upsets({
+        queue: name,
+        fromMs: null,
+        toMs: nowMs() + slackMs,
+        took: { count: messageCount, atMs: nowMs() },
+      });
       stage.fired({ detail: counted(messageCount, 'message'), metTraffic: true });
     }),
 });

@@ -1,5 +1,6 @@
-import { until } from '../../runtime/clock.js';
+import { nowMs, sleep, until } from '../../runtime/clock.js';
 import { draw } from '../../schemas/draw.js';
+import type { Observation } from '../../schemas/observation.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import type { Worker } from '../testbed/worker.js';
 import { component, defineAction, OptionError, type Stage } from './action.js';
@@ -114,6 +115,27 @@ export const stop = defineAction({
   }),
 });
 
+/** The probe hears no command while it blocks, so healing can only wait for it. */
+async function pauseByProbe(
+  stage: Stage,
+  name: string,
+  instance: number | string | undefined,
+): Promise<void> {
+  const { monitor, blockedUntilMs, signal } = stage.testbed;
+  const delayMs = stage.forMs ?? 0;
+  let untilMs = 0;
+  const listen = (rows: readonly Observation[], batch: { instance: string }): void => {
+    if (rows.some(({ fault }) => fault === stage.id))
+      blockedUntilMs.set(batch.instance, (untilMs = nowMs() + delayMs + 120));
+  };
+  monitor.rowListeners.add(listen);
+  stage.onHeal(async () => {
+    monitor.rowListeners.delete(listen);
+    await sleep(untilMs - nowMs(), signal).catch(() => {});
+  });
+  await byAdapters({ component: name, instance }, 'state', { delayMs }).start(stage);
+}
+
 export const pause = defineAction({
   description:
     'SIGSTOP, and SIGCONT when it is healed. In a system that is already running, the probe of each instance blocks its process, `for` at most 10 s',
@@ -123,10 +145,8 @@ export const pause = defineAction({
     timing: 'state',
     holdsMs: Infinity,
     async start(stage) {
-      if (stage.testbed.isVisiting) {
-        const fields = { component: name, instance: instance === 'all' ? undefined : instance };
-        return byAdapters(fields, 'state', { delayMs: stage.forMs ?? 0 }).start(stage);
-      }
+      if (stage.testbed.isVisiting)
+        return pauseByProbe(stage, name, instance === 'all' ? undefined : instance);
       for (const worker of victimsOf(stage, name, instance)) {
         const resume = await worker.pause();
         if (!resume) return stage.failed(`the signal command of ${worker.instance} failed`);
@@ -161,12 +181,27 @@ export const scale = defineAction({
         for (const worker of idle.slice(0, Math.max(0, count - wanted.length))) worker.start();
         await Promise.all(wanted.slice(count).map((worker) => worker.retire(stage.id, graceMs)));
       }
+      if (instances > workers.length) return stage.failed(`there is room for ${workers.length}`);
       if (before === instances) return stage.missed(`it had ${instances} already`);
       stage.onHeal((isFinal) =>
         isFinal && (before < instances || stage.testbed.signal.aborted) ? undefined : scaleTo(before),
       );
-      stage.fired({ detail: `from ${before}` });
+      const atMs = nowMs();
+      const added = workers.filter((worker) => !isWanted(worker)).slice(0, Math.max(0, instances - before));
       await scaleTo(instances);
+      const isUp = ({ state }: Worker): boolean => state === 'ready';
+      const timeoutMs = added[0]?.spec.readyWithin ?? 0;
+      await until(() => added.every((worker) => isUp(worker) || !worker.isRunning) || stage.ending.aborted, {
+        timeoutMs,
+      });
+      if (added.every(isUp)) stage.fired({ detail: `from ${before}`, atMs });
+      else
+        stage.failed(
+          `${added
+            .filter((worker) => !isUp(worker))
+            .map((worker) => worker.instance)
+            .join(', ')} did not become ready`,
+        );
     },
   }),
 });

@@ -1,9 +1,19 @@
+import type { Tally } from '../../ledger/outcome.js';
+import { Condition } from '../../runtime/constraints/condition.js';
 import { type Interval, Tracker } from '../../runtime/constraints/tracker.js';
-import { type Constraint, pathsOf } from '../../runtime/constraints/variables.js';
+import { type Constraint, pathsOf, type Sample } from '../../runtime/constraints/variables.js';
 import { noCounts } from '../../schemas/counts.js';
+import { counted, seconds } from '../../schemas/text.js';
 import type { ConstraintReport } from '../report/report.js';
 import type { Manifest } from '../run/manifest.js';
 import { readSamples } from '../run/samples-file.js';
+
+/** What the judgement of the whole run adds to its samples. */
+export interface Hindsight {
+  manifest: Pick<Manifest, 'startMs' | 'scene'>;
+  blind: readonly string[];
+  lifecycles: Tally;
+}
 
 const fromObservations = new Set([...Object.keys(noCounts()), 'latency', 'lifecycles']);
 
@@ -17,10 +27,45 @@ function blindSpotsOf(constraint: Constraint, blind: readonly string[]): string[
   );
 }
 
-function doubtAbout(tracker: Tracker): string | undefined {
+/** The last sample, with the lifecycles as they were judged, and `lostToo` of the unknown ones taken for lost. */
+function judged(last: Sample, { emitted, succeeded, lost }: Tally, lostToo: number): Sample {
+  return {
+    ...last,
+    lifecycles: {
+      emitted,
+      succeeded,
+      open: emitted - succeeded,
+      overdue: emitted - succeeded,
+      lost: lost + lostToo,
+    },
+  };
+}
+
+function doubtAbout(
+  tracker: Tracker,
+  last: Sample | undefined,
+  { manifest, lifecycles }: Hindsight,
+): string | undefined {
+  const { constraint } = tracker;
+  const reads = (...names: string[]): boolean =>
+    pathsOf(constraint).some((path) => names.some((name) => path.includes(name)));
   if (tracker.error !== undefined) return `it could not be evaluated: ${tracker.error}`;
   if (tracker.answers === 0) return 'there was never any data for it';
-  return tracker.isInGrace ? 'it was false, and still in its grace, when the run ended' : undefined;
+  if (tracker.isInGrace) return 'it was false, and still in its grace, when the run ended';
+  const awayMs = Math.max(
+    0,
+    ...manifest.scene.outages.map(({ fromMs, toMs }) => (toMs ?? Infinity) - fromMs),
+  );
+  if (awayMs > constraint.graceMs && reads('queues', 'queueDepth'))
+    return `the broker could not be asked for ${seconds(awayMs)}`;
+  const couldFail =
+    last &&
+    reads('lifecycles') &&
+    new Condition(constraint).of(judged(last, lifecycles, lifecycles.unknown)).is === 'false';
+  // What never finished has no latency, however long it took.
+  return lifecycles.unknown > 0 && (couldFail || reads('latency'))
+    ? `${counted(lifecycles.unknown, 'unknown lifecycle')} could change it`
+    : undefined;
 }
 
 const since = (startMs: number, { fromMs, toMs, observed }: Interval): Interval => ({
@@ -29,15 +74,15 @@ const since = (startMs: number, { fromMs, toMs, observed }: Interval): Interval 
   observed,
 });
 
-function reportOf(tracker: Tracker, startMs: number, blind: readonly string[]): ConstraintReport {
+function reportOf(tracker: Tracker, last: Sample | undefined, hindsight: Hindsight): ConstraintReport {
   const { constraint, violationCount } = tracker;
-  const violations = tracker.violations.map((interval) => since(startMs, interval));
+  const violations = tracker.violations.map((interval) => since(hindsight.manifest.startMs, interval));
   const report = { ...constraint, violations, violationCount };
-  const missing = blindSpotsOf(constraint, blind);
+  const missing = blindSpotsOf(constraint, hindsight.blind);
   if (missing.length > 0)
     return { ...report, result: 'inconclusive', reason: `observations of ${missing.join(', ')} are missing` };
   if (violationCount > 0) return { ...report, result: 'fail' };
-  const reason = doubtAbout(tracker);
+  const reason = doubtAbout(tracker, last, hindsight);
   return reason === undefined ? { ...report, result: 'pass' } : { ...report, result: 'inconclusive', reason };
 }
 
@@ -45,13 +90,14 @@ function reportOf(tracker: Tracker, startMs: number, blind: readonly string[]): 
 export async function checkConstraints(
   folder: string,
   constraints: readonly Constraint[],
-  startMs: number,
-  blind: readonly string[],
+  hindsight: Hindsight,
 ): Promise<ConstraintReport[]> {
   const trackers = constraints.map((constraint) => new Tracker(constraint));
-  if (trackers.length > 0)
-    await readSamples(folder, (sample) => trackers.forEach((tracker) => tracker.take(sample)));
-  return trackers.map((tracker) => reportOf(tracker, startMs, blind));
+  const take = (sample: Sample): void => trackers.forEach((tracker) => tracker.take(sample));
+  let last: Sample | undefined;
+  if (trackers.length > 0) await readSamples(folder, (sample) => take((last = sample)));
+  if (last) take(judged(last, hindsight.lifecycles, 0));
+  return trackers.map((tracker) => reportOf(tracker, last, hindsight));
 }
 
 /** The Tool checks these, so only those that were violated are known. */

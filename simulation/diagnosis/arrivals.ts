@@ -31,8 +31,15 @@ export class Arrivals {
   /** By sender, route and receiver, the furthest that each has got. */
   readonly #furthest = new Map<string, { sent: number; received: number }>();
 
+  readonly #queueFlags = new Map<string, number>();
+
+  hasFlag(queue: string, flag: keyof typeof Flag): boolean {
+    return ((this.#queueFlags.get(queue) ?? 0) & Flag[flag]) !== 0;
+  }
+
   take(row: Observation, incarnation: string): void {
     const { kind, component, queue, timeMs, flags } = row;
+    if (kind === 'queueDeclared') this.#queueFlags.set(queue, flags);
     if (kind !== 'consuming' && kind !== 'received') return;
     const name = JSON.stringify([incarnation, component, queue]);
     const consumer = this.consumers.get(name) ?? {
@@ -52,7 +59,12 @@ export class Arrivals {
     if (row.peer === '' && (row.keys.length === 0 || flags & Flag.anonymous))
       this.strangers.set(component, (this.strangers.get(component) ?? 0) + 1);
     // The broker keeps the order of first deliveries only.
-    if (row.peer !== '' && !(flags & (Flag.redelivered | Flag.deadLettered))) this.#checkOrder(row, name);
+    if (
+      row.peer !== '' &&
+      !this.hasFlag(queue, 'prioritized') &&
+      !(flags & (Flag.redelivered | Flag.deadLettered))
+    )
+      this.#checkOrder(row, name);
   }
 
   #checkOrder(row: Observation, consumer: string): void {

@@ -40,23 +40,14 @@ export const notConsuming: Symptom = {
         .filter((consumer) => consumer.incarnation === incarnation.id && consumer.component === component)
         .map(({ sinceMs }) => incarnation.corrected(sinceMs));
       const stallMs = longestStallMs(worker, Math.min(...subscribed));
-      const usualMs = Math.min(
-        median(spans.map(([, cameMs, doneMs]) => doneMs - cameMs)),
-        // A pause behind the proxy can lengthen most deliveries, but not the gaps between their ends.
-        usualGapMs(spans.map(([, , doneMs]) => doneMs)),
-      );
+      // Not the median: a pause behind the proxy can lengthen most deliveries.
+      const usualMs =
+        Float64Array.from(spans, ([, cameMs, doneMs]) => doneMs - cameMs).sort()[spans.length >> 2] ?? 0;
       if (stallMs < Math.max(leastStallMs, timesUsual * usualMs)) return [];
       const evidence = `${component} (${incarnation.instance}) was alive, and finished nothing for ${seconds(stallMs)} while messages waited.`;
       return [{ at: component, count: 1, evidence }];
     }),
 };
-
-/** The third longest, so that a consumer which works in batches has its rhythm for its usual. */
-function usualGapMs(timesMs: readonly number[]): number {
-  const sorted = Float64Array.from(timesMs).sort();
-  const gaps = sorted.slice(1).map((timeMs, index) => timeMs - (sorted[index] ?? 0));
-  return gaps.sort().at(-3) ?? Infinity;
-}
 
 export const noConsumer: Symptom = {
   seenAs: 'Events wait in a queue whose consumers are all gone, or that never had one',
@@ -69,8 +60,7 @@ export const noConsumer: Symptom = {
 
 export const starved: Symptom = {
   seenAs: `An instance got none of the last ${fairShare} messages of its queue, nor any before; or a component got nothing in a run that left events unfinished`,
-  remedy:
-    'Check its bindings. Among replicas, look for a consumer priority, a single active consumer, or a sibling with no prefetch.',
+  remedy: 'Check its bindings. Among replicas, look for a consumer priority, or a sibling with no prefetch.',
   inRun({ arrivals, survey, isAnyUnfinished }) {
     const consumers = [...arrivals.consumers.values()];
     const onOurClock = (id: string, timeMs: number): number =>
@@ -81,7 +71,10 @@ export const starved: Symptom = {
         (other) => onOurClock(other.incarnation, other.timeMs) > onOurClock(incarnation, sinceMs),
       );
       const evidence = `${component} (${instance}) got nothing from queue ${queue}, while other consumers got at least ${fairShare}.`;
-      return received === 0 && !ending && later.length >= fairShare
+      return received === 0 &&
+        !ending &&
+        !arrivals.hasFlag(queue, 'singleActive') &&
+        later.length >= fairShare
         ? [{ at: component, count: 1, evidence }]
         : [];
     });

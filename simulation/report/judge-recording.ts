@@ -6,13 +6,15 @@ import { checkConstraints, elementConstraints } from '../checks/constraints.js';
 import { verdictOf } from '../checks/evidence.js';
 import { checkExpectation } from '../checks/expectation.js';
 import { reads } from '../checks/report-variables.js';
+import { pageOf } from '../console/page.js';
+import { runViewOf } from '../console/run-view.js';
 import { diagnose } from '../diagnosis/diagnose.js';
 import { readManifest } from '../run/recording.js';
 import { measure } from './measure.js';
 import type { ComponentReport, Report } from './report.js';
 
 export interface Judging {
-  /** Write report.json and lifecycles.jsonl into the recording. */
+  /** Write report.json, report.html and lifecycles.jsonl into the recording. */
   keep?: boolean;
   /** In place of those of the run. */
   expect?: readonly string[] | undefined;
@@ -37,6 +39,8 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
     reasons,
     notes,
     criticalPath,
+    channels,
+    traces,
   } = await measure(folder, manifest, keep);
   const measured = { ...counts, findings: await diagnose(folder, manifest, counts.order) };
 
@@ -47,7 +51,7 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
   );
   const all = [...stated, ...manifest.declaredConstraints];
   const constraints = [
-    ...(await checkConstraints(folder, all, manifest.startMs, blind)),
+    ...(await checkConstraints(folder, all, { manifest, blind, lifecycles: counts.lifecycles })),
     ...elementConstraints(manifest),
   ];
   const report: Report = {
@@ -64,11 +68,15 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
       byLoad: ranked(measured.components, ({ load }) => load),
     },
     criticalPath,
+    channels,
     unknowns,
     reasons,
     notes,
     recording: folder,
   };
-  if (keep) writeFileSync(join(folder, 'report.json'), `${plainJson(JSON.stringify(report, null, 2))}\n`);
+  if (keep) {
+    writeFileSync(join(folder, 'report.json'), `${plainJson(JSON.stringify(report, null, 2))}\n`);
+    writeFileSync(join(folder, 'report.html'), pageOf(await runViewOf(report, traces)));
+  }
   return report;
 }

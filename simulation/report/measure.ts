@@ -8,6 +8,8 @@ import { byText } from '../../schemas/sets.js';
 import { type Evidence, missingEvidence } from '../checks/evidence.js';
 import type { Manifest } from '../run/manifest.js';
 import { Activity } from './activity.js';
+import { type Trace, traceFrom } from '../trace/trace.js';
+import { ChannelMeter } from './channels.js';
 import { PathMeter } from './critical-path.js';
 import { EffectsMeter } from './effects.js';
 import { faultReports } from './faults.js';
@@ -18,18 +20,30 @@ import { openRecording } from './open-recording.js';
 import { OrderMeter } from './order.js';
 import type { Report } from './report.js';
 
-export interface Measuring extends Pick<Report, 'unknowns' | 'reasons' | 'notes' | 'criticalPath'> {
+export interface Measuring extends Pick<
+  Report,
+  'unknowns' | 'reasons' | 'notes' | 'criticalPath' | 'channels'
+> {
   measured: Evidence['measured'];
   blind: string[];
+  /** Of some of the examples, and of one success. */
+  traces: Trace[];
 }
+
+const maxRowsTraced = 10;
 
 /** Judges every lifecycle, and sums them up. With `keep`, it writes each one's class to lifecycles.jsonl. */
 export async function measure(folder: string, manifest: Manifest, keep: boolean): Promise<Measuring> {
   const { scene, upsets, runTimeMs } = manifest;
-  const activity = new Activity();
+  const [activity, channels] = [new Activity(), new ChannelMeter()];
   const judge = await openRecording(folder, manifest, {
     upsets,
-    onRows: (rows) => rows.forEach((row) => activity.take(row)),
+    onRows(rows) {
+      for (const row of rows) {
+        activity.take(row);
+        channels.take(row);
+      }
+    },
   });
   const { survey } = judge;
 
@@ -39,6 +53,7 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
   const effects = scene.stored && new EffectsMeter(scene.stored);
   const order =
     manifest.order && new OrderMeter(survey, manifest.order === 'effects' ? (scene.stored ?? []) : undefined);
+  let success: string | undefined;
   function* judgeAll(): Generator<string> {
     for (const [key, judgement] of judge.judgements()) {
       const { outcome } = judgement;
@@ -46,6 +61,7 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
       if ('loss' in outcome) (outcome.class === 'unknown' ? unknown : lost).add(key, outcome.loss);
       if (outcome.class === 'succeeded' && outcome.elapsedMs !== undefined)
         endToEnd.addUs(outcome.elapsedMs * 1000);
+      if (outcome.class === 'succeeded') success ??= key;
       paths.take(judgement);
       effects?.take(key, outcome);
       order?.take(key, judgement);
@@ -77,6 +93,16 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
     reasons: missingEvidence(evidence),
     notes: notesOn(evidence, strangeKeys),
     criticalPath: paths.report,
+    channels: channels.report,
+    traces: [
+      ...[...lost.rows, ...unknown.rows]
+        .slice(0, maxRowsTraced)
+        .flatMap(({ examples }) => examples.slice(0, 3)),
+      ...(success ? [success] : []),
+    ].flatMap((key) => {
+      const judgement = judge.judgementOf(key);
+      return judgement ? [traceFrom(key, judgement, survey)] : [];
+    }),
     blind: survey.blindComponents,
   };
 }

@@ -23,6 +23,14 @@ export interface ComponentReport {
   load: number;
 }
 
+export interface ChannelReport {
+  from: string;
+  to: string;
+  queue: string;
+  exchange: string;
+  delivered: number;
+}
+
 export interface KillReport {
   instance: string;
   /** Deliveries that it had taken and not finished. */
@@ -143,6 +151,7 @@ export interface Report extends Measurements {
   /** Components, from the highest mean latency and from the highest load. */
   ranking: { byLatency: string[]; byLoad: string[] };
   criticalPath: CriticalPath | null;
+  channels: ChannelReport[];
   /** Where the evidence for each `unknown` lifecycle ends, and why. */
   unknowns: LossRow[];
   /** Why this run can't be a pass, whatever the expectations say. */

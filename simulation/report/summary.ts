@@ -138,7 +138,7 @@ export function summaryOf(report: Report, inColour = false): string {
     ...pathLines(report),
     ...firstOf(report.notes, room.notes, (shown) => shown.map((note) => `Note: ${plain(note)}`)),
     '',
-    `Every key, the logs and the recording: ${plain(nearby.startsWith('..') ? report.recording : nearby || '.')}`,
+    `The HTML report, every key, the logs and the recording: ${plain(nearby.startsWith('..') ? report.recording : nearby || '.')}`,
     '',
   ].join('\n');
 }

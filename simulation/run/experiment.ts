@@ -10,6 +10,7 @@ import { drain } from './drain.js';
 import { Guards } from './guards.js';
 import { Injector } from './injector.js';
 import type { Manifest } from './manifest.js';
+import type { Onlooker } from './onlooker.js';
 import { preflight } from './preflight.js';
 import { Sampler } from './sampler.js';
 import { sampleWriter } from './samples-file.js';
@@ -24,6 +25,7 @@ export async function experiment(
   watch: Watch,
   progress: Progress,
   onError: (error: unknown) => void,
+  onlooker: Onlooker | undefined,
 ): Promise<Manifest> {
   const { scenario, events, rules, fleet, monitor, isVisiting } = testbed;
   watch.scope.settledMs = testbed.visit?.settledMs;
@@ -60,6 +62,7 @@ export async function experiment(
     const startMs = nowMs();
     sampler.listeners.add(sampleWriter(testbed.runFolder));
     guards.begin(startMs);
+    onlooker?.began({ mode: 'run', testbed, watch, sampler, injector });
     sampler.take();
     fleet.begin();
     injector.begin();
@@ -72,8 +75,10 @@ export async function experiment(
     };
     // Where traffic goes on, a fault that went on too would harm events that nobody judges.
     if (scenario.duration !== undefined || isVisiting || aborted.aborted) {
-      await heal();
+      guards.disarm();
+      await injector.heal();
       watch.scope.cutoffMs = nowMs();
+      await testbed.flush();
     }
     const trafficEndMs = nowMs();
 
@@ -87,6 +92,11 @@ export async function experiment(
     const { effects, ...scene } = await takeScene(testbed);
 
     if (aborted.aborted) problems.push(String(aborted.reason));
+    problems.push(
+      ...guards.idle.map(
+        (expression) => `There was never any data for abortIf ${plain(expression)}, so it guarded nothing.`,
+      ),
+    );
     if (testbed.hasLostProxy) problems.push('The proxy stopped during the run. See eventsim-proxy.log.');
     if (effects && 'failure' in effects) problems.push(effects.failure);
     const { ledger } = monitor;
@@ -116,7 +126,7 @@ export async function experiment(
       health,
       faults: injector.records,
       deaths: fleet.deaths,
-      upsets: injector.upsets,
+      upsets: testbed.upsets,
       scene: { ...scene, stored, cutoffMs: watch.scope.cutoffMs ?? null },
       startMs,
       runTimeMs: Math.max(trafficEndMs, watch.activeAtMs) - startMs,
@@ -128,7 +138,7 @@ export async function experiment(
   }
 }
 
-async function emitterOn(testbed: Testbed): Promise<Emitter> {
+export async function emitterOn(testbed: Testbed): Promise<Emitter> {
   const { scenario, monitor, signal } = testbed;
   if (scenario.workload?.to.http !== undefined)
     return new Emitter(new HttpEntry(signal), monitor.identity, monitor.batcher);
@@ -166,7 +176,8 @@ async function runTraffic(
     until(() => areJobsOver() || aborted.aborted, { timeoutMs: duration ?? jobTimeoutMs, signal }),
     until(() => aborted.aborted, { timeoutMs: duration ?? 0, signal }),
   ]);
-  await testbed.flush();
+  // A flush can take seconds, for which the faults of a running system must not stay on.
+  if (!testbed.isVisiting) await testbed.flush();
   areJobsOver();
 
   const problems = shortfall ? [shortfall] : [];

@@ -24,6 +24,7 @@ export class Guards {
   readonly #testbed: Testbed;
   readonly #sampler: Sampler;
   readonly #trackers = new Map<object, Tracker>();
+  readonly #answered = new Set<string>();
   #isArmed = false;
 
   constructor(testbed: Testbed, sampler: Sampler) {
@@ -55,6 +56,7 @@ export class Guards {
       }
       for (const { expression, condition } of this.#isArmed ? conditions : []) {
         const answer = condition.of(sample);
+        if (answer.is !== 'no data') this.#answered.add(expression);
         // A guard that can't be evaluated guards nothing.
         const why =
           answer.is === 'true'
@@ -66,6 +68,10 @@ export class Guards {
           );
       }
     });
+  }
+
+  get idle(): string[] {
+    return this.#testbed.scenario.abortIf.filter((expression) => !this.#answered.has(expression));
   }
 
   /** With the faults healed, there is nothing left to abort. */

@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events';
-import type { Upset } from '../../ledger/survey.js';
 import { nowMs } from '../../runtime/clock.js';
 import { Condition } from '../../runtime/constraints/condition.js';
 import type { Reply } from '../../schemas/generated.js';
@@ -21,6 +20,14 @@ export interface Planned {
   record: FaultRecord;
 }
 
+export interface Playing {
+  entry: Entry;
+  records: FaultRecord[];
+  /** Nothing of it is in force, or still to come. */
+  readonly isOver: boolean;
+  stop: () => void;
+}
+
 const startsAtOnce = ({ atMs, when }: Entry): boolean => atMs === 0 && when === undefined;
 
 /** Whether it is due with the first event. In a sequence, only the first can be. */
@@ -34,7 +41,8 @@ const isStanding = ({ spec, lineage }: Pick<Planned, 'spec' | 'lineage'>): boole
 
 /** Starts each fault at its time, and ends it. */
 export class Injector {
-  readonly upsets: Upset[] = [];
+  /** The entries that have begun, those added by hand too. */
+  readonly playing: Playing[] = [];
   readonly #testbed: Testbed;
   readonly #sampler: Sampler;
   readonly #onError: (error: unknown) => void;
@@ -46,6 +54,7 @@ export class Injector {
   readonly #end = new AbortController();
   readonly #trafficEnd = new AbortController();
   readonly #work: Promise<unknown>[] = [];
+  readonly #keys: readonly string[] | undefined;
   #changedAtMs = 0;
 
   /** `keys` are all those of the run, if they are known. */
@@ -56,39 +65,13 @@ export class Injector {
     onError: (error: unknown) => void,
   ) {
     const { scenario, monitor } = testbed;
+    this.#keys = keys;
     this.#testbed = testbed;
     this.#sampler = sampler;
     this.#onError = onError;
     this.#orders = new Orders(testbed);
     setMaxListeners(0, this.#end.signal, this.#trafficEnd.signal);
-    for (const { entry, lineage } of flatten(scenario.faults)) {
-      if (!('fault' in entry)) continue;
-      const spec = entry.fault;
-      const { kind, label, components, planned = null } = spec;
-      // Adding another fault to a scenario must not change which events this one hits.
-      const twins = this.records.filter((other) => other.kind === kind && other.label === label).length;
-      // In a window of time, which keys come by is a matter of timing.
-      const isWindowed =
-        !isStanding({ spec, lineage }) ||
-        lineage.some(({ forMs, everyMs }) => (forMs ?? everyMs) !== undefined);
-      const reproducible = !isWindowed && (spec.isReproducible?.(keys !== undefined) ?? false);
-      const id = `${kind}#${this.#planned.size + 1}`;
-      const record = {
-        id,
-        kind,
-        label,
-        components,
-        planned,
-        reproducible,
-        windows: [],
-        fired: 0,
-        firings: [],
-        refusals: [],
-        misses: [],
-      };
-      const salt = JSON.stringify([scenario.seed, kind, label, twins]);
-      this.#planned.set(entry, { spec, lineage, salt, keys: isWindowed ? undefined : keys, record });
-    }
+    this.#plan(scenario.faults, false);
     monitor.replyListeners.add((reply) => this.#note(reply));
     monitor.rowListeners.add((rows, { instance }) => this.#finishAimedKill(rows, instance));
   }
@@ -119,13 +102,14 @@ export class Injector {
   }
 
   begin(): void {
-    const conductor = {
-      start: (entry: Entry, ending: AbortSignal) => this.#start(entry, ending),
-      whenDue: (entry: Entry, signal: AbortSignal) => this.#whenDue(entry, signal),
-      trafficEnd: this.#trafficEnd.signal,
-    };
-    for (const entry of this.#testbed.scenario.faults)
-      this.#work.push(play(entry, this.#end.signal, conductor).catch(this.#onError));
+    for (const entry of this.#testbed.scenario.faults) this.#play(entry);
+  }
+
+  /** Its times count from now. Undefined once all has been healed for good. */
+  add(entry: Entry): Playing | undefined {
+    if (this.#end.signal.aborted) return undefined;
+    this.#plan([entry], true);
+    return this.#play(entry);
   }
 
   trafficIsOver(): void {
@@ -139,13 +123,77 @@ export class Injector {
     await Promise.all([...this.#work, ...[...this.#rounds].map((round) => round.heal(true))]);
   }
 
+  #plan(entries: readonly Entry[], isLate: boolean): void {
+    const [{ scenario }, keys] = [this.#testbed, this.#keys];
+    for (const { entry, lineage } of flatten(entries)) {
+      if (!('fault' in entry)) continue;
+      const spec = entry.fault;
+      const { kind, label, components, planned = null } = spec;
+      // Adding another fault to a scenario must not change which events this one hits.
+      const twins = this.records.filter((other) => other.kind === kind && other.label === label).length;
+      // In a window of time, which keys come by is a matter of timing.
+      const isWindowed =
+        isLate ||
+        !isStanding({ spec, lineage }) ||
+        lineage.some(({ forMs, everyMs }) => (forMs ?? everyMs) !== undefined);
+      const reproducible = !isWindowed && (spec.isReproducible?.(keys !== undefined) ?? false);
+      const id = `${kind}#${this.#planned.size + 1}`;
+      const record = {
+        id,
+        kind,
+        label,
+        components,
+        planned,
+        reproducible,
+        windows: [],
+        fired: 0,
+        firings: [],
+        refusals: [],
+        misses: [],
+      };
+      const salt = JSON.stringify([scenario.seed, kind, label, twins]);
+      this.#planned.set(entry, { spec, lineage, salt, keys: isWindowed ? undefined : keys, record });
+    }
+  }
+
+  #play(entry: Entry): Playing {
+    const conductor = {
+      start: (leaf: Entry, ending: AbortSignal) => this.#start(leaf, ending),
+      whenDue: (leaf: Entry, signal: AbortSignal) => this.#whenDue(leaf, signal),
+      trafficEnd: this.#trafficEnd.signal,
+    };
+    const own = new AbortController();
+    const records = [...this.#planned.values()].flatMap(({ lineage, record }) =>
+      lineage[0] === entry ? [record] : [],
+    );
+    let hasPlayed = false;
+    const scope = AbortSignal.any([this.#end.signal, own.signal]);
+    this.#work.push(
+      play(entry, scope, conductor)
+        .catch(this.#onError)
+        .finally(() => (hasPlayed = true)),
+    );
+    const playing = {
+      entry,
+      records,
+      get isOver() {
+        return hasPlayed && records.every(({ windows }) => windows.at(-1)?.toMs !== null);
+      },
+      stop: () => own.abort(),
+    };
+    this.playing.push(playing);
+    return playing;
+  }
+
   #newRound(planned: Planned): Round {
     const round: Round = new Round(planned, {
       testbed: this.#testbed,
       orders: this.#orders,
-      upsets: this.upsets,
       trafficEnd: this.#trafficEnd.signal,
-      onChange: () => (this.#changedAtMs = nowMs()),
+      onChange: () => {
+        this.#changedAtMs = nowMs();
+        this.#sampler.take();
+      },
       onHealed: () => this.#rounds.delete(round),
       onError: this.#onError,
     });

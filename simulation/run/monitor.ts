@@ -21,7 +21,7 @@ export interface MonitorOptions {
   runId: string;
   brokerUrl: string;
   maxMessageBytes: number;
-  recorder: Recorder;
+  recorder: Recorder | undefined;
   onError: (error: unknown) => void;
 }
 
@@ -56,6 +56,7 @@ export class Monitor {
   readonly heartbeatListeners = new Set<(heartbeat: Heartbeat, isNew: boolean) => void>();
   /** Batches that it doesn't want are left out of the run. */
   wants: (batch: ObservationBatch) => boolean = () => true;
+  readonly violationListeners = new Set<(violation: Violation, isOver: boolean) => void>();
   readonly replyListeners = new Set<(reply: Reply) => void>();
   readonly #options: MonitorOptions;
   readonly #outbox = new Outbox(maxPendingBytes);
@@ -184,7 +185,7 @@ export class Monitor {
         }
       };
       const batch = message && this.#take(message);
-      if (batch) this.#options.recorder.write(batch, ack);
+      if (batch && this.#options.recorder) this.#options.recorder.write(batch, ack);
       else ack();
     });
   }
@@ -225,6 +226,7 @@ export class Monitor {
     else if (name === 'Machine') this.instances.set(id, element as Machine);
     if (name !== 'Violation') return;
     const violation = element as Violation;
+    for (const listen of this.violationListeners) listen(violation, op === 'remove');
     const open = this.violations.find((known) => known.violation.id === id && known.toMs === null);
     if (open && op === 'remove') open.toMs = timeMs;
     if (!open && op === 'add' && violation.element !== null && this.violations.length < maxViolations)

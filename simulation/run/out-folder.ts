@@ -9,6 +9,7 @@ const ownFiles = [
   'samples.jsonl',
   'run.json',
   'report.json',
+  'report.html',
   'lifecycles.jsonl',
 ];
 

@@ -74,6 +74,12 @@ async function checkForLeftovers(testbed: Testbed, keys: readonly string[]): Pro
   }
 }
 
+/** With no key, a trace is all that the proxy can follow through a program. */
+export function addTraces({ scenario, usesProxy }: Testbed, events: readonly WorkloadEvent[]): void {
+  if (scenario.lifecycle.key !== undefined || !usesProxy) return;
+  for (const { properties } of events) properties.headers.traceparent ??= `00-${hex(16)}-${hex(8)}-01`;
+}
+
 /** Throws if the run could not give a true answer. Returns the keys that were stored before it. */
 export async function preflight(
   testbed: Testbed,
@@ -87,10 +93,7 @@ export async function preflight(
     await checkDestinations(testbed, events);
     encodeBodies(events, testbed.rules.bodies, testbed.monitor.ledger.topology);
   }
-  if (lifecycle.key === undefined && testbed.usesProxy) {
-    // With no key, a trace is all that the proxy can follow through a program.
-    for (const { properties } of events) properties.headers.traceparent ??= `00-${hex(16)}-${hex(8)}-01`;
-  }
+  addTraces(testbed, events);
   if (keys.length > 0 && lifecycle.key !== undefined) await checkForLeftovers(testbed, keys);
 
   // The store may not exist until something is put in it, so a failure is no mistake yet.

@@ -35,15 +35,29 @@ export class Roster {
     this.#ended.add(incarnation);
   }
 
+  /** Returns the processes that have been silent this long, and knows them no more. */
+  forget(silentMs: number, nowMs: number): string[] {
+    const ids = [...this.#heard].flatMap(([id, { atMs }]) => (nowMs - atMs > silentMs ? [id] : []));
+    for (const id of ids) for (const known of [this.#heard, this.#ended, this.clocks]) known.delete(id);
+    return ids;
+  }
+
   /** After our own outage, the silence was ours and not theirs. */
   forgive(nowMs: number): void {
     for (const heard of this.#heard.values()) heard.atMs = nowMs;
   }
 
+  isSilent(incarnation: string, nowMs: number): boolean {
+    const heard = this.#heard.get(incarnation);
+    return (
+      heard !== undefined &&
+      nowMs - heard.atMs > tolerance * Math.max(leastIntervalMs, heard.heartbeat.intervalMs)
+    );
+  }
+
   alive(nowMs: number): Heartbeat[] {
-    return [...this.#heard.values()].flatMap(({ heartbeat, atMs }) => {
-      const isSilent = nowMs - atMs > tolerance * Math.max(leastIntervalMs, heartbeat.intervalMs);
-      return isSilent || this.#ended.has(heartbeat.incarnation) ? [] : [heartbeat];
-    });
+    return [...this.#heard].flatMap(([id, { heartbeat }]) =>
+      this.isSilent(id, nowMs) || this.#ended.has(id) ? [] : [heartbeat],
+    );
   }
 }

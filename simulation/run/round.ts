@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import type { Upset } from '../../ledger/survey.js';
 import { nowMs } from '../../runtime/clock.js';
 import { InputError, messageOf } from '../../schemas/errors.js';
 import type { Stage } from '../actions/action.js';
@@ -11,7 +10,6 @@ import type { Testbed } from './testbed.js';
 export interface RoundContext {
   testbed: Testbed;
   orders: Orders;
-  upsets: Upset[];
   trafficEnd: AbortSignal;
   onChange: () => void;
   onHealed: () => void;
@@ -96,7 +94,7 @@ export class Round {
 
   #stage(): Stage {
     const { record, keys } = this.#planned;
-    const { testbed, orders, upsets, trafficEnd } = this.#context;
+    const { testbed, orders, trafficEnd } = this.#context;
     const { system } = testbed.scenario;
     const isFirst = this.#number === 1;
     const id = `${record.id}${isFirst ? '' : `.${this.#number}`}${testbed.idSuffix}`;
@@ -123,7 +121,7 @@ export class Round {
       missed: (reason) => remember(record.misses, reason),
       upsets(fields) {
         const upset = { ...fields, cause: record.kind };
-        upsets.push(upset);
+        testbed.upsets.push(upset);
         return upset;
       },
       onHeal: (heal) => void this.#heals.push(heal),

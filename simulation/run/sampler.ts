@@ -34,9 +34,11 @@ export class Sampler {
     ]);
     monitor.heartbeatListeners.add((_heartbeat, isNew) => isNew && this.take());
     monitor.rowListeners.add((_rows, { ending }) => ending && this.take());
+    let ticks = 0;
     this.#ticker = setInterval(() => {
       void this.#look();
       watch.refresh(nowMs());
+      if (++ticks % 4 === 0) this.#reconsider();
       this.take();
     }, sampleEveryMs);
   }
@@ -84,6 +86,26 @@ export class Sampler {
   stop(): void {
     this.#isStopped = true;
     clearInterval(this.#ticker);
+  }
+
+  #reconsider(): void {
+    const { fleet, upsets, monitor } = this.#testbed;
+    // A consumer that is on its way back will still get what waits.
+    const least = Number(
+      fleet.isRecovering ||
+        this.#testbed.isVisiting ||
+        fleet.workers.some(({ state, deaths }) => state === 'spare' && deaths.length > 0),
+    );
+    const queues = Object.entries(this.#depths.latest).flatMap(([name, state]) =>
+      state
+        ? [[name, { exists: true, depth: state.depth, consumers: Math.max(least, state.consumers) }] as const]
+        : [],
+    );
+    this.#watch.surroundings = {
+      queues: new Map(queues),
+      upsets: upsets.map(({ took: _, ...upset }) => upset),
+    };
+    if (monitor.isUp) this.#watch.reconsider(nowMs());
   }
 
   #look(): Promise<void> {

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { resolve } from 'node:path';
 import type { ChannelModel } from 'amqplib';
-import type { LifecycleRules } from '../../ledger/survey.js';
+import type { LifecycleRules, Upset } from '../../ledger/survey.js';
 import { nowMs, until } from '../../runtime/clock.js';
 import { Gauges } from '../../runtime/constraints/gauges.js';
 import type { Constraint } from '../../runtime/constraints/variables.js';
@@ -30,12 +30,18 @@ import { declarationsIn } from './declared.js';
 import { Monitor } from './monitor.js';
 import { queueStates } from './queue-states.js';
 import { Recorder } from './recording.js';
-import { Visit } from './visit.js';
+import { eavesdrop, Visit } from './visit.js';
+
+/** A run is recorded. The other two have no end, and one that listens lends the adapters no rules. */
+export type Mode = 'run' | 'endless' | 'listening';
 
 export interface TestbedOptions {
   scenario: Scenario;
   events: readonly WorkloadEvent[];
   runFolder: string;
+  mode: Mode;
+  /** Someone may add faults by hand. */
+  isInteractive: boolean;
   broker: Broker;
   brokerUrl: string;
   settings: Settings;
@@ -45,6 +51,7 @@ export interface TestbedOptions {
   onError: (error: unknown) => void;
 }
 
+const sparesByHand = 6;
 const reconnectTimeoutMs = 30_000;
 
 /** Everything that is started for one run, and stopped after it. */
@@ -69,10 +76,15 @@ export class Testbed {
   readonly monitor: Monitor;
   readonly inspector: Inspector;
   readonly fleet: Fleet;
+  readonly upsets: Upset[] = [];
+  /** By instance, until when a probe blocks its own process. */
+  readonly blockedUntilMs = new Map<string, number>();
   knowsBindings = false;
+  /** That of the run's own Tool. */
+  toolUrl: string | undefined;
   readonly #options: TestbedOptions;
   readonly #env: Record<string, string>;
-  readonly #recorder: Recorder;
+  readonly #recorder: Recorder | undefined;
   readonly #undo: (() => Promise<unknown>)[] = [];
 
   #proxy: Supervised | undefined;
@@ -114,7 +126,7 @@ export class Testbed {
       signal,
     });
     this.inspector = inspector;
-    this.#recorder = new Recorder(runFolder, onError);
+    this.#recorder = options.mode === 'run' ? new Recorder(runFolder, onError) : undefined;
     const { maxMessageBytes } = options.settings;
     this.monitor = new Monitor({
       scope,
@@ -131,12 +143,13 @@ export class Testbed {
       EVENTSIM_RUN: scope.run,
     };
     const { folder, monitor, gauges } = this;
-    this.visit = system.isRunning ? new Visit(monitor, runId) : undefined;
+    this.visit = system.isRunning && options.mode !== 'listening' ? new Visit(monitor, runId) : undefined;
+    if (options.mode === 'listening') eavesdrop(monitor);
     monitor.heartbeatListeners.add((heartbeat) => gauges.hear(heartbeat));
     monitor.rowListeners.add((rows, batch) => gauges.take(batch, rows, nowMs()));
     const mostInstances = (names: string[]): number =>
       Math.max(
-        0,
+        options.isInteractive ? sparesByHand : 0,
         ...faultsIn(scenario.faults).map(
           (fault) => (names.includes(fault.components.component ?? '') && fault.mostInstances) || 0,
         ),
@@ -171,8 +184,9 @@ export class Testbed {
   async start(): Promise<void> {
     const { monitor, scenario } = this;
     await monitor.open();
-    if (this.visit) {
+    if (this.isVisiting) {
       const { visit } = this;
+      if (!visit) return;
       this.#undo.push(() => Promise.resolve(visit.end()));
       if (scenario.system.setup !== undefined) await this.shell.setUp(scenario.system.setup);
       return visit.begin(scenario, this.rules, this.signal);
@@ -180,7 +194,7 @@ export class Testbed {
     const rules = { ...monitor.scope, ...this.rules };
     this.folder.post('rules', 'Rules', rules);
     const { supervisor, launchers } = this.#options;
-    this.#proxy = await startServices(this.fleet.workers, scenario.system.listen, {
+    const services = await startServices(this.fleet.workers, scenario.system.listen, {
       supervisor,
       launchers,
       signal: this.signal,
@@ -191,6 +205,7 @@ export class Testbed {
       logPath: (name) => this.shell.logPath(name),
       onStarted: (service) => void this.#undo.push(() => service.stop()),
     });
+    [this.#proxy, this.toolUrl] = services;
     const { definitions, system } = scenario;
     if (definitions) {
       await this.#options.broker.setPolicies(definitions.policies);
@@ -203,11 +218,15 @@ export class Testbed {
   }
 
   get isVisiting(): boolean {
-    return this.visit !== undefined;
+    return this.scenario.system.isRunning;
   }
 
   get alive(): Heartbeat[] {
-    return this.monitor.roster.alive(nowMs()).filter(({ instance }) => !this.fleet.isOut(instance));
+    return this.monitor.roster
+      .alive(nowMs())
+      .filter(
+        ({ instance }) => !this.fleet.isOut(instance) && nowMs() >= (this.blockedUntilMs.get(instance) ?? 0),
+      );
   }
 
   get usesProxy(): boolean {
@@ -276,7 +295,7 @@ export class Testbed {
         ),
       );
       const known = [...this.monitor.ledger.incarnations.values()].flatMap(({ id, instance }) =>
-        instance === '' ? [] : [id],
+        instance === '' || (this.isVisiting && this.monitor.roster.isSilent(id, nowMs())) ? [] : [id],
       );
       return [...workers.flatMap((worker) => worker.attachment.incarnations), ...known].filter(
         (id) => !mute.has(id),
@@ -291,7 +310,7 @@ export class Testbed {
 
   /** The recording ends first: what the components do as they are stopped is no part of the run. */
   async stop(): Promise<void> {
-    const steps = [() => this.#recorder.close(), ...this.#undo.toReversed()];
+    const steps = [async () => this.#recorder?.close(), ...this.#undo.toReversed()];
     for (const step of steps) await step().catch(this.#options.onError);
   }
 }

@@ -88,3 +88,16 @@ export class Visit {
     }
   }
 }
+
+/** Joins each process where it is: what it observed before we came is not missing. Called before the monitor opens. */
+export function eavesdrop(monitor: Monitor): void {
+  const join = (id: string, instance: string, baseline: number): true => {
+    const incarnation = monitor.ledger.incarnation(id);
+    if (incarnation.instance === '') Object.assign(incarnation, { instance }).watchFrom(baseline);
+    return true;
+  };
+  monitor.wants = ({ incarnation, instance, first }) => join(incarnation, instance, first);
+  monitor.heartbeatListeners.add(({ incarnation, instance, observed }) =>
+    join(incarnation, instance, observed),
+  );
+}

@@ -29,6 +29,8 @@ export function parseScenario(source: string, path: string, actions: ActionTable
     ...scenario,
     name: scenario.name ?? parse(path).name,
     folder,
+    source,
+    actionTable: actions,
     definitions:
       system.definitions === undefined ? undefined : readDefinitions(resolve(folder, system.definitions)),
     bodyFormats: bodyFormatsOf(system, folder),

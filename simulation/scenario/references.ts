@@ -113,6 +113,12 @@ function checkFaults({ system, faults }: ScenarioFile, complain: Complain): void
   }
 }
 
+/** Those of its faults alone. */
+export function faultProblems(scenario: ScenarioFile, names: readonly string[]): Problem[] {
+  const all = [...collect((complain) => checkFaults(scenario, complain)), ...nameProblems(scenario, names)];
+  return all.filter(({ path }) => path[0] === 'faults');
+}
+
 /** Mistakes that show only when the parts of a scenario are held against each other. */
 export function referenceProblems(scenario: ScenarioFile): Problem[] {
   const { system } = scenario;

@@ -47,7 +47,10 @@ export interface Scenario extends ScenarioFile {
   name: string;
   /** Commands run here, and paths start here. */
   folder: string;
+  /** The file's text. */
+  source: string;
   /** What the files that it names hold. */
+  actionTable: ActionTable;
   definitions: Definitions | undefined;
   bodyFormats: BodyFormat[];
   /** Throws if it names a component that is not among these. */

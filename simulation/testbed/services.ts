@@ -40,6 +40,7 @@ async function startService(
     EVENTSIM_UPSTREAM_URL: context.brokerUrl,
     EVENTSIM_LOG_LEVEL: 'info',
     EVENTSIM_CONFIG: '',
+    EVENTSIM_METRICS_PORT: undefined,
   };
   const service = supervisor.spawn({
     command: process.execPath,
@@ -64,13 +65,14 @@ async function startService(
   );
 }
 
-async function startTool(context: ServiceContext): Promise<void> {
-  await startService(
+async function startTool(context: ServiceContext): Promise<string> {
+  const line = await startService(
     'Tool',
     [...context.launchers.tool, ...context.metamodels.flatMap((path) => ['--metamodel', path])],
     { EVENTSIM_PORT: process.env.EVENTSIM_PORT ?? '0' },
     context,
   );
+  return (JSON.parse(line) as { url: string }).url;
 }
 
 /** Returns the listeners, with the ports that they got. */
@@ -82,19 +84,19 @@ async function startProxy(listeners: Listener[], context: ServiceContext): Promi
   return (JSON.parse(line) as { listeners: Listener[] }).listeners;
 }
 
-/** Starts a run's Tool, and its proxy if it needs one, and returns the proxy. `shared` is a port for any component. */
+/** Starts a run's Tool, and its proxy if it needs one. `shared` is a port for any component. */
 export async function startServices(
   workers: readonly Worker[],
   shared: Address | undefined,
   context: ServiceContext,
-): Promise<Supervised | undefined> {
+): Promise<[proxy: Supervised | undefined, toolUrl: string]> {
   const own = workers.flatMap(({ name, instance, spec }) =>
     spec.adapter === 'proxy' ? [{ port: 0, ...spec.listen, component: name, instance }] : [],
   );
   const listeners = shared ? [...own, shared] : own;
   let proxy: Supervised | undefined;
   const onStarted = (service: Supervised): void => context.onStarted((proxy = service));
-  const [bound] = await Promise.all([
+  const [bound, toolUrl] = await Promise.all([
     listeners.length > 0 ? startProxy(listeners, { ...context, onStarted }) : [],
     startTool(context),
   ]);
@@ -102,5 +104,5 @@ export async function startServices(
     const listener = bound.find((other) => other.instance === instance);
     if (listener && attachment instanceof ProxyAttachment) attachment.listensAt(listener, context.brokerUrl);
   }
-  return proxy;
+  return [proxy, toolUrl];
 }

@@ -6,7 +6,7 @@ import type { Trace, TraceStep } from './trace.js';
 
 const maxLines = 120;
 
-function inWords(outcome: Outcome): string {
+export function inWords(outcome: Outcome): string {
   if (outcome.class === 'refused') return 'refused: the broker did not confirm it';
   if (outcome.class === 'succeeded') {
     const time = outcome.elapsedMs === undefined ? '' : ` in ${ms(outcome.elapsedMs)} ms`;

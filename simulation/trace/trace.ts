@@ -92,6 +92,10 @@ export async function traceOf(folder: string, key: string): Promise<Trace> {
       : nearest(key, [...survey.ledger.keys()].slice(0, maxKeysCompared));
     throw new InputError(`The recording has no lifecycle ${quoted(key)}.${hint}`);
   }
+  return traceFrom(key, judgement, survey);
+}
+
+export function traceFrom(key: string, judgement: Judgement, survey: Survey): Trace {
   const { outcome, trail, source, handled } = judgement;
   const inTime = (steps: readonly Step[]): Step[] => steps.toSorted((a, b) => startOf(a) - startOf(b));
   const steps = inTime(trail.steps).map((step) => ({

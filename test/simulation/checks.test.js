@@ -46,6 +46,39 @@ describe('constraints', () => {
   });
 });
 
+describe('a constraint gives no pass', () => {
+  const lenient = { expect: ['lifecycles.emitted > 0'] };
+
+  it('over events that wait for a consumer which is gone, and abortIf sees them too', async () => {
+    const { report } = await runShop({
+      ...lenient,
+      workload: sales(3000),
+      faults: [{ kill: { component: 'sink' }, at: '300ms' }],
+      constraints: { system: 'lifecycles.lost == 0' },
+      abortIf: 'lifecycles.lost > 5',
+    });
+    expect([results(report), report.lifecycles.emitted < 3000]).to.deep.equal([['fail'], true]);
+  });
+
+  it('over a queue that was deleted, or work that never ends', async () => {
+    const { report } = await runShop(
+      {
+        ...lenient,
+        components: {
+          sink: sink({ every: 50, does: 'hang' }),
+          auditor: sink({ from: 'side', witness: false }),
+        },
+        faults: [{ deleteQueue: { queue: 'side' }, at: '500ms' }],
+        constraints: { system: 'queues.side.consumers >= 1', sink: 'latency.max < 500' },
+        abortIf: 'queues.typo.depth > 5',
+      },
+      { args: ['--allow-destructive'] },
+    );
+    expect(results(report)).to.deep.equal(['fail', 'inconclusive']);
+    expect(report.reasons.join()).to.include('never any data for abortIf queues.typo.depth');
+  });
+});
+
 describe('the guards of a run', () => {
   it('heal and stop the workload when abortIf holds, and give no pass', async () => {
     const { report, code, seen } = await runShop({
@@ -125,6 +158,29 @@ describe('actions', () => {
     expect(report.verdict).to.equal('pass');
     expect(lines('audited.txt')).to.have.length(140);
     expect(Number(lines('audited.txt').at(-1))).to.be.below(events[0].atMs);
+  });
+
+  it('do not count a scale whose instances never came up', async () => {
+    const { code, report } = await runShop({
+      components: { billing: { ...billing(), command: `mkdir lock && exec ${billing().command}` } },
+      faults: [{ scale: { component: 'billing', instances: 2 } }],
+    });
+    expect([code, report.faults[0].refusals]).to.deep.equal([3, ['billing-2 did not become ready']]);
+  });
+
+  it('blame a purge for no more than it took', async () => {
+    const queues = { out: { maxLength: 10 } };
+    const { report } = await runShop(
+      {
+        components: { billing: billing({ queues }), sink: sink({ queues, workMs: 50, prefetch: 1 }) },
+        faults: [{ purgeQueue: { queue: 'out' }, at: '1500ms' }],
+      },
+      { args: ['--allow-destructive'] },
+    );
+    expect(report.faults[0].details).to.deep.equal([
+      `${report.losses.find(({ cause }) => cause === 'purgeQueue').count} messages`,
+    ]);
+    expect(report.lifecycles.lost).to.be.above(50);
   });
 
   it("compose, and come from the user's own module", async () => {

@@ -34,6 +34,14 @@ describe('a run against a system that is already running', () => {
     expect(keys('failed')).to.have.members(gaps().map((n) => `order-${n}`));
   });
 
+  it('counts an instance that it has paused as away', async () => {
+    shop = await startRunningShop();
+    const { report } = await visit([{ pause: { component: 'sink' }, at: '200ms', for: '1500ms' }], {
+      constraints: { sink: 'instances >= 1' },
+    });
+    expect([report.constraints[0].result, report.lifecycles.lost]).to.deep.equal(['fail', 0]);
+  });
+
   it('says that an adapter without EVENTSIM_FAULTS=on refused, and gives no pass', async () => {
     shop = await startRunningShop({});
     const { report, code } = await visit([{ drop: { to: 'sink' } }]);

@@ -1,8 +1,8 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { delimiter, dirname, join } from 'node:path';
 import { loadSettings } from '#dist/runtime/settings.js';
-import { findConda } from '#dist/simulation/testbed/broker/conda.js';
 import { findProgram } from '#dist/simulation/testbed/broker/installation.js';
+import { fromConda } from './programs.js';
 
 const hasLibraries = (python) =>
   python && spawnSync(python, ['-c', 'import pika, celery, avro'], { timeout: 60_000 }).status === 0;
@@ -14,29 +14,13 @@ export function pathWithPython() {
   const prefix = join(loadSettings().cacheDir, 'test-python');
   const own = join(prefix, 'bin/python3');
   found ??= ['/usr/bin/python3', findProgram('python3'), own].find(hasLibraries);
-  if (!found) {
-    const conda = findConda();
-    if (!conda)
-      throw new Error(
-        'These tests need pika, Celery and avro: sudo apt-get install python3-pika python3-celery python3-avro',
-      );
-    const packages = ['python=3.11', 'pika', 'celery', 'avro'];
-    execFileSync(
-      conda,
-      [
-        'create',
-        '--yes',
-        '--quiet',
-        '--prefix',
-        prefix,
-        '--override-channels',
-        '--channel',
-        'conda-forge',
-        ...packages,
-      ],
-      { timeout: 280_000 },
-    );
-    found = own;
-  }
+  found ??= join(
+    fromConda(
+      'python',
+      ['python=3.11', 'pika', 'celery', 'avro'],
+      'python3-pika python3-celery python3-avro',
+    ),
+    'python3',
+  );
   return dirname(found) + delimiter + process.env.PATH;
 }

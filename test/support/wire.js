@@ -56,7 +56,7 @@ export async function wiretap(url) {
   await channel.consume(queue, (message) => messages.push(message), { noAck: true });
   const all = (name) =>
     messages
-      .filter(({ properties }) => properties.type === wireType(name) && !properties.headers.junk)
+      .filter(({ properties }) => properties.type === wireType(name) && !properties.headers?.junk)
       .map(({ properties, content }) => decodeMessage(properties.type, content).value);
   return {
     channel,

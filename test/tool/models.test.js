@@ -112,6 +112,38 @@ describe('a Tool with the metamodel of a user', () => {
     ]).to.deep.equal([{ changed: 1 }, { changed: 0 }]);
   });
 
+  it("keeps users' references from harming its own elements, and removes what names its container", async () => {
+    const put = async (...elements) =>
+      (await farm('POST', 'mutations', { metamodel: 'sensors', put: elements })).status;
+    expect(await put(sensor('a', 50, { gateway: '@component/billing' }))).to.equal(422);
+    expect(
+      await put(sensor('a', 50, { gateway: 'g', dependsOn: ['@component/billing'] }), {
+        $class: 'Gateway',
+        id: 'g',
+        site: 'x',
+      }),
+    ).to.equal(200);
+    expect(await ids(`&filter=${encodeURIComponent('"a" in element.sensors')}`)).to.deep.equal(['g']);
+    expect(
+      (await farm('GET', 'elements?class=Sensor&filter=element.batery>1')).body.error.message,
+    ).to.include('Did you mean "battery"?');
+    await farm('POST', 'mutations', { metamodel: 'sensors', remove: ['g'] });
+    expect(await ids()).to.deep.equal([]);
+  });
+
+  it('holds a subclass in another metamodel to the newest constraints of its base', async () => {
+    await tool.call(
+      'POST',
+      '/metamodels',
+      'name: more\nextends: sensors\nclasses: { Solar: { extends: Sensor } }',
+    );
+    await farm('POST', 'mutations', { metamodel: 'more', put: [sensor('a', 50, { $class: 'Solar' })] });
+    await tool.call('POST', '/metamodels', second('site: string').replace('>= 20', '>= 60'));
+    await eventually(async () =>
+      (await tool.metrics()).includes('class="Solar",constraint="battery >= 60"} 1'),
+    );
+  });
+
   it('checks new versions, serves old clients, and keeps it all through a SIGKILL', async () => {
     const { status, body } = await tool.call('POST', '/metamodels', second('site: int'));
     expect([status, body.error.details]).to.deep.equal([

@@ -28,7 +28,16 @@ const editFor = ({ id, version, element }) =>
 
 /** The rules of the manual, by copying everything and looking at everything. */
 function reference(state, edits) {
-  const fresh = edits.filter(({ id, version }) => version > (state.versions[id] ?? -1));
+  const isNewer = ({ id, version }) => version > (state.versions[id] ?? -1);
+  // Whatever is gone, or never came, stays away if it comes within a stale element that is gone.
+  const away = edits.filter((edit) => !isNewer(edit) && !state.elements[edit.id]);
+  for (const { element } of away)
+    away.push(
+      ...edits.filter(
+        (edit) => element?.holds?.includes(edit.id) && !state.elements[edit.id] && !away.includes(edit),
+      ),
+    );
+  const fresh = edits.filter((edit) => isNewer(edit) && !away.includes(edit));
   const elements = { ...state.elements };
   for (const { id, element } of fresh) {
     if (element && elements[id] && elements[id].$class !== element.$class) return undefined;

@@ -3,6 +3,7 @@ import type { FastifyInstance } from 'fastify';
 import { jsonSchemaTransform, validatorCompiler, type ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { guardedServer, HttpError, type HttpSettings } from '../../runtime/http-server.js';
+import { metricsRoute } from '../../runtime/metrics.js';
 import { messageOf } from '../../schemas/errors.js';
 import { jsonOf, parseExactly } from '../../schemas/model/values.js';
 import type { Metrics } from '../metrics.js';
@@ -67,9 +68,7 @@ export async function httpServer({
       return { status: 'ok' as const };
     },
   );
-  api.get('/metrics', { schema: { summary: 'For Prometheus' } }, async (_request, reply) =>
-    reply.type(metrics.registry.contentType).send(await metrics.registry.metrics()),
-  );
+  metricsRoute(server, metrics.registry);
   api.get(
     '/snapshot',
     {

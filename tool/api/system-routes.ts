@@ -115,13 +115,25 @@ export function systemRoutes(api: Api, systems: Systems, metrics: Pick<Metrics, 
       schema: {
         summary: 'Its elements, oldest first',
         params,
-        querystring: z.strictObject({ ...selecting, ...paging }),
+        querystring: z.strictObject({
+          ...selecting,
+          ...paging,
+          after: paging.after
+            .unwrap()
+            .regex(/^\d{16}$/, 'It is the next of the page before.')
+            .optional(),
+        }),
         response: answers(pageShape(storedShape)),
       },
     },
     (request) => {
       const model = modelAt(request);
-      const selects = selectionOf(metamodels, request.query.class, request.query.filter);
+      const selects = selectionOf(
+        metamodels,
+        request.query.class,
+        request.query.filter,
+        (stored) => shown(model, stored).element,
+      );
       const { items, next } = pageOf(
         model.snapshot.elements(),
         ({ ordinal }) => padded(ordinal),

@@ -1,20 +1,32 @@
+import { readFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { breaksIn } from '../../codegen/compatibility.js';
 import { type ReadMetamodel, readMetamodel } from '../../codegen/read.js';
 import { defaultMetamodel } from '../../schemas/model/default.js';
-import { parseLabel } from '../../schemas/model/descriptor.js';
-import { type Element, type ElementClass, Refusal, unstated } from '../../schemas/model/element-class.js';
+import { byName, parseLabel } from '../../schemas/model/descriptor.js';
+import {
+  type Element,
+  type ElementClass,
+  Refusal,
+  type Slot,
+  unstated,
+} from '../../schemas/model/element-class.js';
 import { Metamodel } from '../../schemas/model/metamodel.js';
-import { byText } from '../../schemas/sets.js';
+import { byText, closure } from '../../schemas/sets.js';
 import { nearest, quoted } from '../../schemas/text.js';
-import { classConstraintProblem } from '../model/class-constraint.js';
+import { ClassConstraint, classConstraintProblem } from '../model/class-constraint.js';
 import type { Stored } from '../model/stored.js';
 import type { Kept, MetamodelFolder } from './folder.js';
 
 export interface Version {
   metamodel: Metamodel;
-  /** Empty for the default metamodel. */
   source: string;
+}
+
+interface Current {
+  constraints: ClassConstraint[];
+  /** Features that the class was written without. */
+  added: Slot[];
 }
 
 /** It can't be done as things stand. */
@@ -27,6 +39,7 @@ export class Conflict extends Error {
   }
 }
 
+const defaultSource = readFileSync(new URL('../../../schemas/model/default.yaml', import.meta.url), 'utf8');
 const maxVersions = 1000;
 
 const declares = (label: string, { descriptor }: Metamodel): boolean =>
@@ -37,10 +50,11 @@ export class Metamodels {
   readonly listeners = new Set<() => void>();
   readonly #folder: Pick<MetamodelFolder, 'readAll' | 'write' | 'remove'> | undefined;
   readonly #versions = new Map<string, Version>([
-    [defaultMetamodel.label, { metamodel: defaultMetamodel, source: '' }],
+    [defaultMetamodel.label, { metamodel: defaultMetamodel, source: defaultSource }],
   ]);
   /** By qualified name. */
   #newest = new Map<string, ElementClass>();
+  #current = new WeakMap<ElementClass, Current>();
 
   /** With no folder, they last as long as the process. */
   constructor(folder?: Pick<MetamodelFolder, 'readAll' | 'write' | 'remove'>) {
@@ -83,16 +97,28 @@ export class Metamodels {
     return metamodel;
   }
 
-  /** The class in the newest version that has it. */
-  current(type: ElementClass): ElementClass {
-    const newest = this.#newest.get(type.qualified);
-    return newest && newest.from !== type.from ? newest : type;
+  /** What the newest versions of a class, and of all above it, say. */
+  current(type: ElementClass): Current {
+    let current = this.#current.get(type);
+    if (!current) {
+      const newest = [
+        ...closure([type.qualified], (name) => this.#newest.get(name)?.lineage ?? type.lineage),
+      ].flatMap((name) => this.#newest.get(name) ?? []);
+      const slots = byName([...newest.flatMap((each) => each.slots), ...type.slots]);
+      const constraints = newest
+        .flatMap((each) => each.constraints)
+        .map((stated) => new ClassConstraint(stated, [...slots.keys()]));
+      this.#current.set(
+        type,
+        (current = { constraints, added: [...slots.values()].filter((slot) => !type.slots.includes(slot)) }),
+      );
+    }
+    return current;
   }
 
   /** As it was written, with the defaults of the features that have been added since. */
   read({ type, payload }: Stored, values: Element = type.decode(payload)): Element {
-    const current = this.current(type);
-    const added = current === type ? [] : current.slots.filter(({ name }) => !Object.hasOwn(values, name));
+    const { added } = this.current(type);
     return added.length > 0
       ? { ...values, ...Object.fromEntries(added.map((slot) => [slot.name, unstated(slot)])) }
       : values;
@@ -107,7 +133,10 @@ export class Metamodels {
         `The Tool has no metamodel ${quoted(label)}. Register that first.`
       );
     };
-    return readMetamodel(source, path, { findBase, checkConstraint: classConstraintProblem, version });
+    const read = readMetamodel(source, path, { findBase, checkConstraint: classConstraintProblem, version });
+    if (read.descriptor.version !== (version ?? read.descriptor.version))
+      throw new Refusal('The file states its own version.');
+    return read;
   }
 
   /** `breaks`: it could not read what a stored version wrote. `oldReaders`: the last version could not read what it writes. */
@@ -174,9 +203,12 @@ export class Metamodels {
 
   #changed(): void {
     const own = this.all.flatMap(({ metamodel }) =>
-      metamodel.concrete.filter(({ from }) => parseLabel(from).name === metamodel.descriptor.name),
+      [...metamodel.classes.values()].filter(
+        ({ from }) => parseLabel(from).name === metamodel.descriptor.name,
+      ),
     );
     this.#newest = new Map(own.map((type) => [type.qualified, type]));
+    this.#current = new WeakMap();
     for (const listen of this.listeners) listen();
   }
 }

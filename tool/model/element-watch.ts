@@ -1,28 +1,12 @@
 import { toolsId } from '../../schemas/model/default.js';
-import type { ElementClass } from '../../schemas/model/element-class.js';
 import { newViolation, type Violation } from '../../schemas/model/generated/model.js';
 import type { Metamodels } from '../metamodels/metamodels.js';
-import { ClassConstraint } from './class-constraint.js';
 import type { Snapshot } from './snapshot.js';
 
 interface Breach {
   className: string;
   violation: Violation;
   dueMs: number;
-}
-
-const compiled = new WeakMap<ElementClass, ClassConstraint[]>();
-
-function constraintsOf(type: ElementClass): ClassConstraint[] {
-  let constraints = compiled.get(type);
-  if (!constraints) {
-    const features = type.slots.map(({ name }) => name);
-    compiled.set(
-      type,
-      (constraints = type.constraints.map((stated) => new ClassConstraint(stated, features))),
-    );
-  }
-  return constraints;
 }
 
 /** Holds each element to the constraints of its class, as its newest version states them. */
@@ -73,7 +57,7 @@ export class ElementWatch {
     const before = this.#breaches.get(id) ?? new Map<string, Breach>();
     const after = new Map<string, Breach>();
     const element = stored && this.#metamodels.read(stored);
-    for (const constraint of stored ? constraintsOf(this.#metamodels.current(stored.type)) : []) {
+    for (const constraint of stored ? this.#metamodels.current(stored.type).constraints : []) {
       const { expression, graceMs } = constraint;
       const observed = element && constraint.breachBy(element);
       if (!observed) continue;

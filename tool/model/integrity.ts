@@ -43,23 +43,46 @@ export function checkIntegrity(element: Stored, lookup: Lookup, referrers: Refer
     if (oppositeKey !== undefined)
       checkRole(id, slot.name, slot.upper, [targets, ...referrers.by(oppositeKey, id)]);
   }
-  if (!element.links.some(([slot]) => slot.kind === 'containment')) return;
-  const containersOf = (child: string): string[] =>
-    [...referrers.of(child)].flatMap(([slot, ids]) => (slot.kind === 'containment' ? [...ids] : []));
-  if (closure(containersOf(id), containersOf).has(id))
-    throw new Refusal(`${quoted(id)} would contain itself.`);
 }
+
+/** Throws a Refusal if one of these would contain itself. Each container above them is looked at once. */
+export function checkNoCycle(ids: readonly string[], referrers: Referrers): void {
+  const containersOf = (child: string): string[] =>
+    [...referrers.of(child)].flatMap(([slot, own]) => (slot.kind === 'containment' ? [...own] : []));
+  const below = new Map([...closure(ids, containersOf)].map((id) => [id, 0]));
+  for (const id of below.keys())
+    for (const container of containersOf(id)) below.set(container, (below.get(container) ?? 0) + 1);
+  const peeled = new Set([...below].flatMap(([id, count]) => (count === 0 ? [id] : [])));
+  for (const id of peeled) {
+    for (const container of containersOf(id))
+      if (below.set(container, (below.get(container) ?? 0) - 1).get(container) === 0) peeled.add(container);
+  }
+  const caught = ids.find((id) => !peeled.has(id));
+  if (caught !== undefined)
+    throw new Refusal(`${quoted(caught)}, or something within it, would contain itself.`);
+}
+
+/** Those that name this element as their container, by the other role of a containment. */
+export const claimedBy = (element: Stored | undefined, referrers: Referrers): string[] =>
+  element?.type.references.flatMap(({ kind, oppositeKey }) =>
+    kind === 'containment' ? referrers.by(oppositeKey, element.id).flatMap((ids) => [...ids]) : [],
+  ) ?? [];
 
 /** Of the released elements and all that they contain, those that nothing else still uses. */
 export function unused(released: readonly string[], lookup: Lookup, referrers: Referrers): Stored[] {
   const present = (ids: readonly string[]): string[] => ids.filter((id) => lookup(id));
-  const doomed = closure(present(released), (id) => present(containedBy(lookup(id))));
+  const doomed = closure(present(released), (id) =>
+    present([...containedBy(lookup(id)), ...claimedBy(lookup(id), referrers)]),
+  );
   function isUsed(id: string): boolean {
     for (const ids of referrers.of(id).values()) for (const other of ids) if (!doomed.has(other)) return true;
     return false;
   }
   const usedBy = (id: string): string[] =>
-    lookup(id)?.links.flatMap(([, targets]) => targets.filter((target) => doomed.has(target))) ?? [];
+    [
+      ...(lookup(id)?.links.flatMap(([, targets]) => targets) ?? []),
+      ...claimedBy(lookup(id), referrers),
+    ].filter((target) => doomed.has(target));
   const kept = closure([...doomed].filter(isUsed), usedBy);
   return [...doomed].flatMap((id) => (kept.has(id) ? [] : (lookup(id) ?? [])));
 }

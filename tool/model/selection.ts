@@ -1,4 +1,4 @@
-import { celValue, compile, expressionProblem } from '../../runtime/expression.js';
+import { celValue, compile, expressionProblem, pathsIn, unknownFieldIn } from '../../runtime/expression.js';
 import { Refusal } from '../../schemas/model/element-class.js';
 import { nearest, quoted } from '../../schemas/text.js';
 import type { Metamodels } from '../metamodels/metamodels.js';
@@ -13,6 +13,7 @@ export function selectionOf(
   metamodels: Metamodels,
   className: string | null | undefined,
   filter: string | null | undefined,
+  valuesOf = (element: Stored): object => metamodels.read(element),
 ): Selection {
   const known = metamodels.all.flatMap(({ metamodel }) => [...metamodel.classes.values()]);
   const wanted = [
@@ -29,13 +30,22 @@ export function selectionOf(
         known.map(({ name }) => name),
       )}`,
     );
-  const problem = filter && expressionProblem(filter, variables, 'bool');
+  const meant = known.filter(({ lineage }) => !className || wanted.some((name) => lineage.has(name)));
+  const element = Object.fromEntries(
+    ['$class', 'id', ...meant.flatMap(({ slots }) => slots.map(({ name }) => name))].map((name) => [
+      name,
+      [],
+    ]),
+  );
+  const problem =
+    filter &&
+    (expressionProblem(filter, variables, 'bool') ?? unknownFieldIn(pathsIn(filter, variables), { element }));
   if (problem) throw new Refusal(problem);
   const holds = filter ? compile(filter, variables, 'bool') : undefined;
   return (element) => {
     if (className && !wanted.some((name) => element.type.lineage.has(name))) return false;
     try {
-      return !holds || holds({ element: celValue(metamodels.read(element)) }) === true;
+      return !holds || holds({ element: celValue(valuesOf(element)) }) === true;
     } catch {
       // An element of another shape is not meant.
       return false;

@@ -7,8 +7,9 @@ import {
   type ModelElement,
   Refusal,
 } from '../../schemas/model/element-class.js';
+import { closure } from '../../schemas/sets.js';
 import { quoted } from '../../schemas/text.js';
-import { checkIntegrity, unused } from './integrity.js';
+import { checkIntegrity, checkNoCycle, claimedBy, unused } from './integrity.js';
 import { Referrers } from './referrers.js';
 import { containedBy, type Edit, editOf, type Stored } from './stored.js';
 
@@ -58,20 +59,25 @@ export class Snapshot {
   }
 
   /** Applies all the edits that are newer than their elements, or throws a Refusal and applies none. Returns how many elements changed. */
-  apply(edits: readonly Edit[], cause: ChangeCause): number {
+  apply(edits: readonly Edit[], cause: ChangeCause, isOwn = false): number {
     const staged = new Map<string, Edit>();
     if (edits.length > 1) checkDistinct(edits);
     for (const edit of edits) if (edit.version > this.versionOf(edit.id)) staged.set(edit.id, edit);
+    if (staged.size < edits.length) for (const id of this.#orphansIn(edits, staged)) staged.delete(id);
     const pairs = [...staged.values()].map((edit) => [this.get(edit.id), edit] as const);
     for (const [before, { element }] of pairs) this.#referrers.replace(before, element);
     try {
-      this.#check(pairs, staged);
+      // Nothing that a user has stored may keep the Tool from telling what it sees.
+      if (!isOwn) this.#check(pairs, staged);
     } catch (error) {
       for (const [before, { element }] of pairs) this.#referrers.replace(element, before);
       throw error;
     }
     const steps = pairs.map(([before, edit]) => this.#commit(before, edit, cause));
-    const released = pairs.flatMap(([before]) => containedBy(before));
+    const released = pairs.flatMap(([before, { element }]) => [
+      ...containedBy(before),
+      ...(element ? [] : claimedBy(before, this.#referrers)),
+    ]);
     // What the mutation itself states is not taken away by it.
     const unstated = (id: string): Stored | undefined => (staged.has(id) ? undefined : this.get(id));
     for (const element of released.length > 0 ? unused(released, unstated, this.#referrers) : []) {
@@ -90,7 +96,7 @@ export class Snapshot {
       .filter(({ id, payload }) => !this.get(id)?.payload.equals(payload))
       .map(({ type, id, payload }) => editOf(type, id, this.versionOf(id) + 1, payload));
     const removals = removed.filter(this.get).map((id) => ({ id, version: this.versionOf(id) + 1 }));
-    if (puts.length + removals.length > 0) this.apply([...puts, ...removals], cause);
+    if (puts.length + removals.length > 0) this.apply([...puts, ...removals], cause, true);
   }
 
   /** Each role of a two-way association also has what the other end states. */
@@ -102,6 +108,15 @@ export class Snapshot {
       return others.length > 0 ? [[slot.name, isMany(slot) ? all : all[0]]] : [];
     });
     return { ...values, ...Object.fromEntries(roles) };
+  }
+
+  /** What would come back alone, with a tree whose root has been removed since. */
+  #orphansIn(edits: readonly Edit[], staged: ReadonlyMap<string, Edit>): Set<string> {
+    const within = (edit: Edit | undefined): string[] =>
+      containedBy(edit?.element).filter((id) => !this.get(id));
+    return closure(edits.filter(({ id }) => !staged.has(id) && !this.get(id)).flatMap(within), (id) =>
+      within(staged.get(id)),
+    );
   }
 
   #check(pairs: readonly (readonly [Stored | undefined, Edit])[], staged: ReadonlyMap<string, Edit>): void {
@@ -118,6 +133,8 @@ export class Snapshot {
         );
       checkIntegrity(element, lookup, this.#referrers);
     }
+    const containers = pairs.flatMap(([, { id, element }]) => (containedBy(element).length > 0 ? [id] : []));
+    if (containers.length > 0) checkNoCycle(containers, this.#referrers);
     if (count > maxElements || bytes > maxBytes)
       throw new Refusal(`A system can have at most ${maxElements} elements, of 1 GiB together.`);
   }

@@ -1,0 +1,62 @@
+import { deriveMetric, newRegistry, type Reading, serveMetrics } from '../../runtime/metrics.js';
+import type { Settings } from '../../runtime/settings.js';
+import { nowMs } from '../../runtime/clock.js';
+import type { Station } from '../station.js';
+import type { Client } from './client.js';
+
+export interface Metered {
+  station: Station;
+  clients: () => Client[];
+  problems: () => number;
+}
+
+export function serveProxyMetrics(
+  { station, clients, problems }: Metered,
+  settings: Settings,
+  port: number,
+): ReturnType<typeof serveMetrics> {
+  const registry = newRegistry();
+  const scope = { system: settings.system, version: settings.systemVersion };
+  const derive = (
+    kind: 'gauge' | 'counter',
+    name: string,
+    help: string,
+    labels: string[],
+    read: () => Reading[],
+  ): void =>
+    deriveMetric(registry, kind, `eventsim_proxy_${name}`, help, [...Object.keys(scope), ...labels], () =>
+      read().map(([own, value]) => [{ ...scope, ...own }, value]),
+    );
+
+  derive('gauge', 'connections', 'Open connections of clients.', ['component'], () =>
+    clients().map(({ component, connections }) => [{ component }, connections]),
+  );
+  derive('counter', 'messages_total', 'Messages that have passed.', ['component', 'direction'], () =>
+    clients().flatMap(({ component, reporter }) =>
+      (['sent', 'received'] as const).map((direction): Reading => [
+        { component, direction },
+        reporter.batcher.countsOf(component)[direction],
+      ]),
+    ),
+  );
+  derive(
+    'counter',
+    'dropped_observations_total',
+    'Observations given up because the buffer was full.',
+    ['component'],
+    () => clients().map(({ component, reporter }) => [{ component }, reporter.batcher.shed]),
+  );
+  derive('counter', 'protocol_errors_total', 'Connections that it closed over a problem.', [], () => [
+    [{}, problems()],
+  ]);
+  derive('gauge', 'pending_bytes', 'Observations that the broker has yet to confirm.', [], () => [
+    [{}, station.health.pendingBytes],
+  ]);
+  derive('gauge', 'broker_connected', '1 while monitoring has its broker.', [], () => [
+    [{}, Number(station.health.isConnected)],
+  ]);
+  derive('gauge', 'faults_active', 'Faults in force.', [], () => [
+    [{}, station.faults.inForce(nowMs()).size],
+  ]);
+  return serveMetrics(registry, { ...settings, port });
+}

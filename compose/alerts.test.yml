@@ -1,0 +1,82 @@
+# Each alert is silent while all is well, and fires once it is not: `promtool test rules alerts.test.yml`.
+rule_files: [alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - { series: 'eventsim_lifecycles_total{system="shop",version="1",class="failed"}', values: 0x10 1+1x10 }
+      - { series: 'eventsim_lifecycles_total{system="shop",version="1",class="succeeded"}', values: 0+100x21 }
+    alert_rule_test:
+      - { alertname: EventSimEventsLost, eval_time: 10m }
+      - alertname: EventSimEventsLost
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { system: shop, version: '1', severity: critical }
+            exp_annotations: { summary: 'shop is losing events' }
+  - interval: 1m
+    input_series:
+      - { series: 'eventsim_instances{system="shop",version="1",component="billing"}', values: 2x10 0x10 }
+    alert_rule_test:
+      - { alertname: EventSimComponentDown, eval_time: 11m }
+      - alertname: EventSimComponentDown
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: { system: shop, version: '1', component: billing, severity: critical }
+            exp_annotations: { summary: 'billing has no live instance' }
+  - interval: 1m
+    input_series:
+      - {
+          series: 'eventsim_constraint_violated{system="shop",version="1",constraint="sent > 0"}',
+          values: 0x10 1x10,
+        }
+    alert_rule_test:
+      - { alertname: EventSimConstraintViolated, eval_time: 10m }
+      - alertname: EventSimConstraintViolated
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { system: shop, version: '1', constraint: sent > 0, severity: warning }
+            exp_annotations: { summary: 'sent > 0 is violated' }
+  - interval: 1m
+    input_series:
+      - { series: 'eventsim_intake_lag_seconds_bucket{le="5"}', values: 0+60x10 600x10 }
+      - { series: 'eventsim_intake_lag_seconds_bucket{le="30"}', values: 0+60x21 }
+      - { series: 'eventsim_intake_lag_seconds_bucket{le="+Inf"}', values: 0+60x21 }
+    alert_rule_test:
+      - { alertname: EventSimBehind, eval_time: 12m }
+      - alertname: EventSimBehind
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: 'The Tool is behind its adapters' }
+  - interval: 1m
+    input_series:
+      - {
+          series: 'eventsim_dropped_observations_total{system="shop",version="1",process="billing-1"}',
+          values: 5x10 6+1x10,
+        }
+    alert_rule_test:
+      - { alertname: EventSimObservationsDropped, eval_time: 10m }
+      - alertname: EventSimObservationsDropped
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { system: shop, version: '1', severity: warning }
+            exp_annotations: { summary: 'Adapters of shop are dropping observations' }
+  - interval: 1m
+    input_series:
+      - { series: 'eventsim_dead_letters_total{reason="oversized"}', values: 0x10 1x10 }
+    alert_rule_test:
+      - { alertname: EventSimDeadLetters, eval_time: 10m }
+      - alertname: EventSimDeadLetters
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { reason: oversized, severity: warning }
+            exp_annotations: { summary: 'The Tool gets messages that are oversized' }
+  - interval: 1m
+    input_series:
+      - { series: 'eventsim_broker_connected', values: 1x10 stale }
+    alert_rule_test:
+      - { alertname: EventSimBlind, eval_time: 12m }
+      - alertname: EventSimBlind
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: 'The Tool is gone, or has no broker' }

@@ -1,0 +1,34 @@
+groups:
+  - name: eventsim
+    rules:
+      - alert: EventSimEventsLost
+        expr: sum by (system, version) (increase(eventsim_lifecycles_total{class=~"failed|neverEntered"}[5m])) > 0
+        labels: { severity: critical }
+        annotations: { summary: '{{ $labels.system }} is losing events' }
+      - alert: EventSimComponentDown
+        expr: sum by (system, version, component) (eventsim_instances) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: '{{ $labels.component }} has no live instance' }
+      - alert: EventSimConstraintViolated
+        expr: max by (system, version, constraint) (eventsim_constraint_violated or eventsim_elements_in_violation) > 0
+        labels: { severity: warning }
+        annotations: { summary: '{{ $labels.constraint }} is violated' }
+      - alert: EventSimBehind
+        expr: histogram_quantile(0.9, sum by (le) (rate(eventsim_intake_lag_seconds_bucket[5m]))) > 5
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: 'The Tool is behind its adapters' }
+      - alert: EventSimObservationsDropped
+        expr: sum by (system, version) (increase(eventsim_dropped_observations_total[5m])) > 0
+        labels: { severity: warning }
+        annotations: { summary: 'Adapters of {{ $labels.system }} are dropping observations' }
+      - alert: EventSimDeadLetters
+        expr: sum by (reason) (increase(eventsim_dead_letters_total[5m])) > 0
+        labels: { severity: warning }
+        annotations: { summary: 'The Tool gets messages that are {{ $labels.reason }}' }
+      - alert: EventSimBlind
+        expr: min(eventsim_broker_connected) == 0 or absent(eventsim_broker_connected)
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: 'The Tool is gone, or has no broker' }

@@ -1,0 +1,55 @@
+import { newRegistry } from '../../runtime/metrics.js';
+import type { Settings } from '../../runtime/settings.js';
+import type { Report } from '../report/report.js';
+import type { Onlooker, Underway } from '../run/onlooker.js';
+import { ByHand } from './by-hand.js';
+import { Live } from './live.js';
+import { simulationMetrics } from './metrics.js';
+import { PastRuns } from './past-runs.js';
+import { systemId } from './running-systems.js';
+import type { SystemView } from './views.js';
+
+export interface Shown {
+  system: SystemView;
+  live: Live;
+  byHand: ByHand;
+}
+
+/** What is going on, and what has been, for pages and for metrics. */
+export class Board implements Onlooker {
+  readonly isInteractive: boolean;
+  readonly registry = newRegistry();
+  readonly pastRuns = new PastRuns();
+  readonly shown = new Map<string, Shown>();
+  readonly #settings: Settings;
+  readonly #allowExec: boolean;
+  readonly #count = simulationMetrics(this.registry, () => [...this.shown.values()].map(({ live }) => live));
+
+  constructor(
+    settings: Settings,
+    { isInteractive, allowExec = false }: { isInteractive: boolean; allowExec?: boolean | undefined },
+  ) {
+    this.isInteractive = isInteractive;
+    this.#settings = settings;
+    this.#allowExec = allowExec;
+  }
+
+  began(underway: Underway): void {
+    const { scenario, signal, isVisiting } = underway.testbed;
+    const { name, version } = scenario.system;
+    const id = isVisiting ? systemId(name, version) : `own-${systemId(name, version)}`;
+    const live = new Live(underway);
+    const shown = {
+      system: { id, name, version, title: underway.mode === 'listening' ? null : scenario.name },
+      live,
+      byHand: new ByHand(live, this.#settings, this.#allowExec),
+    };
+    this.shown.set(id, shown);
+    signal.addEventListener('abort', () => this.shown.get(id) === shown && this.shown.delete(id));
+  }
+
+  judged(report: Report): void {
+    this.pastRuns.add(report.recording);
+    this.#count(report);
+  }
+}

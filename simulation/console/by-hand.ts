@@ -1,0 +1,138 @@
+import { isSeq, parseDocument } from 'yaml';
+import { nowMs } from '../../runtime/clock.js';
+import type { Settings } from '../../runtime/settings.js';
+import { InputError } from '../../schemas/errors.js';
+import { YamlFile } from '../../schemas/yaml-file.js';
+import type { ActionTable } from '../actions/table.js';
+import type { Playing } from '../run/injector.js';
+import { faultEntry } from '../scenario/faults-section.js';
+import { faultProblems } from '../scenario/references.js';
+import { allNames } from '../scenario/system-section.js';
+import { checkBroker } from '../session.js';
+import type { Live } from './live.js';
+import type { ActionView } from './views.js';
+
+interface Deed {
+  /** As a scenario would have it. */
+  stated: Record<string, unknown>;
+  playing: Playing;
+  atMs: number;
+  stoppedAtMs?: number;
+}
+
+const maxDeeds = 1000;
+/** Of traffic, before the first fault of a saved scenario and after the last. */
+const marginMs = 2000;
+/** For a command to reach its adapters, before it is withdrawn. */
+const strikeMs = 1500;
+
+const duration = (ms: number): string => `${Math.max(1, Math.round(ms / 100)) / 10}s`;
+
+/** The faults that someone injects from the console. */
+export class ByHand {
+  readonly #live: Live;
+  readonly #settings: Settings;
+  readonly #table: ActionTable;
+  readonly #deeds: Deed[] = [];
+
+  /** `exec` runs any command as our user, so it is there only if asked for. */
+  constructor(live: Live, settings: Settings, allowExec: boolean) {
+    const { exec, ...others } = live.underway.testbed.scenario.actionTable;
+    this.#live = live;
+    this.#settings = settings;
+    this.#table = allowExec && exec ? { ...others, exec } : others;
+    live.underway.sampler.listeners.add(({ timeMs }) => {
+      for (const { playing, atMs } of this.#deeds.slice(-50))
+        if (playing.isOver && timeMs - atMs > strikeMs) playing.stop();
+    });
+  }
+
+  get canSave(): boolean {
+    return this.#deeds.length > 0;
+  }
+
+  get actions(): ActionView[] {
+    return Object.entries(this.#table).map(([name, { description, options }]) => ({
+      name,
+      description,
+      options,
+    }));
+  }
+
+  /** `source` is an entry of `faults`, in YAML or JSON. Throws an InputError. */
+  inject(source: string): void {
+    const { testbed, injector } = this.#live.underway;
+    const { scenario, monitor } = testbed;
+    const file = new YamlFile(source, '');
+    const result = faultEntry(this.#table).safeParse(file.value, { reportInput: true });
+    const names = testbed.isVisiting ? monitor.roster.components : allNames(scenario.system);
+    const problems = result.success
+      ? faultProblems({ ...scenario, faults: [result.data] }, names).map(({ message }) => message)
+      : result.error.issues.map(({ path, message, input }) =>
+          [path.at(-1), input === undefined ? 'It is missing.' : message].filter(Boolean).join(': '),
+        );
+    if (!result.success || problems.length > 0) throw new InputError(problems.join('\n'));
+    checkBroker({ system: scenario.system, faults: [result.data] }, this.#settings);
+    if (this.#deeds.length >= maxDeeds)
+      throw new InputError(`At most ${maxDeeds} faults can be added by hand.`);
+    const playing = injector.add(result.data);
+    if (!playing) throw new InputError('The run has been healed, and is about to be judged.');
+    this.#deeds.push({
+      stated: typeof file.value === 'string' ? { [file.value]: {} } : (file.value as Deed['stated']),
+      playing,
+      atMs: nowMs(),
+    });
+  }
+
+  /** With no id, all of them, those of the scenario too. */
+  stop(id?: number): void {
+    const { playing } = this.#live.underway.injector;
+    for (const each of id === undefined ? playing : playing.slice(id, id + 1)) {
+      const deed = this.#deeds.find((other) => other.playing === each);
+      if (deed && !each.isOver) deed.stoppedAtMs ??= nowMs();
+      each.stop();
+    }
+  }
+
+  /** The scenario, with these faults added to its own. */
+  toScenario(): string {
+    const { mode, testbed } = this.#live.underway;
+    const { scenario, monitor } = testbed;
+    const document = parseDocument(scenario.source, { merge: true });
+    const startMs = mode === 'run' ? this.#live.startMs : (this.#deeds[0]?.atMs ?? 0) - marginMs;
+    let endMs = 0;
+    const added = this.#deeds.map(
+      ({ stated, playing: { entry, records, isOver }, atMs, stoppedAtMs = isOver ? undefined : nowMs() }) => {
+        const timing: Record<string, unknown> = { at: duration(atMs - startMs + entry.atMs) };
+        const isLasting = !('fault' in entry) || entry.fault.timing !== 'moment';
+        if (entry.everyMs !== undefined)
+          timing.times = Math.max(1, ...records.map(({ windows }) => windows.length));
+        else if (stoppedAtMs !== undefined && isLasting)
+          timing.for = duration(stoppedAtMs - atMs - entry.atMs);
+        endMs = Math.max(
+          endMs,
+          stoppedAtMs ?? atMs,
+          ...records.map(({ windows }) => windows.at(-1)?.toMs ?? 0),
+        );
+        return document.createNode({ ...stated, ...timing });
+      },
+    );
+    const own: unknown = document.get('faults');
+    document.set('faults', document.createNode([...(isSeq(own) ? own.items : own ? [own] : []), ...added]));
+
+    const spanMs = endMs - startMs + marginMs;
+    const { workload } = scenario;
+    if (mode !== 'run' && !workload) document.set('duration', duration(spanMs));
+    if (mode !== 'run' && workload?.template !== undefined)
+      document.setIn(['workload', 'count'], Math.ceil((spanMs * workload.rate) / 1000));
+    if (mode === 'listening') {
+      const { receivers, senders } = monitor.ledger.flow;
+      const leaves = [...receivers].filter((name) => !senders.has(name)).sort();
+      document.setIn(
+        ['lifecycle', 'endsAt'],
+        document.createNode(leaves.length > 1 ? [{ anyOf: leaves }] : leaves),
+      );
+    }
+    return document.toString({ lineWidth: 0 });
+  }
+}

@@ -1,0 +1,238 @@
+import { nowMs } from '../../runtime/clock.js';
+import { Tracker } from '../../runtime/constraints/tracker.js';
+import type { Sample } from '../../runtime/constraints/variables.js';
+import { faultOf, Flag } from '../../schemas/observation.js';
+import { counted } from '../../schemas/text.js';
+import { hopName } from '../diagnosis/symptom.js';
+import { ChannelMeter } from '../report/channels.js';
+import type { ChannelReport } from '../report/report.js';
+import type { FaultRecord } from '../run/manifest.js';
+import type { Underway } from '../run/onlooker.js';
+import { Chronicle } from './chronicle.js';
+import { LossBook } from './loss-book.js';
+import { graphOf, Series } from './pictures.js';
+import type { FaultView, GraphView, LiveView, NodeView, Point } from './views.js';
+
+type Instance = NodeView['instances'][number] & { components: string[] };
+
+const maxPoints = 1800;
+/** Rates are over this many points. */
+const ratePoints = 3;
+const departedShownMs = 15_000;
+const faultsShown = 30;
+
+const labelOf = ({ kind, label }: FaultRecord): string => `${kind} ${label}`.trim();
+const constraintLabel = (component: string | null, expression: string): string =>
+  `${component ?? 'system'}: ${expression}`;
+
+/** What there is to see of a system that is going. */
+export class Live {
+  readonly underway: Underway;
+  readonly startMs = nowMs();
+  readonly book: LossBook;
+  readonly chronicle = new Chronicle();
+  sample: Sample | undefined;
+  readonly #series = new Series(this.startMs, 1000);
+  readonly #points: Point[] = [];
+  readonly #channels = new ChannelMeter();
+  readonly #history: { sample: Sample; channels: ChannelReport[] }[] = [];
+  readonly #hits = new Map<string, number>();
+  /** For each fault, how many of its windows have begun and ended in the chronicle. */
+  readonly #told = new Map<string, number>();
+  readonly #instances = new Map<string, Instance & { seenAtMs: number }>();
+  readonly #trackers: Tracker[];
+
+  constructor(underway: Underway) {
+    const { testbed, sampler } = underway;
+    this.underway = underway;
+    this.book = new LossBook(underway);
+    this.#trackers = testbed.constraints.map((constraint) => new Tracker(constraint));
+    testbed.monitor.rowListeners.add((rows) => {
+      for (const row of rows) {
+        this.#channels.take(row);
+        if (row.fault !== '' && !(row.flags & Flag.aftereffect) && row.fault.endsWith(testbed.idSuffix))
+          this.#hits.set(faultOf(row.fault), (this.#hits.get(faultOf(row.fault)) ?? 0) + 1);
+      }
+    });
+    testbed.monitor.violationListeners.add(({ component, element, expression }, isOver) =>
+      this.#violation(constraintLabel(component ?? element, expression), !isOver, nowMs()),
+    );
+    sampler.listeners.add((sample) => this.#take(sample));
+  }
+
+  firedBy({ id, kind, fired }: FaultRecord): number {
+    const deaths = this.underway.testbed.fleet.deaths.filter(
+      ({ fault }) => fault !== null && faultOf(fault) === id,
+    );
+    return /^(kill|stop)/.test(kind) ? deaths.length : fired + (this.#hits.get(id) ?? 0);
+  }
+
+  view(since: { pointMs: number; log: number }): Omit<LiveView, 'canSave'> {
+    const { succeeded = 0, open = 0, overdue = 0 } = this.sample?.lifecycles ?? {};
+    const { lost } = this.book;
+    return {
+      startMs: this.startMs,
+      nowMs: nowMs() - this.startMs,
+      hasBroker: this.underway.testbed.monitor.isUp,
+      counts: { succeeded, open: open - overdue, lost, unknown: this.book.unknown },
+      graph: this.#graph(),
+      points: this.#points.filter(({ atMs }) => atMs > since.pointMs),
+      log: this.chronicle.log.filter(({ number }) => number > since.log),
+      marks: this.chronicle.marks,
+      lost: this.book.listed,
+      faults: this.#faults(),
+    };
+  }
+
+  #take(sample: Sample): void {
+    const { timeMs } = (this.sample = sample);
+    this.#followFaults();
+    this.#followInstances(timeMs);
+    for (const tracker of this.#trackers) {
+      tracker.take(sample);
+      const { current, constraint } = tracker;
+      this.#violation(
+        constraintLabel(constraint.component, constraint.expression),
+        current !== undefined,
+        current?.fromMs ?? timeMs,
+      );
+    }
+    const point = this.#series.take(sample);
+    if (!point) return;
+    if (this.#points.push(point) > maxPoints) this.#points.shift();
+    if (this.#history.push({ sample, channels: this.#channels.report }) > ratePoints + 1)
+      this.#history.shift();
+    const places = this.book
+      .update(timeMs, this.startMs)
+      .map(({ from, to, cause }) => `${from === to ? 'in' : 'on'} ${hopName(from, to)}: ${cause}`);
+    for (const place of new Set(places))
+      this.chronicle.say(
+        'loss',
+        `${counted(places.filter((other) => other === place).length, 'event')} lost ${place}`,
+        point.atMs,
+      );
+  }
+
+  #violation(label: string, isViolated: boolean, atMs: number): void {
+    if (isViolated) this.chronicle.begin('violation', label, label, atMs - this.startMs);
+    else this.chronicle.end('violation', label, atMs - this.startMs);
+  }
+
+  #followFaults(): void {
+    for (const record of this.underway.injector.records) {
+      for (const { fromMs, toMs } of record.windows.slice(this.#told.get(record.id) ?? 0)) {
+        this.chronicle.begin('fault', record.id, labelOf(record), fromMs - this.startMs);
+        if (toMs === null) break;
+        this.chronicle.end('fault', record.id, toMs - this.startMs);
+        this.#told.set(record.id, (this.#told.get(record.id) ?? 0) + 1);
+      }
+    }
+  }
+
+  #instancesNow(): Instance[] {
+    const { fleet, alive, isVisiting } = this.underway.testbed;
+    if (isVisiting)
+      return alive.map(({ instance, components }) => ({
+        name: instance,
+        state: 'up',
+        components: components.map(({ name }) => name),
+      }));
+    return fleet.workers
+      .filter(({ state }) => state !== 'spare' && state !== 'new')
+      .map(({ instance, name, spec, state, isPaused }) => ({
+        name: instance,
+        components:
+          spec.hosts.length > 0 && !this.sample?.components[name]?.received
+            ? spec.hosts
+            : [name, ...spec.hosts],
+        state: isPaused ? 'paused' : state === 'ready' ? 'up' : state === 'starting' ? state : 'down',
+      }));
+  }
+
+  #followInstances(timeMs: number): void {
+    const now = new Map(this.#instancesNow().map((instance) => [instance.name, instance]));
+    const words = { up: 'is up', starting: 'is starting', paused: 'is paused', down: 'has left' };
+    for (const name of new Set([...this.#instances.keys(), ...now.keys()])) {
+      const [before, current] = [this.#instances.get(name), now.get(name)];
+      const after = current
+        ? { ...current, seenAtMs: timeMs }
+        : before && { ...before, state: 'down' as const };
+      if (!after || timeMs - after.seenAtMs > departedShownMs) this.#instances.delete(name);
+      else this.#instances.set(name, after);
+      if (after && after.state !== before?.state && (before || timeMs - this.startMs > 2000))
+        this.chronicle.say('instance', `${name} ${words[after.state]}`, timeMs - this.startMs);
+    }
+  }
+
+  #graph(): GraphView {
+    const [first, last] = [this.#history[0], this.#history.at(-1)];
+    const seconds = first && last ? (last.sample.timeMs - first.sample.timeMs) / 1000 : 0;
+    const rate = (now = 0, before = 0): number =>
+      seconds > 0 ? Math.max(0, Math.round(((now - before) * 10) / seconds) / 10) : 0;
+    const nameOf = ({ from, to, queue }: ChannelReport): string => JSON.stringify([from, to, queue]);
+    const [earlier, later] = [first, last].map(
+      (each) => new Map(each?.channels.map((channel) => [nameOf(channel), channel.delivered])),
+    );
+    const instances = [...this.#instances.values()];
+    const violated = this.chronicle.open('violation');
+    const nodes = Object.entries(this.sample?.components ?? {}).map(
+      ([name, { latency, queueDepth, received }]) => {
+        const count = received > 0 ? 'received' : 'sent';
+        return {
+          name,
+          instances: instances
+            .filter(({ components }) => components.includes(name))
+            .map((each) => ({ name: each.name, state: each.state })),
+          traffic: rate(last?.sample.components[name]?.[count], first?.sample.components[name]?.[count]),
+          latencyMs: latency?.mean ?? null,
+          queueDepth,
+          violations: violated
+            .filter(({ label }) => label.startsWith(`${name}: `))
+            .map(({ label }) => label.slice(name.length + 2)),
+        };
+      },
+    );
+    const { system } = this.underway.testbed.scenario;
+    // A process that hosts components is no component itself.
+    const isShown = ({ name, instances: own }: (typeof nodes)[number]): boolean =>
+      own.length > 0 || !system.components[name]?.hosts.length;
+    return graphOf({
+      isLive: true,
+      nodes: nodes.filter(isShown),
+      edges: this.#channels.report.map((channel) => {
+        const { from, to, queue, exchange } = channel;
+        return {
+          from,
+          to,
+          queue,
+          exchange,
+          traffic: rate(later?.get(nameOf(channel)), earlier?.get(nameOf(channel))),
+          depth: this.sample?.queues[queue]?.depth ?? null,
+        };
+      }),
+      losses: this.book.losses,
+      faults: this.underway.injector.records
+        .filter(({ windows }) => windows.at(-1)?.toMs === null)
+        .map(({ kind, components }) => ({ ...components, kind })),
+    });
+  }
+
+  #faults(): FaultView[] {
+    const { playing } = this.underway.injector;
+    return [...playing.entries()]
+      .filter(([id, { isOver }]) => !isOver || id >= playing.length - faultsShown)
+      .map(([id, { entry, records, isOver }]): FaultView => ({
+        id,
+        label:
+          'fault' in entry ? records.map(labelOf).join() : `${entry.key}: ${records.map(labelOf).join(', ')}`,
+        state: isOver
+          ? 'over'
+          : records.some(({ windows }) => windows.at(-1)?.toMs === null)
+            ? 'active'
+            : 'waiting',
+        fired: records.reduce((sum, record) => sum + this.firedBy(record), 0),
+        problems: records.flatMap(({ refusals, misses }) => [...refusals, ...misses]),
+      }))
+      .reverse();
+  }
+}

@@ -1,0 +1,94 @@
+import { Judge } from '../../ledger/judge.js';
+import type { Loss } from '../../ledger/outcome.js';
+import { assumeAnswered } from '../../ledger/survey.js';
+import type { Underway } from '../run/onlooker.js';
+import { isSurelyLost } from '../run/watch.js';
+import { traceFrom } from '../trace/trace.js';
+import { traceViewOf } from './pictures.js';
+import type { LostView, TraceView } from './views.js';
+
+const maxListed = 200;
+const maxHops = 1000;
+
+/** The overdue lifecycles of a system that is still going. One that moves again is taken back. */
+export class LossBook {
+  lost = 0;
+  unknown = 0;
+  readonly #underway: Underway;
+  readonly #current = new Map<string, LostView>();
+  /** The latest, with their traces, which outlast the ledger's memory. */
+  readonly #listed = new Map<string, { entry: LostView; trace: TraceView }>();
+  readonly #hops = new Map<string, Loss & { count: number }>();
+
+  constructor(underway: Underway) {
+    this.#underway = underway;
+  }
+
+  get losses(): (Loss & { count: number })[] {
+    return [...this.#hops.values()];
+  }
+
+  get listed(): LostView[] {
+    return [...this.#listed.values()].map(({ entry }) => entry).reverse();
+  }
+
+  traceOf(key: string): TraceView | undefined {
+    const judge = this.#judge();
+    const judgement = judge.judgementOf(key);
+    return judgement ? traceViewOf(traceFrom(key, judgement, judge.survey)) : this.#listed.get(key)?.trace;
+  }
+
+  /** Returns those that are newly found lost. */
+  update(nowMs: number, startMs: number): LostView[] {
+    const { watch } = this.#underway;
+    const overdue = new Set(watch.overdue(nowMs));
+    for (const [key, entry] of this.#current) {
+      if (overdue.has(key)) continue;
+      this.#current.delete(key);
+      if (watch.isRetired(key)) continue;
+      this.#count(entry, -1);
+      this.#listed.delete(key);
+    }
+    const judge = this.#judge();
+    // What was in doubt may be settled by another's observations, as when a dead process's journal comes in.
+    const due = [...overdue].filter(
+      (key) => !this.#current.has(key) || this.#listed.get(key)?.entry.isSure === false,
+    );
+    return due.flatMap((key, index) => {
+      const judgement = judge.judgementOf(key);
+      if (!judgement || !('loss' in judgement.outcome)) return [];
+      const before = this.#current.get(key);
+      const entry = {
+        key,
+        ...judgement.outcome.loss,
+        isSure: isSurelyLost(judgement.outcome),
+        atMs: before?.atMs ?? Math.round(judgement.source.startMs - startMs),
+      };
+      if (before?.cause === entry.cause) return [];
+      if (before) this.#count(before, -1);
+      this.#count(entry, 1);
+      this.#current.set(key, entry);
+      if (index >= due.length - maxListed)
+        this.#listed.set(key, { entry, trace: traceViewOf(traceFrom(key, judgement, judge.survey)) });
+      const [oldest = key] = this.#listed.keys();
+      if (this.#listed.size > maxListed) this.#listed.delete(oldest);
+      return entry.isSure ? [entry] : [];
+    });
+  }
+
+  #judge(): Judge {
+    const { testbed, watch } = this.#underway;
+    const { monitor, alive, rules } = testbed;
+    const answers = assumeAnswered([monitor.identity, ...alive].map(({ incarnation }) => incarnation));
+    return new Judge(monitor.ledger, rules, { answers, ...watch.scope, ...watch.surroundings });
+  }
+
+  #count({ from, to, cause, isSure }: LostView, step: 1 | -1): void {
+    this[isSure ? 'lost' : 'unknown'] += step;
+    const name = JSON.stringify([from, to, cause]);
+    const count = (this.#hops.get(name)?.count ?? 0) + step;
+    if (isSure && count <= 0) this.#hops.delete(name);
+    else if (isSure && (count > 1 || this.#hops.size < maxHops))
+      this.#hops.set(name, { from, to, cause, count });
+  }
+}

@@ -1,0 +1,72 @@
+import { createHash } from 'node:crypto';
+import { readdirSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { HttpError } from '../../runtime/http-server.js';
+import { readTextFile } from '../../runtime/text-file.js';
+import type { Report } from '../report/report.js';
+import type { RunSummary } from './views.js';
+
+const maxListed = 200;
+const maxDepth = 2;
+
+const idOf = (folder: string): string => createHash('sha256').update(folder).digest('hex').slice(0, 12);
+const reportIn = (folder: string): Report => ({
+  ...(JSON.parse(readTextFile(join(folder, 'report.json'))) as Report),
+  recording: folder,
+});
+
+function recordingsIn(folder: string, depth = 0): { folder: string; endedAtMs: number }[] {
+  try {
+    const endedAtMs = statSync(join(folder, 'report.json'), { throwIfNoEntry: false })?.mtimeMs;
+    if (endedAtMs !== undefined) return [{ folder, endedAtMs }];
+    const inner =
+      depth < maxDepth
+        ? readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isDirectory())
+        : [];
+    return inner.flatMap(({ name }) => recordingsIn(join(folder, name), depth + 1));
+  } catch {
+    // It is not there yet, or not ours to read.
+    return [];
+  }
+}
+
+/** The recordings in some folders. A page knows each by an id, and can ask for no other path. */
+export class PastRuns {
+  readonly #roots = new Set<string>();
+  #known = new Map<string, { folder: string; summary: RunSummary }>();
+
+  add(folder: string): void {
+    this.#roots.add(resolve(folder));
+  }
+
+  /** The newest first. */
+  list(): RunSummary[] {
+    const found = [...this.#roots]
+      .flatMap((root) => recordingsIn(root))
+      .sort((a, b) => b.endedAtMs - a.endedAtMs);
+    const entries = found.slice(0, maxListed).flatMap(({ folder, endedAtMs }) => {
+      const known = this.#known.get(idOf(folder));
+      if (known?.summary.endedAtMs === endedAtMs) return [known];
+      try {
+        const {
+          name,
+          verdict,
+          lifecycles: { emitted, lost },
+        } = reportIn(folder);
+        return [{ folder, summary: { id: idOf(folder), name, verdict, emitted, lost, endedAtMs } }];
+      } catch {
+        // It is still being written, or is no report of ours.
+        return [];
+      }
+    });
+    this.#known = new Map(entries.map((entry) => [entry.summary.id, entry]));
+    return [...this.#known.values()].map(({ summary }) => summary);
+  }
+
+  reportOf(id: string): Report {
+    this.list();
+    const folder = this.#known.get(id)?.folder;
+    if (folder === undefined) throw new HttpError(404, 'There is no such run.');
+    return reportIn(folder);
+  }
+}

@@ -1,0 +1,120 @@
+import { stringify } from 'yaml';
+import { nowMs } from '../../runtime/clock.js';
+import { HttpError } from '../../runtime/http-server.js';
+import { Link } from '../../runtime/link.js';
+import { decodeMessage } from '../../schemas/codec.js';
+import { messageOf } from '../../schemas/errors.js';
+import { exchanges } from '../../schemas/routing.js';
+import type { ActionTable } from '../actions/table.js';
+import { silentProgress } from '../report/progress.js';
+import { parseScenario } from '../scenario/load.js';
+import { Session, type SessionOptions } from '../session.js';
+import type { SystemView } from './views.js';
+
+export interface ListeningOptions extends Pick<SessionOptions, 'settings' | 'launchers' | 'onlooker'> {
+  actions: { files: readonly string[]; table: ActionTable };
+}
+
+const maxSystems = 1000;
+const maxListenedTo = 8;
+const forgetAfterMs = 600_000;
+
+export const systemId = (name: string, version: string): string =>
+  Buffer.from(JSON.stringify([name, version])).toString('base64url');
+
+/** The systems that are running on a broker. One is listened to for as long as a page looks at it, and ten minutes more. */
+export class RunningSystems {
+  readonly #options: ListeningOptions;
+  readonly #link: Link;
+  readonly #heard = new Map<string, { system: SystemView; atMs: number }>();
+  readonly #listening = new Map<
+    string,
+    { stop: AbortController; done: Promise<void>; idle: NodeJS.Timeout }
+  >();
+  readonly #failures = new Map<string, string>();
+
+  constructor(options: ListeningOptions) {
+    this.#options = options;
+    this.#link = new Link({
+      url: options.settings.brokerUrl,
+      name: 'eventsim console',
+      setup: async (channel) => {
+        const { queue } = await channel.assertQueue('', { exclusive: true, maxLength: 10_000 });
+        await channel.bindQueue(queue, exchanges.heartbeats, '#');
+        await channel.consume(
+          queue,
+          (message) => message && this.#hear(message.properties.type, message.content),
+          { noAck: true },
+        );
+      },
+    });
+  }
+
+  get all(): SystemView[] {
+    for (const [id, { atMs }] of this.#heard)
+      if (nowMs() - atMs > forgetAfterMs && !this.#listening.has(id)) this.#heard.delete(id);
+    return [...this.#heard.values()].map(({ system }) => system);
+  }
+
+  open(): Promise<void> {
+    return this.#link.open();
+  }
+
+  async close(): Promise<void> {
+    const all = [...this.#listening.values()];
+    for (const { stop } of all) stop.abort();
+    await Promise.all([this.#link.close(), ...all.map(({ done }) => done)]);
+  }
+
+  /** A page looks at it. Throws if the last attempt to listen failed. */
+  lookAt(id: string): void {
+    const system = this.#heard.get(id)?.system;
+    const failure = this.#failures.get(id);
+    this.#failures.delete(id);
+    if (failure !== undefined) throw new HttpError(503, failure);
+    if (!system || this.#listening.get(id)?.idle.refresh()) return;
+    if (this.#listening.size >= maxListenedTo)
+      throw new HttpError(503, `The console follows at most ${maxListenedTo} systems at once.`);
+    const { actions, ...options } = this.#options;
+    const stop = new AbortController();
+    const idle = setTimeout(() => stop.abort(), forgetAfterMs);
+    const session = new Session({ ...options, progress: silentProgress, signal: stop.signal });
+    const listen = async (): Promise<void> => {
+      const { name, version } = system;
+      const stated = {
+        system: { name, version },
+        duration: '1min',
+        lifecycle: { endsAt: [name] },
+        actions: actions.files.length > 0 ? actions.files : undefined,
+      };
+      const scenario = parseScenario(stringify(stated), 'by hand.yaml', actions.table);
+      // With no ends, a lifecycle ends at any component that never sends.
+      await session.attend({ ...scenario, lifecycle: { ...scenario.lifecycle, endsAt: [] } }, 'listening');
+    };
+    const done = listen()
+      .catch((error: unknown) => {
+        if (!stop.signal.aborted) this.#failures.set(id, messageOf(error));
+      })
+      .finally(() => {
+        clearTimeout(idle);
+        this.#listening.delete(id);
+        return session.close();
+      });
+    this.#listening.set(id, { stop, done, idle });
+  }
+
+  #hear(type: unknown, content: Buffer): void {
+    try {
+      const { name, value } = decodeMessage(type, content);
+      if (name !== 'Heartbeat' || value.run !== '') return;
+      const id = systemId(value.system, value.systemVersion);
+      if (this.#heard.has(id) || this.#heard.size < maxSystems)
+        this.#heard.set(id, {
+          system: { id, name: value.system, version: value.systemVersion, title: null },
+          atMs: nowMs(),
+        });
+    } catch {
+      // The Tool counts and dead-letters it.
+    }
+  }
+}

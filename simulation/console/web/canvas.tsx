@@ -1,0 +1,136 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { Size } from './layout.js';
+
+interface Props {
+  label: string;
+  size: Size;
+  /** A point to bring close. */
+  focus?: { x: number; y: number } | undefined;
+  children: ComponentChildren;
+}
+
+type Camera = { x: number; y: number; scale: number };
+
+const dragThresholdPx = 4;
+
+const markers = {
+  arrow: 'M1,1 L9,5 L1,9 z',
+  'arrow-lost': 'M1,1 L9,5 L1,9 z',
+  'arrow-fault': 'M1,1 L9,5 L1,9 z',
+  hollow: 'M1,1 L9,5 L1,9 z',
+  diamond: 'M0,5 L5,2 L10,5 L5,8 z',
+};
+
+/** A drawing that fits its frame until it is dragged or zoomed. */
+export function Canvas({ label, size, focus, children }: Props): VNode {
+  const frame = useRef<HTMLDivElement>(null);
+  const drag = useRef<{ x: number; y: number; from: Camera; hasMoved: boolean } | undefined>(undefined);
+  const [room, setRoom] = useState({ width: 800, height: 400 });
+  const [own, setCamera] = useState<Camera>();
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(
+      ([entry]) => entry && entry.contentRect.width > 0 && setRoom(entry.contentRect),
+    );
+    if (frame.current) observer.observe(frame.current);
+    return () => observer.disconnect();
+  }, []);
+  useEffect(() => setCamera(focus && { ...focus, scale: 1 }), [focus?.x, focus?.y]);
+
+  const fit = {
+    x: size.width / 2,
+    y: size.height / 2,
+    scale: Math.min(1.15, room.width / size.width, room.height / size.height),
+  };
+  const camera = own ?? fit;
+  const [width, height] = [room.width / camera.scale, room.height / camera.scale];
+  const zoom = (by: number): void =>
+    setCamera({ ...camera, scale: Math.min(3, Math.max(fit.scale / 2, camera.scale * by)) });
+
+  function move({ clientX, clientY, buttons }: PointerEvent): void {
+    const start = drag.current;
+    if (!start || buttons === 0) return;
+    start.hasMoved ||= Math.hypot(clientX - start.x, clientY - start.y) > dragThresholdPx;
+    const { x, y, scale } = start.from;
+    if (start.hasMoved)
+      setCamera({ scale, x: x - (clientX - start.x) / scale, y: y - (clientY - start.y) / scale });
+  }
+  function steer(event: KeyboardEvent): void {
+    const [x, y] =
+      { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
+    if (x === undefined || y === undefined) return;
+    event.preventDefault();
+    setCamera({ ...camera, x: camera.x + (x * width) / 6, y: camera.y + (y * height) / 6 });
+  }
+
+  return (
+    <div class="canvas" ref={frame}>
+      <svg
+        role="group"
+        aria-label={label}
+        tabIndex={0}
+        viewBox={`${camera.x - width / 2} ${camera.y - height / 2} ${width} ${height}`}
+        onPointerDown={({ clientX: x, clientY: y }) =>
+          (drag.current = { x, y, from: camera, hasMoved: false })
+        }
+        onPointerMove={move}
+        onClickCapture={(event) => drag.current?.hasMoved && event.stopPropagation()}
+        onKeyDown={steer}
+        onWheel={(event) => {
+          if (!event.ctrlKey && !event.metaKey) return;
+          event.preventDefault();
+          zoom(event.deltaY < 0 ? 1.15 : 1 / 1.15);
+        }}
+      >
+        <defs>
+          {Object.entries(markers).map(([id, path]) => {
+            const side = id.startsWith('arrow') ? 10 : 15;
+            return (
+              <marker
+                id={id}
+                class={id}
+                viewBox="0 0 10 10"
+                refX="9"
+                refY="5"
+                markerWidth={side}
+                markerHeight={side}
+                markerUnits="userSpaceOnUse"
+                orient="auto-start-reverse"
+              >
+                <path d={path} />
+              </marker>
+            );
+          })}
+        </defs>
+        {children}
+      </svg>
+      <div class="zoom">
+        <button aria-label="Zoom in" onClick={() => zoom(1.4)}>
+          +
+        </button>
+        <button aria-label="Zoom out" onClick={() => zoom(1 / 1.4)}>
+          −
+        </button>
+        <button onClick={() => setCamera(undefined)} disabled={!own}>
+          Fit
+        </button>
+      </div>
+    </div>
+  );
+}
+
+/** What makes a shape a button, for the mouse and the keyboard. */
+export const pressable = (label: string, onPress: (() => void) | undefined) =>
+  onPress
+    ? {
+        role: 'button' as const,
+        tabindex: 0,
+        'aria-label': label,
+        onClick: onPress,
+        onKeyDown(event: KeyboardEvent) {
+          if (event.key !== 'Enter' && event.key !== ' ') return;
+          event.preventDefault();
+          onPress();
+        },
+      }
+    : { role: 'img' as const, 'aria-label': label };

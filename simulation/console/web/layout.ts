@@ -1,0 +1,97 @@
+import { type EdgeLabel, Graph, type GraphLabel, layout, type NodeLabel, type Point } from '@dagrejs/dagre';
+
+export interface Size {
+  width: number;
+  height: number;
+}
+
+export interface Laid extends Size {
+  /** The top left corner of each box, by its id. */
+  boxes: Map<string, Point>;
+  /** In the order of the links. */
+  links: { path: string; middle: Point }[];
+}
+
+/** A smooth line that begins and ends at its outer points. */
+function curve(points: readonly Point[]): string {
+  const at = ({ x, y }: Point): string => `${x.toFixed(1)},${y.toFixed(1)}`;
+  const bends = points.slice(1, -1).map((point, index) => {
+    const next = points[index + 2] ?? point;
+    return `Q${at(point)} ${at(index === points.length - 3 ? next : { x: (point.x + next.x) / 2, y: (point.y + next.y) / 2 })}`;
+  });
+  const [first, second] = points;
+  return first && second ? `M${at(first)} ${bends.join(' ') || `L${at(second)}`}` : '';
+}
+
+/** From side to side, level through each column that it crosses, and bending only between columns. So it cuts no box. */
+function lanes(
+  start: Point,
+  inner: readonly Point[],
+  end: Point,
+  columnWidth: number,
+): Laid['links'][number] {
+  const crossed = inner.filter((_, index) => index % 2 === 1);
+  const corners = [
+    start,
+    ...crossed.flatMap(({ x, y }) => [
+      { x: x - columnWidth / 2, y },
+      { x: x + columnWidth / 2, y },
+    ]),
+    end,
+  ];
+  const stretches = corners.slice(1).map((to, index) => {
+    const from = corners[index] ?? to;
+    return `C${(from.x + to.x) / 2},${from.y} ${(from.x + to.x) / 2},${to.y} ${to.x - 8},${to.y} L${to.x},${to.y}`;
+  });
+  return {
+    path: `M${start.x},${start.y} ${stretches.join(' ')}`,
+    middle: crossed[crossed.length >> 1] ?? { x: (start.x + end.x) / 2, y: (start.y + end.y) / 2 },
+  };
+}
+
+export function layOut(
+  boxes: readonly (Size & { id: string })[],
+  links: readonly { from: string; to: string; label?: Size }[],
+  options: Pick<GraphLabel, 'rankdir' | 'ranksep' | 'nodesep'>,
+): Laid {
+  const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true }).setGraph({
+    marginx: 16,
+    marginy: 16,
+    ...options,
+  });
+  // The library keeps nodes in plain objects, where a name such as `constructor` is taken.
+  const numbers = new Map(boxes.map(({ id }, index) => [id, `n${index}`]));
+  const edges = links.map(({ from, to }, index) => ({
+    v: numbers.get(from) ?? '',
+    w: numbers.get(to) ?? '',
+    name: `e${index}`,
+  }));
+  for (const { id, width, height } of boxes) graph.setNode(numbers.get(id) ?? '', { width, height });
+  edges.forEach((edge, index) => graph.setEdge(edge, { ...links[index]?.label, labelpos: 'c' }));
+  layout(graph);
+  const corner = ({ x = 0, y = 0, width, height }: NodeLabel): Point => ({
+    x: x - width / 2,
+    y: y - height / 2,
+  });
+  const { width = 0, height = 0 } = graph.graph();
+  return {
+    width: Math.max(1, width),
+    height: Math.max(1, height),
+    boxes: new Map(boxes.map(({ id }) => [id, corner(graph.node(numbers.get(id) ?? ''))])),
+    links: edges.map((edge) => {
+      const { points = [] } = graph.edge(edge);
+      const [from, to] = [edge.v, edge.w].map((id) => graph.node(id)) as [
+        Required<NodeLabel>,
+        Required<NodeLabel>,
+      ];
+      if (options.rankdir === 'LR' && from.x < to.x)
+        return lanes(
+          { x: from.x + from.width / 2, y: from.y },
+          points.slice(1, -1),
+          { x: to.x - to.width / 2, y: to.y },
+          from.width,
+        );
+      return { path: curve(points), middle: points[points.length >> 1] ?? { x: 0, y: 0 } };
+    }),
+  };
+}

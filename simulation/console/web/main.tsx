@@ -1,0 +1,116 @@
+import { type ComponentChildren, render, type VNode } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import type { RunView, SystemView } from '../views.js';
+import { Disconnected, useGet } from './api.js';
+import { EditorPage } from './editor-page.js';
+import { LivePage } from './live-page.js';
+import { Await, Empty } from './parts.js';
+import { ReportPage } from './report-page.js';
+import { RunsPage } from './runs-page.js';
+
+const themeKey = 'eventsim theme';
+const prefersDark = matchMedia('(prefers-color-scheme: dark)');
+
+/** A report that a CI server shows in a sandbox has no storage. */
+function storage(): Storage | undefined {
+  try {
+    return localStorage;
+  } catch {
+    return undefined;
+  }
+}
+
+function setTheme(theme = storage()?.getItem(themeKey) ?? (prefersDark.matches ? 'dark' : 'light')): void {
+  document.documentElement.dataset.theme = theme;
+  dispatchEvent(new Event('theme'));
+}
+
+function toggleTheme(): void {
+  const theme = document.documentElement.dataset.theme === 'dark' ? 'light' : 'dark';
+  storage()?.setItem(themeKey, theme);
+  setTheme(theme);
+}
+
+function Frame({ bar, children }: { bar?: ComponentChildren; children: ComponentChildren }): VNode {
+  return (
+    <>
+      <header class="bar">
+        <strong class="brand">
+          Event<span>Sim</span>
+        </strong>
+        {bar}
+        <button class="theme" aria-label="Switch between light and dark" onClick={toggleTheme}>
+          ◐
+        </button>
+      </header>
+      <main>{children}</main>
+    </>
+  );
+}
+
+function Console(): VNode {
+  const [hash, setHash] = useState(location.hash);
+  useEffect(() => addEventListener('hashchange', () => setHash(location.hash)), []);
+  const [page = '', ...ids] = hash.slice(1).split('/');
+  const systems = useGet<SystemView[]>('systems', 1000);
+  const system = systems.value?.find(({ id }) => id === ids[0]) ?? systems.value?.[0];
+  const pages = { live: 'Live', runs: 'Runs', metamodels: 'Metamodels' };
+  const current = Object.hasOwn(pages, page) ? page : 'live';
+  const bar = (
+    <>
+      <nav>
+        {Object.entries(pages).map(([name, label]) => (
+          <a href={`#${name}`} aria-current={name === current ? 'page' : undefined}>
+            {label}
+          </a>
+        ))}
+      </nav>
+      {current === 'live' && system && (
+        <select
+          aria-label="System"
+          value={system.id}
+          onChange={(event) => (location.hash = `live/${event.currentTarget.value}`)}
+        >
+          {systems.value?.map(({ id, name, version, title }) => (
+            <option value={id}>{`${name}, version ${version}${title ? `: ${title}` : ''}`}</option>
+          ))}
+        </select>
+      )}
+    </>
+  );
+  const nothing = (
+    <Empty title="No system is running just now">
+      One appears here once it has started, or once its adapters report to the broker of <code>--broker</code>
+      . What has ended is under <a href="#runs">Runs</a>.
+    </Empty>
+  );
+  return (
+    <Frame bar={bar}>
+      {systems.error instanceof Disconnected && (
+        <p class="banner" role="alert">
+          Disconnected. The page keeps trying, and shows how things last stood.
+        </p>
+      )}
+      {current === 'runs' && <RunsPage ids={ids} />}
+      {current === 'metamodels' && <EditorPage />}
+      {current === 'live' && (
+        <Await loaded={systems}>{() => (system ? <LivePage id={system.id} /> : nothing)}</Await>
+      )}
+    </Frame>
+  );
+}
+
+const run = JSON.parse(document.getElementById('run')?.textContent ?? 'null') as RunView | null;
+if (run) document.title = `${run.report.verdict.toUpperCase()}: ${run.report.name}`;
+setTheme();
+prefersDark.addEventListener('change', () => setTheme());
+render(
+  run ? (
+    <Frame>
+      <ReportPage run={run} />
+    </Frame>
+  ) : (
+    <Console />
+  ),
+  document.body.appendChild(document.createElement('div')),
+);

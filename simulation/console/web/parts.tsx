@@ -1,0 +1,102 @@
+import type { ComponentChildren, VNode } from 'preact';
+import type { Loaded } from './api.js';
+import { classes } from './format.js';
+
+export function Card({
+  title,
+  tools,
+  name,
+  children,
+}: {
+  title: string;
+  tools?: ComponentChildren;
+  name?: string;
+  children: ComponentChildren;
+}): VNode {
+  return (
+    <section class={classes('card', name)} aria-label={title}>
+      <header>
+        <h2>{title}</h2>
+        {tools}
+      </header>
+      {children}
+    </section>
+  );
+}
+
+export function Empty({ title, children }: { title?: string; children?: ComponentChildren }): VNode {
+  return (
+    <div class="empty" role="status">
+      {title && <strong>{title}</strong>}
+      {children && <p>{children}</p>}
+    </div>
+  );
+}
+
+export const Problem = ({ children }: { children: ComponentChildren }): VNode => (
+  <p class="problem" role="alert">
+    {children}
+  </p>
+);
+
+export function Await<Value>({
+  loaded: { value, error },
+  children,
+}: {
+  loaded: Loaded<Value>;
+  children: (value: Value) => ComponentChildren;
+}): VNode {
+  if (value !== undefined) return <>{children(value)}</>;
+  return error ? <Problem>{error.message}</Problem> : <Empty title="Loading…" />;
+}
+
+export function Tiles({ tiles }: { tiles: [label: string, value: string, tone?: string | false][] }): VNode {
+  return (
+    <dl class="tiles">
+      {tiles.map(([label, value, tone]) => (
+        <div key={label} class={classes(tone)}>
+          <dt>{label}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+export function Table({
+  head,
+  numeric = [],
+  rows,
+}: {
+  head: string[];
+  numeric?: number[];
+  rows: ComponentChildren[][];
+}): VNode {
+  const align = (column: number): string => (numeric.includes(column) ? 'number' : '');
+  return (
+    <div class="scroll" tabIndex={0}>
+      <table>
+        <thead>
+          <tr>
+            {head.map((name, column) => (
+              <th class={align(column)}>{name}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((cells) => (
+            <tr>
+              {cells.map((cell, column) => (
+                <td class={align(column)}>{cell}</td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+export const Badge = ({ tone, children = tone }: { tone: string; children?: ComponentChildren }): VNode => (
+  <span class={`badge ${tone}`}>{children}</span>
+);

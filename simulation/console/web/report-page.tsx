@@ -1,0 +1,153 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { LossRow } from '../../report/report.js';
+import type { RunView, TraceView } from '../views.js';
+import { count, place, time } from './format.js';
+import { Graph } from './graph.js';
+import { Badge, Card, Table, Tiles } from './parts.js';
+import { Timeline } from './timeline.js';
+import { TraceDialog, TraceGraph } from './trace.js';
+
+interface Props {
+  run: RunView;
+  /** Without it, only the traces that came with the run can be opened. */
+  loadTrace?: (key: string) => Promise<TraceView>;
+}
+
+export function ReportPage({
+  run: { report, checks, graph, points, marks, traces },
+  loadTrace,
+}: Props): VNode {
+  const { verdict, lifecycles, findings } = report;
+  const [traced, setTraced] = useState<string>();
+  const load = (key: string): Promise<TraceView> | undefined => {
+    const own = traces.find((trace) => trace.key === key);
+    return own ? Promise.resolve(own) : loadTrace?.(key);
+  };
+  const example = (key: string): VNode =>
+    loadTrace || traces.some((trace) => trace.key === key) ? (
+      <button class="link" onClick={() => setTraced(key)}>
+        {key}
+      </button>
+    ) : (
+      <span class="key">{key}</span>
+    );
+  const losses = (title: string, rows: LossRow[]): VNode | false =>
+    rows.length > 0 && (
+      <Card title={title}>
+        <Table
+          head={['Where', 'Count', 'Cause', 'For example']}
+          numeric={[1]}
+          rows={rows.map((row) => [place(row), count(row.count), row.cause, row.examples.map(example)])}
+        />
+      </Card>
+    );
+  const [first] = traces;
+  return (
+    <div class="stack report">
+      <section class={`card verdict ${verdict}`} aria-label="Verdict">
+        <h1>
+          <Badge tone={verdict} /> {report.name}{' '}
+          <small>{`seed ${report.seed}, ${time(report.runTimeMs)}`}</small>
+        </h1>
+        <ul>
+          {checks.map(({ name, result, detail }) => (
+            <li>
+              <Badge tone={result} /> <code>{name}</code> {detail}
+            </li>
+          ))}
+          {report.reasons.map((reason) => (
+            <li>
+              <Badge tone="inconclusive" /> {reason}
+            </li>
+          ))}
+        </ul>
+      </section>
+      <Tiles
+        tiles={[
+          ['Emitted', count(lifecycles.emitted)],
+          ['Succeeded', count(lifecycles.succeeded)],
+          ['Lost', count(lifecycles.lost), lifecycles.lost > 0 && 'bad'],
+          ['Unknown', count(lifecycles.unknown), lifecycles.unknown > 0 && 'warn'],
+          ['Duplicated', count(lifecycles.duplicated)],
+          ['Latency p99', time(report.latency?.p99)],
+        ]}
+      />
+      <Graph graph={graph} />
+      <Timeline
+        points={points}
+        marks={marks}
+        fromMs={0}
+        toMs={Math.max(1000, report.runTimeMs, points.at(-1)?.atMs ?? 0)}
+      />
+      {losses('Lost', report.losses)}
+      {losses('Unknown', report.unknowns)}
+      {findings.length > 0 && (
+        <Card title="Findings">
+          <ul class="findings">
+            {findings
+              .filter(({ symptom }, index) => symptom !== findings[index - 1]?.symptom)
+              .map(({ symptom, remedy, causes }) => (
+                <li>
+                  <strong>{symptom}</strong> <span class="hint">fits {causes.join(', ')}</span>
+                  {findings.map((each) => each.symptom === symptom && <div>{each.evidence}</div>)}
+                  <p>{remedy}</p>
+                </li>
+              ))}
+          </ul>
+        </Card>
+      )}
+      {first && (
+        <Card title={`An example: lifecycle ${first.key}`}>
+          <TraceGraph trace={first} />
+        </Card>
+      )}
+      <div class="pair">
+        <Card title="Latency by component">
+          <Table
+            head={['Component', 'Received', 'Mean', 'p99', 'Load']}
+            numeric={[1, 2, 3, 4]}
+            rows={Object.entries(report.components).map(([name, { received, latency, load: inHand }]) => [
+              name,
+              count(received),
+              time(latency?.mean),
+              time(latency?.p99),
+              inHand.toFixed(2),
+            ])}
+          />
+        </Card>
+        {report.faults.length > 0 && (
+          <Card title="Faults">
+            <Table
+              head={['Fault', 'Fired', 'Detail']}
+              numeric={[1]}
+              rows={report.faults.map(({ kind, label, fired, details, kills = [] }) => [
+                `${kind} ${label}`,
+                count(fired),
+                [...details, ...kills.map(({ instance, inFlight }) => `${instance}: ${inFlight} in flight`)]
+                  .slice(0, 3)
+                  .join('; '),
+              ])}
+            />
+          </Card>
+        )}
+      </div>
+      {report.notes.length > 0 && (
+        <Card title="Notes">
+          <ul class="findings">
+            {report.notes.map((note) => (
+              <li>{note}</li>
+            ))}
+          </ul>
+        </Card>
+      )}
+      {traced !== undefined && (
+        <TraceDialog
+          lifecycle={traced}
+          load={(key) => load(key) ?? Promise.reject(new Error('It is not in this file.'))}
+          onClose={() => setTraced(undefined)}
+        />
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,144 @@
+import type { VNode } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
+import Plot from 'uplot';
+import type { Mark, Point } from '../views.js';
+import { clip, clock, short } from './format.js';
+import { Card } from './parts.js';
+
+interface Props {
+  points: readonly Point[];
+  marks: readonly Mark[];
+  fromMs: number;
+  toMs: number;
+}
+
+type Line = [key: keyof Point, label: string, colour: string];
+
+const height = 150;
+const markColours = { fault: '--fault', violation: '--lost', situation: '--situation' };
+
+const colour = (name: string): string => getComputedStyle(document.body).getPropertyValue(name);
+
+function drawMarks(plot: Plot, { marks, toMs }: Props): void {
+  const { ctx, bbox } = plot;
+  const ratio = devicePixelRatio;
+  // The right end of the last label in each row.
+  const rows = [0, 0];
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(bbox.left, 0, bbox.width, bbox.top + bbox.height);
+  ctx.clip();
+  Object.assign(ctx, { font: `${11 * ratio}px system-ui`, textAlign: 'left', textBaseline: 'top' });
+  for (const mark of marks.toSorted((a, b) => a.fromMs - b.fromMs)) {
+    const [left, right] = [
+      Math.max(bbox.left, plot.valToPos(mark.fromMs, 'x', true)),
+      plot.valToPos(mark.toMs ?? toMs, 'x', true),
+    ];
+    if (right < bbox.left) continue;
+    Object.assign(ctx, { fillStyle: colour(markColours[mark.kind]), globalAlpha: 0.13 });
+    ctx.fillRect(left, bbox.top, right - left, bbox.height);
+    ctx.globalAlpha = 1;
+    ctx.fillRect(left, bbox.top, 1.5 * ratio, bbox.height);
+    const text = clip(mark.label, 26);
+    const start = Math.min(left + 4 * ratio, bbox.left + bbox.width - ctx.measureText(text).width);
+    const row = rows.findIndex((end) => end <= start);
+    if (row < 0) continue;
+    ctx.fillText(text, start, (1 + 12 * row) * ratio);
+    rows[row] = start + ctx.measureText(text).width + 8 * ratio;
+  }
+  ctx.restore();
+}
+
+function Chart({ lines, ...props }: Props & { lines: Line[] }): VNode {
+  const frame = useRef<HTMLDivElement>(null);
+  const plot = useRef<Plot | undefined>(undefined);
+  const latest = useRef(props);
+  latest.current = props;
+  useEffect(() => {
+    const element = frame.current;
+    if (!element) return undefined;
+    const axis = {
+      stroke: () => colour('--faint'),
+      grid: { stroke: () => colour('--line'), width: 1 },
+      ticks: { show: false },
+      font: '11px system-ui',
+    };
+    const own = new Plot(
+      {
+        width: element.clientWidth,
+        height,
+        padding: [26, 14, 0, 0],
+        cursor: { y: false, drag: { x: false } },
+        scales: {
+          x: { time: false, range: () => [latest.current.fromMs, latest.current.toMs] },
+          y: { range: (_, __, most) => [0, (most || 1) * 1.1] },
+        },
+        axes: [
+          {
+            ...axis,
+            size: 24,
+            incrs: [1, 2, 5, 10, 15, 30, 60, 120, 300, 900, 3600, 21_600].map((seconds) => seconds * 1000),
+            values: (_, ticks) => ticks.map(clock),
+          },
+          { ...axis, size: 48, space: 28, values: (_, ticks) => ticks.map(short) },
+        ],
+        series: [
+          { label: 'at', value: (_, ms) => (ms === null ? '–' : clock(ms)) },
+          ...lines.map(([, label, name]) => ({
+            label,
+            stroke: () => colour(name),
+            width: 2,
+            points: { show: false },
+            value: (_: Plot, value: number | null) => (value === null ? '–' : short(value)),
+          })),
+        ],
+        hooks: { drawAxes: [(drawn) => drawMarks(drawn, latest.current)] },
+      },
+      [[], ...lines.map(() => [])],
+      element,
+    );
+    plot.current = own;
+    const observer = new ResizeObserver(() => own.setSize({ width: element.clientWidth, height }));
+    const redraw = (): void => own.redraw(false, true);
+    observer.observe(element);
+    addEventListener('theme', redraw);
+    return () => {
+      observer.disconnect();
+      removeEventListener('theme', redraw);
+      own.destroy();
+    };
+  }, []);
+  useEffect(() => {
+    const points = props.points.filter(({ atMs }) => atMs >= props.fromMs);
+    plot.current?.setData([
+      points.map(({ atMs }) => atMs),
+      ...lines.map(([key]) => points.map((point) => point[key])),
+    ]);
+  });
+  return <div class="chart" ref={frame} />;
+}
+
+export function Timeline(props: Props): VNode {
+  return (
+    <div class="pair">
+      <Card title="Throughput, events per second">
+        <Chart
+          {...props}
+          lines={[
+            ['emitted', 'emitted', '--faint'],
+            ['succeeded', 'succeeded', '--good'],
+          ]}
+        />
+      </Card>
+      <Card title="Latency end to end, in ms">
+        <Chart
+          {...props}
+          lines={[
+            ['p50', 'p50', '--accent'],
+            ['p99', 'p99', '--situation'],
+          ]}
+        />
+      </Card>
+    </div>
+  );
+}

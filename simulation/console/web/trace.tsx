@@ -1,0 +1,148 @@
+import type { VNode } from 'preact';
+import { useEffect, useMemo, useRef } from 'preact/hooks';
+import type { TraceView } from '../views.js';
+import { useLoaded } from './api.js';
+import { Canvas } from './canvas.js';
+import { classes, clip, time } from './format.js';
+import { layOut } from './layout.js';
+import { Await, Table } from './parts.js';
+
+type Step = TraceView['steps'][number];
+
+interface Box {
+  id: string;
+  title: string;
+  lines: string[];
+  tone: string | undefined;
+}
+
+const size = { width: 138, height: 60 };
+
+const isTrouble = (fact: string): boolean =>
+  !/^(acked|auto-acked|confirmed|redelivered|dead-lettered)$/.test(fact);
+
+/** A box for each delivery. A publish has one only if it began the lifecycle, or came to nothing. */
+function plan({ steps, neverHappened, outcome }: TraceView) {
+  const byId = new Map(steps.map((step) => [step.id, step]));
+  const isDrawn = (step: Step): boolean =>
+    step.type === 'delivery' ||
+    step.causes.length === 0 ||
+    !steps.some(({ causes }) => causes.includes(step.id));
+  const drawnCauses = (step: Step): Step[] =>
+    step.causes
+      .flatMap((id) => byId.get(id) ?? [])
+      .flatMap((cause) => (isDrawn(cause) ? [cause] : cause.causes.flatMap((id) => byId.get(id) ?? [])));
+  const drawn = steps.filter(isDrawn);
+  const end =
+    'loss' in outcome && outcome.loss.from === outcome.loss.to
+      ? drawn.findLast(({ component }) => component === outcome.loss.to)
+      : undefined;
+  const boxes = drawn.map((step): Box => {
+    const trouble = step.facts.find(isTrouble);
+    const deed = step.type === 'publish' ? 'sent' : trouble?.startsWith('withheld') ? 'due' : 'got it';
+    return {
+      id: step.id,
+      title: step.component,
+      lines: [`${deed} at ${time(Math.max(0, step.atMs))}`, trouble ?? step.facts.join(', ')],
+      tone: trouble || step === end ? 'lost' : undefined,
+    };
+  });
+  const links = drawn.flatMap((step) =>
+    drawnCauses(step).map(({ id }) => ({ from: id, to: step.id, isMissing: false })),
+  );
+  const ghost = (name: string): string => {
+    if (!boxes.some(({ id }) => id === `never ${name}`))
+      boxes.push({
+        id: `never ${name}`,
+        title: name,
+        lines: [outcome.class === 'unknown' ? 'not seen' : 'never happened'],
+        tone: 'missing',
+      });
+    return `never ${name}`;
+  };
+  for (const { from, to } of neverHappened) {
+    const own = boxes.filter(({ title, tone }) => title === from && tone !== 'missing');
+    const real = neverHappened.some((hop) => hop.to === from)
+      ? undefined
+      : (own.findLast(({ tone }) => tone) ?? own.at(-1));
+    links.push({ from: real?.id ?? ghost(from), to: ghost(to), isMissing: true });
+  }
+  return {
+    boxes,
+    links,
+    laid: layOut(
+      boxes.map(({ id }) => ({ id, ...size })),
+      links,
+      { rankdir: 'LR', ranksep: 30, nodesep: 16 },
+    ),
+  };
+}
+
+export function TraceGraph({ trace }: { trace: TraceView }): VNode {
+  const { boxes, links, laid } = useMemo(() => plan(trace), [trace]);
+  return (
+    <div class="trace">
+      <p class={trace.outcome.class === 'succeeded' ? 'good' : 'bad'}>{trace.inWords}</p>
+      <Canvas label="Causal graph" size={laid}>
+        {links.map(({ isMissing }, index) => (
+          <g class={classes('edge', isMissing && 'missing')}>
+            <path class="line" d={laid.links[index]?.path} marker-end="url(#arrow)" />
+          </g>
+        ))}
+        {boxes.map(({ id, title, lines, tone }) => (
+          <g
+            class={classes('node', tone)}
+            transform={`translate(${laid.boxes.get(id)?.x} ${laid.boxes.get(id)?.y})`}
+          >
+            <title>{[title, ...lines].join('\n')}</title>
+            <rect {...size} rx="9" />
+            <text class="name" x="10" y="20">
+              {clip(title, 15)}
+            </text>
+            {lines.map((line, index) => (
+              <text class={index > 0 ? tone : undefined} x="10" y={36 + 15 * index}>
+                {clip(line, 21)}
+              </text>
+            ))}
+          </g>
+        ))}
+      </Canvas>
+      <details>
+        <summary>Every step{trace.omitted > 0 && `, but for the last ${trace.omitted}`}</summary>
+        <Table
+          head={['At', 'Instance', 'Did', 'Observed']}
+          numeric={[0]}
+          rows={trace.steps.map(({ atMs, instance, type, route, facts }) => [
+            time(Math.max(0, atMs)),
+            instance,
+            `${type === 'publish' ? 'sent to' : 'got it from'} ${route}`,
+            facts.join(', '),
+          ])}
+        />
+      </details>
+    </div>
+  );
+}
+
+export function TraceDialog({
+  lifecycle,
+  load,
+  onClose,
+}: {
+  lifecycle: string;
+  load: (key: string) => Promise<TraceView>;
+  onClose: () => void;
+}): VNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  useEffect(() => dialog.current?.showModal(), []);
+  const loaded = useLoaded(lifecycle, () => load(lifecycle));
+  return (
+    <dialog ref={dialog} onClose={onClose} aria-label={`Lifecycle ${lifecycle}`}>
+      <header>
+        <h2>Lifecycle {lifecycle}</h2>
+        <button onClick={() => dialog.current?.close()}>Close</button>
+      </header>
+      <Await loaded={loaded}>{(trace) => <TraceGraph trace={trace} />}</Await>
+    </dialog>
+  );
+}

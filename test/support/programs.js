@@ -1,0 +1,34 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { loadSettings } from '#dist/runtime/settings.js';
+import { findConda } from '#dist/simulation/testbed/broker/conda.js';
+import { findProgram } from '#dist/simulation/testbed/broker/installation.js';
+
+/** Installs packages from conda-forge into the cache, and returns the folder of their programs. */
+export function fromConda(name, packages, otherwise) {
+  const prefix = join(loadSettings().cacheDir, `test-${name}`);
+  const conda = findConda();
+  if (!conda) throw new Error(`These tests need ${name}: sudo apt-get install ${otherwise}`);
+  execFileSync(
+    conda,
+    [
+      'create',
+      '--yes',
+      '--quiet',
+      '--prefix',
+      prefix,
+      '--override-channels',
+      '--channel',
+      'conda-forge',
+      ...packages,
+    ],
+    { timeout: 280_000 },
+  );
+  return join(prefix, 'bin');
+}
+
+/** The path of a program, which is installed if it has to be. */
+export const program = (name, itsPackage = name) =>
+  findProgram(name) ??
+  findProgram(name, [join(loadSettings().cacheDir, `test-${itsPackage}`, 'bin')]) ??
+  join(fromConda(itsPackage, [itsPackage], itsPackage), name);
