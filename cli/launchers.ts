@@ -6,5 +6,6 @@ const main = fileURLToPath(new URL('main.js', import.meta.url));
 export const launchers: Launchers = {
   tool: [main, 'tool'],
   proxy: [main, 'proxy'],
+  detector: [main, 'detect'],
   register: new URL('../adapters/probe/register.js', import.meta.url).href,
 };

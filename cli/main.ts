@@ -6,6 +6,7 @@ import { redact } from '../runtime/secrets.js';
 import type { CodegenFlags } from './codegen.js';
 import type { ConsoleFlags } from './console.js';
 import type { DemoOptions } from './demo.js';
+import type { DetectFlags } from './detect.js';
 import type { ExperimentFlags } from './experiments.js';
 import { repeated, wholeNumber } from './options.js';
 import type { ProxyFlags } from './proxy.js';
@@ -191,6 +192,36 @@ command(
   .addOption(new Option('--plan <file>').hideHelp())
   .action(async (flags: ProxyFlags) => {
     process.exitCode = await (await import('./proxy.js')).proxy(flags, signal);
+  });
+
+command(
+  'detect <rules>',
+  'find situations in live events, or in a file',
+  'detect squid.yaml --input access.log --format squid',
+)
+  .option('--input <file>', 'read this file, or - for standard input, in place of live inputs')
+  .addOption(
+    new Option('--format <name>', 'its format (default: that of its input)').choices([
+      'json',
+      'csv',
+      'graphite',
+      'squid',
+    ]),
+  )
+  .option('--as <input>', 'the input that the file stands for, if several could')
+  .option('--until <time>', 'after the file, let the clock go on to this time')
+  .option('--late <file>', 'write its late events here')
+  .addOption(
+    new Option('--decimal <mark>', "a CSV file's decimal mark, where it leaves that open").choices([
+      'point',
+      'comma',
+    ]),
+  )
+  .option('--test <file>', 'run these tests of the rules')
+  .option('--data-dir <dir>', 'where it keeps its state (default: ~/.local/share/eventsim)')
+  .option('--metrics-port <n>', 'serve metrics on this port', wholeNumber)
+  .action(async (path: string, flags: DetectFlags) => {
+    process.exitCode = await (await import('./detect.js')).detect(path, flags, signal);
   });
 
 program

@@ -47,8 +47,10 @@ const arithmetic: Record<string, (left: number, right: number) => number> = {
   '-': (left, right) => left - right,
   '*': (left, right) => left * right,
   '/': (left, right) => left / right,
+  '%': (left, right) => left % right,
 };
 
+const noVariables = {};
 const environments = new WeakMap<Variables, Environment>();
 
 function environmentFor(variables: Variables): Environment {
@@ -101,6 +103,27 @@ export function pathsIn(source: string, variables: Variables): string[][] {
       ),
   );
 }
+
+/** The variables that it reads, whatever they are. None if it doesn't parse. */
+export function namesIn(source: string): string[] {
+  let nodes;
+  try {
+    nodes = [...nodesOf(environmentFor(noVariables).parse(source).ast)];
+  } catch {
+    return [];
+  }
+  const bound = nodes.flatMap((node) =>
+    node.op === 'rcall' && [...loops, 'bind'].includes(node.args[0]) ? node.args[2].slice(0, 1) : [],
+  );
+  const names = nodes.flatMap((node) => (node.op === 'id' && !isCelWord(node.args) ? [node.args] : []));
+  return [...new Set(names)].filter((name) => !bound.some((node) => node.args === name));
+}
+
+/** CEL keeps these for itself, so no variable can have such a name. */
+export const isCelWord = (name: string): boolean =>
+  /^(as|bool|break|bytes|cel|const|continue|double|dyn|else|false|for|function|google|if|import|in|int|let|list|loop|map|namespace|null|null_type|optional|package|return|string|true|type|uint|var|void|while|prototype|__proto__)$/.test(
+    name,
+  );
 
 export const valueAt = (root: unknown, path: readonly string[]): unknown =>
   path.reduce((value, part) => (value as Partial<Record<string, unknown>> | undefined)?.[part], root) ?? null;

@@ -7,6 +7,7 @@ export interface Letter {
   routingKey: string;
   type: string;
   body: Buffer;
+  contentType?: string;
   correlationId?: string | undefined;
   /** Called once: when the broker has confirmed it, or when it is given up. */
   onDone?: (confirmed: boolean) => void;
@@ -88,7 +89,7 @@ export class Outbox {
     const options = {
       type: item.type,
       correlationId: item.correlationId,
-      contentType: 'avro/binary',
+      contentType: item.contentType ?? 'avro/binary',
       persistent: true,
     };
     try {

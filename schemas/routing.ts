@@ -5,6 +5,7 @@ export const exchanges = {
   heartbeats: 'eventsim.heartbeats',
   changes: 'eventsim.changes',
   control: 'eventsim.control',
+  situations: 'eventsim.situations',
 } as const;
 
 export const deadLetterQueue = 'eventsim.dead-letters';

@@ -92,7 +92,7 @@ export class Gauges {
 
   sample(
     alive: readonly Heartbeat[],
-    rest: Pick<Sample, 'timeMs' | 'queues' | 'lifecycles' | 'latency'>,
+    rest: Pick<Sample, 'timeMs' | 'queues' | 'lifecycles' | 'latency'> & Partial<Pick<Sample, 'situations'>>,
   ): Sample {
     const depthOf = (names: Iterable<string>): number | null => {
       const known = [...new Set(names)].filter((name) => Object.hasOwn(rest.queues, name));
@@ -122,7 +122,7 @@ export class Gauges {
       addUp(total, readings, true);
       total.instances += readings.instances;
     }
-    return { ...rest, ...total, components: Object.fromEntries(components) };
+    return { situations: {}, ...rest, ...total, components: Object.fromEntries(components) };
   }
 
   #component(name: string): Component | undefined {

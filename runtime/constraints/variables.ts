@@ -39,6 +39,8 @@ export interface Sample extends Readings {
   /** Null for a queue that has never existed. */
   queues: Record<string, { depth: number; consumers: number } | null>;
   lifecycles: LiveLifecycles;
+  /** By rule, in a run that has a detector. */
+  situations: Record<string, { count: number; active: number }>;
 }
 
 export interface Constraint {
@@ -61,6 +63,7 @@ const systemTypes: Record<Exclude<keyof Sample, 'timeMs'>, string> = {
   components: 'map<string, dyn>',
   queues: 'map<string, dyn>',
   lifecycles: 'map<string, dyn>',
+  situations: 'map<string, dyn>',
 };
 const componentTypes = { ...systemTypes, state: 'dyn' };
 
@@ -80,6 +83,7 @@ export function constraintProblem(
   source: string,
   isOfComponent: boolean,
   components?: readonly string[],
+  situations?: readonly string[],
 ): string | undefined {
   const variables = constraintVariables(isOfComponent);
   const problem = expressionProblem(source, variables, 'bool');
@@ -100,6 +104,9 @@ export function constraintProblem(
       (components ?? namedUnder('components')).map((name) => [name, { ...readings, states: [] }]),
     ),
     queues: Object.fromEntries(namedUnder('queues').map((name) => [name, { depth: 0, consumers: 0 }])),
+    situations: Object.fromEntries(
+      (situations ?? namedUnder('situations')).map((name) => [name, { count: 0, active: 0 }]),
+    ),
     lifecycles: { emitted: 0, succeeded: 0, open: 0, overdue: 0, lost: 0 },
   };
   return unknownFieldIn(paths, shape);

@@ -159,3 +159,11 @@ classes:
       element: { type: string?, description: 'For a constraint of a class, the id of the element.' }
       since: timestamp
       observed: json
+  Situation:
+    description: What a detector has found, for as long as it lasts.
+    attributes:
+      name: string
+      since: timestamp
+      key: json
+      values: json
+      action: string?

@@ -14,6 +14,7 @@ export const reportVariableTypes: Record<keyof Measurements, string> = {
   effects: 'dyn',
   order: 'dyn',
   findings: 'list',
+  situations: 'map<string, dyn>',
 };
 
 /** What is wrong with it, in a sentence for its author. With no `components`, any name passes. */
@@ -21,6 +22,7 @@ export function expectationProblem(
   source: string,
   components: readonly string[] | undefined,
   has: { effects: boolean; order: boolean },
+  situations?: readonly string[],
 ): string | undefined {
   const problem = expressionProblem(source, reportVariableTypes, 'bool');
   if (problem) return problem;
@@ -37,6 +39,9 @@ export function expectationProblem(
     latency,
     components: Object.fromEntries(
       names.map((name) => [name, { received: 0, sent: 0, untracked: 0, latency, load: 0 }]),
+    ),
+    situations: Object.fromEntries(
+      (situations ?? paths.map(([, name = '']) => name)).map((name) => [name, { count: 0, active: 0 }]),
     ),
     effects: { stored: 0, doubled: 0, harmless: 0, examples: [] },
     order: { groups: 0, outOfOrder: 0, unchecked: 0, examples: [] },

@@ -10,7 +10,7 @@ import type { FaultRecord } from '../run/manifest.js';
 import type { Underway } from '../run/onlooker.js';
 import { Chronicle } from './chronicle.js';
 import { LossBook } from './loss-book.js';
-import { graphOf, Series } from './pictures.js';
+import { graphOf, Series, situationLabel } from './pictures.js';
 import type { FaultView, GraphView, LiveView, NodeView, Point } from './views.js';
 
 type Instance = NodeView['instances'][number] & { components: string[] };
@@ -57,6 +57,11 @@ export class Live {
     testbed.monitor.violationListeners.add(({ component, element, expression }, isOver) =>
       this.#violation(constraintLabel(component ?? element, expression), !isOver, nowMs()),
     );
+    testbed.monitor.situationListeners.add((news) => {
+      const atMs = nowMs() - this.startMs;
+      if (news.phase !== 'end') this.chronicle.begin('situation', news.id, situationLabel(news), atMs);
+      if (news.phase !== 'begin') this.chronicle.end('situation', news.id, atMs);
+    });
     sampler.listeners.add((sample) => this.#take(sample));
   }
 

@@ -13,6 +13,9 @@ export const traceViewOf = (trace: Trace): TraceView => ({
   inWords: inWords(trace.outcome),
 });
 
+export const situationLabel = ({ situation, key }: { situation: string; key: object }): string =>
+  [situation, ...Object.values(key).map(String)].join(' ');
+
 /** Turns samples into a point for each step of time. */
 export class Series {
   readonly #startMs: number;

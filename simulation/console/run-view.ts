@@ -3,7 +3,7 @@ import type { Report } from '../report/report.js';
 import { readManifest } from '../run/recording.js';
 import { readSamples } from '../run/samples-file.js';
 import type { Trace } from '../trace/trace.js';
-import { graphOf, Series, traceViewOf } from './pictures.js';
+import { graphOf, Series, situationLabel, traceViewOf } from './pictures.js';
 import type { Mark, Point, RunView } from './views.js';
 
 const maxPoints = 600;
@@ -35,6 +35,7 @@ export async function runViewOf(report: Report, traces: readonly Trace[] = []): 
             )({ fromMs: Math.round(atMs - startMs), toMs: Math.round(atMs - startMs + (recoveryMs ?? 0)) }),
           ],
     ),
+    ...report.detected.map((each) => labelled('situation', situationLabel(each))(each)),
     ...report.constraints.flatMap(({ component, expression, violations }) =>
       violations.map(labelled('violation', `${component ?? 'system'}: ${expression}`)),
     ),

@@ -69,6 +69,11 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
     },
     criticalPath,
     channels,
+    detected: manifest.detected.map((each) => ({
+      ...each,
+      fromMs: Math.round(each.fromMs - manifest.startMs),
+      toMs: each.toMs && Math.round(each.toMs - manifest.startMs),
+    })),
     unknowns,
     reasons,
     notes,

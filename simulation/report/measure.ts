@@ -83,6 +83,7 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
     runTimeMs: Math.round(runTimeMs),
     effects: effects?.report ?? null,
     order: order?.report ?? null,
+    situations: manifest.situations,
   };
   const evidence = { manifest, measured, unknowns: unknown.rows, activity, survey };
   const strangeKeys =

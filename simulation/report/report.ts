@@ -1,7 +1,7 @@
 import type { Loss, Tally } from '../../ledger/outcome.js';
 import type { Interval } from '../../runtime/constraints/tracker.js';
 import type { Constraint, Latency } from '../../runtime/constraints/variables.js';
-import type { HealthRecord } from '../run/manifest.js';
+import type { HealthRecord, Manifest } from '../run/manifest.js';
 
 export type { Latency };
 
@@ -137,6 +137,8 @@ export interface Measurements {
   effects: EffectsReport | null;
   order: OrderReport | null;
   findings: Finding[];
+  /** By rule. */
+  situations: Manifest['situations'];
 }
 
 export interface Report extends Measurements {
@@ -152,6 +154,8 @@ export interface Report extends Measurements {
   ranking: { byLatency: string[]; byLoad: string[] };
   criticalPath: CriticalPath | null;
   channels: ChannelReport[];
+  /** The first thousand situations, counted from the first event. */
+  detected: Manifest['detected'];
   /** Where the evidence for each `unknown` lifecycle ends, and why. */
   unknowns: LossRow[];
   /** Why this run can't be a pass, whatever the expectations say. */

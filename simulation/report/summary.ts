@@ -51,8 +51,10 @@ function faultDetail({ kills = [], stops = [], details, reproducible, fired, pla
   return reproducible || fired === 0 || planned === null ? '' : 'hit on arrival, so not reproducible';
 }
 
-function resultLines({ effects, order }: Report): string[] {
+function resultLines({ effects, order, situations }: Report): string[] {
+  const found = Object.entries(situations).map(([name, { count }]) => `${count} ${name}`);
   return [
+    ...(found.length > 0 ? [plain(`Situations: ${found.join(', ')}`)] : []),
     ...(effects
       ? [
           `${effects.stored} stored: ${effects.doubled} more than once, ${effects.harmless} redelivered harmlessly`,

@@ -8,7 +8,8 @@ import { Injector } from './injector.js';
 import type { Onlooker } from './onlooker.js';
 import { addTraces, preflight } from './preflight.js';
 import { Sampler } from './sampler.js';
-import type { Mode, Testbed } from './testbed.js';
+import type { Testbed } from './testbed.js';
+import type { Mode } from './testbed-options.js';
 import type { Watch } from './watch.js';
 
 /** For the traffic to show which components are its sources. */

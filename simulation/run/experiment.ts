@@ -99,6 +99,8 @@ export async function experiment(
     );
     if (testbed.hasLostProxy) problems.push('The proxy stopped during the run. See eventsim-proxy.log.');
     if (effects && 'failure' in effects) problems.push(effects.failure);
+    const { book = testbed.situations, problems: missed = [] } = (await testbed.stopDetector?.()) ?? {};
+    problems.push(...missed);
     const { ledger } = monitor;
     const stale = [...storedBefore].find((key) => ledger.has(key) && fleet.jobs.length > 0);
     if (stale !== undefined) problems.push(`lifecycle.effects listed ${quoted(stale)} before it was sent.`);
@@ -123,6 +125,8 @@ export async function experiment(
           observed: { id: element, ...(JSON.parse(jsonOf(observed)) as object) },
         }),
       ),
+      situations: book.counts,
+      detected: book.records,
       health,
       faults: injector.records,
       deaths: fleet.deaths,

@@ -1,6 +1,6 @@
 import type { Answer, LifecycleRules, Upset } from '../../ledger/survey.js';
 import type { Interval } from '../../runtime/constraints/tracker.js';
-import type { Constraint } from '../../runtime/constraints/variables.js';
+import type { Constraint, Sample } from '../../runtime/constraints/variables.js';
 import type { QueueState } from '../../schemas/topology.js';
 import type { OrderSpec } from '../scenario/lifecycle-section.js';
 
@@ -65,6 +65,15 @@ export interface RecordedScene {
   outages: { fromMs: number; toMs: number | null }[];
 }
 
+export interface SituationRecord {
+  situation: string;
+  fromMs: number;
+  toMs: number | null;
+  key: object;
+  values: object;
+  action?: string | undefined;
+}
+
 export interface HealthRecord {
   check: string;
   /** After healing. A run that is unhealthy before its faults doesn't begin. */
@@ -85,6 +94,9 @@ export interface Manifest {
   declaredConstraints: Constraint[];
   /** Of the constraints in `system.metamodels`, as the run's Tool raised them. */
   elementViolations: (Interval & { expression: string })[];
+  /** By rule; and the first thousand of them. */
+  situations: Sample['situations'];
+  detected: SituationRecord[];
   health: HealthRecord[];
   faults: FaultRecord[];
   deaths: Death[];

@@ -12,6 +12,7 @@ import type { Machine, Violation } from '../../schemas/model/generated/model.js'
 import type { Declaration } from '../../schemas/declarations.js';
 import { declarations, type Observation, observation } from '../../schemas/observation.js';
 import { exchanges, routingKey, type Scope, workloadComponent } from '../../schemas/routing.js';
+import type { SituationNews } from './detection.js';
 import type { RecordedBatch, Recorder } from './recording.js';
 import { Roster } from './roster.js';
 
@@ -57,6 +58,7 @@ export class Monitor {
   /** Batches that it doesn't want are left out of the run. */
   wants: (batch: ObservationBatch) => boolean = () => true;
   readonly violationListeners = new Set<(violation: Violation, isOver: boolean) => void>();
+  readonly situationListeners = new Set<(news: SituationNews) => void>();
   readonly replyListeners = new Set<(reply: Reply) => void>();
   readonly #options: MonitorOptions;
   readonly #outbox = new Outbox(maxPendingBytes);
@@ -175,6 +177,7 @@ export class Monitor {
     await channel.bindQueue(this.#queue, exchanges.heartbeats, routingKey(this.scope, '#'));
     for (const name of ['Machine', 'Violation'])
       await channel.bindQueue(this.#queue, exchanges.changes, routingKey(this.scope, `${name}.*`));
+    await channel.bindQueue(this.#queue, exchanges.situations, '#');
     await channel.prefetch(prefetch);
     await channel.consume(this.#queue, (message) => {
       const ack = (): void => {
@@ -197,6 +200,8 @@ export class Monitor {
     let message: Decoded;
     try {
       if (content.length > this.#options.maxMessageBytes) return undefined;
+      if (properties.type === 'eventsim.Situation.v1')
+        return this.#tell(JSON.parse(content.toString()) as SituationNews & Scope);
       message = decodeMessage(properties.type, content);
       if (!('run' in message.value) || message.value.run !== this.scope.run) return undefined;
       if (message.name === 'Change') this.#follow(message.value);
@@ -217,6 +222,13 @@ export class Monitor {
       if (declarations.has(row.kind) && this.declared.length < maxDeclarations) this.declared.push(row);
     for (const listen of this.rowListeners) listen(rows, message.value);
     return { arrivedAtMs, batch: message.value };
+  }
+
+  #tell(news: SituationNews & Scope): undefined {
+    const isOurs = (['system', 'systemVersion', 'run'] as const).every(
+      (key) => news[key] === this.scope[key],
+    );
+    if (isOurs) for (const listen of this.situationListeners) listen(news);
   }
 
   #follow({ op, id, class: name, payload, timeMs }: Change): void {

@@ -1,7 +1,8 @@
 import type { Report } from '../report/report.js';
 import type { Injector } from './injector.js';
 import type { Sampler } from './sampler.js';
-import type { Mode, Testbed } from './testbed.js';
+import type { Testbed } from './testbed.js';
+import type { Mode } from './testbed-options.js';
 import type { Watch } from './watch.js';
 
 /** A run, as its first event is about to be sent. */

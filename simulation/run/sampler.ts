@@ -33,6 +33,7 @@ export class Sampler {
       ...conditions.map((expression) => ({ component: null, expression })),
     ]);
     monitor.heartbeatListeners.add((_heartbeat, isNew) => isNew && this.take());
+    monitor.situationListeners.add(({ phase }) => phase !== 'whole' && this.take());
     monitor.rowListeners.add((_rows, { ending }) => ending && this.take());
     let ticks = 0;
     this.#ticker = setInterval(() => {
@@ -60,6 +61,7 @@ export class Sampler {
       queues: this.#depths.latest,
       lifecycles: watch.lifecycles(timeMs),
       latency: watch.latency.at(timeMs),
+      situations: structuredClone(this.#testbed.situations.counts),
     });
     for (const listen of this.listeners) listen(sample);
     return sample;

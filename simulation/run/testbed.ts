@@ -7,51 +7,29 @@ import { Gauges } from '../../runtime/constraints/gauges.js';
 import type { Constraint } from '../../runtime/constraints/variables.js';
 import { Inspector } from '../../runtime/inspector.js';
 import { connect, disconnect } from '../../runtime/link.js';
-import type { Settings } from '../../runtime/settings.js';
 import { TestbedFolder } from '../../runtime/testbed-folder.js';
 import { packBatch } from '../../schemas/batch.js';
 import type { Heartbeat } from '../../schemas/generated.js';
 import type { QueueState } from '../../schemas/topology.js';
 import { constraintsOf, withoutPath } from '../scenario/checks-section.js';
-import { faultsIn } from '../scenario/faults-section.js';
 import { rulesOf, type Scenario } from '../scenario/scenario.js';
 import { allNames } from '../scenario/system-section.js';
-import type { Broker } from '../testbed/broker/broker.js';
 import { Fleet } from '../testbed/fleet.js';
 import { importDefinitions } from '../testbed/import-definitions.js';
-import type { Launchers } from '../testbed/launchers.js';
 import { ProbeAttachment } from '../testbed/probe-attachment.js';
 import { ProxyAttachment } from '../testbed/proxy-attachment.js';
-import { startServices } from '../testbed/services.js';
+import { type ServiceContext, startServices } from '../testbed/services.js';
 import { Shell } from '../testbed/shell.js';
-import type { Supervised, Supervisor } from '../testbed/supervisor.js';
+import type { Supervised } from '../testbed/supervisor.js';
 import type { WorkloadEvent } from '../workload/events.js';
+import { SituationBook, startDetection } from './detection.js';
 import { declarationsIn } from './declared.js';
 import { Monitor } from './monitor.js';
 import { queueStates } from './queue-states.js';
 import { Recorder } from './recording.js';
+import { mostInstances, type TestbedOptions } from './testbed-options.js';
 import { eavesdrop, Visit } from './visit.js';
 
-/** A run is recorded. The other two have no end, and one that listens lends the adapters no rules. */
-export type Mode = 'run' | 'endless' | 'listening';
-
-export interface TestbedOptions {
-  scenario: Scenario;
-  events: readonly WorkloadEvent[];
-  runFolder: string;
-  mode: Mode;
-  /** Someone may add faults by hand. */
-  isInteractive: boolean;
-  broker: Broker;
-  brokerUrl: string;
-  settings: Settings;
-  supervisor: Supervisor;
-  launchers: Launchers;
-  signal: AbortSignal;
-  onError: (error: unknown) => void;
-}
-
-const sparesByHand = 6;
 const reconnectTimeoutMs = 30_000;
 
 /** Everything that is started for one run, and stopped after it. */
@@ -77,6 +55,9 @@ export class Testbed {
   readonly inspector: Inspector;
   readonly fleet: Fleet;
   readonly upsets: Upset[] = [];
+  /** As they are published. The verdict goes by what `stopDetector` gives. */
+  readonly situations: SituationBook;
+  stopDetector: Awaited<ReturnType<typeof startDetection>> | undefined;
   /** By instance, until when a probe blocks its own process. */
   readonly blockedUntilMs = new Map<string, number>();
   knowsBindings = false;
@@ -145,19 +126,14 @@ export class Testbed {
     const { folder, monitor, gauges } = this;
     this.visit = system.isRunning && options.mode !== 'listening' ? new Visit(monitor, runId) : undefined;
     if (options.mode === 'listening') eavesdrop(monitor);
+    this.situations = new SituationBook(scenario.situationNames);
+    monitor.situationListeners.add((news) => this.situations.take(news));
     monitor.heartbeatListeners.add((heartbeat) => gauges.hear(heartbeat));
     monitor.rowListeners.add((rows, batch) => gauges.take(batch, rows, nowMs()));
-    const mostInstances = (names: string[]): number =>
-      Math.max(
-        options.isInteractive ? sparesByHand : 0,
-        ...faultsIn(scenario.faults).map(
-          (fault) => (names.includes(fault.components.component ?? '') && fault.mostInstances) || 0,
-        ),
-      );
     // A probe's state is only as fresh as its last heartbeat.
     const readsState = this.constraints.some(({ expression }) => /\bstates?\b/.test(expression));
     const probes = { scope, folder, inspector, forward: monitor.forward.bind(monitor) };
-    this.fleet = new Fleet(system, mostInstances, {
+    this.fleet = new Fleet(system, (names) => mostInstances(options, names), {
       shell: this.shell,
       attach: (instance, { adapter }) =>
         adapter === 'proxy'
@@ -189,23 +165,16 @@ export class Testbed {
       if (!visit) return;
       this.#undo.push(() => Promise.resolve(visit.end()));
       if (scenario.system.setup !== undefined) await this.shell.setUp(scenario.system.setup);
-      return visit.begin(scenario, this.rules, this.signal);
+      await visit.begin(scenario, this.rules, this.signal);
+      return this.#detect();
     }
     const rules = { ...monitor.scope, ...this.rules };
     this.folder.post('rules', 'Rules', rules);
-    const { supervisor, launchers } = this.#options;
-    const services = await startServices(this.fleet.workers, scenario.system.listen, {
-      supervisor,
-      launchers,
-      signal: this.signal,
-      folder: this.folder.path,
-      brokerUrl: this.brokerUrl,
-      env: this.#env,
-      metamodels: scenario.system.metamodels.map((file) => resolve(scenario.folder, file)),
-      logPath: (name) => this.shell.logPath(name),
-      onStarted: (service) => void this.#undo.push(() => service.stop()),
-    });
-    [this.#proxy, this.toolUrl] = services;
+    [this.#proxy, this.toolUrl] = await startServices(
+      this.fleet.workers,
+      scenario.system.listen,
+      this.#services,
+    );
     const { definitions, system } = scenario;
     if (definitions) {
       await this.#options.broker.setPolicies(definitions.policies);
@@ -215,6 +184,30 @@ export class Testbed {
     monitor.announce(rules);
     this.#undo.push(() => this.fleet.stop());
     await this.fleet.startServices();
+    await this.#detect();
+  }
+
+  get #services(): ServiceContext {
+    const { supervisor, launchers, scenario } = this.#options;
+    return {
+      supervisor,
+      launchers,
+      signal: this.signal,
+      folder: this.folder.path,
+      brokerUrl: this.brokerUrl,
+      env: this.#env,
+      metamodels: scenario.system.metamodels.map((file) => resolve(scenario.folder, file)),
+      logPath: (name) => this.shell.logPath(name),
+      onStarted: (service) => void this.#undo.push(() => service.stop()),
+    };
+  }
+
+  /** Once the system is up, so that its exchanges are there, and its start is no situation. */
+  async #detect(): Promise<void> {
+    const { situations, folder, situationNames } = this.scenario;
+    const context = { ...this.#services, env: { ...this.#env, EVENTSIM_TESTBED: this.folder.path } };
+    if (situations !== undefined)
+      this.stopDetector = await startDetection(resolve(folder, situations), situationNames, context);
   }
 
   get isVisiting(): boolean {

@@ -19,18 +19,27 @@ export async function loadScenario(path: string): Promise<Scenario> {
   return parseScenario(source, path, await loadActions(actions, dirname(resolve(path))));
 }
 
+/** The detector itself checks the rest, when it starts. */
+const ruleNamesIn = (path: string): string[] =>
+  Object.keys(
+    new YamlFile(readTextFile(path), path).as(z.object({ rules: z.record(z.string(), z.unknown()) })).rules,
+  );
+
 export function parseScenario(source: string, path: string, actions: ActionTable = builtInActions): Scenario {
   const file = new YamlFile(source, path);
   const scenario = file.as(scenarioFile(actions));
-  file.refuse(referenceProblems(scenario));
   const { system } = scenario;
   const folder = dirname(resolve(path));
+  const situationNames =
+    scenario.situations === undefined ? [] : ruleNamesIn(resolve(folder, scenario.situations));
+  file.refuse(referenceProblems(scenario, situationNames));
   return {
     ...scenario,
     name: scenario.name ?? parse(path).name,
     folder,
     source,
     actionTable: actions,
+    situationNames,
     definitions:
       system.definitions === undefined ? undefined : readDefinitions(resolve(folder, system.definitions)),
     bodyFormats: bodyFormatsOf(system, folder),

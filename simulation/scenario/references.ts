@@ -21,7 +21,11 @@ function collect(find: (complain: Complain) => void): Problem[] {
 }
 
 /** Every use of a name that is no component's. Those of a running system are known only once it has been heard. */
-export function nameProblems(scenario: ScenarioFile, names: readonly string[] | undefined): Problem[] {
+export function nameProblems(
+  scenario: ScenarioFile,
+  names: readonly string[] | undefined,
+  situations?: readonly string[],
+): Problem[] {
   const { lifecycle } = scenario;
   return collect((complain) => {
     const need = (name: string, ...path: PropertyKey[]): void => {
@@ -35,7 +39,8 @@ export function nameProblems(scenario: ScenarioFile, names: readonly string[] | 
     for (const name of Object.keys(lifecycle.keys.components))
       need(name, 'lifecycle', 'keys', 'components', name);
     for (const { entry, path } of flatten(scenario.faults)) {
-      if (entry.when !== undefined) complain(constraintProblem(entry.when, false, names), ...path, 'when');
+      if (entry.when !== undefined)
+        complain(constraintProblem(entry.when, false, names, situations), ...path, 'when');
       if (!('fault' in entry)) continue;
       const { components } = entry.fault;
       for (const [key, name] of Object.entries(components)) {
@@ -44,18 +49,19 @@ export function nameProblems(scenario: ScenarioFile, names: readonly string[] | 
     }
     for (const { component, expression, path } of constraintsOf(scenario.constraints, names ?? [])) {
       if (component !== null) need(component, ...path);
-      complain(constraintProblem(expression, component !== null, names), ...path);
+      complain(constraintProblem(expression, component !== null, names, situations), ...path);
     }
     scenario.abortIf.forEach((source, index) =>
-      complain(constraintProblem(source, false, names), 'abortIf', index),
+      complain(constraintProblem(source, false, names, situations), 'abortIf', index),
     );
     scenario.health.forEach(
       (check, index) =>
-        'holds' in check && complain(constraintProblem(check.holds, false, names), 'health', index),
+        'holds' in check &&
+        complain(constraintProblem(check.holds, false, names, situations), 'health', index),
     );
     const has = { effects: lifecycle.effects !== undefined, order: lifecycle.order !== undefined };
     scenario.expect.forEach((source, index) =>
-      complain(expectationProblem(source, names, has), 'expect', index),
+      complain(expectationProblem(source, names, has, situations), 'expect', index),
     );
   });
 }
@@ -120,12 +126,12 @@ export function faultProblems(scenario: ScenarioFile, names: readonly string[]):
 }
 
 /** Mistakes that show only when the parts of a scenario are held against each other. */
-export function referenceProblems(scenario: ScenarioFile): Problem[] {
+export function referenceProblems(scenario: ScenarioFile, situations: readonly string[]): Problem[] {
   const { system } = scenario;
   return [
     ...collect((complain) =>
       [checkSystem, checkTraffic, checkFaults].forEach((check) => check(scenario, complain)),
     ),
-    ...nameProblems(scenario, system.isRunning ? undefined : allNames(system)),
+    ...nameProblems(scenario, system.isRunning ? undefined : allNames(system), situations),
   ];
 }

@@ -21,6 +21,7 @@ const plainKeys = mapping({
   duration: duration.optional(),
   lifecycle: lifecycleSection,
   actions: listOf(text).default([]),
+  situations: text.optional(),
   constraints: constraintsSection,
   abortIf: listOf(systemCondition).default([]),
   health: listOf(healthCheck).default([]),
@@ -51,6 +52,7 @@ export interface Scenario extends ScenarioFile {
   source: string;
   /** What the files that it names hold. */
   actionTable: ActionTable;
+  situationNames: string[];
   definitions: Definitions | undefined;
   bodyFormats: BodyFormat[];
   /** Throws if it names a component that is not among these. */

@@ -25,11 +25,12 @@ export interface ServiceContext {
 const startTimeoutMs = 60_000;
 
 /** Returns the line with which it said that it is ready. */
-async function startService(
+export async function startService(
   name: string,
   args: string[],
   env: Record<string, string>,
   context: ServiceContext,
+  graceMs = 0,
 ): Promise<string> {
   const { supervisor, folder, signal } = context;
   const log = context.logPath(`eventsim-${name.toLowerCase()}`);
@@ -48,7 +49,7 @@ async function startService(
     cwd: folder,
     env: variables,
     log,
-    graceMs: 0,
+    graceMs,
   });
   context.onStarted(service);
   const ready = `the ${name} is ready`;

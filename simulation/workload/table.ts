@@ -55,8 +55,12 @@ function delimiterOf(text: string): string {
   return best?.fit ? best.delimiter : ',';
 }
 
-/** Reads CSV as spreadsheets save it. */
-export function parseTable(source: string, path: string): Table {
+/** Reads CSV as spreadsheets save it. With `skip`, a row that doesn't fit the header is left out, and is no error. */
+export function parseTable(
+  source: string,
+  path: string,
+  skip?: (line: number, reason: string) => void,
+): Table {
   // Excel's own way of naming the delimiter.
   const [, stated] = /^sep=(.)\r?\n/i.exec(source) ?? [];
   const text = stated ? source.replace(/^.*/, '') : source;
@@ -67,7 +71,7 @@ export function parseTable(source: string, path: string): Table {
   } catch (error) {
     throw new InputError(`${path}: ${messageOf(error)}`);
   }
-  const [header, ...rows] = all.slice(Math.max(0, headerIndex(all)));
+  const [header, ...below] = all.slice(Math.max(0, headerIndex(all)));
   if (!header) throw new InputError(`${path} is empty. It needs a header row, and then the data.`);
 
   const fail = ({ line }: TableRow, message: string): InputError =>
@@ -76,16 +80,20 @@ export function parseTable(source: string, path: string): Table {
   const columns = named.map((index) => header.cells[index] ?? '');
   const twice = columns.find((column, index) => columns.indexOf(column) < index);
   if (twice !== undefined) throw fail(header, `Two columns are named ${quoted(twice)}.`);
-  for (const row of rows) {
-    const stray = row.cells.findIndex((cell, index) => cell !== '' && !named.includes(index));
-    if (stray >= 0) throw fail(row, `Cell ${stray + 1} has no name in the header on line ${header.line}.`);
-    if (row.cells.length <= (named.at(-1) ?? 0)) {
-      throw fail(
-        row,
-        `This row has ${row.cells.length} cells, and the header on line ${header.line} has ${columns.length}.`,
-      );
-    }
-  }
+  const misfit = ({ cells }: TableRow): string | undefined => {
+    const stray = cells.findIndex((cell, index) => cell !== '' && !named.includes(index));
+    if (stray >= 0) return `Cell ${stray + 1} has no name in the header on line ${header.line}.`;
+    const isShort = cells.length <= (named.at(-1) ?? 0);
+    return isShort
+      ? `This row has ${cells.length} cells, and the header on line ${header.line} has ${columns.length}.`
+      : undefined;
+  };
+  const rows = below.filter((row) => {
+    const reason = misfit(row);
+    if (reason !== undefined && !skip) throw fail(row, reason);
+    if (reason !== undefined) skip?.(row.line, reason);
+    return reason === undefined;
+  });
   const last = rows.at(-1);
   if (
     last &&

@@ -3,6 +3,7 @@ import {
   compile,
   type Expression,
   expressionProblem,
+  isCelWord,
   pathsIn,
   summaryOf,
   unknownFieldIn,
@@ -16,14 +17,10 @@ import { quoted } from '../../schemas/text.js';
 
 type Stated = ModelClass['constraints'][number];
 
-/** CEL keeps these for itself. Such a feature is read as `element["type"]`. */
-const celWords =
-  /^(as|bool|break|bytes|cel|const|continue|double|dyn|else|false|for|function|google|if|import|in|int|let|list|loop|map|namespace|null|null_type|optional|package|return|string|true|type|uint|var|void|while|prototype|__proto__)$/;
-
 const variablesFor = (features: readonly string[]): Variables =>
   Object.fromEntries(
     ['id', ...features, 'element']
-      .filter((name) => /^[a-z_]\w*$/i.test(name) && !celWords.test(name))
+      .filter((name) => /^[a-z_]\w*$/i.test(name) && !isCelWord(name))
       .map((name) => [name, 'dyn']),
   );
 

@@ -358,6 +358,21 @@ export const descriptor: Descriptor = {
       ],
       constraints: [],
     },
+    {
+      name: 'Situation',
+      from: 'eventsim@1',
+      kind: 'class',
+      description: 'What a detector has found, for as long as it lasts.',
+      supertypes: [],
+      features: [
+        { name: 'name', kind: 'attribute', type: 'string', lower: 1, upper: 1 },
+        { name: 'since', kind: 'attribute', type: 'timestamp', lower: 1, upper: 1 },
+        { name: 'key', kind: 'attribute', type: 'json', lower: 1, upper: 1 },
+        { name: 'values', kind: 'attribute', type: 'json', lower: 1, upper: 1 },
+        { name: 'action', kind: 'attribute', type: 'string', lower: 0, upper: 1 },
+      ],
+      constraints: [],
+    },
   ],
   enums: [{ name: 'ChannelKind', literals: ['direct', 'eventBus'], from: 'eventsim@1' }],
 };

@@ -298,6 +298,20 @@ export function newViolation(fields: Fields<Violation, 'expression' | 'since' | 
   return { $class: 'Violation', component: null, element: null, ...fields };
 }
 
+/** What a detector has found, for as long as it lasts. */
+export interface Situation extends ModelElement {
+  name: string;
+  /** In milliseconds since 1970. */
+  since: number;
+  key: unknown;
+  values: unknown;
+  action: string | null;
+}
+
+export function newSituation(fields: Fields<Situation, 'name' | 'since' | 'key' | 'values'>): Situation {
+  return { $class: 'Situation', action: null, ...fields };
+}
+
 export interface Classes {
   ISubscription: ISubscription;
   INotification: INotification;
@@ -323,4 +337,5 @@ export interface Classes {
   EventBus: EventBus;
   Subscription: Subscription;
   Violation: Violation;
+  Situation: Situation;
 }

@@ -1,0 +1,96 @@
+import { once } from 'node:events';
+import { unwatchFile, watchFile } from 'node:fs';
+import { readTextFile } from '../runtime/text-file.js';
+import { exitCodes, InputError, messageOf } from '../schemas/errors.js';
+import { jsonOf } from '../schemas/model/values.js';
+import { plain, plainJson } from '../schemas/text.js';
+import { parseRuleSet, type RuleSet } from '../tool/situations/rule-set.js';
+import { runRuleTests } from '../tool/situations/rule-tests.js';
+import { detectInFile, type FileFlags } from './detect-file.js';
+import { type CommonOptions, settingsFrom } from './options.js';
+import { print } from './output.js';
+
+export interface DetectFlags extends CommonOptions, Partial<FileFlags> {
+  test?: string;
+  dataDir?: string;
+  metricsPort?: number;
+}
+
+function test(load: () => RuleSet, path: string): number {
+  const results = runRuleTests(readTextFile(path), path, load);
+  for (const { name, problems } of results)
+    print(
+      [`${problems.length > 0 ? '✗' : '✓'} ${name}`, ...problems.map((each) => `    ${each}`), '']
+        .map(plain)
+        .join('\n'),
+    );
+  return results.some(({ problems }) => problems.length > 0) ? exitCodes.fail : exitCodes.pass;
+}
+
+async function serve(
+  load: () => RuleSet,
+  path: string,
+  flags: DetectFlags,
+  signal: AbortSignal,
+): Promise<void> {
+  const [{ DetectorService }, { createLog }] = await Promise.all([
+    import('../tool/situations/live/service.js'),
+    import('../runtime/log.js'),
+  ]);
+  const settings = settingsFrom(flags, { dataDir: flags.dataDir, metricsPort: flags.metricsPort });
+  const log = createLog('detector', settings.logLevel);
+  const failure = new AbortController();
+  const service = new DetectorService({
+    set: load(),
+    settings,
+    log,
+    onSituation: (situation) => process.stdout.write(`${plainJson(jsonOf(situation))}\n`),
+    onError: (error) => failure.abort(error),
+  });
+  let metrics;
+  try {
+    if (settings.metricsPort !== null) {
+      const [{ serveMetrics }, { detectorMetrics }] = await Promise.all([
+        import('../runtime/metrics.js'),
+        import('../tool/situations/live/metrics.js'),
+      ]);
+      metrics = await serveMetrics(
+        detectorMetrics(() => service.detector, service.begun),
+        { ...settings, port: settings.metricsPort },
+      );
+    }
+    const ports = await service.start();
+    watchFile(path, { interval: 500 }, () => {
+      try {
+        service.reload(load());
+        log.info('the rules are reloaded');
+      } catch (error) {
+        log.error(`the rules stay as they were: ${messageOf(error)}`);
+      }
+    });
+    log.info({ ports, metrics: metrics?.url }, 'the detector is ready');
+    const ending = AbortSignal.any([signal, failure.signal]);
+    if (!ending.aborted) await once(ending, 'abort');
+  } finally {
+    unwatchFile(path);
+    await Promise.all([service.stop(), metrics?.close()]);
+  }
+  failure.signal.throwIfAborted();
+  log.info(
+    { ...service.detector.counts, shortfalls: service.detector.shortfalls },
+    'the detector has stopped',
+  );
+}
+
+export async function detect(path: string, flags: DetectFlags, signal: AbortSignal): Promise<number> {
+  const { input, format } = flags;
+  const load = (): RuleSet => parseRuleSet(readTextFile(path), path, format);
+  const stray = (['as', 'until', 'late', 'decimal'] as const).find((name) => flags[name] !== undefined);
+  if (input === undefined && stray) throw new InputError(`--${stray} goes with --input.`);
+  // Whoever reads our output, such as `head`, may stop when it has enough.
+  process.stdout.on('error', () => process.exit(exitCodes.pass));
+  if (flags.test !== undefined) return test(load, flags.test);
+  if (input === undefined && format === undefined) await serve(load, path, flags, signal);
+  else await detectInFile(load(), { ...flags, input: input ?? '-' }, signal);
+  return exitCodes.pass;
+}

@@ -1,0 +1,98 @@
+import { readFileSync } from 'node:fs';
+import { InputError, messageOf } from '../../schemas/errors.js';
+import { endOfLog } from '../testbed/log-file.js';
+import { type ServiceContext, startService } from '../testbed/services.js';
+import { describeExit, type Supervised } from '../testbed/supervisor.js';
+import type { SituationRecord } from './manifest.js';
+
+/** As a detector prints and publishes it. */
+export interface SituationNews {
+  situation: string;
+  phase: 'begin' | 'end' | 'whole';
+  id: string;
+  start: number;
+  time: number;
+  key: object;
+  values: object;
+  action?: string;
+}
+
+const maxKept = 1000;
+const stopGraceMs = 14_000;
+
+/** Counts the situations of each rule, and keeps the first thousand. A repeat changes nothing. */
+export class SituationBook {
+  readonly records: SituationRecord[] = [];
+  readonly counts: Record<string, { count: number; active: number }>;
+  readonly #open = new Map<string, SituationRecord>();
+
+  constructor(names: readonly string[]) {
+    this.counts = Object.fromEntries(names.map((name) => [name, { count: 0, active: 0 }]));
+  }
+
+  take({ situation, phase, id, start, time, key, values, action }: SituationNews): void {
+    const counts = Object.hasOwn(this.counts, situation) ? this.counts[situation] : undefined;
+    const open = this.#open.get(id);
+    if (!counts || (phase === 'end') !== (open !== undefined)) return;
+    if (open) {
+      open.toMs = time;
+      this.#open.delete(id);
+      counts.active--;
+      return;
+    }
+    const record = { situation, fromMs: start, toMs: phase === 'whole' ? time : null, key, values, action };
+    if (this.records.length < maxKept) this.records.push(record);
+    if (phase === 'begin') this.#open.set(id, record);
+    counts.count++;
+    counts.active += Number(phase === 'begin');
+  }
+}
+
+/** Starts a run's detector. The returned function stops it, and gives what it printed and what it may have missed. */
+export async function startDetection(
+  path: string,
+  names: readonly string[],
+  context: ServiceContext,
+): Promise<() => Promise<{ book: SituationBook; problems: string[] }>> {
+  const started: Supervised[] = [];
+  const onStarted = (service: Supervised): void => context.onStarted((started[0] = service));
+  await startService(
+    'detector',
+    [...context.launchers.detector, path],
+    {},
+    { ...context, onStarted },
+    stopGraceMs,
+  );
+  return async () => {
+    const [book, log] = [new SituationBook(names), context.logPath('eventsim-detector')];
+    const hadExited = started[0]?.exit !== undefined;
+    await started[0]?.stop();
+    let summary: { events: number; shortfalls: string[] } | undefined;
+    try {
+      for (const line of readFileSync(log, 'utf8')
+        .split('\n')
+        .filter((each) => each.startsWith('{'))) {
+        const value = JSON.parse(line) as SituationNews | NonNullable<typeof summary>;
+        if ('situation' in value) book.take(value);
+        else if ('shortfalls' in value) summary = value;
+      }
+    } catch (error) {
+      throw new InputError(`Cannot read ${log}: ${messageOf(error)}`);
+    }
+    const exit = started[0]?.exit;
+    if (!summary || hadExited)
+      return {
+        book,
+        problems: [
+          `The detector ${exit ? describeExit(exit) : 'did not stop'} before it was done. ${endOfLog(log)}`,
+        ],
+      };
+    return {
+      book,
+      problems: [
+        ...(summary.events === 0 ? ['The detector got no event.'] : []),
+        ...summary.shortfalls.map((each) => `The detector may have missed something. ${each}`),
+      ],
+    };
+  };
+}

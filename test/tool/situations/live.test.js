@@ -1,0 +1,188 @@
+import { createSocket } from 'node:dgram';
+import { writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect } from 'chai';
+import { stringify } from 'yaml';
+import { freshBroker, withChannel } from '../../support/broker.js';
+import { eventually } from '../../support/cli.js';
+import { detect, startDetector } from '../../support/detect.js';
+import { runShop, sales } from '../../support/stage.js';
+import { startTool } from '../../support/tool.js';
+
+async function heardOn(channel, topic) {
+  const heard = [];
+  const { queue } = await channel.assertQueue('', { exclusive: true });
+  await channel.bindQueue(queue, 'eventsim.situations', topic);
+  await channel.consume(queue, ({ content }) => heard.push(JSON.parse(content)), { noAck: true });
+  return heard;
+}
+
+const publish = (channel, event) =>
+  channel.publish('readings', 'any', Buffer.from(JSON.stringify(event)), { persistent: true });
+
+describe('a live detector', () => {
+  const started = [];
+  const start = async (...args) => started[started.push(await startDetector(...args)) - 1];
+  afterEach(() => Promise.all(started.splice(0).map((each) => each.stop())));
+
+  it('takes Graphite over TCP and UDP, notices silence, reloads, and has metrics', async () => {
+    const file = {
+      inputs: { metrics: { format: 'graphite', tcp: 0, udp: 0, path: 'servers.{host}.{metric*}' } },
+      rules: {
+        total: { window: { length: 99 }, values: { sum: 'sum(value)' } },
+        gone: { by: ['host', 'tags.rack'], window: { silent: '1s' } },
+      },
+    };
+    const { ports, found, cwd, output, metrics } = await start(file, { args: ['--metrics-port', '0'] });
+    const socket = connect(ports.metrics.tcp, '127.0.0.1');
+    socket.write('servers.a.cpu.user;rack=7 1');
+    await sleep(50);
+    socket.end('0 -1\nnonsense\n');
+    await eventually(() => found().some(({ situation }) => situation === 'gone'));
+    expect(found().at(-1)).to.deep.include({ phase: 'begin', key: { host: 'a', rack: '7' } });
+
+    writeFileSync(join(cwd, 'rules.yaml'), 'rules: 7');
+    await eventually(() => output.stderr.includes('the rules stay as they were'));
+    writeFileSync(
+      join(cwd, 'rules.yaml'),
+      stringify({ ...file, rules: { ...file.rules, big: { where: 'value > 1' } } }),
+    );
+    await eventually(() => output.stderr.includes('reloaded'));
+    const udp = createSocket('udp4');
+    udp.send('servers.a.cpu.user;rack=7 5 -1\n', ports.metrics.udp, '127.0.0.1', () => udp.close());
+    await eventually(() => found().length >= 5);
+    expect(
+      found()
+        .slice(2, 5)
+        .map(({ situation, phase, values }) => values.sum ?? `${situation} ${phase}`),
+    ).to.deep.equal([15, 'gone end', 'big whole']);
+    expect(await (await fetch(new URL('/metrics', metrics))).text())
+      .to.match(/unused_total{.*malformed.*} 1\n/)
+      .and.match(/situations_total{.*"total".*} 2\n/);
+  });
+
+  it('loses no situation to SIGKILLs, and repeats one only with its id', async () => {
+    const url = await freshBroker();
+    const file = {
+      name: 'rules',
+      detection: 'guaranteed',
+      lateness: '1min',
+      inputs: { events: { exchange: 'readings' } },
+      rules: {
+        sums: { by: 'k', window: { tumbling: '50s' }, values: { sum: 'sum(n)', count: 'count()' } },
+        pairs: { by: 'k', pattern: ['n % 100 == 1', 'n % 100 == 71'] },
+      },
+    };
+    const events = Array.from({ length: 12_000 }, (_, n) => ({ n, k: n % 7, time: 1e12 + n * 100 }));
+    const expected = detect(file, events);
+    let detector = await start(file, { args: ['--broker', url] });
+    await withChannel(url, async (channel) => {
+      const heard = await heardOn(channel, '#');
+      for (let from = 0; from < events.length; from += 3000) {
+        const before = detector.found().length;
+        for (const event of events.slice(from, from + 3000)) publish(channel, event);
+        await eventually(() => detector.found().length > before);
+        await detector.stop('SIGKILL');
+        detector = await start(file, { args: ['--broker', url], cwd: detector.cwd });
+      }
+      publish(channel, { time: 1.1e12 });
+      await eventually(() => new Set(heard.map(({ id }) => id)).size >= expected.length);
+      const told = (all) =>
+        [...new Set(all.map(({ id, key, values, time }) => JSON.stringify([id, key, values, time])))].sort();
+      expect(told(heard)).to.deep.equal(told(expected));
+    });
+  });
+
+  it('feeds another detector, and shows a situation in the model while it lasts', async () => {
+    const url = await freshBroker();
+    const tool = await startTool(url);
+    started.push(tool);
+    const args = ['--broker', url];
+    await start(
+      {
+        name: 'edge',
+        system: { name: 'plant' },
+        inputs: { events: { exchange: 'readings' } },
+        rules: { hot: { by: 'host', window: { holds: 'cpu > 90' } } },
+      },
+      { args },
+    );
+    const centre = await start(
+      {
+        name: 'centre',
+        inputs: {
+          edge: { exchange: 'eventsim.situations', topic: 'edge.hot.begin' },
+          model: { format: 'changes', topic: 'Situation.*' },
+        },
+        rules: {
+          many: {
+            from: 'edge',
+            window: { sliding: '1h' },
+            values: { hosts: 'distinct(key.host)' },
+            having: 'hosts > 1',
+          },
+          changed: { from: 'model', values: { op: 'op', host: 'element.key.host' } },
+        },
+      },
+      { args },
+    );
+    const told = () => centre.found().map(({ values }) => Object.values(values).join(' '));
+    await withChannel(url, async (channel) => {
+      for (const host of ['a', 'b']) publish(channel, { host, cpu: 99 });
+      await eventually(() => told().length === 3);
+      publish(channel, { host: 'a', cpu: 1 });
+      await eventually(() => told().length === 4);
+    });
+    expect(told()).to.have.members(['2', 'add a', 'add b', 'remove a']);
+  });
+});
+
+describe('a scenario with situations', () => {
+  const rules = (more) => ({
+    'rules.yaml': stringify({
+      inputs: { model: { format: 'changes', topic: 'Machine.*' } },
+      rules: {
+        died: { where: "op == 'remove'", lasts: '1s' },
+        never: { where: "op == 'other'" },
+        ...more,
+      },
+    }),
+  });
+
+  it('expects one, forbids one, and starts an action on one', async () => {
+    const { report, code } = await runShop(
+      {
+        situations: 'rules.yaml',
+        workload: sales(600),
+        faults: [
+          { at: '500ms', stop: { component: 'sink' } },
+          { when: 'situations.died.active > 0', scale: { component: 'billing', instances: 2 } },
+        ],
+        expect: ['situations.died.count > 0', 'situations.never.count == 0', 'situations.died.count == 0'],
+      },
+      { files: rules() },
+    );
+    expect([code, ...report.expectations.slice(-3).map(({ result }) => result)]).to.deep.equal([
+      1,
+      'pass',
+      'pass',
+      'fail',
+    ]);
+    expect(report.detected[0].fromMs).to.be.within(400, report.faults[1].windows[0].fromMs);
+  });
+
+  it('does not pass on a rule that could never be evaluated', async () => {
+    const { report } = await runShop(
+      {
+        situations: 'rules.yaml',
+        faults: [{ at: '200ms', stop: { component: 'sink' } }],
+        expect: ['situations.typo.count == 0'],
+      },
+      { files: rules({ typo: { where: "element.staus == 'down'" } }) },
+    );
+    expect(report.verdict).to.equal('inconclusive');
+    expect(JSON.stringify(report)).to.include('could never be evaluated');
+  });
+});

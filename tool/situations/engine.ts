@@ -1,0 +1,164 @@
+import type { Event, Situation } from './event.js';
+import type { RuleSet } from './rule-set.js';
+import { newRuleState, type RuleState, RunningRule } from './running-rule.js';
+
+/** Plain data, for a checkpoint and a reload. */
+export interface EngineState {
+  clockMs: number;
+  firstEventMs: number | undefined;
+  /** By signature. */
+  rules: Map<string, RuleState>;
+  /** The direct causes of recent events, by their id. The older half is dropped at once. */
+  ancestry: [Map<string, readonly string[]>, Map<string, readonly string[]>];
+}
+
+const noAncestry = (): Map<string, readonly string[]> => new Map();
+
+export const newEngineState = (): EngineState => ({
+  clockMs: -Infinity,
+  firstEventMs: undefined,
+  rules: new Map(),
+  ancestry: [noAncestry(), noAncestry()],
+});
+
+export interface EngineListener {
+  emit(situation: Situation): void;
+  overflowed(rule: string, bound: string): void;
+}
+
+const maxAncestors = 10_000;
+/** Rules that feed rules can multiply what one event sets off. */
+const maxFedPerStep = 1_000_000;
+
+/** Runs a rule set over events in the order given. It has no clock but theirs. */
+export class Engine {
+  readonly state: EngineState;
+  readonly rules: RunningRule[];
+  readonly #set: RuleSet;
+  readonly #listener: EngineListener;
+  readonly #bySource = new Map<string, RunningRule[]>();
+  readonly #tracksCauses: boolean;
+  /** Situations on their way to the rules below. */
+  readonly #fed: Event[] = [];
+
+  /** A rule whose signature `state` knows goes on from there. */
+  constructor(set: RuleSet, state: EngineState, listener: EngineListener) {
+    this.state = state;
+    this.#set = set;
+    this.#listener = listener;
+    this.#tracksCauses = set.rules.some(({ spec }) =>
+      JSON.stringify(spec.pattern ?? []).includes('"causedBy"'),
+    );
+    const around = {
+      firstEventMs: () => state.firstEventMs ?? 0,
+      isActive: (rule: string, group: string) => this.#isActive(rule, group),
+    };
+    const host = {
+      set,
+      emit: (situation: Situation) => this.#emit(situation),
+      overflowed: listener.overflowed.bind(listener),
+      descends: (event: Event, id: string) => this.#descends(event, id),
+    };
+    this.rules = set.rules.map(
+      (rule) =>
+        new RunningRule(rule, rule.operator(around), state.rules.get(rule.signature) ?? newRuleState(), host),
+    );
+    for (const [signature, left] of state.rules) {
+      if (set.rules.some((rule) => rule.signature === signature)) continue;
+      // Whoever saw these begin must see them end.
+      for (const {
+        state: { begun },
+      } of left.active.byName.values())
+        listener.emit({ ...begun, phase: 'end', time: state.clockMs, causes: [] });
+    }
+    state.rules = new Map(this.rules.map((running) => [running.rule.signature, running.state]));
+    for (const running of this.rules) {
+      for (const source of running.rule.from)
+        this.#bySource.set(source, [...(this.#bySource.get(source) ?? []), running]);
+      if (state.clockMs > -Infinity) running.open(state.clockMs);
+    }
+  }
+
+  /** One that is behind the clock counts as having come now. */
+  take(event: Event): void {
+    this.state.firstEventMs ??= event.time;
+    this.advance(event.time);
+    this.#deliver(event);
+    this.#feed();
+  }
+
+  /** Fires all that is due by then. */
+  advance(time: number): void {
+    const { state } = this;
+    if (time <= state.clockMs) return;
+    if (state.clockMs === -Infinity) for (const running of this.rules) running.open(time);
+    for (;;) {
+      let first: RunningRule | undefined;
+      for (const running of this.rules)
+        if (running.dueMs <= time && running.dueMs < (first?.dueMs ?? Infinity)) first = running;
+      if (!first) break;
+      state.clockMs = Math.max(state.clockMs, Math.floor(first.dueMs * 256) / 256);
+      first.fire();
+      this.#feed();
+    }
+    state.clockMs = time;
+  }
+
+  /** The input has ended, so open tumbling windows are reported as they stand. */
+  finish(): void {
+    for (const running of this.rules) {
+      running.finish();
+      this.#feed();
+    }
+  }
+
+  #deliver(event: Event): void {
+    const { ancestry, clockMs } = this.state;
+    if (
+      this.#tracksCauses &&
+      event.id !== undefined &&
+      event.causes.length > 0 &&
+      ancestry[0].set(event.id, event.causes).size > this.#set.limits.keys
+    )
+      this.state.ancestry = [noAncestry(), ancestry[0]];
+    const time = Math.floor(clockMs * 256) / 256;
+    for (const running of this.#bySource.get(event.from) ?? []) running.take(event, time);
+  }
+
+  #feed(): void {
+    if (this.#fed.length === 0) return;
+    for (const event of this.#fed) this.#deliver(event);
+    this.#fed.length = 0;
+  }
+
+  #emit(situation: Situation): void {
+    const { situation: name, phase, id, start, time, key, values, causes } = situation;
+    const from = phase === 'end' ? `${name}.end` : name;
+    this.#listener.emit(situation);
+    if (!this.#bySource.has(from)) return;
+    if (this.#fed.length >= maxFedPerStep) return this.#listener.overflowed(name, 'events');
+    this.#fed.push({
+      from,
+      start,
+      time,
+      id,
+      causes: causes.flatMap((cause) => cause.id ?? []),
+      fields: { situation: name, phase, id, start, time, ...values, ...key },
+    });
+  }
+
+  #isActive(rule: string, group: string): boolean {
+    const running = this.rules.find((each) => each.rule.name === rule);
+    return running?.state.active.byName.has(running.rule.by.length > 0 ? group : '') ?? false;
+  }
+
+  #descends(event: Event, id: string): boolean {
+    const [newer, older] = this.state.ancestry;
+    const ancestors = new Set(event.causes);
+    for (const each of ancestors) {
+      if (each === id || ancestors.size > maxAncestors) break;
+      for (const cause of newer.get(each) ?? older.get(each) ?? []) ancestors.add(cause);
+    }
+    return ancestors.has(id);
+  }
+}

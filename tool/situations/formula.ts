@@ -1,0 +1,88 @@
+import { compile, type Expression, expressionProblem, namesIn, summaryOf } from '../../runtime/expression.js';
+import { nearest, quoted } from '../../schemas/text.js';
+import type { Fields } from './event.js';
+
+/** The whole event, for a field whose name is no identifier, and for `has(it.field)`. */
+const whole = 'it';
+
+const variablesOf = (source: string): Record<string, string> =>
+  Object.fromEntries(namesIn(source).map((name) => [name, 'dyn']));
+
+/** With `known`, it may read only those names. */
+export function formulaProblem(source: string, type?: 'bool', known?: readonly string[]): string | undefined {
+  const stray = known && namesIn(source).find((name) => name !== whole && !known.includes(name));
+  if (stray !== undefined) return `There is no ${quoted(stray)} here.${nearest(stray, known ?? [])}`;
+  const problem = expressionProblem(source, variablesOf(source), type);
+  const keyword = /(?<![.\w"'])(type|bytes|list|map|int|string|double|bool)(?![\w"'(])/.exec(
+    source.replace(/"[^"]*"|'[^']*'/g, ''),
+  )?.[1];
+  return keyword === undefined ? problem : `CEL keeps ${keyword} for itself. Write ${whole}.${keyword}.`;
+}
+
+/** An expression over the fields of an event. It gives undefined where it can't be evaluated, and counts that. */
+export class Formula {
+  readonly source: string;
+  readonly names: readonly string[];
+  answers = 0;
+  failures = 0;
+  lastFailure = '';
+  readonly #path: string[] | undefined;
+  readonly #evaluate: Expression;
+  /** It can't be true, or have a value, without all its names. Throwing costs far more than asking. */
+  readonly #needs: readonly string[];
+  readonly #readsWhole: boolean;
+
+  constructor(source: string, type?: 'bool') {
+    this.source = source;
+    this.names = namesIn(source);
+    this.#readsWhole = this.names.includes(whole);
+    this.#evaluate = compile(source, variablesOf(source), type);
+    this.#path =
+      !type && !this.#readsWhole && this.names.length > 0 && /^[a-z_]\w*(\.[a-z_]\w*)*$/i.test(source)
+        ? source.split('.')
+        : undefined;
+    this.#needs =
+      /\|\||\?|!\s*\(/.test(source) || (!type && source.includes('&&'))
+        ? []
+        : this.names.filter((name) => name !== whole);
+  }
+
+  /** `bound` has names that go before the fields. */
+  of(fields: Fields, bound?: Fields): unknown {
+    const variables = bound || this.#readsWhole ? { ...fields, ...bound, [whole]: fields } : fields;
+    if (this.#path) {
+      let value: unknown = variables;
+      for (const name of this.#path) {
+        if (typeof value !== 'object' || value === null || !Object.hasOwn(value, name))
+          return this.#fail(`there is no ${name}`);
+        value = (value as Fields)[name];
+      }
+      this.answers++;
+      return value;
+    }
+    for (const name of this.#needs)
+      if (variables[name] === undefined) return this.#fail(`there is no ${name}`);
+    try {
+      const value = this.#evaluate(variables);
+      this.answers++;
+      return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value;
+    } catch (error) {
+      return this.#fail(summaryOf(error));
+    }
+  }
+
+  number(fields: Fields): number | undefined {
+    const value = this.of(fields);
+    if (typeof value === 'number' && Number.isFinite(value)) return value;
+    if (typeof value === 'bigint') return Number(value);
+    if (value === undefined || value === null) return undefined;
+    this.answers--;
+    return this.#fail('it is no number');
+  }
+
+  #fail(reason: string): undefined {
+    this.failures++;
+    this.lastFailure = reason;
+    return undefined;
+  }
+}

@@ -1,0 +1,90 @@
+import { messageOf } from '../../schemas/errors.js';
+import { parseExactly } from '../../schemas/model/values.js';
+import { type Event, type Fields, Malformed } from './event.js';
+import { graphiteFields, graphiteReader, namesInTemplate } from './formats/graphite.js';
+import { readSquid, squidFields } from './formats/squid.js';
+import { Formula } from './formula.js';
+import type { InputSpec } from './rules-file.js';
+
+export const maxLineLength = 2 ** 20;
+
+const noCauses: readonly string[] = [];
+const isoTime = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)? ?(Z|[+-]\d\d:?\d\d)?$/i;
+const latestMs = 2 ** 42;
+
+function readJson(text: string): Fields {
+  let value: unknown;
+  try {
+    value = /\d{16}/.test(text) ? parseExactly(text) : JSON.parse(text);
+  } catch (error) {
+    throw new Malformed(`it is not JSON: ${messageOf(error).slice(0, 80)}`);
+  }
+  if (typeof value !== 'object' || value === null || Array.isArray(value))
+    throw new Malformed('it is no JSON object');
+  return value as Fields;
+}
+
+/** Undefined where events can have any. */
+export function fieldsOf({ format, path }: InputSpec): string[] | undefined {
+  if (format === 'graphite') return [...graphiteFields, ...path.flatMap(namesInTemplate)];
+  return format === 'squid' ? squidFields : undefined;
+}
+
+/** Turns the lines or messages of one input into events. */
+export class Input {
+  readonly name: string;
+  readonly spec: InputSpec;
+  /** How many had no time of their own, and got that of their arrival. */
+  untimed = 0;
+  readonly #read: (text: string) => Fields;
+  readonly #formulas: Partial<Record<'time' | 'start' | 'id' | 'causes', Formula>> = {};
+
+  constructor(name: string, spec: InputSpec) {
+    this.name = name;
+    this.spec = spec;
+    this.#read =
+      spec.format === 'graphite' ? graphiteReader(spec.path) : spec.format === 'squid' ? readSquid : readJson;
+    for (const key of ['time', 'start', 'id', 'causes'] as const)
+      if (spec[key] !== undefined) this.#formulas[key] = new Formula(spec[key]);
+  }
+
+  /** Throws a Malformed. */
+  eventOf(text: string, arrivedAtMs: number): Event {
+    if (text.length > maxLineLength) throw new Malformed(`it is longer than ${maxLineLength} characters`);
+    const fields = this.#read(text);
+    const formulas = this.#formulas;
+    const stated = formulas.time
+      ? (formulas.time.of(fields) ?? null)
+      : fields.time === undefined
+        ? fields.timestamp
+        : fields.time;
+    if (stated === undefined) this.untimed++;
+    const time = stated === undefined ? arrivedAtMs : this.#msOf(stated);
+    const begun = formulas.start?.of(fields);
+    const start = begun === undefined || begun === null ? time : this.#msOf(begun);
+    if (start > time) throw new Malformed('it starts after its time');
+    const id = formulas.id?.of(fields) as string | number | null | undefined;
+    const causes = formulas.causes ? [formulas.causes.of(fields) ?? []].flat().map(String) : noCauses;
+    return { from: this.name, start, time, fields, id: id?.toString(), causes };
+  }
+
+  #msOf(value: unknown): number {
+    const { timeUnit, format } = this.spec;
+    const number = typeof value === 'string' && /^\d+(\.\d+)?$/.test(value) ? Number(value) : value;
+    let ms = NaN;
+    if (typeof number === 'number' || typeof number === 'bigint') {
+      const isGeneric = format === 'json' || format === 'csv';
+      if (isGeneric && timeUnit === undefined && number >= 1e9 && number < 1e10)
+        throw new Malformed('its time looks like seconds. Give the input a timeUnit');
+      ms = Number(number) * { s: 1000, ms: 1, us: 1e-3, ns: 1e-6 }[(isGeneric && timeUnit) || 'ms'];
+    } else if (typeof value === 'string') {
+      const [, , , zone] = isoTime.exec(value) ?? [];
+      if (isoTime.test(value))
+        ms = Date.parse(value.replace(',', '.').replace(' ', 'T').replace(' ', '') + (zone ? '' : 'Z'));
+    }
+    if (!(ms >= 0 && ms < latestMs))
+      throw new Malformed('its time is neither a number since 1970 nor in ISO 8601');
+    // Coarser than `instant`, so that no event falls between a moment and just after it.
+    return Math.round(ms * 256) / 256;
+  }
+}

@@ -1,0 +1,104 @@
+import { crc32 } from 'node:zlib';
+import type { Letter } from '../../../runtime/outbox.js';
+import type { StateFolder } from '../../state-folder.js';
+import { Detector, type DetectorListener, type DetectorState } from '../detector.js';
+import type { RuleSet } from '../rule-set.js';
+
+/** All that a detector is told, so that telling it again gives the same situations. */
+export type Entry =
+  | { wallMs: number; lines: [input: string, text: string, isQueued: boolean][] }
+  | { wallMs: number; clock: 'tick' | 'forgive' }
+  /** The broker has taken the acks of all but the last so many queued lines. */
+  | { unacked: number };
+
+export interface Saved {
+  detector: DetectorState;
+  unsent: Letter[];
+  unacked: number[];
+}
+
+export type Folder = Pick<StateFolder<Saved, Entry>, 'open' | 'append' | 'checkpoint' | 'bytes'>;
+
+export interface DurableListener extends DetectorListener {
+  malformed(input: string, text: string, reason: string): void;
+  /** What had not been confirmed at the checkpoint, and what has not been now. */
+  resend(letters: Letter[]): void;
+  unsent(): Letter[];
+}
+
+const maxAheadMs = 86_400_000;
+
+const digestOf = (input: string, text: string): number =>
+  crc32(text, crc32(input)) * 2 ** 20 + (text.length % 2 ** 20);
+
+/** A detector that writes down what it is told before it acts, and goes on from there after a SIGKILL. */
+export class DurableDetector {
+  detector: Detector;
+  readonly #folder: Folder | undefined;
+  readonly #listener: DurableListener;
+  /** Digests of the queued lines whose ack may not have reached the broker, oldest first. */
+  #unacked: number[];
+  /** Those of them that a broken connection will bring again. */
+  #expected = new Map<number, number>();
+
+  constructor(set: RuleSet, folder: Folder | undefined, listener: DurableListener) {
+    const { state, entries = [] } = folder?.open() ?? {};
+    this.#folder = folder;
+    this.#listener = listener;
+    this.#unacked = state?.unacked ?? [];
+    listener.resend(state?.unsent ?? []);
+    this.detector = new Detector(set, listener, state?.detector);
+    for (const entry of entries) this.#act(entry);
+    this.checkpoint();
+  }
+
+  get unacked(): number {
+    return this.#unacked.length;
+  }
+
+  tell(entry: Entry): void {
+    this.#folder?.append(entry);
+    this.#act(entry);
+  }
+
+  /** The connection is new, so what was not acked comes again. */
+  expectRepeats(): void {
+    this.#expected = new Map();
+    for (const digest of this.#unacked) this.#expected.set(digest, (this.#expected.get(digest) ?? 0) + 1);
+  }
+
+  /** For a line that the broker marks as redelivered. */
+  hasHad(input: string, text: string): boolean {
+    const left = this.#expected.get(digestOf(input, text)) ?? 0;
+    this.#expected.set(digestOf(input, text), left - 1);
+    return left > 0;
+  }
+
+  /** Rules that have not changed keep their state. */
+  reload(set: RuleSet): void {
+    const { state, counts } = this.detector;
+    this.detector = new Detector(set, this.#listener, state);
+    Object.assign(this.detector.counts, counts);
+    this.checkpoint();
+  }
+
+  checkpoint(): void {
+    this.#folder?.checkpoint({
+      detector: this.detector.state,
+      unsent: this.#listener.unsent(),
+      unacked: this.#unacked,
+    });
+  }
+
+  #act(entry: Entry): void {
+    if ('unacked' in entry) this.#unacked = this.#unacked.slice(this.#unacked.length - entry.unacked);
+    else if ('clock' in entry) this.detector[entry.clock](entry.wallMs);
+    else {
+      for (const [input, text, isQueued] of entry.lines) {
+        const reason = this.detector.take(input, text, entry.wallMs, entry.wallMs + maxAheadMs);
+        if (reason !== undefined) this.#listener.malformed(input, text, reason);
+        if (isQueued) this.#unacked.push(digestOf(input, text));
+      }
+    }
+  }
+}

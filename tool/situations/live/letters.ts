@@ -1,0 +1,49 @@
+import { type Letter, letter } from '../../../runtime/outbox.js';
+import { defaultMetamodel } from '../../../schemas/model/default.js';
+import { newSituation } from '../../../schemas/model/generated/model.js';
+import { jsonOf } from '../../../schemas/model/values.js';
+import { exchanges, routingKey, type Scope } from '../../../schemas/routing.js';
+import type { Situation } from '../event.js';
+
+/** As JSON, for anyone; and, with a scope, as an element of that system for as long as it lasts. */
+export function lettersFor(situation: Situation, set: string, scope: Scope | undefined): Letter[] {
+  const { situation: name, phase, start, key, values, action = null } = situation;
+  const json = {
+    exchange: exchanges.situations,
+    routingKey: `${set}.${name}.${phase}`,
+    type: 'eventsim.Situation.v1',
+    contentType: 'application/json',
+    body: Buffer.from(jsonOf({ ...situation, ...scope })),
+  };
+  if (!scope) return [json];
+  const id = `situation/${situation.id}`;
+  const payload = defaultMetamodel
+    .classNamed('Situation')
+    .encode(newSituation({ id, name, since: Math.round(start), key, values, action }));
+  const steps = [
+    ...(phase === 'end' ? [] : [{ op: 'add', version: 1 } as const]),
+    ...(phase === 'begin' ? [] : [{ op: 'remove', version: 2 } as const]),
+  ];
+  const common = {
+    ...scope,
+    metamodel: defaultMetamodel.label,
+    fingerprint: '',
+    class: 'Situation',
+    id,
+    payload,
+  };
+  return [
+    json,
+    ...steps.map((step) =>
+      letter(exchanges.mutations, routingKey(scope, 'elements'), 'Mutation', { ...common, ...step }),
+    ),
+  ];
+}
+
+export const lateLetter = (set: string, input: string, text: string): Letter => ({
+  exchange: exchanges.situations,
+  routingKey: `${set}.${input}.late`,
+  type: 'eventsim.LateEvent.v1',
+  contentType: 'text/plain',
+  body: Buffer.from(text),
+});

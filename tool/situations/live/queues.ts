@@ -1,0 +1,52 @@
+import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
+import { Inspector } from '../../../runtime/inspector.js';
+import { exchanges, routingKey, type Scope } from '../../../schemas/routing.js';
+import type { RuleSet } from '../rule-set.js';
+
+export interface Consuming {
+  set: RuleSet;
+  brokerUrl: string;
+  scope: Scope | undefined;
+  /** For a run. */
+  tag: string | undefined;
+  take: (input: string, message: ConsumeMessage) => void;
+}
+
+export const prefetch = 2000;
+const maxQueueBytes = 2 ** 30;
+
+export const queuedInputs = (set: RuleSet): string[] =>
+  Object.entries(set.inputs).flatMap(([name, { exchange, format }]) =>
+    exchange !== undefined || format === 'changes' ? [name] : [],
+  );
+
+/** A run's queues go with it. The others are durable, and fill while no detector reads them. */
+export const queueOf = ({ set, tag }: Pick<Consuming, 'set' | 'tag'>, input: string): string =>
+  ['eventsim.detect', tag, set.name, input].filter(Boolean).join('.');
+
+export async function consumeInputs(channel: ConfirmChannel, consuming: Consuming): Promise<void> {
+  const { set, scope, brokerUrl, take } = consuming;
+  const inspector = new Inspector(brokerUrl);
+  await channel.prefetch(prefetch);
+  try {
+    for (const name of queuedInputs(set)) {
+      const { exchange = exchanges.changes, topic = '#', format } = set.inputs[name] ?? {};
+      const queue = queueOf(consuming, name);
+      // One that is there may be of another type.
+      if (!(await inspector.hasExchange(exchange))) await channel.assertExchange(exchange, 'topic');
+      // Two detectors that shared the queue would each see half of every window.
+      await channel.assertQueue(queue, {
+        expires: consuming.tag ? 60_000 : undefined,
+        arguments: { 'x-max-length-bytes': maxQueueBytes, 'x-single-active-consumer': true },
+      });
+      await channel.bindQueue(
+        queue,
+        exchange,
+        format !== 'changes' ? topic : scope ? routingKey(scope, topic) : `*.*.${topic}`,
+      );
+      await channel.consume(queue, (message) => message && take(name, message));
+    }
+  } finally {
+    await inspector.close();
+  }
+}

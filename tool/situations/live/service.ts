@@ -1,0 +1,282 @@
+import { basename, join } from 'node:path';
+import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
+import type { Logger } from 'pino';
+import { nowMs, until, wallMs } from '../../../runtime/clock.js';
+import { Link } from '../../../runtime/link.js';
+import { type Letter, Outbox } from '../../../runtime/outbox.js';
+import type { Settings } from '../../../runtime/settings.js';
+import { InputError } from '../../../schemas/errors.js';
+import type { Scope } from '../../../schemas/routing.js';
+import { StateFolder } from '../../state-folder.js';
+import type { Detector } from '../detector.js';
+import type { Situation } from '../event.js';
+import type { RuleSet } from '../rule-set.js';
+import { changeReader } from './changes.js';
+import { DurableDetector, type Entry, type Saved } from './durable-detector.js';
+import { lateLetter, lettersFor } from './letters.js';
+import { consumeInputs, queuedInputs, queueOf } from './queues.js';
+import { type Listening, listenFor } from './sockets.js';
+
+export interface ServiceOptions {
+  set: RuleSet;
+  settings: Settings;
+  log: Logger;
+  onSituation: (situation: Situation) => void;
+  /** It cannot go on, as with a full disk. */
+  onError: (error: unknown) => void;
+}
+
+const tickMs = 200;
+const checkpoints = { everyMs: 30_000, bytes: 64 * 2 ** 20 };
+const maxWarnings = 100;
+
+/** A detector on live inputs. */
+export class DetectorService {
+  readonly begun = new Map<string, number>();
+  readonly #options: ServiceOptions;
+  readonly #scope: Scope | undefined;
+  /** Tells a run's queues from all others. */
+  readonly #tag: string | undefined;
+  readonly #outbox: Outbox;
+  readonly #link: Link | undefined;
+  readonly #folder: StateFolder<Saved, Entry> | undefined;
+  readonly #readChange: (content: Buffer) => string;
+  readonly #unsent = new Set<Letter>();
+  readonly #sockets: Listening[] = [];
+  readonly #durable: DurableDetector;
+  #lines: [input: string, text: string, isQueued: boolean][] = [];
+  /** Set before the link is up, since deliveries begin during its set-up. */
+  #channel: ConfirmChannel | undefined;
+  #lastMessage: ConsumeMessage | undefined;
+  #isFlushDue = false;
+  #isAsking = false;
+  #checkpointAtMs = nowMs();
+  #ticker: NodeJS.Timeout | undefined;
+
+  constructor(options: ServiceOptions) {
+    const { set, settings, log } = options;
+    const { brokerUrl, run } = settings;
+    const hasQueues = queuedInputs(set).length > 0;
+    if (hasQueues && brokerUrl === '')
+      throw new InputError('These rules read from RabbitMQ: give --broker, or a file with --input.');
+    this.#options = options;
+    this.#scope = settings.testbed
+      ? { system: settings.system, systemVersion: settings.systemVersion, run }
+      : set.system && { system: set.system.name, systemVersion: set.system.version, run };
+    this.#tag = settings.testbed ? basename(settings.testbed) : undefined;
+    this.#readChange = changeReader(set.metamodels, run);
+    this.#outbox = new Outbox(Math.max(settings.maxPendingBytes, 64 * 2 ** 20));
+    this.#folder =
+      hasQueues && !settings.testbed
+        ? new StateFolder(join(settings.dataDir, 'detectors', set.name))
+        : undefined;
+    this.#link = brokerUrl === '' ? undefined : this.#linkTo(brokerUrl);
+    let warnings = 0;
+    this.#durable = new DurableDetector(set, this.#folder, {
+      situation: (situation) => {
+        if (situation.phase !== 'end')
+          this.begun.set(situation.situation, (this.begun.get(situation.situation) ?? 0) + 1);
+        options.onSituation(situation);
+        if (this.#link) this.#send(lettersFor(situation, set.name, this.#scope));
+      },
+      late: (input, text) =>
+        set.late === 'publish' && this.#link && this.#send([lateLetter(set.name, input, text)]),
+      overflowed: (rule, limit) =>
+        log.warn({ rule, limit }, 'a rule has reached a limit, and its results may be incomplete'),
+      malformed: (input, text, reason) =>
+        ++warnings <= maxWarnings &&
+        log.warn({ input, line: text.slice(0, 200) }, `skipped a line: ${reason}`),
+      resend: (letters) => this.#send(letters),
+      unsent: () => [...this.#unsent],
+    });
+  }
+
+  get detector(): Detector {
+    return this.#durable.detector;
+  }
+
+  /** Returns the ports that it listens on, by input. */
+  async start(): Promise<Record<string, object>> {
+    const ports: Record<string, object> = {};
+    this.#durable.tell({ wallMs: wallMs(), clock: 'forgive' });
+    for (const [name, spec] of Object.entries(this.#options.set.inputs)) {
+      for (const protocol of ['tcp', 'udp'] as const) {
+        const socket =
+          spec[protocol] &&
+          (await listenFor(protocol, spec[protocol], (lines) =>
+            lines.forEach((line) => this.#take(name, line, false)),
+          ));
+        if (socket && this.#sockets.push(socket)) ports[name] = { ...ports[name], [protocol]: socket.port };
+      }
+    }
+    if (this.#sockets.length + queuedInputs(this.#options.set).length === 0)
+      throw new InputError(
+        'No input says where its events come from: give it an exchange, tcp or udp, or give a file with --input.',
+      );
+    await this.#link?.open();
+    this.#ticker = setInterval(() => this.#safely(() => this.#tick()), tickMs);
+    return ports;
+  }
+
+  /** Throws if it would take a restart. */
+  reload(set: RuleSet): void {
+    const fixed = ({ name, system, metamodels, late, inputs }: RuleSet): string =>
+      JSON.stringify([
+        name,
+        system,
+        metamodels,
+        late,
+        Object.entries(inputs).map(([own, { format, exchange, topic, tcp, udp }]) => [
+          own,
+          format,
+          exchange,
+          topic,
+          tcp,
+          udp,
+        ]),
+      ]);
+    if (fixed(set) !== fixed(this.#options.set))
+      throw new InputError(
+        'Its name, system, late, or where an input comes from has changed, which takes a restart.',
+      );
+    this.#flush();
+    this.#durable.reload(set);
+  }
+
+  /** In a run, it first takes all that waits, and lets its clock go on to now. */
+  async stop(): Promise<void> {
+    const { set, settings } = this.#options;
+    const isRun = settings.testbed !== '' && this.#ticker !== undefined;
+    clearInterval(this.#ticker);
+    if (isRun) {
+      const isEmpty = async (): Promise<boolean> => {
+        const depths = await Promise.all(
+          queuedInputs(set).map(
+            async (input) =>
+              (await this.#link?.channel?.checkQueue(queueOf({ set, tag: this.#tag }, input)))?.messageCount,
+          ),
+        );
+        return depths.every((depth) => depth === 0) && this.#lines.length === 0;
+      };
+      if (!(await until(isEmpty, { timeoutMs: 10_000 })))
+        this.#options.onError(new InputError('The detector could not catch up with its inputs.'));
+    }
+    for (const socket of this.#sockets) socket.close();
+    this.#flush();
+    if (isRun) this.detector.finish();
+    await until(() => this.#outbox.isEmpty || !this.#link?.channel, { timeoutMs: 5000 });
+    await this.#link?.close();
+    this.#safely(() => this.#durable.checkpoint());
+    this.#folder?.close();
+  }
+
+  #linkTo(brokerUrl: string): Link {
+    const { set, log } = this.#options;
+    const take = (input: string, message: ConsumeMessage): void => {
+      const format = set.inputs[input]?.format;
+      const text = format === 'changes' ? this.#readChange(message.content) : message.content.toString();
+      for (const line of format === 'graphite' || format === 'squid' ? text.split('\n') : [text])
+        if (!message.fields.redelivered || !this.#durable.hasHad(input, line)) this.#take(input, line, true);
+      this.#lastMessage = message;
+      this.#flushSoon();
+    };
+    return new Link({
+      url: brokerUrl,
+      name: `eventsim detector ${set.name}`,
+      setup: (channel) => {
+        this.#flush();
+        this.#durable.expectRepeats();
+        this.#channel = channel;
+        return consumeInputs(channel, {
+          set,
+          brokerUrl,
+          scope: this.#scope,
+          tag: this.#tag,
+          take: (input, message) => channel === this.#channel && take(input, message),
+        });
+      },
+      onUp: (channel) => {
+        this.#outbox.use(channel);
+        this.#durable.tell({ wallMs: wallMs(), clock: 'forgive' });
+      },
+      onDown: (reason) => {
+        this.#outbox.use((this.#channel = this.#lastMessage = undefined));
+        log.warn({ reason }, 'no broker connection; trying again');
+      },
+    });
+  }
+
+  #take(input: string, line: string, isQueued: boolean): void {
+    if (line.trim() !== '') this.#lines.push([input, line, isQueued]);
+    this.#flushSoon();
+  }
+
+  #flushSoon(): void {
+    if (!this.#isFlushDue) setImmediate(() => this.#safely(() => this.#flush()));
+    this.#isFlushDue = true;
+  }
+
+  #flush(): void {
+    const [lines, message] = [this.#lines, this.#lastMessage];
+    [this.#lines, this.#lastMessage, this.#isFlushDue] = [[], undefined, false];
+    if (lines.length > 0) this.#durable.tell({ wallMs: wallMs(), lines });
+    try {
+      if (message) this.#channel?.ack(message, true);
+    } catch {
+      // The AMQP channel has closed. They come again, and are known.
+    }
+  }
+
+  #tick(): void {
+    const durable = this.#durable;
+    const [input] = queuedInputs(this.#options.set);
+    const channel = this.#link?.channel;
+    this.#flush();
+    // With no broker, silence says nothing.
+    if (input === undefined || channel) durable.tell({ wallMs: wallMs(), clock: 'tick' });
+    if (durable.unacked > 0) this.#folder?.sync();
+    if (
+      nowMs() - this.#checkpointAtMs > checkpoints.everyMs ||
+      (this.#folder?.bytes ?? 0) > checkpoints.bytes
+    ) {
+      durable.checkpoint();
+      this.#checkpointAtMs = nowMs();
+    }
+    if (input === undefined || !channel || durable.unacked === 0 || this.#isAsking) return;
+    // The queue answers only after it has dealt with the acks sent before.
+    const { unacked } = durable;
+    this.#isAsking = true;
+    void Promise.all(
+      queuedInputs(this.#options.set).map((each) =>
+        channel.checkQueue(queueOf({ set: this.#options.set, tag: this.#tag }, each)),
+      ),
+    )
+      .then(
+        () => this.#link?.channel && this.#safely(() => durable.tell({ unacked: durable.unacked - unacked })),
+        () => {},
+      )
+      .finally(() => (this.#isAsking = false));
+  }
+
+  #send(letters: readonly Letter[]): void {
+    for (const own of letters) {
+      this.#unsent.add(own);
+      const onDone = (isConfirmed: boolean): void => {
+        this.#unsent.delete(own);
+        if (!isConfirmed)
+          this.#options.onError(
+            new InputError('The broker is not taking situations, and there is no room for more.'),
+          );
+      };
+      this.#outbox.send({ ...own, onDone });
+    }
+  }
+
+  #safely(act: () => void): void {
+    try {
+      act();
+    } catch (error) {
+      this.#options.onError(error);
+    }
+  }
+}

@@ -1,0 +1,68 @@
+import type { Column } from '../aggregates.js';
+import { type Event, instant } from '../event.js';
+import { valuesOf } from './each.js';
+import { erase, type Operator } from './operator.js';
+import type { Span } from './steps.js';
+
+export const relations = [
+  'before',
+  'meets',
+  'overlaps',
+  'starts',
+  'during',
+  'finishes',
+  'equals',
+  'finishedBy',
+  'contains',
+  'startedBy',
+  'overlappedBy',
+  'metBy',
+  'after',
+] as const;
+export type Relation = (typeof relations)[number];
+
+/** Exactly one holds. A mere instant at the edge of another starts or finishes it. */
+export function relationOf(a: Span, b: Span): Relation {
+  if (a.start === b.start) return a.time === b.time ? 'equals' : a.time < b.time ? 'starts' : 'startedBy';
+  if (a.time === b.time) return a.start > b.start ? 'finishes' : 'finishedBy';
+  if (a.time <= b.start) return a.time === b.start ? 'meets' : 'before';
+  if (b.time <= a.start) return b.time === a.start ? 'metBy' : 'after';
+  if (a.start < b.start) return a.time < b.time ? 'overlaps' : 'contains';
+  return a.time < b.time ? 'during' : 'overlappedBy';
+}
+
+export interface Allen {
+  /** What the ends of the two rules' situations come from. */
+  sides: readonly [ReadonlySet<string>, ReadonlySet<string>];
+  wanted: readonly Relation[];
+  withinMs: number;
+  maxPerKey: number;
+}
+
+/** Compares each situation that is over with those of the other rule that ended at most `withinMs` before it. */
+export function allen({ sides, wanted, withinMs, maxPerKey }: Allen, columns: readonly Column[]): Operator {
+  return erase<{ ended: Event[] }>({
+    start: () => ({ ended: [] }),
+    take(group, event, time, stage) {
+      const { ended } = group.state;
+      const isFirst = sides[0].has(event.from);
+      for (const other of ended.filter(({ from }) => sides[isFirst ? 1 : 0].has(from))) {
+        const [a, b] = isFirst ? [event, other] : [other, event];
+        const relation = relationOf(a, b);
+        const values = { relation, ...valuesOf(columns, { a: a.fields, b: b.fields }) };
+        if (wanted.includes(relation))
+          stage.whole(group, { start: Math.min(a.start, b.start), time, values, causes: [a, b] });
+      }
+      if (ended.length >= maxPerKey) stage.overflowed('matches');
+      else if (stage.hold(group, 1)) ended.push(event);
+      stage.wake(group, time + withinMs + instant);
+    },
+    woken(group, time, stage) {
+      const kept = group.state.ended.filter((event) => event.time + withinMs >= time);
+      stage.hold(group, kept.length - group.state.ended.length);
+      group.state.ended = kept;
+      if (kept[0]) stage.wake(group, kept[0].time + withinMs + instant);
+      else stage.forget(group);
+    },
+  });
+}

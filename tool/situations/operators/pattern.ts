@@ -1,0 +1,185 @@
+import type { Column } from '../aggregates.js';
+import { type Event, instant } from '../event.js';
+import type { Formula } from '../formula.js';
+import type { Group } from '../groups.js';
+import { valuesOf } from './each.js';
+import { erase, type Operator, type Stage } from './operator.js';
+import { type Atom, follows, namesOf, type Partial, type Step } from './steps.js';
+
+export interface Pattern {
+  steps: readonly Step[];
+  withinMs: number;
+  /** After a match, drop all that are under way. */
+  skips: boolean;
+  maxPerKey: number;
+}
+
+/** The oldest first. */
+type State = { partials: Partial[] };
+
+export function pattern(
+  { steps, withinMs, skips, maxPerKey }: Pattern,
+  columns: readonly Column[],
+  having: Formula | undefined,
+): Operator {
+  const named = steps.flatMap(({ atoms }) => atoms).filter(({ name }) => name !== undefined);
+  const readsNames = new Set(
+    steps
+      .flatMap(({ atoms, unless }) => [...atoms, ...unless])
+      .filter(({ where }) => where?.names.some((name) => named.some((atom) => atom.name === name))),
+  );
+  const fresh = (time: number): Partial => ({
+    step: 0,
+    count: 0,
+    filled: 0,
+    previous: undefined,
+    sinceMs: time,
+    firstMs: time,
+    bound: [],
+  });
+  const isAbsence = ({ step }: Partial): boolean => steps[step]?.atoms.length === 0;
+  const deadlineOf = (partial: Partial): number =>
+    Math.min(
+      partial.sinceMs + (steps[partial.step]?.withinMs ?? Infinity),
+      isAbsence(partial) ? Infinity : partial.firstMs + withinMs,
+    );
+
+  /** `known` keeps the answers for this event that don't depend on the match. */
+  function fits(
+    atom: Atom,
+    event: Event,
+    partial: Partial,
+    known: Map<Atom, boolean>,
+    stage?: Stage<State>,
+  ): boolean {
+    const { from, where, causedBy } = atom;
+    if (!from.has(event.from)) return false;
+    if (
+      causedBy !== undefined &&
+      !partial.bound.some(
+        ([name, { id }]) => name === causedBy && id !== undefined && stage?.descends(event, id),
+      )
+    )
+      return false;
+    if (!where || readsNames.has(atom))
+      return !where || where.of(event.fields, namesOf(named, partial)) === true;
+    if (!known.has(atom)) known.set(atom, where.of(event.fields) === true);
+    return known.get(atom) === true;
+  }
+
+  /** What becomes of a match under way. One whose `step` is past the last is complete. */
+  function advance(
+    partial: Partial,
+    event: Event,
+    time: number,
+    known: Map<Atom, boolean>,
+    stage: Stage<State>,
+  ): Partial[] {
+    const step = steps[partial.step];
+    if (!step) return [];
+    const { count, filled, previous } = partial;
+    const isDue =
+      follows(event, previous, step.order) && (!previous || event.time - previous.time >= step.afterMs);
+    const open = isDue
+      ? step.atoms.filter(
+          (atom, index) => !(filled & (1 << index)) && fits(atom, event, partial, known, stage),
+        )
+      : [];
+    const isForbidden =
+      count === 0 &&
+      filled === 0 &&
+      follows(event, previous, step.order === 'strong' ? 'weak' : step.order) &&
+      step.unless.some((atom) => fits(atom, event, partial, known, stage));
+    const stays =
+      previous !== undefined || filled !== 0
+        ? !isForbidden && (open.length > 0 ? step.take === 'any' : step.take !== 'next')
+        : false;
+    const rest = stays ? [partial] : [];
+    if (open.length === 0) return rest;
+
+    const met = step.needsAll ? open : open.slice(0, 1);
+    const bound = [...partial.bound, ...met.map(({ name }) => [name, event] as const)];
+    const nowFilled = met.reduce((bits, atom) => bits | (1 << step.atoms.indexOf(atom)), filled);
+    if (step.needsAll && nowFilled !== 2 ** step.atoms.length - 1)
+      return [{ ...partial, filled: nowFilled, bound }, ...rest];
+    const own = step.needsAll ? bound.slice(-step.atoms.length).map(([, each]) => each) : [event];
+    const span = {
+      start: Math.min(...own.map(({ start }) => start)),
+      time: Math.max(...own.map((each) => each.time)),
+    };
+    const moved = { ...partial, filled: 0, previous: span, sinceMs: time, bound };
+    return [
+      ...(count + 1 >= step.least ? [{ ...moved, step: partial.step + 1, count: 0 }] : []),
+      ...(count + 1 < step.most ? [{ ...moved, count: count + 1 }] : []),
+      ...rest,
+    ];
+  }
+
+  /** Reports the complete ones, and keeps the others. */
+  function settle(
+    group: Group<State>,
+    complete: readonly Partial[],
+    others: Partial[],
+    time: number,
+    stage: Stage<State>,
+  ): void {
+    let kept = others;
+    for (const match of complete) {
+      const names = namesOf(named, match);
+      const values = valuesOf(columns, { ...group.key, ...names });
+      if (having && having.of(values, { ...group.key, ...names }) !== true) continue;
+      const causes = [...new Set(match.bound.map(([, event]) => event))];
+      stage.whole(group, {
+        start: Math.min(time, ...causes.map(({ start }) => start)),
+        time,
+        values,
+        causes,
+      });
+      if (!skips) continue;
+      // An absence ends after its last event, and what began since then is no part of it.
+      kept = others.filter(({ firstMs }) => firstMs > match.sinceMs);
+      break;
+    }
+    if (kept.length > maxPerKey) stage.overflowed('matches');
+    kept = kept.slice(-maxPerKey);
+    const before = group.state.partials.length;
+    if (!stage.hold(group, kept.length - before)) kept = kept.slice(kept.length - before);
+    group.state.partials = kept;
+    if (kept.length === 0) stage.forget(group);
+    else
+      stage.wake(
+        group,
+        kept.reduce((first, partial) => Math.min(first, deadlineOf(partial)), Infinity) + instant,
+      );
+  }
+
+  return erase<State>({
+    start: () => ({ partials: [] }),
+    opens: (event) =>
+      steps[0]?.atoms.some((atom) => fits(atom, event, fresh(event.time), new Map())) ?? false,
+    take(group, event, time, stage) {
+      const known = new Map<Atom, boolean>();
+      const all = [...group.state.partials, fresh(time)].flatMap((partial) =>
+        advance(partial, event, time, known, stage),
+      );
+      settle(
+        group,
+        all.filter(({ step }) => step === steps.length),
+        all.filter(({ step }) => step < steps.length),
+        time,
+        stage,
+      );
+    },
+    woken(group, time, stage) {
+      const { partials } = group.state;
+      const isOver = (partial: Partial): boolean => deadlineOf(partial) < time;
+      settle(
+        group,
+        partials.filter((partial) => isOver(partial) && isAbsence(partial)),
+        partials.filter((partial) => !isOver(partial)),
+        time - instant,
+        stage,
+      );
+    },
+  });
+}

@@ -1,0 +1,83 @@
+import type { Summary } from '../aggregates.js';
+import { type Event, maxCauses } from '../event.js';
+import type { Formula } from '../formula.js';
+import type { Group } from '../groups.js';
+import { erase, type Operator, type Stage } from './operator.js';
+
+interface State {
+  /** Those before `gone` have left. */
+  entries: [time: number, added: unknown[]][];
+  gone: number;
+  columns: unknown[];
+  /** The latest. */
+  causes: Event[];
+}
+
+export interface Sliding {
+  sizeMs: number;
+  length: number;
+  /** With this it reports only at its multiples, on the window that ends just before. */
+  everyMs: number | undefined;
+}
+
+/** The events of the last while, or the last so many. One that is exactly as old as the window has left it. */
+export function sliding(
+  { sizeMs, length, everyMs }: Sliding,
+  summary: Summary,
+  having: Formula | undefined,
+): Operator {
+  const sizeOf = ({ entries, gone }: State): number => entries.length - gone;
+  const oldestMs = ({ entries, gone }: State): number => entries[gone]?.[0] ?? Infinity;
+
+  function drop(group: Group<State>, stage: Stage<State>): void {
+    const { state } = group;
+    summary.remove(state.columns, state.entries[state.gone++]?.[1] ?? []);
+    stage.hold(group, -1);
+    if (state.causes.length > sizeOf(state)) state.causes.shift();
+    if (state.gone * 2 >= state.entries.length)
+      Object.assign(state, { entries: state.entries.slice(state.gone), gone: 0 });
+  }
+
+  function report(group: Group<State>, time: number, stage: Stage<State>): void {
+    const { state, key } = group;
+    const values = summary.values(state.columns, key);
+    const holds = sizeOf(state) > 0 && (!having || having.of(values, key) === true);
+    const finding = { start: Math.min(time, oldestMs(state)), time, values, causes: state.causes };
+    if (everyMs !== undefined)
+      return holds ? stage.whole(group, { ...finding, start: time - sizeMs }) : undefined;
+    if (!having) stage.whole(group, finding);
+    else if (holds) stage.begin(group, { ...finding, start: time });
+    else stage.end(group, time, values);
+  }
+
+  function schedule(group: Group<State>, time: number, stage: Stage<State>): void {
+    if (sizeOf(group.state) === 0) return stage.forget(group);
+    stage.wake(
+      group,
+      everyMs === undefined ? oldestMs(group.state) + sizeMs : (Math.floor(time / everyMs) + 1) * everyMs,
+    );
+  }
+
+  return erase<State>({
+    start: () => ({ entries: [], gone: 0, columns: summary.start(), causes: [] }),
+    take(group, event, time, stage) {
+      const { state } = group;
+      if (sizeOf(state) === length) drop(group, stage);
+      if (stage.hold(group, 1)) {
+        state.entries.push([time, summary.add(state.columns, event.fields)]);
+        if (state.causes.push(event) > maxCauses) state.causes.shift();
+        if (everyMs === undefined) report(group, time, stage);
+      }
+      schedule(group, time, stage);
+    },
+    woken(group, time, stage) {
+      const hasLeft = (): boolean =>
+        everyMs === undefined
+          ? oldestMs(group.state) + sizeMs <= time
+          : oldestMs(group.state) + sizeMs < time;
+      while (hasLeft()) drop(group, stage);
+      report(group, time, stage);
+      schedule(group, time, stage);
+    },
+  });
+}

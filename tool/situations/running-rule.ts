@@ -1,0 +1,236 @@
+import { createHash } from 'node:crypto';
+import { jsonOf } from '../../schemas/model/values.js';
+import { type Event, type Fields, instant, maxCauses, type Situation } from './event.js';
+import { type Group, type GroupsData, nextWoken, noGroups, wake } from './groups.js';
+import type { Finding, Operator, Stage } from './operators/operator.js';
+import type { RuleSet } from './rule-set.js';
+
+/** Plain data, for a checkpoint and a reload. */
+export interface RuleState {
+  groups: GroupsData<unknown>;
+  /** The situations that have begun, by their group. With `lasts`, each has a timer for its end. */
+  active: GroupsData<{ begun: Situation; untilMs: number }>;
+  /** How many things the rule keeps, by group and in all. */
+  held: Map<string, number>;
+  heldInAll: number;
+  /** How many situations each group has had at the latest instant, which tells their ids apart. */
+  latest: { time: number; counts: Map<string, number> };
+}
+
+export const newRuleState = (): RuleState => ({
+  groups: noGroups(),
+  active: noGroups(),
+  held: new Map(),
+  heldInAll: 0,
+  latest: { time: NaN, counts: new Map() },
+});
+
+export interface Host {
+  set: Pick<RuleSet, 'name' | 'limits'>;
+  emit(situation: Situation): void;
+  overflowed(rule: string, bound: string): void;
+  descends(event: Event, id: string): boolean;
+}
+
+type Any = Group<unknown>;
+
+const textOf = (value: unknown): string =>
+  typeof value === 'string' ? value : typeof value === 'number' ? String(value) : jsonOf(value);
+
+/** One rule at work: it sorts events into groups, keeps their timers and bounds, and makes situations of what its operator finds. */
+export class RunningRule implements Stage<unknown> {
+  readonly rule: RuleSet['rules'][number];
+  readonly state: RuleState;
+  readonly #operator: Operator;
+  readonly #host: Host;
+
+  constructor(rule: RuleSet['rules'][number], operator: Operator, state: RuleState, host: Host) {
+    this.rule = rule;
+    this.state = state;
+    this.#operator = operator;
+    this.#host = host;
+  }
+
+  get dueMs(): number {
+    return Math.min(
+      this.state.groups.timers[0]?.[0] ?? Infinity,
+      this.state.active.timers[0]?.[0] ?? Infinity,
+    );
+  }
+
+  get isEager(): boolean {
+    return this.#operator.isEager === true && this.rule.by.length === 0;
+  }
+
+  /** The clock has started, or the rule has. */
+  open(time: number): void {
+    if (this.isEager && !this.state.groups.byName.has('')) this.wake(this.#add('', {}, time), time + instant);
+  }
+
+  take(event: Event, time: number): void {
+    const { where, by, spec } = this.rule;
+    const { byName } = this.state.groups;
+    if (where && where.of(event.fields) !== true) return;
+    // A situation with no key bears on every key of a composite.
+    if (spec.when !== undefined && by.some(([name]) => !Object.hasOwn(event.fields, name)))
+      return byName.forEach((group) => this.#operator.take(group, event, time, this));
+    let name = '';
+    for (const [index, [, formula]] of by.entries()) {
+      const value = formula.of(event.fields);
+      if (value === undefined || value === null) return;
+      name = index === 0 ? textOf(value) || '\0' : `${name}\0${textOf(value)}`;
+    }
+    let group = byName.get(name);
+    if (!group && (this.#operator.opens?.(event) ?? true) && this.#makeRoom(time))
+      group = this.#add(
+        name,
+        Object.fromEntries(by.map(([own, formula]) => [own, formula.of(event.fields)])),
+        time,
+      );
+    if (group) this.#operator.take(group, event, time, this);
+  }
+
+  /** Fires its first timer. */
+  fire(): void {
+    const { groups, active } = this.state;
+    const time = this.dueMs;
+    if (groups.timers[0]?.[0] === time) {
+      const group = nextWoken(groups);
+      return group && this.#operator.woken?.(group, time, this);
+    }
+    const lasting = nextWoken(active);
+    if (lasting && lasting.state.untilMs < time) this.end(lasting, lasting.state.untilMs);
+    else if (lasting) wake(active, lasting, lasting.state.untilMs + instant);
+  }
+
+  finish(): void {
+    for (const name of [...this.state.groups.byName.keys()].sort()) {
+      const group = this.state.groups.byName.get(name);
+      if (group) this.#operator.finish?.(group, this);
+    }
+  }
+
+  wake(group: Any, atMs: number): void {
+    wake(this.state.groups, group, atMs);
+  }
+
+  forget({ name }: Any): void {
+    const { state } = this;
+    state.groups.byName.delete(name);
+    state.heldInAll -= state.held.get(name) ?? 0;
+    state.held.delete(name);
+    // The timers of groups that went early would pile up until their time.
+    if (state.groups.timers.length <= 2 * state.groups.byName.size + 1000) return;
+    state.groups.timers = [];
+    for (const group of state.groups.byName.values()) {
+      const { dueMs } = group;
+      wake(state.groups, Object.assign(group, { dueMs: Infinity }), dueMs);
+    }
+  }
+
+  hold({ name }: Any, count: number): boolean {
+    const { state } = this;
+    if (count > 0 && state.heldInAll + count > this.#host.set.limits.events) {
+      this.overflowed('events');
+      return false;
+    }
+    state.heldInAll += count;
+    state.held.set(name, (state.held.get(name) ?? 0) + count);
+    return true;
+  }
+
+  overflowed(bound: string): void {
+    this.#host.overflowed(this.rule.name, bound);
+  }
+
+  descends(event: Event, id: string): boolean {
+    return this.#host.descends(event, id);
+  }
+
+  begin(group: Any, finding: Finding): void {
+    const { active } = this.state;
+    if (active.byName.has(group.name)) return;
+    const begun = this.#situation('begin', group, finding);
+    active.byName.set(group.name, {
+      name: group.name,
+      key: group.key,
+      state: { begun, untilMs: Infinity },
+      dueMs: Infinity,
+    });
+    this.#host.emit(begun);
+  }
+
+  end({ name }: Any, time: number, values?: Fields, causes: readonly Event[] = []): void {
+    const begun = this.state.active.byName.get(name)?.state.begun;
+    if (begun && this.state.active.byName.delete(name))
+      this.#host.emit({
+        ...begun,
+        phase: 'end',
+        time,
+        values: values ?? begun.values,
+        causes: shown(causes),
+      });
+  }
+
+  whole(group: Any, finding: Finding): void {
+    const { lasts } = this.rule.spec;
+    const { active } = this.state;
+    if (lasts === undefined) return this.#host.emit(this.#situation('whole', group, finding));
+    if (active.byName.size >= this.#host.set.limits.keys && !active.byName.has(group.name))
+      return this.overflowed('keys');
+    this.begin(group, finding);
+    const lasting = active.byName.get(group.name);
+    if (lasting) wake(active, lasting, (lasting.state.untilMs = finding.time + lasts) + instant);
+  }
+
+  #situation(
+    phase: Situation['phase'],
+    { name, key }: Any,
+    { start, time, values, causes, partial }: Finding,
+  ): Situation {
+    const { state, rule } = this;
+    if (state.latest.time !== time) state.latest = { time, counts: new Map() };
+    const number = state.latest.counts.get(name) ?? 0;
+    state.latest.counts.set(name, number + 1);
+    const id = createHash('sha256')
+      .update(`${this.#host.set.name} ${rule.name} ${start} ${time} ${number} ${name}`)
+      .digest('hex')
+      .slice(0, 24);
+    return {
+      situation: rule.name,
+      phase,
+      id,
+      start,
+      time,
+      key,
+      values,
+      action: rule.spec.action,
+      partial,
+      causes: shown(causes),
+    };
+  }
+
+  #add(name: string, key: Fields, time: number): Any {
+    const group = { name, key, state: this.#operator.start(time), dueMs: Infinity };
+    this.state.groups.byName.set(name, group);
+    return group;
+  }
+
+  /** A tumbling window soon has room again, and keeps the keys that it has exact. Other rules give up their oldest tenth. */
+  #makeRoom(time: number): boolean {
+    const { byName } = this.state.groups;
+    const { keys } = this.#host.set.limits;
+    if (byName.size < keys) return true;
+    this.overflowed('keys');
+    if (this.rule.spec.window?.tumbling) return false;
+    for (const group of byName.values()) {
+      if (byName.size < keys * 0.9) break;
+      this.end(group, time);
+      this.forget(group);
+    }
+    return true;
+  }
+}
+
+const shown = (causes: readonly Event[]): Situation['causes'] =>
+  causes.slice(0, maxCauses).map(({ from, time, id, fields }) => ({ from, time, id, event: fields }));

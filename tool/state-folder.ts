@@ -1,0 +1,114 @@
+import {
+  closeSync,
+  existsSync,
+  fdatasyncSync,
+  ftruncateSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { deserialize, serialize } from 'node:v8';
+import { crc32 } from 'node:zlib';
+import { InputError, messageOf } from '../schemas/errors.js';
+
+const format = 1;
+
+/** Its length and checksum, and then the value. */
+function framed(value: unknown): Buffer {
+  const body = serialize(value);
+  return Buffer.concat([Buffer.from(Uint32Array.of(body.length, crc32(body)).buffer), body]);
+}
+
+/** Stops at the first frame that is not whole. */
+function unframed(bytes: Buffer): { values: unknown[]; length: number } {
+  const values = [];
+  let length = 0;
+  while (length + 8 <= bytes.length) {
+    const body = bytes.subarray(length + 8, length + 8 + bytes.readUInt32LE(length));
+    if (body.length === 0 || crc32(body) !== bytes.readUInt32LE(length + 4)) break;
+    values.push(deserialize(body) as unknown);
+    length += 8 + body.length;
+  }
+  return { values, length };
+}
+
+/** A checkpoint, and all that has come in since, in a folder. Together they outlast a SIGKILL at any moment. */
+export class StateFolder<State, Entry> {
+  bytes = 0;
+  readonly #folder: string;
+  #generation = 0;
+  #file: number | undefined;
+
+  constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  /** What an earlier process left. An entry that it was killed in the middle of was never acted on. */
+  open(): { state: State | undefined; entries: Entry[] } {
+    return this.#doing('read', () => {
+      const path = join(this.#folder, 'checkpoint');
+      mkdirSync(this.#folder, { recursive: true });
+      const [saved] = existsSync(path)
+        ? (unframed(readFileSync(path)).values as { format: unknown; generation: number; state: State }[])
+        : [{ format, generation: 0, state: undefined }];
+      if (!saved) throw new Error('its checkpoint is damaged. Remove the folder to start afresh');
+      if (saved.format !== format)
+        throw new Error(
+          `it has format ${JSON.stringify(saved.format)}, and this release reads format ${format}`,
+        );
+      this.#generation = saved.generation;
+      this.#file = openSync(this.#entriesPath, 'a');
+      const { values, length } = unframed(readFileSync(this.#entriesPath));
+      ftruncateSync(this.#file, (this.bytes = length));
+      return { state: saved.state, entries: values as Entry[] };
+    });
+  }
+
+  append(entry: Entry): void {
+    const frame = framed(entry);
+    this.#doing('write', () => writeFileSync(this.#file ?? -1, frame));
+    this.bytes += frame.length;
+  }
+
+  /** So that it also outlasts the machine. */
+  sync(): void {
+    this.#doing('write', () => fdatasyncSync(this.#file ?? -1));
+  }
+
+  /** `state` has all entries so far in it. */
+  checkpoint(state: State): void {
+    this.#doing('write', () => {
+      const [path, old] = [join(this.#folder, 'checkpoint'), this.#entriesPath];
+      writeFileSync(`${path}.draft`, framed({ format, generation: this.#generation + 1, state }), {
+        flush: true,
+      });
+      renameSync(`${path}.draft`, path);
+      this.#generation++;
+      this.close();
+      this.#file = openSync(this.#entriesPath, 'a');
+      this.bytes = 0;
+      rmSync(old, { force: true });
+    });
+  }
+
+  close(): void {
+    if (this.#file !== undefined) closeSync(this.#file);
+    this.#file = undefined;
+  }
+
+  get #entriesPath(): string {
+    return join(this.#folder, `entries-${this.#generation}`);
+  }
+
+  #doing<Result>(what: string, act: () => Result): Result {
+    try {
+      return act();
+    } catch (error) {
+      throw new InputError(`Cannot ${what} the state in ${this.#folder}: ${messageOf(error)}.`);
+    }
+  }
+}
