@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { unwatchFile, watchFile } from 'node:fs';
+import { setFlagsFromString } from 'node:v8';
 import { readTextFile } from '../runtime/text-file.js';
 import { exitCodes, InputError, messageOf } from '../schemas/errors.js';
 import { jsonOf } from '../schemas/model/values.js';
@@ -39,6 +40,8 @@ async function serve(
   ]);
   const settings = settingsFrom(flags, { dataDir: flags.dataDir, metricsPort: flags.metricsPort });
   const log = createLog('detector', settings.logLevel);
+  // V8 would let the heap grow to four times what is alive before it collects.
+  setFlagsFromString('--heap-growing-percent=30');
   const failure = new AbortController();
   const service = new DetectorService({
     set: load(),

@@ -10,7 +10,7 @@ import { fixture, folderWith, root } from '../support/files.js';
 import { randomFrom } from '../support/model-run.js';
 import { byTurns, spread } from './turns.js';
 
-const burst = 200_000;
+const burst = 150_000;
 const squid = parse(readFileSync(join(root, 'sut-example/situations/squid.yaml'), 'utf8'));
 const rules = { ...squid, inputs: { requests: { format: 'squid', exchange: 'squid' } } };
 
@@ -72,18 +72,15 @@ async function throughBroker(channel, url) {
     '--broker',
     url,
   ];
-  return byTurns(
-    {
-      parser: () => drainedBy(() => startNode([fixture('squid-parser.js'), url, queue])),
-      detector: () =>
-        drainedBy(() => startNode(detect, { cwd: folderWith({ 'rules.yaml': JSON.stringify(rules) }) })),
-    },
-    3,
-  );
+  return byTurns({
+    parser: () => drainedBy(() => startNode([fixture('squid-parser.js'), url, queue])),
+    detector: () =>
+      drainedBy(() => startNode(detect, { cwd: folderWith({ 'rules.yaml': JSON.stringify(rules) }) })),
+  });
 }
 
 export default async function situationCost() {
-  const alone = await byTurns({ small: inProcess(100_000, 1000), large: inProcess(1_000_000, 10_000) });
+  const alone = await byTurns({ small: inProcess(100_000, 1000), large: inProcess(1_000_000, 10_000) }, 3);
   const url = await freshBroker();
   const live = await withChannel(url, (channel) => throughBroker(channel, url));
   return {

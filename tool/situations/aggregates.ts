@@ -118,9 +118,10 @@ export class Summary {
     return this.#columns.map(({ aggregate }) => aggregate?.start());
   }
 
-  /** Returns what `remove` needs. */
-  add(states: readonly unknown[], fields: Fields): unknown[] {
-    return this.#columns.map(({ aggregate, formula }, index) => {
+  /** `added` gets what `remove` needs. */
+  add(states: readonly unknown[], fields: Fields, added?: unknown[]): void {
+    let index = 0;
+    for (const { aggregate, formula } of this.#columns) {
       const value = !aggregate
         ? undefined
         : !formula
@@ -129,8 +130,9 @@ export class Summary {
             ? formula.number(fields)
             : (formula.of(fields) ?? undefined);
       if (value !== undefined) aggregate?.add(states[index], value as never, this.#slides);
-      return value;
-    });
+      added?.push(value);
+      index++;
+    }
   }
 
   remove(states: readonly unknown[], added: readonly unknown[]): void {

@@ -10,6 +10,7 @@ export const maxLineLength = 2 ** 20;
 
 const noCauses: readonly string[] = [];
 const isoTime = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)? ?(Z|[+-]\d\d:?\d\d)?$/i;
+const unitsMs = { s: 1000, ms: 1, us: 1e-3, ns: 1e-6 };
 const latestMs = 2 ** 42;
 
 function readJson(text: string): Fields {
@@ -76,7 +77,7 @@ export class Input {
       const isGeneric = format === 'json' || format === 'csv';
       if (isGeneric && timeUnit === undefined && number >= 1e9 && number < 1e10)
         throw new Malformed('its time looks like seconds. Give the input a timeUnit');
-      ms = Number(number) * { s: 1000, ms: 1, us: 1e-3, ns: 1e-6 }[(isGeneric && timeUnit) || 'ms'];
+      ms = Number(number) * unitsMs[(isGeneric && timeUnit) || 'ms'];
     } else if (typeof value === 'string') {
       const [, , , zone] = isoTime.exec(value) ?? [];
       if (isoTime.test(value))

@@ -69,24 +69,15 @@ export class RunningRule implements Stage<unknown> {
 
   take(event: Event, time: number): void {
     const { where, by, spec } = this.rule;
-    const { byName } = this.state.groups;
     if (where && where.of(event.fields) !== true) return;
-    // A situation with no key bears on every key of a composite.
-    if (spec.when !== undefined && by.some(([name]) => !Object.hasOwn(event.fields, name)))
-      return byName.forEach((group) => this.#operator.take(group, event, time, this));
+    if (spec.when !== undefined && this.#tookForAll(event, time)) return;
     let name = '';
-    for (const [index, [, formula]] of by.entries()) {
-      const value = formula.of(event.fields);
+    for (const part of by) {
+      const value = part[1].of(event.fields);
       if (value === undefined || value === null) return;
-      name = index === 0 ? textOf(value) || '\0' : `${name}\0${textOf(value)}`;
+      name = name === '' ? textOf(value) || '\0' : `${name}\0${textOf(value)}`;
     }
-    let group = byName.get(name);
-    if (!group && (this.#operator.opens?.(event) ?? true) && this.#makeRoom(time))
-      group = this.#add(
-        name,
-        Object.fromEntries(by.map(([own, formula]) => [own, formula.of(event.fields)])),
-        time,
-      );
+    const group = this.state.groups.byName.get(name) ?? this.#openFor(name, event, time);
     if (group) this.#operator.take(group, event, time, this);
   }
 
@@ -208,6 +199,20 @@ export class RunningRule implements Stage<unknown> {
       partial,
       causes: shown(causes),
     };
+  }
+
+  /** A situation with no key bears on every key of a composite. */
+  #tookForAll(event: Event, time: number): boolean {
+    if (this.rule.by.every(([name]) => Object.hasOwn(event.fields, name))) return false;
+    for (const group of this.state.groups.byName.values()) this.#operator.take(group, event, time, this);
+    return true;
+  }
+
+  #openFor(name: string, event: Event, time: number): Any | undefined {
+    if (this.#operator.opens?.(event) === false || !this.#makeRoom(time)) return undefined;
+    const key: Fields = {};
+    for (const [own, formula] of this.rule.by) key[own] = formula.of(event.fields);
+    return this.#add(name, key, time);
   }
 
   #add(name: string, key: Fields, time: number): Any {

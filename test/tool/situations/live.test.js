@@ -89,9 +89,10 @@ describe('a live detector', () => {
       }
       publish(channel, { time: 1.1e12 });
       await eventually(() => new Set(heard.map(({ id }) => id)).size >= expected.length);
-      const told = (all) =>
-        [...new Set(all.map(({ id, key, values, time }) => JSON.stringify([id, key, values, time])))].sort();
-      expect(told(heard)).to.deep.equal(told(expected));
+      const told = (all) => [
+        ...new Set(all.map(({ id, key, values, time }) => JSON.stringify([id, key, values, time]))),
+      ];
+      expect(told(heard)).to.have.members(told(expected));
     });
   });
 

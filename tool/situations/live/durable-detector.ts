@@ -1,12 +1,13 @@
-import { crc32 } from 'node:zlib';
 import type { Letter } from '../../../runtime/outbox.js';
 import type { StateFolder } from '../../state-folder.js';
 import { Detector, type DetectorListener, type DetectorState } from '../detector.js';
 import type { RuleSet } from '../rule-set.js';
 
+export type Line = [input: string, text: string, isQueued: boolean];
+
 /** All that a detector is told, so that telling it again gives the same situations. */
 export type Entry =
-  | { wallMs: number; lines: [input: string, text: string, isQueued: boolean][] }
+  | { wallMs: number; lines: Line[] }
   | { wallMs: number; clock: 'tick' | 'forgive' }
   /** The broker has taken the acks of all but the last so many queued lines. */
   | { unacked: number };
@@ -14,7 +15,7 @@ export type Entry =
 export interface Saved {
   detector: DetectorState;
   unsent: Letter[];
-  unacked: number[];
+  unacked: Line[];
 }
 
 export type Folder = Pick<StateFolder<Saved, Entry>, 'open' | 'append' | 'checkpoint' | 'bytes'>;
@@ -28,18 +29,15 @@ export interface DurableListener extends DetectorListener {
 
 const maxAheadMs = 86_400_000;
 
-const digestOf = (input: string, text: string): number =>
-  crc32(text, crc32(input)) * 2 ** 20 + (text.length % 2 ** 20);
-
 /** A detector that writes down what it is told before it acts, and goes on from there after a SIGKILL. */
 export class DurableDetector {
   detector: Detector;
   readonly #folder: Folder | undefined;
   readonly #listener: DurableListener;
-  /** Digests of the queued lines whose ack may not have reached the broker, oldest first. */
-  #unacked: number[];
+  /** The queued lines whose ack may not have reached the broker, oldest first. */
+  #unacked: Line[];
   /** Those of them that a broken connection will bring again. */
-  #expected = new Map<number, number>();
+  #expected = new Map<string, number>();
 
   constructor(set: RuleSet, folder: Folder | undefined, listener: DurableListener) {
     const { state, entries = [] } = folder?.open() ?? {};
@@ -64,13 +62,14 @@ export class DurableDetector {
   /** The connection is new, so what was not acked comes again. */
   expectRepeats(): void {
     this.#expected = new Map();
-    for (const digest of this.#unacked) this.#expected.set(digest, (this.#expected.get(digest) ?? 0) + 1);
+    for (const [input, text] of this.#unacked)
+      this.#expected.set(`${input} ${text}`, (this.#expected.get(`${input} ${text}`) ?? 0) + 1);
   }
 
   /** For a line that the broker marks as redelivered. */
   hasHad(input: string, text: string): boolean {
-    const left = this.#expected.get(digestOf(input, text)) ?? 0;
-    this.#expected.set(digestOf(input, text), left - 1);
+    const left = this.#expected.get(`${input} ${text}`) ?? 0;
+    if (left > 0) this.#expected.set(`${input} ${text}`, left - 1);
     return left > 0;
   }
 
@@ -94,10 +93,11 @@ export class DurableDetector {
     if ('unacked' in entry) this.#unacked = this.#unacked.slice(this.#unacked.length - entry.unacked);
     else if ('clock' in entry) this.detector[entry.clock](entry.wallMs);
     else {
-      for (const [input, text, isQueued] of entry.lines) {
+      for (const line of entry.lines) {
+        const [input, text, isQueued] = line;
         const reason = this.detector.take(input, text, entry.wallMs, entry.wallMs + maxAheadMs);
         if (reason !== undefined) this.#listener.malformed(input, text, reason);
-        if (isQueued) this.#unacked.push(digestOf(input, text));
+        if (isQueued) this.#unacked.push(line);
       }
     }
   }

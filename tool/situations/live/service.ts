@@ -12,7 +12,7 @@ import type { Detector } from '../detector.js';
 import type { Situation } from '../event.js';
 import type { RuleSet } from '../rule-set.js';
 import { changeReader } from './changes.js';
-import { DurableDetector, type Entry, type Saved } from './durable-detector.js';
+import { DurableDetector, type Entry, type Line, type Saved } from './durable-detector.js';
 import { lateLetter, lettersFor } from './letters.js';
 import { consumeInputs, queuedInputs, queueOf } from './queues.js';
 import { type Listening, listenFor } from './sockets.js';
@@ -44,7 +44,7 @@ export class DetectorService {
   readonly #unsent = new Set<Letter>();
   readonly #sockets: Listening[] = [];
   readonly #durable: DurableDetector;
-  #lines: [input: string, text: string, isQueued: boolean][] = [];
+  #lines: Line[] = [];
   /** Set before the link is up, since deliveries begin during its set-up. */
   #channel: ConfirmChannel | undefined;
   #lastMessage: ConsumeMessage | undefined;

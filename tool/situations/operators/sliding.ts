@@ -64,7 +64,9 @@ export function sliding(
       const { state } = group;
       if (sizeOf(state) === length) drop(group, stage);
       if (stage.hold(group, 1)) {
-        state.entries.push([time, summary.add(state.columns, event.fields)]);
+        const added: unknown[] = [];
+        summary.add(state.columns, event.fields, added);
+        state.entries.push([time, added]);
         if (state.causes.push(event) > maxCauses) state.causes.shift();
         if (everyMs === undefined) report(group, time, stage);
       }

@@ -1,5 +1,5 @@
 import type { Summary } from '../aggregates.js';
-import { type Event, maxCauses } from '../event.js';
+import type { Event } from '../event.js';
 import type { Formula } from '../formula.js';
 import type { Group } from '../groups.js';
 import { erase, type Operator, type Stage } from './operator.js';
@@ -9,6 +9,9 @@ interface State {
   columns: unknown[];
   causes: Event[];
 }
+
+/** Most windows come to nothing, and every key has one. */
+const maxCauses = 3;
 
 /** Windows that follow each other, from `originMs()`. One with no event says nothing. */
 export function tumbling(
