@@ -8,6 +8,7 @@ import { counted, nearest, plain, plainJson, quoted } from '../schemas/text.js';
 import { type Decimal, decimalOf, numberText } from '../simulation/workload/numbers.js';
 import { parseTable } from '../simulation/workload/table.js';
 import { Detector } from '../tool/situations/detector.js';
+import { isoMs, maxAheadMs } from '../tool/situations/input.js';
 import { Lines } from '../tool/situations/lines.js';
 import type { RuleSet } from '../tool/situations/rule-set.js';
 import type { formats } from '../tool/situations/rules-file.js';
@@ -83,17 +84,22 @@ export async function detectInFile(set: RuleSet, flags: FileFlags, signal: Abort
       ? undefined
       : /^\d+$/.test(flags.until)
         ? Number(flags.until)
-        : Date.parse(flags.until);
+        : isoMs(flags.until);
   if (Number.isNaN(untilMs))
     throw new InputError('--until takes milliseconds since 1970, or a time such as 2030-01-31T12:00Z.');
   const { late } = flags;
-  if (late !== undefined) writeFileSync(late, '');
+  try {
+    if (late !== undefined) writeFileSync(late, '');
+  } catch (error) {
+    throw new InputError(`Cannot write ${late}: ${messageOf(error)}`);
+  }
   let output = '';
   const detector = new Detector(set, {
     situation: (situation) => (output += `${plainJson(jsonOf(situation))}\n`),
     late: (_, text) => late !== undefined && appendFileSync(late, `${text}\n`),
     overflowed() {},
   });
+  Object.assign(detector.inputs.get(input) ?? {}, { isRecorded: true });
   let named = 0;
   const skipped = (line: number, reason: string): void => {
     if (++named <= maxLinesNamed) say(`${name}:${line}: skipped: ${reason}`);
@@ -114,7 +120,8 @@ export async function detectInFile(set: RuleSet, flags: FileFlags, signal: Abort
     signal.throwIfAborted();
     const arrivedAtMs = wallMs();
     for (const [line, text] of chunk) {
-      const reason = text.trim() === '' ? undefined : detector.take(input, text, arrivedAtMs);
+      const reason =
+        text.trim() === '' ? undefined : detector.take(input, text, arrivedAtMs, arrivedAtMs + maxAheadMs);
       if (reason !== undefined) skipped(line, reason);
       if (output.length > 2 ** 16) await write();
     }
@@ -123,7 +130,12 @@ export async function detectInFile(set: RuleSet, flags: FileFlags, signal: Abort
   const { counts } = detector;
   if (counts.events === 0)
     throw new InputError(
-      `${name} has no event that could be read${isTable ? '' : ` as ${set.inputs[input]?.format}`}. To read it otherwise, give --format.`,
+      `${name} has no event that could be read${isTable ? '' : ` as ${set.inputs[input]?.format}`}. It must be in UTF-8. To read it otherwise, give --format.`,
+    );
+  const lastMs = detector.state.inputs.get(input)?.latestMs ?? 0;
+  if (untilMs !== undefined && untilMs < lastMs)
+    throw new InputError(
+      `--until is before the last event, at ${new Date(lastMs).toISOString()}. A number is in milliseconds.`,
     );
   detector.finish(untilMs);
   await write();

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { unwatchFile, watchFile } from 'node:fs';
+import { resolve } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { readTextFile } from '../runtime/text-file.js';
 import { exitCodes, InputError, messageOf } from '../schemas/errors.js';
@@ -19,9 +20,13 @@ export interface DetectFlags extends CommonOptions, Partial<FileFlags> {
 
 function test(load: () => RuleSet, path: string): number {
   const results = runRuleTests(readTextFile(path), path, load);
-  for (const { name, problems } of results)
+  for (const { name, problems, warnings } of results)
     print(
-      [`${problems.length > 0 ? '✗' : '✓'} ${name}`, ...problems.map((each) => `    ${each}`), '']
+      [
+        `${problems.length > 0 ? '✗' : '✓'} ${name}`,
+        ...[...problems, ...warnings].map((each) => `    ${each}`),
+        '',
+      ]
         .map(plain)
         .join('\n'),
     );
@@ -92,6 +97,11 @@ export async function detect(path: string, flags: DetectFlags, signal: AbortSign
   if (input === undefined && stray) throw new InputError(`--${stray} goes with --input.`);
   // Whoever reads our output, such as `head`, may stop when it has enough.
   process.stdout.on('error', () => process.exit(exitCodes.pass));
+  if (
+    flags.late !== undefined &&
+    [path, input].some((other) => other !== undefined && resolve(other) === resolve(flags.late ?? ''))
+  )
+    throw new InputError('--late would overwrite a file that is being read.');
   if (flags.test !== undefined) return test(load, flags.test);
   if (input === undefined && format === undefined) await serve(load, path, flags, signal);
   else await detectInFile(load(), { ...flags, input: input ?? '-' }, signal);

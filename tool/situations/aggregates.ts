@@ -48,8 +48,8 @@ const identity = (value: unknown): unknown => (typeof value === 'object' ? jsonO
 export const aggregates: Record<string, Aggregate<unknown>> = {
   count: define({
     start: () => ({ count: 0 }),
-    add: (state) => state.count++,
-    remove: (state) => state.count--,
+    add: (state, value: unknown) => (state.count += Number(value !== false)),
+    remove: (state, value: unknown) => (state.count -= Number(value !== false)),
     result: ({ count }) => count,
   }),
   distinct: define({

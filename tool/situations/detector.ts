@@ -84,10 +84,10 @@ export class Detector {
       ),
       ...this.set.rules.flatMap(({ name, formulas }) =>
         formulas
-          .filter(({ answers, failures }) => answers === 0 && failures > 0)
+          .filter(({ answers, failures, misfits }) => misfits > 0 || (answers === 0 && failures > 0))
           .map(
-            ({ source, lastFailure }) =>
-              `In the rule ${name}, ${source} could never be evaluated: ${lastFailure}.`,
+            ({ source, lastFailure, misfits }) =>
+              `In the rule ${name}, ${source} could ${misfits > 0 ? `not be evaluated for ${counted(misfits, 'event')}` : 'never be evaluated'}: ${lastFailure}.`,
           ),
       ),
     ];
@@ -144,6 +144,15 @@ export class Detector {
     this.#release(Infinity);
     this.engine.advance((untilMs ?? this.state.engine.clockMs) + instant);
     if (untilMs === undefined) this.engine.finish();
+  }
+
+  /** A run is over. All that was due by now fires, and open tumbling windows are reported as they stand. */
+  finishAt(wallMs: number): void {
+    const times = [...this.state.inputs.values()].map(
+      ({ latestMs, heardAtMs }) => latestMs + wallMs - heardAtMs,
+    );
+    this.finish(Math.max(this.state.engine.clockMs, ...times));
+    this.engine.finish();
   }
 
   #move(wallMs: number | undefined): void {

@@ -25,6 +25,8 @@ export class Formula {
   readonly names: readonly string[];
   answers = 0;
   failures = 0;
+  /** The failures that were not for want of a value, such as text where a number belongs. */
+  misfits = 0;
   lastFailure = '';
   readonly #path: string[] | undefined;
   readonly #evaluate: Expression;
@@ -47,8 +49,8 @@ export class Formula {
         : this.names.filter((name) => name !== whole);
   }
 
-  /** `bound` has names that go before the fields. */
-  of(fields: Fields, bound?: Fields): unknown {
+  /** `bound` has names that go before the fields. With `tellsFalse`, `false && missing` is false, and not undefined. */
+  of(fields: Fields, bound?: Fields, tellsFalse = false): unknown {
     const variables = bound || this.#readsWhole ? { ...fields, ...bound, [whole]: fields } : fields;
     if (this.#path) {
       let value: unknown = variables;
@@ -61,13 +63,13 @@ export class Formula {
       return value;
     }
     for (const name of this.#needs)
-      if (variables[name] === undefined) return this.#fail(`there is no ${name}`);
+      if (variables[name] === undefined && !tellsFalse) return this.#fail(`there is no ${name}`);
     try {
       const value = this.#evaluate(variables);
       this.answers++;
       return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value;
     } catch (error) {
-      return this.#fail(summaryOf(error));
+      return this.#fail(summaryOf(error), !/no such key|unknown variable|\bnull\b/i.test(summaryOf(error)));
     }
   }
 
@@ -77,12 +79,13 @@ export class Formula {
     if (typeof value === 'bigint') return Number(value);
     if (value === undefined || value === null) return undefined;
     this.answers--;
-    return this.#fail('it is no number');
+    return this.#fail('it is no number', true);
   }
 
-  #fail(reason: string): undefined {
+  #fail(reason: string, isMisfit = false): undefined {
     this.failures++;
-    this.lastFailure = reason;
+    if (isMisfit) this.misfits++;
+    if (isMisfit || this.misfits === 0) this.lastFailure = reason;
     return undefined;
   }
 }

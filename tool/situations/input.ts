@@ -7,11 +7,33 @@ import { Formula } from './formula.js';
 import type { InputSpec } from './rules-file.js';
 
 export const maxLineLength = 2 ** 20;
+/** An event further in the future would make all others late. */
+export const maxAheadMs = 86_400_000;
 
 const noCauses: readonly string[] = [];
 const isoTime = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)? ?(Z|[+-]\d\d:?\d\d)?$/i;
 const unitsMs = { s: 1000, ms: 1, us: 1e-3, ns: 1e-6 };
+const maxDepth = 100;
 const latestMs = 2 ** 42;
+
+const isDeeperThan = (value: unknown, depth: number): boolean =>
+  typeof value === 'object' &&
+  value !== null &&
+  (depth === 0 || Object.values(value).some((inner) => isDeeperThan(inner, depth - 1)));
+
+function idOf(value: unknown): string {
+  if (typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint')
+    return String(value);
+  throw new Malformed('an id is text or a number');
+}
+
+/** NaN unless it is in ISO 8601. With no zone, it is in UTC. */
+export function isoMs(text: string): number {
+  const [whole, , , zone] = isoTime.exec(text) ?? [];
+  return whole
+    ? Date.parse(text.replace(',', '.').replace(' ', 'T').replace(' ', '') + (zone ? '' : 'Z'))
+    : NaN;
+}
 
 function readJson(text: string): Fields {
   let value: unknown;
@@ -22,6 +44,8 @@ function readJson(text: string): Fields {
   }
   if (typeof value !== 'object' || value === null || Array.isArray(value))
     throw new Malformed('it is no JSON object');
+  if (text.length > 2 * maxDepth && isDeeperThan(value, maxDepth))
+    throw new Malformed(`it is nested more than ${maxDepth} deep`);
   return value as Fields;
 }
 
@@ -37,6 +61,9 @@ export class Input {
   readonly spec: InputSpec;
   /** How many had no time of their own, and got that of their arrival. */
   untimed = 0;
+  /** In a file of the past, the time of arrival would make all later events late. */
+  isRecorded = false;
+  #hasHadTime = false;
   readonly #read: (text: string) => Fields;
   readonly #formulas: Partial<Record<'time' | 'start' | 'id' | 'causes', Formula>> = {};
 
@@ -59,14 +86,16 @@ export class Input {
       : fields.time === undefined
         ? fields.timestamp
         : fields.time;
+    if (stated === undefined && this.isRecorded && this.#hasHadTime) throw new Malformed('it has no time');
     if (stated === undefined) this.untimed++;
+    else this.#hasHadTime = true;
     const time = stated === undefined ? arrivedAtMs : this.#msOf(stated);
     const begun = formulas.start?.of(fields);
     const start = begun === undefined || begun === null ? time : this.#msOf(begun);
     if (start > time) throw new Malformed('it starts after its time');
-    const id = formulas.id?.of(fields) as string | number | null | undefined;
-    const causes = formulas.causes ? [formulas.causes.of(fields) ?? []].flat().map(String) : noCauses;
-    return { from: this.name, start, time, fields, id: id?.toString(), causes };
+    const id = formulas.id?.of(fields) ?? undefined;
+    const causes = formulas.causes ? [formulas.causes.of(fields) ?? []].flat().map(idOf) : noCauses;
+    return { from: this.name, start, time, fields, id: id === undefined ? id : idOf(id), causes };
   }
 
   #msOf(value: unknown): number {
@@ -78,11 +107,7 @@ export class Input {
       if (isGeneric && timeUnit === undefined && number >= 1e9 && number < 1e10)
         throw new Malformed('its time looks like seconds. Give the input a timeUnit');
       ms = Number(number) * unitsMs[(isGeneric && timeUnit) || 'ms'];
-    } else if (typeof value === 'string') {
-      const [, , , zone] = isoTime.exec(value) ?? [];
-      if (isoTime.test(value))
-        ms = Date.parse(value.replace(',', '.').replace(' ', 'T').replace(' ', '') + (zone ? '' : 'Z'));
-    }
+    } else if (typeof value === 'string') ms = isoMs(value);
     if (!(ms >= 0 && ms < latestMs))
       throw new Malformed('its time is neither a number since 1970 nor in ISO 8601');
     // Coarser than `instant`, so that no event falls between a moment and just after it.

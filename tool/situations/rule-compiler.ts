@@ -117,7 +117,13 @@ export class RuleCompiler {
     having: Formula | undefined,
     fields: string[] | undefined,
   ): Rule['operator'] {
-    const { window, when, relation, overlap, within: withinMs = defaultWithinMs } = this.#spec;
+    const { window, when, relation, overlap } = this.#spec;
+    const withinMs =
+      this.#spec.within ??
+      (steps ?? []).reduce(
+        (sum, step) => sum + step.most * (Number.isFinite(step.withinMs) ? step.withinMs : step.afterMs),
+        defaultWithinMs,
+      );
     const maxPerKey = this.#known.limits.matches;
     const summary = new Summary(columns, (window?.sliding ?? window?.length) !== undefined);
     const condition = this.#condition(

@@ -31,6 +31,8 @@ export interface TestResult {
   name: string;
   /** None if it passed. */
   problems: string[];
+  /** What may have kept a rule from being put to the test. */
+  warnings: string[];
 }
 
 /** A mapping may have more than was expected of it. Numbers must agree to nine digits. */
@@ -77,6 +79,6 @@ export function runRuleTests(source: string, path: string, load: () => RuleSet):
         `${file.placeOf(['tests', number, 'expect', index])}: expected ${expected ? jsonOf(expected) : 'no more'}, and got ${actual ? inShort(actual) : 'no more'}`,
       ];
     });
-    return { name: title, problems: problems.flat().slice(0, 10) };
+    return { name: title, problems: problems.flat().slice(0, 10), warnings: detector.shortfalls };
   });
 }

@@ -113,6 +113,8 @@ const step = orCondition(
   }),
 );
 
+const lastName = (path: string): string => path.replace(/.*\./, '');
+
 const rule = mapping({
   description: text.optional(),
   from: listOf(name).optional(),
@@ -125,7 +127,12 @@ const rule = mapping({
             (path) => /^[a-z_][\w.]*$/i.test(path),
             'Give an expression a name: by: { name: expression }.',
           ),
-        ).transform((paths) => Object.fromEntries(paths.map((path) => [path.replace(/.*\./, ''), path]))),
+        )
+          .refine(
+            (paths) => new Set(paths.map(lastName)).size === paths.length,
+            'Two of these end in the same name. Name each: by: { name: expression }.',
+          )
+          .transform((paths) => Object.fromEntries(paths.map((path) => [lastName(path), path]))),
   ).optional(),
   window: window.optional(),
   pattern: z.array(step).min(1).max(50).optional(),

@@ -36,6 +36,54 @@ describe('situations', () => {
     expect([end.id, end.key]).to.deep.equal([begin.id, { host: 'a' }]);
   });
 
+  it('do not flap when an event takes the place of one that leaves', () => {
+    const events = [0, 5, 10, 15, 20].map((time) => ({ time }));
+    expect(
+      story(
+        detect({ rules: { own: { window: { sliding: '10ms' }, having: 'count >= 2' } } }, events, 99),
+        'own',
+      ),
+    ).to.deep.equal(['begin 5', 'end 25']);
+  });
+
+  it('stop holding at an event that disproves them with a field missing', () => {
+    const events = [
+      { time: 0, a: 9, b: 9 },
+      { time: 5, b: 0 },
+    ];
+    expect(
+      detect({ rules: { own: { window: { holds: 'a > 1 && b > 1', for: '9ms' } } } }, events, 99),
+    ).to.deep.equal([]);
+  });
+
+  it('wait as long as a step says', () => {
+    const events = [
+      { time: 0, n: 1 },
+      { time: 7.2e6, n: 2 },
+    ];
+    expect(
+      detect({ rules: { own: { pattern: ['n == 1', { where: 'n == 2', within: '24h' }] } } }, events),
+    ).to.have.length(1);
+  });
+
+  it('say when a value has the wrong type, but not when it is missing', () => {
+    const { detector, feed } = detectorFor({ rules: { own: { where: 'cpu > 90 || x.y > 1' } } });
+    feed([{ time: 0, cpu: 5, x: { y: 0 } }, { time: 1 }, { time: 2, cpu: null, x: {} }]);
+    expect(detector.shortfalls).to.deep.equal([]);
+    feed([{ time: 3, cpu: '99', x: { y: 0 } }]);
+    expect(detector.shortfalls.join()).to.include('could not be evaluated for 1 event');
+  });
+
+  it('fire what was due when a run ends, though the watermark is behind', () => {
+    const { detector, feed, found } = detectorFor({
+      detection: 'guaranteed',
+      rules: { own: { pattern: ['true', { not: 'false', within: '2s' }] } },
+    });
+    feed([{ time: 100 }]);
+    detector.finishAt(3000);
+    expect(story(found, 'own')).to.deep.equal(['whole 2100']);
+  });
+
   it('relate once both are over', () => {
     const events = [
       { time: 1, cpu: 95 },
@@ -116,6 +164,7 @@ describe('situations', () => {
     [{ window: { tumbling: '1s' }, having: 'cuont > 1' }, /rules.yaml:5.*cuont.*count/],
     [{ window: { tumbling: '1s' }, values: { x: 'sum(a) / count()' } }, /a value of its own/],
     [{ pattern: ['a > 1', { not: 'b > 1' }] }, /rules.yaml:5.*within/],
+    [{ by: ['src.ip', 'dst.ip'] }, /same name/],
     [{ when: 'own' }, /no rule.*above/],
   ])
     it(`refuse ${JSON.stringify(rule)}`, () =>
@@ -139,6 +188,26 @@ describe('eventsim detect, on files', () => {
     expect(linesOf(join(result.cwd, 'late.txt'))).to.deep.equal(['{"time":1,"host":"a","cpu":7}']);
   });
 
+  it('skips an id that is none, deep nesting, a missing time and one far ahead', async () => {
+    const good = { time: 1, host: 'a', cpu: 1 };
+    const deep = `{"time":1,"x":${'['.repeat(20_000)}${']'.repeat(20_000)}}\n`;
+    const text =
+      ndjson([
+        good,
+        { ...good, id: { toString: 1 } },
+        { ...good, time: undefined },
+        { ...good, time: 4e12 },
+        good,
+      ]) + deep;
+    const result = await inFile(`inputs: { own: { id: id } }\n${sums}`, { 'in.json': text });
+    expect([brief(result), result.stderr.match(/:\d: skipped/g).length]).to.deep.equal([[['a', 2]], 4]);
+  });
+
+  it('does not write late events over its input', async () => {
+    const { code, cwd } = await inFile(sums, { 'in.json': '{}\n' }, '--late', './in.json');
+    expect([code, linesOf(join(cwd, 'in.json'))]).to.deep.equal([2, ['{}']]);
+  });
+
   it('fails on a file in which nothing parses', async () => {
     const { code, stderr } = await inFile(sums, { 'in.json': 'a b c\n' });
     expect([code, stderr.includes('no event that could be read as json')]).to.deep.equal([2, true]);
@@ -146,7 +215,7 @@ describe('eventsim detect, on files', () => {
 
   it('reads a spreadsheet as it reads JSON, and keeps every digit of a key', async () => {
     const csv =
-      '\uFEFFtime;host;cpu\r\n2030-01-01 10:00:00;007;1,5\r\n\r\n2030-01-01T10:00:00.5Z;007;2,25\r\n2030-01-01T11:00:00.7+01:00;007;\r\n';
+      '\uFEFFtime;host;cpu\r\n2020-01-01 10:00:00;007;1,5\r\n\r\n2020-01-01T10:00:00.5Z;007;2,25\r\n2020-01-01T11:00:00.7+01:00;007;\r\n';
     expect(brief(await inFile(sums, { 'my data.csv': csv }))).to.deep.equal([['007', 3.75]]);
     const { stdout } = await inFile(sums, {
       'in.json': ['1', '2'].map((last) => `{"time":1,"host":123456789012345678${last},"cpu":1}\n`).join(''),
@@ -163,10 +232,10 @@ describe('eventsim detect, on files', () => {
     const text =
       ndjson([
         { time: 1, text: `${'a'.repeat(5000)}!` },
-        { time: 4e12, text: 'aaa' },
+        { time: 1.5e12, text: 'aaa' },
       ]) + 'x'.repeat(2e7);
     const { found, stderr } = await inFile(rules, { 'in.json': text });
-    expect(story(found, 'evil')).to.deep.equal(['whole 4000000000000']);
+    expect(story(found, 'evil')).to.deep.equal(['whole 1500000000000']);
     expect(stderr).to.include('in.json:3: skipped: it is longer than');
   });
 

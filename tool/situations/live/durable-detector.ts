@@ -1,6 +1,7 @@
 import type { Letter } from '../../../runtime/outbox.js';
 import type { StateFolder } from '../../state-folder.js';
 import { Detector, type DetectorListener, type DetectorState } from '../detector.js';
+import { maxAheadMs } from '../input.js';
 import type { RuleSet } from '../rule-set.js';
 
 export type Line = [input: string, text: string, isQueued: boolean];
@@ -26,8 +27,6 @@ export interface DurableListener extends DetectorListener {
   resend(letters: Letter[]): void;
   unsent(): Letter[];
 }
-
-const maxAheadMs = 86_400_000;
 
 /** A detector that writes down what it is told before it acts, and goes on from there after a SIGKILL. */
 export class DurableDetector {

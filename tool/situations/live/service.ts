@@ -163,7 +163,7 @@ export class DetectorService {
     }
     for (const socket of this.#sockets) socket.close();
     this.#flush();
-    if (isRun) this.detector.finish();
+    if (isRun) this.detector.finishAt(wallMs());
     await until(() => this.#outbox.isEmpty || !this.#link?.channel, { timeoutMs: 5000 });
     await this.#link?.close();
     this.#safely(() => this.#durable.checkpoint());

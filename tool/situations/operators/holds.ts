@@ -16,7 +16,7 @@ export function holdsFor(condition: Formula, forMs: number, summary: Summary): O
     opens: ({ fields }) => condition.of(fields) === true,
     take(group, event, time, stage) {
       const { sinceMs, columns, causes } = group.state;
-      const holds = condition.of(event.fields);
+      const holds = condition.of(event.fields, undefined, true);
       if (holds === false) {
         stage.end(group, time, summary.values(columns, group.key), [event]);
         stage.forget(group);

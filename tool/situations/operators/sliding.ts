@@ -1,5 +1,5 @@
 import type { Summary } from '../aggregates.js';
-import { type Event, maxCauses } from '../event.js';
+import { type Event, instant, maxCauses } from '../event.js';
 import type { Formula } from '../formula.js';
 import type { Group } from '../groups.js';
 import { erase, type Operator, type Stage } from './operator.js';
@@ -38,7 +38,8 @@ export function sliding(
       Object.assign(state, { entries: state.entries.slice(state.gone), gone: 0 });
   }
 
-  function report(group: Group<State>, time: number, stage: Stage<State>): void {
+  /** A situation ends only once its instant is over, as another event may still take the place of one that left. */
+  function report(group: Group<State>, time: number, stage: Stage<State>, isOver: boolean): void {
     const { state, key } = group;
     const values = summary.values(state.columns, key);
     const holds = sizeOf(state) > 0 && (!having || having.of(values, key) === true);
@@ -47,14 +48,17 @@ export function sliding(
       return holds ? stage.whole(group, { ...finding, start: time - sizeMs }) : undefined;
     if (!having) stage.whole(group, finding);
     else if (holds) stage.begin(group, { ...finding, start: time });
-    else stage.end(group, time, values);
+    else if (isOver) stage.end(group, time, values);
+    else stage.wake(group, time + instant);
   }
 
   function schedule(group: Group<State>, time: number, stage: Stage<State>): void {
     if (sizeOf(group.state) === 0) return stage.forget(group);
     stage.wake(
       group,
-      everyMs === undefined ? oldestMs(group.state) + sizeMs : (Math.floor(time / everyMs) + 1) * everyMs,
+      everyMs === undefined
+        ? oldestMs(group.state) + sizeMs + instant
+        : (Math.floor(time / everyMs) + 1) * everyMs,
     );
   }
 
@@ -62,23 +66,20 @@ export function sliding(
     start: () => ({ entries: [], gone: 0, columns: summary.start(), causes: [] }),
     take(group, event, time, stage) {
       const { state } = group;
+      while (everyMs === undefined && oldestMs(state) + sizeMs <= time) drop(group, stage);
       if (sizeOf(state) === length) drop(group, stage);
       if (stage.hold(group, 1)) {
         const added: unknown[] = [];
         summary.add(state.columns, event.fields, added);
         state.entries.push([time, added]);
         if (state.causes.push(event) > maxCauses) state.causes.shift();
-        if (everyMs === undefined) report(group, time, stage);
+        if (everyMs === undefined) report(group, time, stage, false);
       }
       schedule(group, time, stage);
     },
     woken(group, time, stage) {
-      const hasLeft = (): boolean =>
-        everyMs === undefined
-          ? oldestMs(group.state) + sizeMs <= time
-          : oldestMs(group.state) + sizeMs < time;
-      while (hasLeft()) drop(group, stage);
-      report(group, time, stage);
+      while (oldestMs(group.state) + sizeMs < time) drop(group, stage);
+      report(group, everyMs === undefined ? time - instant : time, stage, true);
       schedule(group, time, stage);
     },
   });
