@@ -29,7 +29,9 @@ export async function tool(options: ToolOptions, signal: AbortSignal): Promise<n
     );
   }
   const running = await startTool(settings, await constraintsIn(options.constraints), options.metamodel);
-  if (!signal.aborted) await once(signal, 'abort');
+  const ending = AbortSignal.any([signal, running.failure]);
+  if (!ending.aborted) await once(ending, 'abort');
   await running.stop();
+  running.failure.throwIfAborted();
   return 0;
 }

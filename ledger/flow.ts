@@ -1,4 +1,4 @@
-import { addTo } from '../schemas/sets.js';
+import { addTo, type Containers } from '../schemas/sets.js';
 import { type Delivery, has, type Step } from './steps.js';
 
 /** How events move between components, learnt from all lifecycles together. */
@@ -19,6 +19,12 @@ export class Flow {
 
   /** Components where a publish had no cause, or one cause had many: causality may not be getting through. */
   readonly tangled = new Set<string>();
+
+  get containers(): Containers {
+    const { next, exchanges, senders, keylessSenders, blindAckers, receivers, joins, batchers, tangled } =
+      this;
+    return { next, exchanges, senders, keylessSenders, blindAckers, receivers, joins, batchers, tangled };
+  }
 
   /** `earlier` are the steps that the lifecycle already has. */
   learn(step: Step, keyCount: number, earlier: Iterable<Step>): void {

@@ -6,6 +6,15 @@ const severity: Record<Ending, number> = { clean: 0, crashed: 1, stopped: 2, kil
 /** Below this, an apparent offset is the batch's time in transit, and correcting for it would add error. */
 const leastOffsetMs = 50;
 
+export type SavedIncarnation = Pick<
+  Incarnation,
+  'id' | 'components' | 'severs' | 'instance' | 'ending' | 'inFlight' | 'lastTrafficMs' | 'baseline'
+> & {
+  seen: Ranges['all'];
+  total: number;
+  leastDelayMs: number;
+};
+
 /** What is known of one start of one process, and of how much we have missed. */
 export class Incarnation {
   readonly id: string;
@@ -26,6 +35,31 @@ export class Incarnation {
 
   constructor(id: string) {
     this.id = id;
+  }
+
+  static restore({ seen, total, leastDelayMs, ...rest }: SavedIncarnation): Incarnation {
+    const incarnation = Object.assign(new Incarnation(rest.id), rest);
+    for (const [from, to] of seen) incarnation.seen.add(from, to);
+    incarnation.#total = total;
+    incarnation.#leastDelayMs = leastDelayMs;
+    return incarnation;
+  }
+
+  save(): SavedIncarnation {
+    const { id, components, severs, instance, ending, inFlight, lastTrafficMs, baseline } = this;
+    return {
+      id,
+      components,
+      severs,
+      instance,
+      ending,
+      inFlight,
+      lastTrafficMs,
+      baseline,
+      seen: this.seen.all,
+      total: this.#total,
+      leastDelayMs: this.#leastDelayMs,
+    };
   }
 
   /** Returns the ranges of the batch that had not been seen. */

@@ -3,10 +3,19 @@ import type { ObservationBatch } from '../schemas/generated.js';
 import { declarations, Flag, type Observation } from '../schemas/observation.js';
 import { bundleKey, isBundleKey, messageId } from '../schemas/origin.js';
 import { Flow } from './flow.js';
-import { Incarnation } from './incarnation.js';
-import { closure } from '../schemas/sets.js';
+import { Incarnation, type SavedIncarnation } from './incarnation.js';
+import { closure, type Containers, refill } from '../schemas/sets.js';
 import { extendStep, has, startStep, type Step } from './steps.js';
 import { Topology } from '../schemas/topology.js';
+
+export interface SavedLedger {
+  incarnations: SavedIncarnation[];
+  topology: Containers;
+  flow: Containers;
+}
+
+/** In a copy, the `incarnation` of a step has only its data. */
+export type SavedLifecycle = [key: string, steps: Map<string, Step>];
 
 /** Folds batches into the steps of each lifecycle. Their order and their repeats make no difference. */
 export class Ledger {
@@ -53,6 +62,8 @@ export class Ledger {
   /** With those of the bundles that the lifecycle travelled in. */
   stepsOf(key: string): Step[] {
     const own = (name: string): Step[] => [...(this.#steps.get(name)?.values() ?? [])];
+    const steps = own(key);
+    if (!steps.some((step) => has(step, 'bundled'))) return steps;
     const bundles = (name: string): string[] =>
       own(name)
         .filter((step) => has(step, 'bundled'))
@@ -62,6 +73,33 @@ export class Ledger {
 
   forget(key: string): void {
     this.#steps.delete(key);
+  }
+
+  /** All but the lifecycles. It shares its parts with the ledger, so it must be copied at once. */
+  save(): SavedLedger {
+    const incarnations = [...this.incarnations.values()].map((each) => each.save());
+    return {
+      incarnations,
+      topology: this.topology.containers,
+      flow: this.flow.containers,
+    };
+  }
+
+  restore({ incarnations, topology, flow }: SavedLedger): void {
+    for (const saved of incarnations) this.incarnations.set(saved.id, Incarnation.restore(saved));
+    refill(this.topology.containers, topology);
+    refill(this.flow.containers, flow);
+  }
+
+  saveLifecycles(): Iterable<SavedLifecycle> {
+    return this.#steps;
+  }
+
+  restoreLifecycles(lifecycles: readonly SavedLifecycle[]): void {
+    for (const [key, own] of lifecycles) {
+      for (const step of own.values()) step.incarnation = this.incarnation(step.incarnation.id);
+      this.#steps.set(key, own);
+    }
   }
 
   #fold(row: Observation, number: number, incarnation: Incarnation): void {

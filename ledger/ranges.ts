@@ -7,6 +7,10 @@ export class Ranges {
     return this.#ranges.at(-1)?.[1] ?? 0;
   }
 
+  get all(): readonly [from: number, to: number][] {
+    return this.#ranges;
+  }
+
   get size(): number {
     return this.#ranges.reduce((sum, [from, to]) => sum + to - from, 0);
   }

@@ -55,41 +55,23 @@ export const isConsumed = (delivery: Delivery): boolean =>
 
 /** Any observation of a step can be the first to arrive. */
 export function startStep(row: Observation, incarnation: Incarnation, id: string): Step {
-  const common: Common = {
-    id,
-    incarnation,
-    number: row.subject,
-    lastNumber: row.subject,
-    component: row.component,
-    exchange: row.exchange,
-    routingKey: row.routingKey,
-    flags: 0,
-    digest: row.digest,
-    group: row.group,
-    startMs: Infinity,
-    endMs: -Infinity,
-    fault: '',
-  };
-  if (row.kind === 'sent' || row.kind === 'confirmed' || row.kind === 'refused' || row.kind === 'returned') {
+  const { kind, subject: number, component, exchange, routingKey, digest, group } = row;
+  // Each is spelt out: with a spread of what they share, a step is slower to make and larger.
+  if (kind === 'sent' || kind === 'confirmed' || kind === 'refused' || kind === 'returned') {
+    // prettier-ignore
     return {
-      type: 'publish',
-      parents: row.parents,
-      confirmed: false,
-      refused: false,
-      returned: false,
-      ...common,
+      type: 'publish', id, incarnation, number, lastNumber: number, component, exchange, routingKey, flags: 0,
+      digest, group, startMs: Infinity, endMs: -Infinity, fault: '',
+      parents: row.parents, confirmed: false, refused: false, returned: false,
     };
   }
+  // prettier-ignore
   return {
-    type: 'delivery',
-    queue: row.queue,
-    from: row.peer,
+    type: 'delivery', id, incarnation, number, lastNumber: number, component, exchange, routingKey, flags: 0,
+    digest, group, startMs: Infinity, endMs: -Infinity, fault: '',
+    queue: row.queue, from: row.peer, matches: row.matches, undecided: row.undecided,
     message: row.originIncarnation && messageId(row.originIncarnation, row.originNumber),
-    matches: row.matches,
-    undecided: row.undecided,
-    settled: undefined,
-    handler: undefined,
-    ...common,
+    settled: undefined, handler: undefined,
   };
 }
 

@@ -1,7 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
 
+const { timeOrigin } = performance;
+
 /** Epoch milliseconds with a fraction, which never step backwards. */
-export const nowMs = (): number => performance.timeOrigin + performance.now();
+export const nowMs = (): number => timeOrigin + performance.now();
 
 /** The time of day, which `skewClock` leaves alone. */
 export const wallMs = Date.now.bind(Date);

@@ -6,6 +6,8 @@ import { InputError, messageOf } from '../schemas/errors.js';
 import { redact } from './secrets.js';
 
 const connectTimeoutMs = 10_000;
+/** A node that is electing a leader may never answer, though it would on a new connection. So we ask again soon, and then more patiently. */
+const setUpMs = { afterLoss: 3000, most: 30_000 };
 const retryMs = { first: 100, most: 2000 };
 
 /** The probe must not observe the connection that carries its observations. */
@@ -36,6 +38,20 @@ export async function disconnect(model: ChannelModel): Promise<void> {
   await withTimeout(model.close(), 2000, 'Closing').catch(() => socketOf(model).destroy(new Error('closed')));
 }
 
+const accessRefused = 403;
+
+/** A user who may not declare them relies on a Tool having done so. */
+async function channelWithExchanges(model: ChannelModel): Promise<ConfirmChannel> {
+  const channel = (await model.createConfirmChannel()).on('error', () => {});
+  try {
+    for (const exchange of Object.values(exchanges)) await channel.assertExchange(exchange, 'topic');
+    return channel;
+  } catch (error) {
+    if ((error as { code?: unknown }).code !== accessRefused) throw error;
+    return model.createConfirmChannel();
+  }
+}
+
 export interface LinkOptions {
   url: string;
   name: string;
@@ -54,6 +70,7 @@ export class Link {
   #channel: ConfirmChannel | undefined;
   #retry: NodeJS.Timeout | undefined;
   #retryMs = retryMs.first;
+  #setUpMs = setUpMs.most;
   #closed = false;
 
   constructor(options: LinkOptions) {
@@ -71,21 +88,22 @@ export class Link {
     // amqplib's heartbeat timer can't be unreferenced; TCP keep-alive finds a dead peer in its place.
     const model = await connect(background ? withoutHeartbeat(url) : url, name);
     try {
-      const channel = await model.createConfirmChannel();
+      const channel = await withTimeout(channelWithExchanges(model), this.#setUpMs, 'It');
       let reason = 'the connection closed';
       channel.on('error', (error) => (reason = error.message));
-      channel.on('close', () => this.#lose(channel, reason));
+      channel.on('close', () => this.reset(channel, reason));
       // The broker cancels a consumer whose queue was deleted.
-      channel.on('cancel', () => this.#lose(channel, 'a queue was deleted'));
-      for (const exchange of Object.values(exchanges)) await channel.assertExchange(exchange, 'topic');
-      await setup(channel);
+      channel.on('cancel', () => this.reset(channel, 'a queue was deleted'));
+      await withTimeout(setup(channel), this.#setUpMs, 'It');
       if (this.#closed) return await disconnect(model);
       if (background) socketOf(model).unref();
       this.#model = model;
       this.#channel = channel;
       this.#retryMs = retryMs.first;
+      this.#setUpMs = setUpMs.afterLoss;
       onUp?.(channel);
     } catch (error) {
+      this.#setUpMs = Math.min(2 * this.#setUpMs, setUpMs.most);
       await disconnect(model);
       throw new InputError(`The broker refused our set-up: ${messageOf(error)}`);
     }
@@ -107,7 +125,8 @@ export class Link {
     if (this.#model) await disconnect(this.#model);
   }
 
-  #lose(channel: ConfirmChannel, reason: string): void {
+  /** Connects afresh, unless that AMQP channel is no longer ours. */
+  reset(channel: ConfirmChannel, reason: string): void {
     if (this.#channel !== channel) return;
     const model = this.#model;
     this.#channel = this.#model = undefined;

@@ -26,6 +26,7 @@ export interface Settings {
   maxMessageBytes: number;
   maxOpenLifecycles: number;
   retention: string;
+  stateBytes: number;
   host: string;
   port: number;
   consolePort: number;
@@ -98,6 +99,7 @@ const schema: convict.Schema<Settings> = {
   maxMessageBytes: { env: 'EVENTSIM_MAX_MESSAGE_BYTES', default: 4 * 2 ** 20, format: 'positive' },
   maxOpenLifecycles: { env: 'EVENTSIM_MAX_OPEN_LIFECYCLES', default: 200_000, format: 'positive' },
   retention: { env: 'EVENTSIM_RETENTION', default: '30s', format: duration },
+  stateBytes: { env: 'EVENTSIM_STATE_BYTES', default: 4 * 2 ** 30, format: 'positive' },
   host: { env: 'EVENTSIM_HOST', default: '127.0.0.1', format: String },
   port: { env: 'EVENTSIM_PORT', default: 9470, format: 'port' },
   consolePort: { env: 'EVENTSIM_CONSOLE_PORT', default: 9480, format: 'port' },

@@ -60,13 +60,15 @@ function cell<Value>(column: readonly Value[], index: number): Value {
   return value;
 }
 
+const none: readonly never[] = [];
+
 /** Hands out a flattened column's entries, a stated number at a time. */
-function slicer<Value>(column: readonly Value[]): (count: number) => Value[] {
+function slicer<Value>(column: readonly Value[]): (count: number) => readonly Value[] {
   let taken = 0;
   return (count) => {
     if (count < 0 || taken + count > column.length)
       throw new Error('the lists of a batch do not fit together');
-    return column.slice(taken, (taken += count));
+    return count === 0 ? none : column.slice(taken, (taken += count));
   };
 }
 

@@ -24,13 +24,15 @@ export function boundArrays(schema: unknown, options: avro.ForSchemaOptions): av
   if ((schema as { type?: unknown }).type !== 'array') return undefined;
   const type = new avro.types.ArrayType(schema as avro.Schema, options);
   const items = type.itemsType as unknown as Reader;
+  const isInts = type.itemsType.typeName === 'int';
   const read = (tap: Tap): unknown[] => {
     const values = [];
     for (let count = tap.readLong(); count !== 0; count = tap.readLong()) {
       // Avro: a negative count is followed by the block's size in bytes.
       if (count < 0) tap.readLong();
       if (!(Math.abs(count) <= tap.buf.length - tap.pos)) throw new Error('an array outruns the message');
-      for (let left = Math.abs(count); left > 0; left--) values.push(items._read(tap));
+      for (let left = Math.abs(count); left > 0; left--)
+        values.push(isInts ? tap.readLong() : items._read(tap));
     }
     return values;
   };

@@ -102,6 +102,8 @@ export type BatchHeader = Pick<
   | 'sentAtMs'
 >;
 
+const none: readonly never[] = [];
+
 export function observation(fields: Pick<Observation, 'kind'> & Partial<Observation>): Observation {
   return {
     kind: fields.kind,
@@ -122,8 +124,8 @@ export function observation(fields: Pick<Observation, 'kind'> & Partial<Observat
     detail: fields.detail ?? '',
     digest: fields.digest ?? 0,
     group: fields.group ?? '',
-    keys: fields.keys ?? [],
-    parents: fields.parents ?? [],
+    keys: fields.keys ?? none,
+    parents: fields.parents ?? none,
   };
 }
 

@@ -13,3 +13,16 @@ export function closure<Node>(starts: Iterable<Node>, next: (node: Node) => Iter
 
 /** The same in every locale. */
 export const byText = (a: string, b: string): number => (a < b ? -1 : Number(a > b));
+
+/** Named maps and sets that together are some object's state. */
+export type Containers = Record<string, Map<unknown, unknown> | Set<unknown>>;
+
+/** Adds what was saved of each container. */
+export function refill<Own extends Containers>(own: Own, saved: Own): void {
+  for (const [name, container] of Object.entries(own)) {
+    for (const [key, value] of saved[name]?.entries() ?? []) {
+      if (container instanceof Map) container.set(key, value);
+      else container.add(key);
+    }
+  }
+}

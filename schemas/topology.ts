@@ -1,5 +1,5 @@
 import { Flag, type Observation } from './observation.js';
-import { addTo, closure } from './sets.js';
+import { addTo, closure, type Containers } from './sets.js';
 import { matchesTopic } from './topic.js';
 
 export interface Route {
@@ -36,6 +36,21 @@ export class Topology {
   /** Every queue that was declared, consumed or sent to by name. */
   readonly queues = new Set<string>();
   readonly maxLengths = new Map<string, number>();
+
+  get containers(): Containers {
+    return {
+      types: this.#types,
+      alternates: this.#alternates,
+      queueBindings: this.#queueBindings,
+      exchangeBindings: this.#exchangeBindings,
+      deadLetters: this.#deadLetters,
+      consumers: this.#consumers,
+      learnt: this.#learnt,
+      autoAcked: this.#autoAcked,
+      queues: this.queues,
+      maxLengths: this.maxLengths,
+    };
+  }
 
   learn(row: Observation): void {
     const { queue, exchange, routingKey } = row;

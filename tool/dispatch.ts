@@ -11,21 +11,18 @@ export interface Sender {
   correlationId: string | undefined;
 }
 
+type Meters = Pick<Metrics, 'mutations'> & { lag: { observe(seconds: number): void } };
+
 /** Hands each message to the model of the system that it is about, and answers those that ask. */
 export class Dispatch {
   readonly #run: string;
   readonly #systems: Systems;
-  readonly #metrics: Pick<Metrics, 'lag' | 'mutations'>;
+  readonly #metrics: Meters;
   readonly #outbox: Pick<Outbox, 'send'>;
   readonly #subscriptions: QueueSubscriptions;
 
   /** `run` is the one that this Tool was started for, or empty. */
-  constructor(
-    run: string,
-    systems: Systems,
-    metrics: Pick<Metrics, 'lag' | 'mutations'>,
-    outbox: Pick<Outbox, 'send'>,
-  ) {
+  constructor(run: string, systems: Systems, metrics: Meters, outbox: Pick<Outbox, 'send'>) {
     this.#run = run;
     this.#systems = systems;
     this.#metrics = metrics;

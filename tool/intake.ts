@@ -14,35 +14,59 @@ export interface Intake {
   /** Follow one run's system through a queue of our own. Left out, all systems, through the durable queue. */
   only: Scope | undefined;
   maxMessageBytes: number;
-  take: (message: Decoded, sender: Sender) => void;
+  /** Calls `act` once messages may be taken, in their order. */
+  whenReady: (act: () => void) => void;
+  /** Throws, or resolves to whether the message may be acked. */
+  take: (message: Decoded, delivery: ConsumeMessage) => Promise<boolean>;
   onDeadLetter: (problem: Problem, routingKey: string, sender: Sender) => void;
 }
 
 const maxQueueBytes = 2 ** 30;
 const maxDeadLetterBytes = 64 * 2 ** 20;
-const prefetch = 64;
+const prefetch = 256;
+
+export const intakeQueue = 'eventsim.tool';
+/** The type of an empty message, by which a standby learns that it has become the active consumer. */
+export const knock = 'eventsim.Knock';
 
 /** Consumes mutations and heartbeats. Whatever can't be used is dead-lettered, and never comes round again. */
 export async function consumeIntake(channel: ConfirmChannel, intake: Intake): Promise<void> {
-  const { only, maxMessageBytes, take, onDeadLetter } = intake;
+  const { only, maxMessageBytes, whenReady, take, onDeadLetter } = intake;
   const deadLetterLimits = { 'x-max-length-bytes': maxDeadLetterBytes, 'x-max-length': 10_000 };
   await channel.assertQueue(deadLetterQueue, { arguments: deadLetterLimits });
-  const { queue } = await channel.assertQueue(only ? '' : 'eventsim.tool', {
+  const { queue } = await channel.assertQueue(only ? '' : intakeQueue, {
     exclusive: only !== undefined,
     durable: only === undefined,
     deadLetterExchange: '',
     deadLetterRoutingKey: deadLetterQueue,
     // Two Tools that shared the queue would each see half of every lifecycle.
-    arguments: { 'x-max-length-bytes': maxQueueBytes, 'x-single-active-consumer': true },
+    arguments: {
+      'x-max-length-bytes': maxQueueBytes,
+      'x-single-active-consumer': true,
+      'x-queue-type': only ? 'classic' : 'quorum',
+    },
   });
   for (const exchange of [exchanges.mutations, exchanges.heartbeats]) {
     await channel.bindQueue(queue, exchange, only ? routingKey(only, '#') : '#');
   }
 
-  function problemWith({ content, properties }: ConsumeMessage): Problem | undefined {
+  const settle = (act: () => void): void => {
+    try {
+      act();
+    } catch {
+      // The AMQP channel has closed. The message comes again, and a repeat does no harm.
+    }
+  };
+
+  function problemWith(message: ConsumeMessage): Problem | undefined {
+    const { content, properties } = message;
     if (content.length > maxMessageBytes) return { reason: 'oversized', detail: `${content.length} bytes` };
     try {
-      take(decodeMessage(properties.type, content), properties);
+      const taken =
+        properties.type === knock
+          ? Promise.resolve(true)
+          : take(decodeMessage(properties.type, content), message);
+      void taken.then((isKept) => isKept && settle(() => channel.ack(message)));
       return undefined;
     } catch (error) {
       return {
@@ -52,12 +76,13 @@ export async function consumeIntake(channel: ConfirmChannel, intake: Intake): Pr
     }
   }
 
-  await channel.prefetch(prefetch);
-  await channel.consume(queue, (message) => {
-    if (!message) return;
+  function handle(message: ConsumeMessage): void {
     const problem = problemWith(message);
-    if (!problem) return channel.ack(message);
+    if (!problem) return;
     onDeadLetter(problem, message.fields.routingKey, message.properties);
-    channel.reject(message, false);
-  });
+    settle(() => channel.reject(message, false));
+  }
+
+  await channel.prefetch(prefetch);
+  await channel.consume(queue, (message) => message && whenReady(() => handle(message)));
 }

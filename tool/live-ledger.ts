@@ -1,5 +1,5 @@
 import { Judge } from '../ledger/judge.js';
-import { Ledger } from '../ledger/ledger.js';
+import { Ledger, type SavedLedger } from '../ledger/ledger.js';
 import { count, emptyTally, type Outcome, type Tally } from '../ledger/outcome.js';
 import { assumeAnswered, type LifecycleRules } from '../ledger/survey.js';
 import { RecentLatency } from '../runtime/constraints/recent-latency.js';
@@ -7,11 +7,19 @@ import type { LiveLifecycles } from '../runtime/constraints/variables.js';
 import type { Heartbeat, ObservationBatch } from '../schemas/generated.js';
 import type { Observation } from '../schemas/observation.js';
 import { isBundleKey } from '../schemas/origin.js';
+import { type Containers, refill } from '../schemas/sets.js';
 
 export interface LiveLedgerSettings {
   /** A lifecycle is counted, and forgotten, once it has been silent this long. */
   retentionMs: number;
   maxOpen: number;
+}
+
+export interface SavedLiveLedger {
+  ledger: SavedLedger;
+  rules: LifecycleRules;
+  closed: Tally;
+  keys: Containers;
 }
 
 const unstatedRules: LifecycleRules = {
@@ -55,6 +63,10 @@ export class LiveLedger {
     return this.#ledger.topology;
   }
 
+  get store(): Pick<Ledger, 'saveLifecycles' | 'restoreLifecycles'> {
+    return this.#ledger;
+  }
+
   get openCount(): number {
     return this.#open.size;
   }
@@ -85,6 +97,7 @@ export class LiveLedger {
     for (const row of rows) {
       if (row.originIncarnation !== '') this.#heardAtMs.set(row.originIncarnation, nowMs);
       for (const key of row.keys) {
+        if (this.#open.get(key) === nowMs) continue;
         this.#open.delete(key);
         if (this.#counted.has(key)) this.#ledger.forget(key);
         else this.#open.set(key, nowMs);
@@ -130,6 +143,28 @@ export class LiveLedger {
       this.#heardAtMs.delete(id);
       this.#ledger.incarnations.delete(id);
     }
+  }
+
+  /** After the Tool's own outage, the rest of each lifecycle is still in the queue. */
+  forgive(nowMs: number, outageMs: number): void {
+    for (const times of [this.#open, this.#heardAtMs])
+      for (const [key, atMs] of times) times.set(key, Math.min(nowMs, atMs + outageMs));
+  }
+
+  save(): SavedLiveLedger {
+    return {
+      ledger: this.#ledger.save(),
+      rules: this.rules,
+      closed: this.#closed,
+      keys: { open: this.#open, counted: this.#counted, heardAtMs: this.#heardAtMs },
+    };
+  }
+
+  restore({ ledger, rules, closed, keys }: SavedLiveLedger): void {
+    this.#ledger.restore(ledger);
+    this.rules = rules;
+    Object.assign(this.#closed, closed);
+    refill(this.save().keys, keys);
   }
 
   #close(key: string, outcome: Outcome | undefined, isDue: boolean, nowMs: number): void {

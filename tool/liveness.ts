@@ -1,5 +1,6 @@
 import type { Heartbeat } from '../schemas/generated.js';
 import type { OwnElements } from './model/own-elements.js';
+import type { Containers } from '../schemas/sets.js';
 
 export interface LivenessSettings {
   intervalMs: number;
@@ -21,6 +22,10 @@ export class Liveness {
   constructor(listener: Listener, settings: LivenessSettings) {
     this.#listener = listener;
     this.#settings = settings;
+  }
+
+  get containers(): Containers {
+    return { alive: this.#alive, departed: this.#departed };
   }
 
   get heartbeats(): Heartbeat[] {

@@ -1,4 +1,5 @@
 import type { Tally } from '../ledger/outcome.js';
+import type { SavedGauges } from '../runtime/constraints/gauges.js';
 import type { Constraint, Sample } from '../runtime/constraints/variables.js';
 import type { Edit as WireEdit, Heartbeat, ObservationBatch, Subscribe } from '../schemas/generated.js';
 import { classOfToolsId, isToolsId } from '../schemas/model/default.js';
@@ -6,15 +7,16 @@ import { Refusal } from '../schemas/model/element-class.js';
 import type { Classes } from '../schemas/model/generated/model.js';
 import type { Metamodel } from '../schemas/model/metamodel.js';
 import type { Scope } from '../schemas/routing.js';
+import { type Containers, refill } from '../schemas/sets.js';
 import { quoted } from '../schemas/text.js';
 import { ConstraintWatch } from './constraint-watch.js';
-import { LiveLedger, type LiveLedgerSettings } from './live-ledger.js';
+import { LiveLedger, type SavedLiveLedger, type LiveLedgerSettings } from './live-ledger.js';
 import { Liveness, type LivenessSettings } from './liveness.js';
 import type { Metamodels } from './metamodels/metamodels.js';
 import { ElementWatch } from './model/element-watch.js';
 import { OwnElements } from './model/own-elements.js';
 import { selectionOf } from './model/selection.js';
-import { Snapshot } from './model/snapshot.js';
+import { type SavedSnapshot, Snapshot } from './model/snapshot.js';
 import { containedBy, type Edit, editOf } from './model/stored.js';
 import { Subscription } from './model/subscription.js';
 import { Traffic } from './traffic.js';
@@ -23,6 +25,14 @@ export type ModelSettings = LivenessSettings & LiveLedgerSettings;
 
 const maxIdLength = 1024;
 const maxSubscriptions = 200;
+
+export interface SavedModel {
+  scope: Scope;
+  snapshot: SavedSnapshot;
+  ledger: SavedLiveLedger;
+  gauges: SavedGauges;
+  rest: Containers;
+}
 
 function checkedEdit(metamodel: Metamodel, { op, class: name, id, version, payload }: WireEdit): Edit {
   if (id === '' || id.length > maxIdLength) throw new Refusal(`An id has 1 to ${maxIdLength} characters.`);
@@ -141,6 +151,39 @@ export class SystemModel {
     this.traffic.take(rows, nowMs);
     for (const row of rows) this.#own.observe(row);
     if (batch.ending) this.liveness.depart(batch.incarnation);
+  }
+
+  /** After the Tool's own outage, the silence was ours. */
+  forgive(nowMs: number, outageMs: number): void {
+    this.liveness.forgive(nowMs);
+    this.ledger.forgive(nowMs, outageMs);
+  }
+
+  /** All but its elements and lifecycles. */
+  save(): SavedModel {
+    return {
+      scope: this.scope,
+      snapshot: this.snapshot.save(),
+      ledger: this.ledger.save(),
+      gauges: this.constraints.gauges.save(),
+      rest: this.#containers,
+    };
+  }
+
+  restore({ snapshot, ledger, gauges, rest }: SavedModel): void {
+    this.snapshot.restore(snapshot);
+    this.ledger.restore(ledger);
+    this.constraints.gauges.restore(gauges);
+    refill(this.#containers, rest);
+  }
+
+  endSubscriptions(reason: string): void {
+    for (const subscription of this.#subscriptions.keys()) subscription.end(reason);
+  }
+
+  get #containers(): Containers {
+    const parts = [this.liveness, this.#own, this.elementWatch].map(({ containers }) => containers);
+    return Object.assign({ traffic: this.traffic.components, ownIds: this.#ownIds }, ...parts) as Containers;
   }
 
   get alive(): string[] {

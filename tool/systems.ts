@@ -47,6 +47,11 @@ export class Systems {
     return [...this.#models.values()];
   }
 
+  clear(): void {
+    for (const model of this.#models.values()) model.endSubscriptions('the Tool has lost its broker');
+    this.#models.clear();
+  }
+
   find(scope: Scope): SystemModel | undefined {
     return this.#models.get(keyOf(scope));
   }

@@ -2,6 +2,7 @@ import { countRow, noCounts } from '../../schemas/counts.js';
 import type { Counts, Heartbeat, ObservationBatch } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import { workloadComponent } from '../../schemas/routing.js';
+import { type Containers, refill } from '../../schemas/sets.js';
 import { RecentLatency } from './recent-latency.js';
 import { type ComponentReadings, type Constraint, constraintProblem, type Sample } from './variables.js';
 
@@ -15,6 +16,11 @@ interface Component {
 interface Account {
   observed: number;
   counts: Map<string, Counts>;
+}
+
+export interface SavedGauges {
+  components: (Omit<Component, 'latency'> & { name: string })[];
+  rest: Containers;
 }
 
 const maxComponents = 2000;
@@ -123,6 +129,22 @@ export class Gauges {
       total.instances += readings.instances;
     }
     return { situations: {}, ...rest, ...total, components: Object.fromEntries(components) };
+  }
+
+  /** Without the latencies, which are of the last few seconds. */
+  save(): SavedGauges {
+    const components = [...this.#components].map(([name, { retired, queues }]) => ({
+      name,
+      retired,
+      queues,
+    }));
+    return { components, rest: { accounts: this.#accounts, declared: this.#declared } };
+  }
+
+  restore({ components, rest }: SavedGauges): void {
+    for (const { name, ...own } of components)
+      this.#components.set(name, { ...own, latency: new RecentLatency() });
+    refill(this.save().rest, rest);
   }
 
   #component(name: string): Component | undefined {

@@ -13,6 +13,8 @@ export interface Hindsight {
   manifest: Pick<Manifest, 'startMs' | 'scene'>;
   blind: readonly string[];
   lifecycles: Tally;
+  /** The recording lacks its end, so its counts are not the final ones. */
+  isCut?: boolean;
 }
 
 const fromObservations = new Set([...Object.keys(noCounts()), 'latency', 'lifecycles']);
@@ -96,7 +98,7 @@ export async function checkConstraints(
   const take = (sample: Sample): void => trackers.forEach((tracker) => tracker.take(sample));
   let last: Sample | undefined;
   if (trackers.length > 0) await readSamples(folder, (sample) => take((last = sample)));
-  if (last) take(judged(last, hindsight.lifecycles, 0));
+  if (last && !hindsight.isCut) take(judged(last, hindsight.lifecycles, 0));
   return trackers.map((tracker) => reportOf(tracker, last, hindsight));
 }
 

@@ -76,3 +76,13 @@ export function checkExpectation(
   if (answers.size > 1) return undecided(`${counted(tally.unknown, 'unknown lifecycle')} could change it`);
   return { expression, result: answers.has(true) ? 'pass' : 'fail', observed };
 }
+
+/** In a recording cut short, only a ceiling on losses can be broken for good: any other count might yet have come right. */
+export function onPartOfRun(report: ExpectationReport): ExpectationReport {
+  const isCeiling = /^\s*lifecycles\.(lost|failed|neverEntered|duplicated)\s*(==\s*0|<=?\s*\d+)\s*$/.test(
+    report.expression,
+  );
+  return report.result === 'fail' && isCeiling
+    ? report
+    : { ...report, result: 'inconclusive', reason: 'the recording is cut short' };
+}

@@ -4,12 +4,12 @@ import type { Constraint } from '../../runtime/constraints/variables.js';
 import { plainJson } from '../../schemas/text.js';
 import { checkConstraints, elementConstraints } from '../checks/constraints.js';
 import { verdictOf } from '../checks/evidence.js';
-import { checkExpectation } from '../checks/expectation.js';
+import { checkExpectation, onPartOfRun } from '../checks/expectation.js';
 import { reads } from '../checks/report-variables.js';
 import { pageOf } from '../console/page.js';
 import { runViewOf } from '../console/run-view.js';
 import { diagnose } from '../diagnosis/diagnose.js';
-import { readManifest } from '../run/recording.js';
+import { cutShort, readManifest } from '../run/recording.js';
 import { measure } from './measure.js';
 import type { ComponentReport, Report } from './report.js';
 
@@ -44,14 +44,18 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
   } = await measure(folder, manifest, keep);
   const measured = { ...counts, findings: await diagnose(folder, manifest, counts.order) };
 
+  const cut = cutShort(folder, manifest);
+  const isCut = cut.length > 0;
+  reasons.unshift(...cut.map((name) => `The recording's ${name} is cut short.`));
+
   // Whoever names an order means it to be kept.
   const isOrderUnasked = manifest.order !== null && !expect.some((source) => reads(source, 'order'));
-  const expectations = [...expect, ...(isOrderUnasked ? ['order.outOfOrder == 0'] : [])].map((expression) =>
-    checkExpectation(expression, measured, unknowns),
-  );
+  const expectations = [...expect, ...(isOrderUnasked ? ['order.outOfOrder == 0'] : [])]
+    .map((expression) => checkExpectation(expression, measured, unknowns))
+    .map((each) => (isCut ? onPartOfRun(each) : each));
   const all = [...stated, ...manifest.declaredConstraints];
   const constraints = [
-    ...(await checkConstraints(folder, all, { manifest, blind, lifecycles: counts.lifecycles })),
+    ...(await checkConstraints(folder, all, { manifest, blind, lifecycles: counts.lifecycles, isCut })),
     ...elementConstraints(manifest),
   ];
   const report: Report = {

@@ -98,6 +98,8 @@ export interface Manifest {
   situations: Sample['situations'];
   detected: SituationRecord[];
   health: HealthRecord[];
+  /** Of the recording's other files, in bytes, once they are written. */
+  sizes?: Record<string, number | undefined>;
   faults: FaultRecord[];
   deaths: Death[];
   upsets: Upset[];

@@ -1,4 +1,4 @@
-import { createReadStream, createWriteStream, existsSync, writeFileSync } from 'node:fs';
+import { createReadStream, createWriteStream, existsSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import avro from 'avsc';
@@ -14,6 +14,7 @@ export interface RecordedBatch {
 }
 
 const observationsFile = 'observations.avro';
+export const samplesFile = 'samples.jsonl';
 const manifestFile = 'run.json';
 
 const entrySchema = {
@@ -25,10 +26,16 @@ const entrySchema = {
   ],
 } as avro.Schema;
 
-export const unreadable =
+const unreadable =
   (path: string) =>
   (error: unknown): never => {
     throw new InputError(`Cannot read the recording's ${path}: ${messageOf(error)}`);
+  };
+
+const unwritable =
+  (path: string) =>
+  (error: unknown): never => {
+    throw new InputError(`Cannot write the recording's ${path}: ${messageOf(error)}`);
   };
 
 /** Writes batches, as they come, to an Avro container file. */
@@ -37,7 +44,9 @@ export class Recorder {
   readonly #written: Promise<void>;
 
   constructor(folder: string, onError: (error: unknown) => void) {
-    this.#written = pipeline(this.#encoder, createWriteStream(join(folder, observationsFile)));
+    this.#written = pipeline(this.#encoder, createWriteStream(join(folder, observationsFile))).catch(
+      unwritable(join(folder, observationsFile)),
+    );
     this.#written.catch(onError);
   }
 
@@ -52,6 +61,20 @@ export class Recorder {
   }
 }
 
+const sizeOf = (folder: string, name: string): number | undefined =>
+  statSync(join(folder, name), { throwIfNoEntry: false })?.size;
+
+/** The files that are shorter than the run left them. */
+export const cutShort = (folder: string, { sizes }: Pick<Manifest, 'sizes'>): string[] =>
+  [observationsFile, samplesFile].filter((name) => (sizeOf(folder, name) ?? 0) < (sizes?.[name] ?? 0));
+
+export const unlessCut =
+  (folder: string, name: string) =>
+  (error: unknown): void => {
+    if (!cutShort(folder, readManifest(folder)).includes(name)) unreadable(join(folder, name))(error);
+  };
+
+/** Of a file that was cut short, it gives the whole blocks. */
 export async function readBatches(folder: string, take: (entry: RecordedBatch) => void): Promise<void> {
   await pipeline(
     createReadStream(join(folder, observationsFile)),
@@ -59,11 +82,14 @@ export async function readBatches(folder: string, take: (entry: RecordedBatch) =
     async (entries) => {
       for await (const entry of entries) take(entry as RecordedBatch);
     },
-  ).catch(unreadable(join(folder, observationsFile)));
+  ).catch(unlessCut(folder, observationsFile));
 }
 
 export function writeManifest(folder: string, manifest: Manifest): void {
-  writeFileSync(join(folder, manifestFile), `${JSON.stringify(manifest)}\n`);
+  const sizes = Object.fromEntries(
+    [observationsFile, samplesFile].map((name) => [name, sizeOf(folder, name)]),
+  );
+  writeFileSync(join(folder, manifestFile), `${JSON.stringify({ ...manifest, sizes })}\n`);
 }
 
 export function readManifest(folder: string): Manifest {

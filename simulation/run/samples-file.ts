@@ -2,13 +2,11 @@ import { appendFileSync, createReadStream, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { ComponentReadings, Sample } from '../../runtime/constraints/variables.js';
-import { unreadable } from './recording.js';
-
-const fileName = 'samples.jsonl';
+import { samplesFile, unlessCut } from './recording.js';
 
 /** Returns how to add a sample. A line has only the components that have changed since the one before. */
 export function sampleWriter(folder: string): (sample: Sample) => void {
-  const path = join(folder, fileName);
+  const path = join(folder, samplesFile);
   const written = new Map<string, string>();
   writeFileSync(path, '');
   return (sample) => {
@@ -20,9 +18,10 @@ export function sampleWriter(folder: string): (sample: Sample) => void {
   };
 }
 
+/** Of a file that was cut short, it gives the whole lines. */
 export async function readSamples(folder: string, take: (sample: Sample) => void): Promise<void> {
   let components: Record<string, ComponentReadings> = {};
-  const path = join(folder, fileName);
+  const path = join(folder, samplesFile);
   try {
     for await (const line of createInterface(createReadStream(path))) {
       const sample = JSON.parse(line) as Sample;
@@ -30,6 +29,6 @@ export async function readSamples(folder: string, take: (sample: Sample) => void
       take({ ...sample, components });
     }
   } catch (error) {
-    unreadable(path)(error);
+    unlessCut(folder, samplesFile)(error);
   }
 }

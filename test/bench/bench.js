@@ -2,7 +2,7 @@
 import { parseArgs } from 'node:util';
 import { stopBroker } from '../support/broker.js';
 
-const parts = ['proxy', 'snapshot', 'situations'];
+const parts = ['probe', 'tool', 'proxy', 'example', 'snapshot', 'situations'];
 const { values, positionals } = parseArgs({ options: { json: { type: 'boolean' } }, allowPositionals: true });
 const spread = {};
 try {

@@ -4,46 +4,10 @@ import amqp from 'amqplib';
 import { freshBroker } from '../support/broker.js';
 import { eventually, startEventsim } from '../support/cli.js';
 import { faultCommand, scope, wiretap } from '../support/wire.js';
+import { body, messagesPerSecond, withPair } from './pair.js';
 import { byTurns, quantile, spread } from './turns.js';
 
-const burst = 30_000;
 const paced = { count: 1000, everyMs: 2 };
-
-let serial = 0;
-const body = () => Buffer.from(JSON.stringify({ id: `event-${++serial}`, padding: 'x'.repeat(165) }));
-
-/** A publisher and a consumer that acks, each on a connection of its own. */
-async function withPair(url, use) {
-  const connections = [
-    await amqp.connect(url, { noDelay: true }),
-    await amqp.connect(url, { noDelay: true }),
-  ];
-  const [publisher, consumer] = await Promise.all(
-    connections.map((connection) => connection.createChannel()),
-  );
-  await consumer.assertQueue('bench');
-  await consumer.prefetch(500);
-  await consumer.consume('bench', (message) => {
-    consumer.ack(message);
-    consumer.emit('handled');
-  });
-  try {
-    return await use(publisher, consumer);
-  } finally {
-    await Promise.all([publisher.close(), consumer.close()]);
-    await Promise.all(connections.map((connection) => connection.close()));
-  }
-}
-
-async function messagesPerSecond(publisher, consumer) {
-  let left = burst;
-  const done = new Promise((resolve) => consumer.on('handled', () => --left === 0 && resolve()));
-  const startMs = performance.now();
-  for (let sent = 0; sent < burst; sent++)
-    if (!publisher.sendToQueue('bench', body())) await once(publisher, 'drain');
-  await done;
-  return (burst * 1000) / (performance.now() - startMs);
-}
 
 async function latenciesMs(publisher, consumer) {
   const latencies = [];

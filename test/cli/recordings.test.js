@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { spawnSync } from 'node:child_process';
 import { expect } from 'chai';
@@ -51,6 +51,32 @@ describe('a recording of a join that lost a branch', () => {
       codes.push((await again('report', 'out', ...args)).code);
     expect(codes).to.deep.equal([1, 0, 2]);
     expect(readFileSync(join(broken.folder, 'out/report.json'), 'utf8')).to.equal(kept);
+  });
+
+  it('is no pass when it is cut short, and no failure that it would not have been', async () => {
+    for (const [file, share] of [
+      ['observations.avro', 0.999],
+      ['observations.avro', 0.6],
+      ['samples.jsonl', 0.5],
+    ]) {
+      cpSync(join(healthy.folder, 'out'), join(broken.folder, 'cut'), { recursive: true });
+      const path = join(broken.folder, 'cut', file);
+      truncateSync(path, Math.floor(statSync(path).size * share));
+      const { code, stdout, stderr } = await again(
+        'report',
+        'cut',
+        '--json',
+        '--expect',
+        'lifecycles.succeeded == 50',
+        '--expect',
+        'lifecycles.lost == 0',
+      );
+      expect(code, stderr).to.equal(3);
+      expect(JSON.parse(stdout).reasons[0]).to.equal(`The recording's ${file} is cut short.`);
+    }
+    cpSync(join(broken.folder, 'out'), join(broken.folder, 'cut'), { recursive: true });
+    truncateSync(join(broken.folder, 'cut/samples.jsonl'), 10);
+    expect((await again('report', 'cut')).code).to.equal(1);
   });
 
   it('is compared with another', async () => {

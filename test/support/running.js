@@ -30,7 +30,7 @@ export async function startRunningShop(env = { EVENTSIM_FAULTS: 'on' }, habits =
     start('till', ['--input-type=module', '-e', source]),
   ];
   const witness = () => witnessIn(folder);
-  const stop = () => Promise.all(programs.map(({ child, done }) => child.kill('SIGKILL') && done));
+  const stop = () => Promise.all(programs.map(({ child, done }) => (child.kill('SIGKILL'), done)));
   await eventually(() => witness().seen.length > 20).catch(async (error) => {
     await stop();
     throw error;

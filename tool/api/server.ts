@@ -2,10 +2,12 @@ import swagger from '@fastify/swagger';
 import type { FastifyInstance } from 'fastify';
 import { jsonSchemaTransform, validatorCompiler, type ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
+import { until, withTimeout } from '../../runtime/clock.js';
 import { guardedServer, HttpError, type HttpSettings } from '../../runtime/http-server.js';
 import { metricsRoute } from '../../runtime/metrics.js';
 import { messageOf } from '../../schemas/errors.js';
 import { jsonOf, parseExactly } from '../../schemas/model/values.js';
+import type { Duty } from '../duty.js';
 import type { Metrics } from '../metrics.js';
 import type { Systems } from '../systems.js';
 import { metamodelRoutes } from './metamodel-routes.js';
@@ -16,7 +18,7 @@ import { systemRoutes } from './system-routes.js';
 export interface HttpSources {
   systems: Systems;
   metrics: Metrics;
-  isConnected: () => boolean;
+  duty: Duty;
   settings: HttpSettings;
 }
 
@@ -33,10 +35,39 @@ async function parseBody(
   }
 }
 
+const takeOverMs = 5000;
+
+/** A standby has no state to show, and a change is answered only once it is stored. With no broker, what was known can still be read. */
+function onlyWhileActive(server: FastifyInstance, duty: Duty): void {
+  const isRead = (method: string): boolean => method === 'GET' || method === 'HEAD';
+  server.addHook('preHandler', async ({ method, routeOptions }) => {
+    if (
+      isRead(method) &&
+      (!duty.isConnected || !/^\/(snapshot|systems|metamodels)/.test(routeOptions.url ?? ''))
+    )
+      return;
+    if (!(await until(() => (isRead(method) ? duty.hasState : duty.isActive), { timeoutMs: takeOverMs })))
+      throw new HttpError(
+        503,
+        duty.isConnected
+          ? 'This Tool is standing by, or busy with its state. Ask the active one, or try again.'
+          : 'There is no broker connection.',
+      );
+  });
+  server.addHook('onSend', async ({ method }, { statusCode }) => {
+    if (
+      !isRead(method) &&
+      statusCode < 300 &&
+      !(await withTimeout(duty.isStored(), 30_000, 'Storing').catch(() => false))
+    )
+      throw new HttpError(503, 'The broker has not confirmed the change. Send it again.');
+  });
+}
+
 export async function httpServer({
   systems,
   metrics,
-  isConnected,
+  duty,
   settings,
 }: HttpSources): Promise<FastifyInstance> {
   const server = guardedServer(settings);
@@ -44,6 +75,7 @@ export async function httpServer({
   server.setSerializerCompiler(() => jsonOf);
   server.removeAllContentTypeParsers();
   server.addContentTypeParser('*', { parseAs: 'buffer' }, parseBody);
+  onlyWhileActive(server, duty);
   await server.register(swagger, {
     openapi: {
       openapi: '3.1.0',
@@ -64,7 +96,7 @@ export async function httpServer({
       },
     },
     () => {
-      if (!isConnected()) throw new HttpError(503, 'There is no broker connection.');
+      if (!duty.isConnected) throw new HttpError(503, 'There is no broker connection.');
       return { status: 'ok' as const };
     },
   );
@@ -83,6 +115,6 @@ export async function httpServer({
   );
   api.get('/openapi.json', { schema: { summary: 'This description' } }, () => server.swagger());
   metamodelRoutes(api, systems);
-  systemRoutes(api, systems, metrics);
+  systemRoutes(api, systems, metrics, duty);
   return server;
 }

@@ -8,6 +8,7 @@ import type { Element } from '../../schemas/model/element-class.js';
 import { jsonOf } from '../../schemas/model/values.js';
 import { byText } from '../../schemas/sets.js';
 import { quoted } from '../../schemas/text.js';
+import type { Duty } from '../duty.js';
 import type { Metrics } from '../metrics.js';
 import { selectionOf } from '../model/selection.js';
 import type { Stored } from '../model/stored.js';
@@ -58,7 +59,12 @@ const changesQuery = z.strictObject({
     .default('1h'),
 });
 
-export function systemRoutes(api: Api, systems: Systems, metrics: Pick<Metrics, 'mutations'>): void {
+export function systemRoutes(
+  api: Api,
+  systems: Systems,
+  metrics: Pick<Metrics, 'mutations'>,
+  duty: Pick<Duty, 'noteMutation'>,
+): void {
   const { metamodels } = systems;
   const base = '/systems/:system/:systemVersion';
 
@@ -196,7 +202,13 @@ export function systemRoutes(api: Api, systems: Systems, metrics: Pick<Metrics, 
             payload: Buffer.alloc(0),
           })),
         ];
-        return model.mutate(metamodel, edits, nowMs());
+        const atMs = nowMs();
+        const changed = model.mutate(metamodel, edits, atMs);
+        duty.noteMutation(
+          { ...model.scope, metamodel: metamodel.label, fingerprint: '', mutations: edits },
+          atMs,
+        );
+        return changed;
       }),
     }),
   );

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { breaksIn } from '../../codegen/compatibility.js';
 import { type ReadMetamodel, readMetamodel } from '../../codegen/read.js';
 import { defaultMetamodel } from '../../schemas/model/default.js';
-import { byName, parseLabel } from '../../schemas/model/descriptor.js';
+import { byName, labelOf, parseLabel } from '../../schemas/model/descriptor.js';
 import {
   type Element,
   type ElementClass,
@@ -177,6 +177,28 @@ export class Metamodels {
     this.#versions.set(metamodel.label, { metamodel, source });
     this.#changed();
     return true;
+  }
+
+  /** All but the default. */
+  get kept(): Kept[] {
+    return this.all.flatMap(({ source, metamodel }) =>
+      metamodel === defaultMetamodel ? [] : [{ source, descriptor: metamodel.descriptor }],
+    );
+  }
+
+  /** Follows a Tool that had `before` and then `after`. Versions that it never had stay. */
+  follow(before: readonly Kept[], after: readonly Kept[]): void {
+    const labels = new Set(after.map(({ descriptor }) => labelOf(descriptor)));
+    for (const { descriptor } of before)
+      if (!labels.has(labelOf(descriptor)) && this.#versions.delete(labelOf(descriptor)))
+        this.#folder?.remove(descriptor);
+    for (const { source, descriptor } of after) {
+      const metamodel = new Metamodel(descriptor);
+      if (this.#versions.get(metamodel.label)?.source === source) continue;
+      this.#folder?.write({ source, descriptor });
+      this.#versions.set(metamodel.label, { metamodel, source });
+    }
+    this.#changed();
   }
 
   /** All or none. Throws a Conflict if another extends one, or if there are elements of it. */

@@ -2,6 +2,7 @@ import { toolsId } from '../../schemas/model/default.js';
 import { newViolation, type Violation } from '../../schemas/model/generated/model.js';
 import type { Metamodels } from '../metamodels/metamodels.js';
 import type { Snapshot } from './snapshot.js';
+import type { Containers } from '../../schemas/sets.js';
 
 interface Breach {
   className: string;
@@ -25,6 +26,10 @@ export class ElementWatch {
       if (this.#breaches.has(id) || (after && metamodels.current(after.type).constraints.length > 0))
         this.#touched.add(id);
     });
+  }
+
+  get containers(): Containers {
+    return { touched: this.#touched, breaches: this.#breaches, inGrace: this.#inGrace };
   }
 
   get violated(): Breach[] {

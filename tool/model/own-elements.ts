@@ -14,6 +14,7 @@ import { primitiveCodecs } from '../../schemas/model/values.js';
 import type { Observation } from '../../schemas/observation.js';
 import type { Topology } from '../../schemas/topology.js';
 import type { Snapshot } from './snapshot.js';
+import type { Containers } from '../../schemas/sets.js';
 
 /** What one instance adds to its EPA. */
 type Share = Pick<EPA, 'machines' | 'states' | 'inputBuffers' | 'outputBuffers' | 'subscriptions'>;
@@ -41,6 +42,10 @@ export class OwnElements {
   constructor(snapshot: Snapshot, topology: Pick<Topology, 'bindingsOf'>) {
     this.#snapshot = snapshot;
     this.#topology = topology;
+  }
+
+  get containers(): Containers {
+    return { components: this.#components, channels: this.#channels };
   }
 
   beat(heartbeat: Heartbeat): void {

@@ -19,6 +19,13 @@ export interface Step {
   change: Omit<ElementChange, 'timeMs'>;
 }
 
+export interface SavedSnapshot {
+  sequence: number;
+  tombstones: readonly [Map<string, number>, Map<string, number>];
+}
+
+export type SavedElement = ReturnType<typeof wireForm> & { ordinal: number };
+
 export const maxElements = 2_000_000;
 const maxBytes = 2 ** 30;
 const tombstonesPerGeneration = 100_000;
@@ -108,6 +115,33 @@ export class Snapshot {
       return others.length > 0 ? [[slot.name, isMany(slot) ? all : all[0]]] : [];
     });
     return { ...values, ...Object.fromEntries(roles) };
+  }
+
+  save(): SavedSnapshot {
+    return { sequence: this.sequence, tombstones: this.#tombstones };
+  }
+
+  restore({ sequence, tombstones }: SavedSnapshot): void {
+    this.sequence = sequence;
+    this.#tombstones = tombstones;
+  }
+
+  *saveElements(): Generator<SavedElement> {
+    for (const element of this.elements()) yield { ...wireForm(element), ordinal: element.ordinal };
+  }
+
+  /** No listener hears of them. */
+  restoreElements(
+    elements: readonly SavedElement[],
+    classOf: (metamodel: string, name: string) => ElementClass,
+  ): void {
+    for (const { metamodel, class: name, id, version, payload, ordinal } of elements) {
+      // A copy, or each element would keep the whole checkpoint in memory.
+      const { element } = editOf(classOf(metamodel, name), id, version, Buffer.from(payload));
+      if (element) this.#elements.set(id, Object.assign(element, { ordinal }));
+      this.#referrers.replace(undefined, element);
+      this.#count(element, 1);
+    }
   }
 
   /** What would come back alone, with a tree whose root has been removed since. */

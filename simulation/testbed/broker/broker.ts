@@ -21,6 +21,8 @@ export interface Broker {
 export interface OwnBroker extends Broker {
   /** Creates the virtual host, or makes it empty again, and returns its address. */
   freshVhost(name: string): Promise<string>;
+  /** A call to the management API. */
+  request(method: 'GET' | 'PUT' | 'DELETE', path: string, body?: object): Promise<string>;
 }
 
 const requestTimeoutMs = 30_000;
@@ -55,6 +57,7 @@ export function ownBroker(
   return {
     description,
     freshVhost,
+    request,
     // The default vhost, so that a program which is told only a host and a port finds it too.
     addressForRun: () => freshVhost('/'),
     async setPolicies(policies) {

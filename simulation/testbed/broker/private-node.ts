@@ -25,11 +25,20 @@ async function freePorts(count: number): Promise<number[]> {
   return ports;
 }
 
+/** For a member of a cluster, or a node with TLS. */
+export interface Variation {
+  cookie?: string;
+  env?: Record<string, string>;
+  /** Settings of the rabbit application, as Erlang terms. */
+  settings?: string[];
+}
+
 /** A node that listens on loopback and keeps everything in a temporary folder, beside any other RabbitMQ. */
 export async function startPrivateNode(
   installation: Installation,
   supervisor: Supervisor,
   signal: AbortSignal,
+  variation: Variation = {},
 ): Promise<OwnBroker> {
   const folder = supervisor.temporaryFolder();
   const [amqpPort = 0, httpPort = 0, distributionPort = 0, epmdPort = 0] = await freePorts(4);
@@ -37,7 +46,7 @@ export async function startPrivateNode(
     writeFileSync(join(folder, name), lines.join('\n'), { mode: 0o400 });
     return join(folder, name);
   };
-  file('.erlang.cookie', [randomBytes(16).toString('hex')]);
+  file('.erlang.cookie', [variation.cookie ?? randomBytes(16).toString('hex')]);
   const env = {
     PATH: installation.path,
     HOME: folder,
@@ -49,7 +58,7 @@ export async function startPrivateNode(
     RABBITMQ_CONF_ENV_FILE: file('env.conf', []),
     // In Erlang's own notation: for a rabbitmq.conf, the node would spend seconds loading every plug-in's schema.
     RABBITMQ_CONFIG_FILE: file('rabbitmq.config', [
-      `[{rabbit, [{tcp_listeners, [{"${host}", ${amqpPort}}]}]},`,
+      `[{rabbit, [${[`{tcp_listeners, [{"${host}", ${amqpPort}}]}`, ...(variation.settings ?? [])].join(', ')}]},`,
       ` {rabbitmq_management, [{tcp_config, [{ip, "${host}"}, {port, ${httpPort}}]}]},`,
       ' {rabbitmq_management_agent, [{disable_metrics_collector, true}]}].',
     ]),
@@ -62,6 +71,7 @@ export async function startPrivateNode(
     RABBITMQ_PID_FILE: join(folder, 'pid'),
     RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: `${loopbackOnly} ${noSpinning}`,
     RABBITMQ_CTL_ERL_ARGS: loopbackOnly,
+    ...variation.env,
   };
   const log = join(folder, 'output.log');
   // Its data is thrown away, so there is nothing to shut down gently for.

@@ -34,10 +34,12 @@ export async function provideBroker(provision: Provision): Promise<Broker> {
   };
 }
 
+export const findInstallation = (cacheDir: string): Installation | undefined =>
+  [...pathFolders(), cachedBin(cacheDir)].map(installationAt).find(Boolean);
+
 /** From an installed RabbitMQ, else in a container, else from conda-forge. */
 export async function startOwnBroker({ settings, supervisor, signal, say }: Provision): Promise<OwnBroker> {
-  const installed = (): Installation | undefined =>
-    [...pathFolders(), cachedBin(settings.cacheDir)].map(installationAt).find(Boolean);
+  const installed = (): Installation | undefined => findInstallation(settings.cacheDir);
 
   if (!installed()) {
     if (await hasContainerEngine()) {

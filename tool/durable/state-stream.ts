@@ -1,0 +1,208 @@
+import { randomUUID } from 'node:crypto';
+import { deserialize, serialize } from 'node:v8';
+import { crc32 } from 'node:zlib';
+import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
+import { until, withTimeout } from '../../runtime/clock.js';
+import { InputError } from '../../schemas/errors.js';
+
+export const stateStream = 'eventsim.tool.state';
+
+const format = 1;
+const partBytes = 2 ** 20;
+/** A checkpoint is due after this many entries, or once they weigh as much as the last one and at least this. */
+const due = { entries: 20_000, bytes: 8 * 2 ** 20 };
+/** While a stream elects a leader, what it was asked may never be answered. */
+const silenceMs = 5000;
+
+interface Headers {
+  format: unknown;
+  /** The offset of its writer's claim. */
+  epoch: number;
+  /** The newest whole checkpoint starts at this offset, or soon after. */
+  since: number;
+  crc: number;
+  /** How many more messages its entry has. */
+  more?: number;
+  /** A checkpoint is a `begin`, its pieces, and an `end`. */
+  mark?: 'begin' | 'piece' | 'end';
+  claim?: string;
+  'x-stream-offset': number;
+}
+
+const headersOf = ({ properties }: ConsumeMessage): Headers => properties.headers as Headers;
+
+const damaged = (what: string): InputError =>
+  new InputError(
+    `Cannot go on from the Tool's state in the stream ${stateStream}: ${what}. Delete that queue to start afresh.`,
+  );
+
+const bytesIn = (all: readonly Buffer[]): number => all.reduce((sum, { length }) => sum + length, 0);
+
+function* opened<Entry>(all: readonly Buffer[]): Generator<Entry> {
+  for (const bytes of all) yield deserialize(bytes) as Entry;
+}
+
+export async function declareStateStream(channel: ConfirmChannel, maxBytes: number): Promise<void> {
+  const limits = {
+    'x-max-length-bytes': maxBytes,
+    'x-stream-max-segment-size-bytes': Math.ceil(maxBytes / 32),
+  };
+  await channel.assertQueue(stateStream, { arguments: { 'x-queue-type': 'stream', ...limits } });
+}
+
+/**
+ * Checkpoints, and the entries between them, in a RabbitMQ stream. Whoever takes over first appends a claim, and all
+ * that an earlier writer appends after that is ignored.
+ */
+export class StateStream<Entry> {
+  readonly #channel: ConfirmChannel;
+  #epoch = 0;
+  #since = 0;
+  /** The offset of what we append next, unless an earlier writer is still appending. */
+  #next = 0;
+  #pending = { entries: 0, bytes: 0 };
+  #checkpointBytes = 0;
+  #isClosed = false;
+
+  constructor(channel: ConfirmChannel) {
+    this.#channel = channel;
+    channel.on('close', () => (this.#isClosed = true));
+  }
+
+  get isCheckpointDue(): boolean {
+    return (
+      this.#pending.entries > due.entries || this.#pending.bytes > Math.max(due.bytes, this.#checkpointBytes)
+    );
+  }
+
+  /** Claims the stream, and gives the last checkpoint's pieces and the entries since. An InputError means that trying again won't help. */
+  async takeOver(): Promise<Iterable<Entry>> {
+    const claim = randomUUID();
+    await this.#read(
+      'last',
+      claim,
+      (headers) => (this.#since = Math.max(this.#since, headers.since)),
+      () => this.#publish(Buffer.alloc(0), { claim }),
+    );
+    let isWhole: boolean | undefined;
+    let [entries, parts] = [[] as Buffer[], [] as Buffer[]];
+    /** Its writer may not have lived to finish it. */
+    let draft: Buffer[] | undefined;
+    await this.#read(this.#since, claim, ({ 'x-stream-offset': offset, mark, more, ...headers }, content) => {
+      isWhole ??= offset === 0;
+      if (headers.claim !== undefined) [this.#epoch, draft, parts] = [offset, undefined, []];
+      if (headers.claim !== undefined || headers.epoch < this.#epoch) return;
+      if (crc32(content) !== headers.crc) throw damaged('an entry is damaged');
+      if (mark === 'begin') draft = [];
+      if (mark === 'end' && draft) {
+        [entries, draft, isWhole] = [draft, undefined, true];
+        this.#checkpointBytes = bytesIn(entries);
+        this.#pending = { entries: 0, bytes: 0 };
+      }
+      if (more === undefined) return;
+      parts.push(content);
+      if (more > 0) return;
+      const whole = Buffer.concat(parts.splice(0));
+      draft?.push(whole);
+      if (!mark) entries.push(this.#weigh(whole));
+    });
+    if (!isWhole) throw damaged('its checkpoint has been cut off, as stateBytes is too small');
+    this.#next = this.#epoch + 1;
+    return opened<Entry>(entries);
+  }
+
+  /** Resolves when the broker has it. After a rejection, nothing later counts as stored. */
+  append(entry: Entry): Promise<unknown> {
+    return this.#publishInParts(this.#weigh(serialize(entry)), {});
+  }
+
+  /** The pieces have all entries so far in them. */
+  async checkpoint(pieces: Iterable<Entry>): Promise<void> {
+    const start = this.#next;
+    this.#pending = { entries: 0, bytes: 0 };
+    this.#checkpointBytes = 0;
+    await this.#publish(Buffer.alloc(0), { mark: 'begin' });
+    for (const piece of pieces) {
+      const bytes = serialize(piece);
+      this.#checkpointBytes += bytes.length;
+      await this.#publishInParts(bytes, { mark: 'piece' });
+    }
+    await this.#publish(Buffer.alloc(0), { mark: 'end' });
+    this.#since = start;
+  }
+
+  #weigh(entry: Buffer): Buffer {
+    this.#pending.entries++;
+    this.#pending.bytes += entry.length;
+    return entry;
+  }
+
+  #publishInParts(bytes: Buffer, own: Partial<Headers>): Promise<unknown> {
+    const length = Math.ceil(bytes.length / partBytes);
+    return Promise.all(
+      Array.from({ length }, (_, part) =>
+        this.#publish(bytes.subarray(part * partBytes, (part + 1) * partBytes), {
+          ...own,
+          more: length - 1 - part,
+        }),
+      ),
+    );
+  }
+
+  #publish(content: Buffer, own: Partial<Headers>): Promise<void> {
+    const headers = { format, epoch: this.#epoch, since: this.#since, crc: crc32(content), ...own };
+    this.#next++;
+    const confirmed = new Promise<void>((resolve, reject) => {
+      this.#channel.sendToQueue(
+        stateStream,
+        content,
+        { headers, persistent: true, mandatory: true },
+        (error: Error | null) => (error ? reject(error) : resolve()),
+      );
+    });
+    return withTimeout(confirmed, own.claim ? silenceMs : 4 * silenceMs, 'Storing the state');
+  }
+
+  /** Reads up to our own claim. */
+  async #read(
+    from: number | 'last',
+    claim: string,
+    take: (headers: Headers, content: Buffer) => void,
+    onBegun?: () => Promise<void>,
+  ): Promise<void> {
+    const channel = this.#channel;
+    const progress = { count: 0, isDone: false, error: undefined as Error | undefined };
+    const onMessage = (message: ConsumeMessage | null): void => {
+      if (!message || progress.isDone || progress.error) return;
+      try {
+        const headers = headersOf(message);
+        if (headers.format !== format)
+          throw damaged(
+            `it has format ${JSON.stringify(headers.format)}, and this release reads format ${format}`,
+          );
+        progress.count++;
+        take(headers, message.content);
+        progress.isDone = headers.claim === claim;
+        channel.ack(message);
+      } catch (error) {
+        progress.error = error as Error;
+      }
+    };
+    const { consumerTag } = await withTimeout(
+      channel.consume(stateStream, onMessage, { arguments: { 'x-stream-offset': from } }),
+      silenceMs,
+      'Reading the state',
+    );
+    await onBegun?.();
+    while (!progress.isDone) {
+      const { count } = progress;
+      const hasMoved = await until(
+        () => progress.isDone || progress.count > count || progress.error !== undefined || this.#isClosed,
+        { timeoutMs: silenceMs, everyMs: 5 },
+      );
+      if (progress.error) throw progress.error;
+      if (!hasMoved || this.#isClosed) throw new Error(`the stream ${stateStream} does not answer`);
+    }
+    await withTimeout(channel.cancel(consumerTag), silenceMs, 'Reading the state');
+  }
+}

@@ -1,0 +1,102 @@
+import type { ConfirmChannel } from 'amqplib';
+import { nowMs } from '../../runtime/clock.js';
+import { InputError, messageOf } from '../../schemas/errors.js';
+import type { Systems } from '../systems.js';
+import { checkpointOf, type Entry, passTime, replay } from './entries.js';
+import { StateStream } from './state-stream.js';
+
+export interface TenureListener {
+  /** It has the state, and is the active Tool. */
+  began(): void;
+  /** Nothing more can be stored on this AMQP channel. An InputError means that no other will do better. */
+  failed(error: unknown): void;
+}
+
+/** One Tool's turn at the state, which lasts no longer than its AMQP channel. It stands by until it is first given a message. */
+export class Tenure {
+  phase: 'standing by' | 'replaying' | 'active' | 'saving' | 'over' = 'standing by';
+  readonly #systems: Systems;
+  readonly #stream: StateStream<Entry>;
+  readonly #listener: TenureListener;
+  /** No more than the prefetch. */
+  readonly #waiting: (() => void)[] = [];
+  #latest: Promise<boolean> = Promise.resolve(true);
+
+  constructor(channel: ConfirmChannel, systems: Systems, listener: TenureListener) {
+    this.#systems = systems;
+    this.#stream = new StateStream(channel);
+    this.#listener = listener;
+    channel.on('close', () => (this.phase = 'over'));
+    channel.on('return', ({ properties }: { properties: { headers?: { epoch?: number } } }) => {
+      if (properties.headers?.epoch !== undefined)
+        this.#fail(new Error('the stream with the state was deleted'));
+    });
+    systems.clear();
+  }
+
+  /** Whether all that was noted so far has been stored. */
+  get stored(): Promise<boolean> {
+    return this.#latest;
+  }
+
+  /** The broker gives messages to one Tool at a time, so a message is the sign to take over. */
+  whenActive(act: () => void): void {
+    if (this.phase === 'active') return act();
+    this.#waiting.push(act);
+    if (this.phase === 'standing by') this.#takeOver().catch((error: unknown) => this.#fail(error));
+  }
+
+  /** It has the state, though it may be too busy saving it to change it. */
+  get hasState(): boolean {
+    return this.phase === 'active' || this.phase === 'saving';
+  }
+
+  /** For what has just been done to the systems. Resolves to whether it was stored. */
+  note(entry: Entry): Promise<boolean> {
+    if (!this.hasState) return Promise.resolve(false);
+    return (this.#latest = Promise.all([this.#latest, this.#stream.append(entry)]).then(
+      ([isStored]) => isStored && this.hasState,
+      (error: unknown) => this.#fail(error),
+    ));
+  }
+
+  /** Messages wait meanwhile. */
+  saveIfDue(): void {
+    if (this.phase !== 'active' || !this.#stream.isCheckpointDue) return;
+    const startMs = nowMs();
+    this.phase = 'saving';
+    this.#stream
+      .checkpoint(checkpointOf(this.#systems, startMs))
+      .then(() => this.#resume(nowMs() - startMs))
+      .catch((error: unknown) => this.#fail(error));
+  }
+
+  async #takeOver(): Promise<void> {
+    const isWanted = (): boolean => this.phase !== 'over';
+    this.phase = 'replaying';
+    const entries = await this.#stream.takeOver();
+    await replay(this.#systems, entries, isWanted).catch((error: unknown) => {
+      throw new InputError(`Cannot go on from the Tool's stored state: ${messageOf(error)}`);
+    });
+    if (!isWanted()) return;
+    this.phase = 'active';
+    void this.note({ kind: 'metamodels', atMs: nowMs(), kept: this.#systems.metamodels.kept });
+    this.#listener.began();
+    this.#resume(Infinity);
+  }
+
+  #resume(outageMs: number): void {
+    if (this.phase === 'over') return;
+    const forgive = { kind: 'forgive', atMs: nowMs(), outageMs } as const;
+    this.phase = 'active';
+    passTime(this.#systems, forgive);
+    void this.note(forgive);
+    for (const act of this.#waiting.splice(0)) act();
+  }
+
+  #fail(error: unknown): false {
+    if (this.phase !== 'over') this.#listener.failed(error);
+    this.phase = 'over';
+    return false;
+  }
+}

@@ -1,0 +1,185 @@
+import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
+import type { Logger } from 'pino';
+import { nowMs } from '../runtime/clock.js';
+import { QueueDepths } from '../runtime/constraints/queue-depths.js';
+import { Inspector } from '../runtime/inspector.js';
+import { Link } from '../runtime/link.js';
+import type { Outbox } from '../runtime/outbox.js';
+import { settingMs, type Settings } from '../runtime/settings.js';
+import { type Decoded, encode, wireType } from '../schemas/codec.js';
+import { InputError, messageOf } from '../schemas/errors.js';
+import type { MutationBatch } from '../schemas/generated.js';
+import { Dispatch } from './dispatch.js';
+import { passTime } from './durable/entries.js';
+import { declareStateStream } from './durable/state-stream.js';
+import { Tenure } from './durable/tenure.js';
+import { consumeIntake, intakeQueue, knock } from './intake.js';
+import type { Metrics } from './metrics.js';
+import type { Systems } from './systems.js';
+
+export interface DutyParts {
+  settings: Settings;
+  systems: Systems;
+  metrics: Metrics;
+  outbox: Outbox;
+  log: Logger;
+  /** The stored state is of no use, and it cannot go on. */
+  onFatal: (error: InputError) => void;
+}
+
+const tickMs = 200;
+const ticksPerSecond = 5;
+/** The broker gives up on a Tool after two of these, and turns to a standby. */
+const heartbeatS = 3;
+
+function withHeartbeat(url: string): string {
+  const address = new URL(url);
+  if (!address.searchParams.has('heartbeat')) address.searchParams.set('heartbeat', String(heartbeatS));
+  return address.href;
+}
+
+/** The Tool's work on the broker: it feeds messages and time to the systems and, outside a run, stores both. */
+export class Duty {
+  readonly #parts: DutyParts;
+  readonly #dispatch: Dispatch;
+  readonly #inspector: Inspector;
+  readonly #depths: QueueDepths;
+  readonly #link: Link;
+  #tenure: Tenure | undefined;
+  #checkFromMs = Infinity;
+  #ticks = 0;
+  #ticker: NodeJS.Timeout | undefined;
+
+  constructor(parts: DutyParts) {
+    const { settings, systems, metrics, outbox, log } = parts;
+    this.#parts = parts;
+    this.#dispatch = new Dispatch(settings.run, systems, metrics, outbox);
+    this.#inspector = new Inspector(settings.upstreamUrl || settings.brokerUrl);
+    this.#depths = new QueueDepths(this.#inspector);
+    this.#link = new Link({
+      url: settings.run === '' ? withHeartbeat(settings.brokerUrl) : settings.brokerUrl,
+      name: 'eventsim tool',
+      setup: (channel) => this.#setUp(channel),
+      onUp: (channel) => {
+        outbox.use(channel);
+        if (this.#tenure) return this.#knock();
+        passTime(systems, { kind: 'forgive', atMs: nowMs(), outageMs: Infinity });
+        this.#delayChecks();
+      },
+      onDown(reason) {
+        outbox.use(undefined);
+        log.warn({ reason }, 'no broker connection; trying again');
+      },
+    });
+    systems.metamodels.listeners.add(
+      () => void this.#tenure?.note({ kind: 'metamodels', atMs: nowMs(), kept: systems.metamodels.kept }),
+    );
+  }
+
+  get isConnected(): boolean {
+    return this.#link.channel !== undefined;
+  }
+
+  get hasState(): boolean {
+    return this.isConnected && (this.#tenure?.hasState ?? true);
+  }
+
+  /** Whether the state may be changed now. */
+  get isActive(): boolean {
+    return this.isConnected && (this.#tenure?.phase ?? 'active') === 'active';
+  }
+
+  /** What the systems do now has been done and told before. */
+  get isReplaying(): boolean {
+    return this.#tenure?.phase === 'replaying';
+  }
+
+  /** Whether all that has been done so far is stored. */
+  async isStored(): Promise<boolean> {
+    return this.hasState && (this.#tenure?.stored ?? true);
+  }
+
+  async start(): Promise<void> {
+    await this.#link.open();
+    this.#ticker = setInterval(() => this.#tick(), tickMs);
+  }
+
+  async stop(): Promise<void> {
+    clearInterval(this.#ticker);
+    await Promise.all([this.#link.close(), this.#inspector.close()]);
+  }
+
+  /** For one that came by HTTP, and has been applied. */
+  noteMutation(batch: MutationBatch, atMs: number): void {
+    void this.#tenure?.note({
+      kind: 'message',
+      atMs,
+      type: wireType('MutationBatch'),
+      content: encode('MutationBatch', batch),
+    });
+  }
+
+  async #setUp(channel: ConfirmChannel): Promise<void> {
+    const { settings, systems, metrics, log, onFatal } = this.#parts;
+    if (settings.run === '') {
+      await declareStateStream(channel, settings.stateBytes);
+      this.#tenure = new Tenure(channel, systems, {
+        began: () => {
+          this.#delayChecks();
+          log.info('this is the active Tool');
+        },
+        failed: (error) =>
+          error instanceof InputError ? onFatal(error) : this.#link.reset(channel, messageOf(error)),
+      });
+    }
+    const tenure = this.#tenure;
+    await consumeIntake(channel, {
+      only: tenure ? undefined : settings,
+      maxMessageBytes: settings.maxMessageBytes,
+      whenReady: (act) => (tenure ? tenure.whenActive(act) : act()),
+      take: (message, delivery) => this.#take(message, delivery),
+      onDeadLetter: (problem, routingKey, sender) => {
+        this.#dispatch.tell(sender, {
+          refusal: `The message is ${problem.reason}: ${problem.detail}.`,
+          changed: 0,
+        });
+        metrics.deadLetters.inc({ reason: problem.reason });
+        log.warn({ ...problem, routingKey }, 'dead-lettered a message');
+      },
+    });
+  }
+
+  #take(message: Decoded, { content, properties }: ConsumeMessage): Promise<boolean> {
+    const atMs = nowMs();
+    this.#dispatch.take(message, properties, atMs);
+    if (!this.#tenure || message.name === 'Subscribe' || message.name === 'Reply')
+      return Promise.resolve(true);
+    return this.#tenure.note({ kind: 'message', atMs, type: wireType(message.name), content });
+  }
+
+  #tick(): void {
+    const { systems } = this.#parts;
+    const isFullSecond = this.#ticks++ % ticksPerSecond === 0;
+    if (isFullSecond && this.#tenure?.phase === 'standing by') this.#knock();
+    if (!this.isActive) return;
+    const entry = {
+      kind: 'tick',
+      atMs: nowMs(),
+      queues: nowMs() >= this.#checkFromMs ? this.#depths.latest : undefined,
+    } as const;
+    passTime(systems, entry);
+    if (systems.all.length > 0) void this.#tenure?.note(entry);
+    this.#tenure?.saveIfDue();
+    if (isFullSecond) void this.#depths.refresh(systems.all.flatMap((model) => model.constraints.queues));
+  }
+
+  #knock(): void {
+    this.#link.channel?.sendToQueue(intakeQueue, Buffer.alloc(0), { type: knock });
+  }
+
+  /** Until every live instance has had its turn to be heard, it would count as missing. */
+  #delayChecks(): void {
+    const { heartbeatInterval, heartbeatTolerance } = this.#parts.settings;
+    this.#checkFromMs = nowMs() + settingMs(heartbeatInterval) * heartbeatTolerance;
+  }
+}
