@@ -106,6 +106,7 @@ export class Station {
       journal: folder === undefined ? undefined : new JournalWriter(folder, incarnation),
       warn,
     });
+    reporter.batcher.partitions = settings.partitions;
     this.#reporters.add(reporter);
     return reporter;
   }

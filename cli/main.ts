@@ -161,6 +161,8 @@ command(
   .option('--data-dir <dir>', 'where it stores (default: ~/.local/share/eventsim)')
   .option('--host <address>', 'where to listen (default: 127.0.0.1)')
   .option('--port <n>', 'the HTTP port (default: 9470)', wholeNumber)
+  .option('--partitions <n>', 'how many Tools share the lifecycles (default: 1)')
+  .option('--partition <n>', 'which of them this is, from 1')
   .option('--heartbeat-interval <duration>', 'how often adapters are expected to report (default: 1s)')
   .option('--heartbeat-tolerance <n>', 'how many intervals an instance may stay silent (default: 3)')
   .action(async (options: ToolOptions) => {

@@ -10,6 +10,8 @@ export interface ToolOptions extends CommonOptions {
   dataDir?: string;
   host?: string;
   port?: number;
+  partitions?: string;
+  partition?: string;
   heartbeatInterval?: string;
   heartbeatTolerance?: string;
 }
@@ -21,8 +23,16 @@ async function constraintsIn(paths: readonly string[]): Promise<StatedConstraint
 }
 
 export async function tool(options: ToolOptions, signal: AbortSignal): Promise<number> {
-  const { host, port, dataDir, heartbeatInterval, heartbeatTolerance } = options;
-  const settings = settingsFrom(options, { host, port, dataDir, heartbeatInterval, heartbeatTolerance });
+  const { host, port, dataDir, heartbeatInterval, heartbeatTolerance, partitions, partition } = options;
+  const settings = settingsFrom(options, {
+    host,
+    port,
+    dataDir,
+    heartbeatInterval,
+    heartbeatTolerance,
+    partitions,
+    partition,
+  });
   if (settings.brokerUrl === '') {
     throw new InputError(
       'The Tool needs the broker that the adapters report to: give --broker or EVENTSIM_BROKER_URL.',

@@ -1,5 +1,7 @@
 import { addTo, type Containers } from '../schemas/sets.js';
-import { type Delivery, has, type Step } from './steps.js';
+import { Flag, type Observation } from '../schemas/observation.js';
+import type { Shape } from './shapes.js';
+import type { StepStore } from './step-store.js';
 
 /** How events move between components, learnt from all lifecycles together. */
 export class Flow {
@@ -26,34 +28,63 @@ export class Flow {
     return { next, exchanges, senders, keylessSenders, blindAckers, receivers, joins, batchers, tangled };
   }
 
-  /** `earlier` are the steps that the lifecycle already has. */
-  learn(step: Step, keyCount: number, earlier: Iterable<Step>): void {
-    if (step.type === 'publish') {
-      this.senders.add(step.component);
-      addTo(this.exchanges, step.component, step.exchange);
-      if (keyCount > 1 || has(step, 'root')) this.batchers.add(step.component);
-      const isSibling = (other: Step): boolean =>
-        other.type === 'publish' &&
-        other.incarnation === step.incarnation &&
-        other.routingKey === step.routingKey &&
-        other.parents[0] === step.parents[0];
-      if (!this.tangled.has(step.component) && (has(step, 'root') || someOf(earlier, isSibling)))
-        this.tangled.add(step.component);
+  /** For other partitions, whose lifecycles may not show all this. */
+  get facts(): string[][] {
+    return Object.entries(this.containers).flatMap(([relation, container]) =>
+      container instanceof Map
+        ? [...(container as Map<string, Set<string>>)].flatMap(([name, others]) =>
+            [...others].map((other) => [relation, name, other]),
+          )
+        : [...(container as Set<string>)].map((name) => [relation, name]),
+    );
+  }
+
+  hear(facts: readonly (readonly string[])[]): void {
+    const containers = new Map(Object.entries(this.containers));
+    for (const [relation = '', name = '', other = ''] of facts) {
+      const container = containers.get(relation);
+      if (container instanceof Map) addTo(container as Map<string, Set<string>>, name, other);
+      else container?.add(name);
+    }
+  }
+
+  /** For the newest step of the lifecycle `key`, by the first row that told of it. */
+  learn(shape: Shape, row: Observation, key: string, steps: Pick<StepStore, 'hasEarlier'>): void {
+    const { component, from, queue, routingKey, incarnation } = shape;
+    const { flags } = row;
+    if (shape.isPublish) {
+      this.senders.add(component);
+      addTo(this.exchanges, component, shape.exchange);
+      if (row.keys.length > 1 || flags & Flag.root) this.batchers.add(component);
+      if (this.tangled.has(component)) return;
+      const parent = row.parents[0] ?? -1;
+      const hasSibling = steps.hasEarlier(
+        key,
+        (other, _, link) =>
+          link === parent &&
+          other.isPublish &&
+          other.incarnation === incarnation &&
+          other.routingKey === routingKey,
+      );
+      if (flags & Flag.root || hasSibling) this.tangled.add(component);
       return;
     }
-    this.receivers.add(step.component);
-    if (has(step, 'autoAck') && has(step, 'wire')) this.blindAckers.add(step.component);
-    if (step.from !== '') {
-      this.senders.add(step.from);
-      addTo(this.next, step.from, step.component);
+    this.receivers.add(component);
+    if (flags & Flag.autoAck && flags & Flag.wire) this.blindAckers.add(component);
+    if (from !== '') {
+      this.senders.add(from);
+      addTo(this.next, from, component);
     }
-    if (this.joins.has(step.component) || !isFirstOffer(step)) return;
-    const isRival = (other: Step): boolean =>
-      other.type === 'delivery' &&
-      other.component === step.component &&
-      isFirstOffer(other) &&
-      (other.from !== step.from || other.queue !== step.queue);
-    if (someOf(earlier, isRival)) this.joins.add(step.component);
+    if (this.joins.has(component) || !isFirstOffer(shape, flags)) return;
+    const hasRival = steps.hasEarlier(
+      key,
+      (other, itsFlags) =>
+        !other.isPublish &&
+        other.component === component &&
+        isFirstOffer(other, itsFlags) &&
+        (other.from !== from || other.queue !== queue),
+    );
+    if (hasRival) this.joins.add(component);
   }
 
   /** Whether the component may keep an event in memory after its handler has returned. */
@@ -62,18 +93,6 @@ export class Flow {
   }
 }
 
-/** Keeps a lifecycle of very many messages from costing their square. */
-const maxStepsCompared = 1000;
-
-function someOf(steps: Iterable<Step>, test: (step: Step) => boolean): boolean {
-  let looked = 0;
-  for (const step of steps) {
-    if (test(step)) return true;
-    if (++looked > maxStepsCompared) break;
-  }
-  return false;
-}
-
 /** A retry comes by another channel too, but is no second input. */
-const isFirstOffer = (delivery: Delivery): boolean =>
-  !has(delivery, 'deadLettered') && delivery.from !== delivery.component;
+const isFirstOffer = ({ from, component }: Shape, flags: number): boolean =>
+  !(flags & Flag.deadLettered) && from !== component;

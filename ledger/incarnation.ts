@@ -63,8 +63,8 @@ export class Incarnation {
   }
 
   /** Returns the ranges of the batch that had not been seen. */
-  take(batch: ObservationBatch, arrivedAtMs: number): [from: number, to: number][] {
-    const end = batch.first + batch.kind.length;
+  take(batch: ObservationBatch, arrivedAtMs: number, length: number): [from: number, to: number][] {
+    const end = batch.first + length;
     this.instance = batch.instance;
     for (const component of batch.components) this.components.add(component);
     if (batch.ending && (!this.ending || severity[batch.ending] > severity[this.ending])) {

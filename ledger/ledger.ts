@@ -1,11 +1,13 @@
 import { unpackBatch } from '../schemas/batch.js';
 import type { ObservationBatch } from '../schemas/generated.js';
 import { declarations, Flag, type Observation } from '../schemas/observation.js';
-import { bundleKey, isBundleKey, messageId } from '../schemas/origin.js';
+import { bundleKey, isBundleKey } from '../schemas/origin.js';
 import { Flow } from './flow.js';
 import { Incarnation, type SavedIncarnation } from './incarnation.js';
 import { closure, type Containers, refill } from '../schemas/sets.js';
-import { extendStep, has, startStep, type Step } from './steps.js';
+import { type SavedLifecycles, StepStore } from './step-store.js';
+import { has, type Step } from './steps.js';
+import type { Placing } from '../schemas/partition.js';
 import { Topology } from '../schemas/topology.js';
 
 export interface SavedLedger {
@@ -14,24 +16,27 @@ export interface SavedLedger {
   flow: Containers;
 }
 
-/** In a copy, the `incarnation` of a step has only its data. */
-export type SavedLifecycle = [key: string, steps: Map<string, Step>];
+export interface LedgerOptions {
+  /** Stands between each observation and the fold. */
+  view?: ((row: Observation) => Observation) | undefined;
+  /** It keeps no steps of other lifecycles. */
+  owns?: ((key: string) => boolean) | undefined;
+}
 
 /** Folds batches into the steps of each lifecycle. Their order and their repeats make no difference. */
 export class Ledger {
   readonly incarnations = new Map<string, Incarnation>();
   readonly topology = new Topology();
   readonly flow = new Flow();
-  readonly #steps = new Map<string, Map<string, Step>>();
-  readonly #view: ((row: Observation) => Observation) | undefined;
+  readonly #steps = new StepStore();
+  readonly #options: LedgerOptions;
 
-  /** `view` stands between each observation and the fold. */
-  constructor(view?: (row: Observation) => Observation) {
-    this.#view = view;
+  constructor(options: LedgerOptions = {}) {
+    this.#options = options;
   }
 
   get size(): number {
-    return this.#steps.size;
+    return this.#steps.lifecycles.size;
   }
 
   incarnation(id: string): Incarnation {
@@ -41,27 +46,33 @@ export class Ledger {
   }
 
   /** Returns the observations that were new. Throws on a malformed batch, and then changes nothing. */
-  add(batch: ObservationBatch, arrivedAtMs: number): Observation[] {
-    const rows = this.#view ? unpackBatch(batch).map(this.#view) : unpackBatch(batch);
+  add(batch: ObservationBatch, arrivedAtMs: number, part?: Placing): Observation[] {
+    const { view } = this.#options;
+    const rows = view ? unpackBatch(batch).map(view) : unpackBatch(batch);
     const incarnation = this.incarnation(batch.incarnation);
-    return incarnation.take(batch, arrivedAtMs).flatMap(([from, to]) => {
-      const fresh = rows.slice(from - batch.first, to - batch.first);
-      fresh.forEach((row, index) => this.#fold(row, from + index, incarnation));
-      return fresh;
-    });
+    const fresh: Observation[] = [];
+    for (const [from, to] of incarnation.take(batch, arrivedAtMs, part?.length ?? rows.length)) {
+      rows.forEach((row, index) => {
+        const number = batch.first + (part?.places[index] ?? index);
+        if (number < from || number >= to) return;
+        this.#fold(row, number, incarnation);
+        fresh.push(row);
+      });
+    }
+    return fresh;
   }
 
   *keys(): Generator<string> {
-    for (const key of this.#steps.keys()) if (!isBundleKey(key)) yield key;
+    for (const key of this.#steps.lifecycles.keys()) if (!isBundleKey(key)) yield key;
   }
 
   has(key: string): boolean {
-    return this.#steps.has(key);
+    return this.#steps.lifecycles.has(key);
   }
 
   /** With those of the bundles that the lifecycle travelled in. */
   stepsOf(key: string): Step[] {
-    const own = (name: string): Step[] => [...(this.#steps.get(name)?.values() ?? [])];
+    const own = (name: string): Step[] => this.#steps.stepsOf(name);
     const steps = own(key);
     if (!steps.some((step) => has(step, 'bundled'))) return steps;
     const bundles = (name: string): string[] =>
@@ -72,7 +83,7 @@ export class Ledger {
   }
 
   forget(key: string): void {
-    this.#steps.delete(key);
+    this.#steps.forget(key);
   }
 
   /** All but the lifecycles. It shares its parts with the ledger, so it must be copied at once. */
@@ -91,15 +102,16 @@ export class Ledger {
     refill(this.flow.containers, flow);
   }
 
-  saveLifecycles(): Iterable<SavedLifecycle> {
-    return this.#steps;
+  /** In pieces of so many. */
+  *saveLifecycles(perPiece: number): Generator<SavedLifecycles> {
+    const keys = [...this.#steps.lifecycles.keys()];
+    for (let from = 0; from < keys.length; from += perPiece)
+      yield this.#steps.save(keys.slice(from, from + perPiece));
   }
 
-  restoreLifecycles(lifecycles: readonly SavedLifecycle[]): void {
-    for (const [key, own] of lifecycles) {
-      for (const step of own.values()) step.incarnation = this.incarnation(step.incarnation.id);
-      this.#steps.set(key, own);
-    }
+  restoreLifecycles(saved: SavedLifecycles): void {
+    for (const shape of saved.shapes) shape.incarnation = this.incarnation(shape.incarnation.id);
+    this.#steps.restore(saved);
   }
 
   #fold(row: Observation, number: number, incarnation: Incarnation): void {
@@ -118,18 +130,10 @@ export class Ledger {
     if (row.kind === 'received') incarnation.inFlight++;
     if (row.flags & Flag.closed) incarnation.inFlight--;
 
-    const id = messageId(incarnation.id, row.subject);
     for (const key of row.keys) {
-      let steps = this.#steps.get(key);
-      if (!steps) this.#steps.set(key, (steps = new Map<string, Step>()));
-      let step = steps.get(id);
-      const isNew = !step;
-      step ??= startStep(row, incarnation, id);
-      extendStep(step, row, number);
-      if (isNew) {
-        this.flow.learn(step, row.keys.length, steps.values());
-        steps.set(id, step);
-      }
+      if (this.#options.owns?.(key) === false) continue;
+      const shape = this.#steps.take(key, row, number, incarnation);
+      if (shape) this.flow.learn(shape, row, key, this.#steps);
     }
   }
 }

@@ -1,5 +1,4 @@
-import { Flag, type Observation } from '../schemas/observation.js';
-import { messageId } from '../schemas/origin.js';
+import { Flag } from '../schemas/observation.js';
 import type { Incarnation } from './incarnation.js';
 
 interface Common {
@@ -52,43 +51,3 @@ export const endOf = (step: Step): number => step.incarnation.corrected(step.end
 /** The broker will not offer the message again. */
 export const isConsumed = (delivery: Delivery): boolean =>
   delivery.settled === 'acked' || has(delivery, 'autoAck');
-
-/** Any observation of a step can be the first to arrive. */
-export function startStep(row: Observation, incarnation: Incarnation, id: string): Step {
-  const { kind, subject: number, component, exchange, routingKey, digest, group } = row;
-  // Each is spelt out: with a spread of what they share, a step is slower to make and larger.
-  if (kind === 'sent' || kind === 'confirmed' || kind === 'refused' || kind === 'returned') {
-    // prettier-ignore
-    return {
-      type: 'publish', id, incarnation, number, lastNumber: number, component, exchange, routingKey, flags: 0,
-      digest, group, startMs: Infinity, endMs: -Infinity, fault: '',
-      parents: row.parents, confirmed: false, refused: false, returned: false,
-    };
-  }
-  // prettier-ignore
-  return {
-    type: 'delivery', id, incarnation, number, lastNumber: number, component, exchange, routingKey, flags: 0,
-    digest, group, startMs: Infinity, endMs: -Infinity, fault: '',
-    queue: row.queue, from: row.peer, matches: row.matches, undecided: row.undecided,
-    message: row.originIncarnation && messageId(row.originIncarnation, row.originNumber),
-    settled: undefined, handler: undefined,
-  };
-}
-
-/** Commutes, so the order of arrival leaves no mark. */
-export function extendStep(step: Step, row: Observation, number: number): void {
-  const { kind } = row;
-  step.flags |= row.flags;
-  step.lastNumber = Math.max(step.lastNumber, number);
-  step.startMs = Math.min(step.startMs, row.timeMs - row.ageUs / 1000);
-  step.endMs = Math.max(step.endMs, row.timeMs);
-  if (row.fault !== '' && row.flags & Flag.withheld) step.fault = row.fault;
-  if (step.type === 'publish') {
-    if (kind === 'confirmed' || kind === 'refused' || kind === 'returned') step[kind] = true;
-  } else if (kind === 'finished' || kind === 'threw') {
-    step.handler = kind;
-  } else if (kind === 'acked' || kind === 'requeued' || kind === 'rejected' || kind === 'abandoned') {
-    step.settled = kind;
-  }
-  if (step.type === 'delivery' && has(step, 'wire') && isConsumed(step)) step.handler = 'finished';
-}

@@ -1,6 +1,7 @@
 import { nowMs } from './clock.js';
 import type { JournalWriter } from './journal.js';
-import { letter, type Outbox } from './outbox.js';
+import { splitBatch } from '../schemas/partition.js';
+import { letter, type Letter, type Outbox } from './outbox.js';
 import { packBatch } from '../schemas/batch.js';
 import { countRow, noCounts } from '../schemas/counts.js';
 import type { Counts, Ending } from '../schemas/generated.js';
@@ -18,6 +19,8 @@ export class Batcher {
   /** The number that the next observation will get. */
   next = 0;
   shed = 0;
+  /** With more than one, each batch is sent as that many parts. */
+  partitions = 1;
   readonly #identity: Identity;
   readonly #outbox: Pick<Outbox, 'send'>;
   readonly #onError: (error: unknown) => void;
@@ -74,16 +77,34 @@ export class Batcher {
     this.#weight = 0;
     const first = this.next - rows.length;
     try {
-      const batch = packBatch({ ...this.#identity, first, ending, sentAtMs: nowMs() }, rows);
+      const letters = this.#lettersOf({ ...this.#identity, first, ending, sentAtMs: nowMs() }, rows);
+      let [left, shed] = [letters.length, 0];
       const count = rows.length;
-      const key = routingKey(this.#identity, 'observations');
-      const item = letter(exchanges.mutations, key, 'ObservationBatch', batch);
+      const onDone = (confirmed: boolean): void => {
+        if (!confirmed) shed = count;
+        if (--left === 0) this.#done(first, shed);
+      };
       this.#unconfirmed.add(first);
-      this.#outbox.send({ ...item, onDone: (confirmed) => this.#done(first, confirmed ? 0 : count) });
+      for (const item of letters) this.#outbox.send({ ...item, onDone });
     } catch (error) {
       this.shed += rows.length;
       this.#onError(error);
     }
+  }
+
+  #lettersOf(header: BatchHeader, rows: readonly Observation[]): Letter[] {
+    if (this.partitions === 1)
+      return [
+        letter(
+          exchanges.mutations,
+          routingKey(header, 'observations'),
+          'ObservationBatch',
+          packBatch(header, rows),
+        ),
+      ];
+    return splitBatch(header, rows, this.partitions).map((part) =>
+      letter(exchanges.partitions, routingKey(header, String(part.partition)), 'ObservationPart', part),
+    );
   }
 
   #done(first: number, shed: number): void {

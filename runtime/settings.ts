@@ -2,6 +2,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import convict from 'convict';
 import { InputError, messageOf } from '../schemas/errors.js';
+import { maxPartitions } from '../schemas/partition.js';
 import { rememberPassword } from './secrets.js';
 import { parseDuration } from './units.js';
 
@@ -27,6 +28,8 @@ export interface Settings {
   maxOpenLifecycles: number;
   retention: string;
   stateBytes: number;
+  partitions: number;
+  partition: number;
   host: string;
   port: number;
   consolePort: number;
@@ -65,6 +68,14 @@ const dataHome = process.env.XDG_DATA_HOME || join(homedir(), '.local/share');
 
 convict.addFormat({ name: 'positive', validate: positive, coerce: Number });
 
+convict.addFormat({
+  name: 'partition',
+  validate(value: number) {
+    if (!Number.isInteger(value) || value < 1 || value > maxPartitions)
+      throw new Error(`must be a whole number from 1 to ${maxPartitions}`);
+  },
+  coerce: Number,
+});
 // convict's own Boolean takes every word but `false` for true.
 convict.addFormat({
   name: 'consent',
@@ -100,6 +111,8 @@ const schema: convict.Schema<Settings> = {
   maxOpenLifecycles: { env: 'EVENTSIM_MAX_OPEN_LIFECYCLES', default: 200_000, format: 'positive' },
   retention: { env: 'EVENTSIM_RETENTION', default: '30s', format: duration },
   stateBytes: { env: 'EVENTSIM_STATE_BYTES', default: 4 * 2 ** 30, format: 'positive' },
+  partitions: { env: 'EVENTSIM_PARTITIONS', default: 1, format: 'partition' },
+  partition: { env: 'EVENTSIM_PARTITION', default: 1, format: 'partition' },
   host: { env: 'EVENTSIM_HOST', default: '127.0.0.1', format: String },
   port: { env: 'EVENTSIM_PORT', default: 9470, format: 'port' },
   consolePort: { env: 'EVENTSIM_CONSOLE_PORT', default: 9480, format: 'port' },
@@ -123,7 +136,14 @@ export function loadSettings(flags: SettingOverrides = {}, file: object = {}, en
   } catch (error) {
     throw new InputError(`Bad setting: ${messageOf(error)}`);
   }
-  return config.getProperties();
+  const settings = config.getProperties();
+  // A run has one Tool, whatever its environment says.
+  if (settings.run !== '') return { ...settings, partition: 1, partitions: 1 };
+  if (settings.partition > settings.partitions)
+    throw new InputError(
+      `Bad setting: there is no partition ${settings.partition} among ${settings.partitions}. Set partitions too.`,
+    );
+  return settings;
 }
 
 /** For a setting that has passed validation. */

@@ -9,6 +9,14 @@ export function packBatch(header: BatchHeader, rows: readonly Observation[]): Ob
     if (index === undefined) indexes.set(text, (index = indexes.size));
     return index;
   };
+  // Rows near each other mostly agree, and comparing costs less than looking up.
+  const texts = (read: (row: Observation) => string): number[] => {
+    let [last, index] = ['', 0];
+    return rows.map((row) => {
+      const text = read(row);
+      return text === last ? index : (index = intern((last = text)));
+    });
+  };
   const baseMs = rows[0]?.timeMs ?? 0;
   const keys: number[] = [];
   const parents: number[] = [];
@@ -31,20 +39,20 @@ export function packBatch(header: BatchHeader, rows: readonly Observation[]): Ob
     offsetUs: rows.map((row) => Math.round((row.timeMs - baseMs) * 1000)),
     distance: rows.map((row, index) => header.first + index - row.subject),
     ageUs: rows.map((row) => row.ageUs),
-    component: rows.map((row) => intern(row.component)),
-    queue: rows.map((row) => intern(row.queue)),
-    exchange: rows.map((row) => intern(row.exchange)),
-    routingKey: rows.map((row) => intern(row.routingKey)),
-    peer: rows.map((row) => intern(row.peer)),
-    originIncarnation: rows.map((row) => intern(row.originIncarnation)),
+    component: texts((row) => row.component),
+    queue: texts((row) => row.queue),
+    exchange: texts((row) => row.exchange),
+    routingKey: texts((row) => row.routingKey),
+    peer: texts((row) => row.peer),
+    originIncarnation: texts((row) => row.originIncarnation),
     originNumber: rows.map((row) => row.originNumber),
     flags: rows.map((row) => row.flags),
     matches: rows.map((row) => row.matches),
     undecided: rows.map((row) => row.undecided),
-    fault: rows.map((row) => intern(row.fault)),
-    detail: rows.map((row) => intern(row.detail)),
+    fault: texts((row) => row.fault),
+    detail: texts((row) => row.detail),
     digest: rows.map((row) => row.digest),
-    group: rows.map((row) => intern(row.group)),
+    group: texts((row) => row.group),
     keyCount: rows.map((row) => row.keys.length),
     keys,
     parentCount: rows.map((row) => row.parents.length),

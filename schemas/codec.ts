@@ -13,6 +13,11 @@ interface Tap {
   buf: Buffer;
   pos: number;
   readLong(): number;
+  writeLong(value: number): void;
+}
+
+interface Writer {
+  _write(tap: Tap, value: unknown): void;
 }
 
 interface Reader {
@@ -36,7 +41,20 @@ export function boundArrays(schema: unknown, options: avro.ForSchemaOptions): av
     }
     return values;
   };
-  return Object.create(type, { _read: { value: read } }) as avro.Type;
+  const writeNumbers = (tap: Tap, values: readonly number[]): void => {
+    if (values.length > 0) tap.writeLong(values.length);
+    for (const value of values) {
+      // Most fit the one byte of a small zig-zag number.
+      if ((value & 63) === value) tap.buf[tap.pos++] = value << 1;
+      else (type.itemsType as unknown as Writer)._write(tap, value);
+    }
+    tap.writeLong(0);
+  };
+  const isNumbers = isInts || type.itemsType.typeName === 'long';
+  return Object.create(type, {
+    _read: { value: read },
+    ...(isNumbers && { _write: { value: writeNumbers } }),
+  }) as avro.Type;
 }
 
 export function avroType(name: RecordName): avro.Type {
@@ -55,8 +73,13 @@ const namesByWireType = new Map<unknown, RecordName>(
   (Object.keys(schemaTexts) as RecordName[]).map((name) => [wireType(name), name]),
 );
 
+/** avsc's own has 1 KiB, and it encodes twice whatever is larger. */
+const scratch = Buffer.allocUnsafeSlow(256 * 1024);
+
 export function encode<Name extends RecordName>(name: Name, value: Records[Name]): Buffer {
-  return avroType(name).toBuffer(value);
+  const type = avroType(name);
+  const end = type.encode(value, scratch) as number;
+  return end < 0 ? type.toBuffer(value) : Buffer.from(scratch.subarray(0, end));
 }
 
 export function decode<Name extends RecordName>(name: Name, bytes: Buffer): Records[Name] {

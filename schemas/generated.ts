@@ -354,6 +354,41 @@ export interface ObservationBatch {
   parents: number[];
 }
 
+/** What one partition needs of an ObservationBatch. Each gets its part of every batch, even one with no rows. */
+export interface ObservationPart {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  /** From 1. */
+  partition: number;
+  partitions: number;
+  /** How many rows the whole batch has. */
+  length: number;
+  /** Where each of these rows stands in it, from 0. */
+  places: number[];
+  /** Avro, in the schema `ObservationBatch`, with only these rows. */
+  batch: Buffer;
+}
+
+/** What the Tool of one partition tells the others each second. */
+export interface PartitionSummary {
+  system: string;
+  systemVersion: string;
+  /** Empty outside a run. */
+  run: string;
+  /** From 1. */
+  partition: number;
+  partitions: number;
+  /** Emitted, succeeded, failed, neverEntered, unknown, lost, duplicated, recovered, late, filtered, refused. */
+  counted: number[];
+  open: number;
+  /** Observations. */
+  missing: number;
+  /** What it has learnt of components: a relation's name, and one or two names. */
+  flow: string[][];
+}
+
 /** An adapter's answer to a command. It follows every batch observed before it. */
 export interface Reply {
   system: string;
@@ -456,6 +491,8 @@ export interface Records {
   MutationBatch: MutationBatch;
   Notification: Notification;
   ObservationBatch: ObservationBatch;
+  ObservationPart: ObservationPart;
+  PartitionSummary: PartitionSummary;
   Reply: Reply;
   Rules: Rules;
   Subscribe: Subscribe;
@@ -486,6 +523,10 @@ export const schemaTexts: Record<keyof Records, string> = {
     '{"type":"record","name":"Notification","namespace":"eventsim","fields":[{"name":"subscription","type":"string"},{"name":"stream","type":"string"},{"name":"number","type":"long"},{"name":"metamodels","type":{"type":"array","items":"string"}},{"name":"changes","type":{"type":"array","items":{"type":"record","name":"ElementChange","fields":[{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"metamodel","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"},{"name":"cause","type":{"type":"enum","name":"ChangeCause","symbols":["mutation","heartbeat","observation","expiry"]}},{"name":"timeMs","type":"double"},{"name":"sequence","type":"long"}]}}},{"name":"part","type":{"type":"enum","name":"Part","symbols":["snapshot","synced","changes","end"]}},{"name":"reason","type":"string"}]}',
   ObservationBatch:
     '{"type":"record","name":"ObservationBatch","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"components","type":{"type":"array","items":"string"}},{"name":"first","type":"long"},{"name":"ending","type":["null",{"type":"enum","name":"Ending","symbols":["clean","crashed","killed","stopped"]}]},{"name":"sentAtMs","type":["null","double"]},{"name":"baseMs","type":"double"},{"name":"strings","type":{"type":"array","items":"string"}},{"name":"kind","type":{"type":"array","items":{"type":"enum","name":"ObservationKind","symbols":["sent","confirmed","refused","returned","received","acked","requeued","rejected","abandoned","finished","threw","queueDeclared","exchangeDeclared","queueBound","exchangeBound","consuming","faulted","severed"]}}},{"name":"offsetUs","type":{"type":"array","items":"long"}},{"name":"distance","type":{"type":"array","items":"long"}},{"name":"ageUs","type":{"type":"array","items":"long"}},{"name":"component","type":{"type":"array","items":"int"}},{"name":"queue","type":{"type":"array","items":"int"}},{"name":"exchange","type":{"type":"array","items":"int"}},{"name":"routingKey","type":{"type":"array","items":"int"}},{"name":"peer","type":{"type":"array","items":"int"}},{"name":"originIncarnation","type":{"type":"array","items":"int"}},{"name":"originNumber","type":{"type":"array","items":"long"}},{"name":"flags","type":{"type":"array","items":"int"}},{"name":"matches","type":{"type":"array","items":"int"}},{"name":"undecided","type":{"type":"array","items":"int"}},{"name":"fault","type":{"type":"array","items":"int"}},{"name":"detail","type":{"type":"array","items":"int"}},{"name":"digest","type":{"type":"array","items":"int"}},{"name":"group","type":{"type":"array","items":"int"}},{"name":"keyCount","type":{"type":"array","items":"int"}},{"name":"keys","type":{"type":"array","items":"int"}},{"name":"parentCount","type":{"type":"array","items":"int"}},{"name":"parents","type":{"type":"array","items":"long"}}]}',
+  ObservationPart:
+    '{"type":"record","name":"ObservationPart","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"partition","type":"int"},{"name":"partitions","type":"int"},{"name":"length","type":"int"},{"name":"places","type":{"type":"array","items":"int"}},{"name":"batch","type":"bytes"}]}',
+  PartitionSummary:
+    '{"type":"record","name":"PartitionSummary","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"partition","type":"int"},{"name":"partitions","type":"int"},{"name":"counted","type":{"type":"array","items":"long"}},{"name":"open","type":"long"},{"name":"missing","type":"long"},{"name":"flow","type":{"type":"array","items":{"type":"array","items":"string"}}}]}',
   Reply:
     '{"type":"record","name":"Reply","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"command","type":"string"},{"name":"refusal","type":["null","string"]},{"name":"observed","type":"long"}]}',
   Rules:

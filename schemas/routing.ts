@@ -6,6 +6,7 @@ export const exchanges = {
   changes: 'eventsim.changes',
   control: 'eventsim.control',
   situations: 'eventsim.situations',
+  partitions: 'eventsim.partitions',
 } as const;
 
 export const deadLetterQueue = 'eventsim.dead-letters';

@@ -1,6 +1,8 @@
 import { letter, type Outbox } from '../runtime/outbox.js';
 import type { Decoded } from '../schemas/codec.js';
-import type { Answer, Mutation, MutationBatch } from '../schemas/generated.js';
+import type { Answer, Mutation, MutationBatch, ObservationBatch } from '../schemas/generated.js';
+import { batchIn, type Partition } from '../schemas/partition.js';
+import type { SystemModel } from './system-model.js';
 import { Refusal } from '../schemas/model/element-class.js';
 import type { Metrics } from './metrics.js';
 import { QueueSubscriptions } from './queue-subscriptions.js';
@@ -12,6 +14,13 @@ export interface Sender {
 }
 
 type Meters = Pick<Metrics, 'mutations'> & { lag: { observe(seconds: number): void } };
+
+function alike(model: SystemModel, { partitions }: Partition): SystemModel {
+  const own = model.partition.partitions;
+  if (partitions !== own)
+    throw new Error(`its sender has the setting partitions at ${partitions}, and this Tool at ${own}`);
+  return model;
+}
 
 /** Hands each message to the model of the system that it is about, and answers those that ask. */
 export class Dispatch {
@@ -39,9 +48,16 @@ export class Dispatch {
     const model = () => this.#systems.modelOf(value, nowMs);
     switch (name) {
       case 'ObservationBatch':
-        if (Number.isFinite(value.sentAtMs))
-          this.#metrics.lag.observe(Math.max(0, nowMs - (value.sentAtMs ?? nowMs)) / 1000);
-        return model().observe(value, nowMs);
+        return model().observe(this.#timed(value, nowMs), nowMs);
+      case 'ObservationPart':
+        return alike(model(), value).observe(this.#timed(batchIn(value), nowMs), nowMs, value);
+      case 'PartitionSummary': {
+        // It must not keep a system from being forgotten.
+        const known = this.#systems.find(value);
+        return known && value.partition !== known.partition.partition
+          ? alike(known, value).ledger.hearOf(value)
+          : undefined;
+      }
       case 'Heartbeat':
         return model().beat(value, nowMs);
       case 'Rules':
@@ -60,6 +76,12 @@ export class Dispatch {
       default:
         throw new Error(`a ${name} does not belong on this exchange`);
     }
+  }
+
+  #timed(batch: ObservationBatch, nowMs: number): ObservationBatch {
+    if (batch.sentAtMs !== null && Number.isFinite(batch.sentAtMs))
+      this.#metrics.lag.observe(Math.max(0, nowMs - batch.sentAtMs) / 1000);
+    return batch;
   }
 
   #mutate(message: Mutation | MutationBatch, nowMs: number): number {

@@ -4,7 +4,8 @@ import { nowMs } from '../runtime/clock.js';
 import { QueueDepths } from '../runtime/constraints/queue-depths.js';
 import { Inspector } from '../runtime/inspector.js';
 import { Link } from '../runtime/link.js';
-import type { Outbox } from '../runtime/outbox.js';
+import { letter, type Outbox } from '../runtime/outbox.js';
+import { exchanges, routingKey } from '../schemas/routing.js';
 import { settingMs, type Settings } from '../runtime/settings.js';
 import { type Decoded, encode, wireType } from '../schemas/codec.js';
 import { InputError, messageOf } from '../schemas/errors.js';
@@ -13,7 +14,7 @@ import { Dispatch } from './dispatch.js';
 import { passTime } from './durable/entries.js';
 import { declareStateStream } from './durable/state-stream.js';
 import { Tenure } from './durable/tenure.js';
-import { consumeIntake, intakeQueue, knock } from './intake.js';
+import { consumeIntake, intakeQueueOf, knock } from './intake.js';
 import type { Metrics } from './metrics.js';
 import type { Systems } from './systems.js';
 
@@ -29,6 +30,7 @@ export interface DutyParts {
 
 const tickMs = 200;
 const ticksPerSecond = 5;
+const stallMs = 1000;
 /** The broker gives up on a Tool after two of these, and turns to a standby. */
 const heartbeatS = 3;
 
@@ -48,6 +50,7 @@ export class Duty {
   #tenure: Tenure | undefined;
   #checkFromMs = Infinity;
   #ticks = 0;
+  #stalledSinceMs: number | undefined;
   #ticker: NodeJS.Timeout | undefined;
 
   constructor(parts: DutyParts) {
@@ -122,8 +125,9 @@ export class Duty {
   async #setUp(channel: ConfirmChannel): Promise<void> {
     const { settings, systems, metrics, log, onFatal } = this.#parts;
     if (settings.run === '') {
-      await declareStateStream(channel, settings.stateBytes);
-      this.#tenure = new Tenure(channel, systems, {
+      const stream = `${intakeQueueOf(settings)}.state`;
+      await declareStateStream(channel, stream, settings.stateBytes);
+      this.#tenure = new Tenure(channel, stream, systems, {
         began: () => {
           this.#delayChecks();
           log.info('this is the active Tool');
@@ -135,6 +139,7 @@ export class Duty {
     const tenure = this.#tenure;
     await consumeIntake(channel, {
       only: tenure ? undefined : settings,
+      own: settings,
       maxMessageBytes: settings.maxMessageBytes,
       whenReady: (act) => (tenure ? tenure.whenActive(act) : act()),
       take: (message, delivery) => this.#take(message, delivery),
@@ -161,7 +166,7 @@ export class Duty {
     const { systems } = this.#parts;
     const isFullSecond = this.#ticks++ % ticksPerSecond === 0;
     if (isFullSecond && this.#tenure?.phase === 'standing by') this.#knock();
-    if (!this.isActive) return;
+    if (!this.isActive || this.#isStalled()) return;
     const entry = {
       kind: 'tick',
       atMs: nowMs(),
@@ -170,11 +175,44 @@ export class Duty {
     passTime(systems, entry);
     if (systems.all.length > 0) void this.#tenure?.note(entry);
     this.#tenure?.saveIfDue();
+    if (isFullSecond) this.#tellOtherPartitions();
     if (isFullSecond) void this.#depths.refresh(systems.all.flatMap((model) => model.constraints.queues));
   }
 
+  /** A broker that takes nothing from us takes nothing from the adapters either, so time stands still. */
+  #isStalled(): boolean {
+    const stalledMs = this.#tenure?.stalledMs ?? 0;
+    if (stalledMs > stallMs) {
+      this.#stalledSinceMs ??= nowMs() - stalledMs;
+      return true;
+    }
+    if (this.#stalledSinceMs === undefined) return false;
+    const entry = { kind: 'forgive', atMs: nowMs(), outageMs: nowMs() - this.#stalledSinceMs } as const;
+    this.#stalledSinceMs = undefined;
+    passTime(this.#parts.systems, entry);
+    void this.#tenure?.note(entry);
+    this.#delayChecks();
+    return false;
+  }
+
+  #tellOtherPartitions(): void {
+    const {
+      systems,
+      outbox,
+      settings: { partitions },
+    } = this.#parts;
+    for (const { scope, partition, ledger } of partitions > 1 ? systems.all : [])
+      outbox.send(
+        letter(exchanges.partitions, routingKey(scope, 'summaries'), 'PartitionSummary', {
+          ...scope,
+          ...partition,
+          ...ledger.summary,
+        }),
+      );
+  }
+
   #knock(): void {
-    this.#link.channel?.sendToQueue(intakeQueue, Buffer.alloc(0), { type: knock });
+    this.#link.channel?.sendToQueue(intakeQueueOf(this.#parts.settings), Buffer.alloc(0), { type: knock });
   }
 
   /** Until every live instance has had its turn to be heard, it would count as missing. */

@@ -4,6 +4,7 @@ import { type Decoded, decodeMessage } from '../schemas/codec.js';
 import { Refusal } from '../schemas/model/element-class.js';
 import type { Sender } from './dispatch.js';
 import { deadLetterQueue, exchanges, routingKey, type Scope } from '../schemas/routing.js';
+import type { Partition } from '../schemas/partition.js';
 
 interface Problem {
   reason: 'oversized' | 'undecodable' | 'refused';
@@ -13,6 +14,7 @@ interface Problem {
 export interface Intake {
   /** Follow one run's system through a queue of our own. Left out, all systems, through the durable queue. */
   only: Scope | undefined;
+  own: Partition;
   maxMessageBytes: number;
   /** Calls `act` once messages may be taken, in their order. */
   whenReady: (act: () => void) => void;
@@ -25,16 +27,28 @@ const maxQueueBytes = 2 ** 30;
 const maxDeadLetterBytes = 64 * 2 ** 20;
 const prefetch = 256;
 
-export const intakeQueue = 'eventsim.tool';
+export const intakeQueueOf = ({ partition, partitions }: Partition): string =>
+  partitions === 1 ? 'eventsim.tool' : `eventsim.tool.${partition}-of-${partitions}`;
 /** The type of an empty message, by which a standby learns that it has become the active consumer. */
 export const knock = 'eventsim.Knock';
 
+/** The model is the first partition's. A batch that its adapter did not split goes to all. */
+const routesTo = ({ partition }: Partition): [exchange: string, rest: string][] => [
+  ...(partition === 1 ? ['#'] : ['observations', 'rules']).map((rest): [string, string] => [
+    exchanges.mutations,
+    rest,
+  ]),
+  [exchanges.heartbeats, '#'],
+  [exchanges.partitions, String(partition)],
+  [exchanges.partitions, 'summaries'],
+];
+
 /** Consumes mutations and heartbeats. Whatever can't be used is dead-lettered, and never comes round again. */
 export async function consumeIntake(channel: ConfirmChannel, intake: Intake): Promise<void> {
-  const { only, maxMessageBytes, whenReady, take, onDeadLetter } = intake;
+  const { only, own, maxMessageBytes, whenReady, take, onDeadLetter } = intake;
   const deadLetterLimits = { 'x-max-length-bytes': maxDeadLetterBytes, 'x-max-length': 10_000 };
   await channel.assertQueue(deadLetterQueue, { arguments: deadLetterLimits });
-  const { queue } = await channel.assertQueue(only ? '' : intakeQueue, {
+  const { queue } = await channel.assertQueue(only ? '' : intakeQueueOf(own), {
     exclusive: only !== undefined,
     durable: only === undefined,
     deadLetterExchange: '',
@@ -46,9 +60,12 @@ export async function consumeIntake(channel: ConfirmChannel, intake: Intake): Pr
       'x-queue-type': only ? 'classic' : 'quorum',
     },
   });
-  for (const exchange of [exchanges.mutations, exchanges.heartbeats]) {
-    await channel.bindQueue(queue, exchange, only ? routingKey(only, '#') : '#');
-  }
+  for (const [exchange, rest] of routesTo(own))
+    await channel.bindQueue(
+      queue,
+      exchange,
+      only ? routingKey(only, rest) : rest === '#' ? rest : `*.*.${rest}`,
+    );
 
   const settle = (act: () => void): void => {
     try {

@@ -4,7 +4,8 @@ import { count, emptyTally, type Outcome, type Tally } from '../ledger/outcome.j
 import { assumeAnswered, type LifecycleRules } from '../ledger/survey.js';
 import { RecentLatency } from '../runtime/constraints/recent-latency.js';
 import type { LiveLifecycles } from '../runtime/constraints/variables.js';
-import type { Heartbeat, ObservationBatch } from '../schemas/generated.js';
+import type { Heartbeat, ObservationBatch, PartitionSummary } from '../schemas/generated.js';
+import { owns, type Partition, type Placing } from '../schemas/partition.js';
 import type { Observation } from '../schemas/observation.js';
 import { isBundleKey } from '../schemas/origin.js';
 import { type Containers, refill } from '../schemas/sets.js';
@@ -13,7 +14,13 @@ export interface LiveLedgerSettings {
   /** A lifecycle is counted, and forgotten, once it has been silent this long. */
   retentionMs: number;
   maxOpen: number;
+  /** Left out, it has all lifecycles. */
+  own?: Partition;
 }
+
+type Summary = Pick<PartitionSummary, 'counted' | 'open' | 'missing'>;
+
+const tallyNames = Object.keys(emptyTally()) as (keyof Tally)[];
 
 export interface SavedLiveLedger {
   ledger: SavedLedger;
@@ -42,7 +49,10 @@ export class LiveLedger {
   rules = unstatedRules;
   /** End to end, of lifecycles as they are counted. */
   readonly latency = new RecentLatency();
-  readonly #ledger = new Ledger();
+  readonly #ledger: Ledger;
+  readonly #owns: (key: string) => boolean;
+  /** The latest from each other partition. */
+  readonly #others = new Map<number, Summary>();
   readonly #settings: LiveLedgerSettings;
   readonly #closed = emptyTally();
   /** Longest silent first. */
@@ -52,7 +62,10 @@ export class LiveLedger {
   readonly #heardAtMs = new Map<string, number>();
 
   constructor(settings: LiveLedgerSettings) {
+    const { own } = settings;
     this.#settings = settings;
+    this.#owns = (key) => !own || owns(own, key);
+    this.#ledger = new Ledger({ owns: this.#owns });
   }
 
   get closed(): Readonly<Tally> {
@@ -71,15 +84,11 @@ export class LiveLedger {
     return this.#open.size;
   }
 
+  /** Of all partitions. */
   get lifecycles(): LiveLifecycles {
-    const { emitted, succeeded, lost, unknown } = this.#closed;
-    return {
-      emitted: emitted + this.#open.size,
-      succeeded,
-      open: this.#open.size,
-      overdue: lost + unknown,
-      lost,
-    };
+    const { emitted, succeeded, lost, unknown } = this.#countedAnywhere;
+    const open = this.#open.size + this.#openElsewhere;
+    return { emitted: emitted + open, succeeded, open, overdue: lost + unknown, lost };
   }
 
   /** Observations that we know were made and have not seen. */
@@ -90,14 +99,43 @@ export class LiveLedger {
     );
   }
 
+  /** Each partition misses a lost batch, so theirs don't add up. */
+  get missingAnywhere(): number {
+    return Math.max(this.missing, ...[...this.#others.values()].map(({ missing }) => missing));
+  }
+
+  get partitionsHeard(): number[] {
+    return [...this.#others.keys()];
+  }
+
+  get summary(): Summary & Pick<PartitionSummary, 'flow'> {
+    let open = 0;
+    for (const key of this.#open.keys()) if (!isBundleKey(key)) open++;
+    return {
+      counted: tallyNames.map((name) => this.#closed[name]),
+      open,
+      missing: this.missing,
+      flow: this.#ledger.flow.facts,
+    };
+  }
+
+  hearOf({ partition, counted, open, missing, flow }: PartitionSummary): void {
+    this.#others.set(partition, { counted, open, missing });
+    this.#ledger.flow.hear(flow);
+  }
+
   /** Returns the observations that were new. */
-  add(batch: ObservationBatch, nowMs: number): Observation[] {
-    const rows = this.#ledger.add(batch, nowMs);
+  add(batch: ObservationBatch, nowMs: number, part?: Placing): Observation[] {
+    const rows = this.#ledger.add(batch, nowMs, part);
+    let [lastOrigin, lastKey] = ['', ''];
     this.#heardAtMs.set(batch.incarnation, nowMs);
     for (const row of rows) {
-      if (row.originIncarnation !== '') this.#heardAtMs.set(row.originIncarnation, nowMs);
+      if (row.originIncarnation !== '' && row.originIncarnation !== lastOrigin)
+        this.#heardAtMs.set((lastOrigin = row.originIncarnation), nowMs);
       for (const key of row.keys) {
-        if (this.#open.get(key) === nowMs) continue;
+        if (key === lastKey) continue;
+        lastKey = key;
+        if (this.#open.get(key) === nowMs || !this.#owns(key)) continue;
         this.#open.delete(key);
         if (this.#counted.has(key)) this.#ledger.forget(key);
         else this.#open.set(key, nowMs);
@@ -113,9 +151,11 @@ export class LiveLedger {
     this.#heardAtMs.set(id, nowMs);
   }
 
-  /** The counted lifecycles, and the open ones as they stand. */
+  /** The counted lifecycles, and the open ones as they stand. Those open in another partition are unknown. */
   tally(alive: Iterable<string>): Tally {
-    const tally = { ...this.#closed };
+    const tally = this.#countedAnywhere;
+    tally.emitted += this.#openElsewhere;
+    tally.unknown += this.#openElsewhere;
     const judge = this.#judge(alive);
     for (const key of this.#open.keys()) {
       const outcome = isBundleKey(key) ? undefined : judge.outcomeOf(key);
@@ -137,6 +177,10 @@ export class LiveLedger {
       else this.#close(key, judge.outcomeOf(key), isDue, nowMs);
     }
     for (const key of bundles) this.#ledger.forget(key);
+    for (const key of this.#counted) {
+      if (this.#counted.size <= maxOpen) break;
+      this.#counted.delete(key);
+    }
     for (const [id, heardAtMs] of this.#heardAtMs) {
       // By now every lifecycle that it could have touched has been counted.
       if (nowMs - heardAtMs <= 3 * patienceMs) continue;
@@ -156,7 +200,7 @@ export class LiveLedger {
       ledger: this.#ledger.save(),
       rules: this.rules,
       closed: this.#closed,
-      keys: { open: this.#open, counted: this.#counted, heardAtMs: this.#heardAtMs },
+      keys: { open: this.#open, counted: this.#counted, heardAtMs: this.#heardAtMs, others: this.#others },
     };
   }
 
@@ -167,14 +211,24 @@ export class LiveLedger {
     refill(this.save().keys, keys);
   }
 
+  get #countedAnywhere(): Tally {
+    const tally = { ...this.#closed };
+    for (const { counted } of this.#others.values())
+      tallyNames.forEach((name, index) => (tally[name] += counted[index] ?? 0));
+    return tally;
+  }
+
+  get #openElsewhere(): number {
+    return [...this.#others.values()].reduce((sum, { open }) => sum + open, 0);
+  }
+
   #close(key: string, outcome: Outcome | undefined, isDue: boolean, nowMs: number): void {
     this.#ledger.forget(key);
     if (!outcome) return;
     count(this.#closed, isDue ? outcome : provisional(outcome));
     if (outcome.class === 'succeeded' && outcome.elapsedMs !== undefined)
       this.latency.add(outcome.elapsedMs, nowMs);
-    const [oldest = key] = this.#counted.add(key);
-    if (this.#counted.size > this.#settings.maxOpen) this.#counted.delete(oldest);
+    this.#counted.add(key);
   }
 
   #judge(alive: Iterable<string>): Judge {

@@ -56,14 +56,14 @@ export class Metrics {
     this.#derive('gauge', 'open_lifecycles', 'Lifecycles not yet counted.', [], ({ ledger }) => [
       [{}, ledger.openCount],
     ]);
-    this.#derive(
+    this.#deriveOnce(
       'gauge',
       'missing_observations',
       'Observations that were made and not seen.',
       [],
-      ({ ledger }) => [[{}, ledger.missing]],
+      ({ ledger }) => [[{}, ledger.missingAnywhere]],
     );
-    this.#derive('gauge', 'elements', 'Elements in the snapshot.', ['class'], ({ snapshot }) =>
+    this.#deriveOnce('gauge', 'elements', 'Elements in the snapshot.', ['class'], ({ snapshot }) =>
       [...snapshot.counts].map(([{ qualified }, count]) => [{ class: qualified }, count]),
     );
   }
@@ -109,14 +109,25 @@ export class Metrics {
     );
   }
 
+  /** For what every partition knows, and would add up too often. */
+  #deriveOnce(
+    kind: 'gauge' | 'counter',
+    name: string,
+    help: string,
+    labels: readonly string[],
+    read: (model: SystemModel) => Reading[],
+  ): void {
+    this.#derive(kind, name, help, labels, (model) => (model.partition.partition === 1 ? read(model) : []));
+  }
+
   #ofInstances(): void {
-    this.#derive('gauge', 'instances', 'Live instances.', ['component'], (model) =>
+    this.#deriveOnce('gauge', 'instances', 'Live instances.', ['component'], (model) =>
       // The components of a run that is over are not down.
       (model.scope.run !== '' && model.alive.length === 0 ? [] : model.elementsOf('EPA'))
         .filter(({ hasAdapter }) => hasAdapter)
         .map(({ name, machines }) => [{ component: name }, machines.length]),
     );
-    this.#derive(
+    this.#deriveOnce(
       'counter',
       'dropped_observations_total',
       'Observations that a live process gave up because its buffer was full.',
@@ -195,7 +206,7 @@ export class Metrics {
       help: string,
       value: (tracker: Tracker) => number,
     ): void =>
-      this.#derive(kind, `constraint_${name}`, help, ['component', 'constraint'], ({ constraints }) =>
+      this.#deriveOnce(kind, `constraint_${name}`, help, ['component', 'constraint'], ({ constraints }) =>
         constraints.trackers.map((tracker) => [
           { component: tracker.constraint.component ?? '', constraint: tracker.constraint.expression },
           value(tracker),
@@ -216,7 +227,7 @@ export class Metrics {
     perConstraint('gauge', 'unevaluable', '1 once evaluating it has failed.', ({ error }) =>
       Number(error !== undefined),
     );
-    this.#derive(
+    this.#deriveOnce(
       'gauge',
       'elements_in_violation',
       'Elements that violate a constraint of their class.',

@@ -20,6 +20,7 @@ import { type SavedSnapshot, Snapshot } from './model/snapshot.js';
 import { containedBy, type Edit, editOf } from './model/stored.js';
 import { Subscription } from './model/subscription.js';
 import { Traffic } from './traffic.js';
+import { homeOf, type Partition, type Placing } from '../schemas/partition.js';
 
 export type ModelSettings = LivenessSettings & LiveLedgerSettings;
 
@@ -59,6 +60,7 @@ function checkedEdit(metamodel: Metamodel, { op, class: name, id, version, paylo
 /** All that the Tool knows of one version of one system, in one run or outside any. */
 export class SystemModel {
   readonly scope: Scope;
+  readonly partition: Partition;
   readonly snapshot = new Snapshot();
   readonly traffic = new Traffic();
   readonly ledger: LiveLedger;
@@ -80,6 +82,7 @@ export class SystemModel {
   ) {
     const { snapshot } = this;
     this.scope = scope;
+    this.partition = settings.own ?? { partition: 1, partitions: 1 };
     this.#metamodels = metamodels;
     this.ledger = new LiveLedger(settings);
     this.#own = new OwnElements(snapshot, this.ledger.topology);
@@ -145,10 +148,15 @@ export class SystemModel {
     }));
   }
 
-  observe(batch: ObservationBatch, nowMs: number): void {
-    const rows = this.ledger.add(batch, nowMs);
-    this.constraints.gauges.take(batch, rows, nowMs);
-    this.traffic.take(rows, nowMs);
+  observe(batch: ObservationBatch, nowMs: number, part?: Placing): void {
+    const { partition, partitions } = this.partition;
+    const rows = this.ledger.add(batch, nowMs, part);
+    if (part) this.constraints.gauges.time(rows, nowMs);
+    else this.constraints.gauges.take(batch, rows, nowMs);
+    this.traffic.take(
+      partitions === 1 ? rows : rows.filter((row) => homeOf(row, partitions) === partition),
+      nowMs,
+    );
     for (const row of rows) this.#own.observe(row);
     if (batch.ending) this.liveness.depart(batch.incarnation);
   }

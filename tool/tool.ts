@@ -53,14 +53,15 @@ export async function startTool(
       tolerance: settings.heartbeatTolerance,
       retentionMs: settingMs(settings.retention),
       maxOpen: settings.maxOpenLifecycles,
+      own: { partition: settings.partition, partitions: settings.partitions },
     },
     {
       changed(change) {
-        if (duty.isReplaying) return;
+        if (duty.isReplaying || settings.partition > 1) return;
         const key = routingKey(change, `${avroTypeName(change.class)}.${change.op}`);
         outbox.send(letter(exchanges.changes, key, 'Change', { ...change, timeMs: nowMs() }));
       },
-      expired: (count) => metrics.expiries.inc(duty.isReplaying ? 0 : count),
+      expired: (count) => metrics.expiries.inc(duty.isReplaying || settings.partition > 1 ? 0 : count),
     },
     constraints,
     metamodelsFor(settings, metamodelFiles),

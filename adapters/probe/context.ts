@@ -29,17 +29,35 @@ export function inThisContext<Args extends unknown[]>(
   return current ? (...args) => context.run(current, callback, ...args) : callback;
 }
 
-/** By message, and by body: that is the part which a program passes on when it forwards one. */
-const deliveries = new WeakMap<object, Observation>();
-
-export function rememberDelivery(message: { content: Buffer }, row: Observation): void {
-  deliveries.set(message, row).set(message.content, row);
+class Itself {
+  constructor(object: object) {
+    return object;
+  }
 }
 
-export const deliveryOf = (message: object): Observation | undefined => deliveries.get(message);
+/** A private field on the program's own object. It is as invisible as a WeakMap's entry, and far cheaper to collect. */
+class Mark extends Itself {
+  #row: Observation | undefined;
+
+  static put(object: object, row: Observation): void {
+    (#row in object ? object : new Mark(object)).#row = row;
+  }
+
+  static on(object: object): Observation | undefined {
+    return #row in object ? object.#row : undefined;
+  }
+}
+
+/** By message, and by body: that is the part which a program passes on when it forwards one. */
+export function rememberDelivery(message: { content: Buffer }, row: Observation): void {
+  Mark.put(message, row);
+  Mark.put(message.content, row);
+}
+
+export const deliveryOf = (message: unknown): Observation | undefined => Mark.on(Object(message) as object);
 
 export function parentsOf(content: Buffer): readonly Observation[] {
   const current = context.getStore();
-  const forwarded = current?.stated ? undefined : deliveries.get(content);
+  const forwarded = current?.stated ? undefined : deliveryOf(content);
   return forwarded ? [forwarded] : (current?.parents ?? []);
 }

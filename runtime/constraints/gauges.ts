@@ -90,7 +90,14 @@ export class Gauges {
       let counts = account.counts.get(row.component);
       if (!counts) account.counts.set(row.component, (counts = noCounts()));
       countRow(counts, row);
-      const component = this.#component(row.component);
+    }
+    this.time(rows, nowMs);
+  }
+
+  /** For rows that are only a sample, from which nothing can be counted. */
+  time(rows: readonly Observation[], nowMs: number): void {
+    for (const row of rows) {
+      const component = row.component === workloadComponent ? undefined : this.#component(row.component);
       if (row.flags & Flag.closed && !(row.flags & Flag.withheld))
         component?.latency.add(row.ageUs / 1000, nowMs);
     }

@@ -35,14 +35,13 @@ export const notConsuming: Symptom = {
   },
   inRun: ({ waits, arrivals }) =>
     [...waits.workers.values()].flatMap((worker): Sighting[] => {
-      const { incarnation, component, spans } = worker;
+      const { incarnation, component, tookMs } = worker;
       const subscribed = [...arrivals.consumers.values()]
         .filter((consumer) => consumer.incarnation === incarnation.id && consumer.component === component)
         .map(({ sinceMs }) => incarnation.corrected(sinceMs));
       const stallMs = longestStallMs(worker, Math.min(...subscribed));
       // Not the median: a pause behind the proxy can lengthen most deliveries.
-      const usualMs =
-        Float64Array.from(spans, ([, cameMs, doneMs]) => doneMs - cameMs).sort()[spans.length >> 2] ?? 0;
+      const usualMs = Float64Array.from(tookMs).sort()[tookMs.length >> 2] ?? 0;
       if (stallMs < Math.max(leastStallMs, timesUsual * usualMs)) return [];
       const evidence = `${component} (${incarnation.instance}) was alive, and finished nothing for ${seconds(stallMs)} while messages waited.`;
       return [{ at: component, count: 1, evidence }];

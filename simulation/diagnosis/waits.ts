@@ -6,8 +6,10 @@ import { hopName } from './symptom.js';
 export interface Worked {
   incarnation: Incarnation;
   component: string;
-  /** For each delivery that it finished: since when that was due, when it came, and when it was done. */
-  spans: [dueMs: number, cameMs: number, doneMs: number][];
+  /** For each delivery that it finished: since when that was due, how long it had it, and when it was done. */
+  dueMs: number[];
+  tookMs: number[];
+  doneMs: number[];
 }
 
 export const median = (values: readonly number[]): number =>
@@ -31,20 +33,28 @@ export class Waits {
         this.transits.set(hopName(from, component), transit);
       }
       const name = `${incarnation.id} ${component}`;
-      const worker = this.workers.get(name) ?? { incarnation, component, spans: [] };
-      if (delivery.settled ?? delivery.handler) worker.spans.push([dueMs, cameMs, endOf(delivery)]);
+      const worker = this.workers.get(name) ?? { incarnation, component, dueMs: [], tookMs: [], doneMs: [] };
+      if (delivery.settled ?? delivery.handler) {
+        worker.dueMs.push(dueMs);
+        worker.tookMs.push(endOf(delivery) - cameMs);
+        worker.doneMs.push(endOf(delivery));
+      }
       this.workers.set(name, worker);
     }
   }
 }
 
 /** The longest that it finished nothing though something was due, not counting the time before `sinceMs`. */
-export function longestStallMs({ spans }: Worked, sinceMs: number): number {
-  const inOrder = spans.toSorted((a, b) => b[2] - a[2]);
+export function longestStallMs({ dueMs, doneMs }: Worked, sinceMs: number): number {
+  const doneAt = (index = -1): number => doneMs[index] ?? 0;
+  const latestFirst = Uint32Array.from(doneMs.keys()).sort((a, b) => doneAt(b) - doneAt(a));
   let [longestMs, oldestDueMs] = [0, Infinity];
-  inOrder.forEach(([dueMs, , doneMs], index) => {
-    oldestDueMs = Math.min(oldestDueMs, dueMs);
-    longestMs = Math.max(longestMs, doneMs - Math.max(sinceMs, oldestDueMs, inOrder[index + 1]?.[2] ?? 0));
+  latestFirst.forEach((index, rank) => {
+    oldestDueMs = Math.min(oldestDueMs, dueMs[index] ?? Infinity);
+    longestMs = Math.max(
+      longestMs,
+      doneAt(index) - Math.max(sinceMs, oldestDueMs, doneAt(latestFirst[rank + 1])),
+    );
   });
   return longestMs;
 }

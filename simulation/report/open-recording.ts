@@ -20,7 +20,7 @@ export async function openRecording(
   { rules, scene }: Pick<Manifest, 'rules' | 'scene'>,
   { view, onRows, upsets }: Viewing,
 ): Promise<Judge> {
-  const ledger = new Ledger(view);
+  const ledger = new Ledger({ view });
   for (const [id, baseline] of scene.baselines) ledger.incarnation(id).watchFrom(baseline);
   await readBatches(folder, ({ batch, arrivedAtMs }) => {
     const rows = ledger.add(batch, arrivedAtMs);

@@ -15,6 +15,7 @@ import { exchanges, routingKey, type Scope, workloadComponent } from '../../sche
 import type { SituationNews } from './detection.js';
 import type { RecordedBatch, Recorder } from './recording.js';
 import { Roster } from './roster.js';
+import { PartJoiner } from '../../schemas/partition.js';
 
 export interface MonitorOptions {
   scope: Scope;
@@ -62,6 +63,7 @@ export class Monitor {
   readonly replyListeners = new Set<(reply: Reply) => void>();
   readonly #options: MonitorOptions;
   readonly #outbox = new Outbox(maxPendingBytes);
+  readonly #parts = new PartJoiner();
   readonly #link: Link;
   readonly #queue: string;
   #flushes = 0;
@@ -173,8 +175,8 @@ export class Monitor {
 
   async #consume(channel: ConfirmChannel): Promise<void> {
     await channel.assertQueue(this.#queue, { expires: queueExpiryMs });
-    await channel.bindQueue(this.#queue, exchanges.mutations, routingKey(this.scope, '#'));
-    await channel.bindQueue(this.#queue, exchanges.heartbeats, routingKey(this.scope, '#'));
+    for (const exchange of [exchanges.mutations, exchanges.heartbeats, exchanges.partitions])
+      await channel.bindQueue(this.#queue, exchange, routingKey(this.scope, '#'));
     for (const name of ['Machine', 'Violation'])
       await channel.bindQueue(this.#queue, exchanges.changes, routingKey(this.scope, `${name}.*`));
     await channel.bindQueue(this.#queue, exchanges.situations, '#');
@@ -204,6 +206,8 @@ export class Monitor {
         return this.#tell(JSON.parse(content.toString()) as SituationNews & Scope);
       message = decodeMessage(properties.type, content);
       if (!('run' in message.value) || message.value.run !== this.scope.run) return undefined;
+      const whole = message.name === 'ObservationPart' ? this.#parts.take(message.value) : undefined;
+      if (whole) message = { name: 'ObservationBatch', value: whole };
       if (message.name === 'Change') this.#follow(message.value);
       if (message.name === 'ObservationBatch' && !this.wants(message.value)) return undefined;
       rows = message.name === 'ObservationBatch' ? this.ledger.add(message.value, arrivedAtMs) : [];

@@ -2,6 +2,7 @@
 import { parseArgs } from 'node:util';
 import { stopBroker } from '../support/broker.js';
 
+// `runs` takes a quarter of an hour, and is measured only when it is named.
 const parts = ['probe', 'tool', 'proxy', 'example', 'snapshot', 'situations'];
 const { values, positionals } = parseArgs({ options: { json: { type: 'boolean' } }, allowPositionals: true });
 const spread = {};

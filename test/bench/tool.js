@@ -37,7 +37,12 @@ async function observationsPerSecond(batches) {
 function bytesPerOpenLifecycle(batches) {
   setFlagsFromString('--expose-gc');
   const collect = runInNewContext('gc');
-  const used = () => (collect(), process.memoryUsage().heapUsed);
+  const used = () => {
+    collect();
+    collect();
+    const { heapUsed, arrayBuffers } = process.memoryUsage();
+    return heapUsed + arrayBuffers;
+  };
   const [before, ledger] = [used(), new LiveLedger({ retentionMs: Infinity, maxOpen: Infinity })];
   for (const batch of batches) ledger.add(decode('ObservationBatch', encode('ObservationBatch', batch)), 0);
   return (used() - before) / ledger.openCount;

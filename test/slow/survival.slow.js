@@ -4,11 +4,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import amqp from 'amqplib';
 import { expect } from 'chai';
 import { encode, wireType } from '#dist/schemas/codec.js';
-import { withChannel } from '../support/broker.js';
+import { freshBroker, withChannel } from '../support/broker.js';
 import { eventually, startNode } from '../support/cli.js';
 import { folderWith, linesOf, root } from '../support/files.js';
 import { expectSameState, joinedStory, sendBatches } from '../support/joins.js';
-import { startCluster, startNodeOfItsOwn } from '../support/nodes.js';
+import { startCluster, startNodeOfItsOwn, startNodeWithAlarm } from '../support/nodes.js';
 import { freePort } from '../support/processes.js';
 import { relayTo } from '../support/relay.js';
 import { startTool } from '../support/tool.js';
@@ -39,7 +39,7 @@ describe('the monitoring', () => {
   function startShop(env) {
     const { child, output, done } = startNode(['--input-type=module', '-e', shop], { env });
     const booked = () => output.stdout.split('\n').length - 1;
-    return owned({ child, booked }, () => (child.kill('SIGKILL'), done));
+    return owned({ child, output, booked }, () => (child.kill('SIGKILL'), done));
   }
 
   /** Returns how many sales the shop says it made. */
@@ -85,9 +85,15 @@ describe('the monitoring', () => {
     const half = batches.length >> 1;
     await withChannel(urls[2], (channel) => sendBatches(channel, batches.slice(0, half)));
     await nodes[0].takeDown('kill');
+    const killedAtMs = performance.now();
     await withChannel(urls[2], (channel) => sendBatches(channel, batches.slice(half)));
     await tellRules(urls[2], rules, 1000);
-    await eventually(() => standby.output.stderr.includes('the active Tool'), 60_000);
+    await eventually(() => standby.output.stderr.includes('the active Tool'), 60_000).finally(() =>
+      console.log(killedAtMs, Date.now(), standby.output.stderr),
+    );
+    console.log(
+      `      The standby was active ${Math.round(performance.now() - killedAtMs)} ms after the kill`,
+    );
     await expectSameState(standby, undefined, expected);
   });
 
@@ -104,6 +110,60 @@ describe('the monitoring', () => {
         await own.takeDown(how)
       )();
       await eventually(async () => (await tool.call('GET', '/healthz')).status === 200);
+      const sold = await closeShop(running);
+      await expectSameState(tool, undefined, { emitted: sold, succeeded: sold });
+      expect(await tool.metrics()).to.include('eventsim_expiries_total 0');
+    });
+  }
+
+  for (const [what, upset] of [
+    [
+      'a memory alarm',
+      async (node, tool) => {
+        await node.setAlarm(true);
+        await sleep(2000);
+        const before = (await lifecyclesOf(tool)).emitted;
+        await sleep(6000);
+        expect((await lifecyclesOf(tool)).emitted).to.equal(before);
+        await node.setAlarm(false);
+      },
+    ],
+    [
+      "the closing of the Tool's AMQP channel",
+      async (node, tool, _, url) => {
+        await node.request('DELETE', 'exchanges/own/eventsim.changes');
+        // A new instance is a change, which the Tool now has nowhere to publish.
+        const newcomer = `import { attach } from 'eventsim/probe'; attach({ component: 'newcomer' }); process.stdin.resume();`;
+        const { child, done } = startNode(['--input-type=module', '-e', newcomer], {
+          env: { EVENTSIM_BROKER_URL: url },
+        });
+        owned(child, () => (child.kill('SIGKILL'), done));
+        await eventually(() => tool.output.stderr.includes('NOT_FOUND'));
+      },
+    ],
+    [
+      'the closing of every connection',
+      async (node, _, running) => {
+        const queues = async () =>
+          JSON.parse(await node.request('GET', 'queues/own'))
+            .map(({ name }) => name)
+            .filter((name) => name.includes('control'));
+        const [queue] = await queues();
+        const connections = JSON.parse(await node.request('GET', 'connections'));
+        for (const { name } of connections)
+          await node.request('DELETE', `connections/${encodeURIComponent(name)}`);
+        await eventually(() => running.output.stderr.includes('monitoring is interrupted'));
+        await eventually(async () => (await queues()).includes(queue));
+      },
+    ],
+  ]) {
+    it(`reports no death and no loss after ${what}`, async () => {
+      const node = owned(await startNodeWithAlarm());
+      const url = await node.freshVhost('own');
+      const tool = await toolOn(url);
+      const running = startShop({ AMQP_URL: await freshBroker(), EVENTSIM_BROKER_URL: url });
+      await eventually(async () => (await lifecyclesOf(tool))?.emitted > 100);
+      await upset(node, tool, running, url);
       const sold = await closeShop(running);
       await expectSameState(tool, undefined, { emitted: sold, succeeded: sold });
       expect(await tool.metrics()).to.include('eventsim_expiries_total 0');

@@ -12,8 +12,8 @@ export async function eventually(condition, timeoutMs = 30_000) {
 }
 
 /** Starts Node. `output` fills as it runs, and `done` gives it with the exit code. */
-export function startNode(args, { env, cwd = root } = {}) {
-  const child = spawn(process.execPath, args, { cwd, env: { ...process.env, ...env }, timeout: 280_000 });
+export function startNode(args, { env, cwd = root, timeout = 280_000 } = {}) {
+  const child = spawn(process.execPath, args, { cwd, env: { ...process.env, ...env }, timeout });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) child[name].on('data', (chunk) => (output[name] += chunk));
   return { child, output, done: once(child, 'close').then(([code]) => ({ code, ...output })) };

@@ -2,9 +2,10 @@ import { eventually, startEventsim } from './cli.js';
 import { folderWith } from './files.js';
 
 /** `eventsim tool` on a free port, with a data folder of its own. */
-export async function startTool(url, { args = [], env, dataDir = folderWith() } = {}) {
+export async function startTool(url, { args = [], env, timeout, dataDir = folderWith() } = {}) {
   const tool = startEventsim(['tool', '--broker', url, '--port', '0', '--data-dir', dataDir, ...args], {
     env,
+    timeout,
   });
   let address;
   await eventually(() => (address = /"url":"(.*?)"/.exec(tool.output.stderr)?.[1]) !== undefined);

@@ -37,6 +37,7 @@ export function overviewOf(model: SystemModel): object {
       error,
     })),
     lifecycles: model.tally(),
-    missingObservations: model.ledger.missing,
+    missingObservations: model.ledger.missingAnywhere,
+    partitions: { count: model.partition.partitions, heard: model.ledger.partitionsHeard.length + 1 },
   };
 }

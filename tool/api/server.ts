@@ -19,7 +19,7 @@ export interface HttpSources {
   systems: Systems;
   metrics: Metrics;
   duty: Duty;
-  settings: HttpSettings;
+  settings: HttpSettings & { partition: number };
 }
 
 /** The route says what its body is, whatever the content type: curl calls everything a form. */
@@ -75,6 +75,10 @@ export async function httpServer({
   server.setSerializerCompiler(() => jsonOf);
   server.removeAllContentTypeParsers();
   server.addContentTypeParser('*', { parseAs: 'buffer' }, parseBody);
+  server.addHook('onRequest', async ({ routeOptions }) => {
+    if (settings.partition > 1 && /^\/(systems|metamodels)/.test(routeOptions.url ?? ''))
+      throw new HttpError(421, 'The model is kept by the Tool of partition 1. Ask that one.');
+  });
   onlyWhileActive(server, duty);
   await server.register(swagger, {
     openapi: {

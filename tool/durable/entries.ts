@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { SavedLifecycle } from '../../ledger/ledger.js';
+import type { SavedLifecycles } from '../../ledger/step-store.js';
 import type { Sample } from '../../runtime/constraints/variables.js';
 import { decodeMessage } from '../../schemas/codec.js';
 import { Refusal } from '../../schemas/model/element-class.js';
@@ -23,7 +23,7 @@ export type Entry =
       | { kind: 'metamodels'; kept: Kept[] }
       | { kind: 'model'; saved: SavedModel }
       | { kind: 'elements'; scope: Scope; elements: SavedElement[] }
-      | { kind: 'lifecycles'; scope: Scope; lifecycles: SavedLifecycle[] }
+      | { kind: 'lifecycles'; scope: Scope; lifecycles: SavedLifecycles }
     ));
 
 /** Few enough that no piece keeps the Tool from answering the broker's heartbeat. */
@@ -43,7 +43,7 @@ export function* checkpointOf(systems: Systems, atMs: number): Generator<Entry> 
     yield { kind: 'model', atMs: model.heardAtMs, saved: model.save() };
     for (const elements of inPieces(model.snapshot.saveElements()))
       yield { kind: 'elements', ...common, elements };
-    for (const lifecycles of inPieces(model.ledger.store.saveLifecycles()))
+    for (const lifecycles of model.ledger.store.saveLifecycles(perPiece))
       yield { kind: 'lifecycles', ...common, lifecycles };
   }
 }

@@ -5,8 +5,6 @@ import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
 import { until, withTimeout } from '../../runtime/clock.js';
 import { InputError } from '../../schemas/errors.js';
 
-export const stateStream = 'eventsim.tool.state';
-
 const format = 1;
 const partBytes = 2 ** 20;
 /** A checkpoint is due after this many entries, or once they weigh as much as the last one and at least this. */
@@ -31,9 +29,9 @@ interface Headers {
 
 const headersOf = ({ properties }: ConsumeMessage): Headers => properties.headers as Headers;
 
-const damaged = (what: string): InputError =>
+const damaged = (stream: string, what: string): InputError =>
   new InputError(
-    `Cannot go on from the Tool's state in the stream ${stateStream}: ${what}. Delete that queue to start afresh.`,
+    `Cannot go on from the Tool's state in the stream ${stream}: ${what}. Delete that queue to start afresh.`,
   );
 
 const bytesIn = (all: readonly Buffer[]): number => all.reduce((sum, { length }) => sum + length, 0);
@@ -42,12 +40,16 @@ function* opened<Entry>(all: readonly Buffer[]): Generator<Entry> {
   for (const bytes of all) yield deserialize(bytes) as Entry;
 }
 
-export async function declareStateStream(channel: ConfirmChannel, maxBytes: number): Promise<void> {
+export async function declareStateStream(
+  channel: ConfirmChannel,
+  name: string,
+  maxBytes: number,
+): Promise<void> {
   const limits = {
     'x-max-length-bytes': maxBytes,
     'x-stream-max-segment-size-bytes': Math.ceil(maxBytes / 32),
   };
-  await channel.assertQueue(stateStream, { arguments: { 'x-queue-type': 'stream', ...limits } });
+  await channel.assertQueue(name, { arguments: { 'x-queue-type': 'stream', ...limits } });
 }
 
 /**
@@ -56,6 +58,7 @@ export async function declareStateStream(channel: ConfirmChannel, maxBytes: numb
  */
 export class StateStream<Entry> {
   readonly #channel: ConfirmChannel;
+  readonly #name: string;
   #epoch = 0;
   #since = 0;
   /** The offset of what we append next, unless an earlier writer is still appending. */
@@ -64,7 +67,8 @@ export class StateStream<Entry> {
   #checkpointBytes = 0;
   #isClosed = false;
 
-  constructor(channel: ConfirmChannel) {
+  constructor(channel: ConfirmChannel, name: string) {
+    this.#name = name;
     this.#channel = channel;
     channel.on('close', () => (this.#isClosed = true));
   }
@@ -92,7 +96,7 @@ export class StateStream<Entry> {
       isWhole ??= offset === 0;
       if (headers.claim !== undefined) [this.#epoch, draft, parts] = [offset, undefined, []];
       if (headers.claim !== undefined || headers.epoch < this.#epoch) return;
-      if (crc32(content) !== headers.crc) throw damaged('an entry is damaged');
+      if (crc32(content) !== headers.crc) throw damaged(this.#name, 'an entry is damaged');
       if (mark === 'begin') draft = [];
       if (mark === 'end' && draft) {
         [entries, draft, isWhole] = [draft, undefined, true];
@@ -106,7 +110,7 @@ export class StateStream<Entry> {
       draft?.push(whole);
       if (!mark) entries.push(this.#weigh(whole));
     });
-    if (!isWhole) throw damaged('its checkpoint has been cut off, as stateBytes is too small');
+    if (!isWhole) throw damaged(this.#name, 'its checkpoint has been cut off, as stateBytes is too small');
     this.#next = this.#epoch + 1;
     return opened<Entry>(entries);
   }
@@ -154,7 +158,7 @@ export class StateStream<Entry> {
     this.#next++;
     const confirmed = new Promise<void>((resolve, reject) => {
       this.#channel.sendToQueue(
-        stateStream,
+        this.#name,
         content,
         { headers, persistent: true, mandatory: true },
         (error: Error | null) => (error ? reject(error) : resolve()),
@@ -178,6 +182,7 @@ export class StateStream<Entry> {
         const headers = headersOf(message);
         if (headers.format !== format)
           throw damaged(
+            this.#name,
             `it has format ${JSON.stringify(headers.format)}, and this release reads format ${format}`,
           );
         progress.count++;
@@ -189,7 +194,7 @@ export class StateStream<Entry> {
       }
     };
     const { consumerTag } = await withTimeout(
-      channel.consume(stateStream, onMessage, { arguments: { 'x-stream-offset': from } }),
+      channel.consume(this.#name, onMessage, { arguments: { 'x-stream-offset': from } }),
       silenceMs,
       'Reading the state',
     );
@@ -201,7 +206,7 @@ export class StateStream<Entry> {
         { timeoutMs: silenceMs, everyMs: 5 },
       );
       if (progress.error) throw progress.error;
-      if (!hasMoved || this.#isClosed) throw new Error(`the stream ${stateStream} does not answer`);
+      if (!hasMoved || this.#isClosed) throw new Error(`the stream ${this.#name} does not answer`);
     }
     await withTimeout(channel.cancel(consumerTag), silenceMs, 'Reading the state');
   }

@@ -20,11 +20,13 @@ export class Tenure {
   readonly #listener: TenureListener;
   /** No more than the prefetch. */
   readonly #waiting: (() => void)[] = [];
+  #unconfirmed = 0;
+  #movedAtMs = 0;
   #latest: Promise<boolean> = Promise.resolve(true);
 
-  constructor(channel: ConfirmChannel, systems: Systems, listener: TenureListener) {
+  constructor(channel: ConfirmChannel, stream: string, systems: Systems, listener: TenureListener) {
     this.#systems = systems;
-    this.#stream = new StateStream(channel);
+    this.#stream = new StateStream(channel, stream);
     this.#listener = listener;
     channel.on('close', () => (this.phase = 'over'));
     channel.on('return', ({ properties }: { properties: { headers?: { epoch?: number } } }) => {
@@ -37,6 +39,11 @@ export class Tenure {
   /** Whether all that was noted so far has been stored. */
   get stored(): Promise<boolean> {
     return this.#latest;
+  }
+
+  /** For how long the broker has confirmed nothing that we are waiting for, as in a memory alarm. */
+  get stalledMs(): number {
+    return this.#unconfirmed > 0 ? nowMs() - this.#movedAtMs : 0;
   }
 
   /** The broker gives messages to one Tool at a time, so a message is the sign to take over. */
@@ -54,7 +61,12 @@ export class Tenure {
   /** For what has just been done to the systems. Resolves to whether it was stored. */
   note(entry: Entry): Promise<boolean> {
     if (!this.hasState) return Promise.resolve(false);
-    return (this.#latest = Promise.all([this.#latest, this.#stream.append(entry)]).then(
+    if (this.#unconfirmed++ === 0) this.#movedAtMs = nowMs();
+    const appended = this.#stream.append(entry).then(() => {
+      this.#unconfirmed--;
+      this.#movedAtMs = nowMs();
+    });
+    return (this.#latest = Promise.all([this.#latest, appended]).then(
       ([isStored]) => isStored && this.hasState,
       (error: unknown) => this.#fail(error),
     ));
