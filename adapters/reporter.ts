@@ -80,10 +80,10 @@ export class Reporter {
   }
 
   /** News is told at once, since a run waits for it. */
-  consumes(component: string, queue: string, flags: number): void {
+  consumes(component: string, queue: string, flags: number, prefetch = 0): void {
     const { consumes } = this.host(component);
     if (consumes.has(queue)) return;
-    this.note(component, { kind: 'consuming', queue, flags });
+    this.note(component, { kind: 'consuming', queue, flags, detail: prefetch > 0 ? String(prefetch) : '' });
     if (consumes.size >= maxQueuesListed) return;
     consumes.add(queue);
     this.beat();

@@ -7,6 +7,9 @@ import type { CodegenFlags } from './codegen.js';
 import type { ConsoleFlags } from './console.js';
 import type { DemoOptions } from './demo.js';
 import type { DetectFlags } from './detect.js';
+import type { ExploreFlags } from './explore.js';
+import type { PepaFlags } from './pepa.js';
+import type { PredictFlags } from './predict.js';
 import type { ExperimentFlags } from './experiments.js';
 import { repeated, wholeNumber } from './options.js';
 import type { ProxyFlags } from './proxy.js';
@@ -98,6 +101,52 @@ watchable(
   .action(async (path: string, options: RunFlags) => {
     process.exitCode = await (await import('./run.js')).run(path, options, signal);
   });
+
+runCommand(
+  'explore <scenario>',
+  'search for faults that make a scenario fail, and shrink them',
+  'explore orders.yaml --budget 3m',
+)
+  .option('--budget <duration>', 'how long it may take', '3m')
+  .option('--repeats <n>', 'how often each finding is run again', wholeNumber, 3)
+  .addOption(
+    new Option('--also <faults...>', 'also try silent drops, or refused publishes').choices(['drop', 'nack']),
+  )
+  .action(async (path: string, flags: ExploreFlags) => {
+    process.exitCode = await (await import('./explore.js')).search(path, flags, signal);
+  });
+
+program
+  .command('predict')
+  .argument('<dir>', 'a recording')
+  .description("find a system's bottleneck and highest rate, and its latency under another load")
+  .option('--rate <rate>', "such as 200/s (default: the recording's)")
+  .option('--instances <component=n>', 'with this many instances; may be repeated', repeated, [])
+  .option(
+    '--concurrency <component=n>',
+    'each working on this many events at once; may be repeated',
+    repeated,
+    [],
+  )
+  .option('--pepa <file>', 'also write the model as PEPA')
+  .option('--json', 'print only JSON on standard output')
+  .addHelpText('after', '\nExample:\n  eventsim predict recording --rate 500/s --instances billing=4')
+  .action(async (folder: string, flags: PredictFlags) =>
+    (await import('./predict.js')).whatIf(folder, flags),
+  );
+
+program
+  .command('pepa')
+  .argument('<model>', 'a PEPA file')
+  .description('solve a PEPA model, and find its deadlocks')
+  .option('--set <rate=value>', "in place of the file's; may be repeated", repeated, [])
+  .option('--transient <time>', 'also solve it for this time after the start')
+  .option('--sweep <rate=from:to:points>', 'also solve it for each of these values, or those of rate=1,2,5')
+  .option('--plot <file>', 'draw the sweep in this HTML file')
+  .option('--max-states <n>', 'refuse a larger model (default: 250000)', wholeNumber)
+  .option('--json', 'print only JSON on standard output')
+  .addHelpText('after', '\nExample:\n  eventsim pepa queue.pepa --sweep arrival=1:20:20 --plot load.html')
+  .action(async (path: string, flags: PepaFlags) => (await import('./pepa.js')).pepa(path, flags, signal));
 
 withConsoleFlags(
   command(

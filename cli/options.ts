@@ -3,6 +3,7 @@ import { parse } from 'yaml';
 import { InputError, messageOf } from '../schemas/errors.js';
 import { loadSettings, type SettingOverrides, type Settings } from '../runtime/settings.js';
 import { readTextFile } from '../runtime/text-file.js';
+import { quoted } from '../schemas/text.js';
 
 export interface CommonOptions {
   broker?: string;
@@ -33,6 +34,18 @@ export const consoleSettings = ({ host, port, metricsPort, tool }: ConsoleOption
 
 export function wholeNumber(text: string): number {
   if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+export function assignment(flag: string, text: string): [name: string, value: string] {
+  const at = text.lastIndexOf('=');
+  if (at < 1) throw new InputError(`${flag}: ${quoted(text)} is not NAME=VALUE.`);
+  return [text.slice(0, at).trim(), text.slice(at + 1).trim()];
+}
+
+export function decimalIn(flag: string, text: string): number {
+  if (!/^\s*(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?\s*$/i.test(text))
+    throw new InputError(`${flag}: ${quoted(text)} is not a number from 0, such as 2.5.`);
   return Number(text);
 }
 

@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { codeOf, InputError, messageOf } from '../schemas/errors.js';
 
 const maxFileBytes = 256 * 2 ** 20;
@@ -13,5 +13,13 @@ export function readTextFile(path: string): string {
       ['ERR_ENCODING_INVALID_ENCODED_DATA', 'it is not UTF-8. Save it as UTF-8'],
     ]);
     throw new InputError(`Cannot read ${path}: ${reasons.get(codeOf(error)) ?? messageOf(error)}.`);
+  }
+}
+
+export function writeTextFile(path: string, text: string): void {
+  try {
+    writeFileSync(path, text);
+  } catch (error) {
+    throw new InputError(`Cannot write ${path}: ${messageOf(error)}.`);
   }
 }

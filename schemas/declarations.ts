@@ -3,6 +3,7 @@ import { Method } from './methods.js';
 
 /** The fields that we read, of any method. */
 export interface MethodFields {
+  prefetchCount?: number;
   queue?: string;
   exchange?: string;
   source?: string;

@@ -78,7 +78,7 @@ export interface Observation {
   undecided: number;
   /** The id of the fault that fired at this step. */
   fault: string;
-  /** An exchange's type, a queue's greatest length, or why an expression could not be evaluated. */
+  /** An exchange's type, a queue's greatest length, a consumer's prefetch, or why an expression could not be evaluated. */
   detail: string;
   /** The CRC-32 of the body, which tells the parts of an event from its repeats. A delivery has it only in a run. */
   digest: number;

@@ -4,7 +4,7 @@ import { InputError } from '../schemas/errors.js';
 import type { Settings } from '../runtime/settings.js';
 import { counted, plain } from '../schemas/text.js';
 import { judgeRecording } from './report/judge-recording.js';
-import type { Progress } from './report/progress.js';
+import { type Progress, silentProgress } from './report/progress.js';
 import type { Report } from './report/report.js';
 import { experiment } from './run/experiment.js';
 import { goOn } from './run/endless.js';
@@ -26,6 +26,8 @@ export interface SessionOptions {
   settings: Settings;
   launchers: Launchers;
   progress: Progress;
+  /** Tell only of the broker, and not of each run. */
+  isTerse?: boolean;
   /** Aborting it heals the faults, stops what was started, and rejects the run. */
   signal: AbortSignal;
   onlooker?: Onlooker | undefined;
@@ -65,15 +67,17 @@ export class Session {
     this.#options = options;
   }
 
-  async run(scenario: Scenario, out?: string): Promise<Report> {
+  /** `cutShort` ends this run as the session's signal would, and leaves the broker up. */
+  async run(scenario: Scenario, out?: string, cutShort?: AbortSignal): Promise<Report> {
     checkBroker(scenario, this.#options.settings);
     const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
     const folder = out === undefined ? newOutFolder() : resolve(out);
     prepareOutFolder(folder);
-    const { progress, onlooker } = this.#options;
+    const [progress, { onlooker }] = [this.#progress, this.#options];
     const manifest = await this.#onTestbed(
       { mode: 'run', scenario, events, runFolder: folder },
       (testbed, watch, onError) => experiment(testbed, watch, progress, onError, onlooker),
+      cutShort,
     );
     writeManifest(folder, manifest);
     const report = await judgeRecording(folder, { keep: true });
@@ -101,19 +105,29 @@ export class Session {
     }
   }
 
+  get #progress(): Progress {
+    return this.#options.isTerse ? silentProgress : this.#options.progress;
+  }
+
   async #onTestbed<Result>(
     plan: { mode: Mode; scenario: Scenario; events: WorkloadEvent[]; runFolder: string },
     use: (testbed: Testbed, watch: Watch, onError: (error: unknown) => void) => Promise<Result>,
+    cutShort?: AbortSignal,
   ): Promise<Result> {
-    const { settings, launchers, progress, onlooker } = this.#options;
+    const [progress, { settings, launchers, onlooker }] = [this.#progress, this.#options];
     // Work in the background fails the run through this, and ends with it.
     const failure = new AbortController();
     const onError = (error: unknown): void => failure.abort(error);
-    const signal = AbortSignal.any([this.#options.signal, failure.signal]);
+    const signal = AbortSignal.any([this.#options.signal, failure.signal, ...(cutShort ? [cutShort] : [])]);
     // Every instance waits on it.
     setMaxListeners(0, signal);
     const supervisor = (this.#supervisor ??= new Supervisor());
-    this.#broker ??= await provideBroker({ settings, supervisor, signal, say: (line) => progress.say(line) });
+    this.#broker ??= await provideBroker({
+      settings,
+      supervisor,
+      signal,
+      say: (line) => this.#options.progress.say(line),
+    });
     const brokerUrl = await this.#broker.addressForRun();
 
     const testbed = await Testbed.open({

@@ -46,7 +46,12 @@ const routesTo = ({ partition }: Partition): [exchange: string, rest: string][] 
 /** Consumes mutations and heartbeats. Whatever can't be used is dead-lettered, and never comes round again. */
 export async function consumeIntake(channel: ConfirmChannel, intake: Intake): Promise<void> {
   const { only, own, maxMessageBytes, whenReady, take, onDeadLetter } = intake;
-  const deadLetterLimits = { 'x-max-length-bytes': maxDeadLetterBytes, 'x-max-length': 10_000 };
+  // A classic queue could not even be declared while its node is down.
+  const deadLetterLimits = {
+    'x-queue-type': 'quorum',
+    'x-max-length-bytes': maxDeadLetterBytes,
+    'x-max-length': 10_000,
+  };
   await channel.assertQueue(deadLetterQueue, { arguments: deadLetterLimits });
   const { queue } = await channel.assertQueue(only ? '' : intakeQueueOf(own), {
     exclusive: only !== undefined,

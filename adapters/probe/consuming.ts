@@ -32,6 +32,7 @@ export class Consuming {
   readonly #tags: DeliveryTags<Handled | null>;
   /** AMQP: an empty queue name stands for the queue last declared on this channel. */
   #lastQueue = '';
+  #prefetch: number | undefined;
 
   constructor(tap: Tap, publishing: Publishing) {
     const { channel } = tap;
@@ -86,6 +87,7 @@ export class Consuming {
   }
 
   #granted(method: number, request: MethodFields, reply: MethodFields): void {
+    if (method === Method.qos) this.#prefetch = request.prefetchCount;
     if (method === Method.queueDeclare) this.#lastQueue = reply.queue ?? '';
     const queue = request.queue === '' ? this.#lastQueue : (request.queue ?? '');
     const declaration = declarationOf(method, { ...request, queue });
@@ -99,7 +101,7 @@ export class Consuming {
       }
       this.#subscriptions.set(reply.consumerTag ?? '', { queue, noAck });
     }
-    this.#tap.reporter.consumes(this.#tap.component, queue, noAck ? Flag.autoAck : 0);
+    this.#tap.reporter.consumes(this.#tap.component, queue, noAck ? Flag.autoAck : 0, this.#prefetch);
   }
 
   #sendMethod(method: number, fields: MethodFields): unknown {

@@ -212,7 +212,12 @@ export class ProxiedChannel {
     client.declared(method, { ...request, queue });
     if (method === Method.consume) this.#consumers.set(name, { queue, noAck });
     if (method === Method.consume || method === Method.get)
-      client.reporter.consumes(client.component, queue, noAck ? Flag.autoAck | Flag.wire : Flag.wire);
+      client.reporter.consumes(
+        client.component,
+        queue,
+        noAck ? Flag.autoAck | Flag.wire : Flag.wire,
+        client.prefetch,
+      );
     return { queue, noAck };
   }
 

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { redact } from '../../runtime/secrets.js';
-import type { RunView } from './views.js';
+import type { Contents } from './views.js';
 
 const asset = (name: string): string => readFileSync(new URL(`assets/${name}`, import.meta.url), 'utf8');
 const hashOf = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
 
-/** The console or, with a run, that run's report. Either is one file, and may load nothing from elsewhere. */
-export function pageOf(run?: RunView): string {
+/** The console or, with contents, a report. Either is one file, and may load nothing from elsewhere. */
+export function pageOf(run?: Contents): string {
   const [script, style] = [asset('main.js'), asset('main.css')];
   const policy = `default-src 'none'; script-src ${hashOf(script)}; style-src ${hashOf(style)}; img-src data:; base-uri 'none'; form-action 'none'`;
   const data = JSON.stringify(run ?? null, (_key, value: unknown) =>

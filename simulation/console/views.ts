@@ -1,6 +1,8 @@
 // What the pages are given. Times are in milliseconds since the first event.
 import type { Loss } from '../../ledger/outcome.js';
 import type { Options } from '../actions/options.js';
+import type { Exploration } from '../explore/exploration.js';
+import type { Sweep } from '../predict/pepa/solution.js';
 import type { Check } from '../report/checks.js';
 import type { Report, Verdict } from '../report/report.js';
 import type { Trace } from '../trace/trace.js';
@@ -127,3 +129,6 @@ export interface RunView {
   marks: Mark[];
   traces: TraceView[];
 }
+
+/** What a page that stands alone shows. */
+export type Contents = RunView | { exploration: Exploration } | { sweep: Sweep; model: string };

@@ -40,6 +40,7 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
     notes,
     criticalPath,
     channels,
+    quality,
     traces,
   } = await measure(folder, manifest, keep);
   const measured = { ...counts, findings: await diagnose(folder, manifest, counts.order) };
@@ -73,6 +74,7 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
     },
     criticalPath,
     channels,
+    quality,
     detected: manifest.detected.map((each) => ({
       ...each,
       fromMs: Math.round(each.fromMs - manifest.startMs),

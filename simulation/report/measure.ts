@@ -9,6 +9,7 @@ import { type Evidence, missingEvidence } from '../checks/evidence.js';
 import type { Manifest } from '../run/manifest.js';
 import { Activity } from './activity.js';
 import { type Trace, traceFrom } from '../trace/trace.js';
+import { QualityMeter } from './quality.js';
 import { ChannelMeter } from './channels.js';
 import { PathMeter } from './critical-path.js';
 import { EffectsMeter } from './effects.js';
@@ -22,7 +23,7 @@ import type { Report } from './report.js';
 
 export interface Measuring extends Pick<
   Report,
-  'unknowns' | 'reasons' | 'notes' | 'criticalPath' | 'channels'
+  'unknowns' | 'reasons' | 'notes' | 'criticalPath' | 'channels' | 'quality'
 > {
   measured: Evidence['measured'];
   blind: string[];
@@ -49,7 +50,7 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
 
   const lifecycles = emptyTally();
   const [lost, unknown] = [new LossTable(), new LossTable()];
-  const [endToEnd, paths] = [new LatencyMeter(), new PathMeter()];
+  const [endToEnd, paths, quality] = [new LatencyMeter(), new PathMeter(), new QualityMeter()];
   const effects = scene.stored && new EffectsMeter(scene.stored);
   const order =
     manifest.order && new OrderMeter(survey, manifest.order === 'effects' ? (scene.stored ?? []) : undefined);
@@ -63,6 +64,7 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
         endToEnd.addUs(outcome.elapsedMs * 1000);
       if (outcome.class === 'succeeded') success ??= key;
       paths.take(judgement);
+      quality.take(judgement);
       effects?.take(key, outcome);
       order?.take(key, judgement);
       yield `${plainJson(JSON.stringify({ key, ...outcome }))}\n`;
@@ -95,6 +97,7 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
     notes: notesOn(evidence, strangeKeys),
     criticalPath: paths.report,
     channels: channels.report,
+    quality: quality.report(lifecycles, runTimeMs, alongTheFlow),
     traces: [
       ...[...lost.rows, ...unknown.rows]
         .slice(0, maxRowsTraced)

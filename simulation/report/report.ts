@@ -31,6 +31,26 @@ export interface ChannelReport {
   delivered: number;
 }
 
+export interface HopReport {
+  from: string;
+  to: string;
+  /** From the publish until its confirm or, if that came first, its delivery. Null without confirms. */
+  publication: Latency | null;
+  /** The rest of the time until its first delivery. */
+  queueing: Latency | null;
+  handling: Latency | null;
+}
+
+export interface Quality {
+  /** The share of the emitted events that is known to have succeeded. */
+  reliability: number | null;
+  /** Successes per second. */
+  throughput: number;
+  /** By component, the share of the run in which an instance had something in hand. */
+  utilization: Record<string, number>;
+  hops: HopReport[];
+}
+
 export interface KillReport {
   instance: string;
   /** Deliveries that it had taken and not finished. */
@@ -154,6 +174,7 @@ export interface Report extends Measurements {
   ranking: { byLatency: string[]; byLoad: string[] };
   criticalPath: CriticalPath | null;
   channels: ChannelReport[];
+  quality: Quality;
   /** The first thousand situations, counted from the first event. */
   detected: Manifest['detected'];
   /** Where the evidence for each `unknown` lifecycle ends, and why. */

@@ -3,11 +3,11 @@ import { styleText } from 'node:util';
 import { partsOfSuccess } from '../../ledger/outcome.js';
 import { counted, plain, seconds } from '../../schemas/text.js';
 import { checksOf, clip } from './checks.js';
-import type { FaultReport, Latency, LossRow, Report, Verdict } from './report.js';
+import type { FaultReport, HopReport, Latency, LossRow, Report, Verdict } from './report.js';
 import { ms, table } from './text-table.js';
 
 /** Rows of each list that the screen has room for. The report has them all. */
-const room = { losses: 5, findings: 3, faults: 6, components: 12, notes: 3, steps: 8 };
+const room = { losses: 5, findings: 3, faults: 6, components: 12, hops: 3, notes: 3, steps: 8 };
 
 const colours = { pass: 'green', fail: 'red', inconclusive: 'yellow' } as const;
 const marks: Record<Verdict, string> = { pass: '✓', fail: '✗', inconclusive: '?' };
@@ -75,6 +75,31 @@ function pathLines({ criticalPath }: Report): string[] {
   ];
 }
 
+function hopLines({ quality: { hops, reliability, throughput } }: Report): string[] {
+  const waitMs = ({ publication, queueing }: HopReport): number =>
+    (publication?.mean ?? 0) + (queueing?.mean ?? 0);
+  return [
+    ...firstOf(
+      hops.toSorted((a, b) => waitMs(b) - waitMs(a)),
+      room.hops,
+      (shown) =>
+        table([
+          ['Hops, mean ms', 'publication', 'queueing', 'handling'],
+          ...shown.map(({ from, to, publication, queueing, handling }) => [
+            `  ${clip(`${from} → ${to}`)}`,
+            ...[publication, queueing, handling].map((part) => (part ? ms(part.mean) : '-')),
+          ]),
+        ]),
+    ),
+    // Rounded down, so that one loss in a million doesn't read as none.
+    ...(reliability === null
+      ? []
+      : [
+          `Reliability ${(Math.floor(reliability * 1e4 + 1e-9) / 100).toFixed(2)} %, throughput ${ms(throughput)}/s`,
+        ]),
+  ];
+}
+
 const latencyCells = (latency: Latency | null): string[] =>
   latency ? [latency.mean, latency.p50, latency.p99].map(ms) : ['-', '-', '-'];
 
@@ -127,16 +152,18 @@ export function summaryOf(report: Report, inColour = false): string {
     ),
     ...firstOf(components, room.components, (shown) =>
       table([
-        ['Latency in ms', 'received', 'mean', 'p50', 'p99', 'load'],
+        ['Latency in ms', 'received', 'mean', 'p50', 'p99', 'load', 'busy'],
         ['  end to end', '', ...latencyCells(report.latency)],
         ...shown.map(([name, { received, latency, load }]) => [
           `  ${clip(name)}`,
           String(received),
           ...latencyCells(latency),
           load.toFixed(2),
+          report.quality.utilization[name]?.toFixed(2) ?? '-',
         ]),
       ]),
     ),
+    ...hopLines(report),
     ...pathLines(report),
     ...firstOf(report.notes, room.notes, (shown) => shown.map((note) => `Note: ${plain(note)}`)),
     '',

@@ -28,6 +28,10 @@ export interface Playing {
   stop: () => void;
 }
 
+/** `twins` counts the earlier faults of the scenario that read the same. */
+export const saltOf = (seed: number, { kind, label }: FaultSpec, twins = 0): string =>
+  JSON.stringify([seed, kind, label, twins]);
+
 const startsAtOnce = ({ atMs, when }: Entry): boolean => atMs === 0 && when === undefined;
 
 /** Whether it is due with the first event. In a sequence, only the first can be. */
@@ -151,7 +155,7 @@ export class Injector {
         refusals: [],
         misses: [],
       };
-      const salt = JSON.stringify([scenario.seed, kind, label, twins]);
+      const salt = saltOf(scenario.seed, spec, twins);
       this.#planned.set(entry, { spec, lineage, salt, keys: isWindowed ? undefined : keys, record });
     }
   }

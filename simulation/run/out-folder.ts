@@ -38,7 +38,7 @@ export function prepareOutFolder(folder: string): void {
   });
 }
 
-function writing<Result>(folder: string, write: () => Result): Result {
+export function writing<Result>(folder: string, write: () => Result): Result {
   try {
     return write();
   } catch (error) {

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { dirname, parse, resolve } from 'node:path';
 import { z } from 'zod';
 import { type Constraint, constraintProblem } from '../../runtime/constraints/variables.js';
@@ -12,11 +13,15 @@ import { nameProblems, referenceProblems } from './references.js';
 import { type Scenario, scenarioFile } from './scenario.js';
 import { YamlFile } from '../../schemas/yaml-file.js';
 
+const folderOf = (path: string, folder = '.'): string => resolve(dirname(path), folder);
+
 /** Throws an InputError with a line for each mistake. */
 export async function loadScenario(path: string): Promise<Scenario> {
   const source = readTextFile(path);
-  const { actions } = new YamlFile(source, path).as(z.object({ actions: listOf(text).default([]) }));
-  return parseScenario(source, path, await loadActions(actions, dirname(resolve(path))));
+  const { actions, folder } = new YamlFile(source, path).as(
+    z.object({ actions: listOf(text).default([]), folder: text.optional() }),
+  );
+  return parseScenario(source, path, await loadActions(actions, folderOf(path, folder)));
 }
 
 /** The detector itself checks the rest, when it starts. */
@@ -29,7 +34,9 @@ export function parseScenario(source: string, path: string, actions: ActionTable
   const file = new YamlFile(source, path);
   const scenario = file.as(scenarioFile(actions));
   const { system } = scenario;
-  const folder = dirname(resolve(path));
+  const folder = folderOf(path, scenario.folder);
+  if (scenario.folder !== undefined && !existsSync(folder))
+    file.refuse([{ path: ['folder'], message: `There is no folder ${folder}.` }]);
   const situationNames =
     scenario.situations === undefined ? [] : ruleNamesIn(resolve(folder, scenario.situations));
   file.refuse(referenceProblems(scenario, situationNames));

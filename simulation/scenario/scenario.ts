@@ -15,6 +15,7 @@ import { workloadSection } from './workload-section.js';
 
 const plainKeys = mapping({
   name: text.optional(),
+  folder: text.optional(),
   seed: z.int().min(0).default(1),
   system: systemSection,
   workload: workloadSection.optional(),

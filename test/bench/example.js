@@ -8,7 +8,8 @@ import { folderWith, linesOf, root } from '../support/files.js';
 import { startTool } from '../support/tool.js';
 import { byTurns, spread } from './turns.js';
 
-const [warmUp, count] = [2000, 6000];
+// Twelve processes take some 10,000 events to have their code compiled, and until then the rate is not the sustained one.
+const [warmUp, count] = [12_000, 8000];
 const pairs = Array.from({ length: warmUp + count }, (_, index) =>
   JSON.stringify({ n: index + 1, x: 100 + Math.sin(index), y: 40 + Math.cos(index / 3) }),
 );

@@ -88,9 +88,7 @@ describe('the monitoring', () => {
     const killedAtMs = performance.now();
     await withChannel(urls[2], (channel) => sendBatches(channel, batches.slice(half)));
     await tellRules(urls[2], rules, 1000);
-    await eventually(() => standby.output.stderr.includes('the active Tool'), 60_000).finally(() =>
-      console.log(killedAtMs, Date.now(), standby.output.stderr),
-    );
+    await eventually(() => standby.output.stderr.includes('the active Tool'), 60_000);
     console.log(
       `      The standby was active ${Math.round(performance.now() - killedAtMs)} ms after the kill`,
     );
@@ -131,13 +129,17 @@ describe('the monitoring', () => {
     [
       "the closing of the Tool's AMQP channel",
       async (node, tool, _, url) => {
-        await node.request('DELETE', 'exchanges/own/eventsim.changes');
-        // A new instance is a change, which the Tool now has nowhere to publish.
-        const newcomer = `import { attach } from 'eventsim/probe'; attach({ component: 'newcomer' }); process.stdin.resume();`;
-        const { child, done } = startNode(['--input-type=module', '-e', newcomer], {
+        const guest = `import { attach } from 'eventsim/probe'; attach({ component: 'guest' }); process.stdin.resume();`;
+        const { child, done } = startNode(['--input-type=module', '-e', guest], {
           env: { EVENTSIM_BROKER_URL: url },
         });
         owned(child, () => (child.kill('SIGKILL'), done));
+        await eventually(async () =>
+          JSON.stringify((await tool.call('GET', '/snapshot')).body).includes('"guest"'),
+        );
+        await node.request('DELETE', 'exchanges/own/eventsim.changes');
+        // Its leaving is a change, which the Tool now has nowhere to publish.
+        child.stdin.end();
         await eventually(() => tool.output.stderr.includes('NOT_FOUND'));
       },
     ],

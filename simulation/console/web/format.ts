@@ -23,3 +23,7 @@ export const place = ({ from, to }: { from: string; to: string }): string =>
 
 export const classes = (...names: unknown[]): string =>
   names.filter((name) => typeof name === 'string').join(' ');
+
+/** Rounded down, so that one loss in a million doesn't read as none. */
+export const percent = (share: number | null | undefined): string =>
+  share === null || share === undefined ? '–' : `${Math.floor(share * 1000 + 1e-9) / 10} %`;

@@ -1,8 +1,10 @@
 import { type ComponentChildren, render, type VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { RunView, SystemView } from '../views.js';
+import type { Contents, SystemView } from '../views.js';
 import { Disconnected, useGet } from './api.js';
 import { EditorPage } from './editor-page.js';
+import { ExplorationPage } from './exploration-page.js';
+import { SweepPage } from './sweep-page.js';
 import { LivePage } from './live-page.js';
 import { Await, Empty } from './parts.js';
 import { ReportPage } from './report-page.js';
@@ -100,17 +102,18 @@ function Console(): VNode {
   );
 }
 
-const run = JSON.parse(document.getElementById('run')?.textContent ?? 'null') as RunView | null;
-if (run) document.title = `${run.report.verdict.toUpperCase()}: ${run.report.name}`;
+function pageFor(contents: Contents): [title: string, page: VNode] {
+  if ('sweep' in contents) return [contents.model, <SweepPage {...contents} />];
+  const { verdict, name } = 'report' in contents ? contents.report : contents.exploration;
+  return [
+    `${verdict.toUpperCase()}: ${name}`,
+    'report' in contents ? <ReportPage run={contents} /> : <ExplorationPage {...contents} />,
+  ];
+}
+
+const contents = JSON.parse(document.getElementById('run')?.textContent ?? 'null') as Contents | null;
+const [title = document.title, page] = contents ? pageFor(contents) : [];
+document.title = title;
 setTheme();
 prefersDark.addEventListener('change', () => setTheme());
-render(
-  run ? (
-    <Frame>
-      <ReportPage run={run} />
-    </Frame>
-  ) : (
-    <Console />
-  ),
-  document.body.appendChild(document.createElement('div')),
-);
+render(page ? <Frame>{page}</Frame> : <Console />, document.body.appendChild(document.createElement('div')));

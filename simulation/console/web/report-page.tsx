@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { LossRow } from '../../report/report.js';
 import type { RunView, TraceView } from '../views.js';
-import { count, place, time } from './format.js';
+import { count, percent, place, short, time } from './format.js';
 import { Graph } from './graph.js';
 import { Badge, Card, Table, Tiles } from './parts.js';
 import { Timeline } from './timeline.js';
@@ -71,6 +71,8 @@ export function ReportPage({
           ['Unknown', count(lifecycles.unknown), lifecycles.unknown > 0 && 'warn'],
           ['Duplicated', count(lifecycles.duplicated)],
           ['Latency p99', time(report.latency?.p99)],
+          ['Reliability', percent(report.quality.reliability)],
+          ['Per second', short(report.quality.throughput)],
         ]}
       />
       <Graph graph={graph} />
@@ -105,14 +107,15 @@ export function ReportPage({
       <div class="pair">
         <Card title="Latency by component">
           <Table
-            head={['Component', 'Received', 'Mean', 'p99', 'Load']}
-            numeric={[1, 2, 3, 4]}
+            head={['Component', 'Received', 'Mean', 'p99', 'Load', 'Busy']}
+            numeric={[1, 2, 3, 4, 5]}
             rows={Object.entries(report.components).map(([name, { received, latency, load: inHand }]) => [
               name,
               count(received),
               time(latency?.mean),
               time(latency?.p99),
               inHand.toFixed(2),
+              percent(report.quality.utilization[name]),
             ])}
           />
         </Card>
@@ -132,6 +135,18 @@ export function ReportPage({
           </Card>
         )}
       </div>
+      <Card title="Mean latency by hop">
+        <Table
+          head={['Hop', 'Publication', 'Queueing', 'Handling']}
+          numeric={[1, 2, 3]}
+          rows={report.quality.hops.map(({ from, to, publication, queueing, handling }) => [
+            `${from} → ${to}`,
+            time(publication?.mean),
+            time(queueing?.mean),
+            time(handling?.mean),
+          ])}
+        />
+      </Card>
       {report.notes.length > 0 && (
         <Card title="Notes">
           <ul class="findings">

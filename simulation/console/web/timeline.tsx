@@ -1,9 +1,10 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import Plot from 'uplot';
+import type Plot from 'uplot';
 import type { Mark, Point } from '../views.js';
 import { clip, clock, short } from './format.js';
 import { Card } from './parts.js';
+import { axis, colour, usePlot } from './plot.js';
 
 interface Props {
   points: readonly Point[];
@@ -16,8 +17,6 @@ type Line = [key: keyof Point, label: string, colour: string];
 
 const height = 150;
 const markColours = { fault: '--fault', violation: '--lost', situation: '--situation' };
-
-const colour = (name: string): string => getComputedStyle(document.body).getPropertyValue(name);
 
 function drawMarks(plot: Plot, { marks, toMs }: Props): void {
   const { ctx, bbox } = plot;
@@ -50,64 +49,40 @@ function drawMarks(plot: Plot, { marks, toMs }: Props): void {
 }
 
 function Chart({ lines, ...props }: Props & { lines: Line[] }): VNode {
-  const frame = useRef<HTMLDivElement>(null);
-  const plot = useRef<Plot | undefined>(undefined);
   const latest = useRef(props);
   latest.current = props;
-  useEffect(() => {
-    const element = frame.current;
-    if (!element) return undefined;
-    const axis = {
-      stroke: () => colour('--faint'),
-      grid: { stroke: () => colour('--line'), width: 1 },
-      ticks: { show: false },
-      font: '11px system-ui',
-    };
-    const own = new Plot(
-      {
-        width: element.clientWidth,
-        height,
-        padding: [26, 14, 0, 0],
-        cursor: { y: false, drag: { x: false } },
-        scales: {
-          x: { time: false, range: () => [latest.current.fromMs, latest.current.toMs] },
-          y: { range: (_, __, most) => [0, (most || 1) * 1.1] },
-        },
-        axes: [
-          {
-            ...axis,
-            size: 24,
-            incrs: [1, 2, 5, 10, 15, 30, 60, 120, 300, 900, 3600, 21_600].map((seconds) => seconds * 1000),
-            values: (_, ticks) => ticks.map(clock),
-          },
-          { ...axis, size: 48, space: 28, values: (_, ticks) => ticks.map(short) },
-        ],
-        series: [
-          { label: 'at', value: (_, ms) => (ms === null ? '–' : clock(ms)) },
-          ...lines.map(([, label, name]) => ({
-            label,
-            stroke: () => colour(name),
-            width: 2,
-            points: { show: false },
-            value: (_: Plot, value: number | null) => (value === null ? '–' : short(value)),
-          })),
-        ],
-        hooks: { drawAxes: [(drawn) => drawMarks(drawn, latest.current)] },
+  const { frame, plot } = usePlot(
+    {
+      height,
+      padding: [26, 14, 0, 0],
+      cursor: { y: false, drag: { x: false } },
+      scales: {
+        x: { time: false, range: () => [latest.current.fromMs, latest.current.toMs] },
+        y: { range: (_, __, most) => [0, (most || 1) * 1.1] },
       },
-      [[], ...lines.map(() => [])],
-      element,
-    );
-    plot.current = own;
-    const observer = new ResizeObserver(() => own.setSize({ width: element.clientWidth, height }));
-    const redraw = (): void => own.redraw(false, true);
-    observer.observe(element);
-    addEventListener('theme', redraw);
-    return () => {
-      observer.disconnect();
-      removeEventListener('theme', redraw);
-      own.destroy();
-    };
-  }, []);
+      axes: [
+        {
+          ...axis,
+          size: 24,
+          incrs: [1, 2, 5, 10, 15, 30, 60, 120, 300, 900, 3600, 21_600].map((seconds) => seconds * 1000),
+          values: (_, ticks) => ticks.map(clock),
+        },
+        { ...axis, size: 48, space: 28, values: (_, ticks) => ticks.map(short) },
+      ],
+      series: [
+        { label: 'at', value: (_, ms) => (ms === null ? '–' : clock(ms)) },
+        ...lines.map(([, label, name]) => ({
+          label,
+          stroke: () => colour(name),
+          width: 2,
+          points: { show: false },
+          value: (_: Plot, value: number | null) => (value === null ? '–' : short(value)),
+        })),
+      ],
+      hooks: { drawAxes: [(drawn) => drawMarks(drawn, latest.current)] },
+    },
+    [[], ...lines.map(() => [])],
+  );
   useEffect(() => {
     const points = props.points.filter(({ atMs }) => atMs >= props.fromMs);
     plot.current?.setData([

@@ -1,0 +1,41 @@
+import { parseDuration } from '../runtime/units.js';
+import { exitCodes, InputError } from '../schemas/errors.js';
+import { quoted } from '../schemas/text.js';
+import type { OptIn } from '../simulation/explore/candidates.js';
+import { explore } from '../simulation/explore/explore.js';
+import { explorationText } from '../simulation/explore/text.js';
+import { progressOn } from '../simulation/report/progress.js';
+import { loadScenario } from '../simulation/scenario/load.js';
+import { type RunOptions, settingsFrom } from './options.js';
+import { inColour, print, printJson } from './output.js';
+import { withSession } from './with-session.js';
+
+export interface ExploreFlags extends RunOptions {
+  budget: string;
+  repeats: number;
+  also?: OptIn[];
+}
+
+export async function search(path: string, flags: ExploreFlags, signal: AbortSignal): Promise<number> {
+  const budgetMs = parseDuration(flags.budget);
+  if (!budgetMs)
+    throw new InputError(`--budget: ${quoted(flags.budget)} is not a duration. Write it like 90s or 3m.`);
+  const settings = settingsFrom(flags);
+  const scenario = await loadScenario(path);
+  const progress = progressOn(process.stderr);
+  const { repeats, also = [], out, seed = scenario.seed } = flags;
+
+  const exploration = await withSession({ settings, signal, progress, isTerse: true }, (session) =>
+    explore({ ...scenario, seed }, session, {
+      budgetMs,
+      repeats,
+      also,
+      out,
+      brokerUrl: settings.brokerUrl,
+      progress,
+    }),
+  );
+  if (flags.json) printJson(exploration);
+  else print(`\n${explorationText(exploration, inColour)}`);
+  return exitCodes[exploration.verdict];
+}

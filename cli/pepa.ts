@@ -1,0 +1,72 @@
+import { setImmediate as breathe } from 'node:timers/promises';
+import { readTextFile, writeTextFile } from '../runtime/text-file.js';
+import { InputError } from '../schemas/errors.js';
+import { quoted } from '../schemas/text.js';
+import { pageOf } from '../simulation/console/page.js';
+import { modelOf } from '../simulation/predict/pepa/model.js';
+import { solve, type Sweep } from '../simulation/predict/pepa/solution.js';
+import { parsePepa } from '../simulation/predict/pepa/syntax.js';
+import { solutionText } from '../simulation/predict/pepa/text.js';
+import { assignment, decimalIn } from './options.js';
+import { print, printJson } from './output.js';
+
+export interface PepaFlags {
+  set: string[];
+  sweep?: string;
+  plot?: string;
+  transient?: string;
+  maxStates?: number;
+  json?: boolean;
+}
+
+const maxPoints = 200;
+
+function valuesIn(text: string): number[] {
+  const [from, to, points = 10, ...rest] = text
+    .split(text.includes(':') ? ':' : ',')
+    .map((part) => decimalIn('--sweep', part));
+  if (!text.includes(':')) return [...new Set(text.split(',').map(Number))].sort((a, b) => a - b);
+  if (
+    from === undefined ||
+    to === undefined ||
+    to <= from ||
+    rest.length > 0 ||
+    !Number.isInteger(points) ||
+    points < 2 ||
+    points > maxPoints
+  )
+    throw new InputError(
+      `--sweep: ${quoted(text)} is not FROM:TO:POINTS, rising, with 2 to ${maxPoints} points.`,
+    );
+  return Array.from({ length: points }, (_, index) =>
+    Number((from + ((to - from) * index) / (points - 1)).toPrecision(12)),
+  );
+}
+
+export async function pepa(path: string, flags: PepaFlags, signal: AbortSignal): Promise<void> {
+  if (flags.plot !== undefined && flags.sweep === undefined)
+    throw new InputError('--plot draws a sweep: give --sweep too.');
+  const syntax = parsePepa(readTextFile(path), path);
+  const given = new Map(
+    flags.set
+      .map((text) => assignment('--set', text))
+      .map(([name, value]) => [name, decimalIn('--set', value)]),
+  );
+  const [rate, range] = flags.sweep === undefined ? [] : assignment('--sweep', flags.sweep);
+  const values = range === undefined ? [] : valuesIn(range);
+  const { maxStates } = flags;
+  const time = flags.transient === undefined ? undefined : decimalIn('--transient', flags.transient);
+  const solution = solve(modelOf(syntax, path, given), { maxStates, time });
+  const sweep: Sweep | undefined = rate === undefined ? undefined : { rate, points: [] };
+  for (const value of values) {
+    await breathe(undefined, { signal });
+    const { states, deadlocks, throughput, utilization } = solve(
+      modelOf(syntax, path, new Map(given).set(rate ?? '', value)),
+      { maxStates },
+    );
+    sweep?.points.push({ value, states, deadlocks, throughput, utilization });
+  }
+  if (sweep && flags.plot !== undefined) writeTextFile(flags.plot, pageOf({ sweep, model: path }));
+  if (flags.json) printJson({ ...solution, sweep });
+  else print(solutionText(solution, sweep));
+}

@@ -1,0 +1,46 @@
+import { resolve } from 'node:path';
+import { writeTextFile } from '../runtime/text-file.js';
+import { parseRate } from '../runtime/units.js';
+import { InputError } from '../schemas/errors.js';
+import { quoted } from '../schemas/text.js';
+import { asPepa } from '../simulation/predict/as-pepa.js';
+import { predict } from '../simulation/predict/predict.js';
+import { profileOf } from '../simulation/predict/profile.js';
+import { predictionText } from '../simulation/predict/text.js';
+import { assignment } from './options.js';
+import { print, printJson } from './output.js';
+
+export interface PredictFlags {
+  rate?: string;
+  instances: string[];
+  concurrency: string[];
+  pepa?: string;
+  json?: boolean;
+}
+
+const most = 10_000;
+
+const countsIn = (flag: string, texts: readonly string[]): Map<string, number> =>
+  new Map(
+    texts.map((text) => {
+      const [name, value] = assignment(flag, text);
+      if (!/^\d+$/.test(value) || Number(value) < 1 || Number(value) > most)
+        throw new InputError(`${flag}: ${quoted(value)} is not a whole number from 1 to ${most}.`);
+      return [name, Number(value)];
+    }),
+  );
+
+export async function whatIf(folder: string, flags: PredictFlags): Promise<void> {
+  const perSecond = flags.rate === undefined ? undefined : parseRate(flags.rate);
+  if (flags.rate !== undefined && perSecond === undefined)
+    throw new InputError(`--rate: ${quoted(flags.rate)} is not a rate. Write it like 200/s or 5000/min.`);
+  const question = {
+    perSecond,
+    instances: countsIn('--instances', flags.instances),
+    concurrency: countsIn('--concurrency', flags.concurrency),
+  };
+  const { prediction, stations } = predict(await profileOf(resolve(folder)), question);
+  if (flags.pepa !== undefined) writeTextFile(flags.pepa, asPepa(stations, prediction.rate));
+  if (flags.json) printJson(prediction);
+  else print(predictionText(prediction));
+}

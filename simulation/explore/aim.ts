@@ -1,0 +1,45 @@
+import { draw } from '../../schemas/draw.js';
+import { builtInActions } from '../actions/table.js';
+import { saltOf } from '../run/injector.js';
+import { faultEntry, faultsIn } from '../scenario/faults-section.js';
+import type { Blow } from './candidates.js';
+
+const maxDraws = 400_000;
+
+/** As a `count` of 1 chooses. */
+function chosen(salt: string, keys: readonly string[]): number {
+  const draws = keys.map((key) => draw(salt, key));
+  return draws.indexOf(draws.reduce((a, b) => Math.min(a, b)));
+}
+
+/**
+ * A seed under which each fault hits an event that comes its way: all the same one if `together`, and otherwise each
+ * another. Early events are preferred, since later ones show whether the system has got over it.
+ */
+export function seedFor(
+  blows: readonly Blow[],
+  keys: readonly string[],
+  together: boolean,
+  from: number,
+): number {
+  const entries = faultEntry(builtInActions);
+  const aimed = blows.flatMap(({ entry, keys: own }) =>
+    own ? faultsIn([entries.parse(entry)]).map((spec) => ({ spec, own })) : [],
+  );
+  let best = { seed: from, flaws: Infinity };
+  const tries =
+    keys.length === 0 || aimed.length === 0 ? 0 : Math.min(2000, maxDraws / (keys.length * aimed.length));
+  for (let seed = from; seed < from + tries && best.flaws > 0; seed++) {
+    const hits = aimed.map(({ spec, own }) => {
+      const index = chosen(saltOf(seed, spec), keys);
+      const reachable = keys.filter((key) => own.has(key));
+      return { index, rank: reachable.indexOf(keys[index] ?? '') / Math.max(1, reachable.length) };
+    });
+    const different = new Set(hits.map(({ index }) => index)).size;
+    const misses =
+      hits.filter(({ rank }) => rank < 0).length + (together ? different - 1 : hits.length - different);
+    const flaws = misses + Number(hits.some(({ rank }) => rank >= 0.5)) / 2;
+    if (flaws < best.flaws) best = { seed, flaws };
+  }
+  return best.seed;
+}

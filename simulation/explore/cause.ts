@@ -1,0 +1,25 @@
+import { causes } from '../../ledger/outcome.js';
+import { checksOf } from '../report/checks.js';
+import type { Report } from '../report/report.js';
+
+/** These say what is wrong with a component. The other causes only say which fault brought a loss out. */
+const telling: readonly string[] = [
+  causes.noConsumer,
+  causes.parked,
+  causes.rejected,
+  causes.invalid,
+  causes.unroutable,
+  causes.threw,
+];
+const loops = ['poison message', 'cycle'];
+
+/** A sentence that is the same for failures with one cause. */
+export function causeOf(report: Report): string {
+  const loop = report.findings.find(({ symptom }) => loops.includes(symptom));
+  if (loop) return `A message goes round for ever at ${loop.at}`;
+  const failed = checksOf(report).filter(({ result }) => result === 'fail');
+  const [loss] = report.losses;
+  if (loss)
+    return `Events are lost ${loss.from === loss.to ? 'in' : 'on the way to'} ${loss.to}${telling.includes(loss.cause) ? `: ${loss.cause}` : ''}`;
+  return `It does not hold that ${failed.map(({ name }) => name).join(', nor that ')}`;
+}

@@ -1,0 +1,48 @@
+import type { Finding, Report } from '../report/report.js';
+
+/** `undecided`: the fault fired, and the evidence could not settle the verdict. */
+export type Result = 'survived' | 'failed' | 'undecided' | 'not tried';
+
+export interface Cell {
+  component: string;
+  fault: string;
+  result: Result;
+  /** For what was not tried or not decided. */
+  reason?: string;
+}
+
+export interface ExploredFinding extends Pick<Report, 'lifecycles' | 'losses' | 'recording'> {
+  /** A file that `eventsim run` takes. */
+  scenario: string;
+  /** That file's. */
+  faults: readonly object[];
+  name: string;
+  cause: string;
+  /** Null without a workload. */
+  events: number | null;
+  /** False if the budget ended first. */
+  isShrunk: boolean;
+  reproduced: { failed: number; runs: number };
+  /** Counted from the first trial with a fault. */
+  foundAtTrial: number;
+  /** The other faults that failed with this cause. */
+  alsoBy: string[];
+  failedChecks: string[];
+  diagnosis: Finding[];
+}
+
+export interface Exploration {
+  format: 1;
+  verdict: Report['verdict'];
+  name: string;
+  findings: ExploredFinding[];
+  /** A component has no cell for a step that it never takes. */
+  matrix: Cell[];
+  pairs: { tried: number; failed: number; undecided: number; untried: number; equivalent: number };
+  trials: number;
+  elapsedMs: number;
+  /** The run without faults. Nothing else was tried unless it passed. */
+  baseline: Report;
+  notes: string[];
+  folder: string;
+}

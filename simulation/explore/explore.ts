@@ -1,0 +1,202 @@
+import { mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { nowMs } from '../../runtime/clock.js';
+import { writeTextFile } from '../../runtime/text-file.js';
+import { InputError } from '../../schemas/errors.js';
+import { counted, plainJson } from '../../schemas/text.js';
+import { pageOf } from '../console/page.js';
+import { checksOf } from '../report/checks.js';
+import type { Progress } from '../report/progress.js';
+import type { Report } from '../report/report.js';
+import { newOutFolder, writing } from '../run/out-folder.js';
+import type { Scenario } from '../scenario/scenario.js';
+import { namesOf } from '../scenario/system-section.js';
+import type { Session } from '../session.js';
+import { type Circumstances, type OptIn, singlesOf } from './candidates.js';
+import { draftOf, restartAfter } from './draft.js';
+import type { Exploration, ExploredFinding } from './exploration.js';
+import { matrixOf } from './matrix.js';
+import { type Found, Search } from './search.js';
+import { type Site, terrainOf } from './terrain.js';
+import { OutOfTime, Trials } from './trials.js';
+
+export interface ExploreOptions {
+  budgetMs: number;
+  repeats: number;
+  also: readonly OptIn[];
+  out: string | undefined;
+  /** Empty if the session starts its own. */
+  brokerUrl: string;
+  progress: Progress;
+}
+
+const trialWorkload = { seconds: 1, leastEvents: 10, eventsPerPath: 3 };
+const isOurs = (name: string): boolean =>
+  /^(trial-\d+|finding-\d+\.yaml|exploration\.(json|html))$/.test(name);
+
+function prepare(out: string | undefined): string {
+  const folder = out === undefined ? newOutFolder() : resolve(out);
+  writing(folder, () => {
+    mkdirSync(folder, { recursive: true });
+    for (const name of readdirSync(folder).filter(isOurs)) rmSync(join(folder, name), { recursive: true });
+  });
+  return folder;
+}
+
+/** The start of the workload: a second of it, and as much as it takes to go down each path a few times. */
+function countFor(
+  { workload }: Scenario,
+  events: Trials['keys'],
+  sites: readonly Site[],
+): number | undefined {
+  if (!workload) return undefined;
+  const needs = sites
+    .flatMap(({ keys, inputs }) => [...keys.values(), ...inputs.values()])
+    .map((path) => {
+      const numbers = events.flatMap((keys, index) => (keys.some((key) => path.has(key)) ? [index + 1] : []));
+      return numbers.slice(0, trialWorkload.eventsPerPath).at(-1) ?? 0;
+    });
+  return Math.min(
+    events.length,
+    Math.max(trialWorkload.leastEvents, Math.ceil(workload.rate * trialWorkload.seconds), ...needs),
+  );
+}
+
+function circumstancesOf(
+  { system, workload, lifecycle }: Scenario,
+  count: number | undefined,
+  baseline: Report,
+  options: ExploreOptions,
+): Circumstances {
+  const trafficMs =
+    workload && count !== undefined
+      ? (1000 * count) / workload.rate + (baseline.latency?.p99 ?? 0) + 200
+      : baseline.runTimeMs / 2;
+  return {
+    also: options.also,
+    jobs: new Set(
+      Object.entries(system.components).flatMap(([name, spec]) => (spec.job ? namesOf(name, spec) : [])),
+    ),
+    delayMs: Math.ceil(Math.min(1000, lifecycle.within / 4)),
+    restartAtMs: options.brokerUrl === '' ? Math.ceil(trafficMs / 100) * 100 : undefined,
+  };
+}
+
+function written(
+  { failure, foundAtTrial, alsoBy }: Found,
+  scenario: Scenario,
+  folder: string,
+  number: number,
+): ExploredFinding {
+  const {
+    trial: { variation, report },
+    cause,
+    isShrunk,
+    reproduced,
+  } = failure;
+  const path = join(folder, `finding-${number}.yaml`);
+  writeTextFile(path, draftOf(scenario, folder, variation));
+  const { lifecycles, losses, recording, findings: diagnosis } = report;
+  const failedChecks = checksOf(report).flatMap(({ name, result }) => (result === 'fail' ? [name] : []));
+  const { faults, name, count: events = null } = variation;
+  return {
+    scenario: path,
+    faults,
+    name,
+    cause,
+    events,
+    isShrunk,
+    reproduced,
+    foundAtTrial,
+    alsoBy,
+    failedChecks,
+    lifecycles,
+    losses,
+    diagnosis,
+    recording,
+  };
+}
+
+function notesOn({ faults, system }: Scenario, search: Search | undefined): string[] {
+  const mortal = Object.entries(system.components).flatMap(([name, { restart, job }]) =>
+    restart === undefined && !job ? [name] : [],
+  );
+  return [
+    ...(faults.length > 0 ? ["The scenario's own faults were left out."] : []),
+    ...(mortal.length > 0
+      ? [
+          `These have no restart, and were started again ${restartAfter} after each death: ${mortal.join(', ')}.`,
+        ]
+      : []),
+    ...(search?.sawDoubling
+      ? ['Some faults made a key be stored twice. To forbid that, expect effects.doubled == 0.']
+      : []),
+  ];
+}
+
+/** Searches for faults that make the scenario fail, and writes what it found. */
+export async function explore(
+  scenario: Scenario,
+  session: Session,
+  options: ExploreOptions,
+): Promise<Exploration> {
+  if (scenario.system.isRunning)
+    throw new InputError('Each trial starts the system afresh, so explore needs system.components.');
+  const { progress, repeats } = options;
+  const [startMs, folder] = [nowMs(), prepare(options.out)];
+  const trials = new Trials(scenario, session, { ...options, folder });
+  const unharmed = async (count?: number): Promise<Report> => {
+    const { report } = await trials
+      .run({ name: scenario.name, blows: [], together: false, count })
+      .catch((error: unknown) => {
+        throw error instanceof OutOfTime
+          ? new InputError(
+              'The budget was spent before the run without faults had ended. Give a larger --budget, or a smaller workload.',
+            )
+          : error;
+      });
+    return report;
+  };
+  progress.say('Running it without faults');
+  const baseline = await unharmed();
+  let [search, matrix] = [undefined as Search | undefined, [] as Exploration['matrix']];
+  if (baseline.verdict === 'pass') {
+    const sites = await terrainOf(baseline.recording);
+    trials.queues = sites.flatMap(({ queues }) => [...queues]);
+    let count = countFor(scenario, trials.keys, sites);
+    // A part of a workload can fail by itself, as when its last batch is never filled.
+    if (count !== undefined && count < trials.keys.length && (await unharmed(count)).verdict !== 'pass')
+      count = trials.keys.length;
+    const circumstances = circumstancesOf(scenario, count, baseline, options);
+    const singles = singlesOf(sites, circumstances);
+    progress.say(
+      `${counted(singles.length, 'single fault')} to try at ${counted(sites.length, 'component')}, and then pairs`,
+    );
+    search = new Search(trials, progress, { count, repeats });
+    await search.run(singles).catch((error: unknown) => {
+      if (!(error instanceof OutOfTime)) throw error;
+    });
+    matrix = matrixOf(sites, circumstances, singles, search.results);
+  }
+  progress.show('');
+  const findings = search?.found.map((found, index) => written(found, scenario, folder, index + 1)) ?? [];
+  const pairs = search?.pairs ?? { tried: 0, failed: 0, undecided: 0, untried: 0, equivalent: 0 };
+  const any = (wanted: string): boolean => matrix.some(({ result }) => result === wanted);
+  const isClear = any('survived') && !any('undecided') && pairs.undecided === 0;
+  const exploration: Exploration = {
+    format: 1,
+    verdict: findings.length > 0 || baseline.verdict === 'fail' ? 'fail' : isClear ? 'pass' : 'inconclusive',
+    name: scenario.name,
+    findings,
+    matrix,
+    pairs,
+    trials: trials.count,
+    elapsedMs: Math.round(nowMs() - startMs),
+    baseline,
+    notes: notesOn(scenario, search),
+    folder,
+  };
+  writeTextFile(join(folder, 'exploration.json'), `${plainJson(JSON.stringify(exploration, null, 2))}\n`);
+  writeTextFile(join(folder, 'exploration.html'), pageOf({ exploration }));
+  return exploration;
+}

@@ -1,0 +1,38 @@
+import {
+  type Candidate,
+  type Circumstances,
+  columns,
+  obstacleTo,
+  restartColumn,
+  wholeSystem,
+} from './candidates.js';
+import type { Cell, Result } from './exploration.js';
+import type { Site } from './terrain.js';
+
+export type Results = Map<Candidate, Pick<Cell, 'result' | 'reason'>>;
+
+/** A cell with a trial for each of several hops shows the worst of them. */
+const worstFirst: Result[] = ['failed', 'undecided', 'not tried', 'survived'];
+
+export function matrixOf(
+  sites: readonly Site[],
+  circumstances: Circumstances,
+  singles: readonly Candidate[],
+  results: Results,
+): Cell[] {
+  function cellOf(component: string, fault: string, obstacle: string | undefined): Cell {
+    const [worst = { result: 'not tried' as const, reason: obstacle }] = singles
+      .filter((each) => each.component === component && each.column === fault)
+      .map((each) => results.get(each) ?? { result: 'not tried' as const, reason: 'the budget was spent' })
+      .sort((a, b) => worstFirst.indexOf(a.result) - worstFirst.indexOf(b.result));
+    return { component, fault, ...worst };
+  }
+  return [
+    ...columns.flatMap((column) =>
+      sites
+        .filter(({ keys }) => keys.has(column.needs))
+        .map((site) => cellOf(site.name, column.title, obstacleTo(column, site, circumstances))),
+    ),
+    cellOf(wholeSystem, restartColumn, 'it needs a broker that EventSim starts'),
+  ];
+}

@@ -1,0 +1,119 @@
+import { checksOf } from '../report/checks.js';
+import type { Progress } from '../report/progress.js';
+import type { Report } from '../report/report.js';
+import { readManifest } from '../run/recording.js';
+import { type Candidate, wholeSystem } from './candidates.js';
+import { causeOf } from './cause.js';
+import type { Cell } from './exploration.js';
+import type { Results } from './matrix.js';
+import { pairsOf, type Recovery, recoveryOf } from './pairs.js';
+import { Failure } from './shrink.js';
+import { terrainOf } from './terrain.js';
+import type { Plan, Trial, Trials } from './trials.js';
+
+export interface Found {
+  failure: Failure;
+  foundAtTrial: number;
+  alsoBy: string[];
+}
+
+const nameOf = ({ component, column }: Candidate): string =>
+  component === wholeSystem ? column : `${column} at ${component}`;
+
+function resultOf(report: Report): Pick<Cell, 'result' | 'reason'> {
+  if (report.verdict !== 'inconclusive') return { result: report.verdict === 'pass' ? 'survived' : 'failed' };
+  const [unknown] = report.unknowns;
+  const doubt = checksOf(report).find(({ result }) => result === 'inconclusive');
+  const reason = unknown
+    ? `events at ${unknown.to} are unknown: ${unknown.cause}`
+    : (report.reasons[0] ?? `${doubt?.name}: ${doubt?.detail}`);
+  return {
+    result: !unknown && report.faults.some(({ fired }) => fired === 0) ? 'not tried' : 'undecided',
+    reason,
+  };
+}
+
+/** Tries single faults and then pairs, and shrinks each new failure as it comes. */
+export class Search {
+  readonly results: Results = new Map();
+  readonly found: Found[] = [];
+  readonly pairs = { tried: 0, failed: 0, undecided: 0, untried: 0, equivalent: 0 };
+  /** Whether some trial passed though it stored a key twice. */
+  sawDoubling = false;
+  readonly #trials: Trials;
+  readonly #progress: Progress;
+  readonly #options: { count: number | undefined; repeats: number };
+  readonly #recoveries: Recovery[] = [];
+  #searched = 0;
+
+  constructor(trials: Trials, progress: Progress, options: { count: number | undefined; repeats: number }) {
+    this.#trials = trials;
+    this.#progress = progress;
+    this.#options = options;
+  }
+
+  /** Throws OutOfTime. */
+  async run(singles: readonly Candidate[]): Promise<void> {
+    const { count } = this.#options;
+    for (const candidate of singles) {
+      const trial = await this.#try({
+        name: nameOf(candidate),
+        blows: candidate.blows,
+        together: false,
+        count,
+      });
+      const { recording, verdict } = trial.report;
+      this.results.set(candidate, resultOf(trial.report));
+      if (verdict === 'pass')
+        this.#recoveries.push(
+          recoveryOf(
+            candidate,
+            await terrainOf(recording),
+            readManifest(recording).deaths.flatMap(({ components }) => components),
+          ),
+        );
+      await this.#take(trial);
+    }
+    const { pairs, equivalent } = pairsOf(this.#recoveries);
+    Object.assign(this.pairs, { untried: pairs.length, equivalent });
+    for (const { first, second } of pairs) {
+      const trial = await this.#try({
+        name: `${nameOf(first)} and ${nameOf(second)}`,
+        blows: [...first.blows, ...second.blows],
+        together: true,
+        count,
+      });
+      const { result } = resultOf(trial.report);
+      this.pairs.untried--;
+      // One of them kept the other from firing.
+      this.pairs[result === 'not tried' ? 'equivalent' : 'tried']++;
+      if (result === 'failed' || result === 'undecided') this.pairs[result]++;
+      await this.#take(trial);
+    }
+  }
+
+  async #try(plan: Plan): Promise<Trial> {
+    const left = (): string => `${Math.max(0, Math.round(this.#trials.leftMs / 1000))} s left`;
+    this.#progress.show(`${left()}  ${plan.name}`);
+    const trial = await this.#trials.run(plan);
+    this.#searched++;
+    this.#progress.say(`${left()}  ${plan.name}: ${resultOf(trial.report).result}`);
+    return trial;
+  }
+
+  async #take(trial: Trial): Promise<void> {
+    const { report, plan } = trial;
+    this.sawDoubling ||= report.verdict === 'pass' && (report.effects?.doubled ?? 0) > 0;
+    if (report.verdict !== 'fail')
+      return resultOf(report).result === 'undecided' ? undefined : this.#trials.discard(trial);
+    const known = this.found.find(({ failure }) => failure.cause === causeOf(report));
+    if (known) {
+      known.alsoBy.push(plan.name);
+      return this.#trials.discard(trial);
+    }
+    const failure = new Failure(trial, this.#trials, (line) => this.#progress.say(line));
+    this.found.push({ failure, foundAtTrial: this.#searched, alsoBy: [] });
+    this.#progress.say(`  ${failure.cause}. Shrinking it`);
+    await failure.shrink(this.#options.repeats);
+  }
+}

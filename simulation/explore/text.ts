@@ -1,0 +1,58 @@
+import { relative } from 'node:path';
+import { counted, plain, seconds } from '../../schemas/text.js';
+import { clip } from '../report/checks.js';
+import { summaryOf } from '../report/summary.js';
+import { table } from '../report/text-table.js';
+import type { Exploration, ExploredFinding } from './exploration.js';
+import { gapsIn, gridOf, pairsText, sizeOf } from './wording.js';
+
+const componentsAcross = 6;
+const nearby = (path: string): string =>
+  relative('.', path).startsWith('..') ? path : relative('.', path) || '.';
+
+const findingLines = (finding: ExploredFinding, index: number): string[] => [
+  '',
+  `${index + 1}. ${finding.cause}`,
+  `   ${finding.name}: ${sizeOf(finding)}`,
+  ...finding.diagnosis
+    .slice(0, 2)
+    .flatMap(({ symptom, evidence, remedy }) => [`   ${symptom}: ${evidence}`, `     ${remedy}`]),
+  ...(finding.alsoBy.length > 0 ? [`   Also by ${finding.alsoBy.join('; ')}`] : []),
+  `   eventsim run ${nearby(finding.scenario).replace(/^.*[^\w./-].*$/s, (path) => `'${path.replaceAll("'", "'\\''")}'`)}`,
+];
+
+function matrixLines({ matrix }: Exploration): string[] {
+  const { components, rows } = gridOf(matrix);
+  return Array.from({ length: Math.ceil(components.length / componentsAcross) }, (_, block) => {
+    const part = <Item>(items: Item[]): Item[] =>
+      items.slice(block * componentsAcross, (block + 1) * componentsAcross);
+    const lines = rows.map(({ fault, cells }) => [
+      `  ${fault}`,
+      ...part(cells).map((cell) => (cell?.result === 'failed' ? 'FAILED' : (cell?.result ?? ''))),
+    ]);
+    return [
+      '',
+      ...table([
+        ['Faults', ...part(components).map(clip)],
+        ...lines.filter((cells) => cells.slice(1).some(Boolean)),
+      ]),
+    ];
+  }).flat();
+}
+
+export function explorationText(exploration: Exploration, inColour: boolean): string {
+  const { verdict, name, findings, baseline, trials, elapsedMs, matrix, pairs, notes, folder } = exploration;
+  if (baseline.verdict !== 'pass')
+    return `${summaryOf(baseline, inColour)}\nIt does not pass without faults, so none was tried.\n`;
+  const lines = [
+    `${verdict.toUpperCase()}  ${name}: ${counted(findings.length, 'finding')} in ${counted(trials, 'run')} (${seconds(elapsedMs)})`,
+    ...findings.flatMap(findingLines),
+    ...matrixLines(exploration),
+    '',
+    pairsText(pairs),
+    ...[...gapsIn(matrix), ...notes].map((note) => `Note: ${note}`),
+    '',
+    `exploration.html, the scenarios and their recordings: ${nearby(folder)}`,
+  ];
+  return `${lines.map(plain).join('\n')}\n`;
+}

@@ -1,0 +1,107 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { nowMs } from '../../runtime/clock.js';
+import { Inspector } from '../../runtime/inspector.js';
+import type { Report } from '../report/report.js';
+import { parseScenario } from '../scenario/load.js';
+import type { Scenario } from '../scenario/scenario.js';
+import type { Session } from '../session.js';
+import { eventsOf } from '../workload/events.js';
+import { seedFor } from './aim.js';
+import type { Blow } from './candidates.js';
+import { draftOf, type Variation } from './draft.js';
+
+export interface Plan {
+  name: string;
+  blows: readonly Blow[];
+  /** Whether they are to hit one event. */
+  together: boolean;
+  count: number | undefined;
+}
+
+export interface Trial {
+  plan: Plan;
+  variation: Variation;
+  report: Report;
+}
+
+export class OutOfTime extends Error {}
+
+/** Runs variations of one scenario on one broker, until the budget is spent. */
+export class Trials {
+  count = 0;
+  /** Each workload event's keys. */
+  readonly keys: readonly (readonly string[])[];
+  /** Those that the components read. On a broker that is not ours, a trial's leftovers are cleared from them. */
+  queues: readonly string[] = [];
+  readonly #scenario: Scenario;
+  readonly #session: Session;
+  readonly #folder: string;
+  readonly #brokerUrl: string;
+  readonly #endMs: number;
+  readonly #deadline: AbortSignal;
+  #quickestMs = Infinity;
+
+  constructor(
+    scenario: Scenario,
+    session: Session,
+    { folder, budgetMs, brokerUrl }: { folder: string; budgetMs: number; brokerUrl: string },
+  ) {
+    this.#scenario = scenario;
+    this.#session = session;
+    this.#folder = folder;
+    this.#brokerUrl = brokerUrl;
+    this.#endMs = nowMs() + budgetMs;
+    this.#deadline = AbortSignal.timeout(Math.ceil(budgetMs));
+    this.keys = scenario.workload ? eventsOf(scenario.workload, scenario).map(({ keys }) => keys) : [];
+  }
+
+  get leftMs(): number {
+    return this.#endMs - nowMs();
+  }
+
+  /** Throws OutOfTime. */
+  async run(plan: Plan): Promise<Trial> {
+    if (this.count > 0 && this.leftMs < this.#quickestMs) throw new OutOfTime();
+    const { name, blows, together, count } = plan;
+    const scenario = this.#scenario;
+    const seed = seedFor(blows, this.keys.slice(0, count).flat(), together, scenario.seed);
+    const variation = { name, seed, count, faults: blows.map(({ entry }) => entry) };
+    const own = parseScenario(
+      draftOf(scenario, this.#folder, variation),
+      join(this.#folder, 'trial.yaml'),
+      scenario.actionTable,
+    );
+    const [startMs, out] = [nowMs(), join(this.#folder, `trial-${this.count + 1}`)];
+    try {
+      const report = await this.#session.run(own, out, this.#deadline);
+      this.count++;
+      this.#quickestMs = Math.min(this.#quickestMs, nowMs() - startMs);
+      return { plan, variation, report };
+    } catch (error) {
+      if (error !== this.#deadline.reason) throw error;
+      rmSync(out, { recursive: true, force: true });
+      throw new OutOfTime();
+    } finally {
+      await this.#clearQueues();
+    }
+  }
+
+  discard({ report }: Trial): void {
+    rmSync(report.recording, { recursive: true, force: true });
+  }
+
+  async #clearQueues(): Promise<void> {
+    if (this.#brokerUrl === '') return;
+    const inspector = new Inspector(this.#brokerUrl);
+    try {
+      for (const name of this.queues) {
+        const state = await inspector.queue(name);
+        if (state !== 'exclusive' && state.depth > 0)
+          await inspector.ask((channel) => channel.purgeQueue(name));
+      }
+    } finally {
+      await inspector.close();
+    }
+  }
+}

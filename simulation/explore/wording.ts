@@ -1,0 +1,36 @@
+// What the terminal and the page both say. It must run in a browser.
+import type { Cell, Exploration, ExploredFinding } from './exploration.js';
+
+export function gridOf(matrix: readonly Cell[]): {
+  components: string[];
+  rows: { fault: string; cells: (Cell | undefined)[] }[];
+} {
+  const components = [...new Set(matrix.map(({ component }) => component))];
+  const rows = [...new Set(matrix.map(({ fault }) => fault))].map((fault) => ({
+    fault,
+    cells: components.map((name) => matrix.find((cell) => cell.fault === fault && cell.component === name)),
+  }));
+  return { components, rows };
+}
+
+export const sizeOf = ({ faults, events, isShrunk, reproduced: { failed, runs } }: ExploredFinding): string =>
+  [
+    `${faults.length} ${faults.length === 1 ? 'fault' : 'faults'}${events === null ? '' : `, ${events} ${events === 1 ? 'event' : 'events'}`}`,
+    ...(isShrunk ? [] : ['the budget ended before it was shrunk']),
+    runs === 0 ? 'not run again' : `failed again in ${failed} of ${runs} runs`,
+  ].join('; ');
+
+export const pairsText = ({ tried, failed, undecided, untried, equivalent }: Exploration['pairs']): string =>
+  tried + untried + equivalent === 0
+    ? 'No pair of faults was tried.'
+    : `Pairs: ${tried - failed - undecided} survived, ${failed} failed, ${undecided} undecided, ${untried} not tried, ${equivalent} skipped as equivalent.`;
+
+/** One line for each reason why cells were not settled. */
+export function gapsIn(matrix: readonly Cell[]): string[] {
+  const gaps = new Map<string, Set<string>>();
+  for (const { result, reason, fault } of matrix) {
+    const why = `${result}: ${reason}`;
+    if (reason !== undefined) gaps.set(why, (gaps.get(why) ?? new Set<string>()).add(fault));
+  }
+  return [...gaps].map(([why, faults]) => `${[...faults].join(', ')} ${why}`);
+}

@@ -1,0 +1,54 @@
+import { plain } from '../../schemas/text.js';
+import { capacityOf, type Station } from './queueing.js';
+
+const [mostStations, roughStates, mostRoom] = [3, 20_000, 100];
+
+const figure = (value: number): string => String(Number(value.toPrecision(6)));
+
+/** The busiest stations, as bounded queues in a row. */
+export function asPepa(all: readonly Station[], perSecond: number): string {
+  const busiest = all
+    .filter(({ service }) => service.mean > 0)
+    .sort((a, b) => capacityOf(a) - capacityOf(b))
+    .slice(0, mostStations);
+  const room = Math.min(mostRoom, Math.floor(roughStates ** (1 / busiest.length)) - 1);
+  const stations = all
+    .filter((station) => busiest.includes(station))
+    .map((station, index) => {
+      const id = `${index + 1}_${station.name.replace(/\W/g, '_')}`;
+      const servers = station.instances * station.concurrency;
+      // Where there are more servers than half the room, fewer and quicker ones stand for them.
+      const kept = Math.min(servers, room >> 1);
+      return {
+        ...station,
+        id,
+        kept,
+        rate: capacityOf(station) / kept,
+        queue: (length: number) => `Queue${id}_${length}`,
+      };
+    });
+  const entryOf = (index: number): string => (index === 0 ? 'arrive' : `done${stations[index - 1]?.id}`);
+  return [
+    '// Rates are per second. Times are exponential, and a full queue holds up the one before it.',
+    ...all
+      .filter((station) => !busiest.includes(station))
+      .map(({ name }) => `// ${plain(name)} is less busy, and left out.`),
+    `arrival = ${figure(perSecond)};`,
+    ...stations.map(({ id, rate }) => `service${id} = ${figure(rate)};`),
+    '',
+    'Source = (arrive, arrival).Source;',
+    ...stations.flatMap(({ id, name, kept, queue }, index) => [
+      '',
+      `// ${plain(name)}: how many events it has, of which it works on up to ${kept}.`,
+      ...Array.from({ length: room + 1 }, (_, length) => {
+        const more = length < room ? [`(${entryOf(index)}, infty).${queue(length + 1)}`] : [];
+        const fewer =
+          length > 0 ? [`(done${id}, ${Math.min(length, kept)} * service${id}).${queue(length - 1)}`] : [];
+        return `${queue(length)} = ${[...more, ...fewer].join(' + ')};`;
+      }),
+    ]),
+    '',
+    `Source${stations.map(({ queue }, index) => ` <${entryOf(index)}> ${queue(0)}`).join('')}`,
+    '',
+  ].join('\n');
+}

@@ -1,0 +1,69 @@
+/** A continuous-time Markov chain, by rows. It starts in state 0. */
+export interface Chain {
+  /** Where each state's transitions begin, and at last their number. */
+  starts: number[];
+  targets: number[];
+  rates: number[];
+}
+
+export const sizeOf = ({ starts }: Chain): number => starts.length - 1;
+
+export function eachFrom(
+  { starts, targets, rates }: Chain,
+  state: number,
+  visit: (target: number, rate: number, index: number) => void,
+): void {
+  for (let index = starts[state] ?? 0, end = starts[state + 1] ?? 0; index < end; index++)
+    visit(targets[index] ?? 0, rates[index] ?? 0, index);
+}
+
+export function addAt(vector: Float64Array, index: number, value: number): void {
+  vector[index] = (vector[index] ?? 0) + value;
+}
+
+/** A transition from a state to itself is no way out. */
+export function exitRates(chain: Chain): Float64Array {
+  const exits = new Float64Array(sizeOf(chain));
+  for (const state of exits.keys())
+    eachFrom(chain, state, (target, rate) => addAt(exits, state, target === state ? 0 : rate));
+  return exits;
+}
+
+export function normalized(vector: Float64Array): Float64Array {
+  const sum = vector.reduce((a, b) => a + b, 0);
+  return vector.map((value) => value / sum);
+}
+
+/** The sets of states that the chain never leaves, by Tarjan's algorithm with a stack of its own. */
+export function closedClasses(chain: Chain): number[][] {
+  const { starts, targets } = chain;
+  const size = sizeOf(chain);
+  const [order, lowest, classOf] = [new Int32Array(size), new Int32Array(size), new Int32Array(size)];
+  const nextEdge = Int32Array.from(starts);
+  const [path, open, closed] = [[0], [] as number[], [] as number[][]];
+  let count = 0;
+  for (let state = path.at(-1); state !== undefined; state = path.at(-1)) {
+    if (order[state] === 0) {
+      order[state] = lowest[state] = ++count;
+      open.push(state);
+    }
+    const edge = nextEdge[state] ?? 0;
+    if (edge < (starts[state + 1] ?? 0)) {
+      const target = targets[edge] ?? 0;
+      if (order[target] === 0) path.push(target);
+      else {
+        if (classOf[target] === 0) lowest[state] = Math.min(lowest[state] ?? 0, lowest[target] ?? 0);
+        nextEdge[state] = edge + 1;
+      }
+      continue;
+    }
+    path.pop();
+    if (lowest[state] !== order[state]) continue;
+    const [members, id] = [open.splice(open.lastIndexOf(state)), state + 1];
+    for (const member of members) classOf[member] = id;
+    let isClosed = true;
+    for (const member of members) eachFrom(chain, member, (target) => (isClosed &&= classOf[target] === id));
+    if (isClosed) closed.push(members.sort((a, b) => a - b));
+  }
+  return closed;
+}

@@ -1,0 +1,73 @@
+import { InputError } from '../../../schemas/errors.js';
+import { quoted } from '../../../schemas/text.js';
+import type { Chain } from './chain.js';
+import type { Model } from './model.js';
+import { type Crowd, Semantics } from './moves.js';
+
+export const defaultMaxStates = 250_000;
+const transitionsPerState = 40;
+/** States times processes, for each state that is allowed. */
+const cellsPerState = 100;
+
+export interface StateSpace extends Chain {
+  /** The nearest to the start come first. */
+  states: (readonly Crowd[])[];
+  /** Of each transition. */
+  actions: string[];
+  /** By what each state was first reached. */
+  arrivals: ({ from: number; action: string } | undefined)[];
+}
+
+export function derive({ leaves, system }: Model, maxStates: number): StateSpace {
+  const semantics = new Semantics();
+  const space: StateSpace = { states: [], starts: [0], targets: [], rates: [], actions: [], arrivals: [] };
+  const numbers = new Map<string, number>();
+  const tooLarge = (what: string): InputError =>
+    new InputError(
+      `The model has ${what}. Make it smaller, write copies as an array such as P[3], or raise --max-states.`,
+    );
+
+  function numberOf(state: readonly Crowd[], arrival?: { from: number; action: string }): number {
+    let name = '';
+    for (const { id } of state) name += String.fromCharCode(id >>> 16, id & 0xffff);
+    const known = numbers.get(name);
+    if (known !== undefined) return known;
+    if (numbers.size === maxStates) throw tooLarge(`more than ${maxStates} states`);
+    if (numbers.size * leaves.length > cellsPerState * maxStates)
+      throw tooLarge(`too many states for its ${leaves.length} processes`);
+    numbers.set(name, space.states.length);
+    space.arrivals.push(arrival);
+    return space.states.push(state) - 1;
+  }
+
+  numberOf(leaves.map(({ start, copies }) => semantics.crowdOf([[start, copies]])));
+  for (const [from, state] of space.states.entries()) {
+    for (const { action, value, isPassive, changes } of semantics.movesOf(system, state)) {
+      if (isPassive)
+        throw new InputError(`The action ${quoted(action)} is passive, and no partner gives it a rate.`);
+      const next = [...state];
+      for (const [leaf, to] of changes) next[leaf] = to;
+      space.targets.push(numberOf(next, { from, action }));
+      space.rates.push(value);
+      space.actions.push(action);
+    }
+    space.starts.push(space.targets.length);
+    if (space.targets.length > transitionsPerState * maxStates)
+      throw tooLarge(`more than ${transitionsPerState * maxStates} transitions`);
+  }
+  return space;
+}
+
+export const nameOf = (state: readonly Crowd[] = []): string =>
+  state
+    .map(({ counts }) =>
+      counts.map(([{ name }, count]) => (count === 1 ? name : `${name}[${count}]`)).join(' '),
+    )
+    .join(',');
+
+/** A shortest one. */
+export function pathTo({ arrivals }: StateSpace, state: number): string[] {
+  const path = [];
+  for (let arrival = arrivals[state]; arrival; arrival = arrivals[arrival.from]) path.push(arrival.action);
+  return path.reverse();
+}

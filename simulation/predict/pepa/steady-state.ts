@@ -1,0 +1,126 @@
+import { InputError } from '../../../schemas/errors.js';
+import { addAt, type Chain, closedClasses, eachFrom, exitRates, normalized, sizeOf } from './chain.js';
+
+/** Within these, elimination is quick. It is exact however far apart the rates are. */
+const elimination = { cells: 2e7, steps: 1e9 };
+const iteration = { error: 1e-11, steps: 1e10, sweepsPerCheck: 20, damping: 0.05 };
+
+/** The algorithm of Grassmann, Taksar and Heyman, on a matrix whose entries lie within `band` of the diagonal. */
+function byElimination(chain: Chain, band: number): Float64Array {
+  const size = sizeOf(chain);
+  const matrix = new Float64Array(size * (2 * band + 1));
+  const rowAt = (row: number): number => row * 2 * band + band;
+  const exits = new Float64Array(size);
+  for (let state = 0; state < size; state++)
+    eachFrom(chain, state, (target, rate) => addAt(matrix, rowAt(state) + target, rate));
+  for (let last = size - 1; last > 0; last--) {
+    const [first, lastRow] = [Math.max(0, last - band), rowAt(last)];
+    for (let column = first; column < last; column++) addAt(exits, last, matrix[lastRow + column] ?? 0);
+    for (let row = first; row < last; row++) {
+      const at = rowAt(row);
+      const share = (matrix[at + last] ?? 0) / (exits[last] ?? 1);
+      for (let column = first; share > 0 && column < last; column++)
+        addAt(matrix, at + column, share * (matrix[lastRow + column] ?? 0));
+    }
+  }
+  const vector = new Float64Array(size).fill(1, 0, 1);
+  for (let state = 1; state < size; state++) {
+    for (let row = Math.max(0, state - band); row < state; row++)
+      addAt(vector, state, ((vector[row] ?? 0) * (matrix[rowAt(row) + state] ?? 0)) / (exits[state] ?? 1));
+    // An overloaded queue's probabilities grow without end, from state to state.
+    if ((vector[state] ?? 0) > 1e150) vector.set(normalized(vector.subarray(0, state + 1)));
+  }
+  return normalized(vector);
+}
+
+/** Gauss-Seidel, on the flow that is waiting to enter each state. Damping keeps a periodic chain from swinging for ever. */
+function byIteration(chain: Chain): Float64Array {
+  const { starts, targets, rates } = chain;
+  const exits = exitRates(chain);
+  const vector = normalized(exits.map((exit) => 1 / exit));
+  const inflows = new Float64Array(vector.length);
+  const spread = (state: number, change: number): void => {
+    for (let index = starts[state] ?? 0, end = starts[state + 1] ?? 0; index < end; index++) {
+      const target = targets[index] ?? 0;
+      if (target !== state) addAt(inflows, target, change * (rates[index] ?? 0));
+    }
+  };
+  let lastMove = 0;
+  for (let steps = 0; steps < iteration.steps; steps += iteration.sweepsPerCheck * targets.length) {
+    const before = vector.slice();
+    inflows.fill(0);
+    vector.forEach((value, state) => spread(state, value));
+    for (let sweep = 0; sweep < iteration.sweepsPerCheck; sweep++) {
+      for (let state = 0; state < vector.length; state++) {
+        const change =
+          (1 - iteration.damping) * ((inflows[state] ?? 0) / (exits[state] ?? 1) - (vector[state] ?? 0));
+        addAt(vector, state, change);
+        spread(state, change);
+      }
+    }
+    vector.set(normalized(vector.map((value) => Math.max(0, value))));
+    const move = vector.reduce((sum, value, state) => sum + Math.abs(value - (before[state] ?? 0)), 0);
+    // If each move is so much smaller than the last, all that are still to come add up to this.
+    const remaining = move < lastMove ? move / (1 - move / lastMove) : Infinity;
+    if (remaining < iteration.error || move < 1e-14) return vector;
+    lastMove = move;
+  }
+  throw new InputError(
+    'The steady state did not converge. Rates that are many powers of ten apart are the usual cause.',
+  );
+}
+
+/** For a chain in which every state can reach every other. */
+export function stationary(chain: Chain, mayEliminate = true): Float64Array {
+  const size = sizeOf(chain);
+  let band = 0;
+  for (let state = 0; state < size; state++)
+    eachFrom(chain, state, (target) => (band = Math.max(band, Math.abs(target - state))));
+  const isNarrow = size * (2 * band + 1) <= elimination.cells && size * band ** 2 <= elimination.steps;
+  return size === 1 || (isNarrow && mayEliminate) ? byElimination(chain, band) : byIteration(chain);
+}
+
+/** The chain among these states. Each of `restarts` leads only to the first. */
+function among(
+  chain: Chain,
+  states: readonly number[],
+  placeOf: (state: number) => number | undefined,
+  restarts?: ReadonlySet<number>,
+): Chain {
+  const part: Chain = { starts: [0], targets: [], rates: [] };
+  const add = (target = 0, rate = 1): void => void [part.targets.push(target), part.rates.push(rate)];
+  for (const state of states) {
+    if (restarts?.has(state)) add();
+    else eachFrom(chain, state, (target, rate) => add(placeOf(target), rate));
+    part.starts.push(part.targets.length);
+  }
+  return part;
+}
+
+const placesOf = (states: readonly number[]): Map<number, number> =>
+  new Map(states.map((state, place) => [state, place]));
+
+/** How likely the chain is to end in each class: in proportion to its time there, if each sent it back to the start at one rate. */
+function chancesOf(chain: Chain, classes: readonly number[][]): Float64Array {
+  if (classes.length === 1) return Float64Array.of(1);
+  const leaders = new Map(classes.flatMap((members) => members.map((state) => [state, members[0] ?? 0])));
+  const kept = [...Array(sizeOf(chain)).keys()].filter((state) => (leaders.get(state) ?? state) === state);
+  const places = placesOf(kept);
+  const vector = stationary(
+    among(chain, kept, (state) => places.get(leaders.get(state) ?? state), new Set(leaders.values())),
+  );
+  return normalized(Float64Array.from(classes, ([leader = 0]) => vector[places.get(leader) ?? 0] ?? 0));
+}
+
+/** Where the chain is in the long run, from its start. */
+export function steadyState(chain: Chain): Float64Array {
+  const classes = closedClasses(chain);
+  const chances = chancesOf(chain, classes);
+  const vector = new Float64Array(sizeOf(chain));
+  classes.forEach((members, index) => {
+    const places = placesOf(members);
+    const within = stationary(among(chain, members, (state) => places.get(state)));
+    members.forEach((state, place) => (vector[state] = (chances[index] ?? 0) * (within[place] ?? 0)));
+  });
+  return vector;
+}

@@ -1,0 +1,140 @@
+import { InputError } from '../../schemas/errors.js';
+import { nearest, quoted } from '../../schemas/text.js';
+import type { ComponentProfile, Profile } from './profile.js';
+import { capacityOf, latencyMs, type Station, waitsMs } from './queueing.js';
+import { concurrencyOf, serviceOf } from './service.js';
+
+export interface WhatIf {
+  /** By default, that of the recording. */
+  perSecond?: number | undefined;
+  instances: ReadonlyMap<string, number>;
+  concurrency: ReadonlyMap<string, number>;
+}
+
+/** Rates are in lifecycles per second. */
+export interface Prediction {
+  rate: number;
+  recordedRate: number;
+  bottleneck: string;
+  maxRate: number;
+  isSustainable: boolean;
+  /** Means, with events spaced as in the recording and at random. Null where a queue would grow without end. */
+  latencyMs: number | null;
+  latencyAtRandomMs: number | null;
+  components: {
+    name: string;
+    instances: number;
+    concurrency: number;
+    visits: number;
+    serviceMs: number;
+    maxRate: number;
+    utilization: number;
+    waitMs: number | null;
+  }[];
+  assumptions: string[];
+}
+
+/** Past this, the recording's own waits are a large part of what it shows. */
+const lowLoad = 0.8;
+
+const general = [
+  'Work takes as long under load as in the recording: instances wait, and share no core, lock or database.',
+  'The broker and the network are never the bottleneck, and replicas share a queue evenly.',
+  'Latency comes from queueing formulas that are approximate, and least sure near the highest rate.',
+];
+
+/** With the reason, where it had to be assumed. */
+function concurrencyIn({ name, spans, prefetch, isAsync }: ComponentProfile): [number, string?] {
+  const { least, isProven } = concurrencyOf(spans);
+  if (isProven || least === prefetch) return [least];
+  const remedy = `If not, give --concurrency ${name}=N, or record a burst.`;
+  if (isAsync && prefetch !== undefined)
+    return [
+      prefetch,
+      `An instance of ${name} works on ${prefetch} deliveries at once, as its handlers wait and its prefetch allows. ${remedy}`,
+    ];
+  return [
+    least,
+    `An instance of ${name} works on at most ${least} at once: the recording shows no more, though it has ${prefetch ? `a prefetch of ${prefetch}` : 'no prefetch'}. ${remedy}`,
+  ];
+}
+
+export function predict(profile: Profile, whatIf: WhatIf): { prediction: Prediction; stations: Station[] } {
+  const names = profile.components.map(({ name }) => name);
+  for (const name of [...whatIf.instances.keys(), ...whatIf.concurrency.keys()])
+    if (!names.includes(name))
+      throw new InputError(
+        `No component ${quoted(name)} got events in the recording.${nearest(name, names)}`,
+      );
+  const assumptions: string[] = [];
+  const recorded = profile.components.map((component): Station => {
+    const { name, spans } = component;
+    const [concurrency, reason] = concurrencyIn(component);
+    if (spans.length === 0)
+      assumptions.push(
+        `${name} takes no time, which is surely wrong: with auto-ack behind the proxy, nothing shows when it is done.`,
+      );
+    else if (reason !== undefined && !whatIf.concurrency.has(name)) assumptions.push(reason);
+    return { ...component, concurrency, service: serviceOf(spans, concurrency) };
+  });
+  const stations = recorded.map((station) => ({
+    ...station,
+    instances: whatIf.instances.get(station.name) ?? station.instances,
+    concurrency: whatIf.concurrency.get(station.name) ?? station.concurrency,
+  }));
+  const [bottleneck] = stations
+    .filter(({ service }) => service.mean > 0)
+    .sort((a, b) => capacityOf(a) - capacityOf(b));
+  if (!bottleneck)
+    throw new InputError(
+      'Nothing in the recording shows how long any work took: every consumer uses auto-ack behind the proxy.',
+    );
+  const [rate, maxRate] = [whatIf.perSecond ?? profile.perSecond, capacityOf(bottleneck)];
+  const wasCalm = recorded.every((station) => profile.perSecond < lowLoad * capacityOf(station));
+  if (!wasCalm)
+    assumptions.push(
+      'The recording was made under heavy load, so its waits make the latency too long. Record at a lower rate.',
+    );
+  if (profile.hadFaults)
+    assumptions.push(
+      'The recording has faults, whose delays and repeats count as work. Record without them.',
+    );
+
+  const modelledMs = (all: Station[], perSecond: number, variability: number): number =>
+    latencyMs(all, profile.ends, waitsMs(all, perSecond, variability));
+  // What the model leaves out of the recording's own latency, it would leave out at any rate.
+  const offsetMs = wasCalm
+    ? profile.latencyMs - modelledMs(recorded, profile.perSecond, profile.variability)
+    : 0;
+  const expectedMs = (variability: number): number | null =>
+    rate < maxRate ? Math.max(0, modelledMs(stations, rate, variability) + offsetMs) : null;
+  const waits = waitsMs(stations, rate, profile.variability);
+  const components = stations.map((station) => {
+    const { name, instances, concurrency, visits, service } = station;
+    const utilization = rate / capacityOf(station);
+    return {
+      name,
+      instances,
+      concurrency,
+      visits,
+      serviceMs: service.mean,
+      maxRate: capacityOf(station),
+      utilization,
+      waitMs: utilization < 1 ? (waits.get(name) ?? 0) : null,
+    };
+  });
+  return {
+    stations,
+    prediction: {
+      rate,
+      recordedRate: profile.perSecond,
+      bottleneck: bottleneck.name,
+      maxRate,
+      isSustainable: rate < maxRate,
+      latencyMs: expectedMs(profile.variability),
+      latencyAtRandomMs: expectedMs(1),
+      components,
+      assumptions: [...assumptions, ...general],
+    },
+  };
+}

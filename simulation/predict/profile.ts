@@ -1,0 +1,113 @@
+import { has, startOf } from '../../ledger/steps.js';
+import { InputError } from '../../schemas/errors.js';
+import { addTo } from '../../schemas/sets.js';
+import { median } from '../diagnosis/waits.js';
+import { openRecording } from '../report/open-recording.js';
+import { spanOf } from '../report/quality.js';
+import { readManifest } from '../run/recording.js';
+import { momentsOf, type Span } from './service.js';
+
+export interface ComponentProfile {
+  name: string;
+  instances: number;
+  /** Deliveries for each lifecycle. */
+  visits: number;
+  /** By instance. Empty if nothing shows when its work ends. */
+  spans: Span[][];
+  /** The most that an instance may have in hand, where it has set that. */
+  prefetch: number | undefined;
+  /** The probe saw its handlers wait, which lets the next ones begin. */
+  isAsync: boolean;
+  /** Those that send to it and lie upstream. */
+  upstream: string[];
+  /** The usual time from a publish to its delivery here. */
+  transitMs: number;
+}
+
+/** What a recording says of a system's speed. */
+export interface Profile {
+  lifecycles: number;
+  perSecond: number;
+  /** Of the time between two events. */
+  variability: number;
+  latencyMs: number;
+  /** Along the flow. */
+  components: ComponentProfile[];
+  ends: string[];
+  hadFaults: boolean;
+}
+
+const leastLifecycles = 10;
+
+interface Seen {
+  deliveries: Set<string>;
+  spans: Map<string, Span[]>;
+  transitsMs: number[];
+  isAsync: boolean;
+}
+
+export async function profileOf(folder: string): Promise<Profile> {
+  const manifest = readManifest(folder);
+  const [instances, prefetches] = [new Map<string, Set<string>>(), new Map<string, number>()];
+  const judge = await openRecording(folder, manifest, {
+    upsets: manifest.upsets,
+    onRows(rows, { instance }) {
+      for (const { kind, component, detail } of rows) {
+        if (kind === 'consuming' || kind === 'received') addTo(instances, component, instance);
+        if (kind === 'consuming' && Number(detail) > 0) prefetches.set(component, Number(detail));
+      }
+    },
+  });
+  const { survey } = judge;
+  const [startsMs, latenciesMs] = [[] as number[], [] as number[]];
+  const seen = new Map<string, Seen>();
+  for (const [, { outcome, trail, source }] of judge.judgements()) {
+    if (outcome.class !== 'refused') startsMs.push(source.startMs);
+    if (outcome.class === 'succeeded' && outcome.elapsedMs !== undefined) latenciesMs.push(outcome.elapsedMs);
+    for (const delivery of trail.deliveries) {
+      const { component, incarnation, id } = delivery;
+      const own: Seen = seen.get(component) ?? {
+        deliveries: new Set(),
+        spans: new Map(),
+        transitsMs: [],
+        isAsync: false,
+      };
+      seen.set(component, own);
+      // A batch is in the trail of each of its lifecycles.
+      if (own.deliveries.has(id) || has(delivery, 'withheld')) continue;
+      own.deliveries.add(id);
+      own.isAsync ||= has(delivery, 'waited');
+      own.transitsMs.push(
+        ...trail.causesOf(delivery).map((cause) => Math.max(0, startOf(delivery) - startOf(cause))),
+      );
+      const [span, spans = []] = [spanOf(delivery, trail), own.spans.get(incarnation.id)];
+      if (span) spans.push(span);
+      if (span) own.spans.set(incarnation.id, spans);
+    }
+  }
+  if (latenciesMs.length < leastLifecycles)
+    throw new InputError(
+      `A prediction needs at least ${leastLifecycles} lifecycles that succeeded, and ${folder} has ${latenciesMs.length}.`,
+    );
+  const sorted = Float64Array.from(startsMs).sort();
+  const gaps = momentsOf([...sorted.subarray(1)].map((ms, index) => ms - (sorted[index] ?? 0)));
+  const names = [...seen.keys()].sort((a, b) => survey.depthOf(a) - survey.depthOf(b));
+  return {
+    lifecycles: startsMs.length,
+    perSecond: 1000 / gaps.mean,
+    variability: gaps.variability,
+    latencyMs: momentsOf(latenciesMs).mean,
+    components: names.map((name, index) => ({
+      name,
+      instances: instances.get(name)?.size ?? 1,
+      visits: (seen.get(name)?.deliveries.size ?? 0) / startsMs.length,
+      spans: [...(seen.get(name)?.spans.values() ?? [])],
+      prefetch: prefetches.get(name),
+      isAsync: seen.get(name)?.isAsync ?? false,
+      upstream: names.slice(0, index).filter((other) => survey.ledger.flow.next.get(other)?.has(name)),
+      transitMs: median(seen.get(name)?.transitsMs ?? []),
+    })),
+    ends: survey.ends.flat().map(({ component }) => component),
+    hadFaults: manifest.faults.length > 0,
+  };
+}

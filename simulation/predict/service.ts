@@ -1,0 +1,55 @@
+import { median } from '../diagnosis/waits.js';
+
+/** From a delivery until the work on it was over. */
+export type Span = readonly [fromMs: number, toMs: number];
+
+export interface Moments {
+  mean: number;
+  /** The variance over the square of the mean: 0 if all are equal, and 1 if they are exponential. */
+  variability: number;
+}
+
+export function momentsOf(values: readonly number[]): Moments {
+  const mean = values.reduce((a, b) => a + b, 0) / Math.max(1, values.length);
+  const variance = values.reduce((sum, value) => sum + (value - mean) ** 2, 0) / Math.max(1, values.length);
+  return { mean, variability: mean > 0 ? variance / mean ** 2 : 0 };
+}
+
+/** How long each would have been worked on by an instance that takes so many at once, and whether it had to wait for its turn. */
+function worked(
+  instances: readonly (readonly Span[])[],
+  concurrency: number,
+): { ms: number; waited: boolean }[] {
+  return instances.flatMap((spans) => {
+    const byEnd = spans.toSorted((a, b) => a[1] - b[1]);
+    return byEnd.map(([fromMs, toMs], index) => {
+      const freeMs = byEnd[index - concurrency]?.[1] ?? -Infinity;
+      return { ms: toMs - Math.max(fromMs, freeMs), waited: freeMs > fromMs };
+    });
+  });
+}
+
+/** The time that the work itself takes, without the wait behind other deliveries in the same instance. */
+export const serviceOf = (instances: readonly (readonly Span[])[], concurrency: number): Moments =>
+  momentsOf(worked(instances, concurrency).map(({ ms }) => ms));
+
+const leastSamples = 5;
+const mostTried = 256;
+/** Work that would have had to be this much quicker than usual was done side by side with other work. */
+const plausibleShare = 0.75;
+
+/**
+ * The fewest deliveries that an instance must be working on at once to explain the spans. It `isProven` to be no more if
+ * deliveries were seen to wait their turn.
+ */
+export function concurrencyOf(instances: readonly (readonly Span[])[]): { least: number; isProven: boolean } {
+  for (let least = 1; least < mostTried; least++) {
+    const all = worked(instances, least);
+    const [late, prompt] = [true, false].map((waited) =>
+      all.filter((each) => each.waited === waited).map(({ ms }) => ms),
+    ) as [number[], number[]];
+    if (late.length < leastSamples) return { least, isProven: false };
+    if (median(late) >= plausibleShare * median(prompt)) return { least, isProven: true };
+  }
+  return { least: mostTried, isProven: false };
+}

@@ -1,0 +1,12 @@
+// Books a parcel each time that it is told of an order.
+import { appendFileSync, readFileSync } from 'node:fs';
+import { inStore, isFixed, openChannel, orderId } from './shop.js';
+
+const parcels = inStore('parcels.txt');
+const isBooked = (id) => readFileSync(parcels, { encoding: 'utf8', flag: 'a+' }).split('\n').includes(id);
+
+const channel = await openChannel('shipments');
+await channel.consume('shipments', (message) => {
+  if (!isFixed || !isBooked(orderId(message))) appendFileSync(parcels, `${orderId(message)}\n`);
+  channel.ack(message);
+});

@@ -1,0 +1,17 @@
+name: shipping joins in memory
+system:
+  name: shop
+  components:
+    billing: { command: node splitter.js, restart: 200ms }
+    shipping: { command: node memory-join.js, restart: 200ms }
+workload:
+  template: { orderId: 'order-${n}' }
+  count: 20
+  to: { queue: orders }
+  rate: 50/s
+lifecycle:
+  key: body.orderId
+  endsAt: [shipping]
+  effects: ls "$EVENTSIM_SCRATCH"
+  within: 1s
+  drain: 3s

@@ -1,0 +1,34 @@
+"""What the Python workers share. One that loses its connection exits, and is started again."""
+
+import json
+import os
+from pathlib import Path
+
+import pika
+
+FIXED = os.environ.get("FIXED") == "yes"
+STORE = Path(os.environ.get("EVENTSIM_SCRATCH", "."))
+
+
+def open_channel(*queues, prefetch=10):
+    url = os.environ.get("AMQP_URL", "amqp://localhost")
+    channel = pika.BlockingConnection(pika.URLParameters(url)).channel()
+    for queue in queues:
+        channel.queue_declare(queue, durable=True)
+    channel.basic_qos(prefetch_count=prefetch)
+    channel.confirm_delivery()
+    return channel
+
+
+def send(channel, queue, body, persistent=True):
+    """Returns when the broker has confirmed it."""
+    channel.basic_publish("", queue, body, pika.BasicProperties(delivery_mode=2 if persistent else 1))
+
+
+def order_id(body):
+    return json.loads(body)["orderId"]
+
+
+def serve(channel, queue, handle, auto_ack=False):
+    channel.basic_consume(queue, lambda _, delivery, __, body: handle(delivery.delivery_tag, body), auto_ack)
+    channel.start_consuming()
