@@ -67,7 +67,7 @@ export class Session {
     this.#options = options;
   }
 
-  /** `cutShort` ends this run as the session's signal would, and leaves the broker up. */
+  /** `cutShort` ends it as the session's signal would. Give each run of a session the same one. */
   async run(scenario: Scenario, out?: string, cutShort?: AbortSignal): Promise<Report> {
     checkBroker(scenario, this.#options.settings);
     const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
@@ -118,14 +118,16 @@ export class Session {
     // Work in the background fails the run through this, and ends with it.
     const failure = new AbortController();
     const onError = (error: unknown): void => failure.abort(error);
-    const signal = AbortSignal.any([this.#options.signal, failure.signal, ...(cutShort ? [cutShort] : [])]);
+    // The broker outlasts this run, and may be restarted in a later one.
+    const lasting = AbortSignal.any([this.#options.signal, ...(cutShort ? [cutShort] : [])]);
+    const signal = AbortSignal.any([lasting, failure.signal]);
     // Every instance waits on it.
     setMaxListeners(0, signal);
     const supervisor = (this.#supervisor ??= new Supervisor());
     this.#broker ??= await provideBroker({
       settings,
       supervisor,
-      signal,
+      signal: lasting,
       say: (line) => this.#options.progress.say(line),
     });
     const brokerUrl = await this.#broker.addressForRun();

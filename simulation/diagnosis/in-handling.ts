@@ -1,7 +1,7 @@
 import { causes, doubts } from '../../ledger/outcome.js';
 import { type Delivery, isConsumed, startOf, type Step } from '../../ledger/steps.js';
 import { addTo } from '../../schemas/sets.js';
-import { type Case, type Facts, signIf, type Symptom } from './symptom.js';
+import { type Case, type Facts, signIf, type Symptom, wasForgotten } from './symptom.js';
 
 /** Fewer laps may be retries, or a task that takes a few rounds. */
 const leastLaps = 10;
@@ -43,7 +43,9 @@ export const earlyAck: Symptom = {
   seenAs: 'Events that a component had acked were lost when it, or its connection, went down',
   remedy:
     'Ack only when the work is stored and the output is confirmed. A join must store the half that it acks.',
-  inLifecycle({ trail, loss, outcome }, { survey }) {
+  inLifecycle(lifecycle, { survey }) {
+    const { trail, loss, outcome } = lifecycle;
+    if (wasForgotten(lifecycle)) return [];
     const isUnproven = outcome.class === 'unknown' && loss?.cause === doubts.unproven;
     if (!loss || !(isUnproven || isOneOf(loss.cause, causes.crash, causes.connectionLost))) return [];
     const { to: name, from } = loss;
@@ -87,16 +89,21 @@ export const rejected: Symptom = {
 
 export const poison: Symptom = {
   seenAs:
-    'One message was delivered three times or more and never acked, or was dropped at the delivery limit',
+    'One message was delivered three times or more and never acked (ten, if its event succeeded), or was dropped at the delivery limit',
   remedy: 'Reject without requeue what can never succeed, and give the queue a dead-letter exchange.',
   inLifecycle({ trail, loss }) {
     const offers = new Map<string, Set<Delivery>>();
-    for (const step of loss ? trail.deliveries : []) addTo(offers, `${step.message} ${step.queue}`, step);
+    for (const step of loss || trail.deliveries.length >= leastLaps ? trail.deliveries : [])
+      addTo(offers, `${step.message} ${step.queue}`, step);
     return [...offers.values()].flatMap(([...steps]) => {
       const { component = '', queue = '' } = steps[0] ?? {};
       const isDropped = loss?.cause === causes.givenUp && loss.to === component;
+      // A repeat of an event that has succeeded can go round just as well.
+      const isStuck = loss
+        ? isDropped || steps.length >= leastOffers
+        : steps.filter(({ settled }) => settled === 'requeued').length >= leastLaps;
       return signIf(
-        (isDropped || steps.length >= leastOffers) && !steps.some(isConsumed),
+        isStuck && !steps.some(isConsumed),
         component,
         `${component} gives the same message back to queue ${queue} again and again`,
         isDropped ? 'dropped at the delivery limit' : 'never acked',

@@ -1,6 +1,6 @@
 import { causes } from '../../ledger/outcome.js';
 import { has, type Publish } from '../../ledger/steps.js';
-import { type Case, type Facts, hopName, signIf, type Symptom } from './symptom.js';
+import { type Case, type Facts, hopName, signIf, type Symptom, wasForgotten } from './symptom.js';
 
 /** A sample can miss the very top. */
 const nearlyFull = 0.8;
@@ -101,10 +101,15 @@ export const vanished: Symptom = {
     'Look for a TTL, a purge, a lost binding, or transient messages in a broker that restarted. Only a check from end to end can recover these.',
   inLifecycle(lifecycle, facts) {
     const { loss } = lifecycle;
-    if (loss?.cause !== causes.unexplained) return [];
+    if (!loss || (loss.cause !== causes.unexplained && !wasForgotten(lifecycle))) return [];
     const isExplained = overflowed(lifecycle, facts).length + missingQueues(lifecycle, facts).length > 0;
     const at = hopName(loss.from, loss.to);
-    return signIf(!isExplained, at, `Messages disappear on ${at}`, 'sent and never delivered');
+    return signIf(
+      !isExplained,
+      at,
+      `Messages disappear on ${at}`,
+      wasForgotten(lifecycle) ? 'left unacked, and never delivered again' : 'sent and never delivered',
+    );
   },
 };
 

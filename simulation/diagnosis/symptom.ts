@@ -1,5 +1,6 @@
 import type { Judgement } from '../../ledger/judge.js';
-import type { Loss } from '../../ledger/outcome.js';
+import { causes, type Loss } from '../../ledger/outcome.js';
+import { isConsumed } from '../../ledger/steps.js';
 import type { Survey } from '../../ledger/survey.js';
 import type { OrderReport } from '../report/report.js';
 import type { RecordedScene } from '../run/manifest.js';
@@ -55,6 +56,13 @@ export interface Symptom {
   inLifecycle?(lifecycle: Case, facts: Facts): Sign[];
   inRun?(facts: RunFacts): Sighting[];
 }
+
+/** The broker had it back unacked when a connection broke, and never offered it again. */
+export const wasForgotten = ({ loss, trail }: Case): boolean =>
+  loss !== undefined &&
+  loss.from !== loss.to &&
+  [causes.crash, causes.connectionLost].some((cause) => cause === loss.cause) &&
+  trail.deliveries.some((step) => step.component === loss.to && !isConsumed(step));
 
 export const hopName = (from: string, to: string): string =>
   from === to || from === '' ? to : `${from} → ${to}`;

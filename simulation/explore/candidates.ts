@@ -11,6 +11,8 @@ export interface Candidate {
   component: string;
   column: string;
   blows: Blow[];
+  /** Whether they are to hit one event. */
+  together: boolean;
 }
 
 export const optIns = ['drop', 'nack'] as const;
@@ -122,9 +124,12 @@ export function obstacleTo(
 }
 
 /** How long past the start of a restart a message is held. The broker is gone well before that. */
-const holdMs = 3000;
+const holdMs = 5000;
 
-/** A restart harms only what is in the broker, so one event is kept waiting on the way to each component. */
+/**
+ * A restart harms only what is in the broker, so one event is kept waiting on the way to each component. It is a gentle
+ * one: a kill also loses the latest acks, and their redeliveries can make up for a loss.
+ */
 function restartOf(sites: readonly Site[], atMs: number): Candidate {
   const holds = sites.flatMap(({ name, keys }) =>
     keys.has('receives')
@@ -134,7 +139,8 @@ function restartOf(sites: readonly Site[], atMs: number): Candidate {
   return {
     component: wholeSystem,
     column: restartColumn,
-    blows: [...holds, { entry: { restartBroker: { how: 'kill' }, at: `${atMs}ms` } }],
+    together: false,
+    blows: [...holds, { entry: { restartBroker: { how: 'stop' }, at: `${atMs}ms` } }],
   };
 }
 
@@ -146,12 +152,18 @@ export function singlesOf(sites: readonly Site[], circumstances: Circumstances):
       const keys = site.keys.get(column.needs);
       if (!keys || obstacleTo(column, site, circumstances) !== undefined) return [];
       const rank = column.hints?.some((habit) => site.keys.has(habit)) ? -1 : place;
+      // A join is open to harm only while it waits, so one of its inputs is made late.
+      const isAtJoin = site.keys.has('joins') && column.hints?.includes('joins');
+      const late = isAtJoin
+        ? [{ entry: { delay: { ...onHop(site.name), by: `${delayMs}ms` } }, keys: site.keys.get('joins') }]
+        : [];
       return [...(column.isByHop ? site.inputs : [['', keys] as const])].map(([from, own]) => ({
         rank,
         candidate: {
           component: site.name,
           column: column.title,
-          blows: [{ entry: column.entry(site.name, `${delayMs}ms`, from), keys: own }],
+          together: true,
+          blows: [...late, { entry: column.entry(site.name, `${delayMs}ms`, from), keys: own }],
         },
       }));
     }),

@@ -33,7 +33,10 @@ export interface ExploredFinding extends Pick<Report, 'lifecycles' | 'losses' | 
 
 export interface Exploration {
   format: 1;
+  /** `pass` says only that all which was tried was survived. */
   verdict: Report['verdict'];
+  /** Single faults for which the budget had no room. */
+  untried: number;
   name: string;
   findings: ExploredFinding[];
   /** A component has no cell for a step that it never takes. */

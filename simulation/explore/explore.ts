@@ -159,7 +159,7 @@ export async function explore(
   };
   progress.say('Running it without faults');
   const baseline = await unharmed();
-  let [search, matrix] = [undefined as Search | undefined, [] as Exploration['matrix']];
+  let [search, matrix, untried] = [undefined as Search | undefined, [] as Exploration['matrix'], 0];
   if (baseline.verdict === 'pass') {
     const sites = await terrainOf(baseline.recording);
     trials.queues = sites.flatMap(({ queues }) => [...queues]);
@@ -176,6 +176,7 @@ export async function explore(
     await search.run(singles).catch((error: unknown) => {
       if (!(error instanceof OutOfTime)) throw error;
     });
+    untried = singles.length - search.results.size;
     matrix = matrixOf(sites, circumstances, singles, search.results);
   }
   progress.show('');
@@ -186,6 +187,7 @@ export async function explore(
   const exploration: Exploration = {
     format: 1,
     verdict: findings.length > 0 || baseline.verdict === 'fail' ? 'fail' : isClear ? 'pass' : 'inconclusive',
+    untried,
     name: scenario.name,
     findings,
     matrix,

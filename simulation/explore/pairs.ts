@@ -64,13 +64,11 @@ export function pairsOf(recoveries: readonly Recovery[]): { pairs: Pair[]; equiv
   const keysOf = ({ candidate }: Recovery): ReadonlySet<string> => candidate.blows[0]?.keys ?? new Set();
   const pairs = distinct
     .flatMap((first, index) =>
-      distinct
-        .slice(index + 1)
-        .map((second) => ({
-          first,
-          second,
-          score: Math.max(interplay(first, second), interplay(second, first)),
-        })),
+      distinct.slice(index + 1).map((second) => ({
+        first,
+        second,
+        score: Math.max(interplay(first, second), interplay(second, first)),
+      })),
     )
     .filter(({ first, second }) => [...keysOf(first)].some((key) => keysOf(second).has(key)))
     .sort((a, b) => b.score - a.score)

@@ -59,7 +59,7 @@ export class Search {
       const trial = await this.#try({
         name: nameOf(candidate),
         blows: candidate.blows,
-        together: false,
+        together: candidate.together,
         count,
       });
       const { recording, verdict } = trial.report;
@@ -81,6 +81,7 @@ export class Search {
         name: `${nameOf(first)} and ${nameOf(second)}`,
         blows: [...first.blows, ...second.blows],
         together: true,
+        isLeast: true,
         count,
       });
       const { result } = resultOf(trial.report);

@@ -1,6 +1,8 @@
 import { causeOf } from './cause.js';
 import type { Plan, Trial, Trials } from './trials.js';
 
+type Aim = { to?: string; component?: string };
+
 /** A failure, as small as it has been made so far. */
 export class Failure {
   trial: Trial;
@@ -38,11 +40,10 @@ export class Failure {
   /** First all that are away from the loss, and then one by one. */
   async #dropFaults(): Promise<void> {
     const aimed = (): Plan['blows'] => this.trial.plan.blows.filter(({ keys }) => keys);
-    // Each of a pair was survived alone.
-    if (this.trial.plan.together || this.trial.plan.blows.length === 1) return;
+    if (this.trial.plan.isLeast || this.trial.plan.blows.length === 1) return;
     const hurt = this.trial.report.losses[0]?.to;
     const isAtLoss = ({ entry }: Plan['blows'][number]): boolean =>
-      Object.values(entry).some((fault) => (fault as { to?: string }).to === hurt);
+      Object.values(entry).some((fault) => [(fault as Aim).to, (fault as Aim).component].includes(hurt));
     for (const gone of [aimed().filter((blow) => !isAtLoss(blow)), ...aimed().map((blow) => [blow])]) {
       const { plan } = this.trial;
       const blows = plan.blows.filter((blow) => !gone.includes(blow));

@@ -4,7 +4,7 @@ import { clip } from '../report/checks.js';
 import { summaryOf } from '../report/summary.js';
 import { table } from '../report/text-table.js';
 import type { Exploration, ExploredFinding } from './exploration.js';
-import { gapsIn, gridOf, pairsText, sizeOf } from './wording.js';
+import { gapsIn, gridOf, headlineOf, pairsText, sizeOf } from './wording.js';
 
 const componentsAcross = 6;
 const nearby = (path: string): string =>
@@ -41,11 +41,11 @@ function matrixLines({ matrix }: Exploration): string[] {
 }
 
 export function explorationText(exploration: Exploration, inColour: boolean): string {
-  const { verdict, name, findings, baseline, trials, elapsedMs, matrix, pairs, notes, folder } = exploration;
+  const { name, findings, baseline, trials, elapsedMs, matrix, pairs, notes, folder } = exploration;
   if (baseline.verdict !== 'pass')
     return `${summaryOf(baseline, inColour)}\nIt does not pass without faults, so none was tried.\n`;
   const lines = [
-    `${verdict.toUpperCase()}  ${name}: ${counted(findings.length, 'finding')} in ${counted(trials, 'run')} (${seconds(elapsedMs)})`,
+    `${headlineOf(exploration).toUpperCase()}  ${name} (${counted(trials, 'run')}, ${seconds(elapsedMs)})`,
     ...findings.flatMap(findingLines),
     ...matrixLines(exploration),
     '',

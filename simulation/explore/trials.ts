@@ -16,6 +16,8 @@ export interface Plan {
   blows: readonly Blow[];
   /** Whether they are to hit one event. */
   together: boolean;
+  /** Each of its faults was survived alone. */
+  isLeast?: boolean;
   count: number | undefined;
 }
 
@@ -24,6 +26,8 @@ export interface Trial {
   variation: Variation;
   report: Report;
 }
+
+const restartMs = 10_000;
 
 export class OutOfTime extends Error {}
 
@@ -62,8 +66,9 @@ export class Trials {
 
   /** Throws OutOfTime. */
   async run(plan: Plan): Promise<Trial> {
-    if (this.count > 0 && this.leftMs < this.#quickestMs) throw new OutOfTime();
     const { name, blows, together, count } = plan;
+    const neededMs = this.#quickestMs + (blows.some(({ entry }) => 'restartBroker' in entry) ? restartMs : 0);
+    if (this.count > 0 && this.leftMs < neededMs) throw new OutOfTime();
     const scenario = this.#scenario;
     const seed = seedFor(blows, this.keys.slice(0, count).flat(), together, scenario.seed);
     const variation = { name, seed, count, faults: blows.map(({ entry }) => entry) };
@@ -79,7 +84,7 @@ export class Trials {
       this.#quickestMs = Math.min(this.#quickestMs, nowMs() - startMs);
       return { plan, variation, report };
     } catch (error) {
-      if (error !== this.#deadline.reason) throw error;
+      if (!this.#deadline.aborted) throw error;
       rmSync(out, { recursive: true, force: true });
       throw new OutOfTime();
     } finally {

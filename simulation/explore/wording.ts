@@ -34,3 +34,9 @@ export function gapsIn(matrix: readonly Cell[]): string[] {
   }
   return [...gaps].map(([why, faults]) => `${[...faults].join(', ')} ${why}`);
 }
+
+export function headlineOf({ verdict, findings, untried }: Exploration): string {
+  if (findings.length > 0) return `${findings.length} ${findings.length === 1 ? 'finding' : 'findings'}`;
+  if (verdict !== 'pass') return verdict;
+  return untried === 0 ? 'nothing found' : `nothing found, with ${untried} of the single faults not tried`;
+}

@@ -2,8 +2,8 @@
 import { parseArgs } from 'node:util';
 import { stopBroker } from '../support/broker.js';
 
-// `runs` takes a quarter of an hour, and is measured only when it is named.
-const parts = ['probe', 'tool', 'proxy', 'example', 'snapshot', 'situations'];
+// `runs` and `search` take a quarter of an hour each, and are measured only when they are named.
+const parts = ['probe', 'tool', 'proxy', 'example', 'snapshot', 'situations', 'prediction'];
 const { values, positionals } = parseArgs({ options: { json: { type: 'boolean' } }, allowPositionals: true });
 const spread = {};
 try {

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { Exploration, ExploredFinding, Result } from '../../explore/exploration.js';
-import { gapsIn, gridOf, pairsText, sizeOf } from '../../explore/wording.js';
+import { gapsIn, gridOf, headlineOf, pairsText, sizeOf } from '../../explore/wording.js';
 import { time } from './format.js';
 import { Badge, Card, Table } from './parts.js';
 
@@ -49,7 +49,8 @@ export function ExplorationPage({ exploration }: { exploration: Exploration }): 
     <div class="stack report">
       <section class={`card verdict ${verdict}`} aria-label="Verdict">
         <h1>
-          <Badge tone={verdict} /> {name} <small>{`${trials} runs, ${time(elapsedMs)}`}</small>
+          <Badge tone={verdict}>{headlineOf(exploration)}</Badge> {name}{' '}
+          <small>{`${trials} runs, ${time(elapsedMs)}`}</small>
         </h1>
         <ul>
           <li>

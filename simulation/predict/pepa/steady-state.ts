@@ -88,7 +88,10 @@ function among(
   restarts?: ReadonlySet<number>,
 ): Chain {
   const part: Chain = { starts: [0], targets: [], rates: [] };
-  const add = (target = 0, rate = 1): void => void [part.targets.push(target), part.rates.push(rate)];
+  const add = (target = 0, rate = 1): void => {
+    part.targets.push(target);
+    part.rates.push(rate);
+  };
   for (const state of states) {
     if (restarts?.has(state)) add();
     else eachFrom(chain, state, (target, rate) => add(placeOf(target), rate));
