@@ -106,6 +106,8 @@ export interface Circumstances {
   also: readonly OptIn[];
   /** A job that is started again would send its events again. */
   jobs: ReadonlySet<string>;
+  /** The ends whose store nobody reads. */
+  unchecked: ReadonlySet<string>;
   /** Short enough for no event to be late. */
   delayMs: number;
   /** By when each event has got as far as it can. Undefined if the broker is not ours to restart. */
@@ -114,12 +116,16 @@ export interface Circumstances {
 
 /** Why it can't be tried there, if it can't. */
 export function obstacleTo(
-  { means, optIn }: Column,
+  { means, optIn, needs }: Column,
   site: Site,
-  { also, jobs }: Circumstances,
+  { also, jobs, unchecked }: Circumstances,
 ): string | undefined {
   if (optIn && !also.includes(optIn)) return `needs --also ${optIn}`;
   if (means === 'proxy' && !site.isProxied) return 'needs adapter: proxy';
+  // The probe would stop it on its last line, and nothing could show that this was the last.
+  const isUndecidable =
+    needs === 'acks' && !site.isProxied && unchecked.has(site.name) && !site.keys.has('acksEarly');
+  if (isUndecidable) return 'needs lifecycle.effects';
   return means === 'process' && jobs.has(site.name) ? 'a job is not killed' : undefined;
 }
 

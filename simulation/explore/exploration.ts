@@ -20,7 +20,7 @@ export interface ExploredFinding extends Pick<Report, 'lifecycles' | 'losses' | 
   cause: string;
   /** Null without a workload. */
   events: number | null;
-  /** False if the budget ended first. */
+  /** False if the budget ended first, or the smaller one failed less often. */
   isShrunk: boolean;
   reproduced: { failed: number; runs: number };
   /** Counted from the first trial with a fault. */

@@ -74,6 +74,9 @@ function circumstancesOf(
       : baseline.runTimeMs / 2;
   return {
     also: options.also,
+    unchecked: new Set(
+      lifecycle.effects === undefined ? lifecycle.endsAt.flat().map(({ component }) => component) : [],
+    ),
     jobs: new Set(
       Object.entries(system.components).flatMap(([name, spec]) => (spec.job ? namesOf(name, spec) : [])),
     ),
@@ -117,7 +120,7 @@ function written(
   };
 }
 
-function notesOn({ faults, system }: Scenario, search: Search | undefined): string[] {
+function notesOn({ faults, system, lifecycle }: Scenario, search: Search | undefined): string[] {
   const mortal = Object.entries(system.components).flatMap(([name, { restart, job }]) =>
     restart === undefined && !job ? [name] : [],
   );
@@ -127,6 +130,9 @@ function notesOn({ faults, system }: Scenario, search: Search | undefined): stri
       ? [
           `These have no restart, and were started again ${restartAfter} after each death: ${mortal.join(', ')}.`,
         ]
+      : []),
+    ...(lifecycle.effects === undefined
+      ? ['With no lifecycle.effects, an ack at the end is taken for work done, and done once.']
       : []),
     ...(search?.sawDoubling
       ? ['Some faults made a key be stored twice. To forbid that, expect effects.doubled == 0.']
@@ -176,6 +182,7 @@ export async function explore(
     await search.run(singles).catch((error: unknown) => {
       if (!(error instanceof OutOfTime)) throw error;
     });
+    search.tidy();
     untried = singles.length - search.results.size;
     matrix = matrixOf(sites, circumstances, singles, search.results);
   }

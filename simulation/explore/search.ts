@@ -44,6 +44,7 @@ export class Search {
   readonly #progress: Progress;
   readonly #options: { count: number | undefined; repeats: number };
   readonly #recoveries: Recovery[] = [];
+  readonly #undecided: string[] = [];
   #searched = 0;
 
   constructor(trials: Trials, progress: Progress, options: { count: number | undefined; repeats: number }) {
@@ -93,7 +94,15 @@ export class Search {
     }
   }
 
+  tidy(): void {
+    this.#trials.keepOnly([
+      ...this.#undecided,
+      ...this.found.map(({ failure }) => failure.trial.report.recording),
+    ]);
+  }
+
   async #try(plan: Plan): Promise<Trial> {
+    this.tidy();
     const left = (): string => `${Math.max(0, Math.round(this.#trials.leftMs / 1000))} s left`;
     this.#progress.show(`${left()}  ${plan.name}`);
     const trial = await this.#trials.run(plan);
@@ -105,13 +114,10 @@ export class Search {
   async #take(trial: Trial): Promise<void> {
     const { report, plan } = trial;
     this.sawDoubling ||= report.verdict === 'pass' && (report.effects?.doubled ?? 0) > 0;
-    if (report.verdict !== 'fail')
-      return resultOf(report).result === 'undecided' ? undefined : this.#trials.discard(trial);
+    if (resultOf(report).result === 'undecided') this.#undecided.push(report.recording);
+    if (report.verdict !== 'fail') return;
     const known = this.found.find(({ failure }) => failure.cause === causeOf(report));
-    if (known) {
-      known.alsoBy.push(plan.name);
-      return this.#trials.discard(trial);
-    }
+    if (known) return void known.alsoBy.push(plan.name);
     const failure = new Failure(trial, this.#trials, (line) => this.#progress.say(line));
     this.found.push({ failure, foundAtTrial: this.#searched, alsoBy: [] });
     this.#progress.say(`  ${failure.cause}. Shrinking it`);

@@ -1,3 +1,4 @@
+import type { Blow } from './candidates.js';
 import { causeOf } from './cause.js';
 import type { Plan, Trial, Trials } from './trials.js';
 
@@ -22,36 +23,39 @@ export class Failure {
 
   /** Throws OutOfTime, and then stands as it is. */
   async shrink(repeats: number): Promise<void> {
-    await this.#dropFaults();
     const whole = this.trial;
+    await this.#dropFaults();
     await this.#cutWorkload();
     this.isShrunk = true;
     await this.#repeat(repeats);
-    if (this.reproduced.failed < repeats && this.trial !== whole) {
-      // A few more events may be what makes it dependable.
-      const small = { trial: this.trial, reproduced: this.reproduced };
-      this.trial = whole;
-      await this.#repeat(repeats);
-      if (this.reproduced.failed <= small.reproduced.failed) Object.assign(this, small);
-      this.#trials.discard(this.trial === whole ? small.trial : whole);
-    } else if (this.trial !== whole) this.#trials.discard(whole);
+    if (this.reproduced.failed === repeats || this.trial === whole) return;
+    // What was cut may be what made it dependable.
+    const small = { trial: this.trial, reproduced: this.reproduced, isShrunk: true };
+    Object.assign(this, { trial: whole, isShrunk: false });
+    await this.#repeat(repeats);
+    if (this.reproduced.failed <= small.reproduced.failed) Object.assign(this, small);
   }
 
   /** First all that are away from the loss, and then one by one. */
   async #dropFaults(): Promise<void> {
-    const aimed = (): Plan['blows'] => this.trial.plan.blows.filter(({ keys }) => keys);
-    if (this.trial.plan.isLeast || this.trial.plan.blows.length === 1) return;
-    const hurt = this.trial.report.losses[0]?.to;
-    const isAtLoss = ({ entry }: Plan['blows'][number]): boolean =>
-      Object.values(entry).some((fault) => [(fault as Aim).to, (fault as Aim).component].includes(hurt));
-    for (const gone of [aimed().filter((blow) => !isAtLoss(blow)), ...aimed().map((blow) => [blow])]) {
+    const {
+      plan: { isLeast, blows: all },
+      report,
+    } = this.trial;
+    if (isLeast || all.length === 1) return;
+    const isAtLoss = ({ entry }: Blow): boolean =>
+      (Object.values(entry) as Aim[]).some(({ to, component }) => (to ?? component) === report.losses[0]?.to);
+    const aimed = all.filter(({ keys }) => keys);
+    for (const gone of [aimed.filter((blow) => !isAtLoss(blow)), ...aimed.map((blow) => [blow])]) {
       const { plan } = this.trial;
       const blows = plan.blows.filter((blow) => !gone.includes(blow));
-      const smaller =
-        blows.length < plan.blows.length &&
-        (await this.#attempt({ ...plan, blows }, `without ${gone.length} of its faults`));
-      if (smaller) this.#trials.discard(this.trial);
-      if (smaller) this.trial = smaller;
+      if (blows.length === plan.blows.length || blows.length === 0) continue;
+      const attempt = (): Promise<Trial | undefined> =>
+        this.#attempt({ ...plan, blows }, `without ${gone.length} of its faults`);
+      // A fault that only widens a window can be missed by luck.
+      let smaller = await attempt();
+      for (let more = gone.some(isAtLoss) ? 2 : 0; smaller && more > 0; more--) smaller = await attempt();
+      this.trial = smaller ?? this.trial;
     }
   }
 
@@ -66,19 +70,13 @@ export class Failure {
         this.trial === whole ? Math.min(fails - 1, Math.max(1, 2 * passes)) : (passes + fails) >> 1;
       const smaller = await this.#attempt({ ...whole.plan, count }, `with ${count} of its events`);
       // Too few events can fail by themselves, as when a batch is never filled.
-      if (smaller && (await this.#passesUnharmed(count))) {
-        if (this.trial !== whole) this.#trials.discard(this.trial);
-        [this.trial, fails] = [smaller, count];
-      } else {
-        if (smaller) this.#trials.discard(smaller);
-        passes = count;
-      }
+      if (smaller && (await this.#passesUnharmed(count))) [this.trial, fails] = [smaller, count];
+      else passes = count;
     }
   }
 
   async #passesUnharmed(count: number): Promise<boolean> {
     const trial = await this.#trials.run({ name: 'no fault', blows: [], together: false, count });
-    this.#trials.discard(trial);
     return trial.report.verdict === 'pass';
   }
 
@@ -86,7 +84,7 @@ export class Failure {
     this.reproduced = { failed: 0, runs: 0 };
     while (this.reproduced.runs < times) {
       const again = await this.#attempt(this.trial.plan, 'again');
-      if (again) this.#trials.discard(again);
+
       this.reproduced = {
         failed: this.reproduced.failed + Number(again !== undefined),
         runs: this.reproduced.runs + 1,
@@ -99,7 +97,7 @@ export class Failure {
     const trial = await this.#trials.run(plan);
     const isSame = trial.report.verdict === 'fail' && causeOf(trial.report) === this.cause;
     this.#say(`  ${how}: ${isSame ? 'fails' : 'does not fail so'}`);
-    if (!isSame) this.#trials.discard(trial);
+
     return isSame ? trial : undefined;
   }
 }

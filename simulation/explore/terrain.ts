@@ -1,5 +1,6 @@
 import { type Delivery, endOf, has, type Publish, startOf } from '../../ledger/steps.js';
 import type { Trail } from '../../ledger/trail.js';
+import { messageId } from '../../schemas/origin.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { addTo, byText } from '../../schemas/sets.js';
 import { openRecording } from '../report/open-recording.js';
@@ -28,7 +29,9 @@ export type Habit =
   | 'getsAgain'
   | 'getsTwice';
 
-function habitsIn(step: Delivery | Publish, trail: Trail): Partial<Record<Habit, boolean>> {
+const leastWorkMs = 0.5;
+
+function habitsIn(step: Delivery | Publish, trail: Trail, lingers: boolean): Partial<Record<Habit, boolean>> {
   if (step.type === 'publish')
     return { publishes: true, confirms: has(step, 'confirming'), trusts: !has(step, 'confirming') };
   const others = trail.deliveries.filter((other) => other !== step && other.component === step.component);
@@ -37,7 +40,7 @@ function habitsIn(step: Delivery | Publish, trail: Trail): Partial<Record<Habit,
     receives: true,
     acks,
     autoAcks: has(step, 'autoAck'),
-    acksEarly: acks && trail.publishesOf(step).some((publish) => startOf(publish) > endOf(step)),
+    acksEarly: acks && (lingers || trail.publishesOf(step).some((publish) => startOf(publish) > endOf(step))),
     joins: others.some(({ from, queue }) => from !== step.from || queue !== step.queue),
     getsAgain: has(step, 'redelivered'),
     getsTwice:
@@ -49,7 +52,23 @@ function habitsIn(step: Delivery | Publish, trail: Trail): Partial<Record<Habit,
 /** The components of a recording's causal graphs, along the flow. */
 export async function terrainOf(folder: string): Promise<Site[]> {
   const manifest = readManifest(folder);
-  const judge = await openRecording(folder, manifest, { upsets: manifest.upsets });
+  const ackedAtMs = new Map<string, number>();
+  /** By component, the deliveries at which the probe saw work go on after the ack, less those at which it did not. */
+  const lingering = new Map<string, number>();
+  const judge = await openRecording(folder, manifest, {
+    upsets: manifest.upsets,
+    onRows(rows, { incarnation }) {
+      for (const { kind, subject, timeMs, component } of rows) {
+        const id = messageId(incarnation, subject);
+        if (kind === 'acked') ackedAtMs.set(id, timeMs);
+        if (kind === 'finished')
+          lingering.set(
+            component,
+            (lingering.get(component) ?? 0) + (timeMs - (ackedAtMs.get(id) ?? timeMs) > leastWorkMs ? 1 : -1),
+          );
+      }
+    },
+  });
   const sites = new Map<string, Site>();
   for (const [key, { trail }] of judge.judgements()) {
     for (const step of trail.steps.filter(({ component }) => component !== workloadComponent)) {
@@ -62,7 +81,7 @@ export async function terrainOf(folder: string): Promise<Site[]> {
         isProxied: has(step, 'wire'),
       };
       sites.set(name, site);
-      for (const [habit, shows] of Object.entries(habitsIn(step, trail)))
+      for (const [habit, shows] of Object.entries(habitsIn(step, trail, (lingering.get(name) ?? 0) > 0)))
         if (shows) addTo(site.keys, habit as Habit, key);
       if (step.type === 'delivery') addTo(site.inputs, step.from, key);
       if (step.type === 'delivery') site.queues.add(step.queue);

@@ -44,6 +44,7 @@ export class Trials {
   readonly #brokerUrl: string;
   readonly #endMs: number;
   readonly #deadline: AbortSignal;
+  readonly #recordings = new Set<string>();
   #quickestMs = Infinity;
 
   constructor(
@@ -78,22 +79,25 @@ export class Trials {
       scenario.actionTable,
     );
     const [startMs, out] = [nowMs(), join(this.#folder, `trial-${this.count + 1}`)];
+    if (this.count > 0) this.#recordings.add(out);
     try {
       const report = await this.#session.run(own, out, this.#deadline);
       this.count++;
       this.#quickestMs = Math.min(this.#quickestMs, nowMs() - startMs);
       return { plan, variation, report };
     } catch (error) {
-      if (!this.#deadline.aborted) throw error;
-      rmSync(out, { recursive: true, force: true });
-      throw new OutOfTime();
+      throw this.#deadline.aborted ? new OutOfTime() : error;
     } finally {
       await this.#clearQueues();
     }
   }
 
-  discard({ report }: Trial): void {
-    rmSync(report.recording, { recursive: true, force: true });
+  /** Removes the recordings of all other trials so far, but the first. */
+  keepOnly(recordings: readonly string[]): void {
+    for (const out of this.#recordings) {
+      if (!recordings.includes(out) && this.#recordings.delete(out))
+        rmSync(out, { recursive: true, force: true });
+    }
   }
 
   async #clearQueues(): Promise<void> {

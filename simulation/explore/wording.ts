@@ -16,7 +16,7 @@ export function gridOf(matrix: readonly Cell[]): {
 export const sizeOf = ({ faults, events, isShrunk, reproduced: { failed, runs } }: ExploredFinding): string =>
   [
     `${faults.length} ${faults.length === 1 ? 'fault' : 'faults'}${events === null ? '' : `, ${events} ${events === 1 ? 'event' : 'events'}`}`,
-    ...(isShrunk ? [] : ['the budget ended before it was shrunk']),
+    ...(isShrunk ? [] : ['not fully shrunk']),
     runs === 0 ? 'not run again' : `failed again in ${failed} of ${runs} runs`,
   ].join('; ');
 

@@ -1,5 +1,3 @@
-import { median } from '../diagnosis/waits.js';
-
 /** From a delivery until the work on it was over. */
 export type Span = readonly [fromMs: number, toMs: number];
 
@@ -35,8 +33,17 @@ export const serviceOf = (instances: readonly (readonly Span[])[], concurrency: 
 
 const leastSamples = 5;
 const mostTried = 256;
-/** Work that would have had to be this much quicker than usual was done side by side with other work. */
-const plausibleShare = 0.75;
+/** Work that follows other work saves the hand-over, and may rightly be this much quicker. */
+const slack = { ms: 1.5, share: 0.05, standardErrors: 3 };
+
+/** If so, it did not really wait its turn, and was done side by side with other work. */
+function isImplausiblyQuick(late: readonly number[], prompt: readonly number[]): boolean {
+  const usual = momentsOf(prompt);
+  const errorMs = usual.mean * Math.sqrt(usual.variability * (1 / late.length + 1 / prompt.length));
+  return (
+    usual.mean - momentsOf(late).mean > slack.ms + slack.share * usual.mean + slack.standardErrors * errorMs
+  );
+}
 
 /**
  * The fewest deliveries that an instance must be working on at once to explain the spans. It `isProven` to be no more if
@@ -49,7 +56,7 @@ export function concurrencyOf(instances: readonly (readonly Span[])[]): { least:
       all.filter((each) => each.waited === waited).map(({ ms }) => ms),
     ) as [number[], number[]];
     if (late.length < leastSamples) return { least, isProven: false };
-    if (median(late) >= plausibleShare * median(prompt)) return { least, isProven: true };
+    if (!isImplausiblyQuick(late, prompt)) return { least, isProven: true };
   }
   return { least: mostTried, isProven: false };
 }

@@ -17,7 +17,13 @@ const site = (name, from, habits, keys = new Set(['1'])) => ({
   inputs: new Map([[from, keys]]),
   isProxied: true,
 });
-const circumstances = { also: [], jobs: new Set(), delayMs: 100, restartAtMs: undefined };
+const circumstances = {
+  also: [],
+  jobs: new Set(),
+  unchecked: new Set(),
+  delayMs: 100,
+  restartAtMs: undefined,
+};
 const nameOf = ({ column, component }) => `${column} at ${component}`;
 
 const relay = (habits) => ({
@@ -81,7 +87,7 @@ describe('exploring', () => {
       'explore',
       bugFile('early-ack'),
       '--budget',
-      '50s',
+      '45s',
       '--repeats',
       '1',
       '--broker',
@@ -130,6 +136,7 @@ describe('exploring', () => {
       .to.match(/kill after deliver +survived/)
       .and.match(/lose ack +not tried/)
       .and.include('needs adapter: proxy')
+      .and.include('kill after ack not tried: needs lifecycle.effects')
       .and.include('started again 200ms after each death: sink');
   });
 
