@@ -1,3 +1,4 @@
+import { basename, dirname, resolve } from 'node:path';
 import { parseDuration } from '../runtime/units.js';
 import { exitCodes, InputError } from '../schemas/errors.js';
 import { quoted } from '../schemas/text.js';
@@ -20,6 +21,12 @@ export async function search(path: string, flags: ExploreFlags, signal: AbortSig
   const budgetMs = parseDuration(flags.budget);
   if (!budgetMs)
     throw new InputError(`--budget: ${quoted(flags.budget)} is not a duration. Write it like 90s or 3m.`);
+  if (
+    flags.out !== undefined &&
+    resolve(flags.out) === dirname(resolve(path)) &&
+    basename(path).startsWith('finding-')
+  )
+    throw new InputError(`${path} would be replaced. Choose another folder with --out.`);
   const settings = settingsFrom(flags);
   const scenario = await loadScenario(path);
   const progress = progressOn(process.stderr);

@@ -22,7 +22,8 @@ const complain = (text: string): void => void process.stderr.write(redact(text))
 
 const interruption = new AbortController();
 const { signal } = interruption;
-for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+const stopSignals = ['SIGINT', 'SIGTERM', 'SIGHUP'];
+for (const name of stopSignals) {
   process.on(name, () => interruption.abort());
 }
 
@@ -146,7 +147,11 @@ program
   .option('--max-states <n>', 'refuse a larger model (default: 250000)', wholeNumber)
   .option('--json', 'print only JSON on standard output')
   .addHelpText('after', '\nExample:\n  eventsim pepa queue.pepa --sweep arrival=1:20:20 --plot load.html')
-  .action(async (path: string, flags: PepaFlags) => (await import('./pepa.js')).pepa(path, flags, signal));
+  .action(async (path: string, flags: PepaFlags) => {
+    // Solving leaves no turn for a handler, and has nothing to clean up.
+    for (const name of stopSignals) process.removeAllListeners(name);
+    (await import('./pepa.js')).pepa(path, flags);
+  });
 
 withConsoleFlags(
   command(

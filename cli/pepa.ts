@@ -1,4 +1,3 @@
-import { setImmediate as breathe } from 'node:timers/promises';
 import { readTextFile, writeTextFile } from '../runtime/text-file.js';
 import { InputError } from '../schemas/errors.js';
 import { quoted } from '../schemas/text.js';
@@ -43,7 +42,7 @@ function valuesIn(text: string): number[] {
   );
 }
 
-export async function pepa(path: string, flags: PepaFlags, signal: AbortSignal): Promise<void> {
+export function pepa(path: string, flags: PepaFlags): void {
   if (flags.plot !== undefined && flags.sweep === undefined)
     throw new InputError('--plot draws a sweep: give --sweep too.');
   const syntax = parsePepa(readTextFile(path), path);
@@ -59,7 +58,6 @@ export async function pepa(path: string, flags: PepaFlags, signal: AbortSignal):
   const solution = solve(modelOf(syntax, path, given), { maxStates, time });
   const sweep: Sweep | undefined = rate === undefined ? undefined : { rate, points: [] };
   for (const value of values) {
-    await breathe(undefined, { signal });
     const { states, deadlocks, throughput, utilization } = solve(
       modelOf(syntax, path, new Map(given).set(rate ?? '', value)),
       { maxStates },

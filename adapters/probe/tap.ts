@@ -11,6 +11,7 @@ import type { Reporter } from '../reporter.js';
 import type { Station } from '../station.js';
 import { type RawChannel, writeFramesNow } from './amqplib-internals.js';
 import { outsideHandlers } from './context.js';
+import { checkDue } from './work.js';
 
 type Direction = 'publishes' | 'deliveries';
 
@@ -115,6 +116,8 @@ export class Tap {
   conclude(hit: Hit | undefined, row: Observation): void {
     if (hit && !isOnRow(hit) && row.keys.length > 0) for (const id of firedOn(hit)) this.#fired(id);
     if (hit?.aftermath !== 'kill') return;
+    // Handlers that came in the same read may have returned, and not yet been noted as finished.
+    checkDue();
     writeFramesNow(this.channel);
     // Blocking is what holds the program at this very step.
     blockFor(readTimeMs);

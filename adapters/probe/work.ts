@@ -55,7 +55,7 @@ function checkSoon(work: Work): void {
   outsideHandlers(() => queueMicrotask(() => process.nextTick(checkDue)));
 }
 
-function checkDue(): void {
+export function checkDue(): void {
   isCheckComing = false;
   burst++;
   const works = [...due];

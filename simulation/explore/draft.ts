@@ -10,6 +10,8 @@ export interface Variation {
   faults: readonly object[];
   /** Of the workload's events. Undefined for all. */
   count: number | undefined;
+  /** In place of the scenario's. */
+  withinMs?: number | undefined;
 }
 
 interface Stated {
@@ -22,17 +24,31 @@ export const restartAfter = '200ms';
 /** An event that goes round for ever is never lost, so a scenario's own expectations would miss it. */
 export const noLoops = "!findings.exists(f, f.symptom in ['poison message', 'cycle'])";
 
+/** Our own kills would break such a constraint. */
+export const countsInstances = (expression: string): boolean => /\binstances\b/.test(expression);
+
 /** The user's scenario, as a file in `folder` would state it. */
 export function draftOf(
   scenario: Scenario,
   folder: string,
-  { name, seed, faults, count }: Variation,
+  { name, seed, faults, count, withinMs }: Variation,
 ): string {
   const stated = new YamlFile(scenario.source, scenario.name).value as Stated;
   const components = Object.entries(stated.system.components).map(([key, spec]): [string, object] => [
     key,
     scenario.system.components[key]?.job || 'restart' in spec ? spec : { ...spec, restart: restartAfter },
   ]);
+  const kept = Object.entries(scenario.constraints)
+    .map(
+      ([key, list]) =>
+        [
+          key,
+          list
+            .filter(({ holds }) => !countsInstances(holds))
+            .map(({ holds, grace }) => ({ holds, grace: `${grace}ms` })),
+        ] as const,
+    )
+    .filter(([, list]) => list.length > 0);
   const own = { name, seed, folder: relative(folder, scenario.folder) || '.' };
   return stringify(
     {
@@ -41,7 +57,8 @@ export function draftOf(
       ...own,
       system: { ...stated.system, components: Object.fromEntries(components) },
       workload: stated.workload && { ...stated.workload, ...(count !== undefined && { count }) },
-      lifecycle: 'drain' in stated.lifecycle ? stated.lifecycle : { ...stated.lifecycle, drain: '10s' },
+      lifecycle: { drain: '10s', ...stated.lifecycle, ...(withinMs && { within: `${withinMs}ms` }) },
+      constraints: kept.length > 0 ? Object.fromEntries(kept) : undefined,
       faults,
       expect: [...new Set([...scenario.expect, noLoops])],
     },

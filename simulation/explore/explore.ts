@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { nowMs } from '../../runtime/clock.js';
 import { writeTextFile } from '../../runtime/text-file.js';
-import { InputError } from '../../schemas/errors.js';
+import { InputError, messageOf } from '../../schemas/errors.js';
 import { counted, plainJson } from '../../schemas/text.js';
 import { pageOf } from '../console/page.js';
 import { checksOf } from '../report/checks.js';
@@ -13,7 +13,7 @@ import type { Scenario } from '../scenario/scenario.js';
 import { namesOf } from '../scenario/system-section.js';
 import type { Session } from '../session.js';
 import { type Circumstances, type OptIn, singlesOf } from './candidates.js';
-import { draftOf, restartAfter } from './draft.js';
+import { countsInstances, draftOf, restartAfter } from './draft.js';
 import type { Exploration, ExploredFinding } from './exploration.js';
 import { matrixOf } from './matrix.js';
 import { type Found, Search } from './search.js';
@@ -120,12 +120,17 @@ function written(
   };
 }
 
-function notesOn({ faults, system, lifecycle }: Scenario, search: Search | undefined): string[] {
+function notesOn({ faults, system, lifecycle, constraints }: Scenario, search: Search | undefined): string[] {
   const mortal = Object.entries(system.components).flatMap(([name, { restart, job }]) =>
     restart === undefined && !job ? [name] : [],
   );
   return [
     ...(faults.length > 0 ? ["The scenario's own faults were left out."] : []),
+    ...(Object.values(constraints)
+      .flat()
+      .some(({ holds }) => countsInstances(holds))
+      ? ['Constraints on instances were left out, as any kill would break them.']
+      : []),
     ...(mortal.length > 0
       ? [
           `These have no restart, and were started again ${restartAfter} after each death: ${mortal.join(', ')}.`,
@@ -163,6 +168,8 @@ export async function explore(
       });
     return report;
   };
+  /** What was found until then is still written. */
+  const mishaps: unknown[] = [];
   progress.say('Running it without faults');
   const baseline = await unharmed();
   let [search, matrix, untried] = [undefined as Search | undefined, [] as Exploration['matrix'], 0];
@@ -178,9 +185,9 @@ export async function explore(
     progress.say(
       `${counted(singles.length, 'single fault')} to try at ${counted(sites.length, 'component')}, and then pairs`,
     );
-    search = new Search(trials, progress, { count, repeats });
+    search = new Search(trials, progress, { count, repeats, withinMs: scenario.lifecycle.within });
     await search.run(singles).catch((error: unknown) => {
-      if (!(error instanceof OutOfTime)) throw error;
+      if (!(error instanceof OutOfTime)) mishaps.push(error);
     });
     search.tidy();
     untried = singles.length - search.results.size;
@@ -190,7 +197,7 @@ export async function explore(
   const findings = search?.found.map((found, index) => written(found, scenario, folder, index + 1)) ?? [];
   const pairs = search?.pairs ?? { tried: 0, failed: 0, undecided: 0, untried: 0, equivalent: 0 };
   const any = (wanted: string): boolean => matrix.some(({ result }) => result === wanted);
-  const isClear = any('survived') && !any('undecided') && pairs.undecided === 0;
+  const isClear = any('survived') && !any('undecided') && pairs.undecided === 0 && mishaps.length === 0;
   const exploration: Exploration = {
     format: 1,
     verdict: findings.length > 0 || baseline.verdict === 'fail' ? 'fail' : isClear ? 'pass' : 'inconclusive',
@@ -202,10 +209,16 @@ export async function explore(
     trials: trials.count,
     elapsedMs: Math.round(nowMs() - startMs),
     baseline,
-    notes: notesOn(scenario, search),
+    notes: [
+      ...mishaps.map((error) => `The search ended early: ${messageOf(error)}`),
+      ...notesOn(scenario, search),
+    ],
     folder,
   };
   writeTextFile(join(folder, 'exploration.json'), `${plainJson(JSON.stringify(exploration, null, 2))}\n`);
   writeTextFile(join(folder, 'exploration.html'), pageOf({ exploration }));
+  if (mishaps.length > 0 && findings.length > 0)
+    progress.say(`${counted(findings.length, 'finding')} so far, in ${folder}`);
+  if (mishaps.length > 0) throw mishaps[0];
   return exploration;
 }

@@ -1,3 +1,4 @@
+import { causes } from '../../ledger/outcome.js';
 import { checksOf } from '../report/checks.js';
 import type { Progress } from '../report/progress.js';
 import type { Report } from '../report/report.js';
@@ -16,6 +17,14 @@ export interface Found {
   foundAtTrial: number;
   alsoBy: string[];
 }
+
+interface SearchOptions {
+  count: number | undefined;
+  repeats: number;
+  withinMs: number;
+}
+
+const longestBackOffMs = 15_000;
 
 const nameOf = ({ component, column }: Candidate): string =>
   component === wholeSystem ? column : `${column} at ${component}`;
@@ -42,12 +51,12 @@ export class Search {
   sawDoubling = false;
   readonly #trials: Trials;
   readonly #progress: Progress;
-  readonly #options: { count: number | undefined; repeats: number };
+  readonly #options: SearchOptions;
   readonly #recoveries: Recovery[] = [];
   readonly #undecided: string[] = [];
   #searched = 0;
 
-  constructor(trials: Trials, progress: Progress, options: { count: number | undefined; repeats: number }) {
+  constructor(trials: Trials, progress: Progress, options: SearchOptions) {
     this.#trials = trials;
     this.#progress = progress;
     this.#options = options;
@@ -57,6 +66,7 @@ export class Search {
   async run(singles: readonly Candidate[]): Promise<void> {
     const { count } = this.#options;
     for (const candidate of singles) {
+      if (!this.#trials.hasTimeFor(candidate.blows)) continue;
       const trial = await this.#try({
         name: nameOf(candidate),
         blows: candidate.blows,
@@ -105,10 +115,26 @@ export class Search {
     this.tidy();
     const left = (): string => `${Math.max(0, Math.round(this.#trials.leftMs / 1000))} s left`;
     this.#progress.show(`${left()}  ${plan.name}`);
-    const trial = await this.#trials.run(plan);
+    let trial = await this.#trials.run(plan);
+    if (this.#mayBeBackingOff(trial.report)) {
+      const patient = await this.#trials.run({ ...plan, withinMs: longestBackOffMs });
+      if (patient.report.verdict !== 'fail' || causeOf(patient.report) !== causeOf(trial.report))
+        trial = patient;
+    }
     this.#searched++;
     this.#progress.say(`${left()}  ${plan.name}: ${resultOf(trial.report).result}`);
     return trial;
+  }
+
+  /** A consumer that waits before it connects again looks, for a while, like one that never will. */
+  #mayBeBackingOff(report: Report): boolean {
+    const isNew = !this.found.some(({ failure }) => failure.cause === causeOf(report));
+    return (
+      report.verdict === 'fail' &&
+      this.#options.withinMs < longestBackOffMs &&
+      isNew &&
+      report.losses.some(({ cause }) => cause === causes.noConsumer)
+    );
   }
 
   async #take(trial: Trial): Promise<void> {

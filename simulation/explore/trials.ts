@@ -19,6 +19,7 @@ export interface Plan {
   /** Each of its faults was survived alone. */
   isLeast?: boolean;
   count: number | undefined;
+  withinMs?: number;
 }
 
 export interface Trial {
@@ -65,14 +66,20 @@ export class Trials {
     return this.#endMs - nowMs();
   }
 
+  hasTimeFor(blows: readonly Blow[]): boolean {
+    return (
+      this.count === 0 ||
+      this.leftMs >= this.#quickestMs + (blows.some(({ entry }) => 'restartBroker' in entry) ? restartMs : 0)
+    );
+  }
+
   /** Throws OutOfTime. */
   async run(plan: Plan): Promise<Trial> {
     const { name, blows, together, count } = plan;
-    const neededMs = this.#quickestMs + (blows.some(({ entry }) => 'restartBroker' in entry) ? restartMs : 0);
-    if (this.count > 0 && this.leftMs < neededMs) throw new OutOfTime();
+    if (!this.hasTimeFor(blows)) throw new OutOfTime();
     const scenario = this.#scenario;
     const seed = seedFor(blows, this.keys.slice(0, count).flat(), together, scenario.seed);
-    const variation = { name, seed, count, faults: blows.map(({ entry }) => entry) };
+    const variation = { name, seed, count, withinMs: plan.withinMs, faults: blows.map(({ entry }) => entry) };
     const own = parseScenario(
       draftOf(scenario, this.#folder, variation),
       join(this.#folder, 'trial.yaml'),

@@ -39,6 +39,7 @@ const lowLoad = 0.8;
 
 const general = [
   'Work takes as long under load as in the recording: instances wait, and share no core, lock or database.',
+  'All the time for which a delivery is held is work, also if it waits for a batch to fill.',
   'The broker and the network are never the bottleneck, and replicas share a queue evenly.',
   'Latency comes from queueing formulas that are approximate, and least sure near the highest rate.',
 ];

@@ -1,4 +1,5 @@
-import { has, startOf } from '../../ledger/steps.js';
+import { type Delivery, has, startOf } from '../../ledger/steps.js';
+import type { Trail } from '../../ledger/trail.js';
 import { InputError } from '../../schemas/errors.js';
 import { addTo } from '../../schemas/sets.js';
 import { median } from '../diagnosis/waits.js';
@@ -38,6 +39,7 @@ export interface Profile {
 }
 
 const leastLifecycles = 10;
+const sameMomentMs = 2;
 
 interface Seen {
   deliveries: Set<string>;
@@ -45,6 +47,18 @@ interface Seen {
   transitsMs: number[];
   isAsync: boolean;
 }
+
+/** It stayed in hand until another input of its event had come and been dealt with. That is waiting, and the work shows in the other. */
+const isHeldForJoin = (delivery: Delivery, { deliveries }: Trail): boolean =>
+  deliveries.some(
+    (other) =>
+      other.incarnation === delivery.incarnation &&
+      other.component === delivery.component &&
+      (other.from !== delivery.from || other.queue !== delivery.queue) &&
+      other.number > delivery.number &&
+      other.startMs <= delivery.endMs &&
+      Math.abs(other.endMs - delivery.endMs) < sameMomentMs,
+  );
 
 export async function profileOf(folder: string): Promise<Profile> {
   const manifest = readManifest(folder);
@@ -74,7 +88,7 @@ export async function profileOf(folder: string): Promise<Profile> {
       };
       seen.set(component, own);
       // A batch is in the trail of each of its lifecycles.
-      if (own.deliveries.has(id) || has(delivery, 'withheld')) continue;
+      if (own.deliveries.has(id) || has(delivery, 'withheld') || isHeldForJoin(delivery, trail)) continue;
       own.deliveries.add(id);
       own.isAsync ||= has(delivery, 'waited');
       own.transitsMs.push(

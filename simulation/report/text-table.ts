@@ -10,7 +10,7 @@ export function table(rows: readonly (readonly string[])[]): string[] {
   const isNumeric = (index: number): boolean =>
     column(index)
       .slice(1)
-      .every((cell) => /^[\d.,+-]*$/.test(cell));
+      .every((cell) => /^[\d.,+-]*(e-\d+)?$/.test(cell));
   const pad = (cell: string, index: number): string => {
     const width = Math.max(...column(index).map((other) => other.length));
     return index > 0 && isNumeric(index) ? cell.padStart(width) : cell.padEnd(width);

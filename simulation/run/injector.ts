@@ -242,6 +242,9 @@ export class Injector {
     if (!record) return;
     // A process that was paused finds stale renewals ahead of the live one.
     record.refusals = record.refusals.filter((text) => !text.startsWith(`${instance}: `));
-    if (refusal !== null) record.refusals.push(`${instance}: ${refusal}`);
+    // So does any process after the broker was away.
+    const isFromOutage =
+      this.#testbed.monitor.outages.length > 0 && refusal?.startsWith('the command is stale');
+    if (refusal !== null && !isFromOutage) record.refusals.push(`${instance}: ${refusal}`);
   }
 }

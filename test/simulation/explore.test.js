@@ -128,8 +128,9 @@ describe('exploring', () => {
   it('finds nothing in a sound system, and says what it could not try', async () => {
     const { code, stdout } = await explored({
       components: { sink: relay({ from: 'in' }) },
-      workload: orders(10),
+      workload: orders(10, { rate: '100000/s' }),
       lifecycle: { endsAt: ['sink'] },
+      constraints: { sink: ['instances >= 1', 'sent == 0'] },
     });
     expect(code, stdout).to.equal(0);
     expect(stdout)

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { closure } from '#dist/schemas/sets.js';
 import { modelOf } from '#dist/simulation/predict/pepa/model.js';
 import { solve } from '#dist/simulation/predict/pepa/solution.js';
 import { stationary, steadyState } from '#dist/simulation/predict/pepa/steady-state.js';
@@ -134,10 +135,12 @@ describe('PEPA', () => {
     fc.assert(
       fc.property(matrices, (matrix) => {
         expectNear(transient(chainOf(matrix), 0.7), bruteForce(matrix, 0.7), 1e-6);
-        expectNear(steadyState(chainOf(matrix)), bruteForce(matrix, 2000, 20), 1e-6);
+        const reached = [...closure([0], (i) => matrix[i].flatMap((value, j) => (value > 0 ? [j] : [])))];
+        const live = reached.map((i) => reached.map((j) => matrix[i][j]));
+        expectNear(steadyState(chainOf(live)), bruteForce(live, 2000, 20), 1e-6);
         const ring = chainOf(
           matrix.map((row, i) =>
-            row.map((value, j) => value + Number(j === (i + row.length - 1) % row.length)),
+            row.map((value, j) => value ** 4 + Number(j === (i + row.length - 1) % row.length)),
           ),
         );
         expectNear(stationary(ring, false), stationary(ring), 1e-9);
@@ -145,6 +148,18 @@ describe('PEPA', () => {
       { seed: 9, numRuns: 300 },
     );
   });
+
+  for (const [fail, repair] of [
+    [1 / 86_400, 1 / 600],
+    [1e-12, 1e-10],
+  ]) {
+    it(`gives the availability of a machine that fails at a rate of ${fail}, beside quick work`, () => {
+      const { utilization } = solved(
+        `W = (a, 100).(b, 100).(c, 100).W; Up = (fail, ${fail}).Down; Down = (repair, ${repair}).Up; W[10] <> W[10] <> Up`,
+      );
+      expect(utilization[2].states.Down).to.be.closeTo(fail / (fail + repair), 1e-9);
+    });
+  }
 
   it('gives an array the throughput of its copies, in fewer states', () => {
     const parts = 'C = (ask, 2).(think, 1).C; S = (ask, 3).(rest, 5).S;';

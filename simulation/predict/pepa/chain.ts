@@ -34,13 +34,35 @@ export function normalized(vector: Float64Array): Float64Array {
   return vector.map((value) => value / sum);
 }
 
-/** The sets of states that the chain never leaves, by Tarjan's algorithm with a stack of its own. */
-export function closedClasses(chain: Chain): number[][] {
+export function chainOf(
+  size: number,
+  fill: (state: number, add: (target: number, rate: number) => void) => void,
+): Chain {
+  const chain: Chain = { starts: [0], targets: [], rates: [] };
+  for (let state = 0; state < size; state++) {
+    fill(state, (target, rate) => {
+      chain.targets.push(target);
+      chain.rates.push(rate);
+    });
+    chain.starts.push(chain.targets.length);
+  }
+  return chain;
+}
+
+/**
+ * The sets of states that the chain never leaves, and for each state the number of one that it can reach. It is Tarjan's
+ * algorithm, with a stack of its own.
+ */
+export function closedClasses(chain: Chain): { closed: number[][]; leadsTo: Int32Array } {
   const { starts, targets } = chain;
   const size = sizeOf(chain);
-  const [order, lowest, classOf] = [new Int32Array(size), new Int32Array(size), new Int32Array(size)];
+  const [order, lowest, leadsTo] = [
+    new Int32Array(size),
+    new Int32Array(size),
+    new Int32Array(size).fill(-1),
+  ];
   const nextEdge = Int32Array.from(starts);
-  const [path, open, closed] = [[0], [] as number[], [] as number[][]];
+  const [path, open, closed] = [[...order.keys()].reverse(), [] as number[], [] as number[][]];
   let count = 0;
   for (let state = path.at(-1); state !== undefined; state = path.at(-1)) {
     if (order[state] === 0) {
@@ -52,18 +74,19 @@ export function closedClasses(chain: Chain): number[][] {
       const target = targets[edge] ?? 0;
       if (order[target] === 0) path.push(target);
       else {
-        if (classOf[target] === 0) lowest[state] = Math.min(lowest[state] ?? 0, lowest[target] ?? 0);
+        if (leadsTo[target] === -1) lowest[state] = Math.min(lowest[state] ?? 0, lowest[target] ?? 0);
         nextEdge[state] = edge + 1;
       }
       continue;
     }
     path.pop();
-    if (lowest[state] !== order[state]) continue;
-    const [members, id] = [open.splice(open.lastIndexOf(state)), state + 1];
-    for (const member of members) classOf[member] = id;
-    let isClosed = true;
-    for (const member of members) eachFrom(chain, member, (target) => (isClosed &&= classOf[target] === id));
-    if (isClosed) closed.push(members.sort((a, b) => a - b));
+    if (lowest[state] !== order[state] || leadsTo[state] !== -1) continue;
+    const members = open.splice(open.lastIndexOf(state));
+    let reached = -1;
+    for (const member of members)
+      eachFrom(chain, member, (target) => (reached = Math.max(reached, leadsTo[target] ?? -1)));
+    if (reached === -1) reached = closed.push(members.sort((a, b) => a - b)) - 1;
+    for (const member of members) leadsTo[member] = reached;
   }
-  return closed;
+  return { closed, leadsTo };
 }

@@ -80,8 +80,9 @@ class Resolver {
 
   #array({ of, count }: Extract<Process, { is: 'array' }>): Part {
     const { value, isPassive } = this.#rateOf(count);
-    if (isPassive || !Number.isSafeInteger(value) || value < 1)
-      this.#fail(count, `An array needs a whole number of copies from 1, and has ${value}.`);
+    const least = this.#isSequential(of) ? 0 : 1;
+    if (isPassive || !Number.isSafeInteger(value) || value < least)
+      this.#fail(count, `An array needs a whole number of copies from ${least}, and has ${value}.`);
     if (this.#isSequential(of)) return this.#leaf(of, value);
     let left = this.partOf(of);
     for (let copy = 1; copy < value; copy++)

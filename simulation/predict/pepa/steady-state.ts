@@ -1,9 +1,24 @@
 import { InputError } from '../../../schemas/errors.js';
-import { addAt, type Chain, closedClasses, eachFrom, exitRates, normalized, sizeOf } from './chain.js';
+import {
+  addAt,
+  type Chain,
+  chainOf,
+  closedClasses,
+  eachFrom,
+  exitRates,
+  normalized,
+  sizeOf,
+} from './chain.js';
 
 /** Within these, elimination is quick. It is exact however far apart the rates are. */
 const elimination = { cells: 2e7, steps: 1e9 };
-const iteration = { error: 1e-11, steps: 1e10, sweepsPerCheck: 20, damping: 0.05 };
+const iteration = { error: 1e-11, steps: 5e9, sweepsPerCheck: 20, damping: 0.05 };
+/** A transition is rare if it is less than this share of the way out of its state. */
+const rareShare = 0.01;
+
+interface Budget {
+  steps: number;
+}
 
 /** The algorithm of Grassmann, Taksar and Heyman, on a matrix whose entries lie within `band` of the diagonal. */
 function byElimination(chain: Chain, band: number): Float64Array {
@@ -33,8 +48,46 @@ function byElimination(chain: Chain, band: number): Float64Array {
   return normalized(vector);
 }
 
+/**
+ * Sweeps hardly move probability between groups of states that only rare transitions join, such as up and down. So the
+ * chain of the groups is solved by itself, and each group is scaled to its share.
+ */
+function balancer(chain: Chain, exits: Float64Array, budget: Budget): (vector: Float64Array) => void {
+  const usual = chainOf(exits.length, (state, add) =>
+    eachFrom(chain, state, (target, rate) => rate >= rareShare * (exits[state] ?? 0) && add(target, rate)),
+  );
+  const {
+    closed: { length },
+    leadsTo: groups,
+  } = closedClasses(usual);
+  if (length === 1 || length === exits.length) return () => {};
+  return (vector) => {
+    const masses = new Float64Array(length);
+    const flows = Array.from({ length }, () => new Map<number, number>());
+    groups.forEach((group, state) => {
+      const share = (vector[state] = Math.max(vector[state] ?? 0, 1e-200));
+      addAt(masses, group, share);
+      eachFrom(chain, state, (target, rate) => {
+        const other = groups[target] ?? 0;
+        if (other !== group) flows[group]?.set(other, (flows[group].get(other) ?? 0) + share * rate);
+      });
+    });
+    const shares = stationary(
+      chainOf(length, (group, add) =>
+        flows[group]?.forEach((flow, other) => add(other, flow / (masses[group] ?? 1))),
+      ),
+      true,
+      budget,
+    );
+    groups.forEach(
+      (group, state) =>
+        (vector[state] = ((vector[state] ?? 0) / (masses[group] ?? 1)) * (shares[group] ?? 0)),
+    );
+  };
+}
+
 /** Gauss-Seidel, on the flow that is waiting to enter each state. Damping keeps a periodic chain from swinging for ever. */
-function byIteration(chain: Chain): Float64Array {
+function byIteration(chain: Chain, budget: Budget): Float64Array {
   const { starts, targets, rates } = chain;
   const exits = exitRates(chain);
   const vector = normalized(exits.map((exit) => 1 / exit));
@@ -45,8 +98,9 @@ function byIteration(chain: Chain): Float64Array {
       if (target !== state) addAt(inflows, target, change * (rates[index] ?? 0));
     }
   };
+  const balance = balancer(chain, exits, budget);
   let lastMove = 0;
-  for (let steps = 0; steps < iteration.steps; steps += iteration.sweepsPerCheck * targets.length) {
+  for (; budget.steps > 0; budget.steps -= iteration.sweepsPerCheck * targets.length) {
     const before = vector.slice();
     inflows.fill(0);
     vector.forEach((value, state) => spread(state, value));
@@ -59,6 +113,7 @@ function byIteration(chain: Chain): Float64Array {
       }
     }
     vector.set(normalized(vector.map((value) => Math.max(0, value))));
+    balance(vector);
     const move = vector.reduce((sum, value, state) => sum + Math.abs(value - (before[state] ?? 0)), 0);
     // If each move is so much smaller than the last, all that are still to come add up to this.
     const remaining = move < lastMove ? move / (1 - move / lastMove) : Infinity;
@@ -71,13 +126,17 @@ function byIteration(chain: Chain): Float64Array {
 }
 
 /** For a chain in which every state can reach every other. */
-export function stationary(chain: Chain, mayEliminate = true): Float64Array {
+export function stationary(
+  chain: Chain,
+  mayEliminate = true,
+  budget: Budget = { steps: iteration.steps },
+): Float64Array {
   const size = sizeOf(chain);
   let band = 0;
   for (let state = 0; state < size; state++)
     eachFrom(chain, state, (target) => (band = Math.max(band, Math.abs(target - state))));
   const isNarrow = size * (2 * band + 1) <= elimination.cells && size * band ** 2 <= elimination.steps;
-  return size === 1 || (isNarrow && mayEliminate) ? byElimination(chain, band) : byIteration(chain);
+  return size === 1 || (isNarrow && mayEliminate) ? byElimination(chain, band) : byIteration(chain, budget);
 }
 
 /** The chain among these states. Each of `restarts` leads only to the first. */
@@ -87,17 +146,11 @@ function among(
   placeOf: (state: number) => number | undefined,
   restarts?: ReadonlySet<number>,
 ): Chain {
-  const part: Chain = { starts: [0], targets: [], rates: [] };
-  const add = (target = 0, rate = 1): void => {
-    part.targets.push(target);
-    part.rates.push(rate);
-  };
-  for (const state of states) {
-    if (restarts?.has(state)) add();
-    else eachFrom(chain, state, (target, rate) => add(placeOf(target), rate));
-    part.starts.push(part.targets.length);
-  }
-  return part;
+  return chainOf(states.length, (place, add) => {
+    const state = states[place] ?? 0;
+    if (restarts?.has(state)) add(0, 1);
+    else eachFrom(chain, state, (target, rate) => add(placeOf(target) ?? 0, rate));
+  });
 }
 
 const placesOf = (states: readonly number[]): Map<number, number> =>
@@ -115,9 +168,9 @@ function chancesOf(chain: Chain, classes: readonly number[][]): Float64Array {
   return normalized(Float64Array.from(classes, ([leader = 0]) => vector[places.get(leader) ?? 0] ?? 0));
 }
 
-/** Where the chain is in the long run, from its start. */
+/** Where the chain is in the long run. Its start can reach every state. */
 export function steadyState(chain: Chain): Float64Array {
-  const classes = closedClasses(chain);
+  const classes = closedClasses(chain).closed;
   const chances = chancesOf(chain, classes);
   const vector = new Float64Array(sizeOf(chain));
   classes.forEach((members, index) => {

@@ -5,7 +5,11 @@ import type { Measures, Solution, Sweep } from './solution.js';
 
 const maxRows = 60;
 
-const figure = (value = 0): string => value.toFixed(6);
+const figure = (value: number): string =>
+  value > 0 && value < 1e-3 ? value.toExponential(3) : value.toFixed(6);
+
+const figureIn = (values: Record<string, number> = {}, name: string): string =>
+  figure(Object.hasOwn(values, name) ? (values[name] ?? 0) : 0);
 
 /** A run of one action is written once. */
 function pathText(path: readonly string[]): string {
@@ -34,11 +38,11 @@ export function solutionText(solution: Solution, sweep: Sweep | undefined): stri
     Object.keys(locals).map((name, index) => [
       index === 0 ? `  ${clip(process)}` : '',
       clip(name),
-      ...columns.map(({ utilization }) => figure(utilization[leaf]?.states[name])),
+      ...columns.map(({ utilization }) => figureIn(utilization[leaf]?.states, name)),
     ]),
   );
   const rows = (all: readonly Pick<Measures, 'throughput'>[]): string[][] =>
-    actions.map((action) => [`  ${action}`, ...all.map(({ throughput }) => figure(throughput[action]))]);
+    actions.map((action) => [`  ${action}`, ...all.map(({ throughput }) => figureIn(throughput, action))]);
   const stuckAt = sweep?.points.filter((point) => point.deadlocks > 0).map(({ value }) => value) ?? [];
   return [
     `${counted(states, 'state')}, ${counted(transitions, 'transition')}, ${deadlock ? counted(deadlocks, 'deadlock') : 'no deadlock'}`,
