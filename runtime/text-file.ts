@@ -16,10 +16,13 @@ export function readTextFile(path: string): string {
   }
 }
 
+export const unwritable = (path: string, error: unknown): InputError =>
+  new InputError(`Cannot write ${path}: ${messageOf(error)}.`);
+
 export function writeTextFile(path: string, text: string): void {
   try {
     writeFileSync(path, text);
   } catch (error) {
-    throw new InputError(`Cannot write ${path}: ${messageOf(error)}.`);
+    throw unwritable(path, error);
   }
 }

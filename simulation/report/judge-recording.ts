@@ -1,5 +1,5 @@
-import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { writeTextFile } from '../../runtime/text-file.js';
 import type { Constraint } from '../../runtime/constraints/variables.js';
 import { plainJson } from '../../schemas/text.js';
 import { checkConstraints, elementConstraints } from '../checks/constraints.js';
@@ -86,8 +86,8 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
     recording: folder,
   };
   if (keep) {
-    writeFileSync(join(folder, 'report.json'), `${plainJson(JSON.stringify(report, null, 2))}\n`);
-    writeFileSync(join(folder, 'report.html'), pageOf(await runViewOf(report, traces)));
+    writeTextFile(join(folder, 'report.json'), `${plainJson(JSON.stringify(report, null, 2))}\n`);
+    writeTextFile(join(folder, 'report.html'), pageOf(await runViewOf(report, traces)));
   }
   return report;
 }

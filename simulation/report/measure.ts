@@ -3,6 +3,8 @@ import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { count, emptyTally } from '../../ledger/outcome.js';
+import { unwritable } from '../../runtime/text-file.js';
+import { codeOf } from '../../schemas/errors.js';
 import { plainJson } from '../../schemas/text.js';
 import { byText } from '../../schemas/sets.js';
 import { type Evidence, missingEvidence } from '../checks/evidence.js';
@@ -70,7 +72,10 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
       yield `${plainJson(JSON.stringify({ key, ...outcome }))}\n`;
     }
   }
-  await pipeline(judgeAll, createWriteStream(keep ? join(folder, 'lifecycles.jsonl') : devNull));
+  const path = keep ? join(folder, 'lifecycles.jsonl') : devNull;
+  await pipeline(judgeAll, createWriteStream(path)).catch((error: unknown) =>
+    Promise.reject(codeOf(error) === undefined ? error : unwritable(path, error)),
+  );
 
   const alongTheFlow = (a: string, b: string): number =>
     survey.depthOf(a) - survey.depthOf(b) || byText(a, b);

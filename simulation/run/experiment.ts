@@ -60,7 +60,7 @@ export async function experiment(
     if (fleet.jobs.length > 0 && scenario.duration === undefined)
       progress.say('The run goes on until every job has exited');
     const startMs = nowMs();
-    sampler.listeners.add(sampleWriter(testbed.runFolder));
+    sampler.listeners.add(sampleWriter(testbed.runFolder, onError));
     guards.begin(startMs);
     onlooker?.began({ mode: 'run', testbed, watch, sampler, injector });
     sampler.take();

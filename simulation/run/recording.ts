@@ -1,9 +1,9 @@
-import { createReadStream, createWriteStream, existsSync, statSync, writeFileSync } from 'node:fs';
+import { createReadStream, createWriteStream, existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import avro from 'avsc';
 import { InputError, messageOf } from '../../schemas/errors.js';
-import { readTextFile } from '../../runtime/text-file.js';
+import { readTextFile, unwritable, writeTextFile } from '../../runtime/text-file.js';
 import { type ObservationBatch, schemaTexts } from '../../schemas/generated.js';
 import type { Manifest } from './manifest.js';
 
@@ -32,12 +32,6 @@ const unreadable =
     throw new InputError(`Cannot read the recording's ${path}: ${messageOf(error)}`);
   };
 
-const unwritable =
-  (path: string) =>
-  (error: unknown): never => {
-    throw new InputError(`Cannot write the recording's ${path}: ${messageOf(error)}`);
-  };
-
 /** Writes batches, as they come, to an Avro container file. */
 export class Recorder {
   readonly #encoder = new avro.streams.BlockEncoder(entrySchema, { writeHeader: true });
@@ -45,7 +39,7 @@ export class Recorder {
 
   constructor(folder: string, onError: (error: unknown) => void) {
     this.#written = pipeline(this.#encoder, createWriteStream(join(folder, observationsFile))).catch(
-      unwritable(join(folder, observationsFile)),
+      (error: unknown) => Promise.reject(unwritable(join(folder, observationsFile), error)),
     );
     this.#written.catch(onError);
   }
@@ -89,7 +83,7 @@ export function writeManifest(folder: string, manifest: Manifest): void {
   const sizes = Object.fromEntries(
     [observationsFile, samplesFile].map((name) => [name, sizeOf(folder, name)]),
   );
-  writeFileSync(join(folder, manifestFile), `${JSON.stringify({ ...manifest, sizes })}\n`);
+  writeTextFile(join(folder, manifestFile), `${JSON.stringify({ ...manifest, sizes })}\n`);
 }
 
 export function readManifest(folder: string): Manifest {

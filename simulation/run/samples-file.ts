@@ -1,20 +1,25 @@
-import { appendFileSync, createReadStream, writeFileSync } from 'node:fs';
+import { appendFileSync, createReadStream } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { ComponentReadings, Sample } from '../../runtime/constraints/variables.js';
+import { unwritable, writeTextFile } from '../../runtime/text-file.js';
 import { samplesFile, unlessCut } from './recording.js';
 
 /** Returns how to add a sample. A line has only the components that have changed since the one before. */
-export function sampleWriter(folder: string): (sample: Sample) => void {
+export function sampleWriter(folder: string, onError: (error: unknown) => void): (sample: Sample) => void {
   const path = join(folder, samplesFile);
   const written = new Map<string, string>();
-  writeFileSync(path, '');
+  writeTextFile(path, '');
   return (sample) => {
     const changed = Object.entries(sample.components).filter(([name, readings]) => {
       const text = JSON.stringify(readings);
       return text !== written.get(name) && written.set(name, text);
     });
-    appendFileSync(path, `${JSON.stringify({ ...sample, components: Object.fromEntries(changed) })}\n`);
+    try {
+      appendFileSync(path, `${JSON.stringify({ ...sample, components: Object.fromEntries(changed) })}\n`);
+    } catch (error) {
+      onError(unwritable(path, error));
+    }
   };
 }
 

@@ -2,7 +2,7 @@ import { cpSync, readFileSync, statSync, truncateSync, writeFileSync } from 'nod
 import { join } from 'node:path';
 import { spawnSync } from 'node:child_process';
 import { expect } from 'chai';
-import { eventsim } from '../support/cli.js';
+import { eventsim, orders, run as runOnce, worker } from '../support/cli.js';
 import { pathWithPython } from '../support/python.js';
 import { actor, billing, runShop, sales, sink } from '../support/stage.js';
 
@@ -157,4 +157,19 @@ describe('names and keys with markup, quotes, line ends and escapes', () => {
       'failure',
     ]);
   });
+});
+
+describe('a full disk', () => {
+  for (const name of ['samples.jsonl', 'report.json']) {
+    it(`under ${name} gives an error, and no verdict`, async () => {
+      const { code, stdout, stderr } = await runOnce({
+        components: { sink: worker({ from: 'in' }) },
+        setup: `ln -s /dev/full "$EVENTSIM_SCRATCH/../${name}"`,
+        workload: orders(3),
+        lifecycle: { endsAt: ['sink'] },
+      });
+      expect([code, stdout]).to.deep.equal([2, '']);
+      expect(stderr).to.match(new RegExp(`Cannot write .*${name}: ENOSPC`));
+    });
+  }
 });
