@@ -1,3 +1,4 @@
+import { causes as lossCauses } from '../../ledger/outcome.js';
 import { byText } from '../../schemas/sets.js';
 import { timesStored } from '../report/effects.js';
 import { withExample } from '../report/examples.js';
@@ -96,18 +97,18 @@ export async function diagnose(
     signs: new Signs(),
   }));
   const waits = new Waits();
-  let isAnyUnfinished = false;
+  let isAnyAstray = false;
   for (const [key, judgement] of judge.judgements()) {
     const lifecycle = {
       ...judgement,
       key,
       loss: 'loss' in judgement.outcome ? judgement.outcome.loss : undefined,
     };
-    isAnyUnfinished ||= lifecycle.loss !== undefined;
+    isAnyAstray ||= lifecycle.loss !== undefined && lifecycle.loss.cause !== lossCauses.crash;
     waits.take(judgement.trail);
     for (const { symptom, signs } of all) signs.add(key, symptom.inLifecycle?.(lifecycle, facts) ?? []);
   }
   return all.flatMap(({ name, symptom, signs }) =>
-    findingsOf(name, [...signs.sightings, ...(symptom.inRun?.({ ...facts, waits, isAnyUnfinished }) ?? [])]),
+    findingsOf(name, [...signs.sightings, ...(symptom.inRun?.({ ...facts, waits, isAnyAstray }) ?? [])]),
   );
 }

@@ -58,9 +58,9 @@ export const noConsumer: Symptom = {
 };
 
 export const starved: Symptom = {
-  seenAs: `An instance got none of the last ${fairShare} messages of its queue, nor any before; or a component got nothing in a run that left events unfinished`,
+  seenAs: `An instance got none of the last ${fairShare} messages of its queue, nor any before; or a component got nothing in a run that left events unfinished, other than by a crash`,
   remedy: 'Check its bindings. Among replicas, look for a consumer priority, or a sibling with no prefetch.',
-  inRun({ arrivals, survey, isAnyUnfinished }) {
+  inRun({ arrivals, survey, isAnyAstray }) {
     const consumers = [...arrivals.consumers.values()];
     const onOurClock = (id: string, timeMs: number): number =>
       survey.ledger.incarnation(id).corrected(timeMs);
@@ -84,7 +84,7 @@ export const starved: Symptom = {
       count: 1,
       evidence: `${at} was subscribed, and got nothing in the whole run.`,
     }));
-    return [...passedOver, ...(isAnyUnfinished ? unfed : [])];
+    return [...passedOver, ...(isAnyAstray ? unfed : [])];
   },
 };
 

@@ -24,7 +24,8 @@ export interface Facts {
 /** And what is known once every lifecycle has been looked at. */
 export interface RunFacts extends Facts {
   waits: Waits;
-  isAnyUnfinished: boolean;
+  /** An event is unfinished, and not because it died with a process. */
+  isAnyAstray: boolean;
 }
 
 export interface Case extends Judgement {

@@ -32,6 +32,15 @@ export default [
     },
   },
   {
+    as: 'with the only event, which does not starve the sink',
+    fault: { kill: { component: 'billing', after: 'ack' } },
+    changes: { components: { billing: billing(hasty, restart) }, workload: sales(1) },
+    finds: ['early ack', 'billing'],
+    also: ['node failure'],
+    hasNoNormalEnd: true,
+    effect: expectLossesAsWitnessed,
+  },
+  {
     as: 'twice',
     fault: { killSource: {}, when: busy, every: '1500ms', times: 2 },
     changes: { components: { billing: billing({}, restart) }, workload: sales(400) },
