@@ -18,13 +18,13 @@ function followsTheUnseen(step: Step, { ledger }: Survey): boolean {
 }
 
 export function standingOf(trail: Trail, source: Source, survey: Survey): Standing {
-  const { cutoffMs = Infinity, settledMs } = survey.scene;
+  const { cutoffMs = Infinity, followedMs = -Infinity, settledMs } = survey.scene;
   // What we sent or harmed ourselves must be accounted for, whenever it began.
   const isOurs = (): boolean =>
     trail.steps.some(
       (step) => step.component === workloadComponent || has(step, 'withheld') || has(step, 'tampered'),
     );
-  if (source.startMs > cutoffMs && !isOurs()) return 'outside';
+  if ((source.startMs > cutoffMs || source.startMs < followedMs) && !isOurs()) return 'outside';
   if (settledMs === undefined) return 'judged';
   // The proxy sees no causes, so an old event's next hop looks like a new event.
   const mayBeUnderWay =

@@ -40,6 +40,8 @@ export interface Scene {
   cutoffMs?: number | undefined;
   /** For a system that was already running: by when it had been watched for long enough to know its sources. */
   settledMs?: number | undefined;
+  /** And by when all its processes were followed. Of an earlier lifecycle, the last steps may be the ones not seen. */
+  followedMs?: number | undefined;
   /** The adapters read by their own rules, and were lent none. */
   isUnruled?: boolean;
   upsets?: readonly Upset[];

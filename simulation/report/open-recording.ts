@@ -34,6 +34,7 @@ export async function openRecording(
     stored: scene.stored ? new Set(scene.stored) : undefined,
     cutoffMs: scene.cutoffMs ?? undefined,
     settledMs: scene.settledMs ?? undefined,
+    followedMs: scene.followedMs ?? undefined,
     upsets,
   });
 }

@@ -75,12 +75,13 @@ function pathLines({ criticalPath }: Report): string[] {
   ];
 }
 
-function hopLines({ quality: { hops, reliability, throughput } }: Report): string[] {
+function hopLines({ quality: { hops, reliability, throughput }, losses }: Report): string[] {
   const waitMs = ({ publication, queueing }: HopReport): number =>
     (publication?.mean ?? 0) + (queueing?.mean ?? 0);
   return [
     ...firstOf(
-      hops.toSorted((a, b) => waitMs(b) - waitMs(a)),
+      // Losses need the room more.
+      losses.length > 0 ? [] : hops.toSorted((a, b) => waitMs(b) - waitMs(a)),
       room.hops,
       (shown) =>
         table([

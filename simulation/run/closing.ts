@@ -46,6 +46,7 @@ export async function takeScene(
     started,
     baselines: [...(testbed.visit?.baselines ?? [])],
     settledMs: testbed.visit?.settledMs ?? null,
+    followedMs: testbed.visit?.followedMs ?? null,
     knowsBindings: testbed.knowsBindings,
     queues: [...queues],
     clocks: [...monitor.roster.clocks].map(([id, range]) => [id, ...range]),

@@ -10,6 +10,7 @@ import { addTraces, preflight } from './preflight.js';
 import { Sampler } from './sampler.js';
 import type { Testbed } from './testbed.js';
 import type { Mode } from './testbed-options.js';
+import { clockSlackMs } from './visit.js';
 import type { Watch } from './watch.js';
 
 /** For the traffic to show which components are its sources. */
@@ -42,7 +43,13 @@ export async function goOn(
 ): Promise<void> {
   const { monitor, signal, fleet } = testbed;
   watch.scope.settledMs = testbed.visit?.settledMs;
-  if (mode === 'listening') Object.assign(watch.scope, { settledMs: nowMs() + settleMs, isUnruled: true });
+  watch.scope.followedMs = testbed.visit?.followedMs;
+  if (mode === 'listening')
+    Object.assign(watch.scope, {
+      settledMs: nowMs() + settleMs,
+      followedMs: nowMs() + clockSlackMs,
+      isUnruled: true,
+    });
   else await preflight(testbed, testbed.events);
   const sampler = new Sampler(testbed, watch);
   const injector = new Injector(testbed, sampler, undefined, onError);

@@ -29,6 +29,7 @@ export async function experiment(
 ): Promise<Manifest> {
   const { scenario, events, rules, fleet, monitor, isVisiting } = testbed;
   watch.scope.settledMs = testbed.visit?.settledMs;
+  watch.scope.followedMs = testbed.visit?.followedMs;
   const storedBefore = await preflight(testbed, events);
   const emitter = await emitterOn(testbed);
   const sampler = new Sampler(testbed, watch);

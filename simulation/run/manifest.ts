@@ -54,6 +54,7 @@ export interface RecordedScene {
   /** For a system that was already running: the first observation of each process that is in the recording. */
   baselines: [incarnation: string, number: number][];
   settledMs: number | null;
+  followedMs: number | null;
   queues: [name: string, QueueState][];
   knowsBindings: boolean;
   /** In the order printed, and as often. */

@@ -10,10 +10,13 @@ import { leaseMs, type Monitor, renewEveryMs } from './monitor.js';
 const settleMs = 1000;
 /** An adapter that has just lost the broker may take this long to try again. */
 const patienceMs = 4000;
+/** An adapter's time, put on our clock, may be late by a batch's time in transit. */
+export const clockSlackMs = 250;
 
 /** A run's stay with the adapters of a system that is already running. They go back to their own rules when it ends. */
 export class Visit {
   readonly baselines = new Map<string, number>();
+  followedMs: number | undefined;
   settledMs: number | undefined;
   readonly #monitor: Monitor;
   readonly #id: string;
@@ -35,6 +38,7 @@ export class Visit {
       if (refusal !== null) this.#refusals.add(`${instance}: ${refusal}`);
       if (refusal !== null || isFollowed(incarnation) || this.settledMs !== undefined) return;
       this.baselines.set(incarnation, observed);
+      this.followedMs = nowMs() + clockSlackMs;
       Object.assign(ledger.incarnation(incarnation), { instance }).watchFrom(observed);
     });
   }
@@ -63,6 +67,7 @@ export class Visit {
       if (problem === undefined && known > 0 && this.baselines.size > known) await sleep(settleMs, signal);
     }
     this.settledMs = nowMs();
+    this.followedMs &&= Math.min(this.followedMs, this.settledMs);
   }
 
   end(): void {

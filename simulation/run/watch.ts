@@ -19,7 +19,7 @@ const maxRemembered = 100_000;
 /** Follows which lifecycles are still open while a run goes on, for how long to wait and for the samples. */
 export class Watch {
   /** Which lifecycles are this run's business. */
-  readonly scope: Pick<Scene, 'cutoffMs' | 'settledMs' | 'isUnruled'> = {};
+  readonly scope: Pick<Scene, 'cutoffMs' | 'settledMs' | 'followedMs' | 'isUnruled'> = {};
   /** When something last happened to a lifecycle of this run. */
   activeAtMs = 0;
   /** What the last sample says of the queues, and what faults have done at the broker. */

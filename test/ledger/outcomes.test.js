@@ -24,6 +24,19 @@ describe('the class of a lifecycle', () => {
     expect(new Story().judge()).to.deep.equal({});
   });
 
+  it('leaves out an event that began before every process was followed, unless a fault hit it', () => {
+    const till = story.start('till');
+    const forward = (key) => billing.handle(till.send('in', [key]), 'out');
+    forward('ended unseen');
+    sink.miss(forward('dropped'));
+    const followedMs = story.nowMs;
+    forward('vanished');
+    expect(story.judge({ followedMs, rules: { sources: ['till'] } })).to.deep.equal({
+      dropped: 'failed billing>sink: drop',
+      vanished: 'failed billing>sink: unexplained',
+    });
+  });
+
   it('does not let a duplicate make up for a drop', () => {
     sink.miss(toSink('a'));
     const message = toSink('b');

@@ -25,6 +25,7 @@ function measured(lost, unknown) {
     runTimeMs: 1,
     effects: null,
     order: null,
+    situations: {},
     findings: [],
   };
 }
@@ -87,6 +88,7 @@ describe('the summary', () => {
     constraints: [],
     health: [],
     criticalPath: null,
+    quality: { reliability: 0.99, throughput: 1, utilization: {}, hops: [] },
     unknowns: [],
     reasons: [],
     notes: [],
@@ -108,7 +110,11 @@ describe('the summary', () => {
     const components = Object.fromEntries(
       many.map((name) => [name, { received: 1, sent: 1, latency: null, load: 0 }]),
     );
-    const text = summaryOf(report({ components, losses: many.map((from) => row(1, { from })), notes: many }));
+    const hops = many.map((to) => ({ from: 'a', to, publication: null, queueing: null, handling: null }));
+    const quality = { ...report().quality, hops };
+    const text = summaryOf(
+      report({ components, quality, losses: many.map((from) => row(1, { from })), notes: many }),
+    );
     expect(text.split('\n')).to.have.length.below(40);
     expect(text).to.include('and 195 more');
   });

@@ -140,7 +140,7 @@ export class Story {
   }
 
   /** Each queue is empty and has a consumer if one ever read it, unless `queues` says otherwise. */
-  judge({ rules, queues = {}, stored, arrivals } = {}) {
+  judge({ rules, queues = {}, stored, arrivals, followedMs } = {}) {
     const ledger = new Ledger();
     const inOrder = this.processes
       .flatMap((process) => process.batches())
@@ -167,6 +167,7 @@ export class Story {
       started: new Map(this.processes.map(({ id, component }) => [id, [component]])),
       queues: new Map([...ledger.topology.queues].map((queue) => [queue, stateOf(queue)])),
       stored: stored && new Set(stored),
+      followedMs,
     });
     return Object.fromEntries([...judge.outcomes()].map(([key, outcome]) => [key, inWords(outcome)]));
   }

@@ -71,7 +71,21 @@ describe('the correlation example', () => {
 
 describe('the correlation example with no fault', () => {
   it('has nothing to diagnose, and ranks first the component that waits longest', async () => {
-    const report = await runScenario(join(example, 'experiments/no-fault.yaml'), {
+    const scenario = parse(readFileSync(join(example, 'experiments/no-fault.yaml'), 'utf8'));
+    Object.assign(scenario.system.env, {
+      STORE: join(example, 'generated-prices.jsonl'),
+      WORKER: join(root, 'dist/sut-example/correlation/shared.js'),
+    });
+    // Slowly, or what waits longest is whatever waits for a core.
+    Object.assign(scenario.workload, { file: 'prices.jsonl', rate: '20/s' });
+    const folder = folderWith({
+      'a.yaml': stringify(scenario),
+      'prices.jsonl': prices
+        .slice(0, 200)
+        .map((price) => JSON.stringify(price))
+        .join('\n'),
+    });
+    const report = await runScenario(join(folder, 'a.yaml'), {
       broker: await freshBroker(),
       out: folderWith(),
     });
