@@ -1,3 +1,5 @@
+import { staleRefusal } from '../schemas/routing.js';
+
 export interface Leased {
   id: string;
   issuedAtMs: number;
@@ -21,7 +23,7 @@ export class Leases {
     if (issuedAtMs <= (this.#latest.get(id) ?? -Infinity)) return undefined;
     const ageMs = Math.max(0, nowMs - issuedAtMs);
     if (!(ageMs < leaseMs))
-      return `the command is stale: by this machine's clock it is ${Math.round(ageMs / 1000)} s old`;
+      return `${staleRefusal}: by this machine's clock it is ${Math.round(ageMs / 1000)} s old`;
     // It may have been healed before we were there to hear it. If it is live, a renewal follows.
     if (issuedAtMs < this.#startedAtMs) return undefined;
     this.#remember(id, issuedAtMs);

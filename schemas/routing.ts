@@ -41,3 +41,6 @@ export const workloadComponent = 'workload';
 
 /** The sender that the messages of a `traffic` fault name. */
 export const trafficComponent = '(traffic)';
+
+/** How the refusal of a command begins when its lease had run out before it came. */
+export const staleRefusal = 'the command is stale';

@@ -42,8 +42,7 @@ export async function goOn(
   onlooker: Onlooker | undefined,
 ): Promise<void> {
   const { monitor, signal, fleet } = testbed;
-  watch.scope.settledMs = testbed.visit?.settledMs;
-  watch.scope.followedMs = testbed.visit?.followedMs;
+  Object.assign(watch.scope, testbed.visit?.scope);
   if (mode === 'listening')
     Object.assign(watch.scope, {
       settledMs: nowMs() + settleMs,

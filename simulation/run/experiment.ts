@@ -28,8 +28,7 @@ export async function experiment(
   onlooker: Onlooker | undefined,
 ): Promise<Manifest> {
   const { scenario, events, rules, fleet, monitor, isVisiting } = testbed;
-  watch.scope.settledMs = testbed.visit?.settledMs;
-  watch.scope.followedMs = testbed.visit?.followedMs;
+  Object.assign(watch.scope, testbed.visit?.scope);
   const storedBefore = await preflight(testbed, events);
   const emitter = await emitterOn(testbed);
   const sampler = new Sampler(testbed, watch);

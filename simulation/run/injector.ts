@@ -3,6 +3,7 @@ import { nowMs } from '../../runtime/clock.js';
 import { Condition } from '../../runtime/constraints/condition.js';
 import type { Reply } from '../../schemas/generated.js';
 import { faultKind, faultOf, type Observation } from '../../schemas/observation.js';
+import { staleRefusal } from '../../schemas/routing.js';
 import { type Entry, type FaultSpec, flatten } from '../scenario/faults-section.js';
 import type { FaultRecord } from './manifest.js';
 import { Orders } from './orders.js';
@@ -243,8 +244,7 @@ export class Injector {
     // A process that was paused finds stale renewals ahead of the live one.
     record.refusals = record.refusals.filter((text) => !text.startsWith(`${instance}: `));
     // So does any process after the broker was away.
-    const isFromOutage =
-      this.#testbed.monitor.outages.length > 0 && refusal?.startsWith('the command is stale');
+    const isFromOutage = this.#testbed.monitor.outages.length > 0 && refusal?.startsWith(staleRefusal);
     if (refusal !== null && !isFromOutage) record.refusals.push(`${instance}: ${refusal}`);
   }
 }

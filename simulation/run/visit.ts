@@ -1,4 +1,4 @@
-import type { LifecycleRules } from '../../ledger/survey.js';
+import type { LifecycleRules, Scene } from '../../ledger/survey.js';
 import { nowMs, sleep, wallMs } from '../../runtime/clock.js';
 import { InputError, messageOf } from '../../schemas/errors.js';
 import { plain, quoted } from '../../schemas/text.js';
@@ -16,8 +16,7 @@ export const clockSlackMs = 250;
 /** A run's stay with the adapters of a system that is already running. They go back to their own rules when it ends. */
 export class Visit {
   readonly baselines = new Map<string, number>();
-  followedMs: number | undefined;
-  settledMs: number | undefined;
+  readonly scope: Pick<Scene, 'followedMs' | 'settledMs'> = {};
   readonly #monitor: Monitor;
   readonly #id: string;
   readonly #refusals = new Set<string>();
@@ -32,13 +31,13 @@ export class Visit {
       this.baselines.has(id) || (ledger.incarnations.get(id)?.instance ?? '') !== '';
     // Once we have settled, a batch from a stranger is taken too, and what went before it counts as missing.
     monitor.wants = ({ incarnation, first }) =>
-      first === 0 || isFollowed(incarnation) || this.settledMs !== undefined;
+      first === 0 || isFollowed(incarnation) || this.scope.settledMs !== undefined;
     monitor.replyListeners.add(({ command, instance, incarnation, refusal, observed }) => {
       if (command !== this.#id) return;
       if (refusal !== null) this.#refusals.add(`${instance}: ${refusal}`);
-      if (refusal !== null || isFollowed(incarnation) || this.settledMs !== undefined) return;
+      if (refusal !== null || isFollowed(incarnation) || this.scope.settledMs !== undefined) return;
       this.baselines.set(incarnation, observed);
-      this.followedMs = nowMs() + clockSlackMs;
+      this.scope.followedMs = nowMs() + clockSlackMs;
       Object.assign(ledger.incarnation(incarnation), { instance }).watchFrom(observed);
     });
   }
@@ -55,7 +54,9 @@ export class Visit {
     const attach = (): void => monitor.command('AttachCommand', { ...command, issuedAtMs: wallMs() });
     attach();
     this.#renewal = setInterval(attach, renewEveryMs);
-    monitor.heartbeatListeners.add((_heartbeat, isNew) => isNew && this.settledMs !== undefined && attach());
+    monitor.heartbeatListeners.add(
+      (_heartbeat, isNew) => isNew && this.scope.settledMs !== undefined && attach(),
+    );
 
     const deadlineMs = nowMs() + patienceMs;
     for (let problem: string | undefined = ''; problem !== undefined;) {
@@ -66,8 +67,8 @@ export class Visit {
       // The last to answer needs its time to settle too.
       if (problem === undefined && known > 0 && this.baselines.size > known) await sleep(settleMs, signal);
     }
-    this.settledMs = nowMs();
-    this.followedMs &&= Math.min(this.followedMs, this.settledMs);
+    this.scope.settledMs = nowMs();
+    this.scope.followedMs &&= Math.min(this.scope.followedMs, this.scope.settledMs);
   }
 
   end(): void {
