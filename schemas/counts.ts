@@ -20,3 +20,10 @@ export function countRow(counts: Counts, { kind, flags, keys }: Observation): vo
   if (kind === 'received') counts.inFlight++;
   if (flags & Flag.closed) counts.inFlight--;
 }
+
+export const countNames = Object.keys(noCounts()) as (keyof Counts)[];
+
+/** What a process had in flight is not in flight once it is dead. */
+export function addCounts(total: Counts, part: Counts, isAlive: boolean): void {
+  for (const name of countNames) if (isAlive || name !== 'inFlight') total[name] += part[name];
+}

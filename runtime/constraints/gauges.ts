@@ -1,4 +1,4 @@
-import { countRow, noCounts } from '../../schemas/counts.js';
+import { addCounts, countRow, noCounts } from '../../schemas/counts.js';
 import type { Counts, Heartbeat, ObservationBatch } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import { workloadComponent } from '../../schemas/routing.js';
@@ -27,12 +27,6 @@ const maxComponents = 2000;
 const maxIncarnations = 5000;
 const maxQueuesEach = 100;
 const maxDeclared = 1000;
-
-const countNames = Object.keys(noCounts()) as (keyof Counts)[];
-
-function addUp(total: Counts, part: Counts, isAlive: boolean): void {
-  for (const name of countNames) if (isAlive || name !== 'inFlight') total[name] += part[name];
-}
 
 function stateOf(text: string): unknown {
   try {
@@ -128,11 +122,11 @@ export class Gauges {
     }
     const living = new Set(alive.map(({ incarnation }) => incarnation));
     for (const [id, { counts }] of this.#accounts) {
-      for (const [name, part] of counts) addUp(components.get(name) ?? noCounts(), part, living.has(id));
+      for (const [name, part] of counts) addCounts(components.get(name) ?? noCounts(), part, living.has(id));
     }
     const total = { ...noCounts(), instances: 0, queueDepth: depthOf(this.consumedQueues) };
     for (const readings of components.values()) {
-      addUp(total, readings, true);
+      addCounts(total, readings, true);
       total.instances += readings.instances;
     }
     return { situations: {}, ...rest, ...total, components: Object.fromEntries(components) };
@@ -168,7 +162,7 @@ export class Gauges {
     for (const [id, { counts }] of this.#accounts) {
       if (this.#accounts.size <= maxIncarnations) break;
       for (const [name, part] of counts)
-        addUp(this.#components.get(name)?.retired ?? noCounts(), part, false);
+        addCounts(this.#components.get(name)?.retired ?? noCounts(), part, false);
       this.#accounts.delete(id);
     }
     return account;

@@ -2,22 +2,23 @@ import type { Tally } from '../../ledger/outcome.js';
 import { Condition } from '../../runtime/constraints/condition.js';
 import { type Interval, Tracker } from '../../runtime/constraints/tracker.js';
 import { type Constraint, pathsOf, type Sample } from '../../runtime/constraints/variables.js';
-import { noCounts } from '../../schemas/counts.js';
+import { countNames } from '../../schemas/counts.js';
 import { counted, seconds } from '../../schemas/text.js';
 import type { ConstraintReport } from '../report/report.js';
 import type { Manifest } from '../run/manifest.js';
 import { readSamples } from '../run/samples-file.js';
+import { lateCounts } from './late-counts.js';
 
 /** What the judgement of the whole run adds to its samples. */
 export interface Hindsight {
-  manifest: Pick<Manifest, 'startMs' | 'scene'>;
+  manifest: Pick<Manifest, 'startMs' | 'scene' | 'deaths'>;
   blind: readonly string[];
   lifecycles: Tally;
   /** The recording lacks its end, so its counts are not the final ones. */
   isCut?: boolean;
 }
 
-const fromObservations = new Set([...Object.keys(noCounts()), 'latency', 'lifecycles']);
+const fromObservations = new Set<string>([...countNames, 'latency', 'lifecycles']);
 
 /** The components whose missing observations could have changed what it read. */
 function blindSpotsOf(constraint: Constraint, blind: readonly string[]): string[] {
@@ -97,7 +98,11 @@ export async function checkConstraints(
   const trackers = constraints.map((constraint) => new Tracker(constraint));
   const take = (sample: Sample): void => trackers.forEach((tracker) => tracker.take(sample));
   let last: Sample | undefined;
-  if (trackers.length > 0) await readSamples(folder, (sample) => take((last = sample)));
+  const readsCounts = constraints
+    .flatMap(pathsOf)
+    .some((path) => countNames.some((name) => path.includes(name)));
+  const complete = readsCounts ? await lateCounts(folder, hindsight.manifest.deaths) : undefined;
+  if (trackers.length > 0) await readSamples(folder, (sample) => take((last = complete?.(sample) ?? sample)));
   if (last && !hindsight.isCut) take(judged(last, hindsight.lifecycles, 0));
   return trackers.map((tracker) => reportOf(tracker, last, hindsight));
 }

@@ -17,7 +17,7 @@ describe('constraints', () => {
           { holds: 'instances >= 1', grace: '20s' },
           'instances + 1 <= 2 && received >= sent',
         ],
-        system: ['queues["in"].depth < 50', 'components.sink.received <= components.billing.sent + 30'],
+        system: ['queues["in"].depth < 50', 'components.sink.received <= components.billing.sent'],
       },
     });
     expect([code, report.lifecycles.lost, ...results(report)]).to.deep.equal([
