@@ -1,12 +1,13 @@
 import { once } from 'node:events';
 import { appendFileSync, createReadStream, writeFileSync } from 'node:fs';
 import { wallMs } from '../runtime/clock.js';
+import { namesIn } from '../runtime/expression.js';
 import { readTextFile } from '../runtime/text-file.js';
 import { InputError, messageOf } from '../schemas/errors.js';
 import { jsonOf } from '../schemas/model/values.js';
 import { counted, nearest, plain, plainJson, quoted } from '../schemas/text.js';
 import { type Decimal, decimalOf, numberText } from '../simulation/workload/numbers.js';
-import { parseTable } from '../simulation/workload/table.js';
+import { parseTable, respelt } from '../simulation/workload/table.js';
 import { Detector } from '../tool/situations/detector.js';
 import { isoMs, maxAheadMs } from '../tool/situations/input.js';
 import { Lines } from '../tool/situations/lines.js';
@@ -57,18 +58,37 @@ async function* linesOf(path: string): AsyncGenerator<Numbered[]> {
   yield numbered(lines.end());
 }
 
-/** Each row as JSON. A cell is a number if it reads as one, and an empty one is missing. */
+/** The fields that may be read of the input's events. */
+function fieldsRead({ inputs, rules }: RuleSet, input: string): string[] {
+  const { time = 'time + timestamp', start, id, causes } = inputs[input] ?? {};
+  const sources = [
+    time,
+    start,
+    id,
+    causes,
+    ...rules.flatMap(({ formulas }) => formulas.map(({ source }) => source)),
+  ];
+  // `it.field` and `step.field` read a field too.
+  return sources.flatMap((source = '') => [
+    ...namesIn(source),
+    ...(source.match(/(?<=\.)[a-z_]\w*(?![\w(])/gi) ?? []),
+  ]);
+}
+
+/** Each row as JSON. A cell is a number if it reads as one, and an empty one is missing, unless it is the time. */
 function rowsOf(
   { input, decimal }: FileFlags,
   name: string,
+  fields: readonly string[],
   skip: (line: number, reason: string) => void,
 ): Numbered[] {
-  const table = parseTable(readTextFile(input === '-' ? '/dev/stdin' : input), name, skip);
+  const table = respelt(parseTable(readTextFile(input === '-' ? '/dev/stdin' : input), name, skip), fields);
+  if (table.rows.length === 0) throw new InputError(`${name} has no rows below its header.`);
   const marks = table.columns.map(
     (_, column) => decimal ?? decimalOf(table, column, '--decimal point or --decimal comma'),
   );
   const pair = (cell: string, column: number): string[] =>
-    cell === ''
+    cell === '' && !['time', 'timestamp'].includes(table.columns[column] ?? '')
       ? []
       : [
           `${JSON.stringify(table.columns[column])}:${numberText(cell, marks[column] ?? 'point') ?? JSON.stringify(cell)}`,
@@ -116,7 +136,9 @@ export async function detectInFile(set: RuleSet, flags: FileFlags, signal: Abort
     skipped(line, reason);
   };
   signal.addEventListener('abort', () => process.stdin.destroy());
-  for await (const chunk of isTable ? [rowsOf(flags, name, skipRow)] : linesOf(flags.input)) {
+  for await (const chunk of isTable
+    ? [rowsOf(flags, name, fieldsRead(set, input), skipRow)]
+    : linesOf(flags.input)) {
     signal.throwIfAborted();
     const arrivedAtMs = wallMs();
     for (const [line, text] of chunk) {
@@ -130,7 +152,9 @@ export async function detectInFile(set: RuleSet, flags: FileFlags, signal: Abort
   const { counts } = detector;
   if (counts.events === 0)
     throw new InputError(
-      `${name} has no event that could be read${isTable ? '' : ` as ${set.inputs[input]?.format}`}. It must be in UTF-8. To read it otherwise, give --format.`,
+      isTable
+        ? `${name} has no row that could be read.`
+        : `${name} has no event that could be read as ${set.inputs[input]?.format}. It must be in UTF-8, with one on each line. To read it otherwise, give --format.`,
     );
   const lastMs = detector.state.inputs.get(input)?.latestMs ?? 0;
   if (untilMs !== undefined && untilMs < lastMs)
@@ -145,7 +169,7 @@ export async function detectInFile(set: RuleSet, flags: FileFlags, signal: Abort
       `${counted(untimed, 'event')} had no time or timestamp, and got the time of reading. Give the input a time.`,
     );
   for (const line of [
-    ...detector.shortfalls,
+    ...new Set(detector.shortfalls),
     `${counted(counts.events, 'event')}, ${counted(counts.situations, 'situation')}.`,
   ])
     say(line);

@@ -1,9 +1,9 @@
 import { InvalidArgumentError } from 'commander';
-import { parse } from 'yaml';
-import { InputError, messageOf } from '../schemas/errors.js';
+import { InputError } from '../schemas/errors.js';
 import { loadSettings, type SettingOverrides, type Settings } from '../runtime/settings.js';
 import { readTextFile } from '../runtime/text-file.js';
 import { quoted } from '../schemas/text.js';
+import { YamlFile } from '../schemas/yaml-file.js';
 
 export interface CommonOptions {
   broker?: string;
@@ -52,13 +52,9 @@ export function decimalIn(flag: string, text: string): number {
 export const repeated = (text: string, all: string[]): string[] => [...all, text];
 
 function readSettingsFile(path: string): object {
-  const text = readTextFile(path);
-  try {
-    // Without the excerpt that a pretty error has, which could show a password.
-    return (parse(text, { prettyErrors: false }) ?? {}) as object;
-  } catch (error) {
-    throw new InputError(`${path}: ${messageOf(error)}`);
-  }
+  const { value } = new YamlFile(readTextFile(path), path);
+  if (typeof value === 'object' && value !== null && !Array.isArray(value)) return value;
+  throw new InputError(`${path} must name each setting, as in "port: 9470".`);
 }
 
 export function settingsFrom(

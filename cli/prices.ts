@@ -2,15 +2,12 @@ import { InputError } from '../schemas/errors.js';
 import { nearest, quoted } from '../schemas/text.js';
 import { readTextFile } from '../runtime/text-file.js';
 import { type Decimal, decimalOf, numberText } from '../simulation/workload/numbers.js';
-import { parseTable, type Table } from '../simulation/workload/table.js';
+import { columnNamed, parseTable, type Table } from '../simulation/workload/table.js';
 
-const normal = (name: string): string => name.normalize().trim().toLowerCase();
-
-function columnNamed({ path, columns }: Table, name: string): number {
-  const exact = columns.indexOf(name.trim());
-  const index = exact >= 0 ? exact : columns.map(normal).indexOf(normal(name));
-  if (index < 0) throw new InputError(`${path} has no column ${quoted(name)}.${nearest(name, columns)}`);
-  return index;
+function neededColumn(table: Table, name: string): number {
+  const index = columnNamed(table, name.trim());
+  if (index !== undefined) return index;
+  throw new InputError(`${table.path} has no column ${quoted(name)}.${nearest(name, table.columns)}`);
 }
 
 function chooseColumns(table: Table, names: string | undefined): number[] {
@@ -18,7 +15,7 @@ function chooseColumns(table: Table, names: string | undefined): number[] {
   const numeric = table.columns.flatMap((_, column) =>
     isNumber(table.rows[0]?.cells[column]) ? [column] : [],
   );
-  const chosen = names?.split(',').map((name) => columnNamed(table, name)) ?? numeric;
+  const chosen = names?.split(',').map((name) => neededColumn(table, name)) ?? numeric;
   // With no header, the first pair would be taken for one and silently left out.
   if (
     chosen.length === 2 &&

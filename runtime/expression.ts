@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { type ASTNode, Environment, serialize } from '@marcbachmann/cel-js';
 import type { RE2JS } from 're2js';
 import { messageOf } from '../schemas/errors.js';
-import { nearest, quoted } from '../schemas/text.js';
+import { hintOnSpaces, nearest, quoted } from '../schemas/text.js';
 
 /** Throws when it can't be evaluated. */
 export type Expression = (variables: object) => unknown;
@@ -10,6 +10,7 @@ export type Expression = (variables: object) => unknown;
 /** The variables of an expression, each with its CEL type. */
 export type Variables = Readonly<Record<string, string>>;
 
+const maxSourceLength = 10_000;
 const maxPatterns = 1000;
 const patterns = new Map<string, RE2JS>();
 
@@ -148,6 +149,7 @@ export const summaryOf = (error: unknown): string => messageOf(error).split('\n'
 
 /** Throws if the source doesn't parse, or doesn't fit the variables' types. */
 export function compile(source: string, variables: Variables, resultType?: 'bool'): Expression {
+  if (source.length > maxSourceLength) throw new Error(`It is longer than ${maxSourceLength} characters`);
   const environment = environmentFor(variables);
   const checked = environment.check(source);
   if (checked.error) throw checked.error;
@@ -181,7 +183,8 @@ export function expressionProblem(source: string, variables: Variables, type?: '
   } catch (error) {
     const summary = summaryOf(error);
     const unknown = /^Unknown variable: (\w+)/.exec(summary)?.[1];
-    return `Bad expression ${quoted(source)}: ${summary}.${unknown ? nearest(unknown, Object.keys(variables)) : ''}`;
+    const hint = unknown ? nearest(unknown, Object.keys(variables)) : hintOnSpaces(source);
+    return `Bad expression ${quoted(source.replace(/(?<=^.{200}).+/s, '…'))}: ${summary}.${hint}`;
   }
 }
 

@@ -9,7 +9,10 @@ import { refuse, text } from '../schemas/yaml-fields.js';
 export const duration = text.transform(
   (value, context) =>
     parseDuration(value) ??
-    refuse(context, `${quoted(value)} is not a duration. Write it like 500ms, 2s or 1.5min.`),
+    refuse(
+      context,
+      `${quoted(value)} is not a duration. Write it like 500ms, 2s or 1.5min, of at most 24 days.`,
+    ),
 );
 
 export const rate = text.transform(

@@ -10,6 +10,10 @@ export function plain(text: string): string {
 
 export const quoted = (text: string): string => `"${plain(text)}"`;
 
+/** Text that was copied from a web page looks right, and isn't. */
+export const hintOnSpaces = (text = ''): string =>
+  text.includes('\u00a0') ? ' It has a no-break space: type a plain one in its place.' : '';
+
 /** A sentence that offers the valid name nearest to a mistaken one. */
 export function nearest(name: string, valid: readonly string[]): string {
   if (valid.length === 0) return '';

@@ -39,9 +39,16 @@ export function by<Schema extends z.ZodType>(
 export const hasKey = (value: unknown, key: string): boolean =>
   typeof value === 'object' && value !== null && key in value;
 
+const maxEntries = 1000;
+
 /** One entry may stand without the brackets. */
 export const listOf = <Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> =>
-  by((value) => (Array.isArray(value) ? z.array(item) : item.transform((only) => [only])));
+  by((value): z.ZodType<z.output<Item>[]> => {
+    if (!Array.isArray(value)) return item.transform((only) => [only]);
+    return value.length > maxEntries
+      ? z.custom<never>(() => false, `It has more than ${maxEntries} entries.`)
+      : z.array(item);
+  });
 
 /** YAML reads `8080` and `true` as a number and a boolean, wherever they stand. */
 export const text = z

@@ -1,7 +1,8 @@
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
 import type { z } from 'zod';
 import { InputError, messageOf } from './errors.js';
-import { plain } from './text.js';
+import { isDeeperThan } from './nesting.js';
+import { hintOnSpaces, plain, quoted } from './text.js';
 
 export interface Problem {
   path: PropertyKey[];
@@ -9,6 +10,9 @@ export interface Problem {
 }
 
 const maxProblemsShown = 10;
+const maxBytes = 2 ** 20;
+const maxDepth = 100;
+const tooDeep = `It is nested more than ${maxDepth} deep.`;
 
 /** A YAML file whose mistakes are thrown as an InputError, with a line for each. */
 export class YamlFile {
@@ -18,23 +22,33 @@ export class YamlFile {
   readonly #document: Document;
 
   constructor(text: string, path: string) {
+    if (Buffer.byteLength(text) > maxBytes)
+      throw new InputError(`${path} is larger than 1 MiB, which is the most for a YAML file.`);
     const source = text.replace(/\r\n?/g, '\n');
     this.#path = path;
-    this.#document = parseDocument(source, { lineCounter: this.#lines, prettyErrors: false, merge: true });
+    this.#document = parseDocument(source, {
+      lineCounter: this.#lines,
+      prettyErrors: false,
+      merge: true,
+      // The library's check takes minutes over a mapping of many keys.
+      uniqueKeys: false,
+    });
     const [syntax] = [...this.#document.errors, ...this.#document.warnings];
     if (syntax) {
       const line = source.split('\n')[this.#lines.linePos(syntax.pos[0]).line - 1];
-      const hint = line?.includes('${') ? ' Put a value with ${…} in quotes.' : '';
-      // After a key with no value, the library points at the end of that line.
-      const skipped = syntax.code === 'DUPLICATE_KEY' ? source.slice(syntax.pos[0]).search(/\S/) : 0;
-      throw this.#failure([{ offset: syntax.pos[0] + skipped, message: `${syntax.message}.${hint}` }]);
+      const hint = hintOnSpaces(line) || (line?.includes('${') ? ' Put a value with ${…} in quotes.' : '');
+      const message = syntax.code === 'RESOURCE_EXHAUSTION' ? tooDeep : `${syntax.message}.${hint}`;
+      throw this.#failure([{ offset: syntax.pos[0], message }]);
     }
+    const flaw = flawIn(this.#document);
+    if (flaw) throw this.#failure([flaw]);
     keepDigits(this.#document);
     try {
       this.value = this.#document.toJS() ?? {};
     } catch (error) {
       throw this.#failure([{ offset: 0, message: messageOf(error) }]);
     }
+    if (isDeeperThan(this.value, maxDepth)) throw this.#failure([{ offset: 0, message: tooDeep }]);
   }
 
   as<Value>(schema: z.ZodType<Value>): Value {
@@ -71,18 +85,44 @@ export class YamlFile {
   }
 }
 
+/** The first key that a mapping has twice, or the first place that is too deep to walk. */
+function flawIn(document: Document): { offset: number; message: string } | undefined {
+  let flaw: { offset: number; message: string } | undefined;
+  visit(document, {
+    Collection(_key, node, parents) {
+      // A pair stands between a mapping and each of its values.
+      if (parents.length > 2 * maxDepth) flaw = { offset: node.range?.[0] ?? 0, message: tooDeep };
+      const seen = new Set<string>();
+      for (const { key } of isMap(node) ? node.items : []) {
+        if (!isScalar(key) || key.source === '<<') continue;
+        const name = key.source ?? '';
+        if (seen.has(name))
+          flaw ??= {
+            offset: key.range?.[0] ?? 0,
+            message: `Map keys must be unique, and ${quoted(name)} is here twice.`,
+          };
+        seen.add(name);
+      }
+      return flaw && visit.BREAK;
+    },
+  });
+  return flaw;
+}
+
 /** YAML would turn `007` into 7, round a 19-digit id, and make version 1.10 into 1.1. */
 function keepDigits(document: Document): void {
   visit(document, {
     Scalar(_key, node, parents) {
       const { value, source = '' } = node;
-      if (typeof value !== 'number' || String(value) === source) return;
+      if (typeof value !== 'number') return;
       const keys = parents.flatMap((parent) =>
         'key' in parent && isScalar(parent.key) ? [parent.key.value] : [],
       );
-      const isText = keys[0] === 'system' && (keys.includes('env') || keys.includes('version'));
+      const isText =
+        keys[0] === 'systemVersion' ||
+        (keys[0] === 'system' && (keys.includes('env') || keys.includes('version')));
       if (isText || /^0\d+$/.test(source)) node.value = source;
-      else if (/^-?\d+$/.test(source)) node.value = BigInt(source);
+      else if (/^-?\d+$/.test(source) && String(value) !== source) node.value = BigInt(source);
     },
   });
 }
@@ -94,6 +134,9 @@ function problemsOf(issues: readonly z.core.$ZodIssue[]): Problem[] {
     if (issue.code === 'unrecognized_keys') return [{ path: [...path, ...issue.keys.slice(0, 1)], message }];
     // A misspelt key is one mistake, not also a missing key.
     if (issue.code === 'custom' && misspelt.some((other) => label(other.path) === label(path))) return [];
+    if (issue.input === null && issue.code !== 'custom') return [{ path, message: 'It has no value.' }];
+    if (issue.code === 'invalid_type' && issue.expected === 'number' && /^\d+$/.test(String(issue.input)))
+      return [{ path, message: 'Write the number with no quotes, and no zeros before it.' }];
     if (issue.input !== undefined || issue.code === 'custom') return [{ path, message }];
     const isExplained = misspelt.some((other) => other.message.includes(`"${String(path.at(-1))}"?`));
     return isExplained ? [] : [{ path, message: 'It is missing.' }];

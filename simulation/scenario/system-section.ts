@@ -2,6 +2,8 @@ import { z } from 'zod';
 import { address, duration } from '../../runtime/fields.js';
 import { by, hasKey, listOf, mapping, name, oneOf, refuse, text } from '../../schemas/yaml-fields.js';
 
+const maxInstances = 1000;
+
 const command = text.pipe(z.string().min(1, 'It is empty.'));
 const env = z.record(z.string(), text).default({});
 
@@ -69,7 +71,15 @@ export const systemSection = mapping({
   listen: address.optional(),
   bodies: z.record(z.string(), bodyFormat).default({}),
   env,
-  components: z.record(name, component).optional(),
+  components: z
+    .record(name, component)
+    .refine(
+      (all) =>
+        Object.values(all).reduce((sum, { instances, hosts }) => sum + instances + hosts.length, 0) <=
+        maxInstances,
+      `There can be at most ${maxInstances} instances and hosted components.`,
+    )
+    .optional(),
 }).transform(({ components, ...system }) => ({
   ...system,
   components: components ?? {},

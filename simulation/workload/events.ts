@@ -1,6 +1,6 @@
 import type { Options } from 'amqplib';
 import { InputError } from '../../schemas/errors.js';
-import { compile, summaryOf } from '../../runtime/expression.js';
+import { compile, pathsIn, summaryOf } from '../../runtime/expression.js';
 import {
   groupFrom,
   keysFrom,
@@ -9,9 +9,9 @@ import {
 } from '../../runtime/message-variables.js';
 import { quoted } from '../../schemas/text.js';
 import type { Scenario } from '../scenario/scenario.js';
-import { maxEvents, type WorkloadSpec } from '../scenario/workload-section.js';
+import type { WorkloadSpec } from '../scenario/workload-section.js';
 import { bodiesOf } from './bodies.js';
-import { compileTemplate, textOf } from './template.js';
+import { compileTemplate, placeholdersIn, textOf } from './template.js';
 
 export interface WorkloadEvent {
   keys: string[];
@@ -82,8 +82,11 @@ export function eventsOf(
   const isJson = typeof workload.template !== 'string';
   const place = (line: number): string =>
     file === undefined ? `workload.template, event ${line}` : `${file}:${line}`;
-  const bodies = bodiesOf(workload, folder, skipped);
-  if (bodies.length > maxEvents) throw new InputError(`A workload can have at most ${maxEvents} events.`);
+  const fields = [keySource ?? [], lifecycle.order?.by ?? [], placeholdersIn([to, workload.properties])]
+    .flat()
+    .flatMap((source) => pathsIn(source, messageVariableTypes))
+    .flatMap(([root, field]) => (root === 'body' ? (field ?? []) : []));
+  const bodies = bodiesOf(workload, folder, skipped, fields);
   const lines = new Map<string, number>();
 
   return bodies.map(({ text, line }, index) => {

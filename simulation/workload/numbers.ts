@@ -11,8 +11,9 @@ const forms: Record<Decimal, RegExp> = {
 
 /** The cell as a JSON number, or undefined if it is none. `007` is none, and neither is an id too long for a double. */
 export function numberText(written: string, decimal: Decimal): string | undefined {
+  const signed = written.replace(/^\u2212/, '-');
   // With no decimals, digits in groups could as well be a phone number.
-  const cell = /^-?\d{1,3}(\s\d{3})+[.,]\d+$/.test(written) ? written.replace(/\s/g, '') : written;
+  const cell = /^-?\d{1,3}(\s\d{3})+[.,]\d+$/.test(signed) ? signed.replace(/\s/g, '') : signed;
   if (!forms[decimal].test(cell)) return undefined;
   const text = decimal === 'point' ? cell.replaceAll(',', '') : cell.replaceAll('.', '').replace(',', '.');
   const isExact = /^-?\d+$/.test(text) ? Number.isSafeInteger(Number(text)) : Number.isFinite(Number(text));

@@ -1,5 +1,5 @@
 import { parse } from 'csv-parse/sync';
-import { InputError, messageOf } from '../../schemas/errors.js';
+import { codeOf, InputError, messageOf } from '../../schemas/errors.js';
 import { quoted } from '../../schemas/text.js';
 
 export interface TableRow {
@@ -16,6 +16,9 @@ export interface Table {
 
 const delimiters = ['\t', ';', ',', '|'];
 const rowsSampled = 200;
+const maxRows = 2_000_000;
+const maxColumns = 2000;
+const maxRowLength = 2 ** 20;
 
 function rowsOf(text: string, delimiter: string, to?: number): TableRow[] {
   const records = parse(text, {
@@ -26,6 +29,7 @@ function rowsOf(text: string, delimiter: string, to?: number): TableRow[] {
     skip_records_with_empty_values: true,
     trim: true,
     info: true,
+    max_record_size: maxRowLength,
     ...(to ? { to } : {}),
   }) as unknown as { record: string[]; info: { lines: number } }[];
   return records.map(({ record, info }) => ({ line: info.lines, cells: record }));
@@ -55,12 +59,21 @@ function delimiterOf(text: string): string {
   return best?.fit ? best.delimiter : ',';
 }
 
+/** Counts those that aren't empty, at a fraction of the time and memory that reading them takes. */
+export function hasMoreLines(text: string, most: number): boolean {
+  const line = /[^\r\n]+/g;
+  for (let count = 0; count <= most; count++) if (!line.test(text)) return false;
+  return true;
+}
+
 /** Reads CSV as spreadsheets save it. With `skip`, a row that doesn't fit the header is left out, and is no error. */
 export function parseTable(
   source: string,
   path: string,
   skip?: (line: number, reason: string) => void,
 ): Table {
+  if (hasMoreLines(source, maxRows + rowsSampled))
+    throw new InputError(`${path} has more than ${maxRows} rows. Split it.`);
   // Excel's own way of naming the delimiter.
   const [, stated] = /^sep=(.)\r?\n/i.exec(source) ?? [];
   const text = stated ? source.replace(/^.*/, '') : source;
@@ -69,7 +82,10 @@ export function parseTable(
   try {
     all = rowsOf(text, delimiter);
   } catch (error) {
-    throw new InputError(`${path}: ${messageOf(error)}`);
+    const isLong = codeOf(error) === 'CSV_MAX_RECORD_SIZE';
+    throw new InputError(
+      `${path}: ${isLong ? 'A row is longer than 1 MiB. Is a quote never closed?' : messageOf(error)}`,
+    );
   }
   const [header, ...below] = all.slice(Math.max(0, headerIndex(all)));
   if (!header) throw new InputError(`${path} is empty. It needs a header row, and then the data.`);
@@ -77,12 +93,15 @@ export function parseTable(
   const fail = ({ line }: TableRow, message: string): InputError =>
     new InputError(`${path}:${line}: ${message}`);
   const named = header.cells.flatMap((cell, index) => (cell === '' ? [] : [index]));
+  if (named.length > maxColumns) throw fail(header, `It has more than ${maxColumns} columns.`);
+  const isNamed = new Set(named);
   const columns = named.map((index) => header.cells[index] ?? '');
   const twice = columns.find((column, index) => columns.indexOf(column) < index);
   if (twice !== undefined) throw fail(header, `Two columns are named ${quoted(twice)}.`);
   const misfit = ({ cells }: TableRow): string | undefined => {
-    const stray = cells.findIndex((cell, index) => cell !== '' && !named.includes(index));
-    if (stray >= 0) return `Cell ${stray + 1} has no name in the header on line ${header.line}.`;
+    const stray = cells.findIndex((cell, index) => cell !== '' && !isNamed.has(index));
+    if (stray >= 0)
+      return `Cell ${stray + 1} has no name in the header on line ${header.line}. The header must be one row that names every column.`;
     const isShort = cells.length <= (named.at(-1) ?? 0);
     return isShort
       ? `This row has ${cells.length} cells, and the header on line ${header.line} has ${columns.length}.`
@@ -107,4 +126,31 @@ export function parseTable(
   }
   const kept = rows.map(({ line, cells }) => ({ line, cells: named.map((index) => cells[index] ?? '') }));
   return { path, delimiter, columns, rows: kept };
+}
+
+const folded = (name: string): string =>
+  name
+    .normalize()
+    .toLowerCase()
+    .replace(/[\s_-]/g, '');
+
+/** The column of this name, or else the one that differs from it only in case, spaces, `_` and `-`. */
+export function columnNamed({ path, columns }: Table, name: string): number | undefined {
+  if (columns.includes(name)) return columns.indexOf(name);
+  const [only, other] = columns.filter((column) => folded(column) === folded(name));
+  if (only !== undefined && other !== undefined)
+    throw new InputError(
+      `In ${path}, both ${quoted(only)} and ${quoted(other)} could be ${quoted(name)}. Spell it as the header does.`,
+    );
+  return only === undefined ? undefined : columns.indexOf(only);
+}
+
+/** The table, with the columns that these names mean spelt as they are. */
+export function respelt(table: Table, names: readonly string[]): Table {
+  const columns = [...table.columns];
+  for (const name of names) {
+    const index = columnNamed(table, name);
+    if (index !== undefined && !names.includes(columns[index] ?? '')) columns[index] = name;
+  }
+  return { ...table, columns };
 }

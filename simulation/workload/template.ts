@@ -28,6 +28,12 @@ export function templateProblem(
   return undefined;
 }
 
+/** The expressions in any string of a value. */
+export const placeholdersIn = (value: unknown): string[] =>
+  isMapping(value)
+    ? Object.values(value).flatMap(placeholdersIn)
+    : [...(typeof value === 'string' ? value.matchAll(placeholder) : [])].map(([, source = '']) => source);
+
 export const textOf = (value: unknown): string =>
   typeof value === 'string' ? value : (stringify(value) ?? '');
 

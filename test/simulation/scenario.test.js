@@ -49,7 +49,11 @@ describe('a scenario', () => {
       '18: faults[1].kill.component: Unknown component "Billing". Did you mean "billing"?',
     ],
     ['adapter: node }', 'adapter: nod }', /7: .*"nod" is not one of .* Did you mean "node"/],
-    ['at: 2s', 'at: 2', '19: faults[1].at: "2" is not a duration. Write it like 500ms, 2s or 1.5min.'],
+    [
+      'at: 2s',
+      'at: 2',
+      '19: faults[1].at: "2" is not a duration. Write it like 500ms, 2s or 1.5min, of at most 24 days.',
+    ],
     ['at: 2s', 'after: akc', /Did you mean "ack"/],
     ['200/s', 'fast', '12: workload.rate: "fast" is not a rate. Write it like 200/s or 5000/min.'],
     [

@@ -1,5 +1,6 @@
 import { messageOf } from '../../schemas/errors.js';
 import { parseExactly } from '../../schemas/model/values.js';
+import { isDeeperThan } from '../../schemas/nesting.js';
 import { type Event, type Fields, Malformed } from './event.js';
 import { graphiteFields, graphiteReader, namesInTemplate } from './formats/graphite.js';
 import { readSquid, squidFields } from './formats/squid.js';
@@ -15,11 +16,6 @@ const isoTime = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)? ?(Z|[+-]\d\d:?\
 const unitsMs = { s: 1000, ms: 1, us: 1e-3, ns: 1e-6 };
 const maxDepth = 100;
 const latestMs = 2 ** 42;
-
-const isDeeperThan = (value: unknown, depth: number): boolean =>
-  typeof value === 'object' &&
-  value !== null &&
-  (depth === 0 || Object.values(value).some((inner) => isDeeperThan(inner, depth - 1)));
 
 function idOf(value: unknown): string {
   if (typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint')
