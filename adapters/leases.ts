@@ -1,4 +1,5 @@
 import { staleRefusal } from '../schemas/routing.js';
+import { forgetOldest } from './oldest.js';
 
 export interface Leased {
   id: string;
@@ -36,7 +37,6 @@ export class Leases {
 
   #remember(id: string, issuedAtMs: number): void {
     this.#latest.delete(id);
-    const [oldest = id] = this.#latest.set(id, issuedAtMs).keys();
-    if (this.#latest.size > maxRemembered) this.#latest.delete(oldest);
+    forgetOldest(this.#latest.set(id, issuedAtMs), maxRemembered);
   }
 }

@@ -1,3 +1,5 @@
+import { forgetOldest } from './oldest.js';
+
 const maxOutstanding = 100_000;
 
 /** Deliveries awaiting their ack, or publishes awaiting their confirm, by their rising tags. */
@@ -11,11 +13,7 @@ export class Outstanding<Item> {
   }
 
   add(tag: number, item: Item): void {
-    this.#items.set(tag, item);
-    if (this.#items.size <= maxOutstanding) return;
-    const [oldest = tag] = this.#items.keys();
-    this.#items.delete(oldest);
-    this.#onOverflow();
+    if (forgetOldest(this.#items.set(tag, item), maxOutstanding)) this.#onOverflow();
   }
 
   has(tag: number): boolean {

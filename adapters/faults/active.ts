@@ -2,6 +2,7 @@ import { compile, type Expression, summaryOf } from '../../runtime/expression.js
 import { messageVariableTypes } from '../../runtime/message-variables.js';
 import { draw } from '../../schemas/draw.js';
 import type { FaultCommand } from '../../schemas/generated.js';
+import { firstTimes } from '../oldest.js';
 import type { Fate, Fault } from './fault.js';
 import { fits, isMeantFor, type Occasion, selects } from './selection.js';
 import { faults } from './table.js';
@@ -30,15 +31,7 @@ export interface Running {
 const maxRemembered = 100_000;
 
 /** For an adapter with no testbed folder, which can speak only for itself. */
-export function claimsInMemory(): Claim {
-  const claimed = new Set<string>();
-  return (name) => {
-    if (claimed.has(name)) return false;
-    const [oldest = name] = claimed.add(name);
-    if (claimed.size > maxRemembered) claimed.delete(oldest);
-    return true;
-  };
-}
+export const claimsInMemory = (): Claim => firstTimes(maxRemembered);
 
 /** A step that is withheld, or that ends its connection, can have no other fate beside. */
 const standsAlone = ({ copies, aftermath }: Fate): boolean => copies === 0 || aftermath !== undefined;

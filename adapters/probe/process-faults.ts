@@ -1,5 +1,6 @@
 import { nowMs } from '../../runtime/clock.js';
 import { isMeantFor } from '../faults/selection.js';
+import { forgetOldest } from '../oldest.js';
 import type { Host } from './tap.js';
 
 const maxRemembered = 10_000;
@@ -20,7 +21,7 @@ export class ProcessFaults {
       reporter.note(component, { kind: 'faulted', fault: id });
       const undo = fault.inProcess(command.options);
       if (undo) this.#undos.set(id, undo);
-      else if (this.#struck.size < maxRemembered) this.#struck.add(id);
+      else forgetOldest(this.#struck.add(id), maxRemembered);
       reporter.beat();
     }
     for (const holding of Object.values(held)) holding.release(({ fault }) => !inForce.has(fault));

@@ -6,6 +6,7 @@ import { declarationOf, type MethodFields } from '../../schemas/declarations.js'
 import type { Hit } from '../faults/active.js';
 import type { Occasion } from '../faults/selection.js';
 import { observeDelivery, observePublish, type Observer, tamper, traceIdOf } from '../lineage.js';
+import { forgetOldest } from '../oldest.js';
 import type { Reporter } from '../reporter.js';
 import type { Station } from '../station.js';
 
@@ -58,10 +59,8 @@ export class Client {
     if (row.flags & Flag.anonymous) row.keys = [];
     row.flags |= Flag.wire | flags | (flags & Flag.autoAck ? Flag.closed : 0);
     const trace = traceOf(message);
-    if (trace !== undefined && row.keys.length > 0) {
-      const [oldest = trace] = this.#traces.set(trace, row.keys).keys();
-      if (this.#traces.size > maxTraces) this.#traces.delete(oldest);
-    }
+    if (trace !== undefined && row.keys.length > 0)
+      forgetOldest(this.#traces.set(trace, row.keys), maxTraces);
     return row;
   }
 

@@ -1,6 +1,7 @@
 import type { Running } from '../faults/active.js';
 import type { Strike } from '../faults/fault.js';
 import { isMeantFor } from '../faults/selection.js';
+import { firstTimes } from '../oldest.js';
 import type { Connection } from './connection.js';
 
 const maxRemembered = 100_000;
@@ -9,11 +10,7 @@ const maxRemembered = 100_000;
 export class ConnectionFaults {
   /** For each connection, how to undo each fault that it is under. */
   readonly #undos = new Map<Connection, Map<string, () => void>>();
-  readonly #struck = new Set<string>();
-
-  get connections(): Connection[] {
-    return [...this.#undos.keys()];
-  }
+  readonly #isFirstStrike = firstTimes(maxRemembered);
 
   add(connection: Connection, inForce: ReadonlyMap<string, Running>): void {
     const undos = new Map<string, () => void>();
@@ -28,9 +25,8 @@ export class ConnectionFaults {
   update(inForce: ReadonlyMap<string, Running>): void {
     for (const [id, running] of inForce) {
       // A renewal of its lease must not strike again.
-      if (running.command.step !== null || !running.fault.once || this.#struck.has(id)) continue;
-      if (this.#struck.size < maxRemembered) this.#struck.add(id);
-      for (const connection of this.connections) {
+      if (running.command.step !== null || !running.fault.once || !this.#isFirstStrike(id)) continue;
+      for (const connection of this.#undos.keys()) {
         if (connection.isOpen && selects(running, connection))
           running.fault.once(connection, strikeOn(connection, running));
       }
