@@ -1,3 +1,4 @@
+import { Method } from '../schemas/methods.js';
 import { Outstanding } from './outstanding.js';
 
 /** An ack, a nack or a reject, from either side. */
@@ -6,6 +7,14 @@ export interface Settling {
   tag: number;
   multiple: boolean;
   requeue: boolean;
+}
+
+export const settlementOf = ({ method, requeue }: Settling): 'acked' | 'requeued' | 'rejected' =>
+  method === Method.ack ? 'acked' : requeue ? 'requeued' : 'rejected';
+
+export interface Subscription {
+  queue: string;
+  noAck: boolean;
 }
 
 /** No broker has delivered this many, so an ack of it makes the broker close the AMQP channel. */

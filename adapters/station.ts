@@ -10,12 +10,14 @@ import { settingMs, type Settings } from '../runtime/settings.js';
 import { TestbedFolder } from '../runtime/testbed-folder.js';
 import { unpackBatch } from '../schemas/batch.js';
 import { decode, type Decoded, decodeMessage } from '../schemas/codec.js';
-import type { AttachCommand, EndCommand, Ending, FaultCommand } from '../schemas/generated.js';
+import type { AttachCommand, EndCommand, Ending, FaultCommand, Step } from '../schemas/generated.js';
+import { Flag, type Observation } from '../schemas/observation.js';
 import { controlQueue, exchanges, routingKey } from '../schemas/routing.js';
 import { Topology } from '../schemas/topology.js';
 import { ActiveFaults, claimsInMemory, type Hit } from './faults/active.js';
 import { isMeantFor, type Occasion } from './faults/selection.js';
 import { Leases } from './leases.js';
+import { type Observer, tamper } from './lineage.js';
 import { Reader } from './reading.js';
 import { Reporter } from './reporter.js';
 
@@ -115,11 +117,25 @@ export class Station {
     if (this.#reporters.delete(reporter)) reporter.batcher.flush(ending);
   }
 
-  /** The faults, if any, that hit a step. */
-  hit(occasion: Omit<Occasion, 'passing'>, message?: Message): Hit | undefined {
+  observer({ identity, batcher }: Reporter, component: string): Observer {
+    return { identity, reader: this.reader, component, number: batcher.next, timeMs: nowMs() };
+  }
+
+  /** The faults, if any, that hit a step. If one changes the body, the row is marked so. */
+  hit(
+    reporter: Reporter,
+    step: Step,
+    row: Observation,
+    allows?: Occasion['allows'],
+    message?: Message,
+  ): Hit | undefined {
     if (this.faults.isIdle) return undefined;
-    const passing = message && { message, codec: this.reader.codecOf(message, occasion.row.queue) };
-    return this.faults.hit({ ...occasion, passing }, nowMs());
+    const passing = message && { message, codec: this.reader.codecOf(message, row.queue) };
+    const hit = this.faults.hit({ step, identity: reporter.identity, row, allows, passing }, nowMs());
+    if (hit?.body && message && step === 'deliver')
+      tamper(this.observer(reporter, row.component), row, message, hit.body);
+    else if (hit?.body) row.flags |= Flag.tampered;
+    return hit;
   }
 
   /** Resolves when the broker has everything, or after two seconds. */

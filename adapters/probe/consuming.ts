@@ -2,7 +2,7 @@ import { nowMs } from '../../runtime/clock.js';
 import { declarationOf, type MethodFields } from '../../schemas/declarations.js';
 import { Method } from '../../schemas/methods.js';
 import { Flag, observation, type Observation } from '../../schemas/observation.js';
-import { DeliveryTags, type Offer } from '../delivery-tags.js';
+import { DeliveryTags, type Offer, settlementOf, type Subscription } from '../delivery-tags.js';
 import type { Hit } from '../faults/active.js';
 import { fitsAnAutoAck, fitsOneAnswer } from '../faults/selection.js';
 import { receivedAtMs } from '../holding.js';
@@ -15,11 +15,6 @@ import type { Tap } from './tap.js';
 
 /** Gives the program a message. With no message, a fault or the close of the AMQP channel has taken it. */
 type Hand = (message: Delivered | undefined, handled?: Handled) => void;
-
-interface Subscription {
-  queue: string;
-  noAck: boolean;
-}
 
 /** Observes declarations, deliveries, and every way in which a delivery ends. */
 export class Consuming {
@@ -113,12 +108,13 @@ export class Consuming {
       return result;
     }
     const { deliveryTag: tag = 0, multiple = false, requeue = false } = fields;
-    const { offers, answers } = this.#tags.settle({ method, tag, multiple, requeue });
+    const settling = { method, tag, multiple, requeue };
+    const { offers, answers } = this.#tags.settle(settling);
     const frames = answers?.map((answer) => ({ ...fields, deliveryTag: answer.tag, multiple: false })) ?? [
       fields,
     ];
     const result = frames.map((own) => this.#send(method, own)).at(-1);
-    this.#settle(method === Method.ack ? 'acked' : requeue ? 'requeued' : 'rejected', offers);
+    this.#settle(settlementOf(settling), offers);
     return result;
   }
 

@@ -1,4 +1,3 @@
-import { nowMs } from '../../runtime/clock.js';
 import type { Message } from '../../runtime/message-variables.js';
 import type { Step } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
@@ -6,7 +5,7 @@ import type { Hit } from '../faults/active.js';
 import { blockFor } from '../faults/pause.js';
 import type { Occasion } from '../faults/selection.js';
 import { firedOn, type Holding } from '../holding.js';
-import { type Observer, tamper } from '../lineage.js';
+import type { Observer } from '../lineage.js';
 import type { Reporter } from '../reporter.js';
 import type { Station } from '../station.js';
 import { type RawChannel, writeFramesNow } from './amqplib-internals.js';
@@ -64,14 +63,12 @@ export class Tap {
   }
 
   observer(): Observer {
-    const { identity, batcher } = this.reporter;
     this.reporter.host(this.component);
-    const { reader } = this.#host.station;
-    return { identity, reader, component: this.component, number: batcher.next, timeMs: nowMs() };
+    return this.#host.station.observer(this.reporter, this.component);
   }
 
   hit(step: Step, row: Observation, allows?: Occasion['allows'], message?: Message): Hit | undefined {
-    return this.#host.station.hit({ step, identity: this.reporter.identity, row, allows }, message);
+    return this.#host.station.hit(this.reporter, step, row, allows, message);
   }
 
   /** Marks the row with what a fault does to it, if any hits it. */
@@ -79,8 +76,6 @@ export class Tap {
     const hit = this.hit(step, row, allows, message);
     if (hit && isOnRow(hit)) row.fault = hit.id;
     if (hit?.copies === 0) row.flags |= Flag.withheld;
-    if (hit?.body && message && step === 'deliver') tamper(this.observer(), row, message, hit.body);
-    else if (hit?.body) row.flags |= Flag.tampered;
     return hit;
   }
 

@@ -5,7 +5,7 @@ import { Flag, followUp, type Observation } from '../../schemas/observation.js';
 import { declarationOf, type MethodFields } from '../../schemas/declarations.js';
 import type { Hit } from '../faults/active.js';
 import type { Occasion } from '../faults/selection.js';
-import { observeDelivery, observePublish, type Observer, tamper, traceIdOf } from '../lineage.js';
+import { observeDelivery, observePublish, type Observer, traceIdOf } from '../lineage.js';
 import { forgetOldest } from '../oldest.js';
 import type { Reporter } from '../reporter.js';
 import type { Station } from '../station.js';
@@ -76,10 +76,7 @@ export class Client {
   }
 
   hit(step: Step, row: Observation, allows?: Occasion['allows'], message?: Message): Hit | undefined {
-    const hit = this.#station.hit({ step, identity: this.reporter.identity, row, allows }, message);
-    if (hit?.body && message && step === 'deliver') tamper(this.#observer(), row, message, hit.body);
-    else if (hit?.body) row.flags |= Flag.tampered;
-    return hit;
+    return this.#station.hit(this.reporter, step, row, allows, message);
   }
 
   /** For a hit that no row of its own will carry. */
@@ -92,13 +89,6 @@ export class Client {
   }
 
   #observer(): Observer {
-    const { identity, batcher } = this.reporter;
-    return {
-      identity,
-      reader: this.#station.reader,
-      component: this.component,
-      number: batcher.next,
-      timeMs: nowMs(),
-    };
+    return this.#station.observer(this.reporter, this.component);
   }
 }

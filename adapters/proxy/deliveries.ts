@@ -1,7 +1,7 @@
 import { nowMs } from '../../runtime/clock.js';
 import { Flag, observation, type Observation } from '../../schemas/observation.js';
 import type { Route } from '../../schemas/topology.js';
-import { DeliveryTags } from '../delivery-tags.js';
+import { DeliveryTags, settlementOf, type Subscription } from '../delivery-tags.js';
 import type { Hit } from '../faults/active.js';
 import { fitsAnAutoAck, fitsOneAnswer } from '../faults/selection.js';
 import { receivedAtMs } from '../holding.js';
@@ -11,11 +11,6 @@ import type { Content } from './wire/assembler.js';
 import { shortString, writeLongLong } from './wire/fields.js';
 import { type Frame, methodOf } from './wire/frames.js';
 import { ackOf, argumentsOf, methodFrame, readSettling, settlingFrame } from './wire/method-frames.js';
-
-export interface Subscription {
-  queue: string;
-  noAck: boolean;
-}
 
 /** Something that takes effect now, or when its transaction commits. */
 export interface Effect {
@@ -101,7 +96,7 @@ export class Deliveries {
     const { client, toBroker, conclude } = this.#ends;
     const settling = readSettling(method, frame);
     const { offers, first, answers } = this.#tags.settle(settling);
-    const kind = method === Method.ack ? 'acked' : settling.requeue ? 'requeued' : 'rejected';
+    const kind = settlementOf(settling);
     let hit: Hit | undefined;
     if (kind === 'acked') for (const { item } of offers) hit ??= client.hit('ack', item);
     if (hit?.copies !== 0) {

@@ -1,9 +1,9 @@
 import { Flag } from '../../schemas/observation.js';
 import { Method } from '../../schemas/methods.js';
 import { directReplyTo } from '../../schemas/topology.js';
-import { impossibleTag } from '../delivery-tags.js';
+import { impossibleTag, type Subscription } from '../delivery-tags.js';
 import type { ChannelEnds } from './channel-ends.js';
-import { Deliveries, type Effect, type Subscription } from './deliveries.js';
+import { Deliveries, type Effect } from './deliveries.js';
 import { Publishes } from './publishes.js';
 import { Content } from './wire/assembler.js';
 import { type Frame, methodOf, ProtocolError } from './wire/frames.js';
