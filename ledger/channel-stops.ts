@@ -2,7 +2,7 @@ import { faultKind } from '../schemas/observation.js';
 import { destinationsOf } from './destinations.js';
 import { causes, doubts } from './outcome.js';
 import { addTo, byText } from '../schemas/sets.js';
-import { type Delivery, has, isConsumed, type Publish } from './steps.js';
+import { type Delivery, has, isConsumed, type Publish, startOf, wasDropped } from './steps.js';
 import { inside, mishapAfter, type Stop } from './stop.js';
 import type { Survey } from './survey.js';
 import type { Route } from '../schemas/topology.js';
@@ -90,7 +90,7 @@ export class ChannelStops {
   }
 
   #upsetOf(step: Publish | Delivery, queue: string): string | undefined {
-    return this.#survey.upsetOf(queue, step.incarnation.corrected(step.startMs));
+    return this.#survey.upsetOf(queue, startOf(step));
   }
 
   /** We know of no queue for it. */
@@ -167,9 +167,7 @@ export class ChannelStops {
     for (const delivery of deliveries) addTo(byQueue, delivery.queue, delivery);
     return [...byQueue.values()].flatMap((group): Stop[] => {
       const offers = [...group];
-      const dropped = offers.filter(
-        (offer) => has(offer, 'withheld') && faultKind(offer.fault) !== causes.kill,
-      );
+      const dropped = offers.filter(wasDropped);
       const stops = dropped.map((offer): Stop => {
         const { from, component: to, fault } = offer;
         const starves = this.#wasRetried(offer, to) ? to : undefined;

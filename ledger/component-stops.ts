@@ -1,7 +1,7 @@
 import { destinationsOf } from './destinations.js';
 import { handlingOf, isAt, isUndecidedAt, wasMoved } from './handling.js';
 import { causes, doubts } from './outcome.js';
-import { type Delivery, has, isConsumed, type Publish } from './steps.js';
+import { type Delivery, has, isConsumed, type Publish, wasDropped } from './steps.js';
 import { inside, mishapAfter, type Stop } from './stop.js';
 import type { Survey } from './survey.js';
 import type { Trail } from './trail.js';
@@ -22,8 +22,7 @@ export function componentStops(
   return trail.deliveries.flatMap((delivery): Stop[] => {
     const { component } = delivery;
     const isHeld = !delivery.settled && delivery.incarnation.ending === undefined;
-    const wasDropped = has(delivery, 'withheld') && !delivery.fault.startsWith(causes.kill);
-    if (wasDropped || (!isConsumed(delivery) && !isHeld)) return [];
+    if (wasDropped(delivery) || (!isConsumed(delivery) && !isHeld)) return [];
 
     const handling = handlingOf(delivery, survey);
     const receivers = [

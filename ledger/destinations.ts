@@ -19,7 +19,7 @@ export function destinationsOf(publish: Publish, trail: Trail, survey: Survey): 
 }
 
 /** It went to an exchange that was bound where no adapter saw it, and nobody has got it. */
-export function isOffTheMap(publish: Publish, trail: Trail, survey: Survey): boolean {
+function isOffTheMap(publish: Publish, trail: Trail, survey: Survey): boolean {
   if (survey.scene.knowsBindings || publish.returned) return false;
   return survey.queuesOf(publish).length === 0 && trail.deliveriesOf(publish).length === 0;
 }

@@ -1,4 +1,3 @@
-import { faultKind } from '../schemas/observation.js';
 import { type EntryResult, judgeEntry } from './entry.js';
 import type { Ledger } from './ledger.js';
 import { causes, doubts, type Loss, type Outcome } from './outcome.js';
@@ -6,14 +5,14 @@ import { whoParked } from './parking.js';
 import { standingOf } from './scope.js';
 import { byText } from '../schemas/sets.js';
 import { type Source, sourceOf } from './source.js';
-import { type Delivery, endOf, has, type Step } from './steps.js';
+import { type Delivery, endOf, has, type Step, wasDropped } from './steps.js';
 import { type LifecycleRules, type Scene, Survey } from './survey.js';
 import { whoAccepted, withCorruption } from './taint.js';
 import { Trail } from './trail.js';
 import { narrowed } from './upsets.js';
 
 /** A chain of this many publishes and deliveries is taken for a cycle. Judging it would cost the square. */
-export const maxDepth = 400;
+const maxDepth = 400;
 
 export interface Judgement {
   outcome: Outcome;
@@ -122,9 +121,7 @@ export class Judge {
     const entered = trail.steps.some((step) =>
       step.type === 'publish'
         ? step.component !== source.component
-        : !has(step, 'withheld') ||
-          faultKind(step.fault) === causes.kill ||
-          (step.from !== '' && step.from !== source.component),
+        : !wasDropped(step) || (step.from !== '' && step.from !== source.component),
     );
     return {
       class: entered ? 'failed' : 'neverEntered',

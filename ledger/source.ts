@@ -1,5 +1,5 @@
 import { addTo } from '../schemas/sets.js';
-import { has, type Publish, type Step } from './steps.js';
+import { has, type Publish, startOf, type Step } from './steps.js';
 import { mishapAfter } from './stop.js';
 import type { Survey } from './survey.js';
 import type { Trail } from './trail.js';
@@ -11,8 +11,8 @@ export interface Source {
   startMs: number;
 }
 
-const startOf = (steps: readonly Step[]): number =>
-  steps.reduce((first, step) => Math.min(first, step.incarnation.corrected(step.startMs)), Infinity);
+const earliestOf = (steps: readonly Step[]): number =>
+  steps.reduce((first, step) => Math.min(first, startOf(step)), Infinity);
 
 /** How a lifecycle began. Undefined for messages that no source of this run started. */
 export function sourceOf(trail: Trail, survey: Survey): Source | undefined {
@@ -33,7 +33,11 @@ export function sourceOf(trail: Trail, survey: Survey): Source | undefined {
     // A delivery proves a publish that we missed, or that came from a program with no adapter.
     const proof = trail.deliveries.find(({ from }) => (from === '' ? !sources : isSource(from)));
     return (
-      proof && { state: 'emitted', component: proof.from || proof.component, startMs: startOf(trail.steps) }
+      proof && {
+        state: 'emitted',
+        component: proof.from || proof.component,
+        startMs: earliestOf(trail.steps),
+      }
     );
   }
 
@@ -42,7 +46,7 @@ export function sourceOf(trail: Trail, survey: Survey): Source | undefined {
       trail.deliveriesOf(publish).length > 0 ||
       (has(publish, 'confirming') ? publish.confirmed : !publish.refused),
   );
-  const source = { component: first.component, startMs: startOf(firsts) };
+  const source = { component: first.component, startMs: earliestOf(firsts) };
   if (accepted.length === 0) {
     const isRefused = firsts.every(
       (publish) => publish.refused || (publish.incarnation.ending && survey.isWitnessed(publish.incarnation)),

@@ -17,19 +17,22 @@ const none = -1;
 const maxSearched = 64;
 const maxStepsCompared = 1000;
 
+/** The bits of `fate`. The first two fields are indexes into the lists below. */
+const Fate = { settled: 7, handler: 24, confirmed: 32, refused: 64, returned: 128 } as const;
+const handlerShift = 3;
 const settlements = [undefined, 'acked', 'requeued', 'rejected', 'abandoned'] as const;
 const handlerEnds = [undefined, 'finished', 'threw'] as const;
 /** For each kind, the bits of `fate` that it replaces, and their new value. */
 const fates = new Map<ObservationKind, readonly [mask: number, bits: number]>([
-  ['acked', [7, 1]],
-  ['requeued', [7, 2]],
-  ['rejected', [7, 3]],
-  ['abandoned', [7, 4]],
-  ['finished', [24, 8]],
-  ['threw', [24, 16]],
-  ['confirmed', [32, 32]],
-  ['refused', [64, 64]],
-  ['returned', [128, 128]],
+  ['acked', [Fate.settled, 1]],
+  ['requeued', [Fate.settled, 2]],
+  ['rejected', [Fate.settled, 3]],
+  ['abandoned', [Fate.settled, 4]],
+  ['finished', [Fate.handler, 1 << handlerShift]],
+  ['threw', [Fate.handler, 2 << handlerShift]],
+  ['confirmed', [Fate.confirmed, Fate.confirmed]],
+  ['refused', [Fate.refused, Fate.refused]],
+  ['returned', [Fate.returned, Fate.returned]],
 ]);
 
 interface Page {
@@ -225,16 +228,17 @@ export class StepStore {
       return {
         type: 'publish', id, incarnation, number, lastNumber, component, exchange, routingKey, flags, digest, group,
         startMs, endMs, fault, parents: rarity?.parents ?? (link === none ? [] : [link]),
-        confirmed: (fate & 32) !== 0, refused: (fate & 64) !== 0, returned: (fate & 128) !== 0,
+        confirmed: (fate & Fate.confirmed) !== 0, refused: (fate & Fate.refused) !== 0,
+        returned: (fate & Fate.returned) !== 0,
       };
     }
-    const settled = settlements[fate & 7];
+    const settled = settlements[fate & Fate.settled];
     const isDoneByAck = flags & Flag.wire && (settled === 'acked' || flags & Flag.autoAck);
     return {
       type: 'delivery', id, incarnation, number, lastNumber, component, exchange, routingKey, flags, digest, group,
       startMs, endMs, fault, queue, from, matches, undecided, settled,
       message: originIncarnation && messageId(originIncarnation, link),
-      handler: isDoneByAck ? 'finished' : handlerEnds[(fate >> 3) & 3],
+      handler: isDoneByAck ? 'finished' : handlerEnds[(fate & Fate.handler) >> handlerShift],
     };
   }
 

@@ -1,5 +1,6 @@
-import { Flag } from '../schemas/observation.js';
+import { faultKind, Flag } from '../schemas/observation.js';
 import type { Incarnation } from './incarnation.js';
+import { causes } from './outcome.js';
 
 interface Common {
   id: string;
@@ -47,6 +48,10 @@ export const has = (step: Step, flag: keyof typeof Flag): boolean => (step.flags
 /** On the judge's clock. */
 export const startOf = (step: Step): number => step.incarnation.corrected(step.startMs);
 export const endOf = (step: Step): number => step.incarnation.corrected(step.endMs);
+
+/** A fault took it for good. One that an aimed kill withheld goes back to its queue. */
+export const wasDropped = (delivery: Delivery): boolean =>
+  has(delivery, 'withheld') && faultKind(delivery.fault) !== causes.kill;
 
 /** The broker will not offer the message again. */
 export const isConsumed = (delivery: Delivery): boolean =>
