@@ -3,10 +3,10 @@ import { nowMs } from '../../runtime/clock.js';
 import { Condition } from '../../runtime/constraints/condition.js';
 import type { Reply } from '../../schemas/generated.js';
 import { faultKind, faultOf, type Observation } from '../../schemas/observation.js';
-import { staleRefusal } from '../../schemas/routing.js';
 import { type Entry, type FaultSpec, flatten } from '../scenario/faults-section.js';
 import type { FaultRecord } from './manifest.js';
 import { Orders } from './orders.js';
+import { noteAnswer } from './refusals.js';
 import { Round } from './round.js';
 import type { Sampler } from './sampler.js';
 import { play } from './schedule.js';
@@ -236,15 +236,10 @@ export class Injector {
     if (fault !== undefined && worker) this.#work.push(worker.kill(fault).catch(this.#onError));
   }
 
-  #note({ command, instance, refusal }: Reply): void {
-    const record = command.endsWith(this.#testbed.idSuffix)
-      ? this.records.find(({ id }) => id === faultOf(command))
-      : undefined;
-    if (!record) return;
-    // A process that was paused finds stale renewals ahead of the live one.
-    record.refusals = record.refusals.filter((text) => !text.startsWith(`${instance}: `));
-    // So does any process after the broker was away.
-    const isFromOutage = this.#testbed.monitor.outages.length > 0 && refusal?.startsWith(staleRefusal);
-    if (refusal !== null && !isFromOutage) record.refusals.push(`${instance}: ${refusal}`);
+  #note(reply: Reply): void {
+    const { idSuffix, monitor } = this.#testbed;
+    if (!reply.command.endsWith(idSuffix)) return;
+    const record = this.records.find(({ id }) => id === faultOf(reply.command));
+    if (record) noteAnswer(record, reply, monitor.outages, nowMs());
   }
 }

@@ -1,8 +1,10 @@
 import { expect } from 'chai';
 import { emptyTally } from '#dist/ledger/outcome.js';
+import { staleRefusal } from '#dist/schemas/routing.js';
 import { verdictOf } from '#dist/simulation/checks/evidence.js';
 import { checkExpectation } from '#dist/simulation/checks/expectation.js';
 import { summaryOf } from '#dist/simulation/report/summary.js';
+import { noteAnswer } from '#dist/simulation/run/refusals.js';
 
 const row = (count, fields) => ({ from: 'a', to: 'b', cause: 'drop', count, examples: ['x'], ...fields });
 
@@ -76,6 +78,30 @@ describe('the verdict', () => {
       of(['fail', 'inconclusive'], ['why']),
     ]).to.deep.equal(['pass', 'inconclusive', 'inconclusive', 'fail']);
   });
+});
+
+describe('a fault whose adapter calls a command stale', () => {
+  const outage = { fromMs: 20_000, toMs: 40_000 };
+  const stale = (atMs) => [atMs, staleRefusal];
+  const cases = [
+    ['is refused with no outage', 0, [], [stale(41_000)], true],
+    ['is not refused once a live command is taken', 0, [], [stale(41_000), [41_001, null]], false],
+    ['is not refused just after an outage', 0, [outage], [stale(41_000)], false],
+    ['is not refused as an outage ends', 0, [{ ...outage, toMs: null }], [stale(40_000)], false],
+    ['is refused long after an outage', 0, [outage], [stale(41_000), stale(51_000)], true],
+    ['is refused if it began after the outage', 40_500, [outage], [stale(41_000)], true],
+    ['is refused if none of its commands can be that old', 39_000, [outage], [stale(41_000)], true],
+    ['stays refused if it was so before the outage', 0, [outage], [stale(1000), stale(41_000)], true],
+    ['is refused for any other reason, outage or not', 0, [outage], [[41_000, 'faults are off']], true],
+  ];
+  for (const [name, fromMs, outages, answers, isRefused] of cases) {
+    it(name, () => {
+      const record = { windows: [{ fromMs, toMs: null }], refusals: [] };
+      for (const [atMs, refusal] of answers)
+        noteAnswer(record, { instance: 'sink-1', refusal }, outages, atMs);
+      expect(record.refusals).to.deep.equal(isRefused ? [`sink-1: ${answers.at(-1)[1]}`] : []);
+    });
+  }
 });
 
 describe('the summary', () => {
