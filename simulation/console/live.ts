@@ -5,6 +5,7 @@ import { faultOf, Flag } from '../../schemas/observation.js';
 import { counted } from '../../schemas/text.js';
 import { hopName } from '../diagnosis/symptom.js';
 import { ChannelMeter } from '../report/channels.js';
+import { deadly, deathsBy } from '../report/faults.js';
 import type { ChannelReport } from '../report/report.js';
 import type { FaultRecord } from '../run/manifest.js';
 import type { Underway } from '../run/onlooker.js';
@@ -66,10 +67,8 @@ export class Live {
   }
 
   firedBy({ id, kind, fired }: FaultRecord): number {
-    const deaths = this.underway.testbed.fleet.deaths.filter(
-      ({ fault }) => fault !== null && faultOf(fault) === id,
-    );
-    return /^(kill|stop)/.test(kind) ? deaths.length : fired + (this.#hits.get(id) ?? 0);
+    if (deadly.has(kind)) return deathsBy(id, this.underway.testbed.fleet.deaths).length;
+    return fired + (this.#hits.get(id) ?? 0);
   }
 
   view(since: { pointMs: number; log: number }): Omit<LiveView, 'canSave'> {

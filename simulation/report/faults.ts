@@ -5,7 +5,7 @@ import type { Death, Manifest } from '../run/manifest.js';
 import type { FaultReport, KillReport } from './report.js';
 
 /** These have fired when an instance is gone. */
-const deadly = new Set(['kill', 'killSource', 'stop']);
+export const deadly = new Set(['kill', 'killSource', 'stop']);
 
 export const deathsBy = (id: string, deaths: readonly Death[]): Death[] =>
   deaths.filter(({ fault }) => fault !== null && faultOf(fault) === id);

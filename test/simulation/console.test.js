@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect } from 'chai';
+import { Live } from '#dist/simulation/console/live.js';
 import { pageOf } from '#dist/simulation/console/page.js';
 import { graphOf } from '#dist/simulation/console/pictures.js';
 import { runViewOf } from '#dist/simulation/console/run-view.js';
@@ -231,6 +232,21 @@ describe('the console, in Chromium', () => {
     ]);
     const direct = await (await fetch(`${tool.address}/metamodels/fleet/1/package`)).arrayBuffer();
     expect([readFileSync(await download.path()), errors]).to.deep.equal([Buffer.from(direct), []]);
+  });
+});
+
+describe("the console's count of firings", () => {
+  it("goes by deaths for a kill, and not for a user's action with such a name", () => {
+    const monitor = { rowListeners: new Set(), violationListeners: new Set(), situationListeners: new Set() };
+    const fleet = { deaths: [{ fault: 'kill#1' }, { fault: 'kill#1.2' }, { fault: null }] };
+    const live = new Live({
+      testbed: { constraints: [], monitor, fleet },
+      sampler: { listeners: new Set() },
+    });
+    expect([
+      live.firedBy({ id: 'kill#1', kind: 'kill', fired: 0 }),
+      live.firedBy({ id: 'stopDatabase#2', kind: 'stopDatabase', fired: 1 }),
+    ]).to.deep.equal([2, 1]);
   });
 });
 
