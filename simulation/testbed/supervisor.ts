@@ -18,6 +18,7 @@ export interface Supervised {
 
 const stopTimeoutMs = 15_000;
 const undoTimeoutMs = 60_000;
+const unsupervised: Exit = { code: null, signal: null, error: 'the supervisor is gone' };
 
 export function describeExit({ code, signal, error }: Exit): string {
   if (error !== undefined) return `could not be started (${error})`;
@@ -30,6 +31,7 @@ export class Supervisor {
   readonly #gone: Promise<unknown>;
   readonly #running = new Map<number, (exit: Exit) => void>();
   #lastId = 0;
+  #isGone = false;
 
   constructor() {
     // In a session of its own, a Ctrl-C at the terminal doesn't reach it before we have healed.
@@ -40,8 +42,8 @@ export class Supervisor {
     });
     this.#child.on('message', ({ id, exit }: Notice) => this.#running.get(id)?.(exit));
     this.#gone = once(this.#child, 'exit').finally(() => {
-      for (const end of this.#running.values())
-        end({ code: null, signal: null, error: 'the supervisor is gone' });
+      this.#isGone = true;
+      for (const end of this.#running.values()) end(unsupervised);
     });
   }
 
@@ -54,7 +56,8 @@ export class Supervisor {
         resolve((exit = how));
       });
     });
-    this.#send({ do: 'spawn', id, spec });
+    if (this.#isGone) this.#running.get(id)?.(unsupervised);
+    else this.#send({ do: 'spawn', id, spec });
     return {
       id,
       exited,

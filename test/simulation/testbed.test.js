@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { judgeRecording } from '#dist/simulation/report/judge-recording.js';
+import { Supervisor } from '#dist/simulation/testbed/supervisor.js';
 import { freshBroker, withChannel } from '../support/broker.js';
 import { eventsim, eventually, orders, run, scenarioFolder, startEventsim, worker } from '../support/cli.js';
 import { fixture, folderWith, linesOf } from '../support/files.js';
@@ -119,6 +120,23 @@ describe('starting a system', () => {
     expect(stderr).to.match(/There is no RabbitMQ to run on.*\n\n {2}(sudo apt-get|brew) install rabbitmq/);
     expect(code).to.equal(2);
   });
+});
+
+describe('a supervisor that is gone', () => {
+  it('says so of a process that it is asked to start', async () => {
+    const supervisor = new Supervisor();
+    await supervisor.close();
+    const cwd = folderWith();
+    const child = supervisor.spawn({
+      command: 'true',
+      args: [],
+      cwd,
+      env: {},
+      log: join(cwd, 'log'),
+      graceMs: 0,
+    });
+    expect(await child.exited).to.include({ error: 'the supervisor is gone' });
+  }).timeout(20_000);
 });
 
 describe('a recording', () => {
