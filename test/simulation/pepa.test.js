@@ -187,6 +187,11 @@ describe('PEPA', () => {
     ['P = (a, 1).(P <> P); P', 'cannot follow a prefix'],
     ['P = (a, 1).P; P[1.5]', 'a whole number of copies'],
     ['P = (a, 1).(b, 1).(c, 1).P; P[1000000]', 'more than 2000 states'],
+    [`P = (a, 1).P + (a, 2).P; P${' <a> P'.repeat(40)}`, '"a" can happen in more than 100000 ways'],
+    [
+      `P0 = Stop; ${Array.from({ length: 40 }, (_, n) => `P${n + 1} = P${n} + P${n};`).join(' ')} P40`,
+      'more than 2000000 terms',
+    ],
     [`${'('.repeat(100_000)}P`, 'nested too deeply'],
   ]) {
     it(`refuses with: ${message}`, () =>

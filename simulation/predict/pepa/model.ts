@@ -28,6 +28,8 @@ export interface Model {
 }
 
 const maxLeaves = 1000;
+/** Each name in a choice is written out, so a few lines can stand for any number. */
+const maxTerms = 2_000_000;
 
 class Resolver {
   readonly leaves: Model['leaves'] = [];
@@ -38,6 +40,7 @@ class Resolver {
   readonly #locals = new Map<string, Local>();
   readonly #unread: [Local, Process][] = [];
   readonly #open = new Set<string>();
+  #terms = 0;
 
   constructor({ definitions }: Syntax, path: string, given: ReadonlyMap<string, number>) {
     this.#path = path;
@@ -128,6 +131,8 @@ class Resolver {
   }
 
   #activitiesOf(process: Process): Local['activities'] {
+    if (++this.#terms > maxTerms)
+      this.#fail(process, `Written out, the choices have more than ${maxTerms} terms.`);
     if (process.is === 'choice') return process.options.flatMap((option) => this.#activitiesOf(option));
     if (process.is === 'name') {
       const isStop = process.name === 'Stop' && !this.#processes.has('Stop');

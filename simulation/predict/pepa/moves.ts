@@ -15,6 +15,8 @@ export interface Move extends Rate {
 }
 
 const hidden = 'tau';
+/** They multiply with each partner, before any state is counted. */
+const maxJointMoves = 100_000;
 
 /** What a side can do of one action in all. */
 function apparent(moves: readonly Move[]): Rate {
@@ -29,7 +31,12 @@ function apparent(moves: readonly Move[]): Rate {
 
 /** The slower side sets the pace, and each side's alternatives share it as their rates do. */
 function together(left: readonly Move[], right: readonly Move[]): Move[] {
-  if (right.length === 0) return [];
+  const [first] = right;
+  if (!first) return [];
+  if (left.length * right.length > maxJointMoves)
+    throw new InputError(
+      `In one state, ${quoted(first.action)} can happen in more than ${maxJointMoves} ways.`,
+    );
   const [a, b] = [apparent(left), apparent(right)];
   const pace = a.isPassive === b.isPassive ? Math.min(a.value, b.value) : a.isPassive ? b.value : a.value;
   return left.flatMap((one) =>
