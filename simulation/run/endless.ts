@@ -15,6 +15,7 @@ import type { Watch } from './watch.js';
 
 /** For the traffic to show which components are its sources. */
 const settleMs = 2000;
+const maxEventsAtOnce = 100_000;
 
 /** A file is sent once, and a template for ever. */
 async function feed(testbed: Testbed): Promise<void> {
@@ -22,7 +23,7 @@ async function feed(testbed: Testbed): Promise<void> {
   const { workload } = scenario;
   if (!workload) return;
   const emitter = await emitterOn(testbed);
-  const count = Math.ceil(workload.rate * 5);
+  const count = Math.min(maxEventsAtOnce, Math.ceil(workload.rate * 5));
   for (let { events } = testbed; ;) {
     const shortfall = await emitter.emit(events, workload.rate, signal);
     if (shortfall) throw new InputError(shortfall);

@@ -7,7 +7,7 @@ import { type Entry, type FaultSpec, flatten } from '../scenario/faults-section.
 import type { FaultRecord } from './manifest.js';
 import { Orders } from './orders.js';
 import { noteAnswer } from './refusals.js';
-import { Round } from './round.js';
+import { remember, Round } from './round.js';
 import type { Sampler } from './sampler.js';
 import { play } from './schedule.js';
 import type { Testbed } from './testbed.js';
@@ -224,7 +224,7 @@ export class Injector {
     if (answer.is === 'true') return;
     const why = answer.is === 'error' ? `could not be evaluated: ${answer.reason}` : 'never held';
     for (const { lineage, record } of this.#planned.values())
-      if (lineage.includes(entry)) record.misses.push(`its when ${why}`);
+      if (lineage.includes(entry)) remember(record.misses, `its when ${why}`);
   }
 
   /** A probe kills its own process. The proxy can only hold the program still, and tell us. */

@@ -129,6 +129,6 @@ export class Round {
   }
 }
 
-function remember(reasons: string[], reason: string): void {
+export function remember(reasons: string[], reason: string): void {
   if (!reasons.includes(reason) && reasons.length < maxReasonsKept) reasons.push(reason);
 }
