@@ -15,8 +15,7 @@ export interface Candidate {
   together: boolean;
 }
 
-export const optIns = ['drop', 'nack'] as const;
-export type OptIn = (typeof optIns)[number];
+export type OptIn = 'drop' | 'nack';
 
 interface Column {
   title: string;

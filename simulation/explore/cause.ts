@@ -1,4 +1,5 @@
 import { causes } from '../../ledger/outcome.js';
+import type { SymptomName } from '../diagnosis/symptoms.js';
 import { checksOf } from '../report/checks.js';
 import type { Report } from '../report/report.js';
 
@@ -11,7 +12,7 @@ const telling: readonly string[] = [
   causes.unroutable,
   causes.threw,
 ];
-const loops = ['poison message', 'cycle'];
+export const loops: readonly string[] = ['poison message', 'cycle'] satisfies SymptomName[];
 
 /** A sentence that is the same for failures with one cause. */
 export function causeOf(report: Report): string {

@@ -2,6 +2,7 @@ import { relative } from 'node:path';
 import { stringify } from 'yaml';
 import { YamlFile } from '../../schemas/yaml-file.js';
 import type { Scenario } from '../scenario/scenario.js';
+import { loops } from './cause.js';
 
 /** What sets one trial apart from the user's scenario. */
 export interface Variation {
@@ -22,7 +23,7 @@ interface Stated {
 
 export const restartAfter = '200ms';
 /** An event that goes round for ever is never lost, so a scenario's own expectations would miss it. */
-export const noLoops = "!findings.exists(f, f.symptom in ['poison message', 'cycle'])";
+const noLoops = `!findings.exists(f, f.symptom in [${loops.map((name) => `'${name}'`).join(', ')}])`;
 
 /** Our own kills would break such a constraint. */
 export const countsInstances = (expression: string): boolean => /\binstances\b/.test(expression);

@@ -168,11 +168,13 @@ export async function explore(
       });
     return report;
   };
-  /** What was found until then is still written. */
-  const mishaps: unknown[] = [];
   progress.say('Running it without faults');
   const baseline = await unharmed();
-  let [search, matrix, untried] = [undefined as Search | undefined, [] as Exploration['matrix'], 0];
+  let search: Search | undefined;
+  let matrix: Exploration['matrix'] = [];
+  let untried = 0;
+  /** It is thrown once what was found until then has been written. */
+  let mishap: { error: unknown } | undefined;
   if (baseline.verdict === 'pass') {
     const sites = await terrainOf(baseline.recording);
     trials.queues = sites.flatMap(({ queues }) => [...queues]);
@@ -186,9 +188,11 @@ export async function explore(
       `${counted(singles.length, 'single fault')} to try at ${counted(sites.length, 'component')}, and then pairs`,
     );
     search = new Search(trials, progress, { count, repeats, withinMs: scenario.lifecycle.within });
-    await search.run(singles).catch((error: unknown) => {
-      if (!(error instanceof OutOfTime)) mishaps.push(error);
-    });
+    try {
+      await search.run(singles);
+    } catch (error) {
+      if (!(error instanceof OutOfTime)) mishap = { error };
+    }
     search.tidy();
     untried = singles.length - search.results.size;
     matrix = matrixOf(sites, circumstances, singles, search.results);
@@ -197,7 +201,7 @@ export async function explore(
   const findings = search?.found.map((found, index) => written(found, scenario, folder, index + 1)) ?? [];
   const pairs = search?.pairs ?? { tried: 0, failed: 0, undecided: 0, untried: 0, equivalent: 0 };
   const any = (wanted: string): boolean => matrix.some(({ result }) => result === wanted);
-  const isClear = any('survived') && !any('undecided') && pairs.undecided === 0 && mishaps.length === 0;
+  const isClear = any('survived') && !any('undecided') && pairs.undecided === 0 && !mishap;
   const exploration: Exploration = {
     format: 1,
     verdict: findings.length > 0 || baseline.verdict === 'fail' ? 'fail' : isClear ? 'pass' : 'inconclusive',
@@ -210,15 +214,14 @@ export async function explore(
     elapsedMs: Math.round(nowMs() - startMs),
     baseline,
     notes: [
-      ...mishaps.map((error) => `The search ended early: ${messageOf(error)}`),
+      ...(mishap ? [`The search ended early: ${messageOf(mishap.error)}`] : []),
       ...notesOn(scenario, search),
     ],
     folder,
   };
   writeTextFile(join(folder, 'exploration.json'), `${plainJson(JSON.stringify(exploration, null, 2))}\n`);
   writeTextFile(join(folder, 'exploration.html'), pageOf({ exploration }));
-  if (mishaps.length > 0 && findings.length > 0)
-    progress.say(`${counted(findings.length, 'finding')} so far, in ${folder}`);
-  if (mishaps.length > 0) throw mishaps[0];
-  return exploration;
+  if (!mishap) return exploration;
+  if (findings.length > 0) progress.say(`${counted(findings.length, 'finding')} so far, in ${folder}`);
+  throw mishap.error;
 }
