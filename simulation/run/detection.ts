@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { InputError, messageOf } from '../../schemas/errors.js';
 import { endOfLog } from '../testbed/log-file.js';
 import { type ServiceContext, startService } from '../testbed/services.js';
-import { describeExit, type Supervised } from '../testbed/supervisor.js';
+import { describeExit } from '../testbed/supervisor.js';
 import type { SituationRecord } from './manifest.js';
 
 /** As a detector prints and publishes it. */
@@ -54,19 +54,17 @@ export async function startDetection(
   names: readonly string[],
   context: ServiceContext,
 ): Promise<() => Promise<{ book: SituationBook; problems: string[] }>> {
-  const started: Supervised[] = [];
-  const onStarted = (service: Supervised): void => context.onStarted((started[0] = service));
-  await startService(
+  const { service, log } = await startService(
     'detector',
     [...context.launchers.detector, path],
     {},
-    { ...context, onStarted },
+    context,
     stopGraceMs,
   );
   return async () => {
-    const [book, log] = [new SituationBook(names), context.logPath('eventsim-detector')];
-    const hadExited = started[0]?.exit !== undefined;
-    await started[0]?.stop();
+    const book = new SituationBook(names);
+    const hadExited = service.exit !== undefined;
+    await service.stop();
     let summary: { events: number; shortfalls: string[] } | undefined;
     try {
       for (const line of readFileSync(log, 'utf8')
@@ -79,7 +77,7 @@ export async function startDetection(
     } catch (error) {
       throw new InputError(`Cannot read ${log}: ${messageOf(error)}`);
     }
-    const exit = started[0]?.exit;
+    const { exit } = service;
     if (!summary || hadExited)
       return {
         book,

@@ -24,14 +24,14 @@ export interface ServiceContext {
 
 const startTimeoutMs = 60_000;
 
-/** Returns the line with which it said that it is ready. */
+/** `line` is the one with which it said that it is ready. */
 export async function startService(
   name: string,
   args: string[],
   env: Record<string, string>,
   context: ServiceContext,
   graceMs = 0,
-): Promise<string> {
+): Promise<{ service: Supervised; log: string; line: string }> {
   const { supervisor, folder, signal } = context;
   const log = context.logPath(`eventsim-${name.toLowerCase()}`);
   const variables = {
@@ -59,15 +59,12 @@ export async function startService(
     signal,
   });
   if (service.exit || !inTime) throw new InputError(`The ${name} did not start. ${endOfLog(log)}`);
-  return (
-    readFileSync(log, 'utf8')
-      .split('\n')
-      .find((line) => line.includes(ready)) ?? ''
-  );
+  const lines = readFileSync(log, 'utf8').split('\n');
+  return { service, log, line: lines.find((line) => line.includes(ready)) ?? '' };
 }
 
 async function startTool(context: ServiceContext): Promise<string> {
-  const line = await startService(
+  const { line } = await startService(
     'Tool',
     [...context.launchers.tool, ...context.metamodels.flatMap((path) => ['--metamodel', path])],
     { EVENTSIM_PORT: process.env.EVENTSIM_PORT ?? '0' },
@@ -76,13 +73,21 @@ async function startTool(context: ServiceContext): Promise<string> {
   return (JSON.parse(line) as { url: string }).url;
 }
 
-/** Returns the listeners, with the ports that they got. */
-async function startProxy(listeners: Listener[], context: ServiceContext): Promise<Listener[]> {
+/** `bound` has the listeners with the ports that they got. */
+async function startProxy(
+  listeners: Listener[],
+  context: ServiceContext,
+): Promise<{ service: Supervised; bound: Listener[] }> {
   const plan = join(context.folder, 'listeners.json');
   writeFileSync(plan, JSON.stringify(listeners));
   const env = { EVENTSIM_TESTBED: context.folder, EVENTSIM_FAULTS: 'on' };
-  const line = await startService('proxy', [...context.launchers.proxy, '--plan', plan], env, context);
-  return (JSON.parse(line) as { listeners: Listener[] }).listeners;
+  const { service, line } = await startService(
+    'proxy',
+    [...context.launchers.proxy, '--plan', plan],
+    env,
+    context,
+  );
+  return { service, bound: (JSON.parse(line) as { listeners: Listener[] }).listeners };
 }
 
 /** Starts a run's Tool, and its proxy if it needs one. `shared` is a port for any component. */
@@ -95,15 +100,13 @@ export async function startServices(
     spec.adapter === 'proxy' ? [{ port: 0, ...spec.listen, component: name, instance }] : [],
   );
   const listeners = shared ? [...own, shared] : own;
-  let proxy: Supervised | undefined;
-  const onStarted = (service: Supervised): void => context.onStarted((proxy = service));
-  const [bound, toolUrl] = await Promise.all([
-    listeners.length > 0 ? startProxy(listeners, { ...context, onStarted }) : [],
+  const [proxy, toolUrl] = await Promise.all([
+    listeners.length > 0 ? startProxy(listeners, context) : undefined,
     startTool(context),
   ]);
   for (const { instance, attachment } of workers) {
-    const listener = bound.find((other) => other.instance === instance);
+    const listener = proxy?.bound.find((other) => other.instance === instance);
     if (listener && attachment instanceof ProxyAttachment) attachment.listensAt(listener, context.brokerUrl);
   }
-  return [proxy, toolUrl];
+  return [proxy?.service, toolUrl];
 }
