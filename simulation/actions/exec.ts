@@ -28,9 +28,7 @@ export async function execute(
   await until(() => child.exit !== undefined || signal.aborted, { timeoutMs, everyMs: 10 });
   const { exit } = child;
   if (!exit) await child.stop();
-  return exit?.code === 0
-    ? undefined
-    : `its command ${exit ? describeExit(exit) : 'took too long'}. ${endOfLog(spec.log)}`;
+  return exit?.code === 0 ? undefined : `its command ${describeExit(exit)}. ${endOfLog(spec.log)}`;
 }
 
 export const exec = defineAction({

@@ -5,6 +5,7 @@ import { faultOf, Flag } from '../../schemas/observation.js';
 import { counted } from '../../schemas/text.js';
 import { hopName } from '../diagnosis/symptom.js';
 import { ChannelMeter } from '../report/channels.js';
+import { constraintName } from '../report/checks.js';
 import { deadly, deathsBy } from '../report/faults.js';
 import type { ChannelReport } from '../report/report.js';
 import type { FaultRecord } from '../run/manifest.js';
@@ -23,8 +24,6 @@ const departedShownMs = 15_000;
 const faultsShown = 30;
 
 const labelOf = ({ kind, label }: FaultRecord): string => `${kind} ${label}`.trim();
-const constraintLabel = (component: string | null, expression: string): string =>
-  `${component ?? 'system'}: ${expression}`;
 
 /** What there is to see of a system that is going. */
 export class Live {
@@ -56,7 +55,7 @@ export class Live {
       }
     });
     testbed.monitor.violationListeners.add(({ component, element, expression }, isOver) =>
-      this.#violation(constraintLabel(component ?? element, expression), !isOver, nowMs()),
+      this.#violation(constraintName(component ?? element, expression), !isOver, nowMs()),
     );
     testbed.monitor.situationListeners.add((news) => {
       const atMs = nowMs() - this.startMs;
@@ -66,19 +65,22 @@ export class Live {
     sampler.listeners.add((sample) => this.#take(sample));
   }
 
+  get counts(): LiveView['counts'] {
+    const { succeeded = 0, open = 0, overdue = 0 } = this.sample?.lifecycles ?? {};
+    return { succeeded, open: open - overdue, lost: this.book.lost, unknown: this.book.unknown };
+  }
+
   firedBy({ id, kind, fired }: FaultRecord): number {
     if (deadly.has(kind)) return deathsBy(id, this.underway.testbed.fleet.deaths).length;
     return fired + (this.#hits.get(id) ?? 0);
   }
 
   view(since: { pointMs: number; log: number }): Omit<LiveView, 'canSave'> {
-    const { succeeded = 0, open = 0, overdue = 0 } = this.sample?.lifecycles ?? {};
-    const { lost } = this.book;
     return {
       startMs: this.startMs,
       nowMs: nowMs() - this.startMs,
       hasBroker: this.underway.testbed.monitor.isUp,
-      counts: { succeeded, open: open - overdue, lost, unknown: this.book.unknown },
+      counts: this.counts,
       graph: this.#graph(),
       points: this.#points.filter(({ atMs }) => atMs > since.pointMs),
       log: this.chronicle.log.filter(({ number }) => number > since.log),
@@ -96,7 +98,7 @@ export class Live {
       tracker.take(sample);
       const { current, constraint } = tracker;
       this.#violation(
-        constraintLabel(constraint.component, constraint.expression),
+        constraintName(constraint.component, constraint.expression),
         current !== undefined,
         current?.fromMs ?? timeMs,
       );

@@ -59,12 +59,7 @@ export function simulationMetrics(
     'lifecycles',
     'Lifecycles so far. One that moves again changes its state.',
     ['state'],
-    ({ sample, book }) => {
-      const { succeeded = 0, open = 0, overdue = 0 } = sample?.lifecycles ?? {};
-      return Object.entries({ succeeded, open: open - overdue, lost: book.lost, unknown: book.unknown }).map(
-        ([state, count]) => [{ state }, count],
-      );
-    },
+    ({ counts }) => Object.entries(counts).map(([state, count]) => [{ state }, count]),
   );
   derive('gauge', 'lost_lifecycles', 'Lost lifecycles so far, by hop.', ['from', 'to', 'cause'], ({ book }) =>
     book.losses.map(({ count, ...hop }) => [hop, count]),

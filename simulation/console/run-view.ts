@@ -1,4 +1,4 @@
-import { checksOf } from '../report/checks.js';
+import { checksOf, constraintName } from '../report/checks.js';
 import type { Report } from '../report/report.js';
 import { readManifest } from '../run/recording.js';
 import { readSamples } from '../run/samples-file.js';
@@ -37,7 +37,7 @@ export async function runViewOf(report: Report, traces: readonly Trace[] = []): 
     ),
     ...report.detected.map((each) => labelled('situation', situationLabel(each))(each)),
     ...report.constraints.flatMap(({ component, expression, violations }) =>
-      violations.map(labelled('violation', `${component ?? 'system'}: ${expression}`)),
+      violations.map(labelled('violation', constraintName(component, expression))),
     ),
   ];
   const graph = graphOf({

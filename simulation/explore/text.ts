@@ -1,14 +1,11 @@
-import { relative } from 'node:path';
 import { counted, plain, seconds } from '../../schemas/text.js';
 import { clip } from '../report/checks.js';
-import { summaryOf } from '../report/summary.js';
+import { nearby, summaryOf } from '../report/summary.js';
 import { table } from '../report/text-table.js';
 import type { Exploration, ExploredFinding } from './exploration.js';
 import { gapsIn, gridOf, headlineOf, pairsText, sizeOf } from './wording.js';
 
 const componentsAcross = 6;
-const nearby = (path: string): string =>
-  relative('.', path).startsWith('..') ? path : relative('.', path) || '.';
 
 const findingLines = (finding: ExploredFinding, index: number): string[] => [
   '',

@@ -20,7 +20,7 @@ export const capacityOf = (station: Station): number =>
   (1000 * serversOf(station)) / (station.visits * station.service.mean);
 
 /** Erlang's C formula: the chance that an arrival finds every server busy, where so many are busy on average. */
-export function chanceOfWaiting(servers: number, busy: number): number {
+function chanceOfWaiting(servers: number, busy: number): number {
   let blocked = 1;
   for (let count = 1; count <= servers; count++) blocked = (busy * blocked) / (count + busy * blocked);
   return blocked / (1 - (busy / servers) * (1 - blocked));

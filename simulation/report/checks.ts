@@ -15,6 +15,9 @@ const intervalsShown = 3;
 export const clip = (text: string): string =>
   text.length > maxValueLength ? `${text.slice(0, maxValueLength - 1)}…` : text;
 
+export const constraintName = (component: string | null, expression: string): string =>
+  `${component ?? 'system'}: ${expression}`;
+
 const valuesOf = (observed: Record<string, unknown>): string =>
   Object.entries(observed)
     .map(([path, value], _, all) => `${all.length > 1 ? `${path} = ` : ''}${clip(JSON.stringify(value))}`)
@@ -37,7 +40,7 @@ export function checksOf({ expectations, constraints, health }: Report): Check[]
       return { kind: 'expectation', name: expression, result, detail };
     }),
     ...constraints.map((constraint): Check => {
-      const name = `${constraint.component ?? 'system'}: ${constraint.expression}`;
+      const name = constraintName(constraint.component, constraint.expression);
       return { kind: 'constraint', name, result: constraint.result, detail: violationsOf(constraint) };
     }),
     ...health.map(({ check, result, reason }): Check => {

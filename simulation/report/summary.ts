@@ -12,6 +12,12 @@ const room = { losses: 5, findings: 3, faults: 6, components: 12, hops: 3, notes
 const colours = { pass: 'green', fail: 'red', inconclusive: 'yellow' } as const;
 const marks: Record<Verdict, string> = { pass: '✓', fail: '✗', inconclusive: '?' };
 
+/** From the working directory, unless it lies outside. */
+export function nearby(path: string): string {
+  const own = relative('.', path);
+  return own.startsWith('..') ? path : own || '.';
+}
+
 function firstOf<Item>(
   items: readonly Item[],
   most: number,
@@ -114,7 +120,6 @@ export function summaryOf(report: Report, inColour = false): string {
     .map((part) => `${lifecycles[part]} ${part}`);
   const rank = (name: string): number => report.components[name]?.latency?.mean ?? -1;
   const components = Object.entries(report.components).toSorted(([a], [b]) => rank(b) - rank(a));
-  const nearby = relative('.', report.recording);
 
   return [
     `${paint(verdict, verdict.toUpperCase())}  ${plain(report.name)} (seed ${report.seed}, ${seconds(report.runTimeMs)})`,
@@ -168,7 +173,7 @@ export function summaryOf(report: Report, inColour = false): string {
     ...pathLines(report),
     ...firstOf(report.notes, room.notes, (shown) => shown.map((note) => `Note: ${plain(note)}`)),
     '',
-    `The HTML report, every key, the logs and the recording: ${plain(nearby.startsWith('..') ? report.recording : nearby || '.')}`,
+    `The HTML report, every key, the logs and the recording: ${plain(nearby(report.recording))}`,
     '',
   ].join('\n');
 }

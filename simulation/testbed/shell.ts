@@ -115,9 +115,7 @@ export class Shell {
     const undo = this.#options.supervisor.ownUndo(spec, after);
     return async () => {
       const exit = await undo();
-      return exit?.code === 0
-        ? undefined
-        : `${exit ? describeExit(exit) : 'took too long'}. ${endOfLog(spec.log)}`;
+      return exit?.code === 0 ? undefined : `${describeExit(exit)}. ${endOfLog(spec.log)}`;
     };
   }
 
@@ -128,7 +126,7 @@ export class Shell {
     for (const path of [spec.log, spec.errorLog]) rmSync(path, { force: true });
     const exit = await supervisor.run(spec, queryTimeoutMs, signal);
     if (exit?.code === 0) return readTextFile(spec.log);
-    throw new InputError(`it ${exit ? describeExit(exit) : 'took too long'}. ${endOfLog(spec.errorLog)}`);
+    throw new InputError(`it ${describeExit(exit)}. ${endOfLog(spec.errorLog)}`);
   }
 
   async stop(): Promise<void> {

@@ -5,7 +5,13 @@ import { closeSync, mkdirSync, openSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { until } from '../../runtime/clock.js';
 import { messageOf } from '../../schemas/errors.js';
-import type { Exit, Notice, ProcessSpec, Request } from './supervisor-protocol.js';
+import {
+  type Exit,
+  type Notice,
+  type ProcessSpec,
+  type Request,
+  undoTimeoutMs,
+} from './supervisor-protocol.js';
 
 interface Group {
   pid: number;
@@ -17,7 +23,6 @@ interface Group {
 const groups = new Map<number, Group>();
 const folders = new Set<string>();
 const undos = new Map<number, { spec: ProcessSpec; after: number | undefined }>();
-const undoTimeoutMs = 60_000;
 let shuttingDown: Promise<void> | undefined;
 
 function signal({ pid }: Group, name: NodeJS.Signals): void {

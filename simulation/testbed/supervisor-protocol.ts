@@ -1,3 +1,5 @@
+export const undoTimeoutMs = 60_000;
+
 export interface ProcessSpec {
   command: string;
   args: string[];

@@ -4,7 +4,13 @@ import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { until, withTimeout } from '../../runtime/clock.js';
-import type { Exit, Notice, ProcessSpec, Request } from './supervisor-protocol.js';
+import {
+  type Exit,
+  type Notice,
+  type ProcessSpec,
+  type Request,
+  undoTimeoutMs,
+} from './supervisor-protocol.js';
 
 /** A process, with all of its group. */
 export interface Supervised {
@@ -17,10 +23,12 @@ export interface Supervised {
 }
 
 const stopTimeoutMs = 15_000;
-const undoTimeoutMs = 60_000;
 const unsupervised: Exit = { code: null, signal: null, error: 'the supervisor is gone' };
 
-export function describeExit({ code, signal, error }: Exit): string {
+/** With no exit, it was still running when its time was up. */
+export function describeExit(exit: Exit | undefined): string {
+  if (!exit) return 'took too long';
+  const { code, signal, error } = exit;
   if (error !== undefined) return `could not be started (${error})`;
   return signal ? `was ended by ${signal}` : `exited with code ${code}`;
 }

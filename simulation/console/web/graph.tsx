@@ -9,7 +9,7 @@ import { Card, Empty } from './parts.js';
 /** A component's name, or a channel's ends. */
 export type Choice = string | Pick<EdgeView, 'from' | 'to' | 'queue'>;
 
-export const isChosen = ({ from, to, queue }: EdgeView, choice: Choice | undefined): boolean =>
+const isChosen = ({ from, to, queue }: EdgeView, choice: Choice | undefined): boolean =>
   typeof choice === 'object' && choice.from === from && choice.to === to && choice.queue === queue;
 
 const card = { width: 128, height: 62 };

@@ -41,8 +41,9 @@ export async function installFromConda(
   };
   const exit = await supervisor.run({ ...spec, graceMs: 2000 }, installTimeoutMs, signal);
   if (exit?.code !== 0) {
-    const what = exit ? describeExit(exit) : 'took too long';
-    throw new InputError(`Installing RabbitMQ failed: ${basename(conda)} ${what}. ${endOfLog(log)}`);
+    throw new InputError(
+      `Installing RabbitMQ failed: ${basename(conda)} ${describeExit(exit)}. ${endOfLog(log)}`,
+    );
   }
   supervisor.keepFolder(folder);
   symlinkSync(join(basename(folder), 'env'), join(folder, 'link'));
