@@ -45,6 +45,12 @@ export class Alarm {
     };
   }
 
+  /** Ends it now, whoever raised it. */
+  clear(): void {
+    this.#raised.clear();
+    this.#unblock?.();
+  }
+
   stop(): void {
     clearInterval(this.#heartbeat);
     this.#unblock = undefined;

@@ -116,6 +116,8 @@ export class Connection implements ConnectionPort {
 
   /** Reads on to the end of what a dead client sent, whatever was holding it up. */
   hurry(): void {
+    // First, since the publish that an alarm holds came before all that is still in the pipe.
+    this.#alarm.clear();
     this.#pipes.toBroker.clear();
   }
 
@@ -146,12 +148,17 @@ export class Connection implements ConnectionPort {
     const item = frame && assembler.take(frame);
     if (!item || this.client?.isDoomed) return frame?.length ?? 0;
     if (side === 'fromBroker' || !(item instanceof Content)) this.#route(item, side);
-    else
-      this.#alarm.publish(
-        this.#capabilities['connection.blocked'] === true,
-        () => this.#isOver || this.#route(item, side),
-      );
+    else this.#alarm.publish(this.#capabilities['connection.blocked'] === true, () => this.#publish(item));
     return frame.length;
+  }
+
+  /** After an alarm it runs outside the pipe, where nothing else would catch a protocol error. */
+  #publish(content: Content): void {
+    try {
+      if (!this.#isOver) this.#route(content, 'fromClient');
+    } catch (error) {
+      this.#fail(`the client: ${messageOf(error)}`);
+    }
   }
 
   #route(item: Frame | Content, side: 'fromClient' | 'fromBroker'): void {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { eventually } from '../../support/cli.js';
 import { startProxy } from '../../support/proxy.js';
-import { method, number, rawClient, short, long } from '../../support/raw-client.js';
+import { method, number, frame, rawClient, short, long } from '../../support/raw-client.js';
 
 describe('each fault of the proxy, as a real client meets it', () => {
   let proxy, connection, channel, outside;
@@ -224,6 +224,18 @@ describe('each fault of the proxy, as a real client meets it', () => {
     await heal();
     await unblocked;
     expect(await answer).to.equal('ok');
+  });
+
+  it('block: a malformed publish that was held closes just its own connection', async () => {
+    const client = await rawClient(proxy.url);
+    const heal = await proxy.inject({ kind: 'block' });
+    const emptyHeader = frame(2, 1, number(60, 2), number(0, 12));
+    await client.send(Buffer.concat([method(1, 60, 40), emptyHeader]));
+    await eventually(() => proxy.wire.rows().some(({ kind }) => kind === 'faulted'));
+    await heal();
+    await once(client.socket, 'close');
+    expect(await send('a')).to.equal('ok');
+    expect(proxy.output.stderr).to.match(/because of the client: a field runs past/);
   });
 
   it('cancelConsumer: the client is told, the broker stops delivering, and it can subscribe again', async () => {
