@@ -2,6 +2,7 @@ import { Flag } from '../../schemas/observation.js';
 import { Method } from '../../schemas/methods.js';
 import { directReplyTo } from '../../schemas/topology.js';
 import { impossibleTag, type Subscription } from '../delivery-tags.js';
+import { forgetOldest } from '../oldest.js';
 import type { ChannelEnds } from './channel-ends.js';
 import { Deliveries, type Effect } from './deliveries.js';
 import { Publishes } from './publishes.js';
@@ -19,6 +20,7 @@ import {
 
 const maxRequests = 10_000;
 const maxTransactionSteps = 1_000_000;
+const maxDeparted = 1000;
 const unknownConsumer: Subscription = { queue: '', noAck: false };
 
 const grants = new Set<number>([
@@ -39,6 +41,8 @@ export class ProxiedChannel {
   /** The broker answers requests in order. */
   readonly #requests: Request[] = [];
   readonly #consumers = new Map<string, Subscription>();
+  /** Consumers that the client cancelled with no-wait. No cancel-ok says when their deliveries have stopped. */
+  readonly #departed = new Map<string, Subscription>();
   /** Consumers that we asked the broker to cancel, each with whether the client wants to hear of it. */
   readonly #cancelled = new Map<string, boolean>();
   /** What the open transaction has done, and what each commit under way covers. Null stands for a commit of ours. */
@@ -109,9 +113,8 @@ export class ProxiedChannel {
       }
       case Method.cancel: {
         const fields = argumentsOf(item);
-        const consumer = this.#consumers.get(fields.shortString());
-        // With no-wait, no cancel-ok will come.
-        if (fields.octet() & 1) this.#leave([consumer]);
+        const tag = fields.shortString();
+        if (fields.octet() & 1) this.#depart(tag);
         break;
       }
       case Method.channelClose:
@@ -127,11 +130,7 @@ export class ProxiedChannel {
     const { toClient, client } = this.#ends;
     if (item instanceof Content) {
       if (methodOf(item.method) === Method.return) return this.#publishes.returned(item);
-      return this.#deliveries.deliver(item, (tag) =>
-        tag === undefined
-          ? this.#grant(this.#requests.shift(), '')
-          : (this.#consumers.get(tag) ?? unknownConsumer),
-      );
+      return this.#deliver(item);
     }
     const method = methodOf(item);
     if (method === Method.ack || method === Method.nack) return this.#publishes.confirm(method, item);
@@ -185,7 +184,26 @@ export class ProxiedChannel {
     this.#release('heldDeliveries');
     this.#rollBack();
     this.#deliveries.giveBack('abandoned', isOrderly);
-    if (isOrderly && !isSevered && this.#brokenBy === undefined) this.#leave([...this.#consumers.values()]);
+    if (isOrderly && !isSevered && this.#brokenBy === undefined)
+      this.#leave([...this.#consumers.values(), ...this.#departed.values()]);
+  }
+
+  #deliver(content: Content): void {
+    let departed: Subscription | undefined;
+    this.#deliveries.deliver(content, (tag) =>
+      tag === undefined
+        ? this.#grant(this.#requests.shift(), '')
+        : (this.#consumers.get(tag) ?? (departed = this.#departed.get(tag)) ?? unknownConsumer),
+    );
+    if (departed) this.#leave([departed]);
+  }
+
+  #depart(tag: string): void {
+    const consumer = this.#consumers.get(tag);
+    if (!consumer) return;
+    this.#consumers.delete(tag);
+    forgetOldest(this.#departed.set(tag, consumer), maxDeparted);
+    this.#leave([consumer]);
   }
 
   /** However politely an auto-ack consumer goes, its library drops what it had not yet handed over. A caller that leaves has had its answers. */

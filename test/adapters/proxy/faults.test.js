@@ -238,6 +238,41 @@ describe('each fault of the proxy, as a real client meets it', () => {
     expect(proxy.output.stderr).to.match(/because of the client: a field runs past/);
   });
 
+  describe('after a cancel with no-wait', () => {
+    const cancel = method(1, 60, 30, short('c'), number(1, 1));
+    const qos = method(1, 60, 10, number(0, 7));
+    const kinds = () => proxy.wire.rows().map(({ kind }) => kind);
+    let client;
+
+    beforeEach(async () => {
+      client = await rawClient(proxy.url);
+      const autoAck = number(2, 1);
+      await client.ask(method(1, 60, 20, number(0, 2), short('q'), short('c'), autoAck, long()));
+    });
+
+    afterEach(() => client.socket.destroy());
+
+    it('cancelConsumer finds no consumer, and has not fired', async () => {
+      await client.ask(Buffer.concat([cancel, qos]));
+      await proxy.inject({ kind: 'cancelConsumer' });
+      await proxy.flush();
+      expect(kinds()).not.to.include('faulted');
+    });
+
+    it('an auto-acked delivery that was still on its way is not taken for handled', async () => {
+      const heal = await proxy.inject({ kind: 'blackhole', options: { toBroker: false } });
+      await fill('late');
+      await eventually(() => kinds().includes('faulted'));
+      await client.send(cancel);
+      await eventually(() => kinds().includes('severed'));
+      await heal();
+      await client.next();
+      await proxy.flush();
+      expect(kinds().slice(-2)).to.deep.equal(['received', 'severed']);
+      expect(proxy.wire.rows().at(-2).queue).to.equal('q');
+    });
+  });
+
   it('cancelConsumer: the client is told, the broker stops delivering, and it can subscribe again', async () => {
     const got = await consume();
     await proxy.inject({ kind: 'cancelConsumer' });
