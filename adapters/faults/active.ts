@@ -29,6 +29,8 @@ export interface Running {
 }
 
 const maxRemembered = 100_000;
+/** Each is tried on every step of every message. */
+const maxInForce = 10_000;
 
 /** For an adapter with no testbed folder, which can speak only for itself. */
 export const claimsInMemory = (): Claim => firstTimes(maxRemembered);
@@ -58,6 +60,7 @@ export class ActiveFaults {
   start(command: FaultCommand, expiresAtMs: number): string | undefined {
     const known = this.#running.get(command.id);
     if (known) return void (known.expiresAtMs = expiresAtMs);
+    if (this.#running.size >= maxInForce) return `this adapter already has ${maxInForce} faults in force`;
     const fault = faults.get(command.kind);
     if (!fault) return `this adapter has no fault named ${command.kind}`;
     if ((fault.needs ?? this.#adapter) !== this.#adapter) return `${command.kind} needs the ${fault.needs}`;

@@ -20,10 +20,12 @@ interface Entry {
 export class Clients {
   readonly #station: Station;
   readonly #run: string;
+  readonly #warn: (message: string) => void;
   readonly #entries = new Map<string, Entry>();
 
-  constructor(station: Station, run: string) {
+  constructor(station: Station, run: string, warn: (message: string) => void) {
     this.#station = station;
+    this.#warn = warn;
     this.#run = run;
   }
 
@@ -47,7 +49,11 @@ export class Clients {
     const instance = `${component}@${address}`;
     const entry = this.#entries.get(instance);
     clearTimeout(entry?.linger);
-    if (entry || this.#entries.size >= maxClients) return entry?.client;
+    if (entry) return entry.client;
+    if (this.#entries.size >= maxClients) {
+      this.#warn(`${instance} passes unobserved: the proxy already follows ${maxClients} instances`);
+      return undefined;
+    }
     const client = this.#begin(component, instance, newIncarnation());
     this.#entries.set(instance, { client });
     return client;

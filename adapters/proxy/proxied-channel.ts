@@ -94,7 +94,8 @@ export class ProxiedChannel {
         break;
       case Method.txCommit:
         this.#release('heldPublishes');
-        this.#commits.push(this.#transaction?.splice(0) ?? []);
+        if (this.#commits.push(this.#transaction?.splice(0) ?? []) > maxRequests)
+          throw new ProtocolError('too many commits await an answer');
         break;
       case Method.txRollback:
         this.#release('heldPublishes');

@@ -32,6 +32,7 @@ const maxNameLength = 100;
 export async function startProxy(options: ProxyOptions): Promise<() => Promise<void>> {
   const { settings, upstreamUrl, listeners, nameBy, tls } = options;
   const log = createLog('proxy', settings.logLevel);
+  const warn = (message: string): void => log.warn(message);
   const faults = new ConnectionFaults();
   let problems = 0;
   const connections = new Set<Connection>();
@@ -41,11 +42,11 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
   const station: Station = new Station({
     adapter: 'proxy',
     settings,
-    warn: (message) => log.warn(message),
+    warn,
     onFaults: update,
     onEnd: (command) => void clients.end(command, hurry),
   });
-  const clients = new Clients(station, settings.run);
+  const clients = new Clients(station, settings.run, warn);
   for (const { component, instance } of listeners)
     if (component && instance) clients.expect(component, instance);
 
@@ -101,6 +102,7 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
       ? createTlsServer({ ...tls, allowHalfOpen: true, handshakeTimeout: 10_000 }, onSocket)
       : createServer({ allowHalfOpen: true }, onSocket);
     server.maxConnections = maxConnectionsPerPort;
+    server.on('drop', () => warn(`refused a connection: its port already has ${maxConnectionsPerPort}`));
     server.on('tlsClientError', (error: Error, socket: Socket) => {
       log.warn(`closed a connection because of TLS: ${error.message.trim()}`);
       socket.destroy();

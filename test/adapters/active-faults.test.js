@@ -59,6 +59,15 @@ describe('active faults', () => {
       expect(faults.hit(delivery('x', other), 0)).to.equal(undefined);
   });
 
+  it('are refused past their bound, though one in force can still be renewed', () => {
+    const [faults] = replicasWith();
+    for (let n = 2; n <= 10_000; n++) faults.start(command({ id: `drop#${n}` }), 1000);
+    expect([faults.start(command({ id: 'drop#0' }), 1000), faults.start(command(), 2000)]).to.deep.equal([
+      'this adapter already has 10000 faults in force',
+      undefined,
+    ]);
+  });
+
   it('end with their lease, unless it is renewed', () => {
     const [lapsed, renewed] = replicasWith();
     renewed.start(command(), 1900);

@@ -1,6 +1,8 @@
 import { duplexPair } from 'node:stream';
 import { expect } from 'chai';
+import { Holding } from '#dist/adapters/holding.js';
 import { Connection } from '#dist/adapters/proxy/connection.js';
+import { ProxiedChannel } from '#dist/adapters/proxy/proxied-channel.js';
 import { eventually } from '../../support/cli.js';
 import { method, number, protocolHeader, publish } from '../../support/raw-client.js';
 
@@ -21,5 +23,12 @@ describe('a connection through the proxy', () => {
     connection.hurry();
     await eventually(() => hasEnded);
     expect(Buffer.concat(await broker.toArray())).to.deep.equal(sent);
+  });
+
+  it('refuses a client that commits on and on with no answer', () => {
+    const channel = new ProxiedChannel(1, { toBroker() {}, heldPublishes: new Holding() });
+    const commit = () => channel.fromClient(method(1, 90, 20));
+    for (let n = 0; n < 10_000; n++) commit();
+    expect(commit).to.throw('too many commits await an answer');
   });
 });
