@@ -41,7 +41,8 @@ export function judgeEntry(key: string, places: readonly Place[], trail: Trail, 
   const reached = trail.deliveries.filter((delivery) => isAt(delivery, places) && !has(delivery, 'withheld'));
   const arrived =
     reached.length > 1 ? reached.filter((delivery) => !isReply(delivery, places, trail)) : reached;
-  const kept = arrived.filter((delivery) => !wasMoved(delivery, places, trail, survey));
+  const moved = new Set(arrived.filter((delivery) => wasMoved(delivery, places, trail, survey)));
+  const kept = arrived.filter((delivery) => !moved.has(delivery));
   const inState = (state: Handling): Delivery[] =>
     kept.filter((delivery) => handlingOf(delivery, survey) === state);
   const isStored = survey.scene.stored?.has(key);
@@ -55,9 +56,9 @@ export function judgeEntry(key: string, places: readonly Place[], trail: Trail, 
     survey.ends.length > 1 ? inState('unproven').filter(({ handler }) => handler !== 'threw') : arrived;
   const handled = isStored && done.length === 0 ? vouched.slice(0, 1) : done;
   const parts = new Parts(trail);
-  const isRetry = (moved: Delivery): boolean =>
-    !kept.includes(moved) && kept.some(({ queue }) => queue === moved.queue);
-  const result = { handled, retried: arrived.some(isRetry), duplicated: parts.hasRepeat(handled) };
+  const keptQueues = new Set(kept.map(({ queue }) => queue));
+  const retried = [...moved].some(({ queue }) => keptQueues.has(queue));
+  const result = { handled, retried, duplicated: parts.hasRepeat(handled) };
   const stopAt = ({ component }: Delivery, state: Stop['state'], cause: string): EntryResult => ({
     ...result,
     stop: inside(component, state, cause),

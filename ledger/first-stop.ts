@@ -10,8 +10,13 @@ import type { Trail } from './trail.js';
 /** Whether an event at this component could still get to the entry of `endsAt` in question. */
 type Serves = (component: string) => boolean;
 
+/** The search costs the square of a lifecycle's messages. */
+const maxMessagesSearched = 10_000;
+
 /** The stop that kept a lifecycle from one entry of `endsAt`. Stops that follow from it are set aside. */
 export function firstStop(trail: Trail, survey: Survey, places: readonly Place[]): Stop {
+  if (trail.publishes.length > maxMessagesSearched)
+    return inside(places[0]?.component ?? '', 'open', doubts.sprawling);
   const isServedBy = (component: string): boolean =>
     places.some((end) => survey.reaches(component, end.component));
   // If no event has ever got through, or part of the way is not AMQP, the flow can't say which branch matters.

@@ -58,6 +58,7 @@ export const doubts = {
   undecided: 'an expression could not be evaluated',
   tainted: 'a corrupted or misrouted message was accepted',
   cycling: 'it goes round in a cycle',
+  sprawling: 'it has too many messages to tell where it stopped',
   unwatched: 'part of it came before the run could watch',
   repeated: 'its key was emitted more than once',
 } as const;

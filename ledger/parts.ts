@@ -35,8 +35,9 @@ export class Parts {
 
   /** The splitter of a part that came to harm, on the way that the `handled` deliveries took. */
   whoLostOne(handled: readonly Delivery[]): string | undefined {
+    const ends = new Set(handled);
     const arrives = (part: Publish): boolean =>
-      this.#trail.deliveriesAfter(part).some((later) => handled.includes(later));
+      this.#trail.deliveriesAfter(part).some((later) => ends.has(later));
     const isSafe = (part: Publish): boolean => arrives(part) || !this.#isHarmed(part);
     const isWhole = (parts: Publish[]): boolean => {
       const safe = new Set(parts.filter(isSafe).map((part) => part.digest));

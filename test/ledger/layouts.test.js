@@ -87,6 +87,22 @@ describe('layouts in which an ack at the end proves little', () => {
     });
   });
 
+  it('a splitter with too many parts to search, which can succeed but is never called lost', () => {
+    const splitter = story.start('splitter', 'whole');
+    for (const [key, end] of [
+      ['whole', (part) => sink.handle(part)],
+      ['dropped', (part) => sink.miss(part)],
+    ]) {
+      const order = splitter.take(story.emit(key, 'whole'));
+      for (let digest = 0; digest < 10_000; digest++) end(order.send('in', { digest }));
+      order.does('acked', 'finished');
+    }
+    expect(story.judge()).to.deep.equal({
+      whole: 'succeeded',
+      dropped: 'unknown sink>sink: it has too many messages to tell where it stopped',
+    });
+  });
+
   it('a filter that sends some events nowhere', () => {
     const filter = story.start('filter', 'raw');
     sink.handle(filter.handle(story.emit('ok', 'raw'), 'in'));
