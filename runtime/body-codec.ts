@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import avro from 'avsc';
 import type Protobuf from 'protobufjs';
-import { boundArrays, exactLong } from '../schemas/codec.js';
+import { boundCollections, exactLong } from '../schemas/codec.js';
 import type { BodyFormat } from '../schemas/generated.js';
 import { celValue } from './expression.js';
 
@@ -26,7 +26,7 @@ const narrowed = (value: unknown, wide: (integer: bigint) => unknown): unknown =
   mapIntegers(value, (integer) => (Number.isSafeInteger(Number(integer)) ? Number(integer) : wide(integer)));
 
 function avroCodec(schema: avro.Schema): BodyCodec {
-  const type = avro.Type.forSchema(schema, { registry: { long: exactLong() }, typeHook: boundArrays });
+  const type = avro.Type.forSchema(schema, { registry: { long: exactLong() }, typeHook: boundCollections });
   return {
     decode: (content) => celValue(type.fromBuffer(content)),
     encode: (value) => type.toBuffer(narrowed(value, (integer) => integer)),

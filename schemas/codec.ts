@@ -13,6 +13,7 @@ interface Tap {
   buf: Buffer;
   pos: number;
   readLong(): number;
+  readString(): string;
   writeLong(value: number): void;
 }
 
@@ -24,21 +25,46 @@ interface Reader {
   _read(tap: Tap): unknown;
 }
 
-/** avsc believes an array's stated length, so a few bytes of garbage could fill the heap. */
-export function boundArrays(schema: unknown, options: avro.ForSchemaOptions): avro.Type | undefined {
-  if ((schema as { type?: unknown }).type !== 'array') return undefined;
+/** How many items the next block of an array or a map has. */
+function readCount(tap: Tap): number {
+  const count = tap.readLong();
+  // Avro: a negative count is followed by the block's size in bytes.
+  if (count < 0) tap.readLong();
+  if (!(Math.abs(count) <= tap.buf.length - tap.pos))
+    throw new Error('an array or a map outruns the message');
+  return Math.abs(count);
+}
+
+function boundedMap(schema: unknown, options: avro.ForSchemaOptions): avro.Type {
+  const type = new avro.types.MapType(schema as avro.Schema, options);
+  const values = type.valuesType as Reader;
+  const read = (tap: Tap): object => {
+    const entries: [string, unknown][] = [];
+    for (let count = readCount(tap); count > 0; count = readCount(tap))
+      while (count-- > 0) entries.push([tap.readString(), values._read(tap)]);
+    return Object.fromEntries(entries);
+  };
+  return Object.create(type, { _read: { value: read } }) as avro.Type;
+}
+
+/** avsc believes a stated length, so a few bytes of garbage could fill the heap, or take hours. */
+export function boundCollections(schema: unknown, options: avro.ForSchemaOptions): avro.Type | undefined {
+  const { type } = schema as { type?: unknown };
+  return type === 'array'
+    ? boundedArray(schema, options)
+    : type === 'map'
+      ? boundedMap(schema, options)
+      : undefined;
+}
+
+function boundedArray(schema: unknown, options: avro.ForSchemaOptions): avro.Type {
   const type = new avro.types.ArrayType(schema as avro.Schema, options);
   const items = type.itemsType as unknown as Reader;
   const isInts = type.itemsType.typeName === 'int';
   const read = (tap: Tap): unknown[] => {
     const values = [];
-    for (let count = tap.readLong(); count !== 0; count = tap.readLong()) {
-      // Avro: a negative count is followed by the block's size in bytes.
-      if (count < 0) tap.readLong();
-      if (!(Math.abs(count) <= tap.buf.length - tap.pos)) throw new Error('an array outruns the message');
-      for (let left = Math.abs(count); left > 0; left--)
-        values.push(isInts ? tap.readLong() : items._read(tap));
-    }
+    for (let count = readCount(tap); count > 0; count = readCount(tap))
+      while (count-- > 0) values.push(isInts ? tap.readLong() : items._read(tap));
     return values;
   };
   const writeNumbers = (tap: Tap, values: readonly number[]): void => {
@@ -57,10 +83,10 @@ export function boundArrays(schema: unknown, options: avro.ForSchemaOptions): av
   }) as avro.Type;
 }
 
-export function avroType(name: RecordName): avro.Type {
+function avroType(name: RecordName): avro.Type {
   let type = types.get(name);
   if (!type) {
-    type = avro.Type.forSchema(JSON.parse(schemaTexts[name]) as avro.Schema, { typeHook: boundArrays });
+    type = avro.Type.forSchema(JSON.parse(schemaTexts[name]) as avro.Schema, { typeHook: boundCollections });
     types.set(name, type);
   }
   return type;
@@ -89,7 +115,10 @@ export function decode<Name extends RecordName>(name: Name, bytes: Buffer): Reco
 /** Throws if `type` names no schema of this release, or if the bytes don't fit it. */
 export function decodeMessage(type: unknown, bytes: Buffer): Decoded {
   const name = namesByWireType.get(type);
-  if (!name) throw new Error(`unknown message type ${JSON.stringify(type) ?? '(none)'}`);
+  if (!name)
+    throw new Error(
+      `unknown message type ${JSON.stringify(type) ?? '(none)'}: this release reads version ${schemaVersion} of its schemas`,
+    );
   return { name, value: decode(name, bytes) } as Decoded;
 }
 

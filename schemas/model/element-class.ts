@@ -1,5 +1,5 @@
 import avro from 'avsc';
-import { boundArrays, exactLong } from '../codec.js';
+import { boundCollections, exactLong } from '../codec.js';
 import { messageOf } from '../errors.js';
 import { nearest, quoted } from '../text.js';
 import {
@@ -156,7 +156,7 @@ export class ElementClass {
     return (this.#type ??= avro.Type.forSchema(this.schema as avro.Schema, {
       registry: { long: exactLong() },
       typeHook: (schema, options) =>
-        (schema as { logicalType?: string }).logicalType ? timestamp : boundArrays(schema, options),
+        (schema as { logicalType?: string }).logicalType ? timestamp : boundCollections(schema, options),
     }));
   }
 

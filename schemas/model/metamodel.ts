@@ -10,7 +10,7 @@ export interface Encoded {
   payload: Buffer;
 }
 
-export const maxBatchElements = 100_000;
+const maxBatchElements = 100_000;
 
 /** A descriptor, made ready for use. */
 export class Metamodel {

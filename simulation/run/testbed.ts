@@ -303,7 +303,10 @@ export class Testbed {
 
   /** The recording ends first: what the components do as they are stopped is no part of the run. */
   async stop(): Promise<void> {
-    const steps = [async () => this.#recorder?.close(), ...this.#undo.toReversed()];
-    for (const step of steps) await step().catch(this.#options.onError);
+    try {
+      await this.#recorder?.close();
+    } finally {
+      for (const step of this.#undo.toReversed()) await step().catch(this.#options.onError);
+    }
   }
 }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import avro from 'avsc';
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { bodyCodec } from '#dist/runtime/body-codec.js';
 import { packBatch, unpackBatch } from '#dist/schemas/batch.js';
 import { decodeMessage, encode, wireType } from '#dist/schemas/codec.js';
 import { observation } from '#dist/schemas/observation.js';
@@ -73,6 +74,12 @@ describe('the wire', () => {
     );
     fc.assert(property, { ...seeded, numRuns: 3000 });
     expect(refused).to.be.within(1, 2999);
+  });
+
+  it("refuses a user's Avro body whose map claims more entries than it has bytes", () => {
+    const codec = bodyCodec({ format: 'avro', schema: '{"type":"map","values":"int"}' });
+    expect(codec.decode(codec.encode({ a: 1n, b: 2n }))).to.deep.equal({ a: 1n, b: 2n });
+    expect(() => codec.decode(Buffer.from('feffffffffff01', 'hex'))).to.throw(/outruns the message/);
   });
 
   it('keeps dots and wildcards in a name from acting in a topic', () => {
