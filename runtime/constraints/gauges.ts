@@ -3,6 +3,7 @@ import type { Counts, Heartbeat, ObservationBatch } from '../../schemas/generate
 import { Flag, type Observation } from '../../schemas/observation.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { type Containers, refill } from '../../schemas/sets.js';
+import { totalDepth } from './queue-depths.js';
 import { RecentLatency } from './recent-latency.js';
 import { type ComponentReadings, type Constraint, constraintProblem, type Sample } from './variables.js';
 
@@ -101,18 +102,12 @@ export class Gauges {
     alive: readonly Heartbeat[],
     rest: Pick<Sample, 'timeMs' | 'queues' | 'lifecycles' | 'latency'> & Partial<Pick<Sample, 'situations'>>,
   ): Sample {
-    const depthOf = (names: Iterable<string>): number | null => {
-      const known = [...new Set(names)].filter((name) => Object.hasOwn(rest.queues, name));
-      return known.length === 0
-        ? null
-        : known.reduce((sum, name) => sum + (rest.queues[name]?.depth ?? 0), 0);
-    };
     const components = new Map<string, ComponentReadings>();
     for (const [name, { retired, latency, queues }] of this.#components)
       components.set(name, {
         ...retired,
         instances: 0,
-        queueDepth: depthOf(queues),
+        queueDepth: totalDepth(queues, rest.queues),
         latency: latency.at(rest.timeMs),
         states: [],
       });
@@ -124,7 +119,7 @@ export class Gauges {
     for (const [id, { counts }] of this.#accounts) {
       for (const [name, part] of counts) addCounts(components.get(name) ?? noCounts(), part, living.has(id));
     }
-    const total = { ...noCounts(), instances: 0, queueDepth: depthOf(this.consumedQueues) };
+    const total = { ...noCounts(), instances: 0, queueDepth: totalDepth(this.consumedQueues, rest.queues) };
     for (const readings of components.values()) {
       addCounts(total, readings, true);
       total.instances += readings.instances;

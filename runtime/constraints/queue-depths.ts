@@ -6,6 +6,15 @@ const maxQueues = 200;
 /** The broker logs an error for each question about a queue that is missing, or another connection's own. */
 const restAfterRefusal = 20;
 
+/** Of those that the broker tells of. Null if it tells of none, or if there were too many to ask about all. */
+export function totalDepth(names: Iterable<string>, queues: Sample['queues']): number | null {
+  const wanted = [...new Set(names)].filter((name) => name !== directReplyTo);
+  const asked = wanted.filter((name) => Object.hasOwn(queues, name));
+  if (asked.length < wanted.length && Object.keys(queues).length >= maxQueues) return null;
+  const depths = asked.flatMap((name) => queues[name]?.depth ?? []);
+  return depths.length === 0 ? null : depths.reduce((sum, depth) => sum + depth);
+}
+
 /** The latest that the broker has said of some queues. */
 export class QueueDepths {
   readonly #inspector: Pick<Inspector, 'queue'>;
@@ -37,7 +46,8 @@ export class QueueDepths {
       if (rest > 0) continue;
       const state = await this.#inspector.queue(name).catch(() => undefined);
       if (state === 'exclusive' || state?.exists === false) this.#resting.set(name, restAfterRefusal);
-      if (!state || state === 'exclusive') this.#states.delete(name);
+      if (!state) this.#states.delete(name);
+      else if (state === 'exclusive') this.#states.set(name, null);
       // One that was there and is gone has lost its consumers. One that never was may be a slip of the pen.
       else
         this.#states.set(

@@ -2,6 +2,7 @@ import { appendFileSync } from 'node:fs';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { parse, parseNumberAndBigInt } from 'lossless-json';
+import { QueueDepths, totalDepth } from '#dist/runtime/constraints/queue-depths.js';
 import { celValue, compile } from '#dist/runtime/expression.js';
 import { journalsIn, JournalWriter, readJournal } from '#dist/runtime/journal.js';
 import {
@@ -179,5 +180,25 @@ describe('an expression with loops within loops', () => {
     );
     expect(holds({ xs: [1n, 2n] })).to.equal(true);
     expect(() => holds({ xs: Array(1000).fill(1n) })).to.throw('loops over more than');
+  });
+});
+
+describe('the depth of several queues', () => {
+  const totalOf = async (names) => {
+    const depths = new QueueDepths({
+      queue: async (name) =>
+        name === 'own' ? 'exclusive' : { exists: name !== 'absent', depth: 2, consumers: 1 },
+    });
+    await depths.refresh(names);
+    return totalDepth(names, depths.latest);
+  };
+  const many = (length) => Array.from({ length }, (_, index) => `q${index}`);
+
+  it('is the sum of those that the broker tells of', async () => {
+    expect([await totalOf(['a', 'own', 'b', 'a']), await totalOf(many(200))]).to.deep.equal([4, 400]);
+  });
+
+  it('is unknown if it tells of none, or was not asked about all', async () => {
+    expect([await totalOf(['own', 'absent']), await totalOf(many(201))]).to.deep.equal([null, null]);
   });
 });
