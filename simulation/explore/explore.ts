@@ -201,7 +201,7 @@ export async function explore(
   const findings = search?.found.map((found, index) => written(found, scenario, folder, index + 1)) ?? [];
   const pairs = search?.pairs ?? { tried: 0, failed: 0, undecided: 0, untried: 0, equivalent: 0 };
   const any = (wanted: string): boolean => matrix.some(({ result }) => result === wanted);
-  const isClear = any('survived') && !any('undecided') && pairs.undecided === 0 && !mishap;
+  const isClear = any('survived') && !any('undecided') && untried + pairs.undecided === 0 && !mishap;
   const exploration: Exploration = {
     format: 1,
     verdict: findings.length > 0 || baseline.verdict === 'fail' ? 'fail' : isClear ? 'pass' : 'inconclusive',

@@ -37,6 +37,6 @@ export function gapsIn(matrix: readonly Cell[]): string[] {
 
 export function headlineOf({ verdict, findings, untried }: Exploration): string {
   if (findings.length > 0) return `${findings.length} ${findings.length === 1 ? 'finding' : 'findings'}`;
-  if (verdict !== 'pass') return verdict;
-  return untried === 0 ? 'nothing found' : `nothing found, with ${untried} of the single faults not tried`;
+  if (verdict === 'pass') return 'nothing found';
+  return untried === 0 ? verdict : `${verdict}: ${untried} of the single faults not tried within the budget`;
 }

@@ -141,6 +141,18 @@ describe('exploring', () => {
       .and.include('started again 200ms after each death: sink');
   });
 
+  it('is inconclusive when its time is up before every single fault is tried', async () => {
+    const scenario = {
+      setup: 'echo >> starts; [ $(wc -l < starts) -le 3 ] || sleep 600',
+      components: { relay: relay({ from: 'in', to: 'out' }), sink: relay({ from: 'out' }) },
+      workload: orders(10, { rate: '100000/s' }),
+      lifecycle: { endsAt: ['sink'] },
+    };
+    const { code, stdout } = await explored(scenario, '--budget', '30s');
+    expect(code, stdout).to.equal(3);
+    expect(stdout).to.match(/^INCONCLUSIVE: \d+ OF THE SINGLE FAULTS NOT TRIED/m);
+  });
+
   it('stops at a run that fails without faults, and refuses a budget too short for it', async () => {
     const scenario = {
       components: { sink: relay({ from: 'in' }) },
