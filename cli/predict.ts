@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { writeTextFile } from '../runtime/text-file.js';
-import { parseRate } from '../runtime/units.js';
+import { notARate, parseRate } from '../runtime/units.js';
 import { InputError } from '../schemas/errors.js';
 import { quoted } from '../schemas/text.js';
 import { asPepa } from '../simulation/predict/as-pepa.js';
@@ -33,7 +33,7 @@ const countsIn = (flag: string, texts: readonly string[]): Map<string, number> =
 export async function whatIf(folder: string, flags: PredictFlags): Promise<void> {
   const perSecond = flags.rate === undefined ? undefined : parseRate(flags.rate);
   if (flags.rate !== undefined && perSecond === undefined)
-    throw new InputError(`--rate: ${quoted(flags.rate)} is not a rate. Write it like 200/s or 5000/min.`);
+    throw new InputError(`--rate: ${notARate(flags.rate)}`);
   const question = {
     perSecond,
     instances: countsIn('--instances', flags.instances),

@@ -3,7 +3,7 @@ import { expressionProblem, type Variables } from './expression.js';
 import { parseAddress } from './listeners.js';
 import { messageVariableTypes } from './message-variables.js';
 import { quoted } from '../schemas/text.js';
-import { parseDuration, parseRate } from './units.js';
+import { notARate, parseDuration, parseRate } from './units.js';
 import { refuse, text } from '../schemas/yaml-fields.js';
 
 export const duration = text.transform(
@@ -15,10 +15,7 @@ export const duration = text.transform(
     ),
 );
 
-export const rate = text.transform(
-  (value, context) =>
-    parseRate(value) ?? refuse(context, `${quoted(value)} is not a rate. Write it like 200/s or 5000/min.`),
-);
+export const rate = text.transform((value, context) => parseRate(value) ?? refuse(context, notARate(value)));
 
 export const address = text.transform(
   (value, context) =>

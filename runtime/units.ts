@@ -1,10 +1,13 @@
 import parse from 'parse-duration';
+import { quoted } from '../schemas/text.js';
 
 const term = /(\d+(?:\.\d+)?|^\.\d+) ?([a-z]+) ?/gi;
 const unit = /^(ms|msecs?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?)$/i;
 
 /** Node's timers fire at once when asked for more than 24.8 days. */
 const maxDurationMs = 24 * 24 * 3_600_000;
+const leastPerSecond = 1 / 86_400;
+const mostPerSecond = 1_000_000;
 
 const spaced = (text: string): string => text.trim().replace(/\s+/g, ' ');
 
@@ -33,5 +36,9 @@ export function parseRate(text: string): number | undefined {
     /^(\d+(?:\.\d+)?) ?(?:events?|msgs?|messages?)? ?(?:\/|per ) ?(.+)$/i.exec(spaced(text)) ?? [];
   if (count === undefined || period === undefined) return undefined;
   const periodMs = parseDuration(/^\d/.test(period) ? period : `1${period}`);
-  return periodMs && Number(count) > 0 ? (Number(count) * 1000) / periodMs : undefined;
+  const perSecond = periodMs ? (Number(count) * 1000) / periodMs : 0;
+  return perSecond >= leastPerSecond && perSecond <= mostPerSecond ? perSecond : undefined;
 }
+
+export const notARate = (text: string): string =>
+  `${quoted(text)} is not a rate. Write it like 200/s or 5000/min. It can be from 1/day to ${mostPerSecond}/s.`;

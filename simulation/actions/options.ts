@@ -79,4 +79,8 @@ function schemaOf({ type, choices = [], min = -Infinity, max = Infinity, ...opti
 }
 
 export const optionsSchema = (options: Options): z.ZodType<Record<string, unknown>> =>
-  mapping(Object.fromEntries(Object.entries(options).map(([key, option]) => [key, schemaOf(option)])));
+  mapping(
+    Object.fromEntries(
+      Object.entries(options).map(([key, option]) => [key, schemaOf(option).describe(option.description)]),
+    ),
+  );

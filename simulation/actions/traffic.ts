@@ -49,14 +49,13 @@ function* valid({ testbed }: Stage, queue: string, template: unknown, bytes: num
       .flatMap(({ keys }) => keys)
       .find((key) => testbed.workloadKeys.has(key) || monitor.ledger.has(key));
     if (taken !== undefined) throw new Error(`its key ${quoted(taken)} is that of another event`);
-    // JSON ignores the spaces.
-    for (const event of events)
-      event.content = Buffer.concat([
-        event.content,
-        Buffer.alloc(Math.max(0, bytes - event.content.length), ' '),
-      ]);
+    const texts = new Set(events.map(({ content }) => content));
     encodeBodies(events, rules.bodies, monitor.ledger.topology);
-    yield* events;
+    for (const { content, properties } of events) {
+      // JSON ignores the spaces.
+      const spaces = texts.has(content) ? Math.max(0, bytes - content.length) : 0;
+      yield { content: Buffer.concat([content, Buffer.alloc(spaces, ' ')]), properties };
+    }
   }
 }
 

@@ -59,6 +59,11 @@ const cases = [
     () => run({ rest: 'faults: { kill: { component: a }, at: 365d }' }),
     /at most 24 days/,
   ],
+  [
+    'a billion a second',
+    () => run({ workload: 'template: x, count: 1, rate: 1000000000/s' }),
+    /to 1000000\/s/,
+  ],
   ['a billion events', () => template('x', 1e9), /workload.count: .*2000000/],
   ['bodies of 20 GB in all', () => template('x'.repeat(1e4), 2e6), /more than 1 GiB/],
   ['3 million JSON lines', () => workload('w.jsonl', '1\n'.repeat(3e6)), /more than 2000000 events/],

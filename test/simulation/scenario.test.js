@@ -55,7 +55,11 @@ describe('a scenario', () => {
       '19: faults[1].at: "2" is not a duration. Write it like 500ms, 2s or 1.5min, of at most 24 days.',
     ],
     ['at: 2s', 'after: akc', /Did you mean "ack"/],
-    ['200/s', 'fast', '12: workload.rate: "fast" is not a rate. Write it like 200/s or 5000/min.'],
+    [
+      '200/s',
+      'fast',
+      '12: workload.rate: "fast" is not a rate. Write it like 200/s or 5000/min. It can be from 1/day to 1000000/s.',
+    ],
     [
       'body.id',
       'bdy.id',
