@@ -6,7 +6,6 @@ export const Method = {
   tuneOk: id(10, 31),
   openOk: id(10, 41),
   connectionClose: id(10, 50),
-  connectionCloseOk: id(10, 51),
   blocked: id(10, 60),
   unblocked: id(10, 61),
   channelOpen: id(20, 10),

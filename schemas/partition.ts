@@ -18,7 +18,7 @@ export const maxPartitions = 256;
 const maxRoutesShown = 64;
 const maxAwaitedBatches = 256;
 
-export const partitionOf = (key: string, partitions: number): number => (crc32(key) % partitions) + 1;
+const partitionOf = (key: string, partitions: number): number => (crc32(key) % partitions) + 1;
 
 /** A bundle's key stands for lifecycles of any partition. */
 export const owns = ({ partition, partitions }: Partition, key: string): boolean =>

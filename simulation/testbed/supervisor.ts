@@ -117,7 +117,7 @@ export class Supervisor {
 
   async close(): Promise<void> {
     this.#send({ do: 'shutDown' });
-    await withTimeout(this.#gone, stopTimeoutMs, 'Stopping the supervisor');
+    await withTimeout(this.#gone, stopTimeoutMs + undoTimeoutMs, 'Stopping the supervisor');
   }
 
   #send(request: Request): void {
