@@ -6,6 +6,7 @@ import { withSession } from './with-session.js';
 
 export type { ActionContext, CustomAction } from '../simulation/actions/custom.js';
 export type { Report, Verdict } from '../simulation/report/report.js';
+export { summaryOf } from '../simulation/report/summary.js';
 
 export interface RunScenarioOptions {
   broker?: string;

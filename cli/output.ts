@@ -5,6 +5,10 @@ export function print(text: string): void {
   process.stdout.write(redact(text));
 }
 
+export function complain(text: string): void {
+  process.stderr.write(redact(text));
+}
+
 export function printJson(value: unknown): void {
   const safe = (_key: string, field: unknown): unknown => (typeof field === 'string' ? redact(field) : field);
   process.stdout.write(`${plainJson(JSON.stringify(value, safe, 2))}\n`);

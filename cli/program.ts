@@ -1,0 +1,282 @@
+import { createRequire } from 'node:module';
+import { Command, Option } from 'commander';
+import type { CodegenFlags } from './codegen.js';
+import type { ConsoleFlags } from './console.js';
+import type { DemoOptions } from './demo.js';
+import type { DetectFlags } from './detect.js';
+import type { ExploreFlags } from './explore.js';
+import type { PepaFlags } from './pepa.js';
+import type { PredictFlags } from './predict.js';
+import type { ExperimentFlags } from './experiments.js';
+import { dieAtSignals, signal } from './interruption.js';
+import { repeated, wholeNumber } from './options.js';
+import { complain } from './output.js';
+import type { ProxyFlags } from './proxy.js';
+import type { ReportFlags } from './report.js';
+import type { RunFlags } from './run.js';
+import type { ToolOptions } from './tool.js';
+
+const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+
+export const program = new Command('eventsim')
+  .description(
+    'Breaks a RabbitMQ application on purpose, and tells you which events it lost, where, and why.',
+  )
+  .version(version)
+  .configureOutput({ writeErr: complain })
+  .addHelpText('after', '\nExample:\n  eventsim init orders.yaml && eventsim run orders.yaml')
+  .showHelpAfterError('Add --help to see the usage, with an example.')
+  .exitOverride();
+
+const command = (usage: string, description: string, example: string): Command =>
+  program
+    .command(usage)
+    .description(description)
+    .option('--broker <url>', 'the RabbitMQ to use')
+    .option('--config <file>', 'a YAML or JSON file of settings')
+    .addHelpText('after', `\nExample:\n  eventsim ${example}`);
+
+const runCommand = (...args: Parameters<typeof command>): Command =>
+  command(...args)
+    .option('--seed <n>', 'decides which events the faults hit', wholeNumber)
+    .option('--out <dir>', 'where to record (default: a new folder under .eventsim/)')
+    .option('--json', 'print only JSON on standard output');
+
+const withConsoleFlags = (own: Command): Command =>
+  own
+    .option('--host <address>', 'where the console listens (default: 127.0.0.1)')
+    .option('--port <n>', "the console's port (default: 9480)", wholeNumber)
+    .option('--tool <url>', 'the Tool whose metamodels the console edits')
+    .option('--allow-exec', 'let the console run commands');
+
+const watchable = (own: Command): Command =>
+  withConsoleFlags(
+    own.option('--console', 'watch it in a browser, and keep the console open afterwards'),
+  ).option('--metrics-port <n>', 'serve metrics on this port', wholeNumber);
+
+// Each command loads its own code, so that a Tool doesn't pay for the Simulation, nor the other way round.
+watchable(
+  runCommand(
+    'demo',
+    'run the example under the same faults twice: fragile, then hardened',
+    'demo --prices rates.csv --columns JPY,CHF',
+  ),
+)
+  .option('--prices <file>', 'a CSV file to correlate, in place of the generated prices')
+  .option('--columns <x,y>', 'the two columns of that file')
+  .addOption(
+    new Option('--decimal <mark>', 'its decimal mark, where the file leaves that open').choices([
+      'point',
+      'comma',
+    ]),
+  )
+  .action(async (options: DemoOptions) => {
+    process.exitCode = await (await import('./demo.js')).demo(options, signal);
+  });
+
+watchable(
+  runCommand(
+    'run <scenario>',
+    'run a scenario and give a verdict',
+    'run orders.yaml --seed 7 --out recording',
+  ),
+)
+  .option('--junit <file>', 'also write JUnit XML')
+  .option('--allow-destructive', 'let purgeQueue, deleteQueue and unbind act on the given broker')
+  .action(async (path: string, options: RunFlags) => {
+    process.exitCode = await (await import('./run.js')).run(path, options, signal);
+  });
+
+runCommand(
+  'explore <scenario>',
+  'search for faults that make a scenario fail, and shrink them',
+  'explore orders.yaml --budget 3m',
+)
+  .option('--budget <duration>', 'how long it may take', '3m')
+  .option('--repeats <n>', 'how often each finding is run again', wholeNumber, 3)
+  .addOption(
+    new Option('--also <faults...>', 'also try silent drops, or refused publishes').choices(['drop', 'nack']),
+  )
+  .action(async (path: string, flags: ExploreFlags) => {
+    process.exitCode = await (await import('./explore.js')).search(path, flags, signal);
+  });
+
+program
+  .command('predict')
+  .argument('<dir>', 'a recording')
+  .description("find a system's bottleneck and highest rate, and its latency under another load")
+  .option('--rate <rate>', "such as 200/s (default: the recording's)")
+  .option('--instances <component=n>', 'with this many instances; may be repeated', repeated, [])
+  .option(
+    '--concurrency <component=n>',
+    'each working on this many events at once; may be repeated',
+    repeated,
+    [],
+  )
+  .option('--pepa <file>', 'also write the model as PEPA')
+  .option('--json', 'print only JSON on standard output')
+  .addHelpText('after', '\nExample:\n  eventsim predict recording --rate 500/s --instances billing=4')
+  .action(async (folder: string, flags: PredictFlags) =>
+    (await import('./predict.js')).whatIf(folder, flags),
+  );
+
+program
+  .command('pepa')
+  .argument('<model>', 'a PEPA file')
+  .description('solve a PEPA model, and find its deadlocks')
+  .option('--set <rate=value>', "in place of the file's; may be repeated", repeated, [])
+  .option('--transient <time>', 'also solve it for this time after the start')
+  .option('--sweep <rate=from:to:points>', 'also solve it for each of these values, or those of rate=1,2,5')
+  .option('--plot <file>', 'draw the sweep in this HTML file')
+  .option('--max-states <n>', 'refuse a larger model (default: 250000)', wholeNumber)
+  .option('--json', 'print only JSON on standard output')
+  .addHelpText('after', '\nExample:\n  eventsim pepa queue.pepa --sweep arrival=1:20:20 --plot load.html')
+  .action(async (path: string, flags: PepaFlags) => {
+    // Solving leaves no turn for a handler, and has nothing to clean up.
+    dieAtSignals();
+    (await import('./pepa.js')).pepa(path, flags);
+  });
+
+withConsoleFlags(
+  command(
+    'console [scenario]',
+    "watch systems in a browser, and break them by hand. With a scenario, keep that one's going",
+    'console --broker amqp://localhost',
+  ),
+)
+  .option('--runs <dir>', 'list the recordings here too; may be repeated', repeated, [])
+  .option('--actions <file>', 'a module with your own faults; may be repeated', repeated, [])
+  .option('--allow-destructive', 'let purgeQueue, deleteQueue and unbind act on the given broker')
+  .action(async (path: string | undefined, flags: ConsoleFlags) =>
+    (await import('./console.js')).openConsole(path, flags, signal),
+  );
+
+program
+  .command('report')
+  .argument('<dir>', 'a recording')
+  .description('judge a recording again, or compare two')
+  .option('--expect <expression>', "in place of the run's expectations; may be repeated", repeated, [])
+  .option('--scenario <file>', 'take the expectations and constraints from this scenario')
+  .option('--compare <dir>', 'show what has changed since this other recording')
+  .option('--junit <file>', 'also write JUnit XML')
+  .option('--json', 'print only JSON on standard output')
+  .addHelpText('after', "\nExample:\n  eventsim report recording --expect 'latency.p99 < 50'")
+  .action(async (folder: string, flags: ReportFlags) => {
+    process.exitCode = await (await import('./report.js')).report(folder, flags);
+  });
+
+program
+  .command('trace')
+  .argument('<dir>', 'a recording')
+  .argument('<key>', "a lifecycle's key")
+  .description("draw one lifecycle's causes and consequences")
+  .option('--json', 'print only JSON on standard output')
+  .addHelpText('after', '\nExample:\n  eventsim trace recording order-17')
+  .action(async (folder: string, key: string, flags: { json?: boolean }) =>
+    (await import('./trace.js')).trace(folder, key, flags),
+  );
+
+runCommand(
+  'experiments',
+  "repeat the original framework's experiments on the example, and compare the results",
+  'experiments --only intercept',
+)
+  .option('--only <name>', 'just the series whose name starts with this; may be repeated', repeated, [])
+  .action(async (flags: ExperimentFlags) => (await import('./experiments.js')).experiments(flags, signal));
+
+command(
+  'tool',
+  'keep the live model of monitored systems, and serve it with their metrics',
+  'tool --broker amqp://localhost --port 9470',
+)
+  .option(
+    '--constraints <file>',
+    'keep checking those of this file or scenario; may be repeated',
+    repeated,
+    [],
+  )
+  .option('--metamodel <file>', 'store this metamodel first; may be repeated', repeated, [])
+  .option('--data-dir <dir>', 'where it stores (default: ~/.local/share/eventsim)')
+  .option('--host <address>', 'where to listen (default: 127.0.0.1)')
+  .option('--port <n>', 'the HTTP port (default: 9470)', wholeNumber)
+  .option('--partitions <n>', 'how many Tools share the lifecycles (default: 1)')
+  .option('--partition <n>', 'which of them this is, from 1')
+  .option('--heartbeat-interval <duration>', 'how often adapters are expected to report (default: 1s)')
+  .option('--heartbeat-tolerance <n>', 'how many intervals an instance may stay silent (default: 3)')
+  .action(async (options: ToolOptions) => {
+    process.exitCode = await (await import('./tool.js')).tool(options, signal);
+  });
+
+command(
+  'proxy',
+  'observe programs in any language, by standing between them and their broker',
+  'proxy --broker amqp://localhost --listen billing=5673 --key body.orderId',
+)
+  .option(
+    '--listen <[component=][host:]port>',
+    'a port to listen on; may be repeated (default: 5673, on loopback)',
+    repeated,
+    [],
+  )
+  .addOption(
+    new Option('--name-by <what>', 'what names the component on a port that names none')
+      .choices(['connection', 'user'])
+      .default('connection'),
+  )
+  .option('--upstream <url>', "the programs' broker, if monitoring has another")
+  .option('--system <name>', 'the system that the components belong to')
+  .option('--key <expression>', 'which lifecycle a message belongs to (default: its traceparent)')
+  .option('--metrics-port <n>', 'serve metrics on this port', wholeNumber)
+  .option('--tls-cert <file>', 'serve amqps with this PEM certificate')
+  .option('--tls-key <file>', 'its private key')
+  .addOption(new Option('--plan <file>').hideHelp())
+  .action(async (flags: ProxyFlags) => {
+    process.exitCode = await (await import('./proxy.js')).proxy(flags, signal);
+  });
+
+command(
+  'detect <rules>',
+  'find situations in live events, or in a file',
+  'detect squid.yaml --input access.log --format squid',
+)
+  .option('--input <file>', 'read this file, or - for standard input, in place of live inputs')
+  .addOption(
+    new Option('--format <name>', 'its format (default: that of its input)').choices([
+      'json',
+      'csv',
+      'graphite',
+      'squid',
+    ]),
+  )
+  .option('--as <input>', 'the input that the file stands for, if several could')
+  .option('--until <time>', 'after the file, let the clock go on to this time')
+  .option('--late <file>', 'write its late events here')
+  .addOption(
+    new Option('--decimal <mark>', "a CSV file's decimal mark, where it leaves that open").choices([
+      'point',
+      'comma',
+    ]),
+  )
+  .option('--test <file>', 'run these tests of the rules')
+  .option('--data-dir <dir>', 'where it keeps its state (default: ~/.local/share/eventsim)')
+  .option('--metrics-port <n>', 'serve metrics on this port', wholeNumber)
+  .action(async (path: string, flags: DetectFlags) => {
+    process.exitCode = await (await import('./detect.js')).detect(path, flags, signal);
+  });
+
+program
+  .command('codegen')
+  .argument('<metamodel>', 'a YAML or Ecore file')
+  .description('write TypeScript, Avro schemas and a class diagram for a metamodel')
+  .requiredOption('--out <dir>', 'where to write')
+  .option('--pack', 'also write an npm tarball')
+  .option('--model-version <n>', 'the version of an Ecore file (default: 1)', wholeNumber)
+  .addHelpText('after', '\nExample:\n  eventsim codegen sensors.yaml --out generated --pack')
+  .action(async (path: string, flags: CodegenFlags) => (await import('./codegen.js')).codegen(path, flags));
+
+program
+  .command('init')
+  .argument('[file]', 'where to write it', 'scenario.yaml')
+  .description('write a commented scenario to start from')
+  .addHelpText('after', '\nExample:\n  eventsim init orders.yaml')
+  .action(async (path: string) => (await import('./init.js')).init(path));
