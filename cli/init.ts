@@ -1,6 +1,10 @@
 import { writeFileSync } from 'node:fs';
+import { dirname, relative } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { codeOf, InputError, messageOf } from '../schemas/errors.js';
 import { print } from './output.js';
+
+const jsonSchema = fileURLToPath(new URL('../../schemas/json/scenario.json', import.meta.url));
 
 const scenario = `# Run it with: eventsim run THIS_FILE
 name: orders survive a crash
@@ -50,8 +54,9 @@ expect:
 `;
 
 export function init(path: string): void {
+  const forEditors = `# yaml-language-server: $schema=${encodeURI(relative(dirname(path), jsonSchema))}\n`;
   try {
-    writeFileSync(path, scenario, { flag: 'wx' });
+    writeFileSync(path, forEditors + scenario, { flag: 'wx' });
   } catch (error) {
     const reason =
       codeOf(error) === 'EEXIST'

@@ -24,11 +24,16 @@ export function oneOf<const Name extends string>(
   return z.enum(names, { error: ({ input }) => (typeof input === 'string' ? complain(input) : undefined) });
 }
 
+/** How each `by` chooses, from which the published JSON Schemas learn its branches. */
+export const choosers = new WeakMap<z.ZodType, (value: unknown) => z.ZodType>();
+
 /** Picks the schema by a look at the value. A union would report the errors of all its branches. */
 export function by<Schema extends z.ZodType>(
   choose: (value: unknown) => Schema,
 ): z.ZodType<z.output<Schema>> {
-  return z.unknown().transform((value, context) => {
+  const anything = z.unknown();
+  choosers.set(anything, choose);
+  return anything.transform((value, context) => {
     const result = choose(value).safeParse(value, { reportInput: true });
     if (result.success) return result.data;
     context.issues.push(...(result.error.issues as z.core.$ZodRawIssue[]));

@@ -8,6 +8,7 @@ import { readMetamodel } from '#dist/codegen/read.js';
 import { descriptorModule, modelModule } from '#dist/codegen/typescript.js';
 import { dashboards } from '#dist/grafana/dashboards.js';
 import { Metamodel } from '#dist/schemas/model/metamodel.js';
+import { jsonSchemas } from './json-schemas.js';
 import { withTables } from './manual-tables.js';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -32,6 +33,10 @@ const files = [
   ...Object.entries(dashboards).map(([name, dashboard]) => [
     `grafana/dashboards/${name}.json`,
     JSON.stringify(dashboard),
+  ]),
+  ...Object.entries(jsonSchemas).map(([name, schema]) => [
+    `schemas/json/${name}.json`,
+    JSON.stringify(schema),
   ]),
   ...filesIn('docs', '.md').map((path) => [path, withTables(read(path))]),
 ];
