@@ -1,7 +1,11 @@
 import { expect } from 'chai';
+import { parse } from 'yaml';
 import { run } from '../support/cli.js';
 import { fixture } from '../support/files.js';
+import { blocks } from '../support/manual.js';
 import { pathWithPython } from '../support/python.js';
+
+const chain = parse(blocks.get('docs/your-pipeline.md yaml 3')).lifecycle;
 
 function expectExact({ report, keys, witness }, emitted) {
   expect(report.lifecycles).to.include({ emitted, unknown: 0 });
@@ -20,12 +24,7 @@ describe('frameworks, unchanged, across a kill and a disconnect', () => {
         shop: { command: 'python3 -m celery_shop', job: true, env },
         worker: { command, env, acks, restart: '100ms', ready: { log: 'ready.' } },
       },
-      lifecycle: {
-        key: 'body[0][0]',
-        endsAt: [{ component: 'worker', where: 'headers.task == "ship"' }],
-        effects: 'cat witness.txt',
-        within: '8s',
-      },
+      lifecycle: { ...chain, effects: 'cat witness.txt', within: '8s' },
       faults: [
         { kill: { component: 'worker', after: 'ack' } },
         { disconnect: { component: 'worker', after: 'deliver', nth: 120 } },
