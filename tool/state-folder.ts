@@ -14,13 +14,17 @@ import { join } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
 import { crc32 } from 'node:zlib';
 import { InputError, messageOf } from '../schemas/errors.js';
+import { formatProblem } from './stored-format.js';
 
 const format = 1;
 
 /** Its length and checksum, and then the value. */
 function framed(value: unknown): Buffer {
   const body = serialize(value);
-  return Buffer.concat([Buffer.from(Uint32Array.of(body.length, crc32(body)).buffer), body]);
+  const head = Buffer.alloc(8);
+  head.writeUInt32LE(body.length);
+  head.writeUInt32LE(crc32(body), 4);
+  return Buffer.concat([head, body]);
 }
 
 /** Stops at the first frame that is not whole. */
@@ -56,10 +60,8 @@ export class StateFolder<State, Entry> {
         ? (unframed(readFileSync(path)).values as { format: unknown; generation: number; state: State }[])
         : [{ format, generation: 0, state: undefined }];
       if (!saved) throw new Error('its checkpoint is damaged. Remove the folder to start afresh');
-      if (saved.format !== format)
-        throw new Error(
-          `it has format ${JSON.stringify(saved.format)}, and this release reads format ${format}`,
-        );
+      const problem = formatProblem(saved.format, format);
+      if (problem) throw new Error(problem);
       this.#generation = saved.generation;
       this.#file = openSync(this.#entriesPath, 'a');
       const { values, length } = unframed(readFileSync(this.#entriesPath));
@@ -108,7 +110,7 @@ export class StateFolder<State, Entry> {
     try {
       return act();
     } catch (error) {
-      throw new InputError(`Cannot ${what} the state in ${this.#folder}: ${messageOf(error)}.`);
+      throw new InputError(`Cannot ${what} the detector's state in ${this.#folder}: ${messageOf(error)}.`);
     }
   }
 }

@@ -4,6 +4,7 @@ import { crc32 } from 'node:zlib';
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
 import { until, withTimeout } from '../../runtime/clock.js';
 import { InputError } from '../../schemas/errors.js';
+import { formatProblem } from '../stored-format.js';
 
 const format = 1;
 const partBytes = 2 ** 20;
@@ -11,6 +12,8 @@ const partBytes = 2 ** 20;
 const due = { entries: 20_000, bytes: 8 * 2 ** 20 };
 /** While a stream elects a leader, what it was asked may never be answered. */
 const silenceMs = 5000;
+/** The broker's count of a stream's messages is seconds old, so one that it calls empty gets this long to show otherwise. */
+const emptyAfterMs = 500;
 
 interface Headers {
   format: unknown;
@@ -29,10 +32,8 @@ interface Headers {
 
 const headersOf = ({ properties }: ConsumeMessage): Headers => properties.headers as Headers;
 
-const damaged = (stream: string, what: string): InputError =>
-  new InputError(
-    `Cannot go on from the Tool's state in the stream ${stream}: ${what}. Delete that queue to start afresh.`,
-  );
+const unusable = (stream: string, why: string, hint = 'Delete that queue to start afresh.'): InputError =>
+  new InputError(`Cannot go on from the Tool's state in the stream ${stream}: ${why}. ${hint}`);
 
 const bytesIn = (all: readonly Buffer[]): number => all.reduce((sum, { length }) => sum + length, 0);
 
@@ -96,7 +97,7 @@ export class StateStream<Entry> {
       isWhole ??= offset === 0;
       if (headers.claim !== undefined) [this.#epoch, draft, parts] = [offset, undefined, []];
       if (headers.claim !== undefined || headers.epoch < this.#epoch) return;
-      if (crc32(content) !== headers.crc) throw damaged(this.#name, 'an entry is damaged');
+      if (crc32(content) !== headers.crc) throw unusable(this.#name, 'an entry is damaged');
       if (mark === 'begin') draft = [];
       if (mark === 'end' && draft) {
         [entries, draft, isWhole] = [draft, undefined, true];
@@ -110,7 +111,7 @@ export class StateStream<Entry> {
       draft?.push(whole);
       if (!mark) entries.push(this.#weigh(whole));
     });
-    if (!isWhole) throw damaged(this.#name, 'its checkpoint has been cut off, as stateBytes is too small');
+    if (!isWhole) throw unusable(this.#name, 'its checkpoint has been cut off, as stateBytes is too small');
     this.#next = this.#epoch + 1;
     return opened<Entry>(entries);
   }
@@ -167,12 +168,12 @@ export class StateStream<Entry> {
     return withTimeout(confirmed, own.claim ? silenceMs : 4 * silenceMs, 'Storing the state');
   }
 
-  /** Reads up to our own claim. */
+  /** Reads up to our own claim. `append` makes it, once the stream's end has been seen to be in our format. */
   async #read(
     from: number | 'last',
     claim: string,
     take: (headers: Headers, content: Buffer) => void,
-    onBegun?: () => Promise<void>,
+    append?: () => Promise<void>,
   ): Promise<void> {
     const channel = this.#channel;
     const progress = { count: 0, isDone: false, error: undefined as Error | undefined };
@@ -180,11 +181,8 @@ export class StateStream<Entry> {
       if (!message || progress.isDone || progress.error) return;
       try {
         const headers = headersOf(message);
-        if (headers.format !== format)
-          throw damaged(
-            this.#name,
-            `it has format ${JSON.stringify(headers.format)}, and this release reads format ${format}`,
-          );
+        const problem = formatProblem(headers.format, format);
+        if (problem) throw unusable(this.#name, problem, 'Start the release that wrote it.');
         progress.count++;
         take(headers, message.content);
         progress.isDone = headers.claim === claim;
@@ -198,7 +196,22 @@ export class StateStream<Entry> {
       silenceMs,
       'Reading the state',
     );
-    await onBegun?.();
+    if (append) {
+      let seen = 0;
+      const hasPaused = (): boolean => {
+        const before = seen;
+        seen = progress.count;
+        return progress.error !== undefined || (seen > 0 && seen === before);
+      };
+      const { messageCount } = await withTimeout(
+        channel.checkQueue(this.#name),
+        silenceMs,
+        'Reading the state',
+      );
+      await until(hasPaused, { timeoutMs: messageCount > 0 ? silenceMs : emptyAfterMs });
+      if (progress.error) throw progress.error;
+      await append();
+    }
     while (!progress.isDone) {
       const { count } = progress;
       const hasMoved = await until(

@@ -3,6 +3,9 @@ import { join } from 'node:path';
 import { readTextFile } from '../../runtime/text-file.js';
 import { InputError, messageOf } from '../../schemas/errors.js';
 import { type Descriptor, labelOf } from '../../schemas/model/descriptor.js';
+import { formatProblem } from '../stored-format.js';
+
+const format = 1;
 
 export interface Kept {
   /** The YAML or Ecore, as it was given. */
@@ -25,9 +28,10 @@ export class MetamodelFolder {
     return names.sort().map((name) => {
       const path = join(this.#path, name);
       try {
-        const { format, ...kept } = JSON.parse(readTextFile(path)) as Kept & { format: unknown };
-        if (format === 1) return kept;
-        throw new Error(`it has format ${JSON.stringify(format)}, and this release reads format 1`);
+        const { format: found, ...kept } = JSON.parse(readTextFile(path)) as Kept & { format: unknown };
+        const problem = formatProblem(found, format);
+        if (problem) throw new Error(problem);
+        return kept;
       } catch (error) {
         throw new InputError(`Cannot read the stored metamodel ${path}: ${messageOf(error)}`);
       }
@@ -37,7 +41,7 @@ export class MetamodelFolder {
   write(kept: Kept): void {
     const path = this.#fileOf(kept.descriptor);
     mkdirSync(this.#path, { recursive: true });
-    writeFileSync(`${path}.draft`, `${JSON.stringify({ format: 1, ...kept })}\n`, { flush: true });
+    writeFileSync(`${path}.draft`, `${JSON.stringify({ format, ...kept })}\n`, { flush: true });
     renameSync(`${path}.draft`, path);
   }
 
