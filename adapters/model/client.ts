@@ -114,7 +114,14 @@ export class ModelClient<Classes> {
         ),
       (news) => {
         if (news.kind === 'end') this.#followers.delete(follower);
-        tell(news);
+        try {
+          tell(news);
+        } catch (error) {
+          // It is the program's own. Thrown here, amqplib would swallow it and drop the connection.
+          queueMicrotask(() => {
+            throw error;
+          });
+        }
       },
     );
     this.#followers.add(follower);

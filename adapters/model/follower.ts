@@ -76,23 +76,37 @@ export class Follower<Element> {
     this.#tell({ kind: 'end', reason });
   }
 
-  take({ subscription, stream, number, metamodels, changes, part }: Notification): void {
+  take(notification: Notification): void {
+    const { subscription, stream, number, part } = notification;
     if (subscription !== this.#id || this.#isOver) return;
     const isNew = stream !== this.#stream?.name;
     const expected = isNew ? 0 : (this.#stream?.next ?? 0);
     if (number < expected) return;
     if (number > expected || part === 'end') return this.restart();
     this.#stream = { name: stream, next: number + 1 };
-    if (isNew) this.#tell({ kind: 'start' });
+    let all;
+    try {
+      all = this.#newsIn(notification, isNew);
+    } catch (error) {
+      // Starting afresh would bring the same again, without end.
+      return this.stop(`a notification could not be read: ${messageOf(error)}`);
+    }
+    if (!all) return this.restart();
+    for (const news of all) if (!this.#isOver) this.#tell(news);
+  }
+
+  /** Undefined if it lacks a metamodel, as one that has been removed since. */
+  #newsIn({ metamodels, changes, part }: Notification, isNew: boolean): News<Element>[] | undefined {
     for (const metamodel of metamodels.map((text) => new Metamodel(JSON.parse(text) as Descriptor)))
       this.#metamodels.set(metamodel.label, metamodel);
+    const all: News<Element>[] = isNew ? [{ kind: 'start' }] : [];
     for (const { op, metamodel, class: name, payload, version, sequence } of changes) {
       const element = this.#metamodels.get(metamodel)?.classNamed(name).decode(payload) as
         Element | undefined;
-      if (!element) return this.restart();
-      if (!this.#isOver) this.#tell({ kind: part === 'snapshot' ? part : op, element, version, sequence });
+      if (!element) return undefined;
+      all.push({ kind: part === 'snapshot' ? part : op, element, version, sequence });
     }
-    if (part === 'synced') this.#tell({ kind: part });
+    return part === 'synced' ? [...all, { kind: part }] : all;
   }
 
   /** With no Tool just now, a later renewal will find one. */

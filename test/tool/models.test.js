@@ -244,6 +244,18 @@ describe('a Tool with the metamodel of a user', () => {
     expect(events.map(({ kind }) => kind)).to.deep.equal(['start', 'synced', 'remove', 'end']);
   });
 
+  it("lets an error of a subscriber's listener come out, as the program's own", async () => {
+    const program = `import { connect } from 'eventsim/model';
+      const client = await connect({ brokerUrl: process.env.BROKER });
+      await client.subscribe({}, () => { throw new Error('a slip of the listener'); });`;
+    const { code, stderr } = await startNode(['--input-type=module', '-e', program], {
+      env: { BROKER: url },
+      timeout: 20_000,
+    }).done;
+    expect(stderr).to.include('Error: a slip of the listener');
+    expect(code).to.equal(1);
+  });
+
   it('pages its lists, has one shape of error, and describes every route', async () => {
     await farm('POST', 'mutations', { metamodel: 'sensors', put: [...'abcde'].map((id) => sensor(id, 50)) });
     const pages = [];
