@@ -39,40 +39,44 @@ export class Dispatch {
     this.#subscriptions = new QueueSubscriptions(outbox, systems.metamodels);
   }
 
-  /** Throws if the message can't be used, and nobody can be told. */
-  take({ name, value }: Decoded, sender: Sender, nowMs: number): void {
+  /** Returns what a replay must take in its place, if anything. Throws if it can't be used, and nobody can be told. */
+  take(message: Decoded, sender: Sender, nowMs: number): Decoded | undefined {
+    const { name, value } = message;
     if (!('run' in value)) throw new Error(`a ${name} does not belong on this exchange`);
     // A run has a Tool of its own, which alone has its metamodels, and alone answers for it.
     const isOurs = value.run === this.#run;
-    if (!isOurs && this.#run !== '') return;
+    if (!isOurs && this.#run !== '') return undefined;
     const model = () => this.#systems.modelOf(value, nowMs);
     switch (name) {
       case 'ObservationBatch':
-        return model().observe(this.#timed(value, nowMs), nowMs);
+        model().observe(this.#timed(value, nowMs), nowMs);
+        return message;
       case 'ObservationPart':
-        return alike(model(), value).observe(this.#timed(batchIn(value), nowMs), nowMs, value);
+        alike(model(), value).observe(this.#timed(batchIn(value), nowMs), nowMs, value);
+        return message;
       case 'PartitionSummary': {
         // It must not keep a system from being forgotten.
         const known = this.#systems.find(value);
-        return known && value.partition !== known.partition.partition
-          ? alike(known, value).ledger.hearOf(value)
-          : undefined;
+        if (known && value.partition !== known.partition.partition) alike(known, value).ledger.hearOf(value);
+        return message;
       }
       case 'Heartbeat':
-        return model().beat(value, nowMs);
+        model().beat(value, nowMs);
+        return message;
       case 'Rules':
         model().ledger.rules = value;
-        return;
+        return message;
       case 'Mutation':
       case 'MutationBatch':
-        return isOurs ? this.#answer(sender, () => this.#mutate(value, nowMs)) : undefined;
-      case 'Subscribe':
-        return isOurs
-          ? this.#answer(sender, () => this.#subscriptions.take(value, sender.replyTo, model()))
+        return isOurs && this.#answer(sender, () => this.#mutate(value, nowMs))
+          ? this.#pinned(message)
           : undefined;
+      case 'Subscribe':
+        if (isOurs) this.#answer(sender, () => this.#subscriptions.take(value, sender.replyTo, model()));
+        return undefined;
       case 'Reply':
         // It travels here only to stay behind the batches that it vouches for.
-        return;
+        return undefined;
       default:
         throw new Error(`a ${name} does not belong on this exchange`);
     }
@@ -93,11 +97,20 @@ export class Dispatch {
     });
   }
 
+  /** By the time of a replay, a name alone may stand for a newer version. */
+  #pinned<Message extends { value: Mutation | MutationBatch }>(message: Message): Message {
+    const { label } = this.#systems.metamodels.named(message.value.metamodel);
+    return label === message.value.metamodel
+      ? message
+      : { ...message, value: { ...message.value, metamodel: label } };
+  }
+
   tell({ replyTo, correlationId }: Sender, answer: Answer): void {
     if (replyTo) this.#outbox.send({ ...letter('', replyTo, 'Answer', answer), correlationId });
   }
 
-  #answer(sender: Sender, act: () => unknown): void {
+  /** Returns whether it was done, and not refused. */
+  #answer(sender: Sender, act: () => unknown): boolean {
     let answer;
     try {
       answer = { refusal: null, changed: Number(act() ?? 0) };
@@ -106,5 +119,6 @@ export class Dispatch {
       answer = { refusal: error.message, changed: 0 };
     }
     this.tell(sender, answer);
+    return answer.refusal === null;
   }
 }

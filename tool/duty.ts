@@ -92,9 +92,9 @@ export class Duty {
     return this.isConnected && (this.#tenure?.phase ?? 'active') === 'active';
   }
 
-  /** What the systems do now has been done and told before. */
+  /** What the systems do now has been done and told before, and what they hold is not yet all. */
   get isReplaying(): boolean {
-    return this.#tenure?.phase === 'replaying';
+    return this.#tenure?.isReplaying ?? false;
   }
 
   /** Whether all that has been done so far is stored. */
@@ -156,10 +156,14 @@ export class Duty {
 
   #take(message: Decoded, { content, properties }: ConsumeMessage): Promise<boolean> {
     const atMs = nowMs();
-    this.#dispatch.take(message, properties, atMs);
-    if (!this.#tenure || message.name === 'Subscribe' || message.name === 'Reply')
-      return Promise.resolve(true);
-    return this.#tenure.note({ kind: 'message', atMs, type: wireType(message.name), content });
+    const kept = this.#dispatch.take(message, properties, atMs);
+    if (!this.#tenure || !kept) return Promise.resolve(true);
+    return this.#tenure.note({
+      kind: 'message',
+      atMs,
+      type: wireType(kept.name),
+      content: kept === message ? content : encode(kept.name, kept.value),
+    });
   }
 
   #tick(): void {

@@ -44,7 +44,8 @@ export async function startTool(
   const log = createLog('tool', settings.logLevel);
   const outbox = new Outbox(settings.maxPendingBytes);
   const metrics: Metrics = new Metrics(
-    () => systems.all,
+    // Prometheus takes a counter that falls for a new one, and would count every old loss again.
+    () => (duty.isReplaying ? [] : systems.all),
     () => duty.isConnected,
   );
   const systems: Systems = new Systems(

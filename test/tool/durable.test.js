@@ -1,9 +1,11 @@
 import { expect } from 'chai';
+import { ModelClient } from 'eventsim/model';
 import { freshBroker, withChannel } from '../support/broker.js';
 import { eventually } from '../support/cli.js';
 import { expectSameState, joinedStory, sendBatches } from '../support/joins.js';
 import { startTool } from '../support/tool.js';
-import { wiretap } from '../support/wire.js';
+import { metamodelOf } from '../support/metamodel.js';
+import { scope, wiretap } from '../support/wire.js';
 
 const notes = 'name: notes\nclasses: { Note: { attributes: { text: string } } }';
 const env = { EVENTSIM_RETENTION: '1s' };
@@ -105,6 +107,63 @@ describe("the Tool's state", () => {
     await wire.channel.deleteQueue('eventsim.tool');
     await eventually(() => tool.output.stderr.split('the active Tool').length === 3);
     expect((await tool.call('GET', '/systems/default/1/elements/a')).body.element.text).to.equal('one');
+  });
+
+  it('does not come to have a mutation that was refused for want of its metamodel', async () => {
+    const url = await freshBroker();
+    const first = await toolOn(url);
+    const client = await ModelClient.connect(metamodelOf(notes).descriptor, { brokerUrl: url });
+    const refusal = await client.put({ $class: 'Note', id: 'early', text: '' }).catch(String);
+    await client.close();
+    expect(refusal).to.include('Register it first');
+    await first.call('POST', '/metamodels', notes);
+    await putNote(first, 'a', 'one');
+    await first.stop();
+    const next = await toolOn(url, { dataDir: first.dataDir });
+    const { items } = (await next.call('GET', '/systems/default/1/elements')).body;
+    expect(items.map(({ element }) => element.id)).to.deep.equal(['a']);
+  });
+
+  it('keeps an element that named its metamodel with no version, after a newer one has come', async () => {
+    const url = await freshBroker();
+    const [first, wire] = [await toolOn(url), await wireOn(url)];
+    await first.call('POST', '/metamodels', notes);
+    const payload = metamodelOf(notes).classNamed('Note').encode({ $class: 'Note', id: 'a', text: 'one' });
+    const edit = { op: 'add', class: 'Note', id: 'a', version: 1, payload };
+    await wire.send('mutations', 'elements', 'Mutation', {
+      ...scope,
+      metamodel: 'notes',
+      fingerprint: '',
+      ...edit,
+    });
+    const noteIn = async (tool) => (await tool.call('GET', '/systems/default/1/elements/a')).body;
+    await eventually(async () => (await noteIn(first)).element !== undefined);
+    await first.call(
+      'POST',
+      '/metamodels',
+      `version: 2\n${notes.replace('string', "string, tag: 'string?'")}`,
+    );
+    await first.stop();
+    expect(await noteIn(await toolOn(url, { dataDir: first.dataDir }))).to.deep.equal({
+      metamodel: 'notes@1',
+      version: 1,
+      element: { $class: 'Note', id: 'a', text: 'one', tag: null },
+    });
+  });
+
+  it('shows in no metric until it is whole, since a counter that falls is counted anew', async () => {
+    const url = await freshBroker();
+    const [first, wire] = [await toolOn(url), await wireOn(url)];
+    const receivedIn = async (tool) =>
+      /^eventsim_observations_total{.*"fork",kind="received"} (\d+)$/m.exec(await tool.metrics())?.[1];
+    await sendBatches(wire.channel, joinedStory(500, 4).batches);
+    await eventually(async () => (await receivedIn(first)) === '500');
+    await first.call('POST', '/metamodels', notes);
+    await first.stop();
+    const next = await toolOn(url);
+    let received;
+    await eventually(async () => (received = await receivedIn(next)) !== undefined);
+    expect(received).to.equal('500');
   });
 
   for (const [what, headers, message] of [

@@ -41,11 +41,8 @@ const takeOverMs = 5000;
 function onlyWhileActive(server: FastifyInstance, duty: Duty): void {
   const isRead = (method: string): boolean => method === 'GET' || method === 'HEAD';
   server.addHook('preHandler', async ({ method, routeOptions }) => {
-    if (
-      isRead(method) &&
-      (!duty.isConnected || !/^\/(snapshot|systems|metamodels)/.test(routeOptions.url ?? ''))
-    )
-      return;
+    const isOfState = /^\/(snapshot|systems|metamodels)/.test(routeOptions.url ?? '');
+    if (isRead(method) && (!isOfState || (!duty.isConnected && !duty.isReplaying))) return;
     if (!(await until(() => (isRead(method) ? duty.hasState : duty.isActive), { timeoutMs: takeOverMs })))
       throw new HttpError(
         503,

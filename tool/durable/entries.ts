@@ -85,7 +85,7 @@ export async function replay(
       case 'lifecycles':
         return systems.modelOf(entry.scope, entry.atMs).ledger.store.restoreLifecycles(entry.lifecycles);
       case 'message':
-        return dispatch.take(
+        return void dispatch.take(
           decodeMessage(entry.type, entry.content),
           { replyTo: undefined, correlationId: undefined },
           entry.atMs,
@@ -100,7 +100,7 @@ export async function replay(
     try {
       act(entry);
     } catch (error) {
-      // It was refused the first time too.
+      // With other settings, a Tool may refuse what the last one took. That must not keep it from starting.
       if (!(error instanceof Refusal && entry.kind === 'message')) throw error;
     }
     await nextTurn();

@@ -15,6 +15,8 @@ export interface TenureListener {
 /** One Tool's turn at the state, which lasts no longer than its AMQP channel. It stands by until it is first given a message. */
 export class Tenure {
   phase: 'standing by' | 'replaying' | 'active' | 'saving' | 'over' = 'standing by';
+  /** It stays so if the replay is cut short, as the systems then hold only a part of the state. */
+  isReplaying = false;
   readonly #systems: Systems;
   readonly #stream: StateStream<Entry>;
   readonly #listener: TenureListener;
@@ -86,11 +88,13 @@ export class Tenure {
   async #takeOver(): Promise<void> {
     const isWanted = (): boolean => this.phase !== 'over';
     this.phase = 'replaying';
+    this.isReplaying = true;
     const entries = await this.#stream.takeOver();
     await replay(this.#systems, entries, isWanted).catch((error: unknown) => {
       throw new InputError(`Cannot go on from the Tool's stored state: ${messageOf(error)}`);
     });
     if (!isWanted()) return;
+    this.isReplaying = false;
     this.phase = 'active';
     void this.note({ kind: 'metamodels', atMs: nowMs(), kept: this.#systems.metamodels.kept });
     this.#listener.began();
