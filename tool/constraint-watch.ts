@@ -1,4 +1,4 @@
-import { Gauges } from '../runtime/constraints/gauges.js';
+import { Gauges, type SavedGauges } from '../runtime/constraints/gauges.js';
 import { Tracker } from '../runtime/constraints/tracker.js';
 import { type Constraint, pathsOf, queuesNamedIn, type Sample } from '../runtime/constraints/variables.js';
 import { toolsId } from '../schemas/model/default.js';
@@ -13,6 +13,8 @@ export class ConstraintWatch {
   readonly #trackers = new Map<string, Tracker>();
   #namedQueues: string[] = [];
   #readsDepths = false;
+  /** The ids of the violations that an earlier Tool raised, until the first check. */
+  #inherited: string[] = [];
 
   constructor(snapshot: Snapshot, stated: readonly Constraint[]) {
     this.#snapshot = snapshot;
@@ -32,11 +34,20 @@ export class ConstraintWatch {
     return [...this.#namedQueues, ...(this.#readsDepths ? this.gauges.consumedQueues : [])];
   }
 
+  restore(gauges: SavedGauges, ownIds: Iterable<string>): void {
+    const starts = ['system', 'component'].map((kind) => toolsId('violation', kind, ''));
+    this.gauges.restore(gauges);
+    this.#inherited = [...ownIds].filter((id) => starts.some((start) => id.startsWith(start)));
+  }
+
   check(
     alive: readonly Heartbeat[],
     rest: () => Pick<Sample, 'timeMs' | 'queues' | 'lifecycles' | 'latency'>,
   ): void {
     this.#track(this.gauges.declared);
+    // That Tool may have been given constraints that this one lacks, and nothing else would end their violations.
+    const orphans = this.#inherited.splice(0).filter((id) => !this.#trackers.has(id));
+    if (orphans.length > 0) this.#snapshot.derive([], 'observation', orphans);
     if (this.#trackers.size === 0) return;
     const sample = this.gauges.sample(alive, rest());
     for (const [id, tracker] of this.#trackers) {

@@ -163,6 +163,8 @@ export class SystemModel {
 
   /** After the Tool's own outage, the silence was ours. */
   forgive(nowMs: number, outageMs: number): void {
+    this.heardAtMs = Math.min(nowMs, this.heardAtMs + outageMs);
+    this.traffic.forgive(nowMs, outageMs);
     this.liveness.forgive(nowMs);
     this.ledger.forgive(nowMs, outageMs);
   }
@@ -181,8 +183,8 @@ export class SystemModel {
   restore({ snapshot, ledger, gauges, rest }: SavedModel): void {
     this.snapshot.restore(snapshot);
     this.ledger.restore(ledger);
-    this.constraints.gauges.restore(gauges);
     refill(this.#containers, rest);
+    this.constraints.restore(gauges, this.#ownIds);
   }
 
   endSubscriptions(reason: string): void {

@@ -1,7 +1,9 @@
 import type { Constraint, Sample } from '../runtime/constraints/variables.js';
+import { InputError } from '../schemas/errors.js';
 import type { Change } from '../schemas/generated.js';
 import { Refusal } from '../schemas/model/element-class.js';
 import { routingKey, type Scope } from '../schemas/routing.js';
+import { quoted } from '../schemas/text.js';
 import type { Metamodels } from './metamodels/metamodels.js';
 import { type ModelSettings, SystemModel } from './system-model.js';
 
@@ -22,6 +24,9 @@ const forgetAfterMs = 3_600_000;
 
 const keyOf = ({ system, systemVersion, run }: Scope): string => JSON.stringify([system, systemVersion, run]);
 
+/** A change must fit a routing key. */
+const isTooLong = (scope: Scope): boolean => Buffer.byteLength(routingKey(scope, '')) > 160;
+
 /** The model of each system that has been heard of. */
 export class Systems {
   readonly metamodels: Metamodels;
@@ -36,6 +41,9 @@ export class Systems {
     stated: readonly StatedConstraints[],
     metamodels: Metamodels,
   ) {
+    const misfit = stated.find((each) => isTooLong({ ...each, run: '' }));
+    if (misfit)
+      throw new InputError(`The name and version of the system ${quoted(misfit.system)} are too long.`);
     this.metamodels = metamodels;
     this.#stated = stated;
     this.#settings = settings;
@@ -80,15 +88,14 @@ export class Systems {
     const scope = { system, systemVersion, run };
     let model = this.find(scope);
     if (!model) {
-      if (this.#models.size >= maxSystems) throw new Refusal(`The Tool already holds ${maxSystems} systems.`);
-      // A change must fit a routing key.
-      if (Buffer.byteLength(routingKey(scope, '')) > 160)
-        throw new Refusal('The name and version of a system are too long.');
-      const constraints = this.#stated.flatMap((stated) =>
-        run === '' && stated.system === system && stated.systemVersion === systemVersion
-          ? stated.constraints
-          : [],
+      const stated = this.#stated.filter(
+        (each) => run === '' && each.system === system && each.systemVersion === systemVersion,
       );
+      // `check` has nobody to refuse, so a stated system always has room.
+      if (stated.length === 0 && this.#models.size >= maxSystems)
+        throw new Refusal(`The Tool already holds ${maxSystems} systems.`);
+      if (isTooLong(scope)) throw new Refusal('The name and version of a system are too long.');
+      const constraints = stated.flatMap((each) => each.constraints);
       model = new SystemModel(scope, this.#settings, constraints, this.metamodels);
       model.snapshot.listeners.add(({ change }) => this.#listener.changed({ ...scope, ...change }));
       this.#models.set(keyOf(scope), model);

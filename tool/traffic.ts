@@ -46,6 +46,10 @@ export class Traffic {
       if (nowMs - heardAtMs > forgetAfterMs && !alive.has(name)) this.components.delete(name);
   }
 
+  forgive(nowMs: number, outageMs: number): void {
+    for (const own of this.components.values()) own.heardAtMs = Math.min(nowMs, own.heardAtMs + outageMs);
+  }
+
   #of(component: string): ComponentTraffic {
     const name =
       this.components.size < maxComponents || this.components.has(component) ? component : '(other)';

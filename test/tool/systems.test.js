@@ -1,0 +1,69 @@
+import { deserialize, serialize } from 'node:v8';
+import { expect } from 'chai';
+import { InputError } from '#dist/schemas/errors.js';
+import { checkpointOf, passTime, replay } from '#dist/tool/durable/entries.js';
+import { Metamodels } from '#dist/tool/metamodels/metamodels.js';
+import { Systems } from '#dist/tool/systems.js';
+import { Story } from '../support/story.js';
+import { scope } from '../support/wire.js';
+
+const hourMs = 3_600_000;
+
+const systemsWith = (...expressions) =>
+  new Systems(
+    { intervalMs: 1000, tolerance: 3, retentionMs: 1000, maxOpen: 100 },
+    { changed() {}, expired() {} },
+    expressions.map((expression) => ({
+      ...scope,
+      constraints: [{ component: null, expression, graceMs: 0 }],
+    })),
+    new Metamodels(),
+  );
+
+/** One event, which that component handles. */
+function observe(model, component) {
+  const story = new Story();
+  const sink = story.start(component, 'in');
+  sink.handle(story.emit(component));
+  for (const batch of sink.batches()) model.observe(batch, 0);
+}
+
+describe("the Tool's systems", () => {
+  it("count none of the Tool's own outage towards being forgotten", () => {
+    const systems = systemsWith();
+    observe(systems.modelOf(scope, 0), 'sink');
+    systems.tick(5000);
+    passTime(systems, { kind: 'forgive', atMs: 2 * hourMs, outageMs: Infinity });
+    systems.tick(2 * hourMs + 200);
+    expect([...(systems.find(scope)?.traffic.components.keys() ?? [])]).to.deep.equal(['sink']);
+    systems.tick(3 * hourMs + 1);
+    expect(systems.all).to.deep.equal([]);
+  });
+
+  it('lose the violation of a constraint that the next Tool no longer has', async () => {
+    const violated = (systems) =>
+      systems
+        .find(scope)
+        .elementsOf('Violation')
+        .map(({ expression }) => expression);
+    const [first, next] = [systemsWith('instances > 0', 'instances > 1'), systemsWith('instances > 1')];
+    first.check({}, 0);
+    expect(violated(first)).to.deep.equal(['instances > 0', 'instances > 1']);
+    await replay(next, deserialize(serialize([...checkpointOf(first, 0)])), () => true);
+    next.check({}, 200);
+    expect(violated(next)).to.deep.equal(['instances > 1']);
+  });
+
+  it('have room for one with stated constraints, though others have filled the Tool', () => {
+    const systems = systemsWith('instances > 0');
+    for (let run = 0; run < 1000; run++) systems.modelOf({ ...scope, run: String(run) }, 0);
+    expect(() => systems.modelOf({ ...scope, run: 'more' }, 0)).to.throw('already holds 1000 systems');
+    systems.check({}, 0);
+    expect(systems.find(scope).elementsOf('Violation')).to.have.length(1);
+  });
+
+  it('refuse stated constraints at the start, if their system could never be held', () => {
+    const stated = { system: 's'.repeat(100), systemVersion: 'v'.repeat(100), constraints: [] };
+    expect(() => new Systems({}, {}, [stated], new Metamodels())).to.throw(InputError, 'are too long');
+  });
+});
