@@ -1,8 +1,9 @@
 import { Counter, Histogram } from 'prom-client';
 import type { Tracker } from '../runtime/constraints/tracker.js';
 import { deriveMetric, newRegistry, type Reading } from '../runtime/metrics.js';
+import { registerHandlingTimes } from './handling-times.js';
 import type { SystemModel } from './system-model.js';
-import { type ComponentTraffic, handlingBoundsS } from './traffic.js';
+import type { ComponentTraffic } from './traffic.js';
 
 const classes = ['succeeded', 'failed', 'neverEntered', 'unknown', 'refused'] as const;
 
@@ -158,45 +159,7 @@ export class Metrics {
       ['component', 'from'],
       each(({ senders }) => [...senders].map(([from, count]) => [{ from }, count])),
     );
-
-    // prom-client's own histogram hashes the labels of each value, which costs more than the rest of an observation.
-    const name = 'eventsim_handling_seconds';
-    const values = () => {
-      const sums = new Map<string, { labels: object; buckets: number[]; sum: number }>();
-      for (const { scope, traffic } of this.#models()) {
-        for (const [component, { handling, handlingSumS }] of traffic.components) {
-          const labels = { system: scope.system, version: scope.systemVersion, component };
-          const { buckets = [], sum = 0 } = sums.get(JSON.stringify(labels)) ?? {};
-          if (sums.size < 2000)
-            sums.set(JSON.stringify(labels), {
-              labels,
-              buckets: handling.map((count, index) => count + (buckets[index] ?? 0)),
-              sum: sum + handlingSumS,
-            });
-        }
-      }
-      return [...sums.values()].flatMap(({ labels, buckets, sum }) => {
-        let total = 0;
-        return [
-          ...buckets.map((count, index) => ({
-            metricName: `${name}_bucket`,
-            labels: { ...labels, le: handlingBoundsS[index] ?? '+Inf' },
-            value: (total += count),
-          })),
-          { metricName: `${name}_sum`, labels, value: sum },
-          { metricName: `${name}_count`, labels, value: total },
-        ];
-      });
-    };
-    const about = {
-      name,
-      help: 'From a delivery until it is both settled and worked off.',
-      type: 'histogram',
-    };
-    this.registry.registerMetric({
-      ...about,
-      get: () => ({ ...about, values: values() }),
-    } as unknown as Histogram);
+    registerHandlingTimes(this.registry, this.#models);
   }
 
   #ofConstraints(): void {

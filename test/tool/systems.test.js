@@ -1,8 +1,10 @@
 import { deserialize, serialize } from 'node:v8';
 import { expect } from 'chai';
 import { InputError } from '#dist/schemas/errors.js';
+import { Flag, observation } from '#dist/schemas/observation.js';
 import { checkpointOf, passTime, replay } from '#dist/tool/durable/entries.js';
 import { Metamodels } from '#dist/tool/metamodels/metamodels.js';
+import { Metrics } from '#dist/tool/metrics.js';
 import { Systems } from '#dist/tool/systems.js';
 import { Story } from '../support/story.js';
 import { scope } from '../support/wire.js';
@@ -60,6 +62,25 @@ describe("the Tool's systems", () => {
     expect(() => systems.modelOf({ ...scope, run: 'more' }, 0)).to.throw('already holds 1000 systems');
     systems.check({}, 0);
     expect(systems.find(scope).elementsOf('Violation')).to.have.length(1);
+  });
+
+  it('go on adding up the handling times that have a series, once there is no room for more', async () => {
+    const systems = systemsWith();
+    const handle = (run, component) =>
+      systems
+        .modelOf({ ...scope, run }, 0)
+        .traffic.take([observation({ component, kind: 'acked', flags: Flag.closed, ageUs: 2000 })], 0);
+    for (let n = 0; n < 2000; n++) handle('first', `sink-${n}`);
+    for (const component of ['one-too-many', 'sink-0']) handle('second', component);
+    const { registry } = new Metrics(
+      () => systems.all,
+      () => true,
+    );
+    const lines = (await registry.getSingleMetricAsString('eventsim_handling_seconds')).split('\n');
+    const valuesOf = (component) =>
+      lines.filter((line) => line.includes(`"${component}"`)).map((line) => Number(line.split(' ').at(-1)));
+    expect(valuesOf('sink-0')).to.deep.equal([0, 2, 2, 2, 2, 2, 2, 2, 0.004, 2]);
+    expect(valuesOf('one-too-many')).to.deep.equal([]);
   });
 
   it('refuse stated constraints at the start, if their system could never be held', () => {
