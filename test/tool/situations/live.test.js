@@ -1,13 +1,20 @@
 import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
-import { connect } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { stringify } from 'yaml';
+import { withTimeout } from '#dist/runtime/clock.js';
+import { loadSettings } from '#dist/runtime/settings.js';
+import { encode } from '#dist/schemas/codec.js';
+import { defaultMetamodel } from '#dist/schemas/model/default.js';
+import { changeReader } from '#dist/tool/situations/live/changes.js';
+import { DetectorService } from '#dist/tool/situations/live/service.js';
 import { freshBroker, withChannel } from '../../support/broker.js';
 import { eventually } from '../../support/cli.js';
-import { detect, startDetector } from '../../support/detect.js';
+import { detect, ruleSet, startDetector } from '../../support/detect.js';
 import { runShop, sales } from '../../support/stage.js';
 import { startTool } from '../../support/tool.js';
 
@@ -137,6 +144,43 @@ describe('a live detector', () => {
       await eventually(() => told().length === 4);
     });
     expect(told()).to.have.members(['2', 'add a', 'add b', 'remove a']);
+  });
+
+  it("takes no change of another run for a malformed line, whatever that run's classes are", () => {
+    const change = { system: 's', systemVersion: '1', op: 'add', cause: 'mutation', id: 'a', version: 1 };
+    const element = { metamodel: defaultMetamodel.label, class: 'Other', payload: Buffer.alloc(0) };
+    const content = encode('Change', { ...change, ...element, run: 'theirs', sequence: 1, timeMs: 0 });
+    expect(['ours', 'theirs'].map((run) => changeReader([], run)(content))).to.deep.equal(['', 'no change']);
+  });
+
+  it('says at the end of a run that it could not catch up, if its broker has stopped answering', async () => {
+    const address = new URL(await freshBroker());
+    const { port, hostname } = address;
+    const sockets = [];
+    const relay = createServer((client) => {
+      const upstream = connect(Number(port), hostname);
+      sockets.push(...[client, upstream].map((socket) => socket.on('error', () => {})));
+      client.pipe(upstream).pipe(client);
+    });
+    await once(relay.listen(0, '127.0.0.1'), 'listening');
+    address.port = relay.address().port;
+    const errors = [];
+    const service = new DetectorService({
+      set: ruleSet({ inputs: { events: { exchange: 'readings' } }, rules: { any: { where: 'true' } } }),
+      settings: { ...loadSettings(), brokerUrl: address.href, testbed: 'run' },
+      log: { warn() {} },
+      onSituation() {},
+      onError: ({ message }) => errors.push(message),
+    });
+    try {
+      await service.start();
+      for (const socket of sockets) socket.unpipe();
+      await withTimeout(service.stop(), 30_000, 'Stopping');
+      expect(errors).to.deep.equal(['The detector could not catch up with its inputs.']);
+    } finally {
+      relay.close();
+      for (const socket of sockets) socket.destroy();
+    }
   });
 });
 

@@ -13,13 +13,15 @@ export function changeReader(files: readonly string[], run: string): (content: B
   return (content) => {
     try {
       const { payload, timeMs, run: own, ...change } = decode('Change', content);
+      if (own !== run) return '';
       const element =
         all
           .find(({ label }) => label === change.metamodel)
           ?.classNamed(change.class)
           .decode(payload) ?? null;
-      return own === run ? jsonOf({ ...change, time: timeMs, element }) : '';
+      return jsonOf({ ...change, time: timeMs, element });
     } catch {
+      // It is no JSON, so the detector counts it as malformed.
       return 'no change';
     }
   };

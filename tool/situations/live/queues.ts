@@ -1,4 +1,5 @@
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
+import { withTimeout } from '../../../runtime/clock.js';
 import { Inspector } from '../../../runtime/inspector.js';
 import { exchanges, routingKey, type Scope } from '../../../schemas/routing.js';
 import type { RuleSet } from '../rule-set.js';
@@ -12,8 +13,9 @@ export interface Consuming {
   take: (input: string, message: ConsumeMessage) => void;
 }
 
-export const prefetch = 2000;
+const prefetch = 2000;
 const maxQueueBytes = 2 ** 30;
+const answerTimeoutMs = 10_000;
 
 export const queuedInputs = (set: RuleSet): string[] =>
   Object.entries(set.inputs).flatMap(([name, { exchange, format }]) =>
@@ -21,8 +23,18 @@ export const queuedInputs = (set: RuleSet): string[] =>
   );
 
 /** A run's queues go with it. The others are durable, and fill while no detector reads them. */
-export const queueOf = ({ set, tag }: Pick<Consuming, 'set' | 'tag'>, input: string): string =>
+const queueOf = ({ set, tag }: Pick<Consuming, 'set' | 'tag'>, input: string): string =>
   ['eventsim.detect', tag, set.name, input].filter(Boolean).join('.');
+
+/** How many messages wait in all. A queue answers only after it has dealt with the acks sent before. */
+export async function waitingIn(
+  channel: ConfirmChannel,
+  consuming: Pick<Consuming, 'set' | 'tag'>,
+): Promise<number> {
+  const asked = queuedInputs(consuming.set).map((input) => channel.checkQueue(queueOf(consuming, input)));
+  const answers = await withTimeout(Promise.all(asked), answerTimeoutMs, 'Asking the broker');
+  return answers.reduce((sum, { messageCount }) => sum + messageCount, 0);
+}
 
 export async function consumeInputs(channel: ConfirmChannel, consuming: Consuming): Promise<void> {
   const { set, scope, brokerUrl, take } = consuming;

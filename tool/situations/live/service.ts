@@ -14,7 +14,7 @@ import type { RuleSet } from '../rule-set.js';
 import { changeReader } from './changes.js';
 import { DurableDetector, type Entry, type Line, type Saved } from './durable-detector.js';
 import { lateLetter, lettersFor } from './letters.js';
-import { consumeInputs, queuedInputs, queueOf } from './queues.js';
+import { consumeInputs, queuedInputs, waitingIn } from './queues.js';
 import { type Listening, listenFor } from './sockets.js';
 
 export interface ServiceOptions {
@@ -145,22 +145,10 @@ export class DetectorService {
 
   /** In a run, it first takes all that waits, and lets its clock go on to now. */
   async stop(): Promise<void> {
-    const { set, settings } = this.#options;
-    const isRun = settings.testbed !== '' && this.#ticker !== undefined;
+    const isRun = this.#options.settings.testbed !== '' && this.#ticker !== undefined;
     clearInterval(this.#ticker);
-    if (isRun) {
-      const isEmpty = async (): Promise<boolean> => {
-        const depths = await Promise.all(
-          queuedInputs(set).map(
-            async (input) =>
-              (await this.#link?.channel?.checkQueue(queueOf({ set, tag: this.#tag }, input)))?.messageCount,
-          ),
-        );
-        return depths.every((depth) => depth === 0) && this.#lines.length === 0;
-      };
-      if (!(await until(isEmpty, { timeoutMs: 10_000 })))
-        this.#options.onError(new InputError('The detector could not catch up with its inputs.'));
-    }
+    if (isRun && !(await until(() => this.#hasCaughtUp(), { timeoutMs: 10_000 })))
+      this.#options.onError(new InputError('The detector could not catch up with its inputs.'));
     for (const socket of this.#sockets) socket.close();
     this.#flush();
     if (isRun) this.detector.finishAt(wallMs());
@@ -168,6 +156,14 @@ export class DetectorService {
     await this.#link?.close();
     this.#safely(() => this.#durable.checkpoint());
     this.#folder?.close();
+  }
+
+  async #hasCaughtUp(): Promise<boolean> {
+    const { set } = this.#options;
+    const channel = this.#link?.channel;
+    if (!channel && queuedInputs(set).length > 0) return false;
+    const waiting = channel ? await waitingIn(channel, { set, tag: this.#tag }).catch(() => Infinity) : 0;
+    return waiting === 0 && this.#lines.length === 0;
   }
 
   #linkTo(brokerUrl: string): Link {
@@ -243,14 +239,10 @@ export class DetectorService {
       this.#checkpointAtMs = nowMs();
     }
     if (input === undefined || !channel || durable.unacked === 0 || this.#isAsking) return;
-    // The queue answers only after it has dealt with the acks sent before.
     const { unacked } = durable;
     this.#isAsking = true;
-    void Promise.all(
-      queuedInputs(this.#options.set).map((each) =>
-        channel.checkQueue(queueOf({ set: this.#options.set, tag: this.#tag }, each)),
-      ),
-    )
+    // The answer shows that the acks so far have arrived.
+    void waitingIn(channel, { set: this.#options.set, tag: this.#tag })
       .then(
         () => this.#link?.channel && this.#safely(() => durable.tell({ unacked: durable.unacked - unacked })),
         () => {},
