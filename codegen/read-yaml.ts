@@ -26,7 +26,8 @@ const multiplicity = text.transform(
 
 /** `Sensor`, `Sensor?`, `Sensor*`, `Sensor+` or `Sensor 2..5`. */
 function typeAndBounds(written: string): Bounds & { type: string } {
-  const [, type = written, mark = '1'] = /^(.+?) ?((?<= )\d+ ?\.\. ?(?:\d+|\*)|[?*+])$/s.exec(written) ?? [];
+  const [, type = written, mark = '1'] =
+    /^(.+?) ?((?<= )\d{1,9} ?\.\. ?(?:\d{1,9}|\*)|[?*+])$/s.exec(written) ?? [];
   return { type, lower: 1, upper: 1, ...boundsOf(mark) };
 }
 
