@@ -1,0 +1,275 @@
+import { chmodSync, existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { parse, stringify } from 'yaml';
+import { freshBroker, withChannel } from '../support/broker.js';
+import { eventually } from '../support/cli.js';
+import { jsonLines } from '../support/detect.js';
+import { linesOf, root } from '../support/files.js';
+import { blocks } from '../support/manual.js';
+import { metamodelOf } from '../support/metamodel.js';
+import { projectWith, startShell, typeCheck } from '../support/project.js';
+import { startRunningShop } from '../support/running.js';
+import { startTool } from '../support/tool.js';
+
+/** The blocks that can't be run from here, or that another test takes from their page or runs in another way. */
+const elsewhere = {
+  'README.md sh 1': 'these tests themselves, and those of the demo',
+  'docs/metrics.md sh 1': 'needs Docker: test/compose runs the same commands as processes',
+  'docs/your-pipeline.md yaml 3': 'test/simulation/frameworks.test.js',
+  'docs/tool.md sh 1': 'test/slow/survival.slow.js',
+};
+const taken = new Set(Object.keys(elsewhere));
+const block = (name) => (taken.add(name), blocks.get(name));
+
+const orders = parse(block('README.md yaml 1'));
+/** The README's scenario, with these keys in place of its own. */
+const ordersWith = (keys) => stringify({ ...orders, ...keys });
+const reportIn = (folder) => JSON.parse(readFileSync(join(folder, 'report.json'), 'utf8'));
+
+describe("the manual's examples", () => {
+  let url, stops;
+  /** The test's broker stands in for the one that a page names. */
+  function start(lines, cwd, env) {
+    const own = lines.replaceAll(/amqp:\/\/(localhost|rabbit(\.staging)?)\b/g, url);
+    const shell = startShell(own, cwd, { EVENTSIM_BROKER_URL: url, ...env });
+    stops.push(shell.stop);
+    return shell;
+  }
+  async function shell(lines, cwd, code = 0, env) {
+    const result = await start(lines, cwd, env).done;
+    expect(result.code, result.stdout + result.stderr).to.equal(code);
+    return result.stdout;
+  }
+  async function run(keys, code, files) {
+    const cwd = projectWith('orders', { 'orders.yaml': ordersWith(keys), ...files });
+    for (const name of Object.keys(files ?? {})) chmodSync(join(cwd, name), 0o755);
+    await shell('PATH=.:$PATH eventsim run orders.yaml --out out', cwd, code);
+    return { cwd, ...reportIn(join(cwd, 'out')) };
+  }
+  async function toolHearing(component) {
+    const tool = await startTool(url);
+    stops.push(() => tool.stop());
+    return () =>
+      eventually(async () =>
+        JSON.stringify((await tool.call('GET', '/snapshot')).body).includes(`"${component}"`),
+      );
+  }
+  const few = { ...orders.workload, count: 100 };
+  const brief = { ...orders.lifecycle, within: '2s' };
+
+  beforeEach(async () => ([url, stops] = [await freshBroker(), []]));
+  afterEach(() => Promise.all(stops.map((stop) => stop())));
+
+  const { steps } = parse(block('docs/in-tests.md yaml 1')).jobs.faults;
+  it("the CI job runs the README's scenario, fails, and keeps the reports", async () => {
+    const cwd = projectWith('orders', { 'orders.yaml': blocks.get('README.md yaml 1') });
+    await shell(steps.at(-2).run, cwd, 1);
+    const kept = join(cwd, steps.at(-1).with.path);
+    const shipped = new Set(linesOf(join(cwd, 'shipped.txt')));
+    expect(reportIn(join(kept, 'orders')).lifecycles.lost)
+      .to.equal(1000 - shipped.size)
+      .and.be.within(1, 20);
+    expect(readFileSync(join(kept, 'orders.xml'), 'utf8')).to.include('<failure');
+    expect(existsSync(join(kept, 'orders/report.html'))).to.equal(true);
+  });
+
+  const mochaTest = block('docs/in-tests.md ts 1');
+  it('the mocha test compiles strictly, passes, and fails on the broken pipeline', async () => {
+    const broken = mochaTest.replace('crash-fixed.yaml', 'crash.yaml');
+    const cwd = projectWith('orders', { 'fixed.ts': mochaTest, 'broken.ts': broken });
+    expect(await typeCheck('fixed.ts broken.ts', cwd)).to.include({ code: 0, stdout: '' });
+    expect(await shell('mocha fixed.js', cwd)).to.include('1 passing');
+    expect(await shell('mocha broken.js', cwd, 1, { EVENTSIM_BROKER_URL: await freshBroker() })).to.match(
+      /in billing +\d+ +kill/,
+    );
+  });
+
+  const [kill, effects] = [1, 2].map((n) => parse(block(`docs/your-pipeline.md yaml ${n}`)));
+  const expectations = ['scenarios', 'extending'].flatMap(
+    (page) => parse(block(`docs/${page}.md yaml 1`)).expect,
+  );
+  it('a kill, effects and expectations', async () => {
+    const keys = { ...kill, workload: few, lifecycle: { ...brief, ...effects }, expect: expectations };
+    const report = await run(keys, 1, { psql: 'cat shipped.txt', 'shipped.txt': '' });
+    expect(report.effects.stored).to.equal(100 - report.lifecycles.lost);
+    expect(report.expectations.map(({ result }) => result))
+      .to.have.length(4)
+      .and.not.include('inconclusive');
+  });
+
+  const faults = parse(block('docs/faults.md yaml 1'));
+  const action = block('docs/faults.md js 1');
+  it("a list of faults, and an action of one's own", async () => {
+    const keys = {
+      actions: 'own.js',
+      faults: [...faults.faults, { stopDatabase: {}, for: '1s' }],
+      lifecycle: brief,
+    };
+    const report = await run(keys, 1, { 'own.js': action, docker: 'echo "$@" >> docker.txt' });
+    expect(report.faults.filter(({ fired }) => fired > 0).map(({ kind }) => kind)).to.include.members([
+      'drop',
+      'kill',
+      'pause',
+      'stopDatabase',
+    ]);
+    expect(linesOf(join(report.cwd, 'docker.txt'))).to.deep.equal(['pause db', 'unpause db']);
+  });
+
+  const constraints = parse(block('docs/constraints.md yaml 1'));
+  it('constraints and health checks', async () => {
+    const tool = await startTool(await freshBroker());
+    stops.push(() => tool.stop());
+    const health = JSON.parse(
+      JSON.stringify(constraints.health).replace('http://localhost:8080/ready', `${tool.address}/healthz`),
+    );
+    // These programs have no probe, and so no state.
+    const report = await run({ ...constraints, health, workload: few, lifecycle: brief, faults: [] }, 3);
+    const open = report.constraints.filter(({ result }) => result === 'inconclusive');
+    expect(open.map(({ expression }) => expression)).to.deep.equal(['state.cached <= 1']);
+    expect(report.health.map(({ result }) => result)).to.deep.equal(['pass', 'pass']);
+  });
+
+  const capacity = block('docs/capacity.md sh 1');
+  it('a prediction', async () => {
+    const cwd = projectWith('orders', { 'orders.yaml': ordersWith({ workload: few, faults: [] }) });
+    expect(await shell(capacity, cwd)).to.match(/bottleneck/i);
+  });
+
+  const exploring = block('docs/explore.md sh 1');
+  it('exploring, on a shorter budget', async () => {
+    const cwd = projectWith('bugs');
+    symlinkSync('.', join(cwd, 'bugs'));
+    symlinkSync('.', join(cwd, 'sut-example'));
+    expect(await shell(exploring.replace('3m', '45s'), cwd, 1)).to.include('Events are lost in billing');
+  });
+
+  const [staging, visit] = ['yaml', 'sh'].map((language) => block(`docs/running-systems.md ${language} 1`));
+  it('a running system, for a shorter time', async () => {
+    const shop = await startRunningShop();
+    stops.push(shop.stop);
+    url = shop.url;
+    const scenario = staging.replaceAll('shipping', 'sink').replace('orderId', 'id').replace('1min', '8s');
+    expect(await shell(visit, projectWith('orders', { 'staging.yaml': scenario }), 1)).to.match(
+      /billing → sink +10 +drop/,
+    );
+  });
+
+  const [rules, inScenario] = [1, 2].map((n) => block(`docs/situations.md yaml ${n}`));
+  const [live, fromFile, tested] = block('docs/situations.md sh 1').split('\n');
+  it('rules: live, on a file, and under test', async () => {
+    const readings = [91, 95, 70, 70].map((cpu, at) => ({
+      time: [0, 10_000, 20_000, 90_000][at],
+      host: 'a',
+      cpu,
+    }));
+    const cwd = projectWith('situations', {
+      'rules.yaml': rules,
+      'readings.csv': `time,host,cpu\n${readings.map((reading) => Object.values(reading).join()).join('\n')}`,
+      'rules.test.yaml': stringify({
+        tests: [
+          {
+            name: 'hot',
+            events: readings.map(({ time, ...event }) => ({ at: `${time}ms`, event })),
+            expect: [{ situation: 'noRecovery' }],
+          },
+        ],
+      }),
+    });
+    const named = (text) => jsonLines(text).map(({ situation, action: what }) => [situation, what]);
+    expect(named(await shell(fromFile, cwd))).to.deep.equal([['noRecovery', 'scale out']]);
+    await shell(tested, cwd);
+
+    await withChannel(url, (channel) => channel.assertExchange('monitoring', 'topic'));
+    const { output } = start(live, cwd);
+    await eventually(() => output.stderr.includes('"ports"'));
+    await withChannel(url, (channel) => {
+      for (const reading of readings)
+        channel.publish('monitoring', 'readings.a', Buffer.from(JSON.stringify(reading)));
+      return channel.waitForConfirms();
+    });
+    await eventually(() => output.stdout.endsWith('\n'));
+    expect(named(output.stdout)).to.deep.equal([['noRecovery', 'scale out']]);
+  });
+
+  it('situations in a scenario', async () => {
+    const own = {
+      inputs: { changes: { format: 'changes' } },
+      rules: { overloaded: { lasts: '1min' }, noRecovery: { where: 'op == "never"' } },
+    };
+    const report = await run({ ...parse(inScenario), lifecycle: brief }, 0, { 'rules.yaml': stringify(own) });
+    expect(report.faults[0]).to.include({ kind: 'scale' }).and.property('fired').above(0);
+  });
+
+  const [sensorCommands, metamodel] = ['sh', 'yaml'].map((language) => block(`docs/models.md ${language} 1`));
+  it('a metamodel, and the sensor network', async () => {
+    expect(metamodelOf(metamodel).descriptor.classes.map(({ name }) => name)).to.include('Sensor');
+    const [tool, ...rest] = sensorCommands.split('\n');
+    const cwd = projectWith('sensors');
+    const { output } = start(`${tool}\nwait`, cwd, { EVENTSIM_PORT: '0' });
+    await eventually(() => output.stderr.includes('"url"'));
+    const lines = rest.join('\n').replace('localhost:9470', /"url":"(.*?)"/.exec(output.stderr)[1]);
+    writeFileSync(
+      join(cwd, 'package.json'),
+      JSON.stringify({ type: 'module', dependencies: { eventsim: `file:${root}` } }),
+    );
+    const offline = {
+      npm_config_offline: 'true',
+      npm_config_audit: 'false',
+      npm_config_ignore_scripts: 'true',
+    };
+    expect(await shell(lines, cwd, 0, offline)).to.include(/# (.*)/.exec(lines)[1]);
+  });
+
+  const [preloading, attaching] = ['sh', 'js'].map((language) => block(`docs/probe.md ${language} 1`));
+  const connecting = `import amqp from 'amqplib';\nconst connection = await amqp.connect(process.env.EVENTSIM_BROKER_URL);\n`;
+  it('the probe, preloaded', async () => {
+    const heard = await toolHearing('billing');
+    start(
+      preloading,
+      projectWith('orders', {
+        'billing.js': `${connecting}(await connection.createChannel()).publish('', 'a', Buffer.of());`,
+      }),
+    );
+    await heard();
+  });
+
+  it('the probe, attached', async () => {
+    const heard = await toolHearing('packer');
+    await withChannel(url, (channel) => channel.assertQueue('parcels'));
+    const program = `${connecting}const [held, batch, parcel] = [[], [], Buffer.from('box')];\n${attaching}`;
+    start('node packer.js', projectWith('orders', { 'packer.js': program }));
+    await heard();
+    await eventually(() =>
+      withChannel(url, async (channel) => (await channel.checkQueue('parcels')).messageCount === 1),
+    );
+  });
+
+  const sidecar = block('docs/proxy.md sh 1');
+  it('a sidecar proxy', async () => {
+    const heard = await toolHearing('billing');
+    const cwd = projectWith('orders');
+    const { output } = start(sidecar.replaceAll(/567\d\b/g, '0'), cwd);
+    await eventually(() => output.stderr.includes('billing'));
+    const through = Object.assign(new URL(url), { port: /"port":(\d+)/.exec(output.stderr)[1] });
+    start('python3 billing.py', cwd, { AMQP_URL: through.href });
+    await heard();
+  });
+
+  const adapter = block('docs/extending.md python 1');
+  it("an adapter of one's own", async () => {
+    const heard = await toolHearing('packer');
+    start('python3 adapter.py', projectWith('orders', { 'adapter.py': adapter }));
+    await heard();
+  });
+
+  const excerpts = [1, 2, 3].map((n) => block(`docs/extending.md ts ${n}`));
+  it('excerpts are those of the source', () => {
+    for (const [, path, code] of excerpts.map((excerpt) => /^\/\/ (.*)\n([^]*)/.exec(excerpt)))
+      expect(readFileSync(join(root, path), 'utf8')).to.include(code);
+  });
+
+  it('are all here', () => {
+    expect([...taken]).to.have.members([...blocks.keys()]);
+  });
+});
