@@ -85,7 +85,7 @@ convict.addFormat({
   coerce: (value: string) => value === 'true' || (value !== 'false' && value),
 });
 
-const schema: convict.Schema<Settings> = {
+export const settingsSchema: convict.Schema<Settings> = {
   brokerUrl: { env: 'EVENTSIM_BROKER_URL', default: '', format: brokerAddress, sensitive: true },
   upstreamUrl: { env: 'EVENTSIM_UPSTREAM_URL', default: '', format: brokerAddress, sensitive: true },
   cacheDir: { env: 'EVENTSIM_CACHE_DIR', default: join(cacheHome, 'eventsim'), format: String },
@@ -127,7 +127,7 @@ export type SettingOverrides = { [Name in keyof Settings]?: Settings[Name] | str
 /** A flag outranks a variable, which outranks the file's contents. */
 export function loadSettings(flags: SettingOverrides = {}, file: object = {}, env = process.env): Settings {
   // The arguments belong to the application or to commander, never to convict.
-  const config = convict(schema, { args: [], env });
+  const config = convict(settingsSchema, { args: [], env });
   try {
     config.load(file);
     for (const [name, value] of Object.entries(flags)) if (value !== undefined) config.set(name, value);

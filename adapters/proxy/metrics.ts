@@ -1,3 +1,4 @@
+import type { Registry } from 'prom-client';
 import { deriveMetric, newRegistry, type Reading, serveMetrics } from '../../runtime/metrics.js';
 import type { Settings } from '../../runtime/settings.js';
 import { nowMs } from '../../runtime/clock.js';
@@ -10,11 +11,7 @@ export interface Metered {
   problems: () => number;
 }
 
-export function serveProxyMetrics(
-  { station, clients, problems }: Metered,
-  settings: Settings,
-  port: number,
-): ReturnType<typeof serveMetrics> {
+export function proxyMetrics({ station, clients, problems }: Metered, settings: Settings): Registry {
   const registry = newRegistry();
   const scope = { system: settings.system, version: settings.systemVersion };
   const derive = (
@@ -58,5 +55,11 @@ export function serveProxyMetrics(
   derive('gauge', 'faults_active', 'Faults in force.', [], () => [
     [{}, station.faults.inForce(nowMs()).size],
   ]);
-  return serveMetrics(registry, { ...settings, port });
+  return registry;
 }
+
+export const serveProxyMetrics = (
+  metered: Metered,
+  settings: Settings,
+  port: number,
+): ReturnType<typeof serveMetrics> => serveMetrics(proxyMetrics(metered, settings), { ...settings, port });

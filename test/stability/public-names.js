@@ -1,0 +1,150 @@
+// Each function lists one kind of public name, as this build has it.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import avro from 'avsc';
+import { Registry } from 'prom-client';
+import { proxyMetrics } from '#dist/adapters/proxy/metrics.js';
+import { program } from '#dist/cli/program.js';
+import { loadSettings, settingsSchema } from '#dist/runtime/settings.js';
+import { wireType } from '#dist/schemas/codec.js';
+import { exitCodes } from '#dist/schemas/errors.js';
+import { descriptor } from '#dist/schemas/model/generated/descriptor.js';
+import { originHeader } from '#dist/schemas/origin.js';
+import { controlQueue, deadLetterQueue, exchanges, routingKey } from '#dist/schemas/routing.js';
+import { simulationMetrics } from '#dist/simulation/console/metrics.js';
+import { Metrics } from '#dist/tool/metrics.js';
+import { detectorMetrics } from '#dist/tool/situations/live/metrics.js';
+import { freshBroker } from '../support/broker.js';
+import { eventsim } from '../support/cli.js';
+import { fixture, folderWith, root } from '../support/files.js';
+import { startTool } from '../support/tool.js';
+
+const jsonIn = (path) => JSON.parse(readFileSync(join(root, path), 'utf8'));
+
+async function exportNames() {
+  const paths = Object.keys(jsonIn('package.json').exports).map((path) => join('eventsim', path));
+  const names = await Promise.all(
+    ['eventsim', 'eventsim/probe', 'eventsim/model'].map(async (path) =>
+      Object.keys(await import(path)).map((name) => `${path} ${name}`),
+    ),
+  );
+  return [...paths, ...names.flat()];
+}
+
+const commandNames = () =>
+  program.commands.flatMap((command) =>
+    [
+      command.usage(),
+      ...command.options
+        .filter(({ hidden }) => !hidden)
+        .flatMap(({ long, required, argChoices = [required ? 'VALUE' : ''] }) =>
+          argChoices.map((choice) => `${long} ${choice}`.trim()),
+        ),
+    ].map((name) => `${command.name()} ${name}`),
+  );
+
+/** The path of each key, each fixed value, and each key that must be given. A definition is listed once. */
+function keysOf(whole, followed = new Set()) {
+  const walk = (schema, path) => {
+    if (typeof schema !== 'object') return [];
+    const { $ref, properties = {}, required = [], allOf = [], anyOf = [], oneOf = [] } = schema;
+    if ($ref && !followed.has($ref)) {
+      followed.add($ref);
+      return walk(whole.definitions[$ref.split('/').at(-1)], path);
+    }
+    return [
+      ...Object.entries(properties).flatMap(([key, inner]) => [
+        `${path}.${key}${required.includes(key) ? ' (required)' : ''}`,
+        ...walk(inner, `${path}.${key}`),
+      ]),
+      ...(schema.enum ?? []).map((value) => `${path} = ${value}`),
+      ...[...allOf, ...anyOf, ...oneOf, schema.items].flatMap((inner) => walk(inner, path)),
+      ...walk(schema.additionalProperties, `${path}.*`),
+    ];
+  };
+  return walk(whole, '');
+}
+
+async function routeNames() {
+  const tool = await startTool(await freshBroker());
+  const { paths } = (await tool.call('GET', '/openapi.json').finally(() => tool.stop())).body;
+  return Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).flatMap(([method, { parameters = [], requestBody, responses }]) =>
+      [
+        '',
+        ...parameters.filter((each) => each.in === 'query').map(({ name }) => `?${name}`),
+        ...keysOf(requestBody?.content['application/json']?.schema).map((key) => ` takes ${key}`),
+        ...keysOf((responses[200] ?? responses[201])?.content?.['application/json']?.schema).map(
+          (key) => ` gives ${key.replace(' (required)', '')}`,
+        ),
+      ].map((rest) => `${method.toUpperCase()} ${path}${rest}`),
+    ),
+  );
+}
+
+function metricNames() {
+  const ofSimulation = new Registry();
+  simulationMetrics(ofSimulation);
+  return [new Metrics().registry, ofSimulation, proxyMetrics({}, loadSettings()), detectorMetrics()]
+    .flatMap((registry) => registry.getMetricsAsArray())
+    .filter(({ name }) => name.startsWith('eventsim_'))
+    .flatMap(({ name, type, labelNames = [] }) => [
+      `${name} ${type}`,
+      ...labelNames.map((label) => `${name}{${label}}`),
+    ]);
+}
+
+const wireNames = () => [
+  ...Object.values(exchanges),
+  deadLetterQueue,
+  controlQueue('INCARNATION'),
+  routingKey({ system: 'SYSTEM', systemVersion: '1.0' }, 'REST'),
+  originHeader,
+  ...readdirSync(join(root, 'schemas/avro')).map((file) => {
+    const fingerprint = avro.Type.forSchema(jsonIn(`schemas/avro/${file}`)).fingerprint();
+    return `${wireType(file.replace('.avsc', ''))} ${fingerprint.toString('hex')}`;
+  }),
+];
+
+const modelNames = () =>
+  descriptor.classes.flatMap(({ name, kind, supertypes, features }) => [
+    `${name} ${kind}`,
+    ...supertypes.map((supertype) => `${name} is ${supertype}`),
+    ...features.map((each) => `${name}.${each.name} ${each.type} ${each.lower}..${each.upper ?? '*'}`),
+  ]);
+
+function fieldsOf(value, path) {
+  if (Array.isArray(value)) return value.flatMap((item) => fieldsOf(item, path));
+  if (typeof value !== 'object' || value === null) return [path];
+  return Object.entries(value).flatMap(([key, inner]) => fieldsOf(inner, `${path}.${key}`));
+}
+
+async function printedNames() {
+  const recording = fixture('release-1/recording');
+  const cwd = folderWith({ 'a.pepa': 'r = 1.0;\nP = (a, r).Q;\nQ = (b, r).P;\nP' });
+  const commands = {
+    report: ['report', recording],
+    compare: ['report', recording, '--compare', recording],
+    trace: ['trace', recording, 'order-7'],
+    predict: ['predict', recording],
+    pepa: ['pepa', 'a.pepa', '--transient', '1', '--sweep', 'r=1,2'],
+  };
+  const names = Object.entries(commands).map(async ([name, args]) =>
+    fieldsOf(JSON.parse((await eventsim([...args, '--json'], { cwd })).stdout), name),
+  );
+  return (await Promise.all(names)).flat();
+}
+
+export const publicNames = {
+  exports: exportNames,
+  commands: commandNames,
+  'exit-codes': () => Object.entries(exitCodes).map((entry) => entry.join(' ')),
+  settings: () => Object.entries(settingsSchema).map(([name, { env }]) => `${name} ${env}`),
+  'scenario-keys': () => keysOf(jsonIn('schemas/json/scenario.json')),
+  'rule-keys': () => keysOf(jsonIn('schemas/json/rules.json')),
+  'json-output': printedNames,
+  routes: routeNames,
+  metrics: metricNames,
+  wire: wireNames,
+  metamodel: modelNames,
+};

@@ -1,0 +1,78 @@
+// The fixtures are what release 1 wrote. Every later release must open them, so they are never written again.
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { decodeMessage } from '#dist/schemas/codec.js';
+import { loadScenario } from '#dist/simulation/scenario/load.js';
+import { eventsim } from '../support/cli.js';
+import { fixture, folderWith, linesOf } from '../support/files.js';
+
+const stored = (name) => fixture(`release-1/${name}`);
+const jsonIn = (name) => JSON.parse(readFileSync(stored(name), 'utf8'));
+const rowsIn = (name) => linesOf(stored(name)).map((line) => JSON.parse(line));
+
+/** `value`, without the fields that `shape` lacks. */
+function cutTo(shape, value) {
+  if (typeof shape !== 'object' || !shape || !value) return value;
+  if (Array.isArray(value)) return value.map((item, index) => cutTo(shape[index], item));
+  return Object.fromEntries(Object.keys(shape).map((key) => [key, cutTo(shape[key], value[key])]));
+}
+
+describe('a recording of release 1', () => {
+  const recording = stored('recording');
+
+  it('is judged as it was, with the losses that its witness shows', async () => {
+    const { code, stdout } = await eventsim(['report', recording, '--json']);
+    const { findings, notes: _, recording: __, ...before } = jsonIn('recording/report.json');
+    const now = JSON.parse(stdout);
+    expect([code, cutTo(before, now)]).to.deep.equal([1, before]);
+    expect(now.findings.map(({ symptom }) => symptom)).to.include.members(
+      findings.map(({ symptom }) => symptom),
+    );
+
+    const shipped = linesOf(stored('recording/scratch/shipped.txt'));
+    const missing = rowsIn('recording/lifecycles.jsonl').filter(({ key }) => !shipped.includes(key));
+    expect(now.losses.flatMap(({ examples }) => examples))
+      .to.have.members(missing.map(({ key }) => key))
+      .and.have.length(2);
+  });
+
+  it('is judged by its scenario, which still loads', async () => {
+    expect((await loadScenario(stored('scenario.yaml'))).name).to.equal('orders survive a crash');
+    const { stdout } = await eventsim(['report', recording, '--json', '--scenario', stored('scenario.yaml')]);
+    expect(JSON.parse(stdout).expectations).to.deep.equal(jsonIn('recording/report.json').expectations);
+  });
+
+  it('is traced', async () => {
+    expect((await eventsim(['trace', recording, 'order-7'])).stdout).to.include('withheld by drop');
+  });
+
+  it('is refused by name in a newer format', async () => {
+    const newer = folderWith();
+    cpSync(recording, newer, { recursive: true });
+    writeFileSync(join(newer, 'run.json'), JSON.stringify({ ...jsonIn('recording/run.json'), format: 2 }));
+    for (const args of [
+      ['report', newer],
+      ['report', recording, '--compare', newer],
+      ['trace', newer, 'order-7'],
+      ['predict', newer],
+    ]) {
+      const { code, stderr } = await eventsim(args);
+      expect(stderr).to.include('run.json has format 2, and this release reads format 1');
+      expect(code).to.equal(2);
+    }
+  });
+});
+
+describe('the wire messages of release 1', () => {
+  // Each `value` is what Apache's avro for Python read from the bytes.
+  for (const { type, body, value } of rowsIn('wire.jsonl')) {
+    it(`${type} is read, and a newer version is refused by name`, () => {
+      const bytes = Buffer.from(body, 'base64');
+      const read = JSON.parse(JSON.stringify(decodeMessage(type, bytes).value));
+      expect(cutTo(value, read)).to.deep.equal(value);
+      const newer = type.replace(/1$/, '99');
+      expect(() => decodeMessage(newer, bytes)).to.throw(`"${newer}": this release reads version`);
+    });
+  }
+});
