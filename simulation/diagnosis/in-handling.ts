@@ -1,3 +1,4 @@
+import { isAt } from '../../ledger/handling.js';
 import { causes, doubts } from '../../ledger/outcome.js';
 import { type Delivery, isConsumed, startOf, type Step } from '../../ledger/steps.js';
 import { addTo } from '../../schemas/sets.js';
@@ -50,14 +51,20 @@ export const earlyAck: Symptom = {
     if (!loss || !(isUnproven || isOneOf(loss.cause, causes.crash, causes.connectionLost))) return [];
     const { to: name, from } = loss;
     const { flow } = survey.ledger;
-    const isAcked = trail.deliveries.some((step) => step.component === name && isConsumed(step));
+    const acked = trail.deliveries.filter((step) => step.component === name && isConsumed(step));
     const sign = (habit: string, fate: string): ReturnType<typeof signIf> =>
       signIf(true, name, `${name} ${habit}`, fate);
     if (from !== name) return sign('takes messages with auto-ack', 'lost on the way in');
-    if (trail.publishes.some((step) => step.component === name && !step.confirmed))
+    // A delivery shows as well as a confirm that the broker had it.
+    const unstored = trail.publishes.filter(
+      (step) => !step.confirmed && trail.deliveriesOf(step).length === 0,
+    );
+    if (unstored.some((step) => step.component === name))
       return sign('does not wait for confirms', 'published and never stored');
-    if (!isAcked) return [];
-    if (flow.senders.has(name)) return sign('acks before it publishes', 'acked and never sent');
+    if (acked.length === 0) return [];
+    // An end may send too, as the client of an RPC does, but nothing need follow its ack.
+    const isAtEnd = acked.some((step) => isAt(step, survey.rules.endsAt.flat()));
+    if (flow.senders.has(name) && !isAtEnd) return sign('acks before it publishes', 'acked and never sent');
     return sign(
       'acks before its work is done',
       isUnproven ? 'acked and not seen to finish' : 'acked and never finished',

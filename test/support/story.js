@@ -140,7 +140,7 @@ export class Story {
   }
 
   /** Each queue is empty and has a consumer if one ever read it, unless `queues` says otherwise. */
-  judge({ rules, queues = {}, stored, arrivals, followedMs } = {}) {
+  judgeWith({ rules, queues = {}, stored, arrivals, followedMs } = {}) {
     const ledger = new Ledger();
     const inOrder = this.processes
       .flatMap((process) => process.batches())
@@ -157,7 +157,7 @@ export class Story {
       ...queues[queue],
     });
     const alive = this.processes.filter(({ ending }) => !ending);
-    const judge = new Judge(ledger, rulesWith(rules), {
+    return new Judge(ledger, rulesWith(rules), {
       answers: new Map(
         alive.map(({ id, rows, movingFrom }) => [
           id,
@@ -169,7 +169,11 @@ export class Story {
       stored: stored && new Set(stored),
       followedMs,
     });
-    return Object.fromEntries([...judge.outcomes()].map(([key, outcome]) => [key, inWords(outcome)]));
+  }
+
+  judge(scene) {
+    const outcomes = [...this.judgeWith(scene).outcomes()];
+    return Object.fromEntries(outcomes.map(([key, outcome]) => [key, inWords(outcome)]));
   }
 }
 
