@@ -199,7 +199,8 @@ export class Worker {
     this.state = 'ready';
     const last = this.deaths.at(-1);
     if (this.#mayRestart && (last || !this.spec.job)) this.changedAtMs = nowMs();
-    if (last) last.recoveryMs = this.changedAtMs - last.atMs;
+    // A successor may itself have died before it was ready.
+    for (const death of this.deaths) death.recoveryMs ??= this.changedAtMs - death.atMs;
   }
 
   async #exited(exit: Exit): Promise<void> {

@@ -61,6 +61,22 @@ describe('starting a system', () => {
     });
   }
 
+  it('counts an instance as back, though its next start was killed before it was ready', async () => {
+    const slow = { ...sink, command: `sleep 2; ${sink.command}`, restart: '1ms' };
+    const { report } = await run({
+      components: { sink: slow },
+      workload: orders(20, { rate: '10/s' }),
+      lifecycle: { ...lifecycle, within: '5s' },
+      faults: [
+        { kill: { component: 'sink' }, at: '200ms' },
+        { kill: { component: 'sink' }, at: '1500ms' },
+      ],
+    });
+    const [first, second] = report.faults.map(({ kills }) => kills[0].recoveryMs);
+    expect(second).to.be.above(2000);
+    expect(first).to.be.above(second);
+  });
+
   it('waits for a log line, an HTTP answer and a command before it sends anything', async () => {
     const port = await freePort();
     const after = (name, then) => `sleep 2; echo ${name} >> witness.txt; ${then}`;
