@@ -58,7 +58,7 @@ export async function experiment(
     await injector.prepare();
     progress.say(scenario.workload ? `Sending ${events.length} events` : "Watching the system's own traffic");
     if (fleet.jobs.length > 0 && scenario.duration === undefined)
-      progress.say('The run goes on until every job has exited');
+      progress.say('The run goes on until every job has exited. If one may wait for ever, give a duration');
     const startMs = nowMs();
     sampler.listeners.add(sampleWriter(testbed.runFolder, onError));
     guards.begin(startMs);
@@ -171,7 +171,7 @@ async function runTraffic(
       const hasSent = job.components.some((name) => monitor.ledger.flow.senders.has(name));
       // Its journal has to come round through the broker before we can say that it sent nothing.
       const isHeard = first?.incarnations.every((id) => monitor.ledger.incarnation(id).ending);
-      if (first && first.fault === null && isHeard && !hasSent) throw job.failure(`${first.how} at start`);
+      if (first && first.fault === null && isHeard && !hasSent) throw job.failedStart(first.how);
     }
     return fleet.jobs.every(({ state }) => state === 'over');
   };

@@ -1,4 +1,5 @@
 import type { Machine } from '../../schemas/model/generated/model.js';
+import { plain } from '../../schemas/text.js';
 import type { ComponentSpec } from '../scenario/system-section.js';
 import { sizeOf, watchFor } from './log-file.js';
 import type { Shell } from './shell.js';
@@ -40,7 +41,7 @@ export function readinessCheck({ instance, spec, shell, elements }: Starting): R
       return {
         holds: watchFor(ready.text, log, sizeOf(log)),
         everyMs: 25,
-        awaited: `logged "${ready.text}"`,
+        awaited: `logged "${ready.text}". A program may buffer output that goes to a file, as Python does without -u`,
       };
     }
     case 'http':
@@ -52,6 +53,20 @@ export function readinessCheck({ instance, spec, shell, elements }: Starting): R
         awaited: `passed \`${ready.command}\``,
       };
   }
+}
+
+/** By which `sh` says that it could not run a program, or could not find it. */
+const unrunnable = [126, 127];
+
+/** What to do about a component that exited before it was ready. */
+export function adviceOnFailedStart(name: string, code: number | null | undefined, log: string): string {
+  const command = `system.components.${plain(name)}.command`;
+  if (unrunnable.includes(code ?? 0)) return `Correct ${command}, which sh runs in the scenario's folder.`;
+  if (code === 0)
+    return 'It must stay in the foreground. If it is meant to publish and exit, give it `job: true`.';
+  if (/connect|refused|unreachable/i.test(log))
+    return 'If it could not reach the broker, have it connect to $AMQP_URL. If it hard-codes localhost:5672, give system.listen: 5672.';
+  return `Check ${command}, which runs in the scenario's folder, and the env that it needs.`;
 }
 
 export async function answers(url: string): Promise<boolean> {

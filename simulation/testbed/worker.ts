@@ -6,7 +6,7 @@ import type { Death } from '../run/manifest.js';
 import { type ComponentSpec, namesOf } from '../scenario/system-section.js';
 import type { Attachment } from './attachment.js';
 import { endOfLog } from './log-file.js';
-import { readinessCheck } from './readiness.js';
+import { adviceOnFailedStart, readinessCheck } from './readiness.js';
 import type { Shell } from './shell.js';
 import { Signaller } from './signaller.js';
 import { describeExit, type Supervised } from './supervisor.js';
@@ -105,19 +105,18 @@ export class Worker {
   /** Throws if it has exited. */
   assertAlive(): void {
     const exit = this.#process?.exit;
-    if (exit) throw this.failure(`${describeExit(exit)} at start`);
+    if (exit) throw this.failedStart(describeExit(exit));
+  }
+
+  failedStart(how: string): InputError {
+    const log = this.#endOfLog;
+    const advice = adviceOnFailedStart(this.name, this.#process?.exit?.code, log);
+    return new InputError(`${plain(this.instance)} ${how} at start. ${log}\n${advice}`);
   }
 
   get lateness(): InputError {
-    return this.failure(
-      `is not ready after ${this.spec.readyWithin / 1000} s: it has not ${plain(this.#awaited)}`,
-    );
-  }
-
-  failure(what: string): InputError {
-    return new InputError(
-      `${plain(this.instance)} ${what}. ${endOfLog(this.#context.shell.logPath(this.instance))}`,
-    );
+    const late = `${plain(this.instance)} is not ready after ${this.spec.readyWithin / 1000} s`;
+    return new InputError(`${late}: it has not ${plain(this.#awaited)}. ${this.#endOfLog}`);
   }
 
   /** Resolves when its death is on record. */
@@ -179,6 +178,10 @@ export class Worker {
     await child?.stop();
     await this.#ended;
     await this.attachment.killStrays();
+  }
+
+  get #endOfLog(): string {
+    return endOfLog(this.#context.shell.logPath(this.instance));
   }
 
   get #shell(): Shell {

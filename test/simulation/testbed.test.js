@@ -38,6 +38,26 @@ describe('starting a system', () => {
       /not been seen consuming/,
     ],
     [
+      'a line that is never logged',
+      { components: { sink: { ...sink, ready: { log: 'up' }, readyWithin: '300ms' } } },
+      /not logged "up"\. A program may buffer output/,
+    ],
+    [
+      'a mistyped command',
+      { components: { sink: { command: 'pyhton sink.py' } } },
+      /not found\nCorrect system.components.sink.command/,
+    ],
+    [
+      'a program that ignores $AMQP_URL',
+      { components: { sink: { command: 'echo pika.exceptions.AMQPConnectionError; exit 1' } } },
+      /AMQPConnectionError\nIf it could not reach the broker, .* \$AMQP_URL.* system.listen/,
+    ],
+    [
+      'a producer that is not a job',
+      { components: { sink, feed: { command: 'true' } } },
+      /feed-1 exited with code 0 at start.*\n.*`job: true`/,
+    ],
+    [
       'a setup that fails',
       { setup: 'echo no database; false' },
       /system.setup exited with code 1.*\n.*no database/,
