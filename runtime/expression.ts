@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { type ASTNode, Environment, serialize } from '@marcbachmann/cel-js';
 import type { RE2JS } from 're2js';
 import { messageOf } from '../schemas/errors.js';
-import { hintOnSpaces, nearest, quoted } from '../schemas/text.js';
+import { hintOnSpaces, isNear, nearest, quoted } from '../schemas/text.js';
 
 /** Throws when it can't be evaluated. */
 export type Expression = (variables: object) => unknown;
@@ -175,6 +175,13 @@ export function compile(source: string, variables: Variables, resultType?: 'bool
   };
 }
 
+function hintOnVariable(unknown: string, names: readonly string[]): string {
+  const isField = names.includes('properties') && !names.some((name) => isNear(unknown, name));
+  return isField
+    ? ` A field of a message is read as body.${unknown}, headers.${unknown} or properties.${unknown}.`
+    : nearest(unknown, names);
+}
+
 /** What is wrong with the source, in a sentence for its author. */
 export function expressionProblem(source: string, variables: Variables, type?: 'bool'): string | undefined {
   try {
@@ -183,7 +190,7 @@ export function expressionProblem(source: string, variables: Variables, type?: '
   } catch (error) {
     const summary = summaryOf(error);
     const unknown = /^Unknown variable: (\w+)/.exec(summary)?.[1];
-    const hint = unknown ? nearest(unknown, Object.keys(variables)) : hintOnSpaces(source);
+    const hint = unknown ? hintOnVariable(unknown, Object.keys(variables)) : hintOnSpaces(source);
     return `Bad expression ${quoted(source.replace(/(?<=^.{200}).+/s, '…'))}: ${summary}.${hint}`;
   }
 }

@@ -1,4 +1,4 @@
-import { closest } from 'fastest-levenshtein';
+import { closest, distance } from 'fastest-levenshtein';
 
 /** Users' text on one line, with nothing in it that a terminal would obey or XML would refuse. */
 export function plain(text: string): string {
@@ -14,11 +14,24 @@ export const quoted = (text: string): string => `"${plain(text)}"`;
 export const hintOnSpaces = (text = ''): string =>
   text.includes('\u00a0') ? ' It has a no-break space: type a plain one in its place.' : '';
 
+/** Whether one could be a slip of the hand for the other. */
+export const isNear = (name: string, other: string): boolean =>
+  distance(name.toLowerCase(), other.toLowerCase()) <= name.length / 2;
+
+/** As `cmd` does `command`. */
+function abbreviates(short: string, long: string): boolean {
+  let matched = 0;
+  for (const letter of long.split('')) if (letter === short[matched]) matched++;
+  return short[0] === long[0] && matched === short.length;
+}
+
 /** A sentence that offers the valid name nearest to a mistaken one. */
 export function nearest(name: string, valid: readonly string[]): string {
   if (valid.length === 0) return '';
   const byCase = valid.find((candidate) => candidate.toLowerCase() === name.toLowerCase());
-  return ` Did you mean ${quoted(byCase ?? closest(name, valid))}?`;
+  const near = byCase ?? closest(name, valid);
+  const spelt = isNear(name, near) ? undefined : valid.find((candidate) => abbreviates(name, candidate));
+  return ` Did you mean ${quoted(spelt ?? near)}?`;
 }
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;

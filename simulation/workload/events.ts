@@ -7,7 +7,7 @@ import {
   MessageVariables,
   messageVariableTypes,
 } from '../../runtime/message-variables.js';
-import { quoted } from '../../schemas/text.js';
+import { nearest, quoted } from '../../schemas/text.js';
 import type { Scenario } from '../scenario/scenario.js';
 import type { WorkloadSpec } from '../scenario/workload-section.js';
 import { bodiesOf } from './bodies.js';
@@ -63,6 +63,17 @@ function propertiesFrom(filled: Record<string, unknown>, isJson: boolean): Workl
   };
 }
 
+const bodyFieldsIn = (source: string): string[] =>
+  pathsIn(source, messageVariableTypes).flatMap(([root, field]) => (root === 'body' ? (field ?? []) : []));
+
+function hintOnFields(source: string, body: unknown): string {
+  const fields = bodyFieldsIn(source);
+  if (typeof body !== 'object' || body === null)
+    return fields.length > 0 ? ' The body has no fields: `body` alone reads the whole of it.' : '';
+  const missing = fields.find((field) => !(field in body));
+  return missing === undefined || Array.isArray(body) ? '' : nearest(missing, Object.keys(body));
+}
+
 /** Every event is made before anything starts, so that a bad row is refused and not half sent. A template's `n` starts after `skipped`. */
 export function eventsOf(
   workload: WorkloadSpec,
@@ -84,17 +95,16 @@ export function eventsOf(
     file === undefined ? `workload.template, event ${line}` : `${file}:${line}`;
   const fields = [keySource ?? [], lifecycle.order?.by ?? [], placeholdersIn([to, workload.properties])]
     .flat()
-    .flatMap((source) => pathsIn(source, messageVariableTypes))
-    .flatMap(([root, field]) => (root === 'body' ? (field ?? []) : []));
+    .flatMap(bodyFieldsIn);
   const bodies = bodiesOf(workload, folder, skipped, fields);
   const lines = new Map<string, number>();
 
   return bodies.map(({ text, line }, index) => {
-    const attempt = <Result>(what: string, action: () => Result, hint = ''): Result => {
+    const attempt = <Result>(what: string, action: () => Result, hint = (): string => ''): Result => {
       try {
         return action();
       } catch (error) {
-        throw new InputError(`${place(line)}: ${what}: ${summaryOf(error)}.${hint}`);
+        throw new InputError(`${place(line)}: ${what}: ${summaryOf(error)}.${hint()}`);
       }
     };
     const content = Buffer.from(text);
@@ -117,7 +127,9 @@ export function eventsOf(
       ? attempt(
           `Cannot find its key, ${keySource}`,
           () => keysFrom(key(new MessageVariables(event))),
-          workload.key ? '' : ' If rows differ from messages, give workload.key.',
+          () =>
+            hintOnFields(keySource ?? '', bare.body) +
+            (workload.key ? '' : ' If rows differ from messages, give workload.key.'),
         )
       : [String(skipped + index + 1)];
     if (keys.length === 0) throw new InputError(`${place(line)}: Its list of keys is empty.`);

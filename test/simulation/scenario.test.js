@@ -65,6 +65,8 @@ describe('a scenario', () => {
       'bdy.id',
       '14: lifecycle.key: Bad expression "bdy.id": Unknown variable: bdy. Did you mean "body"?',
     ],
+    ['body.id', 'orderId', /14: .* Unknown variable: orderId. A field of a message is read as body.orderId,/],
+    ['restart: 1s', 'cmd: ls', /Unknown key "cmd". Did you mean "command"/],
     ['lost == 0', 'lost = 0', /21: expect\[0\]: Bad expression/],
     ['lost == 0', 'lots == 0', '21: expect[0]: lifecycles has no "lots". Did you mean "lost"?'],
     ['lifecycles.lost == 0', 'components.biling.sent > 0', /21: .* Did you mean "billing"/],

@@ -74,6 +74,8 @@ describe('a workload', () => {
       '{"id":1}\n{"ID":2}',
       /^a.jsonl:2: Cannot find its key, body.id: No such key: id/,
     ],
+    ['a key of another name', 'a.jsonl', '{"uid":1,"total":2}', /No such key: id. Did you mean "uid"/],
+    ['a field of a body that has none', 'a.jsonl', '"task-1"', /`body` alone reads the whole of it/],
     [
       'a line that is not JSON',
       'a.jsonl',
