@@ -13,6 +13,17 @@ const retryMs = { first: 100, most: 2000 };
 /** The probe must not observe the connection that carries its observations. */
 export const ownConnections = new WeakSet<object>();
 
+/** amqplib says why only in its text, and drops the reason that comes with a refused vhost. */
+const adviceOnRefusals: [RegExp, string][] = [
+  [/ACCESS.REFUSED/, 'Check the user and the password. RabbitMQ lets guest in from loopback only.'],
+  [/Expected ConnectionOpenOk/, 'Check that the vhost exists, and that the user may use it.'],
+  [
+    /SSL|TLS|certificate/,
+    'Check that the port serves amqps://. Add a private authority with NODE_EXTRA_CA_CERTS.',
+  ],
+];
+const adviceOnNoAnswer = 'Check that RabbitMQ is running, and that this is its AMQP port.';
+
 export async function connect(url: string, name: string): Promise<ChannelModel> {
   try {
     const model = await amqp.connect(url, {
@@ -27,7 +38,9 @@ export async function connect(url: string, name: string): Promise<ChannelModel> 
     model.on('error', () => {});
     return model;
   } catch (error) {
-    throw new InputError(redact(`Cannot connect to the broker at ${url}: ${messageOf(error)}`));
+    const reason = messageOf(error).trim();
+    const [, advice = adviceOnNoAnswer] = adviceOnRefusals.find(([sign]) => sign.test(reason)) ?? [];
+    throw new InputError(redact(`Cannot connect to the broker at ${url}: ${reason}. ${advice}`));
   }
 }
 

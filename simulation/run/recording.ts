@@ -89,7 +89,10 @@ export function writeManifest(folder: string, manifest: Manifest): void {
 export function readManifest(folder: string): Manifest {
   const path = join(folder, manifestFile);
   if (!existsSync(path))
-    throw new InputError(`${folder} is not the recording of a run that finished: it has no ${manifestFile}.`);
+    throw new InputError(
+      `${folder} is not the recording of a run that finished: it has no ${manifestFile}. ` +
+        'Name the folder that a run prints at its end, by default under .eventsim/.',
+    );
   let manifest: Manifest | { format: unknown };
   try {
     manifest = { format: null, ...(JSON.parse(readTextFile(path)) as object) };

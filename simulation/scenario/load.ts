@@ -17,7 +17,7 @@ const folderOf = (path: string, folder = '.'): string => resolve(dirname(path), 
 
 /** Throws an InputError with a line for each mistake. */
 export async function loadScenario(path: string): Promise<Scenario> {
-  const source = readTextFile(path);
+  const source = readTextFile(path, 'Check the path, or write a scenario with `eventsim init`');
   const { actions, folder } = new YamlFile(source, path).as(
     z.object({ actions: listOf(text).default([]), folder: text.optional() }),
   );

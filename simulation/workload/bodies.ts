@@ -26,7 +26,7 @@ export function bodiesOf(
   fields: readonly string[] = [],
 ): Body[] {
   if (file === undefined) return fromTemplate(template, count ?? 0, skipped);
-  const text = readTextFile(resolve(folder, file));
+  const text = readTextFile(resolve(folder, file), "Give workload.file as a path from the scenario's folder");
   const isTable = ['.csv', '.tsv'].includes(extname(file).toLowerCase());
   const bodies = isTable ? fromTable(text, file, decimal, fields) : fromJsonLines(text, file);
   if (bodies.length > maxEvents) throw tooMany(file);
