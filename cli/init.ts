@@ -64,5 +64,7 @@ export function init(path: string): void {
         : messageOf(error);
     throw new InputError(`Cannot write ${path}: ${reason}`);
   }
-  print(`Wrote ${path}. Put your own commands and queue in it, and then: eventsim run ${path}\n`);
+  // Whoever came through npx has no eventsim on the PATH.
+  const program = process.env.npm_command === 'exec' ? 'npx eventsim' : 'eventsim';
+  print(`Wrote ${path}. Put your own commands and queue in it, and then: ${program} run ${path}\n`);
 }

@@ -274,6 +274,11 @@ describe('a run through the proxy', () => {
 });
 
 describe('eventsim init', () => {
+  it('gives the next command as the user can type it', async () => {
+    const { stdout } = await eventsim(['init'], { cwd: folderWith(), env: { npm_command: 'exec' } });
+    expect(stdout).to.include('and then: npx eventsim run scenario.yaml');
+  });
+
   it('writes a scenario that is valid, and overwrites nothing', async () => {
     const cwd = folderWith();
     expect((await eventsim(['init'], { cwd })).code).to.equal(0);
