@@ -131,7 +131,13 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
       }
     } catch (error) {
       await stop();
-      throw new InputError(`The proxy cannot listen on ${host}:${listener.port}: ${messageOf(error)}`);
+      const advice =
+        codeOf(error) === 'EADDRINUSE'
+          ? 'Stop what listens there, such as a local RabbitMQ, or choose another port.'
+          : 'Choose another address.';
+      throw new InputError(
+        `The proxy cannot listen on ${host}:${listener.port}: ${messageOf(error)}. ${advice}`,
+      );
     }
   }
   const metered = { station, clients: () => clients.all, problems: () => problems };

@@ -211,7 +211,7 @@ describe('a run through the proxy', () => {
       lifecycle,
     });
     squatter.close();
-    expect(stderr).to.match(/cannot listen on 127.0.0.1:\d+: .*EADDRINUSE/);
+    expect(stderr).to.match(/cannot listen on 127.0.0.1:\d+: .*EADDRINUSE.*\. Stop what listens there/);
     expect(code).to.equal(2);
   });
 
