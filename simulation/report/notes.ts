@@ -67,7 +67,7 @@ export function notesOn(
     const followsAFault = manifest.faults.some(({ windows }) => windows.some(({ fromMs }) => fromMs <= atMs));
     if (fault === null)
       notes.push(
-        `${instance} ${how} during the run, ${followsAFault ? 'and no fault killed it' : 'with no fault of ours'}.`,
+        `${instance} ${how} during the run, ${followsAFault ? 'and no fault killed it' : 'with no fault of ours'}. Read its output in logs/.`,
       );
   }
   for (const { kind, label, fired, planned } of measured.faults) {
