@@ -16,7 +16,7 @@ import { startTool } from '../support/tool.js';
 const elsewhere = {
   'README.md sh 1': 'these tests themselves, and those of the demo',
   'docs/metrics.md sh 1': 'needs Docker: test/compose runs the same commands as processes',
-  'docs/your-pipeline.md yaml 3': 'test/simulation/frameworks.test.js',
+  'docs/your-pipeline.md yaml 3': 'test/simulation/frameworks.long.js',
   'docs/tool.md sh 1': 'test/slow/survival.slow.js',
 };
 const taken = new Set(Object.keys(elsewhere));
