@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { spawnSync } from 'node:child_process';
 import { expect } from 'chai';
 import { eventsim, orders, run as runOnce, worker } from '../support/cli.js';
+import { fixture, linesOf } from '../support/files.js';
 import { pathWithPython } from '../support/python.js';
 import { actor, billing, runShop, sales, sink } from '../support/stage.js';
 
@@ -77,6 +78,12 @@ describe('a recording of a join that lost a branch', () => {
     cpSync(join(broken.folder, 'out'), join(broken.folder, 'cut'), { recursive: true });
     truncateSync(join(broken.folder, 'cut/samples.jsonl'), 10);
     expect((await again('report', 'cut')).code).to.equal(1);
+  });
+
+  it('lists its lifecycles with the fields of release 1', () => {
+    const fieldsIn = (folder) =>
+      linesOf(join(folder, 'lifecycles.jsonl')).flatMap((line) => Object.keys(JSON.parse(line)));
+    expect(fieldsIn(join(broken.folder, 'out'))).to.include.members(fieldsIn(fixture('release-1/recording')));
   });
 
   it('is compared with another', async () => {

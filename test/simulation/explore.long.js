@@ -83,7 +83,7 @@ describe('exploring', () => {
   });
 
   it('finds an early ack, shrinks it to a scenario that fails by itself, and draws the matrix', async () => {
-    const { code, findings, folder } = await withPython([
+    const exploration = await withPython([
       'explore',
       bugFile('early-ack'),
       '--budget',
@@ -93,7 +93,13 @@ describe('exploring', () => {
       '--broker',
       await freshBroker(),
     ]);
+    const { code, findings, folder } = exploration;
     expect([code, findings.length]).to.deep.equal([1, 1]);
+    for (const [printed, fields] of [
+      [exploration, 'format verdict untried name matrix pairs trials elapsedMs baseline notes'],
+      [findings[0], 'name cause isShrunk foundAtTrial alsoBy failedChecks lifecycles losses recording'],
+    ])
+      expect(printed).to.include.keys(fields.split(' '));
     const [{ scenario, faults, events, diagnosis, reproduced }] = findings;
     expect({ faults, events, reproduced }).to.deep.equal({
       faults: [{ kill: { component: 'billing', after: 'ack' } }],

@@ -121,7 +121,12 @@ function fieldsOf(value, path) {
 
 async function printedNames() {
   const recording = fixture('release-1/recording');
-  const cwd = folderWith({ 'a.pepa': 'r = 1.0;\nP = (a, r).Q;\nQ = (b, r).P;\nP' });
+  const cwd = folderWith({
+    'a.pepa': 'r = 1.0;\nP = (a, r).Q;\nQ = (b, r).P;\nP',
+    'rules.yaml':
+      'inputs: { events: {} }\nrules: { hot: { by: host, action: cool, window: { tumbling: 1s }, values: { n: count() } } }',
+    'events.jsonl': '{"time":1,"host":"a"}',
+  });
   const commands = {
     report: ['report', recording],
     compare: ['report', recording, '--compare', recording],
@@ -132,7 +137,8 @@ async function printedNames() {
   const names = Object.entries(commands).map(async ([name, args]) =>
     fieldsOf(JSON.parse((await eventsim([...args, '--json'], { cwd })).stdout), name),
   );
-  return (await Promise.all(names)).flat();
+  const detected = await eventsim(['detect', 'rules.yaml', '--input', 'events.jsonl'], { cwd });
+  return [...(await Promise.all(names)).flat(), ...fieldsOf(JSON.parse(detected.stdout), 'detect')];
 }
 
 export const publicNames = {
