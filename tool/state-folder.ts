@@ -40,6 +40,10 @@ function unframed(bytes: Buffer): { values: unknown[]; length: number } {
   return { values, length };
 }
 
+/** A kill can tear only the last frame, so a whole one behind a bad one shows other damage. */
+const hasWholeFrameAfterFirst = (bytes: Buffer): boolean =>
+  bytes.length >= 8 && unframed(bytes.subarray(8 + bytes.readUInt32LE())).length > 0;
+
 /** A checkpoint, and all that has come in since, in a folder. Together they outlast a SIGKILL at any moment. */
 export class StateFolder<State, Entry> {
   bytes = 0;
@@ -64,7 +68,10 @@ export class StateFolder<State, Entry> {
       if (problem) throw new Error(problem);
       this.#generation = saved.generation;
       this.#file = openSync(this.#entriesPath, 'a');
-      const { values, length } = unframed(readFileSync(this.#entriesPath));
+      const bytes = readFileSync(this.#entriesPath);
+      const { values, length } = unframed(bytes);
+      if (hasWholeFrameAfterFirst(bytes.subarray(length)))
+        throw new Error('an entry is damaged. Remove the folder to start afresh');
       ftruncateSync(this.#file, (this.bytes = length));
       return { state: saved.state, entries: values as Entry[] };
     });
