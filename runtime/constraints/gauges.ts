@@ -1,5 +1,5 @@
 import { addCounts, countRow, noCounts } from '../../schemas/counts.js';
-import type { Counts, Heartbeat, ObservationBatch } from '../../schemas/generated.js';
+import type { Counts, DeclaredConstraint, Heartbeat, ObservationBatch } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { type Containers, refill } from '../../schemas/sets.js';
@@ -41,8 +41,7 @@ function stateOf(text: string): unknown {
 export class Gauges {
   readonly #components = new Map<string, Component>();
   readonly #accounts = new Map<string, Account>();
-  /** Undefined for one that is no valid expression here. */
-  readonly #declared = new Map<string, Constraint | undefined>();
+  readonly #declared = new Map<string, Constraint>();
 
   constructor(components: Iterable<string>) {
     for (const name of components) this.#component(name);
@@ -50,7 +49,7 @@ export class Gauges {
 
   /** The constraints that probes have declared. They outlast the probe, or `instances >= 1` could never be false. */
   get declared(): Constraint[] {
-    return [...this.#declared.values()].filter((constraint) => constraint !== undefined);
+    return [...this.#declared.values()];
   }
 
   get consumedQueues(): string[] {
@@ -63,14 +62,7 @@ export class Gauges {
       if (observed >= account.observed) account.counts.set(name, { ...counts });
       const queues = this.#component(name)?.queues;
       for (const queue of consumes) if (queues && queues.size < maxQueuesEach) queues.add(queue);
-      for (const { expression, graceMs } of constraints) {
-        const key = JSON.stringify([name, expression, graceMs]);
-        if (this.#declared.has(key) || this.#declared.size >= maxDeclared) continue;
-        this.#declared.set(
-          key,
-          constraintProblem(expression, true) ? undefined : { component: name, expression, graceMs },
-        );
-      }
+      for (const constraint of constraints) this.#declare(name, constraint);
     }
     account.observed = Math.max(account.observed, observed);
   }
@@ -141,6 +133,17 @@ export class Gauges {
     for (const { name, ...own } of components)
       this.#components.set(name, { ...own, latency: new RecentLatency() });
     refill(this.save().rest, rest);
+  }
+
+  /** One that can't be checked is kept with its problem, or a run would pass without it. */
+  #declare(component: string, { expression, graceMs }: DeclaredConstraint): void {
+    const key = JSON.stringify([component, expression, graceMs]);
+    if (this.#declared.has(key) || this.#declared.size > maxDeclared) return;
+    const problem =
+      this.#declared.size < maxDeclared
+        ? constraintProblem(expression, true)
+        : `Only the first ${maxDeclared} declared constraints are checked.`;
+    this.#declared.set(key, { component, expression, graceMs, ...(problem && { problem }) });
   }
 
   #component(name: string): Component | undefined {

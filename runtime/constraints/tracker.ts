@@ -20,13 +20,14 @@ export class Tracker {
   /** How many samples gave true or false. */
   answers = 0;
   error: string | undefined;
-  readonly #condition: Condition;
+  readonly #condition: Condition | undefined;
   #open: Interval | undefined;
   #isCounted = false;
 
   constructor(constraint: Constraint) {
     this.constraint = constraint;
-    this.#condition = new Condition(constraint);
+    this.error = constraint.problem;
+    this.#condition = this.error === undefined ? new Condition(constraint) : undefined;
   }
 
   get current(): Interval | undefined {
@@ -39,6 +40,7 @@ export class Tracker {
   }
 
   take(sample: Sample): void {
+    if (!this.#condition) return;
     const { timeMs } = sample;
     const answer = this.#condition.of(sample);
     if (answer.is === 'error') return void (this.error ??= answer.reason);

@@ -48,6 +48,8 @@ export interface Constraint {
   component: string | null;
   expression: string;
   graceMs: number;
+  /** Why one that an adapter declared can't be checked. */
+  problem?: string;
 }
 
 const systemTypes: Record<Exclude<keyof Sample, 'timeMs'>, string> = {
@@ -70,8 +72,8 @@ const componentTypes = { ...systemTypes, state: 'dyn' };
 export const constraintVariables = (isOfComponent: boolean): Variables =>
   isOfComponent ? componentTypes : systemTypes;
 
-export const pathsOf = ({ component, expression }: Omit<Constraint, 'graceMs'>): string[][] =>
-  pathsIn(expression, constraintVariables(component !== null));
+export const pathsOf = ({ component, expression, problem }: Omit<Constraint, 'graceMs'>): string[][] =>
+  problem === undefined ? pathsIn(expression, constraintVariables(component !== null)) : [];
 
 export const queuesNamedIn = (constraints: readonly Omit<Constraint, 'graceMs'>[]): string[] =>
   constraints

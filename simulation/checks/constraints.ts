@@ -80,7 +80,8 @@ const since = (startMs: number, { fromMs, toMs, observed }: Interval): Interval 
 function reportOf(tracker: Tracker, last: Sample | undefined, hindsight: Hindsight): ConstraintReport {
   const { constraint, violationCount } = tracker;
   const violations = tracker.violations.map((interval) => since(hindsight.manifest.startMs, interval));
-  const report = { ...constraint, violations, violationCount };
+  const { component, expression, graceMs } = constraint;
+  const report = { component, expression, graceMs, violations, violationCount };
   const missing = blindSpotsOf(constraint, hindsight.blind);
   if (missing.length > 0)
     return { ...report, result: 'inconclusive', reason: `observations of ${missing.join(', ')} are missing` };

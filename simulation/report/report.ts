@@ -125,7 +125,7 @@ export interface CriticalPath {
   steps: { component: string; waitMs: number; workMs: number }[];
 }
 
-export interface ConstraintReport extends Constraint {
+export interface ConstraintReport extends Omit<Constraint, 'problem'> {
   result: Verdict;
   /** The first thousand, counted from the first event. */
   violations: Interval[];

@@ -49,6 +49,22 @@ describe('constraints', () => {
 describe('a constraint gives no pass', () => {
   const lenient = { expect: ['lifecycles.emitted > 0'] };
 
+  it('that an adapter declares with a mistake in it', async () => {
+    const { report, code } = await runShop({
+      components: { billing: { ...hosting, command: `node "${fixture('misdeclaring.js')}"` } },
+      constraints: { billing: 'received >= sent' },
+    });
+    expect([code, report.lifecycles.lost, ...results(report)]).to.deep.equal([
+      3,
+      0,
+      'pass',
+      'inconclusive',
+      'inconclusive',
+    ]);
+    expect(report.constraints[1].reason).to.include('Unknown variable: cached');
+    expect(report.constraints[2].expression).to.equal('instances >=');
+  });
+
   it('over events that wait for a consumer which is gone, and abortIf sees them too', async () => {
     const { report } = await runShop({
       ...lenient,
