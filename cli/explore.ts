@@ -15,6 +15,7 @@ export interface ExploreFlags extends RunOptions {
   budget: string;
   repeats: number;
   also?: OptIn[];
+  allowDestructive?: boolean;
 }
 
 export async function search(path: string, flags: ExploreFlags, signal: AbortSignal): Promise<number> {
@@ -27,7 +28,7 @@ export async function search(path: string, flags: ExploreFlags, signal: AbortSig
     basename(path).startsWith('finding-')
   )
     throw new InputError(`${path} would be replaced. Choose another folder with --out.`);
-  const settings = settingsFrom(flags);
+  const settings = settingsFrom(flags, { allowDestructive: flags.allowDestructive });
   const scenario = await loadScenario(path);
   const progress = progressOn(process.stderr);
   const { repeats, also = [], out, seed = scenario.seed } = flags;
@@ -39,6 +40,7 @@ export async function search(path: string, flags: ExploreFlags, signal: AbortSig
       also,
       out,
       brokerUrl: settings.brokerUrl,
+      allowDestructive: settings.allowDestructive,
       progress,
     }),
   );

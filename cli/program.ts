@@ -97,6 +97,7 @@ runCommand(
   .addOption(
     new Option('--also <faults...>', 'also try silent drops, or refused publishes').choices(['drop', 'nack']),
   )
+  .option('--allow-destructive', "let it purge the components' queues on the given broker after each trial")
   .action(async (path: string, flags: ExploreFlags) => {
     process.exitCode = await (await import('./explore.js')).search(path, flags, signal);
   });

@@ -27,6 +27,7 @@ export interface ExploreOptions {
   out: string | undefined;
   /** Empty if the session starts its own. */
   brokerUrl: string;
+  allowDestructive: boolean;
   progress: Progress;
 }
 
@@ -153,6 +154,10 @@ export async function explore(
 ): Promise<Exploration> {
   if (scenario.system.isRunning)
     throw new InputError('Each trial starts the system afresh, so explore needs system.components.');
+  if (options.brokerUrl !== '' && !options.allowDestructive)
+    throw new InputError(
+      "On a broker that EventSim did not start, explore purges the components' queues after each trial. To allow that, give --allow-destructive, or name no broker.",
+    );
   const { progress, repeats } = options;
   const [startMs, folder] = [nowMs(), prepare(options.out)];
   const trials = new Trials(scenario, session, { ...options, folder });

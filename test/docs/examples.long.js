@@ -141,7 +141,9 @@ describe("the manual's examples", () => {
     const cwd = projectWith('bugs');
     symlinkSync('.', join(cwd, 'bugs'));
     symlinkSync('.', join(cwd, 'sut-example'));
-    expect(await shell(exploring.replace('3m', '45s'), cwd, 1)).to.include('Events are lost in billing');
+    expect(await shell(exploring.replace('3m', '45s --allow-destructive'), cwd, 1)).to.include(
+      'Events are lost in billing',
+    );
   });
 
   const [staging, visit] = ['yaml', 'sh'].map((language) => block(`docs/running-systems.md ${language} 1`));

@@ -35,7 +35,16 @@ const relay = (habits) => ({
 async function explored(scenario, ...flags) {
   const cwd = scenarioFolder(scenario);
   const result = await eventsim(
-    ['explore', 'scenario.yaml', '--out', 'out', '--broker', await freshBroker(), ...flags],
+    [
+      'explore',
+      'scenario.yaml',
+      '--out',
+      'out',
+      '--broker',
+      await freshBroker(),
+      '--allow-destructive',
+      ...flags,
+    ],
     { cwd },
   );
   return { ...result, cwd };
@@ -92,6 +101,7 @@ describe('exploring', () => {
       '1',
       '--broker',
       await freshBroker(),
+      '--allow-destructive',
     ]);
     const { code, findings, folder } = exploration;
     expect([code, findings.length]).to.deep.equal([1, 1]);
@@ -129,6 +139,19 @@ describe('exploring', () => {
     } finally {
       await browser.close();
     }
+  });
+
+  it('starts nothing on a named broker without consent to purge', async () => {
+    const cwd = scenarioFolder({
+      components: { sink: relay({ from: 'in' }) },
+      workload: orders(10),
+      lifecycle: { endsAt: ['sink'] },
+    });
+    const { code, stderr } = await eventsim(['explore', 'scenario.yaml', '--broker', await freshBroker()], {
+      cwd,
+    });
+    expect([code, readdirSync(cwd)]).to.deep.equal([2, ['scenario.yaml']]);
+    expect(stderr).to.include('give --allow-destructive');
   });
 
   it('finds nothing in a sound system, and says what it could not try', async () => {
