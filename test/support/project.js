@@ -9,10 +9,11 @@ import { pathWithPython } from './python.js';
 export function projectWith(example, files = {}) {
   const folder = folderWith({ 'package.json': '{ "type": "module" }', ...files });
   cpSync(join(root, 'sut-example', example), folder, { recursive: true, force: false });
-  mkdirSync(join(folder, 'node_modules/.bin'), { recursive: true });
+  // npm prunes what a scope's folder holds, so a link to the whole of @types would let it empty ours.
+  for (const name of ['.bin', '@types']) mkdirSync(join(folder, 'node_modules', name), { recursive: true });
   symlinkSync(root, join(folder, 'node_modules/eventsim'));
   symlinkSync('../eventsim/dist/cli/main.js', join(folder, 'node_modules/.bin/eventsim'));
-  for (const name of ['@types', 'amqplib', 'mocha', '.bin/mocha', '.bin/tsc'])
+  for (const name of ['@types/node', '@types/mocha', 'amqplib', 'mocha', '.bin/mocha', '.bin/tsc'])
     symlinkSync(join(root, 'node_modules', name), join(folder, 'node_modules', name));
   return folder;
 }
