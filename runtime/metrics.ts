@@ -26,6 +26,7 @@ export function deriveMetric(
   labelNames: readonly string[],
   read: () => readonly Reading[],
 ): void {
+  const other = labelNames.map((label) => [label, '(other)'] as const);
   const metric: Counter | Gauge = new (kind === 'gauge' ? Gauge : Counter)({
     name,
     help,
@@ -35,15 +36,12 @@ export function deriveMetric(
       metric.reset();
       const series = new Set<string>();
       for (const [labels, value] of read()) {
-        const values = labelNames.map((label) => (labels[label] ?? '').slice(0, maxLabelLength));
-        const key = JSON.stringify(values);
-        if (series.size < maxSeries) series.add(key);
-        metric.inc(
-          Object.fromEntries(
-            labelNames.map((label, index) => [label, series.has(key) ? (values[index] ?? '') : '(other)']),
-          ),
-          value,
+        const cut = Object.entries(labels).map(
+          ([label, text]) => [label, text.slice(0, maxLabelLength)] as const,
         );
+        const key = JSON.stringify(cut);
+        if (series.size < maxSeries) series.add(key);
+        metric.inc(Object.fromEntries(series.has(key) ? cut : other), value);
       }
     },
   });

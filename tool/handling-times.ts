@@ -1,4 +1,5 @@
 import type { Histogram, Registry } from 'prom-client';
+import { scopeLabels } from './scope-labels.js';
 import type { SystemModel } from './system-model.js';
 import { handlingBoundsS } from './traffic.js';
 
@@ -13,23 +14,16 @@ interface Series {
 const name = 'eventsim_handling_seconds';
 const maxSeries = 2000;
 
-/** The runs of one system add up. */
 function seriesOf(models: readonly Model[]): Series[] {
-  const all = new Map<string, Series>();
-  for (const { scope, traffic } of models) {
-    for (const [component, { handling, handlingSumS }] of traffic.components) {
-      const labels = { system: scope.system, version: scope.systemVersion, component };
-      const key = JSON.stringify(labels);
-      const before = all.get(key);
-      if (!before && all.size >= maxSeries) continue;
-      all.set(key, {
-        labels,
-        buckets: handling.map((count, index) => count + (before?.buckets[index] ?? 0)),
-        sumS: handlingSumS + (before?.sumS ?? 0),
-      });
-    }
-  }
-  return [...all.values()];
+  return models
+    .flatMap(({ scope, traffic }) =>
+      [...traffic.components].map(([component, { handling, handlingSumS }]) => ({
+        labels: { ...scopeLabels('counter', scope), component },
+        buckets: handling,
+        sumS: handlingSumS,
+      })),
+    )
+    .slice(0, maxSeries);
 }
 
 function samplesOf({ labels, buckets, sumS }: Series): object[] {

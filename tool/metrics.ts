@@ -2,6 +2,7 @@ import { Counter, Histogram } from 'prom-client';
 import type { Tracker } from '../runtime/constraints/tracker.js';
 import { deriveMetric, newRegistry, type Reading } from '../runtime/metrics.js';
 import { registerHandlingTimes } from './handling-times.js';
+import { scopeLabels } from './scope-labels.js';
 import type { SystemModel } from './system-model.js';
 import type { ComponentTraffic } from './traffic.js';
 
@@ -92,7 +93,6 @@ export class Metrics {
     return counter;
   }
 
-  /** The runs of one system add up. */
   #derive(
     kind: 'gauge' | 'counter',
     name: string,
@@ -100,12 +100,10 @@ export class Metrics {
     labels: readonly string[],
     read: (model: SystemModel) => Reading[],
   ): void {
-    deriveMetric(this.registry, kind, `eventsim_${name}`, help, ['system', 'version', ...labels], () =>
+    const labelNames = ['system', 'version', ...(kind === 'counter' ? ['run'] : []), ...labels];
+    deriveMetric(this.registry, kind, `eventsim_${name}`, help, labelNames, () =>
       this.#models().flatMap((model) =>
-        read(model).map(([own, value]): Reading => [
-          { system: model.scope.system, version: model.scope.systemVersion, ...own },
-          value,
-        ]),
+        read(model).map(([own, value]): Reading => [{ ...scopeLabels(kind, model.scope), ...own }, value]),
       ),
     );
   }

@@ -64,14 +64,33 @@ describe("the Tool's systems", () => {
     expect(systems.find(scope).elementsOf('Violation')).to.have.length(1);
   });
 
-  it('go on adding up the handling times that have a series, once there is no room for more', async () => {
+  it('have no counter that falls when one run of a system is forgotten', async () => {
+    const systems = systemsWith();
+    const { registry } = new Metrics(
+      () => systems.all,
+      () => true,
+    );
+    const counters = async () => (await registry.metrics()).match(/^eventsim_\w+_(total|count){system=.*$/gm);
+    observe(systems.modelOf({ ...scope, run: 'earlier' }, 0), 'sink');
+    observe(systems.modelOf({ ...scope, run: 'later' }, hourMs), 'sink');
+    systems.tick(5000);
+    const before = await counters();
+    systems.tick(hourMs + 1);
+    expect(systems.all.map(({ scope: { run } }) => run)).to.deep.equal(['later']);
+    const after = await counters();
+    expect(after.filter((line) => /lifecycles_total.* 1$/.test(line))).to.have.length(1);
+    expect(before).to.include.members(after);
+  });
+
+  it('go on with the handling times that have a series, once there is no room for more', async () => {
     const systems = systemsWith();
     const handle = (run, component) =>
       systems
         .modelOf({ ...scope, run }, 0)
         .traffic.take([observation({ component, kind: 'acked', flags: Flag.closed, ageUs: 2000 })], 0);
     for (let n = 0; n < 2000; n++) handle('first', `sink-${n}`);
-    for (const component of ['one-too-many', 'sink-0']) handle('second', component);
+    handle('second', 'one-too-many');
+    handle('first', 'sink-0');
     const { registry } = new Metrics(
       () => systems.all,
       () => true,
