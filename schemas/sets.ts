@@ -4,6 +4,16 @@ export function addTo<Key, Value>(map: Map<Key, Set<Value>>, key: Key, value: Va
   else map.set(key, new Set([value]));
 }
 
+/** Takes the values out from under every key, and drops a key that has none left. Returns whether any was there. */
+export function removeFrom<Key, Value>(map: Map<Key, Set<Value>>, gone: ReadonlySet<Value>): boolean {
+  let hadAny = false;
+  for (const [key, values] of map) {
+    for (const value of values) if (gone.has(value)) hadAny = values.delete(value);
+    if (values.size === 0) map.delete(key);
+  }
+  return hadAny;
+}
+
 /** Everything that can be reached from the starts, themselves included, nearest first. */
 export function closure<Node>(starts: Iterable<Node>, next: (node: Node) => Iterable<Node>): Set<Node> {
   const found = new Set(starts);

@@ -1,5 +1,5 @@
 import { Flag, type Observation } from './observation.js';
-import { addTo, closure, type Containers } from './sets.js';
+import { addTo, closure, type Containers, removeFrom } from './sets.js';
 import { matchesTopic } from './topic.js';
 
 export interface Route {
@@ -17,6 +17,7 @@ type Bindings = Map<string, Map<string, Set<string>>>;
 
 /** Routing keys may hold an id, so there is no end to them. */
 const maxLearntRoutes = 100_000;
+const queuesPerRound = 25_000;
 export const directReplyTo = 'amq.rabbitmq.reply-to';
 
 /** Exchanges, queues, bindings and consumers, as ever declared or as shown by a delivery. */
@@ -33,6 +34,10 @@ export class Topology {
   readonly #consumers = new Map<string, Set<string>>();
   readonly #learnt = new Map<string, Set<string>>();
   readonly #autoAcked = new Set<string>();
+  /** The queues that were used in this round of `forgetIdleQueues`. */
+  readonly #used = new Set<string>();
+  /** Exchanges with a binding that has been forgotten. */
+  readonly #partlyKnown = new Set<string>();
   /** Every queue that was declared, consumed or sent to by name. */
   readonly queues = new Set<string>();
   readonly maxLengths = new Map<string, number>();
@@ -47,6 +52,8 @@ export class Topology {
       consumers: this.#consumers,
       learnt: this.#learnt,
       autoAcked: this.#autoAcked,
+      used: this.#used,
+      partlyKnown: this.#partlyKnown,
       queues: this.queues,
       maxLengths: this.maxLengths,
     };
@@ -54,7 +61,7 @@ export class Topology {
 
   learn(row: Observation): void {
     const { queue, exchange, routingKey } = row;
-    if (queue !== '') this.queues.add(queue);
+    if (queue !== '') this.#use(queue);
     if (row.flags & Flag.autoAck) this.#autoAcked.add(queue);
     switch (row.kind) {
       case 'exchangeDeclared':
@@ -71,7 +78,7 @@ export class Topology {
         return bind(this.#exchangeBindings, row, row.peer);
       case 'sent':
         if (exchange === '' && !(row.flags & Flag.http) && this.queues.size < maxLearntRoutes)
-          this.queues.add(queueNamed(routingKey));
+          this.#use(queueNamed(routingKey));
         return;
       case 'received':
         if (exchange !== '' && this.#learnt.size < maxLearntRoutes)
@@ -81,6 +88,29 @@ export class Topology {
         return addTo(this.#consumers, queue, row.component);
       default:
     }
+  }
+
+  /**
+   * For a holder that never stops, as a program may make a queue for each request. Of the queues that were idle for a
+   * round, it keeps those that a program has named and that are part of a route.
+   */
+  forgetIdleQueues(): void {
+    if (this.#used.size < queuesPerRound) return;
+    const bound = new Set(
+      [...this.#queueBindings.values()].flatMap((patterns) =>
+        [...patterns.values()].flatMap((queues) => [...queues]),
+      ),
+    );
+    const isKept = (queue: string): boolean =>
+      this.#used.has(queue) ||
+      (!queue.startsWith('amq.gen-') && (bound.has(queue) || this.#deadLetters.has(queue)));
+    const idle = new Set([...this.queues].filter((queue) => !isKept(queue)));
+    for (const byQueue of [this.queues, this.#consumers, this.#autoAcked, this.#deadLetters, this.maxLengths])
+      for (const queue of idle) byQueue.delete(queue);
+    for (const [exchange, patterns] of this.#queueBindings)
+      if (removeFrom(patterns, idle)) this.#partlyKnown.add(exchange);
+    removeFrom(this.#learnt, idle);
+    this.#used.clear();
   }
 
   consumersOf(queue: string): string[] {
@@ -108,7 +138,7 @@ export class Topology {
 
   /** Whether we saw the exchange declared, so that a route with no queue is known to be a dead end. */
   knows({ exchange }: Route): boolean {
-    return exchange === '' || this.#types.has(exchange);
+    return exchange === '' || (this.#types.has(exchange) && !this.#reachesPartlyKnown(exchange));
   }
 
   hasQueuesBehind(exchange: string): boolean {
@@ -135,6 +165,19 @@ export class Topology {
   deadLetterRoute(queue: string, routingKey: string): Route | undefined {
     const route = this.#deadLetters.get(queue);
     return route && { exchange: route.exchange, routingKey: route.routingKey || routingKey };
+  }
+
+  #use(queue: string): void {
+    this.queues.add(queue);
+    this.#used.add(queue);
+  }
+
+  #reachesPartlyKnown(start: string): boolean {
+    const onward = (exchange: string): string[] => [
+      ...[...(this.#exchangeBindings.get(exchange)?.values() ?? [])].flatMap((targets) => [...targets]),
+      this.#alternates.get(exchange) ?? exchange,
+    ];
+    return [...closure([start], onward)].some((exchange) => this.#partlyKnown.has(exchange));
   }
 
   #accepts(exchange: string, pattern: string, routingKey: string): boolean {

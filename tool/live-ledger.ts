@@ -177,6 +177,7 @@ export class LiveLedger {
       else this.#close(key, judge.outcomeOf(key), isDue, nowMs);
     }
     for (const key of bundles) this.#ledger.forget(key);
+    this.topology.forgetIdleQueues();
     for (const key of this.#counted) {
       if (this.#counted.size <= maxOpen) break;
       this.#counted.delete(key);

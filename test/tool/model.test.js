@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { Flag, observation } from '#dist/schemas/observation.js';
 import { LiveLedger } from '#dist/tool/live-ledger.js';
 import { Liveness } from '#dist/tool/liveness.js';
 import { Snapshot } from '#dist/tool/model/snapshot.js';
@@ -74,5 +75,32 @@ describe('the live ledger', () => {
     const { ledger, alive } = ledgerOf(10, 4);
     ledger.sweep(alive, 1);
     expect([ledger.openCount, ledger.closed.unknown]).to.deep.equal([4, 6]);
+  });
+
+  it('forgets the queues of past requests, and keeps those that are bound or in use', () => {
+    const ledger = new LiveLedger({ retentionMs: 1000, maxOpen: 10 });
+    const { topology } = ledger;
+    const learn = (kind, fields) => topology.learn(observation({ kind, component: 'client', ...fields }));
+    const [news, errors] = ['news', 'errors'].map((exchange) => ({ exchange, routingKey: '' }));
+    for (const route of [news, errors]) learn('exchangeDeclared', { ...route, detail: 'fanout' });
+    learn('exchangeDeclared', { exchange: 'front', detail: 'fanout' });
+    learn('exchangeBound', { exchange: 'front', peer: 'news' });
+    learn('queueBound', { ...errors, queue: 'parked' });
+    for (let n = 0; n < 200_000; n++) {
+      const queue = n % 2 ? `amq.gen-${n}` : `reply-${n}`;
+      if (n % 2) learn('queueBound', { ...news, routingKey: queue, queue });
+      learn('received', { ...(n % 2 ? news : {}), routingKey: queue, queue, flags: Flag.autoAck });
+      if (n % 1000 !== 0) continue;
+      learn('received', { queue: 'work' });
+      ledger.sweep([], n);
+      expect(topology.consumersOf('work')).to.deep.equal(['client']);
+    }
+    const sizes = Object.values(topology.containers).map(({ size }) => size);
+    expect(Math.max(...sizes, topology.queuesOf(news).length)).to.be.within(25_000, 55_000);
+    expect(topology.consumersOf('reply-199998')).to.deep.equal(['client']);
+    expect(topology.queuesOf(errors)).to.deep.equal(['parked']);
+    expect(['front', 'news', 'errors'].filter((exchange) => topology.knows({ exchange }))).to.deep.equal([
+      'errors',
+    ]);
   });
 });
