@@ -48,13 +48,16 @@ async function serve(
   // V8 would let the heap grow to four times what is alive before it collects.
   setFlagsFromString('--heap-growing-percent=30');
   const failure = new AbortController();
-  const service = new DetectorService({
-    set: load(),
-    settings,
-    log,
-    onSituation: (situation) => process.stdout.write(`${plainJson(jsonOf(situation))}\n`),
-    onError: (error) => failure.abort(error),
-  });
+  const service = await DetectorService.open(
+    {
+      set: load(),
+      settings,
+      log,
+      onSituation: (situation) => process.stdout.write(`${plainJson(jsonOf(situation))}\n`),
+      onError: (error) => failure.abort(error),
+    },
+    signal,
+  );
   let metrics;
   try {
     if (settings.metricsPort !== null) {

@@ -27,22 +27,28 @@ function framed(value: unknown): Buffer {
   return Buffer.concat([head, body]);
 }
 
+/** Undefined unless a whole frame starts here. */
+function bodyAt(bytes: Buffer, offset: number): Buffer | undefined {
+  // V8 starts each value with 0xff, which saves a checksum at most offsets.
+  if (bytes[offset + 8] !== 0xff) return undefined;
+  const end = offset + 8 + bytes.readUInt32LE(offset);
+  const body = bytes.subarray(offset + 8, end);
+  return body.length > 0 && end <= bytes.length && crc32(body) === bytes.readUInt32LE(offset + 4)
+    ? body
+    : undefined;
+}
+
 /** Stops at the first frame that is not whole. */
 function unframed(bytes: Buffer): { values: unknown[]; length: number } {
   const values = [];
   let length = 0;
-  while (length + 8 <= bytes.length) {
-    const body = bytes.subarray(length + 8, length + 8 + bytes.readUInt32LE(length));
-    if (body.length === 0 || crc32(body) !== bytes.readUInt32LE(length + 4)) break;
+  for (let body; (body = bodyAt(bytes, length)); length += 8 + body.length)
     values.push(deserialize(body) as unknown);
-    length += 8 + body.length;
-  }
   return { values, length };
 }
 
-/** A kill can tear only the last frame, so a whole one behind a bad one shows other damage. */
-const hasWholeFrameAfterFirst = (bytes: Buffer): boolean =>
-  bytes.length >= 8 && unframed(bytes.subarray(8 + bytes.readUInt32LE())).length > 0;
+/** A kill can tear only the last frame, so a whole one behind a bad one shows other damage, perhaps to its length. */
+const hasWholeFrame = (bytes: Buffer): boolean => bytes.some((_, offset) => bodyAt(bytes, offset));
 
 /** A checkpoint, and all that has come in since, in a folder. Together they outlast a SIGKILL at any moment. */
 export class StateFolder<State, Entry> {
@@ -50,6 +56,7 @@ export class StateFolder<State, Entry> {
   readonly #folder: string;
   #generation = 0;
   #file: number | undefined;
+  #isGivenUp = false;
 
   constructor(folder: string) {
     this.#folder = folder;
@@ -70,7 +77,7 @@ export class StateFolder<State, Entry> {
       this.#file = openSync(this.#entriesPath, 'a');
       const bytes = readFileSync(this.#entriesPath);
       const { values, length } = unframed(bytes);
-      if (hasWholeFrameAfterFirst(bytes.subarray(length)))
+      if (hasWholeFrame(bytes.subarray(length)))
         throw new Error('an entry is damaged. Remove the folder to start afresh');
       ftruncateSync(this.#file, (this.bytes = length));
       return { state: saved.state, entries: values as Entry[] };
@@ -104,6 +111,11 @@ export class StateFolder<State, Entry> {
     });
   }
 
+  /** It is another process's now, so all that follows fails. */
+  giveUp(): void {
+    this.#isGivenUp = true;
+  }
+
   close(): void {
     if (this.#file !== undefined) closeSync(this.#file);
     this.#file = undefined;
@@ -115,6 +127,8 @@ export class StateFolder<State, Entry> {
 
   #doing<Result>(what: string, act: () => Result): Result {
     try {
+      if (this.#isGivenUp)
+        throw new Error('it has lost the lock on it. Give each detector its own --data-dir');
       return act();
     } catch (error) {
       throw new InputError(`Cannot ${what} the detector's state in ${this.#folder}: ${messageOf(error)}.`);

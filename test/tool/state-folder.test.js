@@ -31,10 +31,13 @@ describe("a detector's folder", () => {
     }
   });
 
-  it('is refused, and left as it is, when an entry before the last is damaged', () => {
-    whole[whole.indexOf('two')] ^= 1;
-    writeFileSync(path, whole);
-    expect(() => reopen(folder)).to.throw('an entry is damaged');
-    expect(readFileSync(path)).to.deep.equal(whole);
+  it('is refused, and left as it is, whichever bit of an entry before the last is damaged', () => {
+    for (let bit = 0; bit < (8 * 2 * whole.length) / 3; bit++) {
+      const damaged = Buffer.from(whole);
+      damaged[bit >> 3] ^= 1 << (bit & 7);
+      writeFileSync(path, damaged);
+      expect(() => reopen(folder), `bit ${bit}`).to.throw('an entry is damaged');
+      expect(readFileSync(path)).to.deep.equal(damaged);
+    }
   });
 });

@@ -103,6 +103,41 @@ describe('a live detector', () => {
     });
   });
 
+  describe('with a second one on its folder', () => {
+    const file = {
+      inputs: { events: { exchange: 'readings' } },
+      rules: { total: { window: { length: 99 }, values: { sum: 'sum(n)' } } },
+    };
+    let url, first;
+    const startAnother = () => start(file, { args: ['--broker', url], cwd: first.cwd });
+    async function sumAfter(detector, n) {
+      const before = detector.found().length;
+      await withChannel(url, (channel) => (publish(channel, { n }), channel.waitForConfirms()));
+      await eventually(() => detector.found().length > before);
+      return detector.found().at(-1).values.sum;
+    }
+    beforeEach(async () => {
+      first = await start(file, { args: ['--broker', (url = await freshBroker())] });
+      await sumAfter(first, 1);
+    });
+
+    it('keeps its state, and the second is refused', async () => {
+      expect(await startAnother().catch(({ message }) => message)).to.match(/Another detector .* --data-dir/);
+      await sumAfter(first, 2);
+      await first.stop('SIGKILL');
+      const next = await startAnother();
+      await sumAfter(next, 4);
+      await eventually(() => next.found().at(-1).values.sum === 7);
+    });
+
+    it('stops, if it stood still for so long that the second took it for dead', async () => {
+      process.kill(first.pid, 'SIGSTOP');
+      await startAnother().finally(() => process.kill(first.pid, 'SIGCONT'));
+      await eventually(() => first.output.stderr.includes('it has lost the lock'));
+      expect(await first.stop(0)).to.include({ code: 2 });
+    });
+  });
+
   it('feeds another detector, and shows a situation in the model while it lasts', async () => {
     const url = await freshBroker();
     const tool = await startTool(url);

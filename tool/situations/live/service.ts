@@ -13,6 +13,7 @@ import type { Situation } from '../event.js';
 import type { RuleSet } from '../rule-set.js';
 import { changeReader } from './changes.js';
 import { DurableDetector, type Entry, type Line, type Saved } from './durable-detector.js';
+import { lockFolder } from './folder-lock.js';
 import { lateLetter, lettersFor } from './letters.js';
 import { consumeInputs, queuedInputs, waitingIn } from './queues.js';
 import { type Listening, listenFor } from './sockets.js';
@@ -53,12 +54,22 @@ export class DetectorService {
   #checkpointAtMs = nowMs();
   #ticker: NodeJS.Timeout | undefined;
 
-  constructor(options: ServiceOptions) {
+  /** With its folder, if it reads queues outside a run. */
+  static async open(options: ServiceOptions, signal: AbortSignal): Promise<DetectorService> {
+    const { set, settings } = options;
+    const hasQueues = queuedInputs(set).length > 0;
+    if (hasQueues && settings.brokerUrl === '')
+      throw new InputError('These rules read from RabbitMQ: give --broker, or a file with --input.');
+    if (!hasQueues || settings.testbed) return new DetectorService(options);
+    const path = join(settings.dataDir, 'detectors', set.name);
+    const folder = new StateFolder<Saved, Entry>(path);
+    await lockFolder(path, () => folder.giveUp(), signal);
+    return new DetectorService(options, folder);
+  }
+
+  constructor(options: ServiceOptions, folder?: StateFolder<Saved, Entry>) {
     const { set, settings, log } = options;
     const { brokerUrl, run } = settings;
-    const hasQueues = queuedInputs(set).length > 0;
-    if (hasQueues && brokerUrl === '')
-      throw new InputError('These rules read from RabbitMQ: give --broker, or a file with --input.');
     this.#options = options;
     this.#scope = settings.testbed
       ? { system: settings.system, systemVersion: settings.systemVersion, run }
@@ -66,10 +77,7 @@ export class DetectorService {
     this.#tag = settings.testbed ? basename(settings.testbed) : undefined;
     this.#readChange = changeReader(set.metamodels, run);
     this.#outbox = new Outbox(Math.max(settings.maxPendingBytes, 64 * 2 ** 20));
-    this.#folder =
-      hasQueues && !settings.testbed
-        ? new StateFolder(join(settings.dataDir, 'detectors', set.name))
-        : undefined;
+    this.#folder = folder;
     this.#link = brokerUrl === '' ? undefined : this.#linkTo(brokerUrl);
     let warnings = 0;
     this.#durable = new DurableDetector(set, this.#folder, {
@@ -150,7 +158,7 @@ export class DetectorService {
     if (isRun && !(await until(() => this.#hasCaughtUp(), { timeoutMs: 10_000 })))
       this.#options.onError(new InputError('The detector could not catch up with its inputs.'));
     for (const socket of this.#sockets) socket.close();
-    this.#flush();
+    this.#safely(() => this.#flush());
     if (isRun) this.detector.finishAt(wallMs());
     await until(() => this.#outbox.isEmpty || !this.#link?.channel, { timeoutMs: 5000 });
     await this.#link?.close();
