@@ -8,7 +8,7 @@ import { explorationText } from '../simulation/explore/text.js';
 import { progressOn } from '../simulation/report/progress.js';
 import { loadScenario } from '../simulation/scenario/load.js';
 import { type RunOptions, settingsFrom } from './options.js';
-import { inColour, print, printJson } from './output.js';
+import { inColour, print, printJson, programName } from './output.js';
 import { withSession } from './with-session.js';
 
 export interface ExploreFlags extends RunOptions {
@@ -45,6 +45,6 @@ export async function search(path: string, flags: ExploreFlags, signal: AbortSig
     }),
   );
   if (flags.json) printJson(exploration);
-  else print(`\n${explorationText(exploration, inColour)}`);
+  else print(`\n${explorationText(exploration, inColour, programName)}`);
   return exitCodes[exploration.verdict];
 }

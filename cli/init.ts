@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { dirname, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { codeOf, InputError, messageOf } from '../schemas/errors.js';
-import { print } from './output.js';
+import { print, programName } from './output.js';
 
 const jsonSchema = fileURLToPath(new URL('../../schemas/json/scenario.json', import.meta.url));
 
@@ -64,7 +64,5 @@ export function init(path: string): void {
         : messageOf(error);
     throw new InputError(`Cannot write ${path}: ${reason}`);
   }
-  // Whoever came through npx has no eventsim on the PATH.
-  const program = process.env.npm_command === 'exec' ? 'npx eventsim' : 'eventsim';
-  print(`Wrote ${path}. Put your own commands and queue in it, and then: ${program} run ${path}\n`);
+  print(`Wrote ${path}. Put your own commands and queue in it, and then: ${programName} run ${path}\n`);
 }

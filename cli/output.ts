@@ -15,3 +15,6 @@ export function printJson(value: unknown): void {
 }
 
 export const inColour = process.stdout.isTTY && process.stdout.hasColors();
+
+/** For commands to type next. Whoever came through npx has no eventsim on the PATH. */
+export const programName = process.env.npm_command === 'exec' ? 'npx eventsim' : 'eventsim';

@@ -7,7 +7,7 @@ import { gapsIn, gridOf, headlineOf, pairsText, sizeOf } from './wording.js';
 
 const componentsAcross = 6;
 
-const findingLines = (finding: ExploredFinding, index: number): string[] => [
+const findingLines = (finding: ExploredFinding, index: number, program: string): string[] => [
   '',
   `${index + 1}. ${finding.cause}`,
   `   ${finding.name}: ${sizeOf(finding)}`,
@@ -15,7 +15,7 @@ const findingLines = (finding: ExploredFinding, index: number): string[] => [
     .slice(0, 2)
     .flatMap(({ symptom, evidence, remedy }) => [`   ${symptom}: ${evidence}`, `     ${remedy}`]),
   ...(finding.alsoBy.length > 0 ? [`   Also by ${finding.alsoBy.join('; ')}`] : []),
-  `   eventsim run ${nearby(finding.scenario).replace(/^.*[^\w./-].*$/s, (path) => `'${path.replaceAll("'", "'\\''")}'`)}`,
+  `   ${program} run ${nearby(finding.scenario).replace(/^.*[^\w./-].*$/s, (path) => `'${path.replaceAll("'", "'\\''")}'`)}`,
 ];
 
 function matrixLines({ matrix }: Exploration): string[] {
@@ -37,13 +37,13 @@ function matrixLines({ matrix }: Exploration): string[] {
   }).flat();
 }
 
-export function explorationText(exploration: Exploration, inColour: boolean): string {
+export function explorationText(exploration: Exploration, inColour: boolean, program: string): string {
   const { name, findings, baseline, trials, elapsedMs, matrix, pairs, notes, folder } = exploration;
   if (baseline.verdict !== 'pass')
     return `${summaryOf(baseline, inColour)}\nIt does not pass without faults, so none was tried.\n`;
   const lines = [
     `${headlineOf(exploration).toUpperCase()}  ${name} (${counted(trials, 'run')}, ${seconds(elapsedMs)})`,
-    ...findings.flatMap(findingLines),
+    ...findings.flatMap((finding, index) => findingLines(finding, index, program)),
     ...matrixLines(exploration),
     '',
     pairsText(pairs),
