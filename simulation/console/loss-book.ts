@@ -9,6 +9,7 @@ import type { LostView, TraceView } from './views.js';
 
 const maxListed = 200;
 const maxHops = 1000;
+const maxReconsidered = 2000;
 
 /** The overdue lifecycles of a system that is still going. One that moves again is taken back. */
 export class LossBook {
@@ -35,7 +36,10 @@ export class LossBook {
   traceOf(key: string): TraceView | undefined {
     const judge = this.#judge();
     const judgement = judge.judgementOf(key);
-    return judgement ? traceViewOf(traceFrom(key, judgement, judge.survey)) : this.#listed.get(key)?.trace;
+    const listed = this.#listed.get(key);
+    // While a batch is on its way, its process looks unobserved. That puts no earlier finding in doubt.
+    if (!judgement || (listed?.entry.isSure && judgement.outcome.class === 'unknown')) return listed?.trace;
+    return traceViewOf(traceFrom(key, judgement, judge.survey));
   }
 
   /** Returns those that are newly found lost. */
@@ -50,10 +54,7 @@ export class LossBook {
       this.#listed.delete(key);
     }
     const judge = this.#judge();
-    // What was in doubt may be settled by another's observations, as when a dead process's journal comes in.
-    const due = [...overdue].filter(
-      (key) => !this.#current.has(key) || this.#listed.get(key)?.entry.isSure === false,
-    );
+    const due = [...this.#nextInDoubt(), ...[...overdue].filter((key) => !this.#current.has(key))];
     return due.flatMap((key, index) => {
       const judgement = judge.judgementOf(key);
       if (!judgement || !('loss' in judgement.outcome)) return [];
@@ -68,12 +69,22 @@ export class LossBook {
       if (before) this.#count(before, -1);
       this.#count(entry, 1);
       this.#current.set(key, entry);
-      if (index >= due.length - maxListed)
+      if (before ? this.#listed.has(key) : index >= due.length - maxListed)
         this.#listed.set(key, { entry, trace: traceViewOf(traceFrom(key, judgement, judge.survey)) });
       const [oldest = key] = this.#listed.keys();
       if (this.#listed.size > maxListed) this.#listed.delete(oldest);
       return entry.isSure ? [entry] : [];
     });
+  }
+
+  /** Another's observations may settle them, as when a dead process's journal comes in. They take turns. */
+  #nextInDoubt(): string[] {
+    const next = [...this.#current.values()].filter(({ isSure }) => !isSure).slice(0, maxReconsidered);
+    for (const entry of next) {
+      this.#current.delete(entry.key);
+      this.#current.set(entry.key, entry);
+    }
+    return next.map(({ key }) => key);
   }
 
   #judge(): Judge {
