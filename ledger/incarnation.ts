@@ -87,6 +87,11 @@ export class Incarnation {
     this.#total = Math.max(this.#total, total);
   }
 
+  /** How many observations it is known to have made. */
+  get total(): number {
+    return this.#total;
+  }
+
   missing(total = 0): number {
     return Math.max(total, this.#total) - this.seen.size;
   }

@@ -28,6 +28,8 @@ export interface Answer {
 export interface Scene {
   /** By incarnation. One that has neither answered nor ended may have done anything. */
   answers: ReadonlyMap<string, Answer>;
+  /** For a judgement in passing: how many of its observations should be here by now. The rest may be on their way. */
+  owed?: ReadonlyMap<string, number> | undefined;
   /** The components of each incarnation that is known to have run. We may have heard nothing from it. */
   started?: ReadonlyMap<string, readonly string[]>;
   /** Left out, any queue may hold anything. */
@@ -83,7 +85,9 @@ export class Survey {
 
   /** Whether we have all of its observations, up to its end or up to now. */
   isWitnessed(incarnation: Incarnation): boolean {
-    const answer = this.scene.answers.get(incarnation.id);
+    const { id, seen } = incarnation;
+    const [answer, owed] = [this.scene.answers.get(id), this.scene.owed?.get(id)];
+    if (owed !== undefined && this.isAlive(incarnation)) return seen.covers(0, Math.max(owed, seen.end));
     return (incarnation.ending ?? answer) !== undefined && incarnation.missing(answer?.after) === 0;
   }
 

@@ -9,6 +9,7 @@ import { owns, type Partition, type Placing } from '../schemas/partition.js';
 import type { Observation } from '../schemas/observation.js';
 import { isBundleKey } from '../schemas/origin.js';
 import { type Containers, refill } from '../schemas/sets.js';
+import { Arrears } from './arrears.js';
 
 export interface LiveLedgerSettings {
   /** A lifecycle is counted, and forgotten, once it has been silent this long. */
@@ -19,6 +20,8 @@ export interface LiveLedgerSettings {
 }
 
 type Summary = Pick<PartitionSummary, 'counted' | 'open' | 'missing'>;
+
+const maxTransitMs = 1000;
 
 const tallyNames = Object.keys(emptyTally()) as (keyof Tally)[];
 
@@ -60,6 +63,7 @@ export class LiveLedger {
   /** Keys that were counted, so that a straggler doesn't start them again. */
   readonly #counted = new Set<string>();
   readonly #heardAtMs = new Map<string, number>();
+  readonly #arrears = new Arrears();
 
   constructor(settings: LiveLedgerSettings) {
     const { own } = settings;
@@ -167,7 +171,8 @@ export class LiveLedger {
   sweep(alive: Iterable<string>, nowMs: number): void {
     const { retentionMs, maxOpen } = this.#settings;
     const patienceMs = Math.max(retentionMs, Number.isFinite(this.rules.withinMs) ? this.rules.withinMs : 0);
-    const judge = this.#judge(alive);
+    const transitMs = Math.min(maxTransitMs, patienceMs / 4);
+    const judge = this.#judge(alive, this.#arrears.owedAt(nowMs, transitMs, this.#ledger.incarnations));
     const bundles = [];
     for (const [key, activeAtMs] of this.#open) {
       const isDue = nowMs - activeAtMs >= patienceMs;
@@ -201,7 +206,13 @@ export class LiveLedger {
       ledger: this.#ledger.save(),
       rules: this.rules,
       closed: this.#closed,
-      keys: { open: this.#open, counted: this.#counted, heardAtMs: this.#heardAtMs, others: this.#others },
+      keys: {
+        open: this.#open,
+        counted: this.#counted,
+        heardAtMs: this.#heardAtMs,
+        others: this.#others,
+        arrears: this.#arrears.marks,
+      },
     };
   }
 
@@ -232,8 +243,8 @@ export class LiveLedger {
     this.#counted.add(key);
   }
 
-  #judge(alive: Iterable<string>): Judge {
-    return new Judge(this.#ledger, this.rules, { answers: assumeAnswered(alive) });
+  #judge(alive: Iterable<string>, owed?: ReadonlyMap<string, number>): Judge {
+    return new Judge(this.#ledger, this.rules, { answers: assumeAnswered(alive), owed });
   }
 }
 

@@ -71,6 +71,47 @@ describe('the live ledger', () => {
     expect(ledger.tally(alive)).to.include({ emitted: 3, unknown: 0, lost: 3 });
   });
 
+  describe('when the sink has told of an event, and billing has not', () => {
+    /** Billing dropped another at 0, which is counted at 4000. */
+    function countedIf({ overtakenAtMs, skipsABatch = false, restartsAtMs }) {
+      const story = new Story();
+      const [billing, sink] = [story.start('billing', 'in'), story.start('sink', 'out')];
+      const alive = story.processes.map(({ id }) => id);
+      const fresh = () => new LiveLedger({ retentionMs: 4000, maxOpen: 10 });
+      let ledger = fresh();
+      const hear = (batches, atMs) => batches.forEach((batch) => ledger.add(batch, atMs));
+      const pass = (key) => sink.handle(billing.handle(story.emit(key), 'out'));
+      pass('first');
+      billing.miss(story.emit('dropped'));
+      for (const process of story.processes) hear(process.batches(), 0);
+      pass('later');
+      for (let nowMs = 0; nowMs <= 4000; nowMs += 200) {
+        if (nowMs === overtakenAtMs)
+          hear([...sink.batches(), ...(skipsABatch ? billing.batches(1).slice(-2) : [])], nowMs);
+        if (nowMs === restartsAtMs) {
+          const before = ledger;
+          (ledger = fresh()).restore(structuredClone(before.save()));
+          for (const piece of before.store.saveLifecycles(10)) ledger.store.restoreLifecycles(piece);
+        }
+        ledger.sweep(alive, nowMs);
+      }
+      const { succeeded, lost, unknown } = ledger.closed;
+      expect(succeeded).to.equal(1);
+      return { lost, unknown };
+    }
+
+    it('counts a loss while that batch may be on its way, also after a take-over', () => {
+      for (const overtakenAtMs of [3200, 4000])
+        for (const restartsAtMs of [undefined, 4000])
+          expect(countedIf({ overtakenAtMs, restartsAtMs })).to.deep.equal({ lost: 1, unknown: 0 });
+    });
+
+    it('is in doubt once the batch is overdue, or a later one has come', () => {
+      for (const each of [{ overtakenAtMs: 2000 }, { overtakenAtMs: 4000, skipsABatch: true }])
+        expect(countedIf(each)).to.deep.equal({ lost: 0, unknown: 1 });
+    });
+  });
+
   it('keeps its bound by counting the oldest early, as unknown', () => {
     const { ledger, alive } = ledgerOf(10, 4);
     ledger.sweep(alive, 1);
