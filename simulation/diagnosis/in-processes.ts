@@ -43,7 +43,7 @@ export const brokerAway: Symptom = {
   seenAs: 'EventSim itself could not reach the broker',
   remedy: 'Use durable or quorum queues, persistent messages and confirms, and clients that connect again.',
   inRun({ scene: { outages }, endMs }) {
-    const awayMs = outages.reduce((sum, { fromMs, toMs }) => sum + (toMs ?? endMs) - fromMs, 0);
+    const awayMs = outages.reduce((sum, { fromMs, toMs }) => sum + Math.max(0, (toMs ?? endMs) - fromMs), 0);
     const evidence = `The broker had ${counted(outages.length, 'outage')}, of ${seconds(awayMs)} in all.`;
     return outages.length > 0 ? [{ at: 'the broker', count: outages.length, evidence }] : [];
   },

@@ -50,7 +50,8 @@ export async function takeScene(
     knowsBindings: testbed.knowsBindings,
     queues: [...queues],
     clocks: [...monitor.roster.clocks].map(([id, range]) => [id, ...range]),
-    outages: monitor.outages,
+    // A copy, as the monitor goes on while the system is stopped.
+    outages: structuredClone(monitor.outages),
     effects,
   };
 }

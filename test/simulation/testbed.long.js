@@ -209,6 +209,17 @@ describe('the end of a run', () => {
     return { ...(await done), pids, temporary };
   }
 
+  it('leaves out an outage that begins while the system is being stopped', async () => {
+    const { report, folder } = await run({
+      components: { sink: { ...sink, command: `exec node "${fixture('parting-worker.js')}"` } },
+      workload: orders(5),
+      lifecycle,
+    });
+    expect(linesOf(join(folder, 'parted.txt'))).to.deep.equal(['deleted']);
+    expect(report.verdict).to.equal('pass');
+    expect(report.findings.filter(({ at }) => at === 'the broker')).to.deep.equal([]);
+  });
+
   it('leaves nothing running after Ctrl-C, the private broker included', async () => {
     const { code, pids, temporary } = await interrupted('SIGINT', []);
     expect(code).to.equal(130);
