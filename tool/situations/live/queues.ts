@@ -13,7 +13,7 @@ export interface Consuming {
   take: (input: string, message: ConsumeMessage) => void;
 }
 
-const prefetch = 2000;
+export const prefetch = 2000;
 const maxQueueBytes = 2 ** 30;
 const answerTimeoutMs = 10_000;
 
