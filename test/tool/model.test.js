@@ -71,6 +71,28 @@ describe('the live ledger', () => {
     expect(ledger.tally(alive)).to.include({ emitted: 3, unknown: 0, lost: 3 });
   });
 
+  it('counts an acked event that is held past the retention once, as lost', () => {
+    const countedWith = (retentionMs) => {
+      const story = new Story();
+      const [join, sink] = [story.start('join', 'in'), story.start('sink', 'out')];
+      const ledger = new LiveLedger({ retentionMs, maxOpen: 10 });
+      const alive = story.processes.map(({ id }) => id);
+      const hear = (atMs) => {
+        ledger.sweep(alive, atMs);
+        for (const batch of story.processes.flatMap((process) => process.batches())) ledger.add(batch, atMs);
+      };
+      sink.handle(join.handle(story.emit('prompt'), 'out'));
+      const held = join.take(story.emit('held')).does('acked', 'finished');
+      hear(0);
+      sink.handle(held.send('out'));
+      hear(5000);
+      ledger.sweep(alive, 20_000);
+      return ledger.closed;
+    };
+    expect(countedWith(4000)).to.include({ emitted: 2, succeeded: 1, lost: 1 });
+    expect(countedWith(8000)).to.include({ emitted: 2, succeeded: 2, lost: 0 });
+  });
+
   describe('when the sink has told of an event, and billing has not', () => {
     /** Billing dropped another at 0, which is counted at 4000. */
     function countedIf({ overtakenAtMs, skipsABatch = false, restartsAtMs }) {
