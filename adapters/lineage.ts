@@ -1,5 +1,6 @@
 import { crc32 } from 'node:zlib';
 import type { Message } from '../runtime/message-variables.js';
+import { deathsOf } from '../schemas/envelope.js';
 import { Flag, type Observation, observation } from '../schemas/observation.js';
 import { messageId, originHeader, parseOrigin, staleRun, stampOrigin } from '../schemas/origin.js';
 import type { Identity } from '../runtime/batcher.js';
@@ -27,7 +28,7 @@ export function observePublish(
   const id = messageId(identity.incarnation, number);
   const isStale = parents.length > 0 && parents.every((parent) => parent.flags & Flag.stale);
   const inherited = parents.length > 1 ? [...new Set(parents.flatMap(({ keys }) => keys))] : parents[0]?.keys;
-  const { keys: stated, group } = reader.readPublish(component, message);
+  const { keys: stated, group, keyField } = reader.readPublish(component, message);
   const keys = isStale ? [] : (stated ?? inherited ?? otherwise ?? [id]);
 
   const run = isStale ? staleRun : identity.run;
@@ -38,7 +39,8 @@ export function observePublish(
     component,
     keys,
   });
-  const flags = (parents.length === 0 ? Flag.root : 0) | (isBundled ? Flag.bundled : 0);
+  const envelope = reader.envelopeOf(message);
+  const flags = envelope.flags | (parents.length === 0 ? Flag.root : 0) | (isBundled ? Flag.bundled : 0);
   const row = observation({
     kind: 'sent',
     subject: number,
@@ -46,13 +48,22 @@ export function observePublish(
     component,
     exchange: message.exchange,
     routingKey: message.routingKey,
+    peer: keyField,
     flags,
     keys,
     group,
+    detail: keys.length > 0 ? envelope.detail : '',
     digest: keys.length > 0 ? crc32(message.content) | 0 : 0,
     parents: parents.map((parent) => parent.subject),
   });
   return { row, header };
+}
+
+function deathFlags({ properties }: Message): number {
+  const reason = deathsOf(properties)[0]?.reason;
+  return (
+    Flag.deadLettered | (reason === 'expired' ? Flag.expired : reason === 'maxlen' ? Flag.overflowed : 0)
+  );
 }
 
 export function observeDelivery(
@@ -66,6 +77,7 @@ export function observeDelivery(
   const isStale = origin !== undefined && origin.run !== identity.run;
   const traceId = traceIdOf(headers.traceparent);
   const known = stated ?? origin?.keys ?? (traceId === undefined ? undefined : [traceId]);
+  if (known) reader.learnKeys(known);
   return observation({
     kind: 'received',
     subject: number,
@@ -82,7 +94,7 @@ export function observeDelivery(
       flags |
       (isStale ? Flag.stale : 0) |
       (known ? 0 : Flag.anonymous) |
-      (headers['x-death'] ? Flag.deadLettered : 0),
+      (headers['x-death'] ? deathFlags(message) : 0),
     matches,
     undecided,
     detail,

@@ -7,9 +7,11 @@ import {
   MessageVariables,
   messageVariableTypes,
 } from '../runtime/message-variables.js';
+import { writeEnvelope } from '../schemas/envelope.js';
 import type { NamedKey, Rules } from '../schemas/generated.js';
 import { Flag } from '../schemas/observation.js';
 import type { Topology } from '../schemas/topology.js';
+import { KeySearch } from './key-search.js';
 
 /** What the rules make of a delivered message. */
 export interface Reading {
@@ -26,6 +28,15 @@ const byName = (keys: readonly NamedKey[] = []): Map<string, Expression> =>
   new Map(keys.map(({ name, key }) => [name, compile(key, messageVariableTypes)]));
 const maxDetailLength = 200;
 
+/** None, if its body can't be decoded. */
+function partsOf(variables: MessageVariables): Record<string, unknown> {
+  try {
+    return { body: variables.body, headers: variables.headers, properties: variables.properties };
+  } catch {
+    return {};
+  }
+}
+
 /** Evaluates a run's expressions where the message is, so that no body ever leaves the application. */
 export class Reader {
   /** It has the rules of a run, and not just a key. */
@@ -40,14 +51,17 @@ export class Reader {
   readonly #ends: ReadonlySet<string>;
   readonly #conditions: { component: string; bit: number; holds: Expression }[];
   readonly #topology: Topology;
+  readonly #search: KeySearch | undefined;
 
-  constructor(rules: Partial<Rules>, topology: Topology) {
+  /** `knownKeys` are some of the run's keys, if they are known ahead. */
+  constructor(rules: Partial<Rules>, topology: Topology, knownKeys: readonly string[] = []) {
     const ends = rules.endsAt?.flat() ?? [];
     this.#topology = topology;
     this.isRuled = rules.endsAt !== undefined;
     this.#group = rules.group ? compile(rules.group, messageVariableTypes) : undefined;
     this.#sources = rules.sources ?? undefined;
     this.#key = rules.key ? compile(rules.key, messageVariableTypes) : undefined;
+    this.#search = this.isRuled && this.#key ? new KeySearch(knownKeys) : undefined;
     this.#componentKeys = byName(rules.componentKeys);
     this.#queueKeys = byName(rules.queueKeys);
     this.#codecs = new Map(rules.bodies?.map((format) => [format.queue, bodyCodec(format)]));
@@ -63,13 +77,18 @@ export class Reader {
     return this.#codecs.get(queue || this.#queueAhead(message));
   }
 
-  /** `keys` is undefined if no key expression finds a key in it. */
-  readPublish(component: string, message: Message): Pick<Reading, 'keys' | 'group'> {
+  /** `keys` is undefined if no key expression finds a key in it. `keyField` then names a field that holds one, if any does. */
+  readPublish(component: string, message: Message): Pick<Reading, 'keys' | 'group'> & { keyField: string } {
     const queue = this.#queueAhead(message);
     const variables = new MessageVariables(message, this.#codecs.get(queue));
     const group =
       this.#group && (this.#sources?.includes(component) ?? true) ? groupFrom(this.#group, variables) : '';
-    return { keys: this.#keysIn(variables, component, queue), group };
+    const keys = this.#keysIn(variables, component, queue);
+    return { keys, group, keyField: this.#search?.fieldIn(component, keys, () => partsOf(variables)) ?? '' };
+  }
+
+  envelopeOf({ exchange, properties }: Message): ReturnType<typeof writeEnvelope> {
+    return writeEnvelope(exchange, properties, this.#topology.conditions);
   }
 
   read(component: string, queue: string, message: Message): Reading {
@@ -102,9 +121,20 @@ export class Reader {
     return reading;
   }
 
+  /** Notes the keys of a delivery, to look for them in what is sent on. */
+  learnKeys(keys: readonly string[]): void {
+    this.#search?.learn(keys);
+  }
+
   /** The queue whose key or format applies to a publish. */
   #queueAhead(message: Message): string {
-    const queues = this.#queueKeys.size + this.#codecs.size > 0 ? this.#topology.queuesOf(message) : [];
+    if (this.#queueKeys.size + this.#codecs.size === 0) return '';
+    const { exchange, routingKey } = message;
+    const queues = this.#topology.queuesOf({
+      exchange,
+      routingKey,
+      envelope: this.envelopeOf(message).detail,
+    });
     return queues.find((name) => this.#queueKeys.has(name) || this.#codecs.has(name)) ?? '';
   }
 

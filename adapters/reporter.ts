@@ -5,7 +5,9 @@ import { messageOf } from '../schemas/errors.js';
 import type { JournalWriter } from '../runtime/journal.js';
 import { letter, type Outbox } from '../runtime/outbox.js';
 import type { Declaration } from '../schemas/declarations.js';
+import { deathsOf, type Properties } from '../schemas/envelope.js';
 import type { BufferStatus, ComponentStatus, DeclaredConstraint } from '../schemas/generated.js';
+import type { HeaderConditions } from '../schemas/header-conditions.js';
 import { declarations, observation } from '../schemas/observation.js';
 import { exchanges, routingKey } from '../schemas/routing.js';
 
@@ -15,6 +17,8 @@ export interface ReporterOptions {
   intervalMs: number;
   outbox: Outbox;
   journal: JournalWriter | undefined;
+  /** It is told what this incarnation binds, so that a publish can be tested against that at once. */
+  conditions: HeaderConditions;
   warn: (message: string) => void;
 }
 
@@ -47,6 +51,7 @@ export class Reporter {
   readonly #options: ReporterOptions;
   readonly #hosted = new Map<string, Hosted>();
   readonly #declared = new Map<string, [component: string, Declaration]>();
+  readonly #expiring = new Set<string>();
 
   constructor(options: ReporterOptions) {
     const { identity, outbox, journal, warn } = options;
@@ -68,23 +73,39 @@ export class Reporter {
   /** Observes something that is no step of a message. */
   note(component: string, fields: Declaration): void {
     this.host(component);
-    this.batcher.add(observation({ ...fields, component, subject: this.batcher.next, timeMs: nowMs() }));
-    if (declarations.has(fields.kind) && this.#declared.size < maxDeclarations)
-      this.#declared.set(JSON.stringify([component, fields]), [component, fields]);
+    const row = observation({ ...fields, component, subject: this.batcher.next, timeMs: nowMs() });
+    this.batcher.add(row);
+    if (!declarations.has(fields.kind)) return;
+    this.#options.conditions.learn(row);
+    // They are kept in the order of their latest use, since a binding may be made again after its removal.
+    const id = JSON.stringify([component, fields]);
+    this.#declared.delete(id);
+    if (this.#declared.size < maxDeclarations) this.#declared.set(id, [component, fields]);
+  }
+
+  /** Names each queue in which a delivered message had expired, once. That can be the only sign of a policy. */
+  noteExpiries(component: string, properties: Properties): void {
+    for (const { queue, reason } of deathsOf(properties)) {
+      if (reason !== 'expired' || this.#expiring.has(queue) || this.#expiring.size >= maxQueuesListed)
+        continue;
+      this.#expiring.add(queue);
+      this.note(component, { kind: 'expirySeen', queue });
+    }
   }
 
   /** For a run that was not there when the program set itself up. */
   introduce(): void {
-    for (const [component, fields] of this.#declared.values()) this.note(component, fields);
+    for (const [component, fields] of Array.from(this.#declared.values())) this.note(component, fields);
     this.beat();
   }
 
-  /** News is told at once, since a run waits for it. */
-  consumes(component: string, queue: string, flags: number, prefetch = 0): void {
+  /** News is told at once, since a run waits for it. Each subscription is noted, and the first of a program's polls. */
+  consumes(component: string, queue: string, how: 'subscribes' | 'polls', flags: number, prefetch = 0): void {
     const { consumes } = this.host(component);
-    if (consumes.has(queue)) return;
+    const isKnown = consumes.has(queue);
+    if (isKnown && how === 'polls') return;
     this.note(component, { kind: 'consuming', queue, flags, detail: prefetch > 0 ? String(prefetch) : '' });
-    if (consumes.size >= maxQueuesListed) return;
+    if (isKnown || consumes.size >= maxQueuesListed) return;
     consumes.add(queue);
     this.beat();
   }

@@ -2,9 +2,10 @@ import { randomBytes } from 'node:crypto';
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
 import { nowMs, until, wallMs } from '../runtime/clock.js';
 import { messageOf } from '../schemas/errors.js';
+import { compile } from '../runtime/expression.js';
 import { JournalWriter } from '../runtime/journal.js';
 import { Link } from '../runtime/link.js';
-import type { Message } from '../runtime/message-variables.js';
+import { type Message, messageVariableTypes } from '../runtime/message-variables.js';
 import { Outbox } from '../runtime/outbox.js';
 import { settingMs, type Settings } from '../runtime/settings.js';
 import { TestbedFolder } from '../runtime/testbed-folder.js';
@@ -66,6 +67,7 @@ export class Station {
     this.#outbox = new Outbox(settings.maxPendingBytes);
     this.reader = this.#ownReader = new Reader({ key: settings.lifecycleKey }, this.topology);
     this.faults = new ActiveFaults(adapter, testbed ? (name) => testbed.claim(name) : claimsInMemory());
+    for (const source of testbed?.preview().conditions ?? []) compile(source, messageVariableTypes, 'bool');
     for (const command of testbed?.commands() ?? []) {
       // What stands in the folder is in force, however long ago it was put there.
       if (command.name === 'FaultCommand') command.value.issuedAtMs = wallMs();
@@ -105,6 +107,7 @@ export class Station {
       adapter,
       intervalMs: Math.ceil(settingMs(settings.heartbeatInterval)),
       outbox: this.#outbox,
+      conditions: this.topology.conditions,
       journal: folder === undefined ? undefined : new JournalWriter(folder, incarnation),
       warn,
     });
@@ -173,7 +176,9 @@ export class Station {
     switch (name) {
       case 'Rules':
         // Outside a run, rules come only with a lease.
-        return settings.run === '' ? undefined : this.#read(new Reader(value, this.topology));
+        return settings.run === ''
+          ? undefined
+          : this.#read(new Reader(value, this.topology, this.#testbed?.preview().keys));
       case 'AttachCommand':
         return this.#attach(value);
       case 'ObservationBatch':

@@ -5,12 +5,13 @@ import { InputError, messageOf } from '../schemas/errors.js';
 import { Metamodel } from '../schemas/model/metamodel.js';
 import { counted, plain } from '../schemas/text.js';
 import { readMetamodelFiles } from '../tool/metamodels/files.js';
-import { print } from './output.js';
+import { print, printJson } from './output.js';
 
 export interface CodegenFlags {
   out: string;
   pack?: boolean;
   modelVersion?: number;
+  json?: boolean;
 }
 
 /** Names what we wrote last time, which alone may be replaced or removed. */
@@ -25,14 +26,20 @@ function replaceFiles(folder: string, files: ReadonlyMap<string, string | Buffer
     : [];
   const clash = [...files.keys()].find((path) => !ours.includes(path) && existsSync(join(folder, path)));
   if (clash !== undefined) throw new Error(`it has a ${clash} that codegen did not write`);
-  for (const path of ours) rmSync(join(folder, path), { force: true });
-  for (const [path, content] of [[listName, `${[...files.keys()].join('\n')}\n`] as const, ...files]) {
+  const record = (paths: Iterable<string>): void =>
+    writeFileSync(list, `${[...new Set(paths)].join('\n')}\n`);
+  mkdirSync(folder, { recursive: true });
+  // If writing fails midway, the list still names both the old files and the new.
+  record([...ours, ...files.keys()]);
+  for (const [path, content] of files) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
     writeFileSync(join(folder, path), content);
   }
+  for (const path of ours) if (!files.has(path)) rmSync(join(folder, path), { force: true });
+  record(files.keys());
 }
 
-export function codegen(path: string, { out, pack, modelVersion }: CodegenFlags): void {
+export function codegen(path: string, { out, pack, modelVersion, json }: CodegenFlags): void {
   if (modelVersion !== undefined && (modelVersion < 1 || modelVersion > 999_999))
     throw new InputError('--model-version is from 1 to 999999.');
   const read = readMetamodelFiles(path, modelVersion);
@@ -52,6 +59,7 @@ export function codegen(path: string, { out, pack, modelVersion }: CodegenFlags)
         `Cannot write into ${out}: ${messageOf(error)}. Choose another folder with --out.`,
       );
     }
+    if (json) return printJson({ folder: out, files: [...files.keys()] });
     print(`Wrote ${counted(files.size, 'file')} for ${metamodel.label} into ${plain(out)}\n`);
     if (tarball)
       print(`Install it with: npm install ${plain(join(out, tarball.name).replace(/^(?![./])/, './'))}\n`);

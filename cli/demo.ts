@@ -1,14 +1,14 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { existsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { causes } from '../ledger/outcome.js';
 import { exitCodes, InputError } from '../schemas/errors.js';
 import { plain } from '../schemas/text.js';
 import { readTextFile } from '../runtime/text-file.js';
+import { newOutFolder, type OutFolder, withOutFolders } from '../simulation/out/out-folder.js';
 import { progressOn } from '../simulation/report/progress.js';
 import type { Report } from '../simulation/report/report.js';
 import { summaryOf } from '../simulation/report/summary.js';
-import { newOutFolder } from '../simulation/run/out-folder.js';
 import { loadScenario } from '../simulation/scenario/load.js';
 import type { Scenario } from '../simulation/scenario/scenario.js';
 import { untilStopped, withBoard } from './console.js';
@@ -56,24 +56,30 @@ function lastResult({ recording }: Report): { n: number; r: number | null } {
 }
 
 export async function demo(options: DemoOptions, signal: AbortSignal): Promise<number> {
+  const { out } = options;
+  const paths = out === undefined ? [] : Object.keys(modes).map((mode) => join(out, mode));
+  return withOutFolders(paths, 'recording', (claimed) => runBoth(claimed, options, signal));
+}
+
+/** `claimed` has a folder for each run, if `--out` was given. */
+async function runBoth(claimed: OutFolder[], options: DemoOptions, signal: AbortSignal): Promise<number> {
   const settings = settingsFrom(options, consoleSettings(options));
   if (options.prices === undefined && options.columns !== undefined)
     throw new InputError('--columns goes with --prices.');
   const pairs =
     options.prices === undefined ? undefined : readPrices(options.prices, options.columns, options.decimal);
-  const folder = options.out === undefined ? newOutFolder() : resolve(options.out);
-  const store = pairs && join(folder, 'demo-prices.jsonl');
-  if (store) {
-    mkdirSync(folder, { recursive: true });
-    writeFileSync(store, pairs.map((pair) => `${JSON.stringify(pair)}\n`).join(''));
-  }
+  const folder = options.out ?? newOutFolder();
 
   const progress = progressOn(process.stderr);
   return withBoard(settings, options, (onlooker) =>
     withSession({ settings, signal, progress, onlooker }, async (session) => {
+      for (const out of claimed) session.lookAfter(out);
+      const store = pairs && join(session.temporaryFolder(), 'prices.jsonl');
+      if (store) writeFileSync(store, pairs.map((pair) => `${JSON.stringify(pair)}\n`).join(''));
       const runIn = async (mode: keyof typeof modes): Promise<Report> => {
         progress.say(modes[mode]);
-        const report = await session.run(await scenarioFor(mode, store, options.seed), join(folder, mode));
+        const out = claimed[Object.keys(modes).indexOf(mode)] ?? join(folder, mode);
+        const report = await session.run(await scenarioFor(mode, store, options.seed), out);
         if (!options.json) print(`\n${summaryOf(report, inColour)}\n`);
         return report;
       };

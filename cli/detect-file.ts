@@ -1,18 +1,24 @@
 import { once } from 'node:events';
-import { appendFileSync, createReadStream, writeFileSync } from 'node:fs';
+import { appendFileSync, createReadStream } from 'node:fs';
+import { pipeline } from 'node:stream';
+import { createGunzip } from 'node:zlib';
 import { wallMs } from '../runtime/clock.js';
 import { namesIn } from '../runtime/expression.js';
-import { readTextFile } from '../runtime/text-file.js';
+import { isGzipped, isTableFile, maxFileBytes, readTextFile } from '../runtime/text-file.js';
 import { InputError, messageOf } from '../schemas/errors.js';
 import { jsonOf } from '../schemas/model/values.js';
 import { counted, nearest, plain, plainJson, quoted } from '../schemas/text.js';
-import { type Decimal, decimalOf, numberText } from '../simulation/workload/numbers.js';
+import { cellWriters, type ColumnType } from '../simulation/workload/columns.js';
+import { itemsOfArray } from '../simulation/workload/json-array.js';
+import type { Decimal } from '../simulation/workload/numbers.js';
 import { parseTable, respelt } from '../simulation/workload/table.js';
 import { Detector } from '../tool/situations/detector.js';
 import { isoMs, maxAheadMs } from '../tool/situations/input.js';
 import { Lines } from '../tool/situations/lines.js';
 import type { RuleSet } from '../tool/situations/rule-set.js';
 import type { formats } from '../tool/situations/rules-file.js';
+import { assignment } from './options.js';
+import { matchesReceipt, writeOutputFile, writeReceipt } from './output-file.js';
 
 export interface FileFlags {
   input: string;
@@ -21,6 +27,7 @@ export interface FileFlags {
   until?: string;
   late?: string;
   decimal?: Decimal;
+  column?: string[];
 }
 
 type Numbered = [line: number, text: string];
@@ -45,17 +52,35 @@ function inputFor({ inputs }: RuleSet, { as, format }: FileFlags): string {
   return only;
 }
 
-async function* linesOf(path: string): AsyncGenerator<Numbered[]> {
-  const [lines, decoder] = [new Lines(), new TextDecoder()];
-  let number = 0;
-  const numbered = (texts: string[]): Numbered[] => texts.map((text) => [++number, text]);
+async function* piecesOf(path: string): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
   try {
-    for await (const bytes of path === '-' ? process.stdin : createReadStream(path))
-      yield numbered(lines.take(decoder.decode(bytes as Buffer, { stream: true })));
+    const stored = path === '-' ? process.stdin : createReadStream(path);
+    // An error in either stream ends the loop below.
+    for await (const bytes of isGzipped(path) ? pipeline(stored, createGunzip(), () => {}) : stored)
+      yield decoder.decode(bytes as Buffer, { stream: true });
   } catch (error) {
     throw new InputError(`Cannot read ${path}: ${messageOf(error)}`);
   }
-  yield numbered(lines.end());
+}
+
+/** Lines are passed on as they come. What begins as a JSON array of objects is read to its end, and gives its items. */
+async function* linesOf(path: string, name: string): AsyncGenerator<Numbered[]> {
+  const lines = new Lines();
+  let number = 0;
+  const numbered = (texts: string[]): Numbered[] => texts.map((text) => [++number, text]);
+  let held: string | undefined = '';
+  let isArray = false;
+  for await (const piece of piecesOf(path)) {
+    const text: string = (held ?? '') + piece;
+    isArray ||= held !== undefined && /^\s*\[\s*\{/.test(text);
+    held = isArray || (held !== undefined && /^\s*(\[\s*)?$/.test(text)) ? text : undefined;
+    if (held === undefined) yield numbered(lines.take(text));
+    else if (held.length > maxFileBytes)
+      throw new InputError(`${name} is an array of more than 256 MiB. Put one event on each line.`);
+  }
+  const items = held === undefined ? undefined : itemsOfArray(held, name);
+  yield items?.map(({ line, text }) => [line, text]) ?? numbered([...lines.take(held ?? ''), ...lines.end()]);
 }
 
 /** The fields that may be read of the input's events. */
@@ -75,28 +100,48 @@ function fieldsRead({ inputs, rules }: RuleSet, input: string): string[] {
   ]);
 }
 
-/** Each row as JSON. A cell is a number if it reads as one, and an empty one is missing, unless it is the time. */
+function statedColumns(texts: readonly string[]): Record<string, ColumnType> {
+  return Object.fromEntries(
+    texts.map((text) => {
+      const [name, type] = assignment('--column', text);
+      if (type === 'text' || type === 'number') return [name, type];
+      throw new InputError(`--column: ${quoted(text)} is neither NAME=text nor NAME=number.`);
+    }),
+  );
+}
+
+/** Each row as JSON. A cell with no value is left out, unless it is the time. */
 function rowsOf(
-  { input, decimal }: FileFlags,
+  { input, decimal, column = [] }: FileFlags,
   name: string,
   fields: readonly string[],
   skip: (line: number, reason: string) => void,
 ): Numbered[] {
-  const table = respelt(parseTable(readTextFile(input === '-' ? '/dev/stdin' : input), name, skip), fields);
+  const text = readTextFile(input === '-' ? '/dev/stdin' : input);
+  const table = respelt(parseTable(text, name, fields, skip), fields);
   if (table.rows.length === 0) throw new InputError(`${name} has no rows below its header.`);
-  const marks = table.columns.map(
-    (_, column) => decimal ?? decimalOf(table, column, '--decimal point or --decimal comma'),
-  );
-  const pair = (cell: string, column: number): string[] =>
-    cell === '' && !['time', 'timestamp'].includes(table.columns[column] ?? '')
-      ? []
-      : [
-          `${JSON.stringify(table.columns[column])}:${numberText(cell, marks[column] ?? 'point') ?? JSON.stringify(cell)}`,
-        ];
+  const isTime = (field = ''): boolean => field === 'time' || field === 'timestamp';
+  const writers = cellWriters(table, {
+    decimal,
+    stated: statedColumns(column),
+    keys: [],
+    // A time is read from digits, whether they are text or a number.
+    matters: (field) => fields.includes(field) && !isTime(field),
+    keepsStrays: true,
+    options: {
+      decimal: '--decimal point or --decimal comma',
+      type: (field, type) => `--column ${quoted(`${field}=${type}`)}`,
+    },
+  });
+  const pair = (cell: string, at: number): string[] => {
+    const field = table.columns[at];
+    const json = (cell === '' ? undefined : writers[at]?.(cell)) ?? (isTime(field) ? '""' : undefined);
+    return json === undefined ? [] : [`${JSON.stringify(field)}:${json}`];
+  };
   return table.rows.map(({ line, cells }) => [line, `{${cells.flatMap(pair).join()}}`]);
 }
 
-export async function detectInFile(set: RuleSet, flags: FileFlags, signal: AbortSignal): Promise<void> {
+async function detectSituations(set: RuleSet, flags: FileFlags, signal: AbortSignal): Promise<void> {
   const input = inputFor(set, flags);
   const name = flags.input === '-' ? 'standard input' : flags.input;
   const untilMs =
@@ -108,11 +153,6 @@ export async function detectInFile(set: RuleSet, flags: FileFlags, signal: Abort
   if (Number.isNaN(untilMs))
     throw new InputError('--until takes milliseconds since 1970, or a time such as 2030-01-31T12:00Z.');
   const { late } = flags;
-  try {
-    if (late !== undefined) writeFileSync(late, '');
-  } catch (error) {
-    throw new InputError(`Cannot write ${late}: ${messageOf(error)}`);
-  }
   let output = '';
   const detector = new Detector(set, {
     situation: (situation) => (output += `${plainJson(jsonOf(situation))}\n`),
@@ -129,8 +169,7 @@ export async function detectInFile(set: RuleSet, flags: FileFlags, signal: Abort
     output = '';
     if (!process.stdout.write(text)) await once(process.stdout, 'drain', { signal });
   };
-  const isTable =
-    (flags.format ?? (/\.[ct]sv$/i.test(flags.input) ? 'csv' : set.inputs[input]?.format)) === 'csv';
+  const isTable = (flags.format ?? (isTableFile(flags.input) ? 'csv' : set.inputs[input]?.format)) === 'csv';
   const skipRow = (line: number, reason: string): void => {
     detector.counts.malformed++;
     skipped(line, reason);
@@ -138,7 +177,7 @@ export async function detectInFile(set: RuleSet, flags: FileFlags, signal: Abort
   signal.addEventListener('abort', () => process.stdin.destroy());
   for await (const chunk of isTable
     ? [rowsOf(flags, name, fieldsRead(set, input), skipRow)]
-    : linesOf(flags.input)) {
+    : linesOf(flags.input, name)) {
     signal.throwIfAborted();
     const arrivedAtMs = wallMs();
     for (const [line, text] of chunk) {
@@ -154,7 +193,7 @@ export async function detectInFile(set: RuleSet, flags: FileFlags, signal: Abort
     throw new InputError(
       isTable
         ? `${name} has no row that could be read.`
-        : `${name} has no event that could be read as ${set.inputs[input]?.format}. It must be in UTF-8, with one on each line. To read it otherwise, give --format.`,
+        : `${name} has no event that could be read as ${set.inputs[input]?.format}. It must be in UTF-8, with one on each line, or all in one array. To read it otherwise, give --format.`,
     );
   const lastMs = detector.state.inputs.get(input)?.latestMs ?? 0;
   if (untilMs !== undefined && untilMs < lastMs)
@@ -173,4 +212,14 @@ export async function detectInFile(set: RuleSet, flags: FileFlags, signal: Abort
     `${counted(counts.events, 'event')}, ${counted(counts.situations, 'situation')}.`,
   ])
     say(line);
+}
+
+export async function detectInFile(set: RuleSet, flags: FileFlags, signal: AbortSignal): Promise<void> {
+  const { late } = flags;
+  if (late !== undefined) writeOutputFile('--late', late, '', matchesReceipt(late));
+  try {
+    await detectSituations(set, flags, signal);
+  } finally {
+    if (late !== undefined) writeReceipt(late);
+  }
 }

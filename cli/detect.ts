@@ -10,17 +10,19 @@ import { parseRuleSet, type RuleSet } from '../tool/situations/rule-set.js';
 import { runRuleTests } from '../tool/situations/rule-tests.js';
 import { detectInFile, type FileFlags } from './detect-file.js';
 import { type CommonOptions, settingsFrom } from './options.js';
-import { print } from './output.js';
+import { print, printJson } from './output.js';
 
 export interface DetectFlags extends CommonOptions, Partial<FileFlags> {
   test?: string;
+  json?: boolean;
   dataDir?: string;
   metricsPort?: number;
 }
 
-function test(load: () => RuleSet, path: string): number {
+function test(load: () => RuleSet, path: string, json = false): number {
   const results = runRuleTests(readTextFile(path), path, load);
-  for (const { name, problems, warnings } of results)
+  if (json) printJson(results);
+  for (const { name, problems, warnings } of json ? [] : results)
     print(
       [
         `${problems.length > 0 ? '✗' : '✓'} ${name}`,
@@ -96,7 +98,9 @@ async function serve(
 export async function detect(path: string, flags: DetectFlags, signal: AbortSignal): Promise<number> {
   const { input, format } = flags;
   const load = (): RuleSet => parseRuleSet(readTextFile(path), path, format);
-  const stray = (['as', 'until', 'late', 'decimal'] as const).find((name) => flags[name] !== undefined);
+  const stray = (['as', 'until', 'late', 'decimal', 'column'] as const).find(
+    (name) => flags[name] !== undefined,
+  );
   if (input === undefined && stray) throw new InputError(`--${stray} goes with --input.`);
   // Whoever reads our output, such as `head`, may stop when it has enough.
   process.stdout.on('error', () => process.exit(exitCodes.pass));
@@ -105,7 +109,7 @@ export async function detect(path: string, flags: DetectFlags, signal: AbortSign
     [path, input].some((other) => other !== undefined && resolve(other) === resolve(flags.late ?? ''))
   )
     throw new InputError('--late would overwrite a file that is being read.');
-  if (flags.test !== undefined) return test(load, flags.test);
+  if (flags.test !== undefined) return test(load, flags.test, flags.json);
   if (input === undefined && format === undefined) await serve(load, path, flags, signal);
   else await detectInFile(load(), { ...flags, input: input ?? '-' }, signal);
   return exitCodes.pass;

@@ -1,12 +1,12 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseDocument } from 'yaml';
 import { InputError } from '../schemas/errors.js';
 import { nearest, quoted } from '../schemas/text.js';
 import { readTextFile } from '../runtime/text-file.js';
+import { newOutFolder, withOutFolders } from '../simulation/out/out-folder.js';
 import { progressOn } from '../simulation/report/progress.js';
-import { newOutFolder } from '../simulation/run/out-folder.js';
 import { parseScenario } from '../simulation/scenario/load.js';
 import type { Scenario } from '../simulation/scenario/scenario.js';
 import { resultsText, type Row, rowOf, trendsIn } from './experiments/results.js';
@@ -35,8 +35,7 @@ function writeStore(folder: string): string {
   const lines = Array.from({ length: eventsPerSecond[5000] * runSeconds }, (_, index) =>
     JSON.stringify({ ...(JSON.parse(rows[index % rows.length] ?? '') as object), n: index + 1 }),
   );
-  const path = join(folder, 'experiment-prices.jsonl');
-  mkdirSync(folder, { recursive: true });
+  const path = join(folder, 'prices.jsonl');
   writeFileSync(path, `${lines.join('\n')}\n`);
   return path;
 }
@@ -53,24 +52,31 @@ export function scenarioOf(series: Series, { load, changes }: Trial, store: stri
 }
 
 export async function experiments(flags: ExperimentFlags, signal: AbortSignal): Promise<void> {
-  const settings = settingsFrom(flags);
   const trials = chosen(flags.only).flatMap((series) =>
     series.trials.map((trial, index) => ({ series, trial, index })),
   );
-  const folder = flags.out === undefined ? newOutFolder() : resolve(flags.out);
-  const store = writeStore(folder);
+  const folder = flags.out ?? newOutFolder();
+  const paths = trials.map(({ series, index }) => join(folder, `${series.name}-${index + 1}`));
   const progress = progressOn(process.stderr);
   const rows: Row[] = [];
-  await withSession({ settings, signal, progress }, async (session) => {
-    for (const { series, trial, index } of trials) {
-      progress.say(`${rows.length + 1} of ${trials.length}: ${series.name} ${trial.label}`);
-      const scenario = scenarioOf(series, trial, store);
-      const out = join(folder, `${series.name}-${index + 1}`);
-      rows.push(
-        rowOf(series.name, trial, await session.run({ ...scenario, seed: flags.seed ?? scenario.seed }, out)),
-      );
-    }
-  });
+  await withOutFolders(paths, 'recording', (folders) =>
+    withSession({ settings: settingsFrom(flags), signal, progress }, async (session) => {
+      for (const out of folders) session.lookAfter(out);
+      const store = writeStore(session.temporaryFolder());
+      for (const { series, trial } of trials) {
+        progress.say(`${rows.length + 1} of ${trials.length}: ${series.name} ${trial.label}`);
+        const scenario = scenarioOf(series, trial, store);
+        const out = folders[rows.length];
+        rows.push(
+          rowOf(
+            series.name,
+            trial,
+            await session.run({ ...scenario, seed: flags.seed ?? scenario.seed }, out),
+          ),
+        );
+      }
+    }),
+  );
   const trends = trendsIn(rows);
   if (flags.json) printJson({ rows, trends });
   else print(`\n${resultsText(rows, trends)}`);

@@ -5,6 +5,7 @@ import { quoted } from '../schemas/text.js';
 import type { OptIn } from '../simulation/explore/candidates.js';
 import { explore } from '../simulation/explore/explore.js';
 import { explorationText } from '../simulation/explore/text.js';
+import { type OutFolder, withOutFolder } from '../simulation/out/out-folder.js';
 import { progressOn } from '../simulation/report/progress.js';
 import { loadScenario } from '../simulation/scenario/load.js';
 import { type RunOptions, settingsFrom } from './options.js';
@@ -19,22 +20,32 @@ export interface ExploreFlags extends RunOptions {
 }
 
 export async function search(path: string, flags: ExploreFlags, signal: AbortSignal): Promise<number> {
-  const budgetMs = parseDuration(flags.budget);
-  if (!budgetMs)
-    throw new InputError(`--budget: ${quoted(flags.budget)} is not a duration. Write it like 90s or 3m.`);
   if (
     flags.out !== undefined &&
     resolve(flags.out) === dirname(resolve(path)) &&
     basename(path).startsWith('finding-')
   )
     throw new InputError(`${path} would be replaced. Choose another folder with --out.`);
+  return withOutFolder(flags.out, 'exploration', (out) => searchInto(out, path, flags, signal));
+}
+
+async function searchInto(
+  out: OutFolder | undefined,
+  path: string,
+  flags: ExploreFlags,
+  signal: AbortSignal,
+): Promise<number> {
+  const budgetMs = parseDuration(flags.budget);
+  if (!budgetMs)
+    throw new InputError(`--budget: ${quoted(flags.budget)} is not a duration. Write it like 90s or 3m.`);
   const settings = settingsFrom(flags, { allowDestructive: flags.allowDestructive });
   const scenario = await loadScenario(path);
   const progress = progressOn(process.stderr);
-  const { repeats, also = [], out, seed = scenario.seed } = flags;
+  const { repeats, also = [], seed = scenario.seed } = flags;
 
   const exploration = await withSession({ settings, signal, progress, isTerse: true }, (session) =>
     explore({ ...scenario, seed }, session, {
+      scenarioPath: resolve(path),
       budgetMs,
       repeats,
       also,

@@ -1,3 +1,4 @@
+import { withOutFolder } from '../simulation/out/out-folder.js';
 import { silentProgress } from '../simulation/report/progress.js';
 import type { Report } from '../simulation/report/report.js';
 import { loadScenario } from '../simulation/scenario/load.js';
@@ -20,14 +21,16 @@ export interface RunScenarioOptions {
 
 /** Does what `eventsim run` does. It rejects on bad input, and resolves with the report whatever the verdict. */
 export async function runScenario(path: string, options: RunScenarioOptions = {}): Promise<Report> {
-  const scenario = await loadScenario(path);
-  const { seed = scenario.seed, out, signal = new AbortController().signal } = options;
-  return withSession(
-    {
-      settings: settingsFrom(options, { allowDestructive: options.allowDestructive }),
-      signal,
-      progress: silentProgress,
-    },
-    (session) => session.run({ ...scenario, seed }, out),
-  );
+  return withOutFolder(options.out, 'recording', async (out) => {
+    const scenario = await loadScenario(path);
+    const { seed = scenario.seed, signal = new AbortController().signal } = options;
+    return withSession(
+      {
+        settings: settingsFrom(options, { allowDestructive: options.allowDestructive }),
+        signal,
+        progress: silentProgress,
+      },
+      (session) => session.run({ ...scenario, seed }, out),
+    );
+  });
 }

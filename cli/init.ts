@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { dirname, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { codeOf, InputError, messageOf } from '../schemas/errors.js';
-import { print, programName } from './output.js';
+import { print, printJson, programName } from './output.js';
 
 const jsonSchema = fileURLToPath(new URL('../../schemas/json/scenario.json', import.meta.url));
 
@@ -33,7 +33,8 @@ lifecycle:
   key: body.orderId # how to tell which event a message belongs to, at every hop
   endsAt: [shipping] # an event has succeeded when these have handled it
   within: 10s
-  # An ack is only evidence. A command that prints the stored keys, one a line, is proof:
+  # Commands that print keys, one a line: those that the source took on, and those that the end stored.
+  # accepted: psql -At -c 'select id from orders'
   # effects: psql -At -c 'select order_id from shipments'
 
 faults:
@@ -49,11 +50,12 @@ faults:
 # constraints:
 #   shipping: { holds: instances >= 1 && queueDepth < 500, grace: 3s }
 
-expect:
-  - lifecycles.lost == 0
+# No event may be lost, and no effect doubled. What else must hold at the end:
+# expect:
+#   - latency.p99 < 500
 `;
 
-export function init(path: string): void {
+export function init(path: string, { json }: { json?: boolean }): void {
   const forEditors = `# yaml-language-server: $schema=${encodeURI(relative(dirname(path), jsonSchema))}\n`;
   try {
     writeFileSync(path, forEditors + scenario, { flag: 'wx' });
@@ -64,5 +66,6 @@ export function init(path: string): void {
         : messageOf(error);
     throw new InputError(`Cannot write ${path}: ${reason}`);
   }
-  print(`Wrote ${path}. Put your own commands and queue in it, and then: ${programName} run ${path}\n`);
+  if (json) printJson({ file: path });
+  else print(`Wrote ${path}. Put your own commands and queue in it, and then: ${programName} run ${path}\n`);
 }

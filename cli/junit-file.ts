@@ -1,14 +1,15 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { InputError, messageOf } from '../schemas/errors.js';
+import { parseArgs } from 'node:util';
+import { isOurJunit, unfinishedJunit } from '../simulation/report/junit.js';
+import { writeOutputFile } from './output-file.js';
 
 /** Does nothing if no file was asked for. */
 export function writeJunit(path: string | undefined, xml: () => string): void {
-  if (path === undefined) return;
-  try {
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, xml());
-  } catch (error) {
-    throw new InputError(`Cannot write ${path}: ${messageOf(error)}`);
-  }
+  if (path !== undefined) writeOutputFile('--junit', path, xml(), isOurJunit);
+}
+
+/** A command line with a mistake in it never reaches its command, which would have replaced an earlier run's file. */
+export function writeJunitOfRefused(args: string[]): void {
+  const { junit } = parseArgs({ args, options: { junit: { type: 'string' } }, strict: false }).values;
+  if (typeof junit === 'string' && !junit.startsWith('-') && ['run', 'report'].includes(args[0] ?? ''))
+    writeJunit(junit, () => unfinishedJunit('eventsim'));
 }

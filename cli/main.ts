@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import { exitCodes, InputError } from '../schemas/errors.js';
+import { exitCodes, InputError, messageOf } from '../schemas/errors.js';
 import { abortAtSignals, signal } from './interruption.js';
 import { complain } from './output.js';
 import { program } from './program.js';
@@ -12,6 +12,18 @@ function crash(error: unknown): never {
   );
   process.exit(exitCodes.badInput);
 }
+
+/** A command line with a mistake never reaches its command, and must leave no earlier pass to be read as its own. */
+async function withdrawResults(args: string[]): Promise<void> {
+  if (!args.some((word) => /^--(junit|out)\b/.test(word))) return;
+  try {
+    await (await import('./unstarted.js')).setAsideResults(args);
+    (await import('./junit-file.js')).writeJunitOfRefused(args);
+  } catch (error) {
+    complain(`${messageOf(error)}\n`);
+  }
+}
+
 process.on('uncaughtException', crash);
 abortAtSignals();
 
@@ -23,6 +35,7 @@ try {
     process.exitCode = exitCodes.interrupted;
   } else if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : exitCodes.badInput;
+    if (error.exitCode !== 0) await withdrawResults(process.argv.slice(2));
   } else if (error instanceof InputError) {
     complain(`${error.message}\n`);
     process.exitCode = exitCodes.badInput;

@@ -49,7 +49,7 @@ export function decimalIn(flag: string, text: string): number {
   return Number(text);
 }
 
-export const repeated = (text: string, all: string[]): string[] => [...all, text];
+export const repeated = (text: string, all: string[] = []): string[] => [...all, text];
 
 function readSettingsFile(path: string): object {
   const { value } = new YamlFile(readTextFile(path), path);

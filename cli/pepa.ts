@@ -1,4 +1,4 @@
-import { readTextFile, writeTextFile } from '../runtime/text-file.js';
+import { readTextFile } from '../runtime/text-file.js';
 import { InputError } from '../schemas/errors.js';
 import { quoted } from '../schemas/text.js';
 import { pageOf } from '../simulation/console/page.js';
@@ -7,6 +7,7 @@ import { solve, type Sweep } from '../simulation/predict/pepa/solution.js';
 import { parsePepa } from '../simulation/predict/pepa/syntax.js';
 import { solutionText } from '../simulation/predict/pepa/text.js';
 import { assignment, decimalIn } from './options.js';
+import { writeOutputFile } from './output-file.js';
 import { print, printJson } from './output.js';
 
 export interface PepaFlags {
@@ -19,6 +20,9 @@ export interface PepaFlags {
 }
 
 const maxPoints = 200;
+
+const isOurPlot = (text: string): boolean =>
+  text.includes('<title>EventSim</title>') && text.includes('id="run">{"sweep":');
 
 function valuesIn(text: string): number[] {
   const [from, to, points = 10, ...rest] = text
@@ -64,7 +68,8 @@ export function pepa(path: string, flags: PepaFlags): void {
     );
     sweep?.points.push({ value, states, deadlocks, throughput, utilization });
   }
-  if (sweep && flags.plot !== undefined) writeTextFile(flags.plot, pageOf({ sweep, model: path }));
+  if (sweep && flags.plot !== undefined)
+    writeOutputFile('--plot', flags.plot, pageOf({ sweep, model: path }), isOurPlot);
   if (flags.json) printJson({ ...solution, sweep });
   else print(solutionText(solution, sweep));
 }

@@ -1,5 +1,4 @@
 import { resolve } from 'node:path';
-import { writeTextFile } from '../runtime/text-file.js';
 import { notARate, parseRate } from '../runtime/units.js';
 import { InputError } from '../schemas/errors.js';
 import { quoted } from '../schemas/text.js';
@@ -8,6 +7,7 @@ import { predict } from '../simulation/predict/predict.js';
 import { profileOf } from '../simulation/predict/profile.js';
 import { predictionText } from '../simulation/predict/text.js';
 import { assignment } from './options.js';
+import { writeOutputFile } from './output-file.js';
 import { print, printJson } from './output.js';
 
 export interface PredictFlags {
@@ -40,7 +40,12 @@ export async function whatIf(folder: string, flags: PredictFlags): Promise<void>
     concurrency: countsIn('--concurrency', flags.concurrency),
   };
   const { prediction, stations } = predict(await profileOf(resolve(folder)), question);
-  if (flags.pepa !== undefined) writeTextFile(flags.pepa, asPepa(stations, prediction.rate));
+  if (flags.pepa !== undefined) {
+    const model = asPepa(stations, prediction.rate);
+    // Each of our models begins with the same comment.
+    const comment = model.slice(0, model.indexOf('\n'));
+    writeOutputFile('--pepa', flags.pepa, model, (earlier) => earlier.startsWith(comment));
+  }
   if (flags.json) printJson(prediction);
   else print(predictionText(prediction));
 }

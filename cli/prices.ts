@@ -33,14 +33,14 @@ export function readPrices(
   names: string | undefined,
   stated: Decimal | undefined,
 ): { n: number; x: number; y: number }[] {
-  const table = parseTable(readTextFile(path), path);
+  const table = parseTable(readTextFile(path), path, names?.split(',') ?? []);
   if (table.rows.length < 2)
     throw new InputError(`${path} needs at least two rows of prices below its header.`);
   const [xs = [], ys = []] = chooseColumns(table, names).map((column) => {
     const decimal = stated ?? decimalOf(table, column, '--decimal point or --decimal comma');
     return table.rows.map(({ line, cells }) => {
       const cell = cells[column] ?? '';
-      const text = numberText(cell.replace(/^\+/, '').replace(/^(-?)([.,])/, '$10$2'), decimal);
+      const text = numberText(cell.replace(/^\+/, ''), decimal);
       if (text !== undefined) return Number(text);
       const what =
         cell === '' ? 'is empty' : `has ${quoted(cell)}, which is not a number with a decimal ${decimal}`;

@@ -11,6 +11,7 @@ import type { ExperimentFlags } from './experiments.js';
 import { dieAtSignals, signal } from './interruption.js';
 import { repeated, wholeNumber } from './options.js';
 import { complain } from './output.js';
+import { refuseWindows } from './platform.js';
 import type { ProxyFlags } from './proxy.js';
 import type { ReportFlags } from './report.js';
 import type { RunFlags } from './run.js';
@@ -26,6 +27,7 @@ export const program = new Command('eventsim')
   .configureOutput({ writeErr: complain })
   .addHelpText('after', '\nExample:\n  eventsim init orders.yaml && eventsim run orders.yaml')
   .showHelpAfterError('Add --help to see the usage, with an example.')
+  .hook('preAction', refuseWindows)
   .exitOverride();
 
 const command = (usage: string, description: string, example: string): Command =>
@@ -39,8 +41,7 @@ const command = (usage: string, description: string, example: string): Command =
 const runCommand = (...args: Parameters<typeof command>): Command =>
   command(...args)
     .option('--seed <n>', 'decides which events the faults hit', wholeNumber)
-    .option('--out <dir>', 'where to record (default: a new folder under .eventsim/)')
-    .option('--json', 'print only JSON on standard output');
+    .option('--out <dir>', 'where to record (default: a new folder under .eventsim/)');
 
 const withConsoleFlags = (own: Command): Command =>
   own
@@ -82,6 +83,7 @@ watchable(
   ),
 )
   .option('--junit <file>', 'also write JUnit XML')
+  .option('--latency', 'also print the latency of each component and hop')
   .option('--allow-destructive', 'let purgeQueue, deleteQueue and unbind act on the given broker')
   .action(async (path: string, options: RunFlags) => {
     process.exitCode = await (await import('./run.js')).run(path, options, signal);
@@ -115,7 +117,6 @@ program
     [],
   )
   .option('--pepa <file>', 'also write the model as PEPA')
-  .option('--json', 'print only JSON on standard output')
   .addHelpText('after', '\nExample:\n  eventsim predict recording --rate 500/s --instances billing=4')
   .action(async (folder: string, flags: PredictFlags) =>
     (await import('./predict.js')).whatIf(folder, flags),
@@ -130,7 +131,6 @@ program
   .option('--sweep <rate=from:to:points>', 'also solve it for each of these values, or those of rate=1,2,5')
   .option('--plot <file>', 'draw the sweep in this HTML file')
   .option('--max-states <n>', 'refuse a larger model (default: 250000)', wholeNumber)
-  .option('--json', 'print only JSON on standard output')
   .addHelpText('after', '\nExample:\n  eventsim pepa queue.pepa --sweep arrival=1:20:20 --plot load.html')
   .action(async (path: string, flags: PepaFlags) => {
     // Solving leaves no turn for a handler, and has nothing to clean up.
@@ -156,11 +156,11 @@ program
   .command('report')
   .argument('<dir>', 'a recording')
   .description('judge a recording again, or compare two')
-  .option('--expect <expression>', "in place of the run's expectations; may be repeated", repeated, [])
+  .option('--expect <expression>', "in place of the scenario's expect; may be repeated", repeated, [])
   .option('--scenario <file>', 'take the expectations and constraints from this scenario')
   .option('--compare <dir>', 'show what has changed since this other recording')
   .option('--junit <file>', 'also write JUnit XML')
-  .option('--json', 'print only JSON on standard output')
+  .option('--latency', 'also print the latency of each component and hop')
   .addHelpText('after', "\nExample:\n  eventsim report recording --expect 'latency.p99 < 50'")
   .action(async (folder: string, flags: ReportFlags) => {
     process.exitCode = await (await import('./report.js')).report(folder, flags);
@@ -171,7 +171,6 @@ program
   .argument('<dir>', 'a recording')
   .argument('<key>', "a lifecycle's key")
   .description("draw one lifecycle's causes and consequences")
-  .option('--json', 'print only JSON on standard output')
   .addHelpText('after', '\nExample:\n  eventsim trace recording order-17')
   .action(async (folder: string, key: string, flags: { json?: boolean }) =>
     (await import('./trace.js')).trace(folder, key, flags),
@@ -258,6 +257,7 @@ command(
       'comma',
     ]),
   )
+  .option('--column <name=type>', 'read this CSV column as text, or as a number; may be repeated', repeated)
   .option('--test <file>', 'run these tests of the rules')
   .option('--data-dir <dir>', 'where it keeps its state (default: ~/.local/share/eventsim)')
   .option('--metrics-port <n>', 'serve metrics on this port', wholeNumber)
@@ -280,4 +280,6 @@ program
   .argument('[file]', 'where to write it', 'scenario.yaml')
   .description('write a commented scenario to start from')
   .addHelpText('after', '\nExample:\n  eventsim init orders.yaml')
-  .action(async (path: string) => (await import('./init.js')).init(path));
+  .action(async (path: string, flags: { json?: boolean }) => (await import('./init.js')).init(path, flags));
+
+for (const each of program.commands) each.option('--json', 'print only JSON on standard output');

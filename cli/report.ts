@@ -4,6 +4,7 @@ import { expectationProblem } from '../simulation/checks/report-variables.js';
 import { compare, comparisonText } from '../simulation/report/compare.js';
 import { judgeRecording, type Judging } from '../simulation/report/judge-recording.js';
 import { junitOf, unfinishedJunit } from '../simulation/report/junit.js';
+import { latencyText } from '../simulation/report/latency-text.js';
 import { summaryOf } from '../simulation/report/summary.js';
 import { readManifest } from '../simulation/run/recording.js';
 import { constraintsOf, withoutPath } from '../simulation/scenario/checks-section.js';
@@ -17,6 +18,7 @@ export interface ReportFlags {
   scenario?: string;
   compare?: string;
   junit?: string;
+  latency?: boolean;
   json?: boolean;
 }
 
@@ -26,7 +28,7 @@ async function judgingOf(folder: string, flags: ReportFlags): Promise<Judging> {
   const { scene, order } = readManifest(folder);
   const names = scene.started.flatMap(([, components]) => components);
   for (const source of expect ?? []) {
-    const has = { effects: scene.stored !== null, order: order !== null };
+    const has = { effects: scene.ends.some(({ store }) => store !== null), order: order !== null };
     const problem = expectationProblem(source, names.length > 0 ? names : undefined, has);
     if (problem) throw new InputError(problem);
   }
@@ -46,6 +48,11 @@ export async function report(folder: string, flags: ReportFlags): Promise<number
       : compare(await judgeRecording(resolve(flags.compare), judging), judged);
   writeJunit(flags.junit, () => junitOf(judged));
   if (flags.json) printJson(comparison ?? judged);
-  else print(comparison ? comparisonText(comparison) : summaryOf(judged, inColour));
+  else
+    print(
+      comparison
+        ? comparisonText(comparison)
+        : summaryOf(judged, inColour) + (flags.latency ? latencyText(judged) : ''),
+    );
   return exitCodes[judged.verdict];
 }

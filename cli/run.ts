@@ -1,5 +1,7 @@
 import { exitCodes } from '../schemas/errors.js';
+import { type OutFolder, withOutFolder } from '../simulation/out/out-folder.js';
 import { junitOf, unfinishedJunit } from '../simulation/report/junit.js';
+import { latencyText } from '../simulation/report/latency-text.js';
 import { progressOn } from '../simulation/report/progress.js';
 import { summaryOf } from '../simulation/report/summary.js';
 import { loadScenario } from '../simulation/scenario/load.js';
@@ -11,12 +13,22 @@ import { withSession } from './with-session.js';
 
 export interface RunFlags extends RunOptions, ConsoleOptions {
   junit?: string;
+  latency?: boolean;
   allowDestructive?: boolean;
 }
 
 export async function run(path: string, options: RunFlags, signal: AbortSignal): Promise<number> {
   // Whatever happens next, the file of an earlier run must not be taken for this one's.
   writeJunit(options.junit, () => unfinishedJunit(path));
+  return withOutFolder(options.out, 'recording', (out) => runInto(out, path, options, signal));
+}
+
+async function runInto(
+  out: OutFolder | undefined,
+  path: string,
+  options: RunFlags,
+  signal: AbortSignal,
+): Promise<number> {
   const settings = settingsFrom(options, {
     ...consoleSettings(options),
     allowDestructive: options.allowDestructive,
@@ -25,11 +37,11 @@ export async function run(path: string, options: RunFlags, signal: AbortSignal):
   return withBoard(settings, options, async (onlooker) => {
     const report = await withSession(
       { settings, signal, progress: progressOn(process.stderr), onlooker },
-      (session) => session.run({ ...scenario, seed: options.seed ?? scenario.seed }, options.out),
+      (session) => session.run({ ...scenario, seed: options.seed ?? scenario.seed }, out),
     );
     writeJunit(options.junit, () => junitOf(report));
     if (options.json) printJson(report);
-    else print(`\n${summaryOf(report, inColour)}`);
+    else print(`\n${summaryOf(report, inColour)}${options.latency ? latencyText(report) : ''}`);
     if (options.console) await untilStopped(signal);
     return exitCodes[report.verdict];
   });

@@ -1,11 +1,13 @@
 import { Session, type SessionOptions } from '../simulation/session.js';
 import { launchers } from './launchers.js';
+import { refuseWindows } from './platform.js';
 
 /** Whatever `use` does, nothing that the session started is left running. */
 export async function withSession<Result>(
   options: Omit<SessionOptions, 'launchers'>,
   use: (session: Session) => Promise<Result>,
 ): Promise<Result> {
+  refuseWindows();
   const session = new Session({ ...options, launchers });
   try {
     return await use(session);

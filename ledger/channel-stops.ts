@@ -1,17 +1,18 @@
 import { faultKind } from '../schemas/observation.js';
-import { destinationsOf } from './destinations.js';
-import { causes, doubts } from './outcome.js';
 import { addTo, byText } from '../schemas/sets.js';
-import { type Delivery, has, isConsumed, type Publish, startOf, wasDropped } from './steps.js';
+import { quoted } from '../schemas/text.js';
+import type { Route } from '../schemas/topology.js';
+import { candidatesOf, destinationsOf } from './destinations.js';
+import { astray, fateAtBroker, strayed } from './exchange-fates.js';
+import { broken, type Finding, open, routeInWords } from './finding.js';
+import { causes, doubts } from './outcome.js';
+import { type Delivery, has, isConsumed, type Publish, wasDropped } from './steps.js';
 import { inside, mishapAfter, type Stop } from './stop.js';
 import type { Survey } from './survey.js';
-import type { Route } from '../schemas/topology.js';
 import type { Trail } from './trail.js';
+import { Vanishing } from './vanishing.js';
+import { findIn, findInStream, locate, locateDeadLetter, underUnseenPolicy } from './whereabouts.js';
 
-type Finding = Pick<Stop, 'state' | 'cause'> & { inSender?: true };
-
-const broken = (cause: string): Finding => ({ state: 'broken', cause });
-const queued: Finding = { state: 'open', cause: doubts.queued };
 const routeName = ({ exchange, routingKey }: Route): string =>
   [exchange, routingKey].filter(Boolean).join('/');
 
@@ -35,71 +36,61 @@ export class ChannelStops {
   }
 
   #undelivered(publish: Publish): Stop[] {
-    const survey = this.#survey;
-    const { topology } = survey.ledger;
     if (has(publish, 'http')) return this.#unanswered(publish);
     const delivered = this.#trail.deliveriesOf(publish);
     // A misrouted message is withheld from its route, and delivered all the same.
     const isThrough = delivered.length > 0 && !has(publish, 'withheld');
-    if (isThrough && !topology.isPredictable(publish)) return [];
-    const fate = isThrough ? undefined : this.#fateAtBroker(publish);
+    const fate = isThrough ? undefined : fateAtBroker(publish, this.#survey);
+    const deadEnd = (finding: Finding): Stop => ({
+      from: publish.component,
+      to: routeName(publish),
+      inside: false,
+      deadEnd: true,
+      ...finding,
+    });
 
-    const queues = destinationsOf(publish, this.#trail, survey);
+    const known = destinationsOf(publish, this.#trail, this.#survey);
+    const queues = known.length > 0 ? known : candidatesOf(publish, this.#trail, this.#survey);
+    const turn = has(publish, 'withheld') ? undefined : astray(publish, this.#survey);
     if (queues.length === 0 || fate?.cause === causes.unroutable) {
-      const finding = fate ?? this.#strayed(publish);
-      const stop = { from: publish.component, to: routeName(publish), inside: false, deadEnd: true };
-      return isThrough ? [] : [{ ...stop, ...finding }];
+      const finding = turn?.state === 'open' ? turn : (fate ?? turn ?? strayed(publish, this.#survey));
+      return isThrough ? [] : [deadEnd(finding)];
     }
-    return queues.flatMap((queue): Stop[] => {
-      const consumers = survey.consumersAfter(queue, publish.routingKey);
-      // A restarted worker may have a new queue of its own, beside the one that we remember.
-      if (delivered.some((delivery) => consumers.includes(delivery.component))) return [];
-      if (delivered.some((delivery) => has(delivery, 'deadLettered')) && consumers.length === 0) return [];
+    const stops = queues.flatMap((queue) => this.#stopsIn(queue, publish, fate));
+    if (!turn || fate) return stops;
+    // The queue in which it came to rest says less than the turn that took it there.
+    return [deadEnd(turn), ...stops.filter((stop) => !stop.deadEnd || stop.state === 'open')];
+  }
+
+  /** One for each component that should have got the message from this queue, and did not. */
+  #stopsIn(queue: string, publish: Publish, fate: Finding | undefined): Stop[] {
+    const survey = this.#survey;
+    const delivered = this.#trail.deliveriesOf(publish);
+    const consumers = survey.consumersAfter(queue, publish.routingKey);
+    const isStream = survey.ledger.topology.isStream(queue) && consumers.length > 0;
+    const waiting = consumers.filter((name) => !delivered.some(({ component }) => component === name));
+    // A restarted worker may have a new queue of its own, beside the one that we remember.
+    if (waiting.length < consumers.length && !isStream) return [];
+    if (delivered.some((delivery) => has(delivery, 'deadLettered')) && consumers.length === 0) return [];
+    return (consumers.length > 0 ? waiting : [queue]).map((to) => {
       const finding =
-        fate ?? this.#locate(queue, publish.routingKey) ?? this.#vanished(publish, queue, delivered);
-      return (consumers.length > 0 ? consumers : [queue]).map((to) => {
-        const starves = this.#wasRetried(publish, to) ? to : undefined;
-        const hop = { from: publish.component, to, inside: false, deadEnd: consumers.length === 0 };
-        if (finding.inSender) {
-          return {
-            ...inside(publish.component, 'broken', finding.cause),
-            starves,
-            bound: to,
-          };
-        }
-        return { ...hop, ...finding, starves: finding.state === 'broken' ? starves : undefined };
-      });
+        fate ??
+        (isStream ? this.#unread(publish, queue, to) : this.#lying(publish, queue)) ??
+        this.#vanished(publish, queue, delivered);
+      const starves = this.#wasRetried(publish, to) ? to : undefined;
+      if (finding.inSender)
+        return { ...inside(publish.component, 'broken', finding.cause), starves, bound: to };
+      const hop = { from: publish.component, to, inside: false, deadEnd: consumers.length === 0 };
+      return { ...hop, ...finding, starves: finding.state === 'broken' ? starves : undefined };
     });
   }
 
-  /** An HTTP entry answered 2xx. We see nothing of its work until it publishes. */
+  /** An HTTP entry took the event on. We see nothing of its work until it publishes. */
   #unanswered(request: Publish): Stop[] {
-    if (this.#trail.steps.length > 1) return [];
+    if (this.#trail.steps.some((step) => !has(step, 'http'))) return [];
     const isSure = this.#survey.blindComponents.length === 0 && this.#survey.scene.queues !== undefined;
     const finding: Finding = isSure ? broken(causes.accepted) : { state: 'open', cause: doubts.blind };
     return [{ from: request.component, to: request.routingKey, inside: false, deadEnd: true, ...finding }];
-  }
-
-  #fateAtBroker(publish: Publish): Finding | undefined {
-    if (has(publish, 'withheld')) return broken(faultKind(publish.fault) || causes.unexplained);
-    if (publish.returned) {
-      const [upset] = this.#survey.queuesOf(publish).flatMap((queue) => this.#upsetOf(publish, queue) ?? []);
-      return broken(upset ?? causes.unroutable);
-    }
-    return publish.refused ? broken(causes.refused) : undefined;
-  }
-
-  #upsetOf(step: Publish | Delivery, queue: string): string | undefined {
-    return this.#survey.upsetOf(queue, startOf(step));
-  }
-
-  /** We know of no queue for it. */
-  #strayed(publish: Publish): Finding {
-    const { ledger, scene } = this.#survey;
-    if (ledger.topology.knows(publish)) return broken(causes.unroutable);
-    // The broker closes the AMQP channel over an exchange that doesn't exist.
-    const mishap = publish.confirmed ? undefined : mishapAfter(publish.incarnation, publish.number);
-    return scene.queues ? broken(mishap ?? causes.unexplained) : queued;
   }
 
   /** Whether another message took the same hop, other than on the way to this one. */
@@ -112,60 +103,72 @@ export class ChannelStops {
     );
   }
 
-  /** Where a message can be that was put in this queue. Undefined if it is in none of the queues ahead. */
-  #locate(queue: string, routingKey: string, visited = new Set<string>()): Finding | undefined {
-    const survey = this.#survey;
-    if (visited.has(queue)) return undefined;
-    visited.add(queue);
-    const state = survey.scene.queues?.get(queue);
-    if (survey.isParking(queue) && (!state || state.depth > 0)) return broken(causes.parked);
-    if (!state || survey.busyQueues.has(queue)) return queued;
-    if (state.consumers > 0 && survey.ledger.topology.consumersOf(queue).length === 0) {
-      return { state: 'open', cause: doubts.unobserved };
-    }
-    if (state.depth > 0) {
-      return state.consumers > 0 || survey.isWaitingRoom(queue) ? queued : broken(causes.noConsumer);
-    }
-    return this.#locateDeadLetter(queue, routingKey, visited);
+  /** Undefined if it may never have got into the stream. */
+  #unread(publish: Publish, stream: string, reader: string): Finding | undefined {
+    const found = findInStream(this.#survey, stream, reader);
+    const isUnproven = !publish.confirmed && mishapAfter(publish.incarnation, publish.number) !== undefined;
+    const isGone = this.#survey.scene.queues?.get(stream)?.exists === false;
+    return isGone || (found.cause === causes.skippedOffset && isUnproven) ? undefined : found;
   }
 
-  #locateDeadLetter(queue: string, routingKey: string, visited = new Set<string>()): Finding | undefined {
-    const route = this.#survey.ledger.topology.deadLetterRoute(queue, routingKey);
-    if (!route) return undefined;
-    const findings = this.#survey
-      .queuesOf(route)
-      .flatMap((next) => this.#locate(next, route.routingKey, visited) ?? []);
-    return findings.find((finding) => finding.state === 'open') ?? findings[0];
+  /** Where a message lies that nobody got from this queue. Undefined if the queues that it can be in are empty. */
+  #lying(publish: Publish, queue: string): Finding | undefined {
+    const survey = this.#survey;
+    if (survey.isWaitingRoom(queue)) return locate(survey, queue, publish.routingKey);
+    const here = findIn(survey, queue);
+    const further = here ? undefined : locateDeadLetter(survey, queue, publish.routingKey);
+    if (further?.state !== 'broken') return here ?? further;
+    const exit = new Vanishing(survey, publish, this.#trail.deliveriesOf(publish)).exitFrom(queue);
+    if (exit) return broken(exit.cause, `${exit.words}, and was dead-lettered to ${quoted(further.queue)}.`);
+    // With no TTL and no limit, only a rejection leads there, and what lies there is other messages.
+    return survey.mayHaveUnseenPolicy(queue) ? further : undefined;
   }
 
   #vanished(publish: Publish, queue: string, delivered: readonly Delivery[]): Finding {
     const survey = this.#survey;
+    const { topology, incarnations } = survey.ledger;
+    const vanishing = new Vanishing(survey, publish, delivered);
     const [upset] = survey
       .queuesAfter(queue, publish.routingKey)
-      .flatMap((name) => this.#upsetOf(publish, name) ?? []);
-    if (upset !== undefined) return broken(upset);
-    const consumers = survey.ledger.topology.consumersOf(queue);
-    const mishaps = [...survey.ledger.incarnations.values()]
+      .flatMap((name) => vanishing.upsetIn(name) ?? []);
+    if (upset) return upset;
+    const consumers = topology.consumersOf(queue);
+    const mishaps = [...incarnations.values()]
       .filter((incarnation) => consumers.some((name) => incarnation.components.has(name)))
       .flatMap((incarnation) => mishapAfter(incarnation, -1) ?? [])
       .sort((a, b) => Number(a === causes.crash) - Number(b === causes.crash) || byText(a, b));
     const isGone = survey.scene.queues?.get(queue)?.exists === false;
-    if (isGone && consumers.length === 0) return broken(causes.unroutable);
+    const bySettings = vanishing.from(queue, publish.routingKey);
+    if (isGone && bySettings) return bySettings;
+    if (isGone && consumers.length === 0)
+      return broken(causes.unroutable, `It was meant for the queue ${quoted(queue)}, which does not exist.`);
     // An auto-ack consumer takes its socket's buffer with it, and an exclusive queue goes with its owner.
-    const consumerMishap = isGone || survey.ledger.topology.isAutoAcked(queue) ? mishaps[0] : undefined;
+    const { isTemporary } = topology.settingsOf(queue);
+    const consumerMishap = isGone || isTemporary || topology.isAutoAcked(queue) ? mishaps[0] : undefined;
     const isUnproven = !publish.confirmed && delivered.length === 0;
     const senderMishap = isUnproven ? mishapAfter(publish.incarnation, publish.number) : undefined;
     // What a proxy saw leave the sender, it also handed to the broker.
-    if (senderMishap && !(consumerMishap && has(publish, 'wire')))
+    if (senderMishap && !((consumerMishap ?? bySettings) && has(publish, 'wire')))
       return { ...broken(senderMishap), inSender: true };
-    return broken(consumerMishap ?? causes.unexplained);
+    const owned = `The queue ${quoted(queue)} is exclusive or auto-delete, so it went with its consumer.`;
+    if (consumerMishap) return broken(consumerMishap, isTemporary ? owned : undefined);
+    if (bySettings) return bySettings;
+    const left = `It left the queue ${quoted(queue)} without a delivery.`;
+    const mayBeMoving = consumers.length === 0 && survey.mayHaveUnseenPolicy(queue);
+    return mayBeMoving && !topology.deadLetterRoute(queue, '')
+      ? underUnseenPolicy(left)
+      : broken(causes.unexplained, left);
   }
 
   /** The deliveries of one message, from any queue. */
   #unconsumed(deliveries: readonly Delivery[]): Stop[] {
-    const byQueue = new Map<string, Set<Delivery>>();
-    for (const delivery of deliveries) addTo(byQueue, delivery.queue, delivery);
-    return [...byQueue.values()].flatMap((group): Stop[] => {
+    const { topology } = this.#survey.ledger;
+    const byCopy = new Map<string, Set<Delivery>>();
+    for (const delivery of deliveries) {
+      const { queue, component } = delivery;
+      addTo(byCopy, topology.isStream(queue) ? `${queue}\0${component}` : queue, delivery);
+    }
+    return [...byCopy.values()].flatMap((group): Stop[] => {
       const offers = [...group];
       const dropped = offers.filter(wasDropped);
       const stops = dropped.map((offer): Stop => {
@@ -183,29 +186,68 @@ export class ChannelStops {
         isConsumed(offer) || (!offer.settled && offer.incarnation.ending === undefined);
       const last = offers.find((offer) => offer.settled === 'rejected') ?? offers.at(-1);
       if (!last || dropped.length > 0 || offers.some(isTaken)) return stops;
-      const movedOn = deliveries.some((other) => !group.has(other) && has(other, 'deadLettered'));
-      return [this.#givenBack(last, movedOn)];
+      const later = deliveries.filter((other) => !group.has(other) && has(other, 'deadLettered'));
+      return [last.settled === 'rejected' ? this.#rejected(last, later) : this.#givenBack(last, later)];
     });
   }
 
-  #givenBack(offer: Delivery, movedOn: boolean): Stop {
+  /** `later` are the deliveries of the message from the queues that it was dead-lettered to. */
+  #rejected(offer: Delivery, later: readonly Delivery[]): Stop {
+    const survey = this.#survey;
+    const { queue, routingKey, component } = offer;
+    const words = `It was rejected from the queue ${quoted(queue)}`;
+    const found = locateDeadLetter(survey, queue, routingKey);
+    const finding =
+      found?.state === 'open' || found?.cause === causes.parked
+        ? found
+        : ((later.length === 0 ? this.#onUnseenWay(offer, words) : undefined) ??
+          new Vanishing(survey, offer, later).after({ cause: causes.rejected, words }, queue, routingKey)
+            .finding);
+    const cameBack = finding.state === 'broken' && later.length > 0 && this.#cameBack(offer);
+    return {
+      ...inside(component, finding.state, finding.cause),
+      ...finding,
+      starves: cameBack ? component : undefined,
+    };
+  }
+
+  /** A rejected message may be on its way back, by a policy or a binding that the run could not see. */
+  #onUnseenWay({ queue, routingKey }: Delivery, words: string): Finding | undefined {
+    const survey = this.#survey;
+    const { topology } = survey.ledger;
+    // We damaged it ourselves, so its rejection is the fault's plain effect.
+    if (this.#trail.steps.some((step) => has(step, 'tampered'))) return undefined;
+    const isUnseen = survey.mayHaveUnseenPolicy(queue);
+    const route = topology.deadLetterRoute(queue, routingKey);
+    if (!route) return isUnseen && !topology.isStream(queue) ? underUnseenPolicy(`${words}.`) : undefined;
+    if (survey.scene.knowsBindings !== false || (topology.knows(route) && !isUnseen)) return undefined;
+    if (topology.isMissing(route.exchange) || topology.hasQueuesBehind(route.exchange)) return undefined;
+    return open(
+      doubts.unseenPolicy,
+      `${words} to ${routeInWords(route)}, whose bindings no component declares.`,
+    );
+  }
+
+  #givenBack(offer: Delivery, later: readonly Delivery[]): Stop {
+    const survey = this.#survey;
     const { queue, routingKey, component, incarnation } = offer;
-    if (offer.settled === 'rejected') {
-      const found = this.#locateDeadLetter(queue, routingKey);
-      if (found?.state === 'open') return inside(component, 'open', found.cause);
-      const stop = inside(
-        component,
-        'broken',
-        found?.cause === causes.parked ? causes.parked : causes.rejected,
-      );
-      return { ...stop, starves: movedOn && this.#cameBack(offer) ? component : undefined };
-    }
     if (has(offer, 'anonymous')) return inside(component, 'open', doubts.blind);
-    const found = this.#locate(queue, routingKey);
-    const upset = this.#upsetOf(offer, queue);
-    // A quorum queue drops a message at its delivery limit.
-    if (!found && !upset && offer.settled === 'requeued') return inside(component, 'broken', causes.givenUp);
-    const finding = found ?? broken(upset ?? mishapAfter(incarnation, offer.number) ?? causes.unexplained);
+    const vanishing = new Vanishing(survey, offer, later);
+    const found = survey.ledger.topology.isStream(queue)
+      ? findInStream(survey, queue, component)
+      : (locate(survey, queue, routingKey) ?? vanishing.upsetIn(queue) ?? vanishing.from(queue, routingKey));
+    if (!found && offer.settled === 'requeued') {
+      // A quorum queue drops a message at its delivery limit.
+      const exit = {
+        cause: causes.givenUp,
+        words: `It was requeued to ${quoted(queue)} until the broker gave up`,
+      };
+      return {
+        ...inside(component, 'broken', exit.cause),
+        ...vanishing.after(exit, queue, routingKey).finding,
+      };
+    }
+    const finding = found ?? broken(mishapAfter(incarnation, offer.number) ?? causes.unexplained);
     const hadSent = finding.state === 'broken' && this.#trail.publishesBeside(offer).length > 0;
     const hop = { from: offer.from || component, to: component, inside: false };
     return { ...hop, ...finding, starves: hadSent ? component : undefined };

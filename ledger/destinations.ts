@@ -2,20 +2,41 @@ import type { Publish } from './steps.js';
 import { isErrorName, isWaitingName, type Survey } from './survey.js';
 import type { Trail } from './trail.js';
 
-/** Where a headers or hash exchange may have put a message that nobody got: in those of its queues that hold something. */
-function candidatesOf(publish: Publish, survey: Survey): string[] {
-  return survey.queuesOf(publish).filter((queue) => survey.scene.queues?.get(queue)?.depth !== 0);
+const holdsAny = (queue: string, survey: Survey): boolean => survey.scene.queues?.get(queue)?.depth !== 0;
+
+/** The queues that the model can't rule in or out, and that no delivery has settled. */
+export function candidatesOf(publish: Publish, trail: Trail, survey: Survey): string[] {
+  const { maybe, picksOne } = survey.routingOf(publish);
+  if (maybe.length === 0) return maybe;
+  const delivered = trail.deliveriesOf(publish).map(({ queue }) => queue);
+  const isPicked = picksOne && maybe.some((queue) => delivered.includes(queue));
+  return isPicked ? [] : maybe.filter((queue) => !delivered.includes(queue));
 }
 
 /** The queues that a message went to. An error queue is among them only if that is sure. */
 export function destinationsOf(publish: Publish, trail: Trail, survey: Survey): string[] {
-  if (survey.ledger.topology.isPredictable(publish)) return survey.queuesOf(publish);
-  const delivered = trail.deliveriesOf(publish).map((delivery) => delivery.queue);
-  if (delivered.length > 0) return delivered;
-  const candidates = candidatesOf(publish, survey);
+  const { sure, maybe, missed, picksOne } = survey.routingOf(publish);
+  if (maybe.length + missed.length === 0) return sure;
+  const deliveries = trail.deliveriesOf(publish);
+  const shown = [...maybe, ...missed].filter((name) => deliveries.some(({ queue }) => queue === name));
+  const candidates = candidatesOf(publish, trail, survey);
   const harmless = (queues: string[]): string[] => queues.filter((queue) => !survey.isParking(queue));
-  if (candidates.length === 0) return harmless(survey.queuesOf(publish));
-  return harmless(candidates).length > 0 ? harmless(candidates) : candidates;
+  const holding = candidates.filter((queue) => holdsAny(queue, survey));
+  if (deliveries.length > 0 && !picksOne) return [...sure, ...shown, ...harmless(holding)];
+  // A hash put it in one of them, nobody got it, and only error queues hold anything.
+  const isCornered = picksOne && holding.length > 0 && harmless(holding).length === 0;
+  if (isCornered && sure.length === 0 && deliveries.length === 0) return holding;
+  const likeliest = harmless(holding).length > 0 ? harmless(holding) : harmless(candidates);
+  return [...sure, ...shown, ...likeliest];
+}
+
+/** It went nowhere, since the binding of an error or retry queue was removed while events were flowing. */
+function missedAMove(publish: Publish, survey: Survey): boolean {
+  if (survey.queuesOf(publish).length > 0) return false;
+  const { exchange, routingKey, envelope } = publish;
+  return survey
+    .queuesOf({ exchange, routingKey, envelope })
+    .some((queue) => survey.isParking(queue) || survey.isWaitingRoom(queue));
 }
 
 /** It went to an exchange that was bound where no adapter saw it, and nobody has got it. */
@@ -30,11 +51,11 @@ export function mayBeAMove(publish: Publish, trail: Trail, survey: Survey): bool
   if (isOffTheMap(publish, trail, survey)) {
     const route = `${publish.exchange} ${publish.routingKey}`;
     // A pattern with wildcards is not among the queues that were looked at.
-    const mayHoldIt = (pattern: string): boolean => survey.scene.queues?.get(pattern)?.depth !== 0;
-    return isWaitingName(route) || (parked ? parked.some(mayHoldIt) : isErrorName(route));
+    const isFilled = (pattern: string): boolean => holdsAny(pattern, survey);
+    return isWaitingName(route) || (parked ? parked.some(isFilled) : isErrorName(route));
   }
-  const isUnseen = !survey.ledger.topology.isPredictable(publish) && trail.deliveriesOf(publish).length === 0;
-  if (isUnseen && candidatesOf(publish, survey).some((queue) => survey.isParking(queue))) return true;
+  const mayHoldIt = (queue: string): boolean => survey.isParking(queue) && holdsAny(queue, survey);
+  if (candidatesOf(publish, trail, survey).some(mayHoldIt) || missedAMove(publish, survey)) return true;
   // An error queue that has a reader looks just like news of a failure, such as a declined payment.
   const isExpected = (name: string): boolean =>
     [...survey.ends.flat(), ...survey.rules.mayEndAt].some((end) => end.component === name);

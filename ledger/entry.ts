@@ -1,21 +1,26 @@
 import type { Place } from '../schemas/generated.js';
+import { quoted } from '../schemas/text.js';
 import { mayBeAMove } from './destinations.js';
 import { firstStop } from './first-stop.js';
-import { type Handling, handlingOf, isAt, isUndecidedAt, wasMoved } from './handling.js';
+import { type Handling, handlingOf, isAt, isBelieved, isUndecidedAt, wasMoved } from './handling.js';
+import { noQueue } from './norms.js';
 import { causes, doubts } from './outcome.js';
-import { Parts } from './parts.js';
 import { type Delivery, has, isConsumed } from './steps.js';
 import { inside, mishapAfter, type Stop } from './stop.js';
+import type { Store } from './store.js';
 import type { Survey } from './survey.js';
 import { whoAccepted } from './taint.js';
 import type { Trail } from './trail.js';
+import { type Arrival, type Certainty, wholenessOf } from './whole.js';
 
 /** How a lifecycle fared at one entry of `endsAt`. With no `stop`, the entry is met. */
 export interface EntryResult {
   handled: Delivery[];
   retried: boolean;
-  duplicated: boolean;
-  stop?: Stop;
+  duplicated: Certainty;
+  /** Whether its effect is in the store more than once. */
+  doubled: Certainty;
+  stop: Stop | undefined;
 }
 
 /** An answer to something that the end asked while handling the event. It is not the event itself. */
@@ -37,62 +42,126 @@ function mayHaveLostAMove(delivery: Delivery, trail: Trail, survey: Survey): boo
   return trail.publishesOf(delivery).length === 0 && delivery.incarnation.brokeSoonAfter(delivery);
 }
 
-export function judgeEntry(key: string, places: readonly Place[], trail: Trail, survey: Survey): EntryResult {
+/** Why an ack that would otherwise meet the entry leaves a doubt, when there is no store to ask. */
+function doubtAbout(delivery: Delivery, { trail, survey, norms }: Arrival): Stop | undefined {
+  const { component } = delivery;
+  const sent = trail.publishesOf(delivery);
+  if (sent.some((publish) => mayBeAMove(publish, trail, survey)) || mayHaveLostAMove(delivery, trail, survey))
+    return inside(component, 'open', doubts.moved);
+  const [queue] = survey.rules.parked
+    ? []
+    : sent.flatMap((publish) => norms.sideQueueOf(publish, trail) ?? []);
+  if (queue !== undefined) {
+    const detail = queue === noQueue ? 'No queue took what it sent.' : `Nobody reads queue ${quoted(queue)}.`;
+    return { ...inside(component, 'open', doubts.unread), detail };
+  }
+  return isBelieved(delivery, survey) ? undefined : inside(component, 'open', doubts.unproven);
+}
+
+/** The deliveries to an end, by what became of them. */
+interface Intake {
+  /** Those that it passed on to an error or retry queue are not among them. */
+  kept: Delivery[];
+  /** Those by which the entry is met. */
+  handled: Delivery[];
+  retried: boolean;
+}
+
+const storeOf = ({ survey, entry }: Arrival): Store | undefined => survey.scene.final?.ends[entry]?.store;
+
+function intakeOf(arrival: Arrival, isStored: boolean | undefined): Intake {
+  const { places, trail, survey } = arrival;
   const reached = trail.deliveries.filter((delivery) => isAt(delivery, places) && !has(delivery, 'withheld'));
   const arrived =
     reached.length > 1 ? reached.filter((delivery) => !isReply(delivery, places, trail)) : reached;
   const moved = new Set(arrived.filter((delivery) => wasMoved(delivery, places, trail, survey)));
   const kept = arrived.filter((delivery) => !moved.has(delivery));
-  const inState = (state: Handling): Delivery[] =>
-    kept.filter((delivery) => handlingOf(delivery, survey) === state);
-  const isStored = survey.scene.stored?.has(key);
-  const isSuspect = (delivery: Delivery): boolean =>
-    isStored === undefined &&
-    (trail.publishesOf(delivery).some((publish) => mayBeAMove(publish, trail, survey)) ||
-      mayHaveLostAMove(delivery, trail, survey));
-  const done = inState('done').filter((delivery) => !isSuspect(delivery));
-  // Among several ends the store may be another's, so it settles a doubt but doesn't overrule a refusal.
-  const vouched =
-    survey.ends.length > 1 ? inState('unproven').filter(({ handler }) => handler !== 'threw') : arrived;
-  const handled = isStored && done.length === 0 ? vouched.slice(0, 1) : done;
-  const parts = new Parts(trail);
   const keptQueues = new Set(kept.map(({ queue }) => queue));
   const retried = [...moved].some(({ queue }) => keptQueues.has(queue));
-  const result = { handled, retried, duplicated: parts.hasRepeat(handled) };
-  const stopAt = ({ component }: Delivery, state: Stop['state'], cause: string): EntryResult => ({
-    ...result,
-    stop: inside(component, state, cause),
-  });
+  const done = kept.filter(
+    (delivery) =>
+      handlingOf(delivery, survey) === 'done' && (isStored !== undefined || !doubtAbout(delivery, arrival)),
+  );
+  if (!isStored || done.length > 0) return { kept, handled: done, retried };
+  return { kept, handled: arrived.slice(0, 1), retried };
+}
 
-  const invalid = handled.find((delivery) => has(delivery, 'invalid'));
-  if (invalid) return stopAt(invalid, 'broken', causes.invalid);
+/** What is wrong with the result, though the end has done its work. */
+function flawOf(handled: readonly Delivery[], end: string, { trail, survey }: Arrival): Stop | undefined {
   const unchecked = handled.find((delivery) => has(delivery, 'unchecked'));
-  if (handled[0] && isStored !== false) {
-    const accepter = whoAccepted(trail, survey, handled[0].component);
-    // `valid` can't be evaluated on what is left of the body, so it does not hold.
-    if (unchecked && accepter !== undefined) return stopAt(unchecked, 'broken', causes.invalid);
-    if (unchecked) return stopAt(unchecked, 'open', doubts.undecided);
-    if (accepter !== undefined && survey.rules.valid === null)
-      return { ...result, stop: inside(accepter, 'open', doubts.tainted) };
-    const splitter = isStored ? undefined : parts.whoLostOne(handled);
-    return splitter === undefined ? result : { ...result, stop: inside(splitter, 'open', doubts.partial) };
-  }
+  const accepter = whoAccepted(trail, survey, end);
+  // `valid` can't be evaluated on what is left of the body, so it does not hold.
+  if (unchecked && accepter !== undefined) return inside(unchecked.component, 'broken', causes.invalid);
+  if (unchecked) return inside(unchecked.component, 'open', doubts.undecided);
+  return accepter !== undefined && survey.rules.valid === null
+    ? inside(accepter, 'open', doubts.tainted)
+    : undefined;
+}
 
+/** Why the end has not done its work, or is not known to have. Undefined if its store says that it has. */
+function whyUnmet({ kept }: Intake, arrival: Arrival, isStored: boolean | undefined): Stop | undefined {
+  const { places, trail, survey } = arrival;
   const undecided = trail.deliveries.find(
     (delivery) => isUndecidedAt(delivery, places) && !has(delivery, 'withheld'),
   );
-  if (isStored && (undecided || places.some((place) => survey.isBlind(place.component)))) return result;
+  if (isStored && (undecided || places.some((place) => survey.isBlind(place.component)))) return undefined;
   if (isStored === undefined) {
-    const [suspect] = inState('done');
-    const [unproven] = inState('unproven');
-    if (suspect) return stopAt(suspect, 'open', doubts.moved);
-    if (undecided) return stopAt(undecided, 'open', doubts.undecided);
-    if (unproven) return stopAt(unproven, 'open', doubts.unproven);
+    const inState = (state: Handling): Delivery | undefined =>
+      kept.find((step) => handlingOf(step, survey) === state);
+    const [suspect, unproven] = [inState('done'), inState('unproven')];
+    if (suspect) return doubtAbout(suspect, arrival);
+    if (undecided) return inside(undecided.component, 'open', doubts.undecided);
+    if (unproven) return inside(unproven.component, 'open', doubts.unproven);
   }
 
   const stop = firstStop(trail, survey, places);
+  if (stop.state !== 'broken') return stop;
+  const reachedAnEnd = trail.deliveries.some(
+    (step) => isAt(step, survey.ends.flat()) && !has(step, 'withheld'),
+  );
+  if (isStored || (storeOf(arrival)?.has(arrival.key) && !reachedAnEnd))
+    return inside(places[0]?.component ?? '', 'open', doubts.contradicted);
   const taken = kept.find(isConsumed);
-  if (isStored !== false || !taken || stop.state !== 'broken' || taken.handler === 'threw')
-    return { ...result, stop };
-  return stopAt(taken, 'broken', mishapAfter(taken.incarnation, taken.number) ?? causes.notStored);
+  if (isStored !== false || !taken || taken.handler === 'threw') return stop;
+  return inside(taken.component, 'broken', mishapAfter(taken.incarnation, taken.number) ?? causes.notStored);
+}
+
+export function judgeEntry(arrival: Arrival): EntryResult {
+  const { key, survey } = arrival;
+  const store = storeOf(arrival);
+  // A key in a store that several ends share may be another's, so only its absence says anything of this end.
+  const isStored =
+    store?.has(key) && survey.scene.final?.ends[arrival.entry]?.isShared ? undefined : store?.has(key);
+  const intake = intakeOf(arrival, isStored);
+  const { kept, handled, retried } = intake;
+  const [first] = handled;
+  const invalid = handled.find((delivery) => has(delivery, 'invalid'));
+  const flaw = invalid && inside(invalid.component, 'broken', causes.invalid);
+  if (!first || isStored === false) {
+    const stop = flaw ?? whyUnmet(intake, arrival, isStored);
+    return { handled, retried, duplicated: 'no', doubled: store?.hasRepeat(key) ? 'maybe' : 'no', stop };
+  }
+
+  const taken = kept.filter((delivery) => isConsumed(delivery) && delivery.handler !== 'threw');
+  const { least, most, doubled, mayBeRepeats, stop } = wholenessOf(
+    arrival,
+    isStored && taken.length > 0 ? taken : handled,
+    kept.length,
+  );
+  // The work on a delivery that went back unacked may have been done all the same. Only the store can tell.
+  const mayBeRedone =
+    kept.some(({ settled }) => settled === 'abandoned' || settled === undefined) && kept.length > least;
+  const isDuplicated =
+    handled.length > (survey.scene.final ? most : least) || (mayBeRedone && doubled === 'yes');
+  const isInDoubt =
+    handled.length > least ||
+    (mayBeRepeats && handled.length > 1) ||
+    (mayBeRedone && (!store || doubled === 'maybe'));
+  return {
+    handled,
+    retried,
+    duplicated: isDuplicated ? 'yes' : isInDoubt ? 'maybe' : 'no',
+    doubled,
+    stop: flaw ?? (stop?.state === 'broken' ? stop : (flawOf(handled, first.component, arrival) ?? stop)),
+  };
 }

@@ -28,6 +28,20 @@ export function provesOnlyReceipt(delivery: Delivery, survey: Survey): boolean {
   return has(delivery, 'autoAck') && !has(delivery, 'waited');
 }
 
+/**
+ * Whether an end's ack stands for finished work. One that then exited may have acked first and kept its work in
+ * memory, unless the scenario states that it acks late, or the probe saw its handler wait for the work and finish.
+ */
+export function isBelieved(delivery: Delivery, { scene: { final } }: Survey): boolean {
+  const { incarnation, component } = delivery;
+  // Under a supervisor of its own, a worker's death shows only in its socket.
+  const hasHungUp = (): boolean =>
+    incarnation.ending === undefined &&
+    [...incarnation.severs].some(([at, { isHangUp }]) => isHangUp && at > delivery.number);
+  if (!final || !(incarnation.died || final.exited.has(incarnation.id) || hasHungUp())) return true;
+  return has(delivery, 'waited') || (final.lateAckers.includes(component) && !has(delivery, 'autoAck'));
+}
+
 export function handlingOf(delivery: Delivery, survey: Survey): Handling {
   const { incarnation, settled, handler } = delivery;
   if (has(delivery, 'withheld') || settled === 'rejected' || settled === 'requeued') return 'not done';
@@ -66,10 +80,13 @@ export function wasMoved(
       );
     // What came back can be a message of another sort, such as the next task of a chain.
     if (back.length > 0) return back.some((later) => isAt(later, places));
+    const isUnseen = trail.deliveriesOf(publish).every((later) => !has(later, 'deadLettered'));
     return queues.some((queue) => {
       const ahead = survey.queuesAfter(queue, publish.routingKey);
-      // A policy can give a retry queue its way back, unseen by us.
-      return ahead.includes(delivery.queue) || (survey.isWaitingRoom(queue) && ahead.length === 1);
+      // A policy can give a retry queue its way back, unseen by us, until a delivery shows that it leads elsewhere.
+      return (
+        ahead.includes(delivery.queue) || (isUnseen && survey.isWaitingRoom(queue) && ahead.length === 1)
+      );
     });
   };
   return trail.publishesOf(delivery).some(movesIt);

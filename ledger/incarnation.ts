@@ -1,10 +1,26 @@
 import type { Ending, ObservationBatch } from '../schemas/generated.js';
+import { Flag, type Observation } from '../schemas/observation.js';
 import { Ranges } from './ranges.js';
 
 const severity: Record<Ending, number> = { clean: 0, crashed: 1, stopped: 2, killed: 3 };
 
 /** Below this, an apparent offset is the batch's time in transit, and correcting for it would add error. */
 const leastOffsetMs = 50;
+
+/** A break of a connection or an AMQP channel. */
+export interface Sever {
+  /** The fault that did it, if any. */
+  fault: string;
+  timeMs: number;
+  /** Why the broker closed it, if it was the broker that did. */
+  reason?: string;
+  /** It repeats an earlier close, for a publish that was sent before the client had heard of that. */
+  isEcho?: boolean;
+  /** Nothing broke. An auto-ack consumer left, and its library may have dropped what it had not yet handed over. */
+  isLeave?: boolean;
+  /** The client's socket just ended. */
+  isHangUp?: boolean;
+}
 
 export type SavedIncarnation = Pick<
   Incarnation,
@@ -20,8 +36,8 @@ export class Incarnation {
   readonly id: string;
   readonly seen = new Ranges();
   readonly components = new Set<string>();
-  /** Where a connection or an AMQP channel broke under it: by observation number, with the fault that did it, if any. */
-  readonly severs = new Map<number, { fault: string; timeMs: number }>();
+  /** Where a connection or an AMQP channel broke under it: by observation number. */
+  readonly severs = new Map<number, Sever>();
   instance = '';
   ending: Ending | undefined;
   /** Tracked deliveries that were received and are not yet both settled and worked off. */
@@ -94,6 +110,15 @@ export class Incarnation {
 
   missing(total = 0): number {
     return Math.max(total, this.#total) - this.seen.size;
+  }
+
+  noteSever(number: number, { fault, timeMs, detail: reason, flags }: Observation): void {
+    const sever: Sever = { fault, timeMs };
+    if (reason !== '') sever.reason = reason;
+    if (reason !== '' && flags & Flag.aftereffect) sever.isEcho = true;
+    if (flags & Flag.autoAck) sever.isLeave = true;
+    if (flags & Flag.hungUp) sever.isHangUp = true;
+    this.severs.set(number, sever);
   }
 
   /** The number of the first break after this observation. */

@@ -1,7 +1,10 @@
+import { withCloseReason } from './close-reason.js';
 import { type EntryResult, judgeEntry } from './entry.js';
+import { type KeyGap, keyGapsOf } from './key-gaps.js';
 import type { Ledger } from './ledger.js';
+import { Norms } from './norms.js';
 import { causes, doubts, type Loss, type Outcome } from './outcome.js';
-import { whoParked } from './parking.js';
+import { parkingOf } from './parking.js';
 import { standingOf } from './scope.js';
 import { byText } from '../schemas/sets.js';
 import { type Source, sourceOf } from './source.js';
@@ -10,6 +13,7 @@ import { type LifecycleRules, type Scene, Survey } from './survey.js';
 import { whoAccepted, withCorruption } from './taint.js';
 import { Trail } from './trail.js';
 import { narrowed } from './upsets.js';
+import type { Certainty } from './whole.js';
 
 /** A chain of this many publishes and deliveries is taken for a cycle. Judging it would cost the square. */
 const maxDepth = 400;
@@ -20,20 +24,26 @@ export interface Judgement {
   source: Source;
   /** For each entry of `endsAt`, the deliveries by which it was met. */
   handled: Delivery[][];
+  /** Whether an end has stored its effect more than once. */
+  doubled: Certainty;
 }
 
 /** Gives each lifecycle its one class. A judge holds for the ledger as it stood when the judge was made. */
 export class Judge {
   readonly survey: Survey;
+  readonly norms: Norms;
+  readonly keyGaps: readonly KeyGap[];
 
   constructor(ledger: Ledger, rules: LifecycleRules, scene: Scene) {
     this.survey = new Survey(ledger, rules, scene);
     this.survey.upsets = this.survey.upsets.map((upset) => narrowed(upset, this.survey));
+    this.norms = new Norms(this.survey);
+    this.keyGaps = keyGapsOf(this.survey, this.norms);
     if (![...scene.answers.values()].some((answer) => answer.before < answer.after)) return;
     for (const key of ledger.keys()) {
       const steps = ledger.stepsOf(key);
       const fresh = steps.filter((step) => step.type === 'delivery').filter((step) => this.#isMoving(step));
-      if (fresh.length === 0 || !this.#placed(new Trail(steps))) continue;
+      if (fresh.length === 0 || !this.#placed(key, new Trail(steps))) continue;
       for (const delivery of fresh) this.survey.busyQueues.add(delivery.queue);
     }
   }
@@ -43,7 +53,7 @@ export class Judge {
   }
 
   *judgements(): Generator<[key: string, judgement: Judgement]> {
-    for (const key of this.survey.ledger.keys()) {
+    for (const key of this.#keys()) {
       const judgement = this.judgementOf(key);
       if (judgement) yield [key, judgement];
     }
@@ -57,24 +67,76 @@ export class Judge {
   judgementOf(key: string): Judgement | undefined {
     const { survey } = this;
     const trail = new Trail(survey.ledger.stepsOf(key));
-    const placed = this.#placed(trail);
+    const placed = this.#placed(key, trail);
     if (!placed) return undefined;
     const { source, isWatched } = placed;
-    const unjudged = (outcome: Outcome): Judgement => ({ outcome, trail, source, handled: [] });
+    const unjudged = (outcome: Outcome): Judgement => {
+      const hasRepeat = survey.scene.final?.ends.some(({ store }) => store?.hasRepeat(key));
+      return {
+        outcome,
+        trail,
+        source,
+        handled: [],
+        doubled: !hasRepeat ? 'no' : this.norms.hasSplitter ? 'maybe' : 'yes',
+      };
+    };
+    if (trail.steps.length === 0) return unjudged(this.#unsent(key, trail, source));
     if (!isWatched) return unjudged(unknownAt(source.component, doubts.unwatched));
     if (source.state === 'refused') return unjudged({ class: 'refused' });
     if (source.state === 'repeated') return unjudged(unknownAt(source.component, doubts.repeated));
     if (source.state === 'uncertain') return unjudged(unknownAt(source.component, doubts.blind));
+    const ignored = this.#ignoredByEntry(key, trail);
+    if (ignored) return unjudged(ignored);
     if (trail.steps.length > maxDepth && trail.depth > maxDepth)
       return unjudged(unknownAt(busiest(trail), doubts.cycling));
 
-    const entries = survey.ends.map((places) => judgeEntry(key, places, trail, survey));
+    const { norms } = this;
+    const entries = survey.ends.map((places, entry) =>
+      judgeEntry({ key, entry, places, trail, survey, norms }),
+    );
     return {
       outcome: this.#outcome(trail, source, entries),
       trail,
       source,
       handled: entries.map((entry) => entry.handled),
+      doubled: surest(entries.map((entry) => entry.doubled)),
     };
+  }
+
+  /** An HTTP entry that `mayEndAt` names answered 2xx, and sent nothing. Only `accepted` shows whether it meant to. */
+  #ignoredByEntry(key: string, trail: Trail): Outcome | undefined {
+    const { rules, ledger, scene } = this.survey;
+    const entry = rules.mayEndAt.find(
+      ({ component }) => !ledger.flow.receivers.has(component) && ledger.flow.senders.has(component),
+    );
+    const accepted = scene.final?.accepted;
+    if (!entry || accepted?.has(key) || !trail.steps.every((step) => has(step, 'http'))) return undefined;
+    if (!accepted) return unknownAt(entry.component, doubts.ignored);
+    return {
+      class: 'succeeded',
+      duplicated: false,
+      recovered: false,
+      late: false,
+      filtered: true,
+      elapsedMs: undefined,
+    };
+  }
+
+  /** With those that a source took on and never sent. */
+  *#keys(): Generator<string> {
+    const { ledger, scene } = this.survey;
+    yield* ledger.keys();
+    for (const key of scene.final?.accepted ?? []) if (!ledger.has(key)) yield key;
+  }
+
+  /** The source took it on, and no message had its key. */
+  #unsent(key: string, trail: Trail, source: Source): Outcome {
+    const { blindComponents, scene } = this.survey;
+    const { component } = source;
+    if (scene.final?.ends.some(({ store }) => store?.has(key)))
+      return unknownAt(component, doubts.contradicted);
+    if (blindComponents.length > 0) return unknownAt(component, doubts.blind);
+    return this.#lost(trail, source, { from: component, to: component, cause: causes.accepted });
   }
 
   #outcome(trail: Trail, source: Source, entries: readonly EntryResult[]): Outcome {
@@ -87,15 +149,16 @@ export class Judge {
       );
     const broken = stops.find((stop) => stop.state === 'broken');
     // Parking that follows a break elsewhere is a consequence of it.
-    const parker = whoParked(trail, survey);
+    const parked = parkingOf(trail, survey);
     const isWhy =
       !broken ||
       broken.cause === causes.parked ||
-      (broken.from === parker && [causes.silent, causes.rejected].some((cause) => cause === broken.cause));
-    const loss = parker !== undefined && isWhy ? { from: parker, to: parker, cause: causes.parked } : broken;
+      (broken.from === parked?.from &&
+        [causes.silent, causes.rejected].some((cause) => cause === broken.cause));
+    const loss = parked && isWhy ? parked : broken;
     if (loss) return this.#lost(trail, source, loss);
     const open = stops.find((stop) => stop.state === 'open');
-    if (open) return { class: 'unknown', loss: lossOf(open) };
+    if (open) return { class: 'unknown', loss: withCloseReason(lossOf(open), trail, survey) };
     // It may have been filtered only because it was damaged.
     const [accepter] = stops.flatMap((stop) => whoAccepted(trail, survey, stop.to) ?? []);
     return accepter === undefined
@@ -103,9 +166,9 @@ export class Judge {
       : unknownAt(accepter, doubts.tainted);
   }
 
-  #placed(trail: Trail): { source: Source; isWatched: boolean } | undefined {
-    const source = sourceOf(trail, this.survey);
-    const standing = source && standingOf(trail, source, this.survey);
+  #placed(key: string, trail: Trail): { source: Source; isWatched: boolean } | undefined {
+    const source = sourceOf(key, trail, this.survey);
+    const standing = source && (trail.steps.length === 0 ? 'judged' : standingOf(trail, source, this.survey));
     return source && standing !== 'outside' ? { source, isWatched: standing === 'judged' } : undefined;
   }
 
@@ -115,6 +178,8 @@ export class Judge {
   }
 
   #lost(trail: Trail, source: Source, loss: Loss): Outcome {
+    if (this.survey.scene.final?.isSpoiled) return unknownAt(loss.from, doubts.spoiled);
+    if (this.keyGaps.length > 0) return unknownAt(loss.from, doubts.keyGap);
     const isFinal = loss.cause === causes.invalid || loss.cause === causes.parked;
     const moving = trail.steps.find((step) => this.#isMoving(step));
     if (moving && !isFinal) return unknownAt(moving.component, doubts.moving);
@@ -125,7 +190,7 @@ export class Judge {
     );
     return {
       class: entered ? 'failed' : 'neverEntered',
-      loss: withCorruption(lossOf(loss), trail, this.survey),
+      loss: withCorruption(withCloseReason(lossOf(loss), trail, this.survey), trail, this.survey),
     };
   }
 
@@ -135,9 +200,11 @@ export class Judge {
       .filter((entry) => entry.handled.length > 0)
       .map((entry) => entry.handled.reduce((first, step) => Math.min(first, endOf(step)), Infinity));
     const elapsedMs = ends.length > 0 ? Math.max(0, Math.max(...ends) - source.startMs) : undefined;
+    const duplicated = surest(met.map((entry) => entry.duplicated));
     return {
       class: 'succeeded',
-      duplicated: met.some((entry) => entry.duplicated),
+      duplicated: duplicated === 'yes',
+      ...(duplicated === 'maybe' && { mayBeDuplicated: true }),
       recovered: entries.some((entry) => entry.retried) || hadSecondAttempt(trail, this.survey),
       late: (elapsedMs ?? 0) > this.survey.rules.withinMs,
       filtered: met.length < entries.length,
@@ -146,7 +213,10 @@ export class Judge {
   }
 }
 
-const lossOf = ({ from, to, cause }: Loss): Loss => ({ from, to, cause });
+const lossOf = ({ from, to, cause, detail }: Loss): Loss => ({ from, to, cause, ...(detail && { detail }) });
+
+const surest = (findings: readonly Certainty[]): Certainty =>
+  findings.includes('yes') ? 'yes' : findings.includes('maybe') ? 'maybe' : 'no';
 
 const unknownAt = (component: string, cause: string): Outcome => ({
   class: 'unknown',
@@ -164,6 +234,8 @@ function busiest({ deliveries }: Trail): string {
 function hadSecondAttempt(trail: Trail, survey: Survey): boolean {
   const passed = trail.deliveries.filter((delivery) => !has(delivery, 'withheld'));
   return trail.steps.some((step) => {
+    if (step.type === 'publish' && has(step, 'http'))
+      return step.refused && trail.publishes.some((other) => other !== step && has(other, 'http'));
     if (step.type === 'publish') {
       const isSentAgain = (from: string, queue: string): boolean =>
         from === step.component && survey.queuesOf(step).includes(queue);

@@ -26,8 +26,10 @@ export interface LedgerOptions {
 /** Folds batches into the steps of each lifecycle. Their order and their repeats make no difference. */
 export class Ledger {
   readonly incarnations = new Map<string, Incarnation>();
-  readonly topology = new Topology();
+  readonly topology = new Topology((id, timeMs) => this.incarnations.get(id)?.corrected(timeMs) ?? timeMs);
   readonly flow = new Flow();
+  /** When the first step of any lifecycle was observed. */
+  firstTrafficMs = Infinity;
   readonly #steps = new StepStore();
   readonly #options: LedgerOptions;
 
@@ -98,7 +100,7 @@ export class Ledger {
 
   restore({ incarnations, topology, flow }: SavedLedger): void {
     for (const saved of incarnations) this.incarnations.set(saved.id, Incarnation.restore(saved));
-    refill(this.topology.containers, topology);
+    this.topology.restore(topology);
     refill(this.flow.containers, flow);
   }
 
@@ -115,9 +117,9 @@ export class Ledger {
   }
 
   #fold(row: Observation, number: number, incarnation: Incarnation): void {
-    this.topology.learn(row);
+    this.topology.learn(row, incarnation.id);
     if (declarations.has(row.kind)) return;
-    if (row.kind === 'severed') incarnation.severs.set(number, { fault: row.fault, timeMs: row.timeMs });
+    if (row.kind === 'severed') incarnation.noteSever(number, row);
     if (row.kind === 'sent' && row.keys.length === 0) this.flow.keylessSenders.add(row.component);
     if (row.originIncarnation !== '' && !(row.flags & Flag.stale)) {
       // A delivery proves that its sender exists and had got this far, whatever we have heard from it.
@@ -126,6 +128,7 @@ export class Ledger {
       sender.expect(row.originNumber + 1);
     }
     if (row.keys.length === 0) return;
+    this.firstTrafficMs = Math.min(this.firstTrafficMs, row.timeMs);
     incarnation.lastTrafficMs = Math.max(incarnation.lastTrafficMs, row.timeMs);
     if (row.kind === 'received') incarnation.inFlight++;
     if (row.flags & Flag.closed) incarnation.inFlight--;

@@ -6,6 +6,8 @@ export interface Hop {
 
 export interface Loss extends Hop {
   cause: string;
+  /** A sentence that names the queue, the exchange or the words of the broker behind the cause. */
+  detail?: string | undefined;
 }
 
 export type Outcome =
@@ -16,6 +18,8 @@ export type Outcome =
       recovered: boolean;
       late: boolean;
       filtered: boolean;
+      /** An end was handed it again after a delivery that it had not acked, and may have done its work twice. */
+      mayBeDuplicated?: true;
       /** Undefined if its start or its end was not seen. */
       elapsedMs: number | undefined;
     }
@@ -31,6 +35,7 @@ export const causes = {
   misroute: 'misroute',
   crash: 'crash',
   connectionLost: 'connection or channel lost',
+  closedByBroker: 'closed by the broker',
   givenUp: 'requeued until the broker gave up',
   accepted: 'accepted with nothing sent',
   silent: 'acked with nothing sent',
@@ -40,13 +45,32 @@ export const causes = {
   unroutable: 'unroutable',
   parked: 'parked',
   noConsumer: 'no consumer',
+  expired: 'expired',
+  overflow: 'overflow',
+  queueExpired: 'queue expired',
+  queueDeleted: 'queue deleted',
+  noDeadLetterExchange: 'dead-letter exchange missing',
+  alternate: 'sent to the alternate exchange',
+  skippedOffset: 'stream offset skipped',
   invalid: 'invalid result',
   notStored: 'acked but not stored',
+  missingPart: 'a part is missing',
   unexplained: 'unexplained',
 } as const;
 
+/** Causes that rest on a message being in no queue. It may yet turn up in the socket of a paused process. */
+export const causesByAbsence: ReadonlySet<string> = new Set([
+  causes.expired,
+  causes.overflow,
+  causes.skippedOffset,
+  causes.unexplained,
+]);
+
 export const doubts = {
   queued: 'still queued',
+  delayed: 'held in a delay queue or exchange',
+  unseenPolicy: 'a policy or binding that the run cannot see may have moved it',
+  shovel: 'a shovel or federation link would have moved it',
   held: 'still being handled',
   moving: 'still moving',
   unproven: 'the work may or may not have been done',
@@ -54,7 +78,14 @@ export const doubts = {
   unobserved: 'its consumer has no adapter',
   keyless: 'what it sends cannot be traced to its cause',
   moved: 'it may have gone to an error or retry queue',
-  partial: 'it was split, and a part did not arrive',
+  partial: 'it was split, and a part may be missing',
+  swallowed: 'a part was acked, and not passed on',
+  gathered: 'a part was acked, and may have died in memory',
+  ignored: 'the entry sent nothing, which may be right',
+  unread: 'it was sent where nobody reads, unlike other events',
+  contradicted: 'it is stored, though no end got it',
+  keyGap: 'the key does not find the events at every hop',
+  spoiled: 'an instrument of the run failed',
   undecided: 'an expression could not be evaluated',
   tainted: 'a corrupted or misrouted message was accepted',
   cycling: 'it goes round in a cycle',

@@ -1,37 +1,46 @@
+import { byText } from '../schemas/sets.js';
+import { quoted } from '../schemas/text.js';
 import { destinationsOf } from './destinations.js';
 import { handlingOf, isAt } from './handling.js';
+import { causes, type Loss } from './outcome.js';
 import { has, type Step } from './steps.js';
 import type { Survey } from './survey.js';
 import type { Trail } from './trail.js';
 
-/** The component that put the event in an error queue, unless it was taken out of there and finished. */
-export function whoParked(trail: Trail, survey: Survey): string | undefined {
+/** Who put the event in an error queue, and in which, unless it was taken out of there and finished. */
+export function parkingOf(trail: Trail, survey: Survey): Loss | undefined {
   const finishes = (step: Step): boolean =>
     trail
       .deliveriesAfter(step)
       .some((later) => isAt(later, survey.ends.flat()) && handlingOf(later, survey) === 'done');
 
-  const isLeftIn = (queues: string[], message: string): boolean =>
-    queues.some((queue) => {
-      if (!survey.isParking(queue)) return false;
+  const leftIn = (queues: string[], message: string, component: string): Loss[] =>
+    queues.flatMap((queue) => {
+      if (!survey.isParking(queue) || survey.linkFrom('queue', queue) !== undefined) return [];
       const taken = trail.deliveries.filter((other) => other.message === message && other.queue === queue);
-      return taken.length > 0 ? !taken.some(finishes) : survey.scene.queues?.get(queue)?.depth !== 0;
+      const isLeft = taken.length > 0 ? !taken.some(finishes) : survey.scene.queues?.get(queue)?.depth !== 0;
+      return isLeft ? [parkedBy(component, queue)] : [];
     });
 
-  const movers = trail.publishes.filter(
-    (publish) =>
-      !has(publish, 'withheld') &&
-      !publish.refused &&
-      isLeftIn(destinationsOf(publish, trail, survey), publish.id),
-  );
-  const rejecters = trail.deliveries.filter(({ settled, queue, routingKey, message }) => {
-    const route = survey.ledger.topology.deadLetterRoute(queue, routingKey);
-    return settled === 'rejected' && route && isLeftIn(survey.queuesOf(route), message);
+  const moved = trail.publishes
+    .filter((publish) => !has(publish, 'withheld') && !publish.refused && !publish.returned)
+    .flatMap((publish) => leftIn(destinationsOf(publish, trail, survey), publish.id, publish.component));
+  const rejected = trail.deliveries.flatMap(({ settled, queue, routingKey, message, component }) => {
+    const route = settled === 'rejected' && survey.ledger.topology.deadLetterRoute(queue, routingKey);
+    return route ? leftIn(survey.routingOf(route).sure, message, component) : [];
   });
   // A policy, or an expiry, takes a message there with no step of ours to show it.
-  const found = trail.deliveries.filter(
-    (delivery) => survey.isParking(delivery.queue) && !finishes(delivery),
-  );
-  const [first] = [...movers, ...rejecters].map((step) => step.component).sort();
-  return first ?? found.map((delivery) => delivery.from || delivery.component).sort()[0];
+  const found = trail.deliveries
+    .filter((delivery) => survey.isParking(delivery.queue) && !finishes(delivery))
+    .map(({ from, component, queue }) => parkedBy(from || component, queue));
+  return firstOf([...moved, ...rejected]) ?? firstOf(found);
 }
+
+const parkedBy = (component: string, queue: string): Loss => ({
+  from: component,
+  to: component,
+  cause: causes.parked,
+  detail: `It was put in the error queue ${quoted(queue)}.`,
+});
+
+const firstOf = (losses: Loss[]): Loss | undefined => losses.sort((a, b) => byText(a.from, b.from))[0];

@@ -1,68 +1,195 @@
-import { addTo } from '../schemas/sets.js';
-import { type Delivery, has, isConsumed, type Publish, type Step } from './steps.js';
-import type { Trail } from './trail.js';
+import type { Place } from '../schemas/generated.js';
+import { ChannelStops } from './channel-stops.js';
+import { isAt, isUndecidedAt } from './handling.js';
+import { type Hop, isFinished, type Part, type Passage, passagesOf, wasRestartedOver } from './hops.js';
+import { isConstant, type Norms, publishesOn } from './norms.js';
+import { causes, doubts } from './outcome.js';
+import { partial, type PartStop, PassageCheck } from './passage-check.js';
+import { type Delivery, has, isConsumed, type Step } from './steps.js';
+import { inside } from './stop.js';
+import type { PartRange } from './store.js';
+import type { Survey } from './survey.js';
+import { Trail } from './trail.js';
 
-/** Messages with different bodies that one delivery sent down one route: the event was split, and none is a retry of another. */
-export class Parts {
-  /** For each route, the parts that each delivery sent down it. There are several if the delivery was repeated. */
-  readonly #splits = new Map<string, Set<Publish[]>>();
+/** How many parts of an event got to an end, and where any others were left behind. */
+export interface PartCount extends PartRange {
+  /** Upstream ones first. */
+  stops: PartStop[];
+  /** The parts that reached the end, whatever it then did with them. */
+  arrived: Part[];
+  /** A component on its way sent several messages for it, and only one for some other event. */
+  isSometimesSingle: boolean;
+}
+
+const onePart: PartRange = { least: 1, most: 1 };
+
+/** The sender was not told that the broker has it. */
+const wasTurnedAway = ({ publishes }: Part): boolean =>
+  publishes.every((publish) => publish.returned || (has(publish, 'confirming') && !publish.confirmed));
+
+/** Whether the event may have taken more than one message to get anywhere. Most don't, and need no counting. */
+export function mayHaveParts(trail: Trail, survey: Survey, norms: Norms): boolean {
+  const senders = new Set(trail.publishes.map(({ component }) => component));
+  return norms.hasSplitter || survey.ledger.flow.joins.size > 0 || senders.size < trail.publishes.length;
+}
+
+/**
+ * Counts the parts of one event, hop by hop, on their way to one entry of `endsAt`. Each component is owed the parts
+ * that got through to it, and must pass on as many as it usually does. A part can go missing in three ways: it is
+ * lost on a hop, a component swallows it, or a splitter dies before it has sent it.
+ */
+export class PartCounter {
   readonly #trail: Trail;
+  readonly #survey: Survey;
+  readonly #norms: Norms;
+  readonly #places: readonly Place[];
+  readonly #stops: PartStop[] = [];
+  /** By component, the parts that got through to it. */
+  readonly #given = new Map<string, PartRange>();
 
-  constructor(trail: Trail) {
+  constructor(places: readonly Place[], trail: Trail, survey: Survey, norms: Norms) {
     this.#trail = trail;
-    for (const delivery of trail.deliveries) {
-      const sent = trail.publishesOf(delivery);
-      const byRoute = new Map<string, Set<Publish>>();
-      for (const publish of sent.length > 1 ? sent : []) {
-        addTo(byRoute, JSON.stringify([publish.component, publish.exchange, publish.routingKey]), publish);
-      }
-      for (const [route, [...parts]] of byRoute) {
-        if (parts.some((part) => part.digest !== parts[0]?.digest)) addTo(this.#splits, route, parts);
+    this.#survey = survey;
+    this.#norms = norms;
+    this.#places = places;
+  }
+
+  count(): PartCount {
+    const passages = passagesOf(this.#trail, this.#survey, this.#norms.flow, (name) =>
+      this.#norms.sendsCopies(name),
+    );
+    const check = new PassageCheck(this.#trail, this.#survey, this.#norms, (name) => this.#leadsOn(name));
+    const arrived: Part[] = [];
+    for (const passage of passages) {
+      if (this.#isEnd(passage.component) || !this.#leadsOn(passage.component)) continue;
+      const given = passage.inputs.length > 0 ? this.#given.get(passage.component) : onePart;
+      const stop = given?.most ? check.stopIn(passage, given.least) : undefined;
+      if (stop) this.#stops.push(stop);
+      for (const hop of passage.outputs.filter(({ to }) => this.#leadsOn(to))) {
+        const through = this.#cross(this.#matching(hop), passage, given?.least ? given : onePart);
+        if (this.#isEnd(hop.to)) arrived.push(...through);
       }
     }
-  }
-
-  /** Whether two of these deliveries are of the same part. */
-  hasRepeat(deliveries: readonly Delivery[]): boolean {
-    if (deliveries.length < 2) return false;
-    const parts = new Set<Step>([...this.#splits.values()].flatMap((splits) => [...splits].flat()));
-    const nameOf = (delivery: Delivery): string =>
-      [...this.#trail.ancestorsOf(delivery)]
-        .flatMap((step) => (step.type === 'publish' && parts.has(step) ? [step.digest] : []))
-        .join();
-    return new Set(deliveries.map(nameOf)).size < deliveries.length;
-  }
-
-  /** The splitter of a part that came to harm, on the way that the `handled` deliveries took. */
-  whoLostOne(handled: readonly Delivery[]): string | undefined {
-    const ends = new Set(handled);
-    const arrives = (part: Publish): boolean =>
-      this.#trail.deliveriesAfter(part).some((later) => ends.has(later));
-    const isSafe = (part: Publish): boolean => arrives(part) || !this.#isHarmed(part);
-    const isWhole = (parts: Publish[]): boolean => {
-      const safe = new Set(parts.filter(isSafe).map((part) => part.digest));
-      return parts.every((part) => safe.has(part.digest));
+    const atEnds = [...this.#given].flatMap(([name, range]) => (this.#isEnd(name) ? [range] : []));
+    return {
+      least: atEnds.reduce((sum, { least }) => sum + least, 0),
+      most: atEnds.reduce((sum, { most }) => sum + most, 0),
+      stops: this.#stops,
+      arrived,
+      isSometimesSingle: passages.some(({ outputs }) => outputs.some((hop) => this.#isSometimesSingle(hop))),
     };
-    const broken = [...this.#splits.values()]
-      .map((splits) => [...splits])
-      .find((splits) => splits.flat().some(arrives) && !splits.some(isWhole));
-    return broken?.[0]?.[0]?.component;
   }
 
-  /** A part that is quietly absorbed, as by an aggregator, is not harmed. */
-  #isHarmed(part: Publish): boolean {
-    const later = this.#trail.deliveriesAfter(part);
-    const isThrough = (delivery: Delivery): boolean =>
-      isConsumed(delivery) &&
-      !has(delivery, 'withheld') &&
-      (delivery.handler === 'finished' || this.#trail.publishesOf(delivery).length > 0);
-    const messages = new Set([part.id, ...later.map((delivery) => delivery.message)]);
-    const isDroppedOnPublish = later.some((delivery) =>
-      this.#trail.publishesOf(delivery).some((publish) => has(publish, 'withheld')),
-    );
+  #isSometimesSingle(hop: Hop): boolean {
+    const norm = this.#norms.ofHop(hop);
+    return hop.parts.length > 1 && norm?.least === 1 && norm.multiplies;
+  }
+
+  #isEnd(component: string): boolean {
+    return this.#places.some((place) => place.component === component);
+  }
+
+  #leadsOn(component: string): boolean {
+    return this.#places.some((place) => this.#norms.flow.reaches(component, place.component));
+  }
+
+  /** Without the messages that the `where` of the end passes over. */
+  #matching(hop: Hop): Hop {
+    const counts = (delivery: Delivery): boolean =>
+      isAt(delivery, this.#places) || isUndecidedAt(delivery, this.#places);
+    const matters = ({ deliveries }: Part): boolean => deliveries.length === 0 || deliveries.some(counts);
+    return this.#isEnd(hop.to) ? { ...hop, parts: hop.parts.filter(matters) } : hop;
+  }
+
+  /** Notes what the hop brought to its receiver, and any part that it lost. Returns the parts that got through. */
+  #cross(hop: Hop, sender: Passage, given: PartRange): Part[] {
+    const isThrough = ({ deliveries }: Part): boolean =>
+      deliveries.some((step) => isConsumed(step) && !has(step, 'withheld') && step.handler !== 'threw');
+    const [through, missing] = [hop.parts.filter(isThrough), hop.parts.filter((part) => !isThrough(part))];
+    const { least, most } = this.#sent(hop, missing, sender, given);
+    const { least: leastBefore = 0, most: mostBefore = 0 } = this.#given.get(hop.to) ?? {};
+    this.#given.set(hop.to, {
+      least: leastBefore + Math.min(least, through.length),
+      most: mostBefore + Math.min(most, through.length),
+    });
+    if (missing.length === 0 || this.#isSentElsewhere(hop, missing)) return through;
+
+    const isReplaced = (part: Part): boolean => wasTurnedAway(part) || this.#wasGivenUp(part, sender);
+    if (through.length < least) this.#stops.push(this.#whereItStopped(hop, missing));
+    else if (most > 1 && !(least === most && missing.every(isReplaced))) this.#stops.push(partial(hop.from));
+    return through;
+  }
+
+  /** How many of the messages on a hop are parts. A resend looks like one more if its body differs, as by a timestamp. */
+  #sent(hop: Hop, missing: readonly Part[], sender: Passage, given: PartRange): PartRange {
+    const [count, norm] = [hop.parts.length, this.#norms.ofHop(hop)];
+    const publishes = publishesOn([hop]);
+    const isRepeated = sender.attempts.length > given.least || wasRestartedOver(sender);
+    const last = publishes.reduce((latest, { number }) => Math.max(latest, number), -1);
+    const followed = missing.filter((part) => part.publishes.every(({ number }) => number < last));
+
+    if (isRepeated || followed.some(wasTurnedAway)) {
+      const usual = norm && !norm.multiplies ? given : isConstant(norm) ? norm : undefined;
+      const cap = Math.min(count, norm && this.#norms.merges(hop.from) ? norm.most : count);
+      if (usual) return { least: Math.min(cap, usual.least), most: Math.min(cap, usual.most) };
+    }
+    // A sender may also send again by itself, when nothing comes of a message. It then sends more than it ever has.
+    const hasSurplus = count - missing.length >= (norm?.most ?? 0);
+    const resent = followed.filter((part) => hasSurplus || wasTurnedAway(part)).length;
+    if (!isRepeated) return { least: Math.max(1, count - resent), most: count };
+    const kept = hop.parts.filter((part) => !this.#wasGivenUp(part, sender)).length;
+    const rounds = Math.max(1, sender.attempts.filter(isFinished).length / given.least);
+    const ofKeptRounds = publishes.filter((step) => !step.refused && !this.#isFromUnfinished(step, sender));
+    const least = Math.min(kept - resent, Math.ceil(ofKeptRounds.length / rounds));
+    return { least: Math.min(count, Math.max(1, least)), most: count };
+  }
+
+  #isFromUnfinished(publish: Step, { inputs, attempts }: Passage): boolean {
+    if (inputs.length > 0) return this.#trail.causesOf(publish).every((cause) => !isFinished(cause));
+    // Nothing ties a publish to an HTTP request, but a process that died had its request made again.
+    return attempts.length > 1 && publish.incarnation.died;
+  }
+
+  /** It was sent in an attempt that its sender did not finish, and that was then made again. */
+  #wasGivenUp({ publishes }: Part, sender: Passage): boolean {
     return (
-      isDroppedOnPublish ||
-      [...messages].some((id) => !later.some((delivery) => delivery.message === id && isThrough(delivery)))
+      sender.attempts.some(isFinished) && publishes.every((step) => this.#isFromUnfinished(step, sender))
     );
+  }
+
+  #whereItStopped(hop: Hop, missing: readonly Part[]): PartStop {
+    const survey = this.#survey;
+    const offers = missing.flatMap(({ deliveries }) => deliveries);
+    if (survey.isBlind(hop.from) || survey.isBlind(hop.to)) return inside(hop.to, 'open', doubts.blind);
+    // Another alternative of `anyOf` may have made this message needless, and so may a copy of it.
+    const isNeeded =
+      (this.#places.length === 1 || this.#isEnd(hop.to)) &&
+      !missing.every((part) => this.#hasTwin(part, hop));
+    const mayNotMatch = this.#isEnd(hop.to) && offers.length === 0 && this.#places.some(({ where }) => where);
+    const publishes = [...new Set(missing.flatMap((part) => part.publishes))];
+    const own = new Trail([...publishes, ...publishes.flatMap((step) => this.#trail.deliveriesOf(step))]);
+    const stops = new ChannelStops(own, survey).all().filter((stop) => (stop.bound ?? stop.to) === hop.to);
+    const threw = offers.some(({ handler }) => handler === 'threw') && inside(hop.to, 'broken', causes.threw);
+    const stop =
+      stops.find(({ state }) => state === 'broken') ??
+      stops[0] ??
+      (threw || inside(hop.to, 'open', doubts.held));
+    return stop.state !== 'broken' || (isNeeded && !mayNotMatch) ? stop : partial(hop.from, stop);
+  }
+
+  #hasTwin(part: Part, { parts }: Hop): boolean {
+    const digest = part.publishes[0]?.digest;
+    return parts.some(
+      (other) => other !== part && (other.isCopy || part.isCopy) && other.publishes[0]?.digest === digest,
+    );
+  }
+
+  /** Whether another alternative of `anyOf` took the same bodies. */
+  #isSentElsewhere(hop: Hop, missing: readonly Part[]): boolean {
+    const taken = this.#trail.deliveries
+      .filter((step) => step.component !== hop.to && isAt(step, this.#places))
+      .filter((step) => isConsumed(step) && !has(step, 'withheld'))
+      .flatMap((step) => this.#trail.causesOf(step).map(({ digest }) => digest));
+    return missing.every(({ publishes }) => publishes.some(({ digest }) => taken.includes(digest)));
   }
 }

@@ -9,6 +9,8 @@ export interface Shape {
   exchange: string;
   routingKey: string;
   group: string;
+  /** A publish's. The state that release 1 stored has none. */
+  envelope?: string;
   queue: string;
   from: string;
   originIncarnation: string;
@@ -37,6 +39,7 @@ export class Shapes {
       undecided,
     } = row;
     const isPublish = kind === 'sent' || kind === 'confirmed' || kind === 'refused' || kind === 'returned';
+    const envelope = isPublish ? row.detail : '';
     let recent = this.#recent.get(routingKey);
     if (!recent) {
       if (this.#recent.size >= maxRoutingKeys) this.#recent.clear();
@@ -50,6 +53,7 @@ export class Shapes {
         known.component === component &&
         known.exchange === exchange &&
         known.group === group &&
+        known.envelope === envelope &&
         known.queue === queue &&
         known.from === from &&
         known.matches === matches &&
@@ -64,6 +68,7 @@ export class Shapes {
       exchange,
       routingKey,
       group,
+      envelope,
       queue,
       from,
       originIncarnation,

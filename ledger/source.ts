@@ -11,14 +11,14 @@ export interface Source {
   startMs: number;
 }
 
+/** Stands for the source of an event, where several components could be that. */
+const anySource = 'the source';
+
 const earliestOf = (steps: readonly Step[]): number =>
   steps.reduce((first, step) => Math.min(first, startOf(step)), Infinity);
 
-/** How a lifecycle began. Undefined for messages that no source of this run started. */
-export function sourceOf(trail: Trail, survey: Survey): Source | undefined {
-  const { sources } = survey.rules;
+function firstPublishes(trail: Trail, isSource: (component: string) => boolean): Publish[] {
   const receivers = new Set(trail.deliveries.map((delivery) => delivery.component));
-  const isSource = (component: string): boolean => sources?.includes(component) ?? true;
   const roots = trail.publishes.filter(
     (publish) =>
       isSource(publish.component) &&
@@ -26,37 +26,67 @@ export function sourceOf(trail: Trail, survey: Survey): Source | undefined {
   );
   // A batch sent from a timer has no parent either, but its component had been given the event.
   const outside = roots.filter((publish) => !receivers.has(publish.component));
-  const firsts =
-    outside.length > 0 ? outside : roots.filter((publish) => trail.ancestorsOf(publish).size === 0);
+  const requests = outside.filter((publish) => has(publish, 'http'));
+  if (requests.length > 0) return requests;
+  return outside.length > 0 ? outside : roots.filter((publish) => trail.ancestorsOf(publish).size === 0);
+}
+
+/** The source took the event on, and we saw none of its own steps. */
+function unseenSource(trail: Trail, survey: Survey): Source {
+  const senders =
+    survey.scene.final?.producers.filter((name) => !survey.ledger.flow.receivers.has(name)) ?? [];
+  const component = trail.steps[0]?.component ?? (senders.length === 1 ? senders[0] : undefined) ?? anySource;
+  return { state: 'emitted', component, startMs: earliestOf(trail.steps) };
+}
+
+/** None of the attempts to send it was answered with a confirm or a 2xx. */
+function stateOfUnanswered(firsts: readonly Publish[], trail: Trail, survey: Survey): Source['state'] {
+  const { final } = survey.scene;
+  if (trail.deliveries.length > 0 && !firsts.some((publish) => has(publish, 'http'))) return 'emitted';
+  if (final?.accepted) return 'refused';
+  // A producer has no caller to tell, so what it does not send again after a nack is lost.
+  if (firsts.every(({ refused, component }) => refused && final?.producers.includes(component)))
+    return 'emitted';
+  const isOver = ({ refused, incarnation }: Publish): boolean =>
+    refused || (incarnation.ending !== undefined && survey.isWitnessed(incarnation));
+  return firsts.every(isOver) ? 'refused' : 'uncertain';
+}
+
+/** Whether the scenario shows that several messages from a source are the parts of one event, or its resends. */
+function isOneEvent(key: string, publishes: readonly Publish[], { scene: { final } }: Survey): boolean {
+  if (final?.ends.some(({ store, partsOf }) => store?.namesParts || (partsOf(key) ?? 0) > 1)) return true;
+  return (
+    final?.accepted?.has(key) === true && publishes.every(({ digest }) => digest === publishes[0]?.digest)
+  );
+}
+
+/** How a lifecycle began. Undefined for messages that no source of this run started. */
+export function sourceOf(key: string, trail: Trail, survey: Survey): Source | undefined {
+  const { sources } = survey.rules;
+  const isSource = (component: string): boolean => sources?.includes(component) ?? true;
+  const isAccepted = survey.scene.final?.accepted?.has(key) ?? false;
+  const firsts = firstPublishes(trail, isSource);
   const [first] = firsts;
   if (!first) {
     // A delivery proves a publish that we missed, or that came from a program with no adapter.
     const proof = trail.deliveries.find(({ from }) => (from === '' ? !sources : isSource(from)));
-    return (
-      proof && {
-        state: 'emitted',
-        component: proof.from || proof.component,
-        startMs: earliestOf(trail.steps),
-      }
-    );
+    if (proof)
+      return { state: 'emitted', component: proof.from || proof.component, startMs: earliestOf(trail.steps) };
+    return isAccepted ? unseenSource(trail, survey) : undefined;
   }
 
-  const accepted = firsts.filter(
+  const answered = firsts.filter(
     (publish) =>
       trail.deliveriesOf(publish).length > 0 ||
       (has(publish, 'confirming') ? publish.confirmed : !publish.refused),
   );
   const source = { component: first.component, startMs: earliestOf(firsts) };
-  if (accepted.length === 0) {
-    const isRefused = firsts.every(
-      (publish) => publish.refused || (publish.incarnation.ending && survey.isWitnessed(publish.incarnation)),
-    );
+  if (answered.length > 0)
     return {
       ...source,
-      state: receivers.size > 0 && !has(first, 'http') ? 'emitted' : isRefused ? 'refused' : 'uncertain',
+      state: repeats(answered, trail) && !isOneEvent(key, answered, survey) ? 'repeated' : 'emitted',
     };
-  }
-  return { ...source, state: repeats(accepted, trail) ? 'repeated' : 'emitted' };
+  return { ...source, state: isAccepted ? 'emitted' : stateOfUnanswered(firsts, trail, survey) };
 }
 
 /** One body down several routes is one event. A source may also send again after a drop, a death or a broken connection. */

@@ -1,5 +1,4 @@
-import type { ObservationKind } from '../schemas/generated.js';
-import { Flag, type Observation } from '../schemas/observation.js';
+import { Flag, type Kind, type Observation } from '../schemas/observation.js';
 import { messageId } from '../schemas/origin.js';
 import type { Incarnation } from './incarnation.js';
 import { type Shape, Shapes } from './shapes.js';
@@ -23,7 +22,7 @@ const handlerShift = 3;
 const settlements = [undefined, 'acked', 'requeued', 'rejected', 'abandoned'] as const;
 const handlerEnds = [undefined, 'finished', 'threw'] as const;
 /** For each kind, the bits of `fate` that it replaces, and their new value. */
-const fates = new Map<ObservationKind, readonly [mask: number, bits: number]>([
+const fates = new Map<Kind, readonly [mask: number, bits: number]>([
   ['acked', [Fate.settled, 1]],
   ['requeued', [Fate.settled, 2]],
   ['rejected', [Fate.settled, 3]],
@@ -218,7 +217,7 @@ export class StepStore {
   // Each is spelt out: with a spread of what they share, a step is several times slower to make.
   // prettier-ignore
   #stepAt(place: number): Step {
-    const { isPublish, incarnation, component, exchange, routingKey, group, queue, from, originIncarnation, matches, undecided } = this.#shapeAt(place);
+    const { isPublish, incarnation, component, exchange, routingKey, group, envelope = '', queue, from, originIncarnation, matches, undecided } = this.#shapeAt(place);
     const number = this.#double(place, Double.number), lastNumber = this.#double(place, Double.lastNumber);
     const startMs = this.#double(place, Double.startMs), endMs = this.#double(place, Double.endMs);
     const flags = this.#int(place, Int.flags), digest = this.#int(place, Int.digest), fate = this.#int(place, Int.fate);
@@ -227,7 +226,7 @@ export class StepStore {
     if (isPublish) {
       return {
         type: 'publish', id, incarnation, number, lastNumber, component, exchange, routingKey, flags, digest, group,
-        startMs, endMs, fault, parents: rarity?.parents ?? (link === none ? [] : [link]),
+        startMs, endMs, fault, envelope, parents: rarity?.parents ?? (link === none ? [] : [link]),
         confirmed: (fate & Fate.confirmed) !== 0, refused: (fate & Fate.refused) !== 0,
         returned: (fate & Fate.returned) !== 0,
       };

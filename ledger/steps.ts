@@ -22,6 +22,8 @@ interface Common {
 
 export interface Publish extends Common {
   type: 'publish';
+  /** As schemas/envelope.ts writes it. */
+  envelope: string;
   parents: readonly number[];
   confirmed: boolean;
   refused: boolean;

@@ -1,9 +1,13 @@
 import type { Place, Rules } from '../schemas/generated.js';
+import type { FinalState } from './final-state.js';
 import { Incarnation } from './incarnation.js';
 import type { Ledger } from './ledger.js';
 import { closure } from '../schemas/sets.js';
 import { matchesGlob } from '../schemas/topic.js';
+import type { Routing } from '../schemas/route-walk.js';
+import { atLast } from '../schemas/history.js';
 import type { QueueState, Route } from '../schemas/topology.js';
+import { endOf, type Publish, startOf } from './steps.js';
 
 export type LifecycleRules = Omit<Rules, 'system' | 'systemVersion' | 'run'>;
 
@@ -34,10 +38,11 @@ export interface Scene {
   started?: ReadonlyMap<string, readonly string[]>;
   /** Left out, any queue may hold anything. */
   queues?: ReadonlyMap<string, QueueState>;
-  /** The broker itself told us of every binding. */
+  /** When the queues were looked at. */
+  atMs?: number | undefined;
+  /** Whether the broker itself told us of every binding and policy. It is false for a run on a broker that is not ours. */
   knowsBindings?: boolean;
-  /** The keys that `lifecycle.effects` printed. */
-  stored?: ReadonlySet<string> | undefined;
+  final?: FinalState | undefined;
   /** Lifecycles that began later are not judged. */
   cutoffMs?: number | undefined;
   /** For a system that was already running: by when it had been watched for long enough to know its sources. */
@@ -66,8 +71,9 @@ export class Survey {
   readonly busyQueues = new Set<string>();
   upsets: readonly Upset[];
   readonly #blind = new Set<string>();
+  readonly #depths = new Map<string, number>();
   readonly #reach = new Map<string, Set<string>>();
-  readonly #routes = new Map<string, string[]>();
+  readonly #routes = new Map<string, Routing & { steadyFromMs: number }>();
 
   constructor(ledger: Ledger, rules: LifecycleRules, scene: Scene) {
     this.ledger = ledger;
@@ -124,23 +130,53 @@ export class Survey {
 
   /** Rises along the flow: how many components lie upstream. */
   depthOf(component: string): number {
-    return [...this.ledger.flow.next.keys()].filter(
-      (name) => name !== component && this.reaches(name, component),
-    ).length;
+    const isUpstream = (name: string): boolean => name !== component && this.reaches(name, component);
+    const depth = this.#depths.get(component) ?? [...this.ledger.flow.next.keys()].filter(isUpstream).length;
+    this.#depths.set(component, depth);
+    return depth;
   }
 
-  queuesOf(route: Route): string[] {
-    const name = `${route.exchange}\0${route.routingKey}`;
-    let queues = this.#routes.get(name);
-    if (!queues) this.#routes.set(name, (queues = this.ledger.topology.queuesOf(route)));
-    return queues;
+  /** A publish is routed by the bindings of its time, and any other route by those of the whole traffic. */
+  routingOf(route: Route | Publish): Routing {
+    const { topology, firstTrafficMs } = this.ledger;
+    const isComplete = this.scene.knowsBindings ?? false;
+    const name = `${route.exchange}\0${route.routingKey}\0${route.envelope ?? ''}`;
+    let steady = this.#routes.get(name);
+    if (!steady) this.#routes.set(name, (steady = topology.routingOf(route, atLast, isComplete)));
+    const span =
+      'incarnation' in route
+        ? { fromMs: startOf(route), toMs: endOf(route), clock: route.incarnation.id }
+        : { ...atLast, fromMs: firstTrafficMs };
+    return span.fromMs >= steady.steadyFromMs ? steady : topology.routingOf(route, span, isComplete);
+  }
+
+  /** The queues that a message went to, or may have. */
+  queuesOf(route: Route | Publish): string[] {
+    const { sure, maybe } = this.routingOf(route);
+    return maybe.length === 0 ? sure : [...sure, ...maybe].sort();
+  }
+
+  /** Whether the queue may have a policy that neither the broker nor `system.definitions` has told us of. */
+  mayHaveUnseenPolicy(queue: string): boolean {
+    const { governed } = this.ledger.topology;
+    // A recording of release 1 has each policy among its queue's own settings.
+    if (governed.size === 0) return this.scene.knowsBindings === false;
+    return !governed.has(queue);
+  }
+
+  /** The shovel or federation link of the definitions file that takes messages from this queue or exchange. */
+  linkFrom(kind: 'queue' | 'exchange', name: string): string | undefined {
+    if (name === '') return undefined;
+    return [...this.ledger.topology.links].find(([, source]) => source[kind] === name)?.[0];
   }
 
   /** A queue that nobody reads, and that passes its messages on after a while. */
   isWaitingRoom(queue: string): boolean {
     const { topology } = this.ledger;
     if (topology.consumersOf(queue).length > 0 || this.#isListedAsParked(queue)) return false;
-    return topology.deadLetterRoute(queue, '') !== undefined || isWaitingName(queue);
+    return (
+      topology.deadLetterRoute(queue, '') !== undefined || topology.isExpiring(queue) || isWaitingName(queue)
+    );
   }
 
   /** The queue itself, and those that a message moves on to by waiting. */

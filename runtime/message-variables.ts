@@ -1,5 +1,7 @@
+import { createHash } from 'node:crypto';
 import { parse, parseNumberAndBigInt } from 'lossless-json';
 import { maxKeyLength } from '../schemas/origin.js';
+import { confluentLength, unpacked } from './body-wrapping.js';
 import { celValue, type Expression } from './expression.js';
 
 export const messageVariableTypes = {
@@ -35,11 +37,10 @@ export const parseJson = (text: string): unknown =>
     : widenIntegers(JSON.parse(text));
 
 function bodyOf(content: Buffer): unknown {
-  const text = content.toString();
   try {
-    return parseJson(text);
+    return parseJson(content.toString('utf8', confluentLength(content)));
   } catch {
-    return text;
+    return content.toString();
   }
 }
 
@@ -59,7 +60,7 @@ export class MessageVariables {
   }
 
   get body(): unknown {
-    return (this.#body ??= this.#decode(this.#message.content));
+    return (this.#body ??= this.#decode(unpacked(this.#message.content)));
   }
 
   get headers(): unknown {
@@ -84,10 +85,14 @@ export function keysFrom(result: unknown): string[] {
   return keys.length > 1 ? [...new Set(keys)] : keys;
 }
 
-/** The group within which a message's order matters. Empty if it has none. */
+const groupLength = 11;
+
+/** The group within which a message's order matters, as a hash, since its value is not ours to record. Empty if it has none. */
 export function groupFrom(expression: Expression | undefined, variables: object): string {
   try {
-    return expression ? keysFrom(expression(variables)).join(', ').slice(0, maxKeyLength) : '';
+    if (!expression) return '';
+    const hash = createHash('sha256').update(keysFrom(expression(variables)).join('\0'));
+    return hash.digest('base64url').slice(0, groupLength);
   } catch {
     return '';
   }

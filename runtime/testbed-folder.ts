@@ -1,11 +1,22 @@
-import { createHash } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { createHash, randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Decoded, decodeMessage, encode, type RecordName, wireType } from '../schemas/codec.js';
 import type { Records } from '../schemas/generated.js';
 import { codeOf } from '../schemas/errors.js';
 
+/** What an adapter should know of a run before its traffic begins. */
+export interface Preview {
+  /** The first of the workload's, by which an adapter finds the field that holds them. */
+  keys: string[];
+  /** The `where` of each fault. Compiling the first takes a fifth of a second, which must not stall the traffic. */
+  conditions: string[];
+}
+
 const fileName = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 32);
+
+const textIn = (path: string): string | undefined =>
+  existsSync(path) ? readFileSync(path, 'utf8') : undefined;
 
 /** What the Simulation shares with the adapters that it starts on its own machine. */
 export class TestbedFolder {
@@ -23,6 +34,26 @@ export class TestbedFolder {
 
   journals(instance: string): string {
     return this.#folder('journals', fileName(instance));
+  }
+
+  /** Makes up the password with which the run's proxy lets `guest` in from other addresses than loopback. */
+  makeGuestPassword(): string {
+    const password = randomBytes(16).toString('hex');
+    writeFileSync(join(this.path, 'guest-password'), password, { mode: 0o600 });
+    return password;
+  }
+
+  get guestPassword(): string | undefined {
+    return textIn(join(this.path, 'guest-password'));
+  }
+
+  /** A probe that can't observe its program has no journal, and says why here. */
+  noteObstacle(instance: string, reason: string): void {
+    writeFileSync(join(this.#folder('obstacles'), fileName(instance)), reason);
+  }
+
+  obstacleOf(instance: string): string | undefined {
+    return textIn(join(this.#folder('obstacles'), fileName(instance)));
   }
 
   /** A restarted worker gets its backlog before its control queue exists, so commands in force stand here too. */
@@ -46,6 +77,15 @@ export class TestbedFolder {
         throw error;
       }
     });
+  }
+
+  postPreview(preview: Preview): void {
+    writeFileSync(join(this.path, 'preview.json'), JSON.stringify(preview));
+  }
+
+  preview(): Preview {
+    const text = textIn(join(this.path, 'preview.json'));
+    return text === undefined ? { keys: [], conditions: [] } : (JSON.parse(text) as Preview);
   }
 
   /** True for the first process that asks, and for no other. */

@@ -1,5 +1,8 @@
 import type { ObservationBatch } from './generated.js';
-import type { BatchHeader, Observation } from './observation.js';
+import { type BatchHeader, furtherKinds, type Kind, type Observation } from './observation.js';
+
+const further: ReadonlySet<string> = new Set(furtherKinds);
+const isFurther = (kind: string): kind is (typeof furtherKinds)[number] => further.has(kind);
 
 export function packBatch(header: BatchHeader, rows: readonly Observation[]): ObservationBatch {
   const indexes = new Map<string, number>([['', 0]]);
@@ -35,7 +38,7 @@ export function packBatch(header: BatchHeader, rows: readonly Observation[]): Ob
     ending: header.ending,
     sentAtMs: header.sentAtMs,
     baseMs,
-    kind: rows.map((row) => row.kind),
+    kind: rows.map(({ kind }) => (isFurther(kind) ? 'queueDeclared' : kind)),
     offsetUs: rows.map((row) => Math.round((row.timeMs - baseMs) * 1000)),
     distance: rows.map((row, index) => header.first + index - row.subject),
     ageUs: rows.map((row) => row.ageUs),
@@ -52,7 +55,7 @@ export function packBatch(header: BatchHeader, rows: readonly Observation[]): Ob
     fault: texts((row) => row.fault),
     detail: texts((row) => row.detail),
     digest: rows.map((row) => row.digest),
-    group: texts((row) => row.group),
+    group: texts((row) => (isFurther(row.kind) ? row.kind : row.group)),
     keyCount: rows.map((row) => row.keys.length),
     keys,
     parentCount: rows.map((row) => row.parents.length),
@@ -88,8 +91,12 @@ export function unpackBatch(batch: ObservationBatch): Observation[] {
   const text = (column: readonly number[], index: number): string => cell(batch.strings, cell(column, index));
   const takeKeys = slicer(batch.keys.map((index) => cell(batch.strings, index)));
   const takeParents = slicer(batch.parents);
+  const kindAt = (index: number): Kind => {
+    const name = text(batch.group, index);
+    return isFurther(name) ? name : 'queueDeclared';
+  };
   return batch.kind.map((kind, index) => ({
-    kind,
+    kind: kind === 'queueDeclared' ? kindAt(index) : kind,
     timeMs: batch.baseMs + cell(batch.offsetUs, index) / 1000,
     subject: batch.first + index - cell(batch.distance, index),
     ageUs: cell(batch.ageUs, index),

@@ -1,5 +1,8 @@
-import { Flag, type Observation } from './observation.js';
+import { conditionOf } from './header-conditions.js';
 import { Method } from './methods.js';
+import { Flag, type Observation } from './observation.js';
+import { settingsIn, writeSettings } from './queue-settings.js';
+import { type Table, textIn } from './tables.js';
 
 /** The fields that we read, of any method. */
 export interface MethodFields {
@@ -11,22 +14,23 @@ export interface MethodFields {
   routingKey?: string;
   type?: string;
   passive?: boolean;
+  durable?: boolean;
+  exclusive?: boolean;
+  autoDelete?: boolean;
   noAck?: boolean;
   consumerTag?: string;
   deliveryTag?: number;
   multiple?: boolean;
   requeue?: boolean;
-  arguments?: Record<string, unknown>;
+  arguments?: Table;
 }
 
 export type Declaration = Pick<Observation, 'kind'> & Partial<Observation>;
 
-const text = (value: unknown): string =>
-  typeof value === 'string' || Buffer.isBuffer(value) ? String(value) : '';
-
 /** What a request that the broker granted says about the topology. */
 export function declarationOf(method: number, fields: MethodFields): Declaration | undefined {
-  const { queue = '', exchange = '', routingKey = '', arguments: extra = {} } = fields;
+  const { queue = '', exchange = '', routingKey = '' } = fields;
+  const extra = fields.arguments ?? {};
   if (fields.passive) return undefined;
   switch (method) {
     case Method.exchangeDeclare:
@@ -34,29 +38,50 @@ export function declarationOf(method: number, fields: MethodFields): Declaration
         kind: 'exchangeDeclared',
         exchange,
         detail: fields.type ?? 'direct',
-        peer: text(extra['alternate-exchange']),
+        peer: textIn(extra['alternate-exchange']) ?? '',
+        routingKey: textIn(extra['x-delayed-type']) ?? '',
       };
+    case Method.exchangeDelete:
+      return { kind: 'exchangeDeleted', exchange };
     case Method.exchangeBind:
+    case Method.exchangeUnbind:
       return {
-        kind: 'exchangeBound',
+        kind: method === Method.exchangeBind ? 'exchangeBound' : 'exchangeUnbound',
         exchange: fields.source ?? '',
         peer: fields.destination ?? '',
         routingKey,
+        detail: conditionOf(extra),
       };
     case Method.queueBind:
-      return { kind: 'queueBound', queue, exchange, routingKey };
-    case Method.queueDeclare:
+    case Method.queueUnbind: {
+      const kind = method === Method.queueBind ? 'queueBound' : 'queueUnbound';
+      return { kind, queue, exchange, routingKey, detail: conditionOf(extra) };
+    }
+    case Method.queueDeclare: {
+      const { deadLetterExchange, deadLetterRoutingKey, ...settings } = settingsIn(extra, 'x-');
       return {
         kind: 'queueDeclared',
         queue,
-        exchange: text(extra['x-dead-letter-exchange']),
-        routingKey: text(extra['x-dead-letter-routing-key']),
-        detail: typeof extra['x-max-length'] === 'number' ? String(extra['x-max-length']) : '',
+        exchange: deadLetterExchange ?? '',
+        routingKey: deadLetterRoutingKey ?? '',
+        detail: writeSettings({
+          ...settings,
+          isTransient: fields.durable === false || undefined,
+          isTemporary: fields.exclusive || fields.autoDelete || undefined,
+        }),
         flags:
-          (extra['x-dead-letter-exchange'] === undefined ? 0 : Flag.deadLetters) |
+          (deadLetterExchange === undefined ? 0 : Flag.deadLetters) |
           (extra['x-max-priority'] ? Flag.prioritized : 0) |
           (extra['x-single-active-consumer'] ? Flag.singleActive : 0),
       };
+    }
+    case Method.queueDelete:
+      return { kind: 'queueDeleted', queue };
+    case Method.consume: {
+      const offset = extra['x-stream-offset'];
+      if (offset === undefined) return undefined;
+      return { kind: 'streamRead', queue, detail: textIn(offset) ?? 'a number or a time' };
+    }
     default:
       return undefined;
   }

@@ -1,5 +1,22 @@
 import type { ObservationBatch, ObservationKind } from './generated.js';
 
+/**
+ * Kinds for which version 1 of the wire schema has no symbol. Each travels as a `queueDeclared` whose `group` names it,
+ * so that a program which was written against that schema can still decode the batch.
+ */
+export const furtherKinds = [
+  'queueUnbound',
+  'exchangeUnbound',
+  'queueDeleted',
+  'exchangeDeleted',
+  'policyApplied',
+  'expirySeen',
+  'streamRead',
+  'linkDefined',
+] as const;
+
+export type Kind = ObservationKind | (typeof furtherKinds)[number];
+
 export const Flag = {
   redelivered: 1 << 0,
   autoAck: 1 << 1,
@@ -43,15 +60,23 @@ export const Flag = {
   /** On `queueDeclared`. */
   prioritized: 1 << 21,
   singleActive: 1 << 22,
+  /** On `sent`: the message is not persistent. */
+  transient: 1 << 23,
+  /** On `received`: its `x-death` header says that it last left a queue because it had expired, or the queue was full. */
+  expired: 1 << 24,
+  overflowed: 1 << 25,
+  /** On `severed`: the client's socket ended with no AMQP close, as when its process dies. */
+  hungUp: 1 << 26,
 } as const;
 
 /** Kinds that say how exchanges and queues are connected. */
-export const declarations: ReadonlySet<ObservationKind> = new Set([
+export const declarations: ReadonlySet<Kind> = new Set([
   'queueDeclared',
   'exchangeDeclared',
   'queueBound',
   'exchangeBound',
   'consuming',
+  ...furtherKinds,
 ]);
 
 /**
@@ -59,7 +84,7 @@ export const declarations: ReadonlySet<ObservationKind> = new Set([
  * `received` that it is about, so that it can be understood if that one is lost.
  */
 export interface Observation {
-  kind: ObservationKind;
+  kind: Kind;
   timeMs: number;
   /** The number of the `sent` or `received` that this is, or follows up. */
   subject: number;
@@ -68,7 +93,7 @@ export interface Observation {
   queue: string;
   exchange: string;
   routingKey: string;
-  /** A delivery's sender; an exchange's alternate; the destination of an exchange's binding. */
+  /** A delivery's sender; the field of a publish that holds a key which the rules miss; an exchange's alternate; the destination of an exchange's binding. */
   peer: string;
   originIncarnation: string;
   originNumber: number;
@@ -78,7 +103,7 @@ export interface Observation {
   undecided: number;
   /** The id of the fault that fired at this step. */
   fault: string;
-  /** An exchange's type, a queue's greatest length, a consumer's prefetch, or why an expression could not be evaluated. */
+  /** An exchange's type, a queue's settings, a binding's arguments, a publish's envelope, a consumer's prefetch, or why an expression could not be evaluated. */
   detail: string;
   /** The CRC-32 of the body, which tells the parts of an event from its repeats. A delivery has it only in a run. */
   digest: number;

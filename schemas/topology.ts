@@ -1,11 +1,10 @@
+import { readEnvelope } from './envelope.js';
 import { Flag, type Observation } from './observation.js';
-import { addTo, closure, type Containers, removeFrom } from './sets.js';
-import { matchesTopic } from './topic.js';
+import { type QueueSettings, readSettings, underPolicy } from './queue-settings.js';
+import { maxLearntRoutes, queueNamed, type Route, Router } from './router.js';
+import { addTo, type Containers, refill } from './sets.js';
 
-export interface Route {
-  exchange: string;
-  routingKey: string;
-}
+export { directReplyTo, type Route } from './router.js';
 
 export interface QueueState {
   exists: boolean;
@@ -13,79 +12,80 @@ export interface QueueState {
   consumers: number;
 }
 
-type Bindings = Map<string, Map<string, Set<string>>>;
+/** The latest word on a queue's arguments or policy. */
+interface Stated extends QueueSettings {
+  atMs: number;
+}
 
-/** Routing keys may hold an id, so there is no end to them. */
-const maxLearntRoutes = 100_000;
 const queuesPerRound = 25_000;
-export const directReplyTo = 'amq.rabbitmq.reply-to';
 
-/** Exchanges, queues, bindings and consumers, as ever declared or as shown by a delivery. */
-export class Topology {
-  readonly #types = new Map([
-    ['amq.direct', 'direct'],
-    ['amq.fanout', 'fanout'],
-    ['amq.topic', 'topic'],
-  ]);
-  readonly #alternates = new Map<string, string>();
-  readonly #queueBindings: Bindings = new Map();
-  readonly #exchangeBindings: Bindings = new Map();
-  readonly #deadLetters = new Map<string, Route>();
+/** Our model of the broker: its routing, and its queues with their settings and consumers. */
+export class Topology extends Router {
+  readonly #arguments = new Map<string, Stated>();
+  readonly #policies = new Map<string, Stated>();
   readonly #consumers = new Map<string, Set<string>>();
-  readonly #learnt = new Map<string, Set<string>>();
   readonly #autoAcked = new Set<string>();
+  /** Queues in which the broker says that messages have expired. */
+  readonly #expiring = new Set<string>();
+  /** By stream, the offsets at which its readers began. */
+  readonly #offsets = new Map<string, Set<string>>();
   /** The queues that were used in this round of `forgetIdleQueues`. */
   readonly #used = new Set<string>();
-  /** Exchanges with a binding that has been forgotten. */
-  readonly #partlyKnown = new Set<string>();
-  /** Every queue that was declared, consumed or sent to by name. */
+  /** Every queue that was declared, consumed, or sent or dead-lettered to by name. */
   readonly queues = new Set<string>();
-  readonly maxLengths = new Map<string, number>();
+  /** The shovels and federation links of a definitions file, each with the queue or exchange that it takes from. */
+  readonly links = new Map<string, { queue: string; exchange: string }>();
 
-  get containers(): Containers {
+  override get containers(): Containers {
+    return { ...super.containers, ...this.#byQueue, used: this.#used, links: this.links };
+  }
+
+  get #byQueue(): Containers {
     return {
-      types: this.#types,
-      alternates: this.#alternates,
-      queueBindings: this.#queueBindings,
-      exchangeBindings: this.#exchangeBindings,
-      deadLetters: this.#deadLetters,
-      consumers: this.#consumers,
-      learnt: this.#learnt,
-      autoAcked: this.#autoAcked,
-      used: this.#used,
-      partlyKnown: this.#partlyKnown,
       queues: this.queues,
-      maxLengths: this.maxLengths,
+      arguments: this.#arguments,
+      policies: this.#policies,
+      consumers: this.#consumers,
+      autoAcked: this.#autoAcked,
+      expiring: this.#expiring,
+      offsets: this.#offsets,
     };
   }
 
-  learn(row: Observation): void {
-    const { queue, exchange, routingKey } = row;
+  restore(saved: Containers): void {
+    refill(this.containers, saved);
+    // Release 1 kept two of a queue's settings, each in a container of its own.
+    const add = (queue: string, settings: QueueSettings): unknown =>
+      this.#arguments.set(queue, { ...this.#arguments.get(queue), ...settings, atMs: -Infinity });
+    for (const [queue, route] of (saved.deadLetters ?? []) as Iterable<[string, Route]>)
+      add(queue, deadLettering(route));
+    for (const [queue, maxLength] of (saved.maxLengths ?? []) as Iterable<[string, number]>)
+      add(queue, { maxLength });
+  }
+
+  override learn(row: Observation, clock = ''): void {
+    super.learn(row, clock);
+    const { queue, exchange } = row;
     if (queue !== '') this.#use(queue);
     if (row.flags & Flag.autoAck) this.#autoAcked.add(queue);
     switch (row.kind) {
-      case 'exchangeDeclared':
-        this.#types.set(exchange, row.detail);
-        if (row.peer !== '') this.#alternates.set(exchange, row.peer);
-        return;
-      case 'queueDeclared':
-        if (row.detail !== '') this.maxLengths.set(queue, Number(row.detail));
-        if (row.flags & Flag.deadLetters) this.#deadLetters.set(queue, { exchange, routingKey });
-        return;
-      case 'queueBound':
-        return bind(this.#queueBindings, row, queue);
-      case 'exchangeBound':
-        return bind(this.#exchangeBindings, row, row.peer);
       case 'sent':
-        if (exchange === '' && !(row.flags & Flag.http) && this.queues.size < maxLearntRoutes)
-          this.#use(queueNamed(routingKey));
-        return;
+        if (exchange !== '' || row.flags & Flag.http || this.queues.size >= maxLearntRoutes) return;
+        if (row.detail !== '') for (const key of readEnvelope(row.detail).cc) this.#use(queueNamed(key));
+        return this.#use(queueNamed(row.routingKey));
       case 'received':
-        if (exchange !== '' && this.#learnt.size < maxLearntRoutes)
-          addTo(this.#learnt, routeName(row), queue);
-        return addTo(this.#consumers, queue, row.component);
       case 'consuming':
         return addTo(this.#consumers, queue, row.component);
+      case 'queueDeclared':
+        return this.#learnSettings(this.#arguments, row);
+      case 'policyApplied':
+        return queue === '' ? undefined : this.#learnSettings(this.#policies, row);
+      case 'expirySeen':
+        return void this.#expiring.add(queue);
+      case 'streamRead':
+        return addTo(this.#offsets, queue, row.detail);
+      case 'linkDefined':
+        return void this.links.set(row.detail, { queue, exchange });
       default:
     }
   }
@@ -96,20 +96,15 @@ export class Topology {
    */
   forgetIdleQueues(): void {
     if (this.#used.size < queuesPerRound) return;
-    const bound = new Set(
-      [...this.#queueBindings.values()].flatMap((patterns) =>
-        [...patterns.values()].flatMap((queues) => [...queues]),
-      ),
-    );
+    const bound = this.boundQueues;
     const isKept = (queue: string): boolean =>
       this.#used.has(queue) ||
-      (!queue.startsWith('amq.gen-') && (bound.has(queue) || this.#deadLetters.has(queue)));
+      (!queue.startsWith('amq.gen-') &&
+        this.deletedAtMs(queue) === undefined &&
+        (bound.has(queue) || this.deadLetterRoute(queue, '') !== undefined));
     const idle = new Set([...this.queues].filter((queue) => !isKept(queue)));
-    for (const byQueue of [this.queues, this.#consumers, this.#autoAcked, this.#deadLetters, this.maxLengths])
-      for (const queue of idle) byQueue.delete(queue);
-    for (const [exchange, patterns] of this.#queueBindings)
-      if (removeFrom(patterns, idle)) this.#partlyKnown.add(exchange);
-    removeFrom(this.#learnt, idle);
+    for (const byQueue of Object.values(this.#byQueue)) for (const queue of idle) byQueue.delete(queue);
+    this.forget(idle);
     this.#used.clear();
   }
 
@@ -117,85 +112,66 @@ export class Topology {
     return [...(this.#consumers.get(queue) ?? [])].sort();
   }
 
-  bindingsOf(queue: string): Route[] {
-    return [...this.#queueBindings].flatMap(([exchange, patterns]) =>
-      [...patterns].flatMap(([routingKey, queues]) => (queues.has(queue) ? [{ exchange, routingKey }] : [])),
-    );
+  /** Its own arguments, together with its policy where that is known. */
+  settingsOf(queue: string): QueueSettings {
+    const [own = {}, policy] = [this.#arguments.get(queue), this.#policies.get(queue)];
+    return policy ? underPolicy(own, policy) : own;
   }
 
-  typeOf(exchange: string): string | undefined {
-    return this.#types.get(exchange);
+  /** The queues whose policy is known, if only to be none. */
+  get governed(): Pick<ReadonlySet<string>, 'has' | 'size'> {
+    return this.#policies;
+  }
+
+  get maxLengths(): Map<string, number> {
+    const limits = [...this.queues].map((queue) => [queue, this.settingsOf(queue).maxLength] as const);
+    return new Map(limits.filter((limit): limit is [string, number] => limit[1] !== undefined));
+  }
+
+  /** A stream keeps what has been read, and each of its readers gets every message. */
+  isStream(queue: string): boolean {
+    return this.#offsets.has(queue) || this.#arguments.get(queue)?.type === 'stream';
+  }
+
+  offsetsOf(stream: string): string[] {
+    return [...(this.#offsets.get(stream) ?? [])].sort();
   }
 
   isAutoAcked(queue: string): boolean {
     return this.#autoAcked.has(queue);
   }
 
-  /** Whether each message on this route goes to all of `queuesOf`, and not to some by its headers or a hash. */
-  isPredictable({ exchange }: Route): boolean {
-    return ['direct', 'fanout', 'topic', undefined].includes(this.#types.get(exchange));
-  }
-
-  /** Whether we saw the exchange declared, so that a route with no queue is known to be a dead end. */
-  knows({ exchange }: Route): boolean {
-    return exchange === '' || (this.#types.has(exchange) && !this.#reachesPartlyKnown(exchange));
-  }
-
-  hasQueuesBehind(exchange: string): boolean {
-    return exchange === '' || this.#queueBindings.has(exchange) || this.#exchangeBindings.has(exchange);
-  }
-
-  queuesOf(route: Route): string[] {
-    if (route.exchange === '') return [queueNamed(route.routingKey)];
-    const bound = (bindings: Bindings, exchange: string): string[] =>
-      [...(bindings.get(exchange) ?? [])]
-        .filter(([pattern]) => this.#accepts(exchange, pattern, route.routingKey))
-        .flatMap(([, targets]) => [...targets]);
-    const reached = closure([route.exchange], (exchange) => {
-      const onward = bound(this.#exchangeBindings, exchange);
-      const alternate = this.#alternates.get(exchange);
-      const isUnrouted = onward.length + bound(this.#queueBindings, exchange).length === 0;
-      return alternate !== undefined && isUnrouted ? [alternate] : onward;
-    });
-    const declared = [...reached].flatMap((exchange) => bound(this.#queueBindings, exchange));
-    return [...new Set([...declared, ...(this.#learnt.get(routeName(route)) ?? [])])].sort();
+  /** Whether the broker has said, in an `x-death` header, that a message expired in this queue and was passed on. */
+  isExpiring(queue: string): boolean {
+    return this.#expiring.has(queue);
   }
 
   /** Where a queue sends what is rejected or expires there. Undefined if it has no dead-letter exchange. */
   deadLetterRoute(queue: string, routingKey: string): Route | undefined {
-    const route = this.#deadLetters.get(queue);
-    return route && { exchange: route.exchange, routingKey: route.routingKey || routingKey };
+    const { deadLetterExchange: exchange, deadLetterRoutingKey } = this.settingsOf(queue);
+    return exchange === undefined ? undefined : { exchange, routingKey: deadLetterRoutingKey ?? routingKey };
+  }
+
+  /** A queue that was deleted can come back with other settings, so the latest word counts. */
+  #learnSettings(known: Map<string, Stated>, row: Observation): void {
+    const settings = {
+      ...readSettings(row.detail),
+      ...(row.flags & Flag.deadLetters ? deadLettering(row) : {}),
+    };
+    // The queue that its dead letters are sent to by name may never have been declared.
+    if (settings.deadLetterExchange === '' && settings.deadLetterRoutingKey)
+      this.#use(settings.deadLetterRoutingKey);
+    if (row.timeMs >= (known.get(row.queue)?.atMs ?? -Infinity))
+      known.set(row.queue, { ...settings, atMs: row.timeMs });
   }
 
   #use(queue: string): void {
     this.queues.add(queue);
     this.#used.add(queue);
   }
-
-  #reachesPartlyKnown(start: string): boolean {
-    const onward = (exchange: string): string[] => [
-      ...[...(this.#exchangeBindings.get(exchange)?.values() ?? [])].flatMap((targets) => [...targets]),
-      this.#alternates.get(exchange) ?? exchange,
-    ];
-    return [...closure([start], onward)].some((exchange) => this.#partlyKnown.has(exchange));
-  }
-
-  #accepts(exchange: string, pattern: string, routingKey: string): boolean {
-    const type = this.#types.get(exchange);
-    if (type === 'direct') return pattern === routingKey;
-    // With the type unknown, an empty pattern is how a fanout is bound.
-    if (type === undefined) return pattern === '' || matchesTopic(pattern, routingKey);
-    return type !== 'topic' || matchesTopic(pattern, routingKey);
-  }
 }
 
-const routeName = ({ exchange, routingKey }: Route): string => `${exchange}\0${routingKey}`;
-
-const queueNamed = (routingKey: string): string =>
-  routingKey.startsWith(directReplyTo) ? directReplyTo : routingKey;
-
-function bind(bindings: Bindings, { exchange, routingKey }: Route, target: string): void {
-  const byPattern = bindings.get(exchange) ?? new Map<string, Set<string>>();
-  addTo(byPattern, routingKey, target);
-  bindings.set(exchange, byPattern);
-}
+const deadLettering = ({ exchange, routingKey }: Route): QueueSettings => ({
+  deadLetterExchange: exchange,
+  deadLetterRoutingKey: routingKey || undefined,
+});

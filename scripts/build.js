@@ -3,6 +3,11 @@ import { spawnSync } from 'node:child_process';
 import { chmodSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
+if (process.platform === 'win32') {
+  console.error('EventSim does not run on Windows itself. Clone and build it inside WSL.');
+  process.exit(2);
+}
+
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
 function run(command, args) {

@@ -1,26 +1,28 @@
 import { setMaxListeners } from 'node:events';
-import { resolve } from 'node:path';
+import { join } from 'node:path';
 import { InputError } from '../schemas/errors.js';
 import type { Settings } from '../runtime/settings.js';
 import { counted, plain } from '../schemas/text.js';
+import { newOutFolder, OutFolder } from './out/out-folder.js';
 import { judgeRecording } from './report/judge-recording.js';
 import { type Progress, silentProgress } from './report/progress.js';
 import type { Report } from './report/report.js';
 import { experiment } from './run/experiment.js';
 import { goOn } from './run/endless.js';
 import type { Onlooker } from './run/onlooker.js';
-import { newOutFolder, prepareOutFolder } from './run/out-folder.js';
 import { writeManifest } from './run/recording.js';
 import { Testbed } from './run/testbed.js';
-import type { Mode } from './run/testbed-options.js';
+import type { Mode, TestbedOptions } from './run/testbed-options.js';
+import { VhostLock } from './run/vhost-lock.js';
 import { Watch } from './run/watch.js';
 import { faultsIn } from './scenario/faults-section.js';
 import type { Scenario } from './scenario/scenario.js';
 import type { Broker } from './testbed/broker/broker.js';
 import { provideBroker } from './testbed/broker/provide.js';
 import type { Launchers } from './testbed/launchers.js';
+import { masksOf, passwordsOf } from './testbed/masks.js';
 import { Supervisor } from './testbed/supervisor.js';
-import { eventsOf, type WorkloadEvent } from './workload/events.js';
+import { eventsOf } from './workload/events.js';
 
 export interface SessionOptions {
   settings: Settings;
@@ -31,6 +33,10 @@ export interface SessionOptions {
   /** Aborting it heals the faults, stops what was started, and rejects the run. */
   signal: AbortSignal;
   onlooker?: Onlooker | undefined;
+}
+
+interface Plan extends Pick<TestbedOptions, 'mode' | 'scenario' | 'events' | 'runFolder'> {
+  places: { logs: string; scratch: string };
 }
 
 /** Throws if the scenario can't, or may not, be run on the broker that the settings give. */
@@ -62,47 +68,79 @@ export class Session {
   readonly #options: SessionOptions;
   #supervisor: Supervisor | undefined;
   #broker: Broker | undefined;
+  #vhostLock: VhostLock | undefined;
 
   constructor(options: SessionOptions) {
     this.#options = options;
   }
 
-  /** `cutShort` ends it as the session's signal would. Give each run of a session the same one. */
-  async run(scenario: Scenario, out?: string, cutShort?: AbortSignal): Promise<Report> {
-    checkBroker(scenario, this.#options.settings);
-    const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
-    const folder = out === undefined ? newOutFolder() : resolve(out);
-    prepareOutFolder(folder);
-    const [progress, { onlooker }] = [this.#progress, this.#options];
-    const manifest = await this.#onTestbed(
-      { mode: 'run', scenario, events, runFolder: folder },
-      (testbed, watch, onError) => experiment(testbed, watch, progress, onError, onlooker),
-      cutShort,
-    );
-    writeManifest(folder, manifest);
-    const report = await judgeRecording(folder, { keep: true });
-    onlooker?.judged(report);
-    return report;
+  /**
+   * `out` is a folder's path, or a folder that the caller has claimed already. The run releases it.
+   * `cutShort` ends the run as the session's signal would. Give each run of a session the same one.
+   */
+  async run(scenario: Scenario, out?: string | OutFolder, cutShort?: AbortSignal): Promise<Report> {
+    const { settings, onlooker, signal } = this.#options;
+    let folder = typeof out === 'string' ? await OutFolder.claim(out, 'recording') : out;
+    try {
+      checkBroker(scenario, settings);
+      const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
+      folder ??= await OutFolder.claim(newOutFolder(), 'recording');
+      const places = folder.makeRunFolders(passwordsOf(scenario, settings));
+      this.lookAfter(folder);
+      const manifest = await this.#onTestbed(
+        { mode: 'run', scenario, events, runFolder: folder.path, places },
+        (testbed, watch, onError) => experiment(testbed, watch, this.#progress, onError, onlooker),
+        cutShort,
+      );
+      if (!folder.isHeld)
+        throw new InputError(
+          `Another run took over ${folder.path}, or the folder was removed, so this run has no verdict. Give each run its own --out.`,
+        );
+      const doubt = await this.#vhostLock?.doubt(signal);
+      if (doubt !== undefined) manifest.spoiled.push(doubt);
+      writeManifest(folder.path, manifest);
+      const report = await judgeRecording(folder.path, { keep: true });
+      folder.complete();
+      onlooker?.judged(report);
+      return report;
+    } finally {
+      folder?.release();
+    }
   }
 
   /** Keeps the system going, or just listens to it, until the session's signal is aborted. It then rejects. */
   async attend(scenario: Scenario, mode: Exclude<Mode, 'run'>): Promise<void> {
     checkBroker(scenario, this.#options.settings);
     const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
-    const runFolder = (this.#supervisor ??= new Supervisor()).temporaryFolder();
-    prepareOutFolder(runFolder);
-    await this.#onTestbed({ mode, scenario, events, runFolder }, async (testbed, watch, onError) => {
+    const runFolder = this.temporaryFolder();
+    const places = { logs: join(runFolder, 'logs'), scratch: this.temporaryFolder() };
+    await this.#onTestbed({ mode, scenario, events, runFolder, places }, async (testbed, watch, onError) => {
       await goOn(mode, testbed, watch, onError, this.#options.onlooker);
       testbed.signal.throwIfAborted();
     });
   }
 
+  /** If we are killed, the folder is still finished and unlocked. */
+  lookAfter(folder: OutFolder): void {
+    this.#supervised.ownSealing(folder.sealing);
+  }
+
+  /** It is removed when the session ends. */
+  temporaryFolder(): string {
+    return this.#supervised.temporaryFolder();
+  }
+
   async close(): Promise<void> {
     try {
+      await this.#vhostLock?.release();
       await this.#broker?.stop();
     } finally {
       await this.#supervisor?.close();
     }
+  }
+
+  get #supervised(): Supervisor {
+    return (this.#supervisor ??= new Supervisor());
   }
 
   get #progress(): Progress {
@@ -110,7 +148,7 @@ export class Session {
   }
 
   async #onTestbed<Result>(
-    plan: { mode: Mode; scenario: Scenario; events: WorkloadEvent[]; runFolder: string },
+    { places, ...plan }: Plan,
     use: (testbed: Testbed, watch: Watch, onError: (error: unknown) => void) => Promise<Result>,
     cutShort?: AbortSignal,
   ): Promise<Result> {
@@ -123,7 +161,7 @@ export class Session {
     const signal = AbortSignal.any([lasting, failure.signal]);
     // Every instance waits on it.
     setMaxListeners(0, signal);
-    const supervisor = (this.#supervisor ??= new Supervisor());
+    const supervisor = this.#supervised;
     this.#broker ??= await provideBroker({
       settings,
       supervisor,
@@ -131,9 +169,13 @@ export class Session {
       say: (line) => this.#options.progress.say(line),
     });
     const brokerUrl = await this.#broker.addressForRun();
+    // A broker that we started is ours alone, and a console that only listens harms nobody.
+    if (settings.brokerUrl !== '' && plan.mode !== 'listening')
+      this.#vhostLock ??= await VhostLock.take(brokerUrl, lasting);
 
     const testbed = await Testbed.open({
       ...plan,
+      outputs: { ...places, masks: masksOf(plan.scenario, settings) },
       isInteractive: onlooker?.isInteractive ?? false,
       broker: this.#broker,
       brokerUrl,
@@ -159,6 +201,7 @@ export class Session {
       failure.abort();
       progress.show('');
       await testbed.stop();
+      for (const line of testbed.shell.failureLines) this.#options.progress.say(line);
     }
   }
 }

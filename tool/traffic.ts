@@ -1,10 +1,9 @@
-import type { ObservationKind } from '../schemas/generated.js';
-import { Flag, type Observation } from '../schemas/observation.js';
+import { Flag, type Kind, type Observation } from '../schemas/observation.js';
 
 export const handlingBoundsS = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10];
 
 export interface ComponentTraffic {
-  kinds: Map<ObservationKind, number>;
+  kinds: Map<Kind, number>;
   /** Deliveries, by their sender. */
   senders: Map<string, number>;
   /** How many were handled within each bound and no lower one; the last, within none. */

@@ -1,4 +1,5 @@
 import { parse, stringify } from 'lossless-json';
+import { confluentLength, packedLike, unpacked } from '../../runtime/body-wrapping.js';
 import { parseJson } from '../../runtime/message-variables.js';
 import type { Damage, FaultOptions } from '../../schemas/generated.js';
 import type { Fault, Passing } from './fault.js';
@@ -10,8 +11,10 @@ function withField({ message, codec }: Passing, { field, value }: FaultOptions):
   const path = field.split('.');
   const name = path.pop() ?? '';
   try {
+    const content = unpacked(message.content);
+    const header = content.subarray(0, codec ? codec.headerLength(content) : confluentLength(content));
     // The lossless parser leaves every other number as it was written.
-    const body = codec ? codec.decode(message.content) : parse(message.content.toString());
+    const body = codec ? codec.decode(content) : parse(content.toString('utf8', header.length));
     const holder = path.reduce(
       (inner, part) =>
         Object.hasOwn(inner as object, part) ? (inner as Record<string, unknown>)[part] : undefined,
@@ -19,7 +22,8 @@ function withField({ message, codec }: Passing, { field, value }: FaultOptions):
     );
     if (!Object.hasOwn(holder as object, name)) return undefined;
     (holder as Record<string, unknown>)[name] = parseJson(value);
-    return codec ? codec.encode(body) : Buffer.from(stringify(body) ?? '');
+    const payload = codec ? codec.encode(body) : Buffer.from(stringify(body) ?? '');
+    return packedLike(message.content, Buffer.concat([header, payload]));
   } catch {
     // This message has another shape, or its schema has no room for the value.
     return undefined;

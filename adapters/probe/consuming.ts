@@ -72,7 +72,6 @@ export class Consuming {
     };
     channel.get = (queue, options, callback) => this.#get(get.bind(channel), queue, options, callback);
     channel.emit = (event, ...args) => {
-      if (event === 'error') tap.safely(() => tap.reporter.note(tap.component, { kind: 'severed' }));
       if (event === 'close') {
         tap.closed();
         this.#settle('abandoned', this.#tags.takeAll());
@@ -96,7 +95,8 @@ export class Consuming {
       }
       this.#subscriptions.set(reply.consumerTag ?? '', { queue, noAck });
     }
-    this.#tap.reporter.consumes(this.#tap.component, queue, noAck ? Flag.autoAck : 0, this.#prefetch);
+    const how = method === Method.get ? 'polls' : 'subscribes';
+    this.#tap.reporter.consumes(this.#tap.component, queue, how, noAck ? Flag.autoAck : 0, this.#prefetch);
   }
 
   #sendMethod(method: number, fields: MethodFields): unknown {
@@ -141,6 +141,7 @@ export class Consuming {
     };
     const seen = tap.safely(() => {
       const passing = { content, properties, exchange: fields.exchange, routingKey: fields.routingKey };
+      tap.reporter.noteExpiries(tap.component, properties);
       const row = observeDelivery(tap.observer(), passing, queue);
       row.flags |= (fields.redelivered ? Flag.redelivered : 0) | (noAck ? Flag.autoAck : 0);
       const hit =

@@ -8,8 +8,10 @@ import { Holding } from '../holding.js';
 import type { Buffers } from '../reporter.js';
 import { Station } from '../station.js';
 import type { RawChannel } from './amqplib-internals.js';
+import { watchCloses } from './closes.js';
 import { Consuming } from './consuming.js';
 import { context, deliveryOf, outsideHandlers } from './context.js';
+import { noteObstacle } from './obstacles.js';
 import { ProcessFaults } from './process-faults.js';
 import { Publishing } from './publishing.js';
 import { type Host, Tap } from './tap.js';
@@ -47,6 +49,9 @@ class ProcessProbe {
       return;
     }
     if (typeof raw.sendOrEnqueue !== 'function' || !(raw.consumers instanceof Map)) {
+      noteObstacle(
+        'its amqplib is too old for the probe, which needs 0.10. Use adapter: proxy, or upgrade it',
+      );
       return this.warn('wrap() needs a channel of amqplib 0.10 or later, and this one goes unobserved');
     }
     const host = this.#start({});
@@ -56,6 +61,7 @@ class ProcessProbe {
     const publishing = new Publishing(tap);
     publishing.watch();
     new Consuming(tap, publishing).watch();
+    watchCloses(tap);
   }
 
   causedBy<Result>(messages: Iterable<object>, action: (() => Result) | undefined): Result | undefined {

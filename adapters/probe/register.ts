@@ -1,16 +1,19 @@
 // `node --import eventsim/register app.js` observes every channel of every copy of amqplib that the program loads.
 import Module from 'node:module';
 import { parse } from 'node:path';
+import { amqplibSockets, noteObstacle, watchForOtherClients } from './obstacles.js';
 
 interface ChannelExports {
   BaseChannel?: { prototype: { allocate?: (this: object) => unknown; dispatchMessage?: unknown } };
 }
 
+type Opened = (error: unknown, ...rest: unknown[]) => unknown;
+
 interface ConnectionExports {
   Connection?: {
     prototype: {
       freshChannel?: unknown;
-      open: (this: object, fields: { frameMax: number }, done: unknown) => unknown;
+      open: (this: { stream: object }, fields: { frameMax: number }, done: Opened) => unknown;
     };
   };
 }
@@ -30,13 +33,19 @@ function observeChannels({ BaseChannel }: ChannelExports): void {
   };
 }
 
-/** amqplib before 0.10.7 asks for 4,096-byte frames, which RabbitMQ 4.1 refuses. A run's broker may be newer than the program's own. */
-function raiseFrameSize({ Connection }: ConnectionExports): void {
+/** In a run, follows each handshake, so that a program which can't connect is told from one that never tried. */
+function observeHandshakes({ Connection }: ConnectionExports): void {
   const prototype = Connection?.prototype;
   if (!process.env.EVENTSIM_TESTBED || !prototype?.freshChannel || !isNew(prototype)) return;
   const { open } = prototype;
   prototype.open = function (fields, done) {
-    return open.call(this, { ...fields, frameMax: fields.frameMax && Math.max(fields.frameMax, 8192) }, done);
+    amqplibSockets.add(this.stream);
+    // amqplib before 0.10.7 asks for 4,096-byte frames, which RabbitMQ 4.1 refuses. A run's broker may be newer than the program's own.
+    const frameMax = fields.frameMax && Math.max(fields.frameMax, 8192);
+    return open.call(this, { ...fields, frameMax }, (error, ...rest) => {
+      if (error) noteObstacle('the broker turned it away. Check its user, its password and its vhost');
+      return done(error, ...rest);
+    });
   };
 }
 
@@ -46,9 +55,11 @@ const { require: load } = modules;
 modules.require = function (id) {
   const exports = load.call(this, id);
   if (id === './channel' && exports) observeChannels(exports);
-  if (id === './connection' && exports) raiseFrameSize(exports);
+  if (id === './connection' && exports) observeHandshakes(exports);
   return exports;
 };
+
+watchForOtherClients();
 
 // Only now, since the program may share our copy of amqplib.
 const { processProbe } = await import('./process-probe.js');

@@ -37,6 +37,8 @@ export class Tap {
   readonly reporter: Reporter;
   component: string;
   isClosed = false;
+  /** Whether a message has been published or delivered on it. */
+  hasTraffic = false;
   readonly #host: Host;
   readonly #number = ++tapCount;
 
@@ -63,6 +65,7 @@ export class Tap {
   }
 
   observer(): Observer {
+    this.hasTraffic = true;
     this.reporter.host(this.component);
     return this.#host.station.observer(this.reporter, this.component);
   }

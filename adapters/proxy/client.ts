@@ -11,6 +11,7 @@ import type { Reporter } from '../reporter.js';
 import type { Station } from '../station.js';
 
 const maxTraces = 100_000;
+const maxRefusals = 20;
 
 const traceOf = ({ properties }: Message): string | undefined =>
   traceIdOf((properties.headers as { traceparent?: unknown } | undefined)?.traceparent);
@@ -26,6 +27,7 @@ export class Client {
   readonly #station: Station;
   /** The lifecycles of the traces that it was handed, for what it sends under them. */
   readonly #traces = new Map<string, readonly string[]>();
+  readonly #refusals = new Set<string>();
 
   constructor(station: Station, component: string, reporter: Reporter) {
     this.#station = station;
@@ -84,8 +86,16 @@ export class Client {
     this.reporter.note(this.component, { kind: 'faulted', fault, flags });
   }
 
-  severed(fault: string, flags = 0): void {
-    this.reporter.note(this.component, { kind: 'severed', fault, flags });
+  /** `reason` is the broker's, if it was the broker that closed the connection or AMQP channel. */
+  severed(fault: string, flags = 0, reason = ''): void {
+    this.reporter.note(this.component, { kind: 'severed', fault, flags, detail: reason });
+  }
+
+  /** It tried to connect, and could not. A program may try for ever, so each reason is noted once. */
+  turnedAway(reason: string): void {
+    if (this.#refusals.has(reason) || this.#refusals.size >= maxRefusals) return;
+    this.#refusals.add(reason);
+    this.reporter.note(this.component, { kind: 'refused', detail: reason });
   }
 
   #observer(): Observer {

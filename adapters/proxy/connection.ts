@@ -1,6 +1,8 @@
 import type { Socket } from 'node:net';
+import { nowMs } from '../../runtime/clock.js';
 import { messageOf } from '../../schemas/errors.js';
 import { Flag } from '../../schemas/observation.js';
+import { closeReason, missedHeartbeats } from '../close-reasons.js';
 import type { Hit } from '../faults/active.js';
 import type { ConnectionPort } from '../faults/fault.js';
 import { firedOn, Holding } from '../holding.js';
@@ -8,30 +10,40 @@ import { Method } from '../../schemas/methods.js';
 import { Alarm } from './alarm.js';
 import type { ChannelEnds } from './channel-ends.js';
 import type { Client } from './client.js';
+import type { Admission } from './guest.js';
+import { firstFrameMax, greatestFrameMax, Handshake, LoginRefusal } from './handshake.js';
 import { Outlet, Pipe } from './pipe.js';
 import { ProxiedChannel } from './proxied-channel.js';
 import { endGently, reset } from './sockets.js';
-import { Assembler, Content } from './wire/assembler.js';
-import { channelOf, type Frame, type FrameParser, methodOf, ProtocolError } from './wire/frames.js';
-import { argumentsOf, connectionCloseFrame, type Hello, readHello } from './wire/method-frames.js';
+import { Assembler, bodyFrames, Content } from './wire/assembler.js';
+import {
+  channelOf,
+  type Frame,
+  type FrameParser,
+  FrameType,
+  methodOf,
+  payloadStart,
+  ProtocolError,
+} from './wire/frames.js';
+import { type Hello, type Login, problemWithHeader, protocolHeader, readClose } from './wire/handshake.js';
+import { connectionCloseFrame } from './wire/method-frames.js';
 
 export interface ConnectionHooks {
   /** Asked at once, and again when the client has said who it is. With no client, it passes unobserved. */
   identify: (hello: Hello | undefined) => Client | undefined;
+  admit: (login: Login) => Admission;
   onIdentified: (connection: Connection) => void;
+  /** The client tried to connect, and could not. It may not have got as far as saying who it is. */
+  onTurnedAway: (reason: string) => void;
   onEnded: (connection: Connection, wasOrderly: boolean) => void;
   onProblem: (problem: string) => void;
 }
 
-const protocolHeader = Buffer.from('AMQP\0\0\x09\x01', 'latin1');
-/** RabbitMQ speaks 0-9-1 to these too, which older clients send. */
-const acceptedHeaders = new Set(['00000901', '01010009', '01010901'].map((version) => `414d5150${version}`));
-const firstFrameMax = 131_072;
-const greatestFrameMax = 2 ** 27;
 const handshakeTimeoutMs = 10_000;
 /** How long a client that is to be killed is held. Past it, nobody is going to. */
 const doomTimeoutMs = 10_000;
 const connectionForced = 320;
+const accessRefused = 403;
 
 /** One client's connection and its twin to the broker. */
 export class Connection implements ConnectionPort {
@@ -46,8 +58,7 @@ export class Connection implements ConnectionPort {
   readonly #held = { heldPublishes: new Holding(), heldDeliveries: new Holding() };
   readonly #channels = new Map<number, ProxiedChannel>();
   readonly #alarm: Alarm;
-  #capabilities: Hello['capabilities'] = {};
-  #frameMax = firstFrameMax;
+  readonly #handshake: Handshake;
   #timer: NodeJS.Timeout;
   #hasHeader = false;
   #isClosing = false;
@@ -55,27 +66,28 @@ export class Connection implements ConnectionPort {
 
   constructor(socket: Socket, upstream: Socket, hooks: ConnectionHooks) {
     this.#hooks = hooks;
+    this.#handshake = new Handshake(hooks.admit);
     this.#toClient = new Outlet(socket);
     this.#toBroker = new Outlet(upstream);
     const [fromClient, fromBroker] = [new Assembler(), new Assembler()];
-    const failure = (peer: string) => (error: unknown) => this.#fail(`${peer}: ${messageOf(error)}`);
+    const onBrokerError = (error: unknown): void => this.#fail(`the broker: ${messageOf(error)}`);
     this.#pipes = {
       toBroker: new Pipe(socket, this.#toBroker, firstFrameMax, {
         step: (parser) =>
           this.#hasHeader ? this.#step(parser, fromClient, 'fromClient') : this.#readHeader(parser),
-        onEnd: () => this.#end(endGently),
-        onError: failure('the client'),
+        onEnd: () => this.#end(endGently, undefined, Flag.hungUp),
+        onError: (error) => this.#rejectClient(error),
       }),
       // RabbitMQ doesn't hold its own header frames to the agreed size.
       fromBroker: new Pipe(upstream, this.#toClient, greatestFrameMax, {
         step: (parser) => this.#step(parser, fromBroker, 'fromBroker'),
-        onEnd: () => this.#end(endGently),
-        onError: failure('the broker'),
+        onEnd: () => this.#brokerHungUp(),
+        onError: onBrokerError,
       }),
     };
     this.#alarm = new Alarm(this.#pipes.toBroker, this.#toBroker, this.#toClient);
     socket.on('error', () => {});
-    upstream.on('error', (error) => !this.isOpen && failure('the broker')(error));
+    upstream.on('error', (error) => !this.isOpen && onBrokerError(error));
     this.#timer = setTimeout(() => this.#fail('the handshake took too long'), handshakeTimeoutMs);
   }
 
@@ -101,7 +113,7 @@ export class Connection implements ConnectionPort {
   }
 
   cancelConsumers(queue: string | null, fired: () => void): void {
-    const isTold = this.#capabilities.consumer_cancel_notify === true;
+    const isTold = this.#isCapableOf('consumer_cancel_notify');
     for (const channel of this.#channels.values()) if (channel.cancelConsumers(queue, isTold)) fired();
   }
 
@@ -121,6 +133,10 @@ export class Connection implements ConnectionPort {
     this.#pipes.toBroker.clear();
   }
 
+  #isCapableOf(capability: string): boolean {
+    return this.#handshake.hello?.capabilities[capability] === true;
+  }
+
   #identify(hello: Hello | undefined): void {
     if (this.client) return;
     this.client = this.#hooks.identify(hello);
@@ -131,12 +147,11 @@ export class Connection implements ConnectionPort {
   #readHeader(parser: FrameParser): number {
     const header = parser.take(protocolHeader.length);
     if (!header) return 0;
-    if (!acceptedHeaders.has(header.toString('hex'))) {
+    const problem = problemWithHeader(header);
+    if (problem !== undefined) {
       // AMQP: a server answers a header that it can't serve with one that it can.
       this.#toClient.send(protocolHeader);
-      throw new ProtocolError(
-        `it began with the bytes ${header.toString('hex')}, and not with AMQP 0-9-1's header`,
-      );
+      throw new ProtocolError(problem);
     }
     this.#hasHeader = true;
     this.#toBroker.send(header);
@@ -148,7 +163,7 @@ export class Connection implements ConnectionPort {
     const item = frame && assembler.take(frame);
     if (!item || this.client?.isDoomed) return frame?.length ?? 0;
     if (side === 'fromBroker' || !(item instanceof Content)) this.#route(item, side);
-    else this.#alarm.publish(this.#capabilities['connection.blocked'] === true, () => this.#publish(item));
+    else this.#alarm.publish(this.#isCapableOf('connection.blocked'), () => this.#publish(item));
     return frame.length;
   }
 
@@ -157,7 +172,7 @@ export class Connection implements ConnectionPort {
     try {
       if (!this.#isOver) this.#route(content, 'fromClient');
     } catch (error) {
-      this.#fail(`the client: ${messageOf(error)}`);
+      this.#rejectClient(error);
     }
   }
 
@@ -165,45 +180,70 @@ export class Connection implements ConnectionPort {
     const first = item instanceof Content ? item.method : item;
     const number = channelOf(first);
     const method = methodOf(first);
-    if (number === 0) this.#follow(method, first);
-    else if (method === Method.channelOpen && this.client)
+    if (method === Method.channelOpen && number !== 0 && this.client)
       this.#channels.set(number, new ProxiedChannel(number, this.#ends(this.client)));
 
     const channel = this.#channels.get(number);
-    const outlet = side === 'fromClient' ? this.#toBroker : this.#toClient;
     if (channel) channel[side](item);
-    else
-      for (const frame of item instanceof Content ? [first, item.header.frame, ...item.bodies] : [item])
-        outlet.send(frame);
+    else if (item instanceof Content)
+      for (const frame of [first, item.header.frame, ...item.bodies]) this.#pass(frame, side);
+    else this.#pass(number === 0 ? this.#follow(method, item, side) : item, side);
     if (method === Method.channelCloseOk) this.#channels.delete(number);
   }
 
-  /** The connection's own methods. */
-  #follow(method: number, frame: Frame): void {
-    if (method === Method.startOk) {
-      const hello = readHello(frame);
-      this.#capabilities = hello.capabilities;
-      this.#identify(hello);
-    } else if (method === Method.tuneOk) {
-      const fields = argumentsOf(frame);
-      fields.short();
-      this.#frameMax = Math.min(fields.long() || greatestFrameMax, greatestFrameMax);
-      this.#pipes.toBroker.parser.maxPayloadBytes = this.#frameMax;
-    } else if (method === Method.openOk) {
+  #pass(frame: Frame, side: 'fromClient' | 'fromBroker'): void {
+    if (side === 'fromClient') return this.#toBroker.send(frame);
+    const { frameMax } = this.#handshake;
+    if (frame.length <= frameMax || frame[0] !== FrameType.body) return this.#toClient.send(frame);
+    // We told the broker a greater frame size than the client can read.
+    for (const part of bodyFrames(channelOf(frame), frame.subarray(payloadStart, -1), frameMax))
+      this.#toClient.send(part);
+  }
+
+  /** The connection's own methods. Returns the frame to pass on. */
+  #follow(method: number, frame: Frame, side: 'fromClient' | 'fromBroker'): Frame {
+    const onward = this.#handshake.follow(method, frame);
+    if (method === Method.startOk) this.#identify(this.#handshake.hello);
+    else if (method === Method.tuneOk) this.#pipes.toBroker.parser.maxPayloadBytes = this.#handshake.frameMax;
+    else if (method === Method.openOk) {
       this.isOpen = true;
       clearTimeout(this.#timer);
     } else if (method === Method.connectionClose) {
       this.#isClosing = true;
-      for (const channel of this.#channels.values()) channel.close(true);
+      if (side === 'fromBroker') this.#closedByBroker(closeReason('connection', ...readClose(frame)));
+      else for (const channel of this.#channels.values()) channel.close(true);
     }
+    return onward;
+  }
+
+  #closedByBroker(reason: string): void {
+    if (!this.isOpen) return this.#hooks.onTurnedAway(reason);
+    for (const channel of this.#channels.values()) channel.closeFor(reason);
+    this.client?.severed('', 0, reason);
+  }
+
+  /** The broker's side has ended. Unless one side had sent a close first, no reason came with that. */
+  #brokerHungUp(): void {
+    const { meaningOfHangUp, heartbeatMs } = this.#handshake;
+    if (meaningOfHangUp !== undefined && !this.#isClosing) this.#hooks.onTurnedAway(meaningOfHangUp);
+    this.#end(endGently, undefined, 0, missedHeartbeats(heartbeatMs, nowMs() - this.#toBroker.writtenAtMs));
+  }
+
+  #rejectClient(error: unknown): void {
+    if (this.#isOver) return;
+    const problem = messageOf(error);
+    if (error instanceof LoginRefusal && this.#isCapableOf('authentication_failure_close'))
+      this.#toClient.send(connectionCloseFrame(accessRefused, `ACCESS_REFUSED - ${problem}`));
+    if (!this.isOpen) this.#hooks.onTurnedAway(problem);
+    this.#fail(`the client: ${problem}`);
   }
 
   #ends(client: Client): ChannelEnds {
     return {
       client,
-      frameMax: this.#frameMax,
+      frameMax: this.#handshake.frameMax,
       toBroker: (frame) => this.#toBroker.send(frame),
-      toClient: (frame) => this.#toClient.send(frame),
+      toClient: (frame) => this.#pass(frame, 'fromBroker'),
       ...this.#held,
       conclude: (hit, isOnRow) => hit && this.#conclude(client, hit, isOnRow),
     };
@@ -237,7 +277,7 @@ export class Connection implements ConnectionPort {
   }
 
   /** The broker's side always ends gently, so that every step that we noted does reach it. */
-  #end(endClient: (socket: Socket) => void, fault?: string, flags = 0): void {
+  #end(endClient: (socket: Socket) => void, fault?: string, flags = 0, reason = ''): void {
     if (this.#isOver) return;
     this.#isOver = true;
     clearTimeout(this.#timer);
@@ -249,7 +289,9 @@ export class Connection implements ConnectionPort {
       channel.close(wasOrderly || fault !== undefined, !wasOrderly);
     if (fault && !this.isOpen) this.client?.fired(fault);
     else if (fault !== undefined) this.client?.severed(fault, flags);
-    else if (!wasOrderly) this.client?.severed(this.heldUpBy ?? '', Flag.aftereffect);
+    else if (!wasOrderly && this.heldUpBy !== undefined)
+      this.client?.severed(this.heldUpBy, Flag.aftereffect);
+    else if (!wasOrderly) this.client?.severed('', flags, reason);
     for (const outlet of [this.#toBroker, this.#toClient]) outlet.flush();
     endGently(this.#toBroker.socket);
     endClient(this.#toClient.socket);

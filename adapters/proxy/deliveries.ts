@@ -49,6 +49,7 @@ export class Deliveries {
     const upstream = { tag: fields.longLong(), isSettled: false };
     const flags = (fields.octet() & 1 ? Flag.redelivered : 0) | (noAck ? Flag.autoAck : 0);
     const message = new WireMessage(content, fields.shortString(), fields.shortString());
+    client.reporter.noteExpiries(client.component, message.properties);
     const row = client.receiving(message, queue, flags);
     const hit =
       client.hit('deliver', row, isGet ? fitsOneAnswer : undefined, message) ??

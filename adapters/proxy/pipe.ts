@@ -10,6 +10,7 @@ const maxReadAheadBytes = 256 * 1024;
 /** Writes to a socket, all that one turn of the event loop gave it at once. */
 export class Outlet {
   readonly socket: Socket;
+  writtenAtMs = nowMs();
   #frames: Buffer[] = [];
   #bytes = 0;
 
@@ -30,8 +31,9 @@ export class Outlet {
     const [frames, bytes] = [this.#frames, this.#bytes];
     this.#frames = [];
     this.#bytes = 0;
-    if (bytes > 0 && this.socket.writable)
-      this.socket.write(frames.length === 1 && frames[0] ? frames[0] : Buffer.concat(frames, bytes));
+    if (bytes === 0 || !this.socket.writable) return;
+    this.writtenAtMs = nowMs();
+    this.socket.write(frames.length === 1 && frames[0] ? frames[0] : Buffer.concat(frames, bytes));
   }
 }
 

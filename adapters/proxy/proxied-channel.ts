@@ -1,6 +1,7 @@
 import { Flag } from '../../schemas/observation.js';
 import { Method } from '../../schemas/methods.js';
 import { directReplyTo } from '../../schemas/topology.js';
+import { closeReason } from '../close-reasons.js';
 import { impossibleTag, type Subscription } from '../delivery-tags.js';
 import { forgetOldest } from '../oldest.js';
 import type { ChannelEnds } from './channel-ends.js';
@@ -8,6 +9,7 @@ import { Deliveries, type Effect } from './deliveries.js';
 import { Publishes } from './publishes.js';
 import { Content } from './wire/assembler.js';
 import { type Frame, methodOf, ProtocolError } from './wire/frames.js';
+import { readClose } from './wire/handshake.js';
 import {
   ackOf,
   argumentsOf,
@@ -28,6 +30,10 @@ const grants = new Set<number>([
   Method.exchangeBindOk,
   Method.queueDeclareOk,
   Method.queueBindOk,
+  Method.exchangeDeleteOk,
+  Method.exchangeUnbindOk,
+  Method.queueDeleteOk,
+  Method.queueUnbindOk,
   Method.consumeOk,
   Method.getEmpty,
 ]);
@@ -50,6 +56,9 @@ export class ProxiedChannel {
   readonly #commits: (Effect[] | null)[] = [];
   #lastQueue = '';
   #brokenBy: string | undefined;
+  /** Why the broker closed it, if no fault of ours made it. */
+  #closedFor: string | undefined;
+  #hasTraffic = false;
   #isClosing = false;
 
   constructor(number: number, ends: ChannelEnds) {
@@ -68,7 +77,9 @@ export class ProxiedChannel {
       if (methodOf(item.method) !== Method.publish) throw new ProtocolError('only a broker delivers');
       const row = this.#publishes.publish(item, this.#transaction !== undefined);
       // Sent before the client heard of the close, and so lost to it.
-      if (this.#isClosing && this.#brokenBy !== undefined) client.severed(this.#brokenBy, Flag.aftereffect);
+      if (this.#isClosing && (this.#brokenBy ?? this.#closedFor) !== undefined)
+        client.severed(this.#brokenBy ?? '', Flag.aftereffect, this.#closedFor);
+      this.#hasTraffic = true;
       if (this.#transaction) {
         this.#apply({
           commit: () => client.follow(row, 'confirmed'),
@@ -128,7 +139,7 @@ export class ProxiedChannel {
   }
 
   fromBroker(item: Frame | Content): void {
-    const { toClient, client } = this.#ends;
+    const { toClient } = this.#ends;
     if (item instanceof Content) {
       if (methodOf(item.method) === Method.return) return this.#publishes.returned(item);
       return this.#deliver(item);
@@ -151,10 +162,7 @@ export class ProxiedChannel {
       this.#consumers.delete(tag);
       if (this.#cancelled.delete(tag))
         return isTold ? toClient(cancelFrame(this.#number, tag, true)) : undefined;
-    } else if (method === Method.channelClose) {
-      this.close(true);
-      if (this.#brokenBy !== undefined) client.severed(this.#brokenBy);
-    }
+    } else if (method === Method.channelClose) this.#closedByBroker(item);
     toClient(item);
   }
 
@@ -177,7 +185,13 @@ export class ProxiedChannel {
     this.#ends.toBroker(settlingFrame(this.#number, ackOf(impossibleTag)));
   }
 
-  /** `isOrderly`: the client lives on, and is told. `isSevered`: the connection notes the break itself. */
+  /** The broker has closed it, or its whole connection, for this reason. The caller notes the break. */
+  closeFor(reason: string): void {
+    this.#closedFor = reason;
+    this.close(true, true);
+  }
+
+  /** `isOrderly`: the client lives on, and is told. `isSevered`: the caller notes the break itself. */
   close(isOrderly: boolean, isSevered = false): void {
     if (this.#isClosing) return;
     this.#isClosing = true;
@@ -189,7 +203,22 @@ export class ProxiedChannel {
       this.#leave([...this.#consumers.values(), ...this.#departed.values()]);
   }
 
+  #closedByBroker(frame: Frame): void {
+    const { client } = this.#ends;
+    if (this.#brokenBy !== undefined) {
+      this.close(true);
+      return client.severed(this.#brokenBy);
+    }
+    // A passive declare asks whether something exists, and the broker says no by closing the AMQP channel.
+    if (this.#requests[0]?.passive && !this.#hasTraffic && this.#consumers.size === 0)
+      return this.close(true);
+    const reason = closeReason('AMQP channel', ...readClose(frame));
+    this.closeFor(reason);
+    client.severed('', 0, reason);
+  }
+
   #deliver(content: Content): void {
+    this.#hasTraffic = true;
     let departed: Subscription | undefined;
     this.#deliveries.deliver(content, (tag) =>
       tag === undefined
@@ -210,7 +239,7 @@ export class ProxiedChannel {
   /** However politely an auto-ack consumer goes, its library drops what it had not yet handed over. A caller that leaves has had its answers. */
   #leave(consumers: (Subscription | undefined)[]): void {
     if (consumers.some((consumer) => consumer?.noAck && consumer.queue !== directReplyTo))
-      this.#ends.client.severed('');
+      this.#ends.client.severed('', Flag.autoAck);
   }
 
   #request(request: Request | undefined): void {
@@ -234,6 +263,7 @@ export class ProxiedChannel {
       client.reporter.consumes(
         client.component,
         queue,
+        method === Method.get ? 'polls' : 'subscribes',
         noAck ? Flag.autoAck | Flag.wire : Flag.wire,
         client.prefetch,
       );

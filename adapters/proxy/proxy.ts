@@ -6,14 +6,16 @@ import { codeOf, InputError, messageOf } from '../../schemas/errors.js';
 import { createLog } from '../../runtime/log.js';
 import type { Settings } from '../../runtime/settings.js';
 import type { Listener } from '../../runtime/listeners.js';
+import { TestbedFolder } from '../../runtime/testbed-folder.js';
 import { Station } from '../station.js';
 import type { Client } from './client.js';
 import { Clients } from './clients.js';
 import { Connection } from './connection.js';
 import { ConnectionFaults } from './connection-faults.js';
+import { admit, type RunAccount } from './guest.js';
 import { instanceBehind } from './socket-owner.js';
 import { connectUpstream } from './sockets.js';
-import type { Hello } from './wire/method-frames.js';
+import type { Hello } from './wire/handshake.js';
 
 export interface ProxyOptions {
   settings: Settings;
@@ -28,12 +30,20 @@ export interface ProxyOptions {
 const maxConnectionsPerPort = 4096;
 const maxNameLength = 100;
 
+function runAccountOf({ settings, upstreamUrl }: ProxyOptions): RunAccount | undefined {
+  const password = settings.testbed === '' ? undefined : new TestbedFolder(settings.testbed).guestPassword;
+  if (password === undefined) return undefined;
+  const own = decodeURIComponent(new URL(upstreamUrl).password);
+  return { password, login: { user: 'guest', password: own || 'guest' } };
+}
+
 /** Resolves, once every port listens, with how to stop. */
 export async function startProxy(options: ProxyOptions): Promise<() => Promise<void>> {
   const { settings, upstreamUrl, listeners, nameBy, tls } = options;
   const log = createLog('proxy', settings.logLevel);
   const warn = (message: string): void => log.warn(message);
   const faults = new ConnectionFaults();
+  const account = runAccountOf(options);
   let problems = 0;
   const connections = new Set<Connection>();
   const update = (): void => faults.update(station.faults.inForce(nowMs()));
@@ -74,8 +84,15 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
 
   function accept(listener: Listener, socket: Socket): void {
     const peer = `${socket.remoteAddress}:${socket.remotePort}`;
-    const connection = new Connection(socket.setNoDelay(true), connectUpstream(upstreamUrl), {
+    const upstream = connectUpstream(upstreamUrl);
+    const connection: Connection = new Connection(socket.setNoDelay(true), upstream, {
       identify: (hello) => identify(listener, socket, hello),
+      admit: (login) => admit(login, socket, upstream, account),
+      onTurnedAway(reason) {
+        const instance =
+          connection.client || settings.testbed === '' ? '' : instanceBehind(socket, settings.run);
+        (connection.client ?? clients.find(instance ?? ''))?.turnedAway(reason);
+      },
       onIdentified: () => faults.add(connection, station.faults.inForce(nowMs())),
       onProblem(problem) {
         problems++;

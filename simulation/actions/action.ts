@@ -51,6 +51,10 @@ export interface Action {
   demands?: 'processes' | 'ownBroker' | 'consent' | undefined;
   /** For the summary. */
   label: string;
+  /** It has no label of its own, so reports give its number among the scenario's faults. */
+  isKnownByPlace?: boolean;
+  /** An expression that adapters will evaluate for it. */
+  condition?: string | undefined;
   /** How often one start of it is meant to fire, where that is stated. */
   planned?: number | undefined;
   /** It waits for events to pass, keeps something in some state, or strikes once. */

@@ -8,7 +8,7 @@ import { readTextFile } from '../../runtime/text-file.js';
 import { mapping, oneOf } from '../../schemas/yaml-fields.js';
 import { entryKeys } from '../scenario/faults-section.js';
 import { type Action, type ActionKind, OptionError, type Stage } from './action.js';
-import { execute } from './exec.js';
+import { CommandFailure, execute } from './exec.js';
 import { type Options, optionTypes } from './options.js';
 import { type ActionTable, builtInActions } from './table.js';
 
@@ -70,15 +70,20 @@ async function start(custom: CustomAction, options: Record<string, unknown>, sta
     instances: testbed.alive.flatMap(({ components, instance, host, pid }) =>
       components.map(({ name }) => ({ component: name, name: instance, host, pid })),
     ),
-    async exec(command, undo) {
-      const problem = await execute(stage, { command, undo, timeoutMs });
-      if (problem) throw new Error(problem);
-    },
+    exec: (command, undo) => execute(stage, { command, undo, timeoutMs }),
+  };
+  // An error's message may quote a command or an address, as those of child_process do, so it is not recorded.
+  const call = (part: string, work: () => unknown): Promise<unknown> => {
+    const done = (async () => await work())().catch((error: unknown) => {
+      if (error instanceof CommandFailure) throw error;
+      testbed.shell.noteFailure(`The ${part} of ${custom.name}`, messageOf(error));
+      throw new Error(`its ${part} threw an error`);
+    });
+    return withTimeout(done, timeoutMs, `Its ${part}`);
   };
   const atMs = nowMs();
-  const result = await withTimeout(Promise.resolve(custom.start?.(options, context)), timeoutMs, 'Its start');
-  if (typeof result === 'function')
-    stage.onHeal(() => withTimeout(Promise.resolve((result as () => unknown)()), timeoutMs, 'Its end'));
+  const result = await call('start', () => custom.start?.(options, context));
+  if (typeof result === 'function') stage.onHeal(() => call('end', result as () => unknown));
   if (result === false) stage.missed('its start gave false');
   else stage.fired({ atMs });
 }

@@ -1,6 +1,4 @@
 import { nowMs, until } from '../../runtime/clock.js';
-import { endOfLog } from '../testbed/log-file.js';
-import { describeExit } from '../testbed/supervisor.js';
 import { defineAction, type Stage } from './action.js';
 
 export interface Execution {
@@ -9,17 +7,17 @@ export interface Execution {
   timeoutMs: number;
 }
 
-/** Returns what went wrong. The undo is the supervisor's before the command starts, and runs even if that fails. */
-export async function execute(
-  stage: Stage,
-  { command, undo, timeoutMs }: Execution,
-): Promise<string | undefined> {
+/** Its message says how the command ended, and holds neither the command nor its output. */
+export class CommandFailure extends Error {}
+
+/** Throws a CommandFailure. The undo is the supervisor's before the command starts, and runs even if that fails. */
+export async function execute(stage: Stage, { command, undo, timeoutMs }: Execution): Promise<void> {
   const { shell, signal } = stage.testbed;
   const name = stage.id.replace(/@.*/, '').replace('#', '-');
-  const spec = { ...shell.spec(command, name), keepsGroup: undo !== undefined };
+  const spec = { ...shell.stepSpec(command, name), keepsGroup: undo !== undefined };
   const child = shell.start(spec);
   if (undo !== undefined) {
-    const run = shell.ownUndo(shell.spec(undo, `${name}-undo`), child);
+    const run = shell.ownUndo(shell.stepSpec(undo, `${name}-undo`), child);
     stage.onHeal(async () => {
       const problem = await run();
       if (problem) stage.failed(`its undo ${problem}`);
@@ -28,7 +26,8 @@ export async function execute(
   await until(() => child.exit !== undefined || signal.aborted, { timeoutMs, everyMs: 10 });
   const { exit } = child;
   if (!exit) await child.stop();
-  return exit?.code === 0 ? undefined : `its command ${describeExit(exit)}. ${endOfLog(spec.log)}`;
+  const problem = shell.problemOf(spec.log, exit);
+  if (problem) throw new CommandFailure(`its command ${problem}`);
 }
 
 export const exec = defineAction({
@@ -36,21 +35,25 @@ export const exec = defineAction({
     "Runs a command in the scenario's folder, such as docker or kubectl. It has fired if that exits with 0",
   options: {
     command: { type: 'text', required: true, description: 'Run by `sh`' },
+    name: {
+      type: 'text',
+      description: 'What reports call it. They never show the command, which may hold a password',
+    },
     undo: {
       type: 'text',
       description: 'Run when it is healed, even if EventSim was killed. It has a minute',
     },
     timeout: { type: 'duration', default: '1min', min: 1, description: 'How long the command may take' },
   },
-  plan: ({ command, undo, timeout }) => ({
-    label: command,
+  plan: ({ command, name, undo, timeout }) => ({
+    label: name ?? '',
+    isKnownByPlace: name === undefined,
     timing: undo === undefined ? 'moment' : 'state',
     holdsMs: undo === undefined ? 0 : Infinity,
     async start(stage) {
       const atMs = nowMs();
-      const problem = await execute(stage, { command, undo, timeoutMs: timeout });
-      if (problem) stage.failed(problem);
-      else stage.fired({ atMs });
+      await execute(stage, { command, undo, timeoutMs: timeout });
+      stage.fired({ atMs });
     },
   }),
 });

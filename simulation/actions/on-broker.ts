@@ -93,16 +93,15 @@ export const unbind = defineAction({
   plan: ({ queue: name, exchange, routingKey, arguments: extra }) =>
     onQueue(name, 'state', async (stage) => {
       const { monitor, inspector, shell } = stage.testbed;
-      const known = monitor.declared.filter(
-        (row) =>
-          row.kind === 'queueBound' &&
-          row.queue === name &&
-          (exchange ?? row.exchange) === row.exchange &&
-          (routingKey ?? row.routingKey) === row.routingKey,
-      );
+      const known = monitor.ledger.topology
+        .bindingsOf(name)
+        .filter(
+          (own) =>
+            (exchange ?? own.exchange) === own.exchange && (routingKey ?? own.routingKey) === own.routingKey,
+        );
       const texts = new Set(
-        known.map((row) =>
-          stringify({ queue: name, exchange: row.exchange, routingKey: row.routingKey, arguments: extra }),
+        known.map((own) =>
+          stringify({ queue: name, exchange: own.exchange, routingKey: own.routingKey, arguments: extra }),
         ),
       );
       const list = `[${[...texts].join()}]`;
@@ -117,7 +116,7 @@ export const unbind = defineAction({
         return stage.failed('a binding to a headers exchange is known only by its arguments');
 
       const undo = shell.ownUndo({
-        ...shell.spec('', 'rebind'),
+        ...shell.stepSpec('', 'rebind'),
         command: process.execPath,
         args: [rebind, list],
       });

@@ -41,6 +41,7 @@ function onMessages(fields: Selection, options?: Partial<FaultOptions>, isOnDeli
   return {
     label: [`${from ?? 'any'} → ${to ?? 'any'}`, ...filters].filter(Boolean).join(' '),
     planned: count,
+    condition: where,
     timing: 'events',
     isReproducible: (keysAreKnown) =>
       everyNth === undefined &&

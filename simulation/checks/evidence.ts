@@ -1,29 +1,63 @@
+import type { Judge } from '../../ledger/judge.js';
 import { doubts } from '../../ledger/outcome.js';
 import type { Survey } from '../../ledger/survey.js';
-import { counted, plain } from '../../schemas/text.js';
+import { counted, plain, quoted } from '../../schemas/text.js';
 import type { Activity } from '../report/activity.js';
-import { deathsBy } from '../report/faults.js';
-import type { FaultReport, LossRow, Measurements, Verdict } from '../report/report.js';
+import { deathsBy, isOffBroker } from '../report/faults.js';
+import type { FaultReport, LossRow, Measurements, Remedy, Verdict } from '../report/report.js';
+import type { SourceMeter } from '../report/sources.js';
 import type { FaultRecord, Firing, Manifest } from '../run/manifest.js';
+import { entryDoubts } from './entry-doubts.js';
+import * as remedies from './remedies.js';
 
 export interface Evidence {
   manifest: Manifest;
   measured: Omit<Measurements, 'findings'>;
   unknowns: readonly LossRow[];
   activity: Activity;
+  sources: SourceMeter;
+  judge: Judge;
   survey: Survey;
 }
 
+/** A reason why the run can't be a pass, with the lines that would settle it. */
+export interface Doubt {
+  reason: string;
+  remedies?: Remedy[];
+}
+
+export const endsWithoutStore = ({ ends, scene }: Survey): string[] => [
+  ...new Set(
+    ends.flatMap((places, entry) =>
+      scene.final?.ends[entry]?.store && !scene.final.ends[entry].isShared
+        ? []
+        : places.map(({ component }) => component),
+    ),
+  ),
+];
+
 const listed = (reasons: readonly string[]): string => `${reasons.map(plain).join('; ').replace(/\.$/, '')}.`;
 
-function traffic({ measured, unknowns }: Evidence): string[] {
+function traffic({ measured, unknowns }: Evidence): Doubt[] {
   const repeated = unknowns.filter((row) => row.cause === doubts.repeated);
+  const workload = {
+    purpose: 'Send some',
+    under: 'the top level',
+    line: "workload: { template: { id: 'e-${n}' }, count: 100, to: { queue: YOUR QUEUE } }",
+  };
+  const isIdle = measured.lifecycles.emitted === 0;
   return [
-    ...(measured.lifecycles.emitted === 0 ? ['There was no traffic: no event was emitted.'] : []),
-    ...repeated.map(
-      (row) =>
-        `${plain(row.from)} emitted ${counted(row.count, 'key')} more than once. Each event needs its own.`,
-    ),
+    ...(isIdle
+      ? [
+          {
+            reason: 'There was no traffic: no event was emitted.',
+            remedies: measured.lifecycles.refused > 0 ? [] : [workload],
+          },
+        ]
+      : []),
+    ...repeated.map((row) => ({
+      reason: `${plain(row.from)} emitted ${counted(row.count, 'key')} more than once. Each event needs its own.`,
+    })),
   ];
 }
 
@@ -41,74 +75,114 @@ function metTraffic(record: FaultRecord, report: FaultReport, { activity, survey
   const isFollowed = ({ atMs, component }: Firing): boolean =>
     [...survey.ledger.incarnations.values()].some(
       (each) =>
-        (component === undefined || each.components.has(component)) &&
+        (component === undefined || each.components.has(component) || isOffBroker(component, survey)) &&
         each.corrected(each.lastTrafficMs) > atMs,
     );
   return record.fired === 0 || record.firings.some((firing) => firing.metTraffic || isFollowed(firing));
 }
 
-function faults(evidence: Evidence): string[] {
+function faults(evidence: Evidence): Doubt[] {
   const { manifest, measured } = evidence;
-  return manifest.faults.flatMap((record, index) => {
+  return manifest.faults.flatMap((record, index): Doubt[] => {
     const { id, kind, label, windows, refusals, misses } = record;
     const report = measured.faults[index];
     const name = plain(`The fault ${kind} ${label}`.trim());
-    if (refusals.length > 0) return [`${name} was not carried out as stated. ${listed(refusals)}`];
+    const atMs = Math.max(100, Math.round(manifest.runTimeMs / 300) * 100);
+    const sooner = [
+      { purpose: 'Start it while events flow', under: `the fault ${kind}`, line: `at: ${atMs}ms` },
+    ];
+    if (refusals.length > 0)
+      return [{ reason: `${name} was not carried out as stated. ${listed(refusals)}` }];
     if (windows.length === 0 && misses.length === 0)
-      return [`${name} never fired: the traffic was over before its time came.`];
-    if (deathsBy(id, manifest.deaths).some((death) => !death.disconnected))
-      return [`${name} left the program connected: it runs outside the process group of its command.`];
-    if (!report?.fired) return [`${name} never fired${misses.length > 0 ? `: ${listed(misses)}` : '.'}`];
-    return metTraffic(record, report, evidence) ? [] : [`${name} came after the traffic.`];
+      return [
+        { reason: `${name} never fired: the traffic was over before its time came.`, remedies: sooner },
+      ];
+    const survivor = deathsBy(id, manifest.deaths).find((death) => !death.disconnected);
+    if (survivor) {
+      const signal = {
+        purpose: 'Say how to reach the program',
+        under: `system.components.${survivor.components[0]}`,
+        line: 'signal: docker kill --signal $SIGNAL YOUR_CONTAINER',
+      };
+      const reason = `${name} left the program connected: it runs outside the process group of its command.`;
+      return [{ reason, remedies: [signal] }];
+    }
+    if (!report?.fired)
+      return [{ reason: `${name} never fired${misses.length > 0 ? `: ${listed(misses)}` : '.'}` }];
+    return metTraffic(record, report, evidence)
+      ? []
+      : [{ reason: `${name} came after the traffic.`, remedies: sooner }];
   });
 }
 
-function order({ measured }: Evidence): string[] {
+function order({ measured }: Evidence): Doubt[] {
+  const byStore = {
+    purpose: 'Give each group several events, and read their order from the store',
+    under: 'lifecycle',
+    line: 'order: { by: YOUR EXPRESSION, in: effects }',
+  };
   return measured.order?.groups === 0 && measured.lifecycles.emitted > 0
-    ? ['No group of lifecycle.order had two events whose order could be seen.']
+    ? [
+        {
+          reason: 'No group of lifecycle.order had two events whose order could be seen.',
+          remedies: [byStore],
+        },
+      ]
     : [];
-}
-
-/** A lifecycle whose every observation is missing is in no class at all. */
-function sources({ survey }: Evidence): string[] {
-  const blind = survey.blindComponents.filter((name) => survey.rules.sources?.includes(name) ?? true);
-  return blind.length > 0
-    ? [`Observations of ${plain(blind.join(', '))} are missing, and whole events may be with them.`]
-    : [];
-}
-
-/** What a source writes to a broken connection never reaches the proxy, and without confirms nobody learns of it. */
-function cutOffSources({ activity, survey }: Evidence): string[] {
-  const { flow } = survey.ledger;
-  const isSource = (name: string): boolean =>
-    survey.rules.sources?.includes(name) ??
-    (!flow.receivers.has(name) || survey.ends.flat().some((end) => end.component === name));
-  return [...activity.cutOff]
-    .filter((name) => isSource(name) && activity.unconfirmedSenders.has(name))
-    .map(
-      (name) =>
-        `${plain(name)} publishes without confirms and was cut off. What it sent into the break is lost, and cannot be counted.`,
-    );
 }
 
 /** The broker forgets a message as it sends it to such a consumer, so only the store can vouch for it. */
-function autoAckSinks({ manifest, activity, survey }: Evidence): string[] {
-  if (survey.scene.stored) return [];
-  const sinks = new Set(survey.rules.endsAt.flat().map((place) => place.component));
-  const died = manifest.deaths.flatMap((death) => death.components);
-  return [...new Set(died)]
-    .filter((name) => sinks.has(name) && activity.autoAckers.has(name))
-    .map(
-      (name) =>
-        `${plain(name)} uses auto-ack and died. Only lifecycle.effects can show what it had finished.`,
-    );
+function autoAckEnds({ manifest, activity, survey }: Evidence): Doubt[] {
+  const died = new Set(manifest.deaths.flatMap((death) => death.components));
+  return endsWithoutStore(survey)
+    .filter((name) => died.has(name) && activity.autoAckers.has(name))
+    .map((name) => ({
+      reason: `${plain(name)} uses auto-ack and died. Only lifecycle.effects can show what it had finished.`,
+      remedies: [remedies.effects],
+    }));
+}
+
+/** An end may wrap an event that it can't handle in a report of the error, and so hide its key. */
+function keylessSideQueues({ survey, measured }: Evidence): Doubt[] {
+  const ends = survey.rules.parked ? [] : endsWithoutStore(survey);
+  return (survey.scene.final?.unmatched ?? []).flatMap(({ keyless, ...route }) => {
+    const { component, routingKey } = route;
+    const isForSome = keyless > 0 && keyless < (measured.components[component]?.received ?? 0);
+    const isUnread = (name: string): boolean => {
+      const { depth = 0, consumers = 0 } = survey.scene.queues?.get(name) ?? {};
+      return depth > 0 && consumers === 0 && survey.consumersAfter(name, routingKey).length === 0;
+    };
+    const queue = ends.includes(component) && isForSome ? survey.queuesOf(route).find(isUnread) : undefined;
+    if (queue === undefined) return [];
+    const reason = `${plain(component)} sent ${counted(keyless, 'message')} with no key to queue ${quoted(queue)}, which nobody reads. They may be failed events.`;
+    return [{ reason, remedies: [remedies.effects] }];
+  });
+}
+
+function keyGaps({ judge, survey }: Evidence): Doubt[] {
+  const key =
+    survey.rules.key === null ? 'The run has no lifecycle.key, so it' : `The key ${plain(survey.rules.key)}`;
+  return judge.keyGaps.map(({ from, to, field, hasOtherValues }) => ({
+    reason:
+      `${key} finds ${hasOtherValues ? 'other values than the keys of the events' : 'nothing'} in what ${plain(from)} sends to ${plain(to)}.` +
+      (field === undefined ? '' : ` There, ${plain(field)} has those values.`),
+    remedies: [remedies.keyOf([from, to], field)],
+  }));
+}
+
+function restlessness({ manifest }: Evidence): Doubt[] {
+  const reason =
+    'The system had not come to rest when lifecycle.drain was up, so more may yet happen to its events.';
+  return manifest.isRestless ? [{ reason, remedies: [remedies.longerDrain(manifest)] }] : [];
 }
 
 /** Why a run with no failed expectation is still no pass. */
-export function missingEvidence(evidence: Evidence): string[] {
+export function missingEvidence(evidence: Evidence): Doubt[] {
+  const { spoiled, problems } = evidence.manifest;
+  const checks = [keyGaps, traffic, faults, order, entryDoubts, autoAckEnds, keylessSideQueues, restlessness];
   return [
-    ...evidence.manifest.problems,
-    ...[traffic, faults, order, sources, cutOffSources, autoAckSinks].flatMap((check) => check(evidence)),
+    ...[...spoiled, ...problems].map((reason) => ({ reason })),
+    ...checks.flatMap((check) => check(evidence)),
   ];
 }
 

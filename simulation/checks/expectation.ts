@@ -2,7 +2,25 @@ import { partsOfSuccess, type Tally } from '../../ledger/outcome.js';
 import { celValue, compile, pathsIn, summaryOf, valueAt } from '../../runtime/expression.js';
 import { counted } from '../../schemas/text.js';
 import type { ExpectationReport, LossRow, Measurements } from '../report/report.js';
-import { reportVariableTypes } from './report-variables.js';
+import { readsFigure, reportVariableTypes } from './report-variables.js';
+
+/** Events that succeeded, though it is open whether they were handled twice, or stored twice. */
+export interface Unsettled {
+  duplicated: number;
+  doubled: number;
+}
+
+/** The user's expectations, and each built-in check whose figure none of them reads. */
+export function withBuiltInChecks(
+  expect: readonly string[],
+  { effects, order }: Pick<Measurements, 'effects' | 'order'>,
+): string[] {
+  const figures = ['lifecycles.lost', effects && 'effects.doubled', order && 'order.outOfOrder'];
+  return [
+    ...expect,
+    ...figures.flatMap((figure) => (figure && !readsFigure(expect, figure) ? [`${figure} == 0`] : [])),
+  ];
+}
 
 /** The tallies that the run would have had, had `lost` of its unknown lifecycles been lost and the rest not. */
 function* resolutions(tally: Tally, lost: number): Generator<Tally> {
@@ -43,6 +61,7 @@ export function checkExpectation(
   expression: string,
   measured: Measurements,
   unknowns: readonly LossRow[],
+  unsettled: Unsettled = { duplicated: 0, doubled: 0 },
 ): ExpectationReport {
   const paths = pathsIn(expression, reportVariableTypes);
   const observed = Object.fromEntries(paths.map((path) => [path.join('.'), valueAt(measured, path)]));
@@ -69,6 +88,19 @@ export function checkExpectation(
       answers.add(holds({ ...variables, ...(celValue(other) as object) }));
       if (answers.size > 1 && other.order)
         return undecided(`the order of ${counted(other.order.unchecked, 'event')} is not known`);
+    }
+    const { effects } = measured;
+    const differs = (other: object): boolean =>
+      answers.size === 1 && !answers.has(holds({ ...variables, ...(celValue(other) as object) }));
+    for (let more = 1; more <= unsettled.duplicated; more++) {
+      if (differs({ lifecycles: { ...tally, duplicated: tally.duplicated + more } }))
+        return undecided(`${counted(unsettled.duplicated, 'event')} may have been handled twice`);
+    }
+    for (let more = 1; effects && more <= unsettled.doubled; more++) {
+      if (differs({ effects: { ...effects, doubled: effects.doubled + more } }))
+        return undecided(
+          `the store has several lines for ${counted(unsettled.doubled, 'event')}, which may be parts or repeats`,
+        );
     }
   } catch (error) {
     return undecided(`it could not be evaluated: ${summaryOf(error)}`);

@@ -49,5 +49,9 @@ export function expectationProblem(
   return unknownFieldIn(paths, shape);
 }
 
-export const reads = (source: string, variable: keyof Measurements): boolean =>
+/** Whether one of the expressions reads this figure, such as `lifecycles.lost`, by its name. */
+export const readsFigure = (sources: readonly string[], figure: string): boolean =>
+  sources.some((source) => pathsIn(source, reportVariableTypes).some((path) => path.join('.') === figure));
+
+const reads = (source: string, variable: keyof Measurements): boolean =>
   pathsIn(source, reportVariableTypes).some(([root]) => root === variable);

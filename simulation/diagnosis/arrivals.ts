@@ -1,4 +1,5 @@
 import { Flag, type Observation } from '../../schemas/observation.js';
+import { addTo } from '../../schemas/sets.js';
 import { withExample } from '../report/examples.js';
 import { hopName } from './symptom.js';
 
@@ -28,6 +29,8 @@ export class Arrivals {
   readonly overtaken = new Map<string, Tally>();
   /** By component, the messages that came from nobody we observe and fit no key. */
   readonly strangers = new Map<string, number>();
+  /** By component, why it could not connect. */
+  readonly turnedAway = new Map<string, Set<string>>();
   /** By sender, route and receiver, the furthest that each has got. */
   readonly #furthest = new Map<string, { sent: number; received: number }>();
 
@@ -40,6 +43,14 @@ export class Arrivals {
   take(row: Observation, incarnation: string): void {
     const { kind, component, queue, timeMs, flags } = row;
     if (kind === 'queueDeclared') this.#queueFlags.set(queue, flags);
+    // A refusal with no route is about a connection, and not a publish.
+    if (
+      kind === 'refused' &&
+      row.exchange + row.routingKey === '' &&
+      row.detail !== '' &&
+      row.keys.length === 0
+    )
+      addTo(this.turnedAway, component, row.detail);
     if (kind !== 'consuming' && kind !== 'received') return;
     const name = JSON.stringify([incarnation, component, queue]);
     const consumer = this.consumers.get(name) ?? {

@@ -1,6 +1,6 @@
 import { causes as lossCauses } from '../../ledger/outcome.js';
+import { faultKind } from '../../schemas/observation.js';
 import { byText } from '../../schemas/sets.js';
-import { timesStored } from '../report/effects.js';
 import { withExample } from '../report/examples.js';
 import { openRecording } from '../report/open-recording.js';
 import type { Finding, OrderReport } from '../report/report.js';
@@ -8,24 +8,27 @@ import type { Manifest } from '../run/manifest.js';
 import { readSamples } from '../run/samples-file.js';
 import { Arrivals } from './arrivals.js';
 import { blindfold } from './blindfold.js';
+import { causesOf, type Evidence } from './causes.js';
+import { Injections } from './injections.js';
 import type { Facts, Sighting, Sign, Symptom } from './symptom.js';
 import { type SymptomName, symptoms } from './symptoms.js';
-import { taxonomy } from './taxonomy.js';
 import { Waits } from './waits.js';
 
-/** With neither the faults, nor who caused each death. */
-type Unprompted = Pick<Manifest, 'rules' | 'scene' | 'startMs' | 'runTimeMs'> & {
-  deaths: readonly { instance: string }[];
-};
-
 const maxPerSymptom = 50;
+const astray = new Set<string | undefined>([
+  lossCauses.unroutable,
+  lossCauses.alternate,
+  lossCauses.unexplained,
+]);
 
 /** The signs of one symptom, each with the lifecycles that show it. */
 class Signs {
   readonly #groups = new Map<string, Sign & { count: number; examples: string[] }>();
 
   add(key: string, signs: readonly Sign[]): void {
-    for (const [name, sign] of new Map(signs.map((each) => [`${each.lead} ${each.fate}`, each]))) {
+    for (const [name, sign] of new Map(
+      signs.map((each) => [`${each.lead} ${each.fate} ${each.takenBy}`, each]),
+    )) {
       const { count = 0, examples = [] } = this.#groups.get(name) ?? {};
       if (count > 0 || this.#groups.size < maxPerSymptom)
         this.#groups.set(name, { ...sign, count: count + 1, examples: withExample(examples, key) });
@@ -40,35 +43,43 @@ class Signs {
   }
 }
 
-function findingsOf(symptom: SymptomName, sightings: readonly Sighting[]): Finding[] {
-  const causes = taxonomy.filter(({ shownBy }) => shownBy.includes(symptom)).map(({ name }) => name);
-  const { remedy } = symptoms[symptom];
-  return sightings
-    .toSorted((a, b) => b.count - a.count || byText(a.evidence, b.evidence))
-    .slice(0, maxPerSymptom)
-    .map(({ at, count, evidence, examples = [] }) => ({
-      symptom,
-      at,
-      count,
-      evidence,
-      examples,
-      causes,
-      remedy,
-    }));
+function findingOf(evidence: Evidence): Finding {
+  const { symptom, sighting, facts } = evidence;
+  const { remedy: usual, stagedBy = [], remedyIfStaged }: Symptom = symptoms[symptom];
+  const { at, count, examples = [], detail, takenBy } = sighting;
+  const staged = takenBy ?? facts.injections.aimedAt(at, stagedBy);
+  const ourPart = takenBy
+    ? `The run's ${takenBy} fault did that.`
+    : staged && `That fits the run's ${staged} fault.`;
+  return {
+    symptom,
+    at,
+    count,
+    evidence: [sighting.evidence, detail, ourPart].filter(Boolean).join(' '),
+    examples,
+    causes: causesOf(evidence),
+    remedy: sighting.remedy ?? (staged && remedyIfStaged) ?? usual,
+  };
 }
 
-/** Says what is wrong from the observations alone, as it would had nobody injected anything. */
-export async function diagnose(
-  folder: string,
-  run: Unprompted,
-  order: OrderReport | null,
-): Promise<Finding[]> {
+const commonest = (sightings: readonly Sighting[]): Sighting[] =>
+  sightings.toSorted((a, b) => b.count - a.count || byText(a.evidence, b.evidence)).slice(0, maxPerSymptom);
+
+/** Recognises symptoms as it would had nobody injected anything, and keeps those that the run's own faults don't belie. */
+export async function diagnose(folder: string, run: Manifest, order: OrderReport | null): Promise<Finding[]> {
   const arrivals = new Arrivals();
+  const marked = new Set(run.deaths.flatMap(({ fault }) => (fault === null ? [] : faultKind(fault))));
   const judge = await openRecording(folder, run, {
-    view: blindfold,
+    view(row) {
+      if (row.fault !== '') marked.add(faultKind(row.fault));
+      return blindfold(row);
+    },
     upsets: [],
     onRows: (rows, { incarnation }) => rows.forEach((row) => arrivals.take(row, incarnation)),
   });
+  const hadFaults = run.faults.length + run.upsets.length + marked.size > 0;
+  const informed = hadFaults ? await openRecording(folder, run, { upsets: run.upsets }) : judge;
+  const injections = new Injections(informed, run.faults, marked);
   const { survey } = judge;
   for (const incarnation of survey.ledger.incarnations.values())
     if (incarnation.died) incarnation.ending = 'crashed';
@@ -83,8 +94,8 @@ export async function diagnose(
   const facts: Facts = {
     survey,
     scene: run.scene,
-    departures: run.deaths.map(({ instance }) => instance),
-    timesStored: timesStored(run.scene.stored ?? []),
+    injections,
+    deaths: run.deaths,
     peakDepths,
     order,
     arrivals,
@@ -99,16 +110,18 @@ export async function diagnose(
   const waits = new Waits();
   let isAnyAstray = false;
   for (const [key, judgement] of judge.judgements()) {
-    const lifecycle = {
-      ...judgement,
-      key,
-      loss: 'loss' in judgement.outcome ? judgement.outcome.loss : undefined,
-    };
-    isAnyAstray ||= lifecycle.loss !== undefined && lifecycle.loss.cause !== lossCauses.crash;
-    waits.take(judgement.trail);
+    const lifecycle = { ...judgement, key, ...injections.read(key, judgement) };
+    isAnyAstray ||= lifecycle.takenBy === undefined && astray.has(lifecycle.loss?.cause);
+    waits.take(judgement.trail, (queue) => arrivals.hasFlag(queue, 'singleActive'));
     for (const { symptom, signs } of all) signs.add(key, symptom.inLifecycle?.(lifecycle, facts) ?? []);
   }
-  return all.flatMap(({ name, symptom, signs }) =>
-    findingsOf(name, [...signs.sightings, ...(symptom.inRun?.({ ...facts, waits, isAnyAstray }) ?? [])]),
+  const runFacts = { ...facts, waits, isAnyAstray };
+  const sighted = all.flatMap(({ name, symptom, signs }) =>
+    commonest([...signs.sightings, ...(symptom.inRun?.(runFacts) ?? [])]).map((sighting) => ({
+      symptom: name,
+      sighting,
+    })),
   );
+  const seen = new Set(sighted.map(({ symptom }) => symptom));
+  return sighted.map((each) => findingOf({ ...each, seen, facts: runFacts }));
 }

@@ -1,11 +1,12 @@
 import { causes } from '../../ledger/outcome.js';
 import { has } from '../../ledger/steps.js';
 import { counted } from '../../schemas/text.js';
-import { hopName, signIf, type Symptom } from './symptom.js';
+import { hopName, needsNoRemedy, signIf, type Symptom } from './symptom.js';
 
 export const altered: Symptom = {
   seenAs: 'The checksum of a body differs between its publish and its delivery',
   remedy: 'Carry a checksum or a signature in the message, and reject what does not match it.',
+  stagedBy: ['corrupt'],
   inLifecycle: ({ trail }) =>
     trail.publishes.flatMap((publish) =>
       trail.deliveriesOf(publish).flatMap((delivery) => {
@@ -19,6 +20,8 @@ export const altered: Symptom = {
 export const invalidResult: Symptom = {
   seenAs: '`lifecycle.valid` is false of a final message',
   remedy: 'Trace one of the keys back to the first component whose output is wrong.',
+  stagedBy: ['corrupt'],
+  remedyIfStaged: 'Check each message as it comes in, and reject what is not valid.',
   inLifecycle: ({ loss }) =>
     loss?.cause === causes.invalid
       ? [{ at: loss.to, lead: `Wrong results reach ${loss.to}`, fate: 'not valid' }]
@@ -28,10 +31,10 @@ export const invalidResult: Symptom = {
 export const duplicates: Symptom = {
   seenAs: 'An end handled one event more than once, and the store does not show that to be harmless',
   remedy: 'Make the handler idempotent by the key of the event. lifecycle.effects can then show that it is.',
-  inLifecycle: ({ key, outcome, handled }, { timesStored }) =>
-    outcome.class === 'succeeded' && outcome.duplicated && !timesStored.has(key)
-      ? handled.flatMap(([first, second]) =>
-          first && second
+  inLifecycle: ({ outcome, handled }, { survey }) =>
+    outcome.class === 'succeeded' && outcome.duplicated
+      ? handled.flatMap(([first, second], entry) =>
+          first && second && !survey.scene.final?.ends[entry]?.store
             ? [
                 {
                   at: first.component,
@@ -47,9 +50,10 @@ export const duplicates: Symptom = {
 export const doubledEffect: Symptom = {
   seenAs: '`lifecycle.effects` printed a key more than once',
   remedy: 'Store the key of the event under a unique constraint, in one transaction with its effect.',
-  inLifecycle({ key, handled }, { timesStored }) {
-    const at = handled.flat()[0]?.component ?? 'the store';
-    return signIf((timesStored.get(key) ?? 0) > 1, at, `${at} is not idempotent`, 'stored more than once');
+  inLifecycle({ key, handled, doubled }, { survey }) {
+    const entry = survey.scene.final?.ends.findIndex(({ store }) => store?.hasRepeat(key)) ?? -1;
+    const at = handled[entry]?.[0]?.component ?? 'the store';
+    return signIf(doubled === 'yes', at, `${at} is not idempotent`, 'stored more than once');
   },
 };
 
@@ -57,6 +61,7 @@ export const outOfOrder: Symptom = {
   seenAs: "One sender's messages reached one consumer in another order, or `lifecycle.order` was not kept",
   remedy:
     'If order matters, send a group down one channel to one consumer that takes one at a time, or number the events and ignore older ones.',
+  stagedBy: ['reorder', 'delay'],
   inRun: ({ arrivals, order }) => [
     ...[...arrivals.overtaken].map(([at, tally]) => ({
       at,
@@ -79,6 +84,8 @@ export const outOfOrder: Symptom = {
 export const foreignMessages: Symptom = {
   seenAs: 'Messages came from no observed sender, and belong to no lifecycle',
   remedy: 'Find out who else publishes there. Give that program an adapter, or take away its permission.',
+  stagedBy: ['traffic'],
+  remedyIfStaged: needsNoRemedy,
   inRun: ({ arrivals, survey }) =>
     // With no key and no named source, every message from outside starts a lifecycle.
     (survey.rules.key === null && survey.rules.sources === null ? [] : [...arrivals.strangers]).map(

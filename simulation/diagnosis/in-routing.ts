@@ -1,6 +1,15 @@
 import { causes } from '../../ledger/outcome.js';
 import { has, type Publish } from '../../ledger/steps.js';
-import { type Case, type Facts, hopName, signIf, type Symptom, wasForgotten } from './symptom.js';
+import { isBySettings } from './at-broker.js';
+import {
+  type Case,
+  type Facts,
+  hopName,
+  needsNoRemedy,
+  signIf,
+  type Symptom,
+  wasForgotten,
+} from './symptom.js';
 
 /** A sample can miss the very top. */
 const nearlyFull = 0.8;
@@ -17,21 +26,27 @@ function missed({ trail }: Case, { survey }: Facts): { publish: Publish; queue: 
   });
 }
 
+/** A full queue explains a loss only if nothing else is known to. */
+const mayBeOverflow = new Set<string | undefined>([causes.overflow, causes.unexplained, causes.parked]);
+
 function overflowed(lifecycle: Case, facts: Facts): string[] {
-  const { survey, peakDepths } = facts;
-  if (survey.ledger.topology.maxLengths.size === 0) return [];
+  const { survey, peakDepths, injections } = facts;
+  const { key, loss, takenBy } = lifecycle;
+  if (survey.ledger.topology.maxLengths.size === 0 || takenBy !== undefined) return [];
   return missed(lifecycle, facts).flatMap(({ publish, queue }) => {
     const limit = survey.ledger.topology.maxLengths.get(queue);
-    const wasFull = (peakDepths.get(queue) ?? 0) >= nearlyFull * (limit ?? Infinity);
-    const isGone = 'loss' in lifecycle.outcome && lifecycle.outcome.class !== 'unknown';
-    return (publish.refused && limit !== undefined) || (isGone && wasFull) ? [queue] : [];
+    if (limit === undefined) return [];
+    if (publish.refused) return injections.withheld(key, publish) ? [] : [queue];
+    const wasFull = loss?.cause === causes.overflow || (peakDepths.get(queue) ?? 0) >= nearlyFull * limit;
+    return wasFull && mayBeOverflow.has(loss?.cause) ? [queue] : [];
   });
 }
 
 function missingQueues(lifecycle: Case, facts: Facts): string[] {
   const { scene, ledger } = facts.survey;
+  const { loss } = lifecycle;
   const wasThere = (queue: string): boolean => ledger.topology.consumersOf(queue).length > 0;
-  return (lifecycle.loss ? missed(lifecycle, facts) : [])
+  return (loss && !isBySettings(loss.cause) ? missed(lifecycle, facts) : [])
     .map(({ queue }) => queue)
     .filter((queue) => scene.queues?.get(queue)?.exists === false && wasThere(queue));
 }
@@ -40,17 +55,24 @@ export const overflow: Symptom = {
   seenAs: 'A queue with a greatest length was full, and messages for it were dropped or refused',
   remedy:
     'Add consumers or raise the limit. With overflow: reject-publish and confirms, the sender can try again.',
-  inLifecycle: (lifecycle, facts) =>
-    overflowed(lifecycle, facts).map((queue) => ({
+  inLifecycle(lifecycle, facts) {
+    const { loss } = lifecycle;
+    const signs = overflowed(lifecycle, facts).map((queue) => ({
       at: queue,
       lead: `Queue ${queue} reached its limit of ${facts.survey.ledger.topology.maxLengths.get(queue)}`,
       fate: 'dropped or refused',
-    })),
+    }));
+    if (signs.length > 0 || loss?.cause !== causes.overflow) return signs;
+    // The limit is in bytes, or belongs to a queue further on.
+    const at = hopName(loss.from, loss.to);
+    return [{ at, lead: `A queue on ${at} was full`, fate: 'pushed out', detail: loss.detail }];
+  },
 };
 
 export const refusal: Symptom = {
   seenAs: 'The broker nacked a publish',
   remedy: 'Publish again after a nack, and ack the input only once the output is confirmed.',
+  stagedBy: ['nackPublish'],
   inLifecycle: (lifecycle, facts) =>
     lifecycle.trail.publishes.flatMap(({ refused, component }) =>
       signIf(
@@ -66,6 +88,7 @@ export const missingQueue: Symptom = {
   seenAs: 'A queue that had a consumer is gone, and messages were still sent to it',
   remedy:
     'Make the queue durable and not exclusive, and have the consumer declare it again when it is cancelled.',
+  stagedBy: ['deleteQueue'],
   inLifecycle: (lifecycle, facts) =>
     missingQueues(lifecycle, facts).map((queue) => ({
       at: queue,
@@ -78,7 +101,8 @@ export const unroutable: Symptom = {
   seenAs: 'A publish was returned, or an event was lost on a route that leads to no queue',
   remedy:
     'Check the routing key against the bindings. Publish as mandatory, or give the exchange an alternate.',
-  inLifecycle({ trail, loss }, { survey }) {
+  remedyIfStaged: 'Publish as mandatory and send again what is returned, or give the exchange an alternate.',
+  inLifecycle({ key, trail, loss, takenBy }, { survey, injections }) {
     const leadsNowhere = (publish: Publish): boolean =>
       loss?.cause === causes.unroutable &&
       loss.from === publish.component &&
@@ -86,21 +110,26 @@ export const unroutable: Symptom = {
       survey.queuesOf(publish).every((queue) => survey.scene.queues?.get(queue)?.exists === false);
     return trail.publishes.flatMap((publish) =>
       signIf(
-        publish.returned || leadsNowhere(publish),
+        (publish.returned || leadsNowhere(publish)) && !injections.withheld(key, publish),
         publish.component,
         `No queue takes what ${publish.component} sends to ${routeOf(publish)}`,
         'not routed',
+        { takenBy },
       ),
     );
   },
 };
 
+const outliveARestart = 'Use durable or quorum queues, persistent messages, and confirms.';
+
 export const vanished: Symptom = {
   seenAs: 'A message was sent, is in no queue, and was never delivered',
   remedy:
     'Look for a TTL, a purge, a lost binding, or transient messages in a broker that restarted. Only a check from end to end can recover these.',
+  remedyIfStaged:
+    'No confirm or ack shows such a loss. Only a check from end to end can find these events, and send them again.',
   inLifecycle(lifecycle, facts) {
-    const { loss } = lifecycle;
+    const { loss, takenBy } = lifecycle;
     if (!loss || (loss.cause !== causes.unexplained && !wasForgotten(lifecycle))) return [];
     const isExplained = overflowed(lifecycle, facts).length + missingQueues(lifecycle, facts).length > 0;
     const at = hopName(loss.from, loss.to);
@@ -109,6 +138,7 @@ export const vanished: Symptom = {
       at,
       `Messages disappear on ${at}`,
       wasForgotten(lifecycle) ? 'left unacked, and never delivered again' : 'sent and never delivered',
+      { takenBy, detail: loss.detail, ...(takenBy === 'restartBroker' && { remedy: outliveARestart }) },
     );
   },
 };
@@ -116,6 +146,8 @@ export const vanished: Symptom = {
 export const rerouted: Symptom = {
   seenAs: 'A message arrived by another exchange or routing key than it was sent with',
   remedy: 'Look for a shovel, an interceptor, or a program that republishes with the headers unchanged.',
+  stagedBy: ['misroute'],
+  remedyIfStaged: needsNoRemedy,
   inLifecycle: ({ trail }) =>
     trail.publishes.flatMap((publish) =>
       trail
@@ -144,8 +176,13 @@ export const doubledConsumers: Symptom = {
         (other) => other.component === component && other.queue !== queue && !has(other, 'deadLettered'),
       );
       const readers = loss && message !== '' ? survey.ledger.topology.consumersOf(queue) : [];
+      // Each reader of a stream gets its own copy.
+      const isShared = trail.deliveries.some(
+        (other) => other.message === message && other.queue === queue && other.component !== component,
+      );
       const isStolen =
         readers.length > 1 &&
+        !isShared &&
         loss?.to === component &&
         loss.cause === causes.silent &&
         !queue.startsWith('amq.');

@@ -2,7 +2,8 @@ import type { Incarnation } from '../../ledger/incarnation.js';
 import { causes, doubts } from '../../ledger/outcome.js';
 import { counted, seconds } from '../../schemas/text.js';
 import { fairShare } from './arrivals.js';
-import { type Facts, hopName, type Sighting, signIf, type Symptom } from './symptom.js';
+import { mayStillHold } from './in-handling.js';
+import { type Facts, hopName, needsNoRemedy, type Sighting, signIf, type Symptom } from './symptom.js';
 import { longestStallMs, median } from './waits.js';
 
 /** Below these, a busy machine is explanation enough. */
@@ -22,16 +23,69 @@ const isIdleAtEnd = (component: string, facts: Facts): boolean =>
     (each) => facts.endMs - each.corrected(each.lastTrafficMs) >= leastStallMs / 4,
   );
 
+const hasBacklog = (component: string, { survey }: Facts): boolean =>
+  [...(survey.scene.queues ?? [])].some(
+    ([queue, { depth }]) =>
+      (depth > 0 || survey.busyQueues.has(queue)) &&
+      survey.ledger.topology.consumersOf(queue).includes(component),
+  );
+
+export const held: Symptom = {
+  seenAs:
+    'At the end an event was in a delay queue, or was acked by a live component that may keep events in memory',
+  remedy:
+    'If events may take this long, raise lifecycle.within. If not, see why they are not passed on in time.',
+  inLifecycle(lifecycle, facts) {
+    const { loss } = lifecycle;
+    if (!loss) return [];
+    const within = `lifecycle.within, which is ${seconds(facts.survey.rules.withinMs)}`;
+    const at = hopName(loss.from, loss.to);
+    if (loss.cause === doubts.delayed)
+      return [
+        {
+          at,
+          lead: `Events on ${at} are held longer than ${within}`,
+          fate: 'still delayed at the end',
+          detail: loss.detail,
+        },
+      ];
+    return signIf(
+      mayStillHold(lifecycle, facts),
+      at,
+      `${at} may only be holding events longer than ${within}`,
+      loss.cause,
+    );
+  },
+};
+
 export const notConsuming: Symptom = {
   seenAs:
     'A live instance finished nothing for 2 s, and for ten times its usual work, while messages waited for it; or they still wait at the end',
   remedy:
     'Look for a blocked event loop, a cancelled consumer, or unacked messages that fill the prefetch. Check liveness by progress, not by the process.',
+  stagedBy: ['pause', 'isolate', 'blackhole'],
+  remedyIfStaged: needsNoRemedy,
   inLifecycle({ loss }, facts) {
-    const isWaiting = [doubts.queued, doubts.held, causes.noConsumer].some((cause) => cause === loss?.cause);
-    if (!loss || !isWaiting || livingIn(loss.to, facts).length === 0) return [];
-    const lead = `${loss.to} is alive, and has stopped consuming`;
-    return signIf(isIdleAtEnd(loss.to, facts), loss.to, lead, 'left waiting for it');
+    if (!loss || livingIn(loss.to, facts).length === 0 || !isIdleAtEnd(loss.to, facts)) return [];
+    const { to: at, cause, detail } = loss;
+    // With a `detail`, the broker closed the AMQP channel over the commit of its ack.
+    if (cause === doubts.held && detail === undefined) {
+      const remedy =
+        'If a handler may take this long, raise lifecycle.within. If not, see what it waits for.';
+      return [
+        {
+          at,
+          lead: `${at} is alive, and holds events longer than lifecycle.within`,
+          fate: 'still being handled',
+          remedy,
+        },
+      ];
+    }
+    const isWaiting = (cause === doubts.queued || cause === causes.noConsumer) && hasBacklog(at, facts);
+    const remedy =
+      'Subscribe again whenever the broker cancels a consumer, or closes its AMQP channel or connection.';
+    const more = cause === causes.noConsumer ? { detail, remedy, causes: ['outdated subscription'] } : {};
+    return signIf(isWaiting, at, `${at} is alive, and has stopped consuming`, 'left waiting for it', more);
   },
   inRun: ({ waits, arrivals }) =>
     [...waits.workers.values()].flatMap((worker): Sighting[] => {
@@ -53,12 +107,19 @@ export const noConsumer: Symptom = {
   remedy: 'Restart the consumer by a supervisor, and alert on a queue with messages and no consumer.',
   inLifecycle: ({ loss }, facts) =>
     loss?.cause === causes.noConsumer && livingIn(loss.to, facts).length === 0
-      ? [{ at: loss.to, lead: `Nobody consumes for ${loss.to}`, fate: 'left in the queue' }]
+      ? [
+          {
+            at: loss.to,
+            lead: `Nobody consumes for ${loss.to}`,
+            fate: 'left in the queue',
+            detail: loss.detail,
+          },
+        ]
       : [],
 };
 
 export const starved: Symptom = {
-  seenAs: `An instance got none of the last ${fairShare} messages of its queue, nor any before; or a component got nothing in a run that left events unfinished, other than by a crash`,
+  seenAs: `An instance got none of the last ${fairShare} messages of its queue, nor any before; or a component got nothing in a run where events went astray in routing`,
   remedy: 'Check its bindings. Among replicas, look for a consumer priority, or a sibling with no prefetch.',
   inRun({ arrivals, survey, isAnyAstray }) {
     const consumers = [...arrivals.consumers.values()];
@@ -92,8 +153,10 @@ export const slowChannel: Symptom = {
   seenAs:
     'Messages waited for half of `within` and at least 1 s; or usually for 200 ms, and ten times as long as on the quickest channel',
   remedy: 'If the queue grew, add consumers or make them faster. If not, look at the link and the prefetch.',
+  stagedBy: ['delay', 'slow', 'throttle', 'block', 'pause', 'isolate', 'blackhole', 'scale'],
+  remedyIfStaged: needsNoRemedy,
   inLifecycle: ({ loss }, facts) =>
-    loss?.cause === doubts.queued && !isIdleAtEnd(loss.to, facts)
+    loss?.cause === doubts.queued && !isIdleAtEnd(loss.to, facts) && hasBacklog(loss.to, facts)
       ? [
           {
             at: hopName(loss.from, loss.to),

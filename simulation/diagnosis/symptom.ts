@@ -1,19 +1,19 @@
 import type { Judgement } from '../../ledger/judge.js';
-import { causes, type Loss } from '../../ledger/outcome.js';
+import { causes } from '../../ledger/outcome.js';
 import { isConsumed } from '../../ledger/steps.js';
 import type { Survey } from '../../ledger/survey.js';
 import type { OrderReport } from '../report/report.js';
-import type { RecordedScene } from '../run/manifest.js';
+import type { Death, RecordedScene } from '../run/manifest.js';
 import type { Arrivals } from './arrivals.js';
+import type { Injections, Reading } from './injections.js';
 import type { Waits } from './waits.js';
 
-/** All that diagnosis may know of a run. Nothing in it says what was injected. */
+/** All that diagnosis knows of a run. Only `injections` says what was injected. */
 export interface Facts {
   survey: Survey;
   scene: Pick<RecordedScene, 'clocks' | 'outages'>;
-  /** An instance's name, each time that it went away. */
-  departures: readonly string[];
-  timesStored: ReadonlyMap<string, number>;
+  injections: Injections;
+  deaths: readonly Pick<Death, 'instance' | 'fault'>[];
   peakDepths: ReadonlyMap<string, number>;
   order: OrderReport | null;
   arrivals: Arrivals;
@@ -24,27 +24,37 @@ export interface Facts {
 /** And what is known once every lifecycle has been looked at. */
 export interface RunFacts extends Facts {
   waits: Waits;
-  /** An event is unfinished, and not because it died with a process. */
+  /** An event is lost on a route that led to no queue, or with no known cause. */
   isAnyAstray: boolean;
 }
 
-export interface Case extends Judgement {
+export interface Case extends Judgement, Reading {
   key: string;
-  /** Where it was lost, or where its evidence ends. */
-  loss: Loss | undefined;
+}
+
+/** Where the evidence is more exact than the symptom, these take the place of the symptom's own. */
+export interface Advice {
+  remedy?: string;
+  causes?: string[];
+}
+
+interface Particulars extends Advice {
+  at: string;
+  /** A sentence that follows the evidence, such as the broker's own words. */
+  detail?: string | undefined;
+  /** The kind of the fault that is known to have done it. */
+  takenBy?: string | undefined;
 }
 
 /** Signs with the same place and wording add up to one finding. */
-export interface Sign {
-  at: string;
+export interface Sign extends Particulars {
   /** The evidence, up to the number of events. */
   lead: string;
   /** And what became of them, such as "acked and never sent". */
   fate: string;
 }
 
-export interface Sighting {
-  at: string;
+export interface Sighting extends Particulars {
   evidence: string;
   count: number;
   examples?: string[];
@@ -54,9 +64,16 @@ export interface Symptom {
   /** For the manual. */
   seenAs: string;
   remedy: string;
+  /** The faults that give this symptom by themselves, even in a sound application. */
+  stagedBy?: readonly string[];
+  /** For when one of them did, if `remedy` would send the reader to look for another cause. */
+  remedyIfStaged?: string;
   inLifecycle?(lifecycle: Case, facts: Facts): Sign[];
   inRun?(facts: RunFacts): Sighting[];
 }
+
+export const needsNoRemedy =
+  'The run did this on purpose. It needs no remedy unless a check fails because of it.';
 
 /** The broker had it back unacked when a connection broke, and never offered it again. */
 export const wasForgotten = ({ loss, trail }: Case): boolean =>
@@ -65,8 +82,26 @@ export const wasForgotten = ({ loss, trail }: Case): boolean =>
   [causes.crash, causes.connectionLost].some((cause) => cause === loss.cause) &&
   trail.deliveries.some((step) => step.component === loss.to && !isConsumed(step));
 
+/** Whether its last hop led through a queue that is read with auto-ack. A component may read other queues that way. */
+export const wasOnAutoAck = ({ loss, trail }: Case, survey: Survey): boolean =>
+  trail.publishes
+    .filter(({ component }) => component === loss?.from)
+    .flatMap((publish) =>
+      survey.queuesOf(publish).flatMap((queue) => survey.queuesAfter(queue, publish.routingKey)),
+    )
+    .some(
+      (queue) =>
+        survey.ledger.topology.isAutoAcked(queue) &&
+        survey.ledger.topology.consumersOf(queue).includes(loss?.to ?? ''),
+    );
+
 export const hopName = (from: string, to: string): string =>
   from === to || from === '' ? to : `${from} → ${to}`;
 
-export const signIf = (holds: unknown, at: string, lead: string, fate: string): Sign[] =>
-  holds ? [{ at, lead, fate }] : [];
+export const signIf = (
+  holds: unknown,
+  at: string,
+  lead: string,
+  fate: string,
+  more?: Omit<Particulars, 'at'>,
+): Sign[] => (holds ? [{ at, lead, fate, ...more }] : []);

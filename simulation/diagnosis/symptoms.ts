@@ -1,3 +1,4 @@
+import { closedByBroker, failedConnection, lostBySettings } from './at-broker.js';
 import { cycle, earlyAck, poison, rejected, stuckJoin, swallowed } from './in-handling.js';
 import { brokenConnection, brokerAway, clockSkew, nodeFailure } from './in-processes.js';
 import {
@@ -17,14 +18,17 @@ import {
   unroutable,
   vanished,
 } from './in-routing.js';
-import { noConsumer, notConsuming, slowChannel, starved } from './in-timing.js';
+import { held, noConsumer, notConsuming, slowChannel, starved } from './in-timing.js';
 import type { Symptom } from './symptom.js';
 
 /** In the order of the report: what loses events first, and what follows from it later. */
 export const symptoms = {
+  'closed by the broker': closedByBroker,
+  'failed connection': failedConnection,
   'early ack': earlyAck,
   cycle,
   'poison message': poison,
+  'lost by a setting': lostBySettings,
   'overflowing queue': overflow,
   'missing queue': missingQueue,
   'unroutable messages': unroutable,
@@ -33,6 +37,7 @@ export const symptoms = {
   'vanished messages': vanished,
   'doubled consumers': doubledConsumers,
   'swallowed events': swallowed,
+  'held events': held,
   'rejected events': rejected,
   'refused publishes': refusal,
   'invalid results': invalidResult,

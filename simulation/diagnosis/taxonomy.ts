@@ -32,7 +32,13 @@ export const taxonomy: readonly TaxonomyFault[] = [
     classes: 'operational, platform, external, transient, software, human-made, accidental',
     sources: ['external input'],
     injectedBy: ['traffic', 'slow'],
-    shownBy: ['slow channel', 'overflowing queue', 'refused publishes', 'foreign messages'],
+    shownBy: [
+      'slow channel',
+      'overflowing queue',
+      'refused publishes',
+      'foreign messages',
+      'lost by a setting',
+    ],
   },
   {
     name: 'outdated subscription',
@@ -40,7 +46,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     classes: 'operational, platform, internal, persistent, software, human-made, accidental',
     sources: ['system state'],
     injectedBy: ['unbind', 'cancelConsumer'],
-    shownBy: ['vanished messages', 'no consumer', 'not consuming'],
+    shownBy: ['vanished messages', 'no consumer', 'not consuming', 'lost by a setting'],
   },
   {
     name: 'duplicate subscription',
@@ -57,7 +63,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     classes: 'operational, platform, external, transient, software, natural, accidental',
     sources: ['environment'],
     injectedBy: ['pause', 'isolate', 'blackhole', 'scale'],
-    shownBy: ['not consuming', 'no consumer', 'slow channel'],
+    shownBy: ['not consuming', 'no consumer', 'slow channel', 'closed by the broker', 'lost by a setting'],
   },
   {
     name: 'endpoint address change',
@@ -65,7 +71,14 @@ export const taxonomy: readonly TaxonomyFault[] = [
     classes: 'operational, platform, external, persistent, software, human-made, accidental',
     sources: ['environment'],
     injectedBy: ['deleteQueue', 'misroute'],
-    shownBy: ['missing queue', 'rerouted messages', 'unroutable messages', 'vanished messages'],
+    shownBy: [
+      'missing queue',
+      'rerouted messages',
+      'unroutable messages',
+      'vanished messages',
+      'closed by the broker',
+      'lost by a setting',
+    ],
   },
   {
     name: 'unmatchable filter',
@@ -73,7 +86,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     classes: 'development, business logic, internal, persistent, software, human-made, incompetence',
     sources: ['code functions', 'concepts'],
     injectedBy: ['unbind'],
-    shownBy: ['unroutable messages', 'starved consumer', 'vanished messages'],
+    shownBy: ['unroutable messages', 'starved consumer', 'vanished messages', 'lost by a setting'],
   },
   {
     name: 'event loss',
@@ -131,7 +144,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     classes: 'operational, business logic, internal, persistent, software, human-made, accidental',
     sources: ['system state'],
     injectedBy: ['duplicate', 'loseAck', 'loseConfirm'],
-    shownBy: ['doubled effects', 'duplicates', 'invalid results'],
+    shownBy: ['doubled effects', 'duplicates', 'invalid results', 'closed by the broker'],
   },
   {
     name: 'bad query substitution',
@@ -184,7 +197,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     classes: 'development, platform, internal, persistent, software, human-made, incompetence',
     sources: ['concepts', 'software assets'],
     injectedBy: [],
-    shownBy: ['swallowed events', 'slow channel'],
+    shownBy: ['swallowed events', 'held events', 'slow channel'],
     whyNot: 'It is a choice of where work is done, made before the system runs.',
   },
   {
@@ -201,7 +214,14 @@ export const taxonomy: readonly TaxonomyFault[] = [
     classes: 'operational, platform, external, transient, hardware, natural, accidental',
     sources: ['environment'],
     injectedBy: ['disconnect', 'closeChannel', 'refuse', 'blackhole'],
-    shownBy: ['broken connection', 'broker away', 'node failure', 'not consuming'],
+    shownBy: [
+      'broken connection',
+      'broker away',
+      'node failure',
+      'not consuming',
+      'closed by the broker',
+      'failed connection',
+    ],
   },
   {
     name: 'migration failure',

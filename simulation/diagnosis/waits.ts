@@ -21,7 +21,8 @@ export class Waits {
   readonly transits = new Map<string, { queue: string; ms: number[] }>();
   readonly workers = new Map<string, Worked>();
 
-  take(trail: Trail): void {
+  /** `hasStandby` says whether a queue keeps all its consumers but one waiting. */
+  take(trail: Trail, hasStandby: (queue: string) => boolean): void {
     for (const delivery of trail.deliveries) {
       const { incarnation, component, queue, from } = delivery;
       // A message that comes back from a retry queue was meant to wait.
@@ -35,7 +36,9 @@ export class Waits {
       const name = `${incarnation.id} ${component}`;
       const worker = this.workers.get(name) ?? { incarnation, component, dueMs: [], tookMs: [], doneMs: [] };
       if (delivery.settled ?? delivery.handler) {
-        worker.dueMs.push(dueMs);
+        // Until it came, it may have been in the hands of another instance, or due to another.
+        const wasAnothers = has(delivery, 'redelivered') || hasStandby(queue);
+        worker.dueMs.push(wasAnothers ? cameMs : dueMs);
         worker.tookMs.push(endOf(delivery) - cameMs);
         worker.doneMs.push(endOf(delivery));
       }

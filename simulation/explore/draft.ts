@@ -1,6 +1,7 @@
 import { relative } from 'node:path';
 import { stringify } from 'yaml';
 import { YamlFile } from '../../schemas/yaml-file.js';
+import { changesBetween } from '../scenario/extending.js';
 import type { Scenario } from '../scenario/scenario.js';
 import { loops } from './cause.js';
 
@@ -63,6 +64,20 @@ export function draftOf(
       faults,
       expect: [...new Set([...scenario.expect, noLoops])],
     },
+    { aliasDuplicateObjects: false, lineWidth: 0 },
+  );
+}
+
+/** The same as a file that extends the user's, at `path`. It copies no command and no variable, as those may hold secrets. */
+export function findingOf(scenario: Scenario, path: string, folder: string, variation: Variation): string {
+  const valueOf = (source: string) => new YamlFile(source, scenario.name).value as Record<string, unknown>;
+  const { folder: _, ...changes } = changesBetween(
+    valueOf(scenario.source),
+    valueOf(draftOf(scenario, folder, variation)),
+  );
+  const { name, seed, faults } = variation;
+  return stringify(
+    { extends: relative(folder, path), name, seed, ...changes, faults },
     { aliasDuplicateObjects: false, lineWidth: 0 },
   );
 }

@@ -1,19 +1,19 @@
-import { mkdirSync, readdirSync, rmSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { nowMs } from '../../runtime/clock.js';
 import { writeTextFile } from '../../runtime/text-file.js';
-import { InputError, messageOf } from '../../schemas/errors.js';
+import { InputError } from '../../schemas/errors.js';
 import { counted, plainJson } from '../../schemas/text.js';
 import { pageOf } from '../console/page.js';
+import { newOutFolder, OutFolder } from '../out/out-folder.js';
 import { checksOf } from '../report/checks.js';
 import type { Progress } from '../report/progress.js';
 import type { Report } from '../report/report.js';
-import { newOutFolder, writing } from '../run/out-folder.js';
+import { endsWithoutEffects } from '../scenario/lifecycle-section.js';
 import type { Scenario } from '../scenario/scenario.js';
-import { namesOf } from '../scenario/system-section.js';
+import { namesWhere } from '../scenario/system-section.js';
 import type { Session } from '../session.js';
 import { type Circumstances, type OptIn, singlesOf } from './candidates.js';
-import { countsInstances, draftOf, restartAfter } from './draft.js';
+import { countsInstances, findingOf, restartAfter } from './draft.js';
 import type { Exploration, ExploredFinding } from './exploration.js';
 import { matrixOf } from './matrix.js';
 import { type Found, Search } from './search.js';
@@ -21,10 +21,13 @@ import { type Site, terrainOf } from './terrain.js';
 import { OutOfTime, Trials } from './trials.js';
 
 export interface ExploreOptions {
+  /** The scenario's file, which the findings extend. */
+  scenarioPath: string;
   budgetMs: number;
   repeats: number;
   also: readonly OptIn[];
-  out: string | undefined;
+  /** Without one, it makes a new folder. */
+  out: OutFolder | undefined;
   /** Empty if the session starts its own. */
   brokerUrl: string;
   allowDestructive: boolean;
@@ -32,17 +35,6 @@ export interface ExploreOptions {
 }
 
 const trialWorkload = { seconds: 1, leastEvents: 10, eventsPerPath: 3 };
-const isOurs = (name: string): boolean =>
-  /^(trial-\d+|finding-\d+\.yaml|exploration\.(json|html))$/.test(name);
-
-function prepare(out: string | undefined): string {
-  const folder = out === undefined ? newOutFolder() : resolve(out);
-  writing(folder, () => {
-    mkdirSync(folder, { recursive: true });
-    for (const name of readdirSync(folder).filter(isOurs)) rmSync(join(folder, name), { recursive: true });
-  });
-  return folder;
-}
 
 /** The start of the workload: a second of it, and as much as it takes to go down each path a few times. */
 function countFor(
@@ -75,12 +67,8 @@ function circumstancesOf(
       : baseline.runTimeMs / 2;
   return {
     also: options.also,
-    unchecked: new Set(
-      lifecycle.effects === undefined ? lifecycle.endsAt.flat().map(({ component }) => component) : [],
-    ),
-    jobs: new Set(
-      Object.entries(system.components).flatMap(([name, spec]) => (spec.job ? namesOf(name, spec) : [])),
-    ),
+    unchecked: new Set(endsWithoutEffects(lifecycle)),
+    jobs: new Set(namesWhere(system, (spec) => spec.job)),
     delayMs: Math.ceil(Math.min(1000, lifecycle.within / 4)),
     restartAtMs: options.brokerUrl === '' ? Math.ceil(trafficMs / 100) * 100 : undefined,
   };
@@ -89,8 +77,8 @@ function circumstancesOf(
 function written(
   { failure, foundAtTrial, alsoBy }: Found,
   scenario: Scenario,
-  folder: string,
-  number: number,
+  scenarioPath: string,
+  out: OutFolder,
 ): ExploredFinding {
   const {
     trial: { variation, report },
@@ -98,8 +86,8 @@ function written(
     isShrunk,
     reproduced,
   } = failure;
-  const path = join(folder, `finding-${number}.yaml`);
-  writeTextFile(path, draftOf(scenario, folder, variation));
+  const path = out.addFile((number) => `finding-${number}.yaml`);
+  writeTextFile(path, findingOf(scenario, scenarioPath, out.path, variation));
   const { lifecycles, losses, recording, findings: diagnosis } = report;
   const failedChecks = checksOf(report).flatMap(({ name, result }) => (result === 'fail' ? [name] : []));
   const { faults, name, count: events = null } = variation;
@@ -121,7 +109,7 @@ function written(
   };
 }
 
-function notesOn({ faults, system, lifecycle, constraints }: Scenario, search: Search | undefined): string[] {
+function notesOn({ faults, system, lifecycle, constraints }: Scenario): string[] {
   const mortal = Object.entries(system.components).flatMap(([name, { restart, job }]) =>
     restart === undefined && !job ? [name] : [],
   );
@@ -137,11 +125,8 @@ function notesOn({ faults, system, lifecycle, constraints }: Scenario, search: S
           `These have no restart, and were started again ${restartAfter} after each death: ${mortal.join(', ')}.`,
         ]
       : []),
-    ...(lifecycle.effects === undefined
-      ? ['With no lifecycle.effects, an ack at the end is taken for work done, and done once.']
-      : []),
-    ...(search?.sawDoubling
-      ? ['Some faults made a key be stored twice. To forbid that, expect effects.doubled == 0.']
+    ...(endsWithoutEffects(lifecycle).length > 0
+      ? ['With no lifecycle.effects, each trial rests on acks, and shows no effect that happens twice.']
       : []),
   ];
 }
@@ -158,8 +143,23 @@ export async function explore(
     throw new InputError(
       "On a broker that EventSim did not start, explore purges the components' queues after each trial. To allow that, give --allow-destructive, or name no broker.",
     );
+  const out = options.out ?? (await OutFolder.claim(newOutFolder(), 'exploration'));
+  try {
+    session.lookAfter(out);
+    return await exploreInto(out, scenario, session, options);
+  } finally {
+    out.release();
+  }
+}
+
+async function exploreInto(
+  out: OutFolder,
+  scenario: Scenario,
+  session: Session,
+  options: ExploreOptions,
+): Promise<Exploration> {
   const { progress, repeats } = options;
-  const [startMs, folder] = [nowMs(), prepare(options.out)];
+  const [startMs, folder] = [nowMs(), out.path];
   const trials = new Trials(scenario, session, { ...options, folder });
   const unharmed = async (count?: number): Promise<Report> => {
     const { report } = await trials
@@ -203,7 +203,7 @@ export async function explore(
     matrix = matrixOf(sites, circumstances, singles, search.results);
   }
   progress.show('');
-  const findings = search?.found.map((found, index) => written(found, scenario, folder, index + 1)) ?? [];
+  const findings = search?.found.map((found) => written(found, scenario, options.scenarioPath, out)) ?? [];
   const pairs = search?.pairs ?? { tried: 0, failed: 0, undecided: 0, untried: 0, equivalent: 0 };
   const any = (wanted: string): boolean => matrix.some(({ result }) => result === wanted);
   const isClear = any('survived') && !any('undecided') && untried + pairs.undecided === 0 && !mishap;
@@ -219,14 +219,18 @@ export async function explore(
     elapsedMs: Math.round(nowMs() - startMs),
     baseline,
     notes: [
-      ...(mishap ? [`The search ended early: ${messageOf(mishap.error)}`] : []),
-      ...notesOn(scenario, search),
+      // The error's message may quote a program's output, so only the terminal gets it.
+      ...(mishap ? ['The search ended early, by an interruption or an error.'] : []),
+      ...notesOn(scenario),
     ],
     folder,
   };
   writeTextFile(join(folder, 'exploration.json'), `${plainJson(JSON.stringify(exploration, null, 2))}\n`);
   writeTextFile(join(folder, 'exploration.html'), pageOf({ exploration }));
-  if (!mishap) return exploration;
+  if (!mishap) {
+    out.complete();
+    return exploration;
+  }
   if (findings.length > 0) progress.say(`${counted(findings.length, 'finding')} so far, in ${folder}`);
   throw mishap.error;
 }

@@ -36,10 +36,10 @@ function resultOf(report: Report): Pick<Cell, 'result' | 'reason'> {
   const reason = unknown
     ? `events at ${unknown.to} are unknown: ${unknown.cause}`
     : (report.reasons[0] ?? `${doubt?.name}: ${doubt?.detail}`);
-  return {
-    result: !unknown && report.faults.some(({ fired }) => fired === 0) ? 'not tried' : 'undecided',
-    reason,
-  };
+  if (!unknown && report.faults.some(({ fired }) => fired === 0)) return { result: 'not tried', reason };
+  const [remedy] = report.remedies;
+  const advice = remedy ? `. Under ${remedy.under}, add ${remedy.line}` : '';
+  return { result: 'undecided', reason: remedy ? reason.replace(/\.$/, '') + advice : reason };
 }
 
 /** Tries single faults and then pairs, and shrinks each new failure as it comes. */
@@ -47,8 +47,6 @@ export class Search {
   readonly results: Results = new Map();
   readonly found: Found[] = [];
   readonly pairs = { tried: 0, failed: 0, undecided: 0, untried: 0, equivalent: 0 };
-  /** Whether some trial passed though it stored a key twice. */
-  sawDoubling = false;
   readonly #trials: Trials;
   readonly #progress: Progress;
   readonly #options: SearchOptions;
@@ -139,7 +137,6 @@ export class Search {
 
   async #take(trial: Trial): Promise<void> {
     const { report, plan } = trial;
-    this.sawDoubling ||= report.verdict === 'pass' && (report.effects?.doubled ?? 0) > 0;
     if (resultOf(report).result === 'undecided') this.#undecided.push(report.recording);
     if (report.verdict !== 'fail') return;
     const known = this.found.find(({ failure }) => failure.cause === causeOf(report));

@@ -1,7 +1,7 @@
-import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { nowMs } from '../../runtime/clock.js';
 import { Inspector } from '../../runtime/inspector.js';
+import { discard } from '../out/inventory.js';
 import type { Report } from '../report/report.js';
 import { parseScenario } from '../scenario/load.js';
 import type { Scenario } from '../scenario/scenario.js';
@@ -102,8 +102,7 @@ export class Trials {
   /** Removes the recordings of all other trials so far, but the first. */
   keepOnly(recordings: readonly string[]): void {
     for (const out of this.#recordings) {
-      if (!recordings.includes(out) && this.#recordings.delete(out))
-        rmSync(out, { recursive: true, force: true });
+      if (!recordings.includes(out) && this.#recordings.delete(out)) discard(out, 'recording');
     }
   }
 

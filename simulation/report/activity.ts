@@ -1,5 +1,6 @@
 import { faultOf, Flag, type Observation } from '../../schemas/observation.js';
 import { trafficComponent, workloadComponent } from '../../schemas/routing.js';
+import { addTo } from '../../schemas/sets.js';
 import { LatencyMeter } from './latency.js';
 import type { ComponentReport } from './report.js';
 
@@ -14,7 +15,8 @@ export class Activity {
   /** Components whose connection or AMQP channel one of our faults broke. */
   readonly cutOff = new Set<string>();
   readonly unconfirmedSenders = new Set<string>();
-  readonly proxied = new Set<string>();
+  /** By fault id, the components that it hit. */
+  readonly struck = new Map<string, Set<string>>();
   /** When each fault on connections first took effect, and when each component last had traffic. */
   readonly strikes = new Map<string, { component: string; timeMs: number }>();
   readonly lastTrafficMs = new Map<string, number>();
@@ -38,13 +40,13 @@ export class Activity {
     if (kind === 'severed' && fault !== '') this.cutOff.add(component);
     if (kind === 'sent' && keys.length > 0 && !(flags & Flag.confirming))
       this.unconfirmedSenders.add(component);
-    if (flags & Flag.wire) this.proxied.add(component);
+    if (fault !== '') addTo(this.struck, fault, component);
     if (kind === 'received' && detail !== '' && this.expressionErrors.size < maxExpressionErrors) {
       this.expressionErrors.add(`${component}: ${detail}`);
     }
     if (kind === 'received' && flags & Flag.stale) this.staleDeliveries++;
     this.hadExtraTraffic ||= row.peer === trafficComponent;
-    if (flags & Flag.autoAck) this.autoAckers.add(component);
+    if (kind === 'received' && keys.length > 0 && flags & Flag.autoAck) this.autoAckers.add(component);
     if (component === workloadComponent || flags & Flag.stale) return;
 
     let counts = this.#components.get(component);

@@ -1,30 +1,29 @@
-import type { Outcome } from '../../ledger/outcome.js';
+import type { Judgement } from '../../ledger/judge.js';
+import type { Store } from '../../ledger/store.js';
 import { withExample } from './examples.js';
 import type { EffectsReport } from './report.js';
-
-export function timesStored(stored: readonly string[]): Map<string, number> {
-  const times = new Map<string, number>();
-  for (const key of stored) times.set(key, (times.get(key) ?? 0) + 1);
-  return times;
-}
 
 /** Tells an effect that happened twice from a second delivery that changed nothing. */
 export class EffectsMeter {
   readonly report: EffectsReport = { stored: 0, doubled: 0, harmless: 0, examples: [] };
-  readonly #times: Map<string, number>;
+  /** The events with several lines in a store, which may be their parts as well as repeats. */
+  mayBeDoubled = 0;
+  readonly #stores: readonly Store[];
 
-  constructor(stored: readonly string[]) {
-    this.#times = timesStored(stored);
+  constructor(stores: readonly Store[]) {
+    this.#stores = stores;
   }
 
-  take(key: string, outcome: Outcome): void {
+  take(key: string, { outcome, doubled }: Judgement): void {
     const { report } = this;
-    const times = this.#times.get(key) ?? 0;
-    if (times > 0) report.stored++;
-    if (times > 1) {
+    const isStored = this.#stores.every((store) => store.has(key));
+    if (isStored) report.stored++;
+    if (doubled === 'maybe') this.mayBeDoubled++;
+    if (doubled === 'yes') {
       report.doubled++;
       report.examples = withExample(report.examples, key);
     }
-    if (times === 1 && outcome.class === 'succeeded' && outcome.duplicated) report.harmless++;
+    if (isStored && doubled === 'no' && outcome.class === 'succeeded' && outcome.duplicated)
+      report.harmless++;
   }
 }

@@ -10,6 +10,11 @@ export const deadly = new Set(['kill', 'killSource', 'stop']);
 export const deathsBy = (id: string, deaths: readonly Death[]): Death[] =>
   deaths.filter(({ fault }) => fault !== null && faultOf(fault) === id);
 
+/** One that reads no queue and sends nothing, such as an API that writes to an outbox, gets its traffic where we don't see it. */
+export const isOffBroker = (component: string, { ledger: { flow, topology } }: Survey): boolean =>
+  !flow.senders.has(component) &&
+  ![...topology.queues].some((queue) => topology.consumersOf(queue).includes(component));
+
 export function faultReports(
   { faults, deaths, startMs }: Manifest,
   hits: ReadonlyMap<string, number>,
@@ -53,12 +58,13 @@ function killReport(death: Death, wasAimed: boolean, survey: Survey): KillReport
     incarnation.corrected(incarnation.lastTrafficMs) > death.atMs - (death.stop?.tookMs ?? 0);
   const isItsOwn = ({ components }: Incarnation): boolean =>
     death.components.some((name) => components.has(name));
-  // With no successor, traffic for it shows only in what the others go on sending.
+  const { flow } = survey.ledger;
+  const isUnseen = death.components.every((name) => isOffBroker(name, survey));
+  const hadTraffic =
+    isUnseen || death.components.some((name) => flow.receivers.has(name) || flow.senders.has(name));
+  // Off the broker, or with no successor, traffic for it shows only in what the others go on sending.
   const witnesses = [...incarnations.values()].filter(
-    (other) => death.recoveryMs === null || isItsOwn(other),
-  );
-  const hadTraffic = death.components.some(
-    (name) => survey.ledger.flow.receivers.has(name) || survey.ledger.flow.senders.has(name),
+    (other) => death.recoveryMs === null || isUnseen || isItsOwn(other),
   );
   return {
     instance: death.instance,

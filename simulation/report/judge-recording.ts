@@ -4,8 +4,8 @@ import type { Constraint } from '../../runtime/constraints/variables.js';
 import { plainJson } from '../../schemas/text.js';
 import { checkConstraints, elementConstraints } from '../checks/constraints.js';
 import { verdictOf } from '../checks/evidence.js';
-import { checkExpectation, onPartOfRun } from '../checks/expectation.js';
-import { reads } from '../checks/report-variables.js';
+import { checkExpectation, onPartOfRun, withBuiltInChecks } from '../checks/expectation.js';
+import { remediesOf } from '../checks/remedies.js';
 import { pageOf } from '../console/page.js';
 import { runViewOf } from '../console/run-view.js';
 import { diagnose } from '../diagnosis/diagnose.js';
@@ -36,34 +36,46 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
     measured: counts,
     blind,
     unknowns,
-    reasons,
+    doubts,
+    unsettled,
     notes,
     criticalPath,
     channels,
     quality,
     traces,
-  } = await measure(folder, manifest, keep);
+  } = await measure(folder, { ...manifest, expect: [...expect] }, keep);
   const measured = { ...counts, findings: await diagnose(folder, manifest, counts.order) };
 
   const cut = cutShort(folder, manifest);
   const isCut = cut.length > 0;
-  reasons.unshift(...cut.map((name) => `The recording's ${name} is cut short.`));
+  const reasons = [
+    ...cut.map((name) => `The recording's ${name} is cut short.`),
+    ...doubts.map(({ reason }) => reason),
+  ];
 
-  // Whoever names an order means it to be kept.
-  const isOrderUnasked = manifest.order !== null && !expect.some((source) => reads(source, 'order'));
-  const expectations = [...expect, ...(isOrderUnasked ? ['order.outOfOrder == 0'] : [])]
-    .map((expression) => checkExpectation(expression, measured, unknowns))
+  const expectations = withBuiltInChecks(expect, measured)
+    .map((expression) => checkExpectation(expression, measured, unknowns, unsettled))
     .map((each) => (isCut ? onPartOfRun(each) : each));
   const all = [...stated, ...manifest.declaredConstraints];
   const constraints = [
     ...(await checkConstraints(folder, all, { manifest, blind, lifecycles: counts.lifecycles, isCut })),
     ...elementConstraints(manifest),
   ];
+  const checks = [...expectations, ...constraints, ...manifest.health];
+  // What failed may be the run's own doing.
+  for (const check of manifest.spoiled.length > 0 ? checks : [])
+    if (check.result === 'fail')
+      Object.assign(check, { result: 'inconclusive', reason: 'the run was spoiled' });
+  const verdict = verdictOf(checks, reasons);
+  const storeCount = manifest.scene.ends.filter(({ store }) => store !== null).length;
+  const isEachChecked = manifest.scene.ends.every(({ store, isShared }) => store !== null && !isShared);
   const report: Report = {
     format: 1,
-    verdict: verdictOf([...expectations, ...constraints, ...manifest.health], reasons),
+    verdict,
+    restsOn: storeCount === 0 ? 'acks' : isEachChecked ? 'effects' : 'effects and acks',
     name: manifest.name,
     seed: manifest.seed,
+    ...(manifest.broker && { broker: manifest.broker }),
     expectations,
     constraints,
     health: manifest.health,
@@ -82,7 +94,9 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
     })),
     unknowns,
     reasons,
-    notes,
+    remedies:
+      verdict === 'inconclusive' ? remediesOf({ doubts, unknowns, unsettled, expectations }, manifest) : [],
+    notes: [...(manifest.obstacles ?? []), ...notes],
     recording: folder,
   };
   if (keep) {

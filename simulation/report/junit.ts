@@ -26,8 +26,15 @@ function suiteOf(name: string, cases: readonly Case[], runTimeMs: number, output
   const testcase = cases.map(({ kind, name: check, result, detail }) => ({
     '@_classname': plain(`${name}.${kind}`),
     '@_name': plain(redact(check)),
+    // The cases share one run, and GitLab adds up their times.
+    '@_time': (runTimeMs / cases.length / 1000).toFixed(3),
     ...(result !== 'pass' && {
-      [result === 'fail' ? 'failure' : 'error']: { '@_type': result, '@_message': plain(redact(detail)) },
+      [result === 'fail' ? 'failure' : 'error']: {
+        '@_type': result,
+        '@_message': plain(redact(detail)),
+        // GitLab shows only this text, and not the message or the suite's output.
+        '#text': `${plain(redact(detail))}\n\n${redact(output)}`.trimEnd(),
+      },
     }),
   }));
   return builder.build({
@@ -36,9 +43,11 @@ function suiteOf(name: string, cases: readonly Case[], runTimeMs: number, output
   });
 }
 
+const evidenceName = 'the run has the evidence for a verdict';
+
 const evidence = (reasons: readonly string[]): Case => ({
   kind: 'run',
-  name: 'the run has the evidence for a verdict',
+  name: evidenceName,
   result: reasons.length > 0 ? 'inconclusive' : 'pass',
   detail: reasons.join(' '),
 });
@@ -48,3 +57,9 @@ export const junitOf = (report: Report): string =>
 
 export const unfinishedJunit = (name: string): string =>
   suiteOf(name, [evidence(['The run did not finish.'])], 0, '');
+
+/** Each file of ours has one suite, with the case on evidence. One that merges it with others' suites is not ours. */
+export const isOurJunit = (text: string): boolean =>
+  text.startsWith('<?xml') &&
+  text.split('<testsuite ').length === 2 &&
+  text.includes(`.run" name="${evidenceName}"`);

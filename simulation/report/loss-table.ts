@@ -7,10 +7,11 @@ import type { LossRow } from './report.js';
 export class LossTable {
   readonly #rows = new Map<string, LossRow>();
 
-  add(key: string, { from, to, cause }: Loss): void {
+  add(key: string, { from, to, cause, detail }: Loss): void {
     const id = JSON.stringify([from, to, cause]);
     const row = this.#rows.get(id) ?? { from, to, cause, count: 0, examples: [] };
     row.count++;
+    if (detail !== undefined) row.detail ??= detail;
     row.examples = withExample(row.examples, key);
     this.#rows.set(id, row);
   }

@@ -7,7 +7,8 @@ import { unwritable } from '../../runtime/text-file.js';
 import { codeOf } from '../../schemas/errors.js';
 import { plainJson } from '../../schemas/text.js';
 import { byText } from '../../schemas/sets.js';
-import { type Evidence, missingEvidence } from '../checks/evidence.js';
+import { type Doubt, type Evidence, missingEvidence } from '../checks/evidence.js';
+import type { Unsettled } from '../checks/expectation.js';
 import type { Manifest } from '../run/manifest.js';
 import { Activity } from './activity.js';
 import { type Trace, traceFrom } from '../trace/trace.js';
@@ -22,12 +23,15 @@ import { notesOn } from './notes.js';
 import { openRecording } from './open-recording.js';
 import { OrderMeter } from './order.js';
 import type { Report } from './report.js';
+import { SourceMeter } from './sources.js';
 
 export interface Measuring extends Pick<
   Report,
-  'unknowns' | 'reasons' | 'notes' | 'criticalPath' | 'channels' | 'quality'
+  'unknowns' | 'notes' | 'criticalPath' | 'channels' | 'quality'
 > {
   measured: Evidence['measured'];
+  doubts: Doubt[];
+  unsettled: Unsettled;
   blind: string[];
   /** Of some of the examples, and of one success. */
   traces: Trace[];
@@ -38,13 +42,14 @@ const maxRowsTraced = 10;
 /** Judges every lifecycle, and sums them up. With `keep`, it writes each one's class to lifecycles.jsonl. */
 export async function measure(folder: string, manifest: Manifest, keep: boolean): Promise<Measuring> {
   const { scene, upsets, runTimeMs } = manifest;
-  const [activity, channels] = [new Activity(), new ChannelMeter()];
+  const [activity, channels, sources] = [new Activity(), new ChannelMeter(), new SourceMeter()];
   const judge = await openRecording(folder, manifest, {
     upsets,
     onRows(rows) {
       for (const row of rows) {
         activity.take(row);
         channels.take(row);
+        sources.takeRow(row);
       }
     },
   });
@@ -53,10 +58,12 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
   const lifecycles = emptyTally();
   const [lost, unknown] = [new LossTable(), new LossTable()];
   const [endToEnd, paths, quality] = [new LatencyMeter(), new PathMeter(), new QualityMeter()];
-  const effects = scene.stored && new EffectsMeter(scene.stored);
+  const stores = survey.scene.final?.ends.flatMap(({ store }) => store ?? []) ?? [];
+  const effects = stores.length > 0 ? new EffectsMeter(stores) : undefined;
   const order =
-    manifest.order && new OrderMeter(survey, manifest.order === 'effects' ? (scene.stored ?? []) : undefined);
+    manifest.order && new OrderMeter(survey, manifest.order === 'effects' ? scene.stores : undefined);
   let success: string | undefined;
+  let [mayBeDuplicated, unsent] = [0, 0];
   function* judgeAll(): Generator<string> {
     for (const [key, judgement] of judge.judgements()) {
       const { outcome } = judgement;
@@ -65,9 +72,12 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
       if (outcome.class === 'succeeded' && outcome.elapsedMs !== undefined)
         endToEnd.addUs(outcome.elapsedMs * 1000);
       if (outcome.class === 'succeeded') success ??= key;
+      if (outcome.class === 'succeeded' && outcome.mayBeDuplicated) mayBeDuplicated++;
+      if (judgement.trail.steps.length === 0) unsent++;
+      sources.take(key, judgement, survey);
       paths.take(judgement);
       quality.take(judgement);
-      effects?.take(key, outcome);
+      effects?.take(key, judgement);
       order?.take(key, judgement);
       yield `${plainJson(JSON.stringify({ key, ...outcome }))}\n`;
     }
@@ -92,13 +102,16 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
     order: order?.report ?? null,
     situations: manifest.situations,
   };
-  const evidence = { manifest, measured, unknowns: unknown.rows, activity, survey };
+  const evidence = { manifest, measured, unknowns: unknown.rows, activity, sources, judge, survey };
   const strangeKeys =
-    scene.cutoffMs === null ? [...survey.ledger.keys()].length - lifecycles.emitted - lifecycles.refused : 0;
+    scene.cutoffMs === null
+      ? [...survey.ledger.keys()].length + unsent - lifecycles.emitted - lifecycles.refused
+      : 0;
   return {
     measured,
     unknowns: unknown.rows,
-    reasons: missingEvidence(evidence),
+    doubts: missingEvidence(evidence),
+    unsettled: { duplicated: mayBeDuplicated, doubled: effects?.mayBeDoubled ?? 0 },
     notes: notesOn(evidence, strangeKeys),
     criticalPath: paths.report,
     channels: channels.report,

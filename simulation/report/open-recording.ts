@@ -1,10 +1,17 @@
+import type { FinalState, UnmatchedRoute } from '../../ledger/final-state.js';
 import { Judge } from '../../ledger/judge.js';
 import { Ledger } from '../../ledger/ledger.js';
+import { Store } from '../../ledger/store.js';
 import type { Upset } from '../../ledger/survey.js';
 import type { ObservationBatch } from '../../schemas/generated.js';
 import type { Observation } from '../../schemas/observation.js';
-import type { Manifest } from '../run/manifest.js';
+import type { Death, Manifest } from '../run/manifest.js';
 import { readBatches } from '../run/recording.js';
+import { UnmatchedRoutes } from './unmatched.js';
+
+export type Recorded = Pick<Manifest, 'rules' | 'scene' | 'spoiled'> & {
+  deaths: readonly Pick<Death, 'incarnations'>[];
+};
 
 export interface Viewing {
   /** Stands between each observation and the ledger. */
@@ -14,24 +21,51 @@ export interface Viewing {
   upsets: readonly Upset[];
 }
 
+function finalStateOf(
+  { scene, deaths, spoiled }: Recorded,
+  unmatched: readonly UnmatchedRoute[],
+): FinalState {
+  const stores = scene.stores.map((lines) => new Store(lines));
+  return {
+    ends: scene.ends.map(({ store, isShared, parts }) => {
+      const byKey = new Map(Array.isArray(parts) ? parts : []);
+      return {
+        store: stores[store ?? -1],
+        isShared,
+        partsOf: (key) => (typeof parts === 'number' ? parts : byKey.get(key)),
+      };
+    }),
+    accepted: scene.accepted ? new Set(scene.accepted) : undefined,
+    lateAckers: scene.lateAckers,
+    producers: scene.producers,
+    exited: new Set(deaths.flatMap(({ incarnations }) => incarnations)),
+    unmatched,
+    isSpoiled: spoiled.length > 0,
+  };
+}
+
 /** Folds a recording's observations, and returns their judge. */
 export async function openRecording(
   folder: string,
-  { rules, scene }: Pick<Manifest, 'rules' | 'scene'>,
+  run: Recorded,
   { view, onRows, upsets }: Viewing,
 ): Promise<Judge> {
+  const { rules, scene } = run;
+  const unmatched = new UnmatchedRoutes();
   const ledger = new Ledger({ view });
   for (const [id, baseline] of scene.baselines) ledger.incarnation(id).watchFrom(baseline);
   await readBatches(folder, ({ batch, arrivedAtMs }) => {
     const rows = ledger.add(batch, arrivedAtMs);
+    for (const row of rows) unmatched.take(row);
     onRows?.(rows, batch);
   });
   return new Judge(ledger, rules, {
     answers: new Map(scene.answers),
+    atMs: scene.atMs,
     knowsBindings: scene.knowsBindings,
     started: new Map(scene.started),
     queues: new Map(scene.queues),
-    stored: scene.stored ? new Set(scene.stored) : undefined,
+    final: finalStateOf(run, unmatched.all),
     cutoffMs: scene.cutoffMs ?? undefined,
     settledMs: scene.settledMs ?? undefined,
     followedMs: scene.followedMs ?? undefined,

@@ -1,6 +1,7 @@
 import { provesOnlyReceipt } from '../../ledger/handling.js';
 import type { Judgement } from '../../ledger/judge.js';
 import { endOf } from '../../ledger/steps.js';
+import type { StoreLines } from '../../ledger/store.js';
 import type { Survey } from '../../ledger/survey.js';
 import { addTo } from '../../schemas/sets.js';
 import { withExample } from './examples.js';
@@ -20,18 +21,20 @@ interface Effect {
 /** Compares the order in which the events of a group were emitted with that in which they took effect. */
 export class OrderMeter {
   readonly #survey: Survey;
-  /** For each key, its lines among those that the store printed. */
-  readonly #lines: Map<string, Set<number>> | undefined;
+  /** For each store and key, its lines among those that the store printed. */
+  readonly #lines: Map<string, Set<number>>[] | undefined;
   /** By group and entry of `endsAt`. */
   readonly #effects = new Map<string, Set<Effect>>();
   #unchecked = 0;
 
-  /** With no `stored`, an event takes effect when its end has handled it. */
-  constructor(survey: Survey, stored: readonly string[] | undefined) {
-    const lines = new Map<string, Set<number>>();
-    stored?.forEach((key, line) => addTo(lines, key, line));
+  /** With no `stores`, an event takes effect when its end has handled it. */
+  constructor(survey: Survey, stores: readonly StoreLines[] | undefined) {
     this.#survey = survey;
-    this.#lines = stored && lines;
+    this.#lines = stores?.map(({ keys }) => {
+      const lines = new Map<string, Set<number>>();
+      keys.forEach((key, line) => addTo(lines, key, line));
+      return lines;
+    });
   }
 
   take(key: string, judgement: Judgement): void {
@@ -66,7 +69,7 @@ export class OrderMeter {
 
   /** Undefined if nothing shows when it took effect. */
   #turnsOf(key: string, { outcome, handled }: Judgement): Turn[][] | undefined {
-    if (this.#lines) return [[...(this.#lines.get(key) ?? [])].map((line) => [line, 0])];
+    if (this.#lines) return this.#lines.map((lines) => [...(lines.get(key) ?? [])].map((line) => [line, 0]));
     const isUnseen =
       outcome.class === 'succeeded' && !outcome.filtered && handled.some((steps) => steps.length === 0);
     if (isUnseen || handled.flat().some((step) => provesOnlyReceipt(step, this.#survey))) return undefined;

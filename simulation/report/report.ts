@@ -85,9 +85,9 @@ export interface FaultReport {
 }
 
 export interface EffectsReport {
-  /** Lifecycles whose key `lifecycle.effects` printed. */
+  /** Lifecycles whose key every `effects` printed. */
   stored: number;
-  /** Those that it printed more than once. */
+  /** Those whose effect is in a store more than once. */
   doubled: number;
   /** Those that were handled more than once, and stored once. */
   harmless: number;
@@ -161,11 +161,23 @@ export interface Measurements {
   situations: Manifest['situations'];
 }
 
+/** A line to add to the scenario, which would settle a doubt. */
+export interface Remedy {
+  purpose: string;
+  /** Where in the scenario it goes. */
+  under: string;
+  line: string;
+}
+
 export interface Report extends Measurements {
   format: 1;
   verdict: Verdict;
+  /** What shows that an end did its work: every end's store, only its acks, or a store for some ends. */
+  restsOn: 'effects' | 'acks' | 'effects and acks';
   name: string;
   seed: number;
+  /** The report of a recording of release 1 lacks it. */
+  broker?: { version: string };
   expectations: ExpectationReport[];
   constraints: ConstraintReport[];
   /** After healing. */
@@ -181,6 +193,8 @@ export interface Report extends Measurements {
   unknowns: LossRow[];
   /** Why this run can't be a pass, whatever the expectations say. */
   reasons: string[];
+  /** For a run that is inconclusive. */
+  remedies: Remedy[];
   /** Worth knowing, but with no bearing on the verdict. */
   notes: string[];
   recording: string;

@@ -3,11 +3,12 @@ import { styleText } from 'node:util';
 import { partsOfSuccess } from '../../ledger/outcome.js';
 import { counted, plain, seconds } from '../../schemas/text.js';
 import { checksOf, clip } from './checks.js';
-import type { FaultReport, HopReport, Latency, LossRow, Report, Verdict } from './report.js';
-import { ms, table } from './text-table.js';
+import { grounds } from './grounds.js';
+import type { FaultReport, Finding, LossRow, Report, Verdict } from './report.js';
+import { firstOf, table } from './text-table.js';
 
 /** Rows of each list that the screen has room for. The report has them all. */
-const room = { losses: 5, findings: 3, faults: 6, components: 12, hops: 3, notes: 3, steps: 8 };
+const room = { losses: 5, details: 3, findings: 2, faults: 4, remedies: 3, notes: 2 };
 
 const colours = { pass: 'green', fail: 'red', inconclusive: 'yellow' } as const;
 const marks: Record<Verdict, string> = { pass: '✓', fail: '✗', inconclusive: '?' };
@@ -18,19 +19,9 @@ export function nearby(path: string): string {
   return own.startsWith('..') ? path : own || '.';
 }
 
-function firstOf<Item>(
-  items: readonly Item[],
-  most: number,
-  render: (shown: readonly Item[]) => string[],
-): string[] {
-  if (items.length === 0) return [];
-  const more = items.length > most ? [`  and ${items.length - most} more in report.json`] : [];
-  return ['', ...render(items.slice(0, most)), ...more];
-}
-
 const lossLines = (title: string, rows: readonly LossRow[]): string[] =>
-  firstOf(rows, room.losses, (shown) =>
-    table([
+  firstOf(rows, room.losses, (shown) => [
+    ...table([
       [title, 'count', 'cause', 'for example'],
       ...shown.map(({ from, to, count, cause, examples }) => [
         `  ${clip(from === to ? `in ${from}` : `${from} → ${to}`)}`,
@@ -39,7 +30,37 @@ const lossLines = (title: string, rows: readonly LossRow[]): string[] =>
         clip(examples.slice(0, 3).join(', ')),
       ]),
     ]),
+    ...[...new Set(shown.flatMap(({ detail }) => detail ?? []))]
+      .slice(0, room.details)
+      .map((detail) => `  ${plain(detail)}`),
+  ]);
+
+/** One finding of each symptom, and first those that are about the losses. */
+function findingLines({ findings, losses }: Report): string[] {
+  const lostKeys = new Set(losses.flatMap(({ examples }) => examples));
+  const isAboutLosses = ({ examples }: Finding): number => Number(examples.some((key) => lostKeys.has(key)));
+  const firsts = findings.filter(({ symptom }, index) => symptom !== findings[index - 1]?.symptom);
+  return firstOf(
+    firsts.toSorted((a, b) => isAboutLosses(b) - isAboutLosses(a)),
+    room.findings,
+    (shown) => [
+      'Findings',
+      ...shown.flatMap(({ symptom, evidence, remedy }) => [
+        `  ${symptom}: ${plain(evidence)}`,
+        `    ${remedy}`,
+      ]),
+    ],
   );
+}
+
+const remedyLines = ({ remedies }: Report): string[] =>
+  firstOf(remedies, room.remedies, (shown) => [
+    'To settle it, add to the scenario',
+    ...shown.flatMap(({ purpose, under, line }) => [
+      plain(`  # ${purpose}. Under ${under}:`),
+      `  ${plain(line)}`,
+    ]),
+  ]);
 
 function faultDetail({ kills = [], stops = [], details, reproducible, fired, planned }: FaultReport): string {
   const back = (recoveryMs: number | null): string =>
@@ -70,46 +91,6 @@ function resultLines({ effects, order, situations }: Report): string[] {
   ];
 }
 
-function pathLines({ criticalPath }: Report): string[] {
-  if (!criticalPath || criticalPath.steps.length < 2) return [];
-  const steps = criticalPath.steps.map(
-    ({ component, waitMs, workMs }) => `${component} ${ms(waitMs + workMs)}`,
-  );
-  const shown = steps.length > room.steps ? [...steps.slice(0, room.steps), '…'] : steps;
-  return [
-    plain(`Critical path of ${counted(criticalPath.lifecycles, 'lifecycle')}, in ms: ${shown.join(' → ')}`),
-  ];
-}
-
-function hopLines({ quality: { hops, reliability, throughput }, losses }: Report): string[] {
-  const waitMs = ({ publication, queueing }: HopReport): number =>
-    (publication?.mean ?? 0) + (queueing?.mean ?? 0);
-  return [
-    ...firstOf(
-      // Losses need the room more.
-      losses.length > 0 ? [] : hops.toSorted((a, b) => waitMs(b) - waitMs(a)),
-      room.hops,
-      (shown) =>
-        table([
-          ['Hops, mean ms', 'publication', 'queueing', 'handling'],
-          ...shown.map(({ from, to, publication, queueing, handling }) => [
-            `  ${clip(`${from} → ${to}`)}`,
-            ...[publication, queueing, handling].map((part) => (part ? ms(part.mean) : '-')),
-          ]),
-        ]),
-    ),
-    // Rounded down, so that one loss in a million doesn't read as none.
-    ...(reliability === null
-      ? []
-      : [
-          `Reliability ${(Math.floor(reliability * 1e4 + 1e-9) / 100).toFixed(2)} %, throughput ${ms(throughput)}/s`,
-        ]),
-  ];
-}
-
-const latencyCells = (latency: Latency | null): string[] =>
-  latency ? [latency.mean, latency.p50, latency.p99].map(ms) : ['-', '-', '-'];
-
 /** The report on one screen. */
 export function summaryOf(report: Report, inColour = false): string {
   const { verdict, lifecycles } = report;
@@ -118,11 +99,9 @@ export function summaryOf(report: Report, inColour = false): string {
   const parts = partsOfSuccess
     .filter((part) => lifecycles[part] > 0)
     .map((part) => `${lifecycles[part]} ${part}`);
-  const rank = (name: string): number => report.components[name]?.latency?.mean ?? -1;
-  const components = Object.entries(report.components).toSorted(([a], [b]) => rank(b) - rank(a));
 
   return [
-    `${paint(verdict, verdict.toUpperCase())}  ${plain(report.name)} (seed ${report.seed}, ${seconds(report.runTimeMs)})`,
+    `${paint(verdict, verdict.toUpperCase())}  ${plain(report.name)} (seed ${report.seed}, ${seconds(report.runTimeMs)}) ${grounds[report.restsOn]}`,
     ...checksOf(report).map(
       ({ name, result, detail }) => `  ${paint(result, marks[result])} ${plain(`${name}   ${detail}`)}`,
     ),
@@ -139,13 +118,7 @@ export function summaryOf(report: Report, inColour = false): string {
     ...resultLines(report),
     ...lossLines('Lost', report.losses),
     ...lossLines('Unknown', report.unknowns),
-    ...firstOf(report.findings, room.findings, (shown) => [
-      'Findings',
-      ...shown.flatMap(({ symptom, evidence, remedy }) => [
-        `  ${symptom}: ${plain(evidence)}`,
-        `    ${remedy}`,
-      ]),
-    ]),
+    ...findingLines(report),
     ...firstOf(report.faults, room.faults, (shown) =>
       table([
         ['Faults', 'fired', ''],
@@ -156,24 +129,12 @@ export function summaryOf(report: Report, inColour = false): string {
         ]),
       ]),
     ),
-    ...firstOf(components, room.components, (shown) =>
-      table([
-        ['Latency in ms', 'received', 'mean', 'p50', 'p99', 'load', 'busy'],
-        ['  end to end', '', ...latencyCells(report.latency)],
-        ...shown.map(([name, { received, latency, load }]) => [
-          `  ${clip(name)}`,
-          String(received),
-          ...latencyCells(latency),
-          load.toFixed(2),
-          report.quality.utilization[name]?.toFixed(2) ?? '-',
-        ]),
-      ]),
-    ),
-    ...hopLines(report),
-    ...pathLines(report),
+    ...remedyLines(report),
     ...firstOf(report.notes, room.notes, (shown) => shown.map((note) => `Note: ${plain(note)}`)),
     '',
-    `The HTML report, every key, the logs and the recording: ${plain(nearby(report.recording))}`,
+    plain(
+      `${report.broker ? `RabbitMQ ${report.broker.version}. ` : ''}The full report, every key and the logs: ${nearby(report.recording)}`,
+    ),
     '',
   ].join('\n');
 }

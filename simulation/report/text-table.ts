@@ -17,3 +17,14 @@ export function table(rows: readonly (readonly string[])[]): string[] {
   };
   return cells.map((row) => row.map(pad).join('  ').trimEnd());
 }
+
+/** The first items under a blank line, and how many more there are. Nothing, if there are none. */
+export function firstOf<Item>(
+  items: readonly Item[],
+  most: number,
+  render: (shown: readonly Item[]) => string[],
+): string[] {
+  if (items.length === 0) return [];
+  const more = items.length > most ? [`  and ${items.length - most} more in report.json`] : [];
+  return ['', ...render(items.slice(0, most)), ...more];
+}

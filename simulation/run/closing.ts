@@ -1,8 +1,8 @@
 import type { Answer } from '../../ledger/survey.js';
-import { sleep } from '../../runtime/clock.js';
+import { nowMs, sleep } from '../../runtime/clock.js';
 import type { QueueState } from '../../schemas/topology.js';
-import { type Effects, readEffects } from './effects.js';
-import type { RecordedScene } from './manifest.js';
+import { type KeyLists, readKeyLists } from './key-lists.js';
+import type { ApplicationState, RecordedScene } from './manifest.js';
 import type { Testbed } from './testbed.js';
 
 const samples = 3;
@@ -14,9 +14,11 @@ const betweenSamplesMs = 60;
  */
 export async function takeScene(
   testbed: Testbed,
-): Promise<Omit<RecordedScene, 'cutoffMs' | 'stored'> & { effects: Effects | undefined }> {
+): Promise<Omit<RecordedScene, 'cutoffMs' | keyof ApplicationState> & { lists: KeyLists }> {
   const { signal, shell, monitor } = testbed;
+  await testbed.reviewTopology();
   const before = await testbed.flush(true);
+  const atMs = nowMs();
 
   const named = testbed.rules.parked?.filter((pattern) => !/[*?]/.test(pattern)) ?? [];
   const queues = new Map<string, QueueState>();
@@ -29,8 +31,7 @@ export async function takeScene(
     // A queue that was empty even once no longer holds anything from before the first flush.
     for (const [name, state] of await testbed.queueStates(names)) queues.set(name, state);
   }
-  const command = testbed.scenario.lifecycle.effects;
-  const effects = command === undefined ? undefined : await readEffects(command, shell);
+  const lists = await readKeyLists(testbed.scenario.lifecycle, shell);
   await sleep(betweenSamplesMs, signal);
 
   const after = await testbed.flush();
@@ -42,6 +43,7 @@ export async function takeScene(
     incarnations.map((id): [string, string[]] => [id, components]),
   );
   return {
+    atMs,
     answers,
     started,
     baselines: [...(testbed.visit?.baselines ?? [])],
@@ -52,6 +54,6 @@ export async function takeScene(
     clocks: [...monitor.roster.clocks].map(([id, range]) => [id, ...range]),
     // A copy, as the monitor goes on while the system is stopped.
     outages: structuredClone(monitor.outages),
-    effects,
+    lists,
   };
 }

@@ -1,6 +1,7 @@
-import { readFileSync } from 'node:fs';
+import { createReadStream, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { InputError, messageOf } from '../../schemas/errors.js';
-import { endOfLog } from '../testbed/log-file.js';
 import { type ServiceContext, startService } from '../testbed/services.js';
 import { describeExit } from '../testbed/supervisor.js';
 import type { SituationRecord } from './manifest.js';
@@ -54,12 +55,14 @@ export async function startDetection(
   names: readonly string[],
   context: ServiceContext,
 ): Promise<() => Promise<{ book: SituationBook; problems: string[] }>> {
+  // The situations come on its standard output, which is kept whole. Its summary is at the end of its log.
+  const output = join(context.folder, 'situations.jsonl');
   const { service, log } = await startService(
     'detector',
     [...context.launchers.detector, path],
     {},
     context,
-    stopGraceMs,
+    { graceMs: stopGraceMs, output },
   );
   return async () => {
     const book = new SituationBook(names);
@@ -67,22 +70,21 @@ export async function startDetection(
     await service.stop();
     let summary: { events: number; shortfalls: string[] } | undefined;
     try {
-      for (const line of readFileSync(log, 'utf8')
+      for await (const line of createInterface(createReadStream(output)))
+        book.take(JSON.parse(line) as SituationNews);
+      const last = readFileSync(log, 'utf8')
         .split('\n')
-        .filter((each) => each.startsWith('{'))) {
-        const value = JSON.parse(line) as SituationNews | NonNullable<typeof summary>;
-        if ('situation' in value) book.take(value);
-        else if ('shortfalls' in value) summary = value;
-      }
+        .findLast((line) => line.includes('"shortfalls":'));
+      if (last !== undefined) summary = JSON.parse(last) as typeof summary;
     } catch (error) {
-      throw new InputError(`Cannot read ${log}: ${messageOf(error)}`);
+      throw new InputError(`Cannot read what the detector printed: ${messageOf(error)}`);
     }
     const { exit } = service;
     if (!summary || hadExited)
       return {
         book,
         problems: [
-          `The detector ${exit ? describeExit(exit) : 'did not stop'} before it was done. ${endOfLog(log)}`,
+          `The detector ${exit ? describeExit(exit) : 'did not stop'} before it was done. See eventsim-detector.log.`,
         ],
       };
     return {

@@ -1,107 +1,129 @@
 import { assumeAnswered, Survey } from '../../ledger/survey.js';
 import { nowMs, until } from '../../runtime/clock.js';
-import { readEffects } from './effects.js';
 import type { Injector } from './injector.js';
+import { listsIn, readKeyLists, storeLinesOf } from './key-lists.js';
 import type { Testbed } from './testbed.js';
 import type { Watch } from './watch.js';
 
 /** Long enough for a batch of observations to arrive, and for a duplicate to follow its original. */
 const quietMs = 300;
-const ownTrafficQuietMs = 2000;
+const leastPollMs = 250;
+const pollsInWithin = 8;
 
 /**
- * Waits until every lifecycle has succeeded and nothing is on its way, or else until nothing has happened for
- * `within`: only then is an absence evidence. `drain` bounds the wait for a system that never comes to rest.
+ * Waits for the system once its traffic is out. Only after `within` with nothing happening, on the broker and in the
+ * store, is an absence evidence: until then an event may yet be stored again, or be sent to an error queue.
+ * `lifecycle.drain` bounds the wait for a system that never comes to rest.
  */
-export async function drain(
-  testbed: Testbed,
-  watch: Watch,
-  trafficEndMs: number,
-  injector: Pick<Injector, 'changedAtMs' | 'holdsUntilMs'>,
-  cutShort?: AbortSignal,
-): Promise<void> {
-  const { fleet, monitor, rules, signal } = testbed;
-  const { lifecycle } = testbed.scenario;
-  const { ledger } = monitor;
+export class Drain {
+  readonly #testbed: Testbed;
+  readonly #watch: Watch;
+  readonly #trafficEndMs: number;
+  readonly #injector: Pick<Injector, 'changedAtMs' | 'holdsUntilMs'>;
+  /** How many lines each of the user's commands printed at the last look, and when that last changed. */
+  readonly #store = { sizes: '', changedAtMs: 0, readAtMs: -Infinity };
 
-  async function backlog(): Promise<{ isQueued: boolean; isWaiting: boolean }> {
-    const survey = new Survey(ledger, rules, { answers: assumeAnswered([]) });
-    const isRead = (name: string): boolean => ledger.topology.consumersOf(name).length > 0;
-    const names = [...ledger.topology.queues].filter((name) => isRead(name) || survey.isWaitingRoom(name));
-    const filled = [...(await testbed.queueStates(names))].filter(([, { depth }]) => depth > 0);
+  constructor(
+    testbed: Testbed,
+    watch: Watch,
+    trafficEndMs: number,
+    injector: Pick<Injector, 'changedAtMs' | 'holdsUntilMs'>,
+  ) {
+    this.#testbed = testbed;
+    this.#watch = watch;
+    this.#trafficEndMs = trafficEndMs;
+    this.#injector = injector;
+  }
+
+  /** Resolves when the backlog has passed the faults, so that they can be healed. */
+  async backlogPassed(cutShort: AbortSignal): Promise<void> {
+    await this.#until(async () => cutShort.aborted || (await this.#isAtRest()) || (await this.#isIdle()));
+  }
+
+  /** Whether the system came to rest in time. */
+  atRest(): Promise<boolean> {
+    return this.#until(() => this.#isAtRest());
+  }
+
+  #until(condition: () => Promise<boolean>): Promise<boolean> {
+    const { scenario, signal } = this.#testbed;
+    const { within, drain } = scenario.lifecycle;
+    const fromMs = Math.max(this.#trafficEndMs, this.#injector.changedAtMs);
+    // An event may move until `drain` is up, and its quiet must still be seen.
+    const timeoutMs = Math.max(fromMs + within + drain - nowMs(), 0) + 2 * quietMs;
+    return until(condition, { timeoutMs, everyMs: 50, signal });
+  }
+
+  /** For how long no event has moved. Zero while one may be held up by us. */
+  #silenceMs(): number {
+    const { fleet, monitor } = this.#testbed;
+    const watch = this.#watch;
+    watch.refresh(nowMs());
+    const changedAtMs = Math.max(
+      this.#trafficEndMs,
+      watch.activeAtMs,
+      this.#injector.changedAtMs,
+      monitor.outages.at(-1)?.toMs ?? 0,
+      ...fleet.workers.map((worker) => worker.changedAtMs),
+    );
+    const isHeld = watch.open > 0 && nowMs() < this.#injector.holdsUntilMs(changedAtMs) + quietMs;
+    return !monitor.isUp || fleet.isRecovering || isHeld ? 0 : nowMs() - changedAtMs;
+  }
+
+  /** Every lifecycle has succeeded, and nothing is on its way. */
+  async #isIdle(): Promise<boolean> {
+    const { incarnations } = this.#testbed.monitor.ledger;
+    if (this.#silenceMs() < quietMs || this.#watch.open > 0) return false;
+    // A system with traffic of its own is never idle, and we can wait only for the events that we judge.
+    if (this.#watch.scope.cutoffMs !== undefined) return true;
+    if ([...incarnations.values()].some(({ ending, inFlight }) => !ending && inFlight > 0)) return false;
+    const { isQueued, isWaiting } = await this.#backlog();
+    return !isQueued && !isWaiting;
+  }
+
+  async #isAtRest(): Promise<boolean> {
+    const withinMs = Math.max(quietMs, this.#testbed.scenario.lifecycle.within);
+    const store = this.#store;
+    const isQuiet = (): boolean => Math.min(this.#silenceMs(), nowMs() - store.changedAtMs) >= withinMs;
+    const isDue = nowMs() - store.readAtMs >= Math.max(leastPollMs, withinMs / pollsInWithin);
+    if (this.#silenceMs() >= quietMs / 2 && (isDue || isQuiet())) await this.#readStore();
+    const isDelayed =
+      this.#watch.open > 0 && nowMs() < this.#testbed.monitor.ledger.topology.lastDueMs + quietMs;
+    if (!isQuiet() || isDelayed) return false;
+    // What waits in a delay queue will move again, even if it is only a second copy of an event that succeeded.
+    const mayWait = this.#watch.open > 0 || this.#watch.scope.cutoffMs === undefined;
+    return !(mayWait && (await this.#backlog()).isWaiting);
+  }
+
+  async #readStore(): Promise<void> {
+    const { scenario, shell } = this.#testbed;
+    const [store, watch] = [this.#store, this.#watch];
+    const lists = await readKeyLists(scenario.lifecycle, shell);
+    // The store also holds what is none of this run's business, which may never stop growing.
+    const sizes = listsIn(lists)
+      .map((list) =>
+        list === lists.accepted && watch.scope.cutoffMs === undefined
+          ? list.lines.length
+          : storeLinesOf(list, (key) => watch.has(key)).keys.length,
+      )
+      .join();
+    if (sizes !== store.sizes) store.changedAtMs = nowMs();
+    Object.assign(store, { sizes, readAtMs: nowMs() });
+  }
+
+  async #backlog(): Promise<{ isQueued: boolean; isWaiting: boolean }> {
+    const { monitor, rules } = this.#testbed;
+    const { topology } = monitor.ledger;
+    const survey = new Survey(monitor.ledger, rules, { answers: assumeAnswered([]) });
+    const isRead = (name: string): boolean => topology.consumersOf(name).length > 0;
+    // A queue that only has the name of a retry queue may keep its messages for ever.
+    const movesOn = (name: string): boolean =>
+      survey.isWaitingRoom(name) && (this.#watch.open > 0 || survey.consumersAfter(name, '').length > 0);
+    const names = [...topology.queues].filter((name) => isRead(name) || movesOn(name));
+    const filled = [...(await this.#testbed.queueStates(names))].filter(([, { depth }]) => depth > 0);
     return {
       isQueued: filled.some(([, { consumers }]) => consumers > 0),
       isWaiting: filled.some(([name]) => !isRead(name)),
     };
   }
-
-  const store = { size: 0, grewAtMs: 0 };
-
-  /** A store that is still filling is a sign of life, like any observation. */
-  async function isAllStored(): Promise<boolean> {
-    if (lifecycle.effects === undefined) return true;
-    const effects = await readEffects(lifecycle.effects, testbed.shell);
-    if (!('keys' in effects)) return false;
-    const size = [...watch.done].filter((key) => effects.keys.has(key)).length;
-    if (size > store.size && store.size > 0) store.grewAtMs = nowMs();
-    store.size = size;
-    return [...watch.done].every((key) => effects.keys.has(key) || watch.filtered.has(key));
-  }
-
-  /** What goes where we know of no queue may be on its way back, through a retry queue. */
-  const sendsOffTheMap = (component: string): boolean =>
-    !testbed.knowsBindings &&
-    [...(ledger.flow.exchanges.get(component) ?? [])].some(
-      (exchange) => !ledger.topology.hasQueuesBehind(exchange),
-    );
-
-  /** A sink that acks on receipt may have any amount of work before it, and only the store or the clock can tell. */
-  const mayBeBehind = (): boolean =>
-    lifecycle.effects === undefined &&
-    rules.endsAt
-      .flat()
-      .some(
-        ({ component }) =>
-          rules.earlyAckers.includes(component) ||
-          ledger.flow.blindAckers.has(component) ||
-          sendsOffTheMap(component),
-      );
-
-  async function isAtRest(): Promise<boolean> {
-    if (cutShort?.aborted) return true;
-    watch.refresh(nowMs());
-    const changedAtMs = Math.max(
-      trafficEndMs,
-      watch.activeAtMs,
-      injector.changedAtMs,
-      monitor.outages.at(-1)?.toMs ?? 0,
-      ...fleet.workers.map((worker) => worker.changedAtMs),
-    );
-    const silenceMs = nowMs() - changedAtMs;
-    if (!monitor.isUp || fleet.isRecovering || silenceMs < quietMs) return false;
-    const isHeld = watch.open > 0 && nowMs() < injector.holdsUntilMs(changedAtMs) + quietMs;
-    if (isHeld) return false;
-    const isStored = await isAllStored();
-    const isGrowing = !isStored && nowMs() - store.grewAtMs < lifecycle.within;
-    if (silenceMs >= lifecycle.within && !isGrowing) return watch.open === 0 || !(await backlog()).isWaiting;
-    // A system with traffic of its own is never idle, and we can wait only for the events that we judge.
-    if (
-      watch.scope.cutoffMs !== undefined &&
-      watch.open === 0 &&
-      isStored &&
-      !mayBeBehind() &&
-      silenceMs >= ownTrafficQuietMs
-    )
-      return true;
-    const isWorking = [...ledger.incarnations.values()].some(
-      ({ ending, inFlight }) => !ending && inFlight > 0,
-    );
-    if (watch.open > 0 || isWorking || !isStored || mayBeBehind()) return false;
-    const { isQueued, isWaiting } = await backlog();
-    return !isQueued && !isWaiting;
-  }
-
-  const timeoutMs =
-    Math.max(trafficEndMs, injector.changedAtMs) + lifecycle.within + lifecycle.drain - nowMs();
-  await until(isAtRest, { timeoutMs, everyMs: lifecycle.effects === undefined ? 100 : 250, signal });
 }

@@ -1,14 +1,17 @@
 import { nowMs, until } from '../../runtime/clock.js';
-import { plain, quoted } from '../../schemas/text.js';
+import { plain } from '../../schemas/text.js';
 import { jsonOf } from '../../schemas/model/values.js';
 import type { Progress } from '../report/progress.js';
+import { answers } from '../testbed/readiness.js';
 import { Emitter } from '../workload/emitter.js';
 import { BrokerEntry, type Entry, HttpEntry } from '../workload/entries.js';
 import type { WorkloadEvent } from '../workload/events.js';
+import { applicationState } from './application-state.js';
 import { takeScene } from './closing.js';
-import { drain } from './drain.js';
+import { Drain } from './drain.js';
 import { Guards } from './guards.js';
 import { Injector } from './injector.js';
+import { readKeyLists } from './key-lists.js';
 import type { Manifest } from './manifest.js';
 import type { Onlooker } from './onlooker.js';
 import { preflight } from './preflight.js';
@@ -18,6 +21,7 @@ import type { Testbed } from './testbed.js';
 import type { Watch } from './watch.js';
 
 const jobTimeoutMs = 3_600_000;
+const toolTimeoutMs = 10_000;
 
 /** One run on a testbed that is ready: inject, heal, drain, and take the scene. */
 export async function experiment(
@@ -29,7 +33,8 @@ export async function experiment(
 ): Promise<Manifest> {
   const { scenario, events, rules, fleet, monitor, isVisiting } = testbed;
   Object.assign(watch.scope, testbed.visit?.scope);
-  const storedBefore = await preflight(testbed, events);
+  const before = await preflight(testbed, events);
+  const { version } = (await testbed.inspector.open()).connection.serverProperties;
   const emitter = await emitterOn(testbed);
   const sampler = new Sampler(testbed, watch);
   const guards = new Guards(testbed, sampler);
@@ -74,9 +79,11 @@ export async function experiment(
       await testbed.flush();
     };
     // Where traffic goes on, a fault that went on too would harm events that nobody judges.
+    let atCutoff;
     if (scenario.duration !== undefined || isVisiting || aborted.aborted) {
       guards.disarm();
       await injector.heal();
+      atCutoff = await readKeyLists(scenario.lifecycle, testbed.shell);
       watch.scope.cutoffMs = nowMs();
       await testbed.flush();
     }
@@ -84,12 +91,15 @@ export async function experiment(
 
     // Otherwise faults stay on while the backlog passes them, or a count would come up short.
     phase = 'Draining';
-    await drain(testbed, watch, trafficEndMs, injector, aborted);
+    const drain = new Drain(testbed, watch, trafficEndMs, injector);
+    await drain.backlogPassed(aborted);
     await heal();
-    await drain(testbed, watch, trafficEndMs, injector);
+    phase = 'Watching';
+    const isRestless = !(await drain.atRest());
     const health = await guards.checkAfter();
     sampler.stop();
-    const { effects, ...scene } = await takeScene(testbed);
+    const { lists: after, ...scene } = await takeScene(testbed);
+    const { problems: unread, ...state } = applicationState(testbed, { before, atCutoff, after });
 
     if (aborted.aborted) problems.push(String(aborted.reason));
     problems.push(
@@ -97,21 +107,19 @@ export async function experiment(
         (expression) => `There was never any data for abortIf ${plain(expression)}, so it guarded nothing.`,
       ),
     );
-    if (testbed.hasLostProxy) problems.push('The proxy stopped during the run. See eventsim-proxy.log.');
-    if (effects && 'failure' in effects) problems.push(effects.failure);
+    problems.push(...unread);
+    if (await hasLostTool(testbed))
+      problems.push(
+        'The Tool stopped or hung during the run, so its checks were not made. See eventsim-tool.log.',
+      );
+    const spoiled = testbed.hasLostProxy ? ['The proxy stopped during the run. See eventsim-proxy.log.'] : [];
     const { book = testbed.situations, problems: missed = [] } = (await testbed.stopDetector?.()) ?? {};
     problems.push(...missed);
-    const { ledger } = monitor;
-    const stale = [...storedBefore].find((key) => ledger.has(key) && fleet.jobs.length > 0);
-    if (stale !== undefined) problems.push(`lifecycle.effects listed ${quoted(stale)} before it was sent.`);
-    const stored =
-      effects && 'lines' in effects
-        ? effects.lines.flatMap((line) => [line, line.trim()].find((key) => ledger.has(key)) ?? [])
-        : null;
     return {
-      format: 1,
+      format: 2,
       name: scenario.name,
       seed: scenario.seed,
+      broker: { version },
       rules,
       order: scenario.lifecycle.order?.in ?? null,
       expect: scenario.expect,
@@ -130,11 +138,14 @@ export async function experiment(
       health,
       faults: injector.records,
       deaths: fleet.deaths,
+      obstacles: fleet.obstacles,
       upsets: testbed.upsets,
-      scene: { ...scene, stored, cutoffMs: watch.scope.cutoffMs ?? null },
+      scene: { ...scene, ...state, cutoffMs: watch.scope.cutoffMs ?? null },
       startMs,
       runTimeMs: Math.max(trafficEndMs, watch.activeAtMs) - startMs,
       problems,
+      spoiled,
+      isRestless,
     };
   } finally {
     sampler.stop();
@@ -142,13 +153,30 @@ export async function experiment(
   }
 }
 
+/** It may still be connecting again, after a restart of the broker. */
+async function hasLostTool({ toolUrl, signal }: Testbed): Promise<boolean> {
+  if (toolUrl === undefined) return false;
+  return !(await until(() => answers(`${toolUrl}/healthz`), {
+    timeoutMs: toolTimeoutMs,
+    everyMs: 200,
+    signal,
+  }));
+}
+
 export async function emitterOn(testbed: Testbed): Promise<Emitter> {
   const { scenario, monitor, signal } = testbed;
-  if (scenario.workload?.to.http !== undefined)
-    return new Emitter(new HttpEntry(signal), monitor.identity, monitor.batcher);
+  const emitterAt = (entry: Entry): Emitter =>
+    new Emitter(
+      entry,
+      monitor.identity,
+      monitor.batcher,
+      monitor.ledger.topology.conditions,
+      scenario.workload?.retry,
+    );
+  if (scenario.workload?.to.http !== undefined) return emitterAt(new HttpEntry(signal));
   const entry = async (): Promise<Entry> =>
     new BrokerEntry(await (await testbed.connect('eventsim workload')).createConfirmChannel());
-  const emitter = new Emitter(await entry(), monitor.identity, monitor.batcher);
+  const emitter = emitterAt(await entry());
   testbed.brokerUsers.add({
     suspend: () => emitter.suspend(signal),
     resume: async () => emitter.resume(await entry()),

@@ -106,13 +106,14 @@ export class Guards {
     const { shell } = this.#testbed;
     const outcome = (name: string, isHealthy: boolean, reason: string): HealthRecord =>
       isHealthy ? { check: name, result: 'pass' } : { check: name, result: 'fail', reason };
-    if ('http' in check) return outcome(check.http, await answers(check.http), 'it did not answer with 2xx');
-    if ('command' in check)
-      return outcome(
-        check.command,
-        await shell.succeeds(shell.spec(check.command, `health-${index + 1}`)),
-        'it did not exit with 0',
-      );
+    // A command or an address may hold a password, so such a check goes by its name or by its place in the list.
+    const nameAs = (kind: string): string => check.name ?? `health check ${index + 1} (${kind})`;
+    if ('http' in check)
+      return outcome(nameAs('http'), await answers(check.http), 'it did not answer with 2xx');
+    if ('command' in check) {
+      const problem = await shell.problemWith(shell.stepSpec(check.command, `health-${index + 1}`));
+      return outcome(nameAs('command'), problem === undefined, 'it did not exit with 0');
+    }
     const sample = await this.#sampler.fresh();
     const answer = sample
       ? new Condition({ component: null, expression: check.holds }).of(sample)

@@ -146,7 +146,7 @@ export class Injector {
       const record = {
         id,
         kind,
-        label,
+        label: spec.isKnownByPlace ? `#${this.#planned.size + 1}` : label,
         components,
         planned,
         reproducible,

@@ -1,3 +1,4 @@
+import type { StoreLines } from '../../ledger/store.js';
 import type { Answer, LifecycleRules, Upset } from '../../ledger/survey.js';
 import type { Interval } from '../../runtime/constraints/tracker.js';
 import type { Constraint, Sample } from '../../runtime/constraints/variables.js';
@@ -47,8 +48,29 @@ export interface FaultRecord {
   misses: string[];
 }
 
+export interface RecordedEnd {
+  /** An index into `stores`. Null if it has no `effects`, or if they could not be read. */
+  store: number | null;
+  /** Whether that is `lifecycle.effects`, and other ends have it too. */
+  isShared: boolean;
+  /** How many parts must get there: of every event, or by key. */
+  parts: number | [key: string, count: number][] | null;
+}
+
+/** What the application's own data and the scenario say, as against what was seen on the broker. */
+export interface ApplicationState {
+  /** What each `effects` printed, in order and as often. */
+  stores: StoreLines[];
+  /** In the order of `endsAt`. */
+  ends: RecordedEnd[];
+  accepted: string[] | null;
+  lateAckers: string[];
+  /** The components that make up their own events. */
+  producers: string[];
+}
+
 /** A scene, in the form that JSON can hold. */
-export interface RecordedScene {
+export interface RecordedScene extends ApplicationState {
   answers: [incarnation: string, Answer][];
   started: [incarnation: string, components: string[]][];
   /** For a system that was already running: the first observation of each process that is in the recording. */
@@ -56,9 +78,9 @@ export interface RecordedScene {
   settledMs: number | null;
   followedMs: number | null;
   queues: [name: string, QueueState][];
+  /** When the queues were looked at. A recording of release 1 does not say. */
+  atMs?: number;
   knowsBindings: boolean;
-  /** In the order printed, and as often. */
-  stored: string[] | null;
   cutoffMs: number | null;
   /** For each process, the least and the most that its time of day was ahead of the clock of its observations. */
   clocks: [incarnation: string, leastMs: number, mostMs: number][];
@@ -84,9 +106,11 @@ export interface HealthRecord {
 
 /** All that judging needs beside the observations and the samples. Its times are on the Simulation's clock. */
 export interface Manifest {
-  format: 1;
+  format: 2;
   name: string;
   seed: number;
+  /** As it named itself. Recordings of release 1 lack it. */
+  broker?: { version: string };
   rules: LifecycleRules;
   order: OrderSpec['in'] | null;
   expect: string[];
@@ -103,10 +127,16 @@ export interface Manifest {
   sizes?: Record<string, number | undefined>;
   faults: FaultRecord[];
   deaths: Death[];
+  /** Why a program that tried to use the broker was never seen on it. Recordings of release 1 lack it. */
+  obstacles?: string[];
   upsets: Upset[];
   scene: RecordedScene;
   startMs: number;
   runTimeMs: number;
   /** What went wrong with the run itself. Any of these rules out a pass. */
   problems: string[];
+  /** Failures of the run's own that may have lost events. With any of these it can neither pass nor fail. */
+  spoiled: string[];
+  /** Events or the store were still moving when `lifecycle.drain` was up. */
+  isRestless: boolean;
 }

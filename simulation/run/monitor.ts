@@ -136,10 +136,10 @@ export class Monitor {
   }
 
   /** Tells the ledger of topology that no adapter saw declared. */
-  declare(news: readonly Declaration[]): void {
+  declare(news: readonly Declaration[], timeMs = nowMs()): void {
     for (const fields of news) {
       this.batcher.add(
-        observation({ ...fields, component: workloadComponent, subject: this.batcher.next, timeMs: nowMs() }),
+        observation({ ...fields, component: workloadComponent, subject: this.batcher.next, timeMs }),
       );
     }
   }

@@ -4,7 +4,7 @@ import { InputError } from '../../schemas/errors.js';
 import { nearest, quoted } from '../../schemas/text.js';
 import { encodeBodies } from '../workload/encoding.js';
 import type { WorkloadEvent } from '../workload/events.js';
-import { readEffects } from './effects.js';
+import { type KeyLists, listsIn, readKeyLists, storeLinesOf } from './key-lists.js';
 import type { Testbed } from './testbed.js';
 
 const declareQuietMs = 300;
@@ -80,11 +80,8 @@ export function addTraces({ scenario, usesProxy }: Testbed, events: readonly Wor
   for (const { properties } of events) properties.headers.traceparent ??= `00-${hex(16)}-${hex(8)}-01`;
 }
 
-/** Throws if the run could not give a true answer. Returns the keys that were stored before it. */
-export async function preflight(
-  testbed: Testbed,
-  events: readonly WorkloadEvent[],
-): Promise<ReadonlySet<string>> {
+/** Throws if the run could not give a true answer. Returns what the application's data held before it. */
+export async function preflight(testbed: Testbed, events: readonly WorkloadEvent[]): Promise<KeyLists> {
   const { lifecycle, workload } = testbed.scenario;
   const keys = events.flatMap((event) => event.keys);
   if (!testbed.isVisiting) await awaitDeclarations(testbed);
@@ -97,15 +94,15 @@ export async function preflight(
   if (keys.length > 0 && lifecycle.key !== undefined) await checkForLeftovers(testbed, keys);
 
   // The store may not exist until something is put in it, so a failure is no mistake yet.
-  const effects =
-    lifecycle.effects === undefined ? undefined : await readEffects(lifecycle.effects, testbed.shell);
-  const stored = effects && 'keys' in effects ? effects.keys : new Set<string>();
-  const early = keys.find((key) => stored.has(key));
-  if (early !== undefined) {
-    throw new InputError(
-      `lifecycle.effects lists ${quoted(early)} before the workload has begun, so it could not show a loss. ` +
-        'Empty the store in system.setup.',
-    );
+  const lists = await readKeyLists(lifecycle, testbed.shell);
+  for (const list of listsIn(lists)) {
+    const [early] = storeLinesOf(list, (key) => testbed.workloadKeys.has(key)).keys;
+    if (early !== undefined) {
+      throw new InputError(
+        `${list.name} lists ${quoted(early)} before the workload has begun, so it could not show a loss. ` +
+          'Empty the store in system.setup.',
+      );
+    }
   }
-  return stored;
+  return lists;
 }

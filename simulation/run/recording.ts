@@ -6,6 +6,7 @@ import { InputError, messageOf } from '../../schemas/errors.js';
 import { readTextFile, unwritable, writeTextFile } from '../../runtime/text-file.js';
 import { type ObservationBatch, schemaTexts } from '../../schemas/generated.js';
 import type { Manifest } from './manifest.js';
+import { fromFormatOne, type ManifestOne } from './migration.js';
 
 export interface RecordedBatch {
   /** By the recorder's clock. */
@@ -99,8 +100,9 @@ export function readManifest(folder: string): Manifest {
   } catch (error) {
     return unreadable(path)(error);
   }
-  if (manifest.format === 1) return manifest as Manifest;
+  if (manifest.format === 2) return manifest as Manifest;
+  if (manifest.format === 1) return fromFormatOne(manifest as ManifestOne);
   throw new InputError(
-    `${path} has format ${JSON.stringify(manifest.format)}, and this release reads format 1.`,
+    `${path} has format ${JSON.stringify(manifest.format)}, and this release reads formats 1 and 2.`,
   );
 }

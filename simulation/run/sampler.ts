@@ -22,7 +22,7 @@ export class Sampler {
     const { scenario, monitor, constraints } = testbed;
     this.#testbed = testbed;
     this.#watch = watch;
-    this.#depths = new QueueDepths(testbed.inspector);
+    this.#depths = new QueueDepths(testbed.queueAsker);
     const conditions = [
       ...scenario.abortIf,
       ...scenario.health.flatMap((check) => ('holds' in check ? [check.holds] : [])),

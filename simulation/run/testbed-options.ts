@@ -3,6 +3,7 @@ import { faultsIn } from '../scenario/faults-section.js';
 import type { Scenario } from '../scenario/scenario.js';
 import type { Broker } from '../testbed/broker/broker.js';
 import type { Launchers } from '../testbed/launchers.js';
+import type { ShellOptions } from '../testbed/shell.js';
 import type { Supervisor } from '../testbed/supervisor.js';
 import type { WorkloadEvent } from '../workload/events.js';
 
@@ -13,6 +14,7 @@ export interface TestbedOptions {
   scenario: Scenario;
   events: readonly WorkloadEvent[];
   runFolder: string;
+  outputs: Pick<ShellOptions, 'logs' | 'scratch' | 'masks'>;
   mode: Mode;
   /** Someone may add faults by hand. */
   isInteractive: boolean;

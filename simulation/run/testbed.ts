@@ -8,7 +8,6 @@ import type { Constraint } from '../../runtime/constraints/variables.js';
 import { Inspector } from '../../runtime/inspector.js';
 import { connect, disconnect } from '../../runtime/link.js';
 import { TestbedFolder } from '../../runtime/testbed-folder.js';
-import { packBatch } from '../../schemas/batch.js';
 import type { Heartbeat } from '../../schemas/generated.js';
 import type { QueueState } from '../../schemas/topology.js';
 import { constraintsOf, withoutPath } from '../scenario/checks-section.js';
@@ -23,9 +22,11 @@ import { Shell } from '../testbed/shell.js';
 import type { Supervised } from '../testbed/supervisor.js';
 import type { WorkloadEvent } from '../workload/events.js';
 import { SituationBook, startDetection } from './detection.js';
-import { declarationsIn } from './declared.js';
+import { briefAdapters, previewOf } from './briefing.js';
+import { declarationsIn, linksIn, missingDeadLetterExchanges } from './declared.js';
 import { Monitor } from './monitor.js';
-import { queueStates } from './queue-states.js';
+import { applyPolicies } from './policies.js';
+import { QueueAsker } from './queue-states.js';
 import { Recorder } from './recording.js';
 import { mostInstances, type TestbedOptions } from './testbed-options.js';
 import { eavesdrop, Visit } from './visit.js';
@@ -53,6 +54,7 @@ export class Testbed {
   readonly shell: Shell;
   readonly monitor: Monitor;
   readonly inspector: Inspector;
+  readonly queueAsker: QueueAsker;
   readonly fleet: Fleet;
   readonly upsets: Upset[] = [];
   /** As they are published. The verdict goes by what `stopDetector` gives. */
@@ -64,6 +66,7 @@ export class Testbed {
   /** That of the run's own Tool. */
   toolUrl: string | undefined;
   readonly #options: TestbedOptions;
+  readonly #openedAtMs = nowMs();
   readonly #env: Record<string, string>;
   readonly #recorder: Recorder | undefined;
   readonly #undo: (() => Promise<unknown>)[] = [];
@@ -101,7 +104,7 @@ export class Testbed {
     this.shell = new Shell({
       supervisor,
       cwd: scenario.folder,
-      runFolder,
+      ...options.outputs,
       env: system.env,
       brokerUrl,
       signal,
@@ -117,6 +120,7 @@ export class Testbed {
       recorder: this.#recorder,
       onError,
     });
+    this.queueAsker = new QueueAsker(inspector, this.monitor);
     this.#env = {
       EVENTSIM_BROKER_URL: brokerUrl,
       EVENTSIM_SYSTEM: scope.system,
@@ -158,10 +162,9 @@ export class Testbed {
 
   /** Resolves when every component that is no job is ready. */
   async start(): Promise<void> {
-    const { monitor, scenario } = this;
+    const { monitor, scenario, visit } = this;
     await monitor.open();
     if (this.isVisiting) {
-      const { visit } = this;
       if (!visit) return;
       this.#undo.push(() => Promise.resolve(visit.end()));
       if (scenario.system.setup !== undefined) await this.shell.setUp(scenario.system.setup);
@@ -169,6 +172,7 @@ export class Testbed {
       return this.#detect();
     }
     const rules = { ...monitor.scope, ...this.rules };
+    this.folder.postPreview(previewOf(scenario, this.events));
     this.folder.post('rules', 'Rules', rules);
     [this.#proxy, this.toolUrl] = await startServices(
       this.fleet.workers,
@@ -254,20 +258,24 @@ export class Testbed {
 
   /** The ledger learns what was declared behind the adapters' backs, and the adapters where each publish goes. */
   async shareTopology(): Promise<void> {
-    const { monitor, rules } = this;
+    const { monitor, rules, scenario } = this;
+    const askedAtMs = nowMs();
     const exported = await this.#options.broker.definitions();
-    const definitions = exported ?? this.scenario.definitions;
     this.knowsBindings = exported !== undefined;
-    if (definitions) monitor.declare(declarationsIn(definitions));
+    const definitions = exported ?? scenario.definitions;
+    // A file says how things stood before any component had bound or unbound anything.
+    if (definitions) monitor.declare(declarationsIn(definitions), exported ? askedAtMs : this.#openedAtMs);
+    if (scenario.definitions) monitor.declare(linksIn(scenario.definitions));
     await this.flush();
-    if (rules.queueKeys.length + rules.bodies.length === 0) return;
-    const batch = packBatch(
-      { ...monitor.identity, first: 0, ending: null, sentAtMs: null },
-      monitor.declared,
-    );
-    this.folder.post('topology', 'ObservationBatch', batch);
-    monitor.command('ObservationBatch', batch);
+    if (definitions) applyPolicies(definitions.policies, monitor);
+    briefAdapters(monitor, this.folder, rules.queueKeys.length + rules.bodies.length > 0);
     await this.flush();
+  }
+
+  /** Before the last look at the queues, which may then ask about every one of them. */
+  async reviewTopology(): Promise<void> {
+    this.queueAsker.isLastLook = true;
+    this.monitor.declare(await missingDeadLetterExchanges(this.monitor.ledger.topology, this.inspector));
   }
 
   /** A connection to the application's broker, closed with the testbed. */
@@ -298,7 +306,7 @@ export class Testbed {
   }
 
   queueStates(names: Iterable<string>): Promise<Map<string, QueueState>> {
-    return queueStates(names, this.inspector, this.monitor.ledger, this.signal);
+    return this.queueAsker.states(names, this.signal);
   }
 
   /** The recording ends first: what the components do as they are stopped is no part of the run. */

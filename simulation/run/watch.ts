@@ -1,6 +1,6 @@
 import { Judge } from '../../ledger/judge.js';
 import type { Ledger } from '../../ledger/ledger.js';
-import { causes, doubts, type Outcome } from '../../ledger/outcome.js';
+import { causesByAbsence, doubts, type Outcome } from '../../ledger/outcome.js';
 import { assumeAnswered, type LifecycleRules, type Scene } from '../../ledger/survey.js';
 import { RecentLatency } from '../../runtime/constraints/recent-latency.js';
 import type { LiveLifecycles } from '../../runtime/constraints/variables.js';
@@ -10,7 +10,7 @@ import { isBundleKey } from '../../schemas/origin.js';
 /** A message that is in no queue and was not received may be in the socket of a paused process, or held by a fault. */
 export const isSurelyLost = (outcome: Outcome): boolean =>
   (outcome.class === 'failed' || outcome.class === 'neverEntered') &&
-  outcome.loss.cause !== causes.unexplained;
+  !causesByAbsence.has(outcome.loss.cause);
 
 const maxReconsidered = 2000;
 const leastMemoryMs = 30_000;
@@ -24,7 +24,6 @@ export class Watch {
   activeAtMs = 0;
   /** What the last sample says of the queues, and what faults have done at the broker. */
   surroundings: Pick<Scene, 'queues' | 'upsets'> = {};
-  readonly filtered = new Set<string>();
   readonly latency = new RecentLatency();
   readonly #ledger: Ledger;
   readonly #rules: LifecycleRules;
@@ -56,6 +55,13 @@ export class Watch {
 
   get done(): ReadonlySet<string> {
     return this.#done;
+  }
+
+  /** Whether it is a lifecycle of this run. */
+  has(key: string): boolean {
+    return this.scope.cutoffMs === undefined
+      ? this.#ledger.has(key)
+      : this.#done.has(key) || this.#open.has(key);
   }
 
   /** Those that have been silent for `within`. */
@@ -97,7 +103,7 @@ export class Watch {
       if (this.#done.delete(key)) retired.succeeded++;
       if (this.#open.get(key)?.looksLost && nowMs - heardAtMs >= this.memoryMs) retired.lost++;
       if (this.#open.delete(key)) retired.overdue++;
-      for (const keys of [this.#heardAtMs, this.filtered, this.#cycling, this.#touched]) keys?.delete(key);
+      for (const keys of [this.#heardAtMs, this.#cycling, this.#touched]) keys?.delete(key);
       this.#ledger.forget(key);
       if (retired.keys.add(key).size > maxRemembered)
         [retired.keys, retired.older] = [new Set(), retired.keys];
@@ -132,11 +138,9 @@ export class Watch {
       this.#heardAtMs?.set(key, nowMs);
       const wasDone = this.#done.delete(key);
       this.#open.delete(key);
-      this.filtered.delete(key);
       if (!outcome) continue;
       this.activeAtMs = nowMs;
       if (outcome.class === 'refused') continue;
-      if (outcome.class === 'succeeded' && outcome.filtered) this.filtered.add(key);
       if (outcome.class === 'succeeded' && (!outcome.filtered || isStopFinal)) {
         this.#done.add(key);
         if (!wasDone && outcome.elapsedMs !== undefined) this.latency.add(outcome.elapsedMs, nowMs);

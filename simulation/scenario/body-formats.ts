@@ -18,8 +18,14 @@ function protobufFormat(queue: string, path: string, message: string | undefined
     (name) => message === undefined || name === message || name.endsWith(`.${message}`),
   );
   const [only] = fitting;
-  if (only !== undefined && fitting.length === 1)
-    return { queue, format: 'protobuf', schema: JSON.stringify(root.toJSON()), message: only };
+  if (only !== undefined && fitting.length === 1) {
+    const type = root.lookupType(only);
+    const inFile = type.parent instanceof Type ? [] : (type.parent?.nestedArray ?? []);
+    const place = inFile
+      .filter((each) => each instanceof Type && each.filename === type.filename)
+      .indexOf(type);
+    return { queue, format: 'protobuf', schema: JSON.stringify({ ...root.toJSON(), place }), message: only };
+  }
   throw new Error(
     fitting.length > 1
       ? `say with message which of ${fitting.join(', ')} it is`

@@ -46,7 +46,9 @@ export const systemCondition = text.transform((source, context) => {
   return problem === undefined ? source : refuse(context, problem);
 });
 
-export type HealthCheck = { withinMs: number } & ({ holds: string } | { command: string } | { http: string });
+export type HealthCheck = { withinMs: number; name?: string | undefined } & (
+  { holds: string } | { command: string } | { http: string }
+);
 
 const within = duration.default(10_000);
 
@@ -56,9 +58,10 @@ export const healthCheck = by((value): z.ZodType<HealthCheck> => {
     withinMs,
   });
   if (typeof value !== 'object') return systemCondition.transform((holds) => ({ holds, withinMs: 10_000 }));
-  if (hasKey(value, 'command')) return mapping({ command: text, within }).transform(timed);
+  if (hasKey(value, 'command'))
+    return mapping({ command: text, name: text.optional(), within }).transform(timed);
   const http = z.url({ protocol: /^https?$/, error: 'Expected an http:// or https:// address.' });
-  if (hasKey(value, 'http')) return mapping({ http, within }).transform(timed);
+  if (hasKey(value, 'http')) return mapping({ http, name: text.optional(), within }).transform(timed);
   return mapping({
     holds: systemCondition,
     within,

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { z } from 'zod';
 import { InputError, messageOf } from '../../schemas/errors.js';
 import { readTextFile } from '../../runtime/text-file.js';
@@ -10,6 +11,33 @@ const declared = {
   durable: z.boolean().default(true),
   auto_delete: z.boolean().default(false),
 };
+
+export const policies = z
+  .array(
+    z.object({
+      vhost: common.vhost,
+      name: z.string(),
+      pattern: z.string(),
+      'apply-to': z.string().default('all'),
+      priority: z.number().default(0),
+      definition: table,
+    }),
+  )
+  .default([]);
+
+/** Of a shovel or a federation upstream we keep only what it takes from, since its URIs hold passwords. */
+const parameter = z.object({
+  component: z.string(),
+  name: z.string(),
+  value: z
+    .object({
+      'src-queue': z.string().optional(),
+      'src-exchange': z.string().optional(),
+      queue: z.string().optional(),
+      exchange: z.string().optional(),
+    })
+    .catch({}),
+});
 
 export const definitionsFile = z.object({
   exchanges: z
@@ -27,24 +55,14 @@ export const definitionsFile = z.object({
       }),
     )
     .default([]),
-  policies: z
-    .array(
-      z.object({
-        vhost: common.vhost,
-        name: z.string(),
-        pattern: z.string(),
-        'apply-to': z.string().default('all'),
-        priority: z.number().default(0),
-        definition: table,
-      }),
-    )
-    .default([]),
+  policies,
+  parameters: z.array(parameter).default([]),
 });
 
 export type Definitions = z.output<typeof definitionsFile>;
 
 /** What RabbitMQ's `export_definitions` writes. Users and permissions are left out: a run has its own account. */
-export function readDefinitions(path: string): Definitions {
+function readDefinitions(path: string): Definitions {
   const text = readTextFile(path);
   let value: unknown;
   try {
@@ -56,10 +74,15 @@ export function readDefinitions(path: string): Definitions {
   const result = definitionsFile.safeParse(value);
   if (!result.success)
     throw new InputError(`${path} is not a RabbitMQ definitions file:\n${z.prettifyError(result.error)}`);
-  const vhosts = new Set(Object.values(result.data).flatMap((items) => items.map(({ vhost }) => vhost)));
+  const { parameters: _, ...declarations } = result.data;
+  const vhosts = new Set(Object.values(declarations).flatMap((items) => items.map(({ vhost }) => vhost)));
   if (vhosts.size > 1)
     throw new InputError(
       `${path} spans the vhosts ${[...vhosts].join(', ')}, and a run has one. Export just one.`,
     );
   return result.data;
 }
+
+/** `system.definitions` is the name of a file, or the policies themselves. */
+export const definitionsOf = (stated: string | Pick<Definitions, 'policies'>, folder: string): Definitions =>
+  typeof stated === 'string' ? readDefinitions(resolve(folder, stated)) : definitionsFile.parse(stated);

@@ -7,6 +7,13 @@ export interface PlaceSpec {
   where?: string | undefined;
 }
 
+export interface EndSpec extends PlaceSpec {
+  /** In place of `lifecycle.effects`. */
+  effects?: string | undefined;
+  /** How many parts of an event must get there: a number, or an expression over the workload's event. */
+  parts?: number | string | undefined;
+}
+
 export interface OrderSpec {
   /** Gives an event's group. */
   by: string;
@@ -14,17 +21,28 @@ export interface OrderSpec {
   in: 'acks' | 'effects';
 }
 
-const place = by((value): z.ZodType<PlaceSpec> =>
-  typeof value === 'object'
-    ? mapping({ component: name, where: messageCondition.optional(), anyOf: z.never().optional() })
-    : name.transform((component) => ({ component })),
+const placeKeys = { component: name, where: messageCondition.optional(), anyOf: z.never().optional() };
+const byName = name.transform((component) => ({ component }));
+const effects = text.optional();
+const parts = by((value): z.ZodType<number | string> =>
+  typeof value === 'string' ? messageKey : z.int().min(1),
+).optional();
+
+const place = by((value): z.ZodType<PlaceSpec> => (typeof value === 'object' ? mapping(placeKeys) : byName));
+
+const alternative = by((value): z.ZodType<EndSpec> =>
+  typeof value === 'object' ? mapping({ ...placeKeys, effects }) : byName,
 );
 
-const end = by((value): z.ZodType<PlaceSpec[]> =>
-  hasKey(value, 'anyOf')
-    ? mapping({ anyOf: z.array(place).min(1) }).transform(({ anyOf }) => anyOf)
-    : place.transform((only) => [only]),
-);
+const end = by((value): z.ZodType<EndSpec[]> => {
+  if (hasKey(value, 'anyOf'))
+    return mapping({ anyOf: z.array(alternative).min(1), effects, parts }).transform(({ anyOf, ...shared }) =>
+      anyOf.map((each) => ({ ...each, effects: each.effects ?? shared.effects, parts: shared.parts })),
+    );
+  const only: z.ZodType<EndSpec> =
+    typeof value === 'object' ? mapping({ ...placeKeys, effects, parts }) : byName;
+  return only.transform((spec) => [spec]);
+});
 
 const keysByName = z.record(z.string(), messageKey).default({});
 
@@ -35,7 +53,8 @@ export const lifecycleSection = mapping({
   mayEndAt: listOf(place).default([]),
   parked: listOf(text).optional(),
   valid: messageCondition.optional(),
-  effects: text.optional(),
+  accepted: text.optional(),
+  effects,
   order: by((value): z.ZodType<OrderSpec> =>
     typeof value === 'object'
       ? mapping({ by: messageKey, in: oneOf('acks', 'effects').default('acks') })
@@ -44,3 +63,32 @@ export const lifecycleSection = mapping({
   within: duration.default(10_000),
   drain: duration.default(60_000),
 });
+
+export type LifecycleSpec = z.output<typeof lifecycleSection>;
+
+/** The alternatives of an `anyOf` may each have a command, and what they print together is one store. */
+export interface StoreSpec {
+  name: string;
+  commands: string[];
+}
+
+/** The different stores, and for each entry of `endsAt` the index of its own, if it has one. */
+export function storesOf(lifecycle: LifecycleSpec): { stores: StoreSpec[]; ends: (number | undefined)[] } {
+  const stores = new Map<string, StoreSpec>();
+  const ends = lifecycle.endsAt.map((entry) => {
+    const commands = [...new Set(entry.flatMap((spec) => spec.effects ?? lifecycle.effects ?? []))];
+    if (commands.length === 0) return undefined;
+    const id = JSON.stringify(commands);
+    const owner = entry.find((spec) => spec.effects !== undefined)?.component;
+    if (!stores.has(id))
+      stores.set(id, { name: owner === undefined ? 'lifecycle.effects' : `effects of ${owner}`, commands });
+    return [...stores.keys()].indexOf(id);
+  });
+  return { stores: [...stores.values()], ends };
+}
+
+/** The components of the ends that have no store. */
+export const endsWithoutEffects = (lifecycle: LifecycleSpec): string[] =>
+  lifecycle.endsAt
+    .flat()
+    .flatMap(({ component, effects: own }) => ((own ?? lifecycle.effects) === undefined ? [component] : []));

@@ -7,7 +7,8 @@ import { loadActions } from '../actions/custom.js';
 import { type ActionTable, builtInActions } from '../actions/table.js';
 import { bodyFormatsOf } from './body-formats.js';
 import { constraintsOf, constraintsSection, withoutPath } from './checks-section.js';
-import { readDefinitions } from './definitions.js';
+import { definitionsOf } from './definitions.js';
+import { readScenarioText } from './extending.js';
 import { listOf, name, text } from '../../schemas/yaml-fields.js';
 import { nameProblems, referenceProblems } from './references.js';
 import { type Scenario, scenarioFile } from './scenario.js';
@@ -17,7 +18,7 @@ const folderOf = (path: string, folder = '.'): string => resolve(dirname(path), 
 
 /** Throws an InputError with a line for each mistake. */
 export async function loadScenario(path: string): Promise<Scenario> {
-  const source = readTextFile(path, 'Check the path, or write a scenario with `eventsim init`');
+  const source = readScenarioText(path);
   const { actions, folder } = new YamlFile(source, path).as(
     z.object({ actions: listOf(text).default([]), folder: text.optional() }),
   );
@@ -47,8 +48,7 @@ export function parseScenario(source: string, path: string, actions: ActionTable
     source,
     actionTable: actions,
     situationNames,
-    definitions:
-      system.definitions === undefined ? undefined : readDefinitions(resolve(folder, system.definitions)),
+    definitions: system.definitions === undefined ? undefined : definitionsOf(system.definitions, folder),
     bodyFormats: bodyFormatsOf(system, folder),
     checkNames: (names) => file.refuse(nameProblems(scenario, names)),
   };

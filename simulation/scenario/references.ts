@@ -4,6 +4,7 @@ import { workloadComponent } from '../../schemas/routing.js';
 import { expectationProblem } from '../checks/report-variables.js';
 import { constraintsOf } from './checks-section.js';
 import { flatten } from './faults-section.js';
+import { endsWithoutEffects, storesOf } from './lifecycle-section.js';
 import { maxConditions, type ScenarioFile } from './scenario.js';
 import { allNames, namesOf } from './system-section.js';
 import type { Problem } from '../../schemas/yaml-file.js';
@@ -59,7 +60,7 @@ export function nameProblems(
         'holds' in check &&
         complain(constraintProblem(check.holds, false, names, situations), 'health', index),
     );
-    const has = { effects: lifecycle.effects !== undefined, order: lifecycle.order !== undefined };
+    const has = { effects: storesOf(lifecycle).stores.length > 0, order: lifecycle.order !== undefined };
     scenario.expect.forEach((source, index) =>
       complain(expectationProblem(source, names, has, situations), 'expect', index),
     );
@@ -84,13 +85,34 @@ function checkSystem({ system }: ScenarioFile, complain: Complain): void {
     complain('With no components, no proxy is started.', 'system', 'listen');
 }
 
+function checkStores({ system, workload, lifecycle }: ScenarioFile, complain: Complain): void {
+  if (lifecycle.key === undefined && workload?.key === undefined) {
+    const advice = 'To compare with what is stored, give lifecycle.key or workload.key.';
+    if (storesOf(lifecycle).stores.length > 0) complain(advice, 'lifecycle', 'effects');
+    if (lifecycle.accepted !== undefined) complain(advice, 'lifecycle', 'accepted');
+  }
+  if (lifecycle.order?.in === 'effects' && endsWithoutEffects(lifecycle).length > 0)
+    complain('Give lifecycle.effects too.', 'lifecycle', 'order', 'in');
+  const hasOtherSources =
+    !workload || system.isRunning || Object.values(system.components).some(({ job }) => job);
+  lifecycle.endsAt.forEach((entry, index) => {
+    const withEffects = entry.filter(({ effects }) => (effects ?? lifecycle.effects) !== undefined);
+    if (withEffects.length > 0 && withEffects.length < entry.length)
+      complain('Give effects for every alternative, or once beside anyOf.', 'lifecycle', 'endsAt', index);
+    if (typeof entry[0]?.parts === 'string' && hasOtherSources)
+      complain(
+        "An expression reads the workload's events, and this run has others. Give a number, or have effects print each key with a tab and its part.",
+        'lifecycle',
+        'endsAt',
+        index,
+        'parts',
+      );
+  });
+}
+
 function checkTraffic({ system, workload, lifecycle, duration }: ScenarioFile, complain: Complain): void {
   if ([...lifecycle.endsAt.flat(), ...lifecycle.mayEndAt].filter(({ where }) => where).length > maxConditions)
     complain(`There can be at most ${maxConditions} where conditions.`, 'lifecycle');
-  if (lifecycle.effects !== undefined && lifecycle.key === undefined && workload?.key === undefined)
-    complain('To compare with what is stored, give lifecycle.key or workload.key.', 'lifecycle', 'effects');
-  if (lifecycle.order?.in === 'effects' && lifecycle.effects === undefined)
-    complain('Give lifecycle.effects too.', 'lifecycle', 'order', 'in');
   if (workload?.to.http !== undefined && lifecycle.key === undefined)
     complain('To find a request again among the messages, give lifecycle.key.', 'workload', 'to', 'http');
   if (workload && duration !== undefined) complain('A workload sets its own duration.', 'duration');
@@ -130,7 +152,7 @@ export function referenceProblems(scenario: ScenarioFile, situations: readonly s
   const { system } = scenario;
   return [
     ...collect((complain) =>
-      [checkSystem, checkTraffic, checkFaults].forEach((check) => check(scenario, complain)),
+      [checkSystem, checkStores, checkTraffic, checkFaults].forEach((check) => check(scenario, complain)),
     ),
     ...nameProblems(scenario, system.isRunning ? undefined : allNames(system), situations),
   ];

@@ -10,11 +10,12 @@ import { type Entry, faultEntry } from './faults-section.js';
 import { duration, expression } from '../../runtime/fields.js';
 import { listOf, mapping, text } from '../../schemas/yaml-fields.js';
 import { lifecycleSection, type PlaceSpec } from './lifecycle-section.js';
-import { namesOf, systemSection } from './system-section.js';
+import { namesWhere, systemSection } from './system-section.js';
 import { workloadSection } from './workload-section.js';
 
 const plainKeys = mapping({
   name: text.optional(),
+  extends: text.optional(),
   folder: text.optional(),
   seed: z.int().min(0).default(1),
   system: systemSection,
@@ -26,12 +27,7 @@ const plainKeys = mapping({
   constraints: constraintsSection,
   abortIf: listOf(systemCondition).default([]),
   health: listOf(healthCheck).default([]),
-  expect: listOf(expression(reportVariableTypes, 'bool'))
-    .refine(
-      (list) => list.length > 0,
-      'With no expectation nothing could fail. Leave the key out for the default.',
-    )
-    .default(['lifecycles.lost == 0']),
+  expect: listOf(expression(reportVariableTypes, 'bool')).default([]),
 });
 
 export type ScenarioFile = z.output<typeof plainKeys> & { faults: Entry[] };
@@ -67,9 +63,6 @@ const named = (keys: Record<string, string>): NamedKey[] =>
   Object.entries(keys).map(([name, key]) => ({ name, key }));
 
 export function rulesOf({ system, workload, lifecycle, bodyFormats }: Scenario): LifecycleRules {
-  const processes = Object.entries(system.components);
-  const namesWhere = (test: (spec: (typeof processes)[number][1]) => boolean): string[] =>
-    processes.flatMap(([process, spec]) => (test(spec) ? namesOf(process, spec) : []));
   let bits = 0;
   const placeOf = ({ component, where }: PlaceSpec): Place =>
     where === undefined ? { component, where: null, bit: 0 } : { component, where, bit: bits++ };
@@ -83,9 +76,10 @@ export function rulesOf({ system, workload, lifecycle, bodyFormats }: Scenario):
     componentKeys: named(lifecycle.keys.components),
     queueKeys: named(lifecycle.keys.queues),
     bodies: bodyFormats,
-    earlyAckers: namesWhere((spec) => spec.acks === 'early'),
+    earlyAckers: namesWhere(system, (spec) => spec.acks === 'early'),
     group: lifecycle.order?.by ?? null,
     // A fault can't tell the workload from a running system's own traffic, so both are judged.
-    sources: workload && !system.isRunning ? [workloadComponent, ...namesWhere((spec) => spec.job)] : null,
+    sources:
+      workload && !system.isRunning ? [workloadComponent, ...namesWhere(system, (spec) => spec.job)] : null,
   };
 }

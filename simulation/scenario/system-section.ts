@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { address, duration } from '../../runtime/fields.js';
 import { by, hasKey, listOf, mapping, name, oneOf, refuse, text } from '../../schemas/yaml-fields.js';
+import { policies } from './definitions.js';
 
 const maxInstances = 1000;
 
@@ -39,7 +40,7 @@ const component = mapping({
   readyWithin: duration.default(60_000),
   job: z.boolean().default(false),
   hosts: listOf(name).default([]),
-  acks: oneOf('early', 'late').default('late'),
+  acks: oneOf('early', 'late').optional(),
   listen: address.optional(),
   signal: command.optional(),
 }).superRefine(({ adapter, hosts, listen, instances }, context) => {
@@ -66,7 +67,7 @@ export const systemSection = mapping({
   name,
   version: name.default('1'),
   setup: command.optional(),
-  definitions: text.optional(),
+  definitions: by((value) => (typeof value === 'object' ? mapping({ policies }) : text)).optional(),
   metamodels: listOf(text).default([]),
   listen: address.optional(),
   bodies: z.record(z.string(), bodyFormat).default({}),
@@ -100,8 +101,10 @@ export function componentsNamed(system: SystemSpec, wanted: string): string[] {
   return spec ? namesOf(wanted, spec) : [wanted];
 }
 
-export const allNames = (system: SystemSpec): string[] =>
-  Object.entries(system.components).flatMap(([process, spec]) => namesOf(process, spec));
+export const namesWhere = (system: SystemSpec, test: (spec: ComponentSpec) => boolean): string[] =>
+  Object.entries(system.components).flatMap(([process, spec]) => (test(spec) ? namesOf(process, spec) : []));
+
+export const allNames = (system: SystemSpec): string[] => namesWhere(system, () => true);
 
 /** Instances are numbered within the process that hosts the component. */
 export function instanceNamed(system: SystemSpec, component: string, number: number): string {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { templateProblem } from '../workload/template.js';
-import { messageKey, rate } from '../../runtime/fields.js';
+import { duration, messageKey, rate } from '../../runtime/fields.js';
+import { isTableFile } from '../../runtime/text-file.js';
 import { mapping, oneOf, refuse, text } from '../../schemas/yaml-fields.js';
 
 export const maxEvents = 2_000_000;
@@ -44,18 +45,32 @@ const destination = mapping({
     refuse(context, 'Expected an http:// or https:// address.', ['http']);
 });
 
+const retry = mapping({ times: z.int().min(1).max(1000).default(3), after: duration.default(1000) });
+
+export type Retry = z.output<typeof retry>;
+
 export const workloadSection = mapping({
   file: text.optional(),
   decimal: oneOf('point', 'comma').optional(),
+  columns: z.record(z.string(), oneOf('text', 'number')).optional(),
+  schemaId: z
+    .int()
+    .min(0)
+    .max(2 ** 31 - 1)
+    .optional(),
   template: templated(z.unknown(), false).optional(),
   count: z.int().min(0).max(maxEvents).optional(),
   to: templated(destination, true),
   rate: rate.default(100),
+  retry: retry.optional(),
   key: messageKey.optional(),
   properties: templated(properties, true).default({}),
-}).superRefine(({ file, template, count }, context) => {
+}).superRefine(({ file, template, count, columns, schemaId, to }, context) => {
   if ((file === undefined) === (template === undefined)) refuse(context, 'Give either file or template.');
   else if (template !== undefined && count === undefined) refuse(context, 'A template needs a count.');
+  if (columns && !isTableFile(file ?? '')) refuse(context, 'Only a CSV file has columns.', ['columns']);
+  if (schemaId !== undefined && to.http !== undefined)
+    refuse(context, 'Only a message has a schemaId.', ['schemaId']);
 });
 
 export type WorkloadSpec = z.output<typeof workloadSection>;

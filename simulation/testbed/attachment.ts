@@ -15,10 +15,14 @@ export interface Attachment {
   readonly incarnations: string[];
   /** Whether the process that was started last has opened a connection. */
   readonly hasConnected: boolean;
+  /** What kept it from the broker, or keeps the adapter from seeing it. It completes "It tried to use the broker, but …". */
+  readonly obstacle: string | undefined;
   /** Called for each start, with the command's environment. */
   prepare(env: Record<string, string | undefined>): void;
   /** The address that it is to connect to, if not the broker's own. */
   readonly brokerUrl: string | undefined;
+  /** What else it needs to get there. */
+  readonly variables: Record<string, string>;
   /** The process has exited. Resolves when its observations are complete. */
   bury(ending: Ending): Promise<Burial>;
   /** A launcher can outlive the program that it started. */

@@ -31,6 +31,11 @@ export class Fleet {
     return this.workers.flatMap((worker) => worker.deaths).sort((a, b) => a.atMs - b.atMs);
   }
 
+  /** Those of the probes. What the proxy turned away is among its observations. */
+  get obstacles(): string[] {
+    return this.workers.flatMap(({ spec, obstacle }) => (spec.adapter !== 'proxy' && obstacle) || []);
+  }
+
   get isRecovering(): boolean {
     return this.services.some(({ state }) => state === 'down' || state === 'starting');
   }
@@ -47,8 +52,11 @@ export class Fleet {
     const { services } = this;
     const startMs = nowMs();
     for (const worker of services) worker.start();
-    const areReady = (): boolean => {
-      for (const worker of services) worker.assertAlive();
+    const areReady = async (): Promise<boolean> => {
+      for (const worker of services.filter(({ isRunning }) => !isRunning)) {
+        await worker.awaitBurial();
+        worker.assertAlive();
+      }
       const waiting = services.filter((worker) => worker.state !== 'ready');
       const late = waiting.find((worker) => nowMs() - startMs > worker.spec.readyWithin);
       if (late) throw late.lateness;

@@ -16,6 +16,7 @@ export interface ProbeContext {
 /** A probe dies with its process, and leaves its journal behind. */
 export class ProbeAttachment implements Attachment {
   readonly brokerUrl = undefined;
+  readonly variables = {};
   readonly #instance: string;
   readonly #preload: string | undefined;
   readonly #context: ProbeContext;
@@ -38,6 +39,10 @@ export class ProbeAttachment implements Attachment {
 
   get hasConnected(): boolean {
     return this.#journals.length > 0;
+  }
+
+  get obstacle(): string | undefined {
+    return this.incarnations.length > 0 ? undefined : this.#context.folder.obstacleOf(this.#instance);
   }
 
   prepare(env: Record<string, string | undefined>): void {

@@ -1,7 +1,6 @@
 import type { Machine } from '../../schemas/model/generated/model.js';
 import { plain } from '../../schemas/text.js';
 import type { ComponentSpec } from '../scenario/system-section.js';
-import { sizeOf, watchFor } from './log-file.js';
 import type { Shell } from './shell.js';
 
 export interface ReadinessCheck {
@@ -17,12 +16,14 @@ export interface Starting {
   shell: Shell;
   /** The Tool's word on this start of the process. */
   elements: () => Machine[];
+  /** Whether this start has printed the text of `ready.log`. */
+  hasPrinted: () => boolean;
 }
 
 const httpTimeoutMs = 2000;
 
-/** Made before the process starts, so that an earlier incarnation's log lines don't count. */
-export function readinessCheck({ instance, spec, shell, elements }: Starting): ReadinessCheck {
+/** `awaited` never quotes a command or an address, which may hold a password. */
+export function readinessCheck({ instance, spec, shell, elements, hasPrinted }: Starting): ReadinessCheck {
   const { ready, hosts } = spec;
   switch (ready.by) {
     case 'consumes': {
@@ -36,21 +37,23 @@ export function readinessCheck({ instance, spec, shell, elements }: Starting): R
           'If it only publishes, give it `job: true` or another `ready`',
       };
     }
-    case 'log': {
-      const log = shell.logPath(instance);
+    case 'log':
       return {
-        holds: watchFor(ready.text, log, sizeOf(log)),
+        holds: hasPrinted,
         everyMs: 25,
-        awaited: `logged "${ready.text}". A program may buffer output that goes to a file, as Python does without -u`,
+        awaited: `logged "${ready.text}". A program may buffer output that goes to a pipe, as Python does without -u`,
       };
-    }
     case 'http':
-      return { holds: () => answers(ready.url), everyMs: 100, awaited: `answered ${ready.url} with 2xx` };
+      return {
+        holds: () => answers(ready.url),
+        everyMs: 100,
+        awaited: 'answered at the address of ready.http with 2xx',
+      };
     case 'command':
       return {
-        holds: () => shell.succeeds(shell.spec(ready.command, `${instance}-ready`, spec.env)),
+        holds: () => shell.succeeds(shell.stepSpec(ready.command, `${instance}-ready`, spec.env)),
         everyMs: 200,
-        awaited: `passed \`${ready.command}\``,
+        awaited: 'passed its ready.command',
       };
   }
 }

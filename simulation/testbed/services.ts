@@ -3,10 +3,12 @@ import { join } from 'node:path';
 import { until } from '../../runtime/clock.js';
 import { InputError } from '../../schemas/errors.js';
 import type { Address, Listener } from '../../runtime/listeners.js';
+import { TestbedFolder } from '../../runtime/testbed-folder.js';
 import type { Launchers } from './launchers.js';
 import { endOfLog, watchFor } from './log-file.js';
 import { ProxyAttachment } from './proxy-attachment.js';
 import type { Supervised, Supervisor } from './supervisor.js';
+import type { ProcessSpec } from './supervisor-protocol.js';
 import type { Worker } from './worker.js';
 
 export interface ServiceContext {
@@ -30,7 +32,7 @@ export async function startService(
   args: string[],
   env: Record<string, string>,
   context: ServiceContext,
-  graceMs = 0,
+  { graceMs = 0, output }: Partial<Pick<ProcessSpec, 'graceMs' | 'output'>> = {},
 ): Promise<{ service: Supervised; log: string; line: string }> {
   const { supervisor, folder, signal } = context;
   const log = context.logPath(`eventsim-${name.toLowerCase()}`);
@@ -49,6 +51,9 @@ export async function startService(
     cwd: folder,
     env: variables,
     log,
+    output,
+    // Our own programs mask the broker's password themselves.
+    masks: [],
     graceMs,
   });
   context.onStarted(service);
@@ -100,13 +105,20 @@ export async function startServices(
     spec.adapter === 'proxy' ? [{ port: 0, ...spec.listen, component: name, instance }] : [],
   );
   const listeners = shared ? [...own, shared] : own;
+  // The proxy lets guest in from a container only with a password that nobody else on the network can know.
+  const isGuest = ['', 'guest'].includes(new URL(context.brokerUrl).username);
+  const guestPassword =
+    isGuest && listeners.some(({ host }) => host !== undefined)
+      ? new TestbedFolder(context.folder).makeGuestPassword()
+      : undefined;
   const [proxy, toolUrl] = await Promise.all([
     listeners.length > 0 ? startProxy(listeners, context) : undefined,
     startTool(context),
   ]);
   for (const { instance, attachment } of workers) {
     const listener = proxy?.bound.find((other) => other.instance === instance);
-    if (listener && attachment instanceof ProxyAttachment) attachment.listensAt(listener, context.brokerUrl);
+    if (listener && attachment instanceof ProxyAttachment)
+      attachment.listensAt(listener, context.brokerUrl, guestPassword);
   }
   return [proxy?.service, toolUrl];
 }

@@ -39,7 +39,7 @@ export class Signaller {
     if (command === undefined) return undefined;
     return this.#shell
       .within(undefined, { SIGNAL: name })
-      .spec(
+      .stepSpec(
         /\$\{?SIGNAL\b/.test(command) ? command : `${command.trimEnd()} ${name}`,
         `${this.#instance}-signal`,
         this.#spec.env,

@@ -1,28 +1,27 @@
 // The parent of every process that a run starts. When its pipe to the Simulation closes, for whatever
 // reason, it runs the undo steps, stops them all and removes the temporary folders.
 import { spawn } from 'node:child_process';
-import { closeSync, mkdirSync, openSync, rmSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { rmSync } from 'node:fs';
 import { until } from '../../runtime/clock.js';
 import { messageOf } from '../../schemas/errors.js';
-import {
-  type Exit,
-  type Notice,
-  type ProcessSpec,
-  type Request,
-  undoTimeoutMs,
-} from './supervisor-protocol.js';
+import { ifPermitted } from '../out/file-tree.js';
+import { removeLock } from '../out/folder-lock.js';
+import { seal, type Sealing } from '../out/seal.js';
+import { Capture } from './capture.js';
+import { type Notice, type ProcessSpec, type Request, undoTimeoutMs } from './supervisor-protocol.js';
 
 interface Group {
   pid: number;
   graceMs: number;
   isStopping: boolean;
   hasExited: boolean;
+  capture: Capture;
 }
 
 const groups = new Map<number, Group>();
 const folders = new Set<string>();
 const undos = new Map<number, { spec: ProcessSpec; after: number | undefined }>();
+const sealings = new Map<string, Sealing>();
 let shuttingDown: Promise<void> | undefined;
 
 function signal({ pid }: Group, name: NodeJS.Signals): void {
@@ -33,21 +32,23 @@ function signal({ pid }: Group, name: NodeJS.Signals): void {
   }
 }
 
-function notify(id: number, exit: Exit): void {
-  if (process.connected) process.send?.({ id, exit } satisfies Notice, undefined, {}, () => {});
+function notify(notice: Notice): void {
+  if (process.connected) process.send?.(notice, undefined, {}, () => {});
 }
 
-function start(
-  id: number,
-  { command, args, cwd, env, log, errorLog, graceMs, keepsGroup }: ProcessSpec,
-): void {
-  mkdirSync(dirname(log), { recursive: true });
-  const files = [openSync(log, 'a'), openSync(errorLog ?? log, 'a')];
-  const child = spawn(command, args, { cwd, env, detached: true, stdio: ['ignore', ...files] });
-  files.forEach(closeSync);
-  child.on('error', (error) => notify(id, { code: null, signal: null, error: error.message }));
+/** Node's message can go on to quote the command, which may hold a password. */
+const notifyFailure = (id: number, error: unknown): void =>
+  notify({ id, exit: { code: null, signal: null, error: messageOf(error).replace(/ Received .*/s, '') } });
+
+function start(id: number, spec: ProcessSpec): void {
+  const { command, args, cwd, env, graceMs, keepsGroup } = spec;
+  const capture = new Capture(spec, () => notify({ id, hasPrinted: true }));
+  const child = capture.around((files) =>
+    spawn(command, args, { cwd, env, detached: true, stdio: ['ignore', ...files] }),
+  );
+  child.on('error', (error) => notifyFailure(id, error));
   if (child.pid === undefined) return;
-  const group = { pid: child.pid, graceMs, isStopping: false, hasExited: false };
+  const group = { pid: child.pid, graceMs, isStopping: false, hasExited: false, capture };
   groups.set(id, group);
   child.on('exit', (code, name) => {
     group.hasExited = true;
@@ -55,7 +56,8 @@ function start(
       signal(group, 'SIGKILL');
       groups.delete(id);
     }
-    notify(id, { code, signal: name });
+    capture.catchUp();
+    notify({ id, exit: { code, signal: name } });
   });
 }
 
@@ -78,6 +80,7 @@ async function stop(id: number): Promise<void> {
   }
   signal(group, 'SIGKILL');
   await until(() => group.hasExited, { timeoutMs: 5000, everyMs: 10 });
+  group.capture.catchUp();
   groups.delete(id);
 }
 
@@ -87,7 +90,7 @@ function handle(request: Request): void {
       try {
         return start(request.id, request.spec);
       } catch (error) {
-        return notify(request.id, { code: null, signal: null, error: messageOf(error) });
+        return notifyFailure(request.id, error);
       }
     case 'signal': {
       const group = groups.get(request.id);
@@ -103,6 +106,8 @@ function handle(request: Request): void {
       return void folders.add(request.path);
     case 'releaseFolder':
       return void folders.delete(request.path);
+    case 'ownSealing':
+      return void sealings.set(request.sealing.folder, request.sealing);
     case 'shutDown':
       return void (shuttingDown ??= shutDown());
   }
@@ -116,6 +121,11 @@ async function shutDown(): Promise<void> {
     await until(() => groups.get(id)?.hasExited ?? true, { timeoutMs: undoTimeoutMs });
   }
   await Promise.all([...groups.keys()].map(stop));
+  await Capture.endAll();
+  for (const sealing of sealings.values()) {
+    ifPermitted(() => seal(sealing));
+    ifPermitted(() => removeLock(sealing.folder, sealing.id));
+  }
   for (const path of folders) rmSync(path, { recursive: true, force: true, maxRetries: 5 });
   process.exit(0);
 }

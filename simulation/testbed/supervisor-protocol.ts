@@ -1,3 +1,6 @@
+import type { Sealing } from '../out/seal.js';
+import type { Mask } from './capped-log.js';
+
 export const undoTimeoutMs = 60_000;
 
 export interface ProcessSpec {
@@ -5,9 +8,14 @@ export interface ProcessSpec {
   args: string[];
   cwd: string;
   env: Record<string, string | undefined>;
-  /** Output is appended to this file. Errors go there too, unless they have their own. */
+  /** What it prints is appended to this file. */
   log: string;
-  errorLog?: string;
+  /** If we read all of its standard output, that goes whole to this temporary file, and only its errors go to `log`. */
+  output?: string | undefined;
+  /** With these, the log is masked and capped. A log without them must be a temporary file. */
+  masks?: readonly Mask[];
+  /** We are told when it prints this text, even if the text is masked or left out of its log. */
+  awaited?: string | undefined;
   /** How long it may take over a SIGTERM. With 0 it gets a SIGKILL at once. */
   graceMs: number;
   /** What it leaves running in its group lives on until it is stopped. */
@@ -28,9 +36,7 @@ export type Request =
   /** `after` is the process whose work it undoes, which must not still be at it. */
   | { do: 'ownUndo'; id: number; spec: ProcessSpec; after: number | undefined }
   | { do: 'ownFolder' | 'releaseFolder'; path: string }
+  | { do: 'ownSealing'; sealing: Sealing }
   | { do: 'shutDown' };
 
-export interface Notice {
-  id: number;
-  exit: Exit;
-}
+export type Notice = { id: number; exit: Exit } | { id: number; hasPrinted: true };

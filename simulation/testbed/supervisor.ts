@@ -4,6 +4,7 @@ import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { until, withTimeout } from '../../runtime/clock.js';
+import type { Sealing } from '../out/seal.js';
 import {
   type Exit,
   type Notice,
@@ -18,6 +19,8 @@ export interface Supervised {
   readonly exited: Promise<Exit>;
   /** Set once it has exited. */
   readonly exit: Exit | undefined;
+  /** Whether it has printed the text that its spec awaits. */
+  readonly hasPrinted: boolean;
   signal(name: NodeJS.Signals): void;
   stop(): Promise<void>;
 }
@@ -37,7 +40,7 @@ export function describeExit(exit: Exit | undefined): string {
 export class Supervisor {
   readonly #child: ChildProcess;
   readonly #gone: Promise<unknown>;
-  readonly #running = new Map<number, (exit: Exit) => void>();
+  readonly #running = new Map<number, (notice: Notice) => void>();
   #lastId = 0;
   #isGone = false;
 
@@ -48,29 +51,34 @@ export class Supervisor {
       execArgv: [],
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
     });
-    this.#child.on('message', ({ id, exit }: Notice) => this.#running.get(id)?.(exit));
+    this.#child.on('message', (notice: Notice) => this.#running.get(notice.id)?.(notice));
     this.#gone = once(this.#child, 'exit').finally(() => {
       this.#isGone = true;
-      for (const end of this.#running.values()) end(unsupervised);
+      for (const [id, tell] of this.#running) tell({ id, exit: unsupervised });
     });
   }
 
   spawn(spec: ProcessSpec): Supervised {
     const id = ++this.#lastId;
     let exit: Exit | undefined;
+    let hasPrinted = false;
     const exited = new Promise<Exit>((resolve) => {
-      this.#running.set(id, (how) => {
+      this.#running.set(id, (notice) => {
+        if ('hasPrinted' in notice) return void (hasPrinted = true);
         this.#running.delete(id);
-        resolve((exit = how));
+        resolve((exit = notice.exit));
       });
     });
-    if (this.#isGone) this.#running.get(id)?.(unsupervised);
+    if (this.#isGone) this.#running.get(id)?.({ id, exit: unsupervised });
     else this.#send({ do: 'spawn', id, spec });
     return {
       id,
       exited,
       get exit() {
         return exit;
+      },
+      get hasPrinted() {
+        return hasPrinted;
       },
       signal: (name) => this.#send({ do: 'signal', id, name }),
       stop: async () => {
@@ -113,6 +121,11 @@ export class Supervisor {
 
   keepFolder(path: string): void {
     this.#send({ do: 'releaseFolder', path });
+  }
+
+  /** If we are killed, the supervisor finishes this folder and unlocks it. */
+  ownSealing(sealing: Sealing): void {
+    this.#send({ do: 'ownSealing', sealing });
   }
 
   async close(): Promise<void> {

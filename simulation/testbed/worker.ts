@@ -82,10 +82,10 @@ export class Worker {
       this.#context
         .instances()
         .filter(({ name, incarnation }) => name === instance && !this.#buried.has(incarnation ?? ''));
-    const check = readinessCheck({ instance, spec, shell, elements });
     const launch = shell.spec(spec.command, instance, spec.env, env);
     attachment.prepare(launch.env);
-    const child = shell.start(launch);
+    const child = shell.start({ ...launch, awaited: spec.ready.by === 'log' ? spec.ready.text : undefined });
+    const check = readinessCheck({ instance, spec, shell, elements, hasPrinted: () => child.hasPrinted });
     this.#process = child;
     this.#signaller = new Signaller(shell, instance, spec, child);
     this.#endedBy = undefined;
@@ -108,15 +108,33 @@ export class Worker {
     if (exit) throw this.failedStart(describeExit(exit));
   }
 
+  /** Once it has exited, resolves when the adapter has told all that it saw of it. */
+  async awaitBurial(): Promise<void> {
+    if (!this.isRunning) await this.#ended;
+  }
+
+  /** What kept it from the broker, or from its adapter, as a sentence. */
+  get obstacle(): string | undefined {
+    const { obstacle } = this.attachment;
+    return obstacle && `${plain(this.instance)} tried to use the broker, but ${plain(obstacle)}.`;
+  }
+
   failedStart(how: string): InputError {
     const log = this.#endOfLog;
-    const advice = adviceOnFailedStart(this.name, this.#process?.exit?.code, log);
+    const advice = this.obstacle ?? adviceOnFailedStart(this.name, this.#process?.exit?.code, log);
     return new InputError(`${plain(this.instance)} ${how} at start. ${log}\n${advice}`);
   }
 
   get lateness(): InputError {
-    const late = `${plain(this.instance)} is not ready after ${this.spec.readyWithin / 1000} s`;
-    return new InputError(`${late}: it has not ${plain(this.#awaited)}. ${this.#endOfLog}`);
+    const { obstacle, attachment, spec } = this;
+    const late = `${plain(this.instance)} is not ready after ${spec.readyWithin / 1000} s`;
+    const awaitsBroker = spec.ready.by === 'consumes';
+    // The usual advice on how to be seen consuming would mislead.
+    if (obstacle && awaitsBroker) return new InputError(`${late}. ${obstacle} ${this.#endOfLog}`);
+    const attempt =
+      awaitsBroker && !attachment.hasConnected ? 'Its adapter saw no attempt to connect.' : obstacle;
+    const sentences = [`${late}: it has not ${plain(this.#awaited)}.`, attempt, this.#endOfLog];
+    return new InputError(sentences.filter(Boolean).join(' '));
   }
 
   /** Resolves when its death is on record. */
@@ -185,8 +203,9 @@ export class Worker {
   }
 
   get #shell(): Shell {
-    const variables = { EVENTSIM_COMPONENT: this.name, EVENTSIM_INSTANCE: this.instance };
-    return this.#context.shell.within(this.attachment.brokerUrl, variables);
+    const { brokerUrl, variables } = this.attachment;
+    const names = { EVENTSIM_COMPONENT: this.name, EVENTSIM_INSTANCE: this.instance };
+    return this.#context.shell.within(brokerUrl, { ...variables, ...names });
   }
 
   /** Whether it exited in time. */

@@ -1,34 +1,34 @@
-import { extname, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { InputError, messageOf } from '../../schemas/errors.js';
+import { quoted } from '../../schemas/text.js';
 import { summaryOf } from '../../runtime/expression.js';
-import { readTextFile } from '../../runtime/text-file.js';
+import { extensionOf, isTableFile, readTextFile } from '../../runtime/text-file.js';
 import { maxEvents, type WorkloadSpec } from '../scenario/workload-section.js';
-import { type Decimal, decimalOf, numberText } from './numbers.js';
+import { cellWriters } from './columns.js';
+import { type Body, itemsOfArray } from './json-array.js';
 import { hasMoreLines, parseTable, respelt } from './table.js';
 import { compileTemplate, textOf } from './template.js';
-
-export interface Body {
-  text: string;
-  /** Its line in the file, or its number. */
-  line: number;
-}
 
 const maxTotalLength = 2 ** 30;
 
 const tooMany = (path: string): InputError =>
   new InputError(`${path} has more than ${maxEvents} events, which is the most for a workload. Split it.`);
 
-/** `fields` are those that the scenario reads of a body. */
-export function bodiesOf(
-  { file, template, count, decimal }: WorkloadSpec,
-  folder: string,
-  skipped = 0,
-  fields: readonly string[] = [],
-): Body[] {
+/** The fields of a body that the scenario reads, and those of them that its key reads. */
+interface Fields {
+  read: readonly string[];
+  keys: readonly string[];
+}
+
+export function bodiesOf(workload: WorkloadSpec, folder: string, skipped: number, fields: Fields): Body[] {
+  const { file, template, count } = workload;
   if (file === undefined) return fromTemplate(template, count ?? 0, skipped);
   const text = readTextFile(resolve(folder, file), "Give workload.file as a path from the scenario's folder");
-  const isTable = ['.csv', '.tsv'].includes(extname(file).toLowerCase());
-  const bodies = isTable ? fromTable(text, file, decimal, fields) : fromJsonLines(text, file);
+  // In JSON Lines, an array on a line of its own is one event: a batch.
+  const isOneLine = ['.jsonl', '.ndjson'].includes(extensionOf(file)) && !hasMoreLines(text, 1);
+  const bodies = isTableFile(file)
+    ? fromTable(text, file, workload, fields)
+    : ((isOneLine ? undefined : itemsOfArray(text, file)) ?? fromJsonLines(text, file));
   if (bodies.length > maxEvents) throw tooMany(file);
   if (count !== undefined && count > bodies.length) {
     throw new InputError(`${file} has ${bodies.length} events, fewer than workload.count.`);
@@ -59,32 +59,34 @@ function fromJsonLines(source: string, path: string): Body[] {
     try {
       JSON.parse(text);
     } catch (error) {
-      const hint = /^\s*\[/.test(source) ? " To make such lines of a JSON array: jq -c '.[]'" : '';
       throw new InputError(
-        `${path}:${index + 1}: Each line must be one JSON value: ${messageOf(error)}.${hint}`,
+        `${path}:${index + 1}: Each line must be one JSON value, or the whole file one array of events: ${messageOf(error)}.`,
       );
     }
     return [{ text, line: index + 1 }];
   });
 }
 
-/** Each row becomes a JSON object. A column is numeric only if all of it is, so no value changes type midway. */
+/** Each row becomes a JSON object. */
 function fromTable(
   source: string,
   path: string,
-  stated: Decimal | undefined,
-  fields: readonly string[],
+  { decimal, columns = {} }: WorkloadSpec,
+  fields: Fields,
 ): Body[] {
-  const table = respelt(parseTable(source, path), fields);
-  const writers = table.columns.map((name, column) => {
-    const decimal = stated ?? decimalOf(table, column, 'workload.decimal: point or comma');
-    const cells = table.rows.flatMap((row) => row.cells[column] || []);
-    const isNumeric = cells.length > 0 && cells.every((cell) => numberText(cell, decimal));
-    return (cell = ''): string =>
-      `${JSON.stringify(name)}:${isNumeric ? (numberText(cell, decimal) ?? 'null') : JSON.stringify(cell)}`;
+  const table = respelt(parseTable(source, path, fields.read), fields.read);
+  const writers = cellWriters(table, {
+    decimal,
+    stated: columns,
+    keys: fields.keys,
+    matters: () => true,
+    keepsStrays: false,
+    options: {
+      decimal: 'workload.decimal: point or comma',
+      type: (column, type) => `workload.columns: { ${quoted(column)}: ${type} }`,
+    },
   });
-  return table.rows.map(({ line, cells }) => ({
-    text: `{${writers.map((write, column) => write(cells[column])).join(',')}}`,
-    line,
-  }));
+  const pair = (cell: string, column: number): string =>
+    `${JSON.stringify(table.columns[column])}:${writers[column]?.(cell) ?? 'null'}`;
+  return table.rows.map(({ line, cells }) => ({ text: `{${cells.map(pair).join()}}`, line }));
 }

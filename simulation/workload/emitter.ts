@@ -2,10 +2,13 @@ import { crc32 } from 'node:zlib';
 import type { Batcher, Identity } from '../../runtime/batcher.js';
 import { nowMs, sleep, until } from '../../runtime/clock.js';
 import { messageOf } from '../../schemas/errors.js';
+import { writeEnvelope } from '../../schemas/envelope.js';
+import type { HeaderConditions } from '../../schemas/header-conditions.js';
 import { Flag, followUp, observation } from '../../schemas/observation.js';
 import { stampOrigin } from '../../schemas/origin.js';
 import { workloadComponent } from '../../schemas/routing.js';
-import type { Entry } from './entries.js';
+import type { Retry } from '../scenario/workload-section.js';
+import { type Entry, isClientError } from './entries.js';
 import type { WorkloadEvent } from './events.js';
 
 const answerTimeoutMs = 30_000;
@@ -20,10 +23,23 @@ export class Emitter {
   #isCalledOff = false;
   readonly #identity: Identity;
   readonly #batcher: Batcher;
+  readonly #conditions: HeaderConditions;
+  readonly #retry: Retry;
+  /** Events with no last answer yet. One that waits to be sent again is among them. */
   #unanswered = 0;
+  #waiting = 0;
+  #answers = 0;
   #ownFailure: string | undefined;
 
-  constructor(entry: Entry, identity: Identity, batcher: Batcher) {
+  constructor(
+    entry: Entry,
+    identity: Identity,
+    batcher: Batcher,
+    conditions: HeaderConditions,
+    retry: Retry = { times: 0, after: 0 },
+  ) {
+    this.#conditions = conditions;
+    this.#retry = retry;
     this.#entry = entry;
     this.#identity = identity;
     this.#batcher = batcher;
@@ -36,7 +52,7 @@ export class Emitter {
   /** Resolves when nothing is under way, so that a restart of the broker leaves no event in doubt or sent twice. */
   async suspend(signal: AbortSignal): Promise<void> {
     this.#isSuspended = true;
-    await this.#fewerThan(1, signal);
+    await this.#until(() => this.#unanswered === this.#waiting, signal);
   }
 
   /** It then catches up with its schedule. */
@@ -64,7 +80,9 @@ export class Emitter {
       if (this.#unanswered >= maxUnanswered) await this.#fewerThan(maxUnanswered, signal);
       while (this.#isSuspended && !this.#isCalledOff) await sleep(10, signal);
       if (this.#failure !== undefined || this.#isCalledOff) break;
-      this.#send(event, dueMs);
+      if (!this.#send(event, dueMs, this.#retry.times, signal)) break;
+      this.#unanswered++;
+      this.sent++;
     }
     await this.#fewerThan(1, signal);
     return (
@@ -72,20 +90,39 @@ export class Emitter {
     );
   }
 
-  async #fewerThan(count: number, signal: AbortSignal): Promise<void> {
-    const isThere = (): boolean => this.#unanswered < count || this.#failure !== undefined;
-    if (!(await until(isThere, { timeoutMs: answerTimeoutMs, everyMs: 2, signal })))
-      this.#ownFailure = `nothing was confirmed for ${answerTimeoutMs / 1000} s`;
+  #fewerThan(count: number, signal: AbortSignal): Promise<void> {
+    return this.#until(() => this.#unanswered < count, signal);
   }
 
-  /** Latency counts from when the event was due, so that a stalled broker can't hide its own delay. */
-  #send(event: WorkloadEvent, dueMs: number): void {
+  /** It waits for as long as answers keep coming. */
+  async #until(condition: () => boolean, signal: AbortSignal): Promise<void> {
+    const timeoutMs = answerTimeoutMs + this.#retry.after;
+    while (!condition() && this.#failure === undefined) {
+      const before = this.#answers;
+      const hasMoved = (): boolean => condition() || this.#answers > before || this.#failure !== undefined;
+      if (!(await until(hasMoved, { timeoutMs, everyMs: 2, signal })))
+        this.#ownFailure = `nothing was confirmed for ${timeoutMs / 1000} s`;
+    }
+  }
+
+  async #sendAgain(event: WorkloadEvent, retries: number, signal: AbortSignal): Promise<void> {
+    this.#waiting++;
+    await sleep(this.#retry.after, signal);
+    while (this.#isSuspended && !this.#isCalledOff) await sleep(10, signal);
+    this.#waiting--;
+    if (this.#isCalledOff || !this.#send(event, nowMs(), retries, signal)) this.#unanswered--;
+  }
+
+  /** Whether it went out. Latency counts from when the event was due, so that a stalled broker can't hide its own delay. */
+  #send(event: WorkloadEvent, dueMs: number, retries: number, signal: AbortSignal): boolean {
     const { keys, group, exchange, routingKey } = event;
     const { run, incarnation } = this.#identity;
     const subject = this.#batcher.next;
     const component = workloadComponent;
     const { header, isBundled } = stampOrigin({ run, incarnation, number: subject, component, keys });
-    const flags = Flag.root | Flag.confirming | this.#entry.flags | (isBundled ? Flag.bundled : 0);
+    const envelope = writeEnvelope(exchange, event.properties, this.#conditions);
+    const flags =
+      envelope.flags | Flag.root | Flag.confirming | this.#entry.flags | (isBundled ? Flag.bundled : 0);
     const row = observation({
       kind: 'sent',
       subject,
@@ -96,19 +133,24 @@ export class Emitter {
       flags,
       keys,
       group,
+      detail: envelope.detail,
       digest: crc32(event.content) | 0,
     });
     try {
-      this.#entry.send(event, header, (answer) => {
-        if (answer !== 'returned') this.#unanswered--;
-        this.#batcher.add(followUp(row, answer, nowMs()));
+      this.#entry.send(event, header, (answer, status) => {
+        this.#answers++;
+        const detail = answer === 'refused' && status !== undefined ? { detail: String(status) } : undefined;
+        this.#batcher.add(Object.assign(followUp(row, answer, nowMs()), detail));
+        // It fails only when the run is interrupted, which `emit` reports.
+        if (answer === 'refused' && retries > 0 && !isClientError(status))
+          this.#sendAgain(event, retries - 1, signal).catch(() => {});
+        else if (answer !== 'returned') this.#unanswered--;
       });
     } catch (error) {
       this.#ownFailure = messageOf(error);
-      return;
+      return false;
     }
-    this.#unanswered++;
     this.#batcher.add(row);
-    this.sent++;
+    return true;
   }
 }

@@ -1,4 +1,5 @@
-import { bodyCodec } from '../../runtime/body-codec.js';
+import { type BodyCodec, bodyCodec } from '../../runtime/body-codec.js';
+import { confluentHeader, packedAs } from '../../runtime/body-wrapping.js';
 import { InputError, messageOf } from '../../schemas/errors.js';
 import { parseJson } from '../../runtime/message-variables.js';
 import { quoted } from '../../schemas/text.js';
@@ -8,24 +9,32 @@ import type { WorkloadEvent } from './events.js';
 
 const contentTypes = { avro: 'avro/binary', protobuf: 'application/x-protobuf' } as const;
 
-/** Writes each event in the schema of the queue that it is going to, where that has one. */
+type Target = BodyFormat & { codec: BodyCodec };
+
+function encoded({ content, schemaId, keys }: WorkloadEvent, target: Target | undefined): Buffer {
+  if (!target) return schemaId === undefined ? content : Buffer.concat([confluentHeader(schemaId), content]);
+  try {
+    const payload = target.codec.encode(parseJson(content.toString()));
+    return schemaId === undefined ? payload : Buffer.concat([target.codec.headerFor(schemaId), payload]);
+  } catch (error) {
+    throw new InputError(
+      `The event ${quoted(keys.join())} does not fit the schema of queue ${quoted(target.queue)}: ${messageOf(error)}`,
+    );
+  }
+}
+
+/** Writes each event in the schema of the queue that it is going to, where that has one, and in its `contentEncoding`. */
 export function encodeBodies(
   events: readonly WorkloadEvent[],
   formats: readonly BodyFormat[],
   topology: Topology,
 ): void {
   const codecs = new Map(formats.map((format) => [format.queue, { ...format, codec: bodyCodec(format) }]));
-  for (const event of codecs.size > 0 ? events : []) {
-    const [target] = topology.queuesOf(event).flatMap((queue) => codecs.get(queue) ?? []);
-    if (!target) continue;
-    try {
-      event.content = target.codec.encode(parseJson(event.content.toString()));
-    } catch (error) {
-      throw new InputError(
-        `The event ${quoted(event.keys.join())} does not fit the schema of queue ${quoted(target.queue)}: ${messageOf(error)}`,
-      );
-    }
-    if (event.properties.contentType === 'application/json')
+  for (const event of events) {
+    const [target] =
+      codecs.size > 0 ? topology.queuesOf(event).flatMap((queue) => codecs.get(queue) ?? []) : [];
+    event.content = packedAs(event.properties.contentEncoding, encoded(event, target));
+    if (target && event.properties.contentType === 'application/json')
       event.properties.contentType = contentTypes[target.format];
   }
 }

@@ -7,6 +7,10 @@ import { textOf } from './template.js';
 
 export type Answer = 'confirmed' | 'refused' | 'returned';
 
+/** The HTTP status says that the event itself is at fault, so a client would not send it again. */
+export const isClientError = (status = 0): boolean =>
+  status >= 400 && status < 500 && status !== 408 && status !== 429;
+
 /** Where a workload goes in. */
 export interface Entry {
   readonly flags: number;
@@ -14,7 +18,7 @@ export interface Entry {
   /** Why it can take no more. */
   readonly failure: string | undefined;
   /** `onAnswer` is called last with `confirmed` or `refused`. */
-  send(event: WorkloadEvent, origin: string, onAnswer: (answer: Answer) => void): void;
+  send(event: WorkloadEvent, origin: string, onAnswer: (answer: Answer, status?: number) => void): void;
 }
 
 export class BrokerEntry implements Entry {
@@ -69,18 +73,29 @@ export class HttpEntry implements Entry {
   send(
     { url = '', content, properties }: WorkloadEvent,
     _origin: string,
-    onAnswer: (answer: Answer) => void,
+    onAnswer: (answer: Answer, status?: number) => void,
   ): void {
     const headers = new Headers({ 'content-type': properties.contentType ?? 'text/plain' });
-    for (const [name, value] of Object.entries(properties.headers)) headers.set(name, textOf(value));
-    const signal = AbortSignal.any([this.#signal, AbortSignal.timeout(requestTimeoutMs)]);
+    for (const [name, value] of Object.entries(properties.headers)) {
+      try {
+        headers.set(name, textOf(value));
+      } catch {
+        // The original error quotes the value, which may be a token.
+        throw new Error(`HTTP does not allow the name or the value of the header ${name}`);
+      }
+    }
+    // Node may collect an AbortSignal.timeout that only AbortSignal.any refers to, and it then never fires.
+    const expiry = new AbortController();
+    const timer = setTimeout(() => expiry.abort(), requestTimeoutMs);
+    const signal = AbortSignal.any([this.#signal, expiry.signal]);
     fetch(url, { method: 'POST', body: content, headers, signal, redirect: 'manual' })
       .then(async (response) => {
         await response.body?.cancel();
-        return response.ok;
+        return response;
       })
+      .finally(() => clearTimeout(timer))
       .then(
-        (ok) => onAnswer(ok ? 'confirmed' : 'refused'),
+        ({ ok, status }) => onAnswer(ok ? 'confirmed' : 'refused', status),
         () => onAnswer('refused'),
       );
   }

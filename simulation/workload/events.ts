@@ -17,11 +17,15 @@ export interface WorkloadEvent {
   keys: string[];
   /** Within which its order matters. */
   group: string;
+  /** For each entry of `endsAt` whose `parts` is an expression, what that gives for this event. */
+  parts?: (number | undefined)[];
   exchange: string;
   routingKey: string;
   /** For an HTTP entry. `routingKey` then names it in the report. */
   url?: string;
   content: Buffer;
+  /** For the Confluent header that its body is to get. */
+  schemaId?: number | undefined;
   properties: Omit<Options.Publish, 'headers'> & { headers: Record<string, unknown> };
 }
 
@@ -63,6 +67,11 @@ function propertiesFrom(filled: Record<string, unknown>, isJson: boolean): Workl
   };
 }
 
+function partCountOf(value: unknown): number {
+  if (typeof value !== 'bigint' || value < 1n) throw new Error('parts must give a whole number, at least 1');
+  return Number(value);
+}
+
 const bodyFieldsIn = (source: string): string[] =>
   pathsIn(source, messageVariableTypes).flatMap(([root, field]) => (root === 'body' ? (field ?? []) : []));
 
@@ -84,6 +93,9 @@ export function eventsOf(
   const keySource = workload.key ?? lifecycle.keys.queues[to.queue ?? ''] ?? lifecycle.key;
   const key = keySource === undefined ? undefined : compile(keySource, messageVariableTypes);
   const group = lifecycle.order && compile(lifecycle.order.by, messageVariableTypes);
+  const partCounts = lifecycle.endsAt.map(([{ parts } = {}]) =>
+    typeof parts === 'string' ? compile(parts, messageVariableTypes) : undefined,
+  );
   const route = compileTemplate({
     exchange: to.exchange ?? '',
     routingKey: to.queue ?? to.routingKey ?? '',
@@ -96,7 +108,10 @@ export function eventsOf(
   const fields = [keySource ?? [], lifecycle.order?.by ?? [], placeholdersIn([to, workload.properties])]
     .flat()
     .flatMap(bodyFieldsIn);
-  const bodies = bodiesOf(workload, folder, skipped, fields);
+  const bodies = bodiesOf(workload, folder, skipped, {
+    read: fields,
+    keys: keySource === undefined ? [] : bodyFieldsIn(keySource),
+  });
   const lines = new Map<string, number>();
 
   return bodies.map(({ text, line }, index) => {
@@ -143,6 +158,16 @@ export function eventsOf(
       }
       lines.set(each, line);
     }
-    return { ...event, keys, group: groupFrom(group, new MessageVariables(event)) };
+    const message = new MessageVariables(event);
+    const parts = partCounts.map(
+      (count) => count && attempt('Cannot count its parts', () => partCountOf(count(message))),
+    );
+    return {
+      ...event,
+      schemaId: workload.schemaId,
+      keys,
+      group: groupFrom(group, message),
+      ...(partCounts.some(Boolean) && { parts }),
+    };
   });
 }

@@ -9,9 +9,13 @@ const forms: Record<Decimal, RegExp> = {
   comma: /^-?(0|[1-9]\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?(e[+-]?\d+)?$/i,
 };
 
+/** An empty cell, or one of the ways in which people, spreadsheets and databases write that a number is missing. */
+export const isMissing = (cell: string): boolean =>
+  /^(|#?n[./]?a\.?|nan|null|nil|none|\\N|[-–—]+|[.?])$/i.test(cell);
+
 /** The cell as a JSON number, or undefined if it is none. `007` is none, and neither is an id too long for a double. */
 export function numberText(written: string, decimal: Decimal): string | undefined {
-  const signed = written.replace(/^\u2212/, '-');
+  const signed = written.replace(/^\u2212/, '-').replace(/^(-?)([.,]\d)/, '$10$2');
   // With no decimals, digits in groups could as well be a phone number.
   const cell = /^-?\d{1,3}(\s\d{3})+[.,]\d+$/.test(signed) ? signed.replace(/\s/g, '') : signed;
   if (!forms[decimal].test(cell)) return undefined;

@@ -1,6 +1,7 @@
 import { parse } from 'csv-parse/sync';
 import { codeOf, InputError, messageOf } from '../../schemas/errors.js';
 import { quoted } from '../../schemas/text.js';
+import { folded, namesInTwoRows } from './header.js';
 
 export interface TableRow {
   line: number;
@@ -66,10 +67,14 @@ export function hasMoreLines(text: string, most: number): boolean {
   return true;
 }
 
-/** Reads CSV as spreadsheets save it. With `skip`, a row that doesn't fit the header is left out, and is no error. */
+/**
+ * Reads CSV as spreadsheets save it. `sought` are the columns that the caller will look for. With `skip`, a row that
+ * doesn't fit the header is left out, and is no error.
+ */
 export function parseTable(
   source: string,
   path: string,
+  sought: readonly string[],
   skip?: (line: number, reason: string) => void,
 ): Table {
   if (hasMoreLines(source, maxRows + rowsSampled))
@@ -87,8 +92,12 @@ export function parseTable(
       `${path}: ${isLong ? 'A row is longer than 1 MiB. Is a quote never closed?' : messageOf(error)}`,
     );
   }
-  const [header, ...below] = all.slice(Math.max(0, headerIndex(all)));
-  if (!header) throw new InputError(`${path} is empty. It needs a header row, and then the data.`);
+  const [first, ...rest] = all.slice(Math.max(0, headerIndex(all)));
+  if (!first) throw new InputError(`${path} is empty. It needs a header row, and then the data.`);
+  const top = [first, ...rest.slice(0, rowsSampled)].map(({ cells }) => cells.slice(0, maxColumns + 1));
+  const names = namesInTwoRows(top, sought);
+  const header = names ? { line: rest[0]?.line ?? 0, cells: names } : first;
+  const below = names ? rest.slice(1) : rest;
 
   const fail = ({ line }: TableRow, message: string): InputError =>
     new InputError(`${path}:${line}: ${message}`);
@@ -101,15 +110,16 @@ export function parseTable(
   const misfit = ({ cells }: TableRow): string | undefined => {
     const stray = cells.findIndex((cell, index) => cell !== '' && !isNamed.has(index));
     if (stray >= 0)
-      return `Cell ${stray + 1} has no name in the header on line ${header.line}. The header must be one row that names every column.`;
+      return `Cell ${stray + 1} has no name in the header on line ${header.line}. Name every column there, or remove that line if the names are on the next.`;
     const isShort = cells.length <= (named.at(-1) ?? 0);
     return isShort
       ? `This row has ${cells.length} cells, and the header on line ${header.line} has ${columns.length}.`
       : undefined;
   };
+  const canSkip = skip && below.some((row) => misfit(row) === undefined);
   const rows = below.filter((row) => {
     const reason = misfit(row);
-    if (reason !== undefined && !skip) throw fail(row, reason);
+    if (reason !== undefined && !canSkip) throw fail(row, reason);
     if (reason !== undefined) skip?.(row.line, reason);
     return reason === undefined;
   });
@@ -127,12 +137,6 @@ export function parseTable(
   const kept = rows.map(({ line, cells }) => ({ line, cells: named.map((index) => cells[index] ?? '') }));
   return { path, delimiter, columns, rows: kept };
 }
-
-const folded = (name: string): string =>
-  name
-    .normalize()
-    .toLowerCase()
-    .replace(/[\s_-]/g, '');
 
 /** The column of this name, or else the one that differs from it only in case, spaces, `_` and `-`. */
 export function columnNamed({ path, columns }: Table, name: string): number | undefined {

@@ -1,4 +1,4 @@
-"""Writes each paid order's id to the file that $SHIPPED names."""
+"""Writes each paid order's id to the file that $SHIPPED names, unless it is there already."""
 
 import json
 import os
@@ -7,8 +7,11 @@ from broker import open_channel
 
 
 def on_shipment(channel, delivery, _properties, body):
-    with open(os.environ.get("SHIPPED", "shipped.txt"), "a", encoding="utf-8") as shipped:
-        print(json.loads(body)["orderId"], file=shipped)
+    order = json.loads(body)["orderId"]
+    with open(os.environ.get("SHIPPED", "shipped.txt"), "a+", encoding="utf-8") as shipped:
+        shipped.seek(0)
+        if order not in shipped.read().splitlines():
+            print(order, file=shipped)
     channel.basic_ack(delivery.delivery_tag)
 
 

@@ -2,7 +2,7 @@
 import { parseArgs } from 'node:util';
 import { stopBroker } from '../support/broker.js';
 
-// `runs` and `search` take a quarter of an hour each, and are measured only when they are named.
+// `runs`, `search` and `verdicts` take about a quarter of an hour each, and are measured only when they are named.
 const parts = ['probe', 'tool', 'proxy', 'example', 'snapshot', 'situations', 'prediction'];
 const { values, positionals } = parseArgs({ options: { json: { type: 'boolean' } }, allowPositionals: true });
 const spread = {};

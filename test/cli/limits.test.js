@@ -52,7 +52,7 @@ const cases = [
   [
     'a deep expression',
     () => run({ rest: `expect: ${'('.repeat(4000)}true${')'.repeat(4000)}` }),
-    /maxDepth \(250\)/,
+    /nested more than 250 deep/,
   ],
   [
     'a wait of a year',

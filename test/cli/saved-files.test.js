@@ -101,7 +101,7 @@ describe('a table as people save it', () => {
       const properties = { headers: { of: '${body.time} ${body.price} ${body.name}' } };
       const events = eventsOf(
         { file: 'заказы 1.csv', to: { queue: 'q' }, properties },
-        { folder: cwd, lifecycle: { key: 'body.orderId', keys: { queues: {} } } },
+        { folder: cwd, lifecycle: { key: 'body.orderId', keys: { queues: {} }, endsAt: [] } },
       );
       expect(events.map(({ content }) => content.toString())).to.deep.equal([
         '{"time":"2020-01-31T10:00:00Z","orderId":"007","price":1234.5,"name":"山田, 太郎"}',

@@ -94,7 +94,7 @@ describe("the manual's examples", () => {
     const report = await run(keys, 1, { psql: 'cat shipped.txt', 'shipped.txt': '' });
     expect(report.effects.stored).to.equal(100 - report.lifecycles.lost);
     expect(report.expectations.map(({ result }) => result))
-      .to.have.length(4)
+      .to.have.length(5)
       .and.not.include('inconclusive');
   });
 

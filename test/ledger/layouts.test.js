@@ -33,7 +33,7 @@ describe('layouts in which an ack at the end proves little', () => {
     expect([withAttic(0), withAttic(1)]).to.deep.equal(['succeeded', mayHaveMoved]);
   });
 
-  it('a headers exchange with an error queue among its bindings', () => {
+  it('a headers exchange with an error queue among its bindings, whose arguments were not seen', () => {
     sink.note({ kind: 'exchangeDeclared', exchange: 'by-status', detail: 'headers' });
     for (const queue of ['archive', 'errors'])
       sink.note({ kind: 'queueBound', exchange: 'by-status', queue });
@@ -44,7 +44,7 @@ describe('layouts in which an ack at the end proves little', () => {
       story.judge({ queues: { archive: { depth: archive }, errors: { depth: errors } } }).a;
     expect([withDepths(1, 0), withDepths(0, 1), withDepths(1, 1)]).to.deep.equal([
       'succeeded',
-      'failed sink>sink: parked',
+      mayHaveMoved,
       mayHaveMoved,
     ]);
   });
@@ -82,7 +82,7 @@ describe('layouts in which an ack at the end proves little', () => {
     missingTheFirst(split('retried', [1, 2, 1]));
     expect(story.judge()).to.deep.equal({
       whole: 'succeeded',
-      partial: 'unknown splitter>splitter: it was split, and a part did not arrive',
+      partial: 'failed splitter>sink: drop',
       retried: 'succeeded recovered',
     });
   });

@@ -157,11 +157,11 @@ describe('the class of a lifecycle', () => {
     });
   });
 
-  it('does not take a stored key for an end that provably never got the event', () => {
+  it('does not judge a stored key that its end provably never got', () => {
     sink.miss(toSink('a'));
     sink.handle(toSink('b'));
     expect(outcomes({ stored: ['ok', 'a'] })).to.deep.equal({
-      a: 'failed billing>sink: drop',
+      a: 'unknown sink>sink: it is stored, though no end got it',
       b: 'failed sink>sink: acked but not stored',
     });
   });
@@ -197,7 +197,7 @@ describe('the class of a lifecycle', () => {
       const again = sink.handle(toSink('retried'), 'wait');
       sink.take({ ...again, queue: 'out' }, { flags: ['deadLettered'] }).does('acked', 'finished');
       expect(outcomes({ queues: { wait: { depth: 1 } } })).to.deep.equal({
-        waiting: 'unknown sink>sink: still queued',
+        waiting: 'unknown sink>sink: held in a delay queue or exchange',
         retried: 'succeeded recovered',
       });
     });

@@ -79,7 +79,7 @@ describe('the wire', () => {
   it("refuses a user's Avro body whose map claims more entries than it has bytes", () => {
     const codec = bodyCodec({ format: 'avro', schema: '{"type":"map","values":"int"}' });
     expect(codec.decode(codec.encode({ a: 1n, b: 2n }))).to.deep.equal({ a: 1n, b: 2n });
-    expect(() => codec.decode(Buffer.from('feffffffffff01', 'hex'))).to.throw(/outruns the message/);
+    expect(() => codec.decode(Buffer.from('feffffffffff01', 'hex'))).to.throw(/does not fit its Avro schema/);
   });
 
   it('keeps dots and wildcards in a name from acting in a topic', () => {

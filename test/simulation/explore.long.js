@@ -156,7 +156,7 @@ describe('exploring', () => {
 
   it('finds nothing in a sound system, and says what it could not try', async () => {
     const { code, stdout } = await explored({
-      components: { sink: relay({ from: 'in' }) },
+      components: { sink: { ...relay({ from: 'in' }), acks: 'late' } },
       workload: orders(10, { rate: '100000/s' }),
       lifecycle: { endsAt: ['sink'] },
       constraints: { sink: ['instances >= 1', 'sent == 0'] },
@@ -192,7 +192,7 @@ describe('exploring', () => {
     const { code, stdout, cwd } = await explored(scenario);
     expect([code, readdirSync(join(cwd, 'out'))]).to.deep.equal([
       1,
-      ['exploration.html', 'exploration.json', 'trial-1'],
+      ['.eventsim-exploration.json', 'exploration.html', 'exploration.json', 'trial-1'],
     ]);
     expect(stdout).to.include('It does not pass without faults');
     const hurried = await explored(scenario, '--budget', '200ms');

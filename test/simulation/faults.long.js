@@ -96,7 +96,7 @@ describe('an aimed kill', () => {
   it('after the publish lets that through and holds the ack, so the event comes twice', async () => {
     const { report, witness } = await killing('late', 'publish');
     expect(witness).to.have.length(6);
-    expect(report.verdict).to.equal('pass');
+    expect([report.verdict, report.effects.doubled]).to.deep.equal(['fail', 1]);
     expect(report.lifecycles).to.include({ succeeded: 5, duplicated: 1, recovered: 1 });
   });
 
@@ -135,7 +135,7 @@ describe('a run with no evidence is inconclusive', () => {
     [
       'a store that cannot be read',
       { lifecycle: { ...lifecycle, effects: 'echo no such table >&2; exit 1' } },
-      /no such table/,
+      /lifecycle.effects could not be read: it exited with code 1/,
     ],
     [
       'a kill that misses a program outside its process group',

@@ -42,7 +42,10 @@ describe('frameworks, unchanged, across a kill and a disconnect', () => {
   it('Celery loses none with late acks and confirms', async () => {
     const result = await celery('late');
     expectExact(result, 100);
-    expect(result.report.verdict).to.equal('pass');
+    // Its task is not idempotent, so one that comes again after the kill is shipped twice.
+    const twice = new Set(result.witness.filter((id, index, all) => all.indexOf(id) < index));
+    expect(result.report.lifecycles.lost).to.equal(0);
+    expect([result.report.effects.doubled, result.code]).to.deep.equal([twice.size, twice.size > 0 ? 1 : 0]);
   });
 
   it('amqp-connection-manager with direct reply-to loses the calls that got no answer', async () => {

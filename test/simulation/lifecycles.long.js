@@ -35,6 +35,7 @@ describe('real pipelines', () => {
         billing: worker({ from: 'in', to: ['out'], every: 7, does: 'reject' }),
         sink: worker({ from: 'out', every: 10, does: 'send:attic' }),
       },
+      system: { definitions: { policies: [] } },
       workload: orders(60),
       lifecycle: { key, endsAt: ['sink'], parked: ['att*'], valid: 'body.n != 3' },
     });
@@ -104,6 +105,7 @@ describe('real pipelines', () => {
     const components = { sink: worker({ from: 'out', queues }) };
     const { report } = await run({
       components,
+      system: { definitions: { policies: [] } },
       workload: orders(10, { to: { queue: 'full' } }),
       lifecycle: { endsAt: 'sink' },
     });

@@ -46,7 +46,7 @@ describe('a run through the proxy', () => {
       at(4500, { blackhole: { component: 'sink', direction: 'fromBroker' } }, 2000),
     ];
     const { report, witness } = await run({
-      components: { billing, sink },
+      components: { billing, sink: { ...sink, acks: 'late' } },
       workload: orders(600, { rate: '100/s' }),
       lifecycle,
       faults,

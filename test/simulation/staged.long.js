@@ -10,6 +10,7 @@ import processes from './stagings/processes.js';
 
 const stagings = [...messages, ...processes, ...broker, ...bugs].map((staging) => ({
   kind: staging.fault && Object.keys(staging.fault)[0],
+  finds: [],
   ...staging,
 }));
 
@@ -26,14 +27,21 @@ describe('a staged fault has its effect, ends, and is diagnosed', () => {
       if (!hasNoNormalEnd) expectNormalEnd(run);
 
       const found = findings.map(({ symptom, at }) => [symptom, at]);
-      expect(found, JSON.stringify(found)).to.deep.include(finds);
+      const [expected] = finds;
       // Any channel may be slow on a busy machine.
-      const strays = findings.filter(({ symptom }) => ![finds[0], ...also, 'slow channel'].includes(symptom));
+      const strays = findings.filter(({ symptom }) => ![expected, ...also, 'slow channel'].includes(symptom));
       expect(strays.map(({ evidence }) => evidence)).to.deep.equal([]);
-      const fitting = taxonomy.filter(({ shownBy }) => shownBy.includes(finds[0])).map(({ name }) => name);
-      expect(findings.find(({ symptom }) => symptom === finds[0]).causes)
-        .to.deep.equal(fitting)
-        .and.not.have.length(0);
+      if (expected === undefined) return;
+      expect(found, JSON.stringify(found)).to.deep.include(finds);
+      const { causes } = findings.find(({ symptom }) => symptom === expected);
+      const fitting = taxonomy.filter(({ shownBy }) => shownBy.includes(expected));
+      expect(causes).not.to.have.length(0);
+      expect(fitting.map(({ name }) => name)).to.include.members(causes);
+      // Our own kill or restart is no node failure. Any other fault that we staged must be ranked first.
+      const staged = fitting.filter(
+        ({ name, injectedBy }) => injectedBy.includes(kind) && name !== 'node failure',
+      );
+      if (staged.length > 0) expect(staged.map(({ name }) => name)).to.include(causes[0]);
     });
   }
 });

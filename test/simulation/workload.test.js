@@ -6,7 +6,7 @@ function events(name, content, workload = {}, key = 'body.id') {
   const folder = folderWith(name ? { [name]: content } : {});
   return eventsOf(
     { file: name, to: { queue: 'q' }, properties: {}, ...workload },
-    { folder, lifecycle: { key, keys: { queues: {} } } },
+    { folder, lifecycle: { key, keys: { queues: {} }, endsAt: [] } },
   );
 }
 

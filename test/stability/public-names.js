@@ -114,7 +114,8 @@ const modelNames = () =>
   ]);
 
 function fieldsOf(value, path) {
-  if (Array.isArray(value)) return value.flatMap((item) => fieldsOf(item, path));
+  if (Array.isArray(value))
+    return value.length === 0 ? [path] : value.flatMap((item) => fieldsOf(item, path));
   if (typeof value !== 'object' || value === null) return [path];
   return Object.entries(value).flatMap(([key, inner]) => fieldsOf(inner, `${path}.${key}`));
 }

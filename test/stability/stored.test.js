@@ -20,14 +20,23 @@ function cutTo(shape, value) {
 
 describe('a recording of release 1', () => {
   const recording = stored('recording');
+  // Its store has one order twice, which release 1 only noted.
+  const doubledCheck = {
+    expression: 'effects.doubled == 0',
+    result: 'fail',
+    observed: { 'effects.doubled': 1 },
+  };
 
   it('is judged as it was, with the losses that its witness shows', async () => {
     const { code, stdout } = await eventsim(['report', recording, '--json']);
     const { findings, notes: _, recording: __, ...before } = jsonIn('recording/report.json');
     const now = JSON.parse(stdout);
-    expect([code, cutTo(before, now)]).to.deep.equal([1, before]);
+    const expectations = [...before.expectations];
+    expectations.splice(-1, 0, doubledCheck);
+    expect([code, cutTo({ ...before, expectations }, now)]).to.deep.equal([1, { ...before, expectations }]);
     expect(now.findings.map(({ symptom }) => symptom)).to.include.members(
-      findings.map(({ symptom }) => symptom),
+      // Release 1 also took the run's own kill for a node failure.
+      findings.map(({ symptom }) => symptom).filter((symptom) => symptom !== 'node failure'),
     );
 
     const shipped = linesOf(stored('recording/scratch/shipped.txt'));
@@ -40,7 +49,10 @@ describe('a recording of release 1', () => {
   it('is judged by its scenario, which still loads', async () => {
     expect((await loadScenario(stored('scenario.yaml'))).name).to.equal('orders survive a crash');
     const { stdout } = await eventsim(['report', recording, '--json', '--scenario', stored('scenario.yaml')]);
-    expect(JSON.parse(stdout).expectations).to.deep.equal(jsonIn('recording/report.json').expectations);
+    expect(JSON.parse(stdout).expectations).to.have.deep.members([
+      ...jsonIn('recording/report.json').expectations,
+      doubledCheck,
+    ]);
   });
 
   it('is traced', async () => {
@@ -50,7 +62,7 @@ describe('a recording of release 1', () => {
   it('is refused by name in a newer format', async () => {
     const newer = folderWith();
     cpSync(recording, newer, { recursive: true });
-    writeFileSync(join(newer, 'run.json'), JSON.stringify({ ...jsonIn('recording/run.json'), format: 2 }));
+    writeFileSync(join(newer, 'run.json'), JSON.stringify({ ...jsonIn('recording/run.json'), format: 99 }));
     for (const args of [
       ['report', newer],
       ['report', recording, '--compare', newer],
@@ -58,7 +70,7 @@ describe('a recording of release 1', () => {
       ['predict', newer],
     ]) {
       const { code, stderr } = await eventsim(args);
-      expect(stderr).to.include('run.json has format 2, and this release reads format 1');
+      expect(stderr).to.include('run.json has format 99, and this release reads formats 1 and 2');
       expect(code).to.equal(2);
     }
   });

@@ -1,5 +1,6 @@
 import { Judge } from '#dist/ledger/judge.js';
 import { Ledger } from '#dist/ledger/ledger.js';
+import { Store } from '#dist/ledger/store.js';
 import { packBatch } from '#dist/schemas/batch.js';
 import { Flag, followUp, observation } from '#dist/schemas/observation.js';
 
@@ -121,6 +122,13 @@ class Process {
   }
 }
 
+/** Each line is a key, or a key and the number of a part. */
+export const storeOf = (lines) =>
+  new Store({
+    keys: lines.map((line) => [line].flat()[0]),
+    parts: lines.some((line) => Array.isArray(line)) ? lines.map(([, part]) => part) : null,
+  });
+
 /** A run told step by step, with no broker. */
 export class Story {
   nowMs = 0;
@@ -140,7 +148,7 @@ export class Story {
   }
 
   /** Each queue is empty and has a consumer if one ever read it, unless `queues` says otherwise. */
-  judgeWith({ rules, queues = {}, stored, arrivals, followedMs } = {}) {
+  judgeWith({ rules, queues = {}, stored, parts, final, arrivals, ...scene } = {}) {
     const ledger = new Ledger();
     const inOrder = this.processes
       .flatMap((process) => process.batches())
@@ -156,6 +164,7 @@ export class Story {
       consumers: Number(isRead(queue)),
       ...queues[queue],
     });
+    const store = stored && storeOf([...stored]);
     const alive = this.processes.filter(({ ending }) => !ending);
     return new Judge(ledger, rulesWith(rules), {
       answers: new Map(
@@ -166,8 +175,22 @@ export class Story {
       ),
       started: new Map(this.processes.map(({ id, component }) => [id, [component]])),
       queues: new Map([...ledger.topology.queues].map((queue) => [queue, stateOf(queue)])),
-      stored: stored && new Set(stored),
-      followedMs,
+      final: {
+        ends: rulesWith(rules).endsAt.map((_, __, all) => ({
+          store,
+          isShared: all.length > 1,
+          partsOf: () => parts,
+        })),
+        accepted: undefined,
+        // These stories tell of each handler's end, so an ack that comes with one is as good as a late one.
+        lateAckers: this.processes.map(({ component }) => component),
+        producers: [],
+        exited: new Set(),
+        unmatched: [],
+        isSpoiled: false,
+        ...final,
+      },
+      ...scene,
     });
   }
 

@@ -2,7 +2,8 @@ import fc from 'fast-check';
 import { Assembler, Content } from '#dist/adapters/proxy/wire/assembler.js';
 import { ContentHeader } from '#dist/adapters/proxy/wire/content-header.js';
 import { FrameParser, methodOf, ProtocolError } from '#dist/adapters/proxy/wire/frames.js';
-import { readHello, readRequest, readSettling } from '#dist/adapters/proxy/wire/method-frames.js';
+import { readStartOk } from '#dist/adapters/proxy/wire/handshake.js';
+import { readRequest, readSettling } from '#dist/adapters/proxy/wire/method-frames.js';
 import { Method } from '#dist/schemas/methods.js';
 import { long, method, number, publish, short } from './raw-client.js';
 
@@ -49,7 +50,7 @@ export function isRefused(bytes) {
         const again = new ContentHeader(item.header.stamped('["r"]', 8192)).unstamped();
         if (!again.equals(item.header.unstamped()) && !item.header.properties.headers?.['x-eventsim'])
           throw new Error('the stamp left a mark');
-      } else if (id === Method.startOk) readHello(frame);
+      } else if (id === Method.startOk) readStartOk(frame);
       else if (id === Method.nack) readSettling(id, frame);
       else readRequest(id, frame);
     }

@@ -46,20 +46,18 @@ describe('the Python example, behind the proxy', () => {
     expect((await run('crash-fixed.yaml')).verdict).to.equal('pass');
   });
 
-  it('loses under kills just what the witness lacks, and says what it could not see of the sink', async () => {
+  it('loses under kills just what the witness lacks, and says that it rests on acks', async () => {
     const kills = ['billing', 'shipping', 'billing'].map((component, index) => ({
       kill: { component },
       at: `${500 + 800 * index}ms`,
     }));
-    const report = await run(
-      'crash.yaml',
-      unaided([{ kill: { component: 'billing', after: 'ack' } }, ...kills]),
-    );
+    const report = await run('crash.yaml', (scenario) => {
+      unaided([{ kill: { component: 'billing', after: 'ack' } }, ...kills])(scenario);
+      scenario.system.components.shipping.acks = 'late';
+    });
     expect(report.lifecycles.lost).to.be.at.least(1);
     expect(report.losses.map(({ from, cause }) => [from, cause])).to.deep.equal([['billing', 'kill']]);
-    expect(report.notes.join()).to.match(
-      /shipping died behind the proxy, which cannot see whether an ack came before the work/,
-    );
+    expect(report.restsOn).to.equal('acks');
   });
 
   it('gives exact counts under drops, and a publisher that waits for each confirm goes on', async () => {

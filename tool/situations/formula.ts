@@ -1,4 +1,11 @@
-import { compile, type Expression, expressionProblem, namesIn, summaryOf } from '../../runtime/expression.js';
+import {
+  compile,
+  EvaluationError,
+  type Expression,
+  expressionProblem,
+  namesIn,
+  summaryOf,
+} from '../../runtime/expression.js';
 import { nearest, quoted } from '../../schemas/text.js';
 import type { Fields } from './event.js';
 
@@ -69,7 +76,7 @@ export class Formula {
       this.answers++;
       return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value;
     } catch (error) {
-      return this.#fail(summaryOf(error), !/no such key|unknown variable|\bnull\b/i.test(summaryOf(error)));
+      return this.#fail(summaryOf(error), !(error instanceof EvaluationError && error.isForWantOfValue));
     }
   }
 

@@ -1,4 +1,3 @@
-import { messageOf } from '../../schemas/errors.js';
 import { parseExactly } from '../../schemas/model/values.js';
 import { isDeeperThan } from '../../schemas/nesting.js';
 import { type Event, type Fields, Malformed } from './event.js';
@@ -35,8 +34,9 @@ function readJson(text: string): Fields {
   let value: unknown;
   try {
     value = /\d{16}/.test(text) ? parseExactly(text) : JSON.parse(text);
-  } catch (error) {
-    throw new Malformed(`it is not JSON: ${messageOf(error).slice(0, 80)}`);
+  } catch {
+    // The parser's message quotes the text, and a run keeps its detector's log.
+    throw new Malformed('it is not JSON');
   }
   if (typeof value !== 'object' || value === null || Array.isArray(value))
     throw new Malformed('it is no JSON object');

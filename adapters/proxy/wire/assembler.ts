@@ -12,6 +12,11 @@ import {
   ProtocolError,
 } from './frames.js';
 
+export function* bodyFrames(channel: number, body: Buffer, frameMax: number): Generator<Frame> {
+  for (let at = 0, size = frameMax - frameOverhead; at < body.length; at += size)
+    yield buildFrame(FrameType.body, channel, body.subarray(at, at + size));
+}
+
 /** A method that carries a message, with all of that message's frames. */
 export class Content {
   readonly method: Frame;
@@ -31,8 +36,7 @@ export class Content {
   withBody(body: Buffer, frameMax: number): Content {
     const header = writeLongLong(Buffer.from(this.header.frame), body.length, payloadStart + 4);
     const content = new Content(this.method, new ContentHeader(header));
-    for (let at = 0, size = frameMax - frameOverhead; at < body.length; at += size)
-      content.bodies.push(buildFrame(FrameType.body, channelOf(header), body.subarray(at, at + size)));
+    for (const frame of bodyFrames(channelOf(header), body, frameMax)) content.bodies.push(frame);
     return content;
   }
 }

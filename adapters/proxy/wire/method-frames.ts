@@ -38,20 +38,48 @@ export function readRequest(method: number, frame: Frame): Request | undefined {
     case Method.queueDeclare: {
       const [queue] = names(1);
       const bits = fields.octet();
-      return { method, queue, passive: bit(bits, 0), nowait: bit(bits, 4), arguments: fields.table() };
+      const lifetime = { durable: bit(bits, 1), exclusive: bit(bits, 2), autoDelete: bit(bits, 3) };
+      return {
+        method,
+        queue,
+        passive: bit(bits, 0),
+        ...lifetime,
+        nowait: bit(bits, 4),
+        arguments: fields.table(),
+      };
     }
-    case Method.exchangeBind: {
+    case Method.exchangeDelete: {
+      const [exchange] = names(1);
+      return { method, exchange, nowait: bit(fields.octet(), 1) };
+    }
+    case Method.queueDelete: {
+      const [queue] = names(1);
+      return { method, queue, nowait: bit(fields.octet(), 2) };
+    }
+    case Method.exchangeBind:
+    case Method.exchangeUnbind: {
       const [destination, source, routingKey] = names(3);
-      return { method, destination, source, routingKey, nowait: bit(fields.octet(), 0) };
+      const nowait = bit(fields.octet(), 0);
+      return { method, destination, source, routingKey, nowait, arguments: fields.table() };
     }
-    case Method.queueBind: {
+    case Method.queueBind:
+    case Method.queueUnbind: {
       const [queue, exchange, routingKey] = names(3);
-      return { method, queue, exchange, routingKey, nowait: bit(fields.octet(), 0) };
+      // AMQP gives queue.unbind no no-wait bit.
+      const nowait = method === Method.queueBind && bit(fields.octet(), 0);
+      return { method, queue, exchange, routingKey, nowait, arguments: fields.table() };
     }
     case Method.consume: {
       const [queue, consumerTag] = names(2);
       const bits = fields.octet();
-      return { method, queue, consumerTag, noAck: bit(bits, 1), nowait: bit(bits, 3) };
+      return {
+        method,
+        queue,
+        consumerTag,
+        noAck: bit(bits, 1),
+        nowait: bit(bits, 3),
+        arguments: fields.table(),
+      };
     }
     case Method.get: {
       const [queue] = names(1);
@@ -102,24 +130,3 @@ export const connectionCloseFrame = (code: number, text: string): Frame =>
   methodFrame(0, Method.connectionClose, unsigned(code, 2), shortString(text), unsigned(0, 4));
 
 export const heartbeatFrame = buildFrame(FrameType.heartbeat, 0);
-
-export interface Hello {
-  connectionName: string | undefined;
-  user: string | undefined;
-  capabilities: Record<string, unknown>;
-}
-
-/** connection.start-ok. The password in it is never kept. */
-export function readHello(frame: Frame): Hello {
-  const fields = argumentsOf(frame);
-  const { connection_name: name, capabilities } = fields.table();
-  const mechanism = fields.shortString();
-  // AMQPLAIN's response is a table whose length is that of the response.
-  const login = mechanism === 'AMQPLAIN' ? fields.table().LOGIN : undefined;
-  const user = mechanism === 'PLAIN' ? fields.bytes().toString().split('\0')[1] : login;
-  return {
-    connectionName: typeof name === 'string' ? name : undefined,
-    user: typeof user === 'string' ? user : undefined,
-    capabilities: typeof capabilities === 'object' ? { ...capabilities } : {},
-  };
-}

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { grounds } from '../../report/grounds.js';
 import type { LossRow } from '../../report/report.js';
 import type { RunView, TraceView } from '../views.js';
 import { count, percent, place, short, time } from './format.js';
@@ -38,7 +39,12 @@ export function ReportPage({
         <Table
           head={['Where', 'Count', 'Cause', 'For example']}
           numeric={[1]}
-          rows={rows.map((row) => [place(row), count(row.count), row.cause, row.examples.map(example)])}
+          rows={rows.map((row) => [
+            place(row),
+            count(row.count),
+            row.detail ? `${row.cause}. ${row.detail}` : row.cause,
+            row.examples.map(example),
+          ])}
         />
       </Card>
     );
@@ -48,7 +54,7 @@ export function ReportPage({
       <section class={`card verdict ${verdict}`} aria-label="Verdict">
         <h1>
           <Badge tone={verdict} /> {report.name}{' '}
-          <small>{`seed ${report.seed}, ${time(report.runTimeMs)}`}</small>
+          <small>{`seed ${report.seed}, ${time(report.runTimeMs)}; ${grounds[report.restsOn]}`}</small>
         </h1>
         <ul>
           {checks.map(({ name, result, detail }) => (
@@ -59,6 +65,11 @@ export function ReportPage({
           {report.reasons.map((reason) => (
             <li>
               <Badge tone="inconclusive" /> {reason}
+            </li>
+          ))}
+          {report.remedies.map(({ purpose, under, line }) => (
+            <li>
+              {purpose}. Under {under}, add <code>{line}</code>
             </li>
           ))}
         </ul>

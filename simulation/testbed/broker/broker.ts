@@ -61,8 +61,12 @@ export function ownBroker(
     // The default vhost, so that a program which is told only a host and a port finds it too.
     addressForRun: () => freshVhost('/'),
     async setPolicies(policies) {
-      for (const policy of policies)
-        await request('PUT', `policies/%2F/${encodeURIComponent(policy.name)}`, { ...policy, vhost: '/' });
+      for (const policy of policies) {
+        // The broker has no federation plug-in, and refuses a key that it doesn't know, or a policy with none.
+        const keys = Object.entries(policy.definition).filter(([key]) => !key.startsWith('federation-'));
+        const own = { ...policy, vhost: '/', definition: Object.fromEntries(keys) };
+        if (keys.length > 0) await request('PUT', `policies/%2F/${encodeURIComponent(policy.name)}`, own);
+      }
     },
     definitions: async () => definitionsFile.parse(JSON.parse(await request('GET', 'definitions/%2F'))),
     stop,

@@ -17,6 +17,11 @@ const loopbackOnly = '-start_epmd false -kernel inet_dist_use_interface {127,0,0
 // Erlang's schedulers spin while they wait, which takes the CPU from the application under test.
 const noSpinning = '+sbwt none +sbwtdcpu none +sbwtdio none';
 
+// RabbitMQ 4.3 denies these unless asked. pika declares transient queues by default, and Celery uses both.
+// A broker that has no such setting ignores it.
+const clientDefaults =
+  '{permit_deprecated_features, #{transient_nonexcl_queues => true, global_qos => true}}';
+
 async function freePorts(count: number): Promise<number[]> {
   const servers = Array.from({ length: count }, () => createServer().listen(0, host));
   await Promise.all(servers.map((server) => once(server, 'listening')));
@@ -58,7 +63,7 @@ export async function startPrivateNode(
     RABBITMQ_CONF_ENV_FILE: file('env.conf', []),
     // In Erlang's own notation: for a rabbitmq.conf, the node would spend seconds loading every plug-in's schema.
     RABBITMQ_CONFIG_FILE: file('rabbitmq.config', [
-      `[{rabbit, [${[`{tcp_listeners, [{"${host}", ${amqpPort}}]}`, ...(variation.settings ?? [])].join(', ')}]},`,
+      `[{rabbit, [${[`{tcp_listeners, [{"${host}", ${amqpPort}}]}`, clientDefaults, ...(variation.settings ?? [])].join(', ')}]},`,
       ` {rabbitmq_management, [{tcp_config, [{ip, "${host}"}, {port, ${httpPort}}]}]},`,
       ' {rabbitmq_management_agent, [{disable_metrics_collector, true}]}].',
     ]),

@@ -231,7 +231,7 @@ describe('the proxy, with a fault at probability 0', () => {
       const socket = connect(proxy.port, '127.0.0.1');
       socket.write('GET / HTTP/1.1\r\n\r\n');
       expect((await once(socket, 'data'))[0]).to.deep.equal(protocolHeader);
-      await expectClosed(socket, /began with the bytes 474554202f204854, and not with AMQP/);
+      await expectClosed(socket, /it did not begin with AMQP 0-9-1's header/);
     });
 
     const faults = [

@@ -4,6 +4,9 @@ import { actor, billing, expectLossesAsWitnessed, numbers, sales, sink } from '.
 
 const workload = sales(60);
 const limited = { in: { arguments: { 'x-queue-type': 'quorum', 'x-delivery-limit': 3 } } };
+const shortLived = { out: { messageTtl: 150 } };
+const speaksAmqp10 =
+  "net.connect(process.env.AMQP_PORT, '127.0.0.1').resume().end(Buffer.from('414d515000010000', 'hex'))";
 const twoQueues = [
   ['out', 'shop', 'out'],
   ['old', 'shop', 'out'],
@@ -98,8 +101,11 @@ export default [
     finds: ['swallowed events', 'join'],
     effect: expectLossesAsWitnessed,
   },
-  {
-    as: 'a sink that exits, with nobody to restart it',
+  ...[
+    ['no consumer', 'sink'],
+    ['node failure', 'sink-1'],
+  ].map((finds) => ({
+    as: `a sink that exits, with nobody to restart it, as ${finds[0]}`,
     changes: {
       components: {
         sink: {
@@ -108,8 +114,44 @@ export default [
         },
       },
     },
-    finds: ['no consumer', 'sink'],
-    also: ['node failure', 'early ack'],
+    finds,
+    also: ['no consumer', 'node failure', 'early ack'],
     effect: ({ report }) => expect(report.losses[0].cause).to.equal('no consumer'),
+  })),
+  {
+    as: 'a publish to an exchange that does not exist',
+    changes: {
+      components: { billing: billing({ to: [['nowhere', 'out']], early: true, reconnects: true }) },
+    },
+    finds: ['closed by the broker', 'billing-1'],
+    also: ['early ack', 'out of order'],
+    effect: expectLossesAsWitnessed,
+  },
+  {
+    as: 'a second client that speaks AMQP 1.0',
+    changes: {
+      components: {
+        sink: sink({}, { adapter: 'proxy', command: `node -e "${speaksAmqp10}"; ${sink().command}` }),
+      },
+    },
+    finds: ['failed connection', 'sink'],
+    effect: ({ seen }) => expect(seen).to.have.length(60),
+  },
+  {
+    as: 'a TTL that is shorter than the backlog',
+    changes: {
+      components: {
+        billing: billing({ queues: shortLived }),
+        sink: sink({ queues: shortLived, workMs: 100, prefetch: 1 }),
+      },
+    },
+    finds: ['lost by a setting', 'billing → sink'],
+    effect: expectLossesAsWitnessed,
+  },
+  {
+    as: 'a component that passes nothing on in time',
+    changes: { components: { billing: billing({ every: 1, does: 'swallow' }) } },
+    finds: ['held events', 'billing'],
+    effect: ({ seen }) => expect(seen).to.deep.equal([]),
   },
 ].map((bug) => ({ ...bug, changes: { workload, ...bug.changes }, hasNoNormalEnd: true }));

@@ -20,23 +20,21 @@ const stalled = (adapter, fault) => ({
 });
 
 export default [
-  {
-    fault: { kill: { component: 'billing' }, when: busy },
+  ...[{ kill: { component: 'billing' } }, { killSource: {} }].map((fault) => ({
+    fault: { ...fault, when: busy },
     changes: { components: { billing: billing(hasty, restart) } },
     finds: ['early ack', 'billing'],
-    also: ['node failure'],
     effect(run) {
       expectLossesAsWitnessed(run);
       const evidence = run.report.findings.map((finding) => finding.evidence).join();
       expect(evidence).to.match(/billing acks before it publishes: \d+ events were acked and never sent/);
     },
-  },
+  })),
   {
     as: 'with the only event, which does not starve the sink',
     fault: { kill: { component: 'billing', after: 'ack' } },
     changes: { components: { billing: billing(hasty, restart) }, workload: sales(1) },
     finds: ['early ack', 'billing'],
-    also: ['node failure'],
     hasNoNormalEnd: true,
     effect: expectLossesAsWitnessed,
   },
@@ -44,7 +42,6 @@ export default [
     as: 'twice',
     fault: { killSource: {}, when: busy, every: '1500ms', times: 2 },
     changes: { components: { billing: billing({}, restart) }, workload: sales(400) },
-    finds: ['node failure', 'billing-1'],
     also: ['duplicates'],
     effect({ report, missing }) {
       expect(report.faults[0].kills.map(({ instance }) => instance)).to.deep.equal([
@@ -58,7 +55,6 @@ export default [
     as: `of a worker that finishes its work, with adapter ${adapter}`,
     fault: { stop: { component: 'billing' }, when: busy },
     changes: { components: { billing: billing({ ...hasty, graceful: true }, { ...restart, adapter }) } },
-    finds: ['node failure', 'billing-1'],
     effect({ report, missing }) {
       expect([report.verdict, missing(200)]).to.deep.equal(['pass', []]);
       expect(report.faults[0]).not.to.have.property('kills');
@@ -73,7 +69,6 @@ export default [
       workload: sales(300),
     },
     finds: ['early ack', 'billing'],
-    also: ['node failure'],
     effect(run) {
       expectLossesAsWitnessed(run);
       expect(run.report.losses[0].cause).to.equal('stop');
@@ -89,7 +84,7 @@ export default [
     fault: { scale: { component: 'sink', instances: 0 }, when: busy, for: '2500ms' },
     changes: { workload: sales(400) },
     finds: ['slow channel', 'billing → sink'],
-    also: ['node failure', 'duplicates'],
+    also: ['duplicates'],
     effect({ events, longestGapMs, missing }) {
       expect([pids(events).length, missing(400)]).to.deep.equal([2, []]);
       expect(longestGapMs).to.be.at.least(2200);
@@ -99,7 +94,6 @@ export default [
     as: 'up',
     fault: { scale: { component: 'sink', instances: 3 }, for: '2500ms' },
     changes: { workload: sales(400), constraints: { sink: 'instances <= 1' } },
-    finds: ['node failure', 'sink-3'],
     also: ['duplicates'],
     effect({ events, report }) {
       expect([pids(events).length, pids(events.slice(-30)).length]).to.deep.equal([3, 1]);

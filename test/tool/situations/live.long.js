@@ -220,6 +220,8 @@ describe('a live detector', () => {
 });
 
 describe('a scenario with situations', () => {
+  // The sink is stopped for good, and what it leaves in its queue is not what these tests are about.
+  const sinkStaysAway = 'lifecycles.lost <= 600';
   const rules = (more) => ({
     'rules.yaml': stringify({
       inputs: { model: { format: 'changes', topic: 'Machine.*' } },
@@ -240,7 +242,12 @@ describe('a scenario with situations', () => {
           { at: '500ms', stop: { component: 'sink' } },
           { when: 'situations.died.active > 0', scale: { component: 'billing', instances: 2 } },
         ],
-        expect: ['situations.died.count > 0', 'situations.never.count == 0', 'situations.died.count == 0'],
+        expect: [
+          sinkStaysAway,
+          'situations.died.count > 0',
+          'situations.never.count == 0',
+          'situations.died.count == 0',
+        ],
       },
       { files: rules() },
     );
@@ -258,7 +265,7 @@ describe('a scenario with situations', () => {
       {
         situations: 'rules.yaml',
         faults: [{ at: '200ms', stop: { component: 'sink' } }],
-        expect: ['situations.typo.count == 0'],
+        expect: [sinkStaysAway, 'situations.typo.count == 0'],
       },
       { files: rules({ typo: { where: "element.staus == 'down'" } }) },
     );

@@ -1,4 +1,5 @@
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
+import { confluentLength, unpacked } from '../../../runtime/body-wrapping.js';
 import { withTimeout } from '../../../runtime/clock.js';
 import { Inspector } from '../../../runtime/inspector.js';
 import { exchanges, routingKey, type Scope } from '../../../schemas/routing.js';
@@ -11,6 +12,16 @@ export interface Consuming {
   /** For a run. */
   tag: string | undefined;
   take: (input: string, message: ConsumeMessage) => void;
+}
+
+/** A body that is too large to unpack is passed on as it is, and so is counted as malformed. */
+export function textOf(content: Buffer): string {
+  try {
+    const plain = unpacked(content);
+    return plain.toString('utf8', confluentLength(plain));
+  } catch {
+    return content.toString();
+  }
 }
 
 export const prefetch = 2000;

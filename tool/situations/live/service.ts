@@ -15,7 +15,7 @@ import { changeReader } from './changes.js';
 import { DurableDetector, type Entry, type Line, type Saved } from './durable-detector.js';
 import { lockFolder } from './folder-lock.js';
 import { lateLetter, lettersFor } from './letters.js';
-import { consumeInputs, queuedInputs, waitingIn } from './queues.js';
+import { consumeInputs, queuedInputs, textOf, waitingIn } from './queues.js';
 import { type Listening, listenFor } from './sockets.js';
 
 export interface ServiceOptions {
@@ -178,7 +178,7 @@ export class DetectorService {
     const { set, log } = this.#options;
     const take = (input: string, message: ConsumeMessage): void => {
       const format = set.inputs[input]?.format;
-      const text = format === 'changes' ? this.#readChange(message.content) : message.content.toString();
+      const text = format === 'changes' ? this.#readChange(message.content) : textOf(message.content);
       for (const line of format === 'graphite' || format === 'squid' ? text.split('\n') : [text])
         if (!message.fields.redelivered || !this.#durable.hasHad(input, line)) this.#take(input, line, true);
       this.#lastMessage = message;

@@ -1,0 +1,59 @@
+const maxKnownKeys = 2000;
+/** For each component. A few messages are enough to show the field, and reading every one whole would cost too much. */
+const maxSearches = 100;
+const maxValuesSearched = 2000;
+/** Any other name could be data, such as an address that serves as the key of a map. */
+const fieldName = /^[A-Za-z_][A-Za-z_-]{0,39}\d{0,2}$/;
+
+function* pathsTo(isWanted: (value: string) => boolean, roots: Record<string, unknown>): Generator<string> {
+  const open = Object.entries(roots);
+  for (const [path, value] of open) {
+    if (typeof value === 'string' || typeof value === 'bigint') {
+      if (isWanted(String(value))) yield path;
+    } else if (typeof value === 'object' && value !== null && !ArrayBuffer.isView(value)) {
+      const fields: [unknown, unknown][] = value instanceof Map ? [...value] : Object.entries(value);
+      for (const [name, item] of fields.slice(0, maxValuesSearched - open.length)) {
+        if (Array.isArray(value)) open.push([`${path}[${String(name)}]`, item]);
+        else if (typeof name === 'string' && fieldName.test(name))
+          open.push([name.includes('-') ? `${path}["${name}"]` : `${path}.${name}`, item]);
+      }
+    }
+  }
+}
+
+/**
+ * Finds where a message keeps its event's key, when the scenario's expression does not find it. It looks for the
+ * first keys that went by in other messages, and gives only the field's path, as in `body.data.orderId`.
+ */
+export class KeySearch {
+  readonly #known: Set<string>;
+  /** By component: how many messages were searched, and the different keys that each field has held. */
+  readonly #searches = new Map<string, { count: number; fields: Map<string, Set<string>> }>();
+
+  constructor(known: readonly string[]) {
+    this.#known = new Set(known);
+  }
+
+  learn(keys: readonly string[]): void {
+    if (this.#known.size < maxKnownKeys) for (const key of keys) this.#known.add(key);
+  }
+
+  /** The field that has held the most keys so far. A quantity can look like a key, but it seldom differs each time. */
+  fieldIn(
+    component: string,
+    keys: readonly string[] | undefined,
+    read: () => Record<string, unknown>,
+  ): string {
+    const search = this.#searches.get(component) ?? { count: 0, fields: new Map<string, Set<string>>() };
+    this.#searches.set(component, search);
+    if (search.count++ >= maxSearches || keys?.some((key) => this.#known.has(key))) return '';
+    let last = '';
+    const paths: string[] = [];
+    for (const path of pathsTo((value) => this.#known.has((last = value)), read())) {
+      search.fields.set(path, (search.fields.get(path) ?? new Set<string>()).add(last));
+      paths.push(path);
+    }
+    const size = (path: string): number => search.fields.get(path)?.size ?? 0;
+    return paths.toSorted((a, b) => size(b) - size(a))[0] ?? '';
+  }
+}

@@ -1,0 +1,37 @@
+import { subscribe } from 'node:diagnostics_channel';
+import type { Socket } from 'node:net';
+import { TestbedFolder } from '../../runtime/testbed-folder.js';
+import { messageOf } from '../../schemas/errors.js';
+
+const { EVENTSIM_TESTBED: testbed, EVENTSIM_INSTANCE: instance = '' } = process.env;
+
+/** The sockets of every copy of amqplib that the probe has found. */
+export const amqplibSockets = new WeakSet<object>();
+
+/** Tells the run that started this process why it hears nothing from it. Outside a run it does nothing. */
+export function noteObstacle(reason: string): void {
+  try {
+    if (testbed) new TestbedFolder(testbed).noteObstacle(instance, reason);
+  } catch (error) {
+    process.emitWarning(messageOf(error), 'EventSimWarning');
+  }
+}
+
+/** A bundled amqplib is never loaded as a module, so all that the probe can see of it is its socket. */
+export function watchForOtherClients(): void {
+  const url = process.env.EVENTSIM_BROKER_URL ?? '';
+  if (!testbed || !URL.canParse(url)) return;
+  const brokerPort = Number(new URL(url).port || 5672);
+  subscribe('net.client.socket', (message) => {
+    const { socket } = message as { socket: Socket };
+    const check = (): void => {
+      if (amqplibSockets.has(socket)) return;
+      noteObstacle(
+        'the probe cannot see its client: either amqplib is bundled into its code, or it uses another library. ' +
+          'Use adapter: proxy, or leave amqplib out of the bundle',
+      );
+    };
+    // amqplib takes the socket over in its own listener, which runs after this one.
+    socket.once('connect', () => socket.remotePort === brokerPort && setImmediate(check));
+  });
+}

@@ -1,0 +1,22 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import type { Kind } from '../simulation/out/inventory.js';
+import { withOutFolders } from '../simulation/out/out-folder.js';
+
+/** The folders under `--out` from which each command's verdict is read. */
+const results = new Map<string | undefined, { kind: Kind; folders: string[] }>([
+  ['run', { kind: 'recording', folders: ['.'] }],
+  ['demo', { kind: 'recording', folders: ['fragile', 'hardened'] }],
+  ['explore', { kind: 'exploration', folders: ['.'] }],
+]);
+
+/** A command with a mistyped flag never starts, and must not leave an earlier pass in its `--out` either. */
+export async function setAsideResults(args: string[]): Promise<void> {
+  const { out } = parseArgs({ args, strict: false, options: { out: { type: 'string' } } }).values;
+  const result = results.get(args[0]);
+  if (typeof out !== 'string' || !result) return;
+  const paths = result.folders.map((folder) => join(out, folder)).filter(existsSync);
+  // The mistyped flag is the error to tell of, even if the folder is refused as well.
+  await withOutFolders(paths, result.kind, () => Promise.resolve()).catch(() => {});
+}

@@ -1,0 +1,43 @@
+import type { CelFunc } from '@bufbuild/cel';
+import { cel, wellKnownTypes } from './library.js';
+
+const dayMs = 86_400_000;
+
+/** Each reads a Date whose fields in UTC show the wall clock of the zone that was asked for. */
+const parts: Record<string, (wall: Date) => number> = {
+  getFullYear: (wall) => wall.getUTCFullYear(),
+  getMonth: (wall) => wall.getUTCMonth(),
+  getDate: (wall) => wall.getUTCDate(),
+  getDayOfMonth: (wall) => wall.getUTCDate() - 1,
+  getDayOfWeek: (wall) => wall.getUTCDay(),
+  getDayOfYear: (wall) => (wall.getTime() - new Date(wall).setUTCMonth(0, 1)) / dayMs,
+  getHours: (wall) => wall.getUTCHours(),
+  getMinutes: (wall) => wall.getUTCMinutes(),
+};
+
+/** The zone is an offset such as `-02:30`, or a name such as `Europe/Paris`. */
+function offsetMs(zone: string, instantMs: number): number {
+  const fixed = /^[+-]?\d\d:\d\d$/.test(zone)
+    ? zone
+    : new Intl.DateTimeFormat('en-US', { timeZone: zone, timeZoneName: 'longOffset' }).format(instantMs);
+  const [, sign, hours = 0, minutes = 0] = /([+-]?)(\d\d):(\d\d)/.exec(fixed) ?? [];
+  return (sign === '-' ? -1 : 1) * (Number(hours) * 60 + Number(minutes)) * 60_000;
+}
+
+/**
+ * A timestamp's hour, day and so on. The library's go through this machine's time zone, so they are wrong around its
+ * change to summer time. In a named zone they also put the first hour of each day in the next day.
+ */
+export function calendarFunctions(): CelFunc[] {
+  const { celMethod, objectType, CelScalar } = cel();
+  const { TimestampSchema, timestampMs } = wellKnownTypes();
+  const timestamp = objectType(TimestampSchema);
+  return Object.entries(parts).flatMap(([name, read]) =>
+    [[], [CelScalar.STRING]].map((takes) =>
+      celMethod(name, timestamp, takes, CelScalar.INT, function (zone = '00:00') {
+        const instantMs = timestampMs({ ...this.message, nanos: 0 });
+        return BigInt(read(new Date(instantMs + offsetMs(String(zone), instantMs))));
+      }),
+    ),
+  );
+}

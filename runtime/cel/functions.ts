@@ -1,0 +1,105 @@
+import type { CelEnv, CelFunc, CelInput, CelList, CelMap, CelValue } from '@bufbuild/cel';
+import type { RE2JS } from 're2js';
+import { calendarFunctions } from './calendar.js';
+import { cel, extensions, re2, wellKnownTypes } from './library.js';
+
+const maxPatterns = 1000;
+const patterns = new Map<string, RE2JS>();
+
+/** The library would compile the pattern again for each message. */
+export function patternOf(source: string): RE2JS {
+  let pattern = patterns.get(source);
+  if (!pattern) {
+    if (patterns.size >= maxPatterns) patterns.clear();
+    patterns.set(source, (pattern = re2().RE2JS.compile(source)));
+  }
+  return pattern;
+}
+
+const matches = (text: string, source: string): boolean => patternOf(source).matcher(text).find();
+
+export const maxItemsVisited = 200_000;
+
+/** How many items the loops of the current evaluation have been given. */
+export const meter = { itemsVisited: 0 };
+
+/** Stands before each loop, so that loops within loops can't take hours. */
+function metered(items: CelValue): CelValue {
+  meter.itemsVisited += 1 + (cel().isCelList(items) || cel().isCelMap(items) ? items.size : 0);
+  // An error would be as slow as the loop, and `|| true` would swallow it. The caller reads the meter afterwards.
+  return meter.itemsVisited > maxItemsVisited ? cel().celList([]) : items;
+}
+
+const growing = new WeakMap<CelList, CelInput[]>();
+
+/** Adds to the result of `map` or `filter`. The library nests one list in another for each item, which overflows the stack. */
+function append(list: CelList, more: CelList): CelList {
+  const known = growing.get(list);
+  const items = known ?? [...list];
+  items.push(...more);
+  if (known) return list;
+  const own = cel().celList(items);
+  growing.set(own, items);
+  return own;
+}
+
+/** JSON doesn't tell 3 from 3.0, so arithmetic must take either. */
+const arithmetic: Record<string, (left: number, right: number) => number> = {
+  '_+_': (left, right) => left + right,
+  '_-_': (left, right) => left - right,
+  '_*_': (left, right) => left * right,
+  '_/_': (left, right) => left / right,
+  '_%_': (left, right) => left % right,
+};
+
+function doubleOf(text: string): number {
+  if (/^[+-]?inf(inity)?$/i.test(text)) return text.startsWith('-') ? -Infinity : Infinity;
+  if (/^(nan|[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?)$/i.test(text)) return Number(text);
+  throw new Error('It is no number');
+}
+
+function integerOf(text: string, least: bigint, most: bigint): bigint {
+  const integer = /^[+-]?\d{1,100}$/.test(text) ? BigInt(text) : undefined;
+  if (integer === undefined || integer < least || integer > most) throw new Error('It is no whole number');
+  return integer;
+}
+
+/** The seconds since 1970 of the years 1 to 9999, which is what CEL's timestamps span. */
+const [earliest, latest] = [-62_135_596_800n, 253_402_300_799n];
+
+function ownFunctions(): CelFunc[] {
+  const { celFunc, celMethod, celUint, isCelMap, listType, mapType, objectType, CelScalar } = cel();
+  const { BOOL, DOUBLE, DYN, INT, STRING, UINT } = CelScalar;
+  const { TimestampSchema, timestampFromMs } = wellKnownTypes();
+  const list = listType(DYN);
+  const hasKey = (key: Parameters<CelMap['get']>[0], map: CelMap): boolean => map.get(key) !== undefined;
+  return [
+    celFunc('@metered', [DYN], DYN, metered),
+    celFunc('@append', [list, list], list, append),
+    celFunc('matches', [STRING, STRING], BOOL, matches),
+    celMethod('matches', STRING, [STRING], BOOL, function (this: string, source) {
+      return matches(this, source);
+    }),
+    ...Object.entries(arithmetic).flatMap(([name, apply]) => [
+      celFunc(name, [INT, DOUBLE], DOUBLE, (left, right) => apply(Number(left), right)),
+      celFunc(name, [DOUBLE, INT], DOUBLE, (left, right) => apply(left, Number(right))),
+    ]),
+    // The rest replace those of the library that depart from CEL's definition. It takes a field that is null for absent,
+    celFunc('@has', [DYN, STRING], BOOL, (holder, name) => isCelMap(holder) && hasKey(name, holder)),
+    ...[STRING, INT, UINT, DOUBLE, BOOL].map((key) => celFunc('@in', [key, mapType(DYN, DYN)], BOOL, hasKey)),
+    // reads "" as 0 and other text as NaN,
+    celFunc('double', [STRING], DOUBLE, doubleOf),
+    celFunc('int', [STRING], INT, (text) => integerOf(text, -(2n ** 63n), 2n ** 63n - 1n)),
+    celFunc('uint', [STRING], UINT, (text) => celUint(integerOf(text, 0n, 2n ** 64n - 1n))),
+    // and takes the seconds of a timestamp for milliseconds.
+    celFunc('timestamp', [INT], objectType(TimestampSchema), (seconds) =>
+      timestampFromMs(Number(integerOf(String(seconds), earliest, latest)) * 1000),
+    ),
+  ];
+}
+
+let shared: CelEnv | undefined;
+
+/** CEL's standard functions, its extension for strings, and ours. */
+export const environment = (): CelEnv =>
+  (shared ??= cel().celEnv({ funcs: [...extensions().strings, ...ownFunctions(), ...calendarFunctions()] }));

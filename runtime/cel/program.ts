@@ -1,0 +1,81 @@
+import type { CelInput } from '@bufbuild/cel';
+import { EvaluationError, evaluationErrorOf, noSuchKey } from './errors.js';
+import { environment, maxItemsVisited, meter } from './functions.js';
+import { cel } from './library.js';
+import { callOf, nameOf, type Node, nodesOf, textOf, variablesIn } from './syntax.js';
+import { fieldOf, fromCel, toCel } from './values.js';
+
+/** Throws an EvaluationError, and nothing else, when it can't be evaluated. */
+export type Expression = (variables: object) => unknown;
+
+/** A variable may be a getter that decodes a body, and a decoder's error may quote what it read. */
+function variableOf(variables: object, name: string): unknown {
+  let value;
+  try {
+    value = (variables as Record<string, unknown>)[name];
+  } catch (error) {
+    throw error instanceof EvaluationError ? error : new EvaluationError(`${name} cannot be decoded`);
+  }
+  // A function is what every object inherits under a name such as `constructor`.
+  if (value === undefined || typeof value === 'function') throw noSuchKey(name);
+  return value;
+}
+
+export const pathReader =
+  (root: string, fields: readonly string[]): Expression =>
+  (variables) => {
+    let value = variableOf(variables, root);
+    for (const name of fields) {
+      value = fieldOf(value, name);
+      if (value === undefined) throw noSuchKey(name);
+    }
+    return value;
+  };
+
+/** Has a loop or a `has` use the functions of ours that stand in for the library's. */
+function useOwnFunctions(node: Node): void {
+  const { case: kind, value } = node.exprKind;
+  if (kind === 'selectExpr' && value.testOnly && value.operand)
+    node.exprKind = callOf(node.id, '@has', [value.operand, textOf(node.id, value.field)]).exprKind;
+  if (kind !== 'comprehensionExpr' || !value.iterRange || !value.loopStep) return;
+  value.iterRange = callOf(node.id, '@metered', [value.iterRange]);
+  if (value.accuInit?.exprKind.case !== 'listExpr') return;
+  // The step of `map` adds to the result. That of `filter` does so in the first branch of a condition.
+  const step = value.loopStep.exprKind;
+  const adding =
+    step.case === 'callExpr' && step.value.function === '_?_:_' ? step.value.args[1]?.exprKind : step;
+  if (adding?.case === 'callExpr' && nameOf(adding.value.args[0]) === value.accuVar)
+    adding.value.function = '@append';
+}
+
+export function programOf(root: Node): Expression {
+  const { celError, isCelError, plan } = cel();
+  const names = variablesIn(root);
+  const nodes = nodesOf(root);
+  nodes.forEach(useOwnFunctions);
+  const run = plan(environment(), root);
+  return (variables) => {
+    const inputs = Object.create(null) as Record<string, unknown>;
+    const unread: EvaluationError[] = [];
+    for (const name of names) {
+      try {
+        inputs[name] = toCel(variableOf(variables, name));
+      } catch (error) {
+        // In CEL an error is a value, so that `true || missing` is true.
+        inputs[name] = celError(error);
+        if (error instanceof EvaluationError) unread.push(error);
+      }
+    }
+    meter.itemsVisited = 0;
+    const result = run(inputs as Record<string, CelInput>);
+    if (meter.itemsVisited > maxItemsVisited)
+      throw new EvaluationError(`It loops over more than ${maxItemsVisited} items`);
+    if (isCelError(result))
+      throw unread.find(({ message }) => message === result.message) ?? evaluationErrorOf(result, nodes);
+    try {
+      return fromCel(result);
+    } catch {
+      throw new EvaluationError('Its result is nested too deeply');
+    }
+  };
+}
