@@ -22,8 +22,8 @@ export function aimAt(plan, target, dice) {
     count: dice.between(1, 3),
     // Some last longer than `within`, which makes events late and loses none.
     lasting: { ...timed, for: dice.pick(['300ms', '600ms', '1300ms']) },
-    // For a fault that fires only if a message meets it, before another fault can hold the traffic up.
-    fromTheStart: { ...(plan.entry === 'job' && afterSent(1)), for: '1300ms' },
+    // For a fault that fires only if a message meets it, so it outlasts any other that holds the traffic up.
+    fromTheStart: { ...(plan.entry === 'job' && afterSent(1)), for: '2500ms' },
     step: dice.pick([
       ...(consumes(target) ? ['deliver', 'ack'] : []),
       ...(publishes(target) ? ['publish'] : []),
@@ -60,7 +60,11 @@ const survivable = [
       ...aimed,
     }),
   ],
-  [({ prefetch }) => prefetch >= 5, ({ component }) => ({ reorder: { to: component, within: '500ms' } })],
+  // Nothing can overtake an instance's last message, so several are picked.
+  [
+    ({ prefetch }) => prefetch >= 5,
+    ({ component }) => ({ reorder: { to: component, count: 4, within: '500ms' } }),
+  ],
   [consumes, ({ component }) => ({ slow: { to: component, by: '15ms' } })],
   [
     proxied(talks),

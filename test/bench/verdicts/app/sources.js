@@ -38,12 +38,15 @@ async function api(plan, self) {
       accepted.insert(event.id);
       void sendLater(event);
     } else {
-      // To commit first is safe only where the caller comes back until it has an answer.
-      if (plan.callerRetries) accepted.insert(event.id);
-      await send(event);
       accepted.insert(event.id);
+      await (plan.callerRetries ? send(event) : sendOnce(self, send, event));
     }
   });
+  // Where no caller comes back, a correct API itself publishes what it had committed before it died.
+  if (!plan.callerRetries && !['dualWrite', 'answersFirst'].includes(self.bug)) {
+    const committed = plan.events.filter(({ id }) => accepted.has(id));
+    await Promise.all(committed.map((event) => sendOnce(self, send, event)));
+  }
 }
 
 /** Publishes what is not yet marked as sent, which lets a restarted program go on where it was. */
