@@ -1,10 +1,10 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { packageOf, sourcesOf } from '../codegen/outputs.js';
-import { InputError, messageOf } from '../schemas/errors.js';
+import { InputError, messageOf } from '../base/errors.js';
 import { Metamodel } from '../schemas/model/metamodel.js';
-import { counted, plain } from '../schemas/text.js';
-import { readMetamodelFiles } from '../tool/metamodels/files.js';
+import { counted, plain } from '../base/text.js';
+import { readMetamodelFiles } from '../tool/model/metamodels/files.js';
 import { print, printJson } from './output.js';
 
 export interface CodegenFlags {

@@ -7,13 +7,13 @@ import { loadActions } from '../simulation/actions/custom.js';
 import { Board } from '../simulation/console/board.js';
 import { RunningSystems } from '../simulation/console/running-systems.js';
 import { consoleServer } from '../simulation/console/server.js';
-import { progressOn } from '../simulation/report/progress.js';
+import { progressOn } from '../simulation/render/progress.js';
 import { loadScenario } from '../simulation/scenario/load.js';
 import { launchers } from './launchers.js';
-import { type CommonOptions, type ConsoleOptions, consoleSettings, settingsFrom } from './options.js';
+import { type CommonOptions, type ServingFlags, consoleSettings, settingsFrom } from './options.js';
 import { withSession } from './with-session.js';
 
-export interface ConsoleFlags extends CommonOptions, ConsoleOptions {
+export interface ConsoleFlags extends CommonOptions, ServingFlags {
   runs?: string[];
   actions?: string[];
   allowDestructive?: boolean;
@@ -31,7 +31,7 @@ async function serveConsole(
   const running =
     settings.brokerUrl === ''
       ? undefined
-      : new RunningSystems({ settings, launchers, onlooker: board, actions });
+      : new RunningSystems({ settings, launchers, observer: board, actions });
   const server = consoleServer({ settings, board, running });
   const close = (): Promise<unknown> => Promise.all([server.close(), running?.close()]);
   try {
@@ -89,8 +89,8 @@ export async function openConsole(
     allowDestructive: flags.allowDestructive,
   });
   const scenario = path === undefined ? undefined : await loadScenario(path);
-  await withBoard(settings, { ...flags, console: true }, (onlooker) =>
-    withSession({ settings, signal, progress, onlooker }, (session) =>
+  await withBoard(settings, { ...flags, console: true }, (observer) =>
+    withSession({ settings, signal, progress, observer }, (session) =>
       untilStopped(signal, scenario && session.attend(scenario, 'endless')),
     ),
   );

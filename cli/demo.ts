@@ -2,22 +2,22 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { causes } from '../ledger/outcome.js';
-import { exitCodes, InputError } from '../schemas/errors.js';
-import { plain } from '../schemas/text.js';
-import { readTextFile } from '../runtime/text-file.js';
-import { newOutFolder, type OutFolder, withOutFolders } from '../simulation/out/out-folder.js';
-import { progressOn } from '../simulation/report/progress.js';
-import type { Report } from '../simulation/report/report.js';
-import { summaryOf } from '../simulation/report/summary.js';
+import { exitCodes, InputError } from '../base/errors.js';
+import { plain } from '../base/text.js';
+import { readTextFile } from '../base/files/text-file.js';
+import { newOutFolder, type OutFolder, withOutFolders } from '../simulation/recording/out/out-folder.js';
+import { progressOn } from '../simulation/render/progress.js';
+import type { Report } from '../simulation/recording/report.js';
+import { summaryOf } from '../simulation/render/summary.js';
 import { loadScenario } from '../simulation/scenario/load.js';
 import type { Scenario } from '../simulation/scenario/scenario.js';
 import { untilStopped, withBoard } from './console.js';
-import { type ConsoleOptions, consoleSettings, type RunOptions, settingsFrom } from './options.js';
+import { type ServingFlags, consoleSettings, type RunOptions, settingsFrom } from './options.js';
 import { inColour, print, printJson } from './output.js';
 import { readPrices } from './prices.js';
 import { withSession } from './with-session.js';
 
-export interface DemoOptions extends RunOptions, ConsoleOptions {
+export interface DemoOptions extends RunOptions, ServingFlags {
   prices?: string;
   columns?: string;
   decimal?: 'point' | 'comma';
@@ -71,8 +71,8 @@ async function runBoth(claimed: OutFolder[], options: DemoOptions, signal: Abort
   const folder = options.out ?? newOutFolder();
 
   const progress = progressOn(process.stderr);
-  return withBoard(settings, options, (onlooker) =>
-    withSession({ settings, signal, progress, onlooker }, async (session) => {
+  return withBoard(settings, options, (observer) =>
+    withSession({ settings, signal, progress, observer }, async (session) => {
       for (const out of claimed) session.lookAfter(out);
       const store = pairs && join(session.temporaryFolder(), 'prices.jsonl');
       if (store) writeFileSync(store, pairs.map((pair) => `${JSON.stringify(pair)}\n`).join(''));

@@ -2,15 +2,21 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseDocument } from 'yaml';
-import { InputError } from '../schemas/errors.js';
-import { nearest, quoted } from '../schemas/text.js';
-import { readTextFile } from '../runtime/text-file.js';
-import { newOutFolder, withOutFolders } from '../simulation/out/out-folder.js';
-import { progressOn } from '../simulation/report/progress.js';
+import { InputError } from '../base/errors.js';
+import { nearest, quoted } from '../base/text.js';
+import { readTextFile } from '../base/files/text-file.js';
+import { newOutFolder, withOutFolders } from '../simulation/recording/out/out-folder.js';
+import { progressOn } from '../simulation/render/progress.js';
 import { parseScenario } from '../simulation/scenario/load.js';
 import type { Scenario } from '../simulation/scenario/scenario.js';
 import { resultsText, type Row, rowOf, trendsIn } from './experiments/results.js';
-import { allSeries, eventsPerSecond, runSeconds, type Series, type Trial } from './experiments/series.js';
+import {
+  allSeries,
+  eventsPerSecond,
+  runSeconds,
+  type ExperimentSeries,
+  type ExperimentTrial,
+} from './experiments/series.js';
 import { type RunOptions, settingsFrom } from './options.js';
 import { print, printJson } from './output.js';
 import { withSession } from './with-session.js';
@@ -21,7 +27,7 @@ export interface ExperimentFlags extends RunOptions {
 
 const example = fileURLToPath(new URL('../../sut-example/correlation/', import.meta.url));
 
-function chosen(only: readonly string[]): Series[] {
+function chosen(only: readonly string[]): ExperimentSeries[] {
   const names = allSeries.map(({ name }) => name);
   const stray = only.find((start) => !names.some((name) => name.startsWith(start)));
   if (stray !== undefined)
@@ -40,7 +46,11 @@ function writeStore(folder: string): string {
   return path;
 }
 
-export function scenarioOf(series: Series, { load, changes }: Trial, store: string): Scenario {
+export function scenarioOf(
+  series: ExperimentSeries,
+  { load, changes }: ExperimentTrial,
+  store: string,
+): Scenario {
   const path = join(example, 'experiments', `${series.scenario}.yaml`);
   const document = parseDocument(readTextFile(path));
   for (const [key, value] of Object.entries(changes)) document.setIn(['faults', 0, ...key.split('.')], value);

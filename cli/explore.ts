@@ -1,12 +1,12 @@
 import { basename, dirname, resolve } from 'node:path';
-import { parseDuration } from '../runtime/units.js';
-import { exitCodes, InputError } from '../schemas/errors.js';
-import { quoted } from '../schemas/text.js';
+import { parseDuration } from '../base/units.js';
+import { exitCodes, InputError } from '../base/errors.js';
+import { quoted } from '../base/text.js';
 import type { OptIn } from '../simulation/explore/candidates.js';
 import { explore } from '../simulation/explore/explore.js';
 import { explorationText } from '../simulation/explore/text.js';
-import { type OutFolder, withOutFolder } from '../simulation/out/out-folder.js';
-import { progressOn } from '../simulation/report/progress.js';
+import { type OutFolder, withOutFolder } from '../simulation/recording/out/out-folder.js';
+import { progressOn } from '../simulation/render/progress.js';
 import { loadScenario } from '../simulation/scenario/load.js';
 import { type RunOptions, settingsFrom } from './options.js';
 import { inColour, print, printJson, programName } from './output.js';

@@ -1,13 +1,13 @@
-import { withOutFolder } from '../simulation/out/out-folder.js';
-import { silentProgress } from '../simulation/report/progress.js';
-import type { Report } from '../simulation/report/report.js';
+import { withOutFolder } from '../simulation/recording/out/out-folder.js';
+import { silentProgress } from '../simulation/render/progress.js';
+import type { Report } from '../simulation/recording/report.js';
 import { loadScenario } from '../simulation/scenario/load.js';
 import { settingsFrom } from './options.js';
 import { withSession } from './with-session.js';
 
 export type { ActionContext, CustomAction } from '../simulation/actions/custom.js';
-export type { Report, Verdict } from '../simulation/report/report.js';
-export { summaryOf } from '../simulation/report/summary.js';
+export type { Report, Verdict } from '../simulation/recording/report.js';
+export { summaryOf } from '../simulation/render/summary.js';
 
 export interface RunScenarioOptions {
   broker?: string;

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { dirname, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { codeOf, InputError, messageOf } from '../schemas/errors.js';
+import { codeOf, InputError, messageOf } from '../base/errors.js';
 import { print, printJson, programName } from './output.js';
 
 const jsonSchema = fileURLToPath(new URL('../../schemas/json/scenario.json', import.meta.url));

@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { isOurJunit, unfinishedJunit } from '../simulation/report/junit.js';
+import { isOurJunit, unfinishedJunit } from '../simulation/render/junit.js';
 import { writeOutputFile } from './output-file.js';
 
 /** Does nothing if no file was asked for. */

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import { exitCodes, InputError, messageOf } from '../schemas/errors.js';
+import { exitCodes, InputError, messageOf } from '../base/errors.js';
 import { abortAtSignals, signal } from './interruption.js';
 import { complain } from './output.js';
 import { program } from './program.js';

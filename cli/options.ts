@@ -1,9 +1,9 @@
 import { InvalidArgumentError } from 'commander';
-import { InputError } from '../schemas/errors.js';
+import { InputError } from '../base/errors.js';
 import { loadSettings, type SettingOverrides, type Settings } from '../runtime/settings.js';
-import { readTextFile } from '../runtime/text-file.js';
-import { quoted } from '../schemas/text.js';
-import { YamlFile } from '../schemas/yaml-file.js';
+import { readTextFile } from '../base/files/text-file.js';
+import { quoted } from '../base/text.js';
+import { YamlFile } from '../base/files/yaml-file.js';
 
 export interface CommonOptions {
   broker?: string;
@@ -16,7 +16,7 @@ export interface RunOptions extends CommonOptions {
   json?: boolean;
 }
 
-export interface ConsoleOptions {
+export interface ServingFlags {
   console?: boolean;
   host?: string;
   port?: number;
@@ -25,7 +25,7 @@ export interface ConsoleOptions {
   allowExec?: boolean;
 }
 
-export const consoleSettings = ({ host, port, metricsPort, tool }: ConsoleOptions): SettingOverrides => ({
+export const consoleSettings = ({ host, port, metricsPort, tool }: ServingFlags): SettingOverrides => ({
   host,
   consolePort: port,
   metricsPort,

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { maxFileBytes, unwritable, writeTextFile } from '../runtime/text-file.js';
-import { InputError } from '../schemas/errors.js';
+import { maxFileBytes, unwritable, writeTextFile } from '../base/files/text-file.js';
+import { InputError } from '../base/errors.js';
 
 /** Tells by a file's content whether EventSim wrote it, for the flag in question. */
 export type Proof = (text: string) => boolean;

@@ -1,5 +1,5 @@
-import { redact } from '../runtime/secrets.js';
-import { plainJson } from '../schemas/text.js';
+import { redact } from '../base/secrets.js';
+import { plainJson } from '../base/text.js';
 
 export function print(text: string): void {
   process.stdout.write(redact(text));

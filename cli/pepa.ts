@@ -1,7 +1,7 @@
-import { readTextFile } from '../runtime/text-file.js';
-import { InputError } from '../schemas/errors.js';
-import { quoted } from '../schemas/text.js';
-import { pageOf } from '../simulation/console/page.js';
+import { readTextFile } from '../base/files/text-file.js';
+import { InputError } from '../base/errors.js';
+import { quoted } from '../base/text.js';
+import { pageOf } from '../simulation/render/page.js';
 import { modelOf } from '../simulation/predict/pepa/model.js';
 import { solve, type Sweep } from '../simulation/predict/pepa/solution.js';
 import { parsePepa } from '../simulation/predict/pepa/syntax.js';

@@ -1,4 +1,4 @@
-import { InputError } from '../schemas/errors.js';
+import { InputError } from '../base/errors.js';
 
 /** EventSim runs commands with `sh`, and stops and kills them by process group with POSIX signals. */
 export function refuseWindows(): void {

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
-import { notARate, parseRate } from '../runtime/units.js';
-import { InputError } from '../schemas/errors.js';
-import { quoted } from '../schemas/text.js';
+import { notARate, parseRate } from '../base/units.js';
+import { InputError } from '../base/errors.js';
+import { quoted } from '../base/text.js';
 import { asPepa } from '../simulation/predict/as-pepa.js';
 import { predict } from '../simulation/predict/predict.js';
 import { profileOf } from '../simulation/predict/profile.js';

@@ -1,16 +1,16 @@
-import { InputError } from '../schemas/errors.js';
-import { nearest, quoted } from '../schemas/text.js';
-import { readTextFile } from '../runtime/text-file.js';
+import { InputError } from '../base/errors.js';
+import { nearest, quoted } from '../base/text.js';
+import { readTextFile } from '../base/files/text-file.js';
 import { type Decimal, decimalOf, numberText } from '../simulation/workload/numbers.js';
-import { columnNamed, parseTable, type Table } from '../simulation/workload/table.js';
+import { columnNamed, parseTable, type ParsedTable } from '../simulation/workload/table.js';
 
-function neededColumn(table: Table, name: string): number {
+function neededColumn(table: ParsedTable, name: string): number {
   const index = columnNamed(table, name.trim());
   if (index !== undefined) return index;
   throw new InputError(`${table.path} has no column ${quoted(name)}.${nearest(name, table.columns)}`);
 }
 
-function chooseColumns(table: Table, names: string | undefined): number[] {
+function chooseColumns(table: ParsedTable, names: string | undefined): number[] {
   const isNumber = (cell = ''): boolean => Boolean(numberText(cell, 'point') ?? numberText(cell, 'comma'));
   const numeric = table.columns.flatMap((_, column) =>
     isNumber(table.rows[0]?.cells[column]) ? [column] : [],

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { createSecureContext } from 'node:tls';
 import { type ProxyOptions, startProxy } from '../adapters/proxy/proxy.js';
-import { InputError, messageOf } from '../schemas/errors.js';
-import { type Listener, parseAddress } from '../runtime/listeners.js';
-import { messageVariableTypes } from '../runtime/message-variables.js';
-import { quoted } from '../schemas/text.js';
-import { readTextFile } from '../runtime/text-file.js';
-import { expressionProblem } from '../runtime/expression.js';
+import { InputError, messageOf } from '../base/errors.js';
+import { type Listener, parseAddress } from '../base/addresses.js';
+import { messageVariableTypes } from '../schemas/bodies/message-variables.js';
+import { quoted } from '../base/text.js';
+import { readTextFile } from '../base/files/text-file.js';
+import { expressionProblem } from '../base/expressions/expression.js';
 import { type CommonOptions, settingsFrom } from './options.js';
 
 export interface ProxyFlags extends CommonOptions {

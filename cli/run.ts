@@ -1,17 +1,17 @@
-import { exitCodes } from '../schemas/errors.js';
-import { type OutFolder, withOutFolder } from '../simulation/out/out-folder.js';
-import { junitOf, unfinishedJunit } from '../simulation/report/junit.js';
-import { latencyText } from '../simulation/report/latency-text.js';
-import { progressOn } from '../simulation/report/progress.js';
-import { summaryOf } from '../simulation/report/summary.js';
+import { exitCodes } from '../base/errors.js';
+import { type OutFolder, withOutFolder } from '../simulation/recording/out/out-folder.js';
+import { junitOf, unfinishedJunit } from '../simulation/render/junit.js';
+import { latencyText } from '../simulation/render/latency-text.js';
+import { progressOn } from '../simulation/render/progress.js';
+import { summaryOf } from '../simulation/render/summary.js';
 import { loadScenario } from '../simulation/scenario/load.js';
 import { writeJunit } from './junit-file.js';
 import { untilStopped, withBoard } from './console.js';
-import { type ConsoleOptions, consoleSettings, type RunOptions, settingsFrom } from './options.js';
+import { type ServingFlags, consoleSettings, type RunOptions, settingsFrom } from './options.js';
 import { inColour, print, printJson } from './output.js';
 import { withSession } from './with-session.js';
 
-export interface RunFlags extends RunOptions, ConsoleOptions {
+export interface RunFlags extends RunOptions, ServingFlags {
   junit?: string;
   latency?: boolean;
   allowDestructive?: boolean;
@@ -34,9 +34,9 @@ async function runInto(
     allowDestructive: options.allowDestructive,
   });
   const scenario = await loadScenario(path);
-  return withBoard(settings, options, async (onlooker) => {
+  return withBoard(settings, options, async (observer) => {
     const report = await withSession(
-      { settings, signal, progress: progressOn(process.stderr), onlooker },
+      { settings, signal, progress: progressOn(process.stderr), observer },
       (session) => session.run({ ...scenario, seed: options.seed ?? scenario.seed }, out),
     );
     writeJunit(options.junit, () => junitOf(report));

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
-import { InputError } from '../schemas/errors.js';
-import type { StatedConstraints } from '../tool/systems.js';
+import { InputError } from '../base/errors.js';
+import type { StatedConstraints } from '../tool/model/systems.js';
 import { startTool } from '../tool/tool.js';
 import { type CommonOptions, settingsFrom } from './options.js';
 

@@ -1,5 +1,5 @@
-import { drawingOf } from '../simulation/trace/drawing.js';
-import { traceOf } from '../simulation/trace/trace.js';
+import { drawingOf } from '../simulation/render/trace-text.js';
+import { traceOf } from '../simulation/analysis/measures/trace.js';
 import { print, printJson } from './output.js';
 
 export async function trace(folder: string, key: string, { json }: { json?: boolean }): Promise<void> {

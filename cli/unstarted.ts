@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import type { Kind } from '../simulation/out/inventory.js';
-import { withOutFolders } from '../simulation/out/out-folder.js';
+import type { OutFolderKind } from '../simulation/recording/out/inventory.js';
+import { withOutFolders } from '../simulation/recording/out/out-folder.js';
 
 /** The folders under `--out` from which each command's verdict is read. */
-const results = new Map<string | undefined, { kind: Kind; folders: string[] }>([
+const results = new Map<string | undefined, { kind: OutFolderKind; folders: string[] }>([
   ['run', { kind: 'recording', folders: ['.'] }],
   ['demo', { kind: 'recording', folders: ['fragile', 'hardened'] }],
   ['explore', { kind: 'exploration', folders: ['.'] }],

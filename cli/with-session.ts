@@ -1,4 +1,4 @@
-import { Session, type SessionOptions } from '../simulation/session.js';
+import { Session, type SessionOptions } from '../simulation/run/session.js';
 import { launchers } from './launchers.js';
 import { refuseWindows } from './platform.js';
 

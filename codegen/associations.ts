@@ -1,5 +1,5 @@
 import type { Feature } from '../schemas/model/descriptor.js';
-import { quoted } from '../schemas/text.js';
+import { quoted } from '../base/text.js';
 import type { Association, DraftClass, Placed, Role } from './draft.js';
 
 export type Complain = (at: string, message: string) => void;

@@ -1,7 +1,7 @@
 import { unescape } from 'node:querystring';
-import { InputError } from '../schemas/errors.js';
+import { InputError } from '../base/errors.js';
 import { type Bounds, type Descriptor, type Feature, rootClass } from '../schemas/model/descriptor.js';
-import { plain, quoted } from '../schemas/text.js';
+import { plain, quoted } from '../base/text.js';
 import type { Draft, DraftClass, FindBase, Placed } from './draft.js';
 import { defaultFor, primitiveFor } from './ecore-types.js';
 import { readXml, type XmlNode } from './xml.js';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { type Bounds, type Feature } from '../schemas/model/descriptor.js';
-import { quoted } from '../schemas/text.js';
-import { by, listOf, mapping, name, refuse, text } from '../schemas/yaml-fields.js';
-import { YamlFile } from '../schemas/yaml-file.js';
+import { quoted } from '../base/text.js';
+import { by, listOf, mapping, name, refuse, text } from '../base/files/yaml-fields.js';
+import { YamlFile } from '../base/files/yaml-file.js';
 import type { Draft, DraftClass, FindBase, Placed } from './draft.js';
 
 const marks = new Map<string, Bounds>([

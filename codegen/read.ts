@@ -4,7 +4,7 @@ import { readEcore } from './read-ecore.js';
 import { readYaml } from './read-yaml.js';
 import { type CheckConstraint, resolve } from './resolve.js';
 
-export interface Reading {
+export interface ReadOptions {
   findBase: FindBase;
   checkConstraint: CheckConstraint;
   /** For Ecore, which states none. */
@@ -20,7 +20,7 @@ export interface ReadMetamodel {
 export function readMetamodel(
   source: string,
   path: string,
-  { findBase, checkConstraint, version }: Reading,
+  { findBase, checkConstraint, version }: ReadOptions,
 ): ReadMetamodel {
   const draft = source.trimStart().startsWith('<')
     ? readEcore(source, path, findBase, version)

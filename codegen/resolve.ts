@@ -1,4 +1,4 @@
-import { InputError } from '../schemas/errors.js';
+import { InputError } from '../base/errors.js';
 import {
   type Bounds,
   byName,
@@ -15,7 +15,7 @@ import {
   rootClass,
 } from '../schemas/model/descriptor.js';
 import { primitiveCodecs } from '../schemas/model/values.js';
-import { nearest, plain, quoted } from '../schemas/text.js';
+import { nearest, plain, quoted } from '../base/text.js';
 import { type Complain, lowerAssociation } from './associations.js';
 import type { Draft, DraftClass, Placed } from './draft.js';
 

@@ -1,6 +1,6 @@
 import { XMLParser, XMLValidator } from 'fast-xml-parser';
-import { InputError, messageOf } from '../schemas/errors.js';
-import { plain } from '../schemas/text.js';
+import { InputError, messageOf } from '../base/errors.js';
+import { plain } from '../base/text.js';
 
 export interface XmlNode {
   /** Names have no namespace prefix. */

@@ -1,14 +1,14 @@
 import { faultKind } from '../schemas/observation.js';
-import { addTo, byText } from '../schemas/sets.js';
-import { quoted } from '../schemas/text.js';
-import type { Route } from '../schemas/topology.js';
+import { addTo, byText } from '../base/sets.js';
+import { quoted } from '../base/text.js';
+import type { Route } from '../rabbitmq/model/topology.js';
 import { candidatesOf, destinationsOf } from './destinations.js';
 import { astray, fateAtBroker, strayed } from './exchange-fates.js';
-import { broken, type Finding, open, routeInWords } from './finding.js';
+import { broken, type StopFinding, open, routeInWords } from './finding.js';
 import { causes, doubts } from './outcome.js';
 import { type Delivery, has, isConsumed, type Publish, wasDropped } from './steps.js';
 import { inside, mishapAfter, type Stop } from './stop.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 import type { Trail } from './trail.js';
 import { Vanishing } from './vanishing.js';
 import { findIn, findInStream, locate, locateDeadLetter, underUnseenPolicy } from './whereabouts.js';
@@ -19,11 +19,11 @@ const routeName = ({ exchange, routingKey }: Route): string =>
 /** Finds each copy of a message that was published and has not been consumed, and what became of it. */
 export class ChannelStops {
   readonly #trail: Trail;
-  readonly #survey: Survey;
+  readonly #context: JudgingContext;
 
-  constructor(trail: Trail, survey: Survey) {
+  constructor(trail: Trail, context: JudgingContext) {
     this.#trail = trail;
-    this.#survey = survey;
+    this.#context = context;
   }
 
   all(): Stop[] {
@@ -40,8 +40,8 @@ export class ChannelStops {
     const delivered = this.#trail.deliveriesOf(publish);
     // A misrouted message is withheld from its route, and delivered all the same.
     const isThrough = delivered.length > 0 && !has(publish, 'withheld');
-    const fate = isThrough ? undefined : fateAtBroker(publish, this.#survey);
-    const deadEnd = (finding: Finding): Stop => ({
+    const fate = isThrough ? undefined : fateAtBroker(publish, this.#context);
+    const deadEnd = (finding: StopFinding): Stop => ({
       from: publish.component,
       to: routeName(publish),
       inside: false,
@@ -49,11 +49,11 @@ export class ChannelStops {
       ...finding,
     });
 
-    const known = destinationsOf(publish, this.#trail, this.#survey);
-    const queues = known.length > 0 ? known : candidatesOf(publish, this.#trail, this.#survey);
-    const turn = has(publish, 'withheld') ? undefined : astray(publish, this.#survey);
+    const known = destinationsOf(publish, this.#trail, this.#context);
+    const queues = known.length > 0 ? known : candidatesOf(publish, this.#trail, this.#context);
+    const turn = has(publish, 'withheld') ? undefined : astray(publish, this.#context);
     if (queues.length === 0 || fate?.cause === causes.unroutable) {
-      const finding = turn?.state === 'open' ? turn : (fate ?? turn ?? strayed(publish, this.#survey));
+      const finding = turn?.state === 'open' ? turn : (fate ?? turn ?? strayed(publish, this.#context));
       return isThrough ? [] : [deadEnd(finding)];
     }
     const stops = queues.flatMap((queue) => this.#stopsIn(queue, publish, fate));
@@ -63,11 +63,11 @@ export class ChannelStops {
   }
 
   /** One for each component that should have got the message from this queue, and did not. */
-  #stopsIn(queue: string, publish: Publish, fate: Finding | undefined): Stop[] {
-    const survey = this.#survey;
+  #stopsIn(queue: string, publish: Publish, fate: StopFinding | undefined): Stop[] {
+    const context = this.#context;
     const delivered = this.#trail.deliveriesOf(publish);
-    const consumers = survey.consumersAfter(queue, publish.routingKey);
-    const isStream = survey.ledger.topology.isStream(queue) && consumers.length > 0;
+    const consumers = context.consumersAfter(queue, publish.routingKey);
+    const isStream = context.ledger.topology.isStream(queue) && consumers.length > 0;
     const waiting = consumers.filter((name) => !delivered.some(({ component }) => component === name));
     // A restarted worker may have a new queue of its own, beside the one that we remember.
     if (waiting.length < consumers.length && !isStream) return [];
@@ -88,8 +88,8 @@ export class ChannelStops {
   /** An HTTP entry took the event on. We see nothing of its work until it publishes. */
   #unanswered(request: Publish): Stop[] {
     if (this.#trail.steps.some((step) => !has(step, 'http'))) return [];
-    const isSure = this.#survey.blindComponents.length === 0 && this.#survey.scene.queues !== undefined;
-    const finding: Finding = isSure ? broken(causes.accepted) : { state: 'open', cause: doubts.blind };
+    const isSure = this.#context.blindComponents.length === 0 && this.#context.system.queues !== undefined;
+    const finding: StopFinding = isSure ? broken(causes.accepted) : { state: 'open', cause: doubts.blind };
     return [{ from: request.component, to: request.routingKey, inside: false, deadEnd: true, ...finding }];
   }
 
@@ -104,40 +104,40 @@ export class ChannelStops {
   }
 
   /** Undefined if it may never have got into the stream. */
-  #unread(publish: Publish, stream: string, reader: string): Finding | undefined {
-    const found = findInStream(this.#survey, stream, reader);
+  #unread(publish: Publish, stream: string, reader: string): StopFinding | undefined {
+    const found = findInStream(this.#context, stream, reader);
     const isUnproven = !publish.confirmed && mishapAfter(publish.incarnation, publish.number) !== undefined;
-    const isGone = this.#survey.scene.queues?.get(stream)?.exists === false;
+    const isGone = this.#context.system.queues?.get(stream)?.exists === false;
     return isGone || (found.cause === causes.skippedOffset && isUnproven) ? undefined : found;
   }
 
   /** Where a message lies that nobody got from this queue. Undefined if the queues that it can be in are empty. */
-  #lying(publish: Publish, queue: string): Finding | undefined {
-    const survey = this.#survey;
-    if (survey.isWaitingRoom(queue)) return locate(survey, queue, publish.routingKey);
-    const here = findIn(survey, queue);
-    const further = here ? undefined : locateDeadLetter(survey, queue, publish.routingKey);
+  #lying(publish: Publish, queue: string): StopFinding | undefined {
+    const context = this.#context;
+    if (context.isWaitingRoom(queue)) return locate(context, queue, publish.routingKey);
+    const here = findIn(context, queue);
+    const further = here ? undefined : locateDeadLetter(context, queue, publish.routingKey);
     if (further?.state !== 'broken') return here ?? further;
-    const exit = new Vanishing(survey, publish, this.#trail.deliveriesOf(publish)).exitFrom(queue);
+    const exit = new Vanishing(context, publish, this.#trail.deliveriesOf(publish)).exitFrom(queue);
     if (exit) return broken(exit.cause, `${exit.words}, and was dead-lettered to ${quoted(further.queue)}.`);
     // With no TTL and no limit, only a rejection leads there, and what lies there is other messages.
-    return survey.mayHaveUnseenPolicy(queue) ? further : undefined;
+    return context.mayHaveUnseenPolicy(queue) ? further : undefined;
   }
 
-  #vanished(publish: Publish, queue: string, delivered: readonly Delivery[]): Finding {
-    const survey = this.#survey;
-    const { topology, incarnations } = survey.ledger;
-    const vanishing = new Vanishing(survey, publish, delivered);
-    const [upset] = survey
+  #vanished(publish: Publish, queue: string, delivered: readonly Delivery[]): StopFinding {
+    const context = this.#context;
+    const { topology, incarnations } = context.ledger;
+    const vanishing = new Vanishing(context, publish, delivered);
+    const [disruption] = context
       .queuesAfter(queue, publish.routingKey)
-      .flatMap((name) => vanishing.upsetIn(name) ?? []);
-    if (upset) return upset;
+      .flatMap((name) => vanishing.disruptionIn(name) ?? []);
+    if (disruption) return disruption;
     const consumers = topology.consumersOf(queue);
     const mishaps = [...incarnations.values()]
       .filter((incarnation) => consumers.some((name) => incarnation.components.has(name)))
       .flatMap((incarnation) => mishapAfter(incarnation, -1) ?? [])
       .sort((a, b) => Number(a === causes.crash) - Number(b === causes.crash) || byText(a, b));
-    const isGone = survey.scene.queues?.get(queue)?.exists === false;
+    const isGone = context.system.queues?.get(queue)?.exists === false;
     const bySettings = vanishing.from(queue, publish.routingKey);
     if (isGone && bySettings) return bySettings;
     if (isGone && consumers.length === 0)
@@ -154,7 +154,7 @@ export class ChannelStops {
     if (consumerMishap) return broken(consumerMishap, isTemporary ? owned : undefined);
     if (bySettings) return bySettings;
     const left = `It left the queue ${quoted(queue)} without a delivery.`;
-    const mayBeMoving = consumers.length === 0 && survey.mayHaveUnseenPolicy(queue);
+    const mayBeMoving = consumers.length === 0 && context.mayHaveUnseenPolicy(queue);
     return mayBeMoving && !topology.deadLetterRoute(queue, '')
       ? underUnseenPolicy(left)
       : broken(causes.unexplained, left);
@@ -162,7 +162,7 @@ export class ChannelStops {
 
   /** The deliveries of one message, from any queue. */
   #unconsumed(deliveries: readonly Delivery[]): Stop[] {
-    const { topology } = this.#survey.ledger;
+    const { topology } = this.#context.ledger;
     const byCopy = new Map<string, Set<Delivery>>();
     for (const delivery of deliveries) {
       const { queue, component } = delivery;
@@ -193,15 +193,15 @@ export class ChannelStops {
 
   /** `later` are the deliveries of the message from the queues that it was dead-lettered to. */
   #rejected(offer: Delivery, later: readonly Delivery[]): Stop {
-    const survey = this.#survey;
+    const context = this.#context;
     const { queue, routingKey, component } = offer;
     const words = `It was rejected from the queue ${quoted(queue)}`;
-    const found = locateDeadLetter(survey, queue, routingKey);
+    const found = locateDeadLetter(context, queue, routingKey);
     const finding =
       found?.state === 'open' || found?.cause === causes.parked
         ? found
         : ((later.length === 0 ? this.#onUnseenWay(offer, words) : undefined) ??
-          new Vanishing(survey, offer, later).after({ cause: causes.rejected, words }, queue, routingKey)
+          new Vanishing(context, offer, later).after({ cause: causes.rejected, words }, queue, routingKey)
             .finding);
     const cameBack = finding.state === 'broken' && later.length > 0 && this.#cameBack(offer);
     return {
@@ -212,15 +212,15 @@ export class ChannelStops {
   }
 
   /** A rejected message may be on its way back, by a policy or a binding that the run could not see. */
-  #onUnseenWay({ queue, routingKey }: Delivery, words: string): Finding | undefined {
-    const survey = this.#survey;
-    const { topology } = survey.ledger;
+  #onUnseenWay({ queue, routingKey }: Delivery, words: string): StopFinding | undefined {
+    const context = this.#context;
+    const { topology } = context.ledger;
     // We damaged it ourselves, so its rejection is the fault's plain effect.
     if (this.#trail.steps.some((step) => has(step, 'tampered'))) return undefined;
-    const isUnseen = survey.mayHaveUnseenPolicy(queue);
+    const isUnseen = context.mayHaveUnseenPolicy(queue);
     const route = topology.deadLetterRoute(queue, routingKey);
     if (!route) return isUnseen && !topology.isStream(queue) ? underUnseenPolicy(`${words}.`) : undefined;
-    if (survey.scene.knowsBindings !== false || (topology.knows(route) && !isUnseen)) return undefined;
+    if (context.system.knowsBindings !== false || (topology.knows(route) && !isUnseen)) return undefined;
     if (topology.isMissing(route.exchange) || topology.hasQueuesBehind(route.exchange)) return undefined;
     return open(
       doubts.unseenPolicy,
@@ -229,13 +229,15 @@ export class ChannelStops {
   }
 
   #givenBack(offer: Delivery, later: readonly Delivery[]): Stop {
-    const survey = this.#survey;
+    const context = this.#context;
     const { queue, routingKey, component, incarnation } = offer;
     if (has(offer, 'anonymous')) return inside(component, 'open', doubts.blind);
-    const vanishing = new Vanishing(survey, offer, later);
-    const found = survey.ledger.topology.isStream(queue)
-      ? findInStream(survey, queue, component)
-      : (locate(survey, queue, routingKey) ?? vanishing.upsetIn(queue) ?? vanishing.from(queue, routingKey));
+    const vanishing = new Vanishing(context, offer, later);
+    const found = context.ledger.topology.isStream(queue)
+      ? findInStream(context, queue, component)
+      : (locate(context, queue, routingKey) ??
+        vanishing.disruptionIn(queue) ??
+        vanishing.from(queue, routingKey));
     if (!found && offer.settled === 'requeued') {
       // A quorum queue drops a message at its delivery limit.
       const exit = {

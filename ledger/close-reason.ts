@@ -1,7 +1,7 @@
 import type { Incarnation, Sever } from './incarnation.js';
 import { causes, doubts, type Loss } from './outcome.js';
-import { has, type Publish, type Step } from './steps.js';
-import type { Survey } from './survey.js';
+import { has, type Publish, type TrailStep } from './steps.js';
+import type { JudgingContext } from './judging-context.js';
 import type { Trail } from './trail.js';
 
 type Close = Sever & { reason: string };
@@ -32,7 +32,7 @@ const aftermaths = new Set<string>([
 
 const isClose = (sever: Sever | undefined): sever is Close => sever?.reason !== undefined;
 
-const severAfter = ({ incarnation, number }: Step): Sever | undefined =>
+const severAfter = ({ incarnation, number }: TrailStep): Sever | undefined =>
   incarnation.severs.get(incarnation.severAfter(number) ?? -1);
 
 /** The close that kept this publish out of the broker: it names the publish's exchange, or came right after it. */
@@ -50,14 +50,14 @@ function finalClose({ severs, lastTrafficMs }: Incarnation): Close | undefined {
 }
 
 /** The close that cut off the component which had this event, or was to get it. */
-function closeThatCutOff({ to, cause }: Loss, trail: Trail, survey: Survey): Close | undefined {
+function closeThatCutOff({ to, cause }: Loss, trail: Trail, context: JudgingContext): Close | undefined {
   if (!aftermaths.has(cause)) return undefined;
   const last = trail.deliveries.findLast(({ component }) => component === to);
   const own = last && severAfter(last);
   if (last && cause !== causes.noConsumer)
     return isClose(own) && (cause !== causes.crash || finalClose(last.incarnation)) ? own : undefined;
   // An incarnation that was cut off and then replaced does not explain why its successor fails to consume.
-  const latest = [...survey.ledger.incarnations.values()]
+  const latest = [...context.ledger.incarnations.values()]
     .filter(({ components, lastTrafficMs }) => components.has(to) && lastTrafficMs > -Infinity)
     .sort((a, b) => b.corrected(b.lastTrafficMs) - a.corrected(a.lastTrafficMs))[0];
   return latest && finalClose(latest);
@@ -68,7 +68,7 @@ function closeThatCutOff({ to, cause }: Loss, trail: Trail, survey: Survey): Clo
  * loss, the loss carries the broker's words. For example, a publish to an exchange that does not exist is lost to
  * "closed by the broker", and so are the publishes that followed it on that AMQP channel.
  */
-export function withCloseReason(loss: Loss, trail: Trail, survey: Survey): Loss {
+export function withCloseReason(loss: Loss, trail: Trail, context: JudgingContext): Loss {
   const told = (cause: string, component: string, { reason }: Close): Loss => ({
     ...loss,
     cause,
@@ -78,7 +78,7 @@ export function withCloseReason(loss: Loss, trail: Trail, survey: Survey): Loss 
     const close = publish.component === loss.from && closeThatTook(publish, trail, loss.cause);
     if (close) return told(causes.closedByBroker, loss.from, close);
   }
-  const close = closeThatCutOff(loss, trail, survey);
+  const close = closeThatCutOff(loss, trail, context);
   if (!close) return loss;
   return told(loss.cause === causes.connectionLost ? causes.closedByBroker : loss.cause, loss.to, close);
 }

@@ -3,19 +3,19 @@ import { handlingOf, isAt, isUndecidedAt, wasMoved } from './handling.js';
 import { causes, doubts } from './outcome.js';
 import { type Delivery, has, isConsumed, type Publish, wasDropped } from './steps.js';
 import { inside, mishapAfter, type Stop } from './stop.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 import type { Trail } from './trail.js';
 
 /** Finds each delivery that a component took, or still holds, and did not pass on towards the goal. */
 export function componentStops(
   trail: Trail,
-  survey: Survey,
+  context: JudgingContext,
   servesGoal: (component: string) => boolean,
 ): Stop[] {
   const receiversOf = (publish: Publish): string[] => [
     ...trail.deliveriesOf(publish).map((delivery) => delivery.component),
-    ...destinationsOf(publish, trail, survey).flatMap((queue) =>
-      survey.consumersAfter(queue, publish.routingKey),
+    ...destinationsOf(publish, trail, context).flatMap((queue) =>
+      context.consumersAfter(queue, publish.routingKey),
     ),
   ];
 
@@ -24,7 +24,7 @@ export function componentStops(
     const isHeld = !delivery.settled && delivery.incarnation.ending === undefined;
     if (wasDropped(delivery) || (!isConsumed(delivery) && !isHeld)) return [];
 
-    const handling = handlingOf(delivery, survey);
+    const handling = handlingOf(delivery, context);
     const receivers = [
       ...trail.publishesBeside(delivery).flatMap(receiversOf),
       ...trail.receiversBeside(delivery),
@@ -32,39 +32,39 @@ export function componentStops(
     if (!receivers.some(servesGoal)) {
       if (handling === 'working') return [inside(component, 'open', doubts.held)];
       return [
-        allowedStop(delivery, trail, survey) ??
-          (losesTrack(delivery, survey)
+        allowedStop(delivery, trail, context) ??
+          (losesTrack(delivery, context)
             ? inside(component, 'open', doubts.keyless)
-            : inside(component, 'broken', whyItStopped(delivery, survey))),
+            : inside(component, 'broken', whyItStopped(delivery, context))),
       ];
     }
-    const passedOver = [...(survey.ledger.flow.next.get(component) ?? [])].filter(
+    const passedOver = [...(context.ledger.flow.next.get(component) ?? [])].filter(
       (next) => servesGoal(next) && !receivers.includes(next),
     );
     const [state, cause] =
       handling === 'working'
         ? (['open', doubts.held] as const)
-        : (['broken', whyItStopped(delivery, survey)] as const);
+        : (['broken', whyItStopped(delivery, context)] as const);
     return passedOver.sort().map((starves) => ({ ...inside(component, state, cause), starves }));
   });
 }
 
 /** The component does send, but we can't tell for which events. */
-function losesTrack(delivery: Delivery, survey: Survey): boolean {
+function losesTrack(delivery: Delivery, context: JudgingContext): boolean {
   const { component } = delivery;
-  const { keylessSenders, senders, tangled } = survey.ledger.flow;
-  if (survey.ends.flat().some((place) => place.component === component)) return false;
+  const { keylessSenders, senders, tangled } = context.ledger.flow;
+  if (context.ends.flat().some((place) => place.component === component)) return false;
   if (has(delivery, 'wire')) return keylessSenders.has(component) && !senders.has(component);
-  return survey.rules.key === null && tangled.has(component) && delivery.handler === 'finished';
+  return context.rules.key === null && tangled.has(component) && delivery.handler === 'finished';
 }
 
-function allowedStop(delivery: Delivery, trail: Trail, survey: Survey): Stop | undefined {
-  const { mayEndAt } = survey.rules;
+function allowedStop(delivery: Delivery, trail: Trail, context: JudgingContext): Stop | undefined {
+  const { mayEndAt } = context.rules;
   const { component } = delivery;
   if (!isAt(delivery, mayEndAt)) {
     return isUndecidedAt(delivery, mayEndAt) ? inside(component, 'open', doubts.undecided) : undefined;
   }
-  if (has(delivery, 'withheld') || wasMoved(delivery, mayEndAt, trail, survey)) return undefined;
+  if (has(delivery, 'withheld') || wasMoved(delivery, mayEndAt, trail, context)) return undefined;
   // With no `where`, nothing says that this event was meant to stop, and not waiting in a batch that died.
   const isNamed = isAt(
     delivery,
@@ -72,20 +72,20 @@ function allowedStop(delivery: Delivery, trail: Trail, survey: Survey): Stop | u
   );
   // It was meant to go on, and was sent nowhere.
   const wentAstray = (publish: Publish): boolean =>
-    publish.returned || publish.refused || destinationsOf(publish, trail, survey).length === 0;
+    publish.returned || publish.refused || destinationsOf(publish, trail, context).length === 0;
   if (!isNamed && trail.publishesOf(delivery).some(wentAstray)) return undefined;
-  const isOpaque = survey.ledger.flow.holds(component) || has(delivery, 'wire');
+  const isOpaque = context.ledger.flow.holds(component) || has(delivery, 'wire');
   const mayHaveBeenKept =
     !isNamed && isOpaque && mishapAfter(delivery.incarnation, delivery.number) !== undefined;
-  return handlingOf(delivery, survey) === 'done' && !mayHaveBeenKept
+  return handlingOf(delivery, context) === 'done' && !mayHaveBeenKept
     ? inside(component, 'filtered', '')
     : inside(component, 'open', doubts.unproven);
 }
 
-function whyItStopped(delivery: Delivery, survey: Survey): string {
+function whyItStopped(delivery: Delivery, context: JudgingContext): string {
   const { incarnation, handler, component } = delivery;
   if (handler === 'threw') return causes.threw;
-  const mayHaveKeptIt = survey.ledger.flow.holds(component) || survey.rules.earlyAckers.includes(component);
+  const mayHaveKeptIt = context.ledger.flow.holds(component) || context.rules.earlyAckers.includes(component);
   // The proxy sees no handler, so it takes an ack that came just before the mishap for work cut short.
   const mayBeUnfinished =
     has(delivery, 'wire') && (has(delivery, 'autoAck') || incarnation.brokeSoonAfter(delivery));

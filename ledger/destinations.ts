@@ -1,12 +1,13 @@
 import type { Publish } from './steps.js';
-import { isErrorName, isWaitingName, type Survey } from './survey.js';
+import { isErrorName, isWaitingName, type JudgingContext } from './judging-context.js';
 import type { Trail } from './trail.js';
 
-const holdsAny = (queue: string, survey: Survey): boolean => survey.scene.queues?.get(queue)?.depth !== 0;
+const holdsAny = (queue: string, context: JudgingContext): boolean =>
+  context.system.queues?.get(queue)?.depth !== 0;
 
 /** The queues that the model can't rule in or out, and that no delivery has settled. */
-export function candidatesOf(publish: Publish, trail: Trail, survey: Survey): string[] {
-  const { maybe, picksOne } = survey.routingOf(publish);
+export function candidatesOf(publish: Publish, trail: Trail, context: JudgingContext): string[] {
+  const { maybe, picksOne } = context.routingOf(publish);
   if (maybe.length === 0) return maybe;
   const delivered = trail.deliveriesOf(publish).map(({ queue }) => queue);
   const isPicked = picksOne && maybe.some((queue) => delivered.includes(queue));
@@ -14,14 +15,14 @@ export function candidatesOf(publish: Publish, trail: Trail, survey: Survey): st
 }
 
 /** The queues that a message went to. An error queue is among them only if that is sure. */
-export function destinationsOf(publish: Publish, trail: Trail, survey: Survey): string[] {
-  const { sure, maybe, missed, picksOne } = survey.routingOf(publish);
+export function destinationsOf(publish: Publish, trail: Trail, context: JudgingContext): string[] {
+  const { sure, maybe, missed, picksOne } = context.routingOf(publish);
   if (maybe.length + missed.length === 0) return sure;
   const deliveries = trail.deliveriesOf(publish);
   const shown = [...maybe, ...missed].filter((name) => deliveries.some(({ queue }) => queue === name));
-  const candidates = candidatesOf(publish, trail, survey);
-  const harmless = (queues: string[]): string[] => queues.filter((queue) => !survey.isParking(queue));
-  const holding = candidates.filter((queue) => holdsAny(queue, survey));
+  const candidates = candidatesOf(publish, trail, context);
+  const harmless = (queues: string[]): string[] => queues.filter((queue) => !context.isParking(queue));
+  const holding = candidates.filter((queue) => holdsAny(queue, context));
   if (deliveries.length > 0 && !picksOne) return [...sure, ...shown, ...harmless(holding)];
   // A hash put it in one of them, nobody got it, and only error queues hold anything.
   const isCornered = picksOne && holding.length > 0 && harmless(holding).length === 0;
@@ -31,38 +32,38 @@ export function destinationsOf(publish: Publish, trail: Trail, survey: Survey): 
 }
 
 /** It went nowhere, since the binding of an error or retry queue was removed while events were flowing. */
-function missedAMove(publish: Publish, survey: Survey): boolean {
-  if (survey.queuesOf(publish).length > 0) return false;
+function missedAMove(publish: Publish, context: JudgingContext): boolean {
+  if (context.queuesOf(publish).length > 0) return false;
   const { exchange, routingKey, envelope } = publish;
-  return survey
+  return context
     .queuesOf({ exchange, routingKey, envelope })
-    .some((queue) => survey.isParking(queue) || survey.isWaitingRoom(queue));
+    .some((queue) => context.isParking(queue) || context.isWaitingRoom(queue));
 }
 
 /** It went to an exchange that was bound where no adapter saw it, and nobody has got it. */
-function isOffTheMap(publish: Publish, trail: Trail, survey: Survey): boolean {
-  if (survey.scene.knowsBindings || publish.returned) return false;
-  return survey.queuesOf(publish).length === 0 && trail.deliveriesOf(publish).length === 0;
+function isOffTheMap(publish: Publish, trail: Trail, context: JudgingContext): boolean {
+  if (context.system.knowsBindings || publish.returned) return false;
+  return context.queuesOf(publish).length === 0 && trail.deliveriesOf(publish).length === 0;
 }
 
 /** Whether a publish could be a move to an error or retry queue, though we can't be sure. */
-export function mayBeAMove(publish: Publish, trail: Trail, survey: Survey): boolean {
-  const { parked } = survey.rules;
-  if (isOffTheMap(publish, trail, survey)) {
+export function mayBeAMove(publish: Publish, trail: Trail, context: JudgingContext): boolean {
+  const { parked } = context.rules;
+  if (isOffTheMap(publish, trail, context)) {
     const route = `${publish.exchange} ${publish.routingKey}`;
     // A pattern with wildcards is not among the queues that were looked at.
-    const isFilled = (pattern: string): boolean => holdsAny(pattern, survey);
+    const isFilled = (pattern: string): boolean => holdsAny(pattern, context);
     return isWaitingName(route) || (parked ? parked.some(isFilled) : isErrorName(route));
   }
-  const mayHoldIt = (queue: string): boolean => survey.isParking(queue) && holdsAny(queue, survey);
-  if (candidatesOf(publish, trail, survey).some(mayHoldIt) || missedAMove(publish, survey)) return true;
+  const mayHoldIt = (queue: string): boolean => context.isParking(queue) && holdsAny(queue, context);
+  if (candidatesOf(publish, trail, context).some(mayHoldIt) || missedAMove(publish, context)) return true;
   // An error queue that has a reader looks just like news of a failure, such as a declined payment.
   const isExpected = (name: string): boolean =>
-    [...survey.ends.flat(), ...survey.rules.mayEndAt].some((end) => end.component === name);
+    [...context.ends.flat(), ...context.rules.mayEndAt].some((end) => end.component === name);
   return (
     !parked &&
-    destinationsOf(publish, trail, survey).some(
-      (queue) => isErrorName(queue) && !survey.consumersAfter(queue, publish.routingKey).every(isExpected),
+    destinationsOf(publish, trail, context).some(
+      (queue) => isErrorName(queue) && !context.consumersAfter(queue, publish.routingKey).every(isExpected),
     )
   );
 }

@@ -1,5 +1,5 @@
 import type { Place } from '../schemas/generated.js';
-import { quoted } from '../schemas/text.js';
+import { quoted } from '../base/text.js';
 import { mayBeAMove } from './destinations.js';
 import { firstStop } from './first-stop.js';
 import { type Handling, handlingOf, isAt, isBelieved, isUndecidedAt, wasMoved } from './handling.js';
@@ -8,7 +8,7 @@ import { causes, doubts } from './outcome.js';
 import { type Delivery, has, isConsumed } from './steps.js';
 import { inside, mishapAfter, type Stop } from './stop.js';
 import type { Store } from './store.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 import { whoAccepted } from './taint.js';
 import type { Trail } from './trail.js';
 import { type Arrival, type Certainty, wholenessOf } from './whole.js';
@@ -37,25 +37,28 @@ function isReply(delivery: Delivery, places: readonly Place[], trail: Trail): bo
 }
 
 /** This end does pass some events on, and its connection broke right after it acked this one. */
-function mayHaveLostAMove(delivery: Delivery, trail: Trail, survey: Survey): boolean {
-  if (!has(delivery, 'wire') || !survey.ledger.flow.senders.has(delivery.component)) return false;
+function mayHaveLostAMove(delivery: Delivery, trail: Trail, context: JudgingContext): boolean {
+  if (!has(delivery, 'wire') || !context.ledger.flow.senders.has(delivery.component)) return false;
   return trail.publishesOf(delivery).length === 0 && delivery.incarnation.brokeSoonAfter(delivery);
 }
 
 /** Why an ack that would otherwise meet the entry leaves a doubt, when there is no store to ask. */
-function doubtAbout(delivery: Delivery, { trail, survey, norms }: Arrival): Stop | undefined {
+function doubtAbout(delivery: Delivery, { trail, context, norms }: Arrival): Stop | undefined {
   const { component } = delivery;
   const sent = trail.publishesOf(delivery);
-  if (sent.some((publish) => mayBeAMove(publish, trail, survey)) || mayHaveLostAMove(delivery, trail, survey))
+  if (
+    sent.some((publish) => mayBeAMove(publish, trail, context)) ||
+    mayHaveLostAMove(delivery, trail, context)
+  )
     return inside(component, 'open', doubts.moved);
-  const [queue] = survey.rules.parked
+  const [queue] = context.rules.parked
     ? []
     : sent.flatMap((publish) => norms.sideQueueOf(publish, trail) ?? []);
   if (queue !== undefined) {
     const detail = queue === noQueue ? 'No queue took what it sent.' : `Nobody reads queue ${quoted(queue)}.`;
     return { ...inside(component, 'open', doubts.unread), detail };
   }
-  return isBelieved(delivery, survey) ? undefined : inside(component, 'open', doubts.unproven);
+  return isBelieved(delivery, context) ? undefined : inside(component, 'open', doubts.unproven);
 }
 
 /** The deliveries to an end, by what became of them. */
@@ -67,57 +70,57 @@ interface Intake {
   retried: boolean;
 }
 
-const storeOf = ({ survey, entry }: Arrival): Store | undefined => survey.scene.final?.ends[entry]?.store;
+const storeOf = ({ context, entry }: Arrival): Store | undefined => context.system.final?.ends[entry]?.store;
 
 function intakeOf(arrival: Arrival, isStored: boolean | undefined): Intake {
-  const { places, trail, survey } = arrival;
+  const { places, trail, context } = arrival;
   const reached = trail.deliveries.filter((delivery) => isAt(delivery, places) && !has(delivery, 'withheld'));
   const arrived =
     reached.length > 1 ? reached.filter((delivery) => !isReply(delivery, places, trail)) : reached;
-  const moved = new Set(arrived.filter((delivery) => wasMoved(delivery, places, trail, survey)));
+  const moved = new Set(arrived.filter((delivery) => wasMoved(delivery, places, trail, context)));
   const kept = arrived.filter((delivery) => !moved.has(delivery));
   const keptQueues = new Set(kept.map(({ queue }) => queue));
   const retried = [...moved].some(({ queue }) => keptQueues.has(queue));
   const done = kept.filter(
     (delivery) =>
-      handlingOf(delivery, survey) === 'done' && (isStored !== undefined || !doubtAbout(delivery, arrival)),
+      handlingOf(delivery, context) === 'done' && (isStored !== undefined || !doubtAbout(delivery, arrival)),
   );
   if (!isStored || done.length > 0) return { kept, handled: done, retried };
   return { kept, handled: arrived.slice(0, 1), retried };
 }
 
 /** What is wrong with the result, though the end has done its work. */
-function flawOf(handled: readonly Delivery[], end: string, { trail, survey }: Arrival): Stop | undefined {
+function flawOf(handled: readonly Delivery[], end: string, { trail, context }: Arrival): Stop | undefined {
   const unchecked = handled.find((delivery) => has(delivery, 'unchecked'));
-  const accepter = whoAccepted(trail, survey, end);
+  const accepter = whoAccepted(trail, context, end);
   // `valid` can't be evaluated on what is left of the body, so it does not hold.
   if (unchecked && accepter !== undefined) return inside(unchecked.component, 'broken', causes.invalid);
   if (unchecked) return inside(unchecked.component, 'open', doubts.undecided);
-  return accepter !== undefined && survey.rules.valid === null
+  return accepter !== undefined && context.rules.valid === null
     ? inside(accepter, 'open', doubts.tainted)
     : undefined;
 }
 
 /** Why the end has not done its work, or is not known to have. Undefined if its store says that it has. */
 function whyUnmet({ kept }: Intake, arrival: Arrival, isStored: boolean | undefined): Stop | undefined {
-  const { places, trail, survey } = arrival;
+  const { places, trail, context } = arrival;
   const undecided = trail.deliveries.find(
     (delivery) => isUndecidedAt(delivery, places) && !has(delivery, 'withheld'),
   );
-  if (isStored && (undecided || places.some((place) => survey.isBlind(place.component)))) return undefined;
+  if (isStored && (undecided || places.some((place) => context.isBlind(place.component)))) return undefined;
   if (isStored === undefined) {
     const inState = (state: Handling): Delivery | undefined =>
-      kept.find((step) => handlingOf(step, survey) === state);
+      kept.find((step) => handlingOf(step, context) === state);
     const [suspect, unproven] = [inState('done'), inState('unproven')];
     if (suspect) return doubtAbout(suspect, arrival);
     if (undecided) return inside(undecided.component, 'open', doubts.undecided);
     if (unproven) return inside(unproven.component, 'open', doubts.unproven);
   }
 
-  const stop = firstStop(trail, survey, places);
+  const stop = firstStop(trail, context, places);
   if (stop.state !== 'broken') return stop;
   const reachedAnEnd = trail.deliveries.some(
-    (step) => isAt(step, survey.ends.flat()) && !has(step, 'withheld'),
+    (step) => isAt(step, context.ends.flat()) && !has(step, 'withheld'),
   );
   if (isStored || (storeOf(arrival)?.has(arrival.key) && !reachedAnEnd))
     return inside(places[0]?.component ?? '', 'open', doubts.contradicted);
@@ -127,11 +130,11 @@ function whyUnmet({ kept }: Intake, arrival: Arrival, isStored: boolean | undefi
 }
 
 export function judgeEntry(arrival: Arrival): EntryResult {
-  const { key, survey } = arrival;
+  const { key, context } = arrival;
   const store = storeOf(arrival);
   // A key in a store that several ends share may be another's, so only its absence says anything of this end.
   const isStored =
-    store?.has(key) && survey.scene.final?.ends[arrival.entry]?.isShared ? undefined : store?.has(key);
+    store?.has(key) && context.system.final?.ends[arrival.entry]?.isShared ? undefined : store?.has(key);
   const intake = intakeOf(arrival, isStored);
   const { kept, handled, retried } = intake;
   const [first] = handled;
@@ -152,7 +155,7 @@ export function judgeEntry(arrival: Arrival): EntryResult {
   const mayBeRedone =
     kept.some(({ settled }) => settled === 'abandoned' || settled === undefined) && kept.length > least;
   const isDuplicated =
-    handled.length > (survey.scene.final ? most : least) || (mayBeRedone && doubled === 'yes');
+    handled.length > (context.system.final ? most : least) || (mayBeRedone && doubled === 'yes');
   const isInDoubt =
     handled.length > least ||
     (mayBeRepeats && handled.length > 1) ||

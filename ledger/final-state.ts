@@ -1,4 +1,4 @@
-import type { Route } from '../schemas/topology.js';
+import type { Route } from '../rabbitmq/model/topology.js';
 import type { Store } from './store.js';
 
 /** What the scenario says about one entry of `endsAt`, and what its store held at the end. */

@@ -1,17 +1,17 @@
-import { quoted } from '../schemas/text.js';
-import type { Route } from '../schemas/topology.js';
+import { quoted } from '../base/text.js';
+import type { Route } from '../rabbitmq/model/topology.js';
 import type { Stop } from './stop.js';
 
 /** What became of one copy of a message. `inSender` says that it never left the process that published it. */
-export type Finding = Pick<Stop, 'state' | 'cause' | 'detail'> & { inSender?: true };
+export type StopFinding = Pick<Stop, 'state' | 'cause' | 'detail'> & { inSender?: true };
 
-export const broken = (cause: string, detail?: string): Finding => ({
+export const broken = (cause: string, detail?: string): StopFinding => ({
   state: 'broken',
   cause,
   ...(detail !== undefined && { detail }),
 });
 
-export const open = (cause: string, detail?: string): Finding => ({
+export const open = (cause: string, detail?: string): StopFinding => ({
   ...broken(cause, detail),
   state: 'open',
 });

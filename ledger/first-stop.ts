@@ -2,9 +2,9 @@ import type { Place } from '../schemas/generated.js';
 import { ChannelStops } from './channel-stops.js';
 import { componentStops } from './component-stops.js';
 import { causes, doubts } from './outcome.js';
-import { byText } from '../schemas/sets.js';
+import { byText } from '../base/sets.js';
 import { inside, type Stop } from './stop.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 import type { Trail } from './trail.js';
 
 /** Whether an event at this component could still get to the entry of `endsAt` in question. */
@@ -14,51 +14,51 @@ type Serves = (component: string) => boolean;
 const maxMessagesSearched = 10_000;
 
 /** The stop that kept a lifecycle from one entry of `endsAt`. Stops that follow from it are set aside. */
-export function firstStop(trail: Trail, survey: Survey, places: readonly Place[]): Stop {
+export function firstStop(trail: Trail, context: JudgingContext, places: readonly Place[]): Stop {
   if (trail.publishes.length > maxMessagesSearched)
     return inside(places[0]?.component ?? '', 'open', doubts.sprawling);
   const isServedBy = (component: string): boolean =>
-    places.some((end) => survey.reaches(component, end.component));
+    places.some((end) => context.reaches(component, end.component));
   // If no event has ever got through, or part of the way is not AMQP, the flow can't say which branch matters.
   const anyWay = (component: string): boolean =>
-    isServedBy(component) || survey.ledger.flow.senders.has(component);
+    isServedBy(component) || context.ledger.flow.senders.has(component);
   const stops =
-    stopsTowards(trail, survey, isServedBy, true) ??
-    stopsTowards(trail, survey, anyWay, false) ??
-    stopsTowards(trail, survey, () => true, false) ??
+    stopsTowards(trail, context, isServedBy, true) ??
+    stopsTowards(trail, context, anyWay, false) ??
+    stopsTowards(trail, context, () => true, false) ??
     [];
 
   const [first = inside(trail.steps[0]?.component ?? '', 'broken', causes.unexplained)] = ranked(
     stops,
-    survey,
+    context,
   );
-  const blind = blindSpot(stops.length > 0 ? stops : [first], trail, survey, places);
+  const blind = blindSpot(stops.length > 0 ? stops : [first], trail, context, places);
   return blind === undefined ? first : inside(blind, 'open', doubts.blind);
 }
 
 function stopsTowards(
   trail: Trail,
-  survey: Survey,
+  context: JudgingContext,
   isServedBy: Serves,
   flowIsKnown: boolean,
 ): Stop[] | undefined {
   const all = [
-    ...new ChannelStops(trail, survey).all(),
-    ...componentStops(trail, survey, flowIsKnown ? isServedBy : () => true),
+    ...new ChannelStops(trail, context).all(),
+    ...componentStops(trail, context, flowIsKnown ? isServedBy : () => true),
   ];
   const servesAnEnd = (name: string): boolean =>
-    survey.ends.flat().some((end) => survey.reaches(name, end.component));
+    context.ends.flat().some((end) => context.reaches(name, end.component));
   // A router may send an event down a side branch that ends where `mayEndAt` allows.
   const sideExits = all.filter((stop) => stop.state !== 'broken' && !stop.deadEnd && !servesAnEnd(stop.to));
   const exits = sideExits.filter((stop) =>
-    survey.rules.mayEndAt.some((end) => survey.reaches(stop.to, end.component)),
+    context.rules.mayEndAt.some((end) => context.reaches(stop.to, end.component)),
   );
 
   const matters = (stop: Stop): boolean =>
     !stop.deadEnd && (isServedBy(stop.bound ?? stop.to) || (!flowIsKnown && !stop.inside));
   const stops = all.filter(matters).flatMap((stop) => {
     if (stop.cause !== causes.silent || stop.starves) return [stop];
-    const sideways = exits.filter((exit) => survey.reaches(stop.to, exit.to));
+    const sideways = exits.filter((exit) => context.reaches(stop.to, exit.to));
     // It did send something: to an error queue, a retry queue, or nowhere.
     const deadEnds = all.filter((other) => other.deadEnd && other.from === stop.to);
     const telling = deadEnds.filter((other) => other.cause !== causes.noConsumer);
@@ -68,39 +68,41 @@ function stopsTowards(
   if (firm.length === 0) {
     const deadEnds = all.filter((stop) => stop.deadEnd);
     const rest = [exits, stops, flowIsKnown ? [] : deadEnds].find((found) => found.length > 0);
-    return rest && causesAmong(rest, survey, flowIsKnown);
+    return rest && causesAmong(rest, context, flowIsKnown);
   }
-  const roots = causesAmong(firm, survey, flowIsKnown);
+  const roots = causesAmong(firm, context, flowIsKnown);
   // A join that merely waits points upstream, to whoever should have fed it.
   const starvers = stops.filter(
-    ({ starves }) => starves && roots.some((root) => survey.reaches(starves, root.to)),
+    ({ starves }) => starves && roots.some((root) => context.reaches(starves, root.to)),
   );
-  const onlyWaiting = roots.every((root) => isWaiting(root, survey) && survey.ledger.flow.joins.has(root.to));
+  const onlyWaiting = roots.every(
+    (root) => isWaiting(root, context) && context.ledger.flow.joins.has(root.to),
+  );
   const explaining = starvers.filter(
     (stop) => roots.every((root) => root.state === 'broken') || stop.cause !== causes.silent,
   );
-  return onlyWaiting && explaining.length > 0 ? causesAmong(explaining, survey, flowIsKnown) : roots;
+  return onlyWaiting && explaining.length > 0 ? causesAmong(explaining, context, flowIsKnown) : roots;
 }
 
 /** Whether the stop is what a component looks like that lacks another input. */
-function isWaiting(stop: Stop, survey: Survey): boolean {
-  if (stop.cause === doubts.queued) return survey.ledger.flow.joins.has(stop.to);
+function isWaiting(stop: Stop, context: JudgingContext): boolean {
+  if (stop.cause === doubts.queued) return context.ledger.flow.joins.has(stop.to);
   return stop.cause === causes.silent || stop.cause === doubts.held;
 }
 
 /** The stops that no other stop accounts for. */
-function causesAmong(stops: readonly Stop[], survey: Survey, flowIsKnown: boolean): Stop[] {
+function causesAmong(stops: readonly Stop[], context: JudgingContext, flowIsKnown: boolean): Stop[] {
   const precedes = (a: Stop, b: Stop): boolean =>
-    !a.deadEnd && !(a.inside && b.inside && a.to === b.to) && survey.reaches(a.to, b.from);
+    !a.deadEnd && !(a.inside && b.inside && a.to === b.to) && context.reaches(a.to, b.from);
   const explains = (a: Stop, b: Stop): boolean => {
-    const isWaitingOnA = isWaiting(b, survey) && !isWaiting(a, survey) && !precedes(b, a);
+    const isWaitingOnA = isWaiting(b, context) && !isWaiting(a, context) && !precedes(b, a);
     if (a.state === 'filtered') {
-      const isJoin = survey.ledger.flow.joins.has(b.to) || !flowIsKnown;
-      return isWaitingOnA && isJoin && survey.reaches(a.to, b.to);
+      const isJoin = context.ledger.flow.joins.has(b.to) || !flowIsKnown;
+      return isWaitingOnA && isJoin && context.reaches(a.to, b.to);
     }
-    if (a.state === 'broken' && isWaitingOnA && (survey.reaches(a.to, b.to) || !flowIsKnown)) return true;
+    if (a.state === 'broken' && isWaitingOnA && (context.reaches(a.to, b.to) || !flowIsKnown)) return true;
     // Behind a break, an open stop that is no waiting join came another way, and may still get through.
-    if (b.state === 'open' && !isWaiting(b, survey)) return false;
+    if (b.state === 'open' && !isWaiting(b, context)) return false;
     return precedes(a, b) && !precedes(b, a);
   };
   const roots = stops.filter((stop) => !stops.some((other) => explains(other, stop)));
@@ -110,14 +112,14 @@ function causesAmong(stops: readonly Stop[], survey: Survey, flowIsKnown: boolea
 /** While any way is open the lifecycle is not lost, and while any is broken it is not merely filtered. */
 const urgency: Record<Stop['state'], number> = { open: 0, broken: 1, filtered: 2 };
 
-function ranked(stops: readonly Stop[], survey: Survey): Stop[] {
+function ranked(stops: readonly Stop[], context: JudgingContext): Stop[] {
   const isVague = (stop: Stop): number =>
-    Number(stop.cause === causes.silent && survey.ledger.flow.holds(stop.to));
+    Number(stop.cause === causes.silent && context.ledger.flow.holds(stop.to));
   return stops.toSorted(
     (a, b) =>
       urgency[a.state] - urgency[b.state] ||
       isVague(a) - isVague(b) ||
-      survey.depthOf(a.from) - survey.depthOf(b.from) ||
+      context.depthOf(a.from) - context.depthOf(b.from) ||
       byText(a.from, b.from) ||
       byText(a.to, b.to) ||
       byText(a.cause, b.cause),
@@ -128,10 +130,10 @@ function ranked(stops: readonly Stop[], survey: Survey): Stop[] {
 function blindSpot(
   stops: readonly Stop[],
   trail: Trail,
-  survey: Survey,
+  context: JudgingContext,
   places: readonly Place[],
 ): string | undefined {
-  const isBlind = (component: string): boolean => survey.isBlind(component);
+  const isBlind = (component: string): boolean => context.isBlind(component);
   const atStop = stops
     .flatMap((stop) => [stop.to, stop.bound ?? stop.to])
     .sort()
@@ -141,7 +143,7 @@ function blindSpot(
   const passed = trail.steps.flatMap((step) =>
     step.type === 'delivery' ? [step.from, step.component] : [step.component],
   );
-  const endsUnseen = [...places, ...survey.rules.mayEndAt].some((place) => isBlind(place.component));
+  const endsUnseen = [...places, ...context.rules.mayEndAt].some((place) => isBlind(place.component));
   const isFiltered = stops.some((stop) => stop.state === 'filtered');
   return endsUnseen || isFiltered ? passed.sort().find(isBlind) : undefined;
 }

@@ -1,4 +1,4 @@
-import { addTo, type Containers } from '../schemas/sets.js';
+import { addTo, type Containers } from '../base/sets.js';
 import { Flag, type Observation } from '../schemas/observation.js';
 import type { Shape } from './shapes.js';
 import type { StepStore } from './step-store.js';

@@ -1,6 +1,6 @@
-import { closure } from '../schemas/sets.js';
+import { closure } from '../base/sets.js';
 import { has } from './steps.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 import { Trail } from './trail.js';
 
 /** Enough lifecycles to show every component that starts one. */
@@ -11,17 +11,17 @@ const maxSampled = 200;
  * circle of components, forward is away from where the events start.
  */
 export class ForwardFlow {
-  readonly #survey: Survey;
+  readonly #context: JudgingContext;
   readonly #reach = new Map<string, Set<string>>();
   readonly #depths = new Map<string, number>();
   #distances: Map<string, number> | undefined;
 
-  constructor(survey: Survey) {
-    this.#survey = survey;
+  constructor(context: JudgingContext) {
+    this.#context = context;
   }
 
   isForward(from: string, to: string): boolean {
-    if (!this.#survey.reaches(to, from)) return true;
+    if (!this.#context.reaches(to, from)) return true;
     if (from === to) return false;
     const distances = (this.#distances ??= this.#distancesFromSources());
     return (distances.get(from) ?? Infinity) < (distances.get(to) ?? -Infinity);
@@ -29,7 +29,7 @@ export class ForwardFlow {
 
   /** A component reaches itself. */
   reaches(from: string, to: string): boolean {
-    const { next } = this.#survey.ledger.flow;
+    const { next } = this.#context.ledger.flow;
     const onward = (name: string): string[] =>
       [...(next.get(name) ?? [])].filter((other) => this.isForward(name, other));
     const reach = this.#reach.get(from) ?? closure([from], onward);
@@ -41,17 +41,17 @@ export class ForwardFlow {
   depthOf(component: string): number {
     const isUpstream = (name: string): boolean => name !== component && this.reaches(name, component);
     const depth =
-      this.#depths.get(component) ?? [...this.#survey.ledger.flow.next.keys()].filter(isUpstream).length;
+      this.#depths.get(component) ?? [...this.#context.ledger.flow.next.keys()].filter(isUpstream).length;
     this.#depths.set(component, depth);
     return depth;
   }
 
   #distancesFromSources(): Map<string, number> {
-    const { ledger, scene } = this.#survey;
+    const { ledger, system } = this.#context;
     const distances = new Map<string, number>();
     let sampled = 0;
     // A judgement in passing may have seen only the middle of a lifecycle.
-    for (const key of scene.final ? ledger.keys() : []) {
+    for (const key of system.final ? ledger.keys() : []) {
       if (sampled++ >= maxSampled) break;
       const trail = new Trail(ledger.stepsOf(key));
       const isFirst = trail.publishes.filter(

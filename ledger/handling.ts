@@ -1,7 +1,7 @@
 import type { Place } from '../schemas/generated.js';
 import { destinationsOf } from './destinations.js';
 import { type Delivery, has, isConsumed, type Publish } from './steps.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 import type { Trail } from './trail.js';
 
 /** Whether the component did its work on a delivery. */
@@ -23,8 +23,8 @@ export function isUndecidedAt(delivery: Delivery, places: readonly Place[]): boo
 }
 
 /** Its ack, and even its handler's return, may have come before the work. */
-export function provesOnlyReceipt(delivery: Delivery, survey: Survey): boolean {
-  if (survey.rules.earlyAckers.includes(delivery.component)) return true;
+export function provesOnlyReceipt(delivery: Delivery, context: JudgingContext): boolean {
+  if (context.rules.earlyAckers.includes(delivery.component)) return true;
   return has(delivery, 'autoAck') && !has(delivery, 'waited');
 }
 
@@ -32,7 +32,7 @@ export function provesOnlyReceipt(delivery: Delivery, survey: Survey): boolean {
  * Whether an end's ack stands for finished work. One that then exited may have acked first and kept its work in
  * memory, unless the scenario states that it acks late, or the probe saw its handler wait for the work and finish.
  */
-export function isBelieved(delivery: Delivery, { scene: { final } }: Survey): boolean {
+export function isBelieved(delivery: Delivery, { system: { final } }: JudgingContext): boolean {
   const { incarnation, component } = delivery;
   // Under a supervisor of its own, a worker's death shows only in its socket.
   const hasHungUp = (): boolean =>
@@ -42,10 +42,10 @@ export function isBelieved(delivery: Delivery, { scene: { final } }: Survey): bo
   return has(delivery, 'waited') || (final.lateAckers.includes(component) && !has(delivery, 'autoAck'));
 }
 
-export function handlingOf(delivery: Delivery, survey: Survey): Handling {
+export function handlingOf(delivery: Delivery, context: JudgingContext): Handling {
   const { incarnation, settled, handler } = delivery;
   if (has(delivery, 'withheld') || settled === 'rejected' || settled === 'requeued') return 'not done';
-  const isAlive = survey.isAlive(incarnation);
+  const isAlive = context.isAlive(incarnation);
   if (!isConsumed(delivery)) return isAlive && !settled ? 'working' : 'unproven';
   if (!handler) return isAlive ? 'working' : 'unproven';
   if (handler === 'threw') return 'unproven';
@@ -59,7 +59,7 @@ export function handlingOf(delivery: Delivery, survey: Survey): Handling {
     has(delivery, 'wire') &&
     incarnation.severAfter(delivery.number) !== undefined;
   const hadTime = (isAlive || incarnation.ending === 'clean') && !wasCutOff;
-  return hadTime || !provesOnlyReceipt(delivery, survey) ? 'done' : 'unproven';
+  return hadTime || !provesOnlyReceipt(delivery, context) ? 'done' : 'unproven';
 }
 
 /** Whether the handler only passed the message on to an error queue, or to be tried again. */
@@ -67,11 +67,11 @@ export function wasMoved(
   delivery: Delivery,
   places: readonly Place[],
   trail: Trail,
-  survey: Survey,
+  context: JudgingContext,
 ): boolean {
   const movesIt = (publish: Publish): boolean => {
-    const queues = destinationsOf(publish, trail, survey);
-    if (queues.some((queue) => survey.isParking(queue))) return true;
+    const queues = destinationsOf(publish, trail, context);
+    if (queues.some((queue) => context.isParking(queue))) return true;
     const back = trail
       .deliveriesAfter(publish)
       .filter(
@@ -82,10 +82,10 @@ export function wasMoved(
     if (back.length > 0) return back.some((later) => isAt(later, places));
     const isUnseen = trail.deliveriesOf(publish).every((later) => !has(later, 'deadLettered'));
     return queues.some((queue) => {
-      const ahead = survey.queuesAfter(queue, publish.routingKey);
+      const ahead = context.queuesAfter(queue, publish.routingKey);
       // A policy can give a retry queue its way back, unseen by us, until a delivery shows that it leads elsewhere.
       return (
-        ahead.includes(delivery.queue) || (isUnseen && survey.isWaitingRoom(queue) && ahead.length === 1)
+        ahead.includes(delivery.queue) || (isUnseen && context.isWaitingRoom(queue) && ahead.length === 1)
       );
     });
   };

@@ -6,13 +6,13 @@ import { Norms } from './norms.js';
 import { causes, doubts, type Loss, type Outcome } from './outcome.js';
 import { parkingOf } from './parking.js';
 import { standingOf } from './scope.js';
-import { byText } from '../schemas/sets.js';
+import { byText } from '../base/sets.js';
 import { type Source, sourceOf } from './source.js';
-import { type Delivery, endOf, has, type Step, wasDropped } from './steps.js';
-import { type LifecycleRules, type Scene, Survey } from './survey.js';
+import { type Delivery, endOf, has, type TrailStep, wasDropped } from './steps.js';
+import { type LifecycleRules, type SystemState, JudgingContext } from './judging-context.js';
 import { whoAccepted, withCorruption } from './taint.js';
 import { Trail } from './trail.js';
-import { narrowed } from './upsets.js';
+import { narrowed } from './disruptions.js';
 import type { Certainty } from './whole.js';
 
 /** A chain of this many publishes and deliveries is taken for a cycle. Judging it would cost the square. */
@@ -30,21 +30,23 @@ export interface Judgement {
 
 /** Gives each lifecycle its one class. A judge holds for the ledger as it stood when the judge was made. */
 export class Judge {
-  readonly survey: Survey;
+  readonly context: JudgingContext;
   readonly norms: Norms;
   readonly keyGaps: readonly KeyGap[];
 
-  constructor(ledger: Ledger, rules: LifecycleRules, scene: Scene) {
-    this.survey = new Survey(ledger, rules, scene);
-    this.survey.upsets = this.survey.upsets.map((upset) => narrowed(upset, this.survey));
-    this.norms = new Norms(this.survey);
-    this.keyGaps = keyGapsOf(this.survey, this.norms);
-    if (![...scene.answers.values()].some((answer) => answer.before < answer.after)) return;
+  constructor(ledger: Ledger, rules: LifecycleRules, system: SystemState) {
+    this.context = new JudgingContext(ledger, rules, system);
+    this.context.disruptions = this.context.disruptions.map((disruption) =>
+      narrowed(disruption, this.context),
+    );
+    this.norms = new Norms(this.context);
+    this.keyGaps = keyGapsOf(this.context, this.norms);
+    if (![...system.answers.values()].some((answer) => answer.before < answer.after)) return;
     for (const key of ledger.keys()) {
       const steps = ledger.stepsOf(key);
       const fresh = steps.filter((step) => step.type === 'delivery').filter((step) => this.#isMoving(step));
       if (fresh.length === 0 || !this.#placed(key, new Trail(steps))) continue;
-      for (const delivery of fresh) this.survey.busyQueues.add(delivery.queue);
+      for (const delivery of fresh) this.context.busyQueues.add(delivery.queue);
     }
   }
 
@@ -65,13 +67,13 @@ export class Judge {
   }
 
   judgementOf(key: string): Judgement | undefined {
-    const { survey } = this;
-    const trail = new Trail(survey.ledger.stepsOf(key));
+    const { context } = this;
+    const trail = new Trail(context.ledger.stepsOf(key));
     const placed = this.#placed(key, trail);
     if (!placed) return undefined;
     const { source, isWatched } = placed;
     const unjudged = (outcome: Outcome): Judgement => {
-      const hasRepeat = survey.scene.final?.ends.some(({ store }) => store?.hasRepeat(key));
+      const hasRepeat = context.system.final?.ends.some(({ store }) => store?.hasRepeat(key));
       return {
         outcome,
         trail,
@@ -91,8 +93,8 @@ export class Judge {
       return unjudged(unknownAt(busiest(trail), doubts.cycling));
 
     const { norms } = this;
-    const entries = survey.ends.map((places, entry) =>
-      judgeEntry({ key, entry, places, trail, survey, norms }),
+    const entries = context.ends.map((places, entry) =>
+      judgeEntry({ key, entry, places, trail, context, norms }),
     );
     return {
       outcome: this.#outcome(trail, source, entries),
@@ -105,11 +107,11 @@ export class Judge {
 
   /** An HTTP entry that `mayEndAt` names answered 2xx, and sent nothing. Only `accepted` shows whether it meant to. */
   #ignoredByEntry(key: string, trail: Trail): Outcome | undefined {
-    const { rules, ledger, scene } = this.survey;
+    const { rules, ledger, system } = this.context;
     const entry = rules.mayEndAt.find(
       ({ component }) => !ledger.flow.receivers.has(component) && ledger.flow.senders.has(component),
     );
-    const accepted = scene.final?.accepted;
+    const accepted = system.final?.accepted;
     if (!entry || accepted?.has(key) || !trail.steps.every((step) => has(step, 'http'))) return undefined;
     if (!accepted) return unknownAt(entry.component, doubts.ignored);
     return {
@@ -124,32 +126,32 @@ export class Judge {
 
   /** With those that a source took on and never sent. */
   *#keys(): Generator<string> {
-    const { ledger, scene } = this.survey;
+    const { ledger, system } = this.context;
     yield* ledger.keys();
-    for (const key of scene.final?.accepted ?? []) if (!ledger.has(key)) yield key;
+    for (const key of system.final?.accepted ?? []) if (!ledger.has(key)) yield key;
   }
 
   /** The source took it on, and no message had its key. */
   #unsent(key: string, trail: Trail, source: Source): Outcome {
-    const { blindComponents, scene } = this.survey;
+    const { blindComponents, system } = this.context;
     const { component } = source;
-    if (scene.final?.ends.some(({ store }) => store?.has(key)))
+    if (system.final?.ends.some(({ store }) => store?.has(key)))
       return unknownAt(component, doubts.contradicted);
     if (blindComponents.length > 0) return unknownAt(component, doubts.blind);
     return this.#lost(trail, source, { from: component, to: component, cause: causes.accepted });
   }
 
   #outcome(trail: Trail, source: Source, entries: readonly EntryResult[]): Outcome {
-    const { survey } = this;
+    const { context } = this;
     const stops = entries
       .flatMap((entry) => entry.stop ?? [])
       .sort(
         (a, b) =>
-          survey.depthOf(a.from) - survey.depthOf(b.from) || byText(a.from, b.from) || byText(a.to, b.to),
+          context.depthOf(a.from) - context.depthOf(b.from) || byText(a.from, b.from) || byText(a.to, b.to),
       );
     const broken = stops.find((stop) => stop.state === 'broken');
     // Parking that follows a break elsewhere is a consequence of it.
-    const parked = parkingOf(trail, survey);
+    const parked = parkingOf(trail, context);
     const isWhy =
       !broken ||
       broken.cause === causes.parked ||
@@ -158,27 +160,28 @@ export class Judge {
     const loss = parked && isWhy ? parked : broken;
     if (loss) return this.#lost(trail, source, loss);
     const open = stops.find((stop) => stop.state === 'open');
-    if (open) return { class: 'unknown', loss: withCloseReason(lossOf(open), trail, survey) };
+    if (open) return { class: 'unknown', loss: withCloseReason(lossOf(open), trail, context) };
     // It may have been filtered only because it was damaged.
-    const [accepter] = stops.flatMap((stop) => whoAccepted(trail, survey, stop.to) ?? []);
+    const [accepter] = stops.flatMap((stop) => whoAccepted(trail, context, stop.to) ?? []);
     return accepter === undefined
       ? this.#succeeded(trail, source, entries)
       : unknownAt(accepter, doubts.tainted);
   }
 
   #placed(key: string, trail: Trail): { source: Source; isWatched: boolean } | undefined {
-    const source = sourceOf(key, trail, this.survey);
-    const standing = source && (trail.steps.length === 0 ? 'judged' : standingOf(trail, source, this.survey));
+    const source = sourceOf(key, trail, this.context);
+    const standing =
+      source && (trail.steps.length === 0 ? 'judged' : standingOf(trail, source, this.context));
     return source && standing !== 'outside' ? { source, isWatched: standing === 'judged' } : undefined;
   }
 
   /** It was observed while the queues were being looked at, so that look says nothing of it. */
-  #isMoving(step: Step): boolean {
-    return step.lastNumber >= (this.survey.scene.answers.get(step.incarnation.id)?.before ?? Infinity);
+  #isMoving(step: TrailStep): boolean {
+    return step.lastNumber >= (this.context.system.answers.get(step.incarnation.id)?.before ?? Infinity);
   }
 
   #lost(trail: Trail, source: Source, loss: Loss): Outcome {
-    if (this.survey.scene.final?.isSpoiled) return unknownAt(loss.from, doubts.spoiled);
+    if (this.context.system.final?.isSpoiled) return unknownAt(loss.from, doubts.spoiled);
     if (this.keyGaps.length > 0) return unknownAt(loss.from, doubts.keyGap);
     const isFinal = loss.cause === causes.invalid || loss.cause === causes.parked;
     const moving = trail.steps.find((step) => this.#isMoving(step));
@@ -190,7 +193,7 @@ export class Judge {
     );
     return {
       class: entered ? 'failed' : 'neverEntered',
-      loss: withCorruption(withCloseReason(lossOf(loss), trail, this.survey), trail, this.survey),
+      loss: withCorruption(withCloseReason(lossOf(loss), trail, this.context), trail, this.context),
     };
   }
 
@@ -205,8 +208,8 @@ export class Judge {
       class: 'succeeded',
       duplicated: duplicated === 'yes',
       ...(duplicated === 'maybe' && { mayBeDuplicated: true }),
-      recovered: entries.some((entry) => entry.retried) || hadSecondAttempt(trail, this.survey),
-      late: (elapsedMs ?? 0) > this.survey.rules.withinMs,
+      recovered: entries.some((entry) => entry.retried) || hadSecondAttempt(trail, this.context),
+      late: (elapsedMs ?? 0) > this.context.rules.withinMs,
       filtered: met.length < entries.length,
       elapsedMs,
     };
@@ -231,14 +234,14 @@ function busiest({ deliveries }: Trail): string {
   return [...counts].flatMap(([name, count]) => (count * 2 > most ? [name] : [])).sort()[0] ?? '';
 }
 
-function hadSecondAttempt(trail: Trail, survey: Survey): boolean {
+function hadSecondAttempt(trail: Trail, context: JudgingContext): boolean {
   const passed = trail.deliveries.filter((delivery) => !has(delivery, 'withheld'));
   return trail.steps.some((step) => {
     if (step.type === 'publish' && has(step, 'http'))
       return step.refused && trail.publishes.some((other) => other !== step && has(other, 'http'));
     if (step.type === 'publish') {
       const isSentAgain = (from: string, queue: string): boolean =>
-        from === step.component && survey.queuesOf(step).includes(queue);
+        from === step.component && context.queuesOf(step).includes(queue);
       return (
         (has(step, 'withheld') || step.refused) && passed.some(({ from, queue }) => isSentAgain(from, queue))
       );

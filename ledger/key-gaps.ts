@@ -1,5 +1,5 @@
 import type { Norms } from './norms.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 
 /** A hop on the way to an end, on which the scenario's key does not find the events. */
 export interface KeyGap {
@@ -12,11 +12,11 @@ export interface KeyGap {
 }
 
 /** Past such a hop every event looks lost, though nothing is wrong but the scenario. */
-export function keyGapsOf(survey: Survey, norms: Norms): KeyGap[] {
-  const { flow } = survey.ledger;
-  const unmatched = survey.scene.final?.unmatched ?? [];
-  const ends = survey.ends.flat().map(({ component }) => component);
-  const leadsToAnEnd = (name: string): boolean => ends.some((end) => survey.reaches(name, end));
+export function keyGapsOf(context: JudgingContext, norms: Norms): KeyGap[] {
+  const { flow } = context.ledger;
+  const unmatched = context.system.final?.unmatched ?? [];
+  const ends = context.ends.flat().map(({ component }) => component);
+  const leadsToAnEnd = (name: string): boolean => ends.some((end) => context.reaches(name, end));
   const mayLeadToAnEnd = (name: string): boolean => leadsToAnEnd(name) || flow.keylessSenders.has(name);
   const gaps = new Map<string, KeyGap>();
 
@@ -24,9 +24,9 @@ export function keyGapsOf(survey: Survey, norms: Norms): KeyGap[] {
     const { component: from, field } = route;
     // Programs also exchange messages that are no events, as Celery's workers do. Their events do get on.
     if (field === undefined && leadsToAnEnd(from)) continue;
-    const receivers = survey
+    const receivers = context
       .queuesOf(route)
-      .flatMap((queue) => survey.consumersAfter(queue, route.routingKey));
+      .flatMap((queue) => context.consumersAfter(queue, route.routingKey));
     for (const to of receivers.filter((name) => name !== from && mayLeadToAnEnd(name))) {
       const isPastTheEnd = ends.includes(from) && !ends.includes(to);
       const isSideBranch = leadsToAnEnd(from) && !leadsToAnEnd(to);

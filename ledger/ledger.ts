@@ -4,11 +4,11 @@ import { declarations, Flag, type Observation } from '../schemas/observation.js'
 import { bundleKey, isBundleKey } from '../schemas/origin.js';
 import { Flow } from './flow.js';
 import { Incarnation, type SavedIncarnation } from './incarnation.js';
-import { closure, type Containers, refill } from '../schemas/sets.js';
+import { closure, type Containers, refill } from '../base/sets.js';
 import { type SavedLifecycles, StepStore } from './step-store.js';
-import { has, type Step } from './steps.js';
+import { has, type TrailStep } from './steps.js';
 import type { Placing } from '../schemas/partition.js';
-import { Topology } from '../schemas/topology.js';
+import { Topology } from '../rabbitmq/model/topology.js';
 
 export interface SavedLedger {
   incarnations: SavedIncarnation[];
@@ -73,8 +73,8 @@ export class Ledger {
   }
 
   /** With those of the bundles that the lifecycle travelled in. */
-  stepsOf(key: string): Step[] {
-    const own = (name: string): Step[] => this.#steps.stepsOf(name);
+  stepsOf(key: string): TrailStep[] {
+    const own = (name: string): TrailStep[] => this.#steps.stepsOf(name);
     const steps = own(key);
     if (!steps.some((step) => has(step, 'bundled'))) return steps;
     const bundles = (name: string): string[] =>

@@ -1,9 +1,16 @@
-import { addTo } from '../schemas/sets.js';
+import { addTo } from '../base/sets.js';
 import { destinationsOf } from './destinations.js';
 import { ForwardFlow } from './forward-flow.js';
-import { type Hop, isFinished, messageName, type Passage, passagesOf, wasRestartedOver } from './hops.js';
+import {
+  type HopTraffic,
+  isFinished,
+  messageName,
+  type Passage,
+  passagesOf,
+  wasRestartedOver,
+} from './hops.js';
 import { has, isConsumed, type Publish, wasDropped } from './steps.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 import { Trail } from './trail.js';
 
 /** How many parts of one event a hop carries, when nothing disturbs its sender. */
@@ -49,11 +56,11 @@ export const noQueue = '';
 export const isConstant = (norm: HopNorm | undefined): norm is HopNorm =>
   norm !== undefined && norm.samples >= leastSamples && norm.least === norm.most;
 
-export const publishesOn = (hops: readonly Hop[]): Publish[] =>
+export const publishesOn = (hops: readonly HopTraffic[]): Publish[] =>
   hops.flatMap(({ parts }) => parts.flatMap((part) => part.publishes));
 
 /** How many different messages a component passed on. One message to several receivers counts once. */
-export const messagesOn = (hops: readonly Hop[]): number =>
+export const messagesOn = (hops: readonly HopTraffic[]): number =>
   new Set(hops.flatMap(({ parts }) => parts.map(({ publishes: [first] }) => first))).size;
 
 /** It was handed each part once, and nothing gave it a reason to send anything twice. */
@@ -83,7 +90,7 @@ export class Norms {
   /** Whether any component sends several messages for one event. */
   hasSplitter = false;
   readonly flow: ForwardFlow;
-  readonly #survey: Survey;
+  readonly #context: JudgingContext;
   readonly #hops = new Map<string, HopNorm>();
   readonly #components = new Map<string, ComponentNorm>();
   /** For each entry of `endsAt`: how many more split events its store printed once than several times. */
@@ -94,14 +101,14 @@ export class Norms {
   /** How many HTTP requests there were, and how many of their keys turned up in a message. */
   readonly requests = { made: 0, followed: 0 };
 
-  constructor(survey: Survey) {
-    this.#survey = survey;
-    this.flow = new ForwardFlow(survey);
-    if (!survey.scene.final) return;
-    for (const key of survey.ledger.keys()) this.#learn(key, new Trail(survey.ledger.stepsOf(key)));
+  constructor(context: JudgingContext) {
+    this.#context = context;
+    this.flow = new ForwardFlow(context);
+    if (!context.system.final) return;
+    for (const key of context.ledger.keys()) this.#learn(key, new Trail(context.ledger.stepsOf(key)));
   }
 
-  ofHop({ from, to }: Hop): HopNorm | undefined {
+  ofHop({ from, to }: HopTraffic): HopNorm | undefined {
     return this.#hops.get(`${from}\0${to}`);
   }
 
@@ -124,7 +131,7 @@ export class Norms {
   /** Whether it puts the parts of an event together, as a join or an aggregator does. */
   merges(component: string): boolean {
     const norm = this.#components.get(component);
-    if (!norm || norm.mostBodiesFromParts === 0) return this.#survey.ledger.flow.joins.has(component);
+    if (!norm || norm.mostBodiesFromParts === 0) return this.#context.ledger.flow.joins.has(component);
     // With two receivers, it sends as many messages as it got for an event that has two parts.
     const sendsAlike = norm.sentCounts.size === 1 && norm.givenCounts.size > 2;
     return (
@@ -149,12 +156,12 @@ export class Norms {
 
   /** Empty if anybody gets the message. */
   #unreadQueuesOf(publish: Publish, trail: Trail): string[] {
-    const survey = this.#survey;
+    const context = this.#context;
     if (has(publish, 'http') || trail.deliveriesOf(publish).length > 0) return [];
-    const queues = destinationsOf(publish, trail, survey);
+    const queues = destinationsOf(publish, trail, context);
     const isRead = (queue: string): boolean =>
-      survey.consumersAfter(queue, publish.routingKey).length > 0 ||
-      (survey.scene.queues?.get(queue)?.consumers ?? 0) > 0;
+      context.consumersAfter(queue, publish.routingKey).length > 0 ||
+      (context.system.queues?.get(queue)?.consumers ?? 0) > 0;
     if (queues.some(isRead)) return [];
     return queues.length > 0 ? queues : [noQueue];
   }
@@ -184,7 +191,7 @@ export class Norms {
     }
     for (const component of new Set(trail.deliveries.map((delivery) => delivery.component)))
       this.#learnHandling(component, trail);
-    const passages = passagesOf(trail, this.#survey, this.flow, () => false);
+    const passages = passagesOf(trail, this.#context, this.flow, () => false);
     const disturbed = new Set<string>();
     for (const passage of passages) {
       const { component, inputs, outputs } = passage;
@@ -245,8 +252,8 @@ export class Norms {
   }
 
   #learnStores(key: string, passages: readonly Passage[]): void {
-    const { ends, scene } = this.#survey;
-    scene.final?.ends.forEach(({ store, isShared, partsOf }, entry) => {
+    const { ends, system } = this.#context;
+    system.final?.ends.forEach(({ store, isShared, partsOf }, entry) => {
       if (!store?.has(key)) return;
       const inputs = passages
         .filter(({ component }) => ends[entry]?.some((place) => place.component === component))

@@ -1,37 +1,38 @@
-import { byText } from '../schemas/sets.js';
-import { quoted } from '../schemas/text.js';
+import { byText } from '../base/sets.js';
+import { quoted } from '../base/text.js';
 import { destinationsOf } from './destinations.js';
 import { handlingOf, isAt } from './handling.js';
 import { causes, type Loss } from './outcome.js';
-import { has, type Step } from './steps.js';
-import type { Survey } from './survey.js';
+import { has, type TrailStep } from './steps.js';
+import type { JudgingContext } from './judging-context.js';
 import type { Trail } from './trail.js';
 
 /** Who put the event in an error queue, and in which, unless it was taken out of there and finished. */
-export function parkingOf(trail: Trail, survey: Survey): Loss | undefined {
-  const finishes = (step: Step): boolean =>
+export function parkingOf(trail: Trail, context: JudgingContext): Loss | undefined {
+  const finishes = (step: TrailStep): boolean =>
     trail
       .deliveriesAfter(step)
-      .some((later) => isAt(later, survey.ends.flat()) && handlingOf(later, survey) === 'done');
+      .some((later) => isAt(later, context.ends.flat()) && handlingOf(later, context) === 'done');
 
   const leftIn = (queues: string[], message: string, component: string): Loss[] =>
     queues.flatMap((queue) => {
-      if (!survey.isParking(queue) || survey.linkFrom('queue', queue) !== undefined) return [];
+      if (!context.isParking(queue) || context.linkFrom('queue', queue) !== undefined) return [];
       const taken = trail.deliveries.filter((other) => other.message === message && other.queue === queue);
-      const isLeft = taken.length > 0 ? !taken.some(finishes) : survey.scene.queues?.get(queue)?.depth !== 0;
+      const isLeft =
+        taken.length > 0 ? !taken.some(finishes) : context.system.queues?.get(queue)?.depth !== 0;
       return isLeft ? [parkedBy(component, queue)] : [];
     });
 
   const moved = trail.publishes
     .filter((publish) => !has(publish, 'withheld') && !publish.refused && !publish.returned)
-    .flatMap((publish) => leftIn(destinationsOf(publish, trail, survey), publish.id, publish.component));
+    .flatMap((publish) => leftIn(destinationsOf(publish, trail, context), publish.id, publish.component));
   const rejected = trail.deliveries.flatMap(({ settled, queue, routingKey, message, component }) => {
-    const route = settled === 'rejected' && survey.ledger.topology.deadLetterRoute(queue, routingKey);
-    return route ? leftIn(survey.routingOf(route).sure, message, component) : [];
+    const route = settled === 'rejected' && context.ledger.topology.deadLetterRoute(queue, routingKey);
+    return route ? leftIn(context.routingOf(route).sure, message, component) : [];
   });
   // A policy, or an expiry, takes a message there with no step of ours to show it.
   const found = trail.deliveries
-    .filter((delivery) => survey.isParking(delivery.queue) && !finishes(delivery))
+    .filter((delivery) => context.isParking(delivery.queue) && !finishes(delivery))
     .map(({ from, component, queue }) => parkedBy(from || component, queue));
   return firstOf([...moved, ...rejected]) ?? firstOf(found);
 }

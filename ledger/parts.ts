@@ -1,14 +1,21 @@
 import type { Place } from '../schemas/generated.js';
 import { ChannelStops } from './channel-stops.js';
 import { isAt, isUndecidedAt } from './handling.js';
-import { type Hop, isFinished, type Part, type Passage, passagesOf, wasRestartedOver } from './hops.js';
+import {
+  type HopTraffic,
+  isFinished,
+  type EventPart,
+  type Passage,
+  passagesOf,
+  wasRestartedOver,
+} from './hops.js';
 import { isConstant, type Norms, publishesOn } from './norms.js';
 import { causes, doubts } from './outcome.js';
 import { partial, type PartStop, PassageCheck } from './passage-check.js';
-import { type Delivery, has, isConsumed, type Step } from './steps.js';
+import { type Delivery, has, isConsumed, type TrailStep } from './steps.js';
 import { inside } from './stop.js';
 import type { PartRange } from './store.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 import { Trail } from './trail.js';
 
 /** How many parts of an event got to an end, and where any others were left behind. */
@@ -16,7 +23,7 @@ export interface PartCount extends PartRange {
   /** Upstream ones first. */
   stops: PartStop[];
   /** The parts that reached the end, whatever it then did with them. */
-  arrived: Part[];
+  arrived: EventPart[];
   /** A component on its way sent several messages for it, and only one for some other event. */
   isSometimesSingle: boolean;
 }
@@ -24,13 +31,13 @@ export interface PartCount extends PartRange {
 const onePart: PartRange = { least: 1, most: 1 };
 
 /** The sender was not told that the broker has it. */
-const wasTurnedAway = ({ publishes }: Part): boolean =>
+const wasTurnedAway = ({ publishes }: EventPart): boolean =>
   publishes.every((publish) => publish.returned || (has(publish, 'confirming') && !publish.confirmed));
 
 /** Whether the event may have taken more than one message to get anywhere. Most don't, and need no counting. */
-export function mayHaveParts(trail: Trail, survey: Survey, norms: Norms): boolean {
+export function mayHaveParts(trail: Trail, context: JudgingContext, norms: Norms): boolean {
   const senders = new Set(trail.publishes.map(({ component }) => component));
-  return norms.hasSplitter || survey.ledger.flow.joins.size > 0 || senders.size < trail.publishes.length;
+  return norms.hasSplitter || context.ledger.flow.joins.size > 0 || senders.size < trail.publishes.length;
 }
 
 /**
@@ -40,26 +47,26 @@ export function mayHaveParts(trail: Trail, survey: Survey, norms: Norms): boolea
  */
 export class PartCounter {
   readonly #trail: Trail;
-  readonly #survey: Survey;
+  readonly #context: JudgingContext;
   readonly #norms: Norms;
   readonly #places: readonly Place[];
   readonly #stops: PartStop[] = [];
   /** By component, the parts that got through to it. */
   readonly #given = new Map<string, PartRange>();
 
-  constructor(places: readonly Place[], trail: Trail, survey: Survey, norms: Norms) {
+  constructor(places: readonly Place[], trail: Trail, context: JudgingContext, norms: Norms) {
     this.#trail = trail;
-    this.#survey = survey;
+    this.#context = context;
     this.#norms = norms;
     this.#places = places;
   }
 
   count(): PartCount {
-    const passages = passagesOf(this.#trail, this.#survey, this.#norms.flow, (name) =>
+    const passages = passagesOf(this.#trail, this.#context, this.#norms.flow, (name) =>
       this.#norms.sendsCopies(name),
     );
-    const check = new PassageCheck(this.#trail, this.#survey, this.#norms, (name) => this.#leadsOn(name));
-    const arrived: Part[] = [];
+    const check = new PassageCheck(this.#trail, this.#context, this.#norms, (name) => this.#leadsOn(name));
+    const arrived: EventPart[] = [];
     for (const passage of passages) {
       if (this.#isEnd(passage.component) || !this.#leadsOn(passage.component)) continue;
       const given = passage.inputs.length > 0 ? this.#given.get(passage.component) : onePart;
@@ -80,7 +87,7 @@ export class PartCounter {
     };
   }
 
-  #isSometimesSingle(hop: Hop): boolean {
+  #isSometimesSingle(hop: HopTraffic): boolean {
     const norm = this.#norms.ofHop(hop);
     return hop.parts.length > 1 && norm?.least === 1 && norm.multiplies;
   }
@@ -94,16 +101,17 @@ export class PartCounter {
   }
 
   /** Without the messages that the `where` of the end passes over. */
-  #matching(hop: Hop): Hop {
+  #matching(hop: HopTraffic): HopTraffic {
     const counts = (delivery: Delivery): boolean =>
       isAt(delivery, this.#places) || isUndecidedAt(delivery, this.#places);
-    const matters = ({ deliveries }: Part): boolean => deliveries.length === 0 || deliveries.some(counts);
+    const matters = ({ deliveries }: EventPart): boolean =>
+      deliveries.length === 0 || deliveries.some(counts);
     return this.#isEnd(hop.to) ? { ...hop, parts: hop.parts.filter(matters) } : hop;
   }
 
   /** Notes what the hop brought to its receiver, and any part that it lost. Returns the parts that got through. */
-  #cross(hop: Hop, sender: Passage, given: PartRange): Part[] {
-    const isThrough = ({ deliveries }: Part): boolean =>
+  #cross(hop: HopTraffic, sender: Passage, given: PartRange): EventPart[] {
+    const isThrough = ({ deliveries }: EventPart): boolean =>
       deliveries.some((step) => isConsumed(step) && !has(step, 'withheld') && step.handler !== 'threw');
     const [through, missing] = [hop.parts.filter(isThrough), hop.parts.filter((part) => !isThrough(part))];
     const { least, most } = this.#sent(hop, missing, sender, given);
@@ -114,14 +122,14 @@ export class PartCounter {
     });
     if (missing.length === 0 || this.#isSentElsewhere(hop, missing)) return through;
 
-    const isReplaced = (part: Part): boolean => wasTurnedAway(part) || this.#wasGivenUp(part, sender);
+    const isReplaced = (part: EventPart): boolean => wasTurnedAway(part) || this.#wasGivenUp(part, sender);
     if (through.length < least) this.#stops.push(this.#whereItStopped(hop, missing));
     else if (most > 1 && !(least === most && missing.every(isReplaced))) this.#stops.push(partial(hop.from));
     return through;
   }
 
   /** How many of the messages on a hop are parts. A resend looks like one more if its body differs, as by a timestamp. */
-  #sent(hop: Hop, missing: readonly Part[], sender: Passage, given: PartRange): PartRange {
+  #sent(hop: HopTraffic, missing: readonly EventPart[], sender: Passage, given: PartRange): PartRange {
     const [count, norm] = [hop.parts.length, this.#norms.ofHop(hop)];
     const publishes = publishesOn([hop]);
     const isRepeated = sender.attempts.length > given.least || wasRestartedOver(sender);
@@ -144,23 +152,23 @@ export class PartCounter {
     return { least: Math.min(count, Math.max(1, least)), most: count };
   }
 
-  #isFromUnfinished(publish: Step, { inputs, attempts }: Passage): boolean {
+  #isFromUnfinished(publish: TrailStep, { inputs, attempts }: Passage): boolean {
     if (inputs.length > 0) return this.#trail.causesOf(publish).every((cause) => !isFinished(cause));
     // Nothing ties a publish to an HTTP request, but a process that died had its request made again.
     return attempts.length > 1 && publish.incarnation.died;
   }
 
   /** It was sent in an attempt that its sender did not finish, and that was then made again. */
-  #wasGivenUp({ publishes }: Part, sender: Passage): boolean {
+  #wasGivenUp({ publishes }: EventPart, sender: Passage): boolean {
     return (
       sender.attempts.some(isFinished) && publishes.every((step) => this.#isFromUnfinished(step, sender))
     );
   }
 
-  #whereItStopped(hop: Hop, missing: readonly Part[]): PartStop {
-    const survey = this.#survey;
+  #whereItStopped(hop: HopTraffic, missing: readonly EventPart[]): PartStop {
+    const context = this.#context;
     const offers = missing.flatMap(({ deliveries }) => deliveries);
-    if (survey.isBlind(hop.from) || survey.isBlind(hop.to)) return inside(hop.to, 'open', doubts.blind);
+    if (context.isBlind(hop.from) || context.isBlind(hop.to)) return inside(hop.to, 'open', doubts.blind);
     // Another alternative of `anyOf` may have made this message needless, and so may a copy of it.
     const isNeeded =
       (this.#places.length === 1 || this.#isEnd(hop.to)) &&
@@ -168,7 +176,7 @@ export class PartCounter {
     const mayNotMatch = this.#isEnd(hop.to) && offers.length === 0 && this.#places.some(({ where }) => where);
     const publishes = [...new Set(missing.flatMap((part) => part.publishes))];
     const own = new Trail([...publishes, ...publishes.flatMap((step) => this.#trail.deliveriesOf(step))]);
-    const stops = new ChannelStops(own, survey).all().filter((stop) => (stop.bound ?? stop.to) === hop.to);
+    const stops = new ChannelStops(own, context).all().filter((stop) => (stop.bound ?? stop.to) === hop.to);
     const threw = offers.some(({ handler }) => handler === 'threw') && inside(hop.to, 'broken', causes.threw);
     const stop =
       stops.find(({ state }) => state === 'broken') ??
@@ -177,7 +185,7 @@ export class PartCounter {
     return stop.state !== 'broken' || (isNeeded && !mayNotMatch) ? stop : partial(hop.from, stop);
   }
 
-  #hasTwin(part: Part, { parts }: Hop): boolean {
+  #hasTwin(part: EventPart, { parts }: HopTraffic): boolean {
     const digest = part.publishes[0]?.digest;
     return parts.some(
       (other) => other !== part && (other.isCopy || part.isCopy) && other.publishes[0]?.digest === digest,
@@ -185,7 +193,7 @@ export class PartCounter {
   }
 
   /** Whether another alternative of `anyOf` took the same bodies. */
-  #isSentElsewhere(hop: Hop, missing: readonly Part[]): boolean {
+  #isSentElsewhere(hop: HopTraffic, missing: readonly EventPart[]): boolean {
     const taken = this.#trail.deliveries
       .filter((step) => step.component !== hop.to && isAt(step, this.#places))
       .filter((step) => isConsumed(step) && !has(step, 'withheld'))

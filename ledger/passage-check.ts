@@ -1,10 +1,10 @@
 import { isAt, isBelieved } from './handling.js';
-import { type Hop, isFinished, type Passage } from './hops.js';
+import { type HopTraffic, isFinished, type Passage } from './hops.js';
 import { messagesOn, type Norms, publishesOn } from './norms.js';
 import { causes, doubts } from './outcome.js';
-import { type Delivery, has, isConsumed, type Step } from './steps.js';
+import { type Delivery, has, isConsumed, type TrailStep } from './steps.js';
 import { inside, mishapAfter, type Stop } from './stop.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 import type { Trail } from './trail.js';
 
 export interface PartStop extends Stop {
@@ -23,24 +23,24 @@ export const partial = (
 /** Finds the parts of one event that a component was given, or should have made, and did not pass on. */
 export class PassageCheck {
   readonly #trail: Trail;
-  readonly #survey: Survey;
+  readonly #context: JudgingContext;
   readonly #norms: Norms;
   readonly #leadsOn: (component: string) => boolean;
 
   /** `leadsOn` says whether a component is on the way to the end in question. */
-  constructor(trail: Trail, survey: Survey, norms: Norms, leadsOn: (component: string) => boolean) {
+  constructor(trail: Trail, context: JudgingContext, norms: Norms, leadsOn: (component: string) => boolean) {
     this.#trail = trail;
-    this.#survey = survey;
+    this.#context = context;
     this.#norms = norms;
     this.#leadsOn = leadsOn;
   }
 
   /** `given` parts got through to the component. */
   stopIn(passage: Passage, given: number): PartStop | undefined {
-    const [survey, norms] = [this.#survey, this.#norms];
+    const [context, norms] = [this.#context, this.#norms];
     const { component, outputs } = passage;
-    if (!survey.scene.final) return undefined;
-    const isBatcher = survey.ledger.flow.batchers.has(component);
+    if (!context.system.final) return undefined;
+    const isBatcher = context.ledger.flow.batchers.has(component);
     const gathered = isBatcher || norms.merges(component) ? this.#diedHolding(passage) : undefined;
     if (gathered || isBatcher) return gathered;
 
@@ -49,7 +49,7 @@ export class PassageCheck {
     if (swallowed || !this.#splits(passage)) return swallowed;
     if (mishap !== undefined && messagesOn(outputs) < norms.mostSent(component))
       return partial(component, inside(component, 'broken', mishap));
-    return !survey.rules.parked && this.#hasSentAside(component)
+    return !context.rules.parked && this.#hasSentAside(component)
       ? {
           ...inside(component, 'open', doubts.unread),
           likely: inside(component, 'broken', causes.missingPart),
@@ -62,7 +62,7 @@ export class PassageCheck {
     const { component, inputs, outputs } = passage;
     const [sent, allowed] = [messagesOn(outputs), this.#allowedToEnd(passage, mishap)];
     const owed = inputs.length > 0 ? given - allowed : 0;
-    const isShort = (hop: Hop): boolean => {
+    const isShort = (hop: HopTraffic): boolean => {
       const { passedWhole = 0, split = 0 } = norms.ofHop(hop) ?? {};
       return this.#leadsOn(hop.to) && hop.parts.length < owed && passedWhole * 2 > split;
     };
@@ -73,7 +73,7 @@ export class PassageCheck {
     const isProven =
       allowed === 0 &&
       outputs.some((hop) => norms.ofHop(hop)?.passedWhole) &&
-      !this.#survey.isBlind(component);
+      !this.#context.isBlind(component);
     return isProven && mishap !== undefined
       ? inside(component, 'broken', mishap)
       : {
@@ -90,17 +90,19 @@ export class PassageCheck {
     const sent = publishesOn(outputs);
     const wasPassedOn = ({ incarnation, number, lastNumber }: Delivery): boolean => {
       const after =
-        this.#norms.acksFirst(component) && this.#survey.ledger.flow.batchers.has(component)
+        this.#norms.acksFirst(component) && this.#context.ledger.flow.batchers.has(component)
           ? lastNumber
           : number;
       return sent.some((publish) => publish.incarnation === incarnation && publish.number > after);
     };
-    const isSafe = (step: Delivery): boolean => isBelieved(step, this.#survey) || wasPassedOn(step);
+    const isSafe = (step: Delivery): boolean => isBelieved(step, this.#context) || wasPassedOn(step);
     const taken = inputs
       .flatMap(({ parts }) => (parts.length > 1 ? parts : []))
       .map(({ deliveries }) => deliveries.filter((step) => isConsumed(step) && !has(step, 'withheld')));
     const held = taken.find((steps) => steps.length > 0 && !steps.some(isSafe))?.[0];
-    return held && this.#survey.rules.valid === null ? inside(component, 'open', doubts.gathered) : undefined;
+    return held && this.#context.rules.valid === null
+      ? inside(component, 'open', doubts.gathered)
+      : undefined;
   }
 
   #splits({ outputs }: Passage): boolean {
@@ -115,7 +117,7 @@ export class PassageCheck {
 
   /** How many of its parts `mayEndAt` lets stop here. */
   #allowedToEnd({ inputs }: Passage, mishap: string | undefined): number {
-    const { mayEndAt } = this.#survey.rules;
+    const { mayEndAt } = this.#context.rules;
     // With no `where`, nothing says that a part was meant to stop, and was not in hand at the mishap.
     const places = mishap === undefined ? mayEndAt : mayEndAt.filter(({ where }) => where);
     return inputs
@@ -127,12 +129,12 @@ export class PassageCheck {
   #mishapOf({ component, inputs, outputs, attempts }: Passage): string | undefined {
     if (inputs.length === 0)
       return attempts.length > 0 && !attempts.some(isFinished) ? causes.accepted : undefined;
-    const { rules, scene } = this.#survey;
+    const { rules, system } = this.#context;
     const isEarly =
       rules.earlyAckers.includes(component) ||
-      (this.#norms.acksFirst(component) && !scene.final?.lateAckers.includes(component));
+      (this.#norms.acksFirst(component) && !system.final?.lateAckers.includes(component));
     const isUnconfirmed = publishesOn(outputs).some((publish) => !has(publish, 'confirming'));
-    const wasAtRisk = (step: Step): boolean => {
+    const wasAtRisk = (step: TrailStep): boolean => {
       if (step.type === 'publish' || !isConsumed(step)) return false;
       // Its acks may travel on another connection than the one that broke under its publishes.
       const brokeMeanwhile = (step.incarnation.severAfter(step.number) ?? Infinity) < step.lastNumber;

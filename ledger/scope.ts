@@ -1,13 +1,13 @@
 import { workloadComponent } from '../schemas/routing.js';
 import type { Source } from './source.js';
-import { has, type Step } from './steps.js';
-import type { Survey } from './survey.js';
+import { has, type TrailStep } from './steps.js';
+import type { JudgingContext } from './judging-context.js';
 import type { Trail } from './trail.js';
 
 /** A lifecycle is judged, is none of the run's business, or is its business though not all of it was seen. */
 export type Standing = 'judged' | 'outside' | 'unwatched';
 
-function followsTheUnseen(step: Step, { ledger }: Survey): boolean {
+function followsTheUnseen(step: TrailStep, { ledger }: JudgingContext): boolean {
   const { baseline } = step.incarnation;
   if (step.number < baseline) return true;
   if (step.type === 'publish') return step.parents.some((parent) => parent < baseline);
@@ -17,8 +17,8 @@ function followsTheUnseen(step: Step, { ledger }: Survey): boolean {
   );
 }
 
-export function standingOf(trail: Trail, source: Source, survey: Survey): Standing {
-  const { cutoffMs = Infinity, followedMs = -Infinity, settledMs } = survey.scene;
+export function standingOf(trail: Trail, source: Source, context: JudgingContext): Standing {
+  const { cutoffMs = Infinity, followedMs = -Infinity, settledMs } = context.system;
   // What we sent or harmed ourselves must be accounted for, whenever it began.
   const isOurs = (): boolean =>
     trail.steps.some(
@@ -29,14 +29,14 @@ export function standingOf(trail: Trail, source: Source, survey: Survey): Standi
   // The proxy sees no causes, so an old event's next hop looks like a new event.
   const mayBeUnderWay =
     source.startMs < settledMs &&
-    survey.ledger.flow.receivers.has(source.component) &&
+    context.ledger.flow.receivers.has(source.component) &&
     trail.publishes.some(
       (step) => step.component === source.component && has(step, 'wire') && trail.causesOf(step).length === 0,
     );
-  if (mayBeUnderWay || trail.steps.some((step) => followsTheUnseen(step, survey)))
+  if (mayBeUnderWay || trail.steps.some((step) => followsTheUnseen(step, context)))
     return isOurs() ? 'unwatched' : 'outside';
   // An adapter that starts during the run has its backlog before it has the rules.
-  return survey.scene.isUnruled || trail.deliveries.every((delivery) => has(delivery, 'ruled'))
+  return context.system.isUnruled || trail.deliveries.every((delivery) => has(delivery, 'ruled'))
     ? 'judged'
     : 'unwatched';
 }

@@ -1,7 +1,7 @@
-import { addTo } from '../schemas/sets.js';
-import { has, type Publish, startOf, type Step } from './steps.js';
+import { addTo } from '../base/sets.js';
+import { has, type Publish, startOf, type TrailStep } from './steps.js';
 import { mishapAfter } from './stop.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 import type { Trail } from './trail.js';
 
 export interface Source {
@@ -14,7 +14,7 @@ export interface Source {
 /** Stands for the source of an event, where several components could be that. */
 const anySource = 'the source';
 
-const earliestOf = (steps: readonly Step[]): number =>
+const earliestOf = (steps: readonly TrailStep[]): number =>
   steps.reduce((first, step) => Math.min(first, startOf(step)), Infinity);
 
 function firstPublishes(trail: Trail, isSource: (component: string) => boolean): Publish[] {
@@ -32,28 +32,36 @@ function firstPublishes(trail: Trail, isSource: (component: string) => boolean):
 }
 
 /** The source took the event on, and we saw none of its own steps. */
-function unseenSource(trail: Trail, survey: Survey): Source {
+function unseenSource(trail: Trail, context: JudgingContext): Source {
   const senders =
-    survey.scene.final?.producers.filter((name) => !survey.ledger.flow.receivers.has(name)) ?? [];
+    context.system.final?.producers.filter((name) => !context.ledger.flow.receivers.has(name)) ?? [];
   const component = trail.steps[0]?.component ?? (senders.length === 1 ? senders[0] : undefined) ?? anySource;
   return { state: 'emitted', component, startMs: earliestOf(trail.steps) };
 }
 
 /** None of the attempts to send it was answered with a confirm or a 2xx. */
-function stateOfUnanswered(firsts: readonly Publish[], trail: Trail, survey: Survey): Source['state'] {
-  const { final } = survey.scene;
+function stateOfUnanswered(
+  firsts: readonly Publish[],
+  trail: Trail,
+  context: JudgingContext,
+): Source['state'] {
+  const { final } = context.system;
   if (trail.deliveries.length > 0 && !firsts.some((publish) => has(publish, 'http'))) return 'emitted';
   if (final?.accepted) return 'refused';
   // A producer has no caller to tell, so what it does not send again after a nack is lost.
   if (firsts.every(({ refused, component }) => refused && final?.producers.includes(component)))
     return 'emitted';
   const isOver = ({ refused, incarnation }: Publish): boolean =>
-    refused || (incarnation.ending !== undefined && survey.isWitnessed(incarnation));
+    refused || (incarnation.ending !== undefined && context.isWitnessed(incarnation));
   return firsts.every(isOver) ? 'refused' : 'uncertain';
 }
 
 /** Whether the scenario shows that several messages from a source are the parts of one event, or its resends. */
-function isOneEvent(key: string, publishes: readonly Publish[], { scene: { final } }: Survey): boolean {
+function isOneEvent(
+  key: string,
+  publishes: readonly Publish[],
+  { system: { final } }: JudgingContext,
+): boolean {
   if (final?.ends.some(({ store, partsOf }) => store?.namesParts || (partsOf(key) ?? 0) > 1)) return true;
   return (
     final?.accepted?.has(key) === true && publishes.every(({ digest }) => digest === publishes[0]?.digest)
@@ -61,10 +69,10 @@ function isOneEvent(key: string, publishes: readonly Publish[], { scene: { final
 }
 
 /** How a lifecycle began. Undefined for messages that no source of this run started. */
-export function sourceOf(key: string, trail: Trail, survey: Survey): Source | undefined {
-  const { sources } = survey.rules;
+export function sourceOf(key: string, trail: Trail, context: JudgingContext): Source | undefined {
+  const { sources } = context.rules;
   const isSource = (component: string): boolean => sources?.includes(component) ?? true;
-  const isAccepted = survey.scene.final?.accepted?.has(key) ?? false;
+  const isAccepted = context.system.final?.accepted?.has(key) ?? false;
   const firsts = firstPublishes(trail, isSource);
   const [first] = firsts;
   if (!first) {
@@ -72,7 +80,7 @@ export function sourceOf(key: string, trail: Trail, survey: Survey): Source | un
     const proof = trail.deliveries.find(({ from }) => (from === '' ? !sources : isSource(from)));
     if (proof)
       return { state: 'emitted', component: proof.from || proof.component, startMs: earliestOf(trail.steps) };
-    return isAccepted ? unseenSource(trail, survey) : undefined;
+    return isAccepted ? unseenSource(trail, context) : undefined;
   }
 
   const answered = firsts.filter(
@@ -84,9 +92,9 @@ export function sourceOf(key: string, trail: Trail, survey: Survey): Source | un
   if (answered.length > 0)
     return {
       ...source,
-      state: repeats(answered, trail) && !isOneEvent(key, answered, survey) ? 'repeated' : 'emitted',
+      state: repeats(answered, trail) && !isOneEvent(key, answered, context) ? 'repeated' : 'emitted',
     };
-  return { ...source, state: isAccepted ? 'emitted' : stateOfUnanswered(firsts, trail, survey) };
+  return { ...source, state: isAccepted ? 'emitted' : stateOfUnanswered(firsts, trail, context) };
 }
 
 /** One body down several routes is one event. A source may also send again after a drop, a death or a broken connection. */

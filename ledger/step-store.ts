@@ -2,7 +2,7 @@ import { Flag, type Kind, type Observation } from '../schemas/observation.js';
 import { messageId } from '../schemas/origin.js';
 import type { Incarnation } from './incarnation.js';
 import { type Shape, Shapes } from './shapes.js';
-import type { Step } from './steps.js';
+import type { TrailStep } from './steps.js';
 
 /** A step is seven doubles, of which the last two are read as four ints. `link` is its origin's number, or its first parent. */
 const Double = { number: 0, lastNumber: 1, startMs: 2, endMs: 3, link: 4 } as const;
@@ -100,7 +100,7 @@ export class StepStore {
   }
 
   /** Oldest first. They are copies. */
-  stepsOf(key: string): Step[] {
+  stepsOf(key: string): TrailStep[] {
     return this.#placesOf(key).map((place) => this.#stepAt(place));
   }
 
@@ -216,7 +216,7 @@ export class StepStore {
 
   // Each is spelt out: with a spread of what they share, a step is several times slower to make.
   // prettier-ignore
-  #stepAt(place: number): Step {
+  #stepAt(place: number): TrailStep {
     const { isPublish, incarnation, component, exchange, routingKey, group, envelope = '', queue, from, originIncarnation, matches, undecided } = this.#shapeAt(place);
     const number = this.#double(place, Double.number), lastNumber = this.#double(place, Double.lastNumber);
     const startMs = this.#double(place, Double.startMs), endMs = this.#double(place, Double.endMs);

@@ -22,7 +22,7 @@ interface Common {
 
 export interface Publish extends Common {
   type: 'publish';
-  /** As schemas/envelope.ts writes it. */
+  /** As rabbitmq/model/envelope.ts writes it. */
   envelope: string;
   parents: readonly number[];
   confirmed: boolean;
@@ -43,13 +43,13 @@ export interface Delivery extends Common {
 }
 
 /** All that was observed of one publish or one delivery. */
-export type Step = Publish | Delivery;
+export type TrailStep = Publish | Delivery;
 
-export const has = (step: Step, flag: keyof typeof Flag): boolean => (step.flags & Flag[flag]) !== 0;
+export const has = (step: TrailStep, flag: keyof typeof Flag): boolean => (step.flags & Flag[flag]) !== 0;
 
 /** On the judge's clock. */
-export const startOf = (step: Step): number => step.incarnation.corrected(step.startMs);
-export const endOf = (step: Step): number => step.incarnation.corrected(step.endMs);
+export const startOf = (step: TrailStep): number => step.incarnation.corrected(step.startMs);
+export const endOf = (step: TrailStep): number => step.incarnation.corrected(step.endMs);
 
 /** A fault took it for good. One that an aimed kill withheld goes back to its queue. */
 export const wasDropped = (delivery: Delivery): boolean =>

@@ -1,13 +1,13 @@
 import { faultKind } from '../schemas/observation.js';
 import { causes, type Loss } from './outcome.js';
 import { type Delivery, has, isConsumed } from './steps.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 import type { Trail } from './trail.js';
 
 /** The component that took a corrupted or misrouted message for good, on the way to this end. */
-export function whoAccepted(trail: Trail, survey: Survey, end: string): string | undefined {
+export function whoAccepted(trail: Trail, context: JudgingContext, end: string): string | undefined {
   const accepts = (delivery: Delivery): boolean =>
-    isConsumed(delivery) && !has(delivery, 'withheld') && survey.reaches(delivery.component, end);
+    isConsumed(delivery) && !has(delivery, 'withheld') && context.reaches(delivery.component, end);
   for (const step of trail.steps) {
     if (!has(step, 'tampered') && faultKind(step.fault) !== causes.misroute) continue;
     const message = step.type === 'publish' ? step.id : step.message;
@@ -20,7 +20,7 @@ export function whoAccepted(trail: Trail, survey: Survey, end: string): string |
     const meant =
       step.type === 'delivery'
         ? [step.component]
-        : survey.queuesOf(step).flatMap((queue) => survey.consumersAfter(queue, step.routingKey));
+        : context.queuesOf(step).flatMap((queue) => context.consumersAfter(queue, step.routingKey));
     const taker = copies.find(
       (copy) => accepts(copy) && (has(step, 'tampered') || !meant.includes(copy.component)),
     );
@@ -44,10 +44,10 @@ const reactions = new Set<string>([
 ]);
 
 /** A loss at or behind the place where a message was corrupted has that for its cause. */
-export function withCorruption(loss: Loss, trail: Trail, survey: Survey): Loss {
+export function withCorruption(loss: Loss, trail: Trail, context: JudgingContext): Loss {
   const isBehind = trail.steps.some(
     (step) =>
-      has(step, 'tampered') && [loss.from, loss.to].some((name) => survey.reaches(step.component, name)),
+      has(step, 'tampered') && [loss.from, loss.to].some((name) => context.reaches(step.component, name)),
   );
   return isBehind && reactions.has(loss.cause) ? { ...loss, cause: causes.corrupt } : loss;
 }

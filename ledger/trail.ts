@@ -1,22 +1,22 @@
 import { messageId } from '../schemas/origin.js';
-import { addTo, byText, closure } from '../schemas/sets.js';
-import type { Delivery, Publish, Step } from './steps.js';
+import { addTo, byText, closure } from '../base/sets.js';
+import type { Delivery, Publish, TrailStep } from './steps.js';
 
 /** The causal graph of one lifecycle. */
 export class Trail {
-  readonly steps: readonly Step[];
+  readonly steps: readonly TrailStep[];
   readonly publishes: readonly Publish[];
   readonly deliveries: readonly Delivery[];
-  readonly #causes = new Map<Step, Set<Step>>();
-  readonly #effects = new Map<Step, Set<Step>>();
+  readonly #causes = new Map<TrailStep, Set<TrailStep>>();
+  readonly #effects = new Map<TrailStep, Set<TrailStep>>();
 
-  constructor(steps: readonly Step[]) {
+  constructor(steps: readonly TrailStep[]) {
     this.steps = steps.toSorted((a, b) => byText(a.incarnation.id, b.incarnation.id) || a.number - b.number);
     this.publishes = this.steps.filter((step) => step.type === 'publish');
     this.deliveries = this.steps.filter((step) => step.type === 'delivery');
 
     const byId = new Map(steps.map((step) => [step.id, step]));
-    const latest = new Map<string, Step>();
+    const latest = new Map<string, TrailStep>();
     for (const step of this.steps) {
       const place = `${step.incarnation.id}/${step.component}`;
       const ids =
@@ -35,11 +35,11 @@ export class Trail {
     }
   }
 
-  causesOf(step: Step): Step[] {
+  causesOf(step: TrailStep): TrailStep[] {
     return [...(this.#causes.get(step) ?? [])];
   }
 
-  effectsOf(step: Step): Step[] {
+  effectsOf(step: TrailStep): TrailStep[] {
     return [...(this.#effects.get(step) ?? [])];
   }
 
@@ -65,11 +65,11 @@ export class Trail {
     return [...(this.#effects.get(delivery) ?? [])].filter((step) => step.type === 'publish');
   }
 
-  ancestorsOf(step: Step): Set<Step> {
+  ancestorsOf(step: TrailStep): Set<TrailStep> {
     return closure(this.#causes.get(step) ?? [], (cause) => this.#causes.get(cause) ?? []);
   }
 
-  deliveriesAfter(step: Step): Delivery[] {
+  deliveriesAfter(step: TrailStep): Delivery[] {
     const later = closure(this.#effects.get(step) ?? [], (effect) => this.#effects.get(effect) ?? []);
     return [...later].filter((effect) => effect.type === 'delivery');
   }

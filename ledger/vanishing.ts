@@ -1,34 +1,34 @@
-import { readEnvelope } from '../schemas/envelope.js';
-import { quoted } from '../schemas/text.js';
-import { broken, type Finding, routeInWords } from './finding.js';
+import { readEnvelope } from '../rabbitmq/model/envelope.js';
+import { quoted } from '../base/text.js';
+import { broken, type StopFinding, routeInWords } from './finding.js';
 import { causes } from './outcome.js';
 import { type Delivery, has, type Publish, startOf } from './steps.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 
 /** A way out of a queue other than a delivery: its cause, and the words for it. */
-export interface Exit {
+export interface QueueExit {
   cause: string;
   words: string;
 }
 
 /** Says how the broker itself came to give up one message, by the settings of the queues on its way. */
 export class Vanishing {
-  readonly #survey: Survey;
+  readonly #context: JudgingContext;
   readonly #step: Publish | Delivery;
   readonly #deliveries: readonly Delivery[];
 
   /** `step` is the last that was seen of the message on this way, and `deliveries` are all of its deliveries. */
-  constructor(survey: Survey, step: Publish | Delivery, deliveries: readonly Delivery[]) {
-    this.#survey = survey;
+  constructor(context: JudgingContext, step: Publish | Delivery, deliveries: readonly Delivery[]) {
+    this.#context = context;
     this.#step = step;
     this.#deliveries = deliveries;
   }
 
   /** A fault of ours at the broker, and for a restart what made the message vulnerable. */
-  upsetIn(queue: string): Finding | undefined {
-    const cause = this.#survey.upsetOf(queue, startOf(this.#step));
+  disruptionIn(queue: string): StopFinding | undefined {
+    const cause = this.#context.disruptionOf(queue, startOf(this.#step));
     if (cause === undefined) return undefined;
-    const { isTransient, isTemporary, type = 'classic' } = this.#survey.ledger.topology.settingsOf(queue);
+    const { isTransient, isTemporary, type = 'classic' } = this.#context.ledger.topology.settingsOf(queue);
     const name = quoted(queue);
     if (cause !== 'restartBroker') return broken(cause, `The fault acted on the queue ${name}.`);
     if (isTransient || isTemporary) {
@@ -45,9 +45,9 @@ export class Vanishing {
   }
 
   /** How the queue itself went, if it did. */
-  endOfQueue(queue: string): Finding | undefined {
-    const { ledger, scene } = this.#survey;
-    const isGone = scene.queues?.get(queue)?.exists === false;
+  endOfQueue(queue: string): StopFinding | undefined {
+    const { ledger, system } = this.#context;
+    const isGone = system.queues?.get(queue)?.exists === false;
     const deletedAtMs = ledger.topology.deletedAtMs(queue);
     if (deletedAtMs !== undefined && (isGone || deletedAtMs >= startOf(this.#step)))
       return broken(causes.queueDeleted, `The application deleted the queue ${quoted(queue)}.`);
@@ -63,8 +63,8 @@ export class Vanishing {
   }
 
   /** How the message can have left this queue without a delivery. What `x-death` says comes first. */
-  exitFrom(queue: string, isFirstQueue = true): Exit | undefined {
-    const { ttlMs, maxLength, maxBytes, overflow = '' } = this.#survey.ledger.topology.settingsOf(queue);
+  exitFrom(queue: string, isFirstQueue = true): QueueExit | undefined {
+    const { ttlMs, maxLength, maxBytes, overflow = '' } = this.#context.ledger.topology.settingsOf(queue);
     const step = this.#step;
     // The broker takes the expiration off a message when it dead-letters it.
     const ownTtlMs = isFirstQueue && step.type === 'publish' ? readEnvelope(step.envelope).ttlMs : undefined;
@@ -92,13 +92,13 @@ export class Vanishing {
   }
 
   /** Why a message that was put in this queue is in none of the queues ahead. Undefined if no setting accounts for it. */
-  from(queue: string, routingKey: string, visited = new Set<string>()): Finding | undefined {
+  from(queue: string, routingKey: string, visited = new Set<string>()): StopFinding | undefined {
     if (visited.has(queue)) return undefined;
     const exit = this.exitFrom(queue, visited.size === 0);
     visited.add(queue);
     const end = this.endOfQueue(queue);
-    const isThere = this.#survey.scene.queues?.get(queue)?.exists !== false;
-    const passesOn = this.#survey.isWaitingRoom(queue);
+    const isThere = this.#context.system.queues?.get(queue)?.exists !== false;
+    const passesOn = this.#context.isWaitingRoom(queue);
     if (!exit || !isThere || end?.cause === causes.queueDeleted) return end;
     const after = this.after(exit, queue, routingKey, visited);
     // To expire is what a message is in a delay queue for, so that is no cause unless its way on is broken.
@@ -108,27 +108,27 @@ export class Vanishing {
 
   /** Follows a message that left a queue by this exit. It `isOrdinary` if it then reached a queue that lost nothing. */
   after(
-    { cause, words }: Exit,
+    { cause, words }: QueueExit,
     queue: string,
     routingKey: string,
     visited = new Set([queue]),
-  ): { finding: Finding; isOrdinary: boolean } {
-    const survey = this.#survey;
-    const { topology } = survey.ledger;
-    const lost = (finding: Finding): ReturnType<Vanishing['after']> => ({ finding, isOrdinary: false });
+  ): { finding: StopFinding; isOrdinary: boolean } {
+    const context = this.#context;
+    const { topology } = context.ledger;
+    const lost = (finding: StopFinding): ReturnType<Vanishing['after']> => ({ finding, isOrdinary: false });
     const route = topology.deadLetterRoute(queue, routingKey);
     if (!route) return lost(broken(cause, `${words}, and was dropped.`));
     if (topology.isMissing(route.exchange)) {
       const detail = `${words}, and was dropped: its dead-letter exchange ${quoted(route.exchange)} does not exist.`;
       return lost(broken(causes.noDeadLetterExchange, detail));
     }
-    const next = survey.queuesOf(route);
+    const next = context.queuesOf(route);
     const isRead = this.#deliveries.some(
       (delivery) => next.includes(delivery.queue) && !visited.has(delivery.queue),
     );
     const [later] = (isRead ? [] : next).flatMap((name) => this.from(name, route.routingKey, visited) ?? []);
     if (later) return lost(later);
-    const there = next.filter((name) => survey.scene.queues?.get(name)?.exists !== false);
+    const there = next.filter((name) => context.system.queues?.get(name)?.exists !== false);
     const sent = `${words}, and was dead-lettered to ${routeInWords(route)}`;
     if (there.length === 0)
       return lost(
@@ -139,17 +139,17 @@ export class Vanishing {
 
   /** No queue can have held more messages than there were observations. */
   get #observations(): number {
-    return [...this.#survey.ledger.incarnations.values()].reduce((sum, { total }) => sum + total, 0);
+    return [...this.#context.ledger.incarnations.values()].reduce((sum, { total }) => sum + total, 0);
   }
 
   #mayHaveWaited(durationMs: number): boolean {
-    const { ledger, scene } = this.#survey;
-    return durationMs < Infinity && (scene.atMs ?? Infinity) - ledger.firstTrafficMs >= durationMs;
+    const { ledger, system } = this.#context;
+    return durationMs < Infinity && (system.atMs ?? Infinity) - ledger.firstTrafficMs >= durationMs;
   }
 
   /** Whether there can have been a time when the queue had no consumer. */
   #wasUnread(queue: string): boolean {
-    const { topology, incarnations } = this.#survey.ledger;
+    const { topology, incarnations } = this.#context.ledger;
     const consumers = topology.consumersOf(queue);
     return (
       consumers.length === 0 ||

@@ -1,66 +1,66 @@
-import { quoted } from '../schemas/text.js';
-import { broken, type Finding, open } from './finding.js';
+import { quoted } from '../base/text.js';
+import { broken, type StopFinding, open } from './finding.js';
 import { causes, doubts } from './outcome.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 
 /** A finding about a message that may lie in `queue`. */
-export interface Whereabouts extends Finding {
+export interface Whereabouts extends StopFinding {
   queue: string;
 }
 
 export const queued = open(doubts.queued);
 
-export const shovelled = (link: string, source: string): Finding =>
+export const shovelled = (link: string, source: string): StopFinding =>
   open(doubts.shovel, `The ${link} takes messages from ${source}, and this run cannot follow it.`);
 
-export const underUnseenPolicy = (what: string): Finding =>
+export const underUnseenPolicy = (what: string): StopFinding =>
   open(doubts.unseenPolicy, `${what} A policy may pass it on from there, and AMQP does not show policies.`);
 
 /** Where a message can be that was put in this queue. Undefined if it is in none of the queues ahead. */
 export function locate(
-  survey: Survey,
+  context: JudgingContext,
   queue: string,
   routingKey: string,
   visited = new Set<string>(),
 ): Whereabouts | undefined {
   if (visited.has(queue)) return undefined;
   visited.add(queue);
-  const here = findIn(survey, queue);
-  return here ? { ...here, queue } : locateDeadLetter(survey, queue, routingKey, visited);
+  const here = findIn(context, queue);
+  return here ? { ...here, queue } : locateDeadLetter(context, queue, routingKey, visited);
 }
 
 export function locateDeadLetter(
-  survey: Survey,
+  context: JudgingContext,
   queue: string,
   routingKey: string,
   visited = new Set<string>(),
 ): Whereabouts | undefined {
-  const route = survey.ledger.topology.deadLetterRoute(queue, routingKey);
+  const route = context.ledger.topology.deadLetterRoute(queue, routingKey);
   if (!route) return undefined;
-  const found = survey
+  const found = context
     .queuesOf(route)
-    .flatMap((next) => locate(survey, next, route.routingKey, visited) ?? []);
+    .flatMap((next) => locate(context, next, route.routingKey, visited) ?? []);
   return found.find(({ state }) => state === 'open') ?? found[0];
 }
 
 /** Undefined if the queue is known to be empty. */
-export function findIn(survey: Survey, queue: string): Finding | undefined {
-  const { topology } = survey.ledger;
-  const state = survey.scene.queues?.get(queue);
+export function findIn(context: JudgingContext, queue: string): StopFinding | undefined {
+  const { topology } = context.ledger;
+  const state = context.system.queues?.get(queue);
   const name = quoted(queue);
-  const link = survey.linkFrom('queue', queue);
+  const link = context.linkFrom('queue', queue);
   const isUnread = topology.consumersOf(queue).length === 0;
   if (link !== undefined && (isUnread || state?.depth !== 0)) return shovelled(link, `the queue ${name}`);
-  if (survey.isParking(queue) && (!state || state.depth > 0))
+  if (context.isParking(queue) && (!state || state.depth > 0))
     return broken(causes.parked, `It was put in the error queue ${name}.`);
-  if (!state || survey.busyQueues.has(queue)) return queued;
+  if (!state || context.busyQueues.has(queue)) return queued;
   if (state.consumers > 0 && isUnread) return open(doubts.unobserved);
   if (state.depth === 0) return undefined;
   if (state.consumers > 0) return queued;
-  if (survey.isWaitingRoom(queue))
+  if (context.isWaitingRoom(queue))
     return open(doubts.delayed, `The delay queue ${name} still held messages when the run ended.`);
   const lying = `It lies in the queue ${name}, which nobody reads.`;
-  return isUnread && survey.mayHaveUnseenPolicy(queue)
+  return isUnread && context.mayHaveUnseenPolicy(queue)
     ? underUnseenPolicy(lying)
     : broken(causes.noConsumer, lying);
 }
@@ -69,12 +69,12 @@ export function findIn(survey: Survey, queue: string): Finding | undefined {
  * What became of a message in a stream that this reader has not handled. A stream keeps what has been read, and the
  * broker counts none of its consumers, so only the reader shows whether more is to come.
  */
-export function findInStream(survey: Survey, stream: string, reader: string): Finding {
-  const { ledger, scene } = survey;
+export function findInStream(context: JudgingContext, stream: string, reader: string): StopFinding {
+  const { ledger, system } = context;
   const alive = [...ledger.incarnations.values()].filter(
-    (incarnation) => incarnation.components.has(reader) && survey.isAlive(incarnation),
+    (incarnation) => incarnation.components.has(reader) && context.isAlive(incarnation),
   );
-  if (!scene.queues || survey.busyQueues.has(stream) || alive.some(({ inFlight }) => inFlight > 0))
+  if (!system.queues || context.busyQueues.has(stream) || alive.some(({ inFlight }) => inFlight > 0))
     return queued;
   const name = quoted(stream);
   if (alive.length === 0)

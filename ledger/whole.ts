@@ -8,7 +8,7 @@ import type { PartStop } from './passage-check.js';
 import { type Delivery, has } from './steps.js';
 import { inside, mishapAfter, type Stop } from './stop.js';
 import type { PartRange } from './store.js';
-import type { Survey } from './survey.js';
+import type { JudgingContext } from './judging-context.js';
 import { Trail } from './trail.js';
 
 /** One lifecycle at one entry of `endsAt`. */
@@ -18,7 +18,7 @@ export interface Arrival {
   entry: number;
   places: readonly Place[];
   trail: Trail;
-  survey: Survey;
+  context: JudgingContext;
   norms: Norms;
 }
 
@@ -37,7 +37,7 @@ const bodyOf = (delivery: Delivery, trail: Trail): number => (trail.causesOf(del
 
 /** The end took a part, and then died over it or moved it to a retry queue from which it never came back. */
 function leftUnfinished(count: PartCount, done: readonly Delivery[], arrival: Arrival): Stop | undefined {
-  const { trail, survey, places } = arrival;
+  const { trail, context, places } = arrival;
   const finished = new Set(done);
   const first = new Set(count.arrived.flatMap(({ deliveries }) => deliveries));
   const unfinished = count.arrived.filter(({ deliveries }) => !deliveries.some((step) => finished.has(step)));
@@ -51,7 +51,7 @@ function leftUnfinished(count: PartCount, done: readonly Delivery[], arrival: Ar
   if (stranded.length === 0) return inside(end, 'open', doubts.unproven);
   const stop = firstStop(
     new Trail(stranded.flatMap((step) => [step, ...trail.deliveriesOf(step)])),
-    survey,
+    context,
     places,
   );
   return stop.state === 'broken' && stop.deadEnd ? inside(end, 'open', doubts.moved) : stop;
@@ -61,13 +61,14 @@ function leftUnfinished(count: PartCount, done: readonly Delivery[], arrival: Ar
  * One line in the store may be any one part's, so only the end's acks speak for the others, and those prove nothing if
  * it died. The inputs of a join come by different queues, and it stores nothing until it has them all.
  */
-function restsOnDeadAcks({ arrived }: PartCount, survey: Survey): Stop | undefined {
+function restsOnDeadAcks({ arrived }: PartCount, context: JudgingContext): Stop | undefined {
   const queues = arrived.map(({ deliveries }) => deliveries[0]?.queue);
-  const isDone = (step: Delivery): boolean => handlingOf(step, survey) === 'done' && isBelieved(step, survey);
+  const isDone = (step: Delivery): boolean =>
+    handlingOf(step, context) === 'done' && isBelieved(step, context);
   const doubtful = arrived.find(
     ({ deliveries }, index) =>
       !deliveries.some(isDone) &&
-      deliveries.some((step) => step.incarnation.ending !== undefined || !isBelieved(step, survey)) &&
+      deliveries.some((step) => step.incarnation.ending !== undefined || !isBelieved(step, context)) &&
       queues.some((queue, other) => other !== index && queue === queues[index]),
   );
   return doubtful && inside(doubtful.deliveries[0]?.component ?? '', 'open', doubts.unproven);
@@ -88,11 +89,11 @@ function againstStated(
 
 /** `done` are the deliveries whose work the end is known to have finished. There is at least one. `offers` counts all that it got. */
 export function wholenessOf(arrival: Arrival, done: readonly Delivery[], offers: number): Wholeness {
-  const { key, entry, places, trail, survey, norms } = arrival;
-  const { store, isShared, partsOf } = survey.scene.final?.ends[entry] ?? {};
+  const { key, entry, places, trail, context, norms } = arrival;
+  const { store, isShared, partsOf } = context.system.final?.ends[entry] ?? {};
   const stated = partsOf?.(key);
-  const count = mayHaveParts(trail, survey, norms)
-    ? new PartCounter(places, trail, survey, norms).count()
+  const count = mayHaveParts(trail, context, norms)
+    ? new PartCounter(places, trail, context, norms).count()
     : { least: 1, most: 1, stops: [], arrived: [], isSometimesSingle: false };
   const bodies = done.length > 1 ? new Set(done.map((step) => bodyOf(step, trail))).size : 1;
   // One body that comes by two routes is a repeat, and a sender with no adapter shows no parts.
@@ -118,7 +119,7 @@ export function wholenessOf(arrival: Arrival, done: readonly Delivery[], offers:
   const printsOnce = norms.printsEventsOnce(entry);
   if (isShared) {
     // Each of the ends may have a line of its own for each part.
-    const mayBeTheirs = !store.namesParts && !printsOnce && lines <= most * survey.ends.length;
+    const mayBeTheirs = !store.namesParts && !printsOnce && lines <= most * context.ends.length;
     return {
       least,
       most,
@@ -130,7 +131,7 @@ export function wholenessOf(arrival: Arrival, done: readonly Delivery[], offers:
     // A store that repeats the keys of other events may have a line for each part.
     const isThin = lines < least && printsOnce === false;
     const doubt = isThin ? inside(end, 'open', doubts.partial) : undefined;
-    const stop = inTrail ?? doubt ?? (lines < least ? restsOnDeadAcks(count, survey) : undefined);
+    const stop = inTrail ?? doubt ?? (lines < least ? restsOnDeadAcks(count, context) : undefined);
     return { least, most, stop, doubled: lines <= 1 ? 'no' : lines <= most && !printsOnce ? 'maybe' : 'yes' };
   }
 

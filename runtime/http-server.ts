@@ -3,7 +3,7 @@ import { STATUS_CODES } from 'node:http';
 import { isIP } from 'node:net';
 import { hostname } from 'node:os';
 import fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
-import { InputError, messageOf } from '../schemas/errors.js';
+import { InputError, messageOf } from '../base/errors.js';
 import { Refusal } from '../schemas/model/element-class.js';
 import { jsonOf } from '../schemas/model/values.js';
 import type { Settings } from './settings.js';

@@ -1,5 +1,5 @@
 import { destination, type Logger, pino } from 'pino';
-import { redact } from './secrets.js';
+import { redact } from '../base/secrets.js';
 
 /** JSON lines on standard error, with passwords hidden. */
 export function createLog(name: string, level: string): Logger {

@@ -3,7 +3,7 @@ import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
 import { guardedServer, type HttpSettings, listen } from './http-server.js';
 
 /** Readings with the same labels add up. */
-export type Reading = [labels: Record<string, string>, value: number];
+export type MetricValue = [labels: Record<string, string>, value: number];
 
 const maxSeries = 5000;
 const maxLabelLength = 200;
@@ -24,7 +24,7 @@ export function deriveMetric(
   name: string,
   help: string,
   labelNames: readonly string[],
-  read: () => readonly Reading[],
+  read: () => readonly MetricValue[],
 ): void {
   const other = labelNames.map((label) => [label, '(other)'] as const);
   const metric: Counter | Gauge = new (kind === 'gauge' ? Gauge : Counter)({

@@ -1,10 +1,10 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import convict from 'convict';
-import { InputError, messageOf } from '../schemas/errors.js';
+import { InputError, messageOf } from '../base/errors.js';
 import { maxPartitions } from '../schemas/partition.js';
-import { rememberPassword } from './secrets.js';
-import { parseDuration } from './units.js';
+import { rememberPassword } from '../base/secrets.js';
+import { parseDuration } from '../base/units.js';
 
 export interface Settings {
   brokerUrl: string;

@@ -1,6 +1,6 @@
 // Takes a bare clone to a built one, so it may use nothing but Node itself.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 if (process.platform === 'win32') {
@@ -25,6 +25,11 @@ if (installIsStale && !process.argv.includes('--no-install')) {
   run('npm', ['ci', '--include=dev', '--ignore-scripts']);
 }
 run('node_modules/.bin/tsc', []);
+// tsc leaves behind the output of a file that has moved, and an import of the old place would go on working.
+for (const file of readdirSync('dist', { recursive: true })) {
+  const source = file.replace(/\.(d\.ts|js)$/, '.ts');
+  if (source !== file && !file.includes('/assets/') && !existsSync(source)) rmSync(`dist/${file}`);
+}
 const pages = ['main.tsx', 'main.css'].map((name) => `simulation/console/web/${name}`);
 run('node_modules/.bin/esbuild', [
   ...pages,
@@ -32,6 +37,6 @@ run('node_modules/.bin/esbuild', [
   '--minify',
   '--format=esm',
   '--log-level=warning',
-  '--outdir=dist/simulation/console/assets',
+  '--outdir=dist/simulation/render/assets',
 ]);
 chmodSync('dist/cli/main.js', 0o755);

@@ -1,6 +1,6 @@
 // Writes the example's made-up prices: two random walks that share part of each step.
 import { writeFileSync } from 'node:fs';
-import { draw } from '#dist/schemas/draw.js';
+import { draw } from '#dist/base/draw.js';
 
 const step = (series, n) => (draw(series, String(n)) - 0.5) / 50;
 

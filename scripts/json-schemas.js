@@ -1,7 +1,7 @@
 // JSON Schemas for editors, made from the schemas that check the files. They know keys and types, and no more.
 import { readFileSync } from 'node:fs';
 import { z } from 'zod';
-import { choosers, text } from '#dist/schemas/yaml-fields.js';
+import { choosers, text } from '#dist/base/files/yaml-fields.js';
 import { builtInActions } from '#dist/simulation/actions/table.js';
 import { scenarioFile } from '#dist/simulation/scenario/scenario.js';
 import { rulesFile } from '#dist/tool/situations/rules-file.js';

@@ -1,7 +1,7 @@
 import { selection } from '#dist/simulation/actions/on-messages.js';
 import { actionGroups } from '#dist/simulation/actions/table.js';
-import { symptoms } from '#dist/simulation/diagnosis/symptoms.js';
-import { taxonomy } from '#dist/simulation/diagnosis/taxonomy.js';
+import { symptoms } from '#dist/simulation/analysis/diagnosis/symptoms.js';
+import { taxonomy } from '#dist/simulation/analysis/diagnosis/taxonomy.js';
 
 const code = (text) => `\`${text}\``;
 const table = (head, rows) =>

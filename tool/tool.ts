@@ -1,18 +1,18 @@
-import { nowMs } from '../runtime/clock.js';
-import { InputError } from '../schemas/errors.js';
+import { nowMs } from '../base/clock.js';
+import { InputError } from '../base/errors.js';
 import { listen } from '../runtime/http-server.js';
 import { createLog } from '../runtime/log.js';
-import { letter, Outbox } from '../runtime/outbox.js';
+import { outboundMessage, Outbox } from '../rabbitmq/client/outbox.js';
 import { settingMs, type Settings } from '../runtime/settings.js';
 import { exchanges, routingKey } from '../schemas/routing.js';
 import { httpServer } from './api/server.js';
 import { avroTypeName } from '../schemas/model/names.js';
-import { Duty } from './duty.js';
-import { readMetamodelFiles } from './metamodels/files.js';
-import { MetamodelFolder } from './metamodels/folder.js';
-import { Conflict, Metamodels } from './metamodels/metamodels.js';
-import { Metrics } from './metrics.js';
-import { type StatedConstraints, Systems } from './systems.js';
+import { IngestService } from './ingest/ingest-service.js';
+import { readMetamodelFiles } from './model/metamodels/files.js';
+import { MetamodelFolder } from './model/metamodels/folder.js';
+import { Conflict, Metamodels } from './model/metamodels/metamodels.js';
+import { Metrics } from './metrics/metrics.js';
+import { type StatedConstraints, Systems } from './model/systems.js';
 
 export interface RunningTool {
   url: string;
@@ -60,7 +60,7 @@ export async function startTool(
       changed(change) {
         if (duty.isReplaying || settings.partition > 1) return;
         const key = routingKey(change, `${avroTypeName(change.class)}.${change.op}`);
-        outbox.send(letter(exchanges.changes, key, 'Change', { ...change, timeMs: nowMs() }));
+        outbox.send(outboundMessage(exchanges.changes, key, 'Change', { ...change, timeMs: nowMs() }));
       },
       expired: (count) => metrics.expiries.inc(duty.isReplaying || settings.partition > 1 ? 0 : count),
     },
@@ -68,7 +68,7 @@ export async function startTool(
     metamodelsFor(settings, metamodelFiles),
   );
   const failure = new AbortController();
-  const duty: Duty = new Duty({
+  const duty: IngestService = new IngestService({
     settings,
     systems,
     metrics,

@@ -1,8 +1,8 @@
-import { compile, type Expression, summaryOf } from '../../runtime/expression.js';
-import { messageVariableTypes } from '../../runtime/message-variables.js';
-import { draw } from '../../schemas/draw.js';
+import { compile, type Expression, firstLineOfError } from '../../base/expressions/expression.js';
+import { messageVariableTypes } from '../../schemas/bodies/message-variables.js';
+import { draw } from '../../base/draw.js';
 import type { FaultCommand } from '../../schemas/generated.js';
-import { firstTimes } from '../oldest.js';
+import { firstTimes } from '../core/oldest.js';
 import type { Fate, Fault } from './fault.js';
 import { fits, isMeantFor, type Occasion, selects } from './selection.js';
 import { faults } from './table.js';
@@ -69,7 +69,7 @@ export class ActiveFaults {
       this.#running.set(command.id, { command, fault, where, slots: new Map(), seen: 0, expiresAtMs });
       return undefined;
     } catch (error) {
-      return `its where is bad: ${summaryOf(error)}`;
+      return `its where is bad: ${firstLineOfError(error)}`;
     }
   }
 

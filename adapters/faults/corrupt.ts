@@ -1,6 +1,6 @@
 import { parse, stringify } from 'lossless-json';
-import { confluentLength, packedLike, unpacked } from '../../runtime/body-wrapping.js';
-import { parseJson } from '../../runtime/message-variables.js';
+import { confluentLength, packedLike, unpacked } from '../../schemas/bodies/body-wrapping.js';
+import { parseJson } from '../../schemas/bodies/message-variables.js';
 import type { Damage, FaultOptions } from '../../schemas/generated.js';
 import type { Fault, Passing } from './fault.js';
 

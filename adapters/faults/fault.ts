@@ -1,7 +1,7 @@
-import type { BodyCodec } from '../../runtime/body-codec.js';
-import type { Message } from '../../runtime/message-variables.js';
+import type { BodyCodec } from '../../schemas/bodies/body-codec.js';
+import type { Message } from '../../schemas/bodies/message-variables.js';
 import type { FaultOptions, Step } from '../../schemas/generated.js';
-import type { Route } from '../../schemas/topology.js';
+import type { Route } from '../../rabbitmq/model/topology.js';
 
 /** How a message is kept back. Healing lets it go at once. */
 export interface Hold {

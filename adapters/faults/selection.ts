@@ -1,9 +1,9 @@
-import type { Identity } from '../../runtime/batcher.js';
-import type { Expression } from '../../runtime/expression.js';
-import { MessageVariables } from '../../runtime/message-variables.js';
+import type { Identity } from '../../runtime/reporting/batcher.js';
+import type { Expression } from '../../base/expressions/expression.js';
+import { MessageVariables } from '../../schemas/bodies/message-variables.js';
 import type { FaultCommand, Step } from '../../schemas/generated.js';
 import type { Observation } from '../../schemas/observation.js';
-import { matchesTopic } from '../../schemas/topic.js';
+import { matchesTopic } from '../../rabbitmq/model/topic.js';
 import type { Fate, Passing } from './fault.js';
 
 /** One step of one message, which a fault may hit. */

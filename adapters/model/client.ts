@@ -1,5 +1,5 @@
-import { nowMs } from '../../runtime/clock.js';
-import { letter } from '../../runtime/outbox.js';
+import { nowMs } from '../../base/clock.js';
+import { outboundMessage } from '../../rabbitmq/client/outbox.js';
 import { loadSettings, type Settings } from '../../runtime/settings.js';
 import type { Edit } from '../../schemas/generated.js';
 import type { Descriptor } from '../../schemas/model/descriptor.js';
@@ -85,12 +85,17 @@ export class ModelClient<Classes> {
       ...remove.map((id): Edit => ({ op: 'remove', class: '', id, version, payload: Buffer.alloc(0) })),
     ];
     const { label: metamodel, fingerprint } = this.#metamodel;
-    const request = letter(exchanges.mutations, routingKey(this.#scope, 'elements'), 'MutationBatch', {
-      ...this.#scope,
-      metamodel,
-      fingerprint,
-      mutations,
-    });
+    const request = outboundMessage(
+      exchanges.mutations,
+      routingKey(this.#scope, 'elements'),
+      'MutationBatch',
+      {
+        ...this.#scope,
+        metamodel,
+        fingerprint,
+        mutations,
+      },
+    );
     if (request.body.length > this.#maxBytes)
       throw new Refusal(
         `The mutation has ${request.body.length} bytes, and maxMessageBytes is ${this.#maxBytes}.`,
@@ -107,7 +112,7 @@ export class ModelClient<Classes> {
       options,
       (request) =>
         this.#requests.ask(
-          letter(exchanges.mutations, routingKey(this.#scope, 'subscriptions'), 'Subscribe', {
+          outboundMessage(exchanges.mutations, routingKey(this.#scope, 'subscriptions'), 'Subscribe', {
             ...this.#scope,
             ...request,
           }),

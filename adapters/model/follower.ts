@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { parseDuration } from '../../runtime/units.js';
-import { messageOf } from '../../schemas/errors.js';
+import { parseDuration } from '../../base/units.js';
+import { messageOf } from '../../base/errors.js';
 import type { Notification, Operation, Subscribe } from '../../schemas/generated.js';
 import type { Descriptor } from '../../schemas/model/descriptor.js';
 import { Refusal } from '../../schemas/model/element-class.js';

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
-import { withTimeout } from '../../runtime/clock.js';
-import { Link } from '../../runtime/link.js';
-import type { Letter } from '../../runtime/outbox.js';
+import { withTimeout } from '../../base/clock.js';
+import { Link } from '../../rabbitmq/client/link.js';
+import type { OutboundMessage } from '../../rabbitmq/client/outbox.js';
 import { decodeMessage } from '../../schemas/codec.js';
 import type { Answer, Notification } from '../../schemas/generated.js';
 import { Refusal } from '../../schemas/model/element-class.js';
@@ -14,7 +14,7 @@ const maxWaitingNotifications = 10_000;
 export class Requests {
   readonly #link: Link;
   readonly #queue = `eventsim.answers.${randomBytes(8).toString('hex')}`;
-  readonly #pending = new Map<string, { request: Letter; onAnswer: (answer: Answer) => void }>();
+  readonly #pending = new Map<string, { request: OutboundMessage; onAnswer: (answer: Answer) => void }>();
   readonly #timeoutMs: number;
   #bytes = 0;
   #count = 0;
@@ -69,7 +69,7 @@ export class Requests {
   }
 
   /** Resolves with how many elements changed. */
-  async ask(request: Letter): Promise<number> {
+  async ask(request: OutboundMessage): Promise<number> {
     if (this.#bytes > maxPendingBytes)
       throw new Error('Too many mutations wait for their answer. Await some before you send more.');
     const id = String(++this.#count);
@@ -90,7 +90,7 @@ export class Requests {
     }
   }
 
-  #publish(correlationId: string, { exchange, routingKey, body, type }: Letter): void {
+  #publish(correlationId: string, { exchange, routingKey, body, type }: OutboundMessage): void {
     try {
       this.#link.channel?.publish(
         exchange,

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
-import type { MethodFields } from '../../schemas/declarations.js';
+import type { MethodFields } from '../../rabbitmq/model/declarations.js';
 
 // What amqplib's promise and callback APIs both stand on. It has been the same from 0.10.0 to 2.4,
 // and the tests run against those two.
@@ -24,7 +24,7 @@ export interface PublishFields {
   headers?: Record<string, unknown> | undefined;
 }
 
-export type Reply = (error: unknown, frame?: { fields: MethodFields }) => unknown;
+export type MethodReply = (error: unknown, frame?: { fields: MethodFields }) => unknown;
 
 export interface RawChannel {
   connection: {
@@ -39,7 +39,7 @@ export interface RawChannel {
   waitForConfirms?: unknown;
   sendMessage: (fields: PublishFields, properties: Delivered['properties'], content: Buffer) => boolean;
   sendImmediately: (method: number, fields: MethodFields) => unknown;
-  sendOrEnqueue: (method: number, fields: MethodFields, reply: Reply) => void;
+  sendOrEnqueue: (method: number, fields: MethodFields, reply: MethodReply) => void;
   pushConfirmCallback: (callback?: (...args: unknown[]) => unknown) => void;
   dispatchMessage: (fields: Delivered['fields'], message: Delivered | null) => unknown;
   get: (queue: string, options?: { noAck?: boolean }, callback?: unknown) => unknown;

@@ -1,6 +1,6 @@
-import { nowMs } from '../../runtime/clock.js';
-import { messageOf } from '../../schemas/errors.js';
-import { closeReason, missedHeartbeats } from '../close-reasons.js';
+import { nowMs } from '../../base/clock.js';
+import { messageOf } from '../../base/errors.js';
+import { closeReason, missedHeartbeats } from '../core/close-reasons.js';
 import type { RawChannel } from './amqplib-internals.js';
 import { outsideHandlers } from './context.js';
 import type { Tap } from './tap.js';

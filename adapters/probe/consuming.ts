@@ -1,12 +1,12 @@
-import { nowMs } from '../../runtime/clock.js';
-import { declarationOf, type MethodFields } from '../../schemas/declarations.js';
-import { Method } from '../../schemas/methods.js';
+import { nowMs } from '../../base/clock.js';
+import { declarationOf, type MethodFields } from '../../rabbitmq/model/declarations.js';
+import { Method } from '../../rabbitmq/model/methods.js';
 import { Flag, observation, type Observation } from '../../schemas/observation.js';
-import { DeliveryTags, type Offer, settlementOf, type Subscription } from '../delivery-tags.js';
+import { DeliveryTags, type Offer, settlementOf, type ConsumerSubscription } from '../core/delivery-tags.js';
 import type { Hit } from '../faults/active.js';
 import { fitsAnAutoAck, fitsOneAnswer } from '../faults/selection.js';
-import { receivedAtMs } from '../holding.js';
-import { observeDelivery } from '../lineage.js';
+import { receivedAtMs } from '../faults/holding.js';
+import { observeDelivery } from '../core/lineage.js';
 import type { Delivered, RawChannel } from './amqplib-internals.js';
 import { type Context, context, inThisContext, outsideHandlers, rememberDelivery } from './context.js';
 import { Handled, type Settlement } from './handled.js';
@@ -21,7 +21,7 @@ export class Consuming {
   readonly #tap: Tap;
   readonly #channel: RawChannel;
   readonly #send: RawChannel['sendImmediately'];
-  readonly #subscriptions = new Map<string, Subscription>();
+  readonly #subscriptions = new Map<string, ConsumerSubscription>();
   readonly #publishing: Publishing;
   /** Null stands for a delivery that we failed to observe. */
   readonly #tags: DeliveryTags<Handled | null>;
@@ -131,7 +131,7 @@ export class Consuming {
     });
   }
 
-  #receive(message: Delivered, { queue, noAck }: Subscription, isGet: boolean, hand: Hand): void {
+  #receive(message: Delivered, { queue, noAck }: ConsumerSubscription, isGet: boolean, hand: Hand): void {
     const tap = this.#tap;
     const { content, properties, fields } = message;
     const upstream = { tag: fields.deliveryTag, isSettled: false };

@@ -1,7 +1,7 @@
 import { constraintProblem } from '../../runtime/constraints/variables.js';
-import { parseDuration } from '../../runtime/units.js';
+import { parseDuration } from '../../base/units.js';
 import type { DeclaredConstraint } from '../../schemas/generated.js';
-import type { Buffers } from '../reporter.js';
+import type { Buffers } from '../core/reporter.js';
 import { processProbe } from './process-probe.js';
 
 export interface AttachOptions {

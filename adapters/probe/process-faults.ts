@@ -1,6 +1,6 @@
-import { nowMs } from '../../runtime/clock.js';
+import { nowMs } from '../../base/clock.js';
 import { isMeantFor } from '../faults/selection.js';
-import { forgetOldest } from '../oldest.js';
+import { forgetOldest } from '../core/oldest.js';
 import type { Host } from './tap.js';
 
 const maxRemembered = 10_000;

@@ -1,12 +1,12 @@
 import { hostname } from 'node:os';
-import { messageOf } from '../../schemas/errors.js';
-import { ownConnections } from '../../runtime/link.js';
-import { redact } from '../../runtime/secrets.js';
+import { messageOf } from '../../base/errors.js';
+import { ownConnections } from '../../rabbitmq/client/link.js';
+import { redact } from '../../base/secrets.js';
 import { loadSettings, type SettingOverrides } from '../../runtime/settings.js';
 import type { DeclaredConstraint } from '../../schemas/generated.js';
-import { Holding } from '../holding.js';
-import type { Buffers } from '../reporter.js';
-import { Station } from '../station.js';
+import { Holding } from '../faults/holding.js';
+import type { Buffers } from '../core/reporter.js';
+import { AdapterAgent } from '../agent/adapter-agent.js';
 import type { RawChannel } from './amqplib-internals.js';
 import { watchCloses } from './closes.js';
 import { Consuming } from './consuming.js';
@@ -102,7 +102,7 @@ class ProcessProbe {
     if (settings.brokerUrl === '') throw new Error('set EVENTSIM_BROKER_URL or AMQP_URL');
     const warn = (problem: unknown): void => this.warn(problem);
     const faults = new ProcessFaults();
-    const station = new Station({
+    const station = new AdapterAgent({
       adapter: 'probe',
       settings,
       warn,

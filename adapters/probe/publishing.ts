@@ -1,12 +1,12 @@
-import { nowMs } from '../../runtime/clock.js';
-import type { MethodFields } from '../../schemas/declarations.js';
+import { nowMs } from '../../base/clock.js';
+import type { MethodFields } from '../../rabbitmq/model/declarations.js';
 import { Flag, followUp, type Observation } from '../../schemas/observation.js';
 import { originHeader, parseOrigin } from '../../schemas/origin.js';
-import type { Route } from '../../schemas/topology.js';
-import { type Awaiting, ConfirmNumbers } from '../confirm-numbers.js';
+import type { Route } from '../../rabbitmq/model/topology.js';
+import { type Awaiting, ConfirmNumbers } from '../core/confirm-numbers.js';
 import type { Hit } from '../faults/active.js';
-import { observePublish } from '../lineage.js';
-import { Outstanding } from '../outstanding.js';
+import { observePublish } from '../core/lineage.js';
+import { Outstanding } from '../core/outstanding.js';
 import type { Delivered, PublishFields, RawChannel } from './amqplib-internals.js';
 import { inThisContext, outsideHandlers, parentsOf } from './context.js';
 import type { Tap } from './tap.js';

@@ -1,13 +1,13 @@
-import type { Message } from '../../runtime/message-variables.js';
+import type { Message } from '../../schemas/bodies/message-variables.js';
 import type { Step } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import type { Hit } from '../faults/active.js';
 import { blockFor } from '../faults/pause.js';
 import type { Occasion } from '../faults/selection.js';
-import { firedOn, type Holding } from '../holding.js';
-import type { Observer } from '../lineage.js';
-import type { Reporter } from '../reporter.js';
-import type { Station } from '../station.js';
+import { firedOn, type Holding } from '../faults/holding.js';
+import type { Observer } from '../core/lineage.js';
+import type { Reporter } from '../core/reporter.js';
+import type { AdapterAgent } from '../agent/adapter-agent.js';
 import { type RawChannel, writeFramesNow } from './amqplib-internals.js';
 import { outsideHandlers } from './context.js';
 import { checkDue } from './work.js';
@@ -16,7 +16,7 @@ type Direction = 'publishes' | 'deliveries';
 
 /** What the probe of a whole process offers each AMQP channel. */
 export interface Host {
-  station: Station;
+  station: AdapterAgent;
   reporter: Reporter;
   held: Record<Direction, Holding>;
   /** The Simulation started this process, in a process group of its own. */

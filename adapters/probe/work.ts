@@ -1,6 +1,6 @@
 import { createHook, executionAsyncId } from 'node:async_hooks';
 import { inspect, types } from 'node:util';
-import { nowMs } from '../../runtime/clock.js';
+import { nowMs } from '../../base/clock.js';
 import { context, outsideHandlers, type Owner } from './context.js';
 
 export interface WorkEnd {

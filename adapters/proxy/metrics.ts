@@ -1,12 +1,12 @@
 import type { Registry } from 'prom-client';
-import { deriveMetric, newRegistry, type Reading, serveMetrics } from '../../runtime/metrics.js';
+import { deriveMetric, newRegistry, type MetricValue, serveMetrics } from '../../runtime/metrics.js';
 import type { Settings } from '../../runtime/settings.js';
-import { nowMs } from '../../runtime/clock.js';
-import type { Station } from '../station.js';
-import type { Client } from './client.js';
+import { nowMs } from '../../base/clock.js';
+import type { AdapterAgent } from '../agent/adapter-agent.js';
+import type { Client } from './clients/client.js';
 
 export interface Metered {
-  station: Station;
+  station: AdapterAgent;
   clients: () => Client[];
   problems: () => number;
 }
@@ -19,7 +19,7 @@ export function proxyMetrics({ station, clients, problems }: Metered, settings: 
     name: string,
     help: string,
     labels: string[],
-    read: () => Reading[],
+    read: () => MetricValue[],
   ): void =>
     deriveMetric(registry, kind, `eventsim_proxy_${name}`, help, [...Object.keys(scope), ...labels], () =>
       read().map(([own, value]) => [{ ...scope, ...own }, value]),
@@ -30,7 +30,7 @@ export function proxyMetrics({ station, clients, problems }: Metered, settings: 
   );
   derive('counter', 'messages_total', 'Messages that have passed.', ['component', 'direction'], () =>
     clients().flatMap(({ component, reporter }) =>
-      (['sent', 'received'] as const).map((direction): Reading => [
+      (['sent', 'received'] as const).map((direction): MetricValue => [
         { component, direction },
         reporter.batcher.countsOf(component)[direction],
       ]),

@@ -1,21 +1,21 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
-import { nowMs } from '../../runtime/clock.js';
-import { codeOf, InputError, messageOf } from '../../schemas/errors.js';
+import { nowMs } from '../../base/clock.js';
+import { codeOf, InputError, messageOf } from '../../base/errors.js';
 import { createLog } from '../../runtime/log.js';
 import type { Settings } from '../../runtime/settings.js';
-import type { Listener } from '../../runtime/listeners.js';
-import { TestbedFolder } from '../../runtime/testbed-folder.js';
-import { Station } from '../station.js';
-import type { Client } from './client.js';
-import { Clients } from './clients.js';
-import { Connection } from './connection.js';
-import { ConnectionFaults } from './connection-faults.js';
-import { admit, type RunAccount } from './guest.js';
-import { instanceBehind } from './socket-owner.js';
-import { connectUpstream } from './sockets.js';
-import type { Hello } from './wire/handshake.js';
+import type { Listener } from '../../base/addresses.js';
+import { TestbedFolder } from '../../runtime/reporting/testbed-folder.js';
+import { AdapterAgent } from '../agent/adapter-agent.js';
+import type { Client } from './clients/client.js';
+import { Clients } from './clients/clients.js';
+import { Connection } from './amqp/connection.js';
+import { ConnectionFaults } from './amqp/connection-faults.js';
+import { admit, type RunAccount } from './amqp/guest.js';
+import { instanceBehind } from './clients/socket-owner.js';
+import { connectUpstream } from './relay/sockets.js';
+import type { Hello } from './amqp/wire/handshake.js';
 
 export interface ProxyOptions {
   settings: Settings;
@@ -49,7 +49,7 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
   const update = (): void => faults.update(station.faults.inForce(nowMs()));
   const hurry = (client: Client): void =>
     connections.forEach((other) => other.client === client && other.hurry());
-  const station: Station = new Station({
+  const station: AdapterAgent = new AdapterAgent({
     adapter: 'proxy',
     settings,
     warn,

@@ -1,12 +1,12 @@
-import type { Report } from '../../simulation/report/report.js';
-import { ms, table } from '../../simulation/report/text-table.js';
-import { allSeries, type Measure, pairs, runSeconds, type Trial } from './series.js';
+import type { Report } from '../../simulation/recording/report.js';
+import { ms, table } from '../../simulation/render/text-table.js';
+import { allSeries, type Measure, pairs, runSeconds, type ExperimentTrial } from './series.js';
 
 export interface Row {
   series: string;
   trial: string;
   ours: Record<Measure | 'events' | 'SL' | 'unknown' | 'LAEL' | 'HAEL' | 'fired', number>;
-  original: Trial['original'] & { events: number };
+  original: ExperimentTrial['original'] & { events: number };
 }
 
 type Direction = 'rises' | 'falls' | 'is level';
@@ -17,7 +17,7 @@ export interface Trend {
   original: Direction;
 }
 
-export function rowOf(series: string, { label, load, original }: Trial, report: Report): Row {
+export function rowOf(series: string, { label, load, original }: ExperimentTrial, report: Report): Row {
   const { emitted, succeeded, failed, neverEntered, unknown } = report.lifecycles;
   const means = Object.entries(report.components).flatMap(([name, { latency }]) =>
     latency && name !== 'Output' ? [latency.mean] : [],

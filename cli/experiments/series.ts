@@ -9,7 +9,7 @@ export type Load = 100 | 500 | 5000;
 export const eventsPerSecond: Record<Load, number> = { 100: 100, 500: 150, 5000: 300 };
 export const runSeconds = 10;
 
-export interface Trial {
+export interface ExperimentTrial {
   label: string;
   load: Load;
   /** Paths within the scenario's first fault, and what they become. */
@@ -18,15 +18,21 @@ export interface Trial {
   original: Partial<Record<Measure, number>>;
 }
 
-export interface Series {
+export interface ExperimentSeries {
   name: string;
   scenario: string;
   /** What its trials are compared by. */
   measure: Measure;
-  trials: Trial[];
+  trials: ExperimentTrial[];
 }
 
-function kills(name: string, scenario: string, load: Load, lost: number[], measure: Measure = 'FL'): Series {
+function kills(
+  name: string,
+  scenario: string,
+  load: Load,
+  lost: number[],
+  measure: Measure = 'FL',
+): ExperimentSeries {
   const trials = [1, 2, 4].map((times, index) => ({
     label: times === 1 ? 'once' : `${times} times`,
     load,
@@ -36,7 +42,7 @@ function kills(name: string, scenario: string, load: Load, lost: number[], measu
   return { name, scenario, measure, trials };
 }
 
-function traffic(name: string, to: string, failed: number[]): Series {
+function traffic(name: string, to: string, failed: number[]): ExperimentSeries {
   const trials = [60, 30].map((everySeconds, index) => ({
     label: `every ${everySeconds} s`,
     load: 100 as const,
@@ -46,7 +52,7 @@ function traffic(name: string, to: string, failed: number[]): Series {
   return { name, scenario: 'traffic', measure: 'FL', trials };
 }
 
-function intercept(name: string, load: Load): Series {
+function intercept(name: string, load: Load): ExperimentSeries {
   const trials = [1, 5, 10].map((percent) => ({
     label: `${percent} %`,
     load,
@@ -56,7 +62,7 @@ function intercept(name: string, load: Load): Series {
   return { name, scenario: 'intercept', measure: 'FL', trials };
 }
 
-export const allSeries: Series[] = [
+export const allSeries: ExperimentSeries[] = [
   {
     name: 'no-fault',
     scenario: 'no-fault',

@@ -1,7 +1,13 @@
-import { celValue, compile, type Expression, summaryOf, valueAt } from '../expression.js';
+import {
+  celValue,
+  compile,
+  type Expression,
+  firstLineOfError,
+  valueAt,
+} from '../../base/expressions/expression.js';
 import { type Constraint, constraintVariables, pathsOf, type Sample } from './variables.js';
 
-export type Answer =
+export type ConditionResult =
   | { is: 'true' | 'false'; observed: Record<string, unknown> }
   /** It needs something that there is none of just now, such as the latency of an idle component. */
   | { is: 'no data' }
@@ -27,7 +33,7 @@ export class Condition {
     this.#paths = pathsOf(constraint);
   }
 
-  of(sample: Sample): Answer {
+  of(sample: Sample): ConditionResult {
     const plain = this.#variablesIn(sample);
     const answers = this.#variablesIn(forCel(sample)).map((variables, index) =>
       this.#ask(variables, plain[index]),
@@ -49,7 +55,7 @@ export class Condition {
     return states.map((state) => ({ ...sample, ...own, state }));
   }
 
-  #ask(variables: object, plain: object | undefined): Answer {
+  #ask(variables: object, plain: object | undefined): ConditionResult {
     // A field that state() lacks is a mistake, and not a lull.
     const isLacking = this.#paths.some(
       (path) => valueAt(plain, path[0] === 'state' ? ['state'] : path) === null,
@@ -63,7 +69,7 @@ export class Condition {
       );
       return isOfNothing ? { is: 'no data' } : { is: holds ? 'true' : 'false', observed };
     } catch (error) {
-      return isLacking ? { is: 'no data' } : { is: 'error', reason: summaryOf(error) };
+      return isLacking ? { is: 'no data' } : { is: 'error', reason: firstLineOfError(error) };
     }
   }
 }

@@ -1,8 +1,8 @@
-import { addCounts, countRow, noCounts } from '../../schemas/counts.js';
+import { addCounts, countRow, noCounts } from './counts.js';
 import type { Counts, DeclaredConstraint, Heartbeat, ObservationBatch } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import { workloadComponent } from '../../schemas/routing.js';
-import { type Containers, refill } from '../../schemas/sets.js';
+import { type Containers, refill } from '../../base/sets.js';
 import { totalDepth } from './queue-depths.js';
 import { RecentLatency } from './recent-latency.js';
 import { type ComponentReadings, type Constraint, constraintProblem, type Sample } from './variables.js';

@@ -1,7 +1,12 @@
-import { noCounts } from '../../schemas/counts.js';
+import { noCounts } from './counts.js';
 import type { Counts } from '../../schemas/generated.js';
-import { expressionProblem, pathsIn, unknownFieldIn, type Variables } from '../expression.js';
-import { quoted } from '../../schemas/text.js';
+import {
+  expressionProblem,
+  pathsIn,
+  unknownFieldIn,
+  type Variables,
+} from '../../base/expressions/expression.js';
+import { quoted } from '../../base/text.js';
 
 /** In milliseconds. */
 export interface Latency {

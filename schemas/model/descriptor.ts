@@ -1,4 +1,4 @@
-import { closure } from '../sets.js';
+import { closure } from '../../base/sets.js';
 
 export const primitives = [
   'string',

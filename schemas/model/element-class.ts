@@ -1,7 +1,7 @@
 import avro from 'avsc';
 import { boundCollections, exactLong } from '../codec.js';
-import { messageOf } from '../errors.js';
-import { nearest, quoted } from '../text.js';
+import { messageOf } from '../../base/errors.js';
+import { nearest, quoted } from '../../base/text.js';
 import {
   type Feature,
   isMany,

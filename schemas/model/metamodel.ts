@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { nearest, quoted } from '../text.js';
+import { nearest, quoted } from '../../base/text.js';
 import { byName, type Descriptor, labelOf, lineageOf } from './descriptor.js';
 import { type Element, ElementClass, type ModelElement, Refusal } from './element-class.js';
 import { avroTypeName, uniqueNames } from './names.js';

@@ -1,6 +1,6 @@
-import type { Upset } from '../../ledger/survey.js';
+import type { BrokerDisruption } from '../../ledger/judging-context.js';
 import type { FaultCommand, FaultOptions } from '../../schemas/generated.js';
-import type { Testbed } from '../run/testbed.js';
+import type { Testbed } from '../testbed/testbed.js';
 import type { Options, Values } from './options.js';
 
 export type FaultOrder = Pick<FaultCommand, 'components' | 'step'> &
@@ -14,7 +14,7 @@ export type FaultOrder = Pick<FaultCommand, 'components' | 'step'> &
   };
 
 /** What one start of a fault may use. */
-export interface Stage {
+export interface ActivationContext {
   id: string;
   /** Made of the seed and the fault, for every choice that the fault makes. */
   salt: string;
@@ -38,7 +38,7 @@ export interface Stage {
   /** There was nothing to do it to. */
   missed(reason: string): void;
   /** Returns the record, whose end can still be set. */
-  upsets(upset: Omit<Upset, 'cause'>): Upset;
+  disrupted(disruption: Omit<BrokerDisruption, 'cause'>): BrokerDisruption;
   /** `isFinal`: the run is over, rather than the fault's own time. */
   onHeal(heal: (isFinal: boolean) => unknown): void;
 }
@@ -65,7 +65,7 @@ export interface Action {
   mostInstances?: number;
   /** Whether the seed alone decides which events it hits. */
   isReproducible?(keysAreKnown: boolean): boolean;
-  start(stage: Stage): void | Promise<void>;
+  start(stage: ActivationContext): void | Promise<void>;
 }
 
 /** Options that don't go together. */

@@ -1,13 +1,13 @@
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { z } from 'zod';
-import { nowMs, withTimeout } from '../../runtime/clock.js';
-import { InputError, messageOf } from '../../schemas/errors.js';
-import { plain, quoted } from '../../schemas/text.js';
-import { readTextFile } from '../../runtime/text-file.js';
-import { mapping, oneOf } from '../../schemas/yaml-fields.js';
+import { nowMs, withTimeout } from '../../base/clock.js';
+import { InputError, messageOf } from '../../base/errors.js';
+import { plain, quoted } from '../../base/text.js';
+import { readTextFile } from '../../base/files/text-file.js';
+import { mapping, oneOf } from '../../base/files/yaml-fields.js';
 import { entryKeys } from '../scenario/faults-section.js';
-import { type Action, type ActionKind, OptionError, type Stage } from './action.js';
+import { type Action, type ActionKind, OptionError, type ActivationContext } from './action.js';
 import { CommandFailure, execute } from './exec.js';
 import { type Options, optionTypes } from './options.js';
 import { type ActionTable, builtInActions } from './table.js';
@@ -61,7 +61,11 @@ const definition = mapping({
   'Give either start or faults.',
 );
 
-async function start(custom: CustomAction, options: Record<string, unknown>, stage: Stage): Promise<void> {
+async function start(
+  custom: CustomAction,
+  options: Record<string, unknown>,
+  stage: ActivationContext,
+): Promise<void> {
   const { testbed } = stage;
   const context: ActionContext = {
     brokerUrl: testbed.brokerUrl,

@@ -1,4 +1,4 @@
-import { draw } from '../../schemas/draw.js';
+import { draw } from '../../base/draw.js';
 import { type FaultOrder, OptionError } from './action.js';
 
 export interface Dose {

@@ -1,5 +1,5 @@
-import { nowMs, until } from '../../runtime/clock.js';
-import { defineAction, type Stage } from './action.js';
+import { nowMs, until } from '../../base/clock.js';
+import { defineAction, type ActivationContext } from './action.js';
 
 export interface Execution {
   command: string;
@@ -11,7 +11,10 @@ export interface Execution {
 export class CommandFailure extends Error {}
 
 /** Throws a CommandFailure. The undo is the supervisor's before the command starts, and runs even if that fails. */
-export async function execute(stage: Stage, { command, undo, timeoutMs }: Execution): Promise<void> {
+export async function execute(
+  stage: ActivationContext,
+  { command, undo, timeoutMs }: Execution,
+): Promise<void> {
   const { shell, signal } = stage.testbed;
   const name = stage.id.replace(/@.*/, '').replace('#', '-');
   const spec = { ...shell.stepSpec(command, name), keepsGroup: undo !== undefined };

@@ -1,16 +1,20 @@
 import { fileURLToPath } from 'node:url';
 import { stringify } from 'lossless-json';
-import { nowMs, sleep } from '../../runtime/clock.js';
-import { counted, quoted, seconds } from '../../schemas/text.js';
-import type { Binding } from '../testbed/rebind-main.js';
-import { type Action, defineAction, OptionError, type Stage } from './action.js';
+import { nowMs, sleep } from '../../base/clock.js';
+import { counted, quoted, seconds } from '../../base/text.js';
+import type { QueueBinding } from './rebind-main.js';
+import { type Action, defineAction, OptionError, type ActivationContext } from './action.js';
 
 const queue = { type: 'route', required: true, description: 'Its name' } as const;
-const rebind = fileURLToPath(new URL('../testbed/rebind-main.js', import.meta.url));
+const rebind = fileURLToPath(new URL('rebind-main.js', import.meta.url));
 /** A publish is observed a moment before the broker routes it, by a clock that we know only so well. */
 const slackMs = 1000;
 
-function onQueue(name: string, timing: Action['timing'], act: (stage: Stage) => Promise<void>): Action {
+function onQueue(
+  name: string,
+  timing: Action['timing'],
+  act: (stage: ActivationContext) => Promise<void>,
+): Action {
   if (name === '' || name.startsWith('eventsim.'))
     throw new OptionError(`${quoted(name)} is no queue of the application.`);
   return {
@@ -45,7 +49,7 @@ export const restartBroker = defineAction({
     async start(stage) {
       const startMs = nowMs();
       await stage.testbed.restartBroker(how, () => sleep(down, stage.ending).catch(() => {}));
-      stage.upsets({ queue: null, fromMs: null, toMs: nowMs() });
+      stage.disrupted({ queue: null, fromMs: null, toMs: nowMs() });
       stage.fired({ detail: `back in ${seconds(nowMs() - startMs)}`, atMs: startMs });
     },
   }),
@@ -58,7 +62,7 @@ export const purgeQueue = defineAction({
     onQueue(name, 'moment', async (stage) => {
       const { messageCount } = await stage.testbed.inspector.ask((channel) => channel.purgeQueue(name));
       if (messageCount === 0) return stage.missed('the queue was empty');
-      stage.upsets({
+      stage.disrupted({
         queue: name,
         fromMs: null,
         toMs: nowMs() + slackMs,
@@ -74,7 +78,7 @@ export const deleteQueue = defineAction({
   plan: ({ queue: name }) =>
     onQueue(name, 'moment', async (stage) => {
       const { messageCount } = await stage.testbed.inspector.ask((channel) => channel.deleteQueue(name));
-      stage.upsets({ queue: name, fromMs: null, toMs: null });
+      stage.disrupted({ queue: name, fromMs: null, toMs: null });
       stage.fired({ detail: `with ${counted(messageCount, 'message')}`, metTraffic: messageCount > 0 });
     }),
 });
@@ -105,7 +109,7 @@ export const unbind = defineAction({
         ),
       );
       const list = `[${[...texts].join()}]`;
-      const bindings = JSON.parse(list) as Binding[];
+      const bindings = JSON.parse(list) as QueueBinding[];
       // The broker says ok to the removal of a binding that isn't there, and healing would then make one.
       if (bindings.length === 0)
         return stage.missed('no such binding was seen. If no component declares it, give system.definitions');
@@ -120,11 +124,11 @@ export const unbind = defineAction({
         command: process.execPath,
         args: [rebind, list],
       });
-      const upset = stage.upsets({ queue: name, fromMs: nowMs() - slackMs, toMs: null });
+      const disruption = stage.disrupted({ queue: name, fromMs: nowMs() - slackMs, toMs: null });
       stage.onHeal(async () => {
         const problem = await undo();
         if (problem) stage.failed(`binding it again ${problem}`);
-        else upset.toMs = nowMs() + slackMs;
+        else disruption.toMs = nowMs() + slackMs;
       });
       for (const binding of bindings)
         await inspector.ask((channel) =>

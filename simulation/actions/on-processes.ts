@@ -1,9 +1,9 @@
-import { nowMs, sleep, until } from '../../runtime/clock.js';
-import { draw } from '../../schemas/draw.js';
+import { nowMs, sleep, until } from '../../base/clock.js';
+import { draw } from '../../base/draw.js';
 import type { Observation } from '../../schemas/observation.js';
 import { workloadComponent } from '../../schemas/routing.js';
-import type { Worker } from '../testbed/worker.js';
-import { component, defineAction, OptionError, type Stage } from './action.js';
+import type { Worker } from '../testbed/fleet/worker.js';
+import { component, defineAction, OptionError, type ActivationContext } from './action.js';
 import { doseOf } from './dose.js';
 import { aimedStep, byAdapters, target } from './on-connections.js';
 
@@ -17,10 +17,10 @@ const grace = {
   description: 'How long it may take over its SIGTERM, before a SIGKILL',
 } as const;
 
-const workersOf = ({ testbed }: Stage, name: string): Worker[] =>
+const workersOf = ({ testbed }: ActivationContext, name: string): Worker[] =>
   testbed.fleet.workers.filter((worker) => worker.components.includes(name));
 
-function victimsOf(stage: Stage, name: string, which: number | string | undefined): Worker[] {
+function victimsOf(stage: ActivationContext, name: string, which: number | string | undefined): Worker[] {
   const wanted = which === 'all' ? null : stage.instanceNamed(name, which);
   const alive = workersOf(stage, name).filter(
     ({ isRunning, instance }) => isRunning && (wanted ?? instance) === instance,
@@ -30,7 +30,11 @@ function victimsOf(stage: Stage, name: string, which: number | string | undefine
   return which === 'all' ? alive : alive.slice(start, start + 1);
 }
 
-async function killNow(stage: Stage, name: string, which: number | string | undefined): Promise<void> {
+async function killNow(
+  stage: ActivationContext,
+  name: string,
+  which: number | string | undefined,
+): Promise<void> {
   await Promise.all(victimsOf(stage, name, which).map((worker) => worker.kill(stage.id)));
 }
 
@@ -64,7 +68,7 @@ export const kill = defineAction({
 });
 
 /** Those that send events and get none; or else those that get them from the workload, or from a program with no adapter. */
-function sourcesSoFar(stage: Stage): string[] {
+function sourcesSoFar(stage: ActivationContext): string[] {
   const { senders, receivers, next } = stage.testbed.monitor.ledger.flow;
   const isFed = (name: string): boolean =>
     [...next].some(([from, to]) => from !== workloadComponent && from !== name && to.has(name));
@@ -117,7 +121,7 @@ export const stop = defineAction({
 
 /** The probe hears no command while it blocks, so healing can only wait for it. */
 async function pauseByProbe(
-  stage: Stage,
+  stage: ActivationContext,
   name: string,
   instance: number | string | undefined,
 ): Promise<void> {
@@ -145,7 +149,7 @@ export const pause = defineAction({
     timing: 'state',
     holdsMs: Infinity,
     async start(stage) {
-      if (stage.testbed.isVisiting)
+      if (stage.testbed.isAttached)
         return pauseByProbe(stage, name, instance === 'all' ? undefined : instance);
       for (const worker of victimsOf(stage, name, instance)) {
         const resume = await worker.pause();

@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import { quoted } from '../../schemas/text.js';
-import { parseDuration, parseSize } from '../../runtime/units.js';
-import { duration, messageCondition, rate } from '../../runtime/fields.js';
-import { by, mapping, name, oneOf, refuse, text } from '../../schemas/yaml-fields.js';
+import { quoted } from '../../base/text.js';
+import { parseDuration, parseSize } from '../../base/units.js';
+import { duration, rate } from '../../base/files/value-fields.js';
+import { messageCondition } from '../../schemas/bodies/message-fields.js';
+import { by, mapping, name, oneOf, refuse, text } from '../../base/files/yaml-fields.js';
 
 const parsed = (parse: (value: string) => number | undefined, what: string): z.ZodType<number> =>
   text.transform((value, context) => parse(value) ?? refuse(context, `${quoted(value)} is not ${what}.`));

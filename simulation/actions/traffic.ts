@@ -1,16 +1,16 @@
 import { createHash } from 'node:crypto';
 import type { ConfirmChannel, Options } from 'amqplib';
-import { nowMs, sleep, withTimeout } from '../../runtime/clock.js';
-import { messageOf } from '../../schemas/errors.js';
-import { disconnect } from '../../runtime/link.js';
-import { quoted } from '../../schemas/text.js';
+import { nowMs, sleep, withTimeout } from '../../base/clock.js';
+import { messageOf } from '../../base/errors.js';
+import { disconnect } from '../../rabbitmq/client/link.js';
+import { quoted } from '../../base/text.js';
 import { originHeader, staleRun, stampOrigin } from '../../schemas/origin.js';
 import { trafficComponent } from '../../schemas/routing.js';
-import { directReplyTo } from '../../schemas/topology.js';
+import { directReplyTo } from '../../rabbitmq/model/topology.js';
 import { encodeBodies } from '../workload/encoding.js';
 import { eventsOf } from '../workload/events.js';
-import { templateProblem } from '../workload/template.js';
-import { defineAction, OptionError, type Stage } from './action.js';
+import { templateProblem } from '../scenario/template.js';
+import { defineAction, OptionError, type ActivationContext } from './action.js';
 
 interface Extra {
   content: Buffer;
@@ -21,7 +21,7 @@ const defaultJunkBytes = 10_000;
 const maxUnconfirmed = 100;
 const chunk = 100;
 
-function* junk({ salt }: Stage, bytes: number): Generator<Extra> {
+function* junk({ salt }: ActivationContext, bytes: number): Generator<Extra> {
   for (let index = 0; ; index++)
     yield {
       content: createHash('shake256', { outputLength: bytes }).update(`${salt} ${index}`).digest(),
@@ -30,7 +30,12 @@ function* junk({ salt }: Stage, bytes: number): Generator<Extra> {
 }
 
 /** Events like the workload's, numbered on from there. One with the key of a real event could hide that event's loss. */
-function* valid({ testbed }: Stage, queue: string, template: unknown, bytes: number): Generator<Extra> {
+function* valid(
+  { testbed }: ActivationContext,
+  queue: string,
+  template: unknown,
+  bytes: number,
+): Generator<Extra> {
   const { scenario, rules, monitor } = testbed;
   const workload = {
     properties: {},
@@ -60,7 +65,7 @@ function* valid({ testbed }: Stage, queue: string, template: unknown, bytes: num
 }
 
 async function send(
-  stage: Stage,
+  stage: ActivationContext,
   queue: string,
   extras: Iterable<Extra>,
   perSecond: number,

@@ -1,13 +1,13 @@
 import { newRegistry } from '../../runtime/metrics.js';
 import type { Settings } from '../../runtime/settings.js';
-import type { Report } from '../report/report.js';
-import type { Onlooker, Underway } from '../run/onlooker.js';
+import type { Report } from '../recording/report.js';
+import type { RunObserver, ActiveRun } from '../run/run-observer.js';
 import { ByHand } from './by-hand.js';
 import { Live } from './live.js';
 import { simulationMetrics } from './metrics.js';
 import { PastRuns } from './past-runs.js';
 import { systemId } from './running-systems.js';
-import type { SystemView } from './views.js';
+import type { SystemView } from '../render/views.js';
 
 export interface Shown {
   system: SystemView;
@@ -16,7 +16,7 @@ export interface Shown {
 }
 
 /** What is going on, and what has been, for pages and for metrics. */
-export class Board implements Onlooker {
+export class Board implements RunObserver {
   readonly isInteractive: boolean;
   readonly registry = newRegistry();
   readonly pastRuns = new PastRuns();
@@ -34,13 +34,13 @@ export class Board implements Onlooker {
     this.#allowExec = allowExec;
   }
 
-  began(underway: Underway): void {
-    const { scenario, signal, isVisiting } = underway.testbed;
+  began(activeRun: ActiveRun): void {
+    const { scenario, signal, isAttached } = activeRun.testbed;
     const { name, version } = scenario.system;
-    const id = isVisiting ? systemId(name, version) : `own-${systemId(name, version)}`;
-    const live = new Live(underway);
+    const id = isAttached ? systemId(name, version) : `own-${systemId(name, version)}`;
+    const live = new Live(activeRun);
     const shown = {
-      system: { id, name, version, title: underway.mode === 'listening' ? null : scenario.name },
+      system: { id, name, version, title: activeRun.mode === 'listening' ? null : scenario.name },
       live,
       byHand: new ByHand(live, this.#settings, this.#allowExec),
     };

@@ -1,16 +1,16 @@
 import { isSeq, parseDocument } from 'yaml';
-import { nowMs } from '../../runtime/clock.js';
+import { nowMs } from '../../base/clock.js';
 import type { Settings } from '../../runtime/settings.js';
-import { InputError } from '../../schemas/errors.js';
-import { YamlFile } from '../../schemas/yaml-file.js';
+import { InputError } from '../../base/errors.js';
+import { YamlFile } from '../../base/files/yaml-file.js';
 import type { ActionTable } from '../actions/table.js';
-import type { Playing } from '../run/injector.js';
+import type { Playing } from '../run/injection/injector.js';
 import { faultEntry } from '../scenario/faults-section.js';
 import { faultProblems } from '../scenario/references.js';
 import { allNames } from '../scenario/system-section.js';
-import { checkBroker } from '../session.js';
+import { checkBroker } from '../run/session.js';
 import type { Live } from './live.js';
-import type { ActionView } from './views.js';
+import type { ActionView } from '../render/views.js';
 
 interface Deed {
   /** As a scenario would have it. */
@@ -37,11 +37,11 @@ export class ByHand {
 
   /** `exec` runs any command as our user, so it is there only if asked for. */
   constructor(live: Live, settings: Settings, allowExec: boolean) {
-    const { exec, ...others } = live.underway.testbed.scenario.actionTable;
+    const { exec, ...others } = live.activeRun.testbed.scenario.actionTable;
     this.#live = live;
     this.#settings = settings;
     this.#table = allowExec && exec ? { ...others, exec } : others;
-    live.underway.sampler.listeners.add(({ timeMs }) => {
+    live.activeRun.sampler.listeners.add(({ timeMs }) => {
       for (const { playing, atMs } of this.#deeds.slice(-50))
         if (playing.isOver && timeMs - atMs > strikeMs) playing.stop();
     });
@@ -61,11 +61,11 @@ export class ByHand {
 
   /** `source` is an entry of `faults`, in YAML or JSON. Throws an InputError. */
   inject(source: string): void {
-    const { testbed, injector } = this.#live.underway;
+    const { testbed, injector } = this.#live.activeRun;
     const { scenario, monitor } = testbed;
     const file = new YamlFile(source, '');
     const result = faultEntry(this.#table).safeParse(file.value, { reportInput: true });
-    const names = testbed.isVisiting ? monitor.roster.components : allNames(scenario.system);
+    const names = testbed.isAttached ? monitor.registry.components : allNames(scenario.system);
     const problems = result.success
       ? faultProblems({ ...scenario, faults: [result.data] }, names).map(({ message }) => message)
       : result.error.issues.map(({ path, message, input }) =>
@@ -86,7 +86,7 @@ export class ByHand {
 
   /** With no id, all of them, those of the scenario too. */
   stop(id?: number): void {
-    const { playing } = this.#live.underway.injector;
+    const { playing } = this.#live.activeRun.injector;
     for (const each of id === undefined ? playing : playing.slice(id, id + 1)) {
       const deed = this.#deeds.find((other) => other.playing === each);
       if (deed && !each.isOver) deed.stoppedAtMs ??= nowMs();
@@ -96,7 +96,7 @@ export class ByHand {
 
   /** The scenario, with these faults added to its own. */
   toScenario(): string {
-    const { mode, testbed } = this.#live.underway;
+    const { mode, testbed } = this.#live.activeRun;
     const { scenario, monitor } = testbed;
     const document = parseDocument(scenario.source, { merge: true });
     const startMs = mode === 'run' ? this.#live.startMs : (this.#deeds[0]?.atMs ?? 0) - marginMs;

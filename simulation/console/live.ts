@@ -1,19 +1,19 @@
-import { nowMs } from '../../runtime/clock.js';
-import { Tracker } from '../../runtime/constraints/tracker.js';
+import { nowMs } from '../../base/clock.js';
+import { ViolationTracker } from '../../runtime/constraints/violations.js';
 import type { Sample } from '../../runtime/constraints/variables.js';
 import { faultOf, Flag } from '../../schemas/observation.js';
-import { counted } from '../../schemas/text.js';
-import { hopName } from '../diagnosis/symptom.js';
-import { ChannelMeter } from '../report/channels.js';
-import { constraintName } from '../report/checks.js';
-import { deadly, deathsBy } from '../report/faults.js';
-import type { ChannelReport } from '../report/report.js';
-import type { FaultRecord } from '../run/manifest.js';
-import type { Underway } from '../run/onlooker.js';
-import { Chronicle } from './chronicle.js';
+import { counted } from '../../base/text.js';
+import { hopName } from '../analysis/diagnosis/symptom.js';
+import { ChannelMeter } from '../analysis/measures/channels.js';
+import { constraintName } from '../render/checks.js';
+import { deadly, deathsBy } from '../analysis/measures/faults.js';
+import type { ChannelReport } from '../recording/report.js';
+import type { FaultRecord } from '../recording/manifest.js';
+import type { ActiveRun } from '../run/run-observer.js';
+import { Timeline } from './timeline.js';
 import { LossBook } from './loss-book.js';
-import { graphOf, Series, situationLabel } from './pictures.js';
-import type { FaultView, GraphView, LiveView, NodeView, Point } from './views.js';
+import { graphOf, Series, situationLabel } from '../render/pictures.js';
+import type { FaultView, GraphView, LiveView, NodeView, Point } from '../render/views.js';
 
 type Instance = NodeView['instances'][number] & { components: string[] };
 
@@ -27,26 +27,26 @@ const labelOf = ({ kind, label }: FaultRecord): string => `${kind} ${label}`.tri
 
 /** What there is to see of a system that is going. */
 export class Live {
-  readonly underway: Underway;
+  readonly activeRun: ActiveRun;
   readonly startMs = nowMs();
   readonly book: LossBook;
-  readonly chronicle = new Chronicle();
+  readonly timeline = new Timeline();
   sample: Sample | undefined;
   readonly #series = new Series(this.startMs, 1000);
   readonly #points: Point[] = [];
   readonly #channels = new ChannelMeter();
   readonly #history: { sample: Sample; channels: ChannelReport[] }[] = [];
   readonly #hits = new Map<string, number>();
-  /** For each fault, how many of its windows have begun and ended in the chronicle. */
+  /** For each fault, how many of its windows have begun and ended in the timeline. */
   readonly #told = new Map<string, number>();
   readonly #instances = new Map<string, Instance & { seenAtMs: number }>();
-  readonly #trackers: Tracker[];
+  readonly #trackers: ViolationTracker[];
 
-  constructor(underway: Underway) {
-    const { testbed, sampler } = underway;
-    this.underway = underway;
-    this.book = new LossBook(underway);
-    this.#trackers = testbed.constraints.map((constraint) => new Tracker(constraint));
+  constructor(activeRun: ActiveRun) {
+    const { testbed, sampler } = activeRun;
+    this.activeRun = activeRun;
+    this.book = new LossBook(activeRun);
+    this.#trackers = testbed.constraints.map((constraint) => new ViolationTracker(constraint));
     testbed.monitor.rowListeners.add((rows) => {
       for (const row of rows) {
         this.#channels.take(row);
@@ -59,8 +59,8 @@ export class Live {
     );
     testbed.monitor.situationListeners.add((news) => {
       const atMs = nowMs() - this.startMs;
-      if (news.phase !== 'end') this.chronicle.begin('situation', news.id, situationLabel(news), atMs);
-      if (news.phase !== 'begin') this.chronicle.end('situation', news.id, atMs);
+      if (news.phase !== 'end') this.timeline.begin('situation', news.id, situationLabel(news), atMs);
+      if (news.phase !== 'begin') this.timeline.end('situation', news.id, atMs);
     });
     sampler.listeners.add((sample) => this.#take(sample));
   }
@@ -71,7 +71,7 @@ export class Live {
   }
 
   firedBy({ id, kind, fired }: FaultRecord): number {
-    if (deadly.has(kind)) return deathsBy(id, this.underway.testbed.fleet.deaths).length;
+    if (deadly.has(kind)) return deathsBy(id, this.activeRun.testbed.fleet.deaths).length;
     return fired + (this.#hits.get(id) ?? 0);
   }
 
@@ -79,12 +79,12 @@ export class Live {
     return {
       startMs: this.startMs,
       nowMs: nowMs() - this.startMs,
-      hasBroker: this.underway.testbed.monitor.isUp,
+      hasBroker: this.activeRun.testbed.monitor.isUp,
       counts: this.counts,
       graph: this.#graph(),
       points: this.#points.filter(({ atMs }) => atMs > since.pointMs),
-      log: this.chronicle.log.filter(({ number }) => number > since.log),
-      marks: this.chronicle.marks,
+      log: this.timeline.log.filter(({ number }) => number > since.log),
+      marks: this.timeline.marks,
       lost: this.book.listed,
       faults: this.#faults(),
     };
@@ -112,7 +112,7 @@ export class Live {
       .update(timeMs, this.startMs)
       .map(({ from, to, cause }) => `${from === to ? 'in' : 'on'} ${hopName(from, to)}: ${cause}`);
     for (const place of new Set(places))
-      this.chronicle.say(
+      this.timeline.say(
         'loss',
         `${counted(places.filter((other) => other === place).length, 'event')} lost ${place}`,
         point.atMs,
@@ -120,24 +120,24 @@ export class Live {
   }
 
   #violation(label: string, isViolated: boolean, atMs: number): void {
-    if (isViolated) this.chronicle.begin('violation', label, label, atMs - this.startMs);
-    else this.chronicle.end('violation', label, atMs - this.startMs);
+    if (isViolated) this.timeline.begin('violation', label, label, atMs - this.startMs);
+    else this.timeline.end('violation', label, atMs - this.startMs);
   }
 
   #followFaults(): void {
-    for (const record of this.underway.injector.records) {
+    for (const record of this.activeRun.injector.records) {
       for (const { fromMs, toMs } of record.windows.slice(this.#told.get(record.id) ?? 0)) {
-        this.chronicle.begin('fault', record.id, labelOf(record), fromMs - this.startMs);
+        this.timeline.begin('fault', record.id, labelOf(record), fromMs - this.startMs);
         if (toMs === null) break;
-        this.chronicle.end('fault', record.id, toMs - this.startMs);
+        this.timeline.end('fault', record.id, toMs - this.startMs);
         this.#told.set(record.id, (this.#told.get(record.id) ?? 0) + 1);
       }
     }
   }
 
   #instancesNow(): Instance[] {
-    const { fleet, alive, isVisiting } = this.underway.testbed;
-    if (isVisiting)
+    const { fleet, alive, isAttached } = this.activeRun.testbed;
+    if (isAttached)
       return alive.map(({ instance, components }) => ({
         name: instance,
         state: 'up',
@@ -166,7 +166,7 @@ export class Live {
       if (!after || timeMs - after.seenAtMs > departedShownMs) this.#instances.delete(name);
       else this.#instances.set(name, after);
       if (after && after.state !== before?.state && (before || timeMs - this.startMs > 2000))
-        this.chronicle.say('instance', `${name} ${words[after.state]}`, timeMs - this.startMs);
+        this.timeline.say('instance', `${name} ${words[after.state]}`, timeMs - this.startMs);
     }
   }
 
@@ -180,7 +180,7 @@ export class Live {
       (each) => new Map(each?.channels.map((channel) => [nameOf(channel), channel.delivered])),
     );
     const instances = [...this.#instances.values()];
-    const violated = this.chronicle.open('violation');
+    const violated = this.timeline.open('violation');
     const nodes = Object.entries(this.sample?.components ?? {}).map(
       ([name, { latency, queueDepth, received }]) => {
         const count = received > 0 ? 'received' : 'sent';
@@ -198,7 +198,7 @@ export class Live {
         };
       },
     );
-    const { system } = this.underway.testbed.scenario;
+    const { system } = this.activeRun.testbed.scenario;
     // A process that hosts components is no component itself.
     const isShown = ({ name, instances: own }: (typeof nodes)[number]): boolean =>
       own.length > 0 || !system.components[name]?.hosts.length;
@@ -217,14 +217,14 @@ export class Live {
         };
       }),
       losses: this.book.losses,
-      faults: this.underway.injector.records
+      faults: this.activeRun.injector.records
         .filter(({ windows }) => windows.at(-1)?.toMs === null)
         .map(({ kind, components }) => ({ ...components, kind })),
     });
   }
 
   #faults(): FaultView[] {
-    const { playing } = this.underway.injector;
+    const { playing } = this.activeRun.injector;
     return [...playing.entries()]
       .filter(([id, { isOver }]) => !isOver || id >= playing.length - faultsShown)
       .map(([id, { entry, records, isOver }]): FaultView => ({

@@ -1,11 +1,11 @@
 import { Judge } from '../../ledger/judge.js';
 import type { Loss } from '../../ledger/outcome.js';
-import { assumeAnswered } from '../../ledger/survey.js';
-import type { Underway } from '../run/onlooker.js';
+import { assumeAnswered } from '../../ledger/judging-context.js';
+import type { ActiveRun } from '../run/run-observer.js';
 import { isSurelyLost } from '../run/watch.js';
-import { traceFrom } from '../trace/trace.js';
-import { traceViewOf } from './pictures.js';
-import type { LostView, TraceView } from './views.js';
+import { traceFrom } from '../analysis/measures/trace.js';
+import { traceViewOf } from '../render/pictures.js';
+import type { LostView, TraceView } from '../render/views.js';
 
 const maxListed = 200;
 const maxHops = 1000;
@@ -15,14 +15,14 @@ const maxReconsidered = 2000;
 export class LossBook {
   lost = 0;
   unknown = 0;
-  readonly #underway: Underway;
+  readonly #activeRun: ActiveRun;
   readonly #current = new Map<string, LostView>();
   /** The latest, with their traces, which outlast the ledger's memory. */
   readonly #listed = new Map<string, { entry: LostView; trace: TraceView }>();
   readonly #hops = new Map<string, Loss & { count: number }>();
 
-  constructor(underway: Underway) {
-    this.#underway = underway;
+  constructor(activeRun: ActiveRun) {
+    this.#activeRun = activeRun;
   }
 
   get losses(): (Loss & { count: number })[] {
@@ -39,12 +39,12 @@ export class LossBook {
     const listed = this.#listed.get(key);
     // While a batch is on its way, its process looks unobserved. That puts no earlier finding in doubt.
     if (!judgement || (listed?.entry.isSure && judgement.outcome.class === 'unknown')) return listed?.trace;
-    return traceViewOf(traceFrom(key, judgement, judge.survey));
+    return traceViewOf(traceFrom(key, judgement, judge.context));
   }
 
   /** Returns those that are newly found lost. */
   update(nowMs: number, startMs: number): LostView[] {
-    const { watch } = this.#underway;
+    const { watch } = this.#activeRun;
     const overdue = new Set(watch.overdue(nowMs));
     for (const [key, entry] of this.#current) {
       if (overdue.has(key)) continue;
@@ -70,7 +70,7 @@ export class LossBook {
       this.#count(entry, 1);
       this.#current.set(key, entry);
       if (before ? this.#listed.has(key) : index >= due.length - maxListed)
-        this.#listed.set(key, { entry, trace: traceViewOf(traceFrom(key, judgement, judge.survey)) });
+        this.#listed.set(key, { entry, trace: traceViewOf(traceFrom(key, judgement, judge.context)) });
       const [oldest = key] = this.#listed.keys();
       if (this.#listed.size > maxListed) this.#listed.delete(oldest);
       return entry.isSure ? [entry] : [];
@@ -88,7 +88,7 @@ export class LossBook {
   }
 
   #judge(): Judge {
-    const { testbed, watch } = this.#underway;
+    const { testbed, watch } = this.#activeRun;
     const { monitor, alive, rules } = testbed;
     const answers = assumeAnswered([monitor.identity, ...alive].map(({ incarnation }) => incarnation));
     return new Judge(monitor.ledger, rules, { answers, ...watch.scope, ...watch.surroundings });

@@ -1,7 +1,7 @@
 import { Counter, type Registry } from 'prom-client';
-import { deriveMetric, type Reading } from '../../runtime/metrics.js';
-import type { Report } from '../report/report.js';
-import type { FaultRecord } from '../run/manifest.js';
+import { deriveMetric, type MetricValue } from '../../runtime/metrics.js';
+import type { Report } from '../recording/report.js';
+import type { FaultRecord } from '../recording/manifest.js';
 import type { Live } from './live.js';
 
 /** Adds the Simulation's metrics, and returns what counts each verdict. */
@@ -14,18 +14,18 @@ export function simulationMetrics(
     name: string,
     help: string,
     labels: string[],
-    read: (live: Live) => Reading[],
+    read: (live: Live) => MetricValue[],
   ): void =>
     deriveMetric(registry, kind, `eventsim_simulation_${name}`, help, ['system', 'version', ...labels], () =>
       lives().flatMap((live) => {
-        const { system, systemVersion: version } = live.underway.testbed.monitor.scope;
-        return read(live).map(([own, value]): Reading => [{ system, version, ...own }, value]);
+        const { system, systemVersion: version } = live.activeRun.testbed.monitor.scope;
+        return read(live).map(([own, value]): MetricValue => [{ system, version, ...own }, value]);
       }),
     );
   const perFault =
     (value: (record: FaultRecord, live: Live) => number) =>
-    (live: Live): Reading[] =>
-      live.underway.injector.records.map((record) => [
+    (live: Live): MetricValue[] =>
+      live.activeRun.injector.records.map((record) => [
         {
           kind: record.kind,
           target: record.components.component ?? record.components.to ?? record.components.from ?? '',
@@ -68,25 +68,31 @@ export function simulationMetrics(
     Object.entries<number>({ ...sample?.latency }).map(([statistic, ms]) => [{ statistic }, ms / 1000]),
   );
   derive('gauge', 'queue_messages', 'Messages that wait for a component.', ['component'], ({ sample }) =>
-    Object.entries(sample?.components ?? {}).flatMap(([component, { queueDepth }]): Reading[] =>
+    Object.entries(sample?.components ?? {}).flatMap(([component, { queueDepth }]): MetricValue[] =>
       queueDepth === null ? [] : [[{ component }, queueDepth]],
     ),
   );
-  derive('gauge', 'constraints_violated', 'Constraints that are violated.', [], ({ chronicle }) => [
-    [{}, chronicle.open('violation').length],
+  derive('gauge', 'constraints_violated', 'Constraints that are violated.', [], ({ timeline }) => [
+    [{}, timeline.open('violation').length],
   ]);
-  derive('gauge', 'broker_connected', '1 while it has its broker.', [], ({ underway }) => [
-    [{}, Number(underway.testbed.monitor.isUp)],
+  derive('gauge', 'broker_connected', '1 while it has its broker.', [], ({ activeRun }) => [
+    [{}, Number(activeRun.testbed.monitor.isUp)],
   ]);
-  derive('gauge', 'missing_observations', 'Observations that were made and not seen.', [], ({ underway }) => [
-    [
-      {},
-      [...underway.testbed.monitor.ledger.incarnations.values()].reduce(
-        (sum, incarnation) => sum + incarnation.missing(),
-        0,
-      ),
+  derive(
+    'gauge',
+    'missing_observations',
+    'Observations that were made and not seen.',
+    [],
+    ({ activeRun }) => [
+      [
+        {},
+        [...activeRun.testbed.monitor.ledger.incarnations.values()].reduce(
+          (sum, incarnation) => sum + incarnation.missing(),
+          0,
+        ),
+      ],
     ],
-  ]);
+  );
   const runs = new Counter({
     name: 'eventsim_simulation_runs_total',
     help: 'Runs that have been judged.',

@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { readdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { HttpError } from '../../runtime/http-server.js';
-import { readTextFile } from '../../runtime/text-file.js';
-import type { Report } from '../report/report.js';
-import type { RunSummary } from './views.js';
+import { readTextFile } from '../../base/files/text-file.js';
+import type { Report } from '../recording/report.js';
+import type { RunSummary } from '../render/views.js';
 
 const maxListed = 200;
 const maxDepth = 2;

@@ -1,17 +1,17 @@
 import { stringify } from 'yaml';
-import { nowMs } from '../../runtime/clock.js';
+import { nowMs } from '../../base/clock.js';
 import { HttpError } from '../../runtime/http-server.js';
-import { Link } from '../../runtime/link.js';
+import { Link } from '../../rabbitmq/client/link.js';
 import { decodeMessage } from '../../schemas/codec.js';
-import { messageOf } from '../../schemas/errors.js';
+import { messageOf } from '../../base/errors.js';
 import { exchanges } from '../../schemas/routing.js';
 import type { ActionTable } from '../actions/table.js';
-import { silentProgress } from '../report/progress.js';
+import { silentProgress } from '../render/progress.js';
 import { parseScenario } from '../scenario/load.js';
-import { Session, type SessionOptions } from '../session.js';
-import type { SystemView } from './views.js';
+import { Session, type SessionOptions } from '../run/session.js';
+import type { SystemView } from '../render/views.js';
 
-export interface ListeningOptions extends Pick<SessionOptions, 'settings' | 'launchers' | 'onlooker'> {
+export interface ListeningOptions extends Pick<SessionOptions, 'settings' | 'launchers' | 'observer'> {
   actions: { files: readonly string[]; table: ActionTable };
 }
 

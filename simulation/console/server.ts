@@ -1,16 +1,16 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { guardedServer, HttpError, type HttpSettings } from '../../runtime/http-server.js';
 import { metricsRoute } from '../../runtime/metrics.js';
-import { messageOf } from '../../schemas/errors.js';
-import { quoted } from '../../schemas/text.js';
-import { compare } from '../report/compare.js';
-import { traceOf } from '../trace/trace.js';
+import { messageOf } from '../../base/errors.js';
+import { quoted } from '../../base/text.js';
+import { compare } from '../render/compare.js';
+import { traceOf } from '../analysis/measures/trace.js';
 import type { Board, Shown } from './board.js';
-import { pageOf } from './page.js';
-import { traceViewOf } from './pictures.js';
-import { runViewOf } from './run-view.js';
+import { pageOf } from '../render/page.js';
+import { traceViewOf } from '../render/pictures.js';
+import { runViewOf } from '../render/run-view.js';
 import type { RunningSystems } from './running-systems.js';
-import type { LiveView, SystemView } from './views.js';
+import type { LiveView, SystemView } from '../render/views.js';
 
 export interface ConsoleOptions {
   settings: HttpSettings & { toolUrl: string };
@@ -90,7 +90,7 @@ function pastRoutes(server: FastifyInstance, { pastRuns }: Board): void {
 /** The editor's way to the Tool, which answers no page of ours directly. */
 function toolRoutes(server: FastifyInstance, { settings, board }: ConsoleOptions): void {
   const forward = async ({ method, url, body }: FastifyRequest): Promise<Response> => {
-    const own = [...board.shown.values()].map(({ live }) => live.underway.testbed.toolUrl).find(Boolean);
+    const own = [...board.shown.values()].map(({ live }) => live.activeRun.testbed.toolUrl).find(Boolean);
     const address = settings.toolUrl || own;
     if (!address)
       throw new HttpError(

@@ -1,8 +1,8 @@
-import { draw } from '../../schemas/draw.js';
+import { draw } from '../../base/draw.js';
 import { builtInActions } from '../actions/table.js';
-import { saltOf } from '../run/injector.js';
+import { saltOf } from '../run/injection/injector.js';
 import { faultEntry, faultsIn } from '../scenario/faults-section.js';
-import type { Blow } from './candidates.js';
+import type { CandidateFault } from './candidates.js';
 
 const maxDraws = 400_000;
 
@@ -17,7 +17,7 @@ function chosen(salt: string, keys: readonly string[]): number {
  * another. Early events are preferred, since later ones show whether the system has got over it.
  */
 export function seedFor(
-  blows: readonly Blow[],
+  blows: readonly CandidateFault[],
   keys: readonly string[],
   together: boolean,
   from: number,

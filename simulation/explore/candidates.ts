@@ -1,7 +1,7 @@
-import type { Habit, Site } from './terrain.js';
+import type { Trait, ComponentProfile } from './system-profile.js';
 
 /** An entry of a scenario's `faults`, and the lifecycles in which it would have something to hit. */
-export interface Blow {
+export interface CandidateFault {
   entry: Record<string, unknown>;
   keys?: ReadonlySet<string> | undefined;
 }
@@ -10,7 +10,7 @@ export interface Blow {
 export interface Candidate {
   component: string;
   column: string;
-  blows: Blow[];
+  blows: CandidateFault[];
   /** Whether they are to hit one event. */
   together: boolean;
 }
@@ -20,13 +20,13 @@ export type OptIn = 'drop' | 'nack';
 interface Column {
   title: string;
   /** The step that it is aimed at. */
-  needs: Habit;
+  needs: Trait;
   /** Habits that make it likelier to hurt. */
-  hints?: Habit[];
+  hints?: Trait[];
   means: 'proxy' | 'process' | 'any';
   optIn?: OptIn;
   /** With `from`, there is one for each sender. */
-  entry(component: string, delay: string, from?: string): Blow['entry'];
+  entry(component: string, delay: string, from?: string): CandidateFault['entry'];
   isByHop?: boolean;
 }
 
@@ -116,7 +116,7 @@ export interface Circumstances {
 /** Why it can't be tried there, if it can't. */
 export function obstacleTo(
   { means, optIn, needs }: Column,
-  site: Site,
+  site: ComponentProfile,
   { also, jobs, unchecked }: Circumstances,
 ): string | undefined {
   if (optIn && !also.includes(optIn)) return `needs --also ${optIn}`;
@@ -135,7 +135,7 @@ const holdMs = 5000;
  * A restart harms only what is in the broker, so one event is kept waiting on the way to each component. It is a gentle
  * one: a kill also loses the latest acks, and their redeliveries can make up for a loss.
  */
-function restartOf(sites: readonly Site[], atMs: number): Candidate {
+function restartOf(sites: readonly ComponentProfile[], atMs: number): Candidate {
   const holds = sites.flatMap(({ name, keys }) =>
     keys.has('receives')
       ? [{ entry: { delay: { ...onHop(name), by: `${atMs + holdMs}ms` } }, keys: keys.get('receives') }]
@@ -150,7 +150,7 @@ function restartOf(sites: readonly Site[], atMs: number): Candidate {
 }
 
 /** Every single fault, the likeliest to hurt first. */
-export function singlesOf(sites: readonly Site[], circumstances: Circumstances): Candidate[] {
+export function singlesOf(sites: readonly ComponentProfile[], circumstances: Circumstances): Candidate[] {
   const { delayMs, restartAtMs } = circumstances;
   const ranked: { rank: number; candidate: Candidate }[] = columns.flatMap((column, place) =>
     sites.flatMap((site) => {

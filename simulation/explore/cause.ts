@@ -1,7 +1,7 @@
 import { causes } from '../../ledger/outcome.js';
-import type { SymptomName } from '../diagnosis/symptoms.js';
-import { checksOf } from '../report/checks.js';
-import type { Report } from '../report/report.js';
+import type { SymptomName } from '../analysis/diagnosis/symptoms.js';
+import { checksOf } from '../render/checks.js';
+import type { Report } from '../recording/report.js';
 
 /** These say what is wrong with a component. The other causes only say which fault brought a loss out. */
 const telling: readonly string[] = [

@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import { stringify } from 'yaml';
-import { YamlFile } from '../../schemas/yaml-file.js';
+import { YamlFile } from '../../base/files/yaml-file.js';
 import { changesBetween } from '../scenario/extending.js';
 import type { Scenario } from '../scenario/scenario.js';
 import { loops } from './cause.js';

@@ -1,4 +1,4 @@
-import type { Finding, Report } from '../report/report.js';
+import type { Finding, Report } from '../recording/report.js';
 
 /** `undecided`: the fault fired, and the evidence could not settle the verdict. */
 export type Result = 'survived' | 'failed' | 'undecided' | 'not tried';

@@ -1,23 +1,23 @@
 import { join } from 'node:path';
-import { nowMs } from '../../runtime/clock.js';
-import { writeTextFile } from '../../runtime/text-file.js';
-import { InputError } from '../../schemas/errors.js';
-import { counted, plainJson } from '../../schemas/text.js';
-import { pageOf } from '../console/page.js';
-import { newOutFolder, OutFolder } from '../out/out-folder.js';
-import { checksOf } from '../report/checks.js';
-import type { Progress } from '../report/progress.js';
-import type { Report } from '../report/report.js';
+import { nowMs } from '../../base/clock.js';
+import { writeTextFile } from '../../base/files/text-file.js';
+import { InputError } from '../../base/errors.js';
+import { counted, plainJson } from '../../base/text.js';
+import { pageOf } from '../render/page.js';
+import { newOutFolder, OutFolder } from '../recording/out/out-folder.js';
+import { checksOf } from '../render/checks.js';
+import type { Progress } from '../render/progress.js';
+import type { Report } from '../recording/report.js';
 import { endsWithoutEffects } from '../scenario/lifecycle-section.js';
 import type { Scenario } from '../scenario/scenario.js';
 import { namesWhere } from '../scenario/system-section.js';
-import type { Session } from '../session.js';
+import type { Session } from '../run/session.js';
 import { type Circumstances, type OptIn, singlesOf } from './candidates.js';
 import { countsInstances, findingOf, restartAfter } from './draft.js';
 import type { Exploration, ExploredFinding } from './exploration.js';
 import { matrixOf } from './matrix.js';
 import { type Found, Search } from './search.js';
-import { type Site, terrainOf } from './terrain.js';
+import { type ComponentProfile, systemProfileOf } from './system-profile.js';
 import { OutOfTime, Trials } from './trials.js';
 
 export interface ExploreOptions {
@@ -40,7 +40,7 @@ const trialWorkload = { seconds: 1, leastEvents: 10, eventsPerPath: 3 };
 function countFor(
   { workload }: Scenario,
   events: Trials['keys'],
-  sites: readonly Site[],
+  sites: readonly ComponentProfile[],
 ): number | undefined {
   if (!workload) return undefined;
   const needs = sites
@@ -181,7 +181,7 @@ async function exploreInto(
   /** It is thrown once what was found until then has been written. */
   let mishap: { error: unknown } | undefined;
   if (baseline.verdict === 'pass') {
-    const sites = await terrainOf(baseline.recording);
+    const sites = await systemProfileOf(baseline.recording);
     trials.queues = sites.flatMap(({ queues }) => [...queues]);
     let count = countFor(scenario, trials.keys, sites);
     // A part of a workload can fail by itself, as when its last batch is never filled.

@@ -7,7 +7,7 @@ import {
   wholeSystem,
 } from './candidates.js';
 import type { Cell, Result } from './exploration.js';
-import type { Site } from './terrain.js';
+import type { ComponentProfile } from './system-profile.js';
 
 export type Results = Map<Candidate, Pick<Cell, 'result' | 'reason'>>;
 
@@ -15,7 +15,7 @@ export type Results = Map<Candidate, Pick<Cell, 'result' | 'reason'>>;
 const worstFirst: Result[] = ['failed', 'undecided', 'not tried', 'survived'];
 
 export function matrixOf(
-  sites: readonly Site[],
+  sites: readonly ComponentProfile[],
   circumstances: Circumstances,
   singles: readonly Candidate[],
   results: Results,

@@ -1,5 +1,5 @@
 import type { Candidate } from './candidates.js';
-import type { Site } from './terrain.js';
+import type { ComponentProfile } from './system-profile.js';
 
 /** What a system did to get over a fault. */
 export interface Recovery {
@@ -12,7 +12,7 @@ export interface Recovery {
 
 export function recoveryOf(
   candidate: Candidate,
-  sites: readonly Site[],
+  sites: readonly ComponentProfile[],
   restarted: readonly string[],
 ): Recovery {
   const those = (habit: 'getsAgain' | 'getsTwice'): string[] =>

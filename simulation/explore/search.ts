@@ -1,15 +1,15 @@
 import { causes } from '../../ledger/outcome.js';
-import { checksOf } from '../report/checks.js';
-import type { Progress } from '../report/progress.js';
-import type { Report } from '../report/report.js';
-import { readManifest } from '../run/recording.js';
+import { checksOf } from '../render/checks.js';
+import type { Progress } from '../render/progress.js';
+import type { Report } from '../recording/report.js';
+import { readManifest } from '../recording/recording.js';
 import { type Candidate, wholeSystem } from './candidates.js';
 import { causeOf } from './cause.js';
 import type { Cell } from './exploration.js';
 import type { Results } from './matrix.js';
 import { pairsOf, type Recovery, recoveryOf } from './pairs.js';
 import { Failure } from './shrink.js';
-import { terrainOf } from './terrain.js';
+import { systemProfileOf } from './system-profile.js';
 import type { Plan, Trial, Trials } from './trials.js';
 
 export interface Found {
@@ -77,7 +77,7 @@ export class Search {
         this.#recoveries.push(
           recoveryOf(
             candidate,
-            await terrainOf(recording),
+            await systemProfileOf(recording),
             readManifest(recording).deaths.flatMap(({ components }) => components),
           ),
         );

@@ -1,4 +1,4 @@
-import type { Blow } from './candidates.js';
+import type { CandidateFault } from './candidates.js';
 import { causeOf } from './cause.js';
 import type { Plan, Trial, Trials } from './trials.js';
 
@@ -43,7 +43,7 @@ export class Failure {
       report,
     } = this.trial;
     if (isLeast || all.length === 1) return;
-    const isAtLoss = ({ entry }: Blow): boolean =>
+    const isAtLoss = ({ entry }: CandidateFault): boolean =>
       (Object.values(entry) as Aim[]).some(({ to, component }) => (to ?? component) === report.losses[0]?.to);
     const aimed = all.filter(({ keys }) => keys);
     for (const gone of [aimed.filter((blow) => !isAtLoss(blow)), ...aimed.map((blow) => [blow])]) {

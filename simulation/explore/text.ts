@@ -1,7 +1,7 @@
-import { counted, plain, seconds } from '../../schemas/text.js';
-import { clip } from '../report/checks.js';
-import { nearby, summaryOf } from '../report/summary.js';
-import { table } from '../report/text-table.js';
+import { counted, plain, seconds } from '../../base/text.js';
+import { clip } from '../render/checks.js';
+import { nearby, summaryOf } from '../render/summary.js';
+import { table } from '../render/text-table.js';
 import type { Exploration, ExploredFinding } from './exploration.js';
 import { gapsIn, gridOf, headlineOf, pairsText, sizeOf } from './wording.js';
 

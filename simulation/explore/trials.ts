@@ -1,19 +1,19 @@
 import { join } from 'node:path';
-import { nowMs } from '../../runtime/clock.js';
-import { Inspector } from '../../runtime/inspector.js';
-import { discard } from '../out/inventory.js';
-import type { Report } from '../report/report.js';
+import { nowMs } from '../../base/clock.js';
+import { Inspector } from '../../rabbitmq/client/inspector.js';
+import { discard } from '../recording/out/inventory.js';
+import type { Report } from '../recording/report.js';
 import { parseScenario } from '../scenario/load.js';
 import type { Scenario } from '../scenario/scenario.js';
-import type { Session } from '../session.js';
+import type { Session } from '../run/session.js';
 import { eventsOf } from '../workload/events.js';
 import { seedFor } from './aim.js';
-import type { Blow } from './candidates.js';
+import type { CandidateFault } from './candidates.js';
 import { draftOf, type Variation } from './draft.js';
 
 export interface Plan {
   name: string;
-  blows: readonly Blow[];
+  blows: readonly CandidateFault[];
   /** Whether they are to hit one event. */
   together: boolean;
   /** Each of its faults was survived alone. */
@@ -66,7 +66,7 @@ export class Trials {
     return this.#endMs - nowMs();
   }
 
-  hasTimeFor(blows: readonly Blow[]): boolean {
+  hasTimeFor(blows: readonly CandidateFault[]): boolean {
     return (
       this.count === 0 ||
       this.leftMs >= this.#quickestMs + (blows.some(({ entry }) => 'restartBroker' in entry) ? restartMs : 0)

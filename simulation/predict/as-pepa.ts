@@ -1,4 +1,4 @@
-import { plain } from '../../schemas/text.js';
+import { plain } from '../../base/text.js';
 import { capacityOf, type Station } from './queueing.js';
 
 const [mostStations, roughStates, mostRoom] = [3, 20_000, 100];

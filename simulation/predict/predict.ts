@@ -1,5 +1,5 @@
-import { InputError } from '../../schemas/errors.js';
-import { nearest, quoted } from '../../schemas/text.js';
+import { InputError } from '../../base/errors.js';
+import { nearest, quoted } from '../../base/text.js';
 import type { ComponentProfile, Profile } from './profile.js';
 import { capacityOf, latencyMs, type Station, waitsMs } from './queueing.js';
 import { concurrencyOf, serviceOf } from './service.js';

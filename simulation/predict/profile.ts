@@ -1,12 +1,12 @@
 import { type Delivery, has, startOf } from '../../ledger/steps.js';
 import type { Trail } from '../../ledger/trail.js';
-import { InputError } from '../../schemas/errors.js';
-import { addTo } from '../../schemas/sets.js';
-import { median } from '../diagnosis/waits.js';
-import { openRecording } from '../report/open-recording.js';
-import { spanOf } from '../report/quality.js';
-import { readManifest } from '../run/recording.js';
-import { momentsOf, type Span } from './service.js';
+import { InputError } from '../../base/errors.js';
+import { addTo } from '../../base/sets.js';
+import { median } from '../analysis/diagnosis/waits.js';
+import { openRecording } from '../analysis/measures/open-recording.js';
+import { spanOf } from '../analysis/measures/quality.js';
+import { readManifest } from '../recording/recording.js';
+import { momentsOf, type BusyInterval } from './service.js';
 
 export interface ComponentProfile {
   name: string;
@@ -14,7 +14,7 @@ export interface ComponentProfile {
   /** Deliveries for each lifecycle. */
   visits: number;
   /** By instance. Empty if nothing shows when its work ends. */
-  spans: Span[][];
+  spans: BusyInterval[][];
   /** The most that an instance may have in hand, where it has set that. */
   prefetch: number | undefined;
   /** The probe saw its handlers wait, which lets the next ones begin. */
@@ -43,7 +43,7 @@ const sameMomentMs = 2;
 
 interface Seen {
   deliveries: Set<string>;
-  spans: Map<string, Span[]>;
+  spans: Map<string, BusyInterval[]>;
   transitsMs: number[];
   isAsync: boolean;
 }
@@ -64,7 +64,7 @@ export async function profileOf(folder: string): Promise<Profile> {
   const manifest = readManifest(folder);
   const [instances, prefetches] = [new Map<string, Set<string>>(), new Map<string, number>()];
   const judge = await openRecording(folder, manifest, {
-    upsets: manifest.upsets,
+    disruptions: manifest.upsets,
     onRows(rows, { instance }) {
       for (const { kind, component, detail } of rows) {
         if (kind === 'consuming' || kind === 'received') addTo(instances, component, instance);
@@ -72,7 +72,7 @@ export async function profileOf(folder: string): Promise<Profile> {
       }
     },
   });
-  const { survey } = judge;
+  const { context } = judge;
   const [startsMs, latenciesMs] = [[] as number[], [] as number[]];
   const seen = new Map<string, Seen>();
   for (const [, { outcome, trail, source }] of judge.judgements()) {
@@ -105,7 +105,7 @@ export async function profileOf(folder: string): Promise<Profile> {
     );
   const sorted = Float64Array.from(startsMs).sort();
   const gaps = momentsOf([...sorted.subarray(1)].map((ms, index) => ms - (sorted[index] ?? 0)));
-  const names = [...seen.keys()].sort((a, b) => survey.depthOf(a) - survey.depthOf(b));
+  const names = [...seen.keys()].sort((a, b) => context.depthOf(a) - context.depthOf(b));
   return {
     lifecycles: startsMs.length,
     perSecond: 1000 / gaps.mean,
@@ -118,10 +118,10 @@ export async function profileOf(folder: string): Promise<Profile> {
       spans: [...(seen.get(name)?.spans.values() ?? [])],
       prefetch: prefetches.get(name),
       isAsync: seen.get(name)?.isAsync ?? false,
-      upstream: names.slice(0, index).filter((other) => survey.ledger.flow.next.get(other)?.has(name)),
+      upstream: names.slice(0, index).filter((other) => context.ledger.flow.next.get(other)?.has(name)),
       transitMs: median(seen.get(name)?.transitsMs ?? []),
     })),
-    ends: survey.ends.flat().map(({ component }) => component),
+    ends: context.ends.flat().map(({ component }) => component),
     hadFaults: manifest.faults.length > 0,
   };
 }

@@ -1,4 +1,4 @@
-import type { Moments } from './service.js';
+import type { ServiceMoments } from './service.js';
 
 /** A component as a queue with servers. */
 export interface Station {
@@ -8,7 +8,7 @@ export interface Station {
   concurrency: number;
   visits: number;
   /** In milliseconds. */
-  service: Moments;
+  service: ServiceMoments;
   transitMs: number;
   upstream: readonly string[];
 }

@@ -1,13 +1,13 @@
 /** From a delivery until the work on it was over. */
-export type Span = readonly [fromMs: number, toMs: number];
+export type BusyInterval = readonly [fromMs: number, toMs: number];
 
-export interface Moments {
+export interface ServiceMoments {
   mean: number;
   /** The variance over the square of the mean: 0 if all are equal, and 1 if they are exponential. */
   variability: number;
 }
 
-export function momentsOf(values: readonly number[]): Moments {
+export function momentsOf(values: readonly number[]): ServiceMoments {
   const mean = values.reduce((a, b) => a + b, 0) / Math.max(1, values.length);
   const variance = values.reduce((sum, value) => sum + (value - mean) ** 2, 0) / Math.max(1, values.length);
   return { mean, variability: mean > 0 ? variance / mean ** 2 : 0 };
@@ -15,7 +15,7 @@ export function momentsOf(values: readonly number[]): Moments {
 
 /** How long each would have been worked on by an instance that takes so many at once, and whether it had to wait for its turn. */
 function worked(
-  instances: readonly (readonly Span[])[],
+  instances: readonly (readonly BusyInterval[])[],
   concurrency: number,
 ): { ms: number; waited: boolean }[] {
   return instances.flatMap((spans) => {
@@ -28,8 +28,10 @@ function worked(
 }
 
 /** The time that the work itself takes, without the wait behind other deliveries in the same instance. */
-export const serviceOf = (instances: readonly (readonly Span[])[], concurrency: number): Moments =>
-  momentsOf(worked(instances, concurrency).map(({ ms }) => ms));
+export const serviceOf = (
+  instances: readonly (readonly BusyInterval[])[],
+  concurrency: number,
+): ServiceMoments => momentsOf(worked(instances, concurrency).map(({ ms }) => ms));
 
 const leastSamples = 5;
 const mostTried = 256;
@@ -49,7 +51,10 @@ function isImplausiblyQuick(late: readonly number[], prompt: readonly number[]):
  * The fewest deliveries that an instance must be working on at once to explain the spans. It `isProven` to be no more if
  * deliveries were seen to wait their turn.
  */
-export function concurrencyOf(instances: readonly (readonly Span[])[]): { least: number; isProven: boolean } {
+export function concurrencyOf(instances: readonly (readonly BusyInterval[])[]): {
+  least: number;
+  isProven: boolean;
+} {
   for (let least = 1; least < mostTried; least++) {
     const all = worked(instances, least);
     const [late, prompt] = [true, false].map((waited) =>

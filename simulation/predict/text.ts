@@ -1,6 +1,6 @@
-import { plain } from '../../schemas/text.js';
-import { clip } from '../report/checks.js';
-import { ms, table } from '../report/text-table.js';
+import { plain } from '../../base/text.js';
+import { clip } from '../render/checks.js';
+import { ms, table } from '../render/text-table.js';
 import type { Prediction } from './predict.js';
 
 export function predictionText({

@@ -1,9 +1,9 @@
-import type { Answer } from '../../ledger/survey.js';
-import { nowMs, sleep } from '../../runtime/clock.js';
-import type { QueueState } from '../../schemas/topology.js';
-import { type KeyLists, readKeyLists } from './key-lists.js';
-import type { ApplicationState, RecordedScene } from './manifest.js';
-import type { Testbed } from './testbed.js';
+import type { FlushAnswer } from '../../ledger/judging-context.js';
+import { nowMs, sleep } from '../../base/clock.js';
+import type { QueueState } from '../../rabbitmq/model/topology.js';
+import { type KeyLists, readKeyLists } from './stores/key-lists.js';
+import type { ApplicationState, RecordedState } from '../recording/manifest.js';
+import type { Testbed } from '../testbed/testbed.js';
 
 const samples = 3;
 const betweenSamplesMs = 60;
@@ -14,7 +14,7 @@ const betweenSamplesMs = 60;
  */
 export async function takeScene(
   testbed: Testbed,
-): Promise<Omit<RecordedScene, 'cutoffMs' | keyof ApplicationState> & { lists: KeyLists }> {
+): Promise<Omit<RecordedState, 'cutoffMs' | keyof ApplicationState> & { lists: KeyLists }> {
   const { signal, shell, monitor } = testbed;
   await testbed.reviewTopology();
   const before = await testbed.flush(true);
@@ -35,7 +35,7 @@ export async function takeScene(
   await sleep(betweenSamplesMs, signal);
 
   const after = await testbed.flush();
-  const answers = [...after].map(([id, count]): [string, Answer] => [
+  const answers = [...after].map(([id, count]): [string, FlushAnswer] => [
     id,
     { before: before.get(id) ?? 0, after: count },
   ]);
@@ -51,7 +51,7 @@ export async function takeScene(
     followedMs: testbed.visit?.scope.followedMs ?? null,
     knowsBindings: testbed.knowsBindings,
     queues: [...queues],
-    clocks: [...monitor.roster.clocks].map(([id, range]) => [id, ...range]),
+    clocks: [...monitor.registry.clocks].map(([id, range]) => [id, ...range]),
     // A copy, as the monitor goes on while the system is stopped.
     outages: structuredClone(monitor.outages),
     lists,

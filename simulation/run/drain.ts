@@ -1,8 +1,8 @@
-import { assumeAnswered, Survey } from '../../ledger/survey.js';
-import { nowMs, until } from '../../runtime/clock.js';
-import type { Injector } from './injector.js';
-import { listsIn, readKeyLists, storeLinesOf } from './key-lists.js';
-import type { Testbed } from './testbed.js';
+import { assumeAnswered, JudgingContext } from '../../ledger/judging-context.js';
+import { nowMs, until } from '../../base/clock.js';
+import type { Injector } from './injection/injector.js';
+import { listsIn, readKeyLists, storeLinesOf } from './stores/key-lists.js';
+import type { Testbed } from '../testbed/testbed.js';
 import type { Watch } from './watch.js';
 
 /** Long enough for a batch of observations to arrive, and for a duplicate to follow its original. */
@@ -114,11 +114,11 @@ export class Drain {
   async #backlog(): Promise<{ isQueued: boolean; isWaiting: boolean }> {
     const { monitor, rules } = this.#testbed;
     const { topology } = monitor.ledger;
-    const survey = new Survey(monitor.ledger, rules, { answers: assumeAnswered([]) });
+    const context = new JudgingContext(monitor.ledger, rules, { answers: assumeAnswered([]) });
     const isRead = (name: string): boolean => topology.consumersOf(name).length > 0;
     // A queue that only has the name of a retry queue may keep its messages for ever.
     const movesOn = (name: string): boolean =>
-      survey.isWaitingRoom(name) && (this.#watch.open > 0 || survey.consumersAfter(name, '').length > 0);
+      context.isWaitingRoom(name) && (this.#watch.open > 0 || context.consumersAfter(name, '').length > 0);
     const names = [...topology.queues].filter((name) => isRead(name) || movesOn(name));
     const filled = [...(await this.#testbed.queueStates(names))].filter(([, { depth }]) => depth > 0);
     return {

@@ -1,16 +1,16 @@
 import { once } from 'node:events';
-import { nowMs } from '../../runtime/clock.js';
-import { InputError } from '../../schemas/errors.js';
+import { nowMs } from '../../base/clock.js';
+import { InputError } from '../../base/errors.js';
 import { encodeBodies } from '../workload/encoding.js';
 import { eventsOf } from '../workload/events.js';
 import { emitterOn } from './experiment.js';
-import { Injector } from './injector.js';
-import type { Onlooker } from './onlooker.js';
+import { Injector } from './injection/injector.js';
+import type { RunObserver } from './run-observer.js';
 import { addTraces, preflight } from './preflight.js';
 import { Sampler } from './sampler.js';
-import type { Testbed } from './testbed.js';
-import type { Mode } from './testbed-options.js';
-import { clockSlackMs } from './visit.js';
+import type { Testbed } from '../testbed/testbed.js';
+import type { Mode } from '../testbed/testbed-options.js';
+import { clockSlackMs } from '../testbed/live-attachment.js';
 import type { Watch } from './watch.js';
 
 /** For the traffic to show which components are its sources. */
@@ -40,7 +40,7 @@ export async function goOn(
   testbed: Testbed,
   watch: Watch,
   onError: (error: unknown) => void,
-  onlooker: Onlooker | undefined,
+  observer: RunObserver | undefined,
 ): Promise<void> {
   const { monitor, signal, fleet } = testbed;
   Object.assign(watch.scope, testbed.visit?.scope);
@@ -55,12 +55,12 @@ export async function goOn(
   const injector = new Injector(testbed, sampler, undefined, onError);
   sampler.listeners.add(({ timeMs }) => {
     watch.retire(timeMs);
-    for (const id of monitor.roster.forget(2 * watch.memoryMs, timeMs))
+    for (const id of monitor.registry.forget(2 * watch.memoryMs, timeMs))
       if (!testbed.fleet.workers.some(({ isPaused }) => isPaused)) monitor.ledger.incarnations.delete(id);
   });
   try {
     await injector.prepare();
-    onlooker?.began({ mode, testbed, watch, sampler, injector });
+    observer?.began({ mode, testbed, watch, sampler, injector });
     fleet.begin();
     injector.begin();
     await feed(testbed);

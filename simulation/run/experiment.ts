@@ -1,23 +1,23 @@
-import { nowMs, until } from '../../runtime/clock.js';
-import { plain } from '../../schemas/text.js';
+import { nowMs, until } from '../../base/clock.js';
+import { plain } from '../../base/text.js';
 import { jsonOf } from '../../schemas/model/values.js';
-import type { Progress } from '../report/progress.js';
-import { answers } from '../testbed/readiness.js';
+import type { Progress } from '../render/progress.js';
+import { answersWith2xx } from '../testbed/fleet/readiness.js';
 import { Emitter } from '../workload/emitter.js';
-import { BrokerEntry, type Entry, HttpEntry } from '../workload/entries.js';
+import { BrokerEntryPoint, type EntryPoint, HttpEntryPoint } from '../workload/entries.js';
 import type { WorkloadEvent } from '../workload/events.js';
-import { applicationState } from './application-state.js';
+import { applicationState } from './stores/application-state.js';
 import { takeScene } from './closing.js';
 import { Drain } from './drain.js';
 import { Guards } from './guards.js';
-import { Injector } from './injector.js';
-import { readKeyLists } from './key-lists.js';
-import type { Manifest } from './manifest.js';
-import type { Onlooker } from './onlooker.js';
+import { Injector } from './injection/injector.js';
+import { readKeyLists } from './stores/key-lists.js';
+import type { Manifest } from '../recording/manifest.js';
+import type { RunObserver } from './run-observer.js';
 import { preflight } from './preflight.js';
 import { Sampler } from './sampler.js';
-import { sampleWriter } from './samples-file.js';
-import type { Testbed } from './testbed.js';
+import { sampleWriter } from '../recording/samples-file.js';
+import type { Testbed } from '../testbed/testbed.js';
 import type { Watch } from './watch.js';
 
 const jobTimeoutMs = 3_600_000;
@@ -29,9 +29,9 @@ export async function experiment(
   watch: Watch,
   progress: Progress,
   onError: (error: unknown) => void,
-  onlooker: Onlooker | undefined,
+  observer: RunObserver | undefined,
 ): Promise<Manifest> {
-  const { scenario, events, rules, fleet, monitor, isVisiting } = testbed;
+  const { scenario, events, rules, fleet, monitor, isAttached } = testbed;
   Object.assign(watch.scope, testbed.visit?.scope);
   const before = await preflight(testbed, events);
   const { version } = (await testbed.inspector.open()).connection.serverProperties;
@@ -40,7 +40,7 @@ export async function experiment(
   const guards = new Guards(testbed, sampler);
   const aborted = guards.abort.signal;
   const keys =
-    scenario.workload && fleet.jobs.length === 0 && !isVisiting ? [...testbed.workloadKeys] : undefined;
+    scenario.workload && fleet.jobs.length === 0 && !isAttached ? [...testbed.workloadKeys] : undefined;
   const injector = new Injector(testbed, sampler, keys, onError);
 
   let phase = 'Running';
@@ -67,7 +67,7 @@ export async function experiment(
     const startMs = nowMs();
     sampler.listeners.add(sampleWriter(testbed.runFolder, onError));
     guards.begin(startMs);
-    onlooker?.began({ mode: 'run', testbed, watch, sampler, injector });
+    observer?.began({ mode: 'run', testbed, watch, sampler, injector });
     sampler.take();
     fleet.begin();
     injector.begin();
@@ -80,7 +80,7 @@ export async function experiment(
     };
     // Where traffic goes on, a fault that went on too would harm events that nobody judges.
     let atCutoff;
-    if (scenario.duration !== undefined || isVisiting || aborted.aborted) {
+    if (scenario.duration !== undefined || isAttached || aborted.aborted) {
       guards.disarm();
       await injector.heal();
       atCutoff = await readKeyLists(scenario.lifecycle, testbed.shell);
@@ -125,7 +125,7 @@ export async function experiment(
       expect: scenario.expect,
       constraints: testbed.constraints,
       declaredConstraints: testbed.gauges.declared,
-      elementViolations: (isVisiting ? [] : monitor.violations).map(
+      elementViolations: (isAttached ? [] : monitor.violations).map(
         ({ violation: { expression, element, since, observed }, toMs }) => ({
           expression,
           fromMs: since,
@@ -139,7 +139,7 @@ export async function experiment(
       faults: injector.records,
       deaths: fleet.deaths,
       obstacles: fleet.obstacles,
-      upsets: testbed.upsets,
+      upsets: testbed.disruptions,
       scene: { ...scene, ...state, cutoffMs: watch.scope.cutoffMs ?? null },
       startMs,
       runTimeMs: Math.max(trafficEndMs, watch.activeAtMs) - startMs,
@@ -156,7 +156,7 @@ export async function experiment(
 /** It may still be connecting again, after a restart of the broker. */
 async function hasLostTool({ toolUrl, signal }: Testbed): Promise<boolean> {
   if (toolUrl === undefined) return false;
-  return !(await until(() => answers(`${toolUrl}/healthz`), {
+  return !(await until(() => answersWith2xx(`${toolUrl}/healthz`), {
     timeoutMs: toolTimeoutMs,
     everyMs: 200,
     signal,
@@ -165,7 +165,7 @@ async function hasLostTool({ toolUrl, signal }: Testbed): Promise<boolean> {
 
 export async function emitterOn(testbed: Testbed): Promise<Emitter> {
   const { scenario, monitor, signal } = testbed;
-  const emitterAt = (entry: Entry): Emitter =>
+  const emitterAt = (entry: EntryPoint): Emitter =>
     new Emitter(
       entry,
       monitor.identity,
@@ -173,9 +173,9 @@ export async function emitterOn(testbed: Testbed): Promise<Emitter> {
       monitor.ledger.topology.conditions,
       scenario.workload?.retry,
     );
-  if (scenario.workload?.to.http !== undefined) return emitterAt(new HttpEntry(signal));
-  const entry = async (): Promise<Entry> =>
-    new BrokerEntry(await (await testbed.connect('eventsim workload')).createConfirmChannel());
+  if (scenario.workload?.to.http !== undefined) return emitterAt(new HttpEntryPoint(signal));
+  const entry = async (): Promise<EntryPoint> =>
+    new BrokerEntryPoint(await (await testbed.connect('eventsim workload')).createConfirmChannel());
   const emitter = emitterAt(await entry());
   testbed.brokerUsers.add({
     suspend: () => emitter.suspend(signal),
@@ -209,7 +209,7 @@ async function runTraffic(
     until(() => aborted.aborted, { timeoutMs: duration ?? 0, signal }),
   ]);
   // A flush can take seconds, for which the faults of a running system must not stay on.
-  if (!testbed.isVisiting) await testbed.flush();
+  if (!testbed.isAttached) await testbed.flush();
   areJobsOver();
 
   const problems = shortfall ? [shortfall] : [];

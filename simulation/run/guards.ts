@@ -1,14 +1,14 @@
-import { nowMs, sleep, until } from '../../runtime/clock.js';
+import { nowMs, sleep, until } from '../../base/clock.js';
 import { Condition } from '../../runtime/constraints/condition.js';
-import { Tracker } from '../../runtime/constraints/tracker.js';
+import { ViolationTracker } from '../../runtime/constraints/violations.js';
 import type { Sample } from '../../runtime/constraints/variables.js';
-import { InputError } from '../../schemas/errors.js';
-import { plain, seconds } from '../../schemas/text.js';
+import { InputError } from '../../base/errors.js';
+import { plain, seconds } from '../../base/text.js';
 import type { HealthCheck } from '../scenario/checks-section.js';
-import { answers } from '../testbed/readiness.js';
-import type { HealthRecord } from './manifest.js';
+import { answersWith2xx } from '../testbed/fleet/readiness.js';
+import type { HealthRecord } from '../recording/manifest.js';
 import type { Sampler } from './sampler.js';
-import type { Testbed } from './testbed.js';
+import type { Testbed } from '../testbed/testbed.js';
 
 const longestGraceWaitMs = 60_000;
 
@@ -23,7 +23,7 @@ export class Guards {
   readonly abort = new AbortController();
   readonly #testbed: Testbed;
   readonly #sampler: Sampler;
-  readonly #trackers = new Map<object, Tracker>();
+  readonly #trackers = new Map<object, ViolationTracker>();
   readonly #answered = new Set<string>();
   #isArmed = false;
 
@@ -50,7 +50,7 @@ export class Guards {
     this.#isArmed = true;
     this.#sampler.listeners.add((sample: Sample) => {
       for (const constraint of [...constraints, ...gauges.declared].filter(({ graceMs }) => graceMs > 0)) {
-        const tracker = this.#trackers.get(constraint) ?? new Tracker(constraint);
+        const tracker = this.#trackers.get(constraint) ?? new ViolationTracker(constraint);
         this.#trackers.set(constraint, tracker);
         tracker.take(sample);
       }
@@ -109,7 +109,7 @@ export class Guards {
     // A command or an address may hold a password, so such a check goes by its name or by its place in the list.
     const nameAs = (kind: string): string => check.name ?? `health check ${index + 1} (${kind})`;
     if ('http' in check)
-      return outcome(nameAs('http'), await answers(check.http), 'it did not answer with 2xx');
+      return outcome(nameAs('http'), await answersWith2xx(check.http), 'it did not answer with 2xx');
     if ('command' in check) {
       const problem = await shell.problemWith(shell.stepSpec(check.command, `health-${index + 1}`));
       return outcome(nameAs('command'), problem === undefined, 'it did not exit with 0');

@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import { sleep, until } from '../../runtime/clock.js';
-import { InputError } from '../../schemas/errors.js';
-import { nearest, quoted } from '../../schemas/text.js';
+import { sleep, until } from '../../base/clock.js';
+import { InputError } from '../../base/errors.js';
+import { nearest, quoted } from '../../base/text.js';
 import { encodeBodies } from '../workload/encoding.js';
 import type { WorkloadEvent } from '../workload/events.js';
-import { type KeyLists, listsIn, readKeyLists, storeLinesOf } from './key-lists.js';
-import type { Testbed } from './testbed.js';
+import { type KeyLists, listsIn, readKeyLists, storeLinesOf } from './stores/key-lists.js';
+import type { Testbed } from '../testbed/testbed.js';
 
 const declareQuietMs = 300;
 const settleTimeoutMs = 10_000;
@@ -58,7 +58,7 @@ async function checkForLeftovers(testbed: Testbed, keys: readonly string[]): Pro
     return backlog === undefined;
   };
   if (
-    !testbed.isVisiting &&
+    !testbed.isAttached &&
     !(await until(isDrained, { timeoutMs: settleTimeoutMs, everyMs: 100, signal: testbed.signal }))
   ) {
     throw new InputError(
@@ -84,7 +84,7 @@ export function addTraces({ scenario, usesProxy }: Testbed, events: readonly Wor
 export async function preflight(testbed: Testbed, events: readonly WorkloadEvent[]): Promise<KeyLists> {
   const { lifecycle, workload } = testbed.scenario;
   const keys = events.flatMap((event) => event.keys);
-  if (!testbed.isVisiting) await awaitDeclarations(testbed);
+  if (!testbed.isAttached) await awaitDeclarations(testbed);
   await testbed.shareTopology();
   if (workload?.to.http === undefined) {
     await checkDestinations(testbed, events);

@@ -1,9 +1,9 @@
-import { nowMs } from '../../runtime/clock.js';
-import type { Answer, Condition } from '../../runtime/constraints/condition.js';
+import { nowMs } from '../../base/clock.js';
+import type { ConditionResult, Condition } from '../../runtime/constraints/condition.js';
 import { QueueDepths } from '../../runtime/constraints/queue-depths.js';
 import { queuesNamedIn, type Sample } from '../../runtime/constraints/variables.js';
 import { flatten } from '../scenario/faults-section.js';
-import type { Testbed } from './testbed.js';
+import type { Testbed } from '../testbed/testbed.js';
 import type { Watch } from './watch.js';
 
 const sampleEveryMs = 250;
@@ -68,9 +68,9 @@ export class Sampler {
   }
 
   /** Resolves when the condition holds or, with its last answer, when the signal is aborted. */
-  until(condition: Condition, signal: AbortSignal): Promise<Answer> {
+  until(condition: Condition, signal: AbortSignal): Promise<ConditionResult> {
     return new Promise((resolve) => {
-      let answer: Answer = { is: 'no data' };
+      let answer: ConditionResult = { is: 'no data' };
       const finish = (): void => {
         this.listeners.delete(listen);
         signal.removeEventListener('abort', finish);
@@ -91,11 +91,11 @@ export class Sampler {
   }
 
   #reconsider(): void {
-    const { fleet, upsets, monitor } = this.#testbed;
+    const { fleet, disruptions, monitor } = this.#testbed;
     // A consumer that is on its way back will still get what waits.
     const least = Number(
       fleet.isRecovering ||
-        this.#testbed.isVisiting ||
+        this.#testbed.isAttached ||
         fleet.workers.some(({ state, deaths }) => state === 'spare' && deaths.length > 0),
     );
     const queues = Object.entries(this.#depths.latest).flatMap(([name, state]) =>
@@ -105,7 +105,7 @@ export class Sampler {
     );
     this.#watch.surroundings = {
       queues: new Map(queues),
-      upsets: upsets.map(({ took: _, ...upset }) => upset),
+      disruptions: disruptions.map(({ took: _, ...disruption }) => disruption),
     };
     if (monitor.isUp) this.#watch.reconsider(nowMs());
   }

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
-import { bodyCodec, protobuf } from '../../runtime/body-codec.js';
-import { InputError, messageOf } from '../../schemas/errors.js';
-import { nearest, quoted } from '../../schemas/text.js';
-import { readTextFile } from '../../runtime/text-file.js';
+import { bodyCodec, protobuf } from '../../schemas/bodies/body-codec.js';
+import { InputError, messageOf } from '../../base/errors.js';
+import { nearest, quoted } from '../../base/text.js';
+import { readTextFile } from '../../base/files/text-file.js';
 import type { BodyFormat } from '../../schemas/generated.js';
 import type { SystemSpec } from './system-section.js';
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Constraint, constraintProblem } from '../../runtime/constraints/variables.js';
-import { duration } from '../../runtime/fields.js';
-import { by, hasKey, listOf, mapping, name, refuse, text } from '../../schemas/yaml-fields.js';
+import { duration } from '../../base/files/value-fields.js';
+import { by, hasKey, listOf, mapping, name, refuse, text } from '../../base/files/yaml-fields.js';
 
 /** Stands for the whole system among the names of components, unless one has this name. */
 export const systemKey = 'system';

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { InputError, messageOf } from '../../schemas/errors.js';
-import { readTextFile } from '../../runtime/text-file.js';
+import { InputError, messageOf } from '../../base/errors.js';
+import { readTextFile } from '../../base/files/text-file.js';
 
 const table = z.record(z.string(), z.unknown()).default({});
 const common = { vhost: z.string().default('/'), arguments: table };

@@ -2,9 +2,9 @@ import { dirname, relative, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
 import { z } from 'zod';
-import { readTextFile } from '../../runtime/text-file.js';
-import { text } from '../../schemas/yaml-fields.js';
-import { YamlFile } from '../../schemas/yaml-file.js';
+import { readTextFile } from '../../base/files/text-file.js';
+import { text } from '../../base/files/yaml-fields.js';
+import { YamlFile } from '../../base/files/yaml-file.js';
 
 type Mapping = Record<string, unknown>;
 

@@ -3,8 +3,8 @@ import { constraintVariables } from '../../runtime/constraints/variables.js';
 import { type Action, type ActionKind, OptionError } from '../actions/action.js';
 import { optionsSchema } from '../actions/options.js';
 import { type ActionTable, builtInActions } from '../actions/table.js';
-import { duration, expression } from '../../runtime/fields.js';
-import { by, hasKey, mapping, refuse } from '../../schemas/yaml-fields.js';
+import { duration, expression } from '../../base/files/value-fields.js';
+import { by, hasKey, mapping, refuse } from '../../base/files/yaml-fields.js';
 
 export interface Timing {
   atMs: number;
@@ -21,12 +21,14 @@ export interface FaultSpec extends Action {
 }
 
 /** An entry of `faults`: one fault, or a group. `key` is the word under which it stands in the file. */
-export type Entry = Timing & { key: string } & ({ fault: FaultSpec } | { entries: Entry[]; inTurn: boolean });
+export type FaultEntry = Timing & { key: string } & (
+    { fault: FaultSpec } | { entries: FaultEntry[]; inTurn: boolean }
+  );
 
 export const entryKeys = ['at', 'for', 'every', 'times', 'when', 'after', 'sequence', 'together'];
 const leastEveryMs = 100;
 
-function planOf(kind: string, action: ActionKind): z.ZodType<FaultSpec | Entry[]> {
+function planOf(kind: string, action: ActionKind): z.ZodType<FaultSpec | FaultEntry[]> {
   return optionsSchema(action.options).transform((options, context) => {
     try {
       const plan = action.plan(options);
@@ -61,7 +63,7 @@ function regular(value: unknown, kinds: readonly string[]): unknown {
     : { ...(value as object), [kind]: rest[kind] ?? {} };
 }
 
-export function faultEntry(actions: ActionTable): z.ZodType<Entry> {
+export function faultEntry(actions: ActionTable): z.ZodType<FaultEntry> {
   const kinds = Object.keys(actions);
   const group = by(() => z.array(entry).min(1)).optional();
   const fields = mapping({
@@ -76,8 +78,8 @@ export function faultEntry(actions: ActionTable): z.ZodType<Entry> {
     times: z.int().min(1).optional(),
     when: expression(constraintVariables(false), 'bool').optional(),
     after: z.unknown().optional(),
-  }).transform((given, context): Entry => {
-    const plans = given as unknown as Record<string, FaultSpec | Entry[] | undefined>;
+  }).transform((given, context): FaultEntry => {
+    const plans = given as unknown as Record<string, FaultSpec | FaultEntry[] | undefined>;
     const [key, ...others] = [...kinds, 'sequence', 'together'].filter((candidate) => plans[candidate]);
     const plan = plans[key ?? ''];
     if (key === undefined || !plan || others.length > 0)
@@ -100,24 +102,24 @@ export function faultEntry(actions: ActionTable): z.ZodType<Entry> {
       return refuse(context, 'This fault strikes once, and does not last.', ['for']);
     return { ...timing, fault: plan };
   });
-  const entry: z.ZodType<Entry> = by(() => z.preprocess((value) => regular(value, kinds), fields));
+  const entry: z.ZodType<FaultEntry> = by(() => z.preprocess((value) => regular(value, kinds), fields));
   return entry;
 }
 
-export interface Placed {
-  entry: Entry;
+export interface PlacedFaultEntry {
+  entry: FaultEntry;
   /** Where it stands in the file. */
   path: PropertyKey[];
   /** The groups around it, outermost first, and then itself. */
-  lineage: Entry[];
+  lineage: FaultEntry[];
 }
 
 /** Every entry, groups too, in the order of the file. */
 export function flatten(
-  entries: readonly Entry[],
+  entries: readonly FaultEntry[],
   path: PropertyKey[] = ['faults'],
-  around: Entry[] = [],
-): Placed[] {
+  around: FaultEntry[] = [],
+): PlacedFaultEntry[] {
   return entries.flatMap((entry, index) => {
     const placed = { entry, path: [...path, index], lineage: [...around, entry] };
     return [
@@ -127,5 +129,5 @@ export function flatten(
   });
 }
 
-export const faultsIn = (entries: readonly Entry[]): FaultSpec[] =>
+export const faultsIn = (entries: readonly FaultEntry[]): FaultSpec[] =>
   flatten(entries).flatMap(({ entry }) => ('fault' in entry ? [entry.fault] : []));

@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { duration, messageCondition, messageKey } from '../../runtime/fields.js';
-import { by, hasKey, listOf, mapping, name, oneOf, text } from '../../schemas/yaml-fields.js';
+import { duration } from '../../base/files/value-fields.js';
+import { messageCondition, messageKey } from '../../schemas/bodies/message-fields.js';
+import { by, hasKey, listOf, mapping, name, oneOf, text } from '../../base/files/yaml-fields.js';
 
 export interface PlaceSpec {
   component: string;

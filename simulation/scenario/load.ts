@@ -2,17 +2,17 @@ import { existsSync } from 'node:fs';
 import { dirname, parse, resolve } from 'node:path';
 import { z } from 'zod';
 import { type Constraint, constraintProblem } from '../../runtime/constraints/variables.js';
-import { readTextFile } from '../../runtime/text-file.js';
+import { readTextFile } from '../../base/files/text-file.js';
 import { loadActions } from '../actions/custom.js';
 import { type ActionTable, builtInActions } from '../actions/table.js';
 import { bodyFormatsOf } from './body-formats.js';
 import { constraintsOf, constraintsSection, withoutPath } from './checks-section.js';
 import { definitionsOf } from './definitions.js';
 import { readScenarioText } from './extending.js';
-import { listOf, name, text } from '../../schemas/yaml-fields.js';
+import { listOf, name, text } from '../../base/files/yaml-fields.js';
 import { nameProblems, referenceProblems } from './references.js';
 import { type Scenario, scenarioFile } from './scenario.js';
-import { YamlFile } from '../../schemas/yaml-file.js';
+import { YamlFile } from '../../base/files/yaml-file.js';
 
 const folderOf = (path: string, folder = '.'): string => resolve(dirname(path), folder);
 

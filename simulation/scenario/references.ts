@@ -1,13 +1,13 @@
 import { constraintProblem } from '../../runtime/constraints/variables.js';
-import { nearest, quoted } from '../../schemas/text.js';
+import { nearest, quoted } from '../../base/text.js';
 import { workloadComponent } from '../../schemas/routing.js';
-import { expectationProblem } from '../checks/report-variables.js';
+import { expectationProblem } from './report-variables.js';
 import { constraintsOf } from './checks-section.js';
 import { flatten } from './faults-section.js';
 import { endsWithoutEffects, storesOf } from './lifecycle-section.js';
 import { maxConditions, type ScenarioFile } from './scenario.js';
 import { allNames, namesOf } from './system-section.js';
-import type { Problem } from '../../schemas/yaml-file.js';
+import type { Problem } from '../../base/files/yaml-file.js';
 
 type Complain = (message: string | undefined, ...path: PropertyKey[]) => void;
 

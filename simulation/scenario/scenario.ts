@@ -1,14 +1,14 @@
 import { z } from 'zod';
-import type { LifecycleRules } from '../../ledger/survey.js';
+import type { LifecycleRules } from '../../ledger/judging-context.js';
 import type { BodyFormat, NamedKey, Place } from '../../schemas/generated.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import type { ActionTable } from '../actions/table.js';
-import { reportVariableTypes } from '../checks/report-variables.js';
+import { reportVariableTypes } from './report-variables.js';
 import { constraintsSection, healthCheck, systemCondition } from './checks-section.js';
 import type { Definitions } from './definitions.js';
-import { type Entry, faultEntry } from './faults-section.js';
-import { duration, expression } from '../../runtime/fields.js';
-import { listOf, mapping, text } from '../../schemas/yaml-fields.js';
+import { type FaultEntry, faultEntry } from './faults-section.js';
+import { duration, expression } from '../../base/files/value-fields.js';
+import { listOf, mapping, text } from '../../base/files/yaml-fields.js';
 import { lifecycleSection, type PlaceSpec } from './lifecycle-section.js';
 import { namesWhere, systemSection } from './system-section.js';
 import { workloadSection } from './workload-section.js';
@@ -30,7 +30,7 @@ const plainKeys = mapping({
   expect: listOf(expression(reportVariableTypes, 'bool')).default([]),
 });
 
-export type ScenarioFile = z.output<typeof plainKeys> & { faults: Entry[] };
+export type ScenarioFile = z.output<typeof plainKeys> & { faults: FaultEntry[] };
 
 export const scenarioFile = (actions: ActionTable): z.ZodType<ScenarioFile> =>
   mapping({

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { address, duration } from '../../runtime/fields.js';
-import { by, hasKey, listOf, mapping, name, oneOf, refuse, text } from '../../schemas/yaml-fields.js';
+import { address, duration } from '../../base/files/value-fields.js';
+import { by, hasKey, listOf, mapping, name, oneOf, refuse, text } from '../../base/files/yaml-fields.js';
 import { policies } from './definitions.js';
 
 const maxInstances = 1000;

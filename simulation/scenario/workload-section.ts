@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import { templateProblem } from '../workload/template.js';
-import { duration, messageKey, rate } from '../../runtime/fields.js';
-import { isTableFile } from '../../runtime/text-file.js';
-import { mapping, oneOf, refuse, text } from '../../schemas/yaml-fields.js';
+import { templateProblem } from './template.js';
+import { duration, rate } from '../../base/files/value-fields.js';
+import { messageKey } from '../../schemas/bodies/message-fields.js';
+import { isTableFile } from '../../base/files/text-file.js';
+import { mapping, oneOf, refuse, text } from '../../base/files/yaml-fields.js';
 
 export const maxEvents = 2_000_000;
 

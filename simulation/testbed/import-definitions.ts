@@ -1,6 +1,6 @@
 import type { ChannelModel } from 'amqplib';
-import { withTimeout } from '../../runtime/clock.js';
-import { InputError, messageOf } from '../../schemas/errors.js';
+import { withTimeout } from '../../base/clock.js';
+import { InputError, messageOf } from '../../base/errors.js';
 import type { Definitions } from '../scenario/definitions.js';
 
 const timeoutMs = 120_000;

@@ -1,13 +1,13 @@
 import { resolve } from 'node:path';
-import { InputError, messageOf } from '../../schemas/errors.js';
-import { quoted } from '../../schemas/text.js';
-import { summaryOf } from '../../runtime/expression.js';
-import { extensionOf, isTableFile, readTextFile } from '../../runtime/text-file.js';
+import { InputError, messageOf } from '../../base/errors.js';
+import { quoted } from '../../base/text.js';
+import { firstLineOfError } from '../../base/expressions/expression.js';
+import { extensionOf, isTableFile, readTextFile } from '../../base/files/text-file.js';
 import { maxEvents, type WorkloadSpec } from '../scenario/workload-section.js';
 import { cellWriters } from './columns.js';
 import { type Body, itemsOfArray } from './json-array.js';
 import { hasMoreLines, parseTable, respelt } from './table.js';
-import { compileTemplate, textOf } from './template.js';
+import { compileTemplate, placeholderTextOf } from '../scenario/template.js';
 
 const maxTotalLength = 2 ** 30;
 
@@ -40,9 +40,9 @@ function fromTemplate(template: unknown, count: number, skipped: number): Body[]
   const fill = compileTemplate(template);
   const bodyAt = (index: number): Body => {
     try {
-      return { text: textOf(fill({ n: BigInt(skipped + index + 1) })), line: index + 1 };
+      return { text: placeholderTextOf(fill({ n: BigInt(skipped + index + 1) })), line: index + 1 };
     } catch (error) {
-      throw new InputError(`workload.template, event ${index + 1}: ${summaryOf(error)}`);
+      throw new InputError(`workload.template, event ${index + 1}: ${firstLineOfError(error)}`);
     }
   };
   if (count > 0 && bodyAt(0).text.length * count > maxTotalLength)

@@ -1,14 +1,14 @@
-import { InputError } from '../../schemas/errors.js';
-import { nearest, quoted } from '../../schemas/text.js';
+import { InputError } from '../../base/errors.js';
+import { nearest, quoted } from '../../base/text.js';
 import { type Decimal, decimalOf, isMissing, numberText } from './numbers.js';
-import { columnNamed, type Table } from './table.js';
+import { columnNamed, type ParsedTable } from './table.js';
 
 export type ColumnType = 'text' | 'number';
 
 /** A cell as JSON. Undefined where a column of numbers has no value. */
 export type CellWriter = (cell: string) => string | undefined;
 
-export interface Reading {
+export interface ColumnRules {
   decimal: Decimal | undefined;
   /** The types that the user has given, by column. */
   stated: Readonly<Record<string, ColumnType>>;
@@ -65,7 +65,7 @@ function typeOf(
   name: string,
   cells: readonly Cell[],
   decimal: Decimal,
-  { keys, keepsStrays }: Reading,
+  { keys, keepsStrays }: ColumnRules,
 ): ColumnType | { cell: Cell; doubt: string } {
   const read = cells.map((cell) => ({ ...cell, number: numberText(cell.text, decimal) ?? '' }));
   const numbers = read.filter(({ number }) => number !== '');
@@ -84,7 +84,7 @@ function typeOf(
     : 'number';
 }
 
-function statedTypes(table: Table, { stated }: Reading): Map<number, ColumnType> {
+function statedTypes(table: ParsedTable, { stated }: ColumnRules): Map<number, ColumnType> {
   return new Map(
     Object.entries(stated).map(([name, type]) => {
       const column = columnNamed(table, name);
@@ -98,7 +98,7 @@ function statedTypes(table: Table, { stated }: Reading): Map<number, ColumnType>
  * How each column of a table is written as JSON. The type is that of the whole column, so that a value doesn't change
  * type midway. Throws where the cells leave it open, and says how to settle it.
  */
-export function cellWriters(table: Table, reading: Reading): CellWriter[] {
+export function cellWriters(table: ParsedTable, reading: ColumnRules): CellWriter[] {
   const stated = statedTypes(table, reading);
   const asText: CellWriter = (cell) => JSON.stringify(cell);
   return table.columns.map((name, column) => {

@@ -1,14 +1,14 @@
 import { crc32 } from 'node:zlib';
-import type { Batcher, Identity } from '../../runtime/batcher.js';
-import { nowMs, sleep, until } from '../../runtime/clock.js';
-import { messageOf } from '../../schemas/errors.js';
-import { writeEnvelope } from '../../schemas/envelope.js';
-import type { HeaderConditions } from '../../schemas/header-conditions.js';
+import type { Batcher, Identity } from '../../runtime/reporting/batcher.js';
+import { nowMs, sleep, until } from '../../base/clock.js';
+import { messageOf } from '../../base/errors.js';
+import { writeEnvelope } from '../../rabbitmq/model/envelope.js';
+import type { HeaderConditions } from '../../rabbitmq/model/header-conditions.js';
 import { Flag, followUp, observation } from '../../schemas/observation.js';
 import { stampOrigin } from '../../schemas/origin.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import type { Retry } from '../scenario/workload-section.js';
-import { type Entry, isClientError } from './entries.js';
+import { type EntryPoint, isClientError } from './entries.js';
 import type { WorkloadEvent } from './events.js';
 
 const answerTimeoutMs = 30_000;
@@ -18,7 +18,7 @@ const maxBurst = 200;
 /** Sends a workload on its schedule, and observes itself as a probe would. */
 export class Emitter {
   sent = 0;
-  #entry: Entry;
+  #entry: EntryPoint;
   #isSuspended = false;
   #isCalledOff = false;
   readonly #identity: Identity;
@@ -32,7 +32,7 @@ export class Emitter {
   #ownFailure: string | undefined;
 
   constructor(
-    entry: Entry,
+    entry: EntryPoint,
     identity: Identity,
     batcher: Batcher,
     conditions: HeaderConditions,
@@ -56,7 +56,7 @@ export class Emitter {
   }
 
   /** It then catches up with its schedule. */
-  resume(entry: Entry): void {
+  resume(entry: EntryPoint): void {
     this.#entry = entry;
     this.#isSuspended = false;
   }

@@ -1,10 +1,10 @@
-import { type BodyCodec, bodyCodec } from '../../runtime/body-codec.js';
-import { confluentHeader, packedAs } from '../../runtime/body-wrapping.js';
-import { InputError, messageOf } from '../../schemas/errors.js';
-import { parseJson } from '../../runtime/message-variables.js';
-import { quoted } from '../../schemas/text.js';
+import { type BodyCodec, bodyCodec } from '../../schemas/bodies/body-codec.js';
+import { confluentHeader, packedAs } from '../../schemas/bodies/body-wrapping.js';
+import { InputError, messageOf } from '../../base/errors.js';
+import { parseJson } from '../../schemas/bodies/message-variables.js';
+import { quoted } from '../../base/text.js';
 import type { BodyFormat } from '../../schemas/generated.js';
-import type { Topology } from '../../schemas/topology.js';
+import type { Topology } from '../../rabbitmq/model/topology.js';
 import type { WorkloadEvent } from './events.js';
 
 const contentTypes = { avro: 'avro/binary', protobuf: 'application/x-protobuf' } as const;

@@ -1,32 +1,36 @@
 import type { ConfirmChannel, Message } from 'amqplib';
-import { messageOf } from '../../schemas/errors.js';
+import { messageOf } from '../../base/errors.js';
 import { Flag } from '../../schemas/observation.js';
 import { originHeader, parseOrigin } from '../../schemas/origin.js';
 import type { WorkloadEvent } from './events.js';
-import { textOf } from './template.js';
+import { placeholderTextOf } from '../scenario/template.js';
 
-export type Answer = 'confirmed' | 'refused' | 'returned';
+export type EntryPointAnswer = 'confirmed' | 'refused' | 'returned';
 
 /** The HTTP status says that the event itself is at fault, so a client would not send it again. */
 export const isClientError = (status = 0): boolean =>
   status >= 400 && status < 500 && status !== 408 && status !== 429;
 
 /** Where a workload goes in. */
-export interface Entry {
+export interface EntryPoint {
   readonly flags: number;
   readonly maxUnanswered: number;
   /** Why it can take no more. */
   readonly failure: string | undefined;
   /** `onAnswer` is called last with `confirmed` or `refused`. */
-  send(event: WorkloadEvent, origin: string, onAnswer: (answer: Answer, status?: number) => void): void;
+  send(
+    event: WorkloadEvent,
+    origin: string,
+    onAnswer: (answer: EntryPointAnswer, status?: number) => void,
+  ): void;
 }
 
-export class BrokerEntry implements Entry {
+export class BrokerEntryPoint implements EntryPoint {
   readonly flags = 0;
   readonly maxUnanswered = 5000;
   failure: string | undefined;
   readonly #channel: ConfirmChannel;
-  readonly #unanswered = new Map<number | undefined, (answer: Answer) => void>();
+  readonly #unanswered = new Map<number | undefined, (answer: EntryPointAnswer) => void>();
 
   constructor(channel: ConfirmChannel) {
     this.#channel = channel;
@@ -40,7 +44,7 @@ export class BrokerEntry implements Entry {
   send(
     { exchange, routingKey, content, properties }: WorkloadEvent,
     origin: string,
-    onAnswer: (answer: Answer) => void,
+    onAnswer: (answer: EntryPointAnswer) => void,
   ): void {
     const number = parseOrigin(origin)?.number;
     const options = {
@@ -60,7 +64,7 @@ export class BrokerEntry implements Entry {
 const requestTimeoutMs = 20_000;
 
 /** POSTs each event. Anything but a 2xx is a refusal. */
-export class HttpEntry implements Entry {
+export class HttpEntryPoint implements EntryPoint {
   readonly flags = Flag.http;
   readonly maxUnanswered = 256;
   readonly failure = undefined;
@@ -73,12 +77,12 @@ export class HttpEntry implements Entry {
   send(
     { url = '', content, properties }: WorkloadEvent,
     _origin: string,
-    onAnswer: (answer: Answer, status?: number) => void,
+    onAnswer: (answer: EntryPointAnswer, status?: number) => void,
   ): void {
     const headers = new Headers({ 'content-type': properties.contentType ?? 'text/plain' });
     for (const [name, value] of Object.entries(properties.headers)) {
       try {
-        headers.set(name, textOf(value));
+        headers.set(name, placeholderTextOf(value));
       } catch {
         // The original error quotes the value, which may be a token.
         throw new Error(`HTTP does not allow the name or the value of the header ${name}`);

@@ -1,17 +1,17 @@
 import type { Options } from 'amqplib';
-import { InputError } from '../../schemas/errors.js';
-import { compile, pathsIn, summaryOf } from '../../runtime/expression.js';
+import { InputError } from '../../base/errors.js';
+import { compile, pathsIn, firstLineOfError } from '../../base/expressions/expression.js';
 import {
   groupFrom,
   keysFrom,
   MessageVariables,
   messageVariableTypes,
-} from '../../runtime/message-variables.js';
-import { nearest, quoted } from '../../schemas/text.js';
+} from '../../schemas/bodies/message-variables.js';
+import { nearest, quoted } from '../../base/text.js';
 import type { Scenario } from '../scenario/scenario.js';
 import type { WorkloadSpec } from '../scenario/workload-section.js';
 import { bodiesOf } from './bodies.js';
-import { compileTemplate, placeholdersIn, textOf } from './template.js';
+import { compileTemplate, placeholdersIn, placeholderTextOf } from '../scenario/template.js';
 
 export interface WorkloadEvent {
   keys: string[];
@@ -45,7 +45,7 @@ const numericProperties = new Map([
 ]);
 
 function shortString(name: string, value: unknown): string {
-  const text = textOf(value);
+  const text = placeholderTextOf(value);
   if (Buffer.byteLength(text) > 255) throw new Error(`${name} is longer than AMQP's 255 bytes`);
   return text;
 }
@@ -55,7 +55,7 @@ function propertiesFrom(filled: Record<string, unknown>, isJson: boolean): Workl
   const typed = Object.entries(rest).map(([name, value]): [string, string | number] => {
     const most = numericProperties.get(name);
     if (most === undefined) return [name, shortString(name, value)];
-    if (!/^\d+$/.test(textOf(value)) || Number(value) > most)
+    if (!/^\d+$/.test(placeholderTextOf(value)) || Number(value) > most)
       throw new Error(`${name} must be from 0 to ${most}`);
     return [name, Number(value)];
   });
@@ -119,7 +119,7 @@ export function eventsOf(
       try {
         return action();
       } catch (error) {
-        throw new InputError(`${place(line)}: ${what}: ${summaryOf(error)}.${hint()}`);
+        throw new InputError(`${place(line)}: ${what}: ${firstLineOfError(error)}.${hint()}`);
       }
     };
     const content = Buffer.from(text);
@@ -133,8 +133,8 @@ export function eventsOf(
         routingKey:
           to.http === undefined
             ? shortString('routingKey', filled.routingKey)
-            : new URL(textOf(filled.url)).host,
-        url: to.http && textOf(filled.url),
+            : new URL(placeholderTextOf(filled.url)).host,
+        url: to.http && placeholderTextOf(filled.url),
         properties: propertiesFrom(properties(variables) as Record<string, unknown>, isJson),
       };
     });

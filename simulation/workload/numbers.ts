@@ -1,6 +1,6 @@
-import { InputError } from '../../schemas/errors.js';
-import { quoted } from '../../schemas/text.js';
-import type { Table } from './table.js';
+import { InputError } from '../../base/errors.js';
+import { quoted } from '../../base/text.js';
+import type { ParsedTable } from './table.js';
 
 export type Decimal = 'point' | 'comma';
 
@@ -25,7 +25,7 @@ export function numberText(written: string, decimal: Decimal): string | undefine
 }
 
 /** The decimal mark that reads most of a column. Throws where both read it, to different values. */
-export function decimalOf(table: Table, column: number, option: string): Decimal {
+export function decimalOf(table: ParsedTable, column: number, option: string): Decimal {
   const cells = table.rows.map((row) => ({ line: row.line, cell: row.cells[column] ?? '' }));
   const readBy = (decimal: Decimal): number => cells.filter(({ cell }) => numberText(cell, decimal)).length;
   const [point, comma] = [readBy('point'), readBy('comma')];

@@ -1,6 +1,6 @@
 import { parse } from 'csv-parse/sync';
-import { codeOf, InputError, messageOf } from '../../schemas/errors.js';
-import { quoted } from '../../schemas/text.js';
+import { codeOf, InputError, messageOf } from '../../base/errors.js';
+import { quoted } from '../../base/text.js';
 import { folded, namesInTwoRows } from './header.js';
 
 export interface TableRow {
@@ -8,7 +8,7 @@ export interface TableRow {
   cells: string[];
 }
 
-export interface Table {
+export interface ParsedTable {
   path: string;
   delimiter: string;
   columns: string[];
@@ -76,7 +76,7 @@ export function parseTable(
   path: string,
   sought: readonly string[],
   skip?: (line: number, reason: string) => void,
-): Table {
+): ParsedTable {
   if (hasMoreLines(source, maxRows + rowsSampled))
     throw new InputError(`${path} has more than ${maxRows} rows. Split it.`);
   // Excel's own way of naming the delimiter.
@@ -139,7 +139,7 @@ export function parseTable(
 }
 
 /** The column of this name, or else the one that differs from it only in case, spaces, `_` and `-`. */
-export function columnNamed({ path, columns }: Table, name: string): number | undefined {
+export function columnNamed({ path, columns }: ParsedTable, name: string): number | undefined {
   if (columns.includes(name)) return columns.indexOf(name);
   const [only, other] = columns.filter((column) => folded(column) === folded(name));
   if (only !== undefined && other !== undefined)
@@ -150,7 +150,7 @@ export function columnNamed({ path, columns }: Table, name: string): number | un
 }
 
 /** The table, with the columns that these names mean spelt as they are. */
-export function respelt(table: Table, names: readonly string[]): Table {
+export function respelt(table: ParsedTable, names: readonly string[]): ParsedTable {
   const columns = [...table.columns];
   for (const name of names) {
     const index = columnNamed(table, name);

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { Leases } from '#dist/adapters/leases.js';
+import { Leases } from '#dist/adapters/core/leases.js';
 
 describe('leases', () => {
   const issued = (issuedAtMs) => ({ id: 'drop#1', issuedAtMs, leaseMs: 10_000 });

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { firstTimes } from '#dist/adapters/oldest.js';
+import { firstTimes } from '#dist/adapters/core/oldest.js';
 
 describe('a bounded memory of names', () => {
   it('still knows the newest when it is full, and forgets the oldest', () => {

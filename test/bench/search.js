@@ -1,8 +1,8 @@
 import { withSession } from '#dist/cli/with-session.js';
 import { loadSettings } from '#dist/runtime/settings.js';
-import { draw } from '#dist/schemas/draw.js';
+import { draw } from '#dist/base/draw.js';
 import { Trials } from '#dist/simulation/explore/trials.js';
-import { silentProgress } from '#dist/simulation/report/progress.js';
+import { silentProgress } from '#dist/simulation/render/progress.js';
 import { loadScenario } from '#dist/simulation/scenario/load.js';
 import { bugFile, bugs } from '../support/bugs.js';
 import { folderWith } from '../support/files.js';

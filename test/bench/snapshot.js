@@ -1,6 +1,6 @@
 import { defaultMetamodel } from '#dist/schemas/model/default.js';
-import { Snapshot } from '#dist/tool/model/snapshot.js';
-import { editOf } from '#dist/tool/model/stored.js';
+import { Snapshot } from '#dist/tool/model/elements/snapshot.js';
+import { editOf } from '#dist/tool/model/elements/stored.js';
 import { byTurns, spread } from './turns.js';
 
 const perRound = 50_000;

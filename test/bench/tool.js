@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { decode, encode } from '#dist/schemas/codec.js';
-import { LiveLedger } from '#dist/tool/live-ledger.js';
+import { LiveLedger } from '#dist/tool/model/live-ledger.js';
 import { freshBroker, withChannel } from '../support/broker.js';
 import { joinedStory, sendBatches } from '../support/joins.js';
 import { startTool } from '../support/tool.js';

@@ -6,7 +6,7 @@ import { expect } from 'chai';
 import { breaksIn } from '#dist/codegen/compatibility.js';
 import { defaultMetamodel } from '#dist/schemas/model/default.js';
 import { Metamodel } from '#dist/schemas/model/metamodel.js';
-import { readMetamodelFiles } from '#dist/tool/metamodels/files.js';
+import { readMetamodelFiles } from '#dist/tool/model/metamodels/files.js';
 import { eventsim, startNode } from '../support/cli.js';
 import { folderWith, outsideData, root } from '../support/files.js';
 import { metamodelOf, projectWith } from '../support/metamodel.js';

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { parse } from 'yaml';
-import { until } from '#dist/runtime/clock.js';
+import { until } from '#dist/base/clock.js';
 import { freshBroker } from '../support/broker.js';
 import { eventually } from '../support/cli.js';
 import { folderWith, root } from '../support/files.js';

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { Ranges } from '#dist/ledger/ranges.js';
-import { matchesTopic } from '#dist/schemas/topic.js';
+import { matchesTopic } from '#dist/rabbitmq/model/topic.js';
 import { modelRun, randomFrom } from '../support/model-run.js';
 
 const seeded = { seed: 20_260, numRuns: Number(process.env.PROPERTY_RUNS ?? 300) };

@@ -2,10 +2,10 @@
 import { createHash } from 'node:crypto';
 import { expect } from 'chai';
 import { Ledger } from '#dist/ledger/ledger.js';
-import { Survey } from '#dist/ledger/survey.js';
-import { settingsIn, underPolicy } from '#dist/schemas/queue-settings.js';
-import { addTo } from '#dist/schemas/sets.js';
-import { policyFor } from '#dist/simulation/run/policies.js';
+import { JudgingContext } from '#dist/ledger/judging-context.js';
+import { settingsIn, underPolicy } from '#dist/rabbitmq/model/queue-settings.js';
+import { addTo } from '#dist/base/sets.js';
+import { policyFor } from '#dist/simulation/testbed/policies.js';
 import { freshBroker, manage, withChannel } from '../support/broker.js';
 import { eventually, startNode } from '../support/cli.js';
 import { fixture } from '../support/files.js';
@@ -37,11 +37,11 @@ async function compare(program, wire, url) {
   const ledger = new Ledger();
   // Backwards, since the order in which observations arrive must make no difference.
   for (const batch of wire.all('ObservationBatch').toReversed()) ledger.add(batch, batch.sentAtMs);
-  const survey = new Survey(ledger, rulesWith(), { answers: new Map(), knowsBindings: true });
+  const context = new JudgingContext(ledger, rulesWith(), { answers: new Map(), knowsBindings: true });
   const seen = { exact: 0, detours: 0, missed: 0 };
   for (const key of ledger.keys()) {
     const [publish] = ledger.stepsOf(key);
-    const routing = survey.routingOf(publish);
+    const routing = context.routingOf(publish);
     // A queue that was deleted later has taken the evidence with it.
     const kept = (queues) => queues.filter((queue) => firstRounds.get(queue) <= Number(/\d+/.exec(key)[0]));
     const actual = [...(truth.get(key) ?? [])];

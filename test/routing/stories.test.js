@@ -1,6 +1,6 @@
 import { expect } from 'chai';
-import { declarationOf } from '#dist/schemas/declarations.js';
-import { Method } from '#dist/schemas/methods.js';
+import { declarationOf } from '#dist/rabbitmq/model/declarations.js';
+import { Method } from '#dist/rabbitmq/model/methods.js';
 import { Story } from '../support/story.js';
 
 describe('what the broker did to a message', () => {
@@ -76,7 +76,9 @@ describe('what the broker did to a message', () => {
     it(`names ${what} after a restart`, () => {
       declare('queueDeclare', { queue: 'in', durable });
       emit('a', 'in', { flags });
-      const loss = lossOf({ upsets: [{ cause: 'restartBroker', queue: null, fromMs: null, toMs: 100 }] });
+      const loss = lossOf({
+        disruptions: [{ cause: 'restartBroker', queue: null, fromMs: null, toMs: 100 }],
+      });
       expect(loss.cause).to.equal('restartBroker');
       expect(loss.detail).to.include(words);
     });

@@ -1,8 +1,8 @@
 import { deflateSync, gunzipSync, gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { corrupt } from '#dist/adapters/faults/corrupt.js';
-import { bodyCodec } from '#dist/runtime/body-codec.js';
-import { MessageVariables } from '#dist/runtime/message-variables.js';
+import { bodyCodec } from '#dist/schemas/bodies/body-codec.js';
+import { MessageVariables } from '#dist/schemas/bodies/message-variables.js';
 import { bodyFormatsOf } from '#dist/simulation/scenario/body-formats.js';
 import { folderWith } from '../support/files.js';
 

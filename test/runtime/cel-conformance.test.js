@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { getConformanceSuite } from '@bufbuild/cel-spec/testdata/tests.js';
 import { expect } from 'chai';
-import { compile, EvaluationError } from '#dist/runtime/expression.js';
+import { compile, EvaluationError } from '#dist/base/expressions/expression.js';
 
 /** The language itself, and the two extensions that we offer. The other files are about Protobuf types and other extensions. */
 const files =

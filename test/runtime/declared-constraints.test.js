@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { Gauges } from '#dist/runtime/constraints/gauges.js';
-import { Tracker } from '#dist/runtime/constraints/tracker.js';
-import { noCounts } from '#dist/schemas/counts.js';
+import { ViolationTracker } from '#dist/runtime/constraints/violations.js';
+import { noCounts } from '#dist/runtime/constraints/counts.js';
 
 /** The error of each constraint that is tracked, after one sample. */
 function errorsOf(expressions) {
@@ -13,7 +13,7 @@ function errorsOf(expressions) {
   gauges.hear(heartbeat);
   const sample = gauges.sample([heartbeat], { timeMs: 0, queues: {}, lifecycles: {}, latency: null });
   return gauges.declared.map((constraint) => {
-    const tracker = new Tracker(constraint);
+    const tracker = new ViolationTracker(constraint);
     tracker.take(sample);
     return tracker.error;
   });

@@ -3,18 +3,18 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { parse, parseNumberAndBigInt } from 'lossless-json';
 import { QueueDepths, totalDepth } from '#dist/runtime/constraints/queue-depths.js';
-import { celValue, compile } from '#dist/runtime/expression.js';
-import { journalsIn, JournalWriter, readJournal } from '#dist/runtime/journal.js';
+import { celValue, compile } from '#dist/base/expressions/expression.js';
+import { journalsIn, JournalWriter, readJournal } from '#dist/runtime/reporting/journal.js';
 import {
   keysFrom,
   MessageVariables,
   messageVariableTypes,
   parseJson,
-} from '#dist/runtime/message-variables.js';
-import { Outbox } from '#dist/runtime/outbox.js';
-import { redact, rememberPassword } from '#dist/runtime/secrets.js';
+} from '#dist/schemas/bodies/message-variables.js';
+import { Outbox } from '#dist/rabbitmq/client/outbox.js';
+import { redact, rememberPassword } from '#dist/base/secrets.js';
 import { loadSettings } from '#dist/runtime/settings.js';
-import { parseDuration, parseRate } from '#dist/runtime/units.js';
+import { parseDuration, parseRate } from '#dist/base/units.js';
 import { folderWith } from '../support/files.js';
 
 describe('units', () => {

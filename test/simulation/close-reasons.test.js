@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { closeReason, missedHeartbeats } from '#dist/adapters/close-reasons.js';
-import { readBatches } from '#dist/simulation/run/recording.js';
+import { closeReason, missedHeartbeats } from '#dist/adapters/core/close-reasons.js';
+import { readBatches } from '#dist/simulation/recording/recording.js';
 import { careless, findingOf, runSix, symptomsOf } from '../support/careless.js';
 import { root } from '../support/files.js';
 import { billing } from '../support/stage.js';

@@ -1,12 +1,12 @@
 import { expect } from 'chai';
-import { earlyAck } from '#dist/simulation/diagnosis/in-handling.js';
+import { earlyAck } from '#dist/simulation/analysis/diagnosis/in-handling.js';
 import { at, Story } from '../support/story.js';
 
 function signsIn(story, rules) {
   const judge = story.judgeWith({ rules });
   return [...judge.judgements()]
     .flatMap(([key, judgement]) =>
-      earlyAck.inLifecycle({ ...judgement, key, loss: judgement.outcome.loss }, { survey: judge.survey }),
+      earlyAck.inLifecycle({ ...judgement, key, loss: judgement.outcome.loss }, { context: judge.context }),
     )
     .map(({ lead, fate }) => `${lead}: ${fate}`);
 }

@@ -1,8 +1,8 @@
 import { expect } from 'chai';
-import { compile } from '#dist/runtime/expression.js';
-import { groupFrom, messageVariableTypes } from '#dist/runtime/message-variables.js';
-import { acceptedWithUnsent } from '#dist/simulation/run/accepted-keys.js';
-import { storeLinesOf } from '#dist/simulation/run/key-lists.js';
+import { compile } from '#dist/base/expressions/expression.js';
+import { groupFrom, messageVariableTypes } from '#dist/schemas/bodies/message-variables.js';
+import { acceptedWithUnsent } from '#dist/simulation/run/stores/accepted-keys.js';
+import { storeLinesOf } from '#dist/simulation/run/stores/key-lists.js';
 
 const isKey = (key) => ['e-1', 'e-2', 'e-3'].includes(key);
 

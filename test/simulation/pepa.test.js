@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { closure } from '#dist/schemas/sets.js';
+import { closure } from '#dist/base/sets.js';
 import { modelOf } from '#dist/simulation/predict/pepa/model.js';
 import { solve } from '#dist/simulation/predict/pepa/solution.js';
 import { stationary, steadyState } from '#dist/simulation/predict/pepa/steady-state.js';

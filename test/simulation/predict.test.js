@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { draw } from '#dist/schemas/draw.js';
+import { draw } from '#dist/base/draw.js';
 import { predict } from '#dist/simulation/predict/predict.js';
 import { concurrencyOf, serviceOf } from '#dist/simulation/predict/service.js';
 import { eventsim } from '../support/cli.js';

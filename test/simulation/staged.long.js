@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { builtInActions } from '#dist/simulation/actions/table.js';
-import { symptoms } from '#dist/simulation/diagnosis/symptoms.js';
-import { taxonomy } from '#dist/simulation/diagnosis/taxonomy.js';
+import { symptoms } from '#dist/simulation/analysis/diagnosis/symptoms.js';
+import { taxonomy } from '#dist/simulation/analysis/diagnosis/taxonomy.js';
 import { expectNormalEnd, runShop } from '../support/stage.js';
 import broker from './stagings/broker.js';
 import bugs from './stagings/bugs.js';

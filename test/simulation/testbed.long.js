@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { judgeRecording } from '#dist/simulation/report/judge-recording.js';
-import { Supervisor } from '#dist/simulation/testbed/supervisor.js';
+import { judgeRecording } from '#dist/simulation/analysis/judge-recording.js';
+import { Supervisor } from '#dist/simulation/testbed/processes/supervisor.js';
 import { freshBroker, withChannel } from '../support/broker.js';
 import { eventsim, eventually, orders, run, scenarioFolder, startEventsim, worker } from '../support/cli.js';
 import { fixture, folderWith, linesOf } from '../support/files.js';

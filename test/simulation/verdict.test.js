@@ -1,10 +1,10 @@
 import { expect } from 'chai';
 import { emptyTally } from '#dist/ledger/outcome.js';
 import { staleRefusal } from '#dist/schemas/routing.js';
-import { verdictOf } from '#dist/simulation/checks/evidence.js';
-import { checkExpectation } from '#dist/simulation/checks/expectation.js';
-import { summaryOf } from '#dist/simulation/report/summary.js';
-import { noteAnswer } from '#dist/simulation/run/refusals.js';
+import { verdictOf } from '#dist/simulation/analysis/checks/evidence.js';
+import { checkExpectation } from '#dist/simulation/analysis/checks/expectation.js';
+import { summaryOf } from '#dist/simulation/render/summary.js';
+import { noteAnswer } from '#dist/simulation/run/injection/refusals.js';
 
 const row = (count, fields) => ({ from: 'a', to: 'b', cause: 'drop', count, examples: ['x'], ...fields });
 

@@ -1,7 +1,7 @@
 import amqp from 'amqplib';
 import { loadSettings } from '#dist/runtime/settings.js';
 import { startOwnBroker } from '#dist/simulation/testbed/broker/provide.js';
-import { Supervisor } from '#dist/simulation/testbed/supervisor.js';
+import { Supervisor } from '#dist/simulation/testbed/processes/supervisor.js';
 
 let supervisor;
 let starting;

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { stringify } from 'yaml';
-import { until } from '#dist/runtime/clock.js';
+import { until } from '#dist/base/clock.js';
 import { freshBroker } from './broker.js';
 import { fixture, folderWith, linesOf, root } from './files.js';
 

@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { Metamodel } from '#dist/schemas/model/metamodel.js';
-import { Metamodels } from '#dist/tool/metamodels/metamodels.js';
+import { Metamodels } from '#dist/tool/model/metamodels/metamodels.js';
 import { folderWith, root } from './files.js';
 
 export const metamodelOf = (source) => new Metamodel(new Metamodels().parse(source, 'm.yaml').descriptor);

@@ -1,4 +1,4 @@
-import { draw } from '#dist/schemas/draw.js';
+import { draw } from '#dist/base/draw.js';
 import { Story } from './story.js';
 
 const shapes = [

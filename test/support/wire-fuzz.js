@@ -1,10 +1,10 @@
 import fc from 'fast-check';
-import { Assembler, Content } from '#dist/adapters/proxy/wire/assembler.js';
-import { ContentHeader } from '#dist/adapters/proxy/wire/content-header.js';
-import { FrameParser, methodOf, ProtocolError } from '#dist/adapters/proxy/wire/frames.js';
-import { readStartOk } from '#dist/adapters/proxy/wire/handshake.js';
-import { readRequest, readSettling } from '#dist/adapters/proxy/wire/method-frames.js';
-import { Method } from '#dist/schemas/methods.js';
+import { Assembler, Content } from '#dist/adapters/proxy/amqp/wire/assembler.js';
+import { ContentHeader } from '#dist/adapters/proxy/amqp/wire/content-header.js';
+import { FrameParser, methodOf, ProtocolError } from '#dist/adapters/proxy/amqp/wire/frames.js';
+import { readStartOk } from '#dist/adapters/proxy/amqp/wire/handshake.js';
+import { readRequest, readSettling } from '#dist/adapters/proxy/amqp/wire/method-frames.js';
+import { Method } from '#dist/rabbitmq/model/methods.js';
 import { long, method, number, publish, short } from './raw-client.js';
 
 const table = long(

@@ -1,9 +1,9 @@
 import { expect } from 'chai';
 import { Flag, observation } from '#dist/schemas/observation.js';
-import { LiveLedger } from '#dist/tool/live-ledger.js';
-import { Liveness } from '#dist/tool/liveness.js';
-import { Snapshot } from '#dist/tool/model/snapshot.js';
-import { OwnElements } from '#dist/tool/model/own-elements.js';
+import { LiveLedger } from '#dist/tool/model/live-ledger.js';
+import { Liveness } from '#dist/tool/model/liveness.js';
+import { Snapshot } from '#dist/tool/model/elements/snapshot.js';
+import { OwnElements } from '#dist/tool/model/elements/own-elements.js';
 import { rulesWith, Story } from '../support/story.js';
 
 function livenessWithLog() {

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { Judge } from '#dist/ledger/judge.js';
 import { Ledger } from '#dist/ledger/ledger.js';
-import { assumeAnswered } from '#dist/ledger/survey.js';
+import { assumeAnswered } from '#dist/ledger/judging-context.js';
 import { unpackBatch } from '#dist/schemas/batch.js';
 import { batchIn, owns, PartJoiner, splitBatch } from '#dist/schemas/partition.js';
 import { freshBroker } from '../support/broker.js';

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Snapshot } from '#dist/tool/model/snapshot.js';
-import { editOf } from '#dist/tool/model/stored.js';
+import { Snapshot } from '#dist/tool/model/elements/snapshot.js';
+import { editOf } from '#dist/tool/model/elements/stored.js';
 import { metamodelOf } from '../support/metamodel.js';
 
 const metamodel = metamodelOf(`

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { StateFolder } from '#dist/tool/state-folder.js';
+import { StateFolder } from '#dist/tool/durable/state-folder.js';
 import { folderWith } from '../support/files.js';
 
 function reopen(folder) {

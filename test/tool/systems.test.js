@@ -1,11 +1,11 @@
 import { deserialize, serialize } from 'node:v8';
 import { expect } from 'chai';
-import { InputError } from '#dist/schemas/errors.js';
+import { InputError } from '#dist/base/errors.js';
 import { Flag, observation } from '#dist/schemas/observation.js';
 import { checkpointOf, passTime, replay } from '#dist/tool/durable/entries.js';
-import { Metamodels } from '#dist/tool/metamodels/metamodels.js';
-import { Metrics } from '#dist/tool/metrics.js';
-import { Systems } from '#dist/tool/systems.js';
+import { Metamodels } from '#dist/tool/model/metamodels/metamodels.js';
+import { Metrics } from '#dist/tool/metrics/metrics.js';
+import { Systems } from '#dist/tool/model/systems.js';
 import { Story } from '../support/story.js';
 import { scope } from '../support/wire.js';
 

@@ -3,9 +3,9 @@ import { diagramOf, mermaidOf } from '../../codegen/diagram.js';
 import { packageOf } from '../../codegen/outputs.js';
 import { HttpError } from '../../runtime/http-server.js';
 import { Metamodel } from '../../schemas/model/metamodel.js';
-import { Conflict, type Version } from '../metamodels/metamodels.js';
-import type { Systems } from '../systems.js';
-import { answers, type Api, errorShape, flag, padded, pageOf, pageShape, paging } from './shapes.js';
+import { Conflict, type Version } from '../model/metamodels/metamodels.js';
+import type { Systems } from '../model/systems.js';
+import { answers, type Api, errorShape, flag, padded, paginate, pageShape, paging } from './shapes.js';
 
 const summaryShape = z.object({
   name: z.string(),
@@ -65,7 +65,7 @@ export function metamodelRoutes(api: Api, systems: Systems): void {
     return [first, ...rest];
   }
   const list = (versions: readonly Version[], query: z.output<typeof listing.querystring>) =>
-    pageOf(
+    paginate(
       versions.map(({ metamodel }) => summaryOf(metamodel)),
       ({ name, version }) => `${name}!${padded(version)}`,
       query,

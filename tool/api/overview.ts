@@ -1,4 +1,4 @@
-import type { SystemModel } from '../system-model.js';
+import type { SystemModel } from '../model/system-model.js';
 
 /** A system at a glance, in the words of the rest of EventSim. */
 export function overviewOf(model: SystemModel): object {

@@ -2,14 +2,14 @@ import swagger from '@fastify/swagger';
 import type { FastifyInstance } from 'fastify';
 import { jsonSchemaTransform, validatorCompiler, type ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
-import { until, withTimeout } from '../../runtime/clock.js';
+import { until, withTimeout } from '../../base/clock.js';
 import { guardedServer, HttpError, type HttpSettings } from '../../runtime/http-server.js';
 import { metricsRoute } from '../../runtime/metrics.js';
-import { messageOf } from '../../schemas/errors.js';
+import { messageOf } from '../../base/errors.js';
 import { jsonOf, parseExactly } from '../../schemas/model/values.js';
-import type { Duty } from '../duty.js';
-import type { Metrics } from '../metrics.js';
-import type { Systems } from '../systems.js';
+import type { IngestService } from '../ingest/ingest-service.js';
+import type { Metrics } from '../metrics/metrics.js';
+import type { Systems } from '../model/systems.js';
 import { metamodelRoutes } from './metamodel-routes.js';
 import { overviewOf } from './overview.js';
 import { answers, errorShape } from './shapes.js';
@@ -18,7 +18,7 @@ import { systemRoutes } from './system-routes.js';
 export interface HttpSources {
   systems: Systems;
   metrics: Metrics;
-  duty: Duty;
+  duty: IngestService;
   settings: HttpSettings & { partition: number };
 }
 
@@ -38,7 +38,7 @@ async function parseBody(
 const takeOverMs = 5000;
 
 /** A standby has no state to show, and a change is answered only once it is stored. With no broker, what was known can still be read. */
-function onlyWhileActive(server: FastifyInstance, duty: Duty): void {
+function onlyWhileActive(server: FastifyInstance, duty: IngestService): void {
   const isRead = (method: string): boolean => method === 'GET' || method === 'HEAD';
   server.addHook('preHandler', async ({ method, routeOptions }) => {
     const isOfState = /^\/(snapshot|systems|metamodels)/.test(routeOptions.url ?? '');

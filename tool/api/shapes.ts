@@ -40,7 +40,7 @@ export const pageShape = <Item extends z.ZodType>(item: Item) =>
   z.object({ items: z.array(item), next: z.string().nullable().describe('Null on the last page') });
 
 /** `items` are in the order of their cursors, which are compared as text. */
-export function pageOf<Item>(
+export function paginate<Item>(
   items: Iterable<Item>,
   cursorOf: (item: Item) => string,
   { limit, after }: { limit: number; after?: string | undefined },

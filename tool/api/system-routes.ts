@@ -1,21 +1,21 @@
 import { Readable } from 'node:stream';
 import { z } from 'zod';
-import { nowMs } from '../../runtime/clock.js';
+import { nowMs } from '../../base/clock.js';
 import { HttpError } from '../../runtime/http-server.js';
-import { parseDuration } from '../../runtime/units.js';
+import { parseDuration } from '../../base/units.js';
 import type { Edit } from '../../schemas/generated.js';
 import type { Element } from '../../schemas/model/element-class.js';
 import { jsonOf } from '../../schemas/model/values.js';
-import { byText } from '../../schemas/sets.js';
-import { quoted } from '../../schemas/text.js';
-import type { Duty } from '../duty.js';
-import type { Metrics } from '../metrics.js';
-import { selectionOf } from '../model/selection.js';
-import type { Stored } from '../model/stored.js';
-import { longestSubscriptionMs, type Subscription } from '../model/subscription.js';
-import type { SystemModel } from '../system-model.js';
-import type { Systems } from '../systems.js';
-import { answers, type Api, errorShape, padded, pageOf, pageShape, paging } from './shapes.js';
+import { byText } from '../../base/sets.js';
+import { quoted } from '../../base/text.js';
+import type { IngestService } from '../ingest/ingest-service.js';
+import type { Metrics } from '../metrics/metrics.js';
+import { selectionOf } from '../model/subscriptions/selection.js';
+import type { Stored } from '../model/elements/stored.js';
+import { longestSubscriptionMs, type Subscription } from '../model/subscriptions/subscription.js';
+import type { SystemModel } from '../model/system-model.js';
+import type { Systems } from '../model/systems.js';
+import { answers, type Api, errorShape, padded, paginate, pageShape, paging } from './shapes.js';
 
 const params = z.object({ system: z.string(), systemVersion: z.string() });
 const run = z.string().default('').describe('Empty outside a run');
@@ -63,7 +63,7 @@ export function systemRoutes(
   api: Api,
   systems: Systems,
   metrics: Pick<Metrics, 'mutations'>,
-  duty: Pick<Duty, 'noteMutation'>,
+  duty: Pick<IngestService, 'noteMutation'>,
 ): void {
   const { metamodels } = systems;
   const base = '/systems/:system/:systemVersion';
@@ -107,7 +107,7 @@ export function systemRoutes(
         run: scope.run,
         instances: alive.length,
       }));
-      return pageOf(
+      return paginate(
         all.sort((a, b) => byText(cursorOf(a), cursorOf(b))),
         cursorOf,
         query,
@@ -140,7 +140,7 @@ export function systemRoutes(
         request.query.filter,
         (stored) => shown(model, stored).element,
       );
-      const { items, next } = pageOf(
+      const { items, next } = paginate(
         model.snapshot.elements(),
         ({ ordinal }) => padded(ordinal),
         request.query,

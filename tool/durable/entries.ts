@@ -4,11 +4,11 @@ import type { Sample } from '../../runtime/constraints/variables.js';
 import { decodeMessage } from '../../schemas/codec.js';
 import { Refusal } from '../../schemas/model/element-class.js';
 import type { Scope } from '../../schemas/routing.js';
-import { Dispatch } from '../dispatch.js';
-import type { Kept } from '../metamodels/folder.js';
-import type { SavedElement } from '../model/snapshot.js';
-import type { SavedModel } from '../system-model.js';
-import type { Systems } from '../systems.js';
+import { Dispatch } from '../ingest/dispatch.js';
+import type { Kept } from '../model/metamodels/folder.js';
+import type { SavedElement } from '../model/elements/snapshot.js';
+import type { SavedModel } from '../model/system-model.js';
+import type { Systems } from '../model/systems.js';
 
 /** Constraints are checked only with `queues`. */
 export type TimeEntry = { atMs: number } & (
@@ -16,7 +16,7 @@ export type TimeEntry = { atMs: number } & (
 );
 
 /** All that changes the Tool's state, and the pieces of a checkpoint. */
-export type Entry =
+export type StateRecord =
   | TimeEntry
   | ({ atMs: number } & (
       | { kind: 'message'; type: string; content: Buffer }
@@ -36,7 +36,7 @@ function* inPieces<Item>(items: Iterable<Item>): Generator<Item[]> {
 }
 
 /** The systems must not change until the last piece has been taken. */
-export function* checkpointOf(systems: Systems, atMs: number): Generator<Entry> {
+export function* checkpointOf(systems: Systems, atMs: number): Generator<StateRecord> {
   yield { kind: 'metamodels', atMs, kept: systems.metamodels.kept };
   for (const model of systems.all) {
     const common = { atMs: model.heardAtMs, scope: model.scope };
@@ -58,7 +58,7 @@ export function passTime(systems: Systems, entry: TimeEntry): void {
 /** Brings empty systems to where their last Tool was. It answers no sender again. */
 export async function replay(
   systems: Systems,
-  entries: Iterable<Entry>,
+  entries: Iterable<StateRecord>,
   isWanted: () => boolean,
 ): Promise<void> {
   const { metamodels } = systems;
@@ -70,7 +70,7 @@ export async function replay(
   );
   let kept: Kept[] = [];
 
-  function act(entry: Entry): void {
+  function act(entry: StateRecord): void {
     switch (entry.kind) {
       case 'metamodels':
         return metamodels.follow(kept, (kept = entry.kept));

@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { deserialize, serialize } from 'node:v8';
 import { crc32 } from 'node:zlib';
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
-import { until, withTimeout } from '../../runtime/clock.js';
-import { InputError } from '../../schemas/errors.js';
-import { formatProblem } from '../stored-format.js';
+import { until, withTimeout } from '../../base/clock.js';
+import { InputError } from '../../base/errors.js';
+import { formatProblem } from '../../schemas/stored-format.js';
 
 const format = 1;
 const partBytes = 2 ** 20;

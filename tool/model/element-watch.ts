@@ -1,8 +1,8 @@
 import { toolsId } from '../../schemas/model/default.js';
 import { newViolation, type Violation } from '../../schemas/model/generated/model.js';
-import type { Metamodels } from '../metamodels/metamodels.js';
-import type { Snapshot } from './snapshot.js';
-import type { Containers } from '../../schemas/sets.js';
+import type { Metamodels } from './metamodels/metamodels.js';
+import type { Snapshot } from './elements/snapshot.js';
+import type { Containers } from '../../base/sets.js';
 
 interface Breach {
   className: string;

@@ -1,4 +1,4 @@
-import { counted } from '../../schemas/text.js';
+import { counted } from '../../base/text.js';
 import { Engine, type EngineState, newEngineState } from './engine.js';
 import { type Event, instant, Malformed, type Situation } from './event.js';
 import { pop, push } from './heap.js';

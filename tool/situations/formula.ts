@@ -4,9 +4,9 @@ import {
   type Expression,
   expressionProblem,
   namesIn,
-  summaryOf,
-} from '../../runtime/expression.js';
-import { nearest, quoted } from '../../schemas/text.js';
+  firstLineOfError,
+} from '../../base/expressions/expression.js';
+import { nearest, quoted } from '../../base/text.js';
 import type { Fields } from './event.js';
 
 /** The whole event, for a field whose name is no identifier, and for `has(it.field)`. */
@@ -76,7 +76,10 @@ export class Formula {
       this.answers++;
       return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value;
     } catch (error) {
-      return this.#fail(summaryOf(error), !(error instanceof EvaluationError && error.isForWantOfValue));
+      return this.#fail(
+        firstLineOfError(error),
+        !(error instanceof EvaluationError && error.isForWantOfValue),
+      );
     }
   }
 

@@ -1,5 +1,5 @@
 import { parseExactly } from '../../schemas/model/values.js';
-import { isDeeperThan } from '../../schemas/nesting.js';
+import { isDeeperThan } from '../../base/nesting.js';
 import { type Event, type Fields, Malformed } from './event.js';
 import { graphiteFields, graphiteReader, namesInTemplate } from './formats/graphite.js';
 import { readSquid, squidFields } from './formats/squid.js';

@@ -1,5 +1,5 @@
-import { nearest, quoted } from '../../schemas/text.js';
-import type { Problem } from '../../schemas/yaml-file.js';
+import { nearest, quoted } from '../../base/text.js';
+import type { Problem } from '../../base/files/yaml-file.js';
 import { aggregates, type Column, parseAggregate, Summary } from './aggregates.js';
 import { Formula, formulaProblem } from './formula.js';
 import { allen } from './operators/allen.js';
@@ -10,12 +10,12 @@ import type { Operator } from './operators/operator.js';
 import { pattern } from './operators/pattern.js';
 import { silence } from './operators/silence.js';
 import { sliding } from './operators/sliding.js';
-import type { Atom, Step } from './operators/steps.js';
+import type { Atom, PatternStep } from './operators/steps.js';
 import { tumbling } from './operators/tumbling.js';
 import type { AtomSpec, RulesFile, RuleSpec, StepSpec } from './rules-file.js';
 
 /** What an operator may ask of its engine. */
-export interface Surroundings {
+export interface RuleScope {
   firstEventMs: () => number;
   isActive: (rule: string, group: string) => boolean;
 }
@@ -31,7 +31,7 @@ export interface Rule {
   isLasting: boolean;
   valueNames: string[];
   formulas: Formula[];
-  operator: (around: Surroundings) => Operator;
+  operator: (around: RuleScope) => Operator;
 }
 
 export interface Known {
@@ -112,7 +112,7 @@ export class RuleCompiler {
   }
 
   #operator(
-    steps: Step[] | undefined,
+    steps: PatternStep[] | undefined,
     columns: Column[],
     having: Formula | undefined,
     fields: string[] | undefined,
@@ -187,8 +187,8 @@ export class RuleCompiler {
     return operands;
   }
 
-  #steps(specs: readonly StepSpec[]): Step[] {
-    const steps: Step[] = [];
+  #steps(specs: readonly StepSpec[]): PatternStep[] {
+    const steps: PatternStep[] = [];
     const names: string[] = [];
     let unless: Atom[] = [];
     const atomOf = ({ as, from, where, causedBy }: AtomSpec, path: Path, repeats = false): Atom => {

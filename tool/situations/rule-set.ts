@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { dirname, parse, resolve } from 'node:path';
-import { isCelWord } from '../../runtime/expression.js';
-import { quoted } from '../../schemas/text.js';
-import { YamlFile } from '../../schemas/yaml-file.js';
+import { isCelWord } from '../../base/expressions/expression.js';
+import { quoted } from '../../base/text.js';
+import { YamlFile } from '../../base/files/yaml-file.js';
 import { formulaProblem } from './formula.js';
 import { fieldsOf } from './input.js';
 import { type Known, type Rule, RuleCompiler } from './rule-compiler.js';

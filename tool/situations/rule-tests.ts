@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { duration } from '../../runtime/fields.js';
+import { duration } from '../../base/files/value-fields.js';
 import { jsonOf, parseExactly } from '../../schemas/model/values.js';
-import { nearest, quoted } from '../../schemas/text.js';
-import { mapping, name, text } from '../../schemas/yaml-fields.js';
-import { YamlFile } from '../../schemas/yaml-file.js';
+import { nearest, quoted } from '../../base/text.js';
+import { mapping, name, text } from '../../base/files/yaml-fields.js';
+import { YamlFile } from '../../base/files/yaml-file.js';
 import { Detector } from './detector.js';
 import type { Situation } from './event.js';
 import type { RuleSet } from './rule-set.js';

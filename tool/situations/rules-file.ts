@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { address, duration } from '../../runtime/fields.js';
-import { quoted } from '../../schemas/text.js';
-import { by, hasKey, listOf, mapping, name, oneOf, refuse, text } from '../../schemas/yaml-fields.js';
+import { address, duration } from '../../base/files/value-fields.js';
+import { quoted } from '../../base/text.js';
+import { by, hasKey, listOf, mapping, name, oneOf, refuse, text } from '../../base/files/yaml-fields.js';
 import { isTemplate } from './formats/graphite.js';
 import { relations } from './operators/allen.js';
 

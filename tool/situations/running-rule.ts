@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { jsonOf } from '../../schemas/model/values.js';
 import { type Event, type Fields, instant, maxCauses, type Situation } from './event.js';
 import { type Group, type GroupsData, nextWoken, noGroups, wake } from './groups.js';
-import type { Finding, Operator, Stage } from './operators/operator.js';
+import type { Detection, Operator, OperatorContext } from './operators/operator.js';
 import type { RuleSet } from './rule-set.js';
 
 /** Plain data, for a checkpoint and a reload. */
@@ -25,7 +25,7 @@ export const newRuleState = (): RuleState => ({
   latest: { time: NaN, counts: new Map() },
 });
 
-export interface Host {
+export interface RuleHost {
   set: Pick<RuleSet, 'name' | 'limits'>;
   emit(situation: Situation): void;
   overflowed(rule: string, bound: string): void;
@@ -38,13 +38,13 @@ const textOf = (value: unknown): string =>
   typeof value === 'string' ? value : typeof value === 'number' ? String(value) : jsonOf(value);
 
 /** One rule at work: it sorts events into groups, keeps their timers and bounds, and makes situations of what its operator finds. */
-export class RunningRule implements Stage<unknown> {
+export class RunningRule implements OperatorContext<unknown> {
   readonly rule: RuleSet['rules'][number];
   readonly state: RuleState;
   readonly #operator: Operator;
-  readonly #host: Host;
+  readonly #host: RuleHost;
 
-  constructor(rule: RuleSet['rules'][number], operator: Operator, state: RuleState, host: Host) {
+  constructor(rule: RuleSet['rules'][number], operator: Operator, state: RuleState, host: RuleHost) {
     this.rule = rule;
     this.state = state;
     this.#operator = operator;
@@ -138,7 +138,7 @@ export class RunningRule implements Stage<unknown> {
     return this.#host.descends(event, id);
   }
 
-  begin(group: Any, finding: Finding): void {
+  begin(group: Any, finding: Detection): void {
     const { active } = this.state;
     if (active.byName.has(group.name)) return;
     const begun = this.#situation('begin', group, finding);
@@ -163,7 +163,7 @@ export class RunningRule implements Stage<unknown> {
       });
   }
 
-  whole(group: Any, finding: Finding): void {
+  whole(group: Any, finding: Detection): void {
     const { lasts } = this.rule.spec;
     const { active } = this.state;
     if (lasts === undefined) return this.#host.emit(this.#situation('whole', group, finding));
@@ -177,7 +177,7 @@ export class RunningRule implements Stage<unknown> {
   #situation(
     phase: Situation['phase'],
     { name, key }: Any,
-    { start, time, values, causes, partial }: Finding,
+    { start, time, values, causes, partial }: Detection,
   ): Situation {
     const { state, rule } = this;
     if (state.latest.time !== time) state.latest = { time, counts: new Map() };

@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
 
-export interface Failure {
+export interface RequestFailure {
   message: string;
   details: string[];
 }
@@ -21,7 +21,7 @@ export async function call<Answer>(path: string, method = 'GET', body?: string):
   }).catch(() => {
     throw new Disconnected('The console does not answer.');
   });
-  const answer = (await response.json()) as Answer & { error: Failure };
+  const answer = (await response.json()) as Answer & { error: RequestFailure };
   if (!response.ok) throw new Error([answer.error.message, ...answer.error.details].join('\n'));
   return answer;
 }

@@ -5,7 +5,7 @@ import { classes, clip } from './format.js';
 import { layOut } from './layout.js';
 
 /** As the Tool's API gives it. */
-export interface Diagram {
+export interface DiagramView {
   boxes: { name: string; stereotype: string | null; isInherited: boolean; lines: string[] }[];
   edges: {
     from: string;
@@ -21,7 +21,7 @@ const maxLength = 32;
 const widthOf = (texts: string[], perChar: number): number =>
   perChar * Math.max(...texts.map((text) => clip(text, maxLength).length));
 
-function plan({ boxes, edges }: Diagram) {
+function plan({ boxes, edges }: DiagramView) {
   const sized = boxes.map((box) => {
     const title = box.stereotype ? `«${box.stereotype}» ${box.name}` : box.name;
     return {
@@ -47,7 +47,7 @@ function plan({ boxes, edges }: Diagram) {
   return { sized, links, laid: layOut(sized, links, { rankdir: 'TB', ranksep: 44, nodesep: 28 }) };
 }
 
-export function ClassDiagram({ diagram }: { diagram: Diagram }): VNode {
+export function ClassDiagram({ diagram }: { diagram: DiagramView }): VNode {
   const { sized, links, laid } = useMemo(() => plan(diagram), [JSON.stringify(diagram)]);
   return (
     <Canvas label="Class diagram" size={laid}>

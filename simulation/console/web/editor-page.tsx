@@ -1,8 +1,8 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { addressOf, call, type Failure, useGet, useLoaded } from './api.js';
-import { ClassDiagram, type Diagram } from './class-diagram.js';
-import { Await, Card, Empty, Problem } from './parts.js';
+import { addressOf, call, type RequestFailure, useGet, useLoaded } from './api.js';
+import { ClassDiagram, type DiagramView } from './class-diagram.js';
+import { Await, Card, Empty, ProblemBanner } from './parts.js';
 
 interface Stored {
   name: string;
@@ -10,7 +10,8 @@ interface Stored {
 }
 
 type Verdict =
-  { error: Failure } | (Stored & { isNew: boolean; warnings: string[]; breaks: string[]; diagram: Diagram });
+  | { error: RequestFailure }
+  | (Stored & { isNew: boolean; warnings: string[]; breaks: string[]; diagram: DiagramView });
 
 const starter = `name: sensors
 version: 1
@@ -39,7 +40,7 @@ function Editor({ stored, onSaved }: { stored: Stored[]; onSaved: () => void }):
   const [opened, setOpened] = useState('');
   const [settled, setSettled] = useState(draft);
   const [note, setNote] = useState('');
-  const lastDiagram = useRef<Diagram | undefined>(undefined);
+  const lastDiagram = useRef<DiagramView | undefined>(undefined);
   useEffect(() => {
     const timer = setTimeout(() => setSettled(draft), typingMs);
     return () => clearTimeout(timer);
@@ -127,7 +128,7 @@ function Editor({ stored, onSaved }: { stored: Stored[]; onSaved: () => void }):
             </button>
           ))}
           {valid?.breaks.map((each) => (
-            <Problem>{each}</Problem>
+            <ProblemBanner>{each}</ProblemBanner>
           ))}
           {valid?.warnings.map((each) => (
             <p class="hint">{each}</p>

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import type { Exploration, ExploredFinding, Result } from '../../explore/exploration.js';
 import { gapsIn, gridOf, headlineOf, pairsText, sizeOf } from '../../explore/wording.js';
 import { time } from './format.js';
-import { Badge, Card, Table } from './parts.js';
+import { Badge, Card, DataTable } from './parts.js';
 
 const tones: Record<Result, string> = {
   survived: 'pass',
@@ -64,7 +64,7 @@ export function ExplorationPage({ exploration }: { exploration: Exploration }): 
       </section>
       {rows.length > 0 && (
         <Card title="Single faults">
-          <Table
+          <DataTable
             head={['Fault', ...components]}
             rows={rows.map(({ fault, cells }) => [
               fault,

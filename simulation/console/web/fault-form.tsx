@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Option } from '../../actions/options.js';
-import type { ActionView } from '../views.js';
+import type { ActionView } from '../../render/views.js';
 import { call, useGet } from './api.js';
 import type { Choice } from './graph.js';
-import { Await, Problem } from './parts.js';
+import { Await, ProblemBanner } from './parts.js';
 
 const timing: Record<string, Option> = {
   for: { type: 'duration', description: 'How long it lasts. Without this, until it is stopped' },
@@ -111,7 +111,7 @@ function Form({ path, choice, components, actions }: Props & { actions: ActionVi
     (each) => choice === undefined || Object.keys(aimed(each, choice)).length > 0,
   );
   const action = offered.find(({ name }) => name === kind) ?? offered[0];
-  if (!action) return <Problem>No fault fits here.</Problem>;
+  if (!action) return <ProblemBanner>No fault fits here.</ProblemBanner>;
   const given = aimed(action, choice);
   const isMain = ([name, { required }]: [string, Option]): boolean =>
     !(name in given) &&
@@ -166,7 +166,7 @@ function Form({ path, choice, components, actions }: Props & { actions: ActionVi
         )}
         {fields(Object.entries(timing), '')}
       </details>
-      {problem && <Problem>{problem}</Problem>}
+      {problem && <ProblemBanner>{problem}</ProblemBanner>}
       <button class="primary">Inject</button>
     </form>
   );

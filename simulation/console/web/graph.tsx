@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import type { EdgeView, GraphView, NodeView } from '../views.js';
+import type { EdgeView, GraphView, NodeView } from '../../render/views.js';
 import { Canvas, pressable } from './canvas.js';
 import { classes, clip, count, short, time } from './format.js';
 import { layOut } from './layout.js';

@@ -1,11 +1,11 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { LiveView, LogEntry, TraceView } from '../views.js';
+import type { LiveView, LogEntry, TraceView } from '../../render/views.js';
 import { addressOf, call, Disconnected, useLoaded } from './api.js';
 import { FaultForm } from './fault-form.js';
 import { clock, count, place, short, time } from './format.js';
 import { type Choice, Graph } from './graph.js';
-import { Await, Badge, Card, Empty, Problem, Table, Tiles } from './parts.js';
+import { Await, Badge, Card, Empty, ProblemBanner, DataTable, Tiles } from './parts.js';
 import { Timeline } from './timeline.js';
 import { TraceDialog } from './trace.js';
 
@@ -48,7 +48,7 @@ function Log({ log }: { log: LogEntry[] }): VNode {
       {shown.length === 0 ? (
         <Empty>{log.length === 0 ? 'Nothing has happened yet.' : 'No line fits the filter.'}</Empty>
       ) : (
-        <Table
+        <DataTable
           head={['At', 'Kind', 'What']}
           numeric={[0]}
           rows={shown.map(({ atMs, kind, text }) => [clock(atMs), <Badge tone={kind} />, text])}
@@ -77,7 +77,7 @@ function Faults({ path, view: { faults, canSave } }: { path: string; view: LiveV
               <strong>{label}</strong>
               <span>{`${state}, fired ${count(fired)}`}</span>
               {problems.map((each) => (
-                <Problem>{each}</Problem>
+                <ProblemBanner>{each}</ProblemBanner>
               ))}
             </div>
             {state !== 'over' && (
@@ -88,7 +88,7 @@ function Faults({ path, view: { faults, canSave } }: { path: string; view: LiveV
           </li>
         ))}
       </ul>
-      {problem && <Problem>{problem}</Problem>}
+      {problem && <ProblemBanner>{problem}</ProblemBanner>}
       {canSave && (
         <a class="button" href={addressOf(`${path}/scenario`)} download>
           Save as a scenario
@@ -138,7 +138,7 @@ function Dashboard({ path, view }: { path: string; view: LiveView }): VNode {
             {view.lost.length === 0 ? (
               <Empty>None is overdue.</Empty>
             ) : (
-              <Table
+              <DataTable
                 head={['At', 'Key', 'Where', 'Cause']}
                 numeric={[0]}
                 rows={view.lost.map((each) => [

@@ -1,6 +1,6 @@
 import { type ComponentChildren, render, type VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { Contents, SystemView } from '../views.js';
+import type { Contents, SystemView } from '../../render/views.js';
 import { Disconnected, useGet } from './api.js';
 import { EditorPage } from './editor-page.js';
 import { ExplorationPage } from './exploration-page.js';

@@ -33,7 +33,7 @@ export function Empty({ title, children }: { title?: string; children?: Componen
   );
 }
 
-export const Problem = ({ children }: { children: ComponentChildren }): VNode => (
+export const ProblemBanner = ({ children }: { children: ComponentChildren }): VNode => (
   <p class="problem" role="alert">
     {children}
   </p>
@@ -47,7 +47,7 @@ export function Await<Value>({
   children: (value: Value) => ComponentChildren;
 }): VNode {
   if (value !== undefined) return <>{children(value)}</>;
-  return error ? <Problem>{error.message}</Problem> : <Empty title="Loading…" />;
+  return error ? <ProblemBanner>{error.message}</ProblemBanner> : <Empty title="Loading…" />;
 }
 
 export function Tiles({ tiles }: { tiles: [label: string, value: string, tone?: string | false][] }): VNode {
@@ -63,7 +63,7 @@ export function Tiles({ tiles }: { tiles: [label: string, value: string, tone?: 
   );
 }
 
-export function Table({
+export function DataTable({
   head,
   numeric = [],
   rows,

@@ -1,11 +1,11 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { grounds } from '../../report/grounds.js';
-import type { LossRow } from '../../report/report.js';
-import type { RunView, TraceView } from '../views.js';
+import { grounds } from '../../render/grounds.js';
+import type { LossRow } from '../../recording/report.js';
+import type { RunView, TraceView } from '../../render/views.js';
 import { count, percent, place, short, time } from './format.js';
 import { Graph } from './graph.js';
-import { Badge, Card, Table, Tiles } from './parts.js';
+import { Badge, Card, DataTable, Tiles } from './parts.js';
 import { Timeline } from './timeline.js';
 import { TraceDialog, TraceGraph } from './trace.js';
 
@@ -36,7 +36,7 @@ export function ReportPage({
   const losses = (title: string, rows: LossRow[]): VNode | false =>
     rows.length > 0 && (
       <Card title={title}>
-        <Table
+        <DataTable
           head={['Where', 'Count', 'Cause', 'For example']}
           numeric={[1]}
           rows={rows.map((row) => [
@@ -117,7 +117,7 @@ export function ReportPage({
       )}
       <div class="pair">
         <Card title="Latency by component">
-          <Table
+          <DataTable
             head={['Component', 'Received', 'Mean', 'p99', 'Load', 'Busy']}
             numeric={[1, 2, 3, 4, 5]}
             rows={Object.entries(report.components).map(([name, { received, latency, load: inHand }]) => [
@@ -132,7 +132,7 @@ export function ReportPage({
         </Card>
         {report.faults.length > 0 && (
           <Card title="Faults">
-            <Table
+            <DataTable
               head={['Fault', 'Fired', 'Detail']}
               numeric={[1]}
               rows={report.faults.map(({ kind, label, fired, details, kills = [] }) => [
@@ -147,7 +147,7 @@ export function ReportPage({
         )}
       </div>
       <Card title="Mean latency by hop">
-        <Table
+        <DataTable
           head={['Hop', 'Publication', 'Queueing', 'Handling']}
           numeric={[1, 2, 3]}
           rows={report.quality.hops.map(({ from, to, publication, queueing, handling }) => [

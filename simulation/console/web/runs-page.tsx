@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Comparison, RunSummary, RunView, TraceView } from '../views.js';
+import type { Comparison, RunSummary, RunView, TraceView } from '../../render/views.js';
 import { call, useGet } from './api.js';
 import { count } from './format.js';
-import { Await, Badge, Card, Empty, Table } from './parts.js';
+import { Await, Badge, Card, Empty, DataTable } from './parts.js';
 import { ReportPage } from './report-page.js';
 
 function Run({ id }: { id: string }): VNode {
@@ -23,7 +23,7 @@ function SideBySide({ before, after }: { before: string; after: string }): VNode
       <Card title="What differs" name="list">
         <Await loaded={loaded}>
           {({ rows }) => (
-            <Table
+            <DataTable
               head={['What', 'Left', 'Right']}
               numeric={[1, 2]}
               rows={rows.map((row) => [row.what, row.before ?? '–', row.after ?? '–'])}
@@ -67,7 +67,7 @@ function List({ runs }: { runs: RunSummary[] }): VNode {
         </button>
       }
     >
-      <Table
+      <DataTable
         head={['', 'Verdict', 'Scenario', 'Ended', 'Emitted', 'Lost']}
         numeric={[4, 5]}
         rows={runs.map(({ id, name, verdict, endedAtMs, emitted, lost }) => [

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import type Plot from 'uplot';
-import type { Mark, Point } from '../views.js';
+import type { Mark, Point } from '../../render/views.js';
 import { clip, clock, short } from './format.js';
 import { Card } from './parts.js';
 import { axis, colour, usePlot } from './plot.js';

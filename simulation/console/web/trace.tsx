@@ -1,11 +1,11 @@
 import type { VNode } from 'preact';
 import { useEffect, useMemo, useRef } from 'preact/hooks';
-import type { TraceView } from '../views.js';
+import type { TraceView } from '../../render/views.js';
 import { useLoaded } from './api.js';
 import { Canvas } from './canvas.js';
 import { classes, clip, time } from './format.js';
 import { layOut } from './layout.js';
-import { Await, Table } from './parts.js';
+import { Await, DataTable } from './parts.js';
 
 type Step = TraceView['steps'][number];
 
@@ -109,7 +109,7 @@ export function TraceGraph({ trace }: { trace: TraceView }): VNode {
       </Canvas>
       <details>
         <summary>Every step{trace.omitted > 0 && `, but for the last ${trace.omitted}`}</summary>
-        <Table
+        <DataTable
           head={['At', 'Instance', 'Did', 'Observed']}
           numeric={[0]}
           rows={trace.steps.map(({ atMs, instance, type, route, facts }) => [

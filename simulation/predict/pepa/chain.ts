@@ -6,7 +6,7 @@ export interface Chain {
   rates: number[];
 }
 
-export const sizeOf = ({ starts }: Chain): number => starts.length - 1;
+export const stateCountOf = ({ starts }: Chain): number => starts.length - 1;
 
 export function eachFrom(
   { starts, targets, rates }: Chain,
@@ -23,7 +23,7 @@ export function addAt(vector: Float64Array, index: number, value: number): void 
 
 /** A transition from a state to itself is no way out. */
 export function exitRates(chain: Chain): Float64Array {
-  const exits = new Float64Array(sizeOf(chain));
+  const exits = new Float64Array(stateCountOf(chain));
   for (const state of exits.keys())
     eachFrom(chain, state, (target, rate) => addAt(exits, state, target === state ? 0 : rate));
   return exits;
@@ -55,7 +55,7 @@ export function chainOf(
  */
 export function closedClasses(chain: Chain): { closed: number[][]; leadsTo: Int32Array } {
   const { starts, targets } = chain;
-  const size = sizeOf(chain);
+  const size = stateCountOf(chain);
   const [order, lowest, leadsTo] = [
     new Int32Array(size),
     new Int32Array(size),

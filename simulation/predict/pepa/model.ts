@@ -1,6 +1,6 @@
-import { InputError } from '../../../schemas/errors.js';
-import { closure } from '../../../schemas/sets.js';
-import { nearest, quoted } from '../../../schemas/text.js';
+import { InputError } from '../../../base/errors.js';
+import { closure } from '../../../base/sets.js';
+import { nearest, quoted } from '../../../base/text.js';
 import type { Process, Sum, Syntax } from './syntax.js';
 
 /** A passive one is a weight, and takes its speed from a partner. */
@@ -17,14 +17,14 @@ export interface Local {
 }
 
 /** The system equation. A leaf is so many copies of one sequential process, which are not told apart. */
-export type Part =
+export type SystemEquation =
   | { is: 'leaf'; index: number }
-  | { is: 'hiding'; of: Part; actions: ReadonlySet<string> }
-  | { is: 'cooperation'; left: Part; right: Part; actions: ReadonlySet<string> };
+  | { is: 'hiding'; of: SystemEquation; actions: ReadonlySet<string> }
+  | { is: 'cooperation'; left: SystemEquation; right: SystemEquation; actions: ReadonlySet<string> };
 
 export interface Model {
   leaves: { start: Local; copies: number }[];
-  system: Part;
+  system: SystemEquation;
 }
 
 const maxLeaves = 1000;
@@ -57,7 +57,7 @@ class Resolver {
     }
   }
 
-  partOf(process: Process): Part {
+  partOf(process: Process): SystemEquation {
     if (this.#isSequential(process)) return this.#leaf(process, 1);
     switch (process.is) {
       case 'name':
@@ -81,7 +81,7 @@ class Resolver {
     }
   }
 
-  #array({ of, count }: Extract<Process, { is: 'array' }>): Part {
+  #array({ of, count }: Extract<Process, { is: 'array' }>): SystemEquation {
     const { value, isPassive } = this.#rateOf(count);
     const least = this.#isSequential(of) ? 0 : 1;
     if (isPassive || !Number.isSafeInteger(value) || value < least)
@@ -93,7 +93,7 @@ class Resolver {
     return left;
   }
 
-  #leaf(process: Process, copies: number): Part {
+  #leaf(process: Process, copies: number): SystemEquation {
     if (this.leaves.length === maxLeaves)
       this.#fail(process, `The system has more than ${maxLeaves} processes.`);
     const index = this.leaves.push({ start: this.#localOf(process), copies }) - 1;
@@ -169,7 +169,7 @@ class Resolver {
     };
   }
 
-  #alphabetOf(part: Part): Set<string> {
+  #alphabetOf(part: SystemEquation): Set<string> {
     if (part.is === 'hiding')
       return new Set([...this.#alphabetOf(part.of)].filter((action) => !part.actions.has(action)));
     if (part.is === 'cooperation')

@@ -1,6 +1,6 @@
-import { InputError } from '../../../schemas/errors.js';
-import { quoted } from '../../../schemas/text.js';
-import type { Local, Part, Rate } from './model.js';
+import { InputError } from '../../../base/errors.js';
+import { quoted } from '../../../base/text.js';
+import type { Local, SystemEquation, Rate } from './model.js';
 
 /** How many copies of a leaf are in each of its local states. Equal crowds are one object. */
 export interface Crowd {
@@ -64,7 +64,7 @@ export class Semantics {
     return crowd;
   }
 
-  movesOf(part: Part, state: readonly Crowd[]): Move[] {
+  movesOf(part: SystemEquation, state: readonly Crowd[]): Move[] {
     if (part.is === 'leaf') {
       const crowd = state[part.index];
       const moves = crowd ? (crowd.moves ??= this.#movesIn(crowd)) : [];

@@ -1,6 +1,6 @@
 import { eachFrom } from './chain.js';
 import type { Model } from './model.js';
-import { defaultMaxStates, derive, nameOf, pathTo, type StateSpace } from './state-space.js';
+import { defaultMaxStates, derive, stateNameOf, pathTo, type StateSpace } from './state-space.js';
 import { steadyState } from './steady-state.js';
 import { transient } from './transient.js';
 
@@ -44,7 +44,7 @@ function measuresOf({ leaves }: Model, space: StateSpace, vector: Float64Array):
     state.forEach(({ counts }, leaf) =>
       counts.forEach(([{ name }, count]) => add(populations[leaf], name, chance * count)),
     );
-    if (probabilities) add(probabilities, nameOf(state), chance);
+    if (probabilities) add(probabilities, stateNameOf(state), chance);
   });
   return {
     throughput: Object.fromEntries(throughput),
@@ -73,7 +73,7 @@ export function solve(
     deadlock:
       nearest === undefined
         ? null
-        : { state: nameOf(space.states[nearest]), path: pathTo(space, nearest), probability },
+        : { state: stateNameOf(space.states[nearest]), path: pathTo(space, nearest), probability },
     ...measuresOf(model, space, vector),
     ...(time !== undefined && { transient: { time, ...measuresOf(model, space, transient(space, time)) } }),
   };

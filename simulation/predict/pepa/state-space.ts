@@ -1,5 +1,5 @@
-import { InputError } from '../../../schemas/errors.js';
-import { quoted } from '../../../schemas/text.js';
+import { InputError } from '../../../base/errors.js';
+import { quoted } from '../../../base/text.js';
 import type { Chain } from './chain.js';
 import type { Model } from './model.js';
 import { type Crowd, Semantics } from './moves.js';
@@ -58,7 +58,7 @@ export function derive({ leaves, system }: Model, maxStates: number): StateSpace
   return space;
 }
 
-export const nameOf = (state: readonly Crowd[] = []): string =>
+export const stateNameOf = (state: readonly Crowd[] = []): string =>
   state
     .map(({ counts }) =>
       counts.map(([{ name }, count]) => (count === 1 ? name : `${name}[${count}]`)).join(' '),

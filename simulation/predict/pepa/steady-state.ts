@@ -1,4 +1,4 @@
-import { InputError } from '../../../schemas/errors.js';
+import { InputError } from '../../../base/errors.js';
 import {
   addAt,
   type Chain,
@@ -7,7 +7,7 @@ import {
   eachFrom,
   exitRates,
   normalized,
-  sizeOf,
+  stateCountOf,
 } from './chain.js';
 
 /** Within these, elimination is quick. It is exact however far apart the rates are. */
@@ -22,7 +22,7 @@ interface Budget {
 
 /** The algorithm of Grassmann, Taksar and Heyman, on a matrix whose entries lie within `band` of the diagonal. */
 function byElimination(chain: Chain, band: number): Float64Array {
-  const size = sizeOf(chain);
+  const size = stateCountOf(chain);
   const matrix = new Float64Array(size * (2 * band + 1));
   const rowAt = (row: number): number => row * 2 * band + band;
   const exits = new Float64Array(size);
@@ -131,7 +131,7 @@ export function stationary(
   mayEliminate = true,
   budget: Budget = { steps: iteration.steps },
 ): Float64Array {
-  const size = sizeOf(chain);
+  const size = stateCountOf(chain);
   let band = 0;
   for (let state = 0; state < size; state++)
     eachFrom(chain, state, (target) => (band = Math.max(band, Math.abs(target - state))));
@@ -160,7 +160,9 @@ const placesOf = (states: readonly number[]): Map<number, number> =>
 function chancesOf(chain: Chain, classes: readonly number[][]): Float64Array {
   if (classes.length === 1) return Float64Array.of(1);
   const leaders = new Map(classes.flatMap((members) => members.map((state) => [state, members[0] ?? 0])));
-  const kept = [...Array(sizeOf(chain)).keys()].filter((state) => (leaders.get(state) ?? state) === state);
+  const kept = [...Array(stateCountOf(chain)).keys()].filter(
+    (state) => (leaders.get(state) ?? state) === state,
+  );
   const places = placesOf(kept);
   const vector = stationary(
     among(chain, kept, (state) => places.get(leaders.get(state) ?? state), new Set(leaders.values())),
@@ -172,7 +174,7 @@ function chancesOf(chain: Chain, classes: readonly number[][]): Float64Array {
 export function steadyState(chain: Chain): Float64Array {
   const classes = closedClasses(chain).closed;
   const chances = chancesOf(chain, classes);
-  const vector = new Float64Array(sizeOf(chain));
+  const vector = new Float64Array(stateCountOf(chain));
   classes.forEach((members, index) => {
     const places = placesOf(members);
     const within = stationary(among(chain, members, (state) => places.get(state)));

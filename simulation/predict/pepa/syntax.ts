@@ -1,6 +1,6 @@
 import peggy from 'peggy';
-import { InputError } from '../../../schemas/errors.js';
-import { plain } from '../../../schemas/text.js';
+import { InputError } from '../../../base/errors.js';
+import { plain } from '../../../base/text.js';
 
 export type Sum = { line: number } & (
   | { is: 'number'; value: number }

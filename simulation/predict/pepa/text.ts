@@ -1,6 +1,6 @@
-import { counted, plain } from '../../../schemas/text.js';
-import { clip } from '../../report/checks.js';
-import { table } from '../../report/text-table.js';
+import { counted, plain } from '../../../base/text.js';
+import { clip } from '../../render/checks.js';
+import { table } from '../../render/text-table.js';
 import type { Measures, Solution, Sweep } from './solution.js';
 
 const maxRows = 60;

@@ -1,4 +1,4 @@
-import { InputError } from '../../../schemas/errors.js';
+import { InputError } from '../../../base/errors.js';
 import { addAt, type Chain, exitRates, normalized } from './chain.js';
 
 const maxSteps = 1e10;

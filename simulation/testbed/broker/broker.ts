@@ -1,4 +1,4 @@
-import { InputError } from '../../../schemas/errors.js';
+import { InputError } from '../../../base/errors.js';
 import { type Definitions, definitionsFile } from '../../scenario/definitions.js';
 
 /** Takes the broker down, and returns how to bring it back with its data, at its address. */

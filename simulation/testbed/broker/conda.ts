@@ -1,8 +1,8 @@
 import { mkdirSync, renameSync, symlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { InputError } from '../../../schemas/errors.js';
-import { endOfLog } from '../log-file.js';
-import { describeExit, type Supervisor } from '../supervisor.js';
+import { InputError } from '../../../base/errors.js';
+import { endOfLog } from '../processes/log-file.js';
+import { describeExit, type Supervisor } from '../processes/supervisor.js';
 import { findProgram } from './installation.js';
 
 const version = '4.2';

@@ -1,4 +1,4 @@
-import { withTimeout } from '../../../runtime/clock.js';
+import { withTimeout } from '../../../base/clock.js';
 import { type OwnBroker, ownBroker } from './broker.js';
 
 const image = 'rabbitmq:4.2-management';

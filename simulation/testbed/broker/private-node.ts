@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
-import { until } from '../../../runtime/clock.js';
-import { InputError } from '../../../schemas/errors.js';
-import { endOfLog, sizeOf, watchFor } from '../log-file.js';
-import { describeExit, type Supervised, type Supervisor } from '../supervisor.js';
+import { until } from '../../../base/clock.js';
+import { InputError } from '../../../base/errors.js';
+import { endOfLog, logSizeOf, watchFor } from '../processes/log-file.js';
+import { describeExit, type Supervised, type Supervisor } from '../processes/supervisor.js';
 import { type OwnBroker, ownBroker } from './broker.js';
 import type { Installation } from './installation.js';
 
@@ -31,7 +31,7 @@ async function freePorts(count: number): Promise<number[]> {
 }
 
 /** For a member of a cluster, or a node with TLS. */
-export interface Variation {
+export interface NodeOptions {
   cookie?: string;
   env?: Record<string, string>;
   /** Settings of the rabbit application, as Erlang terms. */
@@ -43,7 +43,7 @@ export async function startPrivateNode(
   installation: Installation,
   supervisor: Supervisor,
   signal: AbortSignal,
-  variation: Variation = {},
+  variation: NodeOptions = {},
 ): Promise<OwnBroker> {
   const folder = supervisor.temporaryFolder();
   const [amqpPort = 0, httpPort = 0, distributionPort = 0, epmdPort = 0] = await freePorts(4);
@@ -92,7 +92,7 @@ export async function startPrivateNode(
   };
 
   async function start(): Promise<void> {
-    const hasStarted = watchFor('completed with', log, sizeOf(log));
+    const hasStarted = watchFor('completed with', log, logSizeOf(log));
     const own = (server = supervisor.spawn({ ...common, command: installation.server, args: [] }));
     const inTime = await until(() => own.exit !== undefined || hasStarted(), {
       timeoutMs: startTimeoutMs,

@@ -1,8 +1,8 @@
 import { basename } from 'node:path';
-import { InputError } from '../../../schemas/errors.js';
-import { redact } from '../../../runtime/secrets.js';
+import { InputError } from '../../../base/errors.js';
+import { redact } from '../../../base/secrets.js';
 import type { Settings } from '../../../runtime/settings.js';
-import type { Supervisor } from '../supervisor.js';
+import type { Supervisor } from '../processes/supervisor.js';
 import type { Broker, OwnBroker } from './broker.js';
 import { cachedBin, findConda, installFromConda } from './conda.js';
 import { hasContainerEngine, startContainer } from './container.js';

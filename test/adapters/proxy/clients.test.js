@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { Clients } from '#dist/adapters/proxy/clients.js';
+import { Clients } from '#dist/adapters/proxy/clients/clients.js';
 
 describe("the proxy's clients", () => {
   it('pass unobserved past their bound, with a warning, while known ones are still met', () => {

@@ -1,8 +1,8 @@
 import { duplexPair } from 'node:stream';
 import { expect } from 'chai';
-import { Holding } from '#dist/adapters/holding.js';
-import { Connection } from '#dist/adapters/proxy/connection.js';
-import { ProxiedChannel } from '#dist/adapters/proxy/proxied-channel.js';
+import { Holding } from '#dist/adapters/faults/holding.js';
+import { Connection } from '#dist/adapters/proxy/amqp/connection.js';
+import { ProxiedChannel } from '#dist/adapters/proxy/amqp/proxied-channel.js';
 import { eventually } from '../../support/cli.js';
 import { method, number, protocolHeader, publish } from '../../support/raw-client.js';
 

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { admit } from '#dist/adapters/proxy/guest.js';
+import { admit } from '#dist/adapters/proxy/amqp/guest.js';
 
 const guest = { user: 'guest', password: 'guest' };
 const isRefused = (login, remoteAddress, localAddress, account) =>

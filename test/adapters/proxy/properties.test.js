@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { ConfirmNumbers } from '#dist/adapters/confirm-numbers.js';
-import { DeliveryTags } from '#dist/adapters/delivery-tags.js';
-import { FrameParser } from '#dist/adapters/proxy/wire/frames.js';
+import { ConfirmNumbers } from '#dist/adapters/core/confirm-numbers.js';
+import { DeliveryTags } from '#dist/adapters/core/delivery-tags.js';
+import { FrameParser } from '#dist/adapters/proxy/amqp/wire/frames.js';
 import { frame } from '../../support/raw-client.js';
 import { damagedStream, isRefused } from '../../support/wire-fuzz.js';
 

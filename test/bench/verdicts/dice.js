@@ -1,4 +1,4 @@
-import { draw } from '#dist/schemas/draw.js';
+import { draw } from '#dist/base/draw.js';
 
 /** A sequence of random choices that depends on nothing but the seed. */
 export function diceFor(seed) {

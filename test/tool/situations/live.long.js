@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { stringify } from 'yaml';
-import { withTimeout } from '#dist/runtime/clock.js';
+import { withTimeout } from '#dist/base/clock.js';
 import { loadSettings } from '#dist/runtime/settings.js';
 import { encode } from '#dist/schemas/codec.js';
 import { defaultMetamodel } from '#dist/schemas/model/default.js';

@@ -2,7 +2,7 @@ import { decode } from '../../../schemas/codec.js';
 import { defaultMetamodel } from '../../../schemas/model/default.js';
 import { Metamodel } from '../../../schemas/model/metamodel.js';
 import { jsonOf } from '../../../schemas/model/values.js';
-import { readMetamodelFiles } from '../../metamodels/files.js';
+import { readMetamodelFiles } from '../../model/metamodels/files.js';
 
 /** Turns the Tool's changes into JSON. One of another run gives no text, and an element of a metamodel that we lack is null. */
 export function changeReader(files: readonly string[], run: string): (content: Buffer) => string {

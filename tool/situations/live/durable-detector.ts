@@ -1,5 +1,5 @@
-import type { Letter } from '../../../runtime/outbox.js';
-import type { StateFolder } from '../../state-folder.js';
+import type { OutboundMessage } from '../../../rabbitmq/client/outbox.js';
+import type { StateFolder } from '../../durable/state-folder.js';
 import { Detector, type DetectorListener, type DetectorState } from '../detector.js';
 import { maxAheadMs } from '../input.js';
 import type { RuleSet } from '../rule-set.js';
@@ -7,7 +7,7 @@ import type { RuleSet } from '../rule-set.js';
 export type Line = [input: string, text: string, isQueued: boolean];
 
 /** All that a detector is told, so that telling it again gives the same situations. */
-export type Entry =
+export type DetectorLogRecord =
   | { wallMs: number; lines: Line[] }
   | { wallMs: number; clock: 'tick' | 'forgive' }
   /** The broker has taken the acks of all but the last so many queued lines. */
@@ -15,17 +15,17 @@ export type Entry =
 
 export interface Saved {
   detector: DetectorState;
-  unsent: Letter[];
+  unsent: OutboundMessage[];
   unacked: Line[];
 }
 
-export type Folder = Pick<StateFolder<Saved, Entry>, 'open' | 'append' | 'checkpoint' | 'bytes'>;
+export type Folder = Pick<StateFolder<Saved, DetectorLogRecord>, 'open' | 'append' | 'checkpoint' | 'bytes'>;
 
 export interface DurableListener extends DetectorListener {
   malformed(input: string, text: string, reason: string): void;
   /** What had not been confirmed at the checkpoint, and what has not been now. */
-  resend(letters: Letter[]): void;
-  unsent(): Letter[];
+  resend(letters: OutboundMessage[]): void;
+  unsent(): OutboundMessage[];
 }
 
 /** A detector that writes down what it is told before it acts, and goes on from there after a SIGKILL. */
@@ -53,7 +53,7 @@ export class DurableDetector {
     return this.#unacked.length;
   }
 
-  tell(entry: Entry): void {
+  tell(entry: DetectorLogRecord): void {
     this.#folder?.append(entry);
     this.#act(entry);
   }
@@ -88,7 +88,7 @@ export class DurableDetector {
     });
   }
 
-  #act(entry: Entry): void {
+  #act(entry: DetectorLogRecord): void {
     if ('unacked' in entry) this.#unacked = this.#unacked.slice(this.#unacked.length - entry.unacked);
     else if ('clock' in entry) this.detector[entry.clock](entry.wallMs);
     else {

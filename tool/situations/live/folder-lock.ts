@@ -1,8 +1,8 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { lock } from 'proper-lockfile';
-import { until } from '../../../runtime/clock.js';
-import { codeOf, InputError, messageOf } from '../../../schemas/errors.js';
+import { until } from '../../../base/clock.js';
+import { codeOf, InputError, messageOf } from '../../../base/errors.js';
 
 /** A killed detector leaves its lock behind, and the next one waits for it to be this old. */
 const staleMs = 5000;

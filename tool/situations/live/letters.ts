@@ -1,4 +1,4 @@
-import { type Letter, letter } from '../../../runtime/outbox.js';
+import { type OutboundMessage, outboundMessage } from '../../../rabbitmq/client/outbox.js';
 import { defaultMetamodel } from '../../../schemas/model/default.js';
 import { newSituation } from '../../../schemas/model/generated/model.js';
 import { jsonOf } from '../../../schemas/model/values.js';
@@ -6,7 +6,7 @@ import { exchanges, routingKey, type Scope } from '../../../schemas/routing.js';
 import type { Situation } from '../event.js';
 
 /** As JSON, for anyone; and, with a scope, as an element of that system for as long as it lasts. */
-export function lettersFor(situation: Situation, set: string, scope: Scope | undefined): Letter[] {
+export function lettersFor(situation: Situation, set: string, scope: Scope | undefined): OutboundMessage[] {
   const { situation: name, phase, start, key, values, action = null } = situation;
   const json = {
     exchange: exchanges.situations,
@@ -35,12 +35,12 @@ export function lettersFor(situation: Situation, set: string, scope: Scope | und
   return [
     json,
     ...steps.map((step) =>
-      letter(exchanges.mutations, routingKey(scope, 'elements'), 'Mutation', { ...common, ...step }),
+      outboundMessage(exchanges.mutations, routingKey(scope, 'elements'), 'Mutation', { ...common, ...step }),
     ),
   ];
 }
 
-export const lateLetter = (set: string, input: string, text: string): Letter => ({
+export const lateLetter = (set: string, input: string, text: string): OutboundMessage => ({
   exchange: exchanges.situations,
   routingKey: `${set}.${input}.late`,
   type: 'eventsim.LateEvent.v1',

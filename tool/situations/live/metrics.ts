@@ -1,5 +1,5 @@
 import type { Registry } from 'prom-client';
-import { deriveMetric, newRegistry, type Reading } from '../../../runtime/metrics.js';
+import { deriveMetric, newRegistry, type MetricValue } from '../../../runtime/metrics.js';
 import type { Detector } from '../detector.js';
 
 /** `begun` counts the situations of each rule. */
@@ -10,7 +10,7 @@ export function detectorMetrics(detector: () => Detector, begun: ReadonlyMap<str
     name: string,
     help: string,
     labels: string[],
-    read: (own: Detector) => Reading[],
+    read: (own: Detector) => MetricValue[],
   ): void =>
     deriveMetric(registry, kind, `eventsim_detector_${name}`, help, ['rules', ...labels], () =>
       read(detector()).map(([own, value]) => [{ rules: detector().set.name, ...own }, value]),
@@ -56,7 +56,7 @@ export function detectorMetrics(detector: () => Detector, begun: ReadonlyMap<str
     ['situation'],
     ({ set }) =>
       set.rules.flatMap(({ name, formulas }) =>
-        formulas.map(({ failures }): Reading => [{ situation: name }, failures]),
+        formulas.map(({ failures }): MetricValue => [{ situation: name }, failures]),
       ),
   );
   return registry;

@@ -1,11 +1,11 @@
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
-import { confluentLength, unpacked } from '../../../runtime/body-wrapping.js';
-import { withTimeout } from '../../../runtime/clock.js';
-import { Inspector } from '../../../runtime/inspector.js';
+import { confluentLength, unpacked } from '../../../schemas/bodies/body-wrapping.js';
+import { withTimeout } from '../../../base/clock.js';
+import { Inspector } from '../../../rabbitmq/client/inspector.js';
 import { exchanges, routingKey, type Scope } from '../../../schemas/routing.js';
 import type { RuleSet } from '../rule-set.js';
 
-export interface Consuming {
+export interface QueueConsumption {
   set: RuleSet;
   brokerUrl: string;
   scope: Scope | undefined;
@@ -15,7 +15,7 @@ export interface Consuming {
 }
 
 /** A body that is too large to unpack is passed on as it is, and so is counted as malformed. */
-export function textOf(content: Buffer): string {
+export function bodyTextOf(content: Buffer): string {
   try {
     const plain = unpacked(content);
     return plain.toString('utf8', confluentLength(plain));
@@ -34,20 +34,20 @@ export const queuedInputs = (set: RuleSet): string[] =>
   );
 
 /** A run's queues go with it. The others are durable, and fill while no detector reads them. */
-const queueOf = ({ set, tag }: Pick<Consuming, 'set' | 'tag'>, input: string): string =>
+const queueOf = ({ set, tag }: Pick<QueueConsumption, 'set' | 'tag'>, input: string): string =>
   ['eventsim.detect', tag, set.name, input].filter(Boolean).join('.');
 
 /** How many messages wait in all. A queue answers only after it has dealt with the acks sent before. */
 export async function waitingIn(
   channel: ConfirmChannel,
-  consuming: Pick<Consuming, 'set' | 'tag'>,
+  consuming: Pick<QueueConsumption, 'set' | 'tag'>,
 ): Promise<number> {
   const asked = queuedInputs(consuming.set).map((input) => channel.checkQueue(queueOf(consuming, input)));
   const answers = await withTimeout(Promise.all(asked), answerTimeoutMs, 'Asking the broker');
   return answers.reduce((sum, { messageCount }) => sum + messageCount, 0);
 }
 
-export async function consumeInputs(channel: ConfirmChannel, consuming: Consuming): Promise<void> {
+export async function consumeInputs(channel: ConfirmChannel, consuming: QueueConsumption): Promise<void> {
   const { set, scope, brokerUrl, take } = consuming;
   const inspector = new Inspector(brokerUrl);
   await channel.prefetch(prefetch);

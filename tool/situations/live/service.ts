@@ -1,21 +1,21 @@
 import { basename, join } from 'node:path';
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
 import type { Logger } from 'pino';
-import { nowMs, until, wallMs } from '../../../runtime/clock.js';
-import { Link } from '../../../runtime/link.js';
-import { type Letter, Outbox } from '../../../runtime/outbox.js';
+import { nowMs, until, wallMs } from '../../../base/clock.js';
+import { Link } from '../../../rabbitmq/client/link.js';
+import { type OutboundMessage, Outbox } from '../../../rabbitmq/client/outbox.js';
 import type { Settings } from '../../../runtime/settings.js';
-import { InputError } from '../../../schemas/errors.js';
+import { InputError } from '../../../base/errors.js';
 import type { Scope } from '../../../schemas/routing.js';
-import { StateFolder } from '../../state-folder.js';
+import { StateFolder } from '../../durable/state-folder.js';
 import type { Detector } from '../detector.js';
 import type { Situation } from '../event.js';
 import type { RuleSet } from '../rule-set.js';
 import { changeReader } from './changes.js';
-import { DurableDetector, type Entry, type Line, type Saved } from './durable-detector.js';
+import { DurableDetector, type DetectorLogRecord, type Line, type Saved } from './durable-detector.js';
 import { lockFolder } from './folder-lock.js';
 import { lateLetter, lettersFor } from './letters.js';
-import { consumeInputs, queuedInputs, textOf, waitingIn } from './queues.js';
+import { consumeInputs, queuedInputs, bodyTextOf, waitingIn } from './queues.js';
 import { type Listening, listenFor } from './sockets.js';
 
 export interface ServiceOptions {
@@ -40,9 +40,9 @@ export class DetectorService {
   readonly #tag: string | undefined;
   readonly #outbox: Outbox;
   readonly #link: Link | undefined;
-  readonly #folder: StateFolder<Saved, Entry> | undefined;
+  readonly #folder: StateFolder<Saved, DetectorLogRecord> | undefined;
   readonly #readChange: (content: Buffer) => string;
-  readonly #unsent = new Set<Letter>();
+  readonly #unsent = new Set<OutboundMessage>();
   readonly #sockets: Listening[] = [];
   readonly #durable: DurableDetector;
   #lines: Line[] = [];
@@ -62,12 +62,12 @@ export class DetectorService {
       throw new InputError('These rules read from RabbitMQ: give --broker, or a file with --input.');
     if (!hasQueues || settings.testbed) return new DetectorService(options);
     const path = join(settings.dataDir, 'detectors', set.name);
-    const folder = new StateFolder<Saved, Entry>(path);
+    const folder = new StateFolder<Saved, DetectorLogRecord>(path);
     await lockFolder(path, () => folder.giveUp(), signal);
     return new DetectorService(options, folder);
   }
 
-  constructor(options: ServiceOptions, folder?: StateFolder<Saved, Entry>) {
+  constructor(options: ServiceOptions, folder?: StateFolder<Saved, DetectorLogRecord>) {
     const { set, settings, log } = options;
     const { brokerUrl, run } = settings;
     this.#options = options;
@@ -178,7 +178,7 @@ export class DetectorService {
     const { set, log } = this.#options;
     const take = (input: string, message: ConsumeMessage): void => {
       const format = set.inputs[input]?.format;
-      const text = format === 'changes' ? this.#readChange(message.content) : textOf(message.content);
+      const text = format === 'changes' ? this.#readChange(message.content) : bodyTextOf(message.content);
       for (const line of format === 'graphite' || format === 'squid' ? text.split('\n') : [text])
         if (!message.fields.redelivered || !this.#durable.hasHad(input, line)) this.#take(input, line, true);
       this.#lastMessage = message;
@@ -258,7 +258,7 @@ export class DetectorService {
       .finally(() => (this.#isAsking = false));
   }
 
-  #send(letters: readonly Letter[]): void {
+  #send(letters: readonly OutboundMessage[]): void {
     for (const own of letters) {
       this.#unsent.add(own);
       const onDone = (isConfirmed: boolean): void => {

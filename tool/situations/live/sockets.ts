@@ -1,8 +1,8 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { type AddressInfo, createServer, isIPv6, type Socket } from 'node:net';
-import type { Address } from '../../../runtime/listeners.js';
-import { InputError, messageOf } from '../../../schemas/errors.js';
+import type { Address } from '../../../base/addresses.js';
+import { InputError, messageOf } from '../../../base/errors.js';
 import { Lines } from '../lines.js';
 
 export interface Listening {

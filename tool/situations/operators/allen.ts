@@ -2,7 +2,7 @@ import type { Column } from '../aggregates.js';
 import { type Event, instant } from '../event.js';
 import { valuesOf } from './each.js';
 import { erase, type Operator } from './operator.js';
-import type { Span } from './steps.js';
+import type { EventInterval } from './steps.js';
 
 export const relations = [
   'before',
@@ -22,7 +22,7 @@ export const relations = [
 export type Relation = (typeof relations)[number];
 
 /** Exactly one holds. A mere instant at the edge of another starts or finishes it. */
-export function relationOf(a: Span, b: Span): Relation {
+export function relationOf(a: EventInterval, b: EventInterval): Relation {
   if (a.start === b.start) return a.time === b.time ? 'equals' : a.time < b.time ? 'starts' : 'startedBy';
   if (a.time === b.time) return a.start > b.start ? 'finishes' : 'finishedBy';
   if (a.time <= b.start) return a.time === b.start ? 'meets' : 'before';

@@ -3,11 +3,11 @@ import { type Event, instant } from '../event.js';
 import type { Formula } from '../formula.js';
 import type { Group } from '../groups.js';
 import { valuesOf } from './each.js';
-import { erase, type Operator, type Stage } from './operator.js';
-import { type Atom, follows, namesOf, type Partial, type Step } from './steps.js';
+import { erase, type Operator, type OperatorContext } from './operator.js';
+import { type Atom, follows, stepNamesOf, type Partial, type PatternStep } from './steps.js';
 
 export interface Pattern {
-  steps: readonly Step[];
+  steps: readonly PatternStep[];
   withinMs: number;
   /** After a match, drop all that are under way. */
   skips: boolean;
@@ -50,7 +50,7 @@ export function pattern(
     event: Event,
     partial: Partial,
     known: Map<Atom, boolean>,
-    stage?: Stage<State>,
+    stage?: OperatorContext<State>,
   ): boolean {
     const { from, where, causedBy } = atom;
     if (!from.has(event.from)) return false;
@@ -62,7 +62,7 @@ export function pattern(
     )
       return false;
     if (!where || readsNames.has(atom))
-      return !where || where.of(event.fields, namesOf(named, partial)) === true;
+      return !where || where.of(event.fields, stepNamesOf(named, partial)) === true;
     if (!known.has(atom)) known.set(atom, where.of(event.fields) === true);
     return known.get(atom) === true;
   }
@@ -73,7 +73,7 @@ export function pattern(
     event: Event,
     time: number,
     known: Map<Atom, boolean>,
-    stage: Stage<State>,
+    stage: OperatorContext<State>,
   ): Partial[] {
     const step = steps[partial.step];
     if (!step) return [];
@@ -121,11 +121,11 @@ export function pattern(
     complete: readonly Partial[],
     others: Partial[],
     time: number,
-    stage: Stage<State>,
+    stage: OperatorContext<State>,
   ): void {
     let kept = others;
     for (const match of complete) {
-      const names = namesOf(named, match);
+      const names = stepNamesOf(named, match);
       const values = valuesOf(columns, { ...group.key, ...names });
       if (having && having.of(values, { ...group.key, ...names }) !== true) continue;
       const causes = [...new Set(match.bound.map(([, event]) => event))];

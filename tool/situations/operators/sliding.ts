@@ -2,7 +2,7 @@ import type { Summary } from '../aggregates.js';
 import { type Event, instant, maxCauses } from '../event.js';
 import type { Formula } from '../formula.js';
 import type { Group } from '../groups.js';
-import { erase, type Operator, type Stage } from './operator.js';
+import { erase, type Operator, type OperatorContext } from './operator.js';
 
 interface State {
   /** Those before `gone` have left. */
@@ -29,7 +29,7 @@ export function sliding(
   const sizeOf = ({ entries, gone }: State): number => entries.length - gone;
   const oldestMs = ({ entries, gone }: State): number => entries[gone]?.[0] ?? Infinity;
 
-  function drop(group: Group<State>, stage: Stage<State>): void {
+  function drop(group: Group<State>, stage: OperatorContext<State>): void {
     const { state } = group;
     summary.remove(state.columns, state.entries[state.gone++]?.[1] ?? []);
     stage.hold(group, -1);
@@ -39,7 +39,7 @@ export function sliding(
   }
 
   /** A situation ends only once its instant is over, as another event may still take the place of one that left. */
-  function report(group: Group<State>, time: number, stage: Stage<State>, isOver: boolean): void {
+  function report(group: Group<State>, time: number, stage: OperatorContext<State>, isOver: boolean): void {
     const { state, key } = group;
     const values = summary.values(state.columns, key);
     const holds = sizeOf(state) > 0 && (!having || having.of(values, key) === true);
@@ -52,7 +52,7 @@ export function sliding(
     else stage.wake(group, time + instant);
   }
 
-  function schedule(group: Group<State>, time: number, stage: Stage<State>): void {
+  function schedule(group: Group<State>, time: number, stage: OperatorContext<State>): void {
     if (sizeOf(group.state) === 0) return stage.forget(group);
     stage.wake(
       group,

@@ -11,7 +11,7 @@ export interface Atom {
   repeats: boolean;
 }
 
-export interface Step {
+export interface PatternStep {
   atoms: readonly Atom[];
   /** Or else any one of them. */
   needsAll: boolean;
@@ -25,7 +25,7 @@ export interface Step {
   unless: readonly Atom[];
 }
 
-export interface Span {
+export interface EventInterval {
   start: number;
   time: number;
 }
@@ -37,21 +37,25 @@ export interface Partial {
   count: number;
   filled: number;
   /** What the next event must follow. */
-  previous: Span | undefined;
+  previous: EventInterval | undefined;
   /** When the step before was met, on the rule's clock. */
   sinceMs: number;
   firstMs: number;
   bound: readonly (readonly [name: string | undefined, event: Event])[];
 }
 
-export function follows(event: Span, previous: Span | undefined, order: Step['order']): boolean {
+export function follows(
+  event: EventInterval,
+  previous: EventInterval | undefined,
+  order: PatternStep['order'],
+): boolean {
   if (!previous || order === 'arrival') return true;
   if (order === 'strong') return previous.time < event.start;
   return previous.time < event.time || (previous.time === event.time && previous.start < event.start);
 }
 
 /** Each name of the pattern: its event, the list of them, or null. */
-export function namesOf(atoms: readonly Atom[], { bound }: Pick<Partial, 'bound'>): Fields {
+export function stepNamesOf(atoms: readonly Atom[], { bound }: Pick<Partial, 'bound'>): Fields {
   const names: Fields = {};
   for (const { name, repeats } of atoms) {
     const own =

@@ -2,7 +2,7 @@ import type { Summary } from '../aggregates.js';
 import type { Event } from '../event.js';
 import type { Formula } from '../formula.js';
 import type { Group } from '../groups.js';
-import { erase, type Operator, type Stage } from './operator.js';
+import { erase, type Operator, type OperatorContext } from './operator.js';
 
 interface State {
   start: number;
@@ -20,7 +20,7 @@ export function tumbling(
   summary: Summary,
   having: Formula | undefined,
 ): Operator {
-  function close(group: Group<State>, stage: Stage<State>, partial?: true): void {
+  function close(group: Group<State>, stage: OperatorContext<State>, partial?: true): void {
     const { start, columns, causes } = group.state;
     const values = summary.values(columns, group.key);
     stage.forget(group);

@@ -1,0 +1,91 @@
+// The import rules of docs/architecture.md. `npm run lint` checks them.
+
+/** In each list, a folder may import only the folders before it. Folders in one inner list may not import each other. */
+const layers = {
+  '': [
+    'base',
+    'schemas',
+    'rabbitmq',
+    'ledger',
+    'runtime',
+    'codegen',
+    ['adapters', 'tool', 'simulation'],
+    'cli',
+  ],
+  'rabbitmq/': ['model', 'client'],
+  'adapters/': ['core', 'faults', 'agent', ['probe', 'model', 'proxy']],
+  'adapters/proxy/': ['relay', 'clients', 'amqp'],
+  'tool/': ['model', 'metrics', 'durable', 'ingest', 'situations', 'api'],
+  'simulation/': [
+    'recording',
+    'scenario',
+    'workload',
+    'testbed',
+    'actions',
+    'analysis',
+    'render',
+    'run',
+    ['explore', 'predict'],
+    'console',
+  ],
+};
+
+const layerRules = Object.entries(layers).flatMap(([parent, order]) =>
+  order.flatMap((layer, index) =>
+    [layer].flat().flatMap((folder) => {
+      const forbidden = order
+        .slice(index)
+        .flat()
+        .filter((other) => other !== folder);
+      if (forbidden.length === 0) return [];
+      return {
+        name: `${parent}${folder}-imports-only-earlier-folders`,
+        from: { path: `^${parent}${folder}/` },
+        to: { path: `^${parent}(${forbidden.join('|')})/` },
+      };
+    }),
+  ),
+);
+
+const rules = [
+  ...layerRules,
+  { name: 'no-circle-of-files', from: {}, to: { circular: true } },
+  {
+    name: 'no-circle-of-folders',
+    scope: 'folder',
+    from: { pathNot: '^(test|scripts)' },
+    to: { circular: true },
+  },
+  {
+    name: 'the-pure-folders-do-no-io',
+    from: { path: '^(ledger|rabbitmq/model)/' },
+    to: { path: '^rabbitmq/client/|^base/(clock|files/)|amqplib|^(fs|net|child_process|timers)' },
+  },
+  {
+    name: 'examples-use-only-the-public-entry-points',
+    from: { path: '^sut-example/' },
+    to: { dependencyTypes: ['local'], pathNot: '^sut-example/' },
+  },
+  {
+    name: 'every-import-exists',
+    comment: 'This also holds the tests and benchmarks against dist/, including those that CI does not run.',
+    from: { pathNot: '^test/fixtures/' },
+    to: { couldNotResolve: true },
+  },
+];
+
+export default {
+  forbidden: rules.map((rule) => ({ ...rule, severity: 'error' })),
+  options: {
+    // TypeScript 7 has no API for other tools to parse with. swc also reports imports of types.
+    parser: 'swc',
+    // It is not set up for JSX, so oxlint looks for circles among the console's pages.
+    exclude: { path: '\\.tsx$' },
+    doNotFollow: { path: 'node_modules|^dist/' },
+    enhancedResolveOptions: {
+      exportsFields: ['exports'],
+      conditionNames: ['import', 'node', 'default'],
+      extensions: ['.ts', '.tsx', '.js'],
+    },
+  },
+};

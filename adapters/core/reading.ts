@@ -1,0 +1,155 @@
+import { type BodyCodec, bodyCodec } from '../../schemas/bodies/body-codec.js';
+import { compile, type Expression, firstLineOfError } from '../../base/expressions/expression.js';
+import {
+  groupFrom,
+  keysFrom,
+  type Message,
+  MessageVariables,
+  messageVariableTypes,
+} from '../../schemas/bodies/message-variables.js';
+import { writeEnvelope } from '../../rabbitmq/model/envelope.js';
+import type { NamedKey, Rules } from '../../schemas/generated.js';
+import { Flag } from '../../schemas/observation.js';
+import type { Topology } from '../../rabbitmq/model/topology.js';
+import { KeySearch } from './key-search.js';
+
+/** What the rules make of a delivered message. */
+export interface MessageReading {
+  keys: string[] | undefined;
+  matches: number;
+  undecided: number;
+  flags: number;
+  detail: string;
+  group: string;
+}
+
+const condition = (source: string): Expression => compile(source, messageVariableTypes, 'bool');
+const byName = (keys: readonly NamedKey[] = []): Map<string, Expression> =>
+  new Map(keys.map(({ name, key }) => [name, compile(key, messageVariableTypes)]));
+const maxDetailLength = 200;
+
+/** None, if its body can't be decoded. */
+function partsOf(variables: MessageVariables): Record<string, unknown> {
+  try {
+    return { body: variables.body, headers: variables.headers, properties: variables.properties };
+  } catch {
+    return {};
+  }
+}
+
+/** Evaluates a run's expressions where the message is, so that no body ever leaves the application. */
+export class Reader {
+  /** It has the rules of a run, and not just a key. */
+  readonly isRuled: boolean;
+  readonly #group: Expression | undefined;
+  readonly #sources: readonly string[] | undefined;
+  readonly #key: Expression | undefined;
+  readonly #componentKeys: Map<string, Expression>;
+  readonly #queueKeys: Map<string, Expression>;
+  readonly #codecs: Map<string, BodyCodec>;
+  readonly #valid: Expression | undefined;
+  readonly #ends: ReadonlySet<string>;
+  readonly #conditions: { component: string; bit: number; holds: Expression }[];
+  readonly #topology: Topology;
+  readonly #search: KeySearch | undefined;
+
+  /** `knownKeys` are some of the run's keys, if they are known ahead. */
+  constructor(rules: Partial<Rules>, topology: Topology, knownKeys: readonly string[] = []) {
+    const ends = rules.endsAt?.flat() ?? [];
+    this.#topology = topology;
+    this.isRuled = rules.endsAt !== undefined;
+    this.#group = rules.group ? compile(rules.group, messageVariableTypes) : undefined;
+    this.#sources = rules.sources ?? undefined;
+    this.#key = rules.key ? compile(rules.key, messageVariableTypes) : undefined;
+    this.#search = this.isRuled && this.#key ? new KeySearch(knownKeys) : undefined;
+    this.#componentKeys = byName(rules.componentKeys);
+    this.#queueKeys = byName(rules.queueKeys);
+    this.#codecs = new Map(rules.bodies?.map((format) => [format.queue, bodyCodec(format)]));
+    this.#valid = rules.valid ? condition(rules.valid) : undefined;
+    this.#ends = new Set(ends.map((place) => place.component));
+    this.#conditions = [...ends, ...(rules.mayEndAt ?? [])].flatMap(({ component, where, bit }) =>
+      where ? [{ component, bit, holds: condition(where) }] : [],
+    );
+  }
+
+  /** Undefined for JSON. A publish has no queue. */
+  codecOf(message: Message, queue: string): BodyCodec | undefined {
+    return this.#codecs.get(queue || this.#queueAhead(message));
+  }
+
+  /** `keys` is undefined if no key expression finds a key in it. `keyField` then names a field that holds one, if any does. */
+  readPublish(
+    component: string,
+    message: Message,
+  ): Pick<MessageReading, 'keys' | 'group'> & { keyField: string } {
+    const queue = this.#queueAhead(message);
+    const variables = new MessageVariables(message, this.#codecs.get(queue));
+    const group =
+      this.#group && (this.#sources?.includes(component) ?? true) ? groupFrom(this.#group, variables) : '';
+    const keys = this.#keysIn(variables, component, queue);
+    return { keys, group, keyField: this.#search?.fieldIn(component, keys, () => partsOf(variables)) ?? '' };
+  }
+
+  envelopeOf({ exchange, properties }: Message): ReturnType<typeof writeEnvelope> {
+    return writeEnvelope(exchange, properties, this.#topology.conditions);
+  }
+
+  read(component: string, queue: string, message: Message): MessageReading {
+    const variables = new MessageVariables(message, this.#codecs.get(queue));
+    const reading = {
+      keys: this.#keysIn(variables, component, queue),
+      matches: 0,
+      undecided: 0,
+      flags: this.isRuled ? Flag.ruled : 0,
+      detail: '',
+      group: this.#ends.has(component) ? groupFrom(this.#group, variables) : '',
+    };
+    const ask = (expression: Expression): unknown => {
+      try {
+        return expression(variables);
+      } catch (error) {
+        reading.detail = firstLineOfError(error).slice(0, maxDetailLength);
+        return undefined;
+      }
+    };
+    for (const { component: place, bit, holds } of this.#conditions) {
+      const answer = place === component && ask(holds);
+      if (answer === undefined) reading.undecided |= 1 << bit;
+      else if (answer) reading.matches |= 1 << bit;
+    }
+    if (this.#valid && this.#ends.has(component)) {
+      const answer = ask(this.#valid);
+      if (answer !== true) reading.flags |= answer === false ? Flag.invalid : Flag.unchecked;
+    }
+    return reading;
+  }
+
+  /** Notes the keys of a delivery, to look for them in what is sent on. */
+  learnKeys(keys: readonly string[]): void {
+    this.#search?.learn(keys);
+  }
+
+  /** The queue whose key or format applies to a publish. */
+  #queueAhead(message: Message): string {
+    if (this.#queueKeys.size + this.#codecs.size === 0) return '';
+    const { exchange, routingKey } = message;
+    const queues = this.#topology.queuesOf({
+      exchange,
+      routingKey,
+      envelope: this.envelopeOf(message).detail,
+    });
+    return queues.find((name) => this.#queueKeys.has(name) || this.#codecs.has(name)) ?? '';
+  }
+
+  #keysIn(variables: object, component: string, queue: string): string[] | undefined {
+    for (const key of [this.#queueKeys.get(queue), this.#componentKeys.get(component), this.#key]) {
+      try {
+        const keys = key && keysFrom(key(variables));
+        if (keys?.length) return keys;
+      } catch {
+        // A component that renames the key gets it in one form and sends it in another.
+      }
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,115 @@
+import { messageOf } from '../errors.js';
+import { hintOnSpaces, isNear, nearest, quoted } from '../text.js';
+import { EvaluationError } from './cel/errors.js';
+import { type Expression, pathReader, programOf } from './cel/program.js';
+import { isCelWord, nodesOf, parse, pathOf, variablesIn } from './cel/syntax.js';
+import { typeOf, type Variables } from './cel/types.js';
+
+export { EvaluationError, type Expression, isCelWord, type Variables };
+
+/** The longest paths that an expression reads, such as `['lifecycles', 'lost']`. */
+export function pathsIn(source: string, variables: Variables): string[][] {
+  const paths = nodesOf(parse(source)).flatMap((node) => {
+    const path = pathOf(node);
+    return path && Object.hasOwn(variables, path[0] ?? '') ? [path] : [];
+  });
+  const startsWith = (path: string[], start: string[]): boolean =>
+    start.every((part, at) => path[at] === part);
+  return paths.filter(
+    (path, at) =>
+      !paths.some(
+        (other, otherAt) => startsWith(other, path) && (other.length > path.length || otherAt < at),
+      ),
+  );
+}
+
+/** The variables that it reads, whatever they are. None if it doesn't parse. */
+export function namesIn(source: string): string[] {
+  try {
+    return variablesIn(parse(source));
+  } catch {
+    return [];
+  }
+}
+
+export const valueAt = (root: unknown, path: readonly string[]): unknown =>
+  path.reduce((value, part) => (value as Partial<Record<string, unknown>> | undefined)?.[part], root) ?? null;
+
+/** A misspelt field would otherwise show only later, as a check that could not be evaluated. Lists aren't looked into. */
+export function unknownFieldIn(paths: readonly string[][], shape: object): string | undefined {
+  for (const path of paths.filter(([root = '']) => root in shape)) {
+    let value: unknown = shape;
+    for (const [depth, part] of path.entries()) {
+      if (Array.isArray(value)) break;
+      const fields = Object.keys(value as object);
+      if (!fields.includes(part))
+        return `${path.slice(0, depth).join('.')} has no ${quoted(part)}.${nearest(part, fields)}`;
+      value = (value as Record<string, unknown>)[part];
+    }
+  }
+  return undefined;
+}
+
+/** The first line of an error's message. */
+export const firstLineOfError = (error: unknown): string => messageOf(error).split('\n', 1).join('');
+
+/** Throws if the source doesn't parse, or doesn't fit the variables' types. */
+export function compile(source: string, variables: Variables, resultType?: 'bool'): Expression {
+  const evaluate = plainPathReader(source, variables) ?? checkedProgram(source, variables, resultType);
+  if (!resultType) return evaluate;
+  return (values) => {
+    const result = evaluate(values);
+    if (typeof result !== 'boolean') throw new EvaluationError('It gives neither true nor false');
+    return result;
+  };
+}
+
+/** Most keys are a field such as `body.orderId`, which is read from every message, and needs no interpreter. */
+function plainPathReader(source: string, variables: Variables): Expression | undefined {
+  const path = /^[a-z_]\w*(\.[a-z_]\w*)+$/i.test(source) ? source.split('.') : [];
+  const [root = ''] = path;
+  const isMapping = Object.hasOwn(variables, root) && /^(dyn|map)/.test(variables[root] ?? '');
+  return isMapping && !path.some(isCelWord) ? pathReader(root, path.slice(1)) : undefined;
+}
+
+function checkedProgram(source: string, variables: Variables, resultType?: 'bool'): Expression {
+  const root = parse(source);
+  const type = typeOf(root, variables);
+  if (resultType && type !== resultType && type !== 'dyn')
+    throw new Error(`It gives a value of type ${type}, not true or false`);
+  return programOf(root);
+}
+
+function hintOnVariable(unknown: string, names: readonly string[]): string {
+  const isField = names.includes('properties') && !names.some((name) => isNear(unknown, name));
+  return isField
+    ? ` A field of a message is read as body.${unknown}, headers.${unknown} or properties.${unknown}.`
+    : nearest(unknown, names);
+}
+
+/** What is wrong with the source, in a sentence for its author. */
+export function expressionProblem(source: string, variables: Variables, type?: 'bool'): string | undefined {
+  try {
+    compile(source, variables, type);
+    return undefined;
+  } catch (error) {
+    const summary = firstLineOfError(error);
+    const unknown = /^Unknown variable: (\w+)/.exec(summary)?.[1];
+    const hint = unknown ? hintOnVariable(unknown, Object.keys(variables)) : hintOnSpaces(source);
+    return `Bad expression ${quoted(source.replace(/(?<=^.{200}).+/s, '…'))}: ${summary.replace(/(?<!\?)$/, '.')}${hint}`;
+  }
+}
+
+/** CEL's integers are BigInts: without this, `count + 1` would mix a double with an integer. */
+export function celValue(value: unknown): unknown {
+  if (typeof value === 'number') return Number.isSafeInteger(value) ? BigInt(value) : value;
+  if (Array.isArray(value)) return value.map(celValue);
+  if (typeof value !== 'object' || value === null || value instanceof Uint8Array) return value;
+  const entries = [];
+  // amqplib keeps an outgoing message's headers on the prototype, where an Avro record has its methods.
+  for (const name in value) {
+    const field = (value as Record<string, unknown>)[name];
+    if (field !== undefined && typeof field !== 'function') entries.push([name, celValue(field)]);
+  }
+  return Object.fromEntries(entries);
+}

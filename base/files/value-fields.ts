@@ -1,0 +1,29 @@
+import type { z } from 'zod';
+import { expressionProblem, type Variables } from '../expressions/expression.js';
+import { parseAddress } from '../addresses.js';
+import { quoted } from '../text.js';
+import { notARate, parseDuration, parseRate } from '../units.js';
+import { refuse, text } from './yaml-fields.js';
+
+export const duration = text.transform(
+  (value, context) =>
+    parseDuration(value) ??
+    refuse(
+      context,
+      `${quoted(value)} is not a duration. Write it like 500ms, 2s or 1.5min, of at most 24 days.`,
+    ),
+);
+
+export const rate = text.transform((value, context) => parseRate(value) ?? refuse(context, notARate(value)));
+
+export const address = text.transform(
+  (value, context) =>
+    parseAddress(value) ??
+    refuse(context, `${quoted(value)} is not an address. Write it like 5673 or 0.0.0.0:5673.`),
+);
+
+export const expression = (variables: Variables, type?: 'bool'): z.ZodType<string> =>
+  text.transform((source, context) => {
+    const problem = expressionProblem(source, variables, type);
+    return problem === undefined ? source : refuse(context, problem);
+  });

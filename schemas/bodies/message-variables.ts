@@ -1,0 +1,99 @@
+import { createHash } from 'node:crypto';
+import { parse, parseNumberAndBigInt } from 'lossless-json';
+import { maxKeyLength } from '../origin.js';
+import { confluentLength, unpacked } from './body-wrapping.js';
+import { celValue, type Expression } from '../../base/expressions/expression.js';
+
+export const messageVariableTypes = {
+  body: 'dyn',
+  headers: 'map',
+  properties: 'map',
+  exchange: 'string',
+  routingKey: 'string',
+} as const;
+
+export interface Message {
+  content: Buffer;
+  exchange: string;
+  routingKey: string;
+  properties: { headers?: object | undefined };
+}
+
+/** A number that JSON.parse would round, or turn from a decimal into an integer. It may also match inside a string. */
+const delicateNumber = /\d[\d.]{15}|\d[eE]|\.0+(?!\d)/;
+
+function widenIntegers(value: unknown): unknown {
+  if (typeof value === 'number') return Number.isInteger(value) ? BigInt(value) : value;
+  if (typeof value !== 'object' || value === null) return value;
+  const fields = value as Record<string, unknown>;
+  for (const name of Object.keys(fields)) fields[name] = widenIntegers(fields[name]);
+  return value;
+}
+
+/** Integers keep every digit. Throws if the text is not JSON. The exact parser is several times slower. */
+export const parseJson = (text: string): unknown =>
+  delicateNumber.test(text)
+    ? parse(text, null, { parseNumber: parseNumberAndBigInt, onDuplicateKey: ({ newValue }) => newValue })
+    : widenIntegers(JSON.parse(text));
+
+function bodyOf(content: Buffer): unknown {
+  try {
+    return parseJson(content.toString('utf8', confluentLength(content)));
+  } catch {
+    return content.toString();
+  }
+}
+
+/** What an expression sees of a message. Nothing is decoded until it is asked for. */
+export class MessageVariables {
+  readonly exchange: string;
+  readonly routingKey: string;
+  readonly #message: Message;
+  readonly #decode: (content: Buffer) => unknown;
+  #body: unknown;
+
+  constructor(message: Message, codec?: { decode: (content: Buffer) => unknown }) {
+    this.#decode = codec?.decode ?? bodyOf;
+    this.exchange = message.exchange;
+    this.routingKey = message.routingKey;
+    this.#message = message;
+  }
+
+  get body(): unknown {
+    return (this.#body ??= this.#decode(unpacked(this.#message.content)));
+  }
+
+  get headers(): unknown {
+    return celValue(this.#message.properties.headers ?? {});
+  }
+
+  get properties(): unknown {
+    return celValue(this.#message.properties);
+  }
+}
+
+/** The keys that a key expression's result names: one, or a list for a batch. Throws on anything else. */
+export function keysFrom(result: unknown): string[] {
+  const keys = (Array.isArray(result) ? result : [result]).map((value: unknown) => {
+    const isScalar = typeof value === 'string' || typeof value === 'bigint' || typeof value === 'number';
+    const key = isScalar || Buffer.isBuffer(value) ? value.toString() : '';
+    if (key === '' || key.length > maxKeyLength || key.includes('\0')) {
+      throw new Error(`A key must be a number, or text of 1 to ${maxKeyLength} characters`);
+    }
+    return key;
+  });
+  return keys.length > 1 ? [...new Set(keys)] : keys;
+}
+
+const groupLength = 11;
+
+/** The group within which a message's order matters, as a hash, since its value is not ours to record. Empty if it has none. */
+export function groupFrom(expression: Expression | undefined, variables: object): string {
+  try {
+    if (!expression) return '';
+    const hash = createHash('sha256').update(keysFrom(expression(variables)).join('\0'));
+    return hash.digest('base64url').slice(0, groupLength);
+  } catch {
+    return '';
+  }
+}

@@ -1,0 +1,75 @@
+import { Incarnation } from '../../../ledger/incarnation.js';
+import type { Readings, Sample } from '../../../runtime/constraints/variables.js';
+import { unpackBatch } from '../../../schemas/batch.js';
+import { addCounts, countRow, noCounts } from '../../../runtime/constraints/counts.js';
+import type { Counts } from '../../../schemas/generated.js';
+import type { Death } from '../../recording/manifest.js';
+import { readBatches } from '../../recording/recording.js';
+import { readSamples } from '../../recording/samples-file.js';
+
+/** The index of the first of these ascending times that is not before `timeMs`. */
+function firstFrom(times: readonly number[], timeMs: number): number {
+  let [low, high] = [0, times.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((times[middle] ?? Infinity) < timeMs) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * A sample has the counts that had arrived when it was taken, and each process sends its own when it likes: a consumer
+ * would seem to have received what nobody had sent. Returns what adds to a sample all that had happened by its time.
+ */
+export async function lateCounts(
+  folder: string,
+  deaths: readonly Death[],
+): Promise<(sample: Sample) => Sample> {
+  const times: number[] = [];
+  await readSamples(folder, ({ timeMs }) => times.push(timeMs));
+  const clocks = new Map<string, Incarnation>();
+  // A clock's offset is known only once all of its batches are.
+  const fresh: [from: number, to: number][][] = [];
+  await readBatches(folder, ({ batch, arrivedAtMs }) => {
+    const clock = clocks.get(batch.incarnation) ?? new Incarnation(batch.incarnation);
+    clocks.set(batch.incarnation, clock);
+    fresh.push(clock.take(batch, arrivedAtMs, batch.kind.length));
+  });
+
+  const diedAtMs = new Map(deaths.flatMap(({ incarnations, atMs }) => incarnations.map((id) => [id, atMs])));
+  const late = new Map<number, Map<string, Counts>>();
+  let batches = 0;
+  await readBatches(folder, ({ batch, arrivedAtMs }) => {
+    const rows = unpackBatch(batch);
+    const [clock, endMs] = [clocks.get(batch.incarnation), diedAtMs.get(batch.incarnation) ?? Infinity];
+    const missedBy = (timeMs: number): number[] =>
+      times.slice(firstFrom(times, clock?.corrected(timeMs) ?? timeMs), firstFrom(times, arrivedAtMs));
+    // No row may overtake another of its process.
+    let latestMs = -Infinity;
+    for (const [from, to] of fresh[batches++] ?? []) {
+      for (const row of rows.slice(from - batch.first, to - batch.first)) {
+        latestMs = Math.max(latestMs, row.timeMs);
+        const one = noCounts();
+        countRow(one, row);
+        for (const timeMs of missedBy(latestMs)) {
+          const missed = late.get(timeMs) ?? new Map<string, Counts>();
+          const counts = missed.get(row.component) ?? noCounts();
+          late.set(timeMs, missed.set(row.component, counts));
+          addCounts(counts, one, timeMs < endMs);
+        }
+      }
+    }
+  });
+
+  return (sample) => {
+    const whole = { ...sample, components: { ...sample.components } };
+    for (const [name, counts] of late.get(sample.timeMs) ?? []) {
+      const readings = Object.hasOwn(sample.components, name) ? sample.components[name] : undefined;
+      if (!readings) continue;
+      const both: Readings[] = [whole, (whole.components[name] = { ...readings })];
+      for (const total of both) addCounts(total, counts, readings.instances > 0);
+    }
+    return whole;
+  };
+}

@@ -1,0 +1,226 @@
+import { isAt, provesOnlyReceipt } from '../../../ledger/handling.js';
+import { causes, doubts } from '../../../ledger/outcome.js';
+import { type Delivery, has, isConsumed, startOf, type TrailStep } from '../../../ledger/steps.js';
+import type { Store } from '../../../ledger/store.js';
+import type { JudgingContext } from '../../../ledger/judging-context.js';
+import { addTo } from '../../../base/sets.js';
+import { type Case, type Facts, signIf, type Symptom, wasForgotten, wasOnAutoAck } from './symptom.js';
+
+/** Fewer laps may be retries, or a task that takes a few rounds. */
+const leastLaps = 10;
+const leastOffers = 3;
+
+const isOneOf = (cause: string | undefined, ...some: string[]): boolean => some.includes(cause ?? '');
+
+const isEnd = (name: string, context: JudgingContext): boolean =>
+  context.rules.endsAt.flat().some(({ component }) => component === name);
+
+const storeOf = (end: string, { ends, system }: JudgingContext): Store | undefined =>
+  system.final?.ends[ends.findIndex((places) => places.some(({ component }) => component === end))]?.store;
+
+/** Each join that got some of its inputs and sent nothing, with the senders that it lacks. */
+function waitingJoins({ trail, loss }: Case, { context }: Facts): [join: string, missing: string[]][] {
+  const { flow, topology } = context.ledger;
+  const arrived = new Map<string, Set<string>>();
+  for (const { component, from } of loss ? trail.deliveries : []) addTo(arrived, component, from);
+  return [...arrived].flatMap(([join, senders]): [string, string[]][] => {
+    // An end sends nothing in any case.
+    if (isEnd(join, context) || trail.publishes.some(({ component }) => component === join)) return [];
+    const usual = [...flow.next].flatMap(([from, to]) =>
+      flow.joins.has(join) && to.has(join) ? [from] : [],
+    );
+    const underWay = trail.publishes.filter((publish) =>
+      context.queuesOf(publish).some((queue) => topology.consumersOf(queue).includes(join)),
+    );
+    const inputs = new Set([...usual, ...underWay.map(({ component }) => component)]);
+    const missing = [...inputs].filter((from) => from !== join && !senders.has(from)).sort();
+    return missing.length > 0 ? [[join, missing]] : [];
+  });
+}
+
+export const stuckJoin: Symptom = {
+  seenAs: 'A component got some of its inputs for an event that did not finish, and sent nothing',
+  remedy: 'Mend the branch that is missing. Give the join a timeout that asks again or parks the event.',
+  inLifecycle: (lifecycle, facts) =>
+    waitingJoins(lifecycle, facts).map(([join, missing]) => ({
+      at: join,
+      lead: `${join} waits for ${missing.join(' and ')}`,
+      fate: 'left half joined',
+    })),
+};
+
+export const earlyAck: Symptom = {
+  seenAs: 'Events that a component had acked were lost when it, or its connection, went down',
+  remedy:
+    'Ack only when the work is stored and the output is confirmed. A join must store the half that it acks.',
+  inLifecycle(lifecycle, { context }) {
+    const { trail, loss, outcome } = lifecycle;
+    if (wasForgotten(lifecycle)) return [];
+    const isUnproven = outcome.class === 'unknown' && loss?.cause === doubts.unproven;
+    if (
+      !loss ||
+      !(isUnproven || isOneOf(loss.cause, causes.crash, causes.connectionLost, causes.closedByBroker))
+    )
+      return [];
+    const { to: name, from } = loss;
+    const { flow } = context.ledger;
+    // Behind the proxy, an ack that is merely not believed says nothing of when it was sent.
+    const isEarly = (step: Delivery): boolean =>
+      !isUnproven || provesOnlyReceipt(step, context) || (!has(step, 'wire') && !step.handler);
+    const acked = trail.deliveries.filter(
+      (step) => step.component === name && isConsumed(step) && isEarly(step),
+    );
+    const sign = (habit: string, fate: string): ReturnType<typeof signIf> =>
+      signIf(true, name, `${name} ${habit}`, fate);
+    if (from !== name && loss.cause === causes.closedByBroker) return [];
+    if (from !== name)
+      return wasOnAutoAck(lifecycle, context)
+        ? sign('takes messages with auto-ack', 'lost on the way in')
+        : [];
+    // A delivery shows as well as a confirm that the broker had it.
+    const unstored = trail.publishes.filter(
+      (step) => !step.confirmed && trail.deliveriesOf(step).length === 0,
+    );
+    // Where the broker closed the AMQP channel over a publish, waiting for its confirm would not have got it through.
+    if (!isUnproven && unstored.some((step) => step.component === name))
+      return loss.cause === causes.closedByBroker
+        ? []
+        : sign('does not wait for confirms', 'published and never stored');
+    if (acked.length === 0) return [];
+    // An end may send too, as the client of an RPC does, but nothing need follow its ack.
+    const isAtEnd = acked.some((step) => isAt(step, context.rules.endsAt.flat()));
+    if (flow.senders.has(name) && !isAtEnd) return sign('acks before it publishes', 'acked and never sent');
+    return sign(
+      'acks before its work is done',
+      isUnproven ? 'acked and not seen to finish' : 'acked and never finished',
+    );
+  },
+};
+
+/** Whether a live component that acked an event may yet pass it on or store it, as one that batches does. */
+export function mayStillHold(lifecycle: Case, facts: Facts): boolean {
+  const { loss, trail } = lifecycle;
+  const { context } = facts;
+  if (!loss || !isOneOf(loss.cause, causes.silent, causes.notStored)) return false;
+  const { flow } = context.ledger;
+  const { to: name } = loss;
+  const taken = trail.deliveries.filter(({ component }) => component === name);
+  if (!taken.some(({ incarnation }) => context.isAlive(incarnation))) return false;
+  if (waitingJoins(lifecycle, facts).some(([join]) => join === name)) return false;
+  // A component that has passed on nothing at all shows no sign of choosing among events.
+  const hasPassedAny =
+    loss.cause === causes.silent ? flow.senders.has(name) : storeOf(name, context)?.isEmpty === false;
+  const sharesAQueue = taken.some(({ queue }) => context.ledger.topology.consumersOf(queue).length > 1);
+  return (
+    flow.batchers.has(name) || context.rules.earlyAckers.includes(name) || (!hasPassedAny && !sharesAQueue)
+  );
+}
+
+const remediesOfSilence = new Map<string, string>([
+  [causes.threw, 'Reject a message whose handler fails, and give the queue a dead-letter exchange.'],
+  [
+    causes.notStored,
+    'Look for a catch that acks. If it writes in batches, it may only need a longer lifecycle.within.',
+  ],
+  [
+    causes.accepted,
+    'Store the event in an outbox, in one transaction with what was accepted, and send it from there until it is confirmed. A slow outbox may only need a longer lifecycle.within.',
+  ],
+]);
+
+export const swallowed: Symptom = {
+  seenAs: 'A component that stayed up acked an event, and neither sent nor stored anything',
+  remedy: 'Look for a catch that acks. If it filters on purpose, list it under lifecycle.mayEndAt.',
+  inLifecycle(lifecycle, facts) {
+    const { loss } = lifecycle;
+    if (!loss || !isOneOf(loss.cause, causes.silent, ...remediesOfSilence.keys())) return [];
+    const isWaiting = waitingJoins(lifecycle, facts).some(([join]) => join === loss.to);
+    const fate = loss.cause === causes.threw ? 'given up after a handler error' : loss.cause;
+    const remedy = remediesOfSilence.get(loss.cause);
+    const isSwallowed = !isWaiting && !mayStillHold(lifecycle, facts);
+    return signIf(isSwallowed, loss.to, `Events end silently in ${loss.to}`, fate, remedy ? { remedy } : {});
+  },
+};
+
+export const rejected: Symptom = {
+  seenAs: 'An event was rejected for good, or put in an error queue',
+  remedy: "Read the component's log for why. A dead-letter queue keeps such events for a second try.",
+  inLifecycle({ loss, trail }, { context }) {
+    if (!loss) return [];
+    const { from, to: at, detail } = loss;
+    // Only a rejection is in this doubt inside a component, and it was seen, whatever a policy then did.
+    const cause = loss.cause === doubts.unseenPolicy && from === at ? causes.rejected : loss.cause;
+    if (!isOneOf(cause, causes.rejected, causes.parked)) return [];
+    const isItsDoing =
+      trail.deliveries.some(({ component, settled }) => component === at && settled === 'rejected') ||
+      trail.publishes.some(
+        (publish) =>
+          publish.component === at && context.queuesOf(publish).some((queue) => context.isParking(queue)),
+      );
+    if (isItsDoing) return [{ at, lead: `${at} turns events away`, fate: cause, detail }];
+    const remedy = 'The x-death header of such a message says why the broker moved it.';
+    return [
+      {
+        at,
+        lead: `The broker moves events for ${at} to an error queue`,
+        fate: cause,
+        detail,
+        remedy,
+        causes: [],
+      },
+    ];
+  },
+};
+
+/** Whether it may be the message that made the component give it back: it was requeued, or its consumer crashed by itself. */
+function wasShunned({ settled, incarnation: { id }, number }: Delivery, { injections }: Facts): boolean {
+  if (settled === 'requeued') return true;
+  const incarnation = injections.judge.context.ledger.incarnation(id);
+  const sever = incarnation.severs.get(incarnation.severAfter(number) ?? -1);
+  const wasCutOff = sever !== undefined && (sever.fault !== '' || sever.reason !== undefined);
+  return !wasCutOff && incarnation.ending !== 'killed' && incarnation.ending !== 'stopped';
+}
+
+export const poison: Symptom = {
+  seenAs:
+    'One message was requeued or crashed its consumer three times or more and was never acked (ten, if its event succeeded), or was dropped at the delivery limit',
+  remedy: 'Reject without requeue what can never succeed, and give the queue a dead-letter exchange.',
+  inLifecycle({ trail, loss }, facts) {
+    const offers = new Map<string, Set<Delivery>>();
+    for (const step of loss || trail.deliveries.length >= leastLaps ? trail.deliveries : [])
+      addTo(offers, `${step.message} ${step.queue}`, step);
+    return [...offers.values()].flatMap(([...steps]) => {
+      const { component = '', queue = '' } = steps[0] ?? {};
+      const isDropped = loss?.cause === causes.givenUp && loss.to === component;
+      const shunned = steps.filter((step) => wasShunned(step, facts));
+      // A repeat of an event that has succeeded can go round just as well.
+      const isStuck = loss
+        ? shunned.length >= (isDropped ? 1 : leastOffers)
+        : steps.filter(({ settled }) => settled === 'requeued').length >= leastLaps;
+      return signIf(
+        isStuck && !steps.some(isConsumed),
+        component,
+        `${component} gives the same message back to queue ${queue} again and again`,
+        isDropped ? 'dropped at the delivery limit' : 'never acked',
+      );
+    });
+  },
+};
+
+export const cycle: Symptom = {
+  seenAs: 'An event came back to one queue ten times or more, and did not finish exactly once',
+  remedy: 'Check the bindings for a route back. Count the hops in a header, and park what has too many.',
+  inLifecycle({ trail, outcome }) {
+    if (trail.deliveries.length < leastLaps || (outcome.class === 'succeeded' && !outcome.duplicated))
+      return [];
+    const visits = new Map<string, Set<TrailStep>>();
+    let step: TrailStep | undefined = trail.deliveries.reduce((a, b) => (startOf(b) > startOf(a) ? b : a));
+    for (let left = trail.steps.length; step && left > 0; left--, [step] = trail.causesOf(step))
+      if (step.type === 'delivery') addTo(visits, `${step.component} ${step.queue}`, step);
+    const ring = [...visits.values()].flatMap(([first, ...more]) =>
+      first && more.length >= leastLaps - 1 ? [first.component] : [],
+    );
+    const at = [...new Set(ring)].sort().join(', ');
+    return signIf(ring.length > 0, at, `Events go round and round through ${at}`, 'caught in the cycle');
+  },
+};

@@ -1,0 +1,98 @@
+import { causes } from '../../../ledger/outcome.js';
+import { has } from '../../../ledger/steps.js';
+import { counted } from '../../../base/text.js';
+import { hopName, needsNoRemedy, signIf, type Symptom } from './symptom.js';
+
+export const altered: Symptom = {
+  seenAs: 'The checksum of a body differs between its publish and its delivery',
+  remedy: 'Carry a checksum or a signature in the message, and reject what does not match it.',
+  stagedBy: ['corrupt'],
+  inLifecycle: ({ trail }) =>
+    trail.publishes.flatMap((publish) =>
+      trail.deliveriesOf(publish).flatMap((delivery) => {
+        const at = hopName(publish.component, delivery.component);
+        const isAltered = has(delivery, 'ruled') && delivery.digest !== publish.digest;
+        return signIf(isAltered, at, `Bodies change on ${at}`, 'not delivered as sent');
+      }),
+    ),
+};
+
+export const invalidResult: Symptom = {
+  seenAs: '`lifecycle.valid` is false of a final message',
+  remedy: 'Trace one of the keys back to the first component whose output is wrong.',
+  stagedBy: ['corrupt'],
+  remedyIfStaged: 'Check each message as it comes in, and reject what is not valid.',
+  inLifecycle: ({ loss }) =>
+    loss?.cause === causes.invalid
+      ? [{ at: loss.to, lead: `Wrong results reach ${loss.to}`, fate: 'not valid' }]
+      : [],
+};
+
+export const duplicates: Symptom = {
+  seenAs: 'An end handled one event more than once, and the store does not show that to be harmless',
+  remedy: 'Make the handler idempotent by the key of the event. lifecycle.effects can then show that it is.',
+  inLifecycle: ({ outcome, handled }, { context }) =>
+    outcome.class === 'succeeded' && outcome.duplicated
+      ? handled.flatMap(([first, second], entry) =>
+          first && second && !context.system.final?.ends[entry]?.store
+            ? [
+                {
+                  at: first.component,
+                  lead: `${first.component} gets events twice`,
+                  fate: 'handled more than once',
+                },
+              ]
+            : [],
+        )
+      : [],
+};
+
+export const doubledEffect: Symptom = {
+  seenAs: '`lifecycle.effects` printed a key more than once',
+  remedy: 'Store the key of the event under a unique constraint, in one transaction with its effect.',
+  inLifecycle({ key, handled, doubled }, { context }) {
+    const entry = context.system.final?.ends.findIndex(({ store }) => store?.hasRepeat(key)) ?? -1;
+    const at = handled[entry]?.[0]?.component ?? 'the store';
+    return signIf(doubled === 'yes', at, `${at} is not idempotent`, 'stored more than once');
+  },
+};
+
+export const outOfOrder: Symptom = {
+  seenAs: "One sender's messages reached one consumer in another order, or `lifecycle.order` was not kept",
+  remedy:
+    'If order matters, send a group down one channel to one consumer that takes one at a time, or number the events and ignore older ones.',
+  stagedBy: ['reorder', 'delay'],
+  inRun: ({ arrivals, order }) => [
+    ...[...arrivals.overtaken].map(([at, tally]) => ({
+      at,
+      ...tally,
+      evidence: `On ${at}, ${counted(tally.count, 'message')} arrived after one that was sent later.`,
+    })),
+    ...(order?.outOfOrder
+      ? [
+          {
+            at: 'lifecycle.order',
+            count: order.outOfOrder,
+            examples: order.examples,
+            evidence: `${counted(order.outOfOrder, 'event')} took effect after a later one of the same group.`,
+          },
+        ]
+      : []),
+  ],
+};
+
+export const foreignMessages: Symptom = {
+  seenAs: 'Messages came from no observed sender, and belong to no lifecycle',
+  remedy: 'Find out who else publishes there. Give that program an adapter, or take away its permission.',
+  stagedBy: ['traffic'],
+  remedyIfStaged: needsNoRemedy,
+  inRun: ({ arrivals, context }) =>
+    // With no key and no named source, every message from outside starts a lifecycle.
+    (context.rules.key === null && context.rules.sources === null ? [] : [...arrivals.strangers]).map(
+      ([at, count]) => ({
+        at,
+        count,
+        evidence: `${at} got ${counted(count, 'message')} from an unknown sender, in no lifecycle.`,
+      }),
+    ),
+};

@@ -1,0 +1,188 @@
+import type { Incarnation } from '../../../ledger/incarnation.js';
+import { causes, doubts } from '../../../ledger/outcome.js';
+import { counted, seconds } from '../../../base/text.js';
+import { fairShare } from './arrivals.js';
+import { mayStillHold } from './in-handling.js';
+import { type Facts, hopName, needsNoRemedy, type Sighting, signIf, type Symptom } from './symptom.js';
+import { longestStallMs, median } from './waits.js';
+
+/** Below these, a busy machine is explanation enough. */
+const leastStallMs = 2000;
+const leastLongWaitMs = 1000;
+const leastUsualWaitMs = 200;
+/** How many times its own usual work a stall is, and the quickest channel's usual wait a slow one's. */
+const timesUsual = 10;
+
+const livingIn = (component: string, { context }: Facts): Incarnation[] =>
+  [...context.ledger.incarnations.values()].filter(
+    (incarnation) => incarnation.components.has(component) && !incarnation.ending,
+  );
+
+const isIdleAtEnd = (component: string, facts: Facts): boolean =>
+  livingIn(component, facts).every(
+    (each) => facts.endMs - each.corrected(each.lastTrafficMs) >= leastStallMs / 4,
+  );
+
+const hasBacklog = (component: string, { context }: Facts): boolean =>
+  [...(context.system.queues ?? [])].some(
+    ([queue, { depth }]) =>
+      (depth > 0 || context.busyQueues.has(queue)) &&
+      context.ledger.topology.consumersOf(queue).includes(component),
+  );
+
+export const held: Symptom = {
+  seenAs:
+    'At the end an event was in a delay queue, or was acked by a live component that may keep events in memory',
+  remedy:
+    'If events may take this long, raise lifecycle.within. If not, see why they are not passed on in time.',
+  inLifecycle(lifecycle, facts) {
+    const { loss } = lifecycle;
+    if (!loss) return [];
+    const within = `lifecycle.within, which is ${seconds(facts.context.rules.withinMs)}`;
+    const at = hopName(loss.from, loss.to);
+    if (loss.cause === doubts.delayed)
+      return [
+        {
+          at,
+          lead: `Events on ${at} are held longer than ${within}`,
+          fate: 'still delayed at the end',
+          detail: loss.detail,
+        },
+      ];
+    return signIf(
+      mayStillHold(lifecycle, facts),
+      at,
+      `${at} may only be holding events longer than ${within}`,
+      loss.cause,
+    );
+  },
+};
+
+export const notConsuming: Symptom = {
+  seenAs:
+    'A live instance finished nothing for 2 s, and for ten times its usual work, while messages waited for it; or they still wait at the end',
+  remedy:
+    'Look for a blocked event loop, a cancelled consumer, or unacked messages that fill the prefetch. Check liveness by progress, not by the process.',
+  stagedBy: ['pause', 'isolate', 'blackhole'],
+  remedyIfStaged: needsNoRemedy,
+  inLifecycle({ loss }, facts) {
+    if (!loss || livingIn(loss.to, facts).length === 0 || !isIdleAtEnd(loss.to, facts)) return [];
+    const { to: at, cause, detail } = loss;
+    // With a `detail`, the broker closed the AMQP channel over the commit of its ack.
+    if (cause === doubts.held && detail === undefined) {
+      const remedy =
+        'If a handler may take this long, raise lifecycle.within. If not, see what it waits for.';
+      return [
+        {
+          at,
+          lead: `${at} is alive, and holds events longer than lifecycle.within`,
+          fate: 'still being handled',
+          remedy,
+        },
+      ];
+    }
+    const isWaiting = (cause === doubts.queued || cause === causes.noConsumer) && hasBacklog(at, facts);
+    const remedy =
+      'Subscribe again whenever the broker cancels a consumer, or closes its AMQP channel or connection.';
+    const more = cause === causes.noConsumer ? { detail, remedy, causes: ['outdated subscription'] } : {};
+    return signIf(isWaiting, at, `${at} is alive, and has stopped consuming`, 'left waiting for it', more);
+  },
+  inRun: ({ waits, arrivals }) =>
+    [...waits.workers.values()].flatMap((worker): Sighting[] => {
+      const { incarnation, component, tookMs } = worker;
+      const subscribed = [...arrivals.consumers.values()]
+        .filter((consumer) => consumer.incarnation === incarnation.id && consumer.component === component)
+        .map(({ sinceMs }) => incarnation.corrected(sinceMs));
+      const stallMs = longestStallMs(worker, Math.min(...subscribed));
+      // Not the median: a pause behind the proxy can lengthen most deliveries.
+      const usualMs = Float64Array.from(tookMs).sort()[tookMs.length >> 2] ?? 0;
+      if (stallMs < Math.max(leastStallMs, timesUsual * usualMs)) return [];
+      const evidence = `${component} (${incarnation.instance}) was alive, and finished nothing for ${seconds(stallMs)} while messages waited.`;
+      return [{ at: component, count: 1, evidence }];
+    }),
+};
+
+export const noConsumer: Symptom = {
+  seenAs: 'Events wait in a queue whose consumers are all gone, or that never had one',
+  remedy: 'Restart the consumer by a supervisor, and alert on a queue with messages and no consumer.',
+  inLifecycle: ({ loss }, facts) =>
+    loss?.cause === causes.noConsumer && livingIn(loss.to, facts).length === 0
+      ? [
+          {
+            at: loss.to,
+            lead: `Nobody consumes for ${loss.to}`,
+            fate: 'left in the queue',
+            detail: loss.detail,
+          },
+        ]
+      : [],
+};
+
+export const starved: Symptom = {
+  seenAs: `An instance got none of the last ${fairShare} messages of its queue, nor any before; or a component got nothing in a run where events went astray in routing`,
+  remedy: 'Check its bindings. Among replicas, look for a consumer priority, or a sibling with no prefetch.',
+  inRun({ arrivals, context, isAnyAstray }) {
+    const consumers = [...arrivals.consumers.values()];
+    const onOurClock = (id: string, timeMs: number): number =>
+      context.ledger.incarnation(id).corrected(timeMs);
+    const passedOver = consumers.flatMap(({ incarnation, component, queue, sinceMs, received }) => {
+      const { instance, ending } = context.ledger.incarnation(incarnation);
+      const later = (arrivals.latest.get(queue) ?? []).filter(
+        (other) => onOurClock(other.incarnation, other.timeMs) > onOurClock(incarnation, sinceMs),
+      );
+      const evidence = `${component} (${instance}) got nothing from queue ${queue}, while other consumers got at least ${fairShare}.`;
+      return received === 0 &&
+        !ending &&
+        !arrivals.hasFlag(queue, 'singleActive') &&
+        later.length >= fairShare
+        ? [{ at: component, count: 1, evidence }]
+        : [];
+    });
+    const isUnfed = (name: string): boolean =>
+      consumers.every(({ component, queue }) => component !== name || !arrivals.latest.has(queue));
+    const unfed = [...new Set(consumers.map(({ component }) => component))].filter(isUnfed).map((at) => ({
+      at,
+      count: 1,
+      evidence: `${at} was subscribed, and got nothing in the whole run.`,
+    }));
+    return [...passedOver, ...(isAnyAstray ? unfed : [])];
+  },
+};
+
+export const slowChannel: Symptom = {
+  seenAs:
+    'Messages waited for half of `within` and at least 1 s; or usually for 200 ms, and ten times as long as on the quickest channel',
+  remedy: 'If the queue grew, add consumers or make them faster. If not, look at the link and the prefetch.',
+  stagedBy: ['delay', 'slow', 'throttle', 'block', 'pause', 'isolate', 'blackhole', 'scale'],
+  remedyIfStaged: needsNoRemedy,
+  inLifecycle: ({ loss }, facts) =>
+    loss?.cause === doubts.queued && !isIdleAtEnd(loss.to, facts) && hasBacklog(loss.to, facts)
+      ? [
+          {
+            at: hopName(loss.from, loss.to),
+            lead: `${loss.to} does not keep up`,
+            fate: 'still queued at the end',
+          },
+        ]
+      : [],
+  inRun({ waits, context, peakDepths }) {
+    const hops = [...waits.transits].map(([at, transit]) => ({
+      at,
+      ...transit,
+      usualMs: median(transit.ms),
+    }));
+    const longMs = Math.max(leastLongWaitMs, context.rules.withinMs / 2);
+    return hops.flatMap(({ at, queue, ms, usualMs }): Sighting[] => {
+      const others = hops.filter((other) => other.at !== at).map((other) => other.usualMs);
+      const quickestMs = others.length > 0 ? Math.min(...others) : 0;
+      const isUsual = usualMs >= Math.max(leastUsualWaitMs, timesUsual * quickestMs);
+      const boundMs = isUsual ? Math.min(usualMs, longMs) : longMs;
+      const long = ms.filter((waitMs) => waitMs >= boundMs);
+      const longestMs = long.reduce((a, b) => Math.max(a, b), 0);
+      const evidence =
+        `On ${at}, ${counted(long.length, 'message')} waited from ${seconds(boundMs)} to ${seconds(longestMs)}.` +
+        (peakDepths.has(queue) ? ` The queue held up to ${peakDepths.get(queue)}.` : '');
+      return long.length > 0 ? [{ at, count: long.length, evidence }] : [];
+    });
+  },
+};

@@ -1,0 +1,130 @@
+import { createWriteStream } from 'node:fs';
+import { devNull } from 'node:os';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { count, emptyTally } from '../../ledger/outcome.js';
+import { unwritable } from '../../base/files/text-file.js';
+import { codeOf } from '../../base/errors.js';
+import { plainJson } from '../../base/text.js';
+import { byText } from '../../base/sets.js';
+import { type Doubt, type Evidence, missingEvidence } from './checks/evidence.js';
+import type { Unsettled } from './checks/expectation.js';
+import type { Manifest } from '../recording/manifest.js';
+import { Activity } from './measures/activity.js';
+import { type Trace, traceFrom } from './measures/trace.js';
+import { QualityMeter } from './measures/quality.js';
+import { ChannelMeter } from './measures/channels.js';
+import { PathMeter } from './measures/critical-path.js';
+import { EffectsMeter } from './measures/effects.js';
+import { faultReports } from './measures/faults.js';
+import { LatencyMeter } from './measures/latency.js';
+import { LossTable } from './measures/loss-table.js';
+import { notesOn } from './notes.js';
+import { openRecording } from './measures/open-recording.js';
+import { OrderMeter } from './measures/order.js';
+import type { Report } from '../recording/report.js';
+import { SourceMeter } from './measures/sources.js';
+
+export interface Measuring extends Pick<
+  Report,
+  'unknowns' | 'notes' | 'criticalPath' | 'channels' | 'quality'
+> {
+  measured: Evidence['measured'];
+  doubts: Doubt[];
+  unsettled: Unsettled;
+  blind: string[];
+  /** Of some of the examples, and of one success. */
+  traces: Trace[];
+}
+
+const maxRowsTraced = 10;
+
+/** Judges every lifecycle, and sums them up. With `keep`, it writes each one's class to lifecycles.jsonl. */
+export async function measure(folder: string, manifest: Manifest, keep: boolean): Promise<Measuring> {
+  const { scene, upsets, runTimeMs } = manifest;
+  const [activity, channels, sources] = [new Activity(), new ChannelMeter(), new SourceMeter()];
+  const judge = await openRecording(folder, manifest, {
+    disruptions: upsets,
+    onRows(rows) {
+      for (const row of rows) {
+        activity.take(row);
+        channels.take(row);
+        sources.takeRow(row);
+      }
+    },
+  });
+  const { context } = judge;
+
+  const lifecycles = emptyTally();
+  const [lost, unknown] = [new LossTable(), new LossTable()];
+  const [endToEnd, paths, quality] = [new LatencyMeter(), new PathMeter(), new QualityMeter()];
+  const stores = context.system.final?.ends.flatMap(({ store }) => store ?? []) ?? [];
+  const effects = stores.length > 0 ? new EffectsMeter(stores) : undefined;
+  const order =
+    manifest.order && new OrderMeter(context, manifest.order === 'effects' ? scene.stores : undefined);
+  let success: string | undefined;
+  let [mayBeDuplicated, unsent] = [0, 0];
+  function* judgeAll(): Generator<string> {
+    for (const [key, judgement] of judge.judgements()) {
+      const { outcome } = judgement;
+      count(lifecycles, outcome);
+      if ('loss' in outcome) (outcome.class === 'unknown' ? unknown : lost).add(key, outcome.loss);
+      if (outcome.class === 'succeeded' && outcome.elapsedMs !== undefined)
+        endToEnd.addUs(outcome.elapsedMs * 1000);
+      if (outcome.class === 'succeeded') success ??= key;
+      if (outcome.class === 'succeeded' && outcome.mayBeDuplicated) mayBeDuplicated++;
+      if (judgement.trail.steps.length === 0) unsent++;
+      sources.take(key, judgement, context);
+      paths.take(judgement);
+      quality.take(judgement);
+      effects?.take(key, judgement);
+      order?.take(key, judgement);
+      yield `${plainJson(JSON.stringify({ key, ...outcome }))}\n`;
+    }
+  }
+  const path = keep ? join(folder, 'lifecycles.jsonl') : devNull;
+  await pipeline(judgeAll, createWriteStream(path)).catch((error: unknown) =>
+    Promise.reject(codeOf(error) === undefined ? error : unwritable(path, error)),
+  );
+
+  const alongTheFlow = (a: string, b: string): number =>
+    context.depthOf(a) - context.depthOf(b) || byText(a, b);
+  const components = activity.components(alongTheFlow, runTimeMs);
+  const measured = {
+    lifecycles,
+    untracked: Object.values(components).reduce((sum, component) => sum + component.untracked, 0),
+    losses: lost.rows,
+    faults: faultReports(manifest, activity.hits, context),
+    latency: endToEnd.latency,
+    components,
+    runTimeMs: Math.round(runTimeMs),
+    effects: effects?.report ?? null,
+    order: order?.report ?? null,
+    situations: manifest.situations,
+  };
+  const evidence = { manifest, measured, unknowns: unknown.rows, activity, sources, judge, context };
+  const strangeKeys =
+    scene.cutoffMs === null
+      ? [...context.ledger.keys()].length + unsent - lifecycles.emitted - lifecycles.refused
+      : 0;
+  return {
+    measured,
+    unknowns: unknown.rows,
+    doubts: missingEvidence(evidence),
+    unsettled: { duplicated: mayBeDuplicated, doubled: effects?.mayBeDoubled ?? 0 },
+    notes: notesOn(evidence, strangeKeys),
+    criticalPath: paths.report,
+    channels: channels.report,
+    quality: quality.report(lifecycles, runTimeMs, alongTheFlow),
+    traces: [
+      ...[...lost.rows, ...unknown.rows]
+        .slice(0, maxRowsTraced)
+        .flatMap(({ examples }) => examples.slice(0, 3)),
+      ...(success ? [success] : []),
+    ].flatMap((key) => {
+      const judgement = judge.judgementOf(key);
+      return judgement ? [traceFrom(key, judgement, context)] : [];
+    }),
+    blind: context.blindComponents,
+  };
+}

@@ -1,0 +1,29 @@
+import type { Judgement } from '../../../ledger/judge.js';
+import type { Store } from '../../../ledger/store.js';
+import { withExample } from './examples.js';
+import type { EffectsReport } from '../../recording/report.js';
+
+/** Tells an effect that happened twice from a second delivery that changed nothing. */
+export class EffectsMeter {
+  readonly report: EffectsReport = { stored: 0, doubled: 0, harmless: 0, examples: [] };
+  /** The events with several lines in a store, which may be their parts as well as repeats. */
+  mayBeDoubled = 0;
+  readonly #stores: readonly Store[];
+
+  constructor(stores: readonly Store[]) {
+    this.#stores = stores;
+  }
+
+  take(key: string, { outcome, doubled }: Judgement): void {
+    const { report } = this;
+    const isStored = this.#stores.every((store) => store.has(key));
+    if (isStored) report.stored++;
+    if (doubled === 'maybe') this.mayBeDoubled++;
+    if (doubled === 'yes') {
+      report.doubled++;
+      report.examples = withExample(report.examples, key);
+    }
+    if (isStored && doubled === 'no' && outcome.class === 'succeeded' && outcome.duplicated)
+      report.harmless++;
+  }
+}

@@ -1,0 +1,76 @@
+import type { Incarnation } from '../../../ledger/incarnation.js';
+import type { JudgingContext } from '../../../ledger/judging-context.js';
+import { faultOf } from '../../../schemas/observation.js';
+import type { Death, Manifest } from '../../recording/manifest.js';
+import type { FaultReport, KillReport } from '../../recording/report.js';
+
+/** These have fired when an instance is gone. */
+export const deadly = new Set(['kill', 'killSource', 'stop']);
+
+export const deathsBy = (id: string, deaths: readonly Death[]): Death[] =>
+  deaths.filter(({ fault }) => fault !== null && faultOf(fault) === id);
+
+/** One that reads no queue and sends nothing, such as an API that writes to an outbox, gets its traffic where we don't see it. */
+export const isOffBroker = (component: string, { ledger: { flow, topology } }: JudgingContext): boolean =>
+  !flow.senders.has(component) &&
+  ![...topology.queues].some((queue) => topology.consumersOf(queue).includes(component));
+
+export function faultReports(
+  { faults, deaths, startMs }: Manifest,
+  hits: ReadonlyMap<string, number>,
+  context: JudgingContext,
+): FaultReport[] {
+  const since = (timeMs: number): number => Math.max(0, Math.round(timeMs - startMs));
+  return faults.map((record) => {
+    const { id, kind, label, planned, reproducible, windows, refusals } = record;
+    const report = {
+      ...record.components,
+      kind,
+      fired: (hits.get(id) ?? 0) + record.fired,
+      label,
+      planned: planned === null ? null : planned * Math.max(1, windows.length),
+      reproducible,
+      windows: windows.map(({ fromMs, toMs }) => ({
+        fromMs: since(fromMs),
+        toMs: toMs === null ? null : since(toMs),
+      })),
+      details: record.firings.flatMap(({ detail }) => detail ?? []),
+      refusals,
+    };
+    if (!deadly.has(kind)) return report;
+    const gone = deathsBy(id, deaths).filter((death) => death.disconnected);
+    const fired = gone.length;
+    if (kind !== 'stop')
+      return { ...report, fired, kills: gone.map((death) => killReport(death, hits.has(id), context)) };
+    const stops = gone.map((death) => ({
+      ...killReport(death, false, context),
+      tookMs: Math.round(death.stop?.tookMs ?? 0),
+      wasForced: death.stop?.wasForced ?? false,
+    }));
+    return { ...report, fired, stops };
+  });
+}
+
+function killReport(death: Death, wasAimed: boolean, context: JudgingContext): KillReport {
+  const { incarnations } = context.ledger;
+  const inFlight = death.incarnations.reduce((sum, id) => sum + (incarnations.get(id)?.inFlight ?? 0), 0);
+  const wasBusyLater = (incarnation: Incarnation): boolean =>
+    incarnation.corrected(incarnation.lastTrafficMs) > death.atMs - (death.stop?.tookMs ?? 0);
+  const isItsOwn = ({ components }: Incarnation): boolean =>
+    death.components.some((name) => components.has(name));
+  const { flow } = context.ledger;
+  const isUnseen = death.components.every((name) => isOffBroker(name, context));
+  const hadTraffic =
+    isUnseen || death.components.some((name) => flow.receivers.has(name) || flow.senders.has(name));
+  // Off the broker, or with no successor, traffic for it shows only in what the others go on sending.
+  const witnesses = [...incarnations.values()].filter(
+    (other) => death.recoveryMs === null || isUnseen || isItsOwn(other),
+  );
+  return {
+    instance: death.instance,
+    // Behind the proxy an acked event looks finished, but the one that a kill was aimed at was in hand.
+    inFlight: Math.max(inFlight, Number(wasAimed)),
+    recoveryMs: death.recoveryMs === null ? null : Math.round(death.recoveryMs),
+    afterTraffic: !wasAimed && inFlight === 0 && !(hadTraffic && witnesses.some(wasBusyLater)),
+  };
+}

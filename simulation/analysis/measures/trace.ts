@@ -1,0 +1,121 @@
+import type { Judgement } from '../../../ledger/judge.js';
+import type { Hop, Outcome } from '../../../ledger/outcome.js';
+import { endOf, has, isConsumed, startOf, type TrailStep } from '../../../ledger/steps.js';
+import type { JudgingContext } from '../../../ledger/judging-context.js';
+import { InputError } from '../../../base/errors.js';
+import { nearest, quoted } from '../../../base/text.js';
+import { faultKind } from '../../../schemas/observation.js';
+import { closure } from '../../../base/sets.js';
+import { openRecording } from './open-recording.js';
+import { readManifest } from '../../recording/recording.js';
+
+export interface TraceStep {
+  id: string;
+  type: TrailStep['type'];
+  component: string;
+  instance: string;
+  /** Since the lifecycle began. */
+  atMs: number;
+  tookMs: number;
+  /** Where a publish was sent, or the queue of a delivery. */
+  route: string;
+  /** What was observed of it, in words. */
+  facts: string[];
+  /** The ids of its causes, the latest last. */
+  causes: string[];
+}
+
+export interface Trace {
+  key: string;
+  outcome: Outcome;
+  /** In the order of time. */
+  steps: TraceStep[];
+  /** The hops towards an end that other lifecycles took, and that this one missed by its loss. */
+  neverHappened: Hop[];
+  /** The entries of `endsAt` that it did not meet. */
+  unmet: string[];
+}
+
+const maxKeysCompared = 10_000;
+const rounded = (ms: number): number => Math.round(ms * 1000) / 1000;
+
+function factsOf(step: TrailStep): string[] {
+  const { ending } = step.incarnation;
+  const isOpen = step.type === 'publish' ? !step.confirmed : !isConsumed(step) || step.handler !== 'finished';
+  const own =
+    step.type === 'publish'
+      ? [step.confirmed && 'confirmed', step.refused && 'refused', step.returned && 'returned']
+      : [
+          has(step, 'redelivered') && 'redelivered',
+          has(step, 'deadLettered') && 'dead-lettered',
+          has(step, 'invalid') && 'invalid',
+          has(step, 'autoAck') ? 'auto-acked' : (step.settled ?? 'never settled'),
+          step.handler === 'threw' && 'the handler threw',
+        ];
+  const facts = [
+    has(step, 'tampered') && 'corrupted',
+    ...(has(step, 'withheld') ? [`withheld by ${faultKind(step.fault)}`] : own),
+    isOpen && step.incarnation.died && `its process ${ending === 'crashed' ? '' : 'was '}${ending} later`,
+  ];
+  return facts.filter((fact) => typeof fact === 'string');
+}
+
+function routeOf(step: TrailStep): string {
+  if (step.type === 'delivery') return `queue ${step.queue}`;
+  if (has(step, 'http')) return step.routingKey;
+  return step.exchange === '' ? `queue ${step.routingKey}` : `${step.exchange}/${step.routingKey}`;
+}
+
+function missedHops({ outcome, trail }: Judgement, context: JudgingContext): Hop[] {
+  if (!('loss' in outcome)) return [];
+  const { next } = context.ledger.flow;
+  const leadsToAnEnd = (name: string): boolean =>
+    context.ends.flat().some((end) => context.reaches(name, end.component));
+  const missedFrom = (from: string): string[] =>
+    [...(next.get(from) ?? [])]
+      .filter(leadsToAnEnd)
+      .filter((to) => !trail.deliveries.some((step) => step.from === from && step.component === to))
+      .sort();
+  return [...closure([outcome.loss.to], missedFrom)].flatMap((from) =>
+    missedFrom(from).map((to) => ({ from, to })),
+  );
+}
+
+export async function traceOf(folder: string, key: string): Promise<Trace> {
+  const manifest = readManifest(folder);
+  const judge = await openRecording(folder, manifest, { disruptions: manifest.upsets });
+  const { context } = judge;
+  const judgement = judge.judgementOf(key);
+  if (!judgement) {
+    const hint = context.ledger.has(key)
+      ? ' Messages had that key, but no source of the run began them.'
+      : nearest(key, [...context.ledger.keys()].slice(0, maxKeysCompared));
+    throw new InputError(`The recording has no lifecycle ${quoted(key)}.${hint}`);
+  }
+  return traceFrom(key, judgement, context);
+}
+
+export function traceFrom(key: string, judgement: Judgement, context: JudgingContext): Trace {
+  const { outcome, trail, source, handled } = judgement;
+  const inTime = (steps: readonly TrailStep[]): TrailStep[] =>
+    steps.toSorted((a, b) => startOf(a) - startOf(b));
+  const steps = inTime(trail.steps).map((step) => ({
+    id: step.id,
+    type: step.type,
+    component: step.component,
+    instance: step.incarnation.instance,
+    atMs: rounded(startOf(step) - source.startMs),
+    tookMs: rounded(endOf(step) - startOf(step)),
+    route: routeOf(step),
+    facts: factsOf(step),
+    causes: inTime(trail.causesOf(step)).map(({ id }) => id),
+  }));
+  const unmet = context.ends.filter((_, entry) => 'loss' in outcome && !handled[entry]?.length);
+  return {
+    key,
+    outcome,
+    steps,
+    neverHappened: missedHops(judgement, context),
+    unmet: unmet.map((places) => places.map(({ component }) => component).join(' or ')),
+  };
+}

@@ -1,0 +1,73 @@
+import { causes } from '../../ledger/outcome.js';
+import { counted, quoted, seconds } from '../../base/text.js';
+import { endsWithoutStore, type Evidence } from './checks/evidence.js';
+
+/** Why a component that acked an event may have sent nothing, other than by losing it. */
+function noteOnSilence(component: string, { context, judge }: Evidence): string {
+  const { flow } = context.ledger;
+  if (judge.norms.holdsEvents(component) || flow.batchers.has(component) || !flow.senders.has(component)) {
+    const batches =
+      context.rules.key === null
+        ? 'give lifecycle.key or use causedBy'
+        : 'lifecycle.key must list all keys of a batch';
+    return `${component} may only be holding events for longer than lifecycle.within, which is ${seconds(context.rules.withinMs)}. If so, raise that; if it batches, ${batches}.`;
+  }
+  return `If ${component} filters events on purpose, list it under lifecycle.mayEndAt.`;
+}
+
+/** What a reader should know before chasing the numbers. A doubt is never a note: it decides the verdict. */
+export function notesOn(evidence: Evidence, strangeKeys: number): string[] {
+  const { manifest, measured, activity, context } = evidence;
+  const notes = [];
+  for (const component of endsWithoutStore(context).filter((name) =>
+    context.ledger.flow.blindAckers.has(name),
+  ))
+    notes.push(
+      `${component} uses auto-ack behind the proxy, so succeeded means only that it was sent the event.`,
+    );
+  for (const { instance, how, fault, atMs } of manifest.deaths.slice(0, 50)) {
+    const followsAFault = manifest.faults.some(({ windows }) => windows.some(({ fromMs }) => fromMs <= atMs));
+    if (fault === null)
+      notes.push(
+        `${instance} ${how} during the run, ${followsAFault ? 'and no fault killed it' : 'with no fault of ours'}. Read its output in logs/.`,
+      );
+  }
+  for (const { kind, label, fired, planned } of measured.faults) {
+    if (planned !== null && fired > 0 && fired < planned) {
+      notes.push(
+        `${kind} ${label} fired ${fired} of ${planned} times: ${kind === 'traffic' ? 'the rest were refused, or its time was up' : 'the other events did not come that way'}.`,
+      );
+    }
+  }
+  for (const link of context.ledger.topology.links.keys())
+    notes.push(`system.definitions has the ${link}, which a run does not set up.`);
+  for (const [queue, { depth }] of context.system.queues ?? []) {
+    const isUnread = context.ledger.topology.consumersOf(queue).length === 0;
+    if (
+      depth > 0 &&
+      isUnread &&
+      !context.rules.parked &&
+      !context.isParking(queue) &&
+      !context.isWaitingRoom(queue)
+    ) {
+      notes.push(`Nobody reads the ${counted(depth, 'message')} in queue ${quoted(queue)}.`);
+    }
+  }
+  for (const { from, cause } of measured.losses)
+    if (cause === causes.silent) notes.push(noteOnSilence(from, evidence));
+  if (measured.order?.unchecked)
+    notes.push(
+      'Order can be checked only where lifecycle.order gives every event a group. For a sink that acks early, add in: effects.',
+    );
+  if (strangeKeys > 0)
+    notes.push(
+      `${counted(strangeKeys, 'key')} seen in messages did not come from the workload or a job, and went unjudged.`,
+    );
+  if (activity.staleDeliveries > 0 && !activity.hadExtraTraffic)
+    notes.push(`${counted(activity.staleDeliveries, 'message')} of an earlier run went uncounted.`);
+  if (context.blindComponents.length > 0)
+    notes.push(`Observations of ${context.blindComponents.join(', ')} are missing.`);
+  for (const error of activity.expressionErrors)
+    notes.push(`An expression could not be evaluated at ${error}`);
+  return [...new Set(notes)];
+}

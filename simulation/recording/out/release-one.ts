@@ -1,0 +1,69 @@
+// Release 1 left no inventory, and a copy may lack that hidden file. The files are then known by what they hold.
+import { closeSync, openSync, readFileSync, readSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import type { Exploration } from '../../explore/exploration.js';
+import type { Manifest } from '../manifest.js';
+import { ifPermitted, statsOf, treeOf } from './file-tree.js';
+
+const page = /^<!doctype html>.*<title>EventSim<\/title>/s;
+const verdict = /^\{\s*"format": \d+,\s*"verdict"/;
+const beginnings = {
+  recording: {
+    'run.json': /^\{\s*"format": ?\d+,\s*"name"/,
+    'report.json': verdict,
+    'report.html': page,
+    'lifecycles.jsonl': /^(\{"key":|$)/,
+    'observations.avro': /^Obj.*"eventsim\.RecordedBatch"/s,
+    'samples.jsonl': /^(\{"situations":|$)/,
+  },
+  exploration: { 'exploration.json': verdict, 'exploration.html': page },
+};
+
+function beginningOf(path: string): string {
+  const [bytes, file] = [Buffer.alloc(1024), openSync(path, 'r')];
+  try {
+    return bytes.toString('latin1', 0, readSync(file, bytes));
+  } finally {
+    closeSync(file);
+  }
+}
+
+const jsonIn = (folder: string, name: string): unknown =>
+  JSON.parse(readFileSync(join(folder, name), 'utf8'));
+
+/** A log is named after an instance or a fault of that run, or after a command or a service that any run may have. */
+function logsOf(folder: string): string[] {
+  const { scene, faults } = jsonIn(folder, 'run.json') as Manifest;
+  const numbered = [
+    'health',
+    ...scene.started.flatMap(([, names]) => names),
+    ...faults.map(({ kind }) => kind),
+  ];
+  return treeOf(folder, 'logs').filter((path) => {
+    const name = /^logs\/([^/]+)-\d+(\.\d+)?(-ready|-signal|-undo)?\.log$/.exec(path)?.[1];
+    return (
+      numbered.some((each) => encodeURIComponent(each) === name) ||
+      /^logs(\/(eventsim-(tool|proxy|detector)|setup|effects(-errors)?)\.log)?$/.test(path)
+    );
+  });
+}
+
+/** One that was changed after the exploration had ended is the user's. */
+function findingsOf(folder: string): string[] {
+  const endMs = statsOf(join(folder, 'exploration.json'))?.mtimeMs ?? 0;
+  return (jsonIn(folder, 'exploration.json') as Exploration).findings
+    .map(({ scenario }) => basename(scenario))
+    .filter((name) => (statsOf(join(folder, name))?.mtimeMs ?? Infinity) <= endMs);
+}
+
+/** Nothing tells a program's files in `scratch/` from a user's, so none of them is listed. */
+export function releaseOneFiles(folder: string, kind: keyof typeof beginnings): string[] {
+  const known = Object.entries(beginnings[kind])
+    .filter(
+      ([name, sign]) => statsOf(join(folder, name))?.isFile() && sign.test(beginningOf(join(folder, name))),
+    )
+    .map(([name]) => name);
+  const isOurs = known.includes('observations.avro') || known.includes('exploration.json');
+  if (!isOurs) return [];
+  return [...known, ...(ifPermitted(() => (kind === 'recording' ? logsOf : findingsOf)(folder)) ?? [])];
+}

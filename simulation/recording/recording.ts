@@ -1,0 +1,108 @@
+import { createReadStream, createWriteStream, existsSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import avro from 'avsc';
+import { InputError, messageOf } from '../../base/errors.js';
+import { readTextFile, unwritable, writeTextFile } from '../../base/files/text-file.js';
+import { type ObservationBatch, schemaTexts } from '../../schemas/generated.js';
+import type { Manifest } from './manifest.js';
+import { fromFormatOne, type ManifestOne } from './migration.js';
+
+export interface RecordedBatch {
+  /** By the recorder's clock. */
+  arrivedAtMs: number;
+  batch: ObservationBatch;
+}
+
+const observationsFile = 'observations.avro';
+export const samplesFile = 'samples.jsonl';
+const manifestFile = 'run.json';
+
+const entrySchema = {
+  type: 'record',
+  name: 'eventsim.RecordedBatch',
+  fields: [
+    { name: 'arrivedAtMs', type: 'double' },
+    { name: 'batch', type: JSON.parse(schemaTexts.ObservationBatch) as unknown },
+  ],
+} as avro.Schema;
+
+const unreadable =
+  (path: string) =>
+  (error: unknown): never => {
+    throw new InputError(`Cannot read the recording's ${path}: ${messageOf(error)}`);
+  };
+
+/** Writes batches, as they come, to an Avro container file. */
+export class Recorder {
+  readonly #encoder = new avro.streams.BlockEncoder(entrySchema, { writeHeader: true });
+  readonly #written: Promise<void>;
+
+  constructor(folder: string, onError: (error: unknown) => void) {
+    this.#written = pipeline(this.#encoder, createWriteStream(join(folder, observationsFile))).catch(
+      (error: unknown) => Promise.reject(unwritable(join(folder, observationsFile), error)),
+    );
+    this.#written.catch(onError);
+  }
+
+  /** `onTaken` waits while the disk is behind, and so holds back the broker. */
+  write(entry: RecordedBatch, onTaken: () => void): void {
+    if (!this.#encoder.writableEnded) this.#encoder.write(entry, onTaken);
+  }
+
+  close(): Promise<void> {
+    this.#encoder.end();
+    return this.#written;
+  }
+}
+
+const sizeOf = (folder: string, name: string): number | undefined =>
+  statSync(join(folder, name), { throwIfNoEntry: false })?.size;
+
+/** The files that are shorter than the run left them. */
+export const cutShort = (folder: string, { sizes }: Pick<Manifest, 'sizes'>): string[] =>
+  [observationsFile, samplesFile].filter((name) => (sizeOf(folder, name) ?? 0) < (sizes?.[name] ?? 0));
+
+export const unlessCut =
+  (folder: string, name: string) =>
+  (error: unknown): void => {
+    if (!cutShort(folder, readManifest(folder)).includes(name)) unreadable(join(folder, name))(error);
+  };
+
+/** Of a file that was cut short, it gives the whole blocks. */
+export async function readBatches(folder: string, take: (entry: RecordedBatch) => void): Promise<void> {
+  await pipeline(
+    createReadStream(join(folder, observationsFile)),
+    new avro.streams.BlockDecoder(),
+    async (entries) => {
+      for await (const entry of entries) take(entry as RecordedBatch);
+    },
+  ).catch(unlessCut(folder, observationsFile));
+}
+
+export function writeManifest(folder: string, manifest: Manifest): void {
+  const sizes = Object.fromEntries(
+    [observationsFile, samplesFile].map((name) => [name, sizeOf(folder, name)]),
+  );
+  writeTextFile(join(folder, manifestFile), `${JSON.stringify({ ...manifest, sizes })}\n`);
+}
+
+export function readManifest(folder: string): Manifest {
+  const path = join(folder, manifestFile);
+  if (!existsSync(path))
+    throw new InputError(
+      `${folder} is not the recording of a run that finished: it has no ${manifestFile}. ` +
+        'Name the folder that a run prints at its end, by default under .eventsim/.',
+    );
+  let manifest: Manifest | { format: unknown };
+  try {
+    manifest = { format: null, ...(JSON.parse(readTextFile(path)) as object) };
+  } catch (error) {
+    return unreadable(path)(error);
+  }
+  if (manifest.format === 2) return manifest as Manifest;
+  if (manifest.format === 1) return fromFormatOne(manifest as ManifestOne);
+  throw new InputError(
+    `${path} has format ${JSON.stringify(manifest.format)}, and this release reads formats 1 and 2.`,
+  );
+}

@@ -1,0 +1,39 @@
+import { appendFileSync, createReadStream } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { ComponentReadings, Sample } from '../../runtime/constraints/variables.js';
+import { unwritable, writeTextFile } from '../../base/files/text-file.js';
+import { samplesFile, unlessCut } from './recording.js';
+
+/** Returns how to add a sample. A line has only the components that have changed since the one before. */
+export function sampleWriter(folder: string, onError: (error: unknown) => void): (sample: Sample) => void {
+  const path = join(folder, samplesFile);
+  const written = new Map<string, string>();
+  writeTextFile(path, '');
+  return (sample) => {
+    const changed = Object.entries(sample.components).filter(([name, readings]) => {
+      const text = JSON.stringify(readings);
+      return text !== written.get(name) && written.set(name, text);
+    });
+    try {
+      appendFileSync(path, `${JSON.stringify({ ...sample, components: Object.fromEntries(changed) })}\n`);
+    } catch (error) {
+      onError(unwritable(path, error));
+    }
+  };
+}
+
+/** Of a file that was cut short, it gives the whole lines. */
+export async function readSamples(folder: string, take: (sample: Sample) => void): Promise<void> {
+  let components: Record<string, ComponentReadings> = {};
+  const path = join(folder, samplesFile);
+  try {
+    for await (const line of createInterface(createReadStream(path))) {
+      const sample = JSON.parse(line) as Sample;
+      components = { ...components, ...sample.components };
+      take({ ...sample, components });
+    }
+  } catch (error) {
+    unlessCut(folder, samplesFile)(error);
+  }
+}

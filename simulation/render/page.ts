@@ -1,0 +1,33 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { redact } from '../../base/secrets.js';
+import type { Contents } from './views.js';
+
+const asset = (name: string): string => readFileSync(new URL(`assets/${name}`, import.meta.url), 'utf8');
+const hashOf = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
+
+/** The console or, with contents, a report. Either is one file, and may load nothing from elsewhere. */
+export function pageOf(run?: Contents): string {
+  const [script, style] = [asset('main.js'), asset('main.css')];
+  const policy = `default-src 'none'; script-src ${hashOf(script)}; style-src ${hashOf(style)}; img-src data:; base-uri 'none'; form-action 'none'`;
+  const data = JSON.stringify(run ?? null, (_key, value: unknown) =>
+    typeof value === 'string' ? redact(value) : value,
+  );
+  return `<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="${policy}${run ? '' : "; connect-src 'self'"}">
+<link rel="icon" href="data:,">
+<title>EventSim</title>
+<style>${style}</style>
+</head>
+<body>
+<noscript>This page needs JavaScript.</noscript>
+<script type="application/json" id="run">${data.replaceAll('<', '\\u003c')}</script>
+<script type="module">${script}</script>
+</body>
+</html>
+`;
+}

@@ -1,0 +1,99 @@
+import type { Loss } from '../../ledger/outcome.js';
+import type { Sample } from '../../runtime/constraints/variables.js';
+import { inWords } from './trace-text.js';
+import type { Trace } from '../analysis/measures/trace.js';
+import type { EdgeView, GraphView, NodeView, Point, TraceView } from './views.js';
+
+const maxStepsShown = 150;
+
+export const traceViewOf = (trace: Trace): TraceView => ({
+  ...trace,
+  steps: trace.steps.slice(0, maxStepsShown),
+  omitted: Math.max(0, trace.steps.length - maxStepsShown),
+  inWords: inWords(trace.outcome),
+});
+
+export const situationLabel = ({ situation, key }: { situation: string; key: object }): string =>
+  [situation, ...Object.values(key).map(String)].join(' ');
+
+/** Turns samples into a point for each step of time. */
+export class Series {
+  readonly #startMs: number;
+  readonly #stepMs: number;
+  #last: Sample | undefined;
+
+  constructor(startMs: number, stepMs: number) {
+    this.#startMs = startMs;
+    this.#stepMs = stepMs;
+  }
+
+  take(sample: Sample): Point | undefined {
+    const last = (this.#last ??= sample);
+    const spanMs = sample.timeMs - last.timeMs;
+    if (spanMs < this.#stepMs * 0.9) return undefined;
+    this.#last = sample;
+    const rate = (name: 'emitted' | 'succeeded'): number =>
+      Math.round((Math.max(0, sample.lifecycles[name] - last.lifecycles[name]) * 10_000) / spanMs) / 10;
+    return {
+      atMs: Math.round(sample.timeMs - this.#startMs),
+      emitted: rate('emitted'),
+      succeeded: rate('succeeded'),
+      p50: sample.latency?.p50 ?? null,
+      p99: sample.latency?.p99 ?? null,
+    };
+  }
+}
+
+export interface GraphParts {
+  isLive: boolean;
+  nodes: readonly (Pick<NodeView, 'name'> & Partial<NodeView>)[];
+  edges: readonly Omit<EdgeView, 'lost' | 'faults'>[];
+  losses: readonly (Loss & { count: number })[];
+  faults: readonly {
+    kind: string;
+    component?: string | undefined;
+    from?: string | undefined;
+    to?: string | undefined;
+  }[];
+}
+
+/** Puts each loss and each fault in its place. A hop on which nothing ever arrived is added. */
+export function graphOf(parts: GraphParts): GraphView {
+  const nodes = new Map<string, NodeView>();
+  const node = (name: string, given: Partial<NodeView> = {}): NodeView => {
+    const own = nodes.get(name) ?? {
+      name,
+      instances: [],
+      traffic: 0,
+      latencyMs: null,
+      queueDepth: null,
+      lost: 0,
+      faults: [],
+      violations: [],
+      ...given,
+    };
+    nodes.set(name, own);
+    return own;
+  };
+  for (const given of parts.nodes) node(given.name, given);
+  const edges: EdgeView[] = parts.edges.map((edge) => ({ ...edge, lost: 0, faults: [] }));
+  const between = (from: string | undefined, to: string | undefined): EdgeView[] =>
+    edges.filter((edge) => edge.from === from && edge.to === to);
+  for (const { from, to, count } of parts.losses) {
+    if (from !== to && between(from, to).length === 0)
+      edges.push({ from, to, queue: '', exchange: '', traffic: 0, depth: null, lost: 0, faults: [] });
+    const [place = node(to)] = from === to ? [] : between(from, to);
+    place.lost += count;
+  }
+  for (const { from, to, traffic } of edges) {
+    const isUnobserved = !parts.nodes.some(({ name }) => name === from);
+    node(from).traffic += isUnobserved ? traffic : 0;
+    node(to);
+  }
+  for (const { kind, component, from, to } of parts.faults) {
+    const hops = between(from, to);
+    for (const place of hops.length > 0 ? hops : [nodes.get(component ?? to ?? from ?? '')])
+      if (place && !place.faults.includes(kind)) place.faults.push(kind);
+  }
+  return { isLive: parts.isLive, nodes: [...nodes.values()], edges };
+}

@@ -1,0 +1,69 @@
+import { checksOf, constraintName } from './checks.js';
+import type { Report } from '../recording/report.js';
+import { readManifest } from '../recording/recording.js';
+import { readSamples } from '../recording/samples-file.js';
+import type { Trace } from '../analysis/measures/trace.js';
+import { graphOf, Series, situationLabel, traceViewOf } from './pictures.js';
+import type { Mark, Point, RunView } from './views.js';
+
+const maxPoints = 600;
+const maxMarks = 500;
+
+export async function runViewOf(report: Report, traces: readonly Trace[] = []): Promise<RunView> {
+  const { startMs, deaths } = readManifest(report.recording);
+  const series = new Series(startMs, Math.max(500, report.runTimeMs / maxPoints));
+  const points: Point[] = [];
+  await readSamples(report.recording, (sample) =>
+    points.push(...[series.take(sample)].filter((point) => point !== undefined)),
+  );
+
+  const labelled =
+    (kind: Mark['kind'], label: string) =>
+    ({ fromMs, toMs }: Pick<Mark, 'fromMs' | 'toMs'>): Mark => ({ kind, label: label.trim(), fromMs, toMs });
+  const marks = [
+    // A kill that is aimed at a step waits for it, and only the death says when that came.
+    ...report.faults.flatMap(({ kind, label, windows, kills }) =>
+      kills ? [] : windows.map(labelled('fault', `${kind} ${label}`)),
+    ),
+    ...deaths.flatMap(({ instance, atMs, recoveryMs, fault, stop }) =>
+      fault === null || stop
+        ? []
+        : [
+            labelled(
+              'fault',
+              `kill ${instance}`,
+            )({ fromMs: Math.round(atMs - startMs), toMs: Math.round(atMs - startMs + (recoveryMs ?? 0)) }),
+          ],
+    ),
+    ...report.detected.map((each) => labelled('situation', situationLabel(each))(each)),
+    ...report.constraints.flatMap(({ component, expression, violations }) =>
+      violations.map(labelled('violation', constraintName(component, expression))),
+    ),
+  ];
+  const graph = graphOf({
+    isLive: false,
+    nodes: Object.entries(report.components).map(([name, { received, sent, latency }]) => ({
+      name,
+      traffic: received || sent,
+      latencyMs: latency?.mean ?? null,
+      violations: report.constraints
+        .filter(({ component, result }) => component === name && result === 'fail')
+        .map(({ expression }) => expression),
+    })),
+    edges: report.channels.map(({ delivered, ...channel }) => ({
+      ...channel,
+      traffic: delivered,
+      depth: null,
+    })),
+    losses: report.losses,
+    faults: report.faults,
+  });
+  return {
+    report,
+    checks: checksOf(report),
+    graph,
+    points,
+    marks: marks.slice(0, maxMarks),
+    traces: traces.map(traceViewOf),
+  };
+}

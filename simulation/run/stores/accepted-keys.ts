@@ -1,0 +1,71 @@
+import { maxKeyLength } from '../../../schemas/origin.js';
+import { counted } from '../../../base/text.js';
+import { keyIn, type Looks } from './key-lists.js';
+
+export interface AcceptedKeys {
+  /** Null if the list can't be trusted at all. */
+  keys: string[] | null;
+  problem?: string;
+}
+
+const maxCompared = 1000;
+const punctuationOf = (text: string): string[] => text.match(/[^\p{L}\p{N}]/gu) ?? [];
+
+/** A header, a footer or a row of several columns is made of other characters than the keys are. */
+function resembling(keys: readonly string[]): (line: string) => boolean {
+  const known = keys.slice(0, maxCompared);
+  const marks = new Set(known.flatMap(punctuationOf));
+  const needsDigit = known.every((key) => /\d/.test(key));
+  return (line) =>
+    line.length <= maxKeyLength &&
+    (!needsDigit || /\d/.test(line)) &&
+    punctuationOf(line).every((mark) => marks.has(mark));
+}
+
+/** Where all events come from the workload, every key is known, and any other line is passed over. */
+export const acceptedAmong = ({ after }: Looks, isKey: (key: string) => boolean): string[] => [
+  ...new Set((after.accepted?.lines ?? []).flatMap((line) => keyIn(line, isKey) ?? [])),
+];
+
+/**
+ * A key that a source took on and never sent is known from this list alone. So a line that no message had is taken
+ * for a key only if it looks like one, and is of this run.
+ */
+export function acceptedWithUnsent(
+  looks: Looks,
+  isKey: (key: string) => boolean,
+  isAttached: boolean,
+): AcceptedKeys {
+  const { before, atCutoff, after } = looks;
+  const seen = acceptedAmong(looks, isKey);
+  const isUnseen = (line: string): boolean => keyIn(line, isKey) === undefined;
+  const looksLikeAKey = resembling(seen);
+  const isHeader = (line: string, index: number): boolean => index === 0 && !looksLikeAKey(line.trim());
+  const unseen = ((atCutoff ?? after).accepted?.lines ?? []).filter(
+    (line, index) => isUnseen(line) && !isHeader(line, index),
+  );
+
+  const old = new Set(before.accepted?.lines);
+  const finished = new Set(before.stores.flatMap(({ lines }) => lines.map((line) => line.trim())));
+  const pending = unseen.filter(
+    (line) => old.has(line) && !finished.has(line.trim()) && looksLikeAKey(line.trim()),
+  );
+  const oldSent = isAttached ? 0 : [...old].filter((line) => !isUnseen(line)).length;
+  // If most of what was listed beforehand was sent in this run, it was the source's backlog, and all of it is owed.
+  const isBacklog = oldSent > pending.length;
+  const unsent = [...unseen.filter((line) => !old.has(line)), ...(isBacklog ? pending : [])].map((line) =>
+    line.trim(),
+  );
+
+  if (unsent.length > 0 && (seen.length === 0 || !unsent.every(looksLikeAKey))) {
+    const problem =
+      'lifecycle.accepted printed lines that are not like the keys in the messages. Have it print bare keys, one a line, as psql -At does.';
+    return { keys: null, problem };
+  }
+  const keys = [...new Set([...seen, ...unsent])];
+  if (isBacklog || oldSent === 0) return { keys };
+  return {
+    keys,
+    problem: `Of the keys that lifecycle.accepted listed before the run, ${oldSent} were sent and ${counted(pending.length, 'other')} were not. Have it list only those that this run owes.`,
+  };
+}

@@ -1,0 +1,83 @@
+import type { Machine } from '../../../schemas/model/generated/model.js';
+import { plain } from '../../../base/text.js';
+import type { ComponentSpec } from '../../scenario/system-section.js';
+import type { Shell } from '../processes/shell.js';
+
+export interface ReadinessCheck {
+  holds: () => boolean | Promise<boolean>;
+  everyMs: number;
+  /** Completes "it has not …". */
+  awaited: string;
+}
+
+export interface Starting {
+  instance: string;
+  spec: ComponentSpec;
+  shell: Shell;
+  /** The Tool's word on this start of the process. */
+  elements: () => Machine[];
+  /** Whether this start has printed the text of `ready.log`. */
+  hasPrinted: () => boolean;
+}
+
+const httpTimeoutMs = 2000;
+
+/** `awaited` never quotes a command or an address, which may hold a password. */
+export function readinessCheck({ instance, spec, shell, elements, hasPrinted }: Starting): ReadinessCheck {
+  const { ready, hosts } = spec;
+  switch (ready.by) {
+    case 'consumes': {
+      const consuming = (): string[] =>
+        elements().flatMap(({ component, queues }) => (queues.length > 0 ? (component ?? []) : []));
+      return {
+        holds: () => consuming().length > 0 && hosts.every((name) => consuming().includes(name)),
+        everyMs: 10,
+        awaited:
+          `been seen consuming${hosts.length > 0 ? ' as each of its hosts' : ''}. It must connect to $AMQP_URL, or to system.listen. ` +
+          'If it only publishes, give it `job: true` or another `ready`',
+      };
+    }
+    case 'log':
+      return {
+        holds: hasPrinted,
+        everyMs: 25,
+        awaited: `logged "${ready.text}". A program may buffer output that goes to a pipe, as Python does without -u`,
+      };
+    case 'http':
+      return {
+        holds: () => answersWith2xx(ready.url),
+        everyMs: 100,
+        awaited: 'answered at the address of ready.http with 2xx',
+      };
+    case 'command':
+      return {
+        holds: () => shell.succeeds(shell.stepSpec(ready.command, `${instance}-ready`, spec.env)),
+        everyMs: 200,
+        awaited: 'passed its ready.command',
+      };
+  }
+}
+
+/** By which `sh` says that it could not run a program, or could not find it. */
+const unrunnable = [126, 127];
+
+/** What to do about a component that exited before it was ready. */
+export function adviceOnFailedStart(name: string, code: number | null | undefined, log: string): string {
+  const command = `system.components.${plain(name)}.command`;
+  if (unrunnable.includes(code ?? 0)) return `Correct ${command}, which sh runs in the scenario's folder.`;
+  if (code === 0)
+    return 'It must stay in the foreground. If it is meant to publish and exit, give it `job: true`.';
+  if (/connect|refused|unreachable/i.test(log))
+    return 'If it could not reach the broker, have it connect to $AMQP_URL. If it hard-codes localhost:5672, give system.listen: 5672.';
+  return `Check ${command}, which runs in the scenario's folder, and the env that it needs.`;
+}
+
+export async function answersWith2xx(url: string): Promise<boolean> {
+  try {
+    const response = await fetch(url, { signal: AbortSignal.timeout(httpTimeoutMs) });
+    await response.body?.cancel();
+    return response.ok;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,63 @@
+// What a program prints, or writes into its scratch folder, is not ours to choose. But we know what it was given.
+import { unescape } from 'node:querystring';
+import type { Settings } from '../../../runtime/settings.js';
+import type { Scenario } from '../../scenario/scenario.js';
+import type { Mask } from './capped-log.js';
+
+type Variable = [name: string, value: string];
+type Access = Pick<Settings, 'brokerUrl' | 'upstreamUrl' | 'token'>;
+
+/** Masking anything shorter would garble ordinary words, and the garbling would give it away. */
+const leastPassword = 4;
+const leastValue = 8;
+const secretName = /(PASSWORD|PASSWD|_PASS|_PWD|SECRET|TOKEN|(API|ACCESS|PRIVATE|SECRET)_?KEY)$/i;
+
+const statedIn = ({ system }: Scenario): Variable[] =>
+  [system, ...Object.values(system.components)].flatMap(({ env }) => Object.entries(env));
+
+/** Each password also as a program would print it after it has parsed the address, or built a header from it. */
+function passwordsIn(text: string): string[] {
+  return [...text.matchAll(/:\/\/([^\s:/]*):([^\s"]+)@/g)].flatMap(([, user = '', password = '']) =>
+    password === 'guest'
+      ? []
+      : [password, unescape(password), Buffer.from(unescape(`${user}:${password}`)).toString('base64')],
+  );
+}
+
+/** The broker's password, those in other addresses, and the values of variables that are named as secrets. */
+function secretsOf(scenario: Scenario, { brokerUrl, upstreamUrl, token }: Access): string[] {
+  const inherited = Object.entries(process.env).map(([name, value = '']): Variable => [name, value]);
+  const variables = [...statedIn(scenario), ...inherited];
+  const texts = [brokerUrl, upstreamUrl, scenario.source, ...variables.map(([, value]) => value)];
+  const named = variables.flatMap(([name, value]) => (secretName.test(name) ? value.split('\n') : []));
+  return [...new Set([token, ...named, ...texts.flatMap(passwordsIn)])].filter(Boolean);
+}
+
+/** What is overwritten in the scratch folder. Those files are data, so a short password goes only within an address. */
+export const passwordsOf = (scenario: Scenario, access: Access): string[] =>
+  secretsOf(scenario, access).map((secret) => (secret.length >= leastValue ? secret : `:${secret}@`));
+
+/** Any value under `env` may be a secret, so a log shows the variable's name, by which its owner can look it up. */
+export function masksOf(scenario: Scenario, access: Access): Mask[] {
+  const secrets = secretsOf(scenario, access).filter(({ length }) => length >= leastPassword);
+  const values = statedIn(scenario).flatMap(([name, value]) =>
+    value
+      .split('\n')
+      .filter(({ length }) => length >= leastValue)
+      .map((part): Mask => [part, `\${${name}}`]),
+  );
+  return [...secrets.map((secret): Mask => [secret, '***']), ...values];
+}
+
+/** The proxy may give an instance a password of its own. */
+export const addressMasksOf = (url: string): Mask[] =>
+  passwordsIn(url)
+    .filter(({ length }) => length >= leastPassword)
+    .map((password) => [password, '***']);
+
+/** A program may print its own arguments. Those that are no ordinary words, as they mix letters and digits, are hidden. */
+export const tokenMasksOf = (command: string): Mask[] =>
+  command
+    .split(/[^\w-]+/)
+    .filter((word) => word.length >= leastValue && /\d/.test(word) && /[a-z]/i.test(word))
+    .map((word) => [word, '***']);

@@ -1,0 +1,191 @@
+import { rmSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { unescape } from 'node:querystring';
+import { until } from '../../../base/clock.js';
+import { InputError } from '../../../base/errors.js';
+import { readTextFile } from '../../../base/files/text-file.js';
+import { type Mask, masked } from './capped-log.js';
+import { endOfLog } from './log-file.js';
+import { addressMasksOf, tokenMasksOf } from './masks.js';
+import { describeExit, type Supervised, type Supervisor } from './supervisor.js';
+import type { Exit, ProcessSpec } from './supervisor-protocol.js';
+
+type Env = Record<string, string>;
+
+export interface ShellOptions {
+  supervisor: Supervisor;
+  /** The scenario's folder. */
+  cwd: string;
+  /** The folder for the components' output. */
+  logs: string;
+  /** `$EVENTSIM_SCRATCH` */
+  scratch: string;
+  /** What must not appear in a log. */
+  masks: readonly Mask[];
+  /** `system.env` */
+  env: Env;
+  brokerUrl: string;
+  /** Ours, which expand as the broker's address does. */
+  variables?: Env;
+  signal: AbortSignal;
+}
+
+const stopGraceMs = 1000;
+/** A shell that died of a SIGTERM at once would leave its program an orphan, whose end we could not await. */
+const waitForChild = "trap 'exit $?' TERM; ";
+const setupTimeoutMs = 600_000;
+const queryTimeoutMs = 30_000;
+const maxFailuresShown = 10;
+
+function addressVariables(url: string): Env {
+  const { hostname, port, protocol } = new URL(url);
+  return { AMQP_URL: url, AMQP_HOST: hostname, AMQP_PORT: port || (protocol === 'amqps:' ? '5671' : '5672') };
+}
+
+const logName = (name: string): string => `${encodeURIComponent(name).slice(-200)}.log`;
+
+/**
+ * Runs a scenario's commands, in its folder and with its environment.
+ *
+ * A command's text may hold a password, and its output may repeat that text. So only a component's output is kept
+ * with the recording. That of every other command goes to a temporary folder, and no reason in a report quotes it.
+ * When such a command fails, the end of its output is shown on the terminal.
+ */
+export class Shell {
+  readonly #options: ShellOptions;
+  readonly #setups: Supervised[] = [];
+  /** The temporary folder for the commands' output. */
+  readonly #unrecorded: string;
+  readonly #failures: Map<string, string>;
+
+  constructor(options: ShellOptions, parent?: Shell) {
+    this.#options = options;
+    this.#unrecorded = parent ? parent.#unrecorded : options.supervisor.temporaryFolder();
+    this.#failures = parent ? parent.#failures : new Map<string, string>();
+  }
+
+  /** For the commands of one instance, which may have a way to the broker of its own. */
+  within(brokerUrl: string | undefined, variables: Env): Shell {
+    const options = this.#options;
+    return new Shell(
+      {
+        ...options,
+        brokerUrl: brokerUrl ?? options.brokerUrl,
+        variables: { ...options.variables, ...variables },
+      },
+      this,
+    );
+  }
+
+  logPath(name: string): string {
+    return join(this.#options.logs, logName(name));
+  }
+
+  /** For the terminal, and never for a file: what the commands that failed had printed. */
+  get failureLines(): string[] {
+    return [...this.#failures.values()].flatMap((text) => text.split('\n'));
+  }
+
+  /** Keeps the last failure of each name for the terminal. With no details, the failure is forgotten. */
+  noteFailure(name: string, details: string | undefined): void {
+    if (details === undefined) this.#failures.delete(name);
+    else if (this.#failures.size < maxFailuresShown || this.#failures.has(name))
+      this.#failures.set(name, masked(`${name} failed. ${details}`, this.#options.masks));
+  }
+
+  /** For any command but a component's. Its log is not kept. */
+  stepSpec(command: string, name: string, own: Env = {}): ProcessSpec {
+    return { ...this.spec(command, name, own), log: join(this.#unrecorded, logName(name)) };
+  }
+
+  /** For an instance of a component, whose log is kept with the recording. `own` is the user's, and is expanded. `ours` is not. */
+  spec(command: string, name: string, own: Env = {}, ours: Env = {}): ProcessSpec {
+    const { cwd, scratch, brokerUrl, env, variables, masks } = this.#options;
+    const known = new Map(
+      Object.entries({
+        ...addressVariables(brokerUrl),
+        ...variables,
+        EVENTSIM_SCRATCH: scratch,
+      }),
+    );
+    const expand = (text: string, may: RegExp): string =>
+      text.replace(/\$\{(\w+)\}/g, (whole, variable: string) => {
+        const value = known.get(variable);
+        return value !== undefined && may.test(value) ? value : whole;
+      });
+    const users = Object.entries({ ...env, ...own }).map(([key, value]): [string, string] => [
+      key,
+      expand(value, /^/),
+    ]);
+    return {
+      command: '/bin/sh',
+      // A value that the shell would read as syntax is left for the shell to take from the environment.
+      args: ['-c', waitForChild + expand(command, /^[\w:/@%.-]*$/)],
+      cwd,
+      env: { ...process.env, ...Object.fromEntries(known), ...Object.fromEntries(users), ...ours },
+      log: this.logPath(name),
+      masks: [...masks, ...addressMasksOf(brokerUrl), ...tokenMasksOf(command)],
+      graceMs: stopGraceMs,
+    };
+  }
+
+  start(spec: ProcessSpec): Supervised {
+    return this.#options.supervisor.spawn(spec);
+  }
+
+  /** What it leaves running in the background lasts until `stop`. */
+  async setUp(command: string): Promise<void> {
+    const spec = { ...this.stepSpec(command, 'setup'), keepsGroup: true };
+    const child = this.start(spec);
+    this.#setups.push(child);
+    await until(() => child.exit !== undefined, { timeoutMs: setupTimeoutMs, signal: this.#options.signal });
+    if (child.exit?.code === 0) return;
+    const what = child.exit ? describeExit(child.exit) : `took more than ${setupTimeoutMs / 60_000} minutes`;
+    throw new InputError(`system.setup ${what}. ${endOfLog(spec.log)}`);
+  }
+
+  async succeeds(spec: ProcessSpec, signal = this.#options.signal): Promise<boolean> {
+    return (await this.#options.supervisor.run(spec, queryTimeoutMs, signal))?.code === 0;
+  }
+
+  /** Runs a command, and says how it failed. Undefined if it succeeded. */
+  async problemWith(spec: ProcessSpec): Promise<string | undefined> {
+    const { supervisor, signal } = this.#options;
+    return this.problemOf(spec.log, await supervisor.run(spec, queryTimeoutMs, signal));
+  }
+
+  /** For what must be done even though the run was interrupted. */
+  succeedsRegardless(spec: ProcessSpec): Promise<boolean> {
+    return this.succeeds(spec, new AbortController().signal);
+  }
+
+  /** Has the supervisor run this if nobody else does. The returned function runs it now, and says what went wrong. */
+  ownUndo(spec: ProcessSpec, after?: Supervised): () => Promise<string | undefined> {
+    const undo = this.#options.supervisor.ownUndo(spec, after);
+    return async () => {
+      const exit = await undo();
+      return this.problemOf(spec.log, exit);
+    };
+  }
+
+  /** How a command failed, in words that are safe to record. Undefined if it succeeded. */
+  problemOf(log: string, exit: Exit | undefined): string | undefined {
+    const name = unescape(basename(log, '.log'));
+    this.noteFailure(`The command ${name}`, exit?.code === 0 ? undefined : endOfLog(log));
+    return exit?.code === 0 ? undefined : `${describeExit(exit)}.`;
+  }
+
+  /** What the command prints. Throws if it fails. */
+  async output(command: string, name: string): Promise<string> {
+    const step = this.stepSpec(command, name);
+    const spec = { ...step, output: `${step.log}.out` };
+    for (const path of [spec.log, spec.output]) rmSync(path, { force: true });
+    const problem = await this.problemWith(spec);
+    if (problem === undefined) return readTextFile(spec.output);
+    throw new InputError(`it ${problem}`);
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.#setups.map((child) => child.stop()));
+  }
+}

@@ -1,0 +1,48 @@
+import type { ComponentSpec } from '../../scenario/system-section.js';
+import type { Shell } from './shell.js';
+import type { Supervised } from './supervisor.js';
+import type { ProcessSpec } from './supervisor-protocol.js';
+
+/** Gets a signal to one start of an instance. A container's program is not in its command's process group. */
+export class Signaller {
+  readonly #shell: Shell;
+  readonly #instance: string;
+  readonly #spec: ComponentSpec;
+  readonly #child: Supervised;
+
+  constructor(shell: Shell, instance: string, spec: ComponentSpec, child: Supervised) {
+    this.#shell = shell;
+    this.#instance = instance;
+    this.#spec = spec;
+    this.#child = child;
+  }
+
+  /** False if the scenario's command for it failed. */
+  async send(name: NodeJS.Signals): Promise<boolean> {
+    const command = this.#command(name);
+    if (command) return this.#shell.succeedsRegardless(command);
+    this.#child.signal(name);
+    return true;
+  }
+
+  /** Returns how to resume it, or nothing if it could not be paused. */
+  async pause(): Promise<(() => Promise<unknown>) | undefined> {
+    const command = this.#command('SIGCONT');
+    const resume = command ? this.#shell.ownUndo(command) : (): Promise<boolean> => this.send('SIGCONT');
+    if (await this.send('SIGSTOP')) return resume;
+    await resume();
+    return undefined;
+  }
+
+  #command(name: string): ProcessSpec | undefined {
+    const command = this.#spec.signal;
+    if (command === undefined) return undefined;
+    return this.#shell
+      .within(undefined, { SIGNAL: name })
+      .stepSpec(
+        /\$\{?SIGNAL\b/.test(command) ? command : `${command.trimEnd()} ${name}`,
+        `${this.#instance}-signal`,
+        this.#spec.env,
+      );
+  }
+}

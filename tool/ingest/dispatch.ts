@@ -1,0 +1,124 @@
+import { outboundMessage, type Outbox } from '../../rabbitmq/client/outbox.js';
+import type { Decoded } from '../../schemas/codec.js';
+import type { Answer, Mutation, MutationBatch, ObservationBatch } from '../../schemas/generated.js';
+import { batchIn, type Partition } from '../../schemas/partition.js';
+import type { SystemModel } from '../model/system-model.js';
+import { Refusal } from '../../schemas/model/element-class.js';
+import type { Metrics } from '../metrics/metrics.js';
+import { QueueSubscriptions } from './queue-subscriptions.js';
+import type { Systems } from '../model/systems.js';
+
+export interface Sender {
+  replyTo: string | undefined;
+  correlationId: string | undefined;
+}
+
+type Meters = Pick<Metrics, 'mutations'> & { lag: { observe(seconds: number): void } };
+
+function alike(model: SystemModel, { partitions }: Partition): SystemModel {
+  const own = model.partition.partitions;
+  if (partitions !== own)
+    throw new Error(`its sender has the setting partitions at ${partitions}, and this Tool at ${own}`);
+  return model;
+}
+
+/** Hands each message to the model of the system that it is about, and answers those that ask. */
+export class Dispatch {
+  readonly #run: string;
+  readonly #systems: Systems;
+  readonly #metrics: Meters;
+  readonly #outbox: Pick<Outbox, 'send'>;
+  readonly #subscriptions: QueueSubscriptions;
+
+  /** `run` is the one that this Tool was started for, or empty. */
+  constructor(run: string, systems: Systems, metrics: Meters, outbox: Pick<Outbox, 'send'>) {
+    this.#run = run;
+    this.#systems = systems;
+    this.#metrics = metrics;
+    this.#outbox = outbox;
+    this.#subscriptions = new QueueSubscriptions(outbox, systems.metamodels);
+  }
+
+  /** Returns what a replay must take in its place, if anything. Throws if it can't be used, and nobody can be told. */
+  take(message: Decoded, sender: Sender, nowMs: number): Decoded | undefined {
+    const { name, value } = message;
+    if (!('run' in value)) throw new Error(`a ${name} does not belong on this exchange`);
+    // A run has a Tool of its own, which alone has its metamodels, and alone answers for it.
+    const isOurs = value.run === this.#run;
+    if (!isOurs && this.#run !== '') return undefined;
+    const model = () => this.#systems.modelOf(value, nowMs);
+    switch (name) {
+      case 'ObservationBatch':
+        model().observe(this.#timed(value, nowMs), nowMs);
+        return message;
+      case 'ObservationPart':
+        alike(model(), value).observe(this.#timed(batchIn(value), nowMs), nowMs, value);
+        return message;
+      case 'PartitionSummary': {
+        // It must not keep a system from being forgotten.
+        const known = this.#systems.find(value);
+        if (known && value.partition !== known.partition.partition) alike(known, value).ledger.hearOf(value);
+        return message;
+      }
+      case 'Heartbeat':
+        model().beat(value, nowMs);
+        return message;
+      case 'Rules':
+        model().ledger.rules = value;
+        return message;
+      case 'Mutation':
+      case 'MutationBatch':
+        return isOurs && this.#answer(sender, () => this.#mutate(value, nowMs))
+          ? this.#pinned(message)
+          : undefined;
+      case 'Subscribe':
+        if (isOurs) this.#answer(sender, () => this.#subscriptions.take(value, sender.replyTo, model()));
+        return undefined;
+      case 'Reply':
+        // It travels here only to stay behind the batches that it vouches for.
+        return undefined;
+      default:
+        throw new Error(`a ${name} does not belong on this exchange`);
+    }
+  }
+
+  #timed(batch: ObservationBatch, nowMs: number): ObservationBatch {
+    if (batch.sentAtMs !== null && Number.isFinite(batch.sentAtMs))
+      this.#metrics.lag.observe(Math.max(0, nowMs - batch.sentAtMs) / 1000);
+    return batch;
+  }
+
+  #mutate(message: Mutation | MutationBatch, nowMs: number): number {
+    return this.#metrics.mutations(() => {
+      const metamodel = this.#systems.metamodels.named(message.metamodel, message.fingerprint);
+      return this.#systems
+        .modelOf(message, nowMs)
+        .mutate(metamodel, 'mutations' in message ? message.mutations : [message], nowMs);
+    });
+  }
+
+  /** By the time of a replay, a name alone may stand for a newer version. */
+  #pinned<Message extends { value: Mutation | MutationBatch }>(message: Message): Message {
+    const { label } = this.#systems.metamodels.named(message.value.metamodel);
+    return label === message.value.metamodel
+      ? message
+      : { ...message, value: { ...message.value, metamodel: label } };
+  }
+
+  tell({ replyTo, correlationId }: Sender, answer: Answer): void {
+    if (replyTo) this.#outbox.send({ ...outboundMessage('', replyTo, 'Answer', answer), correlationId });
+  }
+
+  /** Returns whether it was done, and not refused. */
+  #answer(sender: Sender, act: () => unknown): boolean {
+    let answer;
+    try {
+      answer = { refusal: null, changed: Number(act() ?? 0) };
+    } catch (error) {
+      if (!sender.replyTo || !(error instanceof Refusal)) throw error;
+      answer = { refusal: error.message, changed: 0 };
+    }
+    this.tell(sender, answer);
+    return answer.refusal === null;
+  }
+}

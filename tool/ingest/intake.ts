@@ -1,0 +1,110 @@
+import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
+import { messageOf } from '../../base/errors.js';
+import { type Decoded, decodeMessage } from '../../schemas/codec.js';
+import { Refusal } from '../../schemas/model/element-class.js';
+import type { Sender } from './dispatch.js';
+import { deadLetterQueue, exchanges, routingKey, type Scope } from '../../schemas/routing.js';
+import type { Partition } from '../../schemas/partition.js';
+
+interface Problem {
+  reason: 'oversized' | 'undecodable' | 'refused';
+  detail: string;
+}
+
+export interface Intake {
+  /** Follow one run's system through a queue of our own. Left out, all systems, through the durable queue. */
+  only: Scope | undefined;
+  own: Partition;
+  maxMessageBytes: number;
+  /** Calls `act` once messages may be taken, in their order. */
+  whenReady: (act: () => void) => void;
+  /** Throws, or resolves to whether the message may be acked. */
+  take: (message: Decoded, delivery: ConsumeMessage) => Promise<boolean>;
+  onDeadLetter: (problem: Problem, routingKey: string, sender: Sender) => void;
+}
+
+const maxQueueBytes = 2 ** 30;
+const maxDeadLetterBytes = 64 * 2 ** 20;
+const prefetch = 256;
+
+export const intakeQueueOf = ({ partition, partitions }: Partition): string =>
+  partitions === 1 ? 'eventsim.tool' : `eventsim.tool.${partition}-of-${partitions}`;
+/** The type of an empty message, by which a standby learns that it has become the active consumer. */
+export const knock = 'eventsim.Knock';
+
+/** The model is the first partition's. A batch that its adapter did not split goes to all. */
+const routesTo = ({ partition }: Partition): [exchange: string, rest: string][] => [
+  ...(partition === 1 ? ['#'] : ['observations', 'rules']).map((rest): [string, string] => [
+    exchanges.mutations,
+    rest,
+  ]),
+  [exchanges.heartbeats, '#'],
+  [exchanges.partitions, String(partition)],
+  [exchanges.partitions, 'summaries'],
+];
+
+/** Consumes mutations and heartbeats. Whatever can't be used is dead-lettered, and never comes round again. */
+export async function consumeIntake(channel: ConfirmChannel, intake: Intake): Promise<void> {
+  const { only, own, maxMessageBytes, whenReady, take, onDeadLetter } = intake;
+  // A classic queue could not even be declared while its node is down.
+  const deadLetterLimits = {
+    'x-queue-type': 'quorum',
+    'x-max-length-bytes': maxDeadLetterBytes,
+    'x-max-length': 10_000,
+  };
+  await channel.assertQueue(deadLetterQueue, { arguments: deadLetterLimits });
+  const { queue } = await channel.assertQueue(only ? '' : intakeQueueOf(own), {
+    exclusive: only !== undefined,
+    durable: only === undefined,
+    deadLetterExchange: '',
+    deadLetterRoutingKey: deadLetterQueue,
+    // Two Tools that shared the queue would each see half of every lifecycle.
+    arguments: {
+      'x-max-length-bytes': maxQueueBytes,
+      'x-single-active-consumer': true,
+      'x-queue-type': only ? 'classic' : 'quorum',
+    },
+  });
+  for (const [exchange, rest] of routesTo(own))
+    await channel.bindQueue(
+      queue,
+      exchange,
+      only ? routingKey(only, rest) : rest === '#' ? rest : `*.*.${rest}`,
+    );
+
+  const settle = (act: () => void): void => {
+    try {
+      act();
+    } catch {
+      // The AMQP channel has closed. The message comes again, and a repeat does no harm.
+    }
+  };
+
+  function problemWith(message: ConsumeMessage): Problem | undefined {
+    const { content, properties } = message;
+    if (content.length > maxMessageBytes) return { reason: 'oversized', detail: `${content.length} bytes` };
+    try {
+      const taken =
+        properties.type === knock
+          ? Promise.resolve(true)
+          : take(decodeMessage(properties.type, content), message);
+      void taken.then((isKept) => isKept && settle(() => channel.ack(message)));
+      return undefined;
+    } catch (error) {
+      return {
+        reason: error instanceof Refusal ? 'refused' : 'undecodable',
+        detail: messageOf(error).slice(0, 200),
+      };
+    }
+  }
+
+  function handle(message: ConsumeMessage): void {
+    const problem = problemWith(message);
+    if (!problem) return;
+    onDeadLetter(problem, message.fields.routingKey, message.properties);
+    settle(() => channel.reject(message, false));
+  }
+
+  await channel.prefetch(prefetch);
+  await channel.consume(queue, (message) => message && whenReady(() => handle(message)));
+}

@@ -1,0 +1,206 @@
+import { Counter, Histogram } from 'prom-client';
+import type { ViolationTracker } from '../../runtime/constraints/violations.js';
+import { deriveMetric, newRegistry, type MetricValue } from '../../runtime/metrics.js';
+import { registerHandlingTimes } from './handling-times.js';
+import { scopeLabels } from './scope-labels.js';
+import type { SystemModel } from '../model/system-model.js';
+import type { ComponentTraffic } from '../model/traffic.js';
+
+const classes = ['succeeded', 'failed', 'neverEntered', 'unknown', 'refused'] as const;
+
+export class Metrics {
+  readonly registry = newRegistry();
+  readonly deadLetters = this.#counter(
+    'dead_letters_total',
+    'Messages that the Tool could not use, and moved to its dead-letter queue.',
+    'reason',
+    ['oversized', 'undecodable', 'refused'],
+  );
+  readonly expiries = new Counter({
+    name: 'eventsim_expiries_total',
+    help: 'Processes removed from the snapshot because their heartbeats stopped.',
+    registers: [this.registry],
+  });
+  readonly lag = new Histogram({
+    name: 'eventsim_intake_lag_seconds',
+    help: 'From when a batch was sent, by the clock of its adapter, until the Tool took it.',
+    buckets: [0.01, 0.05, 0.25, 1, 5, 30, 300],
+    registers: [this.registry],
+  });
+  readonly #mutations = this.#counter(
+    'mutations_total',
+    'Mutations, by whether they were applied, repeated or refused.',
+    'result',
+    ['applied', 'repeated', 'refused'],
+  );
+  readonly #models: () => readonly SystemModel[];
+
+  constructor(models: () => readonly SystemModel[], isConnected: () => boolean) {
+    this.#models = models;
+    deriveMetric(
+      this.registry,
+      'gauge',
+      'eventsim_broker_connected',
+      '1 while the Tool has its broker.',
+      [],
+      () => [[{}, Number(isConnected())]],
+    );
+    this.#ofInstances();
+    this.#ofTraffic();
+    this.#ofConstraints();
+    this.#derive(
+      'counter',
+      'lifecycles_total',
+      'Lifecycles that have been counted.',
+      ['class'],
+      ({ ledger }) => classes.map((name) => [{ class: name }, ledger.closed[name]]),
+    );
+    this.#derive('gauge', 'open_lifecycles', 'Lifecycles not yet counted.', [], ({ ledger }) => [
+      [{}, ledger.openCount],
+    ]);
+    this.#deriveOnce(
+      'gauge',
+      'missing_observations',
+      'Observations that were made and not seen.',
+      [],
+      ({ ledger }) => [[{}, ledger.missingAnywhere]],
+    );
+    this.#deriveOnce('gauge', 'elements', 'Elements in the snapshot.', ['class'], ({ snapshot }) =>
+      [...snapshot.counts].map(([{ qualified }, count]) => [{ class: qualified }, count]),
+    );
+  }
+
+  /** `mutate` returns how many elements changed, or throws. */
+  mutations(mutate: () => number): number {
+    let result = 'refused';
+    try {
+      const changed = mutate();
+      result = changed > 0 ? 'applied' : 'repeated';
+      return changed;
+    } finally {
+      this.#mutations.inc({ result });
+    }
+  }
+
+  #counter(name: string, help: string, label: string, values: readonly string[]): Counter {
+    const counter = new Counter({
+      name: `eventsim_${name}`,
+      help,
+      labelNames: [label],
+      registers: [this.registry],
+    });
+    for (const value of values) counter.inc({ [label]: value }, 0);
+    return counter;
+  }
+
+  #derive(
+    kind: 'gauge' | 'counter',
+    name: string,
+    help: string,
+    labels: readonly string[],
+    read: (model: SystemModel) => MetricValue[],
+  ): void {
+    const labelNames = ['system', 'version', ...(kind === 'counter' ? ['run'] : []), ...labels];
+    deriveMetric(this.registry, kind, `eventsim_${name}`, help, labelNames, () =>
+      this.#models().flatMap((model) =>
+        read(model).map(([own, value]): MetricValue => [
+          { ...scopeLabels(kind, model.scope), ...own },
+          value,
+        ]),
+      ),
+    );
+  }
+
+  /** For what every partition knows, and would add up too often. */
+  #deriveOnce(
+    kind: 'gauge' | 'counter',
+    name: string,
+    help: string,
+    labels: readonly string[],
+    read: (model: SystemModel) => MetricValue[],
+  ): void {
+    this.#derive(kind, name, help, labels, (model) => (model.partition.partition === 1 ? read(model) : []));
+  }
+
+  #ofInstances(): void {
+    this.#deriveOnce('gauge', 'instances', 'Live instances.', ['component'], (model) =>
+      // The components of a run that is over are not down.
+      (model.scope.run !== '' && model.alive.length === 0 ? [] : model.elementsOf('EPA'))
+        .filter(({ hasAdapter }) => hasAdapter)
+        .map(({ name, machines }) => [{ component: name }, machines.length]),
+    );
+    this.#deriveOnce(
+      'counter',
+      'dropped_observations_total',
+      'Observations that a live process gave up because its buffer was full.',
+      ['process'],
+      ({ liveness }) =>
+        liveness.heartbeats.map(({ instance, shed }) => [{ process: instance }, Math.max(0, shed)]),
+    );
+  }
+
+  #ofTraffic(): void {
+    const each =
+      (read: (traffic: ComponentTraffic) => MetricValue[]) =>
+      (model: SystemModel): MetricValue[] =>
+        [...model.traffic.components].flatMap(([component, traffic]) =>
+          read(traffic).map(([labels, value]): MetricValue => [{ component, ...labels }, value]),
+        );
+    this.#derive(
+      'counter',
+      'observations_total',
+      'Observations taken in, repeats left out.',
+      ['component', 'kind'],
+      each(({ kinds }) => [...kinds].map(([kind, count]) => [{ kind }, count])),
+    );
+    this.#derive(
+      'counter',
+      'deliveries_total',
+      'Deliveries to a component, by their sender.',
+      ['component', 'from'],
+      each(({ senders }) => [...senders].map(([from, count]) => [{ from }, count])),
+    );
+    registerHandlingTimes(this.registry, this.#models);
+  }
+
+  #ofConstraints(): void {
+    const perConstraint = (
+      kind: 'gauge' | 'counter',
+      name: string,
+      help: string,
+      value: (tracker: ViolationTracker) => number,
+    ): void =>
+      this.#deriveOnce(kind, `constraint_${name}`, help, ['component', 'constraint'], ({ constraints }) =>
+        constraints.trackers.map((tracker) => [
+          { component: tracker.constraint.component ?? '', constraint: tracker.constraint.expression },
+          value(tracker),
+        ]),
+      );
+    perConstraint(
+      'gauge',
+      'violated',
+      '1 while it has been false for longer than its grace.',
+      ({ current }) => Number(current !== undefined),
+    );
+    perConstraint(
+      'counter',
+      'violations_total',
+      'Violations that have begun.',
+      ({ violationCount }) => violationCount,
+    );
+    perConstraint('gauge', 'unevaluable', '1 once evaluating it has failed.', ({ error }) =>
+      Number(error !== undefined),
+    );
+    this.#deriveOnce(
+      'gauge',
+      'elements_in_violation',
+      'Elements that violate a constraint of their class.',
+      ['class', 'constraint'],
+      ({ elementWatch }) =>
+        elementWatch.violated.map(({ className, violation }) => [
+          { class: className, constraint: violation.expression },
+          1,
+        ]),
+    );
+  }
+}

@@ -1,0 +1,69 @@
+import { Flag, type Kind, type Observation } from '../../schemas/observation.js';
+
+export const handlingBoundsS = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10];
+
+export interface ComponentTraffic {
+  kinds: Map<Kind, number>;
+  /** Deliveries, by their sender. */
+  senders: Map<string, number>;
+  /** How many were handled within each bound and no lower one; the last, within none. */
+  handling: number[];
+  handlingSumS: number;
+  heardAtMs: number;
+}
+
+const maxComponents = 2000;
+const maxSenders = 200;
+const forgetAfterMs = 600_000;
+
+/** The counters of one system's components. They go once a component has been gone and silent for ten minutes. */
+export class Traffic {
+  readonly components = new Map<string, ComponentTraffic>();
+
+  take(rows: readonly Observation[], nowMs: number): void {
+    for (const { component, kind, peer, flags, ageUs } of rows) {
+      const own = this.#of(component);
+      own.heardAtMs = nowMs;
+      own.kinds.set(kind, (own.kinds.get(kind) ?? 0) + 1);
+      if (
+        kind === 'received' &&
+        peer !== '' &&
+        !(flags & Flag.withheld) &&
+        (own.senders.size < maxSenders || own.senders.has(peer))
+      )
+        own.senders.set(peer, (own.senders.get(peer) ?? 0) + 1);
+      if (!(flags & Flag.closed)) continue;
+      let bucket = 0;
+      while (ageUs / 1e6 > (handlingBoundsS[bucket] ?? Infinity)) bucket++;
+      own.handling[bucket] = (own.handling[bucket] ?? 0) + 1;
+      own.handlingSumS += ageUs / 1e6;
+    }
+  }
+
+  sweep(alive: ReadonlySet<string>, nowMs: number): void {
+    for (const [name, { heardAtMs }] of this.components)
+      if (nowMs - heardAtMs > forgetAfterMs && !alive.has(name)) this.components.delete(name);
+  }
+
+  forgive(nowMs: number, outageMs: number): void {
+    for (const own of this.components.values()) own.heardAtMs = Math.min(nowMs, own.heardAtMs + outageMs);
+  }
+
+  #of(component: string): ComponentTraffic {
+    const name =
+      this.components.size < maxComponents || this.components.has(component) ? component : '(other)';
+    let own = this.components.get(name);
+    if (!own)
+      this.components.set(
+        name,
+        (own = {
+          kinds: new Map(),
+          senders: new Map(),
+          handling: [...handlingBoundsS, 0].map(() => 0),
+          handlingSumS: 0,
+          heardAtMs: 0,
+        }),
+      );
+    return own;
+  }
+}
