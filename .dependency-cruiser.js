@@ -1,4 +1,4 @@
-// The import rules of docs/architecture.md. `npm run lint` checks them.
+// The import rules of docs/internals/architecture.md. `npm run lint` checks them.
 
 /** In each list, a folder may import only the folders before it. Folders in one inner list may not import each other. */
 const layers = {

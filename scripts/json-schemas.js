@@ -61,7 +61,7 @@ function describe(page, mappings) {
 const scenario = jsonSchemaOf(scenarioFile(builtInActions), 'An EventSim scenario');
 const { system, workload, lifecycle } = scenario.properties;
 const component = system.properties.components.additionalProperties;
-describe('docs/scenarios.md', [scenario, system, component, workload, lifecycle]);
+describe('docs/reference/scenarios.md', [scenario, system, component, workload, lifecycle]);
 
 const fault = Object.values(scenario.definitions)
   .flatMap(({ anyOf }) => anyOf)

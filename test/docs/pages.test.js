@@ -33,7 +33,7 @@ describe('the manual', () => {
     const all = [...pages.values()].join('\n');
     for (const page of [...pages.keys()].slice(1)) expect(pages.get('README.md')).to.include(`](${page})`);
     for (const command of program.commands) {
-      expect(pages.get('docs/commands.md')).to.include(`eventsim ${command.name()}`);
+      expect(pages.get('docs/reference/commands.md')).to.include(`eventsim ${command.name()}`);
       const flags = command.options.filter(({ hidden }) => !hidden).map(({ long }) => long);
       expect(flags.filter((flag) => !new RegExp(`${flag}(?![\\w-])`).test(all))).to.deep.equal([]);
     }

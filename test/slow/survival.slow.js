@@ -219,7 +219,7 @@ describe('the monitoring', () => {
       }),
     );
     const plain = await node.freshVhost('eventsim');
-    const stated = linesOf(join(root, 'docs/tool.md')).flatMap((line) =>
+    const stated = linesOf(join(root, 'docs/reference/tool.md')).flatMap((line) =>
       [/set_permissions -p eventsim (\w+) +'(.*)' +'(.*)' +'(.*)'/.exec(line) ?? []].filter(
         ({ length }) => length,
       ),
