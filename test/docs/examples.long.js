@@ -6,18 +6,21 @@ import { freshBroker, withChannel } from '../support/broker.js';
 import { eventually } from '../support/cli.js';
 import { jsonLines } from '../support/detect.js';
 import { linesOf, root } from '../support/files.js';
-import { blocks } from '../support/manual.js';
+import { blocks as blocksByPath } from '../support/manual.js';
 import { metamodelOf } from '../support/metamodel.js';
 import { projectWith, startShell, typeCheck } from '../support/project.js';
 import { startRunningShop } from '../support/running.js';
 import { startTool } from '../support/tool.js';
 
+/** The blocks by their page's file name, as in `faults.md yaml 1`, so that a page can move to another folder. */
+const blocks = new Map([...blocksByPath].map(([name, code]) => [name.replace(/^.*\//, ''), code]));
+
 /** The blocks that can't be run from here, or that another test takes from their page or runs in another way. */
 const elsewhere = {
   'README.md sh 1': 'these tests themselves, and those of the demo',
-  'docs/metrics.md sh 1': 'needs Docker: test/compose runs the same commands as processes',
-  'docs/your-pipeline.md yaml 3': 'test/simulation/frameworks.long.js',
-  'docs/tool.md sh 1': 'test/slow/survival.slow.js',
+  'metrics.md sh 1': 'needs Docker: test/compose runs the same commands as processes',
+  'your-pipeline.md yaml 3': 'test/simulation/frameworks.long.js',
+  'tool.md sh 1': 'test/slow/survival.slow.js',
 };
 const taken = new Set(Object.keys(elsewhere));
 const block = (name) => (taken.add(name), blocks.get(name));
@@ -61,7 +64,7 @@ describe("the manual's examples", () => {
   beforeEach(async () => ([url, stops] = [await freshBroker(), []]));
   afterEach(() => Promise.all(stops.map((stop) => stop())));
 
-  const { steps } = parse(block('docs/in-tests.md yaml 1')).jobs.faults;
+  const { steps } = parse(block('in-tests.md yaml 1')).jobs.faults;
   it("the CI job runs the README's scenario, fails, and keeps the reports", async () => {
     const cwd = projectWith('orders', { 'orders.yaml': blocks.get('README.md yaml 1') });
     await shell(steps.at(-2).run, cwd, 1);
@@ -74,7 +77,7 @@ describe("the manual's examples", () => {
     expect(existsSync(join(kept, 'orders/report.html'))).to.equal(true);
   });
 
-  const mochaTest = block('docs/in-tests.md ts 1');
+  const mochaTest = block('in-tests.md ts 1');
   it('the mocha test compiles strictly, passes, and fails on the broken pipeline', async () => {
     const broken = mochaTest.replace('crash-fixed.yaml', 'crash.yaml');
     const cwd = projectWith('orders', { 'fixed.ts': mochaTest, 'broken.ts': broken });
@@ -85,10 +88,8 @@ describe("the manual's examples", () => {
     );
   });
 
-  const [kill, effects] = [1, 2].map((n) => parse(block(`docs/your-pipeline.md yaml ${n}`)));
-  const expectations = ['scenarios', 'extending'].flatMap(
-    (page) => parse(block(`docs/${page}.md yaml 1`)).expect,
-  );
+  const [kill, effects] = [1, 2].map((n) => parse(block(`your-pipeline.md yaml ${n}`)));
+  const expectations = ['scenarios', 'extending'].flatMap((page) => parse(block(`${page}.md yaml 1`)).expect);
   it('a kill, effects and expectations', async () => {
     const keys = { ...kill, workload: few, lifecycle: { ...brief, ...effects }, expect: expectations };
     const report = await run(keys, 1, { psql: 'cat shipped.txt', 'shipped.txt': '' });
@@ -98,8 +99,8 @@ describe("the manual's examples", () => {
       .and.not.include('inconclusive');
   });
 
-  const faults = parse(block('docs/faults.md yaml 1'));
-  const action = block('docs/faults.md js 1');
+  const faults = parse(block('faults.md yaml 1'));
+  const action = block('faults.md js 1');
   it("a list of faults, and an action of one's own", async () => {
     const keys = {
       actions: 'own.js',
@@ -116,7 +117,7 @@ describe("the manual's examples", () => {
     expect(linesOf(join(report.cwd, 'docker.txt'))).to.deep.equal(['pause db', 'unpause db']);
   });
 
-  const constraints = parse(block('docs/constraints.md yaml 1'));
+  const constraints = parse(block('constraints.md yaml 1'));
   it('constraints and health checks', async () => {
     const tool = await startTool(await freshBroker());
     stops.push(() => tool.stop());
@@ -130,13 +131,13 @@ describe("the manual's examples", () => {
     expect(report.health.map(({ result }) => result)).to.deep.equal(['pass', 'pass']);
   });
 
-  const capacity = block('docs/capacity.md sh 1');
+  const capacity = block('capacity.md sh 1');
   it('a prediction', async () => {
     const cwd = projectWith('orders', { 'orders.yaml': ordersWith({ workload: few, faults: [] }) });
     expect(await shell(capacity, cwd)).to.match(/bottleneck/i);
   });
 
-  const exploring = block('docs/explore.md sh 1');
+  const exploring = block('explore.md sh 1');
   it('exploring, on a shorter budget', async () => {
     const cwd = projectWith('bugs');
     symlinkSync('.', join(cwd, 'bugs'));
@@ -146,7 +147,7 @@ describe("the manual's examples", () => {
     );
   });
 
-  const [staging, visit] = ['yaml', 'sh'].map((language) => block(`docs/running-systems.md ${language} 1`));
+  const [staging, visit] = ['yaml', 'sh'].map((language) => block(`running-systems.md ${language} 1`));
   it('a running system, for a shorter time', async () => {
     const shop = await startRunningShop();
     stops.push(shop.stop);
@@ -157,8 +158,8 @@ describe("the manual's examples", () => {
     );
   });
 
-  const [rules, inScenario] = [1, 2].map((n) => block(`docs/situations.md yaml ${n}`));
-  const [live, fromFile, tested] = block('docs/situations.md sh 1').split('\n');
+  const [rules, inScenario] = [1, 2].map((n) => block(`situations.md yaml ${n}`));
+  const [live, fromFile, tested] = block('situations.md sh 1').split('\n');
   it('rules: live, on a file, and under test', async () => {
     const readings = [91, 95, 70, 70].map((cpu, at) => ({
       time: [0, 10_000, 20_000, 90_000][at],
@@ -203,7 +204,7 @@ describe("the manual's examples", () => {
     expect(report.faults[0]).to.include({ kind: 'scale' }).and.property('fired').above(0);
   });
 
-  const [sensorCommands, metamodel] = ['sh', 'yaml'].map((language) => block(`docs/models.md ${language} 1`));
+  const [sensorCommands, metamodel] = ['sh', 'yaml'].map((language) => block(`models.md ${language} 1`));
   it('a metamodel, and the sensor network', async () => {
     expect(metamodelOf(metamodel).descriptor.classes.map(({ name }) => name)).to.include('Sensor');
     const [tool, ...rest] = sensorCommands.split('\n');
@@ -223,7 +224,7 @@ describe("the manual's examples", () => {
     expect(await shell(lines, cwd, 0, offline)).to.include(/# (.*)/.exec(lines)[1]);
   });
 
-  const [preloading, attaching] = ['sh', 'js'].map((language) => block(`docs/probe.md ${language} 1`));
+  const [preloading, attaching] = ['sh', 'js'].map((language) => block(`probe.md ${language} 1`));
   const connecting = `import amqp from 'amqplib';\nconst connection = await amqp.connect(process.env.EVENTSIM_BROKER_URL);\n`;
   it('the probe, preloaded', async () => {
     const heard = await toolHearing('billing');
@@ -247,7 +248,7 @@ describe("the manual's examples", () => {
     );
   });
 
-  const sidecar = block('docs/proxy.md sh 1');
+  const sidecar = block('proxy.md sh 1');
   it('a sidecar proxy', async () => {
     const heard = await toolHearing('billing');
     const cwd = projectWith('orders');
@@ -258,20 +259,21 @@ describe("the manual's examples", () => {
     await heard();
   });
 
-  const adapter = block('docs/extending.md python 1');
+  const adapter = block('extending.md python 1');
   it("an adapter of one's own", async () => {
     const heard = await toolHearing('packer');
     start('python3 adapter.py', projectWith('orders', { 'adapter.py': adapter }));
     await heard();
   });
 
-  const excerpts = [1, 2, 3].map((n) => block(`docs/extending.md ts ${n}`));
+  const excerpts = [1, 2, 3].map((n) => block(`extending.md ts ${n}`));
   it('excerpts are those of the source', () => {
     for (const [, path, code] of excerpts.map((excerpt) => /^\/\/ (.*)\n([^]*)/.exec(excerpt)))
       expect(readFileSync(join(root, path), 'utf8')).to.include(code);
   });
 
   it('are all here', () => {
+    expect(blocks.size, 'no two pages with blocks share a file name').to.equal(blocksByPath.size);
     expect([...taken]).to.have.members([...blocks.keys()]);
   });
 });

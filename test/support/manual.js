@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { root } from './files.js';
 
-const names = readdirSync(join(root, 'docs')).filter((name) => name.endsWith('.md'));
+const names = readdirSync(join(root, 'docs'), { recursive: true }).filter((name) => name.endsWith('.md'));
 
 export const pages = new Map(
   ['README.md', ...names.map((name) => `docs/${name}`)].map((page) => [
@@ -11,7 +11,7 @@ export const pages = new Map(
   ]),
 );
 
-/** Every block of code in the manual, named like `docs/faults.md yaml 1`. */
+/** Every block of code in the manual, named like `docs/reference/faults.md yaml 1`. */
 export const blocks = new Map(
   [...pages].flatMap(([page, text]) => {
     const counts = {};
