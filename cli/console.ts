@@ -8,7 +8,7 @@ import { Board } from '../simulation/console/board.js';
 import { RunningSystems } from '../simulation/console/running-systems.js';
 import { consoleServer } from '../simulation/console/server.js';
 import { progressOn } from '../simulation/render/progress.js';
-import { loadScenario } from '../simulation/scenario/load.js';
+import { loadScenario } from '../simulation/actions/load-scenario.js';
 import { launchers } from './launchers.js';
 import { type CommonOptions, type ServingFlags, consoleSettings, settingsFrom } from './options.js';
 import { withSession } from './with-session.js';

@@ -9,7 +9,7 @@ import { newOutFolder, type OutFolder, withOutFolders } from '../simulation/reco
 import { progressOn } from '../simulation/render/progress.js';
 import type { Report } from '../simulation/recording/report.js';
 import { summaryOf } from '../simulation/render/summary.js';
-import { loadScenario } from '../simulation/scenario/load.js';
+import { loadScenario } from '../simulation/actions/load-scenario.js';
 import type { Scenario } from '../simulation/scenario/scenario.js';
 import { untilStopped, withBoard } from './console.js';
 import { type ServingFlags, consoleSettings, type RunOptions, settingsFrom } from './options.js';

@@ -8,10 +8,10 @@ import { isGzipped, isTableFile, maxFileBytes, readTextFile } from '../base/file
 import { InputError, messageOf } from '../base/errors.js';
 import { jsonOf } from '../schemas/model/values.js';
 import { counted, nearest, plain, plainJson, quoted } from '../base/text.js';
-import { cellWriters, type ColumnType } from '../simulation/workload/columns.js';
-import { itemsOfArray } from '../simulation/workload/json-array.js';
-import type { Decimal } from '../simulation/workload/numbers.js';
-import { parseTable, respelt } from '../simulation/workload/table.js';
+import { cellWriters, type ColumnType } from '../simulation/workload/files/columns.js';
+import { itemsOfArray } from '../simulation/workload/files/json-array.js';
+import type { Decimal } from '../simulation/workload/files/numbers.js';
+import { parseTable, respelt } from '../simulation/workload/files/table.js';
 import { Detector } from '../tool/situations/detector.js';
 import { isoMs, maxAheadMs } from '../tool/situations/input.js';
 import { Lines } from '../tool/situations/lines.js';

@@ -7,7 +7,7 @@ import { nearest, quoted } from '../base/text.js';
 import { readTextFile } from '../base/files/text-file.js';
 import { newOutFolder, withOutFolders } from '../simulation/recording/out/out-folder.js';
 import { progressOn } from '../simulation/render/progress.js';
-import { parseScenario } from '../simulation/scenario/load.js';
+import { parseScenario } from '../simulation/actions/load-scenario.js';
 import type { Scenario } from '../simulation/scenario/scenario.js';
 import { resultsText, type Row, rowOf, trendsIn } from './experiments/results.js';
 import {

@@ -7,7 +7,7 @@ import { explore } from '../simulation/explore/explore.js';
 import { explorationText } from '../simulation/explore/text.js';
 import { type OutFolder, withOutFolder } from '../simulation/recording/out/out-folder.js';
 import { progressOn } from '../simulation/render/progress.js';
-import { loadScenario } from '../simulation/scenario/load.js';
+import { loadScenario } from '../simulation/actions/load-scenario.js';
 import { type RunOptions, settingsFrom } from './options.js';
 import { inColour, print, printJson, programName } from './output.js';
 import { withSession } from './with-session.js';

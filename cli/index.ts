@@ -1,7 +1,7 @@
 import { withOutFolder } from '../simulation/recording/out/out-folder.js';
 import { silentProgress } from '../simulation/render/progress.js';
 import type { Report } from '../simulation/recording/report.js';
-import { loadScenario } from '../simulation/scenario/load.js';
+import { loadScenario } from '../simulation/actions/load-scenario.js';
 import { settingsFrom } from './options.js';
 import { withSession } from './with-session.js';
 

@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import type { Launchers } from '../simulation/testbed/launchers.js';
+import type { Launchers } from '../simulation/testbed/instruments/launchers.js';
 
 const main = fileURLToPath(new URL('main.js', import.meta.url));
 

@@ -8,7 +8,7 @@ import { latencyText } from '../simulation/render/latency-text.js';
 import { summaryOf } from '../simulation/render/summary.js';
 import { readManifest } from '../simulation/recording/recording.js';
 import { constraintsOf, withoutPath } from '../simulation/scenario/checks-section.js';
-import { loadScenario } from '../simulation/scenario/load.js';
+import { loadScenario } from '../simulation/actions/load-scenario.js';
 import { allNames } from '../simulation/scenario/system-section.js';
 import { writeJunit } from './junit-file.js';
 import { inColour, print, printJson } from './output.js';

@@ -4,7 +4,7 @@ import { junitOf, unfinishedJunit } from '../simulation/render/junit.js';
 import { latencyText } from '../simulation/render/latency-text.js';
 import { progressOn } from '../simulation/render/progress.js';
 import { summaryOf } from '../simulation/render/summary.js';
-import { loadScenario } from '../simulation/scenario/load.js';
+import { loadScenario } from '../simulation/actions/load-scenario.js';
 import { writeJunit } from './junit-file.js';
 import { untilStopped, withBoard } from './console.js';
 import { type ServingFlags, consoleSettings, type RunOptions, settingsFrom } from './options.js';

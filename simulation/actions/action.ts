@@ -1,7 +1,7 @@
 import type { BrokerDisruption } from '../../ledger/judging-context.js';
 import type { FaultCommand, FaultOptions } from '../../schemas/generated.js';
 import type { Testbed } from '../testbed/testbed.js';
-import type { Options, Values } from './options.js';
+import type { Options, Values } from '../scenario/fault-options.js';
 
 export type FaultOrder = Pick<FaultCommand, 'components' | 'step'> &
   Partial<

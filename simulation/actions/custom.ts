@@ -9,7 +9,7 @@ import { mapping, oneOf } from '../../base/files/yaml-fields.js';
 import { entryKeys } from '../scenario/faults-section.js';
 import { type Action, type ActionKind, OptionError, type ActivationContext } from './action.js';
 import { CommandFailure, execute } from './exec.js';
-import { type Options, optionTypes } from './options.js';
+import { type Options, optionTypes } from '../scenario/fault-options.js';
 import { type ActionTable, builtInActions } from './table.js';
 
 export interface ActionContext {

@@ -1,7 +1,7 @@
 import type { FaultOptions, Step } from '../../schemas/generated.js';
 import { type Action, type ActionKind, component, defineAction, instance, OptionError } from './action.js';
 import { checkDose, doseOf, doseOptions } from './dose.js';
-import type { Values } from './options.js';
+import type { Values } from '../scenario/fault-options.js';
 
 export const target = { component, instance } as const;
 

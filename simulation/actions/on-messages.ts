@@ -3,7 +3,7 @@ import type { FaultOptions } from '../../schemas/generated.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { type Action, defineAction, instance, OptionError } from './action.js';
 import { checkDose, doseOf, doseOptions } from './dose.js';
-import type { Values } from './options.js';
+import type { Values } from '../scenario/fault-options.js';
 
 /** What every fault on messages takes. */
 export const selection = {

@@ -7,7 +7,7 @@ import { messageOf } from '../../base/errors.js';
 import { exchanges } from '../../schemas/routing.js';
 import type { ActionTable } from '../actions/table.js';
 import { silentProgress } from '../render/progress.js';
-import { parseScenario } from '../scenario/load.js';
+import { parseScenario } from '../actions/load-scenario.js';
 import { Session, type SessionOptions } from '../run/session.js';
 import type { SystemView } from '../render/views.js';
 

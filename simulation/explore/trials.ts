@@ -3,7 +3,7 @@ import { nowMs } from '../../base/clock.js';
 import { Inspector } from '../../rabbitmq/client/inspector.js';
 import { discard } from '../recording/out/inventory.js';
 import type { Report } from '../recording/report.js';
-import { parseScenario } from '../scenario/load.js';
+import { parseScenario } from '../actions/load-scenario.js';
 import type { Scenario } from '../scenario/scenario.js';
 import type { Session } from '../run/session.js';
 import { eventsOf } from '../workload/events.js';

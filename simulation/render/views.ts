@@ -1,6 +1,6 @@
 // What the pages are given. Times are in milliseconds since the first event.
 import type { Loss } from '../../ledger/outcome.js';
-import type { Options } from '../actions/options.js';
+import type { Options } from '../scenario/fault-options.js';
 import type { Exploration } from '../explore/exploration.js';
 import type { Sweep } from '../predict/pepa/solution.js';
 import type { Check } from './checks.js';

@@ -10,7 +10,7 @@ import { addTraces, preflight } from './preflight.js';
 import { Sampler } from './sampler.js';
 import type { Testbed } from '../testbed/testbed.js';
 import type { Mode } from '../testbed/testbed-options.js';
-import { clockSlackMs } from '../testbed/live-attachment.js';
+import { clockSlackMs } from '../testbed/systems/live-attachment.js';
 import type { Watch } from './watch.js';
 
 /** For the traffic to show which components are its sources. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { constraintVariables } from '../../runtime/constraints/variables.js';
 import { type Action, type ActionKind, OptionError } from '../actions/action.js';
-import { optionsSchema } from '../actions/options.js';
+import { optionsSchema } from './fault-options.js';
 import { type ActionTable, builtInActions } from '../actions/table.js';
 import { duration, expression } from '../../base/files/value-fields.js';
 import { by, hasKey, mapping, refuse } from '../../base/files/yaml-fields.js';

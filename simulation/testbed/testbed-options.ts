@@ -2,7 +2,7 @@ import type { Settings } from '../../runtime/settings.js';
 import { faultsIn } from '../scenario/faults-section.js';
 import type { Scenario } from '../scenario/scenario.js';
 import type { Broker } from './broker/broker.js';
-import type { Launchers } from './launchers.js';
+import type { Launchers } from './instruments/launchers.js';
 import type { ShellOptions } from './processes/shell.js';
 import type { Supervisor } from './processes/supervisor.js';
 import type { WorkloadEvent } from '../workload/events.js';

@@ -8,7 +8,7 @@ import { Flag, followUp, observation } from '../../schemas/observation.js';
 import { stampOrigin } from '../../schemas/origin.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import type { Retry } from '../scenario/workload-section.js';
-import { type EntryPoint, isClientError } from './entries.js';
+import { type EntryPoint, isClientError } from './entry-points.js';
 import type { WorkloadEvent } from './events.js';
 
 const answerTimeoutMs = 30_000;

@@ -10,7 +10,7 @@ import {
 import { nearest, quoted } from '../../base/text.js';
 import type { Scenario } from '../scenario/scenario.js';
 import type { WorkloadSpec } from '../scenario/workload-section.js';
-import { bodiesOf } from './bodies.js';
+import { bodiesOf } from './files/bodies.js';
 import { compileTemplate, placeholdersIn, placeholderTextOf } from '../scenario/template.js';
 
 export interface WorkloadEvent {

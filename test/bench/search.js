@@ -3,7 +3,7 @@ import { loadSettings } from '#dist/runtime/settings.js';
 import { draw } from '#dist/base/draw.js';
 import { Trials } from '#dist/simulation/explore/trials.js';
 import { silentProgress } from '#dist/simulation/render/progress.js';
-import { loadScenario } from '#dist/simulation/scenario/load.js';
+import { loadScenario } from '#dist/simulation/actions/load-scenario.js';
 import { bugFile, bugs } from '../support/bugs.js';
 import { folderWith } from '../support/files.js';
 import { pathWithPython } from '../support/python.js';

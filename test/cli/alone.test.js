@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { VhostLock } from '#dist/simulation/testbed/vhost-lock.js';
+import { VhostLock } from '#dist/simulation/testbed/broker/vhost-lock.js';
 import { freshBroker } from '../support/broker.js';
 import { eventually, orders, scenarioFolder, startEventsim, worker } from '../support/cli.js';
 import { relayTo } from '../support/relay.js';

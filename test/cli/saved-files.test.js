@@ -4,7 +4,7 @@ import { expect } from 'chai';
 import { settingsFrom } from '#dist/cli/options.js';
 import { readPrices } from '#dist/cli/prices.js';
 import { readTextFile } from '#dist/base/files/text-file.js';
-import { loadScenario } from '#dist/simulation/scenario/load.js';
+import { loadScenario } from '#dist/simulation/actions/load-scenario.js';
 import { eventsOf } from '#dist/simulation/workload/events.js';
 import { readMetamodelFiles } from '#dist/tool/model/metamodels/files.js';
 import { parseRuleSet } from '#dist/tool/situations/rule-set.js';

@@ -5,7 +5,7 @@ import { Ledger } from '#dist/ledger/ledger.js';
 import { JudgingContext } from '#dist/ledger/judging-context.js';
 import { settingsIn, underPolicy } from '#dist/rabbitmq/model/queue-settings.js';
 import { addTo } from '#dist/base/sets.js';
-import { policyFor } from '#dist/simulation/testbed/policies.js';
+import { policyFor } from '#dist/simulation/testbed/topology/policies.js';
 import { freshBroker, manage, withChannel } from '../support/broker.js';
 import { eventually, startNode } from '../support/cli.js';
 import { fixture } from '../support/files.js';

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { loadScenario } from '#dist/simulation/scenario/load.js';
+import { loadScenario } from '#dist/simulation/actions/load-scenario.js';
 import { folderWith } from '../support/files.js';
 
 const base = `

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { parseScenario } from '#dist/simulation/scenario/load.js';
+import { parseScenario } from '#dist/simulation/actions/load-scenario.js';
 import { eventsim } from '../support/cli.js';
 import { folderWith } from '../support/files.js';
 

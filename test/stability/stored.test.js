@@ -3,7 +3,7 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { decodeMessage } from '#dist/schemas/codec.js';
-import { loadScenario } from '#dist/simulation/scenario/load.js';
+import { loadScenario } from '#dist/simulation/actions/load-scenario.js';
 import { eventsim } from '../support/cli.js';
 import { fixture, folderWith, linesOf } from '../support/files.js';
 

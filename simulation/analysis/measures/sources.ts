@@ -4,7 +4,7 @@ import { mishapAfter } from '../../../ledger/stop.js';
 import type { JudgingContext } from '../../../ledger/judging-context.js';
 import { Flag, type Observation } from '../../../schemas/observation.js';
 import { workloadComponent } from '../../../schemas/routing.js';
-import { isClientError } from '../../workload/entries.js';
+import { isClientError } from '../../workload/entry-points.js';
 
 /** What the run shows of how its events got in. */
 export class SourceMeter {

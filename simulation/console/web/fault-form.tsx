@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Option } from '../../actions/options.js';
+import type { Option } from '../../scenario/fault-options.js';
 import type { ActionView } from '../../render/views.js';
 import { call, useGet } from './api.js';
 import type { Choice } from './graph.js';

@@ -12,7 +12,7 @@ import type { Machine, Violation } from '../../../schemas/model/generated/model.
 import type { Declaration } from '../../../rabbitmq/model/declarations.js';
 import { declarations, type Observation, observation } from '../../../schemas/observation.js';
 import { exchanges, routingKey, type Scope, workloadComponent } from '../../../schemas/routing.js';
-import type { SituationNews } from '../detection.js';
+import type { SituationNews } from '../instruments/detector.js';
 import type { RecordedBatch, Recorder } from '../../recording/recording.js';
 import { InstanceRegistry } from './instance-registry.js';
 import { PartJoiner } from '../../../schemas/partition.js';

@@ -1,10 +1,10 @@
-import type { LifecycleRules, SystemState } from '../../ledger/judging-context.js';
-import { nowMs, sleep, wallMs } from '../../base/clock.js';
-import { InputError, messageOf } from '../../base/errors.js';
-import { plain, quoted } from '../../base/text.js';
-import { encode } from '../../schemas/codec.js';
-import type { Scenario } from '../scenario/scenario.js';
-import { leaseMs, type Monitor, renewEveryMs } from './monitor/monitor.js';
+import type { LifecycleRules, SystemState } from '../../../ledger/judging-context.js';
+import { nowMs, sleep, wallMs } from '../../../base/clock.js';
+import { InputError, messageOf } from '../../../base/errors.js';
+import { plain, quoted } from '../../../base/text.js';
+import { encode } from '../../../schemas/codec.js';
+import type { Scenario } from '../../scenario/scenario.js';
+import { leaseMs, type Monitor, renewEveryMs } from '../monitor/monitor.js';
 
 /** For every adapter to answer, and for the traffic to show which components are its sources. */
 const settleMs = 1000;

@@ -2,7 +2,7 @@ import type { Ledger } from '../../../ledger/ledger.js';
 import { nowMs } from '../../../base/clock.js';
 import type { Inspector } from '../../../rabbitmq/client/inspector.js';
 import type { QueueState } from '../../../rabbitmq/model/topology.js';
-import type { Monitor } from './monitor.js';
+import type { Monitor } from '../monitor/monitor.js';
 
 const maxQueuesInspected = 2000;
 const expirySlackMs = 500;

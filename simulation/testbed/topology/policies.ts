@@ -1,10 +1,10 @@
 import { RE2JS } from 're2js';
-import type { Declaration } from '../../rabbitmq/model/declarations.js';
-import { declarations, type Observation } from '../../schemas/observation.js';
-import { settingsIn, writeSettings } from '../../rabbitmq/model/queue-settings.js';
-import { type Table, textIn } from '../../rabbitmq/model/tables.js';
-import type { Definitions } from '../scenario/definitions.js';
-import type { Monitor } from './monitor/monitor.js';
+import type { Declaration } from '../../../rabbitmq/model/declarations.js';
+import { declarations, type Observation } from '../../../schemas/observation.js';
+import { settingsIn, writeSettings } from '../../../rabbitmq/model/queue-settings.js';
+import { type Table, textIn } from '../../../rabbitmq/model/tables.js';
+import type { Definitions } from '../../scenario/definitions.js';
+import type { Monitor } from '../monitor/monitor.js';
 
 type Policy = Definitions['policies'][number];
 

@@ -1,5 +1,5 @@
 import { parse } from 'lossless-json';
-import { InputError, messageOf } from '../../base/errors.js';
+import { InputError, messageOf } from '../../../base/errors.js';
 
 export interface Body {
   text: string;

@@ -1,5 +1,5 @@
-import { InputError } from '../../base/errors.js';
-import { nearest, quoted } from '../../base/text.js';
+import { InputError } from '../../../base/errors.js';
+import { nearest, quoted } from '../../../base/text.js';
 import { type Decimal, decimalOf, isMissing, numberText } from './numbers.js';
 import { columnNamed, type ParsedTable } from './table.js';
 

@@ -1,9 +1,9 @@
-import type { Preview, TestbedFolder } from '../../runtime/reporting/testbed-folder.js';
-import { packBatch } from '../../schemas/batch.js';
-import { faultsIn } from '../scenario/faults-section.js';
-import type { Scenario } from '../scenario/scenario.js';
-import type { WorkloadEvent } from '../workload/events.js';
-import type { Monitor } from './monitor/monitor.js';
+import type { Preview, TestbedFolder } from '../../../runtime/reporting/testbed-folder.js';
+import { packBatch } from '../../../schemas/batch.js';
+import { faultsIn } from '../../scenario/faults-section.js';
+import type { Scenario } from '../../scenario/scenario.js';
+import type { WorkloadEvent } from '../../workload/events.js';
+import type { Monitor } from '../monitor/monitor.js';
 
 const maxKeysPreviewed = 1000;
 

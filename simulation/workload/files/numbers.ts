@@ -1,5 +1,5 @@
-import { InputError } from '../../base/errors.js';
-import { quoted } from '../../base/text.js';
+import { InputError } from '../../../base/errors.js';
+import { quoted } from '../../../base/text.js';
 import type { ParsedTable } from './table.js';
 
 export type Decimal = 'point' | 'comma';

@@ -1,15 +1,15 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { until } from '../../base/clock.js';
-import { InputError } from '../../base/errors.js';
-import type { Address, Listener } from '../../base/addresses.js';
-import { TestbedFolder } from '../../runtime/reporting/testbed-folder.js';
+import { until } from '../../../base/clock.js';
+import { InputError } from '../../../base/errors.js';
+import type { Address, Listener } from '../../../base/addresses.js';
+import { TestbedFolder } from '../../../runtime/reporting/testbed-folder.js';
 import type { Launchers } from './launchers.js';
-import { endOfLog, watchFor } from './processes/log-file.js';
-import { ProxyAttachment } from './fleet/proxy-attachment.js';
-import type { Supervised, Supervisor } from './processes/supervisor.js';
-import type { ProcessSpec } from './processes/supervisor-protocol.js';
-import type { Worker } from './fleet/worker.js';
+import { endOfLog, watchFor } from '../processes/log-file.js';
+import { ProxyAttachment } from '../fleet/proxy-attachment.js';
+import type { Supervised, Supervisor } from '../processes/supervisor.js';
+import type { ProcessSpec } from '../processes/supervisor-protocol.js';
+import type { Worker } from '../fleet/worker.js';
 
 export interface ServiceContext {
   supervisor: Supervisor;

@@ -1,10 +1,10 @@
 import { createReadStream, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { InputError, messageOf } from '../../base/errors.js';
-import { type ServiceContext, startService } from './services.js';
-import { describeExit } from './processes/supervisor.js';
-import type { SituationRecord } from '../recording/manifest.js';
+import { InputError, messageOf } from '../../../base/errors.js';
+import { type ServiceContext, startService } from './service.js';
+import { describeExit } from '../processes/supervisor.js';
+import type { SituationRecord } from '../../recording/manifest.js';
 
 /** As a detector prints and publishes it. */
 export interface SituationNews {

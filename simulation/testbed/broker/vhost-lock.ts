@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import type { ConfirmChannel } from 'amqplib';
-import { until } from '../../base/clock.js';
-import { Link } from '../../rabbitmq/client/link.js';
-import { redact } from '../../base/secrets.js';
-import { codeOf, InputError } from '../../base/errors.js';
-import { exchanges } from '../../schemas/routing.js';
+import { until } from '../../../base/clock.js';
+import { Link } from '../../../rabbitmq/client/link.js';
+import { redact } from '../../../base/secrets.js';
+import { codeOf, InputError } from '../../../base/errors.js';
+import { exchanges } from '../../../schemas/routing.js';
 
 const lockQueue = 'eventsim.run.lock';
 /** An adapter's routing keys have several words, so this one reaches only other runs. */

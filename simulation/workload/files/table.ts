@@ -1,6 +1,6 @@
 import { parse } from 'csv-parse/sync';
-import { codeOf, InputError, messageOf } from '../../base/errors.js';
-import { quoted } from '../../base/text.js';
+import { codeOf, InputError, messageOf } from '../../../base/errors.js';
+import { quoted } from '../../../base/text.js';
 import { folded, namesInTwoRows } from './header.js';
 
 export interface TableRow {

@@ -1,13 +1,13 @@
 import { resolve } from 'node:path';
-import { InputError, messageOf } from '../../base/errors.js';
-import { quoted } from '../../base/text.js';
-import { firstLineOfError } from '../../base/expressions/expression.js';
-import { extensionOf, isTableFile, readTextFile } from '../../base/files/text-file.js';
-import { maxEvents, type WorkloadSpec } from '../scenario/workload-section.js';
+import { InputError, messageOf } from '../../../base/errors.js';
+import { quoted } from '../../../base/text.js';
+import { firstLineOfError } from '../../../base/expressions/expression.js';
+import { extensionOf, isTableFile, readTextFile } from '../../../base/files/text-file.js';
+import { maxEvents, type WorkloadSpec } from '../../scenario/workload-section.js';
 import { cellWriters } from './columns.js';
 import { type Body, itemsOfArray } from './json-array.js';
 import { hasMoreLines, parseTable, respelt } from './table.js';
-import { compileTemplate, placeholderTextOf } from '../scenario/template.js';
+import { compileTemplate, placeholderTextOf } from '../../scenario/template.js';
 
 const maxTotalLength = 2 ** 30;
 

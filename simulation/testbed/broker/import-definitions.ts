@@ -1,7 +1,7 @@
 import type { ChannelModel } from 'amqplib';
-import { withTimeout } from '../../base/clock.js';
-import { InputError, messageOf } from '../../base/errors.js';
-import type { Definitions } from '../scenario/definitions.js';
+import { withTimeout } from '../../../base/clock.js';
+import { InputError, messageOf } from '../../../base/errors.js';
+import type { Definitions } from '../../scenario/definitions.js';
 
 const timeoutMs = 120_000;
 

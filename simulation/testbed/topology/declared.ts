@@ -1,9 +1,9 @@
-import type { Inspector } from '../../rabbitmq/client/inspector.js';
-import { type Declaration, declarationOf } from '../../rabbitmq/model/declarations.js';
-import { Method } from '../../rabbitmq/model/methods.js';
-import { quoted } from '../../base/text.js';
-import type { Topology } from '../../rabbitmq/model/topology.js';
-import type { Definitions } from '../scenario/definitions.js';
+import type { Inspector } from '../../../rabbitmq/client/inspector.js';
+import { type Declaration, declarationOf } from '../../../rabbitmq/model/declarations.js';
+import { Method } from '../../../rabbitmq/model/methods.js';
+import { quoted } from '../../../base/text.js';
+import type { Topology } from '../../../rabbitmq/model/topology.js';
+import type { Definitions } from '../../scenario/definitions.js';
 
 const maxExchangesInspected = 200;
 const linkKinds = new Map([
