@@ -13,6 +13,7 @@ const layers = {
     'cli',
   ],
   'rabbitmq/': ['model', 'client'],
+  'ledger/': ['fold', 'context', 'stops', 'parts', 'judge', 'tracker'],
   'adapters/': ['core', 'faults', 'agent', ['probe', 'model', 'proxy']],
   'adapters/proxy/': ['relay', 'clients', 'amqp'],
   'tool/': ['model', 'metrics', 'durable', 'ingest', 'situations', 'api'],

@@ -1,4 +1,4 @@
-import type { BrokerDisruption } from '../../ledger/judging-context.js';
+import type { BrokerDisruption } from '../../ledger/context/judging-context.js';
 import type { FaultCommand, FaultOptions } from '../../schemas/generated.js';
 import type { Testbed } from '../testbed/testbed.js';
 import type { Options, Values } from '../scenario/fault-options.js';

@@ -125,6 +125,6 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
       const judgement = judge.judgementOf(key);
       return judgement ? [traceFrom(key, judgement, context)] : [];
     }),
-    blind: context.blindComponents,
+    blind: context.componentsWithGaps,
   };
 }

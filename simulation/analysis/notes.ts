@@ -47,8 +47,8 @@ export function notesOn(evidence: Evidence, strangeKeys: number): string[] {
       depth > 0 &&
       isUnread &&
       !context.rules.parked &&
-      !context.isParking(queue) &&
-      !context.isWaitingRoom(queue)
+      !context.isErrorQueue(queue) &&
+      !context.isDelayQueue(queue)
     ) {
       notes.push(`Nobody reads the ${counted(depth, 'message')} in queue ${quoted(queue)}.`);
     }
@@ -65,8 +65,8 @@ export function notesOn(evidence: Evidence, strangeKeys: number): string[] {
     );
   if (activity.staleDeliveries > 0 && !activity.hadExtraTraffic)
     notes.push(`${counted(activity.staleDeliveries, 'message')} of an earlier run went uncounted.`);
-  if (context.blindComponents.length > 0)
-    notes.push(`Observations of ${context.blindComponents.join(', ')} are missing.`);
+  if (context.componentsWithGaps.length > 0)
+    notes.push(`Observations of ${context.componentsWithGaps.join(', ')} are missing.`);
   for (const error of activity.expressionErrors)
     notes.push(`An expression could not be evaluated at ${error}`);
   return [...new Set(notes)];

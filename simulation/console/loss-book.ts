@@ -1,6 +1,6 @@
-import { Judge } from '../../ledger/judge.js';
+import { Judge } from '../../ledger/judge/judge.js';
 import type { Loss } from '../../ledger/outcome.js';
-import { assumeAnswered } from '../../ledger/judging-context.js';
+import { assumeAnswered } from '../../ledger/context/judging-context.js';
 import type { ActiveRun } from '../run/run-observer.js';
 import { isSurelyLost } from '../run/watch.js';
 import { traceFrom } from '../analysis/measures/trace.js';

@@ -1,5 +1,5 @@
-import { type Delivery, endOf, has, type Publish, startOf } from '../../ledger/steps.js';
-import type { Trail } from '../../ledger/trail.js';
+import { type Delivery, endOf, has, type Publish, startOf } from '../../ledger/fold/steps.js';
+import type { Trail } from '../../ledger/fold/trail.js';
 import { messageId } from '../../schemas/origin.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { addTo, byText } from '../../base/sets.js';

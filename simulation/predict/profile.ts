@@ -1,5 +1,5 @@
-import { type Delivery, has, startOf } from '../../ledger/steps.js';
-import type { Trail } from '../../ledger/trail.js';
+import { type Delivery, has, startOf } from '../../ledger/fold/steps.js';
+import type { Trail } from '../../ledger/fold/trail.js';
 import { InputError } from '../../base/errors.js';
 import { addTo } from '../../base/sets.js';
 import { median } from '../analysis/diagnosis/waits.js';

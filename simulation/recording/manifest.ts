@@ -1,5 +1,5 @@
-import type { StoreLines } from '../../ledger/store.js';
-import type { FlushAnswer, LifecycleRules, BrokerDisruption } from '../../ledger/judging-context.js';
+import type { StoreLines } from '../../ledger/context/store.js';
+import type { FlushAnswer, LifecycleRules, BrokerDisruption } from '../../ledger/context/judging-context.js';
 import type { Interval } from '../../runtime/constraints/violations.js';
 import type { Constraint, Sample } from '../../runtime/constraints/variables.js';
 import type { QueueState } from '../../rabbitmq/model/topology.js';

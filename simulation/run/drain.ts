@@ -1,4 +1,4 @@
-import { assumeAnswered, JudgingContext } from '../../ledger/judging-context.js';
+import { assumeAnswered, JudgingContext } from '../../ledger/context/judging-context.js';
 import { nowMs, until } from '../../base/clock.js';
 import type { Injector } from './injection/injector.js';
 import { listsIn, readKeyLists, storeLinesOf } from './stores/key-lists.js';
@@ -118,7 +118,7 @@ export class Drain {
     const isRead = (name: string): boolean => topology.consumersOf(name).length > 0;
     // A queue that only has the name of a retry queue may keep its messages for ever.
     const movesOn = (name: string): boolean =>
-      context.isWaitingRoom(name) && (this.#watch.open > 0 || context.consumersAfter(name, '').length > 0);
+      context.isDelayQueue(name) && (this.#watch.open > 0 || context.consumersAfter(name, '').length > 0);
     const names = [...topology.queues].filter((name) => isRead(name) || movesOn(name));
     const filled = [...(await this.#testbed.queueStates(names))].filter(([, { depth }]) => depth > 0);
     return {

@@ -48,7 +48,7 @@ export async function goOn(
     Object.assign(watch.scope, {
       settledMs: nowMs() + settleMs,
       followedMs: nowMs() + clockSlackMs,
-      isUnruled: true,
+      adaptersUseOwnRules: true,
     });
   else await preflight(testbed, testbed.events);
   const sampler = new Sampler(testbed, watch);

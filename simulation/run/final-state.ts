@@ -1,4 +1,4 @@
-import type { FlushAnswer } from '../../ledger/judging-context.js';
+import type { FlushAnswer } from '../../ledger/context/judging-context.js';
 import { nowMs, sleep } from '../../base/clock.js';
 import type { QueueState } from '../../rabbitmq/model/topology.js';
 import { type KeyLists, readKeyLists } from './stores/key-lists.js';

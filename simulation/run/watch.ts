@@ -1,7 +1,11 @@
-import { Judge } from '../../ledger/judge.js';
-import type { Ledger } from '../../ledger/ledger.js';
+import { Judge } from '../../ledger/judge/judge.js';
+import type { Ledger } from '../../ledger/fold/ledger.js';
 import { causesByAbsence, doubts, type Outcome } from '../../ledger/outcome.js';
-import { assumeAnswered, type LifecycleRules, type SystemState } from '../../ledger/judging-context.js';
+import {
+  assumeAnswered,
+  type LifecycleRules,
+  type SystemState,
+} from '../../ledger/context/judging-context.js';
 import { RecentLatency } from '../../runtime/constraints/recent-latency.js';
 import type { LiveLifecycles } from '../../runtime/constraints/variables.js';
 import type { Observation } from '../../schemas/observation.js';
@@ -19,7 +23,7 @@ const maxRemembered = 100_000;
 /** Follows which lifecycles are still open while a run goes on, for how long to wait and for the samples. */
 export class Watch {
   /** Which lifecycles are this run's business. */
-  readonly scope: Pick<SystemState, 'cutoffMs' | 'settledMs' | 'followedMs' | 'isUnruled'> = {};
+  readonly scope: Pick<SystemState, 'cutoffMs' | 'settledMs' | 'followedMs' | 'adaptersUseOwnRules'> = {};
   /** When something last happened to a lifecycle of this run. */
   activeAtMs = 0;
   /** What the last sample says of the queues, and what faults have done at the broker. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { LifecycleRules } from '../../ledger/judging-context.js';
+import type { LifecycleRules } from '../../ledger/context/judging-context.js';
 import type { BodyFormat, NamedKey, Place } from '../../schemas/generated.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import type { ActionTable } from '../actions/table.js';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { resolve } from 'node:path';
 import type { ChannelModel } from 'amqplib';
-import type { LifecycleRules, BrokerDisruption } from '../../ledger/judging-context.js';
+import type { LifecycleRules, BrokerDisruption } from '../../ledger/context/judging-context.js';
 import { nowMs, until } from '../../base/clock.js';
 import { Gauges } from '../../runtime/constraints/gauges.js';
 import type { Constraint } from '../../runtime/constraints/variables.js';

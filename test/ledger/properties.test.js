@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Ranges } from '#dist/ledger/ranges.js';
+import { Ranges } from '#dist/ledger/fold/ranges.js';
 import { matchesTopic } from '#dist/rabbitmq/model/topic.js';
 import { modelRun, randomFrom } from '../support/model-run.js';
 

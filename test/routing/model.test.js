@@ -1,8 +1,8 @@
 // ROUTING_SEED=7 picks other topologies and policies.
 import { createHash } from 'node:crypto';
 import { expect } from 'chai';
-import { Ledger } from '#dist/ledger/ledger.js';
-import { JudgingContext } from '#dist/ledger/judging-context.js';
+import { Ledger } from '#dist/ledger/fold/ledger.js';
+import { JudgingContext } from '#dist/ledger/context/judging-context.js';
 import { settingsIn, underPolicy } from '#dist/rabbitmq/model/queue-settings.js';
 import { addTo } from '#dist/base/sets.js';
 import { policyFor } from '#dist/simulation/testbed/topology/policies.js';

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { Ledger } from '#dist/ledger/ledger.js';
+import { Ledger } from '#dist/ledger/fold/ledger.js';
 import { LossBook } from '#dist/simulation/console/loss-book.js';
 import { Watch } from '#dist/simulation/run/watch.js';
 import { rulesWith, Story } from '../support/story.js';

@@ -1,6 +1,6 @@
-import { Judge } from '#dist/ledger/judge.js';
-import { Ledger } from '#dist/ledger/ledger.js';
-import { Store } from '#dist/ledger/store.js';
+import { Judge } from '#dist/ledger/judge/judge.js';
+import { Ledger } from '#dist/ledger/fold/ledger.js';
+import { Store } from '#dist/ledger/context/store.js';
 import { packBatch } from '#dist/schemas/batch.js';
 import { Flag, followUp, observation } from '#dist/schemas/observation.js';
 
@@ -187,7 +187,7 @@ export class Story {
         producers: [],
         exited: new Set(),
         unmatched: [],
-        isSpoiled: false,
+        hasInstrumentFailed: false,
         ...final,
       },
       ...scene,

@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Judge } from '#dist/ledger/judge.js';
-import { Ledger } from '#dist/ledger/ledger.js';
-import { assumeAnswered } from '#dist/ledger/judging-context.js';
+import { Judge } from '#dist/ledger/judge/judge.js';
+import { Ledger } from '#dist/ledger/fold/ledger.js';
+import { assumeAnswered } from '#dist/ledger/context/judging-context.js';
 import { unpackBatch } from '#dist/schemas/batch.js';
 import { batchIn, owns, PartJoiner, splitBatch } from '#dist/schemas/partition.js';
 import { freshBroker } from '../support/broker.js';

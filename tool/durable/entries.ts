@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { SavedLifecycles } from '../../ledger/step-store.js';
+import type { SavedLifecycles } from '../../ledger/fold/step-store.js';
 import type { Sample } from '../../runtime/constraints/variables.js';
 import { decodeMessage } from '../../schemas/codec.js';
 import { Refusal } from '../../schemas/model/element-class.js';

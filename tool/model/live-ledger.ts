@@ -1,7 +1,7 @@
-import { Judge } from '../../ledger/judge.js';
-import { Ledger, type SavedLedger } from '../../ledger/ledger.js';
+import { Judge } from '../../ledger/judge/judge.js';
+import { Ledger, type SavedLedger } from '../../ledger/fold/ledger.js';
 import { count, emptyTally, type Outcome, type Tally } from '../../ledger/outcome.js';
-import { assumeAnswered, type LifecycleRules } from '../../ledger/judging-context.js';
+import { assumeAnswered, type LifecycleRules } from '../../ledger/context/judging-context.js';
 import { RecentLatency } from '../../runtime/constraints/recent-latency.js';
 import type { LiveLifecycles } from '../../runtime/constraints/variables.js';
 import type { Heartbeat, ObservationBatch, PartitionSummary } from '../../schemas/generated.js';
@@ -9,7 +9,7 @@ import { owns, type Partition, type Placing } from '../../schemas/partition.js';
 import type { Observation } from '../../schemas/observation.js';
 import { isBundleKey } from '../../schemas/origin.js';
 import { type Containers, refill } from '../../base/sets.js';
-import { ObservationWatermarks } from './observation-watermarks.js';
+import { ObservationWatermarks } from '../../ledger/tracker/observation-watermarks.js';
 
 export interface LiveLedgerSettings {
   /** A lifecycle is counted, and forgotten, once it has been silent this long. */

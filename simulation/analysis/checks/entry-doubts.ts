@@ -68,7 +68,7 @@ function unlisted({ sources: { unlisted: events } }: Evidence): Doubt[] {
 
 /** A lifecycle whose every observation is missing is in no class at all. */
 function blindSources({ context }: Evidence): Doubt[] {
-  const blind = context.blindComponents.filter((name) => context.rules.sources?.includes(name) ?? true);
+  const blind = context.componentsWithGaps.filter((name) => context.rules.sources?.includes(name) ?? true);
   return blind.length > 0
     ? [
         {

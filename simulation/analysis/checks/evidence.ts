@@ -1,6 +1,6 @@
-import type { Judge } from '../../../ledger/judge.js';
+import type { Judge } from '../../../ledger/judge/judge.js';
 import { doubts } from '../../../ledger/outcome.js';
-import type { JudgingContext } from '../../../ledger/judging-context.js';
+import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import { counted, plain, quoted } from '../../../base/text.js';
 import type { Activity } from '../measures/activity.js';
 import { deathsBy, isOffBroker } from '../measures/faults.js';

@@ -1,4 +1,4 @@
-import { Incarnation } from '../../../ledger/incarnation.js';
+import { Incarnation } from '../../../ledger/fold/incarnation.js';
 import type { Readings, Sample } from '../../../runtime/constraints/variables.js';
 import { unpackBatch } from '../../../schemas/batch.js';
 import { addCounts, countRow, noCounts } from '../../../runtime/constraints/counts.js';

@@ -1,8 +1,8 @@
-import { isAt, provesOnlyReceipt } from '../../../ledger/handling.js';
+import { isAt, provesOnlyReceipt } from '../../../ledger/context/handling.js';
 import { causes, doubts } from '../../../ledger/outcome.js';
-import { type Delivery, has, isConsumed, startOf, type TrailStep } from '../../../ledger/steps.js';
-import type { Store } from '../../../ledger/store.js';
-import type { JudgingContext } from '../../../ledger/judging-context.js';
+import { type Delivery, has, isConsumed, startOf, type TrailStep } from '../../../ledger/fold/steps.js';
+import type { Store } from '../../../ledger/context/store.js';
+import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import { addTo } from '../../../base/sets.js';
 import { type Case, type Facts, signIf, type Symptom, wasForgotten, wasOnAutoAck } from './symptom.js';
 
@@ -155,7 +155,7 @@ export const rejected: Symptom = {
       trail.deliveries.some(({ component, settled }) => component === at && settled === 'rejected') ||
       trail.publishes.some(
         (publish) =>
-          publish.component === at && context.queuesOf(publish).some((queue) => context.isParking(queue)),
+          publish.component === at && context.queuesOf(publish).some((queue) => context.isErrorQueue(queue)),
       );
     if (isItsDoing) return [{ at, lead: `${at} turns events away`, fate: cause, detail }];
     const remedy = 'The x-death header of such a message says why the broker moved it.';
@@ -176,7 +176,7 @@ export const rejected: Symptom = {
 function wasShunned({ settled, incarnation: { id }, number }: Delivery, { injections }: Facts): boolean {
   if (settled === 'requeued') return true;
   const incarnation = injections.judge.context.ledger.incarnation(id);
-  const sever = incarnation.severs.get(incarnation.severAfter(number) ?? -1);
+  const sever = incarnation.severs.get(incarnation.breakAfter(number) ?? -1);
   const wasCutOff = sever !== undefined && (sever.fault !== '' || sever.reason !== undefined);
   return !wasCutOff && incarnation.ending !== 'killed' && incarnation.ending !== 'stopped';
 }

@@ -1,4 +1,4 @@
-import type { Sever } from '../../../ledger/incarnation.js';
+import type { ConnectionBreak } from '../../../ledger/fold/incarnation.js';
 import { counted, seconds } from '../../../base/text.js';
 import { workloadComponent } from '../../../schemas/routing.js';
 import { needsNoRemedy, type Sighting, type Symptom } from './symptom.js';
@@ -8,7 +8,7 @@ const leastSkewMs = 1000;
 export const timesOf = (count: number): string => (count === 1 ? 'once' : `${count} times`);
 
 /** A close that only announces the broker's shutdown is a broken connection like any other. */
-export const isOverAnError = (sever: Sever): sever is Sever & { reason: string } =>
+export const isOverAnError = (sever: ConnectionBreak): sever is ConnectionBreak & { reason: string } =>
   sever.reason !== undefined && !sever.reason.includes('broker forced connection closure');
 
 function tallied(names: readonly string[], say: (name: string, count: number) => string): Sighting[] {

@@ -1,5 +1,5 @@
 import { causes } from '../../../ledger/outcome.js';
-import { has } from '../../../ledger/steps.js';
+import { has } from '../../../ledger/fold/steps.js';
 import { counted } from '../../../base/text.js';
 import { hopName, needsNoRemedy, signIf, type Symptom } from './symptom.js';
 

@@ -1,5 +1,5 @@
 import { causes } from '../../../ledger/outcome.js';
-import { has, type Publish } from '../../../ledger/steps.js';
+import { has, type Publish } from '../../../ledger/fold/steps.js';
 import { isBySettings } from './at-broker.js';
 import {
   type Case,

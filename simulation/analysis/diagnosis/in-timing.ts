@@ -1,4 +1,4 @@
-import type { Incarnation } from '../../../ledger/incarnation.js';
+import type { Incarnation } from '../../../ledger/fold/incarnation.js';
 import { causes, doubts } from '../../../ledger/outcome.js';
 import { counted, seconds } from '../../../base/text.js';
 import { fairShare } from './arrivals.js';

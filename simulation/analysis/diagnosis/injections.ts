@@ -1,6 +1,6 @@
-import type { Judge, Judgement } from '../../../ledger/judge.js';
+import type { Judge, Judgement } from '../../../ledger/judge/judge.js';
 import { causes, doubts, type Loss } from '../../../ledger/outcome.js';
-import { has, type Publish } from '../../../ledger/steps.js';
+import { has, type Publish } from '../../../ledger/fold/steps.js';
 import { faultKind } from '../../../schemas/observation.js';
 import type { Manifest } from '../../recording/manifest.js';
 

@@ -1,7 +1,7 @@
-import type { Judgement } from '../../../ledger/judge.js';
+import type { Judgement } from '../../../ledger/judge/judge.js';
 import { causes } from '../../../ledger/outcome.js';
-import { isConsumed } from '../../../ledger/steps.js';
-import type { JudgingContext } from '../../../ledger/judging-context.js';
+import { isConsumed } from '../../../ledger/fold/steps.js';
+import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import type { OrderReport } from '../../recording/report.js';
 import type { Death, RecordedState } from '../../recording/manifest.js';
 import type { Arrivals } from './arrivals.js';

@@ -1,6 +1,6 @@
-import type { Incarnation } from '../../../ledger/incarnation.js';
-import { endOf, has, startOf } from '../../../ledger/steps.js';
-import type { Trail } from '../../../ledger/trail.js';
+import type { Incarnation } from '../../../ledger/fold/incarnation.js';
+import { endOf, has, startOf } from '../../../ledger/fold/steps.js';
+import type { Trail } from '../../../ledger/fold/trail.js';
 import { hopName } from './symptom.js';
 
 export interface Worked {

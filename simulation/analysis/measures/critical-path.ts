@@ -1,5 +1,5 @@
-import type { Judgement } from '../../../ledger/judge.js';
-import { endOf, startOf, type TrailStep } from '../../../ledger/steps.js';
+import type { Judgement } from '../../../ledger/judge/judge.js';
+import { endOf, startOf, type TrailStep } from '../../../ledger/fold/steps.js';
 import { byText } from '../../../base/sets.js';
 import type { CriticalPath } from '../../recording/report.js';
 

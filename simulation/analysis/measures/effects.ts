@@ -1,5 +1,5 @@
-import type { Judgement } from '../../../ledger/judge.js';
-import type { Store } from '../../../ledger/store.js';
+import type { Judgement } from '../../../ledger/judge/judge.js';
+import type { Store } from '../../../ledger/context/store.js';
 import { withExample } from './examples.js';
 import type { EffectsReport } from '../../recording/report.js';
 

@@ -1,5 +1,5 @@
-import type { Incarnation } from '../../../ledger/incarnation.js';
-import type { JudgingContext } from '../../../ledger/judging-context.js';
+import type { Incarnation } from '../../../ledger/fold/incarnation.js';
+import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import { faultOf } from '../../../schemas/observation.js';
 import type { Death, Manifest } from '../../recording/manifest.js';
 import type { FaultReport, KillReport } from '../../recording/report.js';

@@ -1,8 +1,8 @@
-import type { FinalState, UnmatchedRoute } from '../../../ledger/final-state.js';
-import { Judge } from '../../../ledger/judge.js';
-import { Ledger } from '../../../ledger/ledger.js';
-import { Store } from '../../../ledger/store.js';
-import type { BrokerDisruption } from '../../../ledger/judging-context.js';
+import type { FinalState, UnmatchedRoute } from '../../../ledger/context/final-state.js';
+import { Judge } from '../../../ledger/judge/judge.js';
+import { Ledger } from '../../../ledger/fold/ledger.js';
+import { Store } from '../../../ledger/context/store.js';
+import type { BrokerDisruption } from '../../../ledger/context/judging-context.js';
 import type { ObservationBatch } from '../../../schemas/generated.js';
 import type { Observation } from '../../../schemas/observation.js';
 import type { Death, Manifest } from '../../recording/manifest.js';
@@ -40,7 +40,7 @@ function finalStateOf(
     producers: scene.producers,
     exited: new Set(deaths.flatMap(({ incarnations }) => incarnations)),
     unmatched,
-    isSpoiled: spoiled.length > 0,
+    hasInstrumentFailed: spoiled.length > 0,
   };
 }
 

@@ -1,8 +1,8 @@
-import { provesOnlyReceipt } from '../../../ledger/handling.js';
-import type { Judgement } from '../../../ledger/judge.js';
-import { endOf } from '../../../ledger/steps.js';
-import type { StoreLines } from '../../../ledger/store.js';
-import type { JudgingContext } from '../../../ledger/judging-context.js';
+import { provesOnlyReceipt } from '../../../ledger/context/handling.js';
+import type { Judgement } from '../../../ledger/judge/judge.js';
+import { endOf } from '../../../ledger/fold/steps.js';
+import type { StoreLines } from '../../../ledger/context/store.js';
+import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import { addTo } from '../../../base/sets.js';
 import { withExample } from './examples.js';
 import type { OrderReport } from '../../recording/report.js';

@@ -1,7 +1,7 @@
-import type { Judgement } from '../../../ledger/judge.js';
+import type { Judgement } from '../../../ledger/judge/judge.js';
 import type { Tally } from '../../../ledger/outcome.js';
-import { type Delivery, endOf, has, startOf } from '../../../ledger/steps.js';
-import type { Trail } from '../../../ledger/trail.js';
+import { type Delivery, endOf, has, startOf } from '../../../ledger/fold/steps.js';
+import type { Trail } from '../../../ledger/fold/trail.js';
 import { byText } from '../../../base/sets.js';
 import { LatencyMeter } from './latency.js';
 import type { HopReport, Quality } from '../../recording/report.js';

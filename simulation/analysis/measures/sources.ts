@@ -1,7 +1,7 @@
-import type { Judgement } from '../../../ledger/judge.js';
-import { has, type Publish } from '../../../ledger/steps.js';
-import { mishapAfter } from '../../../ledger/stop.js';
-import type { JudgingContext } from '../../../ledger/judging-context.js';
+import type { Judgement } from '../../../ledger/judge/judge.js';
+import { has, type Publish } from '../../../ledger/fold/steps.js';
+import { interruptionAfter } from '../../../ledger/stops/stop.js';
+import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import { Flag, type Observation } from '../../../schemas/observation.js';
 import { workloadComponent } from '../../../schemas/routing.js';
 import { isClientError } from '../../workload/entry-points.js';
@@ -40,7 +40,7 @@ export class SourceMeter {
     const isOwed = (publish: Publish): boolean =>
       has(publish, 'http') ||
       (publish.component !== workloadComponent &&
-        mishapAfter(publish.incarnation, publish.number) === undefined);
+        interruptionAfter(publish.incarnation, publish.number) === undefined);
     const gotIn =
       outcome.class === 'refused'
         ? final.ends.some(({ store }) => store?.has(key))

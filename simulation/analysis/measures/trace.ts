@@ -1,7 +1,7 @@
-import type { Judgement } from '../../../ledger/judge.js';
+import type { Judgement } from '../../../ledger/judge/judge.js';
 import type { Hop, Outcome } from '../../../ledger/outcome.js';
-import { endOf, has, isConsumed, startOf, type TrailStep } from '../../../ledger/steps.js';
-import type { JudgingContext } from '../../../ledger/judging-context.js';
+import { endOf, has, isConsumed, startOf, type TrailStep } from '../../../ledger/fold/steps.js';
+import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import { InputError } from '../../../base/errors.js';
 import { nearest, quoted } from '../../../base/text.js';
 import { faultKind } from '../../../schemas/observation.js';

@@ -1,4 +1,4 @@
-import type { UnmatchedRoute } from '../../../ledger/final-state.js';
+import type { UnmatchedRoute } from '../../../ledger/context/final-state.js';
 import { Flag, type Observation } from '../../../schemas/observation.js';
 
 const maxRoutes = 10_000;

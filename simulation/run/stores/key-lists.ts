@@ -1,4 +1,4 @@
-import type { StoreLines } from '../../../ledger/store.js';
+import type { StoreLines } from '../../../ledger/context/store.js';
 import { InputError } from '../../../base/errors.js';
 import { type LifecycleSpec, storesOf } from '../../scenario/lifecycle-section.js';
 import type { Shell } from '../../testbed/processes/shell.js';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
-import { Ledger } from '../../../ledger/ledger.js';
+import { Ledger } from '../../../ledger/fold/ledger.js';
 import { Batcher, type Identity } from '../../../runtime/reporting/batcher.js';
 import { nowMs, until } from '../../../base/clock.js';
 import { Link } from '../../../rabbitmq/client/link.js';

@@ -1,4 +1,4 @@
-import type { LifecycleRules, SystemState } from '../../../ledger/judging-context.js';
+import type { LifecycleRules, SystemState } from '../../../ledger/context/judging-context.js';
 import { nowMs, sleep, wallMs } from '../../../base/clock.js';
 import { InputError, messageOf } from '../../../base/errors.js';
 import { plain, quoted } from '../../../base/text.js';

@@ -1,4 +1,4 @@
-import type { Ledger } from '../../../ledger/ledger.js';
+import type { Ledger } from '../../../ledger/fold/ledger.js';
 import { nowMs } from '../../../base/clock.js';
 import type { Inspector } from '../../../rabbitmq/client/inspector.js';
 import type { QueueState } from '../../../rabbitmq/model/topology.js';

@@ -1,0 +1,69 @@
+import type { Publish } from '../fold/steps.js';
+import { isErrorName, isWaitingName, type JudgingContext } from './judging-context.js';
+import type { Trail } from '../fold/trail.js';
+
+const holdsAny = (queue: string, context: JudgingContext): boolean =>
+  context.system.queues?.get(queue)?.depth !== 0;
+
+/** The queues that the model can't rule in or out, and that no delivery has settled. */
+export function candidatesOf(publish: Publish, trail: Trail, context: JudgingContext): string[] {
+  const { maybe, picksOne } = context.routingOf(publish);
+  if (maybe.length === 0) return maybe;
+  const delivered = trail.deliveriesOf(publish).map(({ queue }) => queue);
+  const isPicked = picksOne && maybe.some((queue) => delivered.includes(queue));
+  return isPicked ? [] : maybe.filter((queue) => !delivered.includes(queue));
+}
+
+/** The queues that a message went to. An error queue is among them only if that is sure. */
+export function destinationsOf(publish: Publish, trail: Trail, context: JudgingContext): string[] {
+  const { sure, maybe, missed, picksOne } = context.routingOf(publish);
+  if (maybe.length + missed.length === 0) return sure;
+  const deliveries = trail.deliveriesOf(publish);
+  const shown = [...maybe, ...missed].filter((name) => deliveries.some(({ queue }) => queue === name));
+  const candidates = candidatesOf(publish, trail, context);
+  const harmless = (queues: string[]): string[] => queues.filter((queue) => !context.isErrorQueue(queue));
+  const holding = candidates.filter((queue) => holdsAny(queue, context));
+  if (deliveries.length > 0 && !picksOne) return [...sure, ...shown, ...harmless(holding)];
+  // A hash put it in one of them, nobody got it, and only error queues hold anything.
+  const isCornered = picksOne && holding.length > 0 && harmless(holding).length === 0;
+  if (isCornered && sure.length === 0 && deliveries.length === 0) return holding;
+  const likeliest = harmless(holding).length > 0 ? harmless(holding) : harmless(candidates);
+  return [...sure, ...shown, ...likeliest];
+}
+
+/** It went nowhere, since the binding of an error or retry queue was removed while events were flowing. */
+function missedAMove(publish: Publish, context: JudgingContext): boolean {
+  if (context.queuesOf(publish).length > 0) return false;
+  const { exchange, routingKey, envelope } = publish;
+  return context
+    .queuesOf({ exchange, routingKey, envelope })
+    .some((queue) => context.isErrorQueue(queue) || context.isDelayQueue(queue));
+}
+
+/** It went to an exchange that was bound where no adapter saw it, and nobody has got it. */
+function isOffTheMap(publish: Publish, trail: Trail, context: JudgingContext): boolean {
+  if (context.system.knowsBindings || publish.returned) return false;
+  return context.queuesOf(publish).length === 0 && trail.deliveriesOf(publish).length === 0;
+}
+
+/** Whether a publish could be a move to an error or retry queue, though we can't be sure. */
+export function mayBeAMove(publish: Publish, trail: Trail, context: JudgingContext): boolean {
+  const { parked } = context.rules;
+  if (isOffTheMap(publish, trail, context)) {
+    const route = `${publish.exchange} ${publish.routingKey}`;
+    // A pattern with wildcards is not among the queues that were looked at.
+    const isFilled = (pattern: string): boolean => holdsAny(pattern, context);
+    return isWaitingName(route) || (parked ? parked.some(isFilled) : isErrorName(route));
+  }
+  const mayHoldIt = (queue: string): boolean => context.isErrorQueue(queue) && holdsAny(queue, context);
+  if (candidatesOf(publish, trail, context).some(mayHoldIt) || missedAMove(publish, context)) return true;
+  // An error queue that has a reader looks just like news of a failure, such as a declined payment.
+  const isExpected = (name: string): boolean =>
+    [...context.ends.flat(), ...context.rules.mayEndAt].some((end) => end.component === name);
+  return (
+    !parked &&
+    destinationsOf(publish, trail, context).some(
+      (queue) => isErrorName(queue) && !context.consumersAfter(queue, publish.routingKey).every(isExpected),
+    )
+  );
+}

@@ -1,0 +1,93 @@
+import type { Place } from '../../schemas/generated.js';
+import { destinationsOf } from './destinations.js';
+import { type Delivery, has, isConsumed, type Publish } from '../fold/steps.js';
+import type { JudgingContext } from './judging-context.js';
+import type { Trail } from '../fold/trail.js';
+
+/** Whether the component did its work on a delivery. */
+export type Handling = 'done' | 'working' | 'unproven' | 'not done';
+
+export function isAt(delivery: Delivery, places: readonly Place[]): boolean {
+  return places.some(
+    ({ component, where, bit }) =>
+      component === delivery.component && (!where || delivery.matches & (1 << bit)),
+  );
+}
+
+/** It might be at one of these places, had the `where` given an answer. */
+export function isUndecidedAt(delivery: Delivery, places: readonly Place[]): boolean {
+  return places.some(
+    ({ component, where, bit }) =>
+      component === delivery.component && where && delivery.undecided & (1 << bit),
+  );
+}
+
+/** Its ack, and even its handler's return, may have come before the work. */
+export function provesOnlyReceipt(delivery: Delivery, context: JudgingContext): boolean {
+  if (context.rules.earlyAckers.includes(delivery.component)) return true;
+  return has(delivery, 'autoAck') && !has(delivery, 'waited');
+}
+
+/**
+ * Whether an end's ack stands for finished work. One that then exited may have acked first and kept its work in
+ * memory, unless the scenario states that it acks late, or the probe saw its handler wait for the work and finish.
+ */
+export function isBelieved(delivery: Delivery, { system: { final } }: JudgingContext): boolean {
+  const { incarnation, component } = delivery;
+  // Under a supervisor of its own, a worker's death shows only in its socket.
+  const hasHungUp = (): boolean =>
+    incarnation.ending === undefined &&
+    [...incarnation.severs].some(([at, { isHangUp }]) => isHangUp && at > delivery.number);
+  if (!final || !(incarnation.died || final.exited.has(incarnation.id) || hasHungUp())) return true;
+  return has(delivery, 'waited') || (final.lateAckers.includes(component) && !has(delivery, 'autoAck'));
+}
+
+export function handlingOf(delivery: Delivery, context: JudgingContext): Handling {
+  const { incarnation, settled, handler } = delivery;
+  if (has(delivery, 'withheld') || settled === 'rejected' || settled === 'requeued') return 'not done';
+  const isAlive = context.isAlive(incarnation);
+  if (!isConsumed(delivery)) return isAlive && !settled ? 'working' : 'unproven';
+  if (!handler) return isAlive ? 'working' : 'unproven';
+  if (handler === 'threw') return 'unproven';
+  // A publish that we missed could have been the move to an error queue.
+  if (has(delivery, 'published') && !incarnation.seen.covers(delivery.number, delivery.lastNumber)) {
+    return 'unproven';
+  }
+  // An auto-acked message may have been in the socket still, when the connection broke.
+  const wasCutOff =
+    has(delivery, 'autoAck') &&
+    has(delivery, 'wire') &&
+    incarnation.breakAfter(delivery.number) !== undefined;
+  const hadTime = (isAlive || incarnation.ending === 'clean') && !wasCutOff;
+  return hadTime || !provesOnlyReceipt(delivery, context) ? 'done' : 'unproven';
+}
+
+/** Whether the handler only passed the message on to an error queue, or to be tried again. */
+export function wasMoved(
+  delivery: Delivery,
+  places: readonly Place[],
+  trail: Trail,
+  context: JudgingContext,
+): boolean {
+  const movesIt = (publish: Publish): boolean => {
+    const queues = destinationsOf(publish, trail, context);
+    if (queues.some((queue) => context.isErrorQueue(queue))) return true;
+    const back = trail
+      .deliveriesAfter(publish)
+      .filter(
+        ({ queue, from, component }) =>
+          queue === delivery.queue || (from === delivery.component && from === component),
+      );
+    // What came back can be a message of another sort, such as the next task of a chain.
+    if (back.length > 0) return back.some((later) => isAt(later, places));
+    const isUnseen = trail.deliveriesOf(publish).every((later) => !has(later, 'deadLettered'));
+    return queues.some((queue) => {
+      const ahead = context.queuesAfter(queue, publish.routingKey);
+      // A policy can give a retry queue its way back, unseen by us, until a delivery shows that it leads elsewhere.
+      return (
+        ahead.includes(delivery.queue) || (isUnseen && context.isDelayQueue(queue) && ahead.length === 1)
+      );
+    });
+  };
+  return trail.publishesOf(delivery).some(movesIt);
+}

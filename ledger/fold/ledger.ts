@@ -1,0 +1,142 @@
+import { unpackBatch } from '../../schemas/batch.js';
+import type { ObservationBatch } from '../../schemas/generated.js';
+import { declarations, Flag, type Observation } from '../../schemas/observation.js';
+import { bundleKey, isBundleKey } from '../../schemas/origin.js';
+import { Flow } from './flow.js';
+import { Incarnation, type SavedIncarnation } from './incarnation.js';
+import { closure, type Containers, refill } from '../../base/sets.js';
+import { type SavedLifecycles, StepStore } from './step-store.js';
+import { has, type TrailStep } from './steps.js';
+import type { Placing } from '../../schemas/partition.js';
+import { Topology } from '../../rabbitmq/model/topology.js';
+
+export interface SavedLedger {
+  incarnations: SavedIncarnation[];
+  topology: Containers;
+  flow: Containers;
+}
+
+export interface LedgerOptions {
+  /** Stands between each observation and the fold. */
+  view?: ((row: Observation) => Observation) | undefined;
+  /** It keeps no steps of other lifecycles. */
+  owns?: ((key: string) => boolean) | undefined;
+}
+
+/** Folds batches into the steps of each lifecycle. Their order and their repeats make no difference. */
+export class Ledger {
+  readonly incarnations = new Map<string, Incarnation>();
+  readonly topology = new Topology((id, timeMs) => this.incarnations.get(id)?.corrected(timeMs) ?? timeMs);
+  readonly flow = new Flow();
+  /** When the first step of any lifecycle was observed. */
+  firstTrafficMs = Infinity;
+  readonly #steps = new StepStore();
+  readonly #options: LedgerOptions;
+
+  constructor(options: LedgerOptions = {}) {
+    this.#options = options;
+  }
+
+  get size(): number {
+    return this.#steps.lifecycles.size;
+  }
+
+  incarnation(id: string): Incarnation {
+    let incarnation = this.incarnations.get(id);
+    if (!incarnation) this.incarnations.set(id, (incarnation = new Incarnation(id)));
+    return incarnation;
+  }
+
+  /** Returns the observations that were new. Throws on a malformed batch, and then changes nothing. */
+  add(batch: ObservationBatch, arrivedAtMs: number, part?: Placing): Observation[] {
+    const { view } = this.#options;
+    const rows = view ? unpackBatch(batch).map(view) : unpackBatch(batch);
+    const incarnation = this.incarnation(batch.incarnation);
+    const fresh: Observation[] = [];
+    for (const [from, to] of incarnation.take(batch, arrivedAtMs, part?.length ?? rows.length)) {
+      rows.forEach((row, index) => {
+        const number = batch.first + (part?.places[index] ?? index);
+        if (number < from || number >= to) return;
+        this.#fold(row, number, incarnation);
+        fresh.push(row);
+      });
+    }
+    return fresh;
+  }
+
+  *keys(): Generator<string> {
+    for (const key of this.#steps.lifecycles.keys()) if (!isBundleKey(key)) yield key;
+  }
+
+  has(key: string): boolean {
+    return this.#steps.lifecycles.has(key);
+  }
+
+  /** With those of the bundles that the lifecycle travelled in. */
+  stepsOf(key: string): TrailStep[] {
+    const own = (name: string): TrailStep[] => this.#steps.stepsOf(name);
+    const steps = own(key);
+    if (!steps.some((step) => has(step, 'bundled'))) return steps;
+    const bundles = (name: string): string[] =>
+      own(name)
+        .filter((step) => has(step, 'bundled'))
+        .map((step) => bundleKey(step.id));
+    return [...new Map([...closure([key], bundles)].flatMap(own).map((step) => [step.id, step])).values()];
+  }
+
+  forget(key: string): void {
+    this.#steps.forget(key);
+  }
+
+  /** All but the lifecycles. It shares its parts with the ledger, so it must be copied at once. */
+  save(): SavedLedger {
+    const incarnations = [...this.incarnations.values()].map((each) => each.save());
+    return {
+      incarnations,
+      topology: this.topology.containers,
+      flow: this.flow.containers,
+    };
+  }
+
+  restore({ incarnations, topology, flow }: SavedLedger): void {
+    for (const saved of incarnations) this.incarnations.set(saved.id, Incarnation.restore(saved));
+    this.topology.restore(topology);
+    refill(this.flow.containers, flow);
+  }
+
+  /** In pieces of so many. */
+  *saveLifecycles(perPiece: number): Generator<SavedLifecycles> {
+    const keys = [...this.#steps.lifecycles.keys()];
+    for (let from = 0; from < keys.length; from += perPiece)
+      yield this.#steps.save(keys.slice(from, from + perPiece));
+  }
+
+  restoreLifecycles(saved: SavedLifecycles): void {
+    for (const shape of saved.shapes) shape.incarnation = this.incarnation(shape.incarnation.id);
+    this.#steps.restore(saved);
+  }
+
+  #fold(row: Observation, number: number, incarnation: Incarnation): void {
+    this.topology.learn(row, incarnation.id);
+    if (declarations.has(row.kind)) return;
+    if (row.kind === 'severed') incarnation.noteSever(number, row);
+    if (row.kind === 'sent' && row.keys.length === 0) this.flow.keylessSenders.add(row.component);
+    if (row.originIncarnation !== '' && !(row.flags & Flag.stale)) {
+      // A delivery proves that its sender exists and had got this far, whatever we have heard from it.
+      const sender = this.incarnation(row.originIncarnation);
+      sender.components.add(row.peer);
+      sender.expect(row.originNumber + 1);
+    }
+    if (row.keys.length === 0) return;
+    this.firstTrafficMs = Math.min(this.firstTrafficMs, row.timeMs);
+    incarnation.lastTrafficMs = Math.max(incarnation.lastTrafficMs, row.timeMs);
+    if (row.kind === 'received') incarnation.inFlight++;
+    if (row.flags & Flag.closed) incarnation.inFlight--;
+
+    for (const key of row.keys) {
+      if (this.#options.owns?.(key) === false) continue;
+      const shape = this.#steps.take(key, row, number, incarnation);
+      if (shape) this.flow.learn(shape, row, key, this.#steps);
+    }
+  }
+}

@@ -1,0 +1,81 @@
+import type { Observation } from '../../schemas/observation.js';
+import type { Incarnation } from './incarnation.js';
+
+/** What many steps have in common, and so keep once. The fields from `queue` on are a delivery's. */
+export interface Shape {
+  isPublish: boolean;
+  incarnation: Incarnation;
+  component: string;
+  exchange: string;
+  routingKey: string;
+  group: string;
+  /** A publish's. The state that release 1 stored has none. */
+  envelope?: string;
+  queue: string;
+  from: string;
+  originIncarnation: string;
+  matches: number;
+  undecided: number;
+}
+
+/** A routing key or a group may hold an id, and each step then has a shape of its own. */
+const maxRoutingKeys = 1000;
+const maxPerRoutingKey = 32;
+
+export class Shapes {
+  readonly #recent = new Map<string, Shape[]>();
+
+  of(row: Observation, incarnation: Incarnation): Shape {
+    const {
+      kind,
+      component,
+      exchange,
+      routingKey,
+      group,
+      queue,
+      peer: from,
+      originIncarnation,
+      matches,
+      undecided,
+    } = row;
+    const isPublish = kind === 'sent' || kind === 'confirmed' || kind === 'refused' || kind === 'returned';
+    const envelope = isPublish ? row.detail : '';
+    let recent = this.#recent.get(routingKey);
+    if (!recent) {
+      if (this.#recent.size >= maxRoutingKeys) this.#recent.clear();
+      this.#recent.set(routingKey, (recent = []));
+    }
+    for (const known of recent) {
+      if (
+        known.incarnation === incarnation &&
+        known.isPublish === isPublish &&
+        known.originIncarnation === originIncarnation &&
+        known.component === component &&
+        known.exchange === exchange &&
+        known.group === group &&
+        known.envelope === envelope &&
+        known.queue === queue &&
+        known.from === from &&
+        known.matches === matches &&
+        known.undecided === undecided
+      )
+        return known;
+    }
+    const shape = {
+      isPublish,
+      incarnation,
+      component,
+      exchange,
+      routingKey,
+      group,
+      envelope,
+      queue,
+      from,
+      originIncarnation,
+      matches,
+      undecided,
+    };
+    if (recent.unshift(shape) > maxPerRoutingKey) recent.pop();
+    return shape;
+  }
+}

@@ -1,0 +1,266 @@
+import { addTo } from '../../base/sets.js';
+import { destinationsOf } from '../context/destinations.js';
+import { ForwardFlow } from './forward-flow.js';
+import {
+  type HopTraffic,
+  isFinished,
+  messageName,
+  type Passage,
+  passagesOf,
+  wasRestartedOver,
+} from './hops.js';
+import { has, isConsumed, type Publish, wasDropped } from '../fold/steps.js';
+import type { JudgingContext } from '../context/judging-context.js';
+import { Trail } from '../fold/trail.js';
+
+/** How many parts of one event a hop carries, when nothing disturbs its sender. */
+export interface HopNorm {
+  samples: number;
+  least: number;
+  most: number;
+  /** Whether it ever carries more parts than its sender was given. */
+  multiplies: boolean;
+  /** Of the events that its sender got in several parts: how many, and for how many it carried as many. */
+  split: number;
+  passedWhole: number;
+}
+
+interface ComponentNorm {
+  /** The lifecycles in which it acked something. */
+  lifecycles: number;
+  /** By unread queue, the lifecycles in which it sent something there. */
+  unread: Map<string, number>;
+  /** Whether it has published for an event after it had acked all of it. */
+  acksFirst: boolean;
+  /** Whether it has done so long after the ack, as when it keeps events for a batch or a timer. */
+  holdsEvents: boolean;
+  /** Whether it has sent one body down one route several times, with nothing to make it repeat itself. */
+  sendsCopies: boolean;
+  /** The most messages that it passed on for one event. */
+  mostSent: number;
+  /** For an event that came in several parts: the most bodies that it sent, and whether it ever kept them apart. */
+  mostBodiesFromParts: number;
+  keepsPartsApart: boolean;
+  mostOnOneHop: number;
+  /** The different numbers of parts that it was given, and of messages that it sent. */
+  givenCounts: Set<number>;
+  sentCounts: Set<number>;
+}
+
+/** Fewer events than this don't show that a count is the same for all. */
+const leastSamples = 10;
+const leastHoldMs = 100;
+/** Stands for the queue of a message that no queue took. */
+export const noQueue = '';
+
+export const isConstant = (norm: HopNorm | undefined): norm is HopNorm =>
+  norm !== undefined && norm.samples >= leastSamples && norm.least === norm.most;
+
+export const publishesOn = (hops: readonly HopTraffic[]): Publish[] =>
+  hops.flatMap(({ parts }) => parts.flatMap((part) => part.publishes));
+
+/** How many different messages a component passed on. One message to several receivers counts once. */
+export const messagesOn = (hops: readonly HopTraffic[]): number =>
+  new Set(hops.flatMap(({ parts }) => parts.map(({ publishes: [first] }) => first))).size;
+
+/** It was handed each part once, and nothing gave it a reason to send anything twice. */
+function isUndisturbed(passage: Passage): boolean {
+  const { inputs, outputs, attempts } = passage;
+  const isClean = (publish: Publish): boolean =>
+    !has(publish, 'withheld') && (publish.confirmed || !has(publish, 'confirming'));
+  const sent = publishesOn(outputs);
+  return (
+    attempts.length <= Math.max(1, publishesOn(inputs).length) &&
+    attempts.every((attempt) => isFinished(attempt) && !has(attempt, 'redelivered')) &&
+    sent.every(isClean) &&
+    !wasRestartedOver(passage) &&
+    outputs.every(({ parts }) =>
+      parts.every(({ deliveries }) => deliveries.length > 0 && !deliveries.some(wasDropped)),
+    )
+  );
+}
+
+/**
+ * What each component usually does with an event, learnt from all the lifecycles of a finished run. One lifecycle
+ * can't show whether two messages are parts or a resend, or whether a fourth part should have followed the third.
+ * The others can: if a relay passes on four parts of 45 events and three parts of five, those five are in doubt.
+ * A judgement in passing has no time to learn them, and goes without.
+ */
+export class Norms {
+  /** Whether any component sends several messages for one event. */
+  hasSplitter = false;
+  readonly flow: ForwardFlow;
+  readonly #context: JudgingContext;
+  readonly #hops = new Map<string, HopNorm>();
+  readonly #components = new Map<string, ComponentNorm>();
+  /** For each entry of `endsAt`: how many more split events its store printed once than several times. */
+  readonly #printedOnce: number[] = [];
+  /** Who passed an event on to whom, and who started one for whom. */
+  readonly relays = new Map<string, Set<string>>();
+  readonly starts = new Map<string, Set<string>>();
+  /** How many HTTP requests there were, and how many of their keys turned up in a message. */
+  readonly requests = { made: 0, followed: 0 };
+
+  constructor(context: JudgingContext) {
+    this.#context = context;
+    this.flow = new ForwardFlow(context);
+    if (!context.system.final) return;
+    for (const key of context.ledger.keys()) this.#learn(key, new Trail(context.ledger.stepsOf(key)));
+  }
+
+  ofHop({ from, to }: HopTraffic): HopNorm | undefined {
+    return this.#hops.get(`${from}\0${to}`);
+  }
+
+  acksFirst(component: string): boolean {
+    return this.#components.get(component)?.acksFirst ?? false;
+  }
+
+  holdsEvents(component: string): boolean {
+    return this.#components.get(component)?.holdsEvents ?? false;
+  }
+
+  sendsCopies(component: string): boolean {
+    return this.#components.get(component)?.sendsCopies ?? false;
+  }
+
+  mostSent(component: string): number {
+    return this.#components.get(component)?.mostSent ?? 0;
+  }
+
+  /** Whether it puts the parts of an event together, as a join or an aggregator does. */
+  merges(component: string): boolean {
+    const norm = this.#components.get(component);
+    if (!norm || norm.mostBodiesFromParts === 0) return this.#context.ledger.flow.joins.has(component);
+    // With two receivers, it sends as many messages as it got for an event that has two parts.
+    const sendsAlike = norm.sentCounts.size === 1 && norm.givenCounts.size > 2;
+    return (
+      norm.mostBodiesFromParts === 1 || (norm.mostOnOneHop === 1 && (!norm.keepsPartsApart || sendsAlike))
+    );
+  }
+
+  /** Whether the store of this entry of `endsAt` mostly has one line for a split event. Undefined if none was split. */
+  printsEventsOnce(entry: number): boolean | undefined {
+    const lead = this.#printedOnce[entry];
+    return lead === undefined ? undefined : lead > 0;
+  }
+
+  /** The unread queue that the message went to, if its sender sends only some of its events there. */
+  sideQueueOf(publish: Publish, trail: Trail): string | undefined {
+    const norm = this.#components.get(publish.component);
+    if (!norm?.unread.size) return undefined;
+    return this.#unreadQueuesOf(publish, trail).find(
+      (queue) => (norm.unread.get(queue) ?? 0) < norm.lifecycles,
+    );
+  }
+
+  /** Empty if anybody gets the message. */
+  #unreadQueuesOf(publish: Publish, trail: Trail): string[] {
+    const context = this.#context;
+    if (has(publish, 'http') || trail.deliveriesOf(publish).length > 0) return [];
+    const queues = destinationsOf(publish, trail, context);
+    const isRead = (queue: string): boolean =>
+      context.consumersAfter(queue, publish.routingKey).length > 0 ||
+      (context.system.queues?.get(queue)?.consumers ?? 0) > 0;
+    if (queues.some(isRead)) return [];
+    return queues.length > 0 ? queues : [noQueue];
+  }
+
+  #of(component: string): ComponentNorm {
+    const norm = this.#components.get(component) ?? {
+      lifecycles: 0,
+      unread: new Map<string, number>(),
+      acksFirst: false,
+      holdsEvents: false,
+      sendsCopies: false,
+      mostSent: 0,
+      mostBodiesFromParts: 0,
+      keepsPartsApart: false,
+      mostOnOneHop: 0,
+      givenCounts: new Set<number>(),
+      sentCounts: new Set<number>(),
+    };
+    this.#components.set(component, norm);
+    return norm;
+  }
+
+  #learn(key: string, trail: Trail): void {
+    if (trail.publishes.some((publish) => has(publish, 'http'))) {
+      this.requests.made++;
+      if (trail.steps.some((step) => !has(step, 'http'))) this.requests.followed++;
+    }
+    for (const component of new Set(trail.deliveries.map((delivery) => delivery.component)))
+      this.#learnHandling(component, trail);
+    const passages = passagesOf(trail, this.#context, this.flow, () => false);
+    const disturbed = new Set<string>();
+    for (const passage of passages) {
+      const { component, inputs, outputs } = passage;
+      const wasGiven = trail.steps.some((step) =>
+        step.type === 'delivery' ? step.component === component : has(step, 'http'),
+      );
+      for (const { to } of outputs) addTo(wasGiven ? this.relays : this.starts, component, to);
+      if (outputs.length === 0) continue;
+      if (!isUndisturbed(passage) || inputs.some(({ from }) => disturbed.has(from))) disturbed.add(component);
+      else this.#learnPassage(passage);
+    }
+    this.#learnStores(key, disturbed.size > 0 ? [] : passages);
+  }
+
+  #learnHandling(component: string, trail: Trail): void {
+    const taken = trail.deliveries.filter((step) => step.component === component && !has(step, 'withheld'));
+    if (!taken.some(isConsumed)) return;
+    const norm = this.#of(component);
+    const sent = trail.publishes.filter((step) => step.component === component);
+    norm.lifecycles++;
+    for (const queue of new Set(sent.flatMap((publish) => this.#unreadQueuesOf(publish, trail))))
+      norm.unread.set(queue, (norm.unread.get(queue) ?? 0) + 1);
+    for (const { incarnation, number, startMs } of sent) {
+      const before = taken.filter((step) => step.incarnation === incarnation && step.number < number);
+      if (before.length === 0 || !before.every((step) => isConsumed(step) && step.lastNumber < number))
+        continue;
+      norm.acksFirst = true;
+      norm.holdsEvents ||= before.every(({ endMs }) => startMs - endMs >= leastHoldMs);
+    }
+  }
+
+  #learnPassage({ component, inputs, outputs }: Passage): void {
+    const [own, given] = [this.#of(component), Math.max(1, publishesOn(inputs).length)];
+    const sent = [...new Set(publishesOn(outputs))];
+    own.sendsCopies ||= new Set(sent.map(messageName)).size < sent.length;
+    own.mostSent = Math.max(own.mostSent, sent.length);
+    own.givenCounts.add(given);
+    own.sentCounts.add(sent.length);
+    this.hasSplitter ||= sent.length > 1;
+    if (given > 1) {
+      const bodies = new Set(sent.map(({ digest }) => digest)).size;
+      own.mostBodiesFromParts = Math.max(own.mostBodiesFromParts, bodies);
+      own.keepsPartsApart ||= sent.length >= given;
+    }
+    for (const hop of outputs) {
+      const count = publishesOn([hop]).length;
+      const norm = this.ofHop(hop);
+      own.mostOnOneHop = Math.max(own.mostOnOneHop, count);
+      this.#hops.set(`${hop.from}\0${hop.to}`, {
+        samples: (norm?.samples ?? 0) + 1,
+        least: Math.min(norm?.least ?? count, count),
+        most: Math.max(norm?.most ?? count, count),
+        multiplies: (norm?.multiplies ?? false) || count > given,
+        split: (norm?.split ?? 0) + Number(given > 1),
+        passedWhole: (norm?.passedWhole ?? 0) + Number(given > 1 && count >= given),
+      });
+    }
+  }
+
+  #learnStores(key: string, passages: readonly Passage[]): void {
+    const { ends, system } = this.#context;
+    system.final?.ends.forEach(({ store, isShared, partsOf }, entry) => {
+      if (!store?.has(key)) return;
+      const inputs = passages
+        .filter(({ component }) => ends[entry]?.some((place) => place.component === component))
+        .flatMap((passage) => passage.inputs);
+      const bodies = new Set(publishesOn(inputs).map(({ digest }) => digest)).size;
+      if (isShared || (partsOf(key) ?? bodies) > 1)
+        this.#printedOnce[entry] = (this.#printedOnce[entry] ?? 0) + (store.linesOf(key) === 1 ? 1 : -1);
+    });
+  }
+}

@@ -1,0 +1,204 @@
+import type { Place } from '../../schemas/generated.js';
+import { ChannelStops } from '../stops/channel-stops.js';
+import { isAt, isUndecidedAt } from '../context/handling.js';
+import {
+  type HopTraffic,
+  isFinished,
+  type EventPart,
+  type Passage,
+  passagesOf,
+  wasRestartedOver,
+} from './hops.js';
+import { isConstant, type Norms, publishesOn } from './norms.js';
+import { causes, doubts } from '../outcome.js';
+import { partial, type PartStop, PassageCheck } from './passage-check.js';
+import { type Delivery, has, isConsumed, type TrailStep } from '../fold/steps.js';
+import { inside } from '../stops/stop.js';
+import type { PartRange } from '../context/store.js';
+import type { JudgingContext } from '../context/judging-context.js';
+import { Trail } from '../fold/trail.js';
+
+/** How many parts of an event got to an end, and where any others were left behind. */
+export interface PartCount extends PartRange {
+  /** Upstream ones first. */
+  stops: PartStop[];
+  /** The parts that reached the end, whatever it then did with them. */
+  arrived: EventPart[];
+  /** A component on its way sent several messages for it, and only one for some other event. */
+  isSometimesSingle: boolean;
+}
+
+const onePart: PartRange = { least: 1, most: 1 };
+
+/** The sender was not told that the broker has it. */
+const wasTurnedAway = ({ publishes }: EventPart): boolean =>
+  publishes.every((publish) => publish.returned || (has(publish, 'confirming') && !publish.confirmed));
+
+/** Whether the event may have taken more than one message to get anywhere. Most don't, and need no counting. */
+export function mayHaveParts(trail: Trail, context: JudgingContext, norms: Norms): boolean {
+  const senders = new Set(trail.publishes.map(({ component }) => component));
+  return norms.hasSplitter || context.ledger.flow.joins.size > 0 || senders.size < trail.publishes.length;
+}
+
+/**
+ * Counts the parts of one event, hop by hop, on their way to one entry of `endsAt`. Each component is owed the parts
+ * that got through to it, and must pass on as many as it usually does. A part can go missing in three ways: it is
+ * lost on a hop, a component swallows it, or a splitter dies before it has sent it.
+ */
+export class PartCounter {
+  readonly #trail: Trail;
+  readonly #context: JudgingContext;
+  readonly #norms: Norms;
+  readonly #places: readonly Place[];
+  readonly #stops: PartStop[] = [];
+  /** By component, the parts that got through to it. */
+  readonly #given = new Map<string, PartRange>();
+
+  constructor(places: readonly Place[], trail: Trail, context: JudgingContext, norms: Norms) {
+    this.#trail = trail;
+    this.#context = context;
+    this.#norms = norms;
+    this.#places = places;
+  }
+
+  count(): PartCount {
+    const passages = passagesOf(this.#trail, this.#context, this.#norms.flow, (name) =>
+      this.#norms.sendsCopies(name),
+    );
+    const check = new PassageCheck(this.#trail, this.#context, this.#norms, (name) => this.#leadsOn(name));
+    const arrived: EventPart[] = [];
+    for (const passage of passages) {
+      if (this.#isEnd(passage.component) || !this.#leadsOn(passage.component)) continue;
+      const given = passage.inputs.length > 0 ? this.#given.get(passage.component) : onePart;
+      const stop = given?.most ? check.stopIn(passage, given.least) : undefined;
+      if (stop) this.#stops.push(stop);
+      for (const hop of passage.outputs.filter(({ to }) => this.#leadsOn(to))) {
+        const through = this.#cross(this.#matching(hop), passage, given?.least ? given : onePart);
+        if (this.#isEnd(hop.to)) arrived.push(...through);
+      }
+    }
+    const atEnds = [...this.#given].flatMap(([name, range]) => (this.#isEnd(name) ? [range] : []));
+    return {
+      least: atEnds.reduce((sum, { least }) => sum + least, 0),
+      most: atEnds.reduce((sum, { most }) => sum + most, 0),
+      stops: this.#stops,
+      arrived,
+      isSometimesSingle: passages.some(({ outputs }) => outputs.some((hop) => this.#isSometimesSingle(hop))),
+    };
+  }
+
+  #isSometimesSingle(hop: HopTraffic): boolean {
+    const norm = this.#norms.ofHop(hop);
+    return hop.parts.length > 1 && norm?.least === 1 && norm.multiplies;
+  }
+
+  #isEnd(component: string): boolean {
+    return this.#places.some((place) => place.component === component);
+  }
+
+  #leadsOn(component: string): boolean {
+    return this.#places.some((place) => this.#norms.flow.reaches(component, place.component));
+  }
+
+  /** Without the messages that the `where` of the end passes over. */
+  #matching(hop: HopTraffic): HopTraffic {
+    const counts = (delivery: Delivery): boolean =>
+      isAt(delivery, this.#places) || isUndecidedAt(delivery, this.#places);
+    const matters = ({ deliveries }: EventPart): boolean =>
+      deliveries.length === 0 || deliveries.some(counts);
+    return this.#isEnd(hop.to) ? { ...hop, parts: hop.parts.filter(matters) } : hop;
+  }
+
+  /** Notes what the hop brought to its receiver, and any part that it lost. Returns the parts that got through. */
+  #cross(hop: HopTraffic, sender: Passage, given: PartRange): EventPart[] {
+    const isThrough = ({ deliveries }: EventPart): boolean =>
+      deliveries.some((step) => isConsumed(step) && !has(step, 'withheld') && step.handler !== 'threw');
+    const [through, missing] = [hop.parts.filter(isThrough), hop.parts.filter((part) => !isThrough(part))];
+    const { least, most } = this.#sent(hop, missing, sender, given);
+    const { least: leastBefore = 0, most: mostBefore = 0 } = this.#given.get(hop.to) ?? {};
+    this.#given.set(hop.to, {
+      least: leastBefore + Math.min(least, through.length),
+      most: mostBefore + Math.min(most, through.length),
+    });
+    if (missing.length === 0 || this.#isSentElsewhere(hop, missing)) return through;
+
+    const isReplaced = (part: EventPart): boolean => wasTurnedAway(part) || this.#wasGivenUp(part, sender);
+    if (through.length < least) this.#stops.push(this.#whereItStopped(hop, missing));
+    else if (most > 1 && !(least === most && missing.every(isReplaced))) this.#stops.push(partial(hop.from));
+    return through;
+  }
+
+  /** How many of the messages on a hop are parts. A resend looks like one more if its body differs, as by a timestamp. */
+  #sent(hop: HopTraffic, missing: readonly EventPart[], sender: Passage, given: PartRange): PartRange {
+    const [count, norm] = [hop.parts.length, this.#norms.ofHop(hop)];
+    const publishes = publishesOn([hop]);
+    const isRepeated = sender.attempts.length > given.least || wasRestartedOver(sender);
+    const last = publishes.reduce((latest, { number }) => Math.max(latest, number), -1);
+    const followed = missing.filter((part) => part.publishes.every(({ number }) => number < last));
+
+    if (isRepeated || followed.some(wasTurnedAway)) {
+      const usual = norm && !norm.multiplies ? given : isConstant(norm) ? norm : undefined;
+      const cap = Math.min(count, norm && this.#norms.merges(hop.from) ? norm.most : count);
+      if (usual) return { least: Math.min(cap, usual.least), most: Math.min(cap, usual.most) };
+    }
+    // A sender may also send again by itself, when nothing comes of a message. It then sends more than it ever has.
+    const hasSurplus = count - missing.length >= (norm?.most ?? 0);
+    const resent = followed.filter((part) => hasSurplus || wasTurnedAway(part)).length;
+    if (!isRepeated) return { least: Math.max(1, count - resent), most: count };
+    const kept = hop.parts.filter((part) => !this.#wasGivenUp(part, sender)).length;
+    const rounds = Math.max(1, sender.attempts.filter(isFinished).length / given.least);
+    const ofKeptRounds = publishes.filter((step) => !step.refused && !this.#isFromUnfinished(step, sender));
+    const least = Math.min(kept - resent, Math.ceil(ofKeptRounds.length / rounds));
+    return { least: Math.min(count, Math.max(1, least)), most: count };
+  }
+
+  #isFromUnfinished(publish: TrailStep, { inputs, attempts }: Passage): boolean {
+    if (inputs.length > 0) return this.#trail.causesOf(publish).every((cause) => !isFinished(cause));
+    // Nothing ties a publish to an HTTP request, but a process that died had its request made again.
+    return attempts.length > 1 && publish.incarnation.died;
+  }
+
+  /** It was sent in an attempt that its sender did not finish, and that was then made again. */
+  #wasGivenUp({ publishes }: EventPart, sender: Passage): boolean {
+    return (
+      sender.attempts.some(isFinished) && publishes.every((step) => this.#isFromUnfinished(step, sender))
+    );
+  }
+
+  #whereItStopped(hop: HopTraffic, missing: readonly EventPart[]): PartStop {
+    const context = this.#context;
+    const offers = missing.flatMap(({ deliveries }) => deliveries);
+    if (context.hasMissingObservations(hop.from) || context.hasMissingObservations(hop.to))
+      return inside(hop.to, 'open', doubts.blind);
+    // Another alternative of `anyOf` may have made this message needless, and so may a copy of it.
+    const isNeeded =
+      (this.#places.length === 1 || this.#isEnd(hop.to)) &&
+      !missing.every((part) => this.#hasTwin(part, hop));
+    const mayNotMatch = this.#isEnd(hop.to) && offers.length === 0 && this.#places.some(({ where }) => where);
+    const publishes = [...new Set(missing.flatMap((part) => part.publishes))];
+    const own = new Trail([...publishes, ...publishes.flatMap((step) => this.#trail.deliveriesOf(step))]);
+    const stops = new ChannelStops(own, context).all().filter((stop) => (stop.bound ?? stop.to) === hop.to);
+    const threw = offers.some(({ handler }) => handler === 'threw') && inside(hop.to, 'broken', causes.threw);
+    const stop =
+      stops.find(({ state }) => state === 'broken') ??
+      stops[0] ??
+      (threw || inside(hop.to, 'open', doubts.held));
+    return stop.state !== 'broken' || (isNeeded && !mayNotMatch) ? stop : partial(hop.from, stop);
+  }
+
+  #hasTwin(part: EventPart, { parts }: HopTraffic): boolean {
+    const digest = part.publishes[0]?.digest;
+    return parts.some(
+      (other) => other !== part && (other.isCopy || part.isCopy) && other.publishes[0]?.digest === digest,
+    );
+  }
+
+  /** Whether another alternative of `anyOf` took the same bodies. */
+  #isSentElsewhere(hop: HopTraffic, missing: readonly EventPart[]): boolean {
+    const taken = this.#trail.deliveries
+      .filter((step) => step.component !== hop.to && isAt(step, this.#places))
+      .filter((step) => isConsumed(step) && !has(step, 'withheld'))
+      .flatMap((step) => this.#trail.causesOf(step).map(({ digest }) => digest));
+    return missing.every(({ publishes }) => publishes.some(({ digest }) => taken.includes(digest)));
+  }
+}

@@ -1,0 +1,147 @@
+import { isAt, isBelieved } from '../context/handling.js';
+import { type HopTraffic, isFinished, type Passage } from './hops.js';
+import { messagesOn, type Norms, publishesOn } from './norms.js';
+import { causes, doubts } from '../outcome.js';
+import { type Delivery, has, isConsumed, type TrailStep } from '../fold/steps.js';
+import { inside, interruptionAfter, type Stop } from '../stops/stop.js';
+import type { JudgingContext } from '../context/judging-context.js';
+import type { Trail } from '../fold/trail.js';
+
+export interface PartStop extends Stop {
+  /** For a doubt: the loss that it would be, if a part is known to be missing. */
+  likely?: Stop;
+}
+
+export const partial = (
+  component: string,
+  likely = inside(component, 'broken', causes.missingPart),
+): PartStop => ({
+  ...inside(component, 'open', doubts.partial),
+  likely,
+});
+
+/** Finds the parts of one event that a component was given, or should have made, and did not pass on. */
+export class PassageCheck {
+  readonly #trail: Trail;
+  readonly #context: JudgingContext;
+  readonly #norms: Norms;
+  readonly #leadsOn: (component: string) => boolean;
+
+  /** `leadsOn` says whether a component is on the way to the end in question. */
+  constructor(trail: Trail, context: JudgingContext, norms: Norms, leadsOn: (component: string) => boolean) {
+    this.#trail = trail;
+    this.#context = context;
+    this.#norms = norms;
+    this.#leadsOn = leadsOn;
+  }
+
+  /** `given` parts got through to the component. */
+  stopIn(passage: Passage, given: number): PartStop | undefined {
+    const [context, norms] = [this.#context, this.#norms];
+    const { component, outputs } = passage;
+    if (!context.system.final) return undefined;
+    const isBatcher = context.ledger.flow.batchers.has(component);
+    const gathered = isBatcher || norms.merges(component) ? this.#diedHolding(passage) : undefined;
+    if (gathered || isBatcher) return gathered;
+
+    const mishap = this.#mishapOf(passage);
+    const swallowed = this.#swallowed(passage, given, mishap);
+    if (swallowed || !this.#splits(passage)) return swallowed;
+    if (mishap !== undefined && messagesOn(outputs) < norms.mostSent(component))
+      return partial(component, inside(component, 'broken', mishap));
+    return !context.rules.parked && this.#hasSentAside(component)
+      ? {
+          ...inside(component, 'open', doubts.unread),
+          likely: inside(component, 'broken', causes.missingPart),
+        }
+      : undefined;
+  }
+
+  #swallowed(passage: Passage, given: number, mishap: string | undefined): PartStop | undefined {
+    const norms = this.#norms;
+    const { component, inputs, outputs } = passage;
+    const [sent, allowed] = [messagesOn(outputs), this.#allowedToEnd(passage, mishap)];
+    const owed = inputs.length > 0 ? given - allowed : 0;
+    const isShort = (hop: HopTraffic): boolean => {
+      const { passedWhole = 0, split = 0 } = norms.ofHop(hop) ?? {};
+      return this.#leadsOn(hop.to) && hop.parts.length < owed && passedWhole * 2 > split;
+    };
+    const isWanting = norms.merges(component)
+      ? sent < Math.min(1, owed)
+      : sent < owed || outputs.some(isShort);
+    if (!isWanting) return undefined;
+    const isProven =
+      allowed === 0 &&
+      outputs.some((hop) => norms.ofHop(hop)?.passedWhole) &&
+      !this.#context.hasMissingObservations(component);
+    return isProven && mishap !== undefined
+      ? inside(component, 'broken', mishap)
+      : {
+          ...inside(component, 'open', doubts.swallowed),
+          likely: inside(component, 'broken', causes.silent),
+        };
+  }
+
+  /**
+   * A component that gathers parts acked one, and died before it sent anything more for the event. Its successor may
+   * have sent the rest without that one. `valid` would show that, as would a store that names each part.
+   */
+  #diedHolding({ component, inputs, outputs }: Passage): PartStop | undefined {
+    const sent = publishesOn(outputs);
+    const wasPassedOn = ({ incarnation, number, lastNumber }: Delivery): boolean => {
+      const after =
+        this.#norms.acksFirst(component) && this.#context.ledger.flow.batchers.has(component)
+          ? lastNumber
+          : number;
+      return sent.some((publish) => publish.incarnation === incarnation && publish.number > after);
+    };
+    const isSafe = (step: Delivery): boolean => isBelieved(step, this.#context) || wasPassedOn(step);
+    const taken = inputs
+      .flatMap(({ parts }) => (parts.length > 1 ? parts : []))
+      .map(({ deliveries }) => deliveries.filter((step) => isConsumed(step) && !has(step, 'withheld')));
+    const held = taken.find((steps) => steps.length > 0 && !steps.some(isSafe))?.[0];
+    return held && this.#context.rules.valid === null
+      ? inside(component, 'open', doubts.gathered)
+      : undefined;
+  }
+
+  #splits({ outputs }: Passage): boolean {
+    return outputs.some((hop) => this.#norms.ofHop(hop)?.multiplies);
+  }
+
+  #hasSentAside(component: string): boolean {
+    return this.#trail.publishes.some(
+      (step) => step.component === component && this.#norms.sideQueueOf(step, this.#trail) !== undefined,
+    );
+  }
+
+  /** How many of its parts `mayEndAt` lets stop here. */
+  #allowedToEnd({ inputs }: Passage, mishap: string | undefined): number {
+    const { mayEndAt } = this.#context.rules;
+    // With no `where`, nothing says that a part was meant to stop, and was not in hand at the mishap.
+    const places = mishap === undefined ? mayEndAt : mayEndAt.filter(({ where }) => where);
+    return inputs
+      .flatMap(({ parts }) => parts)
+      .filter(({ deliveries }) => deliveries.some((delivery) => isAt(delivery, places))).length;
+  }
+
+  /** What may have cut the component's work short, after it had let go of the event for good. */
+  #mishapOf({ component, inputs, outputs, attempts }: Passage): string | undefined {
+    if (inputs.length === 0)
+      return attempts.length > 0 && !attempts.some(isFinished) ? causes.accepted : undefined;
+    const { rules, system } = this.#context;
+    const isEarly =
+      rules.earlyAckers.includes(component) ||
+      (this.#norms.acksFirst(component) && !system.final?.lateAckers.includes(component));
+    const isUnconfirmed = publishesOn(outputs).some((publish) => !has(publish, 'confirming'));
+    const wasAtRisk = (step: TrailStep): boolean => {
+      if (step.type === 'publish' || !isConsumed(step)) return false;
+      // Its acks may travel on another connection than the one that broke under its publishes.
+      const brokeMeanwhile = (step.incarnation.breakAfter(step.number) ?? Infinity) < step.lastNumber;
+      return isEarly || !step.handler || (isUnconfirmed && brokeMeanwhile);
+    };
+    return attempts
+      .filter(wasAtRisk)
+      .flatMap((step) => interruptionAfter(step.incarnation, step.number) ?? [])[0];
+  }
+}

@@ -1,0 +1,53 @@
+import { faultKind } from '../../schemas/observation.js';
+import { causes, type Loss } from '../outcome.js';
+import { type Delivery, has, isConsumed } from '../fold/steps.js';
+import type { JudgingContext } from '../context/judging-context.js';
+import type { Trail } from '../fold/trail.js';
+
+/** The component that took a corrupted or misrouted message for good, on the way to this end. */
+export function whoAccepted(trail: Trail, context: JudgingContext, end: string): string | undefined {
+  const accepts = (delivery: Delivery): boolean =>
+    isConsumed(delivery) && !has(delivery, 'withheld') && context.reaches(delivery.component, end);
+  for (const step of trail.steps) {
+    if (!has(step, 'tampered') && faultKind(step.fault) !== causes.misroute) continue;
+    const message = step.type === 'publish' ? step.id : step.message;
+    const copies =
+      step.type === 'delivery' && has(step, 'tampered')
+        ? [step]
+        : trail.deliveries.filter((other) => other.message === message);
+    // With its key damaged, it went on as part of another lifecycle.
+    if (copies.length === 0 && has(step, 'tampered')) return step.component;
+    const meant =
+      step.type === 'delivery'
+        ? [step.component]
+        : context.queuesOf(step).flatMap((queue) => context.consumersAfter(queue, step.routingKey));
+    const taker = copies.find(
+      (copy) => accepts(copy) && (has(step, 'tampered') || !meant.includes(copy.component)),
+    );
+    if (taker) return taker.component;
+  }
+  return undefined;
+}
+
+/** The ways in which a program may answer a damaged message. */
+const reactions = new Set<string>([
+  causes.silent,
+  causes.threw,
+  causes.rejected,
+  causes.parked,
+  causes.givenUp,
+  causes.invalid,
+  causes.notStored,
+  causes.crash,
+  causes.noConsumer,
+  causes.unexplained,
+]);
+
+/** A loss at or behind the place where a message was corrupted has that for its cause. */
+export function withCorruption(loss: Loss, trail: Trail, context: JudgingContext): Loss {
+  const isBehind = trail.steps.some(
+    (step) =>
+      has(step, 'tampered') && [loss.from, loss.to].some((name) => context.reaches(step.component, name)),
+  );
+  return isBehind && reactions.has(loss.cause) ? { ...loss, cause: causes.corrupt } : loss;
+}
