@@ -1,4 +1,5 @@
 import { crc32 } from 'node:zlib';
+import { LRUCache } from 'lru-cache';
 import { packBatch, unpackBatch } from './batch.js';
 import { decode, encode } from './codec.js';
 import type { ObservationBatch, ObservationPart } from './generated.js';
@@ -84,7 +85,9 @@ export function batchIn({ batch: bytes, places, length }: ObservationPart): Obse
 
 /** Makes batches whole again, for a reader of all partitions. One that lacks a part stays a gap. */
 export class PartJoiner {
-  readonly #awaited = new Map<string, { seen: Set<number>; rows: Map<number, Observation> }>();
+  readonly #awaited = new LRUCache<string, { seen: Set<number>; rows: Map<number, Observation> }>({
+    max: maxAwaitedBatches,
+  });
 
   take(part: ObservationPart): ObservationBatch | undefined {
     const batch = batchIn(part);
@@ -95,8 +98,7 @@ export class PartJoiner {
     };
     unpackBatch(batch).forEach((row, index) => rows.set(part.places[index] ?? 0, row));
     if (seen.add(part.partition).size < part.partitions) {
-      const [oldest = name] = this.#awaited.set(name, { seen, rows }).keys();
-      if (this.#awaited.size > maxAwaitedBatches) this.#awaited.delete(oldest);
+      this.#awaited.set(name, { seen, rows });
       return undefined;
     }
     this.#awaited.delete(name);

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import amqp, { type ChannelModel, type ConfirmChannel } from 'amqplib';
 import { exchanges } from '../../schemas/routing.js';
 import { withTimeout } from '../../base/clock.js';
-import { InputError, messageOf } from '../../base/errors.js';
+import { codeOf, InputError, messageOf } from '../../base/errors.js';
 import { redact } from '../../base/secrets.js';
 
 const connectTimeoutMs = 10_000;
@@ -60,7 +60,7 @@ async function channelWithExchanges(model: ChannelModel): Promise<ConfirmChannel
     for (const exchange of Object.values(exchanges)) await channel.assertExchange(exchange, 'topic');
     return channel;
   } catch (error) {
-    if ((error as { code?: unknown }).code !== accessRefused) throw error;
+    if (codeOf(error) !== accessRefused) throw error;
     return model.createConfirmChannel();
   }
 }

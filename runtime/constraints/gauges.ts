@@ -1,8 +1,8 @@
+import { LRUCache } from 'lru-cache';
 import { addCounts, countRow, noCounts } from './counts.js';
 import type { Counts, DeclaredConstraint, Heartbeat, ObservationBatch } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import { workloadComponent } from '../../schemas/routing.js';
-import { type Containers, refill } from '../../base/sets.js';
 import { totalDepth } from './queue-depths.js';
 import { RecentLatency } from './recent-latency.js';
 import { type ComponentReadings, type Constraint, constraintProblem, type Sample } from './variables.js';
@@ -21,7 +21,7 @@ interface Account {
 
 export interface SavedGauges {
   components: (Omit<Component, 'latency'> & { name: string })[];
-  rest: Containers;
+  rest: { accounts: Map<string, Account>; declared: Map<string, Constraint> };
 }
 
 const maxComponents = 2000;
@@ -40,7 +40,16 @@ function stateOf(text: string): unknown {
 /** The running counts of one system. Heartbeats give each process's totals, so joining late makes no difference. */
 export class Gauges {
   readonly #components = new Map<string, Component>();
-  readonly #accounts = new Map<string, Account>();
+  /** By incarnation. The one that has been silent longest is evicted first, and its counts move to `retired`. */
+  readonly #accounts = new LRUCache<string, Account>({
+    max: maxIncarnations,
+    memoMethod: () => ({ observed: 0, counts: new Map() }),
+    noDisposeOnSet: true,
+    dispose: ({ counts }) => {
+      for (const [name, part] of counts)
+        addCounts(this.#components.get(name)?.retired ?? noCounts(), part, false);
+    },
+  });
   readonly #declared = new Map<string, Constraint>();
 
   constructor(components: Iterable<string>) {
@@ -57,7 +66,7 @@ export class Gauges {
   }
 
   hear({ incarnation, observed, components }: Heartbeat): void {
-    const account = this.#account(incarnation);
+    const account = this.#accounts.memo(incarnation);
     for (const { name, consumes, counts, constraints } of components) {
       if (observed >= account.observed) account.counts.set(name, { ...counts });
       const queues = this.#component(name)?.queues;
@@ -70,7 +79,7 @@ export class Gauges {
   /** `rows` are those of the batch that were new. */
   take({ incarnation, first, kind }: ObservationBatch, rows: readonly Observation[], nowMs: number): void {
     if (first > 0 && !this.#accounts.has(incarnation)) return;
-    const account = this.#account(incarnation);
+    const account = this.#accounts.memo(incarnation);
     account.observed = Math.max(account.observed, first + kind.length);
     for (const row of rows) {
       if (row.component === workloadComponent) continue;
@@ -126,13 +135,16 @@ export class Gauges {
       retired,
       queues,
     }));
-    return { components, rest: { accounts: this.#accounts, declared: this.#declared } };
+    // Oldest first, so that `restore` brings back the order of eviction.
+    const accounts = new Map([...this.#accounts].reverse());
+    return { components, rest: { accounts, declared: this.#declared } };
   }
 
   restore({ components, rest }: SavedGauges): void {
     for (const { name, ...own } of components)
       this.#components.set(name, { ...own, latency: new RecentLatency() });
-    refill(this.save().rest, rest);
+    for (const [incarnation, account] of rest.accounts) this.#accounts.set(incarnation, account);
+    for (const [key, constraint] of rest.declared) this.#declared.set(key, constraint);
   }
 
   /** One that can't be checked is kept with its problem, or a run would pass without it. */
@@ -150,19 +162,5 @@ export class Gauges {
     if (!this.#components.has(name) && this.#components.size < maxComponents)
       this.#components.set(name, { retired: noCounts(), latency: new RecentLatency(), queues: new Set() });
     return this.#components.get(name);
-  }
-
-  /** The one that has been silent longest stands first. */
-  #account(incarnation: string): Account {
-    const account = this.#accounts.get(incarnation) ?? { observed: 0, counts: new Map() };
-    this.#accounts.delete(incarnation);
-    this.#accounts.set(incarnation, account);
-    for (const [id, { counts }] of this.#accounts) {
-      if (this.#accounts.size <= maxIncarnations) break;
-      for (const [name, part] of counts)
-        addCounts(this.#components.get(name)?.retired ?? noCounts(), part, false);
-      this.#accounts.delete(id);
-    }
-    return account;
   }
 }

@@ -1,20 +1,16 @@
 import type { CelEnv, CelFunc, CelInput, CelList, CelMap, CelValue } from '@bufbuild/cel';
+import { LRUCache } from 'lru-cache';
 import type { RE2JS } from 're2js';
 import { calendarFunctions } from './calendar.js';
 import { cel, extensions, re2, wellKnownTypes } from './library.js';
 
-const maxPatterns = 1000;
-const patterns = new Map<string, RE2JS>();
+const patterns = new LRUCache<string, RE2JS>({
+  max: 1000,
+  memoMethod: (source) => re2().RE2JS.compile(source),
+});
 
-/** The library would compile the pattern again for each message. */
-export function patternOf(source: string): RE2JS {
-  let pattern = patterns.get(source);
-  if (!pattern) {
-    if (patterns.size >= maxPatterns) patterns.clear();
-    patterns.set(source, (pattern = re2().RE2JS.compile(source)));
-  }
-  return pattern;
-}
+/** Compiles a regular expression, and caches it. The library would compile it again for each message. */
+export const patternOf = (source: string): RE2JS => patterns.memo(source);
 
 const matches = (text: string, source: string): boolean => patternOf(source).matcher(text).find();
 

@@ -14,7 +14,7 @@ import type { RuleSet } from '../rule-set.js';
 import { changeReader } from './changes.js';
 import { DurableDetector, type DetectorLogRecord, type Line, type Saved } from './durable-detector.js';
 import { lockFolder } from './folder-lock.js';
-import { lateLetter, lettersFor } from './letters.js';
+import { lateLetter, lettersFor } from './outbound-messages.js';
 import { consumeInputs, queuedInputs, bodyTextOf, waitingIn } from './queues.js';
 import { type Listening, listenFor } from './sockets.js';
 

@@ -128,3 +128,15 @@ describe('an expression', () => {
       expect(failureOf(source, codec)).to.equal('body cannot be decoded');
   });
 });
+
+describe('an expression with loops within loops', () => {
+  it('gives up in place of taking hours', () => {
+    const holds = compile(
+      'xs.all(a, xs.all(b, xs.exists(c, a + b + c < 0) || true))',
+      { xs: 'list' },
+      'bool',
+    );
+    expect(holds({ xs: [1n, 2n] })).to.equal(true);
+    expect(() => holds({ xs: Array(1000).fill(1n) })).to.throw('loops over more than');
+  });
+});
