@@ -16,7 +16,8 @@ import { Flag, type Observation } from '../../schemas/observation.js';
 import { controlQueue, exchanges, routingKey } from '../../schemas/routing.js';
 import { Topology } from '../../rabbitmq/model/topology.js';
 import { ActiveFaults, claimsInMemory, type Hit } from '../faults/active.js';
-import { isMeantFor, type Occasion } from '../faults/selection.js';
+import type { MessageStep } from '../faults/behavior.js';
+import { isMeantFor } from '../faults/selection.js';
 import { Leases } from '../core/leases.js';
 import { type Observer, tamper } from '../core/lineage.js';
 import { Reader } from '../core/reading.js';
@@ -129,12 +130,12 @@ export class AdapterAgent {
     reporter: Reporter,
     step: Step,
     row: Observation,
-    allows?: Occasion['allows'],
+    allows?: MessageStep['allows'],
     message?: Message,
   ): Hit | undefined {
     if (this.faults.isIdle) return undefined;
-    const passing = message && { message, codec: this.reader.codecOf(message, row.queue) };
-    const hit = this.faults.hit({ step, identity: reporter.identity, row, allows, passing }, nowMs());
+    const codec = message && this.reader.codecOf(message, row.queue);
+    const hit = this.faults.hit({ step, identity: reporter.identity, row, allows, message, codec }, nowMs());
     if (hit?.body && message && step === 'deliver')
       tamper(this.observer(reporter, row.component), row, message, hit.body);
     else if (hit?.body) row.flags |= Flag.tampered;

@@ -1,51 +1,62 @@
+import { draw } from '../../base/draw.js';
 import { compile, type Expression, firstLineOfError } from '../../base/expressions/expression.js';
 import { messageVariableTypes } from '../../schemas/bodies/message-variables.js';
-import { draw } from '../../base/draw.js';
+import { faultFromWire } from '../../schemas/fault.js';
 import type { FaultCommand } from '../../schemas/generated.js';
 import { firstTimes } from '../core/oldest.js';
-import type { Fate, Fault } from './fault.js';
-import { fits, isMeantFor, type Occasion, selects } from './selection.js';
-import { faults } from './table.js';
+import type { FaultBehavior, FaultEffect, MessageStep } from './behavior.js';
+import { isMeantFor, matchesSelectors, matchesWhere } from './selection.js';
+import { behaviorOf } from './table.js';
 
-/** The fates of all faults that hit one step, taken together. */
-export interface Hit extends Fate {
-  /** The one that holds the message, or else the first. */
+/** The combined effect of all the faults that hit one step. */
+export interface Hit extends FaultEffect {
+  /** The id of the fault that holds the message back or, if none does, of the first that hit it. */
   id: string;
   ids: string[];
 }
 
-/** True the first time that any replica asks with this name. */
+/** Returns true only the first time that it is called with a name, by any of the replicas that share it. */
 export type Claim = (name: string) => boolean;
 
-export interface Running {
+export interface ActiveFault {
   command: FaultCommand;
-  fault: Fault;
+  behavior: FaultBehavior;
   where: Expression | undefined;
   expiresAtMs: number;
-  /** Each hit takes a numbered slot. By who shares them, the number below which all are known to be taken. */
-  slots: Map<string, number>;
-  /** How many steps it has selected. */
-  seen: number;
+  /**
+   * Replicas keep to a shared count by claiming a numbered slot for each hit. For each pool of slots, this is how many
+   * are known to be taken, so that they are not tried again.
+   */
+  takenSlots: Map<string, number>;
+  /** How many steps have matched so far, for a command with `nth`. */
+  matchedSteps: number;
 }
 
-const maxRemembered = 100_000;
-/** Each is tried on every step of every message. */
+const maxRememberedClaims = 100_000;
+/** There is a bound because every active fault is tried on every step of every message. */
 const maxInForce = 10_000;
 
-/** For an adapter with no testbed folder, which can speak only for itself. */
-export const claimsInMemory = (): Claim => firstTimes(maxRemembered);
+/** Claims for an adapter that shares no testbed folder with its replicas, and so knows only its own hits. */
+export const claimsInMemory = (): Claim => firstTimes(maxRememberedClaims);
 
-/** A step that is withheld, or that ends its connection, can have no other fate beside. */
-const standsAlone = ({ copies, aftermath }: Fate): boolean => copies === 0 || aftermath !== undefined;
+/** An effect that withholds the step, or ends its connection or process, cannot be combined with any other. */
+export const isExclusive = ({ copies, afterwards }: FaultEffect): boolean =>
+  copies === 0 || afterwards !== undefined;
 
-const clashes = (a: Fate, b: Fate): boolean =>
+/** A message can be held once, changed once and duplicated once. */
+const conflicts = (a: FaultEffect, b: FaultEffect): boolean =>
   Boolean((a.hold && b.hold) || (a.body && b.body)) || a.copies + b.copies > 3;
 
-/** The faults in force, and which of them hit a step. */
+/**
+ * The faults that are in force in one adapter. `start` parses a command into the fault's behavior, and the fault then
+ * lasts until it is healed or its lease runs out. The adapter calls `hit` for each step of each message, to learn what
+ * the faults do to it. For example, under a `drop` with a count of 3, `hit` returns `{ copies: 0 }` for the first
+ * delivery of three keys that the seed picks, and undefined for all other steps.
+ */
 export class ActiveFaults {
   readonly #adapter: 'probe' | 'proxy';
   readonly #claim: Claim;
-  readonly #running = new Map<string, Running>();
+  readonly #faults = new Map<string, ActiveFault>();
 
   constructor(adapter: 'probe' | 'proxy', claim: Claim) {
     this.#adapter = adapter;
@@ -53,20 +64,29 @@ export class ActiveFaults {
   }
 
   get isIdle(): boolean {
-    return this.#running.size === 0;
+    return this.#faults.size === 0;
   }
 
-  /** Starts it, or renews it. Returns the reason, if it refuses. */
+  /** Starts a fault, or renews its lease. If the command is refused, returns the reason. */
   start(command: FaultCommand, expiresAtMs: number): string | undefined {
-    const known = this.#running.get(command.id);
+    const known = this.#faults.get(command.id);
     if (known) return void (known.expiresAtMs = expiresAtMs);
-    if (this.#running.size >= maxInForce) return `this adapter already has ${maxInForce} faults in force`;
-    const fault = faults.get(command.kind);
+    if (this.#faults.size >= maxInForce) return `this adapter already has ${maxInForce} faults in force`;
+    const fault = faultFromWire(command);
     if (!fault) return `this adapter has no fault named ${command.kind}`;
-    if ((fault.needs ?? this.#adapter) !== this.#adapter) return `${command.kind} needs the ${fault.needs}`;
+    const behavior = behaviorOf(fault);
+    if ((behavior.needs ?? this.#adapter) !== this.#adapter)
+      return `${fault.kind} needs the ${behavior.needs}`;
     try {
       const where = command.where === null ? undefined : compile(command.where, messageVariableTypes, 'bool');
-      this.#running.set(command.id, { command, fault, where, slots: new Map(), seen: 0, expiresAtMs });
+      this.#faults.set(command.id, {
+        command,
+        behavior,
+        where,
+        takenSlots: new Map(),
+        matchedSteps: 0,
+        expiresAtMs,
+      });
       return undefined;
     } catch (error) {
       return `its where is bad: ${firstLineOfError(error)}`;
@@ -74,69 +94,85 @@ export class ActiveFaults {
   }
 
   heal(id: string): void {
-    this.#running.delete(id);
+    this.#faults.delete(id);
   }
 
-  /** By id. A fault whose lease has run out is gone. */
-  inForce(nowMs: number): ReadonlyMap<string, Running> {
-    for (const [id, { expiresAtMs }] of this.#running) if (nowMs >= expiresAtMs) this.#running.delete(id);
-    return this.#running;
+  /** Returns the faults by id, after removing those whose lease has run out. */
+  inForce(nowMs: number): ReadonlyMap<string, ActiveFault> {
+    for (const [id, { expiresAtMs }] of this.#faults) if (nowMs >= expiresAtMs) this.#faults.delete(id);
+    return this.#faults;
   }
 
-  hit(occasion: Occasion, nowMs: number): Hit | undefined {
-    const candidates = [...this.inForce(nowMs).values()].flatMap((running) => {
-      const fate = this.#fateOf(running, occasion);
-      return fate && (occasion.allows?.(fate) ?? true) ? [{ running, fate, id: running.command.id }] : [];
+  /** Returns what the faults do to a step, if any hits it. Each fault that hits it uses up one of its hits. */
+  hit(step: MessageStep, nowMs: number): Hit | undefined {
+    const candidates = [...this.inForce(nowMs).values()].flatMap((fault) => {
+      const effect = this.#effectOn(step, fault);
+      return effect && (step.allows?.(effect) ?? true) ? [{ fault, effect, id: fault.command.id }] : [];
     });
-    const alone = candidates.find(
-      ({ running, fate }) => standsAlone(fate) && this.#takesDose(running, occasion),
+    const exclusive = candidates.find(
+      ({ fault, effect }) => isExclusive(effect) && this.#claimHit(fault, step),
     );
-    if (alone) return { ...alone.fate, id: alone.id, ids: [alone.id] };
+    if (exclusive) return { ...exclusive.effect, id: exclusive.id, ids: [exclusive.id] };
 
-    let hit: Hit | undefined;
-    const cutsOffFirst = candidates.toSorted(
-      (a, b) => Number(!a.running.fault.onAll) - Number(!b.running.fault.onAll),
+    // Faults on every message go first. Otherwise a short delay could take the place of an isolation's hold.
+    const ordered = candidates.toSorted(
+      (a, b) => Number(!a.fault.behavior.onEveryMessage) - Number(!b.fault.behavior.onEveryMessage),
     );
-    for (const { running, fate, id } of cutsOffFirst) {
-      if (standsAlone(fate) || (hit && clashes(hit, fate)) || !this.#takesDose(running, occasion)) continue;
-      const copies = hit?.copies === 2 ? 2 : fate.copies;
-      hit = { ...hit, ...fate, copies, id: fate.hold ? id : (hit?.id ?? id), ids: [...(hit?.ids ?? []), id] };
+    let hit: Hit | undefined;
+    for (const { fault, effect, id } of ordered) {
+      if (isExclusive(effect) || (hit && conflicts(hit, effect)) || !this.#claimHit(fault, step)) continue;
+      const copies = hit?.copies === 2 ? 2 : effect.copies;
+      hit = {
+        ...hit,
+        ...effect,
+        copies,
+        id: effect.hold ? id : (hit?.id ?? id),
+        ids: [...(hit?.ids ?? []), id],
+      };
     }
     return hit;
   }
 
-  #fateOf(running: Running, occasion: Occasion): Fate | undefined {
-    const { command, fault, where, slots } = running;
-    const { step, identity, row, passing } = occasion;
-    if (fault.onAll)
-      return passing && isMeantFor(command, identity.instance, row.component) ? fault.onAll : undefined;
-    if (!selects(command, occasion)) return undefined;
-    const { pool, limit } = allowance(command, identity.incarnation);
-    if ((slots.get(pool) ?? 0) >= limit) return undefined;
+  /** Returns what the fault would do to the step. It claims nothing, since another fault may take precedence. */
+  #effectOn(
+    step: MessageStep,
+    { command, behavior, where, takenSlots }: ActiveFault,
+  ): FaultEffect | undefined {
+    const { identity, row, message } = step;
+    if (behavior.onEveryMessage)
+      return message && isMeantFor(command, identity.instance, row.component)
+        ? behavior.onEveryMessage
+        : undefined;
+    if (!matchesSelectors(command, step)) return undefined;
+    const { pool, limit } = slotsFor(command, identity.incarnation);
+    if ((takenSlots.get(pool) ?? 0) >= limit) return undefined;
     const key = row.keys.find((each) => draw(command.salt, each) <= command.threshold);
-    if (key === undefined || (where && !fits(where, passing))) return undefined;
-    return fault.onStep?.(step, command.options, draw(`${command.salt} luck`, key), passing);
+    if (key === undefined || (where && !matchesWhere(where, step))) return undefined;
+    // The word "luck" is hashed with the seed, so changing it would change what every existing seed does.
+    return behavior.onStep?.(step, draw(`${command.salt} luck`, key));
   }
 
-  #takesDose(running: Running, { identity, row }: Occasion): boolean {
-    const { command, fault, slots } = running;
+  /** Returns whether the fault may hit this step under its `nth`, `everyNth` and count, and records the hit if so. */
+  #claimHit(fault: ActiveFault, { identity, row }: MessageStep): boolean {
+    const { command, behavior, takenSlots } = fault;
     const { id, salt, threshold, nth, everyNth } = command;
-    if (fault.onAll) return true;
-    if (nth !== null && ++running.seen !== nth) return false;
-    // A key is hit once, so that a retry can recover.
+    if (behavior.onEveryMessage) return true;
+    if (nth !== null && ++fault.matchedSteps !== nth) return false;
+    // A fault hits each key only once, so that the application's retry can succeed.
     const claimed = row.keys.filter((key) => draw(salt, key) <= threshold && this.#claim(`${id} key ${key}`));
     if (claimed.length === 0) return false;
-    const { pool, limit } = allowance(command, identity.incarnation);
+    const { pool, limit } = slotsFor(command, identity.incarnation);
     if (limit === Infinity && everyNth === null) return true;
-    for (let slot = slots.get(pool) ?? 0; slot < limit;) {
-      slots.set(pool, ++slot);
+    for (let slot = takenSlots.get(pool) ?? 0; slot < limit;) {
+      takenSlots.set(pool, ++slot);
       if (this.#claim(`${id} slot ${pool} ${slot}`)) return slot % (everyNth ?? 1) === 0;
     }
     return false;
   }
 }
 
-function allowance({ shares, limit }: FaultCommand, incarnation: string): { pool: string; limit: number } {
+/** Replicas that share a folder take their slots from one pool. Otherwise the command gives each a share of its own. */
+function slotsFor({ shares, limit }: FaultCommand, incarnation: string): { pool: string; limit: number } {
   if (!shares) return { pool: '', limit: limit ?? Infinity };
   return { pool: incarnation, limit: shares.find((share) => share.incarnation === incarnation)?.limit ?? 0 };
 }

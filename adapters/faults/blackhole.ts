@@ -1,11 +1,12 @@
-import type { Fault } from './fault.js';
+import type { FaultOf } from '../../schemas/fault.js';
+import { type FaultBehavior, inDirections } from './behavior.js';
 
-/** Nothing gets through, and the socket stays open. Healing lets through what waited, as TCP's retries would. */
-export const blackhole: Fault = {
+/**
+ * No bytes get through, but the socket stays open. When the fault is healed, the bytes that waited are passed on, as
+ * TCP's retransmissions would do.
+ */
+export const blackholeFault = (directions: FaultOf<'blackhole'>): FaultBehavior => ({
   needs: 'proxy',
-  during(connection, { options, fired }) {
-    const directions = (['toBroker', 'fromBroker'] as const).filter((direction) => options[direction]);
-    const undos = directions.map((direction) => connection.stall(direction, fired));
-    return () => undos.forEach((undo) => undo());
-  },
-};
+  during: (connection, _faultId, onFired) =>
+    inDirections(directions, (direction) => connection.stall(direction, onFired)),
+});

@@ -1,7 +1,10 @@
-import type { Fault } from './fault.js';
+import type { FaultBehavior } from './behavior.js';
 
-/** As in a memory alarm: a connection that publishes is told so, and no longer read. Healing unblocks it. */
-export const block: Fault = {
+/**
+ * Imitates a memory alarm: a connection that publishes gets connection.blocked, and is not read any further. Healing
+ * the fault unblocks it.
+ */
+export const blockFault = (): FaultBehavior => ({
   needs: 'proxy',
-  during: (connection, { fired }) => connection.block(fired),
-};
+  during: (connection, _faultId, onFired) => connection.block(onFired),
+});

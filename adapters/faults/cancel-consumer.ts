@@ -1,7 +1,8 @@
-import type { Fault } from './fault.js';
+import type { FaultOf } from '../../schemas/fault.js';
+import type { FaultBehavior } from './behavior.js';
 
-/** The broker's notice that a consumer is gone, as when its queue is deleted. The client may subscribe again. */
-export const cancelConsumer: Fault = {
+/** The client gets a basic.cancel for each consumer, as it would if the queue were deleted. It may subscribe again. */
+export const cancelConsumerFault = ({ queue }: FaultOf<'cancelConsumer'>): FaultBehavior => ({
   needs: 'proxy',
-  once: (connection, { options, fired }) => connection.cancelConsumers(options.queue, fired),
-};
+  once: (connection, _faultId, onFired) => connection.cancelConsumers(queue, onFired),
+});

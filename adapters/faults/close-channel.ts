@@ -1,7 +1,7 @@
-import type { Fault } from './fault.js';
+import type { FaultBehavior } from './behavior.js';
 
-/** Each AMQP channel is closed with an error, and the connection lives on. The client may open new ones. */
-export const closeChannel: Fault = {
+/** Each AMQP channel is closed with an error, and the connection stays open. The client may open new channels. */
+export const closeChannelFault = (): FaultBehavior => ({
   needs: 'proxy',
-  once: (connection, { id }) => connection.breakChannels(id),
-};
+  once: (connection, faultId) => connection.breakChannels(faultId),
+});

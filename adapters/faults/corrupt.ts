@@ -1,13 +1,20 @@
 import { parse, stringify } from 'lossless-json';
+import type { BodyCodec } from '../../schemas/bodies/body-codec.js';
 import { confluentLength, packedLike, unpacked } from '../../schemas/bodies/body-wrapping.js';
-import { parseJson } from '../../schemas/bodies/message-variables.js';
-import type { Damage, FaultOptions } from '../../schemas/generated.js';
-import type { Fault, Passing } from './fault.js';
+import { type Message, parseJson } from '../../schemas/bodies/message-variables.js';
+import type { FaultOf } from '../../schemas/fault.js';
+import type { FaultBehavior, MessageStep } from './behavior.js';
 
-/** Neither UTF-8 nor JSON, and to Protobuf and Avro a number that never ends. */
+/** These bytes are neither UTF-8 nor JSON, and Protobuf and Avro read them as a number that never ends. */
 const gibberish = Buffer.alloc(11, 0xff);
 
-function withField({ message, codec }: Passing, { field, value }: FaultOptions): Buffer | undefined {
+/** Returns the body with one field replaced, in its original encoding and compression. */
+function withField(
+  message: Message,
+  codec: BodyCodec | undefined,
+  field: string,
+  value: string,
+): Buffer | undefined {
   const path = field.split('.');
   const name = path.pop() ?? '';
   try {
@@ -25,29 +32,47 @@ function withField({ message, codec }: Passing, { field, value }: FaultOptions):
     const payload = codec ? codec.encode(body) : Buffer.from(stringify(body) ?? '');
     return packedLike(message.content, Buffer.concat([header, payload]));
   } catch {
-    // This message has another shape, or its schema has no room for the value.
+    // The message does not have this field, or its schema does not allow the new value.
     return undefined;
   }
 }
 
-const damages: Record<Damage, (passing: Passing, options: FaultOptions, luck: number) => Buffer | undefined> =
-  {
-    bitFlip({ message }, _options, luck) {
-      const body = Buffer.from(message.content);
-      const bit = Math.floor(luck * body.length * 8);
-      if (body.length > 0) body.writeUInt8(body.readUInt8(bit >> 3) ^ (1 << (bit & 7)), bit >> 3);
-      return body;
-    },
-    truncate: ({ message: { content } }, _options, luck) =>
-      Buffer.from(content.subarray(0, Math.floor(luck * content.length))),
-    unparseable: () => Buffer.from(gibberish),
-    field: withField,
-  };
+function withBitFlipped(content: Buffer, random: number): Buffer {
+  const body = Buffer.from(content);
+  const bit = Math.floor(random * body.length * 8);
+  if (body.length > 0) body.writeUInt8(body.readUInt8(bit >> 3) ^ (1 << (bit & 7)), bit >> 3);
+  return body;
+}
 
-/** The body is changed, and its properties are not. It ends by hitting no more. */
-export const corrupt: Fault = {
-  onStep(_step, options, luck, passing) {
-    const body = passing && damages[options.damage](passing, options, luck);
-    return body && !body.equals(passing.message.content) ? { copies: 1, body } : undefined;
+function damagedBody(
+  fault: FaultOf<'corrupt'>,
+  message: Message,
+  codec: BodyCodec | undefined,
+  random: number,
+): Buffer | undefined {
+  const { content } = message;
+  switch (fault.damage) {
+    case 'bitFlip':
+      return withBitFlipped(content, random);
+    case 'truncate':
+      return Buffer.from(content.subarray(0, Math.floor(random * content.length)));
+    case 'unparseable':
+      return Buffer.from(gibberish);
+    case 'field':
+      return withField(message, codec, fault.field, fault.value);
+  }
+}
+
+/** The message's body is changed, and its properties are not. There is nothing to undo when the fault ends. */
+export const corruptFault = (fault: FaultOf<'corrupt'>): FaultBehavior => ({
+  onStep({ message, codec }, random) {
+    const body = message && damagedBody(fault, message, codec, random);
+    return body && !body.equals(message.content) ? { copies: 1, body } : undefined;
   },
+});
+
+/** Only test/runtime/bodies.test.js calls this. */
+export const corrupt = {
+  onStep: (_step: string, fault: FaultOf<'corrupt'>, random: number, step: MessageStep): unknown =>
+    corruptFault(fault).onStep?.(step, random),
 };

@@ -1,9 +1,10 @@
-import type { Fault } from './fault.js';
+import type { FaultOf } from '../../schemas/fault.js';
+import type { FaultBehavior } from './behavior.js';
 
-/** The message is held while later ones pass it. Healing releases it at once. */
-export const delay: Fault = {
-  onStep: (_step, { delayMs, jitterMs }, luck) => ({
+/** The message is held while later ones overtake it. Healing the fault releases it at once. */
+export const delayFault = ({ delayMs, jitterMs }: FaultOf<'delay'>): FaultBehavior => ({
+  onStep: (_step, random) => ({
     copies: 1,
-    hold: { ms: Math.max(0, delayMs + (2 * luck - 1) * jitterMs) },
+    hold: { ms: Math.max(0, delayMs + (2 * random - 1) * jitterMs) },
   }),
-};
+});

@@ -1,8 +1,9 @@
-import type { Fault } from './fault.js';
+import type { FaultOf } from '../../schemas/fault.js';
+import type { FaultBehavior } from './behavior.js';
 
-/** The connection ends, at a moment or right after a step. The client may come back at once. */
-export const disconnect: Fault = {
+/** The connection ends, either when the fault starts or right after a step. The client may reconnect at once. */
+export const disconnectFault = ({ clean }: FaultOf<'disconnect'>): FaultBehavior => ({
   needs: 'proxy',
-  onStep: (_step, { clean }) => ({ copies: 1, aftermath: clean ? 'close' : 'reset' }),
-  once: (connection, { id, options }) => connection.sever(options.clean ? 'close' : 'reset', id),
-};
+  onStep: () => ({ copies: 1, afterwards: clean ? 'close' : 'reset' }),
+  once: (connection, faultId) => connection.cut(clean ? 'close' : 'reset', faultId),
+});

@@ -1,6 +1,6 @@
-import type { Fault } from './fault.js';
+import type { FaultBehavior } from './behavior.js';
 
-/** The message vanishes, and neither side is told. The fault holds nothing, so it ends by hitting no more. */
-export const drop: Fault = {
+/** The message vanishes, and neither side is told. There is nothing to undo when the fault ends. */
+export const dropFault = (): FaultBehavior => ({
   onStep: () => ({ copies: 0 }),
-};
+});

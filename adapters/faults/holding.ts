@@ -1,6 +1,6 @@
 import type { Observation } from '../../schemas/observation.js';
 import type { Hit } from './active.js';
-import type { Hold } from './fault.js';
+import type { Hold } from './behavior.js';
 
 export interface MessageSummary {
   channel: number;
@@ -55,7 +55,7 @@ export class Holding {
       lineFault: '',
       yielding: new Set(),
     };
-    const hold = hit?.hold ?? (lane.line.size > 0 ? { ms: 0, inLine: true } : undefined);
+    const hold = hit?.hold ?? (lane.line.size > 0 ? { ms: 0, keepsOrder: true } : undefined);
     if (!hold) {
       send(false);
       for (const held of lane.yielding) if (++held.passedBy >= (held.hold.behind ?? 0)) this.#release(held);
@@ -69,11 +69,11 @@ export class Holding {
     this.#bytes += held.bytes;
     lane.size++;
     if (hold.behind) lane.yielding.add(held);
-    if (hold.inLine) {
+    if (hold.keepsOrder) {
       lane.line.add(held);
       lane.lineFault = fault;
     }
-    if (!hold.inLine || lane.line.size === 1) this.#time(held);
+    if (!hold.keepsOrder || lane.line.size === 1) this.#time(held);
     for (const oldest of this.#held) {
       if (this.#bytes <= maxHeldBytes) break;
       this.#release(oldest);
@@ -109,5 +109,5 @@ export const firedOn = ({ ids, id, hold }: Hit): string[] =>
 
 /** A slow consumer's wait stands for work, and any other for time on the way. */
 export function receivedAtMs({ timeMs }: Observation, { hold }: Hit, nowMs: number): number {
-  return hold?.inLine && hold.ms < Infinity ? Math.max(timeMs, nowMs - hold.ms) : nowMs;
+  return hold?.keepsOrder && hold.ms < Infinity ? Math.max(timeMs, nowMs - hold.ms) : nowMs;
 }

@@ -1,6 +1,9 @@
-import type { Fault } from './fault.js';
+import type { FaultBehavior } from './behavior.js';
 
-/** The component gets nothing and sends nothing, on connections that stay open. Healing lets through what waited. */
-export const isolate: Fault = {
-  onAll: { copies: 1, hold: { ms: Infinity, inLine: true } },
-};
+/**
+ * The component receives and sends no messages, although its connections stay open. Healing the fault releases the
+ * messages that waited.
+ */
+export const isolateFault = (): FaultBehavior => ({
+  onEveryMessage: { copies: 1, hold: { ms: Infinity, keepsOrder: true } },
+});

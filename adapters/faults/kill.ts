@@ -1,6 +1,9 @@
-import type { Fault } from './fault.js';
+import type { FaultBehavior } from './behavior.js';
 
-/** A kill aimed at one step of one event. It ends with the process. */
-export const kill: Fault = {
-  onStep: (step) => ({ copies: step === 'deliver' ? 0 : 1, aftermath: 'kill' }),
-};
+/**
+ * The process is killed at one step of one event. A publish or an ack still reaches the broker, but a delivery never
+ * reaches the handler. There is nothing to undo when the fault ends.
+ */
+export const killFault = (): FaultBehavior => ({
+  onStep: ({ step }) => ({ copies: step === 'deliver' ? 0 : 1, afterwards: 'kill' }),
+});

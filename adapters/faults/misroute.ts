@@ -1,12 +1,12 @@
-import type { Fault } from './fault.js';
+import type { FaultOf } from '../../schemas/fault.js';
+import type { FaultBehavior } from './behavior.js';
 
-/** The message goes down another route, and not to where it was meant. It ends by hitting no more. */
-export const misroute: Fault = {
-  onStep(_step, { exchange, routingKey }, _luck, passing) {
-    if (!passing) return undefined;
-    const { message } = passing;
-    const detour = { exchange: exchange ?? message.exchange, routingKey: routingKey ?? message.routingKey };
-    const isTheSame = detour.exchange === message.exchange && detour.routingKey === message.routingKey;
-    return isTheSame ? undefined : { copies: 0, detour };
+/** The message takes another route instead of its own. There is nothing to undo when the fault ends. */
+export const misrouteFault = ({ exchange, routingKey }: FaultOf<'misroute'>): FaultBehavior => ({
+  onStep({ message }) {
+    if (!message) return undefined;
+    const route = { exchange: exchange ?? message.exchange, routingKey: routingKey ?? message.routingKey };
+    const isTheSame = route.exchange === message.exchange && route.routingKey === message.routingKey;
+    return isTheSame ? undefined : { copies: 0, divertTo: route };
   },
-};
+});

@@ -1,7 +1,7 @@
-import type { Fault } from './fault.js';
+import type { FaultBehavior } from './behavior.js';
 
-/** The publish is answered as by a broker that could not store it. It ends by hitting no more. */
-export const nackPublish: Fault = {
+/** The publish is nacked, as if the broker could not store it. There is nothing to undo when the fault ends. */
+export const nackPublishFault = (): FaultBehavior => ({
   needs: 'proxy',
   onStep: () => ({ copies: 0, refused: true }),
-};
+});

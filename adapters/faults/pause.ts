@@ -1,14 +1,19 @@
-import type { Fault } from './fault.js';
+import type { FaultOf } from '../../schemas/fault.js';
+import type { FaultBehavior } from './behavior.js';
 
-/** Long enough for the reply and the note of the hit to leave. */
-const noticeMs = 120;
-const longestMs = 10_000;
+/** The pause starts this much later, so that the reply to the command and the record of the hit can be sent first. */
+const startDelayMs = 120;
+const maxPauseMs = 10_000;
 
+/** Blocks the whole thread, including its timers and I/O. */
 export const blockFor = (ms: number): void =>
   void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
-/** For a process that the run did not start. It can hear no command meanwhile, so it ends by its own clock. */
-export const pause: Fault = {
+/**
+ * Freezes a process that the run did not start, and therefore cannot send SIGSTOP to. A frozen process cannot receive
+ * the command to heal, so the fault ends when its own time is up.
+ */
+export const pauseFault = ({ delayMs }: FaultOf<'pause'>): FaultBehavior => ({
   needs: 'probe',
-  inProcess: ({ delayMs }) => void setTimeout(() => blockFor(Math.min(delayMs, longestMs)), noticeMs),
-};
+  inProcess: () => void setTimeout(() => blockFor(Math.min(delayMs, maxPauseMs)), startDelayMs),
+});

@@ -1,10 +1,10 @@
-import type { Fault } from './fault.js';
+import type { FaultBehavior } from './behavior.js';
 
-/** New connections are reset, and open ones are left alone. It leaves nothing to undo. */
-export const refuse: Fault = {
+/** New connections are reset, and open ones are left alone. There is nothing to undo when the fault ends. */
+export const refuseFault = (): FaultBehavior => ({
   needs: 'proxy',
-  during(connection, { id }) {
-    if (!connection.isOpen) connection.sever('reset', id);
+  during(connection, faultId) {
+    if (!connection.isOpen) connection.cut('reset', faultId);
     return () => {};
   },
-};
+});

@@ -1,27 +1,15 @@
-import type { Identity } from '../../runtime/reporting/batcher.js';
 import type { Expression } from '../../base/expressions/expression.js';
-import { MessageVariables } from '../../schemas/bodies/message-variables.js';
-import type { FaultCommand, Step } from '../../schemas/generated.js';
-import type { Observation } from '../../schemas/observation.js';
 import { matchesTopic } from '../../rabbitmq/model/topic.js';
-import type { Fate, Passing } from './fault.js';
-
-/** One step of one message, which a fault may hit. */
-export interface Occasion {
-  step: Step;
-  identity: Pick<Identity, 'instance' | 'incarnation'>;
-  row: Pick<Observation, 'component' | 'peer' | 'keys' | 'queue' | 'routingKey'>;
-  /** An ack and a confirm have no message with them. */
-  passing?: Passing | undefined;
-  /** Whether the protocol allows this fate here. A fault that it doesn't allow keeps its dose. */
-  allows?: ((fate: Fate) => boolean) | undefined;
-}
+import { MessageVariables } from '../../schemas/bodies/message-variables.js';
+import type { FaultCommand } from '../../schemas/generated.js';
+import type { FaultEffect, MessageStep } from './behavior.js';
 
 export function isMeantFor(command: FaultCommand, instance: string, component: string): boolean {
   return (command.components?.includes(component) ?? true) && (command.instance ?? instance) === instance;
 }
 
-export function selects(command: FaultCommand, { step, identity, row }: Occasion): boolean {
+/** Whether a step matches all the selectors of a command, apart from `where`, which needs the message's body. */
+export function matchesSelectors(command: FaultCommand, { step, identity, row }: MessageStep): boolean {
   return (
     command.step === step &&
     isMeantFor(command, identity.instance, row.component) &&
@@ -31,17 +19,17 @@ export function selects(command: FaultCommand, { step, identity, row }: Occasion
   );
 }
 
-/** A message of another shape, for which it can't be evaluated, is not meant. */
-export function fits(where: Expression, passing: Passing | undefined): boolean {
+/** If the expression fails on a message, for example because a field is missing, that message does not match. */
+export function matchesWhere(where: Expression, { message, codec }: MessageStep): boolean {
   try {
-    return passing !== undefined && where(new MessageVariables(passing.message, passing.codec)) === true;
+    return message !== undefined && where(new MessageVariables(message, codec)) === true;
   } catch {
     return false;
   }
 }
 
-/** basic.get has one answer, and the client waits for it. */
-export const fitsOneAnswer = ({ copies, hold }: Fate): boolean => copies < 2 && !hold?.behind;
+/** A basic.get has exactly one answer, and the client waits for it. It can be neither duplicated nor overtaken. */
+export const isAllowedOnGet = ({ copies, hold }: FaultEffect): boolean => copies < 2 && !hold?.behind;
 
-/** With auto-ack the delivery is its own ack, but there is no frame to lose. */
-export const fitsAnAutoAck = ({ copies }: Fate): boolean => copies === 1;
+/** With auto-ack, the delivery counts as the ack step too. There is no ack frame, though, so none can be lost. */
+export const isAllowedOnAutoAck = ({ copies }: FaultEffect): boolean => copies === 1;

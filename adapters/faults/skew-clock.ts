@@ -1,4 +1,5 @@
-import type { Fault } from './fault.js';
+import type { FaultOf } from '../../schemas/fault.js';
+import type { FaultBehavior } from './behavior.js';
 
 const RealDate = Date;
 const { now } = RealDate;
@@ -6,17 +7,17 @@ const offsets = new Set<{ offsetMs: number }>();
 
 const skewedNow = (): number => [...offsets].reduce((sum, { offsetMs }) => sum + Math.round(offsetMs), now());
 
-// A proxy, so that dates made before and after are all `instanceof Date`.
+// This is a Proxy and not a subclass, so that dates made before and during the fault are all `instanceof Date`.
 const SkewedDate = new Proxy(RealDate, {
   construct: (target, args, subclass) =>
     Reflect.construct(target, args.length > 0 ? args : [skewedNow()], subclass) as Date,
   apply: () => new RealDate(skewedNow()).toString(),
 });
 
-/** `Date` is off for the whole process, and timers keep their pace. Healing sets it right. */
-export const skewClock: Fault = {
+/** `Date` gives the wrong time in the whole process, and timers are not affected. Healing the fault restores it. */
+export const skewClockFault = ({ offsetMs }: FaultOf<'skewClock'>): FaultBehavior => ({
   needs: 'probe',
-  inProcess({ offsetMs }) {
+  inProcess() {
     const offset = { offsetMs };
     offsets.add(offset);
     RealDate.now = skewedNow;
@@ -28,4 +29,4 @@ export const skewClock: Fault = {
       globalThis.Date = RealDate;
     };
   },
-};
+});

@@ -1,9 +1,10 @@
-import type { Fault } from './fault.js';
+import type { FaultOf } from '../../schemas/fault.js';
+import type { FaultBehavior } from './behavior.js';
 
-/** The consumer is handed one message at a time, each after a wait. Healing hands over the whole line. */
-export const slow: Fault = {
-  onStep: (_step, { delayMs, jitterMs }, luck) => ({
+/** The consumer gets one message at a time, each after a wait. Healing the fault releases all that are waiting. */
+export const slowFault = ({ delayMs, jitterMs }: FaultOf<'slow'>): FaultBehavior => ({
+  onStep: (_step, random) => ({
     copies: 1,
-    hold: { ms: Math.max(0, delayMs + (2 * luck - 1) * jitterMs), inLine: true },
+    hold: { ms: Math.max(0, delayMs + (2 * random - 1) * jitterMs), keepsOrder: true },
   }),
-};
+});

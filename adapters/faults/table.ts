@@ -1,47 +1,52 @@
-import { blackhole } from './blackhole.js';
-import { block } from './block.js';
-import { cancelConsumer } from './cancel-consumer.js';
-import { closeChannel } from './close-channel.js';
-import { corrupt } from './corrupt.js';
-import { delay } from './delay.js';
-import { disconnect } from './disconnect.js';
-import { drop } from './drop.js';
-import { duplicate } from './duplicate.js';
-import type { Fault } from './fault.js';
-import { isolate } from './isolate.js';
-import { kill } from './kill.js';
-import { loseFrame } from './lose-frame.js';
-import { misroute } from './misroute.js';
-import { nackPublish } from './nack-publish.js';
-import { pause } from './pause.js';
-import { refuse } from './refuse.js';
-import { reorder } from './reorder.js';
-import { skewClock } from './skew-clock.js';
-import { slow } from './slow.js';
-import { throttle } from './throttle.js';
+import type { FaultKind, FaultOf } from '../../schemas/fault.js';
+import type { FaultBehavior } from './behavior.js';
+import { blackholeFault } from './blackhole.js';
+import { blockFault } from './block.js';
+import { cancelConsumerFault } from './cancel-consumer.js';
+import { closeChannelFault } from './close-channel.js';
+import { corruptFault } from './corrupt.js';
+import { delayFault } from './delay.js';
+import { disconnectFault } from './disconnect.js';
+import { dropFault } from './drop.js';
+import { duplicateFault } from './duplicate.js';
+import { isolateFault } from './isolate.js';
+import { killFault } from './kill.js';
+import { loseFrameFault } from './lose-frame.js';
+import { misrouteFault } from './misroute.js';
+import { nackPublishFault } from './nack-publish.js';
+import { pauseFault } from './pause.js';
+import { refuseFault } from './refuse.js';
+import { reorderFault } from './reorder.js';
+import { skewClockFault } from './skew-clock.js';
+import { slowFault } from './slow.js';
+import { throttleFault } from './throttle.js';
 
-export const faults = new Map<string, Fault>(
-  Object.entries({
-    blackhole,
-    block,
-    cancelConsumer,
-    closeChannel,
-    corrupt,
-    delay,
-    disconnect,
-    drop,
-    duplicate,
-    isolate,
-    kill,
-    loseAck: loseFrame,
-    loseConfirm: loseFrame,
-    misroute,
-    nackPublish,
-    pause,
-    refuse,
-    reorder,
-    skewClock,
-    slow,
-    throttle,
-  }),
-);
+/** The type makes the compiler ask for an entry for every kind of `Fault`. */
+const behaviors: { [Kind in FaultKind]: (fault: FaultOf<Kind>) => FaultBehavior } = {
+  blackhole: blackholeFault,
+  block: blockFault,
+  cancelConsumer: cancelConsumerFault,
+  closeChannel: closeChannelFault,
+  corrupt: corruptFault,
+  delay: delayFault,
+  disconnect: disconnectFault,
+  drop: dropFault,
+  duplicate: duplicateFault,
+  isolate: isolateFault,
+  kill: killFault,
+  loseAck: loseFrameFault,
+  loseConfirm: loseFrameFault,
+  misroute: misrouteFault,
+  nackPublish: nackPublishFault,
+  pause: pauseFault,
+  refuse: refuseFault,
+  reorder: reorderFault,
+  skewClock: skewClockFault,
+  slow: slowFault,
+  throttle: throttleFault,
+};
+
+export function behaviorOf<Kind extends FaultKind>(fault: FaultOf<Kind> & { kind: Kind }): FaultBehavior {
+  const kind: Kind = fault.kind;
+  return behaviors[kind](fault);
+}

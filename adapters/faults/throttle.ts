@@ -1,11 +1,9 @@
-import type { Fault } from './fault.js';
+import type { FaultOf } from '../../schemas/fault.js';
+import { type FaultBehavior, inDirections } from './behavior.js';
 
-/** Each connection carries only so many bytes a second. Healing lets the backlog through at full speed. */
-export const throttle: Fault = {
+/** Each connection carries only so many bytes a second. When the fault is healed, the backlog passes at full speed. */
+export const throttleFault = ({ bytesPerSecond, ...directions }: FaultOf<'throttle'>): FaultBehavior => ({
   needs: 'proxy',
-  during(connection, { options, fired }) {
-    const directions = (['toBroker', 'fromBroker'] as const).filter((direction) => options[direction]);
-    const undos = directions.map((direction) => connection.pace(direction, options.bytesPerSecond, fired));
-    return () => undos.forEach((undo) => undo());
-  },
-};
+  during: (connection, _faultId, onFired) =>
+    inDirections(directions, (direction) => connection.pace(direction, bytesPerSecond, onFired)),
+});

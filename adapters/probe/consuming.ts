@@ -4,7 +4,7 @@ import { Method } from '../../rabbitmq/model/methods.js';
 import { Flag, observation, type Observation } from '../../schemas/observation.js';
 import { DeliveryTags, type Offer, settlementOf, type ConsumerSubscription } from '../core/delivery-tags.js';
 import type { Hit } from '../faults/active.js';
-import { fitsAnAutoAck, fitsOneAnswer } from '../faults/selection.js';
+import { isAllowedOnAutoAck, isAllowedOnGet } from '../faults/selection.js';
 import { receivedAtMs } from '../faults/holding.js';
 import { observeDelivery } from '../core/lineage.js';
 import type { Delivered, RawChannel } from './amqplib-internals.js';
@@ -145,8 +145,8 @@ export class Consuming {
       const row = observeDelivery(tap.observer(), passing, queue);
       row.flags |= (fields.redelivered ? Flag.redelivered : 0) | (noAck ? Flag.autoAck : 0);
       const hit =
-        tap.expose('deliver', row, isGet ? fitsOneAnswer : undefined, passing) ??
-        (noAck ? tap.expose('ack', row, fitsAnAutoAck) : undefined);
+        tap.expose('deliver', row, isGet ? isAllowedOnGet : undefined, passing) ??
+        (noAck ? tap.expose('ack', row, isAllowedOnAutoAck) : undefined);
       return { row, hit };
     });
     if (!seen) return offer(message, undefined);
@@ -157,7 +157,7 @@ export class Consuming {
       return hand(undefined);
     }
     if (hit?.copies === 2 || hit?.hold) this.#tags.diverge();
-    if (hit && !hit.aftermath) tap.safely(() => tap.conclude(hit, row));
+    if (hit && !hit.afterwards) tap.safely(() => tap.conclude(hit, row));
     if (hit?.body) message.content = hit.body;
     // Made first, since the program may change the message that it is given.
     const copies = hit?.copies === 2 ? [message, copyOf(message)] : [message];
@@ -177,7 +177,7 @@ export class Consuming {
     const row = hit ? observation({ ...seen, timeMs: receivedAtMs(seen, hit, nowMs()) }) : seen;
     row.subject = batcher.next;
     batcher.add(observation(row));
-    if (hit?.aftermath) this.#tap.conclude(hit, row);
+    if (hit?.afterwards) this.#tap.conclude(hit, row);
     rememberDelivery(message, row);
     return new Handled(row, batcher);
   }
@@ -185,7 +185,7 @@ export class Consuming {
   /** The broker forgets the message, as if it had been handled. */
   #withhold(message: Delivered, row: Observation, hit: Hit): void {
     const handled = this.#record(message, row, hit);
-    if (hit.detour) this.#publishing.divert(message, hit.detour);
+    if (hit.divertTo) this.#publishing.divert(message, hit.divertTo);
     if (!(row.flags & Flag.autoAck)) {
       this.#send(Method.ack, { deliveryTag: message.fields.deliveryTag, multiple: false });
       handled.settle('acked');

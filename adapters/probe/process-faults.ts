@@ -10,16 +10,16 @@ export class ProcessFaults {
   readonly #undos = new Map<string, () => void>();
   readonly #struck = new Set<string>();
 
-  update({ station, reporter, held }: Host): void {
-    const inForce = station.faults.inForce(nowMs());
+  update({ agent, reporter, held }: Host): void {
+    const inForce = agent.faults.inForce(nowMs());
     for (const [id, undo] of this.#undos) if (!inForce.has(id) && this.#undos.delete(id)) undo();
     const { instance, components } = reporter.identity;
-    for (const [id, { command, fault }] of inForce) {
+    for (const [id, { command, behavior }] of inForce) {
       const component = components.find((name) => isMeantFor(command, instance, name));
-      if (!fault.inProcess || component === undefined || this.#undos.has(id) || this.#struck.has(id))
+      if (!behavior.inProcess || component === undefined || this.#undos.has(id) || this.#struck.has(id))
         continue;
       reporter.note(component, { kind: 'faulted', fault: id });
-      const undo = fault.inProcess(command.options);
+      const undo = behavior.inProcess();
       if (undo) this.#undos.set(id, undo);
       else forgetOldest(this.#struck.add(id), maxRemembered);
       reporter.beat();

@@ -73,7 +73,7 @@ class ProcessProbe {
   }
 
   async flush(): Promise<void> {
-    await outsideHandlers(() => this.#host?.station.flush());
+    await outsideHandlers(() => this.#host?.agent.flush());
   }
 
   warn(problem: unknown): void {
@@ -102,7 +102,7 @@ class ProcessProbe {
     if (settings.brokerUrl === '') throw new Error('set EVENTSIM_BROKER_URL or AMQP_URL');
     const warn = (problem: unknown): void => this.warn(problem);
     const faults = new ProcessFaults();
-    const station = new AdapterAgent({
+    const agent = new AdapterAgent({
       adapter: 'probe',
       settings,
       warn,
@@ -110,17 +110,17 @@ class ProcessProbe {
       onFaults: () => this.#host && faults.update(this.#host),
       onClosing: endIdleWork,
     });
-    const reporter = station.begin(settings.instance || `${hostname()}-${process.pid}`, station.id);
+    const reporter = agent.begin(settings.instance || `${hostname()}-${process.pid}`, agent.id);
     const inTestbed = settings.testbed !== '';
     // In a testbed the journal is read once the process is gone, however it went.
-    if (!inTestbed) process.once('beforeExit', () => void station.close());
+    if (!inTestbed) process.once('beforeExit', () => void agent.close());
     process.once('exit', (code) => {
       const owner = context.getStore()?.owner;
       // A handler that ends the process on purpose has done what it meant to.
       if (code === 0 && owner instanceof Work) owner.end();
     });
     return {
-      station,
+      agent,
       reporter,
       held: { publishes: new Holding(), deliveries: new Holding() },
       inTestbed,

@@ -132,8 +132,8 @@ export class Publishing {
     // amqplib has put the program's own headers on a prototype, and they stay as they are.
     for (const name in properties.headers) headers[name] = properties.headers[name];
     headers[originHeader] = header;
-    const isDropped = hit?.copies === 0 && !hit.detour;
-    return { row, hit, stamped: isDropped ? nowhere : { ...fields, ...hit?.detour, headers } };
+    const isDropped = hit?.copies === 0 && !hit.divertTo;
+    return { row, hit, stamped: isDropped ? nowhere : { ...fields, ...hit?.divertTo, headers } };
   }
 
   #answered(row: Observation, isAccepted: boolean): void {

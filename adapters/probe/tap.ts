@@ -3,7 +3,7 @@ import type { Step } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import type { Hit } from '../faults/active.js';
 import { blockFor } from '../faults/pause.js';
-import type { Occasion } from '../faults/selection.js';
+import type { MessageStep } from '../faults/behavior.js';
 import { firedOn, type Holding } from '../faults/holding.js';
 import type { Observer } from '../core/lineage.js';
 import type { Reporter } from '../core/reporter.js';
@@ -16,7 +16,7 @@ type Direction = 'publishes' | 'deliveries';
 
 /** What the probe of a whole process offers each AMQP channel. */
 export interface Host {
-  station: AdapterAgent;
+  agent: AdapterAgent;
   reporter: Reporter;
   held: Record<Direction, Holding>;
   /** The Simulation started this process, in a process group of its own. */
@@ -67,15 +67,15 @@ export class Tap {
   observer(): Observer {
     this.hasTraffic = true;
     this.reporter.host(this.component);
-    return this.#host.station.observer(this.reporter, this.component);
+    return this.#host.agent.observer(this.reporter, this.component);
   }
 
-  hit(step: Step, row: Observation, allows?: Occasion['allows'], message?: Message): Hit | undefined {
-    return this.#host.station.hit(this.reporter, step, row, allows, message);
+  hit(step: Step, row: Observation, allows?: MessageStep['allows'], message?: Message): Hit | undefined {
+    return this.#host.agent.hit(this.reporter, step, row, allows, message);
   }
 
   /** Marks the row with what a fault does to it, if any hits it. */
-  expose(step: Step, row: Observation, allows?: Occasion['allows'], message?: Message): Hit | undefined {
+  expose(step: Step, row: Observation, allows?: MessageStep['allows'], message?: Message): Hit | undefined {
     const hit = this.hit(step, row, allows, message);
     if (hit && isOnRow(hit)) row.fault = hit.id;
     if (hit?.copies === 0) row.flags |= Flag.withheld;
@@ -113,7 +113,7 @@ export class Tap {
   /** Once the step that was hit has been observed. */
   conclude(hit: Hit | undefined, row: Observation): void {
     if (hit && !isOnRow(hit) && row.keys.length > 0) for (const id of firedOn(hit)) this.#fired(id);
-    if (hit?.aftermath !== 'kill') return;
+    if (hit?.afterwards !== 'kill') return;
     // Handlers that came in the same read may have returned, and not yet been noted as finished.
     checkDue();
     writeFramesNow(this.channel);
@@ -142,4 +142,4 @@ export class Tap {
   }
 }
 
-const isOnRow = ({ copies, aftermath }: Hit): boolean => copies === 0 || aftermath !== undefined;
+const isOnRow = ({ copies, afterwards }: Hit): boolean => copies === 0 || afterwards !== undefined;

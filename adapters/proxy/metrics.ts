@@ -6,12 +6,12 @@ import type { AdapterAgent } from '../agent/adapter-agent.js';
 import type { Client } from './clients/client.js';
 
 export interface Metered {
-  station: AdapterAgent;
+  agent: AdapterAgent;
   clients: () => Client[];
   problems: () => number;
 }
 
-export function proxyMetrics({ station, clients, problems }: Metered, settings: Settings): Registry {
+export function proxyMetrics({ agent, clients, problems }: Metered, settings: Settings): Registry {
   const registry = newRegistry();
   const scope = { system: settings.system, version: settings.systemVersion };
   const derive = (
@@ -47,14 +47,12 @@ export function proxyMetrics({ station, clients, problems }: Metered, settings: 
     [{}, problems()],
   ]);
   derive('gauge', 'pending_bytes', 'Observations that the broker has yet to confirm.', [], () => [
-    [{}, station.health.pendingBytes],
+    [{}, agent.health.pendingBytes],
   ]);
   derive('gauge', 'broker_connected', '1 while monitoring has its broker.', [], () => [
-    [{}, Number(station.health.isConnected)],
+    [{}, Number(agent.health.isConnected)],
   ]);
-  derive('gauge', 'faults_active', 'Faults in force.', [], () => [
-    [{}, station.faults.inForce(nowMs()).size],
-  ]);
+  derive('gauge', 'faults_active', 'Faults in force.', [], () => [[{}, agent.faults.inForce(nowMs()).size]]);
   return registry;
 }
 

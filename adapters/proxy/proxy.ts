@@ -46,17 +46,17 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
   const account = runAccountOf(options);
   let problems = 0;
   const connections = new Set<Connection>();
-  const update = (): void => faults.update(station.faults.inForce(nowMs()));
+  const update = (): void => faults.update(agent.faults.inForce(nowMs()));
   const hurry = (client: Client): void =>
     connections.forEach((other) => other.client === client && other.hurry());
-  const station: AdapterAgent = new AdapterAgent({
+  const agent: AdapterAgent = new AdapterAgent({
     adapter: 'proxy',
     settings,
     warn,
     onFaults: update,
     onEnd: (command) => void clients.end(command, hurry),
   });
-  const clients = new Clients(station, settings.run, warn);
+  const clients = new Clients(agent, settings.run, warn);
   for (const { component, instance } of listeners)
     if (component && instance) clients.expect(component, instance);
 
@@ -93,7 +93,7 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
           connection.client || settings.testbed === '' ? '' : instanceBehind(socket, settings.run);
         (connection.client ?? clients.find(instance ?? ''))?.turnedAway(reason);
       },
-      onIdentified: () => faults.add(connection, station.faults.inForce(nowMs())),
+      onIdentified: () => faults.add(connection, agent.faults.inForce(nowMs())),
       onProblem(problem) {
         problems++;
         log.warn(
@@ -131,8 +131,8 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
 
   async function stop(): Promise<void> {
     for (const server of servers) server.close();
-    for (const connection of connections) connection.sever('close', '');
-    await station.close();
+    for (const connection of connections) connection.cut('close', '');
+    await agent.close();
   }
 
   const bound = [];
@@ -157,7 +157,7 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
       );
     }
   }
-  const metered = { station, clients: () => clients.all, problems: () => problems };
+  const metered = { agent, clients: () => clients.all, problems: () => problems };
   const { metricsPort } = settings;
   // A run's proxy has none, and starts sooner without a web server to load.
   const metrics =

@@ -13,7 +13,7 @@ export interface ChannelEnds {
   toClient: (frame: Frame) => void;
   heldPublishes: Holding;
   heldDeliveries: Holding;
-  /** Notes the hit, unless a withheld row has done so, and carries out its aftermath. */
+  /** Notes the hit, unless a withheld row has done so, and carries out its afterwards. */
   conclude: (hit: Hit | undefined, isOnRow?: boolean) => void;
 }
 

@@ -1,5 +1,4 @@
-import type { Running } from '../../faults/active.js';
-import type { Strike } from '../../faults/fault.js';
+import type { ActiveFault } from '../../faults/active.js';
 import { isMeantFor } from '../../faults/selection.js';
 import { firstTimes } from '../../core/oldest.js';
 import type { Connection } from './connection.js';
@@ -12,7 +11,7 @@ export class ConnectionFaults {
   readonly #undos = new Map<Connection, Map<string, () => void>>();
   readonly #isFirstStrike = firstTimes(maxRemembered);
 
-  add(connection: Connection, inForce: ReadonlyMap<string, Running>): void {
+  add(connection: Connection, inForce: ReadonlyMap<string, ActiveFault>): void {
     const undos = new Map<string, () => void>();
     this.#undos.set(connection, undos);
     this.#align(connection, undos, inForce);
@@ -22,13 +21,13 @@ export class ConnectionFaults {
     this.#undos.delete(connection);
   }
 
-  update(inForce: ReadonlyMap<string, Running>): void {
+  update(inForce: ReadonlyMap<string, ActiveFault>): void {
     for (const [id, running] of inForce) {
       // A renewal of its lease must not strike again.
-      if (running.command.step !== null || !running.fault.once || !this.#isFirstStrike(id)) continue;
+      if (running.command.step !== null || !running.behavior.once || !this.#isFirstStrike(id)) continue;
       for (const connection of this.#undos.keys()) {
         if (connection.isOpen && selects(running, connection))
-          running.fault.once(connection, strikeOn(connection, running));
+          running.behavior.once(connection, id, firingReporter(connection, running));
       }
     }
     for (const [connection, undos] of this.#undos) this.#align(connection, undos, inForce);
@@ -37,7 +36,7 @@ export class ConnectionFaults {
   #align(
     connection: Connection,
     undos: Map<string, () => void>,
-    inForce: ReadonlyMap<string, Running>,
+    inForce: ReadonlyMap<string, ActiveFault>,
   ): void {
     for (const [id, undo] of undos) {
       if (inForce.has(id)) continue;
@@ -47,21 +46,21 @@ export class ConnectionFaults {
     }
     connection.releaseUnless((id) => inForce.has(id));
     for (const [id, running] of inForce) {
-      if (!running.fault.during || undos.has(id) || !selects(running, connection)) continue;
-      undos.set(id, running.fault.during(connection, strikeOn(connection, running)));
+      if (!running.behavior.during || undos.has(id) || !selects(running, connection)) continue;
+      undos.set(id, running.behavior.during(connection, id, firingReporter(connection, running)));
     }
   }
 }
 
-const selects = ({ command }: Running, { client }: Connection): boolean =>
+const selects = ({ command }: ActiveFault, { client }: Connection): boolean =>
   client !== undefined && isMeantFor(command, client.reporter.identity.instance, client.component);
 
-function strikeOn(connection: Connection, { command: { id, options }, fault }: Running): Strike {
+/** Returns the fault's `onFired` for one connection. Only the first call is recorded as a hit. */
+function firingReporter(connection: Connection, { command: { id }, behavior }: ActiveFault): () => void {
   let hasFired = false;
-  const fired = (): void => {
+  return () => {
     if (!hasFired) connection.client?.fired(id);
-    if (fault.during) connection.heldUpBy = id;
+    if (behavior.during) connection.heldUpBy = id;
     hasFired = true;
   };
-  return { id, options, fired };
 }

@@ -4,7 +4,7 @@ import { messageOf } from '../../../base/errors.js';
 import { Flag } from '../../../schemas/observation.js';
 import { closeReason, missedHeartbeats } from '../../core/close-reasons.js';
 import type { Hit } from '../../faults/active.js';
-import type { ConnectionPort } from '../../faults/fault.js';
+import type { FaultableConnection } from '../../faults/behavior.js';
 import { firedOn, Holding } from '../../faults/holding.js';
 import { Method } from '../../../rabbitmq/model/methods.js';
 import { Alarm } from './alarm.js';
@@ -46,7 +46,7 @@ const connectionForced = 320;
 const accessRefused = 403;
 
 /** One client's connection and its twin to the broker. */
-export class Connection implements ConnectionPort {
+export class Connection implements FaultableConnection {
   client: Client | undefined;
   isOpen = false;
   /** The lasting fault that is having an effect here, and so is to blame if the connection times out. */
@@ -95,7 +95,7 @@ export class Connection implements ConnectionPort {
     this.#identify(undefined);
   }
 
-  sever(how: 'reset' | 'close', fault: string, flags = 0): void {
+  cut(how: 'reset' | 'close', fault: string, flags = 0): void {
     if (this.#isOver) return;
     this.#end(how === 'close' && this.isOpen ? (socket) => this.#closeInOrder(socket) : reset, fault, flags);
   }
@@ -250,16 +250,16 @@ export class Connection implements ConnectionPort {
   }
 
   #conclude(client: Client, hit: Hit, isOnRow = false): void {
-    const { id, aftermath } = hit;
-    if (aftermath === 'reset' || aftermath === 'close') return this.sever(aftermath, id, Flag.atStep);
+    const { id, afterwards } = hit;
+    if (afterwards === 'reset' || afterwards === 'close') return this.cut(afterwards, id, Flag.atStep);
     if (!isOnRow) for (const fault of firedOn(hit)) client.fired(fault, Flag.atStep);
-    if (aftermath !== 'kill') return;
+    if (afterwards !== 'kill') return;
     // The Simulation does the killing, as soon as it sees the hit.
     client.isKillPending = true;
     client.reporter.batcher.flush();
     this.#timer = setTimeout(() => {
       client.isKillPending = false;
-      this.sever('reset', '');
+      this.cut('reset', '');
     }, doomTimeoutMs);
   }
 

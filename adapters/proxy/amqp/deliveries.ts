@@ -3,7 +3,7 @@ import { Flag, observation, type Observation } from '../../../schemas/observatio
 import type { Route } from '../../../rabbitmq/model/topology.js';
 import { DeliveryTags, settlementOf, type ConsumerSubscription } from '../../core/delivery-tags.js';
 import type { Hit } from '../../faults/active.js';
-import { fitsAnAutoAck, fitsOneAnswer } from '../../faults/selection.js';
+import { isAllowedOnAutoAck, isAllowedOnGet } from '../../faults/selection.js';
 import { receivedAtMs } from '../../faults/holding.js';
 import { Method } from '../../../rabbitmq/model/methods.js';
 import { type ChannelEnds, sendContent, WireMessage } from './channel-ends.js';
@@ -52,12 +52,12 @@ export class Deliveries {
     client.reporter.noteExpiries(client.component, message.properties);
     const row = client.receiving(message, queue, flags);
     const hit =
-      client.hit('deliver', row, isGet ? fitsOneAnswer : undefined, message) ??
-      (noAck ? client.hit('ack', row, fitsAnAutoAck) : undefined);
+      client.hit('deliver', row, isGet ? isAllowedOnGet : undefined, message) ??
+      (noAck ? client.hit('ack', row, isAllowedOnAutoAck) : undefined);
 
     if (hit && (hit.copies !== 1 || hit.hold)) this.#tags.diverge();
     if (hit?.copies === 0) {
-      if (hit.detour) this.#withholding.divert(content, hit.detour);
+      if (hit.divertTo) this.#withholding.divert(content, hit.divertTo);
       this.#withhold(row, hit, noAck ? undefined : upstream.tag, isGet);
       return conclude(hit, true);
     }
@@ -84,7 +84,7 @@ export class Deliveries {
     const { client, toBroker, toClient } = this.#ends;
     client.record(Object.assign(row, { fault: hit.id, flags: row.flags | Flag.withheld }));
     // A killed client never answers, and the broker takes the message back.
-    if (hit.aftermath) return;
+    if (hit.afterwards) return;
     if (isGet) toClient(methodFrame(this.#channel, Method.getEmpty, shortString('')));
     if (tag === undefined) return;
     toBroker(settlingFrame(this.#channel, ackOf(tag)));

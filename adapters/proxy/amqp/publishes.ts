@@ -2,7 +2,7 @@ import { Flag, type Observation } from '../../../schemas/observation.js';
 import { originHeader, parseOrigin } from '../../../schemas/origin.js';
 import type { Route } from '../../../rabbitmq/model/topology.js';
 import { ConfirmNumbers } from '../../core/confirm-numbers.js';
-import type { Fate } from '../../faults/fault.js';
+import type { FaultEffect } from '../../faults/behavior.js';
 import { Method } from '../../../rabbitmq/model/methods.js';
 import { Outstanding } from '../../core/outstanding.js';
 import { type ChannelEnds, sendContent, WireMessage } from './channel-ends.js';
@@ -46,8 +46,8 @@ export class Publishes {
     client.record(row);
     if (isMandatory) this.#returnable.add(row.subject, row);
 
-    const copies = hit?.detour ? 1 : (hit?.copies ?? 1);
-    const method = hit?.detour ? publishFrame(this.#channel, hit.detour, isMandatory) : content.method;
+    const copies = hit?.divertTo ? 1 : (hit?.copies ?? 1);
+    const method = hit?.divertTo ? publishFrame(this.#channel, hit.divertTo, isMandatory) : content.method;
     const sent = hit?.body ? content.withBody(hit.body, frameMax) : content;
     const header = row.keys.length > 0 ? sent.header.stamped(origin, frameMax) : sent.header.frame;
     const awaiting = confirms?.accept(row, copies);
@@ -114,4 +114,4 @@ export class Publishes {
   }
 }
 
-const takesNoNack = (fate: Fate): boolean => !fate.refused;
+const takesNoNack = (effect: FaultEffect): boolean => !effect.refused;

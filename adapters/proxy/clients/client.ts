@@ -4,7 +4,7 @@ import type { ObservationKind, Step } from '../../../schemas/generated.js';
 import { Flag, followUp, type Observation } from '../../../schemas/observation.js';
 import { declarationOf, type MethodFields } from '../../../rabbitmq/model/declarations.js';
 import type { Hit } from '../../faults/active.js';
-import type { Occasion } from '../../faults/selection.js';
+import type { MessageStep } from '../../faults/behavior.js';
 import { observeDelivery, observePublish, type Observer, traceIdOf } from '../../core/lineage.js';
 import { forgetOldest } from '../../core/oldest.js';
 import type { Reporter } from '../../core/reporter.js';
@@ -24,13 +24,13 @@ export class Client {
   connections = 0;
   /** An aimed kill is due. Nothing more that it sends gets through. */
   isKillPending = false;
-  readonly #station: AdapterAgent;
+  readonly #agent: AdapterAgent;
   /** The lifecycles of the traces that it was handed, for what it sends under them. */
   readonly #traces = new Map<string, readonly string[]>();
   readonly #refusals = new Set<string>();
 
-  constructor(station: AdapterAgent, component: string, reporter: Reporter) {
-    this.#station = station;
+  constructor(agent: AdapterAgent, component: string, reporter: Reporter) {
+    this.#agent = agent;
     this.component = component;
     this.reporter = reporter;
   }
@@ -77,8 +77,8 @@ export class Client {
     if (row.keys.length > 0) this.reporter.batcher.add(followUp(row, kind, nowMs(), flags));
   }
 
-  hit(step: Step, row: Observation, allows?: Occasion['allows'], message?: Message): Hit | undefined {
-    return this.#station.hit(this.reporter, step, row, allows, message);
+  hit(step: Step, row: Observation, allows?: MessageStep['allows'], message?: Message): Hit | undefined {
+    return this.#agent.hit(this.reporter, step, row, allows, message);
   }
 
   /** For a hit that no row of its own will carry. */
@@ -99,6 +99,6 @@ export class Client {
   }
 
   #observer(): Observer {
-    return this.#station.observer(this.reporter, this.component);
+    return this.#agent.observer(this.reporter, this.component);
   }
 }

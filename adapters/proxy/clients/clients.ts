@@ -18,13 +18,13 @@ interface Entry {
 
 /** The programs behind the proxy, by instance, and when each incarnation of them ends. */
 export class Clients {
-  readonly #station: AdapterAgent;
+  readonly #agent: AdapterAgent;
   readonly #run: string;
   readonly #warn: (message: string) => void;
   readonly #entries = new Map<string, Entry>();
 
-  constructor(station: AdapterAgent, run: string, warn: (message: string) => void) {
-    this.#station = station;
+  constructor(agent: AdapterAgent, run: string, warn: (message: string) => void) {
+    this.#agent = agent;
     this.#warn = warn;
     this.#run = run;
   }
@@ -65,7 +65,7 @@ export class Clients {
     if (!entry || entry.start !== undefined || client.connections > 0) return;
     const end = (): void => {
       this.#entries.delete(instance);
-      this.#station.end(client.reporter, wasOrderly ? 'clean' : 'crashed');
+      this.#agent.end(client.reporter, wasOrderly ? 'clean' : 'crashed');
     };
     entry.linger = setTimeout(end, wasOrderly ? lingerMs : 0).unref();
   }
@@ -83,12 +83,12 @@ export class Clients {
     }
     // The command is repeated until it is answered.
     if (this.find(reporter.identity.instance) !== client) return;
-    this.#station.end(reporter, ending);
+    this.#agent.end(reporter, ending);
     this.expect(client.component, reporter.identity.instance, start + 1);
     reporter.reply(id, null);
   }
 
   #begin(component: string, instance: string, incarnation: string): Client {
-    return new Client(this.#station, component, this.#station.begin(instance, incarnation));
+    return new Client(this.#agent, component, this.#agent.begin(instance, incarnation));
   }
 }
