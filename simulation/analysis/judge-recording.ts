@@ -1,21 +1,18 @@
-import { join } from 'node:path';
-import { writeTextFile } from '../../base/files/text-file.js';
 import type { Constraint } from '../../runtime/constraints/variables.js';
-import { plainJson } from '../../base/text.js';
-import { checkConstraints, elementConstraints } from './checks/constraints.js';
-import { verdictOf } from './checks/evidence.js';
-import { checkExpectation, onPartOfRun, withBuiltInChecks } from './checks/expectation.js';
-import { remediesOf } from './checks/remedies.js';
-import { pageOf } from '../render/page.js';
-import { runViewOf } from '../render/run-view.js';
+import { checkConstraints, elementConstraints } from './verdict/constraints.js';
+import { verdictOf } from './verdict/verdict.js';
+import { withBuiltInExpectations } from './verdict/built-in-expectations.js';
+import { checkExpectation, onPartOfRun } from './verdict/expectation.js';
+import { remediesOf } from './verdict/suggest-remedies.js';
+import type { Trace } from './measures/trace.js';
 import { diagnose } from './diagnosis/diagnose.js';
 import { cutShort, readManifest } from '../recording/recording.js';
 import { measure } from './measure.js';
 import type { ComponentReport, Report } from '../recording/report.js';
 
 export interface Judging {
-  /** Write report.json, report.html and lifecycles.jsonl into the recording. */
-  keep?: boolean;
+  /** Where to write the outcome of each lifecycle, as one line of JSON each. */
+  lifecyclesFile?: string;
   /** In place of those of the run. */
   expect?: readonly string[] | undefined;
   constraints?: readonly Constraint[] | undefined;
@@ -29,9 +26,12 @@ function ranked(components: Report['components'], by: (component: ComponentRepor
 }
 
 /** Judges a run from its files alone. */
-export async function judgeRecording(folder: string, judging: Judging = {}): Promise<Report> {
+export async function analyseRecording(
+  folder: string,
+  judging: Judging = {},
+): Promise<{ report: Report; traces: Trace[] }> {
   const manifest = readManifest(folder);
-  const { keep = false, expect = manifest.expect, constraints: stated = manifest.constraints } = judging;
+  const { lifecyclesFile, expect = manifest.expect, constraints: stated = manifest.constraints } = judging;
   const {
     measured: counts,
     blind,
@@ -43,7 +43,7 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
     channels,
     quality,
     traces,
-  } = await measure(folder, { ...manifest, expect: [...expect] }, keep);
+  } = await measure(folder, { ...manifest, expect: [...expect] }, lifecyclesFile);
   const measured = { ...counts, findings: await diagnose(folder, manifest, counts.order) };
 
   const cut = cutShort(folder, manifest);
@@ -53,7 +53,7 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
     ...doubts.map(({ reason }) => reason),
   ];
 
-  const expectations = withBuiltInChecks(expect, measured)
+  const expectations = withBuiltInExpectations(expect, measured)
     .map((expression) => checkExpectation(expression, measured, unknowns, unsettled))
     .map((each) => (isCut ? onPartOfRun(each) : each));
   const all = [...stated, ...manifest.declaredConstraints];
@@ -99,9 +99,9 @@ export async function judgeRecording(folder: string, judging: Judging = {}): Pro
     notes: [...(manifest.obstacles ?? []), ...notes],
     recording: folder,
   };
-  if (keep) {
-    writeTextFile(join(folder, 'report.json'), `${plainJson(JSON.stringify(report, null, 2))}\n`);
-    writeTextFile(join(folder, 'report.html'), pageOf(await runViewOf(report, traces)));
-  }
-  return report;
+  return { report, traces };
 }
+
+/** The same as `analyseRecording`, for a caller that needs only the report. */
+export const judgeRecording = async (folder: string, judging?: Judging): Promise<Report> =>
+  (await analyseRecording(folder, judging)).report;

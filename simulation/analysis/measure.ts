@@ -1,14 +1,14 @@
 import { createWriteStream } from 'node:fs';
 import { devNull } from 'node:os';
-import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { count, emptyTally } from '../../ledger/outcome.js';
 import { unwritable } from '../../base/files/text-file.js';
 import { codeOf } from '../../base/errors.js';
 import { plainJson } from '../../base/text.js';
 import { byText } from '../../base/sets.js';
-import { type Doubt, type Evidence, missingEvidence } from './checks/evidence.js';
-import type { Unsettled } from './checks/expectation.js';
+import type { Doubt, Evidence } from './checks/check.js';
+import { runChecks } from './checks/table.js';
+import type { Unsettled } from './verdict/expectation.js';
 import type { Manifest } from '../recording/manifest.js';
 import { Activity } from './measures/activity.js';
 import { type Trace, traceFrom } from './measures/trace.js';
@@ -40,7 +40,11 @@ export interface Measuring extends Pick<
 const maxRowsTraced = 10;
 
 /** Judges every lifecycle, and sums them up. With `keep`, it writes each one's class to lifecycles.jsonl. */
-export async function measure(folder: string, manifest: Manifest, keep: boolean): Promise<Measuring> {
+export async function measure(
+  folder: string,
+  manifest: Manifest,
+  lifecyclesFile: string | undefined,
+): Promise<Measuring> {
   const { scene, upsets, runTimeMs } = manifest;
   const [activity, channels, sources] = [new Activity(), new ChannelMeter(), new SourceMeter()];
   const judge = await openRecording(folder, manifest, {
@@ -82,7 +86,7 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
       yield `${plainJson(JSON.stringify({ key, ...outcome }))}\n`;
     }
   }
-  const path = keep ? join(folder, 'lifecycles.jsonl') : devNull;
+  const path = lifecyclesFile ?? devNull;
   await pipeline(judgeAll, createWriteStream(path)).catch((error: unknown) =>
     Promise.reject(codeOf(error) === undefined ? error : unwritable(path, error)),
   );
@@ -110,7 +114,7 @@ export async function measure(folder: string, manifest: Manifest, keep: boolean)
   return {
     measured,
     unknowns: unknown.rows,
-    doubts: missingEvidence(evidence),
+    doubts: runChecks(evidence),
     unsettled: { duplicated: mayBeDuplicated, doubled: effects?.mayBeDoubled ?? 0 },
     notes: notesOn(evidence, strangeKeys),
     criticalPath: paths.report,

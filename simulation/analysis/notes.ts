@@ -1,6 +1,7 @@
 import { causes } from '../../ledger/outcome.js';
 import { counted, quoted, seconds } from '../../base/text.js';
-import { endsWithoutStore, type Evidence } from './checks/evidence.js';
+import type { Evidence } from './checks/check.js';
+import { endsWithoutStore } from './measures/effects.js';
 
 /** Why a component that acked an event may have sent nothing, other than by losing it. */
 function noteOnSilence(component: string, { context, judge }: Evidence): string {

@@ -3,7 +3,6 @@ import type { FlushAnswer, LifecycleRules, BrokerDisruption } from '../../ledger
 import type { Interval } from '../../runtime/constraints/violations.js';
 import type { Constraint, Sample } from '../../runtime/constraints/variables.js';
 import type { QueueState } from '../../rabbitmq/model/topology.js';
-import type { OrderSpec } from '../scenario/lifecycle-section.js';
 
 export interface Death {
   instance: string;
@@ -112,7 +111,8 @@ export interface Manifest {
   /** As it named itself. Recordings of release 1 lack it. */
   broker?: { version: string };
   rules: LifecycleRules;
-  order: OrderSpec['in'] | null;
+  /** What shows the order in which events took effect. Null if the scenario has no `lifecycle.order`. */
+  order: 'acks' | 'effects' | null;
   expect: string[];
   constraints: Constraint[];
   /** Those of the probes. */

@@ -1,16 +1,19 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { redact } from '../../base/secrets.js';
-import type { Contents } from './views.js';
 
 const asset = (name: string): string => readFileSync(new URL(`assets/${name}`, import.meta.url), 'utf8');
 const hashOf = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
 
-/** The console or, with contents, a report. Either is one file, and may load nothing from elsewhere. */
-export function pageOf(run?: Contents): string {
+/**
+ * Gives a web page as one HTML file, which is allowed to load nothing from elsewhere. Without `contents` it is the
+ * console. With them it is a page that needs no server, such as a run's report. `PageContents`, in
+ * console/web/main.tsx, lists the contents that a page can show.
+ */
+export function pageOf(contents?: object): string {
   const [script, style] = [asset('main.js'), asset('main.css')];
   const policy = `default-src 'none'; script-src ${hashOf(script)}; style-src ${hashOf(style)}; img-src data:; base-uri 'none'; form-action 'none'`;
-  const data = JSON.stringify(run ?? null, (_key, value: unknown) =>
+  const data = JSON.stringify(contents ?? null, (_key, value: unknown) =>
     typeof value === 'string' ? redact(value) : value,
   );
   return `<!doctype html>
@@ -18,7 +21,7 @@ export function pageOf(run?: Contents): string {
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="${policy}${run ? '' : "; connect-src 'self'"}">
+<meta http-equiv="Content-Security-Policy" content="${policy}${contents ? '' : "; connect-src 'self'"}">
 <link rel="icon" href="data:,">
 <title>EventSim</title>
 <style>${style}</style>

@@ -1,8 +1,6 @@
 // What the pages are given. Times are in milliseconds since the first event.
 import type { Loss } from '../../ledger/outcome.js';
 import type { Options } from '../scenario/fault-options.js';
-import type { Exploration } from '../explore/exploration.js';
-import type { Sweep } from '../predict/pepa/solution.js';
 import type { Check } from './checks.js';
 import type { Report, Verdict } from '../recording/report.js';
 import type { Trace } from '../analysis/measures/trace.js';
@@ -129,6 +127,3 @@ export interface RunView {
   marks: Mark[];
   traces: TraceView[];
 }
-
-/** What a page that stands alone shows. */
-export type Contents = RunView | { exploration: Exploration } | { sweep: Sweep; model: string };

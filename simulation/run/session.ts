@@ -4,7 +4,7 @@ import { InputError } from '../../base/errors.js';
 import type { Settings } from '../../runtime/settings.js';
 import { counted, plain } from '../../base/text.js';
 import { newOutFolder, OutFolder } from '../recording/out/out-folder.js';
-import { judgeRecording } from '../analysis/judge-recording.js';
+import { judgeAndWriteReport } from '../render/report-files.js';
 import { type Progress, silentProgress } from '../render/progress.js';
 import type { Report } from '../recording/report.js';
 import { experiment } from './experiment.js';
@@ -99,7 +99,7 @@ export class Session {
       const doubt = await this.#vhostLock?.doubt(signal);
       if (doubt !== undefined) manifest.spoiled.push(doubt);
       writeManifest(folder.path, manifest);
-      const report = await judgeRecording(folder.path, { keep: true });
+      const report = await judgeAndWriteReport(folder.path);
       folder.complete();
       observer?.judged(report);
       return report;

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { packBatch } from '#dist/schemas/batch.js';
 import { noCounts } from '#dist/runtime/constraints/counts.js';
 import { observation } from '#dist/schemas/observation.js';
-import { lateCounts } from '#dist/simulation/analysis/checks/late-counts.js';
+import { lateCounts } from '#dist/simulation/analysis/verdict/late-counts.js';
 import { Recorder } from '#dist/simulation/recording/recording.js';
 import { sampleWriter } from '#dist/simulation/recording/samples-file.js';
 import { folderWith } from '../support/files.js';

@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import { emptyTally } from '#dist/ledger/outcome.js';
 import { staleRefusal } from '#dist/schemas/routing.js';
-import { verdictOf } from '#dist/simulation/analysis/checks/evidence.js';
-import { checkExpectation } from '#dist/simulation/analysis/checks/expectation.js';
+import { verdictOf } from '#dist/simulation/analysis/verdict/verdict.js';
+import { checkExpectation } from '#dist/simulation/analysis/verdict/expectation.js';
 import { summaryOf } from '#dist/simulation/render/summary.js';
 import { noteAnswer } from '#dist/simulation/run/injection/refusals.js';
 

@@ -1,7 +1,7 @@
 import { Flag, type Observation } from '../../../schemas/observation.js';
 import { addTo } from '../../../base/sets.js';
 import { withExample } from '../measures/examples.js';
-import { hopName } from './symptom.js';
+import { hopName } from './hop-name.js';
 
 export interface Consumer {
   incarnation: string;

@@ -1,6 +1,7 @@
 import { causes } from '../../../ledger/outcome.js';
 import { isOverAnError, timesOf } from './in-processes.js';
-import { type Advice, type Facts, hopName, type Sighting, type Symptom } from './symptom.js';
+import { hopName } from './hop-name.js';
+import { type Advice, type Facts, type Sighting, type Symptom } from './symptom.js';
 
 const adviceOnCloses: [reason: RegExp, Required<Advice>][] = [
   [

@@ -1,7 +1,8 @@
 import { causes } from '../../../ledger/outcome.js';
 import { has } from '../../../ledger/fold/steps.js';
 import { counted } from '../../../base/text.js';
-import { hopName, needsNoRemedy, signIf, type Symptom } from './symptom.js';
+import { hopName } from './hop-name.js';
+import { needsNoRemedy, signIf, type Symptom } from './symptom.js';
 
 export const altered: Symptom = {
   seenAs: 'The checksum of a body differs between its publish and its delivery',

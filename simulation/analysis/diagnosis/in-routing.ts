@@ -1,15 +1,8 @@
 import { causes } from '../../../ledger/outcome.js';
 import { has, type Publish } from '../../../ledger/fold/steps.js';
 import { isBySettings } from './at-broker.js';
-import {
-  type Case,
-  type Facts,
-  hopName,
-  needsNoRemedy,
-  signIf,
-  type Symptom,
-  wasForgotten,
-} from './symptom.js';
+import { hopName } from './hop-name.js';
+import { type Case, type Facts, needsNoRemedy, signIf, type Symptom, wasForgotten } from './symptom.js';
 
 /** A sample can miss the very top. */
 const nearlyFull = 0.8;

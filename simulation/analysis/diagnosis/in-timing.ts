@@ -3,7 +3,8 @@ import { causes, doubts } from '../../../ledger/outcome.js';
 import { counted, seconds } from '../../../base/text.js';
 import { fairShare } from './arrivals.js';
 import { mayStillHold } from './in-handling.js';
-import { type Facts, hopName, needsNoRemedy, type Sighting, signIf, type Symptom } from './symptom.js';
+import { hopName } from './hop-name.js';
+import { type Facts, needsNoRemedy, type Sighting, signIf, type Symptom } from './symptom.js';
 import { longestStallMs, median } from './waits.js';
 
 /** Below these, a busy machine is explanation enough. */

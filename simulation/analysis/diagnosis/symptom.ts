@@ -95,8 +95,7 @@ export const wasOnAutoAck = ({ loss, trail }: Case, context: JudgingContext): bo
         context.ledger.topology.consumersOf(queue).includes(loss?.to ?? ''),
     );
 
-export const hopName = (from: string, to: string): string =>
-  from === to || from === '' ? to : `${from} → ${to}`;
+export { hopName } from './hop-name.js';
 
 export const signIf = (
   holds: unknown,

@@ -1,7 +1,7 @@
 import type { Incarnation } from '../../../ledger/fold/incarnation.js';
 import { endOf, has, startOf } from '../../../ledger/fold/steps.js';
 import type { Trail } from '../../../ledger/fold/trail.js';
-import { hopName } from './symptom.js';
+import { hopName } from './hop-name.js';
 
 export interface Worked {
   incarnation: Incarnation;

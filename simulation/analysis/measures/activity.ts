@@ -16,9 +16,9 @@ export class Activity {
   readonly cutOff = new Set<string>();
   readonly unconfirmedSenders = new Set<string>();
   /** By fault id, the components that it hit. */
-  readonly struck = new Map<string, Set<string>>();
+  readonly componentsHit = new Map<string, Set<string>>();
   /** When each fault on connections first took effect, and when each component last had traffic. */
-  readonly strikes = new Map<string, { component: string; timeMs: number }>();
+  readonly firstConnectionHits = new Map<string, { component: string; timeMs: number }>();
   readonly lastTrafficMs = new Map<string, number>();
   staleDeliveries = 0;
   hadExtraTraffic = false;
@@ -33,14 +33,14 @@ export class Activity {
     if (fault !== '' && !(flags & Flag.aftereffect)) this.hits.set(fault, (this.hits.get(fault) ?? 0) + 1);
     // Whether such a fault met any traffic shows only in what the component did afterwards.
     const isOnConnection = (kind === 'faulted' || kind === 'severed') && !(flags & Flag.atStep);
-    if (isOnConnection && fault !== '' && !this.strikes.has(fault))
-      this.strikes.set(fault, { component, timeMs });
+    if (isOnConnection && fault !== '' && !this.firstConnectionHits.has(fault))
+      this.firstConnectionHits.set(fault, { component, timeMs });
     if (keys.length > 0)
       this.lastTrafficMs.set(component, Math.max(timeMs, this.lastTrafficMs.get(component) ?? 0));
     if (kind === 'severed' && fault !== '') this.cutOff.add(component);
     if (kind === 'sent' && keys.length > 0 && !(flags & Flag.confirming))
       this.unconfirmedSenders.add(component);
-    if (fault !== '') addTo(this.struck, fault, component);
+    if (fault !== '') addTo(this.componentsHit, fault, component);
     if (kind === 'received' && detail !== '' && this.expressionErrors.size < maxExpressionErrors) {
       this.expressionErrors.add(`${component}: ${detail}`);
     }

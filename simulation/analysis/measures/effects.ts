@@ -1,7 +1,19 @@
+import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import type { Judgement } from '../../../ledger/judge/judge.js';
 import type { Store } from '../../../ledger/context/store.js';
 import { withExample } from './examples.js';
 import type { EffectsReport } from '../../recording/report.js';
+
+/** The ends that have no store of their own, so that only their acks show what they finished. */
+export const endsWithoutStore = ({ ends, system }: JudgingContext): string[] => [
+  ...new Set(
+    ends.flatMap((places, entry) =>
+      system.final?.ends[entry]?.store && !system.final.ends[entry].isShared
+        ? []
+        : places.map(({ component }) => component),
+    ),
+  ),
+];
 
 /** Tells an effect that happened twice from a second delivery that changed nothing. */
 export class EffectsMeter {

@@ -1,6 +1,8 @@
 import { type ComponentChildren, render, type VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { Contents, SystemView } from '../../render/views.js';
+import type { Exploration } from '../../explore/exploration.js';
+import type { Sweep } from '../../predict/pepa/solution.js';
+import type { RunView, SystemView } from '../../render/views.js';
 import { Disconnected, useGet } from './api.js';
 import { EditorPage } from './editor-page.js';
 import { ExplorationPage } from './exploration-page.js';
@@ -9,6 +11,9 @@ import { LivePage } from './live-page.js';
 import { Await, Empty } from './parts.js';
 import { ReportPage } from './report-page.js';
 import { RunsPage } from './runs-page.js';
+
+/** What `pageOf` can embed in a page that needs no server: a run's report, an exploration, or a PEPA sweep. */
+type PageContents = RunView | { exploration: Exploration } | { sweep: Sweep; model: string };
 
 const themeKey = 'eventsim theme';
 const prefersDark = matchMedia('(prefers-color-scheme: dark)');
@@ -102,7 +107,7 @@ function Console(): VNode {
   );
 }
 
-function pageFor(contents: Contents): [title: string, page: VNode] {
+function pageFor(contents: PageContents): [title: string, page: VNode] {
   if ('sweep' in contents) return [contents.model, <SweepPage {...contents} />];
   const { verdict, name } = 'report' in contents ? contents.report : contents.exploration;
   return [
@@ -111,7 +116,7 @@ function pageFor(contents: Contents): [title: string, page: VNode] {
   ];
 }
 
-const contents = JSON.parse(document.getElementById('run')?.textContent ?? 'null') as Contents | null;
+const contents = JSON.parse(document.getElementById('run')?.textContent ?? 'null') as PageContents | null;
 const [title = document.title, page] = contents ? pageFor(contents) : [];
 document.title = title;
 setTheme();

@@ -1,9 +1,13 @@
 // Release 1 left no inventory, and a copy may lack that hidden file. The files are then known by what they hold.
 import { closeSync, openSync, readFileSync, readSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import type { Exploration } from '../../explore/exploration.js';
 import type { Manifest } from '../manifest.js';
 import { ifPermitted, statsOf, treeOf } from './file-tree.js';
+
+/** The part of release 1's exploration.json that names other files. */
+interface ExplorationFile {
+  findings: { scenario: string }[];
+}
 
 const page = /^<!doctype html>.*<title>EventSim<\/title>/s;
 const verdict = /^\{\s*"format": \d+,\s*"verdict"/;
@@ -51,7 +55,7 @@ function logsOf(folder: string): string[] {
 /** One that was changed after the exploration had ended is the user's. */
 function findingsOf(folder: string): string[] {
   const endMs = statsOf(join(folder, 'exploration.json'))?.mtimeMs ?? 0;
-  return (jsonIn(folder, 'exploration.json') as Exploration).findings
+  return (jsonIn(folder, 'exploration.json') as ExplorationFile).findings
     .map(({ scenario }) => basename(scenario))
     .filter((name) => (statsOf(join(folder, name))?.mtimeMs ?? Infinity) <= endMs);
 }

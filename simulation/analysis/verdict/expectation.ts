@@ -8,24 +8,12 @@ import {
 } from '../../../base/expressions/expression.js';
 import { counted } from '../../../base/text.js';
 import type { ExpectationReport, LossRow, Measurements } from '../../recording/report.js';
-import { readsFigure, reportVariableTypes } from '../../scenario/report-variables.js';
+import { reportVariableTypes } from '../../scenario/report-variables.js';
 
 /** Events that succeeded, though it is open whether they were handled twice, or stored twice. */
 export interface Unsettled {
   duplicated: number;
   doubled: number;
-}
-
-/** The user's expectations, and each built-in check whose figure none of them reads. */
-export function withBuiltInChecks(
-  expect: readonly string[],
-  { effects, order }: Pick<Measurements, 'effects' | 'order'>,
-): string[] {
-  const figures = ['lifecycles.lost', effects && 'effects.doubled', order && 'order.outOfOrder'];
-  return [
-    ...expect,
-    ...figures.flatMap((figure) => (figure && !readsFigure(expect, figure) ? [`${figure} == 0`] : [])),
-  ];
 }
 
 /** The tallies that the run would have had, had `lost` of its unknown lifecycles been lost and the rest not. */

@@ -1,0 +1,12 @@
+import { plain } from '../../../base/text.js';
+import type { Check } from './check.js';
+
+/**
+ * If some observations of a source are missing, they may have been the only trace of an event. That event would not
+ * even be counted as `unknown`.
+ */
+export const unobservedSources: Check = ({ context }) => {
+  const names = context.componentsWithGaps.filter((name) => context.rules.sources?.includes(name) ?? true);
+  const reason = `Observations of ${plain(names.join(', '))} are missing, and whole events may be with them.`;
+  return names.length > 0 ? [{ reason }] : [];
+};
