@@ -11,7 +11,7 @@ import type { Report } from '../simulation/recording/report.js';
 import { summaryOf } from '../simulation/render/summary.js';
 import { loadScenario } from '../simulation/actions/load-scenario.js';
 import type { Scenario } from '../simulation/scenario/scenario.js';
-import { untilStopped, withBoard } from './console.js';
+import { untilStopped, withBoard } from './with-board.js';
 import { type ServingFlags, consoleSettings, type RunOptions, settingsFrom } from './options.js';
 import { inColour, print, printJson } from './output.js';
 import { readPrices } from './prices.js';

@@ -25,6 +25,12 @@ export interface ServingFlags {
   allowExec?: boolean;
 }
 
+export interface ConsoleFlags extends CommonOptions, ServingFlags {
+  runs?: string[];
+  actions?: string[];
+  allowDestructive?: boolean;
+}
+
 export const consoleSettings = ({ host, port, metricsPort, tool }: ServingFlags): SettingOverrides => ({
   host,
   consolePort: port,

@@ -1,7 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import type { CodegenFlags } from './codegen.js';
-import type { ConsoleFlags } from './console.js';
 import type { DemoOptions } from './demo.js';
 import type { DetectFlags } from './detect.js';
 import type { ExploreFlags } from './explore.js';
@@ -9,7 +8,7 @@ import type { PepaFlags } from './pepa.js';
 import type { PredictFlags } from './predict.js';
 import type { ExperimentFlags } from './experiments.js';
 import { dieAtSignals, signal } from './interruption.js';
-import { repeated, wholeNumber } from './options.js';
+import { type ConsoleFlags, repeated, wholeNumber } from './options.js';
 import { complain } from './output.js';
 import { refuseWindows } from './platform.js';
 import type { ProxyFlags } from './proxy.js';

@@ -6,7 +6,7 @@ import { progressOn } from '../simulation/render/progress.js';
 import { summaryOf } from '../simulation/render/summary.js';
 import { loadScenario } from '../simulation/actions/load-scenario.js';
 import { writeJunit } from './junit-file.js';
-import { untilStopped, withBoard } from './console.js';
+import { untilStopped, withBoard } from './with-board.js';
 import { type ServingFlags, consoleSettings, type RunOptions, settingsFrom } from './options.js';
 import { inColour, print, printJson } from './output.js';
 import { withSession } from './with-session.js';
