@@ -1,5 +1,5 @@
 import { staleRefusal } from '../../schemas/routing.js';
-import { forgetOldest } from './oldest.js';
+import { boundedMap } from './bounded.js';
 
 export interface Leased {
   id: string;
@@ -13,7 +13,7 @@ const maxRemembered = 10_000;
 export class Leases {
   readonly #startedAtMs: number;
   /** By id, when the latest command was issued. Infinity once it is healed. */
-  readonly #latest = new Map<string, number>();
+  readonly #latest = boundedMap<number>(maxRemembered);
 
   constructor(startedAtMs: number) {
     this.#startedAtMs = startedAtMs;
@@ -21,22 +21,17 @@ export class Leases {
 
   /** How long the command holds from now, or why it is refused. Undefined for a replay, which gets no answer. */
   grant({ id, issuedAtMs, leaseMs }: Leased, nowMs: number): number | string | undefined {
-    if (issuedAtMs <= (this.#latest.get(id) ?? -Infinity)) return undefined;
+    if (issuedAtMs <= (this.#latest.peek(id) ?? -Infinity)) return undefined;
     const ageMs = Math.max(0, nowMs - issuedAtMs);
     if (!(ageMs < leaseMs))
       return `${staleRefusal}: by this machine's clock it is ${Math.round(ageMs / 1000)} s old`;
     // It may have been healed before we were there to hear it. If it is live, a renewal follows.
     if (issuedAtMs < this.#startedAtMs) return undefined;
-    this.#remember(id, issuedAtMs);
+    this.#latest.set(id, issuedAtMs);
     return leaseMs - ageMs;
   }
 
   end(id: string): void {
-    this.#remember(id, Infinity);
-  }
-
-  #remember(id: string, issuedAtMs: number): void {
-    this.#latest.delete(id);
-    forgetOldest(this.#latest.set(id, issuedAtMs), maxRemembered);
+    this.#latest.set(id, Infinity);
   }
 }

@@ -1,8 +1,9 @@
-import { forgetOldest } from './oldest.js';
-
 const maxOutstanding = 100_000;
 
-/** Deliveries awaiting their ack, or publishes awaiting their confirm, by their rising tags. */
+/**
+ * Deliveries that await their ack, or publishes that await their confirm, in the order of their tags. It is a plain
+ * Map and not an lru-cache because nearly every message is added and soon taken again, which a Map does much faster.
+ */
 export class Outstanding<Item> {
   readonly #items = new Map<number, Item>();
   readonly #onOverflow: () => void;
@@ -13,7 +14,10 @@ export class Outstanding<Item> {
   }
 
   add(tag: number, item: Item): void {
-    if (forgetOldest(this.#items.set(tag, item), maxOutstanding)) this.#onOverflow();
+    if (this.#items.set(tag, item).size <= maxOutstanding) return;
+    const [oldest = tag] = this.#items.keys();
+    this.#items.delete(oldest);
+    this.#onOverflow();
   }
 
   has(tag: number): boolean {

@@ -3,7 +3,7 @@ import { compile, type Expression, firstLineOfError } from '../../base/expressio
 import { messageVariableTypes } from '../../schemas/bodies/message-variables.js';
 import { faultFromWire } from '../../schemas/fault.js';
 import type { FaultCommand } from '../../schemas/generated.js';
-import { firstTimes } from '../core/oldest.js';
+import { firstTimes } from '../core/bounded.js';
 import type { FaultBehavior, FaultEffect, MessageStep } from './behavior.js';
 import { isMeantFor, matchesSelectors, matchesWhere } from './selection.js';
 import { behaviorOf } from './table.js';

@@ -1,6 +1,6 @@
 import { nowMs } from '../../base/clock.js';
 import { isMeantFor } from '../faults/selection.js';
-import { forgetOldest } from '../core/oldest.js';
+import { boundedMap } from '../core/bounded.js';
 import type { Host } from './tap.js';
 
 const maxRemembered = 10_000;
@@ -8,7 +8,7 @@ const maxRemembered = 10_000;
 /** Keeps a probe's process under exactly the faults that are in force for it. */
 export class ProcessFaults {
   readonly #undos = new Map<string, () => void>();
-  readonly #struck = new Set<string>();
+  readonly #struck = boundedMap<true>(maxRemembered);
 
   update({ agent, reporter, held }: Host): void {
     const inForce = agent.faults.inForce(nowMs());
@@ -21,7 +21,7 @@ export class ProcessFaults {
       reporter.note(component, { kind: 'faulted', fault: id });
       const undo = behavior.inProcess();
       if (undo) this.#undos.set(id, undo);
-      else forgetOldest(this.#struck.add(id), maxRemembered);
+      else this.#struck.set(id, true);
       reporter.beat();
     }
     for (const holding of Object.values(held)) holding.release(({ fault }) => !inForce.has(fault));

@@ -10,6 +10,7 @@ import { TestbedFolder } from '../../runtime/reporting/testbed-folder.js';
 import { AdapterAgent } from '../agent/adapter-agent.js';
 import type { Client } from './clients/client.js';
 import { Clients } from './clients/clients.js';
+import { brokerAddress } from './amqp/broker-address.js';
 import { Connection } from './amqp/connection.js';
 import { ConnectionFaults } from './amqp/connection-faults.js';
 import { admit, type RunAccount } from './amqp/guest.js';
@@ -84,7 +85,7 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
 
   function accept(listener: Listener, socket: Socket): void {
     const peer = `${socket.remoteAddress}:${socket.remotePort}`;
-    const upstream = connectUpstream(upstreamUrl);
+    const upstream = connectUpstream(brokerAddress(upstreamUrl));
     const connection: Connection = new Connection(socket.setNoDelay(true), upstream, {
       identify: (hello) => identify(listener, socket, hello),
       admit: (login) => admit(login, socket, upstream, account),

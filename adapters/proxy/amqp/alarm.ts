@@ -1,56 +1,68 @@
+import { EventEmitter } from 'node:events';
 import { Method } from '../../../rabbitmq/model/methods.js';
-import type { Outlet, Pipe } from '../relay/pipe.js';
+import type { Relay } from '../relay/relay.js';
 import { shortString } from './wire/fields.js';
 import { heartbeatFrame, methodFrame } from './wire/method-frames.js';
 
 const heartbeatEveryMs = 400;
 
-/** A broker's resource alarm, for one connection: from its first publish on, nothing that it sends is read. */
+/**
+ * Imitates a broker's resource alarm on one connection. As in RabbitMQ, the connection is blocked only when it
+ * publishes, and from then on nothing that it sends is read.
+ */
 export class Alarm {
-  readonly #pipe: Pipe;
-  readonly #toBroker: Outlet;
-  readonly #toClient: Outlet;
-  readonly #raised = new Set<() => void>();
+  readonly #relay: Relay;
+  /** Each fault that has raised the alarm is one listener. */
+  readonly #faults = new EventEmitter<{ blocked: [] }>().setMaxListeners(0);
+  /** Set while the connection is blocked. */
   #unblock: (() => void) | undefined;
   #heartbeat: NodeJS.Timeout | undefined;
 
-  constructor(pipe: Pipe, toBroker: Outlet, toClient: Outlet) {
-    this.#pipe = pipe;
-    this.#toBroker = toBroker;
-    this.#toClient = toClient;
+  constructor(relay: Relay) {
+    this.#relay = relay;
   }
 
-  /** Returns how to clear it. */
+  get #isRaised(): boolean {
+    return this.#faults.listenerCount('blocked') > 0;
+  }
+
+  /** Raises the alarm until the returned function is called. */
   raise(onBlocked: () => void): () => void {
-    this.#raised.add(onBlocked);
+    this.#faults.on('blocked', onBlocked);
     return () => {
-      this.#raised.delete(onBlocked);
-      if (this.#raised.size === 0) this.#unblock?.();
+      this.#faults.off('blocked', onBlocked);
+      if (!this.#isRaised) this.#unblock?.();
     };
   }
 
-  /** Passes a publish now, or when the alarm is over. `isTold`: the client said that it understands the notice. */
-  publish(isTold: boolean, pass: () => unknown): void {
-    if (this.#raised.size === 0 || this.#unblock) return void pass();
-    for (const onBlocked of this.#raised) onBlocked();
-    if (isTold) this.#toClient.send(methodFrame(0, Method.blocked, shortString('low on memory')));
-    const resume = this.#pipe.stall(() => {});
-    // A broker in alarm doesn't miss the heartbeats that it isn't reading. The real one is not in alarm.
-    this.#heartbeat = setInterval(() => this.#toBroker.send(heartbeatFrame), heartbeatEveryMs);
+  /**
+   * Calls `forward` for a publish, either now or when the alarm is over.
+   *
+   * @param shouldNotify Whether the client has said that it understands connection.blocked.
+   */
+  publish(shouldNotify: boolean, forward: () => unknown): void {
+    if (!this.#isRaised || this.#unblock) return void forward();
+    const { toServer, toClient } = this.#relay;
+    this.#faults.emit('blocked');
+    if (shouldNotify) toClient.outlet.send(methodFrame(0, Method.blocked, shortString('low on memory')));
+    const resume = toServer.stall(() => {});
+    // A broker in alarm expects no heartbeats from a blocked client. The real broker still does, so we send them.
+    this.#heartbeat = setInterval(() => toServer.outlet.send(heartbeatFrame), heartbeatEveryMs);
     this.#unblock = () => {
       this.stop();
-      if (isTold) this.#toClient.send(methodFrame(0, Method.unblocked));
-      pass();
+      if (shouldNotify) toClient.outlet.send(methodFrame(0, Method.unblocked));
+      forward();
       resume();
     };
   }
 
-  /** Ends it now, whoever raised it. */
+  /** Ends the alarm now, whichever faults raised it. */
   clear(): void {
-    this.#raised.clear();
+    this.#faults.removeAllListeners();
     this.#unblock?.();
   }
 
+  /** Stops the heartbeats, and forgets the publish that was waiting. */
   stop(): void {
     clearInterval(this.#heartbeat);
     this.#unblock = undefined;

@@ -4,7 +4,7 @@ import { messageOf } from '../../../base/errors.js';
 import { Flag } from '../../../schemas/observation.js';
 import { closeReason, missedHeartbeats } from '../../core/close-reasons.js';
 import type { Hit } from '../../faults/active.js';
-import type { FaultableConnection } from '../../faults/behavior.js';
+import type { BrokerDirection, FaultableConnection } from '../../faults/behavior.js';
 import { firedOn, Holding } from '../../faults/holding.js';
 import { Method } from '../../../rabbitmq/model/methods.js';
 import { Alarm } from './alarm.js';
@@ -12,14 +12,15 @@ import type { ChannelEnds } from './channel-ends.js';
 import type { Client } from '../clients/client.js';
 import type { Admission } from './guest.js';
 import { firstFrameMax, greatestFrameMax, Handshake, LoginRefusal } from './handshake.js';
-import { Outlet, Pipe } from '../relay/pipe.js';
+import type { Outlet } from '../relay/outlet.js';
+import type { Pipe } from '../relay/pipe.js';
+import { Relay } from '../relay/relay.js';
 import { ProxiedChannel } from './proxied-channel.js';
-import { endGently, reset } from '../relay/sockets.js';
 import { Assembler, bodyFrames, Content } from './wire/assembler.js';
 import {
   channelOf,
   type Frame,
-  type FrameParser,
+  FrameParser,
   FrameType,
   methodOf,
   payloadStart,
@@ -42,6 +43,8 @@ export interface ConnectionHooks {
 const handshakeTimeoutMs = 10_000;
 /** How long a client that is to be killed is held. Past it, nobody is going to. */
 const doomTimeoutMs = 10_000;
+/** After our connection.close, the socket stays open this long so that the client can send its close-ok. */
+const closeOkGraceMs = 200;
 const connectionForced = 320;
 const accessRefused = 403;
 
@@ -54,7 +57,9 @@ export class Connection implements FaultableConnection {
   readonly #hooks: ConnectionHooks;
   readonly #toClient: Outlet;
   readonly #toBroker: Outlet;
-  readonly #pipes: Record<'toBroker' | 'fromBroker', Pipe>;
+  readonly #relay: Relay;
+  readonly #pipes: Record<BrokerDirection, Pipe>;
+  readonly #clientFrames = new FrameParser(firstFrameMax);
   readonly #held = { heldPublishes: new Holding(), heldDeliveries: new Holding() };
   readonly #channels = new Map<number, ProxiedChannel>();
   readonly #alarm: Alarm;
@@ -67,26 +72,32 @@ export class Connection implements FaultableConnection {
   constructor(socket: Socket, upstream: Socket, hooks: ConnectionHooks) {
     this.#hooks = hooks;
     this.#handshake = new Handshake(hooks.admit);
-    this.#toClient = new Outlet(socket);
-    this.#toBroker = new Outlet(upstream);
+    // RabbitMQ does not keep its own header frames to the agreed size, so its frames get the greatest limit.
+    const brokerFrames = new FrameParser(greatestFrameMax);
     const [fromClient, fromBroker] = [new Assembler(), new Assembler()];
     const onBrokerError = (error: unknown): void => this.#fail(`the broker: ${messageOf(error)}`);
-    this.#pipes = {
-      toBroker: new Pipe(socket, this.#toBroker, firstFrameMax, {
-        step: (parser) =>
-          this.#hasHeader ? this.#step(parser, fromClient, 'fromClient') : this.#readHeader(parser),
-        onEnd: () => this.#end(endGently, undefined, Flag.hungUp),
+    this.#relay = new Relay(socket, upstream, {
+      toServer: {
+        buffer: this.#clientFrames,
+        forwardNext: () =>
+          this.#hasHeader
+            ? this.#forwardFrame(this.#clientFrames, fromClient, 'fromClient')
+            : this.#forwardHeader(),
+        onEnd: () => this.#end('hangUp', undefined, Flag.hungUp),
         onError: (error) => this.#rejectClient(error),
-      }),
-      // RabbitMQ doesn't hold its own header frames to the agreed size.
-      fromBroker: new Pipe(upstream, this.#toClient, greatestFrameMax, {
-        step: (parser) => this.#step(parser, fromBroker, 'fromBroker'),
+      },
+      toClient: {
+        buffer: brokerFrames,
+        forwardNext: () => this.#forwardFrame(brokerFrames, fromBroker, 'fromBroker'),
         onEnd: () => this.#brokerHungUp(),
         onError: onBrokerError,
-      }),
-    };
-    this.#alarm = new Alarm(this.#pipes.toBroker, this.#toBroker, this.#toClient);
-    socket.on('error', () => {});
+      },
+    });
+    const { toServer, toClient } = this.#relay;
+    this.#pipes = { toBroker: toServer, fromBroker: toClient };
+    this.#toBroker = toServer.outlet;
+    this.#toClient = toClient.outlet;
+    this.#alarm = new Alarm(this.#relay);
     upstream.on('error', (error) => !this.isOpen && onBrokerError(error));
     this.#timer = setTimeout(() => this.#fail('the handshake took too long'), handshakeTimeoutMs);
   }
@@ -96,15 +107,14 @@ export class Connection implements FaultableConnection {
   }
 
   cut(how: 'reset' | 'close', fault: string, flags = 0): void {
-    if (this.#isOver) return;
-    this.#end(how === 'close' && this.isOpen ? (socket) => this.#closeInOrder(socket) : reset, fault, flags);
+    this.#end(this.isOpen ? how : 'reset', fault, flags);
   }
 
-  stall(direction: 'toBroker' | 'fromBroker', fired: () => void): () => void {
+  stall(direction: BrokerDirection, fired: () => void): () => void {
     return this.#pipes[direction].stall(fired);
   }
 
-  pace(direction: 'toBroker' | 'fromBroker', bytesPerSecond: number, fired: () => void): () => void {
+  pace(direction: BrokerDirection, bytesPerSecond: number, fired: () => void): () => void {
     return this.#pipes[direction].pace(bytesPerSecond, fired);
   }
 
@@ -144,8 +154,8 @@ export class Connection implements FaultableConnection {
     if (this.client) this.#hooks.onIdentified(this);
   }
 
-  #readHeader(parser: FrameParser): number {
-    const header = parser.take(protocolHeader.length);
+  #forwardHeader(): number {
+    const header = this.#clientFrames.take(protocolHeader.length);
     if (!header) return 0;
     const problem = problemWithHeader(header);
     if (problem !== undefined) {
@@ -158,7 +168,7 @@ export class Connection implements FaultableConnection {
     return header.length;
   }
 
-  #step(parser: FrameParser, assembler: Assembler, side: 'fromClient' | 'fromBroker'): number {
+  #forwardFrame(parser: FrameParser, assembler: Assembler, side: 'fromClient' | 'fromBroker'): number {
     const frame = parser.next();
     const item = frame && assembler.take(frame);
     if (!item || this.client?.isKillPending) return frame?.length ?? 0;
@@ -204,7 +214,7 @@ export class Connection implements FaultableConnection {
   #follow(method: number, frame: Frame, side: 'fromClient' | 'fromBroker'): Frame {
     const onward = this.#handshake.follow(method, frame);
     if (method === Method.startOk) this.#identify(this.#handshake.hello);
-    else if (method === Method.tuneOk) this.#pipes.toBroker.parser.maxPayloadBytes = this.#handshake.frameMax;
+    else if (method === Method.tuneOk) this.#clientFrames.maxPayloadBytes = this.#handshake.frameMax;
     else if (method === Method.openOk) {
       this.isOpen = true;
       clearTimeout(this.#timer);
@@ -226,7 +236,7 @@ export class Connection implements FaultableConnection {
   #brokerHungUp(): void {
     const { meaningOfHangUp, heartbeatMs } = this.#handshake;
     if (meaningOfHangUp !== undefined && !this.#isClosing) this.#hooks.onTurnedAway(meaningOfHangUp);
-    this.#end(endGently, undefined, 0, missedHeartbeats(heartbeatMs, nowMs() - this.#toBroker.writtenAtMs));
+    this.#end('hangUp', undefined, 0, missedHeartbeats(heartbeatMs, nowMs() - this.#toBroker.writtenAtMs));
   }
 
   #rejectClient(error: unknown): void {
@@ -263,25 +273,23 @@ export class Connection implements FaultableConnection {
     }, doomTimeoutMs);
   }
 
-  #closeInOrder(socket: Socket): void {
-    this.#toClient.send(connectionCloseFrame(connectionForced, 'CONNECTION_FORCED - closed by EventSim'));
-    this.#toClient.flush();
-    // The client's close-ok needs a socket to go to.
-    setTimeout(() => endGently(socket), 200).unref();
-  }
-
   #fail(problem: string): void {
     if (this.#isOver) return;
     this.#hooks.onProblem(problem);
-    this.#end(endGently);
+    this.#end('hangUp');
   }
 
-  /** The broker's side always ends gently, so that every step that we noted does reach it. */
-  #end(endClient: (socket: Socket) => void, fault?: string, flags = 0, reason = ''): void {
+  /**
+   * Ends the connection, and records why unless one side had closed it properly.
+   *
+   * @param how What the client gets: a TCP reset, a connection.close and then a FIN, or only a FIN.
+   * @param fault The id of the fault that ends it, or an empty string if the proxy ends it for a reason of its own.
+   */
+  #end(how: 'reset' | 'close' | 'hangUp', fault?: string, flags = 0, reason = ''): void {
     if (this.#isOver) return;
     this.#isOver = true;
     clearTimeout(this.#timer);
-    for (const pipe of Object.values(this.#pipes)) pipe.stop();
+    this.#relay.stop();
     this.#alarm.stop();
     const wasOrderly = fault === undefined && (this.#isClosing || !this.isOpen);
     // What a dead client had in hand stays in flight, for the kill's report.
@@ -292,9 +300,10 @@ export class Connection implements FaultableConnection {
     else if (!wasOrderly && this.heldUpBy !== undefined)
       this.client?.severed(this.heldUpBy, Flag.aftereffect);
     else if (!wasOrderly) this.client?.severed('', flags, reason);
-    for (const outlet of [this.#toBroker, this.#toClient]) outlet.flush();
-    endGently(this.#toBroker.socket);
-    endClient(this.#toClient.socket);
+    if (how === 'close') {
+      this.#toClient.send(connectionCloseFrame(connectionForced, 'CONNECTION_FORCED - closed by EventSim'));
+      this.#relay.cut('close', closeOkGraceMs);
+    } else this.#relay.cut(how === 'reset' ? 'reset' : 'close');
     if (this.client) this.client.connections--;
     this.#hooks.onEnded(this, wasOrderly);
   }

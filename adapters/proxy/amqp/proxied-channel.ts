@@ -3,7 +3,7 @@ import { Method } from '../../../rabbitmq/model/methods.js';
 import { directReplyTo } from '../../../rabbitmq/model/topology.js';
 import { closeReason } from '../../core/close-reasons.js';
 import { impossibleTag, type ConsumerSubscription } from '../../core/delivery-tags.js';
-import { forgetOldest } from '../../core/oldest.js';
+import { boundedMap } from '../../core/bounded.js';
 import type { ChannelEnds } from './channel-ends.js';
 import { Deliveries, type Effect } from './deliveries.js';
 import { Publishes } from './publishes.js';
@@ -48,7 +48,7 @@ export class ProxiedChannel {
   readonly #requests: Request[] = [];
   readonly #consumers = new Map<string, ConsumerSubscription>();
   /** Consumers that the client cancelled with no-wait. No cancel-ok says when their deliveries have stopped. */
-  readonly #departed = new Map<string, ConsumerSubscription>();
+  readonly #departed = boundedMap<ConsumerSubscription>(maxDeparted);
   /** Consumers that we asked the broker to cancel, each with whether the client wants to hear of it. */
   readonly #cancelled = new Map<string, boolean>();
   /** What the open transaction has done, and what each commit under way covers. Null stands for a commit of ours. */
@@ -232,7 +232,7 @@ export class ProxiedChannel {
     const consumer = this.#consumers.get(tag);
     if (!consumer) return;
     this.#consumers.delete(tag);
-    forgetOldest(this.#departed.set(tag, consumer), maxDeparted);
+    this.#departed.set(tag, consumer);
     this.#leave([consumer]);
   }
 

@@ -6,7 +6,7 @@ import { declarationOf, type MethodFields } from '../../../rabbitmq/model/declar
 import type { Hit } from '../../faults/active.js';
 import type { MessageStep } from '../../faults/behavior.js';
 import { observeDelivery, observePublish, type Observer, traceIdOf } from '../../core/lineage.js';
-import { forgetOldest } from '../../core/oldest.js';
+import { boundedMap } from '../../core/bounded.js';
 import type { Reporter } from '../../core/reporter.js';
 import type { AdapterAgent } from '../../agent/adapter-agent.js';
 
@@ -26,7 +26,7 @@ export class Client {
   isKillPending = false;
   readonly #agent: AdapterAgent;
   /** The lifecycles of the traces that it was handed, for what it sends under them. */
-  readonly #traces = new Map<string, readonly string[]>();
+  readonly #traces = boundedMap<readonly string[]>(maxTraces);
   readonly #refusals = new Set<string>();
 
   constructor(agent: AdapterAgent, component: string, reporter: Reporter) {
@@ -61,8 +61,7 @@ export class Client {
     if (row.flags & Flag.anonymous) row.keys = [];
     row.flags |= Flag.wire | flags | (flags & Flag.autoAck ? Flag.closed : 0);
     const trace = traceOf(message);
-    if (trace !== undefined && row.keys.length > 0)
-      forgetOldest(this.#traces.set(trace, row.keys), maxTraces);
+    if (trace !== undefined && row.keys.length > 0) this.#traces.set(trace, row.keys);
     return row;
   }
 

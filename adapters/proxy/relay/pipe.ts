@@ -1,40 +1,26 @@
+import { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import { nowMs } from '../../../base/clock.js';
-import { FrameParser } from '../amqp/wire/frames.js';
+import type { Outlet } from './outlet.js';
 
-/** Frames are small, and one write of many costs far less than a write each. */
-const maxJoinedBytes = 256 * 1024;
-/** A stalled pipe reads this far ahead, so that it still notices a peer that has gone. */
+/** A pipe that cannot forward reads this far ahead. It then pauses its socket, so that TCP holds the sender back. */
 const maxReadAheadBytes = 256 * 1024;
+/** A paced pipe asks for pieces that take this long each, so that bytes flow evenly and not in bursts. */
+const pacedPieceMs = 20;
 
-/** Writes to a socket, all that one turn of the event loop gave it at once. */
-export class Outlet {
-  readonly socket: Socket;
-  writtenAtMs = nowMs();
-  #frames: Buffer[] = [];
-  #bytes = 0;
-
-  constructor(socket: Socket) {
-    this.socket = socket;
-  }
-
-  get isFull(): boolean {
-    return this.socket.writableNeedDrain && this.socket.writable;
-  }
-
-  send(frame: Buffer): void {
-    if (this.#frames.push(frame) === 1) process.nextTick(() => this.flush());
-    if ((this.#bytes += frame.length) >= maxJoinedBytes) this.flush();
-  }
-
-  flush(): void {
-    const [frames, bytes] = [this.#frames, this.#bytes];
-    this.#frames = [];
-    this.#bytes = 0;
-    if (bytes === 0 || !this.socket.writable) return;
-    this.writtenAtMs = nowMs();
-    this.socket.write(frames.length === 1 && frames[0] ? frames[0] : Buffer.concat(frames, bytes));
-  }
+/** A protocol's part in one direction of a connection. The pipe decides when to forward, and this decides what. */
+export interface Forwarder {
+  /** Keeps the bytes that have been read and not yet forwarded, for example in the protocol's parser. */
+  buffer: { push(chunk: Buffer): void; readonly bufferedBytes: number };
+  /**
+   * Takes the next piece, such as a frame, out of the buffer and deals with it. Returns the piece's size, or 0 if more
+   * bytes must arrive first. A protocol whose pieces cannot be split may exceed `preferredBytes`.
+   */
+  forwardNext: (preferredBytes: number) => number;
+  /** The source has ended or failed, and every whole piece that it sent has been forwarded. */
+  onEnd: () => void;
+  /** `forwardNext` has thrown. */
+  onError: (error: unknown) => void;
 }
 
 interface Pace {
@@ -42,111 +28,122 @@ interface Pace {
   onSlowed: () => void;
 }
 
-export interface PipeHandlers {
-  /** Takes the next thing from the parser, and returns its size, or 0 if it needs more bytes. */
-  step: (parser: FrameParser) => number;
-  /** The source has ended, and all that it sent has been handled. */
-  onEnd: () => void;
-  onError: (error: unknown) => void;
-}
-
-/** One direction of a connection: reads frames as fast as its outlet, and the faults on it, allow. */
+/** One direction of a relayed connection. It forwards as fast as the receiver and any stalls and paces allow. */
 export class Pipe {
-  readonly parser: FrameParser;
+  readonly outlet: Outlet;
   readonly #source: Socket;
-  readonly #outlet: Outlet;
-  readonly #handlers: PipeHandlers;
-  readonly #stalls = new Set<() => void>();
+  readonly #forwarder: Forwarder;
+  /** Each stall in force is one listener. */
+  readonly #stalls = new EventEmitter<{ held: [] }>().setMaxListeners(0);
   readonly #paces = new Set<Pace>();
-  #freeAtMs = 0;
+  #preferredBytes = Infinity;
+  /** When the paces allow the next piece to go. */
+  #nextPieceAtMs = 0;
   #timer: NodeJS.Timeout | undefined;
-  #hasEnded = false;
-  #isOver = false;
+  #hasSourceEnded = false;
+  #isStopped = false;
   #isPumping = false;
 
-  constructor(source: Socket, outlet: Outlet, maxPayloadBytes: number, handlers: PipeHandlers) {
-    this.parser = new FrameParser(maxPayloadBytes);
+  constructor(source: Socket, outlet: Outlet, forwarder: Forwarder) {
+    this.outlet = outlet;
     this.#source = source;
-    this.#outlet = outlet;
-    this.#handlers = handlers;
+    this.#forwarder = forwarder;
     source.on('data', (chunk: Buffer) => {
-      if (this.#isOver) return;
-      this.parser.push(chunk);
+      if (this.#isStopped) return;
+      forwarder.buffer.push(chunk);
       this.#pump();
     });
     for (const event of ['end', 'close']) {
       source.on(event, () => {
-        this.#hasEnded = true;
+        this.#hasSourceEnded = true;
         this.#pump();
       });
     }
     for (const event of ['drain', 'close']) outlet.socket.on(event, () => this.#pump());
   }
 
-  /** `onHeld` is called whenever there is something that can't pass. Returns how to end the stall. */
+  /**
+   * Forwards nothing, not even the end of the stream, until the returned function is called. `onHeld` is called
+   * whenever there are bytes that have to wait.
+   */
   stall(onHeld: () => void): () => void {
-    const stall = (): void => onHeld();
-    this.#stalls.add(stall);
-    return () => this.#ease(() => this.#stalls.delete(stall));
+    this.#stalls.on('held', onHeld);
+    return () => {
+      this.#stalls.off('held', onHeld);
+      this.#resume();
+    };
   }
 
+  /** Limits the rate until the returned function is called. `onSlowed` is called whenever bytes have to wait. */
   pace(bytesPerSecond: number, onSlowed: () => void): () => void {
     const pace = { bytesPerSecond, onSlowed };
     this.#paces.add(pace);
-    return () => this.#ease(() => this.#paces.delete(pace));
+    this.#choosePieceSize();
+    return () => {
+      this.#paces.delete(pace);
+      this.#resume();
+    };
   }
 
   /** Lifts every stall and pace. */
   clear(): void {
-    this.#ease(() => [this.#stalls, this.#paces].forEach((set) => set.clear()));
+    this.#stalls.removeAllListeners();
+    this.#paces.clear();
+    this.#resume();
   }
 
-  /** From now on, what comes is read and thrown away. Unread bytes would turn our close into a reset. */
+  /** Forwards nothing more. The source is still read, because closing a socket with unread bytes sends a reset. */
   stop(): void {
-    this.#isOver = true;
+    this.#isStopped = true;
     clearTimeout(this.#timer);
     this.#source.resume();
   }
 
-  #ease(change: () => void): void {
-    change();
-    this.#freeAtMs = 0;
+  #choosePieceSize(): void {
+    const slowest = Math.min(...[...this.#paces].map(({ bytesPerSecond }) => bytesPerSecond));
+    this.#preferredBytes = Math.max(1, Math.floor((slowest * pacedPieceMs) / 1000));
+  }
+
+  #resume(): void {
+    this.#choosePieceSize();
+    this.#nextPieceAtMs = 0;
     this.#pump();
   }
 
   #pump(): void {
-    if (this.#isOver || this.#isPumping) return;
+    if (this.#isStopped || this.#isPumping) return;
     this.#isPumping = true;
-    let isStarved = false;
+    const forwarder = this.#forwarder;
+    let needsBytes = false;
     try {
-      while (!isStarved && !this.#isOver && this.#mayPass()) {
-        const bytes = this.#handlers.step(this.parser);
-        isStarved = bytes === 0;
+      while (!needsBytes && !this.#isStopped && this.#mayForward()) {
+        const bytes = forwarder.forwardNext(this.#preferredBytes);
+        needsBytes = bytes === 0;
         for (const { bytesPerSecond } of this.#paces) {
-          // A little credit makes up for timers that fire late.
-          this.#freeAtMs = Math.max(this.#freeAtMs, nowMs() - 10) + (bytes * 1000) / bytesPerSecond;
+          // Up to 10 ms of unused time is credited, to make up for timers that fire late.
+          this.#nextPieceAtMs = Math.max(this.#nextPieceAtMs, nowMs() - 10) + (bytes * 1000) / bytesPerSecond;
         }
       }
     } catch (error) {
-      this.#handlers.onError(error);
+      forwarder.onError(error);
     }
     this.#isPumping = false;
-    if (this.#isOver) return;
-    if (isStarved && this.#hasEnded) {
+    if (this.#isStopped) return;
+    if (needsBytes && this.#hasSourceEnded) {
       this.stop();
-      this.#handlers.onEnd();
-    } else if (isStarved || this.parser.bufferedBytes < maxReadAheadBytes) this.#source.resume();
+      forwarder.onEnd();
+    } else if (needsBytes || forwarder.buffer.bufferedBytes < maxReadAheadBytes) this.#source.resume();
     else this.#source.pause();
   }
 
-  #mayPass(): boolean {
-    const hasBytes = this.parser.bufferedBytes > 0;
-    if (this.#stalls.size > 0) {
-      if (hasBytes) for (const onHeld of this.#stalls) onHeld();
+  #mayForward(): boolean {
+    const hasBytes = this.#forwarder.buffer.bufferedBytes > 0;
+    if (this.#stalls.listenerCount('held') > 0) {
+      if (hasBytes) this.#stalls.emit('held');
       return false;
     }
-    const waitMs = this.#paces.size > 0 && hasBytes ? this.#freeAtMs - nowMs() : 0;
-    if (waitMs <= 0) return !this.#outlet.isFull;
+    const waitMs = this.#paces.size > 0 && hasBytes ? this.#nextPieceAtMs - nowMs() : 0;
+    if (waitMs <= 0) return !this.outlet.isFull;
     for (const { onSlowed } of this.#paces) onSlowed();
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.#pump(), Math.min(waitMs, 1000));
