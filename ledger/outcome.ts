@@ -27,6 +27,9 @@ export type Outcome =
   /** `loss` says where the evidence ends, and why. */
   | { class: 'unknown'; loss: Loss };
 
+export const isLost = (outcome: Outcome): outcome is Extract<Outcome, { class: 'failed' | 'neverEntered' }> =>
+  outcome.class === 'failed' || outcome.class === 'neverEntered';
+
 /** Beside these, a cause can be the kind of an injected fault. */
 export const causes = {
   kill: 'kill',
@@ -127,6 +130,6 @@ export const partsOfSuccess = ['duplicated', 'recovered', 'late', 'filtered'] as
 export function count(tally: Tally, outcome: Outcome): void {
   tally[outcome.class]++;
   if (outcome.class !== 'refused') tally.emitted++;
-  if (outcome.class === 'failed' || outcome.class === 'neverEntered') tally.lost++;
+  if (isLost(outcome)) tally.lost++;
   if (outcome.class === 'succeeded') for (const part of partsOfSuccess) if (outcome[part]) tally[part]++;
 }

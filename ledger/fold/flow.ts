@@ -39,7 +39,7 @@ export class Flow {
     );
   }
 
-  hear(facts: readonly (readonly string[])[]): void {
+  addFacts(facts: readonly (readonly string[])[]): void {
     const containers = new Map(Object.entries(this.containers));
     for (const [relation = '', name = '', other = ''] of facts) {
       const container = containers.get(relation);

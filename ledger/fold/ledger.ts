@@ -1,5 +1,5 @@
 import { unpackBatch } from '../../schemas/batch.js';
-import type { ObservationBatch } from '../../schemas/generated.js';
+import type { Heartbeat, ObservationBatch } from '../../schemas/generated.js';
 import { declarations, Flag, type Observation } from '../../schemas/observation.js';
 import { bundleKey, isBundleKey } from '../../schemas/origin.js';
 import { Flow } from './flow.js';
@@ -62,6 +62,18 @@ export class Ledger {
       });
     }
     return fresh;
+  }
+
+  /** A heartbeat says how many observations its process has made, which reveals a gap at the end of them. */
+  hear({ incarnation: id, observed, components }: Heartbeat): void {
+    const incarnation = this.incarnation(id);
+    incarnation.expect(observed);
+    for (const { name } of components) incarnation.components.add(name);
+  }
+
+  /** Whether this ledger keeps the steps of the lifecycle, or leaves them to another partition. */
+  owns(key: string): boolean {
+    return this.#options.owns?.(key) ?? true;
   }
 
   *keys(): Generator<string> {
@@ -134,7 +146,7 @@ export class Ledger {
     if (row.flags & Flag.closed) incarnation.inFlight--;
 
     for (const key of row.keys) {
-      if (this.#options.owns?.(key) === false) continue;
+      if (!this.owns(key)) continue;
       const shape = this.#steps.take(key, row, number, incarnation);
       if (shape) this.flow.learn(shape, row, key, this.#steps);
     }

@@ -45,7 +45,7 @@ export class Live {
   constructor(activeRun: ActiveRun) {
     const { testbed, sampler } = activeRun;
     this.activeRun = activeRun;
-    this.book = new LossBook(activeRun);
+    this.book = new LossBook(activeRun.watch, this.startMs);
     this.#trackers = testbed.constraints.map((constraint) => new ViolationTracker(constraint));
     testbed.monitor.rowListeners.add((rows) => {
       for (const row of rows) {
@@ -66,8 +66,7 @@ export class Live {
   }
 
   get counts(): LiveView['counts'] {
-    const { succeeded = 0, open = 0, overdue = 0 } = this.sample?.lifecycles ?? {};
-    return { succeeded, open: open - overdue, lost: this.book.lost, unknown: this.book.unknown };
+    return this.book.counts;
   }
 
   firedBy({ id, kind, fired }: FaultRecord): number {
@@ -109,7 +108,7 @@ export class Live {
     if (this.#history.push({ sample, channels: this.#channels.report }) > ratePoints + 1)
       this.#history.shift();
     const places = this.book
-      .update(timeMs, this.startMs)
+      .takeNewLosses()
       .map(({ from, to, cause }) => `${from === to ? 'in' : 'on'} ${hopName(from, to)}: ${cause}`);
     for (const place of new Set(places))
       this.timeline.say(

@@ -39,7 +39,7 @@ export class Sampler {
     this.#ticker = setInterval(() => {
       void this.#look();
       watch.refresh(nowMs());
-      if (++ticks % 4 === 0) this.#reconsider();
+      if (ticks++ % 4 === 0) this.#updateSurroundings();
       this.take();
     }, sampleEveryMs);
   }
@@ -90,7 +90,7 @@ export class Sampler {
     clearInterval(this.#ticker);
   }
 
-  #reconsider(): void {
+  #updateSurroundings(): void {
     const { fleet, disruptions, monitor } = this.#testbed;
     // A consumer that is on its way back will still get what waits.
     const least = Number(
@@ -103,11 +103,12 @@ export class Sampler {
         ? [[name, { exists: true, depth: state.depth, consumers: Math.max(least, state.consumers) }] as const]
         : [],
     );
-    this.#watch.surroundings = {
+    this.#watch.see({
+      heartbeats: this.#testbed.alive,
+      ownIncarnation: monitor.identity.incarnation,
       queues: new Map(queues),
       disruptions: disruptions.map(({ took: _, ...disruption }) => disruption),
-    };
-    if (monitor.isUp) this.#watch.reconsider(nowMs());
+    });
   }
 
   #look(): Promise<void> {

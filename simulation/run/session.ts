@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
+import { nowMs } from '../../base/clock.js';
 import { InputError } from '../../base/errors.js';
 import type { Settings } from '../../runtime/settings.js';
 import { counted, plain } from '../../base/text.js';
@@ -187,7 +188,7 @@ export class Session {
     });
     try {
       const watch = new Watch(testbed.monitor.ledger, testbed.rules, plan.mode !== 'run');
-      testbed.monitor.rowListeners.add((rows) => watch.take(rows));
+      testbed.monitor.rowListeners.add((rows) => watch.take(rows, nowMs()));
       progress.say(
         testbed.isAttached
           ? `Joining the running system on ${this.#broker.description}`

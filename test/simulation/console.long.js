@@ -242,6 +242,7 @@ describe("the console's count of firings", () => {
     const live = new Live({
       testbed: { constraints: [], monitor, fleet },
       sampler: { listeners: new Set() },
+      watch: { tracker: { on() {} } },
     });
     expect([
       live.firedBy({ id: 'kill#1', kind: 'kill', fired: 0 }),

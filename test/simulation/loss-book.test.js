@@ -8,51 +8,82 @@ import { rulesWith, Story } from '../support/story.js';
 function dropping(count) {
   const [story, ledger, rules] = [new Story(), new Ledger(), rulesWith()];
   const [billing, sink] = [story.start('billing', 'in'), story.start('sink', 'out')];
-  const watch = new Watch(ledger, rules);
-  const alive = [billing, sink].map(({ id }) => ({ incarnation: id }));
-  const monitor = { ledger, identity: { incarnation: story.workload.id } };
-  const book = new LossBook({ watch, testbed: { monitor, alive, rules } });
+  const watch = new Watch(ledger, rules, true);
+  const book = new LossBook(watch, 0);
+  const see = (...processes) =>
+    watch.see({
+      ownIncarnation: story.workload.id,
+      heartbeats: processes.map(({ id }) => ({ incarnation: id, observed: 0, components: [] })),
+    });
   const hearFrom = (...processes) => {
     for (const batch of processes.flatMap((process) => process.batches()))
-      watch.take(ledger.add(batch, batch.sentAtMs));
-    watch.refresh(0);
+      watch.take(ledger.add(batch, batch.sentAtMs), 0);
   };
   const pass = (key) => sink.handle(billing.handle(story.emit(key), 'out'));
   pass('first');
   for (let n = 0; n < count; n++) billing.miss(story.emit(`lost-${n}`));
   hearFrom(...story.processes);
+  see(billing, sink);
+  watch.lifecycles(0);
   return {
     book,
-    /** The sink tells of an event before billing does. */
+    sampleAt: (...times) => times.forEach((nowMs) => watch.lifecycles(nowMs)),
+    retireAt: (nowMs) => watch.retire(nowMs),
+    /** The sink reports an event before billing does. */
     overtake: () => (pass('later'), hearFrom(story.workload, sink)),
     catchUp: () => hearFrom(billing),
+    pauseBilling: () => see(sink),
+    resend: (key) => (sink.handle(billing.send('out', [key])), hearFrom(billing, sink)),
   };
 }
 
-describe("the live list of losses, while one process's batch overtakes another's", () => {
-  it('gives a trace that agrees with the list', () => {
-    const { book, overtake } = dropping(1);
-    book.update(10_000, 0);
+const drop = { from: 'workload', to: 'billing', cause: 'drop' };
+
+describe("the console's list of losses", () => {
+  it("gives a trace that agrees with the list, while one process's batch overtakes another's", () => {
+    const { book, sampleAt, overtake } = dropping(1);
+    sampleAt(10_000);
     overtake();
     expect(book.listed).to.have.length(1);
     expect(book.listed[0]).to.include({ key: 'lost-0', cause: 'drop', isSure: true });
-    expect(book.traceOf('lost-0').outcome.loss).to.deep.equal({
-      from: 'workload',
-      to: 'billing',
-      cause: 'drop',
-    });
+    expect(book.traceOf('lost-0').outcome.loss).to.deep.equal(drop);
   });
 
-  it('settles every doubt afterwards, also of more lifecycles than it lists or judges at a time', () => {
-    const { book, overtake, catchUp } = dropping(2500);
+  it('settles every doubt once a late batch comes, also of more lifecycles than it lists or judges at a time', () => {
+    const { book, sampleAt, overtake, catchUp } = dropping(2500);
     overtake();
-    book.update(10_000, 0);
-    expect([book.lost, book.unknown]).to.deep.equal([0, 2500]);
+    sampleAt(9000, 10_000);
+    expect(book.counts).to.include({ lost: 0, unknown: 2500 });
     catchUp();
-    for (const nowMs of [11_000, 12_000]) book.update(nowMs, 0);
-    expect([book.lost, book.unknown]).to.deep.equal([2500, 0]);
+    sampleAt(11_000, 12_000);
+    expect(book.counts).to.include({ lost: 2500, unknown: 0 });
     expect(book.listed.map(({ key, cause }) => `${key} ${cause}`)).to.deep.equal(
       Array.from({ length: 200 }, (_, n) => `lost-${2499 - n} drop`),
     );
+  });
+
+  it('keeps a loss and its trace when the process is paused, and when the ledger forgets the lifecycle', () => {
+    const { book, sampleAt, retireAt, pauseBilling } = dropping(1);
+    sampleAt(10_000);
+    pauseBilling();
+    for (const nowMs of [20_000, 30_000]) {
+      sampleAt(nowMs);
+      retireAt(nowMs);
+      expect([book.counts.lost, book.losses]).to.deep.equal([1, [{ ...drop, count: 1 }]]);
+      expect(book.traceOf('lost-0').outcome.loss).to.deep.equal(drop);
+    }
+    expect([book.takeNewLosses(), book.takeNewLosses()]).to.deep.equal([[drop], []]);
+  });
+
+  it('takes a loss back when its lifecycle moves again', () => {
+    const { book, sampleAt, resend } = dropping(2);
+    sampleAt(10_000);
+    resend('lost-0');
+    sampleAt(11_000);
+    expect(book.counts).to.deep.equal({ succeeded: 2, open: 0, lost: 1, unknown: 0 });
+    expect([book.listed.map(({ key }) => key), book.losses]).to.deep.equal([
+      ['lost-1'],
+      [{ ...drop, count: 1 }],
+    ]);
   });
 });

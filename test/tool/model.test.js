@@ -52,19 +52,29 @@ describe('liveness', () => {
 });
 
 describe('the live ledger', () => {
-  function ledgerOf(count, maxOpen) {
+  function ledgerOf(count, maxOpen, withinMs = 500) {
     const story = new Story();
     const sink = story.start('sink', 'in');
     for (let n = 0; n < count; n++) sink.miss(story.emit(`k${n}`));
     const ledger = Object.assign(new LiveLedger({ retentionMs: 1000, maxOpen }), {
-      rules: rulesWith({ withinMs: 0 }),
+      rules: rulesWith({ withinMs }),
     });
     for (const batch of story.processes.flatMap((process) => process.batches())) ledger.add(batch, 0);
     return { ledger, alive: story.processes.map(({ id }) => id) };
   }
 
-  it('calls nothing lost before its time is up', () => {
+  it('calls nothing lost before its time is up, and counts it for good after the retention', () => {
     const { ledger, alive } = ledgerOf(3, 10);
+    ledger.sweep(alive, 499);
+    expect(ledger.tally(alive)).to.include({ emitted: 3, unknown: 3, lost: 0 });
+    ledger.sweep(alive, 999);
+    expect([ledger.tally(alive).lost, ledger.closed.emitted]).to.deep.equal([3, 0]);
+    ledger.sweep(alive, 1000);
+    expect(ledger.closed).to.include({ emitted: 3, unknown: 0, lost: 3 });
+  });
+
+  it('calls nothing lost before the retention is over, where no run has stated a `within`', () => {
+    const { ledger, alive } = ledgerOf(3, 10, Infinity);
     ledger.sweep(alive, 999);
     expect(ledger.tally(alive)).to.include({ emitted: 3, unknown: 3, lost: 0 });
     ledger.sweep(alive, 1000);

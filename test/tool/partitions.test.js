@@ -58,7 +58,7 @@ describe('a batch split by partition', () => {
           ledgers[part.partition - 1].add(batchIn(part), batch.sentAtMs, part);
       }
       const facts = ledgers.flatMap(({ flow }) => flow.facts);
-      for (const { flow } of ledgers) flow.hear(facts);
+      for (const { flow } of ledgers) flow.addFacts(facts);
       expect(ledgers.flatMap(outcomesIn)).to.have.deep.members(outcomesIn(whole));
     });
   });

@@ -56,6 +56,18 @@ describe("the Tool's systems", () => {
     expect(violated(next)).to.deep.equal(['instances > 1']);
   });
 
+  it('show a constraint the successes and the latency of lifecycles that are not yet closed', () => {
+    for (const expression of ['lifecycles.succeeded == 0', 'latency.max < 0']) {
+      const systems = systemsWith(expression);
+      const model = systems.modelOf(scope, 0);
+      systems.check({}, 0);
+      expect(model.elementsOf('Violation')).to.deep.equal([]);
+      observe(model, 'sink');
+      systems.check({}, 200);
+      expect(model.elementsOf('Violation').map((each) => each.expression)).to.deep.equal([expression]);
+    }
+  });
+
   it('have room for one with stated constraints, though others have filled the Tool', () => {
     const systems = systemsWith('instances > 0');
     for (let run = 0; run < 1000; run++) systems.modelOf({ ...scope, run: String(run) }, 0);

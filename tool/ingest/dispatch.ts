@@ -57,7 +57,8 @@ export class Dispatch {
       case 'PartitionSummary': {
         // It must not keep a system from being forgotten.
         const known = this.#systems.find(value);
-        if (known && value.partition !== known.partition.partition) alike(known, value).ledger.hearOf(value);
+        if (known && value.partition !== known.partition.partition)
+          alike(known, value).ledger.takeSummary(value);
         return message;
       }
       case 'Heartbeat':

@@ -9,6 +9,8 @@ import type { Snapshot } from './elements/snapshot.js';
 /** Evaluates the constraints of one system, and keeps a `Violation` in its snapshot for each that is violated. */
 export class ConstraintWatch {
   readonly gauges: Gauges;
+  /** Whether any constraint reads `lifecycles`, or the end-to-end `latency` that is measured with them. */
+  readsLifecycles = false;
   readonly #snapshot: Snapshot;
   readonly #trackers = new Map<string, ViolationTracker>();
   #namedQueues: string[] = [];
@@ -80,6 +82,7 @@ export class ConstraintWatch {
       if (this.#trackers.has(id)) continue;
       this.#trackers.set(id, new ViolationTracker(constraint));
       this.#namedQueues.push(...queuesNamedIn([constraint]));
+      this.readsLifecycles ||= (component === null ? /lifecycles|latency/ : /lifecycles/).test(expression);
       this.#readsDepths ||= /queueDepth|queues/.test(constraint.expression);
     }
   }

@@ -1,37 +1,33 @@
-import { Judge } from '../../ledger/judge/judge.js';
+import { refill } from '../../base/sets.js';
+import type { LifecycleRules } from '../../ledger/context/judging-context.js';
 import { Ledger, type SavedLedger } from '../../ledger/fold/ledger.js';
-import { count, emptyTally, type Outcome, type Tally } from '../../ledger/outcome.js';
-import { assumeAnswered, type LifecycleRules } from '../../ledger/context/judging-context.js';
+import { emptyTally, type Tally } from '../../ledger/outcome.js';
+import { countsOf, type LifecycleCounts } from '../../ledger/tracker/counts.js';
+import type { TrackerLimits } from '../../ledger/tracker/held-keys.js';
+import { LifecycleTracker, type SavedTracker } from '../../ledger/tracker/tracker.js';
 import { RecentLatency } from '../../runtime/constraints/recent-latency.js';
-import type { LiveLifecycles } from '../../runtime/constraints/variables.js';
 import type { Heartbeat, ObservationBatch, PartitionSummary } from '../../schemas/generated.js';
-import { owns, type Partition, type Placing } from '../../schemas/partition.js';
 import type { Observation } from '../../schemas/observation.js';
-import { isBundleKey } from '../../schemas/origin.js';
-import { type Containers, refill } from '../../base/sets.js';
-import { ObservationWatermarks } from '../../ledger/tracker/observation-watermarks.js';
+import { owns, type Partition, type Placing } from '../../schemas/partition.js';
 
-export interface LiveLedgerSettings {
-  /** A lifecycle is counted, and forgotten, once it has been silent this long. */
-  retentionMs: number;
-  maxOpen: number;
-  /** Left out, it has all lifecycles. */
+export interface LiveLedgerSettings extends TrackerLimits {
+  /** The partition whose lifecycles it keeps. If this is left out, it keeps them all. */
   own?: Partition;
 }
 
 type Summary = Pick<PartitionSummary, 'counted' | 'open' | 'missing'>;
 
-const maxTransitMs = 1000;
-
-const tallyNames = Object.keys(emptyTally()) as (keyof Tally)[];
-
-export interface SavedLiveLedger {
+/** This is stored, so the names of the fields must stay. */
+export interface SavedLiveLedger extends SavedTracker {
   ledger: SavedLedger;
   rules: LifecycleRules;
-  closed: Tally;
-  keys: Containers;
+  keys: SavedTracker['keys'] & { heardAtMs: Map<string, number>; others: Map<number, Summary> };
 }
 
+/** The order in which a partition's summary lists its counts. */
+const tallyNames = Object.keys(emptyTally()) as (keyof Tally)[];
+
+/** Only a run sends rules. Without a `within`, no lifecycle is called lost before it is closed. */
 const unstatedRules: LifecycleRules = {
   key: null,
   endsAt: [],
@@ -47,63 +43,56 @@ const unstatedRules: LifecycleRules = {
   group: null,
 };
 
-/** The ledger of a system that never stops: it counts each lifecycle once, in bounded memory. */
+/**
+ * The Tool's ledger and lifecycle tracker for one system. It adds what only the Tool needs: it forgets processes that
+ * have long been silent, includes the counts of the other partitions, and can be saved and restored.
+ */
 export class LiveLedger {
-  rules = unstatedRules;
-  /** End to end, of lifecycles as they are counted. */
+  /** The end-to-end latency of the lifecycles that have just succeeded. */
   readonly latency = new RecentLatency();
   readonly #ledger: Ledger;
-  readonly #owns: (key: string) => boolean;
-  /** The latest from each other partition. */
+  readonly #tracker: LifecycleTracker;
+  /** The latest summary from each other partition. */
   readonly #others = new Map<number, Summary>();
-  readonly #settings: LiveLedgerSettings;
-  readonly #closed = emptyTally();
-  /** Longest silent first. */
-  readonly #open = new Map<string, number>();
-  /** Keys that were counted, so that a straggler doesn't start them again. */
-  readonly #counted = new Set<string>();
+  /** When each incarnation was last heard of. */
   readonly #heardAtMs = new Map<string, number>();
-  readonly #arrears = new ObservationWatermarks();
+  #sweptAtMs = -Infinity;
 
-  constructor(settings: LiveLedgerSettings) {
-    const { own } = settings;
-    this.#settings = settings;
-    this.#owns = (key) => !own || owns(own, key);
-    this.#ledger = new Ledger({ owns: this.#owns });
+  constructor({ own, ...limits }: LiveLedgerSettings) {
+    this.#ledger = new Ledger({ owns: own && ((key) => owns(own, key)) });
+    this.#tracker = new LifecycleTracker(this.#ledger, unstatedRules, limits);
+    this.#tracker.on('succeeded', (elapsedMs, nowMs) => this.latency.add(elapsedMs, nowMs));
   }
 
+  set rules(rules: LifecycleRules) {
+    this.#tracker.rules = rules;
+  }
+
+  /** The lifecycles of this partition that have been counted for good. */
   get closed(): Readonly<Tally> {
-    return this.#closed;
+    return this.#tracker.closed;
+  }
+
+  /** How many lifecycles of this partition have not been closed yet. */
+  get openCount(): number {
+    return this.#tracker.heldCount;
   }
 
   get topology(): Ledger['topology'] {
     return this.#ledger.topology;
   }
 
+  /** The steps of the lifecycles are too many for `save`, and are saved in pieces through this. */
   get store(): Pick<Ledger, 'saveLifecycles' | 'restoreLifecycles'> {
     return this.#ledger;
   }
 
-  get openCount(): number {
-    return this.#open.size;
-  }
-
-  /** Of all partitions. */
-  get lifecycles(): LiveLifecycles {
-    const { emitted, succeeded, lost, unknown } = this.#countedAnywhere;
-    const open = this.#open.size + this.#openElsewhere;
-    return { emitted: emitted + open, succeeded, open, overdue: lost + unknown, lost };
-  }
-
-  /** Observations that we know were made and have not seen. */
+  /** How many observations we know were made, and have not received. */
   get missing(): number {
-    return [...this.#ledger.incarnations.values()].reduce(
-      (sum, incarnation) => sum + incarnation.missing(),
-      0,
-    );
+    return [...this.#ledger.incarnations.values()].reduce((sum, each) => sum + each.missing(), 0);
   }
 
-  /** Each partition misses a lost batch, so theirs don't add up. */
+  /** Every partition misses the whole of a lost batch, so this is their maximum and not their sum. */
   get missingAnywhere(): number {
     return Math.max(this.missing, ...[...this.#others.values()].map(({ missing }) => missing));
   }
@@ -112,143 +101,104 @@ export class LiveLedger {
     return [...this.#others.keys()];
   }
 
+  /** What this partition tells the others. */
   get summary(): Summary & Pick<PartitionSummary, 'flow'> {
-    let open = 0;
-    for (const key of this.#open.keys()) if (!isBundleKey(key)) open++;
     return {
-      counted: tallyNames.map((name) => this.#closed[name]),
-      open,
+      counted: tallyNames.map((name) => this.closed[name]),
+      open: this.openCount,
       missing: this.missing,
       flow: this.#ledger.flow.facts,
     };
   }
 
-  hearOf({ partition, counted, open, missing, flow }: PartitionSummary): void {
+  takeSummary({ partition, counted, open, missing, flow }: PartitionSummary): void {
     this.#others.set(partition, { counted, open, missing });
-    this.#ledger.flow.hear(flow);
+    this.#ledger.flow.addFacts(flow);
   }
 
   /** Returns the observations that were new. */
   add(batch: ObservationBatch, nowMs: number, part?: Placing): Observation[] {
     const rows = this.#ledger.add(batch, nowMs, part);
-    let [lastOrigin, lastKey] = ['', ''];
+    this.#tracker.take(rows, nowMs);
     this.#heardAtMs.set(batch.incarnation, nowMs);
-    for (const row of rows) {
-      if (row.originIncarnation !== '' && row.originIncarnation !== lastOrigin)
-        this.#heardAtMs.set((lastOrigin = row.originIncarnation), nowMs);
-      for (const key of row.keys) {
-        if (key === lastKey) continue;
-        lastKey = key;
-        if (this.#open.get(key) === nowMs || !this.#owns(key)) continue;
-        this.#open.delete(key);
-        if (this.#counted.has(key)) this.#ledger.forget(key);
-        else this.#open.set(key, nowMs);
-      }
-    }
+    // A delivery is also news of its sender.
+    let lastSender = '';
+    for (const { originIncarnation: sender } of rows)
+      if (sender !== '' && sender !== lastSender) this.#heardAtMs.set((lastSender = sender), nowMs);
     return rows;
   }
 
-  heard({ incarnation: id, observed, components }: Heartbeat, nowMs: number): void {
-    const incarnation = this.#ledger.incarnation(id);
-    incarnation.expect(observed);
-    for (const { name } of components) incarnation.components.add(name);
-    this.#heardAtMs.set(id, nowMs);
+  hear(heartbeat: Heartbeat, nowMs: number): void {
+    this.#ledger.hear(heartbeat);
+    this.#heardAtMs.set(heartbeat.incarnation, nowMs);
   }
 
-  /** The counted lifecycles, and the open ones as they stand. Those open in another partition are unknown. */
+  /**
+   * The counts that constraints read. Another partition's lifecycles count as under way until it has closed them.
+   * This judges each lifecycle as it moves, and so costs more than a sweep, which judges it once.
+   */
+  lifecycles(alive: Iterable<string>, nowMs: number): LifecycleCounts {
+    this.#tracker.refresh(nowMs);
+    this.#tracker.review(nowMs, { alive });
+    const counts = this.#tracker.counts;
+    const elsewhere = countsOf(this.#withOthers(emptyTally()), this.#openElsewhere);
+    for (const name of Object.keys(counts) as (keyof LifecycleCounts)[]) counts[name] += elsewhere[name];
+    return counts;
+  }
+
+  /** All lifecycles by their class, as of the last sweep. Those that another partition has not closed are unknown. */
   tally(alive: Iterable<string>): Tally {
-    const tally = this.#countedAnywhere;
+    const tally = this.#withOthers(this.#tracker.tally(this.#sweptAtMs, { alive }));
     tally.emitted += this.#openElsewhere;
     tally.unknown += this.#openElsewhere;
-    const judge = this.#judge(alive);
-    for (const key of this.#open.keys()) {
-      const outcome = isBundleKey(key) ? undefined : judge.outcomeOf(key);
-      if (outcome) count(tally, provisional(outcome));
-    }
     return tally;
   }
 
+  /** Closes the lifecycles whose retention is over, and forgets the queues and processes that are no longer in use. */
   sweep(alive: Iterable<string>, nowMs: number): void {
-    const { retentionMs, maxOpen } = this.#settings;
-    const patienceMs = Math.max(retentionMs, Number.isFinite(this.rules.withinMs) ? this.rules.withinMs : 0);
-    const transitMs = Math.min(maxTransitMs, patienceMs / 4);
-    const judge = this.#judge(alive, this.#arrears.owedAt(nowMs, transitMs, this.#ledger.incarnations));
-    const bundles = [];
-    for (const [key, activeAtMs] of this.#open) {
-      const isDue = nowMs - activeAtMs >= patienceMs;
-      if (!isDue && this.#open.size <= maxOpen) break;
-      this.#open.delete(key);
-      if (isBundleKey(key)) bundles.push(key);
-      else this.#close(key, judge.outcomeOf(key), isDue, nowMs);
-    }
-    for (const key of bundles) this.#ledger.forget(key);
+    this.#sweptAtMs = nowMs;
+    this.#tracker.closeSilent(nowMs, { alive });
     this.topology.forgetIdleQueues();
-    for (const key of this.#counted) {
-      if (this.#counted.size <= maxOpen) break;
-      this.#counted.delete(key);
-    }
     for (const [id, heardAtMs] of this.#heardAtMs) {
-      // By now every lifecycle that it could have touched has been counted.
-      if (nowMs - heardAtMs <= 3 * patienceMs) continue;
+      // After this long, every lifecycle that the process could have touched has been closed.
+      if (nowMs - heardAtMs <= 3 * this.#tracker.retentionMs) continue;
       this.#heardAtMs.delete(id);
       this.#ledger.incarnations.delete(id);
     }
   }
 
-  /** After the Tool's own outage, the rest of each lifecycle is still in the queue. */
-  forgive(nowMs: number, outageMs: number): void {
-    for (const times of [this.#open, this.#heardAtMs])
-      for (const [key, atMs] of times) times.set(key, Math.min(nowMs, atMs + outageMs));
+  /** The Tool's own outage does not count as silence, since the observations were waiting in its queue. */
+  discountOutage(nowMs: number, outageMs: number): void {
+    this.#tracker.discountOutage(nowMs, outageMs);
+    for (const [id, atMs] of this.#heardAtMs) this.#heardAtMs.set(id, Math.min(nowMs, atMs + outageMs));
   }
 
   save(): SavedLiveLedger {
+    const { closed, keys } = this.#tracker.save();
     return {
       ledger: this.#ledger.save(),
-      rules: this.rules,
-      closed: this.#closed,
-      keys: {
-        open: this.#open,
-        counted: this.#counted,
-        heardAtMs: this.#heardAtMs,
-        others: this.#others,
-        arrears: this.#arrears.marks,
-      },
+      rules: this.#tracker.rules,
+      closed,
+      keys: { ...keys, heardAtMs: this.#heardAtMs, others: this.#others },
     };
   }
 
-  restore({ ledger, rules, closed, keys }: SavedLiveLedger): void {
-    this.#ledger.restore(ledger);
-    this.rules = rules;
-    Object.assign(this.#closed, closed);
-    refill(this.save().keys, keys);
-  }
-
-  get #countedAnywhere(): Tally {
-    const tally = { ...this.#closed };
-    for (const { counted } of this.#others.values())
-      tallyNames.forEach((name, index) => (tally[name] += counted[index] ?? 0));
-    return tally;
+  restore(saved: SavedLiveLedger): void {
+    this.#ledger.restore(saved.ledger);
+    this.#tracker.rules = saved.rules;
+    this.#tracker.restore(saved);
+    const { heardAtMs, others } = saved.keys;
+    refill({ heardAtMs: this.#heardAtMs, others: this.#others }, { heardAtMs, others });
   }
 
   get #openElsewhere(): number {
     return [...this.#others.values()].reduce((sum, { open }) => sum + open, 0);
   }
 
-  #close(key: string, outcome: Outcome | undefined, isDue: boolean, nowMs: number): void {
-    this.#ledger.forget(key);
-    if (!outcome) return;
-    count(this.#closed, isDue ? outcome : provisional(outcome));
-    if (outcome.class === 'succeeded' && outcome.elapsedMs !== undefined)
-      this.latency.add(outcome.elapsedMs, nowMs);
-    this.#counted.add(key);
+  /** Adds the lifecycles that the other partitions have closed. */
+  #withOthers(tally: Tally): Tally {
+    for (const { counted } of this.#others.values())
+      tallyNames.forEach((name, index) => (tally[name] += counted[index] ?? 0));
+    return tally;
   }
-
-  #judge(alive: Iterable<string>, owed?: ReadonlyMap<string, number>): Judge {
-    return new Judge(this.#ledger, this.rules, { answers: assumeAnswered(alive), owed });
-  }
-}
-
-/** Until its time is up, a lifecycle that looks lost may be waiting for a join, a batch or a retry. */
-function provisional(outcome: Outcome): Outcome {
-  return 'loss' in outcome ? { class: 'unknown', loss: outcome.loss } : outcome;
 }

@@ -26,6 +26,8 @@ export type ModelSettings = LivenessSettings & LiveLedgerSettings;
 
 const maxIdLength = 1024;
 const maxSubscriptions = 200;
+/** Keeping the counts up to date slows the Tool, so a sample has these in their place if no constraint reads them. */
+const unreadCounts = { emitted: 0, succeeded: 0, open: 0, overdue: 0, lost: 0 };
 
 export interface SavedModel {
   scope: Scope;
@@ -134,16 +136,16 @@ export class SystemModel {
 
   beat(heartbeat: Heartbeat, nowMs: number): void {
     this.liveness.beat(heartbeat, nowMs);
-    this.ledger.heard(heartbeat, nowMs);
+    this.ledger.hear(heartbeat, nowMs);
     this.constraints.gauges.hear(heartbeat);
   }
 
   check(queues: Sample['queues'], nowMs: number): void {
-    const { ledger } = this;
-    this.constraints.check(this.liveness.heartbeats, () => ({
+    const { ledger, constraints } = this;
+    constraints.check(this.liveness.heartbeats, () => ({
       timeMs: nowMs,
       queues,
-      lifecycles: ledger.lifecycles,
+      lifecycles: constraints.readsLifecycles ? ledger.lifecycles(this.alive, nowMs) : unreadCounts,
       latency: ledger.latency.at(nowMs),
     }));
   }
@@ -166,7 +168,7 @@ export class SystemModel {
     this.heardAtMs = Math.min(nowMs, this.heardAtMs + outageMs);
     this.traffic.forgive(nowMs, outageMs);
     this.liveness.forgive(nowMs);
-    this.ledger.forgive(nowMs, outageMs);
+    this.ledger.discountOutage(nowMs, outageMs);
   }
 
   /** All but its elements and lifecycles. */

@@ -1,0 +1,20 @@
+import type { Tally } from '../outcome.js';
+
+/** How the lifecycles of a running system stand. Constraints read this as `lifecycles`. */
+export interface LifecycleCounts {
+  /** The sum of `succeeded` and `open`. */
+  emitted: number;
+  succeeded: number;
+  /** All that have not succeeded, including the overdue ones. */
+  open: number;
+  /** The open ones that have been silent for `within`, including the lost ones. */
+  overdue: number;
+  /** The overdue ones whose loss was observed. */
+  lost: number;
+}
+
+/** The counts for a tally of lifecycles whose time is up, and a number of others that are still under way. */
+export function countsOf({ emitted, succeeded, lost, unknown }: Tally, underWay: number): LifecycleCounts {
+  const overdue = lost + unknown;
+  return { emitted: emitted + underWay, succeeded, open: overdue + underWay, overdue, lost };
+}

@@ -1,0 +1,96 @@
+import { LRUCache } from 'lru-cache';
+import { bundleKey, isBundleKey } from '../../schemas/origin.js';
+import { has } from '../fold/steps.js';
+import type { Trail } from '../fold/trail.js';
+
+export interface TrackerLimits {
+  /** A lifecycle is closed once it has been silent for this long, or for `within` if that is longer. */
+  retentionMs: number;
+  /** The ledger holds at most this many lifecycles. Beyond that, the oldest are closed early. */
+  maxOpen: number;
+}
+
+/** The Tool stores this, so the names of the fields must stay. */
+export type SavedKeys = {
+  /** When each lifecycle or bundle was last heard of. */
+  open: Map<string, number>;
+  /** The keys of the lifecycles that were closed, oldest first. */
+  counted: Set<string>;
+};
+
+/** Remembers when each lifecycle in the ledger was last heard of, and which lifecycles were closed lately. */
+export class HeldKeys {
+  readonly #maxKeys: number;
+  /** Both maps have the key that has been silent for longest first. */
+  readonly #lifecycles = new Map<string, number>();
+  readonly #bundles = new Map<string, number>();
+  readonly #closed: LRUCache<string, true>;
+
+  constructor(maxKeys: number) {
+    this.#maxKeys = maxKeys;
+    // With `max` in place of `maxSize`, the cache would allocate room for all of its keys at once.
+    const maxSize = Math.min(maxKeys, Number.MAX_SAFE_INTEGER);
+    this.#closed = new LRUCache({ maxSize, sizeCalculation: () => 1 });
+  }
+
+  get lifecycles(): ReadonlyMap<string, number> {
+    return this.#lifecycles;
+  }
+
+  wasClosed(key: string): boolean {
+    return this.#closed.has(key);
+  }
+
+  hear(key: string, nowMs: number): void {
+    const times = isBundleKey(key) ? this.#bundles : this.#lifecycles;
+    if (times.get(key) === nowMs) return;
+    times.delete(key);
+    times.set(key, nowMs);
+  }
+
+  /** When the lifecycle was last heard of, under its own key or that of a bundle in which it travels. */
+  movedAtMs(key: string, { steps }: Trail): number {
+    let latestMs = this.#lifecycles.get(key) ?? -Infinity;
+    for (const step of steps)
+      if (has(step, 'bundled'))
+        latestMs = Math.max(latestMs, this.#bundles.get(bundleKey(step.id)) ?? latestMs);
+    return latestMs;
+  }
+
+  /** Removes the lifecycles that have been silent for `retentionMs`, and then the oldest ones beyond the limit. */
+  removeLifecycles(nowMs: number, retentionMs: number): Generator<{ key: string; isEarly: boolean }> {
+    return this.#removeFrom(this.#lifecycles, nowMs - retentionMs);
+  }
+
+  /** A bundle holds steps of its lifecycles, whose own last observations may come later. So it is kept twice as long. */
+  *removeBundles(nowMs: number, retentionMs: number): Generator<string> {
+    for (const { key } of this.#removeFrom(this.#bundles, nowMs - 2 * retentionMs)) yield key;
+  }
+
+  noteClosed(key: string): void {
+    this.#closed.set(key, true);
+  }
+
+  discountOutage(nowMs: number, outageMs: number): void {
+    for (const times of [this.#lifecycles, this.#bundles])
+      for (const [key, atMs] of times) times.set(key, Math.min(nowMs, atMs + outageMs));
+  }
+
+  save(): SavedKeys {
+    return { open: new Map([...this.#lifecycles, ...this.#bundles]), counted: new Set(this.#closed.rkeys()) };
+  }
+
+  restore({ open, counted }: SavedKeys): void {
+    for (const [key, atMs] of open) this.hear(key, atMs);
+    for (const key of counted) this.noteClosed(key);
+  }
+
+  *#removeFrom(times: Map<string, number>, untilMs: number): Generator<{ key: string; isEarly: boolean }> {
+    for (const [key, heardAtMs] of times) {
+      const isEarly = heardAtMs > untilMs;
+      if (isEarly && times.size <= this.#maxKeys) return;
+      times.delete(key);
+      yield { key, isEarly };
+    }
+  }
+}
