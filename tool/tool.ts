@@ -16,12 +16,12 @@ import { type StatedConstraints, Systems } from './model/systems.js';
 
 export interface RunningTool {
   url: string;
-  /** Aborted, with the reason, if it cannot go on. */
+  /** This signal is aborted, with the reason, if the Tool cannot go on. */
   failure: AbortSignal;
   stop(): Promise<void>;
 }
 
-/** A run's Tool stores none, and has only those of its scenario. */
+/** A Tool that was started for a run stores no metamodels on disk, and has only those of the run's scenario. */
 function metamodelsFor({ run, dataDir }: Settings, files: readonly string[]): Metamodels {
   const metamodels = new Metamodels(run === '' ? new MetamodelFolder(dataDir) : undefined);
   for (const path of files) {
@@ -36,6 +36,15 @@ function metamodelsFor({ run, dataDir }: Settings, files: readonly string[]): Me
   return metamodels;
 }
 
+/**
+ * Starts the Tool, the service that monitors systems. It consumes the observations, heartbeats and mutations that
+ * adapters send, and keeps a live model of each system (`Systems`). It publishes each change of a model, and serves the
+ * models and their metrics over HTTP.
+ *
+ * This function only wires the parts together. `IngestService` feeds the models from the broker and stores their state
+ * there, and `httpServer` reads them. For example, a worker's first heartbeat adds a `Machine` element to its system's
+ * model. That goes out on `eventsim.changes`, and `eventsim_instances` rises by one.
+ */
 export async function startTool(
   settings: Settings,
   constraints: readonly StatedConstraints[] = [],
@@ -44,9 +53,10 @@ export async function startTool(
   const log = createLog('tool', settings.logLevel);
   const outbox = new Outbox(settings.maxPendingBytes);
   const metrics: Metrics = new Metrics(
-    // Prometheus takes a counter that falls for a new one, and would count every old loss again.
-    () => (duty.isReplaying ? [] : systems.all),
-    () => duty.isConnected,
+    // During a replay the counts are incomplete. Prometheus would take the fall for a restart, and count every old loss
+    // again.
+    () => (ingest.isReplaying ? [] : systems.all),
+    () => ingest.isConnected,
   );
   const systems: Systems = new Systems(
     {
@@ -58,17 +68,17 @@ export async function startTool(
     },
     {
       changed(change) {
-        if (duty.isReplaying || settings.partition > 1) return;
+        if (ingest.isReplaying || settings.partition > 1) return;
         const key = routingKey(change, `${avroTypeName(change.class)}.${change.op}`);
         outbox.send(outboundMessage(exchanges.changes, key, 'Change', { ...change, timeMs: nowMs() }));
       },
-      expired: (count) => metrics.expiries.inc(duty.isReplaying || settings.partition > 1 ? 0 : count),
+      expired: (count) => metrics.expiries.inc(ingest.isReplaying || settings.partition > 1 ? 0 : count),
     },
     constraints,
     metamodelsFor(settings, metamodelFiles),
   );
   const failure = new AbortController();
-  const duty: IngestService = new IngestService({
+  const ingest: IngestService = new IngestService({
     settings,
     systems,
     metrics,
@@ -77,10 +87,10 @@ export async function startTool(
     onFatal: (error) => failure.abort(error),
   });
 
-  const server = await httpServer({ systems, metrics, duty, settings });
+  const server = await httpServer({ systems, metrics, ingest, settings });
   const url = await listen(server, settings);
   try {
-    await duty.start();
+    await ingest.start();
   } catch (error) {
     await server.close();
     throw error;
@@ -91,7 +101,7 @@ export async function startTool(
     url,
     failure: failure.signal,
     async stop() {
-      await Promise.all([duty.stop(), server.close()]);
+      await Promise.all([ingest.stop(), server.close()]);
     },
   };
 }

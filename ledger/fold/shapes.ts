@@ -1,3 +1,4 @@
+import { lruMap } from '../../base/lru.js';
 import type { Observation } from '../../schemas/observation.js';
 import type { Incarnation } from './incarnation.js';
 
@@ -23,7 +24,7 @@ const maxRoutingKeys = 1000;
 const maxPerRoutingKey = 32;
 
 export class Shapes {
-  readonly #recent = new Map<string, Shape[]>();
+  readonly #recent = lruMap<string, Shape[]>(maxRoutingKeys);
 
   of(row: Observation, incarnation: Incarnation): Shape {
     const {
@@ -41,10 +42,7 @@ export class Shapes {
     const isPublish = kind === 'sent' || kind === 'confirmed' || kind === 'refused' || kind === 'returned';
     const envelope = isPublish ? row.detail : '';
     let recent = this.#recent.get(routingKey);
-    if (!recent) {
-      if (this.#recent.size >= maxRoutingKeys) this.#recent.clear();
-      this.#recent.set(routingKey, (recent = []));
-    }
+    if (!recent) this.#recent.set(routingKey, (recent = []));
     for (const known of recent) {
       if (
         known.incarnation === incarnation &&

@@ -1,4 +1,5 @@
-import { LRUCache } from 'lru-cache';
+import type { LRUCache } from 'lru-cache';
+import { lruMap } from '../../base/lru.js';
 import { bundleKey, isBundleKey } from '../../schemas/origin.js';
 import { has } from '../fold/steps.js';
 import type { Trail } from '../fold/trail.js';
@@ -28,9 +29,7 @@ export class HeldKeys {
 
   constructor(maxKeys: number) {
     this.#maxKeys = maxKeys;
-    // With `max` in place of `maxSize`, the cache would allocate room for all of its keys at once.
-    const maxSize = Math.min(maxKeys, Number.MAX_SAFE_INTEGER);
-    this.#closed = new LRUCache({ maxSize, sizeCalculation: () => 1 });
+    this.#closed = lruMap(Math.min(maxKeys, Number.MAX_SAFE_INTEGER));
   }
 
   get lifecycles(): ReadonlyMap<string, number> {

@@ -8,7 +8,7 @@ import { rulesWith, Story } from '../support/story.js';
 
 function livenessWithLog() {
   const [log, snapshot] = [[], new Snapshot()];
-  snapshot.listeners.add(({ change }) => log.push(`${change.op} ${change.class}`));
+  snapshot.on('change', ({ change }) => log.push(`${change.op} ${change.class}`));
   const own = new OwnElements(snapshot, { bindingsOf: () => [] });
   return { log, liveness: new Liveness(own, { intervalMs: 1000, tolerance: 3 }) };
 }
@@ -33,6 +33,15 @@ describe('liveness', () => {
       liveness.beat(heartbeat(theirs), 0);
       expect([liveness.expire(limitMs), liveness.expire(limitMs + 1)]).to.deep.equal([0, 1]);
     }
+  });
+
+  it('remembers after a take-over which processes are gone', () => {
+    const [before, after] = [livenessWithLog().liveness, livenessWithLog().liveness];
+    before.beat({ ...heartbeat(1000), incarnation: 'staying' }, 0);
+    before.depart('i');
+    after.restore(structuredClone(before.save()));
+    after.beat(heartbeat(1000), 1);
+    expect(after.heartbeats.map(({ incarnation }) => incarnation)).to.deep.equal(['staying']);
   });
 
   it('says nothing of a heartbeat with no news, or of one from a process known to be gone', () => {

@@ -112,7 +112,7 @@ describe('the snapshot', () => {
     const property = fc.property(batches, (drawn) => {
       const snapshot = new Snapshot();
       const replayed = {};
-      snapshot.listeners.add(({ change: { op, id: own, class: name, payload } }) => {
+      snapshot.on('change', ({ change: { op, id: own, class: name, payload } }) => {
         expect(own in replayed).to.equal(op !== 'add');
         if (op === 'remove') delete replayed[own];
         else replayed[own] = metamodel.classNamed(name).decode(payload);
@@ -144,6 +144,17 @@ describe('the snapshot', () => {
     });
     fc.assert(property, { seed: 5, numRuns: Number(process.env.PROPERTY_RUNS ?? 150) });
     for (const [what, count] of Object.entries(seen)) expect(count, what).to.be.above(30);
+  });
+
+  it('remembers the last 100,000 removals, also after a take-over', () => {
+    const [before, after] = [new Snapshot(), new Snapshot()];
+    const remove = (snapshot, n) => snapshot.apply([{ id: `e${n}`, version: n }], 'mutation');
+    for (let n = 0; n <= 100_000; n++) remove(before, n);
+    after.restore(structuredClone(before.save()));
+    remove(after, 100_001);
+    expect(['e0', 'e1', 'e2', 'e100001'].map((own) => after.versionOf(own))).to.deep.equal([
+      -1, -1, 2, 100_001,
+    ]);
   });
 
   it('bounds the links of an association class, and both ends of a two-way association together', () => {

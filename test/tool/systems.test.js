@@ -2,7 +2,7 @@ import { deserialize, serialize } from 'node:v8';
 import { expect } from 'chai';
 import { InputError } from '#dist/base/errors.js';
 import { Flag, observation } from '#dist/schemas/observation.js';
-import { checkpointOf, passTime, replay } from '#dist/tool/durable/entries.js';
+import { checkpointOf, passTime, replay } from '#dist/tool/durable/records.js';
 import { Metamodels } from '#dist/tool/model/metamodels/metamodels.js';
 import { Metrics } from '#dist/tool/metrics/metrics.js';
 import { Systems } from '#dist/tool/model/systems.js';
@@ -51,7 +51,7 @@ describe("the Tool's systems", () => {
     const [first, next] = [systemsWith('instances > 0', 'instances > 1'), systemsWith('instances > 1')];
     first.check({}, 0);
     expect(violated(first)).to.deep.equal(['instances > 0', 'instances > 1']);
-    await replay(next, deserialize(serialize([...checkpointOf(first, 0)])), () => true);
+    await replay(next, deserialize(serialize([...checkpointOf(first, 0)])), expect.fail, () => true);
     next.check({}, 200);
     expect(violated(next)).to.deep.equal(['instances > 1']);
   });

@@ -5,7 +5,7 @@ import { HttpError } from '../../runtime/http-server.js';
 import { Metamodel } from '../../schemas/model/metamodel.js';
 import { Conflict, type Version } from '../model/metamodels/metamodels.js';
 import type { Systems } from '../model/systems.js';
-import { answers, type Api, errorShape, flag, padded, paginate, pageShape, paging } from './shapes.js';
+import { responses, type Api, errorShape, flag, padded, paginate, pageShape, paging } from './shapes.js';
 
 const summaryShape = z.object({
   name: z.string(),
@@ -50,7 +50,7 @@ export function metamodelRoutes(api: Api, systems: Systems): void {
   const { metamodels } = systems;
   const named = z.object({ name: z.string() });
   const params = named.extend({ version: z.string().describe('A number, or `latest`') });
-  const listing = { querystring: z.strictObject(paging), response: answers(pageShape(summaryShape)) };
+  const listing = { querystring: z.strictObject(paging), response: responses(pageShape(summaryShape)) };
 
   function versionsAt({ name, version }: { name: string; version?: string }): [Version, ...Version[]] {
     const all = metamodels.versionsOf(name);
@@ -79,7 +79,7 @@ export function metamodelRoutes(api: Api, systems: Systems): void {
     );
     return { removed: versions.map(({ metamodel }) => metamodel.label) };
   }
-  const removal = answers(z.object({ removed: sentences }));
+  const removal = responses(z.object({ removed: sentences }));
 
   api.get(
     '/metamodels',
@@ -99,7 +99,7 @@ export function metamodelRoutes(api: Api, systems: Systems): void {
           dryRun: flag.describe('Only check it'),
           version: z.coerce.number().int().min(1).max(999_999).optional().describe('For Ecore'),
         }),
-        response: { ...answers(verdictShape), 201: verdictShape },
+        response: { ...responses(verdictShape), 201: verdictShape },
       },
     },
     ({ body: source, query }, reply) => {
@@ -140,7 +140,7 @@ export function metamodelRoutes(api: Api, systems: Systems): void {
   });
   api.get(
     '/metamodels/:name/:version',
-    { schema: { summary: 'One version', params, response: answers(wholeShape) } },
+    { schema: { summary: 'One version', params, response: responses(wholeShape) } },
     (request) => {
       const [{ metamodel, source }] = versionsAt(request.params);
       const schemas = Object.fromEntries(metamodel.concrete.map(({ name, schema }) => [name, schema]));

@@ -1,6 +1,6 @@
 import type { SystemModel } from '../model/system-model.js';
 
-/** A system at a glance, in the words of the rest of EventSim. */
+/** What `/snapshot` shows of a system. It speaks of components and instances, and not of the metamodel's classes. */
 export function overviewOf(model: SystemModel): object {
   const { system, systemVersion, run } = model.scope;
   const epas = model.elementsOf('EPA');

@@ -12,17 +12,20 @@ import type { Metrics } from '../metrics/metrics.js';
 import type { Systems } from '../model/systems.js';
 import { metamodelRoutes } from './metamodel-routes.js';
 import { overviewOf } from './overview.js';
-import { answers, errorShape } from './shapes.js';
+import { responses, errorShape } from './shapes.js';
 import { systemRoutes } from './system-routes.js';
 
 export interface HttpSources {
   systems: Systems;
   metrics: Metrics;
-  duty: IngestService;
+  ingest: IngestService;
   settings: HttpSettings & { partition: number };
 }
 
-/** The route says what its body is, whatever the content type: curl calls everything a form. */
+/**
+ * The route decides how a body is parsed. The content type is ignored, because curl labels every body as a form by
+ * default.
+ */
 async function parseBody(
   { routeOptions }: { routeOptions: { url?: string } },
   bytes: Buffer,
@@ -37,16 +40,19 @@ async function parseBody(
 
 const takeOverMs = 5000;
 
-/** A standby has no state to show, and a change is answered only once it is stored. With no broker, what was known can still be read. */
-function onlyWhileActive(server: FastifyInstance, duty: IngestService): void {
+/**
+ * Makes requests wait for the Tool's state, and answers 503 on a standby, which has none. A change is answered only
+ * once it is stored. While the broker is down, the last known state can still be read.
+ */
+function onlyWhileActive(server: FastifyInstance, ingest: IngestService): void {
   const isRead = (method: string): boolean => method === 'GET' || method === 'HEAD';
   server.addHook('preHandler', async ({ method, routeOptions }) => {
     const isOfState = /^\/(snapshot|systems|metamodels)/.test(routeOptions.url ?? '');
-    if (isRead(method) && (!isOfState || (!duty.isConnected && !duty.isReplaying))) return;
-    if (!(await until(() => (isRead(method) ? duty.hasState : duty.isActive), { timeoutMs: takeOverMs })))
+    if (isRead(method) && (!isOfState || (!ingest.isConnected && !ingest.isReplaying))) return;
+    if (!(await until(() => (isRead(method) ? ingest.hasState : ingest.isActive), { timeoutMs: takeOverMs })))
       throw new HttpError(
         503,
-        duty.isConnected
+        ingest.isConnected
           ? 'This Tool is standing by, or busy with its state. Ask the active one, or try again.'
           : 'There is no broker connection.',
       );
@@ -55,7 +61,7 @@ function onlyWhileActive(server: FastifyInstance, duty: IngestService): void {
     if (
       !isRead(method) &&
       statusCode < 300 &&
-      !(await withTimeout(duty.isStored(), 30_000, 'Storing').catch(() => false))
+      !(await withTimeout(ingest.isStored(), 30_000, 'Storing').catch(() => false))
     )
       throw new HttpError(503, 'The broker has not confirmed the change. Send it again.');
   });
@@ -64,7 +70,7 @@ function onlyWhileActive(server: FastifyInstance, duty: IngestService): void {
 export async function httpServer({
   systems,
   metrics,
-  duty,
+  ingest,
   settings,
 }: HttpSources): Promise<FastifyInstance> {
   const server = guardedServer(settings);
@@ -76,7 +82,7 @@ export async function httpServer({
     if (settings.partition > 1 && /^\/(systems|metamodels)/.test(routeOptions.url ?? ''))
       throw new HttpError(421, 'The model is kept by the Tool of partition 1. Ask that one.');
   });
-  onlyWhileActive(server, duty);
+  onlyWhileActive(server, ingest);
   await server.register(swagger, {
     openapi: {
       openapi: '3.1.0',
@@ -97,7 +103,7 @@ export async function httpServer({
       },
     },
     () => {
-      if (!duty.isConnected) throw new HttpError(503, 'There is no broker connection.');
+      if (!ingest.isConnected) throw new HttpError(503, 'There is no broker connection.');
       return { status: 'ok' as const };
     },
   );
@@ -107,7 +113,7 @@ export async function httpServer({
     {
       schema: {
         summary: 'Each system at a glance',
-        response: answers(z.object({ systems: z.array(z.unknown()) })),
+        response: responses(z.object({ systems: z.array(z.unknown()) })),
       },
     },
     () => ({
@@ -116,6 +122,6 @@ export async function httpServer({
   );
   api.get('/openapi.json', { schema: { summary: 'This description' } }, () => server.swagger());
   metamodelRoutes(api, systems);
-  systemRoutes(api, systems, metrics, duty);
+  systemRoutes(api, systems, metrics, ingest);
   return server;
 }

@@ -27,7 +27,7 @@ export const errorShape = z
   })
   .describe('An error');
 
-export const answers = <Shape extends z.ZodType>(shape: Shape) => ({ 200: shape, '4xx': errorShape });
+export const responses = <Shape extends z.ZodType>(shape: Shape) => ({ 200: shape, '4xx': errorShape });
 
 export const flag = z.stringbool().default(false);
 

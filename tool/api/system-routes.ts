@@ -12,10 +12,10 @@ import type { IngestService } from '../ingest/ingest-service.js';
 import type { Metrics } from '../metrics/metrics.js';
 import { selectionOf } from '../model/subscriptions/selection.js';
 import type { Stored } from '../model/elements/stored.js';
-import { longestSubscriptionMs, type Subscription } from '../model/subscriptions/subscription.js';
+import { longestSubscriptionMs, type ChangeSubscription } from '../model/subscriptions/subscription.js';
 import type { SystemModel } from '../model/system-model.js';
 import type { Systems } from '../model/systems.js';
-import { answers, type Api, errorShape, padded, paginate, pageShape, paging } from './shapes.js';
+import { responses, type Api, errorShape, padded, paginate, pageShape, paging } from './shapes.js';
 
 const params = z.object({ system: z.string(), systemVersion: z.string() });
 const run = z.string().default('').describe('Empty outside a run');
@@ -63,7 +63,7 @@ export function systemRoutes(
   api: Api,
   systems: Systems,
   metrics: Pick<Metrics, 'mutations'>,
-  duty: Pick<IngestService, 'noteMutation'>,
+  ingest: Pick<IngestService, 'storeMutation'>,
 ): void {
   const { metamodels } = systems;
   const base = '/systems/:system/:systemVersion';
@@ -95,7 +95,7 @@ export function systemRoutes(
       schema: {
         summary: 'The systems that the Tool knows',
         querystring: z.strictObject(paging),
-        response: answers(pageShape(systemShape)),
+        response: responses(pageShape(systemShape)),
       },
     },
     ({ query }) => {
@@ -129,7 +129,7 @@ export function systemRoutes(
             .regex(/^\d{16}$/, 'It is the next of the page before.')
             .optional(),
         }),
-        response: answers(pageShape(storedShape)),
+        response: responses(pageShape(storedShape)),
       },
     },
     (request) => {
@@ -157,7 +157,7 @@ export function systemRoutes(
         summary: 'One element',
         params: params.extend({ id: z.string() }),
         querystring: z.strictObject({ run }),
-        response: answers(storedShape),
+        response: responses(storedShape),
       },
     },
     (request) => {
@@ -176,7 +176,7 @@ export function systemRoutes(
         params,
         querystring: z.strictObject({ run }),
         body: mutationShape,
-        response: answers(z.object({ changed: z.int() })),
+        response: responses(z.object({ changed: z.int() })),
       },
     },
     ({ params: scope, query, body }) => ({
@@ -204,7 +204,7 @@ export function systemRoutes(
         ];
         const atMs = nowMs();
         const changed = model.mutate(metamodel, edits, atMs);
-        duty.noteMutation(
+        ingest.storeMutation(
           { ...model.scope, metamodel: metamodel.label, fingerprint: '', mutations: edits },
           atMs,
         );
@@ -213,7 +213,7 @@ export function systemRoutes(
     }),
   );
 
-  async function* eventsOf(subscription: Subscription): AsyncGenerator<string> {
+  async function* eventsOf(subscription: ChangeSubscription): AsyncGenerator<string> {
     const event = (name: string, data: object): string => `event: ${name}\ndata: ${jsonOf(data)}\n\n`;
     yield event('start', {});
     for await (const { part, entries, reason } of subscription.portions()) {

@@ -1,29 +1,36 @@
 import type { ConfirmChannel } from 'amqplib';
 import { nowMs } from '../../base/clock.js';
 import { InputError, messageOf } from '../../base/errors.js';
+import type { Decoded } from '../../schemas/codec.js';
 import type { Systems } from '../model/systems.js';
-import { checkpointOf, type StateRecord, passTime, replay } from './entries.js';
+import { checkpointOf, type StateRecord, passTime, replay } from './records.js';
 import { StateStream } from './state-stream.js';
 
 export interface LeaderTermListener {
-  /** It has the state, and is the active Tool. */
+  /** Applies a stored message to the systems again, without answering its sender. */
+  replayMessage(message: Decoded, atMs: number): void;
+  /** The state has been replayed, and this is now the active Tool. */
   began(): void;
-  /** Nothing more can be stored on this AMQP channel. An InputError means that no other will do better. */
+  /** Nothing more can be stored on this AMQP channel. An InputError means that a new AMQP channel would fail too. */
   failed(error: unknown): void;
 }
 
-/** One Tool's turn at the state, which lasts no longer than its AMQP channel. It stands by until it is first given a message. */
+/**
+ * One Tool's term as the active one, which lasts no longer than its AMQP channel. Several Tools may consume the same
+ * queue, and the broker gives messages to only one. So a Tool stands by until it gets a message. It then replays the
+ * stored state, and from there on stores each change before the message that caused it is acked.
+ */
 export class LeaderTerm {
   phase: 'standing by' | 'replaying' | 'active' | 'saving' | 'over' = 'standing by';
-  /** It stays so if the replay is cut short, as the systems then hold only a part of the state. */
+  /** This stays true if the replay is cut short, because the systems then hold only a part of the state. */
   isReplaying = false;
   readonly #systems: Systems;
   readonly #stream: StateStream<StateRecord>;
   readonly #listener: LeaderTermListener;
-  /** No more than the prefetch. */
+  /** The messages that wait for a replay or a checkpoint to finish. The prefetch limits their number. */
   readonly #waiting: (() => void)[] = [];
   #unconfirmed = 0;
-  #movedAtMs = 0;
+  #progressAtMs = 0;
   #latest: Promise<boolean> = Promise.resolve(true);
 
   constructor(channel: ConfirmChannel, stream: string, systems: Systems, listener: LeaderTermListener) {
@@ -38,14 +45,14 @@ export class LeaderTerm {
     systems.clear();
   }
 
-  /** Whether all that was noted so far has been stored. */
+  /** Resolves to whether the broker has confirmed every record so far. */
   get stored(): Promise<boolean> {
     return this.#latest;
   }
 
-  /** For how long the broker has confirmed nothing that we are waiting for, as in a memory alarm. */
+  /** How long we have been waiting for a confirm without getting any, as happens during a memory alarm. */
   get stalledMs(): number {
-    return this.#unconfirmed > 0 ? nowMs() - this.#movedAtMs : 0;
+    return this.#unconfirmed > 0 ? nowMs() - this.#progressAtMs : 0;
   }
 
   /** The broker gives messages to one Tool at a time, so a message is the sign to take over. */
@@ -55,18 +62,18 @@ export class LeaderTerm {
     if (this.phase === 'standing by') this.#takeOver().catch((error: unknown) => this.#fail(error));
   }
 
-  /** It has the state, though it may be too busy saving it to change it. */
+  /** Whether the systems hold the whole state. While a checkpoint is being saved they can be read, but not changed. */
   get hasState(): boolean {
     return this.phase === 'active' || this.phase === 'saving';
   }
 
-  /** For what has just been done to the systems. Resolves to whether it was stored. */
-  note(entry: StateRecord): Promise<boolean> {
+  /** Appends a record of what has just been done to the systems. Resolves to whether it was stored. */
+  store(record: StateRecord): Promise<boolean> {
     if (!this.hasState) return Promise.resolve(false);
-    if (this.#unconfirmed++ === 0) this.#movedAtMs = nowMs();
-    const appended = this.#stream.append(entry).then(() => {
+    if (this.#unconfirmed++ === 0) this.#progressAtMs = nowMs();
+    const appended = this.#stream.append(record).then(() => {
       this.#unconfirmed--;
-      this.#movedAtMs = nowMs();
+      this.#progressAtMs = nowMs();
     });
     return (this.#latest = Promise.all([this.#latest, appended]).then(
       ([isStored]) => isStored && this.hasState,
@@ -74,7 +81,7 @@ export class LeaderTerm {
     ));
   }
 
-  /** Messages wait meanwhile. */
+  /** Writes a checkpoint if one is due. Incoming messages wait until it is written. */
   saveIfDue(): void {
     if (this.phase !== 'active' || !this.#stream.isCheckpointDue) return;
     const startMs = nowMs();
@@ -89,24 +96,26 @@ export class LeaderTerm {
     const isWanted = (): boolean => this.phase !== 'over';
     this.phase = 'replaying';
     this.isReplaying = true;
-    const entries = await this.#stream.takeOver();
-    await replay(this.#systems, entries, isWanted).catch((error: unknown) => {
+    const records = await this.#stream.takeOver();
+    const applyMessage = (message: Decoded, atMs: number): void =>
+      this.#listener.replayMessage(message, atMs);
+    await replay(this.#systems, records, applyMessage, isWanted).catch((error: unknown) => {
       throw new InputError(`Cannot go on from the Tool's stored state: ${messageOf(error)}`);
     });
     if (!isWanted()) return;
     this.isReplaying = false;
     this.phase = 'active';
-    void this.note({ kind: 'metamodels', atMs: nowMs(), kept: this.#systems.metamodels.kept });
+    void this.store({ kind: 'metamodels', atMs: nowMs(), kept: this.#systems.metamodels.kept });
     this.#listener.began();
     this.#resume(Infinity);
   }
 
   #resume(outageMs: number): void {
     if (this.phase === 'over') return;
-    const forgive = { kind: 'forgive', atMs: nowMs(), outageMs } as const;
+    const outage = { kind: 'forgive', atMs: nowMs(), outageMs } as const;
     this.phase = 'active';
-    passTime(this.#systems, forgive);
-    void this.note(forgive);
+    passTime(this.#systems, outage);
+    void this.store(outage);
     for (const act of this.#waiting.splice(0)) act();
   }
 

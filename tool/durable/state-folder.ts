@@ -18,7 +18,7 @@ import { formatProblem } from '../../schemas/stored-format.js';
 
 const format = 1;
 
-/** Its length and checksum, and then the value. */
+/** A frame is the length and the checksum of the serialized value, followed by that value. */
 function framed(value: unknown): Buffer {
   const body = serialize(value);
   const head = Buffer.alloc(8);
@@ -27,9 +27,9 @@ function framed(value: unknown): Buffer {
   return Buffer.concat([head, body]);
 }
 
-/** Undefined unless a whole frame starts here. */
+/** Returns the serialized value of the frame at this offset, or undefined if no whole frame starts there. */
 function bodyAt(bytes: Buffer, offset: number): Buffer | undefined {
-  // V8 starts each value with 0xff, which saves a checksum at most offsets.
+  // V8 starts each value with 0xff, so most offsets can be ruled out without computing a checksum.
   if (bytes[offset + 8] !== 0xff) return undefined;
   const end = offset + 8 + bytes.readUInt32LE(offset);
   const body = bytes.subarray(offset + 8, end);
@@ -47,10 +47,15 @@ function unframed(bytes: Buffer): { values: unknown[]; length: number } {
   return { values, length };
 }
 
-/** A kill can tear only the last frame, so a whole one behind a bad one shows other damage, perhaps to its length. */
+/**
+ * A kill can cut off only the last frame. So a whole frame behind a bad one shows that the file was damaged otherwise.
+ */
 const hasWholeFrame = (bytes: Buffer): boolean => bytes.some((_, offset) => bodyAt(bytes, offset));
 
-/** A checkpoint, and all that has come in since, in a folder. Together they outlast a SIGKILL at any moment. */
+/**
+ * Stores the detector's state in a folder, as a checkpoint and a log of the entries since. It survives a SIGKILL at any
+ * moment.
+ */
 export class StateFolder<State, Entry> {
   bytes = 0;
   readonly #folder: string;
@@ -62,9 +67,11 @@ export class StateFolder<State, Entry> {
     this.#folder = folder;
   }
 
-  /** What an earlier process left. An entry that it was killed in the middle of was never acted on. */
+  /**
+   * Reads what an earlier process stored. A half-written last entry is dropped, since that process never acted on it.
+   */
   open(): { state: State | undefined; entries: Entry[] } {
-    return this.#doing('read', () => {
+    return this.#attempt('read', () => {
       const path = join(this.#folder, 'checkpoint');
       mkdirSync(this.#folder, { recursive: true });
       const [saved] = existsSync(path)
@@ -86,18 +93,18 @@ export class StateFolder<State, Entry> {
 
   append(entry: Entry): void {
     const frame = framed(entry);
-    this.#doing('write', () => writeFileSync(this.#file ?? -1, frame));
+    this.#attempt('write', () => writeFileSync(this.#file ?? -1, frame));
     this.bytes += frame.length;
   }
 
-  /** So that it also outlasts the machine. */
+  /** Flushes the entries to disk, so that they also survive a crash of the machine. */
   sync(): void {
-    this.#doing('write', () => fdatasyncSync(this.#file ?? -1));
+    this.#attempt('write', () => fdatasyncSync(this.#file ?? -1));
   }
 
-  /** `state` has all entries so far in it. */
+  /** Replaces the log with a checkpoint. `state` must include the effect of every entry so far. */
   checkpoint(state: State): void {
-    this.#doing('write', () => {
+    this.#attempt('write', () => {
       const [path, old] = [join(this.#folder, 'checkpoint'), this.#entriesPath];
       writeFileSync(`${path}.draft`, framed({ format, generation: this.#generation + 1, state }), {
         flush: true,
@@ -111,7 +118,7 @@ export class StateFolder<State, Entry> {
     });
   }
 
-  /** It is another process's now, so all that follows fails. */
+  /** Called when another process has taken the folder's lock. Every later read or write then fails. */
   giveUp(): void {
     this.#isGivenUp = true;
   }
@@ -125,7 +132,7 @@ export class StateFolder<State, Entry> {
     return join(this.#folder, `entries-${this.#generation}`);
   }
 
-  #doing<Result>(what: string, act: () => Result): Result {
+  #attempt<Result>(what: string, act: () => Result): Result {
     try {
       if (this.#isGivenUp)
         throw new Error('it has lost the lock on it. Give each detector its own --data-dir');

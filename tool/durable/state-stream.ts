@@ -8,21 +8,24 @@ import { formatProblem } from '../../schemas/stored-format.js';
 
 const format = 1;
 const partBytes = 2 ** 20;
-/** A checkpoint is due after this many entries, or once they weigh as much as the last one and at least this. */
+/** A checkpoint is due after this many entries, or once they exceed both this size and that of the last checkpoint. */
 const due = { entries: 20_000, bytes: 8 * 2 ** 20 };
-/** While a stream elects a leader, what it was asked may never be answered. */
+/** How long to wait for the stream. While it elects a leader, a request may never be answered. */
 const silenceMs = 5000;
-/** The broker's count of a stream's messages is seconds old, so one that it calls empty gets this long to show otherwise. */
+/**
+ * The broker's count of a stream's messages is seconds old. So when it says zero, we still wait this long for a
+ * message.
+ */
 const emptyAfterMs = 500;
 
 interface Headers {
   format: unknown;
-  /** The offset of its writer's claim. */
+  /** The offset of the claim that this message's writer appended when it took over. */
   epoch: number;
   /** The newest whole checkpoint starts at this offset, or soon after. */
   since: number;
   crc: number;
-  /** How many more messages its entry has. */
+  /** A large entry is split over several messages. This says how many more of them follow. */
   more?: number;
   /** A checkpoint is a `begin`, its pieces, and an `end`. */
   mark?: 'begin' | 'piece' | 'end';
@@ -37,7 +40,7 @@ const unusable = (stream: string, why: string, hint = 'Delete that queue to star
 
 const bytesIn = (all: readonly Buffer[]): number => all.reduce((sum, { length }) => sum + length, 0);
 
-function* opened<Entry>(all: readonly Buffer[]): Generator<Entry> {
+function* deserializeAll<Entry>(all: readonly Buffer[]): Generator<Entry> {
   for (const bytes of all) yield deserialize(bytes) as Entry;
 }
 
@@ -54,8 +57,8 @@ export async function declareStateStream(
 }
 
 /**
- * Checkpoints, and the entries between them, in a RabbitMQ stream. Whoever takes over first appends a claim, and all
- * that an earlier writer appends after that is ignored.
+ * Stores checkpoints, and the entries between them, in a RabbitMQ stream. A Tool that takes over first appends a claim.
+ * The previous Tool may not have noticed yet, so a reader ignores whatever that one appended after the claim.
  */
 export class StateStream<Entry> {
   readonly #channel: ConfirmChannel;
@@ -80,7 +83,10 @@ export class StateStream<Entry> {
     );
   }
 
-  /** Claims the stream, and gives the last checkpoint's pieces and the entries since. An InputError means that trying again won't help. */
+  /**
+   * Claims the stream, and returns the pieces of the last checkpoint followed by the entries since. An InputError means
+   * that trying again will not help.
+   */
   async takeOver(): Promise<Iterable<Entry>> {
     const claim = randomUUID();
     await this.#read(
@@ -91,7 +97,7 @@ export class StateStream<Entry> {
     );
     let isWhole: boolean | undefined;
     let [entries, parts] = [[] as Buffer[], [] as Buffer[]];
-    /** Its writer may not have lived to finish it. */
+    /** The pieces of a checkpoint whose end has not been read yet. Its writer may have died before finishing it. */
     let draft: Buffer[] | undefined;
     await this.#read(this.#since, claim, ({ 'x-stream-offset': offset, mark, more, ...headers }, content) => {
       isWhole ??= offset === 0;
@@ -109,19 +115,19 @@ export class StateStream<Entry> {
       if (more > 0) return;
       const whole = Buffer.concat(parts.splice(0));
       draft?.push(whole);
-      if (!mark) entries.push(this.#weigh(whole));
+      if (!mark) entries.push(this.#countAsPending(whole));
     });
     if (!isWhole) throw unusable(this.#name, 'its checkpoint has been cut off, as stateBytes is too small');
     this.#next = this.#epoch + 1;
-    return opened<Entry>(entries);
+    return deserializeAll<Entry>(entries);
   }
 
-  /** Resolves when the broker has it. After a rejection, nothing later counts as stored. */
+  /** Resolves when the broker has confirmed the entry. After a rejection, no later entry counts as stored. */
   append(entry: Entry): Promise<unknown> {
-    return this.#publishInParts(this.#weigh(serialize(entry)), {});
+    return this.#publishInParts(this.#countAsPending(serialize(entry)), {});
   }
 
-  /** The pieces have all entries so far in them. */
+  /** Appends a checkpoint. Its pieces must include the effect of every entry so far. */
   async checkpoint(pieces: Iterable<Entry>): Promise<void> {
     const start = this.#next;
     this.#pending = { entries: 0, bytes: 0 };
@@ -136,7 +142,7 @@ export class StateStream<Entry> {
     this.#since = start;
   }
 
-  #weigh(entry: Buffer): Buffer {
+  #countAsPending(entry: Buffer): Buffer {
     this.#pending.entries++;
     this.#pending.bytes += entry.length;
     return entry;
@@ -168,7 +174,10 @@ export class StateStream<Entry> {
     return withTimeout(confirmed, own.claim ? silenceMs : 4 * silenceMs, 'Storing the state');
   }
 
-  /** Reads up to our own claim. `append` makes it, once the stream's end has been seen to be in our format. */
+  /**
+   * Reads the stream from `from` up to our own claim. If `append` is given, it is called to write that claim, but only
+   * after the end of the stream was seen to be in our format. A newer release's stream is thus left untouched.
+   */
   async #read(
     from: number | 'last',
     claim: string,

@@ -15,14 +15,14 @@ export interface Sender {
 
 type Meters = Pick<Metrics, 'mutations'> & { lag: { observe(seconds: number): void } };
 
-function alike(model: SystemModel, { partitions }: Partition): SystemModel {
+function ifSamePartitions(model: SystemModel, { partitions }: Partition): SystemModel {
   const own = model.partition.partitions;
   if (partitions !== own)
     throw new Error(`its sender has the setting partitions at ${partitions}, and this Tool at ${own}`);
   return model;
 }
 
-/** Hands each message to the model of the system that it is about, and answers those that ask. */
+/** Hands each message to the model of the system that it is about, and answers a sender that gave a reply queue. */
 export class Dispatch {
   readonly #run: string;
   readonly #systems: Systems;
@@ -30,7 +30,7 @@ export class Dispatch {
   readonly #outbox: Pick<Outbox, 'send'>;
   readonly #subscriptions: QueueSubscriptions;
 
-  /** `run` is the one that this Tool was started for, or empty. */
+  /** `run` is the id of the run that this Tool was started for. It is empty for a Tool that monitors. */
   constructor(run: string, systems: Systems, metrics: Meters, outbox: Pick<Outbox, 'send'>) {
     this.#run = run;
     this.#systems = systems;
@@ -39,26 +39,30 @@ export class Dispatch {
     this.#subscriptions = new QueueSubscriptions(outbox, systems.metamodels);
   }
 
-  /** Returns what a replay must take in its place, if anything. Throws if it can't be used, and nobody can be told. */
+  /**
+   * Applies a message, and returns what must be stored for a replay, if anything. It throws if the message cannot be
+   * used, unless the refusal could be sent to a reply queue.
+   */
   take(message: Decoded, sender: Sender, nowMs: number): Decoded | undefined {
     const { name, value } = message;
     if (!('run' in value)) throw new Error(`a ${name} does not belong on this exchange`);
-    // A run has a Tool of its own, which alone has its metamodels, and alone answers for it.
+    // Each run has a Tool of its own. Only that one has the run's metamodels, so only it answers the run's senders.
     const isOurs = value.run === this.#run;
     if (!isOurs && this.#run !== '') return undefined;
     const model = () => this.#systems.modelOf(value, nowMs);
     switch (name) {
       case 'ObservationBatch':
-        model().observe(this.#timed(value, nowMs), nowMs);
+        model().observe(this.#measureLag(value, nowMs), nowMs);
         return message;
       case 'ObservationPart':
-        alike(model(), value).observe(this.#timed(batchIn(value), nowMs), nowMs, value);
+        ifSamePartitions(model(), value).observe(this.#measureLag(batchIn(value), nowMs), nowMs, value);
         return message;
       case 'PartitionSummary': {
-        // It must not keep a system from being forgotten.
+        // Partitions send summaries all the time, so one must not create a model or keep a silent system from being
+        // forgotten.
         const known = this.#systems.find(value);
         if (known && value.partition !== known.partition.partition)
-          alike(known, value).ledger.takeSummary(value);
+          ifSamePartitions(known, value).ledger.takeSummary(value);
         return message;
       }
       case 'Heartbeat':
@@ -70,20 +74,21 @@ export class Dispatch {
       case 'Mutation':
       case 'MutationBatch':
         return isOurs && this.#answer(sender, () => this.#mutate(value, nowMs))
-          ? this.#pinned(message)
+          ? this.#withExactVersion(message)
           : undefined;
       case 'Subscribe':
         if (isOurs) this.#answer(sender, () => this.#subscriptions.take(value, sender.replyTo, model()));
         return undefined;
       case 'Reply':
-        // It travels here only to stay behind the batches that it vouches for.
+        // A reply is meant for the Simulation. It uses this exchange only so that it arrives after the batches sent
+        // before it.
         return undefined;
       default:
         throw new Error(`a ${name} does not belong on this exchange`);
     }
   }
 
-  #timed(batch: ObservationBatch, nowMs: number): ObservationBatch {
+  #measureLag(batch: ObservationBatch, nowMs: number): ObservationBatch {
     if (batch.sentAtMs !== null && Number.isFinite(batch.sentAtMs))
       this.#metrics.lag.observe(Math.max(0, nowMs - batch.sentAtMs) / 1000);
     return batch;
@@ -98,8 +103,8 @@ export class Dispatch {
     });
   }
 
-  /** By the time of a replay, a name alone may stand for a newer version. */
-  #pinned<Message extends { value: Mutation | MutationBatch }>(message: Message): Message {
+  /** Adds the version to the metamodel's name. By the time of a replay, a name alone could mean a newer version. */
+  #withExactVersion<Message extends { value: Mutation | MutationBatch }>(message: Message): Message {
     const { label } = this.#systems.metamodels.named(message.value.metamodel);
     return label === message.value.metamodel
       ? message
@@ -110,7 +115,7 @@ export class Dispatch {
     if (replyTo) this.#outbox.send({ ...outboundMessage('', replyTo, 'Answer', answer), correlationId });
   }
 
-  /** Returns whether it was done, and not refused. */
+  /** Carries out the request and answers its sender. Returns false if it was refused. */
   #answer(sender: Sender, act: () => unknown): boolean {
     let answer;
     try {

@@ -11,10 +11,10 @@ import { type Decoded, encode, wireType } from '../../schemas/codec.js';
 import { InputError, messageOf } from '../../base/errors.js';
 import type { MutationBatch } from '../../schemas/generated.js';
 import { Dispatch } from './dispatch.js';
-import { passTime } from '../durable/entries.js';
+import { passTime } from '../durable/records.js';
 import { declareStateStream } from '../durable/state-stream.js';
 import { LeaderTerm } from '../durable/leader-term.js';
-import { consumeIntake, intakeQueueOf, knock } from './intake.js';
+import { consumeIntake, intakeQueueOf, probeType } from './intake.js';
 import type { Metrics } from '../metrics/metrics.js';
 import type { Systems } from '../model/systems.js';
 
@@ -24,14 +24,14 @@ export interface IngestParts {
   metrics: Metrics;
   outbox: Outbox;
   log: Logger;
-  /** The stored state is of no use, and it cannot go on. */
+  /** Called when the stored state cannot be used, so that the Tool cannot go on. */
   onFatal: (error: InputError) => void;
 }
 
 const tickMs = 200;
 const ticksPerSecond = 5;
 const stallMs = 1000;
-/** The broker gives up on a Tool after two of these, and turns to a standby. */
+/** The AMQP heartbeat interval. After two missed heartbeats the broker drops a Tool, and turns to a standby. */
 const heartbeatS = 3;
 
 function withHeartbeat(url: string): string {
@@ -40,7 +40,10 @@ function withHeartbeat(url: string): string {
   return address.href;
 }
 
-/** The Tool's work on the broker: it feeds messages and time to the systems and, outside a run, stores both. */
+/**
+ * Connects the Tool to the broker. It passes each incoming message to the systems, and a tick five times a second.
+ * Outside a run it also stores both in a stream, so that another Tool can replay them and take over.
+ */
 export class IngestService {
   readonly #parts: IngestParts;
   readonly #dispatch: Dispatch;
@@ -65,7 +68,7 @@ export class IngestService {
       setup: (channel) => this.#setUp(channel),
       onUp: (channel) => {
         outbox.use(channel);
-        if (this.#term) return this.#knock();
+        if (this.#term) return this.#probeQueue();
         passTime(systems, { kind: 'forgive', atMs: nowMs(), outageMs: Infinity });
         this.#delayChecks();
       },
@@ -74,8 +77,9 @@ export class IngestService {
         log.warn({ reason }, 'no broker connection; trying again');
       },
     });
-    systems.metamodels.listeners.add(
-      () => void this.#term?.note({ kind: 'metamodels', atMs: nowMs(), kept: systems.metamodels.kept }),
+    systems.metamodels.on(
+      'change',
+      () => void this.#term?.store({ kind: 'metamodels', atMs: nowMs(), kept: systems.metamodels.kept }),
     );
   }
 
@@ -92,12 +96,12 @@ export class IngestService {
     return this.isConnected && (this.#term?.phase ?? 'active') === 'active';
   }
 
-  /** What the systems do now has been done and told before, and what they hold is not yet all. */
+  /** During a replay the systems are incomplete, and their changes were already published by the previous Tool. */
   get isReplaying(): boolean {
     return this.#term?.isReplaying ?? false;
   }
 
-  /** Whether all that has been done so far is stored. */
+  /** Resolves to whether every change so far has been stored. */
   async isStored(): Promise<boolean> {
     return this.hasState && (this.#term?.stored ?? true);
   }
@@ -112,9 +116,9 @@ export class IngestService {
     await Promise.all([this.#link.close(), this.#inspector.close()]);
   }
 
-  /** For one that came by HTTP, and has been applied. */
-  noteMutation(batch: MutationBatch, atMs: number): void {
-    void this.#term?.note({
+  /** Stores a mutation that came by HTTP and has already been applied. */
+  storeMutation(batch: MutationBatch, atMs: number): void {
+    void this.#term?.store({
       kind: 'message',
       atMs,
       type: wireType('MutationBatch'),
@@ -127,7 +131,16 @@ export class IngestService {
     if (settings.run === '') {
       const stream = `${intakeQueueOf(settings)}.state`;
       await declareStateStream(channel, stream, settings.stateBytes);
+      // The senders have had their answers and the metrics their counts, so a replay gives neither.
+      const silent = new Dispatch(
+        '',
+        systems,
+        { lag: { observe() {} }, mutations: (mutate) => mutate() },
+        { send() {} },
+      );
       this.#term = new LeaderTerm(channel, stream, systems, {
+        replayMessage: (message, atMs) =>
+          void silent.take(message, { replyTo: undefined, correlationId: undefined }, atMs),
         began: () => {
           this.#delayChecks();
           log.info('this is the active Tool');
@@ -156,34 +169,37 @@ export class IngestService {
 
   #take(message: Decoded, { content, properties }: ConsumeMessage): Promise<boolean> {
     const atMs = nowMs();
-    const kept = this.#dispatch.take(message, properties, atMs);
-    if (!this.#term || !kept) return Promise.resolve(true);
-    return this.#term.note({
+    const toStore = this.#dispatch.take(message, properties, atMs);
+    if (!this.#term || !toStore) return Promise.resolve(true);
+    return this.#term.store({
       kind: 'message',
       atMs,
-      type: wireType(kept.name),
-      content: kept === message ? content : encode(kept.name, kept.value),
+      type: wireType(toStore.name),
+      content: toStore === message ? content : encode(toStore.name, toStore.value),
     });
   }
 
   #tick(): void {
     const { systems } = this.#parts;
     const isFullSecond = this.#ticks++ % ticksPerSecond === 0;
-    if (isFullSecond && this.#term?.phase === 'standing by') this.#knock();
+    if (isFullSecond && this.#term?.phase === 'standing by') this.#probeQueue();
     if (!this.isActive || this.#isStalled()) return;
-    const entry = {
+    const record = {
       kind: 'tick',
       atMs: nowMs(),
       queues: nowMs() >= this.#checkFromMs ? this.#depths.latest : undefined,
     } as const;
-    passTime(systems, entry);
-    if (systems.all.length > 0) void this.#term?.note(entry);
+    passTime(systems, record);
+    if (systems.all.length > 0) void this.#term?.store(record);
     this.#term?.saveIfDue();
     if (isFullSecond) this.#tellOtherPartitions();
     if (isFullSecond) void this.#depths.refresh(systems.all.flatMap((model) => model.constraints.queues));
   }
 
-  /** A broker that takes nothing from us takes nothing from the adapters either, so time stands still. */
+  /**
+   * A broker that blocks our publishes blocks the adapters' too. So no tick is passed on while it does, and the time is
+   * afterwards discounted as an outage.
+   */
   #isStalled(): boolean {
     const stalledMs = this.#term?.stalledMs ?? 0;
     if (stalledMs > stallMs) {
@@ -191,10 +207,10 @@ export class IngestService {
       return true;
     }
     if (this.#stalledSinceMs === undefined) return false;
-    const entry = { kind: 'forgive', atMs: nowMs(), outageMs: nowMs() - this.#stalledSinceMs } as const;
+    const record = { kind: 'forgive', atMs: nowMs(), outageMs: nowMs() - this.#stalledSinceMs } as const;
     this.#stalledSinceMs = undefined;
-    passTime(this.#parts.systems, entry);
-    void this.#term?.note(entry);
+    passTime(this.#parts.systems, record);
+    void this.#term?.store(record);
     this.#delayChecks();
     return false;
   }
@@ -215,11 +231,17 @@ export class IngestService {
       );
   }
 
-  #knock(): void {
-    this.#link.channel?.sendToQueue(intakeQueueOf(this.#parts.settings), Buffer.alloc(0), { type: knock });
+  /** An idle queue would not show a standby that it has become the active consumer, so it sends an empty message. */
+  #probeQueue(): void {
+    this.#link.channel?.sendToQueue(intakeQueueOf(this.#parts.settings), Buffer.alloc(0), {
+      type: probeType,
+    });
   }
 
-  /** Until every live instance has had its turn to be heard, it would count as missing. */
+  /**
+   * Holds back the constraints until every live instance has had time to send a heartbeat. It would count as missing
+   * before.
+   */
   #delayChecks(): void {
     const { heartbeatInterval, heartbeatTolerance } = this.#parts.settings;
     this.#checkFromMs = nowMs() + settingMs(heartbeatInterval) * heartbeatTolerance;

@@ -12,13 +12,16 @@ interface Problem {
 }
 
 export interface Intake {
-  /** Follow one run's system through a queue of our own. Left out, all systems, through the durable queue. */
+  /**
+   * The one run to follow, through an exclusive queue. If it is undefined, all systems are followed through the durable
+   * queue.
+   */
   only: Scope | undefined;
   own: Partition;
   maxMessageBytes: number;
-  /** Calls `act` once messages may be taken, in their order. */
+  /** Calls `act` as soon as the Tool can take messages. The calls keep their order. */
   whenReady: (act: () => void) => void;
-  /** Throws, or resolves to whether the message may be acked. */
+  /** Throws if the message cannot be used. Otherwise it resolves to whether the message was stored and may be acked. */
   take: (message: Decoded, delivery: ConsumeMessage) => Promise<boolean>;
   onDeadLetter: (problem: Problem, routingKey: string, sender: Sender) => void;
 }
@@ -30,9 +33,9 @@ const prefetch = 256;
 export const intakeQueueOf = ({ partition, partitions }: Partition): string =>
   partitions === 1 ? 'eventsim.tool' : `eventsim.tool.${partition}-of-${partitions}`;
 /** The type of an empty message, by which a standby learns that it has become the active consumer. */
-export const knock = 'eventsim.Knock';
+export const probeType = 'eventsim.Knock';
 
-/** The model is the first partition's. A batch that its adapter did not split goes to all. */
+/** Only the first partition keeps the elements, so only it gets mutations. A batch that was not split goes to all. */
 const routesTo = ({ partition }: Partition): [exchange: string, rest: string][] => [
   ...(partition === 1 ? ['#'] : ['observations', 'rules']).map((rest): [string, string] => [
     exchanges.mutations,
@@ -43,10 +46,12 @@ const routesTo = ({ partition }: Partition): [exchange: string, rest: string][] 
   [exchanges.partitions, 'summaries'],
 ];
 
-/** Consumes mutations and heartbeats. Whatever can't be used is dead-lettered, and never comes round again. */
+/**
+ * Consumes mutations and heartbeats. A message that cannot be used is dead-lettered, so that it is not delivered again.
+ */
 export async function consumeIntake(channel: ConfirmChannel, intake: Intake): Promise<void> {
   const { only, own, maxMessageBytes, whenReady, take, onDeadLetter } = intake;
-  // A classic queue could not even be declared while its node is down.
+  // This is a quorum queue, because a classic one cannot even be declared while its node is down.
   const deadLetterLimits = {
     'x-queue-type': 'quorum',
     'x-max-length-bytes': maxDeadLetterBytes,
@@ -85,10 +90,10 @@ export async function consumeIntake(channel: ConfirmChannel, intake: Intake): Pr
     if (content.length > maxMessageBytes) return { reason: 'oversized', detail: `${content.length} bytes` };
     try {
       const taken =
-        properties.type === knock
+        properties.type === probeType
           ? Promise.resolve(true)
           : take(decodeMessage(properties.type, content), message);
-      void taken.then((isKept) => isKept && settle(() => channel.ack(message)));
+      void taken.then((isStored) => isStored && settle(() => channel.ack(message)));
       return undefined;
     } catch (error) {
       return {

@@ -3,21 +3,24 @@ import { outboundMessage, type Outbox } from '../../rabbitmq/client/outbox.js';
 import type { Subscribe } from '../../schemas/generated.js';
 import { Refusal } from '../../schemas/model/element-class.js';
 import type { Metamodels } from '../model/metamodels/metamodels.js';
-import type { Subscription } from '../model/subscriptions/subscription.js';
+import type { ChangeSubscription } from '../model/subscriptions/subscription.js';
 import type { SystemModel } from '../model/system-model.js';
 
-/** Sends subscriptions to their subscribers' queues, each part when the broker has confirmed the one before. */
+/**
+ * Sends each subscription to its subscriber's queue. A portion is sent only when the broker has confirmed the one
+ * before.
+ */
 export class QueueSubscriptions {
   readonly #outbox: Pick<Outbox, 'send'>;
   readonly #metamodels: Metamodels;
-  readonly #open = new Map<string, { subscription: Subscription; terms: string }>();
+  readonly #open = new Map<string, { subscription: ChangeSubscription; terms: string }>();
 
   constructor(outbox: Pick<Outbox, 'send'>, metamodels: Metamodels) {
     this.#outbox = outbox;
     this.#metamodels = metamodels;
   }
 
-  /** Throws a Refusal. */
+  /** Starts, renews or cancels a subscription. Throws a Refusal if the request is invalid. */
   take(request: Subscribe, queue: string | undefined, model: SystemModel): void {
     if (!queue) throw new Refusal('A subscription needs a reply_to queue.');
     const { id, expiresInMs, ...rest } = request;
@@ -32,7 +35,7 @@ export class QueueSubscriptions {
     void this.#send(subscription, id, queue).finally(() => this.#open.delete(name));
   }
 
-  async #send(subscription: Subscription, id: string, queue: string): Promise<void> {
+  async #send(subscription: ChangeSubscription, id: string, queue: string): Promise<void> {
     const stream = randomBytes(8).toString('hex');
     const described = new Set<string>();
     let number = 0;

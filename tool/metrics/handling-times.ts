@@ -39,7 +39,10 @@ function samplesOf({ labels, buckets, sumS }: Series): object[] {
   ];
 }
 
-/** prom-client's own histogram hashes the labels of each value, which costs more than the rest of an observation. */
+/**
+ * Registers a histogram whose buckets `Traffic` fills. prom-client's own histogram hashes the labels of each value,
+ * which costs more than all the rest of the work on an observation.
+ */
 export function registerHandlingTimes(registry: Registry, models: () => readonly Model[]): void {
   const about = { name, help: 'From a delivery until it is both settled and worked off.', type: 'histogram' };
   registry.registerMetric({

@@ -8,6 +8,7 @@ import type { ComponentTraffic } from '../model/traffic.js';
 
 const classes = ['succeeded', 'failed', 'neverEntered', 'unknown', 'refused'] as const;
 
+/** The Tool's Prometheus metrics. Most are read from the systems' models at the time of a scrape. */
 export class Metrics {
   readonly registry = newRegistry();
   readonly deadLetters = this.#counter(
@@ -70,7 +71,7 @@ export class Metrics {
     );
   }
 
-  /** `mutate` returns how many elements changed, or throws. */
+  /** Runs a mutation and counts its result. `mutate` returns how many elements changed, or throws if it is refused. */
   mutations(mutate: () => number): number {
     let result = 'refused';
     try {
@@ -111,7 +112,7 @@ export class Metrics {
     );
   }
 
-  /** For what every partition knows, and would add up too often. */
+  /** For a figure that every partition knows. Only the first reports it, so that a sum over the partitions is right. */
   #deriveOnce(
     kind: 'gauge' | 'counter',
     name: string,

@@ -15,7 +15,7 @@ export class ConstraintWatch {
   readonly #trackers = new Map<string, ViolationTracker>();
   #namedQueues: string[] = [];
   #readsDepths = false;
-  /** The ids of the violations that an earlier Tool raised, until the first check. */
+  /** The ids of the violations that the previous Tool raised. They are kept until the first check after a take-over. */
   #inherited: string[] = [];
 
   constructor(snapshot: Snapshot, stated: readonly Constraint[]) {
@@ -47,7 +47,7 @@ export class ConstraintWatch {
     rest: () => Pick<Sample, 'timeMs' | 'queues' | 'lifecycles' | 'latency'>,
   ): void {
     this.#track(this.gauges.declared);
-    // That Tool may have been given constraints that this one lacks, and nothing else would end their violations.
+    // The previous Tool may have had constraints that this one lacks, and nothing else would end their violations.
     const orphans = this.#inherited.splice(0).filter((id) => !this.#trackers.has(id));
     if (orphans.length > 0) this.#snapshot.derive([], 'observation', orphans);
     if (this.#trackers.size === 0) return;
@@ -71,7 +71,7 @@ export class ConstraintWatch {
     }
   }
 
-  /** Of two that differ only in their grace, the first counts. */
+  /** If two constraints differ only in their grace period, the first one is used. */
   #track(constraints: readonly Constraint[]): void {
     for (const constraint of constraints) {
       const { component, expression } = constraint;

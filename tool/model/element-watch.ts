@@ -4,25 +4,26 @@ import type { Metamodels } from './metamodels/metamodels.js';
 import type { Snapshot } from './elements/snapshot.js';
 import type { Containers } from '../../base/sets.js';
 
+/** An element for which a constraint is false. It becomes a `Violation` at `dueMs`, when its grace period is over. */
 interface Breach {
   className: string;
   violation: Violation;
   dueMs: number;
 }
 
-/** Holds each element to the constraints of its class, as its newest version states them. */
+/** Checks each element against the constraints of its class, as the newest version of the metamodel states them. */
 export class ElementWatch {
   readonly #snapshot: Snapshot;
   readonly #metamodels: Pick<Metamodels, 'current' | 'read'>;
   readonly #touched = new Set<string>();
-  /** By element, and by expression. */
+  /** The breaches by the element's id, and then by the constraint's expression. */
   readonly #breaches = new Map<string, Map<string, Breach>>();
   readonly #inGrace = new Set<Breach>();
 
   constructor(snapshot: Snapshot, metamodels: Pick<Metamodels, 'current' | 'read'>) {
     this.#snapshot = snapshot;
     this.#metamodels = metamodels;
-    snapshot.listeners.add(({ after, change: { id } }) => {
+    snapshot.on('change', ({ after, change: { id } }) => {
       if (this.#breaches.has(id) || (after && metamodels.current(after.type).constraints.length > 0))
         this.#touched.add(id);
     });
@@ -38,14 +39,14 @@ export class ElementWatch {
       .filter((breach) => !this.#inGrace.has(breach));
   }
 
-  /** A metamodel has come or gone. */
+  /** Marks the elements to be checked again, after a metamodel was added or removed. */
   reconsider(): void {
     for (const { id, type } of this.#snapshot.elements())
       if (this.#breaches.has(id) || this.#metamodels.current(type).constraints.length > 0)
         this.#touched.add(id);
   }
 
-  /** Looks at the elements that have changed. */
+  /** Checks the elements that have changed since the last call. */
   check(nowMs: number): void {
     const touched = [...this.#touched];
     this.#touched.clear();

@@ -1,6 +1,7 @@
 import type { Heartbeat } from '../../schemas/generated.js';
 import type { OwnElements } from './elements/own-elements.js';
-import type { Containers } from '../../base/sets.js';
+import { lruMap } from '../../base/lru.js';
+import { type Containers, refill } from '../../base/sets.js';
 
 export interface LivenessSettings {
   intervalMs: number;
@@ -12,20 +13,26 @@ type Listener = Pick<OwnElements, 'beat' | 'depart'>;
 
 const maxDeparted = 10_000;
 
-/** Who is alive, by a system's heartbeats. */
+/** Knows which processes of a system are alive. A process is alive until it ends or its heartbeats stop. */
 export class Liveness {
   readonly #listener: Listener;
   readonly #settings: LivenessSettings;
   readonly #alive = new Map<string, { heartbeat: Heartbeat; heardAtMs: number }>();
-  readonly #departed = new Set<string>();
+  readonly #departed = lruMap<string, true>(maxDeparted);
 
   constructor(listener: Listener, settings: LivenessSettings) {
     this.#listener = listener;
     this.#settings = settings;
   }
 
-  get containers(): Containers {
-    return { alive: this.#alive, departed: this.#departed };
+  save(): Containers {
+    return { alive: this.#alive, departed: new Set(this.#departed.rkeys()) };
+  }
+
+  restore(saved: Containers): void {
+    const departed = new Set<string>();
+    refill<Containers>({ alive: this.#alive, departed }, saved);
+    for (const incarnation of departed) this.#departed.set(incarnation, true);
   }
 
   get heartbeats(): Heartbeat[] {
@@ -40,12 +47,11 @@ export class Liveness {
 
   /** The process is known to be gone, so a heartbeat that comes late must not bring it back. */
   depart(incarnation: string): void {
-    const [oldest = incarnation] = this.#departed.add(incarnation);
-    if (this.#departed.size > maxDeparted) this.#departed.delete(oldest);
+    this.#departed.set(incarnation, true);
     if (this.#alive.delete(incarnation)) this.#listener.depart(incarnation, 'observation');
   }
 
-  /** Returns how many processes it removed. */
+  /** Removes the processes whose heartbeats have stopped, and returns how many there were. */
   expire(nowMs: number): number {
     const { intervalMs, tolerance } = this.#settings;
     const silent = [...this.#alive].filter(
@@ -59,8 +65,8 @@ export class Liveness {
     return silent.length;
   }
 
-  /** After the Tool's own outage, the silence was ours and not theirs. */
-  forgive(nowMs: number): void {
+  /** The Tool heard no heartbeats during its own outage, so each process gets its full time again. */
+  discountOutage(nowMs: number): void {
     for (const alive of this.#alive.values()) alive.heardAtMs = nowMs;
   }
 }

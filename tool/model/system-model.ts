@@ -18,7 +18,7 @@ import { OwnElements } from './elements/own-elements.js';
 import { selectionOf } from './subscriptions/selection.js';
 import { type SavedSnapshot, Snapshot } from './elements/snapshot.js';
 import { containedBy, type ElementEdit, editOf } from './elements/stored.js';
-import { Subscription } from './subscriptions/subscription.js';
+import { ChangeSubscription } from './subscriptions/subscription.js';
 import { Traffic } from './traffic.js';
 import { homeOf, type Partition, type Placing } from '../../schemas/partition.js';
 
@@ -59,7 +59,18 @@ function checkedEdit(metamodel: Metamodel, { op, class: name, id, version, paylo
   return edit;
 }
 
-/** All that the Tool knows of one version of one system, in one run or outside any. */
+/**
+ * Everything that the Tool knows of one version of one system, either within one run or outside any run.
+ *
+ * Three kinds of message feed it. Observations go to `ledger`, which counts lifecycles, and to `traffic`, which counts
+ * messages. Heartbeats go to `liveness`, which knows which instances are up. Mutations go to `snapshot`, which holds
+ * the system as elements of a metamodel; the Tool adds elements of its own there for components, instances, channels
+ * and violated constraints. Each of these methods is given the instant, so that a replay of the same messages gives the
+ * same state.
+ *
+ * For example, the first observation of `billing` receiving a message from `api` adds a `Channel` element between the
+ * two, counts one delivery, and starts or continues the lifecycle of that message's event.
+ */
 export class SystemModel {
   readonly scope: Scope;
   readonly partition: Partition;
@@ -73,8 +84,8 @@ export class SystemModel {
   readonly #metamodels: Metamodels;
   readonly #own: OwnElements;
   readonly #ownIds = new Set<string>();
-  /** Each with whether it has a filter. */
-  readonly #subscriptions = new Map<Subscription, boolean>();
+  /** The value says whether the subscription has a filter. */
+  readonly #subscriptions = new Map<ChangeSubscription, boolean>();
 
   constructor(
     scope: Scope,
@@ -91,12 +102,13 @@ export class SystemModel {
     this.liveness = new Liveness(this.#own, settings);
     this.constraints = new ConstraintWatch(snapshot, constraints);
     this.elementWatch = new ElementWatch(snapshot, metamodels);
-    snapshot.listeners.add(
+    snapshot.on(
+      'change',
       ({ change: { id, op } }) => isToolsId(id) && this.#ownIds[op === 'remove' ? 'delete' : 'add'](id),
     );
   }
 
-  /** Whether forgetting it would take something from a user. */
+  /** Whether the model holds something that a user still needs, so that it must be kept though its system is silent. */
   get isNeeded(): boolean {
     const hasUsersElements =
       [...this.snapshot.counts.values()].reduce((sum, count) => sum + count, 0) > this.#ownIds.size;
@@ -105,7 +117,7 @@ export class SystemModel {
     );
   }
 
-  /** Returns how many elements changed. Throws a Refusal. */
+  /** Applies a user's edits, and returns how many elements changed. Throws a Refusal if they do not fit. */
   mutate(metamodel: Metamodel, mutations: readonly WireEdit[], nowMs: number): number {
     const changed = this.snapshot.apply(
       mutations.map((each) => checkedEdit(metamodel, each)),
@@ -115,19 +127,19 @@ export class SystemModel {
     return changed;
   }
 
-  /** Throws a Refusal. */
-  subscribe(terms: Pick<Subscribe, 'class' | 'operations' | 'filter' | 'expiresInMs'>): Subscription {
+  /** Throws a Refusal if the terms are invalid, or the system has too many subscriptions. */
+  subscribe(terms: Pick<Subscribe, 'class' | 'operations' | 'filter' | 'expiresInMs'>): ChangeSubscription {
     if (this.#subscriptions.size >= maxSubscriptions)
       throw new Refusal(`A system can have at most ${maxSubscriptions} subscriptions.`);
     const selects = selectionOf(this.#metamodels, terms.class, terms.filter);
-    const subscription: Subscription = new Subscription(this.snapshot, selects, terms, () =>
+    const subscription: ChangeSubscription = new ChangeSubscription(this.snapshot, selects, terms, () =>
       this.#subscriptions.delete(subscription),
     );
     this.#subscriptions.set(subscription, terms.filter !== null);
     return subscription;
   }
 
-  /** A new default can change what fits a filter, and a new constraint what is violated. */
+  /** A new metamodel can change which elements fit a filter, through a default, and which violate a constraint. */
   metamodelsChanged(): void {
     this.elementWatch.reconsider();
     for (const [subscription, hasFilter] of this.#subscriptions)
@@ -163,28 +175,29 @@ export class SystemModel {
     if (batch.ending) this.liveness.depart(batch.incarnation);
   }
 
-  /** After the Tool's own outage, the silence was ours. */
-  forgive(nowMs: number, outageMs: number): void {
+  /** The Tool heard nothing during its own outage, so that time must not count as the system's silence. */
+  discountOutage(nowMs: number, outageMs: number): void {
     this.heardAtMs = Math.min(nowMs, this.heardAtMs + outageMs);
-    this.traffic.forgive(nowMs, outageMs);
-    this.liveness.forgive(nowMs);
+    this.traffic.discountOutage(nowMs, outageMs);
+    this.liveness.discountOutage(nowMs);
     this.ledger.discountOutage(nowMs, outageMs);
   }
 
-  /** All but its elements and lifecycles. */
+  /** Saves all but the elements and the lifecycles, which are too many and are saved in pieces. */
   save(): SavedModel {
     return {
       scope: this.scope,
       snapshot: this.snapshot.save(),
       ledger: this.ledger.save(),
       gauges: this.constraints.gauges.save(),
-      rest: this.#containers,
+      rest: { ...this.#containers, ...this.liveness.save() },
     };
   }
 
   restore({ snapshot, ledger, gauges, rest }: SavedModel): void {
     this.snapshot.restore(snapshot);
     this.ledger.restore(ledger);
+    this.liveness.restore(rest);
     refill(this.#containers, rest);
     this.constraints.restore(gauges, this.#ownIds);
   }
@@ -194,15 +207,16 @@ export class SystemModel {
   }
 
   get #containers(): Containers {
-    const parts = [this.liveness, this.#own, this.elementWatch].map(({ containers }) => containers);
+    const parts = [this.#own, this.elementWatch].map(({ containers }) => containers);
     return Object.assign({ traffic: this.traffic.components, ownIds: this.#ownIds }, ...parts) as Containers;
   }
 
+  /** The incarnations whose heartbeats are still coming. */
   get alive(): string[] {
     return this.liveness.heartbeats.map((heartbeat) => heartbeat.incarnation);
   }
 
-  /** Those that the Tool made itself. */
+  /** The elements of this class that the Tool made itself. Users' elements are left out. */
   elementsOf<Name extends keyof Classes>(name: Name): Classes[Name][] {
     return [...this.#ownIds].flatMap((id) => {
       const element = this.snapshot.get(id);

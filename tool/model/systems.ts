@@ -12,7 +12,7 @@ export interface SystemsListener {
   expired(count: number): void;
 }
 
-/** What must stay true of one version of one system, outside runs. */
+/** The constraints that the user gave the Tool for one version of one system. They do not apply within runs. */
 export interface StatedConstraints {
   system: string;
   systemVersion: string;
@@ -24,10 +24,10 @@ const forgetAfterMs = 3_600_000;
 
 const keyOf = ({ system, systemVersion, run }: Scope): string => JSON.stringify([system, systemVersion, run]);
 
-/** A change must fit a routing key. */
+/** The system's name and version are part of each change's routing key, which AMQP limits to 255 bytes. */
 const isTooLong = (scope: Scope): boolean => Buffer.byteLength(routingKey(scope, '')) > 160;
 
-/** The model of each system that has been heard of. */
+/** Holds a `SystemModel` for each system that the Tool has heard of, and forgets one that has long been silent. */
 export class Systems {
   readonly metamodels: Metamodels;
   readonly #models = new Map<string, SystemModel>();
@@ -48,7 +48,7 @@ export class Systems {
     this.#stated = stated;
     this.#settings = settings;
     this.#listener = listener;
-    metamodels.listeners.add(() => this.all.forEach((model) => model.metamodelsChanged()));
+    metamodels.on('change', () => this.all.forEach((model) => model.metamodelsChanged()));
   }
 
   get all(): SystemModel[] {
@@ -83,7 +83,10 @@ export class Systems {
     }
   }
 
-  /** It is made if there is none. Throws a Refusal. */
+  /**
+   * Returns the system's model, and makes one if there is none. Throws a Refusal if there is no room or the name is too
+   * long.
+   */
   modelOf({ system, systemVersion, run }: Scope, nowMs: number): SystemModel {
     const scope = { system, systemVersion, run };
     let model = this.find(scope);
@@ -91,13 +94,14 @@ export class Systems {
       const stated = this.#stated.filter(
         (each) => run === '' && each.system === system && each.systemVersion === systemVersion,
       );
-      // `check` has nobody to refuse, so a stated system always has room.
+      // A system with stated constraints always gets a model, since `check` has no sender to which it could report a
+      // refusal.
       if (stated.length === 0 && this.#models.size >= maxSystems)
         throw new Refusal(`The Tool already holds ${maxSystems} systems.`);
       if (isTooLong(scope)) throw new Refusal('The name and version of a system are too long.');
       const constraints = stated.flatMap((each) => each.constraints);
       model = new SystemModel(scope, this.#settings, constraints, this.metamodels);
-      model.snapshot.listeners.add(({ change }) => this.#listener.changed({ ...scope, ...change }));
+      model.snapshot.on('change', ({ change }) => this.#listener.changed({ ...scope, ...change }));
       this.#models.set(keyOf(scope), model);
     }
     model.heardAtMs = nowMs;

@@ -4,9 +4,9 @@ export const handlingBoundsS = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10];
 
 export interface ComponentTraffic {
   kinds: Map<Kind, number>;
-  /** Deliveries, by their sender. */
+  /** How many deliveries it had from each sender. */
   senders: Map<string, number>;
-  /** How many were handled within each bound and no lower one; the last, within none. */
+  /** A histogram of handling times, with a bucket for each of `handlingBoundsS` and a last one for anything slower. */
   handling: number[];
   handlingSumS: number;
   heardAtMs: number;
@@ -16,7 +16,7 @@ const maxComponents = 2000;
 const maxSenders = 200;
 const forgetAfterMs = 600_000;
 
-/** The counters of one system's components. They go once a component has been gone and silent for ten minutes. */
+/** Counts the messages of each component of one system. It forgets a component that has been down for ten minutes. */
 export class Traffic {
   readonly components = new Map<string, ComponentTraffic>();
 
@@ -45,7 +45,7 @@ export class Traffic {
       if (nowMs - heardAtMs > forgetAfterMs && !alive.has(name)) this.components.delete(name);
   }
 
-  forgive(nowMs: number, outageMs: number): void {
+  discountOutage(nowMs: number, outageMs: number): void {
     for (const own of this.components.values()) own.heardAtMs = Math.min(nowMs, own.heardAtMs + outageMs);
   }
 

@@ -24,6 +24,7 @@ const variablesFor = (features: readonly string[]): Variables =>
       .map((name) => [name, 'dyn']),
   );
 
+/** Says in a sentence what is wrong with a constraint in a metamodel. Undefined if nothing is. */
 export function classConstraintProblem(
   { holds, grace = '0' }: Stated,
   features: readonly string[],
@@ -37,7 +38,7 @@ export function classConstraintProblem(
   );
 }
 
-/** What must stay true of each element of a class. */
+/** A constraint that a metamodel states for a class. It must hold for each element of that class. */
 export class ClassConstraint {
   readonly expression: string;
   readonly graceMs: number;
@@ -52,7 +53,10 @@ export class ClassConstraint {
     this.#paths = pathsIn(holds, variables);
   }
 
-  /** What it read, if it is false or can't be evaluated. One that lacks an optional value says nothing. */
+  /**
+   * Returns the values that the constraint read, if it is false for this element or cannot be evaluated. An error does
+   * not count as a breach if the constraint reads an optional value that the element lacks.
+   */
   breachBy(element: Element): Record<string, unknown> | undefined {
     const plain = { ...element, element };
     const observed = (): Record<string, unknown> =>

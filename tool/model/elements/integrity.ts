@@ -11,7 +11,9 @@ function checkType(referrer: string, slot: Slot, target: Stored | undefined): vo
     );
 }
 
-/** What an element states of a role, and what the other ends state of it, count together. */
+/**
+ * Checks the upper bound of a role. Either end of a two-way association may state a link, so both are counted together.
+ */
 function checkRole(id: string, role: string, upper: number | null, parts: readonly Iterable<string>[]): void {
   if (upper === null) return;
   const all = new Set<string>();
@@ -24,7 +26,9 @@ function checkRole(id: string, role: string, upper: number | null, parts: readon
   }
 }
 
-/** Throws a Refusal unless the element fits among the others. `referrers` includes it. */
+/**
+ * Throws a Refusal if the element breaks the type or multiplicity of a reference. `referrers` must already include it.
+ */
 export function checkIntegrity(element: Stored, lookup: Lookup, referrers: Referrers): void {
   const { id, type } = element;
   for (const [slot, ids] of referrers.of(id)) {
@@ -45,44 +49,53 @@ export function checkIntegrity(element: Stored, lookup: Lookup, referrers: Refer
   }
 }
 
-/** Throws a Refusal if one of these would contain itself. Each container above them is looked at once. */
+/**
+ * Throws a Refusal if one of these elements would contain itself. This is a topological sort of them and of all their
+ * containers, and whatever it leaves over is in a cycle or contains one.
+ */
 export function checkNoCycle(ids: readonly string[], referrers: Referrers): void {
   const containersOf = (child: string): string[] =>
     [...referrers.of(child)].flatMap(([slot, own]) => (slot.kind === 'containment' ? [...own] : []));
-  const below = new Map([...closure(ids, containersOf)].map((id) => [id, 0]));
-  for (const id of below.keys())
-    for (const container of containersOf(id)) below.set(container, (below.get(container) ?? 0) + 1);
-  const peeled = new Set([...below].flatMap(([id, count]) => (count === 0 ? [id] : [])));
-  for (const id of peeled) {
+  const childCounts = new Map([...closure(ids, containersOf)].map((id) => [id, 0]));
+  for (const id of childCounts.keys())
     for (const container of containersOf(id))
-      if (below.set(container, (below.get(container) ?? 0) - 1).get(container) === 0) peeled.add(container);
+      childCounts.set(container, (childCounts.get(container) ?? 0) + 1);
+  const acyclic = new Set([...childCounts].flatMap(([id, count]) => (count === 0 ? [id] : [])));
+  for (const id of acyclic) {
+    for (const container of containersOf(id))
+      if (childCounts.set(container, (childCounts.get(container) ?? 0) - 1).get(container) === 0)
+        acyclic.add(container);
   }
-  const caught = ids.find((id) => !peeled.has(id));
-  if (caught !== undefined)
-    throw new Refusal(`${quoted(caught)}, or something within it, would contain itself.`);
+  const cyclic = ids.find((id) => !acyclic.has(id));
+  if (cyclic !== undefined)
+    throw new Refusal(`${quoted(cyclic)}, or something within it, would contain itself.`);
 }
 
-/** Those that name this element as their container, by the other role of a containment. */
+/** The elements that name this one as their container. They are contained in it even if it does not list them. */
 export const claimedBy = (element: Stored | undefined, referrers: Referrers): string[] =>
   element?.type.references.flatMap(({ kind, oppositeKey }) =>
     kind === 'containment' ? referrers.by(oppositeKey, element.id).flatMap((ids) => [...ids]) : [],
   ) ?? [];
 
-/** Of the released elements and all that they contain, those that nothing else still uses. */
+/**
+ * Finds the elements to remove because their container has let go of them. Of the `released` elements and all that they
+ * contain, it returns those to which no remaining element refers.
+ */
 export function unused(released: readonly string[], lookup: Lookup, referrers: Referrers): Stored[] {
   const present = (ids: readonly string[]): string[] => ids.filter((id) => lookup(id));
-  const doomed = closure(present(released), (id) =>
+  const candidates = closure(present(released), (id) =>
     present([...containedBy(lookup(id)), ...claimedBy(lookup(id), referrers)]),
   );
   function isUsed(id: string): boolean {
-    for (const ids of referrers.of(id).values()) for (const other of ids) if (!doomed.has(other)) return true;
+    for (const ids of referrers.of(id).values())
+      for (const other of ids) if (!candidates.has(other)) return true;
     return false;
   }
   const usedBy = (id: string): string[] =>
     [
       ...(lookup(id)?.links.flatMap(([, targets]) => targets) ?? []),
       ...claimedBy(lookup(id), referrers),
-    ].filter((target) => doomed.has(target));
-  const kept = closure([...doomed].filter(isUsed), usedBy);
-  return [...doomed].flatMap((id) => (kept.has(id) ? [] : (lookup(id) ?? [])));
+    ].filter((target) => candidates.has(target));
+  const kept = closure([...candidates].filter(isUsed), usedBy);
+  return [...candidates].flatMap((id) => (kept.has(id) ? [] : (lookup(id) ?? [])));
 }

@@ -16,12 +16,12 @@ import type { Topology } from '../../../rabbitmq/model/topology.js';
 import type { Snapshot } from './snapshot.js';
 import type { Containers } from '../../../base/sets.js';
 
-/** What one instance adds to its EPA. */
-type Share = Pick<EPA, 'machines' | 'states' | 'inputBuffers' | 'outputBuffers' | 'subscriptions'>;
+/** The ids of the elements that one instance adds to the element of its component. */
+type InstanceElements = Pick<EPA, 'machines' | 'states' | 'inputBuffers' | 'outputBuffers' | 'subscriptions'>;
 
 interface Component {
-  /** By incarnation. */
-  shares: Map<string, Share>;
+  /** What each live instance adds, by its incarnation. */
+  shares: Map<string, InstanceElements>;
   dependsOn: Set<string>;
   hasAdapter: boolean;
 }
@@ -32,7 +32,10 @@ const maxBuffers = 50;
 
 const componentId = (name: string): string => toolsId('component', name);
 
-/** Keeps components, instances and channels in the snapshot, as the EPAs, Machines and Channels of the default metamodel. */
+/**
+ * Makes the Tool's own elements in the snapshot, from heartbeats and observations. In the default metamodel a component
+ * is an `EPA` (event processing agent), an instance is a `Machine`, and a route between components is a `Channel`.
+ */
 export class OwnElements {
   readonly #snapshot: Snapshot;
   readonly #topology: Pick<Topology, 'bindingsOf'>;
@@ -68,7 +71,7 @@ export class OwnElements {
     }
   }
 
-  /** A component that is first seen as the sender of a delivery is added. */
+  /** Adds the channel that a delivery came by, and the components at its ends if they are new. */
   observe({ kind, peer: from, component: to, queue, exchange }: Observation): void {
     if (kind !== 'received' || from === '') return;
     const name = `${from}\0${queue}\0${to}`;
@@ -99,7 +102,7 @@ export class OwnElements {
   #partsOf(
     { instance, incarnation, adapter, host, pid }: Heartbeat,
     status: ComponentStatus,
-  ): { elements: ModelElement[]; share: Share } {
+  ): { elements: ModelElement[]; share: InstanceElements } {
     const { name, consumes, state, counts } = status;
     const machine = toolsId('instance', incarnation, name);
     const values = primitiveCodecs.json.read?.(state as never) ?? {};
@@ -161,7 +164,7 @@ export class OwnElements {
 }
 
 function epaOf(name: string, { shares, dependsOn, hasAdapter }: Component): EPA {
-  const all = (key: keyof Share): string[] => [
+  const all = (key: keyof InstanceElements): string[] => [
     ...new Set([...shares.values()].flatMap((share) => share[key] as string[])),
   ];
   return newEPA({

@@ -5,7 +5,7 @@ type BySlot = ReadonlyMap<Slot, ReadonlySet<string>>;
 
 const none: BySlot = new Map();
 
-/** Who refers to each id, whether or not its element has come. */
+/** An index of the elements that refer to each id. An id may be referred to before its element exists. */
 export class Referrers {
   readonly #byTarget = new Map<string, Map<Slot, Set<string>>>();
 
@@ -13,7 +13,7 @@ export class Referrers {
     return this.#byTarget.get(target) ?? none;
   }
 
-  /** By one feature, in whichever class and version. */
+  /** The elements that refer to `target` by the feature with this key, in any class or version that has the feature. */
   by(key: string | undefined, target: string): ReadonlySet<string>[] {
     return [...this.of(target)].flatMap(([slot, ids]) => (slot.key === key ? [ids] : []));
   }

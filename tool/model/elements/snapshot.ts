@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import type { ChangeCause, ElementChange } from '../../../schemas/generated.js';
 import { defaultMetamodel } from '../../../schemas/model/default.js';
 import { isMany } from '../../../schemas/model/descriptor.js';
@@ -7,6 +8,7 @@ import {
   type ModelElement,
   Refusal,
 } from '../../../schemas/model/element-class.js';
+import { lruMap } from '../../../base/lru.js';
 import { closure } from '../../../base/sets.js';
 import { quoted } from '../../../base/text.js';
 import { checkIntegrity, checkNoCycle, claimedBy, unused } from './integrity.js';
@@ -21,6 +23,7 @@ export interface SnapshotChange {
 
 export interface SavedSnapshot {
   sequence: number;
+  /** The stored format has two maps, the newer one first. Each has its oldest removal first. */
   tombstones: readonly [Map<string, number>, Map<string, number>];
 }
 
@@ -28,7 +31,7 @@ export type SavedElement = ReturnType<typeof wireForm> & { ordinal: number };
 
 export const maxElements = 2_000_000;
 const maxBytes = 2 ** 30;
-const tombstonesPerGeneration = 100_000;
+const maxTombstones = 100_000;
 
 function checkDistinct(edits: readonly ElementEdit[]): void {
   const seen = new Set<string>();
@@ -36,21 +39,28 @@ function checkDistinct(edits: readonly ElementEdit[]): void {
   if (twice) throw new Refusal(`${quoted(twice.id)} stands twice in one mutation.`);
 }
 
-/** The live model of one system: elements of any class, by id. */
-export class Snapshot {
-  readonly listeners = new Set<(step: SnapshotChange) => void>();
+/**
+ * The current elements of one system, of any class, by id. It emits `change` for each element that a mutation changed.
+ */
+export class Snapshot extends EventEmitter<{ change: [SnapshotChange] }> {
   /** How many changes there have been. */
   sequence = 0;
   readonly #elements = new Map<string, Stored>();
   readonly #referrers = new Referrers();
   readonly #counts = new Map<ElementClass, number>();
-  /** Versions of removed elements, so that a repeated `add` doesn't bring one back. The older half is dropped at once. */
-  #tombstones = [new Map<string, number>(), new Map<string, number>()] as const;
+  /** The versions of removed elements, so that a repeated `add` does not bring one back. */
+  readonly #tombstones = lruMap<string, number>(maxTombstones);
   #bytes = 0;
+
+  constructor() {
+    super();
+    // Each subscription is a listener, and the system's model limits their number.
+    this.setMaxListeners(0);
+  }
 
   readonly get = (id: string): Stored | undefined => this.#elements.get(id);
 
-  /** In the order in which they were added. */
+  /** The elements in the order in which they were added. */
   elements(): MapIterator<Stored> {
     return this.#elements.values();
   }
@@ -60,12 +70,13 @@ export class Snapshot {
   }
 
   versionOf(id: string): number {
-    return (
-      this.#elements.get(id)?.version ?? this.#tombstones[0].get(id) ?? this.#tombstones[1].get(id) ?? -1
-    );
+    return this.#elements.get(id)?.version ?? this.#tombstones.peek(id) ?? -1;
   }
 
-  /** Applies all the edits that are newer than their elements, or throws a Refusal and applies none. Returns how many elements changed. */
+  /**
+   * Applies all the edits that are newer than their elements, or throws a Refusal and applies none. Returns how many
+   * elements changed. `isOwn` marks the Tool's own edits, which are not checked.
+   */
   apply(edits: readonly ElementEdit[], cause: ChangeCause, isOwn = false): number {
     const staged = new Map<string, ElementEdit>();
     if (edits.length > 1) checkDistinct(edits);
@@ -74,7 +85,7 @@ export class Snapshot {
     const pairs = [...staged.values()].map((edit) => [this.get(edit.id), edit] as const);
     for (const [before, { element }] of pairs) this.#referrers.replace(before, element);
     try {
-      // Nothing that a user has stored may keep the Tool from telling what it sees.
+      // The Tool's own edits skip the checks, so that no element of a user's can stop it from recording what it sees.
       if (!isOwn) this.#check(pairs, staged);
     } catch (error) {
       for (const [before, { element }] of pairs) this.#referrers.replace(element, before);
@@ -85,18 +96,20 @@ export class Snapshot {
       ...containedBy(before),
       ...(element ? [] : claimedBy(before, this.#referrers)),
     ]);
-    // What the mutation itself states is not taken away by it.
+    // An element that this mutation puts is never removed by it as unused.
     const unstated = (id: string): Stored | undefined => (staged.has(id) ? undefined : this.get(id));
     for (const element of released.length > 0 ? unused(released, unstated, this.#referrers) : []) {
       this.#referrers.replace(element, undefined);
       steps.push(this.#commit(element, { id: element.id, version: element.version }, cause));
     }
     const changes = steps.filter((step) => step !== undefined);
-    for (const step of changes) for (const listen of this.listeners) listen(step);
+    for (const step of changes) this.emit('change', step);
     return changes.length;
   }
 
-  /** For what the Tool works out itself, in the default metamodel. What is unchanged is left alone. */
+  /**
+   * Puts and removes the Tool's own elements, which are of the default metamodel. An unchanged element is left alone.
+   */
   derive(elements: readonly ModelElement[], cause: ChangeCause, removed: readonly string[] = []): void {
     const puts = defaultMetamodel
       .flatten([...new Map(elements.map((element) => [element.id, element])).values()])
@@ -106,7 +119,7 @@ export class Snapshot {
     if (puts.length + removals.length > 0) this.apply([...puts, ...removals], cause, true);
   }
 
-  /** Each role of a two-way association also has what the other end states. */
+  /** The element's values, with the links added that only the other end of a two-way association states. */
   connected(element: Stored): Element {
     const values = element.type.decode(element.payload);
     const roles = element.type.references.flatMap((slot): [string, unknown][] => {
@@ -118,25 +131,28 @@ export class Snapshot {
   }
 
   save(): SavedSnapshot {
-    return { sequence: this.sequence, tombstones: this.#tombstones };
+    return {
+      sequence: this.sequence,
+      tombstones: [new Map(this.#tombstones.rentries() as Iterable<[string, number]>), new Map()],
+    };
   }
 
   restore({ sequence, tombstones }: SavedSnapshot): void {
     this.sequence = sequence;
-    this.#tombstones = tombstones;
+    for (const [id, version] of [...tombstones[1], ...tombstones[0]]) this.#tombstones.set(id, version);
   }
 
   *saveElements(): Generator<SavedElement> {
     for (const element of this.elements()) yield { ...wireForm(element), ordinal: element.ordinal };
   }
 
-  /** No listener hears of them. */
+  /** Adds saved elements without emitting any change. */
   restoreElements(
     elements: readonly SavedElement[],
     classOf: (metamodel: string, name: string) => ElementClass,
   ): void {
     for (const { metamodel, class: name, id, version, payload, ordinal } of elements) {
-      // A copy, or each element would keep the whole checkpoint in memory.
+      // The payload is copied, because a slice would keep the whole checkpoint in memory.
       const { element } = editOf(classOf(metamodel, name), id, version, Buffer.from(payload));
       if (element) this.#elements.set(id, Object.assign(element, { ordinal }));
       this.#referrers.replace(undefined, element);
@@ -144,7 +160,10 @@ export class Snapshot {
     }
   }
 
-  /** What would come back alone, with a tree whose root has been removed since. */
+  /**
+   * A repeated mutation may hold a tree whose root has since been removed. The root's edit is then ignored as old, and
+   * this finds the elements inside it, which must not come back without it.
+   */
   #orphansIn(edits: readonly ElementEdit[], staged: ReadonlyMap<string, ElementEdit>): Set<string> {
     const within = (edit: ElementEdit | undefined): string[] =>
       containedBy(edit?.element).filter((id) => !this.get(id));
@@ -186,8 +205,7 @@ export class Snapshot {
       this.#elements.set(id, after);
     } else {
       this.#elements.delete(id);
-      if (this.#tombstones[0].set(id, version).size >= tombstonesPerGeneration)
-        this.#tombstones = [new Map(), this.#tombstones[0]];
+      this.#tombstones.set(id, version);
     }
     this.#count(before, -1);
     this.#count(after, 1);

@@ -7,13 +7,13 @@ export interface Stored {
   type: ElementClass;
   version: number;
   payload: Buffer;
-  /** Its references that are not empty. */
+  /** The element's references, leaving out the empty ones. */
   links: readonly (readonly [slot: Slot, targets: readonly string[]])[];
-  /** Rises in the order in which elements were added. */
+  /** A number that rises in the order in which elements were added. Paging uses it as a cursor. */
   ordinal: number;
 }
 
-/** A mutation of one element. With no `element`, it removes. */
+/** An edit of one element. If it has no `element`, it is a removal. */
 export interface ElementEdit {
   id: string;
   version: number;

@@ -9,7 +9,11 @@ import { classConstraintProblem } from '../elements/class-constraint.js';
 
 export type MetamodelFile = ReadMetamodel & { source: string };
 
-/** A metamodel's file comes last, after those that it extends. A base is a path, or the name of a file beside it. */
+/**
+ * Reads a metamodel's file and those of the metamodels that it extends, and returns them with the bases first. A base
+ * is given as a path, or as the name of a file in the same folder. `under` lists the files that led here, to find a
+ * cycle.
+ */
 export function readMetamodelFiles(
   path: string,
   version?: number,

@@ -7,7 +7,7 @@ import { formatProblem } from '../../../schemas/stored-format.js';
 
 const format = 1;
 
-export interface Kept {
+export interface StoredMetamodel {
   /** The YAML or Ecore, as it was given. */
   source: string;
   descriptor: Descriptor;
@@ -21,14 +21,16 @@ export class MetamodelFolder {
     this.#path = join(dataDir, 'metamodels');
   }
 
-  readAll(): Kept[] {
+  readAll(): StoredMetamodel[] {
     const names = existsSync(this.#path)
       ? readdirSync(this.#path).filter((name) => name.endsWith('.json'))
       : [];
     return names.sort().map((name) => {
       const path = join(this.#path, name);
       try {
-        const { format: found, ...kept } = JSON.parse(readTextFile(path)) as Kept & { format: unknown };
+        const { format: found, ...kept } = JSON.parse(readTextFile(path)) as StoredMetamodel & {
+          format: unknown;
+        };
         const problem = formatProblem(found, format);
         if (problem) throw new Error(problem);
         return kept;
@@ -38,7 +40,7 @@ export class MetamodelFolder {
     });
   }
 
-  write(kept: Kept): void {
+  write(kept: StoredMetamodel): void {
     const path = this.#fileOf(kept.descriptor);
     mkdirSync(this.#path, { recursive: true });
     writeFileSync(`${path}.draft`, `${JSON.stringify({ format, ...kept })}\n`, { flush: true });

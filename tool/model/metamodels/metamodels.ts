@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { breaksIn } from '../../../codegen/compatibility.js';
@@ -16,7 +17,7 @@ import { byText, closure } from '../../../base/sets.js';
 import { nearest, quoted } from '../../../base/text.js';
 import { ClassConstraint, classConstraintProblem } from '../elements/class-constraint.js';
 import type { Stored } from '../elements/stored.js';
-import type { Kept, MetamodelFolder } from './folder.js';
+import type { StoredMetamodel, MetamodelFolder } from './folder.js';
 
 export interface Version {
   metamodel: Metamodel;
@@ -25,11 +26,11 @@ export interface Version {
 
 interface Current {
   constraints: ClassConstraint[];
-  /** Features that the class was written without. */
+  /** Features that newer versions have added to the class. */
   added: Slot[];
 }
 
-/** It can't be done as things stand. */
+/** A request that conflicts with the metamodels or elements that the Tool holds. The HTTP API answers it with 409. */
 export class Conflict extends Error {
   readonly details: string[];
 
@@ -48,19 +49,21 @@ const maxVersions = 1000;
 const declares = (label: string, { descriptor }: Metamodel): boolean =>
   [...descriptor.classes, ...descriptor.enums].some(({ from }) => from === label);
 
-/** The Tool's metamodels, by name and version. A version never changes. */
-export class Metamodels {
-  readonly listeners = new Set<() => void>();
+/**
+ * The Tool's metamodels, by name and version. A version never changes. It emits `change` when one is added or removed.
+ */
+export class Metamodels extends EventEmitter<{ change: [] }> {
   readonly #folder: Pick<MetamodelFolder, 'readAll' | 'write' | 'remove'> | undefined;
   readonly #versions = new Map<string, Version>([
     [defaultMetamodel.label, { metamodel: defaultMetamodel, source: defaultSource }],
   ]);
-  /** By qualified name. */
+  /** The newest version of each class, by its qualified name. */
   #newest = new Map<string, ElementClass>();
   #current = new WeakMap<ElementClass, Current>();
 
-  /** With no folder, they last as long as the process. */
+  /** With no folder, the metamodels are kept only in memory. */
   constructor(folder?: Pick<MetamodelFolder, 'readAll' | 'write' | 'remove'>) {
+    super();
     this.#folder = folder;
     for (const { source, descriptor } of folder?.readAll() ?? []) {
       const metamodel = new Metamodel(descriptor);
@@ -69,7 +72,7 @@ export class Metamodels {
     this.#changed();
   }
 
-  /** By name, and then by version. */
+  /** All versions, sorted by name and then by version. */
   get all(): Version[] {
     return [...this.#versions.values()].sort(
       ({ metamodel: { descriptor: a } }, { metamodel: { descriptor: b } }) =>
@@ -81,12 +84,12 @@ export class Metamodels {
     return this.all.filter(({ metamodel }) => metamodel.descriptor.name.toLowerCase() === name.toLowerCase());
   }
 
-  /** `name@version`, or a name alone for its newest. */
+  /** The label is `name@version`, or a name alone for the newest version. */
   find(label: string): Version | undefined {
     return this.#versions.get(label) ?? (label.includes('@') ? undefined : this.versionsOf(label).at(-1));
   }
 
-  /** Throws a Refusal unless it is here, and the same as the sender's. */
+  /** Throws a Refusal if the Tool lacks the metamodel, or if the sender's fingerprint shows that its copy differs. */
   named(label: string, fingerprint = ''): Metamodel {
     const metamodel = this.find(label)?.metamodel;
     if (!metamodel)
@@ -100,7 +103,7 @@ export class Metamodels {
     return metamodel;
   }
 
-  /** What the newest versions of a class, and of all above it, say. */
+  /** The constraints and added features of a class, according to the newest versions of it and of its superclasses. */
   current(type: ElementClass): Current {
     let current = this.#current.get(type);
     if (!current) {
@@ -119,7 +122,7 @@ export class Metamodels {
     return current;
   }
 
-  /** As it was written, with the defaults of the features that have been added since. */
+  /** The element's values as they were written, with defaults for the features that newer versions have added. */
   read({ type, payload }: Stored, values: Element = type.decode(payload)): Element {
     const { added } = this.current(type);
     return added.length > 0
@@ -127,7 +130,9 @@ export class Metamodels {
       : values;
   }
 
-  /** A base is one that is stored, even where the source names a file. Throws an InputError. */
+  /**
+   * Parses a metamodel, or throws an InputError. Its base is looked up among the stored ones, even if it names a file.
+   */
   parse(source: string, path: string, version?: number): ReadMetamodel {
     const findBase = (reference: string) => {
       const label = reference.replace(/.*[/\\]/, '').replace(/\.(ya?ml|json|ecore)$/, '');
@@ -142,7 +147,10 @@ export class Metamodels {
     return read;
   }
 
-  /** `breaks`: it could not read what a stored version wrote. `oldReaders`: the last version could not read what it writes. */
+  /**
+   * `breaks` lists why this version could not read what an earlier one wrote. `oldReaders` lists why the previous
+   * version could not read what this one writes.
+   */
   compatibilityOf(metamodel: Metamodel): { breaks: string[]; oldReaders: string[] } {
     const older = this.versionsOf(metamodel.descriptor.name)
       .map((each) => each.metamodel)
@@ -153,8 +161,8 @@ export class Metamodels {
     };
   }
 
-  /** Returns whether it was new. Throws a Conflict. With `isTrial`, nothing is stored. */
-  add({ source, descriptor }: Kept, { force = false, isTrial = false } = {}): boolean {
+  /** Adds a version and returns whether it was new, or throws a Conflict. With `isTrial` it only checks. */
+  add({ source, descriptor }: StoredMetamodel, { force = false, isTrial = false } = {}): boolean {
     const metamodel = new Metamodel(descriptor);
     if (isDeepStrictEqual(this.#versions.get(metamodel.label)?.metamodel.descriptor, descriptor))
       return false;
@@ -182,15 +190,17 @@ export class Metamodels {
     return true;
   }
 
-  /** All but the default. */
-  get kept(): Kept[] {
+  /** The versions that have to be stored, which are all but the default metamodel. */
+  get kept(): StoredMetamodel[] {
     return this.all.flatMap(({ source, metamodel }) =>
       metamodel === defaultMetamodel ? [] : [{ source, descriptor: metamodel.descriptor }],
     );
   }
 
-  /** Follows a Tool that had `before` and then `after`. Versions that it never had stay. */
-  follow(before: readonly Kept[], after: readonly Kept[]): void {
+  /**
+   * Replays a change in the previous Tool's metamodels, from `before` to `after`. Versions that it never had are kept.
+   */
+  follow(before: readonly StoredMetamodel[], after: readonly StoredMetamodel[]): void {
     const labels = new Set(after.map(({ descriptor }) => labelOf(descriptor)));
     for (const { descriptor } of before)
       if (!labels.has(labelOf(descriptor)) && this.#versions.delete(labelOf(descriptor)))
@@ -204,7 +214,9 @@ export class Metamodels {
     this.#changed();
   }
 
-  /** All or none. Throws a Conflict if another extends one, or if there are elements of it. */
+  /**
+   * Removes all of these versions or none. Throws a Conflict if another metamodel extends one, or if one has elements.
+   */
   remove(versions: readonly Version[], inUse: readonly ElementClass[]): void {
     for (const { metamodel } of versions) {
       const { label } = metamodel;
@@ -234,6 +246,6 @@ export class Metamodels {
     );
     this.#newest = new Map(own.map((type) => [type.qualified, type]));
     this.#current = new WeakMap();
-    for (const listen of this.listeners) listen();
+    this.emit('change');
   }
 }

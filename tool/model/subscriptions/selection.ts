@@ -14,7 +14,9 @@ export type Selection = (element: Stored) => boolean;
 
 const variables = { element: 'map<string, dyn>' };
 
-/** The elements of a class and its subclasses, for which the filter holds. Throws a Refusal. */
+/**
+ * Selects the elements of a class and its subclasses for which the filter holds. Throws a Refusal if either is invalid.
+ */
 export function selectionOf(
   metamodels: Metamodels,
   className: string | null | undefined,
@@ -53,7 +55,7 @@ export function selectionOf(
     try {
       return !holds || holds({ element: celValue(valuesOf(element)) }) === true;
     } catch {
-      // An element of another shape is not meant.
+      // The filter reads a field that this element lacks, so it does not select the element.
       return false;
     }
   };

@@ -9,6 +9,7 @@ export interface SubscriptionItem {
   element: Stored;
 }
 
+/** As much of a subscription as is sent in one message. */
 export interface Portion {
   part: Part;
   entries: SubscriptionItem[];
@@ -19,12 +20,14 @@ export const longestSubscriptionMs = 86_400_000;
 const maxBacklog = { entries: 200_000, bytes: 256 * 2 ** 20 };
 const maxPortion = { entries: 500, bytes: 2 ** 20, looks: 20_000 };
 
-/** A snapshot as of one instant and then each change since, handed out as fast as the subscriber takes them. */
-export class Subscription {
+/** Gives a subscriber the elements as of one instant, and then each change since, as fast as it takes them. */
+export class ChangeSubscription {
   readonly #snapshot: Snapshot;
   readonly #selects: Selection;
   readonly #operations: readonly Operation[];
-  /** Elements never change, so a list of them stays a snapshot. Undefined once it has been handed out. */
+  /**
+   * The elements at the start. An update replaces an element, so these stay as they were. Undefined once all are sent.
+   */
   #initial: Iterator<Stored> | undefined;
   readonly #start: Pick<ElementChange, 'sequence' | 'timeMs'>;
   readonly #onEnd: () => void;
@@ -46,7 +49,7 @@ export class Subscription {
     this.#operations = operations;
     this.#initial = [...snapshot.elements()].values();
     this.#start = { sequence: snapshot.sequence, timeMs: nowMs() };
-    snapshot.listeners.add(this.#take);
+    snapshot.on('change', this.#take);
     this.renew(expiresInMs);
   }
 
@@ -58,17 +61,17 @@ export class Subscription {
     ).unref();
   }
 
-  /** What waits is still handed out. */
+  /** Takes no more changes. Those in the backlog are still handed out. */
   end(reason: string): void {
     if (this.#reason !== undefined) return;
     this.#reason = reason;
     this.#onEnd();
     clearTimeout(this.#expiry);
-    this.#snapshot.listeners.delete(this.#take);
+    this.#snapshot.off('change', this.#take);
     this.#wake?.();
   }
 
-  /** The first is a part of the snapshot, even if that is empty, and the last is the end. */
+  /** The first portion is always a part of the snapshot, even an empty one, and the last is always the end. */
   async *portions(): AsyncGenerator<Portion> {
     try {
       while (this.#initial && this.#reason === undefined)

@@ -1,32 +1,34 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { SavedLifecycles } from '../../ledger/fold/step-store.js';
 import type { Sample } from '../../runtime/constraints/variables.js';
-import { decodeMessage } from '../../schemas/codec.js';
+import { type Decoded, decodeMessage } from '../../schemas/codec.js';
 import { Refusal } from '../../schemas/model/element-class.js';
 import type { Scope } from '../../schemas/routing.js';
-import { Dispatch } from '../ingest/dispatch.js';
-import type { Kept } from '../model/metamodels/folder.js';
+import type { StoredMetamodel } from '../model/metamodels/folder.js';
 import type { SavedElement } from '../model/elements/snapshot.js';
 import type { SavedModel } from '../model/system-model.js';
 import type { Systems } from '../model/systems.js';
 
-/** Constraints are checked only with `queues`. */
+/**
+ * Time has passed. A `tick` also checks the constraints if it has `queues`. A `forgive` records an outage of the Tool
+ * itself, which must not count as the systems' silence.
+ */
 export type TimeEntry = { atMs: number } & (
   { kind: 'tick'; queues: Sample['queues'] | undefined } | { kind: 'forgive'; outageMs: number }
 );
 
-/** All that changes the Tool's state, and the pieces of a checkpoint. */
+/** What the state stream holds: each input that changes the Tool's state, and the pieces of a checkpoint. */
 export type StateRecord =
   | TimeEntry
   | ({ atMs: number } & (
       | { kind: 'message'; type: string; content: Buffer }
-      | { kind: 'metamodels'; kept: Kept[] }
+      | { kind: 'metamodels'; kept: StoredMetamodel[] }
       | { kind: 'model'; saved: SavedModel }
       | { kind: 'elements'; scope: Scope; elements: SavedElement[] }
       | { kind: 'lifecycles'; scope: Scope; lifecycles: SavedLifecycles }
     ));
 
-/** Few enough that no piece keeps the Tool from answering the broker's heartbeat. */
+/** A piece is kept small, so that saving it does not keep the Tool from answering the broker's heartbeat. */
 const perPiece = 500;
 
 function* inPieces<Item>(items: Iterable<Item>): Generator<Item[]> {
@@ -35,7 +37,7 @@ function* inPieces<Item>(items: Iterable<Item>): Generator<Item[]> {
   if (piece.length > 0) yield piece;
 }
 
-/** The systems must not change until the last piece has been taken. */
+/** Yields the pieces of a checkpoint. The systems must not change until the last piece has been taken. */
 export function* checkpointOf(systems: Systems, atMs: number): Generator<StateRecord> {
   yield { kind: 'metamodels', atMs, kept: systems.metamodels.kept };
   for (const model of systems.all) {
@@ -48,60 +50,52 @@ export function* checkpointOf(systems: Systems, atMs: number): Generator<StateRe
   }
 }
 
-export function passTime(systems: Systems, entry: TimeEntry): void {
-  if (entry.kind === 'forgive')
-    return systems.all.forEach((model) => model.forgive(entry.atMs, entry.outageMs));
-  systems.tick(entry.atMs);
-  if (entry.queues) systems.check(entry.queues, entry.atMs);
+export function passTime(systems: Systems, record: TimeEntry): void {
+  if (record.kind === 'forgive')
+    return systems.all.forEach((model) => model.discountOutage(record.atMs, record.outageMs));
+  systems.tick(record.atMs);
+  if (record.queues) systems.check(record.queues, record.atMs);
 }
 
-/** Brings empty systems to where their last Tool was. It answers no sender again. */
+/** Brings empty systems to the state that the previous Tool left. It stops early once `isWanted` returns false. */
 export async function replay(
   systems: Systems,
-  entries: Iterable<StateRecord>,
+  records: Iterable<StateRecord>,
+  applyMessage: (message: Decoded, atMs: number) => void,
   isWanted: () => boolean,
 ): Promise<void> {
   const { metamodels } = systems;
-  const dispatch = new Dispatch(
-    '',
-    systems,
-    { lag: { observe() {} }, mutations: (mutate) => mutate() },
-    { send() {} },
-  );
-  let kept: Kept[] = [];
+  let kept: StoredMetamodel[] = [];
 
-  function act(entry: StateRecord): void {
-    switch (entry.kind) {
+  function apply(record: StateRecord): void {
+    switch (record.kind) {
       case 'metamodels':
-        return metamodels.follow(kept, (kept = entry.kept));
+        return metamodels.follow(kept, (kept = record.kept));
       case 'model':
-        return systems.modelOf(entry.saved.scope, entry.atMs).restore(entry.saved);
+        return systems.modelOf(record.saved.scope, record.atMs).restore(record.saved);
       case 'elements':
         return systems
-          .modelOf(entry.scope, entry.atMs)
-          .snapshot.restoreElements(entry.elements, (label, name) =>
+          .modelOf(record.scope, record.atMs)
+          .snapshot.restoreElements(record.elements, (label, name) =>
             metamodels.named(label).classNamed(name),
           );
       case 'lifecycles':
-        return systems.modelOf(entry.scope, entry.atMs).ledger.store.restoreLifecycles(entry.lifecycles);
+        return systems.modelOf(record.scope, record.atMs).ledger.store.restoreLifecycles(record.lifecycles);
       case 'message':
-        return void dispatch.take(
-          decodeMessage(entry.type, entry.content),
-          { replyTo: undefined, correlationId: undefined },
-          entry.atMs,
-        );
+        return applyMessage(decodeMessage(record.type, record.content), record.atMs);
       default:
-        return passTime(systems, entry);
+        return passTime(systems, record);
     }
   }
 
-  for (const entry of entries) {
+  for (const record of records) {
     if (!isWanted()) return;
     try {
-      act(entry);
+      apply(record);
     } catch (error) {
-      // With other settings, a Tool may refuse what the last one took. That must not keep it from starting.
-      if (!(error instanceof Refusal && entry.kind === 'message')) throw error;
+      // With other settings, this Tool may refuse a message that the previous one took. That must not keep it from
+      // starting.
+      if (!(error instanceof Refusal && record.kind === 'message')) throw error;
     }
     await nextTurn();
   }
