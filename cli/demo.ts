@@ -9,8 +9,7 @@ import { newOutFolder, type OutFolder, withOutFolders } from '../simulation/reco
 import { progressOn } from '../simulation/render/progress.js';
 import type { Report } from '../simulation/recording/report.js';
 import { summaryOf } from '../simulation/render/summary.js';
-import { loadScenario } from '../simulation/actions/load-scenario.js';
-import type { Scenario } from '../simulation/scenario/scenario.js';
+import { loadScenario, type RunnableScenario } from '../simulation/actions/load-scenario.js';
 import { untilStopped, withBoard } from './with-board.js';
 import { type ServingFlags, consoleSettings, type RunOptions, settingsFrom } from './options.js';
 import { inColour, print, printJson } from './output.js';
@@ -34,7 +33,7 @@ async function scenarioFor(
   mode: string,
   store: string | undefined,
   seed: number | undefined,
-): Promise<Scenario> {
+): Promise<RunnableScenario> {
   const scenario = await loadScenario(join(example, 'kills.yaml'));
   scenario.name = `the ${mode} example under kills`;
   scenario.seed = seed ?? scenario.seed;

@@ -7,8 +7,7 @@ import { nearest, quoted } from '../base/text.js';
 import { readTextFile } from '../base/files/text-file.js';
 import { newOutFolder, withOutFolders } from '../simulation/recording/out/out-folder.js';
 import { progressOn } from '../simulation/render/progress.js';
-import { parseScenario } from '../simulation/actions/load-scenario.js';
-import type { Scenario } from '../simulation/scenario/scenario.js';
+import { parseScenario, type RunnableScenario } from '../simulation/actions/load-scenario.js';
 import { resultsText, type Row, rowOf, trendsIn } from './experiments/results.js';
 import {
   allSeries,
@@ -50,7 +49,7 @@ export function scenarioOf(
   series: ExperimentSeries,
   { load, changes }: ExperimentTrial,
   store: string,
-): Scenario {
+): RunnableScenario {
   const path = join(example, 'experiments', `${series.scenario}.yaml`);
   const document = parseDocument(readTextFile(path));
   for (const [key, value] of Object.entries(changes)) document.setIn(['faults', 0, ...key.split('.')], value);

@@ -1,7 +1,8 @@
 import { InputError } from '../base/errors.js';
 import { nearest, quoted } from '../base/text.js';
 import { readTextFile } from '../base/files/text-file.js';
-import { type Decimal, decimalOf, numberText } from '../simulation/workload/files/numbers.js';
+import { decimalOf } from '../simulation/workload/files/decimal-mark.js';
+import { type Decimal, numberText } from '../simulation/workload/files/numbers.js';
 import { columnNamed, parseTable, type ParsedTable } from '../simulation/workload/files/table.js';
 
 function neededColumn(table: ParsedTable, name: string): number {

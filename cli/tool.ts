@@ -18,7 +18,7 @@ export interface ToolOptions extends CommonOptions {
 
 async function constraintsIn(paths: readonly string[]): Promise<StatedConstraints[]> {
   if (paths.length === 0) return [];
-  const { loadConstraints } = await import('../simulation/actions/load-scenario.js');
+  const { loadConstraints } = await import('../simulation/scenario/parse.js');
   return paths.map((path) => loadConstraints(path));
 }
 

@@ -1,4 +1,4 @@
-import { selection } from '#dist/simulation/actions/on-messages.js';
+import { selectionOptions } from '#dist/simulation/actions/messages/on-messages.js';
 import { actionGroups } from '#dist/simulation/actions/table.js';
 import { symptoms } from '#dist/simulation/analysis/diagnosis/symptoms.js';
 import { taxonomy } from '#dist/simulation/analysis/diagnosis/taxonomy.js';
@@ -25,11 +25,11 @@ const actionTable = (group, shared = {}) =>
   );
 
 const tables = {
-  selection: table(['Option', 'Type', 'Meaning'], optionRows(Object.entries(selection))),
+  selection: table(['Option', 'Type', 'Meaning'], optionRows(Object.entries(selectionOptions))),
   ...Object.fromEntries(
     Object.entries(actionGroups).map(([name, group]) => [
       name,
-      actionTable(group, name === 'messages' ? selection : {}),
+      actionTable(group, name === 'messages' ? selectionOptions : {}),
     ]),
   ),
   symptoms: table(

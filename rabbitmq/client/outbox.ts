@@ -9,6 +9,7 @@ export interface OutboundMessage {
   body: Buffer;
   contentType?: string;
   correlationId?: string | undefined;
+  replyTo?: string | undefined;
   /** Called once: when the broker has confirmed it, or when it is given up. */
   onDone?: (confirmed: boolean) => void;
 }
@@ -89,6 +90,7 @@ export class Outbox {
     const options = {
       type: item.type,
       correlationId: item.correlationId,
+      replyTo: item.replyTo,
       contentType: item.contentType ?? 'avro/binary',
       persistent: true,
     };

@@ -35,9 +35,9 @@ export class Board implements RunObserver {
   }
 
   began(activeRun: ActiveRun): void {
-    const { scenario, signal, isAttached } = activeRun.testbed;
+    const { scenario, signal, system } = activeRun.testbed;
     const { name, version } = scenario.system;
-    const id = isAttached ? systemId(name, version) : `own-${systemId(name, version)}`;
+    const id = system.isAttached ? systemId(name, version) : `own-${systemId(name, version)}`;
     const live = new Live(activeRun);
     const shown = {
       system: { id, name, version, title: activeRun.mode === 'listening' ? null : scenario.name },

@@ -3,8 +3,8 @@ import { nowMs } from '../../base/clock.js';
 import type { Settings } from '../../runtime/settings.js';
 import { InputError } from '../../base/errors.js';
 import { YamlFile } from '../../base/files/yaml-file.js';
-import type { ActionTable } from '../actions/table.js';
-import type { Playing } from '../run/injection/injector.js';
+import type { ActionTable } from '../actions/core/action.js';
+import type { ScheduledEntry } from '../run/injection/injector.js';
 import { faultEntry } from '../scenario/faults-section.js';
 import { faultProblems } from '../scenario/references.js';
 import { allNames } from '../scenario/system-section.js';
@@ -12,43 +12,43 @@ import { checkBroker } from '../run/session.js';
 import type { Live } from './live.js';
 import type { ActionView } from '../render/views.js';
 
-interface Deed {
-  /** As a scenario would have it. */
+interface ManualFault {
+  /** The entry as it would stand in a scenario. */
   stated: Record<string, unknown>;
-  playing: Playing;
+  scheduled: ScheduledEntry;
   atMs: number;
   stoppedAtMs?: number;
 }
 
-const maxDeeds = 1000;
-/** Of traffic, before the first fault of a saved scenario and after the last. */
+const maxFaults = 1000;
+/** A saved scenario has this much traffic before its first fault and after its last. */
 const marginMs = 2000;
-/** For a command to reach its adapters, before it is withdrawn. */
-const strikeMs = 1500;
+/** A fault that happens once is withdrawn after this long, which is enough for its command to reach the adapters. */
+const deliveryMs = 1500;
 
 const duration = (ms: number): string => `${Math.max(1, Math.round(ms / 100)) / 10}s`;
 
-/** The faults that someone injects from the console. */
+/** The faults that someone injects from the console. It remembers them, so that they can be saved as a scenario. */
 export class ByHand {
   readonly #live: Live;
   readonly #settings: Settings;
   readonly #table: ActionTable;
-  readonly #deeds: Deed[] = [];
+  readonly #faults: ManualFault[] = [];
 
   /** `exec` runs any command as our user, so it is there only if asked for. */
   constructor(live: Live, settings: Settings, allowExec: boolean) {
-    const { exec, ...others } = live.activeRun.testbed.scenario.actionTable;
+    const { exec, ...others } = live.activeRun.scenario.actionTable;
     this.#live = live;
     this.#settings = settings;
     this.#table = allowExec && exec ? { ...others, exec } : others;
-    live.activeRun.sampler.listeners.add(({ timeMs }) => {
-      for (const { playing, atMs } of this.#deeds.slice(-50))
-        if (playing.isOver && timeMs - atMs > strikeMs) playing.stop();
+    live.activeRun.sampler.on('sample', ({ timeMs }) => {
+      for (const { scheduled, atMs } of this.#faults.slice(-50))
+        if (scheduled.isOver && timeMs - atMs > deliveryMs) scheduled.stop();
     });
   }
 
   get canSave(): boolean {
-    return this.#deeds.length > 0;
+    return this.#faults.length > 0;
   }
 
   get actions(): ActionView[] {
@@ -65,7 +65,7 @@ export class ByHand {
     const { scenario, monitor } = testbed;
     const file = new YamlFile(source, '');
     const result = faultEntry(this.#table).safeParse(file.value, { reportInput: true });
-    const names = testbed.isAttached ? monitor.registry.components : allNames(scenario.system);
+    const names = testbed.system.isAttached ? monitor.registry.components : allNames(scenario.system);
     const problems = result.success
       ? faultProblems({ ...scenario, faults: [result.data] }, names).map(({ message }) => message)
       : result.error.issues.map(({ path, message, input }) =>
@@ -73,36 +73,41 @@ export class ByHand {
         );
     if (!result.success || problems.length > 0) throw new InputError(problems.join('\n'));
     checkBroker({ system: scenario.system, faults: [result.data] }, this.#settings);
-    if (this.#deeds.length >= maxDeeds)
-      throw new InputError(`At most ${maxDeeds} faults can be added by hand.`);
-    const playing = injector.add(result.data);
-    if (!playing) throw new InputError('The run has been healed, and is about to be judged.');
-    this.#deeds.push({
-      stated: typeof file.value === 'string' ? { [file.value]: {} } : (file.value as Deed['stated']),
-      playing,
+    if (this.#faults.length >= maxFaults)
+      throw new InputError(`At most ${maxFaults} faults can be added by hand.`);
+    const scheduled = injector.add(result.data);
+    if (!scheduled) throw new InputError('The run has been healed, and is about to be judged.');
+    this.#faults.push({
+      stated: typeof file.value === 'string' ? { [file.value]: {} } : (file.value as ManualFault['stated']),
+      scheduled,
       atMs: nowMs(),
     });
   }
 
-  /** With no id, all of them, those of the scenario too. */
+  /** Heals the fault with this id. With no id it heals all, including the scenario's own. */
   stop(id?: number): void {
-    const { playing } = this.#live.activeRun.injector;
-    for (const each of id === undefined ? playing : playing.slice(id, id + 1)) {
-      const deed = this.#deeds.find((other) => other.playing === each);
-      if (deed && !each.isOver) deed.stoppedAtMs ??= nowMs();
+    const { scheduled } = this.#live.activeRun.injector;
+    for (const each of id === undefined ? scheduled : scheduled.slice(id, id + 1)) {
+      const fault = this.#faults.find((other) => other.scheduled === each);
+      if (fault && !each.isOver) fault.stoppedAtMs ??= nowMs();
       each.stop();
     }
   }
 
-  /** The scenario, with these faults added to its own. */
+  /** The text of the scenario, with these faults added at the times when they were injected. */
   toScenario(): string {
     const { mode, testbed } = this.#live.activeRun;
     const { scenario, monitor } = testbed;
     const document = parseDocument(scenario.source, { merge: true });
-    const startMs = mode === 'run' ? this.#live.startMs : (this.#deeds[0]?.atMs ?? 0) - marginMs;
+    const startMs = mode === 'run' ? this.#live.startMs : (this.#faults[0]?.atMs ?? 0) - marginMs;
     let endMs = 0;
-    const added = this.#deeds.map(
-      ({ stated, playing: { entry, records, isOver }, atMs, stoppedAtMs = isOver ? undefined : nowMs() }) => {
+    const added = this.#faults.map(
+      ({
+        stated,
+        scheduled: { entry, records, isOver },
+        atMs,
+        stoppedAtMs = isOver ? undefined : nowMs(),
+      }) => {
         const timing: Record<string, unknown> = { at: duration(atMs - startMs + entry.atMs) };
         const isLasting = !('fault' in entry) || entry.fault.timing !== 'moment';
         if (entry.everyMs !== undefined)

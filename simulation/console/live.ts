@@ -18,14 +18,14 @@ import type { FaultView, GraphView, LiveView, NodeView, Point } from '../render/
 type Instance = NodeView['instances'][number] & { components: string[] };
 
 const maxPoints = 1800;
-/** Rates are over this many points. */
+/** A rate is averaged over this many points of the chart, which are a second apart. */
 const ratePoints = 3;
 const departedShownMs = 15_000;
 const faultsShown = 30;
 
 const labelOf = ({ kind, label }: FaultRecord): string => `${kind} ${label}`.trim();
 
-/** What there is to see of a system that is going. */
+/** Gathers what the console's live page shows of one running system: its graph, charts, timeline, losses and faults. */
 export class Live {
   readonly activeRun: ActiveRun;
   readonly startMs = nowMs();
@@ -37,8 +37,8 @@ export class Live {
   readonly #channels = new ChannelMeter();
   readonly #history: { sample: Sample; channels: ChannelReport[] }[] = [];
   readonly #hits = new Map<string, number>();
-  /** For each fault, how many of its windows have begun and ended in the timeline. */
-  readonly #told = new Map<string, number>();
+  /** For each fault, how many of its starts are in the timeline with their end. */
+  readonly #windowsShown = new Map<string, number>();
   readonly #instances = new Map<string, Instance & { seenAtMs: number }>();
   readonly #trackers: ViolationTracker[];
 
@@ -47,22 +47,26 @@ export class Live {
     this.activeRun = activeRun;
     this.book = new LossBook(activeRun.watch, this.startMs);
     this.#trackers = testbed.constraints.map((constraint) => new ViolationTracker(constraint));
-    testbed.monitor.rowListeners.add((rows) => {
+    testbed.monitor.on('observations', (rows) => {
       for (const row of rows) {
         this.#channels.take(row);
-        if (row.fault !== '' && !(row.flags & Flag.aftereffect) && row.fault.endsWith(testbed.idSuffix))
+        if (
+          row.fault !== '' &&
+          !(row.flags & Flag.aftereffect) &&
+          row.fault.endsWith(testbed.system.idSuffix)
+        )
           this.#hits.set(faultOf(row.fault), (this.#hits.get(faultOf(row.fault)) ?? 0) + 1);
       }
     });
-    testbed.monitor.violationListeners.add(({ component, element, expression }, isOver) =>
+    testbed.monitor.on('violation', ({ component, element, expression }, isOver) =>
       this.#violation(constraintName(component ?? element, expression), !isOver, nowMs()),
     );
-    testbed.monitor.situationListeners.add((news) => {
+    testbed.monitor.on('situation', (news) => {
       const atMs = nowMs() - this.startMs;
       if (news.phase !== 'end') this.timeline.begin('situation', news.id, situationLabel(news), atMs);
       if (news.phase !== 'begin') this.timeline.end('situation', news.id, atMs);
     });
-    sampler.listeners.add((sample) => this.#take(sample));
+    sampler.on('sample', (sample) => this.#take(sample));
   }
 
   get counts(): LiveView['counts'] {
@@ -70,7 +74,7 @@ export class Live {
   }
 
   firedBy({ id, kind, fired }: FaultRecord): number {
-    if (deadly.has(kind)) return deathsBy(id, this.activeRun.testbed.fleet.deaths).length;
+    if (deadly.has(kind)) return deathsBy(id, this.activeRun.testbed.system.fleet.deaths).length;
     return fired + (this.#hits.get(id) ?? 0);
   }
 
@@ -78,7 +82,7 @@ export class Live {
     return {
       startMs: this.startMs,
       nowMs: nowMs() - this.startMs,
-      hasBroker: this.activeRun.testbed.monitor.isUp,
+      hasBroker: this.activeRun.testbed.connection.isUp,
       counts: this.counts,
       graph: this.#graph(),
       points: this.#points.filter(({ atMs }) => atMs > since.pointMs),
@@ -125,17 +129,17 @@ export class Live {
 
   #followFaults(): void {
     for (const record of this.activeRun.injector.records) {
-      for (const { fromMs, toMs } of record.windows.slice(this.#told.get(record.id) ?? 0)) {
+      for (const { fromMs, toMs } of record.windows.slice(this.#windowsShown.get(record.id) ?? 0)) {
         this.timeline.begin('fault', record.id, labelOf(record), fromMs - this.startMs);
         if (toMs === null) break;
         this.timeline.end('fault', record.id, toMs - this.startMs);
-        this.#told.set(record.id, (this.#told.get(record.id) ?? 0) + 1);
+        this.#windowsShown.set(record.id, (this.#windowsShown.get(record.id) ?? 0) + 1);
       }
     }
   }
 
   #instancesNow(): Instance[] {
-    const { fleet, alive, isAttached } = this.activeRun.testbed;
+    const { fleet, alive, isAttached } = this.activeRun.testbed.system;
     if (isAttached)
       return alive.map(({ instance, components }) => ({
         name: instance,
@@ -223,9 +227,9 @@ export class Live {
   }
 
   #faults(): FaultView[] {
-    const { playing } = this.activeRun.injector;
-    return [...playing.entries()]
-      .filter(([id, { isOver }]) => !isOver || id >= playing.length - faultsShown)
+    const { scheduled } = this.activeRun.injector;
+    return [...scheduled.entries()]
+      .filter(([id, { isOver }]) => !isOver || id >= scheduled.length - faultsShown)
       .map(([id, { entry, records, isOver }]): FaultView => ({
         id,
         label:

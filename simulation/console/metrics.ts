@@ -76,7 +76,7 @@ export function simulationMetrics(
     [{}, timeline.open('violation').length],
   ]);
   derive('gauge', 'broker_connected', '1 while it has its broker.', [], ({ activeRun }) => [
-    [{}, Number(activeRun.testbed.monitor.isUp)],
+    [{}, Number(activeRun.testbed.connection.isUp)],
   ]);
   derive(
     'gauge',

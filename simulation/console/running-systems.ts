@@ -5,7 +5,7 @@ import { Link } from '../../rabbitmq/client/link.js';
 import { decodeMessage } from '../../schemas/codec.js';
 import { messageOf } from '../../base/errors.js';
 import { exchanges } from '../../schemas/routing.js';
-import type { ActionTable } from '../actions/table.js';
+import type { ActionTable } from '../actions/core/action.js';
 import { silentProgress } from '../render/progress.js';
 import { parseScenario } from '../actions/load-scenario.js';
 import { Session, type SessionOptions } from '../run/session.js';

@@ -90,7 +90,9 @@ function pastRoutes(server: FastifyInstance, { pastRuns }: Board): void {
 /** The editor's way to the Tool, which answers no page of ours directly. */
 function toolRoutes(server: FastifyInstance, { settings, board }: ConsoleOptions): void {
   const forward = async ({ method, url, body }: FastifyRequest): Promise<Response> => {
-    const own = [...board.shown.values()].map(({ live }) => live.activeRun.testbed.toolUrl).find(Boolean);
+    const own = [...board.shown.values()]
+      .map(({ live }) => live.activeRun.testbed.system.toolUrl)
+      .find(Boolean);
     const address = settings.toolUrl || own;
     if (!address)
       throw new HttpError(

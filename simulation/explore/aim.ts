@@ -1,6 +1,6 @@
 import { draw } from '../../base/draw.js';
 import { builtInActions } from '../actions/table.js';
-import { saltOf } from '../run/injection/injector.js';
+import { saltOf } from '../run/injection/planned-fault.js';
 import { faultEntry, faultsIn } from '../scenario/faults-section.js';
 import type { CandidateFault } from './candidates.js';
 

@@ -1,3 +1,4 @@
+import type { RunnableScenario } from '../actions/load-scenario.js';
 import { join } from 'node:path';
 import { nowMs } from '../../base/clock.js';
 import { writeTextFile } from '../../base/files/text-file.js';
@@ -9,7 +10,6 @@ import { checksOf } from '../render/checks.js';
 import type { Progress } from '../render/progress.js';
 import type { Report } from '../recording/report.js';
 import { endsWithoutEffects } from '../scenario/lifecycle-section.js';
-import type { Scenario } from '../scenario/scenario.js';
 import { namesWhere } from '../scenario/system-section.js';
 import type { Session } from '../run/session.js';
 import { type Circumstances, type OptIn, singlesOf } from './candidates.js';
@@ -38,7 +38,7 @@ const trialWorkload = { seconds: 1, leastEvents: 10, eventsPerPath: 3 };
 
 /** The start of the workload: a second of it, and as much as it takes to go down each path a few times. */
 function countFor(
-  { workload }: Scenario,
+  { workload }: RunnableScenario,
   events: Trials['keys'],
   sites: readonly ComponentProfile[],
 ): number | undefined {
@@ -56,7 +56,7 @@ function countFor(
 }
 
 function circumstancesOf(
-  { system, workload, lifecycle }: Scenario,
+  { system, workload, lifecycle }: RunnableScenario,
   count: number | undefined,
   baseline: Report,
   options: ExploreOptions,
@@ -76,7 +76,7 @@ function circumstancesOf(
 
 function written(
   { failure, foundAtTrial, alsoBy }: Found,
-  scenario: Scenario,
+  scenario: RunnableScenario,
   scenarioPath: string,
   out: OutFolder,
 ): ExploredFinding {
@@ -109,7 +109,7 @@ function written(
   };
 }
 
-function notesOn({ faults, system, lifecycle, constraints }: Scenario): string[] {
+function notesOn({ faults, system, lifecycle, constraints }: RunnableScenario): string[] {
   const mortal = Object.entries(system.components).flatMap(([name, { restart, job }]) =>
     restart === undefined && !job ? [name] : [],
   );
@@ -133,7 +133,7 @@ function notesOn({ faults, system, lifecycle, constraints }: Scenario): string[]
 
 /** Searches for faults that make the scenario fail, and writes what it found. */
 export async function explore(
-  scenario: Scenario,
+  scenario: RunnableScenario,
   session: Session,
   options: ExploreOptions,
 ): Promise<Exploration> {
@@ -154,7 +154,7 @@ export async function explore(
 
 async function exploreInto(
   out: OutFolder,
-  scenario: Scenario,
+  scenario: RunnableScenario,
   session: Session,
   options: ExploreOptions,
 ): Promise<Exploration> {

@@ -3,8 +3,7 @@ import { nowMs } from '../../base/clock.js';
 import { Inspector } from '../../rabbitmq/client/inspector.js';
 import { discard } from '../recording/out/inventory.js';
 import type { Report } from '../recording/report.js';
-import { parseScenario } from '../actions/load-scenario.js';
-import type { Scenario } from '../scenario/scenario.js';
+import { parseScenario, type RunnableScenario } from '../actions/load-scenario.js';
 import type { Session } from '../run/session.js';
 import { eventsOf } from '../workload/events.js';
 import { seedFor } from './aim.js';
@@ -39,7 +38,7 @@ export class Trials {
   readonly keys: readonly (readonly string[])[];
   /** Those that the components read. On a broker that is not ours, a trial's leftovers are cleared from them. */
   queues: readonly string[] = [];
-  readonly #scenario: Scenario;
+  readonly #scenario: RunnableScenario;
   readonly #session: Session;
   readonly #folder: string;
   readonly #brokerUrl: string;
@@ -49,7 +48,7 @@ export class Trials {
   #quickestMs = Infinity;
 
   constructor(
-    scenario: Scenario,
+    scenario: RunnableScenario,
     session: Session,
     { folder, budgetMs, brokerUrl }: { folder: string; budgetMs: number; brokerUrl: string },
   ) {

@@ -5,26 +5,31 @@ import { listsIn, readKeyLists, storeLinesOf } from './stores/key-lists.js';
 import type { Testbed } from '../testbed/testbed.js';
 import type { Watch } from './watch.js';
 
+type DrainParts = Pick<
+  Testbed,
+  'scenario' | 'rules' | 'system' | 'connection' | 'monitor' | 'queues' | 'shell' | 'signal'
+>;
+
 /** Long enough for a batch of observations to arrive, and for a duplicate to follow its original. */
 const quietMs = 300;
 const leastPollMs = 250;
 const pollsInWithin = 8;
 
 /**
- * Waits for the system once its traffic is out. Only after `within` with nothing happening, on the broker and in the
- * store, is an absence evidence: until then an event may yet be stored again, or be sent to an error queue.
+ * Waits for the system after the last event has been sent. A missing event counts as lost only when nothing has happened
+ * for `within`, on the broker or in the store. Until then it may still arrive, be stored twice, or go to an error queue.
  * `lifecycle.drain` bounds the wait for a system that never comes to rest.
  */
 export class Drain {
-  readonly #testbed: Testbed;
+  readonly #testbed: DrainParts;
   readonly #watch: Watch;
   readonly #trafficEndMs: number;
   readonly #injector: Pick<Injector, 'changedAtMs' | 'holdsUntilMs'>;
-  /** How many lines each of the user's commands printed at the last look, and when that last changed. */
+  /** How many keys each `accepted` and `effects` command printed when it was last run, and when those numbers last changed. */
   readonly #store = { sizes: '', changedAtMs: 0, readAtMs: -Infinity };
 
   constructor(
-    testbed: Testbed,
+    testbed: DrainParts,
     watch: Watch,
     trafficEndMs: number,
     injector: Pick<Injector, 'changedAtMs' | 'holdsUntilMs'>,
@@ -40,7 +45,7 @@ export class Drain {
     await this.#until(async () => cutShort.aborted || (await this.#isAtRest()) || (await this.#isIdle()));
   }
 
-  /** Whether the system came to rest in time. */
+  /** Resolves with true when all has been quiet for `within`, and with false if `drain` runs out first. */
   atRest(): Promise<boolean> {
     return this.#until(() => this.#isAtRest());
   }
@@ -49,32 +54,33 @@ export class Drain {
     const { scenario, signal } = this.#testbed;
     const { within, drain } = scenario.lifecycle;
     const fromMs = Math.max(this.#trafficEndMs, this.#injector.changedAtMs);
-    // An event may move until `drain` is up, and its quiet must still be seen.
+    // An event may still move at the end of `drain`, and we then need another `within` to see that all is quiet.
     const timeoutMs = Math.max(fromMs + within + drain - nowMs(), 0) + 2 * quietMs;
     return until(condition, { timeoutMs, everyMs: 50, signal });
   }
 
-  /** For how long no event has moved. Zero while one may be held up by us. */
+  /** For how long no event has moved. It is zero while a fault, a restart or a broker outage may be holding one up. */
   #silenceMs(): number {
-    const { fleet, monitor } = this.#testbed;
+    const { connection } = this.#testbed;
+    const { fleet } = this.#testbed.system;
     const watch = this.#watch;
     watch.refresh(nowMs());
     const changedAtMs = Math.max(
       this.#trafficEndMs,
       watch.activeAtMs,
       this.#injector.changedAtMs,
-      monitor.outages.at(-1)?.toMs ?? 0,
+      connection.outages.at(-1)?.toMs ?? 0,
       ...fleet.workers.map((worker) => worker.changedAtMs),
     );
     const isHeld = watch.open > 0 && nowMs() < this.#injector.holdsUntilMs(changedAtMs) + quietMs;
-    return !monitor.isUp || fleet.isRecovering || isHeld ? 0 : nowMs() - changedAtMs;
+    return !connection.isUp || fleet.isRecovering || isHeld ? 0 : nowMs() - changedAtMs;
   }
 
   /** Every lifecycle has succeeded, and nothing is on its way. */
   async #isIdle(): Promise<boolean> {
     const { incarnations } = this.#testbed.monitor.ledger;
     if (this.#silenceMs() < quietMs || this.#watch.open > 0) return false;
-    // A system with traffic of its own is never idle, and we can wait only for the events that we judge.
+    // A system with traffic of its own never has empty queues, so there it is enough that the judged events are done.
     if (this.#watch.scope.cutoffMs !== undefined) return true;
     if ([...incarnations.values()].some(({ ending, inFlight }) => !ending && inFlight > 0)) return false;
     const { isQueued, isWaiting } = await this.#backlog();
@@ -99,7 +105,7 @@ export class Drain {
     const { scenario, shell } = this.#testbed;
     const [store, watch] = [this.#store, this.#watch];
     const lists = await readKeyLists(scenario.lifecycle, shell);
-    // The store also holds what is none of this run's business, which may never stop growing.
+    // Only this run's keys are counted. The store may also hold others, and may never stop getting more of those.
     const sizes = listsIn(lists)
       .map((list) =>
         list === lists.accepted && watch.scope.cutoffMs === undefined
@@ -111,16 +117,17 @@ export class Drain {
     Object.assign(store, { sizes, readAtMs: nowMs() });
   }
 
+  /** `isQueued`: messages wait in a queue that has a consumer. `isWaiting`: messages wait in a delay queue. */
   async #backlog(): Promise<{ isQueued: boolean; isWaiting: boolean }> {
     const { monitor, rules } = this.#testbed;
     const { topology } = monitor.ledger;
     const context = new JudgingContext(monitor.ledger, rules, { answers: assumeAnswered([]) });
     const isRead = (name: string): boolean => topology.consumersOf(name).length > 0;
-    // A queue that only has the name of a retry queue may keep its messages for ever.
+    // A queue may be named like a retry queue and never pass its messages on. We wait for it only while a lifecycle is open.
     const movesOn = (name: string): boolean =>
       context.isDelayQueue(name) && (this.#watch.open > 0 || context.consumersAfter(name, '').length > 0);
     const names = [...topology.queues].filter((name) => isRead(name) || movesOn(name));
-    const filled = [...(await this.#testbed.queueStates(names))].filter(([, { depth }]) => depth > 0);
+    const filled = [...(await this.#testbed.queues.states(names))].filter(([, { depth }]) => depth > 0);
     return {
       isQueued: filled.some(([, { consumers }]) => consumers > 0),
       isWaiting: filled.some(([name]) => !isRead(name)),

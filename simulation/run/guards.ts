@@ -17,19 +17,25 @@ const described = (observed: Record<string, unknown>): string =>
     .map(([path, value]) => `${path} = ${JSON.stringify(value)}`)
     .join(', ');
 
-/** What watches over a run as it goes: health checks, `abortIf`, and constraints that are in their grace. */
+type GuardParts = Pick<Testbed, 'scenario' | 'constraints' | 'monitor' | 'shell' | 'signal'>;
+
+/** Runs the health checks before and after a run, and evaluates `abortIf` on each sample in between. */
 export class Guards {
-  /** Its reason says which `abortIf` held. */
-  readonly abort = new AbortController();
-  readonly #testbed: Testbed;
+  readonly #abort = new AbortController();
+  readonly #testbed: GuardParts;
   readonly #sampler: Sampler;
   readonly #trackers = new Map<object, ViolationTracker>();
   readonly #answered = new Set<string>();
   #isArmed = false;
 
-  constructor(testbed: Testbed, sampler: Sampler) {
+  constructor(testbed: GuardParts, sampler: Sampler) {
     this.#testbed = testbed;
     this.#sampler = sampler;
+  }
+
+  /** Aborted when an `abortIf` holds. Its reason is a sentence that says which. */
+  get aborted(): AbortSignal {
+    return this.#abort.signal;
   }
 
   /** Throws if the system is unhealthy to begin with. An expression with no data yet doesn't hold the run up. */
@@ -42,13 +48,14 @@ export class Guards {
   }
 
   begin(startMs: number): void {
-    const { scenario, constraints, gauges } = this.#testbed;
+    const { scenario, constraints } = this.#testbed;
+    const { gauges } = this.#testbed.monitor;
     const conditions = scenario.abortIf.map((expression) => ({
       expression,
       condition: new Condition({ component: null, expression }),
     }));
     this.#isArmed = true;
-    this.#sampler.listeners.add((sample: Sample) => {
+    this.#sampler.on('sample', (sample: Sample) => {
       for (const constraint of [...constraints, ...gauges.declared].filter(({ graceMs }) => graceMs > 0)) {
         const tracker = this.#trackers.get(constraint) ?? new ViolationTracker(constraint);
         this.#trackers.set(constraint, tracker);
@@ -57,32 +64,33 @@ export class Guards {
       for (const { expression, condition } of this.#isArmed ? conditions : []) {
         const answer = condition.of(sample);
         if (answer.is !== 'no data') this.#answered.add(expression);
-        // A guard that can't be evaluated guards nothing.
+        // If the expression can't be evaluated, it no longer protects the system, so that aborts the run too.
         const why =
           answer.is === 'true'
             ? `held (${described(answer.observed)})`
             : answer.is === 'error' && `could not be evaluated (${answer.reason})`;
         if (why)
-          this.abort.abort(
+          this.#abort.abort(
             `The run was aborted at ${seconds(sample.timeMs - startMs)}, when ${expression} ${why}.`,
           );
       }
     });
   }
 
-  get idle(): string[] {
+  /** The `abortIf` expressions that never had the data to be evaluated. */
+  get unanswered(): string[] {
     return this.#testbed.scenario.abortIf.filter((expression) => !this.#answered.has(expression));
   }
 
-  /** With the faults healed, there is nothing left to abort. */
+  /** Stops evaluating `abortIf`. Once the faults are healed, aborting would protect nothing. */
   disarm(): void {
     this.#isArmed = false;
   }
 
-  /** It also waits for each constraint that is in its grace to go one way or the other. */
+  /** If a constraint is false but still within its grace period, this also waits until it recovers or is violated. */
   async checkAfter(): Promise<HealthRecord[]> {
     const records = await this.#health(false);
-    await this.#sampler.fresh();
+    await this.#sampler.takeFresh();
     const isSettled = (): boolean => ![...this.#trackers.values()].some((tracker) => tracker.isInGrace);
     await until(isSettled, { timeoutMs: longestGraceWaitMs, signal: this.#testbed.signal });
     return records;
@@ -114,7 +122,7 @@ export class Guards {
       const problem = await shell.problemWith(shell.stepSpec(check.command, `health-${index + 1}`));
       return outcome(nameAs('command'), problem === undefined, 'it did not exit with 0');
     }
-    const sample = await this.#sampler.fresh();
+    const sample = await this.#sampler.takeFresh();
     const answer = sample
       ? new Condition({ component: null, expression: check.holds }).of(sample)
       : ({ is: 'error', reason: 'there is no broker' } as const);

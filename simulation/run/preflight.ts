@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { sleep, until } from '../../base/clock.js';
 import { InputError } from '../../base/errors.js';
 import { nearest, quoted } from '../../base/text.js';
+import type { Observation } from '../../schemas/observation.js';
 import { encodeBodies } from '../workload/encoding.js';
 import type { WorkloadEvent } from '../workload/events.js';
 import { type KeyLists, listsIn, readKeyLists, storeLinesOf } from './stores/key-lists.js';
@@ -12,26 +13,29 @@ const settleTimeoutMs = 10_000;
 
 const hex = (bytes: number): string => randomBytes(bytes).toString('hex');
 
-/** A component is ready at its first consumer, and may still be binding its second queue. */
-async function awaitDeclarations(testbed: Testbed): Promise<void> {
+/** A component counts as ready at its first consumer, while it may still be binding a second queue. So we wait for a pause in the declarations. */
+async function awaitDeclarations({ system, monitor, signal }: Testbed): Promise<void> {
   let declarations = 0;
-  const listen: Parameters<typeof testbed.monitor.rowListeners.add>[0] = (rows) => {
+  const listen = (rows: readonly Observation[]): void => {
     declarations += rows.filter(({ kind }) => /Declared|Bound|consuming/.test(kind)).length;
   };
   const isQuiet = async (): Promise<boolean> => {
     const before = declarations;
-    await sleep(declareQuietMs, testbed.signal);
-    await testbed.flush();
+    await sleep(declareQuietMs, signal);
+    await system.flush();
     return declarations === before;
   };
-  await testbed.flush();
-  testbed.monitor.rowListeners.add(listen);
-  await until(isQuiet, { timeoutMs: 3000, signal: testbed.signal });
-  testbed.monitor.rowListeners.delete(listen);
+  await system.flush();
+  monitor.on('observations', listen);
+  await until(isQuiet, { timeoutMs: 3000, signal });
+  monitor.off('observations', listen);
 }
 
-async function checkDestinations(testbed: Testbed, events: readonly WorkloadEvent[]): Promise<void> {
-  const { inspector, monitor } = testbed;
+async function checkDestinations({
+  broker: { inspector },
+  monitor,
+  workload: { events },
+}: Testbed): Promise<void> {
   const advice = ' Declare it in a component, or in system.setup.';
   for (const exchange of new Set(events.map((event) => event.exchange))) {
     if (exchange !== '' && !(await inspector.hasExchange(exchange))) {
@@ -47,25 +51,25 @@ async function checkDestinations(testbed: Testbed, events: readonly WorkloadEven
   }
 }
 
-/** A leftover with one of our keys would be taken for the event itself, and could hide its loss. */
+/** A message left from an earlier run may have one of our keys. It would be taken for our event, and could hide its loss. */
 async function checkForLeftovers(testbed: Testbed, keys: readonly string[]): Promise<void> {
   const { ledger } = testbed.monitor;
   const advice = 'Clear them in system.setup.';
   let backlog: string | undefined;
   const isDrained = async (): Promise<boolean> => {
-    const states = await testbed.queueStates(ledger.topology.queues);
+    const states = await testbed.queues.states(ledger.topology.queues);
     [backlog] = [...states].find(([, { depth, consumers }]) => depth > 0 && consumers > 0) ?? [];
     return backlog === undefined;
   };
   if (
-    !testbed.isAttached &&
+    !testbed.system.isAttached &&
     !(await until(isDrained, { timeoutMs: settleTimeoutMs, everyMs: 100, signal: testbed.signal }))
   ) {
     throw new InputError(
       `Queue ${quoted(backlog ?? '')} still holds messages from before this run. ${advice}`,
     );
   }
-  await testbed.flush();
+  await testbed.system.flush();
   const seen = keys.find((key) => ledger.has(key));
   if (seen !== undefined) {
     throw new InputError(
@@ -74,29 +78,29 @@ async function checkForLeftovers(testbed: Testbed, keys: readonly string[]): Pro
   }
 }
 
-/** With no key, a trace is all that the proxy can follow through a program. */
-export function addTraces({ scenario, usesProxy }: Testbed, events: readonly WorkloadEvent[]): void {
-  if (scenario.lifecycle.key !== undefined || !usesProxy) return;
+/** Without `lifecycle.key`, the proxy can follow an event through a program only by its `traceparent` header, so each event gets one. */
+export function addTraces({ scenario, system }: Testbed, events: readonly WorkloadEvent[]): void {
+  if (scenario.lifecycle.key !== undefined || !system.usesProxy) return;
   for (const { properties } of events) properties.headers.traceparent ??= `00-${hex(16)}-${hex(8)}-01`;
 }
 
 /** Throws if the run could not give a true answer. Returns what the application's data held before it. */
-export async function preflight(testbed: Testbed, events: readonly WorkloadEvent[]): Promise<KeyLists> {
+export async function preflight(testbed: Testbed): Promise<KeyLists> {
   const { lifecycle, workload } = testbed.scenario;
-  const keys = events.flatMap((event) => event.keys);
-  if (!testbed.isAttached) await awaitDeclarations(testbed);
-  await testbed.shareTopology();
+  const { events, keys } = testbed.workload;
+  if (!testbed.system.isAttached) await awaitDeclarations(testbed);
+  await testbed.topologySync.share();
   if (workload?.to.http === undefined) {
-    await checkDestinations(testbed, events);
+    await checkDestinations(testbed);
     encodeBodies(events, testbed.rules.bodies, testbed.monitor.ledger.topology);
   }
   addTraces(testbed, events);
-  if (keys.length > 0 && lifecycle.key !== undefined) await checkForLeftovers(testbed, keys);
+  if (keys.size > 0 && lifecycle.key !== undefined) await checkForLeftovers(testbed, [...keys]);
 
-  // The store may not exist until something is put in it, so a failure is no mistake yet.
+  // A command that fails now is no error: the store may not exist until the first event is written to it.
   const lists = await readKeyLists(lifecycle, testbed.shell);
   for (const list of listsIn(lists)) {
-    const [early] = storeLinesOf(list, (key) => testbed.workloadKeys.has(key)).keys;
+    const [early] = storeLinesOf(list, (key) => keys.has(key)).keys;
     if (early !== undefined) {
       throw new InputError(
         `${list.name} lists ${quoted(early)} before the workload has begun, so it could not show a loss. ` +

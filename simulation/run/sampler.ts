@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { nowMs } from '../../base/clock.js';
 import type { ConditionResult, Condition } from '../../runtime/constraints/condition.js';
 import { QueueDepths } from '../../runtime/constraints/queue-depths.js';
@@ -6,23 +7,34 @@ import { flatten } from '../scenario/faults-section.js';
 import type { Testbed } from '../testbed/testbed.js';
 import type { Watch } from './watch.js';
 
+type SamplerParts = Pick<
+  Testbed,
+  'scenario' | 'constraints' | 'system' | 'broker' | 'queues' | 'connection' | 'monitor' | 'reporter'
+>;
+
 const sampleEveryMs = 250;
 
-/** Takes a sample of the system four times a second, and whenever an instance comes or goes. */
-export class Sampler {
-  readonly listeners = new Set<(sample: Sample) => void>();
-  readonly #testbed: Testbed;
+/**
+ * A sample holds the values that constraints read, such as queue depths and latencies, at one instant. This takes one
+ * four times a second, and whenever an instance comes or goes or a situation begins or ends.
+ */
+export class Sampler extends EventEmitter<{ sample: [sample: Sample] }> {
+  readonly #testbed: SamplerParts;
   readonly #watch: Watch;
   readonly #depths: QueueDepths;
+  /** The queues that the scenario's expressions read. */
   readonly #named: string[];
   readonly #ticker: NodeJS.Timeout;
   #isStopped = false;
 
-  constructor(testbed: Testbed, watch: Watch) {
+  constructor(testbed: SamplerParts, watch: Watch) {
+    super();
+    // Each fault with a `when` adds a listener.
+    this.setMaxListeners(0);
     const { scenario, monitor, constraints } = testbed;
     this.#testbed = testbed;
     this.#watch = watch;
-    this.#depths = new QueueDepths(testbed.queueAsker);
+    this.#depths = new QueueDepths(testbed.queues);
     const conditions = [
       ...scenario.abortIf,
       ...scenario.health.flatMap((check) => ('holds' in check ? [check.holds] : [])),
@@ -32,38 +44,38 @@ export class Sampler {
       ...constraints,
       ...conditions.map((expression) => ({ component: null, expression })),
     ]);
-    monitor.heartbeatListeners.add((_heartbeat, isNew) => isNew && this.take());
-    monitor.situationListeners.add(({ phase }) => phase !== 'whole' && this.take());
-    monitor.rowListeners.add((_rows, { ending }) => ending && this.take());
+    monitor.on('heartbeat', (_heartbeat, isNew) => isNew && this.take());
+    monitor.on('situation', ({ phase }) => phase !== 'whole' && this.take());
+    monitor.on('observations', (_rows, { ending }) => ending && this.take());
     let ticks = 0;
     this.#ticker = setInterval(() => {
-      void this.#look();
+      void this.#readDepths();
       watch.refresh(nowMs());
       if (ticks++ % 4 === 0) this.#updateSurroundings();
       this.take();
     }, sampleEveryMs);
   }
 
-  /** With the queues as they are now. */
-  async fresh(): Promise<Sample | undefined> {
-    await this.#look();
+  /** Asks the broker for the queue depths first. `take` uses those of the last tick. */
+  async takeFresh(): Promise<Sample | undefined> {
+    await this.#readDepths();
     return this.take();
   }
 
-  /** With no broker we hear nothing, and so take none. */
+  /** Takes no sample while the run has no broker, since all that it knows is then out of date. */
   take(): Sample | undefined {
-    const { monitor, gauges, alive } = this.#testbed;
-    if (this.#isStopped || !monitor.isUp) return undefined;
+    const { monitor, system, connection } = this.#testbed;
+    if (this.#isStopped || !connection.isUp) return undefined;
     const timeMs = nowMs();
     const watch = this.#watch;
-    const sample = gauges.sample(alive, {
+    const sample = monitor.gauges.sample(system.alive, {
       timeMs,
       queues: this.#depths.latest,
       lifecycles: watch.lifecycles(timeMs),
       latency: watch.latency.at(timeMs),
-      situations: structuredClone(this.#testbed.situations.counts),
+      situations: structuredClone(monitor.situations.counts),
     });
-    for (const listen of this.listeners) listen(sample);
+    this.emit('sample', sample);
     return sample;
   }
 
@@ -72,7 +84,7 @@ export class Sampler {
     return new Promise((resolve) => {
       let answer: ConditionResult = { is: 'no data' };
       const finish = (): void => {
-        this.listeners.delete(listen);
+        this.off('sample', listen);
         signal.removeEventListener('abort', finish);
         resolve(answer);
       };
@@ -80,7 +92,7 @@ export class Sampler {
         if ((answer = condition.of(sample)).is === 'true') finish();
       };
       if (signal.aborted) return resolve(answer);
-      this.listeners.add(listen);
+      this.on('sample', listen);
       signal.addEventListener('abort', finish);
     });
   }
@@ -91,11 +103,12 @@ export class Sampler {
   }
 
   #updateSurroundings(): void {
-    const { fleet, disruptions, monitor } = this.#testbed;
-    // A consumer that is on its way back will still get what waits.
+    const { system, broker, reporter } = this.#testbed;
+    const { fleet } = system;
+    // A queue counts as having a consumer if one may come back, so that its messages don't look lost meanwhile.
     const least = Number(
       fleet.isRecovering ||
-        this.#testbed.isAttached ||
+        system.isAttached ||
         fleet.workers.some(({ state, deaths }) => state === 'spare' && deaths.length > 0),
     );
     const queues = Object.entries(this.#depths.latest).flatMap(([name, state]) =>
@@ -104,15 +117,16 @@ export class Sampler {
         : [],
     );
     this.#watch.see({
-      heartbeats: this.#testbed.alive,
-      ownIncarnation: monitor.identity.incarnation,
+      heartbeats: system.alive,
+      ownIncarnation: reporter.identity.incarnation,
       queues: new Map(queues),
-      disruptions: disruptions.map(({ took: _, ...disruption }) => disruption),
+      disruptions: broker.disruptions.map(({ took: _, ...disruption }) => disruption),
     });
   }
 
-  #look(): Promise<void> {
-    const { gauges, monitor } = this.#testbed;
+  #readDepths(): Promise<void> {
+    const { monitor } = this.#testbed;
+    const { gauges } = monitor;
     const bounded = monitor.ledger.topology.maxLengths.keys();
     return this.#depths.refresh([
       ...this.#named,

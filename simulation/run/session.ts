@@ -8,12 +8,13 @@ import { newOutFolder, OutFolder } from '../recording/out/out-folder.js';
 import { judgeAndWriteReport } from '../render/report-files.js';
 import { type Progress, silentProgress } from '../render/progress.js';
 import type { Report } from '../recording/report.js';
-import { experiment } from './experiment.js';
-import { goOn } from './endless.js';
-import type { RunObserver } from './run-observer.js';
-import { writeManifest } from '../recording/recording.js';
-import { Testbed } from '../testbed/testbed.js';
-import type { Mode, TestbedOptions } from '../testbed/testbed-options.js';
+import { Experiment } from './experiment.js';
+import { keepGoing } from './endless.js';
+import type { Mode, RunContext, RunObserver } from './run-observer.js';
+import { Recorder, writeManifest } from '../recording/recording.js';
+import { createTestbed, startTestbed } from '../testbed/testbed.js';
+import { Cleanup } from '../testbed/processes/cleanup.js';
+import type { RunnableScenario } from '../actions/load-scenario.js';
 import { VhostLock } from '../testbed/broker/vhost-lock.js';
 import { Watch } from './watch.js';
 import { faultsIn } from '../scenario/faults-section.js';
@@ -23,20 +24,23 @@ import { provideBroker } from '../testbed/broker/provide.js';
 import type { Launchers } from '../testbed/instruments/launchers.js';
 import { masksOf, passwordsOf } from '../testbed/processes/masks.js';
 import { Supervisor } from '../testbed/processes/supervisor.js';
-import { eventsOf } from '../workload/events.js';
+import { Workload } from '../workload/workload.js';
 
 export interface SessionOptions {
   settings: Settings;
   launchers: Launchers;
   progress: Progress;
-  /** Tell only of the broker, and not of each run. */
+  /** Report only the start of the broker, and not the progress of each run. */
   isTerse?: boolean;
   /** Aborting it heals the faults, stops what was started, and rejects the run. */
   signal: AbortSignal;
   observer?: RunObserver | undefined;
 }
 
-interface Plan extends Pick<TestbedOptions, 'mode' | 'scenario' | 'events' | 'runFolder'> {
+interface Plan extends Pick<RunContext, 'mode' | 'scenario'> {
+  workload: Workload;
+  /** The folder of the recording. Only a run has one. */
+  recordInto?: string;
   places: { logs: string; scratch: string };
 }
 
@@ -64,7 +68,21 @@ export function checkBroker(
   }
 }
 
-/** Runs scenarios one after another on one broker, which it starts when the first needs it. */
+/**
+ * The way into the Simulation: it runs scenarios, one after another, on one broker. For each it builds a testbed,
+ * runs an `Experiment` on that, writes the recording, and has the recording judged. Unless the settings name a broker,
+ * the first run starts a private one, which later runs reuse. Every process is started through a supervisor, which
+ * stops them all even if this process is killed.
+ *
+ * ```ts
+ * const session = new Session({ settings, launchers, progress, signal });
+ * try {
+ *   const { verdict } = await session.run(await loadScenario('scenario.yaml'));
+ * } finally {
+ *   await session.close();
+ * }
+ * ```
+ */
 export class Session {
   readonly #options: SessionOptions;
   #supervisor: Supervisor | undefined;
@@ -79,18 +97,19 @@ export class Session {
    * `out` is a folder's path, or a folder that the caller has claimed already. The run releases it.
    * `cutShort` ends the run as the session's signal would. Give each run of a session the same one.
    */
-  async run(scenario: Scenario, out?: string | OutFolder, cutShort?: AbortSignal): Promise<Report> {
+  async run(scenario: RunnableScenario, out?: string | OutFolder, cutShort?: AbortSignal): Promise<Report> {
     const { settings, observer, signal } = this.#options;
     let folder = typeof out === 'string' ? await OutFolder.claim(out, 'recording') : out;
     try {
       checkBroker(scenario, settings);
-      const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
+      const workload = new Workload(scenario);
       folder ??= await OutFolder.claim(newOutFolder(), 'recording');
       const places = folder.makeRunFolders(passwordsOf(scenario, settings));
       this.lookAfter(folder);
+      const { path } = folder;
       const manifest = await this.#onTestbed(
-        { mode: 'run', scenario, events, runFolder: folder.path, places },
-        (testbed, watch, onError) => experiment(testbed, watch, this.#progress, onError, observer),
+        { mode: 'run', scenario, workload, recordInto: path, places },
+        (context) => Experiment.run(context, this.#progress, path),
         cutShort,
       );
       if (!folder.isHeld)
@@ -110,23 +129,22 @@ export class Session {
   }
 
   /** Keeps the system going, or just listens to it, until the session's signal is aborted. It then rejects. */
-  async attend(scenario: Scenario, mode: Exclude<Mode, 'run'>): Promise<void> {
+  async attend(scenario: RunnableScenario, mode: Exclude<Mode, 'run'>): Promise<void> {
     checkBroker(scenario, this.#options.settings);
-    const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
-    const runFolder = this.temporaryFolder();
-    const places = { logs: join(runFolder, 'logs'), scratch: this.temporaryFolder() };
-    await this.#onTestbed({ mode, scenario, events, runFolder, places }, async (testbed, watch, onError) => {
-      await goOn(mode, testbed, watch, onError, this.#options.observer);
-      testbed.signal.throwIfAborted();
+    const workload = new Workload(scenario);
+    const places = { logs: join(this.temporaryFolder(), 'logs'), scratch: this.temporaryFolder() };
+    await this.#onTestbed({ mode, scenario, workload, places }, async (context) => {
+      await keepGoing(context);
+      context.testbed.signal.throwIfAborted();
     });
   }
 
-  /** If we are killed, the folder is still finished and unlocked. */
+  /** Has the supervisor finish and unlock the folder if this process is killed. */
   lookAfter(folder: OutFolder): void {
     this.#supervised.ownSealing(folder.sealing);
   }
 
-  /** It is removed when the session ends. */
+  /** Makes a folder that is removed when the session ends. */
   temporaryFolder(): string {
     return this.#supervised.temporaryFolder();
   }
@@ -149,18 +167,18 @@ export class Session {
   }
 
   async #onTestbed<Result>(
-    { places, ...plan }: Plan,
-    use: (testbed: Testbed, watch: Watch, onError: (error: unknown) => void) => Promise<Result>,
+    { mode, scenario, workload, recordInto, places }: Plan,
+    use: (context: RunContext) => Promise<Result>,
     cutShort?: AbortSignal,
   ): Promise<Result> {
     const [progress, { settings, launchers, observer }] = [this.#progress, this.#options];
-    // Work in the background fails the run through this, and ends with it.
+    // An error in the background aborts this, and so fails the run. It is also aborted at the end, to stop such work.
     const failure = new AbortController();
     const onError = (error: unknown): void => failure.abort(error);
-    // The broker outlasts this run, and may be restarted in a later one.
+    // The broker outlives this run, so it gets a signal that the end of the run does not abort.
     const lasting = AbortSignal.any([this.#options.signal, ...(cutShort ? [cutShort] : [])]);
     const signal = AbortSignal.any([lasting, failure.signal]);
-    // Every instance waits on it.
+    // Every instance listens to this signal, and Node would warn of a leak at the eleventh.
     setMaxListeners(0, signal);
     const supervisor = this.#supervised;
     this.#broker ??= await provideBroker({
@@ -170,38 +188,49 @@ export class Session {
       say: (line) => this.#options.progress.say(line),
     });
     const brokerUrl = await this.#broker.addressForRun();
-    // A broker that we started is ours alone, and a console that only listens harms nobody.
-    if (settings.brokerUrl !== '' && plan.mode !== 'listening')
+    // No lock is needed on a broker that we started, nor for a console that only listens.
+    if (settings.brokerUrl !== '' && mode !== 'listening')
       this.#vhostLock ??= await VhostLock.take(brokerUrl, lasting);
 
-    const testbed = await Testbed.open({
-      ...plan,
-      outputs: { ...places, masks: masksOf(plan.scenario, settings) },
+    const cleanup = new Cleanup();
+    const recorder = recordInto === undefined ? undefined : new Recorder(recordInto, onError);
+    const testbed = createTestbed({
+      scenario,
+      workload,
+      recorder,
+      outputs: { ...places, masks: masksOf(scenario, settings) },
+      isListening: mode === 'listening',
+      isObserved: observer !== undefined,
       isInteractive: observer?.isInteractive ?? false,
       broker: this.#broker,
       brokerUrl,
       settings,
       supervisor,
       launchers,
+      cleanup,
       signal,
       onError,
     });
     try {
-      const watch = new Watch(testbed.monitor.ledger, testbed.rules, plan.mode !== 'run');
-      testbed.monitor.rowListeners.add((rows) => watch.take(rows, nowMs()));
+      const { system, monitor, rules } = testbed;
+      const watch = new Watch(monitor.ledger, rules, mode !== 'run');
+      monitor.on('observations', (rows) => watch.take(rows, nowMs()));
       progress.say(
-        testbed.isAttached
+        system.isAttached
           ? `Joining the running system on ${this.#broker.description}`
-          : `Starting ${counted(testbed.fleet.services.length + testbed.fleet.jobs.length, 'instance')} on ${this.#broker.description}`,
+          : `Starting ${counted(system.fleet.services.length + system.fleet.jobs.length, 'instance')} on ${this.#broker.description}`,
       );
-      await testbed.start();
-      return await use(testbed, watch, onError);
+      await startTestbed(testbed);
+      const { baselines: _, ...joined } = system.joinPoint;
+      Object.assign(watch.scope, joined);
+      return await use({ mode, scenario, testbed, watch, observer, onError });
     } catch (error) {
       throw signal.aborted ? signal.reason : error;
     } finally {
       failure.abort();
       progress.show('');
-      await testbed.stop();
+      // The recording ends first, because what the components do while they are being stopped is no part of the run.
+      await Promise.resolve(recorder?.close()).finally(() => cleanup.run(onError));
       for (const line of testbed.shell.failureLines) this.#options.progress.say(line);
     }
   }

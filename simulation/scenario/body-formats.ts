@@ -33,7 +33,7 @@ function protobufFormat(queue: string, path: string, message: string | undefined
   );
 }
 
-/** Each schema travels to the adapters whole, imports and all. */
+/** Reads the schemas of `system.bodies`. Each is resolved with its imports, because adapters get it in a message and can't read our files. */
 export function bodyFormatsOf({ bodies }: SystemSpec, folder: string): BodyFormat[] {
   return Object.entries(bodies).map(([queue, { avro, protobuf: proto, message }]) => {
     const file = avro ?? proto ?? '';

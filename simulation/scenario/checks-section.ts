@@ -3,7 +3,7 @@ import { type Constraint, constraintProblem } from '../../runtime/constraints/va
 import { duration } from '../../base/files/value-fields.js';
 import { by, hasKey, listOf, mapping, name, refuse, text } from '../../base/files/yaml-fields.js';
 
-/** Stands for the whole system among the names of components, unless one has this name. */
+/** Under `constraints`, this key stands for the whole system, unless a component has that name. */
 export const systemKey = 'system';
 
 const constraint = by((value): z.ZodType<{ holds: string; grace: number }> =>
@@ -20,7 +20,7 @@ export const constraintsSection = z
 
 export type ConstraintsSection = z.output<typeof constraintsSection>;
 
-/** Each with where it stands in the file. */
+/** Lists the constraints, each with its path in the file for error messages. */
 export function constraintsOf(
   section: ConstraintsSection,
   components: readonly string[],

@@ -25,7 +25,7 @@ function patched(base: unknown, changes: unknown): unknown {
   return Object.fromEntries(merged);
 }
 
-/** The changes with which a file that extends `base` states `wanted`. */
+/** What a file that extends `base` must state for the result to be `wanted`. This is the reverse of `patched`. */
 export function changesBetween(base: Mapping, wanted: Mapping): Mapping {
   const changed = [...new Set([...Object.keys(wanted), ...Object.keys(base)])]
     .filter((key) => !isDeepStrictEqual(base[key], wanted[key]))

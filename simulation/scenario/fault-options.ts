@@ -41,14 +41,14 @@ const schemas = {
 export type OptionType = keyof typeof schemas;
 export const optionTypes = Object.keys(schemas) as [OptionType, ...OptionType[]];
 
-/** Plain data, so that validation, the manual and forms can all be made from it. */
+/** Describes one option of a fault. The check of a scenario, the manual's tables and the console's form are all made from this. */
 export interface Option {
   type: OptionType;
   description: string;
   required?: boolean | undefined;
-  /** As a scenario would write it. */
+  /** The default as a scenario would write it, such as `'10s'`. */
   default?: unknown;
-  /** For a `choice`. */
+  /** The allowed values of an option whose type is `choice`. */
   choices?: readonly string[] | undefined;
   min?: number | undefined;
   max?: number | undefined;

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { constraintVariables } from '../../runtime/constraints/variables.js';
-import { type Action, type ActionKind, OptionError } from '../actions/action.js';
-import { optionsSchema } from './fault-options.js';
-import { type ActionTable, builtInActions } from '../actions/table.js';
 import { duration, expression } from '../../base/files/value-fields.js';
 import { by, hasKey, mapping, refuse } from '../../base/files/yaml-fields.js';
+import { type Options, optionsSchema, type Values } from './fault-options.js';
+import { type FaultPlan, OptionError } from './fault-plan.js';
 
+/** When an entry of `faults` starts and ends: its `at`, `for`, `every`, `times` and `when`. */
 export interface Timing {
   atMs: number;
   forMs: number | undefined;
@@ -14,32 +14,39 @@ export interface Timing {
   when: string | undefined;
 }
 
-export interface FaultSpec extends Action {
+export type FaultSpec<Plan = FaultPlan> = Plan & {
   kind: string;
-  /** The options that name components. */
+  /** Those of its options that name a component, such as `from` and `to`. */
   components: Record<string, string>;
-}
+};
 
 /** An entry of `faults`: one fault, or a group. `key` is the word under which it stands in the file. */
-export type FaultEntry = Timing & { key: string } & (
-    { fault: FaultSpec } | { entries: FaultEntry[]; inTurn: boolean }
+export type FaultEntry<Plan = FaultPlan> = Timing & { key: string } & (
+    { fault: FaultSpec<Plan> } | { entries: FaultEntry<Plan>[]; inTurn: boolean }
   );
+
+/** A kind of fault that a scenario can name, such as `drop`. */
+export interface FaultDefinition<Plan, All extends Options = Options> {
+  description: string;
+  options: All;
+  /** Throws an OptionError. A kind that is only a shorthand returns the entries that it stands for, which run together. */
+  plan(options: Values<All>): Plan | FaultEntry<Plan>[];
+}
+
+/** The kinds of fault by name. The caller supplies it, so that reading a scenario doesn't depend on running one. */
+export type FaultTable<Plan> = Readonly<Record<string, FaultDefinition<Plan>>>;
 
 export const entryKeys = ['at', 'for', 'every', 'times', 'when', 'after', 'sequence', 'together'];
 const leastEveryMs = 100;
 
-function planOf(kind: string, action: ActionKind): z.ZodType<FaultSpec | FaultEntry[]> {
+function planOf<Plan>(
+  kind: string,
+  action: FaultDefinition<Plan>,
+): z.ZodType<FaultSpec<Plan> | FaultEntry<Plan>[]> {
   return optionsSchema(action.options).transform((options, context) => {
     try {
       const plan = action.plan(options);
-      if (Array.isArray(plan)) {
-        const result = z.array(faultEntry(builtInActions)).min(1).safeParse(plan);
-        const [issue] = result.error?.issues ?? [];
-        return (
-          result.data ??
-          refuse(context, `Its faults are not valid at ${issue?.path.join('.')}: ${issue?.message}`)
-        );
-      }
+      if (Array.isArray(plan)) return plan;
       const named = Object.entries(options).filter(
         ([key, value]) => action.options[key]?.type === 'component' && value !== undefined,
       );
@@ -51,8 +58,8 @@ function planOf(kind: string, action: ActionKind): z.ZodType<FaultSpec | FaultEn
   });
 }
 
-/** A fault with no options may be a bare word, and `after` may stand beside the fault, as `at` does. */
-function regular(value: unknown, kinds: readonly string[]): unknown {
+/** Expands two shorthands: a fault with no options may be a bare word, and `after` may stand beside the fault, as `at` does. */
+function expandShorthands(value: unknown, kinds: readonly string[]): unknown {
   if (typeof value === 'string') return { [value]: {} };
   const kind = kinds.find((candidate) => hasKey(value, candidate));
   if (kind === undefined) return value;
@@ -63,7 +70,7 @@ function regular(value: unknown, kinds: readonly string[]): unknown {
     : { ...(value as object), [kind]: rest[kind] ?? {} };
 }
 
-export function faultEntry(actions: ActionTable): z.ZodType<FaultEntry> {
+export function faultEntry<Plan extends FaultPlan>(actions: FaultTable<Plan>): z.ZodType<FaultEntry<Plan>> {
   const kinds = Object.keys(actions);
   const group = by(() => z.array(entry).min(1)).optional();
   const fields = mapping({
@@ -78,8 +85,8 @@ export function faultEntry(actions: ActionTable): z.ZodType<FaultEntry> {
     times: z.int().min(1).optional(),
     when: expression(constraintVariables(false), 'bool').optional(),
     after: z.unknown().optional(),
-  }).transform((given, context): FaultEntry => {
-    const plans = given as unknown as Record<string, FaultSpec | FaultEntry[] | undefined>;
+  }).transform((given, context): FaultEntry<Plan> => {
+    const plans = given as unknown as Record<string, FaultSpec<Plan> | FaultEntry<Plan>[] | undefined>;
     const [key, ...others] = [...kinds, 'sequence', 'together'].filter((candidate) => plans[candidate]);
     const plan = plans[key ?? ''];
     if (key === undefined || !plan || others.length > 0)
@@ -102,24 +109,26 @@ export function faultEntry(actions: ActionTable): z.ZodType<FaultEntry> {
       return refuse(context, 'This fault strikes once, and does not last.', ['for']);
     return { ...timing, fault: plan };
   });
-  const entry: z.ZodType<FaultEntry> = by(() => z.preprocess((value) => regular(value, kinds), fields));
+  const entry: z.ZodType<FaultEntry<Plan>> = by(() =>
+    z.preprocess((value) => expandShorthands(value, kinds), fields),
+  );
   return entry;
 }
 
-export interface PlacedFaultEntry {
-  entry: FaultEntry;
+export interface PlacedFaultEntry<Plan> {
+  entry: FaultEntry<Plan>;
   /** Where it stands in the file. */
   path: PropertyKey[];
   /** The groups around it, outermost first, and then itself. */
-  lineage: FaultEntry[];
+  lineage: FaultEntry<Plan>[];
 }
 
 /** Every entry, groups too, in the order of the file. */
-export function flatten(
-  entries: readonly FaultEntry[],
+export function flatten<Plan>(
+  entries: readonly FaultEntry<Plan>[],
   path: PropertyKey[] = ['faults'],
-  around: FaultEntry[] = [],
-): PlacedFaultEntry[] {
+  around: FaultEntry<Plan>[] = [],
+): PlacedFaultEntry<Plan>[] {
   return entries.flatMap((entry, index) => {
     const placed = { entry, path: [...path, index], lineage: [...around, entry] };
     return [
@@ -129,5 +138,5 @@ export function flatten(
   });
 }
 
-export const faultsIn = (entries: readonly FaultEntry[]): FaultSpec[] =>
+export const faultsIn = <Plan>(entries: readonly FaultEntry<Plan>[]): FaultSpec<Plan>[] =>
   flatten(entries).flatMap(({ entry }) => ('fault' in entry ? [entry.fault] : []));

@@ -9,7 +9,7 @@ export interface PlaceSpec {
 }
 
 export interface EndSpec extends PlaceSpec {
-  /** In place of `lifecycle.effects`. */
+  /** This end's own command, which replaces `lifecycle.effects` for it. */
   effects?: string | undefined;
   /** How many parts of an event must get there: a number, or an expression over the workload's event. */
   parts?: number | string | undefined;
@@ -73,7 +73,7 @@ export interface StoreSpec {
   commands: string[];
 }
 
-/** The different stores, and for each entry of `endsAt` the index of its own, if it has one. */
+/** Lists the distinct stores. `ends` gives, for each entry of `endsAt`, the index of its store if it has one. */
 export function storesOf(lifecycle: LifecycleSpec): { stores: StoreSpec[]; ends: (number | undefined)[] } {
   const stores = new Map<string, StoreSpec>();
   const ends = lifecycle.endsAt.map((entry) => {

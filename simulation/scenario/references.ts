@@ -11,7 +11,7 @@ import type { Problem } from '../../base/files/yaml-file.js';
 
 type Complain = (message: string | undefined, ...path: PropertyKey[]) => void;
 
-const longestVisitingPauseMs = 10_000;
+const longestAttachedPauseMs = 10_000;
 
 function collect(find: (complain: Complain) => void): Problem[] {
   const problems: Problem[] = [];
@@ -21,7 +21,10 @@ function collect(find: (complain: Complain) => void): Problem[] {
   return problems;
 }
 
-/** Every use of a name that is no component's. Those of a running system are known only once it has been heard. */
+/**
+ * Finds every place where the scenario names a component that doesn't exist. For an attached system `names` is undefined
+ * until its adapters have been heard, and any name passes until then.
+ */
 export function nameProblems(
   scenario: ScenarioFile,
   names: readonly string[] | undefined,
@@ -127,27 +130,29 @@ function checkFaults({ system, faults }: ScenarioFile, complain: Complain): void
   for (const { entry, path } of flatten(faults)) {
     if (!('fault' in entry)) continue;
     const { needs, demands, kind } = entry.fault;
-    const object = (message: string): void => complain(message, ...path, entry.key);
+    const complainOfFault = (message: string): void => complain(message, ...path, entry.key);
     const adapter = needs && adapterOf(needs.component);
     if (needs && adapter && (adapter === 'proxy') !== (needs.adapter === 'proxy'))
-      object(
+      complainOfFault(
         `This fault needs ${quoted(needs.component)} to have adapter: ${needs.adapter === 'proxy' ? 'proxy' : 'node or own'}.`,
       );
     if (!system.isRunning) continue;
     if (demands === 'processes' || demands === 'ownBroker')
-      object('Nothing is started or stopped in a system that is already running. To do that, use exec.');
-    if (kind === 'pause' && (entry.forMs ?? Infinity) > longestVisitingPauseMs)
-      object('In a system that is already running, give a pause a for of at most 10s, or use exec.');
+      complainOfFault(
+        'Nothing is started or stopped in a system that is already running. To do that, use exec.',
+      );
+    if (kind === 'pause' && (entry.forMs ?? Infinity) > longestAttachedPauseMs)
+      complainOfFault('In a system that is already running, give a pause a for of at most 10s, or use exec.');
   }
 }
 
-/** Those of its faults alone. */
+/** The mistakes in the scenario's faults alone, for a fault that is added from the console. */
 export function faultProblems(scenario: ScenarioFile, names: readonly string[]): Problem[] {
   const all = [...collect((complain) => checkFaults(scenario, complain)), ...nameProblems(scenario, names)];
   return all.filter(({ path }) => path[0] === 'faults');
 }
 
-/** Mistakes that show only when the parts of a scenario are held against each other. */
+/** Mistakes that show only when the parts of a scenario are compared with each other. */
 export function referenceProblems(scenario: ScenarioFile, situations: readonly string[]): Problem[] {
   const { system } = scenario;
   return [

@@ -17,7 +17,7 @@ export const reportVariableTypes: Record<keyof Measurements, string> = {
   situations: 'map<string, dyn>',
 };
 
-/** What is wrong with it, in a sentence for its author. With no `components`, any name passes. */
+/** Says in a sentence what is wrong with an `expect` entry, if anything. With no `components`, any component's name passes. */
 export function expectationProblem(
   source: string,
   components: readonly string[] | undefined,

@@ -2,11 +2,11 @@ import { z } from 'zod';
 import type { LifecycleRules } from '../../ledger/context/judging-context.js';
 import type { BodyFormat, NamedKey, Place } from '../../schemas/generated.js';
 import { workloadComponent } from '../../schemas/routing.js';
-import type { ActionTable } from '../actions/table.js';
 import { reportVariableTypes } from './report-variables.js';
 import { constraintsSection, healthCheck, systemCondition } from './checks-section.js';
 import type { Definitions } from './definitions.js';
-import { type FaultEntry, faultEntry } from './faults-section.js';
+import type { FaultPlan } from './fault-plan.js';
+import { type FaultEntry, faultEntry, type FaultTable } from './faults-section.js';
 import { duration, expression } from '../../base/files/value-fields.js';
 import { listOf, mapping, text } from '../../base/files/yaml-fields.js';
 import { lifecycleSection, type PlaceSpec } from './lifecycle-section.js';
@@ -30,9 +30,12 @@ const plainKeys = mapping({
   expect: listOf(expression(reportVariableTypes, 'bool')).default([]),
 });
 
-export type ScenarioFile = z.output<typeof plainKeys> & { faults: FaultEntry[] };
+/** The keys of a scenario file, each checked by itself and with its default filled in. */
+export type ScenarioFile<Plan = FaultPlan> = z.output<typeof plainKeys> & { faults: FaultEntry<Plan>[] };
 
-export const scenarioFile = (actions: ActionTable): z.ZodType<ScenarioFile> =>
+export const scenarioFile = <Plan extends FaultPlan>(
+  actions: FaultTable<Plan>,
+): z.ZodType<ScenarioFile<Plan>> =>
   mapping({
     ...plainKeys.shape,
     faults: listOf(faultEntry(actions))
@@ -41,14 +44,15 @@ export const scenarioFile = (actions: ActionTable): z.ZodType<ScenarioFile> =>
       .transform((faults) => faults ?? []),
   });
 
-export interface Scenario extends ScenarioFile {
+/** A scenario that has been checked as a whole, together with the contents of the files that it names. */
+export interface Scenario<Plan = FaultPlan> extends ScenarioFile<Plan> {
   name: string;
-  /** Commands run here, and paths start here. */
+  /** Commands run in this folder, and relative paths start from it. */
   folder: string;
   /** The file's text. */
   source: string;
-  /** What the files that it names hold. */
-  actionTable: ActionTable;
+  /** The built-in kinds of fault, and those of the modules under `actions`. */
+  actionTable: FaultTable<Plan>;
   situationNames: string[];
   definitions: Definitions | undefined;
   bodyFormats: BodyFormat[];
@@ -56,12 +60,13 @@ export interface Scenario extends ScenarioFile {
   checkNames(names: readonly string[]): void;
 }
 
-/** Each `where` gets a bit of one Avro int. */
+/** An observation reports which `where` conditions hold as the bits of one Avro int, which limits their number. */
 export const maxConditions = 30;
 
 const named = (keys: Record<string, string>): NamedKey[] =>
   Object.entries(keys).map(([name, key]) => ({ name, key }));
 
+/** The `lifecycle` section in the form that adapters are sent and that the judge reads. */
 export function rulesOf({ system, workload, lifecycle, bodyFormats }: Scenario): LifecycleRules {
   let bits = 0;
   const placeOf = ({ component, where }: PlaceSpec): Place =>

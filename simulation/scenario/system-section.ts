@@ -84,7 +84,7 @@ export const systemSection = mapping({
 }).transform(({ components, ...system }) => ({
   ...system,
   components: components ?? {},
-  /** We start nothing, and visit a system that is already running. */
+  /** With no components, the run starts nothing, and attaches to a system that is already running. */
   isRunning: components === undefined,
 }));
 
@@ -95,7 +95,7 @@ export const namesOf = (process: string, spec: ComponentSpec): string[] => [
   ...new Set([process, ...spec.hosts]),
 ];
 
-/** A name is a component's, or that of a process which hosts several. */
+/** The components that a name stands for: itself and, if it names a process with `hosts`, those that the process hosts. */
 export function componentsNamed(system: SystemSpec, wanted: string): string[] {
   const spec = Object.hasOwn(system.components, wanted) ? system.components[wanted] : undefined;
   return spec ? namesOf(wanted, spec) : [wanted];

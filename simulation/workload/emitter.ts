@@ -12,20 +12,20 @@ import { type EntryPoint, isClientError } from './entry-points.js';
 import type { WorkloadEvent } from './events.js';
 
 const answerTimeoutMs = 30_000;
-/** An emitter that has fallen behind still lets the recorder in between its bursts. */
+/** An emitter that has fallen behind its schedule yields after this many events, so that the run can go on recording. */
 const maxBurst = 200;
 
-/** Sends a workload on its schedule, and observes itself as a probe would. */
+/** Sends a workload's events at their rate. It reports each publish and each answer as an observation, as an adapter would. */
 export class Emitter {
   sent = 0;
   #entry: EntryPoint;
   #isSuspended = false;
-  #isCalledOff = false;
+  #isCancelled = false;
   readonly #identity: Identity;
   readonly #batcher: Batcher;
   readonly #conditions: HeaderConditions;
   readonly #retry: Retry;
-  /** Events with no last answer yet. One that waits to be sent again is among them. */
+  /** How many events have had no final answer yet. That includes the `#waiting` ones, which wait to be retried. */
   #unanswered = 0;
   #waiting = 0;
   #answers = 0;
@@ -55,14 +55,14 @@ export class Emitter {
     await this.#until(() => this.#unanswered === this.#waiting, signal);
   }
 
-  /** It then catches up with its schedule. */
+  /** Goes on through a new connection, and catches up with the schedule. */
   resume(entry: EntryPoint): void {
     this.#entry = entry;
     this.#isSuspended = false;
   }
 
-  callOff(): void {
-    this.#isCalledOff = true;
+  cancel(): void {
+    this.#isCancelled = true;
   }
 
   /** Resolves when every event has had its answer, or with the reason why it stopped short. */
@@ -76,10 +76,10 @@ export class Emitter {
     for (const [index, event] of events.entries()) {
       const dueMs = startMs + (index * 1000) / perSecond;
       if (index % maxBurst === 0) await sleep(0, signal);
-      while (dueMs > nowMs() && !this.#isCalledOff) await sleep(Math.min(dueMs - nowMs(), 100), signal);
+      while (dueMs > nowMs() && !this.#isCancelled) await sleep(Math.min(dueMs - nowMs(), 100), signal);
       if (this.#unanswered >= maxUnanswered) await this.#fewerThan(maxUnanswered, signal);
-      while (this.#isSuspended && !this.#isCalledOff) await sleep(10, signal);
-      if (this.#failure !== undefined || this.#isCalledOff) break;
+      while (this.#isSuspended && !this.#isCancelled) await sleep(10, signal);
+      if (this.#failure !== undefined || this.#isCancelled) break;
       if (!this.#send(event, dueMs, this.#retry.times, signal)) break;
       this.#unanswered++;
       this.sent++;
@@ -94,7 +94,7 @@ export class Emitter {
     return this.#until(() => this.#unanswered < count, signal);
   }
 
-  /** It waits for as long as answers keep coming. */
+  /** Waits until the condition holds. The timeout starts again with each answer, so only a broker that has gone silent ends it. */
   async #until(condition: () => boolean, signal: AbortSignal): Promise<void> {
     const timeoutMs = answerTimeoutMs + this.#retry.after;
     while (!condition() && this.#failure === undefined) {
@@ -108,12 +108,12 @@ export class Emitter {
   async #sendAgain(event: WorkloadEvent, retries: number, signal: AbortSignal): Promise<void> {
     this.#waiting++;
     await sleep(this.#retry.after, signal);
-    while (this.#isSuspended && !this.#isCalledOff) await sleep(10, signal);
+    while (this.#isSuspended && !this.#isCancelled) await sleep(10, signal);
     this.#waiting--;
-    if (this.#isCalledOff || !this.#send(event, nowMs(), retries, signal)) this.#unanswered--;
+    if (this.#isCancelled || !this.#send(event, nowMs(), retries, signal)) this.#unanswered--;
   }
 
-  /** Whether it went out. Latency counts from when the event was due, so that a stalled broker can't hide its own delay. */
+  /** Returns whether the event went out. Latency counts from when the event was due, so that a stalled broker can't hide its own delay. */
   #send(event: WorkloadEvent, dueMs: number, retries: number, signal: AbortSignal): boolean {
     const { keys, group, exchange, routingKey } = event;
     const { run, incarnation } = this.#identity;

@@ -11,13 +11,14 @@ export type EntryPointAnswer = 'confirmed' | 'refused' | 'returned';
 export const isClientError = (status = 0): boolean =>
   status >= 400 && status < 500 && status !== 408 && status !== 429;
 
-/** Where a workload goes in. */
+/** Where a workload enters the system: a channel to the broker, or an HTTP API. */
 export interface EntryPoint {
+  /** Added to the flags of the observation of each publish. */
   readonly flags: number;
   readonly maxUnanswered: number;
-  /** Why it can take no more. */
+  /** Set, to the reason, once it can take no more events. */
   readonly failure: string | undefined;
-  /** `onAnswer` is called last with `confirmed` or `refused`. */
+  /** `onAnswer` may first be called with `returned`. Its last call has `confirmed` or `refused`. */
   send(
     event: WorkloadEvent,
     origin: string,

@@ -15,16 +15,16 @@ import { compileTemplate, placeholdersIn, placeholderTextOf } from '../scenario/
 
 export interface WorkloadEvent {
   keys: string[];
-  /** Within which its order matters. */
+  /** Its value of `lifecycle.order`. Events of one group must stay in order. */
   group: string;
   /** For each entry of `endsAt` whose `parts` is an expression, what that gives for this event. */
   parts?: (number | undefined)[];
   exchange: string;
   routingKey: string;
-  /** For an HTTP entry. `routingKey` then names it in the report. */
+  /** Set if the event is sent by HTTP. `routingKey` then holds the host, by which reports name the entry point. */
   url?: string;
   content: Buffer;
-  /** For the Confluent header that its body is to get. */
+  /** If set, the body gets Confluent's wire header with this schema id. */
   schemaId?: number | undefined;
   properties: Omit<Options.Publish, 'headers'> & { headers: Record<string, unknown> };
 }

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { ActiveFaults, claimsInMemory } from '#dist/adapters/faults/active.js';
-import { doseOf } from '#dist/simulation/actions/dose.js';
+import { doseOf } from '#dist/simulation/actions/core/dose.js';
 import { faultCommand } from '../support/wire.js';
 
 const keys = Array.from({ length: 500 }, (_, index) => `order-${index}`);

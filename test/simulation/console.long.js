@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { once } from 'node:events';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -237,11 +238,11 @@ describe('the console, in Chromium', () => {
 
 describe("the console's count of firings", () => {
   it("goes by deaths for a kill, and not for a user's action with such a name", () => {
-    const monitor = { rowListeners: new Set(), violationListeners: new Set(), situationListeners: new Set() };
+    const monitor = new EventEmitter();
     const fleet = { deaths: [{ fault: 'kill#1' }, { fault: 'kill#1.2' }, { fault: null }] };
     const live = new Live({
-      testbed: { constraints: [], monitor, fleet },
-      sampler: { listeners: new Set() },
+      testbed: { constraints: [], monitor, system: { fleet } },
+      sampler: new EventEmitter(),
       watch: { tracker: { on() {} } },
     });
     expect([

@@ -52,7 +52,8 @@ describe('a run whose own process is killed', () => {
       });
       const { child, done } = startEventsim(
         ['run', 'scenario.yaml', '--json', '--broker', await freshBroker()],
-        { cwd },
+        // A port for the Tool makes the run start one.
+        { cwd, env: { EVENTSIM_PORT: '0' } },
       );
       await eventually(() => linesOf(join(cwd, 'stored')).length >= 3, 60_000);
       const own = descendantsOf(child.pid).find((pid) => commandOf(pid).includes(`main.js ${name}`));

@@ -1,31 +1,32 @@
 import { once } from 'node:events';
 import { nowMs } from '../../../base/clock.js';
 import { InputError, messageOf } from '../../../base/errors.js';
-import type { ActivationContext } from '../../actions/action.js';
-import { componentsNamed, instanceNamed } from '../../scenario/system-section.js';
-import type { Planned } from './injector.js';
-import type { FaultCommands } from './fault-commands.js';
+import type { Activation } from '../../actions/core/action.js';
 import type { Testbed } from '../../testbed/testbed.js';
+import type { FaultCommands } from './fault-commands.js';
+import type { PlannedFault } from './planned-fault.js';
+import { portsOn } from './ports.js';
 
-export interface RoundContext {
+export interface ActivationParts {
   testbed: Testbed;
-  orders: FaultCommands;
+  faultCommands: FaultCommands;
   trafficEnd: AbortSignal;
+  /** Called when the fault has started or ended in a way that can set events moving. */
   onChange: () => void;
   onHealed: () => void;
-  /** For what ends the whole run. */
+  /** For an error that ends the whole run. */
   onError: (error: unknown) => void;
 }
 
 const maxFiringsKept = 20;
 const maxReasonsKept = 10;
 
-/** One start of one fault, until it is healed. */
+/** One start of one fault. It runs the action, keeps the steps that undo it, and runs those when the fault is healed. */
 export class FaultActivation {
-  /** It is being put in place, or taken away. */
+  /** True while the fault is being started or healed. */
   isBusy = false;
-  readonly #planned: Planned;
-  readonly #context: RoundContext;
+  readonly #planned: PlannedFault;
+  readonly #context: ActivationParts;
   readonly #ending = new AbortController();
   readonly #heals: ((isFinal: boolean) => unknown)[] = [];
   readonly #window = { fromMs: nowMs(), toMs: null as number | null };
@@ -36,7 +37,7 @@ export class FaultActivation {
   #starting: Promise<void> | undefined;
   #healing: Promise<void> | undefined;
 
-  constructor(planned: Planned, context: RoundContext) {
+  constructor(planned: PlannedFault, context: ActivationParts) {
     this.#planned = planned;
     this.#context = context;
     this.#number = planned.record.windows.push(this.#window);
@@ -44,22 +45,23 @@ export class FaultActivation {
     this.#forMs = times.length > 0 ? Math.min(...times) : undefined;
   }
 
+  /** Until when this fault may be holding up a message that last moved at `movedAtMs`. Zero if it holds up none. */
   holdsUntilMs(movedAtMs: number): number {
     const { holdsMs = 0 } = this.#planned.spec;
     if (holdsMs !== Infinity) return holdsMs && movedAtMs + holdsMs;
-    // With no end of its own, it is healed when all has gone quiet.
+    // A fault with no `for` is healed only after all has gone quiet, so the run must not wait for its end.
     return this.#forMs === undefined ? 0 : this.#timedFromMs + this.#forMs;
   }
 
   start(): Promise<void> {
     const { spec } = this.#planned;
-    return (this.#starting ??= this.#attempt(() => spec.start(this.#stage())).then(() => {
+    return (this.#starting ??= this.#attempt(() => this.#startAction()).then(() => {
       this.#context.onChange();
       if (spec.timing === 'moment') this.#window.toMs = nowMs();
     }));
   }
 
-  /** Resolves when it has been healed. */
+  /** Heals it when `ending` is aborted, and resolves after that. */
   async endWith(ending: AbortSignal, isFinal: () => boolean): Promise<void> {
     this.#timedFromMs = nowMs();
     if (!ending.aborted) await once(ending, 'abort');
@@ -92,43 +94,34 @@ export class FaultActivation {
     }
   }
 
-  #stage(): ActivationContext {
-    const { record, keys } = this.#planned;
-    const { testbed, orders, trafficEnd } = this.#context;
-    const { system } = testbed.scenario;
+  #startAction(): void | Promise<void> {
+    const { spec, record, keys } = this.#planned;
+    const { testbed, faultCommands, trafficEnd } = this.#context;
     const isFirst = this.#number === 1;
-    const id = `${record.id}${isFirst ? '' : `.${this.#number}`}${testbed.idSuffix}`;
-    const salt = isFirst ? this.#planned.salt : `${this.#planned.salt} ${this.#number}`;
-    return {
-      id,
-      salt,
+    const activation: Activation = {
+      id: `${record.id}${isFirst ? '' : `.${this.#number}`}${testbed.system.idSuffix}`,
+      salt: isFirst ? this.#planned.salt : `${this.#planned.salt} ${this.#number}`,
       keys,
       forMs: this.#forMs,
-      testbed,
       ending: this.#ending.signal,
       trafficEnd,
-      componentsNamed: (name) => componentsNamed(system, name),
-      instanceNamed: (component, instance) =>
-        typeof instance === 'number' ? instanceNamed(system, component ?? '', instance) : (instance ?? null),
-      order: (order) => {
-        orders.give({ id, kind: record.kind, salt }, order);
-        this.#heals.push(() => orders.withdraw(id));
-      },
+      interruption: testbed.signal,
       fired(firing) {
         if (record.fired++ < maxFiringsKept) record.firings.push({ atMs: nowMs(), ...firing });
       },
       failed: (reason) => remember(record.refusals, reason),
       missed: (reason) => remember(record.misses, reason),
-      disrupted(fields) {
-        const disruption = { ...fields, cause: record.kind };
-        testbed.disruptions.push(disruption);
-        return disruption;
-      },
       onHeal: (heal) => void this.#heals.push(heal),
     };
+    const ports = portsOn(testbed, record.kind, (fault, selection) => {
+      faultCommands.send(activation, fault, selection);
+      activation.onHeal(() => faultCommands.withdraw(activation.id));
+    });
+    return spec.start(activation, ports);
   }
 }
 
+/** Adds a reason to a fault's record, unless it is there already or the list is full. */
 export function remember(reasons: string[], reason: string): void {
   if (!reasons.includes(reason) && reasons.length < maxReasonsKept) reasons.push(reason);
 }

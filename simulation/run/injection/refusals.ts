@@ -1,12 +1,12 @@
 import type { Reply } from '../../../schemas/generated.js';
 import { staleRefusal } from '../../../schemas/routing.js';
 import type { FaultRecord, RecordedState } from '../../recording/manifest.js';
-import { leaseMs } from '../../testbed/monitor/monitor.js';
+import { leaseMs } from '../../testbed/monitor/command-sender.js';
 
-/** For the commands that an outage held up to reach the adapters, and for the answers to come back. */
+/** After an outage, how long the commands that it held up may take to reach the adapters and be answered. */
 const catchUpMs = 10_000;
 
-/** The fault must be old enough to have a stale command, and have begun before the end of an outage that is barely over. */
+/** Whether a recent outage explains a stale command. The fault must have begun before the outage ended, and over a lease ago. */
 const isFromOutage = ({ windows }: FaultRecord, outages: RecordedState['outages'], nowMs: number): boolean =>
   outages.some(({ toMs }) => {
     const backMs = toMs ?? nowMs;
@@ -15,14 +15,17 @@ const isFromOutage = ({ windows }: FaultRecord, outages: RecordedState['outages'
     );
   });
 
-/** Keeps each instance's latest answer to a fault: a process that was paused finds stale renewals ahead of the live one. */
+/**
+ * Keeps each instance's latest answer to a fault's command. Only the latest counts, because a process that was paused
+ * first refuses the renewals that went stale in its queue, and then accepts the current one.
+ */
 export function noteAnswer(
   record: FaultRecord,
   { instance, refusal }: Reply,
   outages: RecordedState['outages'],
   nowMs: number,
 ): void {
-  // It says nothing of the adapter, so an earlier refusal stands.
+  // Our own outage made this command stale. That tells nothing about the adapter, so its earlier answer stands.
   if (refusal?.startsWith(staleRefusal) && isFromOutage(record, outages, nowMs)) return;
   record.refusals = record.refusals.filter((text) => !text.startsWith(`${instance}: `));
   if (refusal !== null) record.refusals.push(`${instance}: ${refusal}`);

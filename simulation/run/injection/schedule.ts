@@ -1,48 +1,58 @@
 import { setMaxListeners } from 'node:events';
 import { nowMs, sleep } from '../../../base/clock.js';
+import type { Action } from '../../actions/core/action.js';
 import type { FaultEntry } from '../../scenario/faults-section.js';
 
-export interface Conductor {
+/** What a schedule needs in order to act. The schedule itself knows only times. */
+export interface FaultControl {
   /** Resolves once the fault is in force or, if it strikes once, has struck. It is healed when `ending` is aborted. */
-  start(entry: FaultEntry, ending: AbortSignal): Promise<{ healed: Promise<void> }>;
+  start(entry: FaultEntry<Action>, ending: AbortSignal): Promise<{ healed: Promise<void> }>;
   /** Resolves when the entry's `when` holds, or the signal is aborted. */
-  whenDue(entry: FaultEntry, signal: AbortSignal): Promise<void>;
-  /** Nothing is repeated after this. */
+  whenDue(entry: FaultEntry<Action>, signal: AbortSignal): Promise<void>;
+  /** No entry is repeated once this is aborted. */
   trafficEnd: AbortSignal;
 }
 
-const rest = (ms: number, signal: AbortSignal): Promise<void> => sleep(ms, signal).catch(() => {});
+/** Waits, and returns early without an error if the signal is aborted. */
+const pause = (ms: number, signal: AbortSignal): Promise<void> => sleep(ms, signal).catch(() => {});
 
-/** Plays an entry of `faults`. Resolves when its last round has had its time; what has no `for` lasts until `scope` is aborted. */
-export async function play(entry: FaultEntry, scope: AbortSignal, conductor: Conductor): Promise<void> {
+/**
+ * Starts and ends an entry of `faults` as its `at`, `when`, `for`, `every` and `times` say. Resolves when its last
+ * repetition has had its time. A fault with no `for` stays on after that, until `scope` is aborted.
+ */
+export async function runSchedule(
+  entry: FaultEntry<Action>,
+  scope: AbortSignal,
+  control: FaultControl,
+): Promise<void> {
   const { atMs, everyMs, times = everyMs === undefined ? 1 : Infinity } = entry;
-  if (atMs > 0) await rest(atMs, scope);
-  if (entry.when !== undefined) await conductor.whenDue(entry, scope);
-  const repeating = AbortSignal.any([scope, conductor.trafficEnd]);
-  for (let round = 1; !scope.aborted; round++) {
+  if (atMs > 0) await pause(atMs, scope);
+  if (entry.when !== undefined) await control.whenDue(entry, scope);
+  const repeating = AbortSignal.any([scope, control.trafficEnd]);
+  for (let repetition = 1; !scope.aborted; repetition++) {
     const startMs = nowMs();
-    const end = await playOnce(entry, scope, conductor);
-    if (round >= times) return;
-    await rest(startMs + (everyMs ?? 0) - nowMs(), repeating);
+    const end = await runOnce(entry, scope, control);
+    if (repetition >= times) return;
+    await pause(startMs + (everyMs ?? 0) - nowMs(), repeating);
     if (repeating.aborted) return;
     await end();
   }
 }
 
-/** Returns how to end the round. */
-async function playOnce(
-  entry: FaultEntry,
+/** Runs one repetition, and returns a function that heals whatever of it is still on. */
+async function runOnce(
+  entry: FaultEntry<Action>,
   scope: AbortSignal,
-  conductor: Conductor,
+  control: FaultControl,
 ): Promise<() => Promise<void>> {
   const own = new AbortController();
   const ending = AbortSignal.any([scope, own.signal]);
   setMaxListeners(0, ending);
   const healings: Promise<void>[] = [];
-  const inner: Conductor = {
-    ...conductor,
+  const inner: FaultControl = {
+    ...control,
     async start(leaf, signal) {
-      const started = await conductor.start(leaf, signal);
+      const started = await control.start(leaf, signal);
       healings.push(started.healed);
       return started;
     },
@@ -51,11 +61,11 @@ async function playOnce(
     own.abort();
     await Promise.all(healings);
   };
-  const timeUp = entry.forMs === undefined ? undefined : rest(entry.forMs, ending).then(() => own.abort());
+  const timeUp = entry.forMs === undefined ? undefined : pause(entry.forMs, ending).then(() => own.abort());
 
   if ('fault' in entry) await inner.start(entry, ending);
-  else if (entry.inTurn) for (const part of entry.entries) await play(part, ending, inner);
-  else await Promise.all(entry.entries.map((part) => play(part, ending, inner)));
+  else if (entry.inTurn) for (const part of entry.entries) await runSchedule(part, ending, inner);
+  else await Promise.all(entry.entries.map((part) => runSchedule(part, ending, inner)));
   if (timeUp) await timeUp.then(end);
   return end;
 }

@@ -1,6 +1,6 @@
 import { maxKeyLength } from '../../../schemas/origin.js';
 import { counted } from '../../../base/text.js';
-import { keyIn, type Looks } from './key-lists.js';
+import { keyIn, type Readings } from './key-lists.js';
 
 export interface AcceptedKeys {
   /** Null if the list can't be trusted at all. */
@@ -11,7 +11,7 @@ export interface AcceptedKeys {
 const maxCompared = 1000;
 const punctuationOf = (text: string): string[] => text.match(/[^\p{L}\p{N}]/gu) ?? [];
 
-/** A header, a footer or a row of several columns is made of other characters than the keys are. */
+/** Returns a test of whether a line looks like these keys. A header, a footer or a row of several columns has other characters. */
 function resembling(keys: readonly string[]): (line: string) => boolean {
   const known = keys.slice(0, maxCompared);
   const marks = new Set(known.flatMap(punctuationOf));
@@ -22,22 +22,22 @@ function resembling(keys: readonly string[]): (line: string) => boolean {
     punctuationOf(line).every((mark) => marks.has(mark));
 }
 
-/** Where all events come from the workload, every key is known, and any other line is passed over. */
-export const acceptedAmong = ({ after }: Looks, isKey: (key: string) => boolean): string[] => [
+/** The accepted keys among those that we know. If all events come from the workload, any other line can be ignored. */
+export const acceptedAmong = ({ after }: Readings, isKey: (key: string) => boolean): string[] => [
   ...new Set((after.accepted?.lines ?? []).flatMap((line) => keyIn(line, isKey) ?? [])),
 ];
 
 /**
- * A key that a source took on and never sent is known from this list alone. So a line that no message had is taken
- * for a key only if it looks like one, and is of this run.
+ * The accepted keys where components make their own events. A key that a source accepted and never published appears in
+ * no message, so only this list shows it. Such a line counts as a key if it looks like the others, and belongs to this run.
  */
 export function acceptedWithUnsent(
-  looks: Looks,
+  readings: Readings,
   isKey: (key: string) => boolean,
   isAttached: boolean,
 ): AcceptedKeys {
-  const { before, atCutoff, after } = looks;
-  const seen = acceptedAmong(looks, isKey);
+  const { before, atCutoff, after } = readings;
+  const seen = acceptedAmong(readings, isKey);
   const isUnseen = (line: string): boolean => keyIn(line, isKey) === undefined;
   const looksLikeAKey = resembling(seen);
   const isHeader = (line: string, index: number): boolean => index === 0 && !looksLikeAKey(line.trim());
@@ -51,7 +51,7 @@ export function acceptedWithUnsent(
     (line) => old.has(line) && !finished.has(line.trim()) && looksLikeAKey(line.trim()),
   );
   const oldSent = isAttached ? 0 : [...old].filter((line) => !isUnseen(line)).length;
-  // If most of what was listed beforehand was sent in this run, it was the source's backlog, and all of it is owed.
+  // If most of what was listed beforehand was sent in this run, it was the source's backlog, so all of it must arrive.
   const isBacklog = oldSent > pending.length;
   const unsent = [...unseen.filter((line) => !old.has(line)), ...(isBacklog ? pending : [])].map((line) =>
     line.trim(),

@@ -3,11 +3,16 @@ import { storesOf } from '../../scenario/lifecycle-section.js';
 import type { Scenario } from '../../scenario/scenario.js';
 import { namesWhere } from '../../scenario/system-section.js';
 import { acceptedAmong, type AcceptedKeys, acceptedWithUnsent } from './accepted-keys.js';
-import { type KeyList, listsIn, type Looks, storeLinesOf } from './key-lists.js';
+import { type KeyList, listsIn, type Readings, storeLinesOf } from './key-lists.js';
 import type { ApplicationState, RecordedEnd } from '../../recording/manifest.js';
 import type { Testbed } from '../../testbed/testbed.js';
 
-/** With no jobs and no workload, nothing calls the components, so whatever they start is their own. */
+type Parts = Pick<Testbed, 'scenario' | 'workload' | 'system' | 'monitor'>;
+
+/**
+ * The components that start events by themselves, and so have no caller to tell when a publish fails. Those are the jobs.
+ * With no jobs and no workload, nothing calls any component, so all of them count.
+ */
 function producersOf({ system, workload }: Scenario): string[] {
   const jobs = namesWhere(system, (spec) => spec.job);
   return jobs.length > 0 || workload ? jobs : namesWhere(system, () => true);
@@ -18,16 +23,22 @@ function newLines(list: KeyList | undefined, before: KeyList | undefined): strin
   return (list?.lines ?? []).filter((line) => !old.has(line));
 }
 
-function acceptedKeys({ scenario, fleet, isAttached, monitor }: Testbed, looks: Looks): AcceptedKeys {
+function acceptedKeys(
+  { scenario, system: { fleet, isAttached }, monitor }: Parts,
+  readings: Readings,
+): AcceptedKeys {
   const isKey = (key: string): boolean => monitor.ledger.has(key);
-  if (!looks.after.accepted || looks.after.accepted.failure) return { keys: null };
+  if (!readings.after.accepted || readings.after.accepted.failure) return { keys: null };
   const hasOnlyWorkload = scenario.workload && fleet.jobs.length === 0 && !isAttached;
   return hasOnlyWorkload
-    ? { keys: acceptedAmong(looks, isKey) }
-    : acceptedWithUnsent(looks, isKey, isAttached);
+    ? { keys: acceptedAmong(readings, isKey) }
+    : acceptedWithUnsent(readings, isKey, isAttached);
 }
 
-function endsOf({ scenario, events }: Testbed, isRead: (store: number) => boolean): RecordedEnd[] {
+function endsOf(
+  { scenario, workload: { events } }: Parts,
+  isRead: (store: number) => boolean,
+): RecordedEnd[] {
   const { lifecycle } = scenario;
   const sharers = lifecycle.endsAt.flatMap((places, entry) =>
     places.some(({ effects }) => effects === undefined) ? [entry] : [],
@@ -46,27 +57,30 @@ function endsOf({ scenario, events }: Testbed, isRead: (store: number) => boolea
 }
 
 /** What the source took on and the ends stored. A list that can't be trusted is left out, and `problems` says why. */
-export function applicationState(testbed: Testbed, looks: Looks): ApplicationState & { problems: string[] } {
-  const { scenario, monitor, fleet } = testbed;
-  const { before, after } = looks;
+export function applicationState(
+  testbed: Parts,
+  readings: Readings,
+): ApplicationState & { problems: string[] } {
+  const { scenario, monitor, system } = testbed;
+  const { before, after } = readings;
   const isKey = (key: string): boolean => monitor.ledger.has(key);
   const problems = listsIn(after).flatMap(({ failure }) => failure ?? []);
 
-  const { keys: accepted, problem } = acceptedKeys(testbed, looks);
+  const { keys: accepted, problem } = acceptedKeys(testbed, readings);
   if (problem !== undefined) problems.push(problem);
   const unsent = new Set(accepted?.filter((key) => !isKey(key)));
 
   const stores = after.stores.map((list) => storeLinesOf(list, (key) => isKey(key) || unsent.has(key)));
   const isRead = after.stores.map((list, index) => {
-    const strange = newLines(list, before.stores[index]).length;
-    const isConfused = stores[index]?.keys.length === 0 && strange > 0 && monitor.ledger.size > 0;
-    if (isConfused)
+    const added = newLines(list, before.stores[index]).length;
+    const hasNoKeys = stores[index]?.keys.length === 0 && added > 0 && monitor.ledger.size > 0;
+    if (hasNoKeys)
       problems.push(
-        `${list.name} printed ${counted(strange, 'new line')}, and none is the key of an event. Have it print what lifecycle.key reads, one a line.`,
+        `${list.name} printed ${counted(added, 'new line')}, and none is the key of an event. Have it print what lifecycle.key reads, one a line.`,
       );
-    return !list.failure && !isConfused;
+    return !list.failure && !hasNoKeys;
   });
-  for (const list of fleet.jobs.length > 0 ? before.stores : []) {
+  for (const list of system.fleet.jobs.length > 0 ? before.stores : []) {
     const [stale] = storeLinesOf(list, isKey).keys;
     if (stale !== undefined) problems.push(`${list.name} listed ${quoted(stale)} before it was sent.`);
   }

@@ -11,17 +11,17 @@ export interface KeyList {
   failure?: string;
 }
 
-/** One look at the application's own data. */
+/** What the scenario's `accepted` and `effects` commands printed at one moment. */
 export interface KeyLists {
   /** In the order of `storesOf`. */
   stores: KeyList[];
   accepted: KeyList | undefined;
 }
 
-/** The looks that a run takes at the application's own data. */
-export interface Looks {
+/** A run reads the lists before its first event, and again at its end. */
+export interface Readings {
   before: KeyLists;
-  /** Where the system's own traffic goes on: when the last event that is judged had begun. */
+  /** If the system's own traffic goes on, also at the cutoff. Events that begin after that are not judged. */
   atCutoff: KeyLists | undefined;
   after: KeyLists;
 }
@@ -38,7 +38,7 @@ async function read(name: string, commands: readonly string[], shell: Shell): Pr
 }
 
 export async function readKeyLists(lifecycle: LifecycleSpec, shell: Shell): Promise<KeyLists> {
-  // The source comes first: an event that it takes on later must not be looked for in an earlier store.
+  // `accepted` is read first. The other way round, an event that came in between would be accepted and not yet stored.
   const { accepted: command } = lifecycle;
   const accepted = command === undefined ? undefined : await read('lifecycle.accepted', [command], shell);
   const stores = [];
@@ -51,11 +51,14 @@ export const listsIn = ({ stores, accepted }: KeyLists): KeyList[] => [
   ...(accepted ? [accepted] : []),
 ];
 
-/** Database shells pad their columns, and a key may have spaces of its own. */
+/** The key that a line holds, if any. It is tried as it is and then trimmed, since psql pads its columns and a key may have spaces. */
 export const keyIn = (text: string, isKey: (key: string) => boolean): string | undefined =>
   isKey(text) ? text : isKey(text.trim()) ? text.trim() : undefined;
 
-/** The lines that are a key, or a key, a tab and the name of a part. Such a name is the user's data, so only a number is kept for it. */
+/**
+ * Picks the lines that are a key, or a key followed by a tab and the name of a part. A part's name is the user's data,
+ * which must stay out of the recording, so each name is replaced by a number.
+ */
 export function storeLinesOf({ lines }: KeyList, isKey: (key: string) => boolean): StoreLines {
   const keys: string[] = [];
   const parts: number[] = [];

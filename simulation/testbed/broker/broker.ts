@@ -5,13 +5,13 @@ import { type Definitions, definitionsFile } from '../../scenario/definitions.js
 export type TakeDown = (how: 'stop' | 'kill') => Promise<() => Promise<void>>;
 
 export interface Broker {
-  /** Only a broker that we started has it. */
+  /** Undefined for a broker that we did not start. */
   readonly takeDown?: TakeDown;
   /** Where it came from, for the progress line. */
   readonly description: string;
   /** The address for the next run. On a broker of our own, that is a virtual host with nothing in it. */
   addressForRun(): Promise<string>;
-  /** These two need the management API, which we know only of our own broker. They act on the run's vhost. */
+  /** This and `definitions` act on the run's vhost. They need the management API, so they work only on a broker that we started. */
   setPolicies(policies: Definitions['policies']): Promise<void>;
   definitions(): Promise<Definitions | undefined>;
   stop(): Promise<void>;

@@ -1,32 +1,33 @@
 import type { Ending } from '../../../schemas/generated.js';
 
-export interface Burial {
-  /** Those that have now ended. */
+/** What an adapter's records say about a process that has exited. */
+export interface ProcessEnd {
+  /** The incarnations that have ended with it. */
   incarnations: string[];
-  /** False if something of it is still connected. */
+  /** False if a connection of it is still open, as when a child process outlived the kill. */
   disconnected: boolean;
-  /** The kill that it carried out on itself. */
+  /** The id of the `kill` fault that its probe carried out itself, at a step of a message. */
   aimedKill?: string | undefined;
 }
 
-/** How one instance is observed, by a probe inside it or by the proxy in front of it. */
+/** How one instance is observed: by a probe inside it, or by the proxy in front of it. */
 export interface Attachment {
-  /** Every one that has run, dead or alive. */
+  /** The incarnation of each start of the instance so far, dead or alive. */
   readonly incarnations: string[];
   /** Whether the process that was started last has opened a connection. */
   readonly hasConnected: boolean;
-  /** What kept it from the broker, or keeps the adapter from seeing it. It completes "It tried to use the broker, but …". */
+  /** Why it could not reach the broker, or why the adapter can't see it. The text completes "It tried to use the broker, but …". */
   readonly obstacle: string | undefined;
-  /** Called for each start, with the command's environment. */
-  prepare(env: Record<string, string | undefined>): void;
-  /** The address that it is to connect to, if not the broker's own. */
+  /** The address that the instance must connect to, if that is not the broker's own. */
   readonly brokerUrl: string | undefined;
-  /** What else it needs to get there. */
+  /** Further environment variables that it needs to connect, such as a password. */
   readonly variables: Record<string, string>;
-  /** The process has exited. Resolves when its observations are complete. */
-  bury(ending: Ending): Promise<Burial>;
-  /** A launcher can outlive the program that it started. */
-  buryChildren(): Promise<void>;
-  /** At the end of a run, for a program that left its process group. */
+  /** Called before each start, with the command's environment to add to. */
+  prepare(env: Record<string, string | undefined>): void;
+  /** Called when the process has exited. Resolves when all its observations have been published. */
+  finish(ending: Ending): Promise<ProcessEnd>;
+  /** Does the same for children that have died while the process lives on, as they do under a launcher such as nodemon. */
+  finishDeadChildren(): Promise<void>;
+  /** At the end of a run, kills any program that has left its process group and so survived the stop. */
   killStrays(): Promise<void>;
 }

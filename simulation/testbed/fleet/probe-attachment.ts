@@ -2,7 +2,7 @@ import { type Journal, journalsIn } from '../../../runtime/reporting/journal.js'
 import type { TestbedFolder } from '../../../runtime/reporting/testbed-folder.js';
 import type { Ending, ObservationBatch } from '../../../schemas/generated.js';
 import type { Scope } from '../../../schemas/routing.js';
-import type { Attachment, Burial } from './attachment.js';
+import type { Attachment, ProcessEnd } from './attachment.js';
 import type { Inspector } from '../../../rabbitmq/client/inspector.js';
 import { hasDisconnected, isRunning, killProcess, recoverJournal } from './recovered-journal.js';
 
@@ -13,14 +13,14 @@ export interface ProbeContext {
   forward: (batch: ObservationBatch) => void;
 }
 
-/** A probe dies with its process, and leaves its journal behind. */
+/** A probe dies with its process. It writes each observation to a journal file first, so the run can publish what it could not. */
 export class ProbeAttachment implements Attachment {
   readonly brokerUrl = undefined;
   readonly variables = {};
   readonly #instance: string;
   readonly #preload: string | undefined;
   readonly #context: ProbeContext;
-  readonly #buried: string[] = [];
+  readonly #finished: string[] = [];
 
   /** With no module to preload, the program attaches the probe itself. */
   constructor(instance: string, preload: string | undefined, context: ProbeContext) {
@@ -34,7 +34,7 @@ export class ProbeAttachment implements Attachment {
   }
 
   get incarnations(): string[] {
-    return [...this.#buried, ...this.#journals.map((journal) => journal.incarnation)];
+    return [...this.#finished, ...this.#journals.map((journal) => journal.incarnation)];
   }
 
   get hasConnected(): boolean {
@@ -50,43 +50,43 @@ export class ProbeAttachment implements Attachment {
       env.NODE_OPTIONS = `${env.NODE_OPTIONS ?? ''} --import ${JSON.stringify(this.#preload)}`.trim();
   }
 
-  bury(ending: Ending): Promise<Burial> {
-    return this.#bury(this.#journals, ending);
+  finish(ending: Ending): Promise<ProcessEnd> {
+    return this.#finish(this.#journals, ending);
   }
 
-  async buryChildren(): Promise<void> {
-    await this.#bury(
+  async finishDeadChildren(): Promise<void> {
+    await this.#finish(
       this.#journals.filter(({ pid }) => !isRunning(pid)),
       'crashed',
     );
   }
 
   async killStrays(): Promise<void> {
-    // Its open connection shows that the pid is still its own.
+    // The pid may have gone to another process by now. If the probe is still connected, it has not.
     for (const journal of this.#journals.filter(({ pid }) => isRunning(pid))) {
       if (!(await hasDisconnected(journal, this.#context.inspector, 500))) killProcess(journal.pid);
     }
   }
 
-  async #bury(journals: Journal[], ending: Ending): Promise<Burial> {
+  async #finish(journals: Journal[], ending: Ending): Promise<ProcessEnd> {
     const { scope, inspector, forward } = this.#context;
-    const burial: Burial = { incarnations: [], disconnected: true };
+    const end: ProcessEnd = { incarnations: [], disconnected: true };
     for (const journal of journals) {
       const { incarnation } = journal;
-      if (!(await hasDisconnected(journal, inspector))) burial.disconnected = false;
-      // Another look may have got there first.
-      else if (!this.#buried.includes(incarnation)) {
+      if (!(await hasDisconnected(journal, inspector))) end.disconnected = false;
+      // Another call may have recovered this journal while we waited.
+      else if (!this.#finished.includes(incarnation)) {
         const { batches, aimedKill } = recoverJournal(
           journal,
           { ...scope, instance: this.#instance, incarnation },
           ending,
         );
         batches.forEach(forward);
-        burial.aimedKill ??= aimedKill;
-        burial.incarnations.push(incarnation);
-        this.#buried.push(incarnation);
+        end.aimedKill ??= aimedKill;
+        end.incarnations.push(incarnation);
+        this.#finished.push(incarnation);
       }
     }
-    return burial;
+    return end;
   }
 }

@@ -1,16 +1,18 @@
 import type { Address } from '../../../base/addresses.js';
-import type { Ending, Reply } from '../../../schemas/generated.js';
+import { nowMs } from '../../../base/clock.js';
+import type { Ending } from '../../../schemas/generated.js';
 import type { Observation } from '../../../schemas/observation.js';
 import { proxiedIncarnation } from '../../../schemas/routing.js';
+import type { CommandSender } from '../monitor/command-sender.js';
 import type { Monitor } from '../monitor/monitor.js';
-import type { Attachment, Burial } from './attachment.js';
+import type { Attachment, ProcessEnd } from './attachment.js';
 
 const wildcards = new Set(['0.0.0.0', '::']);
 
 const givesReason = ({ kind, keys, detail }: Observation): boolean =>
   (kind === 'refused' || kind === 'severed') && keys.length === 0 && detail !== '';
 
-/** The proxy outlives the process, and is told when one incarnation ends and the next begins. */
+/** The proxy can't see a process die. So the run tells it, and the proxy counts later connections as the next incarnation's. */
 export class ProxyAttachment implements Attachment {
   readonly incarnations: string[] = [];
   brokerUrl: string | undefined;
@@ -18,12 +20,14 @@ export class ProxyAttachment implements Attachment {
   obstacle: string | undefined;
   readonly #instance: string;
   readonly #monitor: Monitor;
+  readonly #commands: CommandSender;
   #ended = 0;
 
-  constructor(instance: string, monitor: Monitor) {
+  constructor(instance: string, monitor: Monitor, commands: CommandSender) {
+    this.#commands = commands;
     this.#instance = instance;
     this.#monitor = monitor;
-    monitor.rowListeners.add((rows, batch) => {
+    monitor.on('observations', (rows, batch) => {
       if (batch.instance === instance) this.obstacle = rows.findLast(givesReason)?.detail ?? this.obstacle;
     });
   }
@@ -33,10 +37,10 @@ export class ProxyAttachment implements Attachment {
   }
 
   get hasConnected(): boolean {
-    return [...this.#monitor.instances.values()].some(({ incarnation }) => incarnation === this.#current);
+    return this.#monitor.registry.alive(nowMs()).some(({ incarnation }) => incarnation === this.#current);
   }
 
-  /** The same account and vhost, at the instance's own port. The proxy takes `guestPassword` in place of guest's own. */
+  /** Points the instance at its own port of the proxy, with the broker's account and vhost. `guestPassword` replaces guest's password. */
   listensAt({ host = '127.0.0.1', port }: Address, upstreamUrl: string, guestPassword?: string): void {
     const url = new URL(upstreamUrl.replace(/^amqps:/, 'amqp:'));
     url.hostname = wildcards.has(host) ? '127.0.0.1' : host.includes(':') ? `[${host}]` : host;
@@ -52,27 +56,21 @@ export class ProxyAttachment implements Attachment {
     if (!this.incarnations.includes(this.#current)) this.incarnations.push(this.#current);
   }
 
-  async bury(ending: Ending): Promise<Burial> {
-    const monitor = this.#monitor;
+  async finish(ending: Ending): Promise<ProcessEnd> {
     const incarnation = this.#current;
-    const id = `end ${incarnation}`;
-    let answer: Reply | undefined;
-    const listen = (reply: Reply): void => {
-      if (reply.command === id) answer ??= reply;
-    };
-    monitor.replyListeners.add(listen);
-    await monitor.insist(
-      'EndCommand',
-      { ...monitor.scope, id, incarnation, ending },
-      () => answer !== undefined,
-    );
-    monitor.replyListeners.delete(listen);
+    const answer = await this.#commands.ask({
+      ...this.#monitor.scope,
+      id: `end ${incarnation}`,
+      incarnation,
+      ending,
+    });
+    // The proxy refuses while a connection of that incarnation is still open.
     if (answer?.refusal !== null) return { incarnations: [], disconnected: false };
     this.#ended++;
     return { incarnations: [incarnation], disconnected: true };
   }
 
-  // The proxy knows connections, and no processes.
-  buryChildren = (): Promise<void> => Promise.resolve();
+  // The proxy sees connections and not processes, so it knows nothing of an instance's children.
+  finishDeadChildren = (): Promise<void> => Promise.resolve();
   killStrays = (): Promise<void> => Promise.resolve();
 }

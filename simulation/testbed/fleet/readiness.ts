@@ -1,4 +1,4 @@
-import type { Machine } from '../../../schemas/model/generated/model.js';
+import type { Heartbeat } from '../../../schemas/generated.js';
 import { plain } from '../../../base/text.js';
 import type { ComponentSpec } from '../../scenario/system-section.js';
 import type { Shell } from '../processes/shell.js';
@@ -6,7 +6,7 @@ import type { Shell } from '../processes/shell.js';
 export interface ReadinessCheck {
   holds: () => boolean | Promise<boolean>;
   everyMs: number;
-  /** Completes "it has not …". */
+  /** What we are waiting for, worded to complete the message "it has not …". */
   awaited: string;
 }
 
@@ -14,8 +14,8 @@ export interface Starting {
   instance: string;
   spec: ComponentSpec;
   shell: Shell;
-  /** The Tool's word on this start of the process. */
-  elements: () => Machine[];
+  /** The last heartbeats of this start of the instance. There are several if it has child processes. */
+  heartbeats: () => Heartbeat[];
   /** Whether this start has printed the text of `ready.log`. */
   hasPrinted: () => boolean;
 }
@@ -23,12 +23,14 @@ export interface Starting {
 const httpTimeoutMs = 2000;
 
 /** `awaited` never quotes a command or an address, which may hold a password. */
-export function readinessCheck({ instance, spec, shell, elements, hasPrinted }: Starting): ReadinessCheck {
+export function readinessCheck({ instance, spec, shell, heartbeats, hasPrinted }: Starting): ReadinessCheck {
   const { ready, hosts } = spec;
   switch (ready.by) {
     case 'consumes': {
       const consuming = (): string[] =>
-        elements().flatMap(({ component, queues }) => (queues.length > 0 ? (component ?? []) : []));
+        heartbeats().flatMap(({ components }) =>
+          components.flatMap(({ name, consumes }) => (consumes.length > 0 ? name : [])),
+        );
       return {
         holds: () => consuming().length > 0 && hosts.every((name) => consuming().includes(name)),
         everyMs: 10,
@@ -58,7 +60,7 @@ export function readinessCheck({ instance, spec, shell, elements, hasPrinted }: 
   }
 }
 
-/** By which `sh` says that it could not run a program, or could not find it. */
+/** The exit codes with which `sh` says that it could not run a program, or could not find it. */
 const unrunnable = [126, 127];
 
 /** What to do about a component that exited before it was ready. */

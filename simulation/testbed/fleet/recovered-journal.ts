@@ -20,7 +20,7 @@ export const isRunning = (pid: number): boolean => signal(pid, 0);
 
 export const killProcess = (pid: number): boolean => signal(pid, 'SIGKILL');
 
-/** A process that left its group lives through a kill, and its connection shows it. */
+/** A probe's control queue exists only while it is connected. If the queue stays, the process has survived its kill. */
 export function hasDisconnected(
   { incarnation }: Journal,
   inspector: Inspector,
@@ -41,7 +41,7 @@ export interface RecoveredJournal {
   aimedKill: string | undefined;
 }
 
-/** Takes up the journal of a dead process, and removes it. */
+/** Reads a dead process's journal into batches that can be published, and deletes the journal. */
 export function recoverJournal(
   journal: Journal,
   identity: Omit<Identity, 'components'>,

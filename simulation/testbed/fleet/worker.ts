@@ -1,7 +1,7 @@
 import { nowMs, until } from '../../../base/clock.js';
 import { InputError } from '../../../base/errors.js';
 import { plain } from '../../../base/text.js';
-import type { Machine } from '../../../schemas/model/generated/model.js';
+import type { Heartbeat } from '../../../schemas/generated.js';
 import type { Death } from '../../recording/manifest.js';
 import { type ComponentSpec, namesOf } from '../../scenario/system-section.js';
 import type { Attachment } from './attachment.js';
@@ -17,7 +17,8 @@ export interface WorkerContext {
   attach: (instance: string, spec: ComponentSpec) => Attachment;
   /** The EVENTSIM_ variables that tie an adapter to this run. */
   env: Record<string, string>;
-  instances: () => Machine[];
+  /** The last heartbeat of every live process. */
+  heartbeats: () => Heartbeat[];
   onError: (error: unknown) => void;
   signal: AbortSignal;
 }
@@ -32,12 +33,12 @@ export class Worker {
   readonly spec: ComponentSpec;
   readonly attachment: Attachment;
   readonly deaths: Death[] = [];
-  /** `down` is between a death and a restart; `over` is for good; `spare` waits for a `scale`. */
+  /** It is `down` between a death and a restart, and `over` when it won't restart. A `spare` starts only if a `scale` asks for it. */
   state: 'new' | 'spare' | 'starting' | 'ready' | 'down' | 'over';
   /** When it last died or came back. */
   changedAtMs = 0;
   readonly #context: WorkerContext;
-  readonly #buried = new Set<string>();
+  readonly #finished = new Set<string>();
   #process: Supervised | undefined;
   #signaller: Signaller | undefined;
   /** The fault that is ending it. */
@@ -78,14 +79,14 @@ export class Worker {
     const { env, onError, signal } = this.#context;
     const { spec, instance, attachment } = this;
     const shell = this.#shell;
-    const elements = (): Machine[] =>
+    const heartbeats = (): Heartbeat[] =>
       this.#context
-        .instances()
-        .filter(({ name, incarnation }) => name === instance && !this.#buried.has(incarnation ?? ''));
+        .heartbeats()
+        .filter((heartbeat) => heartbeat.instance === instance && !this.#finished.has(heartbeat.incarnation));
     const launch = shell.spec(spec.command, instance, spec.env, env);
     attachment.prepare(launch.env);
     const child = shell.start({ ...launch, awaited: spec.ready.by === 'log' ? spec.ready.text : undefined });
-    const check = readinessCheck({ instance, spec, shell, elements, hasPrinted: () => child.hasPrinted });
+    const check = readinessCheck({ instance, spec, shell, heartbeats, hasPrinted: () => child.hasPrinted });
     this.#process = child;
     this.#signaller = new Signaller(shell, instance, spec, child);
     this.#endedBy = undefined;
@@ -108,12 +109,12 @@ export class Worker {
     if (exit) throw this.failedStart(describeExit(exit));
   }
 
-  /** Once it has exited, resolves when the adapter has told all that it saw of it. */
-  async awaitBurial(): Promise<void> {
+  /** If it has exited, resolves when its last observations have been published and its death is on record. */
+  async awaitExitRecorded(): Promise<void> {
     if (!this.isRunning) await this.#ended;
   }
 
-  /** What kept it from the broker, or from its adapter, as a sentence. */
+  /** A sentence that says why it could not reach the broker, or why its adapter can't see it. */
   get obstacle(): string | undefined {
     const { obstacle } = this.attachment;
     return obstacle && `${plain(this.instance)} tried to use the broker, but ${plain(obstacle)}.`;
@@ -125,11 +126,11 @@ export class Worker {
     return new InputError(`${plain(this.instance)} ${how} at start. ${log}\n${advice}`);
   }
 
-  get lateness(): InputError {
+  get notReadyError(): InputError {
     const { obstacle, attachment, spec } = this;
     const late = `${plain(this.instance)} is not ready after ${spec.readyWithin / 1000} s`;
     const awaitsBroker = spec.ready.by === 'consumes';
-    // The usual advice on how to be seen consuming would mislead.
+    // We know why it is not consuming, so the general advice about `ready` would only mislead.
     if (obstacle && awaitsBroker) return new InputError(`${late}. ${obstacle} ${this.#endOfLog}`);
     const attempt =
       awaitsBroker && !attachment.hasConnected ? 'Its adapter saw no attempt to connect.' : obstacle;
@@ -147,7 +148,7 @@ export class Worker {
     await ended;
   }
 
-  /** SIGTERM, and SIGKILL once the grace is over. Resolves when its death is on record. */
+  /** Sends SIGTERM, and SIGKILL if it is still running after `graceMs`. Resolves when its death is on record. */
   async terminate(fault: string, graceMs: number): Promise<void> {
     const [child, ended] = [this.#process, this.#ended];
     if (!child || child.exit) return;
@@ -183,8 +184,9 @@ export class Worker {
     return resume ? end : end().then(() => undefined);
   }
 
-  async buryChildren(): Promise<void> {
-    await (this.isRunning ? this.attachment.buryChildren() : this.#ended);
+  /** Resolves when the observations of its dead processes, children included, have been published. */
+  async collectDeadProcesses(): Promise<void> {
+    await (this.isRunning ? this.attachment.finishDeadChildren() : this.#ended);
   }
 
   async stop(): Promise<void> {
@@ -208,7 +210,7 @@ export class Worker {
     return this.#context.shell.within(brokerUrl, { ...variables, ...names });
   }
 
-  /** Whether it exited in time. */
+  /** Sends the signal, and resolves with whether the process exited in time. */
   async #signal(name: NodeJS.Signals, child: Supervised, timeoutMs: number): Promise<boolean> {
     const hasExited = (): boolean => child.exit !== undefined;
     const isInterrupted = (): boolean => name === 'SIGTERM' && this.#context.signal.aborted;
@@ -221,7 +223,7 @@ export class Worker {
     this.state = 'ready';
     const last = this.deaths.at(-1);
     if (this.#mayRestart && (last || !this.spec.job)) this.changedAtMs = nowMs();
-    // A successor may itself have died before it was ready.
+    // An earlier restart may have died before it was ready, so several deaths can be waiting for their recovery time.
     for (const death of this.deaths) death.recoveryMs ??= this.changedAtMs - death.atMs;
   }
 
@@ -231,13 +233,13 @@ export class Worker {
     this.state = 'down';
     this.changedAtMs = atMs;
     const cause = this.#endedBy;
-    // A kill that came as it was exiting anyway is no kill.
+    // If the process exited by itself just before our SIGKILL came, the fault did not cause its death.
     const endedBy =
       cause?.stop || exit.signal === 'SIGKILL' || this.spec.signal !== undefined ? cause : undefined;
-    const { incarnations, disconnected, aimedKill } = await this.attachment.bury(
+    const { incarnations, disconnected, aimedKill } = await this.attachment.finish(
       endedBy ? (endedBy.stop ? 'stopped' : 'killed') : exit.code === 0 ? 'clean' : 'crashed',
     );
-    for (const incarnation of incarnations) this.#buried.add(incarnation);
+    for (const incarnation of incarnations) this.#finished.add(incarnation);
     const fault = aimedKill ?? endedBy?.fault ?? null;
     const isDone = this.spec.job && exit.code === 0 && fault === null;
     if (!isDone) {

@@ -1,4 +1,4 @@
-/** How to start the parts that the Simulation may not import. */
+/** How to start the programs of `adapters/` and `tool/`. The Simulation may not import those folders, so `cli/` supplies this. */
 export interface Launchers {
   /** Arguments to Node that start a Tool, a proxy, and a detector. */
   tool: string[];

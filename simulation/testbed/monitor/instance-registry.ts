@@ -1,11 +1,12 @@
 import type { Heartbeat } from '../../../schemas/generated.js';
 
 const leastIntervalMs = 1000;
+/** A process is silent when it has missed this many heartbeats. */
 const tolerance = 3;
 
-/** Who is alive, by the heartbeats that a run hears. */
+/** Knows which processes are alive, from the heartbeats that a run hears. */
 export class InstanceRegistry {
-  /** For each process, the least and the most that its time of day has been ahead of the clock of its observations. */
+  /** For each process, the range by which its time of day has led its monotonic clock. A wide range shows that the time of day jumped. */
   readonly clocks = new Map<string, [leastMs: number, mostMs: number]>();
   readonly #heard = new Map<string, { heartbeat: Heartbeat; atMs: number }>();
   readonly #ended = new Set<string>();
@@ -19,7 +20,7 @@ export class InstanceRegistry {
     ];
   }
 
-  /** Returns whether it is news that the process is there. */
+  /** Returns true for the first heartbeat of a process. */
   hear(heartbeat: Heartbeat, nowMs: number): boolean {
     const { incarnation, clockMs, sentAtMs } = heartbeat;
     const isNew = !this.#heard.has(incarnation);
@@ -35,15 +36,15 @@ export class InstanceRegistry {
     this.#ended.add(incarnation);
   }
 
-  /** Returns the processes that have been silent this long, and knows them no more. */
+  /** Forgets the processes that have been silent for longer than `silentMs`, and returns their incarnations. */
   forget(silentMs: number, nowMs: number): string[] {
     const ids = [...this.#heard].flatMap(([id, { atMs }]) => (nowMs - atMs > silentMs ? [id] : []));
     for (const id of ids) for (const known of [this.#heard, this.#ended, this.clocks]) known.delete(id);
     return ids;
   }
 
-  /** After our own outage, the silence was ours and not theirs. */
-  forgive(nowMs: number): void {
+  /** No heartbeat reaches us while we have no broker, so after an outage each process gets its full time again. */
+  restartTimeouts(nowMs: number): void {
     for (const heard of this.#heard.values()) heard.atMs = nowMs;
   }
 

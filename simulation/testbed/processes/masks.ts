@@ -1,4 +1,5 @@
-// What a program prints, or writes into its scratch folder, is not ours to choose. But we know what it was given.
+// We can't stop a program from printing a secret, or from writing one into its scratch folder. But we know which secrets
+// it was given, so we look for those and mask them.
 import { unescape } from 'node:querystring';
 import type { Settings } from '../../../runtime/settings.js';
 import type { Scenario } from '../../scenario/scenario.js';
@@ -15,7 +16,7 @@ const secretName = /(PASSWORD|PASSWD|_PASS|_PWD|SECRET|TOKEN|(API|ACCESS|PRIVATE
 const statedIn = ({ system }: Scenario): Variable[] =>
   [system, ...Object.values(system.components)].flatMap(({ env }) => Object.entries(env));
 
-/** Each password also as a program would print it after it has parsed the address, or built a header from it. */
+/** The passwords in any addresses in the text: as written, URL-decoded, and as they appear in a Basic auth header. */
 function passwordsIn(text: string): string[] {
   return [...text.matchAll(/:\/\/([^\s:/]*):([^\s"]+)@/g)].flatMap(([, user = '', password = '']) =>
     password === 'guest'
@@ -33,7 +34,7 @@ function secretsOf(scenario: Scenario, { brokerUrl, upstreamUrl, token }: Access
   return [...new Set([token, ...named, ...texts.flatMap(passwordsIn)])].filter(Boolean);
 }
 
-/** What is overwritten in the scratch folder. Those files are data, so a short password goes only within an address. */
+/** The secrets to overwrite in the scratch folder. A short password could match real data there, so it is matched only as `:password@`. */
 export const passwordsOf = (scenario: Scenario, access: Access): string[] =>
   secretsOf(scenario, access).map((secret) => (secret.length >= leastValue ? secret : `:${secret}@`));
 
@@ -55,7 +56,7 @@ export const addressMasksOf = (url: string): Mask[] =>
     .filter(({ length }) => length >= leastPassword)
     .map((password) => [password, '***']);
 
-/** A program may print its own arguments. Those that are no ordinary words, as they mix letters and digits, are hidden. */
+/** A program may print its own arguments. A long one that mixes letters and digits may be a token, so it is masked. */
 export const tokenMasksOf = (command: string): Mask[] =>
   command
     .split(/[^\w-]+/)

@@ -25,13 +25,13 @@ export interface ShellOptions {
   /** `system.env` */
   env: Env;
   brokerUrl: string;
-  /** Ours, which expand as the broker's address does. */
+  /** Further variables that EventSim sets. Like `AMQP_URL`, they are expanded where a command or an `env` value has `${NAME}`. */
   variables?: Env;
   signal: AbortSignal;
 }
 
 const stopGraceMs = 1000;
-/** A shell that died of a SIGTERM at once would leave its program an orphan, whose end we could not await. */
+/** Makes `sh` wait for its program after a SIGTERM. Otherwise `sh` would exit at once, and we could not see when the program ends. */
 const waitForChild = "trap 'exit $?' TERM; ";
 const setupTimeoutMs = 600_000;
 const queryTimeoutMs = 30_000;
@@ -64,7 +64,12 @@ export class Shell {
     this.#failures = parent ? parent.#failures : new Map<string, string>();
   }
 
-  /** For the commands of one instance, which may have a way to the broker of its own. */
+  /** The scenario's folder, in which the commands run. */
+  get folder(): string {
+    return this.#options.cwd;
+  }
+
+  /** A shell for one instance's commands. `brokerUrl` is given if the instance connects through its own port of the proxy. */
   within(brokerUrl: string | undefined, variables: Env): Shell {
     const options = this.#options;
     return new Shell(
@@ -81,7 +86,7 @@ export class Shell {
     return join(this.#options.logs, logName(name));
   }
 
-  /** For the terminal, and never for a file: what the commands that failed had printed. */
+  /** What the failed commands printed. It may hold a password, so it is shown on the terminal and never written to a file. */
   get failureLines(): string[] {
     return [...this.#failures.values()].flatMap((text) => text.split('\n'));
   }
@@ -93,12 +98,15 @@ export class Shell {
       this.#failures.set(name, masked(`${name} failed. ${details}`, this.#options.masks));
   }
 
-  /** For any command but a component's. Its log is not kept. */
+  /** Describes a process for any command but a component's. Its log goes to the temporary folder. */
   stepSpec(command: string, name: string, own: Env = {}): ProcessSpec {
     return { ...this.spec(command, name, own), log: join(this.#unrecorded, logName(name)) };
   }
 
-  /** For an instance of a component, whose log is kept with the recording. `own` is the user's, and is expanded. `ours` is not. */
+  /**
+   * Describes a process for an instance of a component, whose log is kept with the recording. `own` is the component's
+   * `env`, in which `${NAME}` is expanded. `ours` are EventSim's variables, which are set as they are.
+   */
   spec(command: string, name: string, own: Env = {}, ours: Env = {}): ProcessSpec {
     const { cwd, scratch, brokerUrl, env, variables, masks } = this.#options;
     const known = new Map(
@@ -133,7 +141,7 @@ export class Shell {
     return this.#options.supervisor.spawn(spec);
   }
 
-  /** What it leaves running in the background lasts until `stop`. */
+  /** Runs `system.setup`. Whatever it leaves running in the background lasts until `stop`. */
   async setUp(command: string): Promise<void> {
     const spec = { ...this.stepSpec(command, 'setup'), keepsGroup: true };
     const child = this.start(spec);
@@ -154,12 +162,12 @@ export class Shell {
     return this.problemOf(spec.log, await supervisor.run(spec, queryTimeoutMs, signal));
   }
 
-  /** For what must be done even though the run was interrupted. */
+  /** Like `succeeds`, but it also runs after the run was interrupted. Resuming or killing a container must still happen then. */
   succeedsRegardless(spec: ProcessSpec): Promise<boolean> {
     return this.succeeds(spec, new AbortController().signal);
   }
 
-  /** Has the supervisor run this if nobody else does. The returned function runs it now, and says what went wrong. */
+  /** Hands the supervisor a command to run if this process dies. The returned function runs it at once instead, and says how it failed. */
   ownUndo(spec: ProcessSpec, after?: Supervised): () => Promise<string | undefined> {
     const undo = this.#options.supervisor.ownUndo(spec, after);
     return async () => {

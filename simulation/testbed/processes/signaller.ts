@@ -3,7 +3,10 @@ import type { Shell } from './shell.js';
 import type { Supervised } from './supervisor.js';
 import type { ProcessSpec } from './supervisor-protocol.js';
 
-/** Gets a signal to one start of an instance. A container's program is not in its command's process group. */
+/**
+ * Sends signals to one start of an instance. They normally go to its process group. A program in a container is outside
+ * that group, so the scenario can give a `signal` command, which is then run instead.
+ */
 export class Signaller {
   readonly #shell: Shell;
   readonly #instance: string;

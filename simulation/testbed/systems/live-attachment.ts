@@ -1,79 +1,90 @@
-import type { LifecycleRules, SystemState } from '../../../ledger/context/judging-context.js';
 import { nowMs, sleep, wallMs } from '../../../base/clock.js';
 import { InputError, messageOf } from '../../../base/errors.js';
 import { plain, quoted } from '../../../base/text.js';
+import type { LifecycleRules } from '../../../ledger/context/judging-context.js';
 import { encode } from '../../../schemas/codec.js';
 import type { Scenario } from '../../scenario/scenario.js';
-import { leaseMs, type Monitor, renewEveryMs } from '../monitor/monitor.js';
+import { type CommandSender, leaseMs, renewEveryMs } from '../monitor/command-sender.js';
+import type { Monitor } from '../monitor/monitor.js';
+import type { JoinPoint } from './system-under-test.js';
 
-/** For every adapter to answer, and for the traffic to show which components are its sources. */
+/** Long enough for every adapter to answer, and for the traffic to show which components are its sources. */
 const settleMs = 1000;
-/** An adapter that has just lost the broker may take this long to try again. */
-const patienceMs = 4000;
-/** An adapter's time, put on our clock, may be late by a batch's time in transit. */
+/** An adapter that has just lost the broker may take this long to reconnect and answer. */
+const answerTimeoutMs = 4000;
+/** An adapter's times are put on our clock by when its batches arrive, so they may be late by this much. */
 export const clockSlackMs = 250;
 
-/** A run's stay with the adapters of a system that is already running. They go back to their own rules when it ends. */
+/**
+ * Lends the scenario's lifecycle rules to the adapters of a system that is already running. Each adapter answers with
+ * how many observations it has made so far, and the run follows it from there. The rules are leased, so the adapters go
+ * back to their own even if the run is killed.
+ */
 export class LiveAttachment {
-  readonly baselines = new Map<string, number>();
-  readonly scope: Pick<SystemState, 'followedMs' | 'settledMs'> = {};
   readonly #monitor: Monitor;
+  readonly #commands: CommandSender;
   readonly #id: string;
+  readonly #baselines = new Map<string, number>();
   readonly #refusals = new Set<string>();
+  /** From when every adapter that answered is followed. */
+  #followedMs: number | undefined;
+  /** When the run stopped waiting for more adapters to answer. */
+  #settledMs: number | undefined;
   #renewal: NodeJS.Timeout | undefined;
 
-  /** Made before the monitor opens. */
-  constructor(monitor: Monitor, runId: string) {
+  /** Make it before the run's connection opens, or the monitor would take batches from before the attachment. */
+  constructor(monitor: Monitor, commands: CommandSender, runId: string) {
     const { ledger } = monitor;
     this.#monitor = monitor;
+    this.#commands = commands;
     this.#id = `attach@${runId}`;
     const isFollowed = (id: string): boolean =>
-      this.baselines.has(id) || (ledger.incarnations.get(id)?.instance ?? '') !== '';
-    // Once we have settled, a batch from a stranger is taken too, and what went before it counts as missing.
-    monitor.wants = ({ incarnation, first }) =>
-      first === 0 || isFollowed(incarnation) || this.scope.settledMs !== undefined;
-    monitor.replyListeners.add(({ command, instance, incarnation, refusal, observed }) => {
+      this.#baselines.has(id) || (ledger.incarnations.get(id)?.instance ?? '') !== '';
+    // After settling, a batch from a process that never answered is taken too. Its earlier observations count as missing.
+    monitor.filterBatches(
+      ({ incarnation, first }) => first === 0 || isFollowed(incarnation) || this.#settledMs !== undefined,
+    );
+    monitor.on('reply', ({ command, instance, incarnation, refusal, observed }) => {
       if (command !== this.#id) return;
       if (refusal !== null) this.#refusals.add(`${instance}: ${refusal}`);
-      if (refusal !== null || isFollowed(incarnation) || this.scope.settledMs !== undefined) return;
-      this.baselines.set(incarnation, observed);
-      this.scope.followedMs = nowMs() + clockSlackMs;
+      if (refusal !== null || isFollowed(incarnation) || this.#settledMs !== undefined) return;
+      this.#baselines.set(incarnation, observed);
+      this.#followedMs = nowMs() + clockSlackMs;
       Object.assign(ledger.incarnation(incarnation), { instance }).watchFrom(observed);
     });
   }
 
+  get joinPoint(): JoinPoint {
+    return { baselines: [...this.#baselines], followedMs: this.#followedMs, settledMs: this.#settledMs };
+  }
+
   /** Throws unless every component that the scenario names has been heard. */
   async begin(scenario: Scenario, rules: LifecycleRules, signal: AbortSignal): Promise<void> {
-    const monitor = this.#monitor;
-    const command = {
-      ...monitor.scope,
-      id: this.#id,
-      leaseMs,
-      rules: encode('Rules', { ...monitor.scope, ...rules }),
-    };
-    const attach = (): void => monitor.command('AttachCommand', { ...command, issuedAtMs: wallMs() });
+    const { scope } = this.#monitor;
+    const command = { ...scope, id: this.#id, leaseMs, rules: encode('Rules', { ...scope, ...rules }) };
+    const attach = (): void => this.#commands.send('AttachCommand', { ...command, issuedAtMs: wallMs() });
     attach();
     this.#renewal = setInterval(attach, renewEveryMs);
-    monitor.heartbeatListeners.add(
-      (_heartbeat, isNew) => isNew && this.scope.settledMs !== undefined && attach(),
-    );
+    this.#monitor.on('heartbeat', (_heartbeat, isNew) => {
+      if (isNew && this.#settledMs !== undefined) attach();
+    });
 
-    const deadlineMs = nowMs() + patienceMs;
+    const deadlineMs = nowMs() + answerTimeoutMs;
     for (let problem: string | undefined = ''; problem !== undefined;) {
       if (nowMs() > deadlineMs) throw new InputError(problem);
-      const known = this.baselines.size;
+      const known = this.#baselines.size;
       await sleep(settleMs, signal);
       problem = this.#problemWith(scenario);
-      // The last to answer needs its time to settle too.
-      if (problem === undefined && known > 0 && this.baselines.size > known) await sleep(settleMs, signal);
+      // An adapter that answered late needs its full time to settle too.
+      if (problem === undefined && known > 0 && this.#baselines.size > known) await sleep(settleMs, signal);
     }
-    this.scope.settledMs = nowMs();
-    this.scope.followedMs &&= Math.min(this.scope.followedMs, this.scope.settledMs);
+    this.#settledMs = nowMs();
+    this.#followedMs &&= Math.min(this.#followedMs, this.#settledMs);
   }
 
   end(): void {
     clearInterval(this.#renewal);
-    this.#monitor.command('HealCommand', { ...this.#monitor.scope, id: this.#id });
+    this.#commands.send('HealCommand', { ...this.#monitor.scope, id: this.#id });
   }
 
   #problemWith(scenario: Scenario): string | undefined {
@@ -95,15 +106,16 @@ export class LiveAttachment {
   }
 }
 
-/** Joins each process where it is: what it observed before we came is not missing. Called before the monitor opens. */
-export function eavesdrop(monitor: Monitor): void {
+/**
+ * Follows each process from the first batch or heartbeat that is heard of it, without sending it anything. What it
+ * observed before that does not count as missing. Call it before the run's connection opens.
+ */
+export function joinWithoutAttaching(monitor: Monitor): void {
   const join = (id: string, instance: string, baseline: number): true => {
     const incarnation = monitor.ledger.incarnation(id);
     if (incarnation.instance === '') Object.assign(incarnation, { instance }).watchFrom(baseline);
     return true;
   };
-  monitor.wants = ({ incarnation, instance, first }) => join(incarnation, instance, first);
-  monitor.heartbeatListeners.add(({ incarnation, instance, observed }) =>
-    join(incarnation, instance, observed),
-  );
+  monitor.filterBatches(({ incarnation, instance, first }) => join(incarnation, instance, first));
+  monitor.on('heartbeat', ({ incarnation, instance, observed }) => join(incarnation, instance, observed));
 }

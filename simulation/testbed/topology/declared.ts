@@ -11,7 +11,7 @@ const linkKinds = new Map([
   ['federation-upstream', 'federation upstream'],
 ]);
 
-/** What an adapter would have observed, had a component declared all this itself. */
+/** Turns a definitions file into the declarations that an adapter would report if a component had made them. */
 export function declarationsIn(definitions: Definitions): Declaration[] {
   const queues = definitions.queues.map(({ name, type, durable, auto_delete: autoDelete, arguments: own }) =>
     declarationOf(Method.queueDeclare, {
@@ -38,7 +38,7 @@ export function declarationsIn(definitions: Definitions): Declaration[] {
   return [...queues, ...exchanges, ...bindings].filter((declaration) => declaration !== undefined);
 }
 
-/** A run carries out no shovel and no federation, so the ledger must know where one would have taken messages. */
+/** The shovels and federation upstreams in the file. A run starts none, so the ledger must know which messages wait for one. */
 export const linksIn = ({ parameters }: Definitions): Declaration[] =>
   parameters.flatMap(({ component, name, value }): Declaration[] => {
     const kind = linkKinds.get(component);

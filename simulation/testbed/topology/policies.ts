@@ -5,12 +5,13 @@ import { settingsIn, writeSettings } from '../../../rabbitmq/model/queue-setting
 import { type Table, textIn } from '../../../rabbitmq/model/tables.js';
 import type { Definitions } from '../../scenario/definitions.js';
 import type { Monitor } from '../monitor/monitor.js';
+import type { RunReporter } from '../monitor/run-reporter.js';
 
 type Policy = Definitions['policies'][number];
 
-const maxGoverned = 100_000;
+const maxTracked = 100_000;
 
-/** The values of `apply-to`, beside `all`, that take in each type of queue, or an exchange. */
+/** For exchanges and for each type of queue, the values of a policy's `apply-to` that cover it. `all` covers every one. */
 const scopes = new Map([
   ['exchange', ['exchanges']],
   ['classic', ['queues', 'classic_queues']],
@@ -18,13 +19,13 @@ const scopes = new Map([
   ['stream', ['queues', 'streams']],
 ]);
 
-/** RabbitMQ's patterns are PCRE. RE2 reads all of that which is in common use, except looking ahead or behind. */
+/** RabbitMQ's patterns are PCRE. RE2 can't hang on one, but it lacks lookahead and lookbehind, so those go to RegExp. */
 function matcherOf({ pattern }: Policy): (name: string) => boolean {
   if (/\(\?<?[=!]/.test(pattern)) return (name) => new RegExp(pattern).test(name);
   return (name) => RE2JS.compile(pattern).matcher(name).find();
 }
 
-/** The definition of the one matching policy of the highest priority. Undefined if a pattern is beyond us. */
+/** The broker applies only the matching policy with the highest priority. Undefined if we can't compile a pattern. */
 export function policyFor(policies: readonly Policy[], name: string, type: string): Table | undefined {
   const applying = policies
     .filter((policy) => policy['apply-to'] === 'all' || scopes.get(type)?.includes(policy['apply-to']))
@@ -37,15 +38,19 @@ export function policyFor(policies: readonly Policy[], name: string, type: strin
 }
 
 /** Tells the ledger the policy of each queue and exchange that it knows, and of each that it comes to know. */
-export function applyPolicies(policies: readonly Policy[], monitor: Monitor): void {
+export function applyPolicies(
+  policies: readonly Policy[],
+  monitor: Monitor,
+  reporter: Pick<RunReporter, 'declare'>,
+): void {
   const { topology } = monitor.ledger;
-  /** By queue, the type for which its policy was chosen. Its declaration may be heard of after its name. */
+  /** The type that each queue had when its policy was chosen. The choice is made again if a later declaration changes it. */
   const types = new Map<string, string>();
   const exchanges = new Set<string>();
 
   function ofQueue(queue: string): Declaration[] {
     const { type = 'classic' } = topology.settingsOf(queue);
-    if (types.get(queue) === type || types.size >= maxGoverned || !topology.queues.has(queue)) return [];
+    if (types.get(queue) === type || types.size >= maxTracked || !topology.queues.has(queue)) return [];
     types.set(queue, type);
     const definition = policyFor(policies, queue, type);
     return definition
@@ -54,7 +59,7 @@ export function applyPolicies(policies: readonly Policy[], monitor: Monitor): vo
   }
 
   function ofExchange(exchange: string): Declaration[] {
-    if (exchange === '' || exchanges.has(exchange) || exchanges.size >= maxGoverned) return [];
+    if (exchange === '' || exchanges.has(exchange) || exchanges.size >= maxTracked) return [];
     exchanges.add(exchange);
     const peer = textIn(policyFor(policies, exchange, 'exchange')?.['alternate-exchange']);
     return peer ? [{ kind: 'policyApplied', exchange, peer }] : [];
@@ -62,12 +67,12 @@ export function applyPolicies(policies: readonly Policy[], monitor: Monitor): vo
 
   function take(rows: readonly Observation[]): void {
     for (const { kind, queue, exchange, routingKey } of rows) {
-      if (kind === 'sent') monitor.declare(exchange === '' ? ofQueue(routingKey) : ofExchange(exchange));
-      else if (declarations.has(kind)) monitor.declare([...ofQueue(queue), ...ofExchange(exchange)]);
+      if (kind === 'sent') reporter.declare(exchange === '' ? ofQueue(routingKey) : ofExchange(exchange));
+      else if (declarations.has(kind)) reporter.declare([...ofQueue(queue), ...ofExchange(exchange)]);
     }
   }
 
-  monitor.declare([...topology.queues].flatMap(ofQueue));
+  reporter.declare([...topology.queues].flatMap(ofQueue));
   take(monitor.declared);
-  monitor.rowListeners.add(take);
+  monitor.on('observations', take);
 }

@@ -7,7 +7,7 @@ import type { Monitor } from '../monitor/monitor.js';
 const maxQueuesInspected = 2000;
 const expirySlackMs = 500;
 
-/** Its owner is alive, and can be behind only if it has its hands full. */
+/** The broker won't tell the depth of an exclusive queue. We take it to be empty unless its consumer has unacked messages. */
 function exclusiveState(queue: string, { incarnations, topology }: Ledger): QueueState {
   const owners = [...incarnations.values()].filter(
     ({ ending, components }) => !ending && topology.consumersOf(queue).some((owner) => components.has(owner)),
@@ -21,39 +21,45 @@ function exclusiveState(queue: string, { incarnations, topology }: Ledger): Queu
  * loss would be hidden. So once it is found to have no consumer, it is left alone until the application uses it.
  */
 export class QueueAsker {
-  /** The run is over, so that a question can do no harm. */
-  isLastLook = false;
   readonly #inspector: Pick<Inspector, 'queue'>;
   readonly #ledger: Ledger;
+  readonly #signal: AbortSignal;
+  #isRunOver = false;
   /** The last answer about each queue that is being left alone. */
   readonly #leftAlone = new Map<string, QueueState>();
 
-  constructor(inspector: Pick<Inspector, 'queue'>, monitor: Pick<Monitor, 'ledger' | 'rowListeners'>) {
+  constructor(inspector: Pick<Inspector, 'queue'>, monitor: Monitor, signal: AbortSignal) {
+    this.#signal = signal;
     this.#inspector = inspector;
     this.#ledger = monitor.ledger;
-    monitor.rowListeners.add((rows) => {
+    monitor.on('observations', (rows) => {
       if (this.#leftAlone.size === 0) return;
       for (const { kind, queue } of rows)
         if (kind === 'received' || kind === 'consuming') this.#leftAlone.delete(queue);
     });
   }
 
+  /** Once the run is over, keeping a queue alive does no harm, so every queue may be asked about. */
+  allowAllQueues(): void {
+    this.#isRunOver = true;
+  }
+
   async queue(name: string): Promise<QueueState | 'exclusive'> {
     if (this.#isLeftAlone(name)) return this.#leftAlone.get(name) ?? { exists: true, depth: 0, consumers: 0 };
     const state = await this.#inspector.queue(name);
-    const isLeased = this.#ledger.topology.settingsOf(name).expiresMs !== undefined;
-    if (isLeased && state !== 'exclusive' && state.consumers === 0) this.#leftAlone.set(name, state);
+    const canExpire = this.#ledger.topology.settingsOf(name).expiresMs !== undefined;
+    if (canExpire && state !== 'exclusive' && state.consumers === 0) this.#leftAlone.set(name, state);
     return state;
   }
 
-  /** A queue that can't be asked about is left out, and so may hold anything. */
-  async states(names: Iterable<string>, signal: AbortSignal): Promise<Map<string, QueueState>> {
+  /** A queue that the broker gave no answer about is left out. The judge then assumes that it may hold any message. */
+  async states(names: Iterable<string>): Promise<Map<string, QueueState>> {
     const states = new Map<string, QueueState>();
     for (const name of [...names].slice(0, maxQueuesInspected)) {
       const state = this.#isLeftAlone(name)
         ? this.#estimate(name)
         : await this.queue(name).catch(() => undefined);
-      signal.throwIfAborted();
+      this.#signal.throwIfAborted();
       if (state) states.set(name, state === 'exclusive' ? exclusiveState(name, this.#ledger) : state);
     }
     return states;
@@ -61,11 +67,11 @@ export class QueueAsker {
 
   #isLeftAlone(name: string): boolean {
     const { topology } = this.#ledger;
-    if (this.isLastLook || topology.settingsOf(name).expiresMs === undefined) return false;
+    if (this.#isRunOver || topology.settingsOf(name).expiresMs === undefined) return false;
     return this.#leftAlone.has(name) || topology.consumersOf(name).length === 0;
   }
 
-  /** It may hold a message until its TTL, or its own life, has run out after the last traffic. */
+  /** A queue that is left alone counts as non-empty until its message TTL or its expiry has passed since the last traffic. */
   #estimate(name: string): QueueState {
     const { topology, incarnations } = this.#ledger;
     const { ttlMs = Infinity, expiresMs = Infinity } = topology.settingsOf(name);

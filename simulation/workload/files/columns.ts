@@ -1,6 +1,7 @@
 import { InputError } from '../../../base/errors.js';
 import { nearest, quoted } from '../../../base/text.js';
-import { type Decimal, decimalOf, isMissing, numberText } from './numbers.js';
+import { decimalOf } from './decimal-mark.js';
+import { type Decimal, isMissing, numberText } from './numbers.js';
 import { columnNamed, type ParsedTable } from './table.js';
 
 export type ColumnType = 'text' | 'number';
@@ -14,11 +15,11 @@ export interface ColumnRules {
   stated: Readonly<Record<string, ColumnType>>;
   /** Columns that identify an event, so that their spelling matters. */
   keys: readonly string[];
-  /** Whether a column that could be read two ways must be settled. If not, it is kept as text. */
+  /** Whether it is an error if this column could be read as text or as numbers. If not, it is then read as text. */
   matters: (column: string) => boolean;
   /** Whether text among numbers is passed on as text, to a reader that counts and reports it. */
   keepsStrays: boolean;
-  /** How the user gives a decimal mark, and a column's type. */
+  /** For error messages: the names of the options with which the user can state the decimal mark and a column's type. */
   options: { decimal: string; type: (column: string, type: ColumnType) => string };
 }
 
@@ -41,12 +42,12 @@ const quantityWords = /^(price|amount|total|cost|fee|tax|net|gross|balance|rate|
 /** Digits that a number would not keep: `007`, or an id too long for a double. */
 const isDigitCode = ({ text }: Cell): boolean => /^(0\d+|\d{16,})$/.test(text);
 
-/** A program that writes an exponent gives it a sign, or puts a decimal mark before it. */
+/** `12e4` may be a code and not a number: a program that writes an exponent gives it a sign, or puts a decimal mark before it. */
 const isLetterCode = ({ text }: Cell): boolean => /^\d+e\d+$/i.test(text);
 
 const decimalsIn = (number: string): string => /\.(\d+)$/.exec(number)?.[1] ?? '';
 
-/** `1.10` beside `1.9`. A program that pads its numbers pads them all, to so many decimals or so many digits. */
+/** `1.10` beside `1.9` suggests version numbers, since a program that pads its numbers with zeros pads them all alike. */
 function unevenlyPadded(numbers: readonly (Cell & { number: string })[]): Cell | undefined {
   const fractions = numbers.filter(({ number }) => decimalsIn(number) !== '');
   const digitCounts = new Set(
@@ -60,7 +61,7 @@ function unevenlyPadded(numbers: readonly (Cell & { number: string })[]): Cell |
   return fractions.find(({ number }) => decimalsIn(number).length > fewest && number.endsWith('0'));
 }
 
-/** A column's type, or else the cell that leaves it open, and why. */
+/** Either a column's type, or the cell that makes the type ambiguous, with the reason. */
 function typeOf(
   name: string,
   cells: readonly Cell[],

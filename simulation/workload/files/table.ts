@@ -41,7 +41,7 @@ const filled = ({ cells }: TableRow): number => cells.filter((cell) => cell !== 
 /** Titles and notes above the header fill one cell; a header of several columns fills more. */
 const headerIndex = (rows: readonly TableRow[]): number => rows.findIndex((row) => filled(row) > 1);
 
-/** The one that splits the most rows just as it splits the header. */
+/** Picks the delimiter that gives the most rows the same number of cells as the header. */
 function delimiterOf(text: string): string {
   const fit = (delimiter: string): number => {
     try {
@@ -60,7 +60,7 @@ function delimiterOf(text: string): string {
   return best?.fit ? best.delimiter : ',';
 }
 
-/** Counts those that aren't empty, at a fraction of the time and memory that reading them takes. */
+/** Whether the text has more than `most` lines that aren't empty. Counting is far cheaper than parsing a file that is too long. */
 export function hasMoreLines(text: string, most: number): boolean {
   const line = /[^\r\n]+/g;
   for (let count = 0; count <= most; count++) if (!line.test(text)) return false;
@@ -149,7 +149,7 @@ export function columnNamed({ path, columns }: ParsedTable, name: string): numbe
   return only === undefined ? undefined : columns.indexOf(only);
 }
 
-/** The table, with the columns that these names mean spelt as they are. */
+/** Renames columns to the spelling that the scenario uses, so that `body.orderId` finds a column headed `Order ID`. */
 export function respelt(table: ParsedTable, names: readonly string[]): ParsedTable {
   const columns = [...table.columns];
   for (const name of names) {

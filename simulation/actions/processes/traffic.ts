@@ -1,16 +1,16 @@
 import { createHash } from 'node:crypto';
 import type { ConfirmChannel, Options } from 'amqplib';
-import { nowMs, sleep, withTimeout } from '../../base/clock.js';
-import { messageOf } from '../../base/errors.js';
-import { disconnect } from '../../rabbitmq/client/link.js';
-import { quoted } from '../../base/text.js';
-import { originHeader, staleRun, stampOrigin } from '../../schemas/origin.js';
-import { trafficComponent } from '../../schemas/routing.js';
-import { directReplyTo } from '../../rabbitmq/model/topology.js';
-import { encodeBodies } from '../workload/encoding.js';
-import { eventsOf } from '../workload/events.js';
-import { templateProblem } from '../scenario/template.js';
-import { defineAction, OptionError, type ActivationContext } from './action.js';
+import { nowMs, sleep, withTimeout } from '../../../base/clock.js';
+import { messageOf } from '../../../base/errors.js';
+import { disconnect } from '../../../rabbitmq/client/link.js';
+import { quoted } from '../../../base/text.js';
+import { originHeader, staleRun, stampOrigin } from '../../../schemas/origin.js';
+import { trafficComponent } from '../../../schemas/routing.js';
+import { directReplyTo } from '../../../rabbitmq/model/topology.js';
+import { OptionError } from '../../scenario/fault-plan.js';
+import { templateProblem } from '../../scenario/template.js';
+import { type Activation, defineAction } from '../core/action.js';
+import type { BrokerControl, ExtraEvents } from '../core/ports.js';
 
 interface Extra {
   content: Buffer;
@@ -21,7 +21,7 @@ const defaultJunkBytes = 10_000;
 const maxUnconfirmed = 100;
 const chunk = 100;
 
-function* junk({ salt }: ActivationContext, bytes: number): Generator<Extra> {
+function* junk(salt: string, bytes: number): Generator<Extra> {
   for (let index = 0; ; index++)
     yield {
       content: createHash('shake256', { outputLength: bytes }).update(`${salt} ${index}`).digest(),
@@ -29,18 +29,12 @@ function* junk({ salt }: ActivationContext, bytes: number): Generator<Extra> {
     };
 }
 
-/** Events like the workload's, numbered on from there. One with the key of a real event could hide that event's loss. */
-function* valid(
-  { testbed }: ActivationContext,
-  queue: string,
-  template: unknown,
-  bytes: number,
-): Generator<Extra> {
-  const { scenario, rules, monitor } = testbed;
+/** Makes events like the workload's. Throws if one has the key of a real event, since it could hide that event's loss. */
+function* valid(source: ExtraEvents, queue: string, template: unknown, bytes: number): Generator<Extra> {
   const workload = {
     properties: {},
     rate: 1,
-    ...scenario.workload,
+    ...source.workloadSpec,
     file: undefined,
     key: undefined,
     to: { queue },
@@ -49,15 +43,13 @@ function* valid(
   if ((workload.template = template ?? workload.template) === undefined)
     throw new Error('valid traffic needs a template, as the workload has none');
   for (;;) {
-    const events = eventsOf(workload, scenario, testbed.takeEventNumbers(chunk));
-    const taken = events
-      .flatMap(({ keys }) => keys)
-      .find((key) => testbed.workloadKeys.has(key) || monitor.ledger.has(key));
+    const events = source.make(workload);
+    const taken = events.flatMap(({ keys }) => keys).find((key) => source.isKeyTaken(key));
     if (taken !== undefined) throw new Error(`its key ${quoted(taken)} is that of another event`);
     const texts = new Set(events.map(({ content }) => content));
-    encodeBodies(events, rules.bodies, monitor.ledger.topology);
+    source.encode(events);
     for (const { content, properties } of events) {
-      // JSON ignores the spaces.
+      // A body that is still text is padded to the wanted size with spaces, which JSON parsers ignore.
       const spaces = texts.has(content) ? Math.max(0, bytes - content.length) : 0;
       yield { content: Buffer.concat([content, Buffer.alloc(spaces, ' ')]), properties };
     }
@@ -65,17 +57,18 @@ function* valid(
 }
 
 async function send(
-  stage: ActivationContext,
+  activation: Activation,
+  broker: BrokerControl,
   queue: string,
   extras: Iterable<Extra>,
   perSecond: number,
   count: number,
 ): Promise<void> {
-  // With an end of its own, it may outlast the workload.
+  // With a `for` or a `count` it may outlast the workload. Without either, it ends with the workload.
   const signal =
-    stage.forMs === undefined && count === Infinity
-      ? AbortSignal.any([stage.ending, stage.trafficEnd])
-      : stage.ending;
+    activation.forMs === undefined && count === Infinity
+      ? AbortSignal.any([activation.ending, activation.trafficEnd])
+      : activation.ending;
   const { header } = stampOrigin({
     run: staleRun,
     incarnation: '',
@@ -83,7 +76,7 @@ async function send(
     component: trafficComponent,
     keys: [],
   });
-  const connection = await stage.testbed.connect('eventsim traffic');
+  const connection = await broker.connect('eventsim traffic');
   try {
     const channel = (await connection.createConfirmChannel()).on('error', () => {});
     const startMs = nowMs();
@@ -93,7 +86,7 @@ async function send(
       if (signal.aborted) break;
       const headers = { ...(properties.headers as object | undefined), [originHeader]: header };
       channel.sendToQueue(queue, content, { ...properties, headers }, (error: unknown) => {
-        if (!error) stage.fired();
+        if (!error) activation.fired();
       });
       if (++sent >= count) break;
       if (sent % maxUnconfirmed === 0) await confirmed(channel);
@@ -104,7 +97,7 @@ async function send(
   }
 }
 
-/** A full queue may refuse some, which then have not fired. */
+/** A full queue may nack some messages. That is no error: they just don't count as fired. */
 const confirmed = (channel: ConfirmChannel): Promise<void> =>
   withTimeout(
     channel.waitForConfirms().catch(() => {}),
@@ -145,19 +138,21 @@ export const traffic = defineAction({
       label: `${kind} → ${to ?? queue}`,
       planned: count,
       timing: 'state',
-      async start(stage) {
-        const { topology } = stage.testbed.monitor.ledger;
+      async start(activation, { broker, observed, extraEvents }) {
+        const { topology } = observed;
         const read = [...topology.queues].filter(
           (name) => name !== directReplyTo && topology.consumersOf(name).includes(to ?? ''),
         );
         const [target, ...others] = queue === undefined ? read : [queue];
-        if (target === undefined || !(await stage.testbed.inspector.hasQueue(target)))
-          return stage.missed('there was no queue to send to');
-        if (others.length > 0) return stage.failed(`say with queue which of ${read.join(', ')} is meant`);
+        if (target === undefined || !(await broker.inspector.hasQueue(target)))
+          return activation.missed('there was no queue to send to');
+        if (others.length > 0)
+          return activation.failed(`say with queue which of ${read.join(', ')} is meant`);
         const bytes = Math.ceil(size ?? (kind === 'junk' ? defaultJunkBytes : 0));
-        const extras = kind === 'junk' ? junk(stage, bytes) : valid(stage, target, template, bytes);
-        await send(stage, target, extras, rate, count ?? Infinity).catch((error: unknown) =>
-          stage.failed(messageOf(error)),
+        const extras =
+          kind === 'junk' ? junk(activation.salt, bytes) : valid(extraEvents, target, template, bytes);
+        await send(activation, broker, target, extras, rate, count ?? Infinity).catch((error: unknown) =>
+          activation.failed(messageOf(error)),
         );
       },
     };

@@ -1,6 +1,8 @@
-import { draw } from '../../base/draw.js';
-import { type FaultOrder, OptionError } from './action.js';
+import { draw } from '../../../base/draw.js';
+import { OptionError } from '../../scenario/fault-plan.js';
+import type { FaultSelection } from './ports.js';
 
+/** How many of the events that a fault selects it hits. At most one of the three is given. */
 export interface Dose {
   count?: number | undefined;
   percent?: number | undefined;
@@ -20,12 +22,15 @@ export function checkDose({ count, percent, everyNth }: Dose): void {
   if (given.length > 1) throw new OptionError(`Give ${given[0]} or ${given[1]}, not both.`);
 }
 
-/** With the keys known, a count becomes the threshold that exactly that many of them fall under. */
+/**
+ * Adapters hash each key to a number from 0 to 1, and hit the key if that is at most the threshold. If all keys are known,
+ * a count becomes the threshold that exactly that many fall under, so that the order of arrival doesn't matter.
+ */
 export function doseOf(
   { count, percent = 100, everyNth }: Dose,
   salt: string,
   keys: readonly string[] | undefined,
-): Pick<FaultOrder, 'threshold' | 'limit' | 'everyNth'> {
+): Pick<FaultSelection, 'threshold' | 'limit' | 'everyNth'> {
   if (everyNth !== undefined) return { everyNth };
   if (count === undefined) return { threshold: percent === 0 ? -1 : percent / 100, limit: null };
   const draws = Float64Array.from(keys ?? [], (key) => draw(salt, key)).sort();

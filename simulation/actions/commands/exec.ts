@@ -1,5 +1,6 @@
-import { nowMs, until } from '../../base/clock.js';
-import { defineAction, type ActivationContext } from './action.js';
+import { nowMs, until } from '../../../base/clock.js';
+import { type Activation, defineAction } from '../core/action.js';
+import type { Commands } from '../core/ports.js';
 
 export interface Execution {
   command: string;
@@ -10,26 +11,29 @@ export interface Execution {
 /** Its message says how the command ended, and holds neither the command nor its output. */
 export class CommandFailure extends Error {}
 
-/** Throws a CommandFailure. The undo is the supervisor's before the command starts, and runs even if that fails. */
+/**
+ * Runs a fault's command, and throws a CommandFailure if that fails. The supervisor is given the undo at once, so the
+ * undo runs even if the command fails or the Simulation is killed.
+ */
 export async function execute(
-  stage: ActivationContext,
+  activation: Activation,
+  commands: Commands,
   { command, undo, timeoutMs }: Execution,
 ): Promise<void> {
-  const { shell, signal } = stage.testbed;
-  const name = stage.id.replace(/@.*/, '').replace('#', '-');
-  const spec = { ...shell.stepSpec(command, name), keepsGroup: undo !== undefined };
-  const child = shell.start(spec);
+  const name = activation.id.replace(/@.*/, '').replace('#', '-');
+  const spec = { ...commands.stepSpec(command, name), keepsGroup: undo !== undefined };
+  const child = commands.start(spec);
   if (undo !== undefined) {
-    const run = shell.ownUndo(shell.stepSpec(undo, `${name}-undo`), child);
-    stage.onHeal(async () => {
+    const run = commands.ownUndo(commands.stepSpec(undo, `${name}-undo`), child);
+    activation.onHeal(async () => {
       const problem = await run();
-      if (problem) stage.failed(`its undo ${problem}`);
+      if (problem) activation.failed(`its undo ${problem}`);
     });
   }
-  await until(() => child.exit !== undefined || signal.aborted, { timeoutMs, everyMs: 10 });
+  await until(() => child.exit !== undefined || activation.interruption.aborted, { timeoutMs, everyMs: 10 });
   const { exit } = child;
   if (!exit) await child.stop();
-  const problem = shell.problemOf(spec.log, exit);
+  const problem = commands.problemOf(spec.log, exit);
   if (problem) throw new CommandFailure(`its command ${problem}`);
 }
 
@@ -53,10 +57,10 @@ export const exec = defineAction({
     isKnownByPlace: name === undefined,
     timing: undo === undefined ? 'moment' : 'state',
     holdsMs: undo === undefined ? 0 : Infinity,
-    async start(stage) {
+    async start(activation, { commands }) {
       const atMs = nowMs();
-      await execute(stage, { command, undo, timeoutMs: timeout });
-      stage.fired({ atMs });
+      await execute(activation, commands, { command, undo, timeoutMs: timeout });
+      activation.fired({ atMs });
     },
   }),
 });

@@ -1,5 +1,5 @@
 // The undo step of `unbind`. It is a program of its own, so that the supervisor can run it when the Simulation is gone.
-import { connect, disconnect } from '../../rabbitmq/client/link.js';
+import { connect, disconnect } from '../../../rabbitmq/client/link.js';
 
 export interface QueueBinding {
   queue: string;

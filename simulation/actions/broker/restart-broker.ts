@@ -1,0 +1,28 @@
+import { nowMs, sleep } from '../../../base/clock.js';
+import { seconds } from '../../../base/text.js';
+import { defineAction } from '../core/action.js';
+
+export const restartBroker = defineAction({
+  description:
+    'Takes down a broker that the run started, and starts it again with its data. The workload waits meanwhile, and then catches up',
+  options: {
+    how: { type: 'choice', choices: ['stop', 'kill'], default: 'stop', description: 'SIGTERM or SIGKILL' },
+    down: {
+      type: 'duration',
+      default: '0',
+      max: 60_000,
+      description: 'How long it stays down, beside the seconds that it takes to start',
+    },
+  },
+  plan: ({ how, down }) => ({
+    demands: 'ownBroker',
+    label: how === 'kill' ? 'by a kill' : '',
+    timing: 'moment',
+    async start(activation, { broker }) {
+      const startMs = nowMs();
+      await broker.restart(how, () => sleep(down, activation.ending).catch(() => {}));
+      broker.noteDisruption({ queue: null, fromMs: null, toMs: nowMs() });
+      activation.fired({ detail: `back in ${seconds(nowMs() - startMs)}`, atMs: startMs });
+    },
+  }),
+});

@@ -1,0 +1,10 @@
+import { defineAction } from '../core/action.js';
+import { targetOptions } from '../core/target.js';
+import { directionOption, directionsOf, onConnections } from './on-connections.js';
+
+export const blackhole = defineAction({
+  description: 'Nothing passes, and the socket stays open. Healing lets through what waited',
+  options: { ...targetOptions, direction: directionOption },
+  plan: ({ direction, ...target }) =>
+    onConnections(target, 'state', { kind: 'blackhole', ...directionsOf(direction) }),
+});

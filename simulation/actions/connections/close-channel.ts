@@ -1,0 +1,9 @@
+import { defineAction } from '../core/action.js';
+import { targetOptions } from '../core/target.js';
+import { onConnections } from './on-connections.js';
+
+export const closeChannel = defineAction({
+  description: 'The broker closes each AMQP channel with error 406',
+  options: targetOptions,
+  plan: (target) => onConnections(target, 'moment', { kind: 'closeChannel' }),
+});

@@ -1,0 +1,9 @@
+import { defineAction } from '../core/action.js';
+import { targetOptions } from '../core/target.js';
+import { onConnections } from './on-connections.js';
+
+export const refuse = defineAction({
+  description: 'Resets new connections, until it is healed',
+  options: targetOptions,
+  plan: (target) => onConnections(target, 'state', { kind: 'refuse' }),
+});

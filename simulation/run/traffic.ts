@@ -1,0 +1,86 @@
+import { until } from '../../base/clock.js';
+import { plain } from '../../base/text.js';
+import type { Testbed } from '../testbed/testbed.js';
+import { Emitter } from '../workload/emitter.js';
+import { BrokerEntryPoint, type EntryPoint, HttpEntryPoint } from '../workload/entry-points.js';
+
+const jobTimeoutMs = 3_600_000;
+
+/** Makes the emitter that sends the workload, by HTTP or over a connection of its own to the application's broker. */
+export async function openEmitter({
+  scenario,
+  broker,
+  monitor,
+  reporter,
+  signal,
+}: Pick<Testbed, 'scenario' | 'broker' | 'monitor' | 'reporter' | 'signal'>): Promise<Emitter> {
+  const { workload } = scenario;
+  const emitterAt = (entry: EntryPoint): Emitter =>
+    new Emitter(
+      entry,
+      reporter.identity,
+      reporter.batcher,
+      monitor.ledger.topology.conditions,
+      workload?.retry,
+    );
+  if (workload?.to.http !== undefined) return emitterAt(new HttpEntryPoint(signal));
+  const connect = async (): Promise<EntryPoint> =>
+    new BrokerEntryPoint(await (await broker.connect('eventsim workload')).createConfirmChannel());
+  const emitter = emitterAt(await connect());
+  broker.suspendDuringRestarts({
+    suspend: () => emitter.suspend(signal),
+    resume: async () => emitter.resume(await connect()),
+  });
+  return emitter;
+}
+
+/**
+ * Sends the workload and waits for the jobs, or for the scenario's duration. Resolves with a sentence for each reason
+ * why the traffic fell short. `aborted` is the signal of the scenario's `abortIf`.
+ */
+export async function runTraffic(
+  {
+    scenario,
+    workload,
+    system,
+    monitor,
+    signal,
+  }: Pick<Testbed, 'scenario' | 'workload' | 'system' | 'monitor' | 'signal'>,
+  emitter: Emitter,
+  aborted: AbortSignal,
+): Promise<string[]> {
+  const { duration } = scenario;
+  const { fleet } = system;
+  /** Throws if a job died by itself before it had sent anything, since the run could then test nothing. */
+  const assertJobsStarted = (): void => {
+    for (const job of fleet.jobs) {
+      const [first] = job.deaths;
+      const hasSent = job.components.some((name) => monitor.ledger.flow.senders.has(name));
+      // Its last observations come to us through the broker. Until they have, we can't say that it sent nothing.
+      const isHeard = first?.incarnations.every((id) => monitor.ledger.incarnation(id).ending);
+      if (first && first.fault === null && isHeard && !hasSent) throw job.failedStart(first.how);
+    }
+  };
+  const areJobsOver = (): boolean => {
+    assertJobsStarted();
+    return fleet.jobs.every(({ state }) => state === 'over');
+  };
+  const [shortfall, jobsEnded] = await Promise.all([
+    scenario.workload && emitter.emit(workload.events, scenario.workload.rate, signal),
+    until(() => areJobsOver() || aborted.aborted, { timeoutMs: duration ?? jobTimeoutMs, signal }),
+    until(() => aborted.aborted, { timeoutMs: duration ?? 0, signal }),
+  ]);
+  // A flush can take seconds, and the faults of an attached system must not stay on for that long.
+  if (!system.isAttached) await system.flush();
+  assertJobsStarted();
+
+  const problems = shortfall ? [shortfall] : [];
+  if (!jobsEnded && duration === undefined) problems.push('A job was still running after an hour.');
+  for (const { instance, state, deaths } of fleet.jobs) {
+    const last = deaths.at(-1);
+    if (state === 'over' && last?.fault === null && last.recoveryMs === null) {
+      problems.push(`The job ${plain(instance)} ${last.how}, so it may not have sent all that it should.`);
+    }
+  }
+  return problems;
+}

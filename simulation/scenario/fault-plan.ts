@@ -1,0 +1,29 @@
+/**
+ * What is known of a fault before the run, once its options have been read. This is enough to check a scenario and to
+ * size its testbed. `Action`, in actions/, adds the code that starts the fault.
+ */
+export interface FaultPlan {
+  /** Follows the fault's kind in reports, as in `drop api → billing`. It also goes into the fault's random choices. */
+  label: string;
+  /** The fault has no label, so reports show its number among the scenario's faults. */
+  isKnownByPlace?: boolean;
+  /** `events`: it acts on messages as they pass. `state`: it holds until it is healed. `moment`: it happens once. */
+  timing: 'events' | 'state' | 'moment';
+  /** Set if only one kind of adapter can carry it out. The component must then have that adapter. */
+  needs?: { component: string; adapter: 'probe' | 'proxy' } | undefined;
+  /** It needs processes that the run started, a broker that the run started, or on any other broker `--allow-destructive`. */
+  demands?: 'processes' | 'ownBroker' | 'consent' | undefined;
+  /** Its `where` expression, which adapters compile before the traffic begins. */
+  condition?: string | undefined;
+  /** How often it is meant to fire each time that it starts, if the scenario says so. */
+  planned?: number | undefined;
+  /** The longest that it can hold a message up, which the run must wait out. Infinity means for as long as it lasts. */
+  holdsMs?: number;
+  /** How many instances of its component it may ask for. */
+  mostInstances?: number;
+  /** Whether the seed alone decides which events it hits. `keysAreKnown`: all keys are known before the run. */
+  isReproducible?(keysAreKnown: boolean): boolean;
+}
+
+/** Thrown for options that are each valid but don't go together. The message is shown with the line of the file. */
+export class OptionError extends Error {}

@@ -1,0 +1,81 @@
+import { existsSync } from 'node:fs';
+import { dirname, parse, resolve } from 'node:path';
+import { z } from 'zod';
+import { type Constraint, constraintProblem } from '../../runtime/constraints/variables.js';
+import { readTextFile } from '../../base/files/text-file.js';
+import type { FaultPlan } from './fault-plan.js';
+import type { FaultTable } from './faults-section.js';
+import { bodyFormatsOf } from './body-formats.js';
+import { constraintsOf, constraintsSection, withoutPath } from './checks-section.js';
+import { definitionsOf } from './definitions.js';
+import { listOf, name, text } from '../../base/files/yaml-fields.js';
+import { nameProblems, referenceProblems } from './references.js';
+import { type Scenario, scenarioFile } from './scenario.js';
+import { YamlFile } from '../../base/files/yaml-file.js';
+
+const folderOf = (path: string, folder = '.'): string => resolve(dirname(path), folder);
+
+/** The paths of the modules under a scenario's `actions`. They must be loaded before its faults can be read. */
+export function actionModulesOf(source: string, path: string): { files: string[]; folder: string } {
+  const { actions, folder } = new YamlFile(source, path).as(
+    z.object({ actions: listOf(text).default([]), folder: text.optional() }),
+  );
+  return { files: actions, folder: folderOf(path, folder) };
+}
+
+/** Only the names are needed here. The detector checks the rules themselves when it starts. */
+const ruleNamesIn = (path: string): string[] =>
+  Object.keys(
+    new YamlFile(readTextFile(path), path).as(z.object({ rules: z.record(z.string(), z.unknown()) })).rules,
+  );
+
+/** Throws an InputError with a line for each mistake. `path` is for messages, and for the paths that the text has. */
+export function parseScenarioWith<Plan extends FaultPlan>(
+  source: string,
+  path: string,
+  actions: FaultTable<Plan>,
+): Scenario<Plan> {
+  const file = new YamlFile(source, path);
+  const scenario = file.as(scenarioFile(actions));
+  const { system } = scenario;
+  const folder = folderOf(path, scenario.folder);
+  if (scenario.folder !== undefined && !existsSync(folder))
+    file.refuse([{ path: ['folder'], message: `There is no folder ${folder}.` }]);
+  const situationNames =
+    scenario.situations === undefined ? [] : ruleNamesIn(resolve(folder, scenario.situations));
+  file.refuse(referenceProblems(scenario, situationNames));
+  return {
+    ...scenario,
+    name: scenario.name ?? parse(path).name,
+    folder,
+    source,
+    actionTable: actions,
+    situationNames,
+    definitions: system.definitions === undefined ? undefined : definitionsOf(system.definitions, folder),
+    bodyFormats: bodyFormatsOf(system, folder),
+    checkNames: (names) => file.refuse(nameProblems(scenario, names)),
+  };
+}
+
+const constraintsFile = z.object({
+  system: z.object({ name, version: name.default('1') }),
+  constraints: constraintsSection.refine((section) => Object.keys(section).length > 0, 'There are none.'),
+});
+
+/** Reads only the system's name and its constraints, which is all that monitoring needs. The file may lack the other keys. */
+export function loadConstraints(path: string): {
+  system: string;
+  systemVersion: string;
+  constraints: Constraint[];
+} {
+  const file = new YamlFile(readTextFile(path), path);
+  const { system, constraints: section } = file.as(constraintsFile);
+  const constraints = constraintsOf(section, []);
+  file.refuse(
+    constraints.flatMap(({ component, expression, path: place }) => {
+      const message = constraintProblem(expression, component !== null);
+      return message === undefined ? [] : [{ path: place, message }];
+    }),
+  );
+  return { system: system.name, systemVersion: system.version, constraints: constraints.map(withoutPath) };
+}

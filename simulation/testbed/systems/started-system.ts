@@ -1,0 +1,173 @@
+import { resolve } from 'node:path';
+import { nowMs } from '../../../base/clock.js';
+import type { Constraint } from '../../../runtime/constraints/variables.js';
+import type { FaultCommand, Heartbeat, Rules } from '../../../schemas/generated.js';
+import { faultsIn } from '../../scenario/faults-section.js';
+import type { WorkloadEvent } from '../../workload/events.js';
+import type { ApplicationBroker } from '../broker/application-broker.js';
+import type { Broker } from '../broker/broker.js';
+import { importDefinitions } from '../broker/import-definitions.js';
+import { Fleet } from '../fleet/fleet.js';
+import { ProbeAttachment } from '../fleet/probe-attachment.js';
+import { ProxyAttachment } from '../fleet/proxy-attachment.js';
+import { startProxy } from '../instruments/run-proxy.js';
+import { RunTool } from '../instruments/run-tool.js';
+import type { ServiceContext } from '../instruments/service.js';
+import type { RunReporter } from '../monitor/run-reporter.js';
+import type { Supervised } from '../processes/supervisor.js';
+import type { InstrumentFailures, SystemParts, SystemUnderTest } from './system-under-test.js';
+
+export interface StartedSystemParts extends SystemParts {
+  constraints: readonly Constraint[];
+  events: readonly WorkloadEvent[];
+  reporter: RunReporter;
+  broker: ApplicationBroker;
+  setPolicies: Broker['setPolicies'];
+  services: ServiceContext;
+  /** A console or a metrics server follows the run, and shows what the Tool finds. */
+  isObserved: boolean;
+  /** Someone may add faults from the console. */
+  isInteractive: boolean;
+  onError: (error: unknown) => void;
+}
+
+/** How many instances of each component someone at the console can scale to. */
+const mostInstancesByHand = 6;
+const maxKeysPreviewed = 1000;
+
+/** A system whose components the run starts, together with the proxy and the Tool if they are needed. */
+export class StartedSystem implements SystemUnderTest {
+  readonly isAttached = false;
+  readonly idSuffix = '';
+  readonly joinPoint = { baselines: [] };
+  readonly fleet: Fleet;
+  readonly #parts: StartedSystemParts;
+  readonly #rules: Rules;
+  readonly #tool: RunTool;
+  #proxy: Supervised | undefined;
+
+  constructor(parts: StartedSystemParts) {
+    const { scenario, rules, connection, monitor, services, onError } = parts;
+    const metamodels = scenario.system.metamodels.map((file) => resolve(scenario.folder, file));
+    this.#parts = parts;
+    this.#rules = { ...connection.scope, ...rules };
+    this.#tool = new RunTool({ metamodels, rules: this.#rules, connection, monitor, services, onError });
+    this.fleet = fleetOf(parts);
+  }
+
+  get alive(): Heartbeat[] {
+    return this.#parts.monitor.registry.alive(nowMs()).filter(({ instance }) => !this.fleet.isOut(instance));
+  }
+
+  get usesProxy(): boolean {
+    return this.#proxy !== undefined || this.alive.some(({ adapter }) => adapter === 'proxy');
+  }
+
+  get toolUrl(): string | undefined {
+    return this.#tool.url;
+  }
+
+  /** Jobs are not started here. They start with the traffic, in `Fleet.begin`. */
+  async start(): Promise<void> {
+    const { scenario, events, broker, shell, services, cleanup, setPolicies } = this.#parts;
+    const { definitions, system, faults } = scenario;
+    services.folder.postPreview({
+      keys: events.slice(0, maxKeysPreviewed).flatMap(({ keys }) => keys),
+      conditions: faultsIn(faults).flatMap(({ condition }) => condition ?? []),
+    });
+    services.folder.post('rules', 'Rules', this.#rules);
+    [this.#proxy] = await Promise.all([
+      startProxy(this.fleet.workers, system.listen, services),
+      this.#needsTool ? this.#tool.start() : undefined,
+    ]);
+    if (definitions) {
+      await setPolicies(definitions.policies);
+      await importDefinitions(definitions, await broker.connect('eventsim definitions'));
+    }
+    if (system.setup !== undefined) await shell.setUp(system.setup);
+    cleanup.add(() => this.fleet.stop());
+    await this.fleet.startServices(this.#parts.signal);
+  }
+
+  async flush(isClosing = false): Promise<Map<string, number>> {
+    const { monitor, commands, signal } = this.#parts;
+    const { workers } = this.fleet;
+    await Promise.all(workers.map((worker) => worker.collectDeadProcesses()));
+    const awaited = (): string[] => {
+      // A probe is paused along with its process, and can't answer.
+      const paused = new Set(
+        workers.flatMap(({ isPaused, spec, attachment }) =>
+          isPaused && spec.adapter !== 'proxy' ? attachment.incarnations : [],
+        ),
+      );
+      const started = workers.flatMap(({ attachment }) => attachment.incarnations);
+      const heard = [...monitor.ledger.incarnations.values()].filter(({ instance }) => instance !== '');
+      return [...started, ...heard.map(({ id }) => id)].filter((id) => !paused.has(id));
+    };
+    return commands.flush(awaited, isClosing, signal);
+  }
+
+  /** The instances count their hits in the shared folder. The command goes there too, for an instance that restarts. */
+  registerFault(command: FaultCommand): FaultCommand {
+    this.#parts.services.folder.post(command.id, 'FaultCommand', command);
+    return command;
+  }
+
+  unregisterFault(id: string): void {
+    this.#parts.services.folder.withdraw(id, 'FaultCommand');
+  }
+
+  async instrumentFailures(): Promise<InstrumentFailures> {
+    return {
+      problems: (await this.#tool.hasFailed())
+        ? ['The Tool stopped or hung during the run, so its checks were not made. See eventsim-tool.log.']
+        : [],
+      spoiled: this.#proxy?.exit ? ['The proxy stopped during the run. See eventsim-proxy.log.'] : [],
+    };
+  }
+
+  /** The Tool checks a metamodel's constraints, and its changes may be what situation rules read. */
+  get #needsTool(): boolean {
+    const { scenario, isObserved } = this.#parts;
+    const isPortGiven = process.env.EVENTSIM_PORT !== undefined;
+    return (
+      isObserved || isPortGiven || scenario.system.metamodels.length > 0 || scenario.situations !== undefined
+    );
+  }
+}
+
+function fleetOf(parts: StartedSystemParts): Fleet {
+  const { scenario, constraints, monitor, commands, reporter, broker, services, isInteractive } = parts;
+  const { folder, launchers } = services;
+  const probes = {
+    scope: monitor.scope,
+    folder,
+    inspector: broker.inspector,
+    forward: reporter.forward.bind(reporter),
+  };
+  // A probe reports its component's state only in heartbeats, so a constraint on state needs them more often.
+  const readsState = constraints.some(({ expression }) => /\bstates?\b/.test(expression));
+  const mostInstances = (names: string[]): number =>
+    Math.max(
+      isInteractive ? mostInstancesByHand : 0,
+      ...faultsIn(scenario.faults).map(
+        (fault) => (names.includes(fault.components.component ?? '') && fault.mostInstances) || 0,
+      ),
+    );
+  return Fleet.of(scenario.system, mostInstances, {
+    shell: parts.shell,
+    attach: (instance, { adapter }) =>
+      adapter === 'proxy'
+        ? new ProxyAttachment(instance, monitor, commands)
+        : new ProbeAttachment(instance, adapter === 'node' ? launchers.register : undefined, probes),
+    env: {
+      ...services.env,
+      EVENTSIM_TESTBED: folder.path,
+      EVENTSIM_FAULTS: 'on',
+      ...(readsState ? { EVENTSIM_HEARTBEAT_INTERVAL: '250ms' } : {}),
+    },
+    heartbeats: () => monitor.registry.alive(nowMs()),
+    onError: parts.onError,
+    signal: parts.signal,
+  });
+}
