@@ -3,14 +3,17 @@ import { hops } from '../../support/cli.js';
 import { billing, expectLossesAsWitnessed, numbers, sales, sink } from '../../support/stage.js';
 
 const proxy = { adapter: 'proxy' };
-const hardy = { billing: billing({ reconnects: true }, proxy), sink: sink({ reconnects: true }, proxy) };
+const reconnecting = {
+  billing: billing({ reconnects: true }, proxy),
+  sink: sink({ reconnects: true }, proxy),
+};
 const busy = 'components.sink.received >= 20';
-const routed = (habits) => ({
+const routed = (behaviour) => ({
   billing: billing({
     to: [['shop', 'out']],
     queues: { out: {} },
     binds: [['out', 'shop', 'out']],
-    ...habits,
+    ...behaviour,
   }),
 });
 const losesNothing = ({ report, missing }) =>
@@ -18,16 +21,18 @@ const losesNothing = ({ report, missing }) =>
 
 const broken = (fault, component) => ({
   fault,
-  changes: { components: hardy, workload: sales(300) },
+  changes: { components: reconnecting, workload: sales(300) },
   finds: ['broken connection', `${component}-1`],
+  causes: ['unreachability'],
   also: ['duplicates', 'out of order'],
   effect: losesNothing,
 });
 
 const repeated = (kind, component) => ({
   fault: { [kind]: { component } },
-  changes: { components: hardy, lifecycle: { effects: 'cat stored.txt' } },
+  changes: { components: reconnecting, lifecycle: { effects: 'cat stored.txt' } },
   finds: ['doubled effects', 'sink'],
+  causes: ['state mismatch'],
   also: ['broken connection', 'out of order'],
   hasNoNormalEnd: true,
   effect({ report, seen }) {
@@ -36,10 +41,18 @@ const repeated = (kind, component) => ({
   },
 });
 
-const heldUp = (fault, finds) => ({
+const congestion = [
+  'link congestion',
+  'overloaded channel',
+  'inaccessible consumer',
+  'improper stratification',
+];
+
+const heldUp = (fault, finds, causes) => ({
   fault: { ...fault, when: busy, for: '2500ms' },
   changes: { ...proxy, workload: sales(400) },
   finds,
+  causes,
   also: ['not consuming'],
   effect: losesNothing,
 });
@@ -49,6 +62,7 @@ export default [
     fault: { purgeQueue: { queue: 'out' }, when: 'queues.out.depth >= 20' },
     changes: { components: { sink: sink({ workMs: 20, prefetch: 1 }) } },
     finds: ['vanished messages', 'billing → sink'],
+    causes: ['event loss'],
     effect(run) {
       expectLossesAsWitnessed(run);
       expect(hops(run.report.losses)).to.deep.equal([
@@ -60,6 +74,7 @@ export default [
   {
     fault: { deleteQueue: { queue: 'out' }, when: busy },
     finds: ['missing queue', 'out'],
+    causes: ['endpoint address change'],
     also: ['unroutable messages', 'not consuming'],
     hasNoNormalEnd: true,
     effect(run) {
@@ -72,6 +87,7 @@ export default [
     fault: { unbind: { queue: 'out' }, at: '300ms', for: '500ms' },
     changes: { components: routed({ mandatory }), workload: sales(300) },
     finds: mandatory ? ['unroutable messages', 'billing'] : ['vanished messages', 'billing → sink'],
+    causes: [mandatory ? 'unmatchable filter' : 'outdated subscription'],
     effect(run) {
       expectLossesAsWitnessed(run);
       expect(run.report.losses.map(({ cause }) => cause)).to.deep.equal(['unbind']);
@@ -80,9 +96,10 @@ export default [
   ...['stop', 'kill'].map((how) => ({
     as: `by a ${how}`,
     fault: { restartBroker: { how }, when: busy },
-    changes: { components: { ...hardy, sink: sink({ reconnects: true }) }, workload: sales(300) },
+    changes: { components: { ...reconnecting, sink: sink({ reconnects: true }) }, workload: sales(300) },
     hasOwnBroker: true,
     finds: ['broker away', 'the broker'],
+    causes: ['unreachability'],
     also: ['broken connection', 'duplicates', 'not consuming', 'out of order', 'refused publishes'],
     effect({ report, longestGapMs, keys, seen }) {
       expect(longestGapMs).to.be.at.least(1000);
@@ -108,6 +125,7 @@ export default [
     fault: { nackPublish: { component: 'billing', count: 3 } },
     changes: proxy,
     finds: ['refused publishes', 'billing'],
+    causes: ['event loss', 'overloaded channel'],
     also: ['duplicates'],
     hasNoNormalEnd: true,
     effect: losesNothing,
@@ -116,13 +134,18 @@ export default [
     fault: { cancelConsumer: { component: 'sink' }, when: busy },
     changes: proxy,
     finds: ['not consuming', 'sink'],
+    causes: ['outdated subscription'],
     hasNoNormalEnd: true,
     effect(run) {
       expectLossesAsWitnessed(run);
       expect(run.seen).to.deep.equal(numbers(1, run.seen.length));
     },
   },
-  heldUp({ blackhole: { component: 'sink' } }, ['not consuming', 'sink']),
-  heldUp({ throttle: { component: 'sink', rate: '2kB/s' } }, ['slow channel', 'billing → sink']),
-  heldUp({ block: { component: 'billing' } }, ['slow channel', 'workload → billing']),
+  heldUp(
+    { blackhole: { component: 'sink' } },
+    ['not consuming', 'sink'],
+    ['inaccessible consumer', 'outdated subscription', 'unreachability', 'process deadlock'],
+  ),
+  heldUp({ throttle: { component: 'sink', rate: '2kB/s' } }, ['slow channel', 'billing → sink'], congestion),
+  heldUp({ block: { component: 'billing' } }, ['slow channel', 'workload → billing'], congestion),
 ];

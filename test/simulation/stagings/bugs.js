@@ -20,12 +20,14 @@ export default [
       lifecycle: { drain: '1s' },
     },
     finds: ['cycle', 'billing, sink'],
+    causes: ['cyclic processing logic'],
     effect: ({ report }) => expect(report.verdict).to.equal('inconclusive'),
   },
   {
     as: 'a message that is put back until the delivery limit',
     changes: { components: { billing: billing({ every: 20, does: 'requeue', queues: limited }) } },
     finds: ['poison message', 'billing'],
+    causes: ['unparseable data format'],
     effect(run) {
       expectLossesAsWitnessed(run);
       expect(run.report.findings[0].evidence).to.include('3 events were dropped at the delivery limit');
@@ -40,6 +42,7 @@ export default [
       },
     },
     finds: ['doubled consumers', 'sink'],
+    causes: ['duplicate subscription'],
     also: ['duplicates'],
     effect: ({ seen }) => expect(seen).to.have.length(120),
   },
@@ -47,6 +50,7 @@ export default [
     as: "another component on the sink's queue",
     changes: { components: { auditor: actor({ from: 'out' }) } },
     finds: ['doubled consumers', 'out'],
+    causes: ['duplicate subscription'],
     also: ['swallowed events'],
     effect: expectLossesAsWitnessed,
   },
@@ -54,6 +58,8 @@ export default [
     as: 'a replica that never gets its turn',
     changes: { components: { sink: sink({ priority: 5 }), spare: actor({ from: 'out' }) } },
     finds: ['starved consumer', 'spare'],
+    causes: ['starvation', 'unmatchable filter'],
+    isUnranked: true,
     effect: ({ seen }) => expect(seen).to.have.members(numbers(1, 60)),
   },
   {
@@ -65,6 +71,7 @@ export default [
       },
     },
     finds: ['unroutable messages', 'billing'],
+    causes: ['unmatchable filter', 'endpoint address change'],
     also: ['starved consumer'],
     effect: expectLossesAsWitnessed,
   },
@@ -72,12 +79,16 @@ export default [
     as: 'a handler that swallows some events',
     changes: { components: { billing: billing({ every: 10, does: 'swallow' }) } },
     finds: ['swallowed events', 'billing'],
+    causes: ['event loss', 'improper stratification'],
+    isUnranked: true,
     effect: expectLossesAsWitnessed,
   },
   {
     as: 'a handler that waits for ever, and fills its prefetch',
     changes: { components: { sink: sink({ every: 20, does: 'hang', prefetch: 1 }) } },
     finds: ['not consuming', 'sink'],
+    causes: ['inaccessible consumer', 'outdated subscription', 'unreachability', 'process deadlock'],
+    isUnranked: true,
     effect: ({ report, seen }) =>
       expect([report.verdict, seen]).to.deep.equal(['inconclusive', numbers(1, 19)]),
   },
@@ -88,6 +99,8 @@ export default [
       lifecycle: { valid: 'body.total < 100' },
     },
     finds: ['invalid results', 'sink'],
+    causes: ['faulty aggregation', 'transformation fault', 'state mismatch'],
+    isUnranked: true,
     effect: ({ report }) => expect(report.lifecycles.failed).to.equal(6),
   },
   {
@@ -99,12 +112,17 @@ export default [
       },
     },
     finds: ['swallowed events', 'join'],
+    causes: ['event loss', 'improper stratification'],
+    isUnranked: true,
     effect: expectLossesAsWitnessed,
   },
   ...[
-    ['no consumer', 'sink'],
-    ['node failure', 'sink-1'],
-  ].map((finds) => ({
+    {
+      finds: ['no consumer', 'sink'],
+      causes: ['node failure', 'inaccessible consumer', 'outdated subscription'],
+    },
+    { finds: ['node failure', 'sink-1'], causes: ['node failure'] },
+  ].map(({ finds, causes }) => ({
     as: `a sink that exits, with nobody to restart it, as ${finds[0]}`,
     changes: {
       components: {
@@ -115,6 +133,8 @@ export default [
       },
     },
     finds,
+    causes,
+    isUnranked: true,
     also: ['no consumer', 'node failure', 'early ack'],
     effect: ({ report }) => expect(report.losses[0].cause).to.equal('no consumer'),
   })),
@@ -124,6 +144,7 @@ export default [
       components: { billing: billing({ to: [['nowhere', 'out']], early: true, reconnects: true }) },
     },
     finds: ['closed by the broker', 'billing-1'],
+    causes: ['endpoint address change'],
     also: ['early ack', 'out of order'],
     effect: expectLossesAsWitnessed,
   },
@@ -135,6 +156,7 @@ export default [
       },
     },
     finds: ['failed connection', 'sink'],
+    causes: ['unreachability'],
     effect: ({ seen }) => expect(seen).to.have.length(60),
   },
   {
@@ -146,12 +168,14 @@ export default [
       },
     },
     finds: ['lost by a setting', 'billing → sink'],
+    causes: ['overloaded channel', 'inaccessible consumer'],
     effect: expectLossesAsWitnessed,
   },
   {
     as: 'a component that passes nothing on in time',
     changes: { components: { billing: billing({ every: 1, does: 'swallow' }) } },
     finds: ['held events', 'billing'],
+    causes: ['improper stratification'],
     effect: ({ seen }) => expect(seen).to.deep.equal([]),
   },
 ].map((bug) => ({ ...bug, changes: { workload, ...bug.changes }, hasNoNormalEnd: true }));

@@ -10,6 +10,7 @@ const stagings = (adapter, side, place) => [
   {
     fault: { drop: { ...place, everyNth: 4 }, ...window },
     finds: ['vanished messages', 'billing → sink'],
+    causes: ['event loss'],
     effect(run) {
       expectLossesAsWitnessed(run);
       expect(hops(run.report.losses)).to.deep.equal([['billing', 'sink', 'drop', fired(run)]]);
@@ -20,6 +21,7 @@ const stagings = (adapter, side, place) => [
   {
     fault: { duplicate: { ...place, where: 'body.n % 5 == 0' }, ...window },
     finds: ['duplicates', 'sink'],
+    causes: ['state mismatch'],
     effect(run) {
       const twice = run.seen.filter((n, index) => run.seen.indexOf(n) < index);
       expect(twice).to.have.length(fired(run));
@@ -30,6 +32,7 @@ const stagings = (adapter, side, place) => [
   {
     fault: { delay: { ...place, by: '400ms', jitter: '100ms', where: 'body.n % 10 == 0 && body.n <= 100' } },
     finds: ['out of order', 'billing → sink'],
+    causes: ['garbled event order'],
     effect(run) {
       expect(overtaken(run.seen)).to.have.members(numbers(1, 10).map((n) => n * 10));
       expect(run.report.latency.max).to.be.at.least(300);
@@ -39,6 +42,7 @@ const stagings = (adapter, side, place) => [
   {
     fault: { reorder: { ...place, behind: 2, everyNth: 10 }, ...window },
     finds: ['out of order', 'billing → sink'],
+    causes: ['garbled event order'],
     effect(run) {
       expect(overtaken(run.seen)).to.have.length(fired(run));
       expect(run.seen).to.have.members(numbers(1, 200));
@@ -49,6 +53,7 @@ const stagings = (adapter, side, place) => [
     fault: { corrupt: { ...place, field: 'total', value: -1, everyNth: 5 }, ...window },
     changes: { lifecycle: { valid: 'body.total > 0' } },
     finds: ['invalid results', 'sink'],
+    causes: ['transformation fault', 'state mismatch', 'faulty aggregation'],
     also: ['altered messages'],
     effect(run) {
       const changed = run.events.filter(({ total }) => total === -1).map(({ id }) => id);
@@ -63,6 +68,7 @@ const stagings = (adapter, side, place) => [
       ...window,
     },
     finds: ['rejected events', 'sink'],
+    causes: ['unparseable data format', 'transformation fault'],
     also: ['altered messages'],
     effect(run) {
       expectLossesAsWitnessed(run);
@@ -74,6 +80,7 @@ const stagings = (adapter, side, place) => [
     fault: { misroute: { ...place, intoQueue: 'side', everyNth: 5 }, ...window },
     changes: { components: { auditor: sink({ from: 'side' }, { adapter }) } },
     finds: ['rerouted messages', 'billing → auditor'],
+    causes: ['endpoint address change'],
     also: ['vanished messages', 'swallowed events'],
     effect(run) {
       const astray = run.events.filter(({ route }) => route === 'side').map(({ id }) => id);
@@ -88,6 +95,7 @@ const onDeliveryOnly = [
     as: 'a flipped bit',
     fault: { corrupt: { to: 'sink', where: 'body.n <= 40' } },
     finds: ['altered messages', 'billing → sink'],
+    causes: ['unparseable data format', 'transmission bit flip'],
     also: ['rejected events'],
     // A flip can turn one number into another.
     hasNoNormalEnd: true,
@@ -101,6 +109,7 @@ const onDeliveryOnly = [
     as: 'of all messages',
     fault: { delay: { to: 'sink', by: '1200ms' }, for: '1500ms' },
     finds: ['slow channel', 'billing → sink'],
+    causes: ['link congestion', 'overloaded channel', 'inaccessible consumer', 'improper stratification'],
     also: ['out of order'],
     effect: ({ report }) =>
       expect([report.verdict, report.latency.max >= 1200]).to.deep.equal(['pass', true]),
@@ -109,6 +118,7 @@ const onDeliveryOnly = [
     fault: { slow: { queue: 'out', by: '100ms' }, for: '2s' },
     changes: { workload: sales(300) },
     finds: ['slow channel', 'billing → sink'],
+    causes: ['overloaded channel', 'inaccessible consumer', 'improper stratification', 'link congestion'],
     effect({ events, seen }) {
       expect(seen).to.deep.equal(numbers(1, 300));
       expect(events[10].atMs - events[0].atMs).to.be.at.least(950);
@@ -116,7 +126,8 @@ const onDeliveryOnly = [
   },
 ];
 
-export default ['node', 'proxy'].flatMap((adapter) =>
+/** Each fault on messages, on delivery and on publish, as carried out by this adapter. */
+export const stagingsOnMessages = (adapter) =>
   [
     ...stagings(adapter, 'delivery', { from: 'billing', to: 'sink' }).map((each) => ({
       ...each,
@@ -131,5 +142,4 @@ export default ['node', 'proxy'].flatMap((adapter) =>
     ...each,
     as: [as, `on ${on}`, `by the ${adapter === 'node' ? 'probe' : 'proxy'}`].filter(Boolean).join(', '),
     changes: { adapter, ...changes },
-  })),
-);
+  }));

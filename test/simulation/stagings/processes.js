@@ -3,7 +3,7 @@ import { hops } from '../../support/cli.js';
 import { actor, billing, expectLossesAsWitnessed, numbers, sales, sink } from '../../support/stage.js';
 
 const restart = { restart: '100ms' };
-const hasty = { early: true, workMs: 150 };
+const acksEarly = { early: true, workMs: 150 };
 const pids = (events) => [...new Set(events.map(({ pid }) => pid))];
 const busy = 'components.sink.received >= 20';
 
@@ -12,6 +12,7 @@ const stalled = (adapter, fault) => ({
   fault: { ...fault, when: busy, for: '2500ms' },
   changes: { adapter, workload: sales(400) },
   finds: ['not consuming', 'sink'],
+  causes: ['inaccessible consumer', 'outdated subscription', 'unreachability', 'process deadlock'],
   effect({ longestGapMs, seen, report }) {
     expect(longestGapMs).to.be.at.least(2200);
     expect(seen).to.have.members(numbers(1, 400));
@@ -22,8 +23,9 @@ const stalled = (adapter, fault) => ({
 export default [
   ...[{ kill: { component: 'billing' } }, { killSource: {} }].map((fault) => ({
     fault: { ...fault, when: busy },
-    changes: { components: { billing: billing(hasty, restart) } },
+    changes: { components: { billing: billing(acksEarly, restart) } },
     finds: ['early ack', 'billing'],
+    causes: ['event loss'],
     effect(run) {
       expectLossesAsWitnessed(run);
       const evidence = run.report.findings.map((finding) => finding.evidence).join();
@@ -33,8 +35,9 @@ export default [
   {
     as: 'with the only event, which does not starve the sink',
     fault: { kill: { component: 'billing', after: 'ack' } },
-    changes: { components: { billing: billing(hasty, restart) }, workload: sales(1) },
+    changes: { components: { billing: billing(acksEarly, restart) }, workload: sales(1) },
     finds: ['early ack', 'billing'],
+    causes: ['event loss'],
     hasNoNormalEnd: true,
     effect: expectLossesAsWitnessed,
   },
@@ -54,7 +57,7 @@ export default [
   ...['node', 'proxy'].map((adapter) => ({
     as: `of a worker that finishes its work, with adapter ${adapter}`,
     fault: { stop: { component: 'billing' }, when: busy },
-    changes: { components: { billing: billing({ ...hasty, graceful: true }, { ...restart, adapter }) } },
+    changes: { components: { billing: billing({ ...acksEarly, graceful: true }, { ...restart, adapter }) } },
     effect({ report, missing }) {
       expect([report.verdict, missing(200)]).to.deep.equal(['pass', []]);
       expect(report.faults[0]).not.to.have.property('kills');
@@ -65,10 +68,11 @@ export default [
     as: 'of one that ignores it',
     fault: { stop: { component: 'billing', grace: '300ms' }, when: busy },
     changes: {
-      components: { billing: billing({ ...hasty, graceful: 'never' }, restart) },
+      components: { billing: billing({ ...acksEarly, graceful: 'never' }, restart) },
       workload: sales(300),
     },
     finds: ['early ack', 'billing'],
+    causes: ['migration failure', 'event loss'],
     effect(run) {
       expectLossesAsWitnessed(run);
       expect(run.report.losses[0].cause).to.equal('stop');
@@ -84,6 +88,7 @@ export default [
     fault: { scale: { component: 'sink', instances: 0 }, when: busy, for: '2500ms' },
     changes: { workload: sales(400) },
     finds: ['slow channel', 'billing → sink'],
+    causes: ['inaccessible consumer', 'overloaded channel', 'improper stratification', 'link congestion'],
     also: ['duplicates'],
     effect({ events, longestGapMs, missing }) {
       expect([pids(events).length, missing(400)]).to.deep.equal([2, []]);
@@ -103,6 +108,7 @@ export default [
   {
     fault: { skewClock: { component: 'sink', by: '-2min' }, at: '300ms', for: '700ms' },
     finds: ['clock skew', 'sink-1'],
+    causes: ['unsynchronized clocks'],
     effect({ events, report }) {
       const offsets = new Set(events.map(({ atMs, clockMs }) => Math.round((atMs - clockMs) / 1000) + 0));
       expect([...offsets]).to.have.members([0, 120]);
@@ -115,6 +121,8 @@ export default [
     fault: { traffic: { to: 'sink', size: '2kB', rate: '20/s' }, for: '1s' },
     changes: { adapter },
     finds: ['foreign messages', 'sink'],
+    causes: ['overloaded channel', 'unparseable data format', 'uncorrelatable event'],
+    isUnranked: true,
     effect({ lines, report }) {
       expect(lines('junk.txt')).to.deep.equal(Array(report.faults[0].fired).fill('2000'));
       expect(report.faults[0].fired).to.be.within(10, 21);
@@ -132,6 +140,7 @@ export default [
       },
     },
     finds: ['overflowing queue', 'out'],
+    causes: ['overloaded channel', 'buffer overflow'],
     also: ['foreign messages'],
     effect(run) {
       expectLossesAsWitnessed(run);
@@ -143,6 +152,7 @@ export default [
     fault: { corrupt: { to: 'billing', field: 'n', value: 7000, where: 'body.n == 20' } },
     changes: { components: { billing: billing({ every: 7000, does: 'requeue' }) } },
     finds: ['altered messages', 'workload → billing'],
+    causes: ['unparseable data format', 'transmission bit flip'],
     also: ['out of order'],
     effect({ report, seen }) {
       expect(seen).to.have.members(numbers(1, 200));
@@ -161,6 +171,7 @@ export default [
       },
     },
     finds: ['stuck join', 'join'],
+    causes: ['event loss', 'unsatisfiable dependency', 'process deadlock'],
     also: ['vanished messages'],
     effect(run) {
       expectLossesAsWitnessed(run);
@@ -182,6 +193,7 @@ export default [
       components: { sink: { ...sink(), command: `echo $$ > sink.pid; exec ${sink().command}` } },
     },
     finds: ['not consuming', 'sink'],
+    causes: ['inaccessible consumer', 'outdated subscription', 'unreachability', 'process deadlock'],
     effect: ({ longestGapMs }) => expect(longestGapMs).to.be.at.least(2200),
   },
 ];
