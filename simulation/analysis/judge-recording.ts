@@ -5,7 +5,9 @@ import { withBuiltInExpectations } from './verdict/built-in-expectations.js';
 import { checkExpectation, onPartOfRun } from './verdict/expectation.js';
 import { remediesOf } from './verdict/suggest-remedies.js';
 import type { Trace } from './measures/trace.js';
-import { diagnose } from './diagnosis/diagnose.js';
+import { runChecks } from './checks/table.js';
+import { Diagnosis } from './diagnosis/diagnose.js';
+import { notesOn } from './notes.js';
 import { cutShort, readManifest } from '../recording/recording.js';
 import { measure } from './measure.js';
 import type { ComponentReport, Report } from '../recording/report.js';
@@ -13,8 +15,9 @@ import type { ComponentReport, Report } from '../recording/report.js';
 export interface Judging {
   /** Where to write the outcome of each lifecycle, as one line of JSON each. */
   lifecyclesFile?: string;
-  /** In place of those of the run. */
+  /** Expectations to evaluate in place of those that the run had. */
   expect?: readonly string[] | undefined;
+  /** Constraints to evaluate in place of those that the run had. */
   constraints?: readonly Constraint[] | undefined;
 }
 
@@ -25,26 +28,33 @@ function ranked(components: Report['components'], by: (component: ComponentRepor
     .map(([name]) => name);
 }
 
-/** Judges a run from its files alone. */
+/**
+ * Judges a run from its recording alone, so the same files always give the same report.
+ *
+ * It works in four steps. `measure` puts every lifecycle in its class and counts them. The checks in checks/table.ts
+ * look for reasons why the run proves too little. `Diagnosis` explains what went wrong. At last the expectations and
+ * constraints are evaluated, and `verdictOf` gives one verdict over all of it. For example, a run that lost no event,
+ * but whose only fault never fired, meets its expectations and is still `inconclusive`.
+ *
+ * Beside the report, it returns the traces of a few example lifecycles, which the report's page draws.
+ */
 export async function analyseRecording(
   folder: string,
-  judging: Judging = {},
+  options: Judging = {},
 ): Promise<{ report: Report; traces: Trace[] }> {
   const manifest = readManifest(folder);
-  const { lifecyclesFile, expect = manifest.expect, constraints: stated = manifest.constraints } = judging;
-  const {
-    measured: counts,
-    blind,
-    unknowns,
-    doubts,
-    unsettled,
-    notes,
-    criticalPath,
-    channels,
-    quality,
-    traces,
-  } = await measure(folder, { ...manifest, expect: [...expect] }, lifecyclesFile);
-  const measured = { ...counts, findings: await diagnose(folder, manifest, counts.order) };
+  const { lifecyclesFile, expect = manifest.expect, constraints: stated = manifest.constraints } = options;
+  const diagnosis = new Diagnosis(folder, manifest);
+  const { evidence, unsettled, strangeKeys, criticalPath, channels, quality, traces } = await measure(
+    folder,
+    { ...manifest, expect: [...expect] },
+    { lifecyclesFile, onRow: (row, incarnation) => diagnosis.take(row, incarnation) },
+  );
+  const { measured: counts, unknowns, judge } = evidence;
+  const { componentsWithGaps } = judge.context;
+  const doubts = runChecks(evidence);
+  const notes = notesOn(evidence, strangeKeys);
+  const measured = { ...counts, findings: await diagnosis.findings(judge, counts.order) };
 
   const cut = cutShort(folder, manifest);
   const isCut = cut.length > 0;
@@ -58,15 +68,21 @@ export async function analyseRecording(
     .map((each) => (isCut ? onPartOfRun(each) : each));
   const all = [...stated, ...manifest.declaredConstraints];
   const constraints = [
-    ...(await checkConstraints(folder, all, { manifest, blind, lifecycles: counts.lifecycles, isCut })),
+    ...(await checkConstraints(folder, all, {
+      manifest,
+      componentsWithGaps,
+      lifecycles: counts.lifecycles,
+      isCut,
+    })),
     ...elementConstraints(manifest),
   ];
-  const checks = [...expectations, ...constraints, ...manifest.health];
-  // What failed may be the run's own doing.
-  for (const check of manifest.spoiled.length > 0 ? checks : [])
-    if (check.result === 'fail')
-      Object.assign(check, { result: 'inconclusive', reason: 'the run was spoiled' });
-  const verdict = verdictOf(checks, reasons);
+  const results = [...expectations, ...constraints, ...manifest.health];
+  // If one of the run's own instruments failed, that may have caused the failure, so it is not held against the
+  // application.
+  for (const each of manifest.spoiled.length > 0 ? results : [])
+    if (each.result === 'fail')
+      Object.assign(each, { result: 'inconclusive', reason: 'the run was spoiled' });
+  const verdict = verdictOf(results, reasons);
   const storeCount = manifest.scene.ends.filter(({ store }) => store !== null).length;
   const isEachChecked = manifest.scene.ends.every(({ store, isShared }) => store !== null && !isShared);
   const report: Report = {
@@ -103,5 +119,5 @@ export async function analyseRecording(
 }
 
 /** The same as `analyseRecording`, for a caller that needs only the report. */
-export const judgeRecording = async (folder: string, judging?: Judging): Promise<Report> =>
-  (await analyseRecording(folder, judging)).report;
+export const judgeRecording = async (folder: string, options?: Judging): Promise<Report> =>
+  (await analyseRecording(folder, options)).report;

@@ -6,8 +6,8 @@ import { unwritable } from '../../base/files/text-file.js';
 import { codeOf } from '../../base/errors.js';
 import { plainJson } from '../../base/text.js';
 import { byText } from '../../base/sets.js';
-import type { Doubt, Evidence } from './checks/check.js';
-import { runChecks } from './checks/table.js';
+import type { Observation } from '../../schemas/observation.js';
+import type { Evidence } from './checks/check.js';
 import type { Unsettled } from './verdict/expectation.js';
 import type { Manifest } from '../recording/manifest.js';
 import { Activity } from './measures/activity.js';
@@ -19,41 +19,45 @@ import { EffectsMeter } from './measures/effects.js';
 import { faultReports } from './measures/faults.js';
 import { LatencyMeter } from './measures/latency.js';
 import { LossTable } from './measures/loss-table.js';
-import { notesOn } from './notes.js';
 import { openRecording } from './measures/open-recording.js';
 import { OrderMeter } from './measures/order.js';
 import type { Report } from '../recording/report.js';
 import { SourceMeter } from './measures/sources.js';
 
-export interface Measuring extends Pick<
-  Report,
-  'unknowns' | 'notes' | 'criticalPath' | 'channels' | 'quality'
-> {
-  measured: Evidence['measured'];
-  doubts: Doubt[];
+export interface MeasureOptions {
+  /** Where to write the outcome of each lifecycle, as one line of JSON each. */
+  lifecyclesFile: string | undefined;
+  /** Is called with each observation, once, and with the id of the process incarnation that made it. */
+  onRow(row: Observation, incarnation: string): void;
+}
+
+export interface MeasuredRun extends Pick<Report, 'criticalPath' | 'channels' | 'quality'> {
+  evidence: Evidence;
   unsettled: Unsettled;
-  blind: string[];
-  /** Of some of the examples, and of one success. */
+  /** How many keys were seen in messages but belong to no lifecycle of this run. */
+  strangeKeys: number;
+  /** The traces of a few lost or unknown lifecycles, and of one that succeeded. */
   traces: Trace[];
 }
 
 const maxRowsTraced = 10;
 
-/** Judges every lifecycle, and sums them up. With `keep`, it writes each one's class to lifecycles.jsonl. */
+/** Reads a recording, judges every lifecycle, and has each meter in measures/ add up its part of the report. */
 export async function measure(
   folder: string,
   manifest: Manifest,
-  lifecyclesFile: string | undefined,
-): Promise<Measuring> {
-  const { scene, upsets, runTimeMs } = manifest;
+  options: MeasureOptions,
+): Promise<MeasuredRun> {
+  const { scene: finalState, upsets: disruptions, runTimeMs } = manifest;
   const [activity, channels, sources] = [new Activity(), new ChannelMeter(), new SourceMeter()];
   const judge = await openRecording(folder, manifest, {
-    disruptions: upsets,
-    onRows(rows) {
+    disruptions,
+    onRows(rows, { incarnation }) {
       for (const row of rows) {
         activity.take(row);
         channels.take(row);
         sources.takeRow(row);
+        options.onRow(row, incarnation);
       }
     },
   });
@@ -65,7 +69,7 @@ export async function measure(
   const stores = context.system.final?.ends.flatMap(({ store }) => store ?? []) ?? [];
   const effects = stores.length > 0 ? new EffectsMeter(stores) : undefined;
   const order =
-    manifest.order && new OrderMeter(context, manifest.order === 'effects' ? scene.stores : undefined);
+    manifest.order && new OrderMeter(context, manifest.order === 'effects' ? finalState.stores : undefined);
   let success: string | undefined;
   let [mayBeDuplicated, unsent] = [0, 0];
   function* judgeAll(): Generator<string> {
@@ -86,7 +90,7 @@ export async function measure(
       yield `${plainJson(JSON.stringify({ key, ...outcome }))}\n`;
     }
   }
-  const path = lifecyclesFile ?? devNull;
+  const path = options.lifecyclesFile ?? devNull;
   await pipeline(judgeAll, createWriteStream(path)).catch((error: unknown) =>
     Promise.reject(codeOf(error) === undefined ? error : unwritable(path, error)),
   );
@@ -108,15 +112,13 @@ export async function measure(
   };
   const evidence = { manifest, measured, unknowns: unknown.rows, activity, sources, judge, context };
   const strangeKeys =
-    scene.cutoffMs === null
+    finalState.cutoffMs === null
       ? [...context.ledger.keys()].length + unsent - lifecycles.emitted - lifecycles.refused
       : 0;
   return {
-    measured,
-    unknowns: unknown.rows,
-    doubts: runChecks(evidence),
+    evidence,
     unsettled: { duplicated: mayBeDuplicated, doubled: effects?.mayBeDoubled ?? 0 },
-    notes: notesOn(evidence, strangeKeys),
+    strangeKeys,
     criticalPath: paths.report,
     channels: channels.report,
     quality: quality.report(lifecycles, runTimeMs, alongTheFlow),
@@ -129,6 +131,5 @@ export async function measure(
       const judgement = judge.judgementOf(key);
       return judgement ? [traceFrom(key, judgement, context)] : [];
     }),
-    blind: context.componentsWithGaps,
   };
 }

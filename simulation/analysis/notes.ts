@@ -3,7 +3,7 @@ import { counted, quoted, seconds } from '../../base/text.js';
 import type { Evidence } from './checks/check.js';
 import { endsWithoutStore } from './measures/effects.js';
 
-/** Why a component that acked an event may have sent nothing, other than by losing it. */
+/** Suggests how a component that acked an event and sent nothing may have been right to do so. */
 function noteOnSilence(component: string, { context, judge }: Evidence): string {
   const { flow } = context.ledger;
   if (judge.norms.holdsEvents(component) || flow.batchers.has(component) || !flow.senders.has(component)) {
@@ -16,7 +16,10 @@ function noteOnSilence(component: string, { context, judge }: Evidence): string 
   return `If ${component} filters events on purpose, list it under lifecycle.mayEndAt.`;
 }
 
-/** What a reader should know before chasing the numbers. A doubt is never a note: it decides the verdict. */
+/**
+ * Gives what a reader should know before looking into the numbers. Notes have no bearing on the verdict, so anything
+ * that casts doubt on a pass belongs in checks/ and not here.
+ */
 export function notesOn(evidence: Evidence, strangeKeys: number): string[] {
   const { manifest, measured, activity, context } = evidence;
   const notes = [];

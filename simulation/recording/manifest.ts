@@ -4,23 +4,30 @@ import type { Interval } from '../../runtime/constraints/violations.js';
 import type { Constraint, Sample } from '../../runtime/constraints/variables.js';
 import type { QueueState } from '../../rabbitmq/model/topology.js';
 
+/** The exit of one instance's process during a run. */
 export interface Death {
   instance: string;
   components: string[];
   incarnations: string[];
   atMs: number;
   how: string;
-  /** The fault that caused it. */
+  /** The id of the fault that caused it. Null if the process exited by itself. */
   fault: string | null;
-  /** Set if it was asked to go, by a SIGTERM. */
+  /** Set if the process was asked to exit with SIGTERM. `wasForced` means that it had to be killed after its grace. */
   stop: { tookMs: number; wasForced: boolean } | null;
-  /** Whether its connections closed. If not, the program outlived its process group. */
+  /**
+   * Whether its connections to the broker closed. If not, the program is still running outside the process group that
+   * was signalled.
+   */
   disconnected: boolean;
-  /** Until its successor was ready. */
+  /** The time until its replacement was ready. Null if there was none. */
   recoveryMs: number | null;
 }
 
-/** Something that the Simulation itself did. */
+/**
+ * One act of a fault that the Simulation carried out itself, such as a purge. What an adapter did is in the
+ * observations instead.
+ */
 export interface Firing {
   atMs: number;
   detail?: string;
@@ -28,62 +35,80 @@ export interface Firing {
   metTraffic?: boolean;
 }
 
+/** What became of one of the scenario's faults. A fault may be started several times, as with `every`. */
 export interface FaultRecord {
   id: string;
   kind: string;
   label: string;
   components: Record<string, string | undefined>;
-  /** For each start. */
+  /** How many times it should fire on each start. Null if that is not fixed. */
   planned: number | null;
   reproducible: boolean;
-  /** When each start began and was healed. None if the run was over before its time came. */
+  /** When each start began and was healed. Empty if the run was over before the fault's time came. */
   windows: { fromMs: number; toMs: number | null }[];
+  /** How many times the Simulation itself fired it. */
   fired: number;
-  /** The first few. */
+  /** The first few of those firings. */
   firings: Firing[];
-  /** Why an adapter would not, or we could not, do it as stated. */
+  /** The reasons why an adapter or the Simulation could not carry it out as stated. */
   refusals: string[];
-  /** Why a start of it had nothing to act on. */
+  /** For each start that found nothing to act on, the reason. */
   misses: string[];
 }
 
 export interface RecordedEnd {
-  /** An index into `stores`. Null if it has no `effects`, or if they could not be read. */
+  /** An index into `stores`. Null if the end has no `effects`, or if they could not be read. */
   store: number | null;
-  /** Whether that is `lifecycle.effects`, and other ends have it too. */
+  /** Whether that store is `lifecycle.effects` and other ends use it too, so that a key in it may be another end's. */
   isShared: boolean;
-  /** How many parts must get there: of every event, or by key. */
+  /** How many parts of an event must reach this end: one number for all events, or a number for each key. */
   parts: number | [key: string, count: number][] | null;
 }
 
-/** What the application's own data and the scenario say, as against what was seen on the broker. */
+/** What the application's own data and the scenario say, as opposed to what was seen on the broker. */
 export interface ApplicationState {
-  /** What each `effects` printed, in order and as often. */
+  /** The lines that each `effects` command printed, in their order and with their repeats. */
   stores: StoreLines[];
-  /** In the order of `endsAt`. */
+  /** One for each entry of `endsAt`, in the same order. */
   ends: RecordedEnd[];
+  /** The keys that `lifecycle.accepted` printed. Null if there is no such list. */
   accepted: string[] | null;
+  /** The components for which the scenario states `acks: late`. */
   lateAckers: string[];
-  /** The components that make up their own events. */
+  /** The components that create events themselves. */
   producers: string[];
 }
 
-/** A scene, in the form that JSON can hold. */
+/**
+ * The state of the system at the end of a run, in a form that JSON can hold. `openRecording` turns it into what the
+ * judge takes.
+ */
 export interface RecordedState extends ApplicationState {
+  /** How each process answered the last two flushes, between which the queues were inspected. */
   answers: [incarnation: string, FlushAnswer][];
+  /** Each process that the run started, with the components that it hosts. */
   started: [incarnation: string, components: string[]][];
-  /** For a system that was already running: the first observation of each process that is in the recording. */
+  /** For a system that was already running: the number of each process's first observation that is in the recording. */
   baselines: [incarnation: string, number: number][];
+  /** For a system that was already running: by when it had been watched for long enough to know its sources. */
   settledMs: number | null;
+  /** For such a system: by when the observations of all its processes were being recorded. */
   followedMs: number | null;
   queues: [name: string, QueueState][];
-  /** When the queues were looked at. A recording of release 1 does not say. */
+  /** When the queues were inspected. Recordings of release 1 lack it. */
   atMs?: number;
+  /**
+   * Whether the broker told the run of every binding and policy. It is false on a broker that EventSim did not start.
+   */
   knowsBindings: boolean;
+  /** Lifecycles that began after this time are not judged. Null if all are judged. */
   cutoffMs: number | null;
-  /** For each process, the least and the most that its time of day was ahead of the clock of its observations. */
+  /**
+   * For each process, the least and the most by which its wall clock was ahead of the clock that stamps its
+   * observations.
+   */
   clocks: [incarnation: string, leastMs: number, mostMs: number][];
-  /** When we had no broker. */
+  /** The times during which the Simulation could not reach the broker. */
   outages: { fromMs: number; toMs: number | null }[];
 }
 
@@ -98,45 +123,54 @@ export interface SituationRecord {
 
 export interface HealthRecord {
   check: string;
-  /** After healing. A run that is unhealthy before its faults doesn't begin. */
+  /** The result after the faults were healed. A system that is unhealthy before its faults is not run at all. */
   result: 'pass' | 'fail' | 'inconclusive';
   reason?: string;
 }
 
-/** All that judging needs beside the observations and the samples. Its times are on the Simulation's clock. */
+/**
+ * The contents of run.json: all that judging needs beside the observations and the samples. Its times are on the
+ * Simulation's clock. Its keys are stored in users' recordings, so they cannot be renamed.
+ */
 export interface Manifest {
   format: 2;
   name: string;
   seed: number;
-  /** As it named itself. Recordings of release 1 lack it. */
+  /** The version that the broker reported. Recordings of release 1 lack it. */
   broker?: { version: string };
   rules: LifecycleRules;
   /** What shows the order in which events took effect. Null if the scenario has no `lifecycle.order`. */
   order: 'acks' | 'effects' | null;
   expect: string[];
   constraints: Constraint[];
-  /** Those of the probes. */
+  /** The constraints that the application declared in its own code, through the probe. */
   declaredConstraints: Constraint[];
-  /** Of the constraints in `system.metamodels`, as the run's Tool raised them. */
+  /** The violations of the constraints in `system.metamodels`, as the run's Tool raised them. */
   elementViolations: (Interval & { expression: string })[];
-  /** By rule; and the first thousand of them. */
+  /** The situations that were detected, counted by rule. */
   situations: Sample['situations'];
+  /** The first thousand of those situations. */
   detected: SituationRecord[];
   health: HealthRecord[];
-  /** Of the recording's other files, in bytes, once they are written. */
+  /** The sizes of the recording's other files in bytes, by which a file that was cut short later is recognised. */
   sizes?: Record<string, number | undefined>;
   faults: FaultRecord[];
   deaths: Death[];
   /** Why a program that tried to use the broker was never seen on it. Recordings of release 1 lack it. */
   obstacles?: string[];
+  /** What the faults did to the broker, such as purging a queue or restarting it. */
   upsets: BrokerDisruption[];
+  /** The state of the system at the end of the run. */
   scene: RecordedState;
   startMs: number;
   runTimeMs: number;
   /** What went wrong with the run itself. Any of these rules out a pass. */
   problems: string[];
-  /** Failures of the run's own that may have lost events. With any of these it can neither pass nor fail. */
+  /**
+   * Failures of the run's own instruments, which may themselves have lost events. With any of these, the run can
+   * neither pass nor fail.
+   */
   spoiled: string[];
-  /** Events or the store were still moving when `lifecycle.drain` was up. */
+  /** Whether events or the store were still changing when `lifecycle.drain` was up. */
   isRestless: boolean;
 }

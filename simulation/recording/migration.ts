@@ -1,17 +1,20 @@
 import type { ApplicationState, Manifest, RecordedState } from './manifest.js';
 
-/** Format 1 had one store for all ends, and no way to tell a stated `acks: late` from its default. */
+/**
+ * A manifest as release 1 wrote it. It had one store for all ends, and could not tell a stated `acks: late` from the
+ * default.
+ */
 export interface ManifestOne extends Omit<Manifest, 'format' | 'scene' | 'spoiled' | 'isRestless'> {
   format: 1;
   scene: Omit<RecordedState, keyof ApplicationState> & { stored: string[] | null };
 }
 
-export function fromFormatOne({ scene: { stored, ...scene }, ...manifest }: ManifestOne): Manifest {
+export function fromFormatOne({ scene: { stored, ...finalState }, ...manifest }: ManifestOne): Manifest {
   return {
     ...manifest,
     format: 2,
     scene: {
-      ...scene,
+      ...finalState,
       stores: stored ? [{ keys: stored, parts: null }] : [],
       ends: manifest.rules.endsAt.map(() => ({
         store: stored ? 0 : null,

@@ -9,7 +9,7 @@ import type { Manifest } from './manifest.js';
 import { fromFormatOne, type ManifestOne } from './migration.js';
 
 export interface RecordedBatch {
-  /** By the recorder's clock. */
+  /** When the batch reached the recorder, by the Simulation's clock. */
   arrivedAtMs: number;
   batch: ObservationBatch;
 }
@@ -33,7 +33,14 @@ const unreadable =
     throw new InputError(`Cannot read the recording's ${path}: ${messageOf(error)}`);
   };
 
-/** Writes batches, as they come, to an Avro container file. */
+/**
+ * Writes the observations of a run to its recording, which is the only input to the verdict.
+ *
+ * A recording is a folder with three files. observations.avro has the adapters' batches as they arrived, and this class
+ * writes it. samples.jsonl has the periodic readings that constraints are evaluated on. run.json, the manifest, is
+ * written last, and has the scenario's rules and the final state of the system. So `eventsim report FOLDER` can judge a
+ * run again, on another machine or with other expectations.
+ */
 export class Recorder {
   readonly #encoder = new avro.streams.BlockEncoder(entrySchema, { writeHeader: true });
   readonly #written: Promise<void>;
@@ -45,7 +52,10 @@ export class Recorder {
     this.#written.catch(onError);
   }
 
-  /** `onTaken` waits while the disk is behind, and so holds back the broker. */
+  /**
+   * Calls `onTaken` once the file's stream has taken the batch. The caller acks only then, so a slow disk leaves
+   * batches in the broker and does not fill memory.
+   */
   write(entry: RecordedBatch, onTaken: () => void): void {
     if (!this.#encoder.writableEnded) this.#encoder.write(entry, onTaken);
   }
@@ -59,17 +69,21 @@ export class Recorder {
 const sizeOf = (folder: string, name: string): number | undefined =>
   statSync(join(folder, name), { throwIfNoEntry: false })?.size;
 
-/** The files that are shorter than the run left them. */
+/** Gives the names of the files that are shorter than the run left them, as after a broken download. */
 export const cutShort = (folder: string, { sizes }: Pick<Manifest, 'sizes'>): string[] =>
   [observationsFile, samplesFile].filter((name) => (sizeOf(folder, name) ?? 0) < (sizes?.[name] ?? 0));
 
+/**
+ * Gives a handler for an error in reading a file. It ignores the error if the file was cut short, since the report says
+ * so, and throws otherwise.
+ */
 export const unlessCut =
   (folder: string, name: string) =>
   (error: unknown): void => {
     if (!cutShort(folder, readManifest(folder)).includes(name)) unreadable(join(folder, name))(error);
   };
 
-/** Of a file that was cut short, it gives the whole blocks. */
+/** Calls `take` with each recorded batch. If the file was cut short, it stops after the last whole block. */
 export async function readBatches(folder: string, take: (entry: RecordedBatch) => void): Promise<void> {
   await pipeline(
     createReadStream(join(folder, observationsFile)),

@@ -5,8 +5,13 @@ import type { HealthRecord, Manifest } from './manifest.js';
 
 export type { Latency };
 
+/**
+ * `fail` means that an expectation, a constraint or a health check provably did not hold. `pass` means that all of them
+ * held, and that the run had the evidence to show it. Anything else is `inconclusive`.
+ */
 export type Verdict = 'pass' | 'fail' | 'inconclusive';
 
+/** The lifecycles that stopped on one hop for one cause, with the keys of a few. */
 export interface LossRow extends Loss {
   count: number;
   examples: string[];
@@ -17,9 +22,9 @@ export interface ComponentReport {
   sent: number;
   /** Messages, in or out, that belong to no lifecycle. They are not in the two counts above. */
   untracked: number;
-  /** From a delivery until it is both settled and worked off. Null if none was. */
+  /** The time from a delivery until it is settled and its handler has ended. Null if no delivery got that far. */
   latency: Latency | null;
-  /** How many deliveries it had in hand, on average over the run. */
+  /** How many deliveries the component was holding at once, on average over the run. */
   load: number;
 }
 
@@ -34,9 +39,9 @@ export interface ChannelReport {
 export interface HopReport {
   from: string;
   to: string;
-  /** From the publish until its confirm or, if that came first, its delivery. Null without confirms. */
+  /** The time from the publish until its confirm or, if that came first, its delivery. Null without confirms. */
   publication: Latency | null;
-  /** The rest of the time until its first delivery. */
+  /** The rest of the time until the message's first delivery. */
   queueing: Latency | null;
   handling: Latency | null;
 }
@@ -46,24 +51,28 @@ export interface Quality {
   reliability: number | null;
   /** Successes per second. */
   throughput: number;
-  /** By component, the share of the run in which an instance had something in hand. */
+  /**
+   * For each component, the share of the run in which an instance was working on at least one delivery, averaged over
+   * its instances.
+   */
   utilization: Record<string, number>;
   hops: HopReport[];
 }
 
 export interface KillReport {
   instance: string;
-  /** Deliveries that it had taken and not finished. */
+  /** How many deliveries the instance had received and not finished. */
   inFlight: number;
-  /** Until its successor was ready. Null if there was none. */
+  /** The time until its replacement was ready. Null if there was none. */
   recoveryMs: number | null;
+  /** Whether the kill came too late to test anything, because no event moved afterwards. */
   afterTraffic: boolean;
 }
 
 export interface StopReport extends KillReport {
-  /** From the SIGTERM until it was gone. */
+  /** The time from the SIGTERM until the process was gone. */
   tookMs: number;
-  /** It outstayed its grace, and was killed. */
+  /** Whether the process was still running after its grace, and was killed. */
   wasForced: boolean;
 }
 
@@ -78,42 +87,43 @@ export interface FaultReport {
   windows: { fromMs: number; toMs: number | null }[];
   /** What the first few firings did, where there is something to say. */
   details: string[];
-  /** Why an adapter would not, or the run could not, do it as stated. */
+  /** The reasons why an adapter or the run could not carry the fault out as stated. */
   refusals: string[];
   kills?: KillReport[];
   stops?: StopReport[];
 }
 
 export interface EffectsReport {
-  /** Lifecycles whose key every `effects` printed. */
+  /** How many events had their key printed by every `effects` command. */
   stored: number;
-  /** Those whose effect is in a store more than once. */
+  /** How many events have their effect in a store more than once. */
   doubled: number;
-  /** Those that were handled more than once, and stored once. */
+  /** How many events were handled more than once, but stored only once. */
   harmless: number;
-  /** Of the doubled. */
+  /** The keys of a few doubled events. */
   examples: string[];
 }
 
 export interface OrderReport {
-  /** Those with at least two events to compare. */
+  /** How many groups had at least two events to compare. */
   groups: number;
-  /** Events that took effect after a later one of their group. */
+  /** How many events took effect after a later event of their group. */
   outOfOrder: number;
-  /** Events with no group, or whose turn is not known. */
+  /** How many events had no group, or took effect at a time that is not known. */
   unchecked: number;
   examples: string[];
 }
 
+/** One symptom at one place, as the diagnosis found it. */
 export interface Finding {
   symptom: string;
-  /** A component, a channel or a queue. */
+  /** The component, instance, channel or queue at which it shows. */
   at: string;
   /** How many events show it, or how often it was seen. */
   count: number;
   evidence: string;
   examples: string[];
-  /** The faults of the taxonomy that fit it. */
+  /** The faults of the taxonomy that could have caused it, the likeliest first. */
   causes: string[];
   remedy: string;
 }
@@ -121,13 +131,16 @@ export interface Finding {
 export interface CriticalPath {
   /** For how many lifecycles this was the chain that ended last. */
   lifecycles: number;
-  /** Mean times: on the way to the component, and in it until it passed the event on. */
+  /**
+   * For each component of the chain, the mean time on the way to it, and the mean time in it until it passed the event
+   * on.
+   */
   steps: { component: string; waitMs: number; workMs: number }[];
 }
 
 export interface ConstraintReport extends Omit<Constraint, 'problem'> {
   result: Verdict;
-  /** The first thousand, counted from the first event. */
+  /** The first thousand violations. Their times are counted from the first event. */
   violations: Interval[];
   violationCount: number;
   reason?: string;
@@ -144,20 +157,21 @@ export interface ExpectationReport {
 /** What expectations can read. */
 export interface Measurements {
   lifecycles: Tally;
-  /** The sum over all components. */
+  /** How many messages belonged to no lifecycle, summed over all components. */
   untracked: number;
   losses: LossRow[];
   faults: FaultReport[];
-  /** End to end, of the lifecycles that succeeded. */
+  /** The end-to-end latency of the lifecycles that succeeded. */
   latency: Latency | null;
   components: Record<string, ComponentReport>;
-  /** From the first event until the last thing that happened to one. */
+  /** The time from the first event until the last thing that happened to any event. */
   runTimeMs: number;
-  /** Null without `lifecycle.effects`, and `lifecycle.order`. */
+  /** Null if no end has `effects`. */
   effects: EffectsReport | null;
+  /** Null without `lifecycle.order`. */
   order: OrderReport | null;
   findings: Finding[];
-  /** By rule. */
+  /** The situations that were detected, counted by rule. */
   situations: Manifest['situations'];
 }
 
@@ -169,6 +183,11 @@ export interface Remedy {
   line: string;
 }
 
+/**
+ * The result of one run. It is what `runScenario` resolves with, what `--json` prints and what report.json holds. Read
+ * `verdict` first. If that is `fail`, `losses` and `findings` say where and why. If it is `inconclusive`, `reasons` and
+ * `unknowns` say what is missing, and `remedies` how to supply it.
+ */
 export interface Report extends Measurements {
   format: 1;
   verdict: Verdict;
@@ -176,26 +195,27 @@ export interface Report extends Measurements {
   restsOn: 'effects' | 'acks' | 'effects and acks';
   name: string;
   seed: number;
-  /** The report of a recording of release 1 lacks it. */
+  /** The version that the broker reported. It is missing if the recording was made by release 1. */
   broker?: { version: string };
   expectations: ExpectationReport[];
   constraints: ConstraintReport[];
-  /** After healing. */
+  /** The results of the health checks, after the faults were healed. */
   health: HealthRecord[];
-  /** Components, from the highest mean latency and from the highest load. */
+  /** The names of the components, sorted by mean latency and by load, the highest first. */
   ranking: { byLatency: string[]; byLoad: string[] };
   criticalPath: CriticalPath | null;
   channels: ChannelReport[];
   quality: Quality;
-  /** The first thousand situations, counted from the first event. */
+  /** The first thousand situations. Their times are counted from the first event. */
   detected: Manifest['detected'];
   /** Where the evidence for each `unknown` lifecycle ends, and why. */
   unknowns: LossRow[];
   /** Why this run can't be a pass, whatever the expectations say. */
   reasons: string[];
-  /** For a run that is inconclusive. */
+  /** Lines to add to the scenario that would settle the verdict. Empty unless the run is inconclusive. */
   remedies: Remedy[];
-  /** Worth knowing, but with no bearing on the verdict. */
+  /** Remarks that help to read the report, but have no bearing on the verdict. */
   notes: string[];
+  /** The path of the folder that holds the recording and the logs. */
   recording: string;
 }

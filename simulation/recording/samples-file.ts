@@ -5,7 +5,10 @@ import type { ComponentReadings, Sample } from '../../runtime/constraints/variab
 import { unwritable, writeTextFile } from '../../base/files/text-file.js';
 import { samplesFile, unlessCut } from './recording.js';
 
-/** Returns how to add a sample. A line has only the components that have changed since the one before. */
+/**
+ * Creates samples.jsonl, and returns a function that appends a sample. To keep the file small, a line has only the
+ * components that changed since the line before.
+ */
 export function sampleWriter(folder: string, onError: (error: unknown) => void): (sample: Sample) => void {
   const path = join(folder, samplesFile);
   const written = new Map<string, string>();
@@ -23,7 +26,7 @@ export function sampleWriter(folder: string, onError: (error: unknown) => void):
   };
 }
 
-/** Of a file that was cut short, it gives the whole lines. */
+/** Calls `take` with each sample. If the file was cut short, it stops after the last whole line. */
 export async function readSamples(folder: string, take: (sample: Sample) => void): Promise<void> {
   let components: Record<string, ComponentReadings> = {};
   const path = join(folder, samplesFile);

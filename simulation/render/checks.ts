@@ -1,8 +1,8 @@
 import { seconds } from '../../base/text.js';
 import type { ConstraintReport, Report, Verdict } from '../recording/report.js';
 
-/** An expectation, a constraint or a health check, in words. */
-export interface Check {
+/** The result of an expectation, a constraint or a health check, in words that every kind of output shares. */
+export interface CheckResult {
   kind: 'expectation' | 'constraint' | 'health';
   name: string;
   result: Verdict;
@@ -33,17 +33,17 @@ function violationsOf({ violations, violationCount, reason }: ConstraintReport):
   return `violated ${shown.join(', ')}${more}; observed ${valuesOf(first.observed)}${reason ? `, but ${reason}` : ''}`;
 }
 
-export function checksOf({ expectations, constraints, health }: Report): Check[] {
+export function checksOf({ expectations, constraints, health }: Report): CheckResult[] {
   return [
-    ...expectations.map(({ expression, result, observed, reason }): Check => {
+    ...expectations.map(({ expression, result, observed, reason }): CheckResult => {
       const detail = `observed ${valuesOf(observed)}${reason ? `, but ${reason}` : ''}`;
       return { kind: 'expectation', name: expression, result, detail };
     }),
-    ...constraints.map((constraint): Check => {
+    ...constraints.map((constraint): CheckResult => {
       const name = constraintName(constraint.component, constraint.expression);
       return { kind: 'constraint', name, result: constraint.result, detail: violationsOf(constraint) };
     }),
-    ...health.map(({ check, result, reason }): Check => {
+    ...health.map(({ check, result, reason }): CheckResult => {
       const detail = reason === undefined ? 'healthy after healing' : `after healing, ${reason}`;
       return { kind: 'health', name: check, result, detail };
     }),

@@ -7,7 +7,7 @@ type Value = string | number;
 
 export interface Difference {
   what: string;
-  /** Null where that run has no such thing. */
+  /** The values in the two runs. One is null if its run has no such value. */
   before: Value | null;
   after: Value | null;
 }
@@ -15,12 +15,12 @@ export interface Difference {
 export interface Comparison {
   before: string;
   after: string;
-  /** The verdict, and all else that differs. */
+  /** The verdict, followed by everything that differs between the runs. */
   rows: Difference[];
 }
 
 /** Two runs never take quite the same time, so a smaller change of latency is left out. */
-const leastRatio = 1.2;
+const minRatio = 1.2;
 const isTime = (what: string): boolean => what.startsWith('ms ');
 
 function valuesOf(report: Report): Map<string, Value> {
@@ -44,7 +44,7 @@ function valuesOf(report: Report): Map<string, Value> {
 
 function differs({ what, before, after }: Difference): boolean {
   if (!isTime(what) || before === null || after === null) return before !== after || what === 'verdict';
-  return Math.max(Number(before), Number(after)) > leastRatio * Math.min(Number(before), Number(after));
+  return Math.max(Number(before), Number(after)) > minRatio * Math.min(Number(before), Number(after));
 }
 
 export function compare(before: Report, after: Report): Comparison {

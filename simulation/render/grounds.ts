@@ -1,6 +1,6 @@
 import type { Report } from '../recording/report.js';
 
-/** What a verdict rests on, in the words of its own line. */
+/** The words with which the verdict's line says what evidence it rests on. */
 export const grounds: Record<Report['restsOn'], string> = {
   effects: 'rests on the store',
   acks: 'rests on acks, with no store checked',

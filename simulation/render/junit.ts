@@ -1,11 +1,11 @@
 import { XMLBuilder } from 'fast-xml-parser';
 import { redact } from '../../base/secrets.js';
 import { plain } from '../../base/text.js';
-import { type Check, checksOf } from './checks.js';
+import { type CheckResult, checksOf } from './checks.js';
 import type { Report } from '../recording/report.js';
 import { summaryOf } from './summary.js';
 
-type Case = Omit<Check, 'kind'> & { kind: string };
+type TestCase = Omit<CheckResult, 'kind'> & { kind: string };
 
 const builder = new XMLBuilder({
   ignoreAttributes: false,
@@ -14,8 +14,11 @@ const builder = new XMLBuilder({
   suppressBooleanAttributes: false,
 });
 
-/** What is inconclusive is an error and not a skip, which a CI server would show as green. */
-function suiteOf(name: string, cases: readonly Case[], runTimeMs: number, output: string): string {
+/**
+ * An inconclusive case is reported as an error. It is not reported as skipped, because a CI server would show that as
+ * green.
+ */
+function suiteOf(name: string, cases: readonly TestCase[], runTimeMs: number, output: string): string {
   const counts = {
     '@_name': plain(name),
     '@_tests': cases.length,
@@ -26,7 +29,7 @@ function suiteOf(name: string, cases: readonly Case[], runTimeMs: number, output
   const testcase = cases.map(({ kind, name: check, result, detail }) => ({
     '@_classname': plain(`${name}.${kind}`),
     '@_name': plain(redact(check)),
-    // The cases share one run, and GitLab adds up their times.
+    // All cases come from one run, and GitLab adds up their times, so each gets an equal share.
     '@_time': (runTimeMs / cases.length / 1000).toFixed(3),
     ...(result !== 'pass' && {
       [result === 'fail' ? 'failure' : 'error']: {
@@ -45,7 +48,7 @@ function suiteOf(name: string, cases: readonly Case[], runTimeMs: number, output
 
 const evidenceName = 'the run has the evidence for a verdict';
 
-const evidence = (reasons: readonly string[]): Case => ({
+const evidence = (reasons: readonly string[]): TestCase => ({
   kind: 'run',
   name: evidenceName,
   result: reasons.length > 0 ? 'inconclusive' : 'pass',
@@ -58,7 +61,10 @@ export const junitOf = (report: Report): string =>
 export const unfinishedJunit = (name: string): string =>
   suiteOf(name, [evidence(['The run did not finish.'])], 0, '');
 
-/** Each file of ours has one suite, with the case on evidence. One that merges it with others' suites is not ours. */
+/**
+ * Whether EventSim wrote this JUnit file, and so may replace it. Ours have one suite, which has the case on evidence. A
+ * file that merges ours with other suites belongs to the user.
+ */
 export const isOurJunit = (text: string): boolean =>
   text.startsWith('<?xml') &&
   text.split('<testsuite ').length === 2 &&

@@ -3,14 +3,14 @@ import { clip } from './checks.js';
 import type { HopReport, Latency, Report } from '../recording/report.js';
 import { firstOf, ms, table } from './text-table.js';
 
-const room = { components: 30, hops: 10, steps: 12 };
+const maxShown = { components: 30, hops: 10, steps: 12 };
 
 function pathLines({ criticalPath }: Report): string[] {
   if (!criticalPath || criticalPath.steps.length < 2) return [];
   const steps = criticalPath.steps.map(
     ({ component, waitMs, workMs }) => `${component} ${ms(waitMs + workMs)}`,
   );
-  const shown = steps.length > room.steps ? [...steps.slice(0, room.steps), '…'] : steps;
+  const shown = steps.length > maxShown.steps ? [...steps.slice(0, maxShown.steps), '…'] : steps;
   return [
     plain(`Critical path of ${counted(criticalPath.lifecycles, 'lifecycle')}, in ms: ${shown.join(' → ')}`),
   ];
@@ -22,7 +22,7 @@ function hopLines({ quality: { hops, reliability, throughput } }: Report): strin
   return [
     ...firstOf(
       hops.toSorted((a, b) => waitMs(b) - waitMs(a)),
-      room.hops,
+      maxShown.hops,
       (shown) =>
         table([
           ['Hops, mean ms', 'publication', 'queueing', 'handling'],
@@ -32,7 +32,7 @@ function hopLines({ quality: { hops, reliability, throughput } }: Report): strin
           ]),
         ]),
     ),
-    // Rounded down, so that one loss in a million doesn't read as none.
+    // The share is rounded down, so that one loss in a million does not read as 100 %.
     ...(reliability === null
       ? []
       : [
@@ -44,12 +44,12 @@ function hopLines({ quality: { hops, reliability, throughput } }: Report): strin
 const latencyCells = (latency: Latency | null): string[] =>
   latency ? [latency.mean, latency.p50, latency.p99].map(ms) : ['-', '-', '-'];
 
-/** Where the time went: by component, by hop, and along the critical path. */
+/** Gives the tables that `--latency` prints: where the time went by component, by hop, and along the critical path. */
 export function latencyText(report: Report): string {
   const rank = (name: string): number => report.components[name]?.latency?.mean ?? -1;
   const components = Object.entries(report.components).toSorted(([a], [b]) => rank(b) - rank(a));
   return [
-    ...firstOf(components, room.components, (shown) =>
+    ...firstOf(components, maxShown.components, (shown) =>
       table([
         ['Latency in ms', 'received', 'mean', 'p50', 'p99', 'load', 'busy'],
         ['  end to end', '', ...latencyCells(report.latency)],

@@ -16,7 +16,7 @@ export const traceViewOf = (trace: Trace): TraceView => ({
 export const situationLabel = ({ situation, key }: { situation: string; key: object }): string =>
   [situation, ...Object.values(key).map(String)].join(' ');
 
-/** Turns samples into a point for each step of time. */
+/** Turns samples into the points of a chart, about one for every `stepMs`. */
 export class Series {
   readonly #startMs: number;
   readonly #stepMs: number;
@@ -57,7 +57,10 @@ export interface GraphParts {
   }[];
 }
 
-/** Puts each loss and each fault in its place. A hop on which nothing ever arrived is added. */
+/**
+ * Builds the graph of components and channels, with each loss and each fault on its node or edge. If events were lost
+ * on a hop that never delivered anything, an edge is added for that hop.
+ */
 export function graphOf(parts: GraphParts): GraphView {
   const nodes = new Map<string, NodeView>();
   const node = (name: string, given: Partial<NodeView> = {}): NodeView => {

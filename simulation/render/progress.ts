@@ -1,10 +1,11 @@
 import { redact } from '../../base/secrets.js';
 import { plain } from '../../base/text.js';
 
+/** Where a long command tells the user how it is getting on. */
 export interface Progress {
-  /** A line that stays. */
+  /** Prints a line that stays on the screen. */
   say(line: string): void;
-  /** The live line, which the next one replaces. Only a terminal shows it. */
+  /** Shows a status line, which the next line replaces. It appears only on a terminal. */
   show(line: string): void;
 }
 

@@ -9,6 +9,7 @@ import type { Mark, Point, RunView } from './views.js';
 const maxPoints = 600;
 const maxMarks = 500;
 
+/** Gathers all that the page of a finished run shows, from its report and its recording. */
 export async function runViewOf(report: Report, traces: readonly Trace[] = []): Promise<RunView> {
   const { startMs, deaths } = readManifest(report.recording);
   const series = new Series(startMs, Math.max(500, report.runTimeMs / maxPoints));
@@ -21,7 +22,8 @@ export async function runViewOf(report: Report, traces: readonly Trace[] = []): 
     (kind: Mark['kind'], label: string) =>
     ({ fromMs, toMs }: Pick<Mark, 'fromMs' | 'toMs'>): Mark => ({ kind, label: label.trim(), fromMs, toMs });
   const marks = [
-    // A kill that is aimed at a step waits for it, and only the death says when that came.
+    // Kills are marked at their deaths and not at their windows, because a kill that is aimed at a step may wait long
+    // for that step.
     ...report.faults.flatMap(({ kind, label, windows, kills }) =>
       kills ? [] : windows.map(labelled('fault', `${kind} ${label}`)),
     ),

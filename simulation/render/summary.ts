@@ -7,20 +7,20 @@ import { grounds } from './grounds.js';
 import type { FaultReport, Finding, LossRow, Report, Verdict } from '../recording/report.js';
 import { firstOf, table } from './text-table.js';
 
-/** Rows of each list that the screen has room for. The report has them all. */
-const room = { losses: 5, details: 3, findings: 2, faults: 4, remedies: 3, notes: 2 };
+/** How many rows of each list fit on one screen. report.json has them all. */
+const maxShown = { losses: 5, details: 3, findings: 2, faults: 4, remedies: 3, notes: 2 };
 
 const colours = { pass: 'green', fail: 'red', inconclusive: 'yellow' } as const;
 const marks: Record<Verdict, string> = { pass: '✓', fail: '✗', inconclusive: '?' };
 
-/** From the working directory, unless it lies outside. */
+/** Gives a path relative to the working directory if it lies inside, and unchanged otherwise. */
 export function nearby(path: string): string {
   const own = relative('.', path);
   return own.startsWith('..') ? path : own || '.';
 }
 
 const lossLines = (title: string, rows: readonly LossRow[]): string[] =>
-  firstOf(rows, room.losses, (shown) => [
+  firstOf(rows, maxShown.losses, (shown) => [
     ...table([
       [title, 'count', 'cause', 'for example'],
       ...shown.map(({ from, to, count, cause, examples }) => [
@@ -31,18 +31,18 @@ const lossLines = (title: string, rows: readonly LossRow[]): string[] =>
       ]),
     ]),
     ...[...new Set(shown.flatMap(({ detail }) => detail ?? []))]
-      .slice(0, room.details)
+      .slice(0, maxShown.details)
       .map((detail) => `  ${plain(detail)}`),
   ]);
 
-/** One finding of each symptom, and first those that are about the losses. */
+/** Shows one finding for each symptom. Those about lost events come first. */
 function findingLines({ findings, losses }: Report): string[] {
   const lostKeys = new Set(losses.flatMap(({ examples }) => examples));
   const isAboutLosses = ({ examples }: Finding): number => Number(examples.some((key) => lostKeys.has(key)));
   const firsts = findings.filter(({ symptom }, index) => symptom !== findings[index - 1]?.symptom);
   return firstOf(
     firsts.toSorted((a, b) => isAboutLosses(b) - isAboutLosses(a)),
-    room.findings,
+    maxShown.findings,
     (shown) => [
       'Findings',
       ...shown.flatMap(({ symptom, evidence, remedy }) => [
@@ -54,7 +54,7 @@ function findingLines({ findings, losses }: Report): string[] {
 }
 
 const remedyLines = ({ remedies }: Report): string[] =>
-  firstOf(remedies, room.remedies, (shown) => [
+  firstOf(remedies, maxShown.remedies, (shown) => [
     'To settle it, add to the scenario',
     ...shown.flatMap(({ purpose, under, line }) => [
       plain(`  # ${purpose}. Under ${under}:`),
@@ -91,7 +91,14 @@ function resultLines({ effects, order, situations }: Report): string[] {
   ];
 }
 
-/** The report on one screen. */
+/**
+ * Gives a report as the text that `eventsim run` prints, which fits on one screen. It makes a good message for a failed
+ * assertion: `assert.equal(report.verdict, 'pass', summaryOf(report))`.
+ *
+ * @param report What `runScenario` resolved with, or the contents of a run's report.json.
+ * @param inColour Whether to colour the verdict and the results with ANSI escape codes. The default is false.
+ * @returns Several lines, of which the last ends with a newline.
+ */
 export function summaryOf(report: Report, inColour = false): string {
   const { verdict, lifecycles } = report;
   const paint = (result: Verdict, text: string): string =>
@@ -119,7 +126,7 @@ export function summaryOf(report: Report, inColour = false): string {
     ...lossLines('Lost', report.losses),
     ...lossLines('Unknown', report.unknowns),
     ...findingLines(report),
-    ...firstOf(report.faults, room.faults, (shown) =>
+    ...firstOf(report.faults, maxShown.faults, (shown) =>
       table([
         ['Faults', 'fired', ''],
         ...shown.map((fault) => [
@@ -130,7 +137,7 @@ export function summaryOf(report: Report, inColour = false): string {
       ]),
     ),
     ...remedyLines(report),
-    ...firstOf(report.notes, room.notes, (shown) => shown.map((note) => `Note: ${plain(note)}`)),
+    ...firstOf(report.notes, maxShown.notes, (shown) => shown.map((note) => `Note: ${plain(note)}`)),
     '',
     plain(
       `${report.broker ? `RabbitMQ ${report.broker.version}. ` : ''}The full report, every key and the logs: ${nearby(report.recording)}`,

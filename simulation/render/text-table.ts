@@ -3,7 +3,7 @@ import { plain } from '../../base/text.js';
 export const ms = (value: number): string =>
   value < 100 ? value.toFixed(value < 10 ? 2 : 1) : value.toFixed(0);
 
-/** Columns of numbers are set to the right. */
+/** Lays rows out as lines of text, with the first row as the heading. Columns of numbers are aligned to the right. */
 export function table(rows: readonly (readonly string[])[]): string[] {
   const cells = rows.map((row) => row.map(plain));
   const column = (index: number): string[] => cells.map((row) => row[index] ?? '');
@@ -18,7 +18,7 @@ export function table(rows: readonly (readonly string[])[]): string[] {
   return cells.map((row) => row.map(pad).join('  ').trimEnd());
 }
 
-/** The first items under a blank line, and how many more there are. Nothing, if there are none. */
+/** Renders at most `most` items after a blank line, and says how many were left out. An empty list gives no lines. */
 export function firstOf<Item>(
   items: readonly Item[],
   most: number,

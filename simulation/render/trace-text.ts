@@ -20,11 +20,13 @@ export function inWords(outcome: Outcome): string {
 function lineOf({ type, component, instance, route, facts, atMs, causes }: TraceStep): string {
   const who = instance.startsWith(component) ? instance : `${component} in ${instance}`;
   const all = [...(causes.length > 1 ? [`from ${causes.length} inputs`] : []), ...facts];
-  const deed = `${who} ${type === 'publish' ? 'sent to' : 'got it from'} ${route}`;
-  return `${deed} at ${ms(Math.max(0, atMs))} ms${all.length > 0 ? `: ${all.join(', ')}` : ''}`;
+  const action = `${who} ${type === 'publish' ? 'sent to' : 'got it from'} ${route}`;
+  return `${action} at ${ms(Math.max(0, atMs))} ms${all.length > 0 ? `: ${all.join(', ')}` : ''}`;
 }
 
-/** Each step stands under its latest cause. A chain goes straight down, and only a fork is indented. */
+/**
+ * Draws the steps as a tree, each under its latest cause. Only a fork is indented, so a plain chain goes straight down.
+ */
 function treeOf(steps: readonly TraceStep[]): string[] {
   const effects = new Map<string | undefined, Set<TraceStep>>();
   for (const step of steps) addTo(effects, step.causes.at(-1), step);

@@ -1,7 +1,8 @@
-// What the pages are given. Times are in milliseconds since the first event.
+// The data that the web pages are given, by the console's API or embedded in a report. Unless a comment says otherwise,
+// times are in milliseconds since the first event.
 import type { Loss } from '../../ledger/outcome.js';
 import type { Options } from '../scenario/fault-options.js';
-import type { Check } from './checks.js';
+import type { CheckResult } from './checks.js';
 import type { Report, Verdict } from '../recording/report.js';
 import type { Trace } from '../analysis/measures/trace.js';
 
@@ -10,7 +11,7 @@ export type { Comparison } from './compare.js';
 export interface NodeView {
   name: string;
   instances: { name: string; state: 'up' | 'starting' | 'paused' | 'down' }[];
-  /** Per second while it is live, and in all for a run that is over. */
+  /** Messages per second for a live system, and the total for a run that is over. */
   traffic: number;
   latencyMs: number | null;
   queueDepth: number | null;
@@ -38,13 +39,14 @@ export interface GraphView {
 
 export interface Point {
   atMs: number;
-  /** Per second. */
+  /** Events emitted, and events that succeeded, per second. */
   emitted: number;
   succeeded: number;
   p50: number | null;
   p99: number | null;
 }
 
+/** A stretch of time that the charts shade. `toMs` is null while it lasts. */
 export interface Mark {
   kind: 'fault' | 'violation' | 'situation';
   label: string;
@@ -61,7 +63,7 @@ export interface LogEntry {
 
 export interface TraceView extends Trace {
   inWords: string;
-  /** Steps that were left out, to keep it small. */
+  /** How many steps were left out to keep the view small. */
   omitted: number;
 }
 
@@ -89,18 +91,20 @@ export interface SystemView {
   id: string;
   name: string;
   version: string;
-  /** A scenario's name, for one that we run. */
+  /** The scenario's name, if EventSim runs the system. Null for a system that the console only listens to. */
   title: string | null;
 }
 
 export interface LiveView {
-  /** Changes when the watching starts afresh. */
+  /**
+   * When the console began to watch the system. If this changes, the page discards the points and the log that it has.
+   */
   startMs: number;
   nowMs: number;
   hasBroker: boolean;
   counts: { succeeded: number; open: number; lost: number; unknown: number };
   graph: GraphView;
-  /** Those since the ones that the page has. */
+  /** Only the points and log entries that the page does not have yet. */
   points: Point[];
   log: LogEntry[];
   marks: Mark[];
@@ -115,13 +119,13 @@ export interface RunSummary {
   verdict: Verdict;
   emitted: number;
   lost: number;
-  /** Since 1970. */
+  /** In milliseconds since 1970. */
   endedAtMs: number;
 }
 
 export interface RunView {
   report: Report;
-  checks: Check[];
+  checks: CheckResult[];
   graph: GraphView;
   points: Point[];
   marks: Mark[];

@@ -10,7 +10,7 @@ export interface Evidence {
   manifest: Manifest;
   measured: Omit<Measurements, 'findings'>;
   /** The lifecycles whose outcome is `unknown`, grouped by hop and cause. */
-  unknowns: readonly LossRow[];
+  unknowns: LossRow[];
   activity: Activity;
   sources: SourceMeter;
   judge: Judge;

@@ -43,7 +43,7 @@ export const longerDrain = ({ rules, runTimeMs }: Manifest): Remedy => ({
   line: `drain: ${duration(Math.max(120_000, 2 * (runTimeMs + rules.withinMs)))}`,
 });
 
-/** A sender and its receiver must find the key in the same place. */
+/** Takes the sender and the receiver of a hop together, because both must find the key in the same place. */
 export const keyOf = (components: readonly string[], field = 'body.YOUR_FIELD'): Remedy => ({
   purpose: `Say where the messages of ${components.join(' and ')} have their key`,
   under: 'lifecycle',

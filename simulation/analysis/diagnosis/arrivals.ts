@@ -7,7 +7,7 @@ export interface Consumer {
   incarnation: string;
   component: string;
   queue: string;
-  /** By its own clock. */
+  /** When it began to consume, by the clock of its own process. */
   sinceMs: number;
   received: number;
 }
@@ -17,21 +17,24 @@ export interface ArrivalCounts {
   examples: string[];
 }
 
-/** A consumer that got none of this many has been passed over. */
-export const fairShare = 20;
+/** A consumer counts as starved if it got nothing while others got this many messages from its queue. */
+export const starvedAfter = 20;
 
-/** What shows in the stream of deliveries, whichever lifecycles they belong to. */
+/** Collects the facts that show in the stream of deliveries as a whole, and not in any one lifecycle. */
 export class Arrivals {
   readonly consumers = new Map<string, Consumer>();
-  /** By queue, its latest deliveries. */
+  /** For each queue, who got its latest deliveries, and when. */
   readonly latest = new Map<string, { incarnation: string; timeMs: number }[]>();
-  /** By hop. */
+  /** For each hop, the messages that arrived after one that was sent later. */
   readonly overtaken = new Map<string, ArrivalCounts>();
-  /** By component, the messages that came from nobody we observe and fit no key. */
-  readonly strangers = new Map<string, number>();
-  /** By component, why it could not connect. */
-  readonly turnedAway = new Map<string, Set<string>>();
-  /** By sender, route and receiver, the furthest that each has got. */
+  /** For each component, how many messages it got that came from no observed sender and belong to no lifecycle. */
+  readonly foreignMessages = new Map<string, number>();
+  /** For each component, the reasons why its attempts to connect were refused. */
+  readonly connectFailures = new Map<string, Set<string>>();
+  /**
+   * For each sender, exchange and consumer, the observation numbers of the latest-sent message that has arrived: those
+   * of its publish and of its delivery.
+   */
   readonly #furthest = new Map<string, { sent: number; received: number }>();
 
   readonly #queueFlags = new Map<string, number>();
@@ -50,7 +53,7 @@ export class Arrivals {
       row.detail !== '' &&
       row.keys.length === 0
     )
-      addTo(this.turnedAway, component, row.detail);
+      addTo(this.connectFailures, component, row.detail);
     if (kind !== 'consuming' && kind !== 'received') return;
     const name = JSON.stringify([incarnation, component, queue]);
     const consumer = this.consumers.get(name) ?? {
@@ -64,12 +67,12 @@ export class Arrivals {
     if (kind === 'consuming') return;
     consumer.received++;
     const latest = this.latest.get(queue) ?? [];
-    if (latest.push({ incarnation, timeMs }) > fairShare) latest.shift();
+    if (latest.push({ incarnation, timeMs }) > starvedAfter) latest.shift();
     this.latest.set(queue, latest);
 
     if (row.peer === '' && (row.keys.length === 0 || flags & Flag.anonymous))
-      this.strangers.set(component, (this.strangers.get(component) ?? 0) + 1);
-    // The broker keeps the order of first deliveries only.
+      this.foreignMessages.set(component, (this.foreignMessages.get(component) ?? 0) + 1);
+    // RabbitMQ keeps messages in order only on their first delivery, and only in a queue without priorities.
     if (
       row.peer !== '' &&
       !this.hasFlag(queue, 'prioritized') &&

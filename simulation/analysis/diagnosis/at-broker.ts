@@ -42,7 +42,10 @@ const adviceOnCloses: [reason: RegExp, Required<Advice>][] = [
   ],
 ];
 
-/** By instance and by reason, whatever delivery tag or channel number the reason has in it. */
+/**
+ * Counts the broker's closes by instance and reason. Reasons that differ only in a delivery tag, a channel number or a
+ * size count as one.
+ */
 function closesIn({ injections }: Facts): { at: string; reason: string; count: number }[] {
   const groups = new Map<string, { at: string; reason: string; count: number }>();
   for (const { instance: at, severs } of injections.judge.context.ledger.incarnations.values()) {
@@ -69,12 +72,15 @@ export const failedConnection: Symptom = {
   seenAs: 'A client tried to connect, and the proxy or the broker turned it away',
   remedy: 'Mend what the reason names. Until then, the component takes no part through that connection.',
   inRun: ({ arrivals }) =>
-    [...arrivals.turnedAway].flatMap(([at, reasons]) =>
+    [...arrivals.connectFailures].flatMap(([at, reasons]) =>
       [...reasons].map((reason) => ({ at, count: 1, evidence: `${at} tried to connect, but ${reason}.` })),
     ),
 };
 
-/** The ledger has worked out these causes from the broker's settings, and its `detail` names the queue and exchange. */
+/**
+ * Advice on losses that follow from the broker's settings. The ledger has found their cause already, and the loss's
+ * `detail` names the queue and the exchange.
+ */
 const bySettings = new Map<string, Required<Advice> & { fate: string }>([
   [
     causes.expired,

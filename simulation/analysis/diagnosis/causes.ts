@@ -2,7 +2,10 @@ import type { RunFacts, Sighting } from './symptom.js';
 import type { SymptomName } from './symptoms.js';
 import { taxonomy, type TaxonomyFault } from './taxonomy.js';
 
-/** A symptom at one place, with all the symptoms that the run showed anywhere. */
+/**
+ * What the causes of one finding are chosen from: its symptom and place, and all the symptoms `seen` anywhere in the
+ * run.
+ */
 export interface CauseEvidence {
   symptom: SymptomName;
   sighting: Sighting;
@@ -15,14 +18,18 @@ const wasAnyCutOff = ({ facts }: CauseEvidence): boolean =>
     [...severs.values()].some(({ isLeave }) => !isLeave),
   );
 
-/** Each of these faults would have left a trace beside the symptom. With no such trace, it is ruled out. */
-const traces: Record<string, (evidence: CauseEvidence) => boolean> = {
+/**
+ * Each of these causes would have left other evidence beside the symptom. It is ruled out if its function returns
+ * false.
+ */
+const requiredEvidence: Record<string, (evidence: CauseEvidence) => boolean> = {
   'node failure': ({ seen, facts }) =>
     seen.has('node failure') || (seen.has('broker away') && !facts.injections.kinds.has('restartBroker')),
   'migration failure': ({ facts }) => facts.injections.kinds.has('stop'),
   unreachability: (evidence) => evidence.symptom !== 'node failure' || wasAnyCutOff(evidence),
   'duplicate subscription': ({ seen }) => seen.has('doubled consumers'),
-  // A limit may be set by a policy, which only a broker of our own shows.
+  // A policy may set a length limit too, and the run knows the policies only if it knows all of the broker's
+  // definitions.
   'buffer overflow': ({ facts: { context } }) =>
     context.ledger.topology.maxLengths.size > 0 || !context.system.knowsBindings,
   'endpoint address change': ({ symptom, seen }) =>
@@ -33,14 +40,15 @@ const traces: Record<string, (evidence: CauseEvidence) => boolean> = {
 };
 
 /**
- * The faults of the taxonomy that fit a sighting. First come those that the run injected, and then those that account
- * for most of its other symptoms.
+ * Gives the causes in the taxonomy that fit a sighting. If an injected fault is known to have taken the messages, only
+ * the causes that it stands for are given. Those that the run injected come first, and then those that explain the most
+ * of the run's other symptoms.
  */
 export function causesOf(evidence: CauseEvidence): string[] {
   const { symptom, sighting, seen, facts } = evidence;
   if (sighting.causes) return sighting.causes;
   const fitting = taxonomy.filter(({ shownBy }) => shownBy.includes(symptom));
-  const possible = fitting.filter(({ name }) => traces[name]?.(evidence) ?? true);
+  const possible = fitting.filter(({ name }) => requiredEvidence[name]?.(evidence) ?? true);
   const proven = possible.filter(({ injectedBy }) => injectedBy.includes(sighting.takenBy ?? ''));
   const wasInjected = ({ injectedBy }: TaxonomyFault): number =>
     Number(injectedBy.some((kind) => facts.injections.kinds.has(kind)));

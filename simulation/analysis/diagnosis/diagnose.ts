@@ -1,5 +1,6 @@
+import type { Judge } from '../../../ledger/judge/judge.js';
 import { causes as lossCauses } from '../../../ledger/outcome.js';
-import { faultKind } from '../../../schemas/observation.js';
+import { faultKind, type Observation } from '../../../schemas/observation.js';
 import { byText } from '../../../base/sets.js';
 import { withExample } from '../measures/examples.js';
 import { openRecording } from '../measures/open-recording.js';
@@ -15,13 +16,13 @@ import { type SymptomName, symptoms } from './symptoms.js';
 import { Waits } from './waits.js';
 
 const maxPerSymptom = 50;
-const astray = new Set<string | undefined>([
+const routingLosses = new Set<string | undefined>([
   lossCauses.unroutable,
   lossCauses.alternate,
   lossCauses.unexplained,
 ]);
 
-/** The signs of one symptom, each with the lifecycles that show it. */
+/** Groups the signs of one symptom by their wording, and counts the lifecycles in each group. */
 class Signs {
   readonly #groups = new Map<string, Sign & { count: number; examples: string[] }>();
 
@@ -48,14 +49,14 @@ function findingOf(evidence: CauseEvidence): Finding {
   const { remedy: usual, stagedBy = [], remedyIfStaged }: Symptom = symptoms[symptom];
   const { at, count, examples = [], detail, takenBy } = sighting;
   const staged = takenBy ?? facts.injections.aimedAt(at, stagedBy);
-  const ourPart = takenBy
+  const sentenceOnFault = takenBy
     ? `The run's ${takenBy} fault did that.`
     : staged && `That fits the run's ${staged} fault.`;
   return {
     symptom,
     at,
     count,
-    evidence: [sighting.evidence, detail, ourPart].filter(Boolean).join(' '),
+    evidence: [sighting.evidence, detail, sentenceOnFault].filter(Boolean).join(' '),
     examples,
     causes: causesOf(evidence),
     remedy: sighting.remedy ?? (staged && remedyIfStaged) ?? usual,
@@ -65,57 +66,23 @@ function findingOf(evidence: CauseEvidence): Finding {
 const commonest = (sightings: readonly Sighting[]): Sighting[] =>
   sightings.toSorted((a, b) => b.count - a.count || byText(a.evidence, b.evidence)).slice(0, maxPerSymptom);
 
-/** Recognises symptoms as it would had nobody injected anything, and keeps those that the run's own faults don't belie. */
-export async function diagnose(folder: string, run: Manifest, order: OrderReport | null): Promise<Finding[]> {
-  const arrivals = new Arrivals();
-  const marked = new Set(run.deaths.flatMap(({ fault }) => (fault === null ? [] : faultKind(fault))));
-  const judge = await openRecording(folder, run, {
-    view(row) {
-      if (row.fault !== '') marked.add(faultKind(row.fault));
-      return withoutFaultMarks(row);
-    },
-    disruptions: [],
-    onRows: (rows, { incarnation }) => rows.forEach((row) => arrivals.take(row, incarnation)),
-  });
-  const hadFaults = run.faults.length + run.upsets.length + marked.size > 0;
-  const informed = hadFaults ? await openRecording(folder, run, { disruptions: run.upsets }) : judge;
-  const injections = new Injections(informed, run.faults, marked);
-  const { context } = judge;
-  for (const incarnation of context.ledger.incarnations.values())
-    if (incarnation.died) incarnation.ending = 'crashed';
-
-  const peakDepths = new Map<string, number>();
-  let endMs = run.startMs + run.runTimeMs;
-  await readSamples(folder, ({ queues, timeMs }) => {
-    endMs = Math.max(endMs, timeMs);
-    for (const [name, state] of Object.entries(queues))
-      peakDepths.set(name, Math.max(peakDepths.get(name) ?? 0, state?.depth ?? 0));
-  });
-  const facts: Facts = {
-    context,
-    scene: run.scene,
-    injections,
-    deaths: run.deaths,
-    peakDepths,
-    order,
-    arrivals,
-    endMs,
-  };
-
+/** Looks for every symptom, first in each lifecycle and then in the run as a whole. */
+function findingsOf(judge: Judge, facts: Facts): Finding[] {
+  const { injections, arrivals } = facts;
   const all = (Object.entries(symptoms) as [SymptomName, Symptom][]).map(([name, symptom]) => ({
     name,
     symptom,
     signs: new Signs(),
   }));
   const waits = new Waits();
-  let isAnyAstray = false;
+  let hasRoutingLoss = false;
   for (const [key, judgement] of judge.judgements()) {
-    const lifecycle = { ...judgement, key, ...injections.read(key, judgement) };
-    isAnyAstray ||= lifecycle.takenBy === undefined && astray.has(lifecycle.loss?.cause);
+    const lifecycle = { ...judgement, key, ...injections.lossOf(key, judgement) };
+    hasRoutingLoss ||= lifecycle.takenBy === undefined && routingLosses.has(lifecycle.loss?.cause);
     waits.take(judgement.trail, (queue) => arrivals.hasFlag(queue, 'singleActive'));
     for (const { symptom, signs } of all) signs.add(key, symptom.inLifecycle?.(lifecycle, facts) ?? []);
   }
-  const runFacts = { ...facts, waits, isAnyAstray };
+  const runFacts = { ...facts, waits, hasRoutingLoss };
   const sighted = all.flatMap(({ name, symptom, signs }) =>
     commonest([...signs.sightings, ...(symptom.inRun?.(runFacts) ?? [])]).map((sighting) => ({
       symptom: name,
@@ -124,4 +91,78 @@ export async function diagnose(folder: string, run: Manifest, order: OrderReport
   );
   const seen = new Set(sighted.map(({ symptom }) => symptom));
   return sighted.map((each) => findingOf({ ...each, seen, facts: runFacts }));
+}
+
+/**
+ * Explains a run's outcome, as a list of findings. A finding is a symptom at one place, such as an early ack in
+ * `billing`, with its likely causes and a remedy. Findings never change the verdict, unless an expectation reads them.
+ *
+ * Symptoms are recognised as they would be in production, from observations that do not say which fault did what. They
+ * are then compared with what the run injected, so that the application is not blamed for a message that a fault took.
+ *
+ * Give it each observation with `take` while the recording is read, and then call `findings` once.
+ */
+export class Diagnosis {
+  readonly #folder: string;
+  readonly #manifest: Manifest;
+  readonly #arrivals = new Arrivals();
+  /** The kinds of fault that are named in an observation or in a death. */
+  readonly #markedKinds: Set<string>;
+  /** Whether `withoutFaultMarks` has changed any observation. */
+  #hasMarks = false;
+
+  constructor(folder: string, manifest: Manifest) {
+    this.#folder = folder;
+    this.#manifest = manifest;
+    this.#markedKinds = new Set(
+      manifest.deaths.flatMap(({ fault }) => (fault === null ? [] : faultKind(fault))),
+    );
+  }
+
+  take(row: Observation, incarnation: string): void {
+    const unmarked = withoutFaultMarks(row);
+    this.#hasMarks ||= unmarked !== row;
+    if (row.fault !== '') this.#markedKinds.add(faultKind(row.fault));
+    this.#arrivals.take(unmarked, incarnation);
+  }
+
+  /** `reportJudge` has judged the run for the report. Its ledger may be changed here, so do not use it afterwards. */
+  async findings(reportJudge: Judge, order: OrderReport | null): Promise<Finding[]> {
+    const { faults, deaths, scene } = this.#manifest;
+    const injections = new Injections(reportJudge, faults, this.#markedKinds);
+    const judge = await this.#judgeWithoutFaults(reportJudge);
+    return findingsOf(judge, {
+      context: judge.context,
+      finalState: scene,
+      injections,
+      deaths,
+      order,
+      arrivals: this.#arrivals,
+      ...(await this.#readSamples()),
+    });
+  }
+
+  /** Gives a judge that does not know what was injected. A run without faults need not be read again for that. */
+  async #judgeWithoutFaults(reportJudge: Judge): Promise<Judge> {
+    const { faults, upsets } = this.#manifest;
+    const hadFaults = this.#hasMarks || faults.length + upsets.length + this.#markedKinds.size > 0;
+    const judge = hadFaults
+      ? await openRecording(this.#folder, this.#manifest, { view: withoutFaultMarks, disruptions: [] })
+      : reportJudge;
+    // To someone who does not know of the fault, a kill or a stop looks like a crash.
+    for (const incarnation of judge.context.ledger.incarnations.values())
+      if (incarnation.died) incarnation.ending = 'crashed';
+    return judge;
+  }
+
+  async #readSamples(): Promise<Pick<Facts, 'peakDepths' | 'endMs'>> {
+    const peakDepths = new Map<string, number>();
+    let endMs = this.#manifest.startMs + this.#manifest.runTimeMs;
+    await readSamples(this.#folder, ({ queues, timeMs }) => {
+      endMs = Math.max(endMs, timeMs);
+      for (const [name, state] of Object.entries(queues))
+        peakDepths.set(name, Math.max(peakDepths.get(name) ?? 0, state?.depth ?? 0));
+    });
+    return { peakDepths, endMs };
+  }
 }

@@ -3,12 +3,16 @@ import { trafficComponent } from '../../../schemas/routing.js';
 
 const marks = Flag.withheld | Flag.tampered | Flag.atStep | Flag.aftereffect;
 
-/** An observation as it would have been had nature done what a fault did. One that would not have been made only keeps its number. */
+/**
+ * Gives an observation as it would look if the same thing had happened by accident, with nothing to show that a fault
+ * was injected. Some observations would then not exist at all, such as that of a delivery which a fault withheld. Those
+ * become empty placeholders, because a gap in the numbering would count as a missing observation.
+ */
 export function withoutFaultMarks(row: Observation): Observation {
   const isUnmarked = row.kind === 'severed' || !(row.flags & marks);
   if (row.fault === '' && isUnmarked && row.peer !== trafficComponent) return row;
-  const isOurDoing = row.kind === 'faulted' || (row.flags & Flag.withheld && row.queue !== '');
-  if (isOurDoing) return observation({ kind: 'faulted', subject: row.subject, timeMs: row.timeMs });
+  const existsOnlyByFault = row.kind === 'faulted' || (row.flags & Flag.withheld && row.queue !== '');
+  if (existsOnlyByFault) return observation({ kind: 'faulted', subject: row.subject, timeMs: row.timeMs });
   return {
     ...row,
     fault: '',

@@ -4,11 +4,19 @@ import { type Delivery, has, isConsumed, startOf, type TrailStep } from '../../.
 import type { Store } from '../../../ledger/context/store.js';
 import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import { addTo } from '../../../base/sets.js';
-import { type Case, type Facts, signIf, type Symptom, wasForgotten, wasOnAutoAck } from './symptom.js';
+import {
+  type DiagnosedLifecycle,
+  type Facts,
+  signIf,
+  type Symptom,
+  wasForgotten,
+  wasOnAutoAck,
+} from './symptom.js';
 
-/** Fewer laps may be retries, or a task that takes a few rounds. */
-const leastLaps = 10;
-const leastOffers = 3;
+/** An event that returns to a queue fewer times than this may only be retried, or be a task that takes a few rounds. */
+const minLaps = 10;
+/** A message must have been given back this often before it counts as a poison message. */
+const minDeliveries = 3;
 
 const isOneOf = (cause: string | undefined, ...some: string[]): boolean => some.includes(cause ?? '');
 
@@ -18,13 +26,18 @@ const isEnd = (name: string, context: JudgingContext): boolean =>
 const storeOf = (end: string, { ends, system }: JudgingContext): Store | undefined =>
   system.final?.ends[ends.findIndex((places) => places.some(({ component }) => component === end))]?.store;
 
-/** Each join that got some of its inputs and sent nothing, with the senders that it lacks. */
-function waitingJoins({ trail, loss }: Case, { context }: Facts): [join: string, missing: string[]][] {
+/**
+ * Gives each join that got some of its inputs for the event and sent nothing, with the senders whose input it lacks.
+ */
+function waitingJoins(
+  { trail, loss }: DiagnosedLifecycle,
+  { context }: Facts,
+): [join: string, missing: string[]][] {
   const { flow, topology } = context.ledger;
   const arrived = new Map<string, Set<string>>();
   for (const { component, from } of loss ? trail.deliveries : []) addTo(arrived, component, from);
   return [...arrived].flatMap(([join, senders]): [string, string[]][] => {
-    // An end sends nothing in any case.
+    // An end need not send anything, so its silence is no sign that it waits.
     if (isEnd(join, context) || trail.publishes.some(({ component }) => component === join)) return [];
     const usual = [...flow.next].flatMap(([from, to]) =>
       flow.joins.has(join) && to.has(join) ? [from] : [],
@@ -64,20 +77,21 @@ export const earlyAck: Symptom = {
       return [];
     const { to: name, from } = loss;
     const { flow } = context.ledger;
-    // Behind the proxy, an ack that is merely not believed says nothing of when it was sent.
+    // An unproven ack counts as early only with evidence. The proxy cannot see a handler end, so its doubt about an ack
+    // does not show that the ack came before the work.
     const isEarly = (step: Delivery): boolean =>
       !isUnproven || provesOnlyReceipt(step, context) || (!has(step, 'wire') && !step.handler);
     const acked = trail.deliveries.filter(
       (step) => step.component === name && isConsumed(step) && isEarly(step),
     );
-    const sign = (habit: string, fate: string): ReturnType<typeof signIf> =>
-      signIf(true, name, `${name} ${habit}`, fate);
+    const sign = (behaviour: string, fate: string): ReturnType<typeof signIf> =>
+      signIf(true, name, `${name} ${behaviour}`, fate);
     if (from !== name && loss.cause === causes.closedByBroker) return [];
     if (from !== name)
       return wasOnAutoAck(lifecycle, context)
         ? sign('takes messages with auto-ack', 'lost on the way in')
         : [];
-    // A delivery shows as well as a confirm that the broker had it.
+    // These publishes may never have reached the broker. Either a confirm or a delivery would show that one did.
     const unstored = trail.publishes.filter(
       (step) => !step.confirmed && trail.deliveriesOf(step).length === 0,
     );
@@ -87,7 +101,8 @@ export const earlyAck: Symptom = {
         ? []
         : sign('does not wait for confirms', 'published and never stored');
     if (acked.length === 0) return [];
-    // An end may send too, as the client of an RPC does, but nothing need follow its ack.
+    // An end may publish too, as the client of an RPC does. But it need not publish after its ack, so that is not its
+    // mistake.
     const isAtEnd = acked.some((step) => isAt(step, context.rules.endsAt.flat()));
     if (flow.senders.has(name) && !isAtEnd) return sign('acks before it publishes', 'acked and never sent');
     return sign(
@@ -98,7 +113,7 @@ export const earlyAck: Symptom = {
 };
 
 /** Whether a live component that acked an event may yet pass it on or store it, as one that batches does. */
-export function mayStillHold(lifecycle: Case, facts: Facts): boolean {
+export function mayStillHold(lifecycle: DiagnosedLifecycle, facts: Facts): boolean {
   const { loss, trail } = lifecycle;
   const { context } = facts;
   if (!loss || !isOneOf(loss.cause, causes.silent, causes.notStored)) return false;
@@ -107,7 +122,8 @@ export function mayStillHold(lifecycle: Case, facts: Facts): boolean {
   const taken = trail.deliveries.filter(({ component }) => component === name);
   if (!taken.some(({ incarnation }) => context.isAlive(incarnation))) return false;
   if (waitingJoins(lifecycle, facts).some(([join]) => join === name)) return false;
-  // A component that has passed on nothing at all shows no sign of choosing among events.
+  // A component that has passed on no event at all does not look like one that drops some. It may be filling its first
+  // batch.
   const hasPassedAny =
     loss.cause === causes.silent ? flow.senders.has(name) : storeOf(name, context)?.isEmpty === false;
   const sharesAQueue = taken.some(({ queue }) => context.ledger.topology.consumersOf(queue).length > 1);
@@ -148,7 +164,8 @@ export const rejected: Symptom = {
   inLifecycle({ loss, trail }, { context }) {
     if (!loss) return [];
     const { from, to: at, detail } = loss;
-    // Only a rejection is in this doubt inside a component, and it was seen, whatever a policy then did.
+    // When this doubt lies inside a component, that component was seen to reject the message. Only what a policy did
+    // with it afterwards is unknown.
     const cause = loss.cause === doubts.unseenPolicy && from === at ? causes.rejected : loss.cause;
     if (!isOneOf(cause, causes.rejected, causes.parked)) return [];
     const isItsDoing =
@@ -172,8 +189,11 @@ export const rejected: Symptom = {
   },
 };
 
-/** Whether it may be the message that made the component give it back: it was requeued, or its consumer crashed by itself. */
-function wasShunned({ settled, incarnation: { id }, number }: Delivery, { injections }: Facts): boolean {
+/**
+ * Whether the message itself may be why this delivery went back to its queue. That is so if the consumer requeued it or
+ * crashed, but not if a fault or the broker cut the consumer off.
+ */
+function mayBeToBlame({ settled, incarnation: { id }, number }: Delivery, { injections }: Facts): boolean {
   if (settled === 'requeued') return true;
   const incarnation = injections.judge.context.ledger.incarnation(id);
   const sever = incarnation.severs.get(incarnation.breakAfter(number) ?? -1);
@@ -187,16 +207,16 @@ export const poison: Symptom = {
   remedy: 'Reject without requeue what can never succeed, and give the queue a dead-letter exchange.',
   inLifecycle({ trail, loss }, facts) {
     const offers = new Map<string, Set<Delivery>>();
-    for (const step of loss || trail.deliveries.length >= leastLaps ? trail.deliveries : [])
+    for (const step of loss || trail.deliveries.length >= minLaps ? trail.deliveries : [])
       addTo(offers, `${step.message} ${step.queue}`, step);
     return [...offers.values()].flatMap(([...steps]) => {
       const { component = '', queue = '' } = steps[0] ?? {};
       const isDropped = loss?.cause === causes.givenUp && loss.to === component;
-      const shunned = steps.filter((step) => wasShunned(step, facts));
-      // A repeat of an event that has succeeded can go round just as well.
+      const blamed = steps.filter((step) => mayBeToBlame(step, facts));
+      // An event that has succeeded can still have a duplicate that is requeued for ever.
       const isStuck = loss
-        ? shunned.length >= (isDropped ? 1 : leastOffers)
-        : steps.filter(({ settled }) => settled === 'requeued').length >= leastLaps;
+        ? blamed.length >= (isDropped ? 1 : minDeliveries)
+        : steps.filter(({ settled }) => settled === 'requeued').length >= minLaps;
       return signIf(
         isStuck && !steps.some(isConsumed),
         component,
@@ -211,14 +231,14 @@ export const cycle: Symptom = {
   seenAs: 'An event came back to one queue ten times or more, and did not finish exactly once',
   remedy: 'Check the bindings for a route back. Count the hops in a header, and park what has too many.',
   inLifecycle({ trail, outcome }) {
-    if (trail.deliveries.length < leastLaps || (outcome.class === 'succeeded' && !outcome.duplicated))
+    if (trail.deliveries.length < minLaps || (outcome.class === 'succeeded' && !outcome.duplicated))
       return [];
     const visits = new Map<string, Set<TrailStep>>();
     let step: TrailStep | undefined = trail.deliveries.reduce((a, b) => (startOf(b) > startOf(a) ? b : a));
     for (let left = trail.steps.length; step && left > 0; left--, [step] = trail.causesOf(step))
       if (step.type === 'delivery') addTo(visits, `${step.component} ${step.queue}`, step);
     const ring = [...visits.values()].flatMap(([first, ...more]) =>
-      first && more.length >= leastLaps - 1 ? [first.component] : [],
+      first && more.length >= minLaps - 1 ? [first.component] : [],
     );
     const at = [...new Set(ring)].sort().join(', ');
     return signIf(ring.length > 0, at, `Events go round and round through ${at}`, 'caught in the cycle');

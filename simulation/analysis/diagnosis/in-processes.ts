@@ -3,11 +3,14 @@ import { counted, seconds } from '../../../base/text.js';
 import { workloadComponent } from '../../../schemas/routing.js';
 import { needsNoRemedy, type Sighting, type Symptom } from './symptom.js';
 
-const leastSkewMs = 1000;
+const minSkewMs = 1000;
 
 export const timesOf = (count: number): string => (count === 1 ? 'once' : `${count} times`);
 
-/** A close that only announces the broker's shutdown is a broken connection like any other. */
+/**
+ * Whether the broker closed the connection or AMQP channel over an error. A close that only announces the broker's
+ * shutdown counts as a broken connection instead.
+ */
 export const isOverAnError = (sever: ConnectionBreak): sever is ConnectionBreak & { reason: string } =>
   sever.reason !== undefined && !sever.reason.includes('broker forced connection closure');
 
@@ -26,7 +29,8 @@ export const nodeFailure: Symptom = {
     const unseen = [...context.ledger.incarnations.values()]
       .filter((each) => each.instance !== '' && !deaths.some(({ instance }) => instance === each.instance))
       .filter((each) => each.ending === 'crashed' || (!each.ending && !context.isAlive(each)))
-      // In a system that was already running, a kill leaves no death on record.
+      // In a system that was already running, the manifest has no record of the deaths that faults caused, so those are
+      // left out here.
       .filter((each) => injections.aimedAt(each.instance, ['kill', 'killSource', 'stop']) === undefined);
     const names = [...deaths.filter(({ fault }) => fault === null), ...unseen].map(
       ({ instance }) => instance,
@@ -58,7 +62,7 @@ export const brokerAway: Symptom = {
   seenAs: 'EventSim itself could not reach the broker',
   remedy: 'Use durable or quorum queues, persistent messages and confirms, and clients that connect again.',
   stagedBy: ['restartBroker'],
-  inRun({ scene: { outages }, endMs }) {
+  inRun({ finalState: { outages }, endMs }) {
     const awayMs = outages.reduce((sum, { fromMs, toMs }) => sum + Math.max(0, (toMs ?? endMs) - fromMs), 0);
     const evidence = `The broker had ${counted(outages.length, 'outage')}, of ${seconds(awayMs)} in all.`;
     return outages.length > 0 ? [{ at: 'the broker', count: outages.length, evidence }] : [];
@@ -70,14 +74,14 @@ export const clockSkew: Symptom = {
   remedy: 'Keep the clocks in step with NTP, and order events by sequence numbers, not by timestamps.',
   stagedBy: ['skewClock'],
   remedyIfStaged: needsNoRemedy,
-  inRun: ({ scene, context }) =>
-    scene.clocks.flatMap(([id, ...aheadMs]): Sighting[] => {
+  inRun: ({ finalState, context }) =>
+    finalState.clocks.flatMap(([id, ...aheadMs]): Sighting[] => {
       const incarnation = context.ledger.incarnation(id);
       const [skewMs = 0] = aheadMs
         .map((ms) => ms - incarnation.corrected(0))
         .sort((a, b) => Math.abs(b) - Math.abs(a));
       const at = incarnation.instance;
       const evidence = `The clock of ${at} was ${seconds(Math.abs(skewMs))} ${skewMs > 0 ? 'ahead' : 'behind'}.`;
-      return Math.abs(skewMs) >= leastSkewMs && at !== workloadComponent ? [{ at, count: 1, evidence }] : [];
+      return Math.abs(skewMs) >= minSkewMs && at !== workloadComponent ? [{ at, count: 1, evidence }] : [];
     }),
 };

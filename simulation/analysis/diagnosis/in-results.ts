@@ -88,8 +88,8 @@ export const foreignMessages: Symptom = {
   stagedBy: ['traffic'],
   remedyIfStaged: needsNoRemedy,
   inRun: ({ arrivals, context }) =>
-    // With no key and no named source, every message from outside starts a lifecycle.
-    (context.rules.key === null && context.rules.sources === null ? [] : [...arrivals.strangers]).map(
+    // With no key and no named source, every message from outside starts a lifecycle, so none of them is foreign.
+    (context.rules.key === null && context.rules.sources === null ? [] : [...arrivals.foreignMessages]).map(
       ([at, count]) => ({
         at,
         count,

@@ -2,16 +2,26 @@ import { causes } from '../../../ledger/outcome.js';
 import { has, type Publish } from '../../../ledger/fold/steps.js';
 import { isBySettings } from './at-broker.js';
 import { hopName } from './hop-name.js';
-import { type Case, type Facts, needsNoRemedy, signIf, type Symptom, wasForgotten } from './symptom.js';
+import {
+  type DiagnosedLifecycle,
+  type Facts,
+  needsNoRemedy,
+  signIf,
+  type Symptom,
+  wasForgotten,
+} from './symptom.js';
 
-/** A sample can miss the very top. */
+/**
+ * Queue depths are only sampled, and a sample can miss the peak. A queue counts as having been full at this share of
+ * its limit.
+ */
 const nearlyFull = 0.8;
 
 const routeOf = ({ exchange, routingKey }: Pick<Publish, 'exchange' | 'routingKey'>): string =>
   exchange === '' ? `queue ${routingKey}` : `exchange ${exchange} with key "${routingKey}"`;
 
-/** Each queue that a message of the lifecycle was sent to, and not delivered from. */
-function missed({ trail }: Case, { context }: Facts): { publish: Publish; queue: string }[] {
+/** Gives each queue that a message of the lifecycle was routed to, but never delivered from. */
+function missed({ trail }: DiagnosedLifecycle, { context }: Facts): { publish: Publish; queue: string }[] {
   return trail.publishes.flatMap((publish) => {
     const delivered = trail.deliveriesOf(publish).map(({ queue }) => queue);
     const queues = has(publish, 'http') ? [] : context.queuesOf(publish);
@@ -19,10 +29,10 @@ function missed({ trail }: Case, { context }: Facts): { publish: Publish; queue:
   });
 }
 
-/** A full queue explains a loss only if nothing else is known to. */
+/** A full queue is blamed only for losses with these causes. Any other loss has a better explanation. */
 const mayBeOverflow = new Set<string | undefined>([causes.overflow, causes.unexplained, causes.parked]);
 
-function overflowed(lifecycle: Case, facts: Facts): string[] {
+function overflowed(lifecycle: DiagnosedLifecycle, facts: Facts): string[] {
   const { context, peakDepths, injections } = facts;
   const { key, loss, takenBy } = lifecycle;
   if (context.ledger.topology.maxLengths.size === 0 || takenBy !== undefined) return [];
@@ -35,7 +45,7 @@ function overflowed(lifecycle: Case, facts: Facts): string[] {
   });
 }
 
-function missingQueues(lifecycle: Case, facts: Facts): string[] {
+function missingQueues(lifecycle: DiagnosedLifecycle, facts: Facts): string[] {
   const { system, ledger } = facts.context;
   const { loss } = lifecycle;
   const wasThere = (queue: string): boolean => ledger.topology.consumersOf(queue).length > 0;
@@ -56,7 +66,8 @@ export const overflow: Symptom = {
       fate: 'dropped or refused',
     }));
     if (signs.length > 0 || loss?.cause !== causes.overflow) return signs;
-    // The limit is in bytes, or belongs to a queue further on.
+    // The ledger found an overflow that the search above did not, so the limit is in bytes or belongs to a queue
+    // further on.
     const at = hopName(loss.from, loss.to);
     return [{ at, lead: `A queue on ${at} was full`, fate: 'pushed out', detail: loss.detail }];
   },
@@ -169,7 +180,7 @@ export const doubledConsumers: Symptom = {
         (other) => other.component === component && other.queue !== queue && !has(other, 'deadLettered'),
       );
       const readers = loss && message !== '' ? context.ledger.topology.consumersOf(queue) : [];
-      // Each reader of a stream gets its own copy.
+      // If another component got the same message from this queue, the queue is a stream. Its readers do not compete.
       const isShared = trail.deliveries.some(
         (other) => other.message === message && other.queue === queue && other.component !== component,
       );

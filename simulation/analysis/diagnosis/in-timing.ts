@@ -1,17 +1,20 @@
 import type { Incarnation } from '../../../ledger/fold/incarnation.js';
 import { causes, doubts } from '../../../ledger/outcome.js';
 import { counted, seconds } from '../../../base/text.js';
-import { fairShare } from './arrivals.js';
+import { starvedAfter } from './arrivals.js';
 import { mayStillHold } from './in-handling.js';
 import { hopName } from './hop-name.js';
 import { type Facts, needsNoRemedy, type Sighting, signIf, type Symptom } from './symptom.js';
 import { longestStallMs, median } from './waits.js';
 
-/** Below these, a busy machine is explanation enough. */
-const leastStallMs = 2000;
-const leastLongWaitMs = 1000;
-const leastUsualWaitMs = 200;
-/** How many times its own usual work a stall is, and the quickest channel's usual wait a slow one's. */
+/** Stalls and waits that are shorter than these three limits are not reported, since a busy machine can cause them. */
+const minStallMs = 2000;
+const minLongWaitMs = 1000;
+const minUsualWaitMs = 200;
+/**
+ * A stall must last this many times as long as the instance's usual work. Likewise, a slow channel's usual wait must be
+ * this many times that of the quickest channel.
+ */
 const timesUsual = 10;
 
 const livingIn = (component: string, { context }: Facts): Incarnation[] =>
@@ -21,7 +24,7 @@ const livingIn = (component: string, { context }: Facts): Incarnation[] =>
 
 const isIdleAtEnd = (component: string, facts: Facts): boolean =>
   livingIn(component, facts).every(
-    (each) => facts.endMs - each.corrected(each.lastTrafficMs) >= leastStallMs / 4,
+    (each) => facts.endMs - each.corrected(each.lastTrafficMs) >= minStallMs / 4,
   );
 
 const hasBacklog = (component: string, { context }: Facts): boolean =>
@@ -69,7 +72,8 @@ export const notConsuming: Symptom = {
   inLifecycle({ loss }, facts) {
     if (!loss || livingIn(loss.to, facts).length === 0 || !isIdleAtEnd(loss.to, facts)) return [];
     const { to: at, cause, detail } = loss;
-    // With a `detail`, the broker closed the AMQP channel over the commit of its ack.
+    // A `detail` means that the broker closed the AMQP channel before the ack took effect. The handler is then not what
+    // holds the event.
     if (cause === doubts.held && detail === undefined) {
       const remedy =
         'If a handler may take this long, raise lifecycle.within. If not, see what it waits for.';
@@ -95,9 +99,10 @@ export const notConsuming: Symptom = {
         .filter((consumer) => consumer.incarnation === incarnation.id && consumer.component === component)
         .map(({ sinceMs }) => incarnation.corrected(sinceMs));
       const stallMs = longestStallMs(worker, Math.min(...subscribed));
-      // Not the median: a pause behind the proxy can lengthen most deliveries.
+      // The lower quartile stands for the usual work. The median would not do, since behind the proxy a pause can
+      // lengthen most deliveries.
       const usualMs = Float64Array.from(tookMs).sort()[tookMs.length >> 2] ?? 0;
-      if (stallMs < Math.max(leastStallMs, timesUsual * usualMs)) return [];
+      if (stallMs < Math.max(minStallMs, timesUsual * usualMs)) return [];
       const evidence = `${component} (${incarnation.instance}) was alive, and finished nothing for ${seconds(stallMs)} while messages waited.`;
       return [{ at: component, count: 1, evidence }];
     }),
@@ -120,9 +125,9 @@ export const noConsumer: Symptom = {
 };
 
 export const starved: Symptom = {
-  seenAs: `An instance got none of the last ${fairShare} messages of its queue, nor any before; or a component got nothing in a run where events went astray in routing`,
+  seenAs: `An instance got none of the last ${starvedAfter} messages of its queue, nor any before; or a component got nothing in a run where events went astray in routing`,
   remedy: 'Check its bindings. Among replicas, look for a consumer priority, or a sibling with no prefetch.',
-  inRun({ arrivals, context, isAnyAstray }) {
+  inRun({ arrivals, context, hasRoutingLoss }) {
     const consumers = [...arrivals.consumers.values()];
     const onOurClock = (id: string, timeMs: number): number =>
       context.ledger.incarnation(id).corrected(timeMs);
@@ -131,11 +136,11 @@ export const starved: Symptom = {
       const later = (arrivals.latest.get(queue) ?? []).filter(
         (other) => onOurClock(other.incarnation, other.timeMs) > onOurClock(incarnation, sinceMs),
       );
-      const evidence = `${component} (${instance}) got nothing from queue ${queue}, while other consumers got at least ${fairShare}.`;
+      const evidence = `${component} (${instance}) got nothing from queue ${queue}, while other consumers got at least ${starvedAfter}.`;
       return received === 0 &&
         !ending &&
         !arrivals.hasFlag(queue, 'singleActive') &&
-        later.length >= fairShare
+        later.length >= starvedAfter
         ? [{ at: component, count: 1, evidence }]
         : [];
     });
@@ -146,7 +151,7 @@ export const starved: Symptom = {
       count: 1,
       evidence: `${at} was subscribed, and got nothing in the whole run.`,
     }));
-    return [...passedOver, ...(isAnyAstray ? unfed : [])];
+    return [...passedOver, ...(hasRoutingLoss ? unfed : [])];
   },
 };
 
@@ -172,11 +177,11 @@ export const slowChannel: Symptom = {
       ...transit,
       usualMs: median(transit.ms),
     }));
-    const longMs = Math.max(leastLongWaitMs, context.rules.withinMs / 2);
+    const longMs = Math.max(minLongWaitMs, context.rules.withinMs / 2);
     return hops.flatMap(({ at, queue, ms, usualMs }): Sighting[] => {
       const others = hops.filter((other) => other.at !== at).map((other) => other.usualMs);
       const quickestMs = others.length > 0 ? Math.min(...others) : 0;
-      const isUsual = usualMs >= Math.max(leastUsualWaitMs, timesUsual * quickestMs);
+      const isUsual = usualMs >= Math.max(minUsualWaitMs, timesUsual * quickestMs);
       const boundMs = isUsual ? Math.min(usualMs, longMs) : longMs;
       const long = ms.filter((waitMs) => waitMs >= boundMs);
       const longestMs = long.reduce((a, b) => Math.max(a, b), 0);

@@ -4,49 +4,60 @@ import { has, type Publish } from '../../../ledger/fold/steps.js';
 import { faultKind } from '../../../schemas/observation.js';
 import type { Manifest } from '../../recording/manifest.js';
 
-const ourFaults = new Set<string>([causes.kill, causes.stop, causes.corrupt, causes.misroute]);
-const natural = new Set<string>([...Object.values(causes), ...Object.values(doubts)]);
+const faultCauses = new Set<string>([causes.kill, causes.stop, causes.corrupt, causes.misroute]);
+const ledgerCauses = new Set<string>([...Object.values(causes), ...Object.values(doubts)]);
 
-const isInjected = (cause: string): boolean => ourFaults.has(cause) || !natural.has(cause);
+/**
+ * A loss's cause is either one that the ledger defines, or the kind of an injected fault. A few of the ledger's own are
+ * faults too.
+ */
+const isInjected = (cause: string): boolean => faultCauses.has(cause) || !ledgerCauses.has(cause);
 
 const lossIn = (judgement: Judgement | undefined): Loss | undefined =>
   judgement && 'loss' in judgement.outcome ? judgement.outcome.loss : undefined;
 
-/** What the symptoms are to make of one lifecycle. */
+/** A lifecycle's loss, as the symptoms are to see it. */
 export interface LifecycleEvidence {
-  /** Where it was lost, or where its evidence ends. */
+  /** Where the event was lost or, if its outcome is unknown, where its evidence ends. */
   loss: Loss | undefined;
-  /** The kind of the fault that itself took the message. */
+  /** The kind of the injected fault that took the message, if one did. */
   takenBy?: string;
 }
 
 /**
- * What the run itself did. Symptoms are recognised with the marks of faults taken off, and are then held against
- * this, so that the application is not blamed for our doing. For example, a publish that we dropped just before a kill
- * looks like one whose confirm nobody waited for.
+ * Knows which faults the run injected, and what they hit. Symptoms are recognised without that knowledge and are then
+ * compared with it, so that the application is not blamed for what a fault did. For example, a publish that a fault
+ * dropped just before a kill looks like one whose confirm the application did not wait for.
  */
 export class Injections {
-  /** It has seen the marks of the faults, and so judges as the report does. */
+  /** The judge of the report, which does know what was injected. */
   readonly judge: Judge;
-  /** Of the faults that fired. */
+  /** The kinds of the faults that fired. */
   readonly kinds: ReadonlySet<string>;
   readonly #faults: Manifest['faults'];
-  /** Faults that only cut a component off. What is lost then is lost by the way that component works. */
-  readonly #mishaps = new Set<string>([causes.kill, causes.stop]);
+  /**
+   * The kinds of fault that only kill a component or cut it off. They take no message themselves, so an event that is
+   * lost then is lost through the way the component works.
+   */
+  readonly #interruptions = new Set<string>([causes.kill, causes.stop]);
 
   constructor(judge: Judge, faults: Manifest['faults'], marked: ReadonlySet<string>) {
     this.judge = judge;
     this.#faults = faults.filter(({ fired, kind }) => fired > 0 || marked.has(kind));
     this.kinds = new Set([...marked, ...this.#faults.map(({ kind }) => kind)]);
     for (const { severs } of judge.context.ledger.incarnations.values())
-      for (const { fault } of severs.values()) this.#mishaps.add(faultKind(fault));
+      for (const { fault } of severs.values()) this.#interruptions.add(faultKind(fault));
   }
 
-  read(key: string, unprompted: Judgement): LifecycleEvidence {
-    const seen = lossIn(unprompted);
+  /**
+   * Takes a lifecycle as it was judged without knowledge of the faults, and corrects its loss by what the faults really
+   * did.
+   */
+  lossOf(key: string, withoutFaults: Judgement): LifecycleEvidence {
+    const seen = lossIn(withoutFaults);
     const known = seen && lossIn(this.judge.judgementOf(key));
     if (!seen || !known || !isInjected(known.cause)) return { loss: known };
-    if (known.cause === causes.corrupt || this.#mishaps.has(known.cause)) return { loss: seen };
+    if (known.cause === causes.corrupt || this.#interruptions.has(known.cause)) return { loss: seen };
     const isPlainToSee = seen.cause === causes.unroutable || seen.cause === causes.refused;
     return { loss: isPlainToSee ? seen : { ...known, cause: causes.unexplained }, takenBy: known.cause };
   }
@@ -56,7 +67,10 @@ export class Injections {
     return this.judge.context.ledger.stepsOf(key).some((step) => step.id === id && has(step, 'withheld'));
   }
 
-  /** The kind of a fault that fired, is one of `kinds`, and was aimed at no other place than this component, instance or hop. */
+  /**
+   * Gives the kind of a fault that fired, is one of `kinds`, and was aimed either at this place or at no component in
+   * particular. A place is a component, an instance or a hop.
+   */
   aimedAt(place: string, kinds: readonly string[]): string | undefined {
     const incarnations = [...this.judge.context.ledger.incarnations.values()];
     const names = place

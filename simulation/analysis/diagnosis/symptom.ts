@@ -8,12 +8,13 @@ import type { Arrivals } from './arrivals.js';
 import type { Injections, LifecycleEvidence } from './injections.js';
 import type { Waits } from './waits.js';
 
-/** All that diagnosis knows of a run. Only `injections` says what was injected. */
+/** All that a symptom may read about a run. Only `injections` and `deaths` reveal which faults were injected. */
 export interface Facts {
   context: JudgingContext;
-  scene: Pick<RecordedState, 'clocks' | 'outages'>;
+  finalState: Pick<RecordedState, 'clocks' | 'outages'>;
   injections: Injections;
   deaths: readonly Pick<Death, 'instance' | 'fault'>[];
+  /** For each queue, the most messages that any sample found in it. */
   peakDepths: ReadonlyMap<string, number>;
   order: OrderReport | null;
   arrivals: Arrivals;
@@ -21,69 +22,91 @@ export interface Facts {
   endMs: number;
 }
 
-/** And what is known once every lifecycle has been looked at. */
+/** The facts, with those that are known only after every lifecycle has been looked at. */
 export interface RunFacts extends Facts {
   waits: Waits;
-  /** An event is lost on a route that led to no queue, or with no known cause. */
-  isAnyAstray: boolean;
+  /**
+   * Whether any event was lost on a route that led to no queue, or vanished, without an injected fault having taken it.
+   */
+  hasRoutingLoss: boolean;
 }
 
-export interface Case extends Judgement, LifecycleEvidence {
+export interface DiagnosedLifecycle extends Judgement, LifecycleEvidence {
   key: string;
 }
 
-/** Where the evidence is more exact than the symptom, these take the place of the symptom's own. */
+/**
+ * A remedy and causes for one finding. Where the evidence is specific, they replace the general ones of its symptom.
+ */
 export interface Advice {
   remedy?: string;
   causes?: string[];
 }
 
 interface Particulars extends Advice {
+  /** The component, instance, hop or queue at which the symptom shows. */
   at: string;
   /** A sentence that follows the evidence, such as the broker's own words. */
   detail?: string | undefined;
-  /** The kind of the fault that is known to have done it. */
+  /** The kind of the injected fault that is known to have taken the message. */
   takenBy?: string | undefined;
 }
 
-/** Signs with the same place and wording add up to one finding. */
+/**
+ * A symptom as it shows in one lifecycle. Signs with the same wording are counted together, and become one finding
+ * whose evidence reads "LEAD: 3 events were FATE."
+ */
 export interface Sign extends Particulars {
-  /** The evidence, up to the number of events. */
+  /** The start of the evidence, such as "billing acks before it publishes". */
   lead: string;
-  /** And what became of them, such as "acked and never sent". */
+  /** What became of the events, such as "acked and never sent". */
   fate: string;
 }
 
+/** A symptom as it shows at one place over the whole run, with its count and its finished sentence of evidence. */
 export interface Sighting extends Particulars {
   evidence: string;
   count: number;
   examples?: string[];
 }
 
+/**
+ * One recognisable way of going wrong. To add one, list it in symptoms.ts, and under each of its causes in taxonomy.ts.
+ */
 export interface Symptom {
-  /** For the manual. */
+  /** How the symptom is recognised, for the table in the manual. */
   seenAs: string;
   remedy: string;
-  /** The faults that give this symptom by themselves, even in a sound application. */
+  /** The kinds of fault that bring this symptom about by themselves, even in a correct application. */
   stagedBy?: readonly string[];
-  /** For when one of them did, if `remedy` would send the reader to look for another cause. */
+  /**
+   * Replaces `remedy` when an injected fault explains the finding, so that the reader is not sent to look for another
+   * cause.
+   */
   remedyIfStaged?: string;
-  inLifecycle?(lifecycle: Case, facts: Facts): Sign[];
+  /** Looks for the symptom in one lifecycle. */
+  inLifecycle?(lifecycle: DiagnosedLifecycle, facts: Facts): Sign[];
+  /** Looks for the symptom in the run as a whole, after `inLifecycle` has seen every lifecycle. */
   inRun?(facts: RunFacts): Sighting[];
 }
 
 export const needsNoRemedy =
   'The run did this on purpose. It needs no remedy unless a check fails because of it.';
 
-/** The broker had it back unacked when a connection broke, and never offered it again. */
-export const wasForgotten = ({ loss, trail }: Case): boolean =>
+/**
+ * Whether the message was still unacked when its consumer died or lost its connection, and was never delivered again.
+ */
+export const wasForgotten = ({ loss, trail }: DiagnosedLifecycle): boolean =>
   loss !== undefined &&
   loss.from !== loss.to &&
   [causes.crash, causes.connectionLost].some((cause) => cause === loss.cause) &&
   trail.deliveries.some((step) => step.component === loss.to && !isConsumed(step));
 
-/** Whether its last hop led through a queue that is read with auto-ack. A component may read other queues that way. */
-export const wasOnAutoAck = ({ loss, trail }: Case, context: JudgingContext): boolean =>
+/**
+ * Whether the hop on which the event was lost leads through a queue that is consumed with auto-ack. It goes by the
+ * queue, because one component may use auto-ack on some queues and not on others.
+ */
+export const wasOnAutoAck = ({ loss, trail }: DiagnosedLifecycle, context: JudgingContext): boolean =>
   trail.publishes
     .filter(({ component }) => component === loss?.from)
     .flatMap((publish) =>
@@ -97,6 +120,7 @@ export const wasOnAutoAck = ({ loss, trail }: Case, context: JudgingContext): bo
 
 export { hopName } from './hop-name.js';
 
+/** Gives a list with one sign if `holds` is truthy, and otherwise an empty list. */
 export const signIf = (
   holds: unknown,
   at: string,

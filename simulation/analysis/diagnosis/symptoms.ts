@@ -21,7 +21,10 @@ import {
 import { held, noConsumer, notConsuming, slowChannel, starved } from './in-timing.js';
 import type { Symptom } from './symptom.js';
 
-/** In the order of the report: what loses events first, and what follows from it later. */
+/**
+ * Every symptom, by the name that a finding gives it. The report lists findings in this order, so symptoms that lose
+ * events come before those that tend to follow from them.
+ */
 export const symptoms = {
   'closed by the broker': closedByBroker,
   'failed connection': failedConnection,

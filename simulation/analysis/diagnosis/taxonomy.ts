@@ -17,14 +17,15 @@ export interface TaxonomyFault {
   area: string;
   classes: `${Phase}, ${Level}, ${Boundary}, ${Persistence}, ${Dimension}, ${Origin}, ${Capability}`;
   sources: Source[];
-  /** The actions that stage it. With none, it is not injectable. */
+  /** The kinds of fault with which a scenario can bring it about. Empty if it cannot be injected. */
   injectedBy: string[];
-  /** With none, it is not detectable. */
+  /** The symptoms for which it is a possible cause. Empty if it cannot be detected. */
   shownBy: SymptomName[];
-  /** Why it lacks either. */
+  /** For the manual: why it cannot be injected, or cannot be detected. */
   whyNot?: string;
 }
 
+/** The possible causes of a finding. causes.ts picks and ranks those that fit. */
 export const taxonomy: readonly TaxonomyFault[] = [
   {
     name: 'overloaded channel',

@@ -3,10 +3,13 @@ import { endOf, has, startOf } from '../../../ledger/fold/steps.js';
 import type { Trail } from '../../../ledger/fold/trail.js';
 import { hopName } from './hop-name.js';
 
-export interface Worked {
+export interface WorkTimes {
   incarnation: Incarnation;
   component: string;
-  /** For each delivery that it finished: since when that was due, how long it had it, and when it was done. */
+  /**
+   * These three have an entry for each delivery that the instance finished: since when the message was waiting for it,
+   * how long it held the message, and when it was done.
+   */
   dueMs: number[];
   tookMs: number[];
   doneMs: number[];
@@ -15,13 +18,13 @@ export interface Worked {
 export const median = (values: readonly number[]): number =>
   Float64Array.from(values).sort()[values.length >> 1] ?? 0;
 
-/** How long messages waited for their consumers. */
+/** Collects how long messages waited for their consumers, and when each instance finished its deliveries. */
 export class Waits {
-  /** By hop. */
+  /** For each hop, the times from a publish to its first delivery. */
   readonly transits = new Map<string, { queue: string; ms: number[] }>();
-  readonly workers = new Map<string, Worked>();
+  readonly workers = new Map<string, WorkTimes>();
 
-  /** `hasStandby` says whether a queue keeps all its consumers but one waiting. */
+  /** `hasStandby` says whether a queue has a single active consumer, so that its other consumers are idle by design. */
   take(trail: Trail, hasStandby: (queue: string) => boolean): void {
     for (const delivery of trail.deliveries) {
       const { incarnation, component, queue, from } = delivery;
@@ -36,7 +39,8 @@ export class Waits {
       const name = `${incarnation.id} ${component}`;
       const worker = this.workers.get(name) ?? { incarnation, component, dueMs: [], tookMs: [], doneMs: [] };
       if (delivery.settled ?? delivery.handler) {
-        // Until it came, it may have been in the hands of another instance, or due to another.
+        // Until this delivery, the message may have been with another instance, so its earlier wait is not held against
+        // this one.
         const wasAnothers = has(delivery, 'redelivered') || hasStandby(queue);
         worker.dueMs.push(wasAnothers ? cameMs : dueMs);
         worker.tookMs.push(endOf(delivery) - cameMs);
@@ -47,8 +51,11 @@ export class Waits {
   }
 }
 
-/** The longest that it finished nothing though something was due, not counting the time before `sinceMs`. */
-export function longestStallMs({ dueMs, doneMs }: Worked, sinceMs: number): number {
+/**
+ * Gives the longest time in which an instance finished nothing although a message was waiting for it. Time before
+ * `sinceMs` does not count.
+ */
+export function longestStallMs({ dueMs, doneMs }: WorkTimes, sinceMs: number): number {
   const doneAt = (index = -1): number => doneMs[index] ?? 0;
   const latestFirst = Uint32Array.from(doneMs.keys()).sort((a, b) => doneAt(b) - doneAt(a));
   let [longestMs, oldestDueMs] = [0, Infinity];

@@ -6,21 +6,25 @@ import type { ComponentReport } from '../../recording/report.js';
 
 const maxExpressionErrors = 3;
 
-/** The plain counts of a run, which need no judging. */
+/** Counts what can be read straight from the observations, without judging any lifecycle. */
 export class Activity {
-  /** By fault id. */
+  /** For each fault id, how often an adapter fired it. */
   readonly hits = new Map<string, number>();
   readonly expressionErrors = new Set<string>();
   readonly autoAckers = new Set<string>();
   /** Components whose connection or AMQP channel one of our faults broke. */
   readonly cutOff = new Set<string>();
+  /** Components that published an event without publisher confirms. */
   readonly unconfirmedSenders = new Set<string>();
-  /** By fault id, the components that it hit. */
+  /** For each fault id, the components that it hit. */
   readonly componentsHit = new Map<string, Set<string>>();
-  /** When each fault on connections first took effect, and when each component last had traffic. */
+  /** For each fault on connections, where and when it first took effect. */
   readonly firstConnectionHits = new Map<string, { component: string; timeMs: number }>();
+  /** For each component, when it last did anything with an event. */
   readonly lastTrafficMs = new Map<string, number>();
+  /** How many deliveries were of messages that an earlier run had left in a queue. */
   staleDeliveries = 0;
+  /** Whether any message came from a `traffic` fault. */
   hadExtraTraffic = false;
   readonly #components = new Map<
     string,
@@ -31,7 +35,8 @@ export class Activity {
     const { kind, component, flags, detail, ageUs, keys, timeMs } = row;
     const fault = row.fault && faultOf(row.fault);
     if (fault !== '' && !(flags & Flag.aftereffect)) this.hits.set(fault, (this.hits.get(fault) ?? 0) + 1);
-    // Whether such a fault met any traffic shows only in what the component did afterwards.
+    // A fault on a whole connection fires even if nothing is flowing. Its time is kept, to see whether traffic
+    // followed.
     const isOnConnection = (kind === 'faulted' || kind === 'severed') && !(flags & Flag.atStep);
     if (isOnConnection && fault !== '' && !this.firstConnectionHits.has(fault))
       this.firstConnectionHits.set(fault, { component, timeMs });

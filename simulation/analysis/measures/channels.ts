@@ -3,6 +3,7 @@ import { trafficComponent } from '../../../schemas/routing.js';
 import { byText } from '../../../base/sets.js';
 import type { ChannelReport } from '../../recording/report.js';
 
+/** Further channels are left out, so that the counts of those in the report stay exact. */
 const maxChannels = 5000;
 
 /** Counts the deliveries on each route between two components. */
@@ -11,7 +12,7 @@ export class ChannelMeter {
 
   take({ kind, peer: from, component: to, queue, exchange, flags }: Observation): void {
     if (kind !== 'received' || from === '' || from === trafficComponent) return;
-    // A queue that the broker named is new at each start of its consumer.
+    // A queue that the broker named gets a new name each time its consumer starts, but it is still the same channel.
     const name = `${from}\0${to}\0${queue.startsWith('amq.gen-') ? '' : queue}`;
     let channel = this.#channels.get(name);
     if (!channel && this.#channels.size < maxChannels)

@@ -5,17 +5,20 @@ import type { CriticalPath } from '../../recording/report.js';
 
 const maxPaths = 1000;
 
-const extreme = (steps: readonly TrailStep[], rank: (step: TrailStep) => number): TrailStep | undefined =>
+const highest = (steps: readonly TrailStep[], rank: (step: TrailStep) => number): TrailStep | undefined =>
   steps.toSorted((a, b) => rank(b) - rank(a))[0];
 
-/** Back from the end that was met last, each time to the cause that came last. */
+/**
+ * Gives the chain of deliveries that decided a lifecycle's latency. It starts at the end that finished last, and walks
+ * back to the latest cause of each step.
+ */
 function chainOf({ trail, handled }: Judgement): CriticalPath['steps'] {
-  const firsts = handled.flatMap((steps) => extreme(steps, (step) => -endOf(step)) ?? []);
+  const firsts = handled.flatMap((steps) => highest(steps, (step) => -endOf(step)) ?? []);
   const chain: CriticalPath['steps'] = [];
-  let step = extreme(firsts, endOf);
+  let step = highest(firsts, endOf);
   let passedOnMs = step ? endOf(step) : 0;
   for (let left = trail.steps.length; step && left > 0; left--) {
-    const cause = extreme(trail.causesOf(step), startOf);
+    const cause = highest(trail.causesOf(step), startOf);
     if (step.type === 'delivery') {
       const waitMs = Math.max(0, startOf(step) - startOf(cause ?? step));
       chain.unshift({ component: step.component, waitMs, workMs: Math.max(0, passedOnMs - startOf(step)) });
@@ -28,7 +31,7 @@ function chainOf({ trail, handled }: Judgement): CriticalPath['steps'] {
 
 /** Finds the chain of components that most often decided how long a lifecycle took. */
 export class PathMeter {
-  /** With sums in place of means. */
+  /** Each distinct chain of components. Its times are still sums here, and `report` turns them into means. */
   readonly #paths = new Map<string, CriticalPath>();
 
   take(judgement: Judgement): void {

@@ -15,10 +15,13 @@ export const endsWithoutStore = ({ ends, system }: JudgingContext): string[] => 
   ),
 ];
 
-/** Tells an effect that happened twice from a second delivery that changed nothing. */
+/**
+ * Counts the events that are in the stores, and tells an effect that happened twice from a second delivery that changed
+ * nothing.
+ */
 export class EffectsMeter {
   readonly report: EffectsReport = { stored: 0, doubled: 0, harmless: 0, examples: [] };
-  /** The events with several lines in a store, which may be their parts as well as repeats. */
+  /** How many events have several lines in a store, where it is not known whether those are parts or repeats. */
   mayBeDoubled = 0;
   readonly #stores: readonly Store[];
 

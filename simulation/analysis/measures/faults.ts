@@ -4,13 +4,16 @@ import { faultOf } from '../../../schemas/observation.js';
 import type { Death, Manifest } from '../../recording/manifest.js';
 import type { FaultReport, KillReport } from '../../recording/report.js';
 
-/** These have fired when an instance is gone. */
+/** These kinds of fault count as fired once for each instance that they made exit. */
 export const deadly = new Set(['kill', 'killSource', 'stop']);
 
 export const deathsBy = (id: string, deaths: readonly Death[]): Death[] =>
   deaths.filter(({ fault }) => fault !== null && faultOf(fault) === id);
 
-/** One that reads no queue and sends nothing, such as an API that writes to an outbox, gets its traffic where we don't see it. */
+/**
+ * Whether a component neither consumes nor publishes. An example is an API that only writes to an outbox table: its
+ * traffic passes where no adapter sees it.
+ */
 export const isOffBroker = (component: string, { ledger: { flow, topology } }: JudgingContext): boolean =>
   !flow.senders.has(component) &&
   ![...topology.queues].some((queue) => topology.consumersOf(queue).includes(component));
@@ -62,13 +65,14 @@ function killReport(death: Death, wasAimed: boolean, context: JudgingContext): K
   const isUnseen = death.components.every((name) => isOffBroker(name, context));
   const hadTraffic =
     isUnseen || death.components.some((name) => flow.receivers.has(name) || flow.senders.has(name));
-  // Off the broker, or with no successor, traffic for it shows only in what the others go on sending.
+  // Whether traffic went on after the death usually shows in the component's own instances. If it does not use the
+  // broker, or was never restarted, only the other components can show that.
   const witnesses = [...incarnations.values()].filter(
     (other) => death.recoveryMs === null || isUnseen || isItsOwn(other),
   );
   return {
     instance: death.instance,
-    // Behind the proxy an acked event looks finished, but the one that a kill was aimed at was in hand.
+    // To the proxy an acked event looks finished. But a kill that was aimed at an event did catch that one in flight.
     inFlight: Math.max(inFlight, Number(wasAimed)),
     recoveryMs: death.recoveryMs === null ? null : Math.round(death.recoveryMs),
     afterTraffic: !wasAimed && inFlight === 0 && !(hadTraffic && witnesses.some(wasBusyLater)),

@@ -3,7 +3,10 @@ import type { Latency } from '../../recording/report.js';
 
 const roundMs = (us: number): number => Math.round(us) / 1000;
 
-/** Percentiles to three digits, in bounded memory. The mean and the maximum are exact. */
+/**
+ * Collects latencies in bounded memory. Percentiles are accurate to three digits, and the mean and the maximum are
+ * exact.
+ */
 export class LatencyMeter {
   readonly #histogram = build({ numberOfSignificantValueDigits: 3, bitBucketSize: 32 });
   #sumUs = 0;

@@ -9,25 +9,29 @@ import type { Death, Manifest } from '../../recording/manifest.js';
 import { readBatches } from '../../recording/recording.js';
 import { UnmatchedRoutes } from './unmatched.js';
 
-export type Recorded = Pick<Manifest, 'rules' | 'scene' | 'spoiled'> & {
+export type RecordedRun = Pick<Manifest, 'rules' | 'scene' | 'spoiled'> & {
   deaths: readonly Pick<Death, 'incarnations'>[];
 };
 
-export interface Viewing {
-  /** Stands between each observation and the ledger. */
+export interface OpenOptions {
+  /** Changes each observation before the ledger sees it. */
   view?: (row: Observation) => Observation;
-  /** Gets each observation once. */
+  /** Is called with the new observations of each batch. One that was recorded twice is passed only once. */
   onRows?: (rows: readonly Observation[], batch: ObservationBatch) => void;
+  /**
+   * What the run did to the broker, such as a purge or a restart. The judge blames these for the messages that they
+   * removed.
+   */
   disruptions: readonly BrokerDisruption[];
 }
 
 function finalStateOf(
-  { scene, deaths, spoiled }: Recorded,
+  { scene: recorded, deaths, spoiled }: RecordedRun,
   unmatched: readonly UnmatchedRoute[],
 ): FinalState {
-  const stores = scene.stores.map((lines) => new Store(lines));
+  const stores = recorded.stores.map((lines) => new Store(lines));
   return {
-    ends: scene.ends.map(({ store, isShared, parts }) => {
+    ends: recorded.ends.map(({ store, isShared, parts }) => {
       const byKey = new Map(Array.isArray(parts) ? parts : []);
       return {
         store: stores[store ?? -1],
@@ -35,40 +39,43 @@ function finalStateOf(
         partsOf: (key) => (typeof parts === 'number' ? parts : byKey.get(key)),
       };
     }),
-    accepted: scene.accepted ? new Set(scene.accepted) : undefined,
-    lateAckers: scene.lateAckers,
-    producers: scene.producers,
+    accepted: recorded.accepted ? new Set(recorded.accepted) : undefined,
+    lateAckers: recorded.lateAckers,
+    producers: recorded.producers,
     exited: new Set(deaths.flatMap(({ incarnations }) => incarnations)),
     unmatched,
     hasInstrumentFailed: spoiled.length > 0,
   };
 }
 
-/** Folds a recording's observations, and returns their judge. */
+/**
+ * Reads a recording's observations into a ledger, and returns the judge of that ledger. This takes a pass over the file
+ * and another over every lifecycle, so share the judge where you can.
+ */
 export async function openRecording(
   folder: string,
-  run: Recorded,
-  { view, onRows, disruptions }: Viewing,
+  run: RecordedRun,
+  { view, onRows, disruptions }: OpenOptions,
 ): Promise<Judge> {
-  const { rules, scene } = run;
+  const { rules, scene: recorded } = run;
   const unmatched = new UnmatchedRoutes();
   const ledger = new Ledger({ view });
-  for (const [id, baseline] of scene.baselines) ledger.incarnation(id).watchFrom(baseline);
+  for (const [id, baseline] of recorded.baselines) ledger.incarnation(id).watchFrom(baseline);
   await readBatches(folder, ({ batch, arrivedAtMs }) => {
     const rows = ledger.add(batch, arrivedAtMs);
     for (const row of rows) unmatched.take(row);
     onRows?.(rows, batch);
   });
   return new Judge(ledger, rules, {
-    answers: new Map(scene.answers),
-    atMs: scene.atMs,
-    knowsBindings: scene.knowsBindings,
-    started: new Map(scene.started),
-    queues: new Map(scene.queues),
+    answers: new Map(recorded.answers),
+    atMs: recorded.atMs,
+    knowsBindings: recorded.knowsBindings,
+    started: new Map(recorded.started),
+    queues: new Map(recorded.queues),
     final: finalStateOf(run, unmatched.all),
-    cutoffMs: scene.cutoffMs ?? undefined,
-    settledMs: scene.settledMs ?? undefined,
-    followedMs: scene.followedMs ?? undefined,
-    disruptions: disruptions,
+    cutoffMs: recorded.cutoffMs ?? undefined,
+    settledMs: recorded.settledMs ?? undefined,
+    followedMs: recorded.followedMs ?? undefined,
+    disruptions,
   });
 }

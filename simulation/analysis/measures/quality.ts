@@ -8,16 +8,22 @@ import type { HopReport, Quality } from '../../recording/report.js';
 
 const maxHops = 500;
 
-/** When it had the delivery in hand. A proxy sees only the ack, but a publish that follows an early ack is work too. */
+/**
+ * Gives the time during which a component was working on a delivery, or undefined if its end is not known. The proxy
+ * sees only the ack, so a publish that follows an early ack extends the span.
+ */
 export function spanOf(delivery: Delivery, trail: Trail): [fromMs: number, toMs: number] | undefined {
   if (has(delivery, 'withheld')) return undefined;
   const sentMs = trail.publishesOf(delivery).map(startOf);
-  const isBlind = has(delivery, 'wire') && has(delivery, 'autoAck');
-  if (sentMs.length === 0 && (isBlind || !(delivery.settled ?? delivery.handler))) return undefined;
+  const isEndUnseen = has(delivery, 'wire') && has(delivery, 'autoAck');
+  if (sentMs.length === 0 && (isEndUnseen || !(delivery.settled ?? delivery.handler))) return undefined;
   return [startOf(delivery), sentMs.reduce((a, b) => Math.max(a, b), endOf(delivery))];
 }
 
-/** For how long at least one span was open. Which end belongs to which start makes no difference to that. */
+/**
+ * Gives the time during which at least one span was open. Starts and ends can be sorted separately, because it makes no
+ * difference to that time which end belongs to which start.
+ */
 function coveredMs(spans: { starts: number[]; ends: number[] }): number {
   const [starts, ends] = [Float64Array.from(spans.starts).sort(), Float64Array.from(spans.ends).sort()];
   return ends.reduce((sum, end, index) => sum + end - Math.max(starts[index] ?? 0, ends[index - 1] ?? 0), 0);
@@ -25,13 +31,13 @@ function coveredMs(spans: { starts: number[]; ends: number[] }): number {
 
 const rounded = (value: number): number => Math.round(value * 1000) / 1000;
 
-/** Splits each hop's latency, and finds how busy each component was. */
+/** Splits each hop's latency into publication, queueing and handling, and finds how busy each component was. */
 export class QualityMeter {
   readonly #hops = new Map<
     string,
     Pick<HopReport, 'from' | 'to'> & Record<'publication' | 'queueing' | 'handling', LatencyMeter>
   >();
-  /** By component and instance. */
+  /** For each component and each of its instances, when it started and ended work on each delivery. */
   readonly #spans = new Map<string, Map<string, { starts: number[]; ends: number[] }>>();
 
   take({ trail }: Judgement): void {

@@ -6,18 +6,27 @@ import { Flag, type Observation } from '../../../schemas/observation.js';
 import { workloadComponent } from '../../../schemas/routing.js';
 import { isClientError } from '../../workload/entry-points.js';
 
-/** What the run shows of how its events got in. */
+/** Collects what the run shows about how its events got into the system, for the checks on sources. */
 export class SourceMeter {
   /** The components that started a lifecycle. */
   readonly components = new Set<string>();
-  /** How many events got to a component or a store though `accepted` does not list them, and the first. */
+  /**
+   * How many events reached a component or a store although `lifecycle.accepted` does not list them, and the key of the
+   * first.
+   */
   readonly unlisted = { count: 0, example: '' };
-  /** The workload's attempts that were refused for the event's own fault, as with HTTP 400. By observation number. */
+  /**
+   * The observation numbers of the workload's attempts that were refused because the event was invalid, as with HTTP
+   * 400.
+   */
   readonly #invalid = new Set<number>();
   #lastTaken = -1;
   #lastRefused = -1;
 
-  /** The last thing that the entry did with a sound event, other than under a fault aimed at it, was to refuse it. */
+  /**
+   * Whether the entry point refused the workload's last attempt. Invalid events, and attempts that an injected fault
+   * withheld, do not count as refusals.
+   */
   get isStillRefusing(): boolean {
     return this.#lastRefused > this.#lastTaken;
   }
@@ -36,8 +45,9 @@ export class SourceMeter {
     }
 
     if (!final?.accepted || final.accepted.has(key)) return;
-    // The workload's own publishes pass through no source, and a source that died may not have noted its last.
-    const isOwed = (publish: Publish): boolean =>
+    // `accepted` need not list an event that the workload published straight to the broker, since no source took it on.
+    // Nor need it list one whose source died or was cut off after publishing, perhaps before it could store the key.
+    const mustBeListed = (publish: Publish): boolean =>
       has(publish, 'http') ||
       (publish.component !== workloadComponent &&
         interruptionAfter(publish.incarnation, publish.number) === undefined);
@@ -45,7 +55,7 @@ export class SourceMeter {
       outcome.class === 'refused'
         ? final.ends.some(({ store }) => store?.has(key))
         : trail.deliveries.length > 0;
-    if (gotIn && (own.some(isOwed) || final.accepted.size === 0) && this.unlisted.count++ === 0)
+    if (gotIn && (own.some(mustBeListed) || final.accepted.size === 0) && this.unlisted.count++ === 0)
       this.unlisted.example = key;
   }
 }

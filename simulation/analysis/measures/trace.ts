@@ -14,25 +14,26 @@ export interface TraceStep {
   type: TrailStep['type'];
   component: string;
   instance: string;
-  /** Since the lifecycle began. */
+  /** When the step started, counted from the start of the lifecycle. */
   atMs: number;
   tookMs: number;
   /** Where a publish was sent, or the queue of a delivery. */
   route: string;
-  /** What was observed of it, in words. */
+  /** What was observed of the step, in words such as "confirmed" or "redelivered". */
   facts: string[];
-  /** The ids of its causes, the latest last. */
+  /** The ids of the steps that led to this one, the latest last. */
   causes: string[];
 }
 
+/** The story of one lifecycle, as `eventsim trace` and the pages show it. */
 export interface Trace {
   key: string;
   outcome: Outcome;
-  /** In the order of time. */
+  /** Its publishes and deliveries, the earliest first. */
   steps: TraceStep[];
-  /** The hops towards an end that other lifecycles took, and that this one missed by its loss. */
+  /** The hops towards an end that other lifecycles took, but that this one never got to. */
   neverHappened: Hop[];
-  /** The entries of `endsAt` that it did not meet. */
+  /** The entries of `endsAt` that did not handle the event. */
   unmet: string[];
 }
 
@@ -81,6 +82,7 @@ function missedHops({ outcome, trail }: Judgement, context: JudgingContext): Hop
   );
 }
 
+/** Reads a recording, and traces the lifecycle with this key. Throws an InputError if there is none. */
 export async function traceOf(folder: string, key: string): Promise<Trace> {
   const manifest = readManifest(folder);
   const judge = await openRecording(folder, manifest, { disruptions: manifest.upsets });

@@ -1,12 +1,16 @@
 import type { UnmatchedRoute } from '../../../ledger/context/final-state.js';
 import { Flag, type Observation } from '../../../schemas/observation.js';
 
+/** Further routes are ignored. Evicting old ones instead would lose the counts on which a check rests. */
 const maxRoutes = 10_000;
 
 /** Gathers the routes of the messages in which the scenario's key found no event. */
 export class UnmatchedRoutes {
   readonly #routes = new Map<string, Omit<UnmatchedRoute, 'field'>>();
-  /** By route, how often the adapter named each field. */
+  /**
+   * An adapter may name another field of such a message that seems to hold the key. For each route, this counts how
+   * often it named each field.
+   */
   readonly #fields = new Map<string, Map<string, number>>();
 
   take({ kind, component, exchange, routingKey, keys, peer: field, flags }: Observation): void {

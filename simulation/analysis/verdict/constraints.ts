@@ -9,20 +9,21 @@ import type { Manifest } from '../../recording/manifest.js';
 import { readSamples } from '../../recording/samples-file.js';
 import { lateCounts } from './late-counts.js';
 
-/** What the judgement of the whole run adds to its samples. */
-export interface Hindsight {
+/** What is known about a run once it has been judged, beyond what its samples show. */
+export interface JudgedRun {
   manifest: Pick<Manifest, 'startMs' | 'scene' | 'deaths'>;
-  blind: readonly string[];
+  componentsWithGaps: readonly string[];
   lifecycles: Tally;
   /** The recording lacks its end, so its counts are not the final ones. */
   isCut?: boolean;
 }
 
+/** The variables of a constraint that are computed from observations, and so are wrong if some are missing. */
 const fromObservations = new Set<string>([...countNames, 'latency', 'lifecycles']);
 
-/** The components whose missing observations could have changed what it read. */
-function blindSpotsOf(constraint: Constraint, blind: readonly string[]): string[] {
-  return blind.filter((name) =>
+/** Gives the components whose missing observations could have changed a value that the constraint reads. */
+function gapsThatAffect(constraint: Constraint, componentsWithGaps: readonly string[]): string[] {
+  return componentsWithGaps.filter((name) =>
     pathsOf(constraint).some(([root = '', component = name, field = 'received']) => {
       if (root === 'components') return component === name && fromObservations.has(field);
       return fromObservations.has(root) && (root === 'lifecycles' || (constraint.component ?? name) === name);
@@ -30,8 +31,11 @@ function blindSpotsOf(constraint: Constraint, blind: readonly string[]): string[
   );
 }
 
-/** The last sample, with the lifecycles as they were judged, and `lostToo` of the unknown ones taken for lost. */
-function judged(last: Sample, { emitted, succeeded, lost }: Tally, lostToo: number): Sample {
+/**
+ * Gives the last sample with its lifecycle counts replaced by the final ones. `unknownAsLost` says how many of the
+ * unknown lifecycles to count as lost.
+ */
+function judged(last: Sample, { emitted, succeeded, lost }: Tally, unknownAsLost: number): Sample {
   return {
     ...last,
     lifecycles: {
@@ -39,15 +43,16 @@ function judged(last: Sample, { emitted, succeeded, lost }: Tally, lostToo: numb
       succeeded,
       open: emitted - succeeded,
       overdue: emitted - succeeded,
-      lost: lost + lostToo,
+      lost: lost + unknownAsLost,
     },
   };
 }
 
+/** Says why a constraint that was never violated still cannot be said to have held. Undefined if it did hold. */
 function doubtAbout(
   tracker: ViolationTracker,
   last: Sample | undefined,
-  { manifest, lifecycles }: Hindsight,
+  { manifest, lifecycles }: JudgedRun,
 ): string | undefined {
   const { constraint } = tracker;
   const reads = (...names: string[]): boolean =>
@@ -65,7 +70,7 @@ function doubtAbout(
     last &&
     reads('lifecycles') &&
     new Condition(constraint).of(judged(last, lifecycles, lifecycles.unknown)).is === 'false';
-  // What never finished has no latency, however long it took.
+  // A lifecycle that was not seen to finish is in no latency figure, however long it took.
   return lifecycles.unknown > 0 && (couldFail || reads('latency'))
     ? `${counted(lifecycles.unknown, 'unknown lifecycle')} could change it`
     : undefined;
@@ -77,28 +82,24 @@ const since = (startMs: number, { fromMs, toMs, observed }: Interval): Interval 
   observed,
 });
 
-function reportOf(
-  tracker: ViolationTracker,
-  last: Sample | undefined,
-  hindsight: Hindsight,
-): ConstraintReport {
+function reportOf(tracker: ViolationTracker, last: Sample | undefined, run: JudgedRun): ConstraintReport {
   const { constraint, violationCount } = tracker;
-  const violations = tracker.violations.map((interval) => since(hindsight.manifest.startMs, interval));
+  const violations = tracker.violations.map((interval) => since(run.manifest.startMs, interval));
   const { component, expression, graceMs } = constraint;
   const report = { component, expression, graceMs, violations, violationCount };
-  const missing = blindSpotsOf(constraint, hindsight.blind);
+  const missing = gapsThatAffect(constraint, run.componentsWithGaps);
   if (missing.length > 0)
     return { ...report, result: 'inconclusive', reason: `observations of ${missing.join(', ')} are missing` };
   if (violationCount > 0) return { ...report, result: 'fail' };
-  const reason = doubtAbout(tracker, last, hindsight);
+  const reason = doubtAbout(tracker, last, run);
   return reason === undefined ? { ...report, result: 'pass' } : { ...report, result: 'inconclusive', reason };
 }
 
-/** Holds each constraint against a recording's samples. */
+/** Evaluates each constraint on every sample of a recording. */
 export async function checkConstraints(
   folder: string,
   constraints: readonly Constraint[],
-  hindsight: Hindsight,
+  run: JudgedRun,
 ): Promise<ConstraintReport[]> {
   const trackers = constraints.map((constraint) => new ViolationTracker(constraint));
   const take = (sample: Sample): void => trackers.forEach((tracker) => tracker.take(sample));
@@ -106,13 +107,16 @@ export async function checkConstraints(
   const readsCounts = constraints
     .flatMap(pathsOf)
     .some((path) => countNames.some((name) => path.includes(name)));
-  const complete = readsCounts ? await lateCounts(folder, hindsight.manifest.deaths) : undefined;
+  const complete = readsCounts ? await lateCounts(folder, run.manifest.deaths) : undefined;
   if (trackers.length > 0) await readSamples(folder, (sample) => take((last = complete?.(sample) ?? sample)));
-  if (last && !hindsight.isCut) take(judged(last, hindsight.lifecycles, 0));
-  return trackers.map((tracker) => reportOf(tracker, last, hindsight));
+  if (last && !run.isCut) take(judged(last, run.lifecycles, 0));
+  return trackers.map((tracker) => reportOf(tracker, last, run));
 }
 
-/** The Tool checks these, so only those that were violated are known. */
+/**
+ * Reports the constraints of `system.metamodels`. The Tool evaluates these, and announces only violations, so those
+ * that held are not listed.
+ */
 export function elementConstraints({ elementViolations, startMs }: Manifest): ConstraintReport[] {
   return [...new Set(elementViolations.map(({ expression }) => expression))].map((expression) => {
     const violations = elementViolations

@@ -10,13 +10,16 @@ import { counted } from '../../../base/text.js';
 import type { ExpectationReport, LossRow, Measurements } from '../../recording/report.js';
 import { reportVariableTypes } from '../../scenario/report-variables.js';
 
-/** Events that succeeded, though it is open whether they were handled twice, or stored twice. */
+/** How many events succeeded, but may have been handled twice (`duplicated`) or stored twice (`doubled`). */
 export interface Unsettled {
   duplicated: number;
   doubled: number;
 }
 
-/** The tallies that the run would have had, had `lost` of its unknown lifecycles been lost and the rest not. */
+/**
+ * Yields the tallies that the run could have had, if `lost` of its unknown lifecycles were really lost and the rest
+ * succeeded.
+ */
 function* resolutions(tally: Tally, lost: number): Generator<Tally> {
   const saved = tally.unknown - lost;
   for (const lostAs of ['failed', 'neverEntered'] as const) {
@@ -29,7 +32,7 @@ function* resolutions(tally: Tally, lost: number): Generator<Tally> {
   }
 }
 
-/** The rows of losses, with the first `lost` of the unknown lifecycles among them. */
+/** Gives the report's `losses` as they would be if the first `lost` of the unknown lifecycles were really lost. */
 function withLost(losses: readonly LossRow[], unknowns: readonly LossRow[], lost: number): LossRow[] {
   let left = lost;
   const added = unknowns.map((row) => {
@@ -40,7 +43,7 @@ function withLost(losses: readonly LossRow[], unknowns: readonly LossRow[], lost
   return [...losses, ...added.filter((row) => row.count > 0)];
 }
 
-/** What `effects` and `order` might have been, had the events in doubt turned out otherwise. */
+/** Yields the values that `effects` and `order` could have had, if the events in doubt had turned out otherwise. */
 function* otherResults({ effects, order, lifecycles }: Measurements): Generator<Partial<Measurements>> {
   for (let more = 1; order && more <= order.unchecked; more++)
     yield { order: { ...order, outOfOrder: order.outOfOrder + more } };
@@ -50,7 +53,10 @@ function* otherResults({ effects, order, lifecycles }: Measurements): Generator<
   }
 }
 
-/** An expectation passes or fails only if it would do the same however the unknown lifecycles really ended. */
+/**
+ * Evaluates one entry of `expect`. It passes or fails only if the answer is the same however the unknown lifecycles
+ * really ended. For example, with 5 events lost and 6 unknown, `lifecycles.lost <= 10` is inconclusive.
+ */
 export function checkExpectation(
   expression: string,
   measured: Measurements,
@@ -103,7 +109,10 @@ export function checkExpectation(
   return { expression, result: answers.has(true) ? 'pass' : 'fail', observed };
 }
 
-/** In a recording cut short, only a ceiling on losses can be broken for good: any other count might yet have come right. */
+/**
+ * Adjusts a result for a recording that lacks its end. An upper limit on losses or duplicates that has been exceeded
+ * stays exceeded, so that failure stands. Any other result might have changed in the missing part.
+ */
 export function onPartOfRun(report: ExpectationReport): ExpectationReport {
   const isCeiling = /^\s*lifecycles\.(lost|failed|neverEntered|duplicated)\s*(==\s*0|<=?\s*\d+)\s*$/.test(
     report.expression,

@@ -19,8 +19,11 @@ function firstFrom(times: readonly number[], timeMs: number): number {
 }
 
 /**
- * A sample has the counts that had arrived when it was taken, and each process sends its own when it likes: a consumer
- * would seem to have received what nobody had sent. Returns what adds to a sample all that had happened by its time.
+ * Returns a function that adds to a sample the messages that had been sent or received by its time, but not yet
+ * reported.
+ *
+ * A sample holds only the observations that had arrived when it was taken, and each process sends its batches at its
+ * own pace. Without this correction, a consumer could seem to have received more than its producer had sent.
  */
 export async function lateCounts(
   folder: string,
@@ -29,7 +32,8 @@ export async function lateCounts(
   const times: number[] = [];
   await readSamples(folder, ({ timeMs }) => times.push(timeMs));
   const clocks = new Map<string, Incarnation>();
-  // A clock's offset is known only once all of its batches are.
+  // The recording is read twice, because the offset of a process's clock is known only after all of its batches. This
+  // holds, for each batch, the ranges of observation numbers that are not repeats.
   const fresh: [from: number, to: number][][] = [];
   await readBatches(folder, ({ batch, arrivedAtMs }) => {
     const clock = clocks.get(batch.incarnation) ?? new Incarnation(batch.incarnation);
@@ -45,7 +49,7 @@ export async function lateCounts(
     const [clock, endMs] = [clocks.get(batch.incarnation), diedAtMs.get(batch.incarnation) ?? Infinity];
     const missedBy = (timeMs: number): number[] =>
       times.slice(firstFrom(times, clock?.corrected(timeMs) ?? timeMs), firstFrom(times, arrivedAtMs));
-    // No row may overtake another of its process.
+    // A row counts no earlier than the rows before it in its batch, whatever its timestamp says.
     let latestMs = -Infinity;
     for (const [from, to] of fresh[batches++] ?? []) {
       for (const row of rows.slice(from - batch.first, to - batch.first)) {

@@ -16,9 +16,9 @@ import {
 } from '../checks/remedies.js';
 import type { Unsettled } from './expectation.js';
 
-/** The lines that would settle the lifecycles of one row of `unknowns`. */
+/** Gives the lines that would settle the lifecycles in one row of `unknowns`. */
 function remediesFor({ cause, from, to, detail }: LossRow, manifest: Manifest): Remedy[] {
-  const { rules, scene } = manifest;
+  const { rules, scene: finalState } = manifest;
   const end = rules.endsAt[0]?.[0]?.component ?? to;
   switch (cause) {
     case doubts.unproven: {
@@ -32,9 +32,12 @@ function remediesFor({ cause, from, to, detail }: LossRow, manifest: Manifest): 
           },
         ];
       const entry = rules.endsAt.findIndex((places) => places.some(({ component }) => component === to));
-      const { store, isShared } = scene.ends[entry] ?? {};
+      const { store, isShared } = finalState.ends[entry] ?? {};
       const byStore = isShared ? ownEffects(to) : store === null ? effects : eachPart;
-      return [byStore, ...([...rules.earlyAckers, ...scene.lateAckers].includes(to) ? [] : [lateAcks(to)])];
+      return [
+        byStore,
+        ...([...rules.earlyAckers, ...finalState.lateAckers].includes(to) ? [] : [lateAcks(to)]),
+      ];
     }
     case doubts.moved:
     case doubts.unread:
@@ -101,6 +104,7 @@ function remediesFor({ cause, from, to, detail }: LossRow, manifest: Manifest): 
   }
 }
 
+/** All that has kept a run from a pass or a fail. */
 export interface OpenQuestions {
   doubts: readonly Doubt[];
   unknowns: readonly LossRow[];
@@ -108,17 +112,17 @@ export interface OpenQuestions {
   expectations: readonly ExpectationReport[];
 }
 
-/** Every line that would help to settle an inconclusive run, each once. */
+/** Gives every line that would help to settle an inconclusive run, without repeats. */
 export function remediesOf(open: OpenQuestions, manifest: Manifest): Remedy[] {
-  const hangsOn = (figure: string): boolean =>
+  const isUndecidedBy = (figure: string): boolean =>
     open.expectations.some(({ result, observed }) => result === 'inconclusive' && figure in observed);
   const end = manifest.rules.endsAt[0]?.[0]?.component ?? '';
   const forRedeliveries = manifest.scene.ends.some(({ store }) => store === null) ? effects : namedParts(end);
   const all = [
     ...open.doubts.flatMap(({ remedies = [] }) => remedies),
     ...open.unknowns.flatMap((row) => remediesFor(row, manifest)),
-    ...(open.unsettled.duplicated > 0 && hangsOn('lifecycles.duplicated') ? [forRedeliveries] : []),
-    ...(open.unsettled.doubled > 0 && hangsOn('effects.doubled')
+    ...(open.unsettled.duplicated > 0 && isUndecidedBy('lifecycles.duplicated') ? [forRedeliveries] : []),
+    ...(open.unsettled.doubled > 0 && isUndecidedBy('effects.doubled')
       ? [manifest.scene.ends.some(({ isShared }) => isShared) ? ownEffects(end) : namedParts(end)]
       : []),
   ];

@@ -16,7 +16,10 @@ import { dirname, join } from 'node:path';
 
 export const statsOf = (path: string): Stats | undefined => lstatSync(path, { throwIfNoEntry: false });
 
-/** Does nothing if it fails, as it does for the files that a container wrote as another user. */
+/**
+ * Runs a step on the file system, and gives undefined if it fails. Some failures are expected, as with files that a
+ * container wrote as another user.
+ */
 export function ifPermitted<Result>(step: () => Result): Result | undefined {
   try {
     return step();
@@ -25,7 +28,10 @@ export function ifPermitted<Result>(step: () => Result): Result | undefined {
   }
 }
 
-/** `path` and all that is below it, relative to `root`, with each folder after its contents. No link is followed. */
+/**
+ * Lists `path` and all that is below it, relative to `root`. Each folder comes after its contents, so the list can be
+ * deleted in order. Links are not followed.
+ */
 export function treeOf(root: string, path: string): string[] {
   const stats = statsOf(join(root, path));
   if (!stats) return [];
@@ -43,7 +49,10 @@ function digestOf(path: string): string {
   }
 }
 
-/** It stays the same when the file is copied or downloaded, and changes when the file is edited. */
+/**
+ * Identifies a file by its contents and not by its times, so the fingerprint survives a copy or a download, but not an
+ * edit.
+ */
 export function fingerprintOf(path: string): string | undefined {
   return ifPermitted(() => {
     const stats = lstatSync(path);
@@ -53,7 +62,7 @@ export function fingerprintOf(path: string): string | undefined {
   });
 }
 
-/** A folder among the paths goes only if it is empty by then. */
+/** Deletes the paths that it can. A folder among them is deleted only if it is empty by then. */
 export function remove(root: string, paths: readonly string[]): void {
   for (const path of paths.map((each) => join(root, each)))
     ifPermitted(() => (statsOf(path)?.isDirectory() ? rmdirSync(path) : unlinkSync(path)));

@@ -24,7 +24,7 @@ function hasReader(pipe: string): boolean {
     closeSync(openSync(pipe, constants.O_WRONLY | constants.O_NONBLOCK));
     return true;
   } catch (error) {
-    // The pipe of another user cannot be tried, so that user's run may well be alive.
+    // Another user's pipe cannot be opened to find out, so assume that their run is alive.
     return codeOf(error) === 'EACCES';
   }
 }
@@ -67,7 +67,10 @@ export class FolderLock {
     }
   }
 
-  /** A run on another machine cannot see the pipe, and may have taken the folder over. */
+  /**
+   * Whether the lock is still ours. A run on another machine that shares the folder cannot see the pipe, and may have
+   * taken the lock over.
+   */
   get isHeld(): boolean {
     return pipeNamedIn(this.#lockFile) === this.#pipe;
   }

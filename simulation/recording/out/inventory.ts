@@ -1,11 +1,15 @@
-// An inventory is the proof of what EventSim wrote into a folder. Nothing else there is ever deleted.
+// An inventory is a hidden file that lists what EventSim wrote into an output folder, with a fingerprint of each file.
+// The folder may also hold a user's own files, so EventSim deletes only what it can show to be its own.
 import { readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { fingerprintOf, ifPermitted, remove, statsOf, treeOf } from './file-tree.js';
 import { releaseOneFiles } from './release-one.js';
 
-/** What each kind of result consists of. The files from which a verdict can be read come first. */
+/**
+ * The files and folders of each kind of result. The files that hold a verdict come first, so that they are the first to
+ * be moved out of a new run's way.
+ */
 export const layouts = {
   recording: {
     files: [
@@ -65,7 +69,9 @@ function listedIn(folder: string, { files, open }: Inventory): string[] {
   return [...(open?.files.filter((name) => statsOf(join(folder, name))) ?? []), ...unchanged];
 }
 
-/** The paths in a folder that are provably those of a result of this kind, without its inventory. */
+/**
+ * Lists the paths in a folder that provably belong to a result of this kind. The inventory itself is not among them.
+ */
 export function ownedIn(folder: string, kind: OutFolderKind): string[] {
   if (!statsOf(folder)) return [];
   const inventory = readInventory(folder, kind);

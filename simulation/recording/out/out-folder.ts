@@ -20,7 +20,7 @@ import { seal, type Sealing } from './seal.js';
 /** How long the supervisor of a run that was just killed may take to stop its programs and list their files. */
 const cleanUpTimeoutMs = 3000;
 
-/** A new folder under `.eventsim/` in the working directory. */
+/** Makes a new folder under `.eventsim/` in the working directory, and returns its path. */
 export function newOutFolder(): string {
   const parent = resolve('.eventsim');
   return writing(parent, () => {
@@ -90,7 +90,8 @@ export class OutFolder {
   makeRunFolders(passwords: string[]): { logs: string; scratch: string } {
     this.#passwords = passwords;
     return writing(this.path, () => {
-      // If files that are not ours lie there, the run works beside them, and its own join them at the end.
+      // If the folder has files that are not ours, the run writes to a temporary one beside it. `seal` merges the two
+      // at the end.
       const make = (name: string): string => {
         const path = join(this.path, name);
         if (statsOf(path) && readdirSync(path).length > 0) return mkdtempSync(`${path}-`);
@@ -103,7 +104,10 @@ export class OutFolder {
     });
   }
 
-  /** The path for one more file: the first name of the series that no file has. */
+  /**
+   * Reserves one more file, and returns its path. It takes the first of `nameFor(1)`, `nameFor(2)` and so on that does
+   * not exist.
+   */
   addFile(nameFor: (number: number) => string): string {
     let number = 1;
     while (statsOf(join(this.path, nameFor(number)))) number++;
@@ -111,7 +115,7 @@ export class OutFolder {
     return join(this.path, nameFor(number));
   }
 
-  /** The new result is whole, so the earlier ones can go. */
+  /** Call this once the new result is complete. It deletes the earlier results that were set aside. */
   complete(): void {
     if (!this.isHeld) return;
     for (const name of this.#inventory.previous) discard(join(this.path, name), this.#kind);
@@ -149,7 +153,7 @@ export class OutFolder {
     const last = readInventory(folder, kind);
     const owned = ownedIn(folder, kind);
     const previous = (last?.previous ?? []).filter((name) => {
-      // What a run left that never came to a verdict is kept through one more run only.
+      // The files of a run that never got to a verdict are kept only until the run after the next one starts.
       if (!statsOf(join(folder, name, files[0]))) discard(join(folder, name), kind);
       return statsOf(join(folder, name));
     });
@@ -174,7 +178,7 @@ export class OutFolder {
   }
 }
 
-/** Holds the folders while `use` goes on. */
+/** Claims the folders, calls `use`, and releases them however that ends. */
 export async function withOutFolders<Result>(
   paths: readonly string[],
   kind: OutFolderKind,
@@ -189,7 +193,10 @@ export async function withOutFolders<Result>(
   }
 }
 
-/** With no path there is no earlier result, and so no folder is made before it is needed. */
+/**
+ * Like `withOutFolders`, for one folder. Without a path there is no earlier result to set aside, so `use` gets
+ * undefined, and makes a folder when it needs one.
+ */
 export const withOutFolder = <Result>(
   path: string | undefined,
   kind: OutFolderKind,

@@ -1,4 +1,5 @@
-// Release 1 left no inventory, and a copy may lack that hidden file. The files are then known by what they hold.
+// Recognises EventSim's own files in a folder that has no inventory, by how each of them begins. Release 1 wrote no
+// inventory, and a copy of a newer folder may lack that hidden file.
 import { closeSync, openSync, readFileSync, readSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Manifest } from '../manifest.js';
@@ -35,7 +36,10 @@ function beginningOf(path: string): string {
 const jsonIn = (folder: string, name: string): unknown =>
   JSON.parse(readFileSync(join(folder, name), 'utf8'));
 
-/** A log is named after an instance or a fault of that run, or after a command or a service that any run may have. */
+/**
+ * Lists the logs that the run wrote. Each is named after one of its instances or faults, or after a command or a
+ * service that any run may have.
+ */
 function logsOf(folder: string): string[] {
   const { scene, faults } = jsonIn(folder, 'run.json') as Manifest;
   const numbered = [
@@ -52,7 +56,10 @@ function logsOf(folder: string): string[] {
   });
 }
 
-/** One that was changed after the exploration had ended is the user's. */
+/**
+ * Lists the scenario files of the findings. One that was changed after the exploration ended has been edited by the
+ * user, and is left out.
+ */
 function findingsOf(folder: string): string[] {
   const endMs = statsOf(join(folder, 'exploration.json'))?.mtimeMs ?? 0;
   return (jsonIn(folder, 'exploration.json') as ExplorationFile).findings
@@ -60,7 +67,10 @@ function findingsOf(folder: string): string[] {
     .filter((name) => (statsOf(join(folder, name))?.mtimeMs ?? Infinity) <= endMs);
 }
 
-/** Nothing tells a program's files in `scratch/` from a user's, so none of them is listed. */
+/**
+ * Lists the files that are recognisably EventSim's. Those in `scratch/` are never listed, because a program's files
+ * cannot be told from a user's.
+ */
 export function releaseOneFiles(folder: string, kind: keyof typeof beginnings): string[] {
   const known = Object.entries(beginnings[kind])
     .filter(
