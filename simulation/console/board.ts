@@ -9,13 +9,21 @@ import { PastRuns } from './past-runs.js';
 import { systemId } from './running-systems.js';
 import type { SystemView } from '../render/views.js';
 
+/** One live system in the console: its state, and the faults that the user injects into it. */
 export interface Shown {
   system: SystemView;
   live: Live;
   byHand: ByHand;
 }
 
-/** What is going on, and what has been, for pages and for metrics. */
+/**
+ * Holds all that the console's pages and the Simulation's metrics show: the systems that are running now, and the runs
+ * that are over.
+ *
+ * A session tells the board when a run begins and when it has been judged. For each running system the board keeps a
+ * `Live`, which follows its observations, and a `ByHand`, which injects the user's faults. server.ts only reads from
+ * the board. For example, the live page polls `/api/systems/ID`, and gets the view of that system's `Live`.
+ */
 export class Board implements RunObserver {
   readonly isInteractive: boolean;
   readonly registry = newRegistry();

@@ -4,7 +4,10 @@ import type { Report } from '../recording/report.js';
 import type { FaultRecord } from '../recording/manifest.js';
 import type { Live } from './live.js';
 
-/** Adds the Simulation's metrics, and returns what counts each verdict. */
+/**
+ * Adds the Simulation's metrics to the registry. Most are read from the live systems at each scrape. Call the returned
+ * function with each report, to count its verdict.
+ */
 export function simulationMetrics(
   registry: Registry,
   lives: () => readonly Live[],

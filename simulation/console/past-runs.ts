@@ -25,12 +25,15 @@ function recordingsIn(folder: string, depth = 0): { folder: string; endedAtMs: n
         : [];
     return inner.flatMap(({ name }) => recordingsIn(join(folder, name), depth + 1));
   } catch {
-    // It is not there yet, or not ours to read.
+    // The folder does not exist yet, or we may not read it.
     return [];
   }
 }
 
-/** The recordings in some folders. A page knows each by an id, and can ask for no other path. */
+/**
+ * Finds the recordings in some folders. A page refers to each by an id and never by a path, so it cannot make the
+ * console read any other file.
+ */
 export class PastRuns {
   readonly #roots = new Set<string>();
   #known = new Map<string, { folder: string; summary: RunSummary }>();
@@ -39,7 +42,7 @@ export class PastRuns {
     this.#roots.add(resolve(folder));
   }
 
-  /** The newest first. */
+  /** Lists the runs, the newest first. */
   list(): RunSummary[] {
     const found = [...this.#roots]
       .flatMap((root) => recordingsIn(root))
@@ -55,7 +58,7 @@ export class PastRuns {
         } = reportIn(folder);
         return [{ folder, summary: { id: idOf(folder), name, verdict, emitted, lost, endedAtMs } }];
       } catch {
-        // It is still being written, or is no report of ours.
+        // The report is still being written, or is some other program's file.
         return [];
       }
     });

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { stringify } from 'yaml';
 import { nowMs } from '../../base/clock.js';
 import { HttpError } from '../../runtime/http-server.js';
@@ -22,11 +23,18 @@ const forgetAfterMs = 600_000;
 export const systemId = (name: string, version: string): string =>
   Buffer.from(JSON.stringify([name, version])).toString('base64url');
 
-/** The systems that are running on a broker. One is listened to for as long as a page looks at it, and ten minutes more. */
+/**
+ * Learns from their heartbeats which systems are running on a broker. The console follows a system's observations only
+ * while a page looks at it, and for ten minutes more.
+ */
 export class RunningSystems {
   readonly #options: ListeningOptions;
   readonly #link: Link;
-  readonly #heard = new Map<string, { system: SystemView; atMs: number }>();
+  /** A system is forgotten ten minutes after it was last heard or looked at. */
+  readonly #heard = new LRUCache<string, { system: SystemView; firstHeardAtMs: number }>({
+    max: maxSystems,
+    ttl: forgetAfterMs,
+  });
   readonly #listening = new Map<
     string,
     { stop: AbortController; done: Promise<void>; idle: NodeJS.Timeout }
@@ -50,10 +58,11 @@ export class RunningSystems {
     });
   }
 
+  /** The systems in the order in which they were first heard, so that the page's list stays still. */
   get all(): SystemView[] {
-    for (const [id, { atMs }] of this.#heard)
-      if (nowMs() - atMs > forgetAfterMs && !this.#listening.has(id)) this.#heard.delete(id);
-    return [...this.#heard.values()].map(({ system }) => system);
+    return [...this.#heard.values()]
+      .sort((a, b) => a.firstHeardAtMs - b.firstHeardAtMs)
+      .map(({ system }) => system);
   }
 
   open(): Promise<void> {
@@ -66,9 +75,12 @@ export class RunningSystems {
     await Promise.all([this.#link.close(), ...all.map(({ done }) => done)]);
   }
 
-  /** A page looks at it. Throws if the last attempt to listen failed. */
+  /**
+   * Notes that a page is looking at this system, and starts to follow it if need be. Throws if the last attempt to
+   * follow it failed.
+   */
   lookAt(id: string): void {
-    const system = this.#heard.get(id)?.system;
+    const system = this.#heard.get(id, { updateAgeOnGet: true })?.system;
     const failure = this.#failures.get(id);
     this.#failures.delete(id);
     if (failure !== undefined) throw new HttpError(503, failure);
@@ -88,7 +100,8 @@ export class RunningSystems {
         actions: actions.files.length > 0 ? actions.files : undefined,
       };
       const scenario = parseScenario(stringify(stated), 'by hand.yaml', actions.table);
-      // With no ends, a lifecycle ends at any component that never sends.
+      // A scenario must name an end, but we know of none. With an empty `endsAt`, a lifecycle ends at any component
+      // that never sends.
       await session.attend({ ...scenario, lifecycle: { ...scenario.lifecycle, endsAt: [] } }, 'listening');
     };
     const done = listen()
@@ -108,13 +121,12 @@ export class RunningSystems {
       const { name, value } = decodeMessage(type, content);
       if (name !== 'Heartbeat' || value.run !== '') return;
       const id = systemId(value.system, value.systemVersion);
-      if (this.#heard.has(id) || this.#heard.size < maxSystems)
-        this.#heard.set(id, {
-          system: { id, name: value.system, version: value.systemVersion, title: null },
-          atMs: nowMs(),
-        });
+      this.#heard.set(id, {
+        system: { id, name: value.system, version: value.systemVersion, title: null },
+        firstHeardAtMs: this.#heard.get(id)?.firstHeardAtMs ?? nowMs(),
+      });
     } catch {
-      // The Tool counts and dead-letters it.
+      // A heartbeat that cannot be decoded is ignored here. The Tool counts it and dead-letters it.
     }
   }
 }

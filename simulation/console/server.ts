@@ -87,7 +87,10 @@ function pastRoutes(server: FastifyInstance, { pastRuns }: Board): void {
   );
 }
 
-/** The editor's way to the Tool, which answers no page of ours directly. */
+/**
+ * Passes the metamodel editor's requests on to the Tool, which does not accept requests from the console's pages
+ * directly.
+ */
 function toolRoutes(server: FastifyInstance, { settings, board }: ConsoleOptions): void {
   const forward = async ({ method, url, body }: FastifyRequest): Promise<Response> => {
     const own = [...board.shown.values()]
@@ -121,7 +124,8 @@ function toolRoutes(server: FastifyInstance, { settings, board }: ConsoleOptions
       if (response.headers.has(name)) reply.header(name, response.headers.get(name));
     return reply.code(response.status).send(Buffer.from(await response.arrayBuffer()));
   });
-  // A mistake in a draft is an answer like any other, and no failed request.
+  // The editor has each draft validated as it is typed. A mistake in a draft is an expected answer, so it is sent with
+  // status 200.
   server.post('/api/metamodels', async (request) => (await forward(request)).json());
 }
 
@@ -130,7 +134,7 @@ export function consoleServer(options: ConsoleOptions): FastifyInstance {
   const page = Buffer.from(pageOf());
   server.removeAllContentTypeParsers();
   server.addContentTypeParser('*', { parseAs: 'string' }, (_request, text, done) => done(null, text));
-  // In a frame, another page could have its visitor click on a fault.
+  // Forbid framing. Otherwise another site could embed the console, and trick its visitor into clicking on a fault.
   server.get('/', (_request, reply) =>
     reply
       .type('text/html; charset=utf-8')

@@ -3,11 +3,14 @@ import type { LogEntry, Mark } from '../render/views.js';
 const maxEntries = 2000;
 const maxMarks = 300;
 
-/** The log of a live system, and what lasts a while in it. */
+/**
+ * Keeps the log of a live system, and its marks: the stretches of time in which a fault, a violation or a situation
+ * lasted.
+ */
 export class Timeline {
   readonly log: LogEntry[] = [];
   readonly marks: Mark[] = [];
-  /** By kind and id. */
+  /** The marks that have not ended yet, by their kind and id. */
   readonly #open = new Map<string, Mark>();
   #count = 0;
 
@@ -20,7 +23,7 @@ export class Timeline {
       this.log.shift();
   }
 
-  /** Does nothing if it has begun already. */
+  /** Opens a mark and logs it. Does nothing if that mark is open already. */
   begin(kind: Mark['kind'], id: string, label: string, atMs: number): void {
     if (this.#open.has(kind + id) || this.#open.size >= maxMarks) return;
     const mark = { kind, label, fromMs: Math.round(atMs), toMs: null };

@@ -6,24 +6,28 @@ import type { CandidateFault } from './candidates.js';
 
 const maxDraws = 400_000;
 
-/** As a `count` of 1 chooses. */
+/**
+ * Gives the index of the key that a fault with `count: 1` would hit under this salt, which is the one with the lowest
+ * draw.
+ */
 function chosen(salt: string, keys: readonly string[]): number {
   const draws = keys.map((key) => draw(salt, key));
   return draws.indexOf(draws.reduce((a, b) => Math.min(a, b)));
 }
 
 /**
- * A seed under which each fault hits an event that comes its way: all the same one if `together`, and otherwise each
- * another. Early events are preferred, since later ones show whether the system has got over it.
+ * Searches for a seed under which each fault hits an event that passes its target. With `together` they should all hit
+ * the same event, and otherwise each a different one. Early events are preferred, so that the later ones show whether
+ * the system recovers. If no seed is perfect, it gives the best that it tried.
  */
 export function seedFor(
-  blows: readonly CandidateFault[],
+  faults: readonly CandidateFault[],
   keys: readonly string[],
   together: boolean,
   from: number,
 ): number {
   const entries = faultEntry(builtInActions);
-  const aimed = blows.flatMap(({ entry, keys: own }) =>
+  const aimed = faults.flatMap(({ entry, keys: own }) =>
     own ? faultsIn([entries.parse(entry)]).map((spec) => ({ spec, own })) : [],
   );
   let best = { seed: from, flaws: Infinity };

@@ -6,27 +6,30 @@ export interface CandidateFault {
   keys?: ReadonlySet<string> | undefined;
 }
 
-/** One cell's worth of faults. */
+/** The faults of one trial in the matrix: one kind of fault at one component, with any others that set it up. */
 export interface Candidate {
   component: string;
   column: string;
-  blows: CandidateFault[];
-  /** Whether they are to hit one event. */
+  faults: CandidateFault[];
+  /** Whether the faults must all hit the same event. */
   together: boolean;
 }
 
 export type OptIn = 'drop' | 'nack';
 
+/** One kind of fault that the explorer tries at each component. */
 interface Column {
   title: string;
-  /** The step that it is aimed at. */
+  /** The step that the fault is aimed at. It is tried only at components that were seen to take that step. */
   needs: Trait;
-  /** Habits that make it likelier to hurt. */
+  /** Traits that make the fault likely to do harm. At a component with one of them, it is tried first. */
   hints?: Trait[];
+  /** What carries the fault out: the proxy, a signal to the process, or either adapter. */
   means: 'proxy' | 'process' | 'any';
   optIn?: OptIn;
-  /** With `from`, there is one for each sender. */
+  /** Gives the entry for the scenario's `faults`. `from` is the sender, for a fault on a hop. */
   entry(component: string, delay: string, from?: string): CandidateFault['entry'];
+  /** Whether the fault is tried once for each sender of the component. */
   isByHop?: boolean;
 }
 
@@ -34,7 +37,7 @@ const killAfter = (after: string) => (component: string) => ({ kill: { component
 const cutAfter = (after: string) => (component: string) => ({ disconnect: { component, after } });
 const onHop = (to: string, from = '') => ({ ...(from !== '' && { from }), to, count: 1 });
 
-/** Where no habit says otherwise, they are tried in this order. */
+/** The faults are tried in this order, except for those that a trait moves to the front. */
 export const columns: readonly Column[] = [
   {
     title: 'kill after ack',
@@ -57,11 +60,11 @@ export const columns: readonly Column[] = [
     means: 'proxy',
     entry: (component) => ({ loseConfirm: { component } }),
   },
-  // With confirms, a cut at this step is a lost confirm.
+  // This is only for publishers without confirms. With confirms, a cut at this step is the same as "lose confirm".
   {
     title: 'cut after publish',
-    needs: 'trusts',
-    hints: ['trusts'],
+    needs: 'skipsConfirms',
+    hints: ['skipsConfirms'],
     means: 'proxy',
     entry: cutAfter('publish'),
   },
@@ -101,42 +104,50 @@ export const columns: readonly Column[] = [
 export const restartColumn = 'broker restart';
 export const wholeSystem = 'all';
 
+/** What decides, beside the components' traits, which faults can be tried and with which timing. */
 export interface Circumstances {
   also: readonly OptIn[];
-  /** A job that is started again would send its events again. */
+  /**
+   * The components that are jobs. They are not killed, because a job that is started again would send its events again.
+   */
   jobs: ReadonlySet<string>;
   /** The ends whose store nobody reads. */
   unchecked: ReadonlySet<string>;
-  /** Short enough for no event to be late. */
+  /** How long a delay lasts. It is short enough that no event misses `lifecycle.within`. */
   delayMs: number;
-  /** By when each event has got as far as it can. Undefined if the broker is not ours to restart. */
+  /**
+   * When to restart the broker, which is once each event has got as far as it can. Undefined if EventSim did not start
+   * the broker.
+   */
   restartAtMs: number | undefined;
 }
 
-/** Why it can't be tried there, if it can't. */
+/** Says why this fault cannot be tried at this component. Undefined if it can. */
 export function obstacleTo(
   { means, optIn, needs }: Column,
-  site: ComponentProfile,
+  profile: ComponentProfile,
   { also, jobs, unchecked }: Circumstances,
 ): string | undefined {
   if (optIn && !also.includes(optIn)) return `needs --also ${optIn}`;
-  if (means === 'proxy' && !site.isProxied) return 'needs adapter: proxy';
-  // The probe would stop it on its last line, and nothing could show that this was the last.
+  if (means === 'proxy' && !profile.isProxied) return 'needs adapter: proxy';
+  // If an end acks last, the probe kills it just as its work is done. Without a store nothing can show that the work
+  // was done, so the trial could never be decided.
   const isUndecidable =
-    needs === 'acks' && !site.isProxied && unchecked.has(site.name) && !site.keys.has('acksEarly');
+    needs === 'acks' && !profile.isProxied && unchecked.has(profile.name) && !profile.keys.has('acksEarly');
   if (isUndecidable) return 'needs lifecycle.effects';
-  return means === 'process' && jobs.has(site.name) ? 'a job is not killed' : undefined;
+  return means === 'process' && jobs.has(profile.name) ? 'a job is not killed' : undefined;
 }
 
 /** How long past the start of a restart a message is held. The broker is gone well before that. */
 const holdMs = 5000;
 
 /**
- * A restart harms only what is in the broker, so one event is kept waiting on the way to each component. It is a gentle
- * one: a kill also loses the latest acks, and their redeliveries can make up for a loss.
+ * A restart harms only the messages that are in the broker, so one event is held up on the way to each component. The
+ * broker is stopped and not killed. A kill would also lose the latest acks, and the resulting redeliveries could hide a
+ * loss.
  */
-function restartOf(sites: readonly ComponentProfile[], atMs: number): Candidate {
-  const holds = sites.flatMap(({ name, keys }) =>
+function restartOf(profiles: readonly ComponentProfile[], atMs: number): Candidate {
+  const holds = profiles.flatMap(({ name, keys }) =>
     keys.has('receives')
       ? [{ entry: { delay: { ...onHop(name), by: `${atMs + holdMs}ms` } }, keys: keys.get('receives') }]
       : [],
@@ -145,35 +156,41 @@ function restartOf(sites: readonly ComponentProfile[], atMs: number): Candidate 
     component: wholeSystem,
     column: restartColumn,
     together: false,
-    blows: [...holds, { entry: { restartBroker: { how: 'stop' }, at: `${atMs}ms` } }],
+    faults: [...holds, { entry: { restartBroker: { how: 'stop' }, at: `${atMs}ms` } }],
   };
 }
 
-/** Every single fault, the likeliest to hurt first. */
-export function singlesOf(sites: readonly ComponentProfile[], circumstances: Circumstances): Candidate[] {
+/** Lists every single fault to try, with those that are likeliest to do harm first. */
+export function singlesOf(profiles: readonly ComponentProfile[], circumstances: Circumstances): Candidate[] {
   const { delayMs, restartAtMs } = circumstances;
   const ranked: { rank: number; candidate: Candidate }[] = columns.flatMap((column, place) =>
-    sites.flatMap((site) => {
-      const keys = site.keys.get(column.needs);
-      if (!keys || obstacleTo(column, site, circumstances) !== undefined) return [];
-      const rank = column.hints?.some((habit) => site.keys.has(habit)) ? -1 : place;
-      // A join is open to harm only while it waits, so one of its inputs is made late.
-      const isAtJoin = site.keys.has('joins') && column.hints?.includes('joins');
+    profiles.flatMap((profile) => {
+      const keys = profile.keys.get(column.needs);
+      if (!keys || obstacleTo(column, profile, circumstances) !== undefined) return [];
+      const rank = column.hints?.some((trait) => profile.keys.has(trait)) ? -1 : place;
+      // A join can lose an event only while it waits for the other half, so one of its inputs is delayed.
+      const isAtJoin = profile.keys.has('joins') && column.hints?.includes('joins');
       const late = isAtJoin
-        ? [{ entry: { delay: { ...onHop(site.name), by: `${delayMs}ms` } }, keys: site.keys.get('joins') }]
+        ? [
+            {
+              entry: { delay: { ...onHop(profile.name), by: `${delayMs}ms` } },
+              keys: profile.keys.get('joins'),
+            },
+          ]
         : [];
-      return [...(column.isByHop ? site.inputs : [['', keys] as const])].map(([from, own]) => ({
+      return [...(column.isByHop ? profile.inputs : [['', keys] as const])].map(([from, own]) => ({
         rank,
         candidate: {
-          component: site.name,
+          component: profile.name,
           column: column.title,
           together: true,
-          blows: [...late, { entry: column.entry(site.name, `${delayMs}ms`, from), keys: own }],
+          faults: [...late, { entry: column.entry(profile.name, `${delayMs}ms`, from), keys: own }],
         },
       }));
     }),
   );
-  // It takes as long as several others, and nothing else tests what it does.
-  if (restartAtMs !== undefined) ranked.push({ rank: 3.5, candidate: restartOf(sites, restartAtMs) });
+  // A restart takes as long as several other trials, but no other fault tests durability. So it comes after the first
+  // four kinds, and not last.
+  if (restartAtMs !== undefined) ranked.push({ rank: 3.5, candidate: restartOf(profiles, restartAtMs) });
   return ranked.sort((a, b) => a.rank - b.rank).map(({ candidate }) => candidate);
 }

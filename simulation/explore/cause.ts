@@ -4,7 +4,7 @@ import { checksOf } from '../render/checks.js';
 import type { Report } from '../recording/report.js';
 
 /** These say what is wrong with a component. The other causes only say which fault brought a loss out. */
-const telling: readonly string[] = [
+const componentCauses: readonly string[] = [
   causes.noConsumer,
   causes.parked,
   causes.rejected,
@@ -12,15 +12,18 @@ const telling: readonly string[] = [
   causes.unroutable,
   causes.threw,
 ];
-export const loops: readonly string[] = ['poison message', 'cycle'] satisfies SymptomName[];
+export const loopSymptoms: readonly string[] = ['poison message', 'cycle'] satisfies SymptomName[];
 
-/** A sentence that is the same for failures with one cause. */
+/**
+ * Describes why a trial failed. Trials that fail from one bug give the same sentence, which is how they are grouped
+ * into one finding.
+ */
 export function causeOf(report: Report): string {
-  const loop = report.findings.find(({ symptom }) => loops.includes(symptom));
+  const loop = report.findings.find(({ symptom }) => loopSymptoms.includes(symptom));
   if (loop) return `A message goes round for ever at ${loop.at}`;
   const failed = checksOf(report).filter(({ result }) => result === 'fail');
   const [loss] = report.losses;
   if (loss)
-    return `Events are lost ${loss.from === loss.to ? 'in' : 'on the way to'} ${loss.to}${telling.includes(loss.cause) ? `: ${loss.cause}` : ''}`;
+    return `Events are lost ${loss.from === loss.to ? 'in' : 'on the way to'} ${loss.to}${componentCauses.includes(loss.cause) ? `: ${loss.cause}` : ''}`;
   return `It does not hold that ${failed.map(({ name }) => name).join(', nor that ')}`;
 }

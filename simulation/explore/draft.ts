@@ -3,16 +3,16 @@ import { stringify } from 'yaml';
 import { YamlFile } from '../../base/files/yaml-file.js';
 import { changesBetween } from '../scenario/extending.js';
 import type { Scenario } from '../scenario/scenario.js';
-import { loops } from './cause.js';
+import { loopSymptoms } from './cause.js';
 
 /** What sets one trial apart from the user's scenario. */
 export interface Variation {
   name: string;
   seed: number;
   faults: readonly object[];
-  /** Of the workload's events. Undefined for all. */
+  /** How many of the workload's events to send. Undefined for all. */
   count: number | undefined;
-  /** In place of the scenario's. */
+  /** Replaces the scenario's `lifecycle.within`. */
   withinMs?: number | undefined;
 }
 
@@ -24,12 +24,17 @@ interface Stated {
 
 export const restartAfter = '200ms';
 /** An event that goes round for ever is never lost, so a scenario's own expectations would miss it. */
-const noLoops = `!findings.exists(f, f.symptom in [${loops.map((name) => `'${name}'`).join(', ')}])`;
+const noLoops = `!findings.exists(f, f.symptom in [${loopSymptoms.map((name) => `'${name}'`).join(', ')}])`;
 
-/** Our own kills would break such a constraint. */
+/**
+ * Whether a constraint reads the number of instances. Trials leave those out, because every injected kill would break
+ * them.
+ */
 export const countsInstances = (expression: string): boolean => /\binstances\b/.test(expression);
 
-/** The user's scenario, as a file in `folder` would state it. */
+/**
+ * Gives the YAML of one trial: the user's scenario with the variation applied, and its paths made relative to `folder`.
+ */
 export function draftOf(
   scenario: Scenario,
   folder: string,
@@ -68,7 +73,10 @@ export function draftOf(
   );
 }
 
-/** The same as a file that extends the user's, at `path`. It copies no command and no variable, as those may hold secrets. */
+/**
+ * Gives the same trial as a short YAML file that `extends` the user's scenario at `path`. It copies no command and no
+ * variable, since those may hold secrets.
+ */
 export function findingOf(scenario: Scenario, path: string, folder: string, variation: Variation): string {
   const valueOf = (source: string) => new YamlFile(source, scenario.name).value as Record<string, unknown>;
   const { folder: _, ...changes } = changesBetween(

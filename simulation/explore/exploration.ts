@@ -1,29 +1,30 @@
 import type { Finding, Report } from '../recording/report.js';
 
-/** `undecided`: the fault fired, and the evidence could not settle the verdict. */
+/** `undecided` means that the fault fired, but the trial's verdict was inconclusive. */
 export type Result = 'survived' | 'failed' | 'undecided' | 'not tried';
 
+/** The result of one kind of fault at one component. */
 export interface Cell {
   component: string;
   fault: string;
   result: Result;
-  /** For what was not tried or not decided. */
+  /** Why the fault was not tried, or not decided. */
   reason?: string;
 }
 
 export interface ExploredFinding extends Pick<Report, 'lifecycles' | 'losses' | 'recording'> {
-  /** A file that `eventsim run` takes. */
+  /** The path of a scenario file that reproduces the failure with `eventsim run`. */
   scenario: string;
-  /** That file's. */
+  /** The `faults` of that file. */
   faults: readonly object[];
   name: string;
   cause: string;
-  /** Null without a workload. */
+  /** How many events that file sends. Null if the scenario has no workload. */
   events: number | null;
-  /** False if the budget ended first, or the smaller one failed less often. */
+  /** False if the budget ran out while shrinking, or if the shrunk scenario failed less often than the original. */
   isShrunk: boolean;
   reproduced: { failed: number; runs: number };
-  /** Counted from the first trial with a fault. */
+  /** The number of the trial that found it, counting only the trials of single faults and pairs. */
   foundAtTrial: number;
   /** The other faults that failed with this cause. */
   alsoBy: string[];
@@ -31,11 +32,12 @@ export interface ExploredFinding extends Pick<Report, 'lifecycles' | 'losses' | 
   diagnosis: Finding[];
 }
 
+/** The result of `eventsim explore`, as `--json` prints it and exploration.json holds it. */
 export interface Exploration {
   format: 1;
-  /** `pass` says only that all which was tried was survived. */
+  /** `pass` means only that the system survived everything that was tried. */
   verdict: Report['verdict'];
-  /** Single faults for which the budget had no room. */
+  /** How many single faults the budget had no room for. */
   untried: number;
   name: string;
   findings: ExploredFinding[];

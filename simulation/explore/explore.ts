@@ -18,32 +18,38 @@ import type { Exploration, ExploredFinding } from './exploration.js';
 import { matrixOf } from './matrix.js';
 import { type Found, Search } from './search.js';
 import { type ComponentProfile, systemProfileOf } from './system-profile.js';
-import { OutOfTime, Trials } from './trials.js';
+import { BudgetSpent, Trials } from './trials.js';
 
 export interface ExploreOptions {
   /** The scenario's file, which the findings extend. */
   scenarioPath: string;
   budgetMs: number;
+  /** Ends the search after this many trials, as if the budget were spent. The run without faults counts as one. */
+  maxTrials?: number;
+  /** How many times each finding is run again, to show how reliably it fails. */
   repeats: number;
   also: readonly OptIn[];
-  /** Without one, it makes a new folder. */
+  /** The folder for the results. Without one, a new folder is made under `.eventsim/`. */
   out: OutFolder | undefined;
-  /** Empty if the session starts its own. */
+  /** The broker that the user named. Empty if the session starts its own. */
   brokerUrl: string;
   allowDestructive: boolean;
   progress: Progress;
 }
 
-const trialWorkload = { seconds: 1, leastEvents: 10, eventsPerPath: 3 };
+const trialWorkload = { seconds: 1, minEvents: 10, eventsPerPath: 3 };
 
-/** The start of the workload: a second of it, and as much as it takes to go down each path a few times. */
+/**
+ * Says how many of the workload's events a trial sends: one second's worth, or more if that is needed to take each path
+ * through the system a few times.
+ */
 function countFor(
   { workload }: RunnableScenario,
   events: Trials['keys'],
-  sites: readonly ComponentProfile[],
+  profiles: readonly ComponentProfile[],
 ): number | undefined {
   if (!workload) return undefined;
-  const needs = sites
+  const needs = profiles
     .flatMap(({ keys, inputs }) => [...keys.values(), ...inputs.values()])
     .map((path) => {
       const numbers = events.flatMap((keys, index) => (keys.some((key) => path.has(key)) ? [index + 1] : []));
@@ -51,7 +57,7 @@ function countFor(
     });
   return Math.min(
     events.length,
-    Math.max(trialWorkload.leastEvents, Math.ceil(workload.rate * trialWorkload.seconds), ...needs),
+    Math.max(trialWorkload.minEvents, Math.ceil(workload.rate * trialWorkload.seconds), ...needs),
   );
 }
 
@@ -74,7 +80,7 @@ function circumstancesOf(
   };
 }
 
-function written(
+function writeFinding(
   { failure, foundAtTrial, alsoBy }: Found,
   scenario: RunnableScenario,
   scenarioPath: string,
@@ -110,7 +116,7 @@ function written(
 }
 
 function notesOn({ faults, system, lifecycle, constraints }: RunnableScenario): string[] {
-  const mortal = Object.entries(system.components).flatMap(([name, { restart, job }]) =>
+  const withoutRestart = Object.entries(system.components).flatMap(([name, { restart, job }]) =>
     restart === undefined && !job ? [name] : [],
   );
   return [
@@ -120,9 +126,9 @@ function notesOn({ faults, system, lifecycle, constraints }: RunnableScenario): 
       .some(({ holds }) => countsInstances(holds))
       ? ['Constraints on instances were left out, as any kill would break them.']
       : []),
-    ...(mortal.length > 0
+    ...(withoutRestart.length > 0
       ? [
-          `These have no restart, and were started again ${restartAfter} after each death: ${mortal.join(', ')}.`,
+          `These have no restart, and were started again ${restartAfter} after each death: ${withoutRestart.join(', ')}.`,
         ]
       : []),
     ...(endsWithoutEffects(lifecycle).length > 0
@@ -131,7 +137,14 @@ function notesOn({ faults, system, lifecycle, constraints }: RunnableScenario): 
   ];
 }
 
-/** Searches for faults that make the scenario fail, and writes what it found. */
+/**
+ * Searches for faults that make a scenario fail, and writes a small scenario file for each failure that it finds.
+ *
+ * It first runs the scenario without faults, to learn which steps each component takes. Then it runs one trial for each
+ * fault that fits such a step, and then for pairs of the faults that were survived. Each new failure is shrunk to the
+ * fewest faults and events that still cause it. For example, if `billing` acks before it publishes, the trial "kill
+ * after ack at billing" fails, and is shrunk to one kill and one event.
+ */
 export async function explore(
   scenario: RunnableScenario,
   session: Session,
@@ -161,11 +174,11 @@ async function exploreInto(
   const { progress, repeats } = options;
   const [startMs, folder] = [nowMs(), out.path];
   const trials = new Trials(scenario, session, { ...options, folder });
-  const unharmed = async (count?: number): Promise<Report> => {
+  const runWithoutFaults = async (count?: number): Promise<Report> => {
     const { report } = await trials
       .run({ name: scenario.name, blows: [], together: false, count })
       .catch((error: unknown) => {
-        throw error instanceof OutOfTime
+        throw error instanceof BudgetSpent
           ? new InputError(
               'The budget was spent before the run without faults had ended. Give a larger --budget, or a smaller workload.',
             )
@@ -174,39 +187,45 @@ async function exploreInto(
     return report;
   };
   progress.say('Running it without faults');
-  const baseline = await unharmed();
+  const baseline = await runWithoutFaults();
   let search: Search | undefined;
   let matrix: Exploration['matrix'] = [];
   let untried = 0;
-  /** It is thrown once what was found until then has been written. */
-  let mishap: { error: unknown } | undefined;
+  /** An error or a Ctrl-C that ended the search. It is thrown again after the findings so far have been written. */
+  let interruption: { error: unknown } | undefined;
   if (baseline.verdict === 'pass') {
-    const sites = await systemProfileOf(baseline.recording);
-    trials.queues = sites.flatMap(({ queues }) => [...queues]);
-    let count = countFor(scenario, trials.keys, sites);
-    // A part of a workload can fail by itself, as when its last batch is never filled.
-    if (count !== undefined && count < trials.keys.length && (await unharmed(count)).verdict !== 'pass')
+    const profiles = await systemProfileOf(baseline.recording);
+    trials.queues = profiles.flatMap(({ queues }) => [...queues]);
+    let count = countFor(scenario, trials.keys, profiles);
+    // A shortened workload can fail even without faults, as when its last batch is never filled. Trials then send all
+    // of it.
+    if (
+      count !== undefined &&
+      count < trials.keys.length &&
+      (await runWithoutFaults(count)).verdict !== 'pass'
+    )
       count = trials.keys.length;
     const circumstances = circumstancesOf(scenario, count, baseline, options);
-    const singles = singlesOf(sites, circumstances);
+    const singles = singlesOf(profiles, circumstances);
     progress.say(
-      `${counted(singles.length, 'single fault')} to try at ${counted(sites.length, 'component')}, and then pairs`,
+      `${counted(singles.length, 'single fault')} to try at ${counted(profiles.length, 'component')}, and then pairs`,
     );
     search = new Search(trials, progress, { count, repeats, withinMs: scenario.lifecycle.within });
     try {
       await search.run(singles);
     } catch (error) {
-      if (!(error instanceof OutOfTime)) mishap = { error };
+      if (!(error instanceof BudgetSpent)) interruption = { error };
     }
     search.tidy();
     untried = singles.length - search.results.size;
-    matrix = matrixOf(sites, circumstances, singles, search.results);
+    matrix = matrixOf(profiles, circumstances, singles, search.results);
   }
   progress.show('');
-  const findings = search?.found.map((found) => written(found, scenario, options.scenarioPath, out)) ?? [];
+  const findings =
+    search?.found.map((found) => writeFinding(found, scenario, options.scenarioPath, out)) ?? [];
   const pairs = search?.pairs ?? { tried: 0, failed: 0, undecided: 0, untried: 0, equivalent: 0 };
   const any = (wanted: string): boolean => matrix.some(({ result }) => result === wanted);
-  const isClear = any('survived') && !any('undecided') && untried + pairs.undecided === 0 && !mishap;
+  const isClear = any('survived') && !any('undecided') && untried + pairs.undecided === 0 && !interruption;
   const exploration: Exploration = {
     format: 1,
     verdict: findings.length > 0 || baseline.verdict === 'fail' ? 'fail' : isClear ? 'pass' : 'inconclusive',
@@ -220,17 +239,17 @@ async function exploreInto(
     baseline,
     notes: [
       // The error's message may quote a program's output, so only the terminal gets it.
-      ...(mishap ? ['The search ended early, by an interruption or an error.'] : []),
+      ...(interruption ? ['The search ended early, by an interruption or an error.'] : []),
       ...notesOn(scenario),
     ],
     folder,
   };
   writeTextFile(join(folder, 'exploration.json'), `${plainJson(JSON.stringify(exploration, null, 2))}\n`);
   writeTextFile(join(folder, 'exploration.html'), pageOf({ exploration }));
-  if (!mishap) {
+  if (!interruption) {
     out.complete();
     return exploration;
   }
   if (findings.length > 0) progress.say(`${counted(findings.length, 'finding')} so far, in ${folder}`);
-  throw mishap.error;
+  throw interruption.error;
 }

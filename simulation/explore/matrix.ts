@@ -11,11 +11,11 @@ import type { ComponentProfile } from './system-profile.js';
 
 export type Results = Map<Candidate, Pick<Cell, 'result' | 'reason'>>;
 
-/** A cell with a trial for each of several hops shows the worst of them. */
+/** A cell that has one trial for each of several hops shows the worst of their results. */
 const worstFirst: Result[] = ['failed', 'undecided', 'not tried', 'survived'];
 
 export function matrixOf(
-  sites: readonly ComponentProfile[],
+  profiles: readonly ComponentProfile[],
   circumstances: Circumstances,
   singles: readonly Candidate[],
   results: Results,
@@ -29,9 +29,9 @@ export function matrixOf(
   }
   return [
     ...columns.flatMap((column) =>
-      sites
+      profiles
         .filter(({ keys }) => keys.has(column.needs))
-        .map((site) => cellOf(site.name, column.title, obstacleTo(column, site, circumstances))),
+        .map((profile) => cellOf(profile.name, column.title, obstacleTo(column, profile, circumstances))),
     ),
     cellOf(wholeSystem, restartColumn, 'it needs a broker that EventSim starts'),
   ];

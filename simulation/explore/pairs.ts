@@ -1,22 +1,23 @@
 import type { Candidate } from './candidates.js';
 import type { ComponentProfile } from './system-profile.js';
 
-/** What a system did to get over a fault. */
+/** What a system did to recover from a fault that it survived. */
 export interface Recovery {
   candidate: Candidate;
   restarted: string[];
-  /** Those that got the event again from the broker, and those that got a second copy of it. */
+  /** The components to which the broker redelivered the event. */
   redelivered: string[];
+  /** The components that got a second copy of it from a sender. */
   doubled: string[];
 }
 
 export function recoveryOf(
   candidate: Candidate,
-  sites: readonly ComponentProfile[],
+  profiles: readonly ComponentProfile[],
   restarted: readonly string[],
 ): Recovery {
-  const those = (habit: 'getsAgain' | 'getsTwice'): string[] =>
-    sites.filter(({ keys }) => keys.has(habit)).map(({ name }) => name);
+  const those = (trait: 'getsAgain' | 'getsTwice'): string[] =>
+    profiles.filter(({ keys }) => keys.has(trait)).map(({ name }) => name);
   return {
     candidate,
     restarted: [...new Set(restarted)].sort(),
@@ -25,10 +26,13 @@ export function recoveryOf(
   };
 }
 
-const isKill = ({ candidate }: Recovery): boolean => candidate.blows.some(({ entry }) => 'kill' in entry);
+const isKill = ({ candidate }: Recovery): boolean => candidate.faults.some(({ entry }) => 'kill' in entry);
 
-/** Faults at one component that it gets over in the same way are equivalent, but for the step at which it dies. */
-const likeness = (recovery: Recovery): string => {
+/**
+ * Two faults are equivalent if they hit the same component and the system recovers from them in the same way. Kills at
+ * different steps never are.
+ */
+const equivalenceKey = (recovery: Recovery): string => {
   const { candidate, restarted, redelivered, doubled } = recovery;
   return JSON.stringify([
     candidate.component,
@@ -39,10 +43,13 @@ const likeness = (recovery: Recovery): string => {
   ]);
 };
 
-/** How much the second stands in the way of the recovery from the first. */
-function interplay(first: Recovery, second: Recovery): number {
+/**
+ * Scores how likely the second fault is to disturb the recovery from the first. Pairs with higher scores are tried
+ * first.
+ */
+function interference(first: Recovery, second: Recovery): number {
   const { component } = second.candidate;
-  // A copy that comes from further up can arrive after a component has forgotten the original.
+  // A copy that comes from further upstream can arrive after a restarted component has forgotten the original.
   const isFedAgain = first.doubled.includes(component) && first.candidate.component !== component;
   const isInvolved = [...first.doubled, ...first.redelivered, first.candidate.component].includes(component);
   return isFedAgain
@@ -55,19 +62,22 @@ export interface Pair {
   second: Candidate;
 }
 
-/** Of the single faults that were survived. Both of a pair must be able to hit one event. */
+/**
+ * Makes pairs of the single faults that were survived, the most promising first. Two faults are paired only if they can
+ * hit the same event. `equivalent` counts the pairs that another pair stands for.
+ */
 export function pairsOf(recoveries: readonly Recovery[]): { pairs: Pair[]; equivalent: number } {
-  const single = recoveries.filter(({ candidate }) => candidate.blows.length === 1);
+  const single = recoveries.filter(({ candidate }) => candidate.faults.length === 1);
   const distinct = single.filter(
-    (each) => each === single.find((other) => likeness(other) === likeness(each)),
+    (each) => each === single.find((other) => equivalenceKey(other) === equivalenceKey(each)),
   );
-  const keysOf = ({ candidate }: Recovery): ReadonlySet<string> => candidate.blows[0]?.keys ?? new Set();
+  const keysOf = ({ candidate }: Recovery): ReadonlySet<string> => candidate.faults[0]?.keys ?? new Set();
   const pairs = distinct
     .flatMap((first, index) =>
       distinct.slice(index + 1).map((second) => ({
         first,
         second,
-        score: Math.max(interplay(first, second), interplay(second, first)),
+        score: Math.max(interference(first, second), interference(second, first)),
       })),
     )
     .filter(({ first, second }) => [...keysOf(first)].some((key) => keysOf(second).has(key)))

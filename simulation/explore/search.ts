@@ -8,12 +8,12 @@ import { causeOf } from './cause.js';
 import type { Cell } from './exploration.js';
 import type { Results } from './matrix.js';
 import { pairsOf, type Recovery, recoveryOf } from './pairs.js';
-import { Failure } from './shrink.js';
+import { ShrinkingFailure } from './shrink.js';
 import { systemProfileOf } from './system-profile.js';
 import type { Plan, Trial, Trials } from './trials.js';
 
 export interface Found {
-  failure: Failure;
+  failure: ShrinkingFailure;
   foundAtTrial: number;
   alsoBy: string[];
 }
@@ -60,14 +60,14 @@ export class Search {
     this.#options = options;
   }
 
-  /** Throws OutOfTime. */
+  /** Throws BudgetSpent if the budget ends first. The results so far remain valid. */
   async run(singles: readonly Candidate[]): Promise<void> {
     const { count } = this.#options;
     for (const candidate of singles) {
-      if (!this.#trials.hasTimeFor(candidate.blows)) continue;
+      if (!this.#trials.hasRoomFor(candidate.faults)) continue;
       const trial = await this.#try({
         name: nameOf(candidate),
-        blows: candidate.blows,
+        blows: candidate.faults,
         together: candidate.together,
         count,
       });
@@ -88,20 +88,22 @@ export class Search {
     for (const { first, second } of pairs) {
       const trial = await this.#try({
         name: `${nameOf(first)} and ${nameOf(second)}`,
-        blows: [...first.blows, ...second.blows],
+        blows: [...first.faults, ...second.faults],
         together: true,
-        isLeast: true,
+        isMinimal: true,
         count,
       });
       const { result } = resultOf(trial.report);
       this.pairs.untried--;
-      // One of them kept the other from firing.
+      // If a pair counts as not tried, one of its faults kept the other from firing, so it was no more than a single
+      // fault.
       this.pairs[result === 'not tried' ? 'equivalent' : 'tried']++;
       if (result === 'failed' || result === 'undecided') this.pairs[result]++;
       await this.#take(trial);
     }
   }
 
+  /** Deletes the recordings of all trials that are neither a finding nor undecided. */
   tidy(): void {
     this.#trials.keepOnly([
       ...this.#undecided,
@@ -141,7 +143,7 @@ export class Search {
     if (report.verdict !== 'fail') return;
     const known = this.found.find(({ failure }) => failure.cause === causeOf(report));
     if (known) return void known.alsoBy.push(plan.name);
-    const failure = new Failure(trial, this.#trials, (line) => this.#progress.say(line));
+    const failure = new ShrinkingFailure(trial, this.#trials, (line) => this.#progress.say(line));
     this.found.push({ failure, foundAtTrial: this.#searched, alsoBy: [] });
     this.#progress.say(`  ${failure.cause}. Shrinking it`);
     await failure.shrink(this.#options.repeats);

@@ -4,10 +4,10 @@ import type { Plan, Trial, Trials } from './trials.js';
 
 type Aim = { to?: string; component?: string };
 
-/** A failure, as small as it has been made so far. */
-export class Failure {
+/** A failed trial, which `shrink` reduces to the fewest faults and events that still fail from the same cause. */
+export class ShrinkingFailure {
   trial: Trial;
-  /** Of the runs since it was last made smaller. */
+  /** How often the trial, in its present size, has been run again, and how often it failed again. */
   reproduced = { failed: 0, runs: 0 };
   isShrunk = false;
   readonly cause: string;
@@ -21,7 +21,7 @@ export class Failure {
     this.#say = say;
   }
 
-  /** Throws OutOfTime, and then stands as it is. */
+  /** Throws BudgetSpent if the budget ends first. `trial` is then the smallest that has failed so far. */
   async shrink(repeats: number): Promise<void> {
     const whole = this.trial;
     await this.#dropFaults();
@@ -29,53 +29,57 @@ export class Failure {
     this.isShrunk = true;
     await this.#repeat(repeats);
     if (this.reproduced.failed === repeats || this.trial === whole) return;
-    // What was cut may be what made it dependable.
+    // The small trial does not fail every time, and what was cut may be why. Keep the original if that fails more
+    // often.
     const small = { trial: this.trial, reproduced: this.reproduced, isShrunk: true };
     Object.assign(this, { trial: whole, isShrunk: false });
     await this.#repeat(repeats);
     if (this.reproduced.failed <= small.reproduced.failed) Object.assign(this, small);
   }
 
-  /** First all that are away from the loss, and then one by one. */
+  /**
+   * Tries first without all the faults that are aimed elsewhere than at the loss, and then without each fault in turn.
+   */
   async #dropFaults(): Promise<void> {
     const {
-      plan: { isLeast, blows: all },
+      plan: { isMinimal, blows: all },
       report,
     } = this.trial;
-    if (isLeast || all.length === 1) return;
+    if (isMinimal || all.length === 1) return;
     const isAtLoss = ({ entry }: CandidateFault): boolean =>
       (Object.values(entry) as Aim[]).some(({ to, component }) => (to ?? component) === report.losses[0]?.to);
     const aimed = all.filter(({ keys }) => keys);
-    for (const gone of [aimed.filter((blow) => !isAtLoss(blow)), ...aimed.map((blow) => [blow])]) {
+    for (const gone of [aimed.filter((fault) => !isAtLoss(fault)), ...aimed.map((fault) => [fault])]) {
       const { plan } = this.trial;
-      const blows = plan.blows.filter((blow) => !gone.includes(blow));
+      const blows = plan.blows.filter((fault) => !gone.includes(fault));
       if (blows.length === plan.blows.length || blows.length === 0) continue;
       const attempt = (): Promise<Trial | undefined> =>
         this.#attempt({ ...plan, blows }, `without ${gone.length} of its faults`);
-      // A fault that only widens a window can be missed by luck.
+      // Some faults only make a race likelier, so the trial may fail once without them by chance. A fault at the place
+      // of the loss is dropped only if the trial fails three times without it.
       let smaller = await attempt();
       for (let more = gone.some(isAtLoss) ? 2 : 0; smaller && more > 0; more--) smaller = await attempt();
       this.trial = smaller ?? this.trial;
     }
   }
 
-  /** Doubles the events until it fails, and then halves the gap. */
+  /** Finds the fewest events that still fail. It doubles their number until a trial fails, and then bisects. */
   async #cutWorkload(): Promise<void> {
     const whole = this.trial;
     const isReached = (keys: readonly string[]): boolean =>
-      whole.plan.blows.every((blow) => keys.some((key) => blow.keys?.has(key) ?? true));
+      whole.plan.blows.every((fault) => keys.some((key) => fault.keys?.has(key) ?? true));
     let [passes, fails] = [Math.max(0, this.#trials.keys.findIndex(isReached)), whole.plan.count ?? 0];
     while (fails - passes > 1) {
       const count =
         this.trial === whole ? Math.min(fails - 1, Math.max(1, 2 * passes)) : (passes + fails) >> 1;
       const smaller = await this.#attempt({ ...whole.plan, count }, `with ${count} of its events`);
-      // Too few events can fail by themselves, as when a batch is never filled.
-      if (smaller && (await this.#passesUnharmed(count))) [this.trial, fails] = [smaller, count];
+      // Too few events can fail even without faults, as when a batch is never filled.
+      if (smaller && (await this.#passesWithoutFaults(count))) [this.trial, fails] = [smaller, count];
       else passes = count;
     }
   }
 
-  async #passesUnharmed(count: number): Promise<boolean> {
+  async #passesWithoutFaults(count: number): Promise<boolean> {
     const trial = await this.#trials.run({ name: 'no fault', blows: [], together: false, count });
     return trial.report.verdict === 'pass';
   }
@@ -92,11 +96,11 @@ export class Failure {
     }
   }
 
-  /** Gives the trial if it failed in the same way. */
+  /** Runs the plan, and gives its trial only if it failed from the same cause. */
   async #attempt(plan: Plan, how: string): Promise<Trial | undefined> {
     const trial = await this.#trials.run(plan);
     const isSame = trial.report.verdict === 'fail' && causeOf(trial.report) === this.cause;
-    this.#say(`  ${how}: ${isSame ? 'fails' : 'does not fail so'}`);
+    this.#say(`  ${how}: ${isSame ? 'fails' : 'does not fail in the same way'}`);
 
     return isSame ? trial : undefined;
   }

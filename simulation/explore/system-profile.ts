@@ -6,17 +6,21 @@ import { addTo, byText } from '../../base/sets.js';
 import { openRecording } from '../analysis/measures/open-recording.js';
 import { readManifest } from '../recording/recording.js';
 
-/** What a component was seen to do. */
+/** What a component was seen to do in a run. The explorer aims its faults by this. */
 export interface ComponentProfile {
   name: string;
-  /** For each habit, the lifecycles in which it showed. */
+  /** For each trait, the keys of the lifecycles in which the component showed it. */
   keys: Map<Trait, Set<string>>;
-  /** By sender, the lifecycles that it got. */
+  /** For each sender, the keys of the lifecycles that the component got from it. */
   inputs: Map<string, Set<string>>;
   queues: Set<string>;
   isProxied: boolean;
 }
 
+/**
+ * Something that a component does with an event. `getsAgain` is a redelivery by the broker, and `getsTwice` is a second
+ * copy from the sender.
+ */
 export type Trait =
   | 'receives'
   | 'acks'
@@ -25,22 +29,28 @@ export type Trait =
   | 'joins'
   | 'publishes'
   | 'confirms'
-  | 'trusts'
+  | 'skipsConfirms'
   | 'getsAgain'
   | 'getsTwice';
 
-const leastWorkMs = 0.5;
+/** A handler that ends later than this after its ack was still working when it acked. */
+const minWorkMs = 0.5;
 
-function habitsIn(step: Delivery | Publish, trail: Trail, lingers: boolean): Partial<Record<Trait, boolean>> {
+function traitsIn(
+  step: Delivery | Publish,
+  trail: Trail,
+  worksAfterAck: boolean,
+): Partial<Record<Trait, boolean>> {
   if (step.type === 'publish')
-    return { publishes: true, confirms: has(step, 'confirming'), trusts: !has(step, 'confirming') };
+    return { publishes: true, confirms: has(step, 'confirming'), skipsConfirms: !has(step, 'confirming') };
   const others = trail.deliveries.filter((other) => other !== step && other.component === step.component);
   const acks = step.settled === 'acked' && !has(step, 'autoAck');
   return {
     receives: true,
     acks,
     autoAcks: has(step, 'autoAck'),
-    acksEarly: acks && (lingers || trail.publishesOf(step).some((publish) => startOf(publish) > endOf(step))),
+    acksEarly:
+      acks && (worksAfterAck || trail.publishesOf(step).some((publish) => startOf(publish) > endOf(step))),
     joins: others.some(({ from, queue }) => from !== step.from || queue !== step.queue),
     getsAgain: has(step, 'redelivered'),
     getsTwice:
@@ -49,12 +59,15 @@ function habitsIn(step: Delivery | Publish, trail: Trail, lingers: boolean): Par
   };
 }
 
-/** The components of a recording's causal graphs, along the flow. */
+/** Profiles each component of a recorded run, upstream ones first. */
 export async function systemProfileOf(folder: string): Promise<ComponentProfile[]> {
   const manifest = readManifest(folder);
   const ackedAtMs = new Map<string, number>();
-  /** By component, the deliveries at which the probe saw work go on after the ack, less those at which it did not. */
-  const lingering = new Map<string, number>();
+  /**
+   * For each component, the deliveries at which the probe saw work go on after the ack, minus those at which it did
+   * not.
+   */
+  const workAfterAck = new Map<string, number>();
   const judge = await openRecording(folder, manifest, {
     disruptions: manifest.upsets,
     onRows(rows, { incarnation }) {
@@ -62,33 +75,34 @@ export async function systemProfileOf(folder: string): Promise<ComponentProfile[
         const id = messageId(incarnation, subject);
         if (kind === 'acked') ackedAtMs.set(id, timeMs);
         if (kind === 'finished')
-          lingering.set(
+          workAfterAck.set(
             component,
-            (lingering.get(component) ?? 0) + (timeMs - (ackedAtMs.get(id) ?? timeMs) > leastWorkMs ? 1 : -1),
+            (workAfterAck.get(component) ?? 0) +
+              (timeMs - (ackedAtMs.get(id) ?? timeMs) > minWorkMs ? 1 : -1),
           );
       }
     },
   });
-  const sites = new Map<string, ComponentProfile>();
+  const profiles = new Map<string, ComponentProfile>();
   for (const [key, { trail }] of judge.judgements()) {
     for (const step of trail.steps.filter(({ component }) => component !== workloadComponent)) {
       const name = step.component;
-      const site: ComponentProfile = sites.get(name) ?? {
+      const profile: ComponentProfile = profiles.get(name) ?? {
         name,
         keys: new Map(),
         inputs: new Map(),
         queues: new Set(),
         isProxied: has(step, 'wire'),
       };
-      sites.set(name, site);
-      for (const [habit, shows] of Object.entries(habitsIn(step, trail, (lingering.get(name) ?? 0) > 0)))
-        if (shows) addTo(site.keys, habit as Trait, key);
-      if (step.type === 'delivery') addTo(site.inputs, step.from, key);
-      if (step.type === 'delivery') site.queues.add(step.queue);
+      profiles.set(name, profile);
+      for (const [trait, shows] of Object.entries(traitsIn(step, trail, (workAfterAck.get(name) ?? 0) > 0)))
+        if (shows) addTo(profile.keys, trait as Trait, key);
+      if (step.type === 'delivery') addTo(profile.inputs, step.from, key);
+      if (step.type === 'delivery') profile.queues.add(step.queue);
     }
   }
   const { context } = judge;
-  return [...sites.values()].sort(
+  return [...profiles.values()].sort(
     (a, b) => context.depthOf(a.name) - context.depthOf(b.name) || byText(a.name, b.name),
   );
 }

@@ -13,10 +13,10 @@ import { draftOf, type Variation } from './draft.js';
 export interface Plan {
   name: string;
   blows: readonly CandidateFault[];
-  /** Whether they are to hit one event. */
+  /** Whether the faults must all hit the same event. */
   together: boolean;
-  /** Each of its faults was survived alone. */
-  isLeast?: boolean;
+  /** Each of its faults was survived alone, so shrinking need not try to drop one. */
+  isMinimal?: boolean;
   count: number | undefined;
   withinMs?: number;
 }
@@ -27,21 +27,30 @@ export interface Trial {
   report: Report;
 }
 
+/** About how much longer a trial takes if it restarts the broker. */
 const restartMs = 10_000;
 
-export class OutOfTime extends Error {}
+interface TrialsOptions {
+  folder: string;
+  budgetMs: number;
+  maxTrials?: number;
+  brokerUrl: string;
+}
+
+export class BudgetSpent extends Error {}
 
 /** Runs variations of one scenario on one broker, until the budget is spent. */
 export class Trials {
   count = 0;
-  /** Each workload event's keys. */
+  /** The keys of each event of the workload. */
   readonly keys: readonly (readonly string[])[];
-  /** Those that the components read. On a broker that is not ours, a trial's leftovers are cleared from them. */
+  /** The queues that the components read. On a broker that EventSim did not start, they are purged after each trial. */
   queues: readonly string[] = [];
   readonly #scenario: RunnableScenario;
   readonly #session: Session;
   readonly #folder: string;
   readonly #brokerUrl: string;
+  readonly #maxTrials: number;
   readonly #endMs: number;
   readonly #deadline: AbortSignal;
   readonly #recordings = new Set<string>();
@@ -50,12 +59,13 @@ export class Trials {
   constructor(
     scenario: RunnableScenario,
     session: Session,
-    { folder, budgetMs, brokerUrl }: { folder: string; budgetMs: number; brokerUrl: string },
+    { folder, budgetMs, maxTrials = Infinity, brokerUrl }: TrialsOptions,
   ) {
     this.#scenario = scenario;
     this.#session = session;
     this.#folder = folder;
     this.#brokerUrl = brokerUrl;
+    this.#maxTrials = maxTrials;
     this.#endMs = nowMs() + budgetMs;
     this.#deadline = AbortSignal.timeout(Math.ceil(budgetMs));
     this.keys = scenario.workload ? eventsOf(scenario.workload, scenario).map(({ keys }) => keys) : [];
@@ -65,17 +75,17 @@ export class Trials {
     return this.#endMs - nowMs();
   }
 
-  hasTimeFor(blows: readonly CandidateFault[]): boolean {
-    return (
-      this.count === 0 ||
-      this.leftMs >= this.#quickestMs + (blows.some(({ entry }) => 'restartBroker' in entry) ? restartMs : 0)
-    );
+  /** Whether a trial with these faults could still end within the budget, going by the quickest trial so far. */
+  hasRoomFor(faults: readonly CandidateFault[]): boolean {
+    if (this.count === 0) return true;
+    const extraMs = faults.some(({ entry }) => 'restartBroker' in entry) ? restartMs : 0;
+    return this.count < this.#maxTrials && this.leftMs >= this.#quickestMs + extraMs;
   }
 
-  /** Throws OutOfTime. */
+  /** Runs one trial. Throws BudgetSpent if the budget has no room for it, or ends while it runs. */
   async run(plan: Plan): Promise<Trial> {
     const { name, blows, together, count } = plan;
-    if (!this.hasTimeFor(blows)) throw new OutOfTime();
+    if (!this.hasRoomFor(blows)) throw new BudgetSpent();
     const scenario = this.#scenario;
     const seed = seedFor(blows, this.keys.slice(0, count).flat(), together, scenario.seed);
     const variation = { name, seed, count, withinMs: plan.withinMs, faults: blows.map(({ entry }) => entry) };
@@ -92,13 +102,13 @@ export class Trials {
       this.#quickestMs = Math.min(this.#quickestMs, nowMs() - startMs);
       return { plan, variation, report };
     } catch (error) {
-      throw this.#deadline.aborted ? new OutOfTime() : error;
+      throw this.#deadline.aborted ? new BudgetSpent() : error;
     } finally {
       await this.#clearQueues();
     }
   }
 
-  /** Removes the recordings of all other trials so far, but the first. */
+  /** Deletes the recordings of all trials so far, except for these and for that of the first run without faults. */
   keepOnly(recordings: readonly string[]): void {
     for (const out of this.#recordings) {
       if (!recordings.includes(out) && this.#recordings.delete(out)) discard(out, 'recording');

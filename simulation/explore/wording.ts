@@ -1,4 +1,5 @@
-// What the terminal and the page both say. It must run in a browser.
+// The wording that the terminal's output and exploration.html share. It is bundled into the page, so it must not import
+// anything from Node.
 import type { Cell, Exploration, ExploredFinding } from './exploration.js';
 
 export function gridOf(matrix: readonly Cell[]): {
@@ -25,7 +26,7 @@ export const pairsText = ({ tried, failed, undecided, untried, equivalent }: Exp
     ? 'No pair of faults was tried.'
     : `Pairs: ${tried - failed - undecided} survived, ${failed} failed, ${undecided} undecided, ${untried} not tried, ${equivalent} skipped as equivalent.`;
 
-/** One line for each reason why cells were not settled. */
+/** Gives one line for each reason why faults were not tried or not decided. */
 export function gapsIn(matrix: readonly Cell[]): string[] {
   const gaps = new Map<string, Set<string>>();
   for (const { result, reason, fault } of matrix) {

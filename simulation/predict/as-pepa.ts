@@ -1,23 +1,27 @@
 import { plain } from '../../base/text.js';
 import { capacityOf, type Station } from './queueing.js';
 
-const [mostStations, roughStates, mostRoom] = [3, 20_000, 100];
+const [maxStations, roughStates, maxRoom] = [3, 20_000, 100];
 
 const figure = (value: number): string => String(Number(value.toPrecision(6)));
 
-/** The busiest stations, as bounded queues in a row. */
+/**
+ * Writes a PEPA model of the system, in which its busiest components are bounded queues in a row. The others are left
+ * out to keep the number of states small.
+ */
 export function asPepa(all: readonly Station[], perSecond: number): string {
   const busiest = all
     .filter(({ service }) => service.mean > 0)
     .sort((a, b) => capacityOf(a) - capacityOf(b))
-    .slice(0, mostStations);
-  const room = Math.min(mostRoom, Math.floor(roughStates ** (1 / busiest.length)) - 1);
+    .slice(0, maxStations);
+  const room = Math.min(maxRoom, Math.floor(roughStates ** (1 / busiest.length)) - 1);
   const stations = all
     .filter((station) => busiest.includes(station))
     .map((station, index) => {
       const id = `${index + 1}_${station.name.replace(/\W/g, '_')}`;
       const servers = station.instances * station.concurrency;
-      // Where there are more servers than half the room, fewer and quicker ones stand for them.
+      // If a station has more servers than half its queue's room, it is modelled by fewer and faster ones with the same
+      // total capacity.
       const kept = Math.min(servers, room >> 1);
       return {
         ...station,

@@ -1,11 +1,11 @@
 import { InputError } from '../../base/errors.js';
 import { nearest, quoted } from '../../base/text.js';
-import type { ComponentProfile, Profile } from './profile.js';
+import type { ComponentTimings, Profile } from './profile.js';
 import { capacityOf, latencyMs, type Station, waitsMs } from './queueing.js';
 import { concurrencyOf, serviceOf } from './service.js';
 
 export interface WhatIf {
-  /** By default, that of the recording. */
+  /** The rate to predict for, in events per second. By default it is the rate of the recording. */
   perSecond?: number | undefined;
   instances: ReadonlyMap<string, number>;
   concurrency: ReadonlyMap<string, number>;
@@ -18,7 +18,10 @@ export interface Prediction {
   bottleneck: string;
   maxRate: number;
   isSustainable: boolean;
-  /** Means, with events spaced as in the recording and at random. Null where a queue would grow without end. */
+  /**
+   * The mean latency if events are spaced as in the recording, and if they come at random. Null if a queue would grow
+   * without end.
+   */
   latencyMs: number | null;
   latencyAtRandomMs: number | null;
   components: {
@@ -34,18 +37,21 @@ export interface Prediction {
   assumptions: string[];
 }
 
-/** Past this, the recording's own waits are a large part of what it shows. */
+/** Above this utilization, the latency in a recording is mostly queueing, and cannot be used to calibrate the model. */
 const lowLoad = 0.8;
 
-const general = [
+const generalAssumptions = [
   'Work takes as long under load as in the recording: instances wait, and share no core, lock or database.',
   'All the time for which a delivery is held is work, also if it waits for a batch to fill.',
   'The broker and the network are never the bottleneck, and replicas share a queue evenly.',
   'Latency comes from queueing formulas that are approximate, and least sure near the highest rate.',
 ];
 
-/** With the reason, where it had to be assumed. */
-function concurrencyIn({ name, spans, prefetch, isAsync }: ComponentProfile): [number, string?] {
+/**
+ * Gives how many deliveries an instance works on at once. If the recording does not prove that number, it also gives
+ * the assumption to show the user.
+ */
+function concurrencyIn({ name, spans, prefetch, isAsync }: ComponentTimings): [number, string?] {
   const { least, isProven } = concurrencyOf(spans);
   if (isProven || least === prefetch) return [least];
   const remedy = `If not, give --concurrency ${name}=N, or record a burst.`;
@@ -60,6 +66,13 @@ function concurrencyIn({ name, spans, prefetch, isAsync }: ComponentProfile): [n
   ];
 }
 
+/**
+ * Predicts how a recorded system would behave at another rate, or with more instances, without running it.
+ *
+ * Each component is modelled as a queue with servers, whose service time is taken from the recording. The component
+ * with the lowest capacity is the bottleneck, and the latency follows from queueing formulas. For example, two
+ * instances that each take 20 ms for one event at a time can sustain 100 events a second.
+ */
 export function predict(profile: Profile, whatIf: WhatIf): { prediction: Prediction; stations: Station[] } {
   const names = profile.components.map(({ name }) => name);
   for (const name of [...whatIf.instances.keys(), ...whatIf.concurrency.keys()])
@@ -91,8 +104,8 @@ export function predict(profile: Profile, whatIf: WhatIf): { prediction: Predict
       'Nothing in the recording shows how long any work took: every consumer uses auto-ack behind the proxy.',
     );
   const [rate, maxRate] = [whatIf.perSecond ?? profile.perSecond, capacityOf(bottleneck)];
-  const wasCalm = recorded.every((station) => profile.perSecond < lowLoad * capacityOf(station));
-  if (!wasCalm)
+  const wasLowLoad = recorded.every((station) => profile.perSecond < lowLoad * capacityOf(station));
+  if (!wasLowLoad)
     assumptions.push(
       'The recording was made under heavy load, so its waits make the latency too long. Record at a lower rate.',
     );
@@ -103,8 +116,9 @@ export function predict(profile: Profile, whatIf: WhatIf): { prediction: Predict
 
   const modelledMs = (all: Station[], perSecond: number, variability: number): number =>
     latencyMs(all, profile.ends, waitsMs(all, perSecond, variability));
-  // What the model leaves out of the recording's own latency, it would leave out at any rate.
-  const offsetMs = wasCalm
+  // The part of the recorded latency that the model does not explain is taken to be the same at any rate, and is added
+  // to each prediction.
+  const offsetMs = wasLowLoad
     ? profile.latencyMs - modelledMs(recorded, profile.perSecond, profile.variability)
     : 0;
   const expectedMs = (variability: number): number | null =>
@@ -135,7 +149,7 @@ export function predict(profile: Profile, whatIf: WhatIf): { prediction: Predict
       latencyMs: expectedMs(profile.variability),
       latencyAtRandomMs: expectedMs(1),
       components,
-      assumptions: [...assumptions, ...general],
+      assumptions: [...assumptions, ...generalAssumptions],
     },
   };
 }

@@ -8,18 +8,18 @@ import { spanOf } from '../analysis/measures/quality.js';
 import { readManifest } from '../recording/recording.js';
 import { momentsOf, type BusyInterval } from './service.js';
 
-export interface ComponentProfile {
+export interface ComponentTimings {
   name: string;
   instances: number;
-  /** Deliveries for each lifecycle. */
+  /** How many deliveries it gets for each lifecycle, on average. */
   visits: number;
-  /** By instance. Empty if nothing shows when its work ends. */
+  /** For each instance, the times during which it held each delivery. Empty if nothing shows when its work ends. */
   spans: BusyInterval[][];
-  /** The most that an instance may have in hand, where it has set that. */
+  /** How many unacked deliveries an instance may hold, if it has set a limit. */
   prefetch: number | undefined;
-  /** The probe saw its handlers wait, which lets the next ones begin. */
+  /** Whether the probe saw its handlers await something, which lets the next handlers begin meanwhile. */
   isAsync: boolean;
-  /** Those that send to it and lie upstream. */
+  /** The components that send to it and come before it in the flow. */
   upstream: string[];
   /** The usual time from a publish to its delivery here. */
   transitMs: number;
@@ -29,16 +29,16 @@ export interface ComponentProfile {
 export interface Profile {
   lifecycles: number;
   perSecond: number;
-  /** Of the time between two events. */
+  /** How irregular the time between two events is: 0 if they are evenly spaced, and 1 if they come at random. */
   variability: number;
   latencyMs: number;
-  /** Along the flow. */
-  components: ComponentProfile[];
+  /** Upstream components come first. */
+  components: ComponentTimings[];
   ends: string[];
   hadFaults: boolean;
 }
 
-const leastLifecycles = 10;
+const minLifecycles = 10;
 const sameMomentMs = 2;
 
 interface Seen {
@@ -48,7 +48,10 @@ interface Seen {
   isAsync: boolean;
 }
 
-/** It stayed in hand until another input of its event had come and been dealt with. That is waiting, and the work shows in the other. */
+/**
+ * Whether a join held this delivery until another input of the same event had arrived and been handled. That time was
+ * waiting and not work, and the work is counted with the other delivery.
+ */
 const isHeldForJoin = (delivery: Delivery, { deliveries }: Trail): boolean =>
   deliveries.some(
     (other) =>
@@ -87,7 +90,7 @@ export async function profileOf(folder: string): Promise<Profile> {
         isAsync: false,
       };
       seen.set(component, own);
-      // A batch is in the trail of each of its lifecycles.
+      // A message with a batch of events is in the trail of each of them, and must count only once.
       if (own.deliveries.has(id) || has(delivery, 'withheld') || isHeldForJoin(delivery, trail)) continue;
       own.deliveries.add(id);
       own.isAsync ||= has(delivery, 'waited');
@@ -99,9 +102,9 @@ export async function profileOf(folder: string): Promise<Profile> {
       if (span) own.spans.set(incarnation.id, spans);
     }
   }
-  if (latenciesMs.length < leastLifecycles)
+  if (latenciesMs.length < minLifecycles)
     throw new InputError(
-      `A prediction needs at least ${leastLifecycles} lifecycles that succeeded, and ${folder} has ${latenciesMs.length}.`,
+      `A prediction needs at least ${minLifecycles} lifecycles that succeeded, and ${folder} has ${latenciesMs.length}.`,
     );
   const sorted = Float64Array.from(startsMs).sort();
   const gaps = momentsOf([...sorted.subarray(1)].map((ms, index) => ms - (sorted[index] ?? 0)));

@@ -1,13 +1,13 @@
 import type { ServiceMoments } from './service.js';
 
-/** A component as a queue with servers. */
+/** A component, modelled as a station of a queueing network: one queue with several servers. */
 export interface Station {
   name: string;
   instances: number;
   /** How many deliveries each instance works on at once. */
   concurrency: number;
   visits: number;
-  /** In milliseconds. */
+  /** The time that one delivery takes, in milliseconds. */
   service: ServiceMoments;
   transitMs: number;
   upstream: readonly string[];
@@ -15,18 +15,25 @@ export interface Station {
 
 const serversOf = ({ instances, concurrency }: Station): number => instances * concurrency;
 
-/** In lifecycles per second. */
+/** Gives the highest rate that a station can sustain, in lifecycles per second. */
 export const capacityOf = (station: Station): number =>
   (1000 * serversOf(station)) / (station.visits * station.service.mean);
 
-/** Erlang's C formula: the chance that an arrival finds every server busy, where so many are busy on average. */
+/**
+ * Erlang's C formula: the probability that an arrival finds every server busy, given that `busy` servers are busy on
+ * average.
+ */
 function chanceOfWaiting(servers: number, busy: number): number {
   let blocked = 1;
   for (let count = 1; count <= servers; count++) blocked = (busy * blocked) / (count + busy * blocked);
   return blocked / (1 - (busy / servers) * (1 - blocked));
 }
 
-/** By station, for arrivals of that variability: Allen and Cunneen's approximation, linked as in Whitt's queueing network analyzer. */
+/**
+ * Gives the mean wait at each station, for events that arrive at this rate and with this variability. It uses Allen and
+ * Cunneen's approximation, and passes variability from one station to the next as Whitt's queueing network analyzer
+ * does.
+ */
 export function waitsMs(
   stations: readonly Station[],
   perSecond: number,
@@ -51,7 +58,7 @@ export function waitsMs(
   return waits;
 }
 
-/** By the longest way to an end. */
+/** Gives the mean end-to-end latency, along the slowest path to an end. */
 export function latencyMs(
   stations: readonly Station[],
   ends: readonly string[],

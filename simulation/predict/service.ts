@@ -1,4 +1,4 @@
-/** From a delivery until the work on it was over. */
+/** The time from a delivery until the work on it was over. */
 export type BusyInterval = readonly [fromMs: number, toMs: number];
 
 export interface ServiceMoments {
@@ -13,7 +13,10 @@ export function momentsOf(values: readonly number[]): ServiceMoments {
   return { mean, variability: mean > 0 ? variance / mean ** 2 : 0 };
 }
 
-/** How long each would have been worked on by an instance that takes so many at once, and whether it had to wait for its turn. */
+/**
+ * Supposes that an instance works on `concurrency` deliveries at once. Gives how long the work on each delivery then
+ * took, and whether the delivery had to wait for its turn.
+ */
 function worked(
   instances: readonly (readonly BusyInterval[])[],
   concurrency: number,
@@ -33,12 +36,18 @@ export const serviceOf = (
   concurrency: number,
 ): ServiceMoments => momentsOf(worked(instances, concurrency).map(({ ms }) => ms));
 
-const leastSamples = 5;
-const mostTried = 256;
-/** Work that follows other work saves the hand-over, and may rightly be this much quicker. */
+const minSamples = 5;
+const maxConcurrency = 256;
+/**
+ * Work that directly follows other work has no time to lose on waking up, so it may be this much quicker without
+ * raising suspicion.
+ */
 const slack = { ms: 1.5, share: 0.05, standardErrors: 3 };
 
-/** If so, it did not really wait its turn, and was done side by side with other work. */
+/**
+ * Whether the deliveries that supposedly waited their turn (`late`) took much less work than the others (`prompt`). If
+ * so, they did not really wait, and the supposed concurrency is too low.
+ */
 function isImplausiblyQuick(late: readonly number[], prompt: readonly number[]): boolean {
   const usual = momentsOf(prompt);
   const errorMs = usual.mean * Math.sqrt(usual.variability * (1 / late.length + 1 / prompt.length));
@@ -48,20 +57,20 @@ function isImplausiblyQuick(late: readonly number[], prompt: readonly number[]):
 }
 
 /**
- * The fewest deliveries that an instance must be working on at once to explain the spans. It `isProven` to be no more if
- * deliveries were seen to wait their turn.
+ * Finds the lowest concurrency that explains the recorded spans. `isProven` says that deliveries were seen to wait for
+ * their turn, so that the real concurrency cannot be higher.
  */
 export function concurrencyOf(instances: readonly (readonly BusyInterval[])[]): {
   least: number;
   isProven: boolean;
 } {
-  for (let least = 1; least < mostTried; least++) {
+  for (let least = 1; least < maxConcurrency; least++) {
     const all = worked(instances, least);
     const [late, prompt] = [true, false].map((waited) =>
       all.filter((each) => each.waited === waited).map(({ ms }) => ms),
     ) as [number[], number[]];
-    if (late.length < leastSamples) return { least, isProven: false };
+    if (late.length < minSamples) return { least, isProven: false };
     if (!isImplausiblyQuick(late, prompt)) return { least, isProven: true };
   }
-  return { least: mostTried, isProven: false };
+  return { least: maxConcurrency, isProven: false };
 }

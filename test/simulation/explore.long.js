@@ -3,34 +3,57 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect } from 'chai';
 import { parse } from 'yaml';
-import { singlesOf } from '#dist/simulation/explore/candidates.js';
-import { pairsOf } from '#dist/simulation/explore/pairs.js';
+import { withSession } from '#dist/cli/with-session.js';
+import { loadSettings } from '#dist/runtime/settings.js';
+import { explore } from '#dist/simulation/explore/explore.js';
+import { explorationText } from '#dist/simulation/explore/text.js';
+import { withOutFolder } from '#dist/simulation/recording/out/out-folder.js';
+import { silentProgress } from '#dist/simulation/render/progress.js';
+import { loadScenario } from '#dist/simulation/scenario/load.js';
 import { freshBroker } from '../support/broker.js';
 import { launchBrowser, pageAt } from '../support/browser.js';
 import { bugFile, withPython } from '../support/bugs.js';
 import { eventsim, orders, scenarioFolder } from '../support/cli.js';
 import { fixture, folderWith } from '../support/files.js';
+import { pathWithPython } from '../support/python.js';
 
-const site = (name, from, habits, keys = new Set(['1'])) => ({
-  name,
-  keys: new Map(habits.map((habit) => [habit, keys])),
-  inputs: new Map([[from, keys]]),
-  isProxied: true,
-});
-const circumstances = {
-  also: [],
-  jobs: new Set(),
-  unchecked: new Set(),
-  delayMs: 100,
-  restartAtMs: undefined,
-};
-const nameOf = ({ column, component }) => `${column} at ${component}`;
+/** No test may depend on how many trials fit into its budget, so the budget is one that is never spent. */
+const ampleBudgetMs = 3_600_000;
 
-const relay = (habits) => ({
+const relay = (settings) => ({
   command: `node "${fixture('relay.js')}"`,
   adapter: 'node',
-  env: { ACTOR: JSON.stringify(habits) },
+  env: { ACTOR: JSON.stringify(settings) },
 });
+
+const tenEventsTo = (sink) => ({
+  components: { sink },
+  workload: orders(10, { rate: '100000/s' }),
+  lifecycle: { endsAt: ['sink'] },
+});
+
+/** Explores in this process, and stops after so many trials, which the command line cannot ask for. */
+async function exploredFor(maxTrials, scenarioPath) {
+  const brokerUrl = await freshBroker();
+  const scenario = await loadScenario(scenarioPath);
+  const progress = silentProgress;
+  const settings = loadSettings({ brokerUrl, allowDestructive: true });
+  const options = {
+    scenarioPath,
+    maxTrials,
+    budgetMs: ampleBudgetMs,
+    repeats: 1,
+    also: [],
+    brokerUrl,
+    allowDestructive: true,
+    progress,
+  };
+  return withOutFolder(join(folderWith(), 'out'), 'exploration', (out) =>
+    withSession({ settings, progress, signal: new AbortController().signal }, (session) =>
+      explore(scenario, session, { ...options, out }),
+    ),
+  );
+}
 
 async function explored(scenario, ...flags) {
   const cwd = scenarioFolder(scenario);
@@ -51,60 +74,19 @@ async function explored(scenario, ...flags) {
 }
 
 describe('exploring', () => {
-  it('aims only at steps that were seen, and first where a habit looks risky', () => {
-    const sites = [
-      site('a', 'workload', ['receives', 'acks', 'publishes', 'confirms']),
-      site('b', 'a', ['receives', 'autoAcks']),
-    ];
-    const names = singlesOf(sites, circumstances).map(nameOf);
-    expect(names.filter((name) => name.endsWith('b'))).to.deep.equal([
-      'kill after deliver at b',
-      'duplicate at b',
-      'cut after deliver at b',
-      'delay at b',
-    ]);
-    expect(names[0]).to.equal('kill after deliver at b');
-    expect(names).to.include('lose confirm at a').and.not.include('drop at a');
-    expect(singlesOf(sites, { ...circumstances, also: ['drop'] }).map(nameOf)).to.include('drop at a');
-  });
-
-  it('pairs one of each kind of recovery, and only faults that can meet one event', () => {
-    const recovery = (column, component, { key = '1', ...rest }) => ({
-      candidate: { column, component, blows: [{ entry: { [column]: {} }, keys: new Set([key]) }] },
-      restarted: [],
-      redelivered: [],
-      doubled: [],
-      ...rest,
-    });
-    const { pairs, equivalent } = pairsOf([
-      recovery('delay', 'a', {}),
-      recovery('loseAck', 'a', { redelivered: ['a'], doubled: ['b'] }),
-      recovery('loseConfirm', 'a', { redelivered: ['a'], doubled: ['b'] }),
-      recovery('kill', 'b', { restarted: ['b'] }),
-      recovery('kill', 'elsewhere', { key: '2' }),
-    ]);
-    expect(pairs.map(({ first, second }) => [first, second].map(nameOf))).to.deep.equal([
-      ['loseAck at a', 'kill at b'],
-      ['delay at a', 'loseAck at a'],
-      ['delay at a', 'kill at b'],
-    ]);
-    expect(equivalent).to.equal(4);
-  });
+  const path = process.env.PATH;
+  afterEach(() => (process.env.PATH = path));
 
   it('finds an early ack, shrinks it to a scenario that fails by itself, and draws the matrix', async () => {
-    const exploration = await withPython([
-      'explore',
-      bugFile('early-ack'),
-      '--budget',
-      '45s',
-      '--repeats',
-      '1',
-      '--broker',
-      await freshBroker(),
-      '--allow-destructive',
-    ]);
-    const { code, findings, folder } = exploration;
-    expect([code, findings.length]).to.deep.equal([1, 1]);
+    process.env.PATH = pathWithPython();
+    // The trials: no fault, the kill, the kill with one event, one event with no fault, and the repeat.
+    const { folder } = await exploredFor(5, bugFile('early-ack'));
+    const exploration = JSON.parse(readFileSync(join(folder, 'exploration.json'), 'utf8'));
+    const { verdict, trials, findings } = exploration;
+    expect([verdict, trials, findings.length]).to.deep.equal(['fail', 5, 1]);
+    expect(explorationText(exploration, false, 'eventsim'))
+      .to.include('1. Events are lost in billing')
+      .and.include('kill after ack at billing: 1 fault, 1 event; failed again in 1 of 1 runs');
     for (const [printed, fields] of [
       [exploration, 'format verdict untried name matrix pairs trials elapsedMs baseline notes'],
       [findings[0], 'name cause isShrunk foundAtTrial alsoBy failedChecks lifecycles losses recording'],
@@ -142,11 +124,7 @@ describe('exploring', () => {
   });
 
   it('starts nothing on a named broker without consent to purge', async () => {
-    const cwd = scenarioFolder({
-      components: { sink: relay({ from: 'in' }) },
-      workload: orders(10),
-      lifecycle: { endsAt: ['sink'] },
-    });
+    const cwd = scenarioFolder(tenEventsTo(relay({ from: 'in' })));
     const { code, stderr } = await eventsim(['explore', 'scenario.yaml', '--broker', await freshBroker()], {
       cwd,
     });
@@ -155,12 +133,11 @@ describe('exploring', () => {
   });
 
   it('finds nothing in a sound system, and says what it could not try', async () => {
-    const { code, stdout } = await explored({
-      components: { sink: { ...relay({ from: 'in' }), acks: 'late' } },
-      workload: orders(10, { rate: '100000/s' }),
-      lifecycle: { endsAt: ['sink'] },
+    const scenario = {
+      ...tenEventsTo({ ...relay({ from: 'in' }), acks: 'late' }),
       constraints: { sink: ['instances >= 1', 'sent == 0'] },
-    });
+    };
+    const { code, stdout } = await explored(scenario, '--budget', `${ampleBudgetMs}ms`);
     expect(code, stdout).to.equal(0);
     expect(stdout)
       .to.match(/kill after deliver +survived/)
@@ -170,32 +147,32 @@ describe('exploring', () => {
       .and.include('started again 200ms after each death: sink');
   });
 
-  it('is inconclusive when its time is up before every single fault is tried', async () => {
-    const scenario = {
-      setup: 'echo >> starts; [ $(wc -l < starts) -le 3 ] || sleep 600',
-      components: { relay: relay({ from: 'in', to: 'out' }), sink: relay({ from: 'out' }) },
-      workload: orders(10, { rate: '100000/s' }),
-      lifecycle: { endsAt: ['sink'] },
-    };
-    const { code, stdout } = await explored(scenario, '--budget', '30s');
-    expect(code, stdout).to.equal(3);
-    expect(stdout).to.match(/^INCONCLUSIVE: \d+ OF THE SINGLE FAULTS NOT TRIED/m);
+  it('is inconclusive when its budget is spent before every single fault is tried', async () => {
+    const cwd = scenarioFolder(tenEventsTo({ ...relay({ from: 'in' }), acks: 'late' }));
+    // After the run without faults there is room for the kill and the duplicate, but not for the delay or any pair.
+    const exploration = await exploredFor(3, join(cwd, 'scenario.yaml'));
+    expect(exploration).to.include({ verdict: 'inconclusive', trials: 3, untried: 1 });
+    expect(exploration.pairs).to.include({ tried: 0, untried: 1 });
+    expect(explorationText(exploration, false, 'eventsim'))
+      .to.match(/^INCONCLUSIVE: 1 OF THE SINGLE FAULTS NOT TRIED/)
+      .and.include('delay not tried: the budget was spent');
   });
 
-  it('stops at a run that fails without faults, and refuses a budget too short for it', async () => {
-    const scenario = {
-      components: { sink: relay({ from: 'in' }) },
-      workload: orders(10),
-      lifecycle: { endsAt: ['sink'] },
-      expect: 'lifecycles.emitted == 11',
-    };
-    const { code, stdout, cwd } = await explored(scenario);
+  it('stops at a run that fails without faults', async () => {
+    const scenario = { ...tenEventsTo(relay({ from: 'in' })), expect: 'lifecycles.emitted == 11' };
+    const { code, stdout, cwd } = await explored(scenario, '--json');
     expect([code, readdirSync(join(cwd, 'out'))]).to.deep.equal([
       1,
       ['.eventsim-exploration.json', 'exploration.html', 'exploration.json', 'trial-1'],
     ]);
-    expect(stdout).to.include('It does not pass without faults');
-    const hurried = await explored(scenario, '--budget', '200ms');
-    expect([hurried.code, hurried.stderr.includes('Give a larger --budget')]).to.deep.equal([2, true]);
+    const printed = JSON.parse(stdout);
+    expect(printed).to.deep.equal(JSON.parse(readFileSync(join(cwd, 'out/exploration.json'), 'utf8')));
+    expect(explorationText(printed, false, 'eventsim')).to.include('It does not pass without faults');
+  });
+
+  it('cuts off a trial that outlasts the budget, and asks for more if that was the first', async () => {
+    const scenario = { ...tenEventsTo(relay({ from: 'in' })), setup: 'sleep 600' };
+    const { code, stderr } = await explored(scenario, '--budget', '1s');
+    expect([code, stderr.includes('Give a larger --budget')]).to.deep.equal([2, true]);
   });
 });

@@ -10,7 +10,10 @@ export class Disconnected extends Error {}
 
 const timeoutMs = 60_000;
 
-/** Relative to the page, without the password that its address may have. */
+/**
+ * Gives the URL of an API route. It is built from the origin because `fetch` refuses a URL with a password, which the
+ * page's own address may have.
+ */
 export const addressOf = (path: string): string => `${location.origin}${location.pathname}api/${path}`;
 
 export async function call<Answer>(path: string, method = 'GET', body?: string): Promise<Answer> {
@@ -27,12 +30,15 @@ export async function call<Answer>(path: string, method = 'GET', body?: string):
 }
 
 export interface Loaded<Value> {
-  /** Undefined until the first answer. It stays through a later error. */
+  /** Undefined until the first answer. If a later request fails, the last value is kept. */
   value?: Value;
   error?: Error;
 }
 
-/** Loads whenever `key` changes and, with `everyMs`, again and again. `load` gets the value so far. */
+/**
+ * Calls `load` whenever `key` changes, and with `everyMs` also repeats it at that interval. `load` is given the
+ * previous value.
+ */
 export function useLoaded<Value>(
   key: string,
   load: (before: Value | undefined) => Promise<Value>,
@@ -42,7 +48,7 @@ export function useLoaded<Value>(
   useEffect(() => {
     let [isCurrent, timer] = [true, 0];
     let value: Value | undefined;
-    async function round(): Promise<void> {
+    async function poll(): Promise<void> {
       let error;
       try {
         value = await load(value);
@@ -51,9 +57,9 @@ export function useLoaded<Value>(
       }
       if (!isCurrent) return;
       setState({ key, value, error });
-      if (everyMs) timer = window.setTimeout(() => void round(), everyMs);
+      if (everyMs) timer = window.setTimeout(() => void poll(), everyMs);
     }
-    void round();
+    void poll();
     return () => {
       isCurrent = false;
       clearTimeout(timer);

@@ -5,7 +5,7 @@ import type { Size } from './layout.js';
 interface Props {
   label: string;
   size: Size;
-  /** A point to bring close. */
+  /** A point to centre and zoom in on. */
   focus?: { x: number; y: number } | undefined;
   children: ComponentChildren;
 }
@@ -119,7 +119,7 @@ export function Canvas({ label, size, focus, children }: Props): VNode {
   );
 }
 
-/** What makes a shape a button, for the mouse and the keyboard. */
+/** Gives the attributes that make an SVG shape act as a button, for both the mouse and the keyboard. */
 export const pressable = (label: string, onPress: (() => void) | undefined) =>
   onPress
     ? {

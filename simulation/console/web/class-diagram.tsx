@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { Canvas } from './canvas.js';
-import { classes, clip } from './format.js';
+import { classes, truncate } from './format.js';
 import { layOut } from './layout.js';
 
-/** As the Tool's API gives it. */
+/** A metamodel's class diagram, as the Tool's API returns it. */
 export interface DiagramView {
   boxes: { name: string; stereotype: string | null; isInherited: boolean; lines: string[] }[];
   edges: {
@@ -19,7 +19,7 @@ export interface DiagramView {
 
 const maxLength = 32;
 const widthOf = (texts: string[], perChar: number): number =>
-  perChar * Math.max(...texts.map((text) => clip(text, maxLength).length));
+  perChar * Math.max(...texts.map((text) => truncate(text, maxLength).length));
 
 function plan({ boxes, edges }: DiagramView) {
   const sized = boxes.map((box) => {
@@ -33,8 +33,8 @@ function plan({ boxes, edges }: DiagramView) {
     };
   });
   const links = edges.map((edge) => {
-    const text = clip(`${edge.label} ${edge.toMultiplicity}`.trim(), maxLength);
-    // A supertype stands above, so that link is laid from it.
+    const text = truncate(`${edge.label} ${edge.toMultiplicity}`.trim(), maxLength);
+    // A supertype is drawn above its subtypes, so the link is reversed for the layout.
     const isUpward = edge.kind === 'extends' || edge.kind === 'implements';
     return {
       ...edge,
@@ -74,11 +74,11 @@ export function ClassDiagram({ diagram }: { diagram: DiagramView }): VNode {
         >
           <rect width={width} height={height} rx="6" />
           <text class="name" x="10" y="21">
-            {clip(title, maxLength)}
+            {truncate(title, maxLength)}
           </text>
           {lines.map((line, index) => (
             <text x="10" y={42 + 16 * index}>
-              {clip(line, maxLength)}
+              {truncate(line, maxLength)}
             </text>
           ))}
         </g>

@@ -9,7 +9,7 @@ interface Stored {
   version: number;
 }
 
-type Verdict =
+type Validation =
   | { error: RequestFailure }
   | (Stored & { isNew: boolean; warnings: string[]; breaks: string[]; diagram: DiagramView });
 
@@ -45,13 +45,13 @@ function Editor({ stored, onSaved }: { stored: Stored[]; onSaved: () => void }):
     const timer = setTimeout(() => setSettled(draft), typingMs);
     return () => clearTimeout(timer);
   }, [draft]);
-  const { value: verdict, error } = useLoaded(`${stored.length} ${settled}`, () =>
-    call<Verdict>('metamodels?dryRun=true&force=true', 'POST', settled),
+  const { value: validation, error } = useLoaded(`${stored.length} ${settled}`, () =>
+    call<Validation>('metamodels?dryRun=true&force=true', 'POST', settled),
   );
-  const valid = verdict && 'name' in verdict ? verdict : undefined;
+  const valid = validation && 'name' in validation ? validation : undefined;
   const problems =
-    verdict && 'error' in verdict
-      ? [verdict.error.message, ...verdict.error.details]
+    validation && 'error' in validation
+      ? [validation.error.message, ...validation.error.details]
       : error
         ? [error.message]
         : [];
@@ -72,7 +72,7 @@ function Editor({ stored, onSaved }: { stored: Stored[]; onSaved: () => void }):
     );
   }
   async function save(): Promise<void> {
-    const answer = await call<Verdict>(`metamodels?force=${Boolean(valid?.breaks.length)}`, 'POST', draft);
+    const answer = await call<Validation>(`metamodels?force=${Boolean(valid?.breaks.length)}`, 'POST', draft);
     setNote('error' in answer ? answer.error.message : `Saved ${answer.name}@${answer.version}.`);
     onSaved();
   }

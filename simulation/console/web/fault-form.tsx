@@ -20,7 +20,7 @@ const examples: Partial<Record<Option['type'], string>> = {
   condition: 'body.total > 100',
 };
 
-/** The options that the click has settled. */
+/** Gives the options of a fault that are already decided by the component or channel that the user clicked. */
 function aimed({ options }: ActionView, choice: Choice | undefined): Record<string, string> {
   if (choice === undefined) return {};
   if (typeof choice === 'string') {
@@ -36,7 +36,10 @@ function aimed({ options }: ActionView, choice: Choice | undefined): Record<stri
       : {};
 }
 
-/** As YAML, which the server reads just as it reads a scenario. Text is quoted, and the rest goes as it was typed. */
+/**
+ * Writes the form's values as lines of YAML, which the server reads just as it reads a scenario. Text is quoted, and
+ * other values are passed as they were typed.
+ */
 function written(values: FormData, options: Readonly<Record<string, Option>>, prefix: string): string[] {
   return Object.entries(options).flatMap(([name, { type }]) => {
     const text = (values.get(prefix + name) as string | null) ?? '';
@@ -172,7 +175,7 @@ function Form({ path, choice, components, actions }: Props & { actions: ActionVi
   );
 }
 
-/** Made from the typed options of each action. */
+/** The form for injecting a fault. Its fields are generated from the options that each action declares. */
 export function FaultForm(props: Props): VNode {
   const loaded = useGet<ActionView[]>(`${props.path}/actions`);
   const { choice } = props;

@@ -2,11 +2,11 @@ import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { EdgeView, GraphView, NodeView } from '../../render/views.js';
 import { Canvas, pressable } from './canvas.js';
-import { classes, clip, count, short, time } from './format.js';
+import { classes, truncate, formatCount, short, time } from './format.js';
 import { layOut } from './layout.js';
 import { Card, Empty } from './parts.js';
 
-/** A component's name, or a channel's ends. */
+/** What the user has clicked: a component, by its name, or a channel. */
 export type Choice = string | Pick<EdgeView, 'from' | 'to' | 'queue'>;
 
 const isChosen = ({ from, to, queue }: EdgeView, choice: Choice | undefined): boolean =>
@@ -31,10 +31,10 @@ function Node({ node, isLive }: { node: NodeView; isLive: boolean }): VNode {
       </title>
       <rect {...card} rx="9" />
       <text class="name" x="10" y="21">
-        {clip(name, 14)}
+        {truncate(name, 14)}
       </text>
       <text x="10" y="38">
-        {[isLive ? `${short(traffic)}/s` : count(traffic), latencyMs !== null && time(latencyMs)]
+        {[isLive ? `${short(traffic)}/s` : formatCount(traffic), latencyMs !== null && time(latencyMs)]
           .filter(Boolean)
           .join(' · ')}
       </text>
@@ -58,7 +58,7 @@ function Node({ node, isLive }: { node: NodeView; isLive: boolean }): VNode {
 }
 
 function Pill({ x, y, tone, text }: { x: number; y: number; tone: string; text: string }): VNode {
-  const shown = clip(text, 16);
+  const shown = truncate(text, 16);
   const width = 12 + 6.4 * shown.length;
   return (
     <g class={`pill ${tone}`} transform={`translate(${x} ${y})`}>
@@ -68,14 +68,17 @@ function Pill({ x, y, tone, text }: { x: number; y: number; tone: string; text: 
   );
 }
 
-/** With `hasQueues`, a channel goes by way of its exchange and its queue, which it may share with others. */
+/**
+ * Lays the graph out. With `hasQueues`, each channel is drawn through its exchange and its queue, which it may share
+ * with other channels.
+ */
 function plan({ nodes, edges }: GraphView, hasQueues: boolean) {
   const stops = new Map<string, { kind: string; name: string }>();
   const links = new Map<string, { from: string; to: string; edges: number[] }>();
   edges.forEach(({ from, to, queue, exchange }, index) => {
     const via = Object.entries(hasQueues ? { exchange, queue } : {}).filter(([, name]) => name !== '');
     for (const [kind, name] of via) stops.set(`${kind} ${name}`, { kind, name });
-    // All who publish to one exchange would pull the layout into a knot, so each sender has its own copy of it.
+    // One exchange with many publishers would tangle the layout, so each sender gets its own copy of the exchange.
     const ids = [
       `component ${from}`,
       ...via.map(([kind, name]) => `${kind} ${name}${kind === 'exchange' ? `\0${from}` : ''}`),
@@ -148,7 +151,7 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
     const carried = link.edges.flatMap((each) => edges[each] ?? []);
     const [edge] = carried;
     const { path = '', middle = { x: 0, y: 0 } } = laid.links[index] ?? {};
-    // A stretch that several channels share belongs to none of them.
+    // A line that several channels share shows the label and the colour of none of them.
     const own = carried.length === 1 ? edge : undefined;
     const isLabelled = own && (!hasQueues || link.to.startsWith('queue ') || own.queue === '');
     const tone = own?.faults.length ? 'fault' : own?.lost ? 'lost' : undefined;
@@ -167,7 +170,7 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
           {carried
             .map(
               ({ from, to, queue, traffic }) =>
-                `${from} → ${to} by ${queue}: ${count(traffic)}${isLive ? '/s' : ''}`,
+                `${from} → ${to} by ${queue}: ${formatCount(traffic)}${isLive ? '/s' : ''}`,
             )
             .join('\n')}
         </title>
@@ -202,7 +205,7 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
                 <title>{`${kind} ${name}`}</title>
                 <rect {...stop} rx={kind === 'queue' ? 3 : 13} />
                 <text x={stop.width / 2} y="17">
-                  {depth ? `${clip(name, 19)} · ${short(depth)}` : clip(name, 26)}
+                  {depth ? `${truncate(name, 19)} · ${short(depth)}` : truncate(name, 26)}
                 </text>
               </g>
             );

@@ -8,11 +8,11 @@ export interface Size {
 export interface Laid extends Size {
   /** The top left corner of each box, by its id. */
   boxes: Map<string, Point>;
-  /** In the order of the links. */
+  /** The SVG path and the middle of each link, in the order in which the links were given. */
   links: { path: string; middle: Point }[];
 }
 
-/** A smooth line that begins and ends at its outer points. */
+/** Gives a smooth SVG path from the first point to the last, which bends near the points between. */
 function curve(points: readonly Point[]): string {
   const at = ({ x, y }: Point): string => `${x.toFixed(1)},${y.toFixed(1)}`;
   const bends = points.slice(1, -1).map((point, index) => {
@@ -23,7 +23,10 @@ function curve(points: readonly Point[]): string {
   return first && second ? `M${at(first)} ${bends.join(' ') || `L${at(second)}`}` : '';
 }
 
-/** From side to side, level through each column that it crosses, and bending only between columns. So it cuts no box. */
+/**
+ * Routes a link from left to right. It runs level through each column that it crosses and bends only between columns,
+ * so that it never cuts through a box.
+ */
 function lanes(
   start: Point,
   inner: readonly Point[],
@@ -59,7 +62,8 @@ export function layOut(
     marginy: 16,
     ...options,
   });
-  // The library keeps nodes in plain objects, where a name such as `constructor` is taken.
+  // dagre keeps its nodes in plain objects, where a component named `constructor` would clash. So nodes get numbers as
+  // ids.
   const numbers = new Map(boxes.map(({ id }, index) => [id, `n${index}`]));
   const edges = links.map(({ from, to }, index) => ({
     v: numbers.get(from) ?? '',

@@ -3,10 +3,10 @@ import { useState } from 'preact/hooks';
 import type { LiveView, LogEntry, TraceView } from '../../render/views.js';
 import { addressOf, call, Disconnected, useLoaded } from './api.js';
 import { FaultForm } from './fault-form.js';
-import { clock, count, place, short, time } from './format.js';
+import { clock, formatCount, place, short, time } from './format.js';
 import { type Choice, Graph } from './graph.js';
 import { Await, Badge, Card, Empty, ProblemBanner, DataTable, Tiles } from './parts.js';
-import { Timeline } from './timeline.js';
+import { TimelineCharts } from './timeline.js';
 import { TraceDialog } from './trace.js';
 
 const pollMs = 500;
@@ -75,7 +75,7 @@ function Faults({ path, view: { faults, canSave } }: { path: string; view: LiveV
           <li key={id} class={state}>
             <div>
               <strong>{label}</strong>
-              <span>{`${state}, fired ${count(fired)}`}</span>
+              <span>{`${state}, fired ${formatCount(fired)}`}</span>
               {problems.map((each) => (
                 <ProblemBanner>{each}</ProblemBanner>
               ))}
@@ -115,10 +115,10 @@ function Dashboard({ path, view }: { path: string; view: LiveView }): VNode {
       <div class="stack">
         <Tiles
           tiles={[
-            ['Succeeded', count(counts.succeeded)],
-            ['Under way', count(counts.open)],
-            ['Lost', count(counts.lost), counts.lost > 0 && 'bad'],
-            ['Unknown', count(counts.unknown), counts.unknown > 0 && 'warn'],
+            ['Succeeded', formatCount(counts.succeeded)],
+            ['Under way', formatCount(counts.open)],
+            ['Lost', formatCount(counts.lost), counts.lost > 0 && 'bad'],
+            ['Unknown', formatCount(counts.unknown), counts.unknown > 0 && 'warn'],
             [
               'Throughput',
               `${short(Math.round((10 * recent.reduce((sum, { succeeded }) => sum + succeeded, 0)) / (recent.length || 1)) / 10)}/s`,
@@ -127,7 +127,7 @@ function Dashboard({ path, view }: { path: string; view: LiveView }): VNode {
           ]}
         />
         <Graph graph={graph} choice={choice} onChoose={setChoice} />
-        <Timeline
+        <TimelineCharts
           points={points}
           marks={view.marks}
           fromMs={Math.max(0, nowMs - spanMs.most)}

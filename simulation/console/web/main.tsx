@@ -18,7 +18,7 @@ type PageContents = RunView | { exploration: Exploration } | { sweep: Sweep; mod
 const themeKey = 'eventsim theme';
 const prefersDark = matchMedia('(prefers-color-scheme: dark)');
 
-/** A report that a CI server shows in a sandbox has no storage. */
+/** Gives `localStorage` if there is one. Reading it throws when a CI server shows the report in a sandboxed frame. */
 function storage(): Storage | undefined {
   try {
     return localStorage;

@@ -10,7 +10,10 @@ export const axis = {
   font: '11px system-ui',
 };
 
-/** A chart that follows the width of its frame, and the theme. It is made once. */
+/**
+ * Creates a chart that follows the width of its frame and the colour theme. It is created only once, so later data must
+ * be passed to `plot.current.setData`.
+ */
 export function usePlot(options: Omit<Plot.Options, 'width'>, data: Plot.AlignedData) {
   const frame = useRef<HTMLDivElement>(null);
   const plot = useRef<Plot | undefined>(undefined);

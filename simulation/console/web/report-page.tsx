@@ -3,15 +3,15 @@ import { useState } from 'preact/hooks';
 import { grounds } from '../../render/grounds.js';
 import type { LossRow } from '../../recording/report.js';
 import type { RunView, TraceView } from '../../render/views.js';
-import { count, percent, place, short, time } from './format.js';
+import { formatCount, percent, place, short, time } from './format.js';
 import { Graph } from './graph.js';
 import { Badge, Card, DataTable, Tiles } from './parts.js';
-import { Timeline } from './timeline.js';
+import { TimelineCharts } from './timeline.js';
 import { TraceDialog, TraceGraph } from './trace.js';
 
 interface Props {
   run: RunView;
-  /** Without it, only the traces that came with the run can be opened. */
+  /** Fetches the trace of any lifecycle. Without it, only the traces that are embedded in the page can be opened. */
   loadTrace?: (key: string) => Promise<TraceView>;
 }
 
@@ -41,7 +41,7 @@ export function ReportPage({
           numeric={[1]}
           rows={rows.map((row) => [
             place(row),
-            count(row.count),
+            formatCount(row.count),
             row.detail ? `${row.cause}. ${row.detail}` : row.cause,
             row.examples.map(example),
           ])}
@@ -76,18 +76,18 @@ export function ReportPage({
       </section>
       <Tiles
         tiles={[
-          ['Emitted', count(lifecycles.emitted)],
-          ['Succeeded', count(lifecycles.succeeded)],
-          ['Lost', count(lifecycles.lost), lifecycles.lost > 0 && 'bad'],
-          ['Unknown', count(lifecycles.unknown), lifecycles.unknown > 0 && 'warn'],
-          ['Duplicated', count(lifecycles.duplicated)],
+          ['Emitted', formatCount(lifecycles.emitted)],
+          ['Succeeded', formatCount(lifecycles.succeeded)],
+          ['Lost', formatCount(lifecycles.lost), lifecycles.lost > 0 && 'bad'],
+          ['Unknown', formatCount(lifecycles.unknown), lifecycles.unknown > 0 && 'warn'],
+          ['Duplicated', formatCount(lifecycles.duplicated)],
           ['Latency p99', time(report.latency?.p99)],
           ['Reliability', percent(report.quality.reliability)],
           ['Per second', short(report.quality.throughput)],
         ]}
       />
       <Graph graph={graph} />
-      <Timeline
+      <TimelineCharts
         points={points}
         marks={marks}
         fromMs={0}
@@ -122,7 +122,7 @@ export function ReportPage({
             numeric={[1, 2, 3, 4, 5]}
             rows={Object.entries(report.components).map(([name, { received, latency, load: inHand }]) => [
               name,
-              count(received),
+              formatCount(received),
               time(latency?.mean),
               time(latency?.p99),
               inHand.toFixed(2),
@@ -137,7 +137,7 @@ export function ReportPage({
               numeric={[1]}
               rows={report.faults.map(({ kind, label, fired, details, kills = [] }) => [
                 `${kind} ${label}`,
-                count(fired),
+                formatCount(fired),
                 [...details, ...kills.map(({ instance, inFlight }) => `${instance}: ${inFlight} in flight`)]
                   .slice(0, 3)
                   .join('; '),

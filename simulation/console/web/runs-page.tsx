@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Comparison, RunSummary, RunView, TraceView } from '../../render/views.js';
 import { call, useGet } from './api.js';
-import { count } from './format.js';
+import { formatCount } from './format.js';
 import { Await, Badge, Card, Empty, DataTable } from './parts.js';
 import { ReportPage } from './report-page.js';
 
@@ -80,8 +80,8 @@ function List({ runs }: { runs: RunSummary[] }): VNode {
           <Badge tone={verdict} />,
           <a href={`#runs/${id}`}>{name}</a>,
           new Date(endedAtMs).toLocaleString(),
-          count(emitted),
-          count(lost),
+          formatCount(emitted),
+          formatCount(lost),
         ])}
       />
     </Card>

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import type Plot from 'uplot';
 import type { Mark, Point } from '../../render/views.js';
-import { clip, clock, short } from './format.js';
+import { truncate, clock, short } from './format.js';
 import { Card } from './parts.js';
 import { axis, colour, usePlot } from './plot.js';
 
@@ -38,7 +38,7 @@ function drawMarks(plot: Plot, { marks, toMs }: Props): void {
     ctx.fillRect(left, bbox.top, right - left, bbox.height);
     ctx.globalAlpha = 1;
     ctx.fillRect(left, bbox.top, 1.5 * ratio, bbox.height);
-    const text = clip(mark.label, 26);
+    const text = truncate(mark.label, 26);
     const start = Math.min(left + 4 * ratio, bbox.left + bbox.width - ctx.measureText(text).width);
     const row = rows.findIndex((end) => end <= start);
     if (row < 0) continue;
@@ -93,7 +93,7 @@ function Chart({ lines, ...props }: Props & { lines: Line[] }): VNode {
   return <div class="chart" ref={frame} />;
 }
 
-export function Timeline(props: Props): VNode {
+export function TimelineCharts(props: Props): VNode {
   return (
     <div class="pair">
       <Card title="Throughput, events per second">

@@ -3,7 +3,7 @@ import { useEffect, useMemo, useRef } from 'preact/hooks';
 import type { TraceView } from '../../render/views.js';
 import { useLoaded } from './api.js';
 import { Canvas } from './canvas.js';
-import { classes, clip, time } from './format.js';
+import { classes, truncate, time } from './format.js';
 import { layOut } from './layout.js';
 import { Await, DataTable } from './parts.js';
 
@@ -21,7 +21,10 @@ const size = { width: 138, height: 60 };
 const isTrouble = (fact: string): boolean =>
   !/^(acked|auto-acked|confirmed|redelivered|dead-lettered)$/.test(fact);
 
-/** A box for each delivery. A publish has one only if it began the lifecycle, or came to nothing. */
+/**
+ * Lays a trace out with a box for each delivery. A publish gets a box only if it began the lifecycle, or if it was
+ * never delivered.
+ */
 function plan({ steps, neverHappened, outcome }: TraceView) {
   const byId = new Map(steps.map((step) => [step.id, step]));
   const isDrawn = (step: Step): boolean =>
@@ -39,18 +42,18 @@ function plan({ steps, neverHappened, outcome }: TraceView) {
       : undefined;
   const boxes = drawn.map((step): Box => {
     const trouble = step.facts.find(isTrouble);
-    const deed = step.type === 'publish' ? 'sent' : trouble?.startsWith('withheld') ? 'due' : 'got it';
+    const action = step.type === 'publish' ? 'sent' : trouble?.startsWith('withheld') ? 'due' : 'got it';
     return {
       id: step.id,
       title: step.component,
-      lines: [`${deed} at ${time(Math.max(0, step.atMs))}`, trouble ?? step.facts.join(', ')],
+      lines: [`${action} at ${time(Math.max(0, step.atMs))}`, trouble ?? step.facts.join(', ')],
       tone: trouble || step === end ? 'lost' : undefined,
     };
   });
   const links = drawn.flatMap((step) =>
     drawnCauses(step).map(({ id }) => ({ from: id, to: step.id, isMissing: false })),
   );
-  const ghost = (name: string): string => {
+  const missingBox = (name: string): string => {
     if (!boxes.some(({ id }) => id === `never ${name}`))
       boxes.push({
         id: `never ${name}`,
@@ -65,7 +68,7 @@ function plan({ steps, neverHappened, outcome }: TraceView) {
     const real = neverHappened.some((hop) => hop.to === from)
       ? undefined
       : (own.findLast(({ tone }) => tone) ?? own.at(-1));
-    links.push({ from: real?.id ?? ghost(from), to: ghost(to), isMissing: true });
+    links.push({ from: real?.id ?? missingBox(from), to: missingBox(to), isMissing: true });
   }
   return {
     boxes,
@@ -97,11 +100,11 @@ export function TraceGraph({ trace }: { trace: TraceView }): VNode {
             <title>{[title, ...lines].join('\n')}</title>
             <rect {...size} rx="9" />
             <text class="name" x="10" y="20">
-              {clip(title, 15)}
+              {truncate(title, 15)}
             </text>
             {lines.map((line, index) => (
               <text class={index > 0 ? tone : undefined} x="10" y={36 + 15 * index}>
-                {clip(line, 21)}
+                {truncate(line, 21)}
               </text>
             ))}
           </g>

@@ -1,6 +1,9 @@
-/** A continuous-time Markov chain, by rows. It starts in state 0. */
+/** A continuous-time Markov chain, as a sparse matrix in compressed rows. It starts in state 0. */
 export interface Chain {
-  /** Where each state's transitions begin, and at last their number. */
+  /**
+   * For each state, the index in `targets` and `rates` of its first transition. A last entry holds the number of
+   * transitions.
+   */
   starts: number[];
   targets: number[];
   rates: number[];
@@ -21,7 +24,7 @@ export function addAt(vector: Float64Array, index: number, value: number): void 
   vector[index] = (vector[index] ?? 0) + value;
 }
 
-/** A transition from a state to itself is no way out. */
+/** Gives the total rate at which each state is left. A transition from a state to itself does not count. */
 export function exitRates(chain: Chain): Float64Array {
   const exits = new Float64Array(stateCountOf(chain));
   for (const state of exits.keys())
@@ -50,8 +53,9 @@ export function chainOf(
 }
 
 /**
- * The sets of states that the chain never leaves, and for each state the number of one that it can reach. It is Tarjan's
- * algorithm, with a stack of its own.
+ * Finds the closed classes, which are the sets of states that the chain never leaves. `leadsTo` gives, for each state,
+ * the index of one class that it can reach. This is Tarjan's algorithm, with an explicit stack so that a long chain
+ * cannot overflow the call stack.
  */
 export function closedClasses(chain: Chain): { closed: number[][]; leadsTo: Int32Array } {
   const { starts, targets } = chain;

@@ -1,44 +1,50 @@
 import { InputError } from '../../../base/errors.js';
 import { closure } from '../../../base/sets.js';
 import { nearest, quoted } from '../../../base/text.js';
-import type { Process, Sum, Syntax } from './syntax.js';
+import type { Process, RateExpression, Syntax } from './syntax.js';
 
-/** A passive one is a weight, and takes its speed from a partner. */
+/** The rate of an activity. A passive activity takes its speed from its partner, and its `value` is only a weight. */
 export interface Rate {
   value: number;
   isPassive: boolean;
 }
 
 /** One state of a sequential process. */
-export interface Local {
+export interface LocalState {
   id: number;
   name: string;
-  activities: { action: string; rate: Rate; next: Local }[];
+  activities: { action: string; rate: Rate; next: LocalState }[];
 }
 
-/** The system equation. A leaf is so many copies of one sequential process, which are not told apart. */
+/** The system equation, as a tree. A leaf is a number of identical copies of one sequential process. */
 export type SystemEquation =
   | { is: 'leaf'; index: number }
   | { is: 'hiding'; of: SystemEquation; actions: ReadonlySet<string> }
   | { is: 'cooperation'; left: SystemEquation; right: SystemEquation; actions: ReadonlySet<string> };
 
 export interface Model {
-  leaves: { start: Local; copies: number }[];
+  leaves: { start: LocalState; copies: number }[];
   system: SystemEquation;
 }
 
 const maxLeaves = 1000;
-/** Each name in a choice is written out, so a few lines can stand for any number. */
+/**
+ * Each name in a choice is replaced by its definition, so a few lines can expand to any number of terms. This bounds
+ * that.
+ */
 const maxTerms = 2_000_000;
 
+/**
+ * Turns the syntax tree into a model: looks up names, evaluates rates, and lists the states of each sequential process.
+ */
 class Resolver {
   readonly leaves: Model['leaves'] = [];
   readonly #path: string;
-  readonly #sums = new Map<string, Sum>();
+  readonly #sums = new Map<string, RateExpression>();
   readonly #processes = new Map<string, Process>();
   readonly #rates = new Map<string, Rate>();
-  readonly #locals = new Map<string, Local>();
-  readonly #unread: [Local, Process][] = [];
+  readonly #locals = new Map<string, LocalState>();
+  readonly #unread: [LocalState, Process][] = [];
   readonly #open = new Set<string>();
   #terms = 0;
 
@@ -110,7 +116,7 @@ class Resolver {
     return process.is === 'prefix' || process.is === 'choice';
   }
 
-  #localOf(process: Process): Local {
+  #localOf(process: Process): LocalState {
     const name = this.#textOf(process);
     let local = this.#locals.get(name);
     if (local) return local;
@@ -119,7 +125,7 @@ class Resolver {
     return local;
   }
 
-  /** Two derivatives that read the same are one state. */
+  /** Names a local state by its text, so that two process terms that read the same are one state. */
   #textOf(process: Process): string {
     if (process.is === 'name') return process.name;
     if (process.is === 'choice')
@@ -130,7 +136,7 @@ class Resolver {
     return `(${process.action},${rate}).${this.#textOf(process.next)}`;
   }
 
-  #activitiesOf(process: Process): Local['activities'] {
+  #activitiesOf(process: Process): LocalState['activities'] {
     if (++this.#terms > maxTerms)
       this.#fail(process, `Written out, the choices have more than ${maxTerms} terms.`);
     if (process.is === 'choice') return process.options.flatMap((option) => this.#activitiesOf(option));
@@ -146,7 +152,7 @@ class Resolver {
     return rate.value === 0 ? [] : [{ action, rate, next: this.#localOf(next) }];
   }
 
-  #rateOf(sum: Sum): Rate {
+  #rateOf(sum: RateExpression): Rate {
     if (sum.is !== 'name' && sum.is !== 'operation')
       return { value: sum.is === 'number' ? sum.value : 1, isPassive: sum.is === 'passive' };
     if (sum.is === 'name') {
@@ -207,7 +213,7 @@ class Resolver {
   }
 }
 
-/** `given` takes the place of the file's own rates. */
+/** Builds the model of a parsed file. The rates in `given` replace those of the same names in the file. */
 export function modelOf(syntax: Syntax, path: string, given: ReadonlyMap<string, number> = new Map()): Model {
   const resolver = new Resolver(syntax, path, given);
   try {

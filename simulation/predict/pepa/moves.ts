@@ -1,24 +1,30 @@
 import { InputError } from '../../../base/errors.js';
 import { quoted } from '../../../base/text.js';
-import type { Local, SystemEquation, Rate } from './model.js';
+import type { LocalState, SystemEquation, Rate } from './model.js';
 
-/** How many copies of a leaf are in each of its local states. Equal crowds are one object. */
-export interface Crowd {
+/**
+ * How many copies of a leaf's process are in each of its local states. Equal populations are the same object, so `id`
+ * identifies one.
+ */
+export interface Population {
   id: number;
-  counts: readonly (readonly [Local, number])[];
-  moves?: { action: string; rate: Rate; to: Crowd }[];
+  counts: readonly (readonly [LocalState, number])[];
+  moves?: { action: string; rate: Rate; to: Population }[];
 }
 
 export interface Move extends Rate {
   action: string;
-  changes: readonly (readonly [leaf: number, to: Crowd])[];
+  changes: readonly (readonly [leaf: number, to: Population])[];
 }
 
 const hidden = 'tau';
-/** They multiply with each partner, before any state is counted. */
+/**
+ * The ways to do a shared action multiply with each partner, so they could exhaust memory before the limit on states is
+ * reached.
+ */
 const maxJointMoves = 100_000;
 
-/** What a side can do of one action in all. */
+/** Gives PEPA's apparent rate: the total rate at which one side of a cooperation can do an action. */
 function apparent(moves: readonly Move[]): Rate {
   const isPassive = moves.some((move) => move.isPassive);
   const odd = moves.find((move) => move.isPassive !== isPassive);
@@ -29,7 +35,10 @@ function apparent(moves: readonly Move[]): Rate {
   return { value: moves.reduce((sum, { value }) => sum + value, 0), isPassive };
 }
 
-/** The slower side sets the pace, and each side's alternatives share it as their rates do. */
+/**
+ * Combines the moves of two sides on a shared action. The slower side sets the total rate, and each side's alternatives
+ * share it in proportion to their own rates.
+ */
 function together(left: readonly Move[], right: readonly Move[]): Move[] {
   const [first] = right;
   if (!first) return [];
@@ -49,25 +58,25 @@ function together(left: readonly Move[], right: readonly Move[]): Move[] {
   );
 }
 
-/** PEPA's operational semantics. */
+/** Works out which moves a state of the model has, by PEPA's operational semantics. */
 export class Semantics {
-  readonly crowds: Crowd[] = [];
-  readonly #known = new Map<string, Crowd>();
+  readonly populations: Population[] = [];
+  readonly #known = new Map<string, Population>();
 
-  crowdOf(all: Iterable<readonly [Local, number]>): Crowd {
+  populationOf(all: Iterable<readonly [LocalState, number]>): Population {
     const counts = [...all].filter(([, count]) => count > 0).sort(([a], [b]) => a.id - b.id);
     const name = counts.map(([{ id }, count]) => `${id} ${count}`).join();
-    let crowd = this.#known.get(name);
-    if (crowd) return crowd;
-    this.#known.set(name, (crowd = { id: this.crowds.length, counts }));
-    this.crowds.push(crowd);
-    return crowd;
+    let population = this.#known.get(name);
+    if (population) return population;
+    this.#known.set(name, (population = { id: this.populations.length, counts }));
+    this.populations.push(population);
+    return population;
   }
 
-  movesOf(part: SystemEquation, state: readonly Crowd[]): Move[] {
+  movesOf(part: SystemEquation, state: readonly Population[]): Move[] {
     if (part.is === 'leaf') {
-      const crowd = state[part.index];
-      const moves = crowd ? (crowd.moves ??= this.#movesIn(crowd)) : [];
+      const population = state[part.index];
+      const moves = population ? (population.moves ??= this.#movesIn(population)) : [];
       return moves.map(({ action, rate: { value, isPassive }, to }) => ({
         action,
         value,
@@ -93,12 +102,12 @@ export class Semantics {
     return moves;
   }
 
-  #movesIn({ counts }: Crowd): NonNullable<Crowd['moves']> {
+  #movesIn({ counts }: Population): NonNullable<Population['moves']> {
     return counts.flatMap(([local, count]) =>
       local.activities.map(({ action, rate, next }) => {
         const after = new Map(counts).set(local, count - 1);
         after.set(next, (after.get(next) ?? 0) + 1);
-        return { action, rate: { ...rate, value: rate.value * count }, to: this.crowdOf(after) };
+        return { action, rate: { ...rate, value: rate.value * count }, to: this.populationOf(after) };
       }),
     );
   }

@@ -9,16 +9,16 @@ export interface Measures {
   throughput: Record<string, number>;
   /** For each process of the system equation, the share of its copies that is in each local state. */
   utilization: { process: string; copies: number; states: Record<string, number> }[];
-  /** By state, for a model with few. */
+  /** The probability of each state. It is left out for a model with many states. */
   probabilities?: Record<string, number>;
 }
 
 export interface Solution extends Measures {
   states: number;
   transitions: number;
-  /** How many states have no way on. */
+  /** How many states have no transition out. */
   deadlocks: number;
-  /** The nearest, the actions that lead to it, and the chance of ending in any. */
+  /** The deadlock nearest to the start, the actions that lead to it, and the probability of ending in any deadlock. */
   deadlock: { state: string; path: string[]; probability: number } | null;
   transient?: Measures & { time: number };
 }

@@ -2,19 +2,21 @@ import { InputError } from '../../../base/errors.js';
 import { quoted } from '../../../base/text.js';
 import type { Chain } from './chain.js';
 import type { Model } from './model.js';
-import { type Crowd, Semantics } from './moves.js';
+import { type Population, Semantics } from './moves.js';
 
 export const defaultMaxStates = 250_000;
 const transitionsPerState = 40;
-/** States times processes, for each state that is allowed. */
+/**
+ * A state takes memory for each process, so states times processes is bounded too, at this many for each allowed state.
+ */
 const cellsPerState = 100;
 
 export interface StateSpace extends Chain {
-  /** The nearest to the start come first. */
-  states: (readonly Crowd[])[];
-  /** Of each transition. */
+  /** The states in breadth-first order, so that those nearest to the start come first. */
+  states: (readonly Population[])[];
+  /** The action of each transition. */
   actions: string[];
-  /** By what each state was first reached. */
+  /** For each state, the transition by which it was first reached. The start has none. */
   arrivals: ({ from: number; action: string } | undefined)[];
 }
 
@@ -27,7 +29,7 @@ export function derive({ leaves, system }: Model, maxStates: number): StateSpace
       `The model has ${what}. Make it smaller, write copies as an array such as P[3], or raise --max-states.`,
     );
 
-  function numberOf(state: readonly Crowd[], arrival?: { from: number; action: string }): number {
+  function numberOf(state: readonly Population[], arrival?: { from: number; action: string }): number {
     let name = '';
     for (const { id } of state) name += String.fromCharCode(id >>> 16, id & 0xffff);
     const known = numbers.get(name);
@@ -40,7 +42,7 @@ export function derive({ leaves, system }: Model, maxStates: number): StateSpace
     return space.states.push(state) - 1;
   }
 
-  numberOf(leaves.map(({ start, copies }) => semantics.crowdOf([[start, copies]])));
+  numberOf(leaves.map(({ start, copies }) => semantics.populationOf([[start, copies]])));
   for (const [from, state] of space.states.entries()) {
     for (const { action, value, isPassive, changes } of semantics.movesOf(system, state)) {
       if (isPassive)
@@ -58,14 +60,14 @@ export function derive({ leaves, system }: Model, maxStates: number): StateSpace
   return space;
 }
 
-export const stateNameOf = (state: readonly Crowd[] = []): string =>
+export const stateNameOf = (state: readonly Population[] = []): string =>
   state
     .map(({ counts }) =>
       counts.map(([{ name }, count]) => (count === 1 ? name : `${name}[${count}]`)).join(' '),
     )
     .join(',');
 
-/** A shortest one. */
+/** Gives the actions along a shortest path from the start to this state. */
 export function pathTo({ arrivals }: StateSpace, state: number): string[] {
   const path = [];
   for (let arrival = arrivals[state]; arrival; arrival = arrivals[arrival.from]) path.push(arrival.action);

@@ -10,10 +10,13 @@ import {
   stateCountOf,
 } from './chain.js';
 
-/** Within these, elimination is quick. It is exact however far apart the rates are. */
+/**
+ * Elimination is used if it fits these limits on memory and work, because it is exact however far apart the rates are.
+ * Larger chains are solved by iteration.
+ */
 const elimination = { cells: 2e7, steps: 1e9 };
 const iteration = { error: 1e-11, steps: 5e9, sweepsPerCheck: 20, damping: 0.05 };
-/** A transition is rare if it is less than this share of the way out of its state. */
+/** A transition is rare if its rate is less than this share of its state's total exit rate. */
 const rareShare = 0.01;
 
 interface Budget {
@@ -42,15 +45,17 @@ function byElimination(chain: Chain, band: number): Float64Array {
   for (let state = 1; state < size; state++) {
     for (let row = Math.max(0, state - band); row < state; row++)
       addAt(vector, state, ((vector[row] ?? 0) * (matrix[rowAt(row) + state] ?? 0)) / (exits[state] ?? 1));
-    // An overloaded queue's probabilities grow without end, from state to state.
+    // These values are not yet normalized, and for an overloaded queue they grow from state to state. Rescale them
+    // before they overflow.
     if ((vector[state] ?? 0) > 1e150) vector.set(normalized(vector.subarray(0, state + 1)));
   }
   return normalized(vector);
 }
 
 /**
- * Sweeps hardly move probability between groups of states that only rare transitions join, such as up and down. So the
- * chain of the groups is solved by itself, and each group is scaled to its share.
+ * Returns a step that speeds up the iteration. Its sweeps hardly move probability between groups of states that only
+ * rare transitions join, such as "up" and "down". So this step solves the small chain of the groups by itself, and
+ * scales each group to its share.
  */
 function balancer(chain: Chain, exits: Float64Array, budget: Budget): (vector: Float64Array) => void {
   const usual = chainOf(exits.length, (state, add) =>
@@ -115,7 +120,7 @@ function byIteration(chain: Chain, budget: Budget): Float64Array {
     vector.set(normalized(vector.map((value) => Math.max(0, value))));
     balance(vector);
     const move = vector.reduce((sum, value, state) => sum + Math.abs(value - (before[state] ?? 0)), 0);
-    // If each move is so much smaller than the last, all that are still to come add up to this.
+    // If the changes keep shrinking by the same factor, this geometric sum is the error that remains.
     const remaining = move < lastMove ? move / (1 - move / lastMove) : Infinity;
     if (remaining < iteration.error || move < 1e-14) return vector;
     lastMove = move;
@@ -125,7 +130,7 @@ function byIteration(chain: Chain, budget: Budget): Float64Array {
   );
 }
 
-/** For a chain in which every state can reach every other. */
+/** Gives the stationary distribution of a chain in which every state can reach every other. */
 export function stationary(
   chain: Chain,
   mayEliminate = true,
@@ -139,7 +144,10 @@ export function stationary(
   return size === 1 || (isNarrow && mayEliminate) ? byElimination(chain, band) : byIteration(chain, budget);
 }
 
-/** The chain among these states. Each of `restarts` leads only to the first. */
+/**
+ * Restricts the chain to these states, renumbered by `placeOf`. A state in `restarts` gets a single transition, back to
+ * the first state.
+ */
 function among(
   chain: Chain,
   states: readonly number[],
@@ -156,7 +164,11 @@ function among(
 const placesOf = (states: readonly number[]): Map<number, number> =>
   new Map(states.map((state, place) => [state, place]));
 
-/** How likely the chain is to end in each class: in proportion to its time there, if each sent it back to the start at one rate. */
+/**
+ * Gives the probability of ending in each closed class. Each class is merged into one state that leads back to the
+ * start, all at the same rate. The share of time spent in such a state is then proportional to the probability of
+ * ending there.
+ */
 function chancesOf(chain: Chain, classes: readonly number[][]): Float64Array {
   if (classes.length === 1) return Float64Array.of(1);
   const leaders = new Map(classes.flatMap((members) => members.map((state) => [state, members[0] ?? 0])));
@@ -170,7 +182,7 @@ function chancesOf(chain: Chain, classes: readonly number[][]): Float64Array {
   return normalized(Float64Array.from(classes, ([leader = 0]) => vector[places.get(leader) ?? 0] ?? 0));
 }
 
-/** Where the chain is in the long run. Its start can reach every state. */
+/** Gives the probability of each state in the long run. Every state must be reachable from the start. */
 export function steadyState(chain: Chain): Float64Array {
   const classes = closedClasses(chain).closed;
   const chances = chancesOf(chain, classes);

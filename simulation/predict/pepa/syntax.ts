@@ -2,24 +2,24 @@ import peggy from 'peggy';
 import { InputError } from '../../../base/errors.js';
 import { plain } from '../../../base/text.js';
 
-export type Sum = { line: number } & (
+export type RateExpression = { line: number } & (
   | { is: 'number'; value: number }
   | { is: 'passive' }
   | { is: 'name'; name: string }
-  | { is: 'operation'; sign: '+' | '-' | '*' | '/'; left: Sum; right: Sum }
+  | { is: 'operation'; sign: '+' | '-' | '*' | '/'; left: RateExpression; right: RateExpression }
 );
 
 export type Process = { line: number } & (
   | { is: 'name'; name: string }
-  | { is: 'prefix'; action: string; rate: Sum; next: Process }
+  | { is: 'prefix'; action: string; rate: RateExpression; next: Process }
   | { is: 'choice'; options: Process[] }
-  | { is: 'array'; of: Process; count: Sum }
+  | { is: 'array'; of: Process; count: RateExpression }
   | { is: 'hiding'; of: Process; actions: string[] }
   | { is: 'cooperation'; left: Process; right: Process; actions: string[] | '*' }
 );
 
 export interface Syntax {
-  definitions: ({ name: string; line: number } & ({ rate: Sum } | { process: Process }))[];
+  definitions: ({ name: string; line: number } & ({ rate: RateExpression } | { process: Process }))[];
   system: Process;
 }
 

@@ -11,7 +11,7 @@ const figure = (value: number): string =>
 const figureIn = (values: Record<string, number> = {}, name: string): string =>
   figure(Object.hasOwn(values, name) ? (values[name] ?? 0) : 0);
 
-/** A run of one action is written once. */
+/** Writes a path of actions, with repeats shortened as in `send ×3`. */
 function pathText(path: readonly string[]): string {
   const runs: [action: string, times: number][] = [];
   for (const action of path) {

@@ -3,7 +3,10 @@ import { addAt, type Chain, exitRates, normalized } from './chain.js';
 
 const maxSteps = 1e10;
 
-/** Where the chain is at that time, by uniformization: a Poisson number of jumps, all at the fastest state's rate. */
+/**
+ * Gives the probability of each state at the given time. It uses uniformization, which treats the chain as making a
+ * Poisson number of jumps, all at the rate of its fastest state.
+ */
 export function transient(chain: Chain, time: number): Float64Array {
   const { starts, targets, rates } = chain;
   const exits = exitRates(chain);
@@ -11,7 +14,7 @@ export function transient(chain: Chain, time: number): Float64Array {
   const mean = pace * time;
   let vector = new Float64Array(exits.length).fill(1, 0, 1);
   if (mean === 0) return vector;
-  // The tails beyond these hold less than 1e-14.
+  // The number of jumps lies outside this range with a probability below 1e-14.
   const reach = 9 * Math.sqrt(mean) + 20;
   const [first, last] = [Math.max(0, Math.floor(mean - reach)), Math.ceil(mean + reach)];
   if (last * (targets.length + 100) > maxSteps)
@@ -20,7 +23,7 @@ export function transient(chain: Chain, time: number): Float64Array {
     );
   const sum = new Float64Array(exits.length);
   let next = new Float64Array(exits.length);
-  // Only the ratios of the weights matter, so the first is taken for 1 and none underflows.
+  // Only the ratios of the Poisson weights matter, so the first is taken to be 1, which keeps them from underflowing.
   for (let jumps = 0, weight = 1; jumps <= last; jumps++) {
     next.fill(0);
     for (let state = 0; state < exits.length; state++) {
