@@ -45,15 +45,16 @@ export async function analyseRecording(
   const manifest = readManifest(folder);
   const { lifecyclesFile, expect = manifest.expect, constraints: stated = manifest.constraints } = options;
   const diagnosis = new Diagnosis(folder, manifest);
-  const { evidence, unsettled, strangeKeys, criticalPath, channels, quality, traces } = await measure(
-    folder,
-    { ...manifest, expect: [...expect] },
-    { lifecyclesFile, onRow: (row, incarnation) => diagnosis.take(row, incarnation) },
-  );
+  const { evidence, unsettled, sideQueues, unjudgedKeys, criticalPath, channels, quality, traces } =
+    await measure(
+      folder,
+      { ...manifest, expect: [...expect] },
+      { lifecyclesFile, onRow: (row, incarnation) => diagnosis.take(row, incarnation) },
+    );
   const { measured: counts, unknowns, judge } = evidence;
   const { componentsWithGaps } = judge.context;
   const doubts = runChecks(evidence);
-  const notes = notesOn(evidence, strangeKeys);
+  const notes = notesOn(evidence, unjudgedKeys);
   const measured = { ...counts, findings: await diagnosis.findings(judge, counts.order) };
 
   const cut = cutShort(folder, manifest);
@@ -81,7 +82,10 @@ export async function analyseRecording(
   // application.
   for (const each of manifest.spoiled.length > 0 ? results : [])
     if (each.result === 'fail')
-      Object.assign(each, { result: 'inconclusive', reason: 'the run was spoiled' });
+      Object.assign(each, {
+        result: 'inconclusive',
+        reason: 'an instrument of the run failed, which may be the cause',
+      });
   const verdict = verdictOf(results, reasons);
   const storeCount = manifest.scene.ends.filter(({ store }) => store !== null).length;
   const isEachChecked = manifest.scene.ends.every(({ store, isShared }) => store !== null && !isShared);
@@ -111,7 +115,9 @@ export async function analyseRecording(
     unknowns,
     reasons,
     remedies:
-      verdict === 'inconclusive' ? remediesOf({ doubts, unknowns, unsettled, expectations }, manifest) : [],
+      verdict === 'inconclusive'
+        ? remediesOf({ doubts, unknowns, unsettled, sideQueues, expectations }, manifest)
+        : [],
     notes: [...(manifest.obstacles ?? []), ...notes],
     recording: folder,
   };

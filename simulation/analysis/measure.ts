@@ -22,6 +22,7 @@ import { LossTable } from './measures/loss-table.js';
 import { openRecording } from './measures/open-recording.js';
 import { OrderMeter } from './measures/order.js';
 import type { Report } from '../recording/report.js';
+import { SideQueues } from './measures/side-queues.js';
 import { SourceMeter } from './measures/sources.js';
 
 export interface MeasureOptions {
@@ -34,8 +35,10 @@ export interface MeasureOptions {
 export interface MeasuredRun extends Pick<Report, 'criticalPath' | 'channels' | 'quality'> {
   evidence: Evidence;
   unsettled: Unsettled;
+  /** For each component that sent some of its events to a queue that nobody reads, that queue. */
+  sideQueues: ReadonlyMap<string, string>;
   /** How many keys were seen in messages but belong to no lifecycle of this run. */
-  strangeKeys: number;
+  unjudgedKeys: number;
   /** The traces of a few lost or unknown lifecycles, and of one that succeeded. */
   traces: Trace[];
 }
@@ -70,6 +73,7 @@ export async function measure(
   const effects = stores.length > 0 ? new EffectsMeter(stores) : undefined;
   const order =
     manifest.order && new OrderMeter(context, manifest.order === 'effects' ? finalState.stores : undefined);
+  const sideQueues = new SideQueues();
   let success: string | undefined;
   let [mayBeDuplicated, unsent] = [0, 0];
   function* judgeAll(): Generator<string> {
@@ -83,6 +87,7 @@ export async function measure(
       if (outcome.class === 'succeeded' && outcome.mayBeDuplicated) mayBeDuplicated++;
       if (judgement.trail.steps.length === 0) unsent++;
       sources.take(key, judgement, context);
+      sideQueues.take(judgement, judge.norms);
       paths.take(judgement);
       quality.take(judgement);
       effects?.take(key, judgement);
@@ -111,14 +116,15 @@ export async function measure(
     situations: manifest.situations,
   };
   const evidence = { manifest, measured, unknowns: unknown.rows, activity, sources, judge, context };
-  const strangeKeys =
+  const unjudgedKeys =
     finalState.cutoffMs === null
       ? [...context.ledger.keys()].length + unsent - lifecycles.emitted - lifecycles.refused
       : 0;
   return {
     evidence,
     unsettled: { duplicated: mayBeDuplicated, doubled: effects?.mayBeDoubled ?? 0 },
-    strangeKeys,
+    sideQueues: sideQueues.byComponent,
+    unjudgedKeys,
     criticalPath: paths.report,
     channels: channels.report,
     quality: quality.report(lifecycles, runTimeMs, alongTheFlow),

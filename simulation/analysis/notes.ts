@@ -20,7 +20,7 @@ function noteOnSilence(component: string, { context, judge }: Evidence): string 
  * Gives what a reader should know before looking into the numbers. Notes have no bearing on the verdict, so anything
  * that casts doubt on a pass belongs in checks/ and not here.
  */
-export function notesOn(evidence: Evidence, strangeKeys: number): string[] {
+export function notesOn(evidence: Evidence, unjudgedKeys: number): string[] {
   const { manifest, measured, activity, context } = evidence;
   const notes = [];
   for (const component of endsWithoutStore(context).filter((name) =>
@@ -33,13 +33,13 @@ export function notesOn(evidence: Evidence, strangeKeys: number): string[] {
     const followsAFault = manifest.faults.some(({ windows }) => windows.some(({ fromMs }) => fromMs <= atMs));
     if (fault === null)
       notes.push(
-        `${instance} ${how} during the run, ${followsAFault ? 'and no fault killed it' : 'with no fault of ours'}. Read its output in logs/.`,
+        `${instance} ${how} during the run, ${followsAFault ? 'and no fault killed it' : 'before any fault had started'}. Read its output in logs/.`,
       );
   }
   for (const { kind, label, fired, planned } of measured.faults) {
     if (planned !== null && fired > 0 && fired < planned) {
       notes.push(
-        `${kind} ${label} fired ${fired} of ${planned} times: ${kind === 'traffic' ? 'the rest were refused, or its time was up' : 'the other events did not come that way'}.`,
+        `${kind} ${label} fired ${fired} of ${planned} times: ${kind === 'traffic' ? 'the rest were refused, or its time was up' : 'the other events that it chose never passed its target'}.`,
       );
     }
   }
@@ -63,12 +63,14 @@ export function notesOn(evidence: Evidence, strangeKeys: number): string[] {
     notes.push(
       'Order can be checked only where lifecycle.order gives every event a group. For a sink that acks early, add in: effects.',
     );
-  if (strangeKeys > 0)
+  if (unjudgedKeys > 0)
     notes.push(
-      `${counted(strangeKeys, 'key')} seen in messages did not come from the workload or a job, and went unjudged.`,
+      `${counted(unjudgedKeys, 'key')} seen in messages did not come from the workload or a job, and went unjudged.`,
     );
   if (activity.staleDeliveries > 0 && !activity.hadExtraTraffic)
-    notes.push(`${counted(activity.staleDeliveries, 'message')} of an earlier run went uncounted.`);
+    notes.push(
+      `${counted(activity.staleDeliveries, 'message')} left over from an earlier run did not count.`,
+    );
   if (context.componentsWithGaps.length > 0)
     notes.push(`Observations of ${context.componentsWithGaps.join(', ')} are missing.`);
   for (const error of activity.expressionErrors)

@@ -25,5 +25,5 @@ export function causeOf(report: Report): string {
   const [loss] = report.losses;
   if (loss)
     return `Events are lost ${loss.from === loss.to ? 'in' : 'on the way to'} ${loss.to}${componentCauses.includes(loss.cause) ? `: ${loss.cause}` : ''}`;
-  return `It does not hold that ${failed.map(({ name }) => name).join(', nor that ')}`;
+  return `These checks fail: ${failed.map(({ name }) => name).join('; ')}`;
 }

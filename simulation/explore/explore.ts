@@ -128,11 +128,13 @@ function notesOn({ faults, system, lifecycle, constraints }: RunnableScenario): 
       : []),
     ...(withoutRestart.length > 0
       ? [
-          `These have no restart, and were started again ${restartAfter} after each death: ${withoutRestart.join(', ')}.`,
+          `These components have no restart, so they were started again ${restartAfter} after each death: ${withoutRestart.join(', ')}.`,
         ]
       : []),
     ...(endsWithoutEffects(lifecycle).length > 0
-      ? ['With no lifecycle.effects, each trial rests on acks, and shows no effect that happens twice.']
+      ? [
+          'With no lifecycle.effects, each trial rests on acks, and cannot show whether an effect happened twice.',
+        ]
       : []),
   ];
 }

@@ -14,7 +14,7 @@ const findingLines = (finding: ExploredFinding, index: number, program: string):
   ...finding.diagnosis
     .slice(0, 2)
     .flatMap(({ symptom, evidence, remedy }) => [`   ${symptom}: ${evidence}`, `     ${remedy}`]),
-  ...(finding.alsoBy.length > 0 ? [`   Also by ${finding.alsoBy.join('; ')}`] : []),
+  ...(finding.alsoBy.length > 0 ? [`   Also caused by ${finding.alsoBy.join('; ')}`] : []),
   `   ${program} run ${nearby(finding.scenario).replace(/^.*[^\w./-].*$/s, (path) => `'${path.replaceAll("'", "'\\''")}'`)}`,
 ];
 

@@ -86,7 +86,7 @@ export function predict(profile: Profile, whatIf: WhatIf): { prediction: Predict
     const [concurrency, reason] = concurrencyIn(component);
     if (spans.length === 0)
       assumptions.push(
-        `${name} takes no time, which is surely wrong: with auto-ack behind the proxy, nothing shows when it is done.`,
+        `${name} is taken to need no time, which is too optimistic. It uses auto-ack behind the proxy, so nothing shows when its work ends.`,
       );
     else if (reason !== undefined && !whatIf.concurrency.has(name)) assumptions.push(reason);
     return { ...component, concurrency, service: serviceOf(spans, concurrency) };

@@ -75,7 +75,9 @@ function faultDetail({ kills = [], stops = [], details, reproducible, fired, pla
     ...details,
   ];
   if (all.length > 0) return all.slice(0, 2).join('; ') + (all.length > 2 ? '; …' : '');
-  return reproducible || fired === 0 || planned === null ? '' : 'hit on arrival, so not reproducible';
+  return reproducible || fired === 0 || planned === null
+    ? ''
+    : 'chose messages as they arrived, so not reproducible';
 }
 
 function resultLines({ effects, order, situations }: Report): string[] {

@@ -32,7 +32,7 @@ export const cutOffSources: Check = (evidence) => {
     .filter((name) => activity.unconfirmedSenders.has(name) || !allowsRefusals(evidence))
     .map((name) => ({
       reason: activity.unconfirmedSenders.has(name)
-        ? `${plain(name)} publishes without confirms and was cut off. What it sent into the break is lost, and cannot be counted.`
+        ? `${plain(name)} publishes without confirms and was cut off. Whatever it published while the connection was breaking is lost, and cannot be counted.`
         : `The source ${plain(name)} was cut off or died. What it could not send meanwhile may be lost, and cannot be counted.`,
       remedies: [remedies.accepted],
     }));

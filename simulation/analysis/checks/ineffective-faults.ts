@@ -48,7 +48,7 @@ export const ineffectiveFaults: Check = (evidence) => {
     const survivor = deathsBy(id, manifest.deaths).find((death) => !death.disconnected);
     if (survivor) {
       const signal = {
-        purpose: 'Say how to reach the program',
+        purpose: 'Say how to send the program a signal',
         under: `system.components.${survivor.components[0]}`,
         line: 'signal: docker kill --signal $SIGNAL YOUR_CONTAINER',
       };

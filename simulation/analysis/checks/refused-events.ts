@@ -16,7 +16,7 @@ export const refusedEvents: Check = (evidence) => {
   if (refused === 0 || evidence.context.system.final?.accepted || allowsRefusals(evidence)) return [];
   return [
     {
-      reason: `${counted(refused, 'event')} got no confirm or 2xx. If the source kept any of them all the same, those are lost.`,
+      reason: `${counted(refused, 'event')} got no confirm or 2xx. If the source stored any of them anyway, those are lost.`,
       remedies: [
         remedies.accepted,
         { purpose: 'Or allow refusals', under: 'expect', line: `- lifecycles.refused <= ${refused}` },

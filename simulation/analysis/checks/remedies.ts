@@ -51,7 +51,7 @@ export const keyOf = (components: readonly string[], field = 'body.YOUR_FIELD'):
 });
 
 export const validity: Remedy = {
-  purpose: 'Say what a right result looks like, in a way that fits every message',
+  purpose: 'Say what a correct result looks like, in an expression that can be evaluated on every message',
   under: 'lifecycle',
   line: 'valid: has(body.YOUR_FIELD) && body.YOUR_FIELD > 0',
 };

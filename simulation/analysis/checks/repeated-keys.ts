@@ -7,5 +7,5 @@ export const repeatedKeys: Check = ({ unknowns }) =>
   unknowns
     .filter(({ cause }) => cause === doubts.repeated)
     .map(({ from, count }) => ({
-      reason: `${plain(from)} emitted ${counted(count, 'key')} more than once. Each event needs its own.`,
+      reason: `${plain(from)} emitted ${counted(count, 'key')} more than once. Each event needs its own key.`,
     }));

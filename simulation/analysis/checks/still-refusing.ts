@@ -1,6 +1,10 @@
 import type { Check } from './check.js';
 
-const retry = { purpose: 'Go on trying', under: 'workload', line: 'retry: { times: 10, after: 1s }' };
+const retry = {
+  purpose: 'Have the workload retry refused events',
+  under: 'workload',
+  line: 'retry: { times: 10, after: 1s }',
+};
 
 /** Even where refusals are allowed, the workload's entry point must be seen to take events again after them. */
 export const stillRefusing: Check = ({ sources }) => {

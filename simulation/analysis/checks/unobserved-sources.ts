@@ -7,6 +7,6 @@ import type { Check } from './check.js';
  */
 export const unobservedSources: Check = ({ context }) => {
   const names = context.componentsWithGaps.filter((name) => context.rules.sources?.includes(name) ?? true);
-  const reason = `Observations of ${plain(names.join(', '))} are missing, and whole events may be with them.`;
+  const reason = `Observations of ${plain(names.join(', '))} are missing, so some of its events may not have been counted at all.`;
   return names.length > 0 ? [{ reason }] : [];
 };

@@ -128,12 +128,12 @@ export class Diagnosis {
 
   /** `reportJudge` has judged the run for the report. Its ledger may be changed here, so do not use it afterwards. */
   async findings(reportJudge: Judge, order: OrderReport | null): Promise<Finding[]> {
-    const { faults, deaths, scene } = this.#manifest;
+    const { faults, deaths, scene: finalState } = this.#manifest;
     const injections = new Injections(reportJudge, faults, this.#markedKinds);
     const judge = await this.#judgeWithoutFaults(reportJudge);
     return findingsOf(judge, {
       context: judge.context,
-      finalState: scene,
+      finalState,
       injections,
       deaths,
       order,

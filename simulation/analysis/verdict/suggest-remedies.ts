@@ -17,7 +17,11 @@ import {
 import type { Unsettled } from './expectation.js';
 
 /** Gives the lines that would settle the lifecycles in one row of `unknowns`. */
-function remediesFor({ cause, from, to, detail }: LossRow, manifest: Manifest): Remedy[] {
+function remediesFor(
+  { cause, from, to }: LossRow,
+  manifest: Manifest,
+  sideQueue: string | undefined,
+): Remedy[] {
   const { rules, scene: finalState } = manifest;
   const end = rules.endsAt[0]?.[0]?.component ?? to;
   switch (cause) {
@@ -40,8 +44,9 @@ function remediesFor({ cause, from, to, detail }: LossRow, manifest: Manifest): 
       ];
     }
     case doubts.moved:
+      return [parked(undefined)];
     case doubts.unread:
-      return [parked(/"(.*)"/.exec(detail ?? '')?.[1])];
+      return [parked(sideQueue)];
     case doubts.ignored:
       return [accepted];
     case doubts.repeated:
@@ -109,6 +114,7 @@ export interface OpenQuestions {
   doubts: readonly Doubt[];
   unknowns: readonly LossRow[];
   unsettled: Unsettled;
+  sideQueues: ReadonlyMap<string, string>;
   expectations: readonly ExpectationReport[];
 }
 
@@ -120,7 +126,7 @@ export function remediesOf(open: OpenQuestions, manifest: Manifest): Remedy[] {
   const forRedeliveries = manifest.scene.ends.some(({ store }) => store === null) ? effects : namedParts(end);
   const all = [
     ...open.doubts.flatMap(({ remedies = [] }) => remedies),
-    ...open.unknowns.flatMap((row) => remediesFor(row, manifest)),
+    ...open.unknowns.flatMap((row) => remediesFor(row, manifest, open.sideQueues.get(row.from))),
     ...(open.unsettled.duplicated > 0 && isUndecidedBy('lifecycles.duplicated') ? [forRedeliveries] : []),
     ...(open.unsettled.doubled > 0 && isUndecidedBy('effects.doubled')
       ? [manifest.scene.ends.some(({ isShared }) => isShared) ? ownEffects(end) : namedParts(end)]

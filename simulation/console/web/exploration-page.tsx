@@ -36,7 +36,7 @@ function FindingCard({ finding }: { finding: ExploredFinding }): VNode {
             <p>{remedy}</p>
           </li>
         ))}
-        {alsoBy.length > 0 && <li>Also by {alsoBy.join('; ')}</li>}
+        {alsoBy.length > 0 && <li>Also caused by {alsoBy.join('; ')}</li>}
       </ul>
     </Card>
   );

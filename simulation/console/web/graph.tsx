@@ -191,7 +191,7 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
   return (
     <Card title="Components" name={hasQueues || nodes.length > 30 ? 'tall' : undefined} tools={tools}>
       {nodes.length === 0 ? (
-        <Empty title="No component has been heard" />
+        <Empty title="No component has reported yet" />
       ) : (
         <Canvas
           label="Components and channels"

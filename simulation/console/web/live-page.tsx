@@ -136,7 +136,7 @@ function Dashboard({ path, view }: { path: string; view: LiveView }): VNode {
         <div class="pair">
           <Card title="Lost lifecycles" name="list">
             {view.lost.length === 0 ? (
-              <Empty>None is overdue.</Empty>
+              <Empty>No lifecycle is overdue.</Empty>
             ) : (
               <DataTable
                 head={['At', 'Key', 'Where', 'Cause']}
@@ -208,7 +208,7 @@ export function LivePage({ id }: { id: string }): VNode {
       )}
       {loaded.value?.hasBroker === false && (
         <p class="banner" role="alert">
-          The broker is away. This is how things last stood.
+          The broker cannot be reached. The page shows the last known state.
         </p>
       )}
       <Await loaded={loaded}>

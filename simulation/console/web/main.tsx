@@ -95,7 +95,7 @@ function Console(): VNode {
     <Frame bar={bar}>
       {systems.error instanceof Disconnected && (
         <p class="banner" role="alert">
-          Disconnected. The page keeps trying, and shows how things last stood.
+          Disconnected. The page keeps trying, and shows the last known state.
         </p>
       )}
       {current === 'runs' && <RunsPage ids={ids} />}

@@ -170,7 +170,10 @@ export function ReportPage({
       {traced !== undefined && (
         <TraceDialog
           lifecycle={traced}
-          load={(key) => load(key) ?? Promise.reject(new Error('It is not in this file.'))}
+          load={(key) =>
+            load(key) ??
+            Promise.reject(new Error('This report does not include the trace of that lifecycle.'))
+          }
           onClose={() => setTraced(undefined)}
         />
       )}

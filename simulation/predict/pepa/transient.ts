@@ -19,7 +19,7 @@ export function transient(chain: Chain, time: number): Float64Array {
   const [first, last] = [Math.max(0, Math.floor(mean - reach)), Math.ceil(mean + reach)];
   if (last * (targets.length + 100) > maxSteps)
     throw new InputError(
-      `Time ${time} is too far off for rates as high as ${pace}. The steady state may do.`,
+      `Time ${time} would take too long to compute with rates as high as ${pace}. Choose an earlier time, or use the steady state.`,
     );
   const sum = new Float64Array(exits.length);
   let next = new Float64Array(exits.length);

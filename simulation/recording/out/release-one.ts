@@ -41,10 +41,10 @@ const jsonIn = (folder: string, name: string): unknown =>
  * service that any run may have.
  */
 function logsOf(folder: string): string[] {
-  const { scene, faults } = jsonIn(folder, 'run.json') as Manifest;
+  const { scene: finalState, faults } = jsonIn(folder, 'run.json') as Manifest;
   const numbered = [
     'health',
-    ...scene.started.flatMap(([, names]) => names),
+    ...finalState.started.flatMap(([, names]) => names),
     ...faults.map(({ kind }) => kind),
   ];
   return treeOf(folder, 'logs').filter((path) => {
