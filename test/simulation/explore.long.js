@@ -9,7 +9,7 @@ import { explore } from '#dist/simulation/explore/explore.js';
 import { explorationText } from '#dist/simulation/explore/text.js';
 import { withOutFolder } from '#dist/simulation/recording/out/out-folder.js';
 import { silentProgress } from '#dist/simulation/render/progress.js';
-import { loadScenario } from '#dist/simulation/scenario/load.js';
+import { loadScenario } from '#dist/simulation/actions/load-scenario.js';
 import { freshBroker } from '../support/broker.js';
 import { launchBrowser, pageAt } from '../support/browser.js';
 import { bugFile, withPython } from '../support/bugs.js';
