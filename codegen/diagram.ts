@@ -99,7 +99,7 @@ export function diagramOf(descriptor: Descriptor): Diagram {
 }
 
 /** Mermaid has no way to escape in all places, so what it could read as syntax becomes `_`. */
-const inert = (text: string): string => text.replace(/[^\p{L}\p{N} _.*/[\]-]/gu, '_');
+const withoutSyntax = (text: string): string => text.replace(/[^\p{L}\p{N} _.*/[\]-]/gu, '_');
 
 export function mermaidOf({ boxes, edges }: Diagram): string {
   const keyword =
@@ -109,10 +109,10 @@ export function mermaidOf({ boxes, edges }: Diagram): string {
     (name) => avroName(name) + (keyword.test(name) ? '_' : ''),
   );
   const classes = boxes.flatMap(({ name, stereotype, lines }) => {
-    const head = `class ${idOf(name)}${idOf(name) === name ? '' : `["${inert(name)}"]`}`;
+    const head = `class ${idOf(name)}${idOf(name) === name ? '' : `["${withoutSyntax(name)}"]`}`;
     const body = [
       ...(stereotype ? [`<<${stereotype}>>`] : []),
-      ...lines.map((line) => line.split(': ').map(inert).join(': ')),
+      ...lines.map((line) => line.split(': ').map(withoutSyntax).join(': ')),
     ];
     return body.length > 0 ? [`${head} {`, ...body.map((line) => `  ${line}`), '}'] : [head];
   });
@@ -120,7 +120,7 @@ export function mermaidOf({ boxes, edges }: Diagram): string {
     if (kind === 'extends' || kind === 'implements')
       return `${idOf(to)} ${kind === 'extends' ? '<|--' : '<|..'} ${idOf(from)}`;
     const arrow = kind === 'containment' ? '*--' : isTwoWay ? '--' : '-->';
-    return `${idOf(from)}${fromMultiplicity && ` "${fromMultiplicity}"`} ${arrow} "${toMultiplicity}" ${idOf(to)} : ${inert(label)}`;
+    return `${idOf(from)}${fromMultiplicity && ` "${fromMultiplicity}"`} ${arrow} "${toMultiplicity}" ${idOf(to)} : ${withoutSyntax(label)}`;
   });
   return `classDiagram\n${[...classes, ...relations].map((line) => `  ${line}\n`).join('')}`;
 }

@@ -84,7 +84,7 @@ class EcoreReader {
     this.#root = root;
     if (name !== nameOf(root)) this.#warn(root, `The package is called ${name}.`);
     this.#index(root, '');
-    this.#audit(root, name);
+    this.#warnOfUnsupported(root, name);
     for (const { node, name: own } of this.#classifiers.values()) {
       if (isA(node, 'EClass')) this.draft.classes.push(this.#classOf(node, own));
       else if (isA(node, 'EEnum'))
@@ -124,7 +124,7 @@ class EcoreReader {
     }
   }
 
-  #audit(node: XmlNode, label: string): void {
+  #warnOfUnsupported(node: XmlNode, label: string): void {
     const known = understood[node.tag === 'eSubpackages' ? 'EPackage' : node.tag] ?? [];
     const left = [
       ...Object.keys(node.attributes).filter((name) => !known.includes(name)),
@@ -140,7 +140,7 @@ class EcoreReader {
     if (left.length > 0)
       this.#warn(node, `${label}: not supported, and left out: ${[...new Set(left)].join(', ')}.`);
     for (const child of node.children.filter(({ tag }) => known.includes(tag)))
-      this.#audit(
+      this.#warnOfUnsupported(
         child,
         node.tag === 'EPackage' ? nameOf(child) : [label, nameOf(child)].filter(Boolean).join('.'),
       );

@@ -93,7 +93,7 @@ export function modelModule(metamodel: Metamodel, dialect: Dialect): string {
 
   function constructor({ name, slots }: ElementClass): string {
     const needed = slots.filter((slot) => slot.lower > 0 && slot.default === undefined);
-    const usual = slots
+    const defaults = slots
       .filter((slot) => !needed.includes(slot))
       .map((slot) => `${key(slot.name)}: ${literal(unstated(slot))}`);
     const type = `Fields<${[nameOf(name), needed.map((slot) => quote(slot.name)).join(' | ')].filter(Boolean).join(', ')}>`;
@@ -103,7 +103,7 @@ export function modelModule(metamodel: Metamodel, dialect: Dialect): string {
       'fields',
       type,
       nameOf(name),
-      `return ${enclose('{', [`$class: ${quote(name)}`, ...usual, '...fields'], '}')};`,
+      `return ${enclose('{', [`$class: ${quote(name)}`, ...defaults, '...fields'], '}')};`,
     );
   }
 

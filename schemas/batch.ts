@@ -1,8 +1,8 @@
 import type { ObservationBatch } from './generated.js';
-import { type BatchHeader, furtherKinds, type Kind, type Observation } from './observation.js';
+import { type BatchHeader, extendedKinds, type Kind, type Observation } from './observation.js';
 
-const further: ReadonlySet<string> = new Set(furtherKinds);
-const isFurther = (kind: string): kind is (typeof furtherKinds)[number] => further.has(kind);
+const extended: ReadonlySet<string> = new Set(extendedKinds);
+const isExtended = (kind: string): kind is (typeof extendedKinds)[number] => extended.has(kind);
 
 export function packBatch(header: BatchHeader, rows: readonly Observation[]): ObservationBatch {
   const indexes = new Map<string, number>([['', 0]]);
@@ -38,7 +38,7 @@ export function packBatch(header: BatchHeader, rows: readonly Observation[]): Ob
     ending: header.ending,
     sentAtMs: header.sentAtMs,
     baseMs,
-    kind: rows.map(({ kind }) => (isFurther(kind) ? 'queueDeclared' : kind)),
+    kind: rows.map(({ kind }) => (isExtended(kind) ? 'queueDeclared' : kind)),
     offsetUs: rows.map((row) => Math.round((row.timeMs - baseMs) * 1000)),
     distance: rows.map((row, index) => header.first + index - row.subject),
     ageUs: rows.map((row) => row.ageUs),
@@ -55,7 +55,7 @@ export function packBatch(header: BatchHeader, rows: readonly Observation[]): Ob
     fault: texts((row) => row.fault),
     detail: texts((row) => row.detail),
     digest: rows.map((row) => row.digest),
-    group: texts((row) => (isFurther(row.kind) ? row.kind : row.group)),
+    group: texts((row) => (isExtended(row.kind) ? row.kind : row.group)),
     keyCount: rows.map((row) => row.keys.length),
     keys,
     parentCount: rows.map((row) => row.parents.length),
@@ -93,7 +93,7 @@ export function unpackBatch(batch: ObservationBatch): Observation[] {
   const takeParents = slicer(batch.parents);
   const kindAt = (index: number): Kind => {
     const name = text(batch.group, index);
-    return isFurther(name) ? name : 'queueDeclared';
+    return isExtended(name) ? name : 'queueDeclared';
   };
   return batch.kind.map((kind, index) => ({
     kind: kind === 'queueDeclared' ? kindAt(index) : kind,

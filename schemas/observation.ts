@@ -4,7 +4,7 @@ import type { ObservationBatch, ObservationKind } from './generated.js';
  * Kinds for which version 1 of the wire schema has no symbol. Each travels as a `queueDeclared` whose `group` names it,
  * so that a program which was written against that schema can still decode the batch.
  */
-export const furtherKinds = [
+export const extendedKinds = [
   'queueUnbound',
   'exchangeUnbound',
   'queueDeleted',
@@ -15,7 +15,7 @@ export const furtherKinds = [
   'linkDefined',
 ] as const;
 
-export type Kind = ObservationKind | (typeof furtherKinds)[number];
+export type Kind = ObservationKind | (typeof extendedKinds)[number];
 
 export const Flag = {
   redelivered: 1 << 0,
@@ -76,7 +76,7 @@ export const declarations: ReadonlySet<Kind> = new Set([
   'queueBound',
   'exchangeBound',
   'consuming',
-  ...furtherKinds,
+  ...extendedKinds,
 ]);
 
 /**

@@ -19,11 +19,11 @@ export interface Scope {
 }
 
 /** Dots and wildcards in a user's name must not act as such in a topic. */
-export const word = (text: string): string =>
+export const topicWord = (text: string): string =>
   text.replace(/[%.*#]/g, (char) => `%${char.charCodeAt(0).toString(16)}`);
 
 export function routingKey(scope: Scope, rest: string): string {
-  return `${word(scope.system)}.${word(scope.systemVersion)}.${rest}`;
+  return `${topicWord(scope.system)}.${topicWord(scope.systemVersion)}.${rest}`;
 }
 
 /** Exclusive to the adapter's connection, so it exists exactly as long as that connection. */

@@ -40,8 +40,8 @@ export class YamlFile {
       const message = syntax.code === 'RESOURCE_EXHAUSTION' ? tooDeep : `${syntax.message}.${hint}`;
       throw this.#failure([{ offset: syntax.pos[0], message }]);
     }
-    const flaw = flawIn(this.#document);
-    if (flaw) throw this.#failure([flaw]);
+    const problem = structureProblemIn(this.#document);
+    if (problem) throw this.#failure([problem]);
     keepDigits(this.#document);
     try {
       this.value = this.#document.toJS() ?? {};
@@ -86,27 +86,27 @@ export class YamlFile {
 }
 
 /** The first key that a mapping has twice, or the first place that is too deep to walk. */
-function flawIn(document: Document): { offset: number; message: string } | undefined {
-  let flaw: { offset: number; message: string } | undefined;
+function structureProblemIn(document: Document): { offset: number; message: string } | undefined {
+  let problem: { offset: number; message: string } | undefined;
   visit(document, {
     Collection(_key, node, parents) {
       // A pair stands between a mapping and each of its values.
-      if (parents.length > 2 * maxDepth) flaw = { offset: node.range?.[0] ?? 0, message: tooDeep };
+      if (parents.length > 2 * maxDepth) problem = { offset: node.range?.[0] ?? 0, message: tooDeep };
       const seen = new Set<string>();
       for (const { key } of isMap(node) ? node.items : []) {
         if (!isScalar(key) || key.source === '<<') continue;
         const name = key.source ?? '';
         if (seen.has(name))
-          flaw ??= {
+          problem ??= {
             offset: key.range?.[0] ?? 0,
             message: `Map keys must be unique, and ${quoted(name)} is here twice.`,
           };
         seen.add(name);
       }
-      return flaw && visit.BREAK;
+      return problem && visit.BREAK;
     },
   });
-  return flaw;
+  return problem;
 }
 
 /** YAML would turn `007` into 7, round a 19-digit id, and make version 1.10 into 1.1. */

@@ -69,7 +69,7 @@ export class Bindings {
   presenceOf(
     binding: Binding,
     deletions: readonly PresenceChange[],
-    { span, isComplete, corrected }: Moment,
+    { span, isComplete, corrected }: RoutingTime,
   ): { presence: Presence; steadyFromMs: number } {
     // The state that release 1 stored has bindings, and no times.
     const own = this.changes.get(binding.target)?.get(sourceOf(binding)) ?? [always];
@@ -88,7 +88,7 @@ export class Bindings {
 }
 
 /** When a message was routed, and how to compare that with the time of a change. */
-export interface Moment {
+export interface RoutingTime {
   span: TimeSpan;
   /** The broker has told us of every binding, so that one which is made later was not there before. */
   isComplete: boolean;

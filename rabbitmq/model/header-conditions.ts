@@ -45,17 +45,17 @@ function matches(condition: Table, headers: Table): boolean | undefined {
 export class HeaderConditions {
   readonly #byExchange = new Map<string, Map<number, Table>>();
   /** Exchanges that can hand a message to another exchange. */
-  readonly #passing = new Set<string>();
+  readonly #forwardingExchanges = new Set<string>();
   #count = 0;
 
   /** It changes whenever there is something new for a sender to know, and is 0 until then. */
   get version(): number {
-    return this.#count === 0 ? 0 : this.#count + this.#passing.size;
+    return this.#count === 0 ? 0 : this.#count + this.#forwardingExchanges.size;
   }
 
   learn({ kind, exchange, peer, detail }: Observation): void {
     const passesOn = kind === 'exchangeBound' || kind === 'exchangeDeclared' || kind === 'policyApplied';
-    if (passesOn && peer !== '' && this.#passing.size < maxExchanges) this.#passing.add(exchange);
+    if (passesOn && peer !== '' && this.#forwardingExchanges.size < maxExchanges) this.#forwardingExchanges.add(exchange);
     if ((kind !== 'queueBound' && kind !== 'exchangeBound') || detail === '') return;
     const known = this.#byExchange.get(exchange) ?? new Map<number, Table>();
     if (known.has(conditionId(detail)) || this.#count >= maxConditions) return;
@@ -66,7 +66,7 @@ export class HeaderConditions {
   /** The ids of the conditions that these headers meet and fail, of those that a message could come to. */
   test(exchange: string, headers: Table = {}): { met: number[]; unmet: number[] } | undefined {
     if (this.#count === 0) return undefined;
-    const ahead = this.#passing.has(exchange) ? [...this.#byExchange.keys()] : [exchange];
+    const ahead = this.#forwardingExchanges.has(exchange) ? [...this.#byExchange.keys()] : [exchange];
     const conditions = new Map(ahead.flatMap((name) => [...(this.#byExchange.get(name) ?? [])]));
     if (conditions.size === 0) return undefined;
     const sent = Object.assign(Object.create(null) as Table, Object.fromEntries(entriesOf(headers)));

@@ -22,7 +22,7 @@ export interface Routing {
 }
 
 /** A binding, with whether it was there when the message came. */
-export interface Way extends Binding {
+export interface TimedBinding extends Binding {
   isToQueue: boolean;
   presence: () => Presence;
 }
@@ -33,10 +33,10 @@ export interface Exchanges {
   typeOf(exchange: string): string | undefined;
   isDelayed(exchange: string): boolean;
   alternateOf(exchange: string): string | undefined;
-  waysFrom(exchange: string): Way[];
+  bindingsFrom(exchange: string): TimedBinding[];
 }
 
-const pickingOne = new Set(['x-consistent-hash', 'x-modulus-hash', 'x-random', 'x-local-random']);
+const singleTargetTypes = new Set(['x-consistent-hash', 'x-modulus-hash', 'x-random', 'x-local-random']);
 const strength: Record<Presence, number> = { no: 0, maybe: 1, yes: 2 };
 const weaker = (a: Presence, b: Presence): Presence => (strength[a] < strength[b] ? a : b);
 const when = (isSo: boolean): Presence => (isSo ? 'yes' : 'no');
@@ -47,18 +47,18 @@ function likelyType({ routingKey, condition }: Binding): string {
   return routingKey === '' ? 'fanout' : /^\d+$/.test(routingKey) ? 'x-consistent-hash' : 'topic';
 }
 
-function accepts(type: string, way: Way, keys: readonly string[], { met, unmet }: Envelope): Presence {
+function accepts(type: string, binding: TimedBinding, keys: readonly string[], { met, unmet }: Envelope): Presence {
   switch (type) {
     case 'fanout':
       return 'yes';
     case 'direct':
-      return when(keys.includes(way.routingKey));
+      return when(keys.includes(binding.routingKey));
     case 'topic':
-      return when(keys.some((key) => matchesTopic(way.routingKey, key)));
+      return when(keys.some((key) => matchesTopic(binding.routingKey, key)));
     case 'headers':
       // A binding with no arguments may come from an adapter that does not report them, and so stays in doubt.
-      if (met.includes(conditionId(way.condition))) return 'yes';
-      return unmet.includes(conditionId(way.condition)) ? 'no' : 'maybe';
+      if (met.includes(conditionId(binding.condition))) return 'yes';
+      return unmet.includes(conditionId(binding.condition)) ? 'no' : 'maybe';
     default:
       return 'maybe';
   }
@@ -68,7 +68,7 @@ function accepts(type: string, way: Way, keys: readonly string[], { met, unmet }
  * Routes a message as RabbitMQ does. Each exchange is visited once, with all of the message's keys, and hands it to
  * its alternate only if none of its own bindings match. A queue is as certain as the most certain way to it.
  */
-export function walk(start: string, routingKey: string, envelope: Envelope, map: Exchanges): Routing {
+export function walk(start: string, routingKey: string, envelope: Envelope, broker: Exchanges): Routing {
   const keys = [routingKey, ...envelope.cc];
   const [queues, exchanges] = [new Map<string, Presence>(), new Map<string, Presence>()];
   const routing: Pick<Routing, 'picksOne' | 'isDelayed' | 'detour'> = {
@@ -76,7 +76,7 @@ export function walk(start: string, routingKey: string, envelope: Envelope, map:
     isDelayed: false,
     detour: undefined,
   };
-  const isNews = (known: Map<string, Presence>, name: string, presence: Presence): boolean => {
+  const raise = (known: Map<string, Presence>, name: string, presence: Presence): boolean => {
     const before = known.get(name);
     if (before !== undefined && strength[before] >= strength[presence]) return false;
     known.set(name, presence);
@@ -85,22 +85,22 @@ export function walk(start: string, routingKey: string, envelope: Envelope, map:
 
   const pending: [string, Presence][] = [[start, 'yes']];
   for (const [exchange, arrival] of pending) {
-    if (!isNews(exchanges, exchange, arrival)) continue;
-    if (arrival !== 'no' && (envelope.delayMs ?? 0) > 0) routing.isDelayed ||= map.isDelayed(exchange);
+    if (!raise(exchanges, exchange, arrival)) continue;
+    if (arrival !== 'no' && (envelope.delayMs ?? 0) > 0) routing.isDelayed ||= broker.isDelayed(exchange);
     const taken: Presence[] = [];
-    for (const way of map.waysFrom(exchange)) {
-      const type = map.typeOf(exchange) ?? likelyType(way);
-      const match = accepts(type, way, keys, envelope);
+    for (const binding of broker.bindingsFrom(exchange)) {
+      const type = broker.typeOf(exchange) ?? likelyType(binding);
+      const match = accepts(type, binding, keys, envelope);
       if (match === 'no') continue;
-      const presence = way.presence();
-      routing.picksOne ||= pickingOne.has(type);
+      const presence = binding.presence();
+      routing.picksOne ||= singleTargetTypes.has(type);
       // An exchange that picks one binding always finds one.
-      taken.push(pickingOne.has(type) ? presence : weaker(match, presence));
+      taken.push(singleTargetTypes.has(type) ? presence : weaker(match, presence));
       const onward = weaker(arrival, weaker(match, presence));
-      if (way.isToQueue) isNews(queues, way.target, onward);
-      else pending.push([way.target, onward]);
+      if (binding.isToQueue) raise(queues, binding.target, onward);
+      else pending.push([binding.target, onward]);
     }
-    const alternate = map.alternateOf(exchange);
+    const alternate = broker.alternateOf(exchange);
     if (alternate === undefined || taken.includes('yes')) continue;
     const onward = weaker(arrival, taken.includes('maybe') ? 'maybe' : 'yes');
     if (onward === 'yes') routing.detour ??= { exchange, alternate };

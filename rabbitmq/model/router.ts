@@ -1,9 +1,9 @@
-import { type Binding, Bindings, type Moment } from './bindings.js';
+import { type Binding, Bindings, type RoutingTime } from './bindings.js';
 import { readEnvelope } from './envelope.js';
 import { HeaderConditions } from './header-conditions.js';
 import { atLast, type PresenceChange, type TimeSpan, withChange } from './history.js';
 import type { Observation } from '../../schemas/observation.js';
-import { type Exchanges, type Routing, walk, type Way } from './route-walk.js';
+import { type Exchanges, type Routing, walk, type TimedBinding } from './route-walk.js';
 import { addTo, closure, type Containers, removeFrom } from '../../base/sets.js';
 
 export interface Route {
@@ -40,12 +40,12 @@ export class Router {
   readonly #toQueues = new Bindings();
   readonly #toExchanges = new Bindings();
   /** By route, the queues that have delivered a message of it. */
-  readonly #learnt = new Map<string, Set<string>>();
+  readonly #deliveringQueues = new Map<string, Set<string>>();
   /** The routes on which a message has had further keys, which a delivery does not show. */
-  readonly #copied = new Set<string>();
+  readonly #routesWithCc = new Set<string>();
   /** Exchanges with a binding that has been forgotten. */
   readonly #partlyKnown = new Set<string>();
-  readonly #corrected: Moment['corrected'];
+  readonly #corrected: RoutingTime['corrected'];
   readonly conditions = new HeaderConditions();
   /** When the last message that is held by a delayed exchange falls due, by its sender's clock. */
   lastDueMs = -Infinity;
@@ -64,8 +64,8 @@ export class Router {
       exchangeChanges: this.#exchangeChanges,
       ...this.#toQueues.containersAs('queue'),
       ...this.#toExchanges.containersAs('exchange'),
-      learnt: this.#learnt,
-      copied: this.#copied,
+      learnt: this.#deliveringQueues,
+      copied: this.#routesWithCc,
       queueDeletions: this.#queueDeletions,
       partlyKnown: this.#partlyKnown,
     };
@@ -75,8 +75,8 @@ export class Router {
   learn(row: Observation, clock = ''): void {
     const { kind, queue, exchange, timeMs: atMs } = row;
     if (kind === 'sent' && row.detail !== '') return this.#learnEnvelope(row);
-    if (kind === 'received' && exchange !== '' && this.#learnt.size < maxLearntRoutes)
-      return addTo(this.#learnt, routeName(row), queue);
+    if (kind === 'received' && exchange !== '' && this.#deliveringQueues.size < maxLearntRoutes)
+      return addTo(this.#deliveringQueues, routeName(row), queue);
     this.conditions.learn(row);
     switch (kind) {
       case 'exchangeDeclared':
@@ -108,7 +108,7 @@ export class Router {
   protected forget(queues: ReadonlySet<string>): void {
     for (const queue of queues) this.#queueDeletions.delete(queue);
     for (const exchange of this.#toQueues.forget(queues)) this.#partlyKnown.add(exchange);
-    removeFrom(this.#learnt, queues);
+    removeFrom(this.#deliveringQueues, queues);
   }
 
   /** Those that it has now. */
@@ -154,7 +154,7 @@ export class Router {
     const envelope = readEnvelope(route.envelope);
     const moment = { span, isComplete, corrected: this.#corrected };
     let steadyFromMs = -Infinity;
-    const way = (binding: Binding, isToQueue: boolean): Way => ({
+    const way = (binding: Binding, isToQueue: boolean): TimedBinding => ({
       ...binding,
       isToQueue,
       presence: () => {
@@ -163,44 +163,44 @@ export class Router {
         return found.presence;
       },
     });
-    const map: Exchanges = {
+    const broker: Exchanges = {
       typeOf: (name) => (name === '' ? 'direct' : (this.#delayedTypes.get(name) ?? this.#types.get(name))),
       isDelayed: (name) => this.#mayDelay(name),
       alternateOf: (name) => this.#alternateOf(name),
-      waysFrom: (name) =>
+      bindingsFrom: (name) =>
         name === ''
-          ? [route.routingKey, ...envelope.cc].map((key) => byName(key, queueNamed(key)))
+          ? [route.routingKey, ...envelope.cc].map((key) => defaultBinding(key, queueNamed(key)))
           : [
               ...this.#toQueues.from(name).map((binding) => way(binding, true)),
               ...this.#toExchanges.from(name).map((binding) => way(binding, false)),
             ],
     };
-    const routing = walk(route.exchange, route.routingKey, envelope, map);
-    const unseen = this.#boundUnseen(route, map);
+    const routing = walk(route.exchange, route.routingKey, envelope, broker);
+    const unseen = this.#queuesWithUnseenBindings(route, broker);
     if (unseen.length === 0) return { ...routing, steadyFromMs };
     // Only a binding by key takes every message of the route.
     const isByKey =
-      ['direct', 'fanout', 'topic', undefined].includes(map.typeOf(route.exchange)) &&
-      !this.#copied.has(routeName(route));
+      ['direct', 'fanout', 'topic', undefined].includes(broker.typeOf(route.exchange)) &&
+      !this.#routesWithCc.has(routeName(route));
     if (!isByKey) return { ...routing, maybe: [...routing.maybe, ...unseen], steadyFromMs };
-    const direct = walk(route.exchange, route.routingKey, envelope, { ...map, alternateOf: () => undefined });
+    const direct = walk(route.exchange, route.routingKey, envelope, { ...broker, alternateOf: () => undefined });
     return { ...direct, sure: [...direct.sure, ...unseen].sort(), steadyFromMs };
   }
 
   /** The queues that have delivered messages of this route, and that no binding which we ever saw accounts for. */
-  #boundUnseen(route: Route, map: Exchanges): string[] {
-    const delivering = [...(this.#learnt.get(routeName(route)) ?? [])];
+  #queuesWithUnseenBindings(route: Route, broker: Exchanges): string[] {
+    const delivering = [...(this.#deliveringQueues.get(routeName(route)) ?? [])];
     if (delivering.length === 0) return [];
-    const isCopied = this.#copied.has(routeName(route));
+    const isCopied = this.#routesWithCc.has(routeName(route));
     const { sure, maybe } = walk(route.exchange, route.routingKey, readEnvelope(), {
-      ...map,
-      typeOf: (name) => (isCopied ? 'fanout' : map.typeOf(name)),
-      waysFrom: (name) => map.waysFrom(name).map((way) => ({ ...way, presence: () => 'maybe' })),
+      ...broker,
+      typeOf: (name) => (isCopied ? 'fanout' : broker.typeOf(name)),
+      bindingsFrom: (name) => broker.bindingsFrom(name).map((way) => ({ ...way, presence: () => 'maybe' })),
     });
     return delivering.filter((queue) => !sure.includes(queue) && !maybe.includes(queue)).sort();
   }
 
-  #presenceOf(binding: Binding, isToQueue: boolean, moment: Moment): ReturnType<Bindings['presenceOf']> {
+  #presenceOf(binding: Binding, isToQueue: boolean, moment: RoutingTime): ReturnType<Bindings['presenceOf']> {
     const deletions = [
       ...(this.#exchangeChanges.get(binding.exchange) ?? []),
       ...((isToQueue ? this.#queueDeletions : this.#exchangeChanges).get(binding.target) ?? []),
@@ -216,7 +216,7 @@ export class Router {
 
   #learnEnvelope(row: Observation): void {
     const { cc, delayMs = 0 } = readEnvelope(row.detail);
-    if (cc.length > 0 && this.#copied.size < maxLearntRoutes) this.#copied.add(routeName(row));
+    if (cc.length > 0 && this.#routesWithCc.size < maxLearntRoutes) this.#routesWithCc.add(routeName(row));
     if (delayMs > 0 && this.#mayDelay(row.exchange))
       this.lastDueMs = Math.max(this.lastDueMs, row.timeMs + delayMs);
   }
@@ -244,7 +244,7 @@ export const queueNamed = (routingKey: string): string =>
   routingKey.startsWith(directReplyTo) ? directReplyTo : routingKey;
 
 /** The default exchange has a binding to every queue, by that queue's name. */
-const byName = (routingKey: string, target: string): Way => ({
+const defaultBinding = (routingKey: string, target: string): TimedBinding => ({
   exchange: '',
   routingKey,
   condition: '',

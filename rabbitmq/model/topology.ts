@@ -13,7 +13,7 @@ export interface QueueState {
 }
 
 /** The latest word on a queue's arguments or policy. */
-interface Stated extends QueueSettings {
+interface DatedSettings extends QueueSettings {
   atMs: number;
 }
 
@@ -21,8 +21,8 @@ const queuesPerRound = 25_000;
 
 /** Our model of the broker: its routing, and its queues with their settings and consumers. */
 export class Topology extends Router {
-  readonly #arguments = new Map<string, Stated>();
-  readonly #policies = new Map<string, Stated>();
+  readonly #arguments = new Map<string, DatedSettings>();
+  readonly #policies = new Map<string, DatedSettings>();
   readonly #consumers = new Map<string, Set<string>>();
   readonly #autoAcked = new Set<string>();
   /** Queues in which the broker says that messages have expired. */
@@ -153,7 +153,7 @@ export class Topology extends Router {
   }
 
   /** A queue that was deleted can come back with other settings, so the latest word counts. */
-  #learnSettings(known: Map<string, Stated>, row: Observation): void {
+  #learnSettings(known: Map<string, DatedSettings>, row: Observation): void {
     const settings = {
       ...readSettings(row.detail),
       ...(row.flags & Flag.deadLetters ? deadLettering(row) : {}),

@@ -36,7 +36,7 @@ export class Condition {
   of(sample: Sample): ConditionResult {
     const plain = this.#variablesIn(sample);
     const answers = this.#variablesIn(forCel(sample)).map((variables, index) =>
-      this.#ask(variables, plain[index]),
+      this.#evaluate(variables, plain[index]),
     );
     const worst = ['false', 'error', 'no data', 'true'].map((is) =>
       answers.find((answer) => answer.is === is),
@@ -55,7 +55,7 @@ export class Condition {
     return states.map((state) => ({ ...sample, ...own, state }));
   }
 
-  #ask(variables: object, plain: object | undefined): ConditionResult {
+  #evaluate(variables: object, plain: object | undefined): ConditionResult {
     // A field that state() lacks is a mistake, and not a lull.
     const isLacking = this.#paths.some(
       (path) => valueAt(plain, path[0] === 'state' ? ['state'] : path) === null,
@@ -64,10 +64,10 @@ export class Condition {
       const holds = this.#holds(variables);
       const observed = Object.fromEntries(this.#paths.map((path) => [path.join('.'), valueAt(plain, path)]));
       // `queueDepth == 0` is false of null, and says nothing of the queue.
-      const isOfNothing = this.#paths.some(
+      const isDepthUnknown = this.#paths.some(
         (path) => path.at(-1) === 'queueDepth' && valueAt(plain, path) === null,
       );
-      return isOfNothing ? { is: 'no data' } : { is: holds ? 'true' : 'false', observed };
+      return isDepthUnknown ? { is: 'no data' } : { is: holds ? 'true' : 'false', observed };
     } catch (error) {
       return isLacking ? { is: 'no data' } : { is: 'error', reason: firstLineOfError(error) };
     }

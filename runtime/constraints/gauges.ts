@@ -14,14 +14,14 @@ interface Component {
   queues: Set<string>;
 }
 
-interface Account {
+interface IncarnationCounts {
   observed: number;
   counts: Map<string, Counts>;
 }
 
 export interface SavedGauges {
   components: (Omit<Component, 'latency'> & { name: string })[];
-  rest: { accounts: Map<string, Account>; declared: Map<string, Constraint> };
+  rest: { accounts: Map<string, IncarnationCounts>; declared: Map<string, Constraint> };
 }
 
 const maxComponents = 2000;
@@ -41,7 +41,7 @@ function stateOf(text: string): unknown {
 export class Gauges {
   readonly #components = new Map<string, Component>();
   /** By incarnation. The one that has been silent longest is evicted first, and its counts move to `retired`. */
-  readonly #accounts = new LRUCache<string, Account>({
+  readonly #accounts = new LRUCache<string, IncarnationCounts>({
     max: maxIncarnations,
     memoMethod: () => ({ observed: 0, counts: new Map() }),
     noDisposeOnSet: true,

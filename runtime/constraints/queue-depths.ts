@@ -4,7 +4,7 @@ import type { Sample } from './variables.js';
 
 const maxQueues = 200;
 /** The broker logs an error for each question about a queue that is missing, or another connection's own. */
-const restAfterRefusal = 20;
+const roundsSkippedAfterRefusal = 20;
 
 /** Of those that the broker tells of. Null if it tells of none, or if there were too many to ask about all. */
 export function totalDepth(names: Iterable<string>, queues: Sample['queues']): number | null {
@@ -19,7 +19,7 @@ export function totalDepth(names: Iterable<string>, queues: Sample['queues']): n
 export class QueueDepths {
   readonly #inspector: Pick<Inspector, 'queue'>;
   readonly #states = new Map<string, Sample['queues'][string]>();
-  readonly #resting = new Map<string, number>();
+  readonly #roundsToSkip = new Map<string, number>();
   readonly #seen = new Set<string>();
   #round: Promise<void> | undefined;
 
@@ -38,14 +38,14 @@ export class QueueDepths {
 
   async #ask(names: Set<string>): Promise<void> {
     names.delete(directReplyTo);
-    for (const known of [this.#states, this.#resting, this.#seen])
+    for (const known of [this.#states, this.#roundsToSkip, this.#seen])
       for (const name of known.keys()) if (!names.has(name)) known.delete(name);
     for (const name of [...names].slice(0, maxQueues)) {
-      const rest = this.#resting.get(name) ?? 0;
-      this.#resting.set(name, rest - 1);
+      const rest = this.#roundsToSkip.get(name) ?? 0;
+      this.#roundsToSkip.set(name, rest - 1);
       if (rest > 0) continue;
       const state = await this.#inspector.queue(name).catch(() => undefined);
-      if (state === 'exclusive' || state?.exists === false) this.#resting.set(name, restAfterRefusal);
+      if (state === 'exclusive' || state?.exists === false) this.#roundsToSkip.set(name, roundsSkippedAfterRefusal);
       if (!state) this.#states.delete(name);
       else if (state === 'exclusive') this.#states.set(name, null);
       // One that was there and is gone has lost its consumers. One that never was may be a slip of the pen.

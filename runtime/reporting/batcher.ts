@@ -77,22 +77,22 @@ export class Batcher {
     this.#weight = 0;
     const first = this.next - rows.length;
     try {
-      const letters = this.#lettersOf({ ...this.#identity, first, ending, sentAtMs: nowMs() }, rows);
-      let [left, shed] = [letters.length, 0];
+      const messages = this.#messagesOf({ ...this.#identity, first, ending, sentAtMs: nowMs() }, rows);
+      let [left, shed] = [messages.length, 0];
       const count = rows.length;
       const onDone = (confirmed: boolean): void => {
         if (!confirmed) shed = count;
         if (--left === 0) this.#done(first, shed);
       };
       this.#unconfirmed.add(first);
-      for (const item of letters) this.#outbox.send({ ...item, onDone });
+      for (const item of messages) this.#outbox.send({ ...item, onDone });
     } catch (error) {
       this.shed += rows.length;
       this.#onError(error);
     }
   }
 
-  #lettersOf(header: BatchHeader, rows: readonly Observation[]): OutboundMessage[] {
+  #messagesOf(header: BatchHeader, rows: readonly Observation[]): OutboundMessage[] {
     if (this.partitions === 1)
       return [
         outboundMessage(

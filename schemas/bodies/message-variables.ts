@@ -20,7 +20,7 @@ export interface Message {
 }
 
 /** A number that JSON.parse would round, or turn from a decimal into an integer. It may also match inside a string. */
-const delicateNumber = /\d[\d.]{15}|\d[eE]|\.0+(?!\d)/;
+const inexactNumber = /\d[\d.]{15}|\d[eE]|\.0+(?!\d)/;
 
 function widenIntegers(value: unknown): unknown {
   if (typeof value === 'number') return Number.isInteger(value) ? BigInt(value) : value;
@@ -32,7 +32,7 @@ function widenIntegers(value: unknown): unknown {
 
 /** Integers keep every digit. Throws if the text is not JSON. The exact parser is several times slower. */
 export const parseJson = (text: string): unknown =>
-  delicateNumber.test(text)
+  inexactNumber.test(text)
     ? parse(text, null, { parseNumber: parseNumberAndBigInt, onDuplicateKey: ({ newValue }) => newValue })
     : widenIntegers(JSON.parse(text));
 

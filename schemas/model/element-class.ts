@@ -36,7 +36,7 @@ export interface Slot extends Feature {
   codec: ValueCodec;
 }
 
-export interface Surroundings {
+export interface MetamodelScope {
   classes: ReadonlyMap<string, ModelClass>;
   enums: ReadonlyMap<string, ModelEnum>;
   /** The Avro name of a class or an enumeration. */
@@ -44,7 +44,7 @@ export interface Surroundings {
   lineageOf: (name: string) => ModelClass[];
 }
 
-function enumCodec({ name, literals }: ModelEnum, { avroNameOf }: Surroundings): ValueCodec {
+function enumCodec({ name, literals }: ModelEnum, { avroNameOf }: MetamodelScope): ValueCodec {
   const symbolOf = uniqueNames(literals, avroName);
   const symbols = new Map<unknown, string>(literals.map((literal) => [literal, symbolOf(literal)]));
   const back = new Map([...symbols].map(([literal, symbol]) => [symbol, literal]));
@@ -56,14 +56,14 @@ function enumCodec({ name, literals }: ModelEnum, { avroNameOf }: Surroundings):
   };
 }
 
-function slotsOf(lineage: readonly ModelClass[], around: Surroundings): Slot[] {
+function slotsOf(lineage: readonly ModelClass[], scope: MetamodelScope): Slot[] {
   const names = lineage.flatMap(({ features }) => features.map(({ name }) => name));
   const fieldOf = uniqueNames(['id', ...names], avroName);
   return lineage.flatMap((owner) =>
     owner.features.map((feature) => {
       const { name, type, kind, opposite } = feature;
-      const [target, enumeration] = [around.classes.get(type), around.enums.get(type)];
-      const holder = around
+      const [target, enumeration] = [scope.classes.get(type), scope.enums.get(type)];
+      const holder = scope
         .lineageOf(type)
         .find(({ features }) => features.some((other) => other.name === opposite?.name));
       const primitive = kind === 'attribute' && isPrimitive(type) ? primitiveCodecs[type] : idCodec;
@@ -73,7 +73,7 @@ function slotsOf(lineage: readonly ModelClass[], around: Surroundings): Slot[] {
         target: kind !== 'attribute' && target ? qualifiedName(target) : '',
         oppositeKey: holder && opposite?.navigable ? `${qualifiedName(holder)}.${opposite.name}` : undefined,
         field: fieldOf(name),
-        codec: enumeration ? enumCodec(enumeration, around) : primitive,
+        codec: enumeration ? enumCodec(enumeration, scope) : primitive,
       };
     }),
   );
@@ -87,17 +87,17 @@ export function avroField(
   const { name: enumName } = slot.codec.avro as { name?: string };
   const item = enumName !== undefined && defined.has(enumName) ? enumName : slot.codec.avro;
   if (enumName !== undefined) defined.add(enumName);
-  const field = (type: unknown, usual?: unknown) => ({
+  const field = (type: unknown, defaultValue?: unknown) => ({
     name: slot.field,
     type,
-    ...(usual !== undefined && { default: typeof usual === 'bigint' ? Number(usual) : usual }),
+    ...(defaultValue !== undefined && { default: typeof defaultValue === 'bigint' ? Number(defaultValue) : defaultValue }),
     ...(slot.description !== undefined && { doc: slot.description }),
   });
   if (isMany(slot)) return field({ type: 'array', items: item }, slot.lower === 0 ? [] : undefined);
-  const usual = slot.default === undefined ? undefined : slot.codec.write(slot.default);
-  if (slot.lower > 0) return field(item, usual);
+  const defaultValue = slot.default === undefined ? undefined : slot.codec.write(slot.default);
+  if (slot.lower > 0) return field(item, defaultValue);
   // Avro: a union's default is of its first type.
-  return usual === undefined ? field(['null', item], null) : field([item, 'null'], usual);
+  return defaultValue === undefined ? field(['null', item], null) : field([item, 'null'], defaultValue);
 }
 
 /** What a feature is when nothing is said of it. */
@@ -130,21 +130,21 @@ export class ElementClass {
   readonly #names: Set<string>;
   #type: avro.Type | undefined;
 
-  constructor(own: ModelClass, around: Surroundings) {
-    const lineage = around.lineageOf(own.name);
+  constructor(own: ModelClass, scope: MetamodelScope) {
+    const lineage = scope.lineageOf(own.name);
     this.name = own.name;
     this.from = own.from;
     this.qualified = qualifiedName(own);
     this.isConcrete = own.kind === 'class';
     this.lineage = new Set(lineage.map(qualifiedName));
-    this.slots = slotsOf(lineage, around);
+    this.slots = slotsOf(lineage, scope);
     this.references = this.slots.filter(({ kind }) => kind !== 'attribute');
     this.constraints = own.constraints;
     this.#names = new Set(['$class', 'id', ...this.slots.map(({ name }) => name)]);
     const defined = new Set<string>();
     this.schema = {
       type: 'record',
-      name: around.avroNameOf(own.name),
+      name: scope.avroNameOf(own.name),
       namespace: avroTypeName(this.qualified.slice(0, -own.name.length - 1)),
       ...(own.description !== undefined && { doc: own.description }),
       fields: [{ name: 'id', type: 'string' }, ...this.slots.map((slot) => avroField(slot, defined))],

@@ -22,7 +22,7 @@ export class Metamodel {
 
   constructor(descriptor: Descriptor) {
     const [classes, enums] = [byName(descriptor.classes), byName(descriptor.enums)];
-    const around = {
+    const scope = {
       classes,
       enums,
       avroNameOf: uniqueNames([...classes.keys(), ...enums.keys()], avroTypeName),
@@ -33,7 +33,7 @@ export class Metamodel {
     };
     this.descriptor = descriptor;
     this.label = labelOf(descriptor);
-    this.classes = byName(descriptor.classes.map((own) => new ElementClass(own, around)));
+    this.classes = byName(descriptor.classes.map((own) => new ElementClass(own, scope)));
     const schemas = JSON.stringify(
       this.concrete.map(({ schema }) => schema),
       (key, value: unknown) => (key === 'doc' ? undefined : value),

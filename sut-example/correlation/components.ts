@@ -1,7 +1,7 @@
 import { appendFileSync } from 'node:fs';
 import type { Join } from './join.js';
 import type { Handler } from './modes.js';
-import { agree, converted, correlation, extend, type Moments, type Pair } from './moments.js';
+import { agree, converted, correlation, extend, type PairMoments, type PricePair } from './moments.js';
 import type { Store } from './store.js';
 import { inputs, type Name } from './topology.js';
 
@@ -20,12 +20,12 @@ interface Value {
 
 export function handlers({ store, join, resultsFile, rate }: Resources): Record<Name, Handler> {
   /** For a pair whose y is already converted. */
-  const localMoments = ({ n, x, y }: Pair): Moments => extend(converted(store.before(n), rate), x, y);
+  const localMoments = ({ n, x, y }: PricePair): PairMoments => extend(converted(store.before(n), rate), x, y);
 
   const mapping =
-    (compute: (pair: Pair) => object): Handler =>
+    (compute: (pair: PricePair) => object): Handler =>
     (body, _from, send) =>
-      send({ n: (body as Pair).n, ...compute(body as Pair) });
+      send({ n: (body as PricePair).n, ...compute(body as PricePair) });
 
   const joining =
     (
@@ -57,7 +57,7 @@ export function handlers({ store, join, resultsFile, rate }: Resources): Record<
     ),
     DBRec: mapping(({ n, x, y }) => ({ x, y, earlier: store.before(n) })),
     Cov: mapping((pair) => {
-      const { earlier, x, y } = pair as Pair & { earlier: Moments };
+      const { earlier, x, y } = pair as PricePair & { earlier: PairMoments };
       return { value: extend(converted(earlier, rate), x, y * rate).xy };
     }),
     Corr: joining('Corr', (deviations, covariance) => ({ r: correlation(covariance, deviations) })),

@@ -2,9 +2,9 @@
 import amqp from 'amqplib';
 import { handlerOf } from './environment.js';
 import { serveFragile, serveHardened } from './modes.js';
-import { nameOf } from './topology.js';
+import { componentNamed } from './topology.js';
 
-const name = nameOf(process.argv[2] ?? '');
+const name = componentNamed(process.argv[2] ?? '');
 const { AMQP_URL = 'amqp://localhost', MODE = 'hardened' } = process.env;
 if (MODE !== 'fragile' && MODE !== 'hardened') throw new Error('MODE is fragile or hardened');
 

@@ -1,4 +1,4 @@
-export interface Pair {
+export interface PricePair {
   /** Its row in the store, from 1. */
   n: number;
   x: number;
@@ -6,7 +6,7 @@ export interface Pair {
 }
 
 /** Means, and sums of products of deviations from them, over the first n pairs. */
-export interface Moments {
+export interface PairMoments {
   n: number;
   meanX: number;
   meanY: number;
@@ -15,10 +15,10 @@ export interface Moments {
   xy: number;
 }
 
-export const noMoments: Moments = { n: 0, meanX: 0, meanY: 0, xx: 0, yy: 0, xy: 0 };
+export const noMoments: PairMoments = { n: 0, meanX: 0, meanY: 0, xx: 0, yy: 0, xy: 0 };
 
 /** Welford's update. Summing squares and subtracting would cancel away every digit of a large, steady price. */
-export function extend(before: Moments, x: number, y: number): Moments {
+export function extend(before: PairMoments, x: number, y: number): PairMoments {
   const n = before.n + 1;
   const dx = x - before.meanX;
   const dy = y - before.meanY;
@@ -35,7 +35,7 @@ export function extend(before: Moments, x: number, y: number): Moments {
 }
 
 /** The moments that the same pairs have with each y multiplied by a rate. */
-export function converted(moments: Moments, rate: number): Moments {
+export function converted(moments: PairMoments, rate: number): PairMoments {
   return { ...moments, meanY: moments.meanY * rate, yy: moments.yy * rate * rate, xy: moments.xy * rate };
 }
 

@@ -4,7 +4,7 @@ import amqp from 'amqplib';
 import { attach } from 'eventsim/probe';
 import { handlerOf } from './environment.js';
 import { serveFragile } from './modes.js';
-import { nameOf } from './topology.js';
+import { componentNamed } from './topology.js';
 
 /** With no time spent on work, a kill would seldom find an event in hand. */
 const workMs: Partial<Record<string, number>> = { Receiver: 0, DBRec: 30 };
@@ -17,7 +17,7 @@ process.once('unhandledRejection', (error) => {
 });
 
 const connection = await amqp.connect(process.env.AMQP_URL ?? 'amqp://localhost', { noDelay: true });
-for (const name of process.argv.slice(2).map(nameOf)) {
+for (const name of process.argv.slice(2).map(componentNamed)) {
   const handle = handlerOf(name, false);
   const probe = attach({ component: name });
   await serveFragile(probe.wrap(await connection.createChannel()), name, async (body, from, send) => {

@@ -1,5 +1,5 @@
 import { openSync, readSync } from 'node:fs';
-import { extend, type Moments, noMoments, type Pair } from './moments.js';
+import { extend, type PairMoments, noMoments, type PricePair } from './moments.js';
 
 const chunkBytes = 4096;
 
@@ -10,7 +10,7 @@ const chunkBytes = 4096;
 export class Store {
   readonly #file: number;
   readonly #rowsKept: number;
-  readonly #recent = new Map<number, Moments>();
+  readonly #recent = new Map<number, PairMoments>();
   #latest = noMoments;
   #offset = 0;
 
@@ -20,7 +20,7 @@ export class Store {
   }
 
   /** The moments of rows 1 to n - 1. Each row is read once, unless a pair comes later than `rowsKept` others. */
-  before(n: number): Moments {
+  before(n: number): PairMoments {
     if (n === 1) return noMoments;
     if (n - 1 <= this.#latest.n && !this.#recent.has(n - 1)) this.#rewind();
     while (this.#latest.n < n - 1) this.#readOn(n - 1);
@@ -42,7 +42,7 @@ export class Store {
       this.#latest.n < wanted && (end = bytes.indexOf('\n', start)) >= 0;
       start = end + 1
     ) {
-      const { x, y } = JSON.parse(bytes.toString('utf8', start, end)) as Pair;
+      const { x, y } = JSON.parse(bytes.toString('utf8', start, end)) as PricePair;
       this.#latest = extend(this.#latest, x, y);
       this.#recent.set(this.#latest.n, this.#latest);
       this.#recent.delete(this.#latest.n - this.#rowsKept);

@@ -17,7 +17,7 @@ export const inputs = {
 
 export type Name = keyof typeof inputs;
 
-export function nameOf(text: string): Name {
+export function componentNamed(text: string): Name {
   if (Object.hasOwn(inputs, text)) return text as Name;
   throw new Error(`Name one of ${Object.keys(inputs).join(', ')}`);
 }

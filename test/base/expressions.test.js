@@ -35,7 +35,7 @@ describe('an expression', () => {
     const formula = new Formula('constructor == "Lotus" || laps > 3', 'bool');
     const events = [{ constructor: 'Lotus' }, { laps: 4 }, { constructor: null, laps: 1 }, { laps: 1 }];
     expect(events.map((fields) => formula.of(fields))).to.deep.equal([true, true, false, undefined]);
-    expect(formula.misfits).to.equal(0);
+    expect(formula.typeErrors).to.equal(0);
   });
 
   it('has a field that is null, and none in what is no map', () => {

@@ -1,7 +1,7 @@
 import { jsonOf } from '../../schemas/model/values.js';
 import type { Fields } from './event.js';
 import type { Formula } from './formula.js';
-import { dequeue, extend, merged, type MomentQueue, type Moments, noMoments } from './moments.js';
+import { dequeue, addToMoments, merged, type MomentQueue, type Moments, emptyMoments } from './moments.js';
 import { addRank, percentileOf, type Ranks, removeRank } from './ranks.js';
 
 /** Values leave in the order in which they came, and only if `slides`. Its state is plain data. */
@@ -20,13 +20,13 @@ const define = <State>(aggregate: Aggregate<State>): Aggregate<unknown> => aggre
 const ofMoments = (result: (moments: Moments) => number | null): Aggregate<unknown> =>
   define<MomentQueue>({
     isNumeric: true,
-    start: () => ({ older: [], newer: [], ofNewer: noMoments() }),
+    start: () => ({ older: [], newer: [], ofNewer: emptyMoments() }),
     add(queue, value: number, slides) {
-      extend(queue.ofNewer, value);
+      addToMoments(queue.ofNewer, value);
       if (slides) queue.newer.push(value);
     },
     remove: dequeue,
-    result: ({ older, ofNewer }) => result(merged(older.at(-1) ?? noMoments(), ofNewer)),
+    result: ({ older, ofNewer }) => result(merged(older.at(-1) ?? emptyMoments(), ofNewer)),
   });
 
 const ofEnds = (which: 0 | -1): Aggregate<unknown> =>

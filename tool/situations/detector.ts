@@ -1,6 +1,6 @@
 import { counted } from '../../base/text.js';
 import { Engine, type EngineState, newEngineState } from './engine.js';
-import { type Event, instant, Malformed, type Situation } from './event.js';
+import { type Event, justAfterMs, MalformedEvent, type Situation } from './event.js';
 import { pop, push } from './heap.js';
 import { Input } from './input.js';
 import type { RuleSet } from './rule-set.js';
@@ -84,10 +84,10 @@ export class Detector {
       ),
       ...this.set.rules.flatMap(({ name, formulas }) =>
         formulas
-          .filter(({ answers, failures, misfits }) => misfits > 0 || (answers === 0 && failures > 0))
+          .filter(({ answers, failures, typeErrors }) => typeErrors > 0 || (answers === 0 && failures > 0))
           .map(
-            ({ source, lastFailure, misfits }) =>
-              `In the rule ${name}, ${source} could ${misfits > 0 ? `not be evaluated for ${counted(misfits, 'event')}` : 'never be evaluated'}: ${lastFailure}.`,
+            ({ source, lastFailure, typeErrors }) =>
+              `In the rule ${name}, ${source} could ${typeErrors > 0 ? `not be evaluated for ${counted(typeErrors, 'event')}` : 'never be evaluated'}: ${lastFailure}.`,
           ),
       ),
     ];
@@ -100,9 +100,9 @@ export class Detector {
     try {
       event = this.inputs.get(name)?.eventOf(text, wallMs);
       if (!event) return undefined;
-      if (event.time > notAfterMs) throw new Malformed('its time is far in the future');
+      if (event.time > notAfterMs) throw new MalformedEvent('its time is far in the future');
     } catch (error) {
-      if (!(error instanceof Malformed)) throw error;
+      if (!(error instanceof MalformedEvent)) throw error;
       this.counts.malformed++;
       return error.message;
     }
@@ -118,7 +118,7 @@ export class Detector {
     if (event.time > own.latestMs) own.latestMs = event.time;
     if (set.detection === 'guaranteed') push(state.waiting, [event, text], isEarlier);
     else engine.take(event);
-    this.#move(undefined);
+    this.#advanceWatermark(undefined);
     return undefined;
   }
 
@@ -131,7 +131,7 @@ export class Detector {
     )
       for (const name of this.inputs.keys())
         this.state.inputs.set(name, { latestMs: wallMs, heardAtMs: wallMs });
-    this.#move(wallMs);
+    this.#advanceWatermark(wallMs);
   }
 
   /** After an outage, the silence was ours: its events are still to come. */
@@ -142,7 +142,7 @@ export class Detector {
   /** No more will come. With `untilMs`, the clock goes on to then; without, open tumbling windows are reported as they stand. */
   finish(untilMs?: number): void {
     this.#release(Infinity);
-    this.engine.advance((untilMs ?? this.state.engine.clockMs) + instant);
+    this.engine.advance((untilMs ?? this.state.engine.clockMs) + justAfterMs);
     if (untilMs === undefined) this.engine.finish();
   }
 
@@ -155,7 +155,7 @@ export class Detector {
     this.engine.finish();
   }
 
-  #move(wallMs: number | undefined): void {
+  #advanceWatermark(wallMs: number | undefined): void {
     const { state, set } = this;
     let leastMs = Infinity;
     for (const own of state.inputs.values()) {

@@ -49,7 +49,7 @@ export class Engine {
     this.#tracksCauses = set.rules.some(({ spec }) =>
       JSON.stringify(spec.pattern ?? []).includes('"causedBy"'),
     );
-    const around = {
+    const scope = {
       firstEventMs: () => state.firstEventMs ?? 0,
       isActive: (rule: string, group: string) => this.#isActive(rule, group),
     };
@@ -61,7 +61,7 @@ export class Engine {
     };
     this.rules = set.rules.map(
       (rule) =>
-        new RunningRule(rule, rule.operator(around), state.rules.get(rule.signature) ?? newRuleState(), host),
+        new RunningRule(rule, rule.operator(scope), state.rules.get(rule.signature) ?? newRuleState(), host),
     );
     for (const [signature, left] of state.rules) {
       if (set.rules.some((rule) => rule.signature === signature)) continue;

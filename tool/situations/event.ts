@@ -29,9 +29,9 @@ export interface Situation {
 }
 
 /** An input that can't be read as an event. */
-export class Malformed extends Error {}
+export class MalformedEvent extends Error {}
 
 /** A timer at `t + instant` fires after the events at t, and one at t before them. */
-export const instant = 2 ** -10;
+export const justAfterMs = 2 ** -10;
 
 export const maxCauses = 10;

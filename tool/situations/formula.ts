@@ -33,7 +33,7 @@ export class Formula {
   answers = 0;
   failures = 0;
   /** The failures that were not for want of a value, such as text where a number belongs. */
-  misfits = 0;
+  typeErrors = 0;
   lastFailure = '';
   readonly #path: string[] | undefined;
   readonly #evaluate: Expression;
@@ -57,7 +57,7 @@ export class Formula {
   }
 
   /** `bound` has names that go before the fields. With `tellsFalse`, `false && missing` is false, and not undefined. */
-  of(fields: Fields, bound?: Fields, tellsFalse = false): unknown {
+  of(fields: Fields, bound?: Fields, evaluatesIfMissing = false): unknown {
     const variables = bound || this.#readsWhole ? { ...fields, ...bound, [whole]: fields } : fields;
     if (this.#path) {
       let value: unknown = variables;
@@ -70,7 +70,7 @@ export class Formula {
       return value;
     }
     for (const name of this.#needs)
-      if (variables[name] === undefined && !tellsFalse) return this.#fail(`there is no ${name}`);
+      if (variables[name] === undefined && !evaluatesIfMissing) return this.#fail(`there is no ${name}`);
     try {
       const value = this.#evaluate(variables);
       this.answers++;
@@ -78,7 +78,7 @@ export class Formula {
     } catch (error) {
       return this.#fail(
         firstLineOfError(error),
-        !(error instanceof EvaluationError && error.isForWantOfValue),
+        !(error instanceof EvaluationError && error.isMissingValue),
       );
     }
   }
@@ -92,10 +92,10 @@ export class Formula {
     return this.#fail('it is no number', true);
   }
 
-  #fail(reason: string, isMisfit = false): undefined {
+  #fail(reason: string, isTypeError = false): undefined {
     this.failures++;
-    if (isMisfit) this.misfits++;
-    if (isMisfit || this.misfits === 0) this.lastFailure = reason;
+    if (isTypeError) this.typeErrors++;
+    if (isTypeError || this.typeErrors === 0) this.lastFailure = reason;
     return undefined;
   }
 }

@@ -1,6 +1,6 @@
 import { parseExactly } from '../../schemas/model/values.js';
 import { isDeeperThan } from '../../base/nesting.js';
-import { type Event, type Fields, Malformed } from './event.js';
+import { type Event, type Fields, MalformedEvent } from './event.js';
 import { graphiteFields, graphiteReader, namesInTemplate } from './formats/graphite.js';
 import { readSquid, squidFields } from './formats/squid.js';
 import { Formula } from './formula.js';
@@ -19,7 +19,7 @@ const latestMs = 2 ** 42;
 function idOf(value: unknown): string {
   if (typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint')
     return String(value);
-  throw new Malformed('an id is text or a number');
+  throw new MalformedEvent('an id is text or a number');
 }
 
 /** NaN unless it is in ISO 8601. With no zone, it is in UTC. */
@@ -36,12 +36,12 @@ function readJson(text: string): Fields {
     value = /\d{16}/.test(text) ? parseExactly(text) : JSON.parse(text);
   } catch {
     // The parser's message quotes the text, and a run keeps its detector's log.
-    throw new Malformed('it is not JSON');
+    throw new MalformedEvent('it is not JSON');
   }
   if (typeof value !== 'object' || value === null || Array.isArray(value))
-    throw new Malformed('it is no JSON object');
+    throw new MalformedEvent('it is no JSON object');
   if (text.length > 2 * maxDepth && isDeeperThan(value, maxDepth))
-    throw new Malformed(`it is nested more than ${maxDepth} deep`);
+    throw new MalformedEvent(`it is nested more than ${maxDepth} deep`);
   return value as Fields;
 }
 
@@ -74,7 +74,7 @@ export class Input {
 
   /** Throws a Malformed. */
   eventOf(text: string, arrivedAtMs: number): Event {
-    if (text.length > maxLineLength) throw new Malformed(`it is longer than ${maxLineLength} characters`);
+    if (text.length > maxLineLength) throw new MalformedEvent(`it is longer than ${maxLineLength} characters`);
     const fields = this.#read(text);
     const formulas = this.#formulas;
     const stated = formulas.time
@@ -82,13 +82,13 @@ export class Input {
       : fields.time === undefined
         ? fields.timestamp
         : fields.time;
-    if (stated === undefined && this.isRecorded && this.#hasHadTime) throw new Malformed('it has no time');
+    if (stated === undefined && this.isRecorded && this.#hasHadTime) throw new MalformedEvent('it has no time');
     if (stated === undefined) this.untimed++;
     else this.#hasHadTime = true;
     const time = stated === undefined ? arrivedAtMs : this.#msOf(stated);
     const begun = formulas.start?.of(fields);
     const start = begun === undefined || begun === null ? time : this.#msOf(begun);
-    if (start > time) throw new Malformed('it starts after its time');
+    if (start > time) throw new MalformedEvent('it starts after its time');
     const id = formulas.id?.of(fields) ?? undefined;
     const causes = formulas.causes ? [formulas.causes.of(fields) ?? []].flat().map(idOf) : noCauses;
     return { from: this.name, start, time, fields, id: id === undefined ? id : idOf(id), causes };
@@ -101,11 +101,11 @@ export class Input {
     if (typeof number === 'number' || typeof number === 'bigint') {
       const isGeneric = format === 'json' || format === 'csv';
       if (isGeneric && timeUnit === undefined && number >= 1e9 && number < 1e10)
-        throw new Malformed('its time looks like seconds. Give the input a timeUnit');
+        throw new MalformedEvent('its time looks like seconds. Give the input a timeUnit');
       ms = Number(number) * unitsMs[(isGeneric && timeUnit) || 'ms'];
     } else if (typeof value === 'string') ms = isoMs(value);
     if (!(ms >= 0 && ms < latestMs))
-      throw new Malformed('its time is neither a number since 1970 nor in ISO 8601');
+      throw new MalformedEvent('its time is neither a number since 1970 nor in ISO 8601');
     // Coarser than `instant`, so that no event falls between a moment and just after it.
     return Math.round(ms * 256) / 256;
   }

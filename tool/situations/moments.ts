@@ -9,7 +9,7 @@ export interface Moments {
   max: number;
 }
 
-export const noMoments = (): Moments => ({
+export const emptyMoments = (): Moments => ({
   count: 0,
   sum: 0,
   mean: 0,
@@ -19,7 +19,7 @@ export const noMoments = (): Moments => ({
 });
 
 /** By Welford's method. */
-export function extend(moments: Moments, value: number): Moments {
+export function addToMoments(moments: Moments, value: number): Moments {
   const deviation = value - moments.mean;
   moments.sum += value;
   moments.mean += deviation / ++moments.count;
@@ -53,9 +53,9 @@ export interface MomentQueue {
 export function dequeue(queue: MomentQueue): void {
   if (queue.older.length === 0) {
     for (const value of queue.newer.toReversed())
-      queue.older.push(extend({ ...(queue.older.at(-1) ?? noMoments()) }, value));
+      queue.older.push(addToMoments({ ...(queue.older.at(-1) ?? emptyMoments()) }, value));
     queue.newer = [];
-    queue.ofNewer = noMoments();
+    queue.ofNewer = emptyMoments();
   }
   queue.older.pop();
 }

@@ -31,10 +31,10 @@ export interface Rule {
   isLasting: boolean;
   valueNames: string[];
   formulas: Formula[];
-  operator: (around: RuleScope) => Operator;
+  operator: (scope: RuleScope) => Operator;
 }
 
-export interface Known {
+export interface CompileContext {
   /** Each source with the fields of its events, where those are known. */
   sources: Map<string, string[] | undefined>;
   inputs: string[];
@@ -51,11 +51,11 @@ const defaultWithinMs = 3_600_000;
 export class RuleCompiler {
   readonly #name: string;
   readonly #spec: RuleSpec;
-  readonly #known: Known;
+  readonly #known: CompileContext;
   readonly #from = new Set<string>();
   readonly #formulas: Formula[] = [];
 
-  constructor(name: string, spec: RuleSpec, known: Known) {
+  constructor(name: string, spec: RuleSpec, known: CompileContext) {
     this.#name = name;
     this.#spec = spec;
     this.#known = known;

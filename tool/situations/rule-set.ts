@@ -5,7 +5,7 @@ import { quoted } from '../../base/text.js';
 import { YamlFile } from '../../base/files/yaml-file.js';
 import { formulaProblem } from './formula.js';
 import { fieldsOf } from './input.js';
-import { type Known, type Rule, RuleCompiler } from './rule-compiler.js';
+import { type CompileContext, type Rule, RuleCompiler } from './rule-compiler.js';
 import { type InputSpec, plainInput, rulesFile, type RulesFile } from './rules-file.js';
 
 export interface RuleSet extends Omit<RulesFile, 'rules' | 'name'> {
@@ -21,7 +21,7 @@ export function parseRuleSet(source: string, path: string, format: InputSpec['fo
   const file = new YamlFile(source, path);
   const stated = file.as(rulesFile);
   const inputs = Object.keys(stated.inputs).length > 0 ? stated.inputs : { events: plainInput(format) };
-  const known: Known = {
+  const known: CompileContext = {
     sources: new Map(),
     inputs: Object.keys(inputs),
     rules: new Map(),

@@ -176,7 +176,7 @@ export type RuleSpec = z.output<typeof rule>;
 export type StepSpec = z.output<typeof step>;
 export type AtomSpec = z.output<typeof atom>;
 
-const limit = (usual: number): z.ZodDefault<z.ZodInt> => z.int().min(1).max(10_000_000).default(usual);
+const limit = (defaultValue: number): z.ZodDefault<z.ZodInt> => z.int().min(1).max(10_000_000).default(defaultValue);
 
 export const rulesFile = mapping({
   name: z

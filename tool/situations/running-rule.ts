@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { jsonOf } from '../../schemas/model/values.js';
-import { type Event, type Fields, instant, maxCauses, type Situation } from './event.js';
+import { type Event, type Fields, justAfterMs, maxCauses, type Situation } from './event.js';
 import { type Group, type GroupsData, nextWoken, noGroups, wake } from './groups.js';
 import type { Detection, Operator, OperatorContext } from './operators/operator.js';
 import type { RuleSet } from './rule-set.js';
@@ -32,7 +32,7 @@ export interface RuleHost {
   descends(event: Event, id: string): boolean;
 }
 
-type Any = Group<unknown>;
+type AnyGroup = Group<unknown>;
 
 const textOf = (value: unknown): string =>
   typeof value === 'string' ? value : typeof value === 'number' ? String(value) : jsonOf(value);
@@ -64,7 +64,7 @@ export class RunningRule implements OperatorContext<unknown> {
 
   /** The clock has started, or the rule has. */
   open(time: number): void {
-    if (this.isEager && !this.state.groups.byName.has('')) this.wake(this.#add('', {}, time), time + instant);
+    if (this.isEager && !this.state.groups.byName.has('')) this.wake(this.#add('', {}, time), time + justAfterMs);
   }
 
   take(event: Event, time: number): void {
@@ -91,7 +91,7 @@ export class RunningRule implements OperatorContext<unknown> {
     }
     const lasting = nextWoken(active);
     if (lasting && lasting.state.untilMs < time) this.end(lasting, lasting.state.untilMs);
-    else if (lasting) wake(active, lasting, lasting.state.untilMs + instant);
+    else if (lasting) wake(active, lasting, lasting.state.untilMs + justAfterMs);
   }
 
   finish(): void {
@@ -101,11 +101,11 @@ export class RunningRule implements OperatorContext<unknown> {
     }
   }
 
-  wake(group: Any, atMs: number): void {
+  wake(group: AnyGroup, atMs: number): void {
     wake(this.state.groups, group, atMs);
   }
 
-  forget({ name }: Any): void {
+  forget({ name }: AnyGroup): void {
     const { state } = this;
     state.groups.byName.delete(name);
     state.heldInAll -= state.held.get(name) ?? 0;
@@ -119,7 +119,7 @@ export class RunningRule implements OperatorContext<unknown> {
     }
   }
 
-  hold({ name }: Any, count: number): boolean {
+  hold({ name }: AnyGroup, count: number): boolean {
     const { state } = this;
     if (count > 0 && state.heldInAll + count > this.#host.set.limits.events) {
       this.overflowed('events');
@@ -138,10 +138,10 @@ export class RunningRule implements OperatorContext<unknown> {
     return this.#host.descends(event, id);
   }
 
-  begin(group: Any, finding: Detection): void {
+  begin(group: AnyGroup, detection: Detection): void {
     const { active } = this.state;
     if (active.byName.has(group.name)) return;
-    const begun = this.#situation('begin', group, finding);
+    const begun = this.#situation('begin', group, detection);
     active.byName.set(group.name, {
       name: group.name,
       key: group.key,
@@ -151,7 +151,7 @@ export class RunningRule implements OperatorContext<unknown> {
     this.#host.emit(begun);
   }
 
-  end({ name }: Any, time: number, values?: Fields, causes: readonly Event[] = []): void {
+  end({ name }: AnyGroup, time: number, values?: Fields, causes: readonly Event[] = []): void {
     const begun = this.state.active.byName.get(name)?.state.begun;
     if (begun && this.state.active.byName.delete(name))
       this.#host.emit({
@@ -159,24 +159,24 @@ export class RunningRule implements OperatorContext<unknown> {
         phase: 'end',
         time,
         values: values ?? begun.values,
-        causes: shown(causes),
+        causes: reportedCauses(causes),
       });
   }
 
-  whole(group: Any, finding: Detection): void {
+  whole(group: AnyGroup, detection: Detection): void {
     const { lasts } = this.rule.spec;
     const { active } = this.state;
-    if (lasts === undefined) return this.#host.emit(this.#situation('whole', group, finding));
+    if (lasts === undefined) return this.#host.emit(this.#situation('whole', group, detection));
     if (active.byName.size >= this.#host.set.limits.keys && !active.byName.has(group.name))
       return this.overflowed('keys');
-    this.begin(group, finding);
+    this.begin(group, detection);
     const lasting = active.byName.get(group.name);
-    if (lasting) wake(active, lasting, (lasting.state.untilMs = finding.time + lasts) + instant);
+    if (lasting) wake(active, lasting, (lasting.state.untilMs = detection.time + lasts) + justAfterMs);
   }
 
   #situation(
     phase: Situation['phase'],
-    { name, key }: Any,
+    { name, key }: AnyGroup,
     { start, time, values, causes, partial }: Detection,
   ): Situation {
     const { state, rule } = this;
@@ -197,7 +197,7 @@ export class RunningRule implements OperatorContext<unknown> {
       values,
       action: rule.spec.action,
       partial,
-      causes: shown(causes),
+      causes: reportedCauses(causes),
     };
   }
 
@@ -208,14 +208,14 @@ export class RunningRule implements OperatorContext<unknown> {
     return true;
   }
 
-  #openFor(name: string, event: Event, time: number): Any | undefined {
+  #openFor(name: string, event: Event, time: number): AnyGroup | undefined {
     if (this.#operator.opens?.(event) === false || !this.#makeRoom(time)) return undefined;
     const key: Fields = {};
     for (const [own, formula] of this.rule.by) key[own] = formula.of(event.fields);
     return this.#add(name, key, time);
   }
 
-  #add(name: string, key: Fields, time: number): Any {
+  #add(name: string, key: Fields, time: number): AnyGroup {
     const group = { name, key, state: this.#operator.start(time), dueMs: Infinity };
     this.state.groups.byName.set(name, group);
     return group;
@@ -237,5 +237,5 @@ export class RunningRule implements OperatorContext<unknown> {
   }
 }
 
-const shown = (causes: readonly Event[]): Situation['causes'] =>
+const reportedCauses = (causes: readonly Event[]): Situation['causes'] =>
   causes.slice(0, maxCauses).map(({ from, time, id, fields }) => ({ from, time, id, event: fields }));

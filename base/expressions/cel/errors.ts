@@ -7,11 +7,11 @@ import { constantOf, type Node, spellingOf } from './syntax.js';
  */
 export class EvaluationError extends Error {
   /** A value was absent or null, rather than of the wrong kind. */
-  readonly isForWantOfValue: boolean;
+  readonly isMissingValue: boolean;
 
-  constructor(message: string, isForWantOfValue = false) {
+  constructor(message: string, isMissingValue = false) {
     super(message);
-    this.isForWantOfValue = isForWantOfValue;
+    this.isMissingValue = isMissingValue;
   }
 }
 

@@ -17,25 +17,25 @@ const matches = (text: string, source: string): boolean => patternOf(source).mat
 export const maxItemsVisited = 200_000;
 
 /** How many items the loops of the current evaluation have been given. */
-export const meter = { itemsVisited: 0 };
+export const loopBudget = { itemsVisited: 0 };
 
 /** Stands before each loop, so that loops within loops can't take hours. */
 function metered(items: CelValue): CelValue {
-  meter.itemsVisited += 1 + (cel().isCelList(items) || cel().isCelMap(items) ? items.size : 0);
+  loopBudget.itemsVisited += 1 + (cel().isCelList(items) || cel().isCelMap(items) ? items.size : 0);
   // An error would be as slow as the loop, and `|| true` would swallow it. The caller reads the meter afterwards.
-  return meter.itemsVisited > maxItemsVisited ? cel().celList([]) : items;
+  return loopBudget.itemsVisited > maxItemsVisited ? cel().celList([]) : items;
 }
 
-const growing = new WeakMap<CelList, CelInput[]>();
+const appendableLists = new WeakMap<CelList, CelInput[]>();
 
 /** Adds to the result of `map` or `filter`. The library nests one list in another for each item, which overflows the stack. */
 function append(list: CelList, more: CelList): CelList {
-  const known = growing.get(list);
+  const known = appendableLists.get(list);
   const items = known ?? [...list];
   items.push(...more);
   if (known) return list;
   const own = cel().celList(items);
-  growing.set(own, items);
+  appendableLists.set(own, items);
   return own;
 }
 

@@ -1,8 +1,8 @@
 import type { CelInput } from '@bufbuild/cel';
 import { EvaluationError, evaluationErrorOf, noSuchKey } from './errors.js';
-import { environment, maxItemsVisited, meter } from './functions.js';
+import { environment, maxItemsVisited, loopBudget } from './functions.js';
 import { cel } from './library.js';
-import { callOf, nameOf, type Node, nodesOf, textOf, variablesIn } from './syntax.js';
+import { callOf, identifierOf, type Node, nodesOf, stringLiteralOf, variablesIn } from './syntax.js';
 import { fieldOf, fromCel, toCel } from './values.js';
 
 /** Throws an EvaluationError, and nothing else, when it can't be evaluated. */
@@ -36,7 +36,7 @@ export const pathReader =
 function useOwnFunctions(node: Node): void {
   const { case: kind, value } = node.exprKind;
   if (kind === 'selectExpr' && value.testOnly && value.operand)
-    node.exprKind = callOf(node.id, '@has', [value.operand, textOf(node.id, value.field)]).exprKind;
+    node.exprKind = callOf(node.id, '@has', [value.operand, stringLiteralOf(node.id, value.field)]).exprKind;
   if (kind !== 'comprehensionExpr' || !value.iterRange || !value.loopStep) return;
   value.iterRange = callOf(node.id, '@metered', [value.iterRange]);
   if (value.accuInit?.exprKind.case !== 'listExpr') return;
@@ -44,7 +44,7 @@ function useOwnFunctions(node: Node): void {
   const step = value.loopStep.exprKind;
   const adding =
     step.case === 'callExpr' && step.value.function === '_?_:_' ? step.value.args[1]?.exprKind : step;
-  if (adding?.case === 'callExpr' && nameOf(adding.value.args[0]) === value.accuVar)
+  if (adding?.case === 'callExpr' && identifierOf(adding.value.args[0]) === value.accuVar)
     adding.value.function = '@append';
 }
 
@@ -66,9 +66,9 @@ export function programOf(root: Node): Expression {
         if (error instanceof EvaluationError) unread.push(error);
       }
     }
-    meter.itemsVisited = 0;
+    loopBudget.itemsVisited = 0;
     const result = run(inputs as Record<string, CelInput>);
-    if (meter.itemsVisited > maxItemsVisited)
+    if (loopBudget.itemsVisited > maxItemsVisited)
       throw new EvaluationError(`It loops over more than ${maxItemsVisited} items`);
     if (isCelError(result))
       throw unread.find(({ message }) => message === result.message) ?? evaluationErrorOf(result, nodes);

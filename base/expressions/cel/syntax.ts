@@ -23,13 +23,13 @@ const nodeOf = (id: bigint, exprKind: Node['exprKind']): Node => ({
 export const callOf = (id: bigint, name: string, args: Node[]): Node =>
   nodeOf(id, { case: 'callExpr', value: { $typeName: 'cel.expr.Expr.Call', function: name, args } });
 
-export const textOf = (id: bigint, value: string): Node =>
+export const stringLiteralOf = (id: bigint, value: string): Node =>
   nodeOf(id, {
     case: 'constExpr',
     value: { $typeName: 'cel.expr.Constant', constantKind: { case: 'stringValue', value } },
   });
 
-export const nameOf = (node: Node | undefined): string | undefined =>
+export const identifierOf = (node: Node | undefined): string | undefined =>
   node?.exprKind.case === 'identExpr' ? node.exprKind.value.name : undefined;
 
 export const constantOf = (node: Node | undefined): unknown =>
@@ -59,8 +59,8 @@ function expandBinding(node: Node): void {
   if (node.exprKind.case !== 'callExpr') return;
   const { function: name, target, args } = node.exprKind.value;
   const [variable, accuInit, result] = args;
-  const accuVar = nameOf(variable);
-  if (name !== 'bind' || nameOf(target) !== 'cel' || args.length !== 3) return;
+  const accuVar = identifierOf(variable);
+  if (name !== 'bind' || identifierOf(target) !== 'cel' || args.length !== 3) return;
   if (!variable || !accuInit || !result || accuVar === undefined) return;
   const iterRange = nodeOf(node.id, {
     case: 'listExpr',
@@ -84,7 +84,7 @@ function expandBinding(node: Node): void {
 
 /** `strings.quote(text)` is a function with a dot in its name, and not a method of a variable. */
 function joinNamespace({ exprKind: { case: kind, value } }: Node): void {
-  if (kind !== 'callExpr' || nameOf(value.target) !== 'strings' || value.function !== 'quote') return;
+  if (kind !== 'callExpr' || identifierOf(value.target) !== 'strings' || value.function !== 'quote') return;
   value.function = 'strings.quote';
   delete value.target;
 }
@@ -116,7 +116,7 @@ export function parse(source: string): Node {
 
 /** The variables that it reads, which leaves out those that its own loops name. */
 export function variablesIn(node: Node, bound: readonly string[] = []): string[] {
-  const name = nameOf(node);
+  const name = identifierOf(node);
   if (name !== undefined) return bound.includes(name) || isCelWord(name) ? [] : [name];
   const loop = node.exprKind.case === 'comprehensionExpr' ? node.exprKind.value : undefined;
   const names = childrenOf(node).flatMap((child) =>

@@ -1,4 +1,4 @@
-import { type Fields, Malformed } from '../event.js';
+import { type Fields, MalformedEvent } from '../event.js';
 
 export const graphiteFields = ['name', 'value', 'time', 'tags'];
 
@@ -29,10 +29,10 @@ export function graphiteReader(templates: readonly string[]): (line: string) => 
   return (line) => {
     const [series = '', value = '', time = '', more] = line.trim().split(/\s+/);
     if (time === '' || more !== undefined)
-      throw new Malformed('a Graphite line is a path, a value and a time');
+      throw new MalformedEvent('a Graphite line is a path, a value and a time');
     if (!decimal.test(value) || !Number.isFinite(Number(value)))
-      throw new Malformed('its value is no finite number');
-    if (!decimal.test(time)) throw new Malformed('its time is no number');
+      throw new MalformedEvent('its value is no finite number');
+    if (!decimal.test(time)) throw new MalformedEvent('its time is no number');
     const [name = '', ...stated] = series.split(';');
     // As Telegraf does, we drop a tag that Graphite forbids, and keep the line.
     const tags = Object.fromEntries(

@@ -1,4 +1,4 @@
-import { type Fields, Malformed } from '../event.js';
+import { type Fields, MalformedEvent } from '../event.js';
 
 export const squidFields = [
   'time',
@@ -25,7 +25,7 @@ const orNull = (text: string | undefined): string | null =>
 /** A line of Squid's native access log. Fields after the tenth are ignored. */
 export function readSquid(line: string): Fields {
   const parts = nativeFormat.exec(line) ?? nativeFormat.exec(line.trim().replace(/\s+/g, ' '));
-  if (!parts) throw new Malformed("it is not in Squid's native format");
+  if (!parts) throw new MalformedEvent("it is not in Squid's native format");
   return {
     time: Math.round(Number(parts[1]) * 1000),
     elapsedMs: Number(parts[2]),

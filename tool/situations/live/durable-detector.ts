@@ -24,7 +24,7 @@ export type Folder = Pick<StateFolder<Saved, DetectorLogRecord>, 'open' | 'appen
 export interface DurableListener extends DetectorListener {
   malformed(input: string, text: string, reason: string): void;
   /** What had not been confirmed at the checkpoint, and what has not been now. */
-  resend(letters: OutboundMessage[]): void;
+  resend(messages: OutboundMessage[]): void;
   unsent(): OutboundMessage[];
 }
 
@@ -53,7 +53,7 @@ export class DurableDetector {
     return this.#unacked.length;
   }
 
-  tell(entry: DetectorLogRecord): void {
+  apply(entry: DetectorLogRecord): void {
     this.#folder?.append(entry);
     this.#act(entry);
   }
@@ -66,7 +66,7 @@ export class DurableDetector {
   }
 
   /** For a line that the broker marks as redelivered. */
-  hasHad(input: string, text: string): boolean {
+  isRepeat(input: string, text: string): boolean {
     const left = this.#expected.get(`${input} ${text}`) ?? 0;
     if (left > 0) this.#expected.set(`${input} ${text}`, left - 1);
     return left > 0;

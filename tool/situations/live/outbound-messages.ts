@@ -6,7 +6,7 @@ import { exchanges, routingKey, type Scope } from '../../../schemas/routing.js';
 import type { Situation } from '../event.js';
 
 /** As JSON, for anyone; and, with a scope, as an element of that system for as long as it lasts. */
-export function lettersFor(situation: Situation, set: string, scope: Scope | undefined): OutboundMessage[] {
+export function situationMessages(situation: Situation, set: string, scope: Scope | undefined): OutboundMessage[] {
   const { situation: name, phase, start, key, values, action = null } = situation;
   const json = {
     exchange: exchanges.situations,
@@ -40,7 +40,7 @@ export function lettersFor(situation: Situation, set: string, scope: Scope | und
   ];
 }
 
-export const lateLetter = (set: string, input: string, text: string): OutboundMessage => ({
+export const lateEventMessage = (set: string, input: string, text: string): OutboundMessage => ({
   exchange: exchanges.situations,
   routingKey: `${set}.${input}.late`,
   type: 'eventsim.LateEvent.v1',

@@ -14,7 +14,7 @@ import type { RuleSet } from '../rule-set.js';
 import { changeReader } from './changes.js';
 import { DurableDetector, type DetectorLogRecord, type Line, type Saved } from './durable-detector.js';
 import { lockFolder } from './folder-lock.js';
-import { lateLetter, lettersFor } from './outbound-messages.js';
+import { lateEventMessage, situationMessages } from './outbound-messages.js';
 import { consumeInputs, queuedInputs, bodyTextOf, waitingIn } from './queues.js';
 import { type Listening, listenFor } from './sockets.js';
 
@@ -85,16 +85,16 @@ export class DetectorService {
         if (situation.phase !== 'end')
           this.begun.set(situation.situation, (this.begun.get(situation.situation) ?? 0) + 1);
         options.onSituation(situation);
-        if (this.#link) this.#send(lettersFor(situation, set.name, this.#scope));
+        if (this.#link) this.#send(situationMessages(situation, set.name, this.#scope));
       },
       late: (input, text) =>
-        set.late === 'publish' && this.#link && this.#send([lateLetter(set.name, input, text)]),
+        set.late === 'publish' && this.#link && this.#send([lateEventMessage(set.name, input, text)]),
       overflowed: (rule, limit) =>
         log.warn({ rule, limit }, 'a rule has reached a limit, and its results may be incomplete'),
       malformed: (input, text, reason) =>
         ++warnings <= maxWarnings &&
         log.warn({ input, line: text.slice(0, 200) }, `skipped a line: ${reason}`),
-      resend: (letters) => this.#send(letters),
+      resend: (messages) => this.#send(messages),
       unsent: () => [...this.#unsent],
     });
   }
@@ -106,7 +106,7 @@ export class DetectorService {
   /** Returns the ports that it listens on, by input. */
   async start(): Promise<Record<string, object>> {
     const ports: Record<string, object> = {};
-    this.#durable.tell({ wallMs: wallMs(), clock: 'forgive' });
+    this.#durable.apply({ wallMs: wallMs(), clock: 'forgive' });
     for (const [name, spec] of Object.entries(this.#options.set.inputs)) {
       for (const protocol of ['tcp', 'udp'] as const) {
         const socket =
@@ -180,7 +180,7 @@ export class DetectorService {
       const format = set.inputs[input]?.format;
       const text = format === 'changes' ? this.#readChange(message.content) : bodyTextOf(message.content);
       for (const line of format === 'graphite' || format === 'squid' ? text.split('\n') : [text])
-        if (!message.fields.redelivered || !this.#durable.hasHad(input, line)) this.#take(input, line, true);
+        if (!message.fields.redelivered || !this.#durable.isRepeat(input, line)) this.#take(input, line, true);
       this.#lastMessage = message;
       this.#flushSoon();
     };
@@ -201,7 +201,7 @@ export class DetectorService {
       },
       onUp: (channel) => {
         this.#outbox.use(channel);
-        this.#durable.tell({ wallMs: wallMs(), clock: 'forgive' });
+        this.#durable.apply({ wallMs: wallMs(), clock: 'forgive' });
       },
       onDown: (reason) => {
         this.#outbox.use((this.#channel = this.#lastMessage = undefined));
@@ -223,7 +223,7 @@ export class DetectorService {
   #flush(): void {
     const [lines, message] = [this.#lines, this.#lastMessage];
     [this.#lines, this.#lastMessage, this.#isFlushDue] = [[], undefined, false];
-    if (lines.length > 0) this.#durable.tell({ wallMs: wallMs(), lines });
+    if (lines.length > 0) this.#durable.apply({ wallMs: wallMs(), lines });
     try {
       if (message) this.#channel?.ack(message, true);
     } catch {
@@ -237,7 +237,7 @@ export class DetectorService {
     const channel = this.#link?.channel;
     this.#flush();
     // With no broker, silence says nothing.
-    if (input === undefined || channel) durable.tell({ wallMs: wallMs(), clock: 'tick' });
+    if (input === undefined || channel) durable.apply({ wallMs: wallMs(), clock: 'tick' });
     if (durable.unacked > 0) this.#folder?.sync();
     if (
       nowMs() - this.#checkpointAtMs > checkpoints.everyMs ||
@@ -252,14 +252,14 @@ export class DetectorService {
     // The answer shows that the acks so far have arrived.
     void waitingIn(channel, { set: this.#options.set, tag: this.#tag })
       .then(
-        () => this.#link?.channel && this.#safely(() => durable.tell({ unacked: durable.unacked - unacked })),
+        () => this.#link?.channel && this.#safely(() => durable.apply({ unacked: durable.unacked - unacked })),
         () => {},
       )
       .finally(() => (this.#isAsking = false));
   }
 
-  #send(letters: readonly OutboundMessage[]): void {
-    for (const own of letters) {
+  #send(messages: readonly OutboundMessage[]): void {
+    for (const own of messages) {
       this.#unsent.add(own);
       const onDone = (isConfirmed: boolean): void => {
         this.#unsent.delete(own);

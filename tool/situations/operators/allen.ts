@@ -1,7 +1,7 @@
 import type { Column } from '../aggregates.js';
-import { type Event, instant } from '../event.js';
+import { type Event, justAfterMs } from '../event.js';
 import { valuesOf } from './each.js';
-import { erase, type Operator } from './operator.js';
+import { defineOperator, type Operator } from './operator.js';
 import type { EventInterval } from './steps.js';
 
 export const relations = [
@@ -41,9 +41,9 @@ export interface Allen {
 
 /** Compares each situation that is over with those of the other rule that ended at most `withinMs` before it. */
 export function allen({ sides, wanted, withinMs, maxPerKey }: Allen, columns: readonly Column[]): Operator {
-  return erase<{ ended: Event[] }>({
+  return defineOperator<{ ended: Event[] }>({
     start: () => ({ ended: [] }),
-    take(group, event, time, stage) {
+    take(group, event, time, context) {
       const { ended } = group.state;
       const isFirst = sides[0].has(event.from);
       for (const other of ended.filter(({ from }) => sides[isFirst ? 1 : 0].has(from))) {
@@ -51,18 +51,18 @@ export function allen({ sides, wanted, withinMs, maxPerKey }: Allen, columns: re
         const relation = relationOf(a, b);
         const values = { relation, ...valuesOf(columns, { a: a.fields, b: b.fields }) };
         if (wanted.includes(relation))
-          stage.whole(group, { start: Math.min(a.start, b.start), time, values, causes: [a, b] });
+          context.whole(group, { start: Math.min(a.start, b.start), time, values, causes: [a, b] });
       }
-      if (ended.length >= maxPerKey) stage.overflowed('matches');
-      else if (stage.hold(group, 1)) ended.push(event);
-      stage.wake(group, time + withinMs + instant);
+      if (ended.length >= maxPerKey) context.overflowed('matches');
+      else if (context.hold(group, 1)) ended.push(event);
+      context.wake(group, time + withinMs + justAfterMs);
     },
-    woken(group, time, stage) {
+    woken(group, time, context) {
       const kept = group.state.ended.filter((event) => event.time + withinMs >= time);
-      stage.hold(group, kept.length - group.state.ended.length);
+      context.hold(group, kept.length - group.state.ended.length);
       group.state.ended = kept;
-      if (kept[0]) stage.wake(group, kept[0].time + withinMs + instant);
-      else stage.forget(group);
+      if (kept[0]) context.wake(group, kept[0].time + withinMs + justAfterMs);
+      else context.forget(group);
     },
   });
 }

@@ -1,24 +1,24 @@
-import { type Event, instant } from '../event.js';
+import { type Event, justAfterMs } from '../event.js';
 import type { Formula } from '../formula.js';
-import { erase, type Operator } from './operator.js';
+import { defineOperator, type Operator } from './operator.js';
 
 /** It lasts while an expression over other situations is true. All that happens at one instant counts together. */
 export function composite(when: Formula, isActive: (rule: string, group: string) => boolean): Operator {
-  return erase<{ causes: Event[] }>({
+  return defineOperator<{ causes: Event[] }>({
     isEager: true,
     start: () => ({ causes: [] }),
-    take(group, event, time, stage) {
+    take(group, event, time, context) {
       const rule = event.fields.situation;
       group.state.causes = [...group.state.causes.filter(({ fields }) => fields.situation !== rule), event];
-      stage.wake(group, time + instant);
+      context.wake(group, time + justAfterMs);
     },
-    woken(group, woken, stage) {
+    woken(group, woken, context) {
       const values = Object.fromEntries(when.names.map((rule) => [rule, isActive(rule, group.name)]));
-      const time = woken - instant;
+      const time = woken - justAfterMs;
       if (when.of(values))
-        return stage.begin(group, { start: time, time, values, causes: group.state.causes });
-      stage.end(group, time, values, group.state.causes);
-      if (group.name !== '' && !Object.values(values).includes(true)) stage.forget(group);
+        return context.begin(group, { start: time, time, values, causes: group.state.causes });
+      context.end(group, time, values, group.state.causes);
+      if (group.name !== '' && !Object.values(values).includes(true)) context.forget(group);
     },
   });
 }

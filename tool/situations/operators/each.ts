@@ -9,9 +9,9 @@ export const valuesOf = (columns: readonly Column[], fields: Fields): Fields =>
 /** Each event is a situation. */
 export const each = (columns: readonly Column[]): Operator => ({
   start: () => null,
-  take(group, event, time, stage) {
-    stage.forget(group);
-    stage.whole(group, {
+  take(group, event, time, context) {
+    context.forget(group);
+    context.whole(group, {
       start: event.start,
       time,
       values: valuesOf(columns, event.fields),

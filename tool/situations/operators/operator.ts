@@ -14,9 +14,9 @@ export interface OperatorContext<State> {
   wake(group: Group<State>, atMs: number): void;
   forget(group: Group<State>): void;
   /** Each of these two does nothing if the situation of that group has already begun, or has not. */
-  begin(group: Group<State>, finding: Detection): void;
+  begin(group: Group<State>, detection: Detection): void;
   end(group: Group<State>, time: number, values?: Fields, causes?: readonly Event[]): void;
-  whole(group: Group<State>, finding: Detection): void;
+  whole(group: Group<State>, detection: Detection): void;
   /** Counts what the rule keeps in memory. False, and reported, if there is no room for more. */
   hold(group: Group<State>, count: number): boolean;
   overflowed(bound: string): void;
@@ -30,12 +30,12 @@ export interface Operator<State = unknown> {
   /** Whether an event is reason to have a group at all. */
   opens?(event: Event): boolean;
   /** `time` is the event's, or the clock's where that is later. */
-  take(group: Group<State>, event: Event, time: number, stage: OperatorContext<State>): void;
-  woken?(group: Group<State>, time: number, stage: OperatorContext<State>): void;
+  take(group: Group<State>, event: Event, time: number, context: OperatorContext<State>): void;
+  woken?(group: Group<State>, time: number, context: OperatorContext<State>): void;
   /** The input has ended. */
-  finish?(group: Group<State>, stage: OperatorContext<State>): void;
+  finish?(group: Group<State>, context: OperatorContext<State>): void;
   /** With no `by`, its one group is there from the first moment. */
   isEager?: boolean;
 }
 
-export const erase = <State>(operator: Operator<State>): Operator => operator as Operator;
+export const defineOperator = <State>(operator: Operator<State>): Operator => operator as Operator;

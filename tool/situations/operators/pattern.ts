@@ -1,10 +1,10 @@
 import type { Column } from '../aggregates.js';
-import { type Event, instant } from '../event.js';
+import { type Event, justAfterMs } from '../event.js';
 import type { Formula } from '../formula.js';
 import type { Group } from '../groups.js';
 import { valuesOf } from './each.js';
-import { erase, type Operator, type OperatorContext } from './operator.js';
-import { type Atom, follows, stepNamesOf, type Partial, type PatternStep } from './steps.js';
+import { defineOperator, type Operator, type OperatorContext } from './operator.js';
+import { type Atom, follows, boundEventsOf, type PartialMatch, type PatternStep } from './steps.js';
 
 export interface Pattern {
   steps: readonly PatternStep[];
@@ -15,7 +15,7 @@ export interface Pattern {
 }
 
 /** The oldest first. */
-type State = { partials: Partial[] };
+type State = { partials: PartialMatch[] };
 
 export function pattern(
   { steps, withinMs, skips, maxPerKey }: Pattern,
@@ -28,7 +28,7 @@ export function pattern(
       .flatMap(({ atoms, unless }) => [...atoms, ...unless])
       .filter(({ where }) => where?.names.some((name) => named.some((atom) => atom.name === name))),
   );
-  const fresh = (time: number): Partial => ({
+  const fresh = (time: number): PartialMatch => ({
     step: 0,
     count: 0,
     filled: 0,
@@ -37,8 +37,8 @@ export function pattern(
     firstMs: time,
     bound: [],
   });
-  const isAbsence = ({ step }: Partial): boolean => steps[step]?.atoms.length === 0;
-  const deadlineOf = (partial: Partial): number =>
+  const isAbsence = ({ step }: PartialMatch): boolean => steps[step]?.atoms.length === 0;
+  const deadlineOf = (partial: PartialMatch): number =>
     Math.min(
       partial.sinceMs + (steps[partial.step]?.withinMs ?? Infinity),
       isAbsence(partial) ? Infinity : partial.firstMs + withinMs,
@@ -48,33 +48,33 @@ export function pattern(
   function fits(
     atom: Atom,
     event: Event,
-    partial: Partial,
+    partial: PartialMatch,
     known: Map<Atom, boolean>,
-    stage?: OperatorContext<State>,
+    context?: OperatorContext<State>,
   ): boolean {
     const { from, where, causedBy } = atom;
     if (!from.has(event.from)) return false;
     if (
       causedBy !== undefined &&
       !partial.bound.some(
-        ([name, { id }]) => name === causedBy && id !== undefined && stage?.descends(event, id),
+        ([name, { id }]) => name === causedBy && id !== undefined && context?.descends(event, id),
       )
     )
       return false;
     if (!where || readsNames.has(atom))
-      return !where || where.of(event.fields, stepNamesOf(named, partial)) === true;
+      return !where || where.of(event.fields, boundEventsOf(named, partial)) === true;
     if (!known.has(atom)) known.set(atom, where.of(event.fields) === true);
     return known.get(atom) === true;
   }
 
   /** What becomes of a match under way. One whose `step` is past the last is complete. */
   function advance(
-    partial: Partial,
+    partial: PartialMatch,
     event: Event,
     time: number,
     known: Map<Atom, boolean>,
-    stage: OperatorContext<State>,
-  ): Partial[] {
+    context: OperatorContext<State>,
+  ): PartialMatch[] {
     const step = steps[partial.step];
     if (!step) return [];
     const { count, filled, previous } = partial;
@@ -82,14 +82,14 @@ export function pattern(
       follows(event, previous, step.order) && (!previous || event.time - previous.time >= step.afterMs);
     const open = isDue
       ? step.atoms.filter(
-          (atom, index) => !(filled & (1 << index)) && fits(atom, event, partial, known, stage),
+          (atom, index) => !(filled & (1 << index)) && fits(atom, event, partial, known, context),
         )
       : [];
     const isForbidden =
       count === 0 &&
       filled === 0 &&
       follows(event, previous, step.order === 'strong' ? 'weak' : step.order) &&
-      step.unless.some((atom) => fits(atom, event, partial, known, stage));
+      step.unless.some((atom) => fits(atom, event, partial, known, context));
     const stays =
       previous !== undefined || filled !== 0
         ? !isForbidden && (open.length > 0 ? step.take === 'any' : step.take !== 'next')
@@ -118,18 +118,18 @@ export function pattern(
   /** Reports the complete ones, and keeps the others. */
   function settle(
     group: Group<State>,
-    complete: readonly Partial[],
-    others: Partial[],
+    complete: readonly PartialMatch[],
+    others: PartialMatch[],
     time: number,
-    stage: OperatorContext<State>,
+    context: OperatorContext<State>,
   ): void {
     let kept = others;
     for (const match of complete) {
-      const names = stepNamesOf(named, match);
+      const names = boundEventsOf(named, match);
       const values = valuesOf(columns, { ...group.key, ...names });
       if (having && having.of(values, { ...group.key, ...names }) !== true) continue;
       const causes = [...new Set(match.bound.map(([, event]) => event))];
-      stage.whole(group, {
+      context.whole(group, {
         start: Math.min(time, ...causes.map(({ start }) => start)),
         time,
         values,
@@ -140,45 +140,45 @@ export function pattern(
       kept = others.filter(({ firstMs }) => firstMs > match.sinceMs);
       break;
     }
-    if (kept.length > maxPerKey) stage.overflowed('matches');
+    if (kept.length > maxPerKey) context.overflowed('matches');
     kept = kept.slice(-maxPerKey);
     const before = group.state.partials.length;
-    if (!stage.hold(group, kept.length - before)) kept = kept.slice(kept.length - before);
+    if (!context.hold(group, kept.length - before)) kept = kept.slice(kept.length - before);
     group.state.partials = kept;
-    if (kept.length === 0) stage.forget(group);
+    if (kept.length === 0) context.forget(group);
     else
-      stage.wake(
+      context.wake(
         group,
-        kept.reduce((first, partial) => Math.min(first, deadlineOf(partial)), Infinity) + instant,
+        kept.reduce((first, partial) => Math.min(first, deadlineOf(partial)), Infinity) + justAfterMs,
       );
   }
 
-  return erase<State>({
+  return defineOperator<State>({
     start: () => ({ partials: [] }),
     opens: (event) =>
       steps[0]?.atoms.some((atom) => fits(atom, event, fresh(event.time), new Map())) ?? false,
-    take(group, event, time, stage) {
+    take(group, event, time, context) {
       const known = new Map<Atom, boolean>();
       const all = [...group.state.partials, fresh(time)].flatMap((partial) =>
-        advance(partial, event, time, known, stage),
+        advance(partial, event, time, known, context),
       );
       settle(
         group,
         all.filter(({ step }) => step === steps.length),
         all.filter(({ step }) => step < steps.length),
         time,
-        stage,
+        context,
       );
     },
-    woken(group, time, stage) {
+    woken(group, time, context) {
       const { partials } = group.state;
-      const isOver = (partial: Partial): boolean => deadlineOf(partial) < time;
+      const isOver = (partial: PartialMatch): boolean => deadlineOf(partial) < time;
       settle(
         group,
         partials.filter((partial) => isOver(partial) && isAbsence(partial)),
         partials.filter((partial) => !isOver(partial)),
-        time - instant,
-        stage,
+        time - justAfterMs,
+        context,
       );
     },
   });

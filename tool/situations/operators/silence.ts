@@ -1,5 +1,5 @@
-import { type Event, instant } from '../event.js';
-import { erase, type Operator } from './operator.js';
+import { type Event, justAfterMs } from '../event.js';
+import { defineOperator, type Operator } from './operator.js';
 
 interface State {
   heardAtMs: number;
@@ -8,18 +8,18 @@ interface State {
 
 /** It begins when no event has come for that long, and ends with the next. */
 export function silence(forMs: number): Operator {
-  return erase<State>({
+  return defineOperator<State>({
     isEager: true,
     start: (heardAtMs) => ({ heardAtMs, last: [] }),
-    take(group, event, time, stage) {
-      stage.end(group, time, {}, [event]);
+    take(group, event, time, context) {
+      context.end(group, time, {}, [event]);
       group.state = { heardAtMs: time, last: [event] };
-      stage.wake(group, time + forMs + instant);
+      context.wake(group, time + forMs + justAfterMs);
     },
-    woken(group, time, stage) {
+    woken(group, time, context) {
       const { heardAtMs, last } = group.state;
-      if (time <= heardAtMs + forMs) stage.wake(group, heardAtMs + forMs + instant);
-      else stage.begin(group, { start: heardAtMs, time: heardAtMs + forMs, values: {}, causes: last });
+      if (time <= heardAtMs + forMs) context.wake(group, heardAtMs + forMs + justAfterMs);
+      else context.begin(group, { start: heardAtMs, time: heardAtMs + forMs, values: {}, causes: last });
     },
   });
 }

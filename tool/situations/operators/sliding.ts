@@ -1,8 +1,8 @@
 import type { Summary } from '../aggregates.js';
-import { type Event, instant, maxCauses } from '../event.js';
+import { type Event, justAfterMs, maxCauses } from '../event.js';
 import type { Formula } from '../formula.js';
 import type { Group } from '../groups.js';
-import { erase, type Operator, type OperatorContext } from './operator.js';
+import { defineOperator, type Operator, type OperatorContext } from './operator.js';
 
 interface State {
   /** Those before `gone` have left. */
@@ -29,58 +29,58 @@ export function sliding(
   const sizeOf = ({ entries, gone }: State): number => entries.length - gone;
   const oldestMs = ({ entries, gone }: State): number => entries[gone]?.[0] ?? Infinity;
 
-  function drop(group: Group<State>, stage: OperatorContext<State>): void {
+  function drop(group: Group<State>, context: OperatorContext<State>): void {
     const { state } = group;
     summary.remove(state.columns, state.entries[state.gone++]?.[1] ?? []);
-    stage.hold(group, -1);
+    context.hold(group, -1);
     if (state.causes.length > sizeOf(state)) state.causes.shift();
     if (state.gone * 2 >= state.entries.length)
       Object.assign(state, { entries: state.entries.slice(state.gone), gone: 0 });
   }
 
   /** A situation ends only once its instant is over, as another event may still take the place of one that left. */
-  function report(group: Group<State>, time: number, stage: OperatorContext<State>, isOver: boolean): void {
+  function report(group: Group<State>, time: number, context: OperatorContext<State>, isOver: boolean): void {
     const { state, key } = group;
     const values = summary.values(state.columns, key);
     const holds = sizeOf(state) > 0 && (!having || having.of(values, key) === true);
-    const finding = { start: Math.min(time, oldestMs(state)), time, values, causes: state.causes };
+    const detection = { start: Math.min(time, oldestMs(state)), time, values, causes: state.causes };
     if (everyMs !== undefined)
-      return holds ? stage.whole(group, { ...finding, start: time - sizeMs }) : undefined;
-    if (!having) stage.whole(group, finding);
-    else if (holds) stage.begin(group, { ...finding, start: time });
-    else if (isOver) stage.end(group, time, values);
-    else stage.wake(group, time + instant);
+      return holds ? context.whole(group, { ...detection, start: time - sizeMs }) : undefined;
+    if (!having) context.whole(group, detection);
+    else if (holds) context.begin(group, { ...detection, start: time });
+    else if (isOver) context.end(group, time, values);
+    else context.wake(group, time + justAfterMs);
   }
 
-  function schedule(group: Group<State>, time: number, stage: OperatorContext<State>): void {
-    if (sizeOf(group.state) === 0) return stage.forget(group);
-    stage.wake(
+  function schedule(group: Group<State>, time: number, context: OperatorContext<State>): void {
+    if (sizeOf(group.state) === 0) return context.forget(group);
+    context.wake(
       group,
       everyMs === undefined
-        ? oldestMs(group.state) + sizeMs + instant
+        ? oldestMs(group.state) + sizeMs + justAfterMs
         : (Math.floor(time / everyMs) + 1) * everyMs,
     );
   }
 
-  return erase<State>({
+  return defineOperator<State>({
     start: () => ({ entries: [], gone: 0, columns: summary.start(), causes: [] }),
-    take(group, event, time, stage) {
+    take(group, event, time, context) {
       const { state } = group;
-      while (everyMs === undefined && oldestMs(state) + sizeMs <= time) drop(group, stage);
-      if (sizeOf(state) === length) drop(group, stage);
-      if (stage.hold(group, 1)) {
+      while (everyMs === undefined && oldestMs(state) + sizeMs <= time) drop(group, context);
+      if (sizeOf(state) === length) drop(group, context);
+      if (context.hold(group, 1)) {
         const added: unknown[] = [];
         summary.add(state.columns, event.fields, added);
         state.entries.push([time, added]);
         if (state.causes.push(event) > maxCauses) state.causes.shift();
-        if (everyMs === undefined) report(group, time, stage, false);
+        if (everyMs === undefined) report(group, time, context, false);
       }
-      schedule(group, time, stage);
+      schedule(group, time, context);
     },
-    woken(group, time, stage) {
-      while (oldestMs(group.state) + sizeMs < time) drop(group, stage);
-      report(group, everyMs === undefined ? time - instant : time, stage, true);
-      schedule(group, time, stage);
+    woken(group, time, context) {
+      while (oldestMs(group.state) + sizeMs < time) drop(group, context);
+      report(group, everyMs === undefined ? time - justAfterMs : time, context, true);
+      schedule(group, time, context);
     },
   });
 }

@@ -31,7 +31,7 @@ export interface EventInterval {
 }
 
 /** A match under way. It never changes, so forks can share what they have in common. */
-export interface Partial {
+export interface PartialMatch {
   step: number;
   /** How often the step has been met, and which of its atoms are. */
   count: number;
@@ -55,7 +55,7 @@ export function follows(
 }
 
 /** Each name of the pattern: its event, the list of them, or null. */
-export function stepNamesOf(atoms: readonly Atom[], { bound }: Pick<Partial, 'bound'>): Fields {
+export function boundEventsOf(atoms: readonly Atom[], { bound }: Pick<PartialMatch, 'bound'>): Fields {
   const names: Fields = {};
   for (const { name, repeats } of atoms) {
     const own =

@@ -2,7 +2,7 @@ import type { Summary } from '../aggregates.js';
 import type { Event } from '../event.js';
 import type { Formula } from '../formula.js';
 import type { Group } from '../groups.js';
-import { erase, type Operator, type OperatorContext } from './operator.js';
+import { defineOperator, type Operator, type OperatorContext } from './operator.js';
 
 interface State {
   start: number;
@@ -20,27 +20,27 @@ export function tumbling(
   summary: Summary,
   having: Formula | undefined,
 ): Operator {
-  function close(group: Group<State>, stage: OperatorContext<State>, partial?: true): void {
+  function close(group: Group<State>, context: OperatorContext<State>, partial?: true): void {
     const { start, columns, causes } = group.state;
     const values = summary.values(columns, group.key);
-    stage.forget(group);
+    context.forget(group);
     if (!having || having.of(values, group.key))
-      stage.whole(group, { start, time: start + sizeMs, values, causes, partial });
+      context.whole(group, { start, time: start + sizeMs, values, causes, partial });
   }
-  return erase<State>({
+  return defineOperator<State>({
     start: (time) => ({
       start: originMs() + Math.floor((time - originMs()) / sizeMs) * sizeMs,
       columns: summary.start(),
       causes: [],
     }),
-    take(group, event, _time, stage) {
+    take(group, event, _time, context) {
       const { start, columns, causes } = group.state;
-      stage.wake(group, start + sizeMs);
-      if (summary.keepsValues && !stage.hold(group, 1)) return;
+      context.wake(group, start + sizeMs);
+      if (summary.keepsValues && !context.hold(group, 1)) return;
       summary.add(columns, event.fields);
       if (causes.length < maxCauses) causes.push(event);
     },
-    woken: (group, _time, stage) => close(group, stage),
-    finish: (group, stage) => close(group, stage, true),
+    woken: (group, _time, context) => close(group, context),
+    finish: (group, context) => close(group, context, true),
   });
 }
