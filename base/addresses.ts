@@ -1,18 +1,18 @@
 export interface Address {
-  /** Left out, loopback. */
+  /** The loopback address is used if this is left out. */
   host?: string | undefined;
-  /** 0 for any free port. */
+  /** Port 0 asks the operating system for any free port. */
   port: number;
 }
 
-/** A port of the proxy, and whose it is. One with no component is shared. */
+/** A port on which the proxy listens, and the component that connects there. With no component, several share it. */
 export interface Listener extends Address {
   component?: string | undefined;
-  /** Set by a run, which gives each instance a port of its own. */
+  /** A run sets this, because it gives each instance of a component a port of its own. */
   instance?: string | undefined;
 }
 
-/** `5673`, `0.0.0.0:5673` or `[::1]:5673`. */
+/** Parses `5673`, `0.0.0.0:5673` or `[::1]:5673`. Returns undefined for any other form. */
 export function parseAddress(text: string): Address | undefined {
   const [, inBrackets, name, port] = /^(?:\[([\da-f:.]+)\]:|([\w.-]+):)?(\d{1,5})$/i.exec(text.trim()) ?? [];
   const host = inBrackets ?? name;

@@ -2,10 +2,10 @@ import { setTimeout as delay } from 'node:timers/promises';
 
 const { timeOrigin } = performance;
 
-/** Epoch milliseconds with a fraction, which never step backwards. */
+/** The milliseconds since 1970, with a fraction. Unlike `Date.now()`, it never jumps when the system clock is set. */
 export const nowMs = (): number => timeOrigin + performance.now();
 
-/** The time of day, which `skewClock` leaves alone. */
+/** The real `Date.now`, kept at start-up because the `skewClock` fault replaces the global one. */
 export const wallMs = Date.now.bind(Date);
 
 export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
@@ -18,7 +18,7 @@ export interface Wait {
   signal?: AbortSignal;
 }
 
-/** Whether the condition came to hold in time. It is always tried at least once. */
+/** Polls until the condition holds, and returns false if the timeout comes first. It always tries at least once. */
 export async function until(
   condition: () => boolean | Promise<boolean>,
   { timeoutMs, everyMs = 25, signal }: Wait,
@@ -31,6 +31,9 @@ export async function until(
   return true;
 }
 
+/**
+ * Rejects if `work` takes more than `ms`, with a message that starts with `what`. The work itself is not cancelled.
+ */
 export async function withTimeout<Value>(work: Promise<Value>, ms: number, what: string): Promise<Value> {
   let timer: NodeJS.Timeout | undefined;
   const expiry = new Promise<never>((_, reject) => {

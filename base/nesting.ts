@@ -1,4 +1,4 @@
-/** It goes no further down than `depth`, so a value that contains itself is safe to give. */
+/** Whether a value is nested more than `depth` levels deep. It stops at that depth, so a circular value is safe. */
 export const isDeeperThan = (value: unknown, depth: number): boolean =>
   typeof value === 'object' &&
   value !== null &&

@@ -4,7 +4,10 @@ export function addTo<Key, Value>(map: Map<Key, Set<Value>>, key: Key, value: Va
   else map.set(key, new Set([value]));
 }
 
-/** Takes the values out from under every key, and drops a key that has none left. Returns whether any was there. */
+/**
+ * Removes these values from every set in the map, and deletes the sets that become empty. Returns whether it
+ * removed any.
+ */
 export function removeFrom<Key, Value>(map: Map<Key, Set<Value>>, gone: ReadonlySet<Value>): boolean {
   let hadAny = false;
   for (const [key, values] of map) {
@@ -14,20 +17,24 @@ export function removeFrom<Key, Value>(map: Map<Key, Set<Value>>, gone: Readonly
   return hadAny;
 }
 
-/** Everything that can be reached from the starts, themselves included, nearest first. */
+/**
+ * Every node that can be reached from `starts` by following `next`, in breadth-first order. It includes the starts.
+ */
 export function closure<Node>(starts: Iterable<Node>, next: (node: Node) => Iterable<Node>): Set<Node> {
   const found = new Set(starts);
   for (const node of found) for (const other of next(node)) found.add(other);
   return found;
 }
 
-/** The same in every locale. */
+/** Compares two strings for sorting. Unlike `localeCompare`, it gives the same order on every machine. */
 export const byText = (a: string, b: string): number => (a < b ? -1 : Number(a > b));
 
-/** Named maps and sets that together are some object's state. */
+/** The maps and sets that make up an object's state. The Tool's checkpoint stores them under these names. */
 export type Containers = Record<string, Map<unknown, unknown> | Set<unknown>>;
 
-/** Adds what was saved of each container. */
+/**
+ * Copies the entries of each saved map or set into the one of the same name. A name that was not saved is skipped.
+ */
 export function refill<Own extends Containers>(own: Own, saved: Own): void {
   for (const [name, container] of Object.entries(own)) {
     for (const [key, value] of saved[name]?.entries() ?? []) {

@@ -2,9 +2,13 @@ import type { Feature } from '../schemas/model/descriptor.js';
 import { quoted } from '../base/text.js';
 import type { Association, DraftClass, Placed, Role } from './draft.js';
 
+/** Reports a mistake at a `file:line`. */
 export type Complain = (at: string, message: string) => void;
 
-/** Turns an association into features: of the classes at its ends or, if it has a class, of that. */
+/**
+ * Replaces an association by ordinary features. Normally each of its two classes gets a reference to the other. If
+ * the association has a class of its own, that class gets a reference to each end instead.
+ */
 export function lowerAssociation(
   { roles: [first, second], class: link, at }: Placed<Association>,
   own: ReadonlyMap<string, DraftClass>,
@@ -29,7 +33,8 @@ export function lowerAssociation(
       upper: other.upper,
       navigable: link === undefined && other.navigable,
     };
-    // A link has one element at each end. The other role then bounds how many links may share this one.
+    // An element of an association class refers to exactly one element at each end. The multiplicity of the other
+    // role then limits how many such elements may refer to the same one.
     const bounds = link === undefined ? { lower: role.lower, upper: role.upper } : { lower: 1, upper: 1 };
     const feature: Feature = {
       name,
@@ -44,7 +49,7 @@ export function lowerAssociation(
     else
       complain(
         other.at,
-        `This metamodel declares no class ${quoted(other.class)}. If it is of one that it extends, give ${quoted(name)} navigable: false.`,
+        `This metamodel declares no class ${quoted(other.class)}. If it belongs to a metamodel that this one extends, give ${quoted(name)} navigable: false.`,
       );
   }
 }

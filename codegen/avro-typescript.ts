@@ -1,3 +1,5 @@
+import { comment } from './source-text.js';
+
 interface RecordSchema {
   type: 'record';
   name: string;
@@ -25,9 +27,13 @@ const primitives: Partial<Record<string, string>> = {
   bytes: 'Buffer',
 };
 
-const comment = (doc: string | undefined): string => (doc === undefined ? '' : `/** ${doc} */\n`);
+/** A schema's `doc` as a comment. JSON keeps it on one line, so it is wrapped here. */
+const docComment = (doc: string | undefined): string => comment(doc?.replace(/(.{1,105})(?: |$)/g, '$1\n'));
 
-/** The source of a module with a type for each named schema, and the schemas themselves by name. */
+/**
+ * Generates schemas/generated.ts: a TypeScript type for each named Avro schema, and the text of each record's
+ * schema.
+ */
 export function typescriptFromAvro(records: readonly RecordSchema[]): string {
   const declarations = new Map<string, string>();
 
@@ -35,7 +41,7 @@ export function typescriptFromAvro(records: readonly RecordSchema[]): string {
     if (typeof schema === 'string') return primitives[schema] ?? schema;
     if (Array.isArray(schema)) return `(${schema.map(typeOf).join(' | ')})`;
     if (schema.type === 'array') return `${typeOf(schema.items)}[]`;
-    declarations.set(schema.name, comment(schema.doc) + declare(schema));
+    declarations.set(schema.name, docComment(schema.doc) + declare(schema));
     return schema.name;
   }
 
@@ -43,7 +49,9 @@ export function typescriptFromAvro(records: readonly RecordSchema[]): string {
     if (schema.type === 'enum') {
       return `export type ${schema.name} = ${schema.symbols.map((symbol) => `'${symbol}'`).join(' | ')};`;
     }
-    const fields = schema.fields.map((field) => `${comment(field.doc)}${field.name}: ${typeOf(field.type)};`);
+    const fields = schema.fields.map(
+      (field) => `${docComment(field.doc)}${field.name}: ${typeOf(field.type)};`,
+    );
     return `export interface ${schema.name} {\n${fields.join('\n')}\n}`;
   }
 

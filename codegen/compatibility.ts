@@ -17,13 +17,15 @@ function canRead(reader: Slot, writer: Slot): boolean {
 const described = (slot: Slot): string => `${slot.type} ${multiplicity(slot)}`;
 const symbolsOf = ({ codec }: Slot): string[] => (codec.avro as { symbols?: string[] }).symbols ?? [];
 
+/** Says why the reader's feature can't take every value of the writer's, or returns undefined if it can. */
 function slotProblem(reader: Slot, writer: Slot | undefined, writers: Metamodel): string | undefined {
   if (!writer)
     return 'default' in avroField(reader) ? undefined : `has no default, and ${writers.label} lacks it`;
   const lost = symbolsOf(writer).filter((symbol) => !symbolsOf(reader).includes(symbol));
   if (reader.type === writer.type && lost.length > 0)
     return `lacks the literal ${lost.join(', ')} of ${writer.type}`;
-  // Avro sees a string in an id and in JSON, and nothing of bounds or of what an id refers to.
+  // Avro's check is not enough. To Avro, an id and a JSON value are both just strings, and it knows neither a
+  // feature's bounds nor the class that an id refers to.
   const meaning = ({ kind, type }: Slot): string =>
     kind !== 'attribute' ? 'id' : ['json', 'timestamp'].includes(type) ? type : '';
   const isNarrower =
@@ -41,7 +43,7 @@ function classProblems(reader: ElementClass | undefined, writer: ElementClass, w
     return [`${writer.name} of ${writers.label} ${reader ? 'has become abstract' : 'is missing'}`];
   const lost = [...writer.lineage].filter((name) => !reader.lineage.has(name));
   return [
-    ...lost.map((name) => `${reader.name} is no ${name}, as it is in ${writers.label}`),
+    ...lost.map((name) => `${reader.name} does not inherit from ${name}, as it does in ${writers.label}`),
     ...reader.slots.flatMap((slot) => {
       const problem = slotProblem(
         slot,
@@ -53,7 +55,11 @@ function classProblems(reader: ElementClass | undefined, writer: ElementClass, w
   ];
 }
 
-/** Why a program of one version could not read every element written with another: by Avro's rules, and by ours. */
+/**
+ * Lists the reasons why a program that uses the metamodel `readers` could not read every element written with
+ * `writers`. It applies Avro's rules for schema resolution, and also checks bounds, supertypes and the targets of
+ * references.
+ */
 export const breaksIn = (readers: Metamodel, writers: Metamodel): string[] =>
   writers.concrete
     .flatMap((writer) => classProblems(readers.classes.get(writer.name), writer, writers))

@@ -10,7 +10,9 @@ import { avroName, uniqueNames } from '../schemas/model/names.js';
 export interface DiagramBox {
   name: string;
   stereotype: 'abstract' | 'interface' | 'enumeration' | null;
-  /** It is from a metamodel that this one extends, and is drawn only because something leads to it. */
+  /**
+   * True for a class of a metamodel that this one extends. Such a class is drawn only because an edge leads to it.
+   */
   isInherited: boolean;
   lines: string[];
 }
@@ -30,7 +32,10 @@ export interface Diagram {
   edges: DiagramEdge[];
 }
 
-/** A two-way association is drawn once: from its container, or else from the role that sorts first. */
+/**
+ * Whether to draw an edge for this feature. A two-way association has a feature at each end but only one edge,
+ * which starts at the container or, if there is none, at the end whose name sorts first.
+ */
 function isDrawn(
   owner: ModelClass,
   { name, kind, type, opposite }: Feature,
@@ -98,7 +103,10 @@ export function diagramOf(descriptor: Descriptor): Diagram {
   };
 }
 
-/** Mermaid has no way to escape in all places, so what it could read as syntax becomes `_`. */
+/**
+ * Replaces each character that Mermaid could read as syntax with `_`, because Mermaid has no escape that works
+ * everywhere.
+ */
 const withoutSyntax = (text: string): string => text.replace(/[^\p{L}\p{N} _.*/[\]-]/gu, '_');
 
 export function mermaidOf({ boxes, edges }: Diagram): string {

@@ -1,6 +1,6 @@
 import type { Bounds, Descriptor, Feature, ModelClass, ModelEnum } from '../schemas/model/descriptor.js';
 
-/** `at` is `file:line`. */
+/** Something that a metamodel's file states, with its `file:line` in `at` for error messages. */
 export type Placed<Thing> = Thing & { at: string };
 
 export interface DraftClass extends Omit<ModelClass, 'from' | 'features' | 'supertypes' | 'constraints'> {
@@ -31,5 +31,5 @@ export interface Draft extends Placed<Pick<Descriptor, 'name' | 'version' | 'des
   warnings: string[];
 }
 
-/** Gives the metamodel that an `extends` names, or else says why it can't. */
+/** Finds the metamodel that an `extends` names. If it can't, it returns a sentence that says why. */
 export type FindBase = (reference: string) => Descriptor | string;

@@ -14,11 +14,14 @@ const ecoreTypes: [RegExp, Primitive][] = [
   [/^(EDate|java\.util\.Date)$/, 'timestamp'],
 ];
 
-/** For a data type of Ecore or XML Schema, or for a Java class. */
+/** Our primitive type for the name of an Ecore data type, an XML Schema type or a Java class, if we have one. */
 export const primitiveFor = (name: string): Primitive | undefined =>
   ecoreTypes.find(([pattern]) => pattern.test(name))?.[1];
 
-/** Undefined if we have no default of that type. */
+/**
+ * Parses an Ecore default value. Returns undefined if it is not valid, or if the type is one whose defaults we
+ * don't import.
+ */
 export function defaultFor(type: string, literal: string): unknown {
   if (type === 'boolean') return literal === 'true' || (literal === 'false' ? false : undefined);
   if (['int', 'long', 'float', 'double'].includes(type))

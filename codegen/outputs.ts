@@ -19,12 +19,13 @@ const forAnyLanguage = (metamodel: Metamodel): File[] => [
   ['diagram.mmd', mermaidOf(diagramOf(metamodel.descriptor))],
 ];
 
+/** The files that `eventsim codegen` writes: TypeScript sources, an Avro schema for each class, and a diagram. */
 export const sourcesOf = (metamodel: Metamodel): File[] => [
   ...modules(metamodel, 'ts'),
   ...forAnyLanguage(metamodel),
 ];
 
-/** An npm tarball, the same to the byte each time. */
+/** The generated code as an npm package. File times are fixed, so the same metamodel always gives the same bytes. */
 export function packageOf(metamodel: Metamodel): { name: string; bytes: Buffer } {
   const { name, version, description } = metamodel.descriptor;
   const manifest = {
@@ -34,7 +35,8 @@ export function packageOf(metamodel: Metamodel): { name: string; bytes: Buffer }
     type: 'module',
     exports: { '.': { types: './index.d.ts', default: './index.js' }, './avro/*': './avro/*' },
     peerDependencies: { eventsim: '*' },
-    // Or npm would fetch whatever has that name in its registry, where EventSim came from git or a tarball.
+    // The peer is optional, because npm would otherwise install whichever package is called `eventsim` in its
+    // registry, even if the user got EventSim from git or a tarball.
     peerDependenciesMeta: { eventsim: { optional: true } },
   };
   const files: File[] = [

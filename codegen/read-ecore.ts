@@ -6,7 +6,7 @@ import type { Draft, DraftClass, FindBase, Placed } from './draft.js';
 import { defaultFor, primitiveFor } from './ecore-types.js';
 import { readXml, type XmlNode } from './xml.js';
 
-/** The attributes and children that we read. Any other is named in a warning. */
+/** For each XML element, the attributes and children that we read. Any other one is left out, with a warning. */
 const understood: Partial<Record<string, string[]>> = {
   EPackage: ['name', 'version', 'nsURI', 'nsPrefix', 'schemaLocation', 'eClassifiers', 'eSubpackages'],
   eClassifiers: [
@@ -47,7 +47,10 @@ const descriptionOf = (node: XmlNode): string | undefined =>
     .flatMap(({ children }) => children)
     .find(isDocumentation)?.attributes.value;
 
-/** `#//A #//B`, where one in another document has its type in front. */
+/**
+ * Splits an Ecore list of references, such as `#//A #//B`. A reference into another document is preceded by a type
+ * such as `ecore:EClass`, which is dropped.
+ */
 const referencesIn = (list = ''): string[] =>
   list.split(/\s+/).filter((word) => word.includes('#') || word.startsWith('/'));
 
@@ -55,11 +58,17 @@ function boundsOf({ attributes: { lowerBound = '0', upperBound = '1' } }: XmlNod
   return { lower: Number(lowerBound), upper: Number(upperBound) < 0 ? null : Number(upperBound) };
 }
 
+/**
+ * Builds a draft from an Ecore package. Whatever our metamodels can't express is left out, with a warning in the
+ * draft.
+ */
 class EcoreReader {
   readonly draft: Draft;
   readonly #findBase: FindBase;
   readonly #file: string;
-  /** By path, such as `people/Writer`. */
+  /**
+   * The package's classes, enumerations and data types, by their path through subpackages, such as `people/Writer`.
+   */
   readonly #classifiers = new Map<string, { node: XmlNode; name: string }>();
   readonly #bases = new Map<string, Descriptor | string>();
   readonly #root: XmlNode;
@@ -146,7 +155,7 @@ class EcoreReader {
       );
   }
 
-  /** The path of what a reference names, if it is in this document. */
+  /** The path that a reference points to, or undefined if it points into another document. */
   #localPath(reference: string): string | undefined {
     const [document = '', fragment = document] = reference.includes('#')
       ? reference.split('#')
@@ -161,7 +170,10 @@ class EcoreReader {
       : undefined;
   }
 
-  /** A class, an enumeration or a primitive. Undefined, with a warning, for what we have no type for. */
+  /**
+   * The name of the class, enumeration or primitive type that a reference points to. If we have no such type, it
+   * adds a warning and returns undefined.
+   */
   #typeNamed(reference: string, node: XmlNode): string | undefined {
     const last = reference.replace(/.*\//, '');
     const path = this.#localPath(reference);
@@ -259,7 +271,10 @@ class EcoreReader {
   }
 }
 
-/** Ecore has no versions, so one is given. */
+/**
+ * Reads an Ecore file, the format of the Eclipse Modeling Framework. Ecore has no version numbers, so the caller
+ * gives one.
+ */
 export function readEcore(source: string, path: string, findBase: FindBase, version = 1): Draft {
   const roots = readXml(source, path).flatMap((node) => (node.tag === 'XMI' ? node.children : [node]));
   const [root, second] = roots;

@@ -24,7 +24,7 @@ const multiplicity = text.transform(
     refuse(context, `${quoted(written)} is not a multiplicity. Write it like 1, 0..1 or 2..*.`),
 );
 
-/** `Sensor`, `Sensor?`, `Sensor*`, `Sensor+` or `Sensor 2..5`. */
+/** Splits `Sensor`, `Sensor?`, `Sensor*`, `Sensor+` or `Sensor 2..5` into a type and its bounds. */
 function typeAndBounds(written: string): Bounds & { type: string } {
   const [, type = written, mark = '1'] =
     /^(.+?) ?((?<= )\d{1,9} ?\.\. ?(?:\d{1,9}|\*)|[?*+])$/s.exec(written) ?? [];
@@ -32,6 +32,7 @@ function typeAndBounds(written: string): Bounds & { type: string } {
 }
 
 const description = text.optional();
+/** Treats a section that is missing, or that has a key but no value, as an empty mapping. */
 const orEmpty = <Schema extends z.ZodType>(schema: Schema): z.ZodType<z.output<Schema>> =>
   by((value) =>
     value === null || value === undefined

@@ -7,7 +7,7 @@ import { type CheckConstraint, resolve } from './resolve.js';
 export interface ReadOptions {
   findBase: FindBase;
   checkConstraint: CheckConstraint;
-  /** For Ecore, which states none. */
+  /** The version to give a metamodel in Ecore, since that format has none. */
   version?: number | undefined;
 }
 
@@ -16,7 +16,16 @@ export interface ReadMetamodel {
   warnings: string[];
 }
 
-/** YAML or Ecore. Throws an InputError with a line for each mistake. */
+/**
+ * Reads a metamodel, which declares the classes of elements that a system's model may hold. The YAML or Ecore
+ * source is first read into a draft, and that is checked and turned into a descriptor. The Tool stores descriptors,
+ * and the rest of this folder generates TypeScript, Avro schemas and a diagram from one:
+ *
+ *     const { descriptor } = readMetamodel(source, 'sensors.yaml', { findBase, checkConstraint });
+ *     const files = sourcesOf(new Metamodel(descriptor));
+ *
+ * @throws An InputError with a line for each mistake.
+ */
 export function readMetamodel(
   source: string,
   path: string,

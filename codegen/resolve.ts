@@ -19,7 +19,7 @@ import { nearest, plain, quoted } from '../base/text.js';
 import { type Complain, lowerAssociation } from './associations.js';
 import type { Draft, DraftClass, Placed } from './draft.js';
 
-/** What is wrong with a constraint of a class that has these features. */
+/** Checks a constraint of a class that has these features. Returns what is wrong with it, or undefined. */
 export type CheckConstraint = (
   constraint: ModelClass['constraints'][number],
   features: readonly string[],
@@ -36,10 +36,14 @@ const maxProblemsShown = 20;
 
 const unplaced = <Thing>({ at: _, ...thing }: Placed<Thing>): Thing => thing as Thing;
 
-/** Every element has an id already. */
+/** Whether a feature only restates the `id` that every element has. Such a feature is allowed, and is dropped. */
 const isTheId = ({ name, kind, type, upper }: Feature): boolean =>
   name === 'id' && kind === 'attribute' && type === 'string' && upper === 1;
 
+/**
+ * Collects the classes and enumerations of the draft and of the metamodels that it extends, and reports clashing
+ * names.
+ */
 function declare(draft: Draft, complain: Complain): Known {
   const from = labelOf(draft);
   const known: Known = { classes: new Map(), enums: new Map() };
@@ -91,14 +95,14 @@ const areImpossible = ({ lower, upper }: Bounds): boolean =>
 function featureProblem(feature: Feature, { classes, enums }: Known): string | undefined {
   const { name, kind, type, opposite } = feature;
   if (['', 'id', '$class'].includes(name) && !isTheId(feature))
-    return 'That name is not free: every element has a $class, and an id that is a string.';
+    return 'That name is reserved: every element has a $class, and an id that is a string.';
   const bounds = [feature, opposite].find((each) => each && areImpossible(each));
   if (bounds) return `The bounds ${bounds.lower}..${bounds.upper ?? '*'} are impossible.`;
   const isValue = isPrimitive(type) || enums.has(type);
   const isClass = type === rootClass || classes.has(type);
   if (kind === 'attribute' ? !isValue : !isClass) {
     if (isClass) return `${type} is a class, so it belongs under references or contains.`;
-    if (isValue) return `${type} is no class, so it belongs under attributes.`;
+    if (isValue) return `${type} is not a class, so it belongs under attributes.`;
     return `Unknown type ${quoted(type)}.${nearest(type, kind === 'attribute' ? [...primitives, ...enums.keys()] : [...classes.keys()])}`;
   }
   if (feature.default === undefined) return undefined;
@@ -109,7 +113,7 @@ function featureProblem(feature: Feature, { classes, enums }: Known): string | u
       primitiveCodecs[type].write(feature.default) !== undefined &&
       (typeof feature.default !== 'number' || Number.isFinite(feature.default))
     : enums.get(type)?.literals.some((literal) => literal === feature.default);
-  return fits ? undefined : `Its default is no ${type}.`;
+  return fits ? undefined : `Its default is not a valid ${type}.`;
 }
 
 function checkClass(
@@ -126,7 +130,7 @@ function checkClass(
     else if (lineageOf(above, known.classes).includes(own))
       complain(at, `${own.name} inherits from itself, through ${name}.`);
     else if (mustBe && above.kind !== mustBe)
-      complain(at, `${name} is no interface, so it belongs under extends.`);
+      complain(at, `${name} is not an interface, so it belongs under extends.`);
   }
   const owners = new Map<string, string>();
   for (const owner of lineageOf(own, known.classes)) {
@@ -150,7 +154,7 @@ function checkClass(
   }
 }
 
-/** Throws an InputError with a line for each mistake. */
+/** Checks a draft, and turns it into a descriptor. Throws an InputError with a line for each mistake. */
 export function resolve(draft: Draft, checkConstraint: CheckConstraint): Descriptor {
   const problems = new Set<string>();
   const complain: Complain = (at, message) => void problems.add(`${at}: ${plain(message)}`);
@@ -178,6 +182,6 @@ export function resolve(draft: Draft, checkConstraint: CheckConstraint): Descrip
     classes: [...known.classes.values()],
     enums: [...known.enums.values()],
   };
-  // Without the keys that are undefined, it equals what is stored of it.
+  // A round trip through JSON drops the keys that are undefined, so that the descriptor equals its stored copy.
   return JSON.parse(JSON.stringify(descriptor)) as Descriptor;
 }

@@ -23,18 +23,19 @@ function identifier(name: string): string {
 export const identifiersFor = (names: readonly string[]): ((name: string) => string) =>
   uniqueNames(names, identifier);
 
+/** A JavaScript string literal in single quotes. */
 export const quote = (text: string): string =>
   `'${JSON.stringify(text)
     .slice(1, -1)
     .replace(/\\(.)|'/g, (all, char) => (char === '"' ? '"' : char ? all : "\\'"))}'`;
 
-/** In an object literal, a bare `__proto__` would set the prototype. */
+/** A name as the key of an object literal. `__proto__` goes in brackets, or it would set the object's prototype. */
 export const key = (name: string): string =>
   name === '__proto__' ? `['${name}']` : isIdentifier(name) ? name : quote(name);
 
 export const indent = (text: string): string => text.replace(/^(?=.)/gm, '  ');
 
-/** On one line if that is short enough. */
+/** Joins items between two brackets: on one line if they fit in `room`, and otherwise on a line each. */
 export function enclose(
   open: string,
   items: readonly string[],
@@ -60,7 +61,7 @@ export function literal(value: unknown): string {
   );
 }
 
-/** With the line end that follows it. */
+/** Text as a doc comment that ends with a line break. Empty text gives an empty string. */
 export function comment(text: string | undefined): string {
   const lines = text
     ?.replaceAll('*/', '*\\/')

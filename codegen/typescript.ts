@@ -12,7 +12,10 @@ import type { Metamodel } from '../schemas/model/metamodel.js';
 import { uniqueNames } from '../schemas/model/names.js';
 import { comment, enclose, identifiersFor, indent, key, literal, quote } from './source-text.js';
 
-/** A package has JavaScript and its declarations, and a folder of sources has TypeScript. */
+/**
+ * The language of a generated file. A folder of sources has `ts` files, and an npm package has `js` and `d.ts`
+ * files.
+ */
 export type Dialect = 'ts' | 'js' | 'd.ts';
 
 const primitiveTypes: Record<Primitive, string> = {
@@ -29,14 +32,14 @@ const primitiveTypes: Record<Primitive, string> = {
 
 const commonTypes = `export interface ModelElement {
   readonly $class: string;
-  /** Unique within its system. */
+  /** No two elements of a system have the same id. */
   id: string;
 }
 
 /** The id of an element of that class. */
 export type Id<Target> = string & { readonly $target?: Target };
 
-/** An id, or the element itself, which then goes in with its container. */
+/** The id of a contained element, or the element itself, which is then stored together with its container. */
 export type Contained<Target> = Id<Target> | Target;
 
 type Fields<Own extends ModelElement, Needed extends keyof Own = never> = Pick<Own, 'id' | Needed> &
@@ -62,7 +65,10 @@ function func(
 
 const member = (name: string): string => (name === '__proto__' ? name : key(name));
 
-/** A type for each class and enumeration, and a constructor for each class that can have elements. It imports nothing. */
+/**
+ * Generates a module with a type for each class and enumeration, and a function that creates an element of each
+ * concrete class. The module imports nothing.
+ */
 export function modelModule(metamodel: Metamodel, dialect: Dialect): string {
   const { classes, enums } = metamodel.descriptor;
   const named = identifiersFor([...classes, ...enums].map(({ name }) => name));
@@ -80,7 +86,7 @@ export function modelModule(metamodel: Metamodel, dialect: Dialect): string {
     const isBounded = isMany(feature) && (lower > 0 || upper !== null);
     const notes = [
       description,
-      isBounded && `It has ${multiplicity(feature)}.`,
+      isBounded && `It must have ${multiplicity(feature)} entries.`,
       type === 'timestamp' && 'In milliseconds since 1970.',
     ];
     return `${comment(notes.filter(Boolean).join(' '))}${member(name)}: ${whole};`;

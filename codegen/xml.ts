@@ -3,11 +3,11 @@ import { InputError, messageOf } from '../base/errors.js';
 import { plain } from '../base/text.js';
 
 export interface XmlNode {
-  /** Names have no namespace prefix. */
+  /** The element's name. Here and in `attributes`, namespace prefixes are removed. */
   tag: string;
   attributes: Partial<Record<string, string>>;
   children: XmlNode[];
-  /** `file:line` */
+  /** Where the element starts, as `file:line`. */
   at: string;
 }
 
@@ -24,12 +24,12 @@ const parser = new XMLParser({
   captureMetaData: true,
 });
 
-/** Its root elements. Text between elements is left out. */
+/** Parses XML, and returns its root elements. Text between elements is left out. */
 export function readXml(written: string, path: string): XmlNode[] {
   const source = written.replace(/\r\n?/g, '\n');
   const verdict = XMLValidator.validate(source);
   if (verdict !== true) throw new InputError(`${path}:${verdict.err.line}: ${plain(verdict.err.msg)}`);
-  // Nodes come in the order of the file, so lines are counted once.
+  // Nodes are visited in the order of the file, so the count of lines can carry on from the previous node.
   let [counted, line] = [0, 1];
   const nodesOf = (items: Parsed[]): XmlNode[] =>
     items.flatMap((item) => {

@@ -1,4 +1,4 @@
-# Each alert is silent while all is well, and fires once it is not: `promtool test rules alerts.test.yml`.
+# Tests that each alert is silent on healthy metrics, and fires on bad ones. Run `promtool test rules alerts.test.yml`.
 rule_files: [alerts.yml]
 tests:
   - interval: 1m

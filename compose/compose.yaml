@@ -1,4 +1,4 @@
-# A demo, for this machine alone: its passwords are public, and its ports are published on loopback only.
+# A demo for local use only. Its passwords are public, so its ports are published only on the loopback address.
 name: eventsim
 
 x-eventsim: &eventsim
@@ -11,7 +11,7 @@ x-eventsim: &eventsim
     EVENTSIM_ALLOWED_HOSTS: tool,console
     EVENTSIM_RETENTION: 5s
 
-x-patience: &patience { interval: 5s, timeout: 10s, retries: 24 }
+x-health-timing: &health-timing { interval: 5s, timeout: 10s, retries: 24 }
 
 services:
   rabbitmq:
@@ -21,8 +21,8 @@ services:
       RABBITMQ_DEFAULT_PASS: eventsim-demo
     ports: ['127.0.0.1:5672:5672', '127.0.0.1:15672:15672']
     healthcheck:
-      <<: *patience
-      # Not rabbitmq-diagnostics: as root, it could make the Erlang cookie before the server does.
+      <<: *health-timing
+      # This avoids rabbitmq-diagnostics, which runs as root and could create an Erlang cookie that the server can't read.
       test: [CMD, bash, -c, ': </dev/tcp/127.0.0.1/5672']
 
   tool:
@@ -33,7 +33,7 @@ services:
     depends_on:
       rabbitmq: { condition: service_healthy }
     healthcheck:
-      <<: *patience
+      <<: *health-timing
       test:
         - CMD
         - node
@@ -42,7 +42,7 @@ services:
           fetch('http://127.0.0.1:9470/healthz', { headers: { authorization: 'Bearer ' + process.env.EVENTSIM_TOKEN } })
           .then(({ ok }) => process.exit(Number(!ok)))
 
-  # The example's processes are the console's own, so that a click can kill one.
+  # The console starts the example's processes itself, so that it can kill one when the user clicks.
   console:
     <<: *eventsim
     command:
@@ -60,7 +60,7 @@ services:
     depends_on:
       tool: { condition: service_healthy }
     healthcheck:
-      <<: *patience
+      <<: *health-timing
       test:
         - CMD
         - node
@@ -82,7 +82,7 @@ services:
       - ./alerts.yml:/etc/prometheus/alerts.yml:ro
     ports: ['127.0.0.1:9090:9090']
     healthcheck:
-      <<: *patience
+      <<: *health-timing
       test: [CMD, wget, -q, -O, /dev/null, 'http://127.0.0.1:9090/-/ready']
 
   grafana:
@@ -97,7 +97,7 @@ services:
     depends_on:
       prometheus: { condition: service_healthy }
     healthcheck:
-      <<: *patience
+      <<: *health-timing
       test: [CMD, wget, -q, -O, /dev/null, 'http://127.0.0.1:3000/api/health']
 
 volumes:

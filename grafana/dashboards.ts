@@ -2,15 +2,18 @@ import { AnnotationQueryBuilder } from '@grafana/grafana-foundation-sdk/dashboar
 import { chart, type Dashboard, dashboard, datasource, figure, nodeGraph } from './panels.js';
 
 const chosen = 'system="$system", version="$version"';
+/** Selects one of EventSim's metrics for the system and the version that are chosen in the dashboard. */
 const of = (name: string, more = ''): string => `eventsim_${name}{${chosen}${more && `, ${more}`}}`;
 const rate = (series: string): string => `rate(${series}[$__rate_interval])`;
 const p99 = (buckets: string, by = ''): string =>
   `histogram_quantile(0.99, sum by (le${by && `, ${by}`}) (${rate(buckets)}))`;
+/** Adds a label whose value joins the values of the labels in `from`. */
 const named = (expr: string, label: string, ...from: string[]): string =>
   `label_join(${expr}, "${label}", " → ", ${from.map((each) => `"${each}"`).join(', ')})`;
 
 const deliveries = rate(of('deliveries_total'));
-// An edge to a node that is missing breaks the panel, so the nodes come from the same series.
+// Grafana's panel breaks on an edge whose node is missing, so the nodes are derived from the same series as the
+// edges.
 const nodes = `sum by (id) (${named(deliveries, 'id', 'component')}) or sum by (id) (${named(deliveries, 'id', 'from')})`;
 const edges = `sum by (id, source, target) (${named(named(named(deliveries, 'source', 'from'), 'target', 'component'), 'id', 'from', 'component')})`;
 
@@ -65,7 +68,8 @@ const experiment = dashboard(
     chart('Messages waiting', 'none', { '{{component}}': of('simulation_queue_messages') }),
   ],
 )
-  // A kill is over between two scrapes, and shows only in the count of starts.
+  // A kill starts and ends between two scrapes, so it is never seen as active. A rise in the count of starts marks
+  // it.
   .annotation(
     annotation(
       'Faults',
@@ -83,6 +87,7 @@ const experiment = dashboard(
     ),
   );
 
+/** Narrows a standard process metric to EventSim's own processes, which are known by metrics that only they have. */
 const ours =
   'and on (job, instance) {__name__=~"eventsim_(broker_connected|simulation_runs_total|proxy_broker_connected)"}';
 
@@ -99,6 +104,13 @@ const health = dashboard('eventsim-health', 'EventSim: its own health', undefine
   chart('CPU', 'percentunit', { '{{job}}': `${rate('process_cpu_seconds_total')} ${ours}` }),
 ]);
 
+/**
+ * The Grafana dashboards, built from the panels in panels.ts. `npm run generate` writes each to
+ * grafana/dashboards/NAME.json, which is what Grafana loads. To add a chart, add a line such as this to a
+ * dashboard's list, and generate again:
+ *
+ *     chart('Instances', 'none', { '{{component}}': `sum by (component) (${of('instances')})` })
+ */
 export const dashboards: Record<string, Dashboard> = {
   overview: overview.build(),
   experiment: experiment.build(),

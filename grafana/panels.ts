@@ -14,13 +14,13 @@ import { DataqueryBuilder, PromQueryFormat } from '@grafana/grafana-foundation-s
 import { PanelBuilder as Stat } from '@grafana/grafana-foundation-sdk/stat';
 import { PanelBuilder as TimeSeries } from '@grafana/grafana-foundation-sdk/timeseries';
 
-/** The uid is that of provisioning/datasources. */
+/** The Prometheus data source. Its uid must match the one in provisioning/datasources/prometheus.yml. */
 export const datasource = { type: 'prometheus', uid: 'eventsim-prometheus' };
 
 const query = (refId: string, expr: string): DataqueryBuilder =>
   new DataqueryBuilder().datasource(datasource).refId(refId).expr(expr);
 
-/** `lines` has each legend with its query. */
+/** A chart over time. `lines` maps each legend to its PromQL query. */
 export function chart(title: string, unit: string, lines: Record<string, string>): TimeSeries {
   const panel = new TimeSeries().title(title).datasource(datasource).unit(unit).min(0).span(12).height(8);
   Object.entries(lines).forEach(([legend, expr], index) =>
@@ -33,7 +33,7 @@ export function chart(title: string, unit: string, lines: Record<string, string>
   return panel;
 }
 
-/** With `isBad`, it is red unless it is 0. */
+/** A panel that shows one number. With `isBad`, the number turns red from 1 upwards. */
 export function figure(title: string, unit: string, expr: string, isBad = false): Stat {
   const steps = [{ value: null, color: 'green' }, ...(isBad ? [{ value: 1, color: 'red' }] : [])];
   return new Stat()
@@ -47,7 +47,10 @@ export function figure(title: string, unit: string, expr: string, isBad = false)
     .withTarget(query('A', expr).instant());
 }
 
-/** Grafana finds the frames by these refIds, and shows a field only if it is called `mainstat`. */
+/**
+ * A graph of nodes and edges. Grafana recognises the two queries by the refIds `nodes` and `edges`, and shows a
+ * value only if its field is called `mainstat`.
+ */
 export function nodeGraph(title: string, nodes: string, edges: string): NodeGraph {
   const table = (refId: string, expr: string): DataqueryBuilder =>
     query(refId, expr).instant().format(PromQueryFormat.Table);
@@ -70,7 +73,10 @@ const variable = (name: string, series: string): QueryVariableBuilder =>
     .query(`label_values(${series}, ${name})`)
     .refresh(VariableRefresh.OnTimeRangeChanged);
 
-/** With a `metric`, one system and version of it can be chosen. */
+/**
+ * A dashboard of these panels. With a `metric`, it has menus to choose a system and a version from that metric's
+ * labels.
+ */
 export function dashboard(
   uid: string,
   title: string,

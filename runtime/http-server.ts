@@ -10,7 +10,10 @@ import type { Settings } from './settings.js';
 
 export type HttpSettings = Pick<Settings, 'host' | 'port' | 'token' | 'allowedHosts'>;
 
-/** Answered with its status, in the one shape that all errors have. */
+/**
+ * A route throws this to answer with an HTTP status. The server sends it in the same JSON form as every other
+ * error.
+ */
 export class HttpError extends Error {
   readonly statusCode: number;
   readonly details: readonly string[];
@@ -27,12 +30,14 @@ const maxBodyBytes = 8 * 2 ** 20;
 const isLoopback = (host: string): boolean => /^(localhost|127(\.\d+){3}|::1)$/i.test(host);
 const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
 
+/** Refuses a request that a web page on another site could have made the user's browser send. */
 function checkRequest({ headers, method }: FastifyRequest, settings: HttpSettings): void {
   const name = URL.parse(`http://${headers.host}`)?.hostname.replace(/^\[|\]$/g, '') ?? '';
   const names = ['localhost', hostname(), settings.host, ...settings.allowedHosts.split(',')].map((each) =>
     each.trim().toLowerCase(),
   );
-  // Only a name can be made to point here by someone else's DNS.
+  // This prevents DNS rebinding, in which another site's name is made to resolve to this server. An IP address
+  // can't be used that way, so any is allowed.
   if (name === '' || (!isIP(name) && !names.includes(name)))
     throw new HttpError(
       403,
@@ -45,7 +50,10 @@ function checkRequest({ headers, method }: FastifyRequest, settings: HttpSetting
   if (isForeign) throw new HttpError(403, 'Pages of other origins may not use this server.');
 }
 
-/** A browser gives it as the password of Basic authentication. */
+/**
+ * Checks the token, if the server has one. It comes as a bearer token or, from a browser, as the password of Basic
+ * authentication.
+ */
 function checkToken({ headers: { authorization = '' } }: FastifyRequest, token: string): void {
   const [scheme = '', credentials = ''] = authorization.split(' ');
   const given =
@@ -70,7 +78,16 @@ function answerError(error: unknown, _request: FastifyRequest, reply: FastifyRep
     .send(JSON.stringify({ error: body }));
 }
 
-/** A server that answers only to its own names and origin and, if there is a token, only with that. */
+/**
+ * Creates the HTTP server on which the Tool, the console and the metrics endpoints add their routes. Before any
+ * route runs, it refuses a request for an unknown host name, one from a page of another origin, and one without the
+ * token if a token is set. It also gives every error the same JSON form. Listening beyond loopback requires a
+ * token.
+ *
+ *     const server = guardedServer(settings);
+ *     server.get('/healthz', () => ({ ok: true }));
+ *     const url = await listen(server, settings);
+ */
 export function guardedServer(settings: HttpSettings): FastifyInstance {
   if (!isLoopback(settings.host) && settings.token === '')
     throw new InputError(
@@ -96,7 +113,7 @@ export function guardedServer(settings: HttpSettings): FastifyInstance {
   return server;
 }
 
-/** Returns its address. */
+/** Starts the server, and returns its URL. */
 export function listen(
   server: FastifyInstance,
   { host, port }: Pick<Settings, 'host' | 'port'>,

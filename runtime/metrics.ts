@@ -2,13 +2,16 @@ import type { FastifyInstance } from 'fastify';
 import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
 import { guardedServer, type HttpSettings, listen } from './http-server.js';
 
-/** Readings with the same labels add up. */
+/** One value of a metric. Values with the same labels are added together. */
 export type MetricValue = [labels: Record<string, string>, value: number];
 
 const maxSeries = 5000;
 const maxLabelLength = 200;
 
-/** With the metrics of the process, but for three gauges that prom-client names like counters. */
+/**
+ * Creates a registry with Node's standard process metrics. Three gauges are removed, because their names end in
+ * `_total`, which Prometheus reserves for counters.
+ */
 export function newRegistry(): Registry {
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
@@ -17,7 +20,10 @@ export function newRegistry(): Registry {
   return registry;
 }
 
-/** A metric that is read afresh at each scrape, so a series goes when what it tells of goes. Past the bound, the rest add up under `(other)`. */
+/**
+ * Registers a metric whose values come from calling `read` at each scrape, so a series disappears together with
+ * what it describes. Series beyond `maxSeries` are added together under the label value `(other)`.
+ */
 export function deriveMetric(
   registry: Registry,
   kind: 'gauge' | 'counter',
@@ -53,7 +59,7 @@ export function metricsRoute(server: FastifyInstance, registry: Registry): void 
   );
 }
 
-/** A server with nothing else. */
+/** Starts an HTTP server that serves only `/metrics`. */
 export async function serveMetrics(
   registry: Registry,
   settings: HttpSettings,

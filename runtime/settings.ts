@@ -6,8 +6,11 @@ import { maxPartitions } from '../schemas/partition.js';
 import { rememberPassword } from '../base/secrets.js';
 import { parseDuration } from '../base/units.js';
 
+/** The settings of an EventSim process. `settingsSchema` gives each one's environment variable and default. */
 export interface Settings {
+  /** The broker through which EventSim's own messages travel. */
   brokerUrl: string;
+  /** The application's broker, if it is not the one at `brokerUrl`. The proxy forwards connections to it. */
   upstreamUrl: string;
   cacheDir: string;
   dataDir: string;
@@ -16,18 +19,26 @@ export interface Settings {
   systemVersion: string;
   component: string;
   instance: string;
+  /** A CEL expression that reads the lifecycle key from a message. */
   lifecycleKey: string;
+  /** The id of the run that started this process. It is empty outside a run. */
   run: string;
+  /** The path of the `TestbedFolder` of the run that started this process. It is empty outside a run. */
   testbed: string;
+  /** Whether an adapter obeys fault commands. */
   faults: 'on' | 'off';
+  /** Whether faults may purge, delete or unbind queues on a broker that EventSim did not start. */
   allowDestructive: boolean;
   heartbeatInterval: string;
+  /** How many heartbeats an instance may miss before it counts as dead. */
   heartbeatTolerance: number;
+  /** How many bytes of unconfirmed messages a process keeps while the broker is not taking them. */
   maxPendingBytes: number;
   maxMessageBytes: number;
   maxOpenLifecycles: number;
   retention: string;
   stateBytes: number;
+  /** How many Tools share the lifecycles between them. `partition` says which of them this is, counted from 1. */
   partitions: number;
   partition: number;
   host: string;
@@ -36,6 +47,7 @@ export interface Settings {
   metricsPort: number | null;
   toolUrl: string;
   token: string;
+  /** Further host names under which the HTTP server may be reached, separated by commas. */
   allowedHosts: string;
 }
 
@@ -76,7 +88,7 @@ convict.addFormat({
   },
   coerce: Number,
 });
-// convict's own Boolean takes every word but `false` for true.
+// convict's own Boolean format reads every word except `false` as true, so `no` would allow destructive faults.
 convict.addFormat({
   name: 'consent',
   validate(value: unknown) {
@@ -124,9 +136,9 @@ export const settingsSchema: convict.Schema<Settings> = {
 
 export type SettingOverrides = { [Name in keyof Settings]?: Settings[Name] | string | undefined };
 
-/** A flag outranks a variable, which outranks the file's contents. */
+/** Loads and checks the settings. A flag overrides an environment variable, which overrides the settings file. */
 export function loadSettings(flags: SettingOverrides = {}, file: object = {}, env = process.env): Settings {
-  // The arguments belong to the application or to commander, never to convict.
+  // convict must not read the command line, which belongs to the user's application or to commander.
   const config = convict(settingsSchema, { args: [], env });
   try {
     config.load(file);
@@ -137,7 +149,8 @@ export function loadSettings(flags: SettingOverrides = {}, file: object = {}, en
     throw new InputError(`Bad setting: ${messageOf(error)}`);
   }
   const settings = config.getProperties();
-  // A run has one Tool, whatever its environment says.
+  // A run starts a single Tool, so its processes ignore any partitions that they inherit from the user's
+  // environment.
   if (settings.run !== '') return { ...settings, partition: 1, partitions: 1 };
   if (settings.partition > settings.partitions)
     throw new InputError(
@@ -146,5 +159,5 @@ export function loadSettings(flags: SettingOverrides = {}, file: object = {}, en
   return settings;
 }
 
-/** For a setting that has passed validation. */
+/** The milliseconds of a duration setting, which `loadSettings` has already checked. */
 export const settingMs = (text: string): number => parseDuration(text) ?? 0;

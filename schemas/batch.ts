@@ -4,6 +4,10 @@ import { type BatchHeader, extendedKinds, type Kind, type Observation } from './
 const extended: ReadonlySet<string> = new Set(extendedKinds);
 const isExtended = (kind: string): kind is (typeof extendedKinds)[number] => extended.has(kind);
 
+/**
+ * Turns observations into the columns of a batch. Each distinct string is stored once, and the columns hold its
+ * index.
+ */
 export function packBatch(header: BatchHeader, rows: readonly Observation[]): ObservationBatch {
   const indexes = new Map<string, number>([['', 0]]);
   const intern = (text: string): number => {
@@ -12,7 +16,7 @@ export function packBatch(header: BatchHeader, rows: readonly Observation[]): Ob
     if (index === undefined) indexes.set(text, (index = indexes.size));
     return index;
   };
-  // Rows near each other mostly agree, and comparing costs less than looking up.
+  // Neighbouring rows mostly have the same text, and comparing with the previous one is cheaper than a lookup.
   const texts = (read: (row: Observation) => string): number[] => {
     let [last, index] = ['', 0];
     return rows.map((row) => {
@@ -60,7 +64,7 @@ export function packBatch(header: BatchHeader, rows: readonly Observation[]): Ob
     keys,
     parentCount: rows.map((row) => row.parents.length),
     parents,
-    // Last, because the columns above fill it.
+    // This must come last, because building the columns above adds to `indexes`.
     strings: [...indexes.keys()],
   };
 }
@@ -73,7 +77,10 @@ function cell<Value>(column: readonly Value[], index: number): Value {
 
 const none: readonly never[] = [];
 
-/** Hands out a flattened column's entries, a stated number at a time. */
+/**
+ * `keys` and `parents` hold the lists of all rows, one after another. The function returned takes the next `count`
+ * entries.
+ */
 function slicer<Value>(column: readonly Value[]): (count: number) => readonly Value[] {
   let taken = 0;
   return (count) => {
@@ -83,7 +90,10 @@ function slicer<Value>(column: readonly Value[]): (count: number) => readonly Va
   };
 }
 
-/** Throws if the batch is valid Avro but not a valid batch. */
+/**
+ * Turns the columns of a batch back into observations. Throws if the columns don't fit together, which Avro can't
+ * check.
+ */
 export function unpackBatch(batch: ObservationBatch): Observation[] {
   if (batch.first < 0 || !Number.isFinite(batch.baseMs + (batch.sentAtMs ?? 0))) {
     throw new Error('a batch has an impossible number or time');

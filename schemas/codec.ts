@@ -3,12 +3,13 @@ import { type Records, schemaTexts } from './generated.js';
 
 export type RecordName = keyof Records;
 
-/** A decoded message, told apart by its schema's name. */
+/** A decoded message of any of EventSim's schemas. Switch on `name` to find out which. */
 export type Decoded = { [Name in RecordName]: { name: Name; value: Records[Name] } }[RecordName];
 
 const schemaVersion = 1;
 const types = new Map<RecordName, avro.Type>();
 
+/** avsc's cursor in a buffer. This and the next two interfaces are internals of avsc, which its types leave out. */
 interface Tap {
   buf: Buffer;
   pos: number;
@@ -25,13 +26,16 @@ interface Reader {
   _read(tap: Tap): unknown;
 }
 
-/** How many items the next block of an array or a map has. */
+/**
+ * Reads how many items the next block of an array or a map has. Throws if the message has fewer bytes left than
+ * that.
+ */
 function readCount(tap: Tap): number {
   const count = tap.readLong();
-  // Avro: a negative count is followed by the block's size in bytes.
+  // In Avro, a negative count is followed by the block's size in bytes.
   if (count < 0) tap.readLong();
   if (!(Math.abs(count) <= tap.buf.length - tap.pos))
-    throw new Error('an array or a map outruns the message');
+    throw new Error('an array or a map claims more items than the message has bytes');
   return Math.abs(count);
 }
 
@@ -47,7 +51,10 @@ function boundedMap(schema: unknown, options: avro.ForSchemaOptions): avro.Type 
   return Object.create(type, { _read: { value: read } }) as avro.Type;
 }
 
-/** avsc believes a stated length, so a few bytes of garbage could fill the heap, or take hours. */
+/**
+ * A type hook for avsc that checks the stated length of each array and map against the size of the message. avsc
+ * trusts that length, so a few bytes of garbage could fill the heap or take hours to read.
+ */
 export function boundCollections(schema: unknown, options: avro.ForSchemaOptions): avro.Type | undefined {
   const { type } = schema as { type?: unknown };
   return type === 'array'
@@ -70,7 +77,7 @@ function boundedArray(schema: unknown, options: avro.ForSchemaOptions): avro.Typ
   const writeNumbers = (tap: Tap, values: readonly number[]): void => {
     if (values.length > 0) tap.writeLong(values.length);
     for (const value of values) {
-      // Most fit the one byte of a small zig-zag number.
+      // Most values are from 0 to 63. Avro's zig-zag encoding writes those as one byte, which is twice the value.
       if ((value & 63) === value) tap.buf[tap.pos++] = value << 1;
       else (type.itemsType as unknown as Writer)._write(tap, value);
     }
@@ -99,9 +106,17 @@ const namesByWireType = new Map<unknown, RecordName>(
   (Object.keys(schemaTexts) as RecordName[]).map((name) => [wireType(name), name]),
 );
 
-/** avsc's own has 1 KiB, and it encodes twice whatever is larger. */
+/** A buffer to encode into. avsc's own has only 1 KiB, and it encodes any larger record twice. */
 const scratch = Buffer.allocUnsafeSlow(256 * 1024);
 
+/**
+ * Encodes one of the records that EventSim's parts send each other. Each has a schema in schemas/avro/, from which
+ * the TypeScript types in generated.ts are made. A message's body is the bare Avro record, and its AMQP `type`
+ * property names the schema, so that the receiver knows how to decode it:
+ *
+ *     channel.publish(exchange, key, encode('HealCommand', command), { type: wireType('HealCommand') });
+ *     const { name, value } = decodeMessage(message.properties.type, message.content);
+ */
 export function encode<Name extends RecordName>(name: Name, value: Records[Name]): Buffer {
   const type = avroType(name);
   const end = type.encode(value, scratch) as number;
@@ -112,7 +127,10 @@ export function decode<Name extends RecordName>(name: Name, bytes: Buffer): Reco
   return avroType(name).fromBuffer(bytes) as Records[Name];
 }
 
-/** Throws if `type` names no schema of this release, or if the bytes don't fit it. */
+/**
+ * Decodes a message by its AMQP `type` property. Throws if that names no known schema, or if the bytes don't fit
+ * it.
+ */
 export function decodeMessage(type: unknown, bytes: Buffer): Decoded {
   const name = namesByWireType.get(type);
   if (!name)
@@ -122,7 +140,7 @@ export function decodeMessage(type: unknown, bytes: Buffer): Decoded {
   return { name, value: decode(name, bytes) } as Decoded;
 }
 
-/** avsc's own `long` is a double, which would round a 19-digit id. */
+/** An Avro long that is read as a BigInt. avsc's own is a JavaScript number, which would round an id of 19 digits. */
 export const exactLong = (): avro.Type =>
   avro.types.LongType.__with({
     fromBuffer: (bytes: Buffer) => bytes.readBigInt64LE(),

@@ -1,24 +1,35 @@
 // Generated from schemas/avro/ by `npm run generate`. Edit the schemas, not this file.
 /* oxlint-disable max-lines */
 
-/** The Tool's answer to a mutation or a subscription that has a `reply_to`. It has the same `correlation_id`. */
+/**
+ * The Tool's answer to a mutation or a subscription that was sent with the AMQP property `reply_to`. The
+ * answer has the request's `correlation_id`.
+ */
 export interface Answer {
+  /** Why the Tool refused the request, or null if it accepted it. */
   refusal: null | string;
-  /** How many elements changed. A repeat changes none. */
+  /** How many elements changed. A repeated mutation changes none. */
   changed: number;
 }
 
-/** Lends the rules of a run to adapters that it did not start, or renews their lease. A HealCommand ends it. */
+/**
+ * Makes the adapters of a system that is already running use a run's rules for a limited time, called the
+ * lease. Sending it again renews the lease, and a HealCommand with the same id ends it.
+ */
 export interface AttachCommand {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
   id: string;
-  /** By the sender's clock. The lease counts from here, so a replay has no effect. */
+  /**
+   * When the command was sent, by the sender's clock. The lease counts from this time, so a late copy of the
+   * command can't extend it.
+   */
   issuedAtMs: number;
+  /** The adapter goes back to its own rules this long after `issuedAtMs`, unless the lease is renewed. */
   leaseMs: number;
-  /** Avro, in the schema `Rules`. */
+  /** The run's rules, encoded in the Avro schema `Rules`. */
   rules: Buffer;
 }
 
@@ -26,35 +37,44 @@ export type Operation = 'add' | 'update' | 'remove';
 
 export type ChangeCause = 'mutation' | 'heartbeat' | 'observation' | 'expiry';
 
-/** What the Tool did to its snapshot. */
+/**
+ * Announces that the Tool has added, updated or removed one element of its snapshot, which is its current
+ * model of a system.
+ */
 export interface Change {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
   op: Operation;
-  /** As `metamodel` names it. */
+  /** The element's class, under the name that it has in `metamodel`. */
   class: string;
-  /** `name@version` */
+  /** The metamodel of the element, as `name@version`. */
   metamodel: string;
   id: string;
-  /** That of the mutation. An element removed with its container keeps its last. */
+  /**
+   * The version that the mutation gave. An element that was removed along with its container keeps its last
+   * version.
+   */
   version: number;
-  /** Avro, in the schema of the class. For `remove`, the element as it last was. */
+  /** The element, encoded in the Avro schema of its class. For `remove`, it is the element as it last was. */
   payload: Buffer;
   cause: ChangeCause;
   timeMs: number;
-  /** Counts the system's changes, since the Tool started. */
+  /** The number of this change among the system's changes since the Tool started. */
   sequence: number;
 }
 
 export type Ending = 'clean' | 'crashed' | 'killed' | 'stopped';
 
-/** Tells a proxy that a process behind it has exited. It refuses if that process is still connected. */
+/**
+ * Tells the proxy that a process which connects through it has exited, since the proxy can't see that
+ * itself. The proxy refuses the command while that process is still connected.
+ */
 export interface EndCommand {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
   id: string;
   incarnation: string;
@@ -70,7 +90,7 @@ export interface Share {
 
 export type Damage = 'bitFlip' | 'truncate' | 'unparseable' | 'field';
 
-/** Each kind reads those that it has. */
+/** The options of every kind of fault. Each kind reads its own, and ignores the rest. */
 export interface FaultOptions {
   delayMs: number;
   jitterMs: number;
@@ -82,73 +102,89 @@ export interface FaultOptions {
   behind: number;
   damage: Damage;
   field: string;
-  /** JSON. */
+  /** The value that a `corrupt` fault writes into `field`, as JSON. */
   value: string;
   exchange: null | string;
   routingKey: null | string;
   offsetMs: number;
 }
 
-/** Starts a fault, or renews its lease. */
+/**
+ * Tells adapters to start a fault for a limited time, called the lease. Sending it again with the same id
+ * renews the lease.
+ */
 export interface FaultCommand {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
-  /** The kind, `#`, and what tells it from all others. */
+  /** The fault's kind, then `#`, then text that makes the id unique, as in `drop#1`. */
   id: string;
   kind: string;
-  /** Where it acts. Null for any component. */
+  /** The components in which the fault acts, or null for all of them. */
   components: null | string[];
-  /** Null for a fault on whole connections. */
+  /** The step of a message at which the fault acts, or null for a fault on whole connections. */
   step: null | Step;
-  /** Only messages that one of these components sent. */
+  /** If set, the fault hits only messages that one of these components sent. */
   from: null | string[];
   instance: null | string;
   queue: null | string;
-  /** A topic pattern. */
+  /** If set, the fault hits only messages whose routing key matches this topic pattern. */
   routingKey: null | string;
-  /** CEL over the message. */
+  /** If set, the fault hits only messages for which this CEL expression is true. */
   where: null | string;
-  /** Hashed with a key to give its draw, from 0 to 1. */
+  /**
+   * It is hashed together with a lifecycle key to give that key's draw, a number from 0 to 1. Every adapter
+   * thus picks the same keys.
+   */
   salt: string;
-  /** Keys whose draw is at most this are hit. */
+  /** The fault hits only keys whose draw is at most this. */
   threshold: number;
-  /** The most hits over all instances. */
+  /** The greatest number of hits, summed over all instances. Null means no limit. */
   limit: null | number;
-  /** How `limit` is split among adapters that have no folder in common. */
+  /**
+   * Each incarnation's part of `limit`. It is set for adapters that share no folder, and so can't count their
+   * hits together.
+   */
   shares: null | Share[];
+  /** If set, the fault hits only every nth of the keys that it would otherwise hit. */
   everyNth: null | number;
-  /** By the sender's clock. The lease counts from here, so a replay has no effect. */
+  /**
+   * When the command was sent, by the sender's clock. The lease counts from this time, so a late copy of the
+   * command can't extend it.
+   */
   issuedAtMs: number;
   /** The fault ends by itself this long after the last renewal. */
   leaseMs: number;
-  /** Hit only this one of the steps that match, counted from 1. */
+  /** If set, the fault hits only the nth step that matches, counted from 1. */
   nth: null | number;
   options: FaultOptions;
 }
 
-/** Asks adapters to send all that they have observed. */
+/** Asks adapters to send at once all the observations that they still hold, and then to reply. */
 export interface FlushCommand {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
   id: string;
-  /** The run is about to be judged. */
+  /**
+   * True if the run is about to be judged. The probe then also reports the end of handlers that have gone
+   * idle.
+   */
   closing: boolean;
 }
 
-/** Ends a fault for good. */
+/** Ends the fault or the attachment with this id. Later renewals of that id are ignored. */
 export interface HealCommand {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
   id: string;
 }
 
-/** Since the process started. */
+/** A component's message counts since its process started. */
 export interface Counts {
   received: number;
   sent: number;
@@ -172,116 +208,137 @@ export interface BufferStatus {
 
 export interface ComponentStatus {
   name: string;
-  /** Queues. */
+  /** The queues that the component consumes. */
   consumes: string[];
-  /** A JSON object. */
+  /** The state that the application reports for the component, as a JSON object. */
   state: string;
   counts: Counts;
   constraints: DeclaredConstraint[];
   buffers: BufferStatus[];
 }
 
-/** A process is alive. The first one adds its instances to the snapshot. */
+/**
+ * Says that a process is alive, and gives its running totals. The first one makes the Tool add the
+ * process's instances to its snapshot.
+ */
 export interface Heartbeat {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
-  /** Stays the same across restarts. */
+  /** The name of the process, which stays the same when it is restarted. */
   instance: string;
-  /** Random, and new for every start of a process. */
+  /** A random id for this start of the process. A restart gets a new one. */
   incarnation: string;
   adapter: string;
   host: string;
   pid: number;
   intervalMs: number;
-  /** Observations sent so far. */
+  /** The number of observations that this incarnation has sent so far. */
   observed: number;
-  /** Observations given up because the buffer was full. */
+  /** The number of observations that were dropped, as when the adapter's buffer was full. */
   shed: number;
-  /** By the clock of its observations, which never steps. */
+  /** When this was sent, by the clock that also times the process's observations. That clock never jumps. */
   sentAtMs: number;
-  /** The time of day as the program sees it. */
+  /** The time of day as the application sees it, which a `skewClock` fault changes. */
   clockMs: number;
   components: ComponentStatus[];
 }
 
-/** Adds, updates or removes one element of a system's model. One that is not newer than the element is ignored. */
+/** Asks the Tool to add, update or remove one element of a system's model. */
 export interface Mutation {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
-  /** `name@version`, by which the payload is read. */
+  /** The metamodel with which to decode the payload, as `name@version`. */
   metamodel: string;
-  /** That of the sender's copy of the metamodel. Empty, it is not checked. */
+  /**
+   * The fingerprint of the sender's copy of the metamodel. The Tool refuses the mutation if its own copy
+   * differs. If this is empty, it is not checked.
+   */
   fingerprint: string;
   op: Operation;
-  /** As its metamodel names it. `remove` ignores it. */
+  /** The element's class, under the name that it has in the metamodel. It is ignored for `remove`. */
   class: string;
   id: string;
-  /** Rises with each change of the element. */
+  /**
+   * It must be higher than the element's last version, or the mutation is ignored. That makes a repeat
+   * harmless.
+   */
   version: number;
-  /** Avro, in the schema that `class` names. Empty for `remove`. */
+  /** The whole element, encoded in the Avro schema of its class. It is empty for `remove`. */
   payload: Buffer;
 }
 
 export interface Edit {
   op: Operation;
-  /** As its metamodel names it. `remove` ignores it. */
+  /** The element's class, under the name that it has in the metamodel. It is ignored for `remove`. */
   class: string;
   id: string;
-  /** Rises with each change of the element. */
+  /**
+   * It must be higher than the element's last version, or the mutation is ignored. That makes a repeat
+   * harmless.
+   */
   version: number;
-  /** Avro, in the schema that `class` names. Empty for `remove`. */
+  /** The whole element, encoded in the Avro schema of its class. It is empty for `remove`. */
   payload: Buffer;
 }
 
-/** Mutations that are applied together or not at all. */
+/** Several mutations, of which the Tool applies either all or none. */
 export interface MutationBatch {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
-  /** `name@version`, by which the payload is read. */
+  /** The metamodel with which to decode the payload, as `name@version`. */
   metamodel: string;
-  /** That of the sender's copy of the metamodel. Empty, it is not checked. */
+  /**
+   * The fingerprint of the sender's copy of the metamodel. The Tool refuses the mutation if its own copy
+   * differs. If this is empty, it is not checked.
+   */
   fingerprint: string;
   mutations: Edit[];
 }
 
 export interface ElementChange {
   op: Operation;
-  /** As `metamodel` names it. */
+  /** The element's class, under the name that it has in `metamodel`. */
   class: string;
-  /** `name@version` */
+  /** The metamodel of the element, as `name@version`. */
   metamodel: string;
   id: string;
-  /** That of the mutation. An element removed with its container keeps its last. */
+  /**
+   * The version that the mutation gave. An element that was removed along with its container keeps its last
+   * version.
+   */
   version: number;
-  /** Avro, in the schema of the class. For `remove`, the element as it last was. */
+  /** The element, encoded in the Avro schema of its class. For `remove`, it is the element as it last was. */
   payload: Buffer;
   cause: ChangeCause;
   timeMs: number;
-  /** Counts the system's changes, since the Tool started. */
+  /** The number of this change among the system's changes since the Tool started. */
   sequence: number;
 }
 
 export type Part = 'snapshot' | 'synced' | 'changes' | 'end';
 
-/** A part of a subscription: first its snapshot, and then each change. */
+/**
+ * One message of a subscription. The Tool first sends the elements that exist already, and then each
+ * change.
+ */
 export interface Notification {
   subscription: string;
-  /** New whenever the subscription starts afresh. */
+  /** An id that is new each time the subscription starts again with a fresh snapshot. */
   stream: string;
-  /** From 0 within the stream, so that repeats and gaps show. */
+  /** Counts the notifications of the stream from 0, so that a subscriber can detect repeats and gaps. */
   number: number;
-  /** The JSON descriptor of each that the stream uses here for the first time. */
+  /** The JSON descriptor of each metamodel that this notification is the first in the stream to use. */
   metamodels: string[];
   changes: ElementChange[];
-  /** `synced` says that the snapshot is whole. */
+  /** Which stage of the subscription this is. `synced` says that the whole snapshot has been sent. */
   part: Part;
-  /** Why it ended. */
+  /** If `part` is `end`, this says why the subscription ended. */
   reason: string;
 }
 
@@ -305,32 +362,45 @@ export type ObservationKind =
   | 'faulted'
   | 'severed';
 
-/** Consecutive observations of one incarnation, a column per field. Text columns hold indexes into `strings`. */
+/**
+ * Consecutive observations from one incarnation, which is one start of one process. Each field of an
+ * observation has a column, which is an array with an entry for each observation. A column of text holds
+ * indexes into `strings`.
+ */
 export interface ObservationBatch {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
-  /** Stays the same across restarts. */
+  /** The name of the process, which stays the same when it is restarted. */
   instance: string;
-  /** Random, and new for every start of a process. */
+  /** A random id for this start of the process. A restart gets a new one. */
   incarnation: string;
   /** Every component that the process hosts. */
   components: string[];
-  /** The number of the first observation. An incarnation counts from 0, so repeats and gaps show. */
+  /**
+   * The number of the first observation. Each incarnation numbers its observations from 0, so that a reader
+   * can detect repeats and gaps.
+   */
   first: number;
-  /** Set when the process is gone and no observation follows this batch. */
+  /** How the process ended. It is set only if the process is gone, so that no observation follows this batch. */
   ending: null | Ending;
-  /** The sender's clock, from which its offset is estimated. Null when forwarded from a journal. */
+  /**
+   * When this was sent, by the sender's clock. The reader uses it to estimate how far that clock is off. It
+   * is null if the batch was recovered from a dead process's journal.
+   */
   sentAtMs: null | number;
   baseMs: number;
   strings: string[];
   kind: ObservationKind[];
-  /** Time since `baseMs`. */
+  /** The time of each observation, in microseconds after `baseMs`. */
   offsetUs: number[];
-  /** How many observations back the `sent` or `received` that this one follows up stands. */
+  /**
+   * For a follow-up such as an ack, how many observations earlier the `sent` or `received` of the same
+   * message stands.
+   */
   distance: number[];
-  /** Time since that `sent` or `received`. */
+  /** For a follow-up, the microseconds since that `sent` or `received`. */
   ageUs: number[];
   component: number[];
   queue: number[];
@@ -354,64 +424,81 @@ export interface ObservationBatch {
   parents: number[];
 }
 
-/** What one partition needs of an ObservationBatch. Each gets its part of every batch, even one with no rows. */
+/**
+ * The observations of an ObservationBatch that one partition of the Tool needs. Each partition gets a part
+ * of every batch, even an empty one, so that it can detect a missing batch.
+ */
 export interface ObservationPart {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
-  /** From 1. */
+  /** The number of the partition, counted from 1. */
   partition: number;
   partitions: number;
-  /** How many rows the whole batch has. */
+  /** The number of observations in the whole batch. */
   length: number;
-  /** Where each of these rows stands in it, from 0. */
+  /** The position in the whole batch of each observation in this part, counted from 0. */
   places: number[];
-  /** Avro, in the schema `ObservationBatch`, with only these rows. */
+  /** This part's observations, encoded in the Avro schema `ObservationBatch`. */
   batch: Buffer;
 }
 
-/** What the Tool of one partition tells the others each second. */
+/** The totals that the Tool of one partition sends to the other partitions each second. */
 export interface PartitionSummary {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
-  /** From 1. */
+  /** The number of the partition, counted from 1. */
   partition: number;
   partitions: number;
-  /** Emitted, succeeded, failed, neverEntered, unknown, lost, duplicated, recovered, late, filtered, refused. */
+  /**
+   * Counts of lifecycles, in this order: emitted, succeeded, failed, neverEntered, unknown, lost, duplicated,
+   * recovered, late, filtered, refused.
+   */
   counted: number[];
+  /** The number of lifecycles that are still open. */
   open: number;
-  /** Observations. */
+  /** The number of observations that were made but have not arrived. */
   missing: number;
-  /** What it has learnt of components: a relation's name, and one or two names. */
+  /**
+   * What this Tool has learnt about the flow between components. Each entry is the name of a relation,
+   * followed by the one or two names that it is about.
+   */
   flow: string[][];
 }
 
-/** An adapter's answer to a command. It follows every batch observed before it. */
+/**
+ * An adapter's answer to a command. It is sent behind the batches of everything that was observed before
+ * it.
+ */
 export interface Reply {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
-  /** Stays the same across restarts. */
+  /** The name of the process, which stays the same when it is restarted. */
   instance: string;
-  /** Random, and new for every start of a process. */
+  /** A random id for this start of the process. A restart gets a new one. */
   incarnation: string;
-  /** The command's id. */
+  /** The id of the command that this answers. */
   command: string;
+  /** Why the adapter refused the command, or null if it obeyed. */
   refusal: null | string;
-  /** Observations sent so far. */
+  /** The number of observations that this incarnation has sent so far. */
   observed: number;
 }
 
-/** A component, and which of its deliveries are meant. */
+/** A component at which a lifecycle can end, with an optional condition on the delivery. */
 export interface Place {
   component: string;
-  /** CEL over the message. */
+  /** If set, only deliveries for which this CEL expression is true count. */
   where: null | string;
-  /** Stands for `where` in the `matches` and `undecided` columns. */
+  /**
+   * The bit that reports the result of `where`, in the `matches` and `undecided` columns of an
+   * ObservationBatch.
+   */
   bit: number;
 }
 
@@ -422,59 +509,77 @@ export interface NamedKey {
 
 export type Encoding = 'avro' | 'protobuf';
 
-/** How the messages of one queue are encoded, where it is not JSON. */
+/** How the message bodies of one queue are encoded, if they are not JSON. */
 export interface BodyFormat {
   queue: string;
   format: Encoding;
-  /** JSON: an Avro schema, or a protobuf.js descriptor. */
+  /** An Avro schema or a protobuf.js descriptor, as JSON. */
   schema: string;
-  /** The Protobuf type. */
+  /** For Protobuf, the name of the message type. */
   message: string;
 }
 
-/** For the Tool and the adapters: what a lifecycle is, and when it has succeeded. */
+/**
+ * Tells the Tool and the adapters how to find the lifecycle that a message belongs to, and when a lifecycle
+ * has succeeded.
+ */
 export interface Rules {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
-  /** CEL over the message. */
+  /** A CEL expression that reads the lifecycle key from a message. */
   key: null | string;
-  /** Each entry must be met, by any one of its places. */
+  /**
+   * Where a lifecycle must arrive in order to succeed. Every entry must be reached, and any one of an entry's
+   * places is enough for that.
+   */
   endsAt: Place[][];
   mayEndAt: Place[];
-  /** Queue patterns. Null stands for the usual names of error queues. */
+  /**
+   * Patterns for the names of error queues, in which failed messages are parked. Null stands for the usual
+   * names of such queues.
+   */
   parked: null | string[];
-  /** CEL over the final message. */
+  /** A CEL expression that must be true of the message that reaches an end. */
   valid: null | string;
   withinMs: number;
-  /** Components whose ack proves only receipt. */
+  /**
+   * The components that ack before they do their work, so that their ack proves only that the message
+   * arrived.
+   */
   earlyAckers: string[];
-  /** Components whose publishes start lifecycles. Null for any. */
+  /** The components whose publishes start lifecycles, or null if any component's may. */
   sources: null | string[];
-  /** Tried before `key`, for what a component gets and sends. */
+  /** Key expressions for the messages that a particular component gets and sends. They are tried before `key`. */
   componentKeys: NamedKey[];
-  /** Tried first, for messages in a queue or on their way to it. */
+  /**
+   * Key expressions for the messages in a particular queue, or on their way to it. They are tried before all
+   * others.
+   */
   queueKeys: NamedKey[];
   bodies: BodyFormat[];
-  /** CEL over the message: the group within which order matters. */
+  /** A CEL expression that reads a group from a message. The order of messages is checked within each group. */
   group: null | string;
 }
 
-/** Starts a subscription, or renews the one with this id. Its notifications go to the `reply_to` queue. */
+/**
+ * Starts a subscription to changes of a system's model, or renews the one with this id. The Tool sends its
+ * notifications to the `reply_to` queue.
+ */
 export interface Subscribe {
   system: string;
   systemVersion: string;
-  /** Empty outside a run. */
+  /** The id of the run that this belongs to. It is empty outside a run. */
   run: string;
   id: string;
-  /** With its subclasses. Null for all. */
+  /** Only elements of this class and its subclasses are reported. Null stands for all classes. */
   class: null | string;
-  /** Empty for all. */
+  /** Only these operations are reported. An empty list stands for all of them. */
   operations: Operation[];
-  /** CEL over `element`. */
+  /** If set, only elements for which this CEL expression over `element` is true are reported. */
   filter: null | string;
-  /** 0 ends it. */
+  /** The subscription ends after this time unless it is renewed. 0 ends it at once. */
   expiresInMs: number;
 }
 

@@ -1,8 +1,8 @@
 import type { ObservationBatch, ObservationKind } from './generated.js';
 
 /**
- * Kinds for which version 1 of the wire schema has no symbol. Each travels as a `queueDeclared` whose `group` names it,
- * so that a program which was written against that schema can still decode the batch.
+ * The kinds of observation that version 1 of the wire schema has no enum symbol for. Adding symbols would break
+ * readers of that version. So each travels as a `queueDeclared`, with its real kind in the `group` column.
  */
 export const extendedKinds = [
   'queueUnbound',
@@ -17,59 +17,71 @@ export const extendedKinds = [
 
 export type Kind = ObservationKind | (typeof extendedKinds)[number];
 
+/** The bits of an observation's `flags`. They travel and are stored, so a bit never changes its meaning. */
 export const Flag = {
   redelivered: 1 << 0,
   autoAck: 1 << 1,
-  /** The broker moved the message here from another queue. */
+  /** The message has an `x-death` header, so the broker has dead-lettered it from some queue. */
   deadLettered: 1 << 2,
-  /** Published on an AMQP channel with confirms. */
+  /** The message was published on an AMQP channel in confirm mode. */
   confirming: 1 << 3,
-  /** Nothing that we saw caused this message. */
+  /** On `sent`: no delivery is known to have caused this publish. */
   root: 1 << 4,
-  /** The header carries a bundle key in place of these keys. */
+  /** On `sent`: the keys were too many for the origin header, which carries one bundle key in their place. */
   bundled: 1 << 5,
-  /** The key was made up on delivery, so a redelivery would get another. */
+  /** The message had no key, so the adapter made one up on delivery. A redelivery would get a different one. */
   anonymous: 1 << 6,
-  /** Left over from another run. */
+  /** The message's origin header names another run, so it is not counted in this one. */
   stale: 1 << 7,
-  /** A fault kept the message from the broker, or from the handler. */
+  /** A fault stopped the message from reaching the broker, or from reaching the application's handler. */
   withheld: 1 << 8,
+  /** The rules' `valid` expression is false for this message. */
   invalid: 1 << 9,
-  /** `valid` could not be evaluated. */
+  /** The rules' `valid` expression could not be evaluated for this message. */
   unchecked: 1 << 10,
-  /** The handler waited for something, so its end says that the work is done, not merely put aside. */
+  /**
+   * On a handler's end: the handler waited for something, such as I/O. Its end then shows that the work is done,
+   * whereas a handler that returns at once may only have put the message aside.
+   */
   waited: 1 << 11,
-  /** The handler had published by now. */
+  /** The handler of this delivery had published a message by the time of this observation. */
   published: 1 << 12,
-  /** The delivery is now both settled and worked off. */
+  /** With this observation, the delivery has been settled (acked, rejected or requeued) and its handler has ended. */
   closed: 1 << 13,
-  /** On `queueDeclared`: `exchange` and `routingKey` say where its dead letters go. */
+  /** On `queueDeclared`: the queue has a dead-letter exchange, which `exchange` and `routingKey` give. */
   deadLetters: 1 << 14,
-  /** Seen by a proxy, which can't see a handler. An ack then stands for the end of the work. */
+  /** The proxy made this observation. It can't see a handler, so an ack has to stand for the end of the work. */
   wire: 1 << 15,
-  /** On `faulted` and `severed`: the fault struck at a step of an event, and so met traffic. */
+  /** On `faulted` and `severed`: the fault fired at a step of a message, which shows that it met traffic. */
   atStep: 1 << 16,
-  /** On `severed`: the fault that it names had fired before, and this only follows from it. */
+  /**
+   * On `severed`: the named fault had already fired, and this lost connection is only a consequence, not another
+   * hit.
+   */
   aftereffect: 1 << 18,
-  /** On the workload's `sent`: it went to an HTTP entry, which `routingKey` names. */
+  /**
+   * On the workload's `sent`: the event went to an HTTP endpoint, which `routingKey` names, and not to the broker.
+   */
   http: 1 << 17,
-  /** A fault changed the body. */
+  /** A fault changed the message's body. */
   tampered: 1 << 19,
-  /** On `received`: it was read by the rules of a run. */
+  /** On `received`: the adapter already had the run's rules when it read this message. */
   ruled: 1 << 20,
-  /** On `queueDeclared`. */
+  /** On `queueDeclared`: the queue is a priority queue. */
   prioritized: 1 << 21,
+  /** On `queueDeclared`: the queue has a single active consumer. */
   singleActive: 1 << 22,
   /** On `sent`: the message is not persistent. */
   transient: 1 << 23,
-  /** On `received`: its `x-death` header says that it last left a queue because it had expired, or the queue was full. */
+  /** On `received`: according to its `x-death` header, the message last left a queue because it expired. */
   expired: 1 << 24,
+  /** On `received`: according to its `x-death` header, the message last left a queue because that queue was full. */
   overflowed: 1 << 25,
   /** On `severed`: the client's socket ended with no AMQP close, as when its process dies. */
   hungUp: 1 << 26,
 } as const;
 
-/** Kinds that say how exchanges and queues are connected. */
+/** The kinds of observation that describe the broker's topology, and not a step of a message. */
 export const declarations: ReadonlySet<Kind> = new Set([
   'queueDeclared',
   'exchangeDeclared',
@@ -80,37 +92,60 @@ export const declarations: ReadonlySet<Kind> = new Set([
 ]);
 
 /**
- * One row of a batch. A follow-up (a confirm, an ack, a handler's end) repeats the fields of the `sent` or
- * `received` that it is about, so that it can be understood if that one is lost.
+ * One thing that an adapter saw happen, such as a publish, a delivery, an ack or a declaration. Code often calls it
+ * a row, since it travels as one row of a batch. A follow-up (a confirm, an ack, a handler's end) repeats the
+ * fields of the `sent` or `received` that it is about, so that it can be understood even if that one is lost.
  */
 export interface Observation {
   kind: Kind;
   timeMs: number;
-  /** The number of the `sent` or `received` that this is, or follows up. */
+  /**
+   * For a `sent` or `received`, its own number. For a follow-up, the number of the `sent` or `received` that it is
+   * about.
+   */
   subject: number;
+  /** For a follow-up, the microseconds since the `sent` or `received` that it is about. */
   ageUs: number;
   component: string;
   queue: string;
   exchange: string;
   routingKey: string;
-  /** A delivery's sender; the field of a publish that holds a key which the rules miss; an exchange's alternate; the destination of an exchange's binding. */
+  /**
+   * Its meaning depends on the kind:
+   * - for a delivery, the component that sent the message;
+   * - for a publish, the field in which a known key was found although the rules' key expression missed it;
+   * - for an exchange, its alternate exchange;
+   * - for a binding between exchanges, its destination.
+   */
   peer: string;
+  /**
+   * For a delivery, the incarnation that published the message and the number of its `sent`, from the origin
+   * header.
+   */
   originIncarnation: string;
   originNumber: number;
   flags: number;
-  /** A bit for each `where` of the rules that holds, and for each that could not be evaluated. */
+  /** Each `where` condition in the rules has a bit, which is set here if the condition is true for this message. */
   matches: number;
+  /** The bits of the `where` conditions that could not be evaluated for this message. */
   undecided: number;
   /** The id of the fault that fired at this step. */
   fault: string;
-  /** An exchange's type, a queue's settings, a binding's arguments, a publish's envelope, a consumer's prefetch, or why an expression could not be evaluated. */
+  /**
+   * Further text, whose meaning depends on the kind: an exchange's type, a queue's settings, a binding's arguments,
+   * a publish's envelope, a consumer's prefetch, or why an expression could not be evaluated for a delivery.
+   */
   detail: string;
-  /** The CRC-32 of the body, which tells the parts of an event from its repeats. A delivery has it only in a run. */
+  /**
+   * The CRC-32 of the body. Messages with the same key but different digests are different parts of an event, not
+   * repeats. A delivery has a digest only during a run.
+   */
   digest: number;
-  /** The group within which order matters. */
+  /** A hash of the group within which the order of messages is checked. */
   group: string;
+  /** The keys of the lifecycles that the message belongs to. */
   keys: readonly string[];
-  /** The numbers of the deliveries that caused a publish. */
+  /** For a publish, the numbers of the deliveries that caused it. */
   parents: readonly number[];
 }
 
@@ -129,6 +164,7 @@ export type BatchHeader = Pick<
 
 const none: readonly never[] = [];
 
+/** Creates an observation, with every field that is not given set to empty or zero. */
 export function observation(fields: Pick<Observation, 'kind'> & Partial<Observation>): Observation {
   return {
     kind: fields.kind,
@@ -154,7 +190,7 @@ export function observation(fields: Pick<Observation, 'kind'> & Partial<Observat
   };
 }
 
-/** What happened next to the message that `first` observed. */
+/** Creates a follow-up, such as a confirm or an ack, to the `sent` or `received` observation `first`. */
 export function followUp(
   first: Observation,
   kind: ObservationKind,
@@ -172,6 +208,9 @@ export function followUp(
   return row;
 }
 
-/** A fault's id is `drop#1`, and that of its third start in some run `drop#1.3@RUN`. */
+/** The kind in a fault's id: `drop` for `drop#1`. */
 export const faultKind = (id: string): string => id.replace(/#.*/, '');
+/**
+ * The scenario's fault that an id belongs to: `drop#1` for `drop#1.3@RUN`, which is its third start in the run RUN.
+ */
 export const faultOf = (id: string): string => id.replace(/[.@].*/, '');

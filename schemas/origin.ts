@@ -1,28 +1,38 @@
+/** The AMQP header that adapters add to each publish, so that a delivery can be traced back to it. */
 export const originHeader = 'x-eventsim';
 
 /** Who published a message, and the lifecycles that it belongs to. */
 export interface Origin {
   run: string;
   incarnation: string;
-  /** The number of the `sent` observation. */
+  /** The number of the publisher's `sent` observation. */
   number: number;
   component: string;
   keys: readonly string[];
 }
 
-/** The run of a message that is to count in none. */
+/**
+ * The run id that an adapter gives a publish which was caused by a message from another run. No run counts such a
+ * message.
+ */
 export const staleRun = '(stale)';
 
 export const maxKeyLength = 512;
 
 export const messageId = (incarnation: string, number: number): string => `${incarnation}:${number}`;
 
-/** Stands for all the keys of a message that has too many to list in a header. No user's key has a NUL. */
+/**
+ * A key that stands for all the keys of one message, when those are too many to list in its header. The message's
+ * `sent` observation has the real keys. It starts with a NUL character, which no user's key may contain.
+ */
 export const bundleKey = (message: string): string => `\0${message}`;
 
 export const isBundleKey = (key: string): boolean => key.startsWith('\0');
 
-/** All of a message's properties must fit one frame, which may be as small as 4,096 bytes. */
+/**
+ * The header is kept small, because all of a message's properties must fit in one AMQP frame, which may be only
+ * 4,096 bytes.
+ */
 const maxHeaderBytes = 1024;
 
 export function stampOrigin({ run, incarnation, number, component, keys }: Origin): {
@@ -37,7 +47,7 @@ export function stampOrigin({ run, incarnation, number, component, keys }: Origi
 
 const isText = (value: unknown): value is string => typeof value === 'string';
 
-/** Anyone can write a header, so one that is not ours counts as absent. */
+/** Parses the origin header. Any client can set it, so a malformed one is treated as absent. */
 export function parseOrigin(header: unknown): Origin | undefined {
   if (!isText(header)) return undefined;
   try {

@@ -6,13 +6,13 @@ import type { ObservationBatch, ObservationPart } from './generated.js';
 import type { BatchHeader, Observation } from './observation.js';
 import { isBundleKey } from './origin.js';
 
-/** One of so many, counted from 1. */
+/** A system's lifecycles can be split by key among several Tools. This says which of them one is, counted from 1. */
 export interface Partition {
   partition: number;
   partitions: number;
 }
 
-/** Where the rows of a part stand in their whole batch. */
+/** The positions that the observations of a part have in their whole batch. */
 export type Placing = Pick<ObservationPart, 'length' | 'places'>;
 
 export const maxPartitions = 256;
@@ -21,16 +21,26 @@ const maxAwaitedBatches = 256;
 
 const partitionOf = (key: string, partitions: number): number => (crc32(key) % partitions) + 1;
 
-/** A bundle's key stands for lifecycles of any partition. */
+/**
+ * Whether this partition follows the lifecycle with this key. All follow a bundle key, since it may stand for any
+ * keys.
+ */
 export const owns = ({ partition, partitions }: Partition, key: string): boolean =>
   partitions === 1 || isBundleKey(key) || partitionOf(key, partitions) === partition;
 
-/** The one partition that counts this row, though several may get it. */
+/**
+ * The partition that counts this observation in its totals. Several may get the observation, but only one may count
+ * it.
+ */
 export function homeOf({ keys: [key] }: Observation, partitions: number): number {
   return key === undefined || partitions === 1 || isBundleKey(key) ? 1 : partitionOf(key, partitions);
 }
 
-/** A row goes to the partitions of its keys. All get what is no step of a message, and the first message on each route. */
+/**
+ * Splits a batch into one part for each partition. An observation goes to the partitions that own its keys. Some go
+ * to all, so that each can learn the topology: those that are not about a message, and the batch's first publish or
+ * delivery on each route.
+ */
 export function splitBatch(
   header: BatchHeader,
   rows: readonly Observation[],
@@ -74,7 +84,7 @@ export function splitBatch(
   }));
 }
 
-/** Throws if it is valid Avro but not a valid part. */
+/** Decodes the batch inside a part. Throws if the part's positions don't fit it, which Avro can't check. */
 export function batchIn({ batch: bytes, places, length }: ObservationPart): ObservationBatch {
   const batch = decode('ObservationBatch', bytes);
   const isInOrder = places.every((place, index) => place > (places[index - 1] ?? -1) && place < length);
@@ -83,12 +93,16 @@ export function batchIn({ batch: bytes, places, length }: ObservationPart): Obse
   return batch;
 }
 
-/** Makes batches whole again, for a reader of all partitions. One that lacks a part stays a gap. */
+/**
+ * Joins parts into whole batches again, for a reader that gets the parts of all partitions. A batch with a missing
+ * part is never returned, so the reader sees a gap in the numbers.
+ */
 export class PartJoiner {
   readonly #awaited = new LRUCache<string, { seen: Set<number>; rows: Map<number, Observation> }>({
     max: maxAwaitedBatches,
   });
 
+  /** Returns the whole batch if this was its last missing part. */
   take(part: ObservationPart): ObservationBatch | undefined {
     const batch = batchIn(part);
     const name = `${batch.incarnation} ${batch.first} ${part.length}`;

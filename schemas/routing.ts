@@ -11,14 +11,14 @@ export const exchanges = {
 
 export const deadLetterQueue = 'eventsim.dead-letters';
 
-/** What every message of ours says about where it belongs. */
+/** The system and the run that a message is about. Most of EventSim's records begin with these fields. */
 export interface Scope {
   system: string;
   systemVersion: string;
   run: string;
 }
 
-/** Dots and wildcards in a user's name must not act as such in a topic. */
+/** Escapes a user's name for use as one word of a routing key, in which `.`, `*` and `#` have special meanings. */
 export const topicWord = (text: string): string =>
   text.replace(/[%.*#]/g, (char) => `%${char.charCodeAt(0).toString(16)}`);
 
@@ -26,21 +26,27 @@ export function routingKey(scope: Scope, rest: string): string {
   return `${topicWord(scope.system)}.${topicWord(scope.systemVersion)}.${rest}`;
 }
 
-/** Exclusive to the adapter's connection, so it exists exactly as long as that connection. */
+/**
+ * The queue in which an adapter gets its commands. It is exclusive, so it exists only while the adapter is
+ * connected.
+ */
 export const controlQueue = (incarnation: string): string => `eventsim.control.${incarnation}`;
 
-/** A run and its proxy both count the starts of an instance, and so agree on its incarnations. */
+/**
+ * The incarnation id of a process behind the proxy. The run and the proxy each count how often an instance has
+ * started, so both can work out the same id.
+ */
 export const proxiedIncarnation = (run: string, instance: string, start: number): string =>
   createHash('sha256')
     .update(JSON.stringify([run, instance, start]))
     .digest('hex')
     .slice(0, 16);
 
-/** The name under which the Simulation's own publishes appear. */
+/** The component name under which the run publishes the events of its workload. */
 export const workloadComponent = 'workload';
 
-/** The sender that the messages of a `traffic` fault name. */
+/** The component name under which a `traffic` fault publishes its extra messages. */
 export const trafficComponent = '(traffic)';
 
-/** How the refusal of a command begins when its lease had run out before it came. */
+/** An adapter's refusal starts with these words if the command's lease had already run out when it arrived. */
 export const staleRefusal = 'the command is stale';

@@ -7,7 +7,10 @@ import { typeOf, type Variables } from './cel/types.js';
 
 export { EvaluationError, type Expression, isCelWord, type Variables };
 
-/** The longest paths that an expression reads, such as `['lifecycles', 'lost']`. */
+/**
+ * The paths that an expression reads, such as `['lifecycles', 'lost']`. A path that only begins a longer one is
+ * left out.
+ */
 export function pathsIn(source: string, variables: Variables): string[][] {
   const paths = nodesOf(parse(source)).flatMap((node) => {
     const path = pathOf(node);
@@ -23,7 +26,10 @@ export function pathsIn(source: string, variables: Variables): string[][] {
   );
 }
 
-/** The variables that it reads, whatever they are. None if it doesn't parse. */
+/**
+ * The names of the variables that an expression reads, whether or not they exist. The list is empty if it doesn't
+ * parse.
+ */
 export function namesIn(source: string): string[] {
   try {
     return variablesIn(parse(source));
@@ -35,7 +41,11 @@ export function namesIn(source: string): string[] {
 export const valueAt = (root: unknown, path: readonly string[]): unknown =>
   path.reduce((value, part) => (value as Partial<Record<string, unknown>> | undefined)?.[part], root) ?? null;
 
-/** A misspelt field would otherwise show only later, as a check that could not be evaluated. Lists aren't looked into. */
+/**
+ * Describes the first field in these paths that `shape`, an example of the variables, does not have. A misspelt
+ * field would otherwise show only after the run, as a check that could not be evaluated. The items of a list are
+ * not checked.
+ */
 export function unknownFieldIn(paths: readonly string[][], shape: object): string | undefined {
   for (const path of paths.filter(([root = '']) => root in shape)) {
     let value: unknown = shape;
@@ -50,10 +60,20 @@ export function unknownFieldIn(paths: readonly string[][], shape: object): strin
   return undefined;
 }
 
-/** The first line of an error's message. */
 export const firstLineOfError = (error: unknown): string => messageOf(error).split('\n', 1).join('');
 
-/** Throws if the source doesn't parse, or doesn't fit the variables' types. */
+/**
+ * Compiles an expression in CEL, the Common Expression Language. Users write these for lifecycle keys, conditions,
+ * constraints and expectations. The source is parsed and its types are checked once, so mistakes show before a run
+ * starts, and the returned function can then be called for each message:
+ *
+ *     const isLarge = compile('body.total > 100', { body: 'dyn' }, 'bool');
+ *     isLarge({ body: { total: 250n } }); // true
+ *
+ * @param variables The variables that the expression may read, each with its CEL type.
+ * @param resultType Give `'bool'` for a condition, which must then be true or false.
+ * @throws If the source doesn't parse, or doesn't fit the variables' types.
+ */
 export function compile(source: string, variables: Variables, resultType?: 'bool'): Expression {
   const evaluate = plainPathReader(source, variables) ?? checkedProgram(source, variables, resultType);
   if (!resultType) return evaluate;
@@ -64,7 +84,10 @@ export function compile(source: string, variables: Variables, resultType?: 'bool
   };
 }
 
-/** Most keys are a field such as `body.orderId`, which is read from every message, and needs no interpreter. */
+/**
+ * Returns a fast reader if the source is a plain path. Most lifecycle keys are, such as `body.orderId`, and a key
+ * is read from every message.
+ */
 function plainPathReader(source: string, variables: Variables): Expression | undefined {
   const path = /^[a-z_]\w*(\.[a-z_]\w*)+$/i.test(source) ? source.split('.') : [];
   const [root = ''] = path;
@@ -87,7 +110,7 @@ function hintOnVariable(unknown: string, names: readonly string[]): string {
     : nearest(unknown, names);
 }
 
-/** What is wrong with the source, in a sentence for its author. */
+/** Says what is wrong with an expression, in a sentence for its author. Returns undefined if it compiles. */
 export function expressionProblem(source: string, variables: Variables, type?: 'bool'): string | undefined {
   try {
     compile(source, variables, type);
@@ -100,13 +123,17 @@ export function expressionProblem(source: string, variables: Variables, type?: '
   }
 }
 
-/** CEL's integers are BigInts: without this, `count + 1` would mix a double with an integer. */
+/**
+ * Copies a value with its whole numbers turned into BigInts, which is how the CEL library represents an int. It
+ * would take any other number for a double.
+ */
 export function celValue(value: unknown): unknown {
   if (typeof value === 'number') return Number.isSafeInteger(value) ? BigInt(value) : value;
   if (Array.isArray(value)) return value.map(celValue);
   if (typeof value !== 'object' || value === null || value instanceof Uint8Array) return value;
   const entries = [];
-  // amqplib keeps an outgoing message's headers on the prototype, where an Avro record has its methods.
+  // `for…in` includes inherited fields, because amqplib keeps an outgoing message's headers on the prototype. A
+  // decoded Avro record has methods there, which are skipped.
   for (const name in value) {
     const field = (value as Record<string, unknown>)[name];
     if (field !== undefined && typeof field !== 'function') entries.push([name, celValue(field)]);

@@ -7,11 +7,12 @@ export const maxFileBytes = 256 * 2 ** 20;
 
 export const isGzipped = (path: string): boolean => /\.gz$/i.test(path);
 
-/** `.csv` for `Orders.CSV`, and for `orders.csv.gz`. */
+/** A file's extension in lower case, ignoring `.gz`. It is `.csv` for both `Orders.CSV` and `orders.csv.gz`. */
 export const extensionOf = (path: string): string => extname(path.replace(/\.gz$/i, '')).toLowerCase();
 
 export const isTableFile = (path: string): boolean => ['.csv', '.tsv'].includes(extensionOf(path));
 
+/** Reads a user's file as UTF-8, and unpacks it if its name ends in `.gz`. Any failure is thrown as an InputError. */
 export function readTextFile(path: string, adviceIfMissing = 'Check the path'): string {
   try {
     if (statSync(path).size > maxFileBytes) throw new Error('it is larger than 256 MiB');

@@ -5,6 +5,7 @@ import { quoted } from '../text.js';
 import { notARate, parseDuration, parseRate } from '../units.js';
 import { refuse, text } from './yaml-fields.js';
 
+/** A field in a user's file such as `2s`. It is parsed to milliseconds. */
 export const duration = text.transform(
   (value, context) =>
     parseDuration(value) ??
@@ -14,6 +15,7 @@ export const duration = text.transform(
     ),
 );
 
+/** A field such as `200/s`. It is parsed to events per second. */
 export const rate = text.transform((value, context) => parseRate(value) ?? refuse(context, notARate(value)));
 
 export const address = text.transform(
@@ -22,6 +24,7 @@ export const address = text.transform(
     refuse(context, `${quoted(value)} is not an address. Write it like 5673 or 0.0.0.0:5673.`),
 );
 
+/** A field that holds a CEL expression over these variables. It is checked, and kept as text. */
 export const expression = (variables: Variables, type?: 'bool'): z.ZodType<string> =>
   text.transform((source, context) => {
     const problem = expressionProblem(source, variables, type);

@@ -3,12 +3,16 @@ import { nearest, quoted } from '../text.js';
 
 type Context = z.core.$RefinementCtx;
 
+/**
+ * Reports a mistake from inside a zod transform or refinement. It does not throw: a transform should return its
+ * result.
+ */
 export function refuse(context: Context, message: string, path: PropertyKey[] = []): never {
   context.addIssue({ code: 'custom', message, path });
   return z.NEVER;
 }
 
-/** A mapping that answers an unknown key with the nearest known one. */
+/** The schema of a YAML mapping. An unknown key is a mistake, and the message suggests the most similar known key. */
 export function mapping<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const complain = (key: string): string => `Unknown key ${quoted(key)}.${nearest(key, Object.keys(shape))}`;
   return z.strictObject(shape, {
@@ -24,10 +28,16 @@ export function oneOf<const Name extends string>(
   return z.enum(names, { error: ({ input }) => (typeof input === 'string' ? complain(input) : undefined) });
 }
 
-/** How each `by` chooses, from which the published JSON Schemas learn its branches. */
+/**
+ * Each schema that picks among alternatives, with the function that picks. The script that writes the published
+ * JSON Schemas needs that function to find the alternatives.
+ */
 export const choosers = new WeakMap<z.ZodType, (value: unknown) => z.ZodType>();
 
-/** Picks the schema by a look at the value. A union would report the errors of all its branches. */
+/**
+ * A schema that looks at the value to choose which schema checks it. With a zod union, the user would be shown the
+ * errors of every alternative.
+ */
 export function by<Schema extends z.ZodType>(
   choose: (value: unknown) => Schema,
 ): z.ZodType<z.output<Schema>> {
@@ -46,7 +56,7 @@ export const hasKey = (value: unknown, key: string): boolean =>
 
 const maxEntries = 1000;
 
-/** One entry may stand without the brackets. */
+/** The schema of a list. A list of one entry may be written as that entry alone, without brackets. */
 export const listOf = <Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> =>
   by((value): z.ZodType<z.output<Item>[]> => {
     if (!Array.isArray(value)) return item.transform((only) => [only]);
@@ -55,7 +65,9 @@ export const listOf = <Item extends z.ZodType>(item: Item): z.ZodType<z.output<I
       : z.array(item);
   });
 
-/** YAML reads `8080` and `true` as a number and a boolean, wherever they stand. */
+/**
+ * The schema of text. It also takes a number or a boolean, because YAML reads an unquoted `8080` or `true` as one.
+ */
 export const text = z
   .union([z.string(), z.number(), z.bigint(), z.boolean()], {
     error: ({ input }) => (input === undefined ? undefined : 'Expected text.'),

@@ -14,7 +14,10 @@ const maxBytes = 2 ** 20;
 const maxDepth = 100;
 const tooDeep = `It is nested more than ${maxDepth} deep.`;
 
-/** A YAML file whose mistakes are thrown as an InputError, with a line for each. */
+/**
+ * A user's YAML file. It remembers where each value stands, so that every mistake can be reported with its file and
+ * line. Mistakes are thrown together as one InputError, which has a line for each.
+ */
 export class YamlFile {
   readonly value: unknown;
   readonly #path: string;
@@ -30,7 +33,7 @@ export class YamlFile {
       lineCounter: this.#lines,
       prettyErrors: false,
       merge: true,
-      // The library's check takes minutes over a mapping of many keys.
+      // The library's check for repeated keys takes minutes on a large mapping, so `structureProblemIn` does it.
       uniqueKeys: false,
     });
     const [syntax] = [...this.#document.errors, ...this.#document.warnings];
@@ -51,17 +54,19 @@ export class YamlFile {
     if (isDeeperThan(this.value, maxDepth)) throw this.#failure([{ offset: 0, message: tooDeep }]);
   }
 
+  /** Checks the file's contents against a schema, and returns them as the schema parses them. */
   as<Value>(schema: z.ZodType<Value>): Value {
     const result = schema.safeParse(this.value, { reportInput: true });
     if (!result.success) throw this.#located(problemsOf(result.error.issues));
     return result.data;
   }
 
+  /** Throws an InputError that lists these problems, if there are any. */
   refuse(problems: readonly Problem[]): void {
     if (problems.length > 0) throw this.#located(problems);
   }
 
-  /** As `file:line`. */
+  /** Where the value at this path stands, as `file:line`. */
   placeOf(path: readonly PropertyKey[]): string {
     return `${this.#path}:${this.#lines.linePos(offsetOf(this.#document, path)).line}`;
   }
@@ -85,12 +90,12 @@ export class YamlFile {
   }
 }
 
-/** The first key that a mapping has twice, or the first place that is too deep to walk. */
+/** Finds the first key that a mapping has twice, or the first collection that is nested too deeply. */
 function structureProblemIn(document: Document): { offset: number; message: string } | undefined {
   let problem: { offset: number; message: string } | undefined;
   visit(document, {
     Collection(_key, node, parents) {
-      // A pair stands between a mapping and each of its values.
+      // Each level of mappings adds two parents to a node: the mapping and its key-value pair.
       if (parents.length > 2 * maxDepth) problem = { offset: node.range?.[0] ?? 0, message: tooDeep };
       const seen = new Set<string>();
       for (const { key } of isMap(node) ? node.items : []) {
@@ -109,7 +114,10 @@ function structureProblemIn(document: Document): { offset: number; message: stri
   return problem;
 }
 
-/** YAML would turn `007` into 7, round a 19-digit id, and make version 1.10 into 1.1. */
+/**
+ * Keeps numbers as they were written where that matters. YAML would turn `007` into 7, round an id of 19 digits,
+ * and turn version 1.10 into 1.1.
+ */
 function keepDigits(document: Document): void {
   visit(document, {
     Scalar(_key, node, parents) {
@@ -132,7 +140,7 @@ function problemsOf(issues: readonly z.core.$ZodIssue[]): Problem[] {
   return issues.flatMap((issue): Problem[] => {
     const { path, message } = issue;
     if (issue.code === 'unrecognized_keys') return [{ path: [...path, ...issue.keys.slice(0, 1)], message }];
-    // A misspelt key is one mistake, not also a missing key.
+    // A misspelt key also makes the right key look missing. Only the misspelling is reported.
     if (issue.code === 'custom' && misspelt.some((other) => label(other.path) === label(path))) return [];
     if (issue.input === null && issue.code !== 'custom') return [{ path, message: 'It has no value.' }];
     if (issue.code === 'invalid_type' && issue.expected === 'number' && /^\d+$/.test(String(issue.input)))
@@ -150,7 +158,7 @@ const label = (path: readonly PropertyKey[]): string =>
     .join('')
     .slice(1);
 
-/** Where the path leads, or as far as it goes. */
+/** The offset in the file of the value at this path. If there is no such value, it is that of its nearest parent. */
 function offsetOf(document: Document, path: readonly PropertyKey[]): number {
   let node: unknown = document.contents;
   let offset = 0;

@@ -8,7 +8,10 @@ const notFound = 404;
 const locked = 405;
 const answerTimeoutMs = 10_000;
 
-/** Asks the broker about queues and exchanges, with passive declares, which need no management plug-in. */
+/**
+ * Asks the broker whether queues and exchanges exist, and how full a queue is. It uses passive declares, so it
+ * needs no management plug-in.
+ */
 export class Inspector {
   readonly #url: string;
   #connection: ChannelModel | undefined;
@@ -20,7 +23,7 @@ export class Inspector {
     this.#url = url;
   }
 
-  /** It also connects by itself, whenever it has to. */
+  /** Connects to the broker. Calling this is optional, because each question connects if there is no connection. */
   async open(): Promise<ChannelModel> {
     if (this.#connection) return this.#connection;
     const connection = await connect(this.#url, 'eventsim inspector');
@@ -34,12 +37,18 @@ export class Inspector {
     if (this.#connection) await disconnect(this.#connection);
   }
 
-  /** Questions wait until then, for a broker that is known to be away. */
+  /**
+   * Makes further questions wait until `back` settles. It is for when the broker is known to be down, as during a
+   * restart.
+   */
   holdUntil(back: Promise<unknown>): void {
     this.#last = Promise.allSettled([this.#last, back]);
   }
 
-  /** The broker tells nothing of another connection's exclusive queue, but that it is there. */
+  /**
+   * Returns `'exclusive'` for another connection's exclusive queue, since the broker then only reveals that it
+   * exists.
+   */
   async queue(name: string): Promise<QueueState | 'exclusive'> {
     try {
       const { messageCount, consumerCount } = await this.ask((channel) => channel.checkQueue(name));
@@ -66,7 +75,10 @@ export class Inspector {
     }
   }
 
-  /** One at a time, because a "no" closes the AMQP channel. */
+  /**
+   * Runs a request on the inspector's AMQP channel. Requests run one at a time, because the broker answers a
+   * passive declare of something missing by closing the AMQP channel, which would fail the others.
+   */
   ask<Answer>(question: (channel: Channel) => Promise<Answer>): Promise<Answer> {
     const put = async (): Promise<Answer> => {
       if (this.#isClosed) throw new Error('the inspector is closed');

@@ -6,14 +6,23 @@ import { codeOf, InputError, messageOf } from '../../base/errors.js';
 import { redact } from '../../base/secrets.js';
 
 const connectTimeoutMs = 10_000;
-/** A node that is electing a leader may never answer, though it would on a new connection. So we ask again soon, and then more patiently. */
+/**
+ * How long the set-up of a connection may take. A cluster node that is electing a queue's leader may never answer,
+ * although it would on a new connection. So after a lost connection the timeout is short, and it doubles with each
+ * failure.
+ */
 const setUpMs = { afterLoss: 3000, most: 30_000 };
 const retryMs = { first: 100, most: 2000 };
 
-/** The probe must not observe the connection that carries its observations. */
+/**
+ * EventSim's own connections. The probe skips these, or it would observe the messages that carry its observations.
+ */
 export const ownConnections = new WeakSet<object>();
 
-/** amqplib says why only in its text, and drops the reason that comes with a refused vhost. */
+/**
+ * Advice for each reason why a connection can fail. It is matched by amqplib's error text, because the error has no
+ * code. For a refused vhost, amqplib even drops the broker's reason.
+ */
 const adviceOnRefusals: [RegExp, string][] = [
   [/ACCESS.REFUSED/, 'Check the user and the password. RabbitMQ lets guest in from loopback only.'],
   [/Expected ConnectionOpenOk/, 'Check that the vhost exists, and that the user may use it.'],
@@ -24,6 +33,10 @@ const adviceOnRefusals: [RegExp, string][] = [
 ];
 const adviceOnNoAnswer = 'Check that RabbitMQ is running, and that this is its AMQP port.';
 
+/**
+ * Opens a connection that the broker lists under `name`. If that fails, it throws an InputError that says what to
+ * check.
+ */
 export async function connect(url: string, name: string): Promise<ChannelModel> {
   try {
     const model = await amqp.connect(url, {
@@ -34,7 +47,8 @@ export async function connect(url: string, name: string): Promise<ChannelModel> 
       clientProperties: { connection_name: name },
     });
     ownConnections.add(model.connection);
-    // A 'close' follows each error, and pending calls are rejected.
+    // An 'error' with no listener would crash the process. We can ignore it: 'close' follows, and pending calls
+    // reject.
     model.on('error', () => {});
     return model;
   } catch (error) {
@@ -46,14 +60,20 @@ export async function connect(url: string, name: string): Promise<ChannelModel> 
 
 const socketOf = (model: ChannelModel): Socket => (model.connection as unknown as { stream: Socket }).stream;
 
-/** A blocked or dead broker never answers a close. */
+/**
+ * Closes a connection. A blocked or dead broker never answers the close, so after two seconds the socket is
+ * destroyed.
+ */
 export async function disconnect(model: ChannelModel): Promise<void> {
   await withTimeout(model.close(), 2000, 'Closing').catch(() => socketOf(model).destroy(new Error('closed')));
 }
 
 const accessRefused = 403;
 
-/** A user who may not declare them relies on a Tool having done so. */
+/**
+ * Opens an AMQP channel, and declares EventSim's exchanges. If the broker's user is not allowed to declare them, it
+ * goes on without, and relies on the Tool having declared them.
+ */
 async function channelWithExchanges(model: ChannelModel): Promise<ConfirmChannel> {
   const channel = (await model.createConfirmChannel()).on('error', () => {});
   try {
@@ -68,15 +88,21 @@ async function channelWithExchanges(model: ChannelModel): Promise<ConfirmChannel
 export interface LinkOptions {
   url: string;
   name: string;
-  /** Restores queues and consumers. It runs on every connection, after our exchanges are declared. */
+  /**
+   * Declares queues and starts consumers. It runs again on every new connection, after EventSim's exchanges are
+   * declared.
+   */
   setup: (channel: ConfirmChannel) => Promise<void>;
   onUp?: (channel: ConfirmChannel) => void;
   onDown?: (reason: string) => void;
-  /** The link does not keep the process alive. */
+  /** If true, the link does not keep the Node process alive. An adapter inside the user's application needs this. */
   background?: boolean;
 }
 
-/** A connection and AMQP channel that come back by themselves. amqplib's own recovery misses channel errors. */
+/**
+ * A connection with one AMQP channel in confirm mode, which reconnects whenever either of them closes. amqplib's
+ * own recovery is not enough, because it misses errors that close only the AMQP channel.
+ */
 export class Link {
   readonly #options: LinkOptions;
   #model: ChannelModel | undefined;
@@ -95,19 +121,20 @@ export class Link {
     return this.#channel;
   }
 
-  /** Rejects if this first attempt fails. */
+  /** Makes one attempt to connect, and rejects if it fails. Once it has succeeded, the link reconnects by itself. */
   async open(): Promise<void> {
     const { url, name, setup, onUp, background } = this.#options;
-    // amqplib's heartbeat timer can't be unreferenced; TCP keep-alive finds a dead peer in its place.
+    // amqplib's heartbeat timer would keep the process alive, so a background link has no heartbeats. TCP
+    // keep-alive detects a dead broker instead.
     const model = await connect(background ? withoutHeartbeat(url) : url, name);
     try {
-      const channel = await withTimeout(channelWithExchanges(model), this.#setUpMs, 'It');
+      const channel = await withTimeout(channelWithExchanges(model), this.#setUpMs, 'The set-up');
       let reason = 'the connection closed';
       channel.on('error', (error) => (reason = error.message));
       channel.on('close', () => this.reset(channel, reason));
       // The broker cancels a consumer whose queue was deleted.
       channel.on('cancel', () => this.reset(channel, 'a queue was deleted'));
-      await withTimeout(setup(channel), this.#setUpMs, 'It');
+      await withTimeout(setup(channel), this.#setUpMs, 'The set-up');
       if (this.#closed) return await disconnect(model);
       if (background) socketOf(model).unref();
       this.#model = model;
@@ -122,23 +149,25 @@ export class Link {
     }
   }
 
-  /** Keeps trying, and tells `onDown` of each failure. */
+  /** Connects in the background. It keeps trying until it succeeds, and calls `onDown` after each failure. */
   start(): void {
     this.open().catch((error: unknown) => this.#tryAgain(messageOf(error)));
   }
 
+  /** Closes the link for good. If it is up, `last` first gets two seconds to use the AMQP channel. */
   async close(last?: (channel: ConfirmChannel) => Promise<unknown>): Promise<void> {
     this.#closed = true;
     clearTimeout(this.#retry);
     const channel = this.#channel;
     this.#channel = undefined;
     if (channel && last) await withTimeout(last(channel), 2000, 'Closing').catch(() => {});
-    // A connection's close can overtake frames that are still buffered on its AMQP channels.
+    // Close the AMQP channel first. The connection's close could overtake messages that amqplib still buffers for
+    // it.
     if (channel) await withTimeout(channel.close(), 2000, 'Closing').catch(() => {});
     if (this.#model) await disconnect(this.#model);
   }
 
-  /** Connects afresh, unless that AMQP channel is no longer ours. */
+  /** Drops the connection and makes a new one. It does nothing if `channel` belongs to an earlier connection. */
   reset(channel: ConfirmChannel, reason: string): void {
     if (this.#channel !== channel) return;
     const model = this.#model;

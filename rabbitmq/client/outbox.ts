@@ -10,10 +10,14 @@ export interface OutboundMessage {
   contentType?: string;
   correlationId?: string | undefined;
   replyTo?: string | undefined;
-  /** Called once: when the broker has confirmed it, or when it is given up. */
+  /**
+   * Called once: with true when the broker confirms the message, or with false when the outbox drops it for lack of
+   * room.
+   */
   onDone?: (confirmed: boolean) => void;
 }
 
+/** Encodes one of EventSim's Avro records as a message that an Outbox can send. */
 export function outboundMessage<Name extends RecordName>(
   exchange: string,
   routingKey: string,
@@ -25,11 +29,17 @@ export function outboundMessage<Name extends RecordName>(
 
 type Publisher = Pick<ConfirmChannel, 'publish'>;
 
-/** Letters written to the socket can't be taken back, so few are, and the bound on memory holds. */
+/**
+ * A message that has been published can no longer be dropped, so only this many may await a confirm. That keeps the
+ * outbox within its limit on memory.
+ */
 const maxUnconfirmed = 32;
 const resendAfterMs = 200;
 
-/** Sends in order and at least once. Past its bound it gives up the oldest letters. */
+/**
+ * Publishes messages in order and at least once, across lost connections. It keeps each message until the broker
+ * confirms it. If they take up more than `maxBytes`, it drops the oldest ones that have not been published yet.
+ */
 export class Outbox {
   readonly #maxBytes: number;
   readonly #waiting = new Set<OutboundMessage>();
@@ -49,7 +59,7 @@ export class Outbox {
     return this.#waiting.size + this.#unconfirmed.size === 0;
   }
 
-  /** Nothing would wait behind other letters, or for a connection. */
+  /** Whether there is a connection, and no message is still waiting to be published. */
   get isKeepingUp(): boolean {
     return this.#publisher !== undefined && this.#waiting.size === 0;
   }
@@ -65,7 +75,10 @@ export class Outbox {
     }
   }
 
-  /** Whatever the last AMQP channel did not confirm goes first on the next. */
+  /**
+   * Switches to a new AMQP channel, or to none. The messages that the previous one did not confirm are sent again
+   * first.
+   */
   use(publisher: Publisher | undefined): void {
     const again = [...this.#unconfirmed, ...this.#waiting];
     this.#unconfirmed.clear();
@@ -108,7 +121,7 @@ export class Outbox {
         }
       });
     } catch {
-      // The AMQP channel is closing. The letter stays unconfirmed until `use` brings the next.
+      // The AMQP channel is closing. The message stays unconfirmed, and `use` sends it again on the next one.
     }
   }
 

@@ -9,7 +9,10 @@ import {
 import type { Observation } from '../../schemas/observation.js';
 import { addTo, type Containers, removeFrom } from '../../base/sets.js';
 
-/** One binding to an exchange. `condition` is its arguments, and `target` the queue or exchange that it leads to. */
+/**
+ * One binding of an exchange. `condition` holds its arguments as JSON, and `target` is the queue or exchange that
+ * it leads to.
+ */
 export interface Binding {
   exchange: string;
   routingKey: string;
@@ -17,17 +20,23 @@ export interface Binding {
   target: string;
 }
 
-/** Two bindings that differ only in their arguments are two bindings. */
+/**
+ * Identifies a binding between two ends. RabbitMQ keeps bindings apart if they differ in routing key or in
+ * arguments.
+ */
 const patternOf = ({ routingKey, condition }: Pick<Binding, 'routingKey' | 'condition'>): string =>
   condition === '' ? routingKey : `${routingKey}\0${condition}`;
 
 const sourceOf = (binding: Binding): string => `${binding.exchange}\0${patternOf(binding)}`;
 
-/** Every binding to queues, or to exchanges, that there ever was, and when each was made and removed. */
+/**
+ * All the bindings that have been observed, with the times at which each was made and removed. The router has one
+ * of these for bindings to queues, and one for bindings to exchanges.
+ */
 export class Bindings {
-  /** By exchange and pattern. */
+  /** The targets of the bindings, by source exchange and then by pattern. Removed bindings stay in here. */
   readonly targets = new Map<string, Map<string, Set<string>>>();
-  /** By target, and then by exchange and pattern. */
+  /** When each binding was made and removed, by target and then by source exchange and pattern. */
   readonly changes = new Map<string, Map<string, PresenceChange[]>>();
 
   containersAs(name: string): Containers {
@@ -65,20 +74,23 @@ export class Bindings {
     );
   }
 
-  /** `deletions` are those of its two ends, which take the binding with them. */
+  /**
+   * Whether a binding existed when a message was routed. `deletions` are the deletions of its exchange and its
+   * target, since RabbitMQ removes a binding together with either.
+   */
   presenceOf(
     binding: Binding,
     deletions: readonly PresenceChange[],
     { span, isComplete, corrected }: RoutingTime,
   ): { presence: Presence; steadyFromMs: number } {
-    // The state that release 1 stored has bindings, and no times.
+    // A checkpoint from release 1 has bindings but no times, so such a binding counts as having always existed.
     const own = this.changes.get(binding.target)?.get(sourceOf(binding)) ?? [always];
     const changes = [...own, ...deletions].map(corrected);
     const isNew = isComplete && own[0]?.isThere === true;
     return { presence: presenceDuring(changes, span, isNew), steadyFromMs: steadyFromMs(changes) };
   }
 
-  /** Returns the exchanges that had a binding to one of these. */
+  /** Forgets all bindings to these targets, and returns the exchanges that had one. */
   forget(targets: ReadonlySet<string>): string[] {
     for (const target of targets) this.changes.delete(target);
     return [...this.targets].flatMap(([exchange, patterns]) =>
@@ -87,11 +99,15 @@ export class Bindings {
   }
 }
 
-/** When a message was routed, and how to compare that with the time of a change. */
+/** When a message was routed, with what is needed to compare that with the times at which bindings changed. */
 export interface RoutingTime {
   span: TimeSpan;
-  /** The broker has told us of every binding, so that one which is made later was not there before. */
+  /**
+   * True if every binding of the broker is known. A binding that is first seen later then can't have existed
+   * before.
+   */
   isComplete: boolean;
+  /** Converts the time of a change from its observer's clock to the clock of `span`. */
   corrected: (change: PresenceChange) => PresenceChange;
 }
 

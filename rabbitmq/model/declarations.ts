@@ -4,7 +4,7 @@ import { Flag, type Observation } from '../../schemas/observation.js';
 import { settingsIn, writeSettings } from './queue-settings.js';
 import { type Table, textIn } from './tables.js';
 
-/** The fields that we read, of any method. */
+/** The fields of AMQP methods that adapters read. Each method has only some of them. */
 export interface MethodFields {
   prefetchCount?: number;
   queue?: string;
@@ -27,7 +27,10 @@ export interface MethodFields {
 
 export type Declaration = Pick<Observation, 'kind'> & Partial<Observation>;
 
-/** What a request that the broker granted says about the topology. */
+/**
+ * The observation to report for a request that changes the topology, once the broker has granted it. Returns
+ * undefined for any other request.
+ */
 export function declarationOf(method: number, fields: MethodFields): Declaration | undefined {
   const { queue = '', exchange = '', routingKey = '' } = fields;
   const extra = fields.arguments ?? {};

@@ -2,20 +2,23 @@ import type { HeaderConditions } from './header-conditions.js';
 import { Flag } from '../../schemas/observation.js';
 import { detailOf, numberIn, type Table, tableIn, textIn } from './tables.js';
 
-/** What decides a message's way through the broker, beside its exchange and routing key. It is a publish's `detail`. */
+/**
+ * What affects a message's path through the broker, besides its exchange and routing key. It travels as JSON in the
+ * `detail` of a `sent` observation.
+ */
 export interface Envelope {
-  /** The further routing keys of its CC and BCC headers. */
+  /** The additional routing keys in the message's CC and BCC headers. */
   cc: readonly string[];
-  /** Its expiration. */
+  /** The message's `expiration` property. */
   ttlMs: number | undefined;
-  /** Its `x-delay` header, for which a delayed exchange holds it. */
+  /** The message's `x-delay` header. A delayed-message exchange holds the message for this long. */
   delayMs: number | undefined;
-  /** The ids of the binding conditions that its headers meet, and of those that they fail. */
+  /** The ids of the headers bindings that the message matches (`met`), and of those that it doesn't (`unmet`). */
   met: readonly number[];
   unmet: readonly number[];
 }
 
-/** The AMQP properties that matter here, by amqplib's names. */
+/** The AMQP properties that affect routing and persistence, under amqplib's names. */
 export interface Properties {
   headers?: object | undefined;
   expiration?: unknown;
@@ -24,7 +27,7 @@ export interface Properties {
 
 const listIn = (field: unknown): unknown[] => (Array.isArray(field) ? field : []);
 
-/** The `detail` and the flags that a publish gets from its properties. */
+/** Works out the `detail` and the flags of a `sent` observation from the message's properties. */
 export function writeEnvelope(
   exchange: string,
   { headers: table, expiration, deliveryMode }: Properties,
@@ -52,7 +55,10 @@ export function readEnvelope(detail = ''): Envelope {
   };
 }
 
-/** The entries of a delivery's `x-death` header, the latest first: each queue that gave it up, and why. */
+/**
+ * The entries of a delivery's `x-death` header, latest first. Each names a queue that dead-lettered the message,
+ * and why.
+ */
 export const deathsOf = ({ headers }: Properties): { queue: string; reason: string }[] =>
   listIn((headers as Table | undefined)?.['x-death']).map((death) => ({
     queue: textIn((death as Table | null)?.queue) ?? '',

@@ -9,7 +9,10 @@ const maxExchanges = 1000;
 const isComparable = (value: unknown): boolean =>
   value === null || typeof value === 'string' || typeof value === 'boolean' || Number.isSafeInteger(value);
 
-/** A binding's arguments, in one spelling. A value that we could not compare as the broker does is written as `[]`. */
+/**
+ * A binding's arguments as JSON, sorted by name, so that equal arguments give equal text. A value that we can't
+ * compare the way the broker does, such as a float or a table, is written as `[]`.
+ */
 export const conditionOf = (bindingArguments: Table | undefined): string =>
   detailOf(
     Object.fromEntries(
@@ -21,7 +24,10 @@ export const conditionOf = (bindingArguments: Table | undefined): string =>
 
 export const conditionId = (condition: string): number => crc32(condition);
 
-/** RabbitMQ's rule for a binding to a headers exchange. Undefined if it depends on a value that we can't compare. */
+/**
+ * Whether headers match a binding of a headers exchange, by RabbitMQ's rules. Returns undefined if the answer
+ * depends on a value that we can't compare.
+ */
 function matches(condition: Table, headers: Table): boolean | undefined {
   const mode = typeof condition['x-match'] === 'string' ? condition['x-match'] : 'all';
   const answers = Object.entries(condition)
@@ -29,7 +35,7 @@ function matches(condition: Table, headers: Table): boolean | undefined {
     .map(([name, wanted]) => {
       const value = fieldValue(headers[name]);
       if (value === undefined) return false;
-      // An argument with no value asks only that the header be there.
+      // An argument with no value matches if the header is present, whatever its value.
       if (wanted === null) return true;
       return isComparable(wanted) && isComparable(value) ? wanted === value : undefined;
     });
@@ -39,23 +45,28 @@ function matches(condition: Table, headers: Table): boolean | undefined {
 }
 
 /**
- * The arguments of the bindings that we have heard of. A recording may hold no header's value, so the sender of a
- * message tests its headers against these, and reports only which of them were met.
+ * The arguments of all known bindings, for modelling headers exchanges. A recording must not hold the values of a
+ * message's headers. So the sender's adapter tests the headers against these arguments, and reports only which
+ * bindings matched.
  */
 export class HeaderConditions {
   readonly #byExchange = new Map<string, Map<number, Table>>();
-  /** Exchanges that can hand a message to another exchange. */
+  /** The exchanges that can pass a message to another exchange, by a binding or as their alternate. */
   readonly #forwardingExchanges = new Set<string>();
   #count = 0;
 
-  /** It changes whenever there is something new for a sender to know, and is 0 until then. */
+  /**
+   * A number that rises whenever something is learnt that senders need for `test`. It is 0 while no binding has
+   * arguments.
+   */
   get version(): number {
     return this.#count === 0 ? 0 : this.#count + this.#forwardingExchanges.size;
   }
 
   learn({ kind, exchange, peer, detail }: Observation): void {
     const passesOn = kind === 'exchangeBound' || kind === 'exchangeDeclared' || kind === 'policyApplied';
-    if (passesOn && peer !== '' && this.#forwardingExchanges.size < maxExchanges) this.#forwardingExchanges.add(exchange);
+    if (passesOn && peer !== '' && this.#forwardingExchanges.size < maxExchanges)
+      this.#forwardingExchanges.add(exchange);
     if ((kind !== 'queueBound' && kind !== 'exchangeBound') || detail === '') return;
     const known = this.#byExchange.get(exchange) ?? new Map<number, Table>();
     if (known.has(conditionId(detail)) || this.#count >= maxConditions) return;
@@ -63,7 +74,10 @@ export class HeaderConditions {
     this.#count++;
   }
 
-  /** The ids of the conditions that these headers meet and fail, of those that a message could come to. */
+  /**
+   * Tests a message's headers against every binding that it could reach from this exchange. Returns the ids of
+   * those that match and those that don't, or undefined if there are none to test.
+   */
   test(exchange: string, headers: Table = {}): { met: number[]; unmet: number[] } | undefined {
     if (this.#count === 0) return undefined;
     const ahead = this.#forwardingExchanges.has(exchange) ? [...this.#byExchange.keys()] : [exchange];

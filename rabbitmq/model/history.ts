@@ -1,32 +1,43 @@
-/** A binding, a queue or an exchange came or went. `clock` is the incarnation that saw it happen. */
+/**
+ * A binding, a queue or an exchange was created or removed. `clock` names the incarnation (one start of one
+ * process) that saw it happen, and by whose clock `atMs` is given.
+ */
 export interface PresenceChange {
   atMs: number;
   isThere: boolean;
   clock: string;
 }
 
-/** When a message was routed: at some moment between these two, which were read from `clock`. */
+/** The interval within which a message was routed. `clock` names the incarnation whose clock gave these times. */
 export interface TimeSpan {
   fromMs: number;
   toMs: number;
   clock: string;
 }
 
-/** After every change that there has been. */
+/** A span that lies after every change. Use it to ask about the topology as it is now. */
 export const atLast: TimeSpan = { fromMs: Infinity, toMs: Infinity, clock: '' };
 
 export type Presence = 'yes' | 'maybe' | 'no';
 
-/** A change is observed when the broker's answer arrives, which is a little after it took effect. */
+/**
+ * An adapter observes a change when the broker's answer arrives. The change may have taken effect up to this much
+ * earlier.
+ */
 const answerLagMs = 250;
-/** Clocks that differ by less than this are not corrected. */
+/**
+ * Smaller differences between two clocks are not corrected, so times from different clocks may be off by this much.
+ */
 const skewMs = 50;
 const maxChanges = 64;
 
 const inOrder = (changes: readonly PresenceChange[]): PresenceChange[] =>
   changes.toSorted((a, b) => a.atMs - b.atMs || Number(a.isThere) - Number(b.isThere));
 
-/** Adds a change. A full history gives up a repeat, such as a second bind in a row, or else its oldest change. */
+/**
+ * Returns the history with one more change. If it is full, a redundant change is dropped, such as a second bind in
+ * a row. If none is redundant, the oldest is dropped.
+ */
 export function withChange(
   changes: readonly PresenceChange[] = [],
   change: PresenceChange,
@@ -37,7 +48,11 @@ export function withChange(
   return all.toSpliced(Math.max(repeat, 0), 1);
 }
 
-/** `isNew` says that the thing cannot have been there before the first of these changes. */
+/**
+ * Whether something with this history existed throughout the span. The answer is `maybe` if it changed during the
+ * span or too close to it to tell, or if the span lies before its first known change. In that last case, `isNew`
+ * says that it can't have existed before, which makes the answer `no`.
+ */
 export function presenceDuring(changes: readonly PresenceChange[], span: TimeSpan, isNew: boolean): Presence {
   const sorted = inOrder(changes);
   const states = new Set<boolean | undefined>();
@@ -52,7 +67,7 @@ export function presenceDuring(changes: readonly PresenceChange[], span: TimeSpa
   return before ? 'yes' : 'no';
 }
 
-/** The time from which every span gets the same answer from `presenceDuring`. */
+/** The time after the last real change, from which `presenceDuring` gives the same answer for every span. */
 export function steadyFromMs(changes: readonly PresenceChange[]): number {
   const sorted = inOrder(changes);
   const turn = sorted.findLastIndex(({ isThere }, index) => sorted[index - 1]?.isThere !== isThere);

@@ -1,6 +1,9 @@
 const id = (classId: number, methodId: number): number => classId * 0x1_0000 + methodId;
 
-/** The AMQP 0-9-1 methods that adapters look at. */
+/**
+ * The AMQP 0-9-1 methods that adapters look at. Each number combines the method's class id and method id, as on the
+ * wire.
+ */
 export const Method = {
   startOk: id(10, 11),
   tune: id(10, 30),

@@ -1,10 +1,11 @@
 import { detailOf, numberIn, type Table, tableIn, textIn } from './tables.js';
 
-/** What decides how long a queue lives, and how long it keeps a message. */
+/** The settings of a queue that decide how long it exists, and when it drops or dead-letters a message. */
 export interface QueueSettings {
   type?: string | undefined;
+  /** The queue is not durable, so a restart of the broker deletes it. */
   isTransient?: boolean | undefined;
-  /** It goes when its consumer does, since it is exclusive or auto-delete. */
+  /** The queue is exclusive or auto-delete, so the broker deletes it when its consumer goes. */
   isTemporary?: boolean | undefined;
   ttlMs?: number | undefined;
   expiresMs?: number | undefined;
@@ -37,7 +38,7 @@ export function readSettings(detail: string): QueueSettings {
     isTemporary: table.isTemporary === true,
     ttlMs: numberIn(table.ttlMs),
     expiresMs: numberIn(table.expiresMs),
-    // Release 1 sent the greatest length alone, as a bare number.
+    // In recordings from release 1, `detail` is not JSON but only the queue's maximum length.
     maxLength: numberIn(table.maxLength ?? detail),
     maxBytes: numberIn(table.maxBytes),
     overflow: textIn(table.overflow),
@@ -49,7 +50,10 @@ export function readSettings(detail: string): QueueSettings {
 const lesser = (a: number | undefined, b: number | undefined): number | undefined =>
   a === undefined || b === undefined ? (a ?? b) : Math.min(a, b);
 
-/** RabbitMQ takes the lesser of two limits. For the rest, a queue's own argument comes before its policy. */
+/**
+ * Combines a queue's own arguments with its policy, as RabbitMQ does. Of two limits, the lower applies. For any
+ * other setting, the queue's own argument wins.
+ */
 export const underPolicy = (own: QueueSettings, policy: QueueSettings): QueueSettings => ({
   ...own,
   ttlMs: lesser(own.ttlMs, policy.ttlMs),

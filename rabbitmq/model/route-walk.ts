@@ -4,32 +4,38 @@ import { conditionId } from './header-conditions.js';
 import type { Presence } from './history.js';
 import { matchesTopic } from './topic.js';
 
-/** Where a message went. Only `sure` can convict. */
+/** The queues that a message was routed to, according to our model of the broker. */
 export interface Routing {
+  /** The queues that it certainly reached. Only these may be used as proof that a message was lost. */
   sure: string[];
-  /** It depends on a hash, on headers that its sender could not test, or on a binding that was just changing. */
+  /**
+   * The queues that it may have reached. That depends on a hash, on headers that were not tested, or on a binding
+   * that was changing at the time.
+   */
   maybe: string[];
-  /** It would have gone to these, had their binding been there at the time. */
+  /** The queues that it would have reached if their binding had existed at the time. */
   missed: string[];
-  /** An exchange on the way gives each message to just one of its bindings. */
+  /**
+   * True if it passed an exchange that gives each message to only one binding, such as a consistent-hash exchange.
+   */
   picksOne: boolean;
-  /** An exchange on the way may hold it for the time in its `x-delay` header. */
+  /** True if it passed an exchange that may hold it for the time in its `x-delay` header. */
   isDelayed: boolean;
-  /** No binding of `exchange` matched, so that it went to `alternate`. */
+  /** Set if no binding of `exchange` matched, so that the message went to its alternate exchange. */
   detour: { exchange: string; alternate: string } | undefined;
-  /** Those that it came to. */
+  /** The exchanges that it passed, or may have passed. */
   exchanges: string[];
 }
 
-/** A binding, with whether it was there when the message came. */
+/** A binding that can say whether it existed when the message was routed. */
 export interface TimedBinding extends Binding {
   isToQueue: boolean;
   presence: () => Presence;
 }
 
-/** What the walk needs to know of the exchanges. */
+/** What `walk` needs to know about the broker's exchanges. */
 export interface Exchanges {
-  /** Undefined for an exchange that nobody was seen to declare. */
+  /** Returns undefined if no declaration of the exchange was observed. */
   typeOf(exchange: string): string | undefined;
   isDelayed(exchange: string): boolean;
   alternateOf(exchange: string): string | undefined;
@@ -41,13 +47,21 @@ const strength: Record<Presence, number> = { no: 0, maybe: 1, yes: 2 };
 const weaker = (a: Presence, b: Presence): Presence => (strength[a] < strength[b] ? a : b);
 const when = (isSo: boolean): Presence => (isSo ? 'yes' : 'no');
 
-/** What the look of a binding says of an exchange that nobody was seen to declare. A hash exchange is bound by weight. */
+/**
+ * Guesses the type of an exchange whose declaration was not observed, from one of its bindings. A routing key that
+ * is a number suggests a consistent-hash exchange, where the key is a weight.
+ */
 function likelyType({ routingKey, condition }: Binding): string {
   if (condition !== '') return 'headers';
   return routingKey === '' ? 'fanout' : /^\d+$/.test(routingKey) ? 'x-consistent-hash' : 'topic';
 }
 
-function accepts(type: string, binding: TimedBinding, keys: readonly string[], { met, unmet }: Envelope): Presence {
+function accepts(
+  type: string,
+  binding: TimedBinding,
+  keys: readonly string[],
+  { met, unmet }: Envelope,
+): Presence {
   switch (type) {
     case 'fanout':
       return 'yes';
@@ -56,7 +70,8 @@ function accepts(type: string, binding: TimedBinding, keys: readonly string[], {
     case 'topic':
       return when(keys.some((key) => matchesTopic(binding.routingKey, key)));
     case 'headers':
-      // A binding with no arguments may come from an adapter that does not report them, and so stays in doubt.
+      // A binding that the sender did not test is in neither list, and may or may not match. That includes one with
+      // no arguments, since its adapter may simply not report them.
       if (met.includes(conditionId(binding.condition))) return 'yes';
       return unmet.includes(conditionId(binding.condition)) ? 'no' : 'maybe';
     default:
@@ -65,8 +80,9 @@ function accepts(type: string, binding: TimedBinding, keys: readonly string[], {
 }
 
 /**
- * Routes a message as RabbitMQ does. Each exchange is visited once, with all of the message's keys, and hands it to
- * its alternate only if none of its own bindings match. A queue is as certain as the most certain way to it.
+ * Routes a message as RabbitMQ does. Each exchange tests its bindings against all of the message's routing keys,
+ * and passes the message to its alternate exchange only if none matches. If several paths lead to a queue, the most
+ * certain one counts.
  */
 export function walk(start: string, routingKey: string, envelope: Envelope, broker: Exchanges): Routing {
   const keys = [routingKey, ...envelope.cc];
@@ -76,6 +92,8 @@ export function walk(start: string, routingKey: string, envelope: Envelope, brok
     isDelayed: false,
     detour: undefined,
   };
+  // Records how certain it is that the message reached `name`. Returns false if it was at least that certain
+  // before.
   const raise = (known: Map<string, Presence>, name: string, presence: Presence): boolean => {
     const before = known.get(name);
     if (before !== undefined && strength[before] >= strength[presence]) return false;
@@ -94,7 +112,7 @@ export function walk(start: string, routingKey: string, envelope: Envelope, brok
       if (match === 'no') continue;
       const presence = binding.presence();
       routing.picksOne ||= singleTargetTypes.has(type);
-      // An exchange that picks one binding always finds one.
+      // We can't tell which binding such an exchange picks, but it always picks one, so its alternate is not used.
       taken.push(singleTargetTypes.has(type) ? presence : weaker(match, presence));
       const onward = weaker(arrival, weaker(match, presence));
       if (binding.isToQueue) raise(queues, binding.target, onward);

@@ -9,19 +9,20 @@ import { addTo, closure, type Containers, removeFrom } from '../../base/sets.js'
 export interface Route {
   exchange: string;
   routingKey: string;
-  /** A publish's envelope, as its `detail` holds it. */
+  /** The `detail` of the `sent` observation, which `readEnvelope` parses. */
   envelope?: string;
 }
 
-/** Routing keys may hold an id, so there is no end to them. */
+/** The number of routes that are remembered is limited, because an application may put an id in every routing key. */
 export const maxLearntRoutes = 100_000;
 export const directReplyTo = 'amq.rabbitmq.reply-to';
 const delayedType = 'x-delayed-message';
 
 /**
- * The exchanges and bindings of the broker, as they were declared and removed, or as a delivery showed them.
- * Observations may come in any order, so it keeps when each binding came and went, and is asked where a message went
- * that was sent at a given time.
+ * A model of the broker's exchanges and bindings, which works out the queues that a message was routed to. It
+ * learns from the declarations that adapters observe. It also learns from deliveries, which reveal bindings that
+ * were made before anyone was watching. Observations may arrive in any order, so it keeps the time at which each
+ * binding was made and removed, and each question says when the message was sent.
  */
 export class Router {
   readonly #types = new Map([
@@ -31,7 +32,7 @@ export class Router {
     ['amq.headers', 'headers'],
     ['amq.match', 'headers'],
   ]);
-  /** For a delayed exchange, the type by which it routes once the delay is over. */
+  /** For each delayed-message exchange, the type by which it routes once the delay is over. */
   readonly #delayedTypes = new Map<string, string>();
   readonly #alternates = new Map<string, string>();
   readonly #policyAlternates = new Map<string, string>();
@@ -39,22 +40,29 @@ export class Router {
   readonly #queueDeletions = new Map<string, PresenceChange[]>();
   readonly #toQueues = new Bindings();
   readonly #toExchanges = new Bindings();
-  /** By route, the queues that have delivered a message of it. */
+  /** For each exchange and routing key, the queues that have delivered a message which was published with them. */
   readonly #deliveringQueues = new Map<string, Set<string>>();
-  /** The routes on which a message has had further keys, which a delivery does not show. */
+  /**
+   * The routes on which some message had CC or BCC keys. A delivery shows only the main routing key, so on these
+   * routes it does not prove a binding for that key.
+   */
   readonly #routesWithCc = new Set<string>();
-  /** Exchanges with a binding that has been forgotten. */
+  /** The exchanges of which `forget` has dropped a binding, so that our list of their bindings is incomplete. */
   readonly #partlyKnown = new Set<string>();
   readonly #corrected: RoutingTime['corrected'];
   readonly conditions = new HeaderConditions();
-  /** When the last message that is held by a delayed exchange falls due, by its sender's clock. */
+  /**
+   * The latest time at which a delayed-message exchange will release a message, by the clock of that message's
+   * sender.
+   */
   lastDueMs = -Infinity;
 
-  /** `corrected` puts an incarnation's time on the clock by which spans are given. */
+  /** `corrected` converts a time from one incarnation's clock to the common clock on which spans are given. */
   constructor(corrected: (clock: string, timeMs: number) => number = (_, timeMs) => timeMs) {
     this.#corrected = (change) => ({ ...change, atMs: corrected(change.clock, change.atMs) });
   }
 
+  /** The state that the Tool's checkpoint stores. The keys are part of the stored format, and must not change. */
   get containers(): Containers {
     return {
       types: this.#types,
@@ -71,7 +79,9 @@ export class Router {
     };
   }
 
-  /** `clock` is the incarnation that made the observation. */
+  /**
+   * Updates the model from one observation. `clock` names the incarnation (one start of one process) that made it.
+   */
   learn(row: Observation, clock = ''): void {
     const { kind, queue, exchange, timeMs: atMs } = row;
     if (kind === 'sent' && row.detail !== '') return this.#learnEnvelope(row);
@@ -111,7 +121,7 @@ export class Router {
     removeFrom(this.#deliveringQueues, queues);
   }
 
-  /** Those that it has now. */
+  /** The bindings that the queue has now. */
   bindingsOf(queue: string): Binding[] {
     const moment = { span: atLast, isComplete: false, corrected: this.#corrected };
     return this.#toQueues
@@ -123,18 +133,21 @@ export class Router {
     return this.#types.get(exchange);
   }
 
-  /** Whether the last that we heard of the exchange is that it is not there. */
+  /** Whether the latest observation of the exchange is its deletion. */
   isMissing(exchange: string): boolean {
     return this.#exchangeChanges.get(exchange)?.at(-1)?.isThere === false;
   }
 
-  /** When an application last deleted the queue. */
+  /** When an application last deleted the queue, if one did. */
   deletedAtMs(queue: string): number | undefined {
     const last = this.#queueDeletions.get(queue)?.at(-1);
     return last && this.#corrected(last).atMs;
   }
 
-  /** Whether we saw the exchange declared, so that a route with no queue is known to be a dead end. */
+  /**
+   * Whether we saw the exchange declared, and have forgotten no binding behind it. Only then does a route with no
+   * queue show that a message was unroutable.
+   */
   knows({ exchange }: Pick<Route, 'exchange'>): boolean {
     return exchange === '' || (this.#types.has(exchange) && !this.#reachesPartlyKnown(exchange));
   }
@@ -149,7 +162,11 @@ export class Router {
     return [...sure, ...maybe].sort();
   }
 
-  /** The answer holds for every span that begins at `steadyFromMs` or later, if this one does. */
+  /**
+   * Where a message on this route went, if it was routed within `span`. `isComplete` says that all of the broker's
+   * bindings are known. The result is the same for all spans that begin at `steadyFromMs` or later, so a caller may
+   * cache it for those.
+   */
   routingOf(route: Route, span: TimeSpan, isComplete: boolean): Routing & { steadyFromMs: number } {
     const envelope = readEnvelope(route.envelope);
     const moment = { span, isComplete, corrected: this.#corrected };
@@ -178,16 +195,22 @@ export class Router {
     const routing = walk(route.exchange, route.routingKey, envelope, broker);
     const unseen = this.#queuesWithUnseenBindings(route, broker);
     if (unseen.length === 0) return { ...routing, steadyFromMs };
-    // Only a binding by key takes every message of the route.
+    // Some queues delivered messages of this route through a binding that we never saw. If the exchange routes by
+    // key alone, that binding takes every message of the route. Otherwise it may take only some.
     const isByKey =
       ['direct', 'fanout', 'topic', undefined].includes(broker.typeOf(route.exchange)) &&
       !this.#routesWithCc.has(routeName(route));
     if (!isByKey) return { ...routing, maybe: [...routing.maybe, ...unseen], steadyFromMs };
-    const direct = walk(route.exchange, route.routingKey, envelope, { ...broker, alternateOf: () => undefined });
+    const direct = walk(route.exchange, route.routingKey, envelope, {
+      ...broker,
+      alternateOf: () => undefined,
+    });
     return { ...direct, sure: [...direct.sure, ...unseen].sort(), steadyFromMs };
   }
 
-  /** The queues that have delivered messages of this route, and that no binding which we ever saw accounts for. */
+  /**
+   * The queues that have delivered messages of this route, although no binding that we ever observed leads to them.
+   */
   #queuesWithUnseenBindings(route: Route, broker: Exchanges): string[] {
     const delivering = [...(this.#deliveringQueues.get(routeName(route)) ?? [])];
     if (delivering.length === 0) return [];
@@ -240,10 +263,13 @@ export class Router {
 
 const routeName = ({ exchange, routingKey }: Route): string => `${exchange}\0${routingKey}`;
 
+/**
+ * The queue to which the default exchange sends this routing key. All direct reply-to addresses count as one queue.
+ */
 export const queueNamed = (routingKey: string): string =>
   routingKey.startsWith(directReplyTo) ? directReplyTo : routingKey;
 
-/** The default exchange has a binding to every queue, by that queue's name. */
+/** RabbitMQ binds every queue to the default exchange, with the queue's name as the routing key. */
 const defaultBinding = (routingKey: string, target: string): TimedBinding => ({
   exchange: '',
   routingKey,

@@ -1,14 +1,17 @@
 /** An AMQP field table: the arguments of a declaration, or the headers of a message. */
 export type Table = Record<string, unknown>;
 
-/** The entries that go on the wire. amqplib keeps a program's own on the prototype, and leaves out the undefined. */
+/**
+ * The entries of a table that amqplib would send. They include inherited ones, because amqplib keeps the
+ * application's entries on the prototype, and exclude those that are undefined.
+ */
 export function entriesOf(table: Table = {}): [name: string, value: unknown][] {
   const entries: [string, unknown][] = [];
   for (const name in table) if (table[name] !== undefined) entries.push([name, table[name]]);
   return entries;
 }
 
-/** A field without the wrapping by which an amqplib program can state its type, and with bytes as text. */
+/** The plain value of a field. It unwraps amqplib's `{ '!': type, value }` notation, and turns a Buffer into text. */
 export function fieldValue(field: unknown): unknown {
   if (Buffer.isBuffer(field)) return String(field);
   const isWrapped = typeof field === 'object' && field !== null && '!' in field && 'value' in field;
@@ -20,14 +23,19 @@ export function textIn(field: unknown): string | undefined {
   return typeof value === 'string' ? value : undefined;
 }
 
-/** RabbitMQ takes some numbers as text, such as a message's expiration. */
+/**
+ * Reads a field as a number. Text is accepted too, because AMQP sends some numbers that way, such as `expiration`.
+ */
 export function numberIn(field: unknown): number | undefined {
   const value = fieldValue(field);
   const isNumeric = typeof value === 'number' || (typeof value === 'string' && value !== '');
   return isNumeric && Number.isFinite(Number(value)) ? Number(value) : undefined;
 }
 
-/** The table that an observation's `detail` holds as JSON. Anyone can send one, so anything else counts as empty. */
+/**
+ * Parses the JSON table in an observation's `detail`. Any client can send an observation, so invalid JSON counts as
+ * empty.
+ */
 export function tableIn(detail: string): Table {
   if (!detail.startsWith('{')) return {};
   try {
@@ -37,7 +45,7 @@ export function tableIn(detail: string): Table {
   }
 }
 
-/** The `detail` that holds this table, which is empty if the table is. */
+/** Writes a table as the `detail` of an observation. An empty table gives an empty string. */
 export function detailOf(table: object): string {
   const json = JSON.stringify(table);
   return json === '{}' ? '' : json;

@@ -1,6 +1,6 @@
 /** Whether `parts` fit a pattern in which `many` stands for any run of parts, and `one` for any single part. */
 function fits(pattern: readonly string[], parts: readonly string[], one: string, many: string): boolean {
-  // reached[n]: the pattern so far can take up exactly the first n parts.
+  // reached[n] is true if the tokens so far can match exactly the first n parts.
   let reached = [true, ...parts.map(() => false)];
   for (const token of pattern) {
     const first = reached.indexOf(true);

@@ -12,28 +12,41 @@ export interface QueueState {
   consumers: number;
 }
 
-/** The latest word on a queue's arguments or policy. */
+/** A queue's arguments or its policy, with the time at which they were observed. */
 interface DatedSettings extends QueueSettings {
   atMs: number;
 }
 
 const queuesPerRound = 25_000;
 
-/** Our model of the broker: its routing, and its queues with their settings and consumers. */
+/**
+ * Our model of the broker, built only from observations. To the routing that it inherits, it adds the queues, with
+ * their settings, policies and consumers. The ledger feeds it every observation, and asks it where a message should
+ * have gone and what could have removed it from there:
+ *
+ *     topology.learn(observation({ kind: 'queueBound', exchange: 'shop', routingKey: 'paid', queue: 'shipments' }));
+ *     topology.queuesOf({ exchange: 'shop', routingKey: 'paid' }); // ['shipments']
+ */
 export class Topology extends Router {
   readonly #arguments = new Map<string, DatedSettings>();
   readonly #policies = new Map<string, DatedSettings>();
   readonly #consumers = new Map<string, Set<string>>();
   readonly #autoAcked = new Set<string>();
-  /** Queues in which the broker says that messages have expired. */
+  /** The queues in which a message has expired, according to an `x-death` header. */
   readonly #expiring = new Set<string>();
-  /** By stream, the offsets at which its readers began. */
+  /** For each stream, the offsets at which its consumers began to read. */
   readonly #offsets = new Map<string, Set<string>>();
-  /** The queues that were used in this round of `forgetIdleQueues`. */
+  /** The queues that were used since `forgetIdleQueues` last cleaned up. */
   readonly #used = new Set<string>();
-  /** Every queue that was declared, consumed, or sent or dead-lettered to by name. */
+  /**
+   * Every queue that was declared or consumed, or that a publish or a dead-letter setting named through the default
+   * exchange.
+   */
   readonly queues = new Set<string>();
-  /** The shovels and federation links of a definitions file, each with the queue or exchange that it takes from. */
+  /**
+   * The shovels and federation links in the broker's definitions file, by name, each with the queue or exchange
+   * that it reads.
+   */
   readonly links = new Map<string, { queue: string; exchange: string }>();
 
   override get containers(): Containers {
@@ -54,7 +67,7 @@ export class Topology extends Router {
 
   restore(saved: Containers): void {
     refill(this.containers, saved);
-    // Release 1 kept two of a queue's settings, each in a container of its own.
+    // A checkpoint from release 1 stores dead-letter routes and maximum lengths in maps of their own.
     const add = (queue: string, settings: QueueSettings): unknown =>
       this.#arguments.set(queue, { ...this.#arguments.get(queue), ...settings, atMs: -Infinity });
     for (const [queue, route] of (saved.deadLetters ?? []) as Iterable<[string, Route]>)
@@ -91,8 +104,10 @@ export class Topology extends Router {
   }
 
   /**
-   * For a holder that never stops, as a program may make a queue for each request. Of the queues that were idle for a
-   * round, it keeps those that a program has named and that are part of a route.
+   * Limits memory in a process that runs for ever, since an application may create a queue for each request. Each
+   * time `queuesPerRound` different queues have been used, it forgets those that were not among them. It keeps an
+   * idle queue only if the application named it, has not deleted it, and gave it a binding or a dead-letter
+   * exchange.
    */
   forgetIdleQueues(): void {
     if (this.#used.size < queuesPerRound) return;
@@ -112,13 +127,13 @@ export class Topology extends Router {
     return [...(this.#consumers.get(queue) ?? [])].sort();
   }
 
-  /** Its own arguments, together with its policy where that is known. */
+  /** A queue's settings: its own arguments, combined with its policy if that is known. */
   settingsOf(queue: string): QueueSettings {
     const [own = {}, policy] = [this.#arguments.get(queue), this.#policies.get(queue)];
     return policy ? underPolicy(own, policy) : own;
   }
 
-  /** The queues whose policy is known, if only to be none. */
+  /** The queues whose policy is known, including those that are known to have none. */
   get governed(): Pick<ReadonlySet<string>, 'has' | 'size'> {
     return this.#policies;
   }
@@ -128,7 +143,9 @@ export class Topology extends Router {
     return new Map(limits.filter((limit): limit is [string, number] => limit[1] !== undefined));
   }
 
-  /** A stream keeps what has been read, and each of its readers gets every message. */
+  /**
+   * Whether the queue is a stream. A stream keeps messages after they are read, and each consumer gets all of them.
+   */
   isStream(queue: string): boolean {
     return this.#offsets.has(queue) || this.#arguments.get(queue)?.type === 'stream';
   }
@@ -141,24 +158,26 @@ export class Topology extends Router {
     return this.#autoAcked.has(queue);
   }
 
-  /** Whether the broker has said, in an `x-death` header, that a message expired in this queue and was passed on. */
+  /** Whether an `x-death` header has shown that a message expired in this queue and was dead-lettered. */
   isExpiring(queue: string): boolean {
     return this.#expiring.has(queue);
   }
 
-  /** Where a queue sends what is rejected or expires there. Undefined if it has no dead-letter exchange. */
+  /**
+   * Where a queue sends a message that is rejected or expires. Returns undefined if it has no dead-letter exchange.
+   */
   deadLetterRoute(queue: string, routingKey: string): Route | undefined {
     const { deadLetterExchange: exchange, deadLetterRoutingKey } = this.settingsOf(queue);
     return exchange === undefined ? undefined : { exchange, routingKey: deadLetterRoutingKey ?? routingKey };
   }
 
-  /** A queue that was deleted can come back with other settings, so the latest word counts. */
+  /** A queue can be deleted and declared again with other settings, so the observation with the latest time wins. */
   #learnSettings(known: Map<string, DatedSettings>, row: Observation): void {
     const settings = {
       ...readSettings(row.detail),
       ...(row.flags & Flag.deadLetters ? deadLettering(row) : {}),
     };
-    // The queue that its dead letters are sent to by name may never have been declared.
+    // The default exchange sends dead letters to the queue of that name. Note it, since it may never be declared.
     if (settings.deadLetterExchange === '' && settings.deadLetterRoutingKey)
       this.#use(settings.deadLetterRoutingKey);
     if (row.timeMs >= (known.get(row.queue)?.atMs ?? -Infinity))

@@ -9,7 +9,7 @@ import { type Constraint, constraintVariables, pathsOf, type Sample } from './va
 
 export type ConditionResult =
   | { is: 'true' | 'false'; observed: Record<string, unknown> }
-  /** It needs something that there is none of just now, such as the latency of an idle component. */
+  /** The expression reads a value that does not exist at the moment, such as the latency of an idle component. */
   | { is: 'no data' }
   | { is: 'error'; reason: string };
 
@@ -21,7 +21,10 @@ function forCel(sample: Sample): Sample {
   return values;
 }
 
-/** An expression over a sample. One that reads `state` must hold for each instance. */
+/**
+ * A constraint's expression, compiled. If it reads `state`, it is evaluated for each live instance of its
+ * component, and holds only if it holds for all of them.
+ */
 export class Condition {
   readonly #component: string | null;
   readonly #holds: Expression;
@@ -56,14 +59,15 @@ export class Condition {
   }
 
   #evaluate(variables: object, plain: object | undefined): ConditionResult {
-    // A field that state() lacks is a mistake, and not a lull.
+    // A null value means "no data yet". The exception is a field that is missing from an instance's state, which is
+    // a mistake in the expression and so an error.
     const isLacking = this.#paths.some(
       (path) => valueAt(plain, path[0] === 'state' ? ['state'] : path) === null,
     );
     try {
       const holds = this.#holds(variables);
       const observed = Object.fromEntries(this.#paths.map((path) => [path.join('.'), valueAt(plain, path)]));
-      // `queueDepth == 0` is false of null, and says nothing of the queue.
+      // An unknown depth is null. CEL finds `null == 0` false without failing, which would look like a violation.
       const isDepthUnknown = this.#paths.some(
         (path) => path.at(-1) === 'queueDepth' && valueAt(plain, path) === null,
       );

@@ -10,11 +10,12 @@ export const noCounts = (): Counts => ({
   inFlight: 0,
 });
 
+/** Adds one observation to a component's running counts. */
 export function countRow(counts: Counts, { kind, flags, keys }: Observation): void {
   if (kind === 'sent') counts.sent++;
   if (flags & Flag.withheld) return;
   if (kind === 'received') counts.received++;
-  // The proxy doesn't follow up a message that belongs to no lifecycle.
+  // The proxy reports no ack for a message that belongs to no lifecycle, so it would stay in flight for ever.
   if (keys.length === 0) return;
   if (kind === 'acked' || kind === 'rejected' || kind === 'requeued') counts[kind]++;
   if (kind === 'received') counts.inFlight++;
@@ -23,7 +24,7 @@ export function countRow(counts: Counts, { kind, flags, keys }: Observation): vo
 
 export const countNames = Object.keys(noCounts()) as (keyof Counts)[];
 
-/** What a process had in flight is not in flight once it is dead. */
+/** Adds `part` to `total`. A dead process has nothing in flight, so its `inFlight` is left out. */
 export function addCounts(total: Counts, part: Counts, isAlive: boolean): void {
   for (const name of countNames) if (isAlive || name !== 'inFlight') total[name] += part[name];
 }

@@ -8,12 +8,13 @@ import { RecentLatency } from './recent-latency.js';
 import { type ComponentReadings, type Constraint, constraintProblem, type Sample } from './variables.js';
 
 interface Component {
-  /** The counts of incarnations that we no longer keep apart. */
+  /** The summed counts of the incarnations that have been evicted from `#accounts`. */
   retired: Counts;
   latency: RecentLatency;
   queues: Set<string>;
 }
 
+/** What one incarnation (one start of one process) has counted for each component, after `observed` observations. */
 interface IncarnationCounts {
   observed: number;
   counts: Map<string, Counts>;
@@ -37,7 +38,17 @@ function stateOf(text: string): unknown {
   }
 }
 
-/** The running counts of one system. Heartbeats give each process's totals, so joining late makes no difference. */
+/**
+ * Keeps the live figures of one system, such as its instances, messages in flight and latency, from which
+ * constraints are checked. A run and the Tool each feed it heartbeats and observations. At intervals they take a
+ * `Sample`, and hand that to one `ViolationTracker` for each constraint:
+ *
+ *     const tracker = new ViolationTracker({ component: 'billing', expression: 'instances >= 1', graceMs: 2000 });
+ *     tracker.take(gauges.sample(liveHeartbeats, { timeMs, queues, lifecycles, latency }));
+ *
+ * Heartbeats carry each process's totals since it started, so the counts are right even if we began to listen
+ * later.
+ */
 export class Gauges {
   readonly #components = new Map<string, Component>();
   /** By incarnation. The one that has been silent longest is evicted first, and its counts move to `retired`. */
@@ -56,7 +67,10 @@ export class Gauges {
     for (const name of components) this.#component(name);
   }
 
-  /** The constraints that probes have declared. They outlast the probe, or `instances >= 1` could never be false. */
+  /**
+   * The constraints that applications have declared through the probe. They are kept after the process that
+   * declared them has died, or `instances >= 1` could never be violated.
+   */
   get declared(): Constraint[] {
     return [...this.#declared.values()];
   }
@@ -76,7 +90,10 @@ export class Gauges {
     account.observed = Math.max(account.observed, observed);
   }
 
-  /** `rows` are those of the batch that were new. */
+  /**
+   * Counts a batch's observations. `rows` must leave out those that were received before. If the start of an
+   * incarnation was missed, its batches are ignored until a heartbeat gives its totals.
+   */
   take({ incarnation, first, kind }: ObservationBatch, rows: readonly Observation[], nowMs: number): void {
     if (first > 0 && !this.#accounts.has(incarnation)) return;
     const account = this.#accounts.memo(incarnation);
@@ -90,7 +107,10 @@ export class Gauges {
     this.time(rows, nowMs);
   }
 
-  /** For rows that are only a sample, from which nothing can be counted. */
+  /**
+   * Records only the latencies in these rows. It is for a caller that gets just some of the observations, and so
+   * can't count.
+   */
   time(rows: readonly Observation[], nowMs: number): void {
     for (const row of rows) {
       const component = row.component === workloadComponent ? undefined : this.#component(row.component);
@@ -128,7 +148,7 @@ export class Gauges {
     return { situations: {}, ...rest, ...total, components: Object.fromEntries(components) };
   }
 
-  /** Without the latencies, which are of the last few seconds. */
+  /** The state for the Tool's checkpoint. Latencies are left out, because they cover only the last few seconds. */
   save(): SavedGauges {
     const components = [...this.#components].map(([name, { retired, queues }]) => ({
       name,
@@ -147,7 +167,10 @@ export class Gauges {
     for (const [key, constraint] of rest.declared) this.#declared.set(key, constraint);
   }
 
-  /** One that can't be checked is kept with its problem, or a run would pass without it. */
+  /**
+   * Keeps a declared constraint. An invalid one is kept too, with its problem, or a run would pass without checking
+   * it.
+   */
   #declare(component: string, { expression, graceMs }: DeclaredConstraint): void {
     const key = JSON.stringify([component, expression, graceMs]);
     if (this.#declared.has(key) || this.#declared.size > maxDeclared) return;

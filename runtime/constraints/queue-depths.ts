@@ -3,10 +3,16 @@ import type { Inspector } from '../../rabbitmq/client/inspector.js';
 import type { Sample } from './variables.js';
 
 const maxQueues = 200;
-/** The broker logs an error for each question about a queue that is missing, or another connection's own. */
+/**
+ * The broker logs an error each time that we ask about a missing queue or another connection's exclusive queue, so
+ * after such an answer we skip the queue for this many rounds.
+ */
 const roundsSkippedAfterRefusal = 20;
 
-/** Of those that the broker tells of. Null if it tells of none, or if there were too many to ask about all. */
+/**
+ * The number of messages that wait in these queues. Queues of unknown depth are left out. Returns null if no depth
+ * is known, or if there were too many queues to ask about all of them.
+ */
 export function totalDepth(names: Iterable<string>, queues: Sample['queues']): number | null {
   const wanted = [...new Set(names)].filter((name) => name !== directReplyTo);
   const asked = wanted.filter((name) => Object.hasOwn(queues, name));
@@ -15,7 +21,7 @@ export function totalDepth(names: Iterable<string>, queues: Sample['queues']): n
   return depths.length === 0 ? null : depths.reduce((sum, depth) => sum + depth);
 }
 
-/** The latest that the broker has said of some queues. */
+/** Polls the broker for the depth and the number of consumers of some queues, and keeps the latest answers. */
 export class QueueDepths {
   readonly #inspector: Pick<Inspector, 'queue'>;
   readonly #states = new Map<string, Sample['queues'][string]>();
@@ -31,7 +37,7 @@ export class QueueDepths {
     return Object.fromEntries(this.#states);
   }
 
-  /** Joins a round that is still going on. */
+  /** Asks about each of these queues once. If the previous round is not over yet, it waits for that one instead. */
   refresh(names: Iterable<string>): Promise<void> {
     return (this.#round ??= this.#ask(new Set(names)).finally(() => (this.#round = undefined)));
   }
@@ -45,10 +51,12 @@ export class QueueDepths {
       this.#roundsToSkip.set(name, rest - 1);
       if (rest > 0) continue;
       const state = await this.#inspector.queue(name).catch(() => undefined);
-      if (state === 'exclusive' || state?.exists === false) this.#roundsToSkip.set(name, roundsSkippedAfterRefusal);
+      if (state === 'exclusive' || state?.exists === false)
+        this.#roundsToSkip.set(name, roundsSkippedAfterRefusal);
       if (!state) this.#states.delete(name);
       else if (state === 'exclusive') this.#states.set(name, null);
-      // One that was there and is gone has lost its consumers. One that never was may be a slip of the pen.
+      // A queue that has been deleted counts as empty and without consumers. A queue that never existed gives null,
+      // because its name may be misspelt.
       else
         this.#states.set(
           name,

@@ -5,7 +5,10 @@ const maxValues = 2000;
 
 const rounded = (ms: number): number => Math.round(ms * 1000) / 1000;
 
-/** Over the last five seconds, or the last 2,000 values if those are fewer. */
+/**
+ * Latency statistics over the last five seconds. Of more than 2,000 values in that time, only the latest 2,000
+ * count.
+ */
 export class RecentLatency {
   #entries: { atMs: number; ms: number }[] = [];
 

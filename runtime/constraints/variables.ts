@@ -8,7 +8,7 @@ import {
 } from '../../base/expressions/expression.js';
 import { quoted } from '../../base/text.js';
 
-/** In milliseconds. */
+/** All of these are in milliseconds. */
 export interface Latency {
   mean: number;
   p50: number;
@@ -16,7 +16,7 @@ export interface Latency {
   max: number;
 }
 
-/** A null is a value that there is none of just now. */
+/** The figures that a constraint can read of a component or a system. A figure is null while it is unknown. */
 export interface Readings extends Counts {
   instances: number;
   queueDepth: number | null;
@@ -24,7 +24,7 @@ export interface Readings extends Counts {
 }
 
 export interface ComponentReadings extends Readings {
-  /** One for each live instance. */
+  /** The state that each live instance has reported. */
   states: unknown[];
 }
 
@@ -32,28 +32,32 @@ export interface LiveLifecycles {
   emitted: number;
   succeeded: number;
   open: number;
-  /** Silent for longer than they may be. `lost` are those of them whose loss was seen. */
+  /** The lifecycles that have been silent for longer than `within`. `lost` counts those whose loss was observed. */
   overdue: number;
   lost: number;
 }
 
-/** A system at one instant. Its own readings are sums over the components, and its latency is end to end. */
+/**
+ * The figures of a system at one instant. Its own counts are sums over its components, and its latency is end to
+ * end.
+ */
 export interface Sample extends Readings {
   timeMs: number;
   components: Record<string, ComponentReadings>;
-  /** Null for a queue that has never existed. */
+  /** The entry is null for a queue that has never existed, or that is another connection's exclusive queue. */
   queues: Record<string, { depth: number; consumers: number } | null>;
   lifecycles: LiveLifecycles;
-  /** By rule, in a run that has a detector. */
+  /** The situations of each rule, if the run has a detector. */
   situations: Record<string, { count: number; active: number }>;
 }
 
 export interface Constraint {
-  /** Null for the whole system. */
+  /** The component that the constraint is about, or null if it is about the whole system. */
   component: string | null;
   expression: string;
+  /** The expression may be false for this long before that counts as a violation. */
   graceMs: number;
-  /** Why one that an adapter declared can't be checked. */
+  /** Set if an application declared the constraint and it can't be checked. It says why. */
   problem?: string;
 }
 
@@ -85,7 +89,10 @@ export const queuesNamedIn = (constraints: readonly Omit<Constraint, 'graceMs'>[
     .flatMap(pathsOf)
     .flatMap(([root, name]) => (root === 'queues' && name !== undefined ? [name] : []));
 
-/** What is wrong with it, in a sentence for its author. With no `components`, any name passes. */
+/**
+ * Says what is wrong with a constraint, in a sentence for its author, or returns undefined. If `components` or
+ * `situations` is left out, any name is accepted there.
+ */
 export function constraintProblem(
   source: string,
   isOfComponent: boolean,

@@ -3,21 +3,24 @@ import type { Constraint, Sample } from './variables.js';
 
 export interface Interval {
   fromMs: number;
-  /** Null while it lasts. */
+  /** It is null while the violation lasts. */
   toMs: number | null;
-  /** What the constraint read when it became false. */
+  /** The values that the expression read when it became false, by path. */
   observed: Record<string, unknown>;
 }
 
 const maxIntervals = 1000;
 
-/** Folds samples into the intervals in which one constraint was false for at least its grace. */
+/**
+ * Follows one constraint over a series of samples. A violation is an interval in which the constraint was false for
+ * at least its grace period.
+ */
 export class ViolationTracker {
   readonly constraint: Constraint;
-  /** The first thousand. */
+  /** Only the first thousand violations are kept. `violationCount` counts all of them. */
   readonly violations: Interval[] = [];
   violationCount = 0;
-  /** How many samples gave true or false. */
+  /** The number of samples for which the constraint could be evaluated to true or false. */
   answers = 0;
   error: string | undefined;
   readonly #condition: Condition | undefined;
@@ -34,7 +37,7 @@ export class ViolationTracker {
     return this.#isCounted ? this.#open : undefined;
   }
 
-  /** It is false, and not yet for as long as its grace. */
+  /** Whether the constraint is false now, but has not been for long enough to count as a violation. */
   get isInGrace(): boolean {
     return this.#open !== undefined && !this.#isCounted;
   }

@@ -8,18 +8,35 @@ import type { Counts, Ending } from '../../schemas/generated.js';
 import type { BatchHeader, Observation } from '../../schemas/observation.js';
 import { exchanges, routingKey } from '../../schemas/routing.js';
 
+/** The fields of a batch's header that say which process it comes from. */
 export type Identity = Omit<BatchHeader, 'first' | 'ending' | 'sentAtMs'>;
 
-/** Rows and keys together. With keys of the greatest length, a batch stays under the Tool's default limit. */
+/**
+ * A batch is sent once its observations and their keys together number this many. Even if every key is as long as
+ * allowed, the batch then stays under the Tool's default limit on the size of a message.
+ */
 export const maxBatchWeight = 2000;
 const maxBatchAgeMs = 100;
 
-/** Numbers observations and sends them in batches. What it can't keep leaves a gap in the numbers. */
+/**
+ * Reports the observations of one process. It numbers them from 0, collects them for up to 100 ms, and hands each
+ * batch to an Outbox. In a run, it first writes each observation to a journal file, which the run reads if the
+ * process is killed. An observation that can't be delivered leaves a gap in the numbers, so the reader knows that
+ * it is missing.
+ *
+ *     const batcher = new Batcher(identity, outbox, undefined, onError);
+ *     batcher.add(observation({ kind: 'sent', subject: batcher.next, component: 'billing', keys: ['order-7'] }));
+ *     batcher.flush('clean'); // The last batch says how the process ended.
+ */
 export class Batcher {
   /** The number that the next observation will get. */
   next = 0;
+  /** The number of observations that were dropped or skipped. */
   shed = 0;
-  /** With more than one, each batch is sent as that many parts. */
+  /**
+   * The number of partitions that the Tool is split into. If there are several, each gets its own part of every
+   * batch.
+   */
   partitions = 1;
   readonly #identity: Identity;
   readonly #outbox: Pick<Outbox, 'send'>;
@@ -60,7 +77,10 @@ export class Batcher {
     else this.#timer ??= setTimeout(() => this.flush(), maxBatchAgeMs).unref();
   }
 
-  /** Something happened that was not observed. The gap keeps the ledger from taking silence for proof. */
+  /**
+   * Leaves a gap in the numbers for something that the adapter failed to observe. The ledger then knows that an
+   * observation is missing, and does not conclude that the step never happened.
+   */
   skip(): void {
     this.flush();
     this.next++;
@@ -68,6 +88,9 @@ export class Batcher {
     this.#writeAhead();
   }
 
+  /**
+   * Sends the observations that have been collected. With an `ending`, the batch also says that it is the last one.
+   */
   flush(ending: Ending | null = null): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;

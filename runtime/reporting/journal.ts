@@ -4,12 +4,14 @@ import type { Observation } from '../../schemas/observation.js';
 
 const segmentBytes = 2 ** 21;
 
-/** An observation with its number. With no observation, it says only that the numbers got this far. */
+/** An observation and its number. An entry with no observation only records that all lower numbers have been used. */
 export type JournalEntry = [number: number, row?: Observation];
 
 /**
- * Writes each observation to a file before its step takes effect, so a SIGKILL hides nothing. A segment is named
- * `incarnation.pid.first` and holds JSON lines, which cost a young process far less than batches of one would.
+ * Writes each observation to a file before the step that it describes takes effect, so that none is lost to a
+ * SIGKILL. The journal is split into segments, each a file named `INCARNATION.PID.FIRST_NUMBER`. They hold JSON
+ * lines, because in a process that has just started, those are far cheaper to write than an Avro batch for each
+ * observation.
  */
 export class JournalWriter {
   readonly #prefix: string;
@@ -34,13 +36,19 @@ export class JournalWriter {
     this.#bytes += written;
   }
 
-  /** Observations below this number need the journal no longer. The last segment stays, to give the total. */
+  /**
+   * Deletes the segments that hold only observations below this number, which the broker has confirmed. The last
+   * segment always stays, because it shows how many observations there were in all.
+   */
   release(below: number): void {
     while ((this.#segments[1] ?? Infinity) <= below)
       rmSync(this.#prefix + this.#segments.shift(), { force: true });
   }
 
-  /** A journal that stops early would pass for the whole story, so a failed one must go. */
+  /**
+   * Deletes the journal after a write has failed. A reader would otherwise take what it holds for everything that
+   * happened.
+   */
   discard(): void {
     for (const first of this.#segments.splice(0)) rmSync(this.#prefix + first, { force: true });
   }
@@ -64,10 +72,13 @@ export function journalsIn(folder: string): Journal[] {
   return [...journals.values()];
 }
 
-/** A torn last line is left out: the step that it announces never happened. */
+/**
+ * Reads a journal's entries. An incomplete last line is skipped: the process died while writing it, and so before
+ * that step.
+ */
 export function* readJournal({ paths }: Journal): Generator<JournalEntry> {
   for (const path of paths) {
-    // A segment's name counts too, in case the process died between making it and writing to it.
+    // The number in a segment's name is an entry too, in case the process died before it wrote the first line.
     yield [Number(path.split('.').at(-1))];
     for (const line of readFileSync(path, 'utf8').split('\n').slice(0, -1))
       yield JSON.parse(line) as JournalEntry;

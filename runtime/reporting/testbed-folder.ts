@@ -7,9 +7,15 @@ import { codeOf } from '../../base/errors.js';
 
 /** What an adapter should know of a run before its traffic begins. */
 export interface Preview {
-  /** The first of the workload's, by which an adapter finds the field that holds them. */
+  /**
+   * The first few lifecycle keys of the workload. An adapter looks for them in messages to find the field that
+   * holds the key.
+   */
   keys: string[];
-  /** The `where` of each fault. Compiling the first takes a fifth of a second, which must not stall the traffic. */
+  /**
+   * The `where` expression of each fault. The first one takes a fifth of a second to compile, so adapters do that
+   * before the traffic begins.
+   */
   conditions: string[];
 }
 
@@ -18,7 +24,11 @@ const fileName = (text: string): string => createHash('sha256').update(text).dig
 const textIn = (path: string): string | undefined =>
   existsSync(path) ? readFileSync(path, 'utf8') : undefined;
 
-/** What the Simulation shares with the adapters that it starts on its own machine. */
+/**
+ * A temporary folder that a run shares with the adapters that it starts. They use it for what the broker can't
+ * carry in time: journals that outlive a killed process, the commands in force, and claims by which replicas agree
+ * on a fault's hits.
+ */
 export class TestbedFolder {
   readonly path: string;
 
@@ -32,11 +42,12 @@ export class TestbedFolder {
     return path;
   }
 
+  /** The folder in which the processes of this instance write their journals. */
   journals(instance: string): string {
     return this.#folder('journals', fileName(instance));
   }
 
-  /** Makes up the password with which the run's proxy lets `guest` in from other addresses than loopback. */
+  /** Creates the password with which clients beyond loopback log in to the run's proxy as `guest`. */
   makeGuestPassword(): string {
     const password = randomBytes(16).toString('hex');
     writeFileSync(join(this.path, 'guest-password'), password, { mode: 0o600 });
@@ -47,7 +58,7 @@ export class TestbedFolder {
     return textIn(join(this.path, 'guest-password'));
   }
 
-  /** A probe that can't observe its program has no journal, and says why here. */
+  /** Records why a probe can't observe its application, so that the run can tell the user. */
   noteObstacle(instance: string, reason: string): void {
     writeFileSync(join(this.#folder('obstacles'), fileName(instance)), reason);
   }
@@ -56,7 +67,10 @@ export class TestbedFolder {
     return textIn(join(this.#folder('obstacles'), fileName(instance)));
   }
 
-  /** A restarted worker gets its backlog before its control queue exists, so commands in force stand here too. */
+  /**
+   * Stores a command that is in force. A restarted worker gets its backlog of messages before its control queue
+   * exists, so it reads the commands from here. The file is renamed into place, so that no reader sees half of it.
+   */
   post<Name extends RecordName>(id: string, name: Name, command: Records[Name]): void {
     const draft = join(this.path, 'draft');
     writeFileSync(draft, encode(name, command));
@@ -88,7 +102,10 @@ export class TestbedFolder {
     return text === undefined ? { keys: [], conditions: [] } : (JSON.parse(text) as Preview);
   }
 
-  /** True for the first process that asks, and for no other. */
+  /**
+   * Returns true to the first process that claims this name, and false ever after. Replicas use it to hit a key
+   * only once.
+   */
   claim(name: string): boolean {
     try {
       writeFileSync(join(this.#folder('claims'), fileName(name)), '', { flag: 'wx' });

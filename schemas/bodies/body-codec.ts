@@ -6,17 +6,20 @@ import type { BodyFormat } from '../generated.js';
 import { confluentHeader, confluentLength } from './body-wrapping.js';
 import { celValue, EvaluationError } from '../../base/expressions/expression.js';
 
-/** Between a message's bytes and the value that expressions see. Both directions throw on a misfit. */
+/**
+ * Converts between the body of a user's message and the value that expressions see. It throws if either doesn't fit
+ * the schema.
+ */
 export interface BodyCodec {
-  /** It passes over a Confluent header. */
+  /** Decodes a body. If it starts with the header of Confluent's schema registry, that is skipped. */
   decode(content: Buffer): unknown;
   encode(value: unknown): Buffer;
-  /** The length of the body's Confluent header, or 0. */
+  /** The length of the body's Confluent header, or 0 if it has none. */
   headerLength(content: Buffer): number;
   headerFor(schemaId: number): Buffer;
 }
 
-/** Loaded on demand, since every probed process would pay for it. */
+/** Loads protobuf.js on first use, so that it does not slow the start of every application that has the probe. */
 export const protobuf = (): typeof Protobuf =>
   createRequire(import.meta.url)('protobufjs') as typeof Protobuf;
 
@@ -27,14 +30,21 @@ function mapIntegers(value: unknown, change: (integer: bigint) => unknown): unkn
   return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, mapIntegers(item, change)]));
 }
 
+/** Turns each BigInt into a number if that is exact, and passes the larger ones through `wide`. */
 const narrowed = (value: unknown, wide: (integer: bigint) => unknown): unknown =>
   mapIntegers(value, (integer) => (Number.isSafeInteger(Number(integer)) ? Number(integer) : wide(integer)));
 
-/** A long with a logical type, such as `timestamp-nanos`, is not looked up by name, and would be rounded. */
+/**
+ * Makes every Avro long exact. avsc's registry of types doesn't apply to a long with a logical type such as
+ * `timestamp-nanos`, which would then be rounded.
+ */
 const avroTypeHook = (schema: unknown, options: avro.ForSchemaOptions): avro.Type | undefined =>
   (schema as { type?: unknown }).type === 'long' ? exactLong() : boundCollections(schema, options);
 
-/** A CSV cell of 19 digits is text, since most readers of JSON would round it. For a long, it is the number. */
+/**
+ * The CSV reader keeps a number of 16 or more digits as text, because most JSON readers would round it. This turns
+ * such text into a BigInt where the record's field does not accept text.
+ */
 function withLongs(value: unknown, type: avro.Type): unknown {
   if (!(type instanceof avro.types.RecordType) || typeof value !== 'object' || value === null) return value;
   const fitted = Object.entries(value).map(([name, item]: [string, unknown]) => {
@@ -56,7 +66,10 @@ function avroCodec(schema: avro.Schema): BodyCodec {
   };
   let lastStart: number | undefined;
 
-  /** Plain Avro can begin with a zero too. Where a body fits both ways, it is taken to be like the one before. */
+  /**
+   * Decodes a body with or without a Confluent header. That header starts with a zero byte, but so can plain Avro,
+   * so both readings are tried. If both fit, the body is read the same way as the previous one.
+   */
   function read(content: Buffer): { start: number; value: unknown } {
     const fitting = [...new Set([0, confluentLength(content)])].flatMap((start) => attempt(content, start));
     const chosen = fitting.length > 1 ? fitting.find(({ start }) => start === lastStart) : fitting[0];
@@ -84,7 +97,11 @@ function avroCodec(schema: avro.Schema): BodyCodec {
   };
 }
 
-/** After the schema's id comes the message's place in its file: a count, and so many indexes. No field begins with a zero. */
+/**
+ * For Protobuf, Confluent's header goes on after the schema's id: a count and that many indexes say which message
+ * type of the .proto file is used. A plain Protobuf body never starts with a zero byte, so the header is
+ * unambiguous.
+ */
 function protobufHeaderLength(content: Buffer): number {
   if (confluentLength(content) === 0) return 0;
   const reader = protobuf().Reader.create(content).skip(confluentLength(content));
@@ -92,7 +109,7 @@ function protobufHeaderLength(content: Buffer): number {
   return reader.pos;
 }
 
-/** `place` is the message's index in its file, or -1 if it is nested in another. */
+/** `place` is the index of the message type in its .proto file, or -1 if the type is nested in another. */
 function protobufCodec(
   { place = -1, ...descriptor }: Protobuf.INamespace & { place?: number },
   name: string,
@@ -118,14 +135,14 @@ function protobufCodec(
     headerLength: protobufHeaderLength,
     headerFor(schemaId) {
       if (place < 0)
-        throw new Error(`workload.schemaId needs a message that is not nested in another, and ${name} is`);
+        throw new Error(`workload.schemaId needs a top-level message type, but ${name} is nested in another`);
       const writer = protobuf().Writer.create();
       const indexes = place === 0 ? writer.sint32(0) : writer.sint32(1).sint32(place);
       return Buffer.concat([confluentHeader(schemaId), indexes.finish()]);
     },
     encode(value) {
       const fields = narrowed(value, String) as Record<string, unknown>;
-      // protobuf.js would leave it out without a word.
+      // protobuf.js would silently drop a field that the type doesn't have.
       const stray = Object.keys(fields).find((field) => !Object.hasOwn(type.fields, field));
       if (stray !== undefined) throw new Error(`${name} has no field ${stray}`);
       return Buffer.from(type.encode(type.fromObject(fields)).finish());

@@ -1,7 +1,7 @@
 import { expression } from '../../base/files/value-fields.js';
 import { messageVariableTypes } from './message-variables.js';
 
-/** In a user's file: an expression that is true or false of a message. */
+/** The schema of a field in a user's file that holds a condition on a message, such as a fault's `where`. */
 export const messageCondition = expression(messageVariableTypes, 'bool');
-/** In a user's file: an expression that reads a key from a message. */
+/** The schema of a field in a user's file that holds an expression which reads a lifecycle key from a message. */
 export const messageKey = expression(messageVariableTypes);

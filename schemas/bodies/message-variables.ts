@@ -19,7 +19,10 @@ export interface Message {
   properties: { headers?: object | undefined };
 }
 
-/** A number that JSON.parse would round, or turn from a decimal into an integer. It may also match inside a string. */
+/**
+ * Finds a number that JSON.parse may not preserve: a long one, which it would round, or one like `2.0`, which would
+ * look like an integer. A false match inside a string only costs time.
+ */
 const inexactNumber = /\d[\d.]{15}|\d[eE]|\.0+(?!\d)/;
 
 function widenIntegers(value: unknown): unknown {
@@ -30,7 +33,10 @@ function widenIntegers(value: unknown): unknown {
   return value;
 }
 
-/** Integers keep every digit. Throws if the text is not JSON. The exact parser is several times slower. */
+/**
+ * Parses JSON, with integers as BigInts so that they keep every digit. It throws if the text is not JSON. The exact
+ * parser is several times slower than JSON.parse, so it is used only where it is needed.
+ */
 export const parseJson = (text: string): unknown =>
   inexactNumber.test(text)
     ? parse(text, null, { parseNumber: parseNumberAndBigInt, onDuplicateKey: ({ newValue }) => newValue })
@@ -44,7 +50,7 @@ function bodyOf(content: Buffer): unknown {
   }
 }
 
-/** What an expression sees of a message. Nothing is decoded until it is asked for. */
+/** The variables that an expression can read of a message. The body is decoded only if the expression reads it. */
 export class MessageVariables {
   readonly exchange: string;
   readonly routingKey: string;
@@ -72,7 +78,10 @@ export class MessageVariables {
   }
 }
 
-/** The keys that a key expression's result names: one, or a list for a batch. Throws on anything else. */
+/**
+ * Turns the result of a key expression into lifecycle keys. The result must be one key, or a list of keys for a
+ * message that carries a batch of events. Anything else throws.
+ */
 export function keysFrom(result: unknown): string[] {
   const keys = (Array.isArray(result) ? result : [result]).map((value: unknown) => {
     const isScalar = typeof value === 'string' || typeof value === 'bigint' || typeof value === 'number';
@@ -87,7 +96,10 @@ export function keysFrom(result: unknown): string[] {
 
 const groupLength = 11;
 
-/** The group within which a message's order matters, as a hash, since its value is not ours to record. Empty if it has none. */
+/**
+ * Evaluates the expression for the group within which order is checked. It returns a hash, because a recording must
+ * not hold values from a body, or an empty string if the message has no group.
+ */
 export function groupFrom(expression: Expression | undefined, variables: object): string {
   try {
     if (!expression) return '';

@@ -4,7 +4,7 @@ import { Metamodel } from './metamodel.js';
 
 export const defaultMetamodel = new Metamodel(descriptor);
 
-/** Only the Tool makes elements with such ids. */
+/** Whether an element's id is reserved for the Tool, which creates such elements from heartbeats and observations. */
 export const isToolsId = (id: string): boolean => id.startsWith('@');
 
 const classesByKind = new Map(
@@ -20,12 +20,14 @@ const classesByKind = new Map(
   }),
 );
 
-/** The class that the Tool's element with this id has, or will have. */
+/**
+ * The class of the element with this reserved id. It follows from the id alone, so the element need not exist yet.
+ */
 export const classOfToolsId = (id: string): ElementClass | undefined =>
   defaultMetamodel.classes.get(classesByKind.get(/^@(\w+)\//.exec(id)?.[1] ?? '') ?? '');
 
 const part = (text: string): string => text.replace(/[%/]/g, encodeURIComponent);
 
-/** Such as `@component/billing`. */
+/** Builds the id of an element that the Tool creates, such as `@component/billing`. */
 export const toolsId = (kind: string, ...names: string[]): string =>
   `@${[kind, ...names].map(part).join('/')}`;

@@ -1,4 +1,6 @@
 # The metamodel of Strasser (TU Wien, 2014), reconstructed from its text, with the attributes that the Tool fills in.
+# The descriptions are part of every stored metamodel that extends this one. If one changes, a user who uploads an
+# unchanged metamodel again is refused, because it no longer equals the stored version.
 name: eventsim
 version: 1
 description: Any event-based system. The Tool keeps components as EPAs, instances as Machines, and channels as Channels.

@@ -14,25 +14,30 @@ export const primitives = [
 export type Primitive = (typeof primitives)[number];
 export const isPrimitive = (name: string): name is Primitive => primitives.some((each) => each === name);
 
-/** Every class descends from it. */
+/** The name of the class from which every class of a metamodel inherits. */
 export const rootClass = 'ModelElement';
 
+/** The least and the greatest number of values that a feature may have. */
 export interface Bounds {
   lower: number;
-  /** Null for any number. */
+  /** Null means that there is no upper limit. */
   upper: number | null;
 }
 
-/** The other role of an association. If it is not navigable, no class has it as a feature. */
+/** The other end of an association. If it is not navigable, the class at that end has no feature that refers back. */
 export interface Opposite extends Bounds {
   name: string;
   navigable: boolean;
 }
 
+/**
+ * A field of a class: a value (attribute), the id of another element (reference), or an element that it owns
+ * (containment).
+ */
 export interface Feature extends Bounds {
   name: string;
   kind: 'attribute' | 'reference' | 'containment';
-  /** A primitive or an enumeration for an attribute, and otherwise a class. */
+  /** For an attribute, this names a primitive type or an enumeration. For the other kinds, it names a class. */
   type: string;
   default?: unknown;
   opposite?: Opposite;
@@ -49,7 +54,7 @@ interface Declared {
 export interface ModelClass extends Declared {
   kind: 'class' | 'abstract' | 'interface';
   supertypes: string[];
-  /** Without those that it inherits, as with its constraints. */
+  /** The features and the constraints that the class itself declares. Inherited ones are not listed. */
   features: Feature[];
   constraints: { holds: string; grace?: string }[];
 }
@@ -58,7 +63,7 @@ export interface ModelEnum extends Declared {
   literals: string[];
 }
 
-/** A metamodel that has been checked, with all that it takes from those that it extends. */
+/** A checked metamodel as plain JSON. It includes the classes and enumerations of the metamodels that it extends. */
 export interface Descriptor {
   name: string;
   version: number;
@@ -75,7 +80,10 @@ export function parseLabel(label: string): { name: string; version: number | und
   return { name, version: version === undefined ? undefined : Number(version) };
 }
 
-/** The same in every version. */
+/**
+ * The name of a type with that of its metamodel, as in `eventsim.EPA`. It has no version, so it matches across
+ * versions.
+ */
 export const qualifiedName = ({ name, from }: Declared): string => `${parseLabel(from).name}.${name}`;
 
 export const isMany = ({ upper }: Bounds): boolean => upper !== 1;
@@ -83,7 +91,7 @@ export const isMany = ({ upper }: Bounds): boolean => upper !== 1;
 export const multiplicity = ({ lower, upper }: Bounds): string =>
   lower === upper ? String(lower) : `${lower}..${upper ?? '*'}`;
 
-/** The class and all above it, the most general first. */
+/** The class and all of its supertypes, direct or not, with the most general first. */
 export function lineageOf(own: ModelClass, classes: ReadonlyMap<string, ModelClass>): ModelClass[] {
   const above = (each: ModelClass): ModelClass[] =>
     each.supertypes.flatMap((name) => classes.get(name) ?? []);

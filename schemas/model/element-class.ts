@@ -21,21 +21,28 @@ export interface ModelElement {
 
 export type Element = ModelElement & Record<string, unknown>;
 
-/** A mutation, or an element, that the model can't take. The message is for whoever sent it. */
+/**
+ * Thrown when a mutation or an element is refused, for example because the element doesn't fit its class. `message`
+ * says why, and is worded for whoever sent it.
+ */
 export class Refusal extends Error {
   override readonly name = 'Refusal';
 }
 
+/** A feature of a class, with what is needed to encode it and to follow it to other elements. */
 export interface Slot extends Feature {
-  /** Tells it from the features of other classes, in every version. */
+  /** Identifies the feature among those of all classes. It is the same in every version of the metamodel. */
   key: string;
-  /** The qualified name of a reference's class, and the key of its opposite. */
+  /** For a reference, the qualified name of the class that it refers to. It is empty for an attribute. */
   target: string;
+  /** The `key` of the feature that refers back, if there is one. */
   oppositeKey: string | undefined;
+  /** The feature's name in the Avro record. */
   field: string;
   codec: ValueCodec;
 }
 
+/** What a class needs to look up in its metamodel. */
 export interface MetamodelScope {
   classes: ReadonlyMap<string, ModelClass>;
   enums: ReadonlyMap<string, ModelEnum>;
@@ -79,7 +86,10 @@ function slotsOf(lineage: readonly ModelClass[], scope: MetamodelScope): Slot[] 
   );
 }
 
-/** `defined` has the enumerations that the record has spelt out, which Avro allows once. */
+/**
+ * The Avro field for a feature. Avro allows a record to define an enumeration only once, so `defined` collects
+ * those that it has defined, and later fields refer to them by name.
+ */
 export function avroField(
   slot: Slot,
   defined = new Set<string>(),
@@ -90,17 +100,19 @@ export function avroField(
   const field = (type: unknown, defaultValue?: unknown) => ({
     name: slot.field,
     type,
-    ...(defaultValue !== undefined && { default: typeof defaultValue === 'bigint' ? Number(defaultValue) : defaultValue }),
+    ...(defaultValue !== undefined && {
+      default: typeof defaultValue === 'bigint' ? Number(defaultValue) : defaultValue,
+    }),
     ...(slot.description !== undefined && { doc: slot.description }),
   });
   if (isMany(slot)) return field({ type: 'array', items: item }, slot.lower === 0 ? [] : undefined);
   const defaultValue = slot.default === undefined ? undefined : slot.codec.write(slot.default);
   if (slot.lower > 0) return field(item, defaultValue);
-  // Avro: a union's default is of its first type.
+  // In Avro, the default of a union must be of the union's first type.
   return defaultValue === undefined ? field(['null', item], null) : field([item, 'null'], defaultValue);
 }
 
-/** What a feature is when nothing is said of it. */
+/** The value that a feature gets if an element leaves it out: an empty list, its default, or null. */
 export const unstated = (slot: Slot): unknown =>
   isMany(slot)
     ? []
@@ -114,11 +126,11 @@ export class ElementClass {
   readonly from: string;
   readonly qualified: string;
   readonly isConcrete: boolean;
-  /** The qualified names of itself and of all above it. */
+  /** The qualified names of this class and all of its supertypes. */
   readonly lineage: ReadonlySet<string>;
   readonly slots: readonly Slot[];
   readonly references: readonly Slot[];
-  /** Without those that it inherits. */
+  /** The constraints that the class itself declares. Inherited ones are not listed. */
   readonly constraints: ModelClass['constraints'];
   readonly schema: {
     type: 'record';
@@ -160,12 +172,12 @@ export class ElementClass {
     }));
   }
 
-  /** The slot with that key, if the class has it. */
+  /** The reference or containment with this key, if the class has it. */
   slot(key: string | undefined): Slot | undefined {
     return this.references.find((slot) => slot.key === key);
   }
 
-  /** Throws a Refusal. */
+  /** Checks an element and encodes it as Avro. Throws a Refusal that names the first feature which doesn't fit. */
   encode(element: ModelElement): Buffer {
     const { id } = element;
     if (idCodec.write(id) === undefined) throw new Refusal(`A ${this.name} needs an id, as text.`);
@@ -181,13 +193,13 @@ export class ElementClass {
     return this.#avro.toBuffer(record);
   }
 
-  /** Throws a Refusal. */
+  /** Decodes an element from Avro. Throws a Refusal if the payload is not a valid element of this class. */
   decode(payload: Buffer): Element {
     let record: Element;
     try {
       record = this.#avro.fromBuffer(payload) as Element;
     } catch (error) {
-      throw new Refusal(`The payload is no ${this.name} of ${this.from}: ${messageOf(error)}.`);
+      throw new Refusal(`The payload is not a valid ${this.name} of ${this.from}: ${messageOf(error)}.`);
     }
     const entries = this.slots.map((slot): [string, unknown] => {
       const read = (value: unknown): unknown => (slot.codec.read ? slot.codec.read(value as never) : value);

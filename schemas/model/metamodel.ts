@@ -12,12 +12,18 @@ export interface Encoded {
 
 const maxBatchElements = 100_000;
 
-/** A descriptor, made ready for use. */
+/**
+ * A metamodel that is ready for use: it has an Avro codec for each class of its descriptor. The Tool, the model
+ * client and generated code all get their codecs here, so they agree on every payload.
+ */
 export class Metamodel {
   readonly descriptor: Descriptor;
   readonly label: string;
   readonly classes: ReadonlyMap<string, ElementClass>;
-  /** Differs if any payload would be read differently. */
+  /**
+   * A hash of the classes' Avro schemas. Two copies of a metamodel that would decode a payload differently differ
+   * in it.
+   */
   readonly fingerprint: string;
 
   constructor(descriptor: Descriptor) {
@@ -45,7 +51,7 @@ export class Metamodel {
     return [...this.classes.values()].filter(({ isConcrete }) => isConcrete);
   }
 
-  /** Throws a Refusal unless it can have elements. */
+  /** Finds a class that can have elements. Throws a Refusal if there is no such class, or if it is abstract. */
   classNamed(name: string): ElementClass {
     const type = this.classes.get(name);
     if (!type)
@@ -56,7 +62,10 @@ export class Metamodel {
     return type;
   }
 
-  /** Each element, and each that stands within a containment of it. Throws a Refusal. */
+  /**
+   * Encodes these elements, and those nested in their containments. In its container's payload, a nested element is
+   * replaced by its id. Throws a Refusal if an element doesn't fit its class.
+   */
   flatten(roots: readonly ModelElement[]): Encoded[] {
     const all = new Set(roots as Element[]);
     const encoded: Encoded[] = [];

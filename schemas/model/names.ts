@@ -1,4 +1,7 @@
-/** Gives each name one of its own. Those that `clean` leaves as they are have first choice. */
+/**
+ * Maps names to cleaned names that are all different, by numbering those that would collide. A name that `clean`
+ * leaves unchanged has priority over one that is cleaned to the same text.
+ */
 export function uniqueNames(
   names: readonly string[],
   clean: (name: string) => string,
@@ -7,7 +10,7 @@ export function uniqueNames(
   const taken = new Set<string>();
   for (const name of names.toSorted((a, b) => Number(clean(a) !== a) - Number(clean(b) !== b))) {
     let own = clean(name);
-    // A file is named after it, and some file systems ignore case.
+    // Names that differ only in case collide too, because they become file names and some file systems ignore case.
     for (let number = 2; taken.has(own.toLowerCase()); number++) own = `${clean(name)}_${number}`;
     taken.add(own.toLowerCase());
     given.set(name, own);
@@ -15,7 +18,7 @@ export function uniqueNames(
   return (name) => given.get(name) ?? clean(name);
 }
 
-/** Avro allows ASCII letters, digits and `_`. */
+/** Makes a name valid in Avro, which allows only ASCII letters, digits and `_`, and no digit at the start. */
 export function avroName(name: string): string {
   const ascii = name.replace(/\W/gu, (char) =>
     char < '\x80' ? '_' : `u${char.codePointAt(0)?.toString(16)}`,

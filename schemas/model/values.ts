@@ -1,14 +1,20 @@
 import { isInteger, parse, stringify } from 'lossless-json';
 import type { Primitive } from './descriptor.js';
 
-/** How a value of one type goes to Avro, and comes back. */
+/** Converts the values of one attribute type to Avro and back. */
 export interface ValueCodec {
   avro: unknown;
-  /** For a message about a value that doesn't fit. */
+  /** Describes the valid values, for the error about one that doesn't fit. */
   expected: string;
-  /** Undefined if it doesn't fit. It also takes the form that the value has in JSON. */
+  /**
+   * Converts a value for Avro, or returns undefined if it doesn't fit. It also accepts the value's JSON form, such
+   * as base64.
+   */
   write(value: unknown): unknown;
-  /** Undefined if Avro allows it and we don't. */
+  /**
+   * Converts a decoded value back. Returns undefined for one that is valid Avro but not valid here, such as an
+   * empty id.
+   */
   read?(value: never): unknown;
 }
 
@@ -20,12 +26,13 @@ function whole(value: unknown, limit: number): number | undefined {
   return Number.isInteger(number) && number >= -limit && number < limit ? number : undefined;
 }
 
-/** Integers that a double can't hold become BigInts. */
+/** Parses JSON. An integer that a JavaScript number can't hold exactly becomes a BigInt. */
 export const parseExactly = (text: string): unknown =>
   parse(text, null, (digits) =>
     isInteger(digits) && !Number.isSafeInteger(Number(digits)) ? BigInt(digits) : Number(digits),
   );
 
+/** Writes JSON that keeps every digit of a BigInt, and gives bytes as base64. */
 export const jsonOf = (value: unknown): string =>
   stringify(value, (_key, field) =>
     field instanceof Uint8Array ? Buffer.from(field).toString('base64') : field,
@@ -55,7 +62,8 @@ export const primitiveCodecs: Record<Primitive, ValueCodec> = {
     avro: 'float',
     expected: 'a number that fits 32 bits',
     write: (value) => (Number.isFinite(Math.fround(numberOf(value) ?? NaN)) ? numberOf(value) : undefined),
-    // The shortest decimal that is this float, so that 0.1 comes back as 0.1.
+    // Return the shortest decimal that rounds to this float, so that 0.1 comes back as 0.1 and not as
+    // 0.10000000149.
     read: (value: number) =>
       [6, 7, 8]
         .map((digits) => Number(value.toPrecision(digits)))

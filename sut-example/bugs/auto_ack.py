@@ -1,4 +1,4 @@
-"""Lets the broker forget an order as it sends it."""
+"""The bug: it consumes with auto-ack, so the broker forgets an order as soon as it has delivered it."""
 
 from shop import FIXED, open_channel, send, serve
 

@@ -1,4 +1,4 @@
-"""A sound first step: it acks an order once its shipment is confirmed."""
+"""A correct first worker. It acks an order only once the broker has confirmed its shipment."""
 
 from shop import open_channel, send, serve
 

@@ -1,4 +1,4 @@
-// Books a parcel each time that it is told of an order.
+// The bug: it books a parcel for every message, so a redelivered order is shipped twice.
 import { appendFileSync, readFileSync } from 'node:fs';
 import { inStore, isFixed, openChannel, orderId } from './shop.js';
 

@@ -1,4 +1,4 @@
-"""Acks an order before it has passed it on."""
+"""The bug: it acks an order before it has passed it on, so a crash in between loses the order."""
 
 import time
 

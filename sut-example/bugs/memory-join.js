@@ -1,4 +1,5 @@
-// Ships an order once it is both paid and packed. It acks the first of the two, and keeps it only in memory.
+// Ships an order once it is both paid and packed. The bug: it acks the first of the two messages and keeps it only
+// in memory, so a crash before the second loses the order.
 import { existsSync, writeFileSync } from 'node:fs';
 import { inStore, isFixed, openChannel, orderId } from './shop.js';
 

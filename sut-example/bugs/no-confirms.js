@@ -1,4 +1,5 @@
-// Publishes on a connection of its own, as is advised, and acks an order as soon as it has written both messages to it.
+// Publishes on a separate connection, as RabbitMQ advises. The bug: it acks an order without waiting for confirms,
+// so the two messages are lost if that connection breaks.
 import { connect, isFixed, openChannel, prepare, send } from './shop.js';
 
 const outputs = ['invoices', 'shipments'];

@@ -1,4 +1,4 @@
-// Connects again when it is cut off, but subscribes only at its start.
+// The bug: it reconnects after losing its connection, but does not start its consumer again.
 import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, inStore, isFixed, orderId, prepare } from './shop.js';

@@ -1,4 +1,4 @@
-"""Takes every error for one that will pass. An order that it has stored already never will."""
+"""The bug: it requeues after every error. Storing an order twice always fails, so a repeat loops for ever."""
 
 import time
 

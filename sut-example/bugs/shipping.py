@@ -1,4 +1,4 @@
-"""A sound last step: it stores a file for each order, so that a repeat changes nothing."""
+"""A correct last worker. It stores one file for each order, so a repeated message changes nothing."""
 
 from shop import STORE, open_channel, order_id, serve
 

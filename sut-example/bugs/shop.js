@@ -1,4 +1,5 @@
-// What the Node workers share. One that loses its connection exits, and is started again, unless it sees to that itself.
+// Helpers for the Node workers. A worker that loses its connection exits and is restarted, unless it reconnects by
+// itself.
 import { join } from 'node:path';
 import amqp from 'amqplib';
 
@@ -20,7 +21,7 @@ export async function openChannel(...queues) {
   return prepare(await connection.createConfirmChannel(), ...queues);
 }
 
-/** Resolves when the broker has confirmed it. */
+/** Publishes a message, and resolves when the broker has confirmed it. */
 export const send = (channel, queue, content) =>
   new Promise((resolve, reject) => {
     channel.sendToQueue(queue, content, { persistent: true }, (error) => (error ? reject(error) : resolve()));

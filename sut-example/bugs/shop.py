@@ -1,4 +1,4 @@
-"""What the Python workers share. One that loses its connection exits, and is started again."""
+"""Helpers for the Python workers. A worker that loses its connection exits, and is then restarted."""
 
 import json
 import os
@@ -21,7 +21,7 @@ def open_channel(*queues, prefetch=10):
 
 
 def send(channel, queue, body, persistent=True):
-    """Returns when the broker has confirmed it."""
+    """Publishes a message, and returns when the broker has confirmed it."""
     channel.basic_publish("", queue, body, pika.BasicProperties(delivery_mode=2 if persistent else 1))
 
 

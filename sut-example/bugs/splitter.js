@@ -1,4 +1,4 @@
-// A sound first step, which asks for an order's payment and its goods side by side.
+// A correct first worker. For each order it sends two messages, one for the payment and one for the goods.
 import { openChannel, send } from './shop.js';
 
 const channel = await openChannel('orders', 'paid', 'packed');

@@ -1,4 +1,4 @@
-"""Sends to a durable queue, but not as persistent messages."""
+"""The bug: its queue is durable but its messages are not persistent, so a restart of the broker loses them."""
 
 from shop import FIXED, open_channel, send, serve
 

@@ -1,5 +1,6 @@
-// Remembers what it has booked, and asks its store only about messages that are marked as redelivered. But a copy that
-// billing sends again has no such mark, and a restart has emptied the memory.
+// Skips repeats by remembering in memory what it has booked, and checks its store only for redelivered messages.
+// The bug takes two faults to show: billing publishes an order again, which is not marked as redelivered, and a
+// restart has emptied the memory.
 import { appendFileSync, readFileSync } from 'node:fs';
 import { inStore, isFixed, openChannel, orderId } from './shop.js';
 

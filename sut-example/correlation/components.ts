@@ -9,7 +9,7 @@ export interface Resources {
   store: Store;
   join: Join;
   resultsFile: string;
-  /** Local currency for one unit of y's. It leaves r as it is. */
+  /** The exchange rate from y's currency to the local one. Converting y does not change the correlation r. */
   rate: number;
 }
 
@@ -19,8 +19,9 @@ interface Value {
 }
 
 export function handlers({ store, join, resultsFile, rate }: Resources): Record<Name, Handler> {
-  /** For a pair whose y is already converted. */
-  const localMoments = ({ n, x, y }: PricePair): PairMoments => extend(converted(store.before(n), rate), x, y);
+  /** The moments up to and including a pair whose y has already been converted to the local currency. */
+  const localMoments = ({ n, x, y }: PricePair): PairMoments =>
+    extend(converted(store.before(n), rate), x, y);
 
   const mapping =
     (compute: (pair: PricePair) => object): Handler =>
@@ -61,7 +62,7 @@ export function handlers({ store, join, resultsFile, rate }: Resources): Record<
       return { value: extend(converted(earlier, rate), x, y * rate).xy };
     }),
     Corr: joining('Corr', (deviations, covariance) => ({ r: correlation(covariance, deviations) })),
-    // Result n is the same however often it comes, so a repeated line does no harm.
+    // The result for pair n is always the same, so a line that is written twice does no harm.
     Output: (body) => appendFileSync(resultsFile, `${JSON.stringify(body)}\n`),
   };
 }

@@ -7,7 +7,10 @@ import type { Name } from './topology.js';
 
 const { STORE = 'prices.jsonl', STATE = '.' } = process.env;
 
-/** A component's work, on the files that the environment names. */
+/**
+ * The handler of one component, using the files that $STORE and $STATE name. With `keepsHalves`, a join saves its
+ * state.
+ */
 export const handlerOf = (name: Name, keepsHalves: boolean): Handler =>
   handlers({
     store: new Store(STORE),

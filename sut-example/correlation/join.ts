@@ -7,9 +7,9 @@ const maxWaiting = 100_000;
 const compactAfterEntries = 10_000;
 
 /**
- * Brings together the two values of pair n. With a file, a half is safe before it is acked, so the join never
- * holds a delivery and can't fill its prefetch with halves that wait for each other. Without one, a crash
- * forgets every half.
+ * Collects the two values, called halves, that a component needs for pair n. With a file, each half is saved before
+ * its message is acked. The component then never has to hold a delivery unacked, which could fill its prefetch with
+ * halves whose partners can't get in. Without a file, a crash loses every waiting half.
  */
 export class Join {
   readonly #file: string | undefined;
@@ -19,20 +19,23 @@ export class Join {
   constructor(file?: string) {
     this.#file = file;
     if (file === undefined || !existsSync(file)) return;
-    // What follows the last newline was cut short by a crash, and was never acked.
+    // Text after the last newline was cut short by a crash. Its message was never acked, so it will come again.
     for (const line of readFileSync(file, 'utf8').split('\n').slice(0, -1))
       this.#apply(JSON.parse(line) as Entry);
     this.#compact(file);
   }
 
-  /** Returns the values so far. Giving the same half again changes nothing. */
+  /** Adds a half, and returns the halves of pair n so far. Adding the same half again changes nothing. */
   add(n: number, side: string, value: number): Halves {
     const halves = { ...this.#waiting.get(n), [side]: value };
     this.#write([n, halves]);
     return halves;
   }
 
-  /** Once the result is safely sent. Until then, a redelivered half finds its partner and sends it again. */
+  /**
+   * Call this only once the result has been sent. Until then, a redelivered half still finds its partner, and the
+   * result is sent again.
+   */
   forget(n: number): void {
     this.#write([n, null]);
   }

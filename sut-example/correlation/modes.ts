@@ -10,7 +10,7 @@ const prefetch = 50;
 const decode = (content: Buffer): unknown => JSON.parse(content.toString());
 const encode = (body: object): Buffer => Buffer.from(JSON.stringify(body));
 
-/** Acks first and never asks for a confirm. Whatever is in hand at a crash is gone. */
+/** Acks first, and never asks for a confirm. A crash loses every message that the component was working on. */
 export async function serveFragile(channel: Channel, name: Name, handle: Handler): Promise<void> {
   const send: Send = (body) => {
     channel.publish(exchange, name, encode(body));

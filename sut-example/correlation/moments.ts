@@ -1,5 +1,5 @@
 export interface PricePair {
-  /** Its row in the store, from 1. */
+  /** The pair's row in the store, counted from 1. */
   n: number;
   x: number;
   y: number;
@@ -17,7 +17,10 @@ export interface PairMoments {
 
 export const noMoments: PairMoments = { n: 0, meanX: 0, meanY: 0, xx: 0, yy: 0, xy: 0 };
 
-/** Welford's update. Summing squares and subtracting would cancel away every digit of a large, steady price. */
+/**
+ * Adds one pair, by Welford's method. The textbook formula subtracts two sums of squares, which loses all precision
+ * for a price that is large and hardly changes.
+ */
 export function extend(before: PairMoments, x: number, y: number): PairMoments {
   const n = before.n + 1;
   const dx = x - before.meanX;
@@ -39,7 +42,7 @@ export function converted(moments: PairMoments, rate: number): PairMoments {
   return { ...moments, meanY: moments.meanY * rate, yy: moments.yy * rate * rate, xy: moments.xy * rate };
 }
 
-/** Null while either price has never changed, as with the first pair. */
+/** Pearson's r. It is null while either price has never changed, as is the case for the first pair. */
 export const correlation = (covariance: number, deviations: number): number | null =>
   deviations === 0 ? null : covariance / deviations;
 

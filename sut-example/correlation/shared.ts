@@ -6,11 +6,15 @@ import { handlerOf } from './environment.js';
 import { serveFragile } from './modes.js';
 import { componentNamed } from './topology.js';
 
-/** With no time spent on work, a kill would seldom find an event in hand. */
+/**
+ * How long each component pretends to work. Without that, a kill would seldom catch a component in the middle of an
+ * event.
+ */
 const workMs: Partial<Record<string, number>> = { Receiver: 0, DBRec: 30 };
 const usualWorkMs = 10;
 
-// A message that crashes it must not come back, as with Storm's replay off, so its ack has to get out first.
+// As in Storm with replay switched off, a message that crashes the worker must not be redelivered. So the exit
+// waits until its ack has been sent.
 process.once('unhandledRejection', (error) => {
   console.error(error);
   setTimeout(() => process.exit(1), 20);

@@ -4,8 +4,8 @@ import { extend, type PairMoments, noMoments, type PricePair } from './moments.j
 const chunkBytes = 4096;
 
 /**
- * A replica's view of the append-only file of pairs. The feed writes row n before it announces pair n, so a
- * replica that missed pairs, or has just started, catches up from here and still gets r right.
+ * Reads the append-only file of price pairs. The feed writes row n before it publishes pair n, so a replica that
+ * has missed pairs, or has just started, can catch up from the file and still compute the right correlation.
  */
 export class Store {
   readonly #file: number;
@@ -19,7 +19,10 @@ export class Store {
     this.#rowsKept = rowsKept;
   }
 
-  /** The moments of rows 1 to n - 1. Each row is read once, unless a pair comes later than `rowsKept` others. */
+  /**
+   * The moments of rows 1 to n - 1. The file is read again from its start only if a pair arrives more than
+   * `rowsKept` rows late.
+   */
   before(n: number): PairMoments {
     if (n === 1) return noMoments;
     if (n - 1 <= this.#latest.n && !this.#recent.has(n - 1)) this.#rewind();

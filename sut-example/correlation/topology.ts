@@ -1,6 +1,6 @@
 import type { Channel } from 'amqplib';
 
-/** Each component, with those whose output it takes. */
+/** Each component, with the components whose output it consumes. */
 export const inputs = {
   Receiver: [],
   XStdDev: ['Receiver'],
@@ -22,7 +22,10 @@ export function componentNamed(text: string): Name {
   throw new Error(`Name one of ${Object.keys(inputs).join(', ')}`);
 }
 
-/** A component publishes under its own name, and reads the queue of its own name. */
+/**
+ * Each component publishes to this exchange with its own name as the routing key, and consumes a queue named after
+ * it.
+ */
 export const exchange = 'correlation';
 export const queueOf = (name: Name): string => `correlation.${name}`;
 

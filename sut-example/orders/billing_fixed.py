@@ -1,4 +1,4 @@
-"""Charges each order and passes it on to shipping. The order stays the broker's until its shipment is."""
+"""Charges each order and passes it on to shipping. It acks the order only once the shipment is confirmed."""
 
 from broker import open_channel, send
 from payments import charge

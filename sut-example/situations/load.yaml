@@ -1,4 +1,4 @@
-# JSON such as `{"event": {"cpu": 45.0, "memory": 37.0}}`. With no time of its own, it gets that of its arrival.
+# JSON such as `{"event": {"cpu": 45.0, "memory": 37.0}}`. These events have no time, so their time of arrival is used.
 inputs:
   load: { exchange: monitoring, topic: 'load.#' }
 

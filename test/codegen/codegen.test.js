@@ -189,7 +189,7 @@ classes:
     ['  A:\n    attributes:\n      x: int 3..2', 5, 'The bounds 3..2 are impossible'],
     ['  A: { attributes: { x: int 0..9999999999 } }', 3, 'Unknown type "int 0..9999999999"'],
     ['  A:\n    attributes: { x: int }\n    constraints:\n      - y > 1', 6, 'Unknown variable: y'],
-    ['  A: { attributes: { x: { type: int, default: many } } }', 3, 'Its default is no int'],
+    ['  A: { attributes: { x: { type: int, default: many } } }', 3, 'Its default is not a valid int'],
   ]) {
     it(`gives the line for: ${message}`, () => {
       expect(() => metamodelOf(`name: m\nclasses:\n${mistake}`)).to.throw(

@@ -4,10 +4,17 @@ import type { Formula } from './formula.js';
 import { dequeue, addToMoments, merged, type MomentQueue, type Moments, emptyMoments } from './moments.js';
 import { addRank, percentileOf, type Ranks, removeRank } from './ranks.js';
 
-/** Values leave in the order in which they came, and only if `slides`. Its state is plain data. */
+/**
+ * A function such as `mean` over the values in a window, computed as they enter and leave. Values leave only a
+ * window that `slides`, and in the order in which they came. The state must be plain data, because checkpoints
+ * store it.
+ */
 interface Aggregate<State> {
   isNumeric?: true;
-  /** Its state grows with what it is given, even where nothing leaves. */
+  /**
+   * True if the state grows with every value, even in a window that doesn't slide. Such values count towards a
+   * rule's limit.
+   */
   keepsValues?: true;
   start(): State;
   add(state: State, value: never, slides: boolean): void;
@@ -17,6 +24,7 @@ interface Aggregate<State> {
 
 const define = <State>(aggregate: Aggregate<State>): Aggregate<unknown> => aggregate;
 
+/** An aggregate that can be computed from the count, sum, spread and extremes of the values. */
 const ofMoments = (result: (moments: Moments) => number | null): Aggregate<unknown> =>
   define<MomentQueue>({
     isNumeric: true,
@@ -29,6 +37,7 @@ const ofMoments = (result: (moments: Moments) => number | null): Aggregate<unkno
     result: ({ older, ofNewer }) => result(merged(older.at(-1) ?? emptyMoments(), ofNewer)),
   });
 
+/** The aggregate that gives the first (0) or the last (-1) value in the window. */
 const ofEnds = (which: 0 | -1): Aggregate<unknown> =>
   define<{ values: unknown[]; gone: number }>({
     start: () => ({ values: [], gone: 0 }),
@@ -80,29 +89,37 @@ export const aggregates: Record<string, Aggregate<unknown>> = {
   last: ofEnds(-1),
 };
 
-/** `mean(cpu)`, `percentile(elapsedMs, 99)` or `count()`. Undefined for any other expression. */
+/**
+ * Parses a call of an aggregate, such as `mean(cpu)`, `percentile(elapsedMs, 99)` or `count()`. Returns undefined
+ * for any other expression.
+ */
 export function parseAggregate(
   source: string,
 ): { name: string; argument: string; percent: number } | undefined {
   const [, name = '', inner = ''] = /^\s*(\w+)\((.*)\)\s*$/s.exec(source) ?? [];
   const [, argument = inner, percent = 'NaN'] =
     name === 'percentile' ? (/^(.*),\s*(\d+(?:\.\d+)?)\s*$/s.exec(inner) ?? []) : [];
-  // In `sum(a) / count()`, the first bracket closes early.
+  // `sum(a) / count()` matches the pattern above too, but it is not one call: its first bracket closes before the
+  // end.
   const isOneCall = !/^[^(]*\)/.test(inner.replace(/"[^"]*"|'[^']*'/g, ''));
   return isOneCall && Object.hasOwn(aggregates, name)
     ? { name, argument: argument.trim(), percent: Number(percent) }
     : undefined;
 }
 
+/** One entry of a rule's `values`. */
 export interface Column {
   name: string;
   aggregate: Aggregate<unknown> | undefined;
-  /** The aggregate's argument or, with no aggregate, an expression over the key and the values before it. */
+  /** The aggregate's argument. With no aggregate, it is an expression over the group's key and the earlier values. */
   formula: Formula | undefined;
   percent: number;
 }
 
-/** The `values` of a window. What is missing or null counts in none of them. */
+/**
+ * Computes the `values` of a rule that has a window. An event whose value is missing or null is left out of that
+ * aggregate.
+ */
 export class Summary {
   readonly keepsValues: boolean;
   readonly #columns: readonly Column[];
@@ -118,7 +135,10 @@ export class Summary {
     return this.#columns.map(({ aggregate }) => aggregate?.start());
   }
 
-  /** `added` gets what `remove` needs. */
+  /**
+   * Adds an event to every aggregate. Its values are appended to `added`, which `remove` needs when the event
+   * leaves.
+   */
   add(states: readonly unknown[], fields: Fields, added?: unknown[]): void {
     let index = 0;
     for (const { aggregate, formula } of this.#columns) {

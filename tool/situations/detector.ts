@@ -7,20 +7,27 @@ import type { RuleSet } from './rule-set.js';
 
 type Waiting = [event: Event, text: string];
 
-/** Plain data, for a checkpoint and a reload. */
+/**
+ * Everything that a detector remembers. It is plain data, so that it survives a checkpoint and a reload of the
+ * rules.
+ */
 export interface DetectorState {
   engine: EngineState;
-  /** For guaranteed detection, a heap of the events that the watermark has yet to pass. */
+  /**
+   * With `detection: guaranteed`, events wait in this heap until the watermark passes them, and so are processed in
+   * order.
+   */
   waiting: Waiting[];
+  /** An event before this time is late. It is the time of the slowest input, less the rule set's `lateness`. */
   watermarkMs: number;
-  /** By input: its latest event time, and when we last heard it. */
+  /** For each input, the time of its latest event, and the wall-clock time at which it was last heard from. */
   inputs: Map<string, { latestMs: number; heardAtMs: number }>;
 }
 
 export interface DetectorListener {
   situation(situation: Situation): void;
   late(input: string, text: string): void;
-  /** The first time that a rule reaches that bound. */
+  /** Called only the first time that a rule reaches this limit. */
   overflowed(rule: string, bound: string): void;
 }
 
@@ -31,10 +38,12 @@ export const newDetectorState = (): DetectorState => ({
   inputs: new Map(),
 });
 
-/** After this much silence, an input's time goes on with the clock on the wall. */
+/** Once an input has been silent for this long, its event time advances with the wall clock. */
 export const idleMs = 1000;
 
-/** Ties go by content, so that the order of arrival leaves no mark. */
+/**
+ * Events with equal times are ordered by their content, so that the result does not depend on the order of arrival.
+ */
 const isEarlier = ([a, aText]: Waiting, [b, bText]: Waiting): boolean =>
   a.time !== b.time
     ? a.time < b.time
@@ -44,13 +53,22 @@ const isEarlier = ([a, aText]: Waiting, [b, bText]: Waiting): boolean =>
         ? a.from < b.from
         : aText < bText;
 
-/** Lines in, situations out. It reads no clock, so the same calls give the same results. */
+/**
+ * Finds situations in streams of events, such as "the CPU stayed above 90 % for a minute". It parses each line of
+ * an input into an event, sets aside those that are malformed or late, and passes the rest to the `Engine`, which
+ * runs the rules. It never reads a clock: the caller gives the time, so replaying the same calls gives the same
+ * situations.
+ *
+ *     const detector = new Detector(parseRuleSet(source, 'rules.yaml'), listener);
+ *     detector.take('events', '{"time": 1525950748000, "cpu": 91.5}', Date.now());
+ *     detector.finish();
+ */
 export class Detector {
   readonly set: RuleSet;
   readonly state: DetectorState;
   readonly inputs: Map<string, Input>;
   readonly counts = { events: 0, malformed: 0, late: 0, situations: 0 };
-  /** By rule and bound. */
+  /** How often each rule has reached each limit, under the key `RULE LIMIT`. */
   readonly overflows = new Map<string, number>();
   readonly engine: Engine;
   readonly #listener: DetectorListener;
@@ -70,7 +88,7 @@ export class Detector {
     });
   }
 
-  /** What it could not do, in sentences. Any of these may hide a situation. */
+  /** Sentences that tell the user what the detector had to skip. Any of these may have hidden a situation. */
   get shortfalls(): string[] {
     const { malformed, late } = this.counts;
     return [
@@ -93,7 +111,11 @@ export class Detector {
     ];
   }
 
-  /** Returns why it is malformed, if it is. An event later than `notAfterMs` is, since it would make all others late. */
+  /**
+   * Processes one line of the named input. If the line is malformed, it returns the reason. An event with a time
+   * after `notAfterMs` counts as malformed, because it would move the watermark so far that all later events were
+   * late.
+   */
   take(name: string, text: string, wallMs: number, notAfterMs = Infinity): string | undefined {
     const { state, set, engine } = this;
     let event;
@@ -122,9 +144,13 @@ export class Detector {
     return undefined;
   }
 
-  /** Time goes on for an input that is silent, so that absence fires and windows close. */
+  /**
+   * Advances the time of silent inputs with the wall clock, so that windows close and rules about absent events
+   * fire.
+   */
   tick(wallMs: number): void {
-    // Only a rule that must notice a stream that never began is worth starting the clock for.
+    // Normally the first event starts the clock. A rule about silence must fire even if no event ever comes, so for
+    // such a rule the wall clock starts it.
     if (
       this.state.inputs.size === 0 &&
       this.engine.rules.some((running) => running.isEager && running.rule.spec.window)
@@ -134,19 +160,28 @@ export class Detector {
     this.#advanceWatermark(wallMs);
   }
 
-  /** After an outage, the silence was ours: its events are still to come. */
+  /**
+   * Restarts the measuring of silence after the detector was down or disconnected. The inputs were not silent in
+   * that time: their events are still waiting in the queues.
+   */
   forgive(wallMs: number): void {
     for (const own of this.state.inputs.values()) own.heardAtMs = wallMs;
   }
 
-  /** No more will come. With `untilMs`, the clock goes on to then; without, open tumbling windows are reported as they stand. */
+  /**
+   * Ends the input. With `untilMs`, the clock advances to that time. Without it, tumbling windows that are still
+   * open are reported as partial.
+   */
   finish(untilMs?: number): void {
     this.#release(Infinity);
     this.engine.advance((untilMs ?? this.state.engine.clockMs) + justAfterMs);
     if (untilMs === undefined) this.engine.finish();
   }
 
-  /** A run is over. All that was due by now fires, and open tumbling windows are reported as they stand. */
+  /**
+   * Ends the input at the end of a run. Everything that was due by `wallMs` fires, and open tumbling windows are
+   * reported as partial.
+   */
   finishAt(wallMs: number): void {
     const times = [...this.state.inputs.values()].map(
       ({ latestMs, heardAtMs }) => latestMs + wallMs - heardAtMs,
@@ -172,6 +207,10 @@ export class Detector {
       this.engine.advance(set.detection === 'guaranteed' ? state.watermarkMs : leastMs);
   }
 
+  /**
+   * Passes the waiting events before this time to the engine. If too many wait, the earliest are passed on
+   * regardless.
+   */
   #release(beforeMs: number): void {
     const { waiting } = this.state;
     for (let first; (first = waiting[0]); pop(waiting, isEarlier)) {

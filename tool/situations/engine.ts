@@ -2,13 +2,19 @@ import type { Event, Situation } from './event.js';
 import type { RuleSet } from './rule-set.js';
 import { newRuleState, type RuleState, RunningRule } from './running-rule.js';
 
-/** Plain data, for a checkpoint and a reload. */
+/**
+ * Everything that an engine remembers. It is plain data, so that it survives a checkpoint and a reload of the
+ * rules.
+ */
 export interface EngineState {
   clockMs: number;
   firstEventMs: number | undefined;
-  /** By signature. */
+  /** The state of each rule, under the rule's signature. */
   rules: Map<string, RuleState>;
-  /** The direct causes of recent events, by their id. The older half is dropped at once. */
+  /**
+   * The direct causes of recent events, by event id, in a newer and an older map. When the newer one is full, it
+   * replaces the older one. These are plain maps and not a cache, because checkpoints store them.
+   */
   ancestry: [Map<string, readonly string[]>, Map<string, readonly string[]>];
 }
 
@@ -27,10 +33,10 @@ export interface EngineListener {
 }
 
 const maxAncestors = 10_000;
-/** Rules that feed rules can multiply what one event sets off. */
+/** One rule's situations can be another's events, so a single event could set off a huge cascade. This limits it. */
 const maxFedPerStep = 1_000_000;
 
-/** Runs a rule set over events in the order given. It has no clock but theirs. */
+/** Runs a rule set over events, in the order in which it is given them. Its clock is the time of those events. */
 export class Engine {
   readonly state: EngineState;
   readonly rules: RunningRule[];
@@ -38,10 +44,10 @@ export class Engine {
   readonly #listener: EngineListener;
   readonly #bySource = new Map<string, RunningRule[]>();
   readonly #tracksCauses: boolean;
-  /** Situations on their way to the rules below. */
+  /** The situations that are waiting to be passed, as events, to the rules that read them. */
   readonly #fed: Event[] = [];
 
-  /** A rule whose signature `state` knows goes on from there. */
+  /** A rule continues from its saved state if `state` has one with the same signature. Otherwise it starts afresh. */
   constructor(set: RuleSet, state: EngineState, listener: EngineListener) {
     this.state = state;
     this.#set = set;
@@ -65,7 +71,7 @@ export class Engine {
     );
     for (const [signature, left] of state.rules) {
       if (set.rules.some((rule) => rule.signature === signature)) continue;
-      // Whoever saw these begin must see them end.
+      // This rule was changed or removed. End its active situations, since consumers have seen them begin.
       for (const {
         state: { begun },
       } of left.active.byName.values())
@@ -79,7 +85,7 @@ export class Engine {
     }
   }
 
-  /** One that is behind the clock counts as having come now. */
+  /** Processes an event. If its time is before the engine's clock, it is treated as happening now. */
   take(event: Event): void {
     this.state.firstEventMs ??= event.time;
     this.advance(event.time);
@@ -87,7 +93,7 @@ export class Engine {
     this.#feed();
   }
 
-  /** Fires all that is due by then. */
+  /** Advances the clock to `time`, and fires the timers that fall due on the way, in order. */
   advance(time: number): void {
     const { state } = this;
     if (time <= state.clockMs) return;
@@ -104,7 +110,7 @@ export class Engine {
     state.clockMs = time;
   }
 
-  /** The input has ended, so open tumbling windows are reported as they stand. */
+  /** Reports the tumbling windows that are still open as partial. Call it when the input has ended. */
   finish(): void {
     for (const running of this.rules) {
       running.finish();

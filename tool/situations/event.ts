@@ -1,37 +1,47 @@
 export type Fields = Record<string, unknown>;
 
-/** It lasts from `start` to `time`, in milliseconds since 1970. */
+/**
+ * An event as the rules see it. It lasts from `start` to `time`, both in milliseconds since 1970. For most, these
+ * are equal.
+ */
 export interface Event {
-  /** An input, or a rule. */
+  /** The name of the input that it came from, or of the rule whose situation it is. */
   from: string;
   start: number;
   time: number;
   fields: Fields;
   id: string | undefined;
-  /** The ids of its direct causes. */
+  /** The ids of the events that directly caused this one. */
   causes: readonly string[];
 }
 
+/** What a rule has found. This is the JSON that the detector prints and publishes. */
 export interface Situation {
   situation: string;
-  /** `whole` is one that is known only when it is over. */
+  /**
+   * A situation that lasts is reported at its `begin` and at its `end`. One that is known only once it is over is
+   * `whole`.
+   */
   phase: 'begin' | 'end' | 'whole';
-  /** The same for its begin and its end, and for a repeat. */
+  /** The id is the same for a situation's begin and end, and when it is sent again after a restart. */
   id: string;
   start: number;
   time: number;
   key: Fields;
   values: Fields;
   action?: string;
-  /** The input ended within its window. */
+  /** Set if the input ended before the window closed, so that the values cover only part of it. */
   partial?: true;
   causes: { from: string; time: number; id: string | undefined; event: Fields }[];
 }
 
-/** An input that can't be read as an event. */
+/** Thrown when a line can't be read as an event. The message says why, and never quotes the line. */
 export class MalformedEvent extends Error {}
 
-/** A timer at `t + instant` fires after the events at t, and one at t before them. */
+/**
+ * A step that is smaller than any gap between event times. A timer at t fires before the events at t, and a timer
+ * at `t + justAfterMs` fires after them.
+ */
 export const justAfterMs = 2 ** -10;
 
 export const maxCauses = 10;

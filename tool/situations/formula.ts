@@ -9,13 +9,19 @@ import {
 import { nearest, quoted } from '../../base/text.js';
 import type { Fields } from './event.js';
 
-/** The whole event, for a field whose name is no identifier, and for `has(it.field)`. */
+/**
+ * The variable that holds the whole event. It is needed for a field whose name is not an identifier, and for
+ * `has(it.field)`.
+ */
 const whole = 'it';
 
 const variablesOf = (source: string): Record<string, string> =>
   Object.fromEntries(namesIn(source).map((name) => [name, 'dyn']));
 
-/** With `known`, it may read only those names. */
+/**
+ * Says what is wrong with a rule's expression, or returns undefined. If `known` is given, it may read only those
+ * fields.
+ */
 export function formulaProblem(source: string, type?: 'bool', known?: readonly string[]): string | undefined {
   const stray = known && namesIn(source).find((name) => name !== whole && !known.includes(name));
   if (stray !== undefined) return `There is no ${quoted(stray)} here.${nearest(stray, known ?? [])}`;
@@ -26,18 +32,25 @@ export function formulaProblem(source: string, type?: 'bool', known?: readonly s
   return keyword === undefined ? problem : `CEL keeps ${keyword} for itself. Write ${whole}.${keyword}.`;
 }
 
-/** An expression over the fields of an event. It gives undefined where it can't be evaluated, and counts that. */
+/**
+ * An expression over the fields of an event. If it can't be evaluated for an event, it gives undefined instead of
+ * throwing, and counts the failure so that the detector can report it.
+ */
 export class Formula {
   readonly source: string;
   readonly names: readonly string[];
+  /** The number of evaluations that gave a value. */
   answers = 0;
   failures = 0;
-  /** The failures that were not for want of a value, such as text where a number belongs. */
+  /** The number of failures that had another cause than a missing value, such as text where a number belongs. */
   typeErrors = 0;
   lastFailure = '';
   readonly #path: string[] | undefined;
   readonly #evaluate: Expression;
-  /** It can't be true, or have a value, without all its names. Throwing costs far more than asking. */
+  /**
+   * The fields without which the expression can't be true or have a value. Checking for them first is much faster
+   * than letting the evaluation throw. The list is empty if the expression has alternatives, such as `a || b`.
+   */
   readonly #needs: readonly string[];
   readonly #readsWhole: boolean;
 
@@ -56,7 +69,10 @@ export class Formula {
         : this.names.filter((name) => name !== whole);
   }
 
-  /** `bound` has names that go before the fields. With `tellsFalse`, `false && missing` is false, and not undefined. */
+  /**
+   * Evaluates the expression. The names in `bound` hide fields of the same name. With `evaluatesIfMissing`, it is
+   * evaluated even if a field is missing, so that `false && missing` gives false and not undefined.
+   */
   of(fields: Fields, bound?: Fields, evaluatesIfMissing = false): unknown {
     const variables = bound || this.#readsWhole ? { ...fields, ...bound, [whole]: fields } : fields;
     if (this.#path) {
@@ -76,10 +92,7 @@ export class Formula {
       this.answers++;
       return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value;
     } catch (error) {
-      return this.#fail(
-        firstLineOfError(error),
-        !(error instanceof EvaluationError && error.isMissingValue),
-      );
+      return this.#fail(firstLineOfError(error), !(error instanceof EvaluationError && error.isMissingValue));
     }
   }
 
@@ -89,7 +102,7 @@ export class Formula {
     if (typeof value === 'bigint') return Number(value);
     if (value === undefined || value === null) return undefined;
     this.answers--;
-    return this.#fail('it is no number', true);
+    return this.#fail('it is not a number', true);
   }
 
   #fail(reason: string, isTypeError = false): undefined {

@@ -1,4 +1,4 @@
-// A binary min-heap in a plain array, which a checkpoint can hold.
+// A binary min-heap. It lives in a plain array, and not in a library's class, so that a checkpoint can store it.
 export type Before<Item> = (a: Item, b: Item) => boolean;
 
 export function push<Item>(heap: Item[], item: Item, isBefore: Before<Item>): void {

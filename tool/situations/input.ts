@@ -7,7 +7,7 @@ import { Formula } from './formula.js';
 import type { InputSpec } from './rules-file.js';
 
 export const maxLineLength = 2 ** 20;
-/** An event further in the future would make all others late. */
+/** An event that is further in the future than this is refused, because it would make all later events late. */
 export const maxAheadMs = 86_400_000;
 
 const noCauses: readonly string[] = [];
@@ -19,10 +19,10 @@ const latestMs = 2 ** 42;
 function idOf(value: unknown): string {
   if (typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint')
     return String(value);
-  throw new MalformedEvent('an id is text or a number');
+  throw new MalformedEvent('its id, or that of a cause, is neither text nor a number');
 }
 
-/** NaN unless it is in ISO 8601. With no zone, it is in UTC. */
+/** Parses an ISO 8601 time to milliseconds since 1970, or returns NaN. A time with no zone is taken as UTC. */
 export function isoMs(text: string): number {
   const [whole, , , zone] = isoTime.exec(text) ?? [];
   return whole
@@ -35,17 +35,21 @@ function readJson(text: string): Fields {
   try {
     value = /\d{16}/.test(text) ? parseExactly(text) : JSON.parse(text);
   } catch {
-    // The parser's message quotes the text, and a run keeps its detector's log.
+    // The parser's message quotes the text. We don't pass it on, because a run's recording includes the detector's
+    // log.
     throw new MalformedEvent('it is not JSON');
   }
   if (typeof value !== 'object' || value === null || Array.isArray(value))
-    throw new MalformedEvent('it is no JSON object');
+    throw new MalformedEvent('it is not a JSON object');
   if (text.length > 2 * maxDepth && isDeeperThan(value, maxDepth))
     throw new MalformedEvent(`it is nested more than ${maxDepth} deep`);
   return value as Fields;
 }
 
-/** Undefined where events can have any. */
+/**
+ * The names of the fields that an input's events have, or undefined for a format such as JSON, in which they can
+ * have any.
+ */
 export function fieldsOf({ format, path }: InputSpec): string[] | undefined {
   if (format === 'graphite') return [...graphiteFields, ...path.flatMap(namesInTemplate)];
   return format === 'squid' ? squidFields : undefined;
@@ -55,9 +59,12 @@ export function fieldsOf({ format, path }: InputSpec): string[] | undefined {
 export class Input {
   readonly name: string;
   readonly spec: InputSpec;
-  /** How many had no time of their own, and got that of their arrival. */
+  /** The number of events that had no time of their own, and were given their time of arrival. */
   untimed = 0;
-  /** In a file of the past, the time of arrival would make all later events late. */
+  /**
+   * True if the input is a file of past events. An event with no time is then malformed if earlier ones had times,
+   * because giving it the time of arrival would make all the following events late.
+   */
   isRecorded = false;
   #hasHadTime = false;
   readonly #read: (text: string) => Fields;
@@ -72,9 +79,10 @@ export class Input {
       if (spec[key] !== undefined) this.#formulas[key] = new Formula(spec[key]);
   }
 
-  /** Throws a Malformed. */
+  /** Parses one line or message. Throws a MalformedEvent if it can't. */
   eventOf(text: string, arrivedAtMs: number): Event {
-    if (text.length > maxLineLength) throw new MalformedEvent(`it is longer than ${maxLineLength} characters`);
+    if (text.length > maxLineLength)
+      throw new MalformedEvent(`it is longer than ${maxLineLength} characters`);
     const fields = this.#read(text);
     const formulas = this.#formulas;
     const stated = formulas.time
@@ -82,7 +90,8 @@ export class Input {
       : fields.time === undefined
         ? fields.timestamp
         : fields.time;
-    if (stated === undefined && this.isRecorded && this.#hasHadTime) throw new MalformedEvent('it has no time');
+    if (stated === undefined && this.isRecorded && this.#hasHadTime)
+      throw new MalformedEvent('it has no time');
     if (stated === undefined) this.untimed++;
     else this.#hasHadTime = true;
     const time = stated === undefined ? arrivedAtMs : this.#msOf(stated);
@@ -106,7 +115,8 @@ export class Input {
     } else if (typeof value === 'string') ms = isoMs(value);
     if (!(ms >= 0 && ms < latestMs))
       throw new MalformedEvent('its time is neither a number since 1970 nor in ISO 8601');
-    // Coarser than `instant`, so that no event falls between a moment and just after it.
+    // Times are rounded to a coarser step than `justAfterMs`, so that no event can fall between t and `t +
+    // justAfterMs`.
     return Math.round(ms * 256) / 256;
   }
 }

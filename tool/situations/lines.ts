@@ -1,6 +1,9 @@
 import { maxLineLength } from './input.js';
 
-/** Cuts a stream of text into lines. Of one that is too long it keeps just enough to show that. */
+/**
+ * Splits a stream of text into lines. A line that is too long is cut to one character over the limit, so that it
+ * can't fill the memory and is still refused as too long.
+ */
 export class Lines {
   #rest = '';
 

@@ -1,9 +1,12 @@
-/** Of a run of numbers. Two runs merge with no subtraction, so a huge value leaves no error behind when it goes. */
+/**
+ * Summary statistics of some numbers. Two summaries can be merged, so a sliding window never has to subtract a
+ * value that leaves. Subtracting a huge value would leave a rounding error behind for good.
+ */
 export interface Moments {
   count: number;
   sum: number;
   mean: number;
-  /** The sum of squared deviations. */
+  /** The sum of the squared deviations from the mean. */
   spread: number;
   min: number;
   max: number;
@@ -18,7 +21,7 @@ export const emptyMoments = (): Moments => ({
   max: -Infinity,
 });
 
-/** By Welford's method. */
+/** Adds one value to a summary, in place, by Welford's method. */
 export function addToMoments(moments: Moments, value: number): Moments {
   const deviation = value - moments.mean;
   moments.sum += value;
@@ -29,7 +32,7 @@ export function addToMoments(moments: Moments, value: number): Moments {
   return moments;
 }
 
-/** By the formula of Chan, Golub and LeVeque. */
+/** The summary of the numbers of both `a` and `b`, by the formula of Chan, Golub and LeVeque. */
 export function merged(a: Moments, b: Moments): Moments {
   if (a.count === 0 || b.count === 0) return a.count === 0 ? b : a;
   const [count, gap] = [a.count + b.count, b.mean - a.mean];
@@ -43,13 +46,18 @@ export function merged(a: Moments, b: Moments): Moments {
   };
 }
 
-/** A queue of numbers as two stacks: each entry of `older` has the moments of itself and of those below it. */
+/**
+ * The numbers in a sliding window, as a queue made of two stacks. New numbers go onto `newer`. The oldest number is
+ * on top of `older`, where each entry summarises its own number and all below it. So the window's summary is the
+ * top of `older` merged with `ofNewer`.
+ */
 export interface MomentQueue {
   older: Moments[];
   newer: number[];
   ofNewer: Moments;
 }
 
+/** Removes the oldest number. When `older` is empty, it is first refilled from `newer`. */
 export function dequeue(queue: MomentQueue): void {
   if (queue.older.length === 0) {
     for (const value of queue.newer.toReversed())

@@ -1,4 +1,7 @@
-/** Sorted numbers in blocks, so that adding and removing one moves few others. */
+/**
+ * A sorted list of numbers, for percentiles. It is split into blocks, so that adding or removing a number shifts
+ * only one block.
+ */
 export type Ranks = number[][];
 
 const blockSize = 512;
@@ -37,7 +40,7 @@ export function removeRank(ranks: Ranks, value: number): void {
   if (block.length === 0) ranks.splice(which, 1);
 }
 
-/** By nearest rank. */
+/** The percentile by the nearest-rank method, or null if there are no numbers. */
 export function percentileOf(ranks: Ranks, percent: number): number | null {
   const size = ranks.reduce((sum, block) => sum + block.length, 0);
   let rank = Math.max(1, Math.ceil((percent * size) / 100));

@@ -14,7 +14,7 @@ import type { Atom, PatternStep } from './operators/steps.js';
 import { tumbling } from './operators/tumbling.js';
 import type { AtomSpec, RulesFile, RuleSpec, StepSpec } from './rules-file.js';
 
-/** What an operator may ask of its engine. */
+/** What an operator may ask the engine about, beyond its own rule. */
 export interface RuleScope {
   firstEventMs: () => number;
   isActive: (rule: string, group: string) => boolean;
@@ -23,11 +23,17 @@ export interface RuleScope {
 export interface Rule {
   name: string;
   spec: RuleSpec;
-  /** Inputs, rules, and `RULE.end`. */
+  /**
+   * What the rule reads: the names of inputs, the names of earlier rules, and `RULE.end` for the ends of a rule's
+   * situations.
+   */
   from: Set<string>;
   where: Formula | undefined;
   by: [name: string, formula: Formula][];
-  /** Its situations begin and end, and are not known only when they are over. */
+  /**
+   * True if its situations are reported when they begin and when they end, and false if each is reported once,
+   * whole.
+   */
   isLasting: boolean;
   valueNames: string[];
   formulas: Formula[];
@@ -35,7 +41,7 @@ export interface Rule {
 }
 
 export interface CompileContext {
-  /** Each source with the fields of its events, where those are known. */
+  /** Everything that a rule can read from, each with the fields of its events if those are known. */
   sources: Map<string, string[] | undefined>;
   inputs: string[];
   rules: Map<string, Rule>;
@@ -94,7 +100,7 @@ export class RuleCompiler {
       ((window?.length ?? window?.sliding) && !window?.every && having),
     );
     if (isLasting && spec.lasts !== undefined)
-      this.#complain('This rule says itself when its situations end.', ['lasts']);
+      this.#complain('This rule already decides when its situations end, so it takes no lasts.', ['lasts']);
     return {
       name: this.#name,
       spec,
@@ -156,7 +162,7 @@ export class RuleCompiler {
       );
   }
 
-  /** The rules that a `when` or a `relation` is about. */
+  /** The rules that this rule's `when` or `relation` refers to, or undefined if it has neither. */
   #operands(): Rule[] | undefined {
     const { when, relation } = this.#spec;
     if (when === undefined && !relation) return undefined;
@@ -220,7 +226,9 @@ export class RuleCompiler {
         this.#complain('There is no step before to count from. The rule itself takes a within.', path);
       if (not && isLast !== (within !== undefined))
         this.#complain(
-          isLast ? 'Say with within for how long it must not come.' : 'Give within to the step after it.',
+          isLast
+            ? 'Add within, to say for how long this event must not come.'
+            : 'Give within to the step after it.',
           path,
         );
       if (not) unless.push(atomOf(not, [...path, 'not']));

@@ -10,13 +10,19 @@ import { type InputSpec, plainInput, rulesFile, type RulesFile } from './rules-f
 
 export interface RuleSet extends Omit<RulesFile, 'rules' | 'name'> {
   name: string;
-  /** Its `signature` is the same just as long as its state stays of use. */
+  /**
+   * A rule's `signature` is a hash of its definition and of everything that it reads. Saved state is reused only if
+   * it matches.
+   */
   rules: (Rule & { signature: string })[];
 }
 
 const situationFields = ['situation', 'phase', 'id', 'start', 'time'];
 
-/** With no `inputs`, it has one called `events`, in `format`. Throws an InputError with a line for each mistake. */
+/**
+ * Reads and checks a rules file. If the file declares no `inputs`, it gets one called `events`, in the given
+ * format. Throws an InputError with a line for each mistake.
+ */
 export function parseRuleSet(source: string, path: string, format: InputSpec['format'] = 'json'): RuleSet {
   const file = new YamlFile(source, path);
   const stated = file.as(rulesFile);

@@ -29,13 +29,16 @@ export const testsFile = mapping({
 
 export interface TestResult {
   name: string;
-  /** None if it passed. */
+  /** The list is empty if the test passed. */
   problems: string[];
-  /** What may have kept a rule from being put to the test. */
+  /** What the detector had to skip, which may mean that a rule was not really tested. */
   warnings: string[];
 }
 
-/** A mapping may have more than was expected of it. Numbers must agree to nine digits. */
+/**
+ * Whether a value matches what a test expects. A mapping may have extra keys, and fractions need only agree to nine
+ * digits.
+ */
 function fits(actual: unknown, expected: unknown): boolean {
   if (typeof expected === 'number' && typeof actual === 'number')
     return Number.isInteger(expected) && Number.isInteger(actual)
@@ -52,7 +55,10 @@ function fits(actual: unknown, expected: unknown): boolean {
 const inShort = ({ situation, phase, time, key, values }: Situation): string =>
   jsonOf({ situation, phase, time, key, values });
 
-/** `load` gives the rule set afresh. Throws an InputError if the tests are not valid. */
+/**
+ * Runs the tests in a YAML file. `load` is called for each test, because a rule set counts its failures and so
+ * can't be shared. Throws an InputError if the file is not valid.
+ */
 export function runRuleTests(source: string, path: string, load: () => RuleSet): TestResult[] {
   const file = new YamlFile(source, path);
   return file.as(testsFile).tests.map(({ name: title, events, until, expect }, number) => {
@@ -67,7 +73,7 @@ export function runRuleTests(source: string, path: string, load: () => RuleSet):
     events.forEach(({ at, from = inputs.length === 1 ? inputs[0] : undefined, event }, index) => {
       const message =
         from === undefined || !inputs.includes(from)
-          ? `Say with from which input it is of.${from === undefined ? '' : ` There is no ${quoted(from)}.${nearest(from, inputs)}`}`
+          ? `Add from, to say which input this event belongs to.${from === undefined ? '' : ` There is no ${quoted(from)}.${nearest(from, inputs)}`}`
           : detector.take(from, typeof event === 'string' ? event : jsonOf(event), (atMs = at ?? atMs));
       file.refuse(message === undefined ? [] : [{ path: ['tests', number, 'events', index], message }]);
     });

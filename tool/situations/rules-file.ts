@@ -76,7 +76,7 @@ const atomKeys = {
   causedBy: identifier.optional(),
 };
 
-/** A condition alone may stand for an atom. */
+/** Lets the user write a bare condition such as `cpu > 90` for `{ where: cpu > 90 }`. */
 const orCondition = <Schema extends z.ZodType>(schema: Schema) =>
   z.preprocess((value) => (typeof value === 'object' ? value : { where: value }), schema);
 
@@ -176,7 +176,8 @@ export type RuleSpec = z.output<typeof rule>;
 export type StepSpec = z.output<typeof step>;
 export type AtomSpec = z.output<typeof atom>;
 
-const limit = (defaultValue: number): z.ZodDefault<z.ZodInt> => z.int().min(1).max(10_000_000).default(defaultValue);
+const limit = (defaultValue: number): z.ZodDefault<z.ZodInt> =>
+  z.int().min(1).max(10_000_000).default(defaultValue);
 
 export const rulesFile = mapping({
   name: z

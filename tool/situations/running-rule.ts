@@ -5,15 +5,24 @@ import { type Group, type GroupsData, nextWoken, noGroups, wake } from './groups
 import type { Detection, Operator, OperatorContext } from './operators/operator.js';
 import type { RuleSet } from './rule-set.js';
 
-/** Plain data, for a checkpoint and a reload. */
+/**
+ * Everything that one rule remembers. It is plain data, so that it survives a checkpoint and a reload of the rules.
+ */
 export interface RuleState {
   groups: GroupsData<unknown>;
-  /** The situations that have begun, by their group. With `lasts`, each has a timer for its end. */
+  /**
+   * The situations that have begun and not ended, by group. If the rule has `lasts`, each has a timer for its end.
+   */
   active: GroupsData<{ begun: Situation; untilMs: number }>;
-  /** How many things the rule keeps, by group and in all. */
+  /**
+   * How many events or partial matches the rule keeps in memory, by group and in total. `limits.events` bounds the
+   * total.
+   */
   held: Map<string, number>;
   heldInAll: number;
-  /** How many situations each group has had at the latest instant, which tells their ids apart. */
+  /**
+   * How many situations each group has had at the latest time. The count goes into their ids, so that those differ.
+   */
   latest: { time: number; counts: Map<string, number> };
 }
 
@@ -37,7 +46,10 @@ type AnyGroup = Group<unknown>;
 const textOf = (value: unknown): string =>
   typeof value === 'string' ? value : typeof value === 'number' ? String(value) : jsonOf(value);
 
-/** One rule at work: it sorts events into groups, keeps their timers and bounds, and makes situations of what its operator finds. */
+/**
+ * Runs one rule. It sorts events into groups by the rule's `by`, and hands them to the rule's operator. It also
+ * keeps the groups' timers, enforces the limits on memory, and turns what the operator detects into situations.
+ */
 export class RunningRule implements OperatorContext<unknown> {
   readonly rule: RuleSet['rules'][number];
   readonly state: RuleState;
@@ -62,9 +74,10 @@ export class RunningRule implements OperatorContext<unknown> {
     return this.#operator.isEager === true && this.rule.by.length === 0;
   }
 
-  /** The clock has started, or the rule has. */
+  /** Called when the engine's clock starts, or when the rule is added later. An eager rule gets its one group now. */
   open(time: number): void {
-    if (this.isEager && !this.state.groups.byName.has('')) this.wake(this.#add('', {}, time), time + justAfterMs);
+    if (this.isEager && !this.state.groups.byName.has(''))
+      this.wake(this.#add('', {}, time), time + justAfterMs);
   }
 
   take(event: Event, time: number): void {
@@ -81,7 +94,7 @@ export class RunningRule implements OperatorContext<unknown> {
     if (group) this.#operator.take(group, event, time, this);
   }
 
-  /** Fires its first timer. */
+  /** Fires the rule's earliest timer. */
   fire(): void {
     const { groups, active } = this.state;
     const time = this.dueMs;
@@ -110,7 +123,7 @@ export class RunningRule implements OperatorContext<unknown> {
     state.groups.byName.delete(name);
     state.heldInAll -= state.held.get(name) ?? 0;
     state.held.delete(name);
-    // The timers of groups that went early would pile up until their time.
+    // A forgotten group's timer stays in the heap until it is due. When too many have piled up, rebuild the heap.
     if (state.groups.timers.length <= 2 * state.groups.byName.size + 1000) return;
     state.groups.timers = [];
     for (const group of state.groups.byName.values()) {
@@ -201,7 +214,10 @@ export class RunningRule implements OperatorContext<unknown> {
     };
   }
 
-  /** A situation with no key bears on every key of a composite. */
+  /**
+   * In a `when` rule, a situation from a rule with no key concerns every group. Returns whether the event was one
+   * of those, and has been given to all groups.
+   */
   #tookForAll(event: Event, time: number): boolean {
     if (this.rule.by.every(([name]) => Object.hasOwn(event.fields, name))) return false;
     for (const group of this.state.groups.byName.values()) this.#operator.take(group, event, time, this);
@@ -221,7 +237,10 @@ export class RunningRule implements OperatorContext<unknown> {
     return group;
   }
 
-  /** A tumbling window soon has room again, and keeps the keys that it has exact. Other rules give up their oldest tenth. */
+  /**
+   * Returns whether a new group may be added. At the limit of keys, a tumbling window refuses it, because the
+   * window soon closes and its other groups stay exact. Any other rule drops the oldest tenth of its groups.
+   */
   #makeRoom(time: number): boolean {
     const { byName } = this.state.groups;
     const { keys } = this.#host.set.limits;

@@ -3,7 +3,7 @@ import { cel, wellKnownTypes } from './library.js';
 
 const dayMs = 86_400_000;
 
-/** Each reads a Date whose fields in UTC show the wall clock of the zone that was asked for. */
+/** Each function reads one part of a Date that has been shifted, so that its UTC fields show the wanted time zone. */
 const parts: Record<string, (wall: Date) => number> = {
   getFullYear: (wall) => wall.getUTCFullYear(),
   getMonth: (wall) => wall.getUTCMonth(),
@@ -15,7 +15,10 @@ const parts: Record<string, (wall: Date) => number> = {
   getMinutes: (wall) => wall.getUTCMinutes(),
 };
 
-/** The zone is an offset such as `-02:30`, or a name such as `Europe/Paris`. */
+/**
+ * How far a time zone is ahead of UTC at that instant. The zone is an offset such as `-02:30`, or a name such as
+ * `Europe/Paris`.
+ */
 function offsetMs(zone: string, instantMs: number): number {
   const fixed = /^[+-]?\d\d:\d\d$/.test(zone)
     ? zone
@@ -25,8 +28,9 @@ function offsetMs(zone: string, instantMs: number): number {
 }
 
 /**
- * A timestamp's hour, day and so on. The library's go through this machine's time zone, so they are wrong around its
- * change to summer time. In a named zone they also put the first hour of each day in the next day.
+ * Replaces the CEL library's `getHours`, `getDate` and similar methods of a timestamp. The library's versions use
+ * the local time zone, so they are wrong around a change to summer time. In a named zone, they also put the first
+ * hour of each day in the next day.
  */
 export function calendarFunctions(): CelFunc[] {
   const { celMethod, objectType, CelScalar } = cel();

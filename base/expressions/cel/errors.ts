@@ -2,11 +2,12 @@ import type { CelError } from '@bufbuild/cel';
 import { constantOf, type Node, spellingOf } from './syntax.js';
 
 /**
- * Why an expression could not be evaluated. The message may be recorded, so it is made only of fixed words and of
- * the expression's own text. It has no `cause`, since a library's error quotes the values that it was given.
+ * Says why an expression could not be evaluated. The message may end up in a recording, which must not hold users'
+ * data, so it is made only of fixed words and the expression's own text. For the same reason it has no `cause`: a
+ * library's error quotes the values that it was given.
  */
 export class EvaluationError extends Error {
-  /** A value was absent or null, rather than of the wrong kind. */
+  /** True if the expression failed because a value was absent or null, and false for any other failure. */
   readonly isMissingValue: boolean;
 
   constructor(message: string, isMissingValue = false) {
@@ -33,7 +34,9 @@ const typeNames = [
   'null_type',
 ].concat(['google.protobuf.Timestamp', 'google.protobuf.Duration']);
 
-/** How the library's messages begin, and what we say in their place. */
+/**
+ * Each entry matches the start of one of the CEL library's error messages, and gives the text that we show instead.
+ */
 const reasons: readonly [start: RegExp, reason: string][] = [
   [/^u?int (divide|modulus) by zero/, 'It divides by zero'],
   [/^u?int overflow/, 'A whole number is out of range'],
@@ -44,7 +47,10 @@ const reasons: readonly [start: RegExp, reason: string][] = [
   ],
 ];
 
-/** The library's message only chooses among our own words: no part of it is copied. */
+/**
+ * Turns the CEL library's error into ours. Its message may quote users' data, so it only selects one of our own
+ * texts.
+ */
 export function evaluationErrorOf(error: CelError, nodes: readonly Node[]): EvaluationError {
   const { message, exprId } = error;
   if (/^(field not found|index .* out of bounds|unresolved attribute)/.test(message)) {

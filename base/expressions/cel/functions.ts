@@ -16,19 +16,25 @@ const matches = (text: string, source: string): boolean => patternOf(source).mat
 
 export const maxItemsVisited = 200_000;
 
-/** How many items the loops of the current evaluation have been given. */
+/** Counts the items that the loops of the current evaluation have been given. The evaluator resets it each time. */
 export const loopBudget = { itemsVisited: 0 };
 
-/** Stands before each loop, so that loops within loops can't take hours. */
+/**
+ * Every loop's list passes through this function, which counts its items, so that nested loops can't run for hours.
+ */
 function metered(items: CelValue): CelValue {
   loopBudget.itemsVisited += 1 + (cel().isCelList(items) || cel().isCelMap(items) ? items.size : 0);
-  // An error would be as slow as the loop, and `|| true` would swallow it. The caller reads the meter afterwards.
+  // Over the limit, loops get an empty list and so end quickly. Throwing would not stop the outer loops, and `||
+  // true` would swallow the error. The evaluator checks the count afterwards, and throws then.
   return loopBudget.itemsVisited > maxItemsVisited ? cel().celList([]) : items;
 }
 
 const appendableLists = new WeakMap<CelList, CelInput[]>();
 
-/** Adds to the result of `map` or `filter`. The library nests one list in another for each item, which overflows the stack. */
+/**
+ * Appends to the list that `map` or `filter` is building. The library would wrap the list in a new one for each
+ * item, which overflows the stack on long lists.
+ */
 function append(list: CelList, more: CelList): CelList {
   const known = appendableLists.get(list);
   const items = known ?? [...list];
@@ -39,7 +45,9 @@ function append(list: CelList, more: CelList): CelList {
   return own;
 }
 
-/** JSON doesn't tell 3 from 3.0, so arithmetic must take either. */
+/**
+ * CEL forbids arithmetic that mixes an int with a double. We allow it, because JSON writers don't tell 3 from 3.0.
+ */
 const arithmetic: Record<string, (left: number, right: number) => number> = {
   '_+_': (left, right) => left + right,
   '_-_': (left, right) => left - right,
@@ -51,16 +59,16 @@ const arithmetic: Record<string, (left: number, right: number) => number> = {
 function doubleOf(text: string): number {
   if (/^[+-]?inf(inity)?$/i.test(text)) return text.startsWith('-') ? -Infinity : Infinity;
   if (/^(nan|[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?)$/i.test(text)) return Number(text);
-  throw new Error('It is no number');
+  throw new Error('It is not a number');
 }
 
 function integerOf(text: string, least: bigint, most: bigint): bigint {
   const integer = /^[+-]?\d{1,100}$/.test(text) ? BigInt(text) : undefined;
-  if (integer === undefined || integer < least || integer > most) throw new Error('It is no whole number');
+  if (integer === undefined || integer < least || integer > most) throw new Error('It is not a whole number');
   return integer;
 }
 
-/** The seconds since 1970 of the years 1 to 9999, which is what CEL's timestamps span. */
+/** CEL's timestamps span the years 1 to 9999. These are the bounds, in seconds since 1970. */
 const [earliest, latest] = [-62_135_596_800n, 253_402_300_799n];
 
 function ownFunctions(): CelFunc[] {
@@ -80,14 +88,15 @@ function ownFunctions(): CelFunc[] {
       celFunc(name, [INT, DOUBLE], DOUBLE, (left, right) => apply(Number(left), right)),
       celFunc(name, [DOUBLE, INT], DOUBLE, (left, right) => apply(left, Number(right))),
     ]),
-    // The rest replace those of the library that depart from CEL's definition. It takes a field that is null for absent,
+    // The remaining functions replace those in which the library departs from CEL's definition. Its `has` and `in`
+    // treat a field that is null as absent.
     celFunc('@has', [DYN, STRING], BOOL, (holder, name) => isCelMap(holder) && hasKey(name, holder)),
     ...[STRING, INT, UINT, DOUBLE, BOOL].map((key) => celFunc('@in', [key, mapType(DYN, DYN)], BOOL, hasKey)),
-    // reads "" as 0 and other text as NaN,
+    // Its conversions read "" as 0, and other text that is not a number as NaN.
     celFunc('double', [STRING], DOUBLE, doubleOf),
     celFunc('int', [STRING], INT, (text) => integerOf(text, -(2n ** 63n), 2n ** 63n - 1n)),
     celFunc('uint', [STRING], UINT, (text) => celUint(integerOf(text, 0n, 2n ** 64n - 1n))),
-    // and takes the seconds of a timestamp for milliseconds.
+    // Its `timestamp(int)` reads the number as milliseconds, where CEL defines seconds.
     celFunc('timestamp', [INT], objectType(TimestampSchema), (seconds) =>
       timestampFromMs(Number(integerOf(String(seconds), earliest, latest)) * 1000),
     ),
@@ -96,6 +105,6 @@ function ownFunctions(): CelFunc[] {
 
 let shared: CelEnv | undefined;
 
-/** CEL's standard functions, its extension for strings, and ours. */
+/** The functions that expressions may call: CEL's standard ones, its extension for strings, and our own. */
 export const environment = (): CelEnv =>
   (shared ??= cel().celEnv({ funcs: [...extensions().strings, ...ownFunctions(), ...calendarFunctions()] }));

@@ -4,7 +4,10 @@ import type * as Extensions from '@bufbuild/cel/ext';
 import type * as WellKnown from '@bufbuild/protobuf/wkt';
 import type * as Re2 from 're2js';
 
-/** Loading these takes a tenth of a second, which a probed process whose key is a plain field need not pay. */
+/**
+ * Loads a library on first use. The CEL libraries take a tenth of a second to load, and an application whose
+ * lifecycle key is a plain field never needs them.
+ */
 function onDemand<Module>(name: string): () => Module {
   let loaded: Module | undefined;
   return () => (loaded ??= createRequire(import.meta.url)(name) as Module);

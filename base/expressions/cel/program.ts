@@ -5,10 +5,16 @@ import { cel } from './library.js';
 import { callOf, identifierOf, type Node, nodesOf, stringLiteralOf, variablesIn } from './syntax.js';
 import { fieldOf, fromCel, toCel } from './values.js';
 
-/** Throws an EvaluationError, and nothing else, when it can't be evaluated. */
+/**
+ * A compiled expression. If it can't be evaluated for these variables, it throws an EvaluationError and nothing
+ * else.
+ */
 export type Expression = (variables: object) => unknown;
 
-/** A variable may be a getter that decodes a body, and a decoder's error may quote what it read. */
+/**
+ * Reads one variable. That may run a getter which decodes a message body, and a decoder's error may quote the body,
+ * so such an error is replaced.
+ */
 function variableOf(variables: object, name: string): unknown {
   let value;
   try {
@@ -16,11 +22,12 @@ function variableOf(variables: object, name: string): unknown {
   } catch (error) {
     throw error instanceof EvaluationError ? error : new EvaluationError(`${name} cannot be decoded`);
   }
-  // A function is what every object inherits under a name such as `constructor`.
+  // A name such as `constructor` finds a function that every object inherits. It is not a variable.
   if (value === undefined || typeof value === 'function') throw noSuchKey(name);
   return value;
 }
 
+/** An expression that reads a plain path such as `body.order.id`, without the CEL library. */
 export const pathReader =
   (root: string, fields: readonly string[]): Expression =>
   (variables) => {
@@ -32,7 +39,10 @@ export const pathReader =
     return value;
   };
 
-/** Has a loop or a `has` use the functions of ours that stand in for the library's. */
+/**
+ * Rewrites a loop or a `has()` in the syntax tree, so that it calls our functions in functions.ts instead of the
+ * library's.
+ */
 function useOwnFunctions(node: Node): void {
   const { case: kind, value } = node.exprKind;
   if (kind === 'selectExpr' && value.testOnly && value.operand)
@@ -40,7 +50,8 @@ function useOwnFunctions(node: Node): void {
   if (kind !== 'comprehensionExpr' || !value.iterRange || !value.loopStep) return;
   value.iterRange = callOf(node.id, '@metered', [value.iterRange]);
   if (value.accuInit?.exprKind.case !== 'listExpr') return;
-  // The step of `map` adds to the result. That of `filter` does so in the first branch of a condition.
+  // Find the call that appends to the result. In `map` it is the loop's step, and in `filter` it is the step's
+  // "then" branch.
   const step = value.loopStep.exprKind;
   const adding =
     step.case === 'callExpr' && step.value.function === '_?_:_' ? step.value.args[1]?.exprKind : step;
@@ -48,6 +59,7 @@ function useOwnFunctions(node: Node): void {
     adding.value.function = '@append';
 }
 
+/** Turns a parsed expression into a function that evaluates it. This changes the syntax tree. */
 export function programOf(root: Node): Expression {
   const { celError, isCelError, plan } = cel();
   const names = variablesIn(root);
@@ -61,7 +73,8 @@ export function programOf(root: Node): Expression {
       try {
         inputs[name] = toCel(variableOf(variables, name));
       } catch (error) {
-        // In CEL an error is a value, so that `true || missing` is true.
+        // A variable that can't be read becomes an error value. CEL fails on it only if the result depends on it,
+        // so `true || missing` is true.
         inputs[name] = celError(error);
         if (error instanceof EvaluationError) unread.push(error);
       }

@@ -1,14 +1,14 @@
 import { messageOf } from '../../errors.js';
 import { cel } from './library.js';
 
-/** A node of CEL's own syntax tree, in which an operator is a call, and a loop is a comprehension. */
+/** A node of CEL's syntax tree. CEL represents an operator as a function call, and a loop as a "comprehension". */
 export type Node = NonNullable<ReturnType<ReturnType<typeof cel>['parse']>['expr']>;
 
 const maxSourceLength = 10_000;
 const maxDepth = 250;
 const tooDeep = `It is nested more than ${maxDepth} deep`;
 
-/** CEL keeps these for itself, so no variable can have such a name. */
+/** Whether CEL reserves this word, so that no variable can have it as its name. */
 export const isCelWord = (name: string): boolean =>
   /^(as|bool|break|bytes|cel|const|continue|double|dyn|else|false|for|function|google|if|import|in|int|let|list|loop|map|namespace|null|null_type|optional|package|return|string|true|type|uint|var|void|while|prototype|__proto__)$/.test(
     name,
@@ -54,7 +54,10 @@ const isDeeperThan = (node: Node, depth: number): boolean =>
 
 export const nodesOf = (node: Node): Node[] => [node, ...childrenOf(node).flatMap(nodesOf)];
 
-/** The library lacks `cel.bind(name, value, result)`, which CEL defines as a loop over nothing that starts with the value. */
+/**
+ * Adds `cel.bind(name, value, result)`, which the library lacks. CEL defines it as a loop over an empty list whose
+ * accumulator is called `name` and starts as `value`, so the call is rewritten to that loop.
+ */
 function expandBinding(node: Node): void {
   if (node.exprKind.case !== 'callExpr') return;
   const { function: name, target, args } = node.exprKind.value;
@@ -82,14 +85,19 @@ function expandBinding(node: Node): void {
   };
 }
 
-/** `strings.quote(text)` is a function with a dot in its name, and not a method of a variable. */
+/**
+ * The parser reads `strings.quote(text)` as a method of a variable `strings`. This turns it into a call of one
+ * function.
+ */
 function joinNamespace({ exprKind: { case: kind, value } }: Node): void {
   if (kind !== 'callExpr' || identifierOf(value.target) !== 'strings' || value.function !== 'quote') return;
   value.function = 'strings.quote';
   delete value.target;
 }
 
-/** Throws if the source is not CEL. */
+/**
+ * Parses CEL. Throws an error that is worded for the author if the source is not valid, or is too long or too deep.
+ */
 export function parse(source: string): Node {
   if (source.length > maxSourceLength) throw new Error(`It is longer than ${maxSourceLength} characters`);
   let root;
@@ -97,7 +105,8 @@ export function parse(source: string): Node {
     root = cel().parse(source).expr;
   } catch (error) {
     if (error instanceof RangeError) throw new Error(tooDeep, { cause: error });
-    // The parser goes back to the last place up to which all was well, so the mistake may lie further on.
+    // The parser reports the last position up to which the source was valid. The mistake may lie further on, so the
+    // message quotes the text from there.
     const column = /^<input>:1:(\d+): found/.exec(messageOf(error))?.[1];
     const rest = column === undefined ? '' : source.slice(Number(column) - 1).trim();
     const reason = rest
@@ -114,7 +123,7 @@ export function parse(source: string): Node {
   return root;
 }
 
-/** The variables that it reads, which leaves out those that its own loops name. */
+/** The names of the variables that an expression reads, without those that its own loops declare. */
 export function variablesIn(node: Node, bound: readonly string[] = []): string[] {
   const name = identifierOf(node);
   if (name !== undefined) return bound.includes(name) || isCelWord(name) ? [] : [name];
@@ -130,7 +139,7 @@ export function variablesIn(node: Node, bound: readonly string[] = []): string[]
   return [...new Set(names)];
 }
 
-/** `['body', 'items', '0']` for `body.items[0]`, and undefined for what is more than a path. */
+/** Returns `['body', 'items', '0']` for `body.items[0]`, and undefined for an expression that is not a plain path. */
 export function pathOf(node: Node | undefined): string[] | undefined {
   if (!node) return undefined;
   const { case: kind, value } = node.exprKind;
@@ -143,6 +152,9 @@ export function pathOf(node: Node | undefined): string[] | undefined {
     : undefined;
 }
 
-/** `_+_` is written `+`, and `@in` is written `in`. */
+/**
+ * How a user writes the function that CEL knows by this name: `+` for `_+_`, `in` for `@in`, and `size()` for
+ * `size`.
+ */
 export const spellingOf = (name: string): string =>
   /^[a-z]/.test(name) ? `${name}()` : name.replace(/[_@]/g, '');

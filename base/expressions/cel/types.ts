@@ -3,7 +3,7 @@ import { wrongTypes } from './errors.js';
 import { environment, patternOf } from './functions.js';
 import { childrenOf, constantOf, type Node, pathOf } from './syntax.js';
 
-/** The variables of an expression, each with its CEL type. */
+/** The variables that an expression may read, each with the name of its CEL type. */
 export type Variables = Readonly<Record<string, string>>;
 
 const constantTypes = {
@@ -27,7 +27,10 @@ const fits = (type: string, ...wanted: string[]): boolean =>
 
 const oneOf = (types: readonly string[]): string => (new Set(types).size === 1 && types[0]) || 'dyn';
 
-/** Undefined if no form of the function takes such arguments. A method's first argument is what it is called on. */
+/**
+ * The result type of a call with arguments of these types, or undefined if no overload takes them. For a method,
+ * the first type is that of the value on which it is called.
+ */
 function resultOf(name: string, isMethod: boolean, types: readonly string[]): string | undefined {
   const [first = 'dyn', second = 'dyn'] = types;
   if (['_&&_', '_||_', '@not_strictly_false'].includes(name))
@@ -60,8 +63,9 @@ function resultOf(name: string, isMethod: boolean, types: readonly string[]): st
 }
 
 /**
- * The type of an expression's result, which is `dyn` where only the data can tell. Throws at a mistake that no data
- * could make right, so that it is refused before a run starts. The library has no such check.
+ * Checks an expression's types, which the library doesn't do, and returns the type of its result. That is `dyn` if
+ * it depends on the data. It throws on a mistake that would fail for any data, such as `"a" + 1`, so that the user
+ * hears of it before a run starts.
  */
 export function typeOf(node: Node | undefined, variables: Variables): string {
   if (!node) return 'dyn';
@@ -70,7 +74,7 @@ export function typeOf(node: Node | undefined, variables: Variables): string {
   if (kind === 'constExpr') return value.constantKind.case ? constantTypes[value.constantKind.case] : 'dyn';
   if (kind === 'identExpr') {
     if (!Object.hasOwn(variables, value.name)) throw new Error(`Unknown variable: ${value.name}`);
-    // What a list or a map holds is left to the data.
+    // The types of a list's items and a map's values are not checked, so `map<string, dyn>` counts as `map`.
     return variables[value.name]?.replace(/<.*/, '') ?? 'dyn';
   }
   if (kind === 'comprehensionExpr') {

@@ -2,15 +2,18 @@ import type { CelInput, CelMap, CelValue } from '@bufbuild/cel';
 import type { Duration, Timestamp } from '@bufbuild/protobuf/wkt';
 import { cel, wellKnownTypes } from './library.js';
 
-/** Only an object's own fields count, so that `constructor` or `toString` is there only if the data has it. */
+/**
+ * Reads a field of an object. Inherited fields don't count, so `constructor` is found only if the data has such a
+ * field.
+ */
 export function fieldOf(holder: unknown, name: string): unknown {
   const isMapping = typeof holder === 'object' && holder !== null && !Array.isArray(holder);
   return isMapping && Object.hasOwn(holder, name) ? (holder as Record<string, unknown>)[name] : undefined;
 }
 
 /**
- * An object as the library's kind of map. Given the object itself, the library would copy it at each step, and would
- * take a field named `constructor` or `$typeName` for a sign of its type.
+ * Presents an object to the CEL library as a map. Given the object itself, the library would copy it at each step,
+ * and would mistake a field named `constructor` or `$typeName` for a marker of the object's type.
  */
 class Fields {
   readonly #object: object;
@@ -31,7 +34,7 @@ class Fields {
   get(name: unknown): CelInput | undefined {
     const value = typeof name === 'string' ? fieldOf(this.#object, name) : undefined;
     if (typeof value !== 'object' || value === null) return value as CelInput | undefined;
-    // A loop may read the same list at each turn.
+    // The converted value is cached, because a loop may read the same list in every iteration.
     const known = this.#converted?.get(name as string) ?? toCel(value);
     (this.#converted ??= new Map()).set(name as string, known);
     return known;
@@ -53,7 +56,9 @@ export function toCel(value: unknown): CelInput {
 const objectOf = (map: CelMap): object =>
   Object.fromEntries([...map].map(([key, item]) => [String(fromCel(key)), fromCel(item)]));
 
-/** A result as plain JavaScript. A timestamp is a Date, and a duration or a type is text. */
+/**
+ * Converts a CEL result to plain JavaScript. A timestamp becomes a Date, and a duration or a type becomes a string.
+ */
 export function fromCel(value: CelValue): unknown {
   if (typeof value !== 'object' || value === null) return value;
   if (value instanceof Uint8Array) return Buffer.from(value);

@@ -3,14 +3,14 @@
 
 export interface ModelElement {
   readonly $class: string;
-  /** Unique within its system. */
+  /** No two elements of a system have the same id. */
   id: string;
 }
 
 /** The id of an element of that class. */
 export type Id<Target> = string & { readonly $target?: Target };
 
-/** An id, or the element itself, which then goes in with its container. */
+/** The id of a contained element, or the element itself, which is then stored together with its container. */
 export type Contained<Target> = Id<Target> | Target;
 
 type Fields<Own extends ModelElement, Needed extends keyof Own = never> = Pick<Own, 'id' | Needed> &
@@ -69,7 +69,7 @@ export function newSimpleEvent(fields: Fields<SimpleEvent, 'time'>): SimpleEvent
 }
 
 export interface ComplexEvent extends Event {
-  /** It has 1..*. */
+  /** It must have 1..* entries. */
   members: Id<Event>[];
 }
 
@@ -253,7 +253,7 @@ export interface Channel extends ModelElement {
   kind: ChannelKind;
   exchange: string | null;
   queue: string | null;
-  /** The sender, and then those that it reaches. It has 2..*. */
+  /** The sender, and then those that it reaches. It must have 2..* entries. */
   endpoints: Id<Endpoint>[];
 }
 

@@ -1,4 +1,4 @@
-# It takes the other joins with it.
+# Kills Corr. The other two joins run in the same process, and die with it.
 name: kill Corr
 seed: 7
 system:

@@ -1,4 +1,4 @@
-# It takes one replica of six other components with it.
+# Kills Output. One replica each of six other components runs in the same process, and dies with it.
 name: kill Output
 seed: 7
 system:

@@ -1,4 +1,4 @@
-# The source is found from the traffic.
+# Kills the component at which events enter. EventSim works out from the traffic which one that is.
 name: kill the source
 seed: 7
 system:

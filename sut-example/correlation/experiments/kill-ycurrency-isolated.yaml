@@ -1,4 +1,4 @@
-# Its neighbours live on.
+# Kills YCurrency, which has processes of its own here, so no other component dies with it.
 name: kill YCurrency in a process of its own
 seed: 7
 system:

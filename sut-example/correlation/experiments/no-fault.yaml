@@ -1,4 +1,4 @@
-# Ten minutes at 100 events a minute, in ten seconds.
+# The baseline, with no fault. It plays ten minutes of 100 events a minute in ten seconds.
 name: no fault
 seed: 7
 system:

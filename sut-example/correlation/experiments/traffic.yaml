@@ -1,4 +1,4 @@
-# 10 kB of junk at the slowest component, once a compressed minute. The worker crashes on it.
+# Sends 10 kB of junk to the slowest component, whose worker crashes on it. One second here stands for a minute.
 name: additional traffic
 seed: 7
 system:

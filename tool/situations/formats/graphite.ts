@@ -23,7 +23,10 @@ function fieldsInPath(template: readonly string[], name: string): Fields | undef
   return parts.length === template.length ? fields : undefined;
 }
 
-/** Reads `path;tag=value 1.5 1525950748`. The first template that fits the path adds its fields. */
+/**
+ * Creates a parser for Graphite lines such as `path;tag=value 1.5 1525950748`. The first template that matches the
+ * path adds its named parts as fields.
+ */
 export function graphiteReader(templates: readonly string[]): (line: string) => Fields {
   const split = templates.map((template) => template.split('.'));
   return (line) => {
@@ -31,8 +34,8 @@ export function graphiteReader(templates: readonly string[]): (line: string) => 
     if (time === '' || more !== undefined)
       throw new MalformedEvent('a Graphite line is a path, a value and a time');
     if (!decimal.test(value) || !Number.isFinite(Number(value)))
-      throw new MalformedEvent('its value is no finite number');
-    if (!decimal.test(time)) throw new MalformedEvent('its time is no number');
+      throw new MalformedEvent('its value is not a finite number');
+    if (!decimal.test(time)) throw new MalformedEvent('its time is not a number');
     const [name = '', ...stated] = series.split(';');
     // As Telegraf does, we drop a tag that Graphite forbids, and keep the line.
     const tags = Object.fromEntries(
@@ -44,7 +47,7 @@ export function graphiteReader(templates: readonly string[]): (line: string) => 
     );
     let fields;
     for (const template of split) fields ??= fieldsInPath(template, name);
-    // Graphite: -1 stands for now.
+    // In Graphite, a time of -1 means now.
     return {
       ...fields,
       name,

@@ -15,14 +15,14 @@ export const squidFields = [
   'contentType',
 ];
 
-// No part can take what its neighbour could, so it never backtracks far.
+// No group can match the separator that follows it, so a hostile line can't make the pattern backtrack far.
 const nativeFormat =
   /^(\d+(?:\.\d+)?) +(-?\d+) (\S+) ([^\s/]+)\/(\d+) (\d+) (\S+) (\S+) (\S+) ([^\s/]+)\/(\S+) (\S+)/;
 
 const orNull = (text: string | undefined): string | null =>
   text === '-' || text === undefined ? null : text;
 
-/** A line of Squid's native access log. Fields after the tenth are ignored. */
+/** Parses a line of Squid's native access log. Fields after the tenth are ignored. */
 export function readSquid(line: string): Fields {
   const parts = nativeFormat.exec(line) ?? nativeFormat.exec(line.trim().replace(/\s+/g, ' '));
   if (!parts) throw new MalformedEvent("it is not in Squid's native format");

@@ -4,7 +4,11 @@ import { Metamodel } from '../../../schemas/model/metamodel.js';
 import { jsonOf } from '../../../schemas/model/values.js';
 import { readMetamodelFiles } from '../../model/metamodels/files.js';
 
-/** Turns the Tool's changes into JSON. One of another run gives no text, and an element of a metamodel that we lack is null. */
+/**
+ * Creates a function that turns a `Change` message from the Tool into JSON for the detector. A change from another
+ * run gives an empty string. If the element's metamodel is not in `files` and is not the default one, `element` is
+ * null.
+ */
 export function changeReader(files: readonly string[], run: string): (content: Buffer) => string {
   const all = [
     defaultMetamodel,
@@ -21,7 +25,7 @@ export function changeReader(files: readonly string[], run: string): (content: B
           .decode(payload) ?? null;
       return jsonOf({ ...change, time: timeMs, element });
     } catch {
-      // It is no JSON, so the detector counts it as malformed.
+      // Any text that is not JSON will do here: the detector then counts the message as malformed.
       return 'no change';
     }
   };

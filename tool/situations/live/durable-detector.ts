@@ -4,13 +4,14 @@ import { Detector, type DetectorListener, type DetectorState } from '../detector
 import { maxAheadMs } from '../input.js';
 import type { RuleSet } from '../rule-set.js';
 
+/** A line of an input. `isQueued` is true if it came from a RabbitMQ queue, and false if it came over TCP or UDP. */
 export type Line = [input: string, text: string, isQueued: boolean];
 
-/** All that a detector is told, so that telling it again gives the same situations. */
+/** One call to the detector, as its log stores it. Replaying the log gives the same situations again. */
 export type DetectorLogRecord =
   | { wallMs: number; lines: Line[] }
   | { wallMs: number; clock: 'tick' | 'forgive' }
-  /** The broker has taken the acks of all but the last so many queued lines. */
+  /** The broker has received the acks of all queued lines except the last `unacked`. */
   | { unacked: number };
 
 export interface Saved {
@@ -23,19 +24,23 @@ export type Folder = Pick<StateFolder<Saved, DetectorLogRecord>, 'open' | 'appen
 
 export interface DurableListener extends DetectorListener {
   malformed(input: string, text: string, reason: string): void;
-  /** What had not been confirmed at the checkpoint, and what has not been now. */
+  /** Called at start-up with the messages that the broker had not confirmed at the last checkpoint. */
   resend(messages: OutboundMessage[]): void;
+  /** The messages that the broker has not confirmed yet, for the next checkpoint. */
   unsent(): OutboundMessage[];
 }
 
-/** A detector that writes down what it is told before it acts, and goes on from there after a SIGKILL. */
+/**
+ * A detector that survives a SIGKILL. It appends each input to a log before processing it, and at start-up it
+ * replays the log on top of the last checkpoint.
+ */
 export class DurableDetector {
   detector: Detector;
   readonly #folder: Folder | undefined;
   readonly #listener: DurableListener;
   /** The queued lines whose ack may not have reached the broker, oldest first. */
   #unacked: Line[];
-  /** Those of them that a broken connection will bring again. */
+  /** The unacked lines that the broker may redeliver on the new connection, each with how many times. */
   #expected = new Map<string, number>();
 
   constructor(set: RuleSet, folder: Folder | undefined, listener: DurableListener) {
@@ -58,21 +63,21 @@ export class DurableDetector {
     this.#act(entry);
   }
 
-  /** The connection is new, so what was not acked comes again. */
+  /** Call this on each new connection, on which the broker will redeliver the lines whose ack it did not get. */
   expectRepeats(): void {
     this.#expected = new Map();
     for (const [input, text] of this.#unacked)
       this.#expected.set(`${input} ${text}`, (this.#expected.get(`${input} ${text}`) ?? 0) + 1);
   }
 
-  /** For a line that the broker marks as redelivered. */
+  /** Whether a redelivered line was already processed. Each true answer uses up one expected repeat. */
   isRepeat(input: string, text: string): boolean {
     const left = this.#expected.get(`${input} ${text}`) ?? 0;
     if (left > 0) this.#expected.set(`${input} ${text}`, left - 1);
     return left > 0;
   }
 
-  /** Rules that have not changed keep their state. */
+  /** Switches to a new rule set. Rules that have not changed keep their state. */
   reload(set: RuleSet): void {
     const { state, counts } = this.detector;
     this.detector = new Detector(set, this.#listener, state);

@@ -4,11 +4,14 @@ import { lock } from 'proper-lockfile';
 import { until } from '../../../base/clock.js';
 import { codeOf, InputError, messageOf } from '../../../base/errors.js';
 
-/** A killed detector leaves its lock behind, and the next one waits for it to be this old. */
+/**
+ * A killed detector leaves its lock behind. The next one takes it over once it has not been refreshed for this
+ * long.
+ */
 const staleMs = 5000;
 const timeoutMs = 8000;
 
-/** Holds the folder until the process ends. Two detectors in one would each remove what the other had written. */
+/** Locks the state folder until the process ends. Two detectors in one folder would delete each other's files. */
 export async function lockFolder(folder: string, onLost: () => void, signal: AbortSignal): Promise<void> {
   const attempt = async (): Promise<boolean> => {
     try {

@@ -2,7 +2,10 @@ import type { Registry } from 'prom-client';
 import { deriveMetric, newRegistry, type MetricValue } from '../../../runtime/metrics.js';
 import type { Detector } from '../detector.js';
 
-/** `begun` counts the situations of each rule. */
+/**
+ * The detector's Prometheus metrics. `detector` is a function because a reload replaces the detector, and `begun`
+ * has the number of situations that each rule has begun.
+ */
 export function detectorMetrics(detector: () => Detector, begun: ReadonlyMap<string, number>): Registry {
   const registry = newRegistry();
   const derive = (

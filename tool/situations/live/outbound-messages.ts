@@ -5,8 +5,15 @@ import { jsonOf } from '../../../schemas/model/values.js';
 import { exchanges, routingKey, type Scope } from '../../../schemas/routing.js';
 import type { Situation } from '../event.js';
 
-/** As JSON, for anyone; and, with a scope, as an element of that system for as long as it lasts. */
-export function situationMessages(situation: Situation, set: string, scope: Scope | undefined): OutboundMessage[] {
+/**
+ * The messages that announce a situation. One is JSON, for any consumer. If the rule set names a system (`scope`),
+ * mutations also add the situation to that system's model when it begins, and remove it when it ends.
+ */
+export function situationMessages(
+  situation: Situation,
+  set: string,
+  scope: Scope | undefined,
+): OutboundMessage[] {
   const { situation: name, phase, start, key, values, action = null } = situation;
   const json = {
     exchange: exchanges.situations,

@@ -9,12 +9,15 @@ export interface QueueConsumption {
   set: RuleSet;
   brokerUrl: string;
   scope: Scope | undefined;
-  /** For a run. */
+  /** In a run, this goes into the queues' names, so that each run has its own. */
   tag: string | undefined;
   take: (input: string, message: ConsumeMessage) => void;
 }
 
-/** A body that is too large to unpack is passed on as it is, and so is counted as malformed. */
+/**
+ * The text of a message's body, without compression or a Confluent header. A body that is too large to unpack is
+ * passed on as it is, and the detector then counts it as malformed.
+ */
 export function bodyTextOf(content: Buffer): string {
   try {
     const plain = unpacked(content);
@@ -33,11 +36,17 @@ export const queuedInputs = (set: RuleSet): string[] =>
     exchange !== undefined || format === 'changes' ? [name] : [],
   );
 
-/** A run's queues go with it. The others are durable, and fill while no detector reads them. */
+/**
+ * The name of an input's queue. A run's queues expire after the run. Any others stay, and fill while no detector
+ * reads them.
+ */
 const queueOf = ({ set, tag }: Pick<QueueConsumption, 'set' | 'tag'>, input: string): string =>
   ['eventsim.detect', tag, set.name, input].filter(Boolean).join('.');
 
-/** How many messages wait in all. A queue answers only after it has dealt with the acks sent before. */
+/**
+ * The number of messages that wait in the detector's queues. A queue answers only after it has handled the acks
+ * that were sent before, so an answer also shows that those acks have arrived.
+ */
 export async function waitingIn(
   channel: ConfirmChannel,
   consuming: Pick<QueueConsumption, 'set' | 'tag'>,
@@ -55,9 +64,10 @@ export async function consumeInputs(channel: ConfirmChannel, consuming: QueueCon
     for (const name of queuedInputs(set)) {
       const { exchange = exchanges.changes, topic = '#', format } = set.inputs[name] ?? {};
       const queue = queueOf(consuming, name);
-      // One that is there may be of another type.
+      // An existing exchange may be of another type, and declaring it as a topic exchange would then fail.
       if (!(await inspector.hasExchange(exchange))) await channel.assertExchange(exchange, 'topic');
-      // Two detectors that shared the queue would each see half of every window.
+      // The queue has a single active consumer, because two detectors that shared it would each see half of every
+      // window.
       await channel.assertQueue(queue, {
         expires: consuming.tag ? 60_000 : undefined,
         arguments: { 'x-max-length-bytes': maxQueueBytes, 'x-single-active-consumer': true },

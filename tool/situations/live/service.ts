@@ -23,7 +23,7 @@ export interface ServiceOptions {
   settings: Settings;
   log: Logger;
   onSituation: (situation: Situation) => void;
-  /** It cannot go on, as with a full disk. */
+  /** Called when the detector cannot go on, for example because the disk is full. */
   onError: (error: unknown) => void;
 }
 
@@ -31,12 +31,16 @@ const tickMs = 200;
 const checkpoints = { everyMs: 30_000, bytes: 64 * 2 ** 20 };
 const maxWarnings = 100;
 
-/** A detector on live inputs. */
+/**
+ * Runs a detector on live inputs. It reads events from RabbitMQ queues and from TCP and UDP sockets, and publishes
+ * the situations. A message is acked only after it is in the detector's log, so that a crash loses none.
+ */
 export class DetectorService {
+  /** The number of situations that each rule has begun. */
   readonly begun = new Map<string, number>();
   readonly #options: ServiceOptions;
   readonly #scope: Scope | undefined;
-  /** Tells a run's queues from all others. */
+  /** In a run, this goes into the queues' names, so that each run has its own. */
   readonly #tag: string | undefined;
   readonly #outbox: Outbox;
   readonly #link: Link | undefined;
@@ -46,7 +50,10 @@ export class DetectorService {
   readonly #sockets: Listening[] = [];
   readonly #durable: DurableDetector;
   #lines: Line[] = [];
-  /** Set before the link is up, since deliveries begin during its set-up. */
+  /**
+   * The AMQP channel to ack on. `Link.channel` won't do: it is set only after the set-up, during which deliveries
+   * already begin.
+   */
   #channel: ConfirmChannel | undefined;
   #lastMessage: ConsumeMessage | undefined;
   #isFlushDue = false;
@@ -54,7 +61,7 @@ export class DetectorService {
   #checkpointAtMs = nowMs();
   #ticker: NodeJS.Timeout | undefined;
 
-  /** With its folder, if it reads queues outside a run. */
+  /** Creates the service. If it reads queues outside a run, it first locks the folder in which it keeps its state. */
   static async open(options: ServiceOptions, signal: AbortSignal): Promise<DetectorService> {
     const { set, settings } = options;
     const hasQueues = queuedInputs(set).length > 0;
@@ -103,7 +110,7 @@ export class DetectorService {
     return this.#durable.detector;
   }
 
-  /** Returns the ports that it listens on, by input. */
+  /** Starts reading the inputs. Returns the TCP and UDP ports that it listens on, by input. */
   async start(): Promise<Record<string, object>> {
     const ports: Record<string, object> = {};
     this.#durable.apply({ wallMs: wallMs(), clock: 'forgive' });
@@ -126,7 +133,7 @@ export class DetectorService {
     return ports;
   }
 
-  /** Throws if it would take a restart. */
+  /** Switches to a new rule set. Throws an InputError if the change needs a restart, as a new input does. */
   reload(set: RuleSet): void {
     const fixed = ({ name, system, metamodels, late, inputs }: RuleSet): string =>
       JSON.stringify([
@@ -151,7 +158,10 @@ export class DetectorService {
     this.#durable.reload(set);
   }
 
-  /** In a run, it first takes all that waits, and lets its clock go on to now. */
+  /**
+   * Stops the service. In a run, it first processes everything in its queues, and fires the rules that are due by
+   * now.
+   */
   async stop(): Promise<void> {
     const isRun = this.#options.settings.testbed !== '' && this.#ticker !== undefined;
     clearInterval(this.#ticker);
@@ -180,7 +190,8 @@ export class DetectorService {
       const format = set.inputs[input]?.format;
       const text = format === 'changes' ? this.#readChange(message.content) : bodyTextOf(message.content);
       for (const line of format === 'graphite' || format === 'squid' ? text.split('\n') : [text])
-        if (!message.fields.redelivered || !this.#durable.isRepeat(input, line)) this.#take(input, line, true);
+        if (!message.fields.redelivered || !this.#durable.isRepeat(input, line))
+          this.#take(input, line, true);
       this.#lastMessage = message;
       this.#flushSoon();
     };
@@ -227,7 +238,8 @@ export class DetectorService {
     try {
       if (message) this.#channel?.ack(message, true);
     } catch {
-      // The AMQP channel has closed. They come again, and are known.
+      // The AMQP channel has closed. The broker will redeliver these messages, and they will be recognised as
+      // repeats.
     }
   }
 
@@ -236,7 +248,7 @@ export class DetectorService {
     const [input] = queuedInputs(this.#options.set);
     const channel = this.#link?.channel;
     this.#flush();
-    // With no broker, silence says nothing.
+    // Without a connection, a queue's silence proves nothing, so the clock does not advance.
     if (input === undefined || channel) durable.apply({ wallMs: wallMs(), clock: 'tick' });
     if (durable.unacked > 0) this.#folder?.sync();
     if (
@@ -249,10 +261,11 @@ export class DetectorService {
     if (input === undefined || !channel || durable.unacked === 0 || this.#isAsking) return;
     const { unacked } = durable;
     this.#isAsking = true;
-    // The answer shows that the acks so far have arrived.
+    // Once the broker answers, it has all the acks sent so far, and those lines need not be remembered any longer.
     void waitingIn(channel, { set: this.#options.set, tag: this.#tag })
       .then(
-        () => this.#link?.channel && this.#safely(() => durable.apply({ unacked: durable.unacked - unacked })),
+        () =>
+          this.#link?.channel && this.#safely(() => durable.apply({ unacked: durable.unacked - unacked })),
         () => {},
       )
       .finally(() => (this.#isAsking = false));

@@ -22,7 +22,8 @@ async function tcp(
     const lines = new Lines();
     sockets.add(socket.setEncoding('utf8').setKeepAlive(true, 60_000));
     socket.on('data', (text: string) => take(lines.take(text)));
-    // A line that a reset cut short would be misread.
+    // An unfinished last line counts only after a clean end. After a reset it may be cut short, and would be
+    // misread.
     socket.on('end', () => take(lines.end()));
     socket.on('error', () => {}).on('close', () => sockets.delete(socket));
   });

@@ -4,6 +4,7 @@ import { valuesOf } from './each.js';
 import { defineOperator, type Operator } from './operator.js';
 import type { EventInterval } from './steps.js';
 
+/** Allen's thirteen relations between two intervals of time. */
 export const relations = [
   'before',
   'meets',
@@ -21,7 +22,9 @@ export const relations = [
 ] as const;
 export type Relation = (typeof relations)[number];
 
-/** Exactly one holds. A mere instant at the edge of another starts or finishes it. */
+/**
+ * The one relation that `a` has to `b`. An interval of no length at the edge of another `starts` or `finishes` it.
+ */
 export function relationOf(a: EventInterval, b: EventInterval): Relation {
   if (a.start === b.start) return a.time === b.time ? 'equals' : a.time < b.time ? 'starts' : 'startedBy';
   if (a.time === b.time) return a.start > b.start ? 'finishes' : 'finishedBy';
@@ -32,14 +35,17 @@ export function relationOf(a: EventInterval, b: EventInterval): Relation {
 }
 
 export interface Allen {
-  /** What the ends of the two rules' situations come from. */
+  /** For each of the two rules, the source whose events say that one of its situations is over. */
   sides: readonly [ReadonlySet<string>, ReadonlySet<string>];
   wanted: readonly Relation[];
   withinMs: number;
   maxPerKey: number;
 }
 
-/** Compares each situation that is over with those of the other rule that ended at most `withinMs` before it. */
+/**
+ * The operator for `relation`. When a situation of one rule ends, it is compared with those of the other rule that
+ * ended at most `withinMs` earlier.
+ */
 export function allen({ sides, wanted, withinMs, maxPerKey }: Allen, columns: readonly Column[]): Operator {
   return defineOperator<{ ended: Event[] }>({
     start: () => ({ ended: [] }),

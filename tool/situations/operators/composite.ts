@@ -2,7 +2,11 @@ import { type Event, justAfterMs } from '../event.js';
 import type { Formula } from '../formula.js';
 import { defineOperator, type Operator } from './operator.js';
 
-/** It lasts while an expression over other situations is true. All that happens at one instant counts together. */
+/**
+ * The operator for `when`. Its situation lasts while an expression over other rules' situations is true. The
+ * expression is evaluated only after all the changes at one instant, so that a state in between can't begin or end
+ * a situation.
+ */
 export function composite(when: Formula, isActive: (rule: string, group: string) => boolean): Operator {
   return defineOperator<{ causes: Event[] }>({
     isEager: true,

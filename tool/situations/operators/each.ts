@@ -2,11 +2,14 @@ import type { Column } from '../aggregates.js';
 import type { Fields } from '../event.js';
 import type { Operator } from './operator.js';
 
-/** For a rule that has no window. `fields` also stand for the names of a pattern. */
+/**
+ * Computes the `values` of a rule that has no window. For a pattern, `fields` holds the matched events by their
+ * names.
+ */
 export const valuesOf = (columns: readonly Column[], fields: Fields): Fields =>
   Object.fromEntries(columns.map(({ name, formula }) => [name, formula?.of(fields) ?? null]));
 
-/** Each event is a situation. */
+/** The operator for a rule with no window or pattern, in which each event is a situation. */
 export const each = (columns: readonly Column[]): Operator => ({
   start: () => null,
   take(group, event, time, context) {

@@ -9,7 +9,10 @@ interface State {
   causes: Event[];
 }
 
-/** It begins once the condition has been true of every event for that long, and ends with the first of which it is false. */
+/**
+ * The operator for `window: { holds, for }`. A situation begins once the condition has been true of every event for
+ * `forMs`, and ends at the first event for which it is false.
+ */
 export function holdsFor(condition: Formula, forMs: number, summary: Summary): Operator {
   return defineOperator<State>({
     start: (sinceMs) => ({ sinceMs, columns: summary.start(), causes: [] }),

@@ -1,6 +1,7 @@
 import type { Event, Fields } from '../event.js';
 import type { Group } from '../groups.js';
 
+/** What an operator has found. The running rule adds the rule's name, the key and an id to make it a situation. */
 export interface Detection {
   start: number;
   time: number;
@@ -11,31 +12,47 @@ export interface Detection {
 
 /** What an operator may do with one of its groups. */
 export interface OperatorContext<State> {
+  /** Asks for a call of `woken` at that time, unless an earlier one is due already. */
   wake(group: Group<State>, atMs: number): void;
+  /** Drops the group and its state. */
   forget(group: Group<State>): void;
-  /** Each of these two does nothing if the situation of that group has already begun, or has not. */
+  /** Begins a situation for the group, unless one is active already. */
   begin(group: Group<State>, detection: Detection): void;
+  /** Ends the group's active situation, if it has one. */
   end(group: Group<State>, time: number, values?: Fields, causes?: readonly Event[]): void;
+  /**
+   * Reports a situation that is already over. If the rule has `lasts`, the situation stays active for that long
+   * instead.
+   */
   whole(group: Group<State>, detection: Detection): void;
-  /** Counts what the rule keeps in memory. False, and reported, if there is no room for more. */
+  /**
+   * Counts `count` more things that the group keeps in memory, or fewer if it is negative. If that would exceed the
+   * rule's limit, it reports the overflow and returns false.
+   */
   hold(group: Group<State>, count: number): boolean;
   overflowed(bound: string): void;
-  /** Whether `event` follows from the event with that id. */
+  /** Whether the event with this id caused `event`, directly or through other events. */
   descends(event: Event, id: string): boolean;
 }
 
-/** One kind of rule. It keeps nothing but the plain `State` of each key, so a checkpoint can hold it. */
+/**
+ * The logic of one kind of rule, such as a tumbling window. An operator keeps nothing itself: all that it remembers
+ * is in the `State` of each group, which must be plain data so that a checkpoint can store it.
+ */
 export interface Operator<State = unknown> {
+  /** The state of a new group. */
   start(time: number): State;
-  /** Whether an event is reason to have a group at all. */
+  /** Whether this event should create a group if its key has none. By default, every event does. */
   opens?(event: Event): boolean;
-  /** `time` is the event's, or the clock's where that is later. */
+  /** Processes an event. `time` is the event's own time, or the engine's clock if that is later. */
   take(group: Group<State>, event: Event, time: number, context: OperatorContext<State>): void;
+  /** Called when the group's timer fires. */
   woken?(group: Group<State>, time: number, context: OperatorContext<State>): void;
-  /** The input has ended. */
+  /** Called for each group when the input has ended. */
   finish?(group: Group<State>, context: OperatorContext<State>): void;
-  /** With no `by`, its one group is there from the first moment. */
+  /** True if a rule with no `by` needs its single group before any event has come, as it does to detect silence. */
   isEager?: boolean;
 }
 
+/** Checks an operator against its own type of state, and then hides that type from the engine. */
 export const defineOperator = <State>(operator: Operator<State>): Operator => operator as Operator;

@@ -9,14 +9,18 @@ import { type Atom, follows, boundEventsOf, type PartialMatch, type PatternStep 
 export interface Pattern {
   steps: readonly PatternStep[];
   withinMs: number;
-  /** After a match, drop all that are under way. */
+  /** True for `overlap: skip`, which drops the partial matches that overlap a complete one. */
   skips: boolean;
   maxPerKey: number;
 }
 
-/** The oldest first. */
+/** The group's partial matches, oldest first. */
 type State = { partials: PartialMatch[] };
 
+/**
+ * The operator for `pattern`. Each event is offered to every partial match of its group, and may also start a new
+ * one. A match that has passed its last step is a situation.
+ */
 export function pattern(
   { steps, withinMs, skips, maxPerKey }: Pattern,
   columns: readonly Column[],
@@ -44,7 +48,10 @@ export function pattern(
       isAbsence(partial) ? Infinity : partial.firstMs + withinMs,
     );
 
-  /** `known` keeps the answers for this event that don't depend on the match. */
+  /**
+   * Whether the event fits the atom. `known` caches, for this event, the answers that are the same for every
+   * partial match.
+   */
   function fits(
     atom: Atom,
     event: Event,
@@ -67,7 +74,10 @@ export function pattern(
     return known.get(atom) === true;
   }
 
-  /** What becomes of a match under way. One whose `step` is past the last is complete. */
+  /**
+   * Offers an event to a partial match, and returns the matches that result: none if it fails, and several if it
+   * can go on in several ways. A match whose `step` is past the last one is complete.
+   */
   function advance(
     partial: PartialMatch,
     event: Event,
@@ -115,7 +125,7 @@ export function pattern(
     ];
   }
 
-  /** Reports the complete ones, and keeps the others. */
+  /** Reports the complete matches, keeps the others within the limits, and sets the timer for the next deadline. */
   function settle(
     group: Group<State>,
     complete: readonly PartialMatch[],
@@ -136,7 +146,8 @@ export function pattern(
         causes,
       });
       if (!skips) continue;
-      // An absence ends after its last event, and what began since then is no part of it.
+      // A pattern that ends in `not` completes some time after its last event. Matches that began after that event
+      // don't overlap it, so they are kept.
       kept = others.filter(({ firstMs }) => firstMs > match.sinceMs);
       break;
     }

@@ -6,7 +6,10 @@ interface State {
   last: Event[];
 }
 
-/** It begins when no event has come for that long, and ends with the next. */
+/**
+ * The operator for `window: { silent }`. A situation begins when no event has come for `forMs`, and ends with the
+ * next event.
+ */
 export function silence(forMs: number): Operator {
   return defineOperator<State>({
     isEager: true,

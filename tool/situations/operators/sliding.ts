@@ -5,22 +5,28 @@ import type { Group } from '../groups.js';
 import { defineOperator, type Operator, type OperatorContext } from './operator.js';
 
 interface State {
-  /** Those before `gone` have left. */
+  /**
+   * The events' times and values, oldest first. The first `gone` entries have left the window, and are removed in
+   * bulk later.
+   */
   entries: [time: number, added: unknown[]][];
   gone: number;
   columns: unknown[];
-  /** The latest. */
+  /** The latest few events in the window. */
   causes: Event[];
 }
 
 export interface Sliding {
   sizeMs: number;
   length: number;
-  /** With this it reports only at its multiples, on the window that ends just before. */
+  /** If set, the rule reports only at multiples of this time, each time on the window that ends just before. */
   everyMs: number | undefined;
 }
 
-/** The events of the last while, or the last so many. One that is exactly as old as the window has left it. */
+/**
+ * The operator for `window: { sliding }` and `window: { length }`, which hold the events of the last `sizeMs` or
+ * the last `length` events. An event that is exactly `sizeMs` old has left the window.
+ */
 export function sliding(
   { sizeMs, length, everyMs }: Sliding,
   summary: Summary,
@@ -38,7 +44,10 @@ export function sliding(
       Object.assign(state, { entries: state.entries.slice(state.gone), gone: 0 });
   }
 
-  /** A situation ends only once its instant is over, as another event may still take the place of one that left. */
+  /**
+   * Reports the window's state. A situation ends only when `isOver` says that no more events can come at this time,
+   * because another one could still replace an event that has just left.
+   */
   function report(group: Group<State>, time: number, context: OperatorContext<State>, isOver: boolean): void {
     const { state, key } = group;
     const values = summary.values(state.columns, key);

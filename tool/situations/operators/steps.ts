@@ -1,19 +1,20 @@
 import type { Event, Fields } from '../event.js';
 import type { Formula } from '../formula.js';
 
+/** A description of one event that a step of a pattern waits for. */
 export interface Atom {
   name: string | undefined;
   from: ReadonlySet<string>;
   where: Formula | undefined;
-  /** The name of an earlier atom. */
+  /** If set, the event must have been caused by the event that matched the earlier atom of this name. */
   causedBy: string | undefined;
-  /** Its name stands for a list. */
+  /** True if the step can repeat, so that the atom's name stands for a list of events. */
   repeats: boolean;
 }
 
 export interface PatternStep {
   atoms: readonly Atom[];
-  /** Or else any one of them. */
+  /** True if all the atoms must be matched (`allOf`), and false if any one is enough. */
   needsAll: boolean;
   least: number;
   most: number;
@@ -21,7 +22,10 @@ export interface PatternStep {
   order: 'weak' | 'strong' | 'arrival';
   afterMs: number;
   withinMs: number;
-  /** None of these may come between the step before and this one. With no atoms, that is all there is to the step. */
+  /**
+   * No event that fits one of these may come between the previous step and this one. A step with no `atoms` is a
+   * final `not`, which only waits to see that none comes.
+   */
   unless: readonly Atom[];
 }
 
@@ -30,17 +34,22 @@ export interface EventInterval {
   time: number;
 }
 
-/** A match under way. It never changes, so forks can share what they have in common. */
+/**
+ * A match that has passed some of the steps. It is never changed, so the matches that branch from it can share its
+ * parts.
+ */
 export interface PartialMatch {
   step: number;
-  /** How often the step has been met, and which of its atoms are. */
+  /** How many times the current step has been matched, for a step that repeats. */
   count: number;
+  /** For an `allOf` step, a bit for each atom that has been matched. */
   filled: number;
-  /** What the next event must follow. */
+  /** The interval of the previous step's events, which the next event must follow. */
   previous: EventInterval | undefined;
-  /** When the step before was met, on the rule's clock. */
+  /** When the previous step was matched, by the engine's clock. */
   sinceMs: number;
   firstMs: number;
+  /** The events matched so far, each with the name of its atom. */
   bound: readonly (readonly [name: string | undefined, event: Event])[];
 }
 
@@ -54,7 +63,10 @@ export function follows(
   return previous.time < event.time || (previous.time === event.time && previous.start < event.start);
 }
 
-/** Each name of the pattern: its event, the list of them, or null. */
+/**
+ * The variables that a pattern's expressions can read. Each `as` name gives the fields of its event, or null if
+ * none has matched yet. For a step that repeats, it gives a list.
+ */
 export function boundEventsOf(atoms: readonly Atom[], { bound }: Pick<PartialMatch, 'bound'>): Fields {
   const names: Fields = {};
   for (const { name, repeats } of atoms) {

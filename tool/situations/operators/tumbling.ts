@@ -10,10 +10,16 @@ interface State {
   causes: Event[];
 }
 
-/** Most windows come to nothing, and every key has one. */
+/**
+ * A tumbling window keeps fewer events as causes than other rules do, because every key has a window and most are
+ * never reported.
+ */
 const maxCauses = 3;
 
-/** Windows that follow each other, from `originMs()`. One with no event says nothing. */
+/**
+ * The operator for `window: { tumbling }`: windows of equal length, back to back, counted from `originMs()`. A
+ * window with no events is not reported.
+ */
 export function tumbling(
   sizeMs: number,
   originMs: () => number,
