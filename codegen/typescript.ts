@@ -103,13 +103,20 @@ export function modelModule(metamodel: Metamodel, dialect: Dialect): string {
       .filter((slot) => !needed.includes(slot))
       .map((slot) => `${key(slot.name)}: ${literal(unstated(slot))}`);
     const type = `Fields<${[nameOf(name), needed.map((slot) => quote(slot.name)).join(' | ')].filter(Boolean).join(', ')}>`;
-    return func(
-      dialect,
-      constructorOf(name),
-      'fields',
-      type,
-      nameOf(name),
-      `return ${enclose('{', [`$class: ${quote(name)}`, ...defaults, '...fields'], '}')};`,
+    const doc = comment(
+      `Creates an element of the class ${name}. This does not send it to the Tool.\n` +
+        '@param fields Its id and its required features. Any other that is left out is empty, or has its default.',
+    );
+    return (
+      doc +
+      func(
+        dialect,
+        constructorOf(name),
+        'fields',
+        type,
+        nameOf(name),
+        `return ${enclose('{', [`$class: ${quote(name)}`, ...defaults, '...fields'], '}')};`,
+      )
     );
   }
 
@@ -155,7 +162,9 @@ export function clientModule(metamodel: Metamodel, dialect: Dialect): string {
     imports.filter(Boolean).join('\n'),
     "export { descriptor } from './descriptor.js';\nexport * from './model.js';",
     dialect !== 'js' && 'export type Client = ModelClient<Classes>;',
-    comment(`Connects to the broker of a Tool that has ${metamodel.label}.`) +
+    comment(
+      `Connects to the broker of a Tool that has ${metamodel.label}.\n@param options Which broker to use, and which system's model to work on.`,
+    ) +
       func(
         dialect,
         'connect',

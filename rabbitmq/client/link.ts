@@ -116,7 +116,7 @@ export class Link {
     this.#options = options;
   }
 
-  /** Undefined while the link is down. */
+  /** The AMQP channel, or undefined while the link is down. */
   get channel(): ConfirmChannel | undefined {
     return this.#channel;
   }

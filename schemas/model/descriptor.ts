@@ -53,6 +53,7 @@ interface Declared {
 
 export interface ModelClass extends Declared {
   kind: 'class' | 'abstract' | 'interface';
+  /** The names of the classes and interfaces that it directly extends or implements. */
   supertypes: string[];
   /** The features and the constraints that the class itself declares. Inherited ones are not listed. */
   features: Feature[];

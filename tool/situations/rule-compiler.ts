@@ -6,40 +6,15 @@ import { allen } from './operators/allen.js';
 import { composite } from './operators/composite.js';
 import { each } from './operators/each.js';
 import { holdsFor } from './operators/holds.js';
-import type { Operator } from './operators/operator.js';
 import { pattern } from './operators/pattern.js';
 import { silence } from './operators/silence.js';
 import { sliding } from './operators/sliding.js';
 import type { Atom, PatternStep } from './operators/steps.js';
 import { tumbling } from './operators/tumbling.js';
+import type { Rule } from './rule.js';
 import type { AtomSpec, RulesFile, RuleSpec, StepSpec } from './rules-file.js';
 
-/** What an operator may ask the engine about, beyond its own rule. */
-export interface RuleScope {
-  firstEventMs: () => number;
-  isActive: (rule: string, group: string) => boolean;
-}
-
-export interface Rule {
-  name: string;
-  spec: RuleSpec;
-  /**
-   * What the rule reads: the names of inputs, the names of earlier rules, and `RULE.end` for the ends of a rule's
-   * situations.
-   */
-  from: Set<string>;
-  where: Formula | undefined;
-  by: [name: string, formula: Formula][];
-  /**
-   * True if its situations are reported when they begin and when they end, and false if each is reported once,
-   * whole.
-   */
-  isLasting: boolean;
-  valueNames: string[];
-  formulas: Formula[];
-  operator: (scope: RuleScope) => Operator;
-}
-
+/** What the rules of one file are checked against. Each rule is added to it in turn, and mistakes collect in `problems`. */
 export interface CompileContext {
   /** Everything that a rule can read from, each with the fields of its events if those are known. */
   sources: Map<string, string[] | undefined>;

@@ -5,7 +5,8 @@ import { quoted } from '../../base/text.js';
 import { YamlFile } from '../../base/files/yaml-file.js';
 import { formulaProblem } from './formula.js';
 import { fieldsOf } from './input.js';
-import { type CompileContext, type Rule, RuleCompiler } from './rule-compiler.js';
+import type { Rule } from './rule.js';
+import { type CompileContext, RuleCompiler } from './rule-compiler.js';
 import { type InputSpec, plainInput, rulesFile, type RulesFile } from './rules-file.js';
 
 export interface RuleSet extends Omit<RulesFile, 'rules' | 'name'> {

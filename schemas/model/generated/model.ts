@@ -32,6 +32,10 @@ export interface Type extends ModelElement {
   name: string;
 }
 
+/**
+ * Creates an element of the class Type. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newType(fields: Fields<Type, 'name'>): Type {
   return { $class: 'Type', ...fields };
 }
@@ -42,6 +46,10 @@ export interface Property extends ModelElement {
   type: Id<Type> | null;
 }
 
+/**
+ * Creates an element of the class Property. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newProperty(fields: Fields<Property, 'name'>): Property {
   return { $class: 'Property', value: null, type: null, ...fields };
 }
@@ -57,6 +65,10 @@ export interface Event extends ModelElement {
 
 export interface SimpleEvent extends Event {}
 
+/**
+ * Creates an element of the class SimpleEvent. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newSimpleEvent(fields: Fields<SimpleEvent, 'time'>): SimpleEvent {
   return {
     $class: 'SimpleEvent',
@@ -73,6 +85,10 @@ export interface ComplexEvent extends Event {
   members: Id<Event>[];
 }
 
+/**
+ * Creates an element of the class ComplexEvent. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newComplexEvent(fields: Fields<ComplexEvent, 'time' | 'members'>): ComplexEvent {
   return {
     $class: 'ComplexEvent',
@@ -89,6 +105,10 @@ export interface Correlation extends ModelElement {
   events: Id<Event>[];
 }
 
+/**
+ * Creates an element of the class Correlation. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newCorrelation(fields: Fields<Correlation, 'condition'>): Correlation {
   return { $class: 'Correlation', events: [], ...fields };
 }
@@ -101,6 +121,10 @@ export interface EPN extends ModelElement {
   processDefinition: Contained<ProcessDefinition> | null;
 }
 
+/**
+ * Creates an element of the class EPN. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newEPN(fields: Fields<EPN, 'name'>): EPN {
   return { $class: 'EPN', epas: [], utilityServices: [], processDefinition: null, ...fields };
 }
@@ -110,6 +134,10 @@ export interface ProcessDefinition extends ModelElement {
   instances: Contained<ProcessInstance>[];
 }
 
+/**
+ * Creates an element of the class ProcessDefinition. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newProcessDefinition(fields: Fields<ProcessDefinition, 'name'>): ProcessDefinition {
   return { $class: 'ProcessDefinition', instances: [], ...fields };
 }
@@ -118,6 +146,10 @@ export interface ProcessInstance extends ModelElement {
   events: Id<Event>[];
 }
 
+/**
+ * Creates an element of the class ProcessInstance. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newProcessInstance(fields: Fields<ProcessInstance>): ProcessInstance {
   return { $class: 'ProcessInstance', events: [], ...fields };
 }
@@ -128,6 +160,10 @@ export interface Endpoint extends ModelElement {
   port: number | null;
 }
 
+/**
+ * Creates an element of the class Endpoint. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newEndpoint(fields: Fields<Endpoint>): Endpoint {
   return { $class: 'Endpoint', address: null, host: null, port: null, ...fields };
 }
@@ -136,6 +172,10 @@ export interface UtilityService extends Endpoint {
   name: string;
 }
 
+/**
+ * Creates an element of the class UtilityService. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newUtilityService(fields: Fields<UtilityService, 'name'>): UtilityService {
   return { $class: 'UtilityService', address: null, host: null, port: null, ...fields };
 }
@@ -156,6 +196,10 @@ export interface EPA extends Endpoint, ISubscription, INotification {
   outputRouter: Contained<Router> | null;
 }
 
+/**
+ * Creates an element of the class EPA. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newEPA(fields: Fields<EPA, 'name'>): EPA {
   return {
     $class: 'EPA',
@@ -189,6 +233,10 @@ export interface Machine extends ModelElement {
   queues: string[];
 }
 
+/**
+ * Creates an element of the class Machine. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newMachine(fields: Fields<Machine, 'name'>): Machine {
   return {
     $class: 'Machine',
@@ -207,6 +255,10 @@ export interface State extends ModelElement {
   machine: Id<Machine> | null;
 }
 
+/**
+ * Creates an element of the class State. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newState(fields: Fields<State, 'values'>): State {
   return { $class: 'State', machine: null, ...fields };
 }
@@ -218,6 +270,10 @@ export interface Buffer extends ModelElement {
   machine: Id<Machine> | null;
 }
 
+/**
+ * Creates an element of the class Buffer. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newBuffer(fields: Fields<Buffer, 'name' | 'size'>): Buffer {
   return { $class: 'Buffer', capacity: null, machine: null, ...fields };
 }
@@ -227,6 +283,10 @@ export interface Operator extends ModelElement {
   function: Contained<Function> | null;
 }
 
+/**
+ * Creates an element of the class Operator. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newOperator(fields: Fields<Operator, 'name'>): Operator {
   return { $class: 'Operator', function: null, ...fields };
 }
@@ -236,6 +296,10 @@ export interface Function extends ModelElement {
   expression: string | null;
 }
 
+/**
+ * Creates an element of the class Function. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newFunction(fields: Fields<Function, 'name'>): Function {
   return { $class: 'Function', expression: null, ...fields };
 }
@@ -245,6 +309,10 @@ export interface Router extends ModelElement {
   channels: Id<Channel>[];
 }
 
+/**
+ * Creates an element of the class Router. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newRouter(fields: Fields<Router>): Router {
   return { $class: 'Router', condition: null, channels: [], ...fields };
 }
@@ -257,6 +325,10 @@ export interface Channel extends ModelElement {
   endpoints: Id<Endpoint>[];
 }
 
+/**
+ * Creates an element of the class Channel. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newChannel(fields: Fields<Channel, 'endpoints'>): Channel {
   return { $class: 'Channel', kind: 'direct', exchange: null, queue: null, ...fields };
 }
@@ -266,6 +338,10 @@ export interface EventBus extends ModelElement {
   channels: Contained<Channel>[];
 }
 
+/**
+ * Creates an element of the class EventBus. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newEventBus(fields: Fields<EventBus, 'name'>): EventBus {
   return { $class: 'EventBus', channels: [], ...fields };
 }
@@ -278,6 +354,10 @@ export interface Subscription extends ModelElement {
   consumer: Id<INotification>;
 }
 
+/**
+ * Creates an element of the class Subscription. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newSubscription(fields: Fields<Subscription, 'consumer'>): Subscription {
   return { $class: 'Subscription', filter: null, queue: null, expiresAt: null, ...fields };
 }
@@ -294,6 +374,10 @@ export interface Violation extends ModelElement {
   observed: unknown;
 }
 
+/**
+ * Creates an element of the class Violation. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newViolation(fields: Fields<Violation, 'expression' | 'since' | 'observed'>): Violation {
   return { $class: 'Violation', component: null, element: null, ...fields };
 }
@@ -308,6 +392,10 @@ export interface Situation extends ModelElement {
   action: string | null;
 }
 
+/**
+ * Creates an element of the class Situation. This does not send it to the Tool.
+ * @param fields Its id and its required features. Any other that is left out is empty, or has its default.
+ */
 export function newSituation(fields: Fields<Situation, 'name' | 'since' | 'key' | 'values'>): Situation {
   return { $class: 'Situation', action: null, ...fields };
 }
