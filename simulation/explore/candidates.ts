@@ -111,7 +111,7 @@ export interface Circumstances {
    * The components that are jobs. They are not killed, because a job that is started again would send its events again.
    */
   jobs: ReadonlySet<string>;
-  /** The ends whose store nobody reads. */
+  /** The ends that have no `effects`, so that the run cannot check what they stored. */
   unchecked: ReadonlySet<string>;
   /** How long a delay lasts. It is short enough that no event misses `lifecycle.within`. */
   delayMs: number;

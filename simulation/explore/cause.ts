@@ -3,7 +3,10 @@ import type { SymptomName } from '../analysis/diagnosis/symptoms.js';
 import { checksOf } from '../render/checks.js';
 import type { Report } from '../recording/report.js';
 
-/** These say what is wrong with a component. The other causes only say which fault brought a loss out. */
+/**
+ * These causes of a loss say what is wrong with the component, so they tell two bugs apart. The other causes only say
+ * which fault revealed the loss, and one bug can show under several of them.
+ */
 const componentCauses: readonly string[] = [
   causes.noConsumer,
   causes.parked,

@@ -41,7 +41,7 @@ export interface Exploration {
   untried: number;
   name: string;
   findings: ExploredFinding[];
-  /** A component has no cell for a step that it never takes. */
+  /** The result of each single fault at each component. There is no cell for a step that the component never takes. */
   matrix: Cell[];
   pairs: { tried: number; failed: number; undecided: number; untried: number; equivalent: number };
   trials: number;

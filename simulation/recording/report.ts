@@ -129,7 +129,7 @@ export interface Finding {
 }
 
 export interface CriticalPath {
-  /** For how many lifecycles this was the chain that ended last. */
+  /** In how many lifecycles this chain of components was the one that finished last, and so decided the latency. */
   lifecycles: number;
   /**
    * For each component of the chain, the mean time on the way to it, and the mean time in it until it passed the event

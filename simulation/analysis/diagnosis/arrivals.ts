@@ -46,7 +46,8 @@ export class Arrivals {
   take(row: Observation, incarnation: string): void {
     const { kind, component, queue, timeMs, flags } = row;
     if (kind === 'queueDeclared') this.#queueFlags.set(queue, flags);
-    // A refusal with no route is about a connection, and not a publish.
+    // A `refused` observation with no exchange, routing key or event records a failed connection, and not a nacked
+    // publish.
     if (
       kind === 'refused' &&
       row.exchange + row.routingKey === '' &&

@@ -34,7 +34,7 @@ const requiredEvidence: Record<string, (evidence: CauseEvidence) => boolean> = {
     context.ledger.topology.maxLengths.size > 0 || !context.system.knowsBindings,
   'endpoint address change': ({ symptom, seen }) =>
     symptom !== 'vanished messages' || seen.has('missing queue') || seen.has('rerouted messages'),
-  // A binding that can never match would have let nothing through on that hop.
+  // A binding that can never match would have let nothing through, so any delivery on that hop rules this cause out.
   'unmatchable filter': ({ symptom, sighting, facts }) =>
     symptom !== 'vanished messages' || !facts.waits.transits.has(sighting.at),
 };

@@ -1,5 +1,6 @@
-// The faults, classes and sources are those of Hummer, Inzinger, Leitner, Satzger and Dustdar (DEBS 2012).
-// Which of them each fault has is model-labelled, but for the classes of the overloaded channel, which are theirs.
+// The faults, their classes and their sources follow the taxonomy of Hummer, Inzinger, Leitner, Satzger and Dustdar
+// (DEBS 2012). The assignment of classes and sources to each fault is model-labelled, except for the classes of the
+// overloaded channel, which are the authors' own.
 import type { SymptomName } from './symptoms.js';
 
 type Phase = 'development' | 'operational';

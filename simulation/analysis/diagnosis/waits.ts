@@ -28,7 +28,8 @@ export class Waits {
   take(trail: Trail, hasStandby: (queue: string) => boolean): void {
     for (const delivery of trail.deliveries) {
       const { incarnation, component, queue, from } = delivery;
-      // A message that comes back from a retry queue was meant to wait.
+      // A dead-lettered message has been in a retry queue, where it was meant to wait, so its time since the publish is
+      // not counted.
       const [publish] = has(delivery, 'deadLettered') ? [] : trail.causesOf(delivery);
       const [dueMs, cameMs] = [startOf(publish ?? delivery), startOf(delivery)];
       if (publish && !has(delivery, 'redelivered')) {

@@ -61,7 +61,8 @@ export const fingerprintsOf = (folder: string, paths: readonly string[]): Invent
 
 function listedIn(folder: string, { files, open }: Inventory): string[] {
   const tops = new Set(Object.keys(files).map((path) => path.replace(/\/.*/s, '')));
-  // The paths come from the folder itself, so an inventory cannot point at anything outside it.
+  // The paths are found by walking the folder, and only then looked up. So an edited inventory cannot make EventSim
+  // delete anything outside the folder.
   const unchanged = [...tops]
     .filter((name) => plainName.safeParse(name).success)
     .flatMap((name) => treeOf(folder, name))
