@@ -28,7 +28,7 @@ run('node_modules/.bin/tsc', []);
 // tsc leaves behind the output of a file that has moved, and an import of the old place would go on working.
 for (const file of readdirSync('dist', { recursive: true })) {
   const source = file.replace(/\.(d\.ts|js)$/, '.ts');
-  if (source !== file && !file.includes('/assets/') && !existsSync(source)) rmSync(`dist/${file}`);
+  if (source !== file && !/^chunks\/|\/assets\//.test(file) && !existsSync(source)) rmSync(`dist/${file}`);
 }
 const pages = ['main.tsx', 'main.css'].map((name) => `simulation/console/web/${name}`);
 run('node_modules/.bin/esbuild', [
@@ -39,4 +39,5 @@ run('node_modules/.bin/esbuild', [
   '--log-level=warning',
   '--outdir=dist/simulation/render/assets',
 ]);
+await import('./bundle.js');
 chmodSync('dist/cli/main.js', 0o755);
