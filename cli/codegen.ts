@@ -14,7 +14,7 @@ export interface CodegenFlags {
   json?: boolean;
 }
 
-/** Names what we wrote last time, which alone may be replaced or removed. */
+/** This file lists what codegen wrote into the folder last time. Only those files may be replaced or removed. */
 const listName = '.generated';
 
 function replaceFiles(folder: string, files: ReadonlyMap<string, string | Buffer>): void {

@@ -90,22 +90,22 @@ async function runBoth(claimed: OutFolder[], options: DemoOptions, signal: Abort
   );
 }
 
-/** Prints the moral, and returns the exit code. */
+/** Prints what the two runs showed. The demo succeeds if the first failed for known causes and the second passed. */
 function conclude(runs: readonly [Report, Report], options: DemoOptions): number {
   const [fragile, hardened] = runs;
   const isExplained = fragile.losses.every(({ cause }) => cause !== causes.unexplained);
-  const wentAsMeant = fragile.verdict === 'fail' && isExplained && hardened.verdict === 'pass';
+  const wentAsExpected = fragile.verdict === 'fail' && isExplained && hardened.verdict === 'pass';
   const { n, r } = lastResult(hardened);
   if (options.json) printJson({ runs, correlation: r });
   else {
     const source = options.prices === undefined ? 'generated prices' : plain(options.prices);
-    const moral = wentAsMeant
+    const warning = wentAsExpected
       ? ''
       : 'The demo did not go as it should: the first run must fail, and the second pass.\n';
     const lost = `Of ${hardened.lifecycles.emitted} events, the fragile example lost ${fragile.lifecycles.lost} and the hardened one ${hardened.lifecycles.lost}.`;
     print(
-      `${moral}${lost}\nOver ${n} pairs of ${source}, r = ${r?.toFixed(12) ?? 'undefined, as one price never changes'}\n`,
+      `${warning}${lost}\nOver ${n} pairs of ${source}, r = ${r?.toFixed(12) ?? 'undefined, as one price never changes'}\n`,
     );
   }
-  return wentAsMeant ? exitCodes.pass : exitCodes.fail;
+  return wentAsExpected ? exitCodes.pass : exitCodes.fail;
 }

@@ -18,7 +18,7 @@ import { Lines } from '../tool/situations/lines.js';
 import type { RuleSet } from '../tool/situations/rule-set.js';
 import type { formats } from '../tool/situations/rules-file.js';
 import { assignment } from './options.js';
-import { matchesReceipt, writeOutputFile, writeReceipt } from './output-file.js';
+import { matchesChecksum, writeOutputFile, writeChecksum } from './output-file.js';
 
 export interface FileFlags {
   input: string;
@@ -30,13 +30,13 @@ export interface FileFlags {
   column?: string[];
 }
 
-type Numbered = [line: number, text: string];
+type NumberedLine = [line: number, text: string];
 
 const maxLinesNamed = 20;
 
 const say = (line: string): void => void process.stderr.write(`${plain(line)}\n`);
 
-/** The input that the file stands for, which then has the file's format. */
+/** The name of the rules' input that the file replaces: the one given with `--as`, or the only one whose format fits. */
 function inputFor({ inputs }: RuleSet, { as, format }: FileFlags): string {
   const names = Object.keys(inputs);
   const family = (own: string | undefined): string | undefined =>
@@ -64,11 +64,15 @@ async function* piecesOf(path: string): AsyncGenerator<string> {
   }
 }
 
-/** Lines are passed on as they come. What begins as a JSON array of objects is read to its end, and gives its items. */
-async function* linesOf(path: string, name: string): AsyncGenerator<Numbered[]> {
+/**
+ * Yields a file's lines as they arrive, so that a pipe can be followed. A file that begins like a JSON array of objects
+ * is read to its end first, and each item then counts as a line.
+ */
+async function* linesOf(path: string, name: string): AsyncGenerator<NumberedLine[]> {
   const lines = new Lines();
   let number = 0;
-  const numbered = (texts: string[]): Numbered[] => texts.map((text) => [++number, text]);
+  const numbered = (texts: string[]): NumberedLine[] => texts.map((text) => [++number, text]);
+  // The text so far, for as long as it may be an array. It is undefined once we know that the file is made of lines.
   let held: string | undefined = '';
   let isArray = false;
   for await (const piece of piecesOf(path)) {
@@ -83,7 +87,7 @@ async function* linesOf(path: string, name: string): AsyncGenerator<Numbered[]> 
   yield items?.map(({ line, text }) => [line, text]) ?? numbered([...lines.take(held ?? ''), ...lines.end()]);
 }
 
-/** The fields that may be read of the input's events. */
+/** The fields that the input's settings or any rule may read from an event. */
 function fieldsRead({ inputs, rules }: RuleSet, input: string): string[] {
   const { time = 'time + timestamp', start, id, causes } = inputs[input] ?? {};
   const sources = [
@@ -110,13 +114,13 @@ function statedColumns(texts: readonly string[]): Record<string, ColumnType> {
   );
 }
 
-/** Each row as JSON. A cell with no value is left out, unless it is the time. */
+/** Each row of a table as a JSON object. An empty cell is left out, except for the time, which becomes empty text. */
 function rowsOf(
   { input, decimal, column = [] }: FileFlags,
   name: string,
   fields: readonly string[],
   skip: (line: number, reason: string) => void,
-): Numbered[] {
+): NumberedLine[] {
   const text = readTextFile(input === '-' ? '/dev/stdin' : input);
   const table = respelt(parseTable(text, name, fields, skip), fields);
   if (table.rows.length === 0) throw new InputError(`${name} has no rows below its header.`);
@@ -125,7 +129,7 @@ function rowsOf(
     decimal,
     stated: statedColumns(column),
     keys: [],
-    // A time is read from digits, whether they are text or a number.
+    // The type of a time column does not matter, since its digits are read the same way as text and as a number.
     matters: (field) => fields.includes(field) && !isTime(field),
     keepsStrays: true,
     options: {
@@ -160,9 +164,9 @@ async function detectSituations(set: RuleSet, flags: FileFlags, signal: AbortSig
     overflowed() {},
   });
   Object.assign(detector.inputs.get(input) ?? {}, { isRecorded: true });
-  let named = 0;
+  let skippedLines = 0;
   const skipped = (line: number, reason: string): void => {
-    if (++named <= maxLinesNamed) say(`${name}:${line}: skipped: ${reason}`);
+    if (++skippedLines <= maxLinesNamed) say(`${name}:${line}: skipped: ${reason}`);
   };
   const write = async (): Promise<void> => {
     const text = output;
@@ -216,10 +220,10 @@ async function detectSituations(set: RuleSet, flags: FileFlags, signal: AbortSig
 
 export async function detectInFile(set: RuleSet, flags: FileFlags, signal: AbortSignal): Promise<void> {
   const { late } = flags;
-  if (late !== undefined) writeOutputFile('--late', late, '', matchesReceipt(late));
+  if (late !== undefined) writeOutputFile('--late', late, '', matchesChecksum(late));
   try {
     await detectSituations(set, flags, signal);
   } finally {
-    if (late !== undefined) writeReceipt(late);
+    if (late !== undefined) writeChecksum(late);
   }
 }

@@ -47,7 +47,7 @@ async function serve(
   ]);
   const settings = settingsFrom(flags, { dataDir: flags.dataDir, metricsPort: flags.metricsPort });
   const log = createLog('detector', settings.logLevel);
-  // V8 would let the heap grow to four times what is alive before it collects.
+  // By default V8 lets the heap grow to four times the live data before it collects, which is too much for a service.
   setFlagsFromString('--heap-growing-percent=30');
   const failure = new AbortController();
   const service = await DetectorService.open(
@@ -98,11 +98,11 @@ async function serve(
 export async function detect(path: string, flags: DetectFlags, signal: AbortSignal): Promise<number> {
   const { input, format } = flags;
   const load = (): RuleSet => parseRuleSet(readTextFile(path), path, format);
-  const stray = (['as', 'until', 'late', 'decimal', 'column'] as const).find(
+  const fileOnlyFlag = (['as', 'until', 'late', 'decimal', 'column'] as const).find(
     (name) => flags[name] !== undefined,
   );
-  if (input === undefined && stray) throw new InputError(`--${stray} goes with --input.`);
-  // Whoever reads our output, such as `head`, may stop when it has enough.
+  if (input === undefined && fileOnlyFlag) throw new InputError(`--${fileOnlyFlag} goes with --input.`);
+  // A reader such as `head` may close our output when it has read enough, and that is not an error.
   process.stdout.on('error', () => process.exit(exitCodes.pass));
   if (
     flags.late !== undefined &&

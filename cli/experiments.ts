@@ -28,13 +28,13 @@ const example = fileURLToPath(new URL('../../sut-example/correlation/', import.m
 
 function chosen(only: readonly string[]): ExperimentSeries[] {
   const names = allSeries.map(({ name }) => name);
-  const stray = only.find((start) => !names.some((name) => name.startsWith(start)));
-  if (stray !== undefined)
-    throw new InputError(`No series starts with ${quoted(stray)}.${nearest(stray, names)}`);
+  const unmatched = only.find((start) => !names.some((name) => name.startsWith(start)));
+  if (unmatched !== undefined)
+    throw new InputError(`No series starts with ${quoted(unmatched)}.${nearest(unmatched, names)}`);
   return allSeries.filter(({ name }) => only.length === 0 || only.some((start) => name.startsWith(start)));
 }
 
-/** The example's prices, repeated until they are enough for the highest load. */
+/** Writes the example's prices to a file, repeated until there are enough for the highest load, and returns its path. */
 function writeStore(folder: string): string {
   const rows = readTextFile(join(example, 'generated-prices.jsonl')).trim().split('\n');
   const lines = Array.from({ length: eventsPerSecond[5000] * runSeconds }, (_, index) =>

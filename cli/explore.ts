@@ -19,17 +19,21 @@ export interface ExploreFlags extends RunOptions {
   allowDestructive?: boolean;
 }
 
-export async function search(path: string, flags: ExploreFlags, signal: AbortSignal): Promise<number> {
+export async function exploreScenario(
+  path: string,
+  flags: ExploreFlags,
+  signal: AbortSignal,
+): Promise<number> {
   if (
     flags.out !== undefined &&
     resolve(flags.out) === dirname(resolve(path)) &&
     basename(path).startsWith('finding-')
   )
     throw new InputError(`${path} would be replaced. Choose another folder with --out.`);
-  return withOutFolder(flags.out, 'exploration', (out) => searchInto(out, path, flags, signal));
+  return withOutFolder(flags.out, 'exploration', (out) => exploreInto(out, path, flags, signal));
 }
 
-async function searchInto(
+async function exploreInto(
   out: OutFolder | undefined,
   path: string,
   flags: ExploreFlags,

@@ -7,7 +7,7 @@ export function writeJunit(path: string | undefined, xml: () => string): void {
   if (path !== undefined) writeOutputFile('--junit', path, xml(), isOurJunit);
 }
 
-/** A command line with a mistake in it never reaches its command, which would have replaced an earlier run's file. */
+/** For a command line that was refused: replaces an earlier run's JUnit file with one that says that no run finished. */
 export function writeJunitOfRefused(args: string[]): void {
   const { junit } = parseArgs({ args, options: { junit: { type: 'string' } }, strict: false }).values;
   if (typeof junit === 'string' && !junit.startsWith('-') && ['run', 'report'].includes(args[0] ?? ''))

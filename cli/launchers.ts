@@ -3,6 +3,7 @@ import type { Launchers } from '../simulation/testbed/instruments/launchers.js';
 
 const main = fileURLToPath(new URL('main.js', import.meta.url));
 
+/** How a run starts EventSim's other programs. `simulation/` may not import them, so it is given their paths. */
 export const launchers: Launchers = {
   tool: [main, 'tool'],
   proxy: [main, 'proxy'],

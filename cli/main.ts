@@ -5,7 +5,10 @@ import { abortAtSignals, signal } from './interruption.js';
 import { complain } from './output.js';
 import { program } from './program.js';
 
-/** Node would exit with 1, which a pipeline reads as a verdict. The supervisor stops what we leave. */
+/**
+ * Reports a bug in EventSim. Node's own exit code for a crash is 1, which CI would read as the verdict "fail", so we
+ * exit with 2. The supervisor stops any process that is still running.
+ */
 function crash(error: unknown): never {
   complain(
     `EventSim itself failed. Please report this:\n${error instanceof Error ? error.stack : String(error)}\n`,
@@ -13,11 +16,14 @@ function crash(error: unknown): never {
   process.exit(exitCodes.badInput);
 }
 
-/** A command line with a mistake never reaches its command, and must leave no earlier pass to be read as its own. */
+/**
+ * A command line with a mistake never reaches its command, which would have replaced the results of an earlier run.
+ * They are replaced here, so that CI cannot read an earlier pass as the result of this command.
+ */
 async function withdrawResults(args: string[]): Promise<void> {
   if (!args.some((word) => /^--(junit|out)\b/.test(word))) return;
   try {
-    await (await import('./unstarted.js')).setAsideResults(args);
+    await (await import('./set-aside-results.js')).setAsideResults(args);
     (await import('./junit-file.js')).writeJunitOfRefused(args);
   } catch (error) {
     complain(`${messageOf(error)}\n`);

@@ -43,6 +43,7 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+/** Splits the value of a flag such as `--set rate=2` at its last equals sign. */
 export function assignment(flag: string, text: string): [name: string, value: string] {
   const at = text.lastIndexOf('=');
   if (at < 1) throw new InputError(`${flag}: ${quoted(text)} is not NAME=VALUE.`);
@@ -55,6 +56,7 @@ export function decimalIn(flag: string, text: string): number {
   return Number(text);
 }
 
+/** Collects the values of a flag that may be given several times. */
 export const repeated = (text: string, all: string[] = []): string[] => [...all, text];
 
 function readSettingsFile(path: string): object {
@@ -63,6 +65,7 @@ function readSettingsFile(path: string): object {
   throw new InputError(`${path} must name each setting, as in "port: 9470".`);
 }
 
+/** A command's settings. Its flags outrank the environment, which outranks the `--config` file. */
 export function settingsFrom(
   { broker, config = process.env.EVENTSIM_CONFIG }: CommonOptions,
   flags: SettingOverrides = {},

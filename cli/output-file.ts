@@ -4,10 +4,10 @@ import { basename, dirname, join } from 'node:path';
 import { maxFileBytes, unwritable, writeTextFile } from '../base/files/text-file.js';
 import { InputError } from '../base/errors.js';
 
-/** Tells by a file's content whether EventSim wrote it, for the flag in question. */
-export type Proof = (text: string) => boolean;
+/** Tells from a file's content whether an earlier use of the same flag wrote it. */
+export type OwnershipCheck = (text: string) => boolean;
 
-/** Undefined where there is nothing to lose: no file, an empty one, or a device such as /dev/stdout. */
+/** The content that a write would destroy. It is undefined for no file, an empty one, or a device such as /dev/stdout. */
 function contentAt(path: string): string | undefined {
   const found = statSync(path, { throwIfNoEntry: false });
   if (!found?.isFile() || found.size === 0) return undefined;
@@ -15,7 +15,7 @@ function contentAt(path: string): string | undefined {
 }
 
 /** Writes the file that a flag names. One that is already there is replaced only if EventSim wrote it. */
-export function writeOutputFile(flag: string, path: string, text: string, isOurs: Proof): void {
+export function writeOutputFile(flag: string, path: string, text: string, isOurs: OwnershipCheck): void {
   let earlier;
   try {
     earlier = contentAt(path);
@@ -31,16 +31,19 @@ export function writeOutputFile(flag: string, path: string, text: string, isOurs
 }
 
 const digestOf = (text: string): string => createHash('sha256').update(text).digest('hex');
-const receiptPathOf = (path: string): string => join(dirname(path), `.${basename(path)}.eventsim`);
+const checksumPathOf = (path: string): string => join(dirname(path), `.${basename(path)}.eventsim`);
 
-/** A file of the user's own lines has no room for a mark of ours, so a hidden file beside it holds its checksum. */
-export function writeReceipt(path: string): void {
+/**
+ * Notes that EventSim wrote this file. A file of late events holds only the user's own lines and has no room for a
+ * mark, so its checksum goes into a hidden file beside it.
+ */
+export function writeChecksum(path: string): void {
   const content = contentAt(path);
-  if (content === undefined) rmSync(receiptPathOf(path), { force: true });
-  else writeTextFile(receiptPathOf(path), digestOf(content));
+  if (content === undefined) rmSync(checksumPathOf(path), { force: true });
+  else writeTextFile(checksumPathOf(path), digestOf(content));
 }
 
-export const matchesReceipt =
-  (path: string): Proof =>
+export const matchesChecksum =
+  (path: string): OwnershipCheck =>
   (text) =>
-    contentAt(receiptPathOf(path)) === digestOf(text);
+    contentAt(checksumPathOf(path)) === digestOf(text);

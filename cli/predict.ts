@@ -18,19 +18,19 @@ export interface PredictFlags {
   json?: boolean;
 }
 
-const most = 10_000;
+const maxCount = 10_000;
 
 const countsIn = (flag: string, texts: readonly string[]): Map<string, number> =>
   new Map(
     texts.map((text) => {
       const [name, value] = assignment(flag, text);
-      if (!/^\d+$/.test(value) || Number(value) < 1 || Number(value) > most)
-        throw new InputError(`${flag}: ${quoted(value)} is not a whole number from 1 to ${most}.`);
+      if (!/^\d+$/.test(value) || Number(value) < 1 || Number(value) > maxCount)
+        throw new InputError(`${flag}: ${quoted(value)} is not a whole number from 1 to ${maxCount}.`);
       return [name, Number(value)];
     }),
   );
 
-export async function whatIf(folder: string, flags: PredictFlags): Promise<void> {
+export async function predictFromRecording(folder: string, flags: PredictFlags): Promise<void> {
   const perSecond = flags.rate === undefined ? undefined : parseRate(flags.rate);
   if (flags.rate !== undefined && perSecond === undefined)
     throw new InputError(`--rate: ${notARate(flags.rate)}`);
@@ -42,7 +42,7 @@ export async function whatIf(folder: string, flags: PredictFlags): Promise<void>
   const { prediction, stations } = predict(await profileOf(resolve(folder)), question);
   if (flags.pepa !== undefined) {
     const model = asPepa(stations, prediction.rate);
-    // Each of our models begins with the same comment.
+    // Every model that EventSim writes begins with the same comment, which tells it from a user's own file.
     const comment = model.slice(0, model.indexOf('\n'));
     writeOutputFile('--pepa', flags.pepa, model, (earlier) => earlier.startsWith(comment));
   }

@@ -17,7 +17,7 @@ function chooseColumns(table: ParsedTable, names: string | undefined): number[] 
     isNumber(table.rows[0]?.cells[column]) ? [column] : [],
   );
   const chosen = names?.split(',').map((name) => neededColumn(table, name)) ?? numeric;
-  // With no header, the first pair would be taken for one and silently left out.
+  // Column names that are numbers mean that the file has no header, and its first prices would be silently left out.
   if (
     chosen.length === 2 &&
     (names !== undefined || !chosen.some((column) => isNumber(table.columns[column])))

@@ -7,7 +7,7 @@ import type { ExploreFlags } from './explore.js';
 import type { PepaFlags } from './pepa.js';
 import type { PredictFlags } from './predict.js';
 import type { ExperimentFlags } from './experiments.js';
-import { dieAtSignals, signal } from './interruption.js';
+import { exitAtSignals, signal } from './interruption.js';
 import { type ConsoleFlags, repeated, wholeNumber } from './options.js';
 import { complain } from './output.js';
 import { refuseWindows } from './platform.js';
@@ -18,6 +18,12 @@ import type { ToolOptions } from './tool.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
 
+/**
+ * The command line. This file declares every command with its flags and its help, and each command's work is in the
+ * file of the same name beside it. Those files turn flags into settings, call the folder that does the work, and print
+ * its result. For example, `eventsim run orders.yaml` calls run.ts, which loads the scenario, runs it in a `Session`
+ * and returns the verdict as the exit code.
+ */
 export const program = new Command('eventsim')
   .description(
     'Breaks a RabbitMQ application on purpose, and tells you which events it lost, where, and why.',
@@ -37,7 +43,7 @@ const command = (usage: string, description: string, example: string): Command =
     .option('--config <file>', 'a YAML or JSON file of settings')
     .addHelpText('after', `\nExample:\n  eventsim ${example}`);
 
-const runCommand = (...args: Parameters<typeof command>): Command =>
+const recordingCommand = (...args: Parameters<typeof command>): Command =>
   command(...args)
     .option('--seed <n>', 'decides which events the faults hit', wholeNumber)
     .option('--out <dir>', 'where to record (default: a new folder under .eventsim/)');
@@ -49,14 +55,14 @@ const withConsoleFlags = (own: Command): Command =>
     .option('--tool <url>', 'the Tool whose metamodels the console edits')
     .option('--allow-exec', 'let the console run commands');
 
-const watchable = (own: Command): Command =>
+const withConsoleAndMetrics = (own: Command): Command =>
   withConsoleFlags(
     own.option('--console', 'watch it in a browser, and keep the console open afterwards'),
   ).option('--metrics-port <n>', 'serve metrics on this port', wholeNumber);
 
-// Each command loads its own code, so that a Tool doesn't pay for the Simulation, nor the other way round.
-watchable(
-  runCommand(
+// Each command imports its code only when it is chosen, so that no command waits for another's libraries to load.
+withConsoleAndMetrics(
+  recordingCommand(
     'demo',
     'run the example under the same faults twice: fragile, then hardened',
     'demo --prices rates.csv --columns JPY,CHF',
@@ -74,8 +80,8 @@ watchable(
     process.exitCode = await (await import('./demo.js')).demo(options, signal);
   });
 
-watchable(
-  runCommand(
+withConsoleAndMetrics(
+  recordingCommand(
     'run <scenario>',
     'run a scenario and give a verdict',
     'run orders.yaml --seed 7 --out recording',
@@ -88,7 +94,7 @@ watchable(
     process.exitCode = await (await import('./run.js')).run(path, options, signal);
   });
 
-runCommand(
+recordingCommand(
   'explore <scenario>',
   'search for faults that make a scenario fail, and shrink them',
   'explore orders.yaml --budget 3m',
@@ -100,7 +106,7 @@ runCommand(
   )
   .option('--allow-destructive', "let it purge the components' queues on the given broker after each trial")
   .action(async (path: string, flags: ExploreFlags) => {
-    process.exitCode = await (await import('./explore.js')).search(path, flags, signal);
+    process.exitCode = await (await import('./explore.js')).exploreScenario(path, flags, signal);
   });
 
 program
@@ -118,7 +124,7 @@ program
   .option('--pepa <file>', 'also write the model as PEPA')
   .addHelpText('after', '\nExample:\n  eventsim predict recording --rate 500/s --instances billing=4')
   .action(async (folder: string, flags: PredictFlags) =>
-    (await import('./predict.js')).whatIf(folder, flags),
+    (await import('./predict.js')).predictFromRecording(folder, flags),
   );
 
 program
@@ -132,8 +138,8 @@ program
   .option('--max-states <n>', 'refuse a larger model (default: 250000)', wholeNumber)
   .addHelpText('after', '\nExample:\n  eventsim pepa queue.pepa --sweep arrival=1:20:20 --plot load.html')
   .action(async (path: string, flags: PepaFlags) => {
-    // Solving leaves no turn for a handler, and has nothing to clean up.
-    dieAtSignals();
+    // Solving blocks the event loop, so a signal handler would not run. There is also nothing to clean up.
+    exitAtSignals();
     (await import('./pepa.js')).pepa(path, flags);
   });
 
@@ -175,7 +181,7 @@ program
     (await import('./trace.js')).trace(folder, key, flags),
   );
 
-runCommand(
+recordingCommand(
   'experiments',
   "repeat the original framework's experiments on the example, and compare the results",
   'experiments --only intercept',

@@ -18,7 +18,7 @@ export interface ProxyFlags extends CommonOptions {
   metricsPort?: number;
   tlsCert?: string;
   tlsKey?: string;
-  /** A run's listeners, as a JSON file. */
+  /** A JSON file that lists the listeners. Only a run passes this hidden flag, when it starts its proxy. */
   plan?: string;
 }
 

@@ -18,7 +18,7 @@ export interface RunFlags extends RunOptions, ServingFlags {
 }
 
 export async function run(path: string, options: RunFlags, signal: AbortSignal): Promise<number> {
-  // Whatever happens next, the file of an earlier run must not be taken for this one's.
+  // The JUnit file is replaced first. If this run never finishes, CI must not read an earlier run's result from it.
   writeJunit(options.junit, () => unfinishedJunit(path));
   return withOutFolder(options.out, 'recording', (out) => runInto(out, path, options, signal));
 }

@@ -2,7 +2,7 @@ import { Session, type SessionOptions } from '../simulation/run/session.js';
 import { launchers } from './launchers.js';
 import { refuseWindows } from './platform.js';
 
-/** Whatever `use` does, nothing that the session started is left running. */
+/** Gives `use` a session, and afterwards stops all that the session started, even if `use` throws. */
 export async function withSession<Result>(
   options: Omit<SessionOptions, 'launchers'>,
   use: (session: Session) => Promise<Result>,

@@ -36,7 +36,7 @@ export function rowOf(series: string, { label, load, original }: ExperimentTrial
   return { series, trial: label, ours, original: { ...original, events: load * 10 } };
 }
 
-/** Within a tenth, it is level. */
+/** A change of a tenth or less counts as level. */
 function directionOf(from: number, to: number): Direction {
   if (Math.abs(to - from) <= Math.max(from, to) / 10) return 'is level';
   return to > from ? 'rises' : 'falls';

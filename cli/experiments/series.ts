@@ -1,27 +1,32 @@
-// The original's figures are from Strasser, TU Wien, 2014. Each of its experiments ran for ten minutes.
+// The experiments of the framework that EventSim follows (Strasser, TU Wien, 2014), with the figures that it published.
+// Each of its experiments ran for ten minutes.
 
+/** In the original's terms: failed lifecycles, lost events (which never entered), and the run time. */
 export type Measure = 'FL' | 'LE' | 'ART';
 
 /** The original's events per minute. */
 export type Load = 100 | 500 | 5000;
 
-/** Ten minutes become ten seconds. The two higher loads are also scaled down, to what two cores can carry. */
+/**
+ * Our rate for each of the original's loads. Its ten minutes become ten seconds here, and the two higher loads are also
+ * scaled down to what two cores can carry.
+ */
 export const eventsPerSecond: Record<Load, number> = { 100: 100, 500: 150, 5000: 300 };
 export const runSeconds = 10;
 
 export interface ExperimentTrial {
   label: string;
   load: Load;
-  /** Paths within the scenario's first fault, and what they become. */
+  /** New values for the scenario's first fault, by their path in it, such as `drop.count`. */
   changes: Record<string, unknown>;
-  /** ART is over the time that sending took. */
+  /** The published figures. ART is divided by the time that sending took, so that it can be compared with ours. */
   original: Partial<Record<Measure, number>>;
 }
 
 export interface ExperimentSeries {
   name: string;
   scenario: string;
-  /** What its trials are compared by. */
+  /** The figure whose trend across the trials is compared with the original's. */
   measure: Measure;
   trials: ExperimentTrial[];
 }
@@ -87,7 +92,7 @@ export const allSeries: ExperimentSeries[] = [
   kills('busy-ycurrency-isolated', 'kill-ycurrency-isolated', 5000, [1819, 3792, 5059]),
 ];
 
-/** Series whose sums are compared, the first with the second. */
+/** In each pair, the failed lifecycles of the first series are compared with those of the second. */
 export const pairs = [
   ['ycurrency-shared', 'ycurrency-isolated'],
   ['busy-ycurrency-shared', 'busy-ycurrency-isolated'],

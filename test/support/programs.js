@@ -1,14 +1,20 @@
 import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, mkdtempSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadSettings } from '#dist/runtime/settings.js';
 import { findConda } from '#dist/simulation/testbed/broker/conda.js';
 import { findProgram } from '#dist/simulation/testbed/broker/installation.js';
 
-/** Installs packages from conda-forge into the cache, and returns the folder of their programs. */
+/**
+ * Installs packages from conda-forge into the cache, and returns the folder of their programs. Two workers may ask at
+ * once, so each installs into a folder of its own, and the first to finish links it to the name that all look for.
+ */
 export function fromConda(name, packages, otherwise) {
-  const prefix = join(loadSettings().cacheDir, `test-${name}`);
+  const { cacheDir } = loadSettings();
   const conda = findConda();
   if (!conda) throw new Error(`These tests need ${name}: sudo apt-get install ${otherwise}`);
+  mkdirSync(cacheDir, { recursive: true });
+  const prefix = join(mkdtempSync(join(cacheDir, 'conda-')), 'env');
   execFileSync(
     conda,
     [
@@ -24,6 +30,8 @@ export function fromConda(name, packages, otherwise) {
     ],
     { timeout: 280_000 },
   );
+  const link = join(cacheDir, `test-${name}`);
+  if (!existsSync(link)) symlinkSync(prefix, link);
   return join(prefix, 'bin');
 }
 

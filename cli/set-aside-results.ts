@@ -11,12 +11,12 @@ const results = new Map<string | undefined, { kind: OutFolderKind; folders: stri
   ['explore', { kind: 'exploration', folders: ['.'] }],
 ]);
 
-/** A command with a mistyped flag never starts, and must not leave an earlier pass in its `--out` either. */
+/** For a command line that was refused: sets aside the results in its `--out` folder, so that no earlier pass remains. */
 export async function setAsideResults(args: string[]): Promise<void> {
   const { out } = parseArgs({ args, strict: false, options: { out: { type: 'string' } } }).values;
   const result = results.get(args[0]);
   if (typeof out !== 'string' || !result) return;
   const paths = result.folders.map((folder) => join(out, folder)).filter(existsSync);
-  // The mistyped flag is the error to tell of, even if the folder is refused as well.
+  // If the folder cannot be claimed, that error is dropped, since the mistyped flag is the one to report.
   await withOutFolders(paths, result.kind, () => Promise.resolve()).catch(() => {});
 }
