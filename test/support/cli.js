@@ -11,9 +11,25 @@ export async function eventually(condition, timeoutMs = 30_000) {
   expect(await until(condition, { timeoutMs }), `in time: ${condition}`).to.equal(true);
 }
 
-/** Starts Node. `output` fills as it runs, and `done` gives it with the exit code. */
+const children = new Set();
+process.on('exit', () => children.forEach((child) => child.kill()));
+for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(name, () => process.exit(130));
+
+/**
+ * Starts Node. `output` fills as it runs, and `done` gives it with the exit code.
+ *
+ * The child gets a session of its own, as a command in a terminal has. Linux shares the CPU between sessions, and each
+ * component of a run is one, so children that all stayed in mocha's session would be starved by the components. A
+ * Ctrl-C does not reach such a child, so it is stopped when this process exits.
+ */
 export function startNode(args, { env, cwd = root, timeout = 280_000 } = {}) {
-  const child = spawn(process.execPath, args, { cwd, env: { ...process.env, ...env }, timeout });
+  const child = spawn(process.execPath, args, {
+    cwd,
+    env: { ...process.env, ...env },
+    timeout,
+    detached: true,
+  });
+  children.add(child.on('exit', () => children.delete(child)));
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) child[name].on('data', (chunk) => (output[name] += chunk));
   return { child, output, done: once(child, 'close').then(([code]) => ({ code, ...output })) };
