@@ -1,4 +1,4 @@
-/** For a loss inside a component, both ends name it. */
+/** The way from one component to the next. For a loss inside a component, `from` and `to` both name that component. */
 export interface Hop {
   from: string;
   to: string;
@@ -6,10 +6,14 @@ export interface Hop {
 
 export interface Loss extends Hop {
   cause: string;
-  /** A sentence that names the queue, the exchange or the words of the broker behind the cause. */
+  /** A sentence that explains the cause. It names the queue or the exchange, or quotes what the broker said. */
   detail?: string | undefined;
 }
 
+/**
+ * How a lifecycle ended. It is `refused` if its source did not take the event on. A lost event `neverEntered` if no
+ * component got it from its source, and otherwise it `failed`. It is `unknown` if the evidence does not settle it.
+ */
 export type Outcome =
   | { class: 'refused' }
   | {
@@ -18,9 +22,9 @@ export type Outcome =
       recovered: boolean;
       late: boolean;
       filtered: boolean;
-      /** An end was handed it again after a delivery that it had not acked, and may have done its work twice. */
+      /** An end got the event again after a delivery that it had not acked, and may have done its work twice. */
       mayBeDuplicated?: true;
-      /** Undefined if its start or its end was not seen. */
+      /** The time from end to end. Undefined if no end was seen to handle the event. */
       elapsedMs: number | undefined;
     }
   | { class: 'failed' | 'neverEntered'; loss: Loss }
@@ -30,7 +34,7 @@ export type Outcome =
 export const isLost = (outcome: Outcome): outcome is Extract<Outcome, { class: 'failed' | 'neverEntered' }> =>
   outcome.class === 'failed' || outcome.class === 'neverEntered';
 
-/** Beside these, a cause can be the kind of an injected fault. */
+/** Why an event was lost. The kind of an injected fault, such as `drop`, can also be a cause. */
 export const causes = {
   kill: 'kill',
   stop: 'stop',
@@ -61,7 +65,7 @@ export const causes = {
   unexplained: 'unexplained',
 } as const;
 
-/** Causes that rest on a message being in no queue. It may yet turn up in the socket of a paused process. */
+/** These causes are inferred from a message being in no queue. It may yet turn up in the socket of a paused process. */
 export const causesByAbsence: ReadonlySet<string> = new Set([
   causes.expired,
   causes.overflow,
@@ -69,6 +73,7 @@ export const causesByAbsence: ReadonlySet<string> = new Set([
   causes.unexplained,
 ]);
 
+/** Why the outcome of a lifecycle is `unknown`. */
 export const doubts = {
   queued: 'still queued',
   delayed: 'held in a delay queue or exchange',
@@ -97,6 +102,10 @@ export const doubts = {
   repeated: 'its key was emitted more than once',
 } as const;
 
+/**
+ * Lifecycles counted by their outcome. `emitted` leaves out the refused ones, and `lost` is the sum of `failed` and
+ * `neverEntered`. The order of `emptyTally`'s fields is part of the wire format of a partition's summary.
+ */
 export interface Tally {
   emitted: number;
   succeeded: number;
@@ -125,6 +134,7 @@ export const emptyTally = (): Tally => ({
   refused: 0,
 });
 
+/** The ways in which a success can be less than plain. Each is counted within `succeeded`. */
 export const partsOfSuccess = ['duplicated', 'recovered', 'late', 'filtered'] as const;
 
 export function count(tally: Tally, outcome: Outcome): void {

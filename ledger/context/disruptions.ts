@@ -2,7 +2,7 @@ import { has, startOf } from '../fold/steps.js';
 import type { JudgingContext, BrokerDisruption } from './judging-context.js';
 import { Trail } from '../fold/trail.js';
 
-/** When each message was sent that went to this queue and was never delivered from it, in order. */
+/** The send times, in order, of the messages that went to this queue and were never delivered from it. */
 function undelivered(queue: string, context: JudgingContext): number[] {
   const times = new Map<string, number>();
   for (const key of context.ledger.keys()) {
@@ -17,8 +17,11 @@ function undelivered(queue: string, context: JudgingContext): number[] {
   return [...times.values()].sort((a, b) => a - b);
 }
 
-/** If more have vanished than it took, it took the last that were sent before it: a queue loses its oldest first. */
-export function narrowed(disruption: BrokerDisruption, context: JudgingContext): BrokerDisruption {
+/**
+ * If more messages are missing than the fault removed, blame it only for the latest ones sent before it fired. The
+ * earlier ones must have left the queue in another way, since expiry and overflow take the oldest first.
+ */
+export function narrowDisruption(disruption: BrokerDisruption, context: JudgingContext): BrokerDisruption {
   const { queue, took, toMs } = disruption;
   if (!took || queue === null) return disruption;
   const times = undelivered(queue, context).filter((ms) => ms <= (toMs ?? Infinity));

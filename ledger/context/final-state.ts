@@ -4,24 +4,28 @@ import type { Store } from './store.js';
 /** What the scenario says about one entry of `endsAt`, and what its store held at the end. */
 export interface EndState {
   store: Store | undefined;
-  /** Other ends have the same store, so a key in it may be theirs. */
+  /** Other ends have the same store, so a key in it may have been written by one of them. */
   isShared: boolean;
   /** How many parts of this event must get there, if the scenario says. */
   partsOf: (key: string) => number | undefined;
 }
 
-/** Messages of one sender on one route, in which the scenario's key found nothing or an unknown value. */
+/**
+ * The messages of one sender on one route in which the scenario's `key` found no value, or the key of no known event.
+ */
 export interface UnmatchedRoute extends Route {
   component: string;
   /** How many of them had no key at all. */
   keyless: number;
-  /** The field in which the adapter found the keys of other messages. */
+  /** Another field of these messages in which the adapter did find the keys of events. */
   field: string | undefined;
 }
 
-/** What only a finished run knows. A judgement in passing has none of this, and takes acks at their word. */
+/**
+ * What is known only once a run has finished. A judgement of a running system has none of this, and has to trust acks.
+ */
 export interface FinalState {
-  /** In the order of `endsAt`. */
+  /** One for each entry of `endsAt`, in the same order. */
   ends: readonly EndState[];
   /** The keys that `lifecycle.accepted` printed. */
   accepted: ReadonlySet<string> | undefined;
@@ -29,9 +33,11 @@ export interface FinalState {
   lateAckers: readonly string[];
   /** The components that make up their own events, and so have no caller to tell of a failure. */
   producers: readonly string[];
-  /** The incarnations that exited during the run, with any exit code. A job that was done is not among them. */
+  /**
+   * The incarnations that exited during the run, with any exit code. A job that finished its work is not among them.
+   */
   exited: ReadonlySet<string>;
   unmatched: readonly UnmatchedRoute[];
-  /** One of the run's own instruments failed, which may itself have lost events. */
+  /** The run's own Tool, proxy or detector failed, which may itself have lost events. */
   hasInstrumentFailed: boolean;
 }

@@ -7,6 +7,9 @@ import type { Trail } from '../fold/trail.js';
 /** Whether the component did its work on a delivery. */
 export type Handling = 'done' | 'working' | 'unproven' | 'not done';
 
+/**
+ * Whether the delivery is at one of these places: its component matches, and so does the place's `where` if it has one.
+ */
 export function isAt(delivery: Delivery, places: readonly Place[]): boolean {
   return places.some(
     ({ component, where, bit }) =>
@@ -14,7 +17,7 @@ export function isAt(delivery: Delivery, places: readonly Place[]): boolean {
   );
 }
 
-/** It might be at one of these places, had the `where` given an answer. */
+/** Whether the delivery might be at one of these places, but the place's `where` could not be evaluated for it. */
 export function isUndecidedAt(delivery: Delivery, places: readonly Place[]): boolean {
   return places.some(
     ({ component, where, bit }) =>
@@ -22,19 +25,21 @@ export function isUndecidedAt(delivery: Delivery, places: readonly Place[]): boo
   );
 }
 
-/** Its ack, and even its handler's return, may have come before the work. */
+/** Whether the delivery's ack, and even its handler's return, may have come before the work was done. */
 export function provesOnlyReceipt(delivery: Delivery, context: JudgingContext): boolean {
   if (context.rules.earlyAckers.includes(delivery.component)) return true;
   return has(delivery, 'autoAck') && !has(delivery, 'waited');
 }
 
 /**
- * Whether an end's ack stands for finished work. One that then exited may have acked first and kept its work in
- * memory, unless the scenario states that it acks late, or the probe saw its handler wait for the work and finish.
+ * Whether an end's ack stands for finished work. An end that exited afterwards may have acked first and kept its work
+ * in memory. We then trust the ack only if the scenario states `acks: late`, or the probe saw the handler wait for its
+ * work.
  */
-export function isBelieved(delivery: Delivery, { system: { final } }: JudgingContext): boolean {
+export function ackProvesWork(delivery: Delivery, { system: { final } }: JudgingContext): boolean {
   const { incarnation, component } = delivery;
-  // Under a supervisor of its own, a worker's death shows only in its socket.
+  // If the worker runs under its own supervisor, we do not see it exit. Its death then shows only as a socket that
+  // ended.
   const hasHungUp = (): boolean =>
     incarnation.ending === undefined &&
     [...incarnation.severs].some(([at, { isHangUp }]) => isHangUp && at > delivery.number);
@@ -49,11 +54,11 @@ export function handlingOf(delivery: Delivery, context: JudgingContext): Handlin
   if (!isConsumed(delivery)) return isAlive && !settled ? 'working' : 'unproven';
   if (!handler) return isAlive ? 'working' : 'unproven';
   if (handler === 'threw') return 'unproven';
-  // A publish that we missed could have been the move to an error queue.
+  // The handler published, and some of its observations are missing. It could have moved the event to an error queue.
   if (has(delivery, 'published') && !incarnation.seen.covers(delivery.number, delivery.lastNumber)) {
     return 'unproven';
   }
-  // An auto-acked message may have been in the socket still, when the connection broke.
+  // An auto-acked message may still have been in the socket when the connection broke.
   const wasCutOff =
     has(delivery, 'autoAck') &&
     has(delivery, 'wire') &&
@@ -78,12 +83,14 @@ export function wasMoved(
         ({ queue, from, component }) =>
           queue === delivery.queue || (from === delivery.component && from === component),
       );
-    // What came back can be a message of another sort, such as the next task of a chain.
+    // A message that came back is a retry only if it matches the same place. It could instead be the next task of a
+    // chain.
     if (back.length > 0) return back.some((later) => isAt(later, places));
     const isUnseen = trail.deliveriesOf(publish).every((later) => !has(later, 'deadLettered'));
     return queues.some((queue) => {
       const ahead = context.queuesAfter(queue, publish.routingKey);
-      // A policy can give a retry queue its way back, unseen by us, until a delivery shows that it leads elsewhere.
+      // A policy that we cannot see may lead from a delay queue back to this one. We assume so until a delivery shows
+      // otherwise.
       return (
         ahead.includes(delivery.queue) || (isUnseen && context.isDelayQueue(queue) && ahead.length === 1)
       );

@@ -2,7 +2,7 @@ import type { Place, Rules } from '../../schemas/generated.js';
 import type { FinalState } from './final-state.js';
 import { Incarnation } from '../fold/incarnation.js';
 import type { Ledger } from '../fold/ledger.js';
-import { closure } from '../../base/sets.js';
+import { ComponentGraph } from './component-graph.js';
 import { matchesGlob } from '../../rabbitmq/model/topic.js';
 import type { Routing } from '../../rabbitmq/model/route-walk.js';
 import { atLast } from '../../rabbitmq/model/history.js';
@@ -11,50 +11,59 @@ import { endOf, type Publish, startOf } from '../fold/steps.js';
 
 export type LifecycleRules = Omit<Rules, 'system' | 'systemVersion' | 'run'>;
 
-/** A fault at the broker, which no adapter sees. It can account for messages sent between these times. */
+/**
+ * A fault at the broker, such as a purge, which no adapter sees. It can explain the loss of messages sent between its
+ * times.
+ */
 export interface BrokerDisruption {
   cause: string;
-  /** Null for every queue, and for no bound. */
+  /** A null `queue` means every queue, and a null time means no limit on that side. */
   queue: string | null;
   fromMs: number | null;
   toMs: number | null;
-  /** Where it is known to have taken so many messages at once. */
+  /** How many messages it removed and when, if that is known. */
   took?: { count: number; atMs: number };
 }
 
-/** A live adapter's word on how many observations it had made, before and after the queues were looked at. */
+/** How many observations a live adapter said it had made, before and after the queue depths were read. */
 export interface FlushAnswer {
   before: number;
   after: number;
 }
 
-/** How things stood at the moment of judging: what observations alone can't tell. */
+/** How the system stood at the moment of judging, as far as observations alone cannot tell. */
 export interface SystemState {
-  /** By incarnation. One that has neither answered nor ended may have done anything. */
+  /** The answer of each live incarnation. One that has neither answered nor ended may have done things unseen. */
   answers: ReadonlyMap<string, FlushAnswer>;
-  /** For a judgement in passing: how many of its observations should be here by now. The rest may be on their way. */
+  /**
+   * While the system runs: how many of each incarnation's observations should be here by now. The rest may be in
+   * transit.
+   */
   owed?: ReadonlyMap<string, number> | undefined;
-  /** The components of each incarnation that is known to have run. We may have heard nothing from it. */
+  /** The components of each incarnation that is known to have run, even if none of its observations arrived. */
   started?: ReadonlyMap<string, readonly string[]>;
-  /** Left out, any queue may hold anything. */
+  /** The depth and consumers of each queue. If this is left out, any queue may hold anything. */
   queues?: ReadonlyMap<string, QueueState>;
-  /** When the queues were looked at. */
+  /** When the queue depths were read. */
   atMs?: number | undefined;
   /** Whether the broker itself told us of every binding and policy. It is false for a run on a broker that is not ours. */
   knowsBindings?: boolean;
   final?: FinalState | undefined;
   /** Lifecycles that began later are not judged. */
   cutoffMs?: number | undefined;
-  /** For a system that was already running: by when it had been watched for long enough to know its sources. */
+  /** For a system that was already running: the time by which we had watched it long enough to know its sources. */
   settledMs?: number | undefined;
-  /** And by when all its processes were followed. Of an earlier lifecycle, the last steps may be the ones not seen. */
+  /**
+   * For such a system: the time from which we followed all its processes. We may have missed steps of an earlier
+   * lifecycle.
+   */
   followedMs?: number | undefined;
-  /** The adapters read by their own rules, and were lent none. */
+  /** The adapters were sent no rules, as when the console only listens, and so find keys by their own settings. */
   adaptersUseOwnRules?: boolean;
   disruptions?: readonly BrokerDisruption[];
 }
 
-/** For a judgement in passing, which takes the given processes to be up to date. */
+/** Answers for a system that is still running, where no flush was made. They mark these incarnations as alive. */
 export const assumeAnswered = (ids: Iterable<string>): Map<string, FlushAnswer> =>
   new Map([...ids].map((id) => [id, { before: Infinity, after: 0 }]));
 
@@ -62,35 +71,39 @@ export const isErrorName = (name: string): boolean =>
   /error|fail|dlq|poison|dead.?letter|(^|[^a-z])(dead|dlx)($|[^a-z])|(^|[^a-z])park/i.test(name);
 export const isWaitingName = (name: string): boolean => /retry|delay/i.test(name);
 
-/** Facts about the whole system, which the judgement of every lifecycle draws on. */
+/**
+ * Facts about the whole system, on which the judgement of every lifecycle draws. It caches them, so make a new one
+ * after the ledger has changed.
+ */
 export class JudgingContext {
   readonly ledger: Ledger;
   readonly rules: LifecycleRules;
   readonly system: SystemState;
-  /** Queues that were still handing out judged events while the scene was taken. */
+  /** Queues that delivered a judged event while the depths were being read, so that their depths may be stale. */
   readonly busyQueues = new Set<string>();
   disruptions: readonly BrokerDisruption[];
-  readonly #blind = new Set<string>();
-  readonly #depths = new Map<string, number>();
-  readonly #reach = new Map<string, Set<string>>();
+  readonly #withGaps = new Set<string>();
+  readonly #graph: ComponentGraph;
   readonly #routes = new Map<string, Routing & { steadyFromMs: number }>();
 
   constructor(ledger: Ledger, rules: LifecycleRules, state: SystemState) {
     this.ledger = ledger;
     this.rules = rules;
     this.system = state;
+    this.#graph = new ComponentGraph(ledger.flow.next);
     this.disruptions = state.disruptions ?? [];
     for (const [id, components] of state.started ?? []) {
       const incarnation = ledger.incarnations.get(id) ?? new Incarnation(id);
-      if (!this.isWitnessed(incarnation)) for (const name of components) this.#blind.add(name);
+      if (!this.isFullyObserved(incarnation)) for (const name of components) this.#withGaps.add(name);
     }
     for (const incarnation of ledger.incarnations.values()) {
-      if (!this.isWitnessed(incarnation)) for (const name of incarnation.components) this.#blind.add(name);
+      if (!this.isFullyObserved(incarnation))
+        for (const name of incarnation.components) this.#withGaps.add(name);
     }
   }
 
   /** Whether we have all of its observations, up to its end or up to now. */
-  isWitnessed(incarnation: Incarnation): boolean {
+  isFullyObserved(incarnation: Incarnation): boolean {
     const { id, seen } = incarnation;
     const [answer, owed] = [this.system.answers.get(id), this.system.owed?.get(id)];
     if (owed !== undefined && this.isAlive(incarnation)) return seen.covers(0, Math.max(owed, seen.end));
@@ -103,11 +116,11 @@ export class JudgingContext {
 
   /** Whether the component may have done something that we did not see. */
   hasMissingObservations(component: string): boolean {
-    return this.#blind.has(component);
+    return this.#withGaps.has(component);
   }
 
   get componentsWithGaps(): string[] {
-    return [...this.#blind].sort();
+    return [...this.#withGaps].sort();
   }
 
   /** The first disruption that could have taken a message which was sent to this queue at this time. */
@@ -120,23 +133,20 @@ export class JudgingContext {
     )?.cause;
   }
 
-  /** A component reaches itself. */
+  /** Whether any event has been seen to get from one component to the other, hop by hop. Each reaches itself. */
   reaches(from: string, to: string): boolean {
-    let reach = this.#reach.get(from);
-    if (!reach)
-      this.#reach.set(from, (reach = closure([from], (name) => this.ledger.flow.next.get(name) ?? [])));
-    return reach.has(to);
+    return this.#graph.reaches(from, to);
   }
 
-  /** Rises along the flow: how many components lie upstream. */
+  /** How many components lie upstream of this one. */
   depthOf(component: string): number {
-    const isUpstream = (name: string): boolean => name !== component && this.reaches(name, component);
-    const depth = this.#depths.get(component) ?? [...this.ledger.flow.next.keys()].filter(isUpstream).length;
-    this.#depths.set(component, depth);
-    return depth;
+    return this.#graph.depthOf(component);
   }
 
-  /** A publish is routed by the bindings of its time, and any other route by those of the whole traffic. */
+  /**
+   * Where the broker sent a message. A publish is routed by the bindings of its time. A bare route has no time, so it
+   * is routed by the bindings over the whole span of the traffic.
+   */
   routingOf(route: Route | Publish): Routing {
     const { topology, firstTrafficMs } = this.ledger;
     const isComplete = this.system.knowsBindings ?? false;
@@ -159,18 +169,22 @@ export class JudgingContext {
   /** Whether the queue may have a policy that neither the broker nor `system.definitions` has told us of. */
   mayHaveUnseenPolicy(queue: string): boolean {
     const { governed } = this.ledger.topology;
-    // A recording of release 1 has each policy among its queue's own settings.
+    // A recording of release 1 lists no governed queues, because it has each policy among its queue's own settings.
     if (governed.size === 0) return this.system.knowsBindings === false;
     return !governed.has(queue);
   }
 
-  /** The shovel or federation link of the definitions file that takes messages from this queue or exchange. */
+  /**
+   * The name of the shovel or federation link in the definitions file that takes messages from this queue or exchange.
+   */
   linkFrom(kind: 'queue' | 'exchange', name: string): string | undefined {
     if (name === '') return undefined;
     return [...this.ledger.topology.links].find(([, source]) => source[kind] === name)?.[0];
   }
 
-  /** A queue that nobody reads, and that passes its messages on after a while. */
+  /**
+   * Whether nobody reads the queue and it passes its messages on after a while, to judge by its settings or its name.
+   */
   isDelayQueue(queue: string): boolean {
     const { topology } = this.ledger;
     if (topology.consumersOf(queue).length > 0 || this.#isListedAsParked(queue)) return false;
@@ -179,7 +193,9 @@ export class JudgingContext {
     );
   }
 
-  /** The queue itself, and those that a message moves on to by waiting. */
+  /**
+   * The queue itself and, if it is a delay queue, the queues to which it dead-letters a message with this routing key.
+   */
   queuesAfter(queue: string, routingKey: string): string[] {
     const routingKeys = new Map([[queue, routingKey]]);
     for (const [name, key] of routingKeys) {
@@ -195,6 +211,10 @@ export class JudgingContext {
     return this.queuesAfter(queue, routingKey).flatMap((name) => this.ledger.topology.consumersOf(name));
   }
 
+  /**
+   * Whether a message in this queue has been given up on. `parked` says so, or else the queue's name and lack of
+   * readers.
+   */
   isErrorQueue(queue: string): boolean {
     if (this.rules.parked) return this.#isListedAsParked(queue);
     return isErrorName(queue) && !this.isDelayQueue(queue) && this.consumersAfter(queue, '').length === 0;
@@ -204,7 +224,10 @@ export class JudgingContext {
     return this.rules.parked?.some((pattern) => matchesGlob(pattern, queue)) ?? false;
   }
 
-  /** With no `endsAt`, a lifecycle ends at any component that never sends. */
+  /**
+   * The entries of `endsAt`, each a list of alternatives. With no `endsAt`, a lifecycle ends at any component that
+   * never sends.
+   */
   get ends(): Place[][] {
     if (this.rules.endsAt.length > 0) return this.rules.endsAt;
     const { receivers, senders } = this.ledger.flow;

@@ -11,7 +11,7 @@ export interface PartRange {
   most: number;
 }
 
-/** What an end has really stored. */
+/** What an end has really stored, according to the output of its `effects` command. */
 export class Store {
   /** Whether its lines name the parts of each event. */
   readonly namesParts: boolean;
@@ -42,7 +42,7 @@ export class Store {
     return this.#lines.get(key) ?? 0;
   }
 
-  /** Whether one of its lines for this key stands there twice. */
+  /** Whether the store has the same line twice for this key. */
   hasRepeat(key: string): boolean {
     return this.linesOf(key) > (this.namesParts ? this.namedPartsOf(key) : 1);
   }

@@ -3,15 +3,19 @@ import { Flag, type Observation } from '../../schemas/observation.js';
 import type { Shape } from './shapes.js';
 import type { StepStore } from './step-store.js';
 
-/** How events move between components, learnt from all lifecycles together. */
+/**
+ * How events move between components, learnt from all lifecycles together. The names of the maps and sets are stored by
+ * the Tool and sent between its partitions, so they must stay.
+ */
 export class Flow {
+  /** The components that have received an event from each component. */
   readonly next = new Map<string, Set<string>>();
-  /** Where each component publishes. */
+  /** The exchanges to which each component publishes. */
   readonly exchanges = new Map<string, Set<string>>();
   readonly senders = new Set<string>();
   /** Components that have sent a message which belongs to no lifecycle. */
   readonly keylessSenders = new Set<string>();
-  /** Components that take messages with auto-ack behind a proxy, so that nothing shows when they are done. */
+  /** Components that consume with auto-ack behind the proxy. Nothing shows when they have finished their work. */
   readonly blindAckers = new Set<string>();
   readonly receivers = new Set<string>();
   /** Components that one lifecycle has reached by two different channels. */
@@ -19,7 +23,10 @@ export class Flow {
   /** Components that have published for several lifecycles at once, or outside any handler. */
   readonly batchers = new Set<string>();
 
-  /** Components where a publish had no cause, or one cause had many: causality may not be getting through. */
+  /**
+   * Components whose publishes the probe may be tying to the wrong deliveries. One of their publishes had no delivery
+   * as its cause, or one delivery caused several publishes with the same routing key.
+   */
   readonly tangled = new Set<string>();
 
   get containers(): Containers {
@@ -28,7 +35,7 @@ export class Flow {
     return { next, exchanges, senders, keylessSenders, blindAckers, receivers, joins, batchers, tangled };
   }
 
-  /** For other partitions, whose lifecycles may not show all this. */
+  /** Everything here as rows of text, to send to the other partitions. Their own lifecycles may not show all of it. */
   get facts(): string[][] {
     return Object.entries(this.containers).flatMap(([relation, container]) =>
       container instanceof Map
@@ -48,7 +55,9 @@ export class Flow {
     }
   }
 
-  /** For the newest step of the lifecycle `key`, by the first row that told of it. */
+  /**
+   * Learns from a step that has just been added to the lifecycle `key`. `row` is the first observation of that step.
+   */
   learn(shape: Shape, row: Observation, key: string, steps: Pick<StepStore, 'hasEarlier'>): void {
     const { component, from, queue, routingKey, incarnation } = shape;
     const { flags } = row;
@@ -75,24 +84,24 @@ export class Flow {
       this.senders.add(from);
       addTo(this.next, from, component);
     }
-    if (this.joins.has(component) || !isFirstOffer(shape, flags)) return;
-    const hasRival = steps.hasEarlier(
+    if (this.joins.has(component) || !isFirstAttempt(shape, flags)) return;
+    const hasOtherInput = steps.hasEarlier(
       key,
       (other, itsFlags) =>
         !other.isPublish &&
         other.component === component &&
-        isFirstOffer(other, itsFlags) &&
+        isFirstAttempt(other, itsFlags) &&
         (other.from !== from || other.queue !== queue),
     );
-    if (hasRival) this.joins.add(component);
+    if (hasOtherInput) this.joins.add(component);
   }
 
   /** Whether the component may keep an event in memory after its handler has returned. */
-  holds(component: string): boolean {
+  mayKeepInMemory(component: string): boolean {
     return this.joins.has(component) || this.batchers.has(component);
   }
 }
 
-/** A retry comes by another channel too, but is no second input. */
-const isFirstOffer = ({ from, component }: Shape, flags: number): boolean =>
+/** A retry also comes by another channel, but must not be taken for the second input of a join. */
+const isFirstAttempt = ({ from, component }: Shape, flags: number): boolean =>
   !(flags & Flag.deadLettered) && from !== component;

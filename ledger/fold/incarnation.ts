@@ -4,21 +4,24 @@ import { Ranges } from './ranges.js';
 
 const severity: Record<Ending, number> = { clean: 0, crashed: 1, stopped: 2, killed: 3 };
 
-/** Below this, an apparent offset is the batch's time in transit, and correcting for it would add error. */
+/** A smaller clock offset is not corrected. It is probably just the time that the batches spend in transit. */
 const leastOffsetMs = 50;
 
 /** A break of a connection or an AMQP channel. */
 export interface ConnectionBreak {
-  /** The fault that did it, if any. */
+  /** The id of the injected fault that broke it, or empty. */
   fault: string;
   timeMs: number;
   /** Why the broker closed it, if it was the broker that did. */
   reason?: string;
-  /** It repeats an earlier close, for a publish that was sent before the client had heard of that. */
+  /** This only repeats an earlier close, for a publish that the client sent before it had heard of that close. */
   isEcho?: boolean;
-  /** Nothing broke. An auto-ack consumer left, and its library may have dropped what it had not yet handed over. */
+  /**
+   * Nothing broke, but an auto-ack consumer left. Its library may have dropped messages that it had not yet handed
+   * over.
+   */
   isLeave?: boolean;
-  /** The client's socket just ended. */
+  /** The client's socket ended without an AMQP close, as happens when its process dies. */
   isHangUp?: boolean;
 }
 
@@ -31,20 +34,24 @@ export type SavedIncarnation = Pick<
   leastDelayMs: number;
 };
 
-/** What is known of one start of one process, and of how much we have missed. */
+/**
+ * One start of one process: what is known of it, and which of its observations have arrived. A restarted instance is a
+ * new incarnation, and numbers its observations from zero again.
+ */
 export class Incarnation {
   readonly id: string;
+  /** The numbers of the observations that have arrived. */
   readonly seen = new Ranges();
   readonly components = new Set<string>();
-  /** Where a connection or an AMQP channel broke under it: by observation number. */
+  /** The breaks of its connections and AMQP channels, by the number of the observation. The Tool stores this name. */
   readonly severs = new Map<number, ConnectionBreak>();
   instance = '';
   ending: Ending | undefined;
-  /** Tracked deliveries that were received and are not yet both settled and worked off. */
+  /** How many of its deliveries are not yet both settled and finished by their handler. */
   inFlight = 0;
-  /** By this incarnation's clock. */
+  /** When it last published or handled an event, by its own clock. */
   lastTrafficMs = -Infinity;
-  /** Observations below this number were made before anyone was watching. */
+  /** Observations below this number were made before we began to watch, and do not count as missing. */
   baseline = 0;
   #total = 0;
   #leastDelayMs = Infinity;
@@ -78,7 +85,7 @@ export class Incarnation {
     };
   }
 
-  /** Returns the ranges of the batch that had not been seen. */
+  /** Notes the arrival of a batch with `length` observations, and returns the ranges of their numbers that were new. */
   take(batch: ObservationBatch, arrivedAtMs: number, length: number): [from: number, to: number][] {
     const end = batch.first + length;
     this.instance = batch.instance;
@@ -98,7 +105,7 @@ export class Incarnation {
     this.expect(baseline);
   }
 
-  /** At least this many observations were made. */
+  /** Notes that the process has made at least this many observations. */
   expect(total: number): void {
     this.#total = Math.max(this.#total, total);
   }
@@ -108,36 +115,42 @@ export class Incarnation {
     return this.#total;
   }
 
+  /** How many of its observations have not arrived. `total` is how many it has made, if the caller knows better. */
   missing(total = 0): number {
     return Math.max(total, this.#total) - this.seen.size;
   }
 
-  noteSever(number: number, { fault, timeMs, detail: reason, flags }: Observation): void {
-    const sever: ConnectionBreak = { fault, timeMs };
-    if (reason !== '') sever.reason = reason;
-    if (reason !== '' && flags & Flag.aftereffect) sever.isEcho = true;
-    if (flags & Flag.autoAck) sever.isLeave = true;
-    if (flags & Flag.hungUp) sever.isHangUp = true;
-    this.severs.set(number, sever);
+  noteBreak(number: number, { fault, timeMs, detail: reason, flags }: Observation): void {
+    const connectionBreak: ConnectionBreak = { fault, timeMs };
+    if (reason !== '') connectionBreak.reason = reason;
+    if (reason !== '' && flags & Flag.aftereffect) connectionBreak.isEcho = true;
+    if (flags & Flag.autoAck) connectionBreak.isLeave = true;
+    if (flags & Flag.hungUp) connectionBreak.isHangUp = true;
+    this.severs.set(number, connectionBreak);
   }
 
-  /** The number of the first break after this observation. */
+  /** The number of the observation of the first break that came after observation `number`. */
   breakAfter(number: number): number | undefined {
     const later = [...this.severs.keys()].filter((at) => at > number);
     return later.length > 0 ? later.reduce((a, b) => Math.min(a, b)) : undefined;
   }
 
-  /** Whether a break came within a second of this step's end. The proxy's clock is the same for both. */
+  /**
+   * Whether a break came within a second of this step's end. One adapter timed both, so the clocks need no correction.
+   */
   brokeSoonAfter({ number, endMs }: { number: number; endMs: number }): boolean {
-    const sever = this.severs.get(this.breakAfter(number) ?? -1);
-    return sever !== undefined && sever.timeMs - endMs < 1000;
+    const connectionBreak = this.severs.get(this.breakAfter(number) ?? -1);
+    return connectionBreak !== undefined && connectionBreak.timeMs - endMs < 1000;
   }
 
   get died(): boolean {
     return this.ending !== undefined && this.ending !== 'clean';
   }
 
-  /** One of its timestamps, on the clock of whoever received its batches. */
+  /**
+   * Converts one of its timestamps to our clock. The offset is the least delay that any of its batches appeared to
+   * have.
+   */
   corrected(timeMs: number): number {
     const offsetMs = this.#leastDelayMs;
     return Number.isFinite(offsetMs) && Math.abs(offsetMs) >= leastOffsetMs ? timeMs + offsetMs : timeMs;

@@ -17,13 +17,27 @@ export interface SavedLedger {
 }
 
 export interface LedgerOptions {
-  /** Stands between each observation and the fold. */
+  /**
+   * Changes each observation before the ledger takes it in. The diagnosis uses this to hide the marks of injected
+   * faults.
+   */
   view?: ((row: Observation) => Observation) | undefined;
-  /** It keeps no steps of other lifecycles. */
+  /** Says which lifecycles to keep, for a Tool that has only one partition. By default, all of them. */
   owns?: ((key: string) => boolean) | undefined;
 }
 
-/** Folds batches into the steps of each lifecycle. Their order and their repeats make no difference. */
+/**
+ * Collects what the adapters observed, sorted by event. Each event has a key, and everything that happened to it is its
+ * *lifecycle*. The ledger merges all observations of one publish or one delivery into a *step*, and keeps the steps of
+ * each key. On the way it learns the broker's topology, the flow between components, and which observations are
+ * missing. It draws no conclusions: that is the job of `Judge`.
+ *
+ * Observations are numbered within an *incarnation*, which is one start of one process. So batches may come in any
+ * order and any number of times, and the result is the same.
+ *
+ * For example, an API reports `sent` and `confirmed` for order 7, and a worker reports `received`, `acked` and
+ * `finished`. `stepsOf('7')` then gives two steps: a confirmed publish, and a delivery of that message which was acked.
+ */
 export class Ledger {
   readonly incarnations = new Map<string, Incarnation>();
   readonly topology = new Topology((id, timeMs) => this.incarnations.get(id)?.corrected(timeMs) ?? timeMs);
@@ -41,13 +55,17 @@ export class Ledger {
     return this.#steps.lifecycles.size;
   }
 
+  /** Returns the incarnation, and adds it if it is new. */
   incarnation(id: string): Incarnation {
     let incarnation = this.incarnations.get(id);
     if (!incarnation) this.incarnations.set(id, (incarnation = new Incarnation(id)));
     return incarnation;
   }
 
-  /** Returns the observations that were new. Throws on a malformed batch, and then changes nothing. */
+  /**
+   * Takes in a batch, and returns the observations that were new. `part` is given if the batch is one partition's share
+   * of a larger one. A malformed batch throws, and changes nothing.
+   */
   add(batch: ObservationBatch, arrivedAtMs: number, part?: Placing): Observation[] {
     const { view } = this.#options;
     const rows = view ? unpackBatch(batch).map(view) : unpackBatch(batch);
@@ -84,7 +102,10 @@ export class Ledger {
     return this.#steps.lifecycles.has(key);
   }
 
-  /** With those of the bundles that the lifecycle travelled in. */
+  /**
+   * The steps of a lifecycle. A message that carries too many keys for its header travels under one *bundle* key in
+   * their place, so this includes the steps of every bundle in which the event travelled.
+   */
   stepsOf(key: string): TrailStep[] {
     const own = (name: string): TrailStep[] => this.#steps.stepsOf(name);
     const steps = own(key);
@@ -100,7 +121,7 @@ export class Ledger {
     this.#steps.forget(key);
   }
 
-  /** All but the lifecycles. It shares its parts with the ledger, so it must be copied at once. */
+  /** Saves all but the steps of the lifecycles. The result shares objects with the ledger, so serialize it at once. */
   save(): SavedLedger {
     const incarnations = [...this.incarnations.values()].map((each) => each.save());
     return {
@@ -116,7 +137,7 @@ export class Ledger {
     refill(this.flow.containers, flow);
   }
 
-  /** In pieces of so many. */
+  /** Saves the steps in pieces, each with at most `perPiece` lifecycles. */
   *saveLifecycles(perPiece: number): Generator<SavedLifecycles> {
     const keys = [...this.#steps.lifecycles.keys()];
     for (let from = 0; from < keys.length; from += perPiece)
@@ -131,10 +152,10 @@ export class Ledger {
   #fold(row: Observation, number: number, incarnation: Incarnation): void {
     this.topology.learn(row, incarnation.id);
     if (declarations.has(row.kind)) return;
-    if (row.kind === 'severed') incarnation.noteSever(number, row);
+    if (row.kind === 'severed') incarnation.noteBreak(number, row);
     if (row.kind === 'sent' && row.keys.length === 0) this.flow.keylessSenders.add(row.component);
     if (row.originIncarnation !== '' && !(row.flags & Flag.stale)) {
-      // A delivery proves that its sender exists and had got this far, whatever we have heard from it.
+      // A delivery proves that its sender exists and has made this many observations, even if none of them has arrived.
       const sender = this.incarnation(row.originIncarnation);
       sender.components.add(row.peer);
       sender.expect(row.originNumber + 1);

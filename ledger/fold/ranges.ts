@@ -19,7 +19,7 @@ export class Ranges {
     return from >= to || this.#ranges.some((range) => range[0] <= from && to <= range[1]);
   }
 
-  /** Returns the parts that were new. */
+  /** Adds the numbers from `from` up to but not including `to`, and returns the ranges of them that were new. */
   add(from: number, to: number): [from: number, to: number][] {
     if (from >= to) return [];
     const touching = this.#ranges.filter((range) => range[0] <= to && from <= range[1]);

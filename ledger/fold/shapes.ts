@@ -2,7 +2,7 @@ import { lruMap } from '../../base/lru.js';
 import type { Observation } from '../../schemas/observation.js';
 import type { Incarnation } from './incarnation.js';
 
-/** What many steps have in common, and so keep once. The fields from `queue` on are a delivery's. */
+/** The fields that many steps have in common, which are kept only once. Those from `queue` on apply to deliveries. */
 export interface Shape {
   isPublish: boolean;
   incarnation: Incarnation;
@@ -10,7 +10,7 @@ export interface Shape {
   exchange: string;
   routingKey: string;
   group: string;
-  /** A publish's. The state that release 1 stored has none. */
+  /** Only a publish has one. It is missing from state that release 1 stored. */
   envelope?: string;
   queue: string;
   from: string;
@@ -19,10 +19,11 @@ export interface Shape {
   undecided: number;
 }
 
-/** A routing key or a group may hold an id, and each step then has a shape of its own. */
+/** A routing key or a group may contain an id, which gives each step its own shape. So the cache must be bounded. */
 const maxRoutingKeys = 1000;
 const maxPerRoutingKey = 32;
 
+/** A cache of recent shapes, so that steps which have the same shape share one object. */
 export class Shapes {
   readonly #recent = lruMap<string, Shape[]>(maxRoutingKeys);
 

@@ -4,7 +4,10 @@ import type { Incarnation } from './incarnation.js';
 import { type Shape, Shapes } from './shapes.js';
 import type { TrailStep } from './steps.js';
 
-/** A step is seven doubles, of which the last two are read as four ints. `link` is its origin's number, or its first parent. */
+/**
+ * A step takes seven doubles, of which the last two are read as four ints. For a delivery, `link` is the number of the
+ * publish in its sender. For a publish, it is the number of the first delivery that caused it.
+ */
 const Double = { number: 0, lastNumber: 1, startMs: 2, endMs: 3, link: 4 } as const;
 const Int = { flags: 10, digest: 11, fate: 12, next: 13 } as const;
 const doublesEach = 7;
@@ -12,16 +15,18 @@ const intsEach = 14;
 const pageBits = 10;
 const inPage = (1 << pageBits) - 1;
 const none = -1;
-/** A lifecycle with more steps gets an index, or it would cost their square. */
+/**
+ * A lifecycle with more steps than this gets an index, since searching its list for each new step would be quadratic.
+ */
 const maxSearched = 64;
 const maxStepsCompared = 1000;
 
-/** The bits of `fate`. The first two fields are indexes into the lists below. */
+/** The bits of `fate`, which says how a step ended. `settled` and `handler` are indexes into the two lists below. */
 const Fate = { settled: 7, handler: 24, confirmed: 32, refused: 64, returned: 128 } as const;
 const handlerShift = 3;
 const settlements = [undefined, 'acked', 'requeued', 'rejected', 'abandoned'] as const;
 const handlerEnds = [undefined, 'finished', 'threw'] as const;
-/** For each kind, the bits of `fate` that it replaces, and their new value. */
+/** For each kind of observation, the bits of `fate` that it replaces, and their new value. */
 const fates = new Map<Kind, readonly [mask: number, bits: number]>([
   ['acked', [Fate.settled, 1]],
   ['requeued', [Fate.settled, 2]],
@@ -40,28 +45,32 @@ interface Page {
   shapes: (Shape | undefined)[];
 }
 
-/** What few steps have. */
-interface Rarity {
+/** The fields that few steps have. They are kept in a map, outside the pages. */
+interface RareFields {
   fault?: string;
   parents?: readonly number[];
 }
 
-/** In a copy, the `incarnation` of a shape has only its data. */
+/** After serializing, a shape's `incarnation` is plain data, and must be replaced by the real one before `restore`. */
 export interface SavedLifecycles {
   sizes: [key: string, steps: number][];
   ints: Int32Array;
   shapes: Shape[];
-  rarities: Map<number, Rarity>;
+  rarities: Map<number, RareFields>;
 }
 
 export type StepTest = (shape: Shape, flags: number, link: number) => boolean;
 
-/** The steps of each lifecycle, at 64 bytes each: as objects they take five times that, and most of the time to collect. */
+/**
+ * Keeps the steps of each lifecycle in pages of typed arrays, at 64 bytes a step. As objects they would take five times
+ * that, and most of the time would go to garbage collection. A step's *place* is its index in the pages. The steps of
+ * one lifecycle form a linked list, and so do the free places.
+ */
 export class StepStore {
   /** The place of each lifecycle's newest step, which leads on to the older ones. */
   readonly #newest = new Map<string, number>();
   readonly #indexes = new Map<string, Map<string, number>>();
-  readonly #rarities = new Map<number, Rarity>();
+  readonly #rarities = new Map<number, RareFields>();
   readonly #shapes = new Shapes();
   readonly #pages: Page[] = [];
   #used = 0;
@@ -71,7 +80,10 @@ export class StepStore {
     return this.#newest;
   }
 
-  /** Returns the step's shape if it is new. Any observation of it can be the first, and their order leaves no mark. */
+  /**
+   * Merges an observation into its step, and returns the step's shape if the step is new. Any observation of a step can
+   * be the first to arrive, and their order makes no difference.
+   */
   take(key: string, row: Observation, number: number, incarnation: Incarnation): Shape | undefined {
     let place = this.#find(key, incarnation, row.subject);
     const shape = place === none ? this.#shapes.of(row, incarnation) : undefined;
@@ -90,7 +102,7 @@ export class StepStore {
     return shape;
   }
 
-  /** Whether the test holds for a step other than the newest, among the last thousand. */
+  /** Whether the test holds for any of the lifecycle's last thousand steps, leaving out the newest. */
   hasEarlier(key: string, test: StepTest): boolean {
     let place = this.#newest.get(key) ?? none;
     for (let left = maxStepsCompared; left > 0 && (place = this.#int(place, Int.next)) !== none; left--)
@@ -99,7 +111,7 @@ export class StepStore {
     return false;
   }
 
-  /** Oldest first. They are copies. */
+  /** Returns copies of the lifecycle's steps, in the order in which they were added. */
   stepsOf(key: string): TrailStep[] {
     return this.#placesOf(key).map((place) => this.#stepAt(place));
   }
@@ -120,12 +132,12 @@ export class StepStore {
     const all = keys.map((key) => this.#placesOf(key));
     const places = all.flat();
     const ints = new Int32Array(places.length * intsEach);
-    const rarities = new Map<number, Rarity>();
+    const rarities = new Map<number, RareFields>();
     places.forEach((place, index) => {
       const from = (place & inPage) * intsEach;
       ints.set(this.#pageOf(place).ints.subarray(from, from + intsEach), index * intsEach);
-      const rarity = this.#rarities.get(place);
-      if (rarity) rarities.set(index, rarity);
+      const rare = this.#rarities.get(place);
+      if (rare) rarities.set(index, rare);
     });
     return {
       sizes: keys.map((key, index) => [key, all[index]?.length ?? 0]),
@@ -145,8 +157,8 @@ export class StepStore {
         (place & inPage) * intsEach,
       );
       this.#chain(key, place, shape);
-      const rarity = rarities.get(index);
-      if (rarity) this.#rarities.set(place, rarity);
+      const rare = rarities.get(index);
+      if (rare) this.#rarities.set(place, rare);
     });
   }
 
@@ -214,7 +226,7 @@ export class StepStore {
     return places.reverse();
   }
 
-  // Each is spelt out: with a spread of what they share, a step is several times slower to make.
+  // Every field is spelt out, because spreading the shape makes a step several times slower to build.
   // prettier-ignore
   #stepAt(place: number): TrailStep {
     const { isPublish, incarnation, component, exchange, routingKey, group, envelope = '', queue, from, originIncarnation, matches, undecided } = this.#shapeAt(place);
@@ -222,11 +234,11 @@ export class StepStore {
     const startMs = this.#double(place, Double.startMs), endMs = this.#double(place, Double.endMs);
     const flags = this.#int(place, Int.flags), digest = this.#int(place, Int.digest), fate = this.#int(place, Int.fate);
     const link = this.#double(place, Double.link), id = messageId(incarnation.id, number);
-    const rarity = this.#rarities.get(place), fault = rarity?.fault ?? '';
+    const rare = this.#rarities.get(place), fault = rare?.fault ?? '';
     if (isPublish) {
       return {
         type: 'publish', id, incarnation, number, lastNumber, component, exchange, routingKey, flags, digest, group,
-        startMs, endMs, fault, envelope, parents: rarity?.parents ?? (link === none ? [] : [link]),
+        startMs, endMs, fault, envelope, parents: rare?.parents ?? (link === none ? [] : [link]),
         confirmed: (fate & Fate.confirmed) !== 0, refused: (fate & Fate.refused) !== 0,
         returned: (fate & Fate.returned) !== 0,
       };

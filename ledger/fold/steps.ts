@@ -5,25 +5,28 @@ import { causes } from '../outcome.js';
 interface Common {
   id: string;
   incarnation: Incarnation;
+  /** The number of its `sent` or `received` observation within the incarnation. */
   number: number;
-  /** The number of the latest observation of it. */
+  /** The number of the latest observation about it, such as its ack or its confirm. */
   lastNumber: number;
   component: string;
   exchange: string;
   routingKey: string;
   flags: number;
+  /** The checksum of the message's body. */
   digest: number;
   group: string;
   startMs: number;
   endMs: number;
-  /** The fault that withheld it. */
+  /** The id of the fault that kept the message from the broker or from the handler, or empty. */
   fault: string;
 }
 
 export interface Publish extends Common {
   type: 'publish';
-  /** As rabbitmq/model/envelope.ts writes it. */
+  /** What the broker needs, beside the routing key, to route or expire the message. See rabbitmq/model/envelope.ts. */
   envelope: string;
+  /** The numbers of the deliveries that caused this publish. */
   parents: readonly number[];
   confirmed: boolean;
   refused: boolean;
@@ -33,9 +36,12 @@ export interface Publish extends Common {
 export interface Delivery extends Common {
   type: 'delivery';
   queue: string;
-  /** The sender and the id of its publish. Both are empty if the sender had no adapter. */
+  /** `from` is the sending component, and `message` the id of its publish. Both are empty if it had no adapter. */
   from: string;
   message: string;
+  /**
+   * `matches` has a bit for each `where` of the rules that held, and `undecided` for each that could not be evaluated.
+   */
   matches: number;
   undecided: number;
   settled: 'acked' | 'requeued' | 'rejected' | 'abandoned' | undefined;
@@ -47,14 +53,14 @@ export type TrailStep = Publish | Delivery;
 
 export const has = (step: TrailStep, flag: keyof typeof Flag): boolean => (step.flags & Flag[flag]) !== 0;
 
-/** On the judge's clock. */
+/** When the step began, corrected to our own clock. */
 export const startOf = (step: TrailStep): number => step.incarnation.corrected(step.startMs);
 export const endOf = (step: TrailStep): number => step.incarnation.corrected(step.endMs);
 
-/** A fault took it for good. One that an aimed kill withheld goes back to its queue. */
+/** Whether a fault removed the message for good. A delivery that a kill withheld goes back to its queue instead. */
 export const wasDropped = (delivery: Delivery): boolean =>
   has(delivery, 'withheld') && faultKind(delivery.fault) !== causes.kill;
 
-/** The broker will not offer the message again. */
+/** Whether the message was acked or auto-acked, so that the broker will not deliver it again. */
 export const isConsumed = (delivery: Delivery): boolean =>
   delivery.settled === 'acked' || has(delivery, 'autoAck');

@@ -2,7 +2,7 @@ import { messageId } from '../../schemas/origin.js';
 import { addTo, byText, closure } from '../../base/sets.js';
 import type { Delivery, Publish, TrailStep } from './steps.js';
 
-/** The causal graph of one lifecycle. */
+/** The steps of one lifecycle as a graph, in which a publish causes deliveries and a delivery causes publishes. */
 export class Trail {
   readonly steps: readonly TrailStep[];
   readonly publishes: readonly Publish[];
@@ -25,7 +25,8 @@ export class Trail {
           : step.parents.map((n) => messageId(step.incarnation.id, n));
       const causes = ids.flatMap((id) => byId.get(id) ?? []);
       const before = latest.get(place);
-      // Where the key overrode the inferred parent, the true one is what this worker last took in for that key.
+      // A publish may name no parent in this lifecycle, as when its key differs from that of the delivery being
+      // handled. Its cause is then taken to be this worker's latest delivery for this key.
       if (step.type === 'publish' && causes.length === 0 && before) causes.push(before);
       if (step.type === 'delivery') latest.set(place, step);
       for (const cause of causes) {
@@ -75,15 +76,17 @@ export class Trail {
   }
 
   /**
-   * What a delivery's component published for this lifecycle, other than on the way to that delivery. It need
-   * not be this delivery's child: a join answers on its last input, and a replica may finish what another began.
+   * What the delivery's component published for this lifecycle, leaving out what led to that delivery. This delivery
+   * need not be the cause: a join publishes on its last input, and a replica may finish what another began.
    */
   publishesBeside(delivery: Delivery): Publish[] {
     const ancestors = this.ancestorsOf(delivery);
     return this.publishes.filter((step) => step.component === delivery.component && !ancestors.has(step));
   }
 
-  /** Those who got such a message, in case its publish was missed or was given another key. */
+  /**
+   * The components that got a message from the delivery's component, where we missed its publish or it had another key.
+   */
   receiversBeside(delivery: Delivery): string[] {
     const ancestors = this.ancestorsOf(delivery);
     return this.deliveries

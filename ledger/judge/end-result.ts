@@ -2,7 +2,14 @@ import type { Place } from '../../schemas/generated.js';
 import { quoted } from '../../base/text.js';
 import { mayBeAMove } from '../context/destinations.js';
 import { firstStop } from '../stops/first-stop.js';
-import { type Handling, handlingOf, isAt, isBelieved, isUndecidedAt, wasMoved } from '../context/handling.js';
+import {
+  type Handling,
+  handlingOf,
+  isAt,
+  ackProvesWork,
+  isUndecidedAt,
+  wasMoved,
+} from '../context/handling.js';
 import { noQueue } from '../parts/norms.js';
 import { causes, doubts } from '../outcome.js';
 import { type Delivery, has, isConsumed } from '../fold/steps.js';
@@ -11,10 +18,11 @@ import type { Store } from '../context/store.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import { whoAccepted } from '../stops/tampering.js';
 import type { Trail } from '../fold/trail.js';
-import { type Arrival, type Certainty, wholenessOf } from '../parts/wholeness.js';
+import type { LifecycleAtEnd } from '../parts/parts-in-trail.js';
+import { type Certainty, wholenessOf } from '../parts/wholeness.js';
 
-/** How a lifecycle fared at one entry of `endsAt`. With no `stop`, the entry is met. */
-export interface EntryResult {
+/** How a lifecycle fared at one entry of `endsAt`. If there is no `stop`, the entry is met. */
+export interface EndResult {
   handled: Delivery[];
   retried: boolean;
   duplicated: Certainty;
@@ -23,7 +31,7 @@ export interface EntryResult {
   stop: Stop | undefined;
 }
 
-/** An answer to something that the end asked while handling the event. It is not the event itself. */
+/** Whether the delivery answers a request that the end sent while handling the event. It is then not a duplicate. */
 function isReply(delivery: Delivery, places: readonly Place[], trail: Trail): boolean {
   const isTheAsker = (step: Delivery): boolean => step.component === delivery.component && isAt(step, places);
   const askers = [...trail.ancestorsOf(delivery)]
@@ -36,14 +44,17 @@ function isReply(delivery: Delivery, places: readonly Place[], trail: Trail): bo
   );
 }
 
-/** This end does pass some events on, and its connection broke right after it acked this one. */
+/**
+ * Whether we may have missed a move to an error queue: this end publishes at times, and its connection broke right
+ * after the ack.
+ */
 function mayHaveLostAMove(delivery: Delivery, trail: Trail, context: JudgingContext): boolean {
   if (!has(delivery, 'wire') || !context.ledger.flow.senders.has(delivery.component)) return false;
   return trail.publishesOf(delivery).length === 0 && delivery.incarnation.brokeSoonAfter(delivery);
 }
 
 /** Why an ack that would otherwise meet the entry leaves a doubt, when there is no store to ask. */
-function doubtAbout(delivery: Delivery, { trail, context, norms }: Arrival): Stop | undefined {
+function doubtAbout(delivery: Delivery, { trail, context, norms }: LifecycleAtEnd): Stop | undefined {
   const { component } = delivery;
   const sent = trail.publishesOf(delivery);
   if (
@@ -58,22 +69,23 @@ function doubtAbout(delivery: Delivery, { trail, context, norms }: Arrival): Sto
     const detail = queue === noQueue ? 'No queue took what it sent.' : `Nobody reads queue ${quoted(queue)}.`;
     return { ...inside(component, 'open', doubts.unread), detail };
   }
-  return isBelieved(delivery, context) ? undefined : inside(component, 'open', doubts.unproven);
+  return ackProvesWork(delivery, context) ? undefined : inside(component, 'open', doubts.unproven);
 }
 
 /** The deliveries to an end, by what became of them. */
-interface Intake {
-  /** Those that it passed on to an error or retry queue are not among them. */
+interface EndDeliveries {
+  /** The deliveries that it did not just pass on to an error or retry queue. */
   kept: Delivery[];
-  /** Those by which the entry is met. */
+  /** The deliveries by which the entry is met. */
   handled: Delivery[];
   retried: boolean;
 }
 
-const storeOf = ({ context, entry }: Arrival): Store | undefined => context.system.final?.ends[entry]?.store;
+const storeOf = ({ context, entry }: LifecycleAtEnd): Store | undefined =>
+  context.system.final?.ends[entry]?.store;
 
-function intakeOf(arrival: Arrival, isStored: boolean | undefined): Intake {
-  const { places, trail, context } = arrival;
+function deliveriesAtEnd(atEnd: LifecycleAtEnd, isStored: boolean | undefined): EndDeliveries {
+  const { places, trail, context } = atEnd;
   const reached = trail.deliveries.filter((delivery) => isAt(delivery, places) && !has(delivery, 'withheld'));
   const arrived =
     reached.length > 1 ? reached.filter((delivery) => !isReply(delivery, places, trail)) : reached;
@@ -83,17 +95,21 @@ function intakeOf(arrival: Arrival, isStored: boolean | undefined): Intake {
   const retried = [...moved].some(({ queue }) => keptQueues.has(queue));
   const done = kept.filter(
     (delivery) =>
-      handlingOf(delivery, context) === 'done' && (isStored !== undefined || !doubtAbout(delivery, arrival)),
+      handlingOf(delivery, context) === 'done' && (isStored !== undefined || !doubtAbout(delivery, atEnd)),
   );
   if (!isStored || done.length > 0) return { kept, handled: done, retried };
   return { kept, handled: arrived.slice(0, 1), retried };
 }
 
 /** What is wrong with the result, though the end has done its work. */
-function flawOf(handled: readonly Delivery[], end: string, { trail, context }: Arrival): Stop | undefined {
+function flawOf(
+  handled: readonly Delivery[],
+  end: string,
+  { trail, context }: LifecycleAtEnd,
+): Stop | undefined {
   const unchecked = handled.find((delivery) => has(delivery, 'unchecked'));
   const accepter = whoAccepted(trail, context, end);
-  // `valid` can't be evaluated on what is left of the body, so it does not hold.
+  // `valid` could not be evaluated on a message that a fault corrupted, so the result counts as invalid.
   if (unchecked && accepter !== undefined) return inside(unchecked.component, 'broken', causes.invalid);
   if (unchecked) return inside(unchecked.component, 'open', doubts.undecided);
   return accepter !== undefined && context.rules.valid === null
@@ -102,8 +118,12 @@ function flawOf(handled: readonly Delivery[], end: string, { trail, context }: A
 }
 
 /** Why the end has not done its work, or is not known to have. Undefined if its store says that it has. */
-function whyUnmet({ kept }: Intake, arrival: Arrival, isStored: boolean | undefined): Stop | undefined {
-  const { places, trail, context } = arrival;
+function whyUnmet(
+  { kept }: EndDeliveries,
+  atEnd: LifecycleAtEnd,
+  isStored: boolean | undefined,
+): Stop | undefined {
+  const { places, trail, context } = atEnd;
   const undecided = trail.deliveries.find(
     (delivery) => isUndecidedAt(delivery, places) && !has(delivery, 'withheld'),
   );
@@ -113,7 +133,7 @@ function whyUnmet({ kept }: Intake, arrival: Arrival, isStored: boolean | undefi
     const inState = (state: Handling): Delivery | undefined =>
       kept.find((step) => handlingOf(step, context) === state);
     const [suspect, unproven] = [inState('done'), inState('unproven')];
-    if (suspect) return doubtAbout(suspect, arrival);
+    if (suspect) return doubtAbout(suspect, atEnd);
     if (undecided) return inside(undecided.component, 'open', doubts.undecided);
     if (unproven) return inside(unproven.component, 'open', doubts.unproven);
   }
@@ -123,7 +143,7 @@ function whyUnmet({ kept }: Intake, arrival: Arrival, isStored: boolean | undefi
   const reachedAnEnd = trail.deliveries.some(
     (step) => isAt(step, context.ends.flat()) && !has(step, 'withheld'),
   );
-  if (isStored || (storeOf(arrival)?.has(arrival.key) && !reachedAnEnd))
+  if (isStored || (storeOf(atEnd)?.has(atEnd.key) && !reachedAnEnd))
     return inside(places[0]?.component ?? '', 'open', doubts.contradicted);
   const taken = kept.find(isConsumed);
   if (isStored !== false || !taken || taken.handler === 'threw') return stop;
@@ -134,29 +154,30 @@ function whyUnmet({ kept }: Intake, arrival: Arrival, isStored: boolean | undefi
   );
 }
 
-export function judgeEntry(arrival: Arrival): EntryResult {
-  const { key, context } = arrival;
-  const store = storeOf(arrival);
-  // A key in a store that several ends share may be another's, so only its absence says anything of this end.
+export function judgeEnd(atEnd: LifecycleAtEnd): EndResult {
+  const { key, context } = atEnd;
+  const store = storeOf(atEnd);
+  // In a store that several ends share, another end may have written the key. Only its absence says anything about this
+  // end.
   const isStored =
-    store?.has(key) && context.system.final?.ends[arrival.entry]?.isShared ? undefined : store?.has(key);
-  const intake = intakeOf(arrival, isStored);
-  const { kept, handled, retried } = intake;
+    store?.has(key) && context.system.final?.ends[atEnd.entry]?.isShared ? undefined : store?.has(key);
+  const deliveries = deliveriesAtEnd(atEnd, isStored);
+  const { kept, handled, retried } = deliveries;
   const [first] = handled;
   const invalid = handled.find((delivery) => has(delivery, 'invalid'));
   const flaw = invalid && inside(invalid.component, 'broken', causes.invalid);
   if (!first || isStored === false) {
-    const stop = flaw ?? whyUnmet(intake, arrival, isStored);
+    const stop = flaw ?? whyUnmet(deliveries, atEnd, isStored);
     return { handled, retried, duplicated: 'no', doubled: store?.hasRepeat(key) ? 'maybe' : 'no', stop };
   }
 
   const taken = kept.filter((delivery) => isConsumed(delivery) && delivery.handler !== 'threw');
   const { least, most, doubled, mayBeRepeats, stop } = wholenessOf(
-    arrival,
+    atEnd,
     isStored && taken.length > 0 ? taken : handled,
     kept.length,
   );
-  // The work on a delivery that went back unacked may have been done all the same. Only the store can tell.
+  // The work on a delivery that went back to its queue unacked may still have been done. Only the store can tell.
   const mayBeRedone =
     kept.some(({ settled }) => settled === 'abandoned' || settled === undefined) && kept.length > least;
   const isDuplicated =
@@ -170,6 +191,6 @@ export function judgeEntry(arrival: Arrival): EntryResult {
     retried,
     duplicated: isDuplicated ? 'yes' : isInDoubt ? 'maybe' : 'no',
     doubled,
-    stop: flaw ?? (stop?.state === 'broken' ? stop : (flawOf(handled, first.component, arrival) ?? stop)),
+    stop: flaw ?? (stop?.state === 'broken' ? stop : (flawOf(handled, first.component, atEnd) ?? stop)),
   };
 }

@@ -1,7 +1,8 @@
 import { withCloseReason } from '../stops/close-reason.js';
-import { type EntryResult, judgeEntry } from './end-result.js';
-import { type KeyGap, keyGapsOf } from './key-gaps.js';
+import { type EndResult, judgeEnd } from './end-result.js';
+import { type KeyGap, KeyGapFinder } from './key-gaps.js';
 import type { Ledger } from '../fold/ledger.js';
+import { passagesOf } from '../parts/hops.js';
 import { Norms } from '../parts/norms.js';
 import { causes, doubts, type Loss, type Outcome } from '../outcome.js';
 import { parkingOf } from '../stops/parking.js';
@@ -12,10 +13,10 @@ import { type Delivery, endOf, has, type TrailStep, wasDropped } from '../fold/s
 import { type LifecycleRules, type SystemState, JudgingContext } from '../context/judging-context.js';
 import { whoAccepted, withCorruption } from '../stops/tampering.js';
 import { Trail } from '../fold/trail.js';
-import { narrowed } from '../context/disruptions.js';
+import { narrowDisruption } from '../context/disruptions.js';
 import type { Certainty } from '../parts/wholeness.js';
 
-/** A chain of this many publishes and deliveries is taken for a cycle. Judging it would cost the square. */
+/** A chain of more publishes and deliveries than this is taken for a cycle. Judging it would take quadratic time. */
 const maxDepth = 400;
 
 export interface Judgement {
@@ -28,7 +29,18 @@ export interface Judgement {
   doubled: Certainty;
 }
 
-/** Gives each lifecycle its one class. A judge holds for the ledger as it stood when the judge was made. */
+/**
+ * Decides the outcome of each lifecycle in a ledger. It first finds the event's source, to learn whether the event got
+ * in at all. It then asks, for each entry of `endsAt`, whether that end did its work on every part of the event. Where
+ * an end did not, it follows the event's trail to the place where it stopped. A stop that the evidence proves makes the
+ * lifecycle lost, and one that leaves a doubt makes it `unknown`.
+ *
+ * For example, `billing` acks order 7, is killed, and has published nothing, so `shipping` never gets the order. The
+ * outcome is `failed`, inside `billing`. If a batch of `billing`'s observations were missing, the publish could be in
+ * that batch, and the outcome would be `unknown`.
+ *
+ * A judge caches what it works out, so make a new one after the ledger has changed.
+ */
 export class Judge {
   readonly context: JudgingContext;
   readonly norms: Norms;
@@ -37,17 +49,11 @@ export class Judge {
   constructor(ledger: Ledger, rules: LifecycleRules, system: SystemState) {
     this.context = new JudgingContext(ledger, rules, system);
     this.context.disruptions = this.context.disruptions.map((disruption) =>
-      narrowed(disruption, this.context),
+      narrowDisruption(disruption, this.context),
     );
     this.norms = new Norms(this.context);
-    this.keyGaps = keyGapsOf(this.context, this.norms);
-    if (![...system.answers.values()].some((answer) => answer.before < answer.after)) return;
-    for (const key of ledger.keys()) {
-      const steps = ledger.stepsOf(key);
-      const fresh = steps.filter((step) => step.type === 'delivery').filter((step) => this.#isMoving(step));
-      if (fresh.length === 0 || !this.#placed(key, new Trail(steps))) continue;
-      for (const delivery of fresh) this.context.busyQueues.add(delivery.queue);
-    }
+    this.keyGaps = system.final ? this.#learnFromAllLifecycles() : [];
+    if ([...system.answers.values()].some((answer) => answer.before < answer.after)) this.#findBusyQueues();
   }
 
   *outcomes(): Generator<[key: string, outcome: Outcome]> {
@@ -61,7 +67,7 @@ export class Judge {
     }
   }
 
-  /** Undefined for a key that is no lifecycle of this run. */
+  /** Undefined if the key is not that of a lifecycle of this run. */
   outcomeOf(key: string): Outcome | undefined {
     return this.judgementOf(key)?.outcome;
   }
@@ -69,7 +75,7 @@ export class Judge {
   judgementOf(key: string): Judgement | undefined {
     const { context } = this;
     const trail = new Trail(context.ledger.stepsOf(key));
-    const placed = this.#placed(key, trail);
+    const placed = this.#sourceIfJudged(key, trail);
     if (!placed) return undefined;
     const { source, isWatched } = placed;
     const unjudged = (outcome: Outcome): Judgement => {
@@ -94,7 +100,7 @@ export class Judge {
 
     const { norms } = this;
     const entries = context.ends.map((places, entry) =>
-      judgeEntry({ key, entry, places, trail, context, norms }),
+      judgeEnd({ key, entry, places, trail, context, norms }),
     );
     return {
       outcome: this.#outcome(trail, source, entries),
@@ -105,7 +111,34 @@ export class Judge {
     };
   }
 
-  /** An HTTP entry that `mayEndAt` names answered 2xx, and sent nothing. Only `accepted` shows whether it meant to. */
+  /** The first pass over a finished run. It teaches the norms, and returns the key gaps. */
+  #learnFromAllLifecycles(): KeyGap[] {
+    const { context, norms } = this;
+    const finder = new KeyGapFinder(context);
+    for (const key of context.ledger.keys()) {
+      const trail = new Trail(context.ledger.stepsOf(key));
+      const passages = passagesOf(trail, context, norms.flow, () => false);
+      norms.learn(key, trail, passages);
+      finder.learn(trail, passages);
+    }
+    return finder.gaps();
+  }
+
+  /** A queue that delivered a judged event while the depths were being read cannot be trusted to be empty. */
+  #findBusyQueues(): void {
+    const { ledger, busyQueues } = this.context;
+    for (const key of ledger.keys()) {
+      const steps = ledger.stepsOf(key);
+      const fresh = steps.filter((step) => step.type === 'delivery').filter((step) => this.#isMoving(step));
+      if (fresh.length === 0 || !this.#sourceIfJudged(key, new Trail(steps))) continue;
+      for (const delivery of fresh) busyQueues.add(delivery.queue);
+    }
+  }
+
+  /**
+   * The outcome where an HTTP entry that is listed in `mayEndAt` answered 2xx and published nothing. Only `accepted`
+   * can show whether it filtered the event on purpose.
+   */
   #ignoredByEntry(key: string, trail: Trail): Outcome | undefined {
     const { rules, ledger, system } = this.context;
     const entry = rules.mayEndAt.find(
@@ -124,14 +157,14 @@ export class Judge {
     };
   }
 
-  /** With those that a source took on and never sent. */
+  /** The keys in the ledger, and then those that `accepted` lists and no message carried. */
   *#keys(): Generator<string> {
     const { ledger, system } = this.context;
     yield* ledger.keys();
     for (const key of system.final?.accepted ?? []) if (!ledger.has(key)) yield key;
   }
 
-  /** The source took it on, and no message had its key. */
+  /** The outcome for a key that the source accepted, and that no message carried. */
   #unsent(key: string, trail: Trail, source: Source): Outcome {
     const { componentsWithGaps, system } = this.context;
     const { component } = source;
@@ -141,7 +174,7 @@ export class Judge {
     return this.#lost(trail, source, { from: component, to: component, cause: causes.accepted });
   }
 
-  #outcome(trail: Trail, source: Source, entries: readonly EntryResult[]): Outcome {
+  #outcome(trail: Trail, source: Source, entries: readonly EndResult[]): Outcome {
     const { context } = this;
     const stops = entries
       .flatMap((entry) => entry.stop ?? [])
@@ -150,36 +183,41 @@ export class Judge {
           context.depthOf(a.from) - context.depthOf(b.from) || byText(a.from, b.from) || byText(a.to, b.to),
       );
     const broken = stops.find((stop) => stop.state === 'broken');
-    // Parking that follows a break elsewhere is a consequence of it.
+    // An error queue is the cause only if nothing else broke first. Otherwise the event is there because of that other
+    // loss.
     const parked = parkingOf(trail, context);
-    const isWhy =
+    const isParkingTheCause =
       !broken ||
       broken.cause === causes.parked ||
       (broken.from === parked?.from &&
         [causes.silent, causes.rejected].some((cause) => cause === broken.cause));
-    const loss = parked && isWhy ? parked : broken;
+    const loss = parked && isParkingTheCause ? parked : broken;
     if (loss) return this.#lost(trail, source, loss);
     const open = stops.find((stop) => stop.state === 'open');
     if (open) return { class: 'unknown', loss: withCloseReason(lossOf(open), trail, context) };
-    // It may have been filtered only because it was damaged.
+    // The remaining stops are allowed by `mayEndAt`. But an event may have been filtered only because a fault corrupted
+    // it.
     const [accepter] = stops.flatMap((stop) => whoAccepted(trail, context, stop.to) ?? []);
     return accepter === undefined
       ? this.#succeeded(trail, source, entries)
       : unknownAt(accepter, doubts.tainted);
   }
 
-  #placed(key: string, trail: Trail): { source: Source; isWatched: boolean } | undefined {
+  #sourceIfJudged(key: string, trail: Trail): { source: Source; isWatched: boolean } | undefined {
     const source = sourceOf(key, trail, this.context);
     const standing =
       source && (trail.steps.length === 0 ? 'judged' : standingOf(trail, source, this.context));
     return source && standing !== 'outside' ? { source, isWatched: standing === 'judged' } : undefined;
   }
 
-  /** It was observed while the queues were being looked at, so that look says nothing of it. */
+  /**
+   * Whether the step was observed while the queue depths were being read. The depths may then be stale for this event.
+   */
   #isMoving(step: TrailStep): boolean {
     return step.lastNumber >= (this.context.system.answers.get(step.incarnation.id)?.before ?? Infinity);
   }
 
+  /** The outcome for a loss, unless something about the run or the moment of judging turns it into a doubt. */
   #lost(trail: Trail, source: Source, loss: Loss): Outcome {
     if (this.context.system.final?.hasInstrumentFailed) return unknownAt(loss.from, doubts.spoiled);
     if (this.keyGaps.length > 0) return unknownAt(loss.from, doubts.keyGap);
@@ -197,7 +235,7 @@ export class Judge {
     };
   }
 
-  #succeeded(trail: Trail, source: Source, entries: readonly EntryResult[]): Outcome {
+  #succeeded(trail: Trail, source: Source, entries: readonly EndResult[]): Outcome {
     const met = entries.filter((entry) => !entry.stop);
     const ends = met
       .filter((entry) => entry.handled.length > 0)
@@ -229,7 +267,7 @@ const unknownAt = (component: string, cause: string): Outcome => ({
 function busiest({ deliveries }: Trail): string {
   const counts = new Map<string, number>();
   for (const { component } of deliveries) counts.set(component, (counts.get(component) ?? 0) + 1);
-  // The components of one cycle differ by at most a lap, and that must not decide.
+  // The counts of a cycle's components differ by one, depending on when we look. So pick by name among the busy ones.
   const most = Math.max(...counts.values());
   return [...counts].flatMap(([name, count]) => (count * 2 > most ? [name] : [])).sort()[0] ?? '';
 }
@@ -248,7 +286,7 @@ function hadSecondAttempt(trail: Trail, context: JudgingContext): boolean {
     }
     const again = passed.filter((other) => other !== step && other.queue === step.queue);
     const wasGivenUp = has(step, 'withheld') || step.settled === 'rejected';
-    // A queue that only delays also dead-letters, so that flag counts on a second visit alone.
+    // A delay queue also dead-letters, so that flag shows a retry only if the event came through the same queue twice.
     return has(step, 'redelivered') || ((wasGivenUp || has(step, 'deadLettered')) && again.length > 0);
   });
 }

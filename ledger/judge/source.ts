@@ -4,14 +4,18 @@ import { interruptionAfter } from '../stops/stop.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
 
+/**
+ * Where and when a lifecycle began. `state` says whether the event got in. It is `uncertain` if a publish may still be
+ * confirmed, and `repeated` if the source sent several different events under this key.
+ */
 export interface Source {
   state: 'emitted' | 'refused' | 'uncertain' | 'repeated';
   component: string;
-  /** On the judge's clock. */
+  /** When the event was first sent, corrected to our own clock. */
   startMs: number;
 }
 
-/** Stands for the source of an event, where several components could be that. */
+/** The name that is shown for an event's source when we cannot tell which component it was. */
 const anySource = 'the source';
 
 const earliestOf = (steps: readonly TrailStep[]): number =>
@@ -24,14 +28,15 @@ function firstPublishes(trail: Trail, isSource: (component: string) => boolean):
       isSource(publish.component) &&
       (has(publish, 'root') || has(publish, 'wire') || !receivers.has(publish.component)),
   );
-  // A batch sent from a timer has no parent either, but its component had been given the event.
+  // A batch that is sent from a timer has no parent either. It is not a source's publish, since its sender had received
+  // the event.
   const outside = roots.filter((publish) => !receivers.has(publish.component));
   const requests = outside.filter((publish) => has(publish, 'http'));
   if (requests.length > 0) return requests;
   return outside.length > 0 ? outside : roots.filter((publish) => trail.ancestorsOf(publish).size === 0);
 }
 
-/** The source took the event on, and we saw none of its own steps. */
+/** The source of an event that `accepted` lists, and whose first publish we did not see. */
 function unseenSource(trail: Trail, context: JudgingContext): Source {
   const senders =
     context.system.final?.producers.filter((name) => !context.ledger.flow.receivers.has(name)) ?? [];
@@ -39,7 +44,7 @@ function unseenSource(trail: Trail, context: JudgingContext): Source {
   return { state: 'emitted', component, startMs: earliestOf(trail.steps) };
 }
 
-/** None of the attempts to send it was answered with a confirm or a 2xx. */
+/** Decides whether an event got in, when no attempt to send it was answered with a confirm or a 2xx. */
 function stateOfUnanswered(
   firsts: readonly Publish[],
   trail: Trail,
@@ -52,7 +57,7 @@ function stateOfUnanswered(
   if (firsts.every(({ refused, component }) => refused && final?.producers.includes(component)))
     return 'emitted';
   const isOver = ({ refused, incarnation }: Publish): boolean =>
-    refused || (incarnation.ending !== undefined && context.isWitnessed(incarnation));
+    refused || (incarnation.ending !== undefined && context.isFullyObserved(incarnation));
   return firsts.every(isOver) ? 'refused' : 'uncertain';
 }
 
@@ -97,7 +102,10 @@ export function sourceOf(key: string, trail: Trail, context: JudgingContext): So
   return { ...source, state: isAccepted ? 'emitted' : stateOfUnanswered(firsts, trail, context) };
 }
 
-/** One body down several routes is one event. A source may also send again after a drop, a death or a broken connection. */
+/**
+ * Whether the source sent more than one event under this key. The same body by several routes is one event. So is a
+ * resend after a drop, a death or a broken connection.
+ */
 function repeats(publishes: readonly Publish[], trail: Trail): boolean {
   if (publishes.length < 2) return false;
   const attempts = new Map<string, Set<Publish>>();

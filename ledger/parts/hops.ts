@@ -1,5 +1,5 @@
 import { destinationsOf } from '../context/destinations.js';
-import type { ForwardFlow } from './forward-flow.js';
+import type { ComponentGraph } from '../context/component-graph.js';
 import { type Delivery, has, isConsumed, type Publish, type TrailStep } from '../fold/steps.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
@@ -7,9 +7,12 @@ import type { Trail } from '../fold/trail.js';
 /** One message on a hop, with every attempt to send it. Attempts have the same route and the same body. */
 export interface EventPart {
   publishes: Publish[];
-  /** At the hop's receiver. */
+  /** Its deliveries to the hop's receiver. */
   deliveries: Delivery[];
-  /** The same process had already sent this body down this route, or the message came by another queue too. */
+  /**
+   * Whether the same process had already sent this body by this route, or the message reaches the receiver by several
+   * queues.
+   */
   isCopy: boolean;
 }
 
@@ -20,23 +23,28 @@ export interface HopTraffic {
   parts: EventPart[];
 }
 
-/** What a component was given of one lifecycle, and what it passed on. */
+/** The passage of one lifecycle through one component: what the component was given, and what it passed on. */
 export interface Passage {
   component: string;
   inputs: HopTraffic[];
   outputs: HopTraffic[];
-  /** Every time that it was handed the event: its deliveries or, for an HTTP entry, the requests. */
+  /**
+   * Each time that the component was handed the event. These are its deliveries or, for an HTTP entry, the requests.
+   */
   attempts: TrailStep[];
 }
 
 export const messageName = ({ exchange, routingKey, digest }: Publish): string =>
   `${digest} ${exchange}\0${routingKey}`;
 
-/** Whether the component is done with it, so that nobody will hand it over again. */
+/** Whether the delivery was acked or the request was answered with success, so that it will not be repeated. */
 export const isFinished = (attempt: TrailStep): boolean =>
   attempt.type === 'delivery' ? isConsumed(attempt) : attempt.confirmed;
 
-/** A source sent it from two processes. Further on, that is just how several instances share the parts. */
+/**
+ * Whether a source sent the event from two processes, which suggests that it was restarted and sent the event again.
+ * For any other component, two processes are just instances that share the parts.
+ */
 export function wasRestartedOver({ inputs, outputs }: Passage): boolean {
   const senders = outputs.flatMap(({ parts }) =>
     parts.flatMap(({ publishes }) => publishes.map((step) => step.incarnation)),
@@ -44,12 +52,15 @@ export function wasRestartedOver({ inputs, outputs }: Passage): boolean {
   return inputs.length === 0 && new Set(senders).size > 1;
 }
 
-/** Components that compete for a queue stand in for each other, so one of them is expected only if none took it. */
+/**
+ * The components that got the message, or should have. Of those that compete for one queue, it is enough that one got
+ * it.
+ */
 function receiversOf(publish: Publish, trail: Trail, context: JudgingContext): Set<string> {
-  const offers = trail.deliveriesOf(publish);
-  const isPassedOver = (offer: Delivery): boolean =>
-    !isConsumed(offer) && offers.some((other) => other.queue === offer.queue && isConsumed(other));
-  const actual = offers.filter((offer) => !isPassedOver(offer)).map((offer) => offer.component);
+  const attempts = trail.deliveriesOf(publish);
+  const isPassedOver = (attempt: Delivery): boolean =>
+    !isConsumed(attempt) && attempts.some((other) => other.queue === attempt.queue && isConsumed(other));
+  const actual = attempts.filter((attempt) => !isPassedOver(attempt)).map((attempt) => attempt.component);
   const expected = destinationsOf(publish, trail, context).flatMap((queue) => {
     const consumers = context.consumersAfter(queue, publish.routingKey);
     return consumers.some((name) => actual.includes(name)) ? [] : consumers;
@@ -57,7 +68,10 @@ function receiversOf(publish: Publish, trail: Trail, context: JudgingContext): S
   return new Set([...actual, ...expected]);
 }
 
-/** A component that reads two queues gets a copy from each, and each is owed. A dead letter comes by another queue, and is no copy. */
+/**
+ * The queues by which the receiver should get a copy each, or `['']` if it gets just one. A dead letter also comes by
+ * another queue, but is not a further copy.
+ */
 function queuesAt(to: string, publish: Publish, trail: Trail, context: JudgingContext): string[] {
   const firsts = trail
     .deliveriesOf(publish)
@@ -75,7 +89,7 @@ function queuesAt(to: string, publish: Publish, trail: Trail, context: JudgingCo
 function hopsOf(
   trail: Trail,
   context: JudgingContext,
-  flow: ForwardFlow,
+  flow: ComponentGraph,
   sendsCopies: (component: string) => boolean,
 ): HopTraffic[] {
   const hops = new Map<string, { from: string; to: string; parts: Map<string, EventPart> }>();
@@ -86,7 +100,7 @@ function hopsOf(
     const copy = sendsCopies(from) ? (timesSent.get(byProcess) ?? 0) : 0;
     if (!publish.refused) timesSent.set(byProcess, copy + 1);
     for (const to of has(publish, 'http') ? [] : receiversOf(publish, trail, context)) {
-      if (!flow.isForward(from, to)) continue;
+      if (!flow.follows(from, to)) continue;
       const hop = hops.get(`${from}\0${to}`) ?? { from, to, parts: new Map<string, EventPart>() };
       for (const queue of queuesAt(to, publish, trail, context)) {
         const id = `${copy} ${queue}\0${name}`;
@@ -103,11 +117,14 @@ function hopsOf(
   return [...hops.values()].map(({ from, to, parts }) => ({ from, to, parts: [...parts.values()] }));
 }
 
-/** The way of one lifecycle through each component, upstream ones first. */
+/**
+ * The passages of one lifecycle, upstream ones first. `sendsCopies` says whether a component sends the same body
+ * several times on purpose, so that each counts as a part.
+ */
 export function passagesOf(
   trail: Trail,
   context: JudgingContext,
-  flow: ForwardFlow,
+  flow: ComponentGraph,
   sendsCopies: (component: string) => boolean,
 ): Passage[] {
   const hops = hopsOf(trail, context, flow, sendsCopies);

@@ -1,17 +1,10 @@
-import { addTo } from '../../base/sets.js';
+import type { ComponentGraph } from '../context/component-graph.js';
 import { destinationsOf } from '../context/destinations.js';
-import { ForwardFlow } from './forward-flow.js';
-import {
-  type HopTraffic,
-  isFinished,
-  messageName,
-  type Passage,
-  passagesOf,
-  wasRestartedOver,
-} from './hops.js';
+import { forwardFlowOf } from './forward-flow.js';
+import { type HopTraffic, isFinished, messageName, type Passage, wasRestartedOver } from './hops.js';
 import { has, isConsumed, type Publish, wasDropped } from '../fold/steps.js';
 import type { JudgingContext } from '../context/judging-context.js';
-import { Trail } from '../fold/trail.js';
+import type { Trail } from '../fold/trail.js';
 
 /** How many parts of one event a hop carries, when nothing disturbs its sender. */
 export interface HopNorm {
@@ -20,34 +13,38 @@ export interface HopNorm {
   most: number;
   /** Whether it ever carries more parts than its sender was given. */
   multiplies: boolean;
-  /** Of the events that its sender got in several parts: how many, and for how many it carried as many. */
+  /**
+   * `split` counts the events that the sender got in several parts, and `passedWhole` those of which it sent on as
+   * many.
+   */
   split: number;
   passedWhole: number;
 }
 
 interface ComponentNorm {
-  /** The lifecycles in which it acked something. */
+  /** In how many lifecycles it acked something. */
   lifecycles: number;
-  /** By unread queue, the lifecycles in which it sent something there. */
+  /** For each queue that nobody reads, in how many lifecycles it sent something there. */
   unread: Map<string, number>;
-  /** Whether it has published for an event after it had acked all of it. */
+  /** Whether it has published for an event after it had acked all of that event's deliveries. */
   acksFirst: boolean;
   /** Whether it has done so long after the ack, as when it keeps events for a batch or a timer. */
   holdsEvents: boolean;
-  /** Whether it has sent one body down one route several times, with nothing to make it repeat itself. */
+  /** Whether it has sent the same body by the same route several times, with no redelivery or fault to explain that. */
   sendsCopies: boolean;
   /** The most messages that it passed on for one event. */
   mostSent: number;
-  /** For an event that came in several parts: the most bodies that it sent, and whether it ever kept them apart. */
+  /** Among the events that came in several parts: the most different bodies that it sent for one. */
   mostBodiesFromParts: number;
+  /** Whether it ever sent on as many messages as it got parts, for an event that came in several. */
   keepsPartsApart: boolean;
   mostOnOneHop: number;
-  /** The different numbers of parts that it was given, and of messages that it sent. */
+  /** The different numbers of parts that it was given for an event, and of messages that it sent for one. */
   givenCounts: Set<number>;
   sentCounts: Set<number>;
 }
 
-/** Fewer events than this don't show that a count is the same for all. */
+/** With fewer events than this, equal counts do not show that the count is always the same. */
 const leastSamples = 10;
 const leastHoldMs = 100;
 /** Stands for the queue of a message that no queue took. */
@@ -63,7 +60,9 @@ export const publishesOn = (hops: readonly HopTraffic[]): Publish[] =>
 export const messagesOn = (hops: readonly HopTraffic[]): number =>
   new Set(hops.flatMap(({ parts }) => parts.map(({ publishes: [first] }) => first))).size;
 
-/** It was handed each part once, and nothing gave it a reason to send anything twice. */
+/**
+ * Whether the component got each part once, and had no reason to send anything twice. Only such passages set the norm.
+ */
 function isUndisturbed(passage: Passage): boolean {
   const { inputs, outputs, attempts } = passage;
   const isClean = (publish: Publish): boolean =>
@@ -82,30 +81,38 @@ function isUndisturbed(passage: Passage): boolean {
 
 /**
  * What each component usually does with an event, learnt from all the lifecycles of a finished run. One lifecycle
- * can't show whether two messages are parts or a resend, or whether a fourth part should have followed the third.
- * The others can: if a relay passes on four parts of 45 events and three parts of five, those five are in doubt.
- * A judgement in passing has no time to learn them, and goes without.
+ * cannot show whether two messages are parts or a resend, or whether a fourth part should have followed the third. The
+ * others can: if a relay passes on four parts of 45 events and three parts of five, those five are in doubt. While a
+ * system is still running there is no time for this pass, and the norms stay empty.
  */
 export class Norms {
   /** Whether any component sends several messages for one event. */
   hasSplitter = false;
-  readonly flow: ForwardFlow;
+  /** The flow between components, without the hops that lead back. */
+  readonly flow: ComponentGraph;
   readonly #context: JudgingContext;
   readonly #hops = new Map<string, HopNorm>();
   readonly #components = new Map<string, ComponentNorm>();
-  /** For each entry of `endsAt`: how many more split events its store printed once than several times. */
+  /** For each entry of `endsAt`: the split events with one line in its store, minus those with several lines. */
   readonly #printedOnce: number[] = [];
-  /** Who passed an event on to whom, and who started one for whom. */
-  readonly relays = new Map<string, Set<string>>();
-  readonly starts = new Map<string, Set<string>>();
-  /** How many HTTP requests there were, and how many of their keys turned up in a message. */
-  readonly requests = { made: 0, followed: 0 };
 
   constructor(context: JudgingContext) {
     this.#context = context;
-    this.flow = new ForwardFlow(context);
-    if (!context.system.final) return;
-    for (const key of context.ledger.keys()) this.#learn(key, new Trail(context.ledger.stepsOf(key)));
+    this.flow = forwardFlowOf(context);
+  }
+
+  /** Takes in one lifecycle. */
+  learn(key: string, trail: Trail, passages: readonly Passage[]): void {
+    for (const component of new Set(trail.deliveries.map((delivery) => delivery.component)))
+      this.#learnHandling(component, trail);
+    const disturbed = new Set<string>();
+    for (const passage of passages) {
+      const { component, inputs, outputs } = passage;
+      if (outputs.length === 0) continue;
+      if (!isUndisturbed(passage) || inputs.some(({ from }) => disturbed.has(from))) disturbed.add(component);
+      else this.#learnPassage(passage);
+    }
+    this.#learnStores(key, disturbed.size > 0 ? [] : passages);
   }
 
   ofHop({ from, to }: HopTraffic): HopNorm | undefined {
@@ -132,7 +139,8 @@ export class Norms {
   merges(component: string): boolean {
     const norm = this.#components.get(component);
     if (!norm || norm.mostBodiesFromParts === 0) return this.#context.ledger.flow.joins.has(component);
-    // With two receivers, it sends as many messages as it got for an event that has two parts.
+    // A join with two receivers sends two messages, which looks like passing two parts on. What gives it away is that
+    // it always sends the same number, however many parts it got.
     const sendsAlike = norm.sentCounts.size === 1 && norm.givenCounts.size > 2;
     return (
       norm.mostBodiesFromParts === 1 || (norm.mostOnOneHop === 1 && (!norm.keepsPartsApart || sendsAlike))
@@ -145,7 +153,9 @@ export class Norms {
     return lead === undefined ? undefined : lead > 0;
   }
 
-  /** The unread queue that the message went to, if its sender sends only some of its events there. */
+  /**
+   * The unread queue that the message went to, if its sender sends only some events there. That may be an error queue.
+   */
   sideQueueOf(publish: Publish, trail: Trail): string | undefined {
     const norm = this.#components.get(publish.component);
     if (!norm?.unread.size) return undefined;
@@ -154,7 +164,7 @@ export class Norms {
     );
   }
 
-  /** Empty if anybody gets the message. */
+  /** The queues that the message went to, if nobody reads any of them. Otherwise the list is empty. */
   #unreadQueuesOf(publish: Publish, trail: Trail): string[] {
     const context = this.#context;
     if (has(publish, 'http') || trail.deliveriesOf(publish).length > 0) return [];
@@ -182,28 +192,6 @@ export class Norms {
     };
     this.#components.set(component, norm);
     return norm;
-  }
-
-  #learn(key: string, trail: Trail): void {
-    if (trail.publishes.some((publish) => has(publish, 'http'))) {
-      this.requests.made++;
-      if (trail.steps.some((step) => !has(step, 'http'))) this.requests.followed++;
-    }
-    for (const component of new Set(trail.deliveries.map((delivery) => delivery.component)))
-      this.#learnHandling(component, trail);
-    const passages = passagesOf(trail, this.#context, this.flow, () => false);
-    const disturbed = new Set<string>();
-    for (const passage of passages) {
-      const { component, inputs, outputs } = passage;
-      const wasGiven = trail.steps.some((step) =>
-        step.type === 'delivery' ? step.component === component : has(step, 'http'),
-      );
-      for (const { to } of outputs) addTo(wasGiven ? this.relays : this.starts, component, to);
-      if (outputs.length === 0) continue;
-      if (!isUndisturbed(passage) || inputs.some(({ from }) => disturbed.has(from))) disturbed.add(component);
-      else this.#learnPassage(passage);
-    }
-    this.#learnStores(key, disturbed.size > 0 ? [] : passages);
   }
 
   #learnHandling(component: string, trail: Trail): void {

@@ -20,17 +20,17 @@ import { Trail } from '../fold/trail.js';
 
 /** How many parts of an event got to an end, and where any others were left behind. */
 export interface PartCount extends PartRange {
-  /** Upstream ones first. */
+  /** Where parts were left behind, upstream ones first. */
   stops: PartStop[];
   /** The parts that reached the end, whatever it then did with them. */
   arrived: EventPart[];
-  /** A component on its way sent several messages for it, and only one for some other event. */
+  /** A component on the way sent several messages for this event, and only one for some other event. */
   isSometimesSingle: boolean;
 }
 
 const onePart: PartRange = { least: 1, most: 1 };
 
-/** The sender was not told that the broker has it. */
+/** Whether every attempt to send the part was returned or went unconfirmed, so that its sender knew to try again. */
 const wasTurnedAway = ({ publishes }: EventPart): boolean =>
   publishes.every((publish) => publish.returned || (has(publish, 'confirming') && !publish.confirmed));
 
@@ -41,9 +41,9 @@ export function mayHaveParts(trail: Trail, context: JudgingContext, norms: Norms
 }
 
 /**
- * Counts the parts of one event, hop by hop, on their way to one entry of `endsAt`. Each component is owed the parts
- * that got through to it, and must pass on as many as it usually does. A part can go missing in three ways: it is
- * lost on a hop, a component swallows it, or a splitter dies before it has sent it.
+ * Counts the parts of one event, hop by hop, on their way to one entry of `endsAt`. A component that got some parts
+ * must pass on as many as it usually does for that number. A part can go missing in three ways: it is lost on a hop, a
+ * component acks it and sends nothing, or a splitter dies before it has sent it.
  */
 export class PartCounter {
   readonly #trail: Trail;
@@ -51,7 +51,7 @@ export class PartCounter {
   readonly #norms: Norms;
   readonly #places: readonly Place[];
   readonly #stops: PartStop[] = [];
-  /** By component, the parts that got through to it. */
+  /** How many parts got through to each component. */
   readonly #given = new Map<string, PartRange>();
 
   constructor(places: readonly Place[], trail: Trail, context: JudgingContext, norms: Norms) {
@@ -100,7 +100,7 @@ export class PartCounter {
     return this.#places.some((place) => this.#norms.flow.reaches(component, place.component));
   }
 
-  /** Without the messages that the `where` of the end passes over. */
+  /** The hop without the messages that fail the `where` of the end, since those are not parts that it must get. */
   #matching(hop: HopTraffic): HopTraffic {
     const counts = (delivery: Delivery): boolean =>
       isAt(delivery, this.#places) || isUndecidedAt(delivery, this.#places);
@@ -128,7 +128,10 @@ export class PartCounter {
     return through;
   }
 
-  /** How many of the messages on a hop are parts. A resend looks like one more if its body differs, as by a timestamp. */
+  /**
+   * How many of the messages on a hop are parts, and not resends. This is a range, because a resend looks like another
+   * part if its body differs, for example by a timestamp.
+   */
   #sent(hop: HopTraffic, missing: readonly EventPart[], sender: Passage, given: PartRange): PartRange {
     const [count, norm] = [hop.parts.length, this.#norms.ofHop(hop)];
     const publishes = publishesOn([hop]);
@@ -141,7 +144,8 @@ export class PartCounter {
       const cap = Math.min(count, norm && this.#norms.merges(hop.from) ? norm.most : count);
       if (usual) return { least: Math.min(cap, usual.least), most: Math.min(cap, usual.most) };
     }
-    // A sender may also send again by itself, when nothing comes of a message. It then sends more than it ever has.
+    // A sender may also resend on its own when it gets no answer. We assume so only if its usual number of parts still
+    // got through.
     const hasSurplus = count - missing.length >= (norm?.most ?? 0);
     const resent = followed.filter((part) => hasSurplus || wasTurnedAway(part)).length;
     if (!isRepeated) return { least: Math.max(1, count - resent), most: count };
@@ -154,11 +158,12 @@ export class PartCounter {
 
   #isFromUnfinished(publish: TrailStep, { inputs, attempts }: Passage): boolean {
     if (inputs.length > 0) return this.#trail.causesOf(publish).every((cause) => !isFinished(cause));
-    // Nothing ties a publish to an HTTP request, but a process that died had its request made again.
+    // Nothing ties a publish to an HTTP request. But if the request was repeated, a process that died had the
+    // unfinished one.
     return attempts.length > 1 && publish.incarnation.died;
   }
 
-  /** It was sent in an attempt that its sender did not finish, and that was then made again. */
+  /** Whether the part was sent during an attempt that its sender did not finish, and that was then made again. */
   #wasGivenUp({ publishes }: EventPart, sender: Passage): boolean {
     return (
       sender.attempts.some(isFinished) && publishes.every((step) => this.#isFromUnfinished(step, sender))
@@ -167,18 +172,22 @@ export class PartCounter {
 
   #whereItStopped(hop: HopTraffic, missing: readonly EventPart[]): PartStop {
     const context = this.#context;
-    const offers = missing.flatMap(({ deliveries }) => deliveries);
+    const attempts = missing.flatMap(({ deliveries }) => deliveries);
     if (context.hasMissingObservations(hop.from) || context.hasMissingObservations(hop.to))
       return inside(hop.to, 'open', doubts.blind);
-    // Another alternative of `anyOf` may have made this message needless, and so may a copy of it.
+    // The message is not needed if another alternative of `anyOf` could take its place, or if there is a copy of it.
     const isNeeded =
       (this.#places.length === 1 || this.#isEnd(hop.to)) &&
       !missing.every((part) => this.#hasTwin(part, hop));
-    const mayNotMatch = this.#isEnd(hop.to) && offers.length === 0 && this.#places.some(({ where }) => where);
+    const mayNotMatch =
+      this.#isEnd(hop.to) && attempts.length === 0 && this.#places.some(({ where }) => where);
     const publishes = [...new Set(missing.flatMap((part) => part.publishes))];
     const own = new Trail([...publishes, ...publishes.flatMap((step) => this.#trail.deliveriesOf(step))]);
-    const stops = new ChannelStops(own, context).all().filter((stop) => (stop.bound ?? stop.to) === hop.to);
-    const threw = offers.some(({ handler }) => handler === 'threw') && inside(hop.to, 'broken', causes.threw);
+    const stops = new ChannelStops(own, context)
+      .all()
+      .filter((stop) => (stop.destination ?? stop.to) === hop.to);
+    const threw =
+      attempts.some(({ handler }) => handler === 'threw') && inside(hop.to, 'broken', causes.threw);
     const stop =
       stops.find(({ state }) => state === 'broken') ??
       stops[0] ??

@@ -1,4 +1,4 @@
-import { isAt, isBelieved } from '../context/handling.js';
+import { isAt, ackProvesWork } from '../context/handling.js';
 import { type HopTraffic, isFinished, type Passage } from './hops.js';
 import { messagesOn, type Norms, publishesOn } from './norms.js';
 import { causes, doubts } from '../outcome.js';
@@ -8,10 +8,11 @@ import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
 
 export interface PartStop extends Stop {
-  /** For a doubt: the loss that it would be, if a part is known to be missing. */
+  /** For a doubt: the loss that it becomes if a part turns out to be missing. */
   likely?: Stop;
 }
 
+/** The doubt that a part may be missing at this component. */
 export const partial = (
   component: string,
   likely = inside(component, 'broken', causes.missingPart),
@@ -35,7 +36,7 @@ export class PassageCheck {
     this.#leadsOn = leadsOn;
   }
 
-  /** `given` parts got through to the component. */
+  /** Finds where a part stopped inside the component. `given` is how many parts got through to it. */
   stopIn(passage: Passage, given: number): PartStop | undefined {
     const [context, norms] = [this.#context, this.#norms];
     const { component, outputs } = passage;
@@ -44,11 +45,11 @@ export class PassageCheck {
     const gathered = isBatcher || norms.merges(component) ? this.#diedHolding(passage) : undefined;
     if (gathered || isBatcher) return gathered;
 
-    const mishap = this.#mishapOf(passage);
-    const swallowed = this.#swallowed(passage, given, mishap);
+    const interruption = this.#interruptionOf(passage);
+    const swallowed = this.#swallowed(passage, given, interruption);
     if (swallowed || !this.#splits(passage)) return swallowed;
-    if (mishap !== undefined && messagesOn(outputs) < norms.mostSent(component))
-      return partial(component, inside(component, 'broken', mishap));
+    if (interruption !== undefined && messagesOn(outputs) < norms.mostSent(component))
+      return partial(component, inside(component, 'broken', interruption));
     return !context.rules.parked && this.#hasSentAside(component)
       ? {
           ...inside(component, 'open', doubts.unread),
@@ -57,25 +58,26 @@ export class PassageCheck {
       : undefined;
   }
 
-  #swallowed(passage: Passage, given: number, mishap: string | undefined): PartStop | undefined {
+  /** Finds that the component passed on fewer parts than it got. That is a loss only if an interruption explains it. */
+  #swallowed(passage: Passage, given: number, interruption: string | undefined): PartStop | undefined {
     const norms = this.#norms;
     const { component, inputs, outputs } = passage;
-    const [sent, allowed] = [messagesOn(outputs), this.#allowedToEnd(passage, mishap)];
+    const [sent, allowed] = [messagesOn(outputs), this.#allowedToEnd(passage, interruption)];
     const owed = inputs.length > 0 ? given - allowed : 0;
     const isShort = (hop: HopTraffic): boolean => {
       const { passedWhole = 0, split = 0 } = norms.ofHop(hop) ?? {};
       return this.#leadsOn(hop.to) && hop.parts.length < owed && passedWhole * 2 > split;
     };
-    const isWanting = norms.merges(component)
+    const hasSentTooFew = norms.merges(component)
       ? sent < Math.min(1, owed)
       : sent < owed || outputs.some(isShort);
-    if (!isWanting) return undefined;
+    if (!hasSentTooFew) return undefined;
     const isProven =
       allowed === 0 &&
       outputs.some((hop) => norms.ofHop(hop)?.passedWhole) &&
       !this.#context.hasMissingObservations(component);
-    return isProven && mishap !== undefined
-      ? inside(component, 'broken', mishap)
+    return isProven && interruption !== undefined
+      ? inside(component, 'broken', interruption)
       : {
           ...inside(component, 'open', doubts.swallowed),
           likely: inside(component, 'broken', causes.silent),
@@ -83,8 +85,8 @@ export class PassageCheck {
   }
 
   /**
-   * A component that gathers parts acked one, and died before it sent anything more for the event. Its successor may
-   * have sent the rest without that one. `valid` would show that, as would a store that names each part.
+   * Raises a doubt if a component that gathers parts acked one, and died before it sent anything more for the event.
+   * Its successor may have sent the result without that part. With `valid` there is no doubt, since that would show it.
    */
   #diedHolding({ component, inputs, outputs }: Passage): PartStop | undefined {
     const sent = publishesOn(outputs);
@@ -95,7 +97,7 @@ export class PassageCheck {
           : number;
       return sent.some((publish) => publish.incarnation === incarnation && publish.number > after);
     };
-    const isSafe = (step: Delivery): boolean => isBelieved(step, this.#context) || wasPassedOn(step);
+    const isSafe = (step: Delivery): boolean => ackProvesWork(step, this.#context) || wasPassedOn(step);
     const taken = inputs
       .flatMap(({ parts }) => (parts.length > 1 ? parts : []))
       .map(({ deliveries }) => deliveries.filter((step) => isConsumed(step) && !has(step, 'withheld')));
@@ -115,18 +117,22 @@ export class PassageCheck {
     );
   }
 
-  /** How many of its parts `mayEndAt` lets stop here. */
-  #allowedToEnd({ inputs }: Passage, mishap: string | undefined): number {
+  /** How many of the component's parts `mayEndAt` allows to stop here. */
+  #allowedToEnd({ inputs }: Passage, interruption: string | undefined): number {
     const { mayEndAt } = this.#context.rules;
-    // With no `where`, nothing says that a part was meant to stop, and was not in hand at the mishap.
-    const places = mishap === undefined ? mayEndAt : mayEndAt.filter(({ where }) => where);
+    // After an interruption, only a `where` shows that a part was meant to stop, and was not being worked on at the
+    // time.
+    const places = interruption === undefined ? mayEndAt : mayEndAt.filter(({ where }) => where);
     return inputs
       .flatMap(({ parts }) => parts)
       .filter(({ deliveries }) => deliveries.some((delivery) => isAt(delivery, places))).length;
   }
 
-  /** What may have cut the component's work short, after it had let go of the event for good. */
-  #mishapOf({ component, inputs, outputs, attempts }: Passage): string | undefined {
+  /**
+   * The interruption that may have cut the component's work short, at a point when the event would not be delivered
+   * again.
+   */
+  #interruptionOf({ component, inputs, outputs, attempts }: Passage): string | undefined {
     if (inputs.length === 0)
       return attempts.length > 0 && !attempts.some(isFinished) ? causes.accepted : undefined;
     const { rules, system } = this.#context;
@@ -136,7 +142,7 @@ export class PassageCheck {
     const isUnconfirmed = publishesOn(outputs).some((publish) => !has(publish, 'confirming'));
     const wasAtRisk = (step: TrailStep): boolean => {
       if (step.type === 'publish' || !isConsumed(step)) return false;
-      // Its acks may travel on another connection than the one that broke under its publishes.
+      // Its ack may have got through on one connection while the connection that carries its publishes was broken.
       const brokeMeanwhile = (step.incarnation.breakAfter(step.number) ?? Infinity) < step.lastNumber;
       return isEarly || !step.handler || (isUnconfirmed && brokeMeanwhile);
     };

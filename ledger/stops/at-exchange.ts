@@ -6,7 +6,7 @@ import { causes, doubts } from '../outcome.js';
 import { has, type Publish, startOf } from '../fold/steps.js';
 import { interruptionAfter } from './stop.js';
 import type { JudgingContext } from '../context/judging-context.js';
-import { Vanishing } from './queue-exits.js';
+import { QueueExits } from './queue-exits.js';
 import { queued, shovelled } from './whereabouts.js';
 
 /** A delayed exchange routes a message a little after it falls due. */
@@ -25,10 +25,8 @@ export function fateAtBroker(publish: Publish, context: JudgingContext): StopFin
   // A delayed exchange returns every mandatory message that it holds, and routes it later all the same.
   if (context.routingOf(publish).isDelayed) return delayed(publish, context);
   if (!publish.returned) return undefined;
-  const vanishing = new Vanishing(context, publish, []);
-  const [gone] = queues.flatMap(
-    (queue) => vanishing.disruptionIn(queue) ?? vanishing.endOfQueue(queue) ?? [],
-  );
+  const exits = new QueueExits(context, publish, []);
+  const [gone] = queues.flatMap((queue) => exits.disruptionIn(queue) ?? exits.endOfQueue(queue) ?? []);
   return gone ?? unroutable(publish, context);
 }
 
@@ -38,8 +36,11 @@ function delayed(publish: Publish, context: JudgingContext): StopFinding | undef
   return open(doubts.delayed, `The exchange ${quoted(publish.exchange)} holds it for ${delayMs} ms.`);
 }
 
-/** It took another way than its sender can have meant, or one that we can't follow. */
-export function astray(publish: Publish, context: JudgingContext): StopFinding | undefined {
+/**
+ * Finds a message that took another way than its sender can have meant, such as an alternate exchange or a binding that
+ * was missing at the time. A shovel also counts, as a doubt, since we cannot follow it.
+ */
+export function wrongTurnOf(publish: Publish, context: JudgingContext): StopFinding | undefined {
   const { detour, missed, exchanges } = context.routingOf(publish);
   for (const exchange of exchanges) {
     const link = context.linkFrom('exchange', exchange);
@@ -69,12 +70,13 @@ function unroutable(publish: Publish, context: JudgingContext): StopFinding {
   return broken(causes.unroutable, `It was sent to ${routeInWords(publish)}, ${why}.`);
 }
 
-/** We know of no queue for it. */
-export function strayed(publish: Publish, context: JudgingContext): StopFinding {
+/** What became of a message for which we know of no queue. */
+export function withNoKnownQueue(publish: Publish, context: JudgingContext): StopFinding {
   const { ledger, system } = context;
   if (ledger.topology.knows(publish) && !ledger.topology.isMissing(publish.exchange))
     return unroutable(publish, context);
-  // The broker closes the AMQP channel over an exchange that doesn't exist.
-  const mishap = publish.confirmed ? undefined : interruptionAfter(publish.incarnation, publish.number);
-  return system.queues ? broken(mishap ?? causes.unexplained) : queued;
+  // A publish to an exchange that does not exist makes the broker close the AMQP channel, which shows as an
+  // interruption.
+  const interruption = publish.confirmed ? undefined : interruptionAfter(publish.incarnation, publish.number);
+  return system.queues ? broken(interruption ?? causes.unexplained) : queued;
 }

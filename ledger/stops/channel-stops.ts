@@ -3,14 +3,14 @@ import { addTo, byText } from '../../base/sets.js';
 import { quoted } from '../../base/text.js';
 import type { Route } from '../../rabbitmq/model/topology.js';
 import { candidatesOf, destinationsOf } from '../context/destinations.js';
-import { astray, fateAtBroker, strayed } from './at-exchange.js';
+import { wrongTurnOf, fateAtBroker, withNoKnownQueue } from './at-exchange.js';
 import { broken, type StopFinding, open, routeInWords } from './finding.js';
 import { causes, doubts } from '../outcome.js';
 import { type Delivery, has, isConsumed, type Publish, wasDropped } from '../fold/steps.js';
 import { inside, interruptionAfter, type Stop } from './stop.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
-import { Vanishing } from './queue-exits.js';
+import { QueueExits } from './queue-exits.js';
 import { findIn, findInStream, locate, locateDeadLetter, underUnseenPolicy } from './whereabouts.js';
 
 const routeName = ({ exchange, routingKey }: Route): string =>
@@ -38,7 +38,8 @@ export class ChannelStops {
   #undelivered(publish: Publish): Stop[] {
     if (has(publish, 'http')) return this.#unanswered(publish);
     const delivered = this.#trail.deliveriesOf(publish);
-    // A misrouted message is withheld from its route, and delivered all the same.
+    // The `misroute` fault withholds a message from its route and sends it elsewhere, so its deliveries do not count
+    // here.
     const isThrough = delivered.length > 0 && !has(publish, 'withheld');
     const fate = isThrough ? undefined : fateAtBroker(publish, this.#context);
     const deadEnd = (finding: StopFinding): Stop => ({
@@ -51,41 +52,45 @@ export class ChannelStops {
 
     const known = destinationsOf(publish, this.#trail, this.#context);
     const queues = known.length > 0 ? known : candidatesOf(publish, this.#trail, this.#context);
-    const turn = has(publish, 'withheld') ? undefined : astray(publish, this.#context);
+    const wrongTurn = has(publish, 'withheld') ? undefined : wrongTurnOf(publish, this.#context);
     if (queues.length === 0 || fate?.cause === causes.unroutable) {
-      const finding = turn?.state === 'open' ? turn : (fate ?? turn ?? strayed(publish, this.#context));
+      const finding =
+        wrongTurn?.state === 'open'
+          ? wrongTurn
+          : (fate ?? wrongTurn ?? withNoKnownQueue(publish, this.#context));
       return isThrough ? [] : [deadEnd(finding)];
     }
     const stops = queues.flatMap((queue) => this.#stopsIn(queue, publish, fate));
-    if (!turn || fate) return stops;
-    // The queue in which it came to rest says less than the turn that took it there.
-    return [deadEnd(turn), ...stops.filter((stop) => !stop.deadEnd || stop.state === 'open')];
+    if (!wrongTurn || fate) return stops;
+    // The wrong turn explains more than the unread queue in which the message ended up, so it replaces that stop.
+    return [deadEnd(wrongTurn), ...stops.filter((stop) => !stop.deadEnd || stop.state === 'open')];
   }
 
-  /** One for each component that should have got the message from this queue, and did not. */
+  /** Returns a stop for each component that should have got the message from this queue, and did not. */
   #stopsIn(queue: string, publish: Publish, fate: StopFinding | undefined): Stop[] {
     const context = this.#context;
     const delivered = this.#trail.deliveriesOf(publish);
     const consumers = context.consumersAfter(queue, publish.routingKey);
     const isStream = context.ledger.topology.isStream(queue) && consumers.length > 0;
     const waiting = consumers.filter((name) => !delivered.some(({ component }) => component === name));
-    // A restarted worker may have a new queue of its own, beside the one that we remember.
+    // If any consumer of the queue got the message, by whichever queue, nothing stopped here. A restarted worker may
+    // read a new queue of its own in place of this one. Only a stream owes the message to every reader.
     if (waiting.length < consumers.length && !isStream) return [];
     if (delivered.some((delivery) => has(delivery, 'deadLettered')) && consumers.length === 0) return [];
     return (consumers.length > 0 ? waiting : [queue]).map((to) => {
       const finding =
         fate ??
-        (isStream ? this.#unread(publish, queue, to) : this.#lying(publish, queue)) ??
+        (isStream ? this.#unread(publish, queue, to) : this.#findInQueues(publish, queue)) ??
         this.#vanished(publish, queue, delivered);
-      const starves = this.#wasRetried(publish, to) ? to : undefined;
+      const deprived = this.#wasRetried(publish, to) ? to : undefined;
       if (finding.inSender)
-        return { ...inside(publish.component, 'broken', finding.cause), starves, bound: to };
+        return { ...inside(publish.component, 'broken', finding.cause), deprived, destination: to };
       const hop = { from: publish.component, to, inside: false, deadEnd: consumers.length === 0 };
-      return { ...hop, ...finding, starves: finding.state === 'broken' ? starves : undefined };
+      return { ...hop, ...finding, deprived: finding.state === 'broken' ? deprived : undefined };
     });
   }
 
-  /** An HTTP entry took the event on. We see nothing of its work until it publishes. */
+  /** The stop for an HTTP request that led to no message. We see nothing of the API's work until it publishes. */
   #unanswered(request: Publish): Stop[] {
     if (this.#trail.steps.some((step) => !has(step, 'http'))) return [];
     const isSure = this.#context.componentsWithGaps.length === 0 && this.#context.system.queues !== undefined;
@@ -93,7 +98,7 @@ export class ChannelStops {
     return [{ from: request.component, to: request.routingKey, inside: false, deadEnd: true, ...finding }];
   }
 
-  /** Whether another message took the same hop, other than on the way to this one. */
+  /** Whether another message of this lifecycle got through the same hop, leaving out those that led to this step. */
   #wasRetried(step: Publish | Delivery, to: string): boolean {
     const from = step.type === 'publish' ? step.component : step.from;
     const ancestors = this.#trail.ancestorsOf(step);
@@ -103,7 +108,7 @@ export class ChannelStops {
     );
   }
 
-  /** Undefined if it may never have got into the stream. */
+  /** Why a reader has not had a message from a stream. Undefined if the message may never have got into the stream. */
   #unread(publish: Publish, stream: string, reader: string): StopFinding | undefined {
     const found = findInStream(this.#context, stream, reader);
     const isUnproven =
@@ -112,47 +117,56 @@ export class ChannelStops {
     return isGone || (found.cause === causes.skippedOffset && isUnproven) ? undefined : found;
   }
 
-  /** Where a message lies that nobody got from this queue. Undefined if the queues that it can be in are empty. */
-  #lying(publish: Publish, queue: string): StopFinding | undefined {
+  /** Looks for an undelivered message in this queue and those to which it dead-letters. Undefined if it is in none. */
+  #findInQueues(publish: Publish, queue: string): StopFinding | undefined {
     const context = this.#context;
     if (context.isDelayQueue(queue)) return locate(context, queue, publish.routingKey);
     const here = findIn(context, queue);
     const further = here ? undefined : locateDeadLetter(context, queue, publish.routingKey);
     if (further?.state !== 'broken') return here ?? further;
-    const exit = new Vanishing(context, publish, this.#trail.deliveriesOf(publish)).exitFrom(queue);
+    const exit = new QueueExits(context, publish, this.#trail.deliveriesOf(publish)).exitFrom(queue);
     if (exit) return broken(exit.cause, `${exit.words}, and was dead-lettered to ${quoted(further.queue)}.`);
-    // With no TTL and no limit, only a rejection leads there, and what lies there is other messages.
+    // With no TTL and no length limit, only a rejection leads to the dead-letter queue. This message was never
+    // delivered, so that queue's depth comes from other messages, unless a policy that we cannot see moved it.
     return context.mayHaveUnseenPolicy(queue) ? further : undefined;
   }
 
+  /**
+   * Why a message that nobody got is in no queue. The possible causes are tried from the best evidence to the weakest.
+   */
   #vanished(publish: Publish, queue: string, delivered: readonly Delivery[]): StopFinding {
     const context = this.#context;
     const { topology, incarnations } = context.ledger;
-    const vanishing = new Vanishing(context, publish, delivered);
+    const exits = new QueueExits(context, publish, delivered);
     const [disruption] = context
       .queuesAfter(queue, publish.routingKey)
-      .flatMap((name) => vanishing.disruptionIn(name) ?? []);
+      .flatMap((name) => exits.disruptionIn(name) ?? []);
     if (disruption) return disruption;
     const consumers = topology.consumersOf(queue);
-    const mishaps = [...incarnations.values()]
+    const interruptions = [...incarnations.values()]
       .filter((incarnation) => consumers.some((name) => incarnation.components.has(name)))
       .flatMap((incarnation) => interruptionAfter(incarnation, -1) ?? [])
       .sort((a, b) => Number(a === causes.crash) - Number(b === causes.crash) || byText(a, b));
     const isGone = context.system.queues?.get(queue)?.exists === false;
-    const bySettings = vanishing.from(queue, publish.routingKey);
+    const bySettings = exits.from(queue, publish.routingKey);
     if (isGone && bySettings) return bySettings;
     if (isGone && consumers.length === 0)
       return broken(causes.unroutable, `It was meant for the queue ${quoted(queue)}, which does not exist.`);
-    // An auto-ack consumer takes its socket's buffer with it, and an exclusive queue goes with its owner.
+    // A consumer's death loses messages in two cases: with auto-ack those in its socket, and with a temporary queue all
+    // of them.
     const { isTemporary } = topology.settingsOf(queue);
-    const consumerMishap = isGone || isTemporary || topology.isAutoAcked(queue) ? mishaps[0] : undefined;
+    const consumerInterruption =
+      isGone || isTemporary || topology.isAutoAcked(queue) ? interruptions[0] : undefined;
     const isUnproven = !publish.confirmed && delivered.length === 0;
-    const senderMishap = isUnproven ? interruptionAfter(publish.incarnation, publish.number) : undefined;
-    // What a proxy saw leave the sender, it also handed to the broker.
-    if (senderMishap && !((consumerMishap ?? bySettings) && has(publish, 'wire')))
-      return { ...broken(senderMishap), inSender: true };
+    const senderInterruption = isUnproven
+      ? interruptionAfter(publish.incarnation, publish.number)
+      : undefined;
+    // The proxy hands on each publish that it sees, so behind it the sender is blamed only if nothing else explains the
+    // loss.
+    if (senderInterruption && !((consumerInterruption ?? bySettings) && has(publish, 'wire')))
+      return { ...broken(senderInterruption), inSender: true };
     const owned = `The queue ${quoted(queue)} is exclusive or auto-delete, so it went with its consumer.`;
-    if (consumerMishap) return broken(consumerMishap, isTemporary ? owned : undefined);
+    if (consumerInterruption) return broken(consumerInterruption, isTemporary ? owned : undefined);
     if (bySettings) return bySettings;
     const left = `It left the queue ${quoted(queue)} without a delivery.`;
     const mayBeMoving = consumers.length === 0 && context.mayHaveUnseenPolicy(queue);
@@ -161,7 +175,9 @@ export class ChannelStops {
       : broken(causes.unexplained, left);
   }
 
-  /** The deliveries of one message, from any queue. */
+  /**
+   * The stops of a message that was delivered and not consumed. `deliveries` are all of its deliveries, from any queue.
+   */
   #unconsumed(deliveries: readonly Delivery[]): Stop[] {
     const { topology } = this.#context.ledger;
     const byCopy = new Map<string, Set<Delivery>>();
@@ -170,53 +186,55 @@ export class ChannelStops {
       addTo(byCopy, topology.isStream(queue) ? `${queue}\0${component}` : queue, delivery);
     }
     return [...byCopy.values()].flatMap((group): Stop[] => {
-      const offers = [...group];
-      const dropped = offers.filter(wasDropped);
-      const stops = dropped.map((offer): Stop => {
-        const { from, component: to, fault } = offer;
-        const starves = this.#wasRetried(offer, to) ? to : undefined;
+      const attempts = [...group];
+      const dropped = attempts.filter(wasDropped);
+      const stops = dropped.map((attempt): Stop => {
+        const { from, component: to, fault } = attempt;
+        const deprived = this.#wasRetried(attempt, to) ? to : undefined;
         return {
           from: from || to,
           to,
           inside: false,
-          starves,
+          deprived,
           ...broken(faultKind(fault) || causes.unexplained),
         };
       });
-      const isTaken = (offer: Delivery): boolean =>
-        isConsumed(offer) || (!offer.settled && offer.incarnation.ending === undefined);
-      const last = offers.find((offer) => offer.settled === 'rejected') ?? offers.at(-1);
-      if (!last || dropped.length > 0 || offers.some(isTaken)) return stops;
+      const isTaken = (attempt: Delivery): boolean =>
+        isConsumed(attempt) || (!attempt.settled && attempt.incarnation.ending === undefined);
+      const last = attempts.find((attempt) => attempt.settled === 'rejected') ?? attempts.at(-1);
+      if (!last || dropped.length > 0 || attempts.some(isTaken)) return stops;
       const later = deliveries.filter((other) => !group.has(other) && has(other, 'deadLettered'));
       return [last.settled === 'rejected' ? this.#rejected(last, later) : this.#givenBack(last, later)];
     });
   }
 
-  /** `later` are the deliveries of the message from the queues that it was dead-lettered to. */
-  #rejected(offer: Delivery, later: readonly Delivery[]): Stop {
+  /** The stop of a rejected message. `later` are its deliveries from the queues to which it was dead-lettered. */
+  #rejected(attempt: Delivery, later: readonly Delivery[]): Stop {
     const context = this.#context;
-    const { queue, routingKey, component } = offer;
+    const { queue, routingKey, component } = attempt;
     const words = `It was rejected from the queue ${quoted(queue)}`;
     const found = locateDeadLetter(context, queue, routingKey);
     const finding =
       found?.state === 'open' || found?.cause === causes.parked
         ? found
-        : ((later.length === 0 ? this.#onUnseenWay(offer, words) : undefined) ??
-          new Vanishing(context, offer, later).after({ cause: causes.rejected, words }, queue, routingKey)
+        : ((later.length === 0 ? this.#onUnseenWay(attempt, words) : undefined) ??
+          new QueueExits(context, attempt, later).after({ cause: causes.rejected, words }, queue, routingKey)
             .finding);
-    const cameBack = finding.state === 'broken' && later.length > 0 && this.#cameBack(offer);
+    const cameBack = finding.state === 'broken' && later.length > 0 && this.#cameBack(attempt);
     return {
       ...inside(component, finding.state, finding.cause),
       ...finding,
-      starves: cameBack ? component : undefined,
+      deprived: cameBack ? component : undefined,
     };
   }
 
-  /** A rejected message may be on its way back, by a policy or a binding that the run could not see. */
+  /**
+   * Raises a doubt if a rejected message may be on its way back, by a policy or a binding that the run could not see.
+   */
   #onUnseenWay({ queue, routingKey }: Delivery, words: string): StopFinding | undefined {
     const context = this.#context;
     const { topology } = context.ledger;
-    // We damaged it ourselves, so its rejection is the fault's plain effect.
+    // One of our faults corrupted the message, so the rejection is simply that fault's effect.
     if (this.#trail.steps.some((step) => has(step, 'tampered'))) return undefined;
     const isUnseen = context.mayHaveUnseenPolicy(queue);
     const route = topology.deadLetterRoute(queue, routingKey);
@@ -229,17 +247,16 @@ export class ChannelStops {
     );
   }
 
-  #givenBack(offer: Delivery, later: readonly Delivery[]): Stop {
+  /** The stop of a message that went back to its queue, by a requeue or because its consumer went away. */
+  #givenBack(attempt: Delivery, later: readonly Delivery[]): Stop {
     const context = this.#context;
-    const { queue, routingKey, component, incarnation } = offer;
-    if (has(offer, 'anonymous')) return inside(component, 'open', doubts.blind);
-    const vanishing = new Vanishing(context, offer, later);
+    const { queue, routingKey, component, incarnation } = attempt;
+    if (has(attempt, 'anonymous')) return inside(component, 'open', doubts.blind);
+    const exits = new QueueExits(context, attempt, later);
     const found = context.ledger.topology.isStream(queue)
       ? findInStream(context, queue, component)
-      : (locate(context, queue, routingKey) ??
-        vanishing.disruptionIn(queue) ??
-        vanishing.from(queue, routingKey));
-    if (!found && offer.settled === 'requeued') {
+      : (locate(context, queue, routingKey) ?? exits.disruptionIn(queue) ?? exits.from(queue, routingKey));
+    if (!found && attempt.settled === 'requeued') {
       // A quorum queue drops a message at its delivery limit.
       const exit = {
         cause: causes.givenUp,
@@ -247,19 +264,20 @@ export class ChannelStops {
       };
       return {
         ...inside(component, 'broken', exit.cause),
-        ...vanishing.after(exit, queue, routingKey).finding,
+        ...exits.after(exit, queue, routingKey).finding,
       };
     }
-    const finding = found ?? broken(interruptionAfter(incarnation, offer.number) ?? causes.unexplained);
-    const hadSent = finding.state === 'broken' && this.#trail.publishesBeside(offer).length > 0;
-    const hop = { from: offer.from || component, to: component, inside: false };
-    return { ...hop, ...finding, starves: hadSent ? component : undefined };
+    const finding = found ?? broken(interruptionAfter(incarnation, attempt.number) ?? causes.unexplained);
+    const hadSent = finding.state === 'broken' && this.#trail.publishesBeside(attempt).length > 0;
+    const hop = { from: attempt.from || component, to: component, inside: false };
+    return { ...hop, ...finding, deprived: hadSent ? component : undefined };
   }
 
   /** Whether the same component got a rejected message again, from another queue. */
-  #cameBack(offer: Delivery): boolean {
+  #cameBack(attempt: Delivery): boolean {
     return this.#trail.deliveries.some(
-      (other) => other.message === offer.message && other.component === offer.component && isConsumed(other),
+      (other) =>
+        other.message === attempt.message && other.component === attempt.component && isConsumed(other),
     );
   }
 }

@@ -6,11 +6,11 @@ import type { Trail } from '../fold/trail.js';
 
 type Close = ConnectionBreak & { reason: string };
 
-/** A publish is taken by a close only if it was still on its way, and a program exits over a close only at once. */
+/** A close is blamed only within this time of a publish that it may have lost, or of the last traffic of a program. */
 const soonMs = 1000;
 
-/** What we infer of a publish that never arrived, when the broker has told us nothing. */
-const guesses = new Set<string>([
+/** The causes that we infer for a publish that never arrived. The broker's reason for a close replaces them. */
+const inferredCauses = new Set<string>([
   causes.kill,
   causes.stop,
   causes.crash,
@@ -19,8 +19,8 @@ const guesses = new Set<string>([
   causes.unroutable,
 ]);
 
-/** What becomes of the events that wait for a consumer which the broker has cut off. */
-const aftermaths = new Set<string>([
+/** The causes and doubts that events get when the broker has cut off their consumer. */
+const causesAfterCutOff = new Set<string>([
   causes.noConsumer,
   causes.connectionLost,
   causes.crash,
@@ -30,30 +30,34 @@ const aftermaths = new Set<string>([
   doubts.unproven,
 ]);
 
-const isClose = (sever: ConnectionBreak | undefined): sever is Close => sever?.reason !== undefined;
+const isClose = (connectionBreak: ConnectionBreak | undefined): connectionBreak is Close =>
+  connectionBreak?.reason !== undefined;
 
-const severAfter = ({ incarnation, number }: TrailStep): ConnectionBreak | undefined =>
+const breakAfterStep = ({ incarnation, number }: TrailStep): ConnectionBreak | undefined =>
   incarnation.severs.get(incarnation.breakAfter(number) ?? -1);
 
-/** The close that kept this publish out of the broker: it names the publish's exchange, or came right after it. */
+/**
+ * The close that kept this publish out of the broker. Its reason names the publish's exchange, or it came right after
+ * it.
+ */
 function closeThatTook(publish: Publish, trail: Trail, cause: string): Close | undefined {
   const isAnswered = publish.confirmed || publish.returned || trail.deliveriesOf(publish).length > 0;
-  const close = isAnswered || has(publish, 'withheld') ? undefined : severAfter(publish);
+  const close = isAnswered || has(publish, 'withheld') ? undefined : breakAfterStep(publish);
   if (!isClose(close)) return undefined;
   if (close.reason.includes(`exchange '${publish.exchange}'`)) return close;
   return cause !== causes.unroutable && close.timeMs - publish.startMs < soonMs ? close : undefined;
 }
 
-/** The close after which this incarnation had nothing more to do with any event. */
+/** The close after which this incarnation published and handled no more events. */
 function finalClose({ severs, lastTrafficMs }: Incarnation): Close | undefined {
   return [...severs.values()].filter(isClose).findLast(({ timeMs }) => lastTrafficMs - timeMs < soonMs);
 }
 
 /** The close that cut off the component which had this event, or was to get it. */
 function closeThatCutOff({ to, cause }: Loss, trail: Trail, context: JudgingContext): Close | undefined {
-  if (!aftermaths.has(cause)) return undefined;
+  if (!causesAfterCutOff.has(cause)) return undefined;
   const last = trail.deliveries.findLast(({ component }) => component === to);
-  const own = last && severAfter(last);
+  const own = last && breakAfterStep(last);
   if (last && cause !== causes.noConsumer)
     return isClose(own) && (cause !== causes.crash || finalClose(last.incarnation)) ? own : undefined;
   // An incarnation that was cut off and then replaced does not explain why its successor fails to consume.
@@ -74,7 +78,7 @@ export function withCloseReason(loss: Loss, trail: Trail, context: JudgingContex
     cause,
     detail: `${component} was cut off when ${reason}.`,
   });
-  for (const publish of guesses.has(loss.cause) ? trail.publishes : []) {
+  for (const publish of inferredCauses.has(loss.cause) ? trail.publishes : []) {
     const close = publish.component === loss.from && closeThatTook(publish, trail, loss.cause);
     if (close) return told(causes.closedByBroker, loss.from, close);
   }

@@ -6,7 +6,10 @@ import { inside, interruptionAfter, type Stop } from './stop.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
 
-/** Finds each delivery that a component took, or still holds, and did not pass on towards the goal. */
+/**
+ * Finds each delivery that a component took, or still holds, and did not pass on towards the end being judged.
+ * `servesGoal` says whether a component leads to that end.
+ */
 export function componentStops(
   trail: Trail,
   context: JudgingContext,
@@ -45,11 +48,11 @@ export function componentStops(
       handling === 'working'
         ? (['open', doubts.held] as const)
         : (['broken', whyItStopped(delivery, context)] as const);
-    return passedOver.sort().map((starves) => ({ ...inside(component, state, cause), starves }));
+    return passedOver.sort().map((deprived) => ({ ...inside(component, state, cause), deprived }));
   });
 }
 
-/** The component does send, but we can't tell for which events. */
+/** Whether the component does publish, but we cannot tell for which events. Its silence on one then proves nothing. */
 function losesTrack(delivery: Delivery, context: JudgingContext): boolean {
   const { component } = delivery;
   const { keylessSenders, senders, tangled } = context.ledger.flow;
@@ -58,6 +61,7 @@ function losesTrack(delivery: Delivery, context: JudgingContext): boolean {
   return context.rules.key === null && tangled.has(component) && delivery.handler === 'finished';
 }
 
+/** The stop for a delivery that `mayEndAt` allows to end here, or may allow. Undefined if it does not. */
 function allowedStop(delivery: Delivery, trail: Trail, context: JudgingContext): Stop | undefined {
   const { mayEndAt } = context.rules;
   const { component } = delivery;
@@ -65,16 +69,16 @@ function allowedStop(delivery: Delivery, trail: Trail, context: JudgingContext):
     return isUndecidedAt(delivery, mayEndAt) ? inside(component, 'open', doubts.undecided) : undefined;
   }
   if (has(delivery, 'withheld') || wasMoved(delivery, mayEndAt, trail, context)) return undefined;
-  // With no `where`, nothing says that this event was meant to stop, and not waiting in a batch that died.
+  // Only a `where` shows that this very event was meant to stop. Without one, it may have been in a batch that died.
   const isNamed = isAt(
     delivery,
     mayEndAt.filter((place) => place.where),
   );
-  // It was meant to go on, and was sent nowhere.
-  const wentAstray = (publish: Publish): boolean =>
+  // If the component tried to pass the event on and the publish reached no queue, it did not filter the event.
+  const wentNowhere = (publish: Publish): boolean =>
     publish.returned || publish.refused || destinationsOf(publish, trail, context).length === 0;
-  if (!isNamed && trail.publishesOf(delivery).some(wentAstray)) return undefined;
-  const isOpaque = context.ledger.flow.holds(component) || has(delivery, 'wire');
+  if (!isNamed && trail.publishesOf(delivery).some(wentNowhere)) return undefined;
+  const isOpaque = context.ledger.flow.mayKeepInMemory(component) || has(delivery, 'wire');
   const mayHaveBeenKept =
     !isNamed && isOpaque && interruptionAfter(delivery.incarnation, delivery.number) !== undefined;
   return handlingOf(delivery, context) === 'done' && !mayHaveBeenKept
@@ -85,8 +89,10 @@ function allowedStop(delivery: Delivery, trail: Trail, context: JudgingContext):
 function whyItStopped(delivery: Delivery, context: JudgingContext): string {
   const { incarnation, handler, component } = delivery;
   if (handler === 'threw') return causes.threw;
-  const mayHaveKeptIt = context.ledger.flow.holds(component) || context.rules.earlyAckers.includes(component);
-  // The proxy sees no handler, so it takes an ack that came just before the mishap for work cut short.
+  const mayHaveKeptIt =
+    context.ledger.flow.mayKeepInMemory(component) || context.rules.earlyAckers.includes(component);
+  // The proxy cannot see the handler. So after an auto-ack, or an ack just before a break, the work may have been cut
+  // short.
   const mayBeUnfinished =
     has(delivery, 'wire') && (has(delivery, 'autoAck') || incarnation.brokeSoonAfter(delivery));
   const wasSeenToFinish = handler && !mayHaveKeptIt && !mayBeUnfinished;

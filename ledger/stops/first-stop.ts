@@ -10,16 +10,21 @@ import type { Trail } from '../fold/trail.js';
 /** Whether an event at this component could still get to the entry of `endsAt` in question. */
 type Serves = (component: string) => boolean;
 
-/** The search costs the square of a lifecycle's messages. */
+/** The search is quadratic in a lifecycle's messages, so a larger lifecycle is left in doubt. */
 const maxMessagesSearched = 10_000;
 
-/** The stop that kept a lifecycle from one entry of `endsAt`. Stops that follow from it are set aside. */
+/**
+ * Finds the stop that kept a lifecycle from one entry of `endsAt`. It lists all stops of the trail, keeps those that
+ * lead towards that entry, and sets aside those that another stop explains. For example, if one input of a join was
+ * dropped, the join also stops, but the drop is returned.
+ */
 export function firstStop(trail: Trail, context: JudgingContext, places: readonly Place[]): Stop {
   if (trail.publishes.length > maxMessagesSearched)
     return inside(places[0]?.component ?? '', 'open', doubts.sprawling);
   const isServedBy = (component: string): boolean =>
     places.some((end) => context.reaches(component, end.component));
-  // If no event has ever got through, or part of the way is not AMQP, the flow can't say which branch matters.
+  // If no event has ever got through, or part of the way is not AMQP, we do not know which branch leads to the end. The
+  // search then widens to any component that sends, and at last to all components.
   const anyWay = (component: string): boolean =>
     isServedBy(component) || context.ledger.flow.senders.has(component);
   const stops =
@@ -32,8 +37,8 @@ export function firstStop(trail: Trail, context: JudgingContext, places: readonl
     stops,
     context,
   );
-  const blind = blindSpot(stops.length > 0 ? stops : [first], trail, context, places);
-  return blind === undefined ? first : inside(blind, 'open', doubts.blind);
+  const withGap = componentWithGapOn(stops.length > 0 ? stops : [first], trail, context, places);
+  return withGap === undefined ? first : inside(withGap, 'open', doubts.blind);
 }
 
 function stopsTowards(
@@ -55,36 +60,37 @@ function stopsTowards(
   );
 
   const matters = (stop: Stop): boolean =>
-    !stop.deadEnd && (isServedBy(stop.bound ?? stop.to) || (!flowIsKnown && !stop.inside));
+    !stop.deadEnd && (isServedBy(stop.destination ?? stop.to) || (!flowIsKnown && !stop.inside));
   const stops = all.filter(matters).flatMap((stop) => {
-    if (stop.cause !== causes.silent || stop.starves) return [stop];
+    if (stop.cause !== causes.silent || stop.deprived) return [stop];
     const sideways = exits.filter((exit) => context.reaches(stop.to, exit.to));
-    // It did send something: to an error queue, a retry queue, or nowhere.
+    // The component did send something, to an error queue, a retry queue or no queue. That explains more than its
+    // silence.
     const deadEnds = all.filter((other) => other.deadEnd && other.from === stop.to);
-    const telling = deadEnds.filter((other) => other.cause !== causes.noConsumer);
-    return sideways.length > 0 ? sideways : telling.length > 0 ? telling : [stop];
+    const specific = deadEnds.filter((other) => other.cause !== causes.noConsumer);
+    return sideways.length > 0 ? sideways : specific.length > 0 ? specific : [stop];
   });
-  const firm = stops.filter((stop) => !stop.starves);
-  if (firm.length === 0) {
+  const decisive = stops.filter((stop) => !stop.deprived);
+  if (decisive.length === 0) {
     const deadEnds = all.filter((stop) => stop.deadEnd);
     const rest = [exits, stops, flowIsKnown ? [] : deadEnds].find((found) => found.length > 0);
     return rest && causesAmong(rest, context, flowIsKnown);
   }
-  const roots = causesAmong(firm, context, flowIsKnown);
-  // A join that merely waits points upstream, to whoever should have fed it.
-  const starvers = stops.filter(
-    ({ starves }) => starves && roots.some((root) => context.reaches(starves, root.to)),
+  const roots = causesAmong(decisive, context, flowIsKnown);
+  // A join that is only waiting is not the cause. Blame the component upstream that should have sent its other input.
+  const depriving = stops.filter(
+    ({ deprived }) => deprived && roots.some((root) => context.reaches(deprived, root.to)),
   );
   const onlyWaiting = roots.every(
     (root) => isWaiting(root, context) && context.ledger.flow.joins.has(root.to),
   );
-  const explaining = starvers.filter(
+  const explaining = depriving.filter(
     (stop) => roots.every((root) => root.state === 'broken') || stop.cause !== causes.silent,
   );
   return onlyWaiting && explaining.length > 0 ? causesAmong(explaining, context, flowIsKnown) : roots;
 }
 
-/** Whether the stop is what a component looks like that lacks another input. */
+/** Whether a component that is waiting for another input would show this stop. */
 function isWaiting(stop: Stop, context: JudgingContext): boolean {
   if (stop.cause === doubts.queued) return context.ledger.flow.joins.has(stop.to);
   return stop.cause === causes.silent || stop.cause === doubts.held;
@@ -101,7 +107,7 @@ function causesAmong(stops: readonly Stop[], context: JudgingContext, flowIsKnow
       return isWaitingOnA && isJoin && context.reaches(a.to, b.to);
     }
     if (a.state === 'broken' && isWaitingOnA && (context.reaches(a.to, b.to) || !flowIsKnown)) return true;
-    // Behind a break, an open stop that is no waiting join came another way, and may still get through.
+    // An open stop downstream of a loss came by another way, and may still get through, unless it is a waiting join.
     if (b.state === 'open' && !isWaiting(b, context)) return false;
     return precedes(a, b) && !precedes(b, a);
   };
@@ -109,12 +115,15 @@ function causesAmong(stops: readonly Stop[], context: JudgingContext, flowIsKnow
   return roots.length > 0 ? roots : [...stops];
 }
 
-/** While any way is open the lifecycle is not lost, and while any is broken it is not merely filtered. */
+/**
+ * The order in which stops are preferred. While any is open the event is not lost, and with a broken one it is not
+ * filtered.
+ */
 const urgency: Record<Stop['state'], number> = { open: 0, broken: 1, filtered: 2 };
 
 function ranked(stops: readonly Stop[], context: JudgingContext): Stop[] {
   const isVague = (stop: Stop): number =>
-    Number(stop.cause === causes.silent && context.ledger.flow.holds(stop.to));
+    Number(stop.cause === causes.silent && context.ledger.flow.mayKeepInMemory(stop.to));
   return stops.toSorted(
     (a, b) =>
       urgency[a.state] - urgency[b.state] ||
@@ -126,24 +135,24 @@ function ranked(stops: readonly Stop[], context: JudgingContext): Stop[] {
   );
 }
 
-/** A component whose missing observations could tell another story. */
-function blindSpot(
+/** A component on the trail whose missing observations could show that the event did get further. */
+function componentWithGapOn(
   stops: readonly Stop[],
   trail: Trail,
   context: JudgingContext,
   places: readonly Place[],
 ): string | undefined {
-  const isBlind = (component: string): boolean => context.hasMissingObservations(component);
+  const hasGap = (component: string): boolean => context.hasMissingObservations(component);
   const atStop = stops
-    .flatMap((stop) => [stop.to, stop.bound ?? stop.to])
+    .flatMap((stop) => [stop.to, stop.destination ?? stop.to])
     .sort()
-    .find(isBlind);
+    .find(hasGap);
   if (atStop !== undefined) return atStop;
-  // Further up, an unseen second attempt matters only if it could have ended unseen as well.
+  // A gap further upstream could hide a second attempt. That matters only if the attempt could also have ended unseen.
   const passed = trail.steps.flatMap((step) =>
     step.type === 'delivery' ? [step.from, step.component] : [step.component],
   );
-  const endsUnseen = [...places, ...context.rules.mayEndAt].some((place) => isBlind(place.component));
+  const endsUnseen = [...places, ...context.rules.mayEndAt].some((place) => hasGap(place.component));
   const isFiltered = stops.some((stop) => stop.state === 'filtered');
-  return endsUnseen || isFiltered ? passed.sort().find(isBlind) : undefined;
+  return endsUnseen || isFiltered ? passed.sort().find(hasGap) : undefined;
 }

@@ -7,7 +7,10 @@ import { has, type TrailStep } from '../fold/steps.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
 
-/** Who put the event in an error queue, and in which, unless it was taken out of there and finished. */
+/**
+ * The loss for an event that was put in an error queue. Undefined if it was not, or if it was taken out again and
+ * finished.
+ */
 export function parkingOf(trail: Trail, context: JudgingContext): Loss | undefined {
   const finishes = (step: TrailStep): boolean =>
     trail
@@ -30,7 +33,8 @@ export function parkingOf(trail: Trail, context: JudgingContext): Loss | undefin
     const route = settled === 'rejected' && context.ledger.topology.deadLetterRoute(queue, routingKey);
     return route ? leftIn(context.routingOf(route).sure, message, component) : [];
   });
-  // A policy, or an expiry, takes a message there with no step of ours to show it.
+  // A policy or an expiry can move a message there unobserved. We then learn of it only from a delivery out of that
+  // queue.
   const found = trail.deliveries
     .filter((delivery) => context.isErrorQueue(delivery.queue) && !finishes(delivery))
     .map(({ from, component, queue }) => parkedBy(from || component, queue));

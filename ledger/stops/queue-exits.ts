@@ -5,26 +5,29 @@ import { causes } from '../outcome.js';
 import { type Delivery, has, type Publish, startOf } from '../fold/steps.js';
 import type { JudgingContext } from '../context/judging-context.js';
 
-/** A way out of a queue other than a delivery: its cause, and the words for it. */
+/** A way out of a queue other than a delivery. `words` is the start of the sentence that describes it. */
 export interface QueueExit {
   cause: string;
   words: string;
 }
 
-/** Says how the broker itself came to give up one message, by the settings of the queues on its way. */
-export class Vanishing {
+/** Explains how the broker came to drop one message, from the settings of the queues on its way. */
+export class QueueExits {
   readonly #context: JudgingContext;
   readonly #step: Publish | Delivery;
   readonly #deliveries: readonly Delivery[];
 
-  /** `step` is the last that was seen of the message on this way, and `deliveries` are all of its deliveries. */
+  /** `step` is the last that was seen of the message, and `deliveries` are its deliveries from any queue. */
   constructor(context: JudgingContext, step: Publish | Delivery, deliveries: readonly Delivery[]) {
     this.#context = context;
     this.#step = step;
     this.#deliveries = deliveries;
   }
 
-  /** A fault of ours at the broker, and for a restart what made the message vulnerable. */
+  /**
+   * Finds an injected fault at the broker that could have removed the message. For a restart, it says why the message
+   * did not survive.
+   */
   disruptionIn(queue: string): StopFinding | undefined {
     const cause = this.#context.disruptionOf(queue, startOf(this.#step));
     if (cause === undefined) return undefined;
@@ -44,7 +47,7 @@ export class Vanishing {
     return broken(cause, `It was sent to the queue ${name} before the broker restarted.`);
   }
 
-  /** How the queue itself went, if it did. */
+  /** Finds that the queue was deleted or expired, and took the message with it. */
   endOfQueue(queue: string): StopFinding | undefined {
     const { ledger, system } = this.#context;
     const isGone = system.queues?.get(queue)?.exists === false;
@@ -52,7 +55,7 @@ export class Vanishing {
     if (deletedAtMs !== undefined && (isGone || deletedAtMs >= startOf(this.#step)))
       return broken(causes.queueDeleted, `The application deleted the queue ${quoted(queue)}.`);
     const { expiresMs } = ledger.topology.settingsOf(queue);
-    // One that is there now may have expired, and been declared again.
+    // A queue that exists now may have expired earlier, and been declared again.
     if (expiresMs === undefined || !(isGone || (this.#wasUnread(queue) && this.#mayHaveWaited(expiresMs))))
       return undefined;
     return broken(
@@ -82,7 +85,8 @@ export class Vanishing {
     };
     if (this.#deliveries.some((delivery) => has(delivery, 'expired'))) return expired;
     if (this.#deliveries.some((delivery) => has(delivery, 'overflowed'))) return pushedOut;
-    // A queue that rejects publishes says so to a sender with confirms, and keeps what it has taken.
+    // A `reject-publish` queue nacks what it has no room for. So a message that was confirmed or delivered did not
+    // overflow.
     const wasTaken = step.type === 'delivery' || step.confirmed;
     const mayOverflow =
       (maxBytes !== undefined || (maxLength ?? Infinity) < this.#observations) &&
@@ -101,12 +105,15 @@ export class Vanishing {
     const passesOn = this.#context.isDelayQueue(queue);
     if (!exit || !isThere || end?.cause === causes.queueDeleted) return end;
     const after = this.after(exit, queue, routingKey, visited);
-    // To expire is what a message is in a delay queue for, so that is no cause unless its way on is broken.
+    // Messages are meant to expire in a delay queue, so the expiry is a cause only if the way on from there is broken.
     if (passesOn && after.isOrdinary) return end;
     return after.finding;
   }
 
-  /** Follows a message that left a queue by this exit. It `isOrdinary` if it then reached a queue that lost nothing. */
+  /**
+   * Follows a message that left a queue by this exit. `isOrdinary` is true if it was dead-lettered to a queue that
+   * exists, and whose settings explain no further loss.
+   */
   after(
     { cause, words }: QueueExit,
     queue: string,
@@ -115,7 +122,7 @@ export class Vanishing {
   ): { finding: StopFinding; isOrdinary: boolean } {
     const context = this.#context;
     const { topology } = context.ledger;
-    const lost = (finding: StopFinding): ReturnType<Vanishing['after']> => ({ finding, isOrdinary: false });
+    const lost = (finding: StopFinding): ReturnType<QueueExits['after']> => ({ finding, isOrdinary: false });
     const route = topology.deadLetterRoute(queue, routingKey);
     if (!route) return lost(broken(cause, `${words}, and was dropped.`));
     if (topology.isMissing(route.exchange)) {
@@ -137,7 +144,10 @@ export class Vanishing {
     return { finding: broken(cause, `${sent}.`), isOrdinary: true };
   }
 
-  /** No queue can have held more messages than there were observations. */
+  /**
+   * The number of all observations. No queue can have held more messages than that, so a higher limit was never
+   * reached.
+   */
   get #observations(): number {
     return [...this.#context.ledger.incarnations.values()].reduce((sum, { total }) => sum + total, 0);
   }

@@ -2,23 +2,29 @@ import { faultKind } from '../../schemas/observation.js';
 import type { Incarnation } from '../fold/incarnation.js';
 import { causes, type Loss } from '../outcome.js';
 
-/** A place where a lifecycle's trail goes no further. */
+/**
+ * A place where a lifecycle's trail goes no further. A trail can have several, of which `firstStop` picks the cause.
+ */
 export interface Stop extends Loss {
-  /** `open` may yet go on, or may have gone on unseen. `filtered` is allowed by `mayEndAt`. */
+  /**
+   * `broken` is a loss. At an `open` stop the event may yet go on, or may have gone on unseen. `mayEndAt` allows
+   * `filtered`.
+   */
   state: 'broken' | 'open' | 'filtered';
-  /** In a component, and not on a channel to one. */
+  /** Whether the stop is inside a component, as opposed to on the way to one. */
   inside: boolean;
   /** The message went where no component reads. `to` then names the queue or route. */
   deadEnd?: boolean;
-  /** For a message that never left its sender: where it was going. */
-  bound?: string;
+  /** For a message that never left its sender, the component that it was meant for. */
+  destination?: string;
   /**
-   * Another attempt got past, or another output was sent, so this explains a loss only if nothing else does.
-   * It names the component that went without.
+   * This is set if another attempt got past the stop, or the component did send another output. Such a stop explains a
+   * loss only if nothing else does. The value names the component that did not get this message.
    */
-  starves?: string | undefined;
+  deprived?: string | undefined;
 }
 
+/** A stop inside a component. */
 export const inside = (component: string, state: Stop['state'], cause: string): Stop => ({
   from: component,
   to: component,
@@ -27,11 +33,11 @@ export const inside = (component: string, state: Stop['state'], cause: string): 
   cause,
 });
 
-/** What befell an incarnation after this observation, that could have taken an event with it. */
+/** The kill, crash or broken connection after this observation that could have taken an event with it, as a cause. */
 export function interruptionAfter(incarnation: Incarnation, number: number): string | undefined {
   const at = incarnation.breakAfter(number);
   const fault = at === undefined ? undefined : incarnation.severs.get(at)?.fault;
-  // A program that exits over a broken connection has the break as its cause.
+  // A fault that broke the connection comes first, since the program may have exited because of that.
   if (fault) return faultKind(fault);
   if (incarnation.ending === 'killed') return causes.kill;
   if (incarnation.died) return incarnation.ending === 'stopped' ? causes.stop : causes.crash;

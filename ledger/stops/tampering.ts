@@ -4,7 +4,7 @@ import { type Delivery, has, isConsumed } from '../fold/steps.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
 
-/** The component that took a corrupted or misrouted message for good, on the way to this end. */
+/** The component on the way to this end that acked a corrupted or misrouted message, if any did. */
 export function whoAccepted(trail: Trail, context: JudgingContext, end: string): string | undefined {
   const accepts = (delivery: Delivery): boolean =>
     isConsumed(delivery) && !has(delivery, 'withheld') && context.reaches(delivery.component, end);
@@ -15,7 +15,8 @@ export function whoAccepted(trail: Trail, context: JudgingContext, end: string):
       step.type === 'delivery' && has(step, 'tampered')
         ? [step]
         : trail.deliveries.filter((other) => other.message === message);
-    // With its key damaged, it went on as part of another lifecycle.
+    // The corrupted message has no delivery under this key. If its key was damaged, it went on as part of another
+    // lifecycle.
     if (copies.length === 0 && has(step, 'tampered')) return step.component;
     const meant =
       step.type === 'delivery'
@@ -29,7 +30,7 @@ export function whoAccepted(trail: Trail, context: JudgingContext, end: string):
   return undefined;
 }
 
-/** The ways in which a program may answer a damaged message. */
+/** The ways in which a program may react to a corrupted message. */
 const reactions = new Set<string>([
   causes.silent,
   causes.threw,
@@ -43,7 +44,7 @@ const reactions = new Set<string>([
   causes.unexplained,
 ]);
 
-/** A loss at or behind the place where a message was corrupted has that for its cause. */
+/** Blames the `corrupt` fault for a loss that is a reaction to it, at the corrupted step or downstream of it. */
 export function withCorruption(loss: Loss, trail: Trail, context: JudgingContext): Loss {
   const isBehind = trail.steps.some(
     (step) =>

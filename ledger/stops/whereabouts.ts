@@ -3,7 +3,7 @@ import { broken, type StopFinding, open } from './finding.js';
 import { causes, doubts } from '../outcome.js';
 import type { JudgingContext } from '../context/judging-context.js';
 
-/** A finding about a message that may lie in `queue`. */
+/** A finding about a message that may be in `queue`. */
 export interface Whereabouts extends StopFinding {
   queue: string;
 }
@@ -16,7 +16,10 @@ export const shovelled = (link: string, source: string): StopFinding =>
 export const underUnseenPolicy = (what: string): StopFinding =>
   open(doubts.unseenPolicy, `${what} A policy may pass it on from there, and AMQP does not show policies.`);
 
-/** Where a message can be that was put in this queue. Undefined if it is in none of the queues ahead. */
+/**
+ * Looks for a message in the queue that it was put in, and then along the dead-letter routes. Undefined if all are
+ * empty.
+ */
 export function locate(
   context: JudgingContext,
   queue: string,
@@ -43,7 +46,7 @@ export function locateDeadLetter(
   return found.find(({ state }) => state === 'open') ?? found[0];
 }
 
-/** Undefined if the queue is known to be empty. */
+/** What it would mean for an undelivered message to be in this queue. Undefined if the queue is known to be empty. */
 export function findIn(context: JudgingContext, queue: string): StopFinding | undefined {
   const { topology } = context.ledger;
   const state = context.system.queues?.get(queue);
@@ -59,10 +62,10 @@ export function findIn(context: JudgingContext, queue: string): StopFinding | un
   if (state.consumers > 0) return queued;
   if (context.isDelayQueue(queue))
     return open(doubts.delayed, `The delay queue ${name} still held messages when the run ended.`);
-  const lying = `It lies in the queue ${name}, which nobody reads.`;
+  const detail = `It lies in the queue ${name}, which nobody reads.`;
   return isUnread && context.mayHaveUnseenPolicy(queue)
-    ? underUnseenPolicy(lying)
-    : broken(causes.noConsumer, lying);
+    ? underUnseenPolicy(detail)
+    : broken(causes.noConsumer, detail);
 }
 
 /**
