@@ -81,7 +81,7 @@ const role = mapping({
   description,
 });
 
-export const metamodelFile = mapping({
+const metamodelFile = mapping({
   name,
   version: z.int().min(1).max(999_999).default(1),
   description,

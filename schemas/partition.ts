@@ -89,7 +89,7 @@ export function batchIn({ batch: bytes, places, length }: ObservationPart): Obse
   const batch = decode('ObservationBatch', bytes);
   const isInOrder = places.every((place, index) => place > (places[index - 1] ?? -1) && place < length);
   if (!isInOrder || length < 0 || places.length !== batch.kind.length)
-    throw new Error('the places of a part do not fit its rows');
+    throw new Error('the positions in a part of a batch do not fit its observations');
   return batch;
 }
 

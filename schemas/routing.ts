@@ -19,7 +19,7 @@ export interface Scope {
 }
 
 /** Escapes a user's name for use as one word of a routing key, in which `.`, `*` and `#` have special meanings. */
-export const topicWord = (text: string): string =>
+const topicWord = (text: string): string =>
   text.replace(/[%.*#]/g, (char) => `%${char.charCodeAt(0).toString(16)}`);
 
 export function routingKey(scope: Scope, rest: string): string {

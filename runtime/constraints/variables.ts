@@ -107,7 +107,7 @@ export function constraintProblem(
       : problem;
   const paths = pathsIn(source, variables);
   if (paths.length === 0)
-    return `${quoted(source)} reads nothing of the system, so it could not tell one moment from another.`;
+    return `${quoted(source)} reads nothing of the system, so its result could never change.`;
   const namedUnder = (root: string): string[] =>
     paths.flatMap(([first, name]) => (first === root && name !== undefined ? [name] : []));
   const latency = { mean: 0, p50: 0, p99: 0, max: 0 };

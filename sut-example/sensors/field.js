@@ -1,5 +1,5 @@
-// Reports a gateway with two sensors, drains the battery of one, and waits for the Tool to object.
-// `eventsim codegen sensors.yaml --out generated --pack` makes the package that it imports.
+// Reports a gateway with two sensors, drains the battery of one, and waits for the Tool to report the violated
+// constraint. `eventsim codegen sensors.yaml --out generated --pack` makes the package that it imports.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, newGateway, newSensor } from 'sensors-model';
 

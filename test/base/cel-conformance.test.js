@@ -1,15 +1,18 @@
-// CEL's own conformance tests, as the makers of our CEL library package them, run through our `compile`.
+// Runs CEL's official conformance tests, as packaged by the makers of our CEL library, through our `compile`.
 import { isDeepStrictEqual } from 'node:util';
 import { getConformanceSuite } from '@bufbuild/cel-spec/testdata/tests.js';
 import { expect } from 'chai';
 import { compile, EvaluationError } from '#dist/base/expressions/expression.js';
 
-/** The language itself, and the two extensions that we offer. The other files are about Protobuf types and other extensions. */
+/**
+ * The files of tests that we run: the language itself, and the two extensions that we offer. The other files are
+ * about Protobuf types and other extensions.
+ */
 const files =
   `basic bindings_ext comparisons conversions fields fp_math integer_math lists logic macros parse plumbing
   string string_ext timestamps`.split(/\s+/);
 
-/** A value of the suite as `compile` gives it. */
+/** Converts an expected value from the suite to the JavaScript value that `compile` would give. */
 function valueOf({ kind: { case: kind, value } }) {
   if (kind === 'nullValue') return null;
   if (kind === 'bytesValue') return Buffer.from(value);
@@ -26,7 +29,10 @@ const needsProtobuf = ({ expr, container, bindings }) =>
   /TestAllTypes|google\.protobuf\.\w+\s*\{/.test(expr) ||
   Object.values(bindings).some(({ kind }) => kind.value.kind.case === 'objectValue');
 
-/** `refused` means before any evaluation, as a mistake in a scenario is. */
+/**
+ * Runs one test. `refused` means that `compile` threw before anything was evaluated, as it does for a mistake in a
+ * scenario.
+ */
 function outcomeOf({ expr, bindings, resultMatcher: { case: kind, value } }) {
   const wantsError = kind === 'evalError';
   const values = Object.fromEntries(

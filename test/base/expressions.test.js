@@ -22,7 +22,7 @@ describe('an expression', () => {
 
   it('reads a field of any name, and finds only those that the body has', () => {
     for (const name of ['constructor', '__proto__', 'toString', 'prototype', '$typeName', 'size', 'then']) {
-      // The second number takes the parser that keeps every digit.
+      // The second number is so long that the body is read by the exact JSON parser, so both parsers are tested.
       for (const number of ['1', '1.0']) {
         const body = `{"id":"a","${name}":"Lotus","cars":[{"${name}":{"name":"x"},"n":${number}}]}`;
         const source = `body.id == 'a' && body['${name}'] == 'Lotus' && size(body) == 3 && body.cars.all(car, car.n == 1 && '${name}' in car)`;
@@ -38,7 +38,7 @@ describe('an expression', () => {
     expect(formula.typeErrors).to.equal(0);
   });
 
-  it('has a field that is null, and none in what is no map', () => {
+  it('has a field that is null, and none in a value that is not a map', () => {
     const source = "[has(body.note), 'note' in body, has(body.other), has(body.items[0].sku), has(body.n.x)]";
     expect(over('{"note":null,"items":[{"sku":1}],"n":1}', source)).to.deep.equal([
       true,
@@ -52,7 +52,8 @@ describe('an expression', () => {
   it('converts text and times exactly, or not at all', () => {
     for (const source of ["int('')", "int('0x10')", "uint('')", "double('')", "double('n/a')"])
       expect(() => over('{}', source), source).to.throw(EvaluationError);
-    // As `date -u -d @1000000000` gives, and `TZ=Europe/Paris date -d 2024-06-30T22:30Z '+%H %-d %j'`.
+    // The expected values come from `date -u -d @1000000000` and `TZ=Europe/Paris date -d 2024-06-30T22:30Z '+%H
+    // %-d %j'`.
     expect(over('{}', 'string(timestamp(1000000000))')).to.equal('2001-09-09T01:46:40Z');
     const inParis = ['getHours', 'getDate', 'getDayOfYear'].map(
       (name) => `timestamp(body.at).${name}('Europe/Paris')`,
@@ -98,8 +99,8 @@ describe('an expression', () => {
       'body.card > 1': '> does not work on string and int',
       'body.none.size()': 'size() does not work on null_type',
       'body.card ? 1 : 2': 'A condition is neither true nor false',
-      'body.card.all(each, true)': 'It loops over what is neither a list nor a map',
-      '{body.card: 1, body.card: 2}': 'A value does not fit what is done with it',
+      'body.card.all(each, true)': 'It loops over a value that is neither a list nor a map',
+      '{body.card: 1, body.card: 2}': 'A value has the wrong type for the way in which it is used',
       "'a'.matches(body.card)": 'matches() cannot use the value that it was given',
       'timestamp(0).getHours(body.card)': 'getHours() cannot use the value that it was given',
       ...Object.fromEntries(

@@ -24,7 +24,7 @@ const samples = {
   json: { a: [1] },
 };
 
-/** An element with something in each feature. */
+/** Makes up an element that has a value in each of its features. */
 function filled(type, { descriptor }) {
   const one = ({ kind, type: name }) =>
     kind === 'attribute'
@@ -55,7 +55,10 @@ function compiled(cwd, ...files) {
   return { stdout, status };
 }
 
-/** The code compiles, and Apache's library reads and writes again what each class encodes. Returns the warnings. */
+/**
+ * Checks that the generated code compiles, and that Apache's Avro library can decode and encode again what each
+ * class encodes. Returns the generator's warnings.
+ */
 async function expectWorkingCode(path) {
   const cwd = projectWith();
   const { code, stderr } = await eventsim(['codegen', path, '--out', 'gen'], { cwd });

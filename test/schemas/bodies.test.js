@@ -56,7 +56,7 @@ describe('an Avro body', () => {
     ];
     expect(Object.entries(codec.decode(content))).to.deep.equal(Object.entries(value));
     expect(codec.encode(value)).to.deep.equal(content);
-    // As a CSV file gives it.
+    // A CSV file gives such long numbers as text.
     expect(codec.encode({ ...value, at: String(instant), until: String(instant) })).to.deep.equal(content);
   });
 

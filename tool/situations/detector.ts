@@ -31,7 +31,7 @@ export interface DetectorListener {
   overflowed(rule: string, bound: string): void;
 }
 
-export const newDetectorState = (): DetectorState => ({
+const newDetectorState = (): DetectorState => ({
   engine: newEngineState(),
   waiting: [],
   watermarkMs: -Infinity,
@@ -39,7 +39,7 @@ export const newDetectorState = (): DetectorState => ({
 });
 
 /** Once an input has been silent for this long, its event time advances with the wall clock. */
-export const idleMs = 1000;
+const idleMs = 1000;
 
 /**
  * Events with equal times are ordered by their content, so that the result does not depend on the order of arrival.

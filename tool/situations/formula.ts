@@ -29,7 +29,7 @@ export function formulaProblem(source: string, type?: 'bool', known?: readonly s
   const keyword = /(?<![.\w"'])(type|bytes|list|map|int|string|double|bool)(?![\w"'(])/.exec(
     source.replace(/"[^"]*"|'[^']*'/g, ''),
   )?.[1];
-  return keyword === undefined ? problem : `CEL keeps ${keyword} for itself. Write ${whole}.${keyword}.`;
+  return keyword === undefined ? problem : `${keyword} is a reserved word in CEL. Write ${whole}.${keyword}.`;
 }
 
 /**

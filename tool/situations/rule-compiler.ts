@@ -155,7 +155,10 @@ export class RuleCompiler {
           path,
         );
       else if (!relation && !rule.isLasting)
-        this.#complain(`The situations of ${name} are over as soon as they are known. Give it lasts.`, path);
+        this.#complain(
+          `The situations of ${name} have no duration, so they are never active. Add lasts to that rule.`,
+          path,
+        );
       for (const source of !rule?.isLasting ? [name] : relation ? [`${name}.end`] : [name, `${name}.end`])
         this.#from.add(source);
       return rule ?? [];
@@ -198,12 +201,15 @@ export class RuleCompiler {
           path,
         );
       if (index === 0 && times.most === 1 && (after ?? within) !== undefined)
-        this.#complain('There is no step before to count from. The rule itself takes a within.', path);
+        this.#complain(
+          'The first step has no earlier step to count from. To limit the whole pattern, put within on the rule.',
+          path,
+        );
       if (not && isLast !== (within !== undefined))
         this.#complain(
           isLast
             ? 'Add within, to say for how long this event must not come.'
-            : 'Give within to the step after it.',
+            : 'Only a final not takes within. Move it to the next step.',
           path,
         );
       if (not) unless.push(atomOf(not, [...path, 'not']));

@@ -8,7 +8,7 @@ import { Detector } from './detector.js';
 import type { Situation } from './event.js';
 import type { RuleSet } from './rule-set.js';
 
-export const testsFile = mapping({
+const testsFile = mapping({
   tests: z
     .array(
       mapping({

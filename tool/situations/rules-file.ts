@@ -64,7 +64,7 @@ const window = mapping({
     ['for', 'holds'],
   ] as const)
     if (given[key] !== undefined && given[kind] === undefined)
-      refuse(context, `It goes with ${kind}.`, [key]);
+      refuse(context, `It can only be used together with ${kind}.`, [key]);
   if ((given.sliding ?? 0) > 1000 * (given.every ?? Infinity))
     refuse(context, 'It must be at least a thousandth of the window.', ['every']);
 });
@@ -107,9 +107,9 @@ const step = orCondition(
     if ([isAtom || undefined, given.not, given.anyOf, given.allOf].filter(Boolean).length > 1)
       refuse(context, 'A step is one event, or else one of not, anyOf and allOf.');
     if ((given.after ?? 0) > (given.within ?? Infinity))
-      refuse(context, 'It is later than within.', ['after']);
+      refuse(context, 'It is longer than within, so no event could match.', ['after']);
     if (given.not && (given.times ?? given.after) !== undefined)
-      refuse(context, 'A not takes neither times nor after.');
+      refuse(context, 'A step with not cannot have times or after.');
   }),
 );
 

@@ -40,7 +40,7 @@ const typeNames = [
 const reasons: readonly [start: RegExp, reason: string][] = [
   [/^u?int (divide|modulus) by zero/, 'It divides by zero'],
   [/^u?int overflow/, 'A whole number is out of range'],
-  [/^type mismatch: iterable/, 'It loops over what is neither a list nor a map'],
+  [/^type mismatch: iterable/, 'It loops over a value that is neither a list nor a map'],
   [
     /^(type mismatch: expected bool|found no matching overload for _\?_)/,
     'A condition is neither true nor false',
@@ -63,7 +63,8 @@ export function evaluationErrorOf(error: CelError, nodes: readonly Node[]): Eval
   const [, reason] = reasons.find(([start]) => start.test(message)) ?? [];
   if (reason) return new EvaluationError(reason, /null_type\)?'?$/.test(message));
   const call = nodes.find(({ id, exprKind }) => id === exprId && exprKind.case === 'callExpr')?.exprKind;
-  if (call?.case !== 'callExpr') return new EvaluationError('A value does not fit what is done with it');
+  if (call?.case !== 'callExpr')
+    return new EvaluationError('A value has the wrong type for the way in which it is used');
   if (!message.startsWith('found no matching overload'))
     return new EvaluationError(`${spellingOf(call.value.function)} cannot use the value that it was given`);
   const types = (message.split(' applied to ')[1]?.match(/\w+(\.\w+)*/g) ?? []).flatMap(

@@ -9,7 +9,7 @@ const holds = (...parts) => holdsIn(100, ...parts);
 const upTo = (max, min = 0) => fc.integer({ min, max });
 const end = 1000;
 
-/** In order of time. With `leastGap` 0, some share an instant. */
+/** Generates events in order of time. With a `leastGap` of 0, several may have the same time. */
 const streams = (leastGap, maxLength = 30) =>
   fc
     .array(
@@ -225,7 +225,10 @@ const fileFor = ({ steps, absent, within }, rest) => ({
   ...rest,
 });
 
-/** Tries every way to go on from the events chosen so far. Times are distinct. */
+/**
+ * Finds the matches by brute force, trying every way to continue from the events chosen so far. No two events may
+ * have the same time.
+ */
 function* matches(pattern, own, chosen, index = 0, count = 0) {
   const [step, last, [head]] = [pattern.steps[index], chosen.at(-1), chosen];
   const later = own.filter(({ time }) => time > last.time);

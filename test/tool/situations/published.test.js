@@ -63,7 +63,8 @@ describe("Siddhi's and Flink's test cases", () => {
     });
   }
 
-  // We report what a window holds, from which follows what has left it.
+  // Siddhi reports the events that leave a window, and we report those that it holds. One can be worked out from
+  // the other.
   it('sliding-time-boundary', () => {
     const { entered, left } = cases['sliding-time-boundary'].expected;
     expect(run(cases['sliding-time-boundary']).at(-1).values.count).to.equal(entered - left);

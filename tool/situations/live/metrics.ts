@@ -44,7 +44,7 @@ export function detectorMetrics(detector: () => Detector, begun: ReadonlyMap<str
   derive(
     'counter',
     'limit_reached_total',
-    'Times that a rule had no room.',
+    'Times that a rule reached one of its limits.',
     ['situation', 'limit'],
     ({ overflows }) =>
       [...overflows].map(([what, count]) => [

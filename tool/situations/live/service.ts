@@ -152,7 +152,7 @@ export class DetectorService {
       ]);
     if (fixed(set) !== fixed(this.#options.set))
       throw new InputError(
-        'Its name, system, late, or where an input comes from has changed, which takes a restart.',
+        'The file has changed its name, system, metamodels or late, or the source of an input. That takes a restart.',
       );
     this.#flush();
     this.#durable.reload(set);
