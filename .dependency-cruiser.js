@@ -7,6 +7,7 @@ const layers = {
     'schemas',
     'rabbitmq',
     'ledger',
+    ['constraints', 'reporting'],
     'runtime',
     'codegen',
     ['adapters', 'tool', 'simulation'],
@@ -17,6 +18,8 @@ const layers = {
   'adapters/': ['core', 'faults', 'agent', ['probe', 'model', 'proxy']],
   'adapters/proxy/': ['relay', 'clients', 'amqp'],
   'tool/': ['model', 'metrics', 'durable', 'ingest', 'situations', 'api'],
+  'simulation/testbed/': ['processes', 'monitor', 'broker', 'fleet', 'instruments', 'topology', 'systems'],
+  'simulation/actions/': ['core', ['messages', 'connections', 'processes', 'broker', 'commands']],
   'simulation/': [
     'recording',
     'scenario',
@@ -71,7 +74,8 @@ const rules = [
     name: 'every-import-exists',
     comment: 'This also holds the tests and benchmarks against dist/, including those that CI does not run.',
     from: { pathNot: '^test/fixtures/' },
-    to: { couldNotResolve: true },
+    // The sensors example imports the package that `eventsim codegen` writes for it.
+    to: { couldNotResolve: true, pathNot: '^sensors-model$' },
   },
 ];
 

@@ -3,7 +3,7 @@ import { createSecureContext } from 'node:tls';
 import { type ProxyOptions, startProxy } from '../adapters/proxy/proxy.js';
 import { InputError, messageOf } from '../base/errors.js';
 import { type Listener, parseAddress } from '../base/addresses.js';
-import { messageVariableTypes } from '../schemas/bodies/message-variables.js';
+import { messageVariableTypes } from '../base/messages/message-variables.js';
 import { quoted } from '../base/text.js';
 import { readTextFile } from '../base/files/text-file.js';
 import { expressionProblem } from '../base/expressions/expression.js';

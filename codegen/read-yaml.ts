@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Bounds, type Feature } from '../schemas/model/descriptor.js';
 import { quoted } from '../base/text.js';
-import { by, listOf, mapping, name, refuse, text } from '../base/files/yaml-fields.js';
+import { chooseSchema, listOf, mapping, name, addProblem, text } from '../base/files/yaml-fields.js';
 import { YamlFile } from '../base/files/yaml-file.js';
 import type { Draft, DraftClass, FindBase, Placed } from './draft.js';
 
@@ -21,7 +21,7 @@ function boundsOf(written: string): Bounds | undefined {
 const multiplicity = text.transform(
   (written, context) =>
     boundsOf(written) ??
-    refuse(context, `${quoted(written)} is not a multiplicity. Write it like 1, 0..1 or 2..*.`),
+    addProblem(context, `${quoted(written)} is not a multiplicity. Write it like 1, 0..1 or 2..*.`),
 );
 
 /** Splits `Sensor`, `Sensor?`, `Sensor*`, `Sensor+` or `Sensor 2..5` into a type and its bounds. */
@@ -34,7 +34,7 @@ function typeAndBounds(written: string): Bounds & { type: string } {
 const description = text.optional();
 /** Treats a section that is missing, or that has a key but no value, as an empty mapping. */
 const orEmpty = <Schema extends z.ZodType>(schema: Schema): z.ZodType<z.output<Schema>> =>
-  by((value) =>
+  chooseSchema((value) =>
     value === null || value === undefined
       ? z
           .unknown()
@@ -44,7 +44,7 @@ const orEmpty = <Schema extends z.ZodType>(schema: Schema): z.ZodType<z.output<S
   ).prefault({});
 const named = <Schema extends z.ZodType>(schema: Schema) => orEmpty(z.record(z.string(), schema));
 
-const feature = by((value): z.ZodType<Omit<Feature, 'name' | 'kind'>> =>
+const feature = chooseSchema((value): z.ZodType<Omit<Feature, 'name' | 'kind'>> =>
   typeof value === 'object' && value !== null
     ? mapping({
         type: name,
@@ -58,7 +58,7 @@ const feature = by((value): z.ZodType<Omit<Feature, 'name' | 'kind'>> =>
     : name.transform(typeAndBounds),
 );
 
-const constraint = by((value): z.ZodType<{ holds: string; grace?: string }> =>
+const constraint = chooseSchema((value): z.ZodType<{ holds: string; grace?: string }> =>
   typeof value === 'object'
     ? mapping({ holds: text, grace: text.optional() })
     : text.transform((holds) => ({ holds })),
@@ -87,7 +87,7 @@ const metamodelFile = mapping({
   description,
   extends: listOf(text).default([]),
   enums: named(
-    by((value): z.ZodType<{ literals: string[]; description?: string }> =>
+    chooseSchema((value): z.ZodType<{ literals: string[]; description?: string }> =>
       Array.isArray(value)
         ? z.array(name).transform((literals) => ({ literals }))
         : mapping({ literals: z.array(name), description }),

@@ -7,7 +7,7 @@ import {
   type Primitive,
   rootClass,
 } from '../schemas/model/descriptor.js';
-import { type ElementClass, unstated } from '../schemas/model/element-class.js';
+import { type ElementClass, defaultValueOf } from '../schemas/model/element-class.js';
 import type { Metamodel } from '../schemas/model/metamodel.js';
 import { uniqueNames } from '../schemas/model/names.js';
 import { comment, enclose, identifiersFor, indent, key, literal, quote } from './source-text.js';
@@ -101,7 +101,7 @@ export function modelModule(metamodel: Metamodel, dialect: Dialect): string {
     const needed = slots.filter((slot) => slot.lower > 0 && slot.default === undefined);
     const defaults = slots
       .filter((slot) => !needed.includes(slot))
-      .map((slot) => `${key(slot.name)}: ${literal(unstated(slot))}`);
+      .map((slot) => `${key(slot.name)}: ${literal(defaultValueOf(slot))}`);
     const type = `Fields<${[nameOf(name), needed.map((slot) => quote(slot.name)).join(' | ')].filter(Boolean).join(', ')}>`;
     const doc = comment(
       `Creates an element of the class ${name}. This does not send it to the Tool.\n` +

@@ -17,8 +17,6 @@ export interface Origin {
  */
 export const staleRun = '(stale)';
 
-export const maxKeyLength = 512;
-
 export const messageId = (incarnation: string, number: number): string => `${incarnation}:${number}`;
 
 /**

@@ -13,7 +13,7 @@ export interface Partition {
 }
 
 /** The positions that the observations of a part have in their whole batch. */
-export type Placing = Pick<ObservationPart, 'length' | 'places'>;
+export type PartPositions = Pick<ObservationPart, 'length' | 'places'>;
 
 export const maxPartitions = 256;
 const maxRoutesShown = 64;
@@ -32,7 +32,7 @@ export const owns = ({ partition, partitions }: Partition, key: string): boolean
  * The partition that counts this observation in its totals. Several may get the observation, but only one may count
  * it.
  */
-export function homeOf({ keys: [key] }: Observation, partitions: number): number {
+export function countingPartitionOf({ keys: [key] }: Observation, partitions: number): number {
   return key === undefined || partitions === 1 || isBundleKey(key) ? 1 : partitionOf(key, partitions);
 }
 
@@ -62,7 +62,7 @@ export function splitBatch(
     const owners =
       row.keys.length > 1
         ? new Set(row.keys.map((key) => partitionOf(key, partitions)))
-        : [homeOf(row, partitions)];
+        : [countingPartitionOf(row, partitions)];
     if (isForAll(row)) for (const places of placings) places.push(place);
     else for (const owner of owners) placings[owner - 1]?.push(place);
   });

@@ -1,9 +1,9 @@
 import { crc32 } from 'node:zlib';
-import type { Message } from '../../schemas/bodies/message-variables.js';
+import type { Message } from '../../base/messages/message-variables.js';
 import { deathsOf } from '../../rabbitmq/model/envelope.js';
 import { Flag, type Observation, observation } from '../../schemas/observation.js';
 import { messageId, originHeader, parseOrigin, staleRun, stampOrigin } from '../../schemas/origin.js';
-import type { Identity } from '../../runtime/reporting/batcher.js';
+import type { Identity } from '../../reporting/batcher.js';
 import type { Reader } from './reading.js';
 
 /** Who is observing, and the number and time that the observation will have. */

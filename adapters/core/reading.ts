@@ -1,4 +1,4 @@
-import { type BodyCodec, bodyCodec } from '../../schemas/bodies/body-codec.js';
+import { type BodyCodec, bodyCodec } from '../../schemas/body-codec.js';
 import { compile, type Expression, firstLineOfError } from '../../base/expressions/expression.js';
 import {
   groupFrom,
@@ -6,7 +6,7 @@ import {
   type Message,
   MessageVariables,
   messageVariableTypes,
-} from '../../schemas/bodies/message-variables.js';
+} from '../../base/messages/message-variables.js';
 import { writeEnvelope } from '../../rabbitmq/model/envelope.js';
 import type { NamedKey, Rules } from '../../schemas/generated.js';
 import { Flag } from '../../schemas/observation.js';

@@ -1,8 +1,8 @@
 import { hostname } from 'node:os';
-import { Batcher, type Identity } from '../../runtime/reporting/batcher.js';
+import { Batcher, type Identity } from '../../reporting/batcher.js';
 import { nowMs } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
-import type { JournalWriter } from '../../runtime/reporting/journal.js';
+import type { JournalWriter } from '../../reporting/journal.js';
 import { outboundMessage, type Outbox } from '../../rabbitmq/client/outbox.js';
 import type { Declaration } from '../../rabbitmq/model/declarations.js';
 import { deathsOf, type Properties } from '../../rabbitmq/model/envelope.js';

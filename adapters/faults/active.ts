@@ -1,6 +1,6 @@
 import { draw } from '../../base/draw.js';
 import { compile, type Expression, firstLineOfError } from '../../base/expressions/expression.js';
-import { messageVariableTypes } from '../../schemas/bodies/message-variables.js';
+import { messageVariableTypes } from '../../base/messages/message-variables.js';
 import { faultFromWire } from '../../schemas/fault.js';
 import type { FaultCommand } from '../../schemas/generated.js';
 import { firstTimes } from '../core/bounded.js';

@@ -1,7 +1,7 @@
 import type { Route } from '../../rabbitmq/model/topology.js';
-import type { Identity } from '../../runtime/reporting/batcher.js';
-import type { BodyCodec } from '../../schemas/bodies/body-codec.js';
-import type { Message } from '../../schemas/bodies/message-variables.js';
+import type { Identity } from '../../reporting/batcher.js';
+import type { BodyCodec } from '../../schemas/body-codec.js';
+import type { Message } from '../../base/messages/message-variables.js';
 import type { FaultDirections } from '../../schemas/fault.js';
 import type { Step } from '../../schemas/generated.js';
 import type { Observation } from '../../schemas/observation.js';

@@ -1,9 +1,9 @@
 import { parse, stringify } from 'lossless-json';
-import type { BodyCodec } from '../../schemas/bodies/body-codec.js';
-import { confluentLength, packedLike, unpacked } from '../../schemas/bodies/body-wrapping.js';
-import { type Message, parseJson } from '../../schemas/bodies/message-variables.js';
+import type { BodyCodec } from '../../schemas/body-codec.js';
+import { confluentLength, packedLike, unpacked } from '../../base/messages/body-wrapping.js';
+import { type Message, parseJson } from '../../base/messages/message-variables.js';
 import type { FaultOf } from '../../schemas/fault.js';
-import type { FaultBehavior, MessageStep } from './behavior.js';
+import type { FaultBehavior } from './behavior.js';
 
 /** These bytes are neither UTF-8 nor JSON, and Protobuf and Avro read them as a number that never ends. */
 const gibberish = Buffer.alloc(11, 0xff);
@@ -70,9 +70,3 @@ export const corruptFault = (fault: FaultOf<'corrupt'>): FaultBehavior => ({
     return body && !body.equals(message.content) ? { copies: 1, body } : undefined;
   },
 });
-
-/** Only test/runtime/bodies.test.js calls this. */
-export const corrupt = {
-  onStep: (_step: string, fault: FaultOf<'corrupt'>, random: number, step: MessageStep): unknown =>
-    corruptFault(fault).onStep?.(step, random),
-};

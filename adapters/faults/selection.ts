@@ -1,6 +1,6 @@
 import type { Expression } from '../../base/expressions/expression.js';
 import { matchesTopic } from '../../rabbitmq/model/topic.js';
-import { MessageVariables } from '../../schemas/bodies/message-variables.js';
+import { MessageVariables } from '../../base/messages/message-variables.js';
 import type { FaultCommand } from '../../schemas/generated.js';
 import type { FaultEffect, MessageStep } from './behavior.js';
 

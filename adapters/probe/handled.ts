@@ -1,7 +1,7 @@
 import { nowMs } from '../../base/clock.js';
 import type { ObservationKind } from '../../schemas/generated.js';
 import { Flag, followUp, type Observation } from '../../schemas/observation.js';
-import type { Batcher } from '../../runtime/reporting/batcher.js';
+import type { Batcher } from '../../reporting/batcher.js';
 import { Work, type WorkEnd } from './work.js';
 
 export type Settlement = Extract<ObservationKind, 'acked' | 'requeued' | 'rejected' | 'abandoned'>;

@@ -1,4 +1,4 @@
-import { constraintProblem } from '../../runtime/constraints/variables.js';
+import { constraintProblem } from '../../constraints/variables.js';
 import { parseDuration } from '../../base/units.js';
 import type { DeclaredConstraint } from '../../schemas/generated.js';
 import type { Buffers } from '../core/reporter.js';

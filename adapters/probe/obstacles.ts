@@ -1,6 +1,6 @@
 import { subscribe } from 'node:diagnostics_channel';
 import type { Socket } from 'node:net';
-import { TestbedFolder } from '../../runtime/reporting/testbed-folder.js';
+import { TestbedFolder } from '../../reporting/testbed-folder.js';
 import { messageOf } from '../../base/errors.js';
 
 const { EVENTSIM_TESTBED: testbed, EVENTSIM_INSTANCE: instance = '' } = process.env;

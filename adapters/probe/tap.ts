@@ -1,4 +1,4 @@
-import type { Message } from '../../schemas/bodies/message-variables.js';
+import type { Message } from '../../base/messages/message-variables.js';
 import type { Step } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import type { Hit } from '../faults/active.js';

@@ -6,7 +6,7 @@ import { codeOf, InputError, messageOf } from '../../base/errors.js';
 import { createLog } from '../../runtime/log.js';
 import type { Settings } from '../../runtime/settings.js';
 import type { Listener } from '../../base/addresses.js';
-import { TestbedFolder } from '../../runtime/reporting/testbed-folder.js';
+import { TestbedFolder } from '../../reporting/testbed-folder.js';
 import { AdapterAgent } from '../agent/adapter-agent.js';
 import type { Client } from './clients/client.js';
 import { Clients } from './clients/clients.js';

@@ -7,7 +7,7 @@ type Context = z.core.$RefinementCtx;
  * Reports a mistake from inside a zod transform or refinement. It does not throw: a transform should return its
  * result.
  */
-export function refuse(context: Context, message: string, path: PropertyKey[] = []): never {
+export function addProblem(context: Context, message: string, path: PropertyKey[] = []): never {
   context.addIssue({ code: 'custom', message, path });
   return z.NEVER;
 }
@@ -38,7 +38,7 @@ export const choosers = new WeakMap<z.ZodType, (value: unknown) => z.ZodType>();
  * A schema that looks at the value to choose which schema checks it. With a zod union, the user would be shown the
  * errors of every alternative.
  */
-export function by<Schema extends z.ZodType>(
+export function chooseSchema<Schema extends z.ZodType>(
   choose: (value: unknown) => Schema,
 ): z.ZodType<z.output<Schema>> {
   const anything = z.unknown();
@@ -58,7 +58,7 @@ const maxEntries = 1000;
 
 /** The schema of a list. A list of one entry may be written as that entry alone, without brackets. */
 export const listOf = <Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> =>
-  by((value): z.ZodType<z.output<Item>[]> => {
+  chooseSchema((value): z.ZodType<z.output<Item>[]> => {
     if (!Array.isArray(value)) return item.transform((only) => [only]);
     return value.length > maxEntries
       ? z.custom<never>(() => false, `It has more than ${maxEntries} entries.`)

@@ -5,7 +5,7 @@ import type { Ledger } from '../fold/ledger.js';
 import { ComponentGraph } from './component-graph.js';
 import { matchesGlob } from '../../rabbitmq/model/topic.js';
 import type { Routing } from '../../rabbitmq/model/route-walk.js';
-import { atLast } from '../../rabbitmq/model/history.js';
+import { afterAllChanges } from '../../rabbitmq/model/history.js';
 import type { QueueState, Route } from '../../rabbitmq/model/topology.js';
 import { endOf, type Publish, startOf } from '../fold/steps.js';
 
@@ -152,11 +152,11 @@ export class JudgingContext {
     const isComplete = this.system.knowsBindings ?? false;
     const name = `${route.exchange}\0${route.routingKey}\0${route.envelope ?? ''}`;
     let steady = this.#routes.get(name);
-    if (!steady) this.#routes.set(name, (steady = topology.routingOf(route, atLast, isComplete)));
+    if (!steady) this.#routes.set(name, (steady = topology.routingOf(route, afterAllChanges, isComplete)));
     const span =
       'incarnation' in route
         ? { fromMs: startOf(route), toMs: endOf(route), clock: route.incarnation.id }
-        : { ...atLast, fromMs: firstTrafficMs };
+        : { ...afterAllChanges, fromMs: firstTrafficMs };
     return span.fromMs >= steady.steadyFromMs ? steady : topology.routingOf(route, span, isComplete);
   }
 

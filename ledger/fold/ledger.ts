@@ -7,7 +7,7 @@ import { Incarnation, type SavedIncarnation } from './incarnation.js';
 import { closure, type Containers, refill } from '../../base/sets.js';
 import { type SavedLifecycles, StepStore } from './step-store.js';
 import { has, type TrailStep } from './steps.js';
-import type { Placing } from '../../schemas/partition.js';
+import type { PartPositions } from '../../schemas/partition.js';
 import { Topology } from '../../rabbitmq/model/topology.js';
 
 export interface SavedLedger {
@@ -66,7 +66,7 @@ export class Ledger {
    * Takes in a batch, and returns the observations that were new. `part` is given if the batch is one partition's share
    * of a larger one. A malformed batch throws, and changes nothing.
    */
-  add(batch: ObservationBatch, arrivedAtMs: number, part?: Placing): Observation[] {
+  add(batch: ObservationBatch, arrivedAtMs: number, part?: PartPositions): Observation[] {
     const { view } = this.#options;
     const rows = view ? unpackBatch(batch).map(view) : unpackBatch(batch);
     const incarnation = this.incarnation(batch.incarnation);

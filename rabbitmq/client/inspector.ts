@@ -2,7 +2,7 @@ import type { Channel, ChannelModel } from 'amqplib';
 import type { QueueState } from '../model/topology.js';
 import { withTimeout } from '../../base/clock.js';
 import { codeOf } from '../../base/errors.js';
-import { connect, disconnect } from './link.js';
+import { connectToBroker, closeConnection } from './link.js';
 
 const notFound = 404;
 const locked = 405;
@@ -26,15 +26,15 @@ export class Inspector {
   /** Connects to the broker. Calling this is optional, because each question connects if there is no connection. */
   async open(): Promise<ChannelModel> {
     if (this.#connection) return this.#connection;
-    const connection = await connect(this.#url, 'eventsim inspector');
+    const connection = await connectToBroker(this.#url, 'eventsim inspector');
     this.#connection = connection.on('close', () => (this.#connection = this.#channel = undefined));
-    if (this.#isClosed) await disconnect(connection);
+    if (this.#isClosed) await closeConnection(connection);
     return connection;
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    if (this.#connection) await disconnect(this.#connection);
+    if (this.#connection) await closeConnection(this.#connection);
   }
 
   /**

@@ -37,7 +37,7 @@ const adviceOnNoAnswer = 'Check that RabbitMQ is running, and that this is its A
  * Opens a connection that the broker lists under `name`. If that fails, it throws an InputError that says what to
  * check.
  */
-export async function connect(url: string, name: string): Promise<ChannelModel> {
+export async function connectToBroker(url: string, name: string): Promise<ChannelModel> {
   try {
     const model = await amqp.connect(url, {
       noDelay: true,
@@ -64,7 +64,7 @@ const socketOf = (model: ChannelModel): Socket => (model.connection as unknown a
  * Closes a connection. A blocked or dead broker never answers the close, so after two seconds the socket is
  * destroyed.
  */
-export async function disconnect(model: ChannelModel): Promise<void> {
+export async function closeConnection(model: ChannelModel): Promise<void> {
   await withTimeout(model.close(), 2000, 'Closing').catch(() => socketOf(model).destroy(new Error('closed')));
 }
 
@@ -126,7 +126,7 @@ export class Link {
     const { url, name, setup, onUp, background } = this.#options;
     // amqplib's heartbeat timer would keep the process alive, so a background link has no heartbeats. TCP
     // keep-alive detects a dead broker instead.
-    const model = await connect(background ? withoutHeartbeat(url) : url, name);
+    const model = await connectToBroker(background ? withoutHeartbeat(url) : url, name);
     try {
       const channel = await withTimeout(channelWithExchanges(model), this.#setUpMs, 'The set-up');
       let reason = 'the connection closed';
@@ -135,7 +135,7 @@ export class Link {
       // The broker cancels a consumer whose queue was deleted.
       channel.on('cancel', () => this.reset(channel, 'a queue was deleted'));
       await withTimeout(setup(channel), this.#setUpMs, 'The set-up');
-      if (this.#closed) return await disconnect(model);
+      if (this.#closed) return await closeConnection(model);
       if (background) socketOf(model).unref();
       this.#model = model;
       this.#channel = channel;
@@ -144,7 +144,7 @@ export class Link {
       onUp?.(channel);
     } catch (error) {
       this.#setUpMs = Math.min(2 * this.#setUpMs, setUpMs.most);
-      await disconnect(model);
+      await closeConnection(model);
       throw new InputError(`The broker refused our set-up: ${messageOf(error)}`);
     }
   }
@@ -164,7 +164,7 @@ export class Link {
     // Close the AMQP channel first. The connection's close could overtake messages that amqplib still buffers for
     // it.
     if (channel) await withTimeout(channel.close(), 2000, 'Closing').catch(() => {});
-    if (this.#model) await disconnect(this.#model);
+    if (this.#model) await closeConnection(this.#model);
   }
 
   /** Drops the connection and makes a new one. It does nothing if `channel` belongs to an earlier connection. */
@@ -172,7 +172,7 @@ export class Link {
     if (this.#channel !== channel) return;
     const model = this.#model;
     this.#channel = this.#model = undefined;
-    if (model) setImmediate(() => void disconnect(model));
+    if (model) setImmediate(() => void closeConnection(model));
     this.#tryAgain(reason);
   }
 

@@ -16,7 +16,7 @@ export interface TimeSpan {
 }
 
 /** A span that lies after every change. Use it to ask about the topology as it is now. */
-export const atLast: TimeSpan = { fromMs: Infinity, toMs: Infinity, clock: '' };
+export const afterAllChanges: TimeSpan = { fromMs: Infinity, toMs: Infinity, clock: '' };
 
 export type Presence = 'yes' | 'maybe' | 'no';
 

@@ -1,7 +1,7 @@
 import { type Binding, Bindings, type RoutingTime } from './bindings.js';
 import { readEnvelope } from './envelope.js';
 import { HeaderConditions } from './header-conditions.js';
-import { atLast, type PresenceChange, type TimeSpan, withChange } from './history.js';
+import { afterAllChanges, type PresenceChange, type TimeSpan, withChange } from './history.js';
 import type { Observation } from '../../schemas/observation.js';
 import { type Exchanges, type Routing, walk, type TimedBinding } from './route-walk.js';
 import { addTo, closure, type Containers, removeFrom } from '../../base/sets.js';
@@ -123,7 +123,7 @@ export class Router {
 
   /** The bindings that the queue has now. */
   bindingsOf(queue: string): Binding[] {
-    const moment = { span: atLast, isComplete: false, corrected: this.#corrected };
+    const moment = { span: afterAllChanges, isComplete: false, corrected: this.#corrected };
     return this.#toQueues
       .to(queue)
       .filter((binding) => this.#presenceOf(binding, true, moment).presence !== 'no');
@@ -158,7 +158,7 @@ export class Router {
 
   /** The queues that a message on this route may go to now. */
   queuesOf(route: Route): string[] {
-    const { sure, maybe } = this.routingOf(route, atLast, false);
+    const { sure, maybe } = this.routingOf(route, afterAllChanges, false);
     return [...sure, ...maybe].sort();
   }
 

@@ -134,7 +134,7 @@ export class Topology extends Router {
   }
 
   /** The queues whose policy is known, including those that are known to have none. */
-  get governed(): Pick<ReadonlySet<string>, 'has' | 'size'> {
+  get queuesWithKnownPolicy(): Pick<ReadonlySet<string>, 'has' | 'size'> {
     return this.#policies;
   }
 

@@ -113,7 +113,7 @@ export function avroField(
 }
 
 /** The value that a feature gets if an element leaves it out: an empty list, its default, or null. */
-export const unstated = (slot: Slot): unknown =>
+export const defaultValueOf = (slot: Slot): unknown =>
   isMany(slot)
     ? []
     : slot.default === undefined
@@ -186,8 +186,11 @@ export class ElementClass {
     const record: Record<string, unknown> = { id };
     for (const slot of this.slots) {
       const given = Object.hasOwn(element, slot.name) ? (element as Element)[slot.name] : undefined;
-      record[slot.field] = this.#convert(id, slot, given === undefined ? unstated(slot) : given, (value) =>
-        slot.codec.write(value),
+      record[slot.field] = this.#convert(
+        id,
+        slot,
+        given === undefined ? defaultValueOf(slot) : given,
+        (value) => slot.codec.write(value),
       );
     }
     return this.#avro.toBuffer(record);

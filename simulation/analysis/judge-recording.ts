@@ -1,4 +1,4 @@
-import type { Constraint } from '../../runtime/constraints/variables.js';
+import type { Constraint } from '../../constraints/variables.js';
 import { checkConstraints, elementConstraints } from './verdict/constraints.js';
 import { verdictOf } from './verdict/verdict.js';
 import { withBuiltInExpectations } from './verdict/built-in-expectations.js';

@@ -1,6 +1,6 @@
 import { nowMs } from '../../base/clock.js';
-import { ViolationTracker } from '../../runtime/constraints/violations.js';
-import type { Sample } from '../../runtime/constraints/variables.js';
+import { ViolationTracker } from '../../constraints/violations.js';
+import type { Sample } from '../../constraints/variables.js';
 import { faultOf, Flag } from '../../schemas/observation.js';
 import { counted } from '../../base/text.js';
 import { hopName } from '../analysis/diagnosis/symptom.js';

@@ -1,7 +1,7 @@
 import type { StoreLines } from '../../ledger/context/store.js';
 import type { FlushAnswer, LifecycleRules, BrokerDisruption } from '../../ledger/context/judging-context.js';
-import type { Interval } from '../../runtime/constraints/violations.js';
-import type { Constraint, Sample } from '../../runtime/constraints/variables.js';
+import type { Interval } from '../../constraints/violations.js';
+import type { Constraint, Sample } from '../../constraints/variables.js';
 import type { QueueState } from '../../rabbitmq/model/topology.js';
 
 /** The exit of one instance's process during a run. */

@@ -1,6 +1,6 @@
 import type { Loss, Tally } from '../../ledger/outcome.js';
-import type { Interval } from '../../runtime/constraints/violations.js';
-import type { Constraint, Latency } from '../../runtime/constraints/variables.js';
+import type { Interval } from '../../constraints/violations.js';
+import type { Constraint, Latency } from '../../constraints/variables.js';
 import type { HealthRecord, Manifest } from './manifest.js';
 
 export type { Latency };

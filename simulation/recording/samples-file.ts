@@ -1,7 +1,7 @@
 import { appendFileSync, createReadStream } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import type { ComponentReadings, Sample } from '../../runtime/constraints/variables.js';
+import type { ComponentReadings, Sample } from '../../constraints/variables.js';
 import { unwritable, writeTextFile } from '../../base/files/text-file.js';
 import { samplesFile, unlessCut } from './recording.js';
 

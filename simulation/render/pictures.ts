@@ -1,5 +1,5 @@
 import type { Loss } from '../../ledger/outcome.js';
-import type { Sample } from '../../runtime/constraints/variables.js';
+import type { Sample } from '../../constraints/variables.js';
 import { inWords } from './trace-text.js';
 import type { Trace } from '../analysis/measures/trace.js';
 import type { EdgeView, GraphView, NodeView, Point, TraceView } from './views.js';

@@ -1,7 +1,7 @@
 import { nowMs, sleep, until } from '../../base/clock.js';
-import { Condition } from '../../runtime/constraints/condition.js';
-import { ViolationTracker } from '../../runtime/constraints/violations.js';
-import type { Sample } from '../../runtime/constraints/variables.js';
+import { Condition } from '../../constraints/condition.js';
+import { ViolationTracker } from '../../constraints/violations.js';
+import type { Sample } from '../../constraints/variables.js';
 import { InputError } from '../../base/errors.js';
 import { plain, seconds } from '../../base/text.js';
 import type { HealthCheck } from '../scenario/checks-section.js';

@@ -1,8 +1,8 @@
 import { EventEmitter } from 'node:events';
 import { nowMs } from '../../base/clock.js';
-import type { ConditionResult, Condition } from '../../runtime/constraints/condition.js';
-import { QueueDepths } from '../../runtime/constraints/queue-depths.js';
-import { queuesNamedIn, type Sample } from '../../runtime/constraints/variables.js';
+import type { ConditionResult, Condition } from '../../constraints/condition.js';
+import { QueueDepths } from '../../constraints/queue-depths.js';
+import { queuesNamedIn, type Sample } from '../../constraints/variables.js';
 import { flatten } from '../scenario/faults-section.js';
 import type { Testbed } from '../testbed/testbed.js';
 import type { Watch } from './watch.js';

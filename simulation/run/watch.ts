@@ -3,7 +3,7 @@ import type { LifecycleRules } from '../../ledger/context/judging-context.js';
 import type { LifecycleCounts } from '../../ledger/tracker/counts.js';
 import type { JudgedScope, LiveJudge, LiveState } from '../../ledger/tracker/live-judge.js';
 import { LifecycleTracker } from '../../ledger/tracker/tracker.js';
-import { RecentLatency } from '../../runtime/constraints/recent-latency.js';
+import { RecentLatency } from '../../constraints/recent-latency.js';
 import type { Heartbeat } from '../../schemas/generated.js';
 import type { Observation } from '../../schemas/observation.js';
 

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { bodyCodec, protobuf } from '../../schemas/bodies/body-codec.js';
+import { bodyCodec, protobuf } from '../../schemas/body-codec.js';
 import { InputError, messageOf } from '../../base/errors.js';
 import { nearest, quoted } from '../../base/text.js';
 import { readTextFile } from '../../base/files/text-file.js';

@@ -1,12 +1,20 @@
 import { z } from 'zod';
-import { type Constraint, constraintProblem } from '../../runtime/constraints/variables.js';
+import { type Constraint, constraintProblem } from '../../constraints/variables.js';
 import { duration } from '../../base/files/value-fields.js';
-import { by, hasKey, listOf, mapping, name, refuse, text } from '../../base/files/yaml-fields.js';
+import {
+  chooseSchema,
+  hasKey,
+  listOf,
+  mapping,
+  name,
+  addProblem,
+  text,
+} from '../../base/files/yaml-fields.js';
 
 /** Under `constraints`, this key stands for the whole system, unless a component has that name. */
 export const systemKey = 'system';
 
-const constraint = by((value): z.ZodType<{ holds: string; grace: number }> =>
+const constraint = chooseSchema((value): z.ZodType<{ holds: string; grace: number }> =>
   typeof value === 'object'
     ? mapping({ holds: text, grace: duration.default(0) })
     : text.transform((holds) => ({ holds, grace: 0 })),
@@ -43,7 +51,7 @@ export const withoutPath = ({ component, expression, graceMs }: Constraint): Con
 
 export const systemCondition = text.transform((source, context) => {
   const problem = constraintProblem(source, false);
-  return problem === undefined ? source : refuse(context, problem);
+  return problem === undefined ? source : addProblem(context, problem);
 });
 
 export type HealthCheck = { withinMs: number; name?: string | undefined } & (
@@ -52,7 +60,7 @@ export type HealthCheck = { withinMs: number; name?: string | undefined } & (
 
 const within = duration.default(10_000);
 
-export const healthCheck = by((value): z.ZodType<HealthCheck> => {
+export const healthCheck = chooseSchema((value): z.ZodType<HealthCheck> => {
   const timed = <Check extends { within: number }>({ within: withinMs, ...check }: Check) => ({
     ...check,
     withinMs,

@@ -2,11 +2,11 @@ import { z } from 'zod';
 import { quoted } from '../../base/text.js';
 import { parseDuration, parseSize } from '../../base/units.js';
 import { duration, rate } from '../../base/files/value-fields.js';
-import { messageCondition } from '../../schemas/bodies/message-fields.js';
-import { by, mapping, name, oneOf, refuse, text } from '../../base/files/yaml-fields.js';
+import { messageCondition } from '../../base/messages/message-fields.js';
+import { chooseSchema, mapping, name, oneOf, addProblem, text } from '../../base/files/yaml-fields.js';
 
 const parsed = (parse: (value: string) => number | undefined, what: string): z.ZodType<number> =>
-  text.transform((value, context) => parse(value) ?? refuse(context, `${quoted(value)} is not ${what}.`));
+  text.transform((value, context) => parse(value) ?? addProblem(context, `${quoted(value)} is not ${what}.`));
 
 function parseOffset(value: string): number | undefined {
   const ms = parseDuration(value.replace(/^[+-]/, ''));
@@ -20,7 +20,7 @@ const schemas = {
   route: text.refine((value) => Buffer.byteLength(value) <= 255, "It is longer than AMQP's 255 bytes."),
   component: name,
   /** A number from 1, or a name. */
-  instance: by((value) => (typeof value === 'string' ? name : z.int().min(1))),
+  instance: chooseSchema((value) => (typeof value === 'string' ? name : z.int().min(1))),
   integer: z.int32(),
   number: z.number(),
   boolean: z.boolean(),

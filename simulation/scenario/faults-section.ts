@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { constraintVariables } from '../../runtime/constraints/variables.js';
+import { constraintVariables } from '../../constraints/variables.js';
 import { duration, expression } from '../../base/files/value-fields.js';
-import { by, hasKey, mapping, refuse } from '../../base/files/yaml-fields.js';
+import { chooseSchema, hasKey, mapping, addProblem } from '../../base/files/yaml-fields.js';
 import { type Options, optionsSchema, type Values } from './fault-options.js';
 import { type FaultPlan, OptionError } from './fault-plan.js';
 
@@ -52,7 +52,7 @@ function planOf<Plan>(
       );
       return { ...plan, kind, components: Object.fromEntries(named) as Record<string, string> };
     } catch (error) {
-      if (error instanceof OptionError) return refuse(context, error.message);
+      if (error instanceof OptionError) return addProblem(context, error.message);
       throw error;
     }
   });
@@ -72,7 +72,7 @@ function expandShorthands(value: unknown, kinds: readonly string[]): unknown {
 
 export function faultEntry<Plan extends FaultPlan>(actions: FaultTable<Plan>): z.ZodType<FaultEntry<Plan>> {
   const kinds = Object.keys(actions);
-  const group = by(() => z.array(entry).min(1)).optional();
+  const group = chooseSchema(() => z.array(entry).min(1)).optional();
   const fields = mapping({
     ...Object.fromEntries(
       Object.entries(actions).map(([kind, action]) => [kind, planOf(kind, action).optional()]),
@@ -90,12 +90,13 @@ export function faultEntry<Plan extends FaultPlan>(actions: FaultTable<Plan>): z
     const [key, ...others] = [...kinds, 'sequence', 'together'].filter((candidate) => plans[candidate]);
     const plan = plans[key ?? ''];
     if (key === undefined || !plan || others.length > 0)
-      return refuse(context, `Give one of ${kinds.join(', ')}, sequence or together in each entry.`);
-    if (given.after !== undefined) return refuse(context, 'Only kill and disconnect take after.', ['after']);
+      return addProblem(context, `Give one of ${kinds.join(', ')}, sequence or together in each entry.`);
+    if (given.after !== undefined)
+      return addProblem(context, 'Only kill and disconnect take after.', ['after']);
     if (given.times !== undefined && given.every === undefined)
-      return refuse(context, 'Say with every how far apart they are.', ['times']);
+      return addProblem(context, 'Say with every how far apart they are.', ['times']);
     if ((given.for ?? 0) > (given.every ?? Infinity))
-      return refuse(context, 'It would start again before it has ended.', ['for']);
+      return addProblem(context, 'It would start again before it has ended.', ['for']);
     const timing = {
       key,
       atMs: given.at,
@@ -106,10 +107,10 @@ export function faultEntry<Plan extends FaultPlan>(actions: FaultTable<Plan>): z
     };
     if (Array.isArray(plan)) return { ...timing, entries: plan, inTurn: key === 'sequence' };
     if (given.for !== undefined && plan.timing === 'moment')
-      return refuse(context, 'This fault strikes once, and does not last.', ['for']);
+      return addProblem(context, 'This fault strikes once, and does not last.', ['for']);
     return { ...timing, fault: plan };
   });
-  const entry: z.ZodType<FaultEntry<Plan>> = by(() =>
+  const entry: z.ZodType<FaultEntry<Plan>> = chooseSchema(() =>
     z.preprocess((value) => expandShorthands(value, kinds), fields),
   );
   return entry;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { duration } from '../../base/files/value-fields.js';
-import { messageCondition, messageKey } from '../../schemas/bodies/message-fields.js';
-import { by, hasKey, listOf, mapping, name, oneOf, text } from '../../base/files/yaml-fields.js';
+import { messageCondition, messageKey } from '../../base/messages/message-fields.js';
+import { chooseSchema, hasKey, listOf, mapping, name, oneOf, text } from '../../base/files/yaml-fields.js';
 
 export interface PlaceSpec {
   component: string;
@@ -25,17 +25,19 @@ export interface OrderSpec {
 const placeKeys = { component: name, where: messageCondition.optional(), anyOf: z.never().optional() };
 const byName = name.transform((component) => ({ component }));
 const effects = text.optional();
-const parts = by((value): z.ZodType<number | string> =>
+const parts = chooseSchema((value): z.ZodType<number | string> =>
   typeof value === 'string' ? messageKey : z.int().min(1),
 ).optional();
 
-const place = by((value): z.ZodType<PlaceSpec> => (typeof value === 'object' ? mapping(placeKeys) : byName));
+const place = chooseSchema((value): z.ZodType<PlaceSpec> =>
+  typeof value === 'object' ? mapping(placeKeys) : byName,
+);
 
-const alternative = by((value): z.ZodType<EndSpec> =>
+const alternative = chooseSchema((value): z.ZodType<EndSpec> =>
   typeof value === 'object' ? mapping({ ...placeKeys, effects }) : byName,
 );
 
-const end = by((value): z.ZodType<EndSpec[]> => {
+const end = chooseSchema((value): z.ZodType<EndSpec[]> => {
   if (hasKey(value, 'anyOf'))
     return mapping({ anyOf: z.array(alternative).min(1), effects, parts }).transform(({ anyOf, ...shared }) =>
       anyOf.map((each) => ({ ...each, effects: each.effects ?? shared.effects, parts: shared.parts })),
@@ -56,7 +58,7 @@ export const lifecycleSection = mapping({
   valid: messageCondition.optional(),
   accepted: text.optional(),
   effects,
-  order: by((value): z.ZodType<OrderSpec> =>
+  order: chooseSchema((value): z.ZodType<OrderSpec> =>
     typeof value === 'object'
       ? mapping({ by: messageKey, in: oneOf('acks', 'effects').default('acks') })
       : messageKey.transform((group) => ({ by: group, in: 'acks' })),

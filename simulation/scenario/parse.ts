@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, parse, resolve } from 'node:path';
 import { z } from 'zod';
-import { type Constraint, constraintProblem } from '../../runtime/constraints/variables.js';
+import { type Constraint, constraintProblem } from '../../constraints/variables.js';
 import { readTextFile } from '../../base/files/text-file.js';
 import type { FaultPlan } from './fault-plan.js';
 import type { FaultTable } from './faults-section.js';

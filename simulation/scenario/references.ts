@@ -1,4 +1,4 @@
-import { constraintProblem } from '../../runtime/constraints/variables.js';
+import { constraintProblem } from '../../constraints/variables.js';
 import { nearest, quoted } from '../../base/text.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { expectationProblem } from './report-variables.js';

@@ -1,6 +1,15 @@
 import { z } from 'zod';
 import { address, duration } from '../../base/files/value-fields.js';
-import { by, hasKey, listOf, mapping, name, oneOf, refuse, text } from '../../base/files/yaml-fields.js';
+import {
+  chooseSchema,
+  hasKey,
+  listOf,
+  mapping,
+  name,
+  oneOf,
+  addProblem,
+  text,
+} from '../../base/files/yaml-fields.js';
 import { policies } from './definitions.js';
 
 const maxInstances = 1000;
@@ -14,7 +23,7 @@ export type Readiness =
   | { by: 'http'; url: string }
   | { by: 'command'; command: string };
 
-const readiness = by((value): z.ZodType<Readiness> => {
+const readiness = chooseSchema((value): z.ZodType<Readiness> => {
   if (typeof value === 'string') return oneOf('consumes').transform(() => ({ by: 'consumes' }));
   if (hasKey(value, 'http')) {
     const url = z.url({ protocol: /^https?$/, error: 'Expected an http:// or https:// address.' });
@@ -45,11 +54,11 @@ const component = mapping({
   signal: command.optional(),
 }).superRefine(({ adapter, hosts, listen, instances }, context) => {
   if (adapter === 'proxy' && hosts.length > 0)
-    refuse(context, 'Only a program that attaches the probe can host components: add adapter: own.', [
+    addProblem(context, 'Only a program that attaches the probe can host components: add adapter: own.', [
       'hosts',
     ]);
-  if (listen && adapter !== 'proxy') refuse(context, 'Only the proxy listens.', ['listen']);
-  if (listen && instances > 1) refuse(context, 'One address serves one instance.', ['listen']);
+  if (listen && adapter !== 'proxy') addProblem(context, 'Only the proxy listens.', ['listen']);
+  if (listen && instances > 1) addProblem(context, 'One address serves one instance.', ['listen']);
 });
 
 const bodyFormat = mapping({
@@ -67,7 +76,7 @@ export const systemSection = mapping({
   name,
   version: name.default('1'),
   setup: command.optional(),
-  definitions: by((value) => (typeof value === 'object' ? mapping({ policies }) : text)).optional(),
+  definitions: chooseSchema((value) => (typeof value === 'object' ? mapping({ policies }) : text)).optional(),
   metamodels: listOf(text).default([]),
   listen: address.optional(),
   bodies: z.record(z.string(), bodyFormat).default({}),

@@ -1,16 +1,16 @@
 import { z } from 'zod';
 import { templateProblem } from './template.js';
 import { duration, rate } from '../../base/files/value-fields.js';
-import { messageKey } from '../../schemas/bodies/message-fields.js';
+import { messageKey } from '../../base/messages/message-fields.js';
 import { isTableFile } from '../../base/files/text-file.js';
-import { mapping, oneOf, refuse, text } from '../../base/files/yaml-fields.js';
+import { mapping, oneOf, addProblem, text } from '../../base/files/yaml-fields.js';
 
 export const maxEvents = 2_000_000;
 
 const templated = <Schema extends z.ZodType>(schema: Schema, canReadBody: boolean): Schema =>
   schema.superRefine((value, context) => {
     const problem = templateProblem(value, canReadBody);
-    if (problem) refuse(context, problem.message, problem.path);
+    if (problem) addProblem(context, problem.message, problem.path);
   });
 
 const property = text.optional();
@@ -39,11 +39,11 @@ const destination = mapping({
   http: text.optional(),
 }).superRefine(({ queue, exchange, routingKey, http }, context) => {
   if ([queue, exchange, http].filter((given) => given !== undefined).length !== 1)
-    refuse(context, 'Give one of queue, exchange and http.');
+    addProblem(context, 'Give one of queue, exchange and http.');
   else if (exchange === undefined && routingKey !== undefined)
-    refuse(context, 'Only an exchange takes a routingKey.');
+    addProblem(context, 'Only an exchange takes a routingKey.');
   else if (http !== undefined && !/^https?:\/\//.test(http))
-    refuse(context, 'Expected an http:// or https:// address.', ['http']);
+    addProblem(context, 'Expected an http:// or https:// address.', ['http']);
 });
 
 const retry = mapping({ times: z.int().min(1).max(1000).default(3), after: duration.default(1000) });
@@ -67,11 +67,11 @@ export const workloadSection = mapping({
   key: messageKey.optional(),
   properties: templated(properties, true).default({}),
 }).superRefine(({ file, template, count, columns, schemaId, to }, context) => {
-  if ((file === undefined) === (template === undefined)) refuse(context, 'Give either file or template.');
-  else if (template !== undefined && count === undefined) refuse(context, 'A template needs a count.');
-  if (columns && !isTableFile(file ?? '')) refuse(context, 'Only a CSV file has columns.', ['columns']);
+  if ((file === undefined) === (template === undefined)) addProblem(context, 'Give either file or template.');
+  else if (template !== undefined && count === undefined) addProblem(context, 'A template needs a count.');
+  if (columns && !isTableFile(file ?? '')) addProblem(context, 'Only a CSV file has columns.', ['columns']);
   if (schemaId !== undefined && to.http !== undefined)
-    refuse(context, 'Only a message has a schemaId.', ['schemaId']);
+    addProblem(context, 'Only a message has a schemaId.', ['schemaId']);
 });
 
 export type WorkloadSpec = z.output<typeof workloadSection>;

@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import type { Batcher, Identity } from '../../runtime/reporting/batcher.js';
+import type { Batcher, Identity } from '../../reporting/batcher.js';
 import { nowMs, sleep, until } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
 import { writeEnvelope } from '../../rabbitmq/model/envelope.js';

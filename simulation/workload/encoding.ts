@@ -1,7 +1,7 @@
-import { type BodyCodec, bodyCodec } from '../../schemas/bodies/body-codec.js';
-import { confluentHeader, packedAs } from '../../schemas/bodies/body-wrapping.js';
+import { type BodyCodec, bodyCodec } from '../../schemas/body-codec.js';
+import { confluentHeader, packedAs } from '../../base/messages/body-wrapping.js';
 import { InputError, messageOf } from '../../base/errors.js';
-import { parseJson } from '../../schemas/bodies/message-variables.js';
+import { parseJson } from '../../base/messages/message-variables.js';
 import { quoted } from '../../base/text.js';
 import type { BodyFormat } from '../../schemas/generated.js';
 import type { Topology } from '../../rabbitmq/model/topology.js';

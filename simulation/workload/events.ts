@@ -6,7 +6,7 @@ import {
   keysFrom,
   MessageVariables,
   messageVariableTypes,
-} from '../../schemas/bodies/message-variables.js';
+} from '../../base/messages/message-variables.js';
 import { nearest, quoted } from '../../base/text.js';
 import type { Scenario } from '../scenario/scenario.js';
 import type { WorkloadSpec } from '../scenario/workload-section.js';

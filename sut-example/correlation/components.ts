@@ -2,11 +2,11 @@ import { appendFileSync } from 'node:fs';
 import type { Join } from './join.js';
 import type { Handler } from './modes.js';
 import { agree, converted, correlation, extend, type PairMoments, type PricePair } from './moments.js';
-import type { Store } from './store.js';
+import type { PriceStore } from './store.js';
 import { inputs, type Name } from './topology.js';
 
 export interface Resources {
-  store: Store;
+  store: PriceStore;
   join: Join;
   resultsFile: string;
   /** The exchange rate from y's currency to the local one. Converting y does not change the correlation r. */

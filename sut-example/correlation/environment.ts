@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { handlers } from './components.js';
 import { Join } from './join.js';
 import type { Handler } from './modes.js';
-import { Store } from './store.js';
+import { PriceStore } from './store.js';
 import type { Name } from './topology.js';
 
 const { STORE = 'prices.jsonl', STATE = '.' } = process.env;
@@ -13,7 +13,7 @@ const { STORE = 'prices.jsonl', STATE = '.' } = process.env;
  */
 export const handlerOf = (name: Name, keepsHalves: boolean): Handler =>
   handlers({
-    store: new Store(STORE),
+    store: new PriceStore(STORE),
     join: new Join(keepsHalves ? join(STATE, `${name}.jsonl`) : undefined),
     resultsFile: join(STATE, 'results.jsonl'),
     rate: 0.92,

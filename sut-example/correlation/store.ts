@@ -7,7 +7,7 @@ const chunkBytes = 4096;
  * Reads the append-only file of price pairs. The feed writes row n before it publishes pair n, so a replica that
  * has missed pairs, or has just started, can catch up from the file and still compute the right correlation.
  */
-export class Store {
+export class PriceStore {
   readonly #file: number;
   readonly #rowsKept: number;
   readonly #recent = new Map<number, PairMoments>();

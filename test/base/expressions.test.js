@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { compile, EvaluationError, expressionProblem, namesIn } from '#dist/base/expressions/expression.js';
-import { MessageVariables, messageVariableTypes } from '#dist/schemas/bodies/message-variables.js';
+import { MessageVariables, messageVariableTypes } from '#dist/base/messages/message-variables.js';
 import { Formula } from '#dist/tool/situations/formula.js';
 
 function over(text, source, codec) {

@@ -7,7 +7,7 @@ import {
   MessageVariables,
   messageVariableTypes,
   parseJson,
-} from '#dist/schemas/bodies/message-variables.js';
+} from '#dist/base/messages/message-variables.js';
 
 describe('expressions over a message', () => {
   const over = (text, source) => {

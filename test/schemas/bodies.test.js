@@ -1,8 +1,8 @@
 import { deflateSync, gunzipSync, gzipSync } from 'node:zlib';
 import { expect } from 'chai';
-import { corrupt } from '#dist/adapters/faults/corrupt.js';
-import { bodyCodec } from '#dist/schemas/bodies/body-codec.js';
-import { MessageVariables } from '#dist/schemas/bodies/message-variables.js';
+import { corruptFault } from '#dist/adapters/faults/corrupt.js';
+import { bodyCodec } from '#dist/schemas/body-codec.js';
+import { MessageVariables } from '#dist/base/messages/message-variables.js';
 import { bodyFormatsOf } from '#dist/simulation/scenario/body-formats.js';
 import { folderWith } from '../support/files.js';
 
@@ -35,10 +35,8 @@ describe('a compressed body', () => {
   it('keeps its compression and its header when a fault changes a field', () => {
     const codec = avro({ id: 'string', raw: 'bytes' });
     const message = messageOf(gzipSync(hex(`${header} 0261 02ff`)));
-    const { body } = corrupt.onStep('deliver', { damage: 'field', field: 'id', value: '"b"' }, 0, {
-      message,
-      codec,
-    });
+    const fault = corruptFault({ kind: 'corrupt', damage: 'field', field: 'id', value: '"b"' });
+    const { body } = fault.onStep({ message, codec }, 0);
     expect(gunzipSync(body)).to.deep.equal(hex(`${header} 0262 02ff`));
   });
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import avro from 'avsc';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { bodyCodec } from '#dist/schemas/bodies/body-codec.js';
+import { bodyCodec } from '#dist/schemas/body-codec.js';
 import { packBatch, unpackBatch } from '#dist/schemas/batch.js';
 import { decodeMessage, encode, wireType } from '#dist/schemas/codec.js';
 import { observation } from '#dist/schemas/observation.js';

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { compile } from '#dist/base/expressions/expression.js';
-import { groupFrom, messageVariableTypes } from '#dist/schemas/bodies/message-variables.js';
+import { groupFrom, messageVariableTypes } from '#dist/base/messages/message-variables.js';
 import { acceptedWithUnsent } from '#dist/simulation/run/stores/accepted-keys.js';
 import { storeLinesOf } from '#dist/simulation/run/stores/key-lists.js';
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { Join } from '#dist/sut-example/correlation/join.js';
 import { correlation, extend, noMoments } from '#dist/sut-example/correlation/moments.js';
-import { Store } from '#dist/sut-example/correlation/store.js';
+import { PriceStore } from '#dist/sut-example/correlation/store.js';
 import { folderWith, outsideData } from '../support/files.js';
 
 const momentsOf = (pairs) => pairs.reduce((moments, [x, y]) => extend(moments, x, y), noMoments);
@@ -38,7 +38,7 @@ describe("the example's store", () => {
     const pairs = Array.from({ length: 400 }, (_, index) => [Math.sin(index), index % 7]);
     const lines = pairs.map(([x, y]) => `${JSON.stringify({ x, y })}\n`);
     const path = join(folderWith({ store: lines.slice(0, 300).join('') }), 'store');
-    const store = new Store(path, 50);
+    const store = new PriceStore(path, 50);
     for (const n of [1, 200, 199, 160, 20, 301, 2])
       expect(store.before(n)).to.deep.equal(momentsOf(pairs.slice(0, n - 1)));
     expect(() => store.before(400)).to.throw(/ends before row 399/);

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { SavedLifecycles } from '../../ledger/fold/step-store.js';
-import type { Sample } from '../../runtime/constraints/variables.js';
+import type { Sample } from '../../constraints/variables.js';
 import { type Decoded, decodeMessage } from '../../schemas/codec.js';
 import { Refusal } from '../../schemas/model/element-class.js';
 import type { Scope } from '../../schemas/routing.js';

@@ -1,7 +1,7 @@
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
 import type { Logger } from 'pino';
 import { nowMs } from '../../base/clock.js';
-import { QueueDepths } from '../../runtime/constraints/queue-depths.js';
+import { QueueDepths } from '../../constraints/queue-depths.js';
 import { Inspector } from '../../rabbitmq/client/inspector.js';
 import { Link } from '../../rabbitmq/client/link.js';
 import { outboundMessage, type Outbox } from '../../rabbitmq/client/outbox.js';

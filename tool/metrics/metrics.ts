@@ -1,5 +1,5 @@
 import { Counter, Histogram } from 'prom-client';
-import type { ViolationTracker } from '../../runtime/constraints/violations.js';
+import type { ViolationTracker } from '../../constraints/violations.js';
 import { deriveMetric, newRegistry, type MetricValue } from '../../runtime/metrics.js';
 import { registerHandlingTimes } from './handling-times.js';
 import { scopeLabels } from './scope-labels.js';

@@ -1,6 +1,6 @@
-import { Gauges, type SavedGauges } from '../../runtime/constraints/gauges.js';
-import { ViolationTracker } from '../../runtime/constraints/violations.js';
-import { type Constraint, pathsOf, queuesNamedIn, type Sample } from '../../runtime/constraints/variables.js';
+import { Gauges, type SavedGauges } from '../../constraints/gauges.js';
+import { ViolationTracker } from '../../constraints/violations.js';
+import { type Constraint, pathsOf, queuesNamedIn, type Sample } from '../../constraints/variables.js';
 import { toolsId } from '../../schemas/model/default.js';
 import { newViolation } from '../../schemas/model/generated/model.js';
 import type { Heartbeat } from '../../schemas/generated.js';

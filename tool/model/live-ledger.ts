@@ -5,10 +5,10 @@ import { emptyTally, type Tally } from '../../ledger/outcome.js';
 import { countsOf, type LifecycleCounts } from '../../ledger/tracker/counts.js';
 import type { TrackerLimits } from '../../ledger/tracker/held-keys.js';
 import { LifecycleTracker, type SavedTracker } from '../../ledger/tracker/tracker.js';
-import { RecentLatency } from '../../runtime/constraints/recent-latency.js';
+import { RecentLatency } from '../../constraints/recent-latency.js';
 import type { Heartbeat, ObservationBatch, PartitionSummary } from '../../schemas/generated.js';
 import type { Observation } from '../../schemas/observation.js';
-import { owns, type Partition, type Placing } from '../../schemas/partition.js';
+import { owns, type Partition, type PartPositions } from '../../schemas/partition.js';
 
 export interface LiveLedgerSettings extends TrackerLimits {
   /** The partition whose lifecycles it keeps. If this is left out, it keeps them all. */
@@ -117,7 +117,7 @@ export class LiveLedger {
   }
 
   /** Returns the observations that were new. */
-  add(batch: ObservationBatch, nowMs: number, part?: Placing): Observation[] {
+  add(batch: ObservationBatch, nowMs: number, part?: PartPositions): Observation[] {
     const rows = this.#ledger.add(batch, nowMs, part);
     this.#tracker.take(rows, nowMs);
     this.#heardAtMs.set(batch.incarnation, nowMs);

@@ -1,6 +1,6 @@
 import type { Tally } from '../../ledger/outcome.js';
-import type { SavedGauges } from '../../runtime/constraints/gauges.js';
-import type { Constraint, Sample } from '../../runtime/constraints/variables.js';
+import type { SavedGauges } from '../../constraints/gauges.js';
+import type { Constraint, Sample } from '../../constraints/variables.js';
 import type { Edit as WireEdit, Heartbeat, ObservationBatch, Subscribe } from '../../schemas/generated.js';
 import { classOfToolsId, isToolsId } from '../../schemas/model/default.js';
 import { Refusal } from '../../schemas/model/element-class.js';
@@ -20,7 +20,7 @@ import { type SavedSnapshot, Snapshot } from './elements/snapshot.js';
 import { containedBy, type ElementEdit, editOf } from './elements/stored.js';
 import { ChangeSubscription } from './subscriptions/subscription.js';
 import { Traffic } from './traffic.js';
-import { homeOf, type Partition, type Placing } from '../../schemas/partition.js';
+import { countingPartitionOf, type Partition, type PartPositions } from '../../schemas/partition.js';
 
 export type ModelSettings = LivenessSettings & LiveLedgerSettings;
 
@@ -149,7 +149,7 @@ export class SystemModel {
   beat(heartbeat: Heartbeat, nowMs: number): void {
     this.liveness.beat(heartbeat, nowMs);
     this.ledger.hear(heartbeat, nowMs);
-    this.constraints.gauges.hear(heartbeat);
+    this.constraints.gauges.takeHeartbeat(heartbeat);
   }
 
   check(queues: Sample['queues'], nowMs: number): void {
@@ -162,13 +162,13 @@ export class SystemModel {
     }));
   }
 
-  observe(batch: ObservationBatch, nowMs: number, part?: Placing): void {
+  observe(batch: ObservationBatch, nowMs: number, part?: PartPositions): void {
     const { partition, partitions } = this.partition;
     const rows = this.ledger.add(batch, nowMs, part);
-    if (part) this.constraints.gauges.time(rows, nowMs);
+    if (part) this.constraints.gauges.takeLatencies(rows, nowMs);
     else this.constraints.gauges.take(batch, rows, nowMs);
     this.traffic.take(
-      partitions === 1 ? rows : rows.filter((row) => homeOf(row, partitions) === partition),
+      partitions === 1 ? rows : rows.filter((row) => countingPartitionOf(row, partitions) === partition),
       nowMs,
     );
     for (const row of rows) this.#own.observe(row);

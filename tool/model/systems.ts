@@ -1,4 +1,4 @@
-import type { Constraint, Sample } from '../../runtime/constraints/variables.js';
+import type { Constraint, Sample } from '../../constraints/variables.js';
 import { InputError } from '../../base/errors.js';
 import type { Change } from '../../schemas/generated.js';
 import { Refusal } from '../../schemas/model/element-class.js';

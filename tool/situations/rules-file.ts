@@ -1,7 +1,16 @@
 import { z } from 'zod';
 import { address, duration } from '../../base/files/value-fields.js';
 import { quoted } from '../../base/text.js';
-import { by, hasKey, listOf, mapping, name, oneOf, refuse, text } from '../../base/files/yaml-fields.js';
+import {
+  chooseSchema,
+  hasKey,
+  listOf,
+  mapping,
+  name,
+  oneOf,
+  addProblem,
+  text,
+} from '../../base/files/yaml-fields.js';
 import { isTemplate } from './formats/graphite.js';
 import { relations } from './operators/allen.js';
 
@@ -31,11 +40,14 @@ const input = mapping({
     text.refine(isTemplate, 'Write it like netdata.{host}.{metric*}. In YAML, put it in quotes.'),
   ).default([]),
 }).superRefine(({ format, exchange, tcp, udp, path }, context) => {
-  if (path.length > 0 && format !== 'graphite') refuse(context, 'Only Graphite lines have a path.', ['path']);
+  if (path.length > 0 && format !== 'graphite')
+    addProblem(context, 'Only Graphite lines have a path.', ['path']);
   if ((format === 'csv' || format === 'changes') && (exchange ?? tcp ?? udp) !== undefined)
-    refuse(context, format === 'csv' ? 'CSV comes only from a file.' : 'Changes come only from the Tool.', [
-      'format',
-    ]);
+    addProblem(
+      context,
+      format === 'csv' ? 'CSV comes only from a file.' : 'Changes come only from the Tool.',
+      ['format'],
+    );
 });
 
 export type InputSpec = z.output<typeof input>;
@@ -57,16 +69,16 @@ const window = mapping({
       (each) => each !== undefined,
     ).length !== 1
   )
-    refuse(context, 'Give one of tumbling, sliding, length, holds and silent.');
+    addProblem(context, 'Give one of tumbling, sliding, length, holds and silent.');
   for (const [key, kind] of [
     ['align', 'tumbling'],
     ['every', 'sliding'],
     ['for', 'holds'],
   ] as const)
     if (given[key] !== undefined && given[kind] === undefined)
-      refuse(context, `It can only be used together with ${kind}.`, [key]);
+      addProblem(context, `It can only be used together with ${kind}.`, [key]);
   if ((given.sliding ?? 0) > 1000 * (given.every ?? Infinity))
-    refuse(context, 'It must be at least a thousandth of the window.', ['every']);
+    addProblem(context, 'It must be at least a thousandth of the window.', ['every']);
 });
 
 const atomKeys = {
@@ -88,7 +100,10 @@ const times = text.transform((written, context) => {
   const isValid = Number(least) >= 1 && Number(most) >= Number(least) && Number(most) <= 1000;
   return isValid
     ? { least: Number(least), most: Number(most) }
-    : refuse(context, `${quoted(written)} is not a number of times from 1 to 1000. Write it like 3 or 2..5.`);
+    : addProblem(
+        context,
+        `${quoted(written)} is not a number of times from 1 to 1000. Write it like 3 or 2..5.`,
+      );
 });
 
 const step = orCondition(
@@ -105,11 +120,11 @@ const step = orCondition(
   }).superRefine((given, context) => {
     const isAtom = Object.keys(atomKeys).some((key) => hasKey(given, key));
     if ([isAtom || undefined, given.not, given.anyOf, given.allOf].filter(Boolean).length > 1)
-      refuse(context, 'A step is one event, or else one of not, anyOf and allOf.');
+      addProblem(context, 'A step is one event, or else one of not, anyOf and allOf.');
     if ((given.after ?? 0) > (given.within ?? Infinity))
-      refuse(context, 'It is longer than within, so no event could match.', ['after']);
+      addProblem(context, 'It is longer than within, so no event could match.', ['after']);
     if (given.not && (given.times ?? given.after) !== undefined)
-      refuse(context, 'A step with not cannot have times or after.');
+      addProblem(context, 'A step with not cannot have times or after.');
   }),
 );
 
@@ -119,7 +134,7 @@ const rule = mapping({
   description: text.optional(),
   from: listOf(name).optional(),
   where: text.optional(),
-  by: by((value): z.ZodType<Record<string, string>> =>
+  by: chooseSchema((value): z.ZodType<Record<string, string>> =>
     typeof value === 'object' && !Array.isArray(value)
       ? named(text)
       : listOf(
@@ -149,7 +164,7 @@ const rule = mapping({
     (key) => given[key] !== undefined,
   );
   if (kinds.length > 1)
-    refuse(context, `Give ${kinds[0]} or ${kinds[1]}, not both. One rule can be the from of another.`);
+    addProblem(context, `Give ${kinds[0]} or ${kinds[1]}, not both. One rule can be the from of another.`);
   const { window: own } = given;
   const kind =
     own?.holds !== undefined ? 'holds' : own?.silent !== undefined ? 'silent' : (kinds[0] ?? 'event');
@@ -165,7 +180,7 @@ const rule = mapping({
   for (const key of Object.keys(given).filter(
     (each) => ![...takes, ...kinds, 'description', 'action'].includes(each),
   ))
-    refuse(
+    addProblem(
       context,
       `A rule ${kind === 'event' ? 'with no window or pattern' : `with ${kind}`} takes no ${key}.`,
       [key],

@@ -1,4 +1,4 @@
-import type { Message } from '../../../schemas/bodies/message-variables.js';
+import type { Message } from '../../../base/messages/message-variables.js';
 import type { Hit } from '../../faults/active.js';
 import type { Client } from '../clients/client.js';
 import type { Holding } from '../../faults/holding.js';

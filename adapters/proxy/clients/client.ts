@@ -1,5 +1,5 @@
 import { nowMs } from '../../../base/clock.js';
-import type { Message } from '../../../schemas/bodies/message-variables.js';
+import type { Message } from '../../../base/messages/message-variables.js';
 import type { ObservationKind, Step } from '../../../schemas/generated.js';
 import { Flag, followUp, type Observation } from '../../../schemas/observation.js';
 import { declarationOf, type MethodFields } from '../../../rabbitmq/model/declarations.js';

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { ConfirmChannel, Options } from 'amqplib';
 import { nowMs, sleep, withTimeout } from '../../../base/clock.js';
 import { messageOf } from '../../../base/errors.js';
-import { disconnect } from '../../../rabbitmq/client/link.js';
+import { closeConnection } from '../../../rabbitmq/client/link.js';
 import { quoted } from '../../../base/text.js';
 import { originHeader, staleRun, stampOrigin } from '../../../schemas/origin.js';
 import { trafficComponent } from '../../../schemas/routing.js';
@@ -93,7 +93,7 @@ async function send(
     }
     await confirmed(channel);
   } finally {
-    await disconnect(connection);
+    await closeConnection(connection);
   }
 }
 

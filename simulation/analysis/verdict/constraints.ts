@@ -1,8 +1,8 @@
 import type { Tally } from '../../../ledger/outcome.js';
-import { Condition } from '../../../runtime/constraints/condition.js';
-import { type Interval, ViolationTracker } from '../../../runtime/constraints/violations.js';
-import { type Constraint, pathsOf, type Sample } from '../../../runtime/constraints/variables.js';
-import { countNames } from '../../../runtime/constraints/counts.js';
+import { Condition } from '../../../constraints/condition.js';
+import { type Interval, ViolationTracker } from '../../../constraints/violations.js';
+import { type Constraint, pathsOf, type Sample } from '../../../constraints/variables.js';
+import { countNames } from '../../../constraints/counts.js';
 import { counted, seconds } from '../../../base/text.js';
 import type { ConstraintReport } from '../../recording/report.js';
 import type { Manifest } from '../../recording/manifest.js';

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { nowMs } from '../../../base/clock.js';
-import { Condition, type ConditionResult } from '../../../runtime/constraints/condition.js';
+import { Condition, type ConditionResult } from '../../../constraints/condition.js';
 import type { Reply } from '../../../schemas/generated.js';
 import { faultKind, faultOf, type Observation } from '../../../schemas/observation.js';
 import type { Action } from '../../actions/core/action.js';

@@ -1,4 +1,4 @@
-import { maxKeyLength } from '../../../schemas/origin.js';
+import { maxKeyLength } from '../../../base/messages/message-variables.js';
 import { counted } from '../../../base/text.js';
 import { keyIn, type Readings } from './key-lists.js';
 

@@ -2,7 +2,7 @@ import type { ChannelModel } from 'amqplib';
 import { until } from '../../../base/clock.js';
 import type { BrokerDisruption } from '../../../ledger/context/judging-context.js';
 import { Inspector } from '../../../rabbitmq/client/inspector.js';
-import { connect, disconnect } from '../../../rabbitmq/client/link.js';
+import { connectToBroker, closeConnection } from '../../../rabbitmq/client/link.js';
 import type { Cleanup } from '../processes/cleanup.js';
 import type { Broker } from './broker.js';
 
@@ -50,8 +50,8 @@ export class ApplicationBroker {
 
   /** Opens a connection, which is closed when the run ends. */
   async connect(name: string): Promise<ChannelModel> {
-    const connection = await connect(this.url, name);
-    this.#options.cleanup.add(() => disconnect(connection));
+    const connection = await connectToBroker(this.url, name);
+    this.#options.cleanup.add(() => closeConnection(connection));
     return connection;
   }
 

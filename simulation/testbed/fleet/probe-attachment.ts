@@ -1,5 +1,5 @@
-import { type Journal, journalsIn } from '../../../runtime/reporting/journal.js';
-import type { TestbedFolder } from '../../../runtime/reporting/testbed-folder.js';
+import { type Journal, journalsIn } from '../../../reporting/journal.js';
+import type { TestbedFolder } from '../../../reporting/testbed-folder.js';
 import type { Ending, ObservationBatch } from '../../../schemas/generated.js';
 import type { Scope } from '../../../schemas/routing.js';
 import type { Attachment, ProcessEnd } from './attachment.js';

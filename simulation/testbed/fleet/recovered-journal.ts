@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
-import { type Identity, maxBatchWeight } from '../../../runtime/reporting/batcher.js';
+import { type Identity, maxBatchWeight } from '../../../reporting/batcher.js';
 import { until } from '../../../base/clock.js';
-import { type Journal, readJournal } from '../../../runtime/reporting/journal.js';
+import { type Journal, readJournal } from '../../../reporting/journal.js';
 import { packBatch } from '../../../schemas/batch.js';
 import type { Ending, ObservationBatch } from '../../../schemas/generated.js';
 import { faultKind, type Observation } from '../../../schemas/observation.js';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { until } from '../../../base/clock.js';
 import { InputError } from '../../../base/errors.js';
-import type { TestbedFolder } from '../../../runtime/reporting/testbed-folder.js';
+import type { TestbedFolder } from '../../../reporting/testbed-folder.js';
 import type { Cleanup } from '../processes/cleanup.js';
 import { endOfLog, watchFor } from '../processes/log-file.js';
 import type { ProcessSpec } from '../processes/supervisor-protocol.js';

@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { ConsumeMessage } from 'amqplib';
 import { Ledger } from '../../../ledger/fold/ledger.js';
-import { Gauges } from '../../../runtime/constraints/gauges.js';
+import { Gauges } from '../../../constraints/gauges.js';
 import { type Decoded, decodeMessage } from '../../../schemas/codec.js';
 import type { Change, Heartbeat, ObservationBatch, Reply } from '../../../schemas/generated.js';
 import { defaultMetamodel, isToolsId } from '../../../schemas/model/default.js';
@@ -121,7 +121,7 @@ export class Monitor extends EventEmitter<MonitorEvents> {
 
   #takeHeartbeat(heartbeat: Heartbeat, arrivedAtMs: number): void {
     const isNew = this.registry.hear(heartbeat, arrivedAtMs);
-    this.gauges.hear(heartbeat);
+    this.gauges.takeHeartbeat(heartbeat);
     this.emit('heartbeat', heartbeat, isNew);
   }
 

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { nowMs } from '../../../base/clock.js';
 import type { Declaration } from '../../../rabbitmq/model/declarations.js';
-import { Batcher, type Identity } from '../../../runtime/reporting/batcher.js';
+import { Batcher, type Identity } from '../../../reporting/batcher.js';
 import type { ObservationBatch } from '../../../schemas/generated.js';
 import { observation } from '../../../schemas/observation.js';
 import { exchanges, workloadComponent } from '../../../schemas/routing.js';

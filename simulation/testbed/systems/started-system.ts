@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { nowMs } from '../../../base/clock.js';
-import type { Constraint } from '../../../runtime/constraints/variables.js';
+import type { Constraint } from '../../../constraints/variables.js';
 import type { FaultCommand, Heartbeat, Rules } from '../../../schemas/generated.js';
 import { faultsIn } from '../../scenario/faults-section.js';
 import type { WorkloadEvent } from '../../workload/events.js';

@@ -1,7 +1,7 @@
 import { nowMs } from '../../../base/clock.js';
 import type { LifecycleRules } from '../../../ledger/context/judging-context.js';
 import type { Inspector } from '../../../rabbitmq/client/inspector.js';
-import type { TestbedFolder } from '../../../runtime/reporting/testbed-folder.js';
+import type { TestbedFolder } from '../../../reporting/testbed-folder.js';
 import { packBatch } from '../../../schemas/batch.js';
 import type { Definitions } from '../../scenario/definitions.js';
 import type { Broker } from '../broker/broker.js';

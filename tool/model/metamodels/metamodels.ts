@@ -10,7 +10,7 @@ import {
   type ElementClass,
   Refusal,
   type Slot,
-  unstated,
+  defaultValueOf,
 } from '../../../schemas/model/element-class.js';
 import { Metamodel } from '../../../schemas/model/metamodel.js';
 import { byText, closure } from '../../../base/sets.js';
@@ -126,7 +126,7 @@ export class Metamodels extends EventEmitter<{ change: [] }> {
   read({ type, payload }: Stored, values: Element = type.decode(payload)): Element {
     const { added } = this.current(type);
     return added.length > 0
-      ? { ...values, ...Object.fromEntries(added.map((slot) => [slot.name, unstated(slot)])) }
+      ? { ...values, ...Object.fromEntries(added.map((slot) => [slot.name, defaultValueOf(slot)])) }
       : values;
   }
 

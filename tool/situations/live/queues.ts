@@ -1,5 +1,5 @@
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
-import { confluentLength, unpacked } from '../../../schemas/bodies/body-wrapping.js';
+import { confluentLength, unpacked } from '../../../base/messages/body-wrapping.js';
 import { withTimeout } from '../../../base/clock.js';
 import { Inspector } from '../../../rabbitmq/client/inspector.js';
 import { exchanges, routingKey, type Scope } from '../../../schemas/routing.js';

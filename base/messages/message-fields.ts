@@ -1,4 +1,4 @@
-import { expression } from '../../base/files/value-fields.js';
+import { expression } from '../files/value-fields.js';
 import { messageVariableTypes } from './message-variables.js';
 
 /** The schema of a field in a user's file that holds a condition on a message, such as a fault's `where`. */

@@ -1,6 +1,6 @@
 import { appendFileSync } from 'node:fs';
 import { expect } from 'chai';
-import { journalsIn, JournalWriter, readJournal } from '#dist/runtime/reporting/journal.js';
+import { journalsIn, JournalWriter, readJournal } from '#dist/reporting/journal.js';
 import { folderWith } from '../support/files.js';
 
 describe('a journal', () => {

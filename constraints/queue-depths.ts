@@ -1,5 +1,5 @@
-import { directReplyTo } from '../../rabbitmq/model/topology.js';
-import type { Inspector } from '../../rabbitmq/client/inspector.js';
+import { directReplyTo } from '../rabbitmq/model/topology.js';
+import type { Inspector } from '../rabbitmq/client/inspector.js';
 import type { Sample } from './variables.js';
 
 const maxQueues = 200;

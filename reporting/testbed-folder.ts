@@ -1,9 +1,9 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Decoded, decodeMessage, encode, type RecordName, wireType } from '../../schemas/codec.js';
-import type { Records } from '../../schemas/generated.js';
-import { codeOf } from '../../base/errors.js';
+import { type Decoded, decodeMessage, encode, type RecordName, wireType } from '../schemas/codec.js';
+import type { Records } from '../schemas/generated.js';
+import { codeOf } from '../base/errors.js';
 
 /** What an adapter should know of a run before its traffic begins. */
 export interface Preview {

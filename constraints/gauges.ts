@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { addCounts, countRow, noCounts } from './counts.js';
-import type { Counts, DeclaredConstraint, Heartbeat, ObservationBatch } from '../../schemas/generated.js';
-import { Flag, type Observation } from '../../schemas/observation.js';
-import { workloadComponent } from '../../schemas/routing.js';
+import type { Counts, DeclaredConstraint, Heartbeat, ObservationBatch } from '../schemas/generated.js';
+import { Flag, type Observation } from '../schemas/observation.js';
+import { workloadComponent } from '../schemas/routing.js';
 import { totalDepth } from './queue-depths.js';
 import { RecentLatency } from './recent-latency.js';
 import { type ComponentReadings, type Constraint, constraintProblem, type Sample } from './variables.js';
@@ -79,7 +79,7 @@ export class Gauges {
     return [...this.#components.values()].flatMap(({ queues }) => [...queues]);
   }
 
-  hear({ incarnation, observed, components }: Heartbeat): void {
+  takeHeartbeat({ incarnation, observed, components }: Heartbeat): void {
     const account = this.#accounts.memo(incarnation);
     for (const { name, consumes, counts, constraints } of components) {
       if (observed >= account.observed) account.counts.set(name, { ...counts });
@@ -104,14 +104,14 @@ export class Gauges {
       if (!counts) account.counts.set(row.component, (counts = noCounts()));
       countRow(counts, row);
     }
-    this.time(rows, nowMs);
+    this.takeLatencies(rows, nowMs);
   }
 
   /**
    * Records only the latencies in these rows. It is for a caller that gets just some of the observations, and so
    * can't count.
    */
-  time(rows: readonly Observation[], nowMs: number): void {
+  takeLatencies(rows: readonly Observation[], nowMs: number): void {
     for (const row of rows) {
       const component = row.component === workloadComponent ? undefined : this.#component(row.component);
       if (row.flags & Flag.closed && !(row.flags & Flag.withheld))

@@ -1,7 +1,7 @@
 import { deserialize, serialize } from 'node:v8';
 import { expect } from 'chai';
-import { noCounts } from '#dist/runtime/constraints/counts.js';
-import { Gauges } from '#dist/runtime/constraints/gauges.js';
+import { noCounts } from '#dist/constraints/counts.js';
+import { Gauges } from '#dist/constraints/gauges.js';
 
 const maxIncarnations = 5000;
 
@@ -19,13 +19,13 @@ const receivedIn = (gauges) =>
 describe('the counts of a system', () => {
   it('keep what evicted incarnations counted, and evict the longest silent first, also after a restore', () => {
     const before = new Gauges([]);
-    for (let index = 0; index < maxIncarnations; index++) before.hear(heartbeat(`i${index}`, 1));
-    before.hear(heartbeat('i0', 2));
+    for (let index = 0; index < maxIncarnations; index++) before.takeHeartbeat(heartbeat(`i${index}`, 1));
+    before.takeHeartbeat(heartbeat('i0', 2));
     const gauges = new Gauges([]);
     gauges.restore(deserialize(serialize(before.save())));
-    gauges.hear(heartbeat('new', 1));
+    gauges.takeHeartbeat(heartbeat('new', 1));
     // Had i0 been evicted, this total would be added to its earlier one, and not replace it.
-    gauges.hear(heartbeat('i0', 3));
+    gauges.takeHeartbeat(heartbeat('i0', 3));
     expect(receivedIn(gauges)).to.equal(maxIncarnations + 3);
     const { accounts } = gauges.save().rest;
     expect([accounts.size, accounts.has('i1')]).to.deep.equal([maxIncarnations, false]);

@@ -1,5 +1,5 @@
-import type { Counts } from '../../schemas/generated.js';
-import { Flag, type Observation } from '../../schemas/observation.js';
+import type { Counts } from '../schemas/generated.js';
+import { Flag, type Observation } from '../schemas/observation.js';
 
 export const noCounts = (): Counts => ({
   received: 0,

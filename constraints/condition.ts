@@ -4,7 +4,7 @@ import {
   type Expression,
   firstLineOfError,
   valueAt,
-} from '../../base/expressions/expression.js';
+} from '../base/expressions/expression.js';
 import { type Constraint, constraintVariables, pathsOf, type Sample } from './variables.js';
 
 export type ConditionResult =

@@ -1,12 +1,12 @@
-import { nowMs } from '../../base/clock.js';
+import { nowMs } from '../base/clock.js';
 import type { JournalWriter } from './journal.js';
-import { splitBatch } from '../../schemas/partition.js';
-import { outboundMessage, type OutboundMessage, type Outbox } from '../../rabbitmq/client/outbox.js';
-import { packBatch } from '../../schemas/batch.js';
+import { splitBatch } from '../schemas/partition.js';
+import { outboundMessage, type OutboundMessage, type Outbox } from '../rabbitmq/client/outbox.js';
+import { packBatch } from '../schemas/batch.js';
 import { countRow, noCounts } from '../constraints/counts.js';
-import type { Counts, Ending } from '../../schemas/generated.js';
-import type { BatchHeader, Observation } from '../../schemas/observation.js';
-import { exchanges, routingKey } from '../../schemas/routing.js';
+import type { Counts, Ending } from '../schemas/generated.js';
+import type { BatchHeader, Observation } from '../schemas/observation.js';
+import { exchanges, routingKey } from '../schemas/routing.js';
 
 /** The fields of a batch's header that say which process it comes from. */
 export type Identity = Omit<BatchHeader, 'first' | 'ending' | 'sentAtMs'>;

@@ -1,6 +1,6 @@
 import { deflateSync, gzipSync, unzipSync } from 'node:zlib';
-import { codeOf } from '../../base/errors.js';
-import { EvaluationError } from '../../base/expressions/expression.js';
+import { codeOf } from '../errors.js';
+import { EvaluationError } from '../expressions/expression.js';
 
 /** Unpacking is limited, because a few kilobytes of gzip can expand to gigabytes. */
 const maxUnpackedBytes = 64 * 2 ** 20;

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { QueueDepths, totalDepth } from '#dist/runtime/constraints/queue-depths.js';
+import { QueueDepths, totalDepth } from '#dist/constraints/queue-depths.js';
 
 describe('the depth of several queues', () => {
   const totalOf = async (names) => {

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
-import { Gauges } from '#dist/runtime/constraints/gauges.js';
-import { ViolationTracker } from '#dist/runtime/constraints/violations.js';
-import { noCounts } from '#dist/runtime/constraints/counts.js';
+import { Gauges } from '#dist/constraints/gauges.js';
+import { ViolationTracker } from '#dist/constraints/violations.js';
+import { noCounts } from '#dist/constraints/counts.js';
 
 /** The error of each constraint that is tracked, after one sample. */
 function errorsOf(expressions) {
@@ -9,8 +9,8 @@ function errorsOf(expressions) {
   const billing = { name: 'billing', consumes: [], state: '{}', counts: noCounts(), constraints };
   const heartbeat = { incarnation: 'a', observed: 0, components: [billing] };
   const gauges = new Gauges([]);
-  gauges.hear(heartbeat);
-  gauges.hear(heartbeat);
+  gauges.takeHeartbeat(heartbeat);
+  gauges.takeHeartbeat(heartbeat);
   const sample = gauges.sample([heartbeat], { timeMs: 0, queues: {}, lifecycles: {}, latency: null });
   return gauges.declared.map((constraint) => {
     const tracker = new ViolationTracker(constraint);

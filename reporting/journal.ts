@@ -1,6 +1,6 @@
 import { closeSync, openSync, readdirSync, readFileSync, rmSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Observation } from '../../schemas/observation.js';
+import type { Observation } from '../schemas/observation.js';
 
 const segmentBytes = 2 ** 21;
 

@@ -1,10 +1,10 @@
 import { createRequire } from 'node:module';
 import avro from 'avsc';
 import type Protobuf from 'protobufjs';
-import { boundCollections, exactLong } from '../codec.js';
-import type { BodyFormat } from '../generated.js';
-import { confluentHeader, confluentLength } from './body-wrapping.js';
-import { celValue, EvaluationError } from '../../base/expressions/expression.js';
+import { boundCollections, exactLong } from './codec.js';
+import type { BodyFormat } from './generated.js';
+import { confluentHeader, confluentLength } from '../base/messages/body-wrapping.js';
+import { celValue, EvaluationError } from '../base/expressions/expression.js';
 
 /**
  * Converts between the body of a user's message and the value that expressions see. It throws if either doesn't fit

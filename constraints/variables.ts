@@ -1,12 +1,12 @@
 import { noCounts } from './counts.js';
-import type { Counts } from '../../schemas/generated.js';
+import type { Counts } from '../schemas/generated.js';
 import {
   expressionProblem,
   pathsIn,
   unknownFieldIn,
   type Variables,
-} from '../../base/expressions/expression.js';
-import { quoted } from '../../base/text.js';
+} from '../base/expressions/expression.js';
+import { quoted } from '../base/text.js';
 
 /** All of these are in milliseconds. */
 export interface Latency {

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import { parse, parseNumberAndBigInt } from 'lossless-json';
-import { maxKeyLength } from '../origin.js';
 import { confluentLength, unpacked } from './body-wrapping.js';
-import { celValue, type Expression } from '../../base/expressions/expression.js';
+import { celValue, type Expression } from '../expressions/expression.js';
+
+export const maxKeyLength = 512;
 
 export const messageVariableTypes = {
   body: 'dyn',
