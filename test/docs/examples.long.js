@@ -19,10 +19,12 @@ const blocks = new Map([...blocksByPath].map(([name, code]) => [name.replace(/^.
 const elsewhere = {
   'README.md sh 1': 'these tests themselves, and those of the demo',
   'metrics.md sh 1': 'needs Docker: test/compose runs the same commands as processes',
-  'your-pipeline.md yaml 3': 'test/simulation/frameworks.long.js',
+  'other-pipelines.md yaml 2': 'test/simulation/frameworks.long.js',
   'tool.md sh 1': 'test/slow/survival.slow.js',
 };
-const taken = new Set(Object.keys(elsewhere));
+// first-guide.long.js follows that page from top to bottom.
+const ofFirstGuide = [...blocks.keys()].filter((name) => name.startsWith('your-pipeline.md'));
+const taken = new Set([...Object.keys(elsewhere), ...ofFirstGuide]);
 const block = (name) => (taken.add(name), blocks.get(name));
 
 const orders = parse(block('README.md yaml 1'));
@@ -88,7 +90,9 @@ describe("the manual's examples", () => {
     );
   });
 
-  const [kill, effects] = [1, 2].map((n) => parse(block(`your-pipeline.md yaml ${n}`)));
+  const [kill, effects] = ['your-pipeline.md yaml 2', 'other-pipelines.md yaml 1'].map((name) =>
+    parse(block(name)),
+  );
   const expectations = ['scenarios', 'extending'].flatMap((page) => parse(block(`${page}.md yaml 1`)).expect);
   it('a kill, effects and expectations', async () => {
     const keys = { ...kill, workload: few, lifecycle: { ...brief, ...effects }, expect: expectations };

@@ -38,8 +38,8 @@ describe('the JSON Schemas, read by Ajv', () => {
     for (const change of [
       { faults: [{ together: faults }] },
       { faults: { kill: { component: 'a' }, after: 'ack' }, expect: 'true' },
-      parse(blocks.get('docs/constraints.md yaml 1')),
-      parse(blocks.get('docs/faults.md yaml 1')),
+      parse(blocks.get('docs/reference/constraints.md yaml 1')),
+      parse(blocks.get('docs/reference/faults.md yaml 1')),
     ])
       expect(inScenario({ ...scenario, ...change })).to.deep.equal([]);
   });

@@ -5,7 +5,7 @@ import { fixture } from '../support/files.js';
 import { blocks } from '../support/manual.js';
 import { pathWithPython } from '../support/python.js';
 
-const chain = parse(blocks.get('docs/your-pipeline.md yaml 3')).lifecycle;
+const chain = parse(blocks.get('docs/guides/other-pipelines.md yaml 2')).lifecycle;
 
 function expectExact({ report, keys, witness }, emitted) {
   expect(report.lifecycles).to.include({ emitted, unknown: 0 });
