@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { addCounts, countRow, noCounts } from './counts.js';
+import { addCounts, countRow, noCounts } from '../reporting/counts.js';
 import type { Counts, DeclaredConstraint, Heartbeat, ObservationBatch } from '../schemas/generated.js';
 import { Flag, type Observation } from '../schemas/observation.js';
 import { workloadComponent } from '../schemas/routing.js';

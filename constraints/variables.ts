@@ -1,4 +1,4 @@
-import { noCounts } from './counts.js';
+import { noCounts } from '../reporting/counts.js';
 import type { Counts } from '../schemas/generated.js';
 import {
   expressionProblem,

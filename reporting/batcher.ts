@@ -3,7 +3,7 @@ import type { JournalWriter } from './journal.js';
 import { splitBatch } from '../schemas/partition.js';
 import { outboundMessage, type OutboundMessage, type Outbox } from '../rabbitmq/client/outbox.js';
 import { packBatch } from '../schemas/batch.js';
-import { countRow, noCounts } from '../constraints/counts.js';
+import { countRow, noCounts } from './counts.js';
 import type { Counts, Ending } from '../schemas/generated.js';
 import type { BatchHeader, Observation } from '../schemas/observation.js';
 import { exchanges, routingKey } from '../schemas/routing.js';

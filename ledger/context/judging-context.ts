@@ -168,10 +168,10 @@ export class JudgingContext {
 
   /** Whether the queue may have a policy that neither the broker nor `system.definitions` has told us of. */
   mayHaveUnseenPolicy(queue: string): boolean {
-    const { governed } = this.ledger.topology;
-    // A recording of release 1 lists no governed queues, because it has each policy among its queue's own settings.
-    if (governed.size === 0) return this.system.knowsBindings === false;
-    return !governed.has(queue);
+    const { queuesWithKnownPolicy: known } = this.ledger.topology;
+    // A recording of release 1 lists no such queues, because it has each policy among its queue's own settings.
+    if (known.size === 0) return this.system.knowsBindings === false;
+    return !known.has(queue);
   }
 
   /**

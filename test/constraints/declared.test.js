@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { Gauges } from '#dist/constraints/gauges.js';
 import { ViolationTracker } from '#dist/constraints/violations.js';
-import { noCounts } from '#dist/constraints/counts.js';
+import { noCounts } from '#dist/reporting/counts.js';
 
 /** The error of each constraint that is tracked, after one sample. */
 function errorsOf(expressions) {

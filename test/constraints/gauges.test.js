@@ -1,6 +1,6 @@
 import { deserialize, serialize } from 'node:v8';
 import { expect } from 'chai';
-import { noCounts } from '#dist/constraints/counts.js';
+import { noCounts } from '#dist/reporting/counts.js';
 import { Gauges } from '#dist/constraints/gauges.js';
 
 const maxIncarnations = 5000;

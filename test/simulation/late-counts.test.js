@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { packBatch } from '#dist/schemas/batch.js';
-import { noCounts } from '#dist/constraints/counts.js';
+import { noCounts } from '#dist/reporting/counts.js';
 import { observation } from '#dist/schemas/observation.js';
 import { lateCounts } from '#dist/simulation/analysis/verdict/late-counts.js';
 import { Recorder } from '#dist/simulation/recording/recording.js';

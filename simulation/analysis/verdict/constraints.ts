@@ -2,7 +2,7 @@ import type { Tally } from '../../../ledger/outcome.js';
 import { Condition } from '../../../constraints/condition.js';
 import { type Interval, ViolationTracker } from '../../../constraints/violations.js';
 import { type Constraint, pathsOf, type Sample } from '../../../constraints/variables.js';
-import { countNames } from '../../../constraints/counts.js';
+import { countNames } from '../../../reporting/counts.js';
 import { counted, seconds } from '../../../base/text.js';
 import type { ConstraintReport } from '../../recording/report.js';
 import type { Manifest } from '../../recording/manifest.js';

@@ -1,7 +1,7 @@
 import { Incarnation } from '../../../ledger/fold/incarnation.js';
 import type { Readings, Sample } from '../../../constraints/variables.js';
 import { unpackBatch } from '../../../schemas/batch.js';
-import { addCounts, countRow, noCounts } from '../../../constraints/counts.js';
+import { addCounts, countRow, noCounts } from '../../../reporting/counts.js';
 import type { Counts } from '../../../schemas/generated.js';
 import type { Death } from '../../recording/manifest.js';
 import { readBatches } from '../../recording/recording.js';
