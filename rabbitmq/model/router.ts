@@ -24,7 +24,7 @@ const delayedType = 'x-delayed-message';
  * were made before anyone was watching. Observations may arrive in any order, so it keeps the time at which each
  * binding was made and removed, and each question says when the message was sent.
  */
-export class Router {
+export class RoutingModel {
   readonly #types = new Map([
     ['amq.direct', 'direct'],
     ['amq.fanout', 'fanout'],

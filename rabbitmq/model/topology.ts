@@ -1,7 +1,7 @@
 import { readEnvelope } from './envelope.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import { type QueueSettings, readSettings, underPolicy } from './queue-settings.js';
-import { maxLearntRoutes, queueNamed, type Route, Router } from './router.js';
+import { maxLearntRoutes, queueNamed, type Route, RoutingModel } from './router.js';
 import { addTo, type Containers, refill } from '../../base/sets.js';
 
 export { directReplyTo, type Route } from './router.js';
@@ -27,7 +27,7 @@ const queuesPerRound = 25_000;
  *     topology.learn(observation({ kind: 'queueBound', exchange: 'shop', routingKey: 'paid', queue: 'shipments' }));
  *     topology.queuesOf({ exchange: 'shop', routingKey: 'paid' }); // ['shipments']
  */
-export class Topology extends Router {
+export class Topology extends RoutingModel {
   readonly #arguments = new Map<string, DatedSettings>();
   readonly #policies = new Map<string, DatedSettings>();
   readonly #consumers = new Map<string, Set<string>>();

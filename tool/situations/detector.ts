@@ -1,11 +1,11 @@
 import { counted } from '../../base/text.js';
 import { Engine, type EngineState, newEngineState } from './engine.js';
-import { type Event, justAfterMs, MalformedEvent, type Situation } from './event.js';
+import { type DetectorEvent, justAfterMs, MalformedEvent, type DetectedSituation } from './event.js';
 import { pop, push } from './heap.js';
 import { Input } from './input.js';
 import type { RuleSet } from './rule-set.js';
 
-type Waiting = [event: Event, text: string];
+type Waiting = [event: DetectorEvent, text: string];
 
 /**
  * Everything that a detector remembers. It is plain data, so that it survives a checkpoint and a reload of the
@@ -25,7 +25,7 @@ export interface DetectorState {
 }
 
 export interface DetectorListener {
-  situation(situation: Situation): void;
+  situation(situation: DetectedSituation): void;
   late(input: string, text: string): void;
   /** Called only the first time that a rule reaches this limit. */
   overflowed(rule: string, bound: string): void;

@@ -1,4 +1,4 @@
-import type { Event, Situation } from './event.js';
+import type { DetectorEvent, DetectedSituation } from './event.js';
 import type { RuleSet } from './rule-set.js';
 import { newRuleState, type RuleState, RunningRule } from './running-rule.js';
 
@@ -28,7 +28,7 @@ export const newEngineState = (): EngineState => ({
 });
 
 export interface EngineListener {
-  emit(situation: Situation): void;
+  emit(situation: DetectedSituation): void;
   overflowed(rule: string, bound: string): void;
 }
 
@@ -45,7 +45,7 @@ export class Engine {
   readonly #bySource = new Map<string, RunningRule[]>();
   readonly #tracksCauses: boolean;
   /** The situations that are waiting to be passed, as events, to the rules that read them. */
-  readonly #fed: Event[] = [];
+  readonly #fed: DetectorEvent[] = [];
 
   /** A rule continues from its saved state if `state` has one with the same signature. Otherwise it starts afresh. */
   constructor(set: RuleSet, state: EngineState, listener: EngineListener) {
@@ -61,9 +61,9 @@ export class Engine {
     };
     const host = {
       set,
-      emit: (situation: Situation) => this.#emit(situation),
+      emit: (situation: DetectedSituation) => this.#emit(situation),
       overflowed: listener.overflowed.bind(listener),
-      descends: (event: Event, id: string) => this.#descends(event, id),
+      descends: (event: DetectorEvent, id: string) => this.#descends(event, id),
     };
     this.rules = set.rules.map(
       (rule) =>
@@ -86,7 +86,7 @@ export class Engine {
   }
 
   /** Processes an event. If its time is before the engine's clock, it is treated as happening now. */
-  take(event: Event): void {
+  take(event: DetectorEvent): void {
     this.state.firstEventMs ??= event.time;
     this.advance(event.time);
     this.#deliver(event);
@@ -118,7 +118,7 @@ export class Engine {
     }
   }
 
-  #deliver(event: Event): void {
+  #deliver(event: DetectorEvent): void {
     const { ancestry, clockMs } = this.state;
     if (
       this.#tracksCauses &&
@@ -137,7 +137,7 @@ export class Engine {
     this.#fed.length = 0;
   }
 
-  #emit(situation: Situation): void {
+  #emit(situation: DetectedSituation): void {
     const { situation: name, phase, id, start, time, key, values, causes } = situation;
     const from = phase === 'end' ? `${name}.end` : name;
     this.#listener.emit(situation);
@@ -158,7 +158,7 @@ export class Engine {
     return running?.state.active.byName.has(running.rule.by.length > 0 ? group : '') ?? false;
   }
 
-  #descends(event: Event, id: string): boolean {
+  #descends(event: DetectorEvent, id: string): boolean {
     const [newer, older] = this.state.ancestry;
     const ancestors = new Set(event.causes);
     for (const each of ancestors) {

@@ -4,7 +4,7 @@ export type Fields = Record<string, unknown>;
  * An event as the rules see it. It lasts from `start` to `time`, both in milliseconds since 1970. For most, these
  * are equal.
  */
-export interface Event {
+export interface DetectorEvent {
   /** The name of the input that it came from, or of the rule whose situation it is. */
   from: string;
   start: number;
@@ -16,7 +16,7 @@ export interface Event {
 }
 
 /** What a rule has found. This is the JSON that the detector prints and publishes. */
-export interface Situation {
+export interface DetectedSituation {
   situation: string;
   /**
    * A situation that lasts is reported at its `begin` and at its `end`. One that is known only once it is over is

@@ -1,6 +1,6 @@
 import { parseExactly } from '../../schemas/model/values.js';
 import { isDeeperThan } from '../../base/nesting.js';
-import { type Event, type Fields, MalformedEvent } from './event.js';
+import { type DetectorEvent, type Fields, MalformedEvent } from './event.js';
 import { graphiteFields, graphiteReader, namesInTemplate } from './formats/graphite.js';
 import { readSquid, squidFields } from './formats/squid.js';
 import { Formula } from './formula.js';
@@ -80,7 +80,7 @@ export class Input {
   }
 
   /** Parses one line or message. Throws a MalformedEvent if it can't. */
-  eventOf(text: string, arrivedAtMs: number): Event {
+  eventOf(text: string, arrivedAtMs: number): DetectorEvent {
     if (text.length > maxLineLength)
       throw new MalformedEvent(`it is longer than ${maxLineLength} characters`);
     const fields = this.#read(text);

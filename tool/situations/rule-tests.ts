@@ -5,7 +5,7 @@ import { nearest, quoted } from '../../base/text.js';
 import { mapping, name, text } from '../../base/files/yaml-fields.js';
 import { YamlFile } from '../../base/files/yaml-file.js';
 import { Detector } from './detector.js';
-import type { Situation } from './event.js';
+import type { DetectedSituation } from './event.js';
 import type { RuleSet } from './rule-set.js';
 
 const testsFile = mapping({
@@ -52,7 +52,7 @@ function fits(actual: unknown, expected: unknown): boolean {
   );
 }
 
-const inShort = ({ situation, phase, time, key, values }: Situation): string =>
+const inShort = ({ situation, phase, time, key, values }: DetectedSituation): string =>
   jsonOf({ situation, phase, time, key, values });
 
 /**
@@ -62,7 +62,7 @@ const inShort = ({ situation, phase, time, key, values }: Situation): string =>
 export function runRuleTests(source: string, path: string, load: () => RuleSet): TestResult[] {
   const file = new YamlFile(source, path);
   return file.as(testsFile).tests.map(({ name: title, events, until, expect }, number) => {
-    const found: Situation[] = [];
+    const found: DetectedSituation[] = [];
     const detector = new Detector(load(), {
       situation: (situation) => found.push(situation),
       late() {},

@@ -1,5 +1,5 @@
 import type { Formula } from './formula.js';
-import type { Operator } from './operators/operator.js';
+import type { RuleOperator } from './operators/operator.js';
 import type { RuleSpec } from './rules-file.js';
 
 /** What an operator may ask the engine about, beyond its own rule. */
@@ -26,5 +26,5 @@ export interface Rule {
   isLasting: boolean;
   valueNames: string[];
   formulas: Formula[];
-  operator: (scope: RuleScope) => Operator;
+  operator: (scope: RuleScope) => RuleOperator;
 }

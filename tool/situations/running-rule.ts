@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { jsonOf } from '../../schemas/model/values.js';
-import { type Event, type Fields, justAfterMs, maxCauses, type Situation } from './event.js';
+import { type DetectorEvent, type Fields, justAfterMs, maxCauses, type DetectedSituation } from './event.js';
 import { type Group, type GroupsData, nextWoken, noGroups, wake } from './groups.js';
-import type { Detection, Operator, OperatorContext } from './operators/operator.js';
+import type { Detection, RuleOperator, OperatorContext } from './operators/operator.js';
 import type { RuleSet } from './rule-set.js';
 
 /**
@@ -13,7 +13,7 @@ export interface RuleState {
   /**
    * The situations that have begun and not ended, by group. If the rule has `lasts`, each has a timer for its end.
    */
-  active: GroupsData<{ begun: Situation; untilMs: number }>;
+  active: GroupsData<{ begun: DetectedSituation; untilMs: number }>;
   /**
    * How many events or partial matches the rule keeps in memory, by group and in total. `limits.events` bounds the
    * total.
@@ -36,9 +36,9 @@ export const newRuleState = (): RuleState => ({
 
 export interface RuleHost {
   set: Pick<RuleSet, 'name' | 'limits'>;
-  emit(situation: Situation): void;
+  emit(situation: DetectedSituation): void;
   overflowed(rule: string, bound: string): void;
-  descends(event: Event, id: string): boolean;
+  descends(event: DetectorEvent, id: string): boolean;
 }
 
 type AnyGroup = Group<unknown>;
@@ -53,10 +53,10 @@ const textOf = (value: unknown): string =>
 export class RunningRule implements OperatorContext<unknown> {
   readonly rule: RuleSet['rules'][number];
   readonly state: RuleState;
-  readonly #operator: Operator;
+  readonly #operator: RuleOperator;
   readonly #host: RuleHost;
 
-  constructor(rule: RuleSet['rules'][number], operator: Operator, state: RuleState, host: RuleHost) {
+  constructor(rule: RuleSet['rules'][number], operator: RuleOperator, state: RuleState, host: RuleHost) {
     this.rule = rule;
     this.state = state;
     this.#operator = operator;
@@ -80,7 +80,7 @@ export class RunningRule implements OperatorContext<unknown> {
       this.wake(this.#add('', {}, time), time + justAfterMs);
   }
 
-  take(event: Event, time: number): void {
+  take(event: DetectorEvent, time: number): void {
     const { where, by, spec } = this.rule;
     if (where && where.of(event.fields) !== true) return;
     if (spec.when !== undefined && this.#tookForAll(event, time)) return;
@@ -147,7 +147,7 @@ export class RunningRule implements OperatorContext<unknown> {
     this.#host.overflowed(this.rule.name, bound);
   }
 
-  descends(event: Event, id: string): boolean {
+  descends(event: DetectorEvent, id: string): boolean {
     return this.#host.descends(event, id);
   }
 
@@ -164,7 +164,7 @@ export class RunningRule implements OperatorContext<unknown> {
     this.#host.emit(begun);
   }
 
-  end({ name }: AnyGroup, time: number, values?: Fields, causes: readonly Event[] = []): void {
+  end({ name }: AnyGroup, time: number, values?: Fields, causes: readonly DetectorEvent[] = []): void {
     const begun = this.state.active.byName.get(name)?.state.begun;
     if (begun && this.state.active.byName.delete(name))
       this.#host.emit({
@@ -188,10 +188,10 @@ export class RunningRule implements OperatorContext<unknown> {
   }
 
   #situation(
-    phase: Situation['phase'],
+    phase: DetectedSituation['phase'],
     { name, key }: AnyGroup,
     { start, time, values, causes, partial }: Detection,
-  ): Situation {
+  ): DetectedSituation {
     const { state, rule } = this;
     if (state.latest.time !== time) state.latest = { time, counts: new Map() };
     const number = state.latest.counts.get(name) ?? 0;
@@ -218,13 +218,13 @@ export class RunningRule implements OperatorContext<unknown> {
    * In a `when` rule, a situation from a rule with no key concerns every group. Returns whether the event was one
    * of those, and has been given to all groups.
    */
-  #tookForAll(event: Event, time: number): boolean {
+  #tookForAll(event: DetectorEvent, time: number): boolean {
     if (this.rule.by.every(([name]) => Object.hasOwn(event.fields, name))) return false;
     for (const group of this.state.groups.byName.values()) this.#operator.take(group, event, time, this);
     return true;
   }
 
-  #openFor(name: string, event: Event, time: number): AnyGroup | undefined {
+  #openFor(name: string, event: DetectorEvent, time: number): AnyGroup | undefined {
     if (this.#operator.opens?.(event) === false || !this.#makeRoom(time)) return undefined;
     const key: Fields = {};
     for (const [own, formula] of this.rule.by) key[own] = formula.of(event.fields);
@@ -256,5 +256,5 @@ export class RunningRule implements OperatorContext<unknown> {
   }
 }
 
-const reportedCauses = (causes: readonly Event[]): Situation['causes'] =>
+const reportedCauses = (causes: readonly DetectorEvent[]): DetectedSituation['causes'] =>
   causes.slice(0, maxCauses).map(({ from, time, id, fields }) => ({ from, time, id, event: fields }));

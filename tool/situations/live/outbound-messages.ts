@@ -3,14 +3,14 @@ import { defaultMetamodel } from '../../../schemas/model/default.js';
 import { newSituation } from '../../../schemas/model/generated/model.js';
 import { jsonOf } from '../../../schemas/model/values.js';
 import { exchanges, routingKey, type Scope } from '../../../schemas/routing.js';
-import type { Situation } from '../event.js';
+import type { DetectedSituation } from '../event.js';
 
 /**
  * The messages that announce a situation. One is JSON, for any consumer. If the rule set names a system (`scope`),
  * mutations also add the situation to that system's model when it begins, and remove it when it ends.
  */
 export function situationMessages(
-  situation: Situation,
+  situation: DetectedSituation,
   set: string,
   scope: Scope | undefined,
 ): OutboundMessage[] {

@@ -9,7 +9,7 @@ import { InputError } from '../../../base/errors.js';
 import type { Scope } from '../../../schemas/routing.js';
 import { StateFolder } from '../../durable/state-folder.js';
 import type { Detector } from '../detector.js';
-import type { Situation } from '../event.js';
+import type { DetectedSituation } from '../event.js';
 import type { RuleSet } from '../rule-set.js';
 import { changeReader } from './changes.js';
 import { DurableDetector, type DetectorLogRecord, type Line, type Saved } from './durable-detector.js';
@@ -22,7 +22,7 @@ export interface ServiceOptions {
   set: RuleSet;
   settings: Settings;
   log: Logger;
-  onSituation: (situation: Situation) => void;
+  onSituation: (situation: DetectedSituation) => void;
   /** Called when the detector cannot go on, for example because the disk is full. */
   onError: (error: unknown) => void;
 }

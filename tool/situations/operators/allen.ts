@@ -1,7 +1,7 @@
 import type { Column } from '../aggregates.js';
-import { type Event, justAfterMs } from '../event.js';
+import { type DetectorEvent, justAfterMs } from '../event.js';
 import { valuesOf } from './each.js';
-import { defineOperator, type Operator } from './operator.js';
+import { defineOperator, type RuleOperator } from './operator.js';
 import type { EventInterval } from './steps.js';
 
 /** Allen's thirteen relations between two intervals of time. */
@@ -46,8 +46,11 @@ export interface Allen {
  * The operator for `relation`. When a situation of one rule ends, it is compared with those of the other rule that
  * ended at most `withinMs` earlier.
  */
-export function allen({ sides, wanted, withinMs, maxPerKey }: Allen, columns: readonly Column[]): Operator {
-  return defineOperator<{ ended: Event[] }>({
+export function allen(
+  { sides, wanted, withinMs, maxPerKey }: Allen,
+  columns: readonly Column[],
+): RuleOperator {
+  return defineOperator<{ ended: DetectorEvent[] }>({
     start: () => ({ ended: [] }),
     take(group, event, time, context) {
       const { ended } = group.state;

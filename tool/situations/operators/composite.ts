@@ -1,14 +1,14 @@
-import { type Event, justAfterMs } from '../event.js';
+import { type DetectorEvent, justAfterMs } from '../event.js';
 import type { Formula } from '../formula.js';
-import { defineOperator, type Operator } from './operator.js';
+import { defineOperator, type RuleOperator } from './operator.js';
 
 /**
  * The operator for `when`. Its situation lasts while an expression over other rules' situations is true. The
  * expression is evaluated only after all the changes at one instant, so that a state in between can't begin or end
  * a situation.
  */
-export function composite(when: Formula, isActive: (rule: string, group: string) => boolean): Operator {
-  return defineOperator<{ causes: Event[] }>({
+export function composite(when: Formula, isActive: (rule: string, group: string) => boolean): RuleOperator {
+  return defineOperator<{ causes: DetectorEvent[] }>({
     isEager: true,
     start: () => ({ causes: [] }),
     take(group, event, time, context) {

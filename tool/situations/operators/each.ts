@@ -1,6 +1,6 @@
 import type { Column } from '../aggregates.js';
 import type { Fields } from '../event.js';
-import type { Operator } from './operator.js';
+import type { RuleOperator } from './operator.js';
 
 /**
  * Computes the `values` of a rule that has no window. For a pattern, `fields` holds the matched events by their
@@ -10,7 +10,7 @@ export const valuesOf = (columns: readonly Column[], fields: Fields): Fields =>
   Object.fromEntries(columns.map(({ name, formula }) => [name, formula?.of(fields) ?? null]));
 
 /** The operator for a rule with no window or pattern, in which each event is a situation. */
-export const each = (columns: readonly Column[]): Operator => ({
+export const each = (columns: readonly Column[]): RuleOperator => ({
   start: () => null,
   take(group, event, time, context) {
     context.forget(group);

@@ -1,19 +1,19 @@
 import type { Summary } from '../aggregates.js';
-import { type Event, justAfterMs, maxCauses } from '../event.js';
+import { type DetectorEvent, justAfterMs, maxCauses } from '../event.js';
 import type { Formula } from '../formula.js';
-import { defineOperator, type Operator } from './operator.js';
+import { defineOperator, type RuleOperator } from './operator.js';
 
 interface State {
   sinceMs: number;
   columns: unknown[];
-  causes: Event[];
+  causes: DetectorEvent[];
 }
 
 /**
  * The operator for `window: { holds, for }`. A situation begins once the condition has been true of every event for
  * `forMs`, and ends at the first event for which it is false.
  */
-export function holdsFor(condition: Formula, forMs: number, summary: Summary): Operator {
+export function holdsFor(condition: Formula, forMs: number, summary: Summary): RuleOperator {
   return defineOperator<State>({
     start: (sinceMs) => ({ sinceMs, columns: summary.start(), causes: [] }),
     opens: ({ fields }) => condition.of(fields) === true,

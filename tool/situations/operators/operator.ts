@@ -1,4 +1,4 @@
-import type { Event, Fields } from '../event.js';
+import type { DetectorEvent, Fields } from '../event.js';
 import type { Group } from '../groups.js';
 
 /** What an operator has found. The running rule adds the rule's name, the key and an id to make it a situation. */
@@ -6,7 +6,7 @@ export interface Detection {
   start: number;
   time: number;
   values: Fields;
-  causes: readonly Event[];
+  causes: readonly DetectorEvent[];
   partial?: true;
 }
 
@@ -19,7 +19,7 @@ export interface OperatorContext<State> {
   /** Begins a situation for the group, unless one is active already. */
   begin(group: Group<State>, detection: Detection): void;
   /** Ends the group's active situation, if it has one. */
-  end(group: Group<State>, time: number, values?: Fields, causes?: readonly Event[]): void;
+  end(group: Group<State>, time: number, values?: Fields, causes?: readonly DetectorEvent[]): void;
   /**
    * Reports a situation that is already over. If the rule has `lasts`, the situation stays active for that long
    * instead.
@@ -32,20 +32,20 @@ export interface OperatorContext<State> {
   hold(group: Group<State>, count: number): boolean;
   overflowed(bound: string): void;
   /** Whether the event with this id caused `event`, directly or through other events. */
-  descends(event: Event, id: string): boolean;
+  descends(event: DetectorEvent, id: string): boolean;
 }
 
 /**
  * The logic of one kind of rule, such as a tumbling window. An operator keeps nothing itself: all that it remembers
  * is in the `State` of each group, which must be plain data so that a checkpoint can store it.
  */
-export interface Operator<State = unknown> {
+export interface RuleOperator<State = unknown> {
   /** The state of a new group. */
   start(time: number): State;
   /** Whether this event should create a group if its key has none. By default, every event does. */
-  opens?(event: Event): boolean;
+  opens?(event: DetectorEvent): boolean;
   /** Processes an event. `time` is the event's own time, or the engine's clock if that is later. */
-  take(group: Group<State>, event: Event, time: number, context: OperatorContext<State>): void;
+  take(group: Group<State>, event: DetectorEvent, time: number, context: OperatorContext<State>): void;
   /** Called when the group's timer fires. */
   woken?(group: Group<State>, time: number, context: OperatorContext<State>): void;
   /** Called for each group when the input has ended. */
@@ -55,4 +55,5 @@ export interface Operator<State = unknown> {
 }
 
 /** Checks an operator against its own type of state, and then hides that type from the engine. */
-export const defineOperator = <State>(operator: Operator<State>): Operator => operator as Operator;
+export const defineOperator = <State>(operator: RuleOperator<State>): RuleOperator =>
+  operator as RuleOperator;

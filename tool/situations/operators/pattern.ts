@@ -1,9 +1,9 @@
 import type { Column } from '../aggregates.js';
-import { type Event, justAfterMs } from '../event.js';
+import { type DetectorEvent, justAfterMs } from '../event.js';
 import type { Formula } from '../formula.js';
 import type { Group } from '../groups.js';
 import { valuesOf } from './each.js';
-import { defineOperator, type Operator, type OperatorContext } from './operator.js';
+import { defineOperator, type RuleOperator, type OperatorContext } from './operator.js';
 import { type Atom, follows, boundEventsOf, type PartialMatch, type PatternStep } from './steps.js';
 
 export interface Pattern {
@@ -25,7 +25,7 @@ export function pattern(
   { steps, withinMs, skips, maxPerKey }: Pattern,
   columns: readonly Column[],
   having: Formula | undefined,
-): Operator {
+): RuleOperator {
   const named = steps.flatMap(({ atoms }) => atoms).filter(({ name }) => name !== undefined);
   const readsNames = new Set(
     steps
@@ -54,7 +54,7 @@ export function pattern(
    */
   function fits(
     atom: Atom,
-    event: Event,
+    event: DetectorEvent,
     partial: PartialMatch,
     known: Map<Atom, boolean>,
     context?: OperatorContext<State>,
@@ -80,7 +80,7 @@ export function pattern(
    */
   function advance(
     partial: PartialMatch,
-    event: Event,
+    event: DetectorEvent,
     time: number,
     known: Map<Atom, boolean>,
     context: OperatorContext<State>,

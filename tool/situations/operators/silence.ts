@@ -1,16 +1,16 @@
-import { type Event, justAfterMs } from '../event.js';
-import { defineOperator, type Operator } from './operator.js';
+import { type DetectorEvent, justAfterMs } from '../event.js';
+import { defineOperator, type RuleOperator } from './operator.js';
 
 interface State {
   heardAtMs: number;
-  last: Event[];
+  last: DetectorEvent[];
 }
 
 /**
  * The operator for `window: { silent }`. A situation begins when no event has come for `forMs`, and ends with the
  * next event.
  */
-export function silence(forMs: number): Operator {
+export function silence(forMs: number): RuleOperator {
   return defineOperator<State>({
     isEager: true,
     start: (heardAtMs) => ({ heardAtMs, last: [] }),

@@ -1,8 +1,8 @@
 import type { Summary } from '../aggregates.js';
-import { type Event, justAfterMs, maxCauses } from '../event.js';
+import { type DetectorEvent, justAfterMs, maxCauses } from '../event.js';
 import type { Formula } from '../formula.js';
 import type { Group } from '../groups.js';
-import { defineOperator, type Operator, type OperatorContext } from './operator.js';
+import { defineOperator, type RuleOperator, type OperatorContext } from './operator.js';
 
 interface State {
   /**
@@ -13,7 +13,7 @@ interface State {
   gone: number;
   columns: unknown[];
   /** The latest few events in the window. */
-  causes: Event[];
+  causes: DetectorEvent[];
 }
 
 export interface Sliding {
@@ -31,7 +31,7 @@ export function sliding(
   { sizeMs, length, everyMs }: Sliding,
   summary: Summary,
   having: Formula | undefined,
-): Operator {
+): RuleOperator {
   const sizeOf = ({ entries, gone }: State): number => entries.length - gone;
   const oldestMs = ({ entries, gone }: State): number => entries[gone]?.[0] ?? Infinity;
 

@@ -1,4 +1,4 @@
-import type { Event, Fields } from '../event.js';
+import type { DetectorEvent, Fields } from '../event.js';
 import type { Formula } from '../formula.js';
 
 /** A description of one event that a step of a pattern waits for. */
@@ -50,7 +50,7 @@ export interface PartialMatch {
   sinceMs: number;
   firstMs: number;
   /** The events matched so far, each with the name of its atom. */
-  bound: readonly (readonly [name: string | undefined, event: Event])[];
+  bound: readonly (readonly [name: string | undefined, event: DetectorEvent])[];
 }
 
 export function follows(

@@ -1,13 +1,13 @@
 import type { Summary } from '../aggregates.js';
-import type { Event } from '../event.js';
+import type { DetectorEvent } from '../event.js';
 import type { Formula } from '../formula.js';
 import type { Group } from '../groups.js';
-import { defineOperator, type Operator, type OperatorContext } from './operator.js';
+import { defineOperator, type RuleOperator, type OperatorContext } from './operator.js';
 
 interface State {
   start: number;
   columns: unknown[];
-  causes: Event[];
+  causes: DetectorEvent[];
 }
 
 /**
@@ -25,7 +25,7 @@ export function tumbling(
   originMs: () => number,
   summary: Summary,
   having: Formula | undefined,
-): Operator {
+): RuleOperator {
   function close(group: Group<State>, context: OperatorContext<State>, partial?: true): void {
     const { start, columns, causes } = group.state;
     const values = summary.values(columns, group.key);
