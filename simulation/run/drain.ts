@@ -61,8 +61,7 @@ export class Drain {
 
   /** For how long no event has moved. It is zero while a fault, a restart or a broker outage may be holding one up. */
   #silenceMs(): number {
-    const { connection } = this.#testbed;
-    const { fleet } = this.#testbed.system;
+    const { connection, system } = this.#testbed;
     const watch = this.#watch;
     watch.refresh(nowMs());
     const changedAtMs = Math.max(
@@ -70,10 +69,10 @@ export class Drain {
       watch.activeAtMs,
       this.#injector.changedAtMs,
       connection.outages.at(-1)?.toMs ?? 0,
-      ...fleet.workers.map((worker) => worker.changedAtMs),
+      system.heldUpUntilMs,
     );
     const isHeld = watch.open > 0 && nowMs() < this.#injector.holdsUntilMs(changedAtMs) + quietMs;
-    return !connection.isUp || fleet.isRecovering || isHeld ? 0 : nowMs() - changedAtMs;
+    return !connection.isUp || isHeld ? 0 : nowMs() - changedAtMs;
   }
 
   /** Every lifecycle has succeeded, and nothing is on its way. */

@@ -32,6 +32,7 @@ export class RunTool {
   #heldBytes = 0;
   #started: Promise<void> | undefined;
   #url: string | undefined;
+  #readyAtMs = 0;
 
   constructor(options: RunToolOptions) {
     const { monitor, onError } = options;
@@ -51,6 +52,11 @@ export class RunTool {
   /** Undefined until it has started. */
   get url(): string | undefined {
     return this.#url;
+  }
+
+  /** Until when a program may have been waiting for it to start. While it is starting, that is now. */
+  get awaitedUntilMs(): number {
+    return this.#started && this.#url === undefined ? nowMs() : this.#readyAtMs;
   }
 
   start(): Promise<void> {
@@ -75,6 +81,7 @@ export class RunTool {
       services,
     );
     this.#url = (JSON.parse(readyLine) as { url: string }).url;
+    this.#readyAtMs = nowMs();
     connection.publish(exchanges.mutations, 'rules', 'Rules', rules);
     // A request may refer to a component, which the Tool knows only from a heartbeat.
     for (const heartbeat of monitor.registry.alive(nowMs()))

@@ -13,6 +13,7 @@ export class AttachedSystem implements SystemUnderTest {
   readonly isAttached = true;
   readonly idSuffix: string;
   readonly fleet = new Fleet([]);
+  readonly heldUpUntilMs = 0;
   readonly toolUrl = undefined;
   readonly #parts: SystemParts;
   readonly #attachment: LiveAttachment | undefined;

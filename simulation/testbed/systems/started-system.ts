@@ -59,6 +59,13 @@ export class StartedSystem implements SystemUnderTest {
     return this.#parts.monitor.registry.alive(nowMs()).filter(({ instance }) => !this.fleet.isOut(instance));
   }
 
+  get heldUpUntilMs(): number {
+    const { isRecovering, workers } = this.fleet;
+    return isRecovering
+      ? nowMs()
+      : Math.max(this.#tool.awaitedUntilMs, ...workers.map(({ changedAtMs }) => changedAtMs));
+  }
+
   get usesProxy(): boolean {
     return this.#proxy !== undefined || this.alive.some(({ adapter }) => adapter === 'proxy');
   }

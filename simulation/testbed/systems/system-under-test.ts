@@ -43,6 +43,8 @@ export interface SystemUnderTest {
   readonly fleet: Fleet;
   /** The last heartbeat of each process that is running and not paused. */
   readonly alive: Heartbeat[];
+  /** The last time at which the run's own doing, such as a restart, may have held events up. It is now while that lasts. */
+  readonly heldUpUntilMs: number;
   readonly usesProxy: boolean;
   readonly joinPoint: JoinPoint;
   /** The address of the run's own Tool, if it has started one. */
