@@ -53,7 +53,9 @@ export class Gauges {
   readonly #components = new Map<string, Component>();
   /** By incarnation. The one that has been silent longest is evicted first, and its counts move to `retired`. */
   readonly #accounts = new LRUCache<string, IncarnationCounts>({
-    max: maxIncarnations,
+    // The option `max` would allocate room for every entry at once, for each system.
+    maxSize: maxIncarnations,
+    sizeCalculation: () => 1,
     memoMethod: () => ({ observed: 0, counts: new Map() }),
     noDisposeOnSet: true,
     dispose: ({ counts }) => {
