@@ -19,20 +19,21 @@ import { ActiveFaults, claimsInMemory, type Hit } from '../faults/active.js';
 import type { MessageStep } from '../faults/behavior.js';
 import { isMeantFor } from '../faults/selection.js';
 import { Leases } from '../core/leases.js';
-import { type Observer, tamper } from '../core/lineage.js';
-import { Reader } from '../core/reading.js';
+import { type ObservationContext, tamper } from '../core/lineage.js';
+import { MessageReader } from '../core/message-reader.js';
 import { Reporter } from '../core/reporter.js';
 
 export interface AgentOptions {
   adapter: 'probe' | 'proxy';
   settings: Settings;
   warn: (message: string) => void;
-  /** The rules of a run have come, or gone. */
-  onRules?: (isRuled: boolean) => void;
-  /** A fault may have started or ended. */
+  /** Called when the adapter starts or stops reading messages by the rules of a run. */
+  onRules?: (hasRunRules: boolean) => void;
+  /** Called whenever a fault may have started or ended. */
   onFaults?: () => void;
-  /** The last chance to observe something before a run is judged. */
+  /** Called at the last flush of a run, which is the last chance to observe anything before the run is judged. */
   onClosing?: () => void;
+  /** Called when the Simulation reports that a process behind the proxy has ended. */
   onEnd?: (command: EndCommand) => void;
 }
 
@@ -40,14 +41,28 @@ const maxWaitingCommands = 1000;
 const closeTimeoutMs = 2000;
 const leaseCheckMs = 100;
 
+/** An incarnation is one start of one process. Each numbers its observations from 0. */
 export const newIncarnation = (): string => randomBytes(8).toString('hex');
 
-/** An adapter process's line to the Tool and the Simulation. A probe speaks for one incarnation, a proxy for many. */
+/**
+ * The part of an adapter that talks to the rest of EventSim. The probe and the proxy each have one in their process.
+ *
+ * It keeps its own connection to the broker. On it, it sends the observations and heartbeats of its `Reporter`s, and
+ * receives commands: the rules of a run, faults, and requests to flush. The probe has one reporter, for its own
+ * process, and the proxy has one for each process behind it. In a run, the agent first reads the commands in the
+ * testbed folder, because a restarted worker gets its backlog before its control queue exists.
+ *
+ * @example
+ * // On a delivery, an adapter builds the observation, asks whether a fault applies, and records it.
+ * const row = observeDelivery(agent.observationContext(reporter, 'billing'), message, queue);
+ * const hit = agent.hit(reporter, 'deliver', row, undefined, message);
+ * reporter.batcher.add(row);
+ */
 export class AdapterAgent {
   readonly id = newIncarnation();
   readonly faults: ActiveFaults;
   readonly topology = new Topology();
-  reader: Reader;
+  reader: MessageReader;
   readonly #options: AgentOptions;
   readonly #testbed: TestbedFolder | undefined;
   readonly #outbox: Outbox;
@@ -55,9 +70,10 @@ export class AdapterAgent {
   readonly #reporters = new Set<Reporter>();
   readonly #heartbeat: NodeJS.Timeout;
   readonly #leases = new Leases(wallMs());
-  readonly #ownReader: Reader;
-  /** The run whose rules we have on loan. */
-  #visitor: { id: string; expiresAtMs: number } | undefined;
+  /** Used while no run has sent its rules. It knows only the key expression in the settings. */
+  readonly #defaultReader: MessageReader;
+  /** The run that has attached to this already running system. Its rules apply until its lease runs out. */
+  #attachedRun: { id: string; expiresAtMs: number } | undefined;
   #leaseCheck: NodeJS.Timeout | undefined;
 
   constructor(options: AgentOptions) {
@@ -66,13 +82,13 @@ export class AdapterAgent {
     this.#options = options;
     this.#testbed = testbed;
     this.#outbox = new Outbox(settings.maxPendingBytes);
-    this.reader = this.#ownReader = new Reader({ key: settings.lifecycleKey }, this.topology);
+    this.reader = this.#defaultReader = new MessageReader({ key: settings.lifecycleKey }, this.topology);
     this.faults = new ActiveFaults(adapter, testbed ? (name) => testbed.claim(name) : claimsInMemory());
     for (const source of testbed?.preview().conditions ?? []) compile(source, messageVariableTypes, 'bool');
     for (const command of testbed?.commands() ?? []) {
-      // What stands in the folder is in force, however long ago it was put there.
+      // A command in the folder is in force however old it is, since the run removes it when the fault is healed.
       if (command.name === 'FaultCommand') command.value.issuedAtMs = wallMs();
-      this.#obey(command);
+      this.#handleCommand(command);
     }
 
     const beat = (): void => this.#reporters.forEach((reporter) => reporter.beat());
@@ -98,10 +114,11 @@ export class AdapterAgent {
     return { isConnected: this.#link.channel !== undefined, pendingBytes: this.#outbox.bytes };
   }
 
+  /** Starts reporting for one incarnation. */
   begin(instance: string, incarnation: string): Reporter {
     const { adapter, settings, warn } = this.#options;
     const { system, systemVersion, run } = settings;
-    // A proxy outlives what it observes, and so needs no journal.
+    // A journal saves the observations of a process that is killed. The proxy survives its clients, so it needs none.
     const folder = adapter === 'probe' ? this.#testbed?.journals(instance) : undefined;
     const reporter = new Reporter({
       identity: { system, systemVersion, run, instance, incarnation, components: [] },
@@ -121,11 +138,11 @@ export class AdapterAgent {
     if (this.#reporters.delete(reporter)) reporter.batcher.flush(ending);
   }
 
-  observer({ identity, batcher }: Reporter, component: string): Observer {
+  observationContext({ identity, batcher }: Reporter, component: string): ObservationContext {
     return { identity, reader: this.reader, component, number: batcher.next, timeMs: nowMs() };
   }
 
-  /** The faults, if any, that hit a step. If one changes the body, the row is marked so. */
+  /** Returns what the faults do to a step, if any hits it. If one changes the body, the row is marked as tampered. */
   hit(
     reporter: Reporter,
     step: Step,
@@ -137,12 +154,12 @@ export class AdapterAgent {
     const codec = message && this.reader.codecOf(message, row.queue);
     const hit = this.faults.hit({ step, identity: reporter.identity, row, allows, message, codec }, nowMs());
     if (hit?.body && message && step === 'deliver')
-      tamper(this.observer(reporter, row.component), row, message, hit.body);
+      tamper(this.observationContext(reporter, row.component), row, message, hit.body);
     else if (hit?.body) row.flags |= Flag.tampered;
     return hit;
   }
 
-  /** Resolves when the broker has everything, or after two seconds. */
+  /** Resolves when the broker has confirmed all observations so far, or after two seconds. */
   async flush(): Promise<void> {
     for (const reporter of this.#reporters) reporter.batcher.flush();
     await until(() => this.#outbox.isEmpty, { timeoutMs: closeTimeoutMs, everyMs: 5 });
@@ -165,32 +182,32 @@ export class AdapterAgent {
 
   #receive({ properties, content }: ConsumeMessage): void {
     try {
-      this.#obey(decodeMessage(properties.type, content));
+      this.#handleCommand(decodeMessage(properties.type, content));
     } catch (error) {
       this.#options.warn(`ignored a command: ${messageOf(error)}`);
     }
   }
 
-  #obey({ name, value }: Decoded): void {
+  #handleCommand({ name, value }: Decoded): void {
     const { settings, onClosing, onEnd } = this.#options;
     if (!('run' in value) || value.run !== settings.run) return undefined;
     switch (name) {
       case 'Rules':
-        // Outside a run, rules come only with a lease.
+        // Outside a run, rules are accepted only in an AttachCommand, whose lease makes sure that they end.
         return settings.run === ''
           ? undefined
-          : this.#read(new Reader(value, this.topology, this.#testbed?.preview().keys));
+          : this.#useReader(new MessageReader(value, this.topology, this.#testbed?.preview().keys));
       case 'AttachCommand':
         return this.#attach(value);
       case 'ObservationBatch':
-        // What the other components have declared, so that we can tell where a publish is going.
+        // These are the declarations of other components, from which we can tell where a publish will be routed.
         return unpackBatch(value).forEach((row) => this.topology.learn(row));
       case 'FaultCommand':
         return this.#startFault(value);
       case 'HealCommand':
         this.#leases.end(value.id);
         this.faults.heal(value.id);
-        if (this.#visitor?.id === value.id) this.#visitor.expiresAtMs = 0;
+        if (this.#attachedRun?.id === value.id) this.#attachedRun.expiresAtMs = 0;
         return this.#checkLeases();
       case 'FlushCommand':
         if (value.closing) onClosing?.();
@@ -202,9 +219,9 @@ export class AdapterAgent {
     }
   }
 
-  #read(reader: Reader): void {
+  #useReader(reader: MessageReader): void {
     this.reader = reader;
-    this.#options.onRules?.(reader.isRuled);
+    this.#options.onRules?.(reader.hasRunRules);
   }
 
   #startFault(command: FaultCommand): void {
@@ -224,29 +241,29 @@ export class AdapterAgent {
 
   #attach(command: AttachCommand): void {
     const { id, rules } = command;
-    const isTaken = this.#visitor !== undefined && this.#visitor.id !== id;
+    const isTaken = this.#attachedRun !== undefined && this.#attachedRun.id !== id;
     const lease = isTaken ? 'another run is attached to it' : this.#leases.grant(command, wallMs());
     if (lease === undefined) return;
-    const isNew = typeof lease === 'number' && !this.#visitor;
-    if (isNew) this.#read(new Reader(decode('Rules', rules), this.topology));
-    if (typeof lease === 'number') this.#visitor = { id, expiresAtMs: nowMs() + lease };
+    const isNew = typeof lease === 'number' && !this.#attachedRun;
+    if (isNew) this.#useReader(new MessageReader(decode('Rules', rules), this.topology));
+    if (typeof lease === 'number') this.#attachedRun = { id, expiresAtMs: nowMs() + lease };
     for (const reporter of this.#reporters) {
-      // The run listens from the reply on.
+      // The run records only what follows the reply, so the declarations are repeated after it.
       reporter.reply(id, typeof lease === 'string' ? lease : null);
-      if (isNew) reporter.introduce();
+      if (isNew) reporter.repeatDeclarations();
     }
     this.#checkLeases();
   }
 
   #checkLeases(): void {
     clearTimeout(this.#leaseCheck);
-    if (this.#visitor && nowMs() >= this.#visitor.expiresAtMs) {
-      this.#visitor = undefined;
-      this.#read(this.#ownReader);
+    if (this.#attachedRun && nowMs() >= this.#attachedRun.expiresAtMs) {
+      this.#attachedRun = undefined;
+      this.#useReader(this.#defaultReader);
     }
-    if (this.faults.inForce(nowMs()).size > 0 || this.#visitor)
+    if (this.faults.inForce(nowMs()).size > 0 || this.#attachedRun)
       this.#leaseCheck = setTimeout(() => this.#checkLeases(), leaseCheckMs).unref();
-    // Commands in force are read before our owner has us in hand.
+    // The constructor gets here too, before the owner has a reference to this agent, so the call is deferred.
     queueMicrotask(() => this.#options.onFaults?.());
   }
 }

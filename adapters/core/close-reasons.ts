@@ -16,7 +16,10 @@ export function closeReason(what: 'AMQP channel' | 'connection', code: number, r
 /** RabbitMQ hangs up after two intervals with no traffic, and sends no reply. We allow for timers that are not exact. */
 const silentIntervals = 1.9;
 
-/** Why the broker hung up, if the client had been silent for long enough. An interval of 0 turns heartbeats off. */
+/**
+ * Returns missed heartbeats as the reason for a hang-up, if the client was silent for long enough. An interval of 0
+ * means that heartbeats are off.
+ */
 export function missedHeartbeats(intervalMs: number, silentMs: number): string | undefined {
   if (intervalMs === 0 || silentMs < silentIntervals * intervalMs) return undefined;
   return `the broker closed its connection: missed heartbeats, with a timeout of ${intervalMs / 1000} s`;

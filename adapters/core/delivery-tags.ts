@@ -1,15 +1,15 @@
 import { Method } from '../../rabbitmq/model/methods.js';
 import { Outstanding } from './outstanding.js';
 
-/** An ack, a nack or a reject, from either side. */
-export interface Settling {
+/** A basic.ack, basic.nack or basic.reject, from either the client or the broker. */
+export interface Acknowledgement {
   method: number;
   tag: number;
   multiple: boolean;
   requeue: boolean;
 }
 
-export const settlementOf = ({ method, requeue }: Settling): 'acked' | 'requeued' | 'rejected' =>
+export const settlementOf = ({ method, requeue }: Acknowledgement): 'acked' | 'requeued' | 'rejected' =>
   method === Method.ack ? 'acked' : requeue ? 'requeued' : 'rejected';
 
 export interface ConsumerSubscription {
@@ -20,66 +20,83 @@ export interface ConsumerSubscription {
 /** No broker has delivered this many, so an ack of it makes the broker close the AMQP channel. */
 export const impossibleTag = 2 ** 52;
 
-/** One delivery by the broker, however many copies of it the client saw. */
-export interface Upstream {
+/** One delivery by the broker. A fault may have given the client two copies of it. */
+export interface BrokerDelivery {
   tag: number;
   isSettled: boolean;
 }
 
-export interface Offer<Item> {
+/** One copy of a delivery, with the tag under which the client got it. */
+export interface ClientDelivery<Item> {
   tag: number;
-  upstream: Upstream;
+  upstream: BrokerDelivery;
   item: Item;
 }
 
-/** Numbers deliveries as the client sees them, and turns its answers into answers to the broker's own tags. */
+/**
+ * Translates the client's acks into the broker's. The client must see delivery tags that rise one by one, even when a
+ * fault drops, duplicates or reorders deliveries, so its tags can differ from the broker's.
+ */
 export class DeliveryTags<Item> {
-  readonly #offers: Outstanding<Offer<Item>>;
+  readonly #unsettled: Outstanding<ClientDelivery<Item>>;
   #lastTag = 0;
-  /** Until a fault touches this AMQP channel, the client's answers pass as they are. */
+  /** False until a fault touches this AMQP channel. Until then, the client's acks can be passed on unchanged. */
   #hasDiverged = false;
 
   constructor(onOverflow: () => void) {
-    this.#offers = new Outstanding(onOverflow);
+    this.#unsettled = new Outstanding(onOverflow);
   }
 
-  /** A delivery is being kept from the client, so its `multiple` must no longer reach the broker. */
+  /**
+   * Call this when a fault withholds, holds or duplicates a delivery. From then on acks are translated one by one,
+   * since an ack with `multiple` could cover a delivery that the client has not seen.
+   */
   diverge(): void {
     this.#hasDiverged = true;
   }
 
-  /** Returns the client's tag. An auto-acked delivery uses one up, but has no item to settle. */
-  offer(upstream: Upstream, item: Item | undefined): number {
+  /** Returns the tag to give the client. An auto-acked delivery takes a tag too, but has no item to settle. */
+  offer(upstream: BrokerDelivery, item: Item | undefined): number {
     const tag = (this.#lastTag = this.#hasDiverged ? this.#lastTag + 1 : upstream.tag);
-    if (item !== undefined) this.#offers.add(tag, { tag, upstream, item });
+    if (item !== undefined) this.#unsettled.add(tag, { tag, upstream, item });
     return tag;
   }
 
-  /** `answers` is undefined where the client's own frame will do. `first` are the offers that settle upstream. */
-  settle(settling: Settling): {
-    offers: Offer<Item>[];
-    first: Offer<Item>[];
-    answers: Settling[] | undefined;
+  /**
+   * Takes an acknowledgement from the client. Returns the deliveries that it covers, those among them that are the
+   * first copy to be settled, and the answers to send to the broker. `answers` is undefined if the client's own frame
+   * will do.
+   */
+  settle(acknowledgement: Acknowledgement): {
+    deliveries: ClientDelivery<Item>[];
+    firstSettled: ClientDelivery<Item>[];
+    answers: Acknowledgement[] | undefined;
   } {
-    const { tag, multiple } = settling;
-    // AMQP: with `multiple`, too, the tag itself must be outstanding, unless it is 0.
-    const isKnown = this.#offers.has(tag) || (multiple && tag === 0);
-    const offers = isKnown ? this.#offers.take(tag, multiple) : [];
-    const first = offers.filter(({ upstream }) => !upstream.isSettled && (upstream.isSettled = true));
-    if (!this.#hasDiverged) return { offers, first, answers: undefined };
-    const tags = isKnown ? first.map(({ upstream }) => upstream.tag) : [impossibleTag];
-    return { offers, first, answers: tags.map((own) => ({ ...settling, tag: own, multiple: false })) };
+    const { tag, multiple } = acknowledgement;
+    // In AMQP, the tag itself must be outstanding even with `multiple`, unless it is 0.
+    const isKnown = this.#unsettled.has(tag) || (multiple && tag === 0);
+    const deliveries = isKnown ? this.#unsettled.take(tag, multiple) : [];
+    const firstSettled = deliveries.filter(
+      ({ upstream }) => !upstream.isSettled && (upstream.isSettled = true),
+    );
+    if (!this.#hasDiverged) return { deliveries, firstSettled, answers: undefined };
+    const tags = isKnown ? firstSettled.map(({ upstream }) => upstream.tag) : [impossibleTag];
+    return {
+      deliveries,
+      firstSettled,
+      answers: tags.map((own) => ({ ...acknowledgement, tag: own, multiple: false })),
+    };
   }
 
-  /** For a recover, or the end of the AMQP channel. */
-  takeAll(): Offer<Item>[] {
-    return this.#offers.take(0, true);
+  /** Removes and returns all unsettled deliveries, on a basic.recover or when the AMQP channel closes. */
+  takeAll(): ClientDelivery<Item>[] {
+    return this.#unsettled.take(0, true);
   }
 
-  /** A transaction was rolled back, so these await an answer again. */
-  restore(offers: readonly Offer<Item>[], first: readonly Offer<Item>[]): void {
-    for (const { upstream } of first) upstream.isSettled = false;
-    for (const offer of [...offers, ...this.takeAll()].sort((a, b) => a.tag - b.tag))
-      this.#offers.add(offer.tag, offer);
+  /** Makes deliveries unsettled again, because the transaction that acknowledged them was rolled back. */
+  restore(deliveries: readonly ClientDelivery<Item>[], firstSettled: readonly ClientDelivery<Item>[]): void {
+    for (const { upstream } of firstSettled) upstream.isSettled = false;
+    for (const offer of [...deliveries, ...this.takeAll()].sort((a, b) => a.tag - b.tag))
+      this.#unsettled.add(offer.tag, offer);
   }
 }

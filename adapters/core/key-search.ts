@@ -1,21 +1,23 @@
 const maxKnownKeys = 2000;
-/** For each component. A few messages are enough to show the field, and reading every one whole would cost too much. */
+/** How many messages of each component are searched. A few are enough to find the field, and a search is costly. */
 const maxSearches = 100;
 const maxValuesSearched = 2000;
-/** Any other name could be data, such as an address that serves as the key of a map. */
+/**
+ * Only names that look like field names are reported. Any other could be data, such as an address used as a map's key.
+ */
 const fieldName = /^[A-Za-z_][A-Za-z_-]{0,39}\d{0,2}$/;
 
 function* pathsTo(isWanted: (value: string) => boolean, roots: Record<string, unknown>): Generator<string> {
-  const open = Object.entries(roots);
-  for (const [path, value] of open) {
+  const queue = Object.entries(roots);
+  for (const [path, value] of queue) {
     if (typeof value === 'string' || typeof value === 'bigint') {
       if (isWanted(String(value))) yield path;
     } else if (typeof value === 'object' && value !== null && !ArrayBuffer.isView(value)) {
       const fields: [unknown, unknown][] = value instanceof Map ? [...value] : Object.entries(value);
-      for (const [name, item] of fields.slice(0, maxValuesSearched - open.length)) {
-        if (Array.isArray(value)) open.push([`${path}[${String(name)}]`, item]);
+      for (const [name, item] of fields.slice(0, maxValuesSearched - queue.length)) {
+        if (Array.isArray(value)) queue.push([`${path}[${String(name)}]`, item]);
         else if (typeof name === 'string' && fieldName.test(name))
-          open.push([name.includes('-') ? `${path}["${name}"]` : `${path}.${name}`, item]);
+          queue.push([name.includes('-') ? `${path}["${name}"]` : `${path}.${name}`, item]);
       }
     }
   }
@@ -38,7 +40,10 @@ export class KeySearch {
     if (this.#known.size < maxKnownKeys) for (const key of keys) this.#known.add(key);
   }
 
-  /** The field that has held the most keys so far. A quantity can look like a key, but it seldom differs each time. */
+  /**
+   * Returns the path of the field in this message that has held the most different keys so far, or an empty string. A
+   * quantity can look like a key by chance, but it seldom has as many different values.
+   */
   fieldIn(
     component: string,
     keys: readonly string[] | undefined,

@@ -1,7 +1,7 @@
 import { staleRefusal } from '../../schemas/routing.js';
 import { boundedMap } from './bounded.js';
 
-export interface Leased {
+export interface LeasedCommand {
   id: string;
   issuedAtMs: number;
   leaseMs: number;
@@ -9,23 +9,26 @@ export interface Leased {
 
 const maxRemembered = 10_000;
 
-/** Tells a live command from one that is stale, replayed, or already ended. Its times are those of the day. */
+/** Tells a live command from one that is stale, replayed or already healed. Its times are wall-clock times. */
 export class Leases {
   readonly #startedAtMs: number;
-  /** By id, when the latest command was issued. Infinity once it is healed. */
+  /** For each id, when its latest command was issued, or Infinity once it has been healed. */
   readonly #latest = boundedMap<number>(maxRemembered);
 
   constructor(startedAtMs: number) {
     this.#startedAtMs = startedAtMs;
   }
 
-  /** How long the command holds from now, or why it is refused. Undefined for a replay, which gets no answer. */
-  grant({ id, issuedAtMs, leaseMs }: Leased, nowMs: number): number | string | undefined {
+  /**
+   * Returns how many milliseconds of the lease are left, or the reason why the command is refused. Returns undefined
+   * for a replay, which gets no answer.
+   */
+  grant({ id, issuedAtMs, leaseMs }: LeasedCommand, nowMs: number): number | string | undefined {
     if (issuedAtMs <= (this.#latest.peek(id) ?? -Infinity)) return undefined;
     const ageMs = Math.max(0, nowMs - issuedAtMs);
     if (!(ageMs < leaseMs))
       return `${staleRefusal}: by this machine's clock it is ${Math.round(ageMs / 1000)} s old`;
-    // It may have been healed before we were there to hear it. If it is live, a renewal follows.
+    // A command from before this process started may have been healed since. If it is still live, it will be renewed.
     if (issuedAtMs < this.#startedAtMs) return undefined;
     this.#latest.set(id, issuedAtMs);
     return leaseMs - ageMs;

@@ -4,12 +4,12 @@ import { deathsOf } from '../../rabbitmq/model/envelope.js';
 import { Flag, type Observation, observation } from '../../schemas/observation.js';
 import { messageId, originHeader, parseOrigin, staleRun, stampOrigin } from '../../schemas/origin.js';
 import type { Identity } from '../../reporting/batcher.js';
-import type { Reader } from './reading.js';
+import type { MessageReader } from './message-reader.js';
 
 /** Who is observing, and the number and time that the observation will have. */
-export interface Observer {
+export interface ObservationContext {
   identity: Identity;
-  reader: Reader;
+  reader: MessageReader;
   component: string;
   number: number;
   timeMs: number;
@@ -18,18 +18,24 @@ export interface Observer {
 export const traceIdOf = (header: unknown): string | undefined =>
   typeof header === 'string' ? /^[\da-f]{2}-([\da-f]{32})-/.exec(header)?.[1] : undefined;
 
-/** The lifecycles of an outgoing message, and the header that carries them on. With no key, no parent and no `otherwise`, it starts one. */
+/**
+ * Returns the observation of a publish, and the header that tells its consumer which lifecycles it belongs to. Its keys
+ * are those in the message itself, or else those of its parents, or else `fallbackKeys`. With none of these, the
+ * message starts a new lifecycle.
+ *
+ * @param parents The deliveries that caused the publish.
+ */
 export function observePublish(
-  { identity, reader, component, number, timeMs }: Observer,
+  { identity, reader, component, number, timeMs }: ObservationContext,
   message: Message,
   parents: readonly Observation[],
-  otherwise?: readonly string[],
+  fallbackKeys?: readonly string[],
 ): { row: Observation; header: string } {
   const id = messageId(identity.incarnation, number);
   const isStale = parents.length > 0 && parents.every((parent) => parent.flags & Flag.stale);
   const inherited = parents.length > 1 ? [...new Set(parents.flatMap(({ keys }) => keys))] : parents[0]?.keys;
   const { keys: stated, group, keyField } = reader.readPublish(component, message);
-  const keys = isStale ? [] : (stated ?? inherited ?? otherwise ?? [id]);
+  const keys = isStale ? [] : (stated ?? inherited ?? fallbackKeys ?? [id]);
 
   const run = isStale ? staleRun : identity.run;
   const { header, isBundled } = stampOrigin({
@@ -66,8 +72,12 @@ function deathFlags({ properties }: Message): number {
   );
 }
 
+/**
+ * Returns the observation of a delivery. Its keys are those in the message itself, or else those in the sender's
+ * header, or else its trace id. With none of these, it gets a made-up key and is marked as anonymous.
+ */
 export function observeDelivery(
-  { identity, reader, component, number, timeMs }: Observer,
+  { identity, reader, component, number, timeMs }: ObservationContext,
   message: Message,
   queue: string,
 ): Observation {
@@ -99,23 +109,31 @@ export function observeDelivery(
     undecided,
     detail,
     group,
-    digest: reader.isRuled ? crc32(message.content) | 0 : 0,
+    digest: reader.hasRunRules ? crc32(message.content) | 0 : 0,
   });
 }
 
-/** The delivery stays in its lifecycle, whatever the new body says, and is judged by that body. */
-export function tamper(observer: Observer, row: Observation, message: Message, content: Buffer): void {
+/**
+ * Updates a delivery's row after a fault has changed its body. The conditions and `valid` are evaluated again on the
+ * new body, but the keys are kept, so that the delivery stays in its lifecycle.
+ */
+export function tamper(
+  context: ObservationContext,
+  row: Observation,
+  message: Message,
+  content: Buffer,
+): void {
   const { exchange, routingKey, properties } = message;
   const { matches, undecided, digest, flags } = observeDelivery(
-    observer,
+    context,
     { exchange, routingKey, properties, content },
     row.queue,
   );
-  const verdicts = Flag.invalid | Flag.unchecked;
+  const validity = Flag.invalid | Flag.unchecked;
   Object.assign(row, {
     matches,
     undecided,
     digest,
-    flags: (row.flags & ~verdicts) | (flags & verdicts) | Flag.tampered,
+    flags: (row.flags & ~validity) | (flags & validity) | Flag.tampered,
   });
 }

@@ -8,7 +8,7 @@ export class Outstanding<Item> {
   readonly #items = new Map<number, Item>();
   readonly #onOverflow: () => void;
 
-  /** `onOverflow` is told each time the oldest item is forgotten. */
+  /** `onOverflow` is called each time that the bound is passed and the oldest item is forgotten. */
   constructor(onOverflow: () => void) {
     this.#onOverflow = onOverflow;
   }
@@ -24,7 +24,7 @@ export class Outstanding<Item> {
     return this.#items.has(tag);
   }
 
-  /** AMQP: with `multiple`, a tag stands for all up to it, and 0 for all. */
+  /** Removes and returns the items that a tag covers. With `multiple`, that is all up to the tag, or all if it is 0. */
   take(tag: number, multiple: boolean): Item[] {
     const taken = [];
     if (multiple) {

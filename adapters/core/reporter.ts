@@ -17,19 +17,22 @@ export interface ReporterOptions {
   intervalMs: number;
   outbox: Outbox;
   journal: JournalWriter | undefined;
-  /** It is told what this incarnation binds, so that a publish can be tested against that at once. */
+  /** This learns the incarnation's header bindings, so that its publishes can be matched against them at once. */
   conditions: HeaderConditions;
   warn: (message: string) => void;
 }
 
-interface Hosted {
+interface HostedComponent {
   consumes: Set<string>;
   state?: (() => unknown) | undefined;
   constraints: DeclaredConstraint[];
   buffers?: (() => Buffers) | undefined;
 }
 
-/** By name: how much each holds, or more about it. */
+/**
+ * A component's in-memory buffers by name. Each is the number of items that it holds, or an object that also gives its
+ * capacity and whether it holds output.
+ */
 export type Buffers = Record<string, number | { size: number; capacity?: number; isOutput?: boolean }>;
 
 const maxStateLength = 16_384;
@@ -44,12 +47,12 @@ function bufferStatus([name, stated]: [string, Buffers[string]]): BufferStatus {
   return { name, size, capacity, isOutput: Boolean(isOutput) };
 }
 
-/** What one incarnation has to say: its observations, heartbeats and replies. */
+/** Sends the observations, heartbeats and replies of one incarnation, which is one start of one process. */
 export class Reporter {
   readonly identity: Identity;
   readonly batcher: Batcher;
   readonly #options: ReporterOptions;
-  readonly #hosted = new Map<string, Hosted>();
+  readonly #hosted = new Map<string, HostedComponent>();
   readonly #declared = new Map<string, [component: string, Declaration]>();
   readonly #expiring = new Set<string>();
 
@@ -60,7 +63,8 @@ export class Reporter {
     this.batcher = new Batcher(identity, outbox, journal, (error) => warn(messageOf(error)));
   }
 
-  host(component: string, state?: () => unknown): Hosted {
+  /** Adds a component to those that the heartbeats list, if it is not there yet, and returns its entry. */
+  host(component: string, state?: () => unknown): HostedComponent {
     let hosted = this.#hosted.get(component);
     if (!hosted) {
       this.#hosted.set(component, (hosted = { consumes: new Set(), constraints: [] }));
@@ -70,20 +74,23 @@ export class Reporter {
     return hosted;
   }
 
-  /** Observes something that is no step of a message. */
+  /** Records an observation that is not a step of a message, such as a declaration or a closed connection. */
   note(component: string, fields: Declaration): void {
     this.host(component);
     const row = observation({ ...fields, component, subject: this.batcher.next, timeMs: nowMs() });
     this.batcher.add(row);
     if (!declarations.has(fields.kind)) return;
     this.#options.conditions.learn(row);
-    // They are kept in the order of their latest use, since a binding may be made again after its removal.
+    // Declarations are kept in the order of their latest use, since a binding may be made again after its removal.
     const id = JSON.stringify([component, fields]);
     this.#declared.delete(id);
     if (this.#declared.size < maxDeclarations) this.#declared.set(id, [component, fields]);
   }
 
-  /** Names each queue in which a delivered message had expired, once. That can be the only sign of a policy. */
+  /**
+   * Records, once for each queue, that a delivered message had expired in it. That can be the only sign of a TTL
+   * policy.
+   */
   noteExpiries(component: string, properties: Properties): void {
     for (const { queue, reason } of deathsOf(properties)) {
       if (reason !== 'expired' || this.#expiring.has(queue) || this.#expiring.size >= maxQueuesListed)
@@ -93,13 +100,16 @@ export class Reporter {
     }
   }
 
-  /** For a run that was not there when the program set itself up. */
-  introduce(): void {
+  /** Records the declarations again, for a run that attached after the program had set itself up. */
+  repeatDeclarations(): void {
     for (const [component, fields] of Array.from(this.#declared.values())) this.note(component, fields);
     this.beat();
   }
 
-  /** News is told at once, since a run waits for it. Each subscription is noted, and the first of a program's polls. */
+  /**
+   * Records each subscription to a queue, and the first basic.get from it. A new queue also triggers a heartbeat,
+   * because a run waits for its components to consume before it starts.
+   */
   consumes(component: string, queue: string, how: 'subscribes' | 'polls', flags: number, prefetch = 0): void {
     const { consumes } = this.host(component);
     const isKnown = consumes.has(queue);
@@ -120,7 +130,7 @@ export class Reporter {
 
   beat(): void {
     const { outbox, adapter, intervalMs } = this.#options;
-    // A heartbeat that waited in line would tell of the past.
+    // While the outbox is behind, a heartbeat would be out of date by the time that it arrived.
     if (!outbox.isKeepingUp || this.#hosted.size === 0) return;
     this.batcher.flush();
     const heartbeat = {
@@ -140,7 +150,7 @@ export class Reporter {
     );
   }
 
-  #statusOf(name: string, { consumes, state, constraints, buffers }: Hosted): ComponentStatus {
+  #statusOf(name: string, { consumes, state, constraints, buffers }: HostedComponent): ComponentStatus {
     const status = {
       name,
       consumes: [...consumes],

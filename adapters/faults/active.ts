@@ -89,7 +89,7 @@ export class ActiveFaults {
       });
       return undefined;
     } catch (error) {
-      return `its where is bad: ${firstLineOfError(error)}`;
+      return `its \`where\` expression is not valid: ${firstLineOfError(error)}`;
     }
   }
 

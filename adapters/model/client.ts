@@ -9,18 +9,33 @@ import { exchanges, routingKey, type Scope } from '../../schemas/routing.js';
 import { Follower, type News, type SubscribeOptions } from './follower.js';
 import { Requests } from './requests.js';
 
-/** Each falls back on its EVENTSIM_ variable, and gives way to those of a run. */
+/**
+ * Where a model client connects. In a run, `brokerUrl`, `system` and `systemVersion` are ignored in favour of the
+ * run's.
+ */
 export interface ClientOptions {
+  /** The broker that the Tool uses. The default is EVENTSIM_BROKER_URL, or else AMQP_URL. */
   brokerUrl?: string;
+  /** The system that the elements belong to. The default is EVENTSIM_SYSTEM. */
   system?: string;
+  /** The version of that system. The default is EVENTSIM_SYSTEM_VERSION. */
   systemVersion?: string;
-  /** How long to wait for each answer of the Tool. The default is 10,000. */
+  /** How many milliseconds to wait for each answer from the Tool. The default is 10,000. */
   timeoutMs?: number;
 }
 
-type Any<Classes> = Classes[keyof Classes] & ModelElement;
+type AnyElement<Classes> = Classes[keyof Classes] & ModelElement;
 
-/** Changes and follows the elements of one system. `Classes` has the type of each class, by its name. */
+/**
+ * Lets a program change the elements of one system's model in the Tool, and follow changes to them. It sends each
+ * request through the broker and waits for the Tool's answer. After a lost connection, it sends its open requests again
+ * and restarts its subscriptions.
+ *
+ * @typeParam Classes The type of each class of the metamodel, by the name of the class.
+ * @example
+ * const client = await connect({ system: 'shop' });
+ * const stop = await client.subscribe({ class: 'Channel' }, (news) => console.log(news.kind));
+ */
 export class ModelClient<Classes> {
   readonly #metamodel: Metamodel;
   readonly #scope: Scope;
@@ -29,6 +44,13 @@ export class ModelClient<Classes> {
   readonly #followers = new Set<Pick<Follower<unknown>, 'take' | 'restart' | 'stop'>>();
   #version = 0;
 
+  /**
+   * Connects a client for any metamodel.
+   *
+   * @param descriptor The metamodel, as `eventsim codegen` writes it to descriptor.ts.
+   * @param options The broker to connect to, and the system whose elements the client changes and follows.
+   * @returns The client, once it is connected. It rejects with a TypeError if no broker is given.
+   */
   static async connect<Classes>(
     descriptor: Descriptor,
     { timeoutMs = 10_000, ...options }: ClientOptions = {},
@@ -58,25 +80,41 @@ export class ModelClient<Classes> {
     );
   }
 
-  /** Adds or replaces elements, with all that stands within their containments. */
-  put(...elements: Any<Classes>[]): Promise<number> {
+  /**
+   * Adds or replaces elements in one atomic mutation, as `apply` does.
+   *
+   * @param elements The elements. Those that they contain are put as well.
+   * @returns How many elements changed.
+   */
+  put(...elements: AnyElement<Classes>[]): Promise<number> {
     return this.apply({ put: elements });
   }
 
-  /** What they contain goes too, unless something else still uses it. */
+  /**
+   * Removes elements in one atomic mutation, as `apply` does.
+   *
+   * @param ids The ids of the elements. Those that they contain are removed too, unless something else still uses them.
+   * @returns How many elements changed.
+   */
   remove(...ids: string[]): Promise<number> {
     return this.apply({ remove: ids });
   }
 
-  /** All or none. It resolves with how many elements changed, or rejects with a `Refusal` that says why not. */
+  /**
+   * Applies one atomic mutation: either all of it takes effect, or none of it.
+   *
+   * @param mutation `put` has the elements to add or replace, and `remove` has the ids of those to remove.
+   * @returns How many elements changed. It rejects with a `Refusal` if the mutation is not valid, and with another
+   *   error if the Tool does not answer in time. After a timeout, the mutation may still be applied.
+   */
   async apply({
     put = [],
     remove = [],
   }: {
-    put?: readonly Any<Classes>[];
+    put?: readonly AnyElement<Classes>[];
     remove?: readonly string[];
   }): Promise<number> {
-    // From the clock, so that the versions of a restarted program are newer than those it left.
+    // Versions come from the clock, so that those of a restarted program are newer than those from before its restart.
     const version = (this.#version = Math.max(this.#version + 1, Math.floor(nowMs() * 1000)));
     const mutations = [
       ...this.#metamodel
@@ -103,10 +141,16 @@ export class ModelClient<Classes> {
     return this.#requests.ask(request);
   }
 
-  /** Tells of a snapshot and then of each change, with no gap or repeat. Resolves with how to stop. */
+  /**
+   * Follows elements. The listener gets a snapshot and then each change, with no gap or repeat.
+   *
+   * @param options Which elements and operations to follow, and for how long.
+   * @param listener Called with each piece of news. What it throws becomes an uncaught exception.
+   * @returns A function that stops the subscription. The promise resolves once the Tool has accepted it.
+   */
   async subscribe<Name extends keyof Classes & string>(
     options: SubscribeOptions<Name>,
-    tell: (news: News<Classes[Name]>) => void,
+    listener: (news: News<Classes[Name]>) => void,
   ): Promise<() => void> {
     const follower: Follower<Classes[Name]> = new Follower(
       options,
@@ -120,9 +164,9 @@ export class ModelClient<Classes> {
       (news) => {
         if (news.kind === 'end') this.#followers.delete(follower);
         try {
-          tell(news);
+          listener(news);
         } catch (error) {
-          // It is the program's own. Thrown here, amqplib would swallow it and drop the connection.
+          // This error is the program's own. If it were thrown here, amqplib would swallow it and drop the connection.
           queueMicrotask(() => {
             throw error;
           });
@@ -137,6 +181,7 @@ export class ModelClient<Classes> {
     return () => follower.stop('it was stopped');
   }
 
+  /** Ends every subscription and closes the connection. Requests that still await their answer are rejected. */
   close(): Promise<void> {
     for (const follower of this.#followers) follower.stop('the client was closed');
     return this.#requests.close();

@@ -7,31 +7,43 @@ import { Refusal } from '../../schemas/model/element-class.js';
 import { Metamodel } from '../../schemas/model/metamodel.js';
 import type { Scope } from '../../schemas/routing.js';
 
+/** Which elements a subscription follows. */
 export interface SubscribeOptions<Name = string> {
-  /** With its subclasses. */
+  /** Only elements of this class and its subclasses. By default, elements of every class. */
   class?: Name;
+  /** Only these kinds of change. By default, all of them. */
   operations?: Operation[];
-  /** CEL over `element`. */
+  /**
+   * Only elements for which this CEL expression over `element` is true. An element that starts to match is reported as
+   * added, and one that stops matching as removed.
+   */
   filter?: string;
-  /** Such as `10min`. By default it lasts until it is stopped. */
+  /** How long the subscription lasts, such as `10min`. By default it lasts until it is stopped. */
   expiresIn?: string;
 }
 
+/**
+ * What a subscriber is told, in this order: `start`, a `snapshot` for each existing element, `synced`, an `add`,
+ * `update` or `remove` for each change, and `end`.
+ */
 export type News<Element> =
-  /** A snapshot follows, in place of all that came before. It also comes after an outage. */
+  /** A snapshot follows, which replaces all that came before. This is sent again after an outage. */
   | { kind: 'start' }
   | { kind: 'snapshot' | Operation; element: Element; version: number; sequence: number }
   | { kind: 'synced' }
   | { kind: 'end'; reason: string };
 
-type Ask = (request: Omit<Subscribe, keyof Scope>) => Promise<unknown>;
+type SendRequest = (request: Omit<Subscribe, keyof Scope>) => Promise<unknown>;
 
 const leaseMs = 30_000;
 const renewEveryMs = 3000;
 
 const newId = (): string => randomBytes(8).toString('hex');
 
-/** Keeps one subscription up. Where its stream has a gap, it starts afresh. */
+/**
+ * Keeps one subscription alive by renewing its lease. If a notification is missing, it subscribes again for a new
+ * snapshot.
+ */
 export class Follower<Element> {
   #id = newId();
   #stream: { name: string; next: number } | undefined;
@@ -39,14 +51,14 @@ export class Follower<Element> {
   #expiry: NodeJS.Timeout | undefined;
   #isOver = false;
   readonly #options: SubscribeOptions;
-  readonly #ask: Ask;
-  readonly #tell: (news: News<Element>) => void;
+  readonly #send: SendRequest;
+  readonly #listener: (news: News<Element>) => void;
   readonly #metamodels = new Map<string, Metamodel>();
 
-  constructor(options: SubscribeOptions, ask: Ask, tell: (news: News<Element>) => void) {
+  constructor(options: SubscribeOptions, send: SendRequest, listener: (news: News<Element>) => void) {
     this.#options = options;
-    this.#ask = ask;
-    this.#tell = tell;
+    this.#send = send;
+    this.#listener = listener;
   }
 
   async start(): Promise<void> {
@@ -73,7 +85,7 @@ export class Follower<Element> {
     clearInterval(this.#renewal);
     clearTimeout(this.#expiry);
     this.#request(0).catch(() => {});
-    this.#tell({ kind: 'end', reason });
+    this.#listener({ kind: 'end', reason });
   }
 
   take(notification: Notification): void {
@@ -88,14 +100,16 @@ export class Follower<Element> {
     try {
       all = this.#newsIn(notification, isNew);
     } catch (error) {
-      // Starting afresh would bring the same again, without end.
+      // Subscribing again would only bring the same notification again, without end.
       return this.stop(`a notification could not be read: ${messageOf(error)}`);
     }
     if (!all) return this.restart();
-    for (const news of all) if (!this.#isOver) this.#tell(news);
+    for (const news of all) if (!this.#isOver) this.#listener(news);
   }
 
-  /** Undefined if it lacks a metamodel, as one that has been removed since. */
+  /**
+   * Returns undefined if a change belongs to a metamodel that we do not have, such as one that has since been removed.
+   */
   #newsIn({ metamodels, changes, part }: Notification, isNew: boolean): News<Element>[] | undefined {
     for (const metamodel of metamodels.map((text) => new Metamodel(JSON.parse(text) as Descriptor)))
       this.#metamodels.set(metamodel.label, metamodel);
@@ -109,13 +123,13 @@ export class Follower<Element> {
     return part === 'synced' ? [...all, { kind: part }] : all;
   }
 
-  /** With no Tool just now, a later renewal will find one. */
+  /** A refusal ends the subscription. A timeout does not, since a later renewal may find the Tool running again. */
   #renew(): void {
     this.#request(leaseMs).catch((error: unknown) => error instanceof Refusal && this.stop(messageOf(error)));
   }
 
   #request(expiresInMs: number): Promise<unknown> {
     const { class: name = null, operations = [], filter = null } = this.#options;
-    return this.#ask({ id: this.#id, class: name, operations, filter, expiresInMs });
+    return this.#send({ id: this.#id, class: name, operations, filter, expiresInMs });
   }
 }

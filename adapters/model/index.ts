@@ -8,6 +8,11 @@ export * from '../../schemas/model/generated/model.js';
 export { type ClientOptions, ModelClient } from './client.js';
 export type { News, SubscribeOptions } from './follower.js';
 
-/** A client for the default metamodel. Generated code has its own `connect`. */
+/**
+ * Connects a client for the default metamodel. The code that `eventsim codegen` generates has its own `connect`.
+ *
+ * @param options The broker to connect to, and the system whose elements the client changes and follows.
+ * @returns The client, once it is connected. Call its `close` when you are done.
+ */
 export const connect = (options: ClientOptions): Promise<ModelClient<Classes>> =>
   ModelClient.connect(descriptor, options);

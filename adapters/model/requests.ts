@@ -10,7 +10,10 @@ import { Refusal } from '../../schemas/model/element-class.js';
 const maxPendingBytes = 64 * 2 ** 20;
 const maxWaitingNotifications = 10_000;
 
-/** Asks the Tool, and asks again after a reconnect, which does no harm. */
+/**
+ * Sends requests to the Tool and waits for their answers. After a reconnect it sends the open ones again, which is safe
+ * because a repeated request changes nothing.
+ */
 export class Requests {
   readonly #link: Link;
   readonly #queue = `eventsim.answers.${randomBytes(8).toString('hex')}`;
@@ -32,7 +35,7 @@ export class Requests {
       try {
         decoded = decodeMessage(message.properties.type, message.content);
       } catch {
-        // It is not from a Tool. If it was, its gap or its timeout shows.
+        // We ignore what we cannot decode. If it did come from the Tool, a gap or a timeout will reveal the loss.
         return;
       }
       if (decoded.name === 'Answer')
@@ -100,7 +103,7 @@ export class Requests {
         () => {},
       );
     } catch {
-      // The AMQP channel is closing, and it goes again on the next.
+      // The AMQP channel is closing. The request is sent again when the next one opens.
     }
   }
 }

@@ -2,8 +2,8 @@ import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import type { MethodFields } from '../../rabbitmq/model/declarations.js';
 
-// What amqplib's promise and callback APIs both stand on. It has been the same from 0.10.0 to 2.4,
-// and the tests run against those two.
+// These are the internals that amqplib's promise and callback APIs share. They are the same from 0.10.0 to 2.4, and the
+// tests run against those two versions.
 
 export interface Delivered {
   content: Buffer;
@@ -46,7 +46,10 @@ export interface RawChannel {
   emit: (event: string, ...args: unknown[]) => boolean;
 }
 
-/** amqplib writes on a later turn of the event loop, by which time the program has run on. */
+/**
+ * Writes a connection's buffered frames at once. amqplib would write them on a later turn of the event loop, which is
+ * too late if the process is about to be killed or the connection closed.
+ */
 export function writeFramesNow({ connection }: RawChannel): void {
   for (const buffer of connection.channels.map((channel) => channel?.buffer)) {
     for (let frame: unknown; (frame = buffer?.read());) connection.stream.write(frame as Buffer);

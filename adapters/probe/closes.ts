@@ -24,7 +24,7 @@ function noteBreak(tap: Tap, detail = ''): void {
   tap.safely(() => tap.reporter.note(tap.component, { kind: 'severed', detail }));
 }
 
-/** Notes each break of an AMQP channel and of its connection, with the broker's reason where it gave one. */
+/** Records each time that an AMQP channel or its connection fails, with the broker's reason if it gave one. */
 export function watchCloses(tap: Tap): void {
   const { channel } = tap;
   const { emit, sendOrEnqueue } = channel;
@@ -44,13 +44,13 @@ export function watchCloses(tap: Tap): void {
 
 const watched = new WeakSet<object>();
 
-/** The break is noted once, for the component of the connection's first observed AMQP channel. */
+/** A connection's failure is recorded once, for the component of its first observed AMQP channel. */
 function watchConnection(connection: RawConnection, tap: Tap): void {
   if (watched.has(connection)) return;
   watched.add(connection);
   const { emit } = connection;
   const intervalMs = connection.heartbeat * 1000;
-  const stalls = intervalMs > 0 ? new Stalls(intervalMs / 2) : undefined;
+  const stalls = intervalMs > 0 ? new EventLoopStalls(intervalMs / 2) : undefined;
   let isOver = false;
   connection.emit = (event, ...args) => {
     if ((event === 'error' || event === 'close') && !isOver) {
@@ -64,7 +64,7 @@ function watchConnection(connection: RawConnection, tap: Tap): void {
 }
 
 /** Measures how long the event loop stood still, during which amqplib can send no heartbeat. */
-class Stalls {
+class EventLoopStalls {
   readonly #timer: NodeJS.Timeout;
   #tickedAtMs = nowMs();
   #lastGapMs = 0;
@@ -76,7 +76,7 @@ class Stalls {
     }, everyMs).unref();
   }
 
-  /** Returns the stall that has only just ended, whether or not our timer has fired since. */
+  /** Returns the length of the stall that has just ended, whether or not our timer has fired since. */
   stop(): number {
     clearInterval(this.#timer);
     return Math.max(this.#lastGapMs, nowMs() - this.#tickedAtMs);

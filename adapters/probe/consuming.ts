@@ -2,19 +2,24 @@ import { nowMs } from '../../base/clock.js';
 import { declarationOf, type MethodFields } from '../../rabbitmq/model/declarations.js';
 import { Method } from '../../rabbitmq/model/methods.js';
 import { Flag, observation, type Observation } from '../../schemas/observation.js';
-import { DeliveryTags, type Offer, settlementOf, type ConsumerSubscription } from '../core/delivery-tags.js';
+import {
+  DeliveryTags,
+  type ClientDelivery,
+  settlementOf,
+  type ConsumerSubscription,
+} from '../core/delivery-tags.js';
 import type { Hit } from '../faults/active.js';
 import { isAllowedOnAutoAck, isAllowedOnGet } from '../faults/selection.js';
-import { receivedAtMs } from '../faults/holding.js';
+import { receivedAtMs } from '../faults/held-messages.js';
 import { observeDelivery } from '../core/lineage.js';
 import type { Delivered, RawChannel } from './amqplib-internals.js';
-import { type Context, context, inThisContext, outsideHandlers, rememberDelivery } from './context.js';
-import { Handled, type Settlement } from './handled.js';
+import { type HandlerContext, context, inThisContext, outsideHandlers, rememberDelivery } from './context.js';
+import { TrackedDelivery, type Settlement } from './tracked-delivery.js';
 import type { Publishing } from './publishing.js';
 import type { Tap } from './tap.js';
 
-/** Gives the program a message. With no message, a fault or the close of the AMQP channel has taken it. */
-type Hand = (message: Delivered | undefined, handled?: Handled) => void;
+/** Gives a message to the program. `message` is undefined if a fault withheld it, or its AMQP channel has closed. */
+type HandOver = (message: Delivered | undefined, tracked?: TrackedDelivery) => void;
 
 /** Observes declarations, deliveries, and every way in which a delivery ends. */
 export class Consuming {
@@ -24,8 +29,8 @@ export class Consuming {
   readonly #subscriptions = new Map<string, ConsumerSubscription>();
   readonly #publishing: Publishing;
   /** Null stands for a delivery that we failed to observe. */
-  readonly #tags: DeliveryTags<Handled | null>;
-  /** AMQP: an empty queue name stands for the queue last declared on this channel. */
+  readonly #tags: DeliveryTags<TrackedDelivery | null>;
+  /** In AMQP, an empty queue name stands for the queue that was last declared on this channel. */
   #lastQueue = '';
   #prefetch: number | undefined;
 
@@ -47,8 +52,8 @@ export class Consuming {
     channel.sendOrEnqueue = (method, fields, reply) => {
       const answer = inThisContext(reply);
       sendOrEnqueue.call(channel, method, fields, (error, frame) => {
-        if (!error && frame) tap.safely(() => this.#granted(method, fields, frame.fields));
-        // amqplib forgets the consumer next.
+        if (!error && frame) tap.safely(() => this.#onReply(method, fields, frame.fields));
+        // amqplib is about to forget the consumer, so held deliveries must reach its handler now.
         if (method === Method.cancel) tap.release('deliveries');
         return answer(error, frame);
       });
@@ -63,9 +68,9 @@ export class Consuming {
         message,
         this.#subscriptions.get(tag) ?? { queue: '', noAck: false },
         false,
-        (own, handled) => {
+        (own, tracked) => {
           const dispatch = (): unknown => own && dispatchMessage.call(channel, own.fields, own);
-          if (handled) runHandler(handled, channel.consumers.get(tag), dispatch);
+          if (tracked) runHandler(tracked, channel.consumers.get(tag), dispatch);
           else dispatch();
         },
       );
@@ -80,7 +85,7 @@ export class Consuming {
     };
   }
 
-  #granted(method: number, request: MethodFields, reply: MethodFields): void {
+  #onReply(method: number, request: MethodFields, reply: MethodFields): void {
     if (method === Method.qos) this.#prefetch = request.prefetchCount;
     if (method === Method.queueDeclare) this.#lastQueue = reply.queue ?? '';
     const queue = request.queue === '' ? this.#lastQueue : (request.queue ?? '');
@@ -108,45 +113,50 @@ export class Consuming {
       return result;
     }
     const { deliveryTag: tag = 0, multiple = false, requeue = false } = fields;
-    const settling = { method, tag, multiple, requeue };
-    const { offers, answers } = this.#tags.settle(settling);
+    const acknowledgement = { method, tag, multiple, requeue };
+    const { deliveries, answers } = this.#tags.settle(acknowledgement);
     const frames = answers?.map((answer) => ({ ...fields, deliveryTag: answer.tag, multiple: false })) ?? [
       fields,
     ];
     const result = frames.map((own) => this.#send(method, own)).at(-1);
-    this.#settle(settlementOf(settling), offers);
+    this.#settle(settlementOf(acknowledgement), deliveries);
     return result;
   }
 
-  #settle(kind: Settlement, offers: readonly Offer<Handled | null>[]): void {
+  #settle(kind: Settlement, deliveries: readonly ClientDelivery<TrackedDelivery | null>[]): void {
     const tap = this.#tap;
     tap.safely(() => {
-      let struck: [Hit, Observation] | undefined;
-      for (const { item: handled } of offers) {
-        const hit = handled && kind === 'acked' && !struck ? tap.hit('ack', handled.row) : undefined;
-        handled?.settle(kind, hit?.id);
-        if (handled && hit) struck = [hit, handled.row];
+      let firstHit: [Hit, Observation] | undefined;
+      for (const { item: tracked } of deliveries) {
+        const hit = tracked && kind === 'acked' && !firstHit ? tap.hit('ack', tracked.row) : undefined;
+        tracked?.settle(kind, hit?.id);
+        if (tracked && hit) firstHit = [hit, tracked.row];
       }
-      if (struck) tap.conclude(...struck);
+      if (firstHit) tap.finishHit(...firstHit);
     });
   }
 
-  #receive(message: Delivered, { queue, noAck }: ConsumerSubscription, isGet: boolean, hand: Hand): void {
+  #receive(
+    message: Delivered,
+    { queue, noAck }: ConsumerSubscription,
+    isGet: boolean,
+    handOver: HandOver,
+  ): void {
     const tap = this.#tap;
     const { content, properties, fields } = message;
     const upstream = { tag: fields.deliveryTag, isSettled: false };
-    const offer = (own: Delivered, handled: Handled | undefined): void => {
-      own.fields.deliveryTag = this.#tags.offer(upstream, noAck ? undefined : (handled ?? null));
-      hand(own, handled);
+    const offer = (own: Delivered, tracked: TrackedDelivery | undefined): void => {
+      own.fields.deliveryTag = this.#tags.offer(upstream, noAck ? undefined : (tracked ?? null));
+      handOver(own, tracked);
     };
     const seen = tap.safely(() => {
-      const passing = { content, properties, exchange: fields.exchange, routingKey: fields.routingKey };
+      const incoming = { content, properties, exchange: fields.exchange, routingKey: fields.routingKey };
       tap.reporter.noteExpiries(tap.component, properties);
-      const row = observeDelivery(tap.observer(), passing, queue);
+      const row = observeDelivery(tap.observationContext(), incoming, queue);
       row.flags |= (fields.redelivered ? Flag.redelivered : 0) | (noAck ? Flag.autoAck : 0);
       const hit =
-        tap.expose('deliver', row, isGet ? isAllowedOnGet : undefined, passing) ??
-        (noAck ? tap.expose('ack', row, isAllowedOnAutoAck) : undefined);
+        tap.hitAndMark('deliver', row, isGet ? isAllowedOnGet : undefined, incoming) ??
+        (noAck ? tap.hitAndMark('ack', row, isAllowedOnAutoAck) : undefined);
       return { row, hit };
     });
     if (!seen) return offer(message, undefined);
@@ -154,16 +164,16 @@ export class Consuming {
     const { row, hit } = seen;
     if (hit?.copies === 0) {
       tap.safely(() => this.#withhold(message, row, hit));
-      return hand(undefined);
+      return handOver(undefined);
     }
     if (hit?.copies === 2 || hit?.hold) this.#tags.diverge();
-    if (hit && !hit.afterwards) tap.safely(() => tap.conclude(hit, row));
+    if (hit && !hit.afterwards) tap.safely(() => tap.finishHit(hit, row));
     if (hit?.body) message.content = hit.body;
-    // Made first, since the program may change the message that it is given.
+    // The copy is made before the first delivery, since the program may change the message that it is given.
     const copies = hit?.copies === 2 ? [message, copyOf(message)] : [message];
     tap.pass('deliveries', row, content.length, hit, () => {
       for (const own of copies) {
-        if (tap.isClosed) return hand(undefined);
+        if (tap.isClosed) return handOver(undefined);
         offer(
           own,
           tap.safely(() => this.#record(own, row, hit)),
@@ -172,27 +182,28 @@ export class Consuming {
     });
   }
 
-  #record(message: Delivered, seen: Observation, hit: Hit | undefined): Handled {
+  #record(message: Delivered, seen: Observation, hit: Hit | undefined): TrackedDelivery {
     const { batcher } = this.#tap.reporter;
     const row = hit ? observation({ ...seen, timeMs: receivedAtMs(seen, hit, nowMs()) }) : seen;
     row.subject = batcher.next;
     batcher.add(observation(row));
-    if (hit?.afterwards) this.#tap.conclude(hit, row);
+    if (hit?.afterwards) this.#tap.finishHit(hit, row);
     rememberDelivery(message, row);
-    return new Handled(row, batcher);
+    return new TrackedDelivery(row, batcher);
   }
 
-  /** The broker forgets the message, as if it had been handled. */
+  /** Keeps a message from the program, and acks it so that the broker treats it as handled. */
   #withhold(message: Delivered, row: Observation, hit: Hit): void {
-    const handled = this.#record(message, row, hit);
+    const tracked = this.#record(message, row, hit);
     if (hit.divertTo) this.#publishing.divert(message, hit.divertTo);
     if (!(row.flags & Flag.autoAck)) {
       this.#send(Method.ack, { deliveryTag: message.fields.deliveryTag, multiple: false });
-      handled.settle('acked');
+      tracked.settle('acked');
     }
-    handled.workedOff({ threw: false, waited: false, timeMs: nowMs() });
+    tracked.workEnded({ threw: false, waited: false, timeMs: nowMs() });
   }
 
+  /** Observes a basic.get. If a fault withholds the message, it asks the broker for the next one. */
   #get(
     get: RawChannel['get'],
     queue: string,
@@ -206,9 +217,9 @@ export class Consuming {
       const answer = callback as (error: unknown, message?: Delivered | false) => unknown;
       const onReply = (error: unknown, message?: Delivered | false): unknown =>
         message
-          ? this.#receive(message, subscription, true, (own, handled) => {
+          ? this.#receive(message, subscription, true, (own, tracked) => {
               if (asksAgain(own)) get(queue, options, onReply);
-              else if (handled) runHandler(handled, answer, () => answer(error, own));
+              else if (tracked) runHandler(tracked, answer, () => answer(error, own));
               else answer(error, own ?? false);
             })
           : answer(error, message);
@@ -218,7 +229,7 @@ export class Consuming {
     // The code after `await channel.get()` runs in the caller's context, which is filled in when the message comes.
     const caller = context.getStore();
     const outer = caller?.isPolled ? { parents: caller.parents } : caller;
-    const continuation: Context = { parents: [], ...outer, isPolled: true };
+    const continuation: HandlerContext = { parents: [], ...outer, isPolled: true };
     context.enterWith(continuation);
     const fetch = (): unknown => {
       const reply = get(queue, options);
@@ -229,11 +240,11 @@ export class Consuming {
           outsideHandlers(
             () =>
               new Promise((resolve) => {
-                this.#receive(message, subscription, true, (own, handled) => {
-                  if (handled) {
-                    // With no handler, the work is whatever the caller starts from here on.
-                    const owner = handled.startWork();
-                    Object.assign(continuation, { parents: [handled.row], stated: false, owner });
+                this.#receive(message, subscription, true, (own, tracked) => {
+                  if (tracked) {
+                    // A basic.get has no handler, so its work is whatever the caller starts from here on.
+                    const owner = tracked.startWork();
+                    Object.assign(continuation, { parents: [tracked.row], stated: false, owner });
                     owner.run(undefined, () => {});
                   }
                   resolve(asksAgain(own) ? fetch() : (own ?? false));
@@ -252,7 +263,7 @@ const copyOf = ({ content, fields, properties }: Delivered): Delivered => ({
   properties: { ...properties, headers: properties.headers && { ...properties.headers } },
 });
 
-function runHandler(handled: Handled, handler: unknown, call: () => unknown): unknown {
-  const owner = outsideHandlers(() => handled.startWork());
-  return context.run({ parents: [handled.row], owner }, () => owner.run(handler, call));
+function runHandler(tracked: TrackedDelivery, handler: unknown, call: () => unknown): unknown {
+  const owner = outsideHandlers(() => tracked.startWork());
+  return context.run({ parents: [tracked.row], owner }, () => owner.run(handler, call));
 }

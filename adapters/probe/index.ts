@@ -4,28 +4,51 @@ import type { DeclaredConstraint } from '../../schemas/generated.js';
 import type { Buffers } from '../core/reporter.js';
 import { processProbe } from './process-probe.js';
 
+/** What `attach` takes. */
 export interface AttachOptions {
+  /** The component's name, as scenarios and reports give it. */
   component: string;
-  /** Called for each heartbeat. What it returns appears, as JSON, on the instance in the Tool's snapshot. */
+  /**
+   * Called for each heartbeat. What it returns appears on the instance in the Tool's snapshot, as up to 16 KiB of JSON.
+   */
   state?: () => unknown;
-  /** Called for each heartbeat. Each appears as a Buffer of the component. */
+  /**
+   * Called for each heartbeat, to say how full the component's in-memory buffers are, as in `{ cache: { size, capacity
+   * } }`. Each appears in the snapshot as a `Buffer` of the component.
+   */
   buffers?: () => Buffers;
-  /** What must stay true of this component, such as `state.cached <= 1`. The Tool and every run check them. */
+  /**
+   * Expressions that must stay true of this component, such as `state.cached <= 1`. The Tool and every run check them.
+   * `grace` is a duration such as `2s`, for which one may be false before that counts as a violation.
+   */
   constraints?: readonly (string | { holds: string; grace?: string })[];
-  /** These three count at a process's first `attach`, and give way to those of a run. */
+  /**
+   * The broker to report to. The default is EVENTSIM_BROKER_URL, or else AMQP_URL. This option, `system` and
+   * `systemVersion` are read only when the probe first starts in a process, and are ignored in a run.
+   */
   brokerUrl?: string;
+  /** The system that the component belongs to. The default is EVENTSIM_SYSTEM. */
   system?: string;
+  /** The version of that system. The default is EVENTSIM_SYSTEM_VERSION. */
   systemVersion?: string;
 }
 
+/** What `attach` returns for one component. */
 export interface Probe {
-  /** Observes an amqplib channel as this component's, and returns it. Wrap it before you consume from it. */
+  /**
+   * Observes an amqplib channel as this component's.
+   *
+   * @param channel A channel of amqplib 0.10 or later. Wrap it before you consume from it.
+   * @returns The same channel.
+   */
   wrap: <Channel extends object>(channel: Channel) => Channel;
+  /** The same as the exported {@link causedBy}. */
   causedBy: typeof causedBy;
+  /** The same as the exported {@link flush}. */
   flush: typeof flush;
 }
 
-function declared(constraint: string | { holds: string; grace?: string }): DeclaredConstraint {
+function declaredConstraint(constraint: string | { holds: string; grace?: string }): DeclaredConstraint {
   const { holds: expression, grace = '0' } =
     typeof constraint === 'string' ? { holds: constraint } : constraint;
   const problem = constraintProblem(expression, true);
@@ -36,7 +59,16 @@ function declared(constraint: string | { holds: string; grace?: string }): Decla
   return { expression, graceMs };
 }
 
-/** Names a component of this process. Call it once for each. */
+/**
+ * Names a component of this process, and starts the probe if it is not yet running. Call it once for each component.
+ *
+ * @param options The component's name, and what it reports about itself.
+ * @returns A probe whose `wrap` observes channels as this component's.
+ * @throws TypeError if the name is missing, or a constraint is not valid.
+ * @example
+ * const probe = attach({ component: 'packer' });
+ * const channel = probe.wrap(await connection.createConfirmChannel());
+ */
 export function attach({
   component,
   state,
@@ -51,13 +83,19 @@ export function attach({
   processProbe.host(
     component,
     state,
-    { constraints: constraints.map(declared), buffers },
+    { constraints: constraints.map(declaredConstraint), buffers },
     { brokerUrl, system, systemVersion },
   );
   return { wrap: (channel) => wrapAs(channel, component), causedBy, flush };
 }
 
-/** Observes an amqplib channel as that of the component attached last, and returns it. */
+/**
+ * Observes an amqplib channel as that of the component which was attached last, or else of EVENTSIM_COMPONENT. With
+ * neither, it emits a warning and leaves the channel unobserved.
+ *
+ * @param channel A channel of amqplib 0.10 or later. Wrap it before you consume from it.
+ * @returns The same channel.
+ */
 export function wrap<Channel extends object>(channel: Channel): Channel {
   return wrapAs(channel, processProbe.defaultComponent);
 }
@@ -69,10 +107,20 @@ function wrapAs<Channel extends object>(channel: Channel, component: string | un
 }
 
 /**
- * Names the delivered messages that a join or a batch stems from. It holds for all that `action` publishes,
- * at once or later; with no `action`, for the rest of the calling function.
+ * Names the deliveries that caused whatever the calling function publishes from here on. Use it for a join or a batch,
+ * where the probe cannot infer the causes.
+ *
+ * @param messages The message objects that amqplib delivered. Any that the probe did not observe are ignored.
  */
 export function causedBy(messages: Iterable<object>): void;
+/**
+ * Names the deliveries that caused whatever `action` publishes, whether at once or later. Use it for a join or a batch,
+ * where the probe cannot infer the causes.
+ *
+ * @param messages The message objects that amqplib delivered. Any that the probe did not observe are ignored.
+ * @param action A function that publishes. It is called at once.
+ * @returns What `action` returns.
+ */
 export function causedBy<Result>(messages: Iterable<object>, action: () => Result): Result;
 export function causedBy<Result>(messages: Iterable<object>, action?: () => Result): Result | undefined {
   return processProbe.causedBy(messages, action);

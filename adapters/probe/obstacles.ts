@@ -8,7 +8,7 @@ const { EVENTSIM_TESTBED: testbed, EVENTSIM_INSTANCE: instance = '' } = process.
 /** The sockets of every copy of amqplib that the probe has found. */
 export const amqplibSockets = new WeakSet<object>();
 
-/** Tells the run that started this process why it hears nothing from it. Outside a run it does nothing. */
+/** Tells the run that started this process why the probe cannot observe it. Outside a run, it does nothing. */
 export function noteObstacle(reason: string): void {
   try {
     if (testbed) new TestbedFolder(testbed).noteObstacle(instance, reason);
@@ -17,7 +17,10 @@ export function noteObstacle(reason: string): void {
   }
 }
 
-/** A bundled amqplib is never loaded as a module, so all that the probe can see of it is its socket. */
+/**
+ * In a run, reports any socket to the broker that no known copy of amqplib owns. A bundled amqplib is never loaded as a
+ * module, so its socket is all that the probe can see of it.
+ */
 export function watchForOtherClients(): void {
   const url = process.env.EVENTSIM_BROKER_URL ?? '';
   if (!testbed || !URL.canParse(url)) return;

@@ -3,7 +3,7 @@ import type { MethodFields } from '../../rabbitmq/model/declarations.js';
 import { Flag, followUp, type Observation } from '../../schemas/observation.js';
 import { originHeader, parseOrigin } from '../../schemas/origin.js';
 import type { Route } from '../../rabbitmq/model/topology.js';
-import { type Awaiting, ConfirmNumbers } from '../core/confirm-numbers.js';
+import { type PendingPublish, ConfirmNumbers } from '../core/confirm-numbers.js';
 import type { Hit } from '../faults/active.js';
 import { observePublish } from '../core/lineage.js';
 import { Outstanding } from '../core/outstanding.js';
@@ -11,7 +11,9 @@ import type { Delivered, PublishFields, RawChannel } from './amqplib-internals.j
 import { inThisContext, outsideHandlers, parentsOf } from './context.js';
 import type { Tap } from './tap.js';
 
-/** The broker confirms a message that it can't route, so a dropped publish keeps its place among the confirms. */
+/**
+ * A dropped publish is sent here. The broker confirms a message that it cannot route, so the program gets its confirm.
+ */
 const nowhere = { exchange: '', routingKey: 'eventsim.dropped', mandatory: false };
 
 /** Observes publishes, confirms and returns. */
@@ -20,7 +22,8 @@ export class Publishing {
   readonly #send: RawChannel['sendMessage'];
   /** Null stands for a publish that we failed to observe. */
   readonly #confirms: ConfirmNumbers<Observation | null> | undefined;
-  // Without confirms nothing says that a message was routed, so old ones just fall out.
+  // Mandatory publishes that the broker may still return. Without confirms we never learn that one was routed, so
+  // reaching the bound is normal and is not reported.
   readonly #returnable = new Outstanding<Observation>(() => {});
 
   constructor(tap: Tap) {
@@ -45,9 +48,9 @@ export class Publishing {
     channel.pushConfirmCallback = (callback) =>
       pushConfirmCallback.call(channel, callback && inThisContext(callback));
 
-    // In place of listeners, which a program may remove.
+    // We replace `emit` instead of adding listeners, because the program may remove all listeners.
     channel.emit = (event, ...args) => {
-      if (event === 'return') tap.safely(() => this.#takeBack(args[0] as Delivered));
+      if (event === 'return') tap.safely(() => this.#onReturn(args[0] as Delivered));
       if (event !== 'ack' && event !== 'nack') return emit.call(channel, event, ...args);
       const { deliveryTag = 0, multiple = false } = args[0] as MethodFields;
       const answered = this.#confirms?.confirm(deliveryTag, multiple, event === 'ack') ?? [];
@@ -59,9 +62,9 @@ export class Publishing {
     };
   }
 
-  /** Sends a delivered message back to the broker, unknown to the program. */
+  /** Publishes a delivered message on another route, without the program's knowledge. */
   divert({ properties, content }: Delivered, route: Route): void {
-    // The broker takes a user id only from that user.
+    // The broker accepts a user id only from that user, so it is removed.
     this.#send(
       { ...route, mandatory: false },
       Object.assign({ ...properties }, { userId: undefined }),
@@ -89,32 +92,33 @@ export class Publishing {
     const copies = hit?.copies === 2 ? 2 : 1;
     // The program may use its buffer again as soon as we return.
     const body = hit?.body ?? (hit?.hold || tap.isHoldingPublishes ? Buffer.from(content) : content);
-    let awaiting: Awaiting<Observation | null> | undefined;
+    let pending: PendingPublish<Observation | null> | undefined;
     let isLate = false;
     let isRecorded = false;
     let hasRoom = true;
-    // Before any message that this one overtakes is noted, since its header has its number.
+    // The publish must be recorded before any held message that it releases, because its header already has the next
+    // observation's number.
     const record = (): void => {
       if (!isRecorded) tap.safely(() => tap.reporter.batcher.add(row));
       isRecorded = true;
     };
     const send = (): void => {
       for (let copy = 0; copy < copies && !tap.isClosed; copy++) {
-        // It throws on a bad property, and the publish then takes no number.
+        // amqplib throws on a bad property. The publish must then not be counted, so counting comes second.
         hasRoom = this.#send(stamped, stamped, body);
-        confirms?.forward((awaiting ??= confirms.accept(row, copies)));
+        confirms?.forward((pending ??= confirms.accept(row, copies)));
       }
       record();
     };
     if (hit?.hold) record();
     tap.pass('publishes', row, body.length, hit, () => (isLate ? tap.safely(send) : send()));
     isLate = true;
-    awaiting ??= confirms?.accept(row, copies);
+    pending ??= confirms?.accept(row, copies);
     record();
 
     for (const parent of parents) parent.flags |= Flag.published;
     if (stamped.mandatory) this.#returnable.add(row.subject, row);
-    if (hit) tap.safely(() => tap.conclude(hit, row));
+    if (hit) tap.safely(() => tap.finishHit(hit, row));
     return hasRoom;
   }
 
@@ -125,11 +129,11 @@ export class Publishing {
     parents: readonly Observation[],
   ): { row: Observation; hit: Hit | undefined; stamped: PublishFields } {
     const message = { content, exchange: fields.exchange, routingKey: fields.routingKey, properties };
-    const { row, header } = observePublish(this.#tap.observer(), message, parents);
+    const { row, header } = observePublish(this.#tap.observationContext(), message, parents);
     if (this.#confirms) row.flags |= Flag.confirming;
-    const hit = this.#tap.expose('publish', row, undefined, message);
+    const hit = this.#tap.hitAndMark('publish', row, undefined, message);
     const headers: Record<string, unknown> = {};
-    // amqplib has put the program's own headers on a prototype, and they stay as they are.
+    // amqplib keeps the program's headers on a prototype. They are copied, so that the program's object is not changed.
     for (const name in properties.headers) headers[name] = properties.headers[name];
     headers[originHeader] = header;
     const isDropped = hit?.copies === 0 && !hit.divertTo;
@@ -141,7 +145,7 @@ export class Publishing {
     this.#tap.reporter.batcher.add(followUp(row, isAccepted ? 'confirmed' : 'refused', nowMs()));
   }
 
-  #takeBack({ properties }: Delivered): void {
+  #onReturn({ properties }: Delivered): void {
     const origin = parseOrigin(properties.headers?.[originHeader]);
     for (const row of this.#returnable.take(origin?.number ?? -1, false))
       this.#tap.reporter.batcher.add(followUp(row, 'returned', nowMs()));

@@ -1,38 +1,42 @@
 import { createHook, executionAsyncId } from 'node:async_hooks';
 import { inspect, types } from 'node:util';
 import { nowMs } from '../../base/clock.js';
-import { context, outsideHandlers, type Owner } from './context.js';
+import { context, outsideHandlers, type WorkOwner } from './context.js';
 
+/** `waited` is true if the work outlasted the turn of the event loop in which it began. */
 export interface WorkEnd {
   threw: boolean;
   waited: boolean;
   timeMs: number;
 }
 
-interface Pending {
-  /** A promise is not kept, so that one which can never settle is collected. */
+interface PendingResource {
+  /** Undefined for a promise. We keep no reference to it, so that one which can never settle is garbage-collected. */
   callback: object | undefined;
-  /** A timer or a file operation, which may take any time. */
-  outlasts: boolean;
+  /** True for a timer or a file operation, and false for a promise or a setImmediate. */
+  mayTakeLong: boolean;
+  /** The value of `burst` when it was started. */
   burst: number;
-  /** The callback, or the stretch between two awaits, that started it. */
+  /** The async id of the callback, or of the code between two awaits, that started it. */
   execution: number;
 }
 
 /** An unreferenced timer, such as a keep-alive, is not work that the program waits for. */
-const isLive = ({ callback }: Pending): boolean =>
+const isLive = ({ callback }: PendingResource): boolean =>
   callback !== undefined && (callback as Partial<NodeJS.Timeout>).hasRef?.() !== false;
 
-/** Resources that end by running a callback once. */
+/** The types of async resource that end by running a callback once. */
 const callbacks = new Set(['Timeout', 'Immediate', 'FSREQCALLBACK']);
 const maxTracked = 200_000;
 
+/** The work that each pending resource belongs to, by async id. */
 const owners = new Map<number, Work>();
 const promiseIds = new WeakMap<object, number>();
 const due = new Set<Work>();
 let isCheckComing = false;
-/** Counts stretches of code that run without waiting for anything. */
+/** Counts bursts. A burst is a stretch of code, with its promise reactions, that runs without waiting for anything. */
 let burst = 0;
+/** Counts turns of the event loop, but only those in which some work has started. */
 let turn = 0;
 let turnIsEnding = false;
 
@@ -47,15 +51,15 @@ function currentTurn(): number {
   return turn;
 }
 
-/** Runs when this callback and all the promise reactions it set off are through, and before amqplib writes. */
+/** Checks whether the work is over once this callback and its promise reactions have run, and before amqplib writes. */
 function checkSoon(work: Work): void {
   due.add(work);
   if (isCheckComing) return;
   isCheckComing = true;
-  outsideHandlers(() => queueMicrotask(() => process.nextTick(checkDue)));
+  outsideHandlers(() => queueMicrotask(() => process.nextTick(checkDueWork)));
 }
 
-export function checkDue(): void {
+export function checkDueWork(): void {
   isCheckComing = false;
   burst++;
   const works = [...due];
@@ -67,11 +71,11 @@ export function checkDue(): void {
  * What a handler does for one delivery. It is over when the handler has returned, its promise has settled,
  * and, once `followBackgroundWork` is on, so have the promises, timers and file operations that it started.
  */
-export class Work implements Owner {
+export class Work implements WorkOwner {
   readonly #onEnd: (end: WorkEnd) => void;
   readonly #startTurn = currentTurn();
   /** By async id. */
-  readonly #pending = new Map<number, Pending>();
+  readonly #pending = new Map<number, PendingResource>();
   #phase: 'running' | 'awaited' | 'returned' | 'over' = 'running';
   #result: Promise<unknown> | undefined;
   #threw = false;
@@ -106,7 +110,10 @@ export class Work implements Owner {
     return outsideHandlers(() => result.then(() => this.#returned(false), fail));
   }
 
-  /** What a handler started before its last wait, such as a timeout that lost a race, doesn't matter once it acks. */
+  /**
+   * Called on the ack. From then on, the work no longer waits for what the handler started before its last wait, such
+   * as a timeout that lost a race.
+   */
   acked(): void {
     if (this.#phase === 'over') return;
     const resultId = this.#result && promiseIds.get(this.#result);
@@ -114,7 +121,7 @@ export class Work implements Owner {
       // Libraries leave promises that never settle, as fetch does with an unread body, so only the handler's own count.
       const isFresh =
         pending.execution === executionAsyncId() ||
-        (pending.outlasts && pending.burst === burst && isLive(pending));
+        (pending.mayTakeLong && pending.burst === burst && isLive(pending));
       if (id !== resultId && !isFresh) this.ended(id, true);
     }
   }
@@ -125,12 +132,12 @@ export class Work implements Owner {
     if (isPromise) promiseIds.set(resource, asyncId);
     this.#pending.set(asyncId, {
       callback: isPromise ? undefined : resource,
-      outlasts: !isPromise && type !== 'Immediate',
+      mayTakeLong: !isPromise && type !== 'Immediate',
       burst,
       execution: executionAsyncId(),
     });
     checkSoon(this);
-    // Past the bound the work never ends, which errs towards doubt.
+    // Past the bound, the work never ends. Its event is then in doubt, which is safer than counting it as handled.
     if (owners.size < maxTracked) owners.set(asyncId, this);
   }
 
@@ -145,7 +152,7 @@ export class Work implements Owner {
     return this.#pending.get(asyncId)?.callback !== undefined;
   }
 
-  /** Whether something is sure to happen yet. A bare promise may be one that nobody will ever settle. */
+  /** Whether more of this work is sure to run. A promise alone does not count, since it may never be settled. */
   get isBusy(): boolean {
     const resultId = this.#result && promiseIds.get(this.#result);
     return (
@@ -164,7 +171,7 @@ export class Work implements Owner {
     this.#phase = 'over';
     for (const id of this.#pending.keys()) owners.delete(id);
     this.#pending.clear();
-    // The one way to read a promise's state without reacting to it.
+    // `inspect` is the only way to read a promise's state without adding a reaction to it.
     const wasRejected =
       this.#result && /^\w* ?(\[\w+\] )?\{\s+<rejected>/.test(inspect(this.#result, { depth: 0 }));
     this.#onEnd({
@@ -197,14 +204,14 @@ const hook = createHook({
   destroy: (asyncId) => owners.get(asyncId)?.ended(asyncId, false),
 });
 
-/** It slows every promise of the process, so it is for runs and not for plain monitoring. */
+/** Switches the async hooks on or off. They slow every promise in the process, so plain monitoring leaves them off. */
 export function followBackgroundWork(isOn: boolean): void {
   if (isOn) return void hook.enable();
   hook.disable();
   for (const [asyncId, work] of owners) work.ended(asyncId, false);
 }
 
-/** At the end of a run, when the whole process has nothing left but promises that lead nowhere. */
+/** At the end of a run, ends all open work, provided that none of it waits for anything but unsettled promises. */
 export function endIdleWork(): void {
   const open = [...new Set(owners.values())];
   if (!open.some((work) => work.isBusy)) for (const work of open) work.end();

@@ -5,13 +5,16 @@ import { nowMs } from '../../base/clock.js';
 import type { AdapterAgent } from '../agent/adapter-agent.js';
 import type { Client } from './clients/client.js';
 
-export interface Metered {
+export interface ProxyMetricsSources {
   agent: AdapterAgent;
   clients: () => Client[];
   problems: () => number;
 }
 
-export function proxyMetrics({ agent, clients, problems }: Metered, settings: Settings): Registry {
+export function proxyMetrics(
+  { agent, clients, problems }: ProxyMetricsSources,
+  settings: Settings,
+): Registry {
   const registry = newRegistry();
   const scope = { system: settings.system, version: settings.systemVersion };
   const derive = (
@@ -57,7 +60,7 @@ export function proxyMetrics({ agent, clients, problems }: Metered, settings: Se
 }
 
 export const serveProxyMetrics = (
-  metered: Metered,
+  sources: ProxyMetricsSources,
   settings: Settings,
   port: number,
-): ReturnType<typeof serveMetrics> => serveMetrics(proxyMetrics(metered, settings), { ...settings, port });
+): ReturnType<typeof serveMetrics> => serveMetrics(proxyMetrics(sources, settings), { ...settings, port });

@@ -20,10 +20,10 @@ import type { Hello } from './amqp/wire/handshake.js';
 
 export interface ProxyOptions {
   settings: Settings;
-  /** The application's broker. Only its scheme, host and port count: each client brings its own account. */
+  /** The URL of the application's broker. Each client logs in to it with its own account. */
   upstreamUrl: string;
   listeners: readonly Listener[];
-  /** What names the component on a port that names none. */
+  /** On a port that has no component of its own, whether a client is named after its connection's name or its user. */
   nameBy: 'connection' | 'user';
   tls: { cert: string; key: string } | undefined;
 }
@@ -38,7 +38,18 @@ function runAccountOf({ settings, upstreamUrl }: ProxyOptions): RunAccount | und
   return { password, login: { user: 'guest', password: own || 'guest' } };
 }
 
-/** Resolves, once every port listens, with how to stop. */
+/**
+ * Starts the proxy: the adapter that sits between programs in any language and their broker.
+ *
+ * For each client that connects, it opens a connection to the broker and joins the two with a `Relay`, which moves the
+ * bytes and can stall, pace or cut them. An AMQP `Connection` reads the frames that pass. It records each publish,
+ * delivery, ack and confirm under the `Client` (the process) that the socket belongs to, and carries out faults within
+ * the rules of AMQP. For example, to drop a delivery it acks the message to the broker itself, and renumbers the later
+ * delivery tags so that the client sees no gap. The proxy cannot see handlers, so it takes an ack for the end of the
+ * work.
+ *
+ * @returns A function that stops the proxy. The promise resolves once every port is listening.
+ */
 export async function startProxy(options: ProxyOptions): Promise<() => Promise<void>> {
   const { settings, upstreamUrl, listeners, nameBy, tls } = options;
   const log = createLog('proxy', settings.logLevel);
@@ -48,19 +59,20 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
   let problems = 0;
   const connections = new Set<Connection>();
   const update = (): void => faults.update(agent.faults.inForce(nowMs()));
-  const hurry = (client: Client): void =>
-    connections.forEach((other) => other.client === client && other.hurry());
+  const drain = (client: Client): void =>
+    connections.forEach((other) => other.client === client && other.drain());
   const agent: AdapterAgent = new AdapterAgent({
     adapter: 'proxy',
     settings,
     warn,
     onFaults: update,
-    onEnd: (command) => void clients.end(command, hurry),
+    onEnd: (command) => void clients.end(command, drain),
   });
   const clients = new Clients(agent, settings.run, warn);
   for (const { component, instance } of listeners)
     if (component && instance) clients.expect(component, instance);
 
+  /** Works out which process a connection belongs to. `hello` is undefined until the client has sent its start-ok. */
   function identify(
     { component, instance }: Listener,
     socket: Socket,
@@ -68,11 +80,11 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
   ): Client | undefined {
     const address = socket.remoteAddress ?? '';
     if (instance !== undefined) return clients.find(instance);
-    if (component !== undefined) return clients.meet(component, address);
+    if (component !== undefined) return clients.findOrAdd(component, address);
     if (!hello) return undefined;
     const { connectionName, user } = hello;
     if (settings.testbed === '') {
-      return clients.meet(
+      return clients.findOrAdd(
         ((nameBy === 'connection' && connectionName) || user || 'unnamed').slice(0, maxNameLength),
         address,
       );
@@ -89,10 +101,10 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
     const connection: Connection = new Connection(socket.setNoDelay(true), upstream, {
       identify: (hello) => identify(listener, socket, hello),
       admit: (login) => admit(login, socket, upstream, account),
-      onTurnedAway(reason) {
+      onConnectFailed(reason) {
         const instance =
           connection.client || settings.testbed === '' ? '' : instanceBehind(socket, settings.run);
-        (connection.client ?? clients.find(instance ?? ''))?.turnedAway(reason);
+        (connection.client ?? clients.find(instance ?? ''))?.connectFailed(reason);
       },
       onIdentified: () => faults.add(connection, agent.faults.inForce(nowMs())),
       onProblem(problem) {
@@ -102,10 +114,10 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
           `closed a connection because of ${problem}`,
         );
       },
-      onEnded({ client }, wasOrderly) {
+      onEnded(wasOrderly) {
         connections.delete(connection);
         faults.remove(connection);
-        if (client) clients.left(client, wasOrderly);
+        if (connection.client) clients.left(connection.client, wasOrderly);
       },
     });
     connections.add(connection);
@@ -115,7 +127,7 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
   const servers: Server[] = [];
   async function listen(listener: Listener, host: string, port: number): Promise<number> {
     const onSocket = (socket: Socket): void => accept(listener, socket);
-    // Half open, so that we can still deal with all that a client sent before its FIN.
+    // Sockets may be half open, so that we can still deal with all that a client sent before its FIN.
     const server = tls
       ? createTlsServer({ ...tls, allowHalfOpen: true, handshakeTimeout: 10_000 }, onSocket)
       : createServer({ allowHalfOpen: true }, onSocket);
@@ -158,16 +170,16 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
       );
     }
   }
-  const metered = { agent, clients: () => clients.all, problems: () => problems };
+  const sources = { agent, clients: () => clients.all, problems: () => problems };
   const { metricsPort } = settings;
-  // A run's proxy has none, and starts sooner without a web server to load.
+  // A run's proxy serves no metrics. The import is dynamic so that it starts without loading a web server.
   const metrics =
     metricsPort === null
       ? undefined
       : await (
           await import('./metrics.js')
         )
-          .serveProxyMetrics(metered, settings, metricsPort)
+          .serveProxyMetrics(sources, settings, metricsPort)
           .catch(async (error: unknown) => {
             await stop();
             throw error;

@@ -5,16 +5,16 @@ import type { Connection } from './connection.js';
 
 const maxRemembered = 100_000;
 
-/** Keeps each connection under exactly the faults that are in force for its component. */
+/** Applies the faults that act on whole connections, and undoes each when it ends. */
 export class ConnectionFaults {
   /** For each connection, how to undo each fault that it is under. */
   readonly #undos = new Map<Connection, Map<string, () => void>>();
-  readonly #isFirstStrike = firstTimes(maxRemembered);
+  readonly #isFirstStart = firstTimes(maxRemembered);
 
   add(connection: Connection, inForce: ReadonlyMap<string, ActiveFault>): void {
     const undos = new Map<string, () => void>();
     this.#undos.set(connection, undos);
-    this.#align(connection, undos, inForce);
+    this.#applyFaults(connection, undos, inForce);
   }
 
   remove(connection: Connection): void {
@@ -23,17 +23,17 @@ export class ConnectionFaults {
 
   update(inForce: ReadonlyMap<string, ActiveFault>): void {
     for (const [id, running] of inForce) {
-      // A renewal of its lease must not strike again.
-      if (running.command.step !== null || !running.behavior.once || !this.#isFirstStrike(id)) continue;
+      // A fault that acts once stays in force until it is healed, and must not act again meanwhile.
+      if (running.command.step !== null || !running.behavior.once || !this.#isFirstStart(id)) continue;
       for (const connection of this.#undos.keys()) {
         if (connection.isOpen && selects(running, connection))
           running.behavior.once(connection, id, firingReporter(connection, running));
       }
     }
-    for (const [connection, undos] of this.#undos) this.#align(connection, undos, inForce);
+    for (const [connection, undos] of this.#undos) this.#applyFaults(connection, undos, inForce);
   }
 
-  #align(
+  #applyFaults(
     connection: Connection,
     undos: Map<string, () => void>,
     inForce: ReadonlyMap<string, ActiveFault>,
@@ -41,7 +41,7 @@ export class ConnectionFaults {
     for (const [id, undo] of undos) {
       if (inForce.has(id)) continue;
       undos.delete(id);
-      if (connection.heldUpBy === id) connection.heldUpBy = undefined;
+      if (connection.hinderedBy === id) connection.hinderedBy = undefined;
       undo();
     }
     connection.releaseUnless((id) => inForce.has(id));
@@ -60,7 +60,7 @@ function firingReporter(connection: Connection, { command: { id }, behavior }: A
   let hasFired = false;
   return () => {
     if (!hasFired) connection.client?.fired(id);
-    if (behavior.during) connection.heldUpBy = id;
+    if (behavior.during) connection.hinderedBy = id;
     hasFired = true;
   };
 }

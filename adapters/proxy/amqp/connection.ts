@@ -5,12 +5,12 @@ import { Flag } from '../../../schemas/observation.js';
 import { closeReason, missedHeartbeats } from '../../core/close-reasons.js';
 import type { Hit } from '../../faults/active.js';
 import type { BrokerDirection, FaultableConnection } from '../../faults/behavior.js';
-import { firedOn, Holding } from '../../faults/holding.js';
+import { faultsFiredBy, HeldMessages } from '../../faults/held-messages.js';
 import { Method } from '../../../rabbitmq/model/methods.js';
 import { Alarm } from './alarm.js';
-import type { ChannelEnds } from './channel-ends.js';
+import type { ChannelContext } from './channel-context.js';
 import type { Client } from '../clients/client.js';
-import type { Admission } from './guest.js';
+import type { ConnectionHooks } from './connection-hooks.js';
 import { firstFrameMax, greatestFrameMax, Handshake, LoginRefusal } from './handshake.js';
 import type { Outlet } from '../relay/outlet.js';
 import type { Pipe } from '../relay/pipe.js';
@@ -26,41 +26,37 @@ import {
   payloadStart,
   ProtocolError,
 } from './wire/frames.js';
-import { type Hello, type Login, problemWithHeader, protocolHeader, readClose } from './wire/handshake.js';
+import { type Hello, problemWithHeader, protocolHeader, readClose } from './wire/handshake.js';
 import { connectionCloseFrame } from './wire/method-frames.js';
 
-export interface ConnectionHooks {
-  /** Asked at once, and again when the client has said who it is. With no client, it passes unobserved. */
-  identify: (hello: Hello | undefined) => Client | undefined;
-  admit: (login: Login) => Admission;
-  onIdentified: (connection: Connection) => void;
-  /** The client tried to connect, and could not. It may not have got as far as saying who it is. */
-  onTurnedAway: (reason: string) => void;
-  onEnded: (connection: Connection, wasOrderly: boolean) => void;
-  onProblem: (problem: string) => void;
-}
-
 const handshakeTimeoutMs = 10_000;
-/** How long a client that is to be killed is held. Past it, nobody is going to. */
-const doomTimeoutMs = 10_000;
+/** How long a client is held while we wait for the Simulation to kill it. After that, its connection is reset. */
+const killTimeoutMs = 10_000;
 /** After our connection.close, the socket stays open this long so that the client can send its close-ok. */
 const closeOkGraceMs = 200;
 const connectionForced = 320;
 const accessRefused = 403;
 
-/** One client's connection and its twin to the broker. */
+/**
+ * One client's AMQP connection, and the connection to the broker that the proxy opened for it. A `Relay` moves the
+ * bytes. This class parses them into frames, follows the handshake, and gives the frames of each AMQP channel to a
+ * `ProxiedChannel`.
+ */
 export class Connection implements FaultableConnection {
   client: Client | undefined;
   isOpen = false;
-  /** The lasting fault that is having an effect here, and so is to blame if the connection times out. */
-  heldUpBy: string | undefined;
+  /**
+   * The id of a lasting fault, such as a blackhole, that has affected this connection. It is blamed if the connection
+   * fails.
+   */
+  hinderedBy: string | undefined;
   readonly #hooks: ConnectionHooks;
   readonly #toClient: Outlet;
   readonly #toBroker: Outlet;
   readonly #relay: Relay;
   readonly #pipes: Record<BrokerDirection, Pipe>;
   readonly #clientFrames = new FrameParser(firstFrameMax);
-  readonly #held = { heldPublishes: new Holding(), heldDeliveries: new Holding() };
+  readonly #held = { heldPublishes: new HeldMessages(), heldDeliveries: new HeldMessages() };
   readonly #channels = new Map<number, ProxiedChannel>();
   readonly #alarm: Alarm;
   readonly #handshake: Handshake;
@@ -123,22 +119,23 @@ export class Connection implements FaultableConnection {
   }
 
   cancelConsumers(queue: string | null, fired: () => void): void {
-    const isTold = this.#isCapableOf('consumer_cancel_notify');
-    for (const channel of this.#channels.values()) if (channel.cancelConsumers(queue, isTold)) fired();
+    const shouldNotify = this.#isCapableOf('consumer_cancel_notify');
+    for (const channel of this.#channels.values()) if (channel.cancelConsumers(queue, shouldNotify)) fired();
   }
 
   breakChannels(fault: string): void {
     for (const channel of this.#channels.values()) channel.break(fault);
   }
 
-  /** Lets go of the messages that a fault no longer in force had delayed. */
+  /** Releases the messages that were held by faults which are no longer in force. */
   releaseUnless(isInForce: (fault: string) => boolean): void {
     for (const holding of Object.values(this.#held)) holding.release(({ fault }) => !isInForce(fault));
   }
 
-  /** Reads on to the end of what a dead client sent, whatever was holding it up. */
-  hurry(): void {
-    // First, since the publish that an alarm holds came before all that is still in the pipe.
+  /** Forwards the rest of what a dead client had sent, whichever faults were holding it up. */
+  drain(): void {
+    // The alarm is cleared first, because the publish that it holds was sent before everything that is still in the
+    // pipe.
     this.#alarm.clear();
     this.#pipes.toBroker.clear();
   }
@@ -151,7 +148,7 @@ export class Connection implements FaultableConnection {
     if (this.client) return;
     this.client = this.#hooks.identify(hello);
     this.client?.connected();
-    if (this.client) this.#hooks.onIdentified(this);
+    if (this.client) this.#hooks.onIdentified();
   }
 
   #forwardHeader(): number {
@@ -159,7 +156,7 @@ export class Connection implements FaultableConnection {
     if (!header) return 0;
     const problem = problemWithHeader(header);
     if (problem !== undefined) {
-      // AMQP: a server answers a header that it can't serve with one that it can.
+      // In AMQP, a server answers a protocol header that it cannot serve with one that it can.
       this.#toClient.send(protocolHeader);
       throw new ProtocolError(problem);
     }
@@ -177,7 +174,9 @@ export class Connection implements FaultableConnection {
     return frame.length;
   }
 
-  /** After an alarm it runs outside the pipe, where nothing else would catch a protocol error. */
+  /**
+   * Catches its own errors, because at the end of an alarm it is called from outside the pipe that would catch them.
+   */
   #publish(content: Content): void {
     try {
       if (!this.#isOver) this.#route(content, 'fromClient');
@@ -191,13 +190,13 @@ export class Connection implements FaultableConnection {
     const number = channelOf(first);
     const method = methodOf(first);
     if (method === Method.channelOpen && number !== 0 && this.client)
-      this.#channels.set(number, new ProxiedChannel(number, this.#ends(this.client)));
+      this.#channels.set(number, new ProxiedChannel(number, this.#channelContext(this.client)));
 
     const channel = this.#channels.get(number);
     if (channel) channel[side](item);
     else if (item instanceof Content)
       for (const frame of [first, item.header.frame, ...item.bodies]) this.#pass(frame, side);
-    else this.#pass(number === 0 ? this.#follow(method, item, side) : item, side);
+    else this.#pass(number === 0 ? this.#followConnectionMethod(method, item, side) : item, side);
     if (method === Method.channelCloseOk) this.#channels.delete(number);
   }
 
@@ -205,13 +204,13 @@ export class Connection implements FaultableConnection {
     if (side === 'fromClient') return this.#toBroker.send(frame);
     const { frameMax } = this.#handshake;
     if (frame.length <= frameMax || frame[0] !== FrameType.body) return this.#toClient.send(frame);
-    // We told the broker a greater frame size than the client can read.
+    // The handshake gave the broker a greater frame size than the client asked for, so this frame has to be split.
     for (const part of bodyFrames(channelOf(frame), frame.subarray(payloadStart, -1), frameMax))
       this.#toClient.send(part);
   }
 
-  /** The connection's own methods. Returns the frame to pass on. */
-  #follow(method: number, frame: Frame, side: 'fromClient' | 'fromBroker'): Frame {
+  /** Follows a method on channel 0, which belongs to the connection itself. Returns the frame to pass on. */
+  #followConnectionMethod(method: number, frame: Frame, side: 'fromClient' | 'fromBroker'): Frame {
     const onward = this.#handshake.follow(method, frame);
     if (method === Method.startOk) this.#identify(this.#handshake.hello);
     else if (method === Method.tuneOk) this.#clientFrames.maxPayloadBytes = this.#handshake.frameMax;
@@ -227,15 +226,17 @@ export class Connection implements FaultableConnection {
   }
 
   #closedByBroker(reason: string): void {
-    if (!this.isOpen) return this.#hooks.onTurnedAway(reason);
+    if (!this.isOpen) return this.#hooks.onConnectFailed(reason);
     for (const channel of this.#channels.values()) channel.closeFor(reason);
     this.client?.severed('', 0, reason);
   }
 
-  /** The broker's side has ended. Unless one side had sent a close first, no reason came with that. */
+  /**
+   * The broker has closed its socket. Unless a connection.close came first it gave no reason, so we try to infer one.
+   */
   #brokerHungUp(): void {
     const { meaningOfHangUp, heartbeatMs } = this.#handshake;
-    if (meaningOfHangUp !== undefined && !this.#isClosing) this.#hooks.onTurnedAway(meaningOfHangUp);
+    if (meaningOfHangUp !== undefined && !this.#isClosing) this.#hooks.onConnectFailed(meaningOfHangUp);
     this.#end('hangUp', undefined, 0, missedHeartbeats(heartbeatMs, nowMs() - this.#toBroker.writtenAtMs));
   }
 
@@ -244,33 +245,33 @@ export class Connection implements FaultableConnection {
     const problem = messageOf(error);
     if (error instanceof LoginRefusal && this.#isCapableOf('authentication_failure_close'))
       this.#toClient.send(connectionCloseFrame(accessRefused, `ACCESS_REFUSED - ${problem}`));
-    if (!this.isOpen) this.#hooks.onTurnedAway(problem);
+    if (!this.isOpen) this.#hooks.onConnectFailed(problem);
     this.#fail(`the client: ${problem}`);
   }
 
-  #ends(client: Client): ChannelEnds {
+  #channelContext(client: Client): ChannelContext {
     return {
       client,
       frameMax: this.#handshake.frameMax,
       toBroker: (frame) => this.#toBroker.send(frame),
       toClient: (frame) => this.#pass(frame, 'fromBroker'),
       ...this.#held,
-      conclude: (hit, isOnRow) => hit && this.#conclude(client, hit, isOnRow),
+      finishHit: (hit, isOnRow) => hit && this.#finishHit(client, hit, isOnRow),
     };
   }
 
-  #conclude(client: Client, hit: Hit, isOnRow = false): void {
+  #finishHit(client: Client, hit: Hit, isOnRow = false): void {
     const { id, afterwards } = hit;
     if (afterwards === 'reset' || afterwards === 'close') return this.cut(afterwards, id, Flag.atStep);
-    if (!isOnRow) for (const fault of firedOn(hit)) client.fired(fault, Flag.atStep);
+    if (!isOnRow) for (const fault of faultsFiredBy(hit)) client.fired(fault, Flag.atStep);
     if (afterwards !== 'kill') return;
-    // The Simulation does the killing, as soon as it sees the hit.
+    // The Simulation kills the process as soon as it sees the hit, so the hit is sent at once.
     client.isKillPending = true;
     client.reporter.batcher.flush();
     this.#timer = setTimeout(() => {
       client.isKillPending = false;
       this.cut('reset', '');
-    }, doomTimeoutMs);
+    }, killTimeoutMs);
   }
 
   #fail(problem: string): void {
@@ -292,19 +293,20 @@ export class Connection implements FaultableConnection {
     this.#relay.stop();
     this.#alarm.stop();
     const wasOrderly = fault === undefined && (this.#isClosing || !this.isOpen);
-    // What a dead client had in hand stays in flight, for the kill's report.
+    // The unacked deliveries of a client that died are left open, so that the report shows them as in flight at the
+    // kill.
     for (const channel of this.#channels.values())
       channel.close(wasOrderly || fault !== undefined, !wasOrderly);
     if (fault && !this.isOpen) this.client?.fired(fault);
     else if (fault !== undefined) this.client?.severed(fault, flags);
-    else if (!wasOrderly && this.heldUpBy !== undefined)
-      this.client?.severed(this.heldUpBy, Flag.aftereffect);
+    else if (!wasOrderly && this.hinderedBy !== undefined)
+      this.client?.severed(this.hinderedBy, Flag.aftereffect);
     else if (!wasOrderly) this.client?.severed('', flags, reason);
     if (how === 'close') {
       this.#toClient.send(connectionCloseFrame(connectionForced, 'CONNECTION_FORCED - closed by EventSim'));
       this.#relay.cut('close', closeOkGraceMs);
     } else this.#relay.cut(how === 'reset' ? 'reset' : 'close');
     if (this.client) this.client.connections--;
-    this.#hooks.onEnded(this, wasOrderly);
+    this.#hooks.onEnded(wasOrderly);
   }
 }

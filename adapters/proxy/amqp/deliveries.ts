@@ -4,22 +4,23 @@ import type { Route } from '../../../rabbitmq/model/topology.js';
 import { DeliveryTags, settlementOf, type ConsumerSubscription } from '../../core/delivery-tags.js';
 import type { Hit } from '../../faults/active.js';
 import { isAllowedOnAutoAck, isAllowedOnGet } from '../../faults/selection.js';
-import { receivedAtMs } from '../../faults/holding.js';
+import { receivedAtMs } from '../../faults/held-messages.js';
 import { Method } from '../../../rabbitmq/model/methods.js';
-import { type ChannelEnds, sendContent, WireMessage } from './channel-ends.js';
+import type { ChannelContext } from './channel-context.js';
 import type { Content } from './wire/assembler.js';
 import { shortString, writeLongLong } from './wire/fields.js';
 import { type Frame, methodOf } from './wire/frames.js';
-import { ackOf, argumentsOf, methodFrame, readSettling, settlingFrame } from './wire/method-frames.js';
+import { sendContent, WireMessage } from './wire/message.js';
+import { ackOf, argumentsOf, methodFrame, readSettling, acknowledgementFrame } from './wire/method-frames.js';
 
-/** Something that takes effect now, or when its transaction commits. */
-export interface Effect {
+/** A publish or an ack. It takes effect at once or, on a transactional AMQP channel, when the client commits. */
+export interface TransactionStep {
   commit: () => void;
   rollback: () => void;
 }
 
-/** What a withheld delivery needs of the rest of its AMQP channel. */
-export interface Withholding {
+/** What the rest of the AMQP channel has to do when a fault withholds a delivery. */
+export interface WithholdingHooks {
   onOwnAck: () => void;
   divert: (content: Content, route: Route) => void;
 }
@@ -27,21 +28,21 @@ export interface Withholding {
 /** The consuming side of one AMQP channel: deliveries, and the client's answers to them. */
 export class Deliveries {
   readonly #channel: number;
-  readonly #ends: ChannelEnds;
+  readonly #context: ChannelContext;
   readonly #tags: DeliveryTags<Observation>;
-  readonly #withholding: Withholding;
+  readonly #withholding: WithholdingHooks;
   #isClosed = false;
 
-  constructor(channel: number, ends: ChannelEnds, withholding: Withholding) {
+  constructor(channel: number, context: ChannelContext, withholding: WithholdingHooks) {
     this.#channel = channel;
-    this.#ends = ends;
+    this.#context = context;
     this.#withholding = withholding;
-    this.#tags = new DeliveryTags(() => ends.client.reporter.batcher.skip());
+    this.#tags = new DeliveryTags(() => context.client.reporter.batcher.skip());
   }
 
-  /** basic.deliver or basic.get-ok. `subscriptionOf` is given the consumer's tag, if there is one. */
+  /** Handles a basic.deliver or a basic.get-ok. `subscriptionOf` gets the consumer tag, which only the first has. */
   deliver(content: Content, subscriptionOf: (consumerTag: string | undefined) => ConsumerSubscription): void {
-    const { client, frameMax, toClient, heldDeliveries, conclude } = this.#ends;
+    const { client, frameMax, toClient, heldDeliveries, finishHit } = this.#context;
     const isGet = methodOf(content.method) === Method.getOk;
     const fields = argumentsOf(content.method);
     const { queue, noAck } = subscriptionOf(isGet ? undefined : fields.shortString());
@@ -59,7 +60,7 @@ export class Deliveries {
     if (hit?.copies === 0) {
       if (hit.divertTo) this.#withholding.divert(content, hit.divertTo);
       this.#withhold(row, hit, noAck ? undefined : upstream.tag, isGet);
-      return conclude(hit, true);
+      return finishHit(hit, true);
     }
     const sent = hit?.body ? content.withBody(hit.body, frameMax) : content;
     heldDeliveries.pass(
@@ -77,44 +78,46 @@ export class Deliveries {
         }
       },
     );
-    conclude(hit, row.keys.length === 0);
+    finishHit(hit, row.keys.length === 0);
   }
 
   #withhold(row: Observation, hit: Hit, tag: number | undefined, isGet: boolean): void {
-    const { client, toBroker, toClient } = this.#ends;
+    const { client, toBroker, toClient } = this.#context;
     client.record(Object.assign(row, { fault: hit.id, flags: row.flags | Flag.withheld }));
-    // A killed client never answers, and the broker takes the message back.
+    // The client is about to be killed, and would never have answered. The broker will requeue the message.
     if (hit.afterwards) return;
     if (isGet) toClient(methodFrame(this.#channel, Method.getEmpty, shortString('')));
     if (tag === undefined) return;
-    toBroker(settlingFrame(this.#channel, ackOf(tag)));
-    client.follow(row, 'acked', Flag.closed);
+    toBroker(acknowledgementFrame(this.#channel, ackOf(tag)));
+    client.recordFollowUp(row, 'acked', Flag.closed);
     this.#withholding.onOwnAck();
   }
 
-  /** The client's ack, nack or reject. */
-  settle(method: number, frame: Frame, apply: (effect: Effect) => void): void {
-    const { client, toBroker, conclude } = this.#ends;
-    const settling = readSettling(method, frame);
-    const { offers, first, answers } = this.#tags.settle(settling);
-    const kind = settlementOf(settling);
+  /** Handles the client's ack, nack or reject. */
+  settle(method: number, frame: Frame, apply: (step: TransactionStep) => void): void {
+    const { client, toBroker, finishHit } = this.#context;
+    const acknowledgement = readSettling(method, frame);
+    const { deliveries, firstSettled, answers } = this.#tags.settle(acknowledgement);
+    const kind = settlementOf(acknowledgement);
     let hit: Hit | undefined;
-    if (kind === 'acked') for (const { item } of offers) hit ??= client.hit('ack', item);
+    if (kind === 'acked') for (const { item } of deliveries) hit ??= client.hit('ack', item);
     if (hit?.copies !== 0) {
-      if (answers) for (const answer of answers) toBroker(settlingFrame(this.#channel, answer));
+      if (answers) for (const answer of answers) toBroker(acknowledgementFrame(this.#channel, answer));
       else toBroker(frame);
     }
     apply({
-      commit: () => offers.forEach(({ item }) => client.follow(item, kind, Flag.closed)),
-      rollback: () => this.#tags.restore(offers, first),
+      commit: () => deliveries.forEach(({ item }) => client.recordFollowUp(item, kind, Flag.closed)),
+      rollback: () => this.#tags.restore(deliveries, firstSettled),
     });
-    conclude(hit);
+    finishHit(hit);
   }
 
-  /** The broker takes back all that is unsettled. */
+  /**
+   * Records that the broker has taken back every unsettled delivery. `areDone` is false if the client died with them.
+   */
   giveBack(kind: 'requeued' | 'abandoned', areDone: boolean): void {
     this.#isClosed = kind === 'abandoned';
     for (const { item } of this.#tags.takeAll())
-      this.#ends.client.follow(item, kind, areDone ? Flag.closed : 0);
+      this.#context.client.recordFollowUp(item, kind, areDone ? Flag.closed : 0);
   }
 }

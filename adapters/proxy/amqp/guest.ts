@@ -16,7 +16,7 @@ export interface RunAccount {
   login: Login;
 }
 
-/** The client's own login goes on, another takes its place, or it is refused for the given reason. */
+/** Either the client is let in, with its own login or with `login` in its place, or it is refused with a reason. */
 export type Admission = { login?: Login } | { refusal: string };
 
 /**

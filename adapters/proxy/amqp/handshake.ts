@@ -15,16 +15,18 @@ export const firstFrameMax = 131_072;
 /** AMQP allows frames of 4,096 bytes, which older clients ask for. RabbitMQ 4.1 and later refuse less than 8,192. */
 const leastFrameMax = { ofProtocol: 4096, ofBroker: 8192 };
 
-/** The proxy does not let the client log in. */
+/** Thrown when the proxy itself refuses a client's login. */
 export class LoginRefusal extends Error {}
 
 /** Follows what a client and the broker agree on as their connection opens. */
 export class Handshake {
   hello: Hello | undefined;
-  /** The client's own. The broker may have been told more. */
+  /** The frame size that the client asked for. The broker may have been told a greater one. */
   frameMax = firstFrameMax;
   heartbeatMs = 0;
-  /** RabbitMQ refuses some steps by hanging up, with no reply. This says what a hang-up would mean now. */
+  /**
+   * RabbitMQ refuses some steps of the handshake by hanging up without a reply. This is what a hang-up would mean now.
+   */
   meaningOfHangUp: string | undefined;
   readonly #admit: (login: Login) => Admission;
   #offeredFrameMax = 0;

@@ -4,8 +4,8 @@ import { directReplyTo } from '../../../rabbitmq/model/topology.js';
 import { closeReason } from '../../core/close-reasons.js';
 import { impossibleTag, type ConsumerSubscription } from '../../core/delivery-tags.js';
 import { boundedMap } from '../../core/bounded.js';
-import type { ChannelEnds } from './channel-ends.js';
-import { Deliveries, type Effect } from './deliveries.js';
+import type { ChannelContext } from './channel-context.js';
+import { Deliveries, type TransactionStep } from './deliveries.js';
 import { Publishes } from './publishes.js';
 import { Content } from './wire/assembler.js';
 import { type Frame, methodOf, ProtocolError } from './wire/frames.js';
@@ -17,15 +17,16 @@ import {
   methodFrame,
   readRequest,
   type Request,
-  settlingFrame,
+  acknowledgementFrame,
 } from './wire/method-frames.js';
 
 const maxRequests = 10_000;
 const maxTransactionSteps = 1_000_000;
-const maxDeparted = 1000;
+const maxNoWaitCancels = 1000;
 const unknownConsumer: ConsumerSubscription = { queue: '', noAck: false };
 
-const grants = new Set<number>([
+/** The broker's replies to the requests that `readRequest` reads. A get-ok carries a message, and is handled apart. */
+const replyMethods = new Set<number>([
   Method.exchangeDeclareOk,
   Method.exchangeBindOk,
   Method.queueDeclareOk,
@@ -38,52 +39,57 @@ const grants = new Set<number>([
   Method.getEmpty,
 ]);
 
-/** One AMQP channel as it passes through. Whatever it has no reason to touch goes on byte for byte. */
+/**
+ * One AMQP channel as it passes through the proxy. It follows declarations, consumers and transactions, and hands
+ * messages to `Publishes` and `Deliveries`. Any frame that it has no reason to change is forwarded byte for byte.
+ */
 export class ProxiedChannel {
   readonly #number: number;
-  readonly #ends: ChannelEnds;
+  readonly #context: ChannelContext;
   readonly #publishes: Publishes;
   readonly #deliveries: Deliveries;
-  /** The broker answers requests in order. */
+  /** The requests that await a reply. The broker answers them in order. */
   readonly #requests: Request[] = [];
   readonly #consumers = new Map<string, ConsumerSubscription>();
   /** Consumers that the client cancelled with no-wait. No cancel-ok says when their deliveries have stopped. */
-  readonly #departed = boundedMap<ConsumerSubscription>(maxDeparted);
+  readonly #cancelledWithNoWait = boundedMap<ConsumerSubscription>(maxNoWaitCancels);
   /** Consumers that we asked the broker to cancel, each with whether the client wants to hear of it. */
-  readonly #cancelled = new Map<string, boolean>();
-  /** What the open transaction has done, and what each commit under way covers. Null stands for a commit of ours. */
-  #transaction: Effect[] | undefined;
-  readonly #commits: (Effect[] | null)[] = [];
+  readonly #cancelledByFault = new Map<string, boolean>();
+  /** The steps of the open transaction, or undefined if the AMQP channel is not transactional. */
+  #transaction: TransactionStep[] | undefined;
+  /** The steps of each commit that awaits its commit-ok. Null stands for a commit that the proxy sent itself. */
+  readonly #commits: (TransactionStep[] | null)[] = [];
   #lastQueue = '';
+  /** The id of the fault that made the broker close this AMQP channel. */
   #brokenBy: string | undefined;
-  /** Why the broker closed it, if no fault of ours made it. */
+  /** The broker's reason for closing this AMQP channel, if no fault caused that. */
   #closedFor: string | undefined;
   #hasTraffic = false;
   #isClosing = false;
 
-  constructor(number: number, ends: ChannelEnds) {
+  constructor(number: number, context: ChannelContext) {
     this.#number = number;
-    this.#ends = ends;
-    this.#publishes = new Publishes(number, ends);
-    this.#deliveries = new Deliveries(number, ends, {
+    this.#context = context;
+    this.#publishes = new Publishes(number, context);
+    this.#deliveries = new Deliveries(number, context, {
       onOwnAck: () => this.#commitOwnAck(),
       divert: (content, route) => this.#publishes.divert(content, route),
     });
   }
 
   fromClient(item: Frame | Content): void {
-    const { client, toBroker } = this.#ends;
+    const { client, toBroker } = this.#context;
     if (item instanceof Content) {
       if (methodOf(item.method) !== Method.publish) throw new ProtocolError('only a broker delivers');
       const row = this.#publishes.publish(item, this.#transaction !== undefined);
-      // Sent before the client heard of the close, and so lost to it.
+      // The client sent this before it heard of the close, and the broker will discard it.
       if (this.#isClosing && (this.#brokenBy ?? this.#closedFor) !== undefined)
         client.severed(this.#brokenBy ?? '', Flag.aftereffect, this.#closedFor);
       this.#hasTraffic = true;
       if (this.#transaction) {
         this.#apply({
-          commit: () => client.follow(row, 'confirmed'),
-          rollback: () => client.follow(row, 'refused'),
+          commit: () => client.recordFollowUp(row, 'confirmed'),
+          rollback: () => client.recordFollowUp(row, 'refused'),
         });
       }
       return;
@@ -93,9 +99,9 @@ export class ProxiedChannel {
       case Method.ack:
       case Method.nack:
       case Method.reject:
-        // The broker ignores all but the close of a closing AMQP channel, and we have noted its deliveries as given back.
+        // The broker ignores acks on a closing AMQP channel, and we have already recorded its deliveries as abandoned.
         if (this.#isClosing) break;
-        return this.#deliveries.settle(method, item, (effect) => this.#apply(effect));
+        return this.#deliveries.settle(method, item, (step) => this.#apply(step));
       case Method.confirmSelect:
         this.#release('heldPublishes');
         this.#publishes.selectConfirms();
@@ -126,7 +132,7 @@ export class ProxiedChannel {
       case Method.cancel: {
         const fields = argumentsOf(item);
         const tag = fields.shortString();
-        if (fields.octet() & 1) this.#depart(tag);
+        if (fields.octet() & 1) this.#cancelWithNoWait(tag);
         break;
       }
       case Method.channelClose:
@@ -139,59 +145,70 @@ export class ProxiedChannel {
   }
 
   fromBroker(item: Frame | Content): void {
-    const { toClient } = this.#ends;
+    const { toClient } = this.#context;
     if (item instanceof Content) {
       if (methodOf(item.method) === Method.return) return this.#publishes.returned(item);
       return this.#deliver(item);
     }
     const method = methodOf(item);
     if (method === Method.ack || method === Method.nack) return this.#publishes.confirm(method, item);
-    if (grants.has(method)) {
+    if (replyMethods.has(method)) {
       const isNamed = method === Method.queueDeclareOk || method === Method.consumeOk;
-      this.#grant(this.#requests.shift(), isNamed ? argumentsOf(item).shortString() : '');
+      this.#onAccepted(this.#requests.shift(), isNamed ? argumentsOf(item).shortString() : '');
     } else if (method === Method.txCommitOk) {
-      const effects = this.#commits.shift();
-      if (effects === null) return;
-      for (const effect of effects ?? []) effect.commit();
+      const steps = this.#commits.shift();
+      if (steps === null) return;
+      for (const step of steps ?? []) step.commit();
     } else if (method === Method.cancel || method === Method.cancelOk) {
       this.#release('heldDeliveries');
       const tag = argumentsOf(item).shortString();
-      const isTold = this.#cancelled.get(tag);
-      // Deliveries went on until now, after the client had stopped listening.
-      if (method === Method.cancelOk && isTold === undefined) this.#leave([this.#consumers.get(tag)]);
+      const shouldNotify = this.#cancelledByFault.get(tag);
+      // The client cancelled this consumer itself, but the broker may have been delivering to it until now.
+      if (method === Method.cancelOk && shouldNotify === undefined)
+        this.#noteConsumersGone([this.#consumers.get(tag)]);
       this.#consumers.delete(tag);
-      if (this.#cancelled.delete(tag))
-        return isTold ? toClient(cancelFrame(this.#number, tag, true)) : undefined;
+      if (this.#cancelledByFault.delete(tag))
+        return shouldNotify ? toClient(cancelFrame(this.#number, tag, true)) : undefined;
     } else if (method === Method.channelClose) this.#closedByBroker(item);
     toClient(item);
   }
 
-  /** Returns whether there was one. The client hears of it only when the broker has stopped delivering. */
-  cancelConsumers(queue: string | null, isTold: boolean): boolean {
+  /**
+   * Asks the broker to cancel the consumers of a queue, or of all queues, and returns whether there were any. The
+   * client is told only when the broker has stopped delivering.
+   */
+  cancelConsumers(queue: string | null, shouldNotify: boolean): boolean {
     const tags = [...this.#consumers].filter(
       ([, consumer]) => !this.#isClosing && (queue ?? consumer.queue) === consumer.queue,
     );
     for (const [tag] of tags) {
-      this.#cancelled.set(tag, isTold);
-      this.#ends.toBroker(cancelFrame(this.#number, tag, false));
+      this.#cancelledByFault.set(tag, shouldNotify);
+      this.#context.toBroker(cancelFrame(this.#number, tag, false));
     }
     return tags.length > 0;
   }
 
-  /** Has the broker itself close the AMQP channel, so that both sides see a true error. */
+  /**
+   * Makes the broker close the AMQP channel, by acking a tag that does not exist, so that both sides see a real error.
+   */
   break(fault: string): void {
     if (this.#isClosing) return;
     this.#brokenBy = fault;
-    this.#ends.toBroker(settlingFrame(this.#number, ackOf(impossibleTag)));
+    this.#context.toBroker(acknowledgementFrame(this.#number, ackOf(impossibleTag)));
   }
 
-  /** The broker has closed it, or its whole connection, for this reason. The caller notes the break. */
+  /** Called when the broker has closed this AMQP channel or its connection. The caller records the close. */
   closeFor(reason: string): void {
     this.#closedFor = reason;
     this.close(true, true);
   }
 
-  /** `isOrderly`: the client lives on, and is told. `isSevered`: the caller notes the break itself. */
+  /**
+   * Releases held messages, and records that the open transaction and the unsettled deliveries are given up.
+   *
+   * @param isOrderly Whether the client is still alive and learns of the close.
+   * @param isSevered Whether the caller records the close itself.
+   */
   close(isOrderly: boolean, isSevered = false): void {
     if (this.#isClosing) return;
     this.#isClosing = true;
@@ -200,11 +217,11 @@ export class ProxiedChannel {
     this.#rollBack();
     this.#deliveries.giveBack('abandoned', isOrderly);
     if (isOrderly && !isSevered && this.#brokenBy === undefined)
-      this.#leave([...this.#consumers.values(), ...this.#departed.values()]);
+      this.#noteConsumersGone([...this.#consumers.values(), ...this.#cancelledWithNoWait.values()]);
   }
 
   #closedByBroker(frame: Frame): void {
-    const { client } = this.#ends;
+    const { client } = this.#context;
     if (this.#brokenBy !== undefined) {
       this.close(true);
       return client.severed(this.#brokenBy);
@@ -219,43 +236,50 @@ export class ProxiedChannel {
 
   #deliver(content: Content): void {
     this.#hasTraffic = true;
-    let departed: ConsumerSubscription | undefined;
+    let cancelled: ConsumerSubscription | undefined;
     this.#deliveries.deliver(content, (tag) =>
       tag === undefined
-        ? this.#grant(this.#requests.shift(), '')
-        : (this.#consumers.get(tag) ?? (departed = this.#departed.get(tag)) ?? unknownConsumer),
+        ? this.#onAccepted(this.#requests.shift(), '')
+        : (this.#consumers.get(tag) ?? (cancelled = this.#cancelledWithNoWait.get(tag)) ?? unknownConsumer),
     );
-    if (departed) this.#leave([departed]);
+    if (cancelled) this.#noteConsumersGone([cancelled]);
   }
 
-  #depart(tag: string): void {
+  #cancelWithNoWait(tag: string): void {
     const consumer = this.#consumers.get(tag);
     if (!consumer) return;
     this.#consumers.delete(tag);
-    this.#departed.set(tag, consumer);
-    this.#leave([consumer]);
+    this.#cancelledWithNoWait.set(tag, consumer);
+    this.#noteConsumersGone([consumer]);
   }
 
-  /** However politely an auto-ack consumer goes, its library drops what it had not yet handed over. A caller that leaves has had its answers. */
-  #leave(consumers: (ConsumerSubscription | undefined)[]): void {
+  /**
+   * Records that messages may have been lost if any of these consumers used auto-ack. Even after a clean cancel, a
+   * client library drops the messages that it has not yet handed to the program. Consumers of direct replies are left
+   * out, since a caller that leaves has had its answers.
+   */
+  #noteConsumersGone(consumers: (ConsumerSubscription | undefined)[]): void {
     if (consumers.some((consumer) => consumer?.noAck && consumer.queue !== directReplyTo))
-      this.#ends.client.severed('', Flag.autoAck);
+      this.#context.client.severed('', Flag.autoAck);
   }
 
   #request(request: Request | undefined): void {
     if (request?.nowait)
-      this.#grant(request, (request.method === Method.consume ? request.consumerTag : request.queue) ?? '');
+      this.#onAccepted(
+        request,
+        (request.method === Method.consume ? request.consumerTag : request.queue) ?? '',
+      );
     else if (request && this.#requests.push(request) > maxRequests)
       throw new ProtocolError('too many requests await an answer');
   }
 
-  /** `name` is the queue or the consumer tag that the broker's answer gave. */
-  #grant(request: Request | undefined, name: string): ConsumerSubscription {
+  /** Records a request that the broker has accepted. `name` is the queue's name or the consumer tag in its reply. */
+  #onAccepted(request: Request | undefined, name: string): ConsumerSubscription {
     if (!request) return unknownConsumer;
-    const { client } = this.#ends;
+    const { client } = this.#context;
     const { method, noAck = false } = request;
     if (method === Method.queueDeclare) this.#lastQueue = name;
-    // AMQP: an empty queue name stands for the queue last declared on this channel.
+    // In AMQP, an empty queue name stands for the queue that was last declared on this channel.
     const queue = request.queue === '' ? this.#lastQueue : (request.queue ?? '');
     client.declared(method, { ...request, queue });
     if (method === Method.consume) this.#consumers.set(name, { queue, noAck });
@@ -270,24 +294,27 @@ export class ProxiedChannel {
     return { queue, noAck };
   }
 
-  #apply(effect: Effect): void {
-    if (!this.#transaction) effect.commit();
-    else if (this.#transaction.push(effect) > maxTransactionSteps)
+  #apply(step: TransactionStep): void {
+    if (!this.#transaction) step.commit();
+    else if (this.#transaction.push(step) > maxTransactionSteps)
       throw new ProtocolError('a transaction is too long');
   }
 
   #rollBack(): void {
-    for (const effect of this.#transaction?.splice(0) ?? []) effect.rollback();
+    for (const step of this.#transaction?.splice(0) ?? []) step.rollback();
   }
 
-  /** Our ack of a dropped delivery frees prefetch only once committed. If the client has work open, its own commit will do. */
+  /**
+   * In a transaction, our ack of a dropped delivery frees the prefetch only when it is committed. We commit it
+   * ourselves unless the client has uncommitted steps, in which case the client's own commit will cover it.
+   */
   #commitOwnAck(): void {
     if (this.#transaction?.length !== 0) return;
     this.#commits.push(null);
-    this.#ends.toBroker(methodFrame(this.#number, Method.txCommit));
+    this.#context.toBroker(methodFrame(this.#number, Method.txCommit));
   }
 
   #release(which: 'heldPublishes' | 'heldDeliveries'): void {
-    this.#ends[which].release(({ channel }) => channel === this.#number);
+    this.#context[which].release(({ channel }) => channel === this.#number);
   }
 }

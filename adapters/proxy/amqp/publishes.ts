@@ -5,31 +5,39 @@ import { ConfirmNumbers } from '../../core/confirm-numbers.js';
 import type { FaultEffect } from '../../faults/behavior.js';
 import { Method } from '../../../rabbitmq/model/methods.js';
 import { Outstanding } from '../../core/outstanding.js';
-import { type ChannelEnds, sendContent, WireMessage } from './channel-ends.js';
+import type { ChannelContext } from './channel-context.js';
 import type { Content } from './wire/assembler.js';
 import type { Frame } from './wire/frames.js';
-import { ackOf, argumentsOf, publishFrame, readSettling, settlingFrame } from './wire/method-frames.js';
+import { sendContent, WireMessage } from './wire/message.js';
+import {
+  ackOf,
+  argumentsOf,
+  publishFrame,
+  readSettling,
+  acknowledgementFrame,
+} from './wire/method-frames.js';
 
 /** The publishing side of one AMQP channel: publishes, their confirms, and returns. */
 export class Publishes {
   readonly #channel: number;
-  readonly #ends: ChannelEnds;
-  // Without confirms nothing says that a message was routed, so old ones just fall out.
+  readonly #context: ChannelContext;
+  // Mandatory publishes that the broker may still return. Without confirms we never learn that one was routed, so
+  // reaching the bound is normal and is not reported.
   readonly #returnable = new Outstanding<Observation>(() => {});
   #confirms: ConfirmNumbers<Observation> | undefined;
 
-  constructor(channel: number, ends: ChannelEnds) {
+  constructor(channel: number, context: ChannelContext) {
     this.#channel = channel;
-    this.#ends = ends;
+    this.#context = context;
   }
 
   selectConfirms(): void {
-    this.#confirms ??= new ConfirmNumbers(() => this.#ends.client.reporter.batcher.skip());
+    this.#confirms ??= new ConfirmNumbers(() => this.#context.client.reporter.batcher.skip());
   }
 
-  /** Returns the publish's row. */
+  /** Records a publish, applies any fault to it, and forwards it. Returns its row. */
   publish(content: Content, inTransaction: boolean): Observation {
-    const { client, frameMax, toBroker, heldPublishes, conclude } = this.#ends;
+    const { client, frameMax, toBroker, heldPublishes, finishHit } = this.#context;
     const confirms = this.#confirms;
     const fields = argumentsOf(content.method);
     fields.short();
@@ -40,7 +48,7 @@ export class Publishes {
       message,
       confirms || inTransaction ? Flag.confirming : 0,
     );
-    const hit = client.hit('publish', row, confirms ? undefined : takesNoNack, message);
+    const hit = client.hit('publish', row, confirms ? undefined : isAllowedWithoutConfirms, message);
     const isWithheld = hit?.copies === 0;
     if (isWithheld) Object.assign(row, { fault: hit.id, flags: row.flags | Flag.withheld });
     client.record(row);
@@ -50,46 +58,46 @@ export class Publishes {
     const method = hit?.divertTo ? publishFrame(this.#channel, hit.divertTo, isMandatory) : content.method;
     const sent = hit?.body ? content.withBody(hit.body, frameMax) : content;
     const header = row.keys.length > 0 ? sent.header.stamped(origin, frameMax) : sent.header.frame;
-    const awaiting = confirms?.accept(row, copies);
+    const pending = confirms?.accept(row, copies);
     heldPublishes.pass(
       { channel: this.#channel, row, bodyBytes: sent.header.bodyBytes },
       hit,
       (wasOvertaken) => {
         if (hit && wasOvertaken) client.fired(hit.id, Flag.atStep);
         for (let copy = 0; copy < copies; copy++) {
-          if (awaiting) confirms?.forward(awaiting);
+          if (pending) confirms?.forward(pending);
           sendContent(toBroker, method, header, sent);
         }
       },
     );
-    if (awaiting && copies === 0) {
-      client.follow(row, hit?.refused ? 'refused' : 'confirmed');
-      this.#answer(awaiting.tag, !hit?.refused);
+    if (pending && copies === 0) {
+      client.recordFollowUp(row, hit?.refused ? 'refused' : 'confirmed');
+      this.#answer(pending.tag, !hit?.refused);
     }
-    conclude(hit, isWithheld || row.keys.length === 0);
+    finishHit(hit, isWithheld || row.keys.length === 0);
     return row;
   }
 
-  /** Sends a delivered message back to the broker, unknown to the client. */
+  /** Publishes a delivered message on another route, without the client's knowledge. */
   divert(content: Content, route: Route): void {
     this.#confirms?.forwardOwn();
     sendContent(
-      this.#ends.toBroker,
+      this.#context.toBroker,
       publishFrame(this.#channel, route, false),
       content.header.frame,
       content,
     );
   }
 
-  /** The broker's ack or nack. */
+  /** Handles the broker's ack or nack of one or more publishes. */
   confirm(method: number, frame: Frame): void {
-    const { client, toClient, conclude } = this.#ends;
+    const { client, toClient, finishHit } = this.#context;
     const { tag, multiple } = readSettling(method, frame);
     const answered = this.#confirms?.confirm(tag, multiple, method === Method.ack) ?? [];
     let hit;
     for (const { item: row, isAccepted } of answered) {
       this.#returnable.take(row.subject, false);
-      client.follow(row, isAccepted ? 'confirmed' : 'refused');
+      client.recordFollowUp(row, isAccepted ? 'confirmed' : 'refused');
       if (isAccepted) hit ??= client.hit('confirm', row);
     }
     if (hit?.copies !== 0) {
@@ -97,21 +105,23 @@ export class Publishes {
         for (const { tag: own, isAccepted } of answered) this.#answer(own, isAccepted);
       else toClient(frame);
     }
-    conclude(hit);
+    finishHit(hit);
   }
 
   returned(content: Content): void {
-    const { client, toClient } = this.#ends;
+    const { client, toClient } = this.#context;
     const origin = parseOrigin(content.header.properties.headers?.[originHeader]);
-    for (const row of this.#returnable.take(origin?.number ?? -1, false)) client.follow(row, 'returned');
+    for (const row of this.#returnable.take(origin?.number ?? -1, false))
+      client.recordFollowUp(row, 'returned');
     sendContent(toClient, content.method, content.header.unstamped(), content);
   }
 
   #answer(tag: number, isAccepted: boolean): void {
-    this.#ends.toClient(
-      settlingFrame(this.#channel, { ...ackOf(tag), method: isAccepted ? Method.ack : Method.nack }),
+    this.#context.toClient(
+      acknowledgementFrame(this.#channel, { ...ackOf(tag), method: isAccepted ? Method.ack : Method.nack }),
     );
   }
 }
 
-const takesNoNack = (effect: FaultEffect): boolean => !effect.refused;
+/** Without confirms, there is no way to tell the client that a publish was refused. */
+const isAllowedWithoutConfirms = (effect: FaultEffect): boolean => !effect.refused;

@@ -5,7 +5,7 @@ import { Flag, followUp, type Observation } from '../../../schemas/observation.j
 import { declarationOf, type MethodFields } from '../../../rabbitmq/model/declarations.js';
 import type { Hit } from '../../faults/active.js';
 import type { MessageStep } from '../../faults/behavior.js';
-import { observeDelivery, observePublish, type Observer, traceIdOf } from '../../core/lineage.js';
+import { observeDelivery, observePublish, type ObservationContext, traceIdOf } from '../../core/lineage.js';
 import { boundedMap } from '../../core/bounded.js';
 import type { Reporter } from '../../core/reporter.js';
 import type { AdapterAgent } from '../../agent/adapter-agent.js';
@@ -16,16 +16,16 @@ const maxRefusals = 20;
 const traceOf = ({ properties }: Message): string | undefined =>
   traceIdOf((properties.headers as { traceparent?: unknown } | undefined)?.traceparent);
 
-/** One incarnation of a program behind the proxy, and the account that we keep of it over all its connections. */
+/** One incarnation of a program behind the proxy. It records the steps of all that program's connections. */
 export class Client {
   readonly component: string;
   readonly reporter: Reporter;
   prefetch: number | undefined;
   connections = 0;
-  /** An aimed kill is due. Nothing more that it sends gets through. */
+  /** True while we wait for the Simulation to kill the process. Meanwhile no frame is forwarded to it or from it. */
   isKillPending = false;
   readonly #agent: AdapterAgent;
-  /** The lifecycles of the traces that it was handed, for what it sends under them. */
+  /** The keys that were delivered under each trace id. A publish with the same trace id and no key inherits them. */
   readonly #traces = boundedMap<readonly string[]>(maxTraces);
   readonly #refusals = new Set<string>();
 
@@ -45,19 +45,22 @@ export class Client {
     if (declaration) this.reporter.note(this.component, declaration);
   }
 
-  /** The row is not yet recorded, so that a fault can still mark it. With no keys, the message is untracked. */
+  /**
+   * Returns a publish's row, which is not yet recorded so that a fault can still mark it. A row with no keys belongs to
+   * no lifecycle.
+   */
   publishing(message: Message, flags: number): { row: Observation; header: string } {
     const trace = traceOf(message);
     const traced = trace === undefined ? [] : (this.#traces.get(trace) ?? [trace]);
-    const observed = observePublish(this.#observer(), message, [], traced);
-    // We never see a publish's cause, so the lack of one says nothing.
+    const observed = observePublish(this.#observationContext(), message, [], traced);
+    // The proxy never sees what caused a publish, so it cannot claim that nothing did.
     observed.row.flags = (observed.row.flags & ~Flag.root) | Flag.wire | flags;
     return observed;
   }
 
   receiving(message: Message, queue: string, flags: number): Observation {
-    const row = observeDelivery(this.#observer(), message, queue);
-    // A made-up key could not be followed through the program.
+    const row = observeDelivery(this.#observationContext(), message, queue);
+    // A made-up key is of no use here, since the proxy could not follow it to what the program publishes.
     if (row.flags & Flag.anonymous) row.keys = [];
     row.flags |= Flag.wire | flags | (flags & Flag.autoAck ? Flag.closed : 0);
     const trace = traceOf(message);
@@ -65,14 +68,15 @@ export class Client {
     return row;
   }
 
-  /** Gives the row the next number, which it may not have had if it was delayed or is a copy. */
+  /** Records a row under the next number. A delayed message or a copy gets another number than it was created with. */
   record(row: Observation): void {
     const { batcher } = this.reporter;
     row.subject = batcher.next;
     batcher.add(row);
   }
 
-  follow(row: Observation, kind: ObservationKind, flags = 0): void {
+  /** Records a later step of a message, such as its ack or its confirm. */
+  recordFollowUp(row: Observation, kind: ObservationKind, flags = 0): void {
     if (row.keys.length > 0) this.reporter.batcher.add(followUp(row, kind, nowMs(), flags));
   }
 
@@ -80,24 +84,29 @@ export class Client {
     return this.#agent.hit(this.reporter, step, row, allows, message);
   }
 
-  /** For a hit that no row of its own will carry. */
+  /** Records that a fault has fired, where no message's row says so. */
   fired(fault: string, flags = 0): void {
     this.reporter.note(this.component, { kind: 'faulted', fault, flags });
   }
 
-  /** `reason` is the broker's, if it was the broker that closed the connection or AMQP channel. */
+  /**
+   * Records that a connection, an AMQP channel or an auto-ack consumer has ended in a way that can lose messages.
+   *
+   * @param fault The id of the fault that caused it, or an empty string.
+   * @param reason The broker's reason, if it was the broker that closed it.
+   */
   severed(fault: string, flags = 0, reason = ''): void {
     this.reporter.note(this.component, { kind: 'severed', fault, flags, detail: reason });
   }
 
-  /** It tried to connect, and could not. A program may try for ever, so each reason is noted once. */
-  turnedAway(reason: string): void {
+  /** Records that the program could not connect. It may keep trying for ever, so each reason is recorded only once. */
+  connectFailed(reason: string): void {
     if (this.#refusals.has(reason) || this.#refusals.size >= maxRefusals) return;
     this.#refusals.add(reason);
     this.reporter.note(this.component, { kind: 'refused', detail: reason });
   }
 
-  #observer(): Observer {
-    return this.#agent.observer(this.reporter, this.component);
+  #observationContext(): ObservationContext {
+    return this.#agent.observationContext(this.reporter, this.component);
   }
 }

@@ -5,23 +5,23 @@ import { newIncarnation, type AdapterAgent } from '../../agent/adapter-agent.js'
 import { Client } from './client.js';
 
 const maxClients = 2000;
-/** A program may open a connection for each message. It is the same program. */
+/** How long a client is remembered after it has closed its last connection. Some programs connect for each message. */
 const lingerMs = 5000;
 const disconnectTimeoutMs = 3000;
 
-interface Entry {
+interface ClientEntry {
   client: Client;
-  /** For an instance of a run: which start of it this is. The run says when it ends. */
+  /** For an instance that a run started, how many times it has been started. The run tells us when it ends. */
   start?: number;
   linger?: NodeJS.Timeout;
 }
 
-/** The programs behind the proxy, by instance, and when each incarnation of them ends. */
+/** Keeps a `Client` for each instance behind the proxy, and decides when its incarnation has ended. */
 export class Clients {
   readonly #agent: AdapterAgent;
   readonly #run: string;
   readonly #warn: (message: string) => void;
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new Map<string, ClientEntry>();
 
   constructor(agent: AdapterAgent, run: string, warn: (message: string) => void) {
     this.#agent = agent;
@@ -29,6 +29,7 @@ export class Clients {
     this.#run = run;
   }
 
+  /** Adds an instance that a run is about to start. */
   expect(component: string, instance: string, start = 1): void {
     this.#entries.set(instance, {
       client: this.#begin(component, instance, proxiedIncarnation(this.#run, instance, start)),
@@ -45,7 +46,7 @@ export class Clients {
   }
 
   /** Outside a run, all connections of one component from one address count as one instance. */
-  meet(component: string, address: string): Client | undefined {
+  findOrAdd(component: string, address: string): Client | undefined {
     const instance = `${component}@${address}`;
     const entry = this.#entries.get(instance);
     clearTimeout(entry?.linger);
@@ -59,6 +60,7 @@ export class Clients {
     return client;
   }
 
+  /** Called when a connection ends. Outside a run, a client that has no connections left is taken to have ended. */
   left(client: Client, wasOrderly: boolean): void {
     const { instance } = client.reporter.identity;
     const entry = this.#entries.get(instance);
@@ -70,18 +72,21 @@ export class Clients {
     entry.linger = setTimeout(end, wasOrderly ? lingerMs : 0).unref();
   }
 
-  async end({ id, incarnation, ending }: EndCommand, hurry: (client: Client) => void): Promise<void> {
+  /**
+   * Ends an incarnation that the run reports as dead, once all that it sent has been forwarded, and expects the next.
+   */
+  async end({ id, incarnation, ending }: EndCommand, drain: (client: Client) => void): Promise<void> {
     const entry = [...this.#entries.values()].find(
       ({ client }) => client.reporter.identity.incarnation === incarnation,
     );
     if (entry?.start === undefined) return;
     const { client, start } = entry;
     const { reporter } = client;
-    hurry(client);
+    drain(client);
     if (!(await until(() => client.connections === 0, { timeoutMs: disconnectTimeoutMs, everyMs: 5 }))) {
       return reporter.reply(id, 'it is still connected');
     }
-    // The command is repeated until it is answered.
+    // The run repeats the command until it is answered, so an earlier copy may have done the work while we waited.
     if (this.find(reporter.identity.instance) !== client) return;
     this.#agent.end(reporter, ending);
     this.expect(client.component, reporter.identity.instance, start + 1);

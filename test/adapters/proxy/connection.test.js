@@ -1,6 +1,6 @@
 import { duplexPair } from 'node:stream';
 import { expect } from 'chai';
-import { Holding } from '#dist/adapters/faults/holding.js';
+import { HeldMessages } from '#dist/adapters/faults/held-messages.js';
 import { Connection } from '#dist/adapters/proxy/amqp/connection.js';
 import { ProxiedChannel } from '#dist/adapters/proxy/amqp/proxied-channel.js';
 import { eventually } from '../../support/cli.js';
@@ -20,13 +20,13 @@ describe('a connection through the proxy', () => {
     const sent = Buffer.concat([protocolHeader, publish('q', Buffer.from('a')), ack]);
     client.end(sent);
     await eventually(() => isBlocked);
-    connection.hurry();
+    connection.drain();
     await eventually(() => hasEnded);
     expect(Buffer.concat(await broker.toArray())).to.deep.equal(sent);
   });
 
   it('refuses a client that commits on and on with no answer', () => {
-    const channel = new ProxiedChannel(1, { toBroker() {}, heldPublishes: new Holding() });
+    const channel = new ProxiedChannel(1, { toBroker() {}, heldPublishes: new HeldMessages() });
     const commit = () => channel.fromClient(method(1, 90, 20));
     for (let n = 0; n < 10_000; n++) commit();
     expect(commit).to.throw('too many commits await an answer');

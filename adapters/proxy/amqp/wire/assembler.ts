@@ -43,9 +43,9 @@ export class Content {
 
 const carriesContent = new Set<number>([Method.publish, Method.return, Method.deliver, Method.getOk]);
 
-/** Above the 128 MiB that RabbitMQ 3 allows a message by default. */
+/** This is more than the 128 MiB that RabbitMQ 3 allows a message by default. */
 const maxUnfinishedBytes = 160 * 2 ** 20;
-/** What keeping a frame costs beside its bytes, so that a flood of tiny ones meets the bound too. */
+/** What a frame is assumed to cost besides its bytes, so that a flood of tiny frames reaches the bound too. */
 const bytesPerFrame = 128;
 
 interface Unfinished {
@@ -60,7 +60,9 @@ export class Assembler {
   readonly #unfinished = new Map<number, Unfinished>();
   #cost = 0;
 
-  /** A frame that stands alone, a message that is now whole, or nothing yet. */
+  /**
+   * Returns the frame itself if it is no part of a message, the message if this frame completes it, or else undefined.
+   */
   take(frame: Frame): Frame | Content | undefined {
     const channel = channelOf(frame);
     const unfinished = this.#unfinished.get(channel);

@@ -5,7 +5,10 @@ import { type Frame, frameOverhead, payloadStart } from './frames.js';
 const flagsAt = payloadStart + 12;
 const hasHeaders = 0x2000;
 
-/** In the order of their flags, from the highest bit down, and by amqplib's names so that one expression fits both adapters. */
+/**
+ * A message's properties in the order of their flags, from the highest bit down. They have amqplib's names, so that one
+ * expression works with both the probe and the proxy.
+ */
 const layout = [
   ['contentType', 'text'],
   ['contentEncoding', 'text'],
@@ -25,15 +28,20 @@ const layout = [
 
 const originName = Buffer.concat([shortString(originHeader), Buffer.from('S')]);
 
-/** JSON ignores it. It tells whoever takes the header off that the publisher sent no table at all. */
+/**
+ * Added to our header's value if the publisher sent no table of headers, so that the consumer's side can remove the
+ * table again. The value is JSON, which ignores a trailing space.
+ */
 const noTableMark = ' ';
 
-/** A message's properties. Our header goes on and comes off with every other byte left as it was. */
+/**
+ * A message's content header frame. It can add and remove the x-eventsim header, and leaves every other byte as it was.
+ */
 export class ContentHeader {
   readonly frame: Frame;
   readonly bodyBytes: number;
   readonly properties: { headers?: FieldTable; [name: string]: unknown } = {};
-  /** Where the table of headers lies, or would lie, and our entry in it. */
+  /** The offsets in the frame of the table of headers (or of where it would be), and of our entry in it. */
   #table: [from: number, to: number] = [0, 0];
   #origin: [from: number, to: number] | undefined;
 
@@ -60,7 +68,7 @@ export class ContentHeader {
     });
   }
 
-  /** The frame as it was, if the header would make it larger than `frameMax`. */
+  /** Returns the frame with our header added, or unchanged if the header would make it larger than `frameMax`. */
   stamped(origin: string, frameMax: number): Frame {
     const value = Buffer.from(this.properties.headers ? origin : origin + noTableMark);
     const frame = this.#withEntries([...this.#otherEntries(), originName, unsigned(value.length, 4), value]);

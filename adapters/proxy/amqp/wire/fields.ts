@@ -38,7 +38,7 @@ export class FieldReader {
     return this.#bytes.readUInt32BE(this.skip(4));
   }
 
-  /** For tags and sizes, which stay far below 2^53. */
+  /** Reads 64 bits as a number. That is exact for tags and sizes, which stay far below 2^53. */
   longLong(): number {
     return this.long() * 2 ** 32 + this.long();
   }
@@ -51,7 +51,7 @@ export class FieldReader {
     return this.#bytes.subarray(this.skip(this.long()), this.offset);
   }
 
-  /** `onEntry` is told where in the frame each entry lies. */
+  /** Reads a field table. `onEntry` is called with the offsets in the frame of each entry. */
   table(onEntry?: (name: string, from: number, to: number) => void, depth = 0): FieldTable {
     // With no prototype, a header named __proto__ is a header like any other.
     const table = Object.create(null) as FieldTable;

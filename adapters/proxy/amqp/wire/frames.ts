@@ -1,9 +1,9 @@
-/** The peer broke the protocol. Its connection is closed, and no other. */
+/** Thrown when a peer breaks the protocol. The proxy then closes that peer's connection, and no other. */
 export class ProtocolError extends Error {}
 
 export const FrameType = { method: 1, header: 2, body: 3, heartbeat: 8 } as const;
 
-/** Type, channel and size stand before the payload, and one end byte after it. */
+/** A frame's type, channel and size come before its payload, and one end byte comes after it. */
 export const payloadStart = 7;
 export const frameOverhead = 8;
 const frameEnd = 0xce;
@@ -13,7 +13,7 @@ export type Frame = Buffer;
 
 export const channelOf = (frame: Frame): number => frame.readUInt16BE(1);
 
-/** 0 for a frame that is no method. */
+/** Returns the class id and the method id as one number, or 0 if this is not a method frame. */
 export const methodOf = (frame: Frame): number =>
   frame[0] === FrameType.method && frame.length >= frameOverhead + 4 ? frame.readUInt32BE(payloadStart) : 0;
 
@@ -30,7 +30,9 @@ export class FrameParser {
   maxPayloadBytes: number;
   #bytes: Buffer = Buffer.alloc(0);
   #offset = 0;
-  /** Kept apart until a whole frame is there, so that a large one is copied once and not once per chunk. */
+  /**
+   * Chunks are joined only when a whole frame has arrived, so that a large frame is copied once and not once per chunk.
+   */
   #later: Buffer[] = [];
   #laterBytes = 0;
 
@@ -47,7 +49,7 @@ export class FrameParser {
     this.#laterBytes += chunk.length;
   }
 
-  /** The next bytes, once that many are there. */
+  /** Removes and returns the next `length` bytes, or undefined if that many have not yet arrived. */
   take(length: number): Buffer | undefined {
     return this.#gather(length) ? this.#bytes.subarray(this.#offset, (this.#offset += length)) : undefined;
   }

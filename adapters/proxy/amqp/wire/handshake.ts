@@ -4,10 +4,13 @@ import { type Frame, payloadStart, ProtocolError } from './frames.js';
 import { argumentsOf, methodFrame } from './method-frames.js';
 
 export const protocolHeader = Buffer.from('AMQP\0\0\x09\x01', 'latin1');
-/** RabbitMQ speaks 0-9-1 to these too, which older clients send. */
+/** Besides the proper header, these include two that older clients send and that RabbitMQ also takes for 0-9-1. */
 const acceptedHeaders = new Set(['00000901', '01010009', '01010901'].map((version) => `414d5150${version}`));
 
-/** Undefined for a header that the proxy serves. The bytes may be anything, so they are not repeated. */
+/**
+ * Returns why the proxy cannot serve a protocol header, if it cannot. The bytes could be a secret, so they are not
+ * quoted.
+ */
 export function problemWithHeader(header: Buffer): string | undefined {
   const hex = header.toString('hex');
   if (acceptedHeaders.has(hex)) return undefined;
@@ -44,7 +47,7 @@ function readLogin(mechanism: string, response: FieldReader): Login {
       // The response is a table whose length is that of the response.
       const names = new Set<string>();
       const { LOGIN, PASSWORD } = response.table((name) => {
-        // The broker would read the first of two, and we the last.
+        // The broker would use the first value and we the last, so the client could pass our check as another user.
         if (names.has(name)) throw new ProtocolError('its login has a field twice');
         names.add(name);
       });
@@ -69,7 +72,7 @@ export function readStartOk(frame: Frame): { hello: Hello; login: Login } {
   return { hello, login };
 }
 
-/** The same connection.start-ok, with another login. */
+/** Returns the same connection.start-ok with another login. */
 export function withLogin(frame: Frame, { user, password }: Login): Frame {
   const fields = argumentsOf(frame);
   fields.bytes();
@@ -82,7 +85,7 @@ export function withLogin(frame: Frame, { user, password }: Login): Frame {
   return methodFrame(0, Method.startOk, properties, ...login, locale);
 }
 
-/** Of connection.tune or tune-ok. In each, 0 means that there is no limit, or no heartbeat. */
+/** Reads a connection.tune or tune-ok. A value of 0 means that there is no limit, or no heartbeat. */
 export function readTuning(frame: Frame): { frameMax: number; heartbeatMs: number } {
   const fields = argumentsOf(frame);
   fields.short();
@@ -95,7 +98,7 @@ export function withFrameMax(tuneOk: Frame, frameMax: number): Frame {
   return changed;
 }
 
-/** Of connection.close or channel.close. */
+/** Reads a connection.close or a channel.close. */
 export function readClose(frame: Frame): [code: number, replyText: string] {
   const fields = argumentsOf(frame);
   return [fields.short(), fields.shortString()];

@@ -1,7 +1,7 @@
 import type { MethodFields } from '../../../../rabbitmq/model/declarations.js';
 import { Method } from '../../../../rabbitmq/model/methods.js';
 import type { Route } from '../../../../rabbitmq/model/topology.js';
-import type { Settling } from '../../../core/delivery-tags.js';
+import type { Acknowledgement } from '../../../core/delivery-tags.js';
 import { FieldReader, shortString, unsigned, writeLongLong } from './fields.js';
 import { buildFrame, type Frame, FrameType, payloadStart } from './frames.js';
 
@@ -14,10 +14,10 @@ export interface Request extends MethodFields {
   nowait: boolean;
 }
 
-/** The requests that tell us about topology or consumers. Undefined for any other method. */
+/** Reads a request that tells us about the topology or about consumers. Returns undefined for any other method. */
 export function readRequest(method: number, frame: Frame): Request | undefined {
   const fields = argumentsOf(frame);
-  // Each begins with a short that the protocol no longer uses.
+  // Each of these requests begins with a short that the protocol no longer uses.
   const names = (count: number): string[] => (
     fields.short(),
     Array.from({ length: count }, () => fields.shortString())
@@ -90,7 +90,7 @@ export function readRequest(method: number, frame: Frame): Request | undefined {
   }
 }
 
-export function readSettling(method: number, frame: Frame): Settling {
+export function readSettling(method: number, frame: Frame): Acknowledgement {
   const fields = argumentsOf(frame);
   const tag = fields.longLong();
   const bits = fields.octet();
@@ -101,12 +101,15 @@ export function readSettling(method: number, frame: Frame): Settling {
 export const methodFrame = (channel: number, method: number, ...parts: Buffer[]): Frame =>
   buildFrame(FrameType.method, channel, unsigned(method, 4), ...parts);
 
-export function settlingFrame(channel: number, { method, tag, multiple, requeue }: Settling): Frame {
+export function acknowledgementFrame(
+  channel: number,
+  { method, tag, multiple, requeue }: Acknowledgement,
+): Frame {
   const bits = method === Method.reject ? Number(requeue) : Number(multiple) | (Number(requeue) << 1);
   return methodFrame(channel, method, writeLongLong(Buffer.allocUnsafe(8), tag, 0), unsigned(bits, 1));
 }
 
-export const ackOf = (tag: number): Settling => ({
+export const ackOf = (tag: number): Acknowledgement => ({
   method: Method.ack,
   tag,
   multiple: false,

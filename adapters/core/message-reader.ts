@@ -13,9 +13,10 @@ import { Flag } from '../../schemas/observation.js';
 import type { Topology } from '../../rabbitmq/model/topology.js';
 import { KeySearch } from './key-search.js';
 
-/** What the rules make of a delivered message. */
+/** What the rules of a run say about a delivered message. */
 export interface MessageReading {
   keys: string[] | undefined;
+  /** One bit for each `where` of an end that holds. `undecided` has a bit for each that could not be evaluated. */
   matches: number;
   undecided: number;
   flags: number;
@@ -28,7 +29,7 @@ const byName = (keys: readonly NamedKey[] = []): Map<string, Expression> =>
   new Map(keys.map(({ name, key }) => [name, compile(key, messageVariableTypes)]));
 const maxDetailLength = 200;
 
-/** None, if its body can't be decoded. */
+/** Returns the parts of a message to search for a key, or none if its body cannot be decoded. */
 function partsOf(variables: MessageVariables): Record<string, unknown> {
   try {
     return { body: variables.body, headers: variables.headers, properties: variables.properties };
@@ -38,9 +39,9 @@ function partsOf(variables: MessageVariables): Record<string, unknown> {
 }
 
 /** Evaluates a run's expressions where the message is, so that no body ever leaves the application. */
-export class Reader {
-  /** It has the rules of a run, and not just a key. */
-  readonly isRuled: boolean;
+export class MessageReader {
+  /** True if it has the rules of a run, and false if it has at most the key expression from the settings. */
+  readonly hasRunRules: boolean;
   readonly #group: Expression | undefined;
   readonly #sources: readonly string[] | undefined;
   readonly #key: Expression | undefined;
@@ -57,11 +58,11 @@ export class Reader {
   constructor(rules: Partial<Rules>, topology: Topology, knownKeys: readonly string[] = []) {
     const ends = rules.endsAt?.flat() ?? [];
     this.#topology = topology;
-    this.isRuled = rules.endsAt !== undefined;
+    this.hasRunRules = rules.endsAt !== undefined;
     this.#group = rules.group ? compile(rules.group, messageVariableTypes) : undefined;
     this.#sources = rules.sources ?? undefined;
     this.#key = rules.key ? compile(rules.key, messageVariableTypes) : undefined;
-    this.#search = this.isRuled && this.#key ? new KeySearch(knownKeys) : undefined;
+    this.#search = this.hasRunRules && this.#key ? new KeySearch(knownKeys) : undefined;
     this.#componentKeys = byName(rules.componentKeys);
     this.#queueKeys = byName(rules.queueKeys);
     this.#codecs = new Map(rules.bodies?.map((format) => [format.queue, bodyCodec(format)]));
@@ -72,12 +73,15 @@ export class Reader {
     );
   }
 
-  /** Undefined for JSON. A publish has no queue. */
+  /** Returns the codec for a message's body, or undefined for JSON. For a publish, `queue` is empty. */
   codecOf(message: Message, queue: string): BodyCodec | undefined {
     return this.#codecs.get(queue || this.#queueAhead(message));
   }
 
-  /** `keys` is undefined if no key expression finds a key in it. `keyField` then names a field that holds one, if any does. */
+  /**
+   * `keys` is undefined if no key expression finds a key in the message. `keyField` then names a field that holds one,
+   * if any does.
+   */
   readPublish(
     component: string,
     message: Message,
@@ -100,11 +104,11 @@ export class Reader {
       keys: this.#keysIn(variables, component, queue),
       matches: 0,
       undecided: 0,
-      flags: this.isRuled ? Flag.ruled : 0,
+      flags: this.hasRunRules ? Flag.ruled : 0,
       detail: '',
       group: this.#ends.has(component) ? groupFrom(this.#group, variables) : '',
     };
-    const ask = (expression: Expression): unknown => {
+    const evaluate = (expression: Expression): unknown => {
       try {
         return expression(variables);
       } catch (error) {
@@ -113,12 +117,12 @@ export class Reader {
       }
     };
     for (const { component: place, bit, holds } of this.#conditions) {
-      const answer = place === component && ask(holds);
+      const answer = place === component && evaluate(holds);
       if (answer === undefined) reading.undecided |= 1 << bit;
       else if (answer) reading.matches |= 1 << bit;
     }
     if (this.#valid && this.#ends.has(component)) {
-      const answer = ask(this.#valid);
+      const answer = evaluate(this.#valid);
       if (answer !== true) reading.flags |= answer === false ? Flag.invalid : Flag.unchecked;
     }
     return reading;
@@ -129,7 +133,9 @@ export class Reader {
     this.#search?.learn(keys);
   }
 
-  /** The queue whose key or format applies to a publish. */
+  /**
+   * Returns a queue that a publish will be routed to and that has a key or a body format of its own, if there is one.
+   */
   #queueAhead(message: Message): string {
     if (this.#queueKeys.size + this.#codecs.size === 0) return '';
     const { exchange, routingKey } = message;
@@ -147,7 +153,7 @@ export class Reader {
         const keys = key && keysFrom(key(variables));
         if (keys?.length) return keys;
       } catch {
-        // A component that renames the key gets it in one form and sends it in another.
+        // Try the next expression. A component that renames the key receives it in one form and sends it in another.
       }
     }
     return undefined;

@@ -6,13 +6,16 @@ import { Work, type WorkEnd } from './work.js';
 
 export type Settlement = Extract<ObservationKind, 'acked' | 'requeued' | 'rejected' | 'abandoned'>;
 
-/** One delivery in a program's hands. It is closed when it is both settled and worked off, in either order. */
-export class Handled {
+/**
+ * One delivery that the program has been given. It is closed once it has been settled (by an ack, for example) and its
+ * handler's work has ended, which can happen in either order.
+ */
+export class TrackedDelivery {
   readonly row: Observation;
   readonly #batcher: Batcher;
   #work: Work | undefined;
   #isSettled: boolean;
-  #isWorkedOff = false;
+  #hasWorkEnded = false;
 
   constructor(row: Observation, batcher: Batcher) {
     this.row = row;
@@ -21,18 +24,18 @@ export class Handled {
   }
 
   startWork(): Work {
-    return (this.#work = new Work((end) => this.workedOff(end)));
+    return (this.#work = new Work((end) => this.workEnded(end)));
   }
 
   settle(kind: Settlement, fault = ''): void {
     this.#isSettled = true;
-    const flags = this.#isWorkedOff ? Flag.closed : 0;
+    const flags = this.#hasWorkEnded ? Flag.closed : 0;
     this.#batcher.add(followUp(this.row, kind, nowMs(), flags, fault));
     if (kind === 'acked') this.#work?.acked();
   }
 
-  workedOff({ threw, waited, timeMs }: WorkEnd): void {
-    this.#isWorkedOff = true;
+  workEnded({ threw, waited, timeMs }: WorkEnd): void {
+    this.#hasWorkEnded = true;
     const flags = (waited ? Flag.waited : 0) | (this.#isSettled ? Flag.closed : 0);
     this.#batcher.add(
       followUp(this.row, threw ? 'threw' : 'finished', Math.max(timeMs, this.row.timeMs), flags),

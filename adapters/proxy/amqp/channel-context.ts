@@ -1,0 +1,19 @@
+import type { Hit } from '../../faults/active.js';
+import type { Client } from '../clients/client.js';
+import type { HeldMessages } from '../../faults/held-messages.js';
+import type { Frame } from './wire/frames.js';
+
+/** What an AMQP channel needs of its connection. */
+export interface ChannelContext {
+  client: Client;
+  frameMax: number;
+  toBroker: (frame: Frame) => void;
+  toClient: (frame: Frame) => void;
+  heldPublishes: HeldMessages;
+  heldDeliveries: HeldMessages;
+  /**
+   * Records the faults that hit a step, unless its row already names them, and then does what the hit's `afterwards`
+   * asks.
+   */
+  finishHit: (hit: Hit | undefined, isOnRow?: boolean) => void;
+}
