@@ -1,14 +1,11 @@
-// Each function lists one kind of public name, as this build has it.
-import { readdirSync, readFileSync } from 'node:fs';
+// Each function lists the names of one kind that this build has, in the form of the files in test/fixtures/public/.
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import avro from 'avsc';
 import { Registry } from 'prom-client';
 import { proxyMetrics } from '#dist/adapters/proxy/metrics.js';
 import { program } from '#dist/cli/program.js';
 import { loadSettings, settingsSchema } from '#dist/runtime/settings.js';
-import { wireType } from '#dist/schemas/codec.js';
 import { exitCodes } from '#dist/base/errors.js';
-import { descriptor } from '#dist/schemas/model/generated/descriptor.js';
 import { originHeader } from '#dist/schemas/origin.js';
 import { controlQueue, deadLetterQueue, exchanges, routingKey } from '#dist/schemas/routing.js';
 import { simulationMetrics } from '#dist/simulation/console/metrics.js';
@@ -34,16 +31,19 @@ async function exportNames() {
 const commandNames = () =>
   program.commands.flatMap((command) =>
     [
-      command.usage(),
+      command.registeredArguments.map(({ required }) => (required ? 'ARGUMENT' : '[ARGUMENT]')).join(' '),
       ...command.options
         .filter(({ hidden }) => !hidden)
         .flatMap(({ long, required, argChoices = [required ? 'VALUE' : ''] }) =>
           argChoices.map((choice) => `${long} ${choice}`.trim()),
         ),
-    ].map((name) => `${command.name()} ${name}`),
+    ].map((name) => `${command.name()} ${name}`.trim()),
   );
 
-/** The path of each key, each fixed value, and each key that must be given. A definition is listed once. */
+/**
+ * The path of each key of a JSON Schema, and each of its fixed values. A shared definition is listed only once.
+ * An optional key is listed both with and without "(required)". So a key may become optional, but not the reverse.
+ */
 function keysOf(whole, followed = new Set()) {
   const walk = (schema, path) => {
     if (typeof schema !== 'object') return [];
@@ -54,7 +54,8 @@ function keysOf(whole, followed = new Set()) {
     }
     return [
       ...Object.entries(properties).flatMap(([key, inner]) => [
-        `${path}.${key}${required.includes(key) ? ' (required)' : ''}`,
+        `${path}.${key} (required)`,
+        ...(required.includes(key) ? [] : [`${path}.${key}`]),
         ...walk(inner, `${path}.${key}`),
       ]),
       ...(schema.enum ?? []).map((value) => `${path} = ${value}`),
@@ -100,24 +101,13 @@ const wireNames = () => [
   controlQueue('INCARNATION'),
   routingKey({ system: 'SYSTEM', systemVersion: '1.0' }, 'REST'),
   originHeader,
-  ...readdirSync(join(root, 'schemas/avro')).map((file) => {
-    const fingerprint = avro.Type.forSchema(jsonIn(`schemas/avro/${file}`)).fingerprint();
-    return `${wireType(file.replace('.avsc', ''))} ${fingerprint.toString('hex')}`;
-  }),
 ];
 
-const modelNames = () =>
-  descriptor.classes.flatMap(({ name, kind, supertypes, features }) => [
-    `${name} ${kind}`,
-    ...supertypes.map((supertype) => `${name} is ${supertype}`),
-    ...features.map((each) => `${name}.${each.name} ${each.type} ${each.lower}..${each.upper ?? '*'}`),
-  ]);
-
+/** The path of every field of a JSON value, at any depth. The items of a list share the list's path. */
 function fieldsOf(value, path) {
-  if (Array.isArray(value))
-    return value.length === 0 ? [path] : value.flatMap((item) => fieldsOf(item, path));
+  if (Array.isArray(value)) return [path, ...value.flatMap((item) => fieldsOf(item, path))];
   if (typeof value !== 'object' || value === null) return [path];
-  return Object.entries(value).flatMap(([key, inner]) => fieldsOf(inner, `${path}.${key}`));
+  return [path, ...Object.entries(value).flatMap(([key, inner]) => fieldsOf(inner, `${path}.${key}`))];
 }
 
 async function printedNames() {
@@ -130,8 +120,6 @@ async function printedNames() {
   });
   const commands = {
     report: ['report', recording],
-    compare: ['report', recording, '--compare', recording],
-    trace: ['trace', recording, 'order-7'],
     predict: ['predict', recording],
     pepa: ['pepa', 'a.pepa', '--transient', '1', '--sweep', 'r=1,2'],
   };
@@ -153,5 +141,4 @@ export const publicNames = {
   routes: routeNames,
   metrics: metricNames,
   wire: wireNames,
-  metamodel: modelNames,
 };

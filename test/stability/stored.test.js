@@ -1,11 +1,13 @@
 // The fixtures are what release 1 wrote. Every later release must open them, so they are never written again.
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import avro from 'avsc';
 import { expect } from 'chai';
-import { decodeMessage } from '#dist/schemas/codec.js';
+import { decodeMessage, wireType } from '#dist/schemas/codec.js';
+import { descriptor } from '#dist/schemas/model/generated/descriptor.js';
 import { loadScenario } from '#dist/simulation/actions/load-scenario.js';
 import { eventsim } from '../support/cli.js';
-import { fixture, folderWith, linesOf } from '../support/files.js';
+import { fixture, folderWith, linesOf, root } from '../support/files.js';
 
 const stored = (name) => fixture(`release-1/${name}`);
 const jsonIn = (name) => JSON.parse(readFileSync(stored(name), 'utf8'));
@@ -57,6 +59,8 @@ describe('a recording of release 1', () => {
 
   it('is traced', async () => {
     expect((await eventsim(['trace', recording, 'order-7'])).stdout).to.include('withheld by drop');
+    const { key, outcome } = JSON.parse((await eventsim(['trace', recording, 'order-7', '--json'])).stdout);
+    expect([key, outcome.class, outcome.loss.cause]).to.deep.equal(['order-7', 'failed', 'drop']);
   });
 
   it('is refused by name in a newer format', async () => {
@@ -76,7 +80,29 @@ describe('a recording of release 1', () => {
   });
 });
 
+describe('the default metamodel', () => {
+  // Stored metamodels extend `eventsim@1`, and the Tool's state holds its elements, so that version can never change.
+  it('has the classes and features that it had in release 1', () => {
+    const lines = descriptor.classes.flatMap(({ name, kind, supertypes, features }) => [
+      `${name} ${kind}`,
+      ...supertypes.map((supertype) => `${name} is ${supertype}`),
+      ...features.map((each) => `${name}.${each.name} ${each.type} ${each.lower}..${each.upper ?? '*'}`),
+    ]);
+    expect(lines).to.have.members(linesOf(stored('default-metamodel.txt')));
+  });
+});
+
 describe('the wire messages of release 1', () => {
+  // A message carries no schema, so a reader with any other schema for version 1 would misread it.
+  it('keep their Avro schemas', () => {
+    const folder = join(root, 'schemas/avro');
+    const fingerprints = readdirSync(folder).map((file) => {
+      const type = avro.Type.forSchema(JSON.parse(readFileSync(join(folder, file), 'utf8')));
+      return `${wireType(file.replace('.avsc', ''))} ${type.fingerprint().toString('hex')}`;
+    });
+    expect(fingerprints).to.include.members(linesOf(stored('wire-fingerprints.txt')));
+  });
+
   // Each `value` is what Apache's avro for Python read from the bytes.
   for (const { type, body, value } of rowsIn('wire.jsonl')) {
     it(`${type} is read, and a newer version is refused by name`, () => {
