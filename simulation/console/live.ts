@@ -3,7 +3,7 @@ import { ViolationTracker } from '../../constraints/violations.js';
 import type { Sample } from '../../constraints/variables.js';
 import { faultOf, Flag } from '../../schemas/observation.js';
 import { counted } from '../../base/text.js';
-import { hopName } from '../analysis/diagnosis/symptom.js';
+import { hopName } from '../analysis/diagnosis/hop-name.js';
 import { ChannelMeter } from '../analysis/measures/channels.js';
 import { constraintName } from '../render/checks.js';
 import { deadly, deathsBy } from '../analysis/measures/faults.js';

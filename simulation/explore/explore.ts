@@ -178,7 +178,7 @@ async function exploreInto(
   const trials = new Trials(scenario, session, { ...options, folder });
   const runWithoutFaults = async (count?: number): Promise<Report> => {
     const { report } = await trials
-      .run({ name: scenario.name, blows: [], together: false, count })
+      .run({ name: scenario.name, faults: [], together: false, count })
       .catch((error: unknown) => {
         throw error instanceof BudgetSpent
           ? new InputError(

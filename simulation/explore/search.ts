@@ -67,7 +67,7 @@ export class Search {
       if (!this.#trials.hasRoomFor(candidate.faults)) continue;
       const trial = await this.#try({
         name: nameOf(candidate),
-        blows: candidate.faults,
+        faults: candidate.faults,
         together: candidate.together,
         count,
       });
@@ -88,7 +88,7 @@ export class Search {
     for (const { first, second } of pairs) {
       const trial = await this.#try({
         name: `${nameOf(first)} and ${nameOf(second)}`,
-        blows: [...first.faults, ...second.faults],
+        faults: [...first.faults, ...second.faults],
         together: true,
         isMinimal: true,
         count,

@@ -42,7 +42,7 @@ export class ShrinkingFailure {
    */
   async #dropFaults(): Promise<void> {
     const {
-      plan: { isMinimal, blows: all },
+      plan: { isMinimal, faults: all },
       report,
     } = this.trial;
     if (isMinimal || all.length === 1) return;
@@ -51,10 +51,10 @@ export class ShrinkingFailure {
     const aimed = all.filter(({ keys }) => keys);
     for (const gone of [aimed.filter((fault) => !isAtLoss(fault)), ...aimed.map((fault) => [fault])]) {
       const { plan } = this.trial;
-      const blows = plan.blows.filter((fault) => !gone.includes(fault));
-      if (blows.length === plan.blows.length || blows.length === 0) continue;
+      const faults = plan.faults.filter((fault) => !gone.includes(fault));
+      if (faults.length === plan.faults.length || faults.length === 0) continue;
       const attempt = (): Promise<Trial | undefined> =>
-        this.#attempt({ ...plan, blows }, `without ${gone.length} of its faults`);
+        this.#attempt({ ...plan, faults }, `without ${gone.length} of its faults`);
       // Some faults only make a race likelier, so the trial may fail once without them by chance. A fault at the place
       // of the loss is dropped only if the trial fails three times without it.
       let smaller = await attempt();
@@ -67,7 +67,7 @@ export class ShrinkingFailure {
   async #cutWorkload(): Promise<void> {
     const whole = this.trial;
     const isReached = (keys: readonly string[]): boolean =>
-      whole.plan.blows.every((fault) => keys.some((key) => fault.keys?.has(key) ?? true));
+      whole.plan.faults.every((fault) => keys.some((key) => fault.keys?.has(key) ?? true));
     let [passes, fails] = [Math.max(0, this.#trials.keys.findIndex(isReached)), whole.plan.count ?? 0];
     while (fails - passes > 1) {
       const count =
@@ -80,7 +80,7 @@ export class ShrinkingFailure {
   }
 
   async #passesWithoutFaults(count: number): Promise<boolean> {
-    const trial = await this.#trials.run({ name: 'no fault', blows: [], together: false, count });
+    const trial = await this.#trials.run({ name: 'no fault', faults: [], together: false, count });
     return trial.report.verdict === 'pass';
   }
 

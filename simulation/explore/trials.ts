@@ -12,7 +12,7 @@ import { draftOf, type Variation } from './draft.js';
 
 export interface Plan {
   name: string;
-  blows: readonly CandidateFault[];
+  faults: readonly CandidateFault[];
   /** Whether the faults must all hit the same event. */
   together: boolean;
   /** Each of its faults was survived alone, so shrinking need not try to drop one. */
@@ -84,11 +84,17 @@ export class Trials {
 
   /** Runs one trial. Throws BudgetSpent if the budget has no room for it, or ends while it runs. */
   async run(plan: Plan): Promise<Trial> {
-    const { name, blows, together, count } = plan;
-    if (!this.hasRoomFor(blows)) throw new BudgetSpent();
+    const { name, faults, together, count } = plan;
+    if (!this.hasRoomFor(faults)) throw new BudgetSpent();
     const scenario = this.#scenario;
-    const seed = seedFor(blows, this.keys.slice(0, count).flat(), together, scenario.seed);
-    const variation = { name, seed, count, withinMs: plan.withinMs, faults: blows.map(({ entry }) => entry) };
+    const seed = seedFor(faults, this.keys.slice(0, count).flat(), together, scenario.seed);
+    const variation = {
+      name,
+      seed,
+      count,
+      withinMs: plan.withinMs,
+      faults: faults.map(({ entry }) => entry),
+    };
     const own = parseScenario(
       draftOf(scenario, this.#folder, variation),
       join(this.#folder, 'trial.yaml'),

@@ -48,7 +48,7 @@ export default async function search() {
       let hasFailed = false;
       while (!hasFailed && trials.count < mostTrials)
         hasFailed =
-          (await trials.run({ name: bug, blows: randomFaults(`${bug} ${trials.count}`) })).report.verdict ===
+          (await trials.run({ name: bug, faults: randomFaults(`${bug} ${trials.count}`) })).report.verdict ===
           'fail';
       results[`randomTrials ${bug}`] = spread([hasFailed ? trials.count : Infinity]);
       console.error(`${bug}: ${hasFailed ? 'found at' : 'not found in'} ${trials.count}`);

@@ -118,8 +118,6 @@ export const wasOnAutoAck = ({ loss, trail }: DiagnosedLifecycle, context: Judgi
         context.ledger.topology.consumersOf(queue).includes(loss?.to ?? ''),
     );
 
-export { hopName } from './hop-name.js';
-
 /** Gives a list with one sign if `holds` is truthy, and otherwise an empty list. */
 export const signIf = (
   holds: unknown,
