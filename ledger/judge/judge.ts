@@ -78,16 +78,13 @@ export class Judge {
     const placed = this.#sourceIfJudged(key, trail);
     if (!placed) return undefined;
     const { source, isWatched } = placed;
-    const unjudged = (outcome: Outcome): Judgement => {
-      const hasRepeat = context.system.final?.ends.some(({ store }) => store?.hasRepeat(key));
-      return {
-        outcome,
-        trail,
-        source,
-        handled: [],
-        doubled: !hasRepeat ? 'no' : this.norms.hasSplitter ? 'maybe' : 'yes',
-      };
-    };
+    const unjudged = (outcome: Outcome): Judgement => ({
+      outcome,
+      trail,
+      source,
+      handled: [],
+      doubled: this.#doubledByStoreAlone(key),
+    });
     if (trail.steps.length === 0) return unjudged(this.#unsent(key, trail, source));
     if (!isWatched) return unjudged(unknownAt(source.component, doubts.unwatched));
     if (source.state === 'refused') return unjudged({ class: 'refused' });
@@ -109,6 +106,21 @@ export class Judge {
       handled: entries.map((entry) => entry.handled),
       doubled: surest(entries.map((entry) => entry.doubled)),
     };
+  }
+
+  /**
+   * Whether a key whose parts were not counted is stored twice. Several lines may be right if some component splits
+   * events, or if ends share a store and each has written one.
+   */
+  #doubledByStoreAlone(key: string): Judgement['doubled'] {
+    const ends = this.context.system.final?.ends ?? [];
+    const sharers = ends.filter(({ isShared }) => isShared).length;
+    return surest(
+      ends.map(({ store, isShared }) => {
+        if (!store?.hasRepeat(key)) return 'no';
+        return this.norms.hasSplitter || (isShared && store.linesOf(key) <= sharers) ? 'maybe' : 'yes';
+      }),
+    );
   }
 
   /** The first pass over a finished run. It teaches the norms, and returns the key gaps. */

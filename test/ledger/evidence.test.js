@@ -34,6 +34,15 @@ describe('what a store and an ack prove', () => {
     expect([1, 2, 3].map(doubledWith)).to.deep.equal(['no', 'maybe', 'yes']);
   });
 
+  it('the same holds for an event that was refused at the entry, and stored all the same', () => {
+    story.start('mailer', 'mail');
+    story.workload.follow(story.workload.send('in', ['a'], { flags: ['confirming'] }).row, 'refused');
+    const rules = { endsAt: [[at('sink')], [at('mailer')]] };
+    const doubledWith = (lines) =>
+      story.judgeWith({ rules, stored: Array(lines).fill('a') }).judgementOf('a').doubled;
+    expect([1, 2, 3].map(doubledWith)).to.deep.equal(['no', 'maybe', 'yes']);
+  });
+
   it('a worker whose socket ends under a supervisor has died, and one that the broker cut off has not', () => {
     sink.handle(story.emit('a'));
     sink.note({ kind: 'severed' });
