@@ -202,6 +202,7 @@ const fates = {
   droppedBeforeSink: ['forward', 'dropAtSink'],
   swallowed: ['ackOnly'],
   neverDelivered: [],
+  acksFirst: ['ackOnly', 'sendHeld', 'finish'],
   heldBriefly: ['ackOnly', 3000, 'sendHeld', 'finish'],
   heldPastWithin: ['ackOnly', 15_000, 'sendHeld', 'finish'],
 };
@@ -225,7 +226,7 @@ const historiesWith = ({ mayLose }) =>
         fc.record({
           delayTicks: fc.nat(2),
           repeatTicks: fc.option(fc.nat(80), { freq: 2 }),
-          isLost: mayLose ? fc.nat(5).map((draw) => draw === 5) : fc.constant(false),
+          isLost: mayLose ? fc.boolean() : fc.constant(false),
         }),
         { minLength: 4, maxLength: 4 },
       ),
@@ -321,7 +322,7 @@ describe('a run, the console and the Tool, given the same generated history', ()
     const check = ({ followers, events, truth, nowMs }) => {
       const { succeeded, lost } = followers.countsAt(nowMs);
       const mayLookLost = events.filter(
-        ({ fate }) => !['succeeds', 'heldBriefly', 'neverDelivered'].includes(fate),
+        ({ fate }) => !['succeeds', 'acksFirst', 'heldBriefly', 'neverDelivered'].includes(fate),
       );
       const listed = followers.book.listed.filter(({ isSure }) => isSure);
       expect(listed).to.have.length(lost);
