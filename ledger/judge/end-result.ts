@@ -101,7 +101,10 @@ function deliveriesAtEnd(atEnd: LifecycleAtEnd, isStored: boolean | undefined): 
   return { kept, handled: arrived.slice(0, 1), retried };
 }
 
-/** What is wrong with the result, though the end has done its work. */
+/**
+ * The end has done its work. This finds a reason not to trust the result: `valid` failed to evaluate, or a message was
+ * corrupted.
+ */
 function flawOf(
   handled: readonly Delivery[],
   end: string,

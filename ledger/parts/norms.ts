@@ -28,7 +28,7 @@ interface ComponentNorm {
   unread: Map<string, number>;
   /** Whether it has published for an event after it had acked all of that event's deliveries. */
   acksFirst: boolean;
-  /** Whether it has done so long after the ack, as when it keeps events for a batch or a timer. */
+  /** Whether it has published for an event long after the ack, as when it keeps events for a batch or a timer. */
   holdsEvents: boolean;
   /** Whether it has sent the same body by the same route several times, with no redelivery or fault to explain that. */
   sendsCopies: boolean;

@@ -9,7 +9,7 @@ import type { JudgingContext } from '../context/judging-context.js';
 import { QueueExits } from './queue-exits.js';
 import { queued, shovelled } from './whereabouts.js';
 
-/** A delayed exchange routes a message a little after it falls due. */
+/** A delayed exchange routes a message a little after it falls due, so we allow it this much more time. */
 const dueSlackMs = 1000;
 
 /** What kept a publish from its queues: a fault, a nack, a return, or a delay. */

@@ -96,7 +96,7 @@ function isWaiting(stop: Stop, context: JudgingContext): boolean {
   return stop.cause === causes.silent || stop.cause === doubts.held;
 }
 
-/** The stops that no other stop accounts for. */
+/** The root causes among these stops, which are those that no other stop explains. */
 function causesAmong(stops: readonly Stop[], context: JudgingContext, flowIsKnown: boolean): Stop[] {
   const precedes = (a: Stop, b: Stop): boolean =>
     !a.deadEnd && !(a.inside && b.inside && a.to === b.to) && context.reaches(a.to, b.from);

@@ -15,7 +15,7 @@ export interface Watermark {
  * counts as missing only after one to two periods.
  */
 export class ObservationWatermarks {
-  /** By incarnation. */
+  /** The latest mark of each incarnation. */
   readonly marks = new Map<string, Watermark>();
 
   /** For each incarnation, how many of its observations should have arrived by now. */

@@ -4,7 +4,7 @@ import { at, Story } from '../support/story.js';
 // split ─► left ─► far ─► join ─► sink
 //    ├───► right ─────────┘
 //    └───► audit
-describe('the hop that a loss is put down to', () => {
+describe('the hop that is blamed for a loss', () => {
   let story, split, left, far, right, join, sink, audit;
   const fanOut = (key) => split.handle(story.emit(key), 'left', 'right', 'audit');
 

@@ -66,7 +66,7 @@ describe('what a store and an ack prove', () => {
     expect(doubledWith(1)[1]).to.equal('yes');
   });
 
-  it('an end that reads one message from two queues owes both', () => {
+  it('an end that reads one message from two queues must handle both copies', () => {
     sink.consumes('mail').note({ kind: 'exchangeDeclared', exchange: 'orders', detail: 'fanout' });
     for (const queue of ['in', 'mail']) sink.note({ kind: 'queueBound', exchange: 'orders', queue });
     for (const [key, settlement] of Object.entries({ both: 'acked', one: 'rejected' })) {

@@ -13,7 +13,9 @@ describe('the class of a lifecycle', () => {
     sink.handle(toSink('ok'));
   });
 
-  /** Beside the one healthy lifecycle, which must stay so. */
+  /**
+   * Judges the story, checks that its one healthy lifecycle still succeeded, and returns the outcomes of the others.
+   */
   function outcomes(options) {
     const { ok, ...rest } = story.judge(options);
     expect(ok).to.equal('succeeded');
@@ -45,7 +47,7 @@ describe('the class of a lifecycle', () => {
     expect(outcomes()).to.deep.equal({ a: 'failed billing>sink: drop', b: 'succeeded duplicated recovered' });
   });
 
-  it('counts apart what the broker refused, and not as entered what nobody got', () => {
+  it('counts a refused publish apart, and an event that nobody got as never entered', () => {
     const refused = story.workload.send('in', ['a'], { flags: ['confirming'] });
     story.workload.follow(refused.row, 'refused');
     billing.miss(story.emit('b'));
@@ -77,7 +79,7 @@ describe('the class of a lifecycle', () => {
     expect(outcomes()).to.deep.equal({ a: 'failed billing>billing: kill' });
   });
 
-  it('leaves open what waits for a live consumer, and loses what waits for none', () => {
+  it('leaves a queued event open if its queue has a live consumer, and calls it lost if not', () => {
     toSink('a');
     expect(outcomes({ queues: { out: { depth: 1 } } })).to.deep.equal({
       a: 'unknown billing>sink: still queued',
@@ -213,7 +215,7 @@ describe('the class of a lifecycle', () => {
   describe('with a filter', () => {
     const rules = { mayEndAt: [at('billing', 'body.test', 0)] };
 
-    it('lets stop only what the condition names', () => {
+    it('lets only the events that match the condition stop', () => {
       billing.take(story.emit('a'), { matches: 1 }).does('acked', 'finished');
       billing.take(story.emit('b')).does('acked', 'finished');
       billing.take(story.emit('c'), { undecided: 1 }).does('acked', 'finished');

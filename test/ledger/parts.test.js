@@ -84,7 +84,7 @@ describe('the parts of an event', () => {
     ]);
   });
 
-  it('are each owed by an end that died', () => {
+  it('must each be handled, even by an end that died', () => {
     const [first, second] = partsOf('a', 2).map(forward);
     sink.take(first).does('acked');
     sink.ending = 'killed';

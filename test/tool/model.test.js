@@ -112,8 +112,8 @@ describe('the live ledger', () => {
     expect(countedWith(8000)).to.include({ emitted: 2, succeeded: 2, lost: 0 });
   });
 
-  describe('when the sink has told of an event, and billing has not', () => {
-    /** Billing dropped another at 0, which is counted at 4000. */
+  describe('when the sink has reported an event, and billing has not', () => {
+    /** Billing dropped an earlier event at 0 ms, which is closed at 4000 ms. Returns how that one was counted. */
     function countedIf({ overtakenAtMs, skipsABatch = false, restartsAtMs }) {
       const story = new Story();
       const [billing, sink] = [story.start('billing', 'in'), story.start('sink', 'out')];

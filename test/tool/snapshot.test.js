@@ -26,10 +26,10 @@ const editFor = ({ id, version, element }) =>
       )
     : { id, version };
 
-/** The rules of the manual, by copying everything and looking at everything. */
+/** A slow reference for the manual's rules on mutations. It copies the whole state, and checks every element. */
 function reference(state, edits) {
   const isNewer = ({ id, version }) => version > (state.versions[id] ?? -1);
-  // Whatever is gone, or never came, stays away if it comes within a stale element that is gone.
+  // An absent element is not added if its container is absent too, and the container's edit is too old to apply.
   const away = edits.filter((edit) => !isNewer(edit) && !state.elements[edit.id]);
   for (const { element } of away)
     away.push(

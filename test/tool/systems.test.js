@@ -22,7 +22,7 @@ const systemsWith = (...expressions) =>
     new Metamodels(),
   );
 
-/** One event, which that component handles. */
+/** Gives the model the observations of that component handling one event. */
 function observe(model, component) {
   const story = new Story();
   const sink = story.start(component, 'in');

@@ -169,7 +169,7 @@ describe('eventsim tool', () => {
     await eventually(async () => (await metrics()).includes('component="sink",kind="consuming"} 1'));
   });
 
-  it('is unhealthy while it has no broker, and takes that for no death', async () => {
+  it('is unhealthy while it has no broker, and does not take the silence for the death of an instance', async () => {
     const shop = startShop();
     try {
       await eventually(async () => (await system())?.instances.length === 2);

@@ -125,7 +125,7 @@ export class Metrics {
 
   #ofInstances(): void {
     this.#deriveOnce('gauge', 'instances', 'Live instances.', ['component'], (model) =>
-      // The components of a run that is over are not down.
+      // A run that is over reports no instances. Zeros would make its components look as if they were down.
       (model.scope.run !== '' && model.alive.length === 0 ? [] : model.elementsOf('EPA'))
         .filter(({ hasAdapter }) => hasAdapter)
         .map(({ name, machines }) => [{ component: name }, machines.length]),
