@@ -12,7 +12,7 @@ import {
 } from '../../base/files/yaml-fields.js';
 
 /** Under `constraints`, this key stands for the whole system, unless a component has that name. */
-export const systemKey = 'system';
+const systemKey = 'system';
 
 const constraint = chooseSchema((value): z.ZodType<{ holds: string; grace: number }> =>
   typeof value === 'object'

@@ -123,7 +123,7 @@ class Process {
 }
 
 /** Each line is a key, or a key and the number of a part. */
-export const storeOf = (lines) =>
+const storeOf = (lines) =>
   new Store({
     keys: lines.map((line) => [line].flat()[0]),
     parts: lines.some((line) => Array.isArray(line)) ? lines.map(([, part]) => part) : null,

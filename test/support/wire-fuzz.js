@@ -3,7 +3,7 @@ import { Assembler, Content } from '#dist/adapters/proxy/amqp/wire/assembler.js'
 import { ContentHeader } from '#dist/adapters/proxy/amqp/wire/content-header.js';
 import { FrameParser, methodOf, ProtocolError } from '#dist/adapters/proxy/amqp/wire/frames.js';
 import { readStartOk } from '#dist/adapters/proxy/amqp/wire/handshake.js';
-import { readRequest, readSettling } from '#dist/adapters/proxy/amqp/wire/method-frames.js';
+import { readRequest, readAcknowledgement } from '#dist/adapters/proxy/amqp/wire/method-frames.js';
 import { Method } from '#dist/rabbitmq/model/methods.js';
 import { long, method, number, publish, short } from './raw-client.js';
 
@@ -51,7 +51,7 @@ export function isRefused(bytes) {
         if (!again.equals(item.header.unstamped()) && !item.header.properties.headers?.['x-eventsim'])
           throw new Error('the stamp left a mark');
       } else if (id === Method.startOk) readStartOk(frame);
-      else if (id === Method.nack) readSettling(id, frame);
+      else if (id === Method.nack) readAcknowledgement(id, frame);
       else readRequest(id, frame);
     }
     return false;

@@ -11,7 +11,13 @@ import type { Content } from './wire/assembler.js';
 import { shortString, writeLongLong } from './wire/fields.js';
 import { type Frame, methodOf } from './wire/frames.js';
 import { sendContent, WireMessage } from './wire/message.js';
-import { ackOf, argumentsOf, methodFrame, readSettling, acknowledgementFrame } from './wire/method-frames.js';
+import {
+  ackOf,
+  argumentsOf,
+  methodFrame,
+  readAcknowledgement,
+  acknowledgementFrame,
+} from './wire/method-frames.js';
 
 /** A publish or an ack. It takes effect at once or, on a transactional AMQP channel, when the client commits. */
 export interface TransactionStep {
@@ -96,7 +102,7 @@ export class Deliveries {
   /** Handles the client's ack, nack or reject. */
   settle(method: number, frame: Frame, apply: (step: TransactionStep) => void): void {
     const { client, toBroker, finishHit } = this.#context;
-    const acknowledgement = readSettling(method, frame);
+    const acknowledgement = readAcknowledgement(method, frame);
     const { deliveries, firstSettled, answers } = this.#tags.settle(acknowledgement);
     const kind = settlementOf(acknowledgement);
     let hit: Hit | undefined;

@@ -13,7 +13,7 @@ import {
   ackOf,
   argumentsOf,
   publishFrame,
-  readSettling,
+  readAcknowledgement,
   acknowledgementFrame,
 } from './wire/method-frames.js';
 
@@ -92,7 +92,7 @@ export class Publishes {
   /** Handles the broker's ack or nack of one or more publishes. */
   confirm(method: number, frame: Frame): void {
     const { client, toClient, finishHit } = this.#context;
-    const { tag, multiple } = readSettling(method, frame);
+    const { tag, multiple } = readAcknowledgement(method, frame);
     const answered = this.#confirms?.confirm(tag, multiple, method === Method.ack) ?? [];
     let hit;
     for (const { item: row, isAccepted } of answered) {

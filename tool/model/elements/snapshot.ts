@@ -29,7 +29,7 @@ export interface SavedSnapshot {
 
 export type SavedElement = ReturnType<typeof wireForm> & { ordinal: number };
 
-export const maxElements = 2_000_000;
+const maxElements = 2_000_000;
 const maxBytes = 2 ** 30;
 const maxTombstones = 100_000;
 

@@ -90,7 +90,7 @@ export function readRequest(method: number, frame: Frame): Request | undefined {
   }
 }
 
-export function readSettling(method: number, frame: Frame): Acknowledgement {
+export function readAcknowledgement(method: number, frame: Frame): Acknowledgement {
   const fields = argumentsOf(frame);
   const tag = fields.longLong();
   const bits = fields.octet();
