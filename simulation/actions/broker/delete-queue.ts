@@ -3,7 +3,7 @@ import { defineAction } from '../core/action.js';
 import { onQueue, queueOption } from './on-queue.js';
 
 export const deleteQueue = defineAction({
-  description: 'Deletes a queue with its messages and bindings. Only the application can declare it again',
+  description: 'Deletes a queue, with its messages and bindings',
   options: { queue: queueOption },
   plan: ({ queue: name }) =>
     onQueue(name, 'moment', async (activation, { broker }) => {

@@ -3,7 +3,7 @@ import { OptionError } from '../../scenario/fault-plan.js';
 import type { Action, Activation } from '../core/action.js';
 import type { Ports } from '../core/ports.js';
 
-export const queueOption = { type: 'route', required: true, description: 'Its name' } as const;
+export const queueOption = { type: 'route', required: true, description: 'The name of the queue' } as const;
 
 /**
  * A publish is observed a moment before the broker routes it, and by another process's clock. So the time in which a

@@ -4,7 +4,7 @@ import { defineAction } from '../core/action.js';
 import { onQueue, queueOption, routingSlackMs } from './on-queue.js';
 
 export const purgeQueue = defineAction({
-  description: 'Throws away the messages that wait in a queue. It has fired only if there was one',
+  description: 'Discards the messages that are waiting in a queue',
   options: { queue: queueOption },
   plan: ({ queue: name }) =>
     onQueue(name, 'moment', async (activation, { broker }) => {

@@ -3,15 +3,14 @@ import { seconds } from '../../../base/text.js';
 import { defineAction } from '../core/action.js';
 
 export const restartBroker = defineAction({
-  description:
-    'Takes down a broker that the run started, and starts it again with its data. The workload waits meanwhile, and then catches up',
+  description: 'Stops a private broker, and starts it again with its data',
   options: {
     how: { type: 'choice', choices: ['stop', 'kill'], default: 'stop', description: 'SIGTERM or SIGKILL' },
     down: {
       type: 'duration',
       default: '0',
       max: 60_000,
-      description: 'How long it stays down, beside the seconds that it takes to start',
+      description: 'How long it stays down before it begins to start again',
     },
   },
   plan: ({ how, down }) => ({

@@ -9,14 +9,14 @@ import type { QueueBinding } from './rebind-main.js';
 const rebind = fileURLToPath(new URL('rebind-main.js', import.meta.url));
 
 export const unbind = defineAction({
-  description: "Removes a queue's bindings, of those that were seen declared. Healing binds it again",
+  description: 'Removes the bindings of a queue until the fault is healed',
   options: {
     queue: queueOption,
-    exchange: { type: 'route', description: 'Only those to this exchange' },
-    routingKey: { type: 'route', description: 'Only the one with this key' },
+    exchange: { type: 'route', description: 'Only the bindings to this exchange' },
+    routingKey: { type: 'route', description: 'Only the binding with this key' },
     arguments: {
       type: 'value',
-      description: "The binding's arguments, if it has any. A headers exchange needs them",
+      description: 'The arguments of the binding, if it has any',
     },
   },
   plan: ({ queue: name, exchange, routingKey, arguments: extra }) =>

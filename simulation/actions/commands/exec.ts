@@ -38,17 +38,16 @@ export async function execute(
 }
 
 export const exec = defineAction({
-  description:
-    "Runs a command in the scenario's folder, such as docker or kubectl. It has fired if that exits with 0",
+  description: 'Runs a command, such as docker or kubectl, in the folder of the scenario',
   options: {
-    command: { type: 'text', required: true, description: 'Run by `sh`' },
+    command: { type: 'text', required: true, description: 'The command, which `sh` runs' },
     name: {
       type: 'text',
-      description: 'What reports call it. They never show the command, which may hold a password',
+      description: 'What reports call it, since they never show the command',
     },
     undo: {
       type: 'text',
-      description: 'Run when it is healed, even if EventSim was killed. It has a minute',
+      description: 'A command to run when the fault is healed',
     },
     timeout: { type: 'duration', default: '1min', min: 1, description: 'How long the command may take' },
   },

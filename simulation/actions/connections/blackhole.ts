@@ -3,7 +3,7 @@ import { targetOptions } from '../core/target.js';
 import { directionOption, directionsOf, onConnections } from './on-connections.js';
 
 export const blackhole = defineAction({
-  description: 'Nothing passes, and the socket stays open. Healing lets through what waited',
+  description: 'Lets nothing through its connections, and leaves them open',
   options: { ...targetOptions, direction: directionOption },
   plan: ({ direction, ...target }) =>
     onConnections(target, 'state', { kind: 'blackhole', ...directionsOf(direction) }),

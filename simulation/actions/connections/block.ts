@@ -3,8 +3,7 @@ import { targetOptions } from '../core/target.js';
 import { onConnections } from './on-connections.js';
 
 export const block = defineAction({
-  description:
-    'As in a memory alarm: a connection that publishes is told that it is blocked, and is not read until it is healed',
+  description: 'Blocks each connection that publishes, as a memory alarm does',
   options: targetOptions,
   plan: (target) => onConnections(target, 'state', { kind: 'block' }),
 });

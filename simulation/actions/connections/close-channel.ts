@@ -3,7 +3,7 @@ import { targetOptions } from '../core/target.js';
 import { onConnections } from './on-connections.js';
 
 export const closeChannel = defineAction({
-  description: 'The broker closes each AMQP channel with error 406',
+  description: 'Makes the broker close each of its AMQP channels with error 406',
   options: targetOptions,
   plan: (target) => onConnections(target, 'moment', { kind: 'closeChannel' }),
 });

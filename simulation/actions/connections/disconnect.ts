@@ -5,7 +5,7 @@ import { afterOption, targetOptions } from '../core/target.js';
 import { onConnections } from './on-connections.js';
 
 export const disconnect = defineAction({
-  description: 'Ends its connections; with `after`, just the one that carried that step',
+  description: 'Breaks its connections or, with `after`, only the one that carried that step',
   options: {
     ...targetOptions,
     how: {
@@ -15,7 +15,11 @@ export const disconnect = defineAction({
       description: 'A TCP reset, or a clean close with code 320',
     },
     after: afterOption,
-    nth: { type: 'integer', min: 1, description: 'After the nth such step, in place of a seeded one' },
+    nth: {
+      type: 'integer',
+      min: 1,
+      description: 'Act after the nth such step, and not one that the seed picks',
+    },
   },
   plan({ how, after, nth, ...fields }) {
     const fault = { kind: 'disconnect', clean: how === 'close' } as const;

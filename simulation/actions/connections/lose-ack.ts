@@ -3,5 +3,5 @@ import { atStep } from './on-connections.js';
 export const loseAck = atStep(
   'ack',
   { kind: 'loseAck' },
-  'An ack never reaches the broker, and its connection is reset',
+  'Loses an ack on its way to the broker, and resets the connection',
 );

@@ -3,5 +3,5 @@ import { atStep } from './on-connections.js';
 export const loseConfirm = atStep(
   'confirm',
   { kind: 'loseConfirm' },
-  'The broker stores a message; the confirm is lost, and its connection is reset',
+  'Loses the confirm of a message that the broker has stored, and resets the connection',
 );

@@ -3,5 +3,5 @@ import { atStep } from './on-connections.js';
 export const nackPublish = atStep(
   'publish',
   { kind: 'nackPublish' },
-  'A publish is nacked and not stored. It needs confirms to be on',
+  'Nacks a publish that asked for a confirm, and keeps it from the broker',
 );

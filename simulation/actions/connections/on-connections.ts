@@ -8,7 +8,7 @@ export const directionOption = {
   type: 'choice',
   choices: ['both', 'toBroker', 'fromBroker'],
   default: 'both',
-  description: 'Which way',
+  description: 'The direction to act on',
 } as const;
 
 export const directionsOf = (way: (typeof directionOption.choices)[number]): FaultDirections => ({
@@ -25,7 +25,7 @@ export const onConnections = (target: Target, timing: Action['timing'], fault: F
 /** A kind of fault that the proxy applies to one step of a message, such as its ack. */
 export const atStep = (step: Step, fault: Fault, description: string): ActionKind =>
   defineAction({
-    description: `${description}. With no dose, one event is hit`,
+    description: `${description}, for one event by default`,
     options: { component: componentOption, ...doseOptions },
     plan({ component: name, ...given }) {
       checkDose(given);

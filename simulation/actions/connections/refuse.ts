@@ -3,7 +3,7 @@ import { targetOptions } from '../core/target.js';
 import { onConnections } from './on-connections.js';
 
 export const refuse = defineAction({
-  description: 'Resets new connections, until it is healed',
+  description: 'Resets each new connection that it opens',
   options: targetOptions,
   plan: (target) => onConnections(target, 'state', { kind: 'refuse' }),
 });

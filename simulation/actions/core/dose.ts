@@ -10,9 +10,9 @@ export interface Dose {
 }
 
 export const doseOptions = {
-  count: { type: 'integer', min: 0, description: 'This many events' },
-  percent: { type: 'number', min: 0, max: 100, description: 'This share of events' },
-  everyNth: { type: 'integer', min: 1, description: 'Every Nth event that comes by' },
+  count: { type: 'integer', min: 0, description: 'Hit this many events' },
+  percent: { type: 'number', min: 0, max: 100, description: 'Hit this percentage of the events' },
+  everyNth: { type: 'integer', min: 1, description: 'Hit every Nth event' },
 } as const;
 
 export function checkDose({ count, percent, everyNth }: Dose): void {

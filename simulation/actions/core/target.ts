@@ -2,7 +2,11 @@ import type { Fault } from '../../../schemas/fault.js';
 import type { Values } from '../../scenario/fault-options.js';
 import type { Action } from './action.js';
 
-export const componentOption = { type: 'component', required: true, description: 'Where it acts' } as const;
+export const componentOption = {
+  type: 'component',
+  required: true,
+  description: 'The component to act on',
+} as const;
 
 export const instanceOption = {
   type: 'instance',
@@ -17,7 +21,7 @@ export type Target = Values<typeof targetOptions>;
 export const afterOption = {
   type: 'choice',
   choices: ['deliver', 'publish', 'ack'],
-  description: 'Right after this step of one seeded event',
+  description: 'Act right after this step, for one event that the seed picks',
 } as const;
 
 /** An action that has a component's adapters apply a fault to the component as a whole, and not to single messages. */

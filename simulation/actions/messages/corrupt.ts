@@ -4,7 +4,7 @@ import { defineAction } from '../core/action.js';
 import { onMessages, selectionOptions } from './on-messages.js';
 
 export const corrupt = defineAction({
-  description: 'Its body is changed. It stays in its lifecycle, whatever becomes of its key',
+  description: 'Damages the body of the message',
   options: {
     ...selectionOptions,
     how: {
@@ -12,7 +12,7 @@ export const corrupt = defineAction({
       choices: ['bitFlip', 'truncate', 'unparseable', 'field'],
       description: '`bitFlip` by default, or `field` if one is given',
     },
-    field: { type: 'text', description: 'A path such as `order.total`. A message without it is not hit' },
+    field: { type: 'text', description: 'The field to change, as a path such as `order.total`' },
     value: { type: 'value', description: 'What the field becomes' },
   },
   plan({ field, value, how = field === undefined ? 'bitFlip' : 'field', ...fields }) {

@@ -3,7 +3,7 @@ import { defineAction } from '../core/action.js';
 import { onMessages, selectionOptions } from './on-messages.js';
 
 export const misroute = defineAction({
-  description: 'It goes down another route, and not to where it was meant. By default no queue takes it',
+  description: 'Sends the message to the wrong place',
   options: {
     ...selectionOptions,
     intoQueue: { type: 'route', description: 'The queue that gets it' },

@@ -72,5 +72,5 @@ export const waitingOptions = (description: string) =>
   ({
     ...selectionOptions,
     by: { type: 'duration', required: true, min: 1, description },
-    jitter: { type: 'duration', default: '0', description: 'Give or take this much' },
+    jitter: { type: 'duration', default: '0', description: 'How much the wait varies, either way' },
   }) as const;

@@ -2,11 +2,16 @@ import { defineAction } from '../core/action.js';
 import { onMessages, selectionOptions } from './on-messages.js';
 
 export const reorder = defineAction({
-  description:
-    'It waits for later ones on its AMQP channel to pass it, and has fired only if one did. With no dose, one in `behind` + 1 waits',
+  description: 'Holds the message until later ones on its AMQP channel have overtaken it',
   options: {
     ...selectionOptions,
-    behind: { type: 'integer', default: 1, min: 1, max: 10_000, description: 'How many pass it' },
+    behind: {
+      type: 'integer',
+      default: 1,
+      min: 1,
+      max: 10_000,
+      description: 'How many messages overtake it',
+    },
     within: { type: 'duration', default: '1s', min: 1, description: 'The longest that it waits for them' },
   },
   plan({ behind, within, ...fields }) {

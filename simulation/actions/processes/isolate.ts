@@ -2,8 +2,7 @@ import { defineAction } from '../core/action.js';
 import { onComponent, targetOptions } from '../core/target.js';
 
 export const isolate = defineAction({
-  description:
-    'The component gets and sends nothing, while its process and the other components in it go on. Healing lets through what waited',
+  description: 'Holds back all messages to and from a component',
   options: targetOptions,
   plan: (fields) => ({
     ...onComponent(fields, 'events', { kind: 'isolate' }),

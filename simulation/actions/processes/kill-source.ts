@@ -25,8 +25,7 @@ function sourcesSoFar({ flow }: Observed, processes: Processes): string[] {
 }
 
 export const killSource = defineAction({
-  description:
-    'Kills an instance of each source: a component that sends events and gets none, or else the first to get them. It waits until traffic shows one',
+  description: 'Kills an instance of each component at which events enter',
   options: { instance: victimOption },
   plan: ({ instance }) => ({
     demands: 'processes',

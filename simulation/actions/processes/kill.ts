@@ -5,8 +5,7 @@ import { afterOption, componentOption } from '../core/target.js';
 import { victimOption, victimsOf } from './victims.js';
 
 export const kill = defineAction({
-  description:
-    "SIGKILL to an instance's process group. It has fired only if that instance's connections close",
+  description: 'Sends SIGKILL to the process group of an instance',
   options: { component: componentOption, instance: victimOption, after: afterOption },
   plan({ component: name, instance, after }) {
     if (after && instance !== undefined)

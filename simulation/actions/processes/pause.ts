@@ -3,8 +3,7 @@ import { componentOption, onComponent } from '../core/target.js';
 import { victimOption, victimsOf } from './victims.js';
 
 export const pause = defineAction({
-  description:
-    'SIGSTOP, and SIGCONT when it is healed. In a system that is already running, the probe of each instance blocks its process, `for` at most 10 s',
+  description: 'Freezes an instance with SIGSTOP until the fault is healed',
   options: { component: componentOption, instance: victimOption },
   plan: ({ component: name, instance }) => ({
     label: name,

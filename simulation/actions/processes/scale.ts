@@ -8,8 +8,7 @@ const isInService = ({ state }: Instance): boolean => state !== 'spare' && state
 const isReady = ({ state }: Instance): boolean => state === 'ready';
 
 export const scale = defineAction({
-  description:
-    'Starts or stops instances until there are that many. Healing brings back the number that there was; extra ones with no `for` stay to the end',
+  description: 'Starts or stops instances until the given number is running',
   options: {
     component: componentOption,
     instances: { type: 'integer', required: true, min: 0, max: 200, description: 'How many' },

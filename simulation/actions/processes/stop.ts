@@ -3,8 +3,7 @@ import { componentOption } from '../core/target.js';
 import { graceOption, victimOption, victimsOf } from './victims.js';
 
 export const stop = defineAction({
-  description:
-    'SIGTERM, as in a deployment. The report says how long it took, and its losses have the cause `stop`',
+  description: 'Sends SIGTERM to an instance, as a deployment does',
   options: { component: componentOption, instance: victimOption, grace: graceOption },
   plan: ({ component: name, instance, grace: graceMs }) => ({
     demands: 'processes',

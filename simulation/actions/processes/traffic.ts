@@ -106,27 +106,26 @@ const confirmed = (channel: ConfirmChannel): Promise<void> =>
   );
 
 export const traffic = defineAction({
-  description:
-    "Sends extra messages to a worker's queue. They belong to no lifecycle, and `fired` counts them. With no `count` or `for`, it ends with the workload",
+  description: 'Sends extra messages to a queue, to add load or junk',
   options: {
-    to: { type: 'component', description: 'The worker, if it reads one queue' },
-    queue: { type: 'route', description: 'The queue' },
+    to: { type: 'component', description: 'The component to send to, if it reads just one queue' },
+    queue: { type: 'route', description: 'The queue to send to' },
     kind: {
       type: 'choice',
       choices: ['junk', 'valid'],
       default: 'junk',
-      description: 'Seeded random bytes, or events with keys of their own',
+      description: 'Random bytes from the seed, or well-formed events with keys of their own',
     },
     size: {
       type: 'size',
       max: 16 * 2 ** 20,
-      description: 'Junk has 10kB by default. Valid text is padded with spaces',
+      description: 'The size of each message',
     },
-    rate: { type: 'rate', default: '10/s', description: 'How fast' },
+    rate: { type: 'rate', default: '10/s', description: 'How fast to send them' },
     count: { type: 'integer', min: 1, description: 'How many' },
     template: {
       type: 'value',
-      description: "For valid ones. By default the workload's, with `n` counting on from its last",
+      description: 'The body of valid messages, by default the template of the workload',
     },
   },
   plan({ to, queue, kind, size, rate, count, template }) {

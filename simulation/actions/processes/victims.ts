@@ -4,13 +4,13 @@ import type { Instance, InstanceOption, Processes } from '../core/ports.js';
 
 export const victimOption = {
   type: 'instance',
-  description: 'A number from 1, or `all`. By default the seed picks a live one',
+  description: 'Which instance: a number from 1, or `all`',
 } as const;
 
 export const graceOption = {
   type: 'duration',
   default: '10s',
-  description: 'How long it may take over its SIGTERM, before a SIGKILL',
+  description: 'How long to wait after SIGTERM before sending SIGKILL',
 } as const;
 
 /** The running instances that a fault is to hit: all of them, the one that is named, or else one that the seed picks. */

@@ -136,7 +136,7 @@ export const isBySettings = (cause = ''): boolean => bySettings.has(cause);
 
 export const lostBySettings: Symptom = {
   seenAs:
-    'A message expired, went with its queue, was dead-lettered to nowhere, went to an alternate exchange, or was skipped in a stream',
+    'A message was lost to a TTL, a removed queue, a missing dead-letter exchange, an alternate exchange or a stream offset',
   remedy: 'Change the setting that the evidence names.',
   inLifecycle({ loss }) {
     const advice = loss && bySettings.get(loss.cause);

@@ -202,8 +202,7 @@ function mayBeToBlame({ settled, incarnation: { id }, number }: Delivery, { inje
 }
 
 export const poison: Symptom = {
-  seenAs:
-    'One message was requeued or crashed its consumer three times or more and was never acked (ten, if its event succeeded), or was dropped at the delivery limit',
+  seenAs: 'A message kept being requeued or crashing its consumer, or was dropped at the delivery limit',
   remedy: 'Reject without requeue what can never succeed, and give the queue a dead-letter exchange.',
   inLifecycle({ trail, loss }, facts) {
     const offers = new Map<string, Set<Delivery>>();

@@ -19,7 +19,7 @@ export const altered: Symptom = {
 };
 
 export const invalidResult: Symptom = {
-  seenAs: '`lifecycle.valid` is false of a final message',
+  seenAs: '`lifecycle.valid` is false for a message that an end got',
   remedy: 'Trace one of the keys back to the first component whose output is wrong.',
   stagedBy: ['corrupt'],
   remedyIfStaged: 'Check each message as it comes in, and reject what is not valid.',

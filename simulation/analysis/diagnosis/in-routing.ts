@@ -55,7 +55,7 @@ function missingQueues(lifecycle: DiagnosedLifecycle, facts: Facts): string[] {
 }
 
 export const overflow: Symptom = {
-  seenAs: 'A queue with a greatest length was full, and messages for it were dropped or refused',
+  seenAs: 'A queue reached its maximum length, and messages for it were dropped or refused',
   remedy:
     'Add consumers or raise the limit. With overflow: reject-publish and confirms, the sender can try again.',
   inLifecycle(lifecycle, facts) {

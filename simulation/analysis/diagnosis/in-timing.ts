@@ -63,8 +63,7 @@ export const held: Symptom = {
 };
 
 export const notConsuming: Symptom = {
-  seenAs:
-    'A live instance finished nothing for 2 s, and for ten times its usual work, while messages waited for it; or they still wait at the end',
+  seenAs: 'A live instance finished nothing for a long time while messages waited for it',
   remedy:
     'Look for a blocked event loop, a cancelled consumer, or unacked messages that fill the prefetch. Check liveness by progress, not by the process.',
   stagedBy: ['pause', 'isolate', 'blackhole'],
@@ -125,7 +124,7 @@ export const noConsumer: Symptom = {
 };
 
 export const starved: Symptom = {
-  seenAs: `An instance got none of the last ${starvedAfter} messages of its queue, nor any before; or a component got nothing in a run where events went astray in routing`,
+  seenAs: `An instance got nothing while others got ${starvedAfter} messages from its queue, or a component got nothing while events were lost in routing`,
   remedy: 'Check its bindings. Among replicas, look for a consumer priority, or a sibling with no prefetch.',
   inRun({ arrivals, context, hasRoutingLoss }) {
     const consumers = [...arrivals.consumers.values()];
@@ -156,8 +155,7 @@ export const starved: Symptom = {
 };
 
 export const slowChannel: Symptom = {
-  seenAs:
-    'Messages waited for half of `within` and at least 1 s; or usually for 200 ms, and ten times as long as on the quickest channel',
+  seenAs: 'Messages waited a long time between two components',
   remedy: 'If the queue grew, add consumers or make them faster. If not, look at the link and the prefetch.',
   stagedBy: ['delay', 'slow', 'throttle', 'block', 'pause', 'isolate', 'blackhole', 'scale'],
   remedyIfStaged: needsNoRemedy,

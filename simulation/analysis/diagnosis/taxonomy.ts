@@ -57,7 +57,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     sources: ['system state', 'code functions'],
     injectedBy: [],
     shownBy: ['doubled consumers', 'duplicates'],
-    whyNot: 'Only the application can subscribe. `duplicate` gives its effect.',
+    whyNot: 'Only the application can subscribe, but `duplicate` has the same effect.',
   },
   {
     name: 'inaccessible consumer',
@@ -138,7 +138,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     injectedBy: [],
     shownBy: [],
     whyNot:
-      'It lies between threads or stores that no adapter sees. `reorder` and `duplicate` may provoke one, but nothing marks a wrong result as its work.',
+      'No adapter sees the threads or stores that race, though `reorder` and `duplicate` may provoke one.',
   },
   {
     name: 'state mismatch',
@@ -173,8 +173,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     sources: ['code functions'],
     injectedBy: [],
     shownBy: [],
-    whyNot:
-      'Only the author of a pattern knows what it should have matched. A missed match looks like a filter.',
+    whyNot: 'A missed match looks the same as a filter.',
   },
   {
     name: 'faulty aggregation',
@@ -281,7 +280,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     sources: ['system state', 'code functions'],
     injectedBy: [],
     shownBy: [],
-    whyNot: 'What one lifecycle reads of the state of another is inside the application.',
+    whyNot: 'No adapter sees the state that lifecycles share inside the application.',
   },
   {
     name: 'process deadlock',
@@ -290,7 +289,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     sources: ['concepts'],
     injectedBy: [],
     shownBy: ['not consuming', 'stuck join'],
-    whyNot: 'It takes two waits in the code of the application. `pause` gives its effect.',
+    whyNot: 'Only the application can deadlock, but `pause` has the same effect.',
   },
   {
     name: 'starvation',
@@ -299,6 +298,6 @@ export const taxonomy: readonly TaxonomyFault[] = [
     sources: ['concepts', 'system state'],
     injectedBy: [],
     shownBy: ['starved consumer'],
-    whyNot: 'The broker decides whose turn it is.',
+    whyNot: 'The broker decides which consumer gets each message.',
   },
 ];
