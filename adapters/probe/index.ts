@@ -42,10 +42,6 @@ export interface Probe {
    * @returns The same channel.
    */
   wrap: <Channel extends object>(channel: Channel) => Channel;
-  /** The same as the exported {@link causedBy}. */
-  causedBy: typeof causedBy;
-  /** The same as the exported {@link flush}. */
-  flush: typeof flush;
 }
 
 function declaredConstraint(constraint: string | { holds: string; grace?: string }): DeclaredConstraint {
@@ -86,7 +82,7 @@ export function attach({
     { constraints: constraints.map(declaredConstraint), buffers },
     { brokerUrl, system, systemVersion },
   );
-  return { wrap: (channel) => wrapAs(channel, component), causedBy, flush };
+  return { wrap: (channel) => wrapAs(channel, component) };
 }
 
 /**
