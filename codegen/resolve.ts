@@ -154,7 +154,7 @@ function checkClass(
   }
 }
 
-/** Checks a draft, and turns it into a descriptor. Throws an InputError with a line for each mistake. */
+/** Checks a draft, and turns it into a descriptor. Throws an InputError that lists the mistakes. */
 export function resolve(draft: Draft, checkConstraint: CheckConstraint): Descriptor {
   const problems = new Set<string>();
   const complain: Complain = (at, message) => void problems.add(`${at}: ${plain(message)}`);

@@ -1,5 +1,5 @@
 import { staleRefusal } from '../../schemas/routing.js';
-import { boundedMap } from './bounded.js';
+import { lruMap } from '../../base/lru.js';
 
 export interface LeasedCommand {
   id: string;
@@ -13,7 +13,7 @@ const maxRemembered = 10_000;
 export class Leases {
   readonly #startedAtMs: number;
   /** For each id, when its latest command was issued, or Infinity once it has been healed. */
-  readonly #latest = boundedMap<number>(maxRemembered);
+  readonly #latest = lruMap<string, number>(maxRemembered);
 
   constructor(startedAtMs: number) {
     this.#startedAtMs = startedAtMs;

@@ -3,7 +3,7 @@ import { compile, type Expression, firstLineOfError } from '../../base/expressio
 import { messageVariableTypes } from '../../base/messages/message-variables.js';
 import { faultFromWire } from '../../schemas/fault.js';
 import type { FaultCommand } from '../../schemas/generated.js';
-import { firstTimes } from '../core/bounded.js';
+import { firstTimes } from '../core/first-times.js';
 import type { FaultBehavior, FaultEffect, MessageStep } from './behavior.js';
 import { isMeantFor, matchesSelectors, matchesWhere } from './selection.js';
 import { behaviorOf } from './table.js';

@@ -1,6 +1,6 @@
 import { nowMs } from '../../base/clock.js';
 import { isMeantFor } from '../faults/selection.js';
-import { boundedMap } from '../core/bounded.js';
+import { lruMap } from '../../base/lru.js';
 import type { SharedProbeState } from './tap.js';
 
 const maxRemembered = 10_000;
@@ -9,7 +9,7 @@ const maxRemembered = 10_000;
 export class ProcessFaults {
   readonly #undos = new Map<string, () => void>();
   /** Faults that act only once. They stay in force until they are healed, and must not act again meanwhile. */
-  readonly #doneOnce = boundedMap<true>(maxRemembered);
+  readonly #doneOnce = lruMap<string, true>(maxRemembered);
 
   update({ agent, reporter, held }: SharedProbeState): void {
     const inForce = agent.faults.inForce(nowMs());

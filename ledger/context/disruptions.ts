@@ -18,6 +18,8 @@ function undelivered(queue: string, context: JudgingContext): number[] {
 }
 
 /**
+ * Narrows the time window of a fault that removed a known number of messages from a queue.
+ *
  * If more messages are missing than the fault removed, blame it only for the latest ones sent before it fired. The
  * earlier ones must have left the queue in another way, since expiry and overflow take the oldest first.
  */

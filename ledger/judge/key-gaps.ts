@@ -28,7 +28,10 @@ export class KeyGapFinder {
     this.#context = context;
   }
 
-  /** Takes in one lifecycle. */
+  /**
+   * Notes, for one lifecycle, which components passed its key on, which sent it without having received it, and
+   * whether an HTTP request led to any message.
+   */
   learn(trail: Trail, passages: readonly Passage[]): void {
     if (trail.publishes.some((publish) => has(publish, 'http'))) {
       this.#hasRequests = true;

@@ -4,7 +4,10 @@ import { type Delivery, has, isConsumed } from '../fold/steps.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
 
-/** The component on the way to this end that acked a corrupted or misrouted message, if any did. */
+/**
+ * Finds a component on the way to `end` that acked a corrupted message, or a misrouted one that was not meant for it.
+ * If a corrupted publish has no delivery under this key, its publisher is returned.
+ */
 export function whoAccepted(trail: Trail, context: JudgingContext, end: string): string | undefined {
   const accepts = (delivery: Delivery): boolean =>
     isConsumed(delivery) && !has(delivery, 'withheld') && context.reaches(delivery.component, end);

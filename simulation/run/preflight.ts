@@ -90,6 +90,7 @@ export async function preflight(testbed: Testbed): Promise<KeyLists> {
   const { events, keys } = testbed.workload;
   if (!testbed.system.isAttached) await awaitDeclarations(testbed);
   await testbed.topologySync.share();
+  await testbed.system.awaitInstruments();
   if (workload?.to.http === undefined) {
     await checkDestinations(testbed);
     encodeBodies(events, testbed.rules.bodies, testbed.monitor.ledger.topology);

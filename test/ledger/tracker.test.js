@@ -76,7 +76,8 @@ class Followers {
       },
       `at ${nowMs} ms`,
     ).to.deep.equal({
-      tool: run,
+      // The Tool never stops, so its `open` is the backlog, and leaves out what it has counted for good.
+      tool: { ...run, open: open - this.tool.closed.lost - this.tool.closed.unknown },
       console: run,
       page: { succeeded, open: open - overdue, lost, unknown: overdue - lost },
       onHops: lost,
@@ -128,6 +129,7 @@ describe('the lifecycles of a running system, as a run, the console and the Tool
       expect(followers.snapshot).to.include({ emitted: 2, succeeded: 1, unknown: 0, lost: 1 });
     }
     expect(followers.tool.closed).to.include({ emitted: 2, succeeded: 1, neverEntered: 1 });
+    expect(followers.tool.lifecycles([], 60_000)).to.include({ open: 0, lost: 1 });
   });
 
   it('are the same for a Tool that takes over from another', () => {

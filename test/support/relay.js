@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 
-/** A TCP relay in front of the test broker, which can be cut and mended. */
-export async function relayTo(url) {
+/** A TCP relay in front of the test broker, which can be cut and mended. It can hide that a client has hung up. */
+export async function relayTo(url, { hidesHangUp = false } = {}) {
   const address = new URL(url);
   const { hostname, port } = address;
   const sockets = new Set();
@@ -13,7 +13,7 @@ export async function relayTo(url) {
     const upstream = connect(Number(port), hostname);
     for (const socket of [client, upstream]) sockets.add(socket.on('error', () => {}));
     clients.push(client);
-    client.pipe(upstream).pipe(client);
+    client.pipe(upstream, { end: !hidesHangUp }).pipe(client);
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
   address.port = server.address().port;

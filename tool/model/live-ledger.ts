@@ -134,7 +134,9 @@ export class LiveLedger {
   }
 
   /**
-   * The counts that constraints read. Another partition's lifecycles count as under way until it has closed them.
+   * The counts that constraints read. Another partition's lifecycles count as under way until it has closed them. A
+   * closed lifecycle is no longer `open`, or a bound on the backlog would in the end be broken for good.
+   *
    * This judges each lifecycle as it moves, and so costs more than a sweep, which judges it once.
    */
   lifecycles(alive: Iterable<string>, nowMs: number): LifecycleCounts {
@@ -143,6 +145,8 @@ export class LiveLedger {
     const counts = this.#tracker.counts;
     const elsewhere = countsOf(this.#withOthers(emptyTally()), this.#openElsewhere);
     for (const name of Object.keys(counts) as (keyof LifecycleCounts)[]) counts[name] += elsewhere[name];
+    const { lost, unknown } = this.#withOthers({ ...this.closed });
+    counts.open -= lost + unknown;
     return counts;
   }
 

@@ -1,6 +1,6 @@
 import type { ActiveFault } from '../../faults/active.js';
 import { isMeantFor } from '../../faults/selection.js';
-import { firstTimes } from '../../core/bounded.js';
+import { firstTimes } from '../../core/first-times.js';
 import type { Connection } from './connection.js';
 
 const maxRemembered = 100_000;

@@ -3,7 +3,7 @@ import { Method } from '../../../rabbitmq/model/methods.js';
 import { directReplyTo } from '../../../rabbitmq/model/topology.js';
 import { closeReason } from '../../core/close-reasons.js';
 import { impossibleTag, type ConsumerSubscription } from '../../core/delivery-tags.js';
-import { boundedMap } from '../../core/bounded.js';
+import { lruMap } from '../../../base/lru.js';
 import type { ChannelContext } from './channel-context.js';
 import { Deliveries, type TransactionStep } from './deliveries.js';
 import { Publishes } from './publishes.js';
@@ -52,7 +52,7 @@ export class ProxiedChannel {
   readonly #requests: Request[] = [];
   readonly #consumers = new Map<string, ConsumerSubscription>();
   /** Consumers that the client cancelled with no-wait. No cancel-ok says when their deliveries have stopped. */
-  readonly #cancelledWithNoWait = boundedMap<ConsumerSubscription>(maxNoWaitCancels);
+  readonly #cancelledWithNoWait = lruMap<string, ConsumerSubscription>(maxNoWaitCancels);
   /** Consumers that we asked the broker to cancel, each with whether the client wants to hear of it. */
   readonly #cancelledByFault = new Map<string, boolean>();
   /** The steps of the open transaction, or undefined if the AMQP channel is not transactional. */

@@ -6,7 +6,7 @@ import { declarationOf, type MethodFields } from '../../../rabbitmq/model/declar
 import type { Hit } from '../../faults/active.js';
 import type { MessageStep } from '../../faults/behavior.js';
 import { observeDelivery, observePublish, type ObservationContext, traceIdOf } from '../../core/lineage.js';
-import { boundedMap } from '../../core/bounded.js';
+import { lruMap } from '../../../base/lru.js';
 import type { Reporter } from '../../core/reporter.js';
 import type { AdapterAgent } from '../../agent/adapter-agent.js';
 
@@ -26,7 +26,7 @@ export class Client {
   isKillPending = false;
   readonly #agent: AdapterAgent;
   /** The keys that were delivered under each trace id. A publish with the same trace id and no key inherits them. */
-  readonly #traces = boundedMap<readonly string[]>(maxTraces);
+  readonly #traces = lruMap<string, readonly string[]>(maxTraces);
   readonly #refusals = new Set<string>();
 
   constructor(agent: AdapterAgent, component: string, reporter: Reporter) {

@@ -12,8 +12,8 @@ const minStallMs = 2000;
 const minLongWaitMs = 1000;
 const minUsualWaitMs = 200;
 /**
- * A stall must last this many times as long as the instance's usual work. Likewise, a slow channel's usual wait must be
- * this many times that of the quickest channel.
+ * A stall must last this many times as long as the instance's usual work. Likewise, a hop counts as slow only if its
+ * usual wait is this many times that of the quickest other hop.
  */
 const timesUsual = 10;
 

@@ -62,7 +62,8 @@ export class ProbeAttachment implements Attachment {
   }
 
   async killStrays(): Promise<void> {
-    // The pid may have gone to another process by now. If the probe is still connected, it has not.
+    // The system may have reused the pid. So kill it only if its probe is still connected to the broker, which shows
+    // that the pid is still the probe's.
     for (const journal of this.#journals.filter(({ pid }) => isRunning(pid))) {
       if (!(await hasDisconnected(journal, this.#context.inspector, 500))) killProcess(journal.pid);
     }

@@ -1,10 +1,11 @@
 import type { ConsumeMessage } from 'amqplib';
 import { nowMs, until } from '../../../base/clock.js';
 import type { Rules } from '../../../schemas/generated.js';
+import type { Observation } from '../../../schemas/observation.js';
 import { exchanges } from '../../../schemas/routing.js';
 import { answersWith2xx } from '../fleet/readiness.js';
 import type { Monitor } from '../monitor/monitor.js';
-import type { RunConnection } from '../monitor/run-connection.js';
+import { type RunConnection, runQueuePrefix } from '../monitor/run-connection.js';
 import { type ServiceContext, startService } from './service.js';
 
 export interface RunToolOptions {
@@ -19,6 +20,12 @@ export interface RunToolOptions {
 
 const healthTimeoutMs = 10_000;
 const maxHeldBytes = 64 * 2 ** 20;
+
+/** Whether someone has bound to the Tool's changes. A private broker also lists the binding of the run's own queue. */
+const isSubscription = ({ kind, exchange, queue }: Observation): boolean =>
+  (kind === 'queueBound' || kind === 'exchangeBound') &&
+  exchange === exchanges.changes &&
+  !queue.startsWith(runQueuePrefix);
 
 /**
  * The Tool of one run. The verdict on lifecycles doesn't depend on it, so most runs never start it. A run that
@@ -44,8 +51,7 @@ export class RunTool {
       this.start().catch(onError);
     });
     monitor.on('observations', (rows) => {
-      if (!this.#started && rows.some(({ exchange }) => exchange === exchanges.changes))
-        this.start().catch(onError);
+      if (!this.#started && rows.some(isSubscription)) this.start().catch(onError);
     });
   }
 
@@ -61,6 +67,11 @@ export class RunTool {
 
   start(): Promise<void> {
     return (this.#started ??= this.#start());
+  }
+
+  /** Resolves at once, unless it is starting. */
+  async awaitStart(): Promise<void> {
+    await this.#started;
   }
 
   /** Whether it was started, and has since died or hung. */

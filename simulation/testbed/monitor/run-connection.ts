@@ -23,6 +23,8 @@ export interface Outage {
   toMs: number | null;
 }
 
+export const runQueuePrefix = 'eventsim.run.';
+
 const maxPendingBytes = 256 * 2 ** 20;
 const prefetch = 256;
 /** If the Simulation is killed, the broker removes its queue after this long. */
@@ -43,7 +45,7 @@ export class RunConnection {
   constructor({ scope, runId, brokerUrl, onMessage, onUp }: RunConnectionOptions) {
     this.scope = scope;
     this.runId = runId;
-    this.#queue = `eventsim.run.${runId}`;
+    this.#queue = runQueuePrefix + runId;
     this.#link = new Link({
       url: brokerUrl,
       name: 'eventsim run',

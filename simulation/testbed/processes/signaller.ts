@@ -20,7 +20,7 @@ export class Signaller {
     this.#child = child;
   }
 
-  /** False if the scenario's command for it failed. */
+  /** Sends a signal to the component. Returns false only if the component has a `signal` command, and that failed. */
   async send(name: NodeJS.Signals): Promise<boolean> {
     const command = this.#command(name);
     if (command) return this.#shell.succeedsRegardless(command);

@@ -68,6 +68,10 @@ export class AttachedSystem implements SystemUnderTest {
 
   unregisterFault(): void {}
 
+  awaitInstruments(): Promise<void> {
+    return Promise.resolve();
+  }
+
   instrumentFailures(): Promise<InstrumentFailures> {
     return Promise.resolve({ problems: [], spoiled: [] });
   }

@@ -75,7 +75,7 @@ export class LiveAttachment {
       const known = this.#baselines.size;
       await sleep(settleMs, signal);
       problem = this.#problemWith(scenario);
-      // An adapter that answered late needs its full time to settle too.
+      // More adapters answered during that wait. Wait once more, so that they too are followed for a full `settleMs`.
       if (problem === undefined && known > 0 && this.#baselines.size > known) await sleep(settleMs, signal);
     }
     this.#settledMs = nowMs();

@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { nowMs } from '../../../base/clock.js';
 import type { Constraint } from '../../../constraints/variables.js';
 import type { FaultCommand, Heartbeat, Rules } from '../../../schemas/generated.js';
+import { exchanges } from '../../../schemas/routing.js';
 import { faultsIn } from '../../scenario/faults-section.js';
 import type { WorkloadEvent } from '../../workload/events.js';
 import type { ApplicationBroker } from '../broker/application-broker.js';
@@ -76,13 +77,15 @@ export class StartedSystem implements SystemUnderTest {
 
   /** Jobs are not started here. They start with the traffic, in `Fleet.begin`. */
   async start(): Promise<void> {
-    const { scenario, events, broker, shell, services, cleanup, setPolicies } = this.#parts;
+    const { scenario, events, broker, shell, services, connection, cleanup, setPolicies } = this.#parts;
     const { definitions, system, faults } = scenario;
     services.folder.postPreview({
       keys: events.slice(0, maxKeysPreviewed).flatMap(({ keys }) => keys),
       conditions: faultsIn(faults).flatMap(({ condition }) => condition ?? []),
     });
     services.folder.post('rules', 'Rules', this.#rules);
+    // A Tool that monitors this broker sees the run's observations too, and needs the rules to count them rightly.
+    connection.publish(exchanges.mutations, 'rules', 'Rules', this.#rules);
     [this.#proxy] = await Promise.all([
       startProxy(this.fleet.workers, system.listen, services),
       this.#needsTool ? this.#tool.start() : undefined,
@@ -122,6 +125,10 @@ export class StartedSystem implements SystemUnderTest {
 
   unregisterFault(id: string): void {
     this.#parts.services.folder.withdraw(id, 'FaultCommand');
+  }
+
+  awaitInstruments(): Promise<void> {
+    return this.#tool.awaitStart();
   }
 
   async instrumentFailures(): Promise<InstrumentFailures> {

@@ -56,5 +56,7 @@ export interface SystemUnderTest {
   /** Sees to it that a fault's `limit` holds across all instances. Returns the command to send to the adapters. */
   registerFault(command: FaultCommand): FaultCommand;
   unregisterFault(id: string): void;
+  /** Waits for a Tool that a component asked for while it started, so that the Tool is up before the first fault. */
+  awaitInstruments(): Promise<void>;
   instrumentFailures(): Promise<InstrumentFailures>;
 }

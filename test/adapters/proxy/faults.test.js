@@ -4,18 +4,20 @@ import { expect } from 'chai';
 import { eventually } from '../../support/cli.js';
 import { startProxy } from '../../support/proxy.js';
 import { method, number, frame, rawClient, short, long } from '../../support/raw-client.js';
+import { relayTo } from '../../support/relay.js';
 
 describe('each fault of the proxy, as a real client meets it', () => {
   let proxy, connection, channel, outside;
 
-  beforeEach(async () => {
-    proxy = await startProxy();
+  async function start(options) {
+    proxy = await startProxy(options);
     outside = proxy.wire.channel;
     connection = await proxy.connect();
     channel = (await connection.createConfirmChannel()).on('error', () => {});
     await channel.assertQueue('q');
-  });
+  }
 
+  beforeEach(() => start());
   afterEach(async () => expect((await proxy.stop()).code).to.equal(0));
 
   const ending = (emitter) => new Promise((resolve) => emitter.once('close', resolve));
@@ -167,10 +169,18 @@ describe('each fault of the proxy, as a real client meets it', () => {
   });
 
   it('disconnect at the second publish: that one gets through, and the third does not', async () => {
-    await second('disconnect', 'publish');
-    await Promise.all(['a', 'b', 'c'].map((text) => send(text)));
-    await eventually(async () => (await depth()) === 2);
-    expect(await leftOver()).to.deep.equal(['a', 'b']);
+    // When a socket closes, a busy broker drops the publishes that it has read and not yet routed. So it is not told.
+    let relay;
+    await proxy.stop();
+    await start({ upstream: async (direct) => (relay = await relayTo(direct, { hidesHangUp: true })).url });
+    try {
+      await second('disconnect', 'publish');
+      await Promise.all(['a', 'b', 'c'].map((text) => send(text)));
+      await eventually(async () => (await depth()) === 2);
+      expect(await leftOver()).to.deep.equal(['a', 'b']);
+    } finally {
+      relay.close();
+    }
   });
 
   it('blackhole, one way: the publish arrives, and its confirm waits for the healing', async () => {

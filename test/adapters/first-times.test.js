@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { firstTimes } from '#dist/adapters/core/bounded.js';
+import { firstTimes } from '#dist/adapters/core/first-times.js';
 import { Outstanding } from '#dist/adapters/core/outstanding.js';
 
 describe('a bounded memory of names', () => {
