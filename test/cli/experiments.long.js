@@ -17,7 +17,7 @@ describe('eventsim experiments', () => {
   });
 
   it('runs a series, and sets it beside the original', async () => {
-    const args = ['experiments', '--only', 'intercept-busy', '--json', '--broker', await freshBroker()];
+    const args = ['experiments', '--only', 'intercept', '--json', '--broker', await freshBroker()];
     const { stdout, stderr, code } = await eventsim(args, { cwd: folderWith() });
     expect(code, stderr).to.equal(0);
     const { rows, trends } = JSON.parse(stdout);

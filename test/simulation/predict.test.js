@@ -70,7 +70,7 @@ describe('a prediction', () => {
     ['node', 3],
   ]) {
     it(`names the bottleneck of a recording by the ${adapter} adapter, whose report splits each hop`, async () => {
-      const recorded = await runWaiters({ count: 20, rate: '8/s', adapter, atOnce });
+      const recorded = await runWaiters({ count: 20, rate: '8/s', adapter, atOnce, within: '1s' });
       const { quality, latency } = recorded.report;
       expect(quality.hops.map(({ from, to, publication }) => [from, to, publication !== null])).to.deep.equal(
         [

@@ -10,7 +10,7 @@ const waiter = (adapter, habits, instances = 1) => ({
 });
 
 /** Three steps in a row. They take 10 ms; 60 ms, `atOnce` at a time; and 5 ms. */
-export const runWaiters = ({ count, rate, adapter = 'proxy', instances = 1, atOnce = 1 }) =>
+export const runWaiters = ({ count, rate, adapter = 'proxy', instances = 1, atOnce = 1, within = '30s' }) =>
   run({
     components: {
       check: waiter(adapter, { from: 'in', to: 'checked', ms: 10 }),
@@ -18,7 +18,7 @@ export const runWaiters = ({ count, rate, adapter = 'proxy', instances = 1, atOn
       store: waiter(adapter, { from: 'priced', ms: 5 }),
     },
     workload: orders(count, { rate }),
-    lifecycle: { key: 'body.id', endsAt: ['store'], within: '30s' },
+    lifecycle: { key: 'body.id', endsAt: ['store'], within },
   });
 
 export const predicted = async ({ folder }, ...flags) =>

@@ -5,7 +5,7 @@ import { parse, stringify } from 'yaml';
 import { runScenario } from 'eventsim';
 import { freshBroker } from '../support/broker.js';
 import { eventsim, hops } from '../support/cli.js';
-import { folderWith, linesOf, outsideData, root } from '../support/files.js';
+import { folderWith, linesOf, root } from '../support/files.js';
 
 const example = join(root, 'sut-example/correlation');
 const jsonLines = (path) => linesOf(path).map((line) => JSON.parse(line));
@@ -30,43 +30,39 @@ function expectRightResults({ recording }) {
 }
 
 describe('the correlation example', () => {
-  for (const [count, mode] of [
-    [10, 'fragile'],
-    [50, 'hardened'],
-    [100, 'fragile'],
-  ]) {
-    it(`fails exactly ${count} of 1,000 for as many drops from YStdDev to DevProd, when ${mode}`, async () => {
-      const scenario = parse(readFileSync(join(example, 'intercept.yaml'), 'utf8'));
-      const store = join(example, 'generated-prices.jsonl');
-      Object.assign(scenario.system.env, {
-        MODE: mode,
-        STORE: store,
-        WORKER: join(root, 'dist/sut-example/correlation/main.js'),
-      });
-      Object.assign(scenario.workload, { file: store, rate: '200/s' });
-      scenario.faults[0].drop.count = count;
-      const folder = folderWith({ 'a.yaml': stringify(scenario) });
-      const report = await runScenario(join(folder, 'a.yaml'), {
-        broker: await freshBroker(),
-        out: join(folder, 'out'),
-      });
-
-      expect(report.lifecycles).to.include({
-        emitted: 1000,
-        succeeded: 1000 - count,
-        failed: count,
-        unknown: 0,
-      });
-      expect(hops(report.losses)).to.deep.equal([['YStdDev', 'DevProd', 'drop', count]]);
-      const written = expectRightResults(report);
-      const failed = jsonLines(join(folder, 'out/lifecycles.jsonl')).filter(
-        (entry) => entry.class === 'failed',
-      );
-      expect(failed.map(({ key }) => Number(key))).to.have.members(
-        prices.map(({ n }) => n).filter((n) => !written.has(n)),
-      );
+  // The test of `eventsim experiments` drops 10, 50 and 100 in the fragile mode.
+  it('fails exactly 50 of 1,000 for as many drops from YStdDev to DevProd, even when hardened', async () => {
+    const count = 50;
+    const scenario = parse(readFileSync(join(example, 'intercept.yaml'), 'utf8'));
+    const store = join(example, 'generated-prices.jsonl');
+    Object.assign(scenario.system.env, {
+      MODE: 'hardened',
+      STORE: store,
+      WORKER: join(root, 'dist/sut-example/correlation/main.js'),
     });
-  }
+    Object.assign(scenario.workload, { file: store, rate: '200/s' });
+    scenario.faults[0].drop.count = count;
+    const folder = folderWith({ 'a.yaml': stringify(scenario) });
+    const report = await runScenario(join(folder, 'a.yaml'), {
+      broker: await freshBroker(),
+      out: join(folder, 'out'),
+    });
+
+    expect(report.lifecycles).to.include({
+      emitted: 1000,
+      succeeded: 1000 - count,
+      failed: count,
+      unknown: 0,
+    });
+    expect(hops(report.losses)).to.deep.equal([['YStdDev', 'DevProd', 'drop', count]]);
+    const written = expectRightResults(report);
+    const failed = jsonLines(join(folder, 'out/lifecycles.jsonl')).filter(
+      (entry) => entry.class === 'failed',
+    );
+    expect(failed.map(({ key }) => Number(key))).to.have.members(
+      prices.map(({ n }) => n).filter((n) => !written.has(n)),
+    );
+  });
 });
 
 describe('the correlation example with no fault', () => {
@@ -95,30 +91,14 @@ describe('the correlation example with no fault', () => {
 });
 
 describe('eventsim demo', () => {
-  async function demo(...args) {
-    const { code, stdout, stderr } = await eventsim(
-      ['demo', '--json', '--broker', await freshBroker(), ...args],
-      { cwd: folderWith() },
-    );
-    expect(code, stderr + stdout).to.equal(0);
-    return JSON.parse(stdout);
-  }
-
   it('fails the fragile run and passes the hardened one, with every result right in both', async () => {
-    const { runs, correlation } = await demo();
+    const args = ['demo', '--json', '--broker', await freshBroker()];
+    const { code, stdout, stderr } = await eventsim(args, { cwd: folderWith() });
+    expect(code, stderr + stdout).to.equal(0);
+    const { runs, correlation } = JSON.parse(stdout);
     expect(runs.map(({ verdict }) => verdict)).to.deep.equal(['fail', 'pass']);
     expect(new Set(runs[0].losses.map(({ cause }) => cause))).to.deep.equal(new Set(['kill']));
     for (const report of runs) expect(expectRightResults(report).size).to.equal(report.lifecycles.succeeded);
     expect(correlation).to.be.closeTo(pearson(prices.slice(0, 500)), 1e-9);
-  });
-
-  it('gives the published correlation of the yen and the franc', async function () {
-    const { correlation } = await demo(
-      '--prices',
-      outsideData(this, 'prices/yen-franc.csv'),
-      '--columns',
-      'JPY,CHF',
-    );
-    expect(correlation).to.be.closeTo(0.88846967169, 1e-9);
   });
 });

@@ -17,7 +17,6 @@ export default [
     as: 'an event that is sent back for ever',
     changes: {
       components: { sink: sink({ every: 50, does: 'back', witness: false }) },
-      lifecycle: { drain: '1s' },
     },
     finds: ['cycle', 'billing, sink'],
     causes: ['cyclic processing logic'],

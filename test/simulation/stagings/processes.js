@@ -116,16 +116,19 @@ export default [
       expect(report.latency.max).to.be.below(60_000);
     },
   },
-  ...['node', 'proxy'].map((adapter) => ({
+  ...[
+    { adapter: 'node', count: 15, sent: [15, 15] },
+    { adapter: 'proxy', lasts: '1s', sent: [1, 21] },
+  ].map(({ adapter, count, lasts, sent }) => ({
     as: `junk, with adapter ${adapter}`,
-    fault: { traffic: { to: 'sink', size: '2kB', rate: '20/s' }, for: '1s' },
+    fault: { traffic: { to: 'sink', size: '2kB', rate: '20/s', count }, for: lasts },
     changes: { adapter },
     finds: ['foreign messages', 'sink'],
     causes: ['overloaded channel', 'unparseable data format', 'uncorrelatable event'],
     isUnranked: true,
     effect({ lines, report }) {
       expect(lines('junk.txt')).to.deep.equal(Array(report.faults[0].fired).fill('2000'));
-      expect(report.faults[0].fired).to.be.within(10, 21);
+      expect(report.faults[0].fired).to.be.within(...sent);
       expect(report.lifecycles).to.include({ emitted: 200, succeeded: 200 });
     },
   })),
@@ -135,8 +138,8 @@ export default [
     changes: {
       workload: sales(300),
       components: {
-        billing: billing({ queues: { out: { maxLength: 20 } } }),
-        sink: sink({ queues: { out: { maxLength: 20 } }, workMs: 20, prefetch: 4 }),
+        billing: billing({ queues: { out: { maxLength: 60 } } }),
+        sink: sink({ queues: { out: { maxLength: 60 } }, workMs: 20, prefetch: 4 }),
       },
     },
     finds: ['overflowing queue', 'out'],

@@ -11,8 +11,8 @@ export type Line = [input: string, text: string, isQueued: boolean];
 export type DetectorLogRecord =
   | { wallMs: number; lines: Line[] }
   | { wallMs: number; clock: 'tick' | 'forgive' }
-  /** The broker has received the acks of all queued lines except the last `unacked`. */
-  | { unacked: number };
+  /** The broker has received the acks of all queued lines except the last `unacked`, and those of the inputs `except`. */
+  | { unacked: number; except?: string[] };
 
 export interface Saved {
   detector: DetectorState;
@@ -42,6 +42,8 @@ export class DurableDetector {
   #unacked: Line[];
   /** The unacked lines that the broker may redeliver on the new connection, each with how many times. */
   #expected = new Map<string, number>();
+  /** The inputs on which such lines may still come. Their unacked lines must outlast a second crash too. */
+  #redelivering = new Set<string>();
 
   constructor(set: RuleSet, folder: Folder | undefined, listener: DurableListener) {
     const { state, entries = [] } = folder?.open() ?? {};
@@ -54,8 +56,15 @@ export class DurableDetector {
     this.checkpoint();
   }
 
-  get unacked(): number {
-    return this.#unacked.length;
+  /** Whether there are lines that could be forgotten once the broker is known to have their acks. */
+  get awaitsAcks(): boolean {
+    return this.#unacked.some(([input]) => !this.#redelivering.has(input));
+  }
+
+  /** Notes which lines have been acked so far. Call the returned function once those acks have reached the broker. */
+  markAcked(): () => void {
+    const [count, except] = [this.#unacked.length, [...this.#redelivering]];
+    return () => this.apply({ unacked: this.#unacked.length - count, except });
   }
 
   apply(entry: DetectorLogRecord): void {
@@ -66,12 +75,18 @@ export class DurableDetector {
   /** Call this on each new connection, on which the broker will redeliver the lines whose ack it did not get. */
   expectRepeats(): void {
     this.#expected = new Map();
+    this.#redelivering = new Set(this.#unacked.map(([input]) => input));
     for (const [input, text] of this.#unacked)
       this.#expected.set(`${input} ${text}`, (this.#expected.get(`${input} ${text}`) ?? 0) + 1);
   }
 
-  /** Whether a redelivered line was already processed. Each true answer uses up one expected repeat. */
-  isRepeat(input: string, text: string): boolean {
+  /** Whether a delivered line was already processed. Each true answer uses up one expected repeat. */
+  isRepeat(input: string, text: string, isRedelivered: boolean): boolean {
+    // A queue keeps its order, so a first delivery shows that the redeliveries are over.
+    if (!isRedelivered) {
+      this.#redelivering.delete(input);
+      return false;
+    }
     const left = this.#expected.get(`${input} ${text}`) ?? 0;
     if (left > 0) this.#expected.set(`${input} ${text}`, left - 1);
     return left > 0;
@@ -94,8 +109,12 @@ export class DurableDetector {
   }
 
   #act(entry: DetectorLogRecord): void {
-    if ('unacked' in entry) this.#unacked = this.#unacked.slice(this.#unacked.length - entry.unacked);
-    else if ('clock' in entry) this.detector[entry.clock](entry.wallMs);
+    if ('unacked' in entry) {
+      const acked = this.#unacked.length - entry.unacked;
+      this.#unacked = this.#unacked.filter(
+        ([input], index) => index >= acked || entry.except?.includes(input),
+      );
+    } else if ('clock' in entry) this.detector[entry.clock](entry.wallMs);
     else {
       for (const line of entry.lines) {
         const [input, text, isQueued] = line;

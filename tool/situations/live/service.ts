@@ -190,8 +190,7 @@ export class DetectorService {
       const format = set.inputs[input]?.format;
       const text = format === 'changes' ? this.#readChange(message.content) : bodyTextOf(message.content);
       for (const line of format === 'graphite' || format === 'squid' ? text.split('\n') : [text])
-        if (!message.fields.redelivered || !this.#durable.isRepeat(input, line))
-          this.#take(input, line, true);
+        if (!this.#durable.isRepeat(input, line, message.fields.redelivered)) this.#take(input, line, true);
       this.#lastMessage = message;
       this.#flushSoon();
     };
@@ -250,7 +249,7 @@ export class DetectorService {
     this.#flush();
     // Without a connection, a queue's silence proves nothing, so the clock does not advance.
     if (input === undefined || channel) durable.apply({ wallMs: wallMs(), clock: 'tick' });
-    if (durable.unacked > 0) this.#folder?.sync();
+    if (durable.awaitsAcks) this.#folder?.sync();
     if (
       nowMs() - this.#checkpointAtMs > checkpoints.everyMs ||
       (this.#folder?.bytes ?? 0) > checkpoints.bytes
@@ -258,14 +257,13 @@ export class DetectorService {
       durable.checkpoint();
       this.#checkpointAtMs = nowMs();
     }
-    if (input === undefined || !channel || durable.unacked === 0 || this.#isAsking) return;
-    const { unacked } = durable;
+    if (input === undefined || !channel || !durable.awaitsAcks || this.#isAsking) return;
+    const forgetAcked = durable.markAcked();
     this.#isAsking = true;
     // Once the broker answers, it has all the acks sent so far, and those lines need not be remembered any longer.
     void waitingIn(channel, { set: this.#options.set, tag: this.#tag })
       .then(
-        () =>
-          this.#link?.channel && this.#safely(() => durable.apply({ unacked: durable.unacked - unacked })),
+        () => this.#link?.channel === channel && this.#safely(forgetAcked),
         () => {},
       )
       .finally(() => (this.#isAsking = false));
