@@ -3,12 +3,13 @@ rule_files: [alerts.yml]
 tests:
   - interval: 1m
     input_series:
-      - { series: 'eventsim_lifecycles_total{system="shop",version="1",class="failed"}', values: 0x10 1+1x10 }
-      - { series: 'eventsim_lifecycles_total{system="shop",version="1",class="succeeded"}', values: 0+100x21 }
+      # The first loss is withdrawn after a minute, and the second stands.
+      - { series: 'eventsim_recent_losses{system="shop",version="1"}', values: 0x4 1 1 0x3 1x4 }
     alert_rule_test:
+      - { alertname: EventSimEventsLost, eval_time: 6m }
       - { alertname: EventSimEventsLost, eval_time: 10m }
       - alertname: EventSimEventsLost
-        eval_time: 12m
+        eval_time: 13m
         exp_alerts:
           - exp_labels: { system: shop, version: '1', severity: critical }
             exp_annotations: { summary: 'shop is losing events' }

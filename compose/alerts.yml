@@ -2,7 +2,9 @@ groups:
   - name: eventsim
     rules:
       - alert: EventSimEventsLost
-        expr: sum by (system, version) (increase(eventsim_lifecycles_total{class=~"failed|neverEntered"}[5m])) > 0
+        expr: sum by (system, version) (eventsim_recent_losses) > 0
+        # An event that was only held up has this long to move again.
+        for: 2m
         labels: { severity: critical }
         annotations: { summary: '{{ $labels.system }} is losing events' }
       - alert: EventSimComponentDown

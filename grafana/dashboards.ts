@@ -17,6 +17,9 @@ const deliveries = rate(of('deliveries_total'));
 const nodes = `sum by (id) (${named(deliveries, 'id', 'component')}) or sum by (id) (${named(deliveries, 'id', 'from')})`;
 const edges = `sum by (id, source, target) (${named(named(named(deliveries, 'source', 'from'), 'target', 'component'), 'id', 'from', 'component')})`;
 
+const lostIn = (metric: string): string =>
+  `sum(increase(${of(metric, 'class=~"failed|neverEntered"')}[$__range]))`;
+
 const overview = dashboard('eventsim-overview', 'EventSim: overview', 'eventsim_instances', [
   figure('Instances', 'none', `sum(${of('instances')})`),
   figure('Components down', 'none', `sum(sum by (component) (${of('instances')}) == bool 0)`, true),
@@ -24,7 +27,7 @@ const overview = dashboard('eventsim-overview', 'EventSim: overview', 'eventsim_
   figure(
     'Lost in this time',
     'none',
-    `round(sum(increase(${of('lifecycles_total', 'class=~"failed|neverEntered"')}[$__range])))`,
+    `clamp_min(round(${lostIn('lifecycles_total')} - ${lostIn('withdrawn_lifecycles_total')}), 0)`,
     true,
   ),
   nodeGraph('Messages per second', named(`(${nodes})`, 'title', 'id'), edges),

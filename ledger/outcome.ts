@@ -137,9 +137,11 @@ export const emptyTally = (): Tally => ({
 /** The ways in which a success can be less than plain. Each is counted within `succeeded`. */
 export const partsOfSuccess = ['duplicated', 'recovered', 'late', 'filtered'] as const;
 
-export function count(tally: Tally, outcome: Outcome): void {
-  tally[outcome.class]++;
-  if (outcome.class !== 'refused') tally.emitted++;
-  if (isLost(outcome)) tally.lost++;
-  if (outcome.class === 'succeeded') for (const part of partsOfSuccess) if (outcome[part]) tally[part]++;
+/** Adds a lifecycle to the tally or, with a `step` of -1, takes it out again. */
+export function count(tally: Tally, outcome: Outcome, step: 1 | -1 = 1): void {
+  tally[outcome.class] += step;
+  if (outcome.class !== 'refused') tally.emitted += step;
+  if (isLost(outcome)) tally.lost += step;
+  if (outcome.class === 'succeeded')
+    for (const part of partsOfSuccess) if (outcome[part]) tally[part] += step;
 }

@@ -40,6 +40,11 @@ export interface SystemState {
    * transit.
    */
   owed?: ReadonlyMap<string, number> | undefined;
+  /**
+   * For judging only lifecycles that began after some observations went missing: for each such incarnation, the number
+   * below which its observations don't matter.
+   */
+  gapEnds?: ReadonlyMap<string, number> | undefined;
   /** The components of each incarnation that is known to have run, even if none of its observations arrived. */
   started?: ReadonlyMap<string, readonly string[]>;
   /** The depth and consumers of each queue. If this is left out, any queue may hold anything. */
@@ -106,8 +111,10 @@ export class JudgingContext {
   isFullyObserved(incarnation: Incarnation): boolean {
     const { id, seen } = incarnation;
     const [answer, owed] = [this.system.answers.get(id), this.system.owed?.get(id)];
-    if (owed !== undefined && this.isAlive(incarnation)) return seen.covers(0, Math.max(owed, seen.end));
-    return (incarnation.ending ?? answer) !== undefined && incarnation.missing(answer?.after) === 0;
+    const from = this.system.gapEnds?.get(id) ?? 0;
+    if (owed !== undefined && this.isAlive(incarnation)) return seen.covers(from, Math.max(owed, seen.end));
+    const total = Math.max(incarnation.total, answer?.after ?? 0);
+    return (incarnation.ending ?? answer) !== undefined && seen.covers(from, total);
   }
 
   isAlive(incarnation: Incarnation): boolean {

@@ -115,9 +115,9 @@ export class Incarnation {
     return this.#total;
   }
 
-  /** How many of its observations have not arrived. `total` is how many it has made, if the caller knows better. */
-  missing(total = 0): number {
-    return Math.max(total, this.#total) - this.seen.size;
+  /** How many of its observations have not arrived. */
+  missing(): number {
+    return this.#total - this.seen.size;
   }
 
   noteBreak(number: number, { fault, timeMs, detail: reason, flags }: Observation): void {

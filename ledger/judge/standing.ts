@@ -10,14 +10,13 @@ import type { Trail } from '../fold/trail.js';
  */
 export type Standing = 'judged' | 'outside' | 'unwatched';
 
-function beganBeforeWeWatched(step: TrailStep, { ledger }: JudgingContext): boolean {
-  const { baseline } = step.incarnation;
-  if (step.number < baseline) return true;
-  if (step.type === 'publish') return step.parents.some((parent) => parent < baseline);
+/** Whether the step, or what led to it, was observed before the number that `firstOf` gives for that incarnation. */
+export function reachesBackBefore(step: TrailStep, firstOf: (incarnation: string) => number): boolean {
+  const first = firstOf(step.incarnation.id);
+  if (step.number < first) return true;
+  if (step.type === 'publish') return step.parents.some((parent) => parent < first);
   const at = step.message.lastIndexOf(':');
-  return (
-    Number(step.message.slice(at + 1)) < (ledger.incarnations.get(step.message.slice(0, at))?.baseline ?? 0)
-  );
+  return Number(step.message.slice(at + 1)) < firstOf(step.message.slice(0, at));
 }
 
 export function standingOf(trail: Trail, source: Source, context: JudgingContext): Standing {
@@ -37,7 +36,8 @@ export function standingOf(trail: Trail, source: Source, context: JudgingContext
     trail.publishes.some(
       (step) => step.component === source.component && has(step, 'wire') && trail.causesOf(step).length === 0,
     );
-  if (mayBeUnderWay || trail.steps.some((step) => beganBeforeWeWatched(step, context)))
+  const baselineOf = (id: string): number => context.ledger.incarnations.get(id)?.baseline ?? 0;
+  if (mayBeUnderWay || trail.steps.some((step) => reachesBackBefore(step, baselineOf)))
     return isOurs() ? 'unwatched' : 'outside';
   // An adapter that starts during the run may get deliveries before it gets the run's rules, and cannot evaluate those.
   return context.system.adaptersUseOwnRules || trail.deliveries.every((delivery) => has(delivery, 'ruled'))

@@ -15,7 +15,7 @@ export interface TrackerLimits {
 export type SavedKeys = {
   /** When each lifecycle or bundle was last heard of. */
   open: Map<string, number>;
-  /** The keys of the lifecycles that were closed, oldest first. */
+  /** The keys of the lifecycles whose count is final, oldest first. */
   counted: Set<string>;
 };
 

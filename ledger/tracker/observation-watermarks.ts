@@ -7,6 +7,13 @@ export interface Watermark {
   known: number;
   /** How many it was known to have made one period earlier. These should all have arrived by now. */
   owed: number;
+  /** Every observation that has gone missing has a number below `end`, and was made before `untilMs`. */
+  gap?: Gap | undefined;
+}
+
+export interface Gap {
+  end: number;
+  untilMs: number;
 }
 
 /**
@@ -23,13 +30,24 @@ export class ObservationWatermarks {
     return new Map([...this.marks].map(([id, { owed }]) => [id, owed]));
   }
 
+  /** For each incarnation with observations that are overdue, where the last of those lie. */
+  gapsIn(incarnations: ReadonlyMap<string, Incarnation>): Map<string, Gap> {
+    const gaps = new Map<string, Gap>();
+    for (const [id, { gap }] of this.marks)
+      if (gap && incarnations.get(id)?.seen.covers(0, gap.end) === false) gaps.set(id, gap);
+    return gaps;
+  }
+
   /** Moves on each mark that is at least one period old. */
   advance(nowMs: number, periodMs: number, incarnations: ReadonlyMap<string, Incarnation>): void {
     for (const id of this.marks.keys()) if (!incarnations.has(id)) this.marks.delete(id);
-    for (const [id, { total }] of incarnations) {
+    for (const [id, { total, seen }] of incarnations) {
       const mark = this.marks.get(id);
-      if (!mark || nowMs - mark.atMs >= periodMs)
-        this.marks.set(id, { atMs: nowMs, known: total, owed: mark?.known ?? total });
+      if (mark && nowMs - mark.atMs < periodMs) continue;
+      const owed = mark?.known ?? total;
+      const hasNewGap = !seen.covers(mark?.gap?.end ?? 0, owed);
+      const gap = hasNewGap ? { end: owed, untilMs: mark?.atMs ?? nowMs } : mark?.gap;
+      this.marks.set(id, { atMs: nowMs, known: total, owed, gap });
     }
   }
 }

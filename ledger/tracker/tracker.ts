@@ -5,7 +5,8 @@ import { isBundleKey } from '../../schemas/origin.js';
 import { assumeAnswered, type JudgingContext, type LifecycleRules } from '../context/judging-context.js';
 import type { Ledger } from '../fold/ledger.js';
 import { Judge, type Judgement } from '../judge/judge.js';
-import { count, doubts, emptyTally, isLost, type Outcome, type Tally } from '../outcome.js';
+import { count, doubts, isLost, type Outcome, type Tally } from '../outcome.js';
+import { ClosedCounts, type SavedCounts } from './closed-counts.js';
 import { countsOf, type LifecycleCounts } from './counts.js';
 import { HeldKeys, type SavedKeys, type TrackerLimits } from './held-keys.js';
 import { asDoubt, type JudgedScope, LiveJudge, type LiveState } from './live-judge.js';
@@ -21,8 +22,7 @@ export interface TrackerEvents {
 }
 
 /** The Tool stores this, so the names of the fields must stay. */
-export interface SavedTracker {
-  closed: Tally;
+export interface SavedTracker extends SavedCounts {
   keys: SavedKeys & { arrears?: Map<string, Watermark> };
 }
 
@@ -44,8 +44,9 @@ const recheck = { everyMs: 1000, maxLifecycles: 2000 };
  *
  * A lifecycle that has not succeeded is *open*. It may look lost while it only waits for a join, a retry or a late
  * batch, so it is called lost or unknown only when it is *overdue*, which means silent for `within`. That is withdrawn
- * if it moves again. After `retentionMs` of silence any lifecycle is *closed*: it is counted for good, and the ledger
- * forgets it. The tracker has no clock. Its owner passes the instant to each method, and calls them from a timer.
+ * if it moves again. After `retentionMs` of silence any lifecycle is *closed*, and the ledger forgets it. Only the
+ * latest losses and doubts are kept beyond that, so that they too can open again. The tracker has no clock. Its owner
+ * passes the instant to each method, and calls them from a timer.
  *
  * For example, with a `within` of 10 s, two events are sent at 0 s and a fault drops one. At 5 s the counts are one
  * succeeded and one open. From 10 s on, the open one is also overdue and lost. Closing them at 30 s changes no count.
@@ -57,7 +58,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
   readonly #watermarks = new ObservationWatermarks();
   readonly #succeeded = new Set<string>();
   readonly #open = new Map<string, OpenLifecycle>();
-  readonly #closed = emptyTally();
+  readonly #closed = new ClosedCounts();
   /** The keys that have had observations since the last refresh. */
   readonly #touched = new Set<string>();
   #rules: LifecycleRules;
@@ -101,13 +102,13 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     return this.#open;
   }
 
-  get closed(): Readonly<Tally> {
+  get closed(): Pick<ClosedCounts, 'standing' | 'withdrawn' | 'lostSince'> {
     return this.#closed;
   }
 
   /** The counts as of the last refresh and review. They include the closed lifecycles. */
   get counts(): LifecycleCounts {
-    const tally = { ...this.#closed };
+    const tally = { ...this.#closed.standing };
     let underWay = 0;
     for (const { outcome } of this.#open.values())
       if (outcome) count(tally, outcome);
@@ -170,22 +171,21 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     const judge = this.#judgeAt(nowMs, state);
     for (const { key, isEarly } of this.#held.removeLifecycles(nowMs, this.retentionMs)) {
       const outcome = this.#finalOutcomeOf(key, judge, isEarly);
-      if (outcome) {
-        count(this.#closed, outcome);
-        this.#held.noteClosed(key);
-        if (!this.#succeeded.has(key)) this.#noteLatency(outcome, nowMs);
-      }
+      if (outcome && !this.#succeeded.has(key)) this.#noteLatency(outcome, nowMs);
       this.#succeeded.delete(key);
       this.#open.delete(key);
       this.#touched.delete(key);
-      this.#ledger.forget(key);
+      const finalKey = outcome ? this.#closed.add(key, outcome, nowMs) : key;
+      if (finalKey === undefined) continue;
+      if (outcome) this.#held.noteClosed(finalKey);
+      this.#ledger.forget(finalKey);
     }
     for (const key of this.#held.removeBundles(nowMs, this.retentionMs)) this.#ledger.forget(key);
   }
 
   /** Judges every lifecycle afresh, and changes nothing. One that looks lost and is not yet overdue is `unknown`. */
   tally(nowMs: number, state: LiveState): Tally {
-    const [tally, judge] = [{ ...this.#closed }, this.judge(state)];
+    const [tally, judge] = [{ ...this.#closed.standing }, this.judge(state)];
     for (const key of this.#held.lifecycles.keys()) {
       const loss = this.#standingLossOf(key);
       const judgement = loss ? undefined : judge.judgementOf(key);
@@ -198,7 +198,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
   }
 
   judge(state: LiveState): LiveJudge {
-    return new LiveJudge(this.#ledger, this.#rules, state, this.#watermarks.owed);
+    return new LiveJudge(this.#ledger, this.#rules, state, this.#watermarks);
   }
 
   /** Takes an outage of the tracker's owner off each lifecycle's silence, since its observations were kept waiting. */
@@ -209,20 +209,22 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
 
   /** What a refresh and a review have found is not saved. They find it again in the restored ledger. */
   save(): SavedTracker {
-    return { closed: this.#closed, keys: { ...this.#held.save(), arrears: this.#watermarks.marks } };
+    return { ...this.#closed.save(), keys: { ...this.#held.save(), arrears: this.#watermarks.marks } };
   }
 
-  restore({ closed, keys }: SavedTracker): void {
-    Object.assign(this.#closed, closed);
+  restore({ keys, ...counts }: SavedTracker): void {
+    this.#closed.restore(counts);
     this.#held.restore(keys);
     for (const [id, mark] of keys.arrears ?? []) this.#watermarks.marks.set(id, mark);
     this.#ends = undefined;
   }
 
   #hear(key: string, nowMs: number): void {
-    // A late observation of a closed lifecycle must not start it again.
+    // A late observation of a lifecycle whose count is final must not start it again.
     if (this.#held.wasClosed(key)) return this.#ledger.forget(key);
     if (this.#open.get(key)?.isCycling) return;
+    const counted = this.#closed.withdraw(key);
+    if (counted) this.emit('withdrawn', key, counted);
     this.#held.hear(key, nowMs);
     this.#withdraw(key);
     if (this.#ends) this.#touched.add(key);

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { nowMs } from '../../base/clock.js';
 import { InputError } from '../../base/errors.js';
-import { clockSlackMs } from '../testbed/systems/live-attachment.js';
+import { clockSlackMs } from '../../ledger/tracker/live-judge.js';
 import type { Testbed } from '../testbed/testbed.js';
 import { encodeBodies } from '../workload/encoding.js';
 import { Injector } from './injection/injector.js';

@@ -87,7 +87,7 @@ export class Watch {
     return this.tracker.counts;
   }
 
-  /** Counts for good, and forgets, the lifecycles that have long been silent. */
+  /** Closes the lifecycles that have long been silent. */
   retire(nowMs: number): void {
     this.tracker.closeSilent(nowMs, this.#liveState);
   }

@@ -76,7 +76,7 @@ class Followers {
       },
       `at ${nowMs} ms`,
     ).to.deep.equal({
-      // The Tool never stops, so its `open` is the backlog, and leaves out what it has counted for good.
+      // The Tool never stops, so its `open` is the backlog, and leaves out what it has closed.
       tool: { ...run, open: open - this.tool.closed.lost - this.tool.closed.unknown },
       console: run,
       page: { succeeded, open: open - overdue, lost, unknown: overdue - lost },
@@ -154,6 +154,70 @@ describe('the lifecycles of a running system, as a run, the console and the Tool
     expect(followers.countsAt(61_000)).to.include({ emitted: 3, succeeded: 2 });
   });
 
+  it('withdraw a loss when the event moves again, even after it was closed and the Tool replaced', () => {
+    const { story, billing, sink, followers } = pipeline();
+    sink.handle(billing.handle(story.emit('fine'), 'out'));
+    const held = billing.take(story.emit('held')).does('acked', 'finished');
+    billing.miss(story.emit('dropped'));
+    followers.receiveAll(0);
+    for (const nowMs of [10_000, 30_000, 200_000])
+      expect(followers.countsAt(nowMs)).to.include({ emitted: 3, succeeded: 1, lost: 2 });
+    expect(followers.tool.lostWithin(300_000)).to.equal(2);
+    followers.replaceTool();
+    sink.handle(held.send('out'));
+    followers.receiveAll(201_000, [billing, sink]);
+    for (const nowMs of [201_000, 240_000])
+      expect(followers.countsAt(nowMs)).to.include({ emitted: 3, succeeded: 2, lost: 1 });
+    expect(followers.tool.closed).to.include({ emitted: 3, succeeded: 2, failed: 0, neverEntered: 1 });
+    expect(followers.tool.withdrawn).to.include({ emitted: 1, failed: 1 });
+    expect([300_000, 200_000].map((periodMs) => followers.tool.lostWithin(periodMs))).to.deep.equal([1, 0]);
+  });
+
+  it('keep only the last 10,000 losses revocable', () => {
+    const { story, billing, sink } = pipeline();
+    const held = Array.from({ length: 10_001 }, (_, n) => billing.take(story.emit(`held-${n}`)));
+    for (const delivery of held) delivery.does('acked', 'finished');
+    const tool = Object.assign(Followers.newTool(), { rules: rulesWith({ withinMs }) });
+    function closedAfter(nowMs) {
+      for (const batch of story.processes.flatMap((process) => process.batches())) tool.add(batch, nowMs);
+      tool.sweep(
+        story.processes.map(({ id }) => id),
+        nowMs + 30_000,
+      );
+      return tool.closed;
+    }
+    expect(closedAfter(0)).to.include({ lost: 10_001 });
+    for (const delivery of held) sink.handle(delivery.send('out'));
+    expect(closedAfter(40_000)).to.include({ emitted: 10_001, succeeded: 10_000, lost: 1 });
+  });
+
+  it('are exact for the events that begin after a late start, and doubt only the earlier ones', () => {
+    const { story, billing, sink, followers } = pipeline();
+    const [queued, halfSeen] = [story.emit('queued'), billing.take(story.emit('half seen'))];
+    sink.handle(halfSeen.send('out'));
+    const missed = story.processes.map(({ rows }) => rows.length);
+    function receiveTheRest() {
+      for (const [index, process] of story.processes.entries())
+        for (const batch of process.batches(1).slice(missed[index], -1))
+          followers.receive(batch, batch.sentAtMs);
+    }
+    billing.miss(story.emit('as it joined'));
+    receiveTheRest();
+    followers.countsAt(100);
+
+    story.nowMs = 3000;
+    halfSeen.does('acked', 'finished');
+    billing.miss(queued);
+    sink.handle(billing.handle(story.emit('fine'), 'out'));
+    billing.miss(story.emit('dropped'));
+    billing.handle(story.emit('swallowed'));
+    receiveTheRest();
+    for (const nowMs of [4000, 5000]) followers.countsAt(nowMs);
+    expect(followers.countsAt(60_000)).to.include({ succeeded: 1, lost: 2 });
+    const lost = followers.book.listed.filter(({ isSure }) => isSure);
+    expect(lost.map(({ key }) => key)).to.have.members(['dropped', 'swallowed']);
+  });
+
   it('have no loss where only the observations of an event were lost', () => {
     const { story, billing, sink, followers } = pipeline();
     const delivery = billing.take(story.emit('fine')).does('acked', 'finished');
@@ -207,6 +271,7 @@ const fates = {
   acksFirst: ['ackOnly', 'sendHeld', 'finish'],
   heldBriefly: ['ackOnly', 3000, 'sendHeld', 'finish'],
   heldPastWithin: ['ackOnly', 15_000, 'sendHeld', 'finish'],
+  heldPastRetention: ['ackOnly', 33_000, 'sendHeld', 'finish'],
 };
 const standingAfter = {
   emit: 'queued',
@@ -281,7 +346,8 @@ function play(history, check) {
     busyUntilTick = Math.max(busyUntilTick, tick + delayTicks + 2);
   }
 
-  for (let tick = 0; tick <= 120; tick += tick < 80 ? 1 : 10) {
+  for (let tick = 0; tick <= 120; tick += tick < 100 ? 1 : 10) {
+    story.nowMs = tick * tickMs;
     for (const event of events) if (event.nextTick === tick && event.steps.length > 0) step(event, tick);
     for (const [atTick, batches] of arrivals)
       if (atTick === tick) for (const batch of batches) followers.receive(batch, tick * tickMs);

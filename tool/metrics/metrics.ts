@@ -6,7 +6,9 @@ import { scopeLabels } from './scope-labels.js';
 import type { SystemModel } from '../model/system-model.js';
 import type { ComponentTraffic } from '../model/traffic.js';
 
-const classes = ['succeeded', 'failed', 'neverEntered', 'unknown', 'refused'] as const;
+const revocableClasses = ['failed', 'neverEntered', 'unknown'] as const;
+const classes = ['succeeded', ...revocableClasses, 'refused'] as const;
+const recentMs = 300_000;
 
 /** The Tool's Prometheus metrics. Most are read from the systems' models at the time of a scrape. */
 export class Metrics {
@@ -54,7 +56,21 @@ export class Metrics {
       'lifecycles_total',
       'Lifecycles that have been counted.',
       ['class'],
-      ({ ledger }) => classes.map((name) => [{ class: name }, ledger.closed[name]]),
+      ({ ledger }) => classes.map((name) => [{ class: name }, ledger.closed[name] + ledger.withdrawn[name]]),
+    );
+    this.#derive(
+      'counter',
+      'withdrawn_lifecycles_total',
+      'Lifecycles that were counted as lost or unknown, and then moved again.',
+      ['class'],
+      ({ ledger }) => revocableClasses.map((name) => [{ class: name }, ledger.withdrawn[name]]),
+    );
+    this.#derive(
+      'gauge',
+      'recent_losses',
+      'Lifecycles that were counted as lost in the last five minutes, and have not moved since.',
+      [],
+      ({ ledger }) => [[{}, ledger.lostWithin(recentMs)]],
     );
     this.#derive('gauge', 'open_lifecycles', 'Lifecycles not yet counted.', [], ({ ledger }) => [
       [{}, ledger.openCount],

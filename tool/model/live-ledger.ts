@@ -68,9 +68,19 @@ export class LiveLedger {
     this.#tracker.rules = rules;
   }
 
-  /** The lifecycles of this partition that have been counted for good. */
+  /** The closed lifecycles of this partition. */
   get closed(): Readonly<Tally> {
-    return this.#tracker.closed;
+    return this.#tracker.closed.standing;
+  }
+
+  /** The lifecycles of this partition that were closed as lost or unknown, and then moved again. */
+  get withdrawn(): Readonly<Tally> {
+    return this.#tracker.closed.withdrawn;
+  }
+
+  /** How many of this partition's losses were counted within this time of the last sweep, and still stand. */
+  lostWithin(periodMs: number): number {
+    return this.#tracker.closed.lostSince(this.#sweptAtMs - periodMs);
   }
 
   /** How many lifecycles of this partition have not been closed yet. */
@@ -163,9 +173,9 @@ export class LiveLedger {
     this.#sweptAtMs = nowMs;
     this.#tracker.closeSilent(nowMs, { alive });
     this.topology.forgetIdleQueues();
-    for (const [id, heardAtMs] of this.#heardAtMs) {
+    for (const id of this.#ledger.incarnations.keys()) {
       // After this long, every lifecycle that the process could have touched has been closed.
-      if (nowMs - heardAtMs <= 3 * this.#tracker.retentionMs) continue;
+      if (nowMs - (this.#heardAtMs.get(id) ?? -Infinity) <= 3 * this.#tracker.retentionMs) continue;
       this.#heardAtMs.delete(id);
       this.#ledger.incarnations.delete(id);
     }
@@ -178,11 +188,11 @@ export class LiveLedger {
   }
 
   save(): SavedLiveLedger {
-    const { closed, keys } = this.#tracker.save();
+    const { keys, ...counts } = this.#tracker.save();
     return {
       ledger: this.#ledger.save(),
       rules: this.#tracker.rules,
-      closed,
+      ...counts,
       keys: { ...keys, heardAtMs: this.#heardAtMs, others: this.#others },
     };
   }

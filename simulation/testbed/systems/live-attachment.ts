@@ -2,6 +2,7 @@ import { nowMs, sleep, wallMs } from '../../../base/clock.js';
 import { InputError, messageOf } from '../../../base/errors.js';
 import { plain, quoted } from '../../../base/text.js';
 import type { LifecycleRules } from '../../../ledger/context/judging-context.js';
+import { clockSlackMs } from '../../../ledger/tracker/live-judge.js';
 import { encode } from '../../../schemas/codec.js';
 import type { Scenario } from '../../scenario/scenario.js';
 import { type CommandSender, leaseMs, renewEveryMs } from '../monitor/command-sender.js';
@@ -12,8 +13,6 @@ import type { JoinPoint } from './system-under-test.js';
 const settleMs = 1000;
 /** An adapter that has just lost the broker may take this long to reconnect and answer. */
 const answerTimeoutMs = 4000;
-/** An adapter's times are put on our clock by when its batches arrive, so they may be late by this much. */
-export const clockSlackMs = 250;
 
 /**
  * Lends the scenario's lifecycle rules to the adapters of a system that is already running. Each adapter answers with
