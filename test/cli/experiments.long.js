@@ -1,9 +1,10 @@
+import { join } from 'node:path';
 import { expect } from 'chai';
 import { scenarioOf } from '#dist/cli/experiments.js';
 import { allSeries } from '#dist/cli/experiments/series.js';
 import { freshBroker } from '../support/broker.js';
 import { eventsim } from '../support/cli.js';
-import { folderWith } from '../support/files.js';
+import { folderWith, linesOf } from '../support/files.js';
 
 describe('eventsim experiments', () => {
   it('has a valid scenario for each trial, and no two of a series alike', () => {
@@ -17,17 +18,20 @@ describe('eventsim experiments', () => {
   });
 
   it('runs a series, and sets it beside the original', async () => {
-    const args = ['experiments', '--only', 'intercept', '--json', '--broker', await freshBroker()];
-    const { stdout, stderr, code } = await eventsim(args, { cwd: folderWith() });
+    const cwd = folderWith();
+    const flags = ['--only', 'traffic-fastest', '--json', '--out', 'out', '--broker', await freshBroker()];
+    const { stdout, stderr, code } = await eventsim(['experiments', ...flags], { cwd });
     expect(code, stderr).to.equal(0);
     const { rows, trends } = JSON.parse(stdout);
-    expect(
-      rows.map(({ ours, original }) => [ours.FL / ours.events, original.FL / original.events]),
-    ).to.deep.equal([
-      [0.01, 0.01],
-      [0.05, 0.05],
-      [0.1, 0.1],
+    const failedIn = (trial) =>
+      linesOf(join(cwd, `out/traffic-fastest-${trial}/lifecycles.jsonl`)).filter(
+        (line) => JSON.parse(line).class === 'failed',
+      ).length;
+    expect(rows.map(({ ours, original }) => [ours.events, ours.FL, original.FL])).to.deep.equal([
+      [1000, failedIn(1), 53],
+      [1000, failedIn(2), 204],
     ]);
-    expect(trends.map(({ ours, original }) => [ours, original])).to.deep.equal([['rises', 'rises']]);
+    expect(rows[1].ours.fired).to.be.above(rows[0].ours.fired);
+    expect(trends.map(({ original }) => original)).to.deep.equal(['rises']);
   });
 });

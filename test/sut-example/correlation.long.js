@@ -30,7 +30,7 @@ function expectRightResults({ recording }) {
 }
 
 describe('the correlation example', () => {
-  // The test of `eventsim experiments` drops 10, 50 and 100 in the fragile mode.
+  // The slow test of `eventsim experiments` drops 10, 50 and 100 in the fragile mode.
   it('fails exactly 50 of 1,000 for as many drops from YStdDev to DevProd, even when hardened', async () => {
     const count = 50;
     const scenario = parse(readFileSync(join(example, 'intercept.yaml'), 'utf8'));

@@ -90,7 +90,7 @@ describe('the live ledger', () => {
     expect(ledger.tally(alive)).to.include({ emitted: 3, unknown: 0, lost: 3 });
   });
 
-  it('counts an acked event that is held past the retention once, as lost', () => {
+  it('withdraws the loss of an acked event that was held past the retention, and counts it once', () => {
     const countedWith = (retentionMs) => {
       const story = new Story();
       const [join, sink] = [story.start('join', 'in'), story.start('sink', 'out')];
@@ -106,10 +106,10 @@ describe('the live ledger', () => {
       sink.handle(held.send('out'));
       hear(5000);
       ledger.sweep(alive, 20_000);
-      return ledger.closed;
+      return { ...ledger.closed, withdrawn: ledger.withdrawn.lost };
     };
-    expect(countedWith(4000)).to.include({ emitted: 2, succeeded: 1, lost: 1 });
-    expect(countedWith(8000)).to.include({ emitted: 2, succeeded: 2, lost: 0 });
+    expect(countedWith(4000)).to.include({ emitted: 2, succeeded: 2, lost: 0, withdrawn: 1 });
+    expect(countedWith(8000)).to.include({ emitted: 2, succeeded: 2, lost: 0, withdrawn: 0 });
   });
 
   describe('when the sink has reported an event, and billing has not', () => {
