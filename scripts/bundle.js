@@ -22,7 +22,7 @@ const { outputFiles, metafile } = await build({
   external: ['testcontainers'],
   // The CommonJS libraries in the bundle require Node's own modules.
   banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
-  plugins: [{ name: 'module-urls', setup: ({ onLoad }) => onLoad({ filter: /\.ts$/ }, withOwnUrl) }],
+  plugins: [{ name: 'module-urls', setup: (plugin) => plugin.onLoad({ filter: /\.ts$/ }, withOwnUrl) }],
   metafile: true,
   write: false,
   logLevel: 'warning',

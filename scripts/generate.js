@@ -14,7 +14,7 @@ import { withTables } from './manual-tables.js';
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const read = (path) => readFileSync(path, 'utf8');
 const filesIn = (folder, ending) =>
-  readdirSync(folder, { recursive: true })
+  readdirSync(folder, { recursive: true, encoding: 'utf8' })
     .toSorted()
     .filter((name) => name.endsWith(ending))
     .map((name) => `${folder}/${name}`);

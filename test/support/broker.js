@@ -26,14 +26,15 @@ const ownBroker = () =>
  * tests that need none never wait for it.
  */
 export async function shareBroker() {
-  const server = createServer(async (request, response) => {
+  async function answer(request, response) {
     try {
       const [name, ...args] = await json(request);
       response.end(await (await ownBroker())[name](...args));
     } catch (error) {
       response.writeHead(500).end(error.message);
     }
-  });
+  }
+  const server = createServer((request, response) => void answer(request, response));
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');
   process.env.TEST_BROKER_OWNER = `http://127.0.0.1:${server.address().port}`;
 }
