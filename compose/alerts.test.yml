@@ -3,13 +3,11 @@ rule_files: [alerts.yml]
 tests:
   - interval: 1m
     input_series:
-      # The first loss is withdrawn after a minute, and the second stands.
-      - { series: 'eventsim_recent_losses{system="shop",version="1"}', values: 0x4 1 1 0x3 1x4 }
+      - { series: 'eventsim_standing_losses{system="shop",version="1"}', values: 0x10 1x4 }
     alert_rule_test:
-      - { alertname: EventSimEventsLost, eval_time: 6m }
       - { alertname: EventSimEventsLost, eval_time: 10m }
       - alertname: EventSimEventsLost
-        eval_time: 13m
+        eval_time: 12m
         exp_alerts:
           - exp_labels: { system: shop, version: '1', severity: critical }
             exp_annotations: { summary: 'shop is losing events' }

@@ -2,9 +2,7 @@ groups:
   - name: eventsim
     rules:
       - alert: EventSimEventsLost
-        expr: sum by (system, version) (eventsim_recent_losses) > 0
-        # An event that was only held up has this long to move again.
-        for: 2m
+        expr: sum by (system, version) (eventsim_standing_losses) > 0
         labels: { severity: critical }
         annotations: { summary: '{{ $labels.system }} is losing events' }
       - alert: EventSimComponentDown

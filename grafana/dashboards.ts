@@ -18,18 +18,15 @@ const nodes = `sum by (id) (${named(deliveries, 'id', 'component')}) or sum by (
 const edges = `sum by (id, source, target) (${named(named(named(deliveries, 'source', 'from'), 'target', 'component'), 'id', 'from', 'component')})`;
 
 const lostIn = (metric: string): string =>
-  `sum(increase(${of(metric, 'class=~"failed|neverEntered"')}[$__range]))`;
+  `round(sum(increase(${of(metric, 'class=~"failed|neverEntered"')}[$__range])))`;
 
 const overview = dashboard('eventsim-overview', 'EventSim: overview', 'eventsim_instances', [
-  figure('Instances', 'none', `sum(${of('instances')})`),
-  figure('Components down', 'none', `sum(sum by (component) (${of('instances')}) == bool 0)`, true),
-  figure('Succeeded', 'cps', `sum(${rate(of('lifecycles_total', 'class="succeeded"'))})`),
-  figure(
-    'Lost in this time',
-    'none',
-    `clamp_min(round(${lostIn('lifecycles_total')} - ${lostIn('withdrawn_lifecycles_total')}), 0)`,
-    true,
-  ),
+  figure('Instances', 'none', `sum(${of('instances')})`).span(8),
+  figure('Components down', 'none', `sum(sum by (component) (${of('instances')}) == bool 0)`, true).span(8),
+  figure('Succeeded', 'cps', `sum(${rate(of('lifecycles_total', 'class="succeeded"'))})`).span(8),
+  figure('Losses that stand, of the last minutes', 'none', `sum(${of('standing_losses')})`, true).span(8),
+  figure('Counted as lost in this time', 'none', lostIn('lifecycles_total')).span(8),
+  figure('Losses withdrawn in this time', 'none', lostIn('withdrawn_lifecycles_total')).span(8),
   nodeGraph('Messages per second', named(`(${nodes})`, 'title', 'id'), edges),
   chart('Lifecycles counted', 'cps', { '{{class}}': `sum by (class) (${rate(of('lifecycles_total'))})` }),
   chart('Handling time, p99', 's', { '{{component}}': p99(of('handling_seconds_bucket'), 'component') }),

@@ -19,6 +19,13 @@ export function reachesBackBefore(step: TrailStep, firstOf: (incarnation: string
   return Number(step.message.slice(at + 1)) < firstOf(step.message.slice(0, at));
 }
 
+/** The proxy does not see what caused a publish, so the next hop of an event whose start we missed looks like a new one. */
+export const mayBeNextHop = (trail: Trail, source: Source, { ledger }: JudgingContext): boolean =>
+  ledger.flow.receivers.has(source.component) &&
+  trail.publishes.some(
+    (step) => step.component === source.component && has(step, 'wire') && trail.causesOf(step).length === 0,
+  );
+
 export function standingOf(trail: Trail, source: Source, context: JudgingContext): Standing {
   const { cutoffMs = Infinity, followedMs = -Infinity, settledMs } = context.system;
   // An event that we sent, or that one of our faults hit, must be accounted for whenever it began.
@@ -28,14 +35,7 @@ export function standingOf(trail: Trail, source: Source, context: JudgingContext
     );
   if ((source.startMs > cutoffMs || source.startMs < followedMs) && !isOurs()) return 'outside';
   if (settledMs === undefined) return 'judged';
-  // The proxy does not see what caused a publish, so the next hop of an event from before the run looks like a new
-  // event.
-  const mayBeUnderWay =
-    source.startMs < settledMs &&
-    context.ledger.flow.receivers.has(source.component) &&
-    trail.publishes.some(
-      (step) => step.component === source.component && has(step, 'wire') && trail.causesOf(step).length === 0,
-    );
+  const mayBeUnderWay = source.startMs < settledMs && mayBeNextHop(trail, source, context);
   const baselineOf = (id: string): number => context.ledger.incarnations.get(id)?.baseline ?? 0;
   if (mayBeUnderWay || trail.steps.some((step) => reachesBackBefore(step, baselineOf)))
     return isOurs() ? 'unwatched' : 'outside';

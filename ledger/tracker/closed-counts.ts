@@ -1,72 +1,61 @@
-import { count, doubts, emptyTally, isLost, type Outcome, type Tally } from '../outcome.js';
-
-interface ClosedLifecycle {
-  outcome: Outcome;
-  closedAtMs: number;
-}
+import { count, emptyTally, isLost, type Outcome, type Tally } from '../outcome.js';
 
 /** The Tool stores this, so the names of the fields must stay. Release 1 stored only `closed`. */
 export interface SavedCounts {
   closed: Tally;
   withdrawn?: Tally;
-  revocable?: Map<string, ClosedLifecycle>;
+  lossesBySecond?: Map<number, number>;
 }
 
-/** Losses and doubts each have this bound, so that a flood of doubts can't push the losses out. */
-const maxRevocable = 10_000;
+/** A loss that is younger than the first age may well be withdrawn yet. One older than the second is no longer news. */
+const standingAges = { fromS: 120, toS: 420 };
 
-/**
- * Counts the lifecycles that have been closed. An event that looks lost may only be held for a long time, in a batch or
- * a retry queue. So the latest losses and doubts are *revocable*: their count is withdrawn if they move again.
- */
+const secondOf = (timeMs: number): number => Math.floor(timeMs / 1000);
+
+/** Counts the lifecycles that have been closed, and those whose count was withdrawn because they moved again. */
 export class ClosedCounts {
   /** The closed lifecycles whose count stands. */
   readonly standing = emptyTally();
   /** The counts that were made and then withdrawn. */
   readonly withdrawn = emptyTally();
-  /** Both maps have the oldest first. */
-  readonly #losses = new Map<string, ClosedLifecycle>();
-  readonly #doubts = new Map<string, ClosedLifecycle>();
+  /** How many of the losses that stand were counted in each recent second, oldest first. */
+  #lossesBySecond = new Map<number, number>();
 
-  /** Counts a lifecycle. Returns the key, if any, whose count has thereby become final: this one, or an old one. */
-  add(key: string, outcome: Outcome, nowMs: number): string | undefined {
+  add(outcome: Outcome, nowMs: number): void {
     count(this.standing, outcome);
-    // A cycle never stops moving, and its steps would pile up.
-    if (!('loss' in outcome) || outcome.loss.cause === doubts.cycling) return key;
-    const revocable = this.#mapFor(outcome).set(key, { outcome, closedAtMs: nowMs });
-    const [oldest] = revocable.keys();
-    if (oldest === undefined || revocable.size <= maxRevocable) return undefined;
-    revocable.delete(oldest);
-    return oldest;
+    if (!isLost(outcome)) return;
+    const [losses, now] = [this.#lossesBySecond, secondOf(nowMs)];
+    losses.set(now, (losses.get(now) ?? 0) + 1);
+    for (const second of losses.keys()) {
+      if (now - second <= standingAges.toS) break;
+      losses.delete(second);
+    }
   }
 
-  /** Withdraws the lifecycle's count if that is revocable, and returns the outcome that it had. */
-  withdraw(key: string): Outcome | undefined {
-    const { outcome } = this.#losses.get(key) ?? this.#doubts.get(key) ?? {};
-    if (!outcome) return undefined;
-    this.#mapFor(outcome).delete(key);
+  withdraw(outcome: Outcome, closedAtMs: number): void {
     count(this.standing, outcome, -1);
     count(this.withdrawn, outcome);
-    return outcome;
+    const losses = this.#lossesBySecond.get(secondOf(closedAtMs));
+    if (isLost(outcome) && losses) this.#lossesBySecond.set(secondOf(closedAtMs), losses - 1);
   }
 
-  /** How many of the losses that were counted since then still stand. It can't exceed the bound on revocable ones. */
-  lostSince(fromMs: number): number {
-    return [...this.#losses.values()].filter(({ closedAtMs }) => closedAtMs >= fromMs).length;
+  /** How many losses have stood for between two and seven minutes. */
+  standingLossesAt(nowMs: number): number {
+    let sum = 0;
+    for (const [second, losses] of this.#lossesBySecond) {
+      const ageS = secondOf(nowMs) - second;
+      if (ageS >= standingAges.fromS && ageS <= standingAges.toS) sum += losses;
+    }
+    return sum;
   }
 
   save(): SavedCounts {
-    const revocable = new Map([...this.#losses, ...this.#doubts]);
-    return { closed: this.standing, withdrawn: this.withdrawn, revocable };
+    return { closed: this.standing, withdrawn: this.withdrawn, lossesBySecond: this.#lossesBySecond };
   }
 
-  restore({ closed, withdrawn, revocable }: SavedCounts): void {
+  restore({ closed, withdrawn, lossesBySecond }: SavedCounts): void {
     Object.assign(this.standing, closed);
     Object.assign(this.withdrawn, withdrawn);
-    for (const [key, lifecycle] of revocable ?? []) this.#mapFor(lifecycle.outcome).set(key, lifecycle);
-  }
-
-  #mapFor(outcome: Outcome): Map<string, ClosedLifecycle> {
-    return isLost(outcome) ? this.#losses : this.#doubts;
+    this.#lossesBySecond = new Map(lossesBySecond);
   }
 }

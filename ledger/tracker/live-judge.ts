@@ -5,9 +5,10 @@ import {
   type SystemState,
 } from '../context/judging-context.js';
 import type { Ledger } from '../fold/ledger.js';
+import { has } from '../fold/steps.js';
 import { Judge, type Judgement } from '../judge/judge.js';
-import { reachesBackBefore } from '../judge/standing.js';
-import { causesByAbsence, isLost, type Outcome } from '../outcome.js';
+import { mayBeNextHop, reachesBackBefore } from '../judge/standing.js';
+import { causesByAbsence, doubts, isLost, type Outcome } from '../outcome.js';
 import type { Gap, ObservationWatermarks } from './observation-watermarks.js';
 
 /** Which lifecycles are to be judged at all. A run that joins a running system leaves some of them out. */
@@ -25,6 +26,10 @@ export const asDoubt = (outcome: Outcome): Outcome =>
 
 /** An adapter's times are put on our clock by when its batches arrive, so they may be late by this much. */
 export const clockSlackMs = 250;
+
+const noGaps: ReadonlyMap<string, number> = new Map();
+
+const beganAfter = ({ source }: Judgement, timeMs: number): boolean => source.startMs > timeMs + clockSlackMs;
 
 /** A judge that doubts a loss which rests only on an empty queue. */
 class CautiousJudge {
@@ -56,11 +61,11 @@ class CautiousJudge {
  * Tool that starts after the application, and misses all that came before, is sure of the events that begin later.
  */
 export class LiveJudge {
-  readonly #ofAll: CautiousJudge;
-  /** For the lifecycles that began after every gap. Undefined if there is no gap. */
-  readonly #afterGaps: CautiousJudge | undefined;
+  readonly #newJudge: (gapEnds: ReadonlyMap<string, number>) => CautiousJudge;
   readonly #gaps: ReadonlyMap<string, Gap>;
-  readonly #gapsOverMs: number;
+  readonly #forgottenGapsUntilMs: number;
+  /** A judge for each number of gaps that it leaves aside. Those are always the ones that were over first. */
+  readonly #judges = new Map<number, CautiousJudge>();
 
   constructor(
     ledger: Ledger,
@@ -69,29 +74,47 @@ export class LiveJudge {
     watermarks: ObservationWatermarks,
   ) {
     const state = { ...rest, answers: assumeAnswered(alive), owed: watermarks.owed };
-    const gaps = (this.#gaps = watermarks.gapsIn(ledger.incarnations));
-    const gapEnds = new Map([...gaps].map(([id, { end }]) => [id, end]));
-    this.#gapsOverMs = [...gaps.values()].reduce((last, { untilMs }) => Math.max(last, untilMs), -Infinity);
-    this.#ofAll = new CautiousJudge(ledger, rules, state);
-    this.#afterGaps = gaps.size > 0 ? new CautiousJudge(ledger, rules, { ...state, gapEnds }) : undefined;
+    this.#newJudge = (gapEnds) => new CautiousJudge(ledger, rules, { ...state, gapEnds });
+    this.#gaps = watermarks.gapsIn(ledger.incarnations);
+    this.#forgottenGapsUntilMs = watermarks.forgottenGapsUntilMs;
   }
 
   get context(): JudgingContext {
-    return this.#ofAll.judge.context;
+    return this.#judgeWithout().judge.context;
   }
 
   judgementOf(key: string): Judgement | undefined {
-    const judgement = this.#ofAll.judgementOf(key);
-    return this.#afterGaps && judgement?.outcome.class === 'unknown' && this.#beganAfterGaps(judgement)
-      ? this.#afterGaps.judgementOf(key)
-      : judgement;
+    let judgement = this.#judgeWithout().judgementOf(key);
+    if (judgement?.outcome.class === 'unknown') {
+      const gapEnds = this.#gapsBefore(judgement);
+      if (gapEnds.size > 0) judgement = this.#judgeWithout(gapEnds).judgementOf(key);
+    }
+    if (!judgement || !isLost(judgement.outcome) || beganAfter(judgement, this.#forgottenGapsUntilMs))
+      return judgement;
+    return {
+      ...judgement,
+      outcome: { class: 'unknown', loss: { ...judgement.outcome.loss, cause: doubts.blind } },
+    };
   }
 
-  #beganAfterGaps({ source, trail }: Judgement): boolean {
-    const gapEndOf = (id: string): number => this.#gaps.get(id)?.end ?? 0;
-    return (
-      source.startMs > this.#gapsOverMs + clockSlackMs &&
-      !trail.steps.some((step) => reachesBackBefore(step, gapEndOf))
+  #judgeWithout(gapEnds: ReadonlyMap<string, number> = noGaps): CautiousJudge {
+    let judge = this.#judges.get(gapEnds.size);
+    if (!judge) this.#judges.set(gapEnds.size, (judge = this.#newJudge(gapEnds)));
+    return judge;
+  }
+
+  /** Where each gap ends that was over before the lifecycle began. There are none if we may have missed its beginning. */
+  #gapsBefore(judgement: Judgement): ReadonlyMap<string, number> {
+    const { trail, source } = judgement;
+    const gapEnds = new Map(
+      [...this.#gaps].flatMap(([id, { end, untilMs }]) =>
+        beganAfter(judgement, untilMs) ? [[id, end]] : [],
+      ),
     );
+    const mayBeOlder =
+      mayBeNextHop(trail, source, this.context) ||
+      trail.deliveries.some((delivery) => delivery.from === '' && has(delivery, 'redelivered')) ||
+      trail.steps.some((step) => reachesBackBefore(step, (id) => this.#gaps.get(id)?.end ?? 0));
+    return mayBeOlder ? noGaps : gapEnds;
   }
 }

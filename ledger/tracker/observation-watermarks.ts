@@ -24,6 +24,8 @@ export interface Gap {
 export class ObservationWatermarks {
   /** The latest mark of each incarnation. */
   readonly marks = new Map<string, Watermark>();
+  /** Until when the incarnations that have been forgotten may have done things unseen. */
+  forgottenGapsUntilMs = -Infinity;
 
   /** For each incarnation, how many of its observations should have arrived by now. */
   get owed(): Map<string, number> {
@@ -36,6 +38,11 @@ export class ObservationWatermarks {
     for (const [id, { gap }] of this.marks)
       if (gap && incarnations.get(id)?.seen.covers(0, gap.end) === false) gaps.set(id, gap);
     return gaps;
+  }
+
+  forget(incarnation: Incarnation, heardAtMs: number): void {
+    if (incarnation.ending === undefined || incarnation.missing() > 0)
+      this.forgottenGapsUntilMs = Math.max(this.forgottenGapsUntilMs, heardAtMs);
   }
 
   /** Moves on each mark that is at least one period old. */

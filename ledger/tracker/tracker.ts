@@ -11,6 +11,7 @@ import { countsOf, type LifecycleCounts } from './counts.js';
 import { HeldKeys, type SavedKeys, type TrackerLimits } from './held-keys.js';
 import { asDoubt, type JudgedScope, LiveJudge, type LiveState } from './live-judge.js';
 import { ObservationWatermarks, type Watermark } from './observation-watermarks.js';
+import { type RevocableLifecycle, RevocableLifecycles } from './revocable.js';
 
 export interface TrackerEvents {
   /** A lifecycle was found to have succeeded, and took this long from end to end. */
@@ -24,6 +25,8 @@ export interface TrackerEvents {
 /** The Tool stores this, so the names of the fields must stay. */
 export interface SavedTracker extends SavedCounts {
   keys: SavedKeys & { arrears?: Map<string, Watermark> };
+  revocable?: Map<string, RevocableLifecycle>;
+  forgottenGapsUntilMs?: number;
 }
 
 interface OpenLifecycle {
@@ -59,6 +62,10 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
   readonly #succeeded = new Set<string>();
   readonly #open = new Map<string, OpenLifecycle>();
   readonly #closed = new ClosedCounts();
+  readonly #revocable = new RevocableLifecycles((key) => {
+    this.#held.noteClosed(key);
+    this.#ledger.forget(key);
+  });
   /** The keys that have had observations since the last refresh. */
   readonly #touched = new Set<string>();
   #rules: LifecycleRules;
@@ -102,7 +109,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     return this.#open;
   }
 
-  get closed(): Pick<ClosedCounts, 'standing' | 'withdrawn' | 'lostSince'> {
+  get closed(): Pick<ClosedCounts, 'standing' | 'withdrawn' | 'standingLossesAt'> {
     return this.#closed;
   }
 
@@ -175,12 +182,24 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
       this.#succeeded.delete(key);
       this.#open.delete(key);
       this.#touched.delete(key);
-      const finalKey = outcome ? this.#closed.add(key, outcome, nowMs) : key;
-      if (finalKey === undefined) continue;
-      if (outcome) this.#held.noteClosed(finalKey);
-      this.#ledger.forget(finalKey);
+      if (outcome) {
+        this.#closed.add(outcome, nowMs);
+        this.#revocable.add(key, outcome, nowMs, () => this.#ledger.stepsOf(key));
+      } else this.#ledger.forget(key);
     }
-    for (const key of this.#held.removeBundles(nowMs, this.retentionMs)) this.#ledger.forget(key);
+    for (const key of Array.from(this.#held.removeBundles(nowMs, this.retentionMs))) {
+      if (this.#revocable.membersOf(key).length > 0) this.#held.hear(key, nowMs);
+      else this.#ledger.forget(key);
+    }
+  }
+
+  /** Has the ledger forget a process that has long been silent. It was last heard of at `heardAtMs`. */
+  forgetIncarnation(id: string, heardAtMs: number): void {
+    const incarnation = this.#ledger.incarnations.get(id);
+    if (!incarnation) return;
+    this.#watermarks.forget(incarnation, heardAtMs);
+    this.#revocable.forgetIncarnation(id);
+    this.#ledger.incarnations.delete(id);
   }
 
   /** Judges every lifecycle afresh, and changes nothing. One that looks lost and is not yet overdue is `unknown`. */
@@ -209,11 +228,18 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
 
   /** What a refresh and a review have found is not saved. They find it again in the restored ledger. */
   save(): SavedTracker {
-    return { ...this.#closed.save(), keys: { ...this.#held.save(), arrears: this.#watermarks.marks } };
+    return {
+      ...this.#closed.save(),
+      keys: { ...this.#held.save(), arrears: this.#watermarks.marks },
+      revocable: this.#revocable.save(),
+      forgottenGapsUntilMs: this.#watermarks.forgottenGapsUntilMs,
+    };
   }
 
-  restore({ keys, ...counts }: SavedTracker): void {
+  restore({ keys, revocable = new Map(), forgottenGapsUntilMs = -Infinity, ...counts }: SavedTracker): void {
     this.#closed.restore(counts);
+    this.#revocable.restore(revocable);
+    this.#watermarks.forgottenGapsUntilMs = forgottenGapsUntilMs;
     this.#held.restore(keys);
     for (const [id, mark] of keys.arrears ?? []) this.#watermarks.marks.set(id, mark);
     this.#ends = undefined;
@@ -223,11 +249,19 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     // A late observation of a lifecycle whose count is final must not start it again.
     if (this.#held.wasClosed(key)) return this.#ledger.forget(key);
     if (this.#open.get(key)?.isCycling) return;
-    const counted = this.#closed.withdraw(key);
-    if (counted) this.emit('withdrawn', key, counted);
+    if (isBundleKey(key)) for (const member of this.#revocable.membersOf(key)) this.#hear(member, nowMs);
+    else this.#reopen(key, nowMs);
     this.#held.hear(key, nowMs);
     this.#withdraw(key);
     if (this.#ends) this.#touched.add(key);
+  }
+
+  #reopen(key: string, nowMs: number): void {
+    const closed = this.#revocable.take(key);
+    if (!closed) return;
+    this.#closed.withdraw(closed.outcome, closed.closedAtMs);
+    for (const bundle of closed.bundles) this.#held.hear(bundle, nowMs);
+    this.emit('withdrawn', key, closed.outcome);
   }
 
   /** Returns the lifecycles whose last judgement may be out of date. */

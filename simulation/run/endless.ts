@@ -55,7 +55,8 @@ export async function keepGoing({
   sampler.on('sample', ({ timeMs }) => {
     watch.retire(timeMs);
     for (const id of monitor.registry.forget(2 * watch.memoryMs, timeMs))
-      if (!fleet.workers.some(({ isPaused }) => isPaused)) monitor.ledger.incarnations.delete(id);
+      if (!fleet.workers.some(({ isPaused }) => isPaused))
+        watch.tracker.forgetIncarnation(id, timeMs - 2 * watch.memoryMs);
   });
   try {
     await injector.prepare();

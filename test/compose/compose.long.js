@@ -143,7 +143,8 @@ describe("the compose services' own commands, as local processes", () => {
     const empty = new Set([
       ...all.map(filled),
       'sum(eventsim_lifecycles_total{class="failed"}) > 0',
-      'ALERTS{alertname="EventSimEventsLost"}',
+      // The alert on losses reads this, and fires only after two minutes.
+      'eventsim_standing_losses{system="correlation"}',
     ]);
     await until(
       async () => {

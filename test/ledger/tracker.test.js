@@ -160,17 +160,15 @@ describe('the lifecycles of a running system, as a run, the console and the Tool
     const held = billing.take(story.emit('held')).does('acked', 'finished');
     billing.miss(story.emit('dropped'));
     followers.receiveAll(0);
-    for (const nowMs of [10_000, 30_000, 200_000])
+    for (const nowMs of [10_000, 30_000, 60_000])
       expect(followers.countsAt(nowMs)).to.include({ emitted: 3, succeeded: 1, lost: 2 });
-    expect(followers.tool.lostWithin(300_000)).to.equal(2);
     followers.replaceTool();
     sink.handle(held.send('out'));
-    followers.receiveAll(201_000, [billing, sink]);
-    for (const nowMs of [201_000, 240_000])
+    followers.receiveAll(61_000);
+    for (const nowMs of [61_000, 100_000])
       expect(followers.countsAt(nowMs)).to.include({ emitted: 3, succeeded: 2, lost: 1 });
     expect(followers.tool.closed).to.include({ emitted: 3, succeeded: 2, failed: 0, neverEntered: 1 });
     expect(followers.tool.withdrawn).to.include({ emitted: 1, failed: 1 });
-    expect([300_000, 200_000].map((periodMs) => followers.tool.lostWithin(periodMs))).to.deep.equal([1, 0]);
   });
 
   it('keep only the last 10,000 losses revocable', () => {

@@ -22,7 +22,7 @@ describe('a Tool that starts after the application', () => {
       for (const n of sent) channel.sendToQueue('in', Buffer.from(JSON.stringify({ id: `order-${n}`, n })));
       return channel.waitForConfirms();
     });
-    await eventually(async () => /eventsim_recent_losses{.*} 10\n/.test(await tool.metrics()));
+    await eventually(async () => /eventsim_lifecycles_total{.*"failed".*} 10\n/.test(await tool.metrics()));
     const { seen } = shop.witness();
     expect(sent.filter((n) => !seen.includes(n))).to.have.length(10);
     expect(await counts()).to.include({ lost: 10 });

@@ -8,7 +8,6 @@ import type { ComponentTraffic } from '../model/traffic.js';
 
 const revocableClasses = ['failed', 'neverEntered', 'unknown'] as const;
 const classes = ['succeeded', ...revocableClasses, 'refused'] as const;
-const recentMs = 300_000;
 
 /** The Tool's Prometheus metrics. Most are read from the systems' models at the time of a scrape. */
 export class Metrics {
@@ -67,10 +66,10 @@ export class Metrics {
     );
     this.#derive(
       'gauge',
-      'recent_losses',
-      'Lifecycles that were counted as lost in the last five minutes, and have not moved since.',
+      'standing_losses',
+      'Lifecycles that were counted as lost two to seven minutes ago, and have not moved since.',
       [],
-      ({ ledger }) => [[{}, ledger.lostWithin(recentMs)]],
+      ({ ledger }) => [[{}, ledger.standingLosses]],
     );
     this.#derive('gauge', 'open_lifecycles', 'Lifecycles not yet counted.', [], ({ ledger }) => [
       [{}, ledger.openCount],

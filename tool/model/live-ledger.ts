@@ -78,9 +78,9 @@ export class LiveLedger {
     return this.#tracker.closed.withdrawn;
   }
 
-  /** How many of this partition's losses were counted within this time of the last sweep, and still stand. */
-  lostWithin(periodMs: number): number {
-    return this.#tracker.closed.lostSince(this.#sweptAtMs - periodMs);
+  /** How many of this partition's losses had stood for between two and seven minutes at the last sweep. */
+  get standingLosses(): number {
+    return this.#tracker.closed.standingLossesAt(this.#sweptAtMs);
   }
 
   /** How many lifecycles of this partition have not been closed yet. */
@@ -173,11 +173,11 @@ export class LiveLedger {
     this.#sweptAtMs = nowMs;
     this.#tracker.closeSilent(nowMs, { alive });
     this.topology.forgetIdleQueues();
-    for (const id of this.#ledger.incarnations.keys()) {
-      // After this long, every lifecycle that the process could have touched has been closed.
-      if (nowMs - (this.#heardAtMs.get(id) ?? -Infinity) <= 3 * this.#tracker.retentionMs) continue;
+    for (const [id, heardAtMs] of this.#heardAtMs) {
+      // After this long, the lifecycles that the process touched have been closed, unless they are still moving.
+      if (nowMs - heardAtMs <= 3 * this.#tracker.retentionMs) continue;
       this.#heardAtMs.delete(id);
-      this.#ledger.incarnations.delete(id);
+      this.#tracker.forgetIncarnation(id, heardAtMs);
     }
   }
 
@@ -188,11 +188,11 @@ export class LiveLedger {
   }
 
   save(): SavedLiveLedger {
-    const { keys, ...counts } = this.#tracker.save();
+    const { keys, ...rest } = this.#tracker.save();
     return {
       ledger: this.#ledger.save(),
       rules: this.#tracker.rules,
-      ...counts,
+      ...rest,
       keys: { ...keys, heardAtMs: this.#heardAtMs, others: this.#others },
     };
   }

@@ -1,6 +1,6 @@
 import { maxKeyLength } from '../../../base/messages/message-variables.js';
 import { counted } from '../../../base/text.js';
-import { keyIn, type Readings } from './key-lists.js';
+import { keyIn, type KeyListReadings } from './key-lists.js';
 
 export interface AcceptedKeys {
   /** Null if the list can't be trusted at all. */
@@ -23,7 +23,7 @@ function resembling(keys: readonly string[]): (line: string) => boolean {
 }
 
 /** The accepted keys among those that we know. If all events come from the workload, any other line can be ignored. */
-export const acceptedAmong = ({ after }: Readings, isKey: (key: string) => boolean): string[] => [
+export const acceptedAmong = ({ after }: KeyListReadings, isKey: (key: string) => boolean): string[] => [
   ...new Set((after.accepted?.lines ?? []).flatMap((line) => keyIn(line, isKey) ?? [])),
 ];
 
@@ -32,7 +32,7 @@ export const acceptedAmong = ({ after }: Readings, isKey: (key: string) => boole
  * no message, so only this list shows it. Such a line counts as a key if it looks like the others, and belongs to this run.
  */
 export function acceptedWithUnsent(
-  readings: Readings,
+  readings: KeyListReadings,
   isKey: (key: string) => boolean,
   isAttached: boolean,
 ): AcceptedKeys {

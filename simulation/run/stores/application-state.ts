@@ -3,7 +3,7 @@ import { storesOf } from '../../scenario/lifecycle-section.js';
 import type { Scenario } from '../../scenario/scenario.js';
 import { namesWhere } from '../../scenario/system-section.js';
 import { acceptedAmong, type AcceptedKeys, acceptedWithUnsent } from './accepted-keys.js';
-import { type KeyList, listsIn, type Readings, storeLinesOf } from './key-lists.js';
+import { type KeyList, listsIn, type KeyListReadings, storeLinesOf } from './key-lists.js';
 import type { ApplicationState, RecordedEnd } from '../../recording/manifest.js';
 import type { Testbed } from '../../testbed/testbed.js';
 
@@ -25,7 +25,7 @@ function newLines(list: KeyList | undefined, before: KeyList | undefined): strin
 
 function acceptedKeys(
   { scenario, system: { fleet, isAttached }, monitor }: Parts,
-  readings: Readings,
+  readings: KeyListReadings,
 ): AcceptedKeys {
   const isKey = (key: string): boolean => monitor.ledger.has(key);
   if (!readings.after.accepted || readings.after.accepted.failure) return { keys: null };
@@ -59,7 +59,7 @@ function endsOf(
 /** What the source took on and the ends stored. A list that can't be trusted is left out, and `problems` says why. */
 export function applicationState(
   testbed: Parts,
-  readings: Readings,
+  readings: KeyListReadings,
 ): ApplicationState & { problems: string[] } {
   const { scenario, monitor, system } = testbed;
   const { before, after } = readings;

@@ -19,7 +19,7 @@ export interface KeyLists {
 }
 
 /** A run reads the lists before its first event, and again at its end. */
-export interface Readings {
+export interface KeyListReadings {
   before: KeyLists;
   /** If the system's own traffic goes on, also at the cutoff. Events that begin after that are not judged. */
   atCutoff: KeyLists | undefined;

@@ -10,7 +10,7 @@ import { type ServiceContext, startService } from './service.js';
  * Starts the run's proxy, unless nothing goes through it. Each instance with `adapter: proxy` gets a port of its own,
  * by which the proxy knows whose connection it is. `shared` is `system.listen`, a port that any component may use.
  */
-export async function startProxy(
+export async function startRunProxy(
   workers: readonly Worker[],
   shared: Address | undefined,
   context: ServiceContext,

@@ -11,7 +11,7 @@ import { importDefinitions } from '../broker/import-definitions.js';
 import { Fleet } from '../fleet/fleet.js';
 import { ProbeAttachment } from '../fleet/probe-attachment.js';
 import { ProxyAttachment } from '../fleet/proxy-attachment.js';
-import { startProxy } from '../instruments/run-proxy.js';
+import { startRunProxy } from '../instruments/run-proxy.js';
 import { RunTool } from '../instruments/run-tool.js';
 import type { ServiceContext } from '../instruments/service.js';
 import type { RunReporter } from '../monitor/run-reporter.js';
@@ -87,7 +87,7 @@ export class StartedSystem implements SystemUnderTest {
     // A Tool that monitors this broker sees the run's observations too, and needs the rules to count them rightly.
     connection.publish(exchanges.mutations, 'rules', 'Rules', this.#rules);
     [this.#proxy] = await Promise.all([
-      startProxy(this.fleet.workers, system.listen, services),
+      startRunProxy(this.fleet.workers, system.listen, services),
       this.#needsTool ? this.#tool.start() : undefined,
     ]);
     if (definitions) {

@@ -58,6 +58,7 @@ export class DetectorService {
   #lastMessage: ConsumeMessage | undefined;
   #isFlushDue = false;
   #isAsking = false;
+  #hasUnsyncedLines = false;
   #checkpointAtMs = nowMs();
   #ticker: NodeJS.Timeout | undefined;
 
@@ -234,6 +235,7 @@ export class DetectorService {
     const [lines, message] = [this.#lines, this.#lastMessage];
     [this.#lines, this.#lastMessage, this.#isFlushDue] = [[], undefined, false];
     if (lines.length > 0) this.#durable.apply({ wallMs: wallMs(), lines });
+    this.#hasUnsyncedLines ||= lines.some(([, , isQueued]) => isQueued);
     try {
       if (message) this.#channel?.ack(message, true);
     } catch {
@@ -249,7 +251,8 @@ export class DetectorService {
     this.#flush();
     // Without a connection, a queue's silence proves nothing, so the clock does not advance.
     if (input === undefined || channel) durable.apply({ wallMs: wallMs(), clock: 'tick' });
-    if (durable.awaitsAcks) this.#folder?.sync();
+    if (this.#hasUnsyncedLines) this.#folder?.sync();
+    this.#hasUnsyncedLines = false;
     if (
       nowMs() - this.#checkpointAtMs > checkpoints.everyMs ||
       (this.#folder?.bytes ?? 0) > checkpoints.bytes
