@@ -32,6 +32,7 @@ interface ComponentNorm {
   holdsEvents: boolean;
   /** Whether it has sent the same body by the same route several times, with no redelivery or fault to explain that. */
   sendsCopies: boolean;
+  splits: boolean;
   /** The most messages that it passed on for one event. */
   mostSent: number;
   /** Among the events that came in several parts: the most different bodies that it sent for one. */
@@ -95,13 +96,14 @@ export class Norms {
   readonly #components = new Map<string, ComponentNorm>();
   /** For each entry of `endsAt`: the split events with one line in its store, minus those with several lines. */
   readonly #printedOnce: number[] = [];
+  readonly #entriesWithEqualParts = new Set<number>();
 
   constructor(context: JudgingContext) {
     this.#context = context;
     this.flow = forwardFlowOf(context);
   }
 
-  /** Takes in one lifecycle. */
+  /** Adds what one lifecycle shows of its components, its hops and its stores. */
   learn(key: string, trail: Trail, passages: readonly Passage[]): void {
     for (const component of new Set(trail.deliveries.map((delivery) => delivery.component)))
       this.#learnHandling(component, trail);
@@ -125,6 +127,11 @@ export class Norms {
 
   holdsEvents(component: string): boolean {
     return this.#components.get(component)?.holdsEvents ?? false;
+  }
+
+  /** Whether it has sent more parts on one hop than it was given. */
+  splits(component: string): boolean {
+    return this.#components.get(component)?.splits ?? false;
   }
 
   sendsCopies(component: string): boolean {
@@ -151,6 +158,11 @@ export class Norms {
   printsEventsOnce(entry: number): boolean | undefined {
     const lead = this.#printedOnce[entry];
     return lead === undefined ? undefined : lead > 0;
+  }
+
+  /** Whether the store of this entry of `endsAt` has named several parts for messages that had the same body. */
+  storesEqualParts(entry: number): boolean {
+    return this.#entriesWithEqualParts.has(entry);
   }
 
   /**
@@ -183,6 +195,7 @@ export class Norms {
       acksFirst: false,
       holdsEvents: false,
       sendsCopies: false,
+      splits: false,
       mostSent: 0,
       mostBodiesFromParts: 0,
       keepsPartsApart: false,
@@ -227,6 +240,7 @@ export class Norms {
     for (const hop of outputs) {
       const count = publishesOn([hop]).length;
       const norm = this.ofHop(hop);
+      own.splits ||= count > given;
       own.mostOnOneHop = Math.max(own.mostOnOneHop, count);
       this.#hops.set(`${hop.from}\0${hop.to}`, {
         samples: (norm?.samples ?? 0) + 1,
@@ -246,7 +260,10 @@ export class Norms {
       const inputs = passages
         .filter(({ component }) => ends[entry]?.some((place) => place.component === component))
         .flatMap((passage) => passage.inputs);
-      const bodies = new Set(publishesOn(inputs).map(({ digest }) => digest)).size;
+      const messages = publishesOn(inputs);
+      const bodies = new Set(messages.map(({ digest }) => digest)).size;
+      if (store.namesParts && bodies < messages.length && store.namedPartsOf(key) === messages.length)
+        this.#entriesWithEqualParts.add(entry);
       if (isShared || (partsOf(key) ?? bodies) > 1)
         this.#printedOnce[entry] = (this.#printedOnce[entry] ?? 0) + (store.linesOf(key) === 1 ? 1 : -1);
     });

@@ -12,7 +12,7 @@ import {
 import { isConstant, type Norms, publishesOn } from './norms.js';
 import { causes, doubts } from '../outcome.js';
 import { partial, type PartStop, PassageCheck } from './passage-check.js';
-import { type Delivery, has, isConsumed, type TrailStep } from '../fold/steps.js';
+import { type Delivery, has, isConsumed, type Publish, type TrailStep } from '../fold/steps.js';
 import { inside } from '../stops/stop.js';
 import type { PartRange } from '../context/store.js';
 import type { JudgingContext } from '../context/judging-context.js';
@@ -111,8 +111,12 @@ export class PartCounter {
 
   /** Notes what the hop brought to its receiver, and any part that it lost. Returns the parts that got through. */
   #cross(hop: HopTraffic, sender: Passage, given: PartRange): EventPart[] {
-    const isThrough = ({ deliveries }: EventPart): boolean =>
-      deliveries.some((step) => isConsumed(step) && !has(step, 'withheld') && step.handler !== 'threw');
+    const isOneForOne = hop.parts.length === 1 && !this.#norms.splits(hop.to);
+    const isThrough = (part: EventPart): boolean =>
+      part.deliveries.some(
+        (step) => isConsumed(step) && !has(step, 'withheld') && step.handler !== 'threw',
+      ) ||
+      (isOneForOne && this.#wasPassedOn(part));
     const [through, missing] = [hop.parts.filter(isThrough), hop.parts.filter((part) => !isThrough(part))];
     const { least, most } = this.#sent(hop, missing, sender, given);
     const { least: leastBefore = 0, most: mostBefore = 0 } = this.#given.get(hop.to) ?? {};
@@ -126,6 +130,18 @@ export class PartCounter {
     if (through.length < least) this.#stops.push(this.#whereItStopped(hop, missing));
     else if (most > 1 && !(least === most && missing.every(isReplaced))) this.#stops.push(partial(hop.from));
     return through;
+  }
+
+  /** Whether the receiver sent something on for the part, towards the end. It may do so and then never ack the part. */
+  #wasPassedOn({ deliveries }: EventPart): boolean {
+    const trail = this.#trail;
+    const isNextHop = ({ from, component }: Delivery): boolean =>
+      this.#norms.flow.follows(from, component) && this.#leadsOn(component);
+    return deliveries.some(
+      (step) =>
+        !this.#isEnd(step.component) &&
+        trail.publishesOf(step).some((publish) => trail.deliveriesOf(publish).some(isNextHop)),
+    );
   }
 
   /**
@@ -150,10 +166,26 @@ export class PartCounter {
     const resent = followed.filter((part) => hasSurplus || wasTurnedAway(part)).length;
     if (!isRepeated) return { least: Math.max(1, count - resent), most: count };
     const kept = hop.parts.filter((part) => !this.#wasGivenUp(part, sender)).length;
-    const rounds = Math.max(1, sender.attempts.filter(isFinished).length / given.least);
+    const mayHaveSent = (attempt: TrailStep): boolean =>
+      isFinished(attempt) && !(given.least === 1 && this.#sentNoneOf(publishes, attempt, sender));
+    const rounds = Math.max(1, sender.attempts.filter(mayHaveSent).length / given.least);
     const ofKeptRounds = publishes.filter((step) => !step.refused && !this.#isFromUnfinished(step, sender));
     const least = Math.min(kept - resent, Math.ceil(ofKeptRounds.length / rounds));
     return { least: Math.min(count, Math.max(1, least)), most: count };
+  }
+
+  /**
+   * Whether we know that none of these publishes came from this attempt. The probe says what caused each. Behind the
+   * proxy we know it only of an attempt that put the message back, to be tried again later.
+   */
+  #sentNoneOf(publishes: readonly Publish[], attempt: TrailStep, { attempts }: Passage): boolean {
+    if (attempt.type !== 'delivery') return false;
+    const own = this.#trail.publishesOf(attempt);
+    if (own.some((publish) => publishes.includes(publish))) return false;
+    return (
+      publishes.every(({ parents }) => parents.length > 0) ||
+      own.some((publish) => this.#trail.deliveriesOf(publish).some((retry) => attempts.includes(retry)))
+    );
   }
 
   #isFromUnfinished(publish: TrailStep, { inputs, attempts }: Passage): boolean {
@@ -175,10 +207,11 @@ export class PartCounter {
     const attempts = missing.flatMap(({ deliveries }) => deliveries);
     if (context.hasMissingObservations(hop.from) || context.hasMissingObservations(hop.to))
       return inside(hop.to, 'open', doubts.blind);
-    // The message is not needed if another alternative of `anyOf` could take its place, or if there is a copy of it.
+    // The message is not needed if another alternative of `anyOf` could take its place, if there is a copy of it, or if
+    // its receiver had already done its work.
     const isNeeded =
       (this.#places.length === 1 || this.#isEnd(hop.to)) &&
-      !missing.every((part) => this.#hasTwin(part, hop));
+      !missing.every((part) => this.#hasTwin(part, hop) || this.#wasPassedOn(part));
     const mayNotMatch =
       this.#isEnd(hop.to) && attempts.length === 0 && this.#places.some(({ where }) => where);
     const publishes = [...new Set(missing.flatMap((part) => part.publishes))];

@@ -84,6 +84,19 @@ function checkStoreOfParts(
 }
 
 /**
+ * Messages with the same body may be equal parts, such as two of one article, or repeats that the end rightly stores
+ * once. So fewer lines than messages leave a doubt if the end died, or if it stores equal parts of other events apart.
+ */
+function doubtAboutEqualParts(store: Store, parts: PartsInTrail, atEnd: LifecycleAtEnd): Stop | undefined {
+  const { key, entry, context, norms } = atEnd;
+  const { count, least, stated, end } = parts;
+  if (stated !== undefined || count.least <= least || store.linesOf(key) >= count.least) return undefined;
+  return norms.storesEqualParts(entry)
+    ? inside(end, 'open', doubts.partial)
+    : restsOnUnprovenAcks(count, context);
+}
+
+/**
  * Counts the parts of an event in its trail, and then holds that count against the end's store, if it has one.
  * `done` are the deliveries whose work the end is known to have finished, and there is at least one. `deliveryCount` is
  * the number of all deliveries that the end kept, finished or not.
@@ -107,7 +120,7 @@ export function wholenessOf(
   return {
     least,
     most,
-    stop,
+    stop: stop ?? (store && !isShared ? doubtAboutEqualParts(store, parts, atEnd) : undefined),
     doubled,
     mayBeRepeats: !store && stated === undefined && count.isSometimesSingle,
   };

@@ -1,4 +1,4 @@
-import type { Tally } from '../outcome.js';
+import { count, type Outcome, type Tally } from '../outcome.js';
 
 /** How the lifecycles of a running system stand. Constraints read this as `lifecycles`. */
 export interface LifecycleCounts {
@@ -17,4 +17,16 @@ export interface LifecycleCounts {
 export function countsOf({ emitted, succeeded, lost, unknown }: Tally, underWay: number): LifecycleCounts {
   const overdue = lost + unknown;
   return { emitted: emitted + underWay, succeeded, open: overdue + underWay, overdue, lost };
+}
+
+/** Adds the lifecycles that are not closed yet. `open` has the outcome of each, which is undefined until it is overdue. */
+export function liveCountsOf(
+  closed: Tally,
+  succeeded: number,
+  open: (Outcome | undefined)[],
+): LifecycleCounts {
+  const tally = { ...closed, emitted: closed.emitted + succeeded, succeeded: closed.succeeded + succeeded };
+  const overdue = open.filter((outcome) => outcome !== undefined);
+  for (const outcome of overdue) count(tally, outcome);
+  return countsOf(tally, open.length - overdue.length);
 }

@@ -1,7 +1,7 @@
 import type { Incarnation } from '../fold/incarnation.js';
 
 /** The Tool stores these, so the names of the fields must stay. */
-export interface Watermark {
+interface Watermark {
   atMs: number;
   /** How many observations the process was known to have made at `atMs`. */
   known: number;
@@ -9,6 +9,12 @@ export interface Watermark {
   owed: number;
   /** Every observation that has gone missing has a number below `end`, and was made before `untilMs`. */
   gap?: Gap | undefined;
+}
+
+/** The Tool stores this, so the names of the fields must stay. */
+export interface SavedWatermarks {
+  arrears?: Map<string, Watermark>;
+  forgottenGapsUntilMs?: number;
 }
 
 export interface Gap {
@@ -23,19 +29,19 @@ export interface Gap {
  */
 export class ObservationWatermarks {
   /** The latest mark of each incarnation. */
-  readonly marks = new Map<string, Watermark>();
+  readonly #marks = new Map<string, Watermark>();
   /** Until when the incarnations that have been forgotten may have done things unseen. */
   forgottenGapsUntilMs = -Infinity;
 
   /** For each incarnation, how many of its observations should have arrived by now. */
   get owed(): Map<string, number> {
-    return new Map([...this.marks].map(([id, { owed }]) => [id, owed]));
+    return new Map([...this.#marks].map(([id, { owed }]) => [id, owed]));
   }
 
   /** For each incarnation with observations that are overdue, where the last of those lie. */
   gapsIn(incarnations: ReadonlyMap<string, Incarnation>): Map<string, Gap> {
     const gaps = new Map<string, Gap>();
-    for (const [id, { gap }] of this.marks)
+    for (const [id, { gap }] of this.#marks)
       if (gap && incarnations.get(id)?.seen.covers(0, gap.end) === false) gaps.set(id, gap);
     return gaps;
   }
@@ -47,14 +53,23 @@ export class ObservationWatermarks {
 
   /** Moves on each mark that is at least one period old. */
   advance(nowMs: number, periodMs: number, incarnations: ReadonlyMap<string, Incarnation>): void {
-    for (const id of this.marks.keys()) if (!incarnations.has(id)) this.marks.delete(id);
+    for (const id of this.#marks.keys()) if (!incarnations.has(id)) this.#marks.delete(id);
     for (const [id, { total, seen }] of incarnations) {
-      const mark = this.marks.get(id);
+      const mark = this.#marks.get(id);
       if (mark && nowMs - mark.atMs < periodMs) continue;
       const owed = mark?.known ?? total;
       const hasNewGap = !seen.covers(mark?.gap?.end ?? 0, owed);
       const gap = hasNewGap ? { end: owed, untilMs: mark?.atMs ?? nowMs } : mark?.gap;
-      this.marks.set(id, { atMs: nowMs, known: total, owed, gap });
+      this.#marks.set(id, { atMs: nowMs, known: total, owed, gap });
     }
+  }
+
+  save(): SavedWatermarks {
+    return { arrears: this.#marks, forgottenGapsUntilMs: this.forgottenGapsUntilMs };
+  }
+
+  restore({ arrears, forgottenGapsUntilMs }: SavedWatermarks): void {
+    for (const [id, mark] of arrears ?? []) this.#marks.set(id, mark);
+    this.forgottenGapsUntilMs = forgottenGapsUntilMs ?? -Infinity;
   }
 }

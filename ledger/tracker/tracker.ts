@@ -6,12 +6,12 @@ import { assumeAnswered, type JudgingContext, type LifecycleRules } from '../con
 import type { Ledger } from '../fold/ledger.js';
 import { Judge, type Judgement } from '../judge/judge.js';
 import { count, doubts, isLost, type Outcome, type Tally } from '../outcome.js';
-import { ClosedCounts, type SavedCounts } from './closed-counts.js';
-import { countsOf, type LifecycleCounts } from './counts.js';
+import type { ClosedCounts } from './closed-counts.js';
+import { ClosedLifecycles, type SavedClosed } from './closed-lifecycles.js';
+import { type LifecycleCounts, liveCountsOf } from './counts.js';
 import { HeldKeys, type SavedKeys, type TrackerLimits } from './held-keys.js';
 import { asDoubt, type JudgedScope, LiveJudge, type LiveState } from './live-judge.js';
-import { ObservationWatermarks, type Watermark } from './observation-watermarks.js';
-import { type RevocableLifecycle, RevocableLifecycles } from './revocable.js';
+import { ObservationWatermarks, type SavedWatermarks } from './observation-watermarks.js';
 
 export interface TrackerEvents {
   /** A lifecycle was found to have succeeded, and took this long from end to end. */
@@ -23,10 +23,8 @@ export interface TrackerEvents {
 }
 
 /** The Tool stores this, so the names of the fields must stay. */
-export interface SavedTracker extends SavedCounts {
-  keys: SavedKeys & { arrears?: Map<string, Watermark> };
-  revocable?: Map<string, RevocableLifecycle>;
-  forgottenGapsUntilMs?: number;
+export interface SavedTracker extends SavedClosed {
+  keys: SavedKeys & SavedWatermarks;
 }
 
 interface OpenLifecycle {
@@ -61,11 +59,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
   readonly #watermarks = new ObservationWatermarks();
   readonly #succeeded = new Set<string>();
   readonly #open = new Map<string, OpenLifecycle>();
-  readonly #closed = new ClosedCounts();
-  readonly #revocable = new RevocableLifecycles((key) => {
-    this.#held.noteClosed(key);
-    this.#ledger.forget(key);
-  });
+  readonly #closed: ClosedLifecycles;
   /** The keys that have had observations since the last refresh. */
   readonly #touched = new Set<string>();
   #rules: LifecycleRules;
@@ -79,6 +73,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     this.#rules = rules;
     this.#limits = limits;
     this.#held = new HeldKeys(limits.maxOpen);
+    this.#closed = new ClosedLifecycles(ledger, this.#held);
   }
 
   get rules(): LifecycleRules {
@@ -110,19 +105,13 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
   }
 
   get closed(): Pick<ClosedCounts, 'standing' | 'withdrawn' | 'standingLossesAt'> {
-    return this.#closed;
+    return this.#closed.counts;
   }
 
   /** The counts as of the last refresh and review. They include the closed lifecycles. */
   get counts(): LifecycleCounts {
-    const tally = { ...this.#closed.standing };
-    let underWay = 0;
-    for (const { outcome } of this.#open.values())
-      if (outcome) count(tally, outcome);
-      else underWay++;
-    tally.emitted += this.#succeeded.size;
-    tally.succeeded += this.#succeeded.size;
-    return countsOf(tally, underWay);
+    const outcomes = Array.from(this.#open.values(), ({ outcome }) => outcome);
+    return liveCountsOf(this.closed.standing, this.#succeeded.size, outcomes);
   }
 
   /** Notes the new observations that `Ledger.add` returned. It judges nothing, and so is cheap. */
@@ -182,29 +171,20 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
       this.#succeeded.delete(key);
       this.#open.delete(key);
       this.#touched.delete(key);
-      if (outcome) {
-        this.#closed.add(outcome, nowMs);
-        this.#revocable.add(key, outcome, nowMs, () => this.#ledger.stepsOf(key));
-      } else this.#ledger.forget(key);
+      this.#closed.close(key, outcome, nowMs);
     }
-    for (const key of Array.from(this.#held.removeBundles(nowMs, this.retentionMs))) {
-      if (this.#revocable.membersOf(key).length > 0) this.#held.hear(key, nowMs);
-      else this.#ledger.forget(key);
-    }
+    this.#closed.closeBundles(nowMs, this.retentionMs);
   }
 
   /** Has the ledger forget a process that has long been silent. It was last heard of at `heardAtMs`. */
   forgetIncarnation(id: string, heardAtMs: number): void {
-    const incarnation = this.#ledger.incarnations.get(id);
-    if (!incarnation) return;
-    this.#watermarks.forget(incarnation, heardAtMs);
-    this.#revocable.forgetIncarnation(id);
-    this.#ledger.incarnations.delete(id);
+    this.#watermarks.forget(this.#ledger.incarnation(id), heardAtMs);
+    this.#closed.forgetIncarnation(id);
   }
 
   /** Judges every lifecycle afresh, and changes nothing. One that looks lost and is not yet overdue is `unknown`. */
   tally(nowMs: number, state: LiveState): Tally {
-    const [tally, judge] = [{ ...this.#closed.standing }, this.judge(state)];
+    const [tally, judge] = [{ ...this.closed.standing }, this.judge(state)];
     for (const key of this.#held.lifecycles.keys()) {
       const loss = this.#standingLossOf(key);
       const judgement = loss ? undefined : judge.judgementOf(key);
@@ -228,20 +208,13 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
 
   /** What a refresh and a review have found is not saved. They find it again in the restored ledger. */
   save(): SavedTracker {
-    return {
-      ...this.#closed.save(),
-      keys: { ...this.#held.save(), arrears: this.#watermarks.marks },
-      revocable: this.#revocable.save(),
-      forgottenGapsUntilMs: this.#watermarks.forgottenGapsUntilMs,
-    };
+    return { ...this.#closed.save(), keys: { ...this.#held.save(), ...this.#watermarks.save() } };
   }
 
-  restore({ keys, revocable = new Map(), forgottenGapsUntilMs = -Infinity, ...counts }: SavedTracker): void {
-    this.#closed.restore(counts);
-    this.#revocable.restore(revocable);
-    this.#watermarks.forgottenGapsUntilMs = forgottenGapsUntilMs;
-    this.#held.restore(keys);
-    for (const [id, mark] of keys.arrears ?? []) this.#watermarks.marks.set(id, mark);
+  restore(saved: SavedTracker): void {
+    this.#closed.restore(saved);
+    this.#held.restore(saved.keys);
+    this.#watermarks.restore(saved.keys);
     this.#ends = undefined;
   }
 
@@ -249,19 +222,12 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     // A late observation of a lifecycle whose count is final must not start it again.
     if (this.#held.wasClosed(key)) return this.#ledger.forget(key);
     if (this.#open.get(key)?.isCycling) return;
-    if (isBundleKey(key)) for (const member of this.#revocable.membersOf(key)) this.#hear(member, nowMs);
-    else this.#reopen(key, nowMs);
+    if (isBundleKey(key)) for (const each of this.#closed.revocable.membersOf(key)) this.#hear(each, nowMs);
+    const counted = this.#closed.reopen(key, nowMs);
+    if (counted) this.emit('withdrawn', key, counted);
     this.#held.hear(key, nowMs);
     this.#withdraw(key);
     if (this.#ends) this.#touched.add(key);
-  }
-
-  #reopen(key: string, nowMs: number): void {
-    const closed = this.#revocable.take(key);
-    if (!closed) return;
-    this.#closed.withdraw(closed.outcome, closed.closedAtMs);
-    for (const bundle of closed.bundles) this.#held.hear(bundle, nowMs);
-    this.emit('withdrawn', key, closed.outcome);
   }
 
   /** Returns the lifecycles whose last judgement may be out of date. */

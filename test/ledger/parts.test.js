@@ -54,6 +54,45 @@ describe('the parts of an event', () => {
     expect(story.judge({ stored: ['two', 'four', 'a'] }).a).to.equal('failed relay>sink: drop');
   });
 
+  for (const adapter of ['probe', 'proxy']) {
+    it(`are all counted if the splitter first put the event back for a retry, with the ${adapter}`, () => {
+      const seenAs = adapter === 'proxy' ? { parents: [], flags: ['wire'] } : {};
+      const first = splitter.take(story.emit('a'));
+      const retry = first.send('in', seenAs);
+      first.does('acked', 'finished');
+      const second = splitter.take(retry);
+      const parts = [1, 2].map(() => second.send('parts', { ...seenAs, digest: ++stamp }));
+      second.does('acked', 'finished');
+      deliver(parts);
+      const outcomeWith = (...names) => story.judge({ stored: names.map((name) => ['a', name]) }).a;
+      expect(outcomeWith(1, 2)).to.match(/^succeeded/);
+      expect(outcomeWith(1)).to.equal('failed sink>sink: acked but not stored');
+    });
+  }
+
+  describe('when a worker sends its result, loses its connection before the ack, and never comes back', () => {
+    const stuckIn = (queue) => ({ queues: { [queue]: { depth: 1, consumers: 0 } } });
+
+    it('have got through, if it passes on one for one', () => {
+      const delivery = relay.take(partsOf('a', 1)[0]);
+      sink.handle(delivery.send('out'));
+      delivery.does('abandoned', 'finished');
+      expect(story.judge(stuckIn('parts')).a).to.match(/^succeeded/);
+    });
+
+    it('are in doubt if it splits, until their number is stated', () => {
+      const order = splitter.take(story.emit('a'));
+      deliver(split(order, 2));
+      order.does('abandoned', 'finished');
+      const [unstated, two, three] = [undefined, 2, 3].map(
+        (parts) => story.judge({ ...stuckIn('in'), parts }).a,
+      );
+      expect(unstated).to.equal('unknown workload>workload: it was split, and a part may be missing');
+      expect(two).to.match(/^succeeded/);
+      expect(three).to.match(/^(failed|neverEntered) workload>splitter: no consumer/);
+    });
+  });
+
   it('may stop only where `mayEndAt` allows', () => {
     const [first, ...rest] = partsOf('a', 3);
     relay.handle(first);
