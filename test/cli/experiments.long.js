@@ -19,19 +19,20 @@ describe('eventsim experiments', () => {
 
   it('runs a series, and sets it beside the original', async () => {
     const cwd = folderWith();
-    const flags = ['--only', 'traffic-fastest', '--json', '--out', 'out', '--broker', await freshBroker()];
+    const flags = ['--only', 'kill-output', '--json', '--out', 'out', '--broker', await freshBroker()];
     const { stdout, stderr, code } = await eventsim(['experiments', ...flags], { cwd });
     expect(code, stderr).to.equal(0);
     const { rows, trends } = JSON.parse(stdout);
     const failedIn = (trial) =>
-      linesOf(join(cwd, `out/traffic-fastest-${trial}/lifecycles.jsonl`)).filter(
+      linesOf(join(cwd, `out/kill-output-${trial}/lifecycles.jsonl`)).filter(
         (line) => JSON.parse(line).class === 'failed',
       ).length;
     expect(rows.map(({ ours, original }) => [ours.events, ours.FL, original.FL])).to.deep.equal([
-      [1000, failedIn(1), 53],
-      [1000, failedIn(2), 204],
+      [1000, failedIn(1), 54],
+      [1000, failedIn(2), 439],
+      [1000, failedIn(3), 489],
     ]);
-    expect(rows[1].ours.fired).to.be.above(rows[0].ours.fired);
+    for (const { ours } of rows) expect(ours.fired).to.be.above(0);
     expect(trends.map(({ original }) => original)).to.deep.equal(['rises']);
   });
 });
