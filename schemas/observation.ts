@@ -1,10 +1,6 @@
 import type { ObservationBatch, ObservationKind } from './generated.js';
 
-/**
- * The kinds of observation that version 1 of the wire schema has no enum symbol for. Adding symbols would break
- * readers of that version. So each travels as a `queueDeclared`, with its real kind in the `group` column.
- */
-export const extendedKinds = [
+const extendedDeclarations = [
   'queueUnbound',
   'exchangeUnbound',
   'queueDeleted',
@@ -14,6 +10,18 @@ export const extendedKinds = [
   'streamRead',
   'linkDefined',
 ] as const;
+
+/**
+ * The kinds of observation about a dependency, which `peer` names. `called` is laid out in call.ts. The `detail` of
+ * `unreadable` says why writes may have gone unseen, and that of `unreachable` why the proxy closed a connection.
+ */
+const aboutDependencies = ['called', 'unreadable', 'unreachable'] as const;
+
+/**
+ * The kinds of observation that version 1 of the wire schema has no enum symbol for. Adding symbols would break
+ * readers of that version. So each travels as a `queueDeclared`, with its real kind in the `group` column.
+ */
+export const extendedKinds = [...extendedDeclarations, ...aboutDependencies] as const;
 
 export type Kind = ObservationKind | (typeof extendedKinds)[number];
 
@@ -88,8 +96,10 @@ export const declarations: ReadonlySet<Kind> = new Set([
   'queueBound',
   'exchangeBound',
   'consuming',
-  ...extendedKinds,
+  ...extendedDeclarations,
 ]);
+
+export const dependencyKinds: ReadonlySet<Kind> = new Set(aboutDependencies);
 
 /**
  * One thing that an adapter saw happen, such as a publish, a delivery, an ack or a declaration. Code often calls it

@@ -53,6 +53,8 @@ export interface FaultEffect {
   divertTo?: Route;
   /** The withheld publish is answered with a nack instead of an ack. */
   refused?: boolean;
+  /** The withheld call to a dependency is answered with this error. */
+  error?: string;
   /** What happens after the step: the process is killed, or its connection is reset or closed. */
   afterwards?: 'kill' | 'reset' | 'close';
 }

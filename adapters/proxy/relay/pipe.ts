@@ -62,6 +62,12 @@ export class Pipe {
     for (const event of ['drain', 'close']) outlet.socket.on(event, () => this.#pump());
   }
 
+  /** Takes up a source that was read by hand before this pipe was made, and that may have ended meanwhile. */
+  start(): void {
+    this.#hasSourceEnded ||= !this.#source.readable;
+    this.#pump();
+  }
+
   /**
    * Forwards nothing, not even the end of the stream, until the returned function is called. `onHeld` is called
    * whenever there are bytes that have to wait.
@@ -129,6 +135,8 @@ export class Pipe {
     }
     this.#isPumping = false;
     if (this.#isStopped) return;
+    // A forwarder may also return 0 because it has just had the pipe stalled.
+    needsBytes &&= this.#stalls.listenerCount('held') === 0;
     if (needsBytes && this.#hasSourceEnded) {
       this.stop();
       forwarder.onEnd();
