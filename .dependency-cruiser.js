@@ -26,7 +26,7 @@ const layers = {
   ],
   'tool/': ['model', 'metrics', 'durable', 'ingest', 'situations', 'api'],
   'simulation/testbed/': ['processes', 'monitor', 'broker', 'fleet', 'instruments', 'topology', 'systems'],
-  'simulation/actions/': ['core', ['messages', 'connections', 'processes', 'broker', 'commands']],
+  'simulation/actions/': ['core', ['messages', 'connections', 'calls', 'processes', 'broker', 'commands']],
   'simulation/': [
     'recording',
     'scenario',

@@ -1,3 +1,6 @@
+import type { DependencyAddress } from './dependency-url.js';
+import type { WatchedTarget } from './targets.js';
+
 export interface Address {
   /** The loopback address is used if this is left out. */
   host?: string | undefined;
@@ -10,6 +13,23 @@ export interface Listener extends Address {
   component?: string | undefined;
   /** A run sets this, because it gives each instance of a component a port of its own. */
   instance?: string | undefined;
+  /** The name of the dependency that the port leads to. With none, it leads to the broker. */
+  dependency?: string | undefined;
+}
+
+/** What a run tells its proxy about one of `system.dependencies`. */
+export interface DependencyPlan {
+  name: string;
+  address: DependencyAddress;
+  watched: WatchedTarget[];
+}
+
+/** What a run's proxy is to do. */
+export interface ProxyPlan {
+  listeners: Listener[];
+  dependencies: DependencyPlan[];
+  /** The keys of the workload, to look for in the calls to dependencies. */
+  keys: string[];
 }
 
 /** Parses `5673`, `0.0.0.0:5673` or `[::1]:5673`. Returns undefined for any other form. */

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createSecureContext } from 'node:tls';
 import { type ProxyOptions, startProxy } from '../adapters/proxy/proxy.js';
 import { InputError, messageOf } from '../base/errors.js';
-import { type Listener, parseAddress } from '../base/addresses.js';
+import { type Listener, parseAddress, type ProxyPlan } from '../base/addresses.js';
 import { messageVariableTypes } from '../base/messages/message-variables.js';
 import { quoted } from '../base/text.js';
 import { readTextFile } from '../base/files/text-file.js';
@@ -18,7 +18,7 @@ export interface ProxyFlags extends CommonOptions {
   metricsPort?: number;
   tlsCert?: string;
   tlsKey?: string;
-  /** A JSON file that lists the listeners. Only a run passes this hidden flag, when it starts its proxy. */
+  /** A JSON file with a `ProxyPlan`. Only a run passes this hidden flag, when it starts its proxy. */
   plan?: string;
 }
 
@@ -59,16 +59,16 @@ export async function proxy(flags: ProxyFlags, signal: AbortSignal): Promise<num
     throw new InputError('The proxy needs a broker to pass connections to: give --broker.');
   const problem = settings.lifecycleKey && expressionProblem(settings.lifecycleKey, messageVariableTypes);
   if (problem) throw new InputError(`--key: ${problem}`);
-  const listeners =
+  const plan: ProxyPlan =
     flags.plan === undefined
-      ? (flags.listen.length > 0 ? flags.listen : ['5673']).map(listenerOf)
-      : (JSON.parse(readTextFile(flags.plan)) as Listener[]);
+      ? { listeners: (flags.listen.length > 0 ? flags.listen : ['5673']).map(listenerOf), dependencies: [], keys: [] }
+      : (JSON.parse(readTextFile(flags.plan)) as ProxyPlan);
 
   const upstreamUrl = settings.upstreamUrl || settings.brokerUrl;
   const stop = await startProxy({
     settings,
     upstreamUrl,
-    listeners,
+    ...plan,
     nameBy: flags.nameBy,
     tls: tlsOf(flags),
   });

@@ -61,6 +61,7 @@ export const causes = {
   skippedOffset: 'stream offset skipped',
   invalid: 'invalid result',
   notStored: 'acked but not stored',
+  neverStored: 'not stored',
   missingPart: 'a part is missing',
   unexplained: 'unexplained',
 } as const;
@@ -82,6 +83,7 @@ export const doubts = {
   held: 'still being handled',
   moving: 'still moving',
   unproven: 'the work may or may not have been done',
+  unsureWrite: 'its writes do not show whether it is stored',
   blind: 'observations are missing',
   unobserved: 'its consumer has no adapter',
   keyless: 'what it sends cannot be traced to its cause',

@@ -11,3 +11,6 @@ export const callErrors = {
 } as const satisfies Record<DependencyProtocol, readonly string[]>;
 
 export type CallError<Name extends DependencyProtocol> = (typeof callErrors)[Name][number];
+
+export const isCallError = (protocol: DependencyProtocol, error: string): boolean =>
+  protocol === 'http' ? /^[45]\d\d$/.test(error) : callErrors[protocol].some((name) => name === error);

@@ -47,11 +47,12 @@ export interface Call {
   digest: number;
   /** The same request with the same digest has no further effect. */
   isIdempotent: boolean;
-  /** The id of the fault that answered in place of the service, or that withheld or delayed the answer. */
-  fault: string;
 }
 
-/** A call travels as an observation of the kind `called`, whose columns it borrows as follows. */
+/**
+ * A call travels as an observation of the kind `called`, whose columns it borrows as follows. A row with keys in several
+ * columns makes an observation for each, and `subject` is the number of the first.
+ */
 export const observationOfCall = (call: Call, subject: number): Observation =>
   observation({
     kind: 'called',
@@ -63,7 +64,7 @@ export const observationOfCall = (call: Call, subject: number): Observation =>
     exchange: call.target,
     routingKey: call.column,
     keys: call.keys,
-    detail: [call.kind, call.verb, call.outcome, call.fault].join(' '),
+    detail: [call.kind, call.verb, call.outcome].join(' '),
     originNumber: call.commit,
     matches: call.shape,
     digest: call.digest,
@@ -71,7 +72,7 @@ export const observationOfCall = (call: Call, subject: number): Observation =>
   });
 
 export function callIn(row: Observation): Call {
-  const [kind, verb = '', outcome, fault = ''] = row.detail.split(' ');
+  const [kind, verb = '', outcome] = row.detail.split(' ');
   return {
     component: row.component,
     dependency: row.peer,
@@ -87,6 +88,5 @@ export function callIn(row: Observation): Call {
     shape: row.matches,
     digest: row.digest,
     isIdempotent: row.undecided === 1,
-    fault,
   };
 }

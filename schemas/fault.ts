@@ -1,6 +1,6 @@
 import type { Damage, FaultCommand, FaultOptions } from './generated.js';
 
-/** The directions of a connection that a fault applies to. */
+/** The directions of a connection that a fault applies to. A dependency takes the place of the broker in these names. */
 export interface FaultDirections {
   toBroker: boolean;
   fromBroker: boolean;
@@ -30,6 +30,12 @@ export type Fault =
   | { kind: 'loseConfirm' }
   | { kind: 'nackPublish' }
   | { kind: 'kill' }
+  | { kind: 'killBefore' }
+  | { kind: 'disconnectBefore'; clean: boolean }
+  // Faults on one step of a call to a dependency.
+  /** `value` is the name of the error, or empty for the protocol's usual one. */
+  | { kind: 'failCall'; value: string }
+  | { kind: 'delayReply'; delayMs: number }
   // Faults on connections.
   /** `clean` asks for a connection.close with code 320 instead of a TCP reset. */
   | { kind: 'disconnect'; clean: boolean }
@@ -38,6 +44,7 @@ export type Fault =
   | { kind: 'cancelConsumer'; queue: string | null }
   | ({ kind: 'blackhole' } & FaultDirections)
   | ({ kind: 'throttle'; bytesPerSecond: number } & FaultDirections)
+  | ({ kind: 'latency'; delayMs: number } & FaultDirections)
   | { kind: 'refuse' }
   | { kind: 'block' }
   // Faults on a whole component or process.
@@ -82,6 +89,11 @@ const parsers: { [Kind in FaultKind]: (options: FaultOptions) => FaultOf<Kind> }
   loseConfirm: () => ({ kind: 'loseConfirm' }),
   nackPublish: () => ({ kind: 'nackPublish' }),
   kill: () => ({ kind: 'kill' }),
+  killBefore: () => ({ kind: 'killBefore' }),
+  disconnectBefore: ({ clean }) => ({ kind: 'disconnectBefore', clean }),
+  failCall: ({ value }) => ({ kind: 'failCall', value }),
+  delayReply: ({ delayMs }) => ({ kind: 'delayReply', delayMs }),
+  latency: ({ delayMs, toBroker, fromBroker }) => ({ kind: 'latency', delayMs, toBroker, fromBroker }),
   disconnect: ({ clean }) => ({ kind: 'disconnect', clean }),
   closeChannel: () => ({ kind: 'closeChannel' }),
   cancelConsumer: ({ queue }) => ({ kind: 'cancelConsumer', queue }),

@@ -65,6 +65,27 @@ export interface Change {
   sequence: number;
 }
 
+export type CallStep = 'request' | 'commit';
+
+/**
+ * Tells a run's proxy to start a fault between components and their dependencies. It is renewed and healed
+ * as a FaultCommand is.
+ */
+export interface DependencyFaultCommand {
+  system: string;
+  systemVersion: string;
+  /** The id of the run that this belongs to. */
+  run: string;
+  /** The names of the dependencies on which the fault acts. */
+  dependencies: string[];
+  /** The step of a call at which the fault acts, or null for a fault on whole connections. */
+  step: null | CallStep;
+  /** If set, the fault hits only statements that write to this table. */
+  table: null | string;
+  /** An encoded FaultCommand with no step of its own. It has the fault, its lease, and the events to hit. */
+  command: Buffer;
+}
+
 export type Ending = 'clean' | 'crashed' | 'killed' | 'stopped';
 
 /**
@@ -587,6 +608,7 @@ export interface Records {
   Answer: Answer;
   AttachCommand: AttachCommand;
   Change: Change;
+  DependencyFaultCommand: DependencyFaultCommand;
   EndCommand: EndCommand;
   FaultCommand: FaultCommand;
   FlushCommand: FlushCommand;
@@ -610,6 +632,8 @@ export const schemaTexts: Record<keyof Records, string> = {
     '{"type":"record","name":"AttachCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"issuedAtMs","type":"double"},{"name":"leaseMs","type":"int"},{"name":"rules","type":"bytes"}]}',
   Change:
     '{"type":"record","name":"Change","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"metamodel","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"},{"name":"cause","type":{"type":"enum","name":"ChangeCause","symbols":["mutation","heartbeat","observation","expiry"]}},{"name":"timeMs","type":"double"},{"name":"sequence","type":"long"}]}',
+  DependencyFaultCommand:
+    '{"type":"record","name":"DependencyFaultCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"dependencies","type":{"type":"array","items":"string"}},{"name":"step","type":["null",{"type":"enum","name":"CallStep","symbols":["request","commit"]}]},{"name":"table","type":["null","string"]},{"name":"command","type":"bytes"}]}',
   EndCommand:
     '{"type":"record","name":"EndCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"incarnation","type":"string"},{"name":"ending","type":{"type":"enum","name":"Ending","symbols":["clean","crashed","killed","stopped"]}}]}',
   FaultCommand:

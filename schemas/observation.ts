@@ -12,10 +12,11 @@ const extendedDeclarations = [
 ] as const;
 
 /**
- * The kinds of observation about a dependency, which `peer` names. `called` is laid out in call.ts. The `detail` of
- * `unreadable` says why writes may have gone unseen, and that of `unreachable` why the proxy closed a connection.
+ * The kinds of observation about a dependency, which `peer` names. `connected` is noted once. `called` is laid out in call.ts. The `detail` of
+ * `callHit` is the point at which its fault fired, such as `after commit`. That of `unreadable` says why writes may have
+ * gone unseen, and that of `unreachable` why the proxy closed a connection.
  */
-const aboutDependencies = ['called', 'unreadable', 'unreachable'] as const;
+const aboutDependencies = ['connected', 'called', 'callHit', 'unreadable', 'unreachable'] as const;
 
 /**
  * The kinds of observation that version 1 of the wire schema has no enum symbol for. Adding symbols would break
@@ -125,7 +126,8 @@ export interface Observation {
    * - for a delivery, the component that sent the message;
    * - for a publish, the field in which a known key was found although the rules' key expression missed it;
    * - for an exchange, its alternate exchange;
-   * - for a binding between exchanges, its destination.
+   * - for a binding between exchanges, its destination;
+   * - for a call, or a fault on a dependency's connection, that dependency.
    */
   peer: string;
   /**

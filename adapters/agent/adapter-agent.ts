@@ -11,7 +11,8 @@ import { settingMs, type Settings } from '../../runtime/settings.js';
 import { TestbedFolder } from '../../reporting/testbed-folder.js';
 import { unpackBatch } from '../../schemas/batch.js';
 import { decode, type Decoded, decodeMessage } from '../../schemas/codec.js';
-import type { AttachCommand, EndCommand, Ending, FaultCommand, Step } from '../../schemas/generated.js';
+import { type AnyFaultCommand, faultCommandIn } from '../../schemas/fault-command.js';
+import type { AttachCommand, EndCommand, Ending, Step } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import { controlQueue, exchanges, routingKey } from '../../schemas/routing.js';
 import { Topology } from '../../rabbitmq/model/topology.js';
@@ -85,11 +86,8 @@ export class AdapterAgent {
     this.reader = this.#defaultReader = new MessageReader({ key: settings.lifecycleKey }, this.topology);
     this.faults = new ActiveFaults(adapter, testbed ? (name) => testbed.claim(name) : claimsInMemory());
     for (const source of testbed?.preview().conditions ?? []) compile(source, messageVariableTypes, 'bool');
-    for (const command of testbed?.commands() ?? []) {
-      // A command in the folder is in force however old it is, since the run removes it when the fault is healed.
-      if (command.name === 'FaultCommand') command.value.issuedAtMs = wallMs();
-      this.#handleCommand(command);
-    }
+    // A command in the folder is in force however old it is, since the run removes it when the fault is healed.
+    for (const command of testbed?.commands() ?? []) this.#handleCommand(command, { issuedAtMs: wallMs() });
 
     const beat = (): void => this.#reporters.forEach((reporter) => reporter.beat());
     this.#link = new Link({
@@ -188,8 +186,9 @@ export class AdapterAgent {
     }
   }
 
-  #handleCommand({ name, value }: Decoded): void {
-    const { settings, onClosing, onEnd } = this.#options;
+  #handleCommand(message: Decoded, renewal?: { issuedAtMs: number }): void {
+    const { name, value } = message;
+    const { adapter, settings, onClosing, onEnd } = this.#options;
     if (!('run' in value) || value.run !== settings.run) return undefined;
     switch (name) {
       case 'Rules':
@@ -203,7 +202,10 @@ export class AdapterAgent {
         // These are the declarations of other components, from which we can tell where a publish will be routed.
         return unpackBatch(value).forEach((row) => this.topology.learn(row));
       case 'FaultCommand':
-        return this.#startFault(value);
+        return this.#startFault({ ...value, ...renewal });
+      case 'DependencyFaultCommand':
+        // A probe's process reaches its dependencies through the proxy too.
+        return adapter === 'proxy' ? this.#startFault({ ...faultCommandIn(message), ...renewal }) : undefined;
       case 'HealCommand':
         this.#leases.end(value.id);
         this.faults.heal(value.id);
@@ -224,7 +226,7 @@ export class AdapterAgent {
     this.#options.onRules?.(reader.hasRunRules);
   }
 
-  #startFault(command: FaultCommand): void {
+  #startFault(command: AnyFaultCommand): void {
     const lease =
       this.#options.settings.faults === 'on'
         ? this.#leases.grant(command, wallMs())

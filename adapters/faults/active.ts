@@ -2,7 +2,7 @@ import { draw } from '../../base/draw.js';
 import { compile, type Expression, firstLineOfError } from '../../base/expressions/expression.js';
 import { messageVariableTypes } from '../../base/messages/message-variables.js';
 import { faultFromWire } from '../../schemas/fault.js';
-import type { FaultCommand } from '../../schemas/generated.js';
+import type { AnyFaultCommand } from '../../schemas/fault-command.js';
 import { firstTimes } from '../core/first-times.js';
 import type { FaultBehavior, FaultEffect, MessageStep } from './behavior.js';
 import { isMeantFor, matchesSelectors, matchesWhere } from './selection.js';
@@ -19,7 +19,7 @@ export interface Hit extends FaultEffect {
 export type Claim = (name: string) => boolean;
 
 export interface ActiveFault {
-  command: FaultCommand;
+  command: AnyFaultCommand;
   behavior: FaultBehavior;
   where: Expression | undefined;
   expiresAtMs: number;
@@ -68,7 +68,7 @@ export class ActiveFaults {
   }
 
   /** Starts a fault, or renews its lease. If the command is refused, returns the reason. */
-  start(command: FaultCommand, expiresAtMs: number): string | undefined {
+  start(command: AnyFaultCommand, expiresAtMs: number): string | undefined {
     const known = this.#faults.get(command.id);
     if (known) return void (known.expiresAtMs = expiresAtMs);
     if (this.#faults.size >= maxInForce) return `this adapter already has ${maxInForce} faults in force`;
@@ -103,12 +103,17 @@ export class ActiveFaults {
     return this.#faults;
   }
 
-  /** Returns what the faults do to a step, if any hits it. Each fault that hits it uses up one of its hits. */
-  hit(step: MessageStep, nowMs: number): Hit | undefined {
-    const candidates = [...this.inForce(nowMs).values()].flatMap((fault) => {
+  /** Returns what each fault would do to a step. It uses up no hit, so a fault may yet find that it has none left. */
+  effectsOn(step: MessageStep, nowMs: number): { fault: ActiveFault; effect: FaultEffect; id: string }[] {
+    return [...this.inForce(nowMs).values()].flatMap((fault) => {
       const effect = this.#effectOn(step, fault);
       return effect && (step.allows?.(effect) ?? true) ? [{ fault, effect, id: fault.command.id }] : [];
     });
+  }
+
+  /** Returns what the faults do to a step, if any hits it. Each fault that hits it uses up one of its hits. */
+  hit(step: MessageStep, nowMs: number): Hit | undefined {
+    const candidates = this.effectsOn(step, nowMs);
     const exclusive = candidates.find(
       ({ fault, effect }) => isExclusive(effect) && this.#claimHit(fault, step),
     );
@@ -172,7 +177,7 @@ export class ActiveFaults {
 }
 
 /** Replicas that share a folder take their slots from one pool. Otherwise the command gives each a share of its own. */
-function slotsFor({ shares, limit }: FaultCommand, incarnation: string): { pool: string; limit: number } {
+function slotsFor({ shares, limit }: AnyFaultCommand, incarnation: string): { pool: string; limit: number } {
   if (!shares) return { pool: '', limit: limit ?? Infinity };
   return { pool: incarnation, limit: shares.find((share) => share.incarnation === incarnation)?.limit ?? 0 };
 }

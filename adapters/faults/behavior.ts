@@ -3,7 +3,7 @@ import type { Identity } from '../../reporting/batcher.js';
 import type { BodyCodec } from '../../schemas/body-codec.js';
 import type { Message } from '../../base/messages/message-variables.js';
 import type { FaultDirections } from '../../schemas/fault.js';
-import type { Step } from '../../schemas/generated.js';
+import type { AnyStep } from '../../schemas/fault-command.js';
 import type { Observation } from '../../schemas/observation.js';
 
 /**
@@ -23,15 +23,17 @@ export interface FaultBehavior {
   onEveryMessage?: FaultEffect;
   /** Acts once on each connection that is open when the fault starts. */
   once?(connection: FaultableConnection, faultId: string, onFired: () => void): void;
-  /** Acts on every connection while the fault lasts, including new ones. Returns a function that undoes it. */
-  during?(connection: FaultableConnection, faultId: string, onFired: () => void): () => void;
+  /** Acts on every connection while the fault lasts, including new ones. It may return a function that undoes it. */
+  during?(connection: FaultableConnection, faultId: string, onFired: () => void): (() => void) | undefined;
   /** Acts on the probe's own process. A fault that lasts returns a function that undoes it. */
   inProcess?(): (() => void) | undefined;
 }
 
-/** One step of one message (its delivery, publish, ack or confirm), which a fault may hit. */
+/** One step of one message (its delivery, publish, ack or confirm) or of a call, which a fault may hit. */
 export interface MessageStep {
-  step: Step;
+  step: AnyStep;
+  /** For a step of a call, its dependency and what it writes to. */
+  call?: { dependency: string; targets: readonly string[] } | undefined;
   identity: Pick<Identity, 'instance' | 'incarnation'>;
   row: Pick<Observation, 'component' | 'peer' | 'keys' | 'queue' | 'routingKey'>;
   /** Undefined for an ack or a confirm, which carry no message. */
@@ -44,7 +46,7 @@ export interface MessageStep {
 
 /** What a fault does to one step of one message. */
 export interface FaultEffect {
-  /** How many times the step is passed on. With 0, a side that waits for an answer still gets one. */
+  /** How many times the step is passed on. With 0 and no `afterwards`, a side that waits for an answer still gets one. */
   copies: 0 | 1 | 2;
   hold?: Hold;
   /** The body to send instead of the message's own. */
@@ -72,7 +74,7 @@ export type BrokerDirection = keyof FaultDirections;
 
 /**
  * What a fault can do to a connection through the proxy. `onFired` is called whenever the fault has an effect, and
- * `stall`, `pace` and `block` each return a function that undoes them.
+ * `stall`, `pace`, `delay` and `block` each return a function that undoes them.
  */
 export interface FaultableConnection {
   /** False until the handshake is complete. */
@@ -80,9 +82,11 @@ export interface FaultableConnection {
   cut(how: 'reset' | 'close', faultId: string): void;
   stall(direction: BrokerDirection, onFired: () => void): () => void;
   pace(direction: BrokerDirection, bytesPerSecond: number, onFired: () => void): () => void;
-  block(onFired: () => void): () => void;
-  cancelConsumers(queue: string | null, onFired: () => void): void;
-  breakChannels(faultId: string): void;
+  delay(direction: BrokerDirection, delayMs: number, onFired: () => void): () => void;
+  /** Only a connection to the broker has these three. */
+  block?(onFired: () => void): () => void;
+  cancelConsumers?(queue: string | null, onFired: () => void): void;
+  breakChannels?(faultId: string): void;
 }
 
 /** Calls `apply` for each direction that a fault names, and returns one function that undoes all the calls. */

@@ -6,5 +6,5 @@ import type { FaultBehavior } from './behavior.js';
  */
 export const blockFault = (): FaultBehavior => ({
   needs: 'proxy',
-  during: (connection, _faultId, onFired) => connection.block(onFired),
+  during: (connection, _faultId, onFired) => connection.block?.(onFired),
 });

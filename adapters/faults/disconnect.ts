@@ -7,3 +7,9 @@ export const disconnectFault = ({ clean }: FaultOf<'disconnect'>): FaultBehavior
   onStep: () => ({ copies: 1, afterwards: clean ? 'close' : 'reset' }),
   once: (connection, faultId) => connection.cut(clean ? 'close' : 'reset', faultId),
 });
+
+/** The connection ends as it carries a step, and that step never reaches the other side. */
+export const disconnectBeforeFault = ({ clean }: FaultOf<'disconnectBefore'>): FaultBehavior => ({
+  needs: 'proxy',
+  onStep: () => ({ copies: 0, afterwards: clean ? 'close' : 'reset' }),
+});

@@ -7,3 +7,8 @@ import type { FaultBehavior } from './behavior.js';
 export const killFault = (): FaultBehavior => ({
   onStep: ({ step }) => ({ copies: step === 'deliver' ? 0 : 1, afterwards: 'kill' }),
 });
+
+/** The process is killed as it takes a step of one event, and that step never reaches the other side. */
+export const killBeforeFault = (): FaultBehavior => ({
+  onStep: () => ({ copies: 0, afterwards: 'kill' }),
+});

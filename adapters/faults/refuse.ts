@@ -5,6 +5,6 @@ export const refuseFault = (): FaultBehavior => ({
   needs: 'proxy',
   during(connection, faultId) {
     if (!connection.isOpen) connection.cut('reset', faultId);
-    return () => {};
+    return undefined;
   },
 });

@@ -6,11 +6,14 @@ import { cancelConsumerFault } from './cancel-consumer.js';
 import { closeChannelFault } from './close-channel.js';
 import { corruptFault } from './corrupt.js';
 import { delayFault } from './delay.js';
-import { disconnectFault } from './disconnect.js';
+import { delayReplyFault } from './delay-reply.js';
+import { disconnectBeforeFault, disconnectFault } from './disconnect.js';
 import { dropFault } from './drop.js';
 import { duplicateFault } from './duplicate.js';
+import { failCallFault } from './fail-call.js';
 import { isolateFault } from './isolate.js';
-import { killFault } from './kill.js';
+import { killBeforeFault, killFault } from './kill.js';
+import { latencyFault } from './latency.js';
 import { loseFrameFault } from './lose-frame.js';
 import { misrouteFault } from './misroute.js';
 import { nackPublishFault } from './nack-publish.js';
@@ -29,11 +32,16 @@ const behaviors: { [Kind in FaultKind]: (fault: FaultOf<Kind>) => FaultBehavior 
   closeChannel: closeChannelFault,
   corrupt: corruptFault,
   delay: delayFault,
+  delayReply: delayReplyFault,
   disconnect: disconnectFault,
+  disconnectBefore: disconnectBeforeFault,
   drop: dropFault,
   duplicate: duplicateFault,
+  failCall: failCallFault,
   isolate: isolateFault,
   kill: killFault,
+  killBefore: killBeforeFault,
+  latency: latencyFault,
   loseAck: loseFrameFault,
   loseConfirm: loseFrameFault,
   misroute: misrouteFault,

@@ -9,7 +9,7 @@ import {
   type ConsumerSubscription,
 } from '../core/delivery-tags.js';
 import type { Hit } from '../faults/active.js';
-import { isAllowedOnAutoAck, isAllowedOnGet } from '../faults/selection.js';
+import { isAllowedOnAutoAck, isAllowedOnGet, isBeforeStep } from '../faults/selection.js';
 import { receivedAtMs } from '../faults/held-messages.js';
 import { observeDelivery } from '../core/lineage.js';
 import type { Delivered, RawChannel } from './amqplib-internals.js';
@@ -115,11 +115,13 @@ export class Consuming {
     const { deliveryTag: tag = 0, multiple = false, requeue = false } = fields;
     const acknowledgement = { method, tag, multiple, requeue };
     const { deliveries, answers } = this.#tags.settle(acknowledgement);
+    const kind = settlementOf(acknowledgement);
+    if (kind === 'acked') for (const { item } of deliveries) if (item) this.#tap.killIfHit('ack', item.row, isBeforeStep);
     const frames = answers?.map((answer) => ({ ...fields, deliveryTag: answer.tag, multiple: false })) ?? [
       fields,
     ];
     const result = frames.map((own) => this.#send(method, own)).at(-1);
-    this.#settle(settlementOf(acknowledgement), deliveries);
+    this.#settle(kind, deliveries);
     return result;
   }
 

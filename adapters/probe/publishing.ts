@@ -143,6 +143,7 @@ export class Publishing {
   #answered(row: Observation, isAccepted: boolean): void {
     this.#returnable.take(row.subject, false);
     this.#tap.reporter.batcher.add(followUp(row, isAccepted ? 'confirmed' : 'refused', nowMs()));
+    if (isAccepted) this.#tap.killIfHit('confirm', row);
   }
 
   #onReturn({ properties }: Delivered): void {

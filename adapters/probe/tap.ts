@@ -132,6 +132,15 @@ export class Tap {
     process.kill(this.#shared.inTestbed ? 0 : process.pid, 'SIGKILL');
   }
 
+  /** For a step that leaves no row of its own to name the fault. Only a kill can hit such a step in the probe. */
+  killIfHit(step: Step, row: Observation, allows?: MessageStep['allows']): void {
+    this.safely(() => {
+      const hit = this.hit(step, row, allows);
+      if (hit) this.#fired(hit.id);
+      this.finishHit(hit, row);
+    });
+  }
+
   #fired(fault: string): void {
     this.reporter.note(this.component, { kind: 'faulted', fault, flags: Flag.atStep });
   }

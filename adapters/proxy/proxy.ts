@@ -1,34 +1,34 @@
-import { once } from 'node:events';
-import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
-import { createServer as createTlsServer } from 'node:tls';
+import type { Socket } from 'node:net';
 import { nowMs } from '../../base/clock.js';
-import { codeOf, InputError, messageOf } from '../../base/errors.js';
 import { createLog } from '../../runtime/log.js';
 import type { Settings } from '../../runtime/settings.js';
-import type { Listener } from '../../base/addresses.js';
+import type { Listener, ProxyPlan } from '../../base/addresses.js';
 import { TestbedFolder } from '../../reporting/testbed-folder.js';
 import { AdapterAgent } from '../agent/adapter-agent.js';
 import type { Client } from './clients/client.js';
 import { Clients } from './clients/clients.js';
 import { brokerAddress } from './amqp/broker-address.js';
 import { Connection } from './amqp/connection.js';
-import { ConnectionFaults } from './amqp/connection-faults.js';
+import { ConnectionFaults } from './clients/connection-faults.js';
+import { KnownKeys } from './clients/known-keys.js';
+import type { ProxiedConnection } from './clients/proxied-connection.js';
+import { Dependency } from './dependency/dependency.js';
+import { Ports, type TlsIdentity } from './ports.js';
+import { protocols } from './protocols.js';
 import { admit, type RunAccount } from './amqp/guest.js';
 import { instanceBehind } from './clients/socket-owner.js';
 import { connectUpstream } from './relay/sockets.js';
 import type { Hello } from './amqp/wire/handshake.js';
 
-export interface ProxyOptions {
+export interface ProxyOptions extends ProxyPlan {
   settings: Settings;
   /** The URL of the application's broker. Each client logs in to it with its own account. */
   upstreamUrl: string;
-  listeners: readonly Listener[];
   /** On a port that has no component of its own, whether a client is named after its connection's name or its user. */
   nameBy: 'connection' | 'user';
-  tls: { cert: string; key: string } | undefined;
+  tls: TlsIdentity | undefined;
 }
 
-const maxConnectionsPerPort = 4096;
 const maxNameLength = 100;
 
 function runAccountOf({ settings, upstreamUrl }: ProxyOptions): RunAccount | undefined {
@@ -48,6 +48,9 @@ function runAccountOf({ settings, upstreamUrl }: ProxyOptions): RunAccount | und
  * delivery tags so that the client sees no gap. The proxy cannot see handlers, so it takes an ack for the end of the
  * work.
  *
+ * In a run it also stands between the programs and their dependencies, such as a database. It is one process for both,
+ * so it knows in which order an instance acked and committed, and can hold all of an instance's connections at once.
+ *
  * @returns A function that stops the proxy. The promise resolves once every port is listening.
  */
 export async function startProxy(options: ProxyOptions): Promise<() => Promise<void>> {
@@ -57,20 +60,48 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
   const faults = new ConnectionFaults();
   const account = runAccountOf(options);
   let problems = 0;
-  const connections = new Set<Connection>();
+  const connections = new Set<ProxiedConnection>();
   const update = (): void => faults.update(agent.faults.inForce(nowMs()));
-  const drain = (client: Client): void =>
-    connections.forEach((other) => other.client === client && other.drain());
   const agent: AdapterAgent = new AdapterAgent({
     adapter: 'proxy',
     settings,
     warn,
     onFaults: update,
-    onEnd: (command) => void clients.end(command, drain),
+    onEnd: (command) => void clients.end(command),
   });
-  const clients = new Clients(agent, settings.run, warn);
+  const known = new KnownKeys().setMaxListeners(0);
+  known.add(options.keys);
+  const clients = new Clients(agent, settings.run, warn, options.dependencies.length > 0 ? known : undefined);
   for (const { component, instance } of listeners)
-    if (component && instance) clients.expect(component, instance);
+    if (component && instance && !clients.find(instance)) clients.expect(component, instance);
+
+  function onProblem(problem: string, about: object): void {
+    problems++;
+    log.warn(about, `closed a connection because of ${problem}`);
+  }
+
+  function onEnded(connection: ProxiedConnection): void {
+    connections.delete(connection);
+    faults.remove(connection);
+  }
+
+  const dependencies = new Map(
+    options.dependencies.map((plan) => [
+      plan.name,
+      new Dependency(plan, {
+        protocol: protocols[plan.address.protocol],
+        faults: agent.faults,
+        known,
+        clientOf: (instance) => clients.find(instance),
+        onAccepted(connection) {
+          connections.add(connection);
+          faults.add(connection, agent.faults.inForce(nowMs()));
+        },
+        onEnded,
+        onProblem: (problem) => onProblem(problem, { dependency: plan.name }),
+      }),
+    ]),
+  );
 
   /** Works out which process a connection belongs to. `hello` is undefined until the client has sent its start-ok. */
   function identify(
@@ -98,7 +129,7 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
   function accept(listener: Listener, socket: Socket): void {
     const peer = `${socket.remoteAddress}:${socket.remotePort}`;
     const upstream = connectUpstream(brokerAddress(upstreamUrl));
-    const connection: Connection = new Connection(socket.setNoDelay(true), upstream, {
+    const connection: Connection = new Connection(socket, upstream, {
       identify: (hello) => identify(listener, socket, hello),
       admit: (login) => admit(login, socket, upstream, account),
       onConnectFailed(reason) {
@@ -107,16 +138,9 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
         (connection.client ?? clients.find(instance ?? ''))?.connectFailed(reason);
       },
       onIdentified: () => faults.add(connection, agent.faults.inForce(nowMs())),
-      onProblem(problem) {
-        problems++;
-        log.warn(
-          { peer, component: connection.client?.component },
-          `closed a connection because of ${problem}`,
-        );
-      },
+      onProblem: (problem) => onProblem(problem, { peer, component: connection.client?.component }),
       onEnded(wasOrderly) {
-        connections.delete(connection);
-        faults.remove(connection);
+        onEnded(connection);
         if (connection.client) clients.left(connection.client, wasOrderly);
       },
     });
@@ -124,51 +148,25 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
     connection.start();
   }
 
-  const servers: Server[] = [];
-  async function listen(listener: Listener, host: string, port: number): Promise<number> {
-    const onSocket = (socket: Socket): void => accept(listener, socket);
-    // Sockets may be half open, so that we can still deal with all that a client sent before its FIN.
-    const server = tls
-      ? createTlsServer({ ...tls, allowHalfOpen: true, handshakeTimeout: 10_000 }, onSocket)
-      : createServer({ allowHalfOpen: true }, onSocket);
-    server.maxConnections = maxConnectionsPerPort;
-    server.on('drop', () => warn(`refused a connection: its port already has ${maxConnectionsPerPort}`));
-    server.on('tlsClientError', (error: Error, socket: Socket) => {
-      log.warn(`closed a connection because of TLS: ${error.message.trim()}`);
-      socket.destroy();
-    });
-    await once(server.listen(port, host), 'listening');
-    servers.push(server.on('error', (error: Error) => log.warn(error.message)));
-    return (server.address() as AddressInfo).port;
-  }
-
+  const ports = new Ports(warn);
   async function stop(): Promise<void> {
-    for (const server of servers) server.close();
+    ports.close();
     for (const connection of connections) connection.cut('close', '');
     await agent.close();
   }
 
   const bound = [];
-  for (const listener of listeners) {
-    const { host = '127.0.0.1' } = listener;
-    try {
-      bound.push({ ...listener, host, port: await listen(listener, host, listener.port) });
-      // For `localhost`, many clients try ::1 and nothing else.
-      if (listener.host === undefined && listener.port !== 0) {
-        await listen(listener, '::1', listener.port).catch((error: unknown) => {
-          if (codeOf(error) === 'EADDRINUSE') throw error;
-        });
-      }
-    } catch (error) {
-      await stop();
-      const advice =
-        codeOf(error) === 'EADDRINUSE'
-          ? 'Stop what listens there, such as a local RabbitMQ, or choose another port.'
-          : 'Choose another address.';
-      throw new InputError(
-        `The proxy cannot listen on ${host}:${listener.port}: ${messageOf(error)}. ${advice}`,
-      );
+  try {
+    for (const listener of listeners) {
+      const toDependency = dependencies.get(listener.dependency ?? '')?.acceptorFor(listener.instance ?? '');
+      const address = await (toDependency
+        ? ports.open(listener, toDependency)
+        : ports.open(listener, (socket) => accept(listener, socket), tls));
+      bound.push({ ...listener, ...address });
     }
+  } catch (error) {
+    await stop();
+    throw error;
   }
   const sources = { agent, clients: () => clients.all, problems: () => problems };
   const { metricsPort } = settings;

@@ -1,3 +1,4 @@
+import type { DependencyTarget } from '../../base/targets.js';
 import type { Route } from '../../rabbitmq/model/topology.js';
 import type { Store } from './store.js';
 
@@ -29,6 +30,12 @@ export interface FinalState {
   ends: readonly EndState[];
   /** The keys that `lifecycle.accepted` printed. */
   accepted: ReadonlySet<string> | undefined;
+  /** Those of them that may or may not have been stored, as when the link broke during their commit. */
+  unsureAccepted: ReadonlySet<string>;
+  /** What `accepted` and `effects` name in dependencies. */
+  writtenTargets: readonly DependencyTarget[];
+  /** The components that have `adapter: none`. */
+  unobserved: readonly string[];
   /** The components for which the scenario states `acks: late`. */
   lateAckers: readonly string[];
   /** The components that make up their own events, and so have no caller to tell of a failure. */

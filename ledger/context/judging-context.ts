@@ -1,8 +1,10 @@
 import type { Place, Rules } from '../../schemas/generated.js';
 import type { FinalState } from './final-state.js';
+import type { CallRecord } from '../fold/calls.js';
 import { Incarnation } from '../fold/incarnation.js';
 import type { Ledger } from '../fold/ledger.js';
 import { ComponentGraph } from './component-graph.js';
+import { callsAboutEvents } from './key-columns.js';
 import { matchesGlob } from '../../rabbitmq/model/topic.js';
 import type { Routing } from '../../rabbitmq/model/route-walk.js';
 import { afterAllChanges } from '../../rabbitmq/model/history.js';
@@ -90,6 +92,7 @@ export class JudgingContext {
   readonly #withGaps = new Set<string>();
   readonly #graph: ComponentGraph;
   readonly #routes = new Map<string, Routing & { steadyFromMs: number }>();
+  #callsAboutEvents: Set<CallRecord> | undefined;
 
   constructor(ledger: Ledger, rules: LifecycleRules, state: SystemState) {
     this.ledger = ledger;
@@ -126,8 +129,23 @@ export class JudgingContext {
     return this.#withGaps.has(component);
   }
 
+  /** Whether an event can get from its source to every end with no adapter seeing it, since those have `adapter: none`. */
+  get mayPassUnseen(): boolean {
+    const { unobserved = [], producers = [] } = this.system.final ?? {};
+    const isUnobserved = (component: string): boolean => unobserved.includes(component);
+    return producers.some(isUnobserved) && this.ends.every((places) => places.some(({ component }) => isUnobserved(component)));
+  }
+
   get componentsWithGaps(): string[] {
     return [...this.#withGaps].sort();
+  }
+
+  /** The calls that components made to their dependencies for this event. */
+  callsOf(key: string): CallRecord[] {
+    const { calls } = this.ledger;
+    const isAboutEvent = (call: CallRecord): boolean =>
+      (this.#callsAboutEvents ??= callsAboutEvents(calls.keyed, this.rules.key, this.system.final?.writtenTargets ?? [])).has(call);
+    return calls.of(key).filter(isAboutEvent);
   }
 
   /** The first disruption that could have taken a message which was sent to this queue at this time. */

@@ -3,6 +3,8 @@ export interface StoreLines {
   keys: readonly string[];
   /** For each line, a number that stands for the part named after its tab. Null if no line named a part. */
   parts: readonly number[] | null;
+  /** For a store that is read from the proxy's writes, the keys that may have one line more than they have here. */
+  unsure?: readonly string[] | undefined;
 }
 
 /** How many parts of an event an end should have. It is a range where a resend can't be told from a part. */
@@ -11,14 +13,16 @@ export interface PartRange {
   most: number;
 }
 
-/** What an end has really stored, according to the output of its `effects` command. */
+/** What an end has really stored, according to its `effects`. */
 export class Store {
   /** Whether its lines name the parts of each event. */
   readonly namesParts: boolean;
   readonly #lines = new Map<string, number>();
   readonly #parts = new Map<string, number>();
+  readonly #unsure: ReadonlySet<string>;
 
-  constructor({ keys, parts }: StoreLines) {
+  constructor({ keys, parts, unsure }: StoreLines) {
+    this.#unsure = new Set(unsure);
     this.namesParts = parts !== null;
     const seen = new Set<string>();
     keys.forEach((key, line) => {
@@ -36,6 +40,11 @@ export class Store {
 
   has(key: string): boolean {
     return this.#lines.has(key);
+  }
+
+  /** Whether the writes leave open if the key is stored or, if it is, whether it is stored once more. */
+  isUnsureOf(key: string): boolean {
+    return this.#unsure.has(key);
   }
 
   linesOf(key: string): number {

@@ -1,7 +1,8 @@
 import { unpackBatch } from '../../schemas/batch.js';
 import type { Heartbeat, ObservationBatch } from '../../schemas/generated.js';
-import { declarations, Flag, type Observation } from '../../schemas/observation.js';
+import { declarations, dependencyKinds, Flag, type Observation } from '../../schemas/observation.js';
 import { bundleKey, isBundleKey } from '../../schemas/origin.js';
+import { Calls } from './calls.js';
 import { Flow } from './flow.js';
 import { Incarnation, type SavedIncarnation } from './incarnation.js';
 import { closure, type Containers, refill } from '../../base/sets.js';
@@ -42,6 +43,7 @@ export class Ledger {
   readonly incarnations = new Map<string, Incarnation>();
   readonly topology = new Topology((id, timeMs) => this.incarnations.get(id)?.corrected(timeMs) ?? timeMs);
   readonly flow = new Flow();
+  readonly calls = new Calls();
   /** When the first step of any lifecycle was observed. */
   firstTrafficMs = Infinity;
   readonly #steps = new StepStore();
@@ -119,6 +121,7 @@ export class Ledger {
 
   forget(key: string): void {
     this.#steps.forget(key);
+    this.calls.forget(key);
   }
 
   /** Saves all but the steps of the lifecycles. The result shares objects with the ledger, so serialize it at once. */
@@ -150,6 +153,10 @@ export class Ledger {
   }
 
   #fold(row: Observation, number: number, incarnation: Incarnation): void {
+    if (dependencyKinds.has(row.kind)) {
+      if (row.keys.length > 0) incarnation.lastTrafficMs = Math.max(incarnation.lastTrafficMs, row.timeMs);
+      return this.calls.take(row, number, incarnation);
+    }
     this.topology.learn(row, incarnation.id);
     if (declarations.has(row.kind)) return;
     if (row.kind === 'severed') incarnation.noteBreak(number, row);

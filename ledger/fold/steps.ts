@@ -57,9 +57,9 @@ export const has = (step: TrailStep, flag: keyof typeof Flag): boolean => (step.
 export const startOf = (step: TrailStep): number => step.incarnation.corrected(step.startMs);
 export const endOf = (step: TrailStep): number => step.incarnation.corrected(step.endMs);
 
-/** Whether a fault removed the message for good. A delivery that a kill withheld goes back to its queue instead. */
+/** Whether a fault removed the message for good. A delivery that a kill or a cut withheld goes back to its queue. */
 export const wasDropped = (delivery: Delivery): boolean =>
-  has(delivery, 'withheld') && faultKind(delivery.fault) !== causes.kill;
+  has(delivery, 'withheld') && ![causes.kill, 'disconnect'].includes(faultKind(delivery.fault));
 
 /** Whether the message was acked or auto-acked, so that the broker will not deliver it again. */
 export const isConsumed = (delivery: Delivery): boolean =>

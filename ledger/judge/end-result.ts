@@ -20,6 +20,7 @@ import { whoAccepted } from '../stops/tampering.js';
 import type { Trail } from '../fold/trail.js';
 import type { LifecycleAtEnd } from '../parts/parts-in-trail.js';
 import { type Certainty, wholenessOf } from '../parts/wholeness.js';
+import { isUnobservedEnd, judgeByStore } from './unobserved-end.js';
 
 /** How a lifecycle fared at one entry of `endsAt`. If there is no `stop`, the entry is met. */
 export interface EndResult {
@@ -157,7 +158,7 @@ function whyUnmet(
   );
 }
 
-export function judgeEnd(atEnd: LifecycleAtEnd): EndResult {
+function judgeByTrail(atEnd: LifecycleAtEnd): EndResult {
   const { key, context } = atEnd;
   const store = storeOf(atEnd);
   // In a store that several ends share, another end may have written the key. Only its absence says anything about this
@@ -196,4 +197,16 @@ export function judgeEnd(atEnd: LifecycleAtEnd): EndResult {
     doubled,
     stop: flaw ?? (stop?.state === 'broken' ? stop : (flawOf(handled, first.component, atEnd) ?? stop)),
   };
+}
+
+export function judgeEnd(atEnd: LifecycleAtEnd): EndResult {
+  const { key, places, trail } = atEnd;
+  const isSeen = trail.deliveries.some((delivery) => isAt(delivery, places));
+  const result: EndResult =
+    isUnobservedEnd(atEnd) && !isSeen ? { handled: [], retried: false, duplicated: 'no', ...judgeByStore(atEnd) } : judgeByTrail(atEnd);
+  const store = storeOf(atEnd);
+  if (!store?.isUnsureOf(key)) return result;
+  if (store.has(key)) return { ...result, doubled: result.doubled === 'yes' ? 'yes' : 'maybe' };
+  const mayBeStored = result.stop?.state === 'broken' && result.stop.cause !== causes.invalid;
+  return mayBeStored ? { ...result, stop: inside(places[0]?.component ?? '', 'open', doubts.unsureWrite) } : result;
 }

@@ -85,7 +85,7 @@ export class Judge {
       handled: [],
       doubled: this.#doubledByStoreAlone(key),
     });
-    if (trail.steps.length === 0) return unjudged(this.#unsent(key, trail, source));
+    if (trail.steps.length === 0 && !context.mayPassUnseen) return unjudged(this.#orUnsure(key, trail, this.#unsent(key, trail, source)));
     if (!isWatched) return unjudged(unknownAt(source.component, doubts.unwatched));
     if (source.state === 'refused') return unjudged({ class: 'refused' });
     if (source.state === 'repeated') return unjudged(unknownAt(source.component, doubts.repeated));
@@ -100,7 +100,7 @@ export class Judge {
       judgeEnd({ key, entry, places, trail, context, norms }),
     );
     return {
-      outcome: this.#outcome(trail, source, entries),
+      outcome: this.#orUnsure(key, trail, this.#outcome(trail, source, entries)),
       trail,
       source,
       handled: entries.map((entry) => entry.handled),
@@ -184,6 +184,12 @@ export class Judge {
       return unknownAt(component, doubts.contradicted);
     if (componentsWithGaps.length > 0) return unknownAt(component, doubts.blind);
     return this.#lost(trail, source, { from: component, to: component, cause: causes.accepted });
+  }
+
+  /** An event is owed only if its source stored it or said so. Where the writes leave that open, so is its loss. */
+  #orUnsure(key: string, trail: Trail, outcome: Outcome): Outcome {
+    if (outcome.class !== 'neverEntered' || !this.context.system.final?.unsureAccepted.has(key)) return outcome;
+    return trail.publishes.some(({ confirmed }) => confirmed) ? outcome : unknownAt(outcome.loss.from, doubts.unsureWrite);
   }
 
   #outcome(trail: Trail, source: Source, entries: readonly EndResult[]): Outcome {

@@ -2,12 +2,16 @@ import { deleteQueue } from './broker/delete-queue.js';
 import { purgeQueue } from './broker/purge-queue.js';
 import { restartBroker } from './broker/restart-broker.js';
 import { unbind } from './broker/unbind.js';
+import { delayReply } from './calls/delay-reply.js';
+import { failCall } from './calls/fail-call.js';
+import { loseReply } from './calls/lose-reply.js';
 import { exec } from './commands/exec.js';
 import { blackhole } from './connections/blackhole.js';
 import { block } from './connections/block.js';
 import { cancelConsumer } from './connections/cancel-consumer.js';
 import { closeChannel } from './connections/close-channel.js';
 import { disconnect } from './connections/disconnect.js';
+import { latency } from './connections/latency.js';
 import { loseAck } from './connections/lose-ack.js';
 import { loseConfirm } from './connections/lose-confirm.js';
 import { nackPublish } from './connections/nack-publish.js';
@@ -40,12 +44,14 @@ export const actionGroups = {
     cancelConsumer,
     blackhole,
     throttle,
+    latency,
     refuse,
     block,
     loseAck,
     loseConfirm,
     nackPublish,
   },
+  calls: { loseReply, failCall, delayReply },
   broker: { restartBroker, purgeQueue, deleteQueue, unbind },
   commands: { exec },
 } satisfies Record<string, ActionTable>;

@@ -45,7 +45,7 @@ export async function analyseRecording(
   const manifest = readManifest(folder);
   const { lifecyclesFile, expect = manifest.expect, constraints: stated = manifest.constraints } = options;
   const diagnosis = new Diagnosis(folder, manifest);
-  const { evidence, unsettled, sideQueues, unjudgedKeys, criticalPath, channels, quality, traces } =
+  const { evidence, unsettled, sideQueues, unjudgedKeys, criticalPath, channels, dependencies, quality, traces } =
     await measure(
       folder,
       { ...manifest, expect: [...expect] },
@@ -106,6 +106,7 @@ export async function analyseRecording(
     },
     criticalPath,
     channels,
+    dependencies,
     quality,
     detected: manifest.detected.map((each) => ({
       ...each,

@@ -15,6 +15,7 @@ import { type Trace, traceFrom } from './measures/trace.js';
 import { QualityMeter } from './measures/quality.js';
 import { ChannelMeter } from './measures/channels.js';
 import { PathMeter } from './measures/critical-path.js';
+import { DependencyMeter } from './measures/dependencies.js';
 import { EffectsMeter } from './measures/effects.js';
 import { faultReports } from './measures/faults.js';
 import { LatencyMeter } from './measures/latency.js';
@@ -32,7 +33,7 @@ export interface MeasureOptions {
   onRow(row: Observation, incarnation: string): void;
 }
 
-export interface MeasuredRun extends Pick<Report, 'criticalPath' | 'channels' | 'quality'> {
+export interface MeasuredRun extends Pick<Report, 'criticalPath' | 'channels' | 'dependencies' | 'quality'> {
   evidence: Evidence;
   unsettled: Unsettled;
   /** For each component that sent some of its events to a queue that nobody reads, that queue. */
@@ -53,12 +54,14 @@ export async function measure(
 ): Promise<MeasuredRun> {
   const { scene: finalState, upsets: disruptions, runTimeMs } = manifest;
   const [activity, channels, sources] = [new Activity(), new ChannelMeter(), new SourceMeter()];
+  const dependencies = new DependencyMeter();
   const judge = await openRecording(folder, manifest, {
     disruptions,
     onRows(rows, { incarnation }) {
       for (const row of rows) {
         activity.take(row);
         channels.take(row);
+        dependencies.take(row);
         sources.takeRow(row);
         options.onRow(row, incarnation);
       }
@@ -127,6 +130,7 @@ export async function measure(
     unjudgedKeys,
     criticalPath: paths.report,
     channels: channels.report,
+    dependencies: dependencies.report,
     quality: quality.report(lifecycles, runTimeMs, alongTheFlow),
     traces: [
       ...[...lost.rows, ...unknown.rows]

@@ -1,3 +1,4 @@
+import { problemInWords } from '../../ledger/fold/calls.js';
 import { causes } from '../../ledger/outcome.js';
 import { counted, quoted, seconds } from '../../base/text.js';
 import type { Evidence } from './checks/check.js';
@@ -43,6 +44,7 @@ export function notesOn(evidence: Evidence, unjudgedKeys: number): string[] {
       );
     }
   }
+  notes.push(...context.ledger.calls.problems.filter(({ kind }) => kind === 'unreachable').slice(0, 5).map(problemInWords));
   for (const link of context.ledger.topology.links.keys())
     notes.push(`system.definitions has the ${link}, which a run does not set up.`);
   for (const [queue, { depth }] of context.system.queues ?? []) {

@@ -4,10 +4,11 @@ import type { Sample } from '../../constraints/variables.js';
 import { faultOf, Flag } from '../../schemas/observation.js';
 import { counted } from '../../base/text.js';
 import { hopName } from '../analysis/diagnosis/hop-name.js';
+import { DependencyMeter } from '../analysis/measures/dependencies.js';
 import { ChannelMeter } from '../analysis/measures/channels.js';
 import { constraintName } from '../render/checks.js';
 import { deadly, deathsBy } from '../analysis/measures/faults.js';
-import type { ChannelReport } from '../recording/report.js';
+import type { ChannelReport, DependencyReport } from '../recording/report.js';
 import type { FaultRecord } from '../recording/manifest.js';
 import type { ActiveRun } from '../run/run-observer.js';
 import { Timeline } from './timeline.js';
@@ -35,7 +36,8 @@ export class Live {
   readonly #series = new Series(this.startMs, 1000);
   readonly #points: Point[] = [];
   readonly #channels = new ChannelMeter();
-  readonly #history: { sample: Sample; channels: ChannelReport[] }[] = [];
+  readonly #dependencies = new DependencyMeter();
+  readonly #history: { sample: Sample; channels: ChannelReport[]; dependencies: DependencyReport[] }[] = [];
   readonly #hits = new Map<string, number>();
   /** For each fault, how many of its starts are in the timeline with their end. */
   readonly #windowsShown = new Map<string, number>();
@@ -50,6 +52,7 @@ export class Live {
     testbed.monitor.on('observations', (rows) => {
       for (const row of rows) {
         this.#channels.take(row);
+        this.#dependencies.take(row);
         if (
           row.fault !== '' &&
           !(row.flags & Flag.aftereffect) &&
@@ -109,7 +112,7 @@ export class Live {
     const point = this.#series.take(sample);
     if (!point) return;
     if (this.#points.push(point) > maxPoints) this.#points.shift();
-    if (this.#history.push({ sample, channels: this.#channels.report }) > ratePoints + 1)
+    if (this.#history.push({ sample, channels: this.#channels.report, dependencies: this.#dependencies.report }) > ratePoints + 1)
       this.#history.shift();
     const places = this.book
       .takeNewLosses()
@@ -219,10 +222,14 @@ export class Live {
           depth: this.sample?.queues[queue]?.depth ?? null,
         };
       }),
+      dependencies: (last?.dependencies ?? []).map(({ component, dependency, calls }) => {
+        const before = first?.dependencies.find((each) => each.component === component && each.dependency === dependency);
+        return { component, dependency, traffic: rate(calls, before?.calls) };
+      }),
       losses: this.book.losses,
       faults: this.activeRun.injector.records
         .filter(({ windows }) => windows.at(-1)?.toMs === null)
-        .map(({ kind, components }) => ({ ...components, kind })),
+        .map(({ kind, components, dependency }) => ({ ...components, kind, dependency })),
     });
   }
 

@@ -1,3 +1,4 @@
+import type { DependencyTarget } from '../../base/targets.js';
 import type { StoreLines } from '../../ledger/context/store.js';
 import type { FlushAnswer, LifecycleRules, BrokerDisruption } from '../../ledger/context/judging-context.js';
 import type { Interval } from '../../constraints/violations.js';
@@ -41,6 +42,8 @@ export interface FaultRecord {
   kind: string;
   label: string;
   components: Record<string, string | undefined>;
+  /** The dependency that it names. */
+  dependency?: string | undefined;
   /** How many times it should fire on each start. Null if that is not fixed. */
   planned: number | null;
   reproducible: boolean;
@@ -65,6 +68,16 @@ export interface RecordedEnd {
   parts: number | [key: string, count: number][] | null;
 }
 
+/** An `accepted` or `effects` that was read from the writes which the proxy saw. */
+export interface WrittenStore extends DependencyTarget {
+  /** The components whose `effects` it is. Empty for `accepted`. */
+  ends: string[];
+  /** A command that would read the store itself. EventSim makes it up, so it holds nothing of the user's commands. */
+  command: string;
+  /** Why the writes could not be trusted. */
+  problem?: string | undefined;
+}
+
 /** What the application's own data and the scenario say, as opposed to what was seen on the broker. */
 export interface ApplicationState {
   /** The lines that each `effects` command printed, in their order and with their repeats. */
@@ -73,6 +86,11 @@ export interface ApplicationState {
   ends: RecordedEnd[];
   /** The keys that `lifecycle.accepted` printed. Null if there is no such list. */
   accepted: string[] | null;
+  /** Those of them whose writes leave open whether they were stored. Older recordings lack this and the next two. */
+  unsureAccepted?: string[];
+  writtenStores?: WrittenStore[];
+  /** The components that have `adapter: none`. */
+  unobserved?: string[];
   /** The components for which the scenario states `acks: late`. */
   lateAckers: string[];
   /** The components that create events themselves. */

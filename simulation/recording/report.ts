@@ -36,6 +36,14 @@ export interface ChannelReport {
   delivered: number;
 }
 
+export interface DependencyReport {
+  component: string;
+  dependency: string;
+  /** How many commits and calls carried the key of an event, and how many of those were answered with an error. */
+  calls: number;
+  failed: number;
+}
+
 export interface HopReport {
   from: string;
   to: string;
@@ -80,6 +88,8 @@ export interface FaultReport {
   kind: string;
   fired: number;
   label: string;
+  /** The dependency that it names. */
+  dependency?: string;
   planned: number | null;
   /** Whether the same seed hits the same events again. */
   reproducible: boolean;
@@ -94,12 +104,14 @@ export interface FaultReport {
 }
 
 export interface EffectsReport {
-  /** How many events had their key printed by every `effects` command. */
+  /** How many events are in the store of every end that has `effects`. */
   stored: number;
   /** How many events have their effect in a store more than once. */
   doubled: number;
   /** How many events were handled more than once, but stored only once. */
   harmless: number;
+  /** How many stored events were written again in a way that may or may not have doubled them, as by a second UPDATE. */
+  writtenAgain: number;
   /** The keys of a few doubled events. */
   examples: string[];
 }
@@ -205,6 +217,8 @@ export interface Report extends Measurements {
   ranking: { byLatency: string[]; byLoad: string[] };
   criticalPath: CriticalPath | null;
   channels: ChannelReport[];
+  /** Each dependency that a component connected to. The reports that older releases wrote lack it. */
+  dependencies?: DependencyReport[];
   quality: Quality;
   /** The first thousand situations. Their times are counted from the first event. */
   detected: Manifest['detected'];

@@ -48,12 +48,14 @@ export interface GraphParts {
   isLive: boolean;
   nodes: readonly (Pick<NodeView, 'name'> & Partial<NodeView>)[];
   edges: readonly Omit<EdgeView, 'lost' | 'faults'>[];
+  dependencies: readonly { component: string; dependency: string; traffic: number }[];
   losses: readonly (Loss & { count: number })[];
   faults: readonly {
     kind: string;
     component?: string | undefined;
     from?: string | undefined;
     to?: string | undefined;
+    dependency?: string | undefined;
   }[];
 }
 
@@ -93,8 +95,13 @@ export function graphOf(parts: GraphParts): GraphView {
     node(from).traffic += isUnobserved ? traffic : 0;
     node(to);
   }
-  for (const { kind, component, from, to } of parts.faults) {
-    const hops = between(from, to);
+  for (const { component, dependency, traffic } of parts.dependencies) {
+    const target = node(dependency, { isDependency: true });
+    if (target.isDependency) target.traffic += traffic;
+    edges.push({ from: node(component).name, to: dependency, queue: '', exchange: '', traffic, depth: null, lost: 0, faults: [] });
+  }
+  for (const { kind, component, from, to, dependency } of parts.faults) {
+    const hops = dependency === undefined || kind === 'kill' ? between(from, to) : between(component, dependency);
     for (const place of hops.length > 0 ? hops : [nodes.get(component ?? to ?? from ?? '')])
       if (place && !place.faults.includes(kind)) place.faults.push(kind);
   }

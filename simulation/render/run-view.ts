@@ -57,6 +57,7 @@ export async function runViewOf(report: Report, traces: readonly Trace[] = []): 
       traffic: delivered,
       depth: null,
     })),
+    dependencies: (report.dependencies ?? []).map(({ calls, ...link }) => ({ ...link, traffic: calls })),
     losses: report.losses,
     faults: report.faults,
   });

@@ -86,7 +86,7 @@ function resultLines({ effects, order, situations }: Report): string[] {
     ...(found.length > 0 ? [plain(`Situations: ${found.join(', ')}`)] : []),
     ...(effects
       ? [
-          `${effects.stored} stored: ${effects.doubled} more than once, ${effects.harmless} redelivered harmlessly`,
+          `${effects.stored} stored: ${effects.doubled} more than once, ${effects.harmless} redelivered harmlessly${effects.writtenAgain > 0 ? `, ${effects.writtenAgain} written again` : ''}`,
         ]
       : []),
     ...(order ? [`${order.outOfOrder} out of order, in ${counted(order.groups, 'group')}`] : []),

@@ -3,6 +3,7 @@ import { plain } from '../../base/text.js';
 import { addTo } from '../../base/sets.js';
 import { ms } from './text-table.js';
 import type { Trace, TraceStep } from '../analysis/measures/trace.js';
+import { stepWords } from './views.js';
 
 const maxLines = 120;
 
@@ -20,7 +21,7 @@ export function inWords(outcome: Outcome): string {
 function lineOf({ type, component, instance, route, facts, atMs, causes }: TraceStep): string {
   const who = instance.startsWith(component) ? instance : `${component} in ${instance}`;
   const all = [...(causes.length > 1 ? [`from ${causes.length} inputs`] : []), ...facts];
-  const action = `${who} ${type === 'publish' ? 'sent to' : 'got it from'} ${route}`;
+  const action = `${who} ${stepWords[type]} ${route}`;
   return `${action} at ${ms(Math.max(0, atMs))} ms${all.length > 0 ? `: ${all.join(', ')}` : ''}`;
 }
 

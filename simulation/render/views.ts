@@ -8,8 +8,12 @@ import type { Trace } from '../analysis/measures/trace.js';
 
 export type { Comparison } from './compare.js';
 
+export const stepWords = { publish: 'sent to', delivery: 'got it from', call: 'called' } as const;
+
 export interface NodeView {
   name: string;
+  /** It is one of `system.dependencies`, and no component. */
+  isDependency?: boolean;
   instances: { name: string; state: 'up' | 'starting' | 'paused' | 'down' }[];
   /** Messages per second for a live system, and the total for a run that is over. */
   traffic: number;

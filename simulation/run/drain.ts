@@ -101,13 +101,14 @@ export class Drain {
   }
 
   async #readStore(): Promise<void> {
-    const { scenario, shell } = this.#testbed;
     const [store, watch] = [this.#store, this.#watch];
-    const lists = await readKeyLists(scenario.lifecycle, shell);
+    const lists = await readKeyLists(this.#testbed);
+    const hasUnobserved = this.#testbed.system.fleet.workers.some(({ spec }) => spec.adapter === 'none');
     // Only this run's keys are counted. The store may also hold others, and may never stop getting more of those.
     const sizes = listsIn(lists)
       .map((list) =>
-        list === lists.accepted && watch.scope.cutoffMs === undefined
+        // No message may have carried the keys of `accepted`, or of any list if components have `adapter: none`.
+        (list === lists.accepted || hasUnobserved) && watch.scope.cutoffMs === undefined
           ? list.lines.length
           : storeLinesOf(list, (key) => watch.has(key)).keys.length,
       )

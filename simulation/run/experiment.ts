@@ -114,7 +114,7 @@ export class Experiment {
     let atCutoff;
     if (scenario.duration !== undefined || system.isAttached || aborted.aborted) {
       await this.#heal();
-      atCutoff = await readKeyLists(scenario.lifecycle, testbed.shell);
+      atCutoff = await readKeyLists(testbed);
       watch.scope.cutoffMs = nowMs();
       await system.flush();
     }

@@ -17,7 +17,7 @@ const betweenSamplesMs = 60;
 export async function readFinalState(
   testbed: Testbed,
 ): Promise<Omit<RecordedState, 'cutoffMs' | keyof ApplicationState> & { lists: KeyLists }> {
-  const { system, monitor, topologySync, shell, signal } = testbed;
+  const { system, monitor, topologySync, signal } = testbed;
   testbed.queues.allowAllQueues();
   await topologySync.checkDeadLetterExchanges();
   const before = await system.flush(true);
@@ -35,7 +35,7 @@ export async function readFinalState(
     // A queue that was empty even once no longer holds anything from before the first flush.
     for (const [name, state] of await testbed.queues.states(names)) queues.set(name, state);
   }
-  const lists = await readKeyLists(testbed.scenario.lifecycle, shell);
+  const lists = await readKeyLists(testbed);
   await sleep(betweenSamplesMs, signal);
 
   const after = await system.flush();

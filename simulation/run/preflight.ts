@@ -99,7 +99,7 @@ export async function preflight(testbed: Testbed): Promise<KeyLists> {
   if (keys.size > 0 && lifecycle.key !== undefined) await checkForLeftovers(testbed, [...keys]);
 
   // A command that fails now is no error: the store may not exist until the first event is written to it.
-  const lists = await readKeyLists(lifecycle, testbed.shell);
+  const lists = await readKeyLists(testbed);
   for (const list of listsIn(lists)) {
     const [early] = storeLinesOf(list, (key) => keys.has(key)).keys;
     if (early !== undefined) {

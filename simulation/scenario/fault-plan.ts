@@ -1,3 +1,16 @@
+import type { CallStep } from '../../schemas/generated.js';
+
+/** Where among the dependencies a fault acts. */
+export interface DependencyAim {
+  /** With no name, it acts on each dependency that has its step. */
+  name?: string | undefined;
+  /** With no step, it acts on whole connections. */
+  step?: CallStep | undefined;
+  table?: string | undefined;
+  /** The error that it answers with, if the scenario names one. */
+  error?: string | undefined;
+}
+
 /**
  * What is known of a fault before the run, once its options have been read. This is enough to check a scenario and to
  * size its testbed. `Action`, in actions/, adds the code that starts the fault.
@@ -11,6 +24,8 @@ export interface FaultPlan {
   timing: 'events' | 'state' | 'moment';
   /** Set if only one kind of adapter can carry it out. The component must then have that adapter. */
   needs?: { component: string; adapter: 'probe' | 'proxy' } | undefined;
+  /** Set if it acts between a component and its dependencies, which works with any adapter. */
+  dependency?: DependencyAim | undefined;
   /** It needs processes that the run started, a broker that the run started, or on any other broker `--allow-destructive`. */
   demands?: 'processes' | 'ownBroker' | 'consent' | undefined;
   /** Its `where` expression, which adapters compile before the traffic begins. */

@@ -36,7 +36,7 @@ export interface FaultDefinition<Plan, All extends Options = Options> {
 /** The kinds of fault by name. The caller supplies it, so that reading a scenario doesn't depend on running one. */
 export type FaultTable<Plan> = Readonly<Record<string, FaultDefinition<Plan>>>;
 
-export const entryKeys = ['at', 'for', 'every', 'times', 'when', 'after', 'sequence', 'together'];
+export const entryKeys = ['at', 'for', 'every', 'times', 'when', 'before', 'after', 'sequence', 'together'];
 const leastEveryMs = 100;
 
 function planOf<Plan>(
@@ -58,15 +58,15 @@ function planOf<Plan>(
   });
 }
 
-/** Expands two shorthands: a fault with no options may be a bare word, and `after` may stand beside the fault, as `at` does. */
+/** Expands two shorthands: a fault with no options may be a bare word, and `before` or `after` may stand beside the fault, as `at` does. */
 function expandShorthands(value: unknown, kinds: readonly string[]): unknown {
   if (typeof value === 'string') return { [value]: {} };
   const kind = kinds.find((candidate) => hasKey(value, candidate));
   if (kind === undefined) return value;
-  const { after, ...rest } = value as Record<string, object | null>;
-  const takesAfter = after !== undefined && ['kill', 'disconnect'].includes(kind);
-  return takesAfter
-    ? { ...rest, [kind]: { ...rest[kind], after } }
+  const { before, after, ...rest } = value as Record<string, object | null>;
+  const aim = { ...(before !== undefined && { before }), ...(after !== undefined && { after }) };
+  return ['kill', 'disconnect'].includes(kind) && Object.keys(aim).length > 0
+    ? { ...rest, [kind]: { ...rest[kind], ...aim } }
     : { ...(value as object), [kind]: rest[kind] ?? {} };
 }
 
@@ -84,6 +84,7 @@ export function faultEntry<Plan extends FaultPlan>(actions: FaultTable<Plan>): z
     every: duration.refine((ms) => ms >= leastEveryMs, `It must be at least ${leastEveryMs}ms.`).optional(),
     times: z.int().min(1).optional(),
     when: expression(constraintVariables(false), 'bool').optional(),
+    before: z.unknown().optional(),
     after: z.unknown().optional(),
   }).transform((given, context): FaultEntry<Plan> => {
     const plans = given as unknown as Record<string, FaultSpec<Plan> | FaultEntry<Plan>[] | undefined>;
@@ -91,8 +92,8 @@ export function faultEntry<Plan extends FaultPlan>(actions: FaultTable<Plan>): z
     const plan = plans[key ?? ''];
     if (key === undefined || !plan || others.length > 0)
       return addProblem(context, `Give one of ${kinds.join(', ')}, sequence or together in each entry.`);
-    if (given.after !== undefined)
-      return addProblem(context, 'Only kill and disconnect take after.', ['after']);
+    const aim = (['before', 'after'] as const).find((word) => given[word] !== undefined);
+    if (aim) return addProblem(context, `Only kill and disconnect take ${aim}.`, [aim]);
     if (given.times !== undefined && given.every === undefined)
       return addProblem(context, 'Say with every how far apart they are.', ['times']);
     if ((given.for ?? 0) > (given.every ?? Infinity))

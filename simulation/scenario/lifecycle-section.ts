@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { duration } from '../../base/files/value-fields.js';
 import { messageCondition, messageKey } from '../../base/messages/message-fields.js';
 import { chooseSchema, hasKey, listOf, mapping, name, oneOf, text } from '../../base/files/yaml-fields.js';
+import { type StoreSource, storeSource, type WrittenSource } from './store-sources.js';
 
 export interface PlaceSpec {
   component: string;
@@ -9,8 +10,8 @@ export interface PlaceSpec {
 }
 
 export interface EndSpec extends PlaceSpec {
-  /** This end's own command, which replaces `lifecycle.effects` for it. */
-  effects?: string | undefined;
+  /** This end's own store, which replaces `lifecycle.effects` for it. */
+  effects?: StoreSource | undefined;
   /** How many parts of an event must get there: a number, or an expression over the workload's event. */
   parts?: number | string | undefined;
 }
@@ -24,7 +25,7 @@ export interface OrderSpec {
 
 const placeKeys = { component: name, where: messageCondition.optional(), anyOf: z.never().optional() };
 const byName = name.transform((component) => ({ component }));
-const effects = text.optional();
+const effects = storeSource.optional();
 const parts = chooseSchema((value): z.ZodType<number | string> =>
   typeof value === 'string' ? messageKey : z.int().min(1),
 ).optional();
@@ -56,7 +57,7 @@ export const lifecycleSection = mapping({
   mayEndAt: listOf(place).default([]),
   parked: listOf(text).optional(),
   valid: messageCondition.optional(),
-  accepted: text.optional(),
+  accepted: storeSource.optional(),
   effects,
   order: chooseSchema((value): z.ZodType<OrderSpec> =>
     typeof value === 'object'
@@ -69,22 +70,27 @@ export const lifecycleSection = mapping({
 
 export type LifecycleSpec = z.output<typeof lifecycleSection>;
 
-/** The alternatives of an `anyOf` may each have a command, and what they print together is one store. */
+/** The alternatives of an `anyOf` may each have their own source, and together those are one store. */
 export interface StoreSpec {
   name: string;
-  commands: string[];
+  sources: StoreSource[];
+  /** The components of the ends that have this store. */
+  components: string[];
 }
 
 /** Lists the distinct stores. `ends` gives, for each entry of `endsAt`, the index of its store if it has one. */
 export function storesOf(lifecycle: LifecycleSpec): { stores: StoreSpec[]; ends: (number | undefined)[] } {
   const stores = new Map<string, StoreSpec>();
   const ends = lifecycle.endsAt.map((entry) => {
-    const commands = [...new Set(entry.flatMap((spec) => spec.effects ?? lifecycle.effects ?? []))];
-    if (commands.length === 0) return undefined;
-    const id = JSON.stringify(commands);
+    const given = entry.flatMap((spec) => spec.effects ?? lifecycle.effects ?? []);
+    const sources = [...new Map(given.map((source) => [JSON.stringify(source), source])).values()];
+    if (sources.length === 0) return undefined;
+    const id = JSON.stringify(sources);
     const owner = entry.find((spec) => spec.effects !== undefined)?.component;
-    if (!stores.has(id))
-      stores.set(id, { name: owner === undefined ? 'lifecycle.effects' : `effects of ${owner}`, commands });
+    const name = owner === undefined ? 'lifecycle.effects' : `effects of ${owner}`;
+    const store = stores.get(id) ?? { name, sources, components: [] };
+    store.components.push(...entry.map(({ component }) => component));
+    stores.set(id, store);
     return [...stores.keys()].indexOf(id);
   });
   return { stores: [...stores.values()], ends };
@@ -95,3 +101,14 @@ export const endsWithoutEffects = (lifecycle: LifecycleSpec): string[] =>
   lifecycle.endsAt
     .flat()
     .flatMap(({ component, effects: own }) => ((own ?? lifecycle.effects) === undefined ? [component] : []));
+
+/** Each `accepted` or `effects` that names a dependency, with its place in the file. */
+export function writtenSourcesOf(lifecycle: LifecycleSpec): { source: WrittenSource; path: PropertyKey[] }[] {
+  return [
+    { source: lifecycle.accepted, path: ['lifecycle', 'accepted'] },
+    { source: lifecycle.effects, path: ['lifecycle', 'effects'] },
+    ...lifecycle.endsAt.flatMap((entry, index) =>
+      entry.map(({ effects: source }) => ({ source, path: ['lifecycle', 'endsAt', index, 'effects'] })),
+    ),
+  ].flatMap(({ source, path }) => (typeof source === 'object' ? { source, path } : []));
+}

@@ -3,10 +3,11 @@ import { nearest, quoted } from '../../base/text.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { expectationProblem } from './report-variables.js';
 import { constraintsOf } from './checks-section.js';
+import { dependencyProblems } from './dependency-references.js';
 import { flatten } from './faults-section.js';
 import { endsWithoutEffects, storesOf } from './lifecycle-section.js';
 import { maxConditions, type ScenarioFile } from './scenario.js';
-import { allNames, namesOf } from './system-section.js';
+import { allNames, namesOf, namesWhere } from './system-section.js';
 import type { Problem } from '../../base/files/yaml-file.js';
 
 type Complain = (message: string | undefined, ...path: PropertyKey[]) => void;
@@ -96,6 +97,9 @@ function checkStores({ system, workload, lifecycle }: ScenarioFile, complain: Co
   }
   if (lifecycle.order?.in === 'effects' && endsWithoutEffects(lifecycle).length > 0)
     complain('Give lifecycle.effects too.', 'lifecycle', 'order', 'in');
+  const unobserved = namesWhere(system, ({ adapter }) => adapter === 'none');
+  for (const end of endsWithoutEffects(lifecycle).filter((name) => unobserved.includes(name)))
+    complain(`${quoted(end)} has adapter: none, so only its store can show what it got. Give it effects.`, 'lifecycle', 'endsAt');
   const hasOtherSources =
     !workload || system.isRunning || Object.values(system.components).some(({ job }) => job);
   lifecycle.endsAt.forEach((entry, index) => {
@@ -129,10 +133,15 @@ function checkFaults({ system, faults }: ScenarioFile, complain: Complain): void
       .adapter;
   for (const { entry, path } of flatten(faults)) {
     if (!('fault' in entry)) continue;
-    const { needs, demands, kind } = entry.fault;
+    const { needs, demands, kind, timing, dependency, components } = entry.fault;
     const complainOfFault = (message: string): void => complain(message, ...path, entry.key);
     const adapter = needs && adapterOf(needs.component);
-    if (needs && adapter && (adapter === 'proxy') !== (needs.adapter === 'proxy'))
+    const acting = components.component ?? components.to ?? components.from ?? '';
+    if (adapterOf(acting) === 'none' && !dependency && (needs !== undefined || timing === 'events' || kind === 'isolate'))
+      complainOfFault(
+        `${quoted(acting)} has adapter: none. It can be killed, stopped or paused at a time, and its links to dependencies can be broken.`,
+      );
+    else if (needs && adapter && (adapter === 'proxy') !== (needs.adapter === 'proxy'))
       complainOfFault(
         `This fault needs ${quoted(needs.component)} to have adapter: ${needs.adapter === 'proxy' ? 'proxy' : 'node or own'}.`,
       );
@@ -148,7 +157,7 @@ function checkFaults({ system, faults }: ScenarioFile, complain: Complain): void
 
 /** The mistakes in the scenario's faults alone, for a fault that is added from the console. */
 export function faultProblems(scenario: ScenarioFile, names: readonly string[]): Problem[] {
-  const all = [...collect((complain) => checkFaults(scenario, complain)), ...nameProblems(scenario, names)];
+  const all = [...collect((complain) => checkFaults(scenario, complain)), ...dependencyProblems(scenario), ...nameProblems(scenario, names)];
   return all.filter(({ path }) => path[0] === 'faults');
 }
 
@@ -159,6 +168,7 @@ export function referenceProblems(scenario: ScenarioFile, situations: readonly s
     ...collect((complain) =>
       [checkSystem, checkStores, checkTraffic, checkFaults].forEach((check) => check(scenario, complain)),
     ),
+    ...dependencyProblems(scenario),
     ...nameProblems(scenario, system.isRunning ? undefined : allNames(system), situations),
   ];
 }

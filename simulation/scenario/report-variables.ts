@@ -43,7 +43,7 @@ export function expectationProblem(
     situations: Object.fromEntries(
       (situations ?? paths.map(([, name = '']) => name)).map((name) => [name, { count: 0, active: 0 }]),
     ),
-    effects: { stored: 0, doubled: 0, harmless: 0, examples: [] },
+    effects: { stored: 0, doubled: 0, harmless: 0, writtenAgain: 0, examples: [] },
     order: { groups: 0, outOfOrder: 0, unchecked: 0, examples: [] },
   };
   return unknownFieldIn(paths, shape);

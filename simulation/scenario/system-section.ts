@@ -11,6 +11,7 @@ import {
   text,
 } from '../../base/files/yaml-fields.js';
 import { policies } from './definitions.js';
+import { dependenciesSection } from './dependencies-section.js';
 
 const maxInstances = 1000;
 
@@ -41,7 +42,7 @@ const readiness = chooseSchema((value): z.ZodType<Readiness> => {
 
 const component = mapping({
   command,
-  adapter: oneOf('proxy', 'node', 'own').default('proxy'),
+  adapter: oneOf('proxy', 'node', 'own', 'none').default('proxy'),
   instances: z.int().min(1).max(200).default(1),
   restart: duration.optional(),
   env,
@@ -53,7 +54,7 @@ const component = mapping({
   listen: address.optional(),
   signal: command.optional(),
 }).superRefine(({ adapter, hosts, listen, instances }, context) => {
-  if (adapter === 'proxy' && hosts.length > 0)
+  if ((adapter === 'proxy' || adapter === 'none') && hosts.length > 0)
     addProblem(context, 'Only a program that attaches the probe can host components: add adapter: own.', [
       'hosts',
     ]);
@@ -81,6 +82,7 @@ export const systemSection = mapping({
   listen: address.optional(),
   bodies: z.record(z.string(), bodyFormat).default({}),
   env,
+  dependencies: dependenciesSection,
   components: z
     .record(name, component)
     .refine(

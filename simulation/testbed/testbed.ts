@@ -22,6 +22,7 @@ import { RunReporter } from './monitor/run-reporter.js';
 import type { Cleanup } from './processes/cleanup.js';
 import { Shell, type ShellOptions } from './processes/shell.js';
 import type { Supervisor } from './processes/supervisor.js';
+import { directVariables } from './processes/variables.js';
 import { AttachedSystem } from './systems/attached-system.js';
 import { StartedSystem } from './systems/started-system.js';
 import { QueueAsker } from './topology/queue-asker.js';
@@ -116,7 +117,8 @@ export function createTestbed(options: TestbedOptions): Testbed {
     signal,
   });
   const { folder: cwd, system: spec } = scenario;
-  const shell = new Shell({ supervisor, cwd, ...options.outputs, env: spec.env, brokerUrl, signal });
+  const variables = directVariables(spec.dependencies, brokerUrl);
+  const shell = new Shell({ supervisor, cwd, ...options.outputs, env: spec.env, variables, brokerUrl, signal });
   cleanup.add(() => shell.stop());
   cleanup.add(() => connection.close());
   cleanup.add(() => reporter.end());

@@ -4,12 +4,13 @@ import { messageOf } from '../../../base/errors.js';
 import { Flag } from '../../../schemas/observation.js';
 import { closeReason, missedHeartbeats } from '../../core/close-reasons.js';
 import type { Hit } from '../../faults/active.js';
-import type { BrokerDirection, FaultableConnection } from '../../faults/behavior.js';
+import type { BrokerDirection } from '../../faults/behavior.js';
 import { faultsFiredBy, HeldMessages } from '../../faults/held-messages.js';
 import { Method } from '../../../rabbitmq/model/methods.js';
 import { Alarm } from './alarm.js';
 import type { ChannelContext } from './channel-context.js';
 import type { Client } from '../clients/client.js';
+import type { ProxiedConnection } from '../clients/proxied-connection.js';
 import type { ConnectionHooks } from './connection-hooks.js';
 import { firstFrameMax, greatestFrameMax, Handshake, LoginRefusal } from './handshake.js';
 import type { Outlet } from '../relay/outlet.js';
@@ -30,8 +31,6 @@ import { type Hello, problemWithHeader, protocolHeader, readClose } from './wire
 import { connectionCloseFrame } from './wire/method-frames.js';
 
 const handshakeTimeoutMs = 10_000;
-/** How long a client is held while we wait for the Simulation to kill it. After that, its connection is reset. */
-const killTimeoutMs = 10_000;
 /** After our connection.close, the socket stays open this long so that the client can send its close-ok. */
 const closeOkGraceMs = 200;
 const connectionForced = 320;
@@ -42,13 +41,9 @@ const accessRefused = 403;
  * bytes. This class parses them into frames, follows the handshake, and gives the frames of each AMQP channel to a
  * `ProxiedChannel`.
  */
-export class Connection implements FaultableConnection {
+export class Connection implements ProxiedConnection {
   client: Client | undefined;
   isOpen = false;
-  /**
-   * The id of a lasting fault, such as a blackhole, that has affected this connection. It is blamed if the connection
-   * fails.
-   */
   hinderedBy: string | undefined;
   readonly #hooks: ConnectionHooks;
   readonly #toClient: Outlet;
@@ -114,6 +109,10 @@ export class Connection implements FaultableConnection {
     return this.#pipes[direction].pace(bytesPerSecond, fired);
   }
 
+  delay(direction: BrokerDirection, delayMs: number, fired: () => void): () => void {
+    return this.#pipes[direction].delay(delayMs, fired);
+  }
+
   block(fired: () => void): () => void {
     return this.#alarm.raise(fired);
   }
@@ -127,12 +126,13 @@ export class Connection implements FaultableConnection {
     for (const channel of this.#channels.values()) channel.break(fault);
   }
 
-  /** Releases the messages that were held by faults which are no longer in force. */
   releaseUnless(isInForce: (fault: string) => boolean): void {
     for (const holding of Object.values(this.#held)) holding.release(({ fault }) => !isInForce(fault));
   }
 
-  /** Forwards the rest of what a dead client had sent, whichever faults were holding it up. */
+  /** There is nothing to do, because no frame is forwarded while the client's kill is pending. */
+  freeze(): void {}
+
   drain(): void {
     // The alarm is cleared first, because the publish that it holds was sent before everything that is still in the
     // pipe.
@@ -147,7 +147,7 @@ export class Connection implements FaultableConnection {
   #identify(hello: Hello | undefined): void {
     if (this.client) return;
     this.client = this.#hooks.identify(hello);
-    this.client?.connected();
+    this.client?.connected(this);
     if (this.client) this.#hooks.onIdentified();
   }
 
@@ -262,16 +262,11 @@ export class Connection implements FaultableConnection {
 
   #finishHit(client: Client, hit: Hit, isOnRow = false): void {
     const { id, afterwards } = hit;
-    if (afterwards === 'reset' || afterwards === 'close') return this.cut(afterwards, id, Flag.atStep);
+    // A row that names the fault has counted the hit already.
+    const flags = Flag.atStep | (isOnRow && hit.copies === 0 ? Flag.aftereffect : 0);
+    if (afterwards === 'reset' || afterwards === 'close') return this.cut(afterwards, id, flags);
     if (!isOnRow) for (const fault of faultsFiredBy(hit)) client.fired(fault, Flag.atStep);
-    if (afterwards !== 'kill') return;
-    // The Simulation kills the process as soon as it sees the hit, so the hit is sent at once.
-    client.isKillPending = true;
-    client.reporter.batcher.flush();
-    this.#timer = setTimeout(() => {
-      client.isKillPending = false;
-      this.cut('reset', '');
-    }, killTimeoutMs);
+    if (afterwards === 'kill') client.holdForKill();
   }
 
   #fail(problem: string): void {
@@ -306,7 +301,7 @@ export class Connection implements FaultableConnection {
       this.#toClient.send(connectionCloseFrame(connectionForced, 'CONNECTION_FORCED - closed by EventSim'));
       this.#relay.cut('close', closeOkGraceMs);
     } else this.#relay.cut(how === 'reset' ? 'reset' : 'close');
-    if (this.client) this.client.connections--;
+    this.client?.open.delete(this);
     this.#hooks.onEnded(wasOrderly);
   }
 }

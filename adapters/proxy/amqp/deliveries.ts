@@ -90,8 +90,9 @@ export class Deliveries {
   #withhold(row: Observation, hit: Hit, tag: number | undefined, isGet: boolean): void {
     const { client, toBroker, toClient } = this.#context;
     client.record(Object.assign(row, { fault: hit.id, flags: row.flags | Flag.withheld }));
-    // The client is about to be killed, and would never have answered. The broker will requeue the message.
-    if (hit.afterwards) return;
+    // The client is about to be killed or cut off, and would never have answered. The broker will requeue the message.
+    if (hit.afterwards === 'kill') return;
+    if (hit.afterwards) return client.recordFollowUp(row, 'abandoned', Flag.closed);
     if (isGet) toClient(methodFrame(this.#channel, Method.getEmpty, shortString('')));
     if (tag === undefined) return;
     toBroker(acknowledgementFrame(this.#channel, ackOf(tag)));
@@ -111,10 +112,10 @@ export class Deliveries {
       if (answers) for (const answer of answers) toBroker(acknowledgementFrame(this.#channel, answer));
       else toBroker(frame);
     }
-    apply({
-      commit: () => deliveries.forEach(({ item }) => client.recordFollowUp(item, kind, Flag.closed)),
-      rollback: () => this.#tags.restore(deliveries, firstSettled),
-    });
+    const rollback = (): void => this.#tags.restore(deliveries, firstSettled);
+    // A client that is killed before its ack has never acked. One whose ack is only lost has done its work.
+    if (hit?.copies === 0 && hit.afterwards === 'kill') rollback();
+    else apply({ commit: () => deliveries.forEach(({ item }) => client.recordFollowUp(item, kind, Flag.closed)), rollback });
     finishHit(hit);
   }
 

@@ -70,7 +70,7 @@ export class Publishes {
         }
       },
     );
-    if (pending && copies === 0) {
+    if (pending && copies === 0 && !hit?.afterwards) {
       client.recordFollowUp(row, hit?.refused ? 'refused' : 'confirmed');
       this.#answer(pending.tag, !hit?.refused);
     }

@@ -1,17 +1,32 @@
 import { nowMs } from '../../../base/clock.js';
 import type { Message } from '../../../base/messages/message-variables.js';
 import type { ObservationKind, Step } from '../../../schemas/generated.js';
-import { Flag, followUp, type Observation } from '../../../schemas/observation.js';
+import { Flag, followUp, type Observation, observation } from '../../../schemas/observation.js';
 import { declarationOf, type MethodFields } from '../../../rabbitmq/model/declarations.js';
 import type { Hit } from '../../faults/active.js';
-import type { MessageStep } from '../../faults/behavior.js';
 import { observeDelivery, observePublish, type ObservationContext, traceIdOf } from '../../core/lineage.js';
 import { lruMap } from '../../../base/lru.js';
 import type { Reporter } from '../../core/reporter.js';
 import type { AdapterAgent } from '../../agent/adapter-agent.js';
+import type { FaultableConnection, MessageStep } from '../../faults/behavior.js';
+import type { KnownKeys } from './known-keys.js';
 
 const maxTraces = 100_000;
-const maxRefusals = 20;
+const maxReasons = 20;
+/** How long a client is held while we wait for the Simulation to kill it. After that, its connections are reset. */
+const killTimeoutMs = 10_000;
+
+/** What a client needs of each of its connections, to the broker or to a dependency. */
+export interface ClientConnection extends FaultableConnection {
+  /** Undefined for a connection to the broker. */
+  readonly dependency?: string;
+  /** Forwards the rest of what a dead client had sent, whichever faults were holding it up. */
+  drain(): void;
+  /** Called when the client is about to be killed. Nothing more may pass in either direction. */
+  freeze(): void;
+}
+
+type DependencyNote = Pick<Observation, 'kind' | 'peer'> & Partial<Observation>;
 
 const traceOf = ({ properties }: Message): string | undefined =>
   traceIdOf((properties.headers as { traceparent?: unknown } | undefined)?.traceparent);
@@ -21,23 +36,43 @@ export class Client {
   readonly component: string;
   readonly reporter: Reporter;
   prefetch: number | undefined;
-  connections = 0;
-  /** True while we wait for the Simulation to kill the process. Meanwhile no frame is forwarded to it or from it. */
+  readonly open = new Set<ClientConnection>();
+  /** True while we wait for the Simulation to kill the process. Meanwhile nothing is forwarded to it or from it. */
   isKillPending = false;
   readonly #agent: AdapterAgent;
   /** The keys that were delivered under each trace id. A publish with the same trace id and no key inherits them. */
   readonly #traces = lruMap<string, readonly string[]>(maxTraces);
-  readonly #refusals = new Set<string>();
+  readonly #reasons = new Map<string, Set<string>>();
+  /** Only a proxy with dependencies has these. */
+  readonly #known: KnownKeys | undefined;
 
-  constructor(agent: AdapterAgent, component: string, reporter: Reporter) {
+  constructor(agent: AdapterAgent, component: string, reporter: Reporter, known?: KnownKeys) {
     this.#agent = agent;
     this.component = component;
     this.reporter = reporter;
+    this.#known = known;
   }
 
-  connected(): void {
-    this.connections++;
+  /** How many connections to the broker it has. */
+  get connections(): number {
+    return [...this.open].filter(({ dependency }) => dependency === undefined).length;
+  }
+
+  connected(connection: ClientConnection): void {
+    this.open.add(connection);
     this.reporter.host(this.component, () => ({ connections: this.connections, prefetch: this.prefetch }));
+  }
+
+  /** Holds all its connections at once, so that nothing reaches the broker or a store between this step and its death. */
+  holdForKill(): void {
+    this.isKillPending = true;
+    for (const connection of this.open) connection.freeze();
+    // The Simulation kills the process as soon as it sees the hit, so the hit is sent at once.
+    this.reporter.batcher.flush();
+    setTimeout(() => {
+      for (const connection of this.open) connection.cut('reset', '');
+      this.isKillPending = false;
+    }, killTimeoutMs).unref();
   }
 
   declared(method: number, fields: MethodFields): void {
@@ -73,6 +108,7 @@ export class Client {
     const { batcher } = this.reporter;
     row.subject = batcher.next;
     batcher.add(row);
+    this.#known?.add(row.keys);
   }
 
   /** Records a later step of a message, such as its ack or its confirm. */
@@ -85,8 +121,23 @@ export class Client {
   }
 
   /** Records that a fault has fired, where no message's row says so. */
-  fired(fault: string, flags = 0): void {
-    this.reporter.note(this.component, { kind: 'faulted', fault, flags });
+  fired(fault: string, flags = 0, dependency?: string): void {
+    if (dependency === undefined) this.reporter.note(this.component, { kind: 'faulted', fault, flags });
+    else this.noteDependency({ kind: 'faulted', fault, flags, peer: dependency });
+  }
+
+  /**
+   * Records something about a dependency. That alone does not make the proxy send heartbeats for the component, whose
+   * traffic with the broker a probe may be reporting.
+   */
+  noteDependency(fields: DependencyNote): void {
+    const { batcher } = this.reporter;
+    batcher.add(observation({ ...fields, component: this.component, subject: batcher.next, timeMs: nowMs() }));
+  }
+
+  /** Does the same, unless that very thing has been recorded before. */
+  noteOnce(fields: DependencyNote): void {
+    if (this.#isNewReason(`${fields.kind} ${fields.peer}`, fields.detail ?? '')) this.noteDependency(fields);
   }
 
   /**
@@ -101,9 +152,13 @@ export class Client {
 
   /** Records that the program could not connect. It may keep trying for ever, so each reason is recorded only once. */
   connectFailed(reason: string): void {
-    if (this.#refusals.has(reason) || this.#refusals.size >= maxRefusals) return;
-    this.#refusals.add(reason);
-    this.reporter.note(this.component, { kind: 'refused', detail: reason });
+    if (this.#isNewReason('broker', reason)) this.reporter.note(this.component, { kind: 'refused', detail: reason });
+  }
+
+  #isNewReason(subject: string, reason: string): boolean {
+    const known = this.#reasons.get(subject) ?? new Set();
+    this.#reasons.set(subject, known);
+    return known.size < maxReasons && known.size < known.add(reason).size;
   }
 
   #observationContext(): ObservationContext {

@@ -3,6 +3,7 @@ import type { EndCommand } from '../../../schemas/generated.js';
 import { proxiedIncarnation } from '../../../schemas/routing.js';
 import { newIncarnation, type AdapterAgent } from '../../agent/adapter-agent.js';
 import { Client } from './client.js';
+import type { KnownKeys } from './known-keys.js';
 
 const maxClients = 2000;
 /** How long a client is remembered after it has closed its last connection. Some programs connect for each message. */
@@ -22,8 +23,10 @@ export class Clients {
   readonly #run: string;
   readonly #warn: (message: string) => void;
   readonly #entries = new Map<string, ClientEntry>();
+  readonly #known: KnownKeys | undefined;
 
-  constructor(agent: AdapterAgent, run: string, warn: (message: string) => void) {
+  constructor(agent: AdapterAgent, run: string, warn: (message: string) => void, known?: KnownKeys) {
+    this.#known = known;
     this.#agent = agent;
     this.#warn = warn;
     this.#run = run;
@@ -75,15 +78,15 @@ export class Clients {
   /**
    * Ends an incarnation that the run reports as dead, once all that it sent has been forwarded, and expects the next.
    */
-  async end({ id, incarnation, ending }: EndCommand, drain: (client: Client) => void): Promise<void> {
+  async end({ id, incarnation, ending }: EndCommand): Promise<void> {
     const entry = [...this.#entries.values()].find(
       ({ client }) => client.reporter.identity.incarnation === incarnation,
     );
     if (entry?.start === undefined) return;
     const { client, start } = entry;
     const { reporter } = client;
-    drain(client);
-    if (!(await until(() => client.connections === 0, { timeoutMs: disconnectTimeoutMs, everyMs: 5 }))) {
+    for (const connection of client.open) connection.drain();
+    if (!(await until(() => client.open.size === 0, { timeoutMs: disconnectTimeoutMs, everyMs: 5 }))) {
       return reporter.reply(id, 'it is still connected');
     }
     // The run repeats the command until it is answered, so an earlier copy may have done the work while we waited.
@@ -94,6 +97,6 @@ export class Clients {
   }
 
   #begin(component: string, instance: string, incarnation: string): Client {
-    return new Client(this.#agent, component, this.#agent.begin(instance, incarnation));
+    return new Client(this.#agent, component, this.#agent.begin(instance, incarnation), this.#known);
   }
 }

@@ -1,10 +1,13 @@
 import { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import { nowMs } from '../../../base/clock.js';
+import { DelayLine } from './delay-line.js';
 import type { Outlet } from './outlet.js';
 
 /** A pipe that cannot forward reads this far ahead. It then pauses its socket, so that TCP holds the sender back. */
 const maxReadAheadBytes = 256 * 1024;
+/** No more than this is on its way through a delay, as if it were the sender's TCP window. */
+const maxDelayedBytes = 4 * 1024 * 1024;
 /** A paced pipe asks for pieces that take this long each, so that bytes flow evenly and not in bursts. */
 const pacedPieceMs = 20;
 
@@ -36,6 +39,8 @@ export class Pipe {
   /** Each stall in force is one listener. */
   readonly #stalls = new EventEmitter<{ held: [] }>().setMaxListeners(0);
   readonly #paces = new Set<Pace>();
+  readonly #delays = new Set<{ delayMs: number; onDelayed: () => void }>();
+  readonly #line = new DelayLine((chunk) => this.#take(chunk));
   #preferredBytes = Infinity;
   /** When the paces allow the next piece to go. */
   #nextPieceAtMs = 0;
@@ -49,9 +54,10 @@ export class Pipe {
     this.#source = source;
     this.#forwarder = forwarder;
     source.on('data', (chunk: Buffer) => {
-      if (this.#isStopped) return;
-      forwarder.buffer.push(chunk);
-      this.#pump();
+      if (this.#delays.size === 0 || this.#isStopped) return this.#take(chunk);
+      for (const { onDelayed } of this.#delays) onDelayed();
+      this.#line.push(chunk, [...this.#delays].reduce((sum, { delayMs }) => sum + delayMs, 0));
+      if (this.#line.bufferedBytes >= maxDelayedBytes) source.pause();
     });
     for (const event of ['end', 'close']) {
       source.on(event, () => {
@@ -91,8 +97,19 @@ export class Pipe {
     };
   }
 
-  /** Lifts every stall and pace. */
+  /** Has all bytes arrive this much later, until the returned function is called. */
+  delay(delayMs: number, onDelayed: () => void): () => void {
+    const delay = { delayMs, onDelayed };
+    this.#delays.add(delay);
+    return () => {
+      if (this.#delays.delete(delay) && this.#delays.size === 0) this.#line.flush();
+    };
+  }
+
+  /** Lifts every stall, pace and delay. */
   clear(): void {
+    this.#delays.clear();
+    this.#line.flush();
     this.#stalls.removeAllListeners();
     this.#paces.clear();
     this.#resume();
@@ -102,7 +119,14 @@ export class Pipe {
   stop(): void {
     this.#isStopped = true;
     clearTimeout(this.#timer);
+    this.#line.flush();
     this.#source.resume();
+  }
+
+  #take(chunk: Buffer): void {
+    if (this.#isStopped) return;
+    this.#forwarder.buffer.push(chunk);
+    this.#pump();
   }
 
   #choosePieceSize(): void {
@@ -137,7 +161,7 @@ export class Pipe {
     if (this.#isStopped) return;
     // A forwarder may also return 0 because it has just had the pipe stalled.
     needsBytes &&= this.#stalls.listenerCount('held') === 0;
-    if (needsBytes && this.#hasSourceEnded) {
+    if (needsBytes && this.#hasSourceEnded && this.#line.bufferedBytes === 0) {
       this.stop();
       forwarder.onEnd();
     } else if (needsBytes || forwarder.buffer.bufferedBytes < maxReadAheadBytes) this.#source.resume();

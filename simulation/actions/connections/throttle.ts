@@ -1,11 +1,10 @@
 import { defineAction } from '../core/action.js';
-import { targetOptions } from '../core/target.js';
-import { directionOption, directionsOf, onConnections } from './on-connections.js';
+import { directionOption, directionsOf, linkOptions, onConnections } from './on-connections.js';
 
 export const throttle = defineAction({
   description: 'Limits the bandwidth of each of its connections',
   options: {
-    ...targetOptions,
+    ...linkOptions,
     direction: directionOption,
     rate: { type: 'byteRate', required: true, description: 'The limit, such as `20kB/s`' },
   },

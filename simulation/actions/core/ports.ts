@@ -3,7 +3,9 @@ import type { BrokerDisruption } from '../../../ledger/context/judging-context.j
 import type { Ledger } from '../../../ledger/fold/ledger.js';
 import type { Inspector } from '../../../rabbitmq/client/inspector.js';
 import type { Fault } from '../../../schemas/fault.js';
-import type { FaultCommand, Heartbeat } from '../../../schemas/generated.js';
+import type { AnyFaultCommand } from '../../../schemas/fault-command.js';
+import type { DependencyAim } from '../../scenario/fault-plan.js';
+import type { Heartbeat } from '../../../schemas/generated.js';
 import type { WorkloadSpec } from '../../scenario/workload-section.js';
 import type { ApplicationBroker } from '../../testbed/broker/application-broker.js';
 import type { Worker } from '../../testbed/fleet/worker.js';
@@ -11,10 +13,10 @@ import type { Shell } from '../../testbed/processes/shell.js';
 import type { WorkloadEvent } from '../../workload/events.js';
 
 /** Which messages or connections a fault applies to. A field that is left out selects them all. */
-export type FaultSelection = Pick<FaultCommand, 'components' | 'step'> &
+export type FaultSelection = Pick<AnyFaultCommand, 'components' | 'step'> & { dependency?: DependencyAim | undefined } &
   Partial<
     Pick<
-      FaultCommand,
+      AnyFaultCommand,
       'from' | 'instance' | 'queue' | 'routingKey' | 'where' | 'threshold' | 'limit' | 'nth' | 'everyNth'
     >
   >;

@@ -1,6 +1,9 @@
 import type { Fault } from '../../../schemas/fault.js';
+import type { AnyStep } from '../../../schemas/fault-command.js';
 import type { Values } from '../../scenario/fault-options.js';
+import type { DependencyAim } from '../../scenario/fault-plan.js';
 import type { Action } from './action.js';
+import { checkDose, type Dose, doseOf } from './dose.js';
 
 export const componentOption = {
   type: 'component',
@@ -18,16 +21,12 @@ export const targetOptions = { component: componentOption, instance: instanceOpt
 
 export type Target = Values<typeof targetOptions>;
 
-export const afterOption = {
-  type: 'choice',
-  choices: ['deliver', 'publish', 'ack'],
-  description: 'Act right after this step, for one event that the seed picks',
-} as const;
-
 /** An action that has a component's adapters apply a fault to the component as a whole, and not to single messages. */
-export function onComponent({ component, instance }: Target, timing: Action['timing'], fault: Fault): Action {
+export function onComponent({ component, instance }: Target, timing: Action['timing'], fault: Fault, dependency?: DependencyAim): Action {
+  const who = instance === undefined ? component : `${component} instance ${instance}`;
   return {
-    label: instance === undefined ? component : `${component} instance ${instance}`,
+    label: dependency ? `${who} → ${dependency.name}` : who,
+    dependency,
     timing,
     holdsMs: timing === 'state' ? Infinity : 0,
     start: (_activation, { adapters }) =>
@@ -35,6 +34,22 @@ export function onComponent({ component, instance }: Target, timing: Action['tim
         components: adapters.componentsNamed(component),
         instance: adapters.instanceNamed(component, instance),
         step: null,
+        dependency,
       }),
+  };
+}
+
+/** An action that has a component's adapters apply a fault to one step of some events. With no dose, that is one event. */
+export function onStep(component: string, step: AnyStep, given: Dose, fault: Fault, dependency?: DependencyAim): Action {
+  checkDose(given);
+  const dose = Object.values(given).some((value) => value !== undefined) ? given : { count: 1 };
+  return {
+    label: component,
+    dependency,
+    planned: dose.count,
+    timing: 'events',
+    isReproducible: (keysAreKnown) => dose.everyNth === undefined && (dose.count === undefined || keysAreKnown),
+    start: ({ salt, keys }, { adapters }) =>
+      adapters.inject(fault, { components: adapters.componentsNamed(component), step, dependency, ...doseOf(dose, salt, keys) }),
   };
 }

@@ -1,16 +1,18 @@
 import { OptionError } from '../../scenario/fault-plan.js';
 import { defineAction } from '../core/action.js';
-import { doseOf } from '../core/dose.js';
-import { afterOption, componentOption } from '../core/target.js';
+import { aimOf, aimOptions } from '../core/aim.js';
+import { componentOption, onStep } from '../core/target.js';
 import { victimOption, victimsOf } from './victims.js';
 
 export const kill = defineAction({
   description: 'Sends SIGKILL to the process group of an instance',
-  options: { component: componentOption, instance: victimOption, after: afterOption },
-  plan({ component: name, instance, after }) {
-    if (after && instance !== undefined)
-      throw new OptionError('With after, the event decides which instance dies.');
-    if (!after)
+  options: { component: componentOption, instance: victimOption, ...aimOptions },
+  plan({ component: name, instance, ...fields }) {
+    const aim = aimOf(fields);
+    if (aim && instance !== undefined)
+      throw new OptionError('With before or after, the event decides which instance dies.');
+    if (!aim && fields.dependency !== undefined) throw new OptionError('Say with before or after at which step.');
+    if (!aim)
       return {
         demands: 'processes',
         label: name,
@@ -20,20 +22,12 @@ export const kill = defineAction({
           await Promise.all(victims.map((victim) => victim.kill(activation.id)));
         },
       };
+    const fault = { kind: aim.isBefore ? 'killBefore' : 'kill' } as const;
     return {
+      ...onStep(name, aim.step, {}, fault, aim.dependency),
       demands: 'processes',
-      label: `${name} after ${after}`,
-      timing: 'events',
-      isReproducible: (keysAreKnown) => keysAreKnown,
-      start: ({ salt, keys }, { adapters }) =>
-        adapters.inject(
-          { kind: 'kill' },
-          {
-            components: adapters.componentsNamed(name),
-            step: after,
-            ...doseOf({ count: 1 }, salt, keys),
-          },
-        ),
+      label: `${name} ${aim.label}`,
+      planned: undefined,
     };
   },
 });

@@ -1,23 +1,26 @@
 import { plain } from '../../../base/text.js';
 import type { FaultRecord, Firing } from '../../recording/manifest.js';
 import type { FaultReport } from '../../recording/report.js';
-import { deathsBy, isOffBroker } from '../measures/faults.js';
+import { deathsBy, isOffBroker, wasBusyUnobserved } from '../measures/faults.js';
 import type { Check, Doubt, Evidence } from './check.js';
 
 const listed = (reasons: readonly string[]): string => `${reasons.map(plain).join('; ').replace(/\.$/, '')}.`;
 
 /** Whether any event moved after the fault took effect. */
-function metTraffic(record: FaultRecord, report: FaultReport, { activity, context }: Evidence): boolean {
+function metTraffic(record: FaultRecord, report: FaultReport, { activity, context, manifest }: Evidence): boolean {
   const deaths = report.kills ?? report.stops;
   if (deaths) return deaths.some((death) => !death.afterTraffic);
   const firstHit = activity.firstConnectionHits.get(record.id);
   if (firstHit) {
     const { lastTrafficMs } = activity;
+    const { component, timeMs } = firstHit;
     return (
-      lastTrafficMs.has(firstHit.component) && [...lastTrafficMs.values()].some((ms) => ms > firstHit.timeMs)
+      wasBusyUnobserved(component, timeMs, manifest) ||
+      (lastTrafficMs.has(component) && [...lastTrafficMs.values()].some((ms) => ms > timeMs))
     );
   }
   const wasFollowedByTraffic = ({ atMs, component }: Firing): boolean =>
+    wasBusyUnobserved(component ?? '', atMs, manifest) ||
     [...context.ledger.incarnations.values()].some(
       (each) =>
         (component === undefined || each.components.has(component) || isOffBroker(component, context)) &&

@@ -1,5 +1,5 @@
 // A remedy is a line that the user can add to the scenario to settle a doubt. These are the ones that several doubts share.
-import type { Manifest } from '../../recording/manifest.js';
+import type { Manifest, WrittenStore } from '../../recording/manifest.js';
 import type { Remedy } from '../../recording/report.js';
 
 const duration = (ms: number): string => `${Math.ceil(ms / 1000)}s`;
@@ -67,3 +67,11 @@ export const lateAcks = (end: string): Remedy => ({
   under: `system.components.${end}`,
   line: 'acks: late',
 });
+
+export function byCommand({ ends, command }: WrittenStore, { rules }: Manifest): Remedy {
+  const purpose = 'Read the store itself, with a command that prints its keys';
+  const value = `'${command.replaceAll("'", "''")}'`;
+  const [end] = ends;
+  if (end !== undefined && rules.endsAt.flat().length > ends.length) return { purpose, under: 'lifecycle.endsAt', line: `- { component: ${end}, effects: ${value} }` };
+  return { purpose, under: 'lifecycle', line: `${end === undefined ? 'accepted' : 'effects'}: ${command}` };
+}

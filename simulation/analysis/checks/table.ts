@@ -1,6 +1,7 @@
 import { autoAckEnds } from './auto-ack-ends.js';
 import type { Check, Doubt, Evidence } from './check.js';
 import { cutOffSources } from './cut-off-sources.js';
+import { faultedDependencies } from './faulted-dependencies.js';
 import { ineffectiveFaults } from './ineffective-faults.js';
 import { keyGaps } from './key-gaps.js';
 import { keylessSideQueues } from './keyless-side-queues.js';
@@ -12,11 +13,13 @@ import { runProblems } from './run-problems.js';
 import { stillRefusing } from './still-refusing.js';
 import { unlistedEvents } from './unlisted-events.js';
 import { unobservedSources } from './unobserved-sources.js';
+import { unreadWrites } from './unread-writes.js';
 import { unseenOrder } from './unseen-order.js';
 
 /** Every check that a run must clear before it can pass. The report lists their doubts in this order. */
 const checks: readonly Check[] = [
   runProblems,
+  unreadWrites,
   keyGaps,
   noTraffic,
   repeatedKeys,
@@ -28,6 +31,7 @@ const checks: readonly Check[] = [
   unlistedEvents,
   unobservedSources,
   autoAckEnds,
+  faultedDependencies,
   keylessSideQueues,
   notAtRest,
 ];

@@ -10,6 +10,7 @@ import { readSamples } from '../../recording/samples-file.js';
 import { Arrivals } from './arrivals.js';
 import { withoutFaultMarks } from './fault-marks.js';
 import { causesOf, type CauseEvidence } from './causes.js';
+import { allAckersBeforeCommit } from './in-stores.js';
 import { Injections } from './injections.js';
 import type { Facts, Sighting, Sign, Symptom } from './symptom.js';
 import { type SymptomName, symptoms } from './symptoms.js';
@@ -30,15 +31,16 @@ class Signs {
     for (const [name, sign] of new Map(
       signs.map((each) => [`${each.lead} ${each.fate} ${each.takenBy}`, each]),
     )) {
-      const { count = 0, examples = [] } = this.#groups.get(name) ?? {};
+      const { count = 0, examples = [], story = sign.story } = this.#groups.get(name) ?? {};
       if (count > 0 || this.#groups.size < maxPerSymptom)
-        this.#groups.set(name, { ...sign, count: count + 1, examples: withExample(examples, key) });
+        this.#groups.set(name, { ...sign, story, count: count + 1, examples: withExample(examples, key) });
     }
   }
 
   get sightings(): Sighting[] {
-    return [...this.#groups.values()].map(({ lead, fate, ...group }) => ({
+    return [...this.#groups.values()].map(({ lead, fate, story, ...group }) => ({
       ...group,
+      detail: story?.() ?? group.detail,
       evidence: `${lead}: ${group.count} ${group.count === 1 ? 'event was' : 'events were'} ${fate}.`,
     }));
   }
@@ -80,7 +82,12 @@ function findingsOf(judge: Judge, facts: Facts): Finding[] {
     const lifecycle = { ...judgement, key, ...injections.lossOf(key, judgement) };
     hasRoutingLoss ||= lifecycle.takenBy === undefined && routingLosses.has(lifecycle.loss?.cause);
     waits.take(judgement.trail, (queue) => arrivals.hasFlag(queue, 'singleActive'));
-    for (const { symptom, signs } of all) signs.add(key, symptom.inLifecycle?.(lifecycle, facts) ?? []);
+    const explained = new Set<string>();
+    for (const { name, symptom, signs } of all) {
+      const own = explained.has(name) ? [] : (symptom.inLifecycle?.(lifecycle, facts) ?? []);
+      if (own.length > 0 && lifecycle.loss) for (const general of symptom.replaces ?? []) explained.add(general);
+      signs.add(key, own);
+    }
   }
   const runFacts = { ...facts, waits, hasRoutingLoss };
   const sighted = all.flatMap(({ name, symptom, signs }) =>
@@ -138,6 +145,7 @@ export class Diagnosis {
       deaths,
       order,
       arrivals: this.#arrivals,
+      ackersBeforeCommit: allAckersBeforeCommit(judge.context),
       ...(await this.#readSamples()),
     });
   }

@@ -2,6 +2,7 @@ import { causes } from '../../../ledger/outcome.js';
 import { has } from '../../../ledger/fold/steps.js';
 import { counted } from '../../../base/text.js';
 import { hopName } from './hop-name.js';
+import { storyOf } from './story.js';
 import { needsNoRemedy, signIf, type Symptom } from './symptom.js';
 
 export const altered: Symptom = {
@@ -49,12 +50,15 @@ export const duplicates: Symptom = {
 };
 
 export const doubledEffect: Symptom = {
-  seenAs: '`lifecycle.effects` printed a key more than once',
-  remedy: 'Store the key of the event under a unique constraint, in one transaction with its effect.',
-  inLifecycle({ key, handled, doubled }, { context }) {
+  seenAs: '`lifecycle.effects` has a key more than once',
+  remedy: 'Store the key of the event under a unique constraint, in one transaction with its effect. Give a call to a service an idempotency key.',
+  inLifecycle({ key, handled, doubled }, { context, injections }) {
+    if (doubled !== 'yes') return [];
     const entry = context.system.final?.ends.findIndex(({ store }) => store?.hasRepeat(key)) ?? -1;
     const at = handled[entry]?.[0]?.component ?? 'the store';
-    return signIf(doubled === 'yes', at, `${at} is not idempotent`, 'stored more than once');
+    const hasCalls = context.callsOf(key).some(({ component }) => component === at);
+    const story = hasCalls ? (): string => storyOf(key, at, injections.judge.context) : undefined;
+    return [{ at, lead: `${at} is not idempotent`, fate: 'stored more than once', story }];
   },
 };
 

@@ -18,6 +18,8 @@ export interface Facts {
   peakDepths: ReadonlyMap<string, number>;
   order: OrderReport | null;
   arrivals: Arrivals;
+  /** The components that were seen to ack some event before they committed it. */
+  ackersBeforeCommit: ReadonlySet<string>;
   /** When the last event moved or, if that is later, when the last sample was taken. */
   endMs: number;
 }
@@ -61,6 +63,8 @@ export interface Sign extends Particulars {
   lead: string;
   /** What became of the events, such as "acked and never sent". */
   fate: string;
+  /** Tells this event's steps in order. It is called for one event of each finding. */
+  story?: (() => string) | undefined;
 }
 
 /** A symptom as it shows at one place over the whole run, with its count and its finished sentence of evidence. */
@@ -84,6 +88,8 @@ export interface Symptom {
    * cause.
    */
   remedyIfStaged?: string;
+  /** The vaguer symptoms, later in the list, that are not looked for in a lost lifecycle which shows this one. */
+  replaces?: readonly string[];
   /** Looks for the symptom in one lifecycle. */
   inLifecycle?(lifecycle: DiagnosedLifecycle, facts: Facts): Sign[];
   /** Looks for the symptom in the run as a whole, after `inLifecycle` has seen every lifecycle. */
@@ -124,5 +130,5 @@ export const signIf = (
   at: string,
   lead: string,
   fate: string,
-  more?: Omit<Particulars, 'at'>,
+  more?: Omit<Sign, 'at' | 'lead' | 'fate'>,
 ): Sign[] => (holds ? [{ at, lead, fate, ...more }] : []);

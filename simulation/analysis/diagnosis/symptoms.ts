@@ -18,6 +18,7 @@ import {
   unroutable,
   vanished,
 } from './in-routing.js';
+import { ackBeforeCommit, dualWrite, swallowedError } from './in-stores.js';
 import { held, noConsumer, notConsuming, slowChannel, starved } from './in-timing.js';
 import type { Symptom } from './symptom.js';
 
@@ -28,6 +29,9 @@ import type { Symptom } from './symptom.js';
 export const symptoms = {
   'closed by the broker': closedByBroker,
   'failed connection': failedConnection,
+  'dual write': dualWrite,
+  'error swallowed and acked': swallowedError,
+  'ack before commit': ackBeforeCommit,
   'early ack': earlyAck,
   cycle,
   'poison message': poison,

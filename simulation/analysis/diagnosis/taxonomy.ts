@@ -95,8 +95,8 @@ export const taxonomy: readonly TaxonomyFault[] = [
     area: 'interaction',
     classes: 'operational, platform, internal, transient, software, natural, accidental',
     sources: ['environment', 'code functions'],
-    injectedBy: ['drop', 'purgeQueue', 'nackPublish'],
-    shownBy: ['vanished messages', 'early ack', 'swallowed events', 'refused publishes', 'stuck join'],
+    injectedBy: ['drop', 'purgeQueue', 'nackPublish', 'failCall'],
+    shownBy: ['vanished messages', 'early ack', 'swallowed events', 'refused publishes', 'stuck join', 'ack before commit', 'error swallowed and acked'],
   },
   {
     name: 'garbled event order',
@@ -145,8 +145,8 @@ export const taxonomy: readonly TaxonomyFault[] = [
     area: 'stream processing',
     classes: 'operational, business logic, internal, persistent, software, human-made, accidental',
     sources: ['system state'],
-    injectedBy: ['duplicate', 'loseAck', 'loseConfirm'],
-    shownBy: ['doubled effects', 'duplicates', 'invalid results', 'closed by the broker'],
+    injectedBy: ['duplicate', 'loseAck', 'loseConfirm', 'loseReply', 'delayReply'],
+    shownBy: ['doubled effects', 'duplicates', 'invalid results', 'closed by the broker', 'dual write'],
   },
   {
     name: 'bad query substitution',
@@ -245,7 +245,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     area: 'sensor networks',
     classes: 'operational, platform, external, transient, hardware, natural, accidental',
     sources: ['environment', 'external input'],
-    injectedBy: ['throttle', 'delay', 'block'],
+    injectedBy: ['throttle', 'latency', 'delay', 'block'],
     shownBy: ['slow channel'],
   },
   {

@@ -1,4 +1,4 @@
-import { faultOf, Flag, type Observation } from '../../../schemas/observation.js';
+import { faultKind, faultOf, Flag, type Observation } from '../../../schemas/observation.js';
 import { trafficComponent, workloadComponent } from '../../../schemas/routing.js';
 import { addTo } from '../../../base/sets.js';
 import { LatencyMeter } from './latency.js';
@@ -14,6 +14,8 @@ export class Activity {
   readonly autoAckers = new Set<string>();
   /** Components whose connection or AMQP channel one of our faults broke. */
   readonly cutOff = new Set<string>();
+  /** Components whose calls or connections to a dependency a fault hit, other than by killing them. */
+  readonly hitAtDependency = new Set<string>();
   /** Components that published an event without publisher confirms. */
   readonly unconfirmedSenders = new Set<string>();
   /** For each fault id, the components that it hit. */
@@ -42,6 +44,7 @@ export class Activity {
       this.firstConnectionHits.set(fault, { component, timeMs });
     if (keys.length > 0)
       this.lastTrafficMs.set(component, Math.max(timeMs, this.lastTrafficMs.get(component) ?? 0));
+    if ((kind === 'callHit' || kind === 'faulted') && row.peer !== '' && faultKind(fault) !== 'kill') this.hitAtDependency.add(component);
     if (kind === 'severed' && fault !== '') this.cutOff.add(component);
     if (kind === 'sent' && keys.length > 0 && !(flags & Flag.confirming))
       this.unconfirmedSenders.add(component);

@@ -20,7 +20,7 @@ export const endsWithoutStore = ({ ends, system }: JudgingContext): string[] => 
  * nothing.
  */
 export class EffectsMeter {
-  readonly report: EffectsReport = { stored: 0, doubled: 0, harmless: 0, examples: [] };
+  readonly report: EffectsReport = { stored: 0, doubled: 0, harmless: 0, writtenAgain: 0, examples: [] };
   /** How many events have several lines in a store, where it is not known whether those are parts or repeats. */
   mayBeDoubled = 0;
   readonly #stores: readonly Store[];
@@ -34,6 +34,7 @@ export class EffectsMeter {
     const isStored = this.#stores.every((store) => store.has(key));
     if (isStored) report.stored++;
     if (doubled === 'maybe') this.mayBeDoubled++;
+    if (doubled === 'maybe' && this.#stores.some((store) => store.isUnsureOf(key))) report.writtenAgain++;
     if (doubled === 'yes') {
       report.doubled++;
       report.examples = withExample(report.examples, key);

@@ -40,6 +40,9 @@ function finalStateOf(
       };
     }),
     accepted: recorded.accepted ? new Set(recorded.accepted) : undefined,
+    unsureAccepted: new Set(recorded.unsureAccepted),
+    writtenTargets: recorded.writtenStores ?? [],
+    unobserved: recorded.unobserved ?? [],
     lateAckers: recorded.lateAckers,
     producers: recorded.producers,
     exited: new Set(deaths.flatMap(({ incarnations }) => incarnations)),

@@ -5,19 +5,21 @@ import type { JudgingContext } from '../../../ledger/context/judging-context.js'
 import { InputError } from '../../../base/errors.js';
 import { nearest, quoted } from '../../../base/text.js';
 import { faultKind } from '../../../schemas/observation.js';
+import { messageId } from '../../../schemas/origin.js';
 import { closure } from '../../../base/sets.js';
+import { callStepsOf } from './call-steps.js';
 import { openRecording } from './open-recording.js';
 import { readManifest } from '../../recording/recording.js';
 
 export interface TraceStep {
   id: string;
-  type: TrailStep['type'];
+  type: TrailStep['type'] | 'call';
   component: string;
   instance: string;
-  /** When the step started, counted from the start of the lifecycle. */
+  /** When the step started or, for a call, ended, counted from the start of the lifecycle. */
   atMs: number;
   tookMs: number;
-  /** Where a publish was sent, or the queue of a delivery. */
+  /** Where a publish was sent, the queue of a delivery, or the dependency and what a call asked of it. */
   route: string;
   /** What was observed of the step, in words such as "confirmed" or "redelivered". */
   facts: string[];
@@ -29,7 +31,7 @@ export interface TraceStep {
 export interface Trace {
   key: string;
   outcome: Outcome;
-  /** Its publishes and deliveries, the earliest first. */
+  /** Its publishes, deliveries and calls to dependencies, the earliest first. */
   steps: TraceStep[];
   /** The hops towards an end that other lifecycles took, but that this one never got to. */
   neverHappened: Hop[];
@@ -112,11 +114,28 @@ export function traceFrom(key: string, judgement: Judgement, context: JudgingCon
     facts: factsOf(step),
     causes: inTime(trail.causesOf(step)).map(({ id }) => id),
   }));
+  const calls = callStepsOf(key, context).map((call): TraceStep => {
+    const { incarnation, number, component, route, fact, startMs, endMs } = call;
+    const before = inTime(trail.steps).filter((step) => startOf(step) <= endMs);
+    const cause = before.findLast((step) => step.type === 'delivery' && step.component === component) ?? before.findLast((step) => has(step, 'http'));
+    return {
+      id: messageId(incarnation.id, number),
+      type: 'call',
+      component,
+      instance: incarnation.instance,
+      // A source may store an event before anything is sent, or never send it.
+      atMs: rounded(Number.isFinite(source.startMs) ? endMs - source.startMs : 0),
+      tookMs: rounded(endMs - startMs),
+      route,
+      facts: [fact],
+      causes: cause ? [cause.id] : [],
+    };
+  });
   const unmet = context.ends.filter((_, entry) => 'loss' in outcome && !handled[entry]?.length);
   return {
     key,
     outcome,
-    steps,
+    steps: [...steps, ...calls].sort((a, b) => a.atMs - b.atMs),
     neverHappened: missedHops(judgement, context),
     unmet: unmet.map((places) => places.map(({ component }) => component).join(' or ')),
   };

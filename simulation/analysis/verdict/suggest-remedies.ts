@@ -4,6 +4,7 @@ import type { Manifest } from '../../recording/manifest.js';
 import type { Doubt } from '../checks/check.js';
 import {
   accepted,
+  byCommand,
   eachPart,
   effects,
   keyOf,
@@ -42,6 +43,11 @@ function remediesFor(
         byStore,
         ...([...rules.earlyAckers, ...finalState.lateAckers].includes(to) ? [] : [lateAcks(to)]),
       ];
+    }
+    case doubts.unsureWrite: {
+      const isEnd = rules.endsAt.flat().some(({ component }) => component === to);
+      const stores = finalState.writtenStores?.filter(({ ends }) => (isEnd ? ends.includes(to) : ends.length === 0));
+      return stores?.map((store) => byCommand(store, manifest)) ?? [];
     }
     case doubts.moved:
       return [parked(undefined)];
@@ -118,6 +124,14 @@ export interface OpenQuestions {
   expectations: readonly ExpectationReport[];
 }
 
+/** Gives the lines that would show whether an effect is stored twice. */
+function forRepeats(manifest: Manifest, end: string): Remedy[] {
+  const { ends, stores, writtenStores = [] } = manifest.scene;
+  if (stores.some(({ unsure }) => unsure?.length))
+    return writtenStores.filter((store) => store.ends.length > 0).map((store) => byCommand(store, manifest));
+  return [ends.some(({ isShared }) => isShared) ? ownEffects(end) : namedParts(end)];
+}
+
 /** Gives every line that would help to settle an inconclusive run, without repeats. */
 export function remediesOf(open: OpenQuestions, manifest: Manifest): Remedy[] {
   const isUndecidedBy = (figure: string): boolean =>
@@ -129,7 +143,7 @@ export function remediesOf(open: OpenQuestions, manifest: Manifest): Remedy[] {
     ...open.unknowns.flatMap((row) => remediesFor(row, manifest, open.sideQueues.get(row.from))),
     ...(open.unsettled.duplicated > 0 && isUndecidedBy('lifecycles.duplicated') ? [forRedeliveries] : []),
     ...(open.unsettled.doubled > 0 && isUndecidedBy('effects.doubled')
-      ? [manifest.scene.ends.some(({ isShared }) => isShared) ? ownEffects(end) : namedParts(end)]
+      ? forRepeats(manifest, end)
       : []),
   ];
   return [...new Map(all.map((remedy) => [`${remedy.under} ${remedy.line}`, remedy])).values()];

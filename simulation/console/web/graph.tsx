@@ -29,7 +29,7 @@ function Node({ node, isLive }: { node: NodeView; isLive: boolean }): VNode {
       <title>
         {[name, ...instances.map((each) => `${each.name}: ${each.state}`), ...violations].join('\n')}
       </title>
-      <rect {...card} rx="9" />
+      <rect {...card} rx={node.isDependency ? 22 : 9} />
       <text class="name" x="10" y="21">
         {truncate(name, 14)}
       </text>
@@ -38,6 +38,7 @@ function Node({ node, isLive }: { node: NodeView; isLive: boolean }): VNode {
           .filter(Boolean)
           .join(' · ')}
       </text>
+      {node.isDependency && <text x="10" y="53">dependency</text>}
       {instances.length > maxDots ? (
         <text
           class={up < instances.length ? 'down' : 'up'}
@@ -164,13 +165,13 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
           own && isChosen(own, choice) && 'chosen',
           isLive && carried.some(({ traffic }) => traffic > 0) && 'flowing',
         )}
-        {...(isLabelled && pressable(`${own.from} to ${own.to}`, onChoose && (() => onChoose(own))))}
+        {...(isLabelled && pressable(`${own.from} to ${own.to}`, onChoose && !nodes.some(({ name, isDependency }) => isDependency && name === own.to) ? () => onChoose(own) : undefined))}
       >
         <title>
           {carried
             .map(
               ({ from, to, queue, traffic }) =>
-                `${from} → ${to} by ${queue}: ${formatCount(traffic)}${isLive ? '/s' : ''}`,
+                `${from} → ${to}${queue && ` by ${queue}`}: ${formatCount(traffic)}${isLive ? '/s' : ''}`,
             )
             .join('\n')}
         </title>
@@ -222,7 +223,7 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
                 node.instances.length > 0 && node.instances.every(({ state }) => state !== 'up') && 'gone',
               )}
               transform={at(`component ${node.name}`)}
-              {...pressable(node.name, onChoose && (() => onChoose(node.name)))}
+              {...pressable(node.name, onChoose && !node.isDependency ? () => onChoose(node.name) : undefined)}
             >
               <Node node={node} isLive={isLive} />
             </g>

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useMemo, useRef } from 'preact/hooks';
-import type { TraceView } from '../../render/views.js';
+import { stepWords, type TraceView } from '../../render/views.js';
 import { useLoaded } from './api.js';
 import { Canvas } from './canvas.js';
 import { classes, truncate, time } from './format.js';
@@ -19,16 +19,16 @@ interface Box {
 const size = { width: 138, height: 60 };
 
 const isTrouble = (fact: string): boolean =>
-  !/^(acked|auto-acked|confirmed|redelivered|dead-lettered)$/.test(fact);
+  !/^(acked|auto-acked|confirmed|redelivered|dead-lettered|committed|answered|changed nothing)$/.test(fact);
 
 /**
- * Lays a trace out with a box for each delivery. A publish gets a box only if it began the lifecycle, or if it was
+ * Lays a trace out with a box for each delivery and each call. A publish gets a box only if it began the lifecycle, or if it was
  * never delivered.
  */
 function plan({ steps, neverHappened, outcome }: TraceView) {
   const byId = new Map(steps.map((step) => [step.id, step]));
   const isDrawn = (step: Step): boolean =>
-    step.type === 'delivery' ||
+    step.type !== 'publish' ||
     step.causes.length === 0 ||
     !steps.some(({ causes }) => causes.includes(step.id));
   const drawnCauses = (step: Step): Step[] =>
@@ -38,14 +38,15 @@ function plan({ steps, neverHappened, outcome }: TraceView) {
   const drawn = steps.filter(isDrawn);
   const end =
     'loss' in outcome && outcome.loss.from === outcome.loss.to
-      ? drawn.findLast(({ component }) => component === outcome.loss.to)
+      ? drawn.findLast(({ type, component }) => type !== 'call' && component === outcome.loss.to)
       : undefined;
   const boxes = drawn.map((step): Box => {
     const trouble = step.facts.find(isTrouble);
-    const action = step.type === 'publish' ? 'sent' : trouble?.startsWith('withheld') ? 'due' : 'got it';
+    const got = trouble?.startsWith('withheld') ? 'due' : 'got it';
+    const action = { publish: 'sent', delivery: got, call: 'ended' }[step.type];
     return {
       id: step.id,
-      title: step.component,
+      title: step.type === 'call' ? step.route : step.component,
       lines: [`${action} at ${time(Math.max(0, step.atMs))}`, trouble ?? step.facts.join(', ')],
       tone: trouble || step === end ? 'lost' : undefined,
     };
@@ -118,7 +119,7 @@ export function TraceGraph({ trace }: { trace: TraceView }): VNode {
           rows={trace.steps.map(({ atMs, instance, type, route, facts }) => [
             time(Math.max(0, atMs)),
             instance,
-            `${type === 'publish' ? 'sent to' : 'got it from'} ${route}`,
+            `${stepWords[type]} ${route}`,
             facts.join(', '),
           ])}
         />

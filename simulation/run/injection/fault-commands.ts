@@ -1,11 +1,12 @@
 import { wallMs } from '../../../base/clock.js';
 import { type Fault, faultToWire } from '../../../schemas/fault.js';
-import type { FaultCommand } from '../../../schemas/generated.js';
+import { type AnyFaultCommand, faultMessageOf } from '../../../schemas/fault-command.js';
 import type { FaultSelection } from '../../actions/core/ports.js';
+import { dependenciesAimedAt } from '../../scenario/dependency-references.js';
 import { leaseMs, renewEveryMs } from '../../testbed/monitor/command-sender.js';
 import type { Testbed } from '../../testbed/testbed.js';
 
-type Parts = Pick<Testbed, 'system' | 'connection' | 'commands'>;
+type Parts = Pick<Testbed, 'scenario' | 'system' | 'connection' | 'commands'>;
 
 const everyMessage = {
   from: null,
@@ -22,15 +23,15 @@ const everyMessage = {
 /** The fault commands that are in force at the adapters. It renews their leases until they are withdrawn. */
 export class FaultCommands {
   readonly #parts: Parts;
-  readonly #active = new Map<string, FaultCommand>();
+  readonly #active = new Map<string, AnyFaultCommand>();
   #renewal: NodeJS.Timeout | undefined;
 
   constructor(parts: Parts) {
     this.#parts = parts;
   }
 
-  send({ id, salt }: Pick<FaultCommand, 'id' | 'salt'>, fault: Fault, selection: FaultSelection): void {
-    const { system, connection, commands } = this.#parts;
+  send({ id, salt }: Pick<AnyFaultCommand, 'id' | 'salt'>, fault: Fault, { dependency, ...selection }: FaultSelection): void {
+    const { scenario, system, connection } = this.#parts;
     const command = system.registerFault({
       ...connection.scope,
       id,
@@ -38,15 +39,16 @@ export class FaultCommands {
       ...faultToWire(fault),
       ...everyMessage,
       ...selection,
+      ...(dependency && { dependencies: dependenciesAimedAt(scenario.system, dependency), table: dependency.table ?? null }),
       leaseMs,
       issuedAtMs: wallMs(),
       shares: null,
     });
     this.#active.set(id, command);
-    commands.send('FaultCommand', command);
+    this.#publish(command);
     this.#renewal ??= setInterval(() => {
       for (const active of this.#active.values())
-        commands.send('FaultCommand', { ...active, issuedAtMs: wallMs() });
+        this.#publish({ ...active, issuedAtMs: wallMs() });
     }, renewEveryMs);
   }
 
@@ -58,5 +60,10 @@ export class FaultCommands {
     if (this.#active.size > 0) return;
     clearInterval(this.#renewal);
     this.#renewal = undefined;
+  }
+
+  #publish(command: AnyFaultCommand): void {
+    const { name, value } = faultMessageOf(command);
+    this.#parts.commands.send(name, value);
   }
 }

@@ -184,13 +184,12 @@ export class Injector {
       if (lineage.includes(entry)) remember(record.misses, `its when ${why}`);
   }
 
-  /** For `kill` with `after`, a probe kills its own process. The proxy can't, so it freezes the connection and reports that, and we kill. */
+  /** For a `kill` at a step, a probe kills its own process. The proxy can't, so it freezes the connections and reports that, and we kill. */
   #finishAimedKill(rows: readonly Observation[], instance: string): void {
-    const fault = rows.find((row) => faultKind(row.fault) === 'kill')?.fault;
-    const worker = this.#testbed.system.fleet.workers.find(
-      (other) => other.instance === instance && other.spec.adapter === 'proxy',
-    );
-    if (fault !== undefined && worker) this.#work.push(worker.kill(fault).catch(this.#options.onError));
+    const hit = rows.find((row) => faultKind(row.fault) === 'kill');
+    const worker = hit && this.#testbed.system.fleet.workers.find((other) => other.instance === instance);
+    if (worker && (worker.spec.adapter === 'proxy' || hit.kind === 'callHit'))
+      this.#work.push(worker.kill(hit.fault).catch(this.#options.onError));
   }
 
   #noteReply(reply: Reply): void {

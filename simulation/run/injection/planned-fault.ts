@@ -68,6 +68,7 @@ export class PlannedFaults {
         kind,
         label: spec.isKnownByPlace ? `#${number}` : label,
         components,
+        dependency: spec.dependency?.name,
         planned,
         reproducible: !isWindowed && (spec.isReproducible?.(keys !== undefined) ?? false),
         windows: [],

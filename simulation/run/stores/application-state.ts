@@ -18,6 +18,8 @@ function producersOf({ system, workload }: Scenario): string[] {
   return jobs.length > 0 || workload ? jobs : namesWhere(system, () => true);
 }
 
+const unobservedIn = ({ system }: Scenario): string[] => namesWhere(system, ({ adapter }) => adapter === 'none');
+
 function newLines(list: KeyList | undefined, before: KeyList | undefined): string[] {
   const old = new Set(before?.lines);
   return (list?.lines ?? []).filter((line) => !old.has(line));
@@ -29,10 +31,18 @@ function acceptedKeys(
 ): AcceptedKeys {
   const isKey = (key: string): boolean => monitor.ledger.has(key);
   if (!readings.after.accepted || readings.after.accepted.failure) return { keys: null };
-  const hasOnlyWorkload = scenario.workload && fleet.jobs.length === 0 && !isAttached;
-  return hasOnlyWorkload
-    ? { keys: acceptedAmong(readings, isKey) }
-    : acceptedWithUnsent(readings, isKey, isAttached);
+  const { accepted } = readings.after;
+  if (scenario.workload && fleet.jobs.length === 0 && !isAttached) {
+    return { keys: [...new Set([...acceptedAmong(readings, isKey), ...accepted.unsure.filter(isKey)])] };
+  }
+  if (accepted.written) {
+    // These are known to be keys, and were all written since the components started.
+    const { lines, unsure } = readings.atCutoff?.accepted ?? accepted;
+    return { keys: [...new Set([...lines, ...unsure, ...acceptedAmong(readings, isKey)])] };
+  }
+  // With no adapter on the way, only its arrival in a store shows that a line is a key.
+  const stored = new Set(unobservedIn(scenario).length > 0 ? readings.after.stores.flatMap((list, index) => newLines(list, readings.before.stores[index])).map((line) => line.split('\t')[0]?.trim()) : []);
+  return acceptedWithUnsent(readings, (key) => isKey(key) || stored.has(key), isAttached);
 }
 
 function endsOf(
@@ -64,7 +74,7 @@ export function applicationState(
   const { scenario, monitor, system } = testbed;
   const { before, after } = readings;
   const isKey = (key: string): boolean => monitor.ledger.has(key);
-  const problems = listsIn(after).flatMap(({ failure }) => failure ?? []);
+  const problems = listsIn(after).flatMap(({ failure, written }) => (written ? [] : (failure ?? [])));
 
   const { keys: accepted, problem } = acceptedKeys(testbed, readings);
   if (problem !== undefined) problems.push(problem);
@@ -88,6 +98,9 @@ export function applicationState(
     stores,
     ends: endsOf(testbed, (store) => isRead[store] ?? false),
     accepted,
+    unsureAccepted: after.accepted?.unsure ?? [],
+    writtenStores: listsIn(after).flatMap(({ written, failure }) => (written ? { ...written, problem: failure } : [])),
+    unobserved: unobservedIn(scenario),
     lateAckers: namesWhere(scenario.system, (spec) => spec.acks === 'late'),
     producers: producersOf(scenario),
     problems,

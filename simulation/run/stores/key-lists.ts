@@ -1,17 +1,25 @@
 import type { StoreLines } from '../../../ledger/context/store.js';
 import { InputError } from '../../../base/errors.js';
-import { type LifecycleSpec, storesOf } from '../../scenario/lifecycle-section.js';
-import type { Shell } from '../../testbed/processes/shell.js';
+import { storesOf } from '../../scenario/lifecycle-section.js';
+import type { StoreSource } from '../../scenario/store-sources.js';
+import type { WrittenStore } from '../../recording/manifest.js';
+import type { Testbed } from '../../testbed/testbed.js';
+import { settlingCommand } from './settling-command.js';
+import { type WriteReading, writtenKeys } from './written-keys.js';
 
-/** What the user's command printed, without blank lines. If it failed, there are none. */
+/** What the user's command printed, without blank lines, or the keys of the writes that the proxy saw. If it failed, there are none. */
 export interface KeyList {
   /** The scenario's key for the command, such as `lifecycle.effects`. */
   name: string;
   lines: string[];
   failure?: string;
+  /** The keys whose writes leave open whether they have one line more. */
+  unsure: string[];
+  /** Set if the lines come from writes. */
+  written?: WrittenStore;
 }
 
-/** What the scenario's `accepted` and `effects` commands printed at one moment. */
+/** What the scenario's `accepted` and `effects` held at one moment. */
 export interface KeyLists {
   /** In the order of `storesOf`. */
   stores: KeyList[];
@@ -26,23 +34,43 @@ export interface KeyListReadings {
   after: KeyLists;
 }
 
-async function read(name: string, commands: readonly string[], shell: Shell): Promise<KeyList> {
-  let lines: string[] = [];
+type Parts = Pick<Testbed, 'scenario' | 'shell' | 'monitor' | 'system'>;
+
+/** `ends` are the components whose store it is. `accepted` has none. */
+async function read(name: string, sources: readonly StoreSource[], ends: string[], { scenario, shell, monitor, system }: Parts): Promise<KeyList> {
+  const list: KeyList = { name, lines: [], unsure: [] };
+  const reading: WriteReading = {
+    ledger: monitor.ledger,
+    keyExpression: scenario.lifecycle.key ?? null,
+    isAccepted: ends.length === 0,
+    mayWrite: (component) => ends.includes(component) || (ends.length === 0 && !monitor.ledger.flow.receivers.has(component)),
+    startMs: system.fleet.begunAtMs,
+  };
   try {
-    for (const command of commands) lines = lines.concat((await shell.output(command, name)).split(/\r?\n/));
+    for (const source of sources) {
+      if (typeof source === 'string') {
+        const printed = (await shell.output(source, name)).split(/\r?\n/);
+        list.lines = list.lines.concat(printed.filter((line) => line.trim() !== ''));
+        continue;
+      }
+      const { lines, unsure, problem, column = source.column } = writtenKeys(source, reading);
+      list.written = { ends, ...source, command: settlingCommand(source, column, scenario.system) };
+      if (problem !== undefined) throw new InputError(problem);
+      Object.assign(list, { lines: list.lines.concat(lines), unsure: list.unsure.concat(unsure) });
+    }
+    return list;
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    return { name, lines: [], failure: `${name} could not be read: ${error.message}` };
+    return { ...list, lines: [], unsure: [], failure: `${name} could not be read: ${error.message}` };
   }
-  return { name, lines: lines.filter((line) => line.trim() !== '') };
 }
 
-export async function readKeyLists(lifecycle: LifecycleSpec, shell: Shell): Promise<KeyLists> {
+export async function readKeyLists(testbed: Parts): Promise<KeyLists> {
+  const { lifecycle } = testbed.scenario;
   // `accepted` is read first. The other way round, an event that came in between would be accepted and not yet stored.
-  const { accepted: command } = lifecycle;
-  const accepted = command === undefined ? undefined : await read('lifecycle.accepted', [command], shell);
+  const accepted = lifecycle.accepted === undefined ? undefined : await read('lifecycle.accepted', [lifecycle.accepted], [], testbed);
   const stores = [];
-  for (const { name, commands } of storesOf(lifecycle).stores) stores.push(await read(name, commands, shell));
+  for (const { name, sources, components } of storesOf(lifecycle).stores) stores.push(await read(name, sources, components, testbed));
   return { stores, accepted };
 }
 
@@ -59,7 +87,7 @@ export const keyIn = (text: string, isKey: (key: string) => boolean): string | u
  * Picks the lines that are a key, or a key followed by a tab and the name of a part. A part's name is the user's data,
  * which must stay out of the recording, so each name is replaced by a number.
  */
-export function storeLinesOf({ lines }: KeyList, isKey: (key: string) => boolean): StoreLines {
+export function storeLinesOf({ lines, unsure }: KeyList, isKey: (key: string) => boolean): StoreLines {
   const keys: string[] = [];
   const parts: number[] = [];
   const numbers = new Map([['', 0]]);
@@ -73,5 +101,5 @@ export function storeLinesOf({ lines }: KeyList, isKey: (key: string) => boolean
     keys.push(key);
     parts.push(numbers.get(part) ?? 0);
   }
-  return { keys, parts: numbers.size > 1 ? parts : null };
+  return { keys, parts: numbers.size > 1 ? parts : null, ...(unsure.length > 0 && { unsure: unsure.filter(isKey) }) };
 }

@@ -18,9 +18,11 @@ export interface Attachment {
   readonly hasConnected: boolean;
   /** Why it could not reach the broker, or why the adapter can't see it. The text completes "It tried to use the broker, but …". */
   readonly obstacle: string | undefined;
+  /** A sentence about the last thing that went wrong between the instance and a dependency. */
+  readonly dependencyObstacle?: string | undefined;
   /** The address that the instance must connect to, if that is not the broker's own. */
   readonly brokerUrl: string | undefined;
-  /** Further environment variables that it needs to connect, such as a password. */
+  /** Further environment variables that it needs to connect, such as a password or a dependency's address. */
   readonly variables: Record<string, string>;
   /** Called before each start, with the command's environment to add to. */
   prepare(env: Record<string, string | undefined>): void;

@@ -6,6 +6,8 @@ import { Worker, type WorkerContext } from './worker.js';
 /** All instances of all components that a run starts. A job runs to its end, and a service runs until it is stopped. */
 export class Fleet {
   readonly workers: readonly Worker[];
+  /** When the traffic began. */
+  begunAtMs = Infinity;
 
   /** `mostInstances` says how far a `scale` fault may scale the process that has these names. The extra ones wait as spares. */
   static of(
@@ -75,6 +77,7 @@ export class Fleet {
 
   /** Starts the jobs as the traffic begins. From now on a service that exits is restarted, if the scenario says so. */
   begin(): void {
+    this.begunAtMs = nowMs();
     for (const worker of this.services) worker.assertAlive();
     for (const worker of this.workers) worker.allowRestarts();
     for (const job of this.jobs) job.start();

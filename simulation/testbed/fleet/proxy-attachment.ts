@@ -1,5 +1,6 @@
 import type { Address } from '../../../base/addresses.js';
 import { nowMs } from '../../../base/clock.js';
+import { problemInWords } from '../../../ledger/fold/calls.js';
 import type { Ending } from '../../../schemas/generated.js';
 import type { Observation } from '../../../schemas/observation.js';
 import { proxiedIncarnation } from '../../../schemas/routing.js';
@@ -16,8 +17,9 @@ const givesReason = ({ kind, keys, detail }: Observation): boolean =>
 export class ProxyAttachment implements Attachment {
   readonly incarnations: string[] = [];
   brokerUrl: string | undefined;
-  variables: Record<string, string> = {};
+  readonly variables: Record<string, string> = {};
   obstacle: string | undefined;
+  dependencyObstacle: string | undefined;
   readonly #instance: string;
   readonly #monitor: Monitor;
   readonly #commands: CommandSender;
@@ -28,7 +30,10 @@ export class ProxyAttachment implements Attachment {
     this.#instance = instance;
     this.#monitor = monitor;
     monitor.on('observations', (rows, batch) => {
-      if (batch.instance === instance) this.obstacle = rows.findLast(givesReason)?.detail ?? this.obstacle;
+      if (batch.instance !== instance) return;
+      this.obstacle = rows.findLast(givesReason)?.detail ?? this.obstacle;
+      for (const { kind, peer, detail } of rows)
+        if (kind === 'unreadable' || kind === 'unreachable') this.dependencyObstacle = problemInWords({ kind, dependency: peer, reason: detail, component: instance });
     });
   }
 
@@ -47,7 +52,7 @@ export class ProxyAttachment implements Attachment {
     url.port = String(port);
     if (guestPassword !== undefined) {
       Object.assign(url, { username: 'guest', password: guestPassword });
-      this.variables = { AMQP_PASSWORD: guestPassword };
+      this.variables.AMQP_PASSWORD = guestPassword;
     }
     this.brokerUrl = url.href;
   }

@@ -1,4 +1,5 @@
 import type { Heartbeat } from '../../../schemas/generated.js';
+import { nowMs } from '../../../base/clock.js';
 import { plain } from '../../../base/text.js';
 import type { ComponentSpec } from '../../scenario/system-section.js';
 import type { Shell } from '../processes/shell.js';
@@ -21,12 +22,18 @@ export interface Starting {
 }
 
 const httpTimeoutMs = 2000;
+/** Nothing shows when a component with `adapter: none` begins to consume, so with no other `ready` it gets this long. */
+const unobservedStartMs = 2000;
 
 /** `awaited` never quotes a command or an address, which may hold a password. */
 export function readinessCheck({ instance, spec, shell, heartbeats, hasPrinted }: Starting): ReadinessCheck {
   const { ready, hosts } = spec;
   switch (ready.by) {
     case 'consumes': {
+      if (spec.adapter === 'none') {
+        const dueMs = nowMs() + unobservedStartMs;
+        return { holds: () => nowMs() >= dueMs, everyMs: 25, awaited: `stayed up for ${unobservedStartMs / 1000} s` };
+      }
       const consuming = (): string[] =>
         heartbeats().flatMap(({ components }) =>
           components.flatMap(({ name, consumes }) => (consumes.length > 0 ? name : [])),

@@ -1,25 +1,49 @@
 import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import type { Address, Listener } from '../../../base/addresses.js';
+import { join, resolve } from 'node:path';
+import type { DependencyPlan, Listener, ProxyPlan } from '../../../base/addresses.js';
+import { dependencyAddress, throughProxy } from '../../../base/dependency-url.js';
+import { writtenSourcesOf } from '../../scenario/lifecycle-section.js';
+import type { Scenario } from '../../scenario/scenario.js';
 import { ProxyAttachment } from '../fleet/proxy-attachment.js';
+import { WithDependencies } from '../fleet/with-dependencies.js';
 import type { Worker } from '../fleet/worker.js';
 import type { Supervised } from '../processes/supervisor.js';
+import { dependencyVariables, urlOf } from '../processes/variables.js';
 import { type ServiceContext, startService } from './service.js';
 
+function dependencyPlans({ system, lifecycle, folder }: Scenario, brokerUrl: string): DependencyPlan[] {
+  const sources = writtenSourcesOf(lifecycle).map(({ source }) => source);
+  const inFolder = (path: string | undefined): string | undefined => path && resolve(folder, path);
+  return Object.entries(system.dependencies).map(([name, spec]) => {
+    const { caFile, certFile, keyFile, ...address } = dependencyAddress(urlOf(spec, brokerUrl));
+    const watched = sources.filter(({ dependency }) => dependency === name).map(({ pattern, column }) => ({ pattern, column }));
+    return {
+      name,
+      address: { ...address, caFile: inFolder(caFile), certFile: inFolder(certFile), keyFile: inFolder(keyFile) },
+      watched: [...new Map(watched.map((target) => [JSON.stringify(target), target])).values()],
+    };
+  });
+}
+
 /**
- * Starts the run's proxy, unless nothing goes through it. Each instance with `adapter: proxy` gets a port of its own,
- * by which the proxy knows whose connection it is. `shared` is `system.listen`, a port that any component may use.
+ * Starts the run's proxy, unless nothing goes through it. Each instance gets a port of its own for each dependency and,
+ * with `adapter: proxy`, for the broker. The proxy knows by the port whose connection it is. Any component may also use
+ * the port of `system.listen`. `keys` are those of the workload.
  */
 export async function startRunProxy(
   workers: readonly Worker[],
-  shared: Address | undefined,
+  scenario: Scenario,
+  keys: () => string[],
   context: ServiceContext,
 ): Promise<Supervised | undefined> {
   const { folder, brokerUrl, launchers } = context;
-  const own = workers.flatMap(({ name, instance, spec }) =>
-    spec.adapter === 'proxy' ? [{ port: 0, ...spec.listen, component: name, instance }] : [],
-  );
-  const listeners = shared ? [...own, shared] : own;
+  const { system } = scenario;
+  const dependencies = dependencyPlans(scenario, brokerUrl);
+  const own = workers.flatMap(({ name: component, instance, spec }): Listener[] => [
+    ...(spec.adapter === 'proxy' ? [{ port: 0, ...spec.listen, component, instance }] : []),
+    ...dependencies.map(({ name }) => ({ port: 0, component, instance, dependency: name })),
+  ]);
+  const listeners = system.listen ? [...own, system.listen] : own;
   if (listeners.length === 0) return undefined;
 
   // RabbitMQ trusts guest on loopback, and the proxy connects from there. A listener that other hosts can reach
@@ -28,20 +52,19 @@ export async function startRunProxy(
   const guestPassword =
     isGuest && listeners.some(({ host }) => host !== undefined) ? folder.makeGuestPassword() : undefined;
 
-  const plan = join(folder.path, 'listeners.json');
-  writeFileSync(plan, JSON.stringify(listeners));
+  const plan: ProxyPlan = { listeners, dependencies, keys: dependencies.length > 0 ? keys() : [] };
+  const path = join(folder.path, 'proxy-plan.json');
+  writeFileSync(path, JSON.stringify(plan));
   const env = { EVENTSIM_TESTBED: folder.path, EVENTSIM_FAULTS: 'on' };
-  const { service, readyLine } = await startService(
-    'proxy',
-    [...launchers.proxy, '--plan', plan],
-    env,
-    context,
-  );
-  const bound = (JSON.parse(readyLine) as { listeners: Listener[] }).listeners;
-  for (const { instance, attachment } of workers) {
-    const listener = bound.find((other) => other.instance === instance);
-    if (listener && attachment instanceof ProxyAttachment)
-      attachment.listensAt(listener, brokerUrl, guestPassword);
+  const { service, readyLine } = await startService('proxy', [...launchers.proxy, '--plan', path], env, context);
+  for (const listener of (JSON.parse(readyLine) as { listeners: Listener[] }).listeners) {
+    const { attachment } = workers.find(({ instance }) => instance === listener.instance) ?? {};
+    const proxied = attachment instanceof WithDependencies ? attachment.proxy : attachment;
+    if (!(proxied instanceof ProxyAttachment)) continue;
+    const { dependency: name = '', port } = listener;
+    const spec = system.dependencies[name];
+    if (spec) Object.assign(proxied.variables, dependencyVariables(name, spec, throughProxy(urlOf(spec, brokerUrl), port)));
+    else proxied.listensAt(listener, brokerUrl, guestPassword);
   }
   return service;
 }

@@ -9,6 +9,7 @@ import { endOfLog } from './log-file.js';
 import { addressMasksOf, tokenMasksOf } from './masks.js';
 import { describeExit, type Supervised, type Supervisor } from './supervisor.js';
 import type { Exit, ProcessSpec } from './supervisor-protocol.js';
+import { brokerVariables } from './variables.js';
 
 type Env = Record<string, string>;
 
@@ -36,11 +37,6 @@ const waitForChild = "trap 'exit $?' TERM; ";
 const setupTimeoutMs = 600_000;
 const queryTimeoutMs = 30_000;
 const maxFailuresShown = 10;
-
-function addressVariables(url: string): Env {
-  const { hostname, port, protocol } = new URL(url);
-  return { AMQP_URL: url, AMQP_HOST: hostname, AMQP_PORT: port || (protocol === 'amqps:' ? '5671' : '5672') };
-}
 
 const logName = (name: string): string => `${encodeURIComponent(name).slice(-200)}.log`;
 
@@ -111,7 +107,7 @@ export class Shell {
     const { cwd, scratch, brokerUrl, env, variables, masks } = this.#options;
     const known = new Map(
       Object.entries({
-        ...addressVariables(brokerUrl),
+        ...brokerVariables(brokerUrl),
         ...variables,
         EVENTSIM_SCRATCH: scratch,
       }),

@@ -1,5 +1,6 @@
 import { nowMs, sleep } from '../../../base/clock.js';
-import type { FaultCommand, Heartbeat, ObservationBatch, Share } from '../../../schemas/generated.js';
+import type { AnyFaultCommand } from '../../../schemas/fault-command.js';
+import type { Heartbeat, ObservationBatch, Share } from '../../../schemas/generated.js';
 import type { Observation } from '../../../schemas/observation.js';
 import { Fleet } from '../fleet/fleet.js';
 import { joinWithoutAttaching, LiveAttachment } from './live-attachment.js';
@@ -62,7 +63,7 @@ export class AttachedSystem implements SystemUnderTest {
   }
 
   /** The instances have no shared folder in which to count their hits, so each gets its share of the limit up front. */
-  registerFault(command: FaultCommand): FaultCommand {
+  registerFault(command: AnyFaultCommand): AnyFaultCommand {
     return command.limit === null ? command : { ...command, shares: this.#sharesOf(command, command.limit) };
   }
 
@@ -96,7 +97,7 @@ export class AttachedSystem implements SystemUnderTest {
   }
 
   /** The instances that the fault can hit get equal shares. One that has had no traffic gets none, unless all are idle. */
-  #sharesOf({ components, instance, queue, step }: FaultCommand, limit: number): Share[] {
+  #sharesOf({ components, instance, queue, step }: AnyFaultCommand, limit: number): Share[] {
     const { incarnations } = this.#parts.monitor.ledger;
     const isOutgoing = step === 'publish' || step === 'confirm';
     const canBeHit = (heartbeat: Heartbeat): boolean =>

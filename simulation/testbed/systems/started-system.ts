@@ -1,7 +1,8 @@
 import { resolve } from 'node:path';
 import { nowMs } from '../../../base/clock.js';
 import type { Constraint } from '../../../constraints/variables.js';
-import type { FaultCommand, Heartbeat, Rules } from '../../../schemas/generated.js';
+import { type AnyFaultCommand, faultMessageOf } from '../../../schemas/fault-command.js';
+import type { Heartbeat, Rules } from '../../../schemas/generated.js';
 import { exchanges } from '../../../schemas/routing.js';
 import { faultsIn } from '../../scenario/faults-section.js';
 import type { WorkloadEvent } from '../../workload/events.js';
@@ -11,6 +12,8 @@ import { importDefinitions } from '../broker/import-definitions.js';
 import { Fleet } from '../fleet/fleet.js';
 import { ProbeAttachment } from '../fleet/probe-attachment.js';
 import { ProxyAttachment } from '../fleet/proxy-attachment.js';
+import { unobserved } from '../fleet/unobserved-attachment.js';
+import { WithDependencies } from '../fleet/with-dependencies.js';
 import { startRunProxy } from '../instruments/run-proxy.js';
 import { RunTool } from '../instruments/run-tool.js';
 import type { ServiceContext } from '../instruments/service.js';
@@ -68,7 +71,8 @@ export class StartedSystem implements SystemUnderTest {
   }
 
   get usesProxy(): boolean {
-    return this.#proxy !== undefined || this.alive.some(({ adapter }) => adapter === 'proxy');
+    const { workers } = this.fleet;
+    return workers.some(({ spec }) => spec.adapter === 'proxy') || this.#parts.scenario.system.listen !== undefined || this.alive.some(({ adapter }) => adapter === 'proxy');
   }
 
   get toolUrl(): string | undefined {
@@ -87,7 +91,7 @@ export class StartedSystem implements SystemUnderTest {
     // A Tool that monitors this broker sees the run's observations too, and needs the rules to count them rightly.
     connection.publish(exchanges.mutations, 'rules', 'Rules', this.#rules);
     [this.#proxy] = await Promise.all([
-      startRunProxy(this.fleet.workers, system.listen, services),
+      startRunProxy(this.fleet.workers, scenario, () => events.flatMap(({ keys }) => keys), services),
       this.#needsTool ? this.#tool.start() : undefined,
     ]);
     if (definitions) {
@@ -118,13 +122,14 @@ export class StartedSystem implements SystemUnderTest {
   }
 
   /** The instances count their hits in the shared folder. The command goes there too, for an instance that restarts. */
-  registerFault(command: FaultCommand): FaultCommand {
-    this.#parts.services.folder.post(command.id, 'FaultCommand', command);
+  registerFault(command: AnyFaultCommand): AnyFaultCommand {
+    const { name, value } = faultMessageOf(command);
+    this.#parts.services.folder.post(command.id, name, value);
     return command;
   }
 
   unregisterFault(id: string): void {
-    this.#parts.services.folder.withdraw(id, 'FaultCommand');
+    for (const name of ['FaultCommand', 'DependencyFaultCommand'] as const) this.#parts.services.folder.withdraw(id, name);
   }
 
   awaitInstruments(): Promise<void> {
@@ -170,10 +175,13 @@ function fleetOf(parts: StartedSystemParts): Fleet {
     );
   return Fleet.of(scenario.system, mostInstances, {
     shell: parts.shell,
-    attach: (instance, { adapter }) =>
-      adapter === 'proxy'
-        ? new ProxyAttachment(instance, monitor, commands)
-        : new ProbeAttachment(instance, adapter === 'node' ? launchers.register : undefined, probes),
+    attach(instance, { adapter }) {
+      if (adapter === 'proxy') return new ProxyAttachment(instance, monitor, commands);
+      const preload = adapter === 'node' ? launchers.register : undefined;
+      const own = adapter === 'none' ? unobserved : new ProbeAttachment(instance, preload, probes);
+      if (Object.keys(scenario.system.dependencies).length === 0) return own;
+      return new WithDependencies(own, new ProxyAttachment(instance, monitor, commands));
+    },
     env: {
       ...services.env,
       EVENTSIM_TESTBED: folder.path,

@@ -1,5 +1,6 @@
 import type { LifecycleRules, SystemState } from '../../../ledger/context/judging-context.js';
-import type { FaultCommand, Heartbeat } from '../../../schemas/generated.js';
+import type { AnyFaultCommand } from '../../../schemas/fault-command.js';
+import type { Heartbeat } from '../../../schemas/generated.js';
 import type { Scenario } from '../../scenario/scenario.js';
 import type { Fleet } from '../fleet/fleet.js';
 import type { CommandSender } from '../monitor/command-sender.js';
@@ -54,7 +55,7 @@ export interface SystemUnderTest {
   /** Has the live adapters publish all that they have observed. `CommandSender.flush` says what it resolves with. */
   flush(isClosing?: boolean): Promise<Map<string, number>>;
   /** Sees to it that a fault's `limit` holds across all instances. Returns the command to send to the adapters. */
-  registerFault(command: FaultCommand): FaultCommand;
+  registerFault(command: AnyFaultCommand): AnyFaultCommand;
   unregisterFault(id: string): void;
   /** Waits for a Tool that a component asked for while it started, so that the Tool is up before the first fault. */
   awaitInstruments(): Promise<void>;

@@ -1,23 +1,25 @@
 import type { ActiveFault } from '../../faults/active.js';
-import { isMeantFor } from '../../faults/selection.js';
+import { isMeantFor, isOnSideOf } from '../../faults/selection.js';
 import { firstTimes } from '../../core/first-times.js';
-import type { Connection } from './connection.js';
+import type { ProxiedConnection } from './proxied-connection.js';
 
 const maxRemembered = 100_000;
+
+type Undos = Map<string, (() => void) | undefined>;
 
 /** Applies the faults that act on whole connections, and undoes each when it ends. */
 export class ConnectionFaults {
   /** For each connection, how to undo each fault that it is under. */
-  readonly #undos = new Map<Connection, Map<string, () => void>>();
+  readonly #undos = new Map<ProxiedConnection, Undos>();
   readonly #isFirstStart = firstTimes(maxRemembered);
 
-  add(connection: Connection, inForce: ReadonlyMap<string, ActiveFault>): void {
-    const undos = new Map<string, () => void>();
+  add(connection: ProxiedConnection, inForce: ReadonlyMap<string, ActiveFault>): void {
+    const undos: Undos = new Map();
     this.#undos.set(connection, undos);
     this.#applyFaults(connection, undos, inForce);
   }
 
-  remove(connection: Connection): void {
+  remove(connection: ProxiedConnection): void {
     this.#undos.delete(connection);
   }
 
@@ -34,15 +36,15 @@ export class ConnectionFaults {
   }
 
   #applyFaults(
-    connection: Connection,
-    undos: Map<string, () => void>,
+    connection: ProxiedConnection,
+    undos: Undos,
     inForce: ReadonlyMap<string, ActiveFault>,
   ): void {
     for (const [id, undo] of undos) {
       if (inForce.has(id)) continue;
       undos.delete(id);
       if (connection.hinderedBy === id) connection.hinderedBy = undefined;
-      undo();
+      undo?.();
     }
     connection.releaseUnless((id) => inForce.has(id));
     for (const [id, running] of inForce) {
@@ -52,14 +54,14 @@ export class ConnectionFaults {
   }
 }
 
-const selects = ({ command }: ActiveFault, { client }: Connection): boolean =>
-  client !== undefined && isMeantFor(command, client.reporter.identity.instance, client.component);
+const selects = ({ command }: ActiveFault, { client, dependency }: ProxiedConnection): boolean =>
+  client !== undefined && isOnSideOf(command, dependency) && isMeantFor(command, client.reporter.identity.instance, client.component);
 
 /** Returns the fault's `onFired` for one connection. Only the first call is recorded as a hit. */
-function firingReporter(connection: Connection, { command: { id }, behavior }: ActiveFault): () => void {
+function firingReporter(connection: ProxiedConnection, { command: { id }, behavior }: ActiveFault): () => void {
   let hasFired = false;
   return () => {
-    if (!hasFired) connection.client?.fired(id);
+    if (!hasFired) connection.client?.fired(id, 0, connection.dependency);
     if (behavior.during) connection.hinderedBy = id;
     hasFired = true;
   };

@@ -1,0 +1,70 @@
+import { EventEmitter } from 'node:events';
+import { lruMap } from '../../../base/lru.js';
+
+const maxKeys = 2_000_000;
+/** A field's name in JSON or in a form. Only what looks like a name is taken, since it is recorded. */
+const fieldName = /"([A-Za-z_][A-Za-z_-]{0,39}\d{0,2})"\s{0,8}:|(?:^|&)([A-Za-z_][A-Za-z_[\]-]{0,39}\d{0,2})=/g;
+
+function isWordCharacter(text: string, at: number): boolean {
+  const code = text.charCodeAt(at);
+  const letter = code | 32;
+  return (code >= 48 && code <= 57) || (letter >= 97 && letter <= 122) || code > 127;
+}
+
+/**
+ * The keys of the run's events, as far as the proxy knows them, and a search for them in the values of a call.
+ *
+ * A key is found as a whole value, or inside one if no letter or digit touches it. Each find comes with its place, so that
+ * the run can later tell the column of keys from one whose numbers only happen to equal keys. For example, in the column
+ * `payload`, the value `{"orderId":7,"items":2}` gives 7 at `payload.orderId` and 2 at `payload.items`.
+ */
+export class KnownKeys extends EventEmitter<{ added: [key: string] }> {
+  readonly #keys = lruMap<string, true>(maxKeys);
+  /** The lengths of the keys, the longest first, so that `order-1-2` is found and not `order-1`. */
+  #lengths: number[] = [];
+  readonly #firstCharacters = new Set<number>();
+
+  add(keys: readonly string[]): void {
+    for (const key of keys) {
+      if (key === '' || this.#keys.get(key)) continue;
+      this.#keys.set(key, true);
+      this.#firstCharacters.add(key.charCodeAt(0));
+      if (!this.#lengths.includes(key.length)) this.#lengths = [...this.#lengths, key.length].sort((a, b) => b - a);
+      this.emit('added', key);
+    }
+  }
+
+  search(column: string, value: string, onFound: (place: string, key: string) => void): void {
+    if (value.length < (this.#lengths.at(-1) ?? Infinity)) return;
+    if (this.#keys.has(value)) return onFound(column, value);
+    let names: RegExpExecArray[] | undefined;
+    let [name, separators] = [-1, 0];
+    for (let at = 0; at < value.length; at++) {
+      const key = this.#keyAt(value, at);
+      if (key === undefined) {
+        if (value[at] === '/' || value[at] === ':') separators++;
+        continue;
+      }
+      names ??= [...value.matchAll(fieldName)];
+      while ((names[name + 1]?.index ?? Infinity) < at && !this.#isNameAt(names[name + 1], at)) name++;
+      const field = names[name]?.[1] ?? names[name]?.[2];
+      onFound(field === undefined ? `${column}[${separators}]` : `${column}.${field}`, key);
+      at += key.length - 1;
+    }
+  }
+
+  /** Whether the key that was found is itself the name of a field, as in a map by key. */
+  #isNameAt(name: RegExpExecArray | undefined, at: number): boolean {
+    return name !== undefined && at < name.index + name[0].length;
+  }
+
+  #keyAt(value: string, at: number): string | undefined {
+    if (!this.#firstCharacters.has(value.charCodeAt(at)) || isWordCharacter(value, at - 1)) return undefined;
+    for (const length of this.#lengths) {
+      if (at + length > value.length || isWordCharacter(value, at + length)) continue;
+      const candidate = value.slice(at, at + length);
+      if (this.#keys.has(candidate)) return candidate;
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,76 @@
+import { randomInt } from 'node:crypto';
+import { crc32 } from 'node:zlib';
+import { nowMs } from '../../../base/clock.js';
+import { addTo } from '../../../base/sets.js';
+import type { CallOutcome, OperationKind } from '../../../schemas/call.js';
+import type { KnownKeys } from '../clients/known-keys.js';
+import type { Ending, Field, Operation, OperationHeading } from './protocol.js';
+import type { TargetMatch } from './watched-targets.js';
+
+/** What is kept of one row: the keys in it, by the place where each was found. */
+export interface SearchedRow {
+  keys: Map<string, Set<string>>;
+  digest: number;
+  /** For a row of a watched target in which no key was found, its values. They stay in the proxy's memory. */
+  fields?: readonly Field[];
+}
+
+const maxRows = 100_000;
+const maxRowsWithoutKeys = 1000;
+/** It is never recorded, so a digest can be compared with others of its run, and not with a guess at the values. */
+const salt = randomInt(2 ** 32);
+
+export const digestOf = (text: string): number => crc32(text, salt) | 0;
+
+/** An operation that searches each row for the keys of events as it comes, and lets go of the values. */
+export class SearchedOperation implements Operation {
+  readonly kind: OperationKind;
+  readonly heading: OperationHeading;
+  readonly matches: readonly TargetMatch[];
+  readonly startMs = nowMs();
+  readonly rows: SearchedRow[] = [];
+  changedRows: number | undefined;
+  isPartlyUnread = false;
+  readonly #known: KnownKeys;
+  #rowCount = 0;
+  #rowsWithoutKeys = 0;
+
+  constructor(heading: OperationHeading, matches: readonly TargetMatch[], known: KnownKeys) {
+    this.kind = heading.kind;
+    this.heading = heading;
+    this.matches = matches;
+    this.#known = known;
+  }
+
+  get keys(): string[] {
+    return this.rows.flatMap(({ keys }) => [...keys.values()].flatMap((found) => [...found]));
+  }
+
+  addRow(own: readonly Field[]): void {
+    this.#rowCount++;
+    const fields = this.matches.length > 0 ? [...own, ...this.matches.flatMap(({ wildcards }) => wildcards)] : own;
+    const keys = new Map<string, Set<string>>();
+    const onFound = (place: string, key: string): void => addTo(keys, place, key);
+    for (const [column, value] of fields) {
+      this.#known.search(column, value, onFound);
+      if (keys.has(column) || !this.matches.some((match) => match.isKeyIn(column, value))) continue;
+      // A list of keys that are known is no key itself.
+      if (!/^[{[]/.test(value)) onFound(column, value);
+    }
+    if (keys.size === 0 && (this.matches.length === 0 || this.#rowsWithoutKeys++ >= maxRowsWithoutKeys)) {
+      this.isPartlyUnread ||= this.matches.length > 0;
+    } else if (this.rows.length >= maxRows) this.isPartlyUnread = true;
+    else {
+      const digest = digestOf(JSON.stringify(own));
+      this.rows.push(keys.size > 0 ? { keys, digest } : { keys, digest, fields });
+    }
+  }
+
+  /** What became of the keys that were found in one place of one row. */
+  outcomeOf(ending: Ending, keyCount: number): CallOutcome {
+    if (ending !== 'committed' || this.kind === 'read' || this.kind === 'function') return ending;
+    if (this.changedRows === undefined) return this.isPartlyUnread ? 'partly' : 'committed';
+    if (this.changedRows === 0) return 'unchanged';
+    return this.changedRows < Math.max(this.#rowCount, keyCount) ? 'partly' : 'committed';
+  }
+}

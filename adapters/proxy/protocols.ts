@@ -1,0 +1,6 @@
+import type { DependencyProtocol } from '../../base/dependency-url.js';
+import type { Protocol } from './dependency/protocol.js';
+import { tcp } from './dependency/tcp.js';
+
+/** What reads each kind of dependency. The type makes the compiler ask for an entry for every kind. */
+export const protocols: Record<DependencyProtocol, Protocol> = { postgres: tcp, mysql: tcp, redis: tcp, http: tcp, tcp };
