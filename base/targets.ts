@@ -13,7 +13,8 @@ export interface DependencyTarget extends WatchedTarget {
   dependency: string;
 }
 
-export const hasTables = (protocol: DependencyProtocol): boolean => protocol === 'postgres' || protocol === 'mysql';
+export const hasTables = (protocol: DependencyProtocol): boolean =>
+  protocol === 'postgres' || protocol === 'mysql';
 
 /** Splits `shop.Orders` into `shop` and `orders`. Whether case matters depends on quotes and on the server, so it is ignored. */
 export function tableParts(name: string): { schema: string | undefined; table: string } {

@@ -61,7 +61,11 @@ export async function proxy(flags: ProxyFlags, signal: AbortSignal): Promise<num
   if (problem) throw new InputError(`--key: ${problem}`);
   const plan: ProxyPlan =
     flags.plan === undefined
-      ? { listeners: (flags.listen.length > 0 ? flags.listen : ['5673']).map(listenerOf), dependencies: [], keys: [] }
+      ? {
+          listeners: (flags.listen.length > 0 ? flags.listen : ['5673']).map(listenerOf),
+          dependencies: [],
+          keys: [],
+        }
       : (JSON.parse(readTextFile(flags.plan)) as ProxyPlan);
 
   const upstreamUrl = settings.upstreamUrl || settings.brokerUrl;

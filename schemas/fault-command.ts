@@ -12,7 +12,8 @@ export interface AnyFaultCommand
 
 export type FaultMessage = Extract<Decoded, { name: 'FaultCommand' | 'DependencyFaultCommand' }>;
 
-export const isCallStep = (step: AnyStep | null | undefined): step is CallStep => step === 'request' || step === 'commit';
+export const isCallStep = (step: AnyStep | null | undefined): step is CallStep =>
+  step === 'request' || step === 'commit';
 
 /** A fault on a dependency travels in a message of its own, which adapters that know only the broker pass over. */
 export function faultMessageOf({ dependencies, table = null, step, ...rest }: AnyFaultCommand): FaultMessage {

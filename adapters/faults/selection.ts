@@ -14,7 +14,10 @@ export const isOnSideOf = ({ dependencies }: AnyFaultCommand, dependency: string
   dependency === undefined ? dependencies === undefined : (dependencies?.includes(dependency) ?? false);
 
 /** Whether a step matches all the selectors of a command, apart from `where`, which needs the message's body. */
-export function matchesSelectors(command: AnyFaultCommand, { step, identity, row, call }: MessageStep): boolean {
+export function matchesSelectors(
+  command: AnyFaultCommand,
+  { step, identity, row, call }: MessageStep,
+): boolean {
   const { table } = command;
   return (
     command.step === step &&

@@ -116,7 +116,8 @@ export class Consuming {
     const acknowledgement = { method, tag, multiple, requeue };
     const { deliveries, answers } = this.#tags.settle(acknowledgement);
     const kind = settlementOf(acknowledgement);
-    if (kind === 'acked') for (const { item } of deliveries) if (item) this.#tap.killIfHit('ack', item.row, isBeforeStep);
+    if (kind === 'acked')
+      for (const { item } of deliveries) if (item) this.#tap.killIfHit('ack', item.row, isBeforeStep);
     const frames = answers?.map((answer) => ({ ...fields, deliveryTag: answer.tag, multiple: false })) ?? [
       fields,
     ];

@@ -37,7 +37,9 @@ export class Ports {
         codeOf(error) === 'EADDRINUSE'
           ? 'Stop what listens there, such as a local RabbitMQ, or choose another port.'
           : 'Choose another address.';
-      throw new InputError(`The proxy cannot listen on ${host}:${address.port}: ${messageOf(error)}. ${advice}`);
+      throw new InputError(
+        `The proxy cannot listen on ${host}:${address.port}: ${messageOf(error)}. ${advice}`,
+      );
     }
   }
 
@@ -45,14 +47,21 @@ export class Ports {
     for (const server of this.#servers) server.close();
   }
 
-  async #listen(host: string, port: number, onSocket: (socket: Socket) => void, tls: TlsIdentity | undefined): Promise<number> {
+  async #listen(
+    host: string,
+    port: number,
+    onSocket: (socket: Socket) => void,
+    tls: TlsIdentity | undefined,
+  ): Promise<number> {
     // Sockets may be half open, so that we can still deal with all that a client sent before its FIN.
     const options = { allowHalfOpen: true, noDelay: true };
     const server = tls
       ? createTlsServer({ ...tls, ...options, handshakeTimeout: 10_000 }, onSocket)
       : createServer(options, onSocket);
     server.maxConnections = maxConnectionsPerPort;
-    server.on('drop', () => this.#warn(`refused a connection: its port already has ${maxConnectionsPerPort}`));
+    server.on('drop', () =>
+      this.#warn(`refused a connection: its port already has ${maxConnectionsPerPort}`),
+    );
     server.on('tlsClientError', (error: Error, socket: Socket) => {
       this.#warn(`closed a connection because of TLS: ${error.message.trim()}`);
       socket.destroy();

@@ -3,4 +3,10 @@ import type { Protocol } from './dependency/protocol.js';
 import { tcp } from './dependency/tcp.js';
 
 /** What reads each kind of dependency. The type makes the compiler ask for an entry for every kind. */
-export const protocols: Record<DependencyProtocol, Protocol> = { postgres: tcp, mysql: tcp, redis: tcp, http: tcp, tcp };
+export const protocols: Record<DependencyProtocol, Protocol> = {
+  postgres: tcp,
+  mysql: tcp,
+  redis: tcp,
+  http: tcp,
+  tcp,
+};

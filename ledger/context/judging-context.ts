@@ -133,7 +133,10 @@ export class JudgingContext {
   get mayPassUnseen(): boolean {
     const { unobserved = [], producers = [] } = this.system.final ?? {};
     const isUnobserved = (component: string): boolean => unobserved.includes(component);
-    return producers.some(isUnobserved) && this.ends.every((places) => places.some(({ component }) => isUnobserved(component)));
+    return (
+      producers.some(isUnobserved) &&
+      this.ends.every((places) => places.some(({ component }) => isUnobserved(component)))
+    );
   }
 
   get componentsWithGaps(): string[] {
@@ -144,7 +147,11 @@ export class JudgingContext {
   callsOf(key: string): CallRecord[] {
     const { calls } = this.ledger;
     const isAboutEvent = (call: CallRecord): boolean =>
-      (this.#callsAboutEvents ??= callsAboutEvents(calls.keyed, this.rules.key, this.system.final?.writtenTargets ?? [])).has(call);
+      (this.#callsAboutEvents ??= callsAboutEvents(
+        calls.keyed,
+        this.rules.key,
+        this.system.final?.writtenTargets ?? [],
+      )).has(call);
     return calls.of(key).filter(isAboutEvent);
   }
 

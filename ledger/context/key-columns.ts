@@ -33,7 +33,11 @@ function rowsOf(calls: readonly CallRecord[]): CallRecord[][] {
  *
  * @param keyExpression `lifecycle.key`, such as `body.orderId`.
  */
-export function sortByKeyColumn(calls: readonly CallRecord[], keyExpression: string | null, stated?: string): SortedCalls {
+export function sortByKeyColumn(
+  calls: readonly CallRecord[],
+  keyExpression: string | null,
+  stated?: string,
+): SortedCalls {
   const keysByColumn = new Map<string, Set<string>>();
   for (const { column, keys } of calls) for (const key of keys) addTo(keysByColumn, column, key);
   // Many tables have an `id` of their own, so that name proves nothing.
@@ -43,7 +47,9 @@ export function sortByKeyColumn(calls: readonly CallRecord[], keyExpression: str
       ? field !== '' && lastName(column) === field
       : column.toLowerCase().replace(/\[\d+\]$/, '') === stated.toLowerCase();
   const size = (column: string): number => keysByColumn.get(column)?.size ?? 0;
-  const columns = [...keysByColumn.keys()].sort((a, b) => Number(isNamed(b)) - Number(isNamed(a)) || size(b) - size(a));
+  const columns = [...keysByColumn.keys()].sort(
+    (a, b) => Number(isNamed(b)) - Number(isNamed(a)) || size(b) - size(a),
+  );
   const [best = ''] = columns;
   const isCredible = (column: string): boolean =>
     isNamed(column) ||
@@ -62,7 +68,8 @@ export function sortByKeyColumn(calls: readonly CallRecord[], keyExpression: str
       continue;
     }
     sorted.chosen.push(first);
-    const isRival = (other: CallRecord): boolean => !sameKeys(first, other) && size(other.column) * 2 >= size(first.column);
+    const isRival = (other: CallRecord): boolean =>
+      !sameKeys(first, other) && size(other.column) * 2 >= size(first.column);
     const rival = isNamed(first.column) ? undefined : others.find(isRival);
     if (rival) sorted.rivals ??= [first.column, rival.column];
   }
@@ -76,10 +83,14 @@ export function callsAboutEvents(
   stated: readonly DependencyTarget[],
 ): Set<CallRecord> {
   const statedColumn = (call: CallRecord): string | undefined =>
-    stated.find(({ dependency, pattern }) => dependency === call.dependency && mayBeSameTable(call.target, pattern))?.column;
+    stated.find(
+      ({ dependency, pattern }) => dependency === call.dependency && mayBeSameTable(call.target, pattern),
+    )?.column;
   const byTarget = new Map<string, Set<CallRecord>>();
   for (const call of calls) addTo(byTarget, `${call.dependency} ${call.target || call.verb}`, call);
   return new Set(
-    [...byTarget.values()].flatMap(([...own]) => sortByKeyColumn(own, keyExpression, own[0] && statedColumn(own[0])).chosen),
+    [...byTarget.values()].flatMap(
+      ([...own]) => sortByKeyColumn(own, keyExpression, own[0] && statedColumn(own[0])).chosen,
+    ),
   );
 }

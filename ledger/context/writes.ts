@@ -40,7 +40,9 @@ function wasWrittenAgain(calls: readonly CallRecord[]): boolean {
  * @param wasDeliveredAgain Whether the writer got the event more than once. One commit may then hold a batch with both copies.
  */
 export function effectsOfWrites(all: readonly CallRecord[], wasDeliveredAgain: boolean): WrittenEffects {
-  const calls = withoutIdempotentRepeats(all.filter((call) => call.outcome === 'committed' || isInDoubt(call)));
+  const calls = withoutIdempotentRepeats(
+    all.filter((call) => call.outcome === 'committed' || isInDoubt(call)),
+  );
   const sure = calls.filter((call) => !isInDoubt(call));
   let [inserted, isOtherwiseWritten, wasRemoved, mayBeRepeat] = [0, false, false, false];
   const rowsByCommit = new Map<string, Set<number>>();

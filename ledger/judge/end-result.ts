@@ -203,10 +203,14 @@ export function judgeEnd(atEnd: LifecycleAtEnd): EndResult {
   const { key, places, trail } = atEnd;
   const isSeen = trail.deliveries.some((delivery) => isAt(delivery, places));
   const result: EndResult =
-    isUnobservedEnd(atEnd) && !isSeen ? { handled: [], retried: false, duplicated: 'no', ...judgeByStore(atEnd) } : judgeByTrail(atEnd);
+    isUnobservedEnd(atEnd) && !isSeen
+      ? { handled: [], retried: false, duplicated: 'no', ...judgeByStore(atEnd) }
+      : judgeByTrail(atEnd);
   const store = storeOf(atEnd);
   if (!store?.isUnsureOf(key)) return result;
   if (store.has(key)) return { ...result, doubled: result.doubled === 'yes' ? 'yes' : 'maybe' };
   const mayBeStored = result.stop?.state === 'broken' && result.stop.cause !== causes.invalid;
-  return mayBeStored ? { ...result, stop: inside(places[0]?.component ?? '', 'open', doubts.unsureWrite) } : result;
+  return mayBeStored
+    ? { ...result, stop: inside(places[0]?.component ?? '', 'open', doubts.unsureWrite) }
+    : result;
 }

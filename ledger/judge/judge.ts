@@ -85,7 +85,8 @@ export class Judge {
       handled: [],
       doubled: this.#doubledByStoreAlone(key),
     });
-    if (trail.steps.length === 0 && !context.mayPassUnseen) return unjudged(this.#orUnsure(key, trail, this.#unsent(key, trail, source)));
+    if (trail.steps.length === 0 && !context.mayPassUnseen)
+      return unjudged(this.#orUnsure(key, trail, this.#unsent(key, trail, source)));
     if (!isWatched) return unjudged(unknownAt(source.component, doubts.unwatched));
     if (source.state === 'refused') return unjudged({ class: 'refused' });
     if (source.state === 'repeated') return unjudged(unknownAt(source.component, doubts.repeated));
@@ -188,8 +189,11 @@ export class Judge {
 
   /** An event is owed only if its source stored it or said so. Where the writes leave that open, so is its loss. */
   #orUnsure(key: string, trail: Trail, outcome: Outcome): Outcome {
-    if (outcome.class !== 'neverEntered' || !this.context.system.final?.unsureAccepted.has(key)) return outcome;
-    return trail.publishes.some(({ confirmed }) => confirmed) ? outcome : unknownAt(outcome.loss.from, doubts.unsureWrite);
+    if (outcome.class !== 'neverEntered' || !this.context.system.final?.unsureAccepted.has(key))
+      return outcome;
+    return trail.publishes.some(({ confirmed }) => confirmed)
+      ? outcome
+      : unknownAt(outcome.loss.from, doubts.unsureWrite);
   }
 
   #outcome(trail: Trail, source: Source, entries: readonly EndResult[]): Outcome {

@@ -169,7 +169,10 @@ export class ChannelStops {
     if (consumerInterruption) return broken(consumerInterruption, isTemporary ? owned : undefined);
     if (bySettings) return bySettings;
     const left = `It left the queue ${quoted(queue)} without a delivery.`;
-    const mayBeMoving = consumers.length === 0 && context.mayHaveUnseenPolicy(queue) && !context.system.final?.unobserved.length;
+    const mayBeMoving =
+      consumers.length === 0 &&
+      context.mayHaveUnseenPolicy(queue) &&
+      !context.system.final?.unobserved.length;
     return mayBeMoving && !topology.deadLetterRoute(queue, '')
       ? underUnseenPolicy(left)
       : broken(causes.unexplained, left);

@@ -58,7 +58,8 @@ export function findIn(context: JudgingContext, queue: string): StopFinding | un
     return broken(causes.parked, `It was put in the error queue ${name}.`);
   if (!state || context.busyQueues.has(queue)) return queued;
   // A consumer with `adapter: none` is known to be there, and has taken what is no longer in its queue.
-  if (state.consumers > 0 && isUnread && !context.system.final?.unobserved.length) return open(doubts.unobserved);
+  if (state.consumers > 0 && isUnread && !context.system.final?.unobserved.length)
+    return open(doubts.unobserved);
   if (state.depth === 0) return undefined;
   if (state.consumers > 0) return queued;
   if (context.isDelayQueue(queue))

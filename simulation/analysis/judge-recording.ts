@@ -45,12 +45,21 @@ export async function analyseRecording(
   const manifest = readManifest(folder);
   const { lifecyclesFile, expect = manifest.expect, constraints: stated = manifest.constraints } = options;
   const diagnosis = new Diagnosis(folder, manifest);
-  const { evidence, unsettled, sideQueues, unjudgedKeys, criticalPath, channels, dependencies, quality, traces } =
-    await measure(
-      folder,
-      { ...manifest, expect: [...expect] },
-      { lifecyclesFile, onRow: (row, incarnation) => diagnosis.take(row, incarnation) },
-    );
+  const {
+    evidence,
+    unsettled,
+    sideQueues,
+    unjudgedKeys,
+    criticalPath,
+    channels,
+    dependencies,
+    quality,
+    traces,
+  } = await measure(
+    folder,
+    { ...manifest, expect: [...expect] },
+    { lifecyclesFile, onRow: (row, incarnation) => diagnosis.take(row, incarnation) },
+  );
   const { measured: counts, unknowns, judge } = evidence;
   const { componentsWithGaps } = judge.context;
   const doubts = runChecks(evidence);

@@ -61,7 +61,7 @@ export async function measure(
       for (const row of rows) {
         activity.take(row);
         channels.take(row);
-        dependencies.take(row);
+        dependencies.take(row, incarnation);
         sources.takeRow(row);
         options.onRow(row, incarnation);
       }

@@ -44,7 +44,12 @@ export function notesOn(evidence: Evidence, unjudgedKeys: number): string[] {
       );
     }
   }
-  notes.push(...context.ledger.calls.problems.filter(({ kind }) => kind === 'unreachable').slice(0, 5).map(problemInWords));
+  notes.push(
+    ...context.ledger.calls.problems
+      .filter(({ kind }) => kind === 'unreachable')
+      .slice(0, 5)
+      .map(problemInWords),
+  );
   for (const link of context.ledger.topology.links.keys())
     notes.push(`system.definitions has the ${link}, which a run does not set up.`);
   for (const [queue, { depth }] of context.system.queues ?? []) {

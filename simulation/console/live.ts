@@ -49,10 +49,10 @@ export class Live {
     this.activeRun = activeRun;
     this.book = new LossBook(activeRun.watch, this.startMs);
     this.#trackers = testbed.constraints.map((constraint) => new ViolationTracker(constraint));
-    testbed.monitor.on('observations', (rows) => {
+    testbed.monitor.on('observations', (rows, { incarnation }) => {
       for (const row of rows) {
         this.#channels.take(row);
-        this.#dependencies.take(row);
+        this.#dependencies.take(row, incarnation);
         if (
           row.fault !== '' &&
           !(row.flags & Flag.aftereffect) &&
@@ -112,7 +112,14 @@ export class Live {
     const point = this.#series.take(sample);
     if (!point) return;
     if (this.#points.push(point) > maxPoints) this.#points.shift();
-    if (this.#history.push({ sample, channels: this.#channels.report, dependencies: this.#dependencies.report }) > ratePoints + 1)
+    if (
+      this.#history.push({
+        sample,
+        channels: this.#channels.report,
+        dependencies: this.#dependencies.report,
+      }) >
+      ratePoints + 1
+    )
       this.#history.shift();
     const places = this.book
       .takeNewLosses()
@@ -223,7 +230,9 @@ export class Live {
         };
       }),
       dependencies: (last?.dependencies ?? []).map(({ component, dependency, calls }) => {
-        const before = first?.dependencies.find((each) => each.component === component && each.dependency === dependency);
+        const before = first?.dependencies.find(
+          (each) => each.component === component && each.dependency === dependency,
+        );
         return { component, dependency, traffic: rate(calls, before?.calls) };
       }),
       losses: this.book.losses,

@@ -98,10 +98,20 @@ export function graphOf(parts: GraphParts): GraphView {
   for (const { component, dependency, traffic } of parts.dependencies) {
     const target = node(dependency, { isDependency: true });
     if (target.isDependency) target.traffic += traffic;
-    edges.push({ from: node(component).name, to: dependency, queue: '', exchange: '', traffic, depth: null, lost: 0, faults: [] });
+    edges.push({
+      from: node(component).name,
+      to: dependency,
+      queue: '',
+      exchange: '',
+      traffic,
+      depth: null,
+      lost: 0,
+      faults: [],
+    });
   }
   for (const { kind, component, from, to, dependency } of parts.faults) {
-    const hops = dependency === undefined || kind === 'kill' ? between(from, to) : between(component, dependency);
+    const hops =
+      dependency === undefined || kind === 'kill' ? between(from, to) : between(component, dependency);
     for (const place of hops.length > 0 ? hops : [nodes.get(component ?? to ?? from ?? '')])
       if (place && !place.faults.includes(kind)) place.faults.push(kind);
   }

@@ -11,7 +11,9 @@ export interface DependencySpec {
   env: string[];
 }
 
-const variable = text.pipe(z.string().regex(/^[A-Za-z_]\w*$/, 'Expected the name of a variable, such as DATABASE_URL.'));
+const variable = text.pipe(
+  z.string().regex(/^[A-Za-z_]\w*$/, 'Expected the name of a variable, such as DATABASE_URL.'),
+);
 
 /** What stands in for the run's broker while a URL is checked. */
 const anyBroker = { AMQP_URL: 'amqp://127.0.0.1:5672', AMQP_HOST: '127.0.0.1', AMQP_PORT: '5672' };
@@ -20,7 +22,12 @@ export const withVariables = (url: string, variables: Partial<Record<string, str
   url.replace(/\$\{(\w+)\}/g, (whole, name: string) => variables[name] ?? whole);
 
 const url = text.transform((stated, context) => {
-  const own = withVariables(stated, { ...process.env, AMQP_URL: undefined, AMQP_HOST: undefined, AMQP_PORT: undefined });
+  const own = withVariables(stated, {
+    ...process.env,
+    AMQP_URL: undefined,
+    AMQP_HOST: undefined,
+    AMQP_PORT: undefined,
+  });
   const complete = withVariables(own, anyBroker);
   const [, unset] = /\$\{(\w+)\}/.exec(complete) ?? [];
   if (unset !== undefined) return addProblem(context, `The environment variable ${unset} is not set.`);
@@ -34,7 +41,10 @@ const url = text.transform((stated, context) => {
 
 const dependency = chooseSchema((value): z.ZodType<DependencySpec> =>
   typeof value === 'object'
-    ? mapping({ url, env: listOf(variable).default([]) }).transform((given) => ({ ...given.url, env: given.env }))
+    ? mapping({ url, env: listOf(variable).default([]) }).transform((given) => ({
+        ...given.url,
+        env: given.env,
+      }))
     : url.transform((given) => ({ ...given, env: [] })),
 );
 
@@ -48,15 +58,20 @@ export const dependenciesSection = z
   .superRefine((all, context) => {
     const prefixes = new Set(['AMQP', 'EVENTSIM']);
     const variables = new Set<string>();
-    if (Object.keys(all).length > maxDependencies) addProblem(context, `There can be at most ${maxDependencies}.`);
+    if (Object.keys(all).length > maxDependencies)
+      addProblem(context, `There can be at most ${maxDependencies}.`);
     for (const [name, { env }] of Object.entries(all)) {
       const prefix = variablePrefixOf(name);
       if (!/^[A-Za-z][\w-]{0,39}$/.test(name))
-        addProblem(context, 'Name it with at most 40 letters, digits, - and _, starting with a letter.', [name]);
-      else if (prefixes.has(prefix)) addProblem(context, `The variable ${prefix}_URL is taken. Choose another name.`, [name]);
+        addProblem(context, 'Name it with at most 40 letters, digits, - and _, starting with a letter.', [
+          name,
+        ]);
+      else if (prefixes.has(prefix))
+        addProblem(context, `The variable ${prefix}_URL is taken. Choose another name.`, [name]);
       prefixes.add(prefix);
       for (const each of env)
-        if (variables.size === variables.add(each).size) addProblem(context, `Another dependency sets ${each} too.`, [name, 'env']);
+        if (variables.size === variables.add(each).size)
+          addProblem(context, `Another dependency sets ${each} too.`, [name, 'env']);
     }
   })
   .default({});

@@ -13,7 +13,10 @@ import type { SystemSpec } from './system-section.js';
  * The dependencies that a fault acts on. With none named, a `commit` is a database's and a `request` is an HTTP call, as
  * long as the system has such a dependency.
  */
-export function dependenciesAimedAt({ dependencies }: SystemSpec, { name, step, table }: DependencyAim): string[] {
+export function dependenciesAimedAt(
+  { dependencies }: SystemSpec,
+  { name, step, table }: DependencyAim,
+): string[] {
   if (name !== undefined) return Object.hasOwn(dependencies, name) ? [name] : [];
   const read = Object.entries(dependencies).filter(([, { protocol }]) =>
     table === undefined ? protocol !== 'tcp' : hasTables(protocol),
@@ -38,7 +41,9 @@ function problemWithSource({ dependency, by }: WrittenSource, system: SystemSpec
 function problemWithAim(aim: DependencyAim, system: SystemSpec): string | undefined {
   const names = dependenciesAimedAt(system, aim);
   if (names.length === 0)
-    return aim.name === undefined ? 'This needs a database or an HTTP service under system.dependencies.' : unknown(aim.name, system);
+    return aim.name === undefined
+      ? 'This needs a database or an HTTP service under system.dependencies.'
+      : unknown(aim.name, system);
   for (const name of aim.step === undefined ? [] : names) {
     const protocol = system.dependencies[name]?.protocol ?? 'tcp';
     if (protocol === 'tcp') return `${unread(name)}, so only faults on whole connections work there.`;
@@ -52,10 +57,16 @@ function problemWithAim(aim: DependencyAim, system: SystemSpec): string | undefi
 /** Finds each place where the scenario asks of a dependency what it does not have. */
 export function dependencyProblems({ system, lifecycle, faults }: ScenarioFile): Problem[] {
   const problems = [
-    ...writtenSourcesOf(lifecycle).map(({ source, path }) => ({ path, message: problemWithSource(source, system) })),
+    ...writtenSourcesOf(lifecycle).map(({ source, path }) => ({
+      path,
+      message: problemWithSource(source, system),
+    })),
     ...flatten(faults).map(({ entry, path }) => ({
       path: [...path, entry.key],
-      message: 'fault' in entry && entry.fault.dependency ? problemWithAim(entry.fault.dependency, system) : undefined,
+      message:
+        'fault' in entry && entry.fault.dependency
+          ? problemWithAim(entry.fault.dependency, system)
+          : undefined,
     })),
     {
       path: ['system', 'dependencies'],

@@ -99,7 +99,11 @@ function checkStores({ system, workload, lifecycle }: ScenarioFile, complain: Co
     complain('Give lifecycle.effects too.', 'lifecycle', 'order', 'in');
   const unobserved = namesWhere(system, ({ adapter }) => adapter === 'none');
   for (const end of endsWithoutEffects(lifecycle).filter((name) => unobserved.includes(name)))
-    complain(`${quoted(end)} has adapter: none, so only its store can show what it got. Give it effects.`, 'lifecycle', 'endsAt');
+    complain(
+      `${quoted(end)} has adapter: none, so only its store can show what it got. Give it effects.`,
+      'lifecycle',
+      'endsAt',
+    );
   const hasOtherSources =
     !workload || system.isRunning || Object.values(system.components).some(({ job }) => job);
   lifecycle.endsAt.forEach((entry, index) => {
@@ -137,7 +141,11 @@ function checkFaults({ system, faults }: ScenarioFile, complain: Complain): void
     const complainOfFault = (message: string): void => complain(message, ...path, entry.key);
     const adapter = needs && adapterOf(needs.component);
     const acting = components.component ?? components.to ?? components.from ?? '';
-    if (adapterOf(acting) === 'none' && !dependency && (needs !== undefined || timing === 'events' || kind === 'isolate'))
+    if (
+      adapterOf(acting) === 'none' &&
+      !dependency &&
+      (needs !== undefined || timing === 'events' || kind === 'isolate')
+    )
       complainOfFault(
         `${quoted(acting)} has adapter: none. It can be killed, stopped or paused at a time, and its links to dependencies can be broken.`,
       );
@@ -157,7 +165,11 @@ function checkFaults({ system, faults }: ScenarioFile, complain: Complain): void
 
 /** The mistakes in the scenario's faults alone, for a fault that is added from the console. */
 export function faultProblems(scenario: ScenarioFile, names: readonly string[]): Problem[] {
-  const all = [...collect((complain) => checkFaults(scenario, complain)), ...dependencyProblems(scenario), ...nameProblems(scenario, names)];
+  const all = [
+    ...collect((complain) => checkFaults(scenario, complain)),
+    ...dependencyProblems(scenario),
+    ...nameProblems(scenario, names),
+  ];
   return all.filter(({ path }) => path[0] === 'faults');
 }
 

@@ -22,13 +22,17 @@ const written = mapping({
 }).transform(({ dependency, column, method, ...targets }, context): WrittenSource => {
   const [by, ...others] = (['table', 'key', 'path'] as const).filter((key) => targets[key] !== undefined);
   if (by === undefined || others.length > 0) return addProblem(context, 'Give one of table, key and path.');
-  if (method !== undefined && by !== 'path') return addProblem(context, 'Only a path has a method.', ['method']);
-  if (/^(get|head|options)$/i.test(method ?? '')) return addProblem(context, 'That method stores nothing.', ['method']);
+  if (method !== undefined && by !== 'path')
+    return addProblem(context, 'Only a path has a method.', ['method']);
+  if (/^(get|head|options)$/i.test(method ?? ''))
+    return addProblem(context, 'That method stores nothing.', ['method']);
   const pattern = by === 'path' ? `${method?.toUpperCase() ?? '*'} ${targets.path}` : (targets[by] ?? '');
   return { dependency, by, pattern, column };
 });
 
-export const storeSource = chooseSchema((value): z.ZodType<StoreSource> => (typeof value === 'object' ? written : text));
+export const storeSource = chooseSchema((value): z.ZodType<StoreSource> =>
+  typeof value === 'object' ? written : text,
+);
 
 /** The key with which a scenario names a target of this protocol. Undefined if the proxy does not read the protocol. */
 export function targetKeyOf(protocol: DependencyProtocol): WrittenSource['by'] | undefined {

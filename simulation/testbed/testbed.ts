@@ -118,7 +118,15 @@ export function createTestbed(options: TestbedOptions): Testbed {
   });
   const { folder: cwd, system: spec } = scenario;
   const variables = directVariables(spec.dependencies, brokerUrl);
-  const shell = new Shell({ supervisor, cwd, ...options.outputs, env: spec.env, variables, brokerUrl, signal });
+  const shell = new Shell({
+    supervisor,
+    cwd,
+    ...options.outputs,
+    env: spec.env,
+    variables,
+    brokerUrl,
+    signal,
+  });
   cleanup.add(() => shell.stop());
   cleanup.add(() => connection.close());
   cleanup.add(() => reporter.end());

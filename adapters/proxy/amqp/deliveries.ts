@@ -115,7 +115,11 @@ export class Deliveries {
     const rollback = (): void => this.#tags.restore(deliveries, firstSettled);
     // A client that is killed before its ack has never acked. One whose ack is only lost has done its work.
     if (hit?.copies === 0 && hit.afterwards === 'kill') rollback();
-    else apply({ commit: () => deliveries.forEach(({ item }) => client.recordFollowUp(item, kind, Flag.closed)), rollback });
+    else
+      apply({
+        commit: () => deliveries.forEach(({ item }) => client.recordFollowUp(item, kind, Flag.closed)),
+        rollback,
+      });
     finishHit(hit);
   }
 

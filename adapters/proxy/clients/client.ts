@@ -132,7 +132,9 @@ export class Client {
    */
   noteDependency(fields: DependencyNote): void {
     const { batcher } = this.reporter;
-    batcher.add(observation({ ...fields, component: this.component, subject: batcher.next, timeMs: nowMs() }));
+    batcher.add(
+      observation({ ...fields, component: this.component, subject: batcher.next, timeMs: nowMs() }),
+    );
   }
 
   /** Does the same, unless that very thing has been recorded before. */
@@ -152,7 +154,8 @@ export class Client {
 
   /** Records that the program could not connect. It may keep trying for ever, so each reason is recorded only once. */
   connectFailed(reason: string): void {
-    if (this.#isNewReason('broker', reason)) this.reporter.note(this.component, { kind: 'refused', detail: reason });
+    if (this.#isNewReason('broker', reason))
+      this.reporter.note(this.component, { kind: 'refused', detail: reason });
   }
 
   #isNewReason(subject: string, reason: string): boolean {

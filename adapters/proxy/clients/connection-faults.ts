@@ -35,11 +35,7 @@ export class ConnectionFaults {
     for (const [connection, undos] of this.#undos) this.#applyFaults(connection, undos, inForce);
   }
 
-  #applyFaults(
-    connection: ProxiedConnection,
-    undos: Undos,
-    inForce: ReadonlyMap<string, ActiveFault>,
-  ): void {
+  #applyFaults(connection: ProxiedConnection, undos: Undos, inForce: ReadonlyMap<string, ActiveFault>): void {
     for (const [id, undo] of undos) {
       if (inForce.has(id)) continue;
       undos.delete(id);
@@ -55,10 +51,15 @@ export class ConnectionFaults {
 }
 
 const selects = ({ command }: ActiveFault, { client, dependency }: ProxiedConnection): boolean =>
-  client !== undefined && isOnSideOf(command, dependency) && isMeantFor(command, client.reporter.identity.instance, client.component);
+  client !== undefined &&
+  isOnSideOf(command, dependency) &&
+  isMeantFor(command, client.reporter.identity.instance, client.component);
 
 /** Returns the fault's `onFired` for one connection. Only the first call is recorded as a hit. */
-function firingReporter(connection: ProxiedConnection, { command: { id }, behavior }: ActiveFault): () => void {
+function firingReporter(
+  connection: ProxiedConnection,
+  { command: { id }, behavior }: ActiveFault,
+): () => void {
   let hasFired = false;
   return () => {
     if (!hasFired) connection.client?.fired(id, 0, connection.dependency);

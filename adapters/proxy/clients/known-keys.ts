@@ -3,7 +3,8 @@ import { lruMap } from '../../../base/lru.js';
 
 const maxKeys = 2_000_000;
 /** A field's name in JSON or in a form. Only what looks like a name is taken, since it is recorded. */
-const fieldName = /"([A-Za-z_][A-Za-z_-]{0,39}\d{0,2})"\s{0,8}:|(?:^|&)([A-Za-z_][A-Za-z_[\]-]{0,39}\d{0,2})=/g;
+const fieldName =
+  /"([A-Za-z_][A-Za-z_-]{0,39}\d{0,2})"\s{0,8}:|(?:^|&)([A-Za-z_][A-Za-z_[\]-]{0,39}\d{0,2})=/g;
 
 function isWordCharacter(text: string, at: number): boolean {
   const code = text.charCodeAt(at);
@@ -29,7 +30,8 @@ export class KnownKeys extends EventEmitter<{ added: [key: string] }> {
       if (key === '' || this.#keys.get(key)) continue;
       this.#keys.set(key, true);
       this.#firstCharacters.add(key.charCodeAt(0));
-      if (!this.#lengths.includes(key.length)) this.#lengths = [...this.#lengths, key.length].sort((a, b) => b - a);
+      if (!this.#lengths.includes(key.length))
+        this.#lengths = [...this.#lengths, key.length].sort((a, b) => b - a);
       this.emit('added', key);
     }
   }

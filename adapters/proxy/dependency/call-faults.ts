@@ -45,7 +45,8 @@ export class CallFaults {
       call: { dependency: this.#dependency.name, targets: changes.map(({ heading }) => heading.target) },
       allows,
     };
-    if (when === 'before' && step === 'commit' && this.#shouldLinger(callStep)) return { fault: '', hold: { ms: lingerMs } };
+    if (when === 'before' && step === 'commit' && this.#shouldLinger(callStep))
+      return { fault: '', hold: { ms: lingerMs } };
     const hit = this.#faults.hit(callStep, nowMs());
     if (!hit) return undefined;
     const about = { peer: this.#dependency.name, keys, flags: Flag.atStep, detail: `${when} ${step}` };
@@ -61,7 +62,12 @@ export class CallFaults {
    * for a moment, as it might on a real network. A program that acks only after its commit is merely a little slower.
    */
   #shouldLinger(commit: MessageStep): boolean {
-    const ack: MessageStep = { ...commit, step: 'ack', call: undefined, allows: (effect) => !isBeforeStep(effect) };
+    const ack: MessageStep = {
+      ...commit,
+      step: 'ack',
+      call: undefined,
+      allows: (effect) => !isBeforeStep(effect),
+    };
     const willKill = (step: MessageStep): boolean =>
       this.#faults.effectsOn(step, nowMs()).some(({ effect }) => effect.afterwards === 'kill');
     return (this.#hasLingered = !this.#hasLingered && (willKill(commit) || willKill(ack)));

@@ -27,7 +27,8 @@ export class CallRecorder {
       // A row with no keys stands for values that went unread, and for a write that has none, such as a TRUNCATE.
       const isUnread = matches.length > 0 && (isPartlyUnread || rows.length === 0);
       for (const target of this.#targetsOf(operation)) {
-        const recordRow = (row: SearchedRow): void => this.#recordRow(client, operation, row, { target, commit }, ending);
+        const recordRow = (row: SearchedRow): void =>
+          this.#recordRow(client, operation, row, { target, commit }, ending);
         rows.forEach(recordRow);
         if (isUnread) recordRow({ keys: new Map(), digest: 0 });
       }
@@ -37,7 +38,10 @@ export class CallRecorder {
   /** A database may be polled for ever, so a read shows only if it failed. Every HTTP call shows. */
   #isWorthRecording({ kind, rows, matches }: SearchedOperation, ending: Ending): boolean {
     if (kind !== 'read') return rows.length > 0 || matches.length > 0;
-    return rows.some(({ keys }) => keys.size > 0) && (ending === 'failed' || this.#dependency.address.protocol === 'http');
+    return (
+      rows.some(({ keys }) => keys.size > 0) &&
+      (ending === 'failed' || this.#dependency.address.protocol === 'http')
+    );
   }
 
   /** A Redis key or a path may hold any of the user's data, so the scenario's pattern is recorded in its place. */
@@ -68,7 +72,9 @@ export class CallRecorder {
     };
     const add = (to: Client, subject: number, column: string, keys: string[]): void => {
       const outcome = operation.outcomeOf(ending, keys.length);
-      to.reporter.batcher.add(observationOfCall({ ...call, column: column.slice(0, maxNameLength), keys, outcome }, subject));
+      to.reporter.batcher.add(
+        observationOfCall({ ...call, column: column.slice(0, maxNameLength), keys, outcome }, subject),
+      );
     };
     const first = client.reporter.batcher.next;
     for (const [column, keys] of row.keys) add(client, first, column, [...keys]);

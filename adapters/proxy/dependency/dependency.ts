@@ -26,7 +26,8 @@ export interface DependencyParts {
 }
 
 /** A protocol gives back only the operations that it was given. */
-const searched = (operations: readonly Operation[]): readonly SearchedOperation[] => operations as SearchedOperation[];
+const searched = (operations: readonly Operation[]): readonly SearchedOperation[] =>
+  operations as SearchedOperation[];
 
 /** The proxy in front of one dependency. It joins each connection to the events and the faults of the instance that opened it. */
 export class Dependency {
@@ -58,7 +59,11 @@ export class Dependency {
     const callFaults = new CallFaults(faults, client, this.#plan);
     const connection = new DependencyConnection(socket, {
       operation: (heading) =>
-        new SearchedOperation(heading, heading.kind === 'read' ? [] : this.#targets.matching(heading.target), known),
+        new SearchedOperation(
+          heading,
+          heading.kind === 'read' ? [] : this.#targets.matching(heading.target),
+          known,
+        ),
       settle: (operations, ending) => recorder.record(client, searched(operations), ending),
       get mayIntervene() {
         return !faults.isIdle;

@@ -48,7 +48,8 @@ export class SearchedOperation implements Operation {
 
   addRow(own: readonly Field[]): void {
     this.#rowCount++;
-    const fields = this.matches.length > 0 ? [...own, ...this.matches.flatMap(({ wildcards }) => wildcards)] : own;
+    const fields =
+      this.matches.length > 0 ? [...own, ...this.matches.flatMap(({ wildcards }) => wildcards)] : own;
     const keys = new Map<string, Set<string>>();
     const onFound = (place: string, key: string): void => addTo(keys, place, key);
     for (const [column, value] of fields) {

@@ -56,7 +56,10 @@ export class Pipe {
     source.on('data', (chunk: Buffer) => {
       if (this.#delays.size === 0 || this.#isStopped) return this.#take(chunk);
       for (const { onDelayed } of this.#delays) onDelayed();
-      this.#line.push(chunk, [...this.#delays].reduce((sum, { delayMs }) => sum + delayMs, 0));
+      this.#line.push(
+        chunk,
+        [...this.#delays].reduce((sum, { delayMs }) => sum + delayMs, 0),
+      );
       if (this.#line.bufferedBytes >= maxDelayedBytes) source.pause();
     });
     for (const event of ['end', 'close']) {

@@ -5,7 +5,13 @@ export const delayReply = defineAction({
   description: 'Lets a call do its work, and holds back its answer',
   options: {
     ...callOptions,
-    by: { type: 'duration', required: true, min: 1, max: 3_600_000, description: 'How long to hold the answer' },
+    by: {
+      type: 'duration',
+      required: true,
+      min: 1,
+      max: 3_600_000,
+      description: 'How long to hold the answer',
+    },
     step: {
       type: 'choice',
       choices: ['commit', 'request'],
@@ -13,5 +19,8 @@ export const delayReply = defineAction({
       description: 'Hold the answer to a commit or an HTTP write, or to the first call of any kind',
     },
   },
-  plan: ({ by, step, ...fields }) => ({ ...onCalls(fields, step, { kind: 'delayReply', delayMs: by }), holdsMs: by }),
+  plan: ({ by, step, ...fields }) => ({
+    ...onCalls(fields, step, { kind: 'delayReply', delayMs: by }),
+    holdsMs: by,
+  }),
 });

@@ -9,7 +9,11 @@ import { componentOption, onStep } from '../core/target.js';
 /** The options with which every fault on calls says which calls it hits. */
 export const callOptions = {
   component: componentOption,
-  dependency: { type: 'text', required: true, description: 'The one of `system.dependencies` that is called' },
+  dependency: {
+    type: 'text',
+    required: true,
+    description: 'The one of `system.dependencies` that is called',
+  },
   table: tableOption,
   ...doseOptions,
 } as const;

@@ -6,7 +6,13 @@ export const latency = defineAction({
   options: {
     ...linkOptions,
     direction: directionOption,
-    by: { type: 'duration', required: true, min: 1, max: 3_600_000, description: 'The delay in each direction' },
+    by: {
+      type: 'duration',
+      required: true,
+      min: 1,
+      max: 3_600_000,
+      description: 'The delay in each direction',
+    },
   },
   plan: ({ direction, by, ...target }) =>
     onConnections(target, 'state', { kind: 'latency', delayMs: by, ...directionsOf(direction) }),

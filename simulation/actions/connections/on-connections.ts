@@ -21,7 +21,11 @@ export const directionsOf = (way: (typeof directionOption.choices)[number]): Fau
 export const linkOptions = { ...targetOptions, dependency: dependencyOption } as const;
 
 /** An action on all of a component's connections to the broker or to a dependency. Only the proxy has the sockets for it. */
-export function onConnections(target: Target & { dependency?: string | undefined }, timing: Action['timing'], fault: Fault): Action {
+export function onConnections(
+  target: Target & { dependency?: string | undefined },
+  timing: Action['timing'],
+  fault: Fault,
+): Action {
   if (target.dependency !== undefined) return onComponent(target, timing, fault, { name: target.dependency });
   return { ...onComponent(target, timing, fault), needs: { component: target.component, adapter: 'proxy' } };
 }
@@ -31,5 +35,8 @@ export const atStep = (step: Step, fault: Fault, description: string): ActionKin
   defineAction({
     description: `${description}, for one event by default`,
     options: { component: componentOption, ...doseOptions },
-    plan: ({ component, ...dose }) => ({ ...onStep(component, step, dose, fault), needs: { component, adapter: 'proxy' } }),
+    plan: ({ component, ...dose }) => ({
+      ...onStep(component, step, dose, fault),
+      needs: { component, adapter: 'proxy' },
+    }),
   });

@@ -13,8 +13,9 @@ import type { Shell } from '../../testbed/processes/shell.js';
 import type { WorkloadEvent } from '../../workload/events.js';
 
 /** Which messages or connections a fault applies to. A field that is left out selects them all. */
-export type FaultSelection = Pick<AnyFaultCommand, 'components' | 'step'> & { dependency?: DependencyAim | undefined } &
-  Partial<
+export type FaultSelection = Pick<AnyFaultCommand, 'components' | 'step'> & {
+  dependency?: DependencyAim | undefined;
+} & Partial<
     Pick<
       AnyFaultCommand,
       'from' | 'instance' | 'queue' | 'routingKey' | 'where' | 'threshold' | 'limit' | 'nth' | 'everyNth'

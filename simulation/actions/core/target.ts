@@ -22,7 +22,12 @@ export const targetOptions = { component: componentOption, instance: instanceOpt
 export type Target = Values<typeof targetOptions>;
 
 /** An action that has a component's adapters apply a fault to the component as a whole, and not to single messages. */
-export function onComponent({ component, instance }: Target, timing: Action['timing'], fault: Fault, dependency?: DependencyAim): Action {
+export function onComponent(
+  { component, instance }: Target,
+  timing: Action['timing'],
+  fault: Fault,
+  dependency?: DependencyAim,
+): Action {
   const who = instance === undefined ? component : `${component} instance ${instance}`;
   return {
     label: dependency ? `${who} → ${dependency.name}` : who,
@@ -40,7 +45,13 @@ export function onComponent({ component, instance }: Target, timing: Action['tim
 }
 
 /** An action that has a component's adapters apply a fault to one step of some events. With no dose, that is one event. */
-export function onStep(component: string, step: AnyStep, given: Dose, fault: Fault, dependency?: DependencyAim): Action {
+export function onStep(
+  component: string,
+  step: AnyStep,
+  given: Dose,
+  fault: Fault,
+  dependency?: DependencyAim,
+): Action {
   checkDose(given);
   const dose = Object.values(given).some((value) => value !== undefined) ? given : { count: 1 };
   return {
@@ -48,8 +59,14 @@ export function onStep(component: string, step: AnyStep, given: Dose, fault: Fau
     dependency,
     planned: dose.count,
     timing: 'events',
-    isReproducible: (keysAreKnown) => dose.everyNth === undefined && (dose.count === undefined || keysAreKnown),
+    isReproducible: (keysAreKnown) =>
+      dose.everyNth === undefined && (dose.count === undefined || keysAreKnown),
     start: ({ salt, keys }, { adapters }) =>
-      adapters.inject(fault, { components: adapters.componentsNamed(component), step, dependency, ...doseOf(dose, salt, keys) }),
+      adapters.inject(fault, {
+        components: adapters.componentsNamed(component),
+        step,
+        dependency,
+        ...doseOf(dose, salt, keys),
+      }),
   };
 }

@@ -11,7 +11,8 @@ export const kill = defineAction({
     const aim = aimOf(fields);
     if (aim && instance !== undefined)
       throw new OptionError('With before or after, the event decides which instance dies.');
-    if (!aim && fields.dependency !== undefined) throw new OptionError('Say with before or after at which step.');
+    if (!aim && fields.dependency !== undefined)
+      throw new OptionError('Say with before or after at which step.');
     if (!aim)
       return {
         demands: 'processes',

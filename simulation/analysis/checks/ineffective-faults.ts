@@ -7,7 +7,11 @@ import type { Check, Doubt, Evidence } from './check.js';
 const listed = (reasons: readonly string[]): string => `${reasons.map(plain).join('; ').replace(/\.$/, '')}.`;
 
 /** Whether any event moved after the fault took effect. */
-function metTraffic(record: FaultRecord, report: FaultReport, { activity, context, manifest }: Evidence): boolean {
+function metTraffic(
+  record: FaultRecord,
+  report: FaultReport,
+  { activity, context, manifest }: Evidence,
+): boolean {
   const deaths = report.kills ?? report.stops;
   if (deaths) return deaths.some((death) => !death.afterTraffic);
   const firstHit = activity.firstConnectionHits.get(record.id);

@@ -72,6 +72,7 @@ export function byCommand({ ends, command }: WrittenStore, { rules }: Manifest):
   const purpose = 'Read the store itself, with a command that prints its keys';
   const value = `'${command.replaceAll("'", "''")}'`;
   const [end] = ends;
-  if (end !== undefined && rules.endsAt.flat().length > ends.length) return { purpose, under: 'lifecycle.endsAt', line: `- { component: ${end}, effects: ${value} }` };
+  if (end !== undefined && rules.endsAt.flat().length > ends.length)
+    return { purpose, under: 'lifecycle.endsAt', line: `- { component: ${end}, effects: ${value} }` };
   return { purpose, under: 'lifecycle', line: `${end === undefined ? 'accepted' : 'effects'}: ${command}` };
 }

@@ -85,7 +85,8 @@ function findingsOf(judge: Judge, facts: Facts): Finding[] {
     const explained = new Set<string>();
     for (const { name, symptom, signs } of all) {
       const own = explained.has(name) ? [] : (symptom.inLifecycle?.(lifecycle, facts) ?? []);
-      if (own.length > 0 && lifecycle.loss) for (const general of symptom.replaces ?? []) explained.add(general);
+      if (own.length > 0 && lifecycle.loss)
+        for (const general of symptom.replaces ?? []) explained.add(general);
       signs.add(key, own);
     }
   }

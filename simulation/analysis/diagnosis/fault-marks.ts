@@ -11,7 +11,8 @@ const marks = Flag.withheld | Flag.tampered | Flag.atStep | Flag.aftereffect;
 export function withoutFaultMarks(row: Observation): Observation {
   const isUnmarked = row.kind === 'severed' || !(row.flags & marks);
   if (row.fault === '' && isUnmarked && row.peer !== trafficComponent) return row;
-  const existsOnlyByFault = row.kind === 'faulted' || row.kind === 'callHit' || (row.flags & Flag.withheld && row.queue !== '');
+  const existsOnlyByFault =
+    row.kind === 'faulted' || row.kind === 'callHit' || (row.flags & Flag.withheld && row.queue !== '');
   if (existsOnlyByFault) return observation({ kind: 'faulted', subject: row.subject, timeMs: row.timeMs });
   return {
     ...row,

@@ -51,7 +51,8 @@ export const duplicates: Symptom = {
 
 export const doubledEffect: Symptom = {
   seenAs: '`lifecycle.effects` has a key more than once',
-  remedy: 'Store the key of the event under a unique constraint, in one transaction with its effect. Give a call to a service an idempotency key.',
+  remedy:
+    'Store the key of the event under a unique constraint, in one transaction with its effect. Give a call to a service an idempotency key.',
   inLifecycle({ key, handled, doubled }, { context, injections }) {
     if (doubled !== 'yes') return [];
     const entry = context.system.final?.ends.findIndex(({ store }) => store?.hasRepeat(key)) ?? -1;

@@ -11,20 +11,29 @@ import type { DiagnosedLifecycle, Facts, Sign, Symptom } from './symptom.js';
 const clockSlackMs = 2;
 
 const isWrite = ({ kind }: CallRecord): boolean => kind !== 'read';
-const hasSucceeded = ({ outcome }: CallRecord): boolean => ['committed', 'unchanged', 'partly'].includes(outcome);
+const hasSucceeded = ({ outcome }: CallRecord): boolean =>
+  ['committed', 'unchanged', 'partly'].includes(outcome);
 const writesOf = (key: string, component: string, context: JudgingContext): CallRecord[] =>
   context.callsOf(key).filter((call) => call.component === component && isWrite(call));
 
 function endedAfterAck(call: CallRecord, delivery: Delivery): boolean {
   if (call.incarnation === delivery.incarnation) return call.number > delivery.lastNumber;
-  return call.incarnation.corrected(call.endMs) > (has(delivery, 'autoAck') ? startOf(delivery) : endOf(delivery)) + clockSlackMs;
+  return (
+    call.incarnation.corrected(call.endMs) >
+    (has(delivery, 'autoAck') ? startOf(delivery) : endOf(delivery)) + clockSlackMs
+  );
 }
 
-const acksOf = (trail: Trail): Delivery[] => trail.deliveries.filter((step) => isConsumed(step) && !has(step, 'withheld'));
+const acksOf = (trail: Trail): Delivery[] =>
+  trail.deliveries.filter((step) => isConsumed(step) && !has(step, 'withheld'));
 
 /** The components that acked the event when none of their writes for it had succeeded, and went on to write it. */
 function ackersBeforeCommit(key: string, trail: Trail, context: JudgingContext): string[] {
-  const first = new Map(acksOf(trail).sort((a, b) => endOf(b) - endOf(a)).map((step) => [step.component, step]));
+  const first = new Map(
+    acksOf(trail)
+      .sort((a, b) => endOf(b) - endOf(a))
+      .map((step) => [step.component, step]),
+  );
   return [...first].flatMap(([component, delivery]) => {
     const writes = writesOf(key, component, context).filter((call) => call.outcome !== 'failed');
     const isEarly = writes.length > 0 && writes.every((call) => endedAfterAck(call, delivery));
@@ -42,7 +51,13 @@ export function allAckersBeforeCommit(context: JudgingContext): Set<string> {
 }
 
 /** Each sign gets the steps of its own event, from the judge that knows what the faults did. */
-const signAt = (at: string, lead: string, fate: string, { key }: DiagnosedLifecycle, { injections }: Facts): Sign => ({
+const signAt = (
+  at: string,
+  lead: string,
+  fate: string,
+  { key }: DiagnosedLifecycle,
+  { injections }: Facts,
+): Sign => ({
   at,
   lead,
   fate,
@@ -56,8 +71,10 @@ function lostAfterAckIn({ trail, outcome, loss }: DiagnosedLifecycle): string | 
 }
 
 export const ackBeforeCommit: Symptom = {
-  seenAs: 'A component acked an event before its write for that event was committed, whether or not an event was lost',
-  remedy: 'Wait for the commit, and only then ack. `kill` with `after: ack` shows what a crash in between loses.',
+  seenAs:
+    'A component acked an event before its write for that event was committed, whether or not an event was lost',
+  remedy:
+    'Wait for the commit, and only then ack. `kill` with `after: ack` shows what a crash in between loses.',
   replaces: ['early ack', 'swallowed events', 'held events'],
   inLifecycle(lifecycle, facts) {
     const { key, trail } = lifecycle;
@@ -65,11 +82,16 @@ export const ackBeforeCommit: Symptom = {
     const signs = (names: readonly string[], fate: string): Sign[] =>
       names.map((name) => signAt(name, `${name} acks before it commits`, fate, lifecycle, facts));
     const lostIn = lostAfterAckIn(lifecycle);
-    if (lostIn === undefined) return signs(ackersBeforeCommit(key, trail, context), 'acked first, and would be lost in a crash');
+    if (lostIn === undefined)
+      return signs(ackersBeforeCommit(key, trail, context), 'acked first, and would be lost in a crash');
     // The write of a lost event may never have left the process, so its component's other events show the order.
-    const diedFirst = acksOf(trail).some(({ component, incarnation }) => component === lostIn && incarnation.died);
+    const diedFirst = acksOf(trail).some(
+      ({ component, incarnation }) => component === lostIn && incarnation.died,
+    );
     const isHabit = facts.ackersBeforeCommit.has(lostIn);
-    return isHabit && (diedFirst || writesOf(key, lostIn, context).length > 0) ? signs([lostIn], 'acked and never committed') : [];
+    return isHabit && (diedFirst || writesOf(key, lostIn, context).length > 0)
+      ? signs([lostIn], 'acked and never committed')
+      : [];
   },
 };
 
@@ -83,13 +105,20 @@ export const swallowedError: Symptom = {
     if (at === undefined) return [];
     const { context } = facts.injections.judge;
     const failures = [
-      ...context.callsOf(key).filter((call) => !hasSucceeded(call)).map((call) => ({ ...call, timeMs: call.endMs })),
+      ...context
+        .callsOf(key)
+        .filter((call) => !hasSucceeded(call))
+        .map((call) => ({ ...call, timeMs: call.endMs })),
       ...context.ledger.calls.hitsOn(key).filter(({ point }) => point.startsWith('before')),
     ].filter(({ component }) => component === at);
     const wasAckedAfter = acksOf(trail).some(
-      (step) => step.component === at && failures.some(({ incarnation, timeMs }) => incarnation.corrected(timeMs) <= endOf(step)),
+      (step) =>
+        step.component === at &&
+        failures.some(({ incarnation, timeMs }) => incarnation.corrected(timeMs) <= endOf(step)),
     );
-    return wasAckedAfter ? [signAt(at, `${at} acks although its call has failed`, 'acked and never stored', lifecycle, facts)] : [];
+    return wasAckedAfter
+      ? [signAt(at, `${at} acks although its call has failed`, 'acked and never stored', lifecycle, facts)]
+      : [];
   },
 };
 
@@ -105,11 +134,24 @@ export const dualWrite: Symptom = {
     const isEnd = (name: string): boolean => context.ends.flat().some(({ component }) => component === name);
     const hasSent = (name: string): boolean =>
       trail.publishes.some(
-        (step) => step.component === name && (trail.deliveriesOf(step).length > 0 || (step.confirmed && !step.refused)),
+        (step) =>
+          step.component === name &&
+          (trail.deliveriesOf(step).length > 0 || (step.confirmed && !step.refused)),
       );
     const writers = context.callsOf(key).filter((call) => isWrite(call) && call.outcome === 'committed');
     return [...new Set(writers.map(({ component }) => component))]
-      .filter((name) => context.ledger.flow.senders.has(name) && !isEnd(name) && !hasSent(name) && !lifecycle.takenBy)
-      .map((name) => signAt(name, `${name} commits and then publishes, as two steps`, 'committed and never sent', lifecycle, facts));
+      .filter(
+        (name) =>
+          context.ledger.flow.senders.has(name) && !isEnd(name) && !hasSent(name) && !lifecycle.takenBy,
+      )
+      .map((name) =>
+        signAt(
+          name,
+          `${name} commits and then publishes, as two steps`,
+          'committed and never sent',
+          lifecycle,
+          facts,
+        ),
+      );
   },
 };

@@ -8,7 +8,11 @@ const maxMoments = 10;
 
 function momentsOf(step: TrailStep): Moment[] {
   if (step.type === 'publish') {
-    const words = has(step, 'withheld') ? 'its publish was cut off' : step.refused ? 'its publish was refused' : 'published';
+    const words = has(step, 'withheld')
+      ? 'its publish was cut off'
+      : step.refused
+        ? 'its publish was refused'
+        : 'published';
     return [[startOf(step), words]];
   }
   if (has(step, 'withheld')) return [];

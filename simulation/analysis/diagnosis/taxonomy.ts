@@ -96,7 +96,15 @@ export const taxonomy: readonly TaxonomyFault[] = [
     classes: 'operational, platform, internal, transient, software, natural, accidental',
     sources: ['environment', 'code functions'],
     injectedBy: ['drop', 'purgeQueue', 'nackPublish', 'failCall'],
-    shownBy: ['vanished messages', 'early ack', 'swallowed events', 'refused publishes', 'stuck join', 'ack before commit', 'error swallowed and acked'],
+    shownBy: [
+      'vanished messages',
+      'early ack',
+      'swallowed events',
+      'refused publishes',
+      'stuck join',
+      'ack before commit',
+      'error swallowed and acked',
+    ],
   },
   {
     name: 'garbled event order',

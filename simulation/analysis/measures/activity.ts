@@ -44,7 +44,8 @@ export class Activity {
       this.firstConnectionHits.set(fault, { component, timeMs });
     if (keys.length > 0)
       this.lastTrafficMs.set(component, Math.max(timeMs, this.lastTrafficMs.get(component) ?? 0));
-    if ((kind === 'callHit' || kind === 'faulted') && row.peer !== '' && faultKind(fault) !== 'kill') this.hitAtDependency.add(component);
+    if ((kind === 'callHit' || kind === 'faulted') && row.peer !== '' && faultKind(fault) !== 'kill')
+      this.hitAtDependency.add(component);
     if (kind === 'severed' && fault !== '') this.cutOff.add(component);
     if (kind === 'sent' && keys.length > 0 && !(flags & Flag.confirming))
       this.unconfirmedSenders.add(component);

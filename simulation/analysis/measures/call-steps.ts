@@ -28,7 +28,8 @@ const outcomeWords: Record<CallOutcome, string> = {
 };
 
 /** A pattern of HTTP calls starts with their method. */
-const actionOf = ({ verb, target }: CallRecord): string => `${verb} ${target.replace(/^(\*|[A-Z]+) (?=\/)/, '')}`.trim();
+const actionOf = ({ verb, target }: CallRecord): string =>
+  `${verb} ${target.replace(/^(\*|[A-Z]+) (?=\/)/, '')}`.trim();
 
 /** The calls of one event, and the hits of faults on them, in the order in which they ended. */
 export function callStepsOf(key: string, context: JudgingContext): CallStep[] {

@@ -5,9 +5,9 @@ import type { DependencyReport } from '../../recording/report.js';
 
 /** Counts the calls about events that each component made to each dependency. */
 export class DependencyMeter {
-  readonly #links = new Map<string, DependencyReport & { lastCommit?: number }>();
+  readonly #links = new Map<string, DependencyReport & { lastCommit?: string }>();
 
-  take(row: Observation): void {
+  take(row: Observation, incarnation: string): void {
     if (!dependencyKinds.has(row.kind)) return;
     const { component, peer: dependency } = row;
     const name = JSON.stringify([component, dependency]);
@@ -16,8 +16,9 @@ export class DependencyMeter {
     if (row.kind !== 'called' || row.keys.length === 0) return;
     const { commit, outcome } = callIn(row);
     // The rows of one commit are recorded together, and count as one call.
-    if (commit === link.lastCommit) return;
-    link.lastCommit = commit;
+    const id = `${incarnation} ${commit}`;
+    if (id === link.lastCommit) return;
+    link.lastCommit = id;
     link.calls++;
     if (outcome === 'failed') link.failed++;
   }

@@ -19,13 +19,22 @@ export const isOffBroker = (component: string, { ledger: { flow, topology } }: J
   ![...topology.queues].some((queue) => topology.consumersOf(queue).includes(component));
 
 /** Nothing shows the traffic of a component with `adapter: none`, so it is taken to be busy while events are being sent. */
-export const wasBusyUnobserved = (component: string, atMs: number, { scene, startMs, runTimeMs }: Manifest): boolean =>
-  (scene.unobserved?.includes(component) ?? false) && atMs < startMs + runTimeMs;
+export const wasBusyUnobserved = (
+  component: string,
+  atMs: number,
+  { scene, startMs, runTimeMs }: Manifest,
+): boolean => (scene.unobserved?.includes(component) ?? false) && atMs < startMs + runTimeMs;
 
-export function faultReports(manifest: Manifest, hits: ReadonlyMap<string, number>, context: JudgingContext): FaultReport[] {
+export function faultReports(
+  manifest: Manifest,
+  hits: ReadonlyMap<string, number>,
+  context: JudgingContext,
+): FaultReport[] {
   const { faults, deaths, startMs } = manifest;
   const metTraffic = (death: Death, report: KillReport): KillReport =>
-    wasBusyUnobserved(death.components[0] ?? '', death.atMs, manifest) ? { ...report, afterTraffic: false } : report;
+    wasBusyUnobserved(death.components[0] ?? '', death.atMs, manifest)
+      ? { ...report, afterTraffic: false }
+      : report;
   const since = (timeMs: number): number => Math.max(0, Math.round(timeMs - startMs));
   return faults.map((record) => {
     const { id, kind, label, planned, reproducible, windows, refusals } = record;
@@ -48,7 +57,11 @@ export function faultReports(manifest: Manifest, hits: ReadonlyMap<string, numbe
     const gone = deathsBy(id, deaths).filter((death) => death.disconnected);
     const fired = gone.length;
     if (kind !== 'stop')
-      return { ...report, fired, kills: gone.map((death) => metTraffic(death, killReport(death, hits.has(id), context))) };
+      return {
+        ...report,
+        fired,
+        kills: gone.map((death) => metTraffic(death, killReport(death, hits.has(id), context))),
+      };
     const stops = gone.map((death) => ({
       ...metTraffic(death, killReport(death, false, context)),
       tookMs: Math.round(death.stop?.tookMs ?? 0),

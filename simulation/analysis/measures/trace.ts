@@ -117,7 +117,9 @@ export function traceFrom(key: string, judgement: Judgement, context: JudgingCon
   const calls = callStepsOf(key, context).map((call): TraceStep => {
     const { incarnation, number, component, route, fact, startMs, endMs } = call;
     const before = inTime(trail.steps).filter((step) => startOf(step) <= endMs);
-    const cause = before.findLast((step) => step.type === 'delivery' && step.component === component) ?? before.findLast((step) => has(step, 'http'));
+    const cause =
+      before.findLast((step) => step.type === 'delivery' && step.component === component) ??
+      before.findLast((step) => has(step, 'http'));
     return {
       id: messageId(incarnation.id, number),
       type: 'call',

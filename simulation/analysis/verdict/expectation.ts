@@ -99,7 +99,9 @@ export function checkExpectation(
     for (let more = 1; effects && more <= unsettled.doubled; more++) {
       if (differs({ effects: { ...effects, doubled: effects.doubled + more } }))
         return undecided(
-          effects.writtenAgain > 0 ? `${counted(effects.writtenAgain, 'event')} written again, which may or may not have doubled the effect` : `the store has several lines for ${counted(unsettled.doubled, 'event')}, which may be parts or repeats`,
+          effects.writtenAgain > 0
+            ? `${counted(effects.writtenAgain, 'event')} written again, which may or may not have doubled the effect`
+            : `the store has several lines for ${counted(unsettled.doubled, 'event')}, which may be parts or repeats`,
         );
     }
   } catch (error) {

@@ -46,7 +46,9 @@ function remediesFor(
     }
     case doubts.unsureWrite: {
       const isEnd = rules.endsAt.flat().some(({ component }) => component === to);
-      const stores = finalState.writtenStores?.filter(({ ends }) => (isEnd ? ends.includes(to) : ends.length === 0));
+      const stores = finalState.writtenStores?.filter(({ ends }) =>
+        isEnd ? ends.includes(to) : ends.length === 0,
+      );
       return stores?.map((store) => byCommand(store, manifest)) ?? [];
     }
     case doubts.moved:
@@ -142,9 +144,7 @@ export function remediesOf(open: OpenQuestions, manifest: Manifest): Remedy[] {
     ...open.doubts.flatMap(({ remedies = [] }) => remedies),
     ...open.unknowns.flatMap((row) => remediesFor(row, manifest, open.sideQueues.get(row.from))),
     ...(open.unsettled.duplicated > 0 && isUndecidedBy('lifecycles.duplicated') ? [forRedeliveries] : []),
-    ...(open.unsettled.doubled > 0 && isUndecidedBy('effects.doubled')
-      ? forRepeats(manifest, end)
-      : []),
+    ...(open.unsettled.doubled > 0 && isUndecidedBy('effects.doubled') ? forRepeats(manifest, end) : []),
   ];
   return [...new Map(all.map((remedy) => [`${remedy.under} ${remedy.line}`, remedy])).values()];
 }

@@ -38,7 +38,11 @@ function Node({ node, isLive }: { node: NodeView; isLive: boolean }): VNode {
           .filter(Boolean)
           .join(' · ')}
       </text>
-      {node.isDependency && <text x="10" y="53">dependency</text>}
+      {node.isDependency && (
+        <text x="10" y="53">
+          dependency
+        </text>
+      )}
       {instances.length > maxDots ? (
         <text
           class={up < instances.length ? 'down' : 'up'}
@@ -165,7 +169,13 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
           own && isChosen(own, choice) && 'chosen',
           isLive && carried.some(({ traffic }) => traffic > 0) && 'flowing',
         )}
-        {...(isLabelled && pressable(`${own.from} to ${own.to}`, onChoose && !nodes.some(({ name, isDependency }) => isDependency && name === own.to) ? () => onChoose(own) : undefined))}
+        {...(isLabelled &&
+          pressable(
+            `${own.from} to ${own.to}`,
+            onChoose && !nodes.some(({ name, isDependency }) => isDependency && name === own.to)
+              ? () => onChoose(own)
+              : undefined,
+          ))}
       >
         <title>
           {carried
@@ -223,7 +233,10 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
                 node.instances.length > 0 && node.instances.every(({ state }) => state !== 'up') && 'gone',
               )}
               transform={at(`component ${node.name}`)}
-              {...pressable(node.name, onChoose && !node.isDependency ? () => onChoose(node.name) : undefined)}
+              {...pressable(
+                node.name,
+                onChoose && !node.isDependency ? () => onChoose(node.name) : undefined,
+              )}
             >
               <Node node={node} isLive={isLive} />
             </g>

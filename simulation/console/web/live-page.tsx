@@ -181,7 +181,11 @@ function Dashboard({ path, view }: { path: string; view: LiveView }): VNode {
               ))}
             </ul>
           )}
-          <FaultForm path={path} choice={choice} components={graph.nodes.flatMap(({ name, isDependency }) => (isDependency ? [] : name))} />
+          <FaultForm
+            path={path}
+            choice={choice}
+            components={graph.nodes.flatMap(({ name, isDependency }) => (isDependency ? [] : name))}
+          />
         </Card>
         <Faults path={path} view={view} />
       </aside>

@@ -30,7 +30,11 @@ export class FaultCommands {
     this.#parts = parts;
   }
 
-  send({ id, salt }: Pick<AnyFaultCommand, 'id' | 'salt'>, fault: Fault, { dependency, ...selection }: FaultSelection): void {
+  send(
+    { id, salt }: Pick<AnyFaultCommand, 'id' | 'salt'>,
+    fault: Fault,
+    { dependency, ...selection }: FaultSelection,
+  ): void {
     const { scenario, system, connection } = this.#parts;
     const command = system.registerFault({
       ...connection.scope,
@@ -39,7 +43,10 @@ export class FaultCommands {
       ...faultToWire(fault),
       ...everyMessage,
       ...selection,
-      ...(dependency && { dependencies: dependenciesAimedAt(scenario.system, dependency), table: dependency.table ?? null }),
+      ...(dependency && {
+        dependencies: dependenciesAimedAt(scenario.system, dependency),
+        table: dependency.table ?? null,
+      }),
       leaseMs,
       issuedAtMs: wallMs(),
       shares: null,
@@ -47,8 +54,7 @@ export class FaultCommands {
     this.#active.set(id, command);
     this.#publish(command);
     this.#renewal ??= setInterval(() => {
-      for (const active of this.#active.values())
-        this.#publish({ ...active, issuedAtMs: wallMs() });
+      for (const active of this.#active.values()) this.#publish({ ...active, issuedAtMs: wallMs() });
     }, renewEveryMs);
   }
 

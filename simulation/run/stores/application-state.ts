@@ -18,7 +18,8 @@ function producersOf({ system, workload }: Scenario): string[] {
   return jobs.length > 0 || workload ? jobs : namesWhere(system, () => true);
 }
 
-const unobservedIn = ({ system }: Scenario): string[] => namesWhere(system, ({ adapter }) => adapter === 'none');
+const unobservedIn = ({ system }: Scenario): string[] =>
+  namesWhere(system, ({ adapter }) => adapter === 'none');
 
 function newLines(list: KeyList | undefined, before: KeyList | undefined): string[] {
   const old = new Set(before?.lines);
@@ -41,7 +42,13 @@ function acceptedKeys(
     return { keys: [...new Set([...lines, ...unsure, ...acceptedAmong(readings, isKey)])] };
   }
   // With no adapter on the way, only its arrival in a store shows that a line is a key.
-  const stored = new Set(unobservedIn(scenario).length > 0 ? readings.after.stores.flatMap((list, index) => newLines(list, readings.before.stores[index])).map((line) => line.split('\t')[0]?.trim()) : []);
+  const stored = new Set(
+    unobservedIn(scenario).length > 0
+      ? readings.after.stores
+          .flatMap((list, index) => newLines(list, readings.before.stores[index]))
+          .map((line) => line.split('\t')[0]?.trim())
+      : [],
+  );
   return acceptedWithUnsent(readings, (key) => isKey(key) || stored.has(key), isAttached);
 }
 
@@ -99,7 +106,9 @@ export function applicationState(
     ends: endsOf(testbed, (store) => isRead[store] ?? false),
     accepted,
     unsureAccepted: after.accepted?.unsure ?? [],
-    writtenStores: listsIn(after).flatMap(({ written, failure }) => (written ? { ...written, problem: failure } : [])),
+    writtenStores: listsIn(after).flatMap(({ written, failure }) =>
+      written ? { ...written, problem: failure } : [],
+    ),
     unobserved: unobservedIn(scenario),
     lateAckers: namesWhere(scenario.system, (spec) => spec.acks === 'late'),
     producers: producersOf(scenario),

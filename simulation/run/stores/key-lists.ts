@@ -37,13 +37,19 @@ export interface KeyListReadings {
 type Parts = Pick<Testbed, 'scenario' | 'shell' | 'monitor' | 'system'>;
 
 /** `ends` are the components whose store it is. `accepted` has none. */
-async function read(name: string, sources: readonly StoreSource[], ends: string[], { scenario, shell, monitor, system }: Parts): Promise<KeyList> {
+async function read(
+  name: string,
+  sources: readonly StoreSource[],
+  ends: string[],
+  { scenario, shell, monitor, system }: Parts,
+): Promise<KeyList> {
   const list: KeyList = { name, lines: [], unsure: [] };
   const reading: WriteReading = {
     ledger: monitor.ledger,
     keyExpression: scenario.lifecycle.key ?? null,
     isAccepted: ends.length === 0,
-    mayWrite: (component) => ends.includes(component) || (ends.length === 0 && !monitor.ledger.flow.receivers.has(component)),
+    mayWrite: (component) =>
+      ends.includes(component) || (ends.length === 0 && !monitor.ledger.flow.receivers.has(component)),
     startMs: system.fleet.begunAtMs,
   };
   try {
@@ -68,9 +74,13 @@ async function read(name: string, sources: readonly StoreSource[], ends: string[
 export async function readKeyLists(testbed: Parts): Promise<KeyLists> {
   const { lifecycle } = testbed.scenario;
   // `accepted` is read first. The other way round, an event that came in between would be accepted and not yet stored.
-  const accepted = lifecycle.accepted === undefined ? undefined : await read('lifecycle.accepted', [lifecycle.accepted], [], testbed);
+  const accepted =
+    lifecycle.accepted === undefined
+      ? undefined
+      : await read('lifecycle.accepted', [lifecycle.accepted], [], testbed);
   const stores = [];
-  for (const { name, sources, components } of storesOf(lifecycle).stores) stores.push(await read(name, sources, components, testbed));
+  for (const { name, sources, components } of storesOf(lifecycle).stores)
+    stores.push(await read(name, sources, components, testbed));
   return { stores, accepted };
 }
 
@@ -101,5 +111,9 @@ export function storeLinesOf({ lines, unsure }: KeyList, isKey: (key: string) =>
     keys.push(key);
     parts.push(numbers.get(part) ?? 0);
   }
-  return { keys, parts: numbers.size > 1 ? parts : null, ...(unsure.length > 0 && { unsure: unsure.filter(isKey) }) };
+  return {
+    keys,
+    parts: numbers.size > 1 ? parts : null,
+    ...(unsure.length > 0 && { unsure: unsure.filter(isKey) }),
+  };
 }

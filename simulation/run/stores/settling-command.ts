@@ -6,7 +6,11 @@ const orPlaceholder = (name: string | undefined, placeholder: string): string =>
   name !== undefined && /^[A-Za-z_][\w.]*$/.test(name) ? name : placeholder;
 
 /** A command that would read from the store itself what the proxy infers from the writes. `column` is that of the key. */
-export function settlingCommand({ dependency, pattern }: WrittenSource, column: string | undefined, { dependencies }: SystemSpec): string {
+export function settlingCommand(
+  { dependency, pattern }: WrittenSource,
+  column: string | undefined,
+  { dependencies }: SystemSpec,
+): string {
   const prefix = variablePrefixOf(dependency);
   const query = `select ${orPlaceholder(column?.includes('.') ? undefined : column, 'YOUR_COLUMN')} from ${orPlaceholder(pattern, 'YOUR_TABLE')}`;
   switch (dependencies[dependency]?.protocol) {

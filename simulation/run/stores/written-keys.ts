@@ -31,15 +31,20 @@ export interface WriteReading {
 }
 
 const maxTargetsNamed = 5;
-const mayHaveEffect = ({ outcome }: CallRecord): boolean => ['committed', 'partly', 'unknown'].includes(outcome);
+const mayHaveEffect = ({ outcome }: CallRecord): boolean =>
+  ['committed', 'partly', 'unknown'].includes(outcome);
 
 function isWriteTo(call: CallRecord, { dependency, by, pattern }: WrittenSource): boolean {
   if (call.dependency !== dependency || call.kind === 'read') return false;
-  return by === 'table' ? call.kind !== 'function' && mayBeSameTable(call.target, pattern) : call.target === pattern;
+  return by === 'table'
+    ? call.kind !== 'function' && mayBeSameTable(call.target, pattern)
+    : call.target === pattern;
 }
 
 function whyUnseen({ dependency }: WrittenSource, { calls, incarnations }: Ledger): string | undefined {
-  const unreadable = calls.problems.find((each) => each.dependency === dependency && each.kind === 'unreadable');
+  const unreadable = calls.problems.find(
+    (each) => each.dependency === dependency && each.kind === 'unreadable',
+  );
   if (unreadable) return problemInWords(unreadable);
   const hasGap = [...incarnations.values()].some((incarnation) => incarnation.missing() > 0);
   return hasGap || calls.hasTooManyKeyless ? 'Some observations are missing.' : undefined;
@@ -73,14 +78,22 @@ export function writtenKeys(source: WrittenSource, reading: WriteReading): Writt
   const own = keyed.filter((call) => isWriteTo(call, source));
   const { chosen, keyless: byChance, rivals } = sortByKeyColumn(own, keyExpression, source.column);
   if (rivals)
-    return unread(`Both ${rivals.map(quoted).join(' and ')} hold keys of events. Say with column which one is the event's own.`);
+    return unread(
+      `Both ${rivals.map(quoted).join(' and ')} hold keys of events. Say with column which one is the event's own.`,
+    );
   const schemas = new Set(own.map(({ target }) => tableParts(target).schema ?? 'public'));
   if (source.by === 'table' && tableParts(source.pattern).schema === undefined && schemas.size > 1)
-    return unread("Tables of that name in several schemas were written. Put the schema before the table's name.");
+    return unread(
+      "Tables of that name in several schemas were written. Put the schema before the table's name.",
+    );
 
-  const keyless = [...withoutLearnt(ledger.calls.keyless.filter((call) => isWriteTo(call, source)), own), ...byChance].filter(
-    (call) => call.endMs >= startMs && mayHaveEffect(call),
-  );
+  const keyless = [
+    ...withoutLearnt(
+      ledger.calls.keyless.filter((call) => isWriteTo(call, source)),
+      own,
+    ),
+    ...byChance,
+  ].filter((call) => call.endMs >= startMs && mayHaveEffect(call));
   // Where events are inserted, an update without a key only changes a row that is there already.
   const areInserted = chosen.some(({ kind }) => kind === 'insert' || kind === 'upsert');
   const blind = keyless.filter(({ kind }) => kind !== 'delete' && !(kind === 'update' && areInserted));
@@ -94,11 +107,16 @@ export function writtenKeys(source: WrittenSource, reading: WriteReading): Writt
   for (const call of chosen.sort((a, b) => a.endMs - b.endMs || a.number - b.number))
     for (const key of call.keys) addTo(byKey, key, call);
   const hidden = keysGivenToFunctions(source, keyed, mayWrite);
-  const clearedAtMs = Math.max(-Infinity, ...new Set(keyless.filter(({ kind }) => kind === 'delete').map(({ endMs }) => endMs)));
+  const clearedAtMs = Math.max(
+    -Infinity,
+    ...new Set(keyless.filter(({ kind }) => kind === 'delete').map(({ endMs }) => endMs)),
+  );
   const effects = [...byKey].map(([key, [...calls]]) => {
     const direct = calls.filter(({ kind }) => kind !== 'function');
     const writers = new Set(direct.map(({ component }) => component));
-    const deliveries = ledger.stepsOf(key).filter((step) => step.type === 'delivery' && writers.has(step.component));
+    const deliveries = ledger
+      .stepsOf(key)
+      .filter((step) => step.type === 'delivery' && writers.has(step.component));
     const atMs = direct.find(mayHaveEffect)?.endMs ?? Infinity;
     const written = effectsOfWrites(direct, deliveries.length > 1);
     // A delete without a key may have removed any row that was there.
@@ -106,7 +124,9 @@ export function writtenKeys(source: WrittenSource, reading: WriteReading): Writt
   });
   const stored = effects.filter(({ count }) => count > 0).sort((a, b) => a.atMs - b.atMs);
   const storedKeys = new Set(stored.map(({ key }) => key));
-  const unsure = effects.filter(({ count, isUnsure }) => isUnsure && !(isAccepted && count > 0)).map(({ key }) => key);
+  const unsure = effects
+    .filter(({ count, isUnsure }) => isUnsure && !(isAccepted && count > 0))
+    .map(({ key }) => key);
   return {
     column: chosen[0]?.column,
     lines: stored.flatMap(({ key, count }) => Array<string>(isAccepted ? 1 : count).fill(key)),
@@ -121,5 +141,11 @@ const keysGivenToFunctions = (
   mayWrite: WriteReading['mayWrite'],
 ): string[] =>
   keyed
-    .filter((call) => call.dependency === dependency && call.kind === 'function' && mayHaveEffect(call) && mayWrite(call.component))
+    .filter(
+      (call) =>
+        call.dependency === dependency &&
+        call.kind === 'function' &&
+        mayHaveEffect(call) &&
+        mayWrite(call.component),
+    )
     .flatMap(({ keys }) => keys);

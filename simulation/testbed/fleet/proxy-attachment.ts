@@ -33,7 +33,13 @@ export class ProxyAttachment implements Attachment {
       if (batch.instance !== instance) return;
       this.obstacle = rows.findLast(givesReason)?.detail ?? this.obstacle;
       for (const { kind, peer, detail } of rows)
-        if (kind === 'unreadable' || kind === 'unreachable') this.dependencyObstacle = problemInWords({ kind, dependency: peer, reason: detail, component: instance });
+        if (kind === 'unreadable' || kind === 'unreachable')
+          this.dependencyObstacle = problemInWords({
+            kind,
+            dependency: peer,
+            reason: detail,
+            component: instance,
+          });
     });
   }
 

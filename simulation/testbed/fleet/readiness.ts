@@ -32,7 +32,11 @@ export function readinessCheck({ instance, spec, shell, heartbeats, hasPrinted }
     case 'consumes': {
       if (spec.adapter === 'none') {
         const dueMs = nowMs() + unobservedStartMs;
-        return { holds: () => nowMs() >= dueMs, everyMs: 25, awaited: `stayed up for ${unobservedStartMs / 1000} s` };
+        return {
+          holds: () => nowMs() >= dueMs,
+          everyMs: 25,
+          awaited: `stayed up for ${unobservedStartMs / 1000} s`,
+        };
       }
       const consuming = (): string[] =>
         heartbeats().flatMap(({ components }) =>

@@ -122,7 +122,10 @@ export class Worker {
 
   failedStart(how: string): InputError {
     const log = this.#endOfLog;
-    const advice = this.obstacle ?? this.attachment.dependencyObstacle ?? adviceOnFailedStart(this.name, this.#process?.exit?.code, log);
+    const advice =
+      this.obstacle ??
+      this.attachment.dependencyObstacle ??
+      adviceOnFailedStart(this.name, this.#process?.exit?.code, log);
     return new InputError(`${plain(this.instance)} ${how} at start. ${log}\n${advice}`);
   }
 
@@ -134,7 +137,12 @@ export class Worker {
     if (obstacle && awaitsBroker) return new InputError(`${late}. ${obstacle} ${this.#endOfLog}`);
     const attempt =
       awaitsBroker && !attachment.hasConnected ? 'Its adapter saw no attempt to connect.' : obstacle;
-    const sentences = [`${late}: it has not ${plain(this.#awaited)}.`, attempt, attachment.dependencyObstacle, this.#endOfLog];
+    const sentences = [
+      `${late}: it has not ${plain(this.#awaited)}.`,
+      attempt,
+      attachment.dependencyObstacle,
+      this.#endOfLog,
+    ];
     return new InputError(sentences.filter(Boolean).join(' '));
   }
 

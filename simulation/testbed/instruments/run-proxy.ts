@@ -16,10 +16,17 @@ function dependencyPlans({ system, lifecycle, folder }: Scenario, brokerUrl: str
   const inFolder = (path: string | undefined): string | undefined => path && resolve(folder, path);
   return Object.entries(system.dependencies).map(([name, spec]) => {
     const { caFile, certFile, keyFile, ...address } = dependencyAddress(urlOf(spec, brokerUrl));
-    const watched = sources.filter(({ dependency }) => dependency === name).map(({ pattern, column }) => ({ pattern, column }));
+    const watched = sources
+      .filter(({ dependency }) => dependency === name)
+      .map(({ pattern, column }) => ({ pattern, column }));
     return {
       name,
-      address: { ...address, caFile: inFolder(caFile), certFile: inFolder(certFile), keyFile: inFolder(keyFile) },
+      address: {
+        ...address,
+        caFile: inFolder(caFile),
+        certFile: inFolder(certFile),
+        keyFile: inFolder(keyFile),
+      },
       watched: [...new Map(watched.map((target) => [JSON.stringify(target), target])).values()],
     };
   });
@@ -56,14 +63,23 @@ export async function startRunProxy(
   const path = join(folder.path, 'proxy-plan.json');
   writeFileSync(path, JSON.stringify(plan));
   const env = { EVENTSIM_TESTBED: folder.path, EVENTSIM_FAULTS: 'on' };
-  const { service, readyLine } = await startService('proxy', [...launchers.proxy, '--plan', path], env, context);
+  const { service, readyLine } = await startService(
+    'proxy',
+    [...launchers.proxy, '--plan', path],
+    env,
+    context,
+  );
   for (const listener of (JSON.parse(readyLine) as { listeners: Listener[] }).listeners) {
     const { attachment } = workers.find(({ instance }) => instance === listener.instance) ?? {};
     const proxied = attachment instanceof WithDependencies ? attachment.proxy : attachment;
     if (!(proxied instanceof ProxyAttachment)) continue;
     const { dependency: name = '', port } = listener;
     const spec = system.dependencies[name];
-    if (spec) Object.assign(proxied.variables, dependencyVariables(name, spec, throughProxy(urlOf(spec, brokerUrl), port)));
+    if (spec)
+      Object.assign(
+        proxied.variables,
+        dependencyVariables(name, spec, throughProxy(urlOf(spec, brokerUrl), port)),
+      );
     else proxied.listensAt(listener, brokerUrl, guestPassword);
   }
   return service;

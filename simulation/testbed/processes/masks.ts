@@ -18,13 +18,17 @@ const statedIn = ({ system }: Scenario): Variable[] =>
 
 /** The passwords in any addresses in the text: as written, URL-decoded, and as they appear in a Basic auth header. */
 function passwordsIn(text: string): string[] {
-  const inLogins = [...text.matchAll(/:\/\/([^\s:/]*):([^\s"]+)@/g)].flatMap(([, user = '', password = '']) =>
-    password === 'guest'
-      ? []
-      : [password, unescape(password), Buffer.from(unescape(`${user}:${password}`)).toString('base64')],
+  const inLogins = [...text.matchAll(/:\/\/([^\s:/]*):([^\s"]+)@/g)].flatMap(
+    ([, user = '', password = '']) =>
+      password === 'guest'
+        ? []
+        : [password, unescape(password), Buffer.from(unescape(`${user}:${password}`)).toString('base64')],
   );
   // A JDBC URL has its password among the parameters.
-  const inParameters = [...text.matchAll(/[?&;]password=([^\s&;"',}]+)/gi)].flatMap(([, password = '']) => [password, unescape(password)]);
+  const inParameters = [...text.matchAll(/[?&;]password=([^\s&;"',}]+)/gi)].flatMap(([, password = '']) => [
+    password,
+    unescape(password),
+  ]);
   return [...inLogins, ...inParameters];
 }
 
@@ -32,7 +36,13 @@ function passwordsIn(text: string): string[] {
 function secretsOf(scenario: Scenario, { brokerUrl, upstreamUrl, token }: Access): string[] {
   const inherited = Object.entries(process.env).map(([name, value = '']): Variable => [name, value]);
   const variables = [...statedIn(scenario), ...inherited];
-  const texts = [brokerUrl, upstreamUrl, scenario.source, ...Object.values(scenario.system.dependencies).map(({ url }) => url), ...variables.map(([, value]) => value)];
+  const texts = [
+    brokerUrl,
+    upstreamUrl,
+    scenario.source,
+    ...Object.values(scenario.system.dependencies).map(({ url }) => url),
+    ...variables.map(([, value]) => value),
+  ];
   const named = variables.flatMap(([name, value]) => (secretName.test(name) ? value.split('\n') : []));
   return [...new Set([token, ...named, ...texts.flatMap(passwordsIn)])].filter(Boolean);
 }

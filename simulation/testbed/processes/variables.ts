@@ -10,7 +10,8 @@ export function brokerVariables(url: string): Env {
 }
 
 /** The dependency's own URL, which may be the broker's. */
-export const urlOf = ({ url }: DependencySpec, brokerUrl: string): string => withVariables(url, brokerVariables(brokerUrl));
+export const urlOf = ({ url }: DependencySpec, brokerUrl: string): string =>
+  withVariables(url, brokerVariables(brokerUrl));
 
 /** `url` is the dependency's own, or one that leads through the proxy. */
 export function dependencyVariables(name: string, { env }: DependencySpec, url: string): Env {
@@ -26,5 +27,7 @@ export function dependencyVariables(name: string, { env }: DependencySpec, url: 
 /** The variables of commands that are no component, such as `setup` and `effects`. They lead straight to each dependency. */
 export const directVariables = (dependencies: Record<string, DependencySpec>, brokerUrl: string): Env =>
   Object.fromEntries(
-    Object.entries(dependencies).flatMap(([name, spec]) => Object.entries(dependencyVariables(name, spec, urlOf(spec, brokerUrl)))),
+    Object.entries(dependencies).flatMap(([name, spec]) =>
+      Object.entries(dependencyVariables(name, spec, urlOf(spec, brokerUrl))),
+    ),
   );

@@ -72,7 +72,11 @@ export class StartedSystem implements SystemUnderTest {
 
   get usesProxy(): boolean {
     const { workers } = this.fleet;
-    return workers.some(({ spec }) => spec.adapter === 'proxy') || this.#parts.scenario.system.listen !== undefined || this.alive.some(({ adapter }) => adapter === 'proxy');
+    return (
+      workers.some(({ spec }) => spec.adapter === 'proxy') ||
+      this.#parts.scenario.system.listen !== undefined ||
+      this.alive.some(({ adapter }) => adapter === 'proxy')
+    );
   }
 
   get toolUrl(): string | undefined {
@@ -129,7 +133,8 @@ export class StartedSystem implements SystemUnderTest {
   }
 
   unregisterFault(id: string): void {
-    for (const name of ['FaultCommand', 'DependencyFaultCommand'] as const) this.#parts.services.folder.withdraw(id, name);
+    for (const name of ['FaultCommand', 'DependencyFaultCommand'] as const)
+      this.#parts.services.folder.withdraw(id, name);
   }
 
   awaitInstruments(): Promise<void> {

@@ -1,0 +1,5 @@
+extends: dual-write.yaml
+name: an outbox
+system:
+  components:
+    api: { command: node api.js }

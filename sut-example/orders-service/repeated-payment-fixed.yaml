@@ -1,0 +1,5 @@
+extends: repeated-payment.yaml
+name: an idempotency key
+system:
+  components:
+    billing: { command: node billing.js }
