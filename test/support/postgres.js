@@ -1,5 +1,5 @@
 // A real PostgreSQL for one test file, on a free loopback port, with its data in a temporary folder.
-import { execFile, execFileSync, spawn } from 'node:child_process';
+import { execFile, execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import {
   chmodSync,
@@ -15,8 +15,9 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
+import { loadSettings } from '#dist/runtime/settings.js';
 import { findProgram } from '#dist/simulation/testbed/broker/installation.js';
-import { program } from './programs.js';
+import { fromConda, program } from './programs.js';
 
 const run = promisify(execFile);
 const debian = '/usr/lib/postgresql';
@@ -27,6 +28,16 @@ export function postgresProgram(name) {
   const folders = versions.map((version) => join(debian, version, 'bin'));
   const initdb = findProgram('initdb', folders) ?? realpathSync(program('initdb', 'postgresql'));
   return join(dirname(initdb), name);
+}
+
+/** The path of a Python that has psycopg2. */
+export function pythonWithPsycopg() {
+  const own = join(loadSettings().cacheDir, 'test-psycopg2/bin/python3');
+  const hasIt = (python) => python && spawnSync(python, ['-c', 'import psycopg2']).status === 0;
+  return (
+    ['/usr/bin/python3', findProgram('python3'), own].find(hasIt) ??
+    join(fromConda('psycopg2', ['python=3.11', 'psycopg2'], 'python3-psycopg2'), 'python3')
+  );
 }
 
 /** PostgreSQL refuses to run as root. */
