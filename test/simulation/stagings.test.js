@@ -6,6 +6,7 @@ import broker from './stagings/broker.js';
 import bugs from './stagings/bugs.js';
 import { stagingsOnMessages } from './stagings/messages.js';
 import processes from './stagings/processes.js';
+import stores from './stagings/stores.js';
 import { withDefaults } from './stagings/staging.js';
 
 const stagings = [
@@ -14,6 +15,7 @@ const stagings = [
   ...processes,
   ...broker,
   ...bugs,
+  ...stores,
 ].map(withDefaults);
 
 describe('the stagings', () => {

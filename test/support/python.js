@@ -5,11 +5,12 @@ import { findProgram } from '#dist/simulation/testbed/broker/installation.js';
 import { fromConda } from './programs.js';
 
 const hasLibraries = (python) =>
-  python && spawnSync(python, ['-c', 'import pika, celery, avro'], { timeout: 60_000 }).status === 0;
+  python &&
+  spawnSync(python, ['-c', 'import pika, celery, avro, psycopg2'], { timeout: 60_000 }).status === 0;
 
 let found;
 
-/** A PATH whose `python3` has pika, Celery and Apache's avro. Debian's is not always the first. */
+/** A PATH whose `python3` has pika, Celery, psycopg2 and Apache's avro. Debian's is not always the first. */
 export function pathWithPython() {
   const prefix = join(loadSettings().cacheDir, 'test-python');
   const own = join(prefix, 'bin/python3');
@@ -17,8 +18,8 @@ export function pathWithPython() {
   found ??= join(
     fromConda(
       'python',
-      ['python=3.11', 'pika', 'celery', 'avro'],
-      'python3-pika python3-celery python3-avro',
+      ['python=3.11', 'pika', 'celery', 'avro', 'psycopg2'],
+      'python3-pika python3-celery python3-avro python3-psycopg2',
     ),
     'python3',
   );

@@ -144,7 +144,9 @@ export class DependencyConnection {
     this.isOpen = true;
     for (const apply of this.#early) apply(relay);
     if (!conversation) {
-      const onClose = (): void => void (client.destroyed && server.destroyed && this.#finish());
+      const onClose = (): void => {
+        if (client.destroyed && server.destroyed) this.#finish();
+      };
       for (const socket of [client, server]) socket.once('close', onClose);
       client.once('end', () => this.#isClientDead && this.cut('close'));
     }

@@ -153,7 +153,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     area: 'stream processing',
     classes: 'operational, business logic, internal, persistent, software, human-made, accidental',
     sources: ['system state'],
-    injectedBy: ['duplicate', 'loseAck', 'loseConfirm', 'loseReply', 'delayReply'],
+    injectedBy: ['duplicate', 'loseAck', 'loseConfirm', 'loseReply'],
     shownBy: ['doubled effects', 'duplicates', 'invalid results', 'closed by the broker', 'dual write'],
   },
   {

@@ -147,5 +147,6 @@ export default [
     ['inaccessible consumer', 'outdated subscription', 'unreachability', 'process deadlock'],
   ),
   heldUp({ throttle: { component: 'sink', rate: '2kB/s' } }, ['slow channel', 'billing → sink'], congestion),
+  heldUp({ latency: { component: 'sink', by: '1500ms' } }, ['slow channel', 'billing → sink'], congestion),
   heldUp({ block: { component: 'billing' } }, ['slow channel', 'workload → billing'], congestion),
 ];

@@ -34,18 +34,25 @@ function expectDiagnosis(findings, { finds, causes, isUnranked, also }) {
   if (!isUnranked) expect(finding.causes[0], 'the likeliest cause').to.equal(causes[0]);
 }
 
-/** Adds a test for each staging. */
-export function testEach(stagings) {
+async function runInShop({ changes, effect, hasNoNormalEnd, hasOwnBroker }, faults) {
+  const run = await runShop(
+    { ...changes, faults },
+    hasOwnBroker ? { broker: '' } : { args: ['--allow-destructive'] },
+  );
+  expect(run.report.reasons).to.deep.equal([]);
+  effect(run);
+  if (!hasNoNormalEnd) expectNormalEnd(run);
+  return run;
+}
+
+/** Adds a test for each staging. `runAndCheck` runs one with these faults, and asserts its `effect`. */
+export function testEach(stagings, runAndCheck = runInShop) {
   for (const staging of stagings.map(withDefaults)) {
-    const { kind, as, fault, changes, hasNoNormalEnd, hasOwnBroker } = staging;
+    const { kind, as, fault } = staging;
     it([kind, as].filter(Boolean).join(': '), async () => {
-      const options = hasOwnBroker ? { broker: '' } : { args: ['--allow-destructive'] };
-      const run = await runShop({ ...changes, faults: fault ? [fault] : [] }, options);
-      const { reasons, findings, faults } = run.report;
-      expect(reasons).to.deep.equal([]);
+      const run = await runAndCheck(staging, fault ? [fault] : []);
+      const { findings, faults } = run.report;
       for (const { fired } of faults) expect(fired).to.be.above(0);
-      staging.effect(run);
-      if (!hasNoNormalEnd) expectNormalEnd(run);
       expectDiagnosis(findings, staging);
     });
   }
