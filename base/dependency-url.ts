@@ -103,7 +103,8 @@ export function dependencyAddress(url: string): DependencyAddress {
     );
   const mode = valueOf('sslmode', 'ssl', 'usessl', 'tls')?.replace(/^1$/, 'true').replace(/^0$/, 'false');
   const caFile = valueOf('sslrootcert', 'sslca', 'sslcacerts', 'serversslcert');
-  const unstated = protocol !== 'redis' ? 'prefer' : known?.plain ? 'verify-full' : 'disable';
+  const ofRedis = letters(valueOf('sslcertreqs') ?? '').endsWith('none') ? 'require' : 'verify-full';
+  const unstated = protocol !== 'redis' ? 'prefer' : known?.plain ? ofRedis : 'disable';
   const tls = mode === undefined ? unstated : tlsModes.get(letters(mode));
   if (tls === undefined)
     throw new InputError('Write its TLS mode as sslmode=disable, prefer, require, verify-ca or verify-full.');

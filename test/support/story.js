@@ -184,6 +184,9 @@ export class Story {
         accepted: undefined,
         // These stories tell of each handler's end, so an ack that comes with one is as good as a late one.
         lateAckers: this.processes.map(({ component }) => component),
+        unsureAccepted: new Set(),
+        writtenTargets: [],
+        unobserved: [],
         producers: [],
         exited: new Set(),
         unmatched: [],

@@ -8,6 +8,10 @@ import { digestOf, type SearchedOperation, type SearchedRow } from './searched-o
 
 const maxNameLength = 200;
 
+/** Neither what it writes to nor all of its values are known. */
+const isBlindWrite = ({ kind, heading, isPartlyUnread }: SearchedOperation): boolean =>
+  isPartlyUnread && (kind === 'function' || (kind !== 'read' && heading.target === ''));
+
 /** Records the calls of one instance to one dependency, as each one's fate becomes known. */
 export class CallRecorder {
   readonly #dependency: DependencyPlan;
@@ -22,6 +26,12 @@ export class CallRecorder {
   record(client: Client, operations: readonly SearchedOperation[], ending: Ending): void {
     const commit = client.reporter.batcher.next;
     for (const operation of operations) {
+      if (isBlindWrite(operation) && ending !== 'failed' && ending !== 'rolledBack')
+        client.noteOnce({
+          kind: 'unreadable',
+          peer: this.#dependency.name,
+          detail: 'a request was too large to read',
+        });
       if (!this.#isWorthRecording(operation, ending)) continue;
       const { rows, matches, isPartlyUnread } = operation;
       // A row with no keys stands for values that went unread, and for a write that has none, such as a TRUNCATE.

@@ -136,7 +136,7 @@ export function writtenKeys(source: WrittenSource, reading: WriteReading): Writt
 
 /** A stored procedure or a script that was given a key may have written it anywhere. */
 const keysGivenToFunctions = (
-  { dependency }: WrittenSource,
+  { dependency, pattern }: WrittenSource,
   keyed: readonly CallRecord[],
   mayWrite: WriteReading['mayWrite'],
 ): string[] =>
@@ -146,6 +146,6 @@ const keysGivenToFunctions = (
         call.dependency === dependency &&
         call.kind === 'function' &&
         mayHaveEffect(call) &&
-        mayWrite(call.component),
+        (mayWrite(call.component) || call.target === pattern),
     )
     .flatMap(({ keys }) => keys);
