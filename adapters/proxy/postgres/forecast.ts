@@ -25,11 +25,6 @@ export class Forecast {
 
   /** The writes that may be durable if these requests reach the server, and the connection then ends. */
   static atStake(transaction: Transaction, isSkipping: boolean, requests: readonly Request[]): Operation[] {
-    if (isUnpredictable(transaction, requests))
-      return [
-        ...transaction.writes,
-        ...requests.flatMap((request) => (isRun(request) ? request.run.writes : [])),
-      ];
     const forecast = new Forecast(transaction, isSkipping, true);
     for (const request of requests) forecast.apply(request);
     forecast.#transaction.end('rollback');
@@ -66,10 +61,9 @@ export class Forecast {
 
 /**
  * An error may make the server skip a BEGIN or a ROLLBACK, and go on after the next boundary in another state than the
- * forecast has. An error that has just come may or may not have ended the block. And a statement that could not be read may be a COMMIT.
+ * forecast has. And a statement that could not be read may be a COMMIT.
  */
-function isUnpredictable(transaction: Transaction, requests: readonly Request[]): boolean {
-  if (transaction.isFailed && isBoundary(requests[0]) && requests.length > 1) return true;
+export function isUnpredictable(requests: readonly Request[]): boolean {
   const control = requests.findIndex((request) => isRun(request) && request.run.statement.control);
   const boundary = requests.findIndex((request, index) => index > control && isBoundary(request));
   if (control >= 0 && boundary >= 0 && boundary < requests.length - 1) return true;

@@ -2,7 +2,7 @@ import type { Operation } from '../dependency/protocol.js';
 import { mayWrite } from '../sql/statement.js';
 import { failingCopy, failingExecute, failingQuery } from './injected-errors.js';
 import type { MessageHandler, Treatment } from './message-stream.js';
-import { Body } from './messages.js';
+import { Body, flush } from './messages.js';
 import type { Parts } from './parts.js';
 import { isRun, type Request } from './request.js';
 import type { Run } from './run.js';
@@ -65,12 +65,18 @@ export class Frontend implements MessageHandler {
       commits: [],
     });
     if (!link.mayIntervene) pipeline.forgetForecast();
-    else if (!this.#askAbout(passage)) return 'hold';
+    else if (!this.#askAbout(passage)) return this.#hold();
     this.#passage = undefined;
     for (const request of passage.requests) pipeline.push(request);
     if (!passage.failing) return this.#forward(message);
     link.toServer(type === 'E' ? failingExecute : failingQuery(this.#textBefore(passage.failing, message)));
     return 'replaced';
+  }
+
+  /** The server keeps its answers back until a Sync or a Flush, and one of them may be that of a COMMIT. */
+  #hold(): 'hold' {
+    if (this.#parts.pipeline.next) this.#parts.link.toServer(flush);
+    return 'hold';
   }
 
   #forward(message: Buffer): 'forwarded' {

@@ -14,6 +14,8 @@ export function message(type: string, ...parts: (string | Buffer)[]): Buffer {
   return bytes;
 }
 
+export const flush = message('H');
+
 /** Goes through the body of a message. Past its end, it gives zeros and empty strings. */
 export class Body {
   /** Whether something was asked for that the message does not hold. */

@@ -1,6 +1,6 @@
 import type { Link, Operation } from '../dependency/protocol.js';
 import { Transaction } from '../sql/transaction.js';
-import { Forecast } from './forecast.js';
+import { Forecast, isUnpredictable } from './forecast.js';
 import { isRun, type Request } from './request.js';
 import type { Run } from './run.js';
 
@@ -26,6 +26,8 @@ export class Pipeline {
   /** After an error in the extended protocol, the server skips all up to a Sync. After a fatal one, it is gone. */
   #skipsTo: 'sync' | 'end' | 'close' | undefined;
   #forecast: Forecast | undefined;
+  /** A COMMIT that fails may or may not end the block, and only the next ReadyForQuery says which. */
+  #hasCommitFailed = false;
 
   constructor(link: Link) {
     this.#link = link;
@@ -95,6 +97,8 @@ export class Pipeline {
 
   /** The next request has failed. It fails the transaction, and the requests that the server will skip fail with it. */
   fail(skipsTo: 'sync' | 'end' | 'close' | undefined): void {
+    const control = isRun(this.next) ? this.next.run.statement.control?.type : undefined;
+    this.#hasCommitFailed ||= control === 'commit' || control === 'prepareTransaction';
     this.transaction.isFailed = true;
     this.#skipsTo = skipsTo;
     this.#forecast = undefined;
@@ -107,6 +111,7 @@ export class Pipeline {
     const [isInBlock, isFailed] = [status !== 'I', status === 'E'];
     if (transaction.isFailed || isFailed || transaction.isInBlock !== isInBlock) this.#forecast = undefined;
     this.#skipsTo = undefined;
+    this.#hasCommitFailed = false;
     // No answer has said how the block ended.
     if (!isInBlock && transaction.isInBlock && !transaction.isFailed) transaction.loseTrack();
     const committed = isInBlock ? [] : transaction.end('commit');
@@ -138,7 +143,13 @@ export class Pipeline {
 
   /** The writes that may become durable although the client sends nothing more. */
   #atStake(): Operation[] {
-    return Forecast.atStake(this.transaction, this.#skipsTo === 'sync', this.pending);
+    const { transaction, pending } = this;
+    if (!isUnpredictable(pending) && !(this.#hasCommitFailed && pending.length > 1))
+      return Forecast.atStake(transaction, this.#skipsTo === 'sync', pending);
+    return [
+      ...transaction.writes,
+      ...pending.flatMap((request) => (isRun(request) ? request.run.writes : [])),
+    ];
   }
 
   #skip(): void {

@@ -3,12 +3,13 @@ import type { Socket } from 'node:net';
 import { connectToService, encrypt, readExactly } from '../dependency/opening.js';
 import type { Opening, OpeningContext, Protocol } from '../dependency/protocol.js';
 import { converse } from './conversation.js';
-import { Body } from './messages.js';
+import { Body, message } from './messages.js';
 import { sqlReaders } from './settings.js';
 
 /** A packet starts with its length and one of these, or else the version of the protocol. */
 const codes = { cancel: 80_877_102, tls: 80_877_103, gss: 80_877_104 };
 const tlsRequest = Buffer.from([0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f]);
+const terminate = message('X');
 const tlsHandshake = 0x16;
 /** PostgreSQL's own limit, with the length itself. */
 export const maxStartupBytes = 10_004;
@@ -77,6 +78,8 @@ export const postgres: Protocol = () => {
         if (clientsInsist()) context.unreadable(insistsOnTls);
         return undefined;
       }
+      // node-postgres says goodbye before its startup packet if it is closed while it connects.
+      if (head.subarray(0, terminate.length).equals(terminate)) return undefined;
       if (head[0] === tlsHandshake && head[1] === 3) {
         context.unreadable(insistsOnTls);
         const server = await connectToService(context);

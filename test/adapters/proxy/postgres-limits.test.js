@@ -38,7 +38,9 @@ describe("The readers of PostgreSQL's protocol", () => {
   it('forward damaged traffic unchanged or refuse it, and never settle an operation twice', () => {
     const counts = { true: 0, false: 0 };
     fc.assert(
-      fc.property(damagedConversation, (input) => void counts[isConversationRefused(input)]++),
+      fc.property(damagedConversation, (input) => {
+        counts[isConversationRefused(input)]++;
+      }),
       { seed: 15, numRuns: 600 },
     );
     expect(Math.min(counts.true, counts.false)).to.be.above(30);

@@ -80,6 +80,8 @@ describe('The start of a connection to PostgreSQL', () => {
     await open();
     (await socket()).end();
     await ended();
+    (await socket()).end(bytes('X', int32(4), startup())).resume();
+    await ended();
     const dead = await socket();
     dead.write(tlsRequest);
     dead.destroy();

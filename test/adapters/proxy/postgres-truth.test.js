@@ -149,7 +149,7 @@ describe('What the PostgreSQL proxy takes as stored', () => {
         ({ ending, isPartlyUnread }) => ending === 'unknown' || (ending === 'committed' && isPartlyUnread),
       );
       expect([...problems, ...unreadable, ...doubtful]).to.deep.equal([]);
-      expect(committed.map(({ rows }) => rows[0].id).sort()).to.deep.equal(stored.sort());
+      expect(committed.map(({ rows }) => rows[0].id)).to.have.members(stored);
       for (const { ending } of writes) counts[ending]++;
       // If an error makes the server skip ahead in a pipeline, a commit may come where none was foreseen.
       if (

@@ -353,6 +353,17 @@ connection.rollback()`;
         });
     }
 
+    it('learns the outcome of a pipelined COMMIT whose Sync is cut off', async () => {
+      proxy.hit = (_when, _step, operations) =>
+        idsOf(operations) === 'b' ? { afterwards: 'reset' } : undefined;
+      await ask(
+        ['begin', insert('a'), 'commit', insert('b')].map((sql) => extended(sql)),
+        sync,
+      );
+      await ended();
+      expect([endings(), await stored()]).to.deep.equal([['a committed'], ['a']]);
+    });
+
     it('asks about each step once, and again only after a hold', async () => {
       const asked = [];
       proxy.hit = (when, step, operations) => {
