@@ -25,7 +25,8 @@ export class Syntax {
   }
 
   key(at: number): string {
-    return this.tokens[at]?.key ?? '';
+    // A negative index would be looked up as a property, which is slow.
+    return at < 0 ? '' : (this.tokens[at]?.key ?? '');
   }
 
   /** The name at an index, quoted or not. */

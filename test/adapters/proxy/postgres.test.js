@@ -275,6 +275,16 @@ connection.rollback()`;
   });
 
   describe('following transactions', () => {
+    it('takes the latest of several savepoints with one name', async () => {
+      const nested = `savepoint s; ${insert('a')}; savepoint s; ${insert('b')}; rollback to s`;
+      await ask(query(`begin; ${nested}; commit`));
+      await ask(query(`begin; savepoint s; ${insert('c')}; savepoint s; release s; rollback to s; commit`));
+      expect([endings(), await stored()]).to.deep.equal([
+        ['b rolledBack', 'a committed', 'c rolledBack'],
+        ['a'],
+      ]);
+    });
+
     it('rolls back what fails at the commit', async () => {
       const twice = "insert into deferred (id) values ('a'), ('a')";
       expect(await ask(extended(twice), sync)).to.equal('1 2 C:INSERT 0 2 E:23505 Z:I');
