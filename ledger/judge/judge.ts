@@ -9,6 +9,7 @@ import { parkingOf } from '../stops/parking.js';
 import { standingOf } from './standing.js';
 import { byText } from '../../base/sets.js';
 import { type Source, sourceOf } from './source.js';
+import { withWrites } from './source-writes.js';
 import { type Delivery, endOf, has, type TrailStep, wasDropped } from '../fold/steps.js';
 import { type LifecycleRules, type SystemState, JudgingContext } from '../context/judging-context.js';
 import { whoAccepted, withCorruption } from '../stops/tampering.js';
@@ -86,7 +87,7 @@ export class Judge {
       doubled: this.#doubledByStoreAlone(key),
     });
     if (trail.steps.length === 0 && !context.mayPassUnseen)
-      return unjudged(this.#orUnsure(key, trail, this.#unsent(key, trail, source)));
+      return unjudged(withWrites(key, trail, this.#unsent(key, trail, source), context));
     if (!isWatched) return unjudged(unknownAt(source.component, doubts.unwatched));
     if (source.state === 'refused') return unjudged({ class: 'refused' });
     if (source.state === 'repeated') return unjudged(unknownAt(source.component, doubts.repeated));
@@ -101,7 +102,7 @@ export class Judge {
       judgeEnd({ key, entry, places, trail, context, norms }),
     );
     return {
-      outcome: this.#orUnsure(key, trail, this.#outcome(trail, source, entries)),
+      outcome: withWrites(key, trail, this.#outcome(trail, source, entries), context),
       trail,
       source,
       handled: entries.map((entry) => entry.handled),
@@ -185,15 +186,6 @@ export class Judge {
       return unknownAt(component, doubts.contradicted);
     if (componentsWithGaps.length > 0) return unknownAt(component, doubts.blind);
     return this.#lost(trail, source, { from: component, to: component, cause: causes.accepted });
-  }
-
-  /** An event is owed only if its source stored it or said so. Where the writes leave that open, so is its loss. */
-  #orUnsure(key: string, trail: Trail, outcome: Outcome): Outcome {
-    if (outcome.class !== 'neverEntered' || !this.context.system.final?.unsureAccepted.has(key))
-      return outcome;
-    return trail.publishes.some(({ confirmed }) => confirmed)
-      ? outcome
-      : unknownAt(outcome.loss.from, doubts.unsureWrite);
   }
 
   #outcome(trail: Trail, source: Source, entries: readonly EndResult[]): Outcome {

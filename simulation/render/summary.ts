@@ -39,9 +39,9 @@ const lossLines = (title: string, rows: readonly LossRow[]): string[] =>
 function findingLines({ findings, losses }: Report): string[] {
   const lostKeys = new Set(losses.flatMap(({ examples }) => examples));
   const isAboutLosses = ({ examples }: Finding): number => Number(examples.some((key) => lostKeys.has(key)));
-  const firsts = findings.filter(({ symptom }, index) => symptom !== findings[index - 1]?.symptom);
+  const ranked = findings.toSorted((a, b) => isAboutLosses(b) - isAboutLosses(a));
   return firstOf(
-    firsts.toSorted((a, b) => isAboutLosses(b) - isAboutLosses(a)),
+    ranked.filter((finding) => finding === ranked.find(({ symptom }) => symptom === finding.symptom)),
     maxShown.findings,
     (shown) => [
       'Findings',

@@ -1,13 +1,13 @@
 // The order and its message are stored in one transaction. The message leaves the outbox only when the broker has it.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { db, inTransaction, openChannel, publish, serve } from './shop.js';
+import { db, insertOrder, inTransaction, openChannel, publish, serve } from './shop.js';
 
 const channel = await openChannel();
 
 serve(18080, (order) =>
   inTransaction(async (client) => {
-    await client.query('INSERT INTO orders (id, total) VALUES ($1, $2)', [order.orderId, order.total]);
-    await client.query('INSERT INTO outbox (body) VALUES ($1)', [JSON.stringify(order)]);
+    const { rowCount } = await client.query(insertOrder, [order.orderId, order.total]);
+    if (rowCount === 1) await client.query('INSERT INTO outbox (body) VALUES ($1)', [JSON.stringify(order)]);
   }),
 );
 

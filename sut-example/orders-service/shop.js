@@ -9,6 +9,9 @@ export const db = new pg.Pool({ connectionString: process.env.DATABASE_URL });
 db.on('error', (error) => console.error(error.message));
 db.on('connect', (client) => client.on('error', (error) => console.error(error.message)));
 
+/** A caller that got no answer sends its order again, so the order may be there already. */
+export const insertOrder = 'INSERT INTO orders (id, total) VALUES ($1, $2) ON CONFLICT DO NOTHING';
+
 export async function inTransaction(work) {
   const client = await db.connect();
   try {

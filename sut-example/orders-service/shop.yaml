@@ -14,6 +14,7 @@ workload:
   template: { orderId: 'order-${n}', total: 10 }
   count: 40
   rate: 20/s
+  retry: { times: 10, after: 300ms }
   to: { http: 'http://127.0.0.1:18080/orders' }
 lifecycle:
   key: body.orderId

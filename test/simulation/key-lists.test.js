@@ -38,7 +38,10 @@ describe('the lines of `accepted`, of which e-1 to e-3 were sent', () => {
 describe('what is recorded of the values in an application', () => {
   it('is a number for each name of a part', () => {
     const lines = ['id\tsku', 'e-1\tgloves', 'e-1\that', ' e-2 \tgloves'];
-    expect(storeLinesOf({ lines }, isKey)).to.deep.equal({ keys: ['e-1', 'e-1', 'e-2'], parts: [1, 2, 1] });
+    expect(storeLinesOf({ lines, unsure: [] }, isKey)).to.deep.equal({
+      keys: ['e-1', 'e-1', 'e-2'],
+      parts: [1, 2, 1],
+    });
   });
 
   it('is a hash for the group of `order`', () => {
