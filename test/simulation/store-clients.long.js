@@ -48,14 +48,15 @@ describe('on PostgreSQL', () => {
   const clients = [
     ['node-postgres', inNode, () => store.url],
     ['psycopg2', inPython, () => store.url],
-    ['JDBC', inJava, jdbcUrl],
+    // On a busy machine, a JVM takes more than a second over its first statement.
+    ['JDBC', inJava, jdbcUrl, '3s'],
   ];
-  for (const [name, program, url] of clients) {
+  for (const [name, program, url, within = '1s'] of clients) {
     const fromSource = (habit, faults) =>
       runWithStore(url(), {
         components: { source: program(habit, { job: true }), shipping: program('correct') },
         workload: undefined,
-        lifecycle: { accepted: table('orders') },
+        lifecycle: { accepted: table('orders'), within },
         faults,
       });
 
@@ -68,7 +69,7 @@ describe('on PostgreSQL', () => {
       ]) {
         it(`finds ${symptom}`, async () => {
           const result = await runWithStore(url(), {
-            components: { shipping: program(habit) },
+            components: { shipping: program(habit) }, lifecycle: { within },
             faults: [fault],
           });
           expect(expectAsStored(result, await store.shipped())).to.include(harm);
