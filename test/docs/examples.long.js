@@ -22,9 +22,9 @@ const elsewhere = {
   'other-pipelines.md yaml 2': 'test/simulation/frameworks.long.js',
   'tool.md sh 1': 'test/slow/survival.slow.js',
 };
-// first-guide.long.js follows that page from top to bottom.
-const ofFirstGuide = [...blocks.keys()].filter((name) => name.startsWith('your-pipeline.md'));
-const taken = new Set([...Object.keys(elsewhere), ...ofFirstGuide]);
+// These guides each have a test that follows them from top to bottom.
+const ofGuides = [...blocks.keys()].filter((name) => /^(your-pipeline|orders-service)\.md/.test(name));
+const taken = new Set([...Object.keys(elsewhere), ...ofGuides]);
 const block = (name) => (taken.add(name), blocks.get(name));
 
 const orders = parse(block('README.md yaml 1'));
@@ -133,6 +133,20 @@ describe("the manual's examples", () => {
     const open = report.constraints.filter(({ result }) => result === 'inconclusive');
     expect(open.map(({ expression }) => expression)).to.deep.equal(['state.cached <= 1']);
     expect(report.health.map(({ result }) => result)).to.deep.equal(['pass', 'pass']);
+  });
+
+  const legacy = parse(block('dependencies.md yaml 1'));
+  it('a component with no adapter', async () => {
+    const reader = `AMQP_URL=$(echo "$AMQP_URL" | sed "s/$AMQP_HOST:$AMQP_PORT/$2:$4/") exec python3 shipping.py`;
+    const keys = {
+      ...legacy,
+      system: { ...legacy.system, name: 'shop', setup: 'touch shipped.txt; ln -s shipped.txt seen.txt' },
+      workload: { ...few, to: { queue: 'shipments' } },
+      lifecycle: { ...brief, ...legacy.lifecycle },
+    };
+    keys.system.components.legacy.restart = '100ms';
+    const report = await run(keys, 0, { reader });
+    expect([report.faults[0].fired, report.effects.stored]).to.deep.equal([1, 100]);
   });
 
   const capacity = block('capacity.md sh 1');

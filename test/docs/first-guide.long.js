@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { parse, stringify } from 'yaml';
 import { freshBroker } from '../support/broker.js';
-import { blocks, pages } from '../support/manual.js';
+import { blocks, pages, steadyLines } from '../support/manual.js';
 import { projectWith, startShell } from '../support/project.js';
 
 const page = 'docs/guides/your-pipeline.md';
@@ -13,16 +13,7 @@ const [, healthy, failed, traced, fixed, inconclusive, stored] = [
   ...pages.get(page).matchAll(/^```text\n([^]*?)^```/gm),
 ].map(([, text]) => text);
 
-/** The lines of an output, without the times and the counts that depend on timing. */
-const steadyLines = (text) =>
-  text
-    .replaceAll(/[\d.]+ m?s\b/g, 'TIME')
-    .replaceAll(/ \(\d+ (recovered|late)[^)]*\)/g, '')
-    .replaceAll(/\d+ (?=in flight|unknown lifecycles|redelivered)/g, 'N ')
-    .split('\n')
-    .filter(Boolean);
-
-describe('the first guide', () => {
+describe('the guide to installing', () => {
   const scenario = parse(block('yaml 1'));
   const faults = parse(block('yaml 2')).faults;
   const bothFaults = parse(block('yaml 3')).faults;

@@ -69,7 +69,8 @@ describe('on PostgreSQL', () => {
       ]) {
         it(`finds ${symptom}`, async () => {
           const result = await runWithStore(url(), {
-            components: { shipping: program(habit) }, lifecycle: { within },
+            components: { shipping: program(habit) },
+            lifecycle: { within },
             faults: [fault],
           });
           expect(expectAsStored(result, await store.shipped())).to.include(harm);

@@ -23,3 +23,12 @@ export const blocks = new Map(
       });
   }),
 );
+
+/** The lines of an output, without the times and the counts that depend on timing. */
+export const steadyLines = (text) =>
+  text
+    .replaceAll(/[\d.]+ m?s\b/g, 'TIME')
+    .replaceAll(/ \(\d+ (recovered|late)[^)]*\)/g, '')
+    .replaceAll(/\d+ (?=in flight|unknown lifecycles|redelivered)/g, 'N ')
+    .split('\n')
+    .filter(Boolean);

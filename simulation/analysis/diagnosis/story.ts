@@ -27,7 +27,10 @@ export function storyOf(key: string, component: string, context: JudgingContext)
   const calls = callStepsOf(key, context).filter((call) => call.component === component);
   const moments = [
     ...steps.flatMap(momentsOf),
-    ...calls.map(({ endMs, route, fact }): Moment => [endMs, `${route.replace(': ', ' ')} ${fact}`]),
+    ...calls.map(({ endMs, route, fact, isHit }): Moment => [
+      endMs,
+      isHit ? fact : `${route.replace(': ', ' ')} ${fact}`,
+    ]),
   ].sort(([a], [b]) => a - b);
   const words = moments.slice(0, maxMoments).map(([, each]) => each);
   return `For ${key}, in ${component}: ${[...words, ...(moments.length > maxMoments ? ['…'] : [])].join(' → ')}.`;

@@ -13,6 +13,7 @@ export interface CallStep {
   route: string;
   /** Such as `committed`. */
   fact: string;
+  isHit: boolean;
   /** Both are corrected to our own clock. */
   startMs: number;
   endMs: number;
@@ -35,23 +36,26 @@ const actionOf = ({ verb, target }: CallRecord): string =>
 export function callStepsOf(key: string, context: JudgingContext): CallStep[] {
   const calls = context.callsOf(key).map((call) => ({
     ...call,
+    isHit: false,
     route: `${call.dependency}: ${actionOf(call)}`,
     fact: call.kind === 'read' && call.outcome === 'committed' ? 'answered' : outcomeWords[call.outcome],
   }));
   const hits = context.ledger.calls.hitsOn(key).map((hit) => ({
     ...hit,
+    isHit: true,
     route: hit.dependency,
     fact: `${faultKind(hit.fault)} ${hit.point}`,
     startMs: hit.timeMs,
     endMs: hit.timeMs,
   }));
   return [...calls, ...hits]
-    .map(({ incarnation, number, component, route, fact, startMs, endMs }) => ({
+    .map(({ incarnation, number, component, route, fact, isHit, startMs, endMs }) => ({
       incarnation,
       number,
       component,
       route,
       fact,
+      isHit,
       startMs: incarnation.corrected(startMs),
       endMs: incarnation.corrected(endMs),
     }))

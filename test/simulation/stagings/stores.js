@@ -17,7 +17,7 @@ export default [
     effect(run, shipped) {
       harms({ doubled: 1 })(run, shipped);
       expect(evidenceOf(run)).to.include(
-        'got it → store INSERT shipments committed → store loseReply after commit → requeued → got it again → store INSERT shipments committed → acked.',
+        'got it → store INSERT shipments committed → loseReply after commit → requeued → got it again → store INSERT shipments committed → acked.',
       );
     },
   },
