@@ -3,7 +3,7 @@ import { parseArgs } from 'node:util';
 import { stopBroker } from '../support/broker.js';
 
 // `runs`, `search` and `verdicts` take about a quarter of an hour each, and are measured only when they are named.
-const parts = ['probe', 'tool', 'proxy', 'example', 'snapshot', 'situations', 'prediction'];
+const parts = ['probe', 'tool', 'proxy', 'postgres', 'example', 'snapshot', 'situations', 'prediction'];
 const { values, positionals } = parseArgs({ options: { json: { type: 'boolean' } }, allowPositionals: true });
 const spread = {};
 try {

@@ -2,28 +2,29 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { DependencyConnection } from '#dist/adapters/proxy/dependency/connection.js';
+import { KnownKeys } from '#dist/adapters/proxy/clients/known-keys.js';
+import { SearchedOperation } from '#dist/adapters/proxy/dependency/searched-operation.js';
 import { postgres } from '#dist/adapters/proxy/postgres/protocol.js';
 import { dependencyAddress } from '#dist/base/dependency-url.js';
 
 const [opener, address] = [postgres(), dependencyAddress(process.argv[2])];
 const seen = { committedRows: 0, problems: [] };
 
-class CountedOperation {
-  rows = 0;
-  changedRows = undefined;
-  isPartlyUnread = false;
-  constructor({ kind }) {
-    this.kind = kind;
-  }
-  addRow() {
-    this.rows++;
+const known = new KnownKeys();
+known.add(Array.from({ length: 10_000 }, (_, index) => `order-${index}`));
+
+class CountedOperation extends SearchedOperation {
+  added = 0;
+  addRow(fields) {
+    this.added++;
+    super.addRow(fields);
   }
 }
 
 const observer = {
-  operation: (heading) => new CountedOperation(heading),
+  operation: (heading) => new CountedOperation(heading, [], known),
   settle(operations, ending) {
-    if (ending === 'committed') for (const { rows } of operations) seen.committedRows += rows;
+    if (ending === 'committed') for (const { added } of operations) seen.committedRows += added;
   },
   mayIntervene: false,
   hit() {},

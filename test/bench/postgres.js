@@ -1,4 +1,4 @@
-// What the PostgreSQL proxy costs. It reads every write here, and nothing searches the values for the keys of events.
+// What the PostgreSQL proxy costs. It reads every write, and searches its values for 10,000 keys, which pgbench never has.
 import { execFile, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { Readable } from 'node:stream';
