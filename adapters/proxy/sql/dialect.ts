@@ -13,6 +13,10 @@ export interface Dialect {
   hasPostgresStrings: boolean;
   /** PostgreSQL's block comments nest. MySQL has # comments, needs a space after --, and runs what is in a /*! comment. */
   comments: 'postgres' | 'mysql';
+  /** Whether the server runs the comment that starts with a mark such as `/*!80000`. Without this, it runs them all. */
+  runsComment?(mark: string): boolean;
+  /** Whether a name without quotes may start with a digit, as `2fa_codes` does. */
+  hasDigitNames?: boolean;
   placeholder: '$' | '?';
   /** The first words of statements that write no rows, such as `set`. A statement with an unknown word may write. */
   inertVerbs: ReadonlySet<string>;

@@ -24,7 +24,7 @@ function ctesIn(syntax: Syntax, [from, to]: Range): { name: string; body: Range 
 }
 
 /** The part of a query that follows its WITH clause. */
-function mainPart(syntax: Syntax, [from, to]: Range): Range {
+export function mainPart(syntax: Syntax, [from, to]: Range): Range {
   if (syntax.key(from) !== 'with') return [from, to];
   let at = syntax.find([from, to], ...queryVerbs);
   // A CTE may itself be named `update`.

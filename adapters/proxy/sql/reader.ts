@@ -5,13 +5,12 @@ import { shapeOf } from './shape.js';
 import { operandAt, slotsIn, sourceOf } from './slots.js';
 import { type Action, type Control, type Statement, unknownAction, unreadStatement } from './statement.js';
 import { type Range, Syntax } from './syntax.js';
+import { TextCache } from './text-cache.js';
 import { type Token, tokenize } from './tokenizer.js';
 
 type Meaning = Omit<Statement, 'offset' | 'shape'>;
 
 const inert: Meaning = { actions: [] };
-const maxCachedTexts = 500;
-const maxCachedLength = 4096;
 
 /** A semicolon ends no statement in brackets, as in CREATE RULE, or in a function's BEGIN ATOMIC … END. */
 function split(tokens: Token[]): Token[][] {
@@ -32,7 +31,7 @@ function split(tokens: Token[]): Token[][] {
   return statements;
 }
 
-function controlOf(syntax: Syntax): Control | undefined {
+export function controlOf(syntax: Syntax): Control | undefined {
   const [verb, second, { length }] = [syntax.key(0), syntax.key(1), syntax.tokens];
   const name = syntax.name(length - 1);
   const chain = syntax.find([0, length], 'chain');
@@ -52,7 +51,8 @@ const unknown = (syntax: Syntax): Meaning => ({
   actions: [{ ...unknownAction, slots: slotsIn(syntax, [0, syntax.tokens.length]) }],
 });
 
-const startsQuery = (key: string): boolean => key === 'with' || key === '(' || queryVerbs.includes(key);
+export const startsQuery = (key: string): boolean =>
+  key === 'with' || key === '(' || queryVerbs.includes(key);
 
 /** Reads the query that another statement wraps. */
 const wrapped = (syntax: Syntax, range: Range): Meaning =>
@@ -73,7 +73,7 @@ function explain(syntax: Syntax): Meaning {
   return { actions: [{ kind: 'read', verb: 'EXPLAIN', target: '', slots: [] }] };
 }
 
-function emptying(syntax: Syntax, from: number): Meaning {
+export function emptying(syntax: Syntax, from: number): Meaning {
   const verb = syntax.key(0).toUpperCase();
   const tables = syntax.items([syntax.skip(from, 'table', 'if', 'exists'), syntax.tokens.length]);
   const targets = tables.map(([at]) => syntax.qualifiedName(syntax.skip(at, 'only')).name);
@@ -185,22 +185,18 @@ function statementOf(tokens: readonly Token[], dialect: Dialect): Statement {
  */
 export class SqlReader {
   readonly dialect: Dialect;
-  readonly #cache = new Map<string, readonly Statement[]>();
+  readonly #cache = new TextCache((sql) => this.#statementsIn(sql));
 
   constructor(dialect: Dialect) {
     this.dialect = dialect;
   }
 
   read(sql: string): readonly Statement[] {
-    const isShort = sql.length <= maxCachedLength;
-    const cached = isShort ? this.#cache.get(sql) : undefined;
-    if (cached) return cached;
+    return this.#cache.get(sql);
+  }
+
+  #statementsIn(sql: string): readonly Statement[] {
     const tokens = tokenize(sql, this.dialect);
-    const statements = tokens
-      ? split(tokens).map((each) => statementOf(each, this.dialect))
-      : [unreadStatement];
-    if (this.#cache.size >= maxCachedTexts) this.#cache.clear();
-    if (isShort) this.#cache.set(sql, statements);
-    return statements;
+    return tokens ? split(tokens).map((each) => statementOf(each, this.dialect)) : [unreadStatement];
   }
 }

@@ -20,7 +20,8 @@ const dollarTag = /\$(?:[a-z_\x80-\uffff][\w\x80-\uffff]*)?\$/iy;
 const operator = /::|[<>=!~|&^%@]+/y;
 const restOfLine = /[^\r\n]*/y;
 const commentMark = /\/\*|\*\//g;
-const executableComment = /\/\*M?!\d*/y;
+const executableComment = /\/\*M?!(?:\d{5,6})?/y;
+const digitName = /(?!0x[\da-f]+\b|0b[01]+\b|\d+e[+-]?\d)\d+[a-z_$\x80-\uffff]/iy;
 const escapeClause = /\s*uescape\s*'[^']'/iy;
 const beforeSign = new Set(['select', 'then', 'else']);
 
@@ -95,7 +96,13 @@ class Tokenizer {
     this.#add(isName ? 'name' : 'literal', unescapeUnicode(body, this.#take(escapeClause).at(-2) ?? '\\'));
   }
 
+  #startsDigitName(at: number): boolean {
+    digitName.lastIndex = at;
+    return this.#dialect.hasDigitNames === true && digitName.test(this.#sql);
+  }
+
   #number(): void {
+    if (this.#startsDigitName(this.#at)) return this.#word();
     const text = this.#take(number).replaceAll('_', '');
     const [before, sign] = [this.tokens.at(-2), this.tokens.at(-1)];
     const isNegative =
@@ -112,7 +119,7 @@ class Tokenizer {
     if (dialect.stringQuotes.includes(char))
       return this.#add('literal', this.#string(dialect.hasBackslashEscapes));
     if (dialect.nameQuotes.includes(char)) return this.#add('name', this.#quoted(false));
-    if (char === '.' && isBeforeDigit) return this.#number();
+    if (char === '.' && isBeforeDigit && !this.#startsDigitName(this.#at + 1)) return this.#number();
     if (char === dialect.placeholder && (char === '?' || isBeforeDigit)) {
       this.#at++;
       return this.#add('parameter', char === '?' ? String(++this.#placeholders) : this.#take(digits));
@@ -141,14 +148,15 @@ class Tokenizer {
       return true;
     }
     if (char !== '/' || next !== '*') return false;
-    if (isMysql && this.#take(executableComment)) return (this.#isInExecutableComment = true);
-    this.#at += 2;
+    const start = isMysql ? this.#take(executableComment) : '';
+    if (start && (this.#dialect.runsComment?.(start) ?? true)) return (this.#isInExecutableComment = true);
+    if (!start) this.#at += 2;
     for (let depth = 1; depth > 0 && this.#at < sql.length;) {
       commentMark.lastIndex = this.#at;
       const mark = commentMark.exec(sql)?.[0];
       this.#at = mark ? commentMark.lastIndex : sql.length;
       if (mark === '*/') depth--;
-      else if (isMysql) this.#at--;
+      else if (isMysql && mark) this.#at--;
       else depth++;
     }
     return true;
