@@ -86,6 +86,11 @@ export async function wireClient(port, user, options) {
   for (let answer; (answer = await next()).payload[0] !== '\0'; client.send(packet(answer.sequence + 1, '')))
     if (answer.payload[0] === '\xff') throw new Error(answer.payload);
   return Object.assign(client, {
+    /** Resolves with the id of the statement. */
+    async prepare(sql) {
+      const [{ payload }] = await this.exchange(prepare(sql));
+      return Buffer.from(payload, 'latin1').readUInt32LE(1);
+    },
     async exchange(...packets) {
       // Choosing a database that does not exist changes nothing, and its error marks the end.
       client.send(packets.join('') + packet(0, '\x02the_end'));

@@ -48,6 +48,8 @@ export class Login {
   /** Returns whether the login is over, for better or worse. */
   fromServer(bytes: Buffer): boolean {
     const [mark, payload] = [bytes[headerBytes], bytes.subarray(headerBytes)];
+    // A server whose client has hung up may still answer with an error.
+    if (mark === marks.error) this.end();
     this.#stage = payload.equals(fullAuthentication) ? 'passwordWanted' : 'other';
     // 2 starts the next factor of a login that has several.
     if (mark === marks.end || mark === 2) {

@@ -104,7 +104,10 @@ describe('logging in to MySQL through the proxy', () => {
 
   describe('with a server that is played by the test', () => {
     async function serve(onConnection, query = '') {
-      fake = createServer((socket) => void onConnection(socket.on('error', () => {})));
+      fake = createServer(
+        { allowHalfOpen: true },
+        (socket) => void onConnection(socket.on('error', () => {})),
+      );
       await once(fake.listen(0, '127.0.0.1'), 'listening');
       proxy = await proxyTo(`mysql://app:secret@127.0.0.1:${fake.address().port}/shop${query}`, mysql);
     }
@@ -120,6 +123,7 @@ describe('logging in to MySQL through the proxy', () => {
         socket.write(greeting(nonce, true), 'latin1');
         await readExactly(socket, 36, new AbortController().signal);
         const secure = new TLSSocket(socket, { isServer: true, cert, key }).on('error', () => {});
+        secure.on('end', () => secure.end(error(4, 1158), 'latin1'));
         secure.on('data', (bytes) => {
           const [got] = packetsIn(bytes.toString('latin1'));
           if (got.sequence !== 2) received.push(got);

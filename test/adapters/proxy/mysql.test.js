@@ -74,13 +74,13 @@ describe('the proxy before MySQL', () => {
       'with cached metadata and without EOF packets': { extra: flags.deprecateEof, mariadb: all },
     })) {
       it(`answers a pipeline byte for byte as the server does, ${name}`, async () => {
-        const commands = [
+        const commands = (id) => [
+          wire.execute(id, ['a', '1']),
+          wire.longData(id, 0, 'b'),
+          wire.longData(id, 0, 'c'),
+          wire.execute(id, [undefined, '2'], { hasTypes: false }),
+          wire.execute(id, ['c', '2'], { hasTypes: false }),
           wire.prepare('INSERT INTO t (id, body) VALUES (?, ?)'),
-          wire.execute(last, ['a', '1']),
-          wire.longData(last, 0, 'b'),
-          wire.longData(last, 0, 'c'),
-          wire.execute(last, [undefined, '2']),
-          wire.execute(last, ['c', '2'], { hasTypes: false }),
           wire.bulk(last, [
             ['d', '3'],
             ['e', null],
@@ -103,7 +103,9 @@ describe('the proxy before MySQL', () => {
         async function answersAt(port) {
           await direct.query('DELETE FROM t');
           const raw = await wire.wireClient(port, 'bare', options);
-          const answers = await raw.exchange(...commands);
+          const answers = await raw.exchange(
+            ...commands(await raw.prepare('INSERT INTO t (id, body) VALUES (?, ?)')),
+          );
           raw.socket.destroy();
           // Only the ids of prepared statements differ from one connection to the next.
           return answers.map(({ sequence, payload }) => [
@@ -334,19 +336,20 @@ describe('the proxy before MySQL', () => {
 
     it('lets a statement run again after an error took the place of its types and its long data', async () => {
       const raw = await wire.wireClient(proxy.port, 'bare', { mariadb: wire.mariadbFlags.bulk });
-      const [prepare, { last }] = [wire.prepare('INSERT t (id) VALUES (?)'), wire];
+      const [one, many] = [
+        await raw.prepare('INSERT t (id) VALUES (?)'),
+        await raw.prepare('INSERT t (id) VALUES (?)'),
+      ];
       failOnce('a', 'deadlock');
       const single = await raw.exchange(
-        prepare,
-        wire.longData(last, 0, 'a'),
-        wire.execute(last, [undefined]),
-        wire.execute(last, ['b'], { hasTypes: false }),
+        wire.longData(one, 0, 'a'),
+        wire.execute(one, [undefined]),
+        wire.execute(one, ['b'], { hasTypes: false }),
       );
       failOnce('c', 'lockTimeout');
       const bulk = await raw.exchange(
-        prepare,
-        wire.bulk(last, [['c']]),
-        wire.bulk(last, [['d']], { hasTypes: false }),
+        wire.bulk(many, [['c']]),
+        wire.bulk(many, [['d']], { hasTypes: false }),
       );
       expect([wire.errorCodesIn([...single, ...bulk]), await stored()]).to.deep.equal([
         [1213, 1205],
