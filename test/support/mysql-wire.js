@@ -38,7 +38,7 @@ export function bulk(id, rows, { hasTypes = true } = {}) {
   );
 }
 
-export const response = (user, { extra = 0, mariadb = 0, plugin = 'mysql_native_password' } = {}) =>
+const response = (user, { extra = 0, mariadb = 0, plugin = 'mysql_native_password' } = {}) =>
   packet(
     1,
     `${int(usualFlags | extra, 4)}${int(1 << 30, 4)}\x2d${'\0'.repeat(19)}${int(mariadb, 4)}${user}\0\0shop\0${plugin}\0`,

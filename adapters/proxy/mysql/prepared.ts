@@ -9,7 +9,7 @@ export const maxLongDataBytes = 16 * 1024 * 1024;
 /** What a piece of long data costs beyond its bytes, so that endless empty pieces are bounded too. */
 const pieceBytes = 128;
 /** The rows of a bulk that come after this many values are unread. */
-export const maxBulkValues = 500_000;
+const maxBulkValues = 500_000;
 /** After the command's code and the statement's id. */
 const afterId = headerBytes + 5;
 const hasParameterCount = 0x08;

@@ -20,7 +20,7 @@ import type { Parts } from './parts.js';
 import { type Request, requestFor } from './pipeline.js';
 
 /** The limit of all packets but rows and the definitions of columns, which are streamed. */
-export const maxControlBytes = 1024 * 1024;
+const maxControlBytes = 1024 * 1024;
 const maxColumns = 0xffff;
 const ping = packet(0, Buffer.from([commands.ping]));
 

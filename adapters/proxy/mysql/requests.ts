@@ -13,10 +13,10 @@ import type { SessionTransaction } from './session-transaction.js';
  * A longer command is not collected: its start is read, and the rest passes as it comes. This leaves room below the 16 MiB
  * of one packet for what an injected error adds to a command.
  */
-export const maxReadBytes = 15 * 1024 * 1024;
+const maxReadBytes = 15 * 1024 * 1024;
 const startBytes = 64 * 1024;
 /** The most that a server's max_allowed_packet can be. */
-export const maxCommandBytes = 1024 * 1024 * 1024;
+const maxCommandBytes = 1024 * 1024 * 1024;
 
 /** A command on its way past the faults. It is kept while one holds it, so that nothing is asked twice. */
 interface Passage {
