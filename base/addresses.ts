@@ -22,6 +22,8 @@ export interface DependencyPlan {
   name: string;
   address: DependencyAddress;
   watched: WatchedTarget[];
+  /** All events come from the workload, so a value that is not among its keys is never taken for one. */
+  areKeysKnown: boolean;
 }
 
 /** What a run's proxy is to do. */

@@ -36,6 +36,8 @@ export interface Call {
   /** Empty for a write that carried no key. Such a write is recorded only if the scenario reads its target. */
   keys: readonly string[];
   outcome: CallOutcome;
+  /** How many rows the whole statement changed, if the service said. */
+  changedRows: number | undefined;
   /** When the request passed the proxy, and when its outcome was known. */
   startMs: number;
   endMs: number;
@@ -43,7 +45,7 @@ export interface Call {
   commit: number;
   /** A hash of the statement without its values. */
   shape: number;
-  /** A salted hash of the row's values or, if `isIdempotent`, of its idempotency key. */
+  /** A salted hash of the row's values, without times and random ids, or, if `isIdempotent`, of its idempotency key. */
   digest: number;
   /** The same request with the same digest has no further effect. */
   isIdempotent: boolean;
@@ -66,6 +68,7 @@ export const observationOfCall = (call: Call, subject: number): Observation =>
     keys: call.keys,
     detail: [call.kind, call.verb, call.outcome].join(' '),
     originNumber: call.commit,
+    parents: call.changedRows === undefined ? [] : [call.changedRows],
     matches: call.shape,
     digest: call.digest,
     undecided: Number(call.isIdempotent),
@@ -84,6 +87,7 @@ export function callIn(row: Observation): Call {
     outcome: outcome as CallOutcome,
     startMs: row.timeMs - row.ageUs / 1000,
     endMs: row.timeMs,
+    changedRows: row.parents[0],
     commit: row.originNumber,
     shape: row.matches,
     digest: row.digest,

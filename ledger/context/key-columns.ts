@@ -29,7 +29,7 @@ function rowsOf(calls: readonly CallRecord[]): CallRecord[][] {
  * The proxy reports every value that equals a key. If keys are numbers, so does a quantity: `INSERT INTO shipments
  * (order_id, quantity) VALUES (5, 2)` carries the keys 5 and 2. The column that the scenario states wins, then one that
  * has the name of the key's field, and then the one with the most different keys. Another column counts only in a row that
- * lacks the winner, and only if its keys have letters or it has at least half as many.
+ * lacks the winner, and only if its keys have letters.
  *
  * @param keyExpression `lifecycle.key`, such as `body.orderId`.
  */
@@ -45,22 +45,26 @@ export function sortByKeyColumn(
   const isNamed = (column: string): boolean =>
     stated === undefined
       ? field !== '' && lastName(column) === field
-      : column.toLowerCase().replace(/\[\d+\]$/, '') === stated.toLowerCase();
+      : `${column.toLowerCase().replace(/\[\d+\]$/, '')}.`.startsWith(`${stated.toLowerCase()}.`);
   const size = (column: string): number => keysByColumn.get(column)?.size ?? 0;
-  const columns = [...keysByColumn.keys()].sort(
-    (a, b) => Number(isNamed(b)) - Number(isNamed(a)) || size(b) - size(a),
+  const hasLetters = (column: string): boolean =>
+    [...(keysByColumn.get(column) ?? [])].every((key) => /\p{L}/u.test(key));
+  // A database numbers its rows as a workload numbers its events, so an `id` that no insert states is the database's own.
+  const inserted = new Set(
+    calls.flatMap(({ kind, column }) => (kind === 'insert' || kind === 'upsert' ? column : [])),
   );
-  const [best = ''] = columns;
-  const isCredible = (column: string): boolean =>
-    isNamed(column) ||
-    (stated === undefined &&
-      ([...(keysByColumn.get(column) ?? [])].every((key) => /\p{L}/u.test(key)) ||
-        (size(column) * 2 >= size(best) && (!isNamed(best) || /^\$\d|\[\d+\]$/.test(column)))));
+  const isSerial = (column: string): boolean =>
+    letters(column) === 'id' && !inserted.has(column) && !hasLetters(column);
+  const columns = [...keysByColumn.keys()]
+    .filter((column) => isNamed(column) || (stated === undefined && !isSerial(column)))
+    .sort((a, b) => Number(isNamed(b)) - Number(isNamed(a)) || size(b) - size(a));
+  const isCredible = (column: string, rank: number): boolean =>
+    rank === 0 || isNamed(column) || hasLetters(column);
   const ranks = new Map(columns.filter(isCredible).map((column, rank) => [column, rank]));
 
   const sorted: SortedCalls = { chosen: [], keyless: [], rivals: undefined };
   for (const row of rowsOf(calls)) {
-    const [first, ...others] = row
+    const [first] = row
       .filter(({ column }) => ranks.has(column))
       .sort((a, b) => (ranks.get(a.column) ?? 0) - (ranks.get(b.column) ?? 0));
     if (!first) {
@@ -70,7 +74,10 @@ export function sortByKeyColumn(
     sorted.chosen.push(first);
     const isRival = (other: CallRecord): boolean =>
       !sameKeys(first, other) && size(other.column) * 2 >= size(first.column);
-    const rival = isNamed(first.column) ? undefined : others.find(isRival);
+    const isSettled = stated === undefined && isNamed(first.column);
+    const rival = isSettled
+      ? undefined
+      : row.find((other) => columns.includes(other.column) && isRival(other));
     if (rival) sorted.rivals ??= [first.column, rival.column];
   }
   return sorted;

@@ -1,7 +1,16 @@
+// Works out what the writes of each event have left in one target.
 import { addTo } from '../../base/sets.js';
 import type { CallRecord } from '../fold/calls.js';
 
-/** What the writes of one event to one target have left there. */
+/** One event's writes to one target, in the order of their commits, and what else is known of it. */
+export interface EventWrites {
+  calls: readonly CallRecord[];
+  /** Whether its writer had cause to do the work twice: it got a message again, or an answer was lost or late. */
+  mayBeRedone: boolean;
+  /** How many different messages of it the writer got. It is 0 if the writer has no adapter. */
+  parts: number;
+}
+
 export interface WrittenEffects {
   /** How many effects are surely stored. More than one is a doubled effect. */
   count: number;
@@ -10,62 +19,122 @@ export interface WrittenEffects {
 }
 
 const isInDoubt = ({ outcome }: CallRecord): boolean => outcome === 'unknown' || outcome === 'partly';
+const isSure = ({ outcome }: CallRecord): boolean => outcome === 'committed';
+const commitOf = ({ incarnation, commit }: CallRecord): string => `${incarnation.id} ${commit}`;
+export const statementOf = (call: CallRecord): string => `${commitOf(call)} ${call.startMs}`;
+const distinct = (calls: readonly CallRecord[], by: (call: CallRecord) => unknown): number =>
+  new Set(calls.map(by)).size;
 
-/** Leaves out each call that repeats an earlier one under the same idempotency key. One that surely took effect goes first. */
-function withoutIdempotentRepeats(calls: readonly CallRecord[]): CallRecord[] {
+/** The writes that may have changed something. An upsert, or a request with an idempotency key, counts once however often it ran. */
+function effective(all: readonly CallRecord[]): CallRecord[] {
+  const calls = all.filter((call) => isSure(call) || isInDoubt(call));
+  const isRepeatable = ({ isIdempotent, kind }: CallRecord): boolean => isIdempotent || kind === 'upsert';
   const idOf = ({ shape, digest }: CallRecord): string => `${shape} ${digest}`;
-  const firsts = new Map<string, CallRecord>();
-  for (const call of calls.filter(({ isIdempotent }) => isIdempotent)) {
-    const first = firsts.get(idOf(call));
-    if (!first || (isInDoubt(first) && !isInDoubt(call))) firsts.set(idOf(call), call);
+  const lastDelete = calls.findLastIndex((call) => call.kind === 'delete' && isSure(call));
+  const kept = new Map<string, CallRecord>();
+  for (const call of calls.slice(lastDelete + 1).filter(isRepeatable)) {
+    const first = kept.get(idOf(call));
+    if (!first || (isInDoubt(first) && isSure(call))) kept.set(idOf(call), call);
   }
-  return calls.filter((call) => !call.isIdempotent || firsts.get(idOf(call)) === call);
+  return calls.slice(lastDelete + 1).filter((call) => !isRepeatable(call) || kept.get(idOf(call)) === call);
 }
 
-/** Whether the same update ran for this event in more than one commit. */
-function wasWrittenAgain(calls: readonly CallRecord[]): boolean {
-  const commits = new Map<number, Set<string>>();
-  for (const { kind, shape, incarnation, commit } of calls)
-    if (kind === 'update') addTo(commits, shape, `${incarnation.id} ${commit}`);
-  return [...commits.values()].some(({ size }) => size > 1);
+/** How many writes of each statement an event has. All inserts count as one statement. */
+function countsOf(calls: readonly CallRecord[]): Map<number | 'insert', number> {
+  const counts = new Map<number | 'insert', number>();
+  for (const { kind, shape } of calls) {
+    const name = kind === 'insert' ? kind : shape;
+    counts.set(name, (counts.get(name) ?? 0) + 1);
+  }
+  return counts;
+}
+
+/** A write that failed, and that neither a retry nor an earlier run of it has made up for. The event is then only half done. */
+function hasUnmendedFailure({ calls, parts }: EventWrites): boolean {
+  const succeeded = calls.filter((call) => isSure(call) || call.outcome === 'unchanged');
+  const mends = (failed: CallRecord, other: CallRecord): boolean =>
+    other.digest === failed.digest ||
+    (parts <= 1 && (other.shape === failed.shape || failed.kind === 'insert'));
+  return calls.some((call) => call.outcome === 'failed' && !succeeded.some((other) => mends(call, other)));
 }
 
 /**
- * Counts the effects of one event from its writes to one target, which must be in the order of their commits.
+ * Counts the effects of each event in one target.
  *
- * Each insert is an effect. An upsert, an update or a delete is one only if there is no other. Different rows that one
- * commit inserts are taken for one effect, such as the lines of an order. For example, an insert whose answer was lost and
- * that was run again gives a count of 2. With ON CONFLICT DO NOTHING the second changes nothing, and the count is 1.
- *
- * @param wasDeliveredAgain Whether the writer got the event more than once. One commit may then hold a batch with both copies.
+ * The same row, inserted by two statements, is a doubled effect. Of an update or of a different row, the wire can't tell
+ * whether it is a repeat or a further step. So an event that may have been worked on twice is compared with those that were
+ * not: if it has a write which they lack, it is in doubt. For example, if each event has one `UPDATE … SET n = n + 1`, and one
+ * that was delivered again has two, that one was written again.
  */
-export function effectsOfWrites(all: readonly CallRecord[], wasDeliveredAgain: boolean): WrittenEffects {
-  const calls = withoutIdempotentRepeats(
-    all.filter((call) => call.outcome === 'committed' || isInDoubt(call)),
-  );
-  const sure = calls.filter((call) => !isInDoubt(call));
-  let [inserted, isOtherwiseWritten, wasRemoved, mayBeRepeat] = [0, false, false, false];
-  const rowsByCommit = new Map<string, Set<number>>();
-  for (const { kind, incarnation, commit, digest } of sure) {
-    const id = `${incarnation.id} ${commit}`;
-    if (kind === 'delete') {
-      wasRemoved ||= inserted > 0 || isOtherwiseWritten;
-      [inserted, isOtherwiseWritten] = [0, !wasRemoved];
-      rowsByCommit.clear();
-    } else if (kind === 'insert') {
-      const isFurtherLine = rowsByCommit.get(id)?.has(digest) === false;
-      if (isFurtherLine) mayBeRepeat ||= wasDeliveredAgain;
-      else inserted++;
-      addTo(rowsByCommit, id, digest);
-    } else isOtherwiseWritten = true;
+export class WriteCounter {
+  /** For each statement, the fewest writes among the events that were worked on once. */
+  readonly #usual: Map<number | 'insert', number> | undefined;
+  /** Whether all those events have the same number of inserts for each part. */
+  readonly #hasSteadyInserts: boolean;
+  /** Whether some split event has a different row for each of its parts. */
+  readonly #hasRowForEachPart: boolean;
+
+  constructor(events: readonly EventWrites[]) {
+    const written = events
+      .map((event) => ({ ...event, calls: effective(event.calls) }))
+      .filter(({ calls }) => calls.length > 0);
+    const plain = written.filter(({ mayBeRedone, parts }) => !mayBeRedone || parts === 0);
+    const perPart = plain.map(
+      ({ calls, parts }) =>
+        new Map([...countsOf(calls)].map(([name, count]) => [name, count / Math.max(1, parts)])),
+    );
+    const fewest = (name: number | 'insert'): number =>
+      perPart.reduce((least, counts) => Math.min(least, counts.get(name) ?? 0), Infinity);
+    this.#usual = perPart[0] && new Map([...perPart[0].keys()].map((name) => [name, fewest(name)]));
+    this.#hasSteadyInserts = new Set(perPart.map((counts) => counts.get('insert'))).size <= 1;
+    this.#hasRowForEachPart = written.some(({ calls, parts }) => parts > 1 && calls.length >= parts);
   }
-  const count = Math.max(inserted, Number(isOtherwiseWritten));
-  const doubtful = calls.filter(isInDoubt);
-  if (count === 0) return { count, isUnsure: wasRemoved || doubtful.length > 0 };
-  // A delete that may have gone through leaves even the first effect in doubt.
-  const lastSureMs = sure.at(-1)?.endMs ?? 0;
-  if (inserted > 0 && doubtful.some(({ kind, endMs }) => kind === 'delete' && endMs >= lastSureMs))
-    return { count: 0, isUnsure: true };
-  const mayHaveAnother = doubtful.some(({ kind }) => kind === 'insert') || wasWrittenAgain(calls);
-  return { count, isUnsure: mayBeRepeat || mayHaveAnother };
+
+  effectsOf(event: EventWrites): WrittenEffects {
+    const calls = effective(event.calls);
+    const sure = calls.filter(isSure);
+    const doubtful = calls.filter(isInDoubt);
+    if (sure.length === 0) {
+      const done = event.calls.filter(isSure);
+      // A delete is the effect, unless it only took back what the event had written before.
+      const isRemoval = done.length > 0 && done.every(({ kind }) => kind === 'delete');
+      return isRemoval
+        ? { count: 1, isUnsure: false }
+        : { count: 0, isUnsure: done.length + doubtful.length > 0 };
+    }
+    const lacksAPart = this.#hasRowForEachPart && sure.length < event.parts;
+    const mayBeDeleted = doubtful.some(
+      ({ kind, endMs }) => kind === 'delete' && endMs >= (sure.at(-1)?.endMs ?? 0),
+    );
+    if (lacksAPart || mayBeDeleted || hasUnmendedFailure(event)) return { count: 0, isUnsure: true };
+
+    const count = this.#copiesIn(
+      sure.filter(({ kind }) => kind === 'insert'),
+      event,
+    );
+    const mayBeRedone = event.mayBeRedone || doubtful.length > 0;
+    const inserts = calls.filter(({ kind }) => kind === 'insert');
+    const isSpread = distinct(inserts, commitOf) > Math.max(1, event.parts);
+    return { count, isUnsure: (count === 1 && isSpread) || (mayBeRedone && this.#hasSurplus(calls, event)) };
+  }
+
+  /** How many times the event's rows are there, as far as that is certain. */
+  #copiesIn(inserts: readonly CallRecord[], event: EventWrites): number {
+    const statements = new Map<number, Set<string>>();
+    for (const call of inserts) addTo(statements, call.digest, statementOf(call));
+    const usual = (this.#usual?.get('insert') ?? 1) * Math.max(1, event.parts);
+    // Equal parts of a split event give equal rows, and so do equal lines in one statement.
+    const equalRows =
+      event.parts > 1 && !event.mayBeRedone
+        ? 1
+        : Math.max(1, ...[...statements.values()].map(({ size }) => size));
+    const isSurplusSure = event.mayBeRedone && this.#hasSteadyInserts && usual > 0 && inserts.length > usual;
+    return Math.max(equalRows, isSurplusSure ? Math.ceil(inserts.length / usual) : 1);
+  }
+
+  #hasSurplus(calls: readonly CallRecord[], { parts }: EventWrites): boolean {
+    const usual = this.#usual;
+    if (calls.length === 1 || !usual) return calls.length > Math.max(1, parts);
+    return [...countsOf(calls)].some(([name, count]) => count > (usual.get(name) ?? 0) * Math.max(1, parts));
+  }
 }

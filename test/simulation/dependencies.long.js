@@ -39,7 +39,9 @@ describe('a run with a database', () => {
     const components = { shipping: inNode('correct', { env: { STORE_URL: store.url } }) };
     const bypassing = await runWithStore(store.url, { components });
     expect(bypassing.report.verdict).to.equal('inconclusive');
-    expect(bypassing.report.reasons.join()).to.include('The proxy saw no write to the table "shipments"');
+    expect(bypassing.report.reasons.join()).to.include(
+      'The proxy saw no write of shipping to the table "shipments"',
+    );
     expect(remediesOf(bypassing)).to.deep.equal([
       `effects: psql "$STORE_URL" -Atc 'select YOUR_COLUMN from shipments'`,
     ]);

@@ -15,8 +15,21 @@ const usual = {
   isIdempotent: false,
 };
 
-/** Each write is [kind, the key or its keys by column, other fields]. Each is a commit of its own, with values of its own. */
-function read(writes, { source, rows = [], key = 'body.id', isAccepted = false } = {}) {
+/**
+ * Each write is [kind, the key or its keys by column, other fields], and is a commit of its own. `got` has the key of each
+ * delivery to shipping, with a ' for a second part of that event.
+ */
+function read(writes, { source, rows = [], key = 'body.id', ends = ['shipping'], got = 'a b c' } = {}) {
+  for (const [own, ...part] of got.split(' '))
+    rows.push(
+      observation({
+        kind: 'received',
+        subject: rows.length,
+        component: 'shipping',
+        keys: [own],
+        digest: part.length,
+      }),
+    );
   writes.forEach(([kind, keys, fields], index) => {
     const subject = rows.length;
     for (const [column, own] of Object.entries(
@@ -30,7 +43,7 @@ function read(writes, { source, rows = [], key = 'body.id', isAccepted = false }
         startMs: index,
         endMs: index,
         commit: index,
-        digest: index,
+        digest: 0,
         ...fields,
       };
       rows.push(observationOfCall(call, subject));
@@ -39,69 +52,111 @@ function read(writes, { source, rows = [], key = 'body.id', isAccepted = false }
   const ledger = new Ledger();
   const header = { system: '', systemVersion: '', run: '', instance: 'a', incarnation: 'a', components: [] };
   ledger.add(packBatch({ ...header, first: 0, ending: null, sentAtMs: null }, rows), 0);
-  const reading = {
-    ledger,
-    keyExpression: key,
-    isAccepted,
-    mayWrite: (name) => name === 'shipping',
-    startMs: 0,
-  };
+  const reading = { ledger, keyExpression: key, ends, startMs: 0 };
   return writtenKeys({ dependency: 'db', by: 'table', pattern: 'shipments', ...source }, reading);
 }
 
 const insert = (key, fields) => ['insert', key, fields];
 
 describe('the writes to a table', () => {
-  const same = { isIdempotent: true, digest: 9 };
-  for (const [name, writes, lines, unsure = ''] of [
+  const same = { isIdempotent: true };
+  const [update, upsert] = ['update', 'upsert'].map((kind) => (key, fields) => [
+    kind,
+    key,
+    { shape: 2, ...fields },
+  ]);
+  const inCommit = (digest) => ({ commit: 0, startMs: 0, digest });
+  const skipping = { ...inCommit(0), commit: 1, outcome: 'partly' };
+  const twice = 'a a b';
+  for (const [name, writes, lines, unsure = '', got] of [
     ['a second insert is a second effect', [insert('a'), insert('b'), insert('a')], 'aab'],
     [
-      'an upsert is one effect',
-      [
-        ['upsert', 'a'],
-        ['upsert', 'a'],
-      ],
+      'so is one with other values, after a second delivery',
+      [insert('a'), insert('b'), insert('a', { digest: 1 })],
+      'aab',
       'a',
+      twice,
+    ],
+    ['which with one delivery could be a further step', [insert('a'), insert('a', { digest: 1 })], 'a', 'a'],
+    ['an upsert is one effect', [upsert('a'), upsert('a'), upsert('b')], 'ab', '', twice],
+    [
+      'unless its values have grown',
+      [upsert('a'), upsert('a', { digest: 1 }), upsert('b')],
+      'ab',
+      'a',
+      twice,
     ],
     [
-      'so is a request with one idempotency key',
+      'a request with one idempotency key is one effect',
       [insert('a', { ...same, outcome: 'unknown' }), insert('a', same), insert('a', same)],
       'a',
     ],
     [
       'but not with a new one each time',
-      [insert('a', { isIdempotent: true }), insert('a', { isIdempotent: true })],
-      'aa',
+      [insert('a', same), insert('b', same), insert('a', { ...same, digest: 1 })],
+      'aab',
+      'a',
+      twice,
     ],
     [
       'what was undone, failed or changed nothing is none',
-      ['rolledBack', 'failed', 'unchanged'].map((outcome) => insert('a', { outcome })),
-      '',
+      [insert('b'), ...['rolledBack', 'failed', 'unchanged'].map((outcome) => insert('a', { outcome }))],
+      'b',
     ],
     ['a commit in flight is in doubt', [insert('a', { outcome: 'unknown' })], '', 'a'],
     ['and may have doubled its retry', [insert('a', { outcome: 'unknown' }), insert('a')], 'a', 'a'],
     [
-      'a second update is written again',
-      [
-        ['update', 'a'],
-        ['update', 'a'],
-        ['update', 'b'],
-      ],
+      'a second update after a second delivery is written again',
+      [update('a'), update('a'), update('b')],
       'ab',
       'a',
+      twice,
     ],
-    ['an insert and then an update is one effect', [insert('a'), ['update', 'a', { shape: 2 }]], 'a'],
-    ['the lines of one commit are one effect', [insert('a', { commit: 0 }), insert('a', { commit: 0 })], 'a'],
     [
-      'unless they are equal',
-      [insert('a', { commit: 0, digest: 0 }), insert('a', { commit: 0, digest: 0 })],
-      'aa',
+      'even in one commit',
+      [update('a', inCommit(0)), update('a', inCommit(0)), update('b')],
+      'ab',
+      'a',
+      twice,
     ],
-    ['a row that is replaced is one effect', [insert('a'), ['delete', 'a'], insert('a')], 'a'],
+    ['so is an update that other events lack', [insert('a'), insert('b'), update('a')], 'ab', 'a', twice],
+    ['but not the updates that each event has', [...'aabb'].map((key) => update(key)), 'ab', '', twice],
+    [
+      'the lines of one statement are one effect',
+      [0, 1, 1].map((digest) => insert('a', inCommit(digest))),
+      'a',
+    ],
+    [
+      'unless a batch has both copies of an event',
+      [...'aab'].map((key) => insert(key, inCommit(0))),
+      'aab',
+      'a',
+      twice,
+    ],
+    [
+      'a row that is replaced is one effect',
+      [insert('a'), ['delete', 'a'], insert('a'), insert('b')],
+      'ab',
+      '',
+      twice,
+    ],
     ['a row that is deleted again is in doubt', [insert('a'), ['delete', 'a']], '', 'a'],
     ['so is each row before a delete without a key', [insert('a'), ['delete'], insert('b')], 'b', 'a'],
     [
-      'so is a key that the end gave to a function',
+      'and an event whose last step failed',
+      [insert('a'), update('a', { outcome: 'failed', digest: 1 })],
+      '',
+      'a',
+    ],
+    [
+      'and one with fewer rows than parts',
+      [upsert('a'), upsert('b'), upsert('b', { digest: 1 })],
+      'b',
+      'a',
+      "a a' b b'",
+    ],
+    [
+      'and a key that the end gave to a function',
       [insert('a'), ['function', 'b', { target: 'ship' }]],
       'a',
       'b',
@@ -111,11 +166,24 @@ describe('the writes to a table', () => {
       [insert('a'), ['function', 'b', { target: 'take', component: 'api' }]],
       'a',
     ],
-    ['an update without a key changes nothing where events are inserted', [insert('a'), ['update']], 'a'],
+    [
+      'a batch that skips rows took the new ones',
+      [insert('a'), ...[...'abc'].map((key) => insert(key, { ...skipping, changedRows: 2 }))],
+      'abc',
+      '',
+      twice,
+    ],
+    ['unless it took fewer', [...'ab'].map((key) => insert(key, { ...skipping, changedRows: 1 })), '', 'ab'],
+    ['an update without a key changes nothing where events are inserted', [insert('a'), update()], 'a'],
+    [
+      "a row that the API inserts is not the end's effect",
+      [insert('a', { component: 'api' }), insert('b', { component: 'api' }), update('a')],
+      'a',
+    ],
     ['another table does not count', [insert('a'), insert('b', { target: 'inbox' })], 'a'],
   ]) {
     it(name, () => {
-      const written = read(writes);
+      const written = read(writes, { got });
       expect([written.problem, written.lines.toSorted().join(''), written.unsure.join('')]).to.deep.equal([
         undefined,
         lines,
@@ -145,12 +213,14 @@ describe('the writes to a table', () => {
   });
   for (const [name, writes, problem, options] of [
     ['two columns could be the key', reversed, /Both "order_id" and "other"/],
+    ['only a serial id names the rows', [...'123'].map((id) => update({ id })), /carried no key/],
+    ['the rows were there before', [insert('a', { outcome: 'unchanged' })], /Empty it in system.setup/],
     ['an insert has no key', [insert('a'), insert()], /1 write to "shipments" carried no key/],
     ['only updates without a key were seen', [['update', 'a'], ['update']], /carried no key/],
     [
       'there were none',
       [insert('a', { target: 'shipment' })],
-      /no write to the table "shipments". Events were written with "shipment"/,
+      /no write of shipping to the table "shipments". Events were written with "shipment" by shipping/,
     ],
     [
       'two schemas have the table',

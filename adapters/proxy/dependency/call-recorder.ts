@@ -4,7 +4,7 @@ import { hasTables } from '../../../base/targets.js';
 import { type Call, observationOfCall } from '../../../schemas/call.js';
 import type { Client } from '../clients/client.js';
 import type { Ending } from './protocol.js';
-import { digestOf, type SearchedOperation, type SearchedRow } from './searched-operation.js';
+import { digestOf, digestOfValues, type SearchedOperation, type SearchedRow } from './searched-operation.js';
 
 const maxNameLength = 200;
 
@@ -68,16 +68,19 @@ export class CallRecorder {
     ending: Ending,
   ): void {
     const { kind, verb, shape, idempotencyKey } = operation.heading;
+    // An UPDATE has its values for an idempotency key.
+    const digestOfKey = hasTables(this.#dependency.address.protocol) ? digestOfValues : digestOf;
     const call = {
       ...place,
       component: client.component,
       dependency: this.#dependency.name,
       kind,
       verb,
+      changedRows: operation.changedRows,
       startMs: operation.startMs,
       endMs: nowMs(),
       shape: digestOf(shape),
-      digest: idempotencyKey === undefined ? row.digest : digestOf(idempotencyKey),
+      digest: idempotencyKey === undefined ? row.digest : digestOfKey(idempotencyKey),
       isIdempotent: idempotencyKey !== undefined,
     };
     const add = (to: Client, subject: number, column: string, keys: string[]): void => {

@@ -22,6 +22,12 @@ const salt = randomInt(2 ** 32);
 
 export const digestOf = (text: string): number => crc32(text, salt) | 0;
 
+/** A time of day, seconds or milliseconds since 1970, and a UUID. A program makes these anew each time that it does the same work. */
+const madeAnew =
+  /\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.+Z-]*|\b[12]\d{9}(?:\d{3})?(?:\.\d+)?\b|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b/gi;
+
+export const digestOfValues = (text: string): number => digestOf(text.replace(madeAnew, ''));
+
 /** An operation that searches each row for the keys of events as it comes, and lets go of the values. */
 export class SearchedOperation implements Operation {
   readonly kind: OperationKind;
@@ -52,17 +58,16 @@ export class SearchedOperation implements Operation {
       this.matches.length > 0 ? [...own, ...this.matches.flatMap(({ wildcards }) => wildcards)] : own;
     const keys = new Map<string, Set<string>>();
     const onFound = (place: string, key: string): void => addTo(keys, place, key);
-    for (const [column, value] of fields) {
-      this.#known.search(column, value, onFound);
-      if (keys.has(column) || !this.matches.some((match) => match.isKeyIn(column, value))) continue;
-      // A list of keys that are known is no key itself.
-      if (!/^[{[]/.test(value)) onFound(column, value);
-    }
+    for (const [column, value] of fields) this.#known.search(column, value, onFound);
+    // A row with a known key elsewhere shows that the column of keys is another, unless that key is a number by chance.
+    const hasSureKey = [...keys.values()].some((found) => [...found].some((key) => /\p{L}/u.test(key)));
+    for (const [column, value] of hasSureKey || this.matches.length === 0 ? [] : fields)
+      if (this.matches.some((match) => match.isKeyIn(column, value))) onFound(column, value);
     if (keys.size === 0 && (this.matches.length === 0 || this.#rowsWithoutKeys++ >= maxRowsWithoutKeys)) {
       this.isPartlyUnread ||= this.matches.length > 0;
     } else if (this.rows.length >= maxRows) this.isPartlyUnread = true;
     else {
-      const digest = digestOf(JSON.stringify(own));
+      const digest = digestOfValues(JSON.stringify(own));
       this.rows.push(keys.size > 0 ? { keys, digest } : { keys, digest, fields });
     }
   }
@@ -72,6 +77,11 @@ export class SearchedOperation implements Operation {
     if (ending !== 'committed' || this.kind === 'read' || this.kind === 'function') return ending;
     if (this.changedRows === undefined) return this.isPartlyUnread ? 'partly' : 'committed';
     if (this.changedRows === 0) return 'unchanged';
-    return this.changedRows < Math.max(this.#rowCount, keyCount) ? 'partly' : 'committed';
+    // A statement with a list of keys says how many rows it changed, and not how many for each key.
+    const isWhole =
+      keyCount > 1 && this.#rowCount === 1
+        ? this.changedRows === keyCount
+        : this.changedRows >= this.#rowCount;
+    return isWhole ? 'committed' : 'partly';
   }
 }

@@ -23,15 +23,18 @@ interface WaitingRow {
 
 const maxWaitingRows = 20_000;
 const maxValuesIndexed = 200_000;
-const mayBeKey = (value: string): boolean => value !== '' && value.length <= maxKeyLength;
+const mayBeKey = (value: string): boolean => /^[^{[]/.test(value) && value.length <= maxKeyLength;
+/** A number may stand in a column by chance, so it takes this many in a row to show that the column holds the keys. */
+const leastAgreeingNumbers = 5;
 
 /**
  * Finds which column of one target holds the key. A source that makes its own keys stores an event before any message has
- * carried its key, so the row seems to have none. Such rows wait here. When a message then carries a new key that stands in
- * exactly one column of exactly one row, that column is taken for the key's, in the rows that waited and in all later ones.
+ * carried its key, so the row seems to have none. Such rows wait here. When messages then carry new keys that each stand in
+ * that one column of one row, the column is taken for the key's, in the rows that waited and in all later ones.
  */
 class KeyColumn {
   #name: string | undefined;
+  #likely = { name: '', keys: 0 };
   readonly #rows: WaitingRow[] = [];
   /** For each value in the waiting rows, its column. It is empty if the value stands in several places. */
   readonly #columns = lruMap<string, string>(maxValuesIndexed);
@@ -54,7 +57,10 @@ class KeyColumn {
 
   #learn(key: string): void {
     const name = this.#columns.get(key);
-    if (!name) return;
+    // A value that stands in several places says nothing either way.
+    if (name === '' || this.#name !== undefined) return;
+    this.#likely = { name: name ?? '', keys: name === this.#likely.name ? this.#likely.keys + 1 : 1 };
+    if (name === undefined || (!/\p{L}/u.test(key) && this.#likely.keys < leastAgreeingNumbers)) return;
     this.#name = name.toLowerCase();
     this.#columns.clear();
     for (const { fields, onKey } of this.#rows.splice(0))
@@ -67,11 +73,14 @@ const none: readonly never[] = [];
 /** The targets of one dependency that the scenario reads as `accepted` or `effects`. */
 export class WatchedTargets {
   readonly #hasTables: boolean;
-  readonly #targets: { pattern: string; column: KeyColumn }[];
+  readonly #targets: { pattern: string; column: KeyColumn | undefined }[];
 
-  constructor({ address, watched }: DependencyPlan, known: KnownKeys) {
+  constructor({ address, watched, areKeysKnown }: DependencyPlan, known: KnownKeys) {
     this.#hasTables = hasTables(address.protocol);
-    this.#targets = watched.map(({ pattern, column }) => ({ pattern, column: new KeyColumn(column, known) }));
+    this.#targets = watched.map(({ pattern, column }) => ({
+      pattern,
+      column: areKeysKnown ? undefined : new KeyColumn(column, known),
+    }));
   }
 
   matching(target: string): readonly TargetMatch[] {
@@ -82,8 +91,8 @@ export class WatchedTargets {
       return {
         pattern,
         wildcards: found.map((text, index): Field => [`*${index + 1}`, text]),
-        isKeyIn: (name, value) => column.holds(name, value),
-        awaitKey: (fields, onKey) => column.wait(fields, onKey),
+        isKeyIn: (name, value) => column?.holds(name, value) ?? false,
+        awaitKey: (fields, onKey) => column?.wait(fields, onKey),
       };
     });
   }

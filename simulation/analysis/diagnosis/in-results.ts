@@ -56,7 +56,7 @@ export const doubledEffect: Symptom = {
   inLifecycle({ key, handled, doubled }, { context, injections }) {
     if (doubled !== 'yes') return [];
     const entry = context.system.final?.ends.findIndex(({ store }) => store?.hasRepeat(key)) ?? -1;
-    const at = handled[entry]?.[0]?.component ?? 'the store';
+    const at = handled[entry]?.[0]?.component ?? context.ends[entry]?.[0]?.component ?? 'the store';
     const hasCalls = context.callsOf(key).some(({ component }) => component === at);
     const story = hasCalls ? (): string => storyOf(key, at, injections.judge.context) : undefined;
     return [{ at, lead: `${at} is not idempotent`, fate: 'stored more than once', story }];

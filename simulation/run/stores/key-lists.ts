@@ -47,9 +47,7 @@ async function read(
   const reading: WriteReading = {
     ledger: monitor.ledger,
     keyExpression: scenario.lifecycle.key ?? null,
-    isAccepted: ends.length === 0,
-    mayWrite: (component) =>
-      ends.includes(component) || (ends.length === 0 && !monitor.ledger.flow.receivers.has(component)),
+    ends,
     startMs: system.fleet.begunAtMs,
   };
   try {

@@ -1,11 +1,11 @@
-import { addTo } from '../../../base/sets.js';
-import { mayBeSameTable, tableParts } from '../../../base/targets.js';
+import { tableParts } from '../../../base/targets.js';
 import { counted, quoted } from '../../../base/text.js';
 import { sortByKeyColumn } from '../../../ledger/context/key-columns.js';
-import { effectsOfWrites } from '../../../ledger/context/writes.js';
+import { type EventWrites, WriteCounter, type WrittenEffects } from '../../../ledger/context/writes.js';
 import { type CallRecord, problemInWords } from '../../../ledger/fold/calls.js';
 import type { Ledger } from '../../../ledger/fold/ledger.js';
 import type { WrittenSource } from '../../scenario/store-sources.js';
+import { isWorkOf, isWriteTo, withSkipsResolved, writesByEvent } from './target-writes.js';
 
 /** What the writes to a target say that it holds. */
 export interface WrittenKeys {
@@ -22,24 +22,23 @@ export interface WrittenKeys {
 export interface WriteReading {
   ledger: Ledger;
   keyExpression: string | null;
-  /** `accepted` asks only whether a key was ever stored, and its rows are often updated later without that key. */
-  isAccepted: boolean;
-  /** Whether a function that this component calls could be what writes to the target. */
-  mayWrite: (component: string) => boolean;
+  /** The components whose `effects` the target is. With none it is `accepted`, which asks only whether a key was stored. */
+  ends: readonly string[];
   /** When the traffic began. Earlier writes without a key, such as those of a migration, don't matter. */
   startMs: number;
+}
+
+/** The writes to a target, sorted by whether the key of their event is known. */
+interface TargetWrites {
+  chosen: CallRecord[];
+  /** Only those that may have changed something. */
+  keyless: CallRecord[];
 }
 
 const maxTargetsNamed = 5;
 const mayHaveEffect = ({ outcome }: CallRecord): boolean =>
   ['committed', 'partly', 'unknown'].includes(outcome);
-
-function isWriteTo(call: CallRecord, { dependency, by, pattern }: WrittenSource): boolean {
-  if (call.dependency !== dependency || call.kind === 'read') return false;
-  return by === 'table'
-    ? call.kind !== 'function' && mayBeSameTable(call.target, pattern)
-    : call.target === pattern;
-}
+const adds = ({ kind }: CallRecord): boolean => kind === 'insert' || kind === 'upsert';
 
 function whyUnseen({ dependency }: WrittenSource, { calls, incarnations }: Ledger): string | undefined {
   const unreadable = calls.problems.find(
@@ -50,14 +49,21 @@ function whyUnseen({ dependency }: WrittenSource, { calls, incarnations }: Ledge
   return hasGap || calls.hasTooManyKeyless ? 'Some observations are missing.' : undefined;
 }
 
-function nothingSeen({ dependency, by, pattern }: WrittenSource, keyed: readonly CallRecord[]): string {
-  const others = keyed.filter((call) => call.dependency === dependency && call.kind !== 'read');
-  const names = [...new Set(others.map(({ target, verb }) => target || verb))].slice(0, maxTargetsNamed);
+function nothingSeen(
+  { dependency, by, pattern }: WrittenSource,
+  { ledger: { calls }, ends }: WriteReading,
+): string {
+  const others = calls.keyed.filter((call) => call.dependency === dependency && call.kind !== 'read');
+  const names = [
+    ...new Set(others.map(({ component, target, verb }) => `${quoted(target || verb)} by ${component}`)),
+  ];
+  const outage = calls.problems.find((each) => each.dependency === dependency);
+  const whyNone = outage
+    ? problemInWords(outage)
+    : `Nor did any other write to ${dependency} carry an event's key. Either the components could not reach it, or they do not use the address that they are given.`;
   const hint =
-    names.length > 0
-      ? `Events were written with ${names.map(quoted).join(', ')}`
-      : `Nor did any other write to ${dependency} carry an event's key. The components must connect to the address that they are given`;
-  return `The proxy saw no write to the ${by} ${quoted(pattern)}. ${hint}.`;
+    names.length > 0 ? `Events were written with ${names.slice(0, maxTargetsNamed).join(', ')}.` : whyNone;
+  return `The proxy saw no write${ends.length > 0 ? ` of ${ends.join(' or ')}` : ''} to the ${by} ${quoted(pattern)}. ${hint}`;
 }
 
 /** A row is recorded without a key, and again with it, if the proxy learns the key's column later. */
@@ -67,85 +73,98 @@ function withoutLearnt(keyless: readonly CallRecord[], keyed: readonly CallRecor
   return keyless.filter((call) => !learnt.has(idOf(call)));
 }
 
-/** Reads a target's keys from the calls that the proxy has reported so far. */
-export function writtenKeys(source: WrittenSource, reading: WriteReading): WrittenKeys {
-  const { ledger, keyExpression, isAccepted, mayWrite, startMs } = reading;
-  const unread = (problem: string): WrittenKeys => ({ lines: [], unsure: [], problem });
-  const unseen = whyUnseen(source, ledger);
-  if (unseen !== undefined) return unread(unseen);
-
-  const { keyed } = ledger.calls;
-  const own = keyed.filter((call) => isWriteTo(call, source));
+/** Returns a sentence instead if the writes can't be trusted. */
+function writesTo(source: WrittenSource, reading: WriteReading): TargetWrites | string {
+  const { ledger, keyExpression, ends, startMs } = reading;
+  const [keyed = [], unkeyed = []] = [ledger.calls.keyed, ledger.calls.keyless].map((calls) =>
+    calls.filter((call) => isWriteTo(call, source)),
+  );
+  const counts =
+    ends.length > 0
+      ? isWorkOf(ends, [...keyed, ...unkeyed.filter(({ endMs }) => endMs >= startMs)], ledger)
+      : (): boolean => true;
+  const own = keyed.filter(counts);
   const { chosen, keyless: byChance, rivals } = sortByKeyColumn(own, keyExpression, source.column);
   if (rivals)
-    return unread(
-      `Both ${rivals.map(quoted).join(' and ')} hold keys of events. Say with column which one is the event's own.`,
-    );
+    return `Both ${rivals.map(quoted).join(' and ')} hold keys of events. Say with column which one is the event's own.`;
   const schemas = new Set(own.map(({ target }) => tableParts(target).schema ?? 'public'));
   if (source.by === 'table' && tableParts(source.pattern).schema === undefined && schemas.size > 1)
-    return unread(
-      "Tables of that name in several schemas were written. Put the schema before the table's name.",
-    );
+    return "Tables of that name in several schemas were written. Put the schema before the table's name.";
 
-  const keyless = [
-    ...withoutLearnt(
-      ledger.calls.keyless.filter((call) => isWriteTo(call, source)),
-      own,
-    ),
-    ...byChance,
-  ].filter((call) => call.endMs >= startMs && mayHaveEffect(call));
-  // Where events are inserted, an update without a key only changes a row that is there already.
-  const areInserted = chosen.some(({ kind }) => kind === 'insert' || kind === 'upsert');
-  const blind = keyless.filter(({ kind }) => kind !== 'delete' && !(kind === 'update' && areInserted));
-  if (blind.length > 0)
-    return unread(
-      `${counted(blind.length, 'write')} to ${quoted(source.pattern)} carried no key that the proxy knew. If a column holds the key as it is, name it with column.`,
-    );
-  if (chosen.length === 0) return unread(nothingSeen(source, keyed));
-
-  const byKey = new Map<string, Set<CallRecord>>();
-  for (const call of chosen.sort((a, b) => a.endMs - b.endMs || a.number - b.number))
-    for (const key of call.keys) addTo(byKey, key, call);
-  const hidden = keysGivenToFunctions(source, keyed, mayWrite);
-  const clearedAtMs = Math.max(
-    -Infinity,
-    ...new Set(keyless.filter(({ kind }) => kind === 'delete').map(({ endMs }) => endMs)),
+  // Whoever deletes without a key may remove the ends' rows.
+  const others = unkeyed.filter((call) => call.kind === 'delete' || counts(call));
+  const keyless = [...withoutLearnt(others, keyed), ...byChance].filter(
+    (call) => call.endMs >= startMs && mayHaveEffect(call),
   );
-  const effects = [...byKey].map(([key, [...calls]]) => {
-    const direct = calls.filter(({ kind }) => kind !== 'function');
-    const writers = new Set(direct.map(({ component }) => component));
-    const deliveries = ledger
-      .stepsOf(key)
-      .filter((step) => step.type === 'delivery' && writers.has(step.component));
-    const atMs = direct.find(mayHaveEffect)?.endMs ?? Infinity;
-    const written = effectsOfWrites(direct, deliveries.length > 1);
-    // A delete without a key may have removed any row that was there.
-    return { key, atMs, ...(atMs < clearedAtMs ? { count: 0, isUnsure: true } : written) };
-  });
-  const stored = effects.filter(({ count }) => count > 0).sort((a, b) => a.atMs - b.atMs);
-  const storedKeys = new Set(stored.map(({ key }) => key));
-  const unsure = effects
-    .filter(({ count, isUnsure }) => isUnsure && !(isAccepted && count > 0))
-    .map(({ key }) => key);
+  // Where events are inserted, an update without a key only changes a row that is there already.
+  const areAdded = chosen.some(adds);
+  const blind = keyless.filter(({ kind }) => kind !== 'delete' && !(kind === 'update' && areAdded));
+  if (blind.length > 0)
+    return `${counted(blind.length, 'write')} to ${quoted(source.pattern)} carried no key that the proxy could be sure of. If a column holds the key as it is, name it with column.`;
+  if (chosen.length === 0) return nothingSeen(source, reading);
+  if (!chosen.some(mayHaveEffect) && chosen.some((call) => adds(call) && call.outcome === 'unchanged'))
+    return `No write to ${quoted(source.pattern)} changed anything, as if the rows were there already. Empty it in system.setup.`;
   return {
-    column: chosen[0]?.column,
-    lines: stored.flatMap(({ key, count }) => Array<string>(isAccepted ? 1 : count).fill(key)),
-    unsure: [...new Set([...unsure, ...hidden.filter((key) => !storedKeys.has(key))])],
+    chosen: withSkipsResolved(chosen.sort((a, b) => a.endMs - b.endMs || a.number - b.number)),
+    keyless,
   };
 }
 
 /** A stored procedure or a script that was given a key may have written it anywhere. */
-const keysGivenToFunctions = (
+function keysGivenToFunctions(
   { dependency, pattern }: WrittenSource,
-  keyed: readonly CallRecord[],
-  mayWrite: WriteReading['mayWrite'],
-): string[] =>
-  keyed
-    .filter(
-      (call) =>
-        call.dependency === dependency &&
-        call.kind === 'function' &&
-        mayHaveEffect(call) &&
-        (mayWrite(call.component) || call.target === pattern),
-    )
+  { ledger, ends }: WriteReading,
+): string[] {
+  const mayWrite = (component: string): boolean =>
+    ends.length > 0 ? ends.includes(component) : !ledger.flow.receivers.has(component);
+  return ledger.calls.keyed
+    .filter((call) => call.dependency === dependency && call.kind === 'function' && mayHaveEffect(call))
+    .filter(({ component, target }) => mayWrite(component) || target === pattern)
     .flatMap(({ keys }) => keys);
+}
+
+/** An accepted row is often updated later, and may be deleted once it has been sent. */
+function acceptance({ calls }: EventWrites): WrittenEffects {
+  const last = calls.findLast(({ outcome }) => outcome === 'committed');
+  return last && last.kind !== 'delete'
+    ? { count: 1, isUnsure: false }
+    : { count: 0, isUnsure: calls.some(mayHaveEffect) };
+}
+
+/** Reads a target's keys from the calls that the proxy has reported so far. */
+export function writtenKeys(source: WrittenSource, reading: WriteReading): WrittenKeys {
+  const { ledger, ends } = reading;
+  const writes = whyUnseen(source, ledger) ?? writesTo(source, reading);
+  if (typeof writes === 'string') return { lines: [], unsure: [], problem: writes };
+
+  const { chosen, keyless } = writes;
+  const events = writesByEvent(
+    chosen.filter(({ kind }) => kind !== 'function'),
+    ends,
+    ledger,
+  );
+  const counter = new WriteCounter([...events.values()]);
+  const clearedAtMs = keyless.reduce(
+    (last, { kind, endMs }) => (kind === 'delete' ? Math.max(last, endMs) : last),
+    -Infinity,
+  );
+  // Updates that go by a row's own id name no event. If there are not equally many for each, a repeat may have made one.
+  const hasOddUpdate =
+    keyless.filter(({ kind }) => kind === 'update').length % Math.max(1, events.size) !== 0;
+  const effects = [...events].map(([key, event]) => {
+    const atMs = event.calls.find(mayHaveEffect)?.endMs ?? Infinity;
+    // A delete without a key may have removed any row that was there.
+    if (atMs < clearedAtMs) return { key, atMs, count: 0, isUnsure: true };
+    if (ends.length === 0) return { key, atMs, ...acceptance(event) };
+    const { count, isUnsure } = counter.effectsOf(event);
+    return { key, atMs, count, isUnsure: isUnsure || (count > 0 && hasOddUpdate && event.mayBeRedone) };
+  });
+  const stored = effects.filter(({ count }) => count > 0).sort((a, b) => a.atMs - b.atMs);
+  const storedKeys = new Set(stored.map(({ key }) => key));
+  const hidden = keysGivenToFunctions(source, reading).filter((key) => !storedKeys.has(key));
+  return {
+    column: chosen[0]?.column,
+    lines: stored.flatMap(({ key, count }) => Array<string>(count).fill(key)),
+    unsure: [...new Set([...effects.filter(({ isUnsure }) => isUnsure).map(({ key }) => key), ...hidden])],
+  };
+}

@@ -11,7 +11,10 @@ import type { Supervised } from '../processes/supervisor.js';
 import { dependencyVariables, urlOf } from '../processes/variables.js';
 import { type ServiceContext, startService } from './service.js';
 
-function dependencyPlans({ system, lifecycle, folder }: Scenario, brokerUrl: string): DependencyPlan[] {
+function dependencyPlans(
+  { system, workload, lifecycle, folder }: Scenario,
+  brokerUrl: string,
+): DependencyPlan[] {
   const sources = writtenSourcesOf(lifecycle).map(({ source }) => source);
   const inFolder = (path: string | undefined): string | undefined => path && resolve(folder, path);
   return Object.entries(system.dependencies).map(([name, spec]) => {
@@ -27,6 +30,7 @@ function dependencyPlans({ system, lifecycle, folder }: Scenario, brokerUrl: str
         certFile: inFolder(certFile),
         keyFile: inFolder(keyFile),
       },
+      areKeysKnown: workload !== undefined && !Object.values(system.components).some(({ job }) => job),
       watched: [...new Map(watched.map((target) => [JSON.stringify(target), target])).values()],
     };
   });
