@@ -3,7 +3,9 @@ import { execFileSync } from 'node:child_process';
 import { delimiter } from 'node:path';
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
+import { createConnection } from 'mysql2/promise';
 import { fixture, folderWith } from '../support/files.js';
+import { startMariadb } from '../support/mariadb.js';
 import { pathWithPython } from '../support/python.js';
 import { startRedis } from '../support/redis.js';
 import {
@@ -90,6 +92,29 @@ describe('on PostgreSQL', () => {
         expect(expectAsStored(result, await store.shipped())).to.deep.equal({ lost: 0, doubled: 0 });
         expect(result.report.faults.map(({ fired }) => fired)).to.deep.equal([1, 1, 2, 3]);
       });
+    });
+  }
+});
+
+describe('on MariaDB', () => {
+  let server, database;
+  before(async () => {
+    database = await createConnection((server = await startMariadb()).url);
+    await database.query('CREATE TABLE shipments (order_id varchar(40), once varchar(40) UNIQUE)');
+  });
+  beforeEach(() => database.query('DELETE FROM shipments'));
+  after(() => (database.destroy(), server.stop()));
+
+  for (const [name, habit, faults, harm] of [
+    ['finds a doubled insert when a reply is lost', 'repeats', [loseReply], { lost: 0, doubled: 2 }],
+    ['finds a swallowed deadlock', 'swallows', [failCall], { lost: 3, doubled: 0 }],
+    ['passes the cure under both faults', 'correct', [loseReply, failCall], { lost: 0, doubled: 0 }],
+  ]) {
+    it(name, async () => {
+      const result = await runWithStore(server.url, { components: { shipping: inNode(habit) }, faults });
+      const [rows] = await database.query('SELECT order_id FROM shipments');
+      const shipped = rows.map((row) => row.order_id);
+      expect(expectAsStored(result, shipped)).to.deep.equal(harm);
     });
   }
 });

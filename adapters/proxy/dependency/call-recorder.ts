@@ -30,7 +30,7 @@ export class CallRecorder {
         client.noteOnce({
           kind: 'unreadable',
           peer: this.#dependency.name,
-          detail: 'a request was too large to read',
+          detail: 'the text of a request could not be read',
         });
       if (!this.#isWorthRecording(operation, ending)) continue;
       const { rows, matches, isPartlyUnread } = operation;

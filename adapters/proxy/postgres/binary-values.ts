@@ -1,7 +1,7 @@
 // Turns values in PostgreSQL's binary format into text.
 import { isUtf8 } from 'node:buffer';
 import type { Value } from '../sql/execution.js';
-import { textOfBytes } from './text-values.js';
+import { textOfBytes } from '../sql/bytes.js';
 
 type Decoder = (bytes: Buffer) => string | undefined;
 

@@ -1,5 +1,5 @@
 // The ways in which PostgreSQL spells values as text.
-import { isUtf8 } from 'node:buffer';
+import { textOfBytes } from '../sql/bytes.js';
 
 const controls: Partial<Record<string, string>> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };
 /** A character has at most four bytes, and a run of escapes is cut only before a byte that starts one. */
@@ -24,10 +24,6 @@ export const unescape = (body: string): string => body.replace(stringEscapes, es
 /** The value of a field in COPY's text format, which has no \u. */
 export const unescapeCopied = (field: string): string =>
   field.includes('\\') ? field.replace(copyEscapes, escaped) : field;
-
-/** Bytes as the text that they hold, since a bytea is often a message's body. Other bytes are given in hex. */
-export const textOfBytes = (bytes: Buffer): string =>
-  isUtf8(bytes) ? bytes.toString() : `\\x${bytes.toString('hex')}`;
 
 export function plainText(value: string): string {
   if (!value.startsWith('\\x')) return value;

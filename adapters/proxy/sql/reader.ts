@@ -90,6 +90,19 @@ function anonymousBlock({ tokens, dialect }: Syntax): Meaning {
   };
 }
 
+function creation(syntax: Syntax): Meaning {
+  const { length } = syntax.tokens;
+  const kind = syntax.key(
+    syntax.skip(1, 'or', 'replace', 'global', 'local', 'temp', 'temporary', 'unlogged'),
+  );
+  // A function's body may hold the values that a later call writes, as in Sequelize's findOrCreate.
+  if (kind === 'function' || kind === 'procedure') return { actions: anonymousBlock(syntax).actions };
+  // Only CREATE TABLE … AS and CREATE MATERIALIZED VIEW fill what they make.
+  const isFilled =
+    (kind === 'table' || kind === 'materialized') && syntax.find([0, length], 'as', 'select') < length;
+  return isFilled ? unknown(syntax) : inert;
+}
+
 function execute(syntax: Syntax): Meaning {
   const items = syntax.key(2) === '(' ? syntax.items(syntax.inside(2)) : [];
   const sources = items.map(([from, to]) => {
@@ -140,13 +153,8 @@ function meaningOf(syntax: Syntax): Meaning {
       return emptying(syntax, 1);
     case 'drop':
       return syntax.key(1) === 'table' ? emptying(syntax, 1) : inert;
-    case 'create': {
-      // Only CREATE TABLE … AS and CREATE MATERIALIZED VIEW fill what they make.
-      const kind = syntax.key(syntax.skip(1, 'global', 'local', 'temp', 'temporary', 'unlogged'));
-      const isFilled =
-        (kind === 'table' || kind === 'materialized') && syntax.find(all, 'as', 'select') < length;
-      return isFilled ? unknown(syntax) : inert;
-    }
+    case 'create':
+      return creation(syntax);
     case 'call': {
       const target = syntax.qualifiedName(1).name;
       return {

@@ -157,6 +157,14 @@ describe('Reading SQL', () => {
     );
   });
 
+  it("takes the values in a new function's body as given to a function", () =>
+    check([
+      [
+        "CREATE OR REPLACE FUNCTION pg_temp.f() RETURNS void AS $f$ BEGIN INSERT INTO t (id) VALUES ('a'); END $f$ LANGUAGE plpgsql",
+        'function (id=a)',
+      ],
+    ]));
+
   it('splits a text where the server does', () => {
     const body =
       'create function f() returns int begin atomic select case when true then 1 end; select 2; end';
