@@ -7,6 +7,8 @@ export interface EventWrites {
   calls: readonly CallRecord[];
   /** Whether its writer had cause to do the work twice: it got a message again, or an answer was lost or late. */
   mayBeRedone: boolean;
+  /** Whether a fault or a death came so soon after its last write that further writes may have been prevented. */
+  mayBeCutShort: boolean;
   /** How many different messages of it the writer got. It is 0 if the writer has no adapter. */
   parts: number;
 }
@@ -73,6 +75,8 @@ export class WriteCounter {
   readonly #hasSteadyInserts: boolean;
   /** Whether some split event has a different row for each of its parts. */
   readonly #hasRowForEachPart: boolean;
+  /** The statements that most events have, among them all that were not cut short. */
+  readonly #steps: (number | 'insert')[];
 
   constructor(events: readonly EventWrites[]) {
     const written = events
@@ -88,6 +92,11 @@ export class WriteCounter {
     this.#usual = perPart[0] && new Map([...perPart[0].keys()].map((name) => [name, fewest(name)]));
     this.#hasSteadyInserts = new Set(perPart.map((counts) => counts.get('insert'))).size <= 1;
     this.#hasRowForEachPart = written.some(({ calls, parts }) => parts > 1 && calls.length >= parts);
+    const counted = written.map(({ calls, mayBeCutShort }) => ({ counts: countsOf(calls), mayBeCutShort }));
+    this.#steps = [...new Set(counted.flatMap(({ counts }) => [...counts.keys()]))].filter((name) => {
+      const lacking = counted.filter(({ counts }) => !counts.has(name));
+      return lacking.length * 2 < counted.length && lacking.every(({ mayBeCutShort }) => mayBeCutShort);
+    });
   }
 
   effectsOf(event: EventWrites): WrittenEffects {
@@ -106,7 +115,9 @@ export class WriteCounter {
     const mayBeDeleted = doubtful.some(
       ({ kind, endMs }) => kind === 'delete' && endMs >= (sure.at(-1)?.endMs ?? 0),
     );
-    if (lacksAPart || mayBeDeleted || hasUnmendedFailure(event)) return { count: 0, isUnsure: true };
+    const lacksAStep = this.#steps.some((name) => !countsOf(calls).has(name));
+    if (lacksAPart || lacksAStep || mayBeDeleted || hasUnmendedFailure(event))
+      return { count: 0, isUnsure: true };
 
     const count = this.#copiesIn(
       sure.filter(({ kind }) => kind === 'insert'),

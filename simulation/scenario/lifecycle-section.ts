@@ -85,8 +85,9 @@ export function storesOf(lifecycle: LifecycleSpec): { stores: StoreSpec[]; ends:
     const given = entry.flatMap((spec) => spec.effects ?? lifecycle.effects ?? []);
     const sources = [...new Map(given.map((source) => [JSON.stringify(source), source])).values()];
     if (sources.length === 0) return undefined;
-    const id = JSON.stringify(sources);
     const owner = entry.find((spec) => spec.effects !== undefined)?.component;
+    // Writes show who made them, so ends that name the same table each have their own rows in it.
+    const id = JSON.stringify([sources, sources.every((source) => typeof source === 'string') ? '' : owner]);
     const name = owner === undefined ? 'lifecycle.effects' : `effects of ${owner}`;
     const store = stores.get(id) ?? { name, sources, components: [] };
     store.components.push(...entry.map(({ component }) => component));

@@ -192,6 +192,13 @@ describe('the writes to a table', () => {
     });
   }
 
+  it("leave an event in doubt if a kill came between two of its handler's writes", () => {
+    const writes = [insert('a'), update('a'), insert('b'), update('b'), insert('c')];
+    const hit = () => [observation({ kind: 'callHit', component: 'shipping', keys: ['c'] })];
+    expect(read(writes, { rows: hit() })).to.deep.include({ lines: ['a', 'b'], unsure: ['c'] });
+    expect(read(writes)).to.deep.include({ lines: ['a', 'b', 'c'], unsure: [] });
+  });
+
   const numbered = (other) =>
     ['1', '2', '3', '4', '5'].map((key) => insert({ order_id: key, other: other(key) }));
   const reversed = numbered((key) => String(6 - key));

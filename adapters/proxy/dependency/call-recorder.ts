@@ -24,7 +24,7 @@ export class CallRecorder {
   }
 
   record(client: Client, operations: readonly SearchedOperation[], ending: Ending): void {
-    const commit = client.reporter.batcher.next;
+    const [commit, endMs] = [client.reporter.batcher.next, nowMs()];
     for (const operation of operations) {
       if (isBlindWrite(operation) && ending !== 'failed' && ending !== 'rolledBack')
         client.noteOnce({
@@ -38,7 +38,7 @@ export class CallRecorder {
       const isUnread = matches.length > 0 && (isPartlyUnread || rows.length === 0);
       for (const target of this.#targetsOf(operation)) {
         const recordRow = (row: SearchedRow): void =>
-          this.#recordRow(client, operation, row, { target, commit }, ending);
+          this.#recordRow(client, operation, row, { target, commit, endMs }, ending);
         rows.forEach(recordRow);
         if (isUnread) recordRow({ keys: new Map(), digest: 0 });
       }
@@ -64,7 +64,7 @@ export class CallRecorder {
     client: Client,
     operation: SearchedOperation,
     row: SearchedRow,
-    place: Pick<Call, 'target' | 'commit'>,
+    place: Pick<Call, 'target' | 'commit' | 'endMs'>,
     ending: Ending,
   ): void {
     const { kind, verb, shape, idempotencyKey } = operation.heading;
@@ -78,7 +78,6 @@ export class CallRecorder {
       verb,
       changedRows: operation.changedRows,
       startMs: operation.startMs,
-      endMs: nowMs(),
       shape: digestOf(shape),
       digest: idempotencyKey === undefined ? row.digest : digestOfKey(idempotencyKey),
       isIdempotent: idempotencyKey !== undefined,

@@ -77,13 +77,13 @@ export function writesByEvent(
       .stepsOf(key)
       .filter((step) => step.type === 'delivery' && ends.includes(step.component) && !has(step, 'withheld'));
     const parts = new Set(deliveries.map(({ digest }) => digest)).size;
+    const isHit = ledger.calls.hitsOn(key).length > 0;
     // With no adapter at the end, nothing shows how often it got the event.
     const mayBeRedone =
-      deliveries.length !== parts ||
-      parts === 0 ||
-      ledger.calls.hitsOn(key).length > 0 ||
-      own.some(({ outcome }) => outcome === 'unknown');
-    return [key, { calls: own, parts, mayBeRedone }];
+      deliveries.length !== parts || parts === 0 || isHit || own.some(({ outcome }) => outcome === 'unknown');
+    const last = own.findLast(({ outcome }) => outcome === 'committed');
+    const mayBeCutShort = isHit || last?.incarnation.brokeSoonAfter(last) === true;
+    return [key, { calls: own, parts, mayBeRedone, mayBeCutShort }];
   });
   return new Map(events);
 }
