@@ -25,7 +25,9 @@ const interruptAfterTimeLimit = (seconds * 1000) / Object.keys(parsers).length;
 console.log(`Seed ${seed}`);
 for (const [name, [inputs, isInputRefused]] of Object.entries(parsers)) {
   const counts = { read: 0, refused: 0 };
-  const property = fc.property(inputs, (input) => void counts[isInputRefused(input) ? 'refused' : 'read']++);
+  const property = fc.property(inputs, (input) => {
+    counts[isInputRefused(input) ? 'refused' : 'read']++;
+  });
   fc.assert(property, { seed, numRuns: Number.MAX_SAFE_INTEGER, interruptAfterTimeLimit });
   console.log(`${name}: ${counts.read} inputs read and ${counts.refused} refused, with no other error.`);
 }

@@ -24,7 +24,7 @@ import {
 } from './postgres-wire.js';
 
 /** An operation that keeps its rows. */
-export const recordingOperation = (heading) => ({
+const recordingOperation = (heading) => ({
   ...heading,
   rows: [],
   changedRows: undefined,

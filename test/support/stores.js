@@ -36,7 +36,7 @@ export function usePostgres(options) {
 }
 
 /** Twenty orders go to `shipping`, unless `changes` has a producer and no workload. */
-export const shopWith = (url, { lifecycle, ...changes }) => ({
+const shopWith = (url, { lifecycle, ...changes }) => ({
   system: { dependencies: { store: { url, env: 'STORE_URL' } } },
   workload: orders(20, { rate: '50/s' }),
   lifecycle: { key: 'body.id', endsAt: ['shipping'], effects: table('shipments'), ...lifecycle },

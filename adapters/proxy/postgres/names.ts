@@ -1,5 +1,5 @@
 export const maxNames = 10_000;
-export const maxNamedBytes = 64 * 1024 * 1024;
+const maxNamedBytes = 64 * 1024 * 1024;
 
 /** A request that makes or closes a name. It is told whether the server carried it out. */
 export type Change = (hasSucceeded: boolean) => void;

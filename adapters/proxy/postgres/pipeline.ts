@@ -6,7 +6,7 @@ import type { Run } from './run.js';
 
 /** With more than this sent and not answered, the connection is no longer followed. */
 export const maxPendingRequests = 200_000;
-export const maxPendingBytes = 256 * 1024 * 1024;
+const maxPendingBytes = 256 * 1024 * 1024;
 
 /**
  * The requests that have been forwarded and not answered, and the transaction as the answers so far have left it.

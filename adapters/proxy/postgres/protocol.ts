@@ -12,7 +12,7 @@ const tlsRequest = Buffer.from([0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f]);
 const terminate = message('X');
 const tlsHandshake = 0x16;
 /** PostgreSQL's own limit, with the length itself. */
-export const maxStartupBytes = 10_004;
+const maxStartupBytes = 10_004;
 
 const insistsOnTls =
   "its client insists on TLS. Put sslmode in the dependency's URL and take it out of the application's own settings, so that the proxy does the encrypting";
