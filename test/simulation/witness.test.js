@@ -4,16 +4,18 @@ import { hops, orders, run, worker } from '../support/cli.js';
 // The sink writes each key synchronously to a file of its own, which the ledger never sees unless told to.
 describe('the ledger, against a witness file', () => {
   const restart = { restart: '100ms' };
-  const pipeline = (ack, sink = {}) => ({
-    source: worker({ from: 'in', to: ['middle'], ack, workMs: 150 }, restart),
-    middle: worker({ from: 'middle', to: ['out'], ack, workMs: 150 }, { ...restart, instances: 2 }),
-    sink: worker({ from: 'out', witness: true, ack, workMs: 150, ...sink }, restart),
+  const pipeline = (ack, workMs = 150) => ({
+    source: worker({ from: 'in', to: ['middle'], ack, workMs }, restart),
+    middle: worker({ from: 'middle', to: ['out'], ack, workMs }, { ...restart, instances: 2 }),
+    sink: worker({ from: 'out', witness: true, ack, workMs: 150 }, restart),
   });
   // From the end backwards, so that each still has traffic coming when its turn comes.
-  const killAll = ['sink', 'middle', 'source'].map((component, index) => ({
-    kill: { component },
-    at: `${1500 + 400 * index}ms`,
-  }));
+  const killsFrom = (startMs) =>
+    ['sink', 'middle', 'source'].map((component, index) => ({
+      kill: { component },
+      at: `${startMs + 400 * index}ms`,
+    }));
+  const killAll = killsFrom(1500);
   const key = 'body.id';
   const effects = 'cat witness.txt';
 
@@ -34,10 +36,11 @@ describe('the ledger, against a witness file', () => {
   for (const ack of ['early', 'auto']) {
     it(`agrees under kills of all three workers, with ${ack} acks`, async () => {
       const result = await run({
-        components: pipeline(ack),
+        // On a busy machine messages come in bursts. Work that outlasts the gaps leaves no worker idle at its kill.
+        components: pipeline(ack, 900),
         workload: orders(600),
-        lifecycle: { key, endsAt: ['sink'] },
-        faults: killAll,
+        lifecycle: { key, endsAt: ['sink'], within: '2s' },
+        faults: killsFrom(2200),
       });
       expectAgreement(result, 600);
       expect(result.code).to.equal(1);
