@@ -2,7 +2,10 @@ import { basename, dirname, resolve } from 'node:path';
 import { parseDuration } from '../base/units.js';
 import { exitCodes, InputError } from '../base/errors.js';
 import { quoted } from '../base/text.js';
-import type { OptIn } from '../simulation/explore/candidates.js';
+import { explorationJunit } from '../simulation/explore/junit.js';
+import { unfinishedJunit } from '../simulation/render/junit.js';
+import type { ExploredKind } from '../simulation/scenario/explored-kinds.js';
+import { writeJunit } from './junit-file.js';
 import { explore } from '../simulation/explore/explore.js';
 import { explorationText } from '../simulation/explore/text.js';
 import { type OutFolder, withOutFolder } from '../simulation/recording/out/out-folder.js';
@@ -15,7 +18,8 @@ import { withSession } from './with-session.js';
 export interface ExploreFlags extends RunOptions {
   budget: string;
   repeats: number;
-  also?: OptIn[];
+  also?: ExploredKind[];
+  junit?: string;
   allowDestructive?: boolean;
 }
 
@@ -30,6 +34,7 @@ export async function exploreScenario(
     basename(path).startsWith('finding-')
   )
     throw new InputError(`${path} would be replaced. Choose another folder with --out.`);
+  writeJunit(flags.junit, () => unfinishedJunit(path));
   return withOutFolder(flags.out, 'exploration', (out) => exploreInto(out, path, flags, signal));
 }
 
@@ -59,6 +64,7 @@ async function exploreInto(
       progress,
     }),
   );
+  writeJunit(flags.junit, () => explorationJunit(exploration, programName));
   if (flags.json) printJson(exploration);
   else print(`\n${explorationText(exploration, inColour, programName)}`);
   return exitCodes[exploration.verdict];

@@ -10,6 +10,10 @@ export function writeJunit(path: string | undefined, xml: () => string): void {
 /** For a command line that was refused: replaces an earlier run's JUnit file with one that says that no run finished. */
 export function writeJunitOfRefused(args: string[]): void {
   const { junit } = parseArgs({ args, options: { junit: { type: 'string' } }, strict: false }).values;
-  if (typeof junit === 'string' && !junit.startsWith('-') && ['run', 'report'].includes(args[0] ?? ''))
+  if (
+    typeof junit === 'string' &&
+    !junit.startsWith('-') &&
+    ['run', 'report', 'explore'].includes(args[0] ?? '')
+  )
     writeJunit(junit, () => unfinishedJunit('eventsim'));
 }

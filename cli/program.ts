@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import type { CodegenFlags } from './codegen.js';
+import { exploredKinds } from '../simulation/scenario/explored-kinds.js';
 import type { DemoOptions } from './demo.js';
 import type { DetectFlags } from './detect.js';
 import type { ExploreFlags } from './explore.js';
@@ -102,8 +103,11 @@ recordingCommand(
   .option('--budget <duration>', 'how long it may take', '3m')
   .option('--repeats <n>', 'how often each finding is run again', wholeNumber, 3)
   .addOption(
-    new Option('--also <faults...>', 'also try silent drops, or refused publishes').choices(['drop', 'nack']),
+    new Option('--also <faults...>', 'also try silent drops, or kinds that the scenario skips').choices(
+      exploredKinds,
+    ),
   )
+  .option('--junit <file>', 'also write JUnit XML')
   .option('--allow-destructive', "let it purge the components' queues on the given broker after each trial")
   .action(async (path: string, flags: ExploreFlags) => {
     process.exitCode = await (await import('./explore.js')).exploreScenario(path, flags, signal);

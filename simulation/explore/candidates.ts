@@ -1,116 +1,45 @@
-import type { Trait, ComponentProfile } from './system-profile.js';
+import { workloadComponent } from '../../schemas/routing.js';
+import type { ExploredKind } from '../scenario/explored-kinds.js';
+import { type Column, columns, type Entry, type Occasion, onHop, restartColumn } from './catalogue.js';
+import type { ComponentProfile } from './system-profile.js';
 
 /** An entry of a scenario's `faults`, and the lifecycles in which it would have something to hit. */
 export interface CandidateFault {
-  entry: Record<string, unknown>;
+  entry: Entry;
   keys?: ReadonlySet<string> | undefined;
+  /** It is to start while events flow, and its entry does not yet say when that is. */
+  isTimed?: boolean | undefined;
 }
 
-/** The faults of one trial in the matrix: one kind of fault at one component, with any others that set it up. */
+/** One thing to try: a fault at one component with any others that set it up, or a pair of those. */
 export interface Candidate {
+  name: string;
   component: string;
   column: string;
+  occasion: Occasion | undefined;
   faults: CandidateFault[];
   /** Whether the faults must all hit the same event. */
   together: boolean;
+  /** The component that runs a second instance. */
+  replica?: string | undefined;
+  /** It can't share a trial with others. */
+  isAlone?: boolean;
 }
 
-export type OptIn = 'drop' | 'nack';
-
-/** One kind of fault that the explorer tries at each component. */
-interface Column {
-  title: string;
-  /** The step that the fault is aimed at. It is tried only at components that were seen to take that step. */
-  needs: Trait;
-  /** Traits that make the fault likely to do harm. At a component with one of them, it is tried first. */
-  hints?: Trait[];
-  /** What carries the fault out: the proxy, a signal to the process, or either adapter. */
-  means: 'proxy' | 'process' | 'any';
-  optIn?: OptIn;
-  /** Gives the entry for the scenario's `faults`. `from` is the sender, for a fault on a hop. */
-  entry(component: string, delay: string, from?: string): CandidateFault['entry'];
-  /** Whether the fault is tried once for each sender of the component. */
-  isByHop?: boolean;
-}
-
-const killAfter = (after: string) => (component: string) => ({ kill: { component, after } });
-const cutAfter = (after: string) => (component: string) => ({ disconnect: { component, after } });
-const onHop = (to: string, from = '') => ({ ...(from !== '' && { from }), to, count: 1 });
-
-/** The faults are tried in this order, except for those that a trait moves to the front. */
-export const columns: readonly Column[] = [
-  {
-    title: 'kill after ack',
-    needs: 'acks',
-    hints: ['acksEarly', 'joins'],
-    means: 'process',
-    entry: killAfter('ack'),
-  },
-  { title: 'lose ack', needs: 'acks', means: 'proxy', entry: (component) => ({ loseAck: { component } }) },
-  {
-    title: 'kill after deliver',
-    needs: 'receives',
-    hints: ['autoAcks'],
-    means: 'process',
-    entry: killAfter('deliver'),
-  },
-  {
-    title: 'lose confirm',
-    needs: 'confirms',
-    means: 'proxy',
-    entry: (component) => ({ loseConfirm: { component } }),
-  },
-  // This is only for publishers without confirms. With confirms, a cut at this step is the same as "lose confirm".
-  {
-    title: 'cut after publish',
-    needs: 'skipsConfirms',
-    hints: ['skipsConfirms'],
-    means: 'proxy',
-    entry: cutAfter('publish'),
-  },
-  {
-    title: 'duplicate',
-    needs: 'receives',
-    means: 'any',
-    isByHop: true,
-    entry: (to, _, from) => ({ duplicate: onHop(to, from) }),
-  },
-  { title: 'cut after deliver', needs: 'receives', means: 'proxy', entry: cutAfter('deliver') },
-  { title: 'kill after publish', needs: 'publishes', means: 'process', entry: killAfter('publish') },
-  {
-    title: 'delay',
-    needs: 'receives',
-    means: 'any',
-    isByHop: true,
-    entry: (to, by, from) => ({ delay: { ...onHop(to, from), by } }),
-  },
-  {
-    title: 'nack',
-    needs: 'confirms',
-    means: 'proxy',
-    optIn: 'nack',
-    entry: (component) => ({ nackPublish: { component } }),
-  },
-  {
-    title: 'drop',
-    needs: 'receives',
-    means: 'any',
-    optIn: 'drop',
-    isByHop: true,
-    entry: (to, _, from) => ({ drop: onHop(to, from) }),
-  },
-];
-
-export const restartColumn = 'broker restart';
 export const wholeSystem = 'all';
 
 /** What decides, beside the components' traits, which faults can be tried and with which timing. */
 export interface Circumstances {
-  also: readonly OptIn[];
+  /** The kinds that are left out, each with the reason. */
+  skipped: ReadonlyMap<ExploredKind, string>;
   /**
    * The components that are jobs. They are not killed, because a job that is started again would send its events again.
    */
   jobs: ReadonlySet<string>;
+  /** The components that listen on an address of their own, and so can't run twice. */
+  unique: ReadonlySet<string>;
+  /** The components that have `adapter: none`. */
+  unobserved: ReadonlySet<string>;
   /** The ends that have no `effects`, so that the run cannot check what they stored. */
   unchecked: ReadonlySet<string>;
   /** How long a delay lasts. It is short enough that no event misses `lifecycle.within`. */
@@ -124,19 +53,26 @@ export interface Circumstances {
 
 /** Says why this fault cannot be tried at this component. Undefined if it can. */
 export function obstacleTo(
-  { means, optIn, needs }: Column,
-  profile: ComponentProfile,
-  { also, jobs, unchecked }: Circumstances,
+  { kind, means, needs, hasReplica }: Column,
+  { name, isProxied, keys }: ComponentProfile,
+  { skipped, jobs, unique, unobserved, unchecked }: Circumstances,
 ): string | undefined {
-  if (optIn && !also.includes(optIn)) return `needs --also ${optIn}`;
-  if (means === 'proxy' && !profile.isProxied) return 'needs adapter: proxy';
+  if (skipped.has(kind)) return skipped.get(kind);
+  if (unobserved.has(name)) return 'it has adapter: none';
+  if (means === 'proxy' && !isProxied) return 'needs adapter: proxy';
+  if (hasReplica && unique.has(name)) return 'its listen address serves one instance';
   // If an end acks last, the probe kills it just as its work is done. Without a store nothing can show that the work
   // was done, so the trial could never be decided.
-  const isUndecidable =
-    needs === 'acks' && !profile.isProxied && unchecked.has(profile.name) && !profile.keys.has('acksEarly');
-  if (isUndecidable) return 'needs lifecycle.effects';
-  return means === 'process' && jobs.has(profile.name) ? 'a job is not killed' : undefined;
+  if (needs === 'acks' && !isProxied && unchecked.has(name) && !keys.has('acksEarly'))
+    return 'needs lifecycle.effects';
+  return (means === 'process' || hasReplica) && jobs.has(name)
+    ? 'a job is not killed or run twice'
+    : undefined;
 }
+
+export const restartObstacle = ({ skipped, restartAtMs }: Circumstances): string | undefined =>
+  skipped.get('restartBroker') ??
+  (restartAtMs === undefined ? 'it needs a broker that EventSim starts' : undefined);
 
 /** How long past the start of a restart a message is held. The broker is gone well before that. */
 const holdMs = 5000;
@@ -153,44 +89,78 @@ function restartOf(profiles: readonly ComponentProfile[], atMs: number): Candida
       : [],
   );
   return {
+    name: restartColumn,
     component: wholeSystem,
     column: restartColumn,
+    occasion: 'broker',
     together: false,
+    isAlone: true,
     faults: [...holds, { entry: { restartBroker: { how: 'stop' }, at: `${atMs}ms` } }],
   };
 }
 
+/** Each sender, queue or dependency at which the fault is tried, with the keys of the events that pass there. */
+function sitesOf(
+  { each, needs, hasReplica }: Column,
+  profile: ComponentProfile,
+): [string, ReadonlySet<string> | undefined][] {
+  switch (each) {
+    case 'sender':
+      return [...profile.inputs].filter(
+        ([from]) => !hasReplica || (from !== '' && from !== workloadComponent),
+      );
+    case 'queue':
+      // The broker names a temporary queue anew in each trial.
+      return [...profile.queues]
+        .filter((queue) => !queue.startsWith('amq.'))
+        .map((queue) => [queue, undefined]);
+    case 'dependency':
+      return [...profile.dependencies].map((name) => [name, undefined]);
+    case 'readDependency':
+      return [...profile.calls];
+    default:
+      return [['', profile.keys.get(needs)]];
+  }
+}
+
+function candidatesAt(column: Column, profile: ComponentProfile, briefly: string): Candidate[] {
+  const { title, occasion, isTimed, hasReplica } = column;
+  const { name: component } = profile;
+  // A join can lose an event only while it waits for the other half, so one of its inputs is delayed.
+  const isAtJoin = profile.keys.has('joins') && column.hints?.includes('joins');
+  const late = isAtJoin
+    ? [{ entry: { delay: { ...onHop(component), by: briefly } }, keys: profile.keys.get('joins') }]
+    : [];
+  const sites = sitesOf(column, profile);
+  return sites.map(([via, keys]) => ({
+    name: `${title} at ${component}${sites.length > 1 ? ` (${via})` : ''}`,
+    component,
+    column: title,
+    occasion,
+    together: true,
+    ...(hasReplica && { replica: component, isAlone: true }),
+    faults: [
+      ...late,
+      ...column
+        .entries({ component, via, briefly })
+        .map((entry) => ({ entry, isTimed, keys: isTimed || hasReplica ? undefined : keys })),
+    ],
+  }));
+}
+
 /** Lists every single fault to try, with those that are likeliest to do harm first. */
 export function singlesOf(profiles: readonly ComponentProfile[], circumstances: Circumstances): Candidate[] {
-  const { delayMs, restartAtMs } = circumstances;
-  const ranked: { rank: number; candidate: Candidate }[] = columns.flatMap((column, place) =>
+  const { delayMs, restartAtMs = 0 } = circumstances;
+  const ranked = columns.flatMap((column, place) =>
     profiles.flatMap((profile) => {
-      const keys = profile.keys.get(column.needs);
-      if (!keys || obstacleTo(column, profile, circumstances) !== undefined) return [];
+      if (!profile.keys.has(column.needs) || obstacleTo(column, profile, circumstances) !== undefined)
+        return [];
       const rank = column.hints?.some((trait) => profile.keys.has(trait)) ? -1 : place;
-      // A join can lose an event only while it waits for the other half, so one of its inputs is delayed.
-      const isAtJoin = profile.keys.has('joins') && column.hints?.includes('joins');
-      const late = isAtJoin
-        ? [
-            {
-              entry: { delay: { ...onHop(profile.name), by: `${delayMs}ms` } },
-              keys: profile.keys.get('joins'),
-            },
-          ]
-        : [];
-      return [...(column.isByHop ? profile.inputs : [['', keys] as const])].map(([from, own]) => ({
-        rank,
-        candidate: {
-          component: profile.name,
-          column: column.title,
-          together: true,
-          faults: [...late, { entry: column.entry(profile.name, `${delayMs}ms`, from), keys: own }],
-        },
-      }));
+      return candidatesAt(column, profile, `${delayMs}ms`).map((candidate) => ({ rank, candidate }));
     }),
   );
-  // A restart takes as long as several other trials, but no other fault tests durability. So it comes after the first
-  // four kinds, and not last.
-  if (restartAtMs !== undefined) ranked.push({ rank: 3.5, candidate: restartOf(profiles, restartAtMs) });
+  // No other fault tests durability, so the restart is the first of those that need a trial of their own.
+  if (restartObstacle(circumstances) === undefined)
+    ranked.push({ rank: 0, candidate: restartOf(profiles, restartAtMs) });
   return ranked.sort((a, b) => a.rank - b.rank).map(({ candidate }) => candidate);
 }

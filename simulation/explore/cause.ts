@@ -1,7 +1,11 @@
-import { causes } from '../../ledger/outcome.js';
+import { causes, type Loss } from '../../ledger/outcome.js';
 import type { SymptomName } from '../analysis/diagnosis/symptoms.js';
 import { checksOf } from '../render/checks.js';
-import type { Report } from '../recording/report.js';
+import type { Finding, Report } from '../recording/report.js';
+import { type Occasion, occasions } from './catalogue.js';
+
+/** What a fault did: it made a message go round at a place, doubled an effect there, or lost events. */
+export type Harm = { loopAt: string } | { doubledAt: string } | { loss: Loss };
 
 /**
  * These causes of a loss say what is wrong with the component, so they tell two bugs apart. The other causes only say
@@ -17,16 +21,38 @@ const componentCauses: readonly string[] = [
 ];
 export const loopSymptoms: readonly string[] = ['poison message', 'cycle'] satisfies SymptomName[];
 
+/** Each of these takes from a component the work that it has in hand, so one bug loses events under all of them. */
+const interruptions = new Set<Occasion | undefined>(['death', 'connection', 'channel', 'cancel', 'broker']);
+
+export const isLoop = ({ symptom }: Finding): boolean => loopSymptoms.includes(symptom);
+
+export const placeOf = (harm: Harm): string =>
+  'loss' in harm ? harm.loss.to : 'loopAt' in harm ? harm.loopAt : harm.doubledAt;
+
 /**
- * Describes why a trial failed. Trials that fail from one bug give the same sentence, which is how they are grouped
- * into one finding.
+ * Describes a bug. Faults that reveal the same bug give the same sentence, which is how they are grouped into one finding.
+ * A component that stops consuming has a separate bug for each occasion, since each needs a handler of its own.
  */
-export function causeOf(report: Report): string {
-  const loop = report.findings.find(({ symptom }) => loopSymptoms.includes(symptom));
-  if (loop) return `A message goes round for ever at ${loop.at}`;
+export function causeOfHarm(harm: Harm, occasion: Occasion | undefined): string {
+  if ('loopAt' in harm) return `A message goes round for ever at ${harm.loopAt}`;
+  if ('doubledAt' in harm) return `Effects are doubled at ${harm.doubledAt}`;
+  const { from, to, cause } = harm.loss;
+  const isTold = occasion !== undefined && (cause === causes.noConsumer || !interruptions.has(occasion));
+  const when = isTold ? ` ${occasions[occasion === 'broker' ? 'connection' : occasion]}` : '';
+  return `Events are lost ${from === to ? 'in' : 'on the way to'} ${to}${when}${componentCauses.includes(cause) ? `: ${cause}` : ''}`;
+}
+
+export function harmIn({ findings, losses: [loss] }: Report): Harm | undefined {
+  const loop = findings.find(isLoop);
+  const doubled = findings.find(({ symptom }) => symptom === ('doubled effects' satisfies SymptomName));
+  return loop ? { loopAt: loop.at } : loss ? { loss } : doubled && { doubledAt: doubled.at };
+}
+
+/** Describes why a trial failed. */
+export function causeOf(report: Report, occasion: Occasion | undefined): string {
+  const harm = harmIn(report);
   const failed = checksOf(report).filter(({ result }) => result === 'fail');
-  const [loss] = report.losses;
-  if (loss)
-    return `Events are lost ${loss.from === loss.to ? 'in' : 'on the way to'} ${loss.to}${componentCauses.includes(loss.cause) ? `: ${loss.cause}` : ''}`;
-  return `These checks fail: ${failed.map(({ name }) => name).join('; ')}`;
+  return harm
+    ? causeOfHarm(harm, occasion)
+    : `These checks fail: ${failed.map(({ name }) => name).join('; ')}`;
 }

@@ -14,6 +14,8 @@ export interface Variation {
   count: number | undefined;
   /** Replaces the scenario's `lifecycle.within`. */
   withinMs?: number | undefined;
+  /** The component that runs one instance more. */
+  replica?: string | undefined;
 }
 
 interface Stated {
@@ -38,13 +40,17 @@ export const countsInstances = (expression: string): boolean => /\binstances\b/.
 export function draftOf(
   scenario: Scenario,
   folder: string,
-  { name, seed, faults, count, withinMs }: Variation,
+  { name, seed, faults, count, withinMs, replica }: Variation,
 ): string {
   const stated = new YamlFile(scenario.source, scenario.name).value as Stated;
-  const components = Object.entries(stated.system.components).map(([key, spec]): [string, object] => [
-    key,
-    scenario.system.components[key]?.job || 'restart' in spec ? spec : { ...spec, restart: restartAfter },
-  ]);
+  const components = Object.entries(stated.system.components).map(([key, spec]): [string, object] => {
+    const { job, instances = 1, hosts = [] } = scenario.system.components[key] ?? {};
+    const isTwice = replica !== undefined && [key, ...hosts].includes(replica);
+    return [
+      key,
+      { ...(!job && { restart: restartAfter }), ...spec, ...(isTwice && { instances: instances + 1 }) },
+    ];
+  });
   const kept = Object.entries(scenario.constraints)
     .map(
       ([key, list]) =>

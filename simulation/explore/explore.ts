@@ -9,14 +9,16 @@ import { newOutFolder, OutFolder } from '../recording/out/out-folder.js';
 import { checksOf } from '../render/checks.js';
 import type { Progress } from '../render/progress.js';
 import type { Report } from '../recording/report.js';
+import type { ExploredKind } from '../scenario/explored-kinds.js';
 import { endsWithoutEffects } from '../scenario/lifecycle-section.js';
 import { namesWhere } from '../scenario/system-section.js';
 import type { Session } from '../run/session.js';
-import { type Circumstances, type OptIn, singlesOf } from './candidates.js';
+import { type Circumstances, singlesOf } from './candidates.js';
 import { countsInstances, findingOf, restartAfter } from './draft.js';
 import type { Exploration, ExploredFinding } from './exploration.js';
 import { matrixOf } from './matrix.js';
-import { type Found, Search } from './search.js';
+import type { Found } from './findings.js';
+import { Search } from './search.js';
 import { type ComponentProfile, systemProfileOf } from './system-profile.js';
 import { BudgetSpent, Trials } from './trials.js';
 
@@ -28,7 +30,8 @@ export interface ExploreOptions {
   maxTrials?: number;
   /** How many times each finding is run again, to show how reliably it fails. */
   repeats: number;
-  also: readonly OptIn[];
+  /** The kinds of fault to try although they are left out by default, or by the scenario. */
+  also: readonly ExploredKind[];
   /** The folder for the results. Without one, a new folder is made under `.eventsim/`. */
   out: OutFolder | undefined;
   /** The broker that the user named. Empty if the session starts its own. */
@@ -38,41 +41,58 @@ export interface ExploreOptions {
 }
 
 const trialWorkload = { seconds: 1, minEvents: 10, eventsPerPath: 3 };
+const leastWaveSize = 2;
 
-/**
- * Says how many of the workload's events a trial sends: one second's worth, or more if that is needed to take each path
- * through the system a few times.
- */
+/** How many of the workload's events it takes to send so many down each path through the system. */
+function eventsToReach(events: Trials['keys'], profiles: readonly ComponentProfile[], times: number): number {
+  const needs = profiles
+    .flatMap(({ keys, inputs }) => [...keys.values(), ...inputs.values()])
+    .map((path) => {
+      const numbers = events.flatMap((keys, index) => (keys.some((key) => path.has(key)) ? [index + 1] : []));
+      return numbers.slice(0, times).at(-1) ?? 0;
+    });
+  return Math.max(0, ...needs);
+}
+
+/** How many events a trial of one fault sends: one second's worth, or more if that is needed to take each path a few times. */
 function countFor(
   { workload }: RunnableScenario,
   events: Trials['keys'],
   profiles: readonly ComponentProfile[],
 ): number | undefined {
   if (!workload) return undefined;
-  const needs = profiles
-    .flatMap(({ keys, inputs }) => [...keys.values(), ...inputs.values()])
-    .map((path) => {
-      const numbers = events.flatMap((keys, index) => (keys.some((key) => path.has(key)) ? [index + 1] : []));
-      return numbers.slice(0, trialWorkload.eventsPerPath).at(-1) ?? 0;
-    });
+  const { seconds, minEvents, eventsPerPath } = trialWorkload;
   return Math.min(
     events.length,
-    Math.max(trialWorkload.minEvents, Math.ceil(workload.rate * trialWorkload.seconds), ...needs),
+    Math.max(minEvents, Math.ceil(workload.rate * seconds), eventsToReach(events, profiles, eventsPerPath)),
   );
 }
 
+function skippedKinds(
+  { explore: { skip } }: RunnableScenario,
+  also: readonly ExploredKind[],
+): Circumstances['skipped'] {
+  const skipped = new Map<ExploredKind, string>(skip.map((kind) => [kind, 'explore.skip leaves it out']));
+  skipped.set('drop', 'needs --also drop');
+  for (const kind of also) skipped.delete(kind);
+  return skipped;
+}
+
 function circumstancesOf(
-  { system, workload, lifecycle }: RunnableScenario,
+  scenario: RunnableScenario,
   count: number | undefined,
   baseline: Report,
   options: ExploreOptions,
 ): Circumstances {
+  const { system, workload, lifecycle } = scenario;
   const trafficMs =
     workload && count !== undefined
       ? (1000 * count) / workload.rate + (baseline.latency?.p99 ?? 0) + 200
       : baseline.runTimeMs / 2;
   return {
-    also: options.also,
+    skipped: skippedKinds(scenario, options.also),
+    unique: new Set(namesWhere(system, ({ listen }) => listen !== undefined)),
+    unobserved: new Set(namesWhere(system, ({ adapter }) => adapter === 'none')),
     unchecked: new Set(endsWithoutEffects(lifecycle)),
     jobs: new Set(namesWhere(system, (spec) => spec.job)),
     delayMs: Math.ceil(Math.min(1000, lifecycle.within / 4)),
@@ -142,8 +162,8 @@ function notesOn({ faults, system, lifecycle, constraints }: RunnableScenario): 
 /**
  * Searches for faults that make a scenario fail, and writes a small scenario file for each failure that it finds.
  *
- * It first runs the scenario without faults, to learn which steps each component takes. Then it runs one trial for each
- * fault that fits such a step, and then for pairs of the faults that were survived. Each new failure is shrunk to the
+ * It first runs the scenario without faults, to learn which steps each component takes. Then it tries each
+ * fault that fits such a step, and then pairs of the faults that were survived. Each new failure is shrunk to the
  * fewest faults and events that still cause it. For example, if `billing` acks before it publishes, the trial "kill
  * after ack at billing" fails, and is shrunk to one kill and one event.
  */
@@ -176,9 +196,9 @@ async function exploreInto(
   const { progress, repeats } = options;
   const [startMs, folder] = [nowMs(), out.path];
   const trials = new Trials(scenario, session, { ...options, folder });
-  const runWithoutFaults = async (count?: number): Promise<Report> => {
+  const runWithoutFaults = async (): Promise<Report> => {
     const { report } = await trials
-      .run({ name: scenario.name, faults: [], together: false, count })
+      .run({ name: scenario.name, faults: [], together: false, count: undefined })
       .catch((error: unknown) => {
         throw error instanceof BudgetSpent
           ? new InputError(
@@ -196,23 +216,23 @@ async function exploreInto(
   /** An error or a Ctrl-C that ended the search. It is thrown again after the findings so far have been written. */
   let interruption: { error: unknown } | undefined;
   if (baseline.verdict === 'pass') {
-    const profiles = await systemProfileOf(baseline.recording);
+    const profiles = await systemProfileOf(baseline, scenario.system);
     trials.queues = profiles.flatMap(({ queues }) => [...queues]);
     let count = countFor(scenario, trials.keys, profiles);
     // A shortened workload can fail even without faults, as when its last batch is never filled. Trials then send all
     // of it.
-    if (
-      count !== undefined &&
-      count < trials.keys.length &&
-      (await runWithoutFaults(count)).verdict !== 'pass'
-    )
-      count = trials.keys.length;
+    const needsAll =
+      count !== undefined && count < trials.keys.length && !(await trials.passesWithoutFaults(count));
+    if (needsAll) count = trials.keys.length;
+    const hasRounds =
+      scenario.workload && !needsAll && namesWhere(scenario.system, ({ job }) => job).length === 0;
+    const waveSize = hasRounds ? Math.max(leastWaveSize, eventsToReach(trials.keys, profiles, 1)) : undefined;
     const circumstances = circumstancesOf(scenario, count, baseline, options);
     const singles = singlesOf(profiles, circumstances);
     progress.say(
       `${counted(singles.length, 'single fault')} to try at ${counted(profiles.length, 'component')}, and then pairs`,
     );
-    search = new Search(trials, progress, { count, repeats, withinMs: scenario.lifecycle.within });
+    search = new Search(trials, progress, { count, waveSize, repeats, withinMs: scenario.lifecycle.within });
     try {
       await search.run(singles);
     } catch (error) {
@@ -224,7 +244,7 @@ async function exploreInto(
   }
   progress.show('');
   const findings =
-    search?.found.map((found) => writeFinding(found, scenario, options.scenarioPath, out)) ?? [];
+    search?.findings.all.map((found) => writeFinding(found, scenario, options.scenarioPath, out)) ?? [];
   const pairs = search?.pairs ?? { tried: 0, failed: 0, undecided: 0, untried: 0, equivalent: 0 };
   const any = (wanted: string): boolean => matrix.some(({ result }) => result === wanted);
   const isClear = any('survived') && !any('undecided') && untried + pairs.undecided === 0 && !interruption;

@@ -1,11 +1,11 @@
 import {
   type Candidate,
   type Circumstances,
-  columns,
   obstacleTo,
-  restartColumn,
+  restartObstacle,
   wholeSystem,
 } from './candidates.js';
+import { columns, restartColumn } from './catalogue.js';
 import type { Cell, Result } from './exploration.js';
 import type { ComponentProfile } from './system-profile.js';
 
@@ -21,10 +21,11 @@ export function matrixOf(
   results: Results,
 ): Cell[] {
   function cellOf(component: string, fault: string, obstacle: string | undefined): Cell {
-    const [worst = { result: 'not tried' as const, reason: obstacle }] = singles
-      .filter((each) => each.component === component && each.column === fault)
-      .map((each) => results.get(each) ?? { result: 'not tried' as const, reason: 'the budget was spent' })
-      .sort((a, b) => worstFirst.indexOf(a.result) - worstFirst.indexOf(b.result));
+    const [worst = { result: 'not tried' as const, reason: obstacle ?? 'it found nothing to act on' }] =
+      singles
+        .filter((each) => each.component === component && each.column === fault)
+        .map((each) => results.get(each) ?? { result: 'not tried' as const, reason: 'the budget was spent' })
+        .sort((a, b) => worstFirst.indexOf(a.result) - worstFirst.indexOf(b.result));
     return { component, fault, ...worst };
   }
   return [
@@ -33,6 +34,6 @@ export function matrixOf(
         .filter(({ keys }) => keys.has(column.needs))
         .map((profile) => cellOf(profile.name, column.title, obstacleTo(column, profile, circumstances))),
     ),
-    cellOf(wholeSystem, restartColumn, 'it needs a broker that EventSim starts'),
+    cellOf(wholeSystem, restartColumn, restartObstacle(circumstances)),
   ];
 }

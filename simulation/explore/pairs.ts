@@ -1,5 +1,8 @@
+import { type Delivery, has } from '../../ledger/fold/steps.js';
+import type { Trail } from '../../ledger/fold/trail.js';
+import { openRecording } from '../analysis/measures/open-recording.js';
+import { readManifest } from '../recording/recording.js';
 import type { Candidate } from './candidates.js';
-import type { ComponentProfile } from './system-profile.js';
 
 /** What a system did to recover from a fault that it survived. */
 export interface Recovery {
@@ -11,19 +14,51 @@ export interface Recovery {
   doubled: string[];
 }
 
+const isRedelivery = (step: Delivery): boolean => has(step, 'redelivered');
+
+const isSecondCopy = (step: Delivery, { deliveries }: Trail): boolean =>
+  !isRedelivery(step) &&
+  deliveries.some(
+    (other) =>
+      other !== step &&
+      other.component === step.component &&
+      other.from === step.from &&
+      other.queue === step.queue &&
+      !isRedelivery(other),
+  );
+
+/** `trails` are those of the events that were sent while the fault was on. */
 export function recoveryOf(
   candidate: Candidate,
-  profiles: readonly ComponentProfile[],
+  trails: readonly Trail[],
   restarted: readonly string[],
 ): Recovery {
-  const those = (trait: 'getsAgain' | 'getsTwice'): string[] =>
-    profiles.filter(({ keys }) => keys.has(trait)).map(({ name }) => name);
+  const those = (test: (step: Delivery, trail: Trail) => boolean): string[] =>
+    [
+      ...new Set(
+        trails.flatMap((trail) =>
+          trail.deliveries.filter((step) => test(step, trail)).map(({ component }) => component),
+        ),
+      ),
+    ].sort();
   return {
     candidate,
     restarted: [...new Set(restarted)].sort(),
-    redelivered: those('getsAgain'),
-    doubled: those('getsTwice'),
+    redelivered: those(isRedelivery),
+    doubled: those(isSecondCopy),
   };
+}
+
+/** The same, for a trial that had only this candidate. */
+export async function recoveryInRun(candidate: Candidate, recording: string): Promise<Recovery> {
+  const manifest = readManifest(recording);
+  const judge = await openRecording(recording, manifest, { disruptions: manifest.upsets });
+  const trails = Array.from(judge.judgements(), ([, { trail }]) => trail);
+  return recoveryOf(
+    candidate,
+    trails,
+    manifest.deaths.flatMap(({ components }) => components),
+  );
 }
 
 const isKill = ({ candidate }: Recovery): boolean => candidate.faults.some(({ entry }) => 'kill' in entry);
@@ -57,17 +92,21 @@ function interference(first: Recovery, second: Recovery): number {
     : Number(isInvolved);
 }
 
-export interface Pair {
-  first: Candidate;
-  second: Candidate;
-}
+const pairOf = (first: Candidate, second: Candidate): Candidate => ({
+  name: `${first.name} and ${second.name}`,
+  component: second.component,
+  column: second.column,
+  occasion: undefined,
+  faults: [...first.faults, ...second.faults],
+  together: true,
+});
 
 /**
  * Makes pairs of the single faults that were survived, the most promising first. Two faults are paired only if they can
  * hit the same event. `equivalent` counts the pairs that another pair stands for.
  */
-export function pairsOf(recoveries: readonly Recovery[]): { pairs: Pair[]; equivalent: number } {
-  const single = recoveries.filter(({ candidate }) => candidate.faults.length === 1);
+export function pairsOf(recoveries: readonly Recovery[]): { pairs: Candidate[]; equivalent: number } {
+  const single = recoveries.filter(({ candidate: { faults } }) => faults.length === 1 && faults[0]?.keys);
   const distinct = single.filter(
     (each) => each === single.find((other) => equivalenceKey(other) === equivalenceKey(each)),
   );
@@ -82,7 +121,7 @@ export function pairsOf(recoveries: readonly Recovery[]): { pairs: Pair[]; equiv
     )
     .filter(({ first, second }) => [...keysOf(first)].some((key) => keysOf(second).has(key)))
     .sort((a, b) => b.score - a.score)
-    .map(({ first, second }) => ({ first: first.candidate, second: second.candidate }));
+    .map(({ first, second }) => pairOf(first.candidate, second.candidate));
   const among = (count: number): number => (count * (count - 1)) / 2;
   return { pairs, equivalent: among(single.length) - among(distinct.length) };
 }

@@ -1,151 +1,234 @@
-import { causes } from '../../ledger/outcome.js';
+import { counted } from '../../base/text.js';
 import { checksOf } from '../render/checks.js';
 import type { Progress } from '../render/progress.js';
 import type { Report } from '../recording/report.js';
-import { readManifest } from '../recording/recording.js';
-import { type Candidate, wholeSystem } from './candidates.js';
-import { causeOf } from './cause.js';
+import type { Candidate } from './candidates.js';
+import { causeOfHarm, type Harm, harmIn } from './cause.js';
 import type { Cell } from './exploration.js';
+import { Findings } from './findings.js';
 import type { Results } from './matrix.js';
-import { pairsOf, type Recovery, recoveryOf } from './pairs.js';
-import { ShrinkingFailure } from './shrink.js';
-import { systemProfileOf } from './system-profile.js';
-import type { Plan, Trial, Trials } from './trials.js';
-
-export interface Found {
-  failure: ShrinkingFailure;
-  foundAtTrial: number;
-  alsoBy: string[];
-}
+import { pairsOf, type Recovery, recoveryInRun } from './pairs.js';
+import { missingLineOf, type RoundResult, roundResults } from './round-results.js';
+import type { Trials } from './trials.js';
 
 interface SearchOptions {
+  /** How many events a trial of one fault sends. */
   count: number | undefined;
+  /** How many a wave of a round has. Undefined if each fault needs a trial of its own, as when a job makes the events. */
+  waveSize: number | undefined;
   repeats: number;
   withinMs: number;
 }
 
-const longestBackOffMs = 15_000;
+type Outcome = Pick<Cell, 'result' | 'reason'>;
 
-const nameOf = ({ component, column }: Candidate): string =>
-  component === wholeSystem ? column : `${column} at ${component}`;
+const maxRounds = 60;
+/** About how long it takes to shrink a finding, and to run it again. */
+const shrinkMs = 40_000;
 
-function resultOf(report: Report): Pick<Cell, 'result' | 'reason'> {
+function outcomeOf(report: Report): Outcome {
   if (report.verdict !== 'inconclusive') return { result: report.verdict === 'pass' ? 'survived' : 'failed' };
+  const missing = missingLineOf(report);
+  // The reason names no fault and no event, so that all trials which lack the same line share it.
+  if (missing)
+    return {
+      result: 'undecided',
+      reason: `it needs more evidence. Under ${missing.under}, add ${missing.line}`,
+    };
   const [unknown] = report.unknowns;
   const doubt = checksOf(report).find(({ result }) => result === 'inconclusive');
+  if (!unknown && !doubt && report.faults.some(({ fired }) => fired === 0))
+    return { result: 'not tried', reason: 'it found nothing to act on' };
   const reason = unknown
     ? `events at ${unknown.to} are unknown: ${unknown.cause}`
     : (report.reasons[0] ?? `${doubt?.name}: ${doubt?.detail}`);
-  if (!unknown && report.faults.some(({ fired }) => fired === 0)) return { result: 'not tried', reason };
   const [remedy] = report.remedies;
-  const advice = remedy ? `. Under ${remedy.under}, add ${remedy.line}` : '';
-  return { result: 'undecided', reason: remedy ? reason.replace(/\.$/, '') + advice : reason };
+  return {
+    result: 'undecided',
+    reason: remedy ? `${reason.replace(/\.$/, '')}. Under ${remedy.under}, add ${remedy.line}` : reason,
+  };
 }
 
-/** Tries single faults and then pairs, and shrinks each new failure as it comes. */
+/**
+ * Tries single faults and then pairs, many to a trial.
+ *
+ * A fault counts as survived only in a trial that passed. If a trial of many rounds does not pass, the rounds whose events
+ * came to harm get a trial of their own, which is an ordinary scenario that a user can run. The others are tried again without
+ * them. If nothing points to any round, the trial is split in two. New faults come first, so that the budget goes to finding
+ * bugs before it goes to shrinking them.
+ */
 export class Search {
   readonly results: Results = new Map();
-  readonly found: Found[] = [];
+  readonly findings: Findings;
   readonly pairs = { tried: 0, failed: 0, undecided: 0, untried: 0, equivalent: 0 };
   readonly #trials: Trials;
   readonly #progress: Progress;
   readonly #options: SearchOptions;
   readonly #recoveries: Recovery[] = [];
-  readonly #undecided: string[] = [];
+  /** The recordings of the trials that left a doubt. */
+  readonly #kept: string[] = [];
+  readonly #pairs = new Set<Candidate>();
+  /** The groups of candidates that have not been in a trial yet, and those that need another. */
+  #fresh: Candidate[][] = [];
+  #again: Candidate[][] = [];
+  #waveSize: number | undefined;
   #searched = 0;
+  #total = 0;
+  #done = 0;
 
   constructor(trials: Trials, progress: Progress, options: SearchOptions) {
     this.#trials = trials;
     this.#progress = progress;
     this.#options = options;
+    this.#waveSize = options.waveSize;
+    this.findings = new Findings(trials, progress, options.withinMs);
   }
 
   /** Throws BudgetSpent if the budget ends first. The results so far remain valid. */
   async run(singles: readonly Candidate[]): Promise<void> {
-    const { count } = this.#options;
-    for (const candidate of singles) {
-      if (!this.#trials.hasRoomFor(candidate.faults)) continue;
-      const trial = await this.#try({
-        name: nameOf(candidate),
-        faults: candidate.faults,
-        together: candidate.together,
-        count,
-      });
-      const { recording, verdict } = trial.report;
-      this.results.set(candidate, resultOf(trial.report));
-      if (verdict === 'pass')
-        this.#recoveries.push(
-          recoveryOf(
-            candidate,
-            await systemProfileOf(recording),
-            readManifest(recording).deaths.flatMap(({ components }) => components),
-          ),
-        );
-      await this.#take(trial);
-    }
+    await this.#tryAll(singles);
     const { pairs, equivalent } = pairsOf(this.#recoveries);
     Object.assign(this.pairs, { untried: pairs.length, equivalent });
-    for (const { first, second } of pairs) {
-      const trial = await this.#try({
-        name: `${nameOf(first)} and ${nameOf(second)}`,
-        faults: [...first.faults, ...second.faults],
-        together: true,
-        isMinimal: true,
-        count,
-      });
-      const { result } = resultOf(trial.report);
-      this.pairs.untried--;
-      // If a pair counts as not tried, one of its faults kept the other from firing, so it was no more than a single
-      // fault.
-      this.pairs[result === 'not tried' ? 'equivalent' : 'tried']++;
-      if (result === 'failed' || result === 'undecided') this.pairs[result]++;
-      await this.#take(trial);
-    }
+    for (const pair of pairs) this.#pairs.add(pair);
+    await this.#tryAll(pairs);
   }
 
   /** Deletes the recordings of all trials that are neither a finding nor undecided. */
   tidy(): void {
     this.#trials.keepOnly([
-      ...this.#undecided,
-      ...this.found.map(({ failure }) => failure.trial.report.recording),
+      ...this.#kept,
+      ...this.findings.all.map(({ failure }) => failure.trial.report.recording),
     ]);
   }
 
-  async #try(plan: Plan): Promise<Trial> {
-    this.tidy();
-    const left = (): string => `${Math.max(0, Math.round(this.#trials.leftMs / 1000))} s left`;
-    this.#progress.show(`${left()}  ${plan.name}`);
-    let trial = await this.#trials.run(plan);
-    if (this.#mayBeBackingOff(trial.report)) {
-      const patient = await this.#trials.run({ ...plan, withinMs: longestBackOffMs });
-      if (patient.report.verdict !== 'fail' || causeOf(patient.report) !== causeOf(trial.report))
-        trial = patient;
+  async #tryAll(candidates: readonly Candidate[]): Promise<void> {
+    const shared = candidates.filter(({ isAlone }) => !isAlone);
+    [this.#total, this.#done] = [candidates.length, 0];
+    this.#fresh = [shared, ...candidates.filter(({ isAlone }) => isAlone).map((each) => [each])];
+    for (;;) {
+      const { unshrunk } = this.findings;
+      this.tidy();
+      if (unshrunk > 0 && (this.#fresh.length === 0 || this.#trials.leftMs < unshrunk * shrinkMs)) {
+        await this.findings.shrinkNext(this.#options.repeats);
+        continue;
+      }
+      const queue = this.#fresh.length > 0 ? this.#fresh : this.#again;
+      const group = queue.shift();
+      if (!group) return;
+      const [first, ...rest] = group;
+      if (this.#waveSize !== undefined && rest.length > 0)
+        await this.#tryTogether(group, this.#waveSize, queue);
+      else if (first) {
+        if (rest.length > 0) queue.unshift(rest);
+        if (this.#trials.hasRoomFor(first.faults)) await this.#tryAlone(first);
+      }
     }
+  }
+
+  async #tryTogether(group: Candidate[], waveSize: number, queue: Candidate[][]): Promise<void> {
+    const some = group.slice(0, maxRounds);
+    this.#show(`${counted(some.length, 'fault')} in one trial`);
+    const { report, rounds } = await this.#trials.runRounds(some, waveSize);
     this.#searched++;
-    this.#progress.say(`${left()}  ${plan.name}: ${resultOf(trial.report).result}`);
-    return trial;
-  }
-
-  /** A consumer that waits before it connects again looks, for a while, like one that never will. */
-  #mayBeBackingOff(report: Report): boolean {
-    const isNew = !this.found.some(({ failure }) => failure.cause === causeOf(report));
-    return (
-      report.verdict === 'fail' &&
-      this.#options.withinMs < longestBackOffMs &&
-      isNew &&
-      report.losses.some(({ cause }) => cause === causes.noConsumer)
+    if (rounds.length === 0) this.#waveSize = undefined;
+    queue.unshift(group.slice(rounds.length));
+    const results = await roundResults(rounds, report);
+    this.#say(
+      `${counted(rounds.length, 'fault')} in one trial: ${report.verdict === 'pass' ? 'survived' : 'looking closer'}`,
     );
+
+    const unclear = results.flatMap(({ is, round }) => (is === 'unclear' ? [round.candidate] : []));
+    const half = results.every(({ is }) => is === 'unclear') ? Math.ceil(unclear.length / 2) : unclear.length;
+    if (half < unclear.length || unclear.length === 1)
+      this.#fresh.unshift(unclear.slice(0, half), unclear.slice(half));
+    else if (unclear.length > 0)
+      this.#again = [[...(this.#again[0] ?? []), ...unclear], ...this.#again.slice(1)];
+    for (const result of results) await this.#takeRound(result, report);
   }
 
-  async #take(trial: Trial): Promise<void> {
-    const { report, plan } = trial;
-    if (resultOf(report).result === 'undecided') this.#undecided.push(report.recording);
-    if (report.verdict !== 'fail') return;
-    const known = this.found.find(({ failure }) => failure.cause === causeOf(report));
-    if (known) return void known.alsoBy.push(plan.name);
-    const failure = new ShrinkingFailure(trial, this.#trials, (line) => this.#progress.say(line));
-    this.found.push({ failure, foundAtTrial: this.#searched, alsoBy: [] });
-    this.#progress.say(`  ${failure.cause}. Shrinking it`);
-    await failure.shrink(this.#options.repeats);
+  async #takeRound(result: RoundResult, report: Report): Promise<void> {
+    const { candidate } = result.round;
+    switch (result.is) {
+      case 'survived':
+        if (!this.#pairs.has(candidate)) this.#recoveries.push(result.recovery);
+        return this.#note(candidate, { result: 'survived' });
+      case 'unprovable':
+        if (!this.#kept.includes(report.recording)) this.#kept.push(report.recording);
+        return this.#note(candidate, outcomeOf(report));
+      case 'unfired':
+        // In a pair, one fault has kept the other from firing. A single fault may fare better with more events.
+        return this.#pairs.has(candidate)
+          ? this.#note(candidate, { result: 'not tried' })
+          : void this.#again.push([candidate]);
+      case 'suspect': {
+        const { harm } = result;
+        if (harm && this.findings.addTo(causeOfHarm(harm, candidate.occasion), candidate.name))
+          return this.#note(candidate, { result: 'failed' });
+        return this.#tryAlone(candidate, harm && { harm, recording: report.recording });
+      }
+      default:
+        return undefined;
+    }
+  }
+
+  /** `seen` is the harm that came to this fault's events in a trial of many rounds. */
+  async #tryAlone(candidate: Candidate, seen?: { harm: Harm; recording: string }): Promise<void> {
+    const { name, faults, together, occasion, replica } = candidate;
+    const plan = {
+      name,
+      faults,
+      together,
+      occasion,
+      replica,
+      count: this.#options.count,
+      isMinimal: this.#pairs.has(candidate),
+    };
+    const run = async (): ReturnType<Trials['run']> => this.findings.confirmed(await this.#trials.run(plan));
+    this.#show(name);
+    let trial = await run();
+    // Harm that a finding explains may be the late result of an earlier round, and harm that passes is allowed by `expect`.
+    const isUnexplained = (): boolean =>
+      seen !== undefined &&
+      trial.report.verdict === 'pass' &&
+      !harmIn(trial.report) &&
+      trial.plan.withinMs === undefined &&
+      !this.findings.hasOneAt(seen.harm);
+    if (isUnexplained()) trial = await run();
+    const { report } = trial;
+    const outcome: Outcome = isUnexplained()
+      ? {
+          result: 'undecided',
+          reason: `it did harm after other faults, and none by itself. See ${seen?.recording.replace(/^.*\//, '')}`,
+        }
+      : outcomeOf(report);
+    this.#note(candidate, outcome);
+    this.#say(`${name}: ${outcome.result}`);
+    this.#searched++;
+    if (outcome.result === 'undecided')
+      this.#kept.push(isUnexplained() && seen ? seen.recording : report.recording);
+    if (outcome.result === 'failed') this.findings.take(trial, this.#searched);
+    if (outcome.result === 'survived' && !this.#pairs.has(candidate))
+      this.#recoveries.push(await recoveryInRun(candidate, report.recording));
+  }
+
+  #note(candidate: Candidate, outcome: Outcome): void {
+    const { result } = outcome;
+    this.#done++;
+    if (!this.#pairs.has(candidate)) return void this.results.set(candidate, outcome);
+    this.pairs.untried--;
+    this.pairs[result === 'not tried' ? 'equivalent' : 'tried']++;
+    if (result === 'failed' || result === 'undecided') this.pairs[result]++;
+  }
+
+  get #standing(): string {
+    return `${Math.max(0, Math.round(this.#trials.leftMs / 1000))} s left, ${this.#done} of ${this.#total} ${this.#pairs.size > 0 ? 'pairs' : 'faults'} done`;
+  }
+
+  #show(line: string): void {
+    this.#progress.show(`${this.#standing}  ${line}`);
+  }
+
+  #say(line: string): void {
+    this.#progress.say(`${this.#standing}  ${line}`);
   }
 }

@@ -1,6 +1,6 @@
 import type { CandidateFault } from './candidates.js';
 import { causeOf } from './cause.js';
-import type { Plan, Trial, Trials } from './trials.js';
+import { eventsBeforeTimed, type Plan, type Trial, type Trials } from './trials.js';
 
 type Aim = { to?: string; component?: string };
 
@@ -16,7 +16,7 @@ export class ShrinkingFailure {
 
   constructor(trial: Trial, trials: Trials, say: (line: string) => void) {
     this.trial = trial;
-    this.cause = causeOf(trial.report);
+    this.cause = causeOf(trial.report, trial.plan.occasion);
     this.#trials = trials;
     this.#say = say;
   }
@@ -68,20 +68,16 @@ export class ShrinkingFailure {
     const whole = this.trial;
     const isReached = (keys: readonly string[]): boolean =>
       whole.plan.faults.every((fault) => keys.some((key) => fault.keys?.has(key) ?? true));
-    let [passes, fails] = [Math.max(0, this.#trials.keys.findIndex(isReached)), whole.plan.count ?? 0];
+    const tooFew = whole.plan.faults.some(({ isTimed }) => isTimed) ? eventsBeforeTimed : 0;
+    let [passes, fails] = [Math.max(tooFew, this.#trials.keys.findIndex(isReached)), whole.plan.count ?? 0];
     while (fails - passes > 1) {
       const count =
         this.trial === whole ? Math.min(fails - 1, Math.max(1, 2 * passes)) : (passes + fails) >> 1;
       const smaller = await this.#attempt({ ...whole.plan, count }, `with ${count} of its events`);
       // Too few events can fail even without faults, as when a batch is never filled.
-      if (smaller && (await this.#passesWithoutFaults(count))) [this.trial, fails] = [smaller, count];
+      if (smaller && (await this.#trials.passesWithoutFaults(count))) [this.trial, fails] = [smaller, count];
       else passes = count;
     }
-  }
-
-  async #passesWithoutFaults(count: number): Promise<boolean> {
-    const trial = await this.#trials.run({ name: 'no fault', faults: [], together: false, count });
-    return trial.report.verdict === 'pass';
   }
 
   async #repeat(times: number): Promise<void> {
@@ -99,7 +95,8 @@ export class ShrinkingFailure {
   /** Runs the plan, and gives its trial only if it failed from the same cause. */
   async #attempt(plan: Plan, how: string): Promise<Trial | undefined> {
     const trial = await this.#trials.run(plan);
-    const isSame = trial.report.verdict === 'fail' && causeOf(trial.report) === this.cause;
+    const isSame =
+      trial.report.verdict === 'fail' && causeOf(trial.report, trial.plan.occasion) === this.cause;
     this.#say(`  ${how}: ${isSame ? 'fails' : 'does not fail in the same way'}`);
 
     return isSame ? trial : undefined;

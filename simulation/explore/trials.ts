@@ -7,8 +7,11 @@ import { parseScenario, type RunnableScenario } from '../actions/load-scenario.j
 import type { Session } from '../run/session.js';
 import { eventsOf } from '../workload/events.js';
 import { seedFor } from './aim.js';
-import type { CandidateFault } from './candidates.js';
+import type { Candidate, CandidateFault } from './candidates.js';
+import type { Occasion } from './catalogue.js';
 import { draftOf, type Variation } from './draft.js';
+import { eventsForRounds, type Round, Rounds } from './rounds.js';
+import type { Traffic } from '../run/experiment.js';
 
 export interface Plan {
   name: string;
@@ -19,6 +22,9 @@ export interface Plan {
   isMinimal?: boolean;
   count: number | undefined;
   withinMs?: number;
+  occasion?: Occasion | undefined;
+  /** The component that runs a second instance. */
+  replica?: string | undefined;
 }
 
 export interface Trial {
@@ -29,6 +35,8 @@ export interface Trial {
 
 /** About how much longer a trial takes if it restarts the broker. */
 const restartMs = 10_000;
+/** A fault that starts at a time does so when this many events have been sent. */
+export const eventsBeforeTimed = 2;
 
 interface TrialsOptions {
   folder: string;
@@ -54,6 +62,7 @@ export class Trials {
   readonly #endMs: number;
   readonly #deadline: AbortSignal;
   readonly #recordings = new Set<string>();
+  readonly #passingCounts = new Map<number, boolean>();
   #quickestMs = Infinity;
 
   constructor(
@@ -84,17 +93,44 @@ export class Trials {
 
   /** Runs one trial. Throws BudgetSpent if the budget has no room for it, or ends while it runs. */
   async run(plan: Plan): Promise<Trial> {
-    const { name, faults, together, count } = plan;
+    const { name, faults, together, count, withinMs, replica } = plan;
     if (!this.hasRoomFor(faults)) throw new BudgetSpent();
+    const { seed: from, workload } = this.#scenario;
+    const seed = seedFor(faults, this.keys.slice(0, count).flat(), together, from);
+    // A job takes a while to start, and nothing says when it will send.
+    const start = workload
+      ? { at: `${Math.ceil(((eventsBeforeTimed - 0.5) * 1000) / workload.rate)}ms` }
+      : { when: 'lifecycles.emitted >= 1' };
+    const entries = faults.map(({ entry, isTimed }) => (isTimed ? { ...entry, ...start } : entry));
+    const variation = { name, seed, count, withinMs, replica, faults: entries };
+    return { plan, variation, report: await this.#run(variation) };
+  }
+
+  /** Whether so many of the workload's events pass with no fault. Each number is tried once. */
+  async passesWithoutFaults(count: number): Promise<boolean> {
+    const passes =
+      this.#passingCounts.get(count) ??
+      (await this.run({ name: 'no fault', faults: [], together: false, count })).report.verdict === 'pass';
+    this.#passingCounts.set(count, passes);
+    return passes;
+  }
+
+  /** Runs one trial with a round for each candidate, as far as the events and the budget go, and while the system works. */
+  async runRounds(
+    candidates: readonly Candidate[],
+    waveSize: number,
+  ): Promise<{ report: Report; rounds: Round[] }> {
+    if (!this.hasRoomFor([])) throw new BudgetSpent();
+    const { name, seed, workload } = this.#scenario;
+    const wanted = eventsForRounds(candidates.length, waveSize);
+    const count = workload?.file === undefined ? wanted : Math.min(wanted, this.keys.length);
+    const rounds = new Rounds(candidates, { waveSize, endMs: this.#endMs - 2 * this.#quickestMs - 3000 });
+    const report = await this.#run({ name, seed, count, faults: [] }, (parts) => rounds.play(parts));
+    return { report, rounds: rounds.played };
+  }
+
+  async #run(variation: Variation, traffic?: Traffic): Promise<Report> {
     const scenario = this.#scenario;
-    const seed = seedFor(faults, this.keys.slice(0, count).flat(), together, scenario.seed);
-    const variation = {
-      name,
-      seed,
-      count,
-      withinMs: plan.withinMs,
-      faults: faults.map(({ entry }) => entry),
-    };
     const own = parseScenario(
       draftOf(scenario, this.#folder, variation),
       join(this.#folder, 'trial.yaml'),
@@ -103,10 +139,14 @@ export class Trials {
     const [startMs, out] = [nowMs(), join(this.#folder, `trial-${this.count + 1}`)];
     if (this.count > 0) this.#recordings.add(out);
     try {
-      const report = await this.#session.run(own, out, this.#deadline);
+      const report = await this.#session.run(own, out, {
+        cutShort: this.#deadline,
+        traffic,
+        isPassDiscarded: this.count > 0,
+      });
       this.count++;
       this.#quickestMs = Math.min(this.#quickestMs, nowMs() - startMs);
-      return { plan, variation, report };
+      return report;
     } catch (error) {
       throw this.#deadline.aborted ? new BudgetSpent() : error;
     } finally {

@@ -36,8 +36,9 @@ export function gapsIn(matrix: readonly Cell[]): string[] {
   return [...gaps].map(([why, faults]) => `${[...faults].join(', ')} ${why}`);
 }
 
-export function headlineOf({ verdict, findings, untried }: Exploration): string {
+export function headlineOf({ verdict, findings, untried, matrix }: Exploration): string {
   if (findings.length > 0) return `${findings.length} ${findings.length === 1 ? 'finding' : 'findings'}`;
-  if (verdict === 'pass') return 'nothing found';
+  const tried = matrix.filter(({ result }) => result === 'survived').length;
+  if (verdict === 'pass') return `nothing found in ${tried} of ${matrix.length} single faults`;
   return untried === 0 ? verdict : `${verdict}: ${untried} of the single faults not tried within the budget`;
 }

@@ -18,7 +18,7 @@ const builder = new XMLBuilder({
  * An inconclusive case is reported as an error. It is not reported as skipped, because a CI server would show that as
  * green.
  */
-function suiteOf(name: string, cases: readonly TestCase[], runTimeMs: number, output: string): string {
+export function suiteOf(name: string, cases: readonly TestCase[], runTimeMs: number, output: string): string {
   const counts = {
     '@_name': plain(name),
     '@_tests': cases.length,
@@ -48,7 +48,7 @@ function suiteOf(name: string, cases: readonly TestCase[], runTimeMs: number, ou
 
 const evidenceName = 'the run has the evidence for a verdict';
 
-const evidence = (reasons: readonly string[]): TestCase => ({
+export const evidenceCase = (reasons: readonly string[]): TestCase => ({
   kind: 'run',
   name: evidenceName,
   result: reasons.length > 0 ? 'inconclusive' : 'pass',
@@ -56,10 +56,15 @@ const evidence = (reasons: readonly string[]): TestCase => ({
 });
 
 export const junitOf = (report: Report): string =>
-  suiteOf(report.name, [...checksOf(report), evidence(report.reasons)], report.runTimeMs, summaryOf(report));
+  suiteOf(
+    report.name,
+    [...checksOf(report), evidenceCase(report.reasons)],
+    report.runTimeMs,
+    summaryOf(report),
+  );
 
 export const unfinishedJunit = (name: string): string =>
-  suiteOf(name, [evidence(['The run did not finish.'])], 0, '');
+  suiteOf(name, [evidenceCase(['The run did not finish.'])], 0, '');
 
 /**
  * Whether EventSim wrote this JUnit file, and so may replace it. Ours have one suite, which has the case on evidence. A

@@ -15,6 +15,18 @@ import { applicationState } from './stores/application-state.js';
 import { type KeyLists, readKeyLists } from './stores/key-lists.js';
 import { openEmitter, runTraffic } from './traffic.js';
 
+export interface TrafficParts extends Pick<RunContext, 'testbed' | 'watch'> {
+  emitter: Emitter;
+  injector: Injector;
+  /** The signal of the scenario's `abortIf`. */
+  aborted: AbortSignal;
+}
+
+/** Sends a run's events. Resolves with a sentence for each reason why the traffic fell short. */
+export type Traffic = (parts: TrafficParts) => Promise<string[]>;
+
+const wholeWorkload: Traffic = ({ testbed, emitter, aborted }) => runTraffic(testbed, emitter, aborted);
+
 /** What the steps of an experiment have found by the time that its manifest is written. */
 interface Findings extends Pick<Manifest, 'startMs' | 'isRestless' | 'health' | 'problems'> {
   trafficEndMs: number;
@@ -37,14 +49,19 @@ export class Experiment {
   #phase: 'Running' | 'Draining' | 'Watching' = 'Running';
 
   /** `folder` is that of the recording, which gets the samples. */
-  static async run(context: RunContext, progress: Progress, folder: string): Promise<Manifest> {
+  static async run(
+    context: RunContext,
+    progress: Progress,
+    folder: string,
+    traffic = wholeWorkload,
+  ): Promise<Manifest> {
     const { testbed } = context;
     const before = await preflight(testbed);
     const { version } = (await testbed.broker.inspector.open()).connection.serverProperties;
     const experiment = new Experiment(context, progress, await openEmitter(testbed));
     try {
       const startMs = await experiment.#begin(folder);
-      return await experiment.#manifest(await experiment.#runToRest(startMs), before, version);
+      return await experiment.#manifest(await experiment.#runToRest(startMs, traffic), before, version);
     } finally {
       experiment.#sampler.stop();
       await experiment.#injector.heal();
@@ -102,11 +119,17 @@ export class Experiment {
     return startMs;
   }
 
-  async #runToRest(startMs: number): Promise<Findings> {
+  async #runToRest(startMs: number, traffic: Traffic): Promise<Findings> {
     const { scenario, testbed, watch } = this.#context;
     const { system } = testbed;
     const { aborted } = this.#guards;
-    const problems = await runTraffic(testbed, this.#emitter, aborted);
+    const problems = await traffic({
+      testbed,
+      watch,
+      emitter: this.#emitter,
+      injector: this.#injector,
+      aborted,
+    });
     this.#injector.trafficIsOver();
 
     // If the system's own traffic goes on, we judge only the events that began before a cutoff. The faults must end

@@ -8,7 +8,7 @@ import { newOutFolder, OutFolder } from '../recording/out/out-folder.js';
 import { judgeAndWriteReport } from '../render/report-files.js';
 import { type Progress, silentProgress } from '../render/progress.js';
 import type { Report } from '../recording/report.js';
-import { Experiment } from './experiment.js';
+import { Experiment, type Traffic } from './experiment.js';
 import { keepGoing } from './endless.js';
 import type { Mode, RunContext, RunObserver } from './run-observer.js';
 import { Recorder, writeManifest } from '../recording/recording.js';
@@ -35,6 +35,15 @@ export interface SessionOptions {
   /** Aborting it heals the faults, stops what was started, and rejects the run. */
   signal: AbortSignal;
   observer?: RunObserver | undefined;
+}
+
+export interface RunOptions {
+  /** Ends the run as the session's signal would. Give each run of a session the same one. */
+  cutShort?: AbortSignal;
+  /** Takes the place of sending the whole workload at its rate. */
+  traffic?: Traffic | undefined;
+  /** The recording is to be deleted if the run passes, so it then needs no report.html. */
+  isPassDiscarded?: boolean;
 }
 
 interface Plan extends Pick<RunContext, 'mode' | 'scenario'> {
@@ -93,11 +102,12 @@ export class Session {
     this.#options = options;
   }
 
-  /**
-   * `out` is a folder's path, or a folder that the caller has claimed already. The run releases it.
-   * `cutShort` ends the run as the session's signal would. Give each run of a session the same one.
-   */
-  async run(scenario: RunnableScenario, out?: string | OutFolder, cutShort?: AbortSignal): Promise<Report> {
+  /** `out` is a folder's path, or a folder that the caller has claimed already. The run releases it. */
+  async run(
+    scenario: RunnableScenario,
+    out?: string | OutFolder,
+    { cutShort, traffic, isPassDiscarded }: RunOptions = {},
+  ): Promise<Report> {
     const { settings, observer, signal } = this.#options;
     let folder = typeof out === 'string' ? await OutFolder.claim(out, 'recording') : out;
     try {
@@ -109,7 +119,7 @@ export class Session {
       const { path } = folder;
       const manifest = await this.#onTestbed(
         { mode: 'run', scenario, workload, recordInto: path, places },
-        (context) => Experiment.run(context, this.#progress, path),
+        (context) => Experiment.run(context, this.#progress, path, traffic),
         cutShort,
       );
       if (!folder.isHeld)
@@ -119,7 +129,7 @@ export class Session {
       const doubt = await this.#vhostLock?.doubt(signal);
       if (doubt !== undefined) manifest.spoiled.push(doubt);
       writeManifest(folder.path, manifest);
-      const report = await judgeAndWriteReport(folder.path);
+      const report = await judgeAndWriteReport(folder.path, isPassDiscarded);
       folder.complete();
       observer?.judged(report);
       return report;

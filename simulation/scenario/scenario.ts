@@ -5,6 +5,7 @@ import { workloadComponent } from '../../schemas/routing.js';
 import { reportVariableTypes } from './report-variables.js';
 import { constraintsSection, healthCheck, systemCondition } from './checks-section.js';
 import type { Definitions } from './definitions.js';
+import { exploreSection } from './explore-section.js';
 import type { FaultPlan } from './fault-plan.js';
 import { type FaultEntry, faultEntry, type FaultTable } from './faults-section.js';
 import { duration, expression } from '../../base/files/value-fields.js';
@@ -27,6 +28,7 @@ const plainKeys = mapping({
   constraints: constraintsSection,
   abortIf: listOf(systemCondition).default([]),
   health: listOf(healthCheck).default([]),
+  explore: exploreSection,
   expect: listOf(expression(reportVariableTypes, 'bool')).default([]),
 });
 

@@ -1,10 +1,10 @@
 // The bug: it reconnects after losing its connection, but does not start its consumer again.
 import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect, inStore, isFixed, orderId, prepare } from './shop.js';
+import { connect, consume, inStore, isFixed, orderId, prepare } from './shop.js';
 
 const subscribe = (channel) =>
-  channel.consume('shipments', (message) => {
+  consume(channel, 'shipments', (message) => {
     writeFileSync(inStore(orderId(message)), '');
     channel.ack(message);
   });

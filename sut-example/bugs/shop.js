@@ -26,3 +26,15 @@ export const send = (channel, queue, content) =>
   new Promise((resolve, reject) => {
     channel.sendToQueue(queue, content, { persistent: true }, (error) => (error ? reject(error) : resolve()));
   });
+
+/** Calls `handle` with each order, and rejects anything else. If the broker cancels the consumer, the worker exits. */
+export const consume = (channel, queue, handle) =>
+  channel.consume(queue, (message) => {
+    if (message === null) process.exit(1);
+    try {
+      orderId(message);
+    } catch {
+      return channel.reject(message, false);
+    }
+    return handle(message);
+  });

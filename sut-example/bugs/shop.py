@@ -30,5 +30,16 @@ def order_id(body):
 
 
 def serve(channel, queue, handle, auto_ack=False):
-    channel.basic_consume(queue, lambda _, delivery, __, body: handle(delivery.delivery_tag, body), auto_ack)
+    """Calls `handle` with each order, and rejects anything else. It returns if the broker cancels the consumer."""
+
+    def on_message(_channel, delivery, _properties, body):
+        try:
+            order_id(body)
+        except ValueError:
+            if not auto_ack:
+                channel.basic_reject(delivery.delivery_tag, requeue=False)
+        else:
+            handle(delivery.delivery_tag, body)
+
+    channel.basic_consume(queue, on_message, auto_ack)
     channel.start_consuming()

@@ -1,0 +1,152 @@
+import { nowMs, sleep, until } from '../../base/clock.js';
+import type { Action } from '../actions/core/action.js';
+import { builtInActions } from '../actions/table.js';
+import type { TrafficParts } from '../run/experiment.js';
+import type { ScheduledEntry } from '../run/injection/injector.js';
+import { type FaultEntry, faultEntry, flatten } from '../scenario/faults-section.js';
+import type { Candidate, CandidateFault } from './candidates.js';
+
+/** What happened in one round, as far as the run could tell at the time. */
+export interface Round {
+  candidate: Candidate;
+  /** The keys of the events that were sent in it. */
+  keys: string[];
+  /** The places of its faults among those of the report. */
+  faults: number[];
+  /** Its events did not all finish in time. */
+  isStalled: boolean;
+  fromMs: number;
+  toMs: number;
+}
+
+export interface RoundOptions {
+  /** How many events it takes for one to go down each path through the system. */
+  waveSize: number;
+  /** No round starts after this time. */
+  endMs: number;
+}
+
+const wavesInRound = 3;
+const leastRate = 100;
+/** A round waits this long for its events. Only the wave that checks whether the system still works waits for `within`. */
+const stallMs = 1500;
+const longestRoundMs = 15_000;
+
+export const eventsForRounds = (rounds: number, waveSize: number): number =>
+  (rounds + 1) * (wavesInRound + 1) * waveSize;
+
+const lastsMs = (entry: FaultEntry): number =>
+  Math.max(...flatten([entry]).map((each) => each.entry.atMs + (each.entry.forMs ?? 0)));
+
+/**
+ * Tries many faults on one start of the system, one after another. Each has a _round_ with a few events of its own.
+ *
+ * A round arms its fault, sends a wave of events, and waits until they are done and every instance is up. A second wave then
+ * shows that the system has recovered. Only then does the next round begin, so a later fault can't hide what an earlier one
+ * did. For example, if a closed AMQP channel leaves a worker without a consumer, no later kill gets to restart it: the round
+ * stalls, a wave without faults stalls too, and the trial ends there.
+ */
+export class Rounds {
+  readonly played: Round[] = [];
+  readonly #candidates: readonly Candidate[];
+  readonly #options: RoundOptions;
+  readonly #entry = faultEntry(builtInActions);
+  #sent = 0;
+
+  constructor(candidates: readonly Candidate[], options: RoundOptions) {
+    this.#candidates = candidates;
+    this.#options = options;
+  }
+
+  /** Takes the place of a run's workload. Resolves with the reasons why that fell short, as `runTraffic` does. */
+  async play(parts: TrafficParts): Promise<string[]> {
+    const { testbed, aborted } = parts;
+    const { waveSize, endMs } = this.#options;
+    const { within } = testbed.scenario.lifecycle;
+    const shortfalls: string[] = [];
+    const works = async (): Promise<boolean> =>
+      this.#finishes(parts, await this.#sendWave(parts, shortfalls), within);
+    // If even the first wave stalls, the system needs more events at once, as when it works in batches.
+    let isWorking = await works();
+    for (const candidate of this.#candidates) {
+      const hasEvents = this.#sent + (wavesInRound + 1) * waveSize <= testbed.workload.events.length;
+      if (!isWorking || !hasEvents || shortfalls.length > 0 || aborted.aborted || nowMs() > endMs) break;
+      const round = await this.#playRound(parts, candidate, shortfalls);
+      this.played.push(round);
+      isWorking = !round.isStalled || (await works());
+    }
+    await testbed.system.flush();
+    return [...new Set(shortfalls)];
+  }
+
+  async #playRound(parts: TrafficParts, candidate: Candidate, shortfalls: string[]): Promise<Round> {
+    const { testbed, injector } = parts;
+    const [fromMs, firstFault] = [nowMs(), injector.records.length];
+    const keys: string[] = [];
+    const scheduled: ScheduledEntry[] = [];
+    const send = async (): Promise<unknown> => keys.push(...(await this.#sendWave(parts, shortfalls)));
+    const settle = (): Promise<boolean> =>
+      this.#finishes(parts, keys, Math.min(stallMs, testbed.scenario.lifecycle.within));
+    const start = async (faults: readonly CandidateFault[]): Promise<FaultEntry<Action>[]> => {
+      const entries = faults.map(({ entry }) => this.#entry.parse(entry));
+      scheduled.push(...entries.flatMap((entry) => injector.add(entry) ?? []));
+      // An adapter answers a flush after the commands that came before it, so the faults are then in force.
+      if (entries.length > 0) await sleep(0).then(() => testbed.system.flush());
+      return entries;
+    };
+
+    await start(candidate.faults.filter(({ isTimed }) => !isTimed));
+    await send();
+    const timed = await start(candidate.faults.filter(({ isTimed }) => isTimed));
+    const overAtMs = nowMs() + Math.max(0, ...timed.map(lastsMs));
+    if (timed.length > 0) await send();
+    await sleep(overAtMs - nowMs(), testbed.signal);
+    let isDone = await settle();
+    if (isDone) isDone = await send().then(settle);
+    for (const each of scheduled) each.stop();
+    await until(() => scheduled.every(({ isOver }) => isOver), {
+      timeoutMs: longestRoundMs,
+      everyMs: 5,
+      signal: testbed.signal,
+    });
+    const faults = injector.records.map((_, index) => index).slice(firstFault);
+    return { candidate, keys, faults, isStalled: !isDone, fromMs, toMs: nowMs() };
+  }
+
+  async #sendWave({ testbed, emitter }: TrafficParts, shortfalls: string[]): Promise<string[]> {
+    const events = testbed.workload.events.slice(this.#sent, (this.#sent += this.#options.waveSize));
+    const shortfall = await emitter.emit(
+      events,
+      Math.max(leastRate, testbed.scenario.workload?.rate ?? 0),
+      testbed.signal,
+    );
+    if (shortfall !== undefined) shortfalls.push(shortfall);
+    return events.flatMap(({ keys }) => keys);
+  }
+
+  /** Resolves with true when these events are done and all instances are up, and with false if nothing moves for so long. */
+  async #finishes(
+    { testbed, watch, injector }: TrafficParts,
+    keys: readonly string[],
+    silenceMs: number,
+  ): Promise<boolean> {
+    const { system, monitor, signal } = testbed;
+    const startMs = nowMs();
+    let isDone = false;
+    async function isOver(): Promise<boolean> {
+      await system.flush();
+      watch.refresh(nowMs());
+      const isBusy = [...monitor.ledger.incarnations.values()].some(
+        ({ ending, inFlight }) => !ending && inFlight > 0,
+      );
+      isDone =
+        !isBusy &&
+        !system.fleet.isRecovering &&
+        keys.every((key) => monitor.ledger.has(key) && !watch.tracker.open.has(key));
+      const movedAtMs = Math.max(startMs, watch.activeAtMs, injector.changedAtMs, system.heldUpUntilMs);
+      return isDone || nowMs() - movedAtMs > silenceMs;
+    }
+    await until(isOver, { timeoutMs: silenceMs + longestRoundMs / 3, everyMs: 25, signal });
+    return isDone;
+  }
+}

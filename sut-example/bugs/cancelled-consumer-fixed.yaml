@@ -1,0 +1,4 @@
+extends: cancelled-consumer.yaml
+name: cancelled-consumer, mended
+system:
+  env: { FIXED: 'yes' }

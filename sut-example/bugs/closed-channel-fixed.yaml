@@ -1,0 +1,4 @@
+extends: closed-channel.yaml
+name: closed-channel, mended
+system:
+  env: { FIXED: 'yes' }

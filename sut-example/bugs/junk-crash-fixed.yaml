@@ -1,0 +1,4 @@
+extends: junk-crash.yaml
+name: junk-crash, mended
+system:
+  env: { FIXED: 'yes' }

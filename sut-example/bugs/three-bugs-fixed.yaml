@@ -1,0 +1,4 @@
+extends: three-bugs.yaml
+name: three-bugs, mended
+system:
+  env: { FIXED: 'yes' }
