@@ -89,6 +89,7 @@ withConsoleAndMetrics(
   ),
 )
   .option('--junit <file>', 'also write JUnit XML')
+  .option('--runs <n>', 'run it with this many seeds, and give one verdict', wholeNumber)
   .option('--latency', 'also print the latency of each component and hop')
   .option('--allow-destructive', 'let purgeQueue, deleteQueue and unbind act on the given broker')
   .action(async (path: string, options: RunFlags) => {

@@ -7,19 +7,22 @@ import { summaryOf } from '../simulation/render/summary.js';
 import { loadScenario } from '../simulation/actions/load-scenario.js';
 import { writeJunit } from './junit-file.js';
 import { untilStopped, withBoard } from './with-board.js';
-import { type ServingFlags, consoleSettings, type RunOptions, settingsFrom } from './options.js';
+import { type ManyRunsFlags, runSeeds } from './run-many.js';
+import { setAside } from './set-aside-results.js';
+import { consoleSettings, settingsFrom } from './options.js';
 import { inColour, print, printJson } from './output.js';
 import { withSession } from './with-session.js';
 
-export interface RunFlags extends RunOptions, ServingFlags {
-  junit?: string;
-  latency?: boolean;
-  allowDestructive?: boolean;
+export interface RunFlags extends ManyRunsFlags {
+  runs?: number;
 }
 
 export async function run(path: string, options: RunFlags, signal: AbortSignal): Promise<number> {
   // The JUnit file is replaced first. If this run never finishes, CI must not read an earlier run's result from it.
   writeJunit(options.junit, () => unfinishedJunit(path));
+  // One run and many write different files, so each would leave the other's verdict standing.
+  if (options.out !== undefined) await setAside([options.out], options.runs === undefined ? 'runs' : 'recording');
+  if (options.runs !== undefined) return runSeeds(path, options.runs, options, signal);
   return withOutFolder(options.out, 'recording', (out) => runInto(out, path, options, signal));
 }
 
@@ -34,7 +37,7 @@ async function runInto(
     allowDestructive: options.allowDestructive,
   });
   const scenario = await loadScenario(path);
-  return withBoard(settings, options, async (observer) => {
+  return withBoard(settings, { ...options, runs: undefined }, async (observer) => {
     const report = await withSession(
       { settings, signal, progress: progressOn(process.stderr), observer },
       (session) => session.run({ ...scenario, seed: options.seed ?? scenario.seed }, out),

@@ -116,9 +116,9 @@ const onCall = (title: string, kind: 'failCall' | 'loseReply'): Column => ({
   entries: ({ component, via: dependency }) => [{ [kind]: { component, dependency } }],
 });
 
-/** Breaks the connections, and lets no new one through for a moment. */
-const outage = (target: Entry, briefly: string): Entry[] => [
-  { together: [{ refuse: target, for: briefly }, { disconnect: target }] },
+/** Breaks the connections, and lets no new one through for a second, in which even a restarted program tries again. */
+const outage = (target: Entry): Entry[] => [
+  { together: [{ refuse: target, for: '1s' }, { disconnect: target }] },
 ];
 
 /** Every fault that the explorer knows, in the order in which they are tried, except for those that a trait moves to the front. */
@@ -194,7 +194,7 @@ export const columns: readonly Column[] = [
     occasion: 'dependency',
     needs: 'connects',
     each: 'dependency',
-    entries: ({ component, via: dependency, briefly }) => outage({ component, dependency }, briefly),
+    entries: ({ component, via: dependency }) => outage({ component, dependency }),
   }),
   {
     title: 'dependency slow',
@@ -207,8 +207,8 @@ export const columns: readonly Column[] = [
     ],
   },
   timed(
-    byProxy('refuse connections', 'refuse', 'connection', 'usesBroker', ({ component, briefly }) =>
-      outage({ component }, briefly),
+    byProxy('refuse connections', 'refuse', 'connection', 'usesBroker', ({ component }) =>
+      outage({ component }),
     ),
   ),
   blackhole('black hole to the broker', 'toBroker'),

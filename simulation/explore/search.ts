@@ -138,9 +138,8 @@ export class Search {
     );
 
     const unclear = results.flatMap(({ is, round }) => (is === 'unclear' ? [round.candidate] : []));
-    const half = results.every(({ is }) => is === 'unclear') ? Math.ceil(unclear.length / 2) : unclear.length;
-    if (half < unclear.length || unclear.length === 1)
-      this.#fresh.unshift(unclear.slice(0, half), unclear.slice(half));
+    const half = Math.ceil(unclear.length / 2);
+    if (unclear.length === results.length) this.#fresh.unshift(unclear.slice(0, half), unclear.slice(half));
     else if (unclear.length > 0)
       this.#again = [[...(this.#again[0] ?? []), ...unclear], ...this.#again.slice(1)];
     for (const result of results) await this.#takeRound(result, report);

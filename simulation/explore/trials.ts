@@ -120,11 +120,13 @@ export class Trials {
     candidates: readonly Candidate[],
     waveSize: number,
   ): Promise<{ report: Report; rounds: Round[] }> {
-    if (!this.hasRoomFor([])) throw new BudgetSpent();
+    // The trial must have time to come to rest after its last round, and to start before its first.
+    const endMs = this.#endMs - this.#quickestMs - 3000;
+    if (!this.hasRoomFor([]) || nowMs() + this.#quickestMs > endMs) throw new BudgetSpent();
     const { name, seed, workload } = this.#scenario;
     const wanted = eventsForRounds(candidates.length, waveSize);
     const count = workload?.file === undefined ? wanted : Math.min(wanted, this.keys.length);
-    const rounds = new Rounds(candidates, { waveSize, endMs: this.#endMs - 2 * this.#quickestMs - 3000 });
+    const rounds = new Rounds(candidates, { waveSize, endMs });
     const report = await this.#run({ name, seed, count, faults: [] }, (parts) => rounds.play(parts));
     return { report, rounds: rounds.played };
   }

@@ -13,6 +13,9 @@ export const bugs = [
   'memory-join',
   'poison-loop',
   'two-faults',
+  'closed-channel',
+  'cancelled-consumer',
+  'junk-crash',
 ];
 
 export const bugFile = (name) => join(root, `sut-example/bugs/${name}.yaml`);

@@ -23,6 +23,7 @@ export const layouts = {
     folders: ['logs', 'scratch'],
   },
   exploration: { files: ['exploration.json', 'exploration.html'], folders: [] },
+  runs: { files: ['runs.json'], folders: [] },
 } as const;
 
 export type OutFolderKind = keyof typeof layouts;
@@ -76,10 +77,12 @@ function listedIn(folder: string, { files, open }: Inventory): string[] {
 export function ownedIn(folder: string, kind: OutFolderKind): string[] {
   if (!statsOf(folder)) return [];
   const inventory = readInventory(folder, kind);
-  const own = inventory ? listedIn(folder, inventory) : releaseOneFiles(folder, kind);
+  const unlisted = (): string[] => (kind === 'runs' ? [] : releaseOneFiles(folder, kind));
+  const own = inventory ? listedIn(folder, inventory) : unlisted();
   if (kind === 'recording') return own;
+  const recordingName = kind === 'runs' ? /^seed-\d+$/ : /^trial-\d+$/;
   const trials = readdirSync(folder, { withFileTypes: true })
-    .filter((entry) => entry.isDirectory() && /^trial-\d+$/.test(entry.name))
+    .filter((entry) => entry.isDirectory() && recordingName.test(entry.name))
     .flatMap(({ name }) => {
       const inner = wholeOf(join(folder, name), 'recording');
       return inner.length > 0 ? [...inner.map((path) => join(name, path)), name] : [];
