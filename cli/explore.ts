@@ -18,10 +18,13 @@ import { withSession } from './with-session.js';
 export interface ExploreFlags extends RunOptions {
   budget: string;
   repeats: number;
+  jobs: number;
   also?: ExploredKind[];
   junit?: string;
   allowDestructive?: boolean;
 }
+
+const maxJobs = 32;
 
 export async function exploreScenario(
   path: string,
@@ -47,16 +50,18 @@ async function exploreInto(
   const budgetMs = parseDuration(flags.budget);
   if (!budgetMs)
     throw new InputError(`--budget: ${quoted(flags.budget)} is not a duration. Write it like 90s or 3m.`);
+  if (flags.jobs < 1 || flags.jobs > maxJobs) throw new InputError(`--jobs must be from 1 to ${maxJobs}.`);
   const settings = settingsFrom(flags, { allowDestructive: flags.allowDestructive });
   const scenario = await loadScenario(path);
   const progress = progressOn(process.stderr);
-  const { repeats, also = [], seed = scenario.seed } = flags;
+  const { repeats, jobs, also = [], seed = scenario.seed } = flags;
 
   const exploration = await withSession({ settings, signal, progress, isTerse: true }, (session) =>
     explore({ ...scenario, seed }, session, {
       scenarioPath: resolve(path),
       budgetMs,
       repeats,
+      jobs,
       also,
       out,
       brokerUrl: settings.brokerUrl,

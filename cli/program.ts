@@ -103,8 +103,9 @@ recordingCommand(
 )
   .option('--budget <duration>', 'how long it may take', '3m')
   .option('--repeats <n>', 'how often each finding is run again', wholeNumber, 3)
+  .option('--jobs <n>', 'how many trials run side by side, each on a broker of its own', wholeNumber, 1)
   .addOption(
-    new Option('--also <faults...>', 'also try silent drops, or kinds that the scenario skips').choices(
+    new Option('--also <faults...>', 'also try drop or purge, or kinds that the scenario skips').choices(
       exploredKinds,
     ),
   )

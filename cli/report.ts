@@ -25,10 +25,14 @@ export interface ReportFlags {
 async function judgingOf(folder: string, flags: ReportFlags): Promise<Judging> {
   const scenario = flags.scenario === undefined ? undefined : await loadScenario(flags.scenario);
   const expect = flags.expect.length > 0 ? flags.expect : scenario?.expect;
-  const { scene, order } = readManifest(folder);
+  const { scene, order, comparison } = readManifest(folder);
   const names = scene.started.flatMap(([, components]) => components);
   for (const source of expect ?? []) {
-    const has = { effects: scene.ends.some(({ store }) => store !== null), order: order !== null };
+    const has = {
+      effects: scene.ends.some(({ store }) => store !== null),
+      order: order !== null,
+      outputs: comparison !== undefined,
+    };
     const problem = expectationProblem(source, names.length > 0 ? names : undefined, has);
     if (problem) throw new InputError(problem);
   }

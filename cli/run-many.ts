@@ -1,7 +1,12 @@
 import { nowMs } from '../base/clock.js';
 import { exitCodes, InputError } from '../base/errors.js';
 import { loadScenario } from '../simulation/actions/load-scenario.js';
-import { newOutFolder, type OutFolder, withOutFolder, withOutFolders } from '../simulation/recording/out/out-folder.js';
+import {
+  newOutFolder,
+  type OutFolder,
+  withOutFolder,
+  withOutFolders,
+} from '../simulation/recording/out/out-folder.js';
 import { runsJunit, runsText } from '../simulation/render/many-runs.js';
 import { progressOn } from '../simulation/render/progress.js';
 import { runMany } from '../simulation/run/many-runs.js';
@@ -18,11 +23,18 @@ export interface ManyRunsFlags extends RunOptions, ServingFlags {
 
 const maxRuns = 10_000;
 
-export const runSeeds = (path: string, count: number, flags: ManyRunsFlags, signal: AbortSignal): Promise<number> =>
+export const runSeeds = (
+  path: string,
+  count: number,
+  flags: ManyRunsFlags,
+  signal: AbortSignal,
+): Promise<number> =>
   withOutFolder(flags.out, 'runs', async (given) => {
     if (count < 1 || count > maxRuns) throw new InputError(`--runs must be from 1 to ${maxRuns}.`);
     if (flags.console || flags.latency || flags.metricsPort !== undefined)
-      throw new InputError('--console, --latency and --metrics-port show one run. Leave out --runs, and give its --seed.');
+      throw new InputError(
+        '--console, --latency and --metrics-port show one run. Leave out --runs, and give its --seed.',
+      );
     const settings = settingsFrom(flags, { allowDestructive: flags.allowDestructive });
     const scenario = await loadScenario(path);
     const [progress, startMs] = [progressOn(process.stderr), nowMs()];

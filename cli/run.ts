@@ -17,19 +17,23 @@ export interface RunFlags extends ManyRunsFlags {
   runs?: number;
 }
 
-export async function run(path: string, options: RunFlags, signal: AbortSignal): Promise<number> {
+export async function run(
+  path: string,
+  { runs, ...options }: RunFlags,
+  signal: AbortSignal,
+): Promise<number> {
   // The JUnit file is replaced first. If this run never finishes, CI must not read an earlier run's result from it.
   writeJunit(options.junit, () => unfinishedJunit(path));
   // One run and many write different files, so each would leave the other's verdict standing.
-  if (options.out !== undefined) await setAside([options.out], options.runs === undefined ? 'runs' : 'recording');
-  if (options.runs !== undefined) return runSeeds(path, options.runs, options, signal);
+  if (options.out !== undefined) await setAside([options.out], runs === undefined ? 'runs' : 'recording');
+  if (runs !== undefined) return runSeeds(path, runs, options, signal);
   return withOutFolder(options.out, 'recording', (out) => runInto(out, path, options, signal));
 }
 
 async function runInto(
   out: OutFolder | undefined,
   path: string,
-  options: RunFlags,
+  options: ManyRunsFlags,
   signal: AbortSignal,
 ): Promise<number> {
   const settings = settingsFrom(options, {
@@ -37,7 +41,7 @@ async function runInto(
     allowDestructive: options.allowDestructive,
   });
   const scenario = await loadScenario(path);
-  return withBoard(settings, { ...options, runs: undefined }, async (observer) => {
+  return withBoard(settings, options, async (observer) => {
     const report = await withSession(
       { settings, signal, progress: progressOn(process.stderr), observer },
       (session) => session.run({ ...scenario, seed: options.seed ?? scenario.seed }, out),

@@ -16,11 +16,17 @@ export async function setAsideResults(args: string[]): Promise<void> {
   const { out } = parseArgs({ args, strict: false, options: { out: { type: 'string' } } }).values;
   const result = results.get(args[0]);
   if (typeof out !== 'string' || !result) return;
-  for (const kind of result.kinds) await setAside(result.folders.map((folder) => join(out, folder)), kind);
+  for (const kind of result.kinds)
+    await setAside(
+      result.folders.map((folder) => join(out, folder)),
+      kind,
+    );
 }
 
 /** If a folder cannot be claimed, that error is dropped, since the command reports it or has a worse one to report. */
 export async function setAside(folders: readonly string[], kind: OutFolderKind): Promise<void> {
-  const paths = folders.filter((folder) => layouts[kind].files.some((name) => existsSync(join(folder, name))));
+  const paths = folders.filter((folder) =>
+    layouts[kind].files.some((name) => existsSync(join(folder, name))),
+  );
   await withOutFolders(paths, kind, () => Promise.resolve()).catch(() => {});
 }

@@ -17,6 +17,8 @@ export interface Preview {
    * before the traffic begins.
    */
   conditions: string[];
+  /** The run compares its outputs with those of another, and so needs an `OutputLog` from each adapter. */
+  comparesOutputs?: boolean;
 }
 
 const fileName = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 32);
@@ -45,6 +47,10 @@ export class TestbedFolder {
   /** The folder in which the processes of this instance write their journals. */
   journals(instance: string): string {
     return this.#folder('journals', fileName(instance));
+  }
+
+  get outputs(): string {
+    return this.#folder('outputs');
   }
 
   /** Creates the password with which clients beyond loopback log in to the run's proxy as `guest`. */

@@ -8,6 +8,7 @@ import { Link } from '../../rabbitmq/client/link.js';
 import { type Message, messageVariableTypes } from '../../base/messages/message-variables.js';
 import { Outbox } from '../../rabbitmq/client/outbox.js';
 import { settingMs, type Settings } from '../../runtime/settings.js';
+import { OutputLog } from '../../reporting/output-log.js';
 import { TestbedFolder } from '../../reporting/testbed-folder.js';
 import { unpackBatch } from '../../schemas/batch.js';
 import { decode, type Decoded, decodeMessage } from '../../schemas/codec.js';
@@ -67,6 +68,8 @@ export class AdapterAgent {
   readonly #options: AgentOptions;
   readonly #testbed: TestbedFolder | undefined;
   readonly #outbox: Outbox;
+  /** Set if the run compares its outputs with those of another. */
+  readonly outputs: OutputLog | undefined;
   readonly #link: Link;
   readonly #reporters = new Set<Reporter>();
   readonly #heartbeat: NodeJS.Timeout;
@@ -82,6 +85,7 @@ export class AdapterAgent {
     const testbed = settings.testbed ? new TestbedFolder(settings.testbed) : undefined;
     this.#options = options;
     this.#testbed = testbed;
+    this.outputs = testbed?.preview().comparesOutputs ? new OutputLog(testbed.outputs) : undefined;
     this.#outbox = new Outbox(settings.maxPendingBytes);
     this.reader = this.#defaultReader = new MessageReader({ key: settings.lifecycleKey }, this.topology);
     this.faults = new ActiveFaults(adapter, testbed ? (name) => testbed.claim(name) : claimsInMemory());
@@ -137,7 +141,8 @@ export class AdapterAgent {
   }
 
   observationContext({ identity, batcher }: Reporter, component: string): ObservationContext {
-    return { identity, reader: this.reader, component, number: batcher.next, timeMs: nowMs() };
+    const { reader, outputs } = this;
+    return { identity, reader, outputs, component, number: batcher.next, timeMs: nowMs() };
   }
 
   /** Returns what the faults do to a step, if any hits it. If one changes the body, the row is marked as tampered. */

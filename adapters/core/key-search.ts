@@ -1,11 +1,9 @@
+import { fieldName } from '../../base/field-digests.js';
+
 const maxKnownKeys = 2000;
 /** How many messages of each component are searched. A few are enough to find the field, and a search is costly. */
 const maxSearches = 100;
 const maxValuesSearched = 2000;
-/**
- * Only names that look like field names are reported. Any other could be data, such as an address used as a map's key.
- */
-const fieldName = /^[A-Za-z_][A-Za-z_-]{0,39}\d{0,2}$/;
 
 function* pathsTo(isWanted: (value: string) => boolean, roots: Record<string, unknown>): Generator<string> {
   const queue = Object.entries(roots);

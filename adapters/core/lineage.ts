@@ -4,12 +4,14 @@ import { deathsOf } from '../../rabbitmq/model/envelope.js';
 import { Flag, type Observation, observation } from '../../schemas/observation.js';
 import { messageId, originHeader, parseOrigin, staleRun, stampOrigin } from '../../schemas/origin.js';
 import type { Identity } from '../../reporting/batcher.js';
+import { messageOutputId, type OutputLog } from '../../reporting/output-log.js';
 import type { MessageReader } from './message-reader.js';
 
 /** Who is observing, and the number and time that the observation will have. */
 export interface ObservationContext {
   identity: Identity;
   reader: MessageReader;
+  outputs?: OutputLog | undefined;
   component: string;
   number: number;
   timeMs: number;
@@ -77,7 +79,7 @@ function deathFlags({ properties }: Message): number {
  * header, or else its trace id. With none of these, it gets a made-up key and is marked as anonymous.
  */
 export function observeDelivery(
-  { identity, reader, component, number, timeMs }: ObservationContext,
+  { identity, reader, outputs, component, number, timeMs }: ObservationContext,
   message: Message,
   queue: string,
 ): Observation {
@@ -88,6 +90,9 @@ export function observeDelivery(
   const traceId = traceIdOf(headers.traceparent);
   const known = stated ?? origin?.keys ?? (traceId === undefined ? undefined : [traceId]);
   if (known) reader.learnKeys(known);
+  const digest = reader.hasRunRules ? crc32(message.content) | 0 : 0;
+  if (outputs && known?.length === 1 && reader.isEnd(component))
+    outputs.add(messageOutputId(known.join(), digest), reader.fieldsOf(queue, message));
   return observation({
     kind: 'received',
     subject: number,
@@ -109,7 +114,7 @@ export function observeDelivery(
     undecided,
     detail,
     group,
-    digest: reader.hasRunRules ? crc32(message.content) | 0 : 0,
+    digest,
   });
 }
 

@@ -1,5 +1,6 @@
 import { type BodyCodec, bodyCodec } from '../../schemas/body-codec.js';
 import { compile, type Expression, firstLineOfError } from '../../base/expressions/expression.js';
+import { type FieldDigests, fieldDigests } from '../../base/field-digests.js';
 import {
   groupFrom,
   keysFrom,
@@ -126,6 +127,15 @@ export class MessageReader {
       if (answer !== true) reading.flags |= answer === false ? Flag.invalid : Flag.unchecked;
     }
     return reading;
+  }
+
+  isEnd(component: string): boolean {
+    return this.#ends.has(component);
+  }
+
+  fieldsOf(queue: string, message: Message): FieldDigests {
+    const { body = message.content } = partsOf(new MessageVariables(message, this.#codecs.get(queue)));
+    return fieldDigests('body', body);
   }
 
   /** Notes the keys of a delivery, to look for them in what is sent on. */

@@ -32,8 +32,8 @@ export interface FinalState {
   accepted: ReadonlySet<string> | undefined;
   /** Those of them that may or may not have been stored, as when the link broke during their commit. */
   unsureAccepted: ReadonlySet<string>;
-  /** What `accepted` and `effects` name in dependencies. */
-  writtenTargets: readonly DependencyTarget[];
+  /** What `accepted` and `effects` name in dependencies, each with the components whose `effects` it is. */
+  writtenTargets: readonly (DependencyTarget & { ends: readonly string[] })[];
   /** The components that have `adapter: none`. */
   unobserved: readonly string[];
   /** The components for which the scenario states `acks: late`. */

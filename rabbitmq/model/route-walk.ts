@@ -51,14 +51,14 @@ const when = (isSo: boolean): Presence => (isSo ? 'yes' : 'no');
  * Guesses the type of an exchange whose declaration was not observed, from one of its bindings. A routing key that
  * is a number suggests a consistent-hash exchange, where the key is a weight.
  */
-function likelyType({ routingKey, condition }: Binding): string {
+export function likelyType({ routingKey, condition }: Binding): string {
   if (condition !== '') return 'headers';
   return routingKey === '' ? 'fanout' : /^\d+$/.test(routingKey) ? 'x-consistent-hash' : 'topic';
 }
 
-function accepts(
+export function accepts(
   type: string,
-  binding: TimedBinding,
+  binding: Binding,
   keys: readonly string[],
   { met, unmet }: Envelope,
 ): Presence {

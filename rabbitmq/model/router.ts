@@ -3,7 +3,7 @@ import { readEnvelope } from './envelope.js';
 import { HeaderConditions } from './header-conditions.js';
 import { afterAllChanges, type PresenceChange, type TimeSpan, withChange } from './history.js';
 import type { Observation } from '../../schemas/observation.js';
-import { type Exchanges, type Routing, walk, type TimedBinding } from './route-walk.js';
+import { accepts, type Exchanges, likelyType, type Routing, walk, type TimedBinding } from './route-walk.js';
 import { addTo, closure, type Containers, removeFrom } from '../../base/sets.js';
 
 export interface Route {
@@ -162,6 +162,16 @@ export class RoutingModel {
     return [...sure, ...maybe].sort();
   }
 
+  /** Whether a message on this route may pass this binding. */
+  mayPass(route: Route, binding: Binding): boolean {
+    const envelope = readEnvelope(route.envelope);
+    const type = this.#routingTypeOf(binding.exchange) ?? likelyType(binding);
+    return (
+      accepts(type, binding, [route.routingKey, ...envelope.cc], envelope) !== 'no' &&
+      this.routingOf(route, afterAllChanges, false).exchanges.includes(binding.exchange)
+    );
+  }
+
   /**
    * Where a message on this route went, if it was routed within `span`. `isComplete` says that all of the broker's
    * bindings are known. The result is the same for all spans that begin at `steadyFromMs` or later, so a caller may
@@ -181,7 +191,7 @@ export class RoutingModel {
       },
     });
     const broker: Exchanges = {
-      typeOf: (name) => (name === '' ? 'direct' : (this.#delayedTypes.get(name) ?? this.#types.get(name))),
+      typeOf: (name) => this.#routingTypeOf(name),
       isDelayed: (name) => this.#mayDelay(name),
       alternateOf: (name) => this.#alternateOf(name),
       bindingsFrom: (name) =>
@@ -242,6 +252,10 @@ export class RoutingModel {
     if (cc.length > 0 && this.#routesWithCc.size < maxLearntRoutes) this.#routesWithCc.add(routeName(row));
     if (delayMs > 0 && this.#mayDelay(row.exchange))
       this.lastDueMs = Math.max(this.lastDueMs, row.timeMs + delayMs);
+  }
+
+  #routingTypeOf(exchange: string): string | undefined {
+    return exchange === '' ? 'direct' : (this.#delayedTypes.get(exchange) ?? this.#types.get(exchange));
   }
 
   #mayDelay(exchange: string): boolean {

@@ -22,6 +22,7 @@ import { LatencyMeter } from './measures/latency.js';
 import { LossTable } from './measures/loss-table.js';
 import { openRecording } from './measures/open-recording.js';
 import { OrderMeter } from './measures/order.js';
+import { OutputsMeter } from './measures/outputs.js';
 import type { Report } from '../recording/report.js';
 import { SideQueues } from './measures/side-queues.js';
 import { SourceMeter } from './measures/sources.js';
@@ -76,6 +77,7 @@ export async function measure(
   const effects = stores.length > 0 ? new EffectsMeter(stores) : undefined;
   const order =
     manifest.order && new OrderMeter(context, manifest.order === 'effects' ? finalState.stores : undefined);
+  const outputs = manifest.comparison && new OutputsMeter(manifest.comparison);
   const sideQueues = new SideQueues();
   let success: string | undefined;
   let [mayBeDuplicated, unsent] = [0, 0];
@@ -95,6 +97,7 @@ export async function measure(
       quality.take(judgement);
       effects?.take(key, judgement);
       order?.take(key, judgement);
+      outputs?.take(key, judgement);
       yield `${plainJson(JSON.stringify({ key, ...outcome }))}\n`;
     }
   }
@@ -116,6 +119,7 @@ export async function measure(
     runTimeMs: Math.round(runTimeMs),
     effects: effects?.report ?? null,
     order: order?.report ?? null,
+    ...(outputs && { outputs: outputs.report(lifecycles.emitted) }),
     situations: manifest.situations,
   };
   const evidence = { manifest, measured, unknowns: unknown.rows, activity, sources, judge, context };

@@ -25,6 +25,7 @@ export const occasions = {
   replica: 'with a second instance',
   broker: 'when the broker restarts',
   drop: 'when a message is dropped',
+  purge: 'when a queue is purged',
 } as const;
 
 export type Occasion = keyof typeof occasions;
@@ -117,8 +118,8 @@ const onCall = (title: string, kind: 'failCall' | 'loseReply'): Column => ({
 });
 
 /** Breaks the connections, and lets no new one through for a second, in which even a restarted program tries again. */
-const outage = (target: Entry): Entry[] => [
-  { together: [{ refuse: target, for: '1s' }, { disconnect: target }] },
+const outage = (target: Entry, ...meanwhile: Entry[]): Entry[] => [
+  { together: [{ refuse: target, for: '1s' }, { disconnect: target }, ...meanwhile] },
 ];
 
 /** Every fault that the explorer knows, in the order in which they are tried, except for those that a trait moves to the front. */
@@ -239,6 +240,13 @@ export const columns: readonly Column[] = [
     entries: ({ via: from }) => [{ duplicate: { from, percent: 50 } }],
   },
   onMessage('drop', 'drop'),
+  // Messages wait in a queue only while its consumer is away.
+  timed({
+    ...byProxy('purge', 'purge', 'purge', 'receives', ({ component, via: queue }) =>
+      outage({ component }, { purgeQueue: { queue }, at: '500ms' }),
+    ),
+    each: 'queue',
+  }),
 ];
 
 export const restartColumn = 'broker restart';

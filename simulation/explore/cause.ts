@@ -1,11 +1,12 @@
 import { causes, type Loss } from '../../ledger/outcome.js';
 import type { SymptomName } from '../analysis/diagnosis/symptoms.js';
 import { checksOf } from '../render/checks.js';
-import type { Finding, Report } from '../recording/report.js';
+import type { Finding, OutputsReport, Report } from '../recording/report.js';
 import { type Occasion, occasions } from './catalogue.js';
 
-/** What a fault did: it made a message go round at a place, doubled an effect there, or lost events. */
-export type Harm = { loopAt: string } | { doubledAt: string } | { loss: Loss };
+/** What a fault did: it made a message go round at a place, doubled an effect there, lost events, or changed an output. */
+export type Harm =
+  { loopAt: string } | { doubledAt: string } | { loss: Loss } | OutputsReport['fields'][number];
 
 /**
  * These causes of a loss say what is wrong with the component, so they tell two bugs apart. The other causes only say
@@ -26,8 +27,10 @@ const interruptions = new Set<Occasion | undefined>(['death', 'connection', 'cha
 
 export const isLoop = ({ symptom }: Finding): boolean => loopSymptoms.includes(symptom);
 
-export const placeOf = (harm: Harm): string =>
-  'loss' in harm ? harm.loss.to : 'loopAt' in harm ? harm.loopAt : harm.doubledAt;
+export function placeOf(harm: Harm): string {
+  if ('field' in harm) return harm.component;
+  return 'loss' in harm ? harm.loss.to : 'loopAt' in harm ? harm.loopAt : harm.doubledAt;
+}
 
 /**
  * Describes a bug. Faults that reveal the same bug give the same sentence, which is how they are grouped into one finding.
@@ -36,16 +39,18 @@ export const placeOf = (harm: Harm): string =>
 export function causeOfHarm(harm: Harm, occasion: Occasion | undefined): string {
   if ('loopAt' in harm) return `A message goes round for ever at ${harm.loopAt}`;
   if ('doubledAt' in harm) return `Effects are doubled at ${harm.doubledAt}`;
+  if ('field' in harm) return `${harm.field} at ${harm.component} is not what it is without faults`;
   const { from, to, cause } = harm.loss;
   const isTold = occasion !== undefined && (cause === causes.noConsumer || !interruptions.has(occasion));
   const when = isTold ? ` ${occasions[occasion === 'broker' ? 'connection' : occasion]}` : '';
   return `Events are lost ${from === to ? 'in' : 'on the way to'} ${to}${when}${componentCauses.includes(cause) ? `: ${cause}` : ''}`;
 }
 
-export function harmIn({ findings, losses: [loss] }: Report): Harm | undefined {
+export function harmIn({ findings, losses: [loss], outputs }: Report): Harm | undefined {
   const loop = findings.find(isLoop);
   const doubled = findings.find(({ symptom }) => symptom === ('doubled effects' satisfies SymptomName));
-  return loop ? { loopAt: loop.at } : loss ? { loss } : doubled && { doubledAt: doubled.at };
+  if (loop) return { loopAt: loop.at };
+  return loss ? { loss } : doubled ? { doubledAt: doubled.at } : outputs?.fields[0];
 }
 
 /** Describes why a trial failed. */

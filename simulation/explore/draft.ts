@@ -16,6 +16,8 @@ export interface Variation {
   withinMs?: number | undefined;
   /** The component that runs one instance more. */
   replica?: string | undefined;
+  /** Set if outputs are compared, to the fields that are left out. */
+  ignored?: readonly string[] | undefined;
 }
 
 interface Stated {
@@ -40,7 +42,7 @@ export const countsInstances = (expression: string): boolean => /\binstances\b/.
 export function draftOf(
   scenario: Scenario,
   folder: string,
-  { name, seed, faults, count, withinMs, replica }: Variation,
+  { name, seed, faults, count, withinMs, replica, ignored }: Variation,
 ): string {
   const stated = new YamlFile(scenario.source, scenario.name).value as Stated;
   const components = Object.entries(stated.system.components).map(([key, spec]): [string, object] => {
@@ -70,7 +72,12 @@ export function draftOf(
       ...own,
       system: { ...stated.system, components: Object.fromEntries(components) },
       workload: stated.workload && { ...stated.workload, ...(count !== undefined && { count }) },
-      lifecycle: { drain: '10s', ...stated.lifecycle, ...(withinMs && { within: `${withinMs}ms` }) },
+      lifecycle: {
+        drain: '10s',
+        ...stated.lifecycle,
+        ...(withinMs && { within: `${withinMs}ms` }),
+        ...(ignored && { compare: ignored.length > 0 ? { ignore: ignored } : true }),
+      },
       constraints: kept.length > 0 ? Object.fromEntries(kept) : undefined,
       faults,
       expect: [...new Set([...scenario.expect, noLoops])],

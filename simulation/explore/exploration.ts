@@ -44,6 +44,10 @@ export interface Exploration {
   /** The result of each single fault at each component. There is no cell for a step that the component never takes. */
   matrix: Cell[];
   pairs: { tried: number; failed: number; undecided: number; untried: number; equivalent: number };
+  /** The events that were sent with faults on, and how many came out as they do without. Null if nothing was compared. */
+  outputs: { events: number; right: number; leftOut: string[] } | null;
+  /** What the application declares, and no message of any trial went through. */
+  untouched: { queues: string[]; bindings: { exchange: string; routingKey: string; queue: string }[] };
   trials: number;
   elapsedMs: number;
   /** The run without faults. Nothing else was tried unless it passed. */

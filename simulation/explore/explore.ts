@@ -19,7 +19,9 @@ import type { Exploration, ExploredFinding } from './exploration.js';
 import { matrixOf } from './matrix.js';
 import type { Found } from './findings.js';
 import { Search } from './search.js';
-import { type ComponentProfile, systemProfileOf } from './system-profile.js';
+import { sharedBy } from './side-by-side.js';
+import { systemProfileOf } from './system-profile.js';
+import { trialSizesOf } from './trial-sizes.js';
 import { BudgetSpent, Trials } from './trials.js';
 
 export interface ExploreOptions {
@@ -30,6 +32,8 @@ export interface ExploreOptions {
   maxTrials?: number;
   /** How many times each finding is run again, to show how reliably it fails. */
   repeats: number;
+  /** How many trials may run side by side. */
+  jobs: number;
   /** The kinds of fault to try although they are left out by default, or by the scenario. */
   also: readonly ExploredKind[];
   /** The folder for the results. Without one, a new folder is made under `.eventsim/`. */
@@ -40,40 +44,12 @@ export interface ExploreOptions {
   progress: Progress;
 }
 
-const trialWorkload = { seconds: 1, minEvents: 10, eventsPerPath: 3 };
-const leastWaveSize = 2;
-
-/** How many of the workload's events it takes to send so many down each path through the system. */
-function eventsToReach(events: Trials['keys'], profiles: readonly ComponentProfile[], times: number): number {
-  const needs = profiles
-    .flatMap(({ keys, inputs }) => [...keys.values(), ...inputs.values()])
-    .map((path) => {
-      const numbers = events.flatMap((keys, index) => (keys.some((key) => path.has(key)) ? [index + 1] : []));
-      return numbers.slice(0, times).at(-1) ?? 0;
-    });
-  return Math.max(0, ...needs);
-}
-
-/** How many events a trial of one fault sends: one second's worth, or more if that is needed to take each path a few times. */
-function countFor(
-  { workload }: RunnableScenario,
-  events: Trials['keys'],
-  profiles: readonly ComponentProfile[],
-): number | undefined {
-  if (!workload) return undefined;
-  const { seconds, minEvents, eventsPerPath } = trialWorkload;
-  return Math.min(
-    events.length,
-    Math.max(minEvents, Math.ceil(workload.rate * seconds), eventsToReach(events, profiles, eventsPerPath)),
-  );
-}
-
 function skippedKinds(
   { explore: { skip } }: RunnableScenario,
   also: readonly ExploredKind[],
 ): Circumstances['skipped'] {
   const skipped = new Map<ExploredKind, string>(skip.map((kind) => [kind, 'explore.skip leaves it out']));
-  skipped.set('drop', 'needs --also drop');
+  for (const kind of ['drop', 'purge'] as const) skipped.set(kind, `needs --also ${kind}`);
   for (const kind of also) skipped.delete(kind);
   return skipped;
 }
@@ -105,6 +81,7 @@ function writeFinding(
   scenario: RunnableScenario,
   scenarioPath: string,
   out: OutFolder,
+  ignored: readonly string[],
 ): ExploredFinding {
   const {
     trial: { variation, report },
@@ -113,7 +90,14 @@ function writeFinding(
     reproduced,
   } = failure;
   const path = out.addFile((number) => `finding-${number}.yaml`);
-  writeTextFile(path, findingOf(scenario, scenarioPath, out.path, variation));
+  // To compare takes three more runs, so only a finding that needs it asks for it.
+  writeTextFile(
+    path,
+    findingOf(scenario, scenarioPath, out.path, {
+      ...variation,
+      ...(report.outputs?.different && { ignored }),
+    }),
+  );
   const { lifecycles, losses, recording, findings: diagnosis } = report;
   const failedChecks = checksOf(report).flatMap(({ name, result }) => (result === 'fail' ? [name] : []));
   const { faults, name, count: events = null } = variation;
@@ -163,7 +147,7 @@ function notesOn({ faults, system, lifecycle, constraints }: RunnableScenario): 
  * Searches for faults that make a scenario fail, and writes a small scenario file for each failure that it finds.
  *
  * It first runs the scenario without faults, to learn which steps each component takes. Then it tries each
- * fault that fits such a step, and then pairs of the faults that were survived. Each new failure is shrunk to the
+ * fault that fits such a step, many to a trial, and then pairs of the faults that were survived. Each new failure is shrunk to the
  * fewest faults and events that still cause it. For example, if `billing` acks before it publishes, the trial "kill
  * after ack at billing" fails, and is shrunk to one kill and one event.
  */
@@ -187,6 +171,22 @@ export async function explore(
   }
 }
 
+/** Lets trials run side by side, as far as was asked. Gives a note if they can't. */
+async function widen(
+  trials: Trials,
+  scenario: RunnableScenario,
+  count: number | undefined,
+  { jobs, brokerUrl, progress }: ExploreOptions,
+): Promise<string[]> {
+  if (jobs === 1) return [];
+  const shared = sharedBy(scenario, brokerUrl);
+  if (shared === undefined && (await trials.widenTo(jobs, count))) return [];
+  const why =
+    shared === undefined ? 'they do not pass side by side without faults' : `they would share ${shared}`;
+  progress.say(`Trials run one at a time, since ${why}`);
+  return [`Trials ran one at a time, since ${why}.`];
+}
+
 async function exploreInto(
   out: OutFolder,
   scenario: RunnableScenario,
@@ -196,20 +196,16 @@ async function exploreInto(
   const { progress, repeats } = options;
   const [startMs, folder] = [nowMs(), out.path];
   const trials = new Trials(scenario, session, { ...options, folder });
-  const runWithoutFaults = async (): Promise<Report> => {
-    const { report } = await trials
-      .run({ name: scenario.name, faults: [], together: false, count: undefined })
-      .catch((error: unknown) => {
-        throw error instanceof BudgetSpent
-          ? new InputError(
-              'The budget was spent before the run without faults had ended. Give a larger --budget, or a smaller workload.',
-            )
-          : error;
-      });
-    return report;
+  const tooShort = (error: unknown): never => {
+    throw error instanceof BudgetSpent
+      ? new InputError(
+          'The budget was spent before the runs without faults had ended. Give a larger --budget, or a smaller workload.',
+        )
+      : error;
   };
   progress.say('Running it without faults');
-  const baseline = await runWithoutFaults();
+  const baseline = await trials.runBaseline().catch(tooShort);
+  const notes = notesOn(scenario);
   let search: Search | undefined;
   let matrix: Exploration['matrix'] = [];
   let untried = 0;
@@ -218,15 +214,9 @@ async function exploreInto(
   if (baseline.verdict === 'pass') {
     const profiles = await systemProfileOf(baseline, scenario.system);
     trials.queues = profiles.flatMap(({ queues }) => [...queues]);
-    let count = countFor(scenario, trials.keys, profiles);
-    // A shortened workload can fail even without faults, as when its last batch is never filled. Trials then send all
-    // of it.
-    const needsAll =
-      count !== undefined && count < trials.keys.length && !(await trials.passesWithoutFaults(count));
-    if (needsAll) count = trials.keys.length;
-    const hasRounds =
-      scenario.workload && !needsAll && namesWhere(scenario.system, ({ job }) => job).length === 0;
-    const waveSize = hasRounds ? Math.max(leastWaveSize, eventsToReach(trials.keys, profiles, 1)) : undefined;
+    const { count, waveSize } = await trialSizesOf(scenario, trials, profiles).catch(tooShort);
+    await trials.completeReference(count, waveSize).catch(tooShort);
+    notes.push(...(await widen(trials, scenario, count, options)));
     const circumstances = circumstancesOf(scenario, count, baseline, options);
     const singles = singlesOf(profiles, circumstances);
     progress.say(
@@ -241,10 +231,16 @@ async function exploreInto(
     search.tidy();
     untried = singles.length - search.results.size;
     matrix = matrixOf(profiles, circumstances, singles, search.results);
+    if (search.outputs.events === 0 && scenario.lifecycle.compare !== false)
+      notes.push(
+        'No output was compared. That needs the same keys in each run, and a message or a row that is about one event.',
+      );
   }
+  const leftOut = [...trials.reference.ignored].sort();
   progress.show('');
   const findings =
-    search?.findings.all.map((found) => writeFinding(found, scenario, options.scenarioPath, out)) ?? [];
+    search?.findings.all.map((found) => writeFinding(found, scenario, options.scenarioPath, out, leftOut)) ??
+    [];
   const pairs = search?.pairs ?? { tried: 0, failed: 0, undecided: 0, untried: 0, equivalent: 0 };
   const any = (wanted: string): boolean => matrix.some(({ result }) => result === wanted);
   const isClear = any('survived') && !any('undecided') && untried + pairs.undecided === 0 && !interruption;
@@ -256,13 +252,15 @@ async function exploreInto(
     findings,
     matrix,
     pairs,
+    outputs: search && search.outputs.events > 0 ? { ...search.outputs, leftOut } : null,
+    untouched: trials.coverage.untouched,
     trials: trials.count,
     elapsedMs: Math.round(nowMs() - startMs),
     baseline,
     notes: [
       // The error's message may quote a program's output, so only the terminal gets it.
       ...(interruption ? ['The search ended early, by an interruption or an error.'] : []),
-      ...notesOn(scenario),
+      ...notes,
     ],
     folder,
   };

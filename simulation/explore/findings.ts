@@ -59,7 +59,8 @@ export class Findings {
     const { report, plan } = trial;
     const cause = causeOf(report, plan.occasion);
     const harm = report.verdict === 'fail' ? harmIn(report) : undefined;
-    const isStranded = harm && 'loss' in harm && report.losses.some((loss) => loss.cause === causes.noConsumer);
+    const isStranded =
+      harm && 'loss' in harm && report.losses.some((loss) => loss.cause === causes.noConsumer);
     if (!isStranded || this.#withinMs >= longestBackOffMs || this.#withCause(cause)) return trial;
     const patient = await this.#trials.run({ ...plan, withinMs: longestBackOffMs });
     return patient.report.verdict === 'fail' && causeOf(patient.report, plan.occasion) === cause

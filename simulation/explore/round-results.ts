@@ -2,6 +2,7 @@ import type { Judge } from '../../ledger/judge/judge.js';
 import { doubts, isLost } from '../../ledger/outcome.js';
 import { endsWithoutStore } from '../analysis/measures/effects.js';
 import { openRecording } from '../analysis/measures/open-recording.js';
+import { differencesByKey, fieldsIn } from '../analysis/measures/outputs.js';
 import type { Manifest } from '../recording/manifest.js';
 import { readManifest } from '../recording/recording.js';
 import type { Report } from '../recording/report.js';
@@ -70,8 +71,15 @@ export async function roundResults(rounds: readonly Round[], report: Report): Pr
   const isSound =
     report.reasons.length === unfiredCount && checksOf(report).every(({ result }) => result === 'pass');
 
-  return rounds.map((round): RoundResult => {
-    const harm = harmOf(round, report, judge);
+  const differences = differencesByKey(manifest.comparison);
+  // A wrong running total stays wrong, so a round is blamed for a difference only if the event before its own had none.
+  const differenceIn = ({ keys }: Round, before: Round | undefined): Harm | undefined =>
+    differences.has(before?.keys.at(-1) ?? '')
+      ? undefined
+      : fieldsIn(keys.flatMap((key) => differences.get(key) ?? []))[0];
+
+  return rounds.map((round, index): RoundResult => {
+    const harm = harmOf(round, report, judge) ?? differenceIn(round, rounds[index - 1]);
     const died = diedIn(round, manifest);
     if (isSound && !round.isStalled)
       return hasFired(round)

@@ -5,6 +5,7 @@ import type { TrafficParts } from '../run/experiment.js';
 import type { ScheduledEntry } from '../run/injection/injector.js';
 import { type FaultEntry, faultEntry, flatten } from '../scenario/faults-section.js';
 import type { Candidate, CandidateFault } from './candidates.js';
+import { Waves } from './waves.js';
 
 /** What happened in one round, as far as the run could tell at the time. */
 export interface Round {
@@ -26,8 +27,8 @@ export interface RoundOptions {
   endMs: number;
 }
 
+export const maxRounds = 60;
 const wavesInRound = 3;
-const leastRate = 100;
 /** A round waits this long for its events. Only the wave that checks whether the system still works waits for `within`. */
 const stallMs = 1500;
 const longestRoundMs = 15_000;
@@ -51,42 +52,36 @@ export class Rounds {
   readonly #candidates: readonly Candidate[];
   readonly #options: RoundOptions;
   readonly #entry = faultEntry(builtInActions);
-  #sent = 0;
 
   constructor(candidates: readonly Candidate[], options: RoundOptions) {
     this.#candidates = candidates;
     this.#options = options;
   }
 
-  /** Takes the place of a run's workload. Resolves with the reasons why that fell short, as `runTraffic` does. */
+  /** Takes the place of a run's workload. */
   async play(parts: TrafficParts): Promise<string[]> {
-    const { testbed, aborted } = parts;
     const { waveSize, endMs } = this.#options;
-    const { within } = testbed.scenario.lifecycle;
-    const shortfalls: string[] = [];
-    const works = async (): Promise<boolean> =>
-      this.#finishes(parts, await this.#sendWave(parts, shortfalls), within);
+    const { within } = parts.testbed.scenario.lifecycle;
+    const waves = new Waves(parts);
+    const works = async (): Promise<boolean> => waves.finish(await waves.send(waveSize), within);
     // If even the first wave stalls, the system needs more events at once, as when it works in batches.
     let isWorking = await works();
     for (const candidate of this.#candidates) {
-      const hasEvents = this.#sent + (wavesInRound + 1) * waveSize <= testbed.workload.events.length;
-      if (!isWorking || !hasEvents || shortfalls.length > 0 || aborted.aborted || nowMs() > endMs) break;
-      const round = await this.#playRound(parts, candidate, shortfalls);
+      if (!isWorking || waves.left < (wavesInRound + 1) * waveSize || nowMs() > endMs) break;
+      const round = await this.#playRound(parts, candidate, waves);
       this.played.push(round);
       isWorking = !round.isStalled || (await works());
     }
-    await testbed.system.flush();
-    return [...new Set(shortfalls)];
+    return waves.end();
   }
 
-  async #playRound(parts: TrafficParts, candidate: Candidate, shortfalls: string[]): Promise<Round> {
-    const { testbed, injector } = parts;
+  async #playRound({ testbed, injector }: TrafficParts, candidate: Candidate, waves: Waves): Promise<Round> {
     const [fromMs, firstFault] = [nowMs(), injector.records.length];
     const keys: string[] = [];
     const scheduled: ScheduledEntry[] = [];
-    const send = async (): Promise<unknown> => keys.push(...(await this.#sendWave(parts, shortfalls)));
+    const send = async (): Promise<unknown> => keys.push(...(await waves.send(this.#options.waveSize)));
     const settle = (): Promise<boolean> =>
-      this.#finishes(parts, keys, Math.min(stallMs, testbed.scenario.lifecycle.within));
+      waves.finish(keys, Math.min(stallMs, testbed.scenario.lifecycle.within));
     const start = async (faults: readonly CandidateFault[]): Promise<FaultEntry<Action>[]> => {
       const entries = faults.map(({ entry }) => this.#entry.parse(entry));
       scheduled.push(...entries.flatMap((entry) => injector.add(entry) ?? []));
@@ -111,42 +106,5 @@ export class Rounds {
     });
     const faults = injector.records.map((_, index) => index).slice(firstFault);
     return { candidate, keys, faults, isStalled: !isDone, fromMs, toMs: nowMs() };
-  }
-
-  async #sendWave({ testbed, emitter }: TrafficParts, shortfalls: string[]): Promise<string[]> {
-    const events = testbed.workload.events.slice(this.#sent, (this.#sent += this.#options.waveSize));
-    const shortfall = await emitter.emit(
-      events,
-      Math.max(leastRate, testbed.scenario.workload?.rate ?? 0),
-      testbed.signal,
-    );
-    if (shortfall !== undefined) shortfalls.push(shortfall);
-    return events.flatMap(({ keys }) => keys);
-  }
-
-  /** Resolves with true when these events are done and all instances are up, and with false if nothing moves for so long. */
-  async #finishes(
-    { testbed, watch, injector }: TrafficParts,
-    keys: readonly string[],
-    silenceMs: number,
-  ): Promise<boolean> {
-    const { system, monitor, signal } = testbed;
-    const startMs = nowMs();
-    let isDone = false;
-    async function isOver(): Promise<boolean> {
-      await system.flush();
-      watch.refresh(nowMs());
-      const isBusy = [...monitor.ledger.incarnations.values()].some(
-        ({ ending, inFlight }) => !ending && inFlight > 0,
-      );
-      isDone =
-        !isBusy &&
-        !system.fleet.isRecovering &&
-        keys.every((key) => monitor.ledger.has(key) && !watch.tracker.open.has(key));
-      const movedAtMs = Math.max(startMs, watch.activeAtMs, injector.changedAtMs, system.heldUpUntilMs);
-      return isDone || nowMs() - movedAtMs > silenceMs;
-    }
-    await until(isOver, { timeoutMs: silenceMs + longestRoundMs / 3, everyMs: 25, signal });
-    return isDone;
   }
 }

@@ -9,20 +9,18 @@ import { Findings } from './findings.js';
 import type { Results } from './matrix.js';
 import { pairsOf, type Recovery, recoveryInRun } from './pairs.js';
 import { missingLineOf, type RoundResult, roundResults } from './round-results.js';
+import { maxRounds } from './rounds.js';
+import { sideBySide } from './side-by-side.js';
+import type { TrialSizes } from './trial-sizes.js';
 import type { Trials } from './trials.js';
 
-interface SearchOptions {
-  /** How many events a trial of one fault sends. */
-  count: number | undefined;
-  /** How many a wave of a round has. Undefined if each fault needs a trial of its own, as when a job makes the events. */
-  waveSize: number | undefined;
+interface SearchOptions extends TrialSizes {
   repeats: number;
   withinMs: number;
 }
 
 type Outcome = Pick<Cell, 'result' | 'reason'>;
 
-const maxRounds = 60;
 /** About how long it takes to shrink a finding, and to run it again. */
 const shrinkMs = 40_000;
 
@@ -61,6 +59,8 @@ export class Search {
   readonly results: Results = new Map();
   readonly findings: Findings;
   readonly pairs = { tried: 0, failed: 0, undecided: 0, untried: 0, equivalent: 0 };
+  /** The events of the trials that searched and were compared, and how many of them came out right. */
+  readonly outputs = { events: 0, right: 0 };
   readonly #trials: Trials;
   readonly #progress: Progress;
   readonly #options: SearchOptions;
@@ -70,7 +70,7 @@ export class Search {
   readonly #pairs = new Set<Candidate>();
   /** The groups of candidates that have not been in a trial yet, and those that need another. */
   #fresh: Candidate[][] = [];
-  #again: Candidate[][] = [];
+  readonly #again: Candidate[][] = [];
   #waveSize: number | undefined;
   #searched = 0;
   #total = 0;
@@ -104,32 +104,38 @@ export class Search {
   async #tryAll(candidates: readonly Candidate[]): Promise<void> {
     const shared = candidates.filter(({ isAlone }) => !isAlone);
     [this.#total, this.#done] = [candidates.length, 0];
-    this.#fresh = [shared, ...candidates.filter(({ isAlone }) => isAlone).map((each) => [each])];
-    for (;;) {
-      const { unshrunk } = this.findings;
-      this.tidy();
-      if (unshrunk > 0 && (this.#fresh.length === 0 || this.#trials.leftMs < unshrunk * shrinkMs)) {
-        await this.findings.shrinkNext(this.#options.repeats);
-        continue;
-      }
-      const queue = this.#fresh.length > 0 ? this.#fresh : this.#again;
-      const group = queue.shift();
-      if (!group) return;
-      const [first, ...rest] = group;
-      if (this.#waveSize !== undefined && rest.length > 0)
-        await this.#tryTogether(group, this.#waveSize, queue);
-      else if (first) {
-        if (rest.length > 0) queue.unshift(rest);
-        if (this.#trials.hasRoomFor(first.faults)) await this.#tryAlone(first);
-      }
-    }
+    const { jobs } = this.#trials;
+    const shares = Array.from({ length: jobs }, (_, job) =>
+      shared.filter((__, index) => index % jobs === job),
+    );
+    this.#fresh = [...shares, ...candidates.filter(({ isAlone }) => isAlone).map((each) => [each])];
+    await sideBySide(jobs, (isIdle) => {
+      // A running task may still need a recording that nothing else refers to.
+      if (isIdle) this.tidy();
+      return this.#nextTask();
+    });
+  }
+
+  #nextTask(): (() => Promise<void>) | undefined {
+    const { unshrunk } = this.findings;
+    if (unshrunk > 0 && (this.#fresh.length === 0 || this.#trials.leftMs < unshrunk * shrinkMs))
+      return () => this.findings.shrinkNext(this.#options.repeats);
+    const queue = this.#fresh.length > 0 ? this.#fresh : this.#again;
+    const [group, waveSize] = [queue.shift(), this.#waveSize];
+    if (!group) return undefined;
+    const [first, ...rest] = group;
+    if (waveSize !== undefined && rest.length > 0) return () => this.#tryTogether(group, waveSize, queue);
+    if (rest.length > 0) queue.unshift(rest);
+    return async () => {
+      if (first && this.#trials.hasRoomFor(first.faults)) await this.#tryAlone(first);
+    };
   }
 
   async #tryTogether(group: Candidate[], waveSize: number, queue: Candidate[][]): Promise<void> {
     const some = group.slice(0, maxRounds);
     this.#show(`${counted(some.length, 'fault')} in one trial`);
     const { report, rounds } = await this.#trials.runRounds(some, waveSize);
-    this.#searched++;
+    this.#count(report);
     if (rounds.length === 0) this.#waveSize = undefined;
     queue.unshift(group.slice(rounds.length));
     const results = await roundResults(rounds, report);
@@ -140,8 +146,7 @@ export class Search {
     const unclear = results.flatMap(({ is, round }) => (is === 'unclear' ? [round.candidate] : []));
     const half = Math.ceil(unclear.length / 2);
     if (unclear.length === results.length) this.#fresh.unshift(unclear.slice(0, half), unclear.slice(half));
-    else if (unclear.length > 0)
-      this.#again = [[...(this.#again[0] ?? []), ...unclear], ...this.#again.slice(1)];
+    else if (unclear.length > 0) this.#again.unshift([...(this.#again.shift() ?? []), ...unclear]);
     for (const result of results) await this.#takeRound(result, report);
   }
 
@@ -202,12 +207,18 @@ export class Search {
       : outcomeOf(report);
     this.#note(candidate, outcome);
     this.#say(`${name}: ${outcome.result}`);
-    this.#searched++;
+    this.#count(report);
     if (outcome.result === 'undecided')
       this.#kept.push(isUnexplained() && seen ? seen.recording : report.recording);
     if (outcome.result === 'failed') this.findings.take(trial, this.#searched);
     if (outcome.result === 'survived' && !this.#pairs.has(candidate))
       this.#recoveries.push(await recoveryInRun(candidate, report.recording));
+  }
+
+  #count({ lifecycles: { emitted }, outputs }: Report): void {
+    this.#searched++;
+    this.outputs.events += outputs ? emitted : 0;
+    this.outputs.right += Math.round((outputs?.right ?? 0) * emitted);
   }
 
   #note(candidate: Candidate, outcome: Outcome): void {

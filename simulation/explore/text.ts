@@ -3,7 +3,7 @@ import { clip } from '../render/checks.js';
 import { nearby, summaryOf } from '../render/summary.js';
 import { table } from '../render/text-table.js';
 import type { Exploration, ExploredFinding } from './exploration.js';
-import { gapsIn, gridOf, headlineOf, pairsText, sizeOf } from './wording.js';
+import { gridOf, headlineOf, remarksOn, sizeOf } from './wording.js';
 
 const componentsAcross = 6;
 
@@ -38,7 +38,7 @@ function matrixLines({ matrix }: Exploration): string[] {
 }
 
 export function explorationText(exploration: Exploration, inColour: boolean, program: string): string {
-  const { name, findings, baseline, trials, elapsedMs, matrix, pairs, notes, folder } = exploration;
+  const { name, findings, baseline, trials, elapsedMs, folder } = exploration;
   if (baseline.verdict !== 'pass')
     return `${summaryOf(baseline, inColour)}\nIt does not pass without faults, so none was tried.\n`;
   const lines = [
@@ -46,8 +46,7 @@ export function explorationText(exploration: Exploration, inColour: boolean, pro
     ...findings.flatMap((finding, index) => findingLines(finding, index, program)),
     ...matrixLines(exploration),
     '',
-    pairsText(pairs),
-    ...[...gapsIn(matrix), ...notes].map((note) => `Note: ${note}`),
+    ...remarksOn(exploration),
     '',
     `exploration.html, the scenarios and their recordings: ${nearby(folder)}`,
   ];

@@ -4,14 +4,15 @@ import { Inspector } from '../../rabbitmq/client/inspector.js';
 import { discard } from '../recording/out/inventory.js';
 import type { Report } from '../recording/report.js';
 import { parseScenario, type RunnableScenario } from '../actions/load-scenario.js';
-import type { Session } from '../run/session.js';
+import type { RunOptions, Session } from '../run/session.js';
 import { eventsOf } from '../workload/events.js';
 import { seedFor } from './aim.js';
 import type { Candidate, CandidateFault } from './candidates.js';
 import type { Occasion } from './catalogue.js';
+import { Coverage } from './coverage.js';
 import { draftOf, type Variation } from './draft.js';
-import { eventsForRounds, type Round, Rounds } from './rounds.js';
-import type { Traffic } from '../run/experiment.js';
+import { Reference } from './reference.js';
+import { eventsForRounds, maxRounds, type Round, Rounds } from './rounds.js';
 
 export interface Plan {
   name: string;
@@ -47,15 +48,20 @@ interface TrialsOptions {
 
 export class BudgetSpent extends Error {}
 
-/** Runs variations of one scenario on one broker, until the budget is spent. */
+/** Runs variations of one scenario, until the budget is spent. Trials that run at once each have a broker of their own. */
 export class Trials {
   count = 0;
   /** The keys of each event of the workload. */
   readonly keys: readonly (readonly string[])[];
   /** The queues that the components read. On a broker that EventSim did not start, they are purged after each trial. */
   queues: readonly string[] = [];
+  /** How many trials may run at once. */
+  jobs = 1;
+  readonly reference: Reference;
+  readonly coverage = new Coverage();
   readonly #scenario: RunnableScenario;
   readonly #session: Session;
+  readonly #idle: Session[];
   readonly #folder: string;
   readonly #brokerUrl: string;
   readonly #maxTrials: number;
@@ -64,6 +70,7 @@ export class Trials {
   readonly #recordings = new Set<string>();
   readonly #passingCounts = new Map<number, boolean>();
   #quickestMs = Infinity;
+  #started = 0;
 
   constructor(
     scenario: RunnableScenario,
@@ -72,6 +79,8 @@ export class Trials {
   ) {
     this.#scenario = scenario;
     this.#session = session;
+    this.#idle = [session];
+    this.reference = new Reference(scenario.lifecycle);
     this.#folder = folder;
     this.#brokerUrl = brokerUrl;
     this.#maxTrials = maxTrials;
@@ -88,7 +97,37 @@ export class Trials {
   hasRoomFor(faults: readonly CandidateFault[]): boolean {
     if (this.count === 0) return true;
     const extraMs = faults.some(({ entry }) => 'restartBroker' in entry) ? restartMs : 0;
-    return this.count < this.#maxTrials && this.leftMs >= this.#quickestMs + extraMs;
+    return this.#started < this.#maxTrials && this.leftMs >= this.#quickestMs + extraMs;
+  }
+
+  /** Runs the whole workload without faults. This comes first. */
+  async runBaseline(): Promise<Report> {
+    return this.#run(this.#clean(undefined), { onOutputs: this.reference.takeFirst, isPassDiscarded: false });
+  }
+
+  /** Makes the runs that trials are compared with. The numbers are as in `run` and `runRounds`. */
+  async completeReference(count: number | undefined, waveSize: number | undefined): Promise<void> {
+    const rounds =
+      waveSize === undefined ? undefined : { waveSize, maxEvents: this.#eventsFor(maxRounds, waveSize) };
+    await this.reference.complete(
+      (events, options) => this.#run(this.#clean(events), options),
+      count,
+      rounds,
+    );
+  }
+
+  /**
+   * Lets so many trials run at once, if that many runs without faults pass side by side. They may not, since a program can
+   * have a port or a file that the scenario does not show.
+   */
+  async widenTo(jobs: number, count: number | undefined): Promise<boolean> {
+    const forks = Array.from({ length: jobs - 1 }, () => this.#session.fork());
+    const starts = await Promise.allSettled(forks.map((fork) => fork.startBroker()));
+    for (const start of starts) if (start.status === 'rejected') throw start.reason;
+    this.#idle.push(...forks);
+    const runs = await Promise.allSettled(this.#idle.slice().map(() => this.#run(this.#clean(count))));
+    if (runs.every((run) => run.status === 'fulfilled' && run.value.verdict === 'pass')) this.jobs = jobs;
+    return this.jobs === jobs;
   }
 
   /** Runs one trial. Throws BudgetSpent if the budget has no room for it, or ends while it runs. */
@@ -123,35 +162,48 @@ export class Trials {
     // The trial must have time to come to rest after its last round, and to start before its first.
     const endMs = this.#endMs - this.#quickestMs - 3000;
     if (!this.hasRoomFor([]) || nowMs() + this.#quickestMs > endMs) throw new BudgetSpent();
-    const { name, seed, workload } = this.#scenario;
-    const wanted = eventsForRounds(candidates.length, waveSize);
-    const count = workload?.file === undefined ? wanted : Math.min(wanted, this.keys.length);
+    const count = this.#eventsFor(candidates.length, waveSize);
     const rounds = new Rounds(candidates, { waveSize, endMs });
-    const report = await this.#run({ name, seed, count, faults: [] }, (parts) => rounds.play(parts));
+    const report = await this.#run(this.#clean(count), { traffic: (parts) => rounds.play(parts) });
     return { report, rounds: rounds.played };
   }
 
-  async #run(variation: Variation, traffic?: Traffic): Promise<Report> {
-    const scenario = this.#scenario;
+  #eventsFor(rounds: number, waveSize: number): number {
+    const inWorkload = this.#scenario.workload?.file === undefined ? Infinity : this.keys.length;
+    return Math.min(eventsForRounds(rounds, waveSize), inWorkload, this.reference.covered);
+  }
+
+  #clean(count: number | undefined): Variation {
+    const { name, seed } = this.#scenario;
+    return { name, seed, count, faults: [] };
+  }
+
+  async #run(variation: Variation, options: RunOptions = {}): Promise<Report> {
+    const [scenario, { reference }] = [this.#scenario, this];
     const own = parseScenario(
-      draftOf(scenario, this.#folder, variation),
+      draftOf(scenario, this.#folder, { ...variation, ignored: reference.isOn ? [] : undefined }),
       join(this.#folder, 'trial.yaml'),
       scenario.actionTable,
     );
-    const [startMs, out] = [nowMs(), join(this.#folder, `trial-${this.count + 1}`)];
-    if (this.count > 0) this.#recordings.add(out);
+    const session = this.#idle.pop();
+    if (!session) throw new Error('More trials were started than there are jobs.');
+    const [startMs, out] = [nowMs(), join(this.#folder, `trial-${++this.#started}`)];
+    if (this.#started > 1) this.#recordings.add(out);
     try {
-      const report = await this.#session.run(own, out, {
+      const report = await session.run(own, out, {
         cutShort: this.#deadline,
-        traffic,
-        isPassDiscarded: this.count > 0,
+        isPassDiscarded: true,
+        onOutputs: reference.compare,
+        ...options,
       });
       this.count++;
       this.#quickestMs = Math.min(this.#quickestMs, nowMs() - startMs);
+      await this.coverage.take(out);
       return report;
     } catch (error) {
       throw this.#deadline.aborted ? new BudgetSpent() : error;
     } finally {
+      this.#idle.push(session);
       await this.#clearQueues();
     }
   }

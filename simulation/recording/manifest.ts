@@ -130,6 +130,15 @@ export interface RecordedState extends ApplicationState {
   outages: { fromMs: number; toMs: number | null }[];
 }
 
+/** How a run's outputs compare with those of runs without faults. It names fields, and holds none of their values. */
+export interface Comparison {
+  /** How many events had an output to compare. */
+  compared: number;
+  different: [key: string, component: string, field: string][];
+  /** The fields that differ even without faults, or that are serial numbers. */
+  leftOut: string[];
+}
+
 export interface SituationRecord {
   situation: string;
   fromMs: number;
@@ -170,6 +179,8 @@ export interface Manifest {
   /** The first thousand of those situations. */
   detected: SituationRecord[];
   health: HealthRecord[];
+  /** Only a run with `lifecycle.compare` has it. */
+  comparison?: Comparison | undefined;
   /** The sizes of the recording's other files in bytes, by which a file that was cut short later is recognised. */
   sizes?: Record<string, number | undefined>;
   faults: FaultRecord[];

@@ -116,6 +116,19 @@ export interface EffectsReport {
   examples: string[];
 }
 
+export interface OutputsReport {
+  /** How many events had a final message or a stored write to compare with the runs without faults. */
+  compared: number;
+  different: number;
+  /** The share of the emitted events that succeeded, with no doubled effect and no different output. */
+  right: number;
+  examples: string[];
+  /** The first few fields that differ, each with the end at which it does. */
+  fields: { component: string; field: string }[];
+  /** The fields that differ even without faults, or that are serial numbers. */
+  leftOut: string[];
+}
+
 export interface OrderReport {
   /** How many groups had at least two events to compare. */
   groups: number;
@@ -182,6 +195,8 @@ export interface Measurements {
   effects: EffectsReport | null;
   /** Null without `lifecycle.order`. */
   order: OrderReport | null;
+  /** Only a run with `lifecycle.compare` has it. */
+  outputs?: OutputsReport | undefined;
   findings: Finding[];
   /** The situations that were detected, counted by rule. */
   situations: Manifest['situations'];

@@ -31,6 +31,7 @@ function valuesOf(report: Report): Map<string, Value> {
   for (const [name, count] of Object.entries<number>({ ...report.lifecycles })) add(name, count);
   if (report.effects) add('doubled effects', report.effects.doubled);
   if (report.order) add('out of order', report.order.outOfOrder);
+  if (report.outputs) add('different outputs', report.outputs.different);
   for (const { from, to, cause, count } of report.losses)
     add(`lost ${from === to ? `in ${from}` : `on ${from} → ${to}`}: ${cause}`, count);
   for (const { symptom, at, count } of report.findings) add(`finding ${symptom} at ${at}`, count);

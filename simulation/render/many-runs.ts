@@ -23,6 +23,11 @@ export function runsText({ verdict, name, failed, inconclusive, failureRate, run
 
 /** A case for each seed. */
 export function runsJunit(report: RunsReport, elapsedMs: number): string {
-  const cases = report.runs.map((run) => ({ kind: 'seeds', name: `seed ${run.seed}`, result: run.verdict, detail: detailOf(run) }));
+  const cases = report.runs.map((run) => ({
+    kind: 'seeds',
+    name: `seed ${run.seed}`,
+    result: run.verdict,
+    detail: detailOf(run),
+  }));
   return suiteOf(report.name, [...cases, evidenceCase([])], elapsedMs, runsText(report));
 }

@@ -3,6 +3,7 @@ import { styleText } from 'node:util';
 import { partsOfSuccess } from '../../ledger/outcome.js';
 import { counted, plain, seconds } from '../../base/text.js';
 import { checksOf, clip } from './checks.js';
+import { outputsText } from './outputs-text.js';
 import { grounds } from './grounds.js';
 import type { FaultReport, Finding, LossRow, Report, Verdict } from '../recording/report.js';
 import { firstOf, table } from './text-table.js';
@@ -80,7 +81,7 @@ function faultDetail({ kills = [], stops = [], details, reproducible, fired, pla
     : 'chose messages as they arrived, so not reproducible';
 }
 
-function resultLines({ effects, order, situations }: Report): string[] {
+function resultLines({ effects, order, outputs, situations }: Report): string[] {
   const found = Object.entries(situations).map(([name, { count }]) => `${count} ${name}`);
   return [
     ...(found.length > 0 ? [plain(`Situations: ${found.join(', ')}`)] : []),
@@ -90,6 +91,7 @@ function resultLines({ effects, order, situations }: Report): string[] {
         ]
       : []),
     ...(order ? [`${order.outOfOrder} out of order, in ${counted(order.groups, 'group')}`] : []),
+    ...(outputs ? [plain(outputsText(outputs))] : []),
   ];
 }
 

@@ -1,5 +1,6 @@
 import { nowMs } from '../../base/clock.js';
 import { plain } from '../../base/text.js';
+import { readOutputLogs } from '../../reporting/output-log.js';
 import type { Manifest } from '../recording/manifest.js';
 import { sampleWriter } from '../recording/samples-file.js';
 import type { Progress } from '../render/progress.js';
@@ -8,6 +9,7 @@ import { Drain } from './drain.js';
 import { readFinalState } from './final-state.js';
 import { Guards } from './guards.js';
 import { Injector } from './injection/injector.js';
+import type { RawOutputs } from './outputs/outputs.js';
 import { preflight } from './preflight.js';
 import type { RunContext } from './run-observer.js';
 import { Sampler } from './sampler.js';
@@ -26,6 +28,15 @@ export interface TrafficParts extends Pick<RunContext, 'testbed' | 'watch'> {
 export type Traffic = (parts: TrafficParts) => Promise<string[]>;
 
 const wholeWorkload: Traffic = ({ testbed, emitter, aborted }) => runTraffic(testbed, emitter, aborted);
+
+/** Sends the workload's last event first. */
+export const backwards: Traffic = ({ testbed, emitter, aborted }) =>
+  runTraffic({ ...testbed, workload: { events: testbed.workload.events.toReversed() } }, emitter, aborted);
+
+interface ExperimentResult {
+  manifest: Manifest;
+  outputs: RawOutputs;
+}
 
 /** What the steps of an experiment have found by the time that its manifest is written. */
 interface Findings extends Pick<Manifest, 'startMs' | 'isRestless' | 'health' | 'problems'> {
@@ -54,14 +65,14 @@ export class Experiment {
     progress: Progress,
     folder: string,
     traffic = wholeWorkload,
-  ): Promise<Manifest> {
+  ): Promise<ExperimentResult> {
     const { testbed } = context;
     const before = await preflight(testbed);
     const { version } = (await testbed.broker.inspector.open()).connection.serverProperties;
     const experiment = new Experiment(context, progress, await openEmitter(testbed));
     try {
       const startMs = await experiment.#begin(folder);
-      return await experiment.#manifest(await experiment.#runToRest(startMs, traffic), before, version);
+      return await experiment.#result(await experiment.#runToRest(startMs, traffic), before, version);
     } finally {
       experiment.#sampler.stop();
       await experiment.#injector.heal();
@@ -162,7 +173,7 @@ export class Experiment {
     await this.#injector.heal();
   }
 
-  async #manifest(findings: Findings, before: KeyLists, brokerVersion: string): Promise<Manifest> {
+  async #result(findings: Findings, before: KeyLists, brokerVersion: string): Promise<ExperimentResult> {
     const { scenario, testbed, watch } = this.#context;
     const { system, monitor } = testbed;
     const { startMs, trafficEndMs, atCutoff, isRestless, health } = findings;
@@ -172,7 +183,7 @@ export class Experiment {
     const failures = await system.instrumentFailures();
     const { situations = monitor.situations, problems: missedSituations = [] } =
       (await testbed.detector?.finish()) ?? {};
-    return {
+    const manifest: Manifest = {
       format: 2,
       name: scenario.name,
       seed: scenario.seed,
@@ -207,6 +218,7 @@ export class Experiment {
       spoiled: failures.spoiled,
       isRestless,
     };
+    return { manifest, outputs: { logged: readOutputLogs(testbed.folder.outputs), stores: after.stores } };
   }
 
   #showProgress(): void {

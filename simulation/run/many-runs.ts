@@ -8,11 +8,20 @@ import type { Progress } from '../render/progress.js';
 import type { Session } from './session.js';
 
 /** Runs the scenario with its own seed and each of the next ones, `count` in all, and gives one verdict over them. */
-export async function runMany(scenario: RunnableScenario, count: number, session: Session, out: OutFolder, progress: Progress): Promise<RunsReport> {
+export async function runMany(
+  scenario: RunnableScenario,
+  count: number,
+  session: Session,
+  out: OutFolder,
+  progress: Progress,
+): Promise<RunsReport> {
   session.lookAfter(out);
   const runs: RunsReport['runs'] = [];
   for (let { seed } = scenario; runs.length < count; seed++) {
-    const { verdict, lifecycles, effects, recording } = await session.run({ ...scenario, seed }, join(out.path, `seed-${seed}`));
+    const { verdict, lifecycles, effects, recording } = await session.run(
+      { ...scenario, seed },
+      join(out.path, `seed-${seed}`),
+    );
     runs.push({ seed, verdict, lost: lifecycles.lost, doubled: effects?.doubled ?? 0, recording });
     progress.say(`Run ${runs.length} of ${count}, seed ${seed}: ${verdict}`);
   }

@@ -8,7 +8,11 @@ import { newOutFolder, OutFolder } from '../recording/out/out-folder.js';
 import { judgeAndWriteReport } from '../render/report-files.js';
 import { type Progress, silentProgress } from '../render/progress.js';
 import type { Report } from '../recording/report.js';
-import { Experiment, type Traffic } from './experiment.js';
+import { backwards, Experiment, type Traffic } from './experiment.js';
+import { CleanRuns } from './outputs/clean-runs.js';
+import { type Outputs, outputsOf } from './outputs/outputs.js';
+import { openRecording } from '../analysis/measures/open-recording.js';
+import type { Manifest } from '../recording/manifest.js';
 import { keepGoing } from './endless.js';
 import type { Mode, RunContext, RunObserver } from './run-observer.js';
 import { Recorder, writeManifest } from '../recording/recording.js';
@@ -44,10 +48,15 @@ export interface RunOptions {
   traffic?: Traffic | undefined;
   /** The recording is to be deleted if the run passes, so it then needs no report.html. */
   isPassDiscarded?: boolean;
+  /** For a scenario with `lifecycle.compare`, gets the run's outputs. Without it, the run first makes its own clean runs. */
+  onOutputs?: ((outputs: Outputs) => Manifest['comparison']) | undefined;
+  /** It only prepares another run, so a console does not show it. */
+  isHidden?: boolean;
 }
 
 interface Plan extends Pick<RunContext, 'mode' | 'scenario'> {
   workload: Workload;
+  observer: RunObserver | undefined;
   /** The folder of the recording. Only a run has one. */
   recordInto?: string;
   places: { logs: string; scratch: string };
@@ -94,6 +103,7 @@ export function checkBroker(
  */
 export class Session {
   readonly #options: SessionOptions;
+  readonly #forks: Session[] = [];
   #supervisor: Supervisor | undefined;
   #broker: Broker | undefined;
   #vhostLock: VhostLock | undefined;
@@ -106,9 +116,10 @@ export class Session {
   async run(
     scenario: RunnableScenario,
     out?: string | OutFolder,
-    { cutShort, traffic, isPassDiscarded }: RunOptions = {},
+    { cutShort, traffic, isPassDiscarded, onOutputs, isHidden }: RunOptions = {},
   ): Promise<Report> {
-    const { settings, observer, signal } = this.#options;
+    const { settings, signal } = this.#options;
+    const observer = isHidden ? undefined : this.#options.observer;
     let folder = typeof out === 'string' ? await OutFolder.claim(out, 'recording') : out;
     try {
       checkBroker(scenario, settings);
@@ -117,8 +128,9 @@ export class Session {
       const places = folder.makeRunFolders(passwordsOf(scenario, settings));
       this.lookAfter(folder);
       const { path } = folder;
-      const manifest = await this.#onTestbed(
-        { mode: 'run', scenario, workload, recordInto: path, places },
+      const compare = scenario.lifecycle.compare && (onOutputs ?? (await this.#runWithoutFaults(scenario)));
+      const { manifest, outputs } = await this.#onTestbed(
+        { mode: 'run', scenario, workload, observer, recordInto: path, places },
         (context) => Experiment.run(context, this.#progress, path, traffic),
         cutShort,
       );
@@ -128,6 +140,10 @@ export class Session {
         );
       const doubt = await this.#vhostLock?.doubt(signal);
       if (doubt !== undefined) manifest.spoiled.push(doubt);
+      if (compare) {
+        const judge = await openRecording(path, manifest, { disruptions: manifest.upsets });
+        manifest.comparison = compare(outputsOf(judge, outputs));
+      }
       writeManifest(folder.path, manifest);
       const report = await judgeAndWriteReport(folder.path, isPassDiscarded);
       folder.complete();
@@ -143,10 +159,13 @@ export class Session {
     checkBroker(scenario, this.#options.settings);
     const workload = new Workload(scenario);
     const places = { logs: join(this.temporaryFolder(), 'logs'), scratch: this.temporaryFolder() };
-    await this.#onTestbed({ mode, scenario, workload, places }, async (context) => {
-      await keepGoing(context);
-      context.testbed.signal.throwIfAborted();
-    });
+    await this.#onTestbed(
+      { mode, scenario, workload, observer: this.#options.observer, places },
+      async (context) => {
+        await keepGoing(context);
+        context.testbed.signal.throwIfAborted();
+      },
+    );
   }
 
   /** Has the supervisor finish and unlock the folder if this process is killed. */
@@ -159,13 +178,46 @@ export class Session {
     return this.#supervised.temporaryFolder();
   }
 
+  /** The first run does this by itself. */
+  async startBroker(signal = this.#options.signal): Promise<Broker> {
+    const { settings, progress } = this.#options;
+    const say = (line: string): void => progress.say(line);
+    return (this.#broker ??= await provideBroker({ settings, supervisor: this.#supervised, signal, say }));
+  }
+
+  /** Makes a session with a broker of its own, for runs beside this one's. It ends with this one. */
+  fork(): Session {
+    const fork = new Session({ ...this.#options, observer: undefined });
+    this.#forks.push(fork);
+    return fork;
+  }
+
   async close(): Promise<void> {
+    const forks = Promise.allSettled(this.#forks.map((fork) => fork.close()));
     try {
       await this.#vhostLock?.release();
       await this.#broker?.stop();
     } finally {
-      await this.#supervisor?.close();
+      await Promise.all([this.#supervisor?.close(), forks]);
     }
+  }
+
+  /** Runs the scenario three times without faults, and returns what compares a run's outputs with theirs. */
+  async #runWithoutFaults(scenario: RunnableScenario): Promise<NonNullable<RunOptions['onOutputs']>> {
+    const clean = new CleanRuns(scenario.lifecycle);
+    const onOutputs = (outputs: Outputs): undefined => void clean.add(outputs);
+    const runs: RunOptions[] = [{ onOutputs }, { onOutputs }];
+    if (scenario.workload)
+      runs.push({ traffic: backwards, onOutputs: (outputs) => void clean.addReversed(outputs) });
+    for (const [index, options] of runs.entries()) {
+      this.#progress.say(`Run ${index + 1} of ${runs.length} without faults, for lifecycle.compare`);
+      await this.run({ ...scenario, faults: [] }, this.temporaryFolder(), {
+        ...options,
+        isHidden: true,
+        isPassDiscarded: true,
+      });
+    }
+    return (outputs) => clean.compare(outputs);
   }
 
   get #supervised(): Supervisor {
@@ -177,11 +229,11 @@ export class Session {
   }
 
   async #onTestbed<Result>(
-    { mode, scenario, workload, recordInto, places }: Plan,
+    { mode, scenario, workload, observer, recordInto, places }: Plan,
     use: (context: RunContext) => Promise<Result>,
     cutShort?: AbortSignal,
   ): Promise<Result> {
-    const [progress, { settings, launchers, observer }] = [this.#progress, this.#options];
+    const [progress, { settings, launchers }] = [this.#progress, this.#options];
     // An error in the background aborts this, and so fails the run. It is also aborted at the end, to stop such work.
     const failure = new AbortController();
     const onError = (error: unknown): void => failure.abort(error);
@@ -190,14 +242,8 @@ export class Session {
     const signal = AbortSignal.any([lasting, failure.signal]);
     // Every instance listens to this signal, and Node would warn of a leak at the eleventh.
     setMaxListeners(0, signal);
-    const supervisor = this.#supervised;
-    this.#broker ??= await provideBroker({
-      settings,
-      supervisor,
-      signal: lasting,
-      say: (line) => this.#options.progress.say(line),
-    });
-    const brokerUrl = await this.#broker.addressForRun();
+    const broker = await this.startBroker(lasting);
+    const brokerUrl = await broker.addressForRun();
     // No lock is needed on a broker that we started, nor for a console that only listens.
     if (settings.brokerUrl !== '' && mode !== 'listening')
       this.#vhostLock ??= await VhostLock.take(brokerUrl, lasting);
@@ -212,10 +258,10 @@ export class Session {
       isListening: mode === 'listening',
       isObserved: observer !== undefined,
       isInteractive: observer?.isInteractive ?? false,
-      broker: this.#broker,
+      broker,
       brokerUrl,
       settings,
-      supervisor,
+      supervisor: this.#supervised,
       launchers,
       cleanup,
       signal,
@@ -227,8 +273,8 @@ export class Session {
       monitor.on('observations', (rows) => watch.take(rows, nowMs()));
       progress.say(
         system.isAttached
-          ? `Joining the running system on ${this.#broker.description}`
-          : `Starting ${counted(system.fleet.services.length + system.fleet.jobs.length, 'instance')} on ${this.#broker.description}`,
+          ? `Joining the running system on ${broker.description}`
+          : `Starting ${counted(system.fleet.services.length + system.fleet.jobs.length, 'instance')} on ${broker.description}`,
       );
       await startTestbed(testbed);
       const { baselines: _, ...joined } = system.joinPoint;

@@ -45,7 +45,9 @@ export async function runTraffic(
     system,
     monitor,
     signal,
-  }: Pick<Testbed, 'scenario' | 'workload' | 'system' | 'monitor' | 'signal'>,
+  }: Pick<Testbed, 'scenario' | 'system' | 'monitor' | 'signal'> & {
+    workload: Pick<Testbed['workload'], 'events'>;
+  },
   emitter: Emitter,
   aborted: AbortSignal,
 ): Promise<string[]> {

@@ -23,6 +23,7 @@ export const exploredKinds = [
   'loseReply',
   'restartBroker',
   'drop',
+  'purge',
 ] as const;
 
 export type ExploredKind = (typeof exploredKinds)[number];

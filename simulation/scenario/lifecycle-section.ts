@@ -64,6 +64,11 @@ export const lifecycleSection = mapping({
       ? mapping({ by: messageKey, in: oneOf('acks', 'effects').default('acks') })
       : messageKey.transform((group) => ({ by: group, in: 'acks' })),
   ).optional(),
+  compare: chooseSchema((value): z.ZodType<false | { ignore: string[] }> =>
+    typeof value === 'object'
+      ? mapping({ ignore: listOf(text).default([]) })
+      : z.boolean().transform((isOn) => isOn && { ignore: [] }),
+  ).optional(),
   within: duration.default(10_000),
   drain: duration.default(60_000),
 });

@@ -64,7 +64,13 @@ export function nameProblems(
         'holds' in check &&
         complain(constraintProblem(check.holds, false, names, situations), 'health', index),
     );
-    const has = { effects: storesOf(lifecycle).stores.length > 0, order: lifecycle.order !== undefined };
+    const has = {
+      effects: storesOf(lifecycle).stores.length > 0,
+      order: lifecycle.order !== undefined,
+      outputs: Boolean(lifecycle.compare),
+    };
+    if (lifecycle.compare && scenario.system.isRunning)
+      complain('It starts the system several times, so it needs system.components.', 'lifecycle', 'compare');
     scenario.expect.forEach((source, index) =>
       complain(expectationProblem(source, names, has, situations), 'expect', index),
     );

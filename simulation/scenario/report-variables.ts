@@ -13,6 +13,7 @@ export const reportVariableTypes: Record<keyof Measurements, string> = {
   runTimeMs: 'dyn',
   effects: 'dyn',
   order: 'dyn',
+  outputs: 'dyn',
   findings: 'list',
   situations: 'map<string, dyn>',
 };
@@ -21,7 +22,7 @@ export const reportVariableTypes: Record<keyof Measurements, string> = {
 export function expectationProblem(
   source: string,
   components: readonly string[] | undefined,
-  has: { effects: boolean; order: boolean },
+  has: { effects: boolean; order: boolean; outputs: boolean },
   situations?: readonly string[],
 ): string | undefined {
   const problem = expressionProblem(source, reportVariableTypes, 'bool');
@@ -29,8 +30,9 @@ export function expectationProblem(
   const paths = pathsIn(source, reportVariableTypes);
   if (paths.length === 0)
     return `${quoted(source)} reads nothing of the run, so it could not tell one run from another.`;
-  const lacking = (['effects', 'order'] as const).find((key) => !has[key] && reads(source, key));
-  if (lacking) return `To read ${lacking}, the run needs lifecycle.${lacking}.`;
+  const lacking = (['effects', 'order', 'outputs'] as const).find((key) => !has[key] && reads(source, key));
+  if (lacking)
+    return `To read ${lacking}, the run needs lifecycle.${lacking === 'outputs' ? 'compare' : lacking}.`;
 
   const latency = { mean: 0, p50: 0, p99: 0, max: 0 };
   const names = components ?? paths.flatMap(([root, name]) => (root === 'components' && name) || []);
@@ -45,6 +47,7 @@ export function expectationProblem(
     ),
     effects: { stored: 0, doubled: 0, harmless: 0, writtenAgain: 0, examples: [] },
     order: { groups: 0, outOfOrder: 0, unchecked: 0, examples: [] },
+    outputs: { compared: 0, different: 0, right: 0, examples: [], fields: [], leftOut: [] },
   };
   return unknownFieldIn(paths, shape);
 }

@@ -48,6 +48,7 @@ export interface Testbed {
   /** Only a scenario with `situations` has one. */
   readonly detector: RunDetector | undefined;
   readonly shell: Shell;
+  readonly folder: TestbedFolder;
   /** Aborted when the run is interrupted, has failed, or is over. */
   readonly signal: AbortSignal;
 }
@@ -174,7 +175,7 @@ export function createTestbed(options: TestbedOptions): Testbed {
       ? undefined
       : new RunDetector(resolve(cwd, situations), situationNames, services);
   const queues = new QueueAsker(broker.inspector, monitor, signal);
-  return { ...parts, workload, system, queues, topologySync, detector };
+  return { ...parts, workload, system, queues, topologySync, detector, folder: services.folder };
 }
 
 /** Resolves when the system is ready for traffic. */

@@ -1,5 +1,5 @@
 // What the shop's programs share. None of them has any EventSim code: they find the broker in $AMQP_URL, and the database
-// in $DATABASE_URL. A program that loses the broker exits, and is started again.
+// in $DATABASE_URL. A program that loses the broker, its AMQP channel or its consumer exits, and is started again.
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import amqp from 'amqplib';
@@ -31,6 +31,7 @@ export async function openChannel() {
   const connection = await amqp.connect(process.env.AMQP_URL ?? 'amqp://localhost', { noDelay: true });
   connection.on('close', () => process.exit(1));
   const channel = await connection.createConfirmChannel();
+  channel.on('close', () => process.exit(1));
   await channel.assertExchange('orders', 'fanout');
   for (const queue of ['shipping', 'billing']) {
     await channel.assertQueue(queue);
@@ -46,17 +47,28 @@ export function publish(channel, body) {
   return channel.waitForConfirms();
 }
 
-/** Calls `handle` with each order. If it throws, the message goes back to its queue, unless it has been acked. */
+function parsed({ content }) {
+  try {
+    return JSON.parse(content);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Calls `handle` with each order, and rejects anything else. If `handle` throws, the message goes back to its queue, unless it has been acked. */
 export async function consume(queue, handle) {
   const channel = await openChannel();
   await channel.consume(queue, async (message) => {
+    if (message === null) process.exit(1);
+    const order = parsed(message);
+    if (!order) return channel.reject(message, false);
     let isAcked = false;
     function ack() {
       isAcked = true;
       channel.ack(message);
     }
     try {
-      await handle(JSON.parse(message.content), ack);
+      await handle(order, ack);
     } catch (error) {
       console.error(error.message);
       if (!isAcked) channel.nack(message);

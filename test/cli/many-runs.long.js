@@ -16,8 +16,15 @@ describe('run --runs', () => {
     const { failed, inconclusive, runs } = JSON.parse(stdout);
     // Where the drop chose no event, it never fired, and the sink got the one event.
     const arrived = linesOf(join(cwd, 'witness.txt')).length - before;
-    expect([code, failed, inconclusive, runs.map(({ seed }) => seed)]).to.deep.equal([1, 4 - arrived, arrived, [1, 2, 3, 4]]);
-    expect(readdirSync(join(cwd, 'out'))).to.include.members(['runs.json', 'seed-4']).and.not.include('report.json');
+    expect([code, failed, inconclusive, runs.map(({ seed }) => seed)]).to.deep.equal([
+      1,
+      4 - arrived,
+      arrived,
+      [1, 2, 3, 4],
+    ]);
+    expect(readdirSync(join(cwd, 'out')))
+      .to.include.members(['runs.json', 'seed-4'])
+      .and.not.include('report.json');
     expect(readFileSync(join(cwd, 'runs.xml'), 'utf8')).to.include(`failures="${failed}"`);
   });
 });

@@ -1,7 +1,11 @@
 import { expect } from 'chai';
 import { runsReportOf, wilsonInterval } from '#dist/simulation/analysis/verdict/many-runs.js';
 
-const reportOf = (...verdicts) => runsReportOf('shop', verdicts.map((verdict) => ({ verdict })));
+const reportOf = (...verdicts) =>
+  runsReportOf(
+    'shop',
+    verdicts.map((verdict) => ({ verdict })),
+  );
 
 describe('many runs', () => {
   // The examples of Newcombe, "Two-sided confidence intervals for the single proportion", Statistics in Medicine, 1998.
@@ -17,7 +21,11 @@ describe('many runs', () => {
   }
 
   it('pass only if each does, and count an inconclusive one as either result', () => {
-    const all = [['pass', 'pass'], ['pass', 'inconclusive'], ['fail', 'inconclusive']].map((each) => reportOf(...each));
+    const all = [
+      ['pass', 'pass'],
+      ['pass', 'inconclusive'],
+      ['fail', 'inconclusive'],
+    ].map((each) => reportOf(...each));
     expect(all.map(({ verdict }) => verdict)).to.deep.equal(['pass', 'inconclusive', 'fail']);
     expect(all[1].failureRate).to.deep.equal({ least: 0, most: wilsonInterval(1, 2)[1] });
   });

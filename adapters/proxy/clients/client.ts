@@ -53,6 +53,10 @@ export class Client {
     this.#known = known;
   }
 
+  get outputs(): AdapterAgent['outputs'] {
+    return this.#agent.outputs;
+  }
+
   /** How many connections to the broker it has. */
   get connections(): number {
     return [...this.open].filter(({ dependency }) => dependency === undefined).length;

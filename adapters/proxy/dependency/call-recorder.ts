@@ -2,6 +2,7 @@ import type { DependencyPlan } from '../../../base/addresses.js';
 import { nowMs } from '../../../base/clock.js';
 import { hasTables } from '../../../base/targets.js';
 import { type Call, observationOfCall } from '../../../schemas/call.js';
+import { messageId } from '../../../schemas/origin.js';
 import type { Client } from '../clients/client.js';
 import type { Ending } from './protocol.js';
 import { digestOf, digestOfValues, type SearchedOperation, type SearchedRow } from './searched-operation.js';
@@ -84,6 +85,7 @@ export class CallRecorder {
     };
     const add = (to: Client, subject: number, column: string, keys: string[]): void => {
       const outcome = operation.outcomeOf(ending, keys.length);
+      if (row.output) to.outputs?.add(messageId(to.reporter.identity.incarnation, subject), row.output);
       to.reporter.batcher.add(
         observationOfCall({ ...call, column: column.slice(0, maxNameLength), keys, outcome }, subject),
       );

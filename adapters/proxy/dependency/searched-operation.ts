@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import { nowMs } from '../../../base/clock.js';
+import { type FieldDigests, fieldDigests, madeAnew } from '../../../base/field-digests.js';
 import { addTo } from '../../../base/sets.js';
 import type { CallOutcome, OperationKind } from '../../../schemas/call.js';
 import type { KnownKeys } from '../clients/known-keys.js';
@@ -13,6 +14,8 @@ export interface SearchedRow {
   digest: number;
   /** For a row of a watched target in which no key was found, its values. They stay in the proxy's memory. */
   fields?: readonly Field[];
+  /** For a row of a watched target, if the run compares outputs. */
+  output?: FieldDigests;
 }
 
 const maxRows = 100_000;
@@ -22,11 +25,17 @@ const salt = randomInt(2 ** 32);
 
 export const digestOf = (text: string): number => crc32(text, salt) | 0;
 
-/** A time of day, seconds or milliseconds since 1970, and a UUID. A program makes these anew each time that it does the same work. */
-const madeAnew =
-  /\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.+Z-]*|\b[12]\d{9}(?:\d{3})?(?:\.\d+)?\b|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b/gi;
-
 export const digestOfValues = (text: string): number => digestOf(text.replace(madeAnew, ''));
+
+/** A column may have several values, as in a statement that both sets it and tests it. */
+function byColumn(fields: readonly Field[]): Map<string, unknown> {
+  const columns = new Map<string, string[]>();
+  for (const [column, value] of fields) {
+    const name = column.replace(/^\$(?=\d+$)/, 'value');
+    columns.set(name, [...(columns.get(name) ?? []), value]);
+  }
+  return new Map([...columns].map(([name, values]) => [name, values.length > 1 ? values : values[0]]));
+}
 
 /** An operation that searches each row for the keys of events as it comes, and lets go of the values. */
 export class SearchedOperation implements Operation {
@@ -38,14 +47,21 @@ export class SearchedOperation implements Operation {
   changedRows: number | undefined;
   isPartlyUnread = false;
   readonly #known: KnownKeys;
+  readonly #isOutput: boolean;
   #rowCount = 0;
   #rowsWithoutKeys = 0;
 
-  constructor(heading: OperationHeading, matches: readonly TargetMatch[], known: KnownKeys) {
+  constructor(
+    heading: OperationHeading,
+    matches: readonly TargetMatch[],
+    known: KnownKeys,
+    isCompared = false,
+  ) {
     this.kind = heading.kind;
     this.heading = heading;
     this.matches = matches;
     this.#known = known;
+    this.#isOutput = isCompared && matches.length > 0;
   }
 
   get keys(): string[] {
@@ -68,7 +84,9 @@ export class SearchedOperation implements Operation {
     } else if (this.rows.length >= maxRows) this.isPartlyUnread = true;
     else {
       const digest = digestOfValues(JSON.stringify(own));
-      this.rows.push(keys.size > 0 ? { keys, digest } : { keys, digest, fields });
+      const row: SearchedRow = keys.size > 0 ? { keys, digest } : { keys, digest, fields };
+      if (this.#isOutput) row.output = fieldDigests('', byColumn(own));
+      this.rows.push(row);
     }
   }
 

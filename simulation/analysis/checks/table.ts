@@ -11,6 +11,7 @@ import { refusedEvents } from './refused-events.js';
 import { repeatedKeys } from './repeated-keys.js';
 import { runProblems } from './run-problems.js';
 import { stillRefusing } from './still-refusing.js';
+import { uncomparedOutputs } from './uncompared-outputs.js';
 import { unlistedEvents } from './unlisted-events.js';
 import { unobservedSources } from './unobserved-sources.js';
 import { unreadWrites } from './unread-writes.js';
@@ -25,6 +26,7 @@ const checks: readonly Check[] = [
   repeatedKeys,
   ineffectiveFaults,
   unseenOrder,
+  uncomparedOutputs,
   refusedEvents,
   stillRefusing,
   cutOffSources,

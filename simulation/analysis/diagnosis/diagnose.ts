@@ -4,6 +4,7 @@ import { faultKind, type Observation } from '../../../schemas/observation.js';
 import { byText } from '../../../base/sets.js';
 import { withExample } from '../measures/examples.js';
 import { openRecording } from '../measures/open-recording.js';
+import { differencesByKey } from '../measures/outputs.js';
 import type { Finding, OrderReport } from '../../recording/report.js';
 import type { Manifest } from '../../recording/manifest.js';
 import { readSamples } from '../../recording/samples-file.js';
@@ -136,7 +137,7 @@ export class Diagnosis {
 
   /** `reportJudge` has judged the run for the report. Its ledger may be changed here, so do not use it afterwards. */
   async findings(reportJudge: Judge, order: OrderReport | null): Promise<Finding[]> {
-    const { faults, deaths, scene: finalState } = this.#manifest;
+    const { faults, deaths, comparison, scene: finalState } = this.#manifest;
     const injections = new Injections(reportJudge, faults, this.#markedKinds);
     const judge = await this.#judgeWithoutFaults(reportJudge);
     return findingsOf(judge, {
@@ -145,6 +146,7 @@ export class Diagnosis {
       injections,
       deaths,
       order,
+      differences: differencesByKey(comparison),
       arrivals: this.#arrivals,
       ackersBeforeCommit: allAckersBeforeCommit(judge.context),
       ...(await this.#readSamples()),

@@ -63,6 +63,18 @@ export const doubledEffect: Symptom = {
   },
 };
 
+export const differentOutput: Symptom = {
+  seenAs: 'With `lifecycle.compare`, a final message or a stored write is not what it is without faults',
+  remedy:
+    'Look upstream for a sum that counts a repeated message, a join that takes a stale half, or state that a restart loses. If the field may differ, list it in lifecycle.compare.ignore.',
+  inLifecycle: ({ key }, { differences }) =>
+    (differences.get(key) ?? []).map(([, at, field]) => ({
+      at,
+      lead: `${field} differs at ${at}`,
+      fate: 'given another value than without faults',
+    })),
+};
+
 export const outOfOrder: Symptom = {
   seenAs: "One sender's messages reached one consumer in another order, or `lifecycle.order` was not kept",
   remedy:

@@ -3,7 +3,7 @@ import { causes } from '../../../ledger/outcome.js';
 import { isConsumed } from '../../../ledger/fold/steps.js';
 import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import type { OrderReport } from '../../recording/report.js';
-import type { Death, RecordedState } from '../../recording/manifest.js';
+import type { Comparison, Death, RecordedState } from '../../recording/manifest.js';
 import type { Arrivals } from './arrivals.js';
 import type { Injections, LifecycleEvidence } from './injections.js';
 import type { Waits } from './waits.js';
@@ -17,6 +17,8 @@ export interface Facts {
   /** For each queue, the most messages that any sample found in it. */
   peakDepths: ReadonlyMap<string, number>;
   order: OrderReport | null;
+  /** For each event whose outputs differ from those without faults, where they do. */
+  differences: ReadonlyMap<string, Comparison['different']>;
   arrivals: Arrivals;
   /** The components that were seen to ack some event before they committed it. */
   ackersBeforeCommit: ReadonlySet<string>;

@@ -3,6 +3,7 @@ import { cycle, earlyAck, poison, rejected, stuckJoin, swallowed } from './in-ha
 import { brokenConnection, brokerAway, clockSkew, nodeFailure } from './in-processes.js';
 import {
   altered,
+  differentOutput,
   doubledEffect,
   duplicates,
   foreignMessages,
@@ -49,6 +50,7 @@ export const symptoms = {
   'refused publishes': refusal,
   'invalid results': invalidResult,
   'doubled effects': doubledEffect,
+  'different outputs': differentOutput,
   'no consumer': noConsumer,
   'not consuming': notConsuming,
   'stuck join': stuckJoin,

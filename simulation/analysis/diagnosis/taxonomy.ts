@@ -154,7 +154,14 @@ export const taxonomy: readonly TaxonomyFault[] = [
     classes: 'operational, business logic, internal, persistent, software, human-made, accidental',
     sources: ['system state'],
     injectedBy: ['duplicate', 'loseAck', 'loseConfirm', 'loseReply'],
-    shownBy: ['doubled effects', 'duplicates', 'invalid results', 'closed by the broker', 'dual write'],
+    shownBy: [
+      'doubled effects',
+      'different outputs',
+      'duplicates',
+      'invalid results',
+      'closed by the broker',
+      'dual write',
+    ],
   },
   {
     name: 'bad query substitution',

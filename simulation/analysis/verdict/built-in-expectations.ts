@@ -13,6 +13,7 @@ const builtInExpectations: readonly BuiltInExpectation[] = [
   { figure: 'lifecycles.lost', isMeasured: () => true },
   { figure: 'effects.doubled', isMeasured: ({ effects }) => effects !== null },
   { figure: 'order.outOfOrder', isMeasured: ({ order }) => order !== null },
+  { figure: 'outputs.different', isMeasured: ({ outputs }) => outputs !== undefined },
 ];
 
 /** Adds the built-in expectations to the user's. An expectation of the user's replaces the one whose figure it reads. */

@@ -43,10 +43,19 @@ function withLost(losses: readonly LossRow[], unknowns: readonly LossRow[], lost
   return [...losses, ...added.filter((row) => row.count > 0)];
 }
 
-/** Yields the values that `effects` and `order` could have had, if the events in doubt had turned out otherwise. */
-function* otherResults({ effects, order, lifecycles }: Measurements): Generator<Partial<Measurements>> {
+/** Yields the values that `effects`, `order` and `outputs` could have had, if the events in doubt had turned out otherwise. */
+function* otherResults({
+  effects,
+  order,
+  outputs,
+  lifecycles,
+}: Measurements): Generator<Partial<Measurements>> {
   for (let more = 1; order && more <= order.unchecked; more++)
     yield { order: { ...order, outOfOrder: order.outOfOrder + more } };
+  for (let more = 1; outputs && more <= lifecycles.unknown; more++) {
+    yield { outputs: { ...outputs, different: outputs.different + more } };
+    yield { outputs: { ...outputs, right: outputs.right + more / lifecycles.emitted } };
+  }
   for (let more = 1; effects && more <= lifecycles.unknown; more++) {
     for (const part of ['stored', 'doubled', 'harmless'] as const)
       yield { effects: { ...effects, [part]: effects[part] + more } };

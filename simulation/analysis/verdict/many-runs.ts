@@ -25,7 +25,10 @@ export function wilsonInterval(hits: number, runs: number): [least: number, most
 export function runsReportOf(name: string, runs: RunsReport['runs']): RunsReport {
   const count = (wanted: Verdict): number => runs.filter(({ verdict }) => verdict === wanted).length;
   const [failed, inconclusive] = [count('fail'), count('inconclusive')];
-  const [[least], [, most]] = [wilsonInterval(failed, runs.length), wilsonInterval(failed + inconclusive, runs.length)];
+  const [[least], [, most]] = [
+    wilsonInterval(failed, runs.length),
+    wilsonInterval(failed + inconclusive, runs.length),
+  ];
   const verdict = failed > 0 ? 'fail' : inconclusive > 0 ? 'inconclusive' : 'pass';
   return { format: 1, verdict, name, failed, inconclusive, failureRate: { least, most }, runs };
 }

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { Exploration, ExploredFinding, Result } from '../../explore/exploration.js';
-import { gapsIn, gridOf, headlineOf, pairsText, sizeOf } from '../../explore/wording.js';
+import { gridOf, headlineOf, remarksOn, sizeOf } from '../../explore/wording.js';
 import { time } from './format.js';
 import { Badge, Card, DataTable } from './parts.js';
 
@@ -43,7 +43,7 @@ function FindingCard({ finding }: { finding: ExploredFinding }): VNode {
 }
 
 export function ExplorationPage({ exploration }: { exploration: Exploration }): VNode {
-  const { verdict, name, findings, matrix, pairs, trials, elapsedMs, baseline, notes } = exploration;
+  const { verdict, name, findings, matrix, trials, elapsedMs, baseline } = exploration;
   const { components, rows } = gridOf(matrix);
   return (
     <div class="stack report">
@@ -57,7 +57,7 @@ export function ExplorationPage({ exploration }: { exploration: Exploration }): 
             <Badge tone={baseline.verdict} />{' '}
             <a href={`${fileOf(baseline.recording)}/report.html`}>without faults</a>
           </li>
-          {[pairsText(pairs), ...gapsIn(matrix), ...notes].map((note) => (
+          {remarksOn(exploration).map((note) => (
             <li>{note}</li>
           ))}
         </ul>

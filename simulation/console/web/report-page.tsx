@@ -3,6 +3,7 @@ import { useState } from 'preact/hooks';
 import { grounds } from '../../render/grounds.js';
 import type { LossRow } from '../../recording/report.js';
 import type { RunView, TraceView } from '../../render/views.js';
+import { percentRight } from '../../render/outputs-text.js';
 import { formatCount, percent, place, short, time } from './format.js';
 import { Graph } from './graph.js';
 import { Badge, Card, DataTable, Tiles } from './parts.js';
@@ -81,6 +82,9 @@ export function ReportPage({
           ['Lost', formatCount(lifecycles.lost), lifecycles.lost > 0 && 'bad'],
           ['Unknown', formatCount(lifecycles.unknown), lifecycles.unknown > 0 && 'warn'],
           ['Duplicated', formatCount(lifecycles.duplicated)],
+          ...(report.outputs
+            ? [['Right outputs', percentRight(report.outputs.right)] satisfies [string, string]]
+            : []),
           ['Latency p99', time(report.latency?.p99)],
           ['Reliability', percent(report.quality.reliability)],
           ['Per second', short(report.quality.throughput)],

@@ -11,6 +11,8 @@ import { type WriteReading, writtenKeys } from './written-keys.js';
 export interface KeyList {
   /** The scenario's key for the command, such as `lifecycle.effects`. */
   name: string;
+  /** The components whose store it is. `accepted` has none. */
+  ends: string[];
   lines: string[];
   failure?: string;
   /** The keys whose writes leave open whether they have one line more. */
@@ -36,14 +38,13 @@ export interface KeyListReadings {
 
 type Parts = Pick<Testbed, 'scenario' | 'shell' | 'monitor' | 'system'>;
 
-/** `ends` are the components whose store it is. `accepted` has none. */
 async function read(
   name: string,
   sources: readonly StoreSource[],
   ends: string[],
   { scenario, shell, monitor, system }: Parts,
 ): Promise<KeyList> {
-  const list: KeyList = { name, lines: [], unsure: [] };
+  const list: KeyList = { name, ends, lines: [], unsure: [] };
   const reading: WriteReading = {
     ledger: monitor.ledger,
     keyExpression: scenario.lifecycle.key ?? null,

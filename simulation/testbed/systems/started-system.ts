@@ -90,6 +90,7 @@ export class StartedSystem implements SystemUnderTest {
     services.folder.postPreview({
       keys: events.slice(0, maxKeysPreviewed).flatMap(({ keys }) => keys),
       conditions: faultsIn(faults).flatMap(({ condition }) => condition ?? []),
+      comparesOutputs: Boolean(scenario.lifecycle.compare),
     });
     services.folder.post('rules', 'Rules', this.#rules);
     // A Tool that monitors this broker sees the run's observations too, and needs the rules to count them rightly.

@@ -1,0 +1,73 @@
+import { createHash } from 'node:crypto';
+import { parseJson } from './messages/message-variables.js';
+
+/** A time of day, seconds or milliseconds since 1970, and a UUID. A program makes these anew each time that it does the same work. */
+export const madeAnew =
+  /\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.+Z-]*|\b[12]\d{9}(?:\d{3})?(?:\.\d+)?\b|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b/gi;
+
+/**
+ * Only names that look like field names are reported. Any other could be data, such as an address used as a map's key.
+ */
+export const fieldName = /^[A-Za-z_][A-Za-z_-]{0,39}\d{0,2}$/;
+
+/** `next` is the digest that the value would have if its last number were one higher. It shows a serial number for what it is. */
+export interface FieldDigest {
+  value: string;
+  next: string;
+}
+
+export type FieldDigests = Record<string, FieldDigest>;
+
+const maxFields = 200;
+const maxDepth = 12;
+
+const digestOf = (text: string): string => createHash('sha256').update(text).digest('base64url').slice(0, 11);
+
+const withNextNumber = (text: string): string =>
+  text.replace(/(?<!\d)\d{1,15}(?=\D{0,100}$)/, (digits) =>
+    String(Number(digits) + 1).padStart(digits.length, '0'),
+  );
+
+function parsedIfJson(value: unknown): unknown {
+  try {
+    return typeof value === 'string' && /^\s*[[{]/.test(value) ? parseJson(value) : value;
+  } catch {
+    return value;
+  }
+}
+
+/** Yields the path and the text of each plain value. `label` holds the names on the way that can't be part of the path. */
+function* leavesOf(path: string, stated: unknown, label = '', depth = 0): Generator<[string, string]> {
+  const value = parsedIfJson(stated);
+  if (value instanceof Uint8Array) yield [path, label + Buffer.from(value).toString('latin1')];
+  else if (typeof value !== 'object' || value === null || depth === maxDepth)
+    yield [path, label + String(value)];
+  else if (Array.isArray(value))
+    for (const item of value) yield* leavesOf(`${path}[]`, item, label, depth + 1);
+  else
+    for (const [name, item] of value instanceof Map ? value : Object.entries(value)) {
+      const isName = typeof name === 'string' && fieldName.test(name);
+      yield* leavesOf(`${path}.${isName ? name : '*'}`, item, isName ? label : `${label}${name}=`, depth + 1);
+    }
+}
+
+/**
+ * Hashes each field of a message or a row, so that two can be compared without their values. For example, `body` with the
+ * value `{"total": 5, "lines": [{"sku": "a"}, {"sku": "b"}]}` has the fields `body.total` and `body.lines[].sku`. The order of a
+ * list does not count, and neither do times and UUIDs.
+ */
+export function fieldDigests(root: string, value: unknown): FieldDigests {
+  const texts = new Map<string, string[]>();
+  for (const [path, text] of leavesOf(root, value)) {
+    const name = texts.has(path) || texts.size < maxFields ? path : `${root}.*`;
+    const list = texts.get(name) ?? [];
+    list.push(text.replace(madeAnew, ''));
+    texts.set(name, list);
+  }
+  return Object.fromEntries(
+    [...texts].map(([name, list]) => {
+      const text = list.sort().join('\0');
+      return [name, { value: digestOf(text), next: digestOf(withNextNumber(text)) }];
+    }),
+  );
+}

@@ -1,0 +1,127 @@
+import type { Comparison } from '../../recording/manifest.js';
+import type { LifecycleSpec } from '../../scenario/lifecycle-section.js';
+import type { Output, Outputs, Place } from './outputs.js';
+
+/** How a field behaves without faults. One that `followsOrder`, such as a running total, depends on the events before it. */
+type Nature = 'steady' | 'followsOrder' | 'leftOut';
+
+const maxFieldsPerOutput = 3;
+/** A field is a serial number if this share of its values is followed by the next higher one. */
+const serialShare = 0.8;
+
+const valuesOf = ({ fields }: Output, field: string): string[] =>
+  (fields.get(field) ?? []).map(({ value }) => value);
+
+function differs(clean: Output, other: Output, field: string): boolean {
+  const [expected, found] = [valuesOf(clean, field), valuesOf(other, field)];
+  // What was overwritten is gone from the store, and what only a retry writes, such as a count of attempts, is no result.
+  const lasting = other.isOverwritten ? found.slice(expected.length === 0 ? found.length : -1) : found;
+  return (
+    expected.some((value) => !found.includes(value)) || lasting.some((value) => !expected.includes(value))
+  );
+}
+
+/** The events that succeeded in both runs, each with its two outputs. */
+const inBoth = (clean: Place | undefined, other: Place | undefined): [string, Output, Output][] =>
+  [...(other?.outputs ?? [])].flatMap(([key, output]) => {
+    const own = clean?.outputs.get(key);
+    return own?.isWhole && output.isWhole ? [[key, own, output]] : [];
+  });
+
+const inOrder = ({ outputs }: Place): string[] =>
+  [...outputs]
+    .flatMap(([key, { atMs }]) => (atMs === undefined ? [] : { key, atMs }))
+    .sort((a, b) => a.atMs - b.atMs)
+    .map(({ key }) => key);
+
+/** The events that had the same ones before them in both runs, with the same one last. */
+function withSamePast(clean: Place, other: Place): Set<string> {
+  const positions = new Map(inOrder(clean).map((key, position) => [key, position]));
+  let [furthest, streak] = [-1, 2];
+  return new Set(
+    inOrder(other).filter((key, position) => {
+      furthest = Math.max(furthest, positions.get(key) ?? Infinity);
+      streak = furthest === position ? streak + 1 : 0;
+      return streak > 2;
+    }),
+  );
+}
+
+function isSerial({ outputs }: Place, field: string): boolean {
+  const digests = [...outputs.values()].flatMap(({ fields }) => fields.get(field) ?? []);
+  const nexts = new Map(digests.map(({ value, next }) => [value, next]));
+  const followed = [...nexts].filter(([value, next]) => next !== value && nexts.has(next));
+  return nexts.size > 1 && followed.length >= serialShare * (nexts.size - 1);
+}
+
+/**
+ * What a system puts out when nothing goes wrong, to compare a run with faults against.
+ *
+ * Two runs with the same events show which fields differ anyway, and those are left out. A run with the events in reverse
+ * shows which depend on the order. A serial number among those is left out too, since any retry may skip one. The others are
+ * compared only where the fault has not changed the order. For example, a running balance is found to be wrong after a
+ * duplicate, and is not blamed after two payments have changed places.
+ */
+export class CleanRuns {
+  readonly #ignored: readonly string[];
+  readonly #runs: Outputs[] = [];
+  #reversed: Outputs | undefined;
+  readonly #natures = new Map<string, Nature>();
+
+  constructor({ compare }: Pick<LifecycleSpec, 'compare'>) {
+    this.#ignored = compare ? compare.ignore : [];
+  }
+
+  /** The last run that is added is the one that is compared with. */
+  add(outputs: Outputs): void {
+    this.#runs.push(outputs);
+    this.#natures.clear();
+  }
+
+  addReversed(outputs: Outputs): void {
+    this.#reversed = outputs;
+    this.#natures.clear();
+  }
+
+  compare(outputs: Outputs): Comparison {
+    const [compared, leftOut] = [new Set<string>(), new Set<string>()];
+    const different: Comparison['different'] = [];
+    for (const [name, place] of outputs) {
+      const clean = this.#runs.at(-1)?.get(name);
+      if (!clean) continue;
+      const samePast = withSamePast(clean, place);
+      for (const [key, expected, found] of inBoth(clean, place)) {
+        const fields = [...new Set([...expected.fields.keys(), ...found.fields.keys()])].filter((field) => {
+          if (this.#isIgnored(field)) return false;
+          const nature = this.#natureOf(name, clean, field);
+          if (nature === 'leftOut') leftOut.add(field);
+          return nature === 'steady' || (nature === 'followsOrder' && samePast.has(key));
+        });
+        if (fields.length > 0) compared.add(key);
+        const wrong = fields.filter((field) => differs(expected, found, field)).sort();
+        for (const field of wrong.slice(0, maxFieldsPerOutput)) different.push([key, place.component, field]);
+      }
+    }
+    return { compared: compared.size, different, leftOut: [...leftOut].sort() };
+  }
+
+  #isIgnored(field: string): boolean {
+    return this.#ignored.some((name) => field.startsWith(name) && /^($|[.[])/.test(field.slice(name.length)));
+  }
+
+  #natureOf(name: string, clean: Place, field: string): Nature {
+    const id = `${name}\0${field}`;
+    const nature = this.#natures.get(id) ?? this.#learnNature(name, clean, field);
+    this.#natures.set(id, nature);
+    return nature;
+  }
+
+  #learnNature(name: string, clean: Place, field: string): Nature {
+    const differsIn = (run: Outputs | undefined): boolean =>
+      inBoth(clean, run?.get(name)).some(([, one, other]) => differs(one, other, field));
+    if (this.#runs.some(differsIn)) return 'leftOut';
+    const wasReversed = inBoth(clean, this.#reversed?.get(name)).length > 0;
+    if (wasReversed && !differsIn(this.#reversed)) return 'steady';
+    return isSerial(clean, field) ? 'leftOut' : 'followsOrder';
+  }
+}

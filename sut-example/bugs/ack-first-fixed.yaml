@@ -1,0 +1,2 @@
+extends: ../orders-service/shop.yaml
+name: ack-first, mended

@@ -1,0 +1,4 @@
+extends: celery-early-ack.yaml
+name: celery-early-ack, mended
+system:
+  env: { FIXED: 'yes' }

@@ -1,0 +1,2 @@
+extends: ../orders-service/shop.yaml
+name: dual-write, mended

@@ -1,0 +1,4 @@
+extends: ignored-nack.yaml
+name: ignored-nack, mended
+system:
+  env: { FIXED: 'yes' }

@@ -1,0 +1,17 @@
+name: billing takes a nack for a confirm
+system:
+  name: shop
+  components:
+    billing: { command: node ignored-nack.js, restart: 200ms }
+    shipping: { command: python3 -B shipping.py, restart: 200ms }
+workload:
+  template: { orderId: 'order-${n}' }
+  count: 20
+  to: { queue: orders }
+  rate: 50/s
+lifecycle:
+  key: body.orderId
+  endsAt: [shipping]
+  effects: ls "$EVENTSIM_SCRATCH"
+  within: 1s
+  drain: 3s

@@ -1,0 +1,2 @@
+extends: ../orders-service/shop.yaml
+name: no-inbox, mended

@@ -1,0 +1,4 @@
+extends: sigterm.yaml
+name: sigterm, mended
+system:
+  env: { FIXED: 'yes' }

@@ -1,0 +1,4 @@
+extends: stale-join.yaml
+name: stale-join, mended
+system:
+  env: { FIXED: 'yes' }

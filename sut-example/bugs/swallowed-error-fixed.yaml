@@ -1,0 +1,2 @@
+extends: ../orders-service/shop.yaml
+name: swallowed-error, mended

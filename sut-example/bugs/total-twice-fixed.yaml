@@ -1,0 +1,4 @@
+extends: total-twice.yaml
+name: total-twice, mended
+system:
+  env: { FIXED: 'yes' }
