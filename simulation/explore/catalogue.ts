@@ -221,14 +221,6 @@ export const columns: readonly Column[] = [
   ),
   onMessage('delay', 'wait', ({ briefly }) => ({ by: briefly })),
   onMessage('reorder', 'wait', ({ briefly }) => ({ within: briefly })),
-  {
-    title: 'second instance',
-    kind: 'secondInstance',
-    occasion: 'replica',
-    needs: 'receives',
-    hasReplica: true,
-    entries: () => [],
-  },
   // Two copies from the sender go to the queue's consumers in turn, whereas a copy of a delivery stays with its instance.
   {
     title: 'duplicate at two instances',
@@ -238,6 +230,14 @@ export const columns: readonly Column[] = [
     each: 'sender',
     hasReplica: true,
     entries: ({ via: from }) => [{ duplicate: { from, percent: 50 } }],
+  },
+  {
+    title: 'second instance',
+    kind: 'secondInstance',
+    occasion: 'replica',
+    needs: 'receives',
+    hasReplica: true,
+    entries: () => [],
   },
   onMessage('drop', 'drop'),
   // Messages wait in a queue only while its consumer is away.

@@ -214,15 +214,16 @@ async function exploreInto(
   if (baseline.verdict === 'pass') {
     const profiles = await systemProfileOf(baseline, scenario.system);
     trials.queues = profiles.flatMap(({ queues }) => [...queues]);
-    const { count, waveSize } = await trialSizesOf(scenario, trials, profiles).catch(tooShort);
-    await trials.completeReference(count, waveSize).catch(tooShort);
+    const sizes = await trialSizesOf(scenario, trials, profiles).catch(tooShort);
+    const { count } = sizes;
+    await trials.completeReference(sizes).catch(tooShort);
     notes.push(...(await widen(trials, scenario, count, options)));
     const circumstances = circumstancesOf(scenario, count, baseline, options);
     const singles = singlesOf(profiles, circumstances);
     progress.say(
       `${counted(singles.length, 'single fault')} to try at ${counted(profiles.length, 'component')}, and then pairs`,
     );
-    search = new Search(trials, progress, { count, waveSize, repeats, withinMs: scenario.lifecycle.within });
+    search = new Search(trials, progress, { ...sizes, repeats, withinMs: scenario.lifecycle.within });
     try {
       await search.run(singles);
     } catch (error) {

@@ -14,7 +14,7 @@ export interface Round {
   keys: string[];
   /** The places of its faults among those of the report. */
   faults: number[];
-  /** Its events did not all finish in time. */
+  /** Its events had not all finished when the next round began. */
   isStalled: boolean;
   fromMs: number;
   toMs: number;
@@ -70,7 +70,11 @@ export class Rounds {
       if (!isWorking || waves.left < (wavesInRound + 1) * waveSize || nowMs() > endMs) break;
       const round = await this.#playRound(parts, candidate, waves);
       this.played.push(round);
-      isWorking = !round.isStalled || (await works());
+      if (!round.isStalled) continue;
+      // A program that waits before it connects again is only slow, if it catches up before the next fault.
+      isWorking = await works();
+      round.isStalled = !isWorking || !(await waves.finish(round.keys, 0));
+      round.toMs = nowMs();
     }
     return waves.end();
   }

@@ -11,8 +11,7 @@ import { pairsOf, type Recovery, recoveryInRun } from './pairs.js';
 import { missingLineOf, type RoundResult, roundResults } from './round-results.js';
 import { maxRounds } from './rounds.js';
 import { sideBySide } from './side-by-side.js';
-import type { TrialSizes } from './trial-sizes.js';
-import type { Trials } from './trials.js';
+import type { Trials, TrialSizes } from './trials.js';
 
 interface SearchOptions extends TrialSizes {
   repeats: number;
@@ -127,8 +126,17 @@ export class Search {
     if (waveSize !== undefined && rest.length > 0) return () => this.#tryTogether(group, waveSize, queue);
     if (rest.length > 0) queue.unshift(rest);
     return async () => {
-      if (first && this.#trials.hasRoomFor(first.faults)) await this.#tryAlone(first);
+      if (first && this.#isSurvivedAlready(first)) this.#note(first, { result: 'survived' });
+      else if (first && this.#trials.hasRoomFor(first.faults)) await this.#tryAlone(first);
     };
+  }
+
+  /** A second instance needs no trial of its own if one that had it, and faults too, has passed. */
+  #isSurvivedAlready({ replica, faults }: Candidate): boolean {
+    return (
+      faults.length === 0 &&
+      [...this.results].some(([other, { result }]) => other.replica === replica && result === 'survived')
+    );
   }
 
   async #tryTogether(group: Candidate[], waveSize: number, queue: Candidate[][]): Promise<void> {

@@ -1,14 +1,7 @@
 import type { RunnableScenario } from '../actions/load-scenario.js';
 import { namesWhere } from '../scenario/system-section.js';
 import type { ComponentProfile } from './system-profile.js';
-import type { Trials } from './trials.js';
-
-export interface TrialSizes {
-  /** How many events a trial of one fault sends. Undefined if the scenario has no workload. */
-  count: number | undefined;
-  /** How many a wave of a round has. Undefined if each fault needs a trial of its own, as when a job makes the events. */
-  waveSize: number | undefined;
-}
+import type { Trials, TrialSizes } from './trials.js';
 
 const trialWorkload = { seconds: 1, minEvents: 10, eventsPerPath: 3 };
 const leastWaveSize = 2;
@@ -46,9 +39,7 @@ export async function trialSizesOf(
   const { keys } = trials;
   const count = countFor(scenario, keys, profiles);
   if (count === undefined) return { count, waveSize: undefined };
-  // A shortened workload can fail even without faults, as when its last batch is never filled. Trials then send all of it.
-  if (count < keys.length && !(await trials.passesWithoutFaults(count)))
-    return { count: keys.length, waveSize: undefined };
+  if (!(await trials.canShortenTo(count))) return { count: keys.length, waveSize: undefined };
   const hasJobs = namesWhere(scenario.system, ({ job }) => job).length > 0;
   return { count, waveSize: hasJobs ? undefined : Math.max(leastWaveSize, eventsToReach(keys, profiles, 1)) };
 }

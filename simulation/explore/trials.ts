@@ -11,6 +11,7 @@ import type { Candidate, CandidateFault } from './candidates.js';
 import type { Occasion } from './catalogue.js';
 import { Coverage } from './coverage.js';
 import { draftOf, type Variation } from './draft.js';
+import { backwards } from '../run/experiment.js';
 import { Reference } from './reference.js';
 import { eventsForRounds, maxRounds, type Round, Rounds } from './rounds.js';
 
@@ -28,6 +29,13 @@ export interface Plan {
   replica?: string | undefined;
 }
 
+export interface TrialSizes {
+  /** How many events a trial of one fault sends. Undefined if the scenario has no workload. */
+  count: number | undefined;
+  /** How many a wave of a round has. Undefined if each fault needs a trial of its own, as when a job makes the events. */
+  waveSize: number | undefined;
+}
+
 export interface Trial {
   plan: Plan;
   variation: Variation;
@@ -36,6 +44,7 @@ export interface Trial {
 
 /** About how much longer a trial takes if it restarts the broker. */
 const restartMs = 10_000;
+const leastRounds = 5;
 /** A fault that starts at a time does so when this many events have been sent. */
 export const eventsBeforeTimed = 2;
 
@@ -102,18 +111,36 @@ export class Trials {
 
   /** Runs the whole workload without faults. This comes first. */
   async runBaseline(): Promise<Report> {
-    return this.#run(this.#clean(undefined), { onOutputs: this.reference.takeFirst, isPassDiscarded: false });
+    return this.#run(this.#clean(undefined), { onOutputs: this.reference.take, isPassDiscarded: false });
   }
 
-  /** Makes the runs that trials are compared with. The numbers are as in `run` and `runRounds`. */
-  async completeReference(count: number | undefined, waveSize: number | undefined): Promise<void> {
-    const rounds =
-      waveSize === undefined ? undefined : { waveSize, maxEvents: this.#eventsFor(maxRounds, waveSize) };
-    await this.reference.complete(
-      (events, options) => this.#run(this.#clean(events), options),
-      count,
-      rounds,
+  /**
+   * Whether a trial can send only so many of the workload's events. Too few can fail even without faults, as when a batch is
+   * never filled. The reference needs a run in reverse anyway, and if that passes it is answer enough.
+   */
+  async canShortenTo(count: number): Promise<boolean> {
+    const { isOn, take, takeReversed } = this.reference;
+    const passes = async (options: RunOptions): Promise<boolean> =>
+      (await this.#run(this.#clean(count), options)).verdict === 'pass';
+    if (isOn && (await passes({ traffic: backwards, onOutputs: takeReversed }))) return true;
+    return count === this.keys.length || passes({ onOutputs: take });
+  }
+
+  /** Makes the run that trials are compared with. It has all the events that they will send. */
+  async completeReference({ count, waveSize }: TrialSizes): Promise<void> {
+    const { reference } = this;
+    if (!reference.isOn) return;
+    const options = { onOutputs: reference.take };
+    if (waveSize === undefined) return void (await this.#run(this.#clean(count), options));
+    // More events let a trial have more rounds, which saves whole trials. That is worth half the time of one.
+    const traffic = reference.longRun(
+      Math.max(count ?? 0, eventsForRounds(leastRounds, waveSize)),
+      this.#quickestMs / 2,
     );
+    await this.#run(this.#clean(Math.max(count ?? 0, this.#eventsFor(maxRounds, waveSize))), {
+      ...options,
+      traffic,
+    });
   }
 
   /**

@@ -3,7 +3,7 @@ system:
   name: shop
   components:
     shipping:
-      command: python3 -B -m celery -A celery_tasks worker --pool solo --without-mingle --without-gossip --without-heartbeat
+      command: python3 -B -m celery -A celery_tasks worker --concurrency 2 --without-mingle --without-gossip --without-heartbeat
       restart: 200ms
 workload:
   template: { task: ship, id: 'task-${n}', args: ['order-${n}'] }
@@ -14,5 +14,5 @@ lifecycle:
   key: body.args[0]
   endsAt: [shipping]
   effects: ls "$EVENTSIM_SCRATCH"
-  within: 4s
+  within: 3s
   drain: 10s

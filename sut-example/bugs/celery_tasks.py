@@ -7,7 +7,9 @@ from pathlib import Path
 from celery import Celery
 
 app = Celery("shop", broker=os.environ.get("AMQP_URL", "amqp://localhost"))
-app.conf.task_acks_late = os.environ.get("FIXED") == "yes"
+if os.environ.get("FIXED") == "yes":
+    # A late ack is not enough. Without the second setting, Celery also acks a task whose process has died.
+    app.conf.update(task_acks_late=True, task_reject_on_worker_lost=True)
 
 
 @app.task(name="ship")

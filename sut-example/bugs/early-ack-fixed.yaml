@@ -1,18 +1,4 @@
+extends: early-ack.yaml
 name: early-ack, mended
 system:
-  name: shop
   env: { FIXED: 'yes' }
-  components:
-    billing: { command: python3 -B early_ack.py, restart: 200ms }
-    shipping: { command: python3 -B shipping.py, restart: 200ms }
-workload:
-  template: { orderId: 'order-${n}' }
-  count: 20
-  to: { queue: orders }
-  rate: 50/s
-lifecycle:
-  key: body.orderId
-  endsAt: [shipping]
-  effects: ls "$EVENTSIM_SCRATCH"
-  within: 1s
-  drain: 3s

@@ -1,18 +1,4 @@
+extends: memory-join.yaml
 name: memory-join, mended
 system:
-  name: shop
   env: { FIXED: 'yes' }
-  components:
-    billing: { command: node splitter.js, restart: 200ms }
-    shipping: { command: node memory-join.js, restart: 200ms }
-workload:
-  template: { orderId: 'order-${n}' }
-  count: 20
-  to: { queue: orders }
-  rate: 50/s
-lifecycle:
-  key: body.orderId
-  endsAt: [shipping]
-  effects: ls "$EVENTSIM_SCRATCH"
-  within: 1s
-  drain: 3s

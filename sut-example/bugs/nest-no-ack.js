@@ -3,7 +3,7 @@ import 'reflect-metadata';
 import { writeFile } from 'node:fs/promises';
 import { Controller, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { EventPattern, ServerRMQ } from '@nestjs/microservices';
+import { Ctx, EventPattern, Payload, ServerRMQ } from '@nestjs/microservices';
 import { inStore, isFixed } from './shop.js';
 
 class Shipping {
@@ -24,6 +24,8 @@ class ExitingServer extends ServerRMQ {
 
 // JavaScript has no decorators, so they are called as functions.
 class Shop {}
+Payload()(Shipping.prototype, 'ship', 0);
+Ctx()(Shipping.prototype, 'ship', 1);
 EventPattern('ordered')(
   Shipping.prototype,
   'ship',

@@ -1,18 +1,4 @@
+extends: no-confirms.yaml
 name: no-confirms, mended
 system:
-  name: shop
   env: { FIXED: 'yes' }
-  components:
-    billing: { command: node no-confirms.js, restart: 200ms }
-    shipping: { command: python3 -B shipping.py, restart: 200ms }
-workload:
-  template: { orderId: 'order-${n}' }
-  count: 20
-  to: { queue: orders }
-  rate: 50/s
-lifecycle:
-  key: body.orderId
-  endsAt: [shipping]
-  effects: ls "$EVENTSIM_SCRATCH"
-  within: 1s
-  drain: 3s

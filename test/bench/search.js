@@ -39,7 +39,7 @@ export default async function search() {
   };
   return withSession(options, async (session) => {
     const results = {};
-    for (const bug of bugs) {
+    for (const bug of Object.keys(bugs)) {
       const trials = new Trials(await loadScenario(bugFile(bug)), session, {
         folder: folderWith(),
         budgetMs: 3_600_000,
