@@ -6,7 +6,10 @@ import { type Occasion, occasions } from './catalogue.js';
 
 /** What a fault did: it made a message go round at a place, doubled an effect there, lost events, or changed an output. */
 export type Harm =
-  { loopAt: string } | { doubledAt: string } | { loss: Loss } | OutputsReport['fields'][number];
+  | { loopAt: string }
+  | { doubledAt: string }
+  | { loss: Loss; mistake?: Finding | undefined }
+  | OutputsReport['fields'][number];
 
 /**
  * These causes of a loss say what is wrong with the component, so they tell two bugs apart. The other causes only say
@@ -25,6 +28,20 @@ export const loopSymptoms: readonly string[] = ['poison message', 'cycle'] satis
 /** Each of these takes from a component the work that it has in hand, so one bug loses events under all of them. */
 const interruptions = new Set<Occasion | undefined>(['death', 'connection', 'channel', 'cancel', 'broker']);
 
+/** These symptoms name the mistake behind a loss, so all faults that bring one out at a component show the same bug. */
+const mistakes = new Map<string, string>([
+  ['dual write', ': it commits and publishes in two steps'],
+  ['ack before commit', ''],
+  ['early ack', ''],
+] satisfies [SymptomName, string][]);
+
+const mistakeBehind = ({ from, to, cause }: Loss, findings: readonly Finding[]): Finding | undefined =>
+  componentCauses.includes(cause)
+    ? undefined
+    : [...mistakes.keys()]
+        .flatMap((name) => findings.filter(({ symptom, at }) => symptom === name && [from, to].includes(at)))
+        .at(0);
+
 export const isLoop = ({ symptom }: Finding): boolean => loopSymptoms.includes(symptom);
 
 export function placeOf(harm: Harm): string {
@@ -40,6 +57,7 @@ export function causeOfHarm(harm: Harm, occasion: Occasion | undefined): string 
   if ('loopAt' in harm) return `A message goes round for ever at ${harm.loopAt}`;
   if ('doubledAt' in harm) return `Effects are doubled at ${harm.doubledAt}`;
   if ('field' in harm) return `${harm.field} at ${harm.component} is not what it is without faults`;
+  if (harm.mistake) return `Events are lost in ${harm.mistake.at}${mistakes.get(harm.mistake.symptom)}`;
   const { from, to, cause } = harm.loss;
   const isTold = occasion !== undefined && (cause === causes.noConsumer || !interruptions.has(occasion));
   const when = isTold ? ` ${occasions[occasion === 'broker' ? 'connection' : occasion]}` : '';
@@ -50,7 +68,8 @@ export function harmIn({ findings, losses: [loss], outputs }: Report): Harm | un
   const loop = findings.find(isLoop);
   const doubled = findings.find(({ symptom }) => symptom === ('doubled effects' satisfies SymptomName));
   if (loop) return { loopAt: loop.at };
-  return loss ? { loss } : doubled ? { doubledAt: doubled.at } : outputs?.fields[0];
+  if (loss) return { loss, mistake: mistakeBehind(loss, findings) };
+  return doubled ? { doubledAt: doubled.at } : outputs?.fields[0];
 }
 
 /** Describes why a trial failed. */

@@ -1,6 +1,6 @@
 import { causes } from '../../ledger/outcome.js';
 import type { Progress } from '../render/progress.js';
-import { causeOf, type Harm, harmIn, placeOf } from './cause.js';
+import { causeOf, causeOfHarm, type Harm, harmIn, placeOf } from './cause.js';
 import { ShrinkingFailure } from './shrink.js';
 import type { Trial, Trials } from './trials.js';
 
@@ -8,6 +8,8 @@ export interface Found {
   failure: ShrinkingFailure;
   foundAtTrial: number;
   alsoBy: string[];
+  /** Its cause, and how its losses read before a diagnosis, as they do in a trial of many rounds. */
+  causes: Set<string>;
 }
 
 const longestBackOffMs = 15_000;
@@ -44,11 +46,15 @@ export class Findings {
 
   /** Takes a failed trial, as a new finding or as another way to a known one. */
   take(trial: Trial, foundAtTrial: number): void {
-    const cause = causeOf(trial.report, trial.plan.occasion);
-    if (this.addTo(cause, trial.plan.name)) return;
-    const failure = new ShrinkingFailure(trial, this.#trials, (line) => this.#progress.say(line));
-    this.all.push({ failure, foundAtTrial, alsoBy: [] });
-    this.#progress.say(`  ${cause}`);
+    const { name, occasion } = trial.plan;
+    const [cause, harm] = [causeOf(trial.report, occasion), harmIn(trial.report)];
+    if (!this.addTo(cause, name)) {
+      const failure = new ShrinkingFailure(trial, this.#trials, (line) => this.#progress.say(line));
+      this.all.push({ failure, foundAtTrial, alsoBy: [], causes: new Set([cause]) });
+      this.#progress.say(`  ${cause}`);
+    }
+    if (harm && 'loss' in harm)
+      this.#withCause(cause)?.causes.add(causeOfHarm({ loss: harm.loss }, occasion));
   }
 
   /**
@@ -75,6 +81,6 @@ export class Findings {
   }
 
   #withCause(cause: string): Found | undefined {
-    return this.all.find(({ failure }) => failure.cause === cause);
+    return this.all.find((found) => found.causes.has(cause));
   }
 }

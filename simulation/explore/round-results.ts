@@ -59,6 +59,20 @@ const diedIn = ({ fromMs, toMs }: Round, { deaths }: Manifest): string[] =>
 export const missingLineOf = ({ remedies }: Report): Report['remedies'][number] | undefined =>
   remedies.find(({ line }) => /\b(effects|accepted): /.test(line));
 
+/**
+ * The first fault that shows a bug goes into its finding, and so should be the one that does so most reliably. A duplicate or a
+ * lost ack repeats a message for certain, whereas what a kill repeats depends on what else is in flight.
+ */
+export function surestFirst(results: readonly RoundResult[]): RoundResult[] {
+  function sureness(result: RoundResult): number {
+    const isRepeat = result.is === 'suspect' && result.harm !== undefined && !('loss' in result.harm);
+    const { occasion, faults } = result.round.candidate;
+    if (!isRepeat || faults.some(({ isTimed }) => isTimed)) return 0;
+    return occasion === 'repeat' ? 2 : Number(occasion === 'connection');
+  }
+  return results.toSorted((a, b) => sureness(b) - sureness(a));
+}
+
 export async function roundResults(rounds: readonly Round[], report: Report): Promise<RoundResult[]> {
   const manifest = readManifest(report.recording);
   const judge = await openRecording(report.recording, manifest, { disruptions: manifest.upsets });

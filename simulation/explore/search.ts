@@ -8,7 +8,7 @@ import type { Cell } from './exploration.js';
 import { Findings } from './findings.js';
 import type { Results } from './matrix.js';
 import { pairsOf, type Recovery, recoveryInRun } from './pairs.js';
-import { missingLineOf, type RoundResult, roundResults } from './round-results.js';
+import { missingLineOf, type RoundResult, roundResults, surestFirst } from './round-results.js';
 import { maxRounds } from './rounds.js';
 import { sideBySide } from './side-by-side.js';
 import type { Trials, TrialSizes } from './trials.js';
@@ -155,7 +155,7 @@ export class Search {
     const half = Math.ceil(unclear.length / 2);
     if (unclear.length === results.length) this.#fresh.unshift(unclear.slice(0, half), unclear.slice(half));
     else if (unclear.length > 0) this.#again.unshift([...(this.#again.shift() ?? []), ...unclear]);
-    for (const result of results) await this.#takeRound(result, report);
+    for (const result of surestFirst(results)) await this.#takeRound(result, report);
   }
 
   async #takeRound(result: RoundResult, report: Report): Promise<void> {

@@ -3,7 +3,7 @@ system:
   name: shop
   components:
     shipping:
-      command: python3 -B -m celery -A celery_tasks worker --concurrency 2 --without-mingle --without-gossip --without-heartbeat
+      command: python3 -B -m celery -A celery_tasks worker --concurrency 4 --without-mingle --without-gossip --without-heartbeat
       restart: 200ms
 workload:
   template: { task: ship, id: 'task-${n}', args: ['order-${n}'] }

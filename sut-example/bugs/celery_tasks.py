@@ -14,5 +14,5 @@ if os.environ.get("FIXED") == "yes":
 
 @app.task(name="ship")
 def ship(order_id):
-    time.sleep(0.02)
+    time.sleep(0.1)
     Path(os.environ.get("EVENTSIM_SCRATCH", "."), order_id).touch()

@@ -1,31 +1,28 @@
-// Billing sends each order's price ahead of the order, and pricing puts the two together. The bug: pricing takes the price that
-// came last, whichever order it is for. That is right only as long as no message is late.
+// Every fourth order brings the exchange rate of a new period, and billing joins each order with the rate of its period. The bug:
+// it keeps only the latest rate, in memory, so after a restart it goes on with the one that it was deployed with.
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { consume, inStore, isFixed, openChannel, send } from './shop.js';
 
-const channel = await openChannel('orders', 'priced', 'shipments');
-const sendJson = (queue, body) => send(channel, queue, Buffer.from(JSON.stringify(body)));
-await channel.prefetch(1);
+let latest = 100;
+const inMemory = { put: (_, rate) => (latest = rate), get: () => latest };
+const onDisk = {
+  put(period, rate) {
+    writeFileSync(inStore(`.draft-${process.pid}`), String(rate));
+    renameSync(inStore(`.draft-${process.pid}`), inStore(`.rate-${period}`));
+  },
+  async get(period) {
+    while (!existsSync(inStore(`.rate-${period}`))) await sleep(5);
+    return Number(readFileSync(inStore(`.rate-${period}`), 'utf8'));
+  },
+};
+const rates = isFixed ? onDisk : inMemory;
 
-async function bill(message) {
-  const { orderId, price } = JSON.parse(message.content);
-  await sendJson('priced', { orderId, price });
-  await sendJson('priced', { orderId });
+const channel = await openChannel('orders', 'shipments');
+await consume(channel, 'orders', async (message) => {
+  const { orderId, period, newRate } = JSON.parse(message.content);
+  if (newRate > 0) rates.put(period, newRate);
+  const rate = await rates.get(period);
+  await send(channel, 'shipments', Buffer.from(JSON.stringify({ orderId, rate })));
   channel.ack(message);
-}
-
-async function join(message) {
-  const { orderId, price } = JSON.parse(message.content);
-  const [file, draft] = [inStore(isFixed ? `.price-${orderId}` : '.price'), inStore(`.draft-${process.pid}`)];
-  if (price !== undefined) {
-    writeFileSync(draft, String(price));
-    renameSync(draft, file);
-  } else if (existsSync(file))
-    await sendJson('shipments', { orderId, price: Number(readFileSync(file, 'utf8')) });
-  // An order that is ahead of its price goes to the back of the queue.
-  else await sleep(50).then(() => sendJson('priced', { orderId }));
-  channel.ack(message);
-}
-
-await (process.argv[2] === 'billing' ? consume(channel, 'orders', bill) : consume(channel, 'priced', join));
+});

@@ -117,7 +117,7 @@ describe('secrets in a scenario', () => {
       ['explore', 'scenario.yaml', '--out', 'ci', '--repeats', '0', ...flags],
       { cwd },
     );
-    await eventually(() => existsSync(join(cwd, 'ci/trial-3')), 120_000);
+    await eventually(() => output.stderr.includes('These checks fail'), 120_000);
     child.kill('SIGINT');
     await done;
     expect([leaksIn(join(cwd, 'ci')), canariesIn(output.stdout + output.stderr)]).to.deep.equal([[], []]);

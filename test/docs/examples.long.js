@@ -160,7 +160,7 @@ describe("the manual's examples", () => {
     const cwd = projectWith('bugs');
     symlinkSync('.', join(cwd, 'bugs'));
     symlinkSync('.', join(cwd, 'sut-example'));
-    expect(await shell(exploring.replace('3m', '45s --allow-destructive'), cwd, 1)).to.include(
+    expect(await shell(exploring.replace('3m', '60s --allow-destructive'), cwd, 1)).to.include(
       'Events are lost in billing',
     );
   });

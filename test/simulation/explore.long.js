@@ -2,18 +2,19 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect } from 'chai';
-import { parse } from 'yaml';
+import { parse, stringify } from 'yaml';
 import { withSession } from '#dist/cli/with-session.js';
 import { loadSettings } from '#dist/runtime/settings.js';
 import { explore } from '#dist/simulation/explore/explore.js';
 import { explorationText } from '#dist/simulation/explore/text.js';
+import { exploredKinds } from '#dist/simulation/scenario/explored-kinds.js';
 import { withOutFolder } from '#dist/simulation/recording/out/out-folder.js';
 import { silentProgress } from '#dist/simulation/render/progress.js';
 import { loadScenario } from '#dist/simulation/actions/load-scenario.js';
 import { freshBroker } from '../support/broker.js';
 import { launchBrowser, pageAt } from '../support/browser.js';
 import { bugFile, withPython } from '../support/bugs.js';
-import { eventsim, orders, scenarioFolder } from '../support/cli.js';
+import { eventsim, orders, scenarioFolder, worker } from '../support/cli.js';
 import { fixture, folderWith } from '../support/files.js';
 import { pathWithPython } from '../support/python.js';
 
@@ -43,6 +44,7 @@ async function exploredFor(maxTrials, scenarioPath) {
     maxTrials,
     budgetMs: ampleBudgetMs,
     repeats: 1,
+    jobs: 1,
     also: [],
     brokerUrl,
     allowDestructive: true,
@@ -79,16 +81,21 @@ describe('exploring', () => {
 
   it('finds an early ack, shrinks it to a scenario that fails by itself, and draws the matrix', async () => {
     process.env.PATH = pathWithPython();
-    // The trials: no fault, the kill, the kill with one event, one event with no fault, and the repeat.
-    const { folder } = await exploredFor(5, bugFile('early-ack'));
+    const skip = exploredKinds.filter((kind) => !['kill', 'duplicate'].includes(kind));
+    const files = { 'scenario.yaml': stringify({ extends: bugFile('early-ack'), explore: { skip } }) };
+    // Three runs without faults, all faults together, the kill by itself, with one event, that with no fault, and the repeat.
+    const { folder } = await exploredFor(8, join(folderWith(files), 'scenario.yaml'));
     const exploration = JSON.parse(readFileSync(join(folder, 'exploration.json'), 'utf8'));
     const { verdict, trials, findings } = exploration;
-    expect([verdict, trials, findings.length]).to.deep.equal(['fail', 5, 1]);
+    expect([verdict, trials, findings.length]).to.deep.equal(['fail', 8, 1]);
     expect(explorationText(exploration, false, 'eventsim'))
       .to.include('1. Events are lost in billing')
       .and.include('kill after ack at billing: 1 fault, 1 event; failed again in 1 of 1 runs');
     for (const [printed, fields] of [
-      [exploration, 'format verdict untried name matrix pairs trials elapsedMs baseline notes'],
+      [
+        exploration,
+        'format verdict untried name matrix pairs outputs untouched trials elapsedMs baseline notes',
+      ],
       [findings[0], 'name cause isShrunk foundAtTrial alsoBy failedChecks lifecycles losses recording'],
     ])
       expect(printed).to.include.keys(fields.split(' '));
@@ -149,13 +156,67 @@ describe('exploring', () => {
 
   it('is inconclusive when its budget is spent before every single fault is tried', async () => {
     const cwd = scenarioFolder(tenEventsTo({ ...relay({ from: 'in' }), acks: 'late' }));
-    // After the run without faults there is room for the kill and the duplicate, but not for the delay or any pair.
-    const exploration = await exploredFor(3, join(cwd, 'scenario.yaml'));
-    expect(exploration).to.include({ verdict: 'inconclusive', trials: 3, untried: 1 });
-    expect(exploration.pairs).to.include({ tried: 0, untried: 1 });
+    // After the three runs without faults there is room for the faults that share a trial, and for no other.
+    const exploration = await exploredFor(4, join(cwd, 'scenario.yaml'));
+    expect(exploration).to.include({ verdict: 'inconclusive', trials: 4, untried: 1 });
+    expect(exploration.pairs.tried).to.equal(0);
     expect(explorationText(exploration, false, 'eventsim'))
       .to.match(/^INCONCLUSIVE: 1 OF THE SINGLE FAULTS NOT TRIED/)
-      .and.include('delay not tried: the budget was spent');
+      .and.include('second instance not tried: the budget was spent');
+  });
+
+  it('runs trials side by side, writes JUnit, and names the queue and the binding that no message took', async () => {
+    const skip = exploredKinds.filter((kind) => !['duplicate', 'delay', 'loseAck', 'purge'].includes(kind));
+    const cwd = scenarioFolder(
+      {
+        system: { definitions: 'definitions.json' },
+        components: { sink: worker({ from: 'in' }) },
+        workload: orders(10, { to: { exchange: 'amq.topic', routingKey: 'order.paid' } }),
+        lifecycle: { key: 'body.id', endsAt: ['sink'] },
+        explore: { skip },
+      },
+      {
+        'definitions.json': JSON.stringify({
+          queues: ['in', 'refunds'].map((name) => ({ name, durable: true })),
+          bindings: [
+            ['in', 'order.*'],
+            ['in', 'gift.*'],
+            ['refunds', 'refund.#'],
+          ].map(([destination, key]) => ({
+            source: 'amq.topic',
+            destination,
+            destination_type: 'queue',
+            routing_key: key,
+          })),
+        }),
+      },
+    );
+    const flags = ['--jobs', '2', '--also', 'purge', '--repeats', '1', '--junit', 'explore.xml', '--json'];
+    const { stdout, stderr } = await eventsim(
+      ['explore', 'scenario.yaml', '--budget', `${ampleBudgetMs}ms`, ...flags],
+      { cwd },
+    );
+    const { findings, matrix, untouched, notes } = JSON.parse(stdout);
+    expect([
+      stderr.match(/Starting a private/g).length,
+      notes.join().includes('one at a time'),
+    ]).to.deep.equal([2, false]);
+    expect(findings.map(({ name }) => name)).to.deep.equal(['purge at sink']);
+    expect(matrix.filter(({ result }) => result === 'survived').map(({ fault }) => fault)).to.deep.equal([
+      'lose ack',
+      'duplicate',
+      'delay',
+    ]);
+    expect(untouched).to.deep.equal({
+      queues: ['refunds'],
+      bindings: [
+        { exchange: 'amq.topic', routingKey: 'gift.*', queue: 'in' },
+        { exchange: 'amq.topic', routingKey: 'refund.#', queue: 'refunds' },
+      ],
+    });
+    expect(readFileSync(join(cwd, 'explore.xml'), 'utf8'))
+      .to.include('failures="2"')
+      .and.include('delay at sink');
   });
 
   it('stops at a run that fails without faults', async () => {

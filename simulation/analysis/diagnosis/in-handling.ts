@@ -1,6 +1,13 @@
 import { isAt, provesOnlyReceipt } from '../../../ledger/context/handling.js';
 import { causes, doubts } from '../../../ledger/outcome.js';
-import { type Delivery, has, isConsumed, startOf, type TrailStep } from '../../../ledger/fold/steps.js';
+import {
+  type Delivery,
+  has,
+  isConsumed,
+  startOf,
+  type TrailStep,
+  type Publish,
+} from '../../../ledger/fold/steps.js';
 import type { Store } from '../../../ledger/context/store.js';
 import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import { addTo } from '../../../base/sets.js';
@@ -95,8 +102,11 @@ export const earlyAck: Symptom = {
     const unstored = trail.publishes.filter(
       (step) => !step.confirmed && trail.deliveriesOf(step).length === 0,
     );
+    // A source that asks for confirms and is killed may well have been waiting for one.
+    const didNotWait = (step: Publish): boolean =>
+      step.component === name && (acked.length > 0 || !has(step, 'confirming'));
     // Where the broker closed the AMQP channel over a publish, waiting for its confirm would not have got it through.
-    if (!isUnproven && unstored.some((step) => step.component === name))
+    if (!isUnproven && unstored.some(didNotWait))
       return loss.cause === causes.closedByBroker
         ? []
         : sign('does not wait for confirms', 'published and never stored');
