@@ -15,7 +15,12 @@ export const settlementOf = ({ method, requeue }: Acknowledgement): 'acked' | 'r
 export interface ConsumerSubscription {
   queue: string;
   noAck: boolean;
+  prefetch?: number | undefined;
 }
+
+/** A program may count on having one message at a time, so a duplicate's copy must wait until the first has been settled. */
+export const takesOneAtATime = ({ noAck, prefetch }: ConsumerSubscription): boolean =>
+  !noAck && prefetch === 1;
 
 /** No broker has delivered this many, so an ack of it makes the broker close the AMQP channel. */
 export const impossibleTag = 2 ** 52;
@@ -24,6 +29,10 @@ export const impossibleTag = 2 ** 52;
 export interface BrokerDelivery {
   tag: number;
   isSettled: boolean;
+  /** Set while a copy waits for the first to be settled. It returns false if the consumer has gone, and gets no copy. */
+  offerCopy?: (() => boolean) | undefined;
+  /** The client's answer to the first copy. The broker gets it after the second, or else it would send the next message. */
+  firstAnswer?: Acknowledgement | undefined;
 }
 
 /** One copy of a delivery, with the tag under which the client got it. */
@@ -80,12 +89,17 @@ export class DeliveryTags<Item> {
       ({ upstream }) => !upstream.isSettled && (upstream.isSettled = true),
     );
     if (!this.#hasDiverged) return { deliveries, firstSettled, answers: undefined };
-    const tags = isKnown ? firstSettled.map(({ upstream }) => upstream.tag) : [impossibleTag];
-    return {
-      deliveries,
-      firstSettled,
-      answers: tags.map((own) => ({ ...acknowledgement, tag: own, multiple: false })),
-    };
+    const answerFor = (own: number): Acknowledgement => ({ ...acknowledgement, tag: own, multiple: false });
+    const first = new Set(firstSettled);
+    const answers = deliveries.flatMap((delivery) => {
+      const { upstream } = delivery;
+      if (!first.has(delivery)) return upstream.firstAnswer ?? [];
+      const { offerCopy } = upstream;
+      upstream.offerCopy = undefined;
+      upstream.firstAnswer = offerCopy?.() ? answerFor(upstream.tag) : undefined;
+      return upstream.firstAnswer ? [] : answerFor(upstream.tag);
+    });
+    return { deliveries, firstSettled, answers: isKnown ? answers : [answerFor(impossibleTag)] };
   }
 
   /** Removes and returns all unsettled deliveries, on a basic.recover or when the AMQP channel closes. */

@@ -3,7 +3,9 @@ import { declarationOf, type MethodFields } from '../../rabbitmq/model/declarati
 import { Method } from '../../rabbitmq/model/methods.js';
 import { Flag, observation, type Observation } from '../../schemas/observation.js';
 import {
+  type BrokerDelivery,
   DeliveryTags,
+  takesOneAtATime,
   type ClientDelivery,
   settlementOf,
   type ConsumerSubscription,
@@ -98,7 +100,7 @@ export class Consuming {
       for (const tag of this.#subscriptions.keys()) {
         if (!this.#channel.consumers.has(tag)) this.#subscriptions.delete(tag);
       }
-      this.#subscriptions.set(reply.consumerTag ?? '', { queue, noAck });
+      this.#subscriptions.set(reply.consumerTag ?? '', { queue, noAck, prefetch: this.#prefetch });
     }
     const how = method === Method.get ? 'polls' : 'subscribes';
     this.#tap.reporter.consumes(this.#tap.component, queue, how, noAck ? Flag.autoAck : 0, this.#prefetch);
@@ -139,15 +141,11 @@ export class Consuming {
     });
   }
 
-  #receive(
-    message: Delivered,
-    { queue, noAck }: ConsumerSubscription,
-    isGet: boolean,
-    handOver: HandOver,
-  ): void {
+  #receive(message: Delivered, subscription: ConsumerSubscription, isGet: boolean, handOver: HandOver): void {
+    const { queue, noAck } = subscription;
     const tap = this.#tap;
     const { content, properties, fields } = message;
-    const upstream = { tag: fields.deliveryTag, isSettled: false };
+    const upstream: BrokerDelivery = { tag: fields.deliveryTag, isSettled: false };
     const offer = (own: Delivered, tracked: TrackedDelivery | undefined): void => {
       own.fields.deliveryTag = this.#tags.offer(upstream, noAck ? undefined : (tracked ?? null));
       handOver(own, tracked);
@@ -173,21 +171,38 @@ export class Consuming {
     if (hit && !hit.afterwards) tap.safely(() => tap.finishHit(hit, row));
     if (hit?.body) message.content = hit.body;
     // The copy is made before the first delivery, since the program may change the message that it is given.
-    const copies = hit?.copies === 2 ? [message, copyOf(message)] : [message];
+    const copy = hit?.copies === 2 ? copyOf(message) : undefined;
+    const pass = (own: Delivered, timeMs?: number): void =>
+      tap.isClosed
+        ? handOver(undefined)
+        : offer(
+            own,
+            tap.safely(() => this.#record(own, row, hit, timeMs)),
+          );
     tap.pass('deliveries', row, content.length, hit, () => {
-      for (const own of copies) {
-        if (tap.isClosed) return handOver(undefined);
-        offer(
-          own,
-          tap.safely(() => this.#record(own, row, hit)),
-        );
-      }
+      const waits = copy && takesOneAtATime(subscription);
+      if (waits) upstream.offerCopy = () => this.#later(copy, upstream, () => pass(copy, nowMs()));
+      pass(message);
+      if (copy && !waits) pass(copy);
     });
   }
 
-  #record(message: Delivered, seen: Observation, hit: Hit | undefined): TrackedDelivery {
+  /** Passes a copy on once the program's call to settle the first has returned. */
+  #later({ fields }: Delivered, upstream: BrokerDelivery, pass: () => void): true {
+    outsideHandlers(() =>
+      setImmediate(() => {
+        if (this.#channel.consumers.has(fields.consumerTag ?? '')) return pass();
+        const { method, tag: deliveryTag, requeue } = upstream.firstAnswer ?? {};
+        if (method && !this.#tap.isClosed)
+          this.#tap.safely(() => this.#send(method, { deliveryTag, multiple: false, requeue }));
+      }),
+    );
+    return true;
+  }
+
+  #record(message: Delivered, seen: Observation, hit: Hit | undefined, timeMs?: number): TrackedDelivery {
     const { batcher } = this.#tap.reporter;
-    const row = hit ? observation({ ...seen, timeMs: receivedAtMs(seen, hit, nowMs()) }) : seen;
+    const row = hit ? observation({ ...seen, timeMs: timeMs ?? receivedAtMs(seen, hit, nowMs()) }) : seen;
     row.subject = batcher.next;
     batcher.add(observation(row));
     if (hit?.afterwards) this.#tap.finishHit(hit, row);

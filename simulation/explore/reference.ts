@@ -32,9 +32,8 @@ export class Reference {
   /** Takes the outputs of a run without faults. An expectation may read `outputs`, so that run is compared with itself. */
   readonly take = (outputs: Outputs): Comparison | undefined => {
     this.#clean.add(outputs);
-    const comparison = this.#clean.compare(outputs);
-    this.isOn = comparison.compared > 0;
-    return this.#isAskedFor ? comparison : undefined;
+    this.isOn = outputs.size > 0;
+    return this.#isAskedFor ? this.#clean.compare(outputs) : undefined;
   };
 
   readonly takeReversed = (outputs: Outputs): undefined => void this.#clean.addReversed(outputs);

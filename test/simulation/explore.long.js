@@ -150,7 +150,7 @@ describe('exploring', () => {
       .to.match(/kill after deliver +survived/)
       .and.match(/lose ack +not tried/)
       .and.include('needs adapter: proxy')
-      .and.include('kill after ack not tried: needs lifecycle.effects')
+      .and.include('kill after ack, kill before ack not tried: needs lifecycle.effects')
       .and.include('started again 200ms after each death: sink');
   });
 
@@ -171,7 +171,7 @@ describe('exploring', () => {
       {
         system: { definitions: 'definitions.json' },
         components: { sink: worker({ from: 'in' }) },
-        workload: orders(10, { to: { exchange: 'amq.topic', routingKey: 'order.paid' } }),
+        workload: orders(20, { rate: '20/s', to: { exchange: 'amq.topic', routingKey: 'order.paid' } }),
         lifecycle: { key: 'body.id', endsAt: ['sink'] },
         explore: { skip },
       },

@@ -1,7 +1,13 @@
 import { nowMs } from '../../../base/clock.js';
 import { Flag, observation, type Observation } from '../../../schemas/observation.js';
 import type { Route } from '../../../rabbitmq/model/topology.js';
-import { DeliveryTags, settlementOf, type ConsumerSubscription } from '../../core/delivery-tags.js';
+import {
+  type BrokerDelivery,
+  type ConsumerSubscription,
+  DeliveryTags,
+  settlementOf,
+  takesOneAtATime,
+} from '../../core/delivery-tags.js';
 import type { Hit } from '../../faults/active.js';
 import { isAllowedOnAutoAck, isAllowedOnGet } from '../../faults/selection.js';
 import { receivedAtMs } from '../../faults/held-messages.js';
@@ -37,6 +43,8 @@ export class Deliveries {
   readonly #context: ChannelContext;
   readonly #tags: DeliveryTags<Observation>;
   readonly #withholding: WithholdingHooks;
+  /** The copies that may go to the client once the acknowledgement in hand has been recorded. */
+  readonly #dueCopies: (() => void)[] = [];
   #isClosed = false;
 
   constructor(channel: number, context: ChannelContext, withholding: WithholdingHooks) {
@@ -51,9 +59,11 @@ export class Deliveries {
     const { client, frameMax, toClient, heldDeliveries, finishHit } = this.#context;
     const isGet = methodOf(content.method) === Method.getOk;
     const fields = argumentsOf(content.method);
-    const { queue, noAck } = subscriptionOf(isGet ? undefined : fields.shortString());
+    const consumerTag = isGet ? undefined : fields.shortString();
+    const subscription = subscriptionOf(consumerTag);
+    const { queue, noAck } = subscription;
     const tagAt = fields.offset;
-    const upstream = { tag: fields.longLong(), isSettled: false };
+    const upstream: BrokerDelivery = { tag: fields.longLong(), isSettled: false };
     const flags = (fields.octet() & 1 ? Flag.redelivered : 0) | (noAck ? Flag.autoAck : 0);
     const message = new WireMessage(content, fields.shortString(), fields.shortString());
     client.reporter.noteExpiries(client.component, message.properties);
@@ -69,19 +79,27 @@ export class Deliveries {
       return finishHit(hit, true);
     }
     const sent = hit?.body ? content.withBody(hit.body, frameMax) : content;
+    const offer = (timeMs?: number): void => {
+      if (this.#isClosed) return;
+      const own = hit ? observation({ ...row, timeMs: timeMs ?? receivedAtMs(row, hit, nowMs()) }) : row;
+      client.record(own);
+      const tag = this.#tags.offer(upstream, noAck ? undefined : own);
+      const method = tag === upstream.tag ? sent.method : writeLongLong(Buffer.from(sent.method), tag, tagAt);
+      sendContent(toClient, method, sent.header.unstamped(), sent);
+    };
     heldDeliveries.pass(
       { channel: this.#channel, row, bodyBytes: sent.header.bodyBytes },
       hit,
       (wasOvertaken) => {
         if (hit && wasOvertaken) client.fired(hit.id, Flag.atStep);
-        for (let copy = 0; copy < (hit?.copies ?? 1) && !this.#isClosed; copy++) {
-          const own = hit ? observation({ ...row, timeMs: receivedAtMs(row, hit, nowMs()) }) : row;
-          client.record(own);
-          const tag = this.#tags.offer(upstream, noAck ? undefined : own);
-          const method =
-            tag === upstream.tag ? sent.method : writeLongLong(Buffer.from(sent.method), tag, tagAt);
-          sendContent(toClient, method, sent.header.unstamped(), sent);
-        }
+        offer();
+        if (hit?.copies !== 2) return;
+        if (!takesOneAtATime(subscription)) return offer();
+        upstream.offerCopy = () => {
+          const isThere = subscriptionOf(consumerTag) === subscription;
+          if (isThere) this.#dueCopies.push(() => offer(nowMs()));
+          return isThere;
+        };
       },
     );
     finishHit(hit, row.keys.length === 0);
@@ -120,6 +138,8 @@ export class Deliveries {
         commit: () => deliveries.forEach(({ item }) => client.recordFollowUp(item, kind, Flag.closed)),
         rollback,
       });
+    // If the connection is about to be cut, the broker delivers the message again by itself.
+    for (const offerCopy of this.#dueCopies.splice(0)) if (!hit?.afterwards) offerCopy();
     finishHit(hit);
   }
 

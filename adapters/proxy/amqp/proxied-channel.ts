@@ -282,7 +282,7 @@ export class ProxiedChannel {
     // In AMQP, an empty queue name stands for the queue that was last declared on this channel.
     const queue = request.queue === '' ? this.#lastQueue : (request.queue ?? '');
     client.declared(method, { ...request, queue });
-    if (method === Method.consume) this.#consumers.set(name, { queue, noAck });
+    if (method === Method.consume) this.#consumers.set(name, { queue, noAck, prefetch: client.prefetch });
     if (method === Method.consume || method === Method.get)
       client.reporter.consumes(
         client.component,

@@ -107,6 +107,22 @@ describe('each fault of the proxy, as a real client meets it', () => {
     expect(await leftOver()).to.deep.equal(['c']);
   });
 
+  it('duplicate at a prefetch of 1: one message at a time, and no copy for a consumer that has gone', async () => {
+    await proxy.inject({ kind: 'duplicate', step: 'deliver' });
+    await channel.prefetch(1);
+    await fill('a', 'b', 'c');
+    const got = await consume();
+    for (const count of [1, 2, 3]) {
+      await eventually(() => got.length >= count);
+      await channel.checkQueue('q');
+      expect(bodies(got)).to.deep.equal(['a', 'a', 'b'].slice(0, count));
+      if (count === 3) await channel.cancel(got[0].fields.consumerTag);
+      channel.ack(got.at(-1));
+    }
+    await channel.checkQueue('q');
+    expect([got.length, await leftOver()]).to.deep.equal([3, ['c']]);
+  });
+
   it('delay on delivery: later messages pass, a multiple ack spares it, and healing releases it', async () => {
     const heal = await second('delay', 'deliver', { delayMs: 3_600_000 });
     await fill('a', 'b', 'c');
