@@ -132,10 +132,10 @@ export class Trials {
     if (!reference.isOn) return;
     const options = { onOutputs: reference.take };
     if (waveSize === undefined) return void (await this.#run(this.#clean(count), options));
-    // More events let a trial have more rounds, which saves whole trials. That is worth half the time of one.
+    // More events let a trial have more rounds, which saves whole trials. That is worth the time of one.
     const traffic = reference.longRun(
       Math.max(count ?? 0, eventsForRounds(leastRounds, waveSize)),
-      this.#quickestMs / 2,
+      this.#quickestMs,
     );
     await this.#run(this.#clean(Math.max(count ?? 0, this.#eventsFor(maxRounds, waveSize))), {
       ...options,

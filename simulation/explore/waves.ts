@@ -51,7 +51,7 @@ export class Waves {
       const movedAtMs = Math.max(startMs, watch.activeAtMs, injector.changedAtMs, system.heldUpUntilMs);
       return isDone || nowMs() - movedAtMs > silenceMs;
     }
-    await until(isOver, { timeoutMs: silenceMs + graceMs, everyMs: 25, signal });
+    await until(isOver, { timeoutMs: silenceMs + graceMs, everyMs: 8, signal });
     return isDone;
   }
 
