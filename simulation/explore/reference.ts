@@ -36,7 +36,7 @@ export class Reference {
     return this.#isAskedFor ? this.#clean.compare(outputs) : undefined;
   };
 
-  readonly takeReversed = (outputs: Outputs): undefined => void this.#clean.addReversed(outputs);
+  readonly takeReversed = (outputs: Outputs): undefined => this.#clean.addReversed(outputs);
 
   /** Having nothing to compare makes a trial inconclusive only if the scenario asks for the comparison. */
   readonly compare = (outputs: Outputs): Comparison | undefined => {

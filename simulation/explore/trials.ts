@@ -130,17 +130,11 @@ export class Trials {
   async completeReference({ count, waveSize }: TrialSizes): Promise<void> {
     const { reference } = this;
     if (!reference.isOn) return;
-    const options = { onOutputs: reference.take };
-    if (waveSize === undefined) return void (await this.#run(this.#clean(count), options));
+    const least = waveSize && Math.max(count ?? 0, eventsForRounds(leastRounds, waveSize));
+    const most = waveSize && Math.max(count ?? 0, this.#eventsFor(maxRounds, waveSize));
     // More events let a trial have more rounds, which saves whole trials. That is worth the time of one.
-    const traffic = reference.longRun(
-      Math.max(count ?? 0, eventsForRounds(leastRounds, waveSize)),
-      this.#quickestMs,
-    );
-    await this.#run(this.#clean(Math.max(count ?? 0, this.#eventsFor(maxRounds, waveSize))), {
-      ...options,
-      traffic,
-    });
+    const traffic = least ? reference.longRun(least, this.#quickestMs) : undefined;
+    await this.#run(this.#clean(most ?? count), { onOutputs: reference.take, traffic });
   }
 
   /**

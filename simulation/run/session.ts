@@ -205,10 +205,10 @@ export class Session {
   /** Runs the scenario three times without faults, and returns what compares a run's outputs with theirs. */
   async #runWithoutFaults(scenario: RunnableScenario): Promise<NonNullable<RunOptions['onOutputs']>> {
     const clean = new CleanRuns(scenario.lifecycle);
-    const onOutputs = (outputs: Outputs): undefined => void clean.add(outputs);
+    const onOutputs = (outputs: Outputs): undefined => clean.add(outputs);
     const runs: RunOptions[] = [{ onOutputs }, { onOutputs }];
     if (scenario.workload)
-      runs.push({ traffic: backwards, onOutputs: (outputs) => void clean.addReversed(outputs) });
+      runs.push({ traffic: backwards, onOutputs: (outputs) => clean.addReversed(outputs) });
     for (const [index, options] of runs.entries()) {
       this.#progress.say(`Run ${index + 1} of ${runs.length} without faults, for lifecycle.compare`);
       await this.run({ ...scenario, faults: [] }, this.temporaryFolder(), {

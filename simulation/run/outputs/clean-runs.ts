@@ -73,12 +73,12 @@ export class CleanRuns {
   }
 
   /** The last run that is added is the one that is compared with. */
-  add(outputs: Outputs): void {
+  add(outputs: Outputs): undefined {
     this.#runs.push(outputs);
     this.#natures.clear();
   }
 
-  addReversed(outputs: Outputs): void {
+  addReversed(outputs: Outputs): undefined {
     this.#reversed = outputs;
     this.#natures.clear();
   }

@@ -58,7 +58,12 @@ export function outputsOf(judge: Judge, { logged, stores }: RawOutputs): Outputs
     function add(name: string, component: string, atMs: number | undefined, digests: FieldDigests): Output {
       const place = places.get(name) ?? { component, outputs: new Map<string, Output>() };
       const isWhole = outcome.class === 'succeeded';
-      const output = place.outputs.get(key) ?? { atMs, fields: new Map(), isOverwritten: false, isWhole };
+      const output: Output = place.outputs.get(key) ?? {
+        atMs,
+        fields: new Map<string, FieldDigest[]>(),
+        isOverwritten: false,
+        isWhole,
+      };
       for (const [field, digest] of Object.entries(digests))
         output.fields.set(field, [...(output.fields.get(field) ?? []), digest]);
       places.set(name, place);
