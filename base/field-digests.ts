@@ -20,6 +20,21 @@ export type FieldDigests = Record<string, FieldDigest>;
 
 const maxFields = 200;
 const maxDepth = 12;
+const dayMs = 86_400_000;
+const timeOfDay = /\b[0-2]?\d:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?(?:\s?[ap]m)?\b/gi;
+/** The last digits of a sum of floats depend on the order of its terms. */
+const longFraction = /(?<!\d)\d{1,15}\.\d{10,}/g;
+
+/** An amount or an account's number can look like seconds since 1970, so only one that is about now counts as a time. */
+const isOtherNumber = (text: string): boolean =>
+  Number.isFinite(Number(text)) &&
+  [1, 1000].every((unitMs) => Math.abs(Number(text) * unitMs - Date.now()) > dayMs);
+
+const steadyText = (text: string): string =>
+  text
+    .replace(madeAnew, (found) => (isOtherNumber(found) ? found : ''))
+    .replace(timeOfDay, '')
+    .replace(longFraction, (digits) => String(Number(Number(digits).toPrecision(11))));
 
 const digestOf = (text: string): string => createHash('sha256').update(text).digest('base64url').slice(0, 11);
 
@@ -43,7 +58,19 @@ function* leavesOf(path: string, stated: unknown, label = '', depth = 0): Genera
   else if (typeof value !== 'object' || value === null || depth === maxDepth)
     yield [path, label + String(value)];
   else if (Array.isArray(value))
-    for (const item of value) yield* leavesOf(`${path}[]`, item, label, depth + 1);
+    for (const item of value) {
+      const leaves = [...leavesOf(`${path}[]`, item, label, depth + 1)];
+      yield* leaves;
+      // Each field's values are sorted by themselves, so only the whole item shows which of them belong together.
+      if (leaves.length > 1)
+        yield [
+          `${path}[]`,
+          leaves
+            .map(([name, text]) => `${name}=${steadyText(text)}`)
+            .sort()
+            .join(' '),
+        ];
+    }
   else
     for (const [name, item] of value instanceof Map ? value : Object.entries(value)) {
       const isName = typeof name === 'string' && fieldName.test(name);
@@ -61,7 +88,7 @@ export function fieldDigests(root: string, value: unknown): FieldDigests {
   for (const [path, text] of leavesOf(root, value)) {
     const name = texts.has(path) || texts.size < maxFields ? path : `${root}.*`;
     const list = texts.get(name) ?? [];
-    list.push(text.replace(madeAnew, ''));
+    list.push(steadyText(text));
     texts.set(name, list);
   }
   return Object.fromEntries(

@@ -29,11 +29,19 @@ export const impossibleTag = 2 ** 52;
 export interface BrokerDelivery {
   tag: number;
   isSettled: boolean;
-  /** Set while a copy waits for the first to be settled. It returns false if the consumer has gone, and gets no copy. */
+  /** Set while a copy waits for the first to be settled. It returns false if the consumer has gone. */
   offerCopy?: (() => boolean) | undefined;
   /** The client's answer to the first copy. The broker gets it after the second, or else it would send the next message. */
   firstAnswer?: Acknowledgement | undefined;
 }
+
+/** Has the broker deliver the message again. That stands in for a copy whose consumer has gone. */
+export const requeueOf = ({ tag }: BrokerDelivery): Acknowledgement => ({
+  method: Method.reject,
+  tag,
+  multiple: false,
+  requeue: true,
+});
 
 /** One copy of a delivery, with the tag under which the client got it. */
 export interface ClientDelivery<Item> {
@@ -97,7 +105,8 @@ export class DeliveryTags<Item> {
       const { offerCopy } = upstream;
       upstream.offerCopy = undefined;
       upstream.firstAnswer = offerCopy?.() ? answerFor(upstream.tag) : undefined;
-      return upstream.firstAnswer ? [] : answerFor(upstream.tag);
+      if (!offerCopy) return answerFor(upstream.tag);
+      return upstream.firstAnswer ? [] : requeueOf(upstream);
     });
     return { deliveries, firstSettled, answers: isKnown ? answers : [answerFor(impossibleTag)] };
   }

@@ -5,6 +5,7 @@ import { Flag, observation, type Observation } from '../../schemas/observation.j
 import {
   type BrokerDelivery,
   DeliveryTags,
+  requeueOf,
   takesOneAtATime,
   type ClientDelivery,
   settlementOf,
@@ -192,9 +193,8 @@ export class Consuming {
     outsideHandlers(() =>
       setImmediate(() => {
         if (this.#channel.consumers.has(fields.consumerTag ?? '')) return pass();
-        const { method, tag: deliveryTag, requeue } = upstream.firstAnswer ?? {};
-        if (method && !this.#tap.isClosed)
-          this.#tap.safely(() => this.#send(method, { deliveryTag, multiple: false, requeue }));
+        const { method, tag: deliveryTag, requeue } = requeueOf(upstream);
+        if (!this.#tap.isClosed) this.#tap.safely(() => this.#send(method, { deliveryTag, requeue }));
       }),
     );
     return true;

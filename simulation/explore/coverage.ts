@@ -28,7 +28,7 @@ export class Coverage {
 
   async take(recording: string): Promise<void> {
     if (this.#runs > 0 && this.#queues.size + this.#bindings.size === 0) return;
-    const { topology, routes, delivering } = await trafficIn(recording);
+    const { topology, routes, holding } = await trafficIn(recording);
     const declared = [...topology.queues].filter((queue) => !foreignQueue.test(queue));
     if (++this.#runs === 1)
       for (const queue of declared) {
@@ -37,7 +37,7 @@ export class Coverage {
       }
     // A queue that the second run lacks gets a new name at each start, so the user could do nothing with its name.
     const isTemporary = (queue: string): boolean => this.#runs === 2 && !declared.includes(queue);
-    const reached = new Set([...delivering, ...routes.flatMap((route) => topology.queuesOf(route))]);
+    const reached = new Set([...holding, ...routes.flatMap((route) => topology.queuesOf(route))]);
     for (const queue of this.#queues)
       if (reached.has(queue) || isTemporary(queue)) this.#queues.delete(queue);
     for (const [id, binding] of this.#bindings)
@@ -46,15 +46,16 @@ export class Coverage {
   }
 }
 
-/** The routes that a run's messages took, those of its dead letters included, and the queues that delivered any. */
+/** The routes that a run's messages took, those of its dead letters included, and the queues that were seen to hold any. */
 async function trafficIn(
   recording: string,
-): Promise<{ topology: Topology; routes: Route[]; delivering: Set<string> }> {
+): Promise<{ topology: Topology; routes: Route[]; holding: Set<string> }> {
   const routes = new Map<string, Route>();
   const add = (route: Route): unknown => routes.set(JSON.stringify(route), route);
   const deliveries = new Map<string, Route & { queue: string }>();
   const rejected: (Route & { queue: string })[] = [];
-  const judge = await openRecording(recording, readManifest(recording), {
+  const manifest = readManifest(recording);
+  const judge = await openRecording(recording, manifest, {
     disruptions: [],
     onRows(rows, { incarnation }) {
       for (const { kind, subject, queue, exchange, routingKey, detail } of rows) {
@@ -66,6 +67,14 @@ async function trafficIn(
     },
   });
   const { topology } = judge.context.ledger;
+  const filled = manifest.scene.queues.flatMap(([name, { depth }]) => (depth > 0 ? name : []));
+  const holding = new Set([...filled, ...[...deliveries.values()].map(({ queue }) => queue)]);
+  // Nothing reports that a message has expired or was pushed out. It shows in the queue that gets the dead letter.
+  const expired = [...routes.values()]
+    .flatMap((route) =>
+      topology.queuesOf(route).flatMap((queue) => topology.deadLetterRoute(queue, route.routingKey) ?? []),
+    )
+    .filter((route) => topology.queuesOf(route).some((queue) => holding.has(queue)));
   const deadLetters = rejected.flatMap(
     ({ queue, routingKey }) => topology.deadLetterRoute(queue, routingKey) ?? [],
   );
@@ -75,7 +84,7 @@ async function trafficIn(
     if (!published.has(exchange) || topology.typeOf(exchange) !== 'headers') add({ exchange, routingKey });
   return {
     topology,
-    routes: [...routes.values(), ...deadLetters],
-    delivering: new Set([...deliveries.values()].map(({ queue }) => queue)),
+    routes: [...routes.values(), ...deadLetters, ...expired],
+    holding,
   };
 }

@@ -81,7 +81,7 @@ function writeFinding(
   scenario: RunnableScenario,
   scenarioPath: string,
   out: OutFolder,
-  ignored: readonly string[],
+  leftOut: readonly string[],
 ): ExploredFinding {
   const {
     trial: { variation, report },
@@ -90,6 +90,8 @@ function writeFinding(
     reproduced,
   } = failure;
   const path = out.addFile((number) => `finding-${number}.yaml`);
+  // A field may be left out at one end and be wrong at another.
+  const ignored = leftOut.filter((name) => !report.outputs?.fields.some(({ field }) => field === name));
   // To compare takes three more runs, so only a finding that needs it asks for it.
   writeTextFile(
     path,

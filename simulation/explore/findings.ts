@@ -59,12 +59,15 @@ export class Findings {
 
   /**
    * A consumer that waits before it connects again looks, for a while, like one that never will. So such a failure is run
-   * once more with patience, and that trial is returned if it ends otherwise.
+   * once more with patience, and that trial is returned if it ends otherwise. A different output is checked against a new run
+   * without faults.
    */
   async confirmed(trial: Trial): Promise<Trial> {
     const { report, plan } = trial;
     const cause = causeOf(report, plan.occasion);
     const harm = report.verdict === 'fail' ? harmIn(report) : undefined;
+    if (harm && 'field' in harm && !this.#withCause(cause))
+      return (await this.#trials.hasDrifted(plan.count)) ? this.#trials.run(plan) : trial;
     const isStranded =
       harm && 'loss' in harm && report.losses.some((loss) => loss.cause === causes.noConsumer);
     if (!isStranded || this.#withinMs >= longestBackOffMs || this.#withCause(cause)) return trial;

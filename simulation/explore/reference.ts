@@ -36,6 +36,13 @@ export class Reference {
     return this.#isAskedFor ? this.#clean.compare(outputs) : undefined;
   };
 
+  /** Takes the outputs of a later run without faults, and says how they differed from the first ones. */
+  readonly takeLater = (outputs: Outputs): Comparison => {
+    const comparison = this.#clean.compare(outputs);
+    this.#clean.addLater(outputs);
+    return comparison;
+  };
+
   readonly takeReversed = (outputs: Outputs): undefined => this.#clean.addReversed(outputs);
 
   /** Having nothing to compare makes a trial inconclusive only if the scenario asks for the comparison. */

@@ -63,7 +63,7 @@ export class Rounds {
     const { waveSize, endMs } = this.#options;
     const { within } = parts.testbed.scenario.lifecycle;
     const waves = new Waves(parts);
-    const works = async (): Promise<boolean> => waves.finish(await waves.send(waveSize), within);
+    const works = async (): Promise<boolean> => waves.store(await waves.send(waveSize), within);
     // If even the first wave stalls, the system needs more events at once, as when it works in batches.
     let isWorking = await works();
     for (const candidate of this.#candidates) {
@@ -73,7 +73,7 @@ export class Rounds {
       if (!round.isStalled) continue;
       // A program that waits before it connects again is only slow, if it catches up before the next fault.
       isWorking = await works();
-      round.isStalled = !isWorking || !(await waves.finish(round.keys, 0));
+      round.isStalled = !isWorking || !(await waves.store(round.keys, 0));
       round.toMs = nowMs();
     }
     return waves.end();
@@ -84,8 +84,7 @@ export class Rounds {
     const keys: string[] = [];
     const scheduled: ScheduledEntry[] = [];
     const send = async (): Promise<unknown> => keys.push(...(await waves.send(this.#options.waveSize)));
-    const settle = (): Promise<boolean> =>
-      waves.finish(keys, Math.min(stallMs, testbed.scenario.lifecycle.within));
+    const silenceMs = Math.min(stallMs, testbed.scenario.lifecycle.within);
     const start = async (faults: readonly CandidateFault[]): Promise<FaultEntry<Action>[]> => {
       const entries = faults.map(({ entry }) => this.#entry.parse(entry));
       scheduled.push(...entries.flatMap((entry) => injector.add(entry) ?? []));
@@ -100,8 +99,8 @@ export class Rounds {
     const overAtMs = nowMs() + Math.max(0, ...timed.map(lastsMs));
     if (timed.length > 0) await send();
     await sleep(overAtMs - nowMs(), testbed.signal);
-    let isDone = await settle();
-    if (isDone) isDone = await send().then(settle);
+    let isDone = await waves.finish(keys, silenceMs);
+    if (isDone) isDone = await send().then(() => waves.store(keys, silenceMs));
     for (const each of scheduled) each.stop();
     await until(() => scheduled.every(({ isOver }) => isOver), {
       timeoutMs: longestRoundMs,

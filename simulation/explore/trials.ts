@@ -166,6 +166,12 @@ export class Trials {
     return { plan, variation, report: await this.#run(variation) };
   }
 
+  /** Whether outputs differ by now with no fault at all, as a date does after midnight. Such fields are left out from then on. */
+  async hasDrifted(count: number | undefined): Promise<boolean> {
+    const { outputs } = await this.#run(this.#clean(count), { onOutputs: this.reference.takeLater });
+    return (outputs?.different ?? 0) > 0;
+  }
+
   /** Whether so many of the workload's events pass with no fault. Each number is tried once. */
   async passesWithoutFaults(count: number): Promise<boolean> {
     const passes =

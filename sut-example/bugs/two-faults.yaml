@@ -18,3 +18,6 @@ lifecycle:
 expect:
   - lifecycles.lost == 0
   - effects.doubled == 0
+# It is meant to run as one instance.
+explore:
+  skip: [secondInstance]

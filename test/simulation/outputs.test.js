@@ -72,12 +72,40 @@ describe('comparing outputs with runs without faults', () => {
     expect(differing(cleanRuns(balanceOf).compare(outputs([1, 3, 2, 4, 5, 6], balanceOf)))).to.deep.equal([]);
   });
 
+  it('sees a large amount, and values that have changed places between the items of a list', () => {
+    const bodyOf = (first, second, due) => () => ({
+      due,
+      lines: [
+        { sku: 'a', count: first },
+        { sku: 'b', count: second },
+      ],
+    });
+    const clean = cleanRuns(bodyOf(1, 7, 1_200_000_000));
+    expect(differing(clean.compare(outputs([1], bodyOf(7, 1, 2_400_000_000))))).to.deep.equal([
+      'order-1 body.due',
+      'order-1 body.lines[]',
+    ]);
+  });
+
+  it('blames no average, sum of floats or generated id on a change of order', () => {
+    const bodyOf = (skipped) => (_, soFar) => ({
+      average: soFar.reduce((mean, n) => (mean + n) / 2, 0),
+      sum: soFar.reduce((sum, n) => sum + n / 10, 0),
+      lines: [{ sku: 'a', lineId: (250 + 3 * soFar.length + skipped).toString(16) }],
+    });
+    const { different, leftOut } = cleanRuns(bodyOf(0)).compare(outputs([3, 2, 1, 4, 5, 6], bodyOf(1)));
+    expect([different, leftOut]).to.deep.equal([[], ['body.lines[].lineId']]);
+  });
+
   it('takes no notice of times, UUIDs and the order of a list, and shows no name that could be data', () => {
     const digestsOf = (at, id, tags) => fieldDigests('body', { at, id, tags, to: { 'ann@example.org': 1 } });
     const one = digestsOf('2026-01-01T10:00:00Z', '0b0e7f3a-1111-4222-8333-444455556666', ['a', 'b']);
     expect(
       digestsOf('2026-02-03T11:12:13Z', 'ffffffff-1111-4222-8333-444455556666', ['b', 'a']),
     ).to.deep.equal(one);
+    expect(digestsOf('31/12/2026, 02:03', Date.now())).to.deep.equal(
+      digestsOf('31/12/2026, 2:04 pm', Date.now() + 5),
+    );
     expect(Object.keys(one)).to.deep.equal(['body.at', 'body.id', 'body.tags[]', 'body.to.*']);
   });
 });

@@ -18,7 +18,7 @@ export const bugs = {
   'swallowed-error': [/^Events are lost in shipping when a dependency fails$/, 'error swallowed and acked'],
   'early-ack': [/^Events are lost in billing$/, 'early ack'],
   'auto-ack': [/^Events are lost in billing$/, 'early ack'],
-  'no-confirms': [/^Events are lost on the way to shipping$/],
+  'no-confirms': [/^Events are lost in billing$/, 'early ack'],
   'double-effect': [/^Effects are doubled at shipping$/, 'doubled effects'],
   transient: [/^Events are lost on the way to shipping$/],
   'no-resubscribe': [/when its connection breaks: .*no consumer/, 'no consumer'],

@@ -2,9 +2,15 @@ import type { Comparison } from '../../recording/manifest.js';
 import type { LifecycleSpec } from '../../scenario/lifecycle-section.js';
 import type { Output, Outputs, Place } from './outputs.js';
 
-/** How a field behaves without faults. One that `followsOrder`, such as a running total, depends on the events before it. */
-type Nature = 'steady' | 'followsOrder' | 'leftOut';
+/**
+ * How a field behaves without faults. One that `sumsUp`, such as a running total, depends on which events came before it. One that
+ * `followsOrder`, such as a moving average, also depends on their order.
+ */
+type Nature = 'steady' | 'sumsUp' | 'followsOrder' | 'leftOut';
 
+/** A field with such a name that depends on the order is a generated id, whatever its format. */
+const idName =
+  /(?:[._-](?:id|ref|no|nr|number|serial|seq|sequence)|[a-z](?:Id|ID|Ref|No|Nr|Number|Serial|Seq|Sequence))(?:\[\])?$/;
 const maxFieldsPerOutput = 3;
 /** A field is a serial number if this share of its values is followed by the next higher one. */
 const serialShare = 0.8;
@@ -47,6 +53,28 @@ function withSamePast(clean: Place, other: Place): Set<string> {
   );
 }
 
+/** The events up to the first that came out of turn. */
+function withSameOrder(clean: Place, other: Place): Set<string> {
+  const [expected, found] = [inOrder(clean), inOrder(other)];
+  const first = found.findIndex((key, position) => key !== expected[position]);
+  return new Set(first < 0 ? found : found.slice(0, first));
+}
+
+/** Whether the events in reverse end with a value that they also reach in their own order. */
+function endsAlike(clean: Place, reversed: Place, field: string): boolean {
+  const keys = inOrder(reversed);
+  const valuesAt = ({ outputs }: Place, key = ''): string[] => {
+    const output = outputs.get(key);
+    return output ? valuesOf(output, field) : [];
+  };
+  const forward = new Set(keys.flatMap((key) => valuesAt(clean, key)));
+  return valuesAt(reversed, keys.at(-1)).some((value) => forward.has(value));
+}
+
+/** Whether the field is inside the other, as `body.lines[].sku` is inside `body.lines`. */
+const isInside = (field: string, other: string): boolean =>
+  field.startsWith(other) && /^[.[]/.test(field.slice(other.length));
+
 function isSerial({ outputs }: Place, field: string): boolean {
   const digests = [...outputs.values()].flatMap(({ fields }) => fields.get(field) ?? []);
   const nexts = new Map(digests.map(({ value, next }) => [value, next]));
@@ -78,6 +106,12 @@ export class CleanRuns {
     this.#natures.clear();
   }
 
+  /** Adds a run that only shows which fields differ anyway. */
+  addLater(outputs: Outputs): undefined {
+    this.#runs.unshift(outputs);
+    this.#natures.clear();
+  }
+
   addReversed(outputs: Outputs): undefined {
     this.#reversed = outputs;
     this.#natures.clear();
@@ -89,13 +123,24 @@ export class CleanRuns {
     for (const [name, place] of outputs) {
       const clean = this.#runs.at(-1)?.get(name);
       if (!clean) continue;
-      const samePast = withSamePast(clean, place);
+      const comparable = { sumsUp: withSamePast(clean, place), followsOrder: withSameOrder(clean, place) };
+      const natureOf = (field: string): Nature => this.#natureOf(name, clean, field);
       for (const [key, expected, found] of inBoth(clean, place)) {
-        const fields = [...new Set([...expected.fields.keys(), ...found.fields.keys()])].filter((field) => {
+        const all = [...new Set([...expected.fields.keys(), ...found.fields.keys()])];
+        const partsOf = (field: string): string[] =>
+          field.endsWith('[]') ? all.filter((each) => isInside(each, field)) : [];
+        const fields = all.filter((field) => {
           if (this.#isIgnored(field)) return false;
-          const nature = this.#natureOf(name, clean, field);
+          // The items of a list are compared whole only where that can tell more than their fields do.
+          const parts = partsOf(field);
+          if (parts.length > 0)
+            return parts.every(
+              (part) =>
+                !this.#isIgnored(part) && natureOf(part) === 'steady' && !differs(expected, found, part),
+            );
+          const nature = natureOf(field);
           if (nature === 'leftOut') leftOut.add(field);
-          return nature === 'steady' || (nature === 'followsOrder' && samePast.has(key));
+          return nature === 'steady' || (nature !== 'leftOut' && comparable[nature].has(key));
         });
         if (fields.length > 0) compared.add(key);
         const wrong = fields.filter((field) => differs(expected, found, field)).sort();
@@ -106,7 +151,7 @@ export class CleanRuns {
   }
 
   #isIgnored(field: string): boolean {
-    return this.#ignored.some((name) => field.startsWith(name) && /^($|[.[])/.test(field.slice(name.length)));
+    return this.#ignored.some((name) => field === name || isInside(field, name));
   }
 
   #natureOf(name: string, clean: Place, field: string): Nature {
@@ -120,8 +165,10 @@ export class CleanRuns {
     const differsIn = (run: Outputs | undefined): boolean =>
       inBoth(clean, run?.get(name)).some(([, one, other]) => differs(one, other, field));
     if (this.#runs.some(differsIn)) return 'leftOut';
-    const wasReversed = inBoth(clean, this.#reversed?.get(name)).length > 0;
+    const reversed = this.#reversed?.get(name);
+    const wasReversed = inBoth(clean, reversed).length > 0;
     if (wasReversed && !differsIn(this.#reversed)) return 'steady';
-    return isSerial(clean, field) ? 'leftOut' : 'followsOrder';
+    if (idName.test(field) || isSerial(clean, field)) return 'leftOut';
+    return reversed && endsAlike(clean, reversed, field) ? 'sumsUp' : 'followsOrder';
   }
 }

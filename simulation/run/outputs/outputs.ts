@@ -52,6 +52,7 @@ export function outputsOf(judge: Judge, { logged, stores }: RawOutputs): Outputs
   const places: Outputs = new Map();
   const { context } = judge;
   const targets = context.system.final?.writtenTargets.filter(({ ends }) => ends.length > 0) ?? [];
+  const hasAlternatives = context.rules.endsAt.some((entry) => entry.length > 1);
   const printed = stores.map((list) => ({ list, columns: columnsByKey(list) }));
 
   for (const [key, { outcome, handled }] of judge.judgements()) {
@@ -75,6 +76,10 @@ export function outputsOf(judge: Judge, { logged, stores }: RawOutputs): Outputs
       const digests = logged.get(messageOutputId(key, delivery.digest));
       if (digests) add(`messages to ${delivery.component}`, delivery.component, endOf(delivery), digests);
     }
+    // An event that reaches another end than without faults has no output there to compare with.
+    const queues = [...new Set(deliveries.map(({ queue }) => queue))];
+    if (hasAlternatives && queues.length > 0)
+      add('ends', 'the ends', firstEnd(deliveries), fieldDigests('queues', queues));
     for (const call of context.callsOf(key).sort((a, b) => a.endMs - b.endMs)) {
       const { component, dependency, target, kind } = call;
       const digests = logged.get(messageId(call.incarnation.id, call.row));

@@ -107,7 +107,7 @@ describe('each fault of the proxy, as a real client meets it', () => {
     expect(await leftOver()).to.deep.equal(['c']);
   });
 
-  it('duplicate at a prefetch of 1: one message at a time, and no copy for a consumer that has gone', async () => {
+  it('duplicate at a prefetch of 1: one message at a time, and the queue gets the copy of a consumer that has gone', async () => {
     await proxy.inject({ kind: 'duplicate', step: 'deliver' });
     await channel.prefetch(1);
     await fill('a', 'b', 'c');
@@ -120,7 +120,7 @@ describe('each fault of the proxy, as a real client meets it', () => {
       channel.ack(got.at(-1));
     }
     await channel.checkQueue('q');
-    expect([got.length, await leftOver()]).to.deep.equal([3, ['c']]);
+    expect([got.length, await leftOver()]).to.deep.equal([3, ['b', 'c']]);
   });
 
   it('delay on delivery: later messages pass, a multiple ack spares it, and healing releases it', async () => {
