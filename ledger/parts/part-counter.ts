@@ -124,7 +124,8 @@ export class PartCounter {
       least: leastBefore + Math.min(least, through.length),
       most: mostBefore + Math.min(most, through.length),
     });
-    if (missing.length === 0 || this.#isSentElsewhere(hop, missing)) return through;
+    if (missing.length === 0 || this.#isSentElsewhere(hop, missing) || this.#isRerouted(missing, sender))
+      return through;
 
     const isReplaced = (part: EventPart): boolean => wasTurnedAway(part) || this.#wasGivenUp(part, sender);
     if (through.length < least) this.#stops.push(this.#whereItStopped(hop, missing));
@@ -232,6 +233,15 @@ export class PartCounter {
     const digest = part.publishes[0]?.digest;
     return parts.some(
       (other) => other !== part && (other.isCopy || part.isCopy) && other.publishes[0]?.digest === digest,
+    );
+  }
+
+  /** Whether a sender that never splits an event gave this message up, and chose another alternative of `anyOf` when it tried again. */
+  #isRerouted(missing: readonly EventPart[], sender: Passage): boolean {
+    return (
+      this.#places.length > 1 &&
+      this.#norms.mostSent(sender.component) === 1 &&
+      missing.every((part) => this.#wasGivenUp(part, sender))
     );
   }
 

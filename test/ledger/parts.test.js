@@ -209,3 +209,31 @@ describe('the parts of an event', () => {
     expect([...seen]).to.include.members(['succeeded', 'failed']);
   });
 });
+
+describe('a router that dies over a message to one alternative, and then chooses the other', () => {
+  function outcomeAfter(usual) {
+    const story = new Story();
+    const [router, approved, declined] = [
+      story.start('router', 'in'),
+      story.start('approved', 'approved'),
+      story.start('declined', 'declined'),
+    ];
+    const ends = { approved, declined };
+    function route(delivery, queues) {
+      for (const [digest, queue] of queues.entries()) ends[queue].handle(delivery.send(queue, { digest }));
+      delivery.does('acked', 'finished');
+    }
+    route(router.take(story.emit('usual')), usual);
+    const order = story.emit('a');
+    const first = router.take(order);
+    first.send('approved', { digest: 7, flags: ['withheld'], fault: 'kill#1' });
+    router.ending = 'killed';
+    route(story.start('router', 'in').take(order, { flags: ['redelivered'] }), ['declined']);
+    return story.judge({ rules: { endsAt: [[at('approved'), at('declined')]] } }).a;
+  }
+
+  it('has lost nothing, unless it usually sends to both', () => {
+    expect(outcomeAfter(['approved'])).to.match(/^succeeded/);
+    expect(outcomeAfter(['approved', 'declined'])).not.to.match(/^succeeded/);
+  });
+});

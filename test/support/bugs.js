@@ -21,12 +21,12 @@ export const bugs = {
   'no-confirms': [/^Events are lost in billing$/, 'early ack'],
   'double-effect': [/^Effects are doubled at shipping$/, 'doubled effects'],
   transient: [/^Events are lost on the way to shipping$/],
-  'no-resubscribe': [/when its connection breaks: .*no consumer/, 'no consumer'],
+  'no-resubscribe': [/when its connection breaks: .*no consumer/, 'not consuming'],
   'memory-join': [/^Events are lost in shipping$/],
   'poison-loop': [/^A message goes round for ever/, 'poison message'],
   'two-faults': [/^Effects are doubled at shipping$/, 'doubled effects'],
-  'closed-channel': [/shipping when its AMQP channel is closed: .*no consumer/, 'no consumer'],
-  'cancelled-consumer': [/shipping when its consumer is cancelled: .*no consumer/, 'no consumer'],
+  'closed-channel': [/shipping when its AMQP channel is closed: .*no consumer/, 'not consuming'],
+  'cancelled-consumer': [/shipping when its consumer is cancelled: .*no consumer/, 'not consuming'],
   'junk-crash': [/shipping after a junk message|goes round for ever at shipping/],
 };
 

@@ -39,7 +39,15 @@ export interface NodeOptions {
 }
 
 /** A node that listens on loopback and keeps everything in a temporary folder, beside any other RabbitMQ. */
-export async function startPrivateNode(
+export async function startPrivateNode(...how: Parameters<typeof startOnFreePorts>): Promise<OwnBroker> {
+  // A node takes seconds to bind its ports, and another program may take one of them meanwhile.
+  return startOnFreePorts(...how).catch((error: unknown) => {
+    if (/could_not_start_listener|eaddrinuse/.test(String(error))) return startOnFreePorts(...how);
+    throw error;
+  });
+}
+
+async function startOnFreePorts(
   installation: Installation,
   supervisor: Supervisor,
   signal: AbortSignal,
