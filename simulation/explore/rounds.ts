@@ -29,12 +29,18 @@ export interface RoundOptions {
 
 export const maxRounds = 60;
 const wavesInRound = 3;
+/** It takes two events for one to overtake the other, or to be harmed by a fault on the other. */
+const leastWaveSize = 2;
 /** A round waits this long for its events. Only the wave that checks whether the system still works waits for `within`. */
 const stallMs = 1500;
 const longestRoundMs = 15_000;
 
 export const eventsForRounds = (rounds: number, waveSize: number): number =>
-  (rounds + 1) * (wavesInRound + 1) * waveSize;
+  (rounds + 1) * (wavesInRound + 1) * Math.max(leastWaveSize, waveSize);
+
+/** Each fault hits the first event that comes its way, so several meet the same one only if events come one at a time. */
+const needsOneEvent = ({ faults }: Candidate): boolean =>
+  faults.filter(({ keys }) => keys).length > 1 && !faults.some(({ entry }) => 'reorder' in entry);
 
 const lastsMs = (entry: FaultEntry): number =>
   Math.max(...flatten([entry]).map((each) => each.entry.atMs + (each.entry.forMs ?? 0)));
@@ -51,16 +57,18 @@ export class Rounds {
   readonly played: Round[] = [];
   readonly #candidates: readonly Candidate[];
   readonly #options: RoundOptions;
+  readonly #waveSize: number;
   readonly #entry = faultEntry(builtInActions);
 
   constructor(candidates: readonly Candidate[], options: RoundOptions) {
     this.#candidates = candidates;
     this.#options = options;
+    this.#waveSize = Math.max(leastWaveSize, options.waveSize);
   }
 
   /** Takes the place of a run's workload. */
   async play(parts: TrafficParts): Promise<string[]> {
-    const { waveSize, endMs } = this.#options;
+    const [{ endMs }, waveSize] = [this.#options, this.#waveSize];
     const { within } = parts.testbed.scenario.lifecycle;
     const waves = new Waves(parts);
     const works = async (): Promise<boolean> => waves.store(await waves.send(waveSize), within);
@@ -83,7 +91,7 @@ export class Rounds {
     const [fromMs, firstFault] = [nowMs(), injector.records.length];
     const keys: string[] = [];
     const scheduled: ScheduledEntry[] = [];
-    const send = async (): Promise<unknown> => keys.push(...(await waves.send(this.#options.waveSize)));
+    const send = async (count = this.#waveSize): Promise<unknown> => keys.push(...(await waves.send(count)));
     const silenceMs = Math.min(stallMs, testbed.scenario.lifecycle.within);
     const start = async (faults: readonly CandidateFault[]): Promise<FaultEntry<Action>[]> => {
       const entries = faults.map(({ entry }) => this.#entry.parse(entry));
@@ -94,7 +102,10 @@ export class Rounds {
     };
 
     await start(candidate.faults.filter(({ isTimed }) => !isTimed));
-    await send();
+    await send(needsOneEvent(candidate) ? 1 : undefined);
+    if (needsOneEvent(candidate))
+      for (let left = this.#options.waveSize - 1; left > 0 && (await waves.finish(keys, silenceMs)); left--)
+        await send(1);
     const timed = await start(candidate.faults.filter(({ isTimed }) => isTimed));
     const overAtMs = nowMs() + Math.max(0, ...timed.map(lastsMs));
     if (timed.length > 0) await send();

@@ -1,6 +1,6 @@
 import type { CandidateFault } from './candidates.js';
 import { causeOf } from './cause.js';
-import { eventsBeforeTimed, type Plan, type Trial, type Trials } from './trials.js';
+import type { Plan, Trial, Trials } from './trials.js';
 
 type Aim = { to?: string; component?: string };
 
@@ -68,7 +68,7 @@ export class ShrinkingFailure {
     const whole = this.trial;
     const isReached = (keys: readonly string[]): boolean =>
       whole.plan.faults.every((fault) => keys.some((key) => fault.keys?.has(key) ?? true));
-    const tooFew = whole.plan.faults.some(({ isTimed }) => isTimed) ? eventsBeforeTimed : 0;
+    const tooFew = whole.plan.faults.some(({ isTimed }) => isTimed) ? this.#trials.tooFewForTimed : 0;
     let [passes, fails] = [Math.max(tooFew, this.#trials.keys.findIndex(isReached)), whole.plan.count ?? 0];
     while (fails - passes > 1) {
       const count =

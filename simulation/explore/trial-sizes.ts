@@ -4,7 +4,6 @@ import type { ComponentProfile } from './system-profile.js';
 import type { Trials, TrialSizes } from './trials.js';
 
 const trialWorkload = { seconds: 1, minEvents: 10, eventsPerPath: 3 };
-const leastWaveSize = 2;
 
 /** How many of the workload's events it takes to send so many down each path through the system. */
 function eventsToReach(events: Trials['keys'], profiles: readonly ComponentProfile[], times: number): number {
@@ -41,5 +40,5 @@ export async function trialSizesOf(
   if (count === undefined) return { count, waveSize: undefined };
   if (!(await trials.canShortenTo(count))) return { count: keys.length, waveSize: undefined };
   const hasJobs = namesWhere(scenario.system, ({ job }) => job).length > 0;
-  return { count, waveSize: hasJobs ? undefined : Math.max(leastWaveSize, eventsToReach(keys, profiles, 1)) };
+  return { count, waveSize: hasJobs ? undefined : Math.max(1, eventsToReach(keys, profiles, 1)) };
 }

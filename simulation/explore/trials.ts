@@ -32,7 +32,7 @@ export interface Plan {
 export interface TrialSizes {
   /** How many events a trial of one fault sends. Undefined if the scenario has no workload. */
   count: number | undefined;
-  /** How many a wave of a round has. Undefined if each fault needs a trial of its own, as when a job makes the events. */
+  /** How many it takes for one to go down each path. Undefined if each fault needs a trial of its own, as when a job makes the events. */
   waveSize: number | undefined;
 }
 
@@ -46,7 +46,9 @@ export interface Trial {
 const restartMs = 10_000;
 const leastRounds = 5;
 /** A fault that starts at a time does so when this many events have been sent. */
-export const eventsBeforeTimed = 2;
+const eventsBeforeTimed = 2;
+/** On a busy machine it may take effect this much later, and events must still be coming then. */
+const timedSlackSeconds = 0.2;
 
 interface TrialsOptions {
   folder: string;
@@ -100,6 +102,11 @@ export class Trials {
 
   get leftMs(): number {
     return this.#endMs - nowMs();
+  }
+
+  /** With so few events, a fault that starts at a time might come after the last. */
+  get tooFewForTimed(): number {
+    return eventsBeforeTimed + Math.floor(timedSlackSeconds * (this.#scenario.workload?.rate ?? 0));
   }
 
   /** Whether a trial with these faults could still end within the budget, going by the quickest trial so far. */
