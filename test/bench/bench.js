@@ -2,7 +2,7 @@
 import { parseArgs } from 'node:util';
 import { stopBroker } from '../support/broker.js';
 
-// `explore`, `runs`, `search` and `verdicts` take several minutes each, and are measured only when they are named.
+// `explore`, `runs` and `verdicts` take several minutes each, and are measured only when they are named.
 const parts = ['probe', 'tool', 'proxy', 'postgres', 'example', 'snapshot', 'situations', 'prediction'];
 const { values, positionals } = parseArgs({ options: { json: { type: 'boolean' } }, allowPositionals: true });
 const spread = {};

@@ -8,7 +8,7 @@ import { sales, shop } from '../support/stage.js';
 
 describe('run --runs', () => {
   it('fails for the seeds that lost an event, and leaves no earlier result in its folder', async () => {
-    const cwd = scenarioFolder(shop({ workload: sales(1), faults: [{ drop: { to: 'sink', percent: 50 } }] }));
+    const cwd = scenarioFolder(shop({ workload: sales(1), faults: [{ drop: { to: 'sink', percent: 75 } }] }));
     const flags = ['run', 'scenario.yaml', '--out', 'out', '--json', '--broker', await freshBroker()];
     await eventsim(flags, { cwd });
     const before = linesOf(join(cwd, 'witness.txt')).length;
@@ -16,6 +16,7 @@ describe('run --runs', () => {
     const { failed, inconclusive, runs } = JSON.parse(stdout);
     // Where the drop chose no event, it never fired, and the sink got the one event.
     const arrived = linesOf(join(cwd, 'witness.txt')).length - before;
+    expect(arrived, 'the seeds must differ').to.be.within(1, 3);
     expect([code, failed, inconclusive, runs.map(({ seed }) => seed)]).to.deep.equal([
       1,
       4 - arrived,

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
+import { exploredKinds } from '#dist/simulation/scenario/explored-kinds.js';
 import { loadSettings } from '#dist/runtime/settings.js';
 import { startOwnBroker } from '#dist/simulation/testbed/broker/provide.js';
 import { sharedSupervisor } from '../support/broker.js';
@@ -111,6 +112,7 @@ describe('secrets in a scenario', () => {
       lifecycle: { key: 'body.id', endsAt: ['sink'] },
       faults: [{ exec: { command: ': canaryexec' } }],
       expect: '!faults.exists(f, f.fired > 0)',
+      explore: { skip: exploredKinds.filter((kind) => kind !== 'kill') },
     });
     const flags = ['--json', '--broker', await brokerWithPassword('canarybroker'), '--allow-destructive'];
     const { child, output, done } = startEventsim(

@@ -1,7 +1,8 @@
-import { chmodSync, existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chmodSync, existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { parse, stringify } from 'yaml';
+import { exploredKinds } from '#dist/simulation/scenario/explored-kinds.js';
 import { freshBroker, withChannel } from '../support/broker.js';
 import { eventually } from '../support/cli.js';
 import { jsonLines } from '../support/detect.js';
@@ -156,13 +157,16 @@ describe("the manual's examples", () => {
   });
 
   const exploring = block('explore.md sh 1');
-  it('exploring, on a shorter budget', async () => {
+  const skipping = parse(block('explore.md yaml 1'));
+  it('exploring, with fewer kinds of fault', async () => {
     const cwd = projectWith('bugs');
     symlinkSync('.', join(cwd, 'bugs'));
     symlinkSync('.', join(cwd, 'sut-example'));
-    expect(await shell(exploring.replace('3m', '60s --allow-destructive'), cwd, 1)).to.include(
-      'Events are lost in billing',
-    );
+    const skip = [...skipping.explore.skip, ...exploredKinds.filter((kind) => kind !== 'kill')];
+    appendFileSync(join(cwd, 'early-ack.yaml'), stringify({ explore: { skip } }));
+    expect(await shell(exploring.replace('3m', '4m --repeats 0 --allow-destructive'), cwd, 1))
+      .to.include('Events are lost in billing')
+      .and.include('explore.skip leaves it out');
   });
 
   const [staging, visit] = ['yaml', 'sh'].map((language) => block(`running-systems.md ${language} 1`));

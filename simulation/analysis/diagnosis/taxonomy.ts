@@ -196,7 +196,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     classes: 'development, business logic, internal, persistent, software, human-made, accidental',
     sources: ['code functions'],
     injectedBy: [],
-    shownBy: ['invalid results'],
+    shownBy: ['invalid results', 'different outputs'],
     whyNot: "It is a mistake in the application's own code.",
   },
   {
@@ -278,7 +278,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     classes: 'development, business logic, internal, persistent, software, human-made, accidental',
     sources: ['code functions'],
     injectedBy: ['corrupt'],
-    shownBy: ['invalid results', 'rejected events'],
+    shownBy: ['invalid results', 'different outputs', 'rejected events'],
   },
   {
     name: 'uncorrelatable event',

@@ -92,6 +92,23 @@ const stagings = (adapter, side, place) => [
 
 const onDeliveryOnly = [
   {
+    as: 'a wrong value that only runs without faults can show',
+    fault: { corrupt: { to: 'billing', field: 'total', value: 11, where: 'body.n <= 3' } },
+    changes: {
+      setup: 'rm -f witness.txt',
+      workload: sales(40),
+      lifecycle: { valid: 'body.total > 0', compare: true },
+    },
+    finds: ['different outputs', 'sink'],
+    causes: ['transformation fault', 'state mismatch', 'faulty aggregation'],
+    isUnranked: true,
+    also: ['altered messages'],
+    effect({ events, report }) {
+      const changed = events.filter(({ total }) => total === 11).map(({ id }) => id);
+      expect(report.outputs.examples).to.have.members(changed).and.have.length(3);
+    },
+  },
+  {
     as: 'a flipped bit',
     fault: { corrupt: { to: 'sink', where: 'body.n <= 40' } },
     finds: ['altered messages', 'billing → sink'],
