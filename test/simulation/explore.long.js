@@ -83,11 +83,11 @@ describe('exploring', () => {
     process.env.PATH = pathWithPython();
     const skip = exploredKinds.filter((kind) => !['kill', 'duplicate'].includes(kind));
     const files = { 'scenario.yaml': stringify({ extends: bugFile('early-ack'), explore: { skip } }) };
-    // Three runs without faults, all faults together, the kill by itself, with one event, that with no fault, and the repeat.
-    const { folder } = await exploredFor(8, join(folderWith(files), 'scenario.yaml'));
+    // Three runs without faults, all faults together, up to three kills by themselves, two to shrink, and the repeat.
+    const { folder } = await exploredFor(10, join(folderWith(files), 'scenario.yaml'));
     const exploration = JSON.parse(readFileSync(join(folder, 'exploration.json'), 'utf8'));
     const { verdict, trials, findings } = exploration;
-    expect([verdict, trials, findings.length]).to.deep.equal(['fail', 8, 1]);
+    expect([verdict, trials, findings.length]).to.deep.equal(['fail', 10, 1]);
     expect(explorationText(exploration, false, 'eventsim'))
       .to.include('1. Events are lost in billing')
       .and.include('kill after ack at billing: 1 fault, 1 event; failed again in 1 of 1 runs');
@@ -170,7 +170,7 @@ describe('exploring', () => {
     const cwd = scenarioFolder(
       {
         system: { definitions: 'definitions.json' },
-        components: { sink: worker({ from: 'in' }) },
+        components: { sink: worker({ from: 'in' }, { adapter: 'proxy', acks: 'late' }) },
         workload: orders(20, { rate: '20/s', to: { exchange: 'amq.topic', routingKey: 'order.paid' } }),
         lifecycle: { key: 'body.id', endsAt: ['sink'] },
         explore: { skip },
@@ -191,7 +191,7 @@ describe('exploring', () => {
         }),
       },
     );
-    const flags = ['--jobs', '2', '--also', 'purge', '--repeats', '1', '--junit', 'explore.xml', '--json'];
+    const flags = ['--jobs', '2', '--also', 'purge', '--repeats', '0', '--junit', 'explore.xml', '--json'];
     const { stdout, stderr } = await eventsim(
       ['explore', 'scenario.yaml', '--budget', `${ampleBudgetMs}ms`, ...flags],
       { cwd },
