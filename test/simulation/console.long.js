@@ -202,6 +202,7 @@ describe('the console, in Chromium', () => {
       isLive: false,
       nodes: names.map((name) => ({ name })),
       edges,
+      dependencies: [],
       losses: [],
       faults: [],
     });
