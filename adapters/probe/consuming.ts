@@ -182,14 +182,15 @@ export class Consuming {
           );
     tap.pass('deliveries', row, content.length, hit, () => {
       const waits = copy && takesOneAtATime(subscription);
-      if (waits) upstream.offerCopy = () => this.#later(copy, upstream, () => pass(copy, nowMs()));
+      if (waits)
+        upstream.offerCopy = () => this.#passAfterSettling(copy, upstream, () => pass(copy, nowMs()));
       pass(message);
       if (copy && !waits) pass(copy);
     });
   }
 
   /** Passes a copy on once the program's call to settle the first has returned. */
-  #later({ fields }: Delivered, upstream: BrokerDelivery, pass: () => void): true {
+  #passAfterSettling({ fields }: Delivered, upstream: BrokerDelivery, pass: () => void): true {
     outsideHandlers(() =>
       setImmediate(() => {
         if (this.#channel.consumers.has(fields.consumerTag ?? '')) return pass();

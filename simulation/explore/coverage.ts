@@ -1,6 +1,7 @@
 import { byText } from '../../base/sets.js';
 import type { Binding } from '../../rabbitmq/model/bindings.js';
 import type { Route, Topology } from '../../rabbitmq/model/topology.js';
+import { messageId } from '../../schemas/origin.js';
 import { openRecording } from '../analysis/measures/open-recording.js';
 import { readManifest } from '../recording/recording.js';
 import type { Exploration } from './exploration.js';
@@ -59,10 +60,11 @@ async function trafficIn(
     disruptions: [],
     onRows(rows, { incarnation }) {
       for (const { kind, subject, queue, exchange, routingKey, detail } of rows) {
-        const id = `${incarnation} ${subject}`;
+        const id = messageId(incarnation, subject);
         if (kind === 'sent') add({ exchange, routingKey, envelope: detail });
         if (kind === 'received') deliveries.set(id, { queue, exchange, routingKey });
-        if (kind === 'rejected') rejected.push(...[deliveries.get(id) ?? []].flat());
+        const delivery = kind === 'rejected' && deliveries.get(id);
+        if (delivery) rejected.push(delivery);
       }
     },
   });

@@ -76,11 +76,9 @@ export function surestFirst(results: readonly RoundResult[]): RoundResult[] {
 export async function roundResults(rounds: readonly Round[], report: Report): Promise<RoundResult[]> {
   const manifest = readManifest(report.recording);
   const judge = await openRecording(report.recording, manifest, { disruptions: manifest.upsets });
-  const hasFired = ({ faults }: Round): boolean =>
-    faults.every((index) => report.faults[index]?.fired && report.faults[index].refusals.length === 0);
-  const unfiredCount = report.faults.filter(
-    ({ fired, refusals }) => fired === 0 || refusals.length > 0,
-  ).length;
+  const wasCarriedOut = report.faults.map(({ fired, refusals }) => fired > 0 && refusals.length === 0);
+  const hasFired = ({ faults }: Round): boolean => faults.every((index) => wasCarriedOut[index]);
+  const unfiredCount = wasCarriedOut.filter((isSo) => !isSo).length;
   // Each fault that never fired gives the report one reason.
   const isSound =
     report.reasons.length === unfiredCount && checksOf(report).every(({ result }) => result === 'pass');
@@ -93,7 +91,6 @@ export async function roundResults(rounds: readonly Round[], report: Report): Pr
       : fieldsIn(keys.flatMap((key) => differences.get(key) ?? []))[0];
 
   return rounds.map((round, index): RoundResult => {
-    const harm = harmOf(round, report, judge) ?? differenceIn(round, rounds[index - 1]);
     const died = diedIn(round, manifest);
     if (isSound && !round.isStalled)
       return hasFired(round)
@@ -107,6 +104,7 @@ export async function roundResults(rounds: readonly Round[], report: Report): Pr
             ),
           }
         : { round, is: 'unfired' };
+    const harm = harmOf(round, report, judge) ?? differenceIn(round, rounds[index - 1]);
     // The death of an end with no store leaves the events of all earlier rounds unproven too.
     const isInDoubt = round.keys.some((key) => {
       const outcome = judge.outcomeOf(key);

@@ -71,7 +71,7 @@ export class Rounds {
     const [{ endMs }, waveSize] = [this.#options, this.#waveSize];
     const { within } = parts.testbed.scenario.lifecycle;
     const waves = new Waves(parts);
-    const works = async (): Promise<boolean> => waves.store(await waves.send(waveSize), within);
+    const works = async (): Promise<boolean> => waves.reachStores(await waves.send(waveSize), within);
     // If even the first wave stalls, the system needs more events at once, as when it works in batches.
     let isWorking = await works();
     for (const candidate of this.#candidates) {
@@ -81,7 +81,7 @@ export class Rounds {
       if (!round.isStalled) continue;
       // A program that waits before it connects again is only slow, if it catches up before the next fault.
       isWorking = await works();
-      round.isStalled = !isWorking || !(await waves.store(round.keys, 0));
+      round.isStalled = !isWorking || !(await waves.reachStores(round.keys, 0));
       round.toMs = nowMs();
     }
     return waves.end();
@@ -93,6 +93,11 @@ export class Rounds {
     const scheduled: ScheduledEntry[] = [];
     const send = async (count = this.#waveSize): Promise<unknown> => keys.push(...(await waves.send(count)));
     const silenceMs = Math.min(stallMs, testbed.scenario.lifecycle.within);
+    const sendOneByOne = async (): Promise<void> => {
+      await send(1);
+      for (let left = this.#options.waveSize - 1; left > 0 && (await waves.finish(keys, silenceMs)); left--)
+        await send(1);
+    };
     const start = async (faults: readonly CandidateFault[]): Promise<FaultEntry<Action>[]> => {
       const entries = faults.map(({ entry }) => this.#entry.parse(entry));
       scheduled.push(...entries.flatMap((entry) => injector.add(entry) ?? []));
@@ -102,16 +107,13 @@ export class Rounds {
     };
 
     await start(candidate.faults.filter(({ isTimed }) => !isTimed));
-    await send(needsOneEvent(candidate) ? 1 : undefined);
-    if (needsOneEvent(candidate))
-      for (let left = this.#options.waveSize - 1; left > 0 && (await waves.finish(keys, silenceMs)); left--)
-        await send(1);
+    await (needsOneEvent(candidate) ? sendOneByOne() : send());
     const timed = await start(candidate.faults.filter(({ isTimed }) => isTimed));
     const overAtMs = nowMs() + Math.max(0, ...timed.map(lastsMs));
     if (timed.length > 0) await send();
     await sleep(overAtMs - nowMs(), testbed.signal);
     let isDone = await waves.finish(keys, silenceMs);
-    if (isDone) isDone = await send().then(() => waves.store(keys, silenceMs));
+    if (isDone) isDone = await send().then(() => waves.reachStores(keys, silenceMs));
     for (const each of scheduled) each.stop();
     await until(() => scheduled.every(({ isOver }) => isOver), {
       timeoutMs: longestRoundMs,

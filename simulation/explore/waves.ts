@@ -61,7 +61,7 @@ export class Waves {
    * Like `finish`, and the events must also be in the stores of the ends that handled them. An ack alone would let the next
    * fault restart a worker whose background loop has died, and so mend it.
    */
-  async store(keys: readonly string[], silenceMs: number): Promise<boolean> {
+  async reachStores(keys: readonly string[], silenceMs: number): Promise<boolean> {
     if (!(await this.finish(keys, silenceMs))) return false;
     const { testbed, watch } = this.#parts;
     const { ends } = storesOf(testbed.scenario.lifecycle);
