@@ -134,7 +134,9 @@ describe('the console, in Chromium', () => {
       shop({
         name: `</script>${hostile}`,
         components: { billing: undefined, [hostile]: billing() },
-        workload: sales(800, { template: { id: `${hostile}\${n}`, n: '${n}' } }),
+        // The fault needs events to hit, so none is sent until the page is open.
+        setup: 'until [ -f page-is-open ]; do sleep 0.1; done',
+        workload: sales(1500, { template: { id: `${hostile}\${n}`, n: '${n}' } }),
       }),
     );
     const own = await served(
@@ -142,6 +144,7 @@ describe('the console, in Chromium', () => {
       { cwd },
     );
     const live = await pageAt(browser, own.address);
+    writeFileSync(join(cwd, 'page-is-open'), '');
     await live.press(hostile);
     await live.page.selectOption('select[name=kind]', 'drop');
     await live.page.getByLabel('count', { exact: true }).fill('2');
@@ -149,7 +152,7 @@ describe('the console, in Chromium', () => {
     await live.within(hostile).waitFor();
     await eventually(() => own.output.stderr.includes('stays open'), 60_000);
     const report = await pageAt(browser, pathToFileURL(join(cwd, 'out/report.html')).href);
-    expect(await report.within('Verdict').textContent())
+    expect(await report.within('Verdict').textContent(), own.output.stdout)
       .to.include(`fail </script>${hostile}`)
       .and.include('observed 2');
     await report.within('Lost').getByRole('button').first().click();
