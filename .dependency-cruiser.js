@@ -15,7 +15,7 @@ const layers = {
     'cli',
   ],
   'rabbitmq/': ['model', 'client'],
-  'ledger/': ['fold', 'context', 'stops', 'parts', 'judge', 'tracker'],
+  'ledger/': ['fold', 'context', 'stops', 'parts', 'judge', 'trace', 'tracker'],
   'adapters/': ['core', 'faults', 'agent', ['probe', 'model', 'proxy']],
   'adapters/proxy/': [
     'relay',

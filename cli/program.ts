@@ -15,6 +15,8 @@ import { refuseWindows } from './platform.js';
 import type { ProxyFlags } from './proxy.js';
 import type { ReportFlags } from './report.js';
 import type { RunFlags } from './run.js';
+import type { LifecyclesFlags } from './lifecycles.js';
+import type { TraceFlags } from './trace.js';
 import type { ToolOptions } from './tool.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
@@ -179,13 +181,33 @@ program
 
 program
   .command('trace')
-  .argument('<dir>', 'a recording')
-  .argument('<key>', "a lifecycle's key")
+  .usage('[options] <dir> <key>, or --tool <url> <key>')
+  .argument('<dir>', 'a recording; with --tool it is left out')
+  .argument('[key]', "a lifecycle's key")
   .description("draw one lifecycle's causes and consequences")
+  .option('--tool <url>', 'take it from this Tool')
+  .option('--system <name>', 'which system, if the Tool knows several; NAME or NAME/VERSION')
+  .option('--run <id>', 'from this run, in place of the monitored system')
   .addHelpText('after', '\nExample:\n  eventsim trace recording order-17')
-  .action(async (folder: string, key: string, flags: { json?: boolean }) =>
-    (await import('./trace.js')).trace(folder, key, flags),
+  .action(async (first: string, second: string | undefined, flags: TraceFlags) =>
+    (await import('./trace.js')).trace(first, second, flags),
   );
+
+program
+  .command('lifecycles')
+  .description('print the keys of the lost events that a Tool keeps, or those of another outcome')
+  .option('--tool <url>', "the Tool's address")
+  .option('--system <name>', 'which system, if the Tool knows several; NAME or NAME/VERSION')
+  .option('--run <id>', 'from this run, in place of the monitored system')
+  .option('--outcome <list>', 'such as unknown, stuck, late or duplicated', 'lost')
+  .option('--from <component>', 'only those that stopped after this component')
+  .option('--to <component>', 'only those that stopped in this component, or on the way to it')
+  .option('--cause <text>', 'only those with this cause')
+  .option('--since <time>', 'only those counted since then, such as 2026-03-01T12:00:00Z')
+  .addHelpText('after', '\nExample:\n  eventsim lifecycles --tool http://127.0.0.1:9470 > lost.txt')
+  .action(async (flags: LifecyclesFlags) => {
+    process.exitCode = await (await import('./lifecycles.js')).lifecycles(flags);
+  });
 
 recordingCommand(
   'experiments',
@@ -200,6 +222,13 @@ command(
   'keep the live model of monitored systems, and serve it with their metrics',
   'tool --broker amqp://localhost --port 9470',
 )
+  .option(
+    '--scenario <file>',
+    "count that system's events by its lifecycle section; may be repeated",
+    repeated,
+    [],
+  )
+  .option('--upstream <url>', "the programs' broker, if monitoring has another")
   .option(
     '--constraints <file>',
     'keep checking those of this file or scenario; may be repeated',
@@ -235,6 +264,12 @@ command(
       .default('connection'),
   )
   .option('--upstream <url>', "the programs' broker, if monitoring has another")
+  .addOption(
+    new Option(
+      '--scenario <file>',
+      "take the system's name and its lifecycle section from this file",
+    ).conflicts('key'),
+  )
   .option('--system <name>', 'the system that the components belong to')
   .option('--key <expression>', 'which lifecycle a message belongs to (default: its traceparent)')
   .option('--metrics-port <n>', 'serve metrics on this port', wholeNumber)

@@ -7,12 +7,14 @@ import { messageVariableTypes } from '../base/messages/message-variables.js';
 import { quoted } from '../base/text.js';
 import { readTextFile } from '../base/files/text-file.js';
 import { expressionProblem } from '../base/expressions/expression.js';
+import type { MonitoredSystem } from '../simulation/scenario/monitored.js';
 import { type CommonOptions, settingsFrom } from './options.js';
 
 export interface ProxyFlags extends CommonOptions {
   listen: string[];
   upstream?: string;
   nameBy: ProxyOptions['nameBy'];
+  scenario?: string;
   system?: string;
   key?: string;
   metricsPort?: number;
@@ -47,9 +49,24 @@ function tlsOf({ tlsCert, tlsKey }: ProxyFlags): ProxyOptions['tls'] {
   return tls;
 }
 
+/** The ports of `--listen`. Without any, those that the scenario states, or else the default one. */
+function listenersOf({ listen }: ProxyFlags, scenario: MonitoredSystem | undefined): Listener[] {
+  if (listen.length > 0) return listen.map(listenerOf);
+  const stated = Object.entries(scenario?.system.components ?? {}).flatMap(([component, spec]) =>
+    spec.listen ? [{ ...spec.listen, component }] : [],
+  );
+  const shared = scenario?.system.listen ?? (stated.length > 0 ? undefined : listenerOf('5673'));
+  return shared ? [...stated, shared] : stated;
+}
+
 export async function proxy(flags: ProxyFlags, signal: AbortSignal): Promise<number> {
+  const scenario =
+    flags.scenario === undefined
+      ? undefined
+      : (await import('../simulation/scenario/monitored.js')).loadMonitored(flags.scenario);
   const stated = settingsFrom(flags, {
-    system: flags.system,
+    system: flags.system ?? scenario?.system.name,
+    systemVersion: scenario?.system.version,
     lifecycleKey: flags.key,
     upstreamUrl: flags.upstream,
     metricsPort: flags.metricsPort,
@@ -62,7 +79,7 @@ export async function proxy(flags: ProxyFlags, signal: AbortSignal): Promise<num
   const plan: ProxyPlan =
     flags.plan === undefined
       ? {
-          listeners: (flags.listen.length > 0 ? flags.listen : ['5673']).map(listenerOf),
+          listeners: listenersOf(flags, scenario),
           dependencies: [],
           keys: [],
         }
@@ -71,6 +88,7 @@ export async function proxy(flags: ProxyFlags, signal: AbortSignal): Promise<num
   const upstreamUrl = settings.upstreamUrl || settings.brokerUrl;
   const stop = await startProxy({
     settings,
+    rules: scenario && { ...scenario.rules, key: scenario.rules.key ?? settings.lifecycleKey },
     upstreamUrl,
     ...plan,
     nameBy: flags.nameBy,

@@ -3,14 +3,44 @@ rule_files: [alerts.yml]
 tests:
   - interval: 1m
     input_series:
-      - { series: 'eventsim_standing_losses{system="shop",version="1"}', values: 0x10 1x4 }
+      - {
+          series: 'eventsim_standing_losses{system="a shop",version="1",instance="tool:9470"}',
+          values: 0x10 1x4,
+        }
     alert_rule_test:
       - { alertname: EventSimEventsLost, eval_time: 10m }
       - alertname: EventSimEventsLost
         eval_time: 12m
         exp_alerts:
-          - exp_labels: { system: shop, version: '1', severity: critical }
-            exp_annotations: { summary: 'shop is losing events' }
+          - exp_labels: { system: a shop, version: '1', instance: 'tool:9470', severity: critical }
+            exp_annotations:
+              summary: a shop is losing events
+              list: http://tool:9470/systems/a%20shop/1/lifecycles?outcome=lost
+  - interval: 1m
+    input_series:
+      - {
+          series: 'eventsim_standing_unknowns{system="shop",version="1",instance="tool:9470"}',
+          values: 0x10 3x4,
+        }
+    alert_rule_test:
+      - { alertname: EventSimUnknownRising, eval_time: 10m }
+      - alertname: EventSimUnknownRising
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { system: shop, version: '1', instance: 'tool:9470', severity: warning }
+            exp_annotations:
+              summary: Events of shop are stuck, or cannot be accounted for
+              list: http://tool:9470/systems/shop/1/lifecycles?outcome=unknown
+  - interval: 1m
+    input_series:
+      - { series: 'eventsim_guessed_lifecycles{system="shop",version="1"}', values: 7x10 8+1x4 }
+    alert_rule_test:
+      - { alertname: EventSimEndsGuessed, eval_time: 10m }
+      - alertname: EventSimEndsGuessed
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { system: shop, version: '1', severity: warning }
+            exp_annotations: { summary: 'The Tool has no scenario for shop, and would miss a total loss' }
   - interval: 1m
     input_series:
       - { series: 'eventsim_instances{system="shop",version="1",component="billing"}', values: 2x10 0x10 }

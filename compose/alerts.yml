@@ -2,9 +2,26 @@ groups:
   - name: eventsim
     rules:
       - alert: EventSimEventsLost
-        expr: sum by (system, version) (eventsim_standing_losses) > 0
+        expr: sum by (system, version, instance) (eventsim_standing_losses) > 0
         labels: { severity: critical }
-        annotations: { summary: '{{ $labels.system }} is losing events' }
+        annotations:
+          summary: '{{ $labels.system }} is losing events'
+          list: >-
+            http://{{ $labels.instance }}/systems/{{ $labels.system | urlquery | reReplaceAll "[+]" "%20" }}/{{
+            $labels.version | urlquery | reReplaceAll "[+]" "%20" }}/lifecycles?outcome=lost
+      - alert: EventSimUnknownRising
+        expr: sum by (system, version, instance) (eventsim_standing_unknowns) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: 'Events of {{ $labels.system }} are stuck, or cannot be accounted for'
+          list: >-
+            http://{{ $labels.instance }}/systems/{{ $labels.system | urlquery | reReplaceAll "[+]" "%20" }}/{{
+            $labels.version | urlquery | reReplaceAll "[+]" "%20" }}/lifecycles?outcome=unknown
+      - alert: EventSimEndsGuessed
+        expr: sum by (system, version) (delta(eventsim_guessed_lifecycles[10m])) > 0
+        labels: { severity: warning }
+        annotations:
+          { summary: 'The Tool has no scenario for {{ $labels.system }}, and would miss a total loss' }
       - alert: EventSimComponentDown
         expr: sum by (system, version, component) (eventsim_instances) == 0
         for: 1m

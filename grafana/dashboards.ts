@@ -20,6 +20,10 @@ const edges = `sum by (id, source, target) (${named(named(named(deliveries, 'sou
 const lostIn = (metric: string): string =>
   `round(sum(increase(${of(metric, 'class=~"failed|neverEntered"')}[$__range])))`;
 
+const byHop = (metric: string): Record<string, string> => ({
+  '{{from}} → {{to}}: {{cause}}': `sum by (from, to, cause) (${of(metric)})`,
+});
+
 const overview = dashboard('eventsim-overview', 'EventSim: overview', 'eventsim_instances', [
   figure('Instances', 'none', `sum(${of('instances')})`).span(8),
   figure('Components down', 'none', `sum(sum by (component) (${of('instances')}) == bool 0)`, true).span(8),
@@ -27,6 +31,15 @@ const overview = dashboard('eventsim-overview', 'EventSim: overview', 'eventsim_
   figure('Losses that stand, of the last minutes', 'none', `sum(${of('standing_losses')})`, true).span(8),
   figure('Counted as lost in this time', 'none', lostIn('lifecycles_total')).span(8),
   figure('Losses withdrawn in this time', 'none', lostIn('withdrawn_lifecycles_total')).span(8),
+  figure('Unknown, of the last minutes', 'none', `sum(${of('standing_unknowns')})`, true).span(12),
+  figure(
+    'Not counted as succeeded, since no end is stated',
+    'none',
+    `sum(${of('guessed_lifecycles')})`,
+    true,
+  ).span(12),
+  chart('Losses that stand, by hop and cause', 'none', byHop('lost_lifecycles')),
+  chart('Unknown, by hop and cause', 'none', byHop('unknown_lifecycles')),
   nodeGraph('Messages per second', named(`(${nodes})`, 'title', 'id'), edges),
   chart('Lifecycles counted', 'cps', { '{{class}}': `sum by (class) (${rate(of('lifecycles_total'))})` }),
   chart('Handling time, p99', 's', { '{{component}}': p99(of('handling_seconds_bucket'), 'component') }),

@@ -28,8 +28,8 @@ export type Outcome =
       elapsedMs: number | undefined;
     }
   | { class: 'failed' | 'neverEntered'; loss: Loss }
-  /** `loss` says where the evidence ends, and why. */
-  | { class: 'unknown'; loss: Loss };
+  /** `loss` says where the evidence ends, and why. Only one that got to a guessed end has `elapsedMs`. */
+  | { class: 'unknown'; loss: Loss; elapsedMs?: number | undefined };
 
 export const isLost = (outcome: Outcome): outcome is Extract<Outcome, { class: 'failed' | 'neverEntered' }> =>
   outcome.class === 'failed' || outcome.class === 'neverEntered';
@@ -102,7 +102,27 @@ export const doubts = {
   sprawling: 'it has too many messages to tell where it stopped',
   unwatched: 'part of it came before the run could watch',
   repeated: 'its key was emitted more than once',
+  guessedEnd: 'its end is a guess',
+  unheardEnd: 'its end has not been heard from',
+  unknownRoute: 'no queue is known for its route',
 } as const;
+
+/** Whether the event got to a component that never publishes, in a system whose ends nobody has stated. */
+export const isAtGuessedEnd = (outcome: Outcome): boolean =>
+  outcome.class === 'unknown' && outcome.loss.cause === doubts.guessedEnd;
+
+/** The time from end to end of an event that got to its end, be that stated or guessed. */
+export const elapsedMsOf = (outcome: Outcome): number | undefined =>
+  'elapsedMs' in outcome ? outcome.elapsedMs : undefined;
+
+/** Turns a loss into a doubt about the same place, with another cause if one is given. Any other outcome stays. */
+export const asDoubt = (outcome: Outcome, instead?: Pick<Loss, 'cause' | 'detail'>): Outcome =>
+  isLost(outcome)
+    ? {
+        class: 'unknown',
+        loss: instead ? { from: outcome.loss.from, to: outcome.loss.to, ...instead } : outcome.loss,
+      }
+    : outcome;
 
 /**
  * Lifecycles counted by their outcome. `emitted` leaves out the refused ones, and `lost` is the sum of `failed` and

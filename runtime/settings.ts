@@ -37,6 +37,9 @@ export interface Settings {
   maxMessageBytes: number;
   maxOpenLifecycles: number;
   retention: string;
+  /** How many lost lifecycles the Tool keeps by name, and for how long. It keeps as many unknown and late ones. */
+  maxKeptLifecycles: number;
+  keptFor: string;
   stateBytes: number;
   /** How many Tools share the lifecycles between them. `partition` says which of them this is, counted from 1. */
   partitions: number;
@@ -122,6 +125,8 @@ export const settingsSchema: convict.Schema<Settings> = {
   maxMessageBytes: { env: 'EVENTSIM_MAX_MESSAGE_BYTES', default: 4 * 2 ** 20, format: 'positive' },
   maxOpenLifecycles: { env: 'EVENTSIM_MAX_OPEN_LIFECYCLES', default: 200_000, format: 'positive' },
   retention: { env: 'EVENTSIM_RETENTION', default: '30s', format: duration },
+  maxKeptLifecycles: { env: 'EVENTSIM_MAX_KEPT_LIFECYCLES', default: 100_000, format: 'positive' },
+  keptFor: { env: 'EVENTSIM_KEPT_FOR', default: '168h', format: duration },
   stateBytes: { env: 'EVENTSIM_STATE_BYTES', default: 4 * 2 ** 30, format: 'positive' },
   partitions: { env: 'EVENTSIM_PARTITIONS', default: 1, format: 'partition' },
   partition: { env: 'EVENTSIM_PARTITION', default: 1, format: 'partition' },

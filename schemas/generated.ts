@@ -266,6 +266,26 @@ export interface Heartbeat {
   components: ComponentStatus[];
 }
 
+export interface LifecycleUpdate {
+  key: string;
+  /** The lifecycle with its steps, as JSON. Null if it is no longer an element. */
+  traced: null | string;
+  startMs: number;
+}
+
+/** What the Tool of another partition tells the first, which keeps the elements, of its lifecycles. */
+export interface LifecycleNews {
+  system: string;
+  systemVersion: string;
+  /** The id of the run that this belongs to. It is empty outside a run. */
+  run: string;
+  partition: number;
+  partitions: number;
+  lifecycles: LifecycleUpdate[];
+  /** Its losses that stand, by hop and cause, as JSON. */
+  losses: string;
+}
+
 /** Asks the Tool to add, update or remove one element of a system's model. */
 export interface Mutation {
   system: string;
@@ -465,6 +485,18 @@ export interface ObservationPart {
   batch: Buffer;
 }
 
+/** Asks the Tools of other partitions about their lifecycles. Each answers to the reply queue, in JSON. */
+export interface PartitionQuestion {
+  system: string;
+  systemVersion: string;
+  /** The id of the run that this belongs to. It is empty outside a run. */
+  run: string;
+  /** The partitions that are to answer. */
+  partitions: number[];
+  /** A key to look up, or the filter of a list, as JSON. */
+  question: string;
+}
+
 /** The totals that the Tool of one partition sends to the other partitions each second. */
 export interface PartitionSummary {
   system: string;
@@ -476,7 +508,7 @@ export interface PartitionSummary {
   partitions: number;
   /**
    * Counts of lifecycles, in this order: emitted, succeeded, failed, neverEntered, unknown, lost, duplicated,
-   * recovered, late, filtered, refused.
+   * recovered, late, filtered, refused, and those unknown ones that got to a guessed end.
    */
   counted: number[];
   /** The number of lifecycles that are still open. */
@@ -488,6 +520,38 @@ export interface PartitionSummary {
    * followed by the one or two names that it is about.
    */
   flow: string[][];
+}
+
+export interface QueueDepth {
+  name: string;
+  exists: boolean;
+  depth: number;
+  consumers: number;
+}
+
+/**
+ * What the broker said of some queues. A Tool sends this to its own queue, so that it comes after the
+ * observations that were sent before it.
+ */
+export interface QueueReading {
+  system: string;
+  systemVersion: string;
+  /** The id of the run that this belongs to. It is empty outside a run. */
+  run: string;
+  askedAtMs: number;
+  queues: QueueDepth[];
+}
+
+/**
+ * Asks an adapter to report again the queues, exchanges and bindings that its program has declared. A Tool
+ * sends it when it has missed some of that program's observations.
+ */
+export interface RepeatCommand {
+  system: string;
+  systemVersion: string;
+  /** The id of the run that this belongs to. It is empty outside a run. */
+  run: string;
+  incarnation: string;
 }
 
 /**
@@ -614,12 +678,16 @@ export interface Records {
   FlushCommand: FlushCommand;
   HealCommand: HealCommand;
   Heartbeat: Heartbeat;
+  LifecycleNews: LifecycleNews;
   Mutation: Mutation;
   MutationBatch: MutationBatch;
   Notification: Notification;
   ObservationBatch: ObservationBatch;
   ObservationPart: ObservationPart;
+  PartitionQuestion: PartitionQuestion;
   PartitionSummary: PartitionSummary;
+  QueueReading: QueueReading;
+  RepeatCommand: RepeatCommand;
   Reply: Reply;
   Rules: Rules;
   Subscribe: Subscribe;
@@ -644,6 +712,8 @@ export const schemaTexts: Record<keyof Records, string> = {
     '{"type":"record","name":"HealCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"}]}',
   Heartbeat:
     '{"type":"record","name":"Heartbeat","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"adapter","type":"string"},{"name":"host","type":"string"},{"name":"pid","type":"int"},{"name":"intervalMs","type":"int"},{"name":"observed","type":"long"},{"name":"shed","type":"long"},{"name":"sentAtMs","type":"double"},{"name":"clockMs","type":"double"},{"name":"components","type":{"type":"array","items":{"type":"record","name":"ComponentStatus","fields":[{"name":"name","type":"string"},{"name":"consumes","type":{"type":"array","items":"string"}},{"name":"state","type":"string"},{"name":"counts","type":{"type":"record","name":"Counts","fields":[{"name":"received","type":"long"},{"name":"sent","type":"long"},{"name":"acked","type":"long"},{"name":"rejected","type":"long"},{"name":"requeued","type":"long"},{"name":"inFlight","type":"long"}]}},{"name":"constraints","type":{"type":"array","items":{"type":"record","name":"DeclaredConstraint","fields":[{"name":"expression","type":"string"},{"name":"graceMs","type":"double"}]}}},{"name":"buffers","type":{"type":"array","items":{"type":"record","name":"BufferStatus","fields":[{"name":"name","type":"string"},{"name":"isOutput","type":"boolean"},{"name":"size","type":"int"},{"name":"capacity","type":["null","int"]}]}}}]}}}]}',
+  LifecycleNews:
+    '{"type":"record","name":"LifecycleNews","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"partition","type":"int"},{"name":"partitions","type":"int"},{"name":"lifecycles","type":{"type":"array","items":{"type":"record","name":"LifecycleUpdate","fields":[{"name":"key","type":"string"},{"name":"traced","type":["null","string"]},{"name":"startMs","type":"double"}]}}},{"name":"losses","type":"string"}]}',
   Mutation:
     '{"type":"record","name":"Mutation","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"metamodel","type":"string"},{"name":"fingerprint","type":"string"},{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"}]}',
   MutationBatch:
@@ -654,8 +724,14 @@ export const schemaTexts: Record<keyof Records, string> = {
     '{"type":"record","name":"ObservationBatch","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"components","type":{"type":"array","items":"string"}},{"name":"first","type":"long"},{"name":"ending","type":["null",{"type":"enum","name":"Ending","symbols":["clean","crashed","killed","stopped"]}]},{"name":"sentAtMs","type":["null","double"]},{"name":"baseMs","type":"double"},{"name":"strings","type":{"type":"array","items":"string"}},{"name":"kind","type":{"type":"array","items":{"type":"enum","name":"ObservationKind","symbols":["sent","confirmed","refused","returned","received","acked","requeued","rejected","abandoned","finished","threw","queueDeclared","exchangeDeclared","queueBound","exchangeBound","consuming","faulted","severed"]}}},{"name":"offsetUs","type":{"type":"array","items":"long"}},{"name":"distance","type":{"type":"array","items":"long"}},{"name":"ageUs","type":{"type":"array","items":"long"}},{"name":"component","type":{"type":"array","items":"int"}},{"name":"queue","type":{"type":"array","items":"int"}},{"name":"exchange","type":{"type":"array","items":"int"}},{"name":"routingKey","type":{"type":"array","items":"int"}},{"name":"peer","type":{"type":"array","items":"int"}},{"name":"originIncarnation","type":{"type":"array","items":"int"}},{"name":"originNumber","type":{"type":"array","items":"long"}},{"name":"flags","type":{"type":"array","items":"int"}},{"name":"matches","type":{"type":"array","items":"int"}},{"name":"undecided","type":{"type":"array","items":"int"}},{"name":"fault","type":{"type":"array","items":"int"}},{"name":"detail","type":{"type":"array","items":"int"}},{"name":"digest","type":{"type":"array","items":"int"}},{"name":"group","type":{"type":"array","items":"int"}},{"name":"keyCount","type":{"type":"array","items":"int"}},{"name":"keys","type":{"type":"array","items":"int"}},{"name":"parentCount","type":{"type":"array","items":"int"}},{"name":"parents","type":{"type":"array","items":"long"}}]}',
   ObservationPart:
     '{"type":"record","name":"ObservationPart","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"partition","type":"int"},{"name":"partitions","type":"int"},{"name":"length","type":"int"},{"name":"places","type":{"type":"array","items":"int"}},{"name":"batch","type":"bytes"}]}',
+  PartitionQuestion:
+    '{"type":"record","name":"PartitionQuestion","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"partitions","type":{"type":"array","items":"int"}},{"name":"question","type":"string"}]}',
   PartitionSummary:
     '{"type":"record","name":"PartitionSummary","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"partition","type":"int"},{"name":"partitions","type":"int"},{"name":"counted","type":{"type":"array","items":"long"}},{"name":"open","type":"long"},{"name":"missing","type":"long"},{"name":"flow","type":{"type":"array","items":{"type":"array","items":"string"}}}]}',
+  QueueReading:
+    '{"type":"record","name":"QueueReading","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"askedAtMs","type":"double"},{"name":"queues","type":{"type":"array","items":{"type":"record","name":"QueueDepth","fields":[{"name":"name","type":"string"},{"name":"exists","type":"boolean"},{"name":"depth","type":"long"},{"name":"consumers","type":"long"}]}}}]}',
+  RepeatCommand:
+    '{"type":"record","name":"RepeatCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"incarnation","type":"string"}]}',
   Reply:
     '{"type":"record","name":"Reply","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"command","type":"string"},{"name":"refusal","type":["null","string"]},{"name":"observed","type":"long"}]}',
   Rules:

@@ -19,7 +19,7 @@ export const maxPartitions = 256;
 const maxRoutesShown = 64;
 const maxAwaitedBatches = 256;
 
-const partitionOf = (key: string, partitions: number): number => (crc32(key) % partitions) + 1;
+export const partitionOf = (key: string, partitions: number): number => (crc32(key) % partitions) + 1;
 
 /**
  * Whether this partition follows the lifecycle with this key. All follow a bundle key, since it may stand for any

@@ -12,7 +12,8 @@ import { readMetamodelFiles } from './model/metamodels/files.js';
 import { MetamodelFolder } from './model/metamodels/folder.js';
 import { Conflict, Metamodels } from './model/metamodels/metamodels.js';
 import { Metrics } from './metrics/metrics.js';
-import { type StatedConstraints, Systems } from './model/systems.js';
+import type { StatedSystem } from './model/stated-system.js';
+import { Systems } from './model/systems.js';
 
 export interface RunningTool {
   url: string;
@@ -47,7 +48,7 @@ function metamodelsFor({ run, dataDir }: Settings, files: readonly string[]): Me
  */
 export async function startTool(
   settings: Settings,
-  constraints: readonly StatedConstraints[] = [],
+  stated: readonly StatedSystem[] = [],
   metamodelFiles: readonly string[] = [],
 ): Promise<RunningTool> {
   const log = createLog('tool', settings.logLevel);
@@ -55,7 +56,7 @@ export async function startTool(
   const metrics: Metrics = new Metrics(
     // During a replay the counts are incomplete. Prometheus would take the fall for a restart, and count every old loss
     // again.
-    () => (ingest.isReplaying ? [] : systems.all),
+    () => (ingest.isReplaying ? [] : systems.current),
     () => ingest.isConnected,
   );
   const systems: Systems = new Systems(
@@ -63,7 +64,14 @@ export async function startTool(
       intervalMs: settingMs(settings.heartbeatInterval),
       tolerance: settings.heartbeatTolerance,
       retentionMs: settingMs(settings.retention),
+      // A process that has died is missed only after this long. Until then, what it never reported would look lost.
+      leastSilenceMs: settingMs(settings.heartbeatInterval) * settings.heartbeatTolerance,
       maxOpen: settings.maxOpenLifecycles,
+      history: {
+        lifecycles: settings.maxKeptLifecycles,
+        ordinary: Math.ceil(settings.maxKeptLifecycles / 10),
+        ageMs: settingMs(settings.keptFor),
+      },
       own: { partition: settings.partition, partitions: settings.partitions },
     },
     {
@@ -72,9 +80,10 @@ export async function startTool(
         const key = routingKey(change, `${avroTypeName(change.class)}.${change.op}`);
         outbox.send(outboundMessage(exchanges.changes, key, 'Change', { ...change, timeMs: nowMs() }));
       },
+      announced: (model, news) => ingest.isReplaying || ingest.otherPartitions.announce(model, news),
       expired: (count) => metrics.expiries.inc(ingest.isReplaying || settings.partition > 1 ? 0 : count),
     },
-    constraints,
+    stated,
     metamodelsFor(settings, metamodelFiles),
   );
   const failure = new AbortController();

@@ -13,7 +13,7 @@ import { TestbedFolder } from '../../reporting/testbed-folder.js';
 import { unpackBatch } from '../../schemas/batch.js';
 import { decode, type Decoded, decodeMessage } from '../../schemas/codec.js';
 import { type AnyFaultCommand, faultCommandIn } from '../../schemas/fault-command.js';
-import type { AttachCommand, EndCommand, Ending, Step } from '../../schemas/generated.js';
+import type { AttachCommand, EndCommand, Ending, Rules, Step } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import { controlQueue, exchanges, routingKey } from '../../schemas/routing.js';
 import { Topology } from '../../rabbitmq/model/topology.js';
@@ -28,6 +28,8 @@ import { Reporter } from '../core/reporter.js';
 export interface AgentOptions {
   adapter: 'probe' | 'proxy';
   settings: Settings;
+  /** The rules by which to read messages outside a run, in place of the key expression in the settings. */
+  rules?: Partial<Rules> | undefined;
   warn: (message: string) => void;
   /** Called when the adapter starts or stops reading messages by the rules of a run. */
   onRules?: (hasRunRules: boolean) => void;
@@ -74,20 +76,20 @@ export class AdapterAgent {
   readonly #reporters = new Set<Reporter>();
   readonly #heartbeat: NodeJS.Timeout;
   readonly #leases = new Leases(wallMs());
-  /** Used while no run has sent its rules. It knows only the key expression in the settings. */
+  /** Used while no run has sent its rules. */
   readonly #defaultReader: MessageReader;
   /** The run that has attached to this already running system. Its rules apply until its lease runs out. */
   #attachedRun: { id: string; expiresAtMs: number } | undefined;
   #leaseCheck: NodeJS.Timeout | undefined;
 
   constructor(options: AgentOptions) {
-    const { adapter, settings, warn } = options;
+    const { adapter, settings, rules = { key: settings.lifecycleKey }, warn } = options;
     const testbed = settings.testbed ? new TestbedFolder(settings.testbed) : undefined;
     this.#options = options;
     this.#testbed = testbed;
     this.outputs = testbed?.preview().comparesOutputs ? new OutputLog(testbed.outputs) : undefined;
     this.#outbox = new Outbox(settings.maxPendingBytes);
-    this.reader = this.#defaultReader = new MessageReader({ key: settings.lifecycleKey }, this.topology);
+    this.reader = this.#defaultReader = new MessageReader(rules, this.topology);
     this.faults = new ActiveFaults(adapter, testbed ? (name) => testbed.claim(name) : claimsInMemory());
     for (const source of testbed?.preview().conditions ?? []) compile(source, messageVariableTypes, 'bool');
     // A command in the folder is in force however old it is, since the run removes it when the fault is healed.
@@ -219,6 +221,10 @@ export class AdapterAgent {
       case 'FlushCommand':
         if (value.closing) onClosing?.();
         return this.#reporters.forEach((reporter) => reporter.reply(value.id, null));
+      case 'RepeatCommand':
+        return [...this.#reporters]
+          .find(({ identity }) => identity.incarnation === value.incarnation)
+          ?.repeatDeclarations();
       case 'EndCommand':
         return onEnd?.(value);
       default:

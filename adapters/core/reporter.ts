@@ -8,7 +8,7 @@ import type { Declaration } from '../../rabbitmq/model/declarations.js';
 import { deathsOf, type Properties } from '../../rabbitmq/model/envelope.js';
 import type { BufferStatus, ComponentStatus, DeclaredConstraint } from '../../schemas/generated.js';
 import type { HeaderConditions } from '../../rabbitmq/model/header-conditions.js';
-import { declarations, observation } from '../../schemas/observation.js';
+import { declarations, type Observation, observation } from '../../schemas/observation.js';
 import { exchanges, routingKey } from '../../schemas/routing.js';
 
 export interface ReporterOptions {
@@ -53,7 +53,7 @@ export class Reporter {
   readonly batcher: Batcher;
   readonly #options: ReporterOptions;
   readonly #hosted = new Map<string, HostedComponent>();
-  readonly #declared = new Map<string, [component: string, Declaration]>();
+  readonly #declared = new Map<string, Observation>();
   readonly #expiring = new Set<string>();
 
   constructor(options: ReporterOptions) {
@@ -84,7 +84,7 @@ export class Reporter {
     // Declarations are kept in the order of their latest use, since a binding may be made again after its removal.
     const id = JSON.stringify([component, fields]);
     this.#declared.delete(id);
-    if (this.#declared.size < maxDeclarations) this.#declared.set(id, [component, fields]);
+    if (this.#declared.size < maxDeclarations) this.#declared.set(id, row);
   }
 
   /**
@@ -100,9 +100,13 @@ export class Reporter {
     }
   }
 
-  /** Records the declarations again, for a run that attached after the program had set itself up. */
+  /**
+   * Records the declarations again, for a run or a Tool that began to listen after the program had set itself up. Each
+   * keeps its time, or a binding would seem not to have been there for the messages before.
+   */
   repeatDeclarations(): void {
-    for (const [component, fields] of Array.from(this.#declared.values())) this.note(component, fields);
+    for (const row of this.#declared.values())
+      this.batcher.add(observation({ ...row, subject: this.batcher.next }));
     this.beat();
   }
 

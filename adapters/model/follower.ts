@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { parseDuration } from '../../base/units.js';
 import { messageOf } from '../../base/errors.js';
 import type { Notification, Operation, Subscribe } from '../../schemas/generated.js';
+import { everyEvent } from '../../schemas/model/default.js';
 import type { Descriptor } from '../../schemas/model/descriptor.js';
 import { Refusal } from '../../schemas/model/element-class.js';
 import { Metamodel } from '../../schemas/model/metamodel.js';
@@ -11,6 +12,11 @@ import type { Scope } from '../../schemas/routing.js';
 export interface SubscribeOptions<Name = string> {
   /** Only elements of this class and its subclasses. By default, elements of every class. */
   class?: Name;
+  /**
+   * In place of the model's elements, every publish and delivery that an adapter observes from now on. Each is reported
+   * as an added `SimpleEvent`.
+   */
+  everyEvent?: boolean;
   /** Only these kinds of change. By default, all of them. */
   operations?: Operation[];
   /**
@@ -129,7 +135,8 @@ export class Follower<Element> {
   }
 
   #request(expiresInMs: number): Promise<unknown> {
-    const { class: name = null, operations = [], filter = null } = this.#options;
+    const { operations = [], filter = null } = this.#options;
+    const name = this.#options.everyEvent ? everyEvent : (this.#options.class ?? null);
     return this.#send({ id: this.#id, class: name, operations, filter, expiresInMs });
   }
 }

@@ -4,7 +4,7 @@ import { createLog } from '../../runtime/log.js';
 import type { Settings } from '../../runtime/settings.js';
 import type { Listener, ProxyPlan } from '../../base/addresses.js';
 import { TestbedFolder } from '../../reporting/testbed-folder.js';
-import { AdapterAgent } from '../agent/adapter-agent.js';
+import { AdapterAgent, type AgentOptions } from '../agent/adapter-agent.js';
 import type { Client } from './clients/client.js';
 import { Clients } from './clients/clients.js';
 import { brokerAddress } from './amqp/broker-address.js';
@@ -22,6 +22,7 @@ import type { Hello } from './amqp/wire/handshake.js';
 
 export interface ProxyOptions extends ProxyPlan {
   settings: Settings;
+  rules?: AgentOptions['rules'];
   /** The URL of the application's broker. Each client logs in to it with its own account. */
   upstreamUrl: string;
   /** On a port that has no component of its own, whether a client is named after its connection's name or its user. */
@@ -65,6 +66,7 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
   const agent: AdapterAgent = new AdapterAgent({
     adapter: 'proxy',
     settings,
+    rules: options.rules,
     warn,
     onFaults: update,
     onEnd: (command) => void clients.end(command),

@@ -50,7 +50,7 @@ export interface SystemState {
   /** The components of each incarnation that is known to have run, even if none of its observations arrived. */
   started?: ReadonlyMap<string, readonly string[]>;
   /** The depth and consumers of each queue. If this is left out, any queue may hold anything. */
-  queues?: ReadonlyMap<string, QueueState>;
+  queues?: Pick<ReadonlyMap<string, QueueState>, 'get'> & Iterable<[string, QueueState]>;
   /** When the queue depths were read. */
   atMs?: number | undefined;
   /** Whether the broker itself told us of every binding and policy. It is false for a run on a broker that is not ours. */
@@ -257,8 +257,8 @@ export class JudgingContext {
   }
 
   /**
-   * The entries of `endsAt`, each a list of alternatives. With no `endsAt`, a lifecycle ends at any component that
-   * never sends.
+   * The entries of `endsAt`, each a list of alternatives. With no `endsAt`, we guess that a lifecycle ends at any
+   * component that never sends.
    */
   get ends(): Place[][] {
     if (this.rules.endsAt.length > 0) return this.rules.endsAt;

@@ -6,6 +6,7 @@ const severity: Record<Ending, number> = { clean: 0, crashed: 1, stopped: 2, kil
 
 /** A smaller clock offset is not corrected. It is probably just the time that the batches spend in transit. */
 const leastOffsetMs = 50;
+const maxRemembered = 1000;
 
 /** A break of a connection or an AMQP channel. */
 export interface ConnectionBreak {
@@ -127,6 +128,15 @@ export class Incarnation {
     if (flags & Flag.autoAck) connectionBreak.isLeave = true;
     if (flags & Flag.hungUp) connectionBreak.isHangUp = true;
     this.severs.set(number, connectionBreak);
+  }
+
+  /** Limits the memory of a process that runs for months: only its latest breaks and gaps are remembered. */
+  forgetDistantPast(): void {
+    for (const number of this.severs.keys()) {
+      if (this.severs.size <= maxRemembered) break;
+      this.severs.delete(number);
+    }
+    this.seen.add(0, this.seen.all.at(-maxRemembered - 1)?.[0] ?? 0);
   }
 
   /** The number of the observation of the first break that came after observation `number`. */

@@ -1,3 +1,4 @@
+import { lruMap } from '../../base/lru.js';
 import { unpackBatch } from '../../schemas/batch.js';
 import type { Heartbeat, ObservationBatch } from '../../schemas/generated.js';
 import { declarations, dependencyKinds, Flag, type Observation } from '../../schemas/observation.js';
@@ -13,9 +14,13 @@ import { Topology } from '../../rabbitmq/model/topology.js';
 
 export interface SavedLedger {
   incarnations: SavedIncarnation[];
+  retired?: SavedIncarnation[];
+  firstTrafficMs?: number;
   topology: Containers;
   flow: Containers;
 }
+
+const maxRetired = 10_000;
 
 export interface LedgerOptions {
   /**
@@ -47,6 +52,7 @@ export class Ledger {
   /** When the first step of any lifecycle was observed. */
   firstTrafficMs = Infinity;
   readonly #steps = new StepStore();
+  readonly #retired = lruMap<string, Incarnation>(maxRetired);
   readonly #options: LedgerOptions;
 
   constructor(options: LedgerOptions = {}) {
@@ -60,8 +66,24 @@ export class Ledger {
   /** Returns the incarnation, and adds it if it is new. */
   incarnation(id: string): Incarnation {
     let incarnation = this.incarnations.get(id);
-    if (!incarnation) this.incarnations.set(id, (incarnation = new Incarnation(id)));
+    if (incarnation) return incarnation;
+    this.incarnations.set(id, (incarnation = this.#retired.get(id) ?? new Incarnation(id)));
+    this.#retired.delete(id);
     return incarnation;
+  }
+
+  /**
+   * Takes a process that has long been silent out of `incarnations`, so that it no longer bears on other lifecycles. The
+   * steps that it observed can still be judged, and it comes back if it is heard of again.
+   */
+  retire(id: string): void {
+    this.#retired.set(id, this.incarnation(id));
+    this.incarnations.delete(id);
+  }
+
+  /** The lifecycles that have more steps than this, which must be at least 100, each with its number of steps. */
+  largerThan(steps: number): [key: string, steps: number][] {
+    return this.#steps.largerThan(steps).filter(([key]) => !isBundleKey(key));
   }
 
   /**
@@ -129,12 +151,16 @@ export class Ledger {
     const incarnations = [...this.incarnations.values()].map((each) => each.save());
     return {
       incarnations,
+      firstTrafficMs: this.firstTrafficMs,
+      retired: [...this.#retired.rvalues()].map((each) => (each as Incarnation).save()),
       topology: this.topology.containers,
       flow: this.flow.containers,
     };
   }
 
-  restore({ incarnations, topology, flow }: SavedLedger): void {
+  restore({ incarnations, retired = [], firstTrafficMs = Infinity, topology, flow }: SavedLedger): void {
+    this.firstTrafficMs = firstTrafficMs;
+    for (const saved of retired) this.#retired.set(saved.id, Incarnation.restore(saved));
     for (const saved of incarnations) this.incarnations.set(saved.id, Incarnation.restore(saved));
     this.topology.restore(topology);
     refill(this.flow.containers, flow);
@@ -148,7 +174,11 @@ export class Ledger {
   }
 
   restoreLifecycles(saved: SavedLifecycles): void {
-    for (const shape of saved.shapes) shape.incarnation = this.incarnation(shape.incarnation.id);
+    for (const shape of saved.shapes) {
+      const { id } = shape.incarnation;
+      if (!this.incarnations.has(id) && !this.#retired.has(id)) this.retire(id);
+      shape.incarnation = this.#retired.get(id) ?? this.incarnation(id);
+    }
     this.#steps.restore(saved);
   }
 

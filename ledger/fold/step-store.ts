@@ -111,6 +111,11 @@ export class StepStore {
     return false;
   }
 
+  /** Only a lifecycle with an index is looked at, so `steps` must be more than `maxSearched`. */
+  largerThan(steps: number): [key: string, steps: number][] {
+    return [...this.#indexes].flatMap(([key, { size }]) => (size > steps ? [[key, size]] : []));
+  }
+
   /** Returns copies of the lifecycle's steps, in the order in which they were added. */
   stepsOf(key: string): TrailStep[] {
     return this.#placesOf(key).map((place) => this.#stepAt(place));

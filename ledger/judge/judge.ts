@@ -2,12 +2,13 @@ import { withCloseReason } from '../stops/close-reason.js';
 import { type EndResult, judgeEnd } from './end-result.js';
 import { type KeyGap, KeyGapFinder } from './key-gaps.js';
 import type { Ledger } from '../fold/ledger.js';
-import { passagesOf } from '../parts/hops.js';
-import { Norms } from '../parts/norms.js';
+import { type Passage, passagesOf } from '../parts/hops.js';
+import { noNorms, Norms } from '../parts/norms.js';
 import { causes, doubts, type Loss, type Outcome } from '../outcome.js';
 import { parkingOf } from '../stops/parking.js';
 import { standingOf } from './standing.js';
 import { byText } from '../../base/sets.js';
+import { hadSecondAttempt } from './second-attempt.js';
 import { type Source, sourceOf } from './source.js';
 import { withWrites } from './source-writes.js';
 import { type Delivery, endOf, has, type TrailStep, wasDropped } from '../fold/steps.js';
@@ -47,12 +48,12 @@ export class Judge {
   readonly norms: Norms;
   readonly keyGaps: readonly KeyGap[];
 
-  constructor(ledger: Ledger, rules: LifecycleRules, system: SystemState) {
+  constructor(ledger: Ledger, rules: LifecycleRules, system: SystemState, learnt = noNorms()) {
     this.context = new JudgingContext(ledger, rules, system);
     this.context.disruptions = this.context.disruptions.map((disruption) =>
       narrowDisruption(disruption, this.context),
     );
-    this.norms = new Norms(this.context);
+    this.norms = new Norms(this.context, learnt);
     this.keyGaps = system.final ? this.#learnFromAllLifecycles() : [];
     if ([...system.answers.values()].some((answer) => answer.before < answer.after)) this.#findBusyQueues();
   }
@@ -73,9 +74,10 @@ export class Judge {
     return this.judgementOf(key)?.outcome;
   }
 
-  judgementOf(key: string): Judgement | undefined {
+  /** Judges the lifecycle by all its steps, or by those that are given. */
+  judgementOf(key: string, steps = this.context.ledger.stepsOf(key)): Judgement | undefined {
     const { context } = this;
-    const trail = new Trail(context.ledger.stepsOf(key));
+    const trail = new Trail(steps);
     const placed = this.#sourceIfJudged(key, trail);
     if (!placed) return undefined;
     const { source, isWatched } = placed;
@@ -110,6 +112,13 @@ export class Judge {
     };
   }
 
+  /** Adds a lifecycle to the norms, and returns its passages. */
+  learnFrom(key: string, trail: Trail): Passage[] {
+    const passages = passagesOf(trail, this.context, this.norms.flow, () => false);
+    this.norms.learn(key, trail, passages);
+    return passages;
+  }
+
   /**
    * Whether a key whose parts were not counted is stored twice. Several lines may be right if some component splits
    * events, or if ends share a store and each has written one.
@@ -127,13 +136,11 @@ export class Judge {
 
   /** The first pass over a finished run. It teaches the norms, and returns the key gaps. */
   #learnFromAllLifecycles(): KeyGap[] {
-    const { context, norms } = this;
+    const { context } = this;
     const finder = new KeyGapFinder(context);
     for (const key of context.ledger.keys()) {
       const trail = new Trail(context.ledger.stepsOf(key));
-      const passages = passagesOf(trail, context, norms.flow, () => false);
-      norms.learn(key, trail, passages);
-      finder.learn(trail, passages);
+      finder.learn(trail, this.learnFrom(key, trail));
     }
     return finder.gaps();
   }
@@ -255,6 +262,11 @@ export class Judge {
       .filter((entry) => entry.handled.length > 0)
       .map((entry) => entry.handled.reduce((first, step) => Math.min(first, endOf(step)), Infinity));
     const elapsedMs = ends.length > 0 ? Math.max(0, Math.max(...ends) - source.startMs) : undefined;
+    // A worker that swallows every event never publishes either, so an end that nobody has stated proves nothing.
+    if (this.context.rules.endsAt.length === 0) {
+      const end = met[0]?.handled[0]?.component ?? source.component;
+      return { class: 'unknown', loss: { from: end, to: end, cause: doubts.guessedEnd }, elapsedMs };
+    }
     const duplicated = surest(met.map((entry) => entry.duplicated));
     return {
       class: 'succeeded',
@@ -284,23 +296,4 @@ function busiest({ deliveries }: Trail): string {
   // The counts of a cycle's components differ by one, depending on when we look. So pick by name among the busy ones.
   const most = Math.max(...counts.values());
   return [...counts].flatMap(([name, count]) => (count * 2 > most ? [name] : [])).sort()[0] ?? '';
-}
-
-function hadSecondAttempt(trail: Trail, context: JudgingContext): boolean {
-  const passed = trail.deliveries.filter((delivery) => !has(delivery, 'withheld'));
-  return trail.steps.some((step) => {
-    if (step.type === 'publish' && has(step, 'http'))
-      return step.refused && trail.publishes.some((other) => other !== step && has(other, 'http'));
-    if (step.type === 'publish') {
-      const isSentAgain = (from: string, queue: string): boolean =>
-        from === step.component && context.queuesOf(step).includes(queue);
-      return (
-        (has(step, 'withheld') || step.refused) && passed.some(({ from, queue }) => isSentAgain(from, queue))
-      );
-    }
-    const again = passed.filter((other) => other !== step && other.queue === step.queue);
-    const wasGivenUp = has(step, 'withheld') || step.settled === 'rejected';
-    // A delay queue also dead-letters, so that flag shows a retry only if the event came through the same queue twice.
-    return has(step, 'redelivered') || ((wasGivenUp || has(step, 'deadLettered')) && again.length > 0);
-  });
 }

@@ -45,6 +45,23 @@ interface ComponentNorm {
   sentCounts: Set<number>;
 }
 
+/** What has been learnt so far. The Tool stores this, so the names of the fields must stay. */
+export interface LearntNorms {
+  /** From how many lifecycles it was learnt. */
+  samples: number;
+  hasSplitter: boolean;
+  hops: Map<string, HopNorm>;
+  components: Map<string, ComponentNorm>;
+}
+
+export const noNorms = (): LearntNorms => ({
+  samples: 0,
+  hasSplitter: false,
+  hops: new Map(),
+  components: new Map(),
+});
+
+const maxUnreadQueues = 1000;
 /** With fewer events than this, equal counts do not show that the count is always the same. */
 const leastSamples = 10;
 const leastHoldMs = 100;
@@ -83,28 +100,36 @@ function isUndisturbed(passage: Passage): boolean {
 /**
  * What each component usually does with an event, learnt from all the lifecycles of a finished run. One lifecycle
  * cannot show whether two messages are parts or a resend, or whether a fourth part should have followed the third. The
- * others can: if a relay passes on four parts of 45 events and three parts of five, those five are in doubt. While a
- * system is still running there is no time for this pass, and the norms stay empty.
+ * others can: if a relay passes on four parts of 45 events and three parts of five, those five are in doubt. A system
+ * that is still running has no such pass. Its norms stay empty, unless its tracker learns them from a sample.
  */
 export class Norms {
-  /** Whether any component sends several messages for one event. */
-  hasSplitter = false;
   /** The flow between components, without the hops that lead back. */
   readonly flow: ComponentGraph;
   readonly #context: JudgingContext;
-  readonly #hops = new Map<string, HopNorm>();
-  readonly #components = new Map<string, ComponentNorm>();
+  readonly #learnt: LearntNorms;
   /** For each entry of `endsAt`: the split events with one line in its store, minus those with several lines. */
   readonly #printedOnce: number[] = [];
   readonly #entriesWithEqualParts = new Set<number>();
 
-  constructor(context: JudgingContext) {
+  constructor(context: JudgingContext, learnt: LearntNorms) {
     this.#context = context;
+    this.#learnt = learnt;
     this.flow = forwardFlowOf(context);
+  }
+
+  get isEmpty(): boolean {
+    return this.#learnt.samples === 0;
+  }
+
+  /** Whether any component sends several messages for one event. */
+  get hasSplitter(): boolean {
+    return this.#learnt.hasSplitter;
   }
 
   /** Adds what one lifecycle shows of its components, its hops and its stores. */
   learn(key: string, trail: Trail, passages: readonly Passage[]): void {
+    this.#learnt.samples++;
     for (const component of new Set(trail.deliveries.map((delivery) => delivery.component)))
       this.#learnHandling(component, trail);
     const disturbed = new Set<string>();
@@ -118,33 +143,33 @@ export class Norms {
   }
 
   ofHop({ from, to }: HopTraffic): HopNorm | undefined {
-    return this.#hops.get(`${from}\0${to}`);
+    return this.#learnt.hops.get(`${from}\0${to}`);
   }
 
   acksFirst(component: string): boolean {
-    return this.#components.get(component)?.acksFirst ?? false;
+    return this.#learnt.components.get(component)?.acksFirst ?? false;
   }
 
   holdsEvents(component: string): boolean {
-    return this.#components.get(component)?.holdsEvents ?? false;
+    return this.#learnt.components.get(component)?.holdsEvents ?? false;
   }
 
   /** Whether it has sent more parts on one hop than it was given. */
   splits(component: string): boolean {
-    return this.#components.get(component)?.splits ?? false;
+    return this.#learnt.components.get(component)?.splits ?? false;
   }
 
   sendsCopies(component: string): boolean {
-    return this.#components.get(component)?.sendsCopies ?? false;
+    return this.#learnt.components.get(component)?.sendsCopies ?? false;
   }
 
   mostSent(component: string): number {
-    return this.#components.get(component)?.mostSent ?? 0;
+    return this.#learnt.components.get(component)?.mostSent ?? 0;
   }
 
   /** Whether it puts the parts of an event together, as a join or an aggregator does. */
   merges(component: string): boolean {
-    const norm = this.#components.get(component);
+    const norm = this.#learnt.components.get(component);
     if (!norm || norm.mostBodiesFromParts === 0) return this.#context.ledger.flow.joins.has(component);
     // A join with two receivers sends two messages, which looks like passing two parts on. What gives it away is that
     // it always sends the same number, however many parts it got.
@@ -169,7 +194,7 @@ export class Norms {
    * The unread queue that the message went to, if its sender sends only some events there. That may be an error queue.
    */
   sideQueueOf(publish: Publish, trail: Trail): string | undefined {
-    const norm = this.#components.get(publish.component);
+    const norm = this.#learnt.components.get(publish.component);
     if (!norm?.unread.size) return undefined;
     return this.#unreadQueuesOf(publish, trail).find(
       (queue) => (norm.unread.get(queue) ?? 0) < norm.lifecycles,
@@ -189,7 +214,7 @@ export class Norms {
   }
 
   #of(component: string): ComponentNorm {
-    const norm = this.#components.get(component) ?? {
+    const norm = this.#learnt.components.get(component) ?? {
       lifecycles: 0,
       unread: new Map<string, number>(),
       acksFirst: false,
@@ -203,7 +228,7 @@ export class Norms {
       givenCounts: new Set<number>(),
       sentCounts: new Set<number>(),
     };
-    this.#components.set(component, norm);
+    this.#learnt.components.set(component, norm);
     return norm;
   }
 
@@ -214,7 +239,8 @@ export class Norms {
     const sent = trail.publishes.filter((step) => step.component === component);
     norm.lifecycles++;
     for (const queue of new Set(sent.flatMap((publish) => this.#unreadQueuesOf(publish, trail))))
-      norm.unread.set(queue, (norm.unread.get(queue) ?? 0) + 1);
+      if (norm.unread.size < maxUnreadQueues || norm.unread.has(queue))
+        norm.unread.set(queue, (norm.unread.get(queue) ?? 0) + 1);
     for (const { incarnation, number, startMs } of sent) {
       const before = taken.filter((step) => step.incarnation === incarnation && step.number < number);
       if (before.length === 0 || !before.every((step) => isConsumed(step) && step.lastNumber < number))
@@ -231,7 +257,7 @@ export class Norms {
     own.mostSent = Math.max(own.mostSent, sent.length);
     own.givenCounts.add(given);
     own.sentCounts.add(sent.length);
-    this.hasSplitter ||= sent.length > 1;
+    this.#learnt.hasSplitter ||= sent.length > 1;
     if (given > 1) {
       const bodies = new Set(sent.map(({ digest }) => digest)).size;
       own.mostBodiesFromParts = Math.max(own.mostBodiesFromParts, bodies);
@@ -242,7 +268,7 @@ export class Norms {
       const norm = this.ofHop(hop);
       own.splits ||= count > given;
       own.mostOnOneHop = Math.max(own.mostOnOneHop, count);
-      this.#hops.set(`${hop.from}\0${hop.to}`, {
+      this.#learnt.hops.set(`${hop.from}\0${hop.to}`, {
         samples: (norm?.samples ?? 0) + 1,
         least: Math.min(norm?.least ?? count, count),
         most: Math.max(norm?.most ?? count, count),

@@ -40,7 +40,7 @@ export class PassageCheck {
   stopIn(passage: Passage, given: number): PartStop | undefined {
     const [context, norms] = [this.#context, this.#norms];
     const { component, outputs } = passage;
-    if (!context.system.final) return undefined;
+    if (norms.isEmpty) return undefined;
     const isBatcher = context.ledger.flow.batchers.has(component);
     const gathered = isBatcher || norms.merges(component) ? this.#diedHolding(passage) : undefined;
     if (gathered || isBatcher) return gathered;

@@ -5,6 +5,8 @@ import { causes } from '../outcome.js';
 import { type Delivery, has, type Publish, startOf } from '../fold/steps.js';
 import type { JudgingContext } from '../context/judging-context.js';
 
+const clockErrorMs = 1000;
+
 /** A way out of a queue other than a delivery. `words` is the start of the sentence that describes it. */
 export interface QueueExit {
   cause: string;
@@ -91,7 +93,8 @@ export class QueueExits {
     const mayOverflow =
       (maxBytes !== undefined || (maxLength ?? Infinity) < this.#observations) &&
       !(overflow.startsWith('reject-publish') && wasTaken);
-    if (!this.#mayHaveWaited(leastMs)) return mayOverflow ? pushedOut : undefined;
+    const sinceMs = step.type === 'publish' ? startOf(step) - clockErrorMs : undefined;
+    if (!this.#mayHaveWaited(leastMs, sinceMs)) return mayOverflow ? pushedOut : undefined;
     return mayOverflow ? { ...expired, words: `${expired.words}, unless it overflowed first` } : expired;
   }
 
@@ -152,9 +155,8 @@ export class QueueExits {
     return [...this.#context.ledger.incarnations.values()].reduce((sum, { total }) => sum + total, 0);
   }
 
-  #mayHaveWaited(durationMs: number): boolean {
-    const { ledger, system } = this.#context;
-    return durationMs < Infinity && (system.atMs ?? Infinity) - ledger.firstTrafficMs >= durationMs;
+  #mayHaveWaited(durationMs: number, sinceMs = this.#context.ledger.firstTrafficMs): boolean {
+    return durationMs < Infinity && (this.#context.system.atMs ?? Infinity) - sinceMs >= durationMs;
   }
 
   /** Whether there can have been a time when the queue had no consumer. */

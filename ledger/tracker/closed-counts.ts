@@ -1,61 +1,136 @@
-import { count, emptyTally, isLost, type Outcome, type Tally } from '../outcome.js';
+import {
+  count,
+  emptyTally,
+  isAtGuessedEnd,
+  isLost,
+  type Loss,
+  type Outcome,
+  type Tally,
+} from '../outcome.js';
+import type { Group } from './kept-lifecycles.js';
+
+/** How many closed lifecycles stand as lost, or as unknown, at one hop and for one cause. */
+export interface HopCount extends Omit<Loss, 'detail'> {
+  isLost: boolean;
+  count: number;
+}
 
 /** The Tool stores this, so the names of the fields must stay. Release 1 stored only `closed`. */
 export interface SavedCounts {
   closed: Tally;
   withdrawn?: Tally;
   lossesBySecond?: Map<number, number>;
+  doubtsBySecond?: Map<number, number>;
+  hops?: Map<string, HopCount>;
+  atGuessedEnds?: number;
+  lateOrDuplicated?: number;
 }
 
-/** A loss that is younger than the first age may well be withdrawn yet. One older than the second is no longer news. */
+/** A count that is younger than the first age may well be withdrawn yet. One older than the second is no longer news. */
 const standingAges = { fromS: 120, toS: 420 };
+const maxHops = 1000;
+const otherHop = { from: '(other)', to: '(other)', cause: '(other)' };
 
 const secondOf = (timeMs: number): number => Math.floor(timeMs / 1000);
 
-/** Counts the lifecycles that have been closed, and those whose count was withdrawn because they moved again. */
+/** Counts the lifecycles that have been closed, and those whose count was withdrawn. */
 export class ClosedCounts {
   /** The closed lifecycles whose count stands. */
   readonly standing = emptyTally();
   /** The counts that were made and then withdrawn. */
   readonly withdrawn = emptyTally();
-  /** How many of the losses that stand were counted in each recent second, oldest first. */
-  #lossesBySecond = new Map<number, number>();
+  /** How many of the standing `unknown` ones got to a guessed end. */
+  atGuessedEnds = 0;
+  #lateOrDuplicated = 0;
+  #hops = new Map<string, HopCount>();
+  /** How many of the counts that stand were made in each recent second, oldest first. */
+  #bySecond = { lost: new Map<number, number>(), unknown: new Map<number, number>() };
+
+  get hops(): HopCount[] {
+    return [...this.#hops.values()];
+  }
 
   add(outcome: Outcome, nowMs: number): void {
-    count(this.standing, outcome);
-    if (!isLost(outcome)) return;
-    const [losses, now] = [this.#lossesBySecond, secondOf(nowMs)];
-    losses.set(now, (losses.get(now) ?? 0) + 1);
-    for (const second of losses.keys()) {
-      if (now - second <= standingAges.toS) break;
-      losses.delete(second);
-    }
+    this.#count(outcome, nowMs, 1);
   }
 
   withdraw(outcome: Outcome, closedAtMs: number): void {
-    count(this.standing, outcome, -1);
+    this.#count(outcome, closedAtMs, -1);
     count(this.withdrawn, outcome);
-    const losses = this.#lossesBySecond.get(secondOf(closedAtMs));
-    if (isLost(outcome) && losses) this.#lossesBySecond.set(secondOf(closedAtMs), losses - 1);
   }
 
-  /** How many losses have stood for between two and seven minutes. */
-  standingLossesAt(nowMs: number): number {
+  /** The class stays, and only the hop or the cause has changed. */
+  move(before: Outcome, after: Outcome): void {
+    this.#countOnHop(before, -1);
+    this.#countOnHop(after, 1);
+  }
+
+  /** How many of the lifecycles that stand belong to this group. */
+  of(group: Group): number {
+    const { lost, unknown, succeeded, refused } = this.standing;
+    const [guessed, lateOrDuplicated] = [this.atGuessedEnds, this.#lateOrDuplicated];
+    const ordinary = succeeded - lateOrDuplicated + refused + guessed;
+    return { lost, unknown: unknown - guessed, lateOrDuplicated, ordinary }[group];
+  }
+
+  /** How many losses, or doubts, have stood for between two and seven minutes. */
+  standingAt(group: 'lost' | 'unknown', nowMs: number): number {
     let sum = 0;
-    for (const [second, losses] of this.#lossesBySecond) {
+    for (const [second, lifecycles] of this.#bySecond[group]) {
       const ageS = secondOf(nowMs) - second;
-      if (ageS >= standingAges.fromS && ageS <= standingAges.toS) sum += losses;
+      if (ageS >= standingAges.fromS && ageS <= standingAges.toS) sum += lifecycles;
     }
     return sum;
   }
 
   save(): SavedCounts {
-    return { closed: this.standing, withdrawn: this.withdrawn, lossesBySecond: this.#lossesBySecond };
+    return {
+      closed: this.standing,
+      withdrawn: this.withdrawn,
+      lossesBySecond: this.#bySecond.lost,
+      doubtsBySecond: this.#bySecond.unknown,
+      hops: this.#hops,
+      atGuessedEnds: this.atGuessedEnds,
+      lateOrDuplicated: this.#lateOrDuplicated,
+    };
   }
 
-  restore({ closed, withdrawn, lossesBySecond }: SavedCounts): void {
-    Object.assign(this.standing, closed);
-    Object.assign(this.withdrawn, withdrawn);
-    this.#lossesBySecond = new Map(lossesBySecond);
+  restore(saved: SavedCounts): void {
+    Object.assign(this.standing, saved.closed);
+    Object.assign(this.withdrawn, saved.withdrawn);
+    this.#bySecond = { lost: new Map(saved.lossesBySecond), unknown: new Map(saved.doubtsBySecond) };
+    this.#hops = new Map(saved.hops);
+    this.atGuessedEnds = saved.atGuessedEnds ?? 0;
+    this.#lateOrDuplicated = saved.lateOrDuplicated ?? Math.max(saved.closed.late, saved.closed.duplicated);
+  }
+
+  #count(outcome: Outcome, closedAtMs: number, step: 1 | -1): void {
+    count(this.standing, outcome, step);
+    if (outcome.class === 'succeeded' && (outcome.late || outcome.duplicated)) this.#lateOrDuplicated += step;
+    if (isAtGuessedEnd(outcome)) this.atGuessedEnds += step;
+    else if ('loss' in outcome) {
+      this.#countOnHop(outcome, step);
+      countInSecond(this.#bySecond[isLost(outcome) ? 'lost' : 'unknown'], secondOf(closedAtMs), step);
+    }
+  }
+
+  /** A hop that has been counted stays, even at zero, so that a lifecycle is always taken off the hop it was put on. */
+  #countOnHop(outcome: Outcome, step: 1 | -1): void {
+    if (!('loss' in outcome)) return;
+    const nameOf = ({ from, to, cause }: Loss): string => JSON.stringify([isLost(outcome), from, to, cause]);
+    const loss = this.#hops.size < maxHops || this.#hops.has(nameOf(outcome.loss)) ? outcome.loss : otherHop;
+    const { from, to, cause } = loss;
+    const before = this.#hops.get(nameOf(loss))?.count ?? 0;
+    if (before + step >= 0)
+      this.#hops.set(nameOf(loss), { isLost: isLost(outcome), from, to, cause, count: before + step });
+  }
+}
+
+function countInSecond(bySecond: Map<number, number>, second: number, step: 1 | -1): void {
+  const after = (bySecond.get(second) ?? 0) + step;
+  if (after >= 0) bySecond.set(second, after);
+  for (const oldest of bySecond.keys()) {
+    if (second - oldest <= standingAges.toS) break;
+    bySecond.delete(oldest);
   }
 }

@@ -1,65 +1,192 @@
+import { isDeepStrictEqual } from 'node:util';
+import { bundleKey } from '../../schemas/origin.js';
 import type { Ledger } from '../fold/ledger.js';
-import type { Outcome } from '../outcome.js';
+import { has, type TrailStep } from '../fold/steps.js';
+import { doubts, type Outcome } from '../outcome.js';
 import { ClosedCounts, type SavedCounts } from './closed-counts.js';
-import type { HeldKeys } from './held-keys.js';
-import { type RevocableLifecycle, RevocableLifecycles } from './revocable.js';
+import type { HeldKeys, TrackerLimits } from './held-keys.js';
+import { groupOf, groups, type KeptLifecycle, KeptLifecycles } from './kept-lifecycles.js';
+import type { LiveJudge } from './live-judge.js';
 
 /** The Tool stores this, so the names of the fields must stay. */
 export interface SavedClosed extends SavedCounts {
-  revocable?: Map<string, RevocableLifecycle>;
+  ordinal?: number;
 }
 
-/** Counts the lifecycles that the tracker closes, and has the ledger forget each once its count is final. */
+export const maxStepsOfOne = 1000;
+/** These would open again with each further round, and their steps would pile up. */
+const finalCauses: ReadonlySet<string> = new Set([doubts.cycling, doubts.repeated, doubts.sprawling]);
+/** Doubts take turns at being judged again, so that a large number of them cannot stall the process. */
+const recheck = { everyMs: 1000, maxLifecycles: 1000, newForMs: 15_000 };
+const noBundles: readonly string[] = [];
+
+const isFinal = ({ outcome, stepCount }: KeptLifecycle): boolean =>
+  stepCount === 0 || ('loss' in outcome && finalCauses.has(outcome.loss.cause));
+
+const bundlesIn = (steps: readonly TrailStep[]): readonly string[] =>
+  steps.some((step) => has(step, 'bundled'))
+    ? steps.filter((step) => has(step, 'bundled')).map(({ id }) => bundleKey(id))
+    : noBundles;
+
+/**
+ * Counts the lifecycles that the tracker closes, and keeps the latest by name. The count of a kept lifecycle can still
+ * change: it is withdrawn if the lifecycle moves again, and a doubt is judged again in the light of what has been learnt
+ * since. Once a lifecycle is no longer kept, its count is final and the ledger forgets it.
+ */
 export class ClosedLifecycles {
   readonly counts = new ClosedCounts();
-  readonly revocable: RevocableLifecycles;
+  readonly kept = new KeptLifecycles();
+  /** Called when a lifecycle that is not `ordinary` has come to be kept, has changed, or is no longer kept. */
+  onChange: (key: string) => void = () => {};
   readonly #ledger: Ledger;
   readonly #held: HeldKeys;
+  readonly #limits: TrackerLimits;
+  #ordinal = 0;
+  #latestMs = -Infinity;
+  #recheckedAtMs = -Infinity;
+  /** The doubts that were closed lately, which are judged again before their turn. */
+  #newDoubts: string[] = [];
+  #turns: Iterator<string> = [].values();
 
-  constructor(ledger: Ledger, held: HeldKeys) {
+  constructor(ledger: Ledger, held: HeldKeys, limits: TrackerLimits) {
     this.#ledger = ledger;
     this.#held = held;
-    this.revocable = new RevocableLifecycles((key) => {
-      held.noteClosed(key);
-      ledger.forget(key);
-    });
+    this.#limits = limits;
   }
 
-  /** A lifecycle with no outcome is not ours to judge, and is only forgotten. */
-  close(key: string, outcome: Outcome | undefined, nowMs: number): void {
-    if (!outcome) return this.#ledger.forget(key);
-    this.counts.add(outcome, nowMs);
-    this.revocable.add(key, outcome, nowMs, () => this.#ledger.stepsOf(key));
+  close(
+    key: string,
+    outcome: Outcome,
+    steps: readonly TrailStep[],
+    nowMs: number,
+    overdueAtMs: number,
+  ): void {
+    const isTooLarge = steps.length > maxStepsOfOne;
+    const [stepCount, bundles] = isTooLarge ? [0, noBundles] : [steps.length, bundlesIn(steps)];
+    if (isTooLarge) this.#ledger.forget(key);
+    this.#count(key, outcome, nowMs, { overdueAtMs, stepCount, bundles });
+    if (groupOf(outcome) === 'unknown' && this.#newDoubts.length < recheck.maxLifecycles)
+      this.#newDoubts.push(key);
+  }
+
+  /**
+   * Takes in that the lifecycle has moved. Returns the outcome that is no longer counted, if there is one, or `final` if
+   * its count stays. Its steps are then forgotten, so that they don't pile up.
+   */
+  reopen(key: string, nowMs: number): Outcome | 'final' | undefined {
+    const closed = this.kept.get(key);
+    if (closed ? isFinal(closed) : this.#held.wasClosed(key)) {
+      if (closed) this.kept.set(key, { ...closed, stepCount: 0 });
+      this.#ledger.forget(key);
+      return 'final';
+    }
+    if (!closed) return undefined;
+    this.#withdraw(key, closed);
+    for (const bundle of closed.bundles) this.#held.hear(bundle, nowMs);
+    return closed.outcome;
+  }
+
+  /** Judges some of the doubts again. The queues may have been read since, or a silent process given up. */
+  recheck(nowMs: number, judge: LiveJudge): void {
+    if (nowMs - this.#recheckedAtMs < recheck.everyMs) return;
+    this.#recheckedAtMs = nowMs;
+    const all = this.kept.in('unknown');
+    this.#newDoubts = this.#newDoubts.filter(
+      (key) => nowMs - (all.get(key)?.closedAtMs ?? -Infinity) < recheck.newForMs,
+    );
+    for (const key of new Set([...this.#newDoubts, ...this.#nextInTurn()])) {
+      const closed = all.get(key);
+      if (!closed || isFinal(closed) || nowMs < closed.overdueAtMs) continue;
+      const outcome = judge.judgementOf(key, closed.overdueAtMs)?.outcome;
+      if (outcome && !isDeepStrictEqual(outcome, closed.outcome)) this.#revise(key, closed, outcome, nowMs);
+    }
+  }
+
+  /** Makes final the lifecycles that are too old or too many. One that was closed less than `graceMs` ago is spared. */
+  trim(nowMs: number, graceMs: number): void {
+    const { history, maxOpen } = this.#limits;
+    const isYoungerThan = (ageMs: number) => (oldest: KeptLifecycle) => nowMs - oldest.closedAtMs < ageMs;
+    for (const group of groups) {
+      const isOrdinary = group === 'ordinary';
+      const removals = [
+        this.kept.trim(group, 0, isYoungerThan(history.ageMs)),
+        this.kept.trim(group, isOrdinary ? maxOpen : history.lifecycles),
+        isOrdinary ? this.kept.trim(group, history.ordinary, isYoungerThan(graceMs)) : [],
+      ];
+      for (const keys of removals) for (const key of keys) this.#makeFinal(key, isOrdinary);
+    }
   }
 
   /** Forgets the bundles whose time is up, except those that hold steps of a lifecycle which may yet open again. */
   closeBundles(nowMs: number, retentionMs: number): void {
     for (const key of Array.from(this.#held.removeBundles(nowMs, retentionMs))) {
-      if (this.revocable.membersOf(key).length > 0) this.#held.hear(key, nowMs);
+      if (this.kept.membersOf(key).length > 0) this.#held.hear(key, nowMs);
       else this.#ledger.forget(key);
     }
   }
 
-  /** Withdraws the lifecycle's count, if it has one that is not final. Returns the outcome that was counted. */
-  reopen(key: string, nowMs: number): Outcome | undefined {
-    const closed = this.revocable.take(key);
-    if (!closed) return undefined;
-    this.counts.withdraw(closed.outcome, closed.closedAtMs);
-    for (const bundle of closed.bundles) this.#held.hear(bundle, nowMs);
-    return closed.outcome;
-  }
-
-  forgetIncarnation(id: string): void {
-    this.revocable.forgetIncarnation(id);
-    this.#ledger.incarnations.delete(id);
-  }
-
+  /** The kept lifecycles are too many for this, and are saved in pieces. */
   save(): SavedClosed {
-    return { ...this.counts.save(), revocable: this.revocable.save() };
+    return { ...this.counts.save(), ordinal: this.#ordinal };
   }
 
   restore(saved: SavedClosed): void {
     this.counts.restore(saved);
-    this.revocable.restore(saved.revocable ?? new Map());
+    this.#ordinal = saved.ordinal ?? 0;
+  }
+
+  restoreKept(lifecycles: Iterable<[key: string, lifecycle: KeptLifecycle]>): void {
+    for (const [key, lifecycle] of lifecycles) {
+      this.kept.set(key, lifecycle);
+      this.#latestMs = Math.max(this.#latestMs, lifecycle.closedAtMs);
+    }
+  }
+
+  #nextInTurn(): string[] {
+    const keys: string[] = [];
+    while (keys.length < recheck.maxLifecycles) {
+      const next = this.#turns.next();
+      if (next.done) {
+        this.#turns = this.kept.in('unknown').keys();
+        break;
+      }
+      keys.push(next.value);
+    }
+    return keys;
+  }
+
+  #revise(key: string, closed: KeptLifecycle, outcome: Outcome, nowMs: number): void {
+    if (groupOf(outcome) !== 'unknown') {
+      this.#withdraw(key, closed);
+      return this.#count(key, outcome, nowMs, closed);
+    }
+    this.counts.move(closed.outcome, outcome);
+    this.kept.set(key, { ...closed, outcome });
+    this.onChange(key);
+  }
+
+  #count(
+    key: string,
+    outcome: Outcome,
+    nowMs: number,
+    { overdueAtMs, stepCount, bundles }: Pick<KeptLifecycle, 'overdueAtMs' | 'stepCount' | 'bundles'>,
+  ): void {
+    // Pages follow this time, so it must not go back when a Tool with a slower clock takes over.
+    const closedAtMs = (this.#latestMs = Math.max(this.#latestMs, nowMs));
+    this.counts.add(outcome, closedAtMs);
+    this.kept.set(key, { outcome, closedAtMs, overdueAtMs, ordinal: ++this.#ordinal, stepCount, bundles });
+    if (groupOf(outcome) !== 'ordinary') this.onChange(key);
+  }
+
+  #withdraw(key: string, closed: KeptLifecycle): void {
+    this.kept.delete(key, closed);
+    this.counts.withdraw(closed.outcome, closed.closedAtMs);
+    if (groupOf(closed.outcome) !== 'ordinary') this.onChange(key);
+  }
+
+  #makeFinal(key: string, isOrdinary: boolean): void {
+    this.#held.noteClosed(key);
+    this.#ledger.forget(key);
+    if (!isOrdinary) this.onChange(key);
   }
 }

@@ -3,12 +3,16 @@ import { lruMap } from '../../base/lru.js';
 import { bundleKey, isBundleKey } from '../../schemas/origin.js';
 import { has } from '../fold/steps.js';
 import type { Trail } from '../fold/trail.js';
+import type { HistoryLimits } from './kept-lifecycles.js';
 
 export interface TrackerLimits {
-  /** A lifecycle is closed once it has been silent for this long, or for `within` if that is longer. */
+  /** A lifecycle is followed until it has been silent for this long, or for `within` if that is longer. */
   retentionMs: number;
-  /** The ledger holds at most this many lifecycles. Beyond that, the oldest are closed early. */
+  /** If this is given, a lifecycle is closed after `within` already, but not before it has been silent for this long. */
+  leastSilenceMs?: number;
+  /** At most this many lifecycles are open. Beyond that, the oldest are closed early. */
   maxOpen: number;
+  history: HistoryLimits;
 }
 
 /** The Tool stores this, so the names of the fields must stay. */
@@ -64,6 +68,10 @@ export class HeldKeys {
   /** A bundle holds steps of its lifecycles, whose own last observations may come later. So it is kept twice as long. */
   *removeBundles(nowMs: number, retentionMs: number): Generator<string> {
     for (const { key } of this.#removeFrom(this.#bundles, nowMs - 2 * retentionMs)) yield key;
+  }
+
+  remove(key: string): void {
+    this.#lifecycles.delete(key);
   }
 
   noteClosed(key: string): void {

@@ -1,3 +1,4 @@
+import { quoted } from '../../base/text.js';
 import {
   assumeAnswered,
   type JudgingContext,
@@ -5,11 +6,15 @@ import {
   type SystemState,
 } from '../context/judging-context.js';
 import type { Ledger } from '../fold/ledger.js';
-import { has } from '../fold/steps.js';
+import { has, type TrailStep } from '../fold/steps.js';
 import { Judge, type Judgement } from '../judge/judge.js';
 import { mayBeNextHop, reachesBackBefore } from '../judge/standing.js';
-import { causesByAbsence, doubts, isLost, type Outcome } from '../outcome.js';
+import { asDoubt, causes, doubts, isAtGuessedEnd, isLost, type Loss } from '../outcome.js';
+import type { LearntNorms } from '../parts/norms.js';
 import type { Gap, ObservationWatermarks } from './observation-watermarks.js';
+import { type JudgeBy, LatestDepthsJudge, type QueueJudge, ReadingsJudge } from './queue-judges.js';
+import type { QueueReadings } from './queue-readings.js';
+import { withResends } from './resends.js';
 
 /** Which lifecycles are to be judged at all. A run that joins a running system leaves some of them out. */
 export type JudgedScope = Pick<SystemState, 'cutoffMs' | 'settledMs' | 'followedMs' | 'adaptersUseOwnRules'>;
@@ -18,11 +23,9 @@ export type JudgedScope = Pick<SystemState, 'cutoffMs' | 'settledMs' | 'followed
 export interface LiveState extends JudgedScope, Pick<SystemState, 'queues' | 'disruptions'> {
   /** The incarnations that are known to be running. Any other that has not ended may have done things unseen. */
   alive: Iterable<string>;
+  /** The Tool has these in place of `queues`. */
+  readings?: { of: QueueReadings; nowMs: number };
 }
-
-/** Turns a loss into a doubt about the same place. Any other outcome stays as it is. */
-export const asDoubt = (outcome: Outcome): Outcome =>
-  isLost(outcome) ? { class: 'unknown', loss: outcome.loss } : outcome;
 
 /** An adapter's times are put on our clock by when its batches arrive, so they may be late by this much. */
 export const clockSlackMs = 250;
@@ -31,29 +34,6 @@ const noGaps: ReadonlyMap<string, number> = new Map();
 
 const beganAfter = ({ source }: Judgement, timeMs: number): boolean => source.startMs > timeMs + clockSlackMs;
 
-/** A judge that doubts a loss which rests only on an empty queue. */
-class CautiousJudge {
-  readonly judge: Judge;
-  readonly #withoutQueues: Judge;
-
-  constructor(ledger: Ledger, rules: LifecycleRules, state: SystemState) {
-    const { queues, ...withoutQueues } = state;
-    this.#withoutQueues = new Judge(ledger, rules, withoutQueues);
-    this.judge = queues ? new Judge(ledger, rules, state) : this.#withoutQueues;
-  }
-
-  /** A message that is in no queue and was not received may be in the socket of a paused process, or held by a fault. */
-  judgementOf(key: string): Judgement | undefined {
-    const judgement = this.judge.judgementOf(key);
-    if (!judgement || !isLost(judgement.outcome) || !causesByAbsence.has(judgement.outcome.loss.cause))
-      return judgement;
-    const withoutQueues = this.#withoutQueues.outcomeOf(key);
-    return withoutQueues && isLost(withoutQueues)
-      ? judgement
-      : { ...judgement, outcome: asDoubt(judgement.outcome) };
-  }
-}
-
 /**
  * Judges the lifecycles of a system that is still running, where the evidence is weaker than at the end of a run.
  *
@@ -61,20 +41,28 @@ class CautiousJudge {
  * Tool that starts after the application, and misses all that came before, is sure of the events that begin later.
  */
 export class LiveJudge {
-  readonly #newJudge: (gapEnds: ReadonlyMap<string, number>) => CautiousJudge;
+  readonly #ledger: Ledger;
+  readonly #newJudge: (gapEnds: ReadonlyMap<string, number>) => QueueJudge;
   readonly #gaps: ReadonlyMap<string, Gap>;
   readonly #forgottenGapsUntilMs: number;
   /** A judge for each number of gaps that it leaves aside. Those are always the ones that were over first. */
-  readonly #judges = new Map<number, CautiousJudge>();
+  readonly #judges = new Map<number, QueueJudge>();
 
   constructor(
     ledger: Ledger,
     rules: LifecycleRules,
-    { alive, ...rest }: LiveState,
+    { alive, queues, readings, ...rest }: LiveState,
     watermarks: ObservationWatermarks,
+    learnt: LearntNorms,
   ) {
     const state = { ...rest, answers: assumeAnswered(alive), owed: watermarks.owed };
-    this.#newJudge = (gapEnds) => new CautiousJudge(ledger, rules, { ...state, gapEnds });
+    this.#ledger = ledger;
+    this.#newJudge = (gapEnds) => {
+      const judgeBy: JudgeBy = (known) => new Judge(ledger, rules, { ...state, gapEnds, ...known }, learnt);
+      return readings
+        ? new ReadingsJudge(judgeBy, readings.of, readings.nowMs)
+        : new LatestDepthsJudge(judgeBy, queues);
+    };
     this.#gaps = watermarks.gapsIn(ledger.incarnations);
     this.#forgottenGapsUntilMs = watermarks.forgottenGapsUntilMs;
   }
@@ -83,21 +71,47 @@ export class LiveJudge {
     return this.#judgeWithout().judge.context;
   }
 
-  judgementOf(key: string): Judgement | undefined {
-    let judgement = this.#judgeWithout().judgementOf(key);
-    if (judgement?.outcome.class === 'unknown') {
-      const gapEnds = this.#gapsBefore(judgement);
-      if (gapEnds.size > 0) judgement = this.#judgeWithout(gapEnds).judgementOf(key);
-    }
-    if (!judgement || !isLost(judgement.outcome) || beganAfter(judgement, this.#forgottenGapsUntilMs))
-      return judgement;
-    return {
-      ...judgement,
-      outcome: { class: 'unknown', loss: { ...judgement.outcome.loss, cause: doubts.blind } },
-    };
+  /** `overdueAtMs` is given for a closed lifecycle. The readings of the queues from then on count for it. */
+  judgementOf(key: string, overdueAtMs?: number): Judgement | undefined {
+    const judge = (steps: TrailStep[]): Judgement | undefined => this.#judge(key, steps, overdueAtMs);
+    const whole = judge(this.#ledger.stepsOf(key));
+    return whole && withResends(whole, judge);
   }
 
-  #judgeWithout(gapEnds: ReadonlyMap<string, number> = noGaps): CautiousJudge {
+  learnFrom(key: string, { trail }: Judgement): void {
+    this.#judgeWithout().judge.learnFrom(key, trail);
+  }
+
+  #judge(key: string, steps: TrailStep[], overdueAtMs: number | undefined): Judgement | undefined {
+    let judgement = this.#judgeWithout().judgementOf(key, steps, overdueAtMs);
+    if (judgement?.outcome.class === 'unknown' && !isAtGuessedEnd(judgement.outcome)) {
+      const gapEnds = this.#gapsBefore(judgement);
+      if (gapEnds.size > 0) judgement = this.#judgeWithout(gapEnds).judgementOf(key, steps, overdueAtMs);
+    }
+    if (!judgement || !isLost(judgement.outcome)) return judgement;
+    const doubt = beganAfter(judgement, this.#forgottenGapsUntilMs)
+      ? this.#unheardEnd(judgement.outcome.loss)
+      : { cause: doubts.blind };
+    return doubt ? { ...judgement, outcome: asDoubt(judgement.outcome, doubt) } : judgement;
+  }
+
+  /**
+   * An end that no adapter has ever spoken for may be misspelt, or have no adapter. The event may then have got to it,
+   * if it went into a component that never publishes, or left a queue unseen.
+   */
+  #unheardEnd({ cause, to }: Loss): Pick<Loss, 'cause' | 'detail'> | undefined {
+    const { flow, incarnations } = this.#ledger;
+    if (cause !== causes.unexplained && (cause !== causes.silent || flow.senders.has(to))) return undefined;
+    const isHeard = ({ component }: { component: string }): boolean =>
+      flow.receivers.has(component) ||
+      [...incarnations.values()].some((each) => each.components.has(component));
+    const [end] = this.context.rules.endsAt.find((places) => !places.some(isHeard)) ?? [];
+    return (
+      end && { cause: doubts.unheardEnd, detail: `No adapter reports a component ${quoted(end.component)}.` }
+    );
+  }
+
+  #judgeWithout(gapEnds: ReadonlyMap<string, number> = noGaps): QueueJudge {
     let judge = this.#judges.get(gapEnds.size);
     if (!judge) this.#judges.set(gapEnds.size, (judge = this.#newJudge(gapEnds)));
     return judge;

@@ -17,6 +17,9 @@ export interface SavedWatermarks {
   forgottenGapsUntilMs?: number;
 }
 
+/** A process that was running when we began to listen is heard within this time. */
+const joinWithinMs = 5000;
+
 export interface Gap {
   end: number;
   untilMs: number;
@@ -32,6 +35,8 @@ export class ObservationWatermarks {
   readonly #marks = new Map<string, Watermark>();
   /** Until when the incarnations that have been forgotten may have done things unseen. */
   forgottenGapsUntilMs = -Infinity;
+  /** From when on every batch that was sent has reached us. */
+  listeningSinceMs = -Infinity;
 
   /** For each incarnation, how many of its observations should have arrived by now. */
   get owed(): Map<string, number> {
@@ -62,6 +67,22 @@ export class ObservationWatermarks {
       const gap = hasNewGap ? { end: owed, untilMs: mark?.atMs ?? nowMs } : mark?.gap;
       this.#marks.set(id, { atMs: nowMs, known: total, owed, gap });
     }
+  }
+
+  /**
+   * Takes in a batch or heartbeat of a process, before which it had made `made` observations. If it is the first, and we
+   * have only just begun to listen, it sent those before we did, and so they are about no event that began since.
+   */
+  join(incarnation: Incarnation, made: number, nowMs: number): void {
+    const { id, seen } = incarnation;
+    const hasJoined = this.#marks.get(id)?.gap?.untilMs === this.listeningSinceMs;
+    if (made === 0 || seen.size > 0 || hasJoined || nowMs - this.listeningSinceMs > joinWithinMs) return;
+    this.#marks.set(id, {
+      atMs: nowMs,
+      known: made,
+      owed: made,
+      gap: { end: made, untilMs: this.listeningSinceMs },
+    });
   }
 
   save(): SavedWatermarks {

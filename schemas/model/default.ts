@@ -7,6 +7,13 @@ export const defaultMetamodel = new Metamodel(descriptor);
 /** Whether an element's id is reserved for the Tool, which creates such elements from heartbeats and observations. */
 export const isToolsId = (id: string): boolean => id.startsWith('@');
 
+/** Whether the id is that of an element which the Tool makes of lifecycles. */
+export const isLifecycleId = (id: string): boolean =>
+  /^@(lifecycle|correlation|outcome|event|property)\//.test(id);
+
+/** A subscription that names this in place of a class gets every publish and delivery, as a `SimpleEvent`. */
+export const everyEvent = '@event';
+
 const classesByKind = new Map(
   Object.entries({
     component: 'EPA',
@@ -17,6 +24,12 @@ const classesByKind = new Map(
     subscription: 'Subscription',
     channel: 'Channel',
     violation: 'Violation',
+    lifecycle: 'ProcessInstance',
+    correlation: 'Correlation',
+    outcome: 'ComplexEvent',
+    event: 'SimpleEvent',
+    property: 'Property',
+    type: 'Type',
   }),
 );
 

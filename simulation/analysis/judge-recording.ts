@@ -4,7 +4,7 @@ import { verdictOf } from './verdict/verdict.js';
 import { withBuiltInExpectations } from './verdict/built-in-expectations.js';
 import { checkExpectation, onPartOfRun } from './verdict/expectation.js';
 import { remediesOf } from './verdict/suggest-remedies.js';
-import type { Trace } from './measures/trace.js';
+import type { Trace } from '../../ledger/trace/trace.js';
 import { runChecks } from './checks/table.js';
 import { Diagnosis } from './diagnosis/diagnose.js';
 import { notesOn } from './notes.js';

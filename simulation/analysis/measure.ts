@@ -11,7 +11,7 @@ import type { Evidence } from './checks/check.js';
 import type { Unsettled } from './verdict/expectation.js';
 import type { Manifest } from '../recording/manifest.js';
 import { Activity } from './measures/activity.js';
-import { type Trace, traceFrom } from './measures/trace.js';
+import { type Trace, traceFrom } from '../../ledger/trace/trace.js';
 import { QualityMeter } from './measures/quality.js';
 import { ChannelMeter } from './measures/channels.js';
 import { PathMeter } from './measures/critical-path.js';

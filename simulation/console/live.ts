@@ -12,7 +12,8 @@ import type { ChannelReport, DependencyReport } from '../recording/report.js';
 import type { FaultRecord } from '../recording/manifest.js';
 import type { ActiveRun } from '../run/run-observer.js';
 import { Timeline } from './timeline.js';
-import { LossBook } from './loss-book.js';
+import { AnnouncedLosses } from './announced-losses.js';
+import { LossBook, type Losses } from './loss-book.js';
 import { graphOf, Series, situationLabel } from '../render/pictures.js';
 import type { FaultView, GraphView, LiveView, NodeView, Point } from '../render/views.js';
 
@@ -30,9 +31,10 @@ const labelOf = ({ kind, label }: FaultRecord): string => `${kind} ${label}`.tri
 export class Live {
   readonly activeRun: ActiveRun;
   readonly startMs = nowMs();
-  readonly book: LossBook;
   readonly timeline = new Timeline();
   sample: Sample | undefined;
+  readonly #ownLosses: LossBook;
+  readonly #announcedLosses: AnnouncedLosses | undefined;
   readonly #series = new Series(this.startMs, 1000);
   readonly #points: Point[] = [];
   readonly #channels = new ChannelMeter();
@@ -47,7 +49,9 @@ export class Live {
   constructor(activeRun: ActiveRun) {
     const { testbed, sampler } = activeRun;
     this.activeRun = activeRun;
-    this.book = new LossBook(activeRun.watch, this.startMs);
+    this.#ownLosses = new LossBook(activeRun.watch, this.startMs);
+    // A scenario always has ends, so without any the console is only listening to a system that a Tool may monitor.
+    if (testbed.rules.endsAt.length === 0) this.#announcedLosses = new AnnouncedLosses(testbed, this.startMs);
     this.#trackers = testbed.constraints.map((constraint) => new ViolationTracker(constraint));
     testbed.monitor.on('observations', (rows, { incarnation }) => {
       for (const row of rows) {
@@ -70,6 +74,10 @@ export class Live {
       if (news.phase !== 'begin') this.timeline.end('situation', news.id, atMs);
     });
     sampler.on('sample', (sample) => this.#take(sample));
+  }
+
+  get book(): Losses {
+    return this.#announcedLosses?.isLive ? this.#announcedLosses : this.#ownLosses;
   }
 
   get counts(): LiveView['counts'] {
@@ -121,6 +129,7 @@ export class Live {
       ratePoints + 1
     )
       this.#history.shift();
+    if (this.book !== this.#ownLosses) this.#ownLosses.takeNewLosses();
     const places = this.book
       .takeNewLosses()
       .map(({ from, to, cause }) => `${from === to ? 'in' : 'on'} ${hopName(from, to)}: ${cause}`);

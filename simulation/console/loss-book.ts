@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type { JudgingContext } from '../../ledger/context/judging-context.js';
 import type { Judgement } from '../../ledger/judge/judge.js';
 import { isLost, type Loss, type Outcome } from '../../ledger/outcome.js';
-import { traceFrom } from '../analysis/measures/trace.js';
+import { traceFrom } from '../../ledger/trace/trace.js';
 import { traceViewOf } from '../render/pictures.js';
 import type { LiveView, LostView, TraceView } from '../render/views.js';
 import type { Watch } from '../run/watch.js';
@@ -10,17 +10,38 @@ import type { Watch } from '../run/watch.js';
 const maxListed = 200;
 const maxHops = 1000;
 
-/**
- * What the console shows of the lifecycles of a running system: their counts, the losses on each hop, and the latest
- * overdue ones with their traces. The tracker decides what is lost, and this only keeps what it reports.
- */
-export class LossBook {
+/** What the console shows of the lifecycles of a running system. */
+export interface Losses {
+  /** Each lifecycle is in just one state, so `open` leaves out the overdue ones. */
+  readonly counts: LiveView['counts'];
+  readonly losses: (Loss & { count: number })[];
+  /** The latest lifecycles that are lost or in doubt, newest first. */
+  readonly listed: LostView[];
+  /** Returns the losses that have been found since the last call. */
+  takeNewLosses(): Loss[];
+  traceOf(key: string): TraceView | undefined;
+}
+
+/** `all` has the oldest first. The losses come first in the result, so that passing doubts can't push them out. */
+export const latestListed = (all: readonly LostView[]): LostView[] =>
+  all
+    .toReversed()
+    .sort((a, b) => Number(b.isSure) - Number(a.isSure))
+    .slice(0, maxListed);
+
+interface Listed {
+  view: LostView;
+  judgement: Judgement;
+  context: JudgingContext;
+}
+
+/** Keeps what the run's own tracker reports, which knows of the run's faults and paused processes. */
+export class LossBook implements Losses {
   readonly #watch: Pick<Watch, 'tracker' | 'judge'>;
   readonly #startMs: number;
   /** Each keeps its judgement, so that it can still be traced when the ledger has forgotten the lifecycle. */
-  readonly #listed = new LRUCache<string, { view: LostView; judgement: Judgement; context: JudgingContext }>({
-    max: maxListed,
-  });
+  readonly #lost = new LRUCache<string, Listed>({ max: maxListed });
+  readonly #doubted = new LRUCache<string, Listed>({ max: maxListed });
   readonly #hops = new Map<string, Loss & { count: number }>();
   readonly #newLosses: Loss[] = [];
 
@@ -30,34 +51,36 @@ export class LossBook {
     this.#startMs = startMs;
     watch.tracker.on('found', (key, judgement, context) => this.#add(key, judgement, context));
     watch.tracker.on('withdrawn', (key, outcome) => {
-      this.#listed.delete(key);
+      (isLost(outcome) ? this.#lost : this.#doubted).delete(key);
       this.#countOnHop(outcome, -1);
     });
   }
 
-  /** The console puts each lifecycle in just one state, so its `open` leaves out the overdue ones. */
   get counts(): LiveView['counts'] {
-    const { succeeded, open, overdue, lost } = this.#watch.tracker.counts;
-    return { succeeded, open: open - overdue, lost, unknown: overdue - lost };
+    const { counts, rules } = this.#watch.tracker;
+    const { emitted, succeeded, open, overdue, lost } = counts;
+    const underWay = open - overdue;
+    const unknown = emitted - succeeded - underWay - lost;
+    return { succeeded, open: underWay, lost, unknown, areEndsGuessed: rules.endsAt.length === 0 };
   }
 
   get losses(): (Loss & { count: number })[] {
     return [...this.#hops.values()];
   }
 
-  /** The latest lifecycles that are lost or in doubt, newest first. */
   get listed(): LostView[] {
-    return [...this.#listed.values()].map(({ view }) => view);
+    return latestListed(
+      [...this.#lost.values(), ...this.#doubted.values()].map(({ view }) => view).reverse(),
+    );
   }
 
-  /** Returns the losses that have been found since the last call. */
   takeNewLosses(): Loss[] {
     return this.#newLosses.splice(0);
   }
 
   traceOf(key: string): TraceView | undefined {
     const judge = this.#watch.judge();
-    const [judgement, listed] = [judge.judgementOf(key), this.#listed.peek(key)];
+    const [judgement, listed] = [judge.judgementOf(key), this.#lost.peek(key) ?? this.#doubted.peek(key)];
     // A process that has since been paused makes a fresh judgement doubtful, but does not undo a listed loss.
     const prefersListed = listed?.view.isSure && judgement?.outcome.class === 'unknown';
     const shown = judgement && !prefersListed ? { judgement, context: judge.context } : listed;
@@ -68,7 +91,7 @@ export class LossBook {
     const { outcome, source } = judgement;
     if (!('loss' in outcome)) return;
     const atMs = Math.round(source.startMs - this.#startMs);
-    this.#listed.set(key, {
+    (isLost(outcome) ? this.#lost : this.#doubted).set(key, {
       view: { key, ...outcome.loss, isSure: isLost(outcome), atMs },
       judgement,
       context,

@@ -100,8 +100,8 @@ export class RunningSystems {
         actions: actions.files.length > 0 ? actions.files : undefined,
       };
       const scenario = parseScenario(stringify(stated), 'by hand.yaml', actions.table);
-      // A scenario must name an end, but we know of none. With an empty `endsAt`, a lifecycle ends at any component
-      // that never sends.
+      // A scenario must name an end, but we know of none. With an empty `endsAt` the ends are guessed, unless a Tool
+      // that knows them announces its counts.
       await session.attend({ ...scenario, lifecycle: { ...scenario.lifecycle, endsAt: [] } }, 'listening');
     };
     const done = listen()

@@ -1,7 +1,7 @@
 import type { Loss } from '../../ledger/outcome.js';
 import type { Sample } from '../../constraints/variables.js';
 import { inWords } from './trace-text.js';
-import type { Trace } from '../analysis/measures/trace.js';
+import type { Trace } from '../../ledger/trace/trace.js';
 import type { EdgeView, GraphView, NodeView, Point, TraceView } from './views.js';
 
 const maxStepsShown = 150;
@@ -32,12 +32,13 @@ export class Series {
     const spanMs = sample.timeMs - last.timeMs;
     if (spanMs < this.#stepMs * 0.9) return undefined;
     this.#last = sample;
-    const rate = (name: 'emitted' | 'succeeded'): number =>
-      Math.round((Math.max(0, sample.lifecycles[name] - last.lifecycles[name]) * 10_000) / spanMs) / 10;
+    const rate = (count: (counts: Sample['lifecycles']) => number): number =>
+      Math.round((Math.max(0, count(sample.lifecycles) - count(last.lifecycles)) * 10_000) / spanMs) / 10;
     return {
       atMs: Math.round(sample.timeMs - this.#startMs),
-      emitted: rate('emitted'),
-      succeeded: rate('succeeded'),
+      emitted: rate(({ emitted }) => emitted),
+      // This includes those that got to a guessed end, so that the throughput shows there too.
+      succeeded: rate(({ emitted, open }) => emitted - open),
       p50: sample.latency?.p50 ?? null,
       p99: sample.latency?.p99 ?? null,
     };

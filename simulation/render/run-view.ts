@@ -2,7 +2,7 @@ import { checksOf, constraintName } from './checks.js';
 import type { Report } from '../recording/report.js';
 import { readManifest } from '../recording/recording.js';
 import { readSamples } from '../recording/samples-file.js';
-import type { Trace } from '../analysis/measures/trace.js';
+import type { Trace } from '../../ledger/trace/trace.js';
 import { graphOf, Series, situationLabel, traceViewOf } from './pictures.js';
 import type { Mark, Point, RunView } from './views.js';
 

@@ -2,7 +2,7 @@ import { type Outcome, partsOfSuccess } from '../../ledger/outcome.js';
 import { plain } from '../../base/text.js';
 import { addTo } from '../../base/sets.js';
 import { ms } from './text-table.js';
-import type { Trace, TraceStep } from '../analysis/measures/trace.js';
+import type { Trace, TraceStep } from '../../ledger/trace/trace.js';
 import { stepWords } from './views.js';
 
 const maxLines = 120;

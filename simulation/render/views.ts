@@ -4,7 +4,7 @@ import type { Loss } from '../../ledger/outcome.js';
 import type { Options } from '../scenario/fault-options.js';
 import type { CheckResult } from './checks.js';
 import type { Report, Verdict } from '../recording/report.js';
-import type { Trace } from '../analysis/measures/trace.js';
+import type { Trace } from '../../ledger/trace/trace.js';
 
 export type { Comparison } from './compare.js';
 
@@ -106,7 +106,7 @@ export interface LiveView {
   startMs: number;
   nowMs: number;
   hasBroker: boolean;
-  counts: { succeeded: number; open: number; lost: number; unknown: number };
+  counts: { succeeded: number; open: number; lost: number; unknown: number; areEndsGuessed: boolean };
   graph: GraphView;
   /** Only the points and log entries that the page does not have yet. */
   points: Point[];

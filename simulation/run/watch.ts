@@ -17,6 +17,7 @@ export interface Surroundings extends Pick<LiveState, 'queues' | 'disruptions'> 
 
 const leastRetentionMs = 30_000;
 const maxRetained = 100_000;
+const history = { lifecycles: 10_000, ordinary: 0, ageMs: Infinity };
 
 /**
  * The Simulation's use of the lifecycle tracker. It tells a run how long to wait for the system, and gives the samples
@@ -34,11 +35,11 @@ export class Watch {
 
   constructor(ledger: Ledger, rules: LifecycleRules, isEndless = false) {
     const limits = isEndless
-      ? { retentionMs: Math.max(leastRetentionMs, 3 * rules.withinMs), maxOpen: maxRetained }
-      : { retentionMs: Infinity, maxOpen: Infinity };
+      ? { retentionMs: Math.max(leastRetentionMs, 3 * rules.withinMs), maxOpen: maxRetained, history }
+      : { retentionMs: Infinity, maxOpen: Infinity, history };
     this.#ledger = ledger;
     this.tracker = new LifecycleTracker(ledger, rules, limits);
-    this.tracker.on('succeeded', (elapsedMs, nowMs) => this.latency.add(elapsedMs, nowMs));
+    this.tracker.on('ended', (elapsedMs, nowMs) => this.latency.add(elapsedMs, nowMs));
   }
 
   /** How many lifecycles may still move on. */
@@ -48,7 +49,7 @@ export class Watch {
 
   /** The keys of the lifecycles that have succeeded. */
   get done(): ReadonlySet<string> {
-    return this.tracker.succeeded;
+    return this.tracker.ended;
   }
 
   /** How long a silent lifecycle is kept. */

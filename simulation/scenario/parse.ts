@@ -1,14 +1,12 @@
 import { existsSync } from 'node:fs';
 import { dirname, parse, resolve } from 'node:path';
 import { z } from 'zod';
-import { type Constraint, constraintProblem } from '../../constraints/variables.js';
 import { readTextFile } from '../../base/files/text-file.js';
 import type { FaultPlan } from './fault-plan.js';
 import type { FaultTable } from './faults-section.js';
 import { bodyFormatsOf } from './body-formats.js';
-import { constraintsOf, constraintsSection, withoutPath } from './checks-section.js';
 import { definitionsOf } from './definitions.js';
-import { listOf, name, text } from '../../base/files/yaml-fields.js';
+import { listOf, text } from '../../base/files/yaml-fields.js';
 import { nameProblems, referenceProblems } from './references.js';
 import { type Scenario, scenarioFile } from './scenario.js';
 import { YamlFile } from '../../base/files/yaml-file.js';
@@ -55,27 +53,4 @@ export function parseScenarioWith<Plan extends FaultPlan>(
     bodyFormats: bodyFormatsOf(system, folder),
     checkNames: (names) => file.refuse(nameProblems(scenario, names)),
   };
-}
-
-const constraintsFile = z.object({
-  system: z.object({ name, version: name.default('1') }),
-  constraints: constraintsSection.refine((section) => Object.keys(section).length > 0, 'There are none.'),
-});
-
-/** Reads only the system's name and its constraints, which is all that monitoring needs. The file may lack the other keys. */
-export function loadConstraints(path: string): {
-  system: string;
-  systemVersion: string;
-  constraints: Constraint[];
-} {
-  const file = new YamlFile(readTextFile(path), path);
-  const { system, constraints: section } = file.as(constraintsFile);
-  const constraints = constraintsOf(section, []);
-  file.refuse(
-    constraints.flatMap(({ component, expression, path: place }) => {
-      const message = constraintProblem(expression, component !== null);
-      return message === undefined ? [] : [{ path: place, message }];
-    }),
-  );
-  return { system: system.name, systemVersion: system.version, constraints: constraints.map(withoutPath) };
 }

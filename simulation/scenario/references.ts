@@ -5,7 +5,7 @@ import { expectationProblem } from './report-variables.js';
 import { constraintsOf } from './checks-section.js';
 import { dependencyProblems } from './dependency-references.js';
 import { flatten } from './faults-section.js';
-import { endsWithoutEffects, storesOf } from './lifecycle-section.js';
+import { endsWithoutEffects, type LifecycleSpec, storesOf } from './lifecycle-section.js';
 import { maxConditions, type ScenarioFile } from './scenario.js';
 import { allNames, namesOf, namesWhere } from './system-section.js';
 import type { Problem } from '../../base/files/yaml-file.js';
@@ -22,6 +22,35 @@ function collect(find: (complain: Complain) => void): Problem[] {
   return problems;
 }
 
+const needOf =
+  (names: readonly string[] | undefined, complain: Complain) =>
+  (name: string, ...path: PropertyKey[]): void => {
+    if (names && !names.includes(name))
+      complain(`Unknown component ${quoted(name)}.${nearest(name, names)}`, ...path);
+  };
+
+function checkLifecycle(
+  lifecycle: LifecycleSpec,
+  names: readonly string[] | undefined,
+  complain: Complain,
+): void {
+  const need = needOf(names, complain);
+  lifecycle.endsAt.forEach((entry, index) => {
+    entry.forEach(({ component }, at) => need(component, 'lifecycle', 'endsAt', index, 'anyOf', at));
+  });
+  lifecycle.mayEndAt.forEach(({ component }, index) => need(component, 'lifecycle', 'mayEndAt', index));
+  for (const name of Object.keys(lifecycle.keys.components))
+    need(name, 'lifecycle', 'keys', 'components', name);
+  if ([...lifecycle.endsAt.flat(), ...lifecycle.mayEndAt].filter(({ where }) => where).length > maxConditions)
+    complain(`There can be at most ${maxConditions} where conditions.`, 'lifecycle');
+}
+
+/** The mistakes of the `lifecycle` section by itself. `names` are the components, if the file lists them. */
+export const lifecycleProblems = (
+  lifecycle: LifecycleSpec,
+  names: readonly string[] | undefined,
+): Problem[] => collect((complain) => checkLifecycle(lifecycle, names, complain));
+
 /**
  * Finds every place where the scenario names a component that doesn't exist. For an attached system `names` is undefined
  * until its adapters have been heard, and any name passes until then.
@@ -33,16 +62,8 @@ export function nameProblems(
 ): Problem[] {
   const { lifecycle } = scenario;
   return collect((complain) => {
-    const need = (name: string, ...path: PropertyKey[]): void => {
-      if (names && !names.includes(name))
-        complain(`Unknown component ${quoted(name)}.${nearest(name, names)}`, ...path);
-    };
-    lifecycle.endsAt.forEach((entry, index) => {
-      entry.forEach(({ component }, at) => need(component, 'lifecycle', 'endsAt', index, 'anyOf', at));
-    });
-    lifecycle.mayEndAt.forEach(({ component }, index) => need(component, 'lifecycle', 'mayEndAt', index));
-    for (const name of Object.keys(lifecycle.keys.components))
-      need(name, 'lifecycle', 'keys', 'components', name);
+    const need = needOf(names, complain);
+    checkLifecycle(lifecycle, names, complain);
     for (const { entry, path } of flatten(scenario.faults)) {
       if (entry.when !== undefined)
         complain(constraintProblem(entry.when, false, names, situations), ...path, 'when');
@@ -128,8 +149,6 @@ function checkStores({ system, workload, lifecycle }: ScenarioFile, complain: Co
 }
 
 function checkTraffic({ system, workload, lifecycle, duration }: ScenarioFile, complain: Complain): void {
-  if ([...lifecycle.endsAt.flat(), ...lifecycle.mayEndAt].filter(({ where }) => where).length > maxConditions)
-    complain(`There can be at most ${maxConditions} where conditions.`, 'lifecycle');
   if (workload?.to.http !== undefined && lifecycle.key === undefined)
     complain('To find a request again among the messages, give lifecycle.key.', 'workload', 'to', 'http');
   if (workload && duration !== undefined) complain('A workload sets its own duration.', 'duration');

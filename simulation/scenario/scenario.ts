@@ -69,7 +69,12 @@ const named = (keys: Record<string, string>): NamedKey[] =>
   Object.entries(keys).map(([name, key]) => ({ name, key }));
 
 /** The `lifecycle` section in the form that adapters are sent and that the judge reads. */
-export function rulesOf({ system, workload, lifecycle, bodyFormats }: Scenario): LifecycleRules {
+export function rulesOf({
+  system,
+  workload,
+  lifecycle,
+  bodyFormats,
+}: Pick<Scenario, 'system' | 'workload' | 'lifecycle' | 'bodyFormats'>): LifecycleRules {
   let bits = 0;
   const placeOf = ({ component, where }: PlaceSpec): Place =>
     where === undefined ? { component, where: null, bit: 0 } : { component, where, bit: bits++ };

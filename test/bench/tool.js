@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { decode, encode } from '#dist/schemas/codec.js';
-import { LiveLedger } from '#dist/tool/model/live-ledger.js';
+import { newLiveLedger } from '../support/live-ledger.js';
 import { freshBroker, withChannel } from '../support/broker.js';
 import { joinedStory, sendBatches } from '../support/joins.js';
 import { startTool } from '../support/tool.js';
@@ -43,7 +43,7 @@ function bytesPerOpenLifecycle(batches) {
     const { heapUsed, arrayBuffers } = process.memoryUsage();
     return heapUsed + arrayBuffers;
   };
-  const [before, ledger] = [used(), new LiveLedger({ retentionMs: Infinity, maxOpen: Infinity })];
+  const [before, ledger] = [used(), newLiveLedger({ retentionMs: Infinity, maxOpen: Infinity })];
   for (const batch of batches) ledger.add(decode('ObservationBatch', encode('ObservationBatch', batch)), 0);
   return (used() - before) / ledger.openCount;
 }

@@ -4,7 +4,7 @@ import { Ledger } from '#dist/ledger/fold/ledger.js';
 import { bundleKey, messageId } from '#dist/schemas/origin.js';
 import { LossBook } from '#dist/simulation/console/loss-book.js';
 import { Watch } from '#dist/simulation/run/watch.js';
-import { LiveLedger } from '#dist/tool/model/live-ledger.js';
+import { history, newLiveLedger, restoredFrom } from '../support/live-ledger.js';
 import { at, rulesWith, Story } from '../support/story.js';
 
 const tickMs = 500;
@@ -19,10 +19,8 @@ class Followers {
       return { ledger, watch: new Watch(ledger, rules, isEndless) };
     });
     this.book = new LossBook(this.watches[1].watch, 0);
-    this.tool = Object.assign(Followers.newTool(), { rules });
+    this.tool = Object.assign(newLiveLedger(), { rules });
   }
-
-  static newTool = () => new LiveLedger({ retentionMs: 30_000, maxOpen: 200_000 });
 
   receive(batch, nowMs) {
     for (const { ledger, watch } of this.watches) watch.take(ledger.add(batch, nowMs), nowMs);
@@ -40,10 +38,7 @@ class Followers {
   }
 
   replaceTool() {
-    const [before, next] = [this.tool, Followers.newTool()];
-    next.restore(structuredClone(before.save()));
-    for (const piece of before.store.saveLifecycles(10)) next.store.restoreLifecycles(piece);
-    this.tool = next;
+    this.tool = restoredFrom(this.tool, newLiveLedger());
   }
 
   /** Does what each one's timer does. Fails unless all give the same counts, and returns those. */
@@ -65,7 +60,9 @@ class Followers {
     for (const heartbeat of heartbeats) this.tool.hear(heartbeat, nowMs);
     this.tool.sweep(alive, nowMs);
 
-    const { succeeded, open, overdue, lost } = run;
+    const { emitted, succeeded, open, overdue, lost } = run;
+    const areEndsGuessed = this.tool.rules.endsAt.length === 0;
+    const atGuessedEnds = areEndsGuessed ? emitted - open : 0;
     const onHops = this.book.losses.reduce((sum, { count }) => sum + count, 0);
     expect(
       {
@@ -77,9 +74,18 @@ class Followers {
       `at ${nowMs} ms`,
     ).to.deep.equal({
       // The Tool never stops, so its `open` is the backlog, and leaves out what it has closed.
-      tool: { ...run, open: open - this.tool.closed.lost - this.tool.closed.unknown },
+      tool: {
+        ...run,
+        open: open - this.tool.closed.counts.of('lost') - this.tool.closed.counts.of('unknown'),
+      },
       console: run,
-      page: { succeeded, open: open - overdue, lost, unknown: overdue - lost },
+      page: {
+        succeeded,
+        open: open - overdue,
+        lost,
+        unknown: overdue - lost + atGuessedEnds,
+        areEndsGuessed,
+      },
       onHops: lost,
     });
     return run;
@@ -128,7 +134,7 @@ describe('the lifecycles of a running system, as a run, the console and the Tool
       });
       expect(followers.snapshot).to.include({ emitted: 2, succeeded: 1, unknown: 0, lost: 1 });
     }
-    expect(followers.tool.closed).to.include({ emitted: 2, succeeded: 1, neverEntered: 1 });
+    expect(followers.tool.closed.counts.standing).to.include({ emitted: 2, succeeded: 1, neverEntered: 1 });
     expect(followers.tool.lifecycles([], 60_000)).to.include({ open: 0, lost: 1 });
   });
 
@@ -167,26 +173,31 @@ describe('the lifecycles of a running system, as a run, the console and the Tool
     followers.receiveAll(61_000);
     for (const nowMs of [61_000, 100_000])
       expect(followers.countsAt(nowMs)).to.include({ emitted: 3, succeeded: 2, lost: 1 });
-    expect(followers.tool.closed).to.include({ emitted: 3, succeeded: 2, failed: 0, neverEntered: 1 });
+    expect(followers.tool.closed.counts.standing).to.include({
+      emitted: 3,
+      succeeded: 2,
+      failed: 0,
+      neverEntered: 1,
+    });
     expect(followers.tool.withdrawn).to.include({ emitted: 1, failed: 1 });
   });
 
-  it('keep only the last 10,000 losses revocable', () => {
+  it('keep only so many losses, and can take back only those', () => {
     const { story, billing, sink } = pipeline();
-    const held = Array.from({ length: 10_001 }, (_, n) => billing.take(story.emit(`held-${n}`)));
+    const held = Array.from({ length: 101 }, (_, n) => billing.take(story.emit(`held-${n}`)));
     for (const delivery of held) delivery.does('acked', 'finished');
-    const tool = Object.assign(Followers.newTool(), { rules: rulesWith({ withinMs }) });
+    const tool = newLiveLedger({ rules: rulesWith({ withinMs }), history: { ...history, lifecycles: 100 } });
     function closedAfter(nowMs) {
       for (const batch of story.processes.flatMap((process) => process.batches())) tool.add(batch, nowMs);
       tool.sweep(
         story.processes.map(({ id }) => id),
         nowMs + 30_000,
       );
-      return tool.closed;
+      return tool.closed.counts.standing;
     }
-    expect(closedAfter(0)).to.include({ lost: 10_001 });
+    expect(closedAfter(0)).to.include({ lost: 101 });
     for (const delivery of held) sink.handle(delivery.send('out'));
-    expect(closedAfter(40_000)).to.include({ emitted: 10_001, succeeded: 10_000, lost: 1 });
+    expect(closedAfter(40_000)).to.include({ emitted: 101, succeeded: 100, lost: 1 });
   });
 
   it('are exact for the events that begin after a late start, and doubt only the earlier ones', () => {
@@ -236,15 +247,15 @@ describe('the lifecycles of a running system, as a run, the console and the Tool
       expect(followers.countsAt(nowMs)).to.include({ succeeded: 2, open: 0 });
   });
 
-  it('take back a success at a component that turns out not to be an end', () => {
+  it('count no success at a guessed end, and a loss there once it turns out not to be one', () => {
     const { story, billing, sink, followers } = pipeline(rulesWith({ withinMs, endsAt: [] }));
     billing.handle(story.emit('swallowed'));
     followers.receiveAll(0);
-    expect(followers.countsAt(0)).to.include({ emitted: 1, succeeded: 1 });
+    expect(followers.countsAt(0)).to.include({ emitted: 1, succeeded: 0, open: 0 });
     sink.handle(billing.handle(story.emit('fine'), 'out'));
     followers.receiveAll(1000);
     for (const nowMs of [15_000, 60_000])
-      expect(followers.countsAt(nowMs)).to.include({ succeeded: 1, lost: 1 });
+      expect(followers.countsAt(nowMs)).to.include({ emitted: 2, succeeded: 0, overdue: 1, lost: 1 });
   });
 
   it("follow an event through a bundle, whose last step may be reported before the event's own", () => {

@@ -1,68 +1,7 @@
-import { deserialize, serialize } from 'node:v8';
 import { expect } from 'chai';
 import { bundleKey, messageId } from '#dist/schemas/origin.js';
-import { LiveLedger } from '#dist/tool/model/live-ledger.js';
-import { Story } from '../support/story.js';
-
-const newLedger = () => new LiveLedger({ retentionMs: 30_000, maxOpen: 200_000 });
-
-/** workload → billing → sink, watched by a Tool with its default settings. One event has already gone through. */
-class MonitoredShop {
-  story = new Story();
-  billing = this.story.start('billing', 'in');
-  sink = this.story.start('sink', 'out');
-  tool = newLedger();
-  #nowMs = 0;
-  #reported = new Map();
-  #ended = new Set();
-
-  constructor() {
-    this.pass('first');
-  }
-
-  pass(key) {
-    this.sink.handle(this.billing.handle(this.story.emit(key), 'out'));
-  }
-
-  /** Billing acks the event and sends nothing yet. Returns the delivery. */
-  hold(key) {
-    return this.billing.take(this.story.emit(key)).does('acked', 'finished');
-  }
-
-  /** What these processes have not reported yet never reaches the Tool. */
-  loseObservations(processes = this.story.processes) {
-    for (const process of processes) this.#reported.set(process, process.rows.length);
-  }
-
-  /** Reports what has happened, lets the time pass with heartbeats, and returns the counts of closed lifecycles. */
-  until(timeMs) {
-    const running = () => this.story.processes.filter((process) => !this.#ended.has(process));
-    for (const process of running()) {
-      for (const batch of process.batches(1).slice(this.#reported.get(process)))
-        this.tool.add({ ...batch, sentAtMs: this.#nowMs }, this.#nowMs);
-      this.#reported.set(process, process.rows.length);
-      if (process.ending) this.#ended.add(process);
-    }
-    while (this.#nowMs < timeMs) {
-      this.#nowMs += 1000;
-      for (const { id, rows, component: name } of running())
-        this.tool.hear({ incarnation: id, observed: rows.length, components: [{ name }] }, this.#nowMs);
-      this.tool.sweep(
-        running().map(({ id }) => id),
-        this.#nowMs,
-      );
-    }
-    this.story.nowMs = this.#nowMs;
-    return this.tool.closed;
-  }
-
-  restartTool() {
-    const [before, copy] = [this.tool, (value) => deserialize(serialize(value))];
-    this.tool = newLedger();
-    this.tool.restore(copy(before.save()));
-    for (const piece of before.store.saveLifecycles(10)) this.tool.store.restoreLifecycles(copy(piece));
-  }
-}
+import { MonitoredShop } from '../support/live-ledger.js';
+import { at } from '../support/story.js';
 
 describe('a lifecycle that the Tool has closed', () => {
   let shop;
@@ -72,14 +11,14 @@ describe('a lifecycle that the Tool has closed', () => {
     const held = shop.hold('held');
     shop.hold('swallowed');
     expect(shop.until(140_000)).to.include({ lost: 2 });
-    expect(shop.tool.standingLosses).to.equal(0);
+    expect(shop.tool.standing('lost')).to.equal(0);
     shop.restartTool();
     shop.sink.handle(held.send('out'));
     const standing = [150_000, 450_000, 451_000].map(
-      (timeMs) => (shop.until(timeMs), shop.tool.standingLosses),
+      (timeMs) => (shop.until(timeMs), shop.tool.standing('lost')),
     );
     expect(standing).to.deep.equal([1, 1, 0]);
-    expect(shop.tool.closed).to.include({ emitted: 3, succeeded: 2, lost: 1 });
+    expect(shop.tool.closed.counts.standing).to.include({ emitted: 3, succeeded: 2, lost: 1 });
   });
 
   it('opens again when the bundle in which it travels moves', () => {
@@ -106,28 +45,128 @@ describe('a lifecycle that the Tool has closed', () => {
     shop.restartTool();
     audit.handle(event);
     expect(shop.until(240_000)).to.include({ lost: 0 });
-    expect(shop.tool.withdrawn).to.include({ unknown: 1 });
+    expect(shop.tool.closed.counts.withdrawn).to.include({ unknown: 1 });
   });
 
-  it('stays lost once a process that had a part in it has been forgotten', () => {
+  it('is taken back long after a process that had a part in it has gone', () => {
     const api = shop.story.start('api');
     const held = shop.billing.take(api.send('in', ['held'])).does('acked', 'finished');
     api.ending = 'killed';
-    shop.until(200_000);
+    expect(shop.until(200_000)).to.include({ lost: 1 });
+    shop.restartTool();
     shop.sink.handle(held.send('out'));
-    expect(shop.until(240_000)).to.include({ emitted: 2, lost: 1 });
-    expect(shop.tool.standingLosses).to.equal(1);
+    expect(shop.until(240_000)).to.include({ emitted: 2, succeeded: 2, late: 1, lost: 0 });
+    expect(shop.tool.standing('lost')).to.equal(0);
+    expect(shop.tool.closed.counts.hops.map(({ count }) => count)).to.deep.equal([0]);
   });
 
-  it('does not pile up the steps of a key that keeps coming back', () => {
+  it('is recovered by sending it again, and duplicated by sending it once more', () => {
     shop.hold('again');
-    for (let minute = 1; minute <= 5; minute++) {
-      shop.until(minute * 60_000);
-      shop.pass('again');
+    shop.until(60_000);
+    shop.pass('again');
+    expect(shop.until(120_000)).to.include({
+      emitted: 2,
+      succeeded: 2,
+      recovered: 1,
+      late: 0,
+      duplicated: 0,
+    });
+    shop.pass('again');
+    expect(shop.until(180_000)).to.include({ emitted: 2, succeeded: 2, duplicated: 1 });
+  });
+
+  it('stays lost if it is sent again and lost again', () => {
+    shop.hold('again');
+    shop.until(60_000);
+    shop.sink.miss(shop.billing.handle(shop.story.emit('again'), 'out'));
+    shop.until(120_000);
+    expect(shop.findings).to.deep.equal(['again: failed billing>sink: drop']);
+  });
+
+  it('does not pile up the steps of a key that comes back with other bodies', () => {
+    for (let minute = 0; minute < 5; minute++) {
+      const sent = shop.story.workload.send('in', ['again'], { digest: minute });
+      shop.sink.handle(shop.billing.handle(sent, 'out'));
+      shop.until((minute + 1) * 60_000);
     }
     expect(shop.until(400_000)).to.include({ emitted: 2, unknown: 1 });
-    expect(shop.tool.withdrawn).to.include({ emitted: 1 });
-    expect([...shop.tool.store.saveLifecycles(10)]).to.deep.equal([]);
+    expect(shop.lookUp('again')).to.deep.include({ cause: 'its key was emitted more than once', steps: [] });
+  });
+
+  it('is one that never fell silent, such as a message that is requeued for ever', () => {
+    const poison = shop.story.emit('poison');
+    for (let second = 1; second <= 100; second++) {
+      for (let n = 0; n < 40; n++)
+        shop.billing.take(poison, { flags: ['redelivered'] }).does('requeued', 'finished');
+      shop.until(second * 1000);
+    }
+    expect(shop.list({ outcome: ['stuck'] }).items.map(({ view }) => view.key)).to.deep.equal(['poison']);
+    const steps = [...shop.tool.store.saveLifecycles(10)].flatMap(({ sizes }) => sizes);
+    expect(steps).to.deep.equal([['first', 4]]);
+  });
+});
+
+describe('the ends of a monitored system', () => {
+  /** Billing swallows every event, so nothing shows that there is a way on from it. */
+  function swallowingAll(settings) {
+    const shop = new MonitoredShop(settings);
+    for (const process of shop.story.processes) process.rows.length = Math.min(process.rows.length, 1);
+    shop.story.workload.rows.length = 0;
+    for (const key of ['a', 'b']) shop.hold(key);
+    return shop;
+  }
+
+  it('make a total loss show, if they are stated', () => {
+    const shop = swallowingAll();
+    expect(shop.until(60_000)).to.include({ emitted: 2, succeeded: 0, lost: 2 });
+    expect(shop.findings[0]).to.equal('a: failed billing>billing: acked with nothing sent');
+  });
+
+  it('are otherwise shown as a guess, on which nothing counts as succeeded', () => {
+    const shop = swallowingAll({ rules: null });
+    expect(shop.until(200_000)).to.include({ emitted: 2, succeeded: 0, unknown: 2 });
+    expect(shop.tool.ends).to.deep.equal({ areStated: false, components: [['billing']] });
+    expect(shop.findings[0]).to.equal('a: unknown billing>billing: its end is a guess');
+    // They are no backlog for a constraint, and raise no alarm about doubts.
+    expect(shop.tool.lifecycles([], 200_000)).to.include({ emitted: 2, open: 0, overdue: 0 });
+    expect(shop.tool.standing('unknown')).to.equal(0);
+  });
+
+  it('give no loss while one has not been heard from, as when its name is misspelt', () => {
+    const shop = new MonitoredShop({ rules: { endsAt: [[at('snik')]] } });
+    shop.until(60_000);
+    expect(shop.findings).to.deep.equal(['first: unknown sink>sink: its end has not been heard from']);
+  });
+
+  it('give no loss if an adapter was not given their conditions', () => {
+    const shop = new MonitoredShop({ rules: { endsAt: [[at('sink', 'body.paid')]] } });
+    const sent = shop.billing.handle(shop.story.emit('unpaid'), 'out');
+    shop.sink.take(sent, { flags: ['ruled'] }).does('acked', 'finished');
+    shop.until(60_000);
+    expect(shop.lookUp('first')).to.include({
+      outcome: 'unknown',
+      cause: 'an expression could not be evaluated',
+    });
+    expect(shop.lookUp('unpaid')).to.include({ outcome: 'failed' });
+  });
+
+  it('are not met by the other parts of an event, if a relay has swallowed one', () => {
+    const shop = new MonitoredShop();
+    const relay = shop.story.start('relay', 'parts');
+    for (let n = 0; n < 20; n++) {
+      const order = shop.billing.take(shop.story.emit(`order-${n}`));
+      const parts = [1, 2, 3].map((digest) => order.send('parts', { digest }));
+      order.does('acked', 'finished');
+      for (const [index, part] of parts.entries()) {
+        const taken = relay.take(part);
+        if (n !== 15 || index !== 1) shop.sink.handle(taken.send('out', { digest: index }));
+        taken.does('acked', 'finished');
+      }
+    }
+    shop.until(60_000);
+    expect(shop.findings).to.deep.equal([
+      'order-15: unknown relay>relay: a part was acked, and not passed on',
+    ]);
   });
 });
 
@@ -166,5 +205,13 @@ describe('a Tool that has missed the start of the application', () => {
     shop.sink.handle(relay.handle(shop.story.emit('relayed', 'early'), 'out'));
     shop.billing.handle(relay.send('in', ['first'], { flags: ['wire'] }));
     expect(shop.until(60_000)).to.include({ lost: 0, unknown: 1 });
+  });
+
+  it('is sure of an event that begins before it has heard any process', () => {
+    shop.loseObservations();
+    shop.tool.listeningSinceMs = -300;
+    shop.pass('next');
+    shop.hold('swallowed');
+    expect(shop.until(60_000)).to.include({ succeeded: 1, lost: 1, unknown: 0 });
   });
 });

@@ -1,9 +1,9 @@
 import { expect } from 'chai';
 import { Flag, observation } from '#dist/schemas/observation.js';
-import { LiveLedger } from '#dist/tool/model/live-ledger.js';
 import { Liveness } from '#dist/tool/model/liveness.js';
 import { Snapshot } from '#dist/tool/model/elements/snapshot.js';
 import { OwnElements } from '#dist/tool/model/elements/own-elements.js';
+import { newLiveLedger, restoredFrom } from '../support/live-ledger.js';
 import { rulesWith, Story } from '../support/story.js';
 
 function livenessWithLog() {
@@ -65,7 +65,7 @@ describe('the live ledger', () => {
     const story = new Story();
     const sink = story.start('sink', 'in');
     for (let n = 0; n < count; n++) sink.miss(story.emit(`k${n}`));
-    const ledger = Object.assign(new LiveLedger({ retentionMs: 1000, maxOpen }), {
+    const ledger = Object.assign(newLiveLedger({ retentionMs: 1000, maxOpen }), {
       rules: rulesWith({ withinMs }),
     });
     for (const batch of story.processes.flatMap((process) => process.batches())) ledger.add(batch, 0);
@@ -77,9 +77,9 @@ describe('the live ledger', () => {
     ledger.sweep(alive, 499);
     expect(ledger.tally(alive)).to.include({ emitted: 3, unknown: 3, lost: 0 });
     ledger.sweep(alive, 999);
-    expect([ledger.tally(alive).lost, ledger.closed.emitted]).to.deep.equal([3, 0]);
+    expect([ledger.tally(alive).lost, ledger.closed.counts.standing.emitted]).to.deep.equal([3, 0]);
     ledger.sweep(alive, 1000);
-    expect(ledger.closed).to.include({ emitted: 3, unknown: 0, lost: 3 });
+    expect(ledger.closed.counts.standing).to.include({ emitted: 3, unknown: 0, lost: 3 });
   });
 
   it('calls nothing lost before the retention is over, where no run has stated a `within`', () => {
@@ -94,7 +94,7 @@ describe('the live ledger', () => {
     const countedWith = (retentionMs) => {
       const story = new Story();
       const [join, sink] = [story.start('join', 'in'), story.start('sink', 'out')];
-      const ledger = new LiveLedger({ retentionMs, maxOpen: 10 });
+      const ledger = newLiveLedger({ retentionMs, maxOpen: 10, rules: rulesWith({ withinMs: Infinity }) });
       const alive = story.processes.map(({ id }) => id);
       const hear = (atMs) => {
         ledger.sweep(alive, atMs);
@@ -106,7 +106,7 @@ describe('the live ledger', () => {
       sink.handle(held.send('out'));
       hear(5000);
       ledger.sweep(alive, 20_000);
-      return { ...ledger.closed, withdrawn: ledger.withdrawn.lost };
+      return { ...ledger.closed.counts.standing, withdrawn: ledger.closed.counts.withdrawn.lost };
     };
     expect(countedWith(4000)).to.include({ emitted: 2, succeeded: 2, lost: 0, withdrawn: 1 });
     expect(countedWith(8000)).to.include({ emitted: 2, succeeded: 2, lost: 0, withdrawn: 0 });
@@ -118,7 +118,8 @@ describe('the live ledger', () => {
       const story = new Story();
       const [billing, sink] = [story.start('billing', 'in'), story.start('sink', 'out')];
       const alive = story.processes.map(({ id }) => id);
-      const fresh = () => new LiveLedger({ retentionMs: 4000, maxOpen: 10 });
+      const fresh = () =>
+        newLiveLedger({ retentionMs: 4000, maxOpen: 10, rules: rulesWith({ withinMs: Infinity }) });
       let ledger = fresh();
       const hear = (batches, atMs) => batches.forEach((batch) => ledger.add(batch, atMs));
       const pass = (key) => sink.handle(billing.handle(story.emit(key), 'out'));
@@ -129,14 +130,10 @@ describe('the live ledger', () => {
       for (let nowMs = 0; nowMs <= 4000; nowMs += 200) {
         if (nowMs === overtakenAtMs)
           hear([...sink.batches(), ...(skipsABatch ? billing.batches(1).slice(-2) : [])], nowMs);
-        if (nowMs === restartsAtMs) {
-          const before = ledger;
-          (ledger = fresh()).restore(structuredClone(before.save()));
-          for (const piece of before.store.saveLifecycles(10)) ledger.store.restoreLifecycles(piece);
-        }
+        if (nowMs === restartsAtMs) ledger = restoredFrom(ledger, fresh());
         ledger.sweep(alive, nowMs);
       }
-      const { succeeded, lost, unknown } = ledger.closed;
+      const { succeeded, lost, unknown } = ledger.closed.counts.standing;
       expect(succeeded).to.equal(1);
       return { lost, unknown };
     }
@@ -156,11 +153,11 @@ describe('the live ledger', () => {
   it('keeps its bound by counting the oldest early, as unknown', () => {
     const { ledger, alive } = ledgerOf(10, 4);
     ledger.sweep(alive, 1);
-    expect([ledger.openCount, ledger.closed.unknown]).to.deep.equal([4, 6]);
+    expect([ledger.openCount, ledger.closed.counts.standing.unknown]).to.deep.equal([4, 6]);
   });
 
   it('forgets the queues of past requests, and keeps those that are bound or in use', () => {
-    const ledger = new LiveLedger({ retentionMs: 1000, maxOpen: 10 });
+    const ledger = newLiveLedger({ retentionMs: 1000, maxOpen: 10 });
     const { topology } = ledger;
     const learn = (kind, fields) => topology.learn(observation({ kind, component: 'client', ...fields }));
     const [news, errors] = ['news', 'errors'].map((exchange) => ({ exchange, routingKey: '' }));

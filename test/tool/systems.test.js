@@ -6,17 +6,19 @@ import { checkpointOf, passTime, replay } from '#dist/tool/durable/records.js';
 import { Metamodels } from '#dist/tool/model/metamodels/metamodels.js';
 import { Metrics } from '#dist/tool/metrics/metrics.js';
 import { Systems } from '#dist/tool/model/systems.js';
-import { Story } from '../support/story.js';
+import { history } from '../support/live-ledger.js';
+import { rulesWith, Story } from '../support/story.js';
 import { scope } from '../support/wire.js';
 
 const hourMs = 3_600_000;
 
 const systemsWith = (...expressions) =>
   new Systems(
-    { intervalMs: 1000, tolerance: 3, retentionMs: 1000, maxOpen: 100 },
+    { intervalMs: 1000, tolerance: 3, retentionMs: 1000, maxOpen: 100, history },
     { changed() {}, expired() {} },
     expressions.map((expression) => ({
       ...scope,
+      rules: rulesWith({ sources: null, withinMs: Infinity }),
       constraints: [{ component: null, expression, graceMs: 0 }],
     })),
     new Metamodels(),

@@ -36,6 +36,7 @@ export function overviewOf(model: SystemModel): object {
       violations: violationCount,
       error,
     })),
+    ends: model.ledger.ends,
     lifecycles: model.tally(),
     missingObservations: model.ledger.missingAnywhere,
     partitions: { count: model.partition.partitions, heard: model.ledger.partitionsHeard.length + 1 },

@@ -10,6 +10,7 @@ import { jsonOf, parseExactly } from '../../schemas/model/values.js';
 import type { IngestService } from '../ingest/ingest-service.js';
 import type { Metrics } from '../metrics/metrics.js';
 import type { Systems } from '../model/systems.js';
+import { lifecycleRoutes } from './lifecycle-routes.js';
 import { metamodelRoutes } from './metamodel-routes.js';
 import { overviewOf } from './overview.js';
 import { responses, errorShape } from './shapes.js';
@@ -79,7 +80,7 @@ export async function httpServer({
   server.removeAllContentTypeParsers();
   server.addContentTypeParser('*', { parseAs: 'buffer' }, parseBody);
   server.addHook('onRequest', async ({ routeOptions }) => {
-    if (settings.partition > 1 && /^\/(systems|metamodels)/.test(routeOptions.url ?? ''))
+    if (settings.partition > 1 && /^\/(systems(?!.*\/lifecycles)|metamodels)/.test(routeOptions.url ?? ''))
       throw new HttpError(421, 'The model is kept by the Tool of partition 1. Ask that one.');
   });
   onlyWhileActive(server, ingest);
@@ -117,11 +118,12 @@ export async function httpServer({
       },
     },
     () => ({
-      systems: systems.all.map(overviewOf),
+      systems: systems.current.map(overviewOf),
     }),
   );
   api.get('/openapi.json', { schema: { summary: 'This description' } }, () => server.swagger());
   metamodelRoutes(api, systems);
   systemRoutes(api, systems, metrics, ingest);
+  lifecycleRoutes(api, systems, ingest.otherPartitions);
   return server;
 }

@@ -7,6 +7,10 @@ import type {
 } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
+import { quoted } from '../../base/text.js';
+import { HttpError } from '../../runtime/http-server.js';
+import type { SystemModel } from '../model/system-model.js';
+import type { Systems } from '../model/systems.js';
 
 export type Api = FastifyInstance<
   RawServerDefault,
@@ -30,6 +34,24 @@ export const errorShape = z
 export const responses = <Shape extends z.ZodType>(shape: Shape) => ({ 200: shape, '4xx': errorShape });
 
 export const flag = z.stringbool().default(false);
+
+export const commaList = <Item extends z.ZodType>(item: Item) =>
+  z.preprocess((value) => (typeof value === 'string' ? value.split(',') : value), z.array(item)).default([]);
+
+export const systemParams = z.object({ system: z.string(), systemVersion: z.string() });
+export const runQuery = z.string().default('').describe('Empty outside a run');
+
+export function modelAt(
+  systems: Systems,
+  { params, query }: { params: z.output<typeof systemParams>; query: { run: string } },
+): SystemModel {
+  const model = systems.find({ ...params, run: query.run });
+  if (model) return model;
+  throw new HttpError(
+    404,
+    `Nothing is known of the system ${quoted(params.system)}, version ${quoted(params.systemVersion)}.`,
+  );
+}
 
 export const paging = {
   limit: z.coerce.number().int().min(1).max(1000).default(100),

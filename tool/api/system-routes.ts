@@ -5,6 +5,7 @@ import { HttpError } from '../../runtime/http-server.js';
 import { parseDuration } from '../../base/units.js';
 import type { Edit } from '../../schemas/generated.js';
 import type { Element } from '../../schemas/model/element-class.js';
+import { everyEvent } from '../../schemas/model/default.js';
 import { jsonOf } from '../../schemas/model/values.js';
 import { byText } from '../../base/sets.js';
 import { quoted } from '../../base/text.js';
@@ -15,10 +16,21 @@ import type { Stored } from '../model/elements/stored.js';
 import { longestSubscriptionMs, type ChangeSubscription } from '../model/subscriptions/subscription.js';
 import type { SystemModel } from '../model/system-model.js';
 import type { Systems } from '../model/systems.js';
-import { responses, type Api, errorShape, padded, paginate, pageShape, paging } from './shapes.js';
+import {
+  type Api,
+  commaList,
+  errorShape,
+  flag,
+  modelAt,
+  padded,
+  paginate,
+  pageShape,
+  paging,
+  responses,
+  runQuery as run,
+  systemParams as params,
+} from './shapes.js';
 
-const params = z.object({ system: z.string(), systemVersion: z.string() });
-const run = z.string().default('').describe('Empty outside a run');
 const selecting = {
   run,
   class: z.string().optional().describe('With its subclasses'),
@@ -44,12 +56,8 @@ const mutationShape = z.strictObject({
 
 const changesQuery = z.strictObject({
   ...selecting,
-  op: z
-    .preprocess(
-      (value) => (typeof value === 'string' ? value.split(',') : value),
-      z.array(z.enum(['add', 'update', 'remove'])),
-    )
-    .default([]),
+  op: commaList(z.enum(['add', 'update', 'remove'])),
+  everyEvent: flag.describe('In place of the elements, every publish and delivery from now on'),
   expiresIn: z
     .string()
     .refine(
@@ -68,15 +76,6 @@ export function systemRoutes(
   const { metamodels } = systems;
   const base = '/systems/:system/:systemVersion';
 
-  function modelAt(request: { params: z.output<typeof params>; query: { run: string } }): SystemModel {
-    const model = systems.find({ ...request.params, run: request.query.run });
-    if (!model)
-      throw new HttpError(
-        404,
-        `Nothing is known of the system ${quoted(request.params.system)}, version ${quoted(request.params.systemVersion)}.`,
-      );
-    return model;
-  }
   const shown = ({ snapshot }: SystemModel, stored: Stored): z.output<typeof storedShape> => ({
     metamodel: stored.type.from,
     version: stored.version,
@@ -133,7 +132,7 @@ export function systemRoutes(
       },
     },
     (request) => {
-      const model = modelAt(request);
+      const model = modelAt(systems, request);
       const selects = selectionOf(
         metamodels,
         request.query.class,
@@ -161,7 +160,7 @@ export function systemRoutes(
       },
     },
     (request) => {
-      const model = modelAt(request);
+      const model = modelAt(systems, request);
       const stored = model.snapshot.get(request.params.id);
       if (!stored) throw new HttpError(404, `There is no element ${quoted(request.params.id)}.`);
       return shown(model, stored);
@@ -246,7 +245,7 @@ export function systemRoutes(
     },
     ({ params: scope, query }, reply) => {
       const terms = {
-        class: query.class ?? null,
+        class: query.everyEvent ? everyEvent : (query.class ?? null),
         filter: query.filter ?? null,
         operations: query.op,
         expiresInMs: parseDuration(query.expiresIn) ?? 0,

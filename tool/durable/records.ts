@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { SavedLifecycles } from '../../ledger/fold/step-store.js';
+import type { KeptLifecycle } from '../../ledger/tracker/kept-lifecycles.js';
 import type { Sample } from '../../constraints/variables.js';
 import { type Decoded, decodeMessage } from '../../schemas/codec.js';
 import { Refusal } from '../../schemas/model/element-class.js';
@@ -25,6 +26,8 @@ export type StateRecord =
       | { kind: 'metamodels'; kept: StoredMetamodel[] }
       | { kind: 'model'; saved: SavedModel }
       | { kind: 'elements'; scope: Scope; elements: SavedElement[] }
+      | { kind: 'listening' }
+      | { kind: 'kept'; scope: Scope; kept: [key: string, KeptLifecycle][] }
       | { kind: 'lifecycles'; scope: Scope; lifecycles: SavedLifecycles }
     ));
 
@@ -47,6 +50,7 @@ export function* checkpointOf(systems: Systems, atMs: number): Generator<StateRe
       yield { kind: 'elements', ...common, elements };
     for (const lifecycles of model.ledger.store.saveLifecycles(perPiece))
       yield { kind: 'lifecycles', ...common, lifecycles };
+    for (const kept of inPieces(model.ledger.closed.kept)) yield { kind: 'kept', ...common, kept };
   }
 }
 
@@ -73,6 +77,10 @@ export async function replay(
         return metamodels.follow(kept, (kept = record.kept));
       case 'model':
         return systems.modelOf(record.saved.scope, record.atMs).restore(record.saved);
+      case 'listening':
+        return void (systems.listeningSinceMs = record.atMs);
+      case 'kept':
+        return systems.modelOf(record.scope, record.atMs).ledger.closed.restoreKept(record.kept);
       case 'elements':
         return systems
           .modelOf(record.scope, record.atMs)

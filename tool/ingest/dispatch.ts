@@ -65,6 +65,14 @@ export class Dispatch {
           ifSamePartitions(known, value).ledger.takeSummary(value);
         return message;
       }
+      case 'LifecycleNews':
+        ifSamePartitions(model(), value).lifecycles.take(value.partition, value);
+        return message;
+      case 'QueueReading': {
+        const known = this.#systems.find(value);
+        known?.ledger.readings.take(value, known.alive);
+        return message;
+      }
       case 'Heartbeat':
         model().beat(value, nowMs);
         return message;

@@ -1,11 +1,11 @@
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
 import type { Logger } from 'pino';
-import { nowMs } from '../../base/clock.js';
+import { nowMs, sleep } from '../../base/clock.js';
+import { clockSlackMs } from '../../ledger/tracker/live-judge.js';
 import { QueueDepths } from '../../constraints/queue-depths.js';
 import { Inspector } from '../../rabbitmq/client/inspector.js';
 import { Link } from '../../rabbitmq/client/link.js';
 import { outboundMessage, type Outbox } from '../../rabbitmq/client/outbox.js';
-import { exchanges, routingKey } from '../../schemas/routing.js';
 import { settingMs, type Settings } from '../../runtime/settings.js';
 import { type Decoded, encode, wireType } from '../../schemas/codec.js';
 import { InputError, messageOf } from '../../base/errors.js';
@@ -15,6 +15,9 @@ import { passTime } from '../durable/records.js';
 import { declareStateStream } from '../durable/state-stream.js';
 import { LeaderTerm } from '../durable/leader-term.js';
 import { consumeIntake, intakeQueueOf, probeType } from './intake.js';
+import { OtherPartitions } from './other-partitions.js';
+import { QueueReader } from './queue-reader.js';
+import { RepeatRequests } from './repeat-requests.js';
 import type { Metrics } from '../metrics/metrics.js';
 import type { Systems } from '../model/systems.js';
 
@@ -45,11 +48,16 @@ function withHeartbeat(url: string): string {
  * Outside a run it also stores both in a stream, so that another Tool can replay them and take over.
  */
 export class IngestService {
+  readonly otherPartitions: OtherPartitions;
   readonly #parts: IngestParts;
   readonly #dispatch: Dispatch;
   readonly #inspector: Inspector;
   readonly #depths: QueueDepths;
+  readonly #queueReader: QueueReader;
+  readonly #repeatRequests: RepeatRequests;
   readonly #link: Link;
+  /** When our queue was last bound. Whatever was sent since then is in it. */
+  #boundAtMs = Infinity;
   #term: LeaderTerm | undefined;
   #checkFromMs = Infinity;
   #ticks = 0;
@@ -62,6 +70,13 @@ export class IngestService {
     this.#dispatch = new Dispatch(settings.run, systems, metrics, outbox);
     this.#inspector = new Inspector(settings.upstreamUrl || settings.brokerUrl);
     this.#depths = new QueueDepths(this.#inspector);
+    this.#queueReader = new QueueReader(
+      this.#inspector,
+      (reading) => outbox.send(outboundMessage('', intakeQueueOf(settings), 'QueueReading', reading)),
+      log,
+    );
+    this.#repeatRequests = new RepeatRequests(outbox);
+    this.otherPartitions = new OtherPartitions(settings, systems, outbox, () => this.hasState);
     this.#link = new Link({
       url: settings.run === '' ? withHeartbeat(settings.brokerUrl) : settings.brokerUrl,
       name: 'eventsim tool',
@@ -109,6 +124,8 @@ export class IngestService {
   async start(): Promise<void> {
     await this.#link.open();
     this.#ticker = setInterval(() => this.#tick(), tickMs);
+    // From here on, even an adapter's clock shows that an event began after we started to listen.
+    if (this.#term) await sleep(clockSlackMs);
   }
 
   async stop(): Promise<void> {
@@ -143,6 +160,8 @@ export class IngestService {
           void silent.take(message, { replyTo: undefined, correlationId: undefined }, atMs),
         began: () => {
           this.#delayChecks();
+          systems.listeningSinceMs = this.#boundAtMs;
+          void this.#term?.store({ kind: 'listening', atMs: this.#boundAtMs });
           log.info('this is the active Tool');
         },
         failed: (error) =>
@@ -150,10 +169,12 @@ export class IngestService {
       });
     }
     const term = this.#term;
+    await this.otherPartitions.listen(channel);
     await consumeIntake(channel, {
       only: term ? undefined : settings,
       own: settings,
       maxMessageBytes: settings.maxMessageBytes,
+      onBound: () => (this.#boundAtMs = nowMs()),
       whenReady: (act) => (term ? term.whenActive(act) : act()),
       take: (message, delivery) => this.#take(message, delivery),
       onDeadLetter: (problem, routingKey, sender) => {
@@ -192,8 +213,14 @@ export class IngestService {
     passTime(systems, record);
     if (systems.all.length > 0) void this.#term?.store(record);
     this.#term?.saveIfDue();
-    if (isFullSecond) this.#tellOtherPartitions();
-    if (isFullSecond) void this.#depths.refresh(systems.all.flatMap((model) => model.constraints.queues));
+    for (const model of systems.all) this.#repeatRequests.send(model, record.atMs);
+    // If the AMQP channel has closed, the next one is bound afresh.
+    this.otherPartitions.followSubscribed().catch(() => {});
+    if (!isFullSecond) return;
+    this.otherPartitions.sendSummaries();
+    void this.#depths.refresh(systems.all.flatMap((model) => model.constraints.queues));
+    // A run looks into the queues itself, so the Tool that it starts doesn't.
+    if (this.#term) void this.#queueReader.read(systems.all);
   }
 
   /**
@@ -213,22 +240,6 @@ export class IngestService {
     void this.#term?.store(record);
     this.#delayChecks();
     return false;
-  }
-
-  #tellOtherPartitions(): void {
-    const {
-      systems,
-      outbox,
-      settings: { partitions },
-    } = this.#parts;
-    for (const { scope, partition, ledger } of partitions > 1 ? systems.all : [])
-      outbox.send(
-        outboundMessage(exchanges.partitions, routingKey(scope, 'summaries'), 'PartitionSummary', {
-          ...scope,
-          ...partition,
-          ...ledger.summary,
-        }),
-      );
   }
 
   /** An idle queue would not show a standby that it has become the active consumer, so it sends an empty message. */

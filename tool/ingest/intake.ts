@@ -19,6 +19,7 @@ export interface Intake {
   only: Scope | undefined;
   own: Partition;
   maxMessageBytes: number;
+  onBound: () => void;
   /** Calls `act` as soon as the Tool can take messages. The calls keep their order. */
   whenReady: (act: () => void) => void;
   /** Throws if the message cannot be used. Otherwise it resolves to whether the message was stored and may be acked. */
@@ -76,6 +77,7 @@ export async function consumeIntake(channel: ConfirmChannel, intake: Intake): Pr
       exchange,
       only ? routingKey(only, rest) : rest === '#' ? rest : `*.*.${rest}`,
     );
+  intake.onBound();
 
   const settle = (act: () => void): void => {
     try {

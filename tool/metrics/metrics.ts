@@ -2,12 +2,10 @@ import { Counter, Histogram } from 'prom-client';
 import type { ViolationTracker } from '../../constraints/violations.js';
 import { deriveMetric, newRegistry, type MetricValue } from '../../runtime/metrics.js';
 import { registerHandlingTimes } from './handling-times.js';
+import { lifecycleMetrics } from './lifecycle-metrics.js';
 import { scopeLabels } from './scope-labels.js';
 import type { SystemModel } from '../model/system-model.js';
 import type { ComponentTraffic } from '../model/traffic.js';
-
-const revocableClasses = ['failed', 'neverEntered', 'unknown'] as const;
-const classes = ['succeeded', ...revocableClasses, 'refused'] as const;
 
 /** The Tool's Prometheus metrics. Most are read from the systems' models at the time of a scrape. */
 export class Metrics {
@@ -50,30 +48,8 @@ export class Metrics {
     this.#ofInstances();
     this.#ofTraffic();
     this.#ofConstraints();
-    this.#derive(
-      'counter',
-      'lifecycles_total',
-      'Lifecycles that have been counted.',
-      ['class'],
-      ({ ledger }) => classes.map((name) => [{ class: name }, ledger.closed[name] + ledger.withdrawn[name]]),
-    );
-    this.#derive(
-      'counter',
-      'withdrawn_lifecycles_total',
-      'Lifecycles that were counted as lost or unknown, and then moved again.',
-      ['class'],
-      ({ ledger }) => revocableClasses.map((name) => [{ class: name }, ledger.withdrawn[name]]),
-    );
-    this.#derive(
-      'gauge',
-      'standing_losses',
-      'Lifecycles that were counted as lost two to seven minutes ago, and have not moved since.',
-      [],
-      ({ ledger }) => [[{}, ledger.standingLosses]],
-    );
-    this.#derive('gauge', 'open_lifecycles', 'Lifecycles not yet counted.', [], ({ ledger }) => [
-      [{}, ledger.openCount],
-    ]);
+    for (const { kind, name, help, labels, read } of lifecycleMetrics)
+      this.#derive(kind, name, help, labels, ({ ledger }) => read(ledger));
     this.#deriveOnce(
       'gauge',
       'missing_observations',

@@ -1,30 +1,33 @@
 import type { Tally } from '../../ledger/outcome.js';
+import { groups } from '../../ledger/tracker/kept-lifecycles.js';
 import type { SavedGauges } from '../../constraints/gauges.js';
 import type { Constraint, Sample } from '../../constraints/variables.js';
 import type { Edit as WireEdit, Heartbeat, ObservationBatch, Subscribe } from '../../schemas/generated.js';
-import { classOfToolsId, isToolsId } from '../../schemas/model/default.js';
+import { everyEvent, isLifecycleId, isToolsId } from '../../schemas/model/default.js';
 import { Refusal } from '../../schemas/model/element-class.js';
 import type { Classes } from '../../schemas/model/generated/model.js';
 import type { Metamodel } from '../../schemas/model/metamodel.js';
 import type { Scope } from '../../schemas/routing.js';
 import { type Containers, refill } from '../../base/sets.js';
-import { quoted } from '../../base/text.js';
 import { ConstraintWatch } from './constraint-watch.js';
-import { LiveLedger, type SavedLiveLedger, type LiveLedgerSettings } from './live-ledger.js';
+import { LifecycleAnnouncer, type News } from './lifecycles/announcer.js';
+import { EventFeed } from './lifecycles/event-feed.js';
+import { LifecycleElements } from './lifecycles/lifecycle-elements.js';
+import { LiveLedger, type SavedLiveLedger, type LiveLedgerSettings } from './lifecycles/live-ledger.js';
 import { Liveness, type LivenessSettings } from './liveness.js';
 import type { Metamodels } from './metamodels/metamodels.js';
 import { ElementWatch } from './element-watch.js';
 import { OwnElements } from './elements/own-elements.js';
 import { selectionOf } from './subscriptions/selection.js';
 import { type SavedSnapshot, Snapshot } from './elements/snapshot.js';
-import { containedBy, type ElementEdit, editOf } from './elements/stored.js';
+import { checkedEdit } from './elements/checked-edit.js';
 import { ChangeSubscription } from './subscriptions/subscription.js';
+import { type StatedSystem, TopologyTeacher } from './stated-system.js';
 import { Traffic } from './traffic.js';
 import { countingPartitionOf, type Partition, type PartPositions } from '../../schemas/partition.js';
 
-export type ModelSettings = LivenessSettings & LiveLedgerSettings;
+export type ModelSettings = LivenessSettings & LiveLedgerSettings & Pick<StatedSystem, 'topology'>;
 
-const maxIdLength = 1024;
 const maxSubscriptions = 200;
 /** Keeping the counts up to date slows the Tool, so a sample has these in their place if no constraint reads them. */
 const unreadCounts = { emitted: 0, succeeded: 0, open: 0, overdue: 0, lost: 0 };
@@ -35,28 +38,6 @@ export interface SavedModel {
   ledger: SavedLiveLedger;
   gauges: SavedGauges;
   rest: Containers;
-}
-
-function checkedEdit(metamodel: Metamodel, { op, class: name, id, version, payload }: WireEdit): ElementEdit {
-  if (id === '' || id.length > maxIdLength) throw new Refusal(`An id has 1 to ${maxIdLength} characters.`);
-  if (version < 0) throw new Refusal(`The version of ${quoted(id)} is negative.`);
-  const edit = op === 'remove' ? { id, version } : editOf(metamodel.classNamed(name), id, version, payload);
-  const reserved = [id, ...containedBy(edit.element)].find(isToolsId);
-  if (reserved !== undefined)
-    throw new Refusal(
-      `Ids with @ in front are the Tool's. ${quoted(reserved)} can be referred to, but not changed or contained.`,
-    );
-  for (const [slot, targets] of edit.element?.links ?? []) {
-    const misfit = targets.find(
-      (target) =>
-        isToolsId(target) && slot.target !== '' && !classOfToolsId(target)?.lineage.has(slot.target),
-    );
-    if (misfit !== undefined)
-      throw new Refusal(
-        `${quoted(slot.name)} takes a ${slot.type}, and the Tool has none with the id ${quoted(misfit)}.`,
-      );
-  }
-  return edit;
 }
 
 /**
@@ -77,13 +58,19 @@ export class SystemModel {
   readonly snapshot = new Snapshot();
   readonly traffic = new Traffic();
   readonly ledger: LiveLedger;
+  readonly lifecycles: LifecycleElements;
+  readonly events = new EventFeed();
   readonly liveness: Liveness;
   readonly constraints: ConstraintWatch;
   readonly elementWatch: ElementWatch;
   heardAtMs = 0;
   readonly #metamodels: Metamodels;
   readonly #own: OwnElements;
+  readonly #announcer: LifecycleAnnouncer;
+  readonly #teacher: TopologyTeacher | undefined;
+  /** The ids of the Tool's own elements. Those that it makes of lifecycles are many, and have a set of their own. */
   readonly #ownIds = new Set<string>();
+  readonly #lifecycleIds = new Set<string>();
   /** The value says whether the subscription has a filter. */
   readonly #subscriptions = new Map<ChangeSubscription, boolean>();
 
@@ -98,23 +85,32 @@ export class SystemModel {
     this.partition = settings.own ?? { partition: 1, partitions: 1 };
     this.#metamodels = metamodels;
     this.ledger = new LiveLedger(settings);
+    this.#teacher = settings.topology && new TopologyTeacher(this.ledger.topology, settings.topology);
+    this.#announcer = new LifecycleAnnouncer(this.ledger);
+    this.lifecycles = new LifecycleElements(snapshot, this.ledger);
     this.#own = new OwnElements(snapshot, this.ledger.topology);
     this.liveness = new Liveness(this.#own, settings);
     this.constraints = new ConstraintWatch(snapshot, constraints);
     this.elementWatch = new ElementWatch(snapshot, metamodels);
-    snapshot.on(
-      'change',
-      ({ change: { id, op } }) => isToolsId(id) && this.#ownIds[op === 'remove' ? 'delete' : 'add'](id),
-    );
+    snapshot.on('change', ({ change: { id, op } }) => {
+      if (isToolsId(id))
+        (isLifecycleId(id) ? this.#lifecycleIds : this.#ownIds)[op === 'remove' ? 'delete' : 'add'](id);
+    });
   }
 
   /** Whether the model holds something that a user still needs, so that it must be kept though its system is silent. */
   get isNeeded(): boolean {
-    const hasUsersElements =
-      [...this.snapshot.counts.values()].reduce((sum, count) => sum + count, 0) > this.#ownIds.size;
+    const elements = [...this.snapshot.counts.values()].reduce((sum, count) => sum + count, 0);
+    const hasUsersElements = elements > this.#ownIds.size + this.#lifecycleIds.size;
     return (
       this.ledger.openCount > 0 || this.#subscriptions.size > 0 || (hasUsersElements && this.scope.run === '')
     );
+  }
+
+  /** Whether someone may yet ask for one of its lifecycles by name. A run has its own recording for that. */
+  get hasHistory(): boolean {
+    const { kept } = this.ledger.closed;
+    return this.scope.run === '' && groups.some((group) => group !== 'ordinary' && kept.in(group).size > 0);
   }
 
   /** Applies a user's edits, and returns how many elements changed. Throws a Refusal if they do not fit. */
@@ -131,8 +127,10 @@ export class SystemModel {
   subscribe(terms: Pick<Subscribe, 'class' | 'operations' | 'filter' | 'expiresInMs'>): ChangeSubscription {
     if (this.#subscriptions.size >= maxSubscriptions)
       throw new Refusal(`A system can have at most ${maxSubscriptions} subscriptions.`);
-    const selects = selectionOf(this.#metamodels, terms.class, terms.filter);
-    const subscription: ChangeSubscription = new ChangeSubscription(this.snapshot, selects, terms, () =>
+    const [source, name] =
+      terms.class === everyEvent ? [this.events, 'eventsim.SimpleEvent'] : [this.snapshot, terms.class];
+    const selects = selectionOf(this.#metamodels, name, terms.filter);
+    const subscription: ChangeSubscription = new ChangeSubscription(source, selects, terms, () =>
       this.#subscriptions.delete(subscription),
     );
     this.#subscriptions.set(subscription, terms.filter !== null);
@@ -167,12 +165,24 @@ export class SystemModel {
     const rows = this.ledger.add(batch, nowMs, part);
     if (part) this.constraints.gauges.takeLatencies(rows, nowMs);
     else this.constraints.gauges.take(batch, rows, nowMs);
-    this.traffic.take(
-      partitions === 1 ? rows : rows.filter((row) => countingPartitionOf(row, partitions) === partition),
-      nowMs,
-    );
+    const counted =
+      partitions === 1 ? rows : rows.filter((row) => countingPartitionOf(row, partitions) === partition);
+    this.traffic.take(counted, nowMs);
+    this.events.take(part ? counted : rows, batch.incarnation);
     for (const row of rows) this.#own.observe(row);
     if (batch.ending) this.liveness.depart(batch.incarnation);
+  }
+
+  /** Closes the lifecycles that have fallen silent. Returns what the first partition must be told, if this is another. */
+  sweep(nowMs: number): News | undefined {
+    const { alive } = this;
+    this.#teacher?.teach();
+    this.ledger.sweep(alive, nowMs);
+    const news = this.#announcer.takeNews(alive);
+    if (this.partition.partition > 1) return news;
+    if (news) this.lifecycles.take(1, news);
+    this.lifecycles.count(nowMs);
+    return undefined;
   }
 
   /** The Tool heard nothing during its own outage, so that time must not count as the system's silence. */
@@ -207,8 +217,9 @@ export class SystemModel {
   }
 
   get #containers(): Containers {
-    const parts = [this.#own, this.elementWatch].map(({ containers }) => containers);
-    return Object.assign({ traffic: this.traffic.components, ownIds: this.#ownIds }, ...parts) as Containers;
+    const parts = [this.#own, this.elementWatch, this.#announcer, this.lifecycles];
+    const own = { traffic: this.traffic.components, ownIds: this.#ownIds, lifecycleIds: this.#lifecycleIds };
+    return Object.assign(own, ...parts.map(({ containers }) => containers)) as Containers;
   }
 
   /** The incarnations whose heartbeats are still coming. */

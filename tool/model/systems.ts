@@ -1,5 +1,7 @@
-import type { Constraint, Sample } from '../../constraints/variables.js';
+import type { Sample } from '../../constraints/variables.js';
 import { InputError } from '../../base/errors.js';
+import type { StatedSystem } from './stated-system.js';
+import type { News } from './lifecycles/announcer.js';
 import type { Change } from '../../schemas/generated.js';
 import { Refusal } from '../../schemas/model/element-class.js';
 import { routingKey, type Scope } from '../../schemas/routing.js';
@@ -10,13 +12,8 @@ import { type ModelSettings, SystemModel } from './system-model.js';
 export interface SystemsListener {
   changed(change: Omit<Change, 'timeMs'>): void;
   expired(count: number): void;
-}
-
-/** The constraints that the user gave the Tool for one version of one system. They do not apply within runs. */
-export interface StatedConstraints {
-  system: string;
-  systemVersion: string;
-  constraints: readonly Constraint[];
+  /** A partition other than the first has news of its lifecycles. */
+  announced(model: SystemModel, news: News): void;
 }
 
 const maxSystems = 1000;
@@ -27,18 +24,23 @@ const keyOf = ({ system, systemVersion, run }: Scope): string => JSON.stringify(
 /** The system's name and version are part of each change's routing key, which AMQP limits to 255 bytes. */
 const isTooLong = (scope: Scope): boolean => Buffer.byteLength(routingKey(scope, '')) > 160;
 
+const isGone = (model: SystemModel, nowMs: number): boolean =>
+  nowMs - model.heardAtMs > forgetAfterMs && !model.isNeeded;
+
 /** Holds a `SystemModel` for each system that the Tool has heard of, and forgets one that has long been silent. */
 export class Systems {
   readonly metamodels: Metamodels;
   readonly #models = new Map<string, SystemModel>();
   readonly #settings: ModelSettings;
   readonly #listener: SystemsListener;
-  readonly #stated: readonly StatedConstraints[];
+  readonly #stated: readonly StatedSystem[];
+  #listeningSinceMs = -Infinity;
+  #tickedAtMs = -Infinity;
 
   constructor(
     settings: ModelSettings,
     listener: SystemsListener,
-    stated: readonly StatedConstraints[],
+    stated: readonly StatedSystem[],
     metamodels: Metamodels,
   ) {
     const misfit = stated.find((each) => isTooLong({ ...each, run: '' }));
@@ -55,6 +57,17 @@ export class Systems {
     return [...this.#models.values()];
   }
 
+  /** Leaves out those that are gone, and are kept only for their lost events. They must not seem to be down. */
+  get current(): SystemModel[] {
+    return this.all.filter((model) => !isGone(model, this.#tickedAtMs));
+  }
+
+  /** From when on every batch that was sent has reached the Tool. */
+  set listeningSinceMs(atMs: number) {
+    this.#listeningSinceMs = atMs;
+    for (const model of this.#models.values()) model.ledger.listeningSinceMs = atMs;
+  }
+
   clear(): void {
     for (const model of this.#models.values()) model.endSubscriptions('the Tool has lost its broker');
     this.#models.clear();
@@ -64,22 +77,24 @@ export class Systems {
     return this.#models.get(keyOf(scope));
   }
 
-  /** A system that has constraints is checked even if nothing is ever heard of it. */
+  /** A system that the user has stated is checked even if nothing is ever heard of it. */
   check(queues: Sample['queues'], nowMs: number): void {
     for (const stated of this.#stated) this.modelOf({ ...stated, run: '' }, nowMs);
     for (const model of this.#models.values()) model.check(queues, nowMs);
   }
 
   tick(nowMs: number): void {
+    this.#tickedAtMs = nowMs;
     for (const [key, model] of this.#models) {
       this.#listener.expired(model.liveness.expire(nowMs));
-      model.ledger.sweep(model.alive, nowMs);
+      const news = model.sweep(nowMs);
+      if (news) this.#listener.announced(model, news);
       model.elementWatch.tick(nowMs);
       model.traffic.sweep(
         new Set(model.liveness.heartbeats.flatMap(({ components }) => components.map(({ name }) => name))),
         nowMs,
       );
-      if (nowMs - model.heardAtMs > forgetAfterMs && !model.isNeeded) this.#models.delete(key);
+      if (isGone(model, nowMs) && !model.hasHistory) this.#models.delete(key);
     }
   }
 
@@ -91,20 +106,26 @@ export class Systems {
     const scope = { system, systemVersion, run };
     let model = this.find(scope);
     if (!model) {
-      const stated = this.#stated.filter(
-        (each) => run === '' && each.system === system && each.systemVersion === systemVersion,
-      );
-      // A system with stated constraints always gets a model, since `check` has no sender to which it could report a
+      const stated = this.#statedFor(scope);
+      // A stated system always gets a model, since `check` has no sender to which it could report a
       // refusal.
       if (stated.length === 0 && this.#models.size >= maxSystems)
         throw new Refusal(`The Tool already holds ${maxSystems} systems.`);
       if (isTooLong(scope)) throw new Refusal('The name and version of a system are too long.');
-      const constraints = stated.flatMap((each) => each.constraints);
-      model = new SystemModel(scope, this.#settings, constraints, this.metamodels);
+      const constraints = stated.flatMap((each) => each.constraints ?? []);
+      const { rules, topology } = stated.find((each) => each.rules) ?? {};
+      model = new SystemModel(scope, { ...this.#settings, rules, topology }, constraints, this.metamodels);
+      model.ledger.listeningSinceMs = this.#listeningSinceMs;
       model.snapshot.on('change', ({ change }) => this.#listener.changed({ ...scope, ...change }));
       this.#models.set(keyOf(scope), model);
     }
     model.heardAtMs = nowMs;
     return model;
+  }
+
+  #statedFor({ system, systemVersion, run }: Scope): StatedSystem[] {
+    return this.#stated.filter(
+      (each) => run === '' && each.system === system && each.systemVersion === systemVersion,
+    );
   }
 }

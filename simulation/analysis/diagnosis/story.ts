@@ -1,6 +1,6 @@
 import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import { endOf, has, startOf, type TrailStep } from '../../../ledger/fold/steps.js';
-import { callStepsOf } from '../measures/call-steps.js';
+import { callStepsOf } from '../../../ledger/trace/call-steps.js';
 
 type Moment = [timeMs: number, words: string];
 

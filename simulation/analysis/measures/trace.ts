@@ -1,88 +1,10 @@
-import type { Judgement } from '../../../ledger/judge/judge.js';
-import type { Hop, Outcome } from '../../../ledger/outcome.js';
-import { endOf, has, isConsumed, startOf, type TrailStep } from '../../../ledger/fold/steps.js';
-import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import { InputError } from '../../../base/errors.js';
 import { nearest, quoted } from '../../../base/text.js';
-import { faultKind } from '../../../schemas/observation.js';
-import { messageId } from '../../../schemas/origin.js';
-import { closure } from '../../../base/sets.js';
-import { callStepsOf } from './call-steps.js';
-import { openRecording } from './open-recording.js';
+import { type Trace, traceFrom } from '../../../ledger/trace/trace.js';
 import { readManifest } from '../../recording/recording.js';
-
-export interface TraceStep {
-  id: string;
-  type: TrailStep['type'] | 'call';
-  component: string;
-  instance: string;
-  /** When the step started or, for a call, ended, counted from the start of the lifecycle. */
-  atMs: number;
-  tookMs: number;
-  /** Where a publish was sent, the queue of a delivery, or the dependency and what a call asked of it. */
-  route: string;
-  /** What was observed of the step, in words such as "confirmed" or "redelivered". */
-  facts: string[];
-  /** The ids of the steps that led to this one, the latest last. */
-  causes: string[];
-}
-
-/** The story of one lifecycle, as `eventsim trace` and the pages show it. */
-export interface Trace {
-  key: string;
-  outcome: Outcome;
-  /** Its publishes, deliveries and calls to dependencies, the earliest first. */
-  steps: TraceStep[];
-  /** The hops towards an end that other lifecycles took, but that this one never got to. */
-  neverHappened: Hop[];
-  /** The entries of `endsAt` that did not handle the event. */
-  unmet: string[];
-}
+import { openRecording } from './open-recording.js';
 
 const maxKeysCompared = 10_000;
-const rounded = (ms: number): number => Math.round(ms * 1000) / 1000;
-
-function factsOf(step: TrailStep): string[] {
-  const { ending } = step.incarnation;
-  const isOpen = step.type === 'publish' ? !step.confirmed : !isConsumed(step) || step.handler !== 'finished';
-  const own =
-    step.type === 'publish'
-      ? [step.confirmed && 'confirmed', step.refused && 'refused', step.returned && 'returned']
-      : [
-          has(step, 'redelivered') && 'redelivered',
-          has(step, 'deadLettered') && 'dead-lettered',
-          has(step, 'invalid') && 'invalid',
-          has(step, 'autoAck') ? 'auto-acked' : (step.settled ?? 'never settled'),
-          step.handler === 'threw' && 'the handler threw',
-        ];
-  const facts = [
-    has(step, 'tampered') && 'corrupted',
-    ...(has(step, 'withheld') ? [`withheld by ${faultKind(step.fault)}`] : own),
-    isOpen && step.incarnation.died && `its process ${ending === 'crashed' ? '' : 'was '}${ending} later`,
-  ];
-  return facts.filter((fact) => typeof fact === 'string');
-}
-
-function routeOf(step: TrailStep): string {
-  if (step.type === 'delivery') return `queue ${step.queue}`;
-  if (has(step, 'http')) return step.routingKey;
-  return step.exchange === '' ? `queue ${step.routingKey}` : `${step.exchange}/${step.routingKey}`;
-}
-
-function missedHops({ outcome, trail }: Judgement, context: JudgingContext): Hop[] {
-  if (!('loss' in outcome)) return [];
-  const { next } = context.ledger.flow;
-  const leadsToAnEnd = (name: string): boolean =>
-    context.ends.flat().some((end) => context.reaches(name, end.component));
-  const missedFrom = (from: string): string[] =>
-    [...(next.get(from) ?? [])]
-      .filter(leadsToAnEnd)
-      .filter((to) => !trail.deliveries.some((step) => step.from === from && step.component === to))
-      .sort();
-  return [...closure([outcome.loss.to], missedFrom)].flatMap((from) =>
-    missedFrom(from).map((to) => ({ from, to })),
-  );
-}
 
 /** Reads a recording, and traces the lifecycle with this key. Throws an InputError if there is none. */
 export async function traceOf(folder: string, key: string): Promise<Trace> {
@@ -97,48 +19,4 @@ export async function traceOf(folder: string, key: string): Promise<Trace> {
     throw new InputError(`The recording has no lifecycle ${quoted(key)}.${hint}`);
   }
   return traceFrom(key, judgement, context);
-}
-
-export function traceFrom(key: string, judgement: Judgement, context: JudgingContext): Trace {
-  const { outcome, trail, source, handled } = judgement;
-  const inTime = (steps: readonly TrailStep[]): TrailStep[] =>
-    steps.toSorted((a, b) => startOf(a) - startOf(b));
-  const steps = inTime(trail.steps).map((step) => ({
-    id: step.id,
-    type: step.type,
-    component: step.component,
-    instance: step.incarnation.instance,
-    atMs: rounded(startOf(step) - source.startMs),
-    tookMs: rounded(endOf(step) - startOf(step)),
-    route: routeOf(step),
-    facts: factsOf(step),
-    causes: inTime(trail.causesOf(step)).map(({ id }) => id),
-  }));
-  const calls = callStepsOf(key, context).map((call): TraceStep => {
-    const { incarnation, number, component, route, fact, startMs, endMs } = call;
-    const before = inTime(trail.steps).filter((step) => startOf(step) <= endMs);
-    const cause =
-      before.findLast((step) => step.type === 'delivery' && step.component === component) ??
-      before.findLast((step) => has(step, 'http'));
-    return {
-      id: messageId(incarnation.id, number),
-      type: 'call',
-      component,
-      instance: incarnation.instance,
-      // A source may store an event before anything is sent, or never send it.
-      atMs: rounded(Number.isFinite(source.startMs) ? endMs - source.startMs : 0),
-      tookMs: rounded(endMs - startMs),
-      route,
-      facts: [fact],
-      causes: cause ? [cause.id] : [],
-    };
-  });
-  const unmet = context.ends.filter((_, entry) => 'loss' in outcome && !handled[entry]?.length);
-  return {
-    key,
-    outcome,
-    steps: [...steps, ...calls].sort((a, b) => a.atMs - b.atMs),
-    neverHappened: missedHops(judgement, context),
-    unmet: unmet.map((places) => places.map(({ component }) => component).join(' or ')),
-  };
 }

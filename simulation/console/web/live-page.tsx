@@ -126,6 +126,11 @@ function Dashboard({ path, view }: { path: string; view: LiveView }): VNode {
             ['Latency p99', time(points.at(-1)?.p99)],
           ]}
         />
+        {counts.areEndsGuessed && (
+          <Empty title="Nobody has said where events end">
+            So none counts as succeeded. Start a Tool with --scenario, or this console with a scenario.
+          </Empty>
+        )}
         <Graph graph={graph} choice={choice} onChoose={setChoice} />
         <TimelineCharts
           points={points}

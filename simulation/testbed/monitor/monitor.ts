@@ -3,7 +3,14 @@ import type { ConsumeMessage } from 'amqplib';
 import { Ledger } from '../../../ledger/fold/ledger.js';
 import { Gauges } from '../../../constraints/gauges.js';
 import { type Decoded, decodeMessage } from '../../../schemas/codec.js';
-import type { Change, Heartbeat, ObservationBatch, Reply } from '../../../schemas/generated.js';
+import type {
+  Answer,
+  Change,
+  Heartbeat,
+  Notification,
+  ObservationBatch,
+  Reply,
+} from '../../../schemas/generated.js';
 import { defaultMetamodel, isToolsId } from '../../../schemas/model/default.js';
 import type { Violation } from '../../../schemas/model/generated/model.js';
 import { declarations, type Observation } from '../../../schemas/observation.js';
@@ -31,6 +38,9 @@ interface MonitorEvents {
   /** The Tool says that a constraint has begun to be violated, or holds again. */
   violation: [violation: Violation, isOver: boolean];
   situation: [news: SituationNews];
+  /** A Tool has answered the run's own subscription, or has sent a part of it. */
+  answer: [answer: Answer];
+  notification: [notification: Notification];
   /** A program has sent a mutation or a subscription, which only a Tool can answer. */
   toolRequest: [message: ConsumeMessage];
 }
@@ -91,6 +101,8 @@ export class Monitor extends EventEmitter<MonitorEvents> {
       return undefined;
     }
     if (message && toolRequests.has(message.name)) this.emit('toolRequest', delivery);
+    if (message?.name === 'Answer') this.emit('answer', message.value);
+    if (message?.name === 'Notification') this.emit('notification', message.value);
     if (message?.name === 'Reply') this.emit('reply', message.value);
     if (message?.name === 'Heartbeat') this.#takeHeartbeat(message.value, arrivedAtMs);
     if (message?.name !== 'ObservationBatch') return undefined;
@@ -106,6 +118,7 @@ export class Monitor extends EventEmitter<MonitorEvents> {
       return undefined;
     }
     const message = decodeMessage(properties.type, content);
+    if (message.name === 'Answer' || message.name === 'Notification') return message;
     if (!('run' in message.value) || message.value.run !== this.scope.run) return undefined;
     const joined = message.name === 'ObservationPart' ? this.#parts.take(message.value) : undefined;
     return joined ? { name: 'ObservationBatch', value: joined } : message;

@@ -3,7 +3,7 @@ import { nowMs, until } from '../../../base/clock.js';
 import { Link } from '../../../rabbitmq/client/link.js';
 import { type OutboundMessage, Outbox, outboundMessage } from '../../../rabbitmq/client/outbox.js';
 import type { RecordName } from '../../../schemas/codec.js';
-import type { Records } from '../../../schemas/generated.js';
+import type { Records, Subscribe } from '../../../schemas/generated.js';
 import { exchanges, routingKey, type Scope } from '../../../schemas/routing.js';
 
 export interface RunConnectionOptions {
@@ -83,6 +83,15 @@ export class RunConnection {
   /** `topic` is the part of the routing key after the system's name and version. */
   publish<Name extends RecordName>(exchange: string, topic: string, name: Name, value: Records[Name]): void {
     this.outbox.send(outboundMessage(exchange, routingKey(this.scope, topic), name, value));
+  }
+
+  /** Sends the Tool a request, whose answers come to the run's queue. */
+  subscribe(request: Subscribe): void {
+    const key = routingKey(this.scope, 'subscriptions');
+    this.outbox.send({
+      ...outboundMessage(exchanges.mutations, key, 'Subscribe', request),
+      replyTo: this.#queue,
+    });
   }
 
   /** Publishes a message that was received, to the same exchange and with the same address for an answer. */

@@ -37,6 +37,14 @@ export function policyFor(policies: readonly Policy[], name: string, type: strin
   }
 }
 
+/** What tells a ledger of a queue's policy, or that it has none. It is empty if we can't tell. */
+export function queuePolicy(policies: readonly Policy[], queue: string, type: string): Declaration[] {
+  const definition = policyFor(policies, queue, type);
+  return definition
+    ? [{ kind: 'policyApplied', queue, detail: writeSettings(settingsIn(definition, '')) }]
+    : [];
+}
+
 /** Tells the ledger the policy of each queue and exchange that it knows, and of each that it comes to know. */
 export function applyPolicies(
   policies: readonly Policy[],
@@ -52,10 +60,7 @@ export function applyPolicies(
     const { type = 'classic' } = topology.settingsOf(queue);
     if (types.get(queue) === type || types.size >= maxTracked || !topology.queues.has(queue)) return [];
     types.set(queue, type);
-    const definition = policyFor(policies, queue, type);
-    return definition
-      ? [{ kind: 'policyApplied', queue, detail: writeSettings(settingsIn(definition, '')) }]
-      : [];
+    return queuePolicy(policies, queue, type);
   }
 
   function ofExchange(exchange: string): Declaration[] {

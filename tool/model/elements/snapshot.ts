@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { ChangeCause, ElementChange } from '../../../schemas/generated.js';
-import { defaultMetamodel } from '../../../schemas/model/default.js';
+import { defaultMetamodel, isLifecycleId } from '../../../schemas/model/default.js';
 import { isMany } from '../../../schemas/model/descriptor.js';
 import {
   type Element,
@@ -205,7 +205,8 @@ export class Snapshot extends EventEmitter<{ change: [SnapshotChange] }> {
       this.#elements.set(id, after);
     } else {
       this.#elements.delete(id);
-      this.#tombstones.set(id, version);
+      // The elements of lifecycles come and go in such numbers that they would push out the tombstones of users.
+      if (!isLifecycleId(id)) this.#tombstones.set(id, version);
     }
     this.#count(before, -1);
     this.#count(after, 1);

@@ -1,7 +1,8 @@
+import type { EventEmitter } from 'node:events';
 import { nowMs } from '../../../base/clock.js';
 import type { ElementChange, Operation, Part, Subscribe } from '../../../schemas/generated.js';
 import type { Selection } from './selection.js';
-import { type Snapshot, type SnapshotChange, wireForm } from '../elements/snapshot.js';
+import { type SnapshotChange, wireForm } from '../elements/snapshot.js';
 import type { Stored } from '../elements/stored.js';
 
 export interface SubscriptionItem {
@@ -16,13 +17,19 @@ export interface Portion {
   reason: string;
 }
 
+/** A system's snapshot, or its feed of events. */
+interface ChangeSource extends Pick<EventEmitter<{ change: [SnapshotChange] }>, 'on' | 'off'> {
+  readonly sequence: number;
+  elements(): Iterable<Stored>;
+}
+
 export const longestSubscriptionMs = 86_400_000;
 const maxBacklog = { entries: 200_000, bytes: 256 * 2 ** 20 };
 const maxPortion = { entries: 500, bytes: 2 ** 20, looks: 20_000 };
 
 /** Gives a subscriber the elements as of one instant, and then each change since, as fast as it takes them. */
 export class ChangeSubscription {
-  readonly #snapshot: Snapshot;
+  readonly #snapshot: ChangeSource;
   readonly #selects: Selection;
   readonly #operations: readonly Operation[];
   /**
@@ -38,7 +45,7 @@ export class ChangeSubscription {
   #wake: (() => void) | undefined;
 
   constructor(
-    snapshot: Snapshot,
+    snapshot: ChangeSource,
     selects: Selection,
     { operations, expiresInMs }: Pick<Subscribe, 'operations' | 'expiresInMs'>,
     onEnd: () => void,

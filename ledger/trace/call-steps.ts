@@ -1,8 +1,8 @@
-import type { JudgingContext } from '../../../ledger/context/judging-context.js';
-import type { CallRecord } from '../../../ledger/fold/calls.js';
-import type { Incarnation } from '../../../ledger/fold/incarnation.js';
-import type { CallOutcome } from '../../../schemas/call.js';
-import { faultKind } from '../../../schemas/observation.js';
+import type { JudgingContext } from '../context/judging-context.js';
+import type { CallRecord } from '../fold/calls.js';
+import type { Incarnation } from '../fold/incarnation.js';
+import type { CallOutcome } from '../../schemas/call.js';
+import { faultKind } from '../../schemas/observation.js';
 
 /** A call that a component made for an event, or a fault's hit on one, in the words of a trace. */
 export interface CallStep {
