@@ -26,7 +26,7 @@ function metamodelsFor({ run, dataDir }: Settings, files: readonly string[]): Me
   const metamodels = new Metamodels(run === '' ? new MetamodelFolder(dataDir) : undefined);
   for (const path of files) {
     try {
-      for (const { source, descriptor } of readMetamodelFiles(path)) metamodels.add({ source, descriptor });
+      for (const file of readMetamodelFiles(path)) metamodels.addGiven(file);
     } catch (error) {
       throw error instanceof Conflict
         ? new InputError([`${path}: ${error.message}`, ...error.details].join('\n'))

@@ -105,7 +105,7 @@ export class LeaderTerm {
     if (!isWanted()) return;
     this.isReplaying = false;
     this.phase = 'active';
-    void this.store({ kind: 'metamodels', atMs: nowMs(), kept: this.#systems.metamodels.kept });
+    void this.store({ kind: 'metamodels', atMs: nowMs(), ...this.#systems.metamodels.saved });
     this.#listener.began();
     this.#resume(Infinity);
   }

@@ -4,7 +4,7 @@ import type { Sample } from '../../constraints/variables.js';
 import { type Decoded, decodeMessage } from '../../schemas/codec.js';
 import { Refusal } from '../../schemas/model/element-class.js';
 import type { Scope } from '../../schemas/routing.js';
-import type { StoredMetamodel } from '../model/metamodels/folder.js';
+import type { SavedMetamodels } from '../model/metamodels/metamodels.js';
 import type { SavedElement } from '../model/elements/snapshot.js';
 import type { SavedModel } from '../model/system-model.js';
 import type { Systems } from '../model/systems.js';
@@ -22,7 +22,7 @@ export type StateRecord =
   | TimeEntry
   | ({ atMs: number } & (
       | { kind: 'message'; type: string; content: Buffer }
-      | { kind: 'metamodels'; kept: StoredMetamodel[] }
+      | ({ kind: 'metamodels' } & SavedMetamodels)
       | { kind: 'model'; saved: SavedModel }
       | { kind: 'elements'; scope: Scope; elements: SavedElement[] }
       | { kind: 'lifecycles'; scope: Scope; lifecycles: SavedLifecycles }
@@ -39,7 +39,7 @@ function* inPieces<Item>(items: Iterable<Item>): Generator<Item[]> {
 
 /** Yields the pieces of a checkpoint. The systems must not change until the last piece has been taken. */
 export function* checkpointOf(systems: Systems, atMs: number): Generator<StateRecord> {
-  yield { kind: 'metamodels', atMs, kept: systems.metamodels.kept };
+  yield { kind: 'metamodels', atMs, ...systems.metamodels.saved };
   for (const model of systems.all) {
     const common = { atMs: model.heardAtMs, scope: model.scope };
     yield { kind: 'model', atMs: model.heardAtMs, saved: model.save() };
@@ -65,12 +65,12 @@ export async function replay(
   isWanted: () => boolean,
 ): Promise<void> {
   const { metamodels } = systems;
-  let kept: StoredMetamodel[] = [];
+  const followMetamodels = metamodels.follower();
 
   function apply(record: StateRecord): void {
     switch (record.kind) {
       case 'metamodels':
-        return metamodels.follow(kept, (kept = record.kept));
+        return followMetamodels(record);
       case 'model':
         return systems.modelOf(record.saved.scope, record.atMs).restore(record.saved);
       case 'elements':

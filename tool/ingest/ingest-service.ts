@@ -79,7 +79,7 @@ export class IngestService {
     });
     systems.metamodels.on(
       'change',
-      () => void this.#term?.store({ kind: 'metamodels', atMs: nowMs(), kept: systems.metamodels.kept }),
+      () => void this.#term?.store({ kind: 'metamodels', atMs: nowMs(), ...systems.metamodels.saved }),
     );
   }
 

@@ -1,6 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
+import { nowMs } from '../../../base/clock.js';
 import { breaksIn } from '../../../codegen/compatibility.js';
 import { type ReadMetamodel, readMetamodel } from '../../../codegen/read.js';
 import { defaultMetamodel } from '../../../schemas/model/default.js';
@@ -24,6 +25,17 @@ export interface Version {
   source: string;
 }
 
+/** What the Tool's state holds of the metamodels. */
+export interface SavedMetamodels {
+  /** All versions but the default metamodel. */
+  kept: StoredMetamodel[];
+  /**
+   * The label of each deleted version, with the time of its deletion. Another Tool may still have that version in its
+   * folder, and could not otherwise tell it from one that the state never had. Release 1 did not store this.
+   */
+  deleted?: [label: string, atMs: number][];
+}
+
 interface Current {
   constraints: ClassConstraint[];
   /** Features that newer versions have added to the class. */
@@ -45,6 +57,7 @@ const defaultSource = readFileSync(
   'utf8',
 );
 const maxVersions = 1000;
+const maxDeletions = 10_000;
 
 const declares = (label: string, { descriptor }: Metamodel): boolean =>
   [...descriptor.classes, ...descriptor.enums].some(({ from }) => from === label);
@@ -57,6 +70,10 @@ export class Metamodels extends EventEmitter<{ change: [] }> {
   readonly #versions = new Map<string, Version>([
     [defaultMetamodel.label, { metamodel: defaultMetamodel, source: defaultSource }],
   ]);
+  /** When each version was deleted, oldest first. A version that is stored again leaves this map. */
+  readonly #deletedAtMs = new Map<string, number>();
+  /** The versions that this process was given on its command line. Each counts as uploaded when the process started. */
+  readonly #given = new Map<string, StoredMetamodel & { atMs: number }>();
   /** The newest version of each class, by its qualified name. */
   #newest = new Map<string, ElementClass>();
   #current = new WeakMap<ElementClass, Current>();
@@ -184,34 +201,47 @@ export class Metamodels extends EventEmitter<{ change: [] }> {
         breaks,
       );
     if (isTrial) return true;
-    this.#folder?.write({ source, descriptor });
-    this.#versions.set(metamodel.label, { metamodel, source });
+    this.#keep({ source, descriptor });
     this.#changed();
     return true;
   }
 
-  /** The versions that have to be stored, which are all but the default metamodel. */
-  get kept(): StoredMetamodel[] {
-    return this.all.flatMap(({ source, metamodel }) =>
+  /** Adds a version from the command line. It outlasts a deletion from before now, which a later replay may show. */
+  addGiven({ source, descriptor }: StoredMetamodel): void {
+    this.add({ source, descriptor });
+    this.#given.set(labelOf(descriptor), { source, descriptor, atMs: nowMs() });
+  }
+
+  get saved(): SavedMetamodels {
+    const kept = this.all.flatMap(({ source, metamodel }) =>
       metamodel === defaultMetamodel ? [] : [{ source, descriptor: metamodel.descriptor }],
     );
+    return { kept, deleted: [...this.#deletedAtMs] };
   }
 
   /**
-   * Replays a change in the previous Tool's metamodels, from `before` to `after`. Versions that it never had are kept.
+   * Begins a replay of the state, and returns the function that takes each of its records of the metamodels. What the
+   * state has deleted is removed here too, also from the folder. Versions that it never had are kept.
    */
-  follow(before: readonly StoredMetamodel[], after: readonly StoredMetamodel[]): void {
-    const labels = new Set(after.map(({ descriptor }) => labelOf(descriptor)));
-    for (const { descriptor } of before)
-      if (!labels.has(labelOf(descriptor)) && this.#versions.delete(labelOf(descriptor)))
-        this.#folder?.remove(descriptor);
-    for (const { source, descriptor } of after) {
-      const metamodel = new Metamodel(descriptor);
-      if (this.#versions.get(metamodel.label)?.source === source) continue;
-      this.#folder?.write({ source, descriptor });
-      this.#versions.set(metamodel.label, { metamodel, source });
-    }
-    this.#changed();
+  follower(): (record: SavedMetamodels & { atMs: number }) => void {
+    let before: string[] = [];
+    this.#deletedAtMs.clear();
+    return ({ kept, deleted = [], atMs }) => {
+      const now = new Set(kept.map(({ descriptor }) => labelOf(descriptor)));
+      // In a record of release 1, a deletion shows only as a version that the record before it had.
+      const gone = new Map([
+        ...before.filter((label) => !now.has(label)).map((label) => [label, atMs] as const),
+        ...deleted,
+      ]);
+      for (const [label, deletedAtMs] of gone) {
+        const given = this.#given.get(label);
+        if (given && given.atMs > deletedAtMs) this.#keep(given);
+        else this.#drop(label, deletedAtMs);
+      }
+      for (const each of kept) this.#keep(each);
+      before = [...now];
+      this.#changed();
+    };
   }
 
   /**
@@ -231,11 +261,25 @@ export class Metamodels extends EventEmitter<{ change: [] }> {
       ];
       if (users.length > 0) throw new Conflict(`${label} is in use.`, users);
     }
-    for (const { metamodel } of versions) {
-      this.#folder?.remove(metamodel.descriptor);
-      this.#versions.delete(metamodel.label);
-    }
+    for (const { metamodel } of versions) this.#drop(metamodel.label, nowMs());
     this.#changed();
+  }
+
+  #keep({ source, descriptor }: StoredMetamodel): void {
+    const label = labelOf(descriptor);
+    if (this.#versions.get(label)?.source === source) return;
+    this.#folder?.write({ source, descriptor });
+    this.#versions.set(label, { metamodel: new Metamodel(descriptor), source });
+    this.#deletedAtMs.delete(label);
+  }
+
+  #drop(label: string, atMs: number): void {
+    const version = this.#versions.get(label);
+    if (version) this.#folder?.remove(version.metamodel.descriptor);
+    this.#versions.delete(label);
+    this.#deletedAtMs.set(label, atMs);
+    const [oldest = label] = this.#deletedAtMs.keys();
+    if (this.#deletedAtMs.size > maxDeletions) this.#deletedAtMs.delete(oldest);
   }
 
   #changed(): void {
