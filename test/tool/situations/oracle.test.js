@@ -270,6 +270,67 @@ describe('patterns, against brute force', () => {
     expect(total).to.be.above(300);
   });
 
+  it('with overlap: skip, takes as many events as a repeating step can', () => {
+    let longer = 0;
+    const shapes = fc.record({
+      least: upTo(3, 1),
+      more: upTo(3),
+      tail: fc.constantFrom('', 'b', 'bc', 'bb'),
+    });
+    holdsIn(1000, streams(1, 60), shapes, (events, { least, more, tail }) => {
+      const is = (c) => `c == '${c}'`;
+      const pattern = [{ where: is('a'), times: `${least}..${least + more}` }, ...tail.split('').map(is)];
+      // As in Siddhi, the repeating step collects until the next step is met. As the last step, it ends at its least.
+      const expected = byKey(events, (own) => {
+        const all = [];
+        let [taken, met] = [[], []];
+        for (const event of own) {
+          if (taken.length >= least && event.c === tail[met.length]) met.push(event);
+          else if (event.c === 'a' && met.length === 0 && taken.length < least + more) taken.push(event);
+          if (taken.length < least || met.length < tail.length) continue;
+          longer += Number(taken.length > least);
+          all.push([...taken, ...met].map(({ n }) => n).join());
+          [taken, met] = [[], []];
+        }
+        return all;
+      });
+      const found = detect({ rules: { own: { by: 'k', overlap: 'skip', pattern } } }, events, end);
+      same(
+        found.map(({ causes }) => causes.map(({ event }) => event.n).join()),
+        expected,
+      );
+    });
+    expect(longer).to.be.above(300);
+  });
+
+  it('with overlap: skip, reports true matches that share no event, and none that could be longer', () => {
+    let total = 0;
+    holdsIn(1000, streams(1), patterns, (events, pattern) => {
+      const file = fileFor(pattern);
+      file.rules.own.overlap = 'skip';
+      const found = detect(file, events, end);
+      byKey(events, (own, k) => {
+        const all = own
+          .flatMap((head) => (head.c === 'a' ? [...matches(pattern, own, [head])] : []))
+          .map((match) => match.map(({ n }) => n));
+        const reported = found
+          .filter(({ key }) => key.k === k)
+          .map(({ causes }) => causes.map(({ event }) => event.n));
+        total += reported.length;
+        expect(reported.length > 0).to.equal(all.length > 0);
+        expect(all).to.include.deep.members(reported);
+        expect(reported.flat()).to.deep.equal([...new Set(reported.flat())].toSorted((a, b) => a - b));
+        for (const match of reported) {
+          const isLonger = (other) => other.length > match.length && match.every((n) => other.includes(n));
+          const isRival = (other) => other[0] === match[0] && other.at(-1) === match.at(-1);
+          expect(all.filter(isRival).filter(isLonger)).to.deep.equal([]);
+        }
+        return [];
+      });
+    });
+    expect(total).to.be.above(200);
+  });
+
   it('pairs each event with the first of the other kind, in either order', () => {
     holds(streams(1), upTo(20, 1), (events, within) => {
       const found = detect(
@@ -322,6 +383,7 @@ describe('a rule set of every kind', () => {
       cut: { by: 'k', window: { tumbling: '7ms' }, values },
       high: { by: 'k', window: { sliding: '9ms' }, values, having: 'sum > 3.0' },
       calm: { by: 'k', window: { holds: 'v < 5', for: '3ms' } },
+      longest: { ...file.rules.own, overlap: 'skip' },
       both: { when: 'high && !calm' },
       met: { relation: { a: 'high', is: relations, b: 'calm' } },
     });

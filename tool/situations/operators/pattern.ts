@@ -1,10 +1,17 @@
 import type { Column } from '../aggregates.js';
-import { type DetectorEvent, justAfterMs } from '../event.js';
+import { type DetectorEvent, type Fields, justAfterMs } from '../event.js';
 import type { Formula } from '../formula.js';
 import type { Group } from '../groups.js';
 import { valuesOf } from './each.js';
 import { defineOperator, type RuleOperator, type OperatorContext } from './operator.js';
-import { type Atom, follows, boundEventsOf, type PartialMatch, type PatternStep } from './steps.js';
+import {
+  type Atom,
+  extensionsOf,
+  follows,
+  boundEventsOf,
+  type PartialMatch,
+  type PatternStep,
+} from './steps.js';
 
 export interface Pattern {
   steps: readonly PatternStep[];
@@ -14,7 +21,7 @@ export interface Pattern {
   maxPerKey: number;
 }
 
-/** The group's partial matches, oldest first. */
+/** The group's partial matches, oldest first. Before them come the complete ones that wait for a longer match. */
 type State = { partials: PartialMatch[] };
 
 /**
@@ -41,6 +48,7 @@ export function pattern(
     firstMs: time,
     bound: [],
   });
+  const isComplete = ({ step }: PartialMatch): boolean => step === steps.length;
   const isAbsence = ({ step }: PartialMatch): boolean => steps[step]?.atoms.length === 0;
   const deadlineOf = (partial: PartialMatch): number =>
     Math.min(
@@ -86,7 +94,7 @@ export function pattern(
     context: OperatorContext<State>,
   ): PartialMatch[] {
     const step = steps[partial.step];
-    if (!step) return [];
+    if (!step) return [partial];
     const { count, filled, previous } = partial;
     const isDue =
       follows(event, previous, step.order) && (!previous || event.time - previous.time >= step.afterMs);
@@ -125,43 +133,73 @@ export function pattern(
     ];
   }
 
-  /** Reports the complete matches, keeps the others within the limits, and sets the timer for the next deadline. */
-  function settle(
+  /** The values to report for a complete match, or undefined if `having` rules it out. */
+  function valuesFor(match: PartialMatch, { key }: Group<State>): Fields | undefined {
+    const names = { ...key, ...boundEventsOf(named, match) };
+    const values = valuesOf(columns, names);
+    return !having || having.of(values, names) === true ? values : undefined;
+  }
+
+  /** Returns false if `having` rules the match out. */
+  function report(
+    match: PartialMatch,
+    group: Group<State>,
+    time: number,
+    context: OperatorContext<State>,
+  ): boolean {
+    const values = valuesFor(match, group);
+    const causes = [...new Set(match.bound.map(([, event]) => event))];
+    const start = Math.min(time, ...causes.map((cause) => cause.start));
+    if (values) context.whole(group, { start, time, values, causes });
+    return values !== undefined;
+  }
+
+  /**
+   * For `overlap: skip`. It reports the oldest complete match, with all the further events that its repeating steps have
+   * taken, and returns the matches to keep. If such a longer match is still waiting out a final `not`, nothing is
+   * reported yet. The shorter one is then kept, since it counts if the longer one fails.
+   */
+  function reportLongest(
     group: Group<State>,
     complete: readonly PartialMatch[],
     others: PartialMatch[],
     time: number,
     context: OperatorContext<State>,
+  ): PartialMatch[] {
+    const oldest = complete.find((match) => valuesFor(match, group));
+    if (!oldest) return others;
+    if (extensionsOf(oldest, others.filter(isAbsence)).some((match) => valuesFor(match, group)))
+      return [...complete, ...others];
+    const longest = [...extensionsOf(oldest, complete), oldest].find((match) =>
+      report(match, group, time, context),
+    );
+    // A pattern that ends in `not` completes some time after its last event. Matches that began after that event
+    // don't overlap it, so they are kept.
+    const isLater = ({ firstMs }: PartialMatch): boolean => firstMs > (longest ?? oldest).sinceMs;
+    return reportLongest(group, complete.filter(isLater), others.filter(isLater), time, context);
+  }
+
+  /** Reports the complete matches, keeps the others within the limits, and sets the timer for the next deadline. */
+  function settle(
+    group: Group<State>,
+    matches: readonly PartialMatch[],
+    time: number,
+    context: OperatorContext<State>,
   ): void {
-    let kept = others;
-    for (const match of complete) {
-      const names = boundEventsOf(named, match);
-      const values = valuesOf(columns, { ...group.key, ...names });
-      if (having && having.of(values, { ...group.key, ...names }) !== true) continue;
-      const causes = [...new Set(match.bound.map(([, event]) => event))];
-      context.whole(group, {
-        start: Math.min(time, ...causes.map(({ start }) => start)),
-        time,
-        values,
-        causes,
-      });
-      if (!skips) continue;
-      // A pattern that ends in `not` completes some time after its last event. Matches that began after that event
-      // don't overlap it, so they are kept.
-      kept = others.filter(({ firstMs }) => firstMs > match.sinceMs);
-      break;
-    }
+    const [complete, others] = [matches.filter(isComplete), matches.filter((match) => !isComplete(match))];
+    if (!skips) for (const match of complete) report(match, group, time, context);
+    let kept = skips ? reportLongest(group, complete, others, time, context) : others;
     if (kept.length > maxPerKey) context.overflowed('matches');
     kept = kept.slice(-maxPerKey);
     const before = group.state.partials.length;
     if (!context.hold(group, kept.length - before)) kept = kept.slice(kept.length - before);
     group.state.partials = kept;
+    const dueMs = kept.reduce(
+      (first, each) => (isComplete(each) ? first : Math.min(first, deadlineOf(each))),
+      Infinity,
+    );
     if (kept.length === 0) context.forget(group);
-    else
-      context.wake(
-        group,
-        kept.reduce((first, partial) => Math.min(first, deadlineOf(partial)), Infinity) + justAfterMs,
-      );
+    else context.wake(group, dueMs + justAfterMs);
   }
 
   return defineOperator<State>({
@@ -173,24 +211,20 @@ export function pattern(
       const all = [...group.state.partials, fresh(time)].flatMap((partial) =>
         advance(partial, event, time, known, context),
       );
-      settle(
-        group,
-        all.filter(({ step }) => step === steps.length),
-        all.filter(({ step }) => step < steps.length),
-        time,
-        context,
-      );
+      settle(group, all, time, context);
     },
     woken(group, time, context) {
-      const { partials } = group.state;
-      const isOver = (partial: PartialMatch): boolean => deadlineOf(partial) < time;
-      settle(
-        group,
-        partials.filter((partial) => isOver(partial) && isAbsence(partial)),
-        partials.filter((partial) => !isOver(partial)),
-        time - justAfterMs,
-        context,
-      );
+      const left = group.state.partials.flatMap((partial) => {
+        if (isComplete(partial) || deadlineOf(partial) >= time) return partial;
+        return isAbsence(partial) ? { ...partial, step: steps.length } : [];
+      });
+      settle(group, left, time - justAfterMs, context);
+    },
+    finish(group, context) {
+      // No longer match can complete now, so those that were waiting for one count.
+      const waiting = group.state.partials.filter(isComplete);
+      const lastMs = waiting.reduce((last, { sinceMs }) => Math.max(last, sinceMs), -Infinity);
+      if (waiting.length > 0) settle(group, waiting, lastMs + (steps.at(-1)?.withinMs ?? 0), context);
     },
   });
 }

@@ -63,6 +63,19 @@ export function follows(
   return previous.time < event.time || (previous.time === event.time && previous.start < event.start);
 }
 
+/** Those of `others` that have all the events of `match` and more, the longest first. */
+export function extensionsOf({ bound }: PartialMatch, others: readonly PartialMatch[]): PartialMatch[] {
+  const isExtension = (other: PartialMatch): boolean => {
+    // Both lists are in the order of arrival, so one pass is enough.
+    let found = 0;
+    for (const [, event] of other.bound) if (event === bound[found]?.[1]) found++;
+    return found === bound.length;
+  };
+  return others
+    .filter((other) => other.bound.length > bound.length && isExtension(other))
+    .sort((a, b) => b.bound.length - a.bound.length);
+}
+
 /**
  * The variables that a pattern's expressions can read. Each `as` name gives the fields of its event, or null if
  * none has matched yet. For a step that repeats, it gives a list.
