@@ -12,6 +12,7 @@ import { cellWriters, type ColumnType } from '../simulation/workload/files/colum
 import { itemsOfArray } from '../simulation/workload/files/json-array.js';
 import type { Decimal } from '../simulation/workload/files/numbers.js';
 import { parseTable, respelt } from '../simulation/workload/files/table.js';
+import { makesCalls } from '../tool/situations/action.js';
 import { Detector } from '../tool/situations/detector.js';
 import { isoMs, maxAheadMs } from '../tool/situations/input.js';
 import { Lines } from '../tool/situations/lines.js';
@@ -211,6 +212,8 @@ async function detectSituations(set: RuleSet, flags: FileFlags, signal: AbortSig
     say(
       `${counted(untimed, 'event')} had no time or timestamp, and got the time of reading. Give the input a time.`,
     );
+  if (set.rules.some(({ spec }) => makesCalls(spec.action)))
+    say('No webhook or command was called, since only a live detector calls them.');
   for (const line of [
     ...new Set(detector.shortfalls),
     `${counted(counts.events, 'event')}, ${counted(counts.situations, 'situation')}.`,

@@ -68,7 +68,7 @@ async function serve(
         import('../tool/situations/live/metrics.js'),
       ]);
       metrics = await serveMetrics(
-        detectorMetrics(() => service.detector, service.begun),
+        detectorMetrics(() => service.detector, service.begun, service.calls),
         { ...settings, port: settings.metricsPort },
       );
     }

@@ -1,5 +1,8 @@
+import { once } from 'node:events';
 import { appendFileSync, chmodSync, existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { expect } from 'chai';
 import { parse, stringify } from 'yaml';
 import { exploredKinds } from '#dist/simulation/scenario/explored-kinds.js';
@@ -180,7 +183,7 @@ describe("the manual's examples", () => {
     );
   });
 
-  const [rules, inScenario] = [1, 2].map((n) => block(`situations.md yaml ${n}`));
+  const [rules, actions, inScenario] = [1, 2, 3].map((n) => block(`situations.md yaml ${n}`));
   const [live, fromFile, tested] = block('situations.md sh 1').split('\n');
   it('rules: live, on a file, and under test', async () => {
     const readings = [91, 95, 70, 70].map((cpu, at) => ({
@@ -215,6 +218,38 @@ describe("the manual's examples", () => {
     });
     await eventually(() => output.stdout.endsWith('\n'));
     expect(named(output.stdout)).to.deep.equal([['noRecovery', 'scale out']]);
+  });
+
+  it('actions: a webhook and a command', async () => {
+    const calls = [];
+    const hook = createServer((request, response) => {
+      void json(request).then((body) => calls.push([request.headers.authorization, body]));
+      response.end();
+    });
+    await once(hook.listen(0, '127.0.0.1'), 'listening');
+    stops.push(() => hook.close().closeAllConnections());
+    const cwd = projectWith('situations', {
+      'rules.yaml': actions,
+      'clean-up.sh': '#!/bin/sh\necho "$1" > cleaned.txt\n',
+    });
+    chmodSync(join(cwd, 'clean-up.sh'), 0o755);
+    const { output } = start(live, cwd, {
+      ALERT_URL: `http://127.0.0.1:${hook.address().port}`,
+      ALERT_TOKEN: 'token',
+    });
+    await eventually(() => output.stderr.includes('"ports"'));
+    await withChannel(url, (channel) => {
+      for (const reading of [
+        { time: 0, cpu: 95 },
+        { time: 90_000, cpu: 5, disk: 99 },
+      ])
+        channel.publish('monitoring', '', Buffer.from(JSON.stringify({ host: 'a', ...reading })));
+      return channel.waitForConfirms();
+    });
+    await eventually(() => calls.length === 2 && linesOf(join(cwd, 'cleaned.txt')).join() === 'a');
+    expect(calls).to.deep.equal(
+      ['begin', 'end'].map((phase) => ['Bearer token', { text: `a is hot: ${phase}` }]),
+    );
   });
 
   it('situations in a scenario', async () => {

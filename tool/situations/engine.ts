@@ -1,4 +1,4 @@
-import type { DetectorEvent, DetectedSituation } from './event.js';
+import { type DetectorEvent, type DetectedSituation, fieldsOfSituation } from './event.js';
 import type { RuleSet } from './rule-set.js';
 import { newRuleState, type RuleState, RunningRule } from './running-rule.js';
 
@@ -138,7 +138,7 @@ export class Engine {
   }
 
   #emit(situation: DetectedSituation): void {
-    const { situation: name, phase, id, start, time, key, values, causes } = situation;
+    const { situation: name, phase, id, start, time, causes } = situation;
     const from = phase === 'end' ? `${name}.end` : name;
     this.#listener.emit(situation);
     if (!this.#bySource.has(from)) return;
@@ -149,7 +149,7 @@ export class Engine {
       time,
       id,
       causes: causes.flatMap((cause) => cause.id ?? []),
-      fields: { situation: name, phase, id, start, time, ...values, ...key },
+      fields: fieldsOfSituation(situation),
     });
   }
 

@@ -35,6 +35,25 @@ export interface DetectedSituation {
   causes: { from: string; time: number; id: string | undefined; event: Fields }[];
 }
 
+/** A situation's fields, as the rules that read it and the expressions of an action see them. */
+export const fieldsOfSituation = ({
+  situation,
+  phase,
+  id,
+  start,
+  time,
+  values,
+  key,
+}: DetectedSituation): Fields => ({
+  situation,
+  phase,
+  id,
+  start,
+  time,
+  ...values,
+  ...key,
+});
+
 /** Thrown when a line can't be read as an event. The message says why, and never quotes the line. */
 export class MalformedEvent extends Error {}
 

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { dirname, parse, resolve } from 'node:path';
 import { isCelWord } from '../../base/expressions/expression.js';
 import { quoted } from '../../base/text.js';
-import { YamlFile } from '../../base/files/yaml-file.js';
+import { type Problem, YamlFile } from '../../base/files/yaml-file.js';
 import { formulaProblem } from './formula.js';
 import { fieldsOf } from './input.js';
 import type { Rule } from './rule.js';
@@ -11,6 +11,8 @@ import { type InputSpec, plainInput, rulesFile, type RulesFile } from './rules-f
 
 export interface RuleSet extends Omit<RulesFile, 'rules' | 'name'> {
   name: string;
+  /** The folder of the rules file, in which the commands of its actions run. */
+  folder: string;
   /**
    * A rule's `signature` is a hash of its definition and of everything that it reads. Saved state is reused only if
    * it matches.
@@ -19,6 +21,23 @@ export interface RuleSet extends Omit<RulesFile, 'rules' | 'name'> {
 }
 
 const situationFields = ['situation', 'phase', 'id', 'start', 'time'];
+
+/** The mistakes in a rule's action, whose expressions can read these `fields` of its situations. */
+function actionProblems({ name, spec: { action }, isLasting }: Rule, fields: readonly string[]): Problem[] {
+  const path = ['rules', name, 'action'];
+  const problems = (['body', 'env'] as const).flatMap((key) =>
+    Object.entries(action?.[key] ?? {}).flatMap(([own, source]): Problem[] => {
+      const message = formulaProblem(source, undefined, fields);
+      return message ? [{ path: [...path, key, own], message }] : [];
+    }),
+  );
+  if (action?.on?.includes('end') && !isLasting)
+    problems.push({
+      path: [...path, 'on'],
+      message: `The situations of ${name} have no duration, so they never end. Add lasts to that rule.`,
+    });
+  return problems;
+}
 
 /**
  * Reads and checks a rules file. If the file declares no `inputs`, it gets one called `events`, in the given
@@ -52,9 +71,11 @@ export function parseRuleSet(source: string, path: string, format: InputSpec['fo
     const signature = createHash('sha256')
       .update(JSON.stringify([name, meant, [...rule.from].map((each) => signatures.get(each))]))
       .digest('hex');
+    const fields = [...situationFields, ...rule.by.map(([key]) => key), ...rule.valueNames];
+    known.problems.push(...actionProblems(rule, fields));
     known.rules.set(name, rule);
     for (const own of rule.isLasting ? [name, `${name}.end`] : [name]) {
-      known.sources.set(own, [...situationFields, ...rule.by.map(([key]) => key), ...rule.valueNames]);
+      known.sources.set(own, fields);
       signatures.set(own, signature);
     }
     return { ...rule, signature };
@@ -68,8 +89,26 @@ export function parseRuleSet(source: string, path: string, format: InputSpec['fo
   return {
     ...stated,
     name,
+    folder: resolve(dirname(path)),
     inputs,
     rules,
     metamodels: stated.metamodels.map((each) => resolve(dirname(path), each)),
   };
 }
+
+/** The parts of a rule set that a live detector can change only by a restart, as text to compare. */
+export const fixedPartsOf = ({ name, system, metamodels, late, inputs }: RuleSet): string =>
+  JSON.stringify([
+    name,
+    system,
+    metamodels,
+    late,
+    Object.entries(inputs).map(([own, { format, exchange, topic, tcp, udp }]) => [
+      own,
+      format,
+      exchange,
+      topic,
+      tcp,
+      udp,
+    ]),
+  ]);

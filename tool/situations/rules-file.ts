@@ -11,6 +11,7 @@ import {
   addProblem,
   text,
 } from '../../base/files/yaml-fields.js';
+import { action } from './action.js';
 import { isTemplate } from './formats/graphite.js';
 import { relations } from './operators/allen.js';
 
@@ -158,7 +159,7 @@ const rule = mapping({
   values: named(text).optional(),
   having: text.optional(),
   lasts: span.optional(),
-  action: name.optional(),
+  action: action.optional(),
 }).superRefine((given, context) => {
   const kinds = (['window', 'pattern', 'when', 'relation'] as const).filter(
     (key) => given[key] !== undefined,

@@ -208,7 +208,7 @@ export class RunningRule implements OperatorContext<unknown> {
       time,
       key,
       values,
-      action: rule.spec.action,
+      action: rule.spec.action?.name,
       partial,
       causes: reportedCauses(causes),
     };

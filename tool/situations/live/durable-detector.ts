@@ -1,8 +1,10 @@
 import type { OutboundMessage } from '../../../rabbitmq/client/outbox.js';
 import type { StateFolder } from '../../durable/state-folder.js';
 import { Detector, type DetectorListener, type DetectorState } from '../detector.js';
+import type { DetectedSituation } from '../event.js';
 import { maxAheadMs } from '../input.js';
 import type { RuleSet } from '../rule-set.js';
+import type { CallQueue } from './calls/call-queue.js';
 
 /** A line of an input. `isQueued` is true if it came from a RabbitMQ queue, and false if it came over TCP or UDP. */
 export type Line = [input: string, text: string, isQueued: boolean];
@@ -12,12 +14,16 @@ export type DetectorLogRecord =
   | { wallMs: number; lines: Line[] }
   | { wallMs: number; clock: 'tick' | 'forgive' }
   /** The broker has received the acks of all queued lines except the last `unacked`, and those of the inputs `except`. */
-  | { unacked: number; except?: string[] };
+  | { unacked: number; except?: string[] }
+  /** The call that this rule's action made for a situation is over, and must not be made again. */
+  | { rule: string; called: string };
 
 export interface Saved {
   detector: DetectorState;
   unsent: OutboundMessage[];
   unacked: Line[];
+  /** The situations whose action has yet to be called. Release 1 did not store this. */
+  uncalled?: DetectedSituation[];
 }
 
 export type Folder = Pick<StateFolder<Saved, DetectorLogRecord>, 'open' | 'append' | 'checkpoint' | 'bytes'>;
@@ -28,6 +34,8 @@ export interface DurableListener extends DetectorListener {
   resend(messages: OutboundMessage[]): void;
   /** The messages that the broker has not confirmed yet, for the next checkpoint. */
   unsent(): OutboundMessage[];
+  /** The calls of the rules' actions, which are stored and replayed with the rest. */
+  calls?: Pick<CallQueue, 'add' | 'forget' | 'pending'>;
 }
 
 /**
@@ -51,6 +59,7 @@ export class DurableDetector {
     this.#listener = listener;
     this.#unacked = state?.unacked ?? [];
     listener.resend(state?.unsent ?? []);
+    for (const situation of state?.uncalled ?? []) listener.calls?.add(situation);
     this.detector = new Detector(set, listener, state?.detector);
     for (const entry of entries) this.#act(entry);
     this.checkpoint();
@@ -105,6 +114,7 @@ export class DurableDetector {
       detector: this.detector.state,
       unsent: this.#listener.unsent(),
       unacked: this.#unacked,
+      uncalled: this.#listener.calls?.pending,
     });
   }
 
@@ -114,7 +124,8 @@ export class DurableDetector {
       this.#unacked = this.#unacked.filter(
         ([input], index) => index >= acked || entry.except?.includes(input),
       );
-    } else if ('clock' in entry) this.detector[entry.clock](entry.wallMs);
+    } else if ('called' in entry) this.#listener.calls?.forget(entry.rule, entry.called);
+    else if ('clock' in entry) this.detector[entry.clock](entry.wallMs);
     else {
       for (const line of entry.lines) {
         const [input, text, isQueued] = line;

@@ -1,12 +1,17 @@
 import type { Registry } from 'prom-client';
 import { deriveMetric, newRegistry, type MetricValue } from '../../../runtime/metrics.js';
 import type { Detector } from '../detector.js';
+import type { CallQueue } from './calls/call-queue.js';
 
 /**
  * The detector's Prometheus metrics. `detector` is a function because a reload replaces the detector, and `begun`
  * has the number of situations that each rule has begun.
  */
-export function detectorMetrics(detector: () => Detector, begun: ReadonlyMap<string, number>): Registry {
+export function detectorMetrics(
+  detector: () => Detector,
+  begun: ReadonlyMap<string, number>,
+  calls: CallQueue,
+): Registry {
   const registry = newRegistry();
   const derive = (
     kind: 'gauge' | 'counter',
@@ -61,6 +66,22 @@ export function detectorMetrics(detector: () => Detector, begun: ReadonlyMap<str
       set.rules.flatMap(({ name, formulas }) =>
         formulas.map(({ failures }): MetricValue => [{ situation: name }, failures]),
       ),
+  );
+  derive(
+    'counter',
+    'calls_total',
+    "Calls of a rule's webhook or command that are over.",
+    ['situation', 'result'],
+    () =>
+      [...calls.targets.keys()].flatMap((situation) =>
+        ['succeeded', 'failed', 'dropped'].map((result): MetricValue => [
+          { situation, result },
+          calls.counts.get(`${situation} ${result}`) ?? 0,
+        ]),
+      ),
+  );
+  derive('gauge', 'calls_pending', 'Calls that are waiting or being made.', ['situation'], () =>
+    [...calls.targets.keys()].map((situation) => [{ situation }, calls.pendingOf(situation)]),
   );
   return registry;
 }

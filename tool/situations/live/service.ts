@@ -10,7 +10,9 @@ import type { Scope } from '../../../schemas/routing.js';
 import { StateFolder } from '../../durable/state-folder.js';
 import type { Detector } from '../detector.js';
 import type { DetectedSituation } from '../event.js';
-import type { RuleSet } from '../rule-set.js';
+import { fixedPartsOf, type RuleSet } from '../rule-set.js';
+import { CallQueue } from './calls/call-queue.js';
+import { type Target, targetsOf } from './calls/targets.js';
 import { changeReader } from './changes.js';
 import { DurableDetector, type DetectorLogRecord, type Line, type Saved } from './durable-detector.js';
 import { lockFolder } from './folder-lock.js';
@@ -38,6 +40,7 @@ const maxWarnings = 100;
 export class DetectorService {
   /** The number of situations that each rule has begun. */
   readonly begun = new Map<string, number>();
+  readonly calls: CallQueue;
   readonly #options: ServiceOptions;
   readonly #scope: Scope | undefined;
   /** In a run, this goes into the queues' names, so that each run has its own. */
@@ -58,7 +61,7 @@ export class DetectorService {
   #lastMessage: ConsumeMessage | undefined;
   #isFlushDue = false;
   #isAsking = false;
-  #hasUnsyncedLines = false;
+  #needsSync = false;
   #checkpointAtMs = nowMs();
   #ticker: NodeJS.Timeout | undefined;
 
@@ -87,12 +90,14 @@ export class DetectorService {
     this.#outbox = new Outbox(Math.max(settings.maxPendingBytes, 64 * 2 ** 20));
     this.#folder = folder;
     this.#link = brokerUrl === '' ? undefined : this.#linkTo(brokerUrl);
+    this.calls = new CallQueue(this.#targetsOf(set), log);
     let warnings = 0;
     this.#durable = new DurableDetector(set, this.#folder, {
       situation: (situation) => {
         if (situation.phase !== 'end')
           this.begun.set(situation.situation, (this.begun.get(situation.situation) ?? 0) + 1);
         options.onSituation(situation);
+        this.calls.add(situation);
         if (this.#link) this.#send(situationMessages(situation, set.name, this.#scope));
       },
       late: (input, text) =>
@@ -104,6 +109,7 @@ export class DetectorService {
         log.warn({ input, line: text.slice(0, 200) }, `skipped a line: ${reason}`),
       resend: (messages) => this.#send(messages),
       unsent: () => [...this.#unsent],
+      calls: this.calls,
     });
   }
 
@@ -130,32 +136,23 @@ export class DetectorService {
         'No input says where its events come from: give it an exchange, tcp or udp, or give a file with --input.',
       );
     await this.#link?.open();
+    this.calls.start((rule, called) => {
+      this.#safely(() => this.#durable.apply({ rule, called }));
+      this.#needsSync = true;
+    });
     this.#ticker = setInterval(() => this.#safely(() => this.#tick()), tickMs);
     return ports;
   }
 
   /** Switches to a new rule set. Throws an InputError if the change needs a restart, as a new input does. */
   reload(set: RuleSet): void {
-    const fixed = ({ name, system, metamodels, late, inputs }: RuleSet): string =>
-      JSON.stringify([
-        name,
-        system,
-        metamodels,
-        late,
-        Object.entries(inputs).map(([own, { format, exchange, topic, tcp, udp }]) => [
-          own,
-          format,
-          exchange,
-          topic,
-          tcp,
-          udp,
-        ]),
-      ]);
-    if (fixed(set) !== fixed(this.#options.set))
+    if (fixedPartsOf(set) !== fixedPartsOf(this.#options.set))
       throw new InputError(
         'The file has changed its name, system, metamodels or late, or the source of an input. That takes a restart.',
       );
+    const targets = this.#targetsOf(set);
     this.#flush();
+    this.calls.targets = targets;
     this.#durable.reload(set);
   }
 
@@ -173,8 +170,14 @@ export class DetectorService {
     if (isRun) this.detector.finishAt(wallMs());
     await until(() => this.#outbox.isEmpty || !this.#link?.channel, { timeoutMs: 5000 });
     await this.#link?.close();
+    await this.calls.stop();
     this.#safely(() => this.#durable.checkpoint());
     this.#folder?.close();
+  }
+
+  /** A run provokes situations on purpose, so its detector must not page anyone or change a real system. */
+  #targetsOf(set: RuleSet): Map<string, Target> {
+    return this.#options.settings.testbed ? new Map<string, Target>() : targetsOf(set);
   }
 
   async #hasCaughtUp(): Promise<boolean> {
@@ -235,7 +238,7 @@ export class DetectorService {
     const [lines, message] = [this.#lines, this.#lastMessage];
     [this.#lines, this.#lastMessage, this.#isFlushDue] = [[], undefined, false];
     if (lines.length > 0) this.#durable.apply({ wallMs: wallMs(), lines });
-    this.#hasUnsyncedLines ||= lines.some(([, , isQueued]) => isQueued);
+    this.#needsSync ||= lines.some(([, , isQueued]) => isQueued);
     try {
       if (message) this.#channel?.ack(message, true);
     } catch {
@@ -251,8 +254,8 @@ export class DetectorService {
     this.#flush();
     // Without a connection, a queue's silence proves nothing, so the clock does not advance.
     if (input === undefined || channel) durable.apply({ wallMs: wallMs(), clock: 'tick' });
-    if (this.#hasUnsyncedLines) this.#folder?.sync();
-    this.#hasUnsyncedLines = false;
+    if (this.#needsSync) this.#folder?.sync();
+    this.#needsSync = false;
     if (
       nowMs() - this.#checkpointAtMs > checkpoints.everyMs ||
       (this.#folder?.bytes ?? 0) > checkpoints.bytes
