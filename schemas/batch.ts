@@ -5,6 +5,13 @@ const extended: ReadonlySet<string> = new Set(extendedKinds);
 const isExtended = (kind: string): kind is (typeof extendedKinds)[number] => extended.has(kind);
 
 /**
+ * Version 1 of the wire schema has no column for a body's size, and a new column would break its readers. A delivery has
+ * no parents, and those readers ignore any that it has, so its size travels as its one entry in `parents`.
+ */
+const hasSize = (row: Observation): row is Observation & { bytes: number } =>
+  row.kind === 'received' && row.bytes !== undefined;
+
+/**
  * Turns observations into the columns of a batch. Each distinct string is stored once, and the columns hold its
  * index.
  */
@@ -29,7 +36,8 @@ export function packBatch(header: BatchHeader, rows: readonly Observation[]): Ob
   const parents: number[] = [];
   for (const row of rows) {
     for (const key of row.keys) keys.push(intern(key));
-    for (const parent of row.parents) parents.push(parent);
+    if (hasSize(row)) parents.push(row.bytes);
+    else for (const parent of row.parents) parents.push(parent);
   }
   return {
     system: header.system,
@@ -62,7 +70,7 @@ export function packBatch(header: BatchHeader, rows: readonly Observation[]): Ob
     group: texts((row) => (isExtended(row.kind) ? row.kind : row.group)),
     keyCount: rows.map((row) => row.keys.length),
     keys,
-    parentCount: rows.map((row) => row.parents.length),
+    parentCount: rows.map((row) => (hasSize(row) ? 1 : row.parents.length)),
     parents,
     // This must come last, because building the columns above adds to `indexes`.
     strings: [...indexes.keys()],
@@ -125,6 +133,7 @@ export function unpackBatch(batch: ObservationBatch): Observation[] {
     digest: cell(batch.digest, index),
     group: text(batch.group, index),
     keys: takeKeys(cell(batch.keyCount, index)),
-    parents: takeParents(cell(batch.parentCount, index)),
+    parents: kind === 'received' ? none : takeParents(cell(batch.parentCount, index)),
+    bytes: kind === 'received' ? takeParents(cell(batch.parentCount, index))[0] : undefined,
   }));
 }

@@ -442,6 +442,10 @@ export interface ObservationBatch {
   keys: number[];
   /** How many entries of `parents` belong to each observation. */
   parentCount: number[];
+  /**
+   * For a `sent`, the numbers of the deliveries that caused it. For a `received`, one entry with the size of
+   * its body in bytes, or none.
+   */
   parents: number[];
 }
 

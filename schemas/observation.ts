@@ -159,6 +159,8 @@ export interface Observation {
   keys: readonly string[];
   /** For a publish, the numbers of the deliveries that caused it. */
   parents: readonly number[];
+  /** On `received`: the size of the body as it was delivered. An adapter of release 1 does not report it. */
+  bytes: number | undefined;
 }
 
 export type BatchHeader = Pick<
@@ -199,6 +201,7 @@ export function observation(fields: Pick<Observation, 'kind'> & Partial<Observat
     group: fields.group ?? '',
     keys: fields.keys ?? none,
     parents: fields.parents ?? none,
+    bytes: fields.bytes,
   };
 }
 
@@ -217,6 +220,7 @@ export function followUp(
   row.ageUs = ageUs;
   row.flags |= flags;
   row.fault = fault;
+  row.bytes = undefined;
   return row;
 }
 

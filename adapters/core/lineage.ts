@@ -115,6 +115,7 @@ export function observeDelivery(
     detail,
     group,
     digest,
+    bytes: message.content.length,
   });
 }
 

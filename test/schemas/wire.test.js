@@ -46,8 +46,12 @@ describe('the wire', () => {
       flags: fc.nat(2 ** 15),
       keys: fc.array(text),
       parents: fc.array(fc.nat()),
+      bytes: fc.option(fc.nat(), { nil: undefined }),
     });
-    const property = fc.property(fc.array(row.map(observation)), (rows) => {
+    // Only a delivery has a size, and it has no parents.
+    const possible = ({ parents, bytes, ...rest }) =>
+      observation({ ...rest, ...(rest.kind === 'received' ? { bytes } : { parents }) });
+    const property = fc.property(fc.array(row.map(possible)), (rows) => {
       expect(unpackBatch(type.fromBuffer(encode('ObservationBatch', packBatch(header, rows))))).to.deep.equal(
         rows,
       );
