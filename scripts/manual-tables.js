@@ -36,6 +36,10 @@ const tables = {
     ['Symptom', 'Seen as'],
     Object.entries(symptoms).map(([name, { seenAs }]) => [name, seenAs]),
   ),
+  classes: table(
+    ['Fault', 'Class', 'Sources'],
+    taxonomy.map(({ name, classes, sources }) => [name, classes, sources.join(', ')]),
+  ),
   taxonomy: table(
     ['Fault', 'Injected by', 'Shown by', 'Why not'],
     taxonomy.map(({ name, injectedBy, shownBy, whyNot = '' }) => [

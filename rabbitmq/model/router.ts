@@ -16,7 +16,7 @@ export interface Route {
 /** The number of routes that are remembered is limited, because an application may put an id in every routing key. */
 export const maxLearntRoutes = 100_000;
 export const directReplyTo = 'amq.rabbitmq.reply-to';
-const delayedType = 'x-delayed-message';
+export const delayedType = 'x-delayed-message';
 
 /**
  * A model of the broker's exchanges and bindings, which works out the queues that a message was routed to. It
@@ -127,6 +127,17 @@ export class RoutingModel {
     return this.#toQueues
       .to(queue)
       .filter((binding) => this.#presenceOf(binding, true, moment).presence !== 'no');
+  }
+
+  /** The bindings between exchanges that exist now. An alternate exchange counts as bound with an empty routing key. */
+  get exchangeBindings(): Binding[] {
+    const moment = { span: afterAllChanges, isComplete: false, corrected: this.#corrected };
+    const bound = [...this.#toExchanges.targets.keys()].flatMap((name) => this.#toExchanges.from(name));
+    const alternates = [...new Map([...this.#policyAlternates, ...this.#alternates])];
+    return [
+      ...bound.filter((binding) => this.#presenceOf(binding, false, moment).presence !== 'no'),
+      ...alternates.map(([exchange, target]) => ({ exchange, target, routingKey: '', condition: '' })),
+    ];
   }
 
   typeOf(exchange: string): string | undefined {

@@ -133,7 +133,7 @@ export async function measure(
     sideQueues: sideQueues.byComponent,
     unjudgedKeys,
     criticalPath: paths.report,
-    channels: channels.report,
+    channels: channels.reportOver(measured.runTimeMs),
     dependencies: dependencies.report,
     quality: quality.report(lifecycles, runTimeMs, alongTheFlow),
     traces: [

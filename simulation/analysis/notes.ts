@@ -2,6 +2,7 @@ import { problemInWords } from '../../ledger/fold/calls.js';
 import { causes } from '../../ledger/outcome.js';
 import { counted, quoted, seconds } from '../../base/text.js';
 import type { Evidence } from './checks/check.js';
+import { notesOnExchangeCycles } from './diagnosis/in-topology.js';
 import { endsWithoutStore } from './measures/effects.js';
 
 /** Suggests how a component that acked an event and sent nothing may have been right to do so. */
@@ -82,5 +83,6 @@ export function notesOn(evidence: Evidence, unjudgedKeys: number): string[] {
     notes.push(`Observations of ${context.componentsWithGaps.join(', ')} are missing.`);
   for (const error of activity.expressionErrors)
     notes.push(`An expression could not be evaluated at ${error}`);
+  notes.push(...notesOnExchangeCycles(context.ledger.topology));
   return [...new Set(notes)];
 }

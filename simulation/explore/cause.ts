@@ -44,6 +44,9 @@ const mistakeBehind = ({ from, to, cause }: Loss, findings: readonly Finding[]):
 
 export const isLoop = ({ symptom }: Finding): boolean => loopSymptoms.includes(symptom);
 
+export const isDeclaredCycle = ({ symptom }: Finding): boolean =>
+  symptom === ('dead-letter cycle' satisfies SymptomName);
+
 export function placeOf(harm: Harm): string {
   if ('field' in harm) return harm.component;
   return 'loss' in harm ? harm.loss.to : 'loopAt' in harm ? harm.loopAt : harm.doubledAt;

@@ -8,6 +8,7 @@ import { pageOf } from '../render/page.js';
 import { newOutFolder, OutFolder } from '../recording/out/out-folder.js';
 import { checksOf } from '../render/checks.js';
 import type { Progress } from '../render/progress.js';
+import { isDeclaredCycle } from './cause.js';
 import type { Report } from '../recording/report.js';
 import type { ExploredKind } from '../scenario/explored-kinds.js';
 import { endsWithoutEffects } from '../scenario/lifecycle-section.js';
@@ -264,6 +265,7 @@ async function exploreInto(
       // The error's message may quote a program's output, so only the terminal gets it.
       ...(interruption ? ['The search ended early, by an interruption or an error.'] : []),
       ...notes,
+      ...baseline.findings.filter(isDeclaredCycle).map(({ evidence }) => evidence),
     ],
     folder,
   };

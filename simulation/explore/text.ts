@@ -1,5 +1,6 @@
 import { counted, plain, seconds } from '../../base/text.js';
 import { clip } from '../render/checks.js';
+import { findingText } from '../render/finding-text.js';
 import { nearby, summaryOf } from '../render/summary.js';
 import { table } from '../render/text-table.js';
 import type { Exploration, ExploredFinding } from './exploration.js';
@@ -13,7 +14,8 @@ const findingLines = (finding: ExploredFinding, index: number, program: string):
   `   ${finding.name}: ${sizeOf(finding)}`,
   ...finding.diagnosis
     .slice(0, 2)
-    .flatMap(({ symptom, evidence, remedy }) => [`   ${symptom}: ${evidence}`, `     ${remedy}`]),
+    .flatMap(findingText)
+    .map((line) => `   ${line}`),
   ...(finding.alsoBy.length > 0 ? [`   Also caused by ${finding.alsoBy.join('; ')}`] : []),
   `   ${program} run ${nearby(finding.scenario).replace(/^.*[^\w./-].*$/s, (path) => `'${path.replaceAll("'", "'\\''")}'`)}`,
 ];

@@ -34,6 +34,10 @@ export interface ChannelReport {
   queue: string;
   exchange: string;
   delivered: number;
+  /** The sum of the delivered bodies' sizes. Null if an adapter did not report them, as none of release 1 does. */
+  bytes: number | null;
+  /** `bytes` over the run's `runTimeMs`, so it is missing until the run is over. */
+  bytesPerSecond?: number | null;
 }
 
 export interface DependencyReport {
@@ -139,6 +143,20 @@ export interface OrderReport {
   examples: string[];
 }
 
+/** Where the fault taxonomy puts one cause of a finding. */
+export interface ClassifiedCause {
+  cause: string;
+  /** Its side in each of the taxonomy's seven dimensions, such as `persistence: 'transient'`. */
+  class: Record<
+    'phase' | 'level' | 'boundary' | 'persistence' | 'dimension' | 'origin' | 'capability',
+    string
+  >;
+  /** Where such a fault comes from, such as `environment`. */
+  sources: string[];
+  /** The class and the sources, for a reader who does not know the taxonomy. */
+  inWords: { class: string; source: string };
+}
+
 /** One symptom at one place, as the diagnosis found it. */
 export interface Finding {
   symptom: string;
@@ -150,6 +168,8 @@ export interface Finding {
   examples: string[];
   /** The faults of the taxonomy that could have caused it, the likeliest first. */
   causes: string[];
+  /** The class and the sources of each of `causes`. The reports that older releases wrote lack it. */
+  taxonomy?: ClassifiedCause[];
   remedy: string;
 }
 

@@ -3,7 +3,7 @@ import { clip } from './checks.js';
 import type { HopReport, Latency, Report } from '../recording/report.js';
 import { firstOf, ms, table } from './text-table.js';
 
-const maxShown = { components: 30, hops: 10, steps: 12 };
+const maxShown = { components: 30, hops: 10, channels: 10, steps: 12 };
 
 function pathLines({ criticalPath }: Report): string[] {
   if (!criticalPath || criticalPath.steps.length < 2) return [];
@@ -41,10 +41,28 @@ function hopLines({ quality: { hops, reliability, throughput } }: Report): strin
   ];
 }
 
+const channelLines = ({ channels }: Report): string[] =>
+  firstOf(
+    channels.toSorted((a, b) => (b.bytes ?? 0) - (a.bytes ?? 0)),
+    maxShown.channels,
+    (shown) =>
+      table([
+        ['Channels', 'queue', 'delivered', 'bytes', 'bytes/s'],
+        ...shown.map(({ from, to, queue, delivered, bytes, bytesPerSecond }) => [
+          `  ${clip(`${from} → ${to}`)}`,
+          clip(queue),
+          ...[delivered, bytes, bytesPerSecond].map((figure) => figure?.toFixed(0) ?? '-'),
+        ]),
+      ]),
+  );
+
 const latencyCells = (latency: Latency | null): string[] =>
   latency ? [latency.mean, latency.p50, latency.p99].map(ms) : ['-', '-', '-'];
 
-/** Gives the tables that `--latency` prints: where the time went by component, by hop, and along the critical path. */
+/**
+ * Gives the tables that `--latency` prints: where the time went by component, by hop and along the critical path, and what
+ * each channel carried.
+ */
 export function latencyText(report: Report): string {
   const rank = (name: string): number => report.components[name]?.latency?.mean ?? -1;
   const components = Object.entries(report.components).toSorted(([a], [b]) => rank(b) - rank(a));
@@ -64,6 +82,7 @@ export function latencyText(report: Report): string {
     ),
     ...hopLines(report),
     ...pathLines(report),
+    ...channelLines(report),
     '',
   ].join('\n');
 }

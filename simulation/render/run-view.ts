@@ -52,8 +52,11 @@ export async function runViewOf(report: Report, traces: readonly Trace[] = []): 
         .filter(({ component, result }) => component === name && result === 'fail')
         .map(({ expression }) => expression),
     })),
-    edges: report.channels.map(({ delivered, ...channel }) => ({
-      ...channel,
+    edges: report.channels.map(({ from, to, queue, exchange, delivered }) => ({
+      from,
+      to,
+      queue,
+      exchange,
       traffic: delivered,
       depth: null,
     })),

@@ -3,6 +3,7 @@ import { styleText } from 'node:util';
 import { partsOfSuccess } from '../../ledger/outcome.js';
 import { counted, plain, seconds } from '../../base/text.js';
 import { checksOf, clip } from './checks.js';
+import { findingText } from './finding-text.js';
 import { outputsText } from './outputs-text.js';
 import { grounds } from './grounds.js';
 import type { FaultReport, Finding, LossRow, Report, Verdict } from '../recording/report.js';
@@ -44,13 +45,7 @@ function findingLines({ findings, losses }: Report): string[] {
   return firstOf(
     ranked.filter((finding) => finding === ranked.find(({ symptom }) => symptom === finding.symptom)),
     maxShown.findings,
-    (shown) => [
-      'Findings',
-      ...shown.flatMap(({ symptom, evidence, remedy }) => [
-        `  ${symptom}: ${plain(evidence)}`,
-        `    ${remedy}`,
-      ]),
-    ],
+    (shown) => ['Findings', ...shown.flatMap(findingText).map((line) => `  ${line}`)],
   );
 }
 

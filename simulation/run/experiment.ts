@@ -1,6 +1,7 @@
 import { nowMs } from '../../base/clock.js';
 import { plain } from '../../base/text.js';
 import { readOutputLogs } from '../../reporting/output-log.js';
+import { cyclesInWords } from '../analysis/diagnosis/in-topology.js';
 import type { Manifest } from '../recording/manifest.js';
 import { sampleWriter } from '../recording/samples-file.js';
 import type { Progress } from '../render/progress.js';
@@ -62,12 +63,13 @@ export class Experiment {
   /** `folder` is that of the recording, which gets the samples. */
   static async run(
     context: RunContext,
-    progress: Progress,
+    progress: Progress & { warn(line: string): void },
     folder: string,
     traffic = wholeWorkload,
   ): Promise<ExperimentResult> {
     const { testbed } = context;
     const before = await preflight(testbed);
+    for (const cycle of cyclesInWords(testbed.monitor.ledger.topology)) progress.warn(cycle);
     const { version } = (await testbed.broker.inspector.open()).connection.serverProperties;
     const experiment = new Experiment(context, progress, await openEmitter(testbed));
     try {

@@ -103,6 +103,7 @@ export function checkBroker(
  */
 export class Session {
   readonly #options: SessionOptions;
+  readonly #warnings = new Set<string>();
   readonly #forks: Session[] = [];
   #supervisor: Supervisor | undefined;
   #broker: Broker | undefined;
@@ -131,7 +132,8 @@ export class Session {
       const compare = scenario.lifecycle.compare && (onOutputs ?? (await this.#runWithoutFaults(scenario)));
       const { manifest, outputs } = await this.#onTestbed(
         { mode: 'run', scenario, workload, observer, recordInto: path, places },
-        (context) => Experiment.run(context, this.#progress, path, traffic),
+        (context) =>
+          Experiment.run(context, { ...this.#progress, warn: (line) => this.#warn(line) }, path, traffic),
         cutShort,
       );
       if (!folder.isHeld)
@@ -222,6 +224,12 @@ export class Session {
 
   get #supervised(): Supervisor {
     return (this.#supervisor ??= new Supervisor());
+  }
+
+  /** A warning is given even if the session is terse, but only for the first of its runs that has it. */
+  #warn(line: string): void {
+    if (!this.#warnings.has(line)) this.#options.progress.say(line);
+    this.#warnings.add(line);
   }
 
   get #progress(): Progress {

@@ -90,7 +90,8 @@ describe('exploring', () => {
     expect([verdict, trials, findings.length]).to.deep.equal(['fail', 10, 1]);
     expect(explorationText(exploration, false, 'eventsim'))
       .to.include('1. Events are lost in billing')
-      .and.include('kill after ack at billing: 1 fault, 1 event; failed again in 1 of 1 runs');
+      .and.include('kill after ack at billing: 1 fault, 1 event; failed again in 1 of 1 runs')
+      .and.include('Likeliest cause: node failure. Source: the machines and the network.');
     for (const [printed, fields] of [
       [
         exploration,
@@ -122,6 +123,9 @@ describe('exploring', () => {
       expect(
         await matrix.within('Single faults').getByRole('row', { name: 'kill after ack' }).textContent(),
       ).to.match(/^kill after ackfailed/);
+      expect(await matrix.within('Events are lost in billing').textContent()).to.include(
+        'Likeliest cause: node failure. Source: the machines and the network. Class: a temporary hardware fault',
+      );
       const plot = await pageAt(browser, pathToFileURL(join(cwd, 'plot.html')).href);
       await plot.within('Throughput').getByText('stop').waitFor();
       expect([matrix.errors, plot.errors]).to.deep.equal([[], []]);

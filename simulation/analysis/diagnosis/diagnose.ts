@@ -11,10 +11,12 @@ import { readSamples } from '../../recording/samples-file.js';
 import { Arrivals } from './arrivals.js';
 import { withoutFaultMarks } from './fault-marks.js';
 import { causesOf, type CauseEvidence } from './causes.js';
+import { classified } from './fault-classes.js';
 import { allAckersBeforeCommit } from './in-stores.js';
 import { Injections } from './injections.js';
 import type { Facts, Sighting, Sign, Symptom } from './symptom.js';
 import { type SymptomName, symptoms } from './symptoms.js';
+import { taxonomy } from './taxonomy.js';
 import { Waits } from './waits.js';
 
 const maxPerSymptom = 50;
@@ -55,13 +57,15 @@ function findingOf(evidence: CauseEvidence): Finding {
   const sentenceOnFault = takenBy
     ? `The run's ${takenBy} fault did that.`
     : staged && `That fits the run's ${staged} fault.`;
+  const causes = causesOf(evidence);
   return {
     symptom,
     at,
     count,
     evidence: [sighting.evidence, detail, sentenceOnFault].filter(Boolean).join(' '),
     examples,
-    causes: causesOf(evidence),
+    causes,
+    taxonomy: causes.flatMap((cause) => taxonomy.filter(({ name }) => name === cause)).map(classified),
     remedy: sighting.remedy ?? (staged && remedyIfStaged) ?? usual,
   };
 }

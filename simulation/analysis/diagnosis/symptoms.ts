@@ -21,6 +21,7 @@ import {
 } from './in-routing.js';
 import { ackBeforeCommit, dualWrite, swallowedError } from './in-stores.js';
 import { held, noConsumer, notConsuming, slowChannel, starved } from './in-timing.js';
+import { deadLetterCycle } from './in-topology.js';
 import type { Symptom } from './symptom.js';
 
 /**
@@ -56,6 +57,7 @@ export const symptoms = {
   'stuck join': stuckJoin,
   'starved consumer': starved,
   duplicates,
+  'dead-letter cycle': deadLetterCycle,
   'broker away': brokerAway,
   'node failure': nodeFailure,
   'broken connection': brokenConnection,

@@ -1,22 +1,13 @@
 // The faults, their classes and their sources follow the taxonomy of Hummer, Inzinger, Leitner, Satzger and Dustdar
 // (DEBS 2012). The assignment of classes and sources to each fault is model-labelled, except for the classes of the
 // overloaded channel, which are the authors' own.
+import type { FaultClass, Source } from './fault-classes.js';
 import type { SymptomName } from './symptoms.js';
-
-type Phase = 'development' | 'operational';
-type Level = 'platform' | 'business logic';
-type Boundary = 'internal' | 'external';
-type Persistence = 'persistent' | 'transient';
-type Dimension = 'software' | 'hardware';
-type Origin = 'natural' | 'human-made';
-type Capability = 'accidental' | 'incompetence';
-type Source =
-  'environment' | 'external input' | 'code functions' | 'system state' | 'software assets' | 'concepts';
 
 export interface TaxonomyFault {
   name: string;
   area: string;
-  classes: `${Phase}, ${Level}, ${Boundary}, ${Persistence}, ${Dimension}, ${Origin}, ${Capability}`;
+  classes: FaultClass;
   sources: Source[];
   /** The kinds of fault with which a scenario can bring it about. Empty if it cannot be injected. */
   injectedBy: string[];
@@ -178,7 +169,7 @@ export const taxonomy: readonly TaxonomyFault[] = [
     classes: 'development, business logic, internal, persistent, software, human-made, incompetence',
     sources: ['code functions', 'concepts'],
     injectedBy: [],
-    shownBy: ['cycle'],
+    shownBy: ['cycle', 'dead-letter cycle'],
     whyNot: 'A fault hits a key once, so it cannot keep an event going round.',
   },
   {

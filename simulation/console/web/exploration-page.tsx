@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { Exploration, ExploredFinding, Result } from '../../explore/exploration.js';
 import { gridOf, headlineOf, remarksOn, sizeOf } from '../../explore/wording.js';
+import { FindingItems } from './finding-list.js';
 import { time } from './format.js';
 import { Badge, Card, DataTable } from './parts.js';
 
@@ -29,13 +30,7 @@ function FindingCard({ finding }: { finding: ExploredFinding }): VNode {
             <a href={`${fileOf(recording)}/report.html`}>its report</a>
           </p>
         </li>
-        {diagnosis.map(({ symptom, evidence, remedy }) => (
-          <li>
-            <strong>{symptom}</strong>
-            <div>{evidence}</div>
-            <p>{remedy}</p>
-          </li>
-        ))}
+        <FindingItems findings={diagnosis} />
         {alsoBy.length > 0 && <li>Also caused by {alsoBy.join('; ')}</li>}
       </ul>
     </Card>

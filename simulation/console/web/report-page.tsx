@@ -4,6 +4,7 @@ import { grounds } from '../../render/grounds.js';
 import type { LossRow } from '../../recording/report.js';
 import type { RunView, TraceView } from '../../render/views.js';
 import { percentRight } from '../../render/outputs-text.js';
+import { FindingItems } from './finding-list.js';
 import { formatCount, percent, place, short, time } from './format.js';
 import { Graph } from './graph.js';
 import { Badge, Card, DataTable, Tiles } from './parts.js';
@@ -102,15 +103,7 @@ export function ReportPage({
       {findings.length > 0 && (
         <Card title="Findings">
           <ul class="findings">
-            {findings
-              .filter(({ symptom }, index) => symptom !== findings[index - 1]?.symptom)
-              .map(({ symptom, remedy, causes }) => (
-                <li>
-                  <strong>{symptom}</strong> <span class="hint">fits {causes.join(', ')}</span>
-                  {findings.map((each) => each.symptom === symptom && <div>{each.evidence}</div>)}
-                  <p>{remedy}</p>
-                </li>
-              ))}
+            <FindingItems findings={findings} />
           </ul>
         </Card>
       )}
@@ -159,6 +152,19 @@ export function ReportPage({
             time(publication?.mean),
             time(queueing?.mean),
             time(handling?.mean),
+          ])}
+        />
+      </Card>
+      <Card title="Traffic by channel">
+        <DataTable
+          head={['Channel', 'Queue', 'Delivered', 'Bytes', 'Bytes a second']}
+          numeric={[2, 3, 4]}
+          rows={report.channels.map(({ from, to, queue, delivered, bytes, bytesPerSecond }) => [
+            `${from} → ${to}`,
+            queue,
+            ...[delivered, bytes, bytesPerSecond].map((figure) =>
+              typeof figure === 'number' ? formatCount(Math.round(figure)) : '–',
+            ),
           ])}
         />
       </Card>

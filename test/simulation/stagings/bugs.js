@@ -23,6 +23,20 @@ export default [
     effect: ({ report }) => expect(report.verdict).to.equal('inconclusive'),
   },
   {
+    as: 'a queue that dead-letters into itself',
+    changes: {
+      components: {
+        billing: billing({ queues: { in: { deadLetterExchange: '', deadLetterRoutingKey: 'in' } } }),
+      },
+    },
+    finds: ['dead-letter cycle', 'in'],
+    causes: ['cyclic processing logic'],
+    effect({ report, stderr }) {
+      expect(report.verdict).to.equal('pass');
+      expect(stderr).to.match(/form a cycle: "in" → "in"[^]*Sending \d+ events/);
+    },
+  },
+  {
     as: 'a message that is put back until the delivery limit',
     changes: { components: { billing: billing({ every: 20, does: 'requeue', queues: limited }) } },
     finds: ['poison message', 'billing'],
