@@ -91,7 +91,7 @@ describe('exploring', () => {
     expect(explorationText(exploration, false, 'eventsim'))
       .to.include('1. Events are lost in billing')
       .and.include('kill after ack at billing: 1 fault, 1 event; failed again in 1 of 1 runs')
-      .and.include('Likeliest cause: node failure. Source: the machines and the network.');
+      .and.include('Likeliest cause: event loss. Source: the machines and the network, or the code.');
     for (const [printed, fields] of [
       [
         exploration,
@@ -124,7 +124,7 @@ describe('exploring', () => {
         await matrix.within('Single faults').getByRole('row', { name: 'kill after ack' }).textContent(),
       ).to.match(/^kill after ackfailed/);
       expect(await matrix.within('Events are lost in billing').textContent()).to.include(
-        'Likeliest cause: node failure. Source: the machines and the network. Class: a temporary hardware fault',
+        'Likeliest cause: event loss. Source: the machines and the network, or the code. Class: a temporary software fault',
       );
       const plot = await pageAt(browser, pathToFileURL(join(cwd, 'plot.html')).href);
       await plot.within('Throughput').getByText('stop').waitFor();

@@ -32,7 +32,7 @@ export type Source = keyof typeof sourceWords;
 export function classified(fault: { name: string; classes: FaultClass; sources: Source[] }): ClassifiedCause {
   const { name, classes, sources } = fault;
   const [phase, level, boundary, persistence, dimension, origin, capability] = classes.split(', ') as Sides;
-  const blame = origin === 'natural' ? "through nobody's doing" : capabilities[capability];
+  const blame = origin === 'natural' ? 'by chance' : capabilities[capability];
   return {
     cause: name,
     class: { phase, level, boundary, persistence, dimension, origin, capability },
