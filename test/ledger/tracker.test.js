@@ -179,7 +179,7 @@ describe('the lifecycles of a running system, as a run, the console and the Tool
       failed: 0,
       neverEntered: 1,
     });
-    expect(followers.tool.withdrawn).to.include({ emitted: 1, failed: 1 });
+    expect(followers.tool.closed.counts.withdrawn).to.include({ emitted: 1, failed: 1 });
   });
 
   it('keep only so many losses, and can take back only those', () => {
