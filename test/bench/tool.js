@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { decode, encode } from '#dist/schemas/codec.js';
-import { newLiveLedger } from '../support/live-ledger.js';
+import { MonitoredShop, newLiveLedger } from '../support/live-ledger.js';
 import { freshBroker, withChannel } from '../support/broker.js';
 import { joinedStory, sendBatches } from '../support/joins.js';
 import { startTool } from '../support/tool.js';
@@ -48,6 +48,23 @@ function bytesPerOpenLifecycle(batches) {
   return (used() - before) / ledger.openCount;
 }
 
+/** The time to look up a lost event among ten times as many, over the time among 10,000. */
+async function lookUpRatios() {
+  const timerWith = (count) => {
+    const shop = new MonitoredShop();
+    for (let n = 0; n < count; n++) shop.hold(`order-${n}`);
+    shop.until(60_000);
+    return () => {
+      const startMs = performance.now();
+      for (let n = 0; n < 5000; n++)
+        if (!shop.lookUp(`order-${(n * 7919) % count}`)) throw new Error('It was not kept');
+      return performance.now() - startMs;
+    };
+  };
+  const samples = await byTurns({ few: timerWith(10_000), many: timerWith(100_000) }, 5);
+  return samples.map(({ few, many }) => many / few);
+}
+
 export default async function toolRate() {
   const { batches } = joinedStory(lifecycles, 1000);
   const url = await freshBroker();
@@ -58,6 +75,7 @@ export default async function toolRate() {
   return {
     toolRateVsBroker: spread(samples.map(({ tool, broker }) => tool / broker)),
     toolObservationsPerSecond: spread(samples.map(({ tool }) => tool)),
+    lookUpAtTenTimesTheHistory: spread(await lookUpRatios()),
     bytesPerOpenLifecycle: spread([bytesPerOpenLifecycle(batches)]),
   };
 }

@@ -27,7 +27,9 @@ const elsewhere = {
   'tool.md sh 1': 'test/slow/survival.slow.js',
 };
 // These guides each have a test that follows them from top to bottom.
-const ofGuides = [...blocks.keys()].filter((name) => /^(your-pipeline|orders-service)\.md/.test(name));
+const ofGuides = [...blocks.keys()].filter((name) =>
+  /^(your-pipeline|orders-service|monitoring)\.md/.test(name),
+);
 const taken = new Set([...Object.keys(elsewhere), ...ofGuides]);
 const block = (name) => (taken.add(name), blocks.get(name));
 

@@ -12,9 +12,11 @@ import { runViewOf } from '#dist/simulation/render/run-view.js';
 import { freshBroker } from '../support/broker.js';
 import { launchBrowser, pageAt, startConsole } from '../support/browser.js';
 import { eventsim, eventually, hops, scenarioFolder } from '../support/cli.js';
+import { FatesShop } from '../support/fates.js';
 import { folderWith, root } from '../support/files.js';
 import { startRunningShop } from '../support/running.js';
 import { billing, runShop, sales, shop } from '../support/stage.js';
+import { rulesWith } from '../support/story.js';
 import { startTool } from '../support/tool.js';
 
 const hostile = '<img src=x onerror=alert(1)>';
@@ -80,6 +82,7 @@ describe('the console, in Chromium', () => {
     const own = await served(['console', '--broker', running.url, '--actions', 'own.mjs'], { cwd });
     const { page, errors, press, within } = await pageAt(browser, own.address);
     await page.getByRole('button', { name: 'billing to sink' }).waitFor();
+    await page.getByText('Nobody has said where events end').waitFor();
     const [{ id }] = await (await fetch(`${own.address}/api/systems`)).json();
 
     const elsewhere = createServer((_, response) => response.end('<title>other</title>')).listen(
@@ -97,7 +100,7 @@ describe('the console, in Chromium', () => {
     expect((await answer).status()).to.equal(403);
 
     await eventually(
-      async () => (await (await fetch(`${own.address}/api/systems/${id}`)).json()).counts.succeeded > 150,
+      async () => (await (await fetch(`${own.address}/api/systems/${id}`)).json()).counts.unknown > 150,
     );
     await press('sink');
     expect(await page.locator('select[name=kind] option').allTextContents())
@@ -127,6 +130,36 @@ describe('the console, in Chromium', () => {
     });
     expect(stdout, stderr).not.to.equal('');
     expect(hops(JSON.parse(stdout).losses)).to.deep.equal([['billing', 'sink', 'drop', 4]]);
+  });
+
+  it("takes a monitored system's counts and losses from its Tool, also those from before it looked", async () => {
+    const monitored = await FatesShop.start();
+    closers.push(() => monitored.stop());
+    const tool = await monitored.tool();
+    await Promise.all([monitored.work('shipping'), monitored.work('billing')]);
+    await monitored.sell({ fine: 4, held: 2, expires: 1 });
+    await eventually(async () => (await tool.keys('lost')).length === 3, 60_000);
+
+    const own = await served(['console', '--broker', monitored.url]);
+    const { page, errors, press, within } = await pageAt(browser, own.address);
+    const rows = within('Lost lifecycles').getByRole('row');
+    await rows.filter({ hasText: 'o-held-1' }).waitFor();
+    await press('o-expires-0');
+    await page.getByRole('dialog').getByText('failed, on billing → express: expired').waitFor();
+    await page.keyboard.press('Escape');
+    writeFileSync(join(monitored.cwd, 'release'), '');
+    await rows.filter({ hasText: 'o-held' }).first().waitFor({ state: 'detached' });
+    const [{ id }] = await (await fetch(`${own.address}/api/systems`)).json();
+    const counts = async () => (await (await fetch(`${own.address}/api/systems/${id}`)).json()).counts;
+    await eventually(async () => (await counts()).succeeded === 6);
+    expect(await counts()).to.deep.equal({
+      succeeded: 6,
+      open: 0,
+      lost: 1,
+      unknown: 0,
+      areEndsGuessed: false,
+    });
+    expect(errors).to.deep.equal([]);
   });
 
   it('shows markup as text, live and in the report, which has the faults added by hand', async () => {
@@ -245,7 +278,7 @@ describe("the console's count of firings", () => {
     const monitor = new EventEmitter();
     const fleet = { deaths: [{ fault: 'kill#1' }, { fault: 'kill#1.2' }, { fault: null }] };
     const live = new Live({
-      testbed: { constraints: [], monitor, system: { fleet } },
+      testbed: { constraints: [], rules: rulesWith(), monitor, system: { fleet } },
       sampler: new EventEmitter(),
       watch: { tracker: { on() {} } },
     });

@@ -4,7 +4,7 @@ import { expect } from 'chai';
 import { freshBroker } from '../support/broker.js';
 import { startNode } from '../support/cli.js';
 import { fixture, folderWith } from '../support/files.js';
-import { startTool } from '../support/tool.js';
+import { endingAt, startTool } from '../support/tool.js';
 
 const minutes = 20;
 const source = `
@@ -19,6 +19,7 @@ describe('a soak', () => {
     const [url, cwd] = [await freshBroker(), folderWith()];
     const timeout = (minutes + 2) * 60_000;
     const tool = await startTool(url, {
+      args: endingAt('sink', { within: '10s' }),
       env: { EVENTSIM_RETENTION: '10s', EVENTSIM_MAX_OPEN_LIFECYCLES: '20000' },
       timeout,
     });

@@ -11,7 +11,7 @@ import { expectSameState, joinedStory, sendBatches } from '../support/joins.js';
 import { startCluster, startNodeOfItsOwn, startNodeWithAlarm } from '../support/nodes.js';
 import { freePort } from '../support/processes.js';
 import { relayTo } from '../support/relay.js';
-import { startTool } from '../support/tool.js';
+import { endingAt, startTool } from '../support/tool.js';
 
 /** Sells every 10 ms, and prints each sale that it has booked. */
 const shop = `
@@ -32,8 +32,8 @@ describe('the monitoring', () => {
     for (const close of closers.splice(0).reverse()) await close();
   });
 
-  const toolOn = async (url, env) =>
-    owned(await startTool(url, { env: { EVENTSIM_RETENTION: '2s', ...env } }));
+  const toolOn = async (url, within = '2s') =>
+    owned(await startTool(url, { args: endingAt('books', { within }) }));
   const lifecyclesOf = async (tool) => (await tool.call('GET', '/snapshot')).body.systems?.[0]?.lifecycles;
 
   function startShop(env) {
@@ -176,7 +176,7 @@ describe('the monitoring', () => {
     const url = await owned(await startNodeOfItsOwn()).freshVhost('own');
     const relay = await relayTo(url);
     owned(relay, () => relay.close());
-    const tool = await toolOn(url, { EVENTSIM_RETENTION: '60s' });
+    const tool = await toolOn(url, '60s');
     const running = startShop({
       AMQP_URL: url,
       EVENTSIM_BROKER_URL: relay.url,

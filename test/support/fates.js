@@ -10,7 +10,7 @@ import { fixture, folderWith, linesOf } from './files.js';
 import { pathWithPython } from './python.js';
 import { startTool } from './tool.js';
 
-const roles = ['till', 'billing', 'shipping'];
+const listen = ['till', 'billing', 'shipping'].flatMap((role) => ['--listen', `${role}=0`]);
 const command = (...words) => `python3 "${fixture('fates.py')}" ${words.join(' ')}`;
 const argumentsOf = (orders) => Object.entries(orders).map((entry) => entry.join('='));
 
@@ -31,15 +31,14 @@ export const fatesScenario = (orders = {}) =>
 
 /** fixtures/fates.py behind a sidecar proxy, as a user would run it to be monitored. */
 export class FatesShop {
-  cwd = folderWith({ 'shop.yaml': fatesScenario() });
   #ports = new Map();
   #stops = [];
 
-  static async start(env) {
+  static async start(env, scenario = fatesScenario(), flags = ['--scenario', 'shop.yaml', ...listen]) {
     const shop = new FatesShop();
+    shop.cwd = folderWith({ 'shop.yaml': scenario });
     shop.url = await freshBroker();
-    const listen = roles.flatMap((role) => ['--listen', `${role}=0`]);
-    const proxy = startEventsim(['proxy', '--broker', shop.url, '--scenario', 'shop.yaml', ...listen], {
+    const proxy = startEventsim(['proxy', '--broker', shop.url, ...flags], {
       cwd: shop.cwd,
       env,
     });

@@ -43,6 +43,11 @@ export function sendBatches(channel, batches) {
   return channel.waitForConfirms();
 }
 
+/** The elements of lifecycles say when each was counted, which differs between Tools. Their list is compared instead. */
+const ofTheSystem = encodeURIComponent(
+  '!element.id.matches("^@(lifecycle|correlation|outcome|event|property|type)/")',
+);
+
 /** Once both have counted every lifecycle for good. */
 export async function expectSameState(tool, calm, expected) {
   const stateOf = async (each) => {
@@ -55,18 +60,23 @@ export async function expectSameState(tool, calm, expected) {
         .filter((line) => line.startsWith('eventsim_lifecycles_total'))
         .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
     await eventually(async () => (await counted()) >= expected.emitted, 60_000);
-    const { items } = (await each.call('GET', '/systems/default/1/elements?limit=1000')).body;
+    const { items } = (await each.call('GET', `/systems/default/1/elements?limit=1000&filter=${ofTheSystem}`))
+      .body;
+    const lost = (await each.call('GET', '/systems/default/1/lifecycles?outcome=lost&limit=1000')).body.items;
     return {
       metrics: await lines(),
+      lost: lost.map(({ countedAt: _, ...rest }) => rest),
       elements: items.map(({ element, version }) => ({ ...element, version })),
       ...(await each.call('GET', '/snapshot')).body.systems[0],
     };
   };
   const state = await stateOf(tool);
   expect(state.lifecycles).to.include(expected);
+  expect(state.lost).to.have.length(Math.min(expected.lost, 1000));
   if (!calm) return;
   const other = await stateOf(calm);
   expect(state.metrics).to.have.members(other.metrics);
   expect(state.elements).to.have.deep.members(other.elements);
+  expect(state.lost).to.have.deep.members(other.lost);
   expect(state.lifecycles).to.deep.equal(other.lifecycles);
 }

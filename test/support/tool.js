@@ -1,5 +1,12 @@
+import { join } from 'node:path';
 import { eventually, startEventsim } from './cli.js';
 import { folderWith } from './files.js';
+
+/** The flags that tell a Tool where the events of a system end. */
+export function endingAt(end, { name = 'default', within = '1s', ...lifecycle } = {}) {
+  const scenario = { system: { name }, lifecycle: { endsAt: [end], within, ...lifecycle } };
+  return ['--scenario', join(folderWith({ 'scenario.yaml': JSON.stringify(scenario) }), 'scenario.yaml')];
+}
 
 /** `eventsim tool` on a free port, with a data folder of its own. */
 export async function startTool(url, { args = [], env, timeout, dataDir = folderWith() } = {}) {

@@ -3,7 +3,7 @@ import { withChannel } from '../support/broker.js';
 import { eventually } from '../support/cli.js';
 import { startRunningShop } from '../support/running.js';
 import { numbers } from '../support/stage.js';
-import { startTool } from '../support/tool.js';
+import { endingAt, startTool } from '../support/tool.js';
 
 describe('a Tool that starts after the application', () => {
   let shop, tool;
@@ -12,7 +12,7 @@ describe('a Tool that starts after the application', () => {
   it('counts as lost exactly the later events that the sink never saw', async () => {
     // Billing swallows every event whose number is a multiple of a million, which the shop's own never are.
     shop = await startRunningShop({}, { billing: { every: 1_000_000, does: 'swallow' } });
-    tool = await startTool(shop.url, { env: { EVENTSIM_RETENTION: '3s' } });
+    tool = await startTool(shop.url, { args: endingAt('sink', { name: 'shop' }) });
     const counts = async () => (await tool.call('GET', '/snapshot')).body.systems[0]?.lifecycles;
     await eventually(async () => (await counts())?.succeeded > 200);
     expect(await tool.metrics()).to.match(/eventsim_missing_observations{.*} [1-9]/);

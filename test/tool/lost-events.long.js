@@ -170,7 +170,7 @@ describe('a Tool that monitors a pika application by its scenario', () => {
       paged.push(...page.items.map(({ key }) => key));
       after = page.next;
     }
-    expect(paged.sort()).to.deep.equal(lost);
+    expect(paged).to.have.members(lost).and.length(lost.length);
     for (const key of lost)
       expect((await tools[0].get(`/systems/shop/1/lifecycles/${key}`)).steps).not.to.have.length(0);
     const announced = async () =>

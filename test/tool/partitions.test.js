@@ -10,7 +10,7 @@ import { eventually, startNode } from '../support/cli.js';
 import { joinedStory, sendBatches } from '../support/joins.js';
 import { modelRun } from '../support/model-run.js';
 import { rulesWith } from '../support/story.js';
-import { startTool } from '../support/tool.js';
+import { endingAt, startTool } from '../support/tool.js';
 import { wiretap } from '../support/wire.js';
 
 const partsOf = (batch, partitions) => splitBatch(batch, unpackBatch(batch), partitions);
@@ -86,15 +86,16 @@ describe('Tools that share a system by partition', () => {
   const closers = [];
   afterEach(() => Promise.all(closers.splice(0).map((close) => close())));
 
-  async function toolOn(url, partition, partitions = 3) {
+  async function toolOn(url, partition, partitions = 3, stated = []) {
     const tool = await startTool(url, {
-      args: ['--partition', partition, '--partitions', partitions],
+      args: ['--partition', partition, '--partitions', partitions, ...stated],
       env: { EVENTSIM_RETENTION: '3s' },
     });
     closers.push(() => tool.stop('SIGKILL'));
     return tool;
   }
-  const toolsOn = (url) => Promise.all([1, 2, 3].map((partition) => toolOn(url, partition)));
+  const toolsOn = (url, stated) =>
+    Promise.all([1, 2, 3].map((partition) => toolOn(url, partition, 3, stated)));
   function startShop(url, partitions) {
     const { child, done } = startNode(['--input-type=module', '-e', shop], {
       env: { AMQP_URL: url, EVENTSIM_PARTITIONS: partitions },
@@ -126,7 +127,8 @@ describe('Tools that share a system by partition', () => {
 
   it('count as one Tool does, where events have parents in several lifecycles', async () => {
     const [oneUrl, url] = [await freshBroker(), await freshBroker()];
-    const [one, tools] = [await toolOn(oneUrl, 1, 1), await toolsOn(url)];
+    const stated = endingAt('books', { within: '3s' });
+    const [one, tools] = [await toolOn(oneUrl, 1, 1, stated), await toolsOn(url, stated)];
     startShop(oneUrl, 1);
     startShop(url, 3);
     const merged = await settled(tools, 600);

@@ -5,7 +5,8 @@ import { freshBroker } from '../support/broker.js';
 import { eventually, startEventsim, startNode } from '../support/cli.js';
 import { folderWith } from '../support/files.js';
 import { relayTo } from '../support/relay.js';
-import { at, rulesWith, Story } from '../support/story.js';
+import { endingAt } from '../support/tool.js';
+import { Story } from '../support/story.js';
 import { scope, wiretap } from '../support/wire.js';
 
 describe('eventsim tool', () => {
@@ -34,6 +35,7 @@ describe('eventsim tool', () => {
         '200ms',
         '--heartbeat-tolerance',
         '5',
+        ...endingAt({ anyOf: ['books', 'sink'] }),
       ],
       { env },
     );
@@ -111,10 +113,6 @@ describe('eventsim tool', () => {
     sink.handle(story.emit('a'));
     sink.miss(story.emit('b'));
     sink.ending = story.workload.ending = 'clean';
-    await wire.send('mutations', 'rules', 'Rules', {
-      ...scope,
-      ...rulesWith({ endsAt: [[at('sink')]], withinMs: 2000 }),
-    });
     const batches = story.processes.flatMap((process) => process.batches(2)).reverse();
     for (const batch of [...batches, ...batches])
       await wire.send('mutations', 'observations', 'ObservationBatch', { ...batch, ...scope });
