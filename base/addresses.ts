@@ -22,6 +22,8 @@ export interface DependencyPlan {
   name: string;
   address: DependencyAddress;
   watched: WatchedTarget[];
+  /** `lifecycle.key`, and each `column` that the scenario states. The names in these may be recorded. */
+  keyFields?: string[];
   /** All events come from the workload, so a value that is not among its keys is never taken for one. */
   areKeysKnown: boolean;
 }

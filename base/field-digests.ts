@@ -1,14 +1,10 @@
 import { createHash } from 'node:crypto';
+import { fieldName } from './field-names.js';
 import { parseJson } from './messages/message-variables.js';
 
 /** A time of day, seconds or milliseconds since 1970, and a UUID. A program makes these anew each time that it does the same work. */
 export const madeAnew =
   /\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.+Z-]*|\b[12]\d{9}(?:\d{3})?(?:\.\d+)?\b|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b/gi;
-
-/**
- * Only names that look like field names are reported. Any other could be data, such as an address used as a map's key.
- */
-export const fieldName = /^[A-Za-z_][A-Za-z_-]{0,39}\d{0,2}$/;
 
 /** `next` is the digest that the value would have if its last number were one higher. It shows a serial number for what it is. */
 export interface FieldDigest {
@@ -81,7 +77,7 @@ function* leavesOf(path: string, stated: unknown, label = '', depth = 0): Genera
 /**
  * Hashes each field of a message or a row, so that two can be compared without their values. For example, `body` with the
  * value `{"total": 5, "lines": [{"sku": "a"}, {"sku": "b"}]}` has the fields `body.total` and `body.lines[].sku`. The order of a
- * list does not count, and neither do times and UUIDs.
+ * list does not count, and neither do times and UUIDs. A field's path may hold a key of a map, so it is not fit to be recorded.
  */
 export function fieldDigests(root: string, value: unknown): FieldDigests {
   const texts = new Map<string, string[]>();

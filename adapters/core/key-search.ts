@@ -1,11 +1,15 @@
-import { fieldName } from '../../base/field-digests.js';
+import { fieldName, keyFieldNames } from '../../base/field-names.js';
 
 const maxKnownKeys = 2000;
 /** How many messages of each component are searched. A few are enough to find the field, and a search is costly. */
 const maxSearches = 100;
 const maxValuesSearched = 2000;
 
-function* pathsTo(isWanted: (value: string) => boolean, roots: Record<string, unknown>): Generator<string> {
+function* pathsTo(
+  isWanted: (value: string) => boolean,
+  mayName: (name: string) => boolean,
+  roots: Record<string, unknown>,
+): Generator<string> {
   const queue = Object.entries(roots);
   for (const [path, value] of queue) {
     if (typeof value === 'string' || typeof value === 'bigint') {
@@ -14,8 +18,10 @@ function* pathsTo(isWanted: (value: string) => boolean, roots: Record<string, un
       const fields: [unknown, unknown][] = value instanceof Map ? [...value] : Object.entries(value);
       for (const [name, item] of fields.slice(0, maxValuesSearched - queue.length)) {
         if (Array.isArray(value)) queue.push([`${path}[${String(name)}]`, item]);
-        else if (typeof name === 'string' && fieldName.test(name))
-          queue.push([name.includes('-') ? `${path}["${name}"]` : `${path}.${name}`, item]);
+        else if (typeof name === 'string' && fieldName.test(name)) {
+          const shown = mayName(name) ? name : 'YOUR_FIELD';
+          queue.push([shown.includes('-') ? `${path}["${shown}"]` : `${path}.${shown}`, item]);
+        }
       }
     }
   }
@@ -23,14 +29,18 @@ function* pathsTo(isWanted: (value: string) => boolean, roots: Record<string, un
 
 /**
  * Finds where a message keeps its event's key, when the scenario's expression does not find it. It looks for the
- * first keys that went by in other messages, and gives only the field's path, as in `body.data.orderId`.
+ * first keys that went by in other messages, and gives only the field's path, as in `body.data.orderId`. A name
+ * that may be data is replaced by `YOUR_FIELD`.
  */
 export class KeySearch {
   readonly #known: Set<string>;
   /** By component: how many messages were searched, and the different keys that each field has held. */
   readonly #searches = new Map<string, { count: number; fields: Map<string, Set<string>> }>();
 
-  constructor(known: readonly string[]) {
+  readonly #mayName: (name: string) => boolean;
+
+  constructor(known: readonly string[], keyExpression: string) {
+    this.#mayName = keyFieldNames([keyExpression]);
     this.#known = new Set(known);
   }
 
@@ -52,7 +62,7 @@ export class KeySearch {
     if (search.count++ >= maxSearches || keys?.some((key) => this.#known.has(key))) return '';
     let last = '';
     const paths: string[] = [];
-    for (const path of pathsTo((value) => this.#known.has((last = value)), read())) {
+    for (const path of pathsTo((value) => this.#known.has((last = value)), this.#mayName, read())) {
       search.fields.set(path, (search.fields.get(path) ?? new Set<string>()).add(last));
       paths.push(path);
     }

@@ -63,7 +63,7 @@ export class MessageReader {
     this.#group = rules.group ? compile(rules.group, messageVariableTypes) : undefined;
     this.#sources = rules.sources ?? undefined;
     this.#key = rules.key ? compile(rules.key, messageVariableTypes) : undefined;
-    this.#search = this.hasRunRules && this.#key ? new KeySearch(knownKeys) : undefined;
+    this.#search = this.hasRunRules && rules.key ? new KeySearch(knownKeys, rules.key) : undefined;
     this.#componentKeys = byName(rules.componentKeys);
     this.#queueKeys = byName(rules.queueKeys);
     this.#codecs = new Map(rules.bodies?.map((format) => [format.queue, bodyCodec(format)]));

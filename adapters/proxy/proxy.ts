@@ -69,7 +69,9 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
     onFaults: update,
     onEnd: (command) => void clients.end(command),
   });
-  const known = new KnownKeys().setMaxListeners(0);
+  const known = new KnownKeys(
+    options.dependencies.flatMap(({ keyFields = [] }) => keyFields),
+  ).setMaxListeners(0);
   known.add(options.keys);
   const clients = new Clients(agent, settings.run, warn, options.dependencies.length > 0 ? known : undefined);
   for (const { component, instance } of listeners)

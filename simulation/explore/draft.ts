@@ -16,8 +16,8 @@ export interface Variation {
   withinMs?: number | undefined;
   /** The component that runs one instance more. */
   replica?: string | undefined;
-  /** Set if outputs are compared, to the fields that are left out. */
-  ignored?: readonly string[] | undefined;
+  /** Replaces the scenario's `lifecycle.compare`. */
+  compare?: true | { ignore?: string[]; show: string[] } | undefined;
 }
 
 interface Stated {
@@ -42,7 +42,7 @@ export const countsInstances = (expression: string): boolean => /\binstances\b/.
 export function draftOf(
   scenario: Scenario,
   folder: string,
-  { name, seed, faults, count, withinMs, replica, ignored }: Variation,
+  { name, seed, faults, count, withinMs, replica, compare }: Variation,
 ): string {
   const stated = new YamlFile(scenario.source, scenario.name).value as Stated;
   const components = Object.entries(stated.system.components).map(([key, spec]): [string, object] => {
@@ -76,7 +76,7 @@ export function draftOf(
         drain: '10s',
         ...stated.lifecycle,
         ...(withinMs && { within: `${withinMs}ms` }),
-        ...(ignored && { compare: ignored.length > 0 ? { ignore: ignored } : true }),
+        ...(compare && { compare }),
       },
       constraints: kept.length > 0 ? Object.fromEntries(kept) : undefined,
       faults,

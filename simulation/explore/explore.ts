@@ -90,14 +90,16 @@ function writeFinding(
     reproduced,
   } = failure;
   const path = out.addFile((number) => `finding-${number}.yaml`);
+  // A finding may have too few events to tell the names of fields from data, so it states those that are wrong.
+  const show = [...new Set(report.outputs?.fields.map(({ field }) => field))];
   // A field may be left out at one end and be wrong at another.
-  const ignored = leftOut.filter((name) => !report.outputs?.fields.some(({ field }) => field === name));
+  const ignore = leftOut.filter((name) => !show.includes(name));
   // To compare takes three more runs, so only a finding that needs it asks for it.
   writeTextFile(
     path,
     findingOf(scenario, scenarioPath, out.path, {
       ...variation,
-      ...(report.outputs?.different && { ignored }),
+      ...(show.length > 0 && { compare: { ...(ignore.length > 0 && { ignore }), show } }),
     }),
   );
   const { lifecycles, losses, recording, findings: diagnosis } = report;

@@ -4,6 +4,7 @@ import type { Traffic } from '../run/experiment.js';
 import { CleanRuns } from '../run/outputs/clean-runs.js';
 import type { Outputs } from '../run/outputs/outputs.js';
 import type { LifecycleSpec } from '../scenario/lifecycle-section.js';
+import type { WorkloadEvent } from '../workload/events.js';
 import { Waves } from './waves.js';
 
 const waveSize = 50;
@@ -19,13 +20,16 @@ export class Reference {
   isOn: boolean;
   /** The fields that the scenario ignores, and those that were found to differ without faults. */
   readonly ignored: Set<string>;
+  /** The fields that changed after the search had begun, with no fault. */
+  readonly drifted = new Set<string>();
   readonly #clean: CleanRuns;
   readonly #isAskedFor: boolean;
 
-  constructor({ compare }: LifecycleSpec) {
+  constructor(lifecycle: LifecycleSpec, events: readonly WorkloadEvent[]) {
+    const { compare } = lifecycle;
     this.isOn = compare !== false;
     this.ignored = new Set(compare ? compare.ignore : []);
-    this.#clean = new CleanRuns({ compare });
+    this.#clean = new CleanRuns(lifecycle, events);
     this.#isAskedFor = Boolean(compare);
   }
 
@@ -39,6 +43,7 @@ export class Reference {
   /** Takes the outputs of a later run without faults, and says how they differed from the first ones. */
   readonly takeLater = (outputs: Outputs): Comparison => {
     const comparison = this.#clean.compare(outputs);
+    for (const [, , field] of comparison.different) this.drifted.add(field);
     this.#clean.addLater(outputs);
     return comparison;
   };

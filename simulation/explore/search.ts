@@ -204,7 +204,7 @@ export class Search {
       trial.report.verdict === 'pass' &&
       !harmIn(trial.report) &&
       trial.plan.withinMs === undefined &&
-      !('field' in seen.harm && this.#trials.reference.ignored.has(seen.harm.field)) &&
+      !('field' in seen.harm && this.#trials.reference.drifted.has(seen.harm.field)) &&
       !this.findings.hasOneAt(seen.harm);
     if (isUnexplained()) trial = await run();
     const { report } = trial;

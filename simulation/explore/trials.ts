@@ -91,13 +91,14 @@ export class Trials {
     this.#scenario = scenario;
     this.#session = session;
     this.#idle = [session];
-    this.reference = new Reference(scenario.lifecycle);
     this.#folder = folder;
     this.#brokerUrl = brokerUrl;
     this.#maxTrials = maxTrials;
     this.#endMs = nowMs() + budgetMs;
     this.#deadline = AbortSignal.timeout(Math.ceil(budgetMs));
-    this.keys = scenario.workload ? eventsOf(scenario.workload, scenario).map(({ keys }) => keys) : [];
+    const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
+    this.keys = events.map(({ keys }) => keys);
+    this.reference = new Reference(scenario.lifecycle, events);
   }
 
   get leftMs(): number {
@@ -215,7 +216,7 @@ export class Trials {
   async #run(variation: Variation, options: RunOptions = {}): Promise<Report> {
     const [scenario, { reference }] = [this.#scenario, this];
     const own = parseScenario(
-      draftOf(scenario, this.#folder, { ...variation, ignored: reference.isOn ? [] : undefined }),
+      draftOf(scenario, this.#folder, { ...variation, compare: reference.isOn || undefined }),
       join(this.#folder, 'trial.yaml'),
       scenario.actionTable,
     );

@@ -128,7 +128,8 @@ export class Session {
       const places = folder.makeRunFolders(passwordsOf(scenario, settings));
       this.lookAfter(folder);
       const { path } = folder;
-      const compare = scenario.lifecycle.compare && (onOutputs ?? (await this.#runWithoutFaults(scenario)));
+      const compare =
+        scenario.lifecycle.compare && (onOutputs ?? (await this.#runWithoutFaults(scenario, workload)));
       const { manifest, outputs } = await this.#onTestbed(
         { mode: 'run', scenario, workload, observer, recordInto: path, places },
         (context) => Experiment.run(context, this.#progress, path, traffic),
@@ -203,8 +204,11 @@ export class Session {
   }
 
   /** Runs the scenario three times without faults, and returns what compares a run's outputs with theirs. */
-  async #runWithoutFaults(scenario: RunnableScenario): Promise<NonNullable<RunOptions['onOutputs']>> {
-    const clean = new CleanRuns(scenario.lifecycle);
+  async #runWithoutFaults(
+    scenario: RunnableScenario,
+    { events }: Workload,
+  ): Promise<NonNullable<RunOptions['onOutputs']>> {
+    const clean = new CleanRuns(scenario.lifecycle, events);
     const onOutputs = (outputs: Outputs): undefined => clean.add(outputs);
     const runs: RunOptions[] = [{ onOutputs }, { onOutputs }];
     if (scenario.workload)

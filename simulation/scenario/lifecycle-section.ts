@@ -64,9 +64,9 @@ export const lifecycleSection = mapping({
       ? mapping({ by: messageKey, in: oneOf('acks', 'effects').default('acks') })
       : messageKey.transform((group) => ({ by: group, in: 'acks' })),
   ).optional(),
-  compare: chooseSchema((value): z.ZodType<false | { ignore: string[] }> =>
+  compare: chooseSchema((value): z.ZodType<false | { ignore: string[]; show?: string[] | undefined }> =>
     typeof value === 'object'
-      ? mapping({ ignore: listOf(text).default([]) })
+      ? mapping({ ignore: listOf(text).default([]), show: listOf(text).optional() })
       : z.boolean().transform((isOn) => isOn && { ignore: [] }),
   ).optional(),
   within: duration.default(10_000),

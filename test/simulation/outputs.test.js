@@ -14,8 +14,8 @@ function outputs(order, bodyOf) {
   return new Map([['messages', { component: 'sink', outputs: new Map(byKey) }]]);
 }
 
-function cleanRuns(bodyOf, ignore = []) {
-  const clean = new CleanRuns({ compare: { ignore } });
+function cleanRuns(bodyOf, ignore = [], { show, key, events } = {}) {
+  const clean = new CleanRuns({ compare: { ignore, show }, key }, events);
   clean.add(outputs(inOrder, bodyOf));
   clean.add(outputs(inOrder, bodyOf));
   clean.addReversed(outputs(inOrder.toReversed(), bodyOf));
@@ -46,6 +46,10 @@ describe('comparing outputs with runs without faults', () => {
   it('counts a field that is missing, or new, as different', () => {
     const faulty = outputs(inOrder, (n) => (n === 2 ? { lines: priced(n).lines, error: true } : priced(n)));
     expect(differing(cleanRuns(priced).compare(faulty))).to.deep.equal([
+      'order-2 body.*',
+      'order-2 body.total',
+    ]);
+    expect(differing(cleanRuns(priced, [], { show: ['body.error'] }).compare(faulty))).to.deep.equal([
       'order-2 body.error',
       'order-2 body.total',
     ]);
@@ -107,5 +111,63 @@ describe('comparing outputs with runs without faults', () => {
       digestsOf('31/12/2026, 2:04 pm', Date.now() + 5),
     );
     expect(Object.keys(one)).to.deep.equal(['body.at', 'body.id', 'body.tags[]', 'body.to.*']);
+  });
+});
+
+describe('a name that may be data', () => {
+  const customers = ['', 'ann', 'bob', 'cyd', 'dee', 'eve', 'flo'];
+  /** What is reported if the fourth event has 2 wherever `bodyOf` puts its first argument, and not 1. */
+  function reported(bodyOf, ...scenario) {
+    const clean = cleanRuns((n, soFar) => bodyOf(1, n, soFar), ...scenario);
+    return differing(clean.compare(outputs(inOrder, (n, soFar) => bodyOf(n === 4 ? 2 : 1, n, soFar))));
+  }
+  const events = [{ content: Buffer.from('{"total":3,"customer":"Acme Ltd"}'), properties: {} }];
+
+  for (const [name, bodyOf, shown, options] of [
+    ['is the same in every event', (x) => ({ seen: { margaret: x } }), 'body.seen.*'],
+    ['has fields of its own', (x) => ({ seen: { margaret: { count: x } } }), 'body.seen.*'],
+    ['differs between events', (x, n) => ({ id: n, [customers[n]]: x }), 'body.*'],
+    ['is in the items of a list', (x, n) => ({ seen: [{ [customers[n]]: x }] }), 'body.seen[].*'],
+    ["is a person's, beside fields", (x, n) => ({ id: n, Margaret_Hollis: x }), 'body.*'],
+    ["is one of the workload's values", (x, n) => ({ id: n, acme_ltd: x }), 'body.*', { events }],
+    ['is the only one of a few events', (x, n) => ({ id: n, ...(n === 4 && { ann: x }) }), 'body.*'],
+  ]) {
+    it(`is compared and not shown if it ${name}`, () =>
+      expect(reported(bodyOf, [], options)).to.deep.equal([`order-4 ${shown}`]));
+  }
+
+  it('is not shown if it is the first in a map that grows, in whichever order the events come', () => {
+    let calls = 0;
+    const bodyOf = (_, soFar) => Object.fromEntries(soFar.map((n) => [customers[n % 5 || 5], 7 * ++calls]));
+    expect(cleanRuns(bodyOf).compare(outputs(inOrder, bodyOf)).leftOut).to.deep.equal(['body.*']);
+    const forwardOnly = new CleanRuns({ compare: { ignore: [] } });
+    forwardOnly.add(outputs(inOrder, bodyOf));
+    forwardOnly.add(outputs(inOrder, bodyOf));
+    expect(forwardOnly.compare(outputs(inOrder, bodyOf)).leftOut).to.deep.equal(['body.*']);
+  });
+
+  it('is not shown if there are too few events to tell, unless the scenario states it', () => {
+    const differences = [undefined, ['body.total']].map((show) => {
+      const clean = new CleanRuns({ compare: { ignore: [], show } });
+      clean.add(outputs([1, 2], () => ({ total: 1 })));
+      return differing(clean.compare(outputs([1, 2], (n) => ({ total: n }))));
+    });
+    expect(differences).to.deep.equal([['order-2 body.*'], ['order-2 body.total']]);
+  });
+
+  it('hides no field beside it, nor one beside the key', () => {
+    const bodyOf = (x, n) => ({ total: x, [customers[n]]: 1, data: { id: n, due: x } });
+    expect(reported(bodyOf, [], { key: 'body.data.id', events })).to.deep.equal([
+      'order-4 body.data.due',
+      'order-4 body.total',
+    ]);
+  });
+
+  it('is compared although another in its map differs anyway, and can be ignored by either of its names', () => {
+    let calls = 0;
+    const bodyOf = (x) => ({ total: x, seen: { ann: 7 * ++calls, bob: x } });
+    expect(reported(bodyOf)).to.deep.equal(['order-4 body.seen.*', 'order-4 body.total']);
+    for (const name of ['body.seen', 'body.seen.bob', 'body.seen.*'])
+      expect(reported(bodyOf, [name]), name).to.deep.equal(['order-4 body.total']);
   });
 });

@@ -1,8 +1,10 @@
 import { EventEmitter } from 'node:events';
+import { keyFieldNames } from '../../../base/field-names.js';
 import { lruMap } from '../../../base/lru.js';
 
 const maxKeys = 2_000_000;
-/** A field's name in JSON or in a form. Only what looks like a name is taken, since it is recorded. */
+const maxNumberedFields = 10_000;
+/** A field's name in JSON or in a form. */
 const fieldName =
   /"([A-Za-z_][A-Za-z_-]{0,39}\d{0,2})"\s{0,8}:|(?:^|&)([A-Za-z_][A-Za-z_[\]-]{0,39}\d{0,2})=/g;
 
@@ -17,13 +19,22 @@ function isWordCharacter(text: string, at: number): boolean {
  *
  * A key is found as a whole value, or inside one if no letter or digit touches it. Each find comes with its place, so that
  * the run can later tell the column of keys from one whose numbers only happen to equal keys. For example, in the column
- * `payload`, the value `{"orderId":7,"items":2}` gives 7 at `payload.orderId` and 2 at `payload.items`.
+ * `payload`, the value `{"orderId":7,"items":2}` gives 7 at `payload.orderId` and 2 at `payload.items`. Places are
+ * recorded, and a name may be data, as in `{"Margaret":7}`. So a field that is not named like a key's gets a number: `payload.#1`.
  */
 export class KnownKeys extends EventEmitter<{ added: [key: string] }> {
   readonly #keys = lruMap<string, true>(maxKeys);
   /** The lengths of the keys, the longest first, so that `order-1-2` is found and not `order-1`. */
   #lengths: number[] = [];
   readonly #firstCharacters = new Set<number>();
+  readonly #mayName: (name: string) => boolean;
+  readonly #fieldNumbers = new Map<string, number>();
+
+  /** `keyFields` is what the scenario says of where keys are: its key expression, and the columns that it states. */
+  constructor(keyFields: readonly string[] = []) {
+    super();
+    this.#mayName = keyFieldNames(keyFields);
+  }
 
   add(keys: readonly string[]): void {
     for (const key of keys) {
@@ -50,9 +61,19 @@ export class KnownKeys extends EventEmitter<{ added: [key: string] }> {
       names ??= [...value.matchAll(fieldName)];
       while ((names[name + 1]?.index ?? Infinity) < at && !this.#isNameAt(names[name + 1], at)) name++;
       const field = names[name]?.[1] ?? names[name]?.[2];
-      onFound(field === undefined ? `${column}[${separators}]` : `${column}.${field}`, key);
+      onFound(
+        field === undefined ? `${column}[${separators}]` : `${column}.${this.#recordedName(field)}`,
+        key,
+      );
       at += key.length - 1;
     }
+  }
+
+  #recordedName(field: string): string {
+    if (this.#mayName(field)) return field;
+    const numbers = this.#fieldNumbers;
+    if (!numbers.has(field) && numbers.size < maxNumberedFields) numbers.set(field, numbers.size + 1);
+    return `#${numbers.get(field) ?? 0}`;
   }
 
   /** Whether the key that was found is itself the name of a field, as in a map by key. */

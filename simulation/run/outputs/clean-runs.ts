@@ -1,6 +1,7 @@
 import type { Comparison } from '../../recording/manifest.js';
-import type { LifecycleSpec } from '../../scenario/lifecycle-section.js';
+import type { WorkloadEvent } from '../../workload/events.js';
 import type { Output, Outputs, Place } from './outputs.js';
+import { type ComparedLifecycle, ShownNames } from './shown-names.js';
 
 /**
  * How a field behaves without faults. One that `sumsUp`, such as a running total, depends on which events came before it. One that
@@ -92,12 +93,14 @@ function isSerial({ outputs }: Place, field: string): boolean {
  */
 export class CleanRuns {
   readonly #ignored: readonly string[];
+  readonly #names: ShownNames;
   readonly #runs: Outputs[] = [];
   #reversed: Outputs | undefined;
   readonly #natures = new Map<string, Nature>();
 
-  constructor({ compare }: Pick<LifecycleSpec, 'compare'>) {
-    this.#ignored = compare ? compare.ignore : [];
+  constructor(lifecycle: ComparedLifecycle, events: readonly WorkloadEvent[] = []) {
+    this.#ignored = lifecycle.compare ? lifecycle.compare.ignore : [];
+    this.#names = new ShownNames(lifecycle, events);
   }
 
   /** The last run that is added is the one that is compared with. */
@@ -125,33 +128,33 @@ export class CleanRuns {
       if (!clean) continue;
       const comparable = { sumsUp: withSamePast(clean, place), followsOrder: withSameOrder(clean, place) };
       const natureOf = (field: string): Nature => this.#natureOf(name, clean, field);
+      const forward = this.#runs.flatMap((run) => run.get(name) ?? []);
+      const shown = this.#names.at({ forward, reversed: this.#reversed?.get(name) });
+      const isIgnored = (field: string): boolean =>
+        this.#ignored.some((each) => field === each || isInside(field, each) || shown(field) === each);
       for (const [key, expected, found] of inBoth(clean, place)) {
         const all = [...new Set([...expected.fields.keys(), ...found.fields.keys()])];
         const partsOf = (field: string): string[] =>
           field.endsWith('[]') ? all.filter((each) => isInside(each, field)) : [];
         const fields = all.filter((field) => {
-          if (this.#isIgnored(field)) return false;
+          if (isIgnored(field)) return false;
           // The items of a list are compared whole only where that can tell more than their fields do.
           const parts = partsOf(field);
           if (parts.length > 0)
             return parts.every(
-              (part) =>
-                !this.#isIgnored(part) && natureOf(part) === 'steady' && !differs(expected, found, part),
+              (part) => !isIgnored(part) && natureOf(part) === 'steady' && !differs(expected, found, part),
             );
           const nature = natureOf(field);
-          if (nature === 'leftOut') leftOut.add(field);
+          if (nature === 'leftOut') leftOut.add(shown(field));
           return nature === 'steady' || (nature !== 'leftOut' && comparable[nature].has(key));
         });
         if (fields.length > 0) compared.add(key);
-        const wrong = fields.filter((field) => differs(expected, found, field)).sort();
-        for (const field of wrong.slice(0, maxFieldsPerOutput)) different.push([key, place.component, field]);
+        const wrong = fields.filter((field) => differs(expected, found, field)).map(shown);
+        for (const field of [...new Set(wrong)].sort().slice(0, maxFieldsPerOutput))
+          different.push([key, place.component, field]);
       }
     }
     return { compared: compared.size, different, leftOut: [...leftOut].sort() };
-  }
-
-  #isIgnored(field: string): boolean {
-    return this.#ignored.some((name) => field === name || isInside(field, name));
   }
 
   #natureOf(name: string, clean: Place, field: string): Nature {

@@ -21,6 +21,8 @@ export interface Output {
 /** The outputs at one place, by key. A place is an end's incoming messages, its writes to one target, or an `effects` command. */
 export interface Place {
   component: string;
+  /** What each field's path has before the name of its column, such as `shipments.`. A message has no columns. */
+  prefix?: string;
   outputs: Map<string, Output>;
 }
 
@@ -56,8 +58,14 @@ export function outputsOf(judge: Judge, { logged, stores }: RawOutputs): Outputs
   const printed = stores.map((list) => ({ list, columns: columnsByKey(list) }));
 
   for (const [key, { outcome, handled }] of judge.judgements()) {
-    function add(name: string, component: string, atMs: number | undefined, digests: FieldDigests): Output {
-      const place = places.get(name) ?? { component, outputs: new Map<string, Output>() };
+    function add(
+      name: string,
+      component: string,
+      atMs: number | undefined,
+      digests: FieldDigests,
+      prefix = '',
+    ): Output {
+      const place = places.get(name) ?? { component, prefix, outputs: new Map<string, Output>() };
       const isWhole = outcome.class === 'succeeded';
       const output: Output = place.outputs.get(key) ?? {
         atMs,
@@ -92,12 +100,13 @@ export function outputsOf(judge: Judge, { logged, stores }: RawOutputs): Outputs
       if (!digests || !isEffect || call.outcome !== 'committed' || call.keys.length > 1) continue;
       const named = Object.entries(digests).map(([field, digest]) => [target + field, digest] as const);
       const name = `writes of ${component} to ${dependency} ${target}`;
-      add(name, component, call.endMs, Object.fromEntries(named)).isOverwritten ||= kind !== 'insert';
+      add(name, component, call.endMs, Object.fromEntries(named), `${target}.`).isOverwritten ||=
+        kind !== 'insert';
     }
     for (const { list, columns } of printed) {
       const own = deliveries.filter(({ component }) => list.ends.includes(component));
       for (const digests of columns.get(key) ?? [])
-        add(list.name, own[0]?.component ?? list.ends[0] ?? '', firstEnd(own), digests);
+        add(list.name, own[0]?.component ?? list.ends[0] ?? '', firstEnd(own), digests, 'effects.');
     }
   }
   return places;

@@ -30,6 +30,7 @@ function dependencyPlans(
         certFile: inFolder(certFile),
         keyFile: inFolder(keyFile),
       },
+      keyFields: [lifecycle.key, ...watched.map(({ column }) => column)].flatMap((text) => text ?? []),
       areKeysKnown: workload !== undefined && !Object.values(system.components).some(({ job }) => job),
       watched: [...new Map(watched.map((target) => [JSON.stringify(target), target])).values()],
     };

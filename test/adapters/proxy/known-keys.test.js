@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import { KnownKeys } from '#dist/adapters/proxy/clients/known-keys.js';
 
-function found(keys, value) {
-  const [known, places] = [new KnownKeys(), []];
+function found(keys, value, keyFields = ['body.orderId', 'value.quantity']) {
+  const [known, places] = [new KnownKeys(keyFields), []];
   known.add(keys);
   known.search('value', value, (place, key) => places.push(`${place} ${key}`));
   return places;
@@ -26,4 +26,17 @@ describe('a search for keys', () => {
   ]) {
     it(name, () => expect(found(keys, value)).to.deep.equal(places));
   }
+
+  it('numbers the fields whose names may be data, and still tells them apart', () => {
+    const value = '{"Margaret_Hollis":["o-1","o-2"],"acme":"o-3","parent_ref":"o-4","shipmentCode":"o-5"}';
+    const keys = ['o-1', 'o-2', 'o-3', 'o-4', 'o-5'];
+    expect(found(keys, value, ['body.shipment_code'])).to.deep.equal([
+      'value.#1 o-1',
+      'value.#1 o-2',
+      'value.#2 o-3',
+      'value.parent_ref o-4',
+      'value.shipmentCode o-5',
+    ]);
+    expect(found(keys, 'last[Margaret]=o-1')).to.deep.equal(['value.#1 o-1']);
+  });
 });
