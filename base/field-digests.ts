@@ -10,6 +10,8 @@ export const madeAnew =
 export interface FieldDigest {
   value: string;
   next: string;
+  /** The value has what looks like a date, and so may change at midnight. */
+  hasDate?: true;
 }
 
 export type FieldDigests = Record<string, FieldDigest>;
@@ -18,6 +20,9 @@ const maxFields = 200;
 const maxDepth = 12;
 const dayMs = 86_400_000;
 const timeOfDay = /\b[0-2]?\d:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?(?:\s?[ap]m)?\b/gi;
+/** Such as 2026-12-31, 31.12.26, 20261231, 2026-W53, 31 Dez 2026, December or Thu. */
+const date =
+  /(?<!\d)(?:\d{1,4}([./-])\d\d?\1\d{1,4}|20\d\d(?:[01]\d[0-3]\d|-W?\d\d|年)|\d\d?\D{3,20}20\d\d)(?!\d)|\b(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|(?:Sep|Oct|Nov|Dec)(?:t?ember|ober)?|(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?)\b/i;
 /** The last digits of a sum of floats depend on the order of its terms. */
 const longFraction = /(?<!\d)\d{1,15}\.\d{10,}/g;
 
@@ -90,7 +95,8 @@ export function fieldDigests(root: string, value: unknown): FieldDigests {
   return Object.fromEntries(
     [...texts].map(([name, list]) => {
       const text = list.sort().join('\0');
-      return [name, { value: digestOf(text), next: digestOf(withNextNumber(text)) }];
+      const digest: FieldDigest = { value: digestOf(text), next: digestOf(withNextNumber(text)) };
+      return [name, date.test(text) ? { ...digest, hasDate: true } : digest];
     }),
   );
 }

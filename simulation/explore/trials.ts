@@ -174,7 +174,7 @@ export class Trials {
     return { plan, variation, report: await this.#run(variation) };
   }
 
-  /** Whether outputs differ by now with no fault at all, as a date does after midnight. Such fields are left out from then on. */
+  /** Whether outputs differ by now with no fault at all, as a date does after midnight. Later trials are not blamed for that. */
   async hasDrifted(count: number | undefined): Promise<boolean> {
     const { outputs } = await this.#run(this.#clean(count), { onOutputs: this.reference.takeLater });
     return (outputs?.different ?? 0) > 0;

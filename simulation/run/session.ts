@@ -9,7 +9,7 @@ import { judgeAndWriteReport } from '../render/report-files.js';
 import { type Progress, silentProgress } from '../render/progress.js';
 import type { Report } from '../recording/report.js';
 import { backwards, Experiment, type Traffic } from './experiment.js';
-import { CleanRuns } from './outputs/clean-runs.js';
+import { ownReference, type RunClean } from './outputs/own-reference.js';
 import { type Outputs, outputsOf } from './outputs/outputs.js';
 import { openRecording } from '../analysis/measures/open-recording.js';
 import type { Manifest } from '../recording/manifest.js';
@@ -129,7 +129,7 @@ export class Session {
       this.lookAfter(folder);
       const { path } = folder;
       const compare =
-        scenario.lifecycle.compare && (onOutputs ?? (await this.#runWithoutFaults(scenario, workload)));
+        scenario.lifecycle.compare && (onOutputs ?? (await ownReference(scenario, workload.events, this.#cleanRunsOf(scenario))));
       const { manifest, outputs } = await this.#onTestbed(
         { mode: 'run', scenario, workload, observer, recordInto: path, places },
         (context) => Experiment.run(context, this.#progress, path, traffic),
@@ -143,7 +143,7 @@ export class Session {
       if (doubt !== undefined) manifest.spoiled.push(doubt);
       if (compare) {
         const judge = await openRecording(path, manifest, { disruptions: manifest.upsets });
-        manifest.comparison = compare(outputsOf(judge, outputs));
+        manifest.comparison = await compare(outputsOf(judge, outputs));
       }
       writeManifest(folder.path, manifest);
       const report = await judgeAndWriteReport(folder.path, isPassDiscarded);
@@ -203,25 +203,16 @@ export class Session {
     }
   }
 
-  /** Runs the scenario three times without faults, and returns what compares a run's outputs with theirs. */
-  async #runWithoutFaults(
-    scenario: RunnableScenario,
-    { events }: Workload,
-  ): Promise<NonNullable<RunOptions['onOutputs']>> {
-    const clean = new CleanRuns(scenario.lifecycle, events);
-    const onOutputs = (outputs: Outputs): undefined => clean.add(outputs);
-    const runs: RunOptions[] = [{ onOutputs }, { onOutputs }];
-    if (scenario.workload)
-      runs.push({ traffic: backwards, onOutputs: (outputs) => clean.addReversed(outputs) });
-    for (const [index, options] of runs.entries()) {
-      this.#progress.say(`Run ${index + 1} of ${runs.length} without faults, for lifecycle.compare`);
+  #cleanRunsOf(scenario: RunnableScenario): RunClean {
+    return async (title, order, onOutputs) => {
+      this.#progress.say(`${title}, for lifecycle.compare`);
       await this.run({ ...scenario, faults: [] }, this.temporaryFolder(), {
-        ...options,
+        traffic: order === 'reversed' ? backwards : undefined,
+        onOutputs,
         isHidden: true,
         isPassDiscarded: true,
       });
-    }
-    return (outputs) => clean.compare(outputs);
+    };
   }
 
   get #supervised(): Supervisor {

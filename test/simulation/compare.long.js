@@ -4,7 +4,8 @@ import { expect } from 'chai';
 import { stringify } from 'yaml';
 import { freshBroker } from '../support/broker.js';
 import { bugFile, withPython } from '../support/bugs.js';
-import { folderWith } from '../support/files.js';
+import { orders, run, worker } from '../support/cli.js';
+import { folderWith, root } from '../support/files.js';
 
 async function withDuplicates(name) {
   const scenario = {
@@ -38,5 +39,36 @@ describe('lifecycle.compare', () => {
   it('passes the twin under the same duplicates', async () => {
     const { code, outputs, overcharged } = await withDuplicates('total-twice-fixed');
     expect([code, outputs.compared, outputs.right, overcharged]).to.deep.equal([0, 20, 1, []]);
+  });
+
+  it("passes if the date changes before the run with faults, and records no map's key", async () => {
+    // The fourth start is that of the run with faults.
+    const relay = `
+      import { appendFileSync, readFileSync } from 'node:fs';
+      import amqp from '${join(root, 'node_modules/amqplib/channel_api.js')}';
+      appendFileSync('starts', '.');
+      const on = readFileSync('starts').length > 3 ? '2027-01-01' : '2026-12-31';
+      const channel = await (await amqp.connect(process.env.AMQP_URL)).createChannel();
+      for (const queue of ['in', 'out']) await channel.assertQueue(queue);
+      await channel.consume('in', (message) => {
+        const { id } = JSON.parse(message.content);
+        const seen = { Margaret_Hollis: Math.random() };
+        channel.sendToQueue('out', Buffer.from(JSON.stringify({ id, on, seen })));
+        channel.ack(message);
+      });`;
+    const { code, report, folder, stdout, stderr } = await run(
+      {
+        components: { relay: { command: 'node relay.mjs' }, sink: worker({ from: 'out' }) },
+        workload: orders(5),
+        lifecycle: { key: 'body.id', endsAt: ['sink'], compare: true },
+      },
+      { files: { 'relay.mjs': relay } },
+    );
+    expect([code, readFileSync(join(folder, 'starts'), 'utf8')]).to.deep.equal([0, '.....']);
+    expect(report.outputs).to.deep.include({ compared: 5, different: 0, leftOut: ['body.seen.*'] });
+    const written = readdirSync(join(folder, 'out'), { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map((entry) => readFileSync(join(entry.parentPath, entry.name), 'latin1'));
+    expect([stdout, stderr, ...written].join()).not.to.include('Margaret');
   });
 });

@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { fieldDigests } from '#dist/base/field-digests.js';
 import { CleanRuns } from '#dist/simulation/run/outputs/clean-runs.js';
+import { ownReference } from '#dist/simulation/run/outputs/own-reference.js';
 
 const inOrder = [1, 2, 3, 4, 5, 6];
 
@@ -169,5 +170,44 @@ describe('a name that may be data', () => {
     expect(reported(bodyOf)).to.deep.equal(['order-4 body.seen.*', 'order-4 body.total']);
     for (const name of ['body.seen', 'body.seen.bob', 'body.seen.*'])
       expect(reported(bodyOf, [name]), name).to.deep.equal(['order-4 body.total']);
+  });
+});
+
+describe('a run that is compared across midnight', () => {
+  /**
+   * Midnight comes after so many events, counted over all runs. `bodyOf` gets the day, the event, and whether a fault
+   * has hit it. The machine's own date changes only if `isSeen`.
+   */
+  async function compared(midnight, bodyOf, isSeen = false) {
+    let [sent, runs] = [0, 0];
+    const day = () => (sent > midnight ? 31 : 30);
+    const run = (order, hit) => outputs(order, (n) => (sent++, bodyOf(day(), n, n === hit)));
+    const compare = await ownReference(
+      { lifecycle: { compare: { ignore: [] } }, workload: {} },
+      [],
+      async (_, order, take) => (runs++, take(run(order === 'reversed' ? inOrder.toReversed() : inOrder))),
+      () => (isSeen ? day() : 0),
+    );
+    return [differing(await compare(run(inOrder, 5))), runs];
+  }
+
+  it('passes wherever midnight falls', async () => {
+    const bodyOf = (day, n) => ({ total: n, on: `2026-12-${day}`, lines: [{ sku: 'a', due: `${day} Dec 2026` }] });
+    for (let midnight = 0; midnight <= 30; midnight++)
+      expect((await compared(midnight, bodyOf))[0], `after ${midnight} events`).to.deep.equal([]);
+  });
+
+  it("passes with a date in any form, if the machine's date has changed", async () =>
+    expect(await compared(18, (day) => ({ day }), true)).to.deep.equal([[], 4]));
+
+  it('still fails a wrong date, and a wrong total beside a new date', async () => {
+    const bodyOf = (day, n, isHit) => ({ total: isHit ? 0 : n, on: `${isHit ? 2027 : 2026}-12-${day}` });
+    for (const midnight of [18, Infinity])
+      expect(await compared(midnight, bodyOf)).to.deep.equal([['order-5 body.on', 'order-5 body.total'], 4]);
+  });
+
+  it('makes no further run for a difference that is not in a date', async () => {
+    const bodyOf = (day, n, isHit) => ({ total: isHit ? 0 : n, on: `2026-12-${day}` });
+    expect(await compared(Infinity, bodyOf)).to.deep.equal([['order-5 body.total'], 3]);
   });
 });

@@ -28,6 +28,12 @@ function differs(clean: Output, other: Output, field: string): boolean {
   );
 }
 
+const hasDate = ({ fields }: Output, field: string): boolean =>
+  fields.get(field)?.some((digest) => digest.hasDate) ?? false;
+
+const differsInDate = (clean: Output, other: Output, field: string): boolean =>
+  hasDate(clean, field) && hasDate(other, field) && differs(clean, other, field);
+
 /** The events that succeeded in both runs, each with its two outputs. */
 const inBoth = (clean: Place | undefined, other: Place | undefined): [string, Output, Output][] =>
   [...(other?.outputs ?? [])].flatMap(([key, output]) => {
@@ -90,11 +96,14 @@ function isSerial({ outputs }: Place, field: string): boolean {
  * shows which depend on the order. A serial number among those is left out too, since any retry may skip one. The others are
  * compared only where the fault has not changed the order. For example, a running balance is found to be wrong after a
  * duplicate, and is not blamed after two payments have changed places.
+ *
+ * A later run shows which fields change as time passes. Those are left out, except for a date, which may then have either value.
  */
 export class CleanRuns {
   readonly #ignored: readonly string[];
   readonly #names: ShownNames;
   readonly #runs: Outputs[] = [];
+  readonly #later: Outputs[] = [];
   #reversed: Outputs | undefined;
   readonly #natures = new Map<string, Nature>();
 
@@ -109,9 +118,9 @@ export class CleanRuns {
     this.#natures.clear();
   }
 
-  /** Adds a run that only shows which fields differ anyway. */
+  /** Adds a run that was made after one with faults. */
   addLater(outputs: Outputs): undefined {
-    this.#runs.unshift(outputs);
+    this.#later.push(outputs);
     this.#natures.clear();
   }
 
@@ -128,10 +137,11 @@ export class CleanRuns {
       if (!clean) continue;
       const comparable = { sumsUp: withSamePast(clean, place), followsOrder: withSameOrder(clean, place) };
       const natureOf = (field: string): Nature => this.#natureOf(name, clean, field);
-      const forward = this.#runs.flatMap((run) => run.get(name) ?? []);
+      const forward = [...this.#runs, ...this.#later].flatMap((run) => run.get(name) ?? []);
       const shown = this.#names.at({ forward, reversed: this.#reversed?.get(name) });
       const isIgnored = (field: string): boolean =>
-        this.#ignored.some((each) => field === each || isInside(field, each) || shown(field) === each);
+        this.#isListed(field) || this.#ignored.includes(shown(field));
+      const hasNewDate = this.#newDates(name, clean);
       for (const [key, expected, found] of inBoth(clean, place)) {
         const all = [...new Set([...expected.fields.keys(), ...found.fields.keys()])];
         const partsOf = (field: string): string[] =>
@@ -149,12 +159,44 @@ export class CleanRuns {
           return nature === 'steady' || (nature !== 'leftOut' && comparable[nature].has(key));
         });
         if (fields.length > 0) compared.add(key);
-        const wrong = fields.filter((field) => differs(expected, found, field)).map(shown);
+        const wrong = fields.filter((field) => differs(expected, found, field) && !hasNewDate(key, expected, found, field)).map(shown);
         for (const field of [...new Set(wrong)].sort().slice(0, maxFieldsPerOutput))
           different.push([key, place.component, field]);
       }
     }
     return { compared: compared.size, different, leftOut: [...leftOut].sort() };
+  }
+
+  differsInADate(outputs: Outputs): boolean {
+    return [...outputs].some(([name, place]) => {
+      const clean = this.#runs.at(-1)?.get(name);
+      const counts = (field: string): boolean =>
+        clean !== undefined && !this.#isListed(field) && this.#natureOf(name, clean, field) !== 'leftOut';
+      return inBoth(clean, place).some(([, expected, found]) =>
+        [...found.fields.keys()].some((field) => differsInDate(expected, found, field) && counts(field)),
+      );
+    });
+  }
+
+  /** Returns a test of whether an event's field differs only because its date has moved on, as it has in a later run. */
+  #newDates(name: string, clean: Place): (key: string, expected: Output, found: Output, field: string) => boolean {
+    const later = this.#later.flatMap((run) => inBoth(clean, run.get(name)));
+    const moved = new Set(
+      later.flatMap(([, one, other]) => [...other.fields.keys()].filter((field) => differsInDate(one, other, field))),
+    );
+    return (key, expected, found, field) => {
+      if (!moved.has(field) || !hasDate(found, field)) return false;
+      const own = this.#later.flatMap((run) => run.get(name)?.outputs.get(key) ?? []).filter(({ isWhole }) => isWhole);
+      // A later run may have fewer events, and then shows nothing about the others.
+      if (own.length === 0) return true;
+      const [before, after] = [valuesOf(expected, field), own.flatMap((output) => valuesOf(output, field))];
+      const changed = valuesOf(found, field).filter((value) => !before.includes(value));
+      return changed.length > 0 && changed.every((value) => after.includes(value));
+    };
+  }
+
+  #isListed(field: string): boolean {
+    return this.#ignored.some((name) => field === name || isInside(field, name));
   }
 
   #natureOf(name: string, clean: Place, field: string): Nature {
@@ -167,7 +209,9 @@ export class CleanRuns {
   #learnNature(name: string, clean: Place, field: string): Nature {
     const differsIn = (run: Outputs | undefined): boolean =>
       inBoth(clean, run?.get(name)).some(([, one, other]) => differs(one, other, field));
-    if (this.#runs.some(differsIn)) return 'leftOut';
+    const driftsIn = (run: Outputs): boolean =>
+      inBoth(clean, run.get(name)).some(([, one, other]) => differs(one, other, field) && !differsInDate(one, other, field));
+    if (this.#runs.some(differsIn) || this.#later.some(driftsIn)) return 'leftOut';
     const reversed = this.#reversed?.get(name);
     const wasReversed = inBoth(clean, reversed).length > 0;
     if (wasReversed && !differsIn(this.#reversed)) return 'steady';
