@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
+import type { BrokerFlags } from './broker.js';
 import type { CodegenFlags } from './codegen.js';
 import { exploredKinds } from '../simulation/scenario/explored-kinds.js';
 import type { DemoOptions } from './demo.js';
@@ -194,6 +195,13 @@ recordingCommand(
 )
   .option('--only <name>', 'just the series whose name starts with this; may be repeated', repeated, [])
   .action(async (flags: ExperimentFlags) => (await import('./experiments.js')).experiments(flags, signal));
+
+program
+  .command('broker')
+  .description('start a private RabbitMQ that stays up, for monitoring and for runs that start at once')
+  .option('--config <file>', 'a YAML or JSON file of settings')
+  .addHelpText('after', '\nExample:\n  eventsim broker --json')
+  .action(async (flags: BrokerFlags) => (await import('./broker.js')).broker(flags, signal));
 
 command(
   'tool',

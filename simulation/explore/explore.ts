@@ -38,7 +38,7 @@ export interface ExploreOptions {
   also: readonly ExploredKind[];
   /** The folder for the results. Without one, a new folder is made under `.eventsim/`. */
   out: OutFolder | undefined;
-  /** The broker that the user named. Empty if the session starts its own. */
+  /** The broker that the user named. Empty if the session has a private one. */
   brokerUrl: string;
   allowDestructive: boolean;
   progress: Progress;
@@ -158,10 +158,11 @@ function notesOn({ faults, system, lifecycle, constraints }: RunnableScenario): 
 export async function explore(
   scenario: RunnableScenario,
   session: Session,
-  options: ExploreOptions,
+  given: ExploreOptions,
 ): Promise<Exploration> {
   if (scenario.system.isRunning)
     throw new InputError('Each trial starts the system afresh, so explore needs system.components.');
+  const options = (await session.isBrokerPrivate(scenario)) ? { ...given, brokerUrl: '' } : given;
   if (options.brokerUrl !== '' && !options.allowDestructive)
     throw new InputError(
       "On a broker that EventSim did not start, explore purges the components' queues after each trial. To allow that, give --allow-destructive, or name no broker.",

@@ -151,7 +151,7 @@ export class Trials {
    */
   async widenTo(jobs: number, count: number | undefined): Promise<boolean> {
     const forks = Array.from({ length: jobs - 1 }, () => this.#session.fork());
-    const starts = await Promise.allSettled(forks.map((fork) => fork.startBroker()));
+    const starts = await Promise.allSettled(forks.map((fork) => fork.startBroker(this.#scenario)));
     for (const start of starts) if (start.status === 'rejected') throw start.reason;
     this.#idle.push(...forks);
     const runs = await Promise.allSettled(this.#idle.slice().map(() => this.#run(this.#clean(count))));

@@ -62,10 +62,11 @@ interface Plan extends Pick<RunContext, 'mode' | 'scenario'> {
   places: { logs: string; scratch: string };
 }
 
-/** Throws if the scenario can't, or may not, be run on the broker that the settings give. */
+/** Throws if the scenario can't, or may not, be run on the broker that the settings give. That of `eventsim broker` is private. */
 export function checkBroker(
   { system, faults }: Pick<Scenario, 'system' | 'faults'>,
   { brokerUrl, allowDestructive }: Settings,
+  isPrivate = false,
 ): void {
   if (brokerUrl === '') {
     if (system.isRunning)
@@ -74,10 +75,11 @@ export function checkBroker(
       );
     return;
   }
+  if (isPrivate) return;
   for (const { kind, label, demands } of faultsIn(faults)) {
     if (demands === 'ownBroker')
       throw new InputError(
-        `${kind} works only on a broker that the run starts. Leave out --broker, or use exec.`,
+        `${kind} works only on a broker that the run starts, or on that of \`eventsim broker\`. Leave out --broker, or use exec.`,
       );
     if (demands === 'consent' && !allowDestructive)
       throw new InputError(
@@ -107,6 +109,8 @@ export class Session {
   #supervisor: Supervisor | undefined;
   #broker: Broker | undefined;
   #vhostLock: VhostLock | undefined;
+  /** Why the last run may not have been alone on a borrowed broker. */
+  #brokerDoubt: string | undefined;
 
   constructor(options: SessionOptions) {
     this.#options = options;
@@ -122,14 +126,15 @@ export class Session {
     const observer = isHidden ? undefined : this.#options.observer;
     let folder = typeof out === 'string' ? await OutFolder.claim(out, 'recording') : out;
     try {
-      checkBroker(scenario, settings);
       const workload = new Workload(scenario);
+      checkBroker(scenario, settings, await this.isBrokerPrivate(scenario));
       folder ??= await OutFolder.claim(newOutFolder(), 'recording');
       const places = folder.makeRunFolders(passwordsOf(scenario, settings));
       this.lookAfter(folder);
       const { path } = folder;
       const compare =
-        scenario.lifecycle.compare && (onOutputs ?? (await ownReference(scenario, workload.events, this.#cleanRunsOf(scenario))));
+        scenario.lifecycle.compare &&
+        (onOutputs ?? (await ownReference(scenario, workload.events, this.#cleanRunsOf(scenario))));
       const { manifest, outputs } = await this.#onTestbed(
         { mode: 'run', scenario, workload, observer, recordInto: path, places },
         (context) => Experiment.run(context, this.#progress, path, traffic),
@@ -139,7 +144,7 @@ export class Session {
         throw new InputError(
           `Another run took over ${folder.path}, or the folder was removed, so this run has no verdict. Give each run its own --out.`,
         );
-      const doubt = await this.#vhostLock?.doubt(signal);
+      const doubt = this.#brokerDoubt ?? (await this.#vhostLock?.doubt(signal));
       if (doubt !== undefined) manifest.spoiled.push(doubt);
       if (compare) {
         const judge = await openRecording(path, manifest, { disruptions: manifest.upsets });
@@ -157,8 +162,8 @@ export class Session {
 
   /** Keeps the system going, or just listens to it, until the session's signal is aborted. It then rejects. */
   async attend(scenario: RunnableScenario, mode: Exclude<Mode, 'run'>): Promise<void> {
-    checkBroker(scenario, this.#options.settings);
     const workload = new Workload(scenario);
+    checkBroker(scenario, this.#options.settings, await this.isBrokerPrivate(scenario));
     const places = { logs: join(this.temporaryFolder(), 'logs'), scratch: this.temporaryFolder() };
     await this.#onTestbed(
       { mode, scenario, workload, observer: this.#options.observer, places },
@@ -179,11 +184,21 @@ export class Session {
     return this.#supervised.temporaryFolder();
   }
 
+  /** Whether runs get an empty vhost, and may do anything to the broker. It starts none if the settings name none. */
+  async isBrokerPrivate(scenario: Scenario): Promise<boolean> {
+    return (
+      this.#options.settings.brokerUrl === '' || (await this.startBroker(scenario)).takeDown !== undefined
+    );
+  }
+
   /** The first run does this by itself. */
-  async startBroker(signal = this.#options.signal): Promise<Broker> {
+  async startBroker(scenario: Scenario, signal = this.#options.signal): Promise<Broker> {
     const { settings, progress } = this.#options;
     const say = (line: string): void => progress.say(line);
-    return (this.#broker ??= await provideBroker({ settings, supervisor: this.#supervised, signal, say }));
+    return (this.#broker ??= await provideBroker(
+      { settings, supervisor: this.#supervised, signal, say },
+      scenario,
+    ));
   }
 
   /** Makes a session with a broker of its own, for runs beside this one's. It ends with this one. */
@@ -234,14 +249,13 @@ export class Session {
     const onError = (error: unknown): void => failure.abort(error);
     // The broker outlives this run, so it gets a signal that the end of the run does not abort.
     const lasting = AbortSignal.any([this.#options.signal, ...(cutShort ? [cutShort] : [])]);
-    const signal = AbortSignal.any([lasting, failure.signal]);
+    const broker = await this.startBroker(scenario, lasting);
+    const signal = AbortSignal.any([lasting, failure.signal, ...(broker.gone ? [broker.gone] : [])]);
     // Every instance listens to this signal, and Node would warn of a leak at the eleventh.
     setMaxListeners(0, signal);
-    const broker = await this.startBroker(lasting);
     const brokerUrl = await broker.addressForRun();
-    // No lock is needed on a broker that we started, nor for a console that only listens.
-    if (settings.brokerUrl !== '' && mode !== 'listening')
-      this.#vhostLock ??= await VhostLock.take(brokerUrl, lasting);
+    // A console that only listens needs no lock.
+    if (broker.isShared && mode !== 'listening') this.#vhostLock ??= await VhostLock.take(brokerUrl, lasting);
 
     const cleanup = new Cleanup();
     const recorder = recordInto === undefined ? undefined : new Recorder(recordInto, onError);
@@ -282,6 +296,7 @@ export class Session {
       progress.show('');
       // The recording ends first, because what the components do while they are being stopped is no part of the run.
       await Promise.resolve(recorder?.close()).finally(() => cleanup.run(onError));
+      this.#brokerDoubt = await broker.endRun?.();
       for (const line of testbed.shell.failureLines) this.#options.progress.say(line);
     }
   }

@@ -192,7 +192,11 @@ describe('a run that is compared across midnight', () => {
   }
 
   it('passes wherever midnight falls', async () => {
-    const bodyOf = (day, n) => ({ total: n, on: `2026-12-${day}`, lines: [{ sku: 'a', due: `${day} Dec 2026` }] });
+    const bodyOf = (day, n) => ({
+      total: n,
+      on: `2026-12-${day}`,
+      lines: [{ sku: 'a', due: `${day} Dec 2026` }],
+    });
     for (let midnight = 0; midnight <= 30; midnight++)
       expect((await compared(midnight, bodyOf))[0], `after ${midnight} events`).to.deep.equal([]);
   });

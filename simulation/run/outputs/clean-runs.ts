@@ -159,7 +159,9 @@ export class CleanRuns {
           return nature === 'steady' || (nature !== 'leftOut' && comparable[nature].has(key));
         });
         if (fields.length > 0) compared.add(key);
-        const wrong = fields.filter((field) => differs(expected, found, field) && !hasNewDate(key, expected, found, field)).map(shown);
+        const wrong = fields
+          .filter((field) => differs(expected, found, field) && !hasNewDate(key, expected, found, field))
+          .map(shown);
         for (const field of [...new Set(wrong)].sort().slice(0, maxFieldsPerOutput))
           different.push([key, place.component, field]);
       }
@@ -179,14 +181,21 @@ export class CleanRuns {
   }
 
   /** Returns a test of whether an event's field differs only because its date has moved on, as it has in a later run. */
-  #newDates(name: string, clean: Place): (key: string, expected: Output, found: Output, field: string) => boolean {
+  #newDates(
+    name: string,
+    clean: Place,
+  ): (key: string, expected: Output, found: Output, field: string) => boolean {
     const later = this.#later.flatMap((run) => inBoth(clean, run.get(name)));
     const moved = new Set(
-      later.flatMap(([, one, other]) => [...other.fields.keys()].filter((field) => differsInDate(one, other, field))),
+      later.flatMap(([, one, other]) =>
+        [...other.fields.keys()].filter((field) => differsInDate(one, other, field)),
+      ),
     );
     return (key, expected, found, field) => {
       if (!moved.has(field) || !hasDate(found, field)) return false;
-      const own = this.#later.flatMap((run) => run.get(name)?.outputs.get(key) ?? []).filter(({ isWhole }) => isWhole);
+      const own = this.#later
+        .flatMap((run) => run.get(name)?.outputs.get(key) ?? [])
+        .filter(({ isWhole }) => isWhole);
       // A later run may have fewer events, and then shows nothing about the others.
       if (own.length === 0) return true;
       const [before, after] = [valuesOf(expected, field), own.flatMap((output) => valuesOf(output, field))];
@@ -210,7 +219,9 @@ export class CleanRuns {
     const differsIn = (run: Outputs | undefined): boolean =>
       inBoth(clean, run?.get(name)).some(([, one, other]) => differs(one, other, field));
     const driftsIn = (run: Outputs): boolean =>
-      inBoth(clean, run.get(name)).some(([, one, other]) => differs(one, other, field) && !differsInDate(one, other, field));
+      inBoth(clean, run.get(name)).some(
+        ([, one, other]) => differs(one, other, field) && !differsInDate(one, other, field),
+      );
     if (this.#runs.some(differsIn) || this.#later.some(driftsIn)) return 'leftOut';
     const reversed = this.#reversed?.get(name);
     const wasReversed = inBoth(clean, reversed).length > 0;

@@ -31,7 +31,8 @@ export async function ownReference(
   const [clean, firstDay, total] = [new CleanRuns(lifecycle, events), dayNow(), workload ? 3 : 2];
   for (const number of [1, 2])
     await runClean(`Run ${number} of ${total} without faults`, 'forward', (outputs) => clean.add(outputs));
-  if (workload) await runClean('Run 3 of 3 without faults', 'reversed', (outputs) => clean.addReversed(outputs));
+  if (workload)
+    await runClean('Run 3 of 3 without faults', 'reversed', (outputs) => clean.addReversed(outputs));
   return async (outputs) => {
     const comparison = clean.compare(outputs);
     // A fault may leave wrong state behind for a later run to find, so that run is made only when there is cause.

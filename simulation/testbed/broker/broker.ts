@@ -5,15 +5,21 @@ import { type Definitions, definitionsFile } from '../../scenario/definitions.js
 export type TakeDown = (how: 'stop' | 'kill') => Promise<() => Promise<void>>;
 
 export interface Broker {
-  /** Undefined for a broker that we did not start. */
+  /** Undefined for a broker that is not private, on which a run may do nothing destructive unasked. */
   readonly takeDown?: TakeDown;
+  /** Other runs can reach it, so a run must lock its vhost. */
+  readonly isShared?: boolean;
+  /** Aborted if its owner ends it. */
+  readonly gone?: AbortSignal;
   /** Where it came from, for the progress line. */
   readonly description: string;
   /** The address for the next run. On a broker of our own, that is a virtual host with nothing in it. */
   addressForRun(): Promise<string>;
-  /** This and `definitions` act on the run's vhost. They need the management API, so they work only on a broker that we started. */
+  /** This and `definitions` act on the run's vhost. They need the management API, so they work only on a broker that EventSim started. */
   setPolicies(policies: Definitions['policies']): Promise<void>;
   definitions(): Promise<Definitions | undefined>;
+  /** Call it when a run's programs have stopped. It says why the run may not have been alone, and never rejects. */
+  endRun?(): Promise<string | undefined>;
   stop(): Promise<void>;
 }
 

@@ -2,29 +2,60 @@ import { basename } from 'node:path';
 import { InputError } from '../../../base/errors.js';
 import { redact } from '../../../base/secrets.js';
 import type { Settings } from '../../../runtime/settings.js';
+import type { Scenario } from '../../scenario/scenario.js';
 import type { Supervisor } from '../processes/supervisor.js';
 import type { Broker, OwnBroker } from './broker.js';
 import { cachedBin, findConda, installFromConda } from './conda.js';
 import { hasContainerEngine, startContainer } from './container.js';
 import { findProgram, type Installation, installationAt, pathFolders } from './installation.js';
 import { startPrivateNode } from './private-node.js';
+import { borrow } from './standing/borrow.js';
+import { ControlClient } from './standing/control-client.js';
 
 export interface Provision {
-  settings: Pick<Settings, 'brokerUrl' | 'cacheDir'>;
+  settings: Pick<Settings, 'brokerUrl' | 'upstreamUrl' | 'cacheDir'>;
   supervisor: Supervisor;
   signal: AbortSignal;
   say: (line: string) => void;
 }
 
-export async function provideBroker(provision: Provision): Promise<Broker> {
-  const url = provision.settings.brokerUrl;
-  if (url === '') return startOwnBroker(provision);
+export async function provideBroker(
+  provision: Provision,
+  { system, definitions }: Pick<Scenario, 'system' | 'definitions'>,
+): Promise<Broker> {
+  const { settings, signal, say } = provision;
+  if (settings.brokerUrl === '') return startOwnBroker(provision);
+  // With an upstream URL, a running system is on another broker than the one that is named.
+  const isElsewhere = system.isRunning && settings.upstreamUrl !== '';
+  const control = isElsewhere ? undefined : await ControlClient.find(settings.brokerUrl, signal);
+  if (!control) return namedBroker(settings.brokerUrl, say);
+  // The queues of a running system are not the run's, even on a private broker.
+  if (system.isRunning)
+    return {
+      ...namedBroker(control.url, say),
+      definitions: async () => (await control.ask({ do: 'definitions' })).definitions,
+      stop: () => control.close(),
+    };
+  const borrowed = await borrow(control, definitions?.policies ?? [], say).catch(async (error: unknown) => {
+    await control.close();
+    throw error;
+  });
+  if (typeof borrowed !== 'string') return borrowed;
+  await control.close();
+  say(
+    `This run does not use ${redact(settings.brokerUrl)}, because ${borrowed}. A Tool there will not see it`,
+  );
+  return startOwnBroker(provision);
+}
+
+function namedBroker(url: string, say: Provision['say']): Broker {
   return {
     description: redact(url),
+    isShared: true,
     addressForRun: () => Promise.resolve(url),
     setPolicies(policies) {
       if (policies.length > 0)
-        provision.say(
+        say(
           'The policies of system.definitions are taken to be on this broker already: AMQP cannot set them',
         );
       return Promise.resolve();

@@ -6,7 +6,7 @@ import { redact } from '../../../base/secrets.js';
 import { codeOf, InputError } from '../../../base/errors.js';
 import { exchanges } from '../../../schemas/routing.js';
 
-const lockQueue = 'eventsim.run.lock';
+export const lockQueue = 'eventsim.run.lock';
 /** An adapter's routing keys have several words, so this one reaches only other runs. */
 const greetingKey = 'lock';
 const resourceLocked = 405;
