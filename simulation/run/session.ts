@@ -203,7 +203,8 @@ export class Session {
 
   /** Makes a session with a broker of its own, for runs beside this one's. It ends with this one. */
   fork(): Session {
-    const fork = new Session({ ...this.#options, observer: undefined });
+    const settings = { ...this.#options.settings, brokerUrl: '' };
+    const fork = new Session({ ...this.#options, settings, observer: undefined });
     this.#forks.push(fork);
     return fork;
   }

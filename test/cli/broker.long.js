@@ -68,7 +68,7 @@ describe('eventsim broker', () => {
     const first = await run(shop({ components, workload, system: { definitions: { policies } } }), {
       broker: broker.url,
     });
-    expect(first.report.notes.join()).to.include('Nobody reads the 4 messages in queue "unread"');
+    expect(first.report.notes).to.deep.equal(['Nobody reads the 4 messages in queue "unread".']);
 
     const sink = worker({ from: 'unread', witness: true });
     const second = await run(shop({ components: { sink }, workload }), { broker: broker.url });

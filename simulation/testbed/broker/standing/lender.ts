@@ -39,7 +39,7 @@ export class Lender {
   async answer(run: object, request: ControlRequest): Promise<ControlReply> {
     const { broker, url } = this.#parts;
     if (request.do === 'describe') return { url };
-    if (request.do === 'definitions') return { definitions: await broker.definitions() };
+    if (request.do === 'definitions') return { definitions: await this.#vhost.definitions() };
     if (request.do === 'borrow') return this.#lend(run, request.patterns);
     if (run !== this.#borrower) return { error: 'This run has not borrowed the broker.' };
     return this.#inTurn(async () => {

@@ -3,6 +3,7 @@ import { until } from '../../../../base/clock.js';
 import { quoted } from '../../../../base/text.js';
 import { Inspector } from '../../../../rabbitmq/client/inspector.js';
 import { controlQueue, deadLetterQueue } from '../../../../schemas/routing.js';
+import type { Definitions } from '../../../scenario/definitions.js';
 import type { OwnBroker } from '../broker.js';
 import { lockQueue } from '../vhost-lock.js';
 
@@ -101,6 +102,21 @@ export class SharedVhost {
     } finally {
       await inspector.close();
     }
+  }
+
+  /** The definitions without the queues of monitors and of other runs, which a report would take for the application's. */
+  async definitions(): Promise<Definitions | undefined> {
+    const all = await this.#broker.definitions();
+    if (!all) return undefined;
+    // A queue that reads one of the application's exchanges takes part in its routing, whoever owns it.
+    const isKept = (queue: string): boolean =>
+      !(isEventSims(queue) || this.#monitors.includes(queue)) ||
+      all.bindings.some(({ source, destination }) => destination === queue && !isEventSims(source));
+    return {
+      ...all,
+      queues: all.queues.filter(({ name }) => isKept(name)),
+      bindings: all.bindings.filter((each) => each.destination_type !== 'queue' || isKept(each.destination)),
+    };
   }
 
   async #user(inspector: Inspector): Promise<string | undefined> {
