@@ -1,19 +1,17 @@
 import { createHash } from 'node:crypto';
+import { fieldName } from './field-names.js';
 import { parseJson } from './messages/message-variables.js';
 
 /** A time of day, seconds or milliseconds since 1970, and a UUID. A program makes these anew each time that it does the same work. */
 export const madeAnew =
   /\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.+Z-]*|\b[12]\d{9}(?:\d{3})?(?:\.\d+)?\b|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b/gi;
 
-/**
- * Only names that look like field names are reported. Any other could be data, such as an address used as a map's key.
- */
-export const fieldName = /^[A-Za-z_][A-Za-z_-]{0,39}\d{0,2}$/;
-
 /** `next` is the digest that the value would have if its last number were one higher. It shows a serial number for what it is. */
 export interface FieldDigest {
   value: string;
   next: string;
+  /** The value has what looks like a date, and so may change at midnight. */
+  hasDate?: true;
 }
 
 export type FieldDigests = Record<string, FieldDigest>;
@@ -22,6 +20,9 @@ const maxFields = 200;
 const maxDepth = 12;
 const dayMs = 86_400_000;
 const timeOfDay = /\b[0-2]?\d:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?(?:\s?[ap]m)?\b/gi;
+/** Such as 2026-12-31, 31.12.26, 20261231, 2026-W53, 31 Dez 2026, December or Thu. */
+const date =
+  /(?<!\d)(?:\d{1,4}([./-])\d\d?\1\d{1,4}|20\d\d(?:[01]\d[0-3]\d|-W?\d\d|年)|\d\d?\D{3,20}20\d\d)(?!\d)|\b(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|(?:Sep|Oct|Nov|Dec)(?:t?ember|ober)?|(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?)\b/i;
 /** The last digits of a sum of floats depend on the order of its terms. */
 const longFraction = /(?<!\d)\d{1,15}\.\d{10,}/g;
 
@@ -81,7 +82,7 @@ function* leavesOf(path: string, stated: unknown, label = '', depth = 0): Genera
 /**
  * Hashes each field of a message or a row, so that two can be compared without their values. For example, `body` with the
  * value `{"total": 5, "lines": [{"sku": "a"}, {"sku": "b"}]}` has the fields `body.total` and `body.lines[].sku`. The order of a
- * list does not count, and neither do times and UUIDs.
+ * list does not count, and neither do times and UUIDs. A field's path may hold a key of a map, so it is not fit to be recorded.
  */
 export function fieldDigests(root: string, value: unknown): FieldDigests {
   const texts = new Map<string, string[]>();
@@ -94,7 +95,8 @@ export function fieldDigests(root: string, value: unknown): FieldDigests {
   return Object.fromEntries(
     [...texts].map(([name, list]) => {
       const text = list.sort().join('\0');
-      return [name, { value: digestOf(text), next: digestOf(withNextNumber(text)) }];
+      const digest: FieldDigest = { value: digestOf(text), next: digestOf(withNextNumber(text)) };
+      return [name, date.test(text) ? { ...digest, hasDate: true } : digest];
     }),
   );
 }

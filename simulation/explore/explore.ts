@@ -39,7 +39,7 @@ export interface ExploreOptions {
   also: readonly ExploredKind[];
   /** The folder for the results. Without one, a new folder is made under `.eventsim/`. */
   out: OutFolder | undefined;
-  /** The broker that the user named. Empty if the session starts its own. */
+  /** The broker that the user named. Empty if the session has a private one. */
   brokerUrl: string;
   allowDestructive: boolean;
   progress: Progress;
@@ -91,14 +91,16 @@ function writeFinding(
     reproduced,
   } = failure;
   const path = out.addFile((number) => `finding-${number}.yaml`);
+  // A finding may have too few events to tell the names of fields from data, so it states those that are wrong.
+  const show = [...new Set(report.outputs?.fields.map(({ field }) => field))];
   // A field may be left out at one end and be wrong at another.
-  const ignored = leftOut.filter((name) => !report.outputs?.fields.some(({ field }) => field === name));
+  const ignore = leftOut.filter((name) => !show.includes(name));
   // To compare takes three more runs, so only a finding that needs it asks for it.
   writeTextFile(
     path,
     findingOf(scenario, scenarioPath, out.path, {
       ...variation,
-      ...(report.outputs?.different && { ignored }),
+      ...(show.length > 0 && { compare: { ...(ignore.length > 0 && { ignore }), show } }),
     }),
   );
   const { lifecycles, losses, recording, findings: diagnosis } = report;
@@ -157,10 +159,11 @@ function notesOn({ faults, system, lifecycle, constraints }: RunnableScenario): 
 export async function explore(
   scenario: RunnableScenario,
   session: Session,
-  options: ExploreOptions,
+  given: ExploreOptions,
 ): Promise<Exploration> {
   if (scenario.system.isRunning)
     throw new InputError('Each trial starts the system afresh, so explore needs system.components.');
+  const options = (await session.isBrokerPrivate(scenario)) ? { ...given, brokerUrl: '' } : given;
   if (options.brokerUrl !== '' && !options.allowDestructive)
     throw new InputError(
       "On a broker that EventSim did not start, explore purges the components' queues after each trial. To allow that, give --allow-destructive, or name no broker.",

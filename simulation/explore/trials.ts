@@ -91,13 +91,14 @@ export class Trials {
     this.#scenario = scenario;
     this.#session = session;
     this.#idle = [session];
-    this.reference = new Reference(scenario.lifecycle);
     this.#folder = folder;
     this.#brokerUrl = brokerUrl;
     this.#maxTrials = maxTrials;
     this.#endMs = nowMs() + budgetMs;
     this.#deadline = AbortSignal.timeout(Math.ceil(budgetMs));
-    this.keys = scenario.workload ? eventsOf(scenario.workload, scenario).map(({ keys }) => keys) : [];
+    const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
+    this.keys = events.map(({ keys }) => keys);
+    this.reference = new Reference(scenario.lifecycle, events);
   }
 
   get leftMs(): number {
@@ -150,7 +151,7 @@ export class Trials {
    */
   async widenTo(jobs: number, count: number | undefined): Promise<boolean> {
     const forks = Array.from({ length: jobs - 1 }, () => this.#session.fork());
-    const starts = await Promise.allSettled(forks.map((fork) => fork.startBroker()));
+    const starts = await Promise.allSettled(forks.map((fork) => fork.startBroker(this.#scenario)));
     for (const start of starts) if (start.status === 'rejected') throw start.reason;
     this.#idle.push(...forks);
     const runs = await Promise.allSettled(this.#idle.slice().map(() => this.#run(this.#clean(count))));
@@ -173,7 +174,7 @@ export class Trials {
     return { plan, variation, report: await this.#run(variation) };
   }
 
-  /** Whether outputs differ by now with no fault at all, as a date does after midnight. Such fields are left out from then on. */
+  /** Whether outputs differ by now with no fault at all, as a date does after midnight. Later trials are not blamed for that. */
   async hasDrifted(count: number | undefined): Promise<boolean> {
     const { outputs } = await this.#run(this.#clean(count), { onOutputs: this.reference.takeLater });
     return (outputs?.different ?? 0) > 0;
@@ -215,7 +216,7 @@ export class Trials {
   async #run(variation: Variation, options: RunOptions = {}): Promise<Report> {
     const [scenario, { reference }] = [this.#scenario, this];
     const own = parseScenario(
-      draftOf(scenario, this.#folder, { ...variation, ignored: reference.isOn ? [] : undefined }),
+      draftOf(scenario, this.#folder, { ...variation, compare: reference.isOn || undefined }),
       join(this.#folder, 'trial.yaml'),
       scenario.actionTable,
     );

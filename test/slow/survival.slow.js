@@ -32,8 +32,8 @@ describe('the monitoring', () => {
     for (const close of closers.splice(0).reverse()) await close();
   });
 
-  const toolOn = async (url, within = '2s') =>
-    owned(await startTool(url, { args: endingAt('books', { within }) }));
+  const toolOn = async (url, { within = '2s', env } = {}) =>
+    owned(await startTool(url, { args: endingAt('books', { within }), env }));
   const lifecyclesOf = async (tool) => (await tool.call('GET', '/snapshot')).body.systems?.[0]?.lifecycles;
 
   function startShop(env) {
@@ -176,7 +176,7 @@ describe('the monitoring', () => {
     const url = await owned(await startNodeOfItsOwn()).freshVhost('own');
     const relay = await relayTo(url);
     owned(relay, () => relay.close());
-    const tool = await toolOn(url, '60s');
+    const tool = await toolOn(url, { within: '60s' });
     const running = startShop({
       AMQP_URL: url,
       EVENTSIM_BROKER_URL: relay.url,
@@ -229,7 +229,7 @@ describe('the monitoring', () => {
       await node.request('PUT', `permissions/eventsim/${user}`, { configure, write, read });
     }
     const secure = (user) => `amqps://${user}:secret@127.0.0.1:${port}/eventsim`;
-    const tool = await toolOn(secure('tool'), { NODE_EXTRA_CA_CERTS: cert });
+    const tool = await toolOn(secure('tool'), { env: { NODE_EXTRA_CA_CERTS: cert } });
     const running = startShop({
       AMQP_URL: await node.freshVhost('shop'),
       EVENTSIM_BROKER_URL: secure('adapter'),

@@ -1,6 +1,7 @@
 import type { Comparison } from '../../recording/manifest.js';
-import type { LifecycleSpec } from '../../scenario/lifecycle-section.js';
+import type { WorkloadEvent } from '../../workload/events.js';
 import type { Output, Outputs, Place } from './outputs.js';
+import { type ComparedLifecycle, ShownNames } from './shown-names.js';
 
 /**
  * How a field behaves without faults. One that `sumsUp`, such as a running total, depends on which events came before it. One that
@@ -26,6 +27,12 @@ function differs(clean: Output, other: Output, field: string): boolean {
     expected.some((value) => !found.includes(value)) || lasting.some((value) => !expected.includes(value))
   );
 }
+
+const hasDate = ({ fields }: Output, field: string): boolean =>
+  fields.get(field)?.some((digest) => digest.hasDate) ?? false;
+
+const differsInDate = (clean: Output, other: Output, field: string): boolean =>
+  hasDate(clean, field) && hasDate(other, field) && differs(clean, other, field);
 
 /** The events that succeeded in both runs, each with its two outputs. */
 const inBoth = (clean: Place | undefined, other: Place | undefined): [string, Output, Output][] =>
@@ -89,15 +96,20 @@ function isSerial({ outputs }: Place, field: string): boolean {
  * shows which depend on the order. A serial number among those is left out too, since any retry may skip one. The others are
  * compared only where the fault has not changed the order. For example, a running balance is found to be wrong after a
  * duplicate, and is not blamed after two payments have changed places.
+ *
+ * A later run shows which fields change as time passes. Those are left out, except for a date, which may then have either value.
  */
 export class CleanRuns {
   readonly #ignored: readonly string[];
+  readonly #names: ShownNames;
   readonly #runs: Outputs[] = [];
+  readonly #later: Outputs[] = [];
   #reversed: Outputs | undefined;
   readonly #natures = new Map<string, Nature>();
 
-  constructor({ compare }: Pick<LifecycleSpec, 'compare'>) {
-    this.#ignored = compare ? compare.ignore : [];
+  constructor(lifecycle: ComparedLifecycle, events: readonly WorkloadEvent[] = []) {
+    this.#ignored = lifecycle.compare ? lifecycle.compare.ignore : [];
+    this.#names = new ShownNames(lifecycle, events);
   }
 
   /** The last run that is added is the one that is compared with. */
@@ -106,9 +118,9 @@ export class CleanRuns {
     this.#natures.clear();
   }
 
-  /** Adds a run that only shows which fields differ anyway. */
+  /** Adds a run that was made after one with faults. */
   addLater(outputs: Outputs): undefined {
-    this.#runs.unshift(outputs);
+    this.#later.push(outputs);
     this.#natures.clear();
   }
 
@@ -125,32 +137,74 @@ export class CleanRuns {
       if (!clean) continue;
       const comparable = { sumsUp: withSamePast(clean, place), followsOrder: withSameOrder(clean, place) };
       const natureOf = (field: string): Nature => this.#natureOf(name, clean, field);
+      const forward = [...this.#runs, ...this.#later].flatMap((run) => run.get(name) ?? []);
+      const shown = this.#names.at({ forward, reversed: this.#reversed?.get(name) });
+      const isIgnored = (field: string): boolean =>
+        this.#isListed(field) || this.#ignored.includes(shown(field));
+      const hasNewDate = this.#newDates(name, clean);
       for (const [key, expected, found] of inBoth(clean, place)) {
         const all = [...new Set([...expected.fields.keys(), ...found.fields.keys()])];
         const partsOf = (field: string): string[] =>
           field.endsWith('[]') ? all.filter((each) => isInside(each, field)) : [];
         const fields = all.filter((field) => {
-          if (this.#isIgnored(field)) return false;
+          if (isIgnored(field)) return false;
           // The items of a list are compared whole only where that can tell more than their fields do.
           const parts = partsOf(field);
           if (parts.length > 0)
             return parts.every(
-              (part) =>
-                !this.#isIgnored(part) && natureOf(part) === 'steady' && !differs(expected, found, part),
+              (part) => !isIgnored(part) && natureOf(part) === 'steady' && !differs(expected, found, part),
             );
           const nature = natureOf(field);
-          if (nature === 'leftOut') leftOut.add(field);
+          if (nature === 'leftOut') leftOut.add(shown(field));
           return nature === 'steady' || (nature !== 'leftOut' && comparable[nature].has(key));
         });
         if (fields.length > 0) compared.add(key);
-        const wrong = fields.filter((field) => differs(expected, found, field)).sort();
-        for (const field of wrong.slice(0, maxFieldsPerOutput)) different.push([key, place.component, field]);
+        const wrong = fields
+          .filter((field) => differs(expected, found, field) && !hasNewDate(key, expected, found, field))
+          .map(shown);
+        for (const field of [...new Set(wrong)].sort().slice(0, maxFieldsPerOutput))
+          different.push([key, place.component, field]);
       }
     }
     return { compared: compared.size, different, leftOut: [...leftOut].sort() };
   }
 
-  #isIgnored(field: string): boolean {
+  differsInADate(outputs: Outputs): boolean {
+    return [...outputs].some(([name, place]) => {
+      const clean = this.#runs.at(-1)?.get(name);
+      const counts = (field: string): boolean =>
+        clean !== undefined && !this.#isListed(field) && this.#natureOf(name, clean, field) !== 'leftOut';
+      return inBoth(clean, place).some(([, expected, found]) =>
+        [...found.fields.keys()].some((field) => differsInDate(expected, found, field) && counts(field)),
+      );
+    });
+  }
+
+  /** Returns a test of whether an event's field differs only because its date has moved on, as it has in a later run. */
+  #newDates(
+    name: string,
+    clean: Place,
+  ): (key: string, expected: Output, found: Output, field: string) => boolean {
+    const later = this.#later.flatMap((run) => inBoth(clean, run.get(name)));
+    const moved = new Set(
+      later.flatMap(([, one, other]) =>
+        [...other.fields.keys()].filter((field) => differsInDate(one, other, field)),
+      ),
+    );
+    return (key, expected, found, field) => {
+      if (!moved.has(field) || !hasDate(found, field)) return false;
+      const own = this.#later
+        .flatMap((run) => run.get(name)?.outputs.get(key) ?? [])
+        .filter(({ isWhole }) => isWhole);
+      // A later run may have fewer events, and then shows nothing about the others.
+      if (own.length === 0) return true;
+      const [before, after] = [valuesOf(expected, field), own.flatMap((output) => valuesOf(output, field))];
+      const changed = valuesOf(found, field).filter((value) => !before.includes(value));
+      return changed.length > 0 && changed.every((value) => after.includes(value));
+    };
+  }
+
+  #isListed(field: string): boolean {
     return this.#ignored.some((name) => field === name || isInside(field, name));
   }
 
@@ -164,7 +218,11 @@ export class CleanRuns {
   #learnNature(name: string, clean: Place, field: string): Nature {
     const differsIn = (run: Outputs | undefined): boolean =>
       inBoth(clean, run?.get(name)).some(([, one, other]) => differs(one, other, field));
-    if (this.#runs.some(differsIn)) return 'leftOut';
+    const driftsIn = (run: Outputs): boolean =>
+      inBoth(clean, run.get(name)).some(
+        ([, one, other]) => differs(one, other, field) && !differsInDate(one, other, field),
+      );
+    if (this.#runs.some(differsIn) || this.#later.some(driftsIn)) return 'leftOut';
     const reversed = this.#reversed?.get(name);
     const wasReversed = inBoth(clean, reversed).length > 0;
     if (wasReversed && !differsIn(this.#reversed)) return 'steady';

@@ -39,6 +39,11 @@ export class ApplicationBroker {
     options.cleanup.add(() => this.inspector.close());
   }
 
+  /** Whether faults may do anything to it, unasked. */
+  get isPrivate(): boolean {
+    return this.#options.takeDown !== undefined;
+  }
+
   /** What faults have done to the broker or its queues. The judge blames these for messages that vanish. */
   get disruptions(): readonly BrokerDisruption[] {
     return this.#disruptions;
