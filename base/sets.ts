@@ -4,6 +4,13 @@ export function addTo<Key, Value>(map: Map<Key, Set<Value>>, key: Key, value: Va
   else map.set(key, new Set([value]));
 }
 
+/** The map's value for the key. If it has none, `make` gives one, which is added. */
+export function entryOf<Key, Value>(map: Map<Key, Value>, key: Key, make: () => NoInfer<Value>): Value {
+  let value = map.get(key);
+  if (value === undefined) map.set(key, (value = make()));
+  return value;
+}
+
 /**
  * Removes these values from every set in the map, and deletes the sets that become empty. Returns whether it
  * removed any.

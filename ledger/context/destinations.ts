@@ -1,5 +1,6 @@
 import type { Publish } from '../fold/steps.js';
-import { isErrorName, isWaitingName, type JudgingContext } from './judging-context.js';
+import type { JudgingContext } from './judging-context.js';
+import { isErrorName, isWaitingName } from './queue-facts.js';
 import type { Trail } from '../fold/trail.js';
 
 const holdsAny = (queue: string, context: JudgingContext): boolean =>

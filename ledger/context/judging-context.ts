@@ -1,3 +1,4 @@
+import { entryOf } from '../../base/sets.js';
 import type { Place, Rules } from '../../schemas/generated.js';
 import type { FinalState } from './final-state.js';
 import type { CallRecord } from '../fold/calls.js';
@@ -5,11 +6,13 @@ import { Incarnation } from '../fold/incarnation.js';
 import type { Ledger } from '../fold/ledger.js';
 import { ComponentGraph } from './component-graph.js';
 import { callsAboutEvents } from './key-columns.js';
-import { matchesGlob } from '../../rabbitmq/model/topic.js';
+import { type QueueFacts, queueFactsOf } from './queue-facts.js';
 import type { Routing } from '../../rabbitmq/model/route-walk.js';
 import { afterAllChanges } from '../../rabbitmq/model/history.js';
 import type { QueueState, Route } from '../../rabbitmq/model/topology.js';
 import { endOf, type Publish, startOf } from '../fold/steps.js';
+
+type SteadyRouting = Routing & { steadyFromMs: number };
 
 export type LifecycleRules = Omit<Rules, 'system' | 'systemVersion' | 'run'>;
 
@@ -74,10 +77,6 @@ export interface SystemState {
 export const assumeAnswered = (ids: Iterable<string>): Map<string, FlushAnswer> =>
   new Map([...ids].map((id) => [id, { before: Infinity, after: 0 }]));
 
-export const isErrorName = (name: string): boolean =>
-  /error|fail|dlq|poison|dead.?letter|(^|[^a-z])(dead|dlx)($|[^a-z])|(^|[^a-z])park/i.test(name);
-export const isWaitingName = (name: string): boolean => /retry|delay/i.test(name);
-
 /**
  * Facts about the whole system, on which the judgement of every lifecycle draws. It caches them, so make a new one
  * after the ledger has changed.
@@ -91,7 +90,10 @@ export class JudgingContext {
   disruptions: readonly BrokerDisruption[];
   readonly #withGaps = new Set<string>();
   readonly #graph: ComponentGraph;
-  readonly #routes = new Map<string, Routing & { steadyFromMs: number }>();
+  /** By exchange and routing key, and then by envelope. Joining these into one name would cost more than the rest. */
+  readonly #routes = new Map<string, Map<string, Map<string, SteadyRouting>>>();
+  readonly #queueFacts = new Map<string, QueueFacts>();
+  #guessedEnds: Place[][] | undefined;
   #callsAboutEvents: Set<CallRecord> | undefined;
 
   constructor(ledger: Ledger, rules: LifecycleRules, state: SystemState) {
@@ -182,9 +184,7 @@ export class JudgingContext {
   routingOf(route: Route | Publish): Routing {
     const { topology, firstTrafficMs } = this.ledger;
     const isComplete = this.system.knowsBindings ?? false;
-    const name = `${route.exchange}\0${route.routingKey}\0${route.envelope ?? ''}`;
-    let steady = this.#routes.get(name);
-    if (!steady) this.#routes.set(name, (steady = topology.routingOf(route, afterAllChanges, isComplete)));
+    const steady = this.#steadyRoutingOf(route, isComplete);
     const span =
       'incarnation' in route
         ? { fromMs: startOf(route), toMs: endOf(route), clock: route.incarnation.id }
@@ -218,11 +218,7 @@ export class JudgingContext {
    * Whether nobody reads the queue and it passes its messages on after a while, to judge by its settings or its name.
    */
   isDelayQueue(queue: string): boolean {
-    const { topology } = this.ledger;
-    if (topology.consumersOf(queue).length > 0 || this.#isListedAsParked(queue)) return false;
-    return (
-      topology.deadLetterRoute(queue, '') !== undefined || topology.isExpiring(queue) || isWaitingName(queue)
-    );
+    return this.#factsOf(queue).isDelay;
   }
 
   /**
@@ -239,8 +235,11 @@ export class JudgingContext {
     return [...routingKeys.keys()];
   }
 
-  consumersAfter(queue: string, routingKey: string): string[] {
-    return this.queuesAfter(queue, routingKey).flatMap((name) => this.ledger.topology.consumersOf(name));
+  consumersAfter(queue: string, routingKey: string): readonly string[] {
+    const { isDelay, consumers } = this.#factsOf(queue);
+    return isDelay
+      ? this.queuesAfter(queue, routingKey).flatMap((name) => this.#factsOf(name).consumers)
+      : consumers;
   }
 
   /**
@@ -248,12 +247,21 @@ export class JudgingContext {
    * readers.
    */
   isErrorQueue(queue: string): boolean {
-    if (this.rules.parked) return this.#isListedAsParked(queue);
-    return isErrorName(queue) && !this.isDelayQueue(queue) && this.consumersAfter(queue, '').length === 0;
+    return this.#factsOf(queue).isError;
   }
 
-  #isListedAsParked(queue: string): boolean {
-    return this.rules.parked?.some((pattern) => matchesGlob(pattern, queue)) ?? false;
+  #steadyRoutingOf(route: Route, isComplete: boolean): SteadyRouting {
+    const byKey = entryOf(this.#routes, route.exchange, () => new Map());
+    const byEnvelope = entryOf(byKey, route.routingKey, () => new Map());
+    return entryOf(byEnvelope, route.envelope ?? '', () =>
+      this.ledger.topology.routingOf(route, afterAllChanges, isComplete),
+    );
+  }
+
+  #factsOf(queue: string): QueueFacts {
+    return entryOf(this.#queueFacts, queue, () =>
+      queueFactsOf(queue, this.ledger.topology, this.rules.parked),
+    );
   }
 
   /**
@@ -263,7 +271,11 @@ export class JudgingContext {
   get ends(): Place[][] {
     if (this.rules.endsAt.length > 0) return this.rules.endsAt;
     const { receivers, senders } = this.ledger.flow;
-    const leaves = [...receivers].filter((name) => !senders.has(name)).sort();
-    return [leaves.map((component) => ({ component, where: null, bit: 0 }))];
+    return (this.#guessedEnds ??= [
+      [...receivers]
+        .filter((name) => !senders.has(name))
+        .sort()
+        .map((component) => ({ component, where: null, bit: 0 })),
+    ]);
   }
 }

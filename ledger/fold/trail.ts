@@ -1,47 +1,46 @@
 import { messageId } from '../../schemas/origin.js';
-import { addTo, byText, closure } from '../../base/sets.js';
+import { byText, closure } from '../../base/sets.js';
 import type { Delivery, Publish, TrailStep } from './steps.js';
+
+const none: readonly TrailStep[] = [];
 
 /** The steps of one lifecycle as a graph, in which a publish causes deliveries and a delivery causes publishes. */
 export class Trail {
   readonly steps: readonly TrailStep[];
   readonly publishes: readonly Publish[];
   readonly deliveries: readonly Delivery[];
-  readonly #causes = new Map<TrailStep, Set<TrailStep>>();
-  readonly #effects = new Map<TrailStep, Set<TrailStep>>();
+  readonly #causes = new Map<TrailStep, TrailStep[]>();
+  readonly #effects = new Map<TrailStep, TrailStep[]>();
 
   constructor(steps: readonly TrailStep[]) {
     this.steps = steps.toSorted((a, b) => byText(a.incarnation.id, b.incarnation.id) || a.number - b.number);
     this.publishes = this.steps.filter((step) => step.type === 'publish');
     this.deliveries = this.steps.filter((step) => step.type === 'delivery');
 
-    const byId = new Map(steps.map((step) => [step.id, step]));
+    const byId = new Map<string, TrailStep>();
+    for (const step of steps) byId.set(step.id, step);
+    /** The latest delivery to each component. The steps of one process follow each other, so one entry is enough. */
     const latest = new Map<string, TrailStep>();
     for (const step of this.steps) {
-      const place = `${step.incarnation.id}/${step.component}`;
-      const ids =
-        step.type === 'delivery'
-          ? [step.message]
-          : step.parents.map((n) => messageId(step.incarnation.id, n));
-      const causes = ids.flatMap((id) => byId.get(id) ?? []);
-      const before = latest.get(place);
+      if (step.type === 'delivery') {
+        this.#link(byId.get(step.message), step);
+        latest.set(step.component, step);
+        continue;
+      }
+      for (const parent of step.parents) this.#link(byId.get(messageId(step.incarnation.id, parent)), step);
       // A publish may name no parent in this lifecycle, as when its key differs from that of the delivery being
       // handled. Its cause is then taken to be this worker's latest delivery for this key.
-      if (step.type === 'publish' && causes.length === 0 && before) causes.push(before);
-      if (step.type === 'delivery') latest.set(place, step);
-      for (const cause of causes) {
-        addTo(this.#causes, step, cause);
-        addTo(this.#effects, cause, step);
-      }
+      const before = this.#causes.has(step) ? undefined : latest.get(step.component);
+      if (before?.incarnation.id === step.incarnation.id) this.#link(before, step);
     }
   }
 
-  causesOf(step: TrailStep): TrailStep[] {
-    return [...(this.#causes.get(step) ?? [])];
+  causesOf(step: TrailStep): readonly TrailStep[] {
+    return this.#causes.get(step) ?? none;
   }
 
-  effectsOf(step: TrailStep): TrailStep[] {
-    return [...(this.#effects.get(step) ?? [])];
+  effectsOf(step: TrailStep): readonly TrailStep[] {
+    return this.#effects.get(step) ?? none;
   }
 
   /** The number of steps in its longest chain of causes. */
@@ -59,11 +58,11 @@ export class Trail {
   }
 
   deliveriesOf(publish: Publish): Delivery[] {
-    return [...(this.#effects.get(publish) ?? [])].filter((step) => step.type === 'delivery');
+    return this.effectsOf(publish).filter((step) => step.type === 'delivery');
   }
 
   publishesOf(delivery: Delivery): Publish[] {
-    return [...(this.#effects.get(delivery) ?? [])].filter((step) => step.type === 'publish');
+    return this.effectsOf(delivery).filter((step) => step.type === 'publish');
   }
 
   ancestorsOf(step: TrailStep): Set<TrailStep> {
@@ -98,5 +97,11 @@ export class Trail {
           !this.#causes.has(other),
       )
       .map((other) => other.component);
+  }
+
+  #link(cause: TrailStep | undefined, effect: TrailStep): void {
+    if (!cause || this.#effects.get(cause)?.at(-1) === effect) return;
+    if (!this.#causes.get(effect)?.push(cause)) this.#causes.set(effect, [cause]);
+    if (!this.#effects.get(cause)?.push(effect)) this.#effects.set(cause, [effect]);
   }
 }

@@ -37,6 +37,19 @@ export interface Passage {
 export const messageName = ({ exchange, routingKey, digest }: Publish): string =>
   `${digest} ${exchange}\0${routingKey}`;
 
+// These two run several times for each lifecycle, and `flatMap` takes ten times as long as a loop.
+export function partsOn(hops: readonly HopTraffic[]): EventPart[] {
+  const all: EventPart[] = [];
+  for (const { parts } of hops) for (const part of parts) all.push(part);
+  return all;
+}
+
+export function publishesOn(hops: readonly HopTraffic[]): Publish[] {
+  const all: Publish[] = [];
+  for (const { publishes } of partsOn(hops)) for (const publish of publishes) all.push(publish);
+  return all;
+}
+
 /** Whether the delivery was acked or the request was answered with success, so that it will not be repeated. */
 export const isFinished = (attempt: TrailStep): boolean =>
   attempt.type === 'delivery' ? isConsumed(attempt) : attempt.confirmed;
@@ -46,10 +59,7 @@ export const isFinished = (attempt: TrailStep): boolean =>
  * For any other component, two processes are just instances that share the parts.
  */
 export function wasRestartedOver({ inputs, outputs }: Passage): boolean {
-  const senders = outputs.flatMap(({ parts }) =>
-    parts.flatMap(({ publishes }) => publishes.map((step) => step.incarnation)),
-  );
-  return inputs.length === 0 && new Set(senders).size > 1;
+  return inputs.length === 0 && new Set(publishesOn(outputs).map((step) => step.incarnation)).size > 1;
 }
 
 /**
@@ -61,11 +71,12 @@ function receiversOf(publish: Publish, trail: Trail, context: JudgingContext): S
   const isPassedOver = (attempt: Delivery): boolean =>
     !isConsumed(attempt) && attempts.some((other) => other.queue === attempt.queue && isConsumed(other));
   const actual = attempts.filter((attempt) => !isPassedOver(attempt)).map((attempt) => attempt.component);
-  const expected = destinationsOf(publish, trail, context).flatMap((queue) => {
+  const receivers = new Set(actual);
+  for (const queue of destinationsOf(publish, trail, context)) {
     const consumers = context.consumersAfter(queue, publish.routingKey);
-    return consumers.some((name) => actual.includes(name)) ? [] : consumers;
-  });
-  return new Set([...actual, ...expected]);
+    if (!consumers.some((name) => actual.includes(name))) for (const name of consumers) receivers.add(name);
+  }
+  return receivers;
 }
 
 /**
@@ -73,16 +84,17 @@ function receiversOf(publish: Publish, trail: Trail, context: JudgingContext): S
  * another queue, but is not a further copy.
  */
 function queuesAt(to: string, publish: Publish, trail: Trail, context: JudgingContext): string[] {
+  const { sure } = context.routingOf(publish);
+  const [only, second] = trail.effectsOf(publish);
+  if (!second && sure.length <= 1 && only?.type === 'delivery' && only.queue === (sure[0] ?? only.queue))
+    return [''];
   const firsts = trail
     .deliveriesOf(publish)
     .filter((step) => step.component === to && !has(step, 'deadLettered'));
   const isStillRead = (queue: string): boolean =>
     context.system.queues?.get(queue)?.exists === true &&
     context.ledger.topology.consumersOf(queue).join() === to;
-  const queues = new Set([
-    ...firsts.map(({ queue }) => queue),
-    ...context.routingOf(publish).sure.filter(isStillRead),
-  ]);
+  const queues = new Set([...firsts.map(({ queue }) => queue), ...sure.filter(isStillRead)]);
   return queues.size > 1 ? [...queues] : [''];
 }
 
@@ -92,18 +104,24 @@ function hopsOf(
   flow: ComponentGraph,
   sendsCopies: (component: string) => boolean,
 ): HopTraffic[] {
-  const hops = new Map<string, { from: string; to: string; parts: Map<string, EventPart> }>();
+  const hops: { from: string; to: string; parts: Map<string, EventPart> }[] = [];
   const timesSent = new Map<string, number>();
+  function copyNumberOf(publish: Publish): number {
+    const byProcess = `${publish.incarnation.id} ${messageName(publish)}`;
+    const copy = timesSent.get(byProcess) ?? 0;
+    if (!publish.refused) timesSent.set(byProcess, copy + 1);
+    return copy;
+  }
   for (const publish of trail.publishes) {
     const from = publish.component;
-    const [name, byProcess] = [messageName(publish), `${publish.incarnation.id} ${messageName(publish)}`];
-    const copy = sendsCopies(from) ? (timesSent.get(byProcess) ?? 0) : 0;
-    if (!publish.refused) timesSent.set(byProcess, copy + 1);
+    const name = messageName(publish);
+    const copy = sendsCopies(from) ? copyNumberOf(publish) : 0;
     for (const to of has(publish, 'http') ? [] : receiversOf(publish, trail, context)) {
       if (!flow.follows(from, to)) continue;
-      const hop = hops.get(`${from}\0${to}`) ?? { from, to, parts: new Map<string, EventPart>() };
+      let hop = hops.find((each) => each.from === from && each.to === to);
+      if (!hop) hops.push((hop = { from, to, parts: new Map<string, EventPart>() }));
       for (const queue of queuesAt(to, publish, trail, context)) {
-        const id = `${copy} ${queue}\0${name}`;
+        const id = copy === 0 && queue === '' ? name : `${copy} ${queue}\0${name}`;
         const part = hop.parts.get(id) ?? { publishes: [], deliveries: [], isCopy: copy > 0 || queue !== '' };
         const isOwn = (step: Delivery): boolean =>
           step.component === to && (queue === '' || step.queue === queue || has(step, 'deadLettered'));
@@ -111,10 +129,9 @@ function hopsOf(
         part.deliveries.push(...trail.deliveriesOf(publish).filter(isOwn));
         hop.parts.set(id, part);
       }
-      hops.set(`${from}\0${to}`, hop);
     }
   }
-  return [...hops.values()].map(({ from, to, parts }) => ({ from, to, parts: [...parts.values()] }));
+  return hops.map(({ from, to, parts }) => ({ from, to, parts: [...parts.values()] }));
 }
 
 /**
@@ -129,16 +146,18 @@ export function passagesOf(
 ): Passage[] {
   const hops = hopsOf(trail, context, flow, sendsCopies);
   const requests = trail.publishes.filter((publish) => has(publish, 'http'));
-  return [...new Set(hops.flatMap(({ from, to }) => [from, to]))]
+  const components = new Set<string>();
+  for (const { from, to } of hops) components.add(from).add(to);
+  return [...components]
     .map((component) => {
       const inputs = hops.filter(({ to }) => to === component);
       const retries = trail.deliveries.filter(
         (step) => step.component === component && step.from === component,
       );
-      const deliveries = [
-        ...inputs.flatMap(({ parts }) => parts.flatMap((part) => part.deliveries)),
-        ...retries,
-      ].filter((delivery) => !has(delivery, 'withheld'));
+      const deliveries = partsOn(inputs)
+        .flatMap((part) => part.deliveries)
+        .concat(retries)
+        .filter((delivery) => !has(delivery, 'withheld'));
       const outputs = hops.filter(({ from }) => from === component);
       return { component, inputs, outputs, attempts: inputs.length > 0 ? deliveries : requests };
     })

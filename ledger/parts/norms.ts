@@ -1,7 +1,16 @@
+import { entryOf } from '../../base/sets.js';
 import type { ComponentGraph } from '../context/component-graph.js';
 import { destinationsOf } from '../context/destinations.js';
 import { forwardFlowOf } from './forward-flow.js';
-import { type HopTraffic, isFinished, messageName, type Passage, wasRestartedOver } from './hops.js';
+import {
+  type HopTraffic,
+  isFinished,
+  messageName,
+  partsOn,
+  type Passage,
+  publishesOn,
+  wasRestartedOver,
+} from './hops.js';
 import { has, isConsumed, type Publish, wasDropped } from '../fold/steps.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
@@ -50,7 +59,8 @@ export interface LearntNorms {
   /** From how many lifecycles it was learnt. */
   samples: number;
   hasSplitter: boolean;
-  hops: Map<string, HopNorm>;
+  /** By sender, and then by receiver. */
+  hops: Map<string, Map<string, HopNorm>>;
   components: Map<string, ComponentNorm>;
 }
 
@@ -71,12 +81,9 @@ export const noQueue = '';
 export const isConstant = (norm: HopNorm | undefined): norm is HopNorm =>
   norm !== undefined && norm.samples >= leastSamples && norm.least === norm.most;
 
-export const publishesOn = (hops: readonly HopTraffic[]): Publish[] =>
-  hops.flatMap(({ parts }) => parts.flatMap((part) => part.publishes));
-
 /** How many different messages a component passed on. One message to several receivers counts once. */
 export const messagesOn = (hops: readonly HopTraffic[]): number =>
-  new Set(hops.flatMap(({ parts }) => parts.map(({ publishes: [first] }) => first))).size;
+  new Set(partsOn(hops).map(({ publishes: [first] }) => first)).size;
 
 /**
  * Whether the component got each part once, and had no reason to send anything twice. Only such passages set the norm.
@@ -143,7 +150,7 @@ export class Norms {
   }
 
   ofHop({ from, to }: HopTraffic): HopNorm | undefined {
-    return this.#learnt.hops.get(`${from}\0${to}`);
+    return this.#learnt.hops.get(from)?.get(to);
   }
 
   acksFirst(component: string): boolean {
@@ -268,7 +275,7 @@ export class Norms {
       const norm = this.ofHop(hop);
       own.splits ||= count > given;
       own.mostOnOneHop = Math.max(own.mostOnOneHop, count);
-      this.#learnt.hops.set(`${hop.from}\0${hop.to}`, {
+      entryOf(this.#learnt.hops, hop.from, () => new Map()).set(hop.to, {
         samples: (norm?.samples ?? 0) + 1,
         least: Math.min(norm?.least ?? count, count),
         most: Math.max(norm?.most ?? count, count),

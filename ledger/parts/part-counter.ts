@@ -8,8 +8,9 @@ import {
   type Passage,
   passagesOf,
   wasRestartedOver,
+  publishesOn,
 } from './hops.js';
-import { isConstant, type Norms, publishesOn } from './norms.js';
+import { isConstant, type Norms } from './norms.js';
 import { causes, doubts } from '../outcome.js';
 import { partial, type PartStop, PassageCheck } from './passage-check.js';
 import { type Delivery, has, isConsumed, type Publish, type TrailStep } from '../fold/steps.js';

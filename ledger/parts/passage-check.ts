@@ -1,6 +1,6 @@
 import { isAt, ackProvesWork } from '../context/handling.js';
-import { type HopTraffic, isFinished, type Passage } from './hops.js';
-import { messagesOn, type Norms, publishesOn } from './norms.js';
+import { type HopTraffic, isFinished, type Passage, partsOn, publishesOn } from './hops.js';
+import { messagesOn, type Norms } from './norms.js';
 import { causes, doubts } from '../outcome.js';
 import { type Delivery, has, isConsumed, type TrailStep } from '../fold/steps.js';
 import { inside, interruptionAfter, type Stop } from '../stops/stop.js';
@@ -123,9 +123,8 @@ export class PassageCheck {
     // After an interruption, only a `where` shows that a part was meant to stop, and was not being worked on at the
     // time.
     const places = interruption === undefined ? mayEndAt : mayEndAt.filter(({ where }) => where);
-    return inputs
-      .flatMap(({ parts }) => parts)
-      .filter(({ deliveries }) => deliveries.some((delivery) => isAt(delivery, places))).length;
+    return partsOn(inputs).filter(({ deliveries }) => deliveries.some((delivery) => isAt(delivery, places)))
+      .length;
   }
 
   /**

@@ -12,6 +12,13 @@ import type { Trail } from '../fold/trail.js';
  * finished.
  */
 export function parkingOf(trail: Trail, context: JudgingContext): Loss | undefined {
+  const isError = (queue: string): boolean => context.isErrorQueue(queue);
+  // Nearly every lifecycle comes near no error queue, and this is the quickest way to see that.
+  const mayBeParked =
+    trail.deliveries.some(({ queue, settled }) => settled === 'rejected' || isError(queue)) ||
+    trail.publishes.some((publish) => destinationsOf(publish, trail, context).some(isError));
+  if (!mayBeParked) return undefined;
+
   const finishes = (step: TrailStep): boolean =>
     trail
       .deliveriesAfter(step)

@@ -16,8 +16,11 @@ export interface SavedClosed extends SavedCounts {
 export const maxStepsOfOne = 1000;
 /** These would open again with each further round, and their steps would pile up. */
 const finalCauses: ReadonlySet<string> = new Set([doubts.cycling, doubts.repeated, doubts.sprawling]);
-/** Doubts take turns at being judged again, so that a large number of them cannot stall the process. */
-const recheck = { everyMs: 1000, maxLifecycles: 1000, newForMs: 15_000 };
+/**
+ * Doubts take turns at being judged again, so that a large number of them cannot stall the process. The more
+ * lifecycles there are to close, the fewer get a turn.
+ */
+const recheck = { everyMs: 1000, maxLifecycles: 1000, leastLifecycles: 100, newForMs: 15_000 };
 const noBundles: readonly string[] = [];
 
 const isFinal = ({ outcome, stepCount }: KeptLifecycle): boolean =>
@@ -44,6 +47,7 @@ export class ClosedLifecycles {
   #ordinal = 0;
   #latestMs = -Infinity;
   #recheckedAtMs = -Infinity;
+  #closedSinceRecheck = 0;
   /** The doubts that were closed lately, which are judged again before their turn. */
   #newDoubts: string[] = [];
   #turns: Iterator<string> = [].values();
@@ -61,6 +65,7 @@ export class ClosedLifecycles {
     nowMs: number,
     overdueAtMs: number,
   ): void {
+    this.#closedSinceRecheck++;
     const isTooLarge = steps.length > maxStepsOfOne;
     const [stepCount, bundles] = isTooLarge ? [0, noBundles] : [steps.length, bundlesIn(steps)];
     if (isTooLarge) this.#ledger.forget(key);
@@ -89,12 +94,13 @@ export class ClosedLifecycles {
   /** Judges some of the doubts again. The queues may have been read since, or a silent process given up. */
   recheck(nowMs: number, judge: LiveJudge): void {
     if (nowMs - this.#recheckedAtMs < recheck.everyMs) return;
-    this.#recheckedAtMs = nowMs;
+    const turns = Math.max(recheck.leastLifecycles, recheck.maxLifecycles - this.#closedSinceRecheck);
+    [this.#recheckedAtMs, this.#closedSinceRecheck] = [nowMs, 0];
     const all = this.kept.in('unknown');
     this.#newDoubts = this.#newDoubts.filter(
       (key) => nowMs - (all.get(key)?.closedAtMs ?? -Infinity) < recheck.newForMs,
     );
-    for (const key of new Set([...this.#newDoubts, ...this.#nextInTurn()])) {
+    for (const key of new Set([...this.#newDoubts.slice(0, turns), ...this.#nextInTurn(turns)])) {
       const closed = all.get(key);
       if (!closed || isFinal(closed) || nowMs < closed.overdueAtMs) continue;
       const outcome = judge.judgementOf(key, closed.overdueAtMs)?.outcome;
@@ -142,9 +148,9 @@ export class ClosedLifecycles {
     }
   }
 
-  #nextInTurn(): string[] {
+  #nextInTurn(count: number): string[] {
     const keys: string[] = [];
-    while (keys.length < recheck.maxLifecycles) {
+    while (keys.length < count) {
       const next = this.#turns.next();
       if (next.done) {
         this.#turns = this.kept.in('unknown').keys();

@@ -79,9 +79,8 @@ export class ReadingsJudge implements QueueJudge {
     if (!plain || !('loss' in plain.outcome) || isAtGuessedEnd(plain.outcome)) return plain;
     const waiting = undelivered(plain.trail);
     this.#stateOf = this.#queuesFor(waiting, overdueAtMs);
-    const judgement = isLost(plain.outcome)
-      ? plain
-      : (this.#withQueues ??= this.#newJudge()).judgementOf(key, steps);
+    const asksQueues = !isLost(plain.outcome) && overdueAtMs < Infinity;
+    const judgement = asksQueues ? (this.#withQueues ??= this.#newJudge()).judgementOf(key, steps) : plain;
     if (!judgement || !isLost(judgement.outcome)) return judgement;
     const { cause } = judgement.outcome.loss;
     if (waitingCauses.has(cause)) return doubted(judgement);
