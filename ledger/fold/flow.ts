@@ -1,4 +1,4 @@
-import { addTo, type Containers } from '../../base/sets.js';
+import { addTo, type Containers, removeFrom } from '../../base/sets.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import type { Shape } from './shapes.js';
 import type { StepStore } from './step-store.js';
@@ -10,8 +10,6 @@ import type { StepStore } from './step-store.js';
 export class Flow {
   /** The components that have received an event from each component. */
   readonly next = new Map<string, Set<string>>();
-  /** The exchanges to which each component publishes. */
-  readonly exchanges = new Map<string, Set<string>>();
   readonly senders = new Set<string>();
   /** Components that have sent a message which belongs to no lifecycle. */
   readonly keylessSenders = new Set<string>();
@@ -30,9 +28,8 @@ export class Flow {
   readonly tangled = new Set<string>();
 
   get containers(): Containers {
-    const { next, exchanges, senders, keylessSenders, blindAckers, receivers, joins, batchers, tangled } =
-      this;
-    return { next, exchanges, senders, keylessSenders, blindAckers, receivers, joins, batchers, tangled };
+    const { next, senders, keylessSenders, blindAckers, receivers, joins, batchers, tangled } = this;
+    return { next, senders, keylessSenders, blindAckers, receivers, joins, batchers, tangled };
   }
 
   /** Everything here as rows of text, to send to the other partitions. Their own lifecycles may not show all of it. */
@@ -63,7 +60,6 @@ export class Flow {
     const { flags } = row;
     if (shape.isPublish) {
       this.senders.add(component);
-      addTo(this.exchanges, component, shape.exchange);
       if (row.keys.length > 1 || flags & Flag.root) this.batchers.add(component);
       if (this.tangled.has(component)) return;
       const parent = row.parents[0] ?? -1;
@@ -94,6 +90,16 @@ export class Flow {
         (other.from !== from || other.queue !== queue),
     );
     if (hasOtherInput) this.joins.add(component);
+  }
+
+  /** Returns the components that are not among these, and forgets them. */
+  forgetAllBut(kept: ReadonlySet<string>): Set<string> {
+    const containers = Object.values(this.containers);
+    const known = containers.flatMap((container) => [...container.keys()] as string[]);
+    const gone = new Set(known.filter((name) => !kept.has(name)));
+    for (const container of containers) for (const name of gone) container.delete(name);
+    removeFrom(this.next, gone);
+    return gone;
   }
 
   /** Whether the component may keep an event in memory after its handler has returned. */

@@ -21,6 +21,7 @@ export interface SavedLedger {
 }
 
 const maxRetired = 10_000;
+const maxComponents = 4000;
 
 export interface LedgerOptions {
   /**
@@ -79,6 +80,18 @@ export class Ledger {
   retire(id: string): void {
     this.#retired.set(id, this.incarnation(id));
     this.incarnations.delete(id);
+  }
+
+  /**
+   * Limits the memory of a ledger that runs for ever. An application may make a queue, an exchange or a binding for each
+   * request, and a proxy may name a component after each connection.
+   */
+  forgetIdle(): void {
+    const { flow, topology } = this;
+    topology.forgetIdle();
+    if (Math.max(flow.senders.size, flow.keylessSenders.size, flow.receivers.size) <= maxComponents) return;
+    const heard = new Set([...this.incarnations.values()].flatMap(({ components }) => [...components]));
+    topology.forgetConsumers(flow.forgetAllBut(heard));
   }
 
   /** The lifecycles that have more steps than this, which must be at least 100, each with its number of steps. */

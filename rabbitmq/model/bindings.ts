@@ -90,6 +90,21 @@ export class Bindings {
     return { presence: presenceDuring(changes, span, isNew), steadyFromMs: steadyFromMs(changes) };
   }
 
+  /** Forgets the bindings that were removed, by themselves or with their exchange. */
+  forgetRemoved(isDeleted: (exchange: string) => boolean): void {
+    for (const [exchange, patterns] of this.targets) {
+      for (const binding of this.from(exchange)) {
+        const { target } = binding;
+        const bySource = this.changes.get(target);
+        if (!isDeleted(exchange) && bySource?.get(sourceOf(binding))?.at(-1)?.isThere !== false) continue;
+        if (bySource?.delete(sourceOf(binding)) && bySource.size === 0) this.changes.delete(target);
+        const targets = patterns.get(patternOf(binding));
+        if (targets?.delete(target) && targets.size === 0) patterns.delete(patternOf(binding));
+      }
+      if (patterns.size === 0) this.targets.delete(exchange);
+    }
+  }
+
   /** Forgets all bindings to these targets, and returns the exchanges that had one. */
   forget(targets: ReadonlySet<string>): string[] {
     for (const target of targets) this.changes.delete(target);

@@ -1,4 +1,5 @@
 import { type Binding, Bindings, type RoutingTime } from './bindings.js';
+import { defaultBinding, queueNamed } from './default-exchange.js';
 import { readEnvelope } from './envelope.js';
 import { HeaderConditions } from './header-conditions.js';
 import { afterAllChanges, type PresenceChange, type TimeSpan, withChange } from './history.js';
@@ -15,7 +16,6 @@ export interface Route {
 
 /** The number of routes that are remembered is limited, because an application may put an id in every routing key. */
 export const maxLearntRoutes = 100_000;
-export const directReplyTo = 'amq.rabbitmq.reply-to';
 export const delayedType = 'x-delayed-message';
 
 /**
@@ -119,6 +119,20 @@ export class RoutingModel {
     for (const queue of queues) this.#queueDeletions.delete(queue);
     for (const exchange of this.#toQueues.forget(queues)) this.#partlyKnown.add(exchange);
     removeFrom(this.#deliveringQueues, queues);
+  }
+
+  protected forgetRemoved(): void {
+    const isDeleted = (exchange: string): boolean => this.isMissing(exchange);
+    for (const bindings of [this.#toQueues, this.#toExchanges]) bindings.forgetRemoved(isDeleted);
+    const byExchange = [
+      this.#types,
+      this.#delayedTypes,
+      this.#alternates,
+      this.#exchangeChanges,
+      this.#partlyKnown,
+    ];
+    for (const exchange of this.#exchangeChanges.keys())
+      if (!this.hasQueuesBehind(exchange)) for (const known of byExchange) known.delete(exchange);
   }
 
   /** The bindings that the queue has now. */
@@ -287,22 +301,6 @@ export class RoutingModel {
 }
 
 const routeName = ({ exchange, routingKey }: Route): string => `${exchange}\0${routingKey}`;
-
-/**
- * The queue to which the default exchange sends this routing key. All direct reply-to addresses count as one queue.
- */
-export const queueNamed = (routingKey: string): string =>
-  routingKey.startsWith(directReplyTo) ? directReplyTo : routingKey;
-
-/** RabbitMQ binds every queue to the default exchange, with the queue's name as the routing key. */
-const defaultBinding = (routingKey: string, target: string): TimedBinding => ({
-  exchange: '',
-  routingKey,
-  condition: '',
-  target,
-  isToQueue: true,
-  presence: () => 'yes',
-});
 
 function record(changes: Map<string, PresenceChange[]>, name: string, change: PresenceChange): void {
   changes.set(name, withChange(changes.get(name), change));

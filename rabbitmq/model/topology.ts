@@ -1,10 +1,12 @@
+import { queueNamed } from './default-exchange.js';
 import { readEnvelope } from './envelope.js';
-import { Flag, type Observation } from '../../schemas/observation.js';
+import { declarations, Flag, type Observation } from '../../schemas/observation.js';
 import { type QueueSettings, readSettings, underPolicy } from './queue-settings.js';
-import { maxLearntRoutes, queueNamed, type Route, RoutingModel } from './router.js';
-import { addTo, type Containers, refill } from '../../base/sets.js';
+import { maxLearntRoutes, type Route, RoutingModel } from './router.js';
+import { addTo, type Containers, refill, removeFrom } from '../../base/sets.js';
 
-export { directReplyTo, type Route } from './router.js';
+export { directReplyTo } from './default-exchange.js';
+export type { Route } from './router.js';
 
 export interface QueueState {
   exists: boolean;
@@ -36,8 +38,9 @@ export class Topology extends RoutingModel {
   readonly #expiring = new Set<string>();
   /** For each stream, the offsets at which its consumers began to read. */
   readonly #offsets = new Map<string, Set<string>>();
-  /** The queues that were used since `forgetIdleQueues` last cleaned up. */
+  /** The queues that were used since `forgetIdle` last cleaned up. */
   readonly #used = new Set<string>();
+  #declarationCount = 0;
   /**
    * Every queue that was declared or consumed, or that a publish or a dead-letter setting named through the default
    * exchange.
@@ -80,6 +83,7 @@ export class Topology extends RoutingModel {
     super.learn(row, clock);
     const { queue, exchange } = row;
     if (queue !== '') this.#use(queue);
+    if (declarations.has(row.kind)) this.#declarationCount++;
     if (row.flags & Flag.autoAck) this.#autoAcked.add(queue);
     switch (row.kind) {
       case 'sent':
@@ -107,9 +111,13 @@ export class Topology extends RoutingModel {
    * Limits memory in a process that runs for ever, since an application may create a queue for each request. Each
    * time `queuesPerRound` different queues have been used, it forgets those that were not among them. It keeps an
    * idle queue only if the application named it, has not deleted it, and gave it a binding or a dead-letter
-   * exchange.
+   * exchange. After as many declarations, it also forgets the bindings that were removed, and unbound exchanges.
    */
-  forgetIdleQueues(): void {
+  forgetIdle(): void {
+    if (this.#declarationCount >= queuesPerRound) {
+      this.#declarationCount = 0;
+      this.forgetRemoved();
+    }
     if (this.#used.size < queuesPerRound) return;
     const bound = this.boundQueues;
     const isKept = (queue: string): boolean =>
@@ -121,6 +129,10 @@ export class Topology extends RoutingModel {
     for (const byQueue of Object.values(this.#byQueue)) for (const queue of idle) byQueue.delete(queue);
     this.forget(idle);
     this.#used.clear();
+  }
+
+  forgetConsumers(components: ReadonlySet<string>): void {
+    removeFrom(this.#consumers, components);
   }
 
   consumersOf(queue: string): string[] {

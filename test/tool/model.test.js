@@ -156,6 +156,37 @@ describe('the live ledger', () => {
     expect([ledger.openCount, ledger.closed.counts.standing.unknown]).to.deep.equal([4, 6]);
   });
 
+  it('forgets the exchanges, bindings and components of past requests, and keeps those in use', () => {
+    const ledger = newLiveLedger({ retentionMs: 1000 });
+    const { topology } = ledger;
+    const learn = (kind, fields) => topology.learn(observation({ kind, component: 'client', ...fields }));
+    const lasting = { exchange: 'shop', routingKey: 'paid' };
+    learn('exchangeDeclared', { ...lasting, detail: 'direct' });
+    learn('queueBound', { ...lasting, queue: 'work' });
+    for (let n = 0; n < 60_000; n++) {
+      const [own, reply] = [
+        { exchange: `session-${n}` },
+        { exchange: 'shop', routingKey: `${n}`, queue: 'work' },
+      ];
+      learn('exchangeDeclared', { ...own, detail: 'fanout', timeMs: n });
+      learn('queueBound', { ...own, queue: 'work', timeMs: n });
+      learn('queueBound', { ...reply, timeMs: n });
+      learn('queueUnbound', { ...reply, timeMs: n + 1 });
+      learn('exchangeDeleted', { ...own, timeMs: n + 1 });
+      if (n % 5 === 0) {
+        const story = new Story();
+        const client = Object.assign(story.start(`client-${n}`), { id: `id-${n}` });
+        client.send('work', [`key-${n}`]);
+        for (const batch of client.batches()) ledger.add(batch, n);
+      }
+      if (n % 1000 === 0) ledger.sweep([], n);
+    }
+    const { flow, topology: containers } = ledger.save().ledger;
+    const sizes = [...Object.values(containers), ...containers.queueBindings.values(), flow.senders];
+    expect(Math.max(...sizes.map(({ size }) => size))).to.be.below(7000);
+    expect([topology.queuesOf(lasting), topology.knows(lasting)]).to.deep.equal([['work'], true]);
+  });
+
   it('forgets the queues of past requests, and keeps those that are bound or in use', () => {
     const ledger = newLiveLedger({ retentionMs: 1000, maxOpen: 10 });
     const { topology } = ledger;

@@ -253,7 +253,7 @@ export class LiveLedger {
     this.readings.settle(alive);
     this.#tracker.closeSilent(nowMs, this.#stateOf(alive));
     for (const id of alive) this.#ledger.incarnations.get(id)?.forgetDistantPast();
-    this.topology.forgetIdleQueues();
+    this.#ledger.forgetIdle();
     for (const [id, heardAtMs] of this.#heardAtMs) {
       // After this long, the lifecycles that the process touched have been closed, unless they are still moving.
       if (nowMs - heardAtMs <= 3 * this.#tracker.retentionMs) continue;
