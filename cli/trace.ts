@@ -14,8 +14,8 @@ export interface TraceFlags extends SystemFlags {
 
 async function traceFromTool(key: string, flags: TraceFlags): Promise<Trace> {
   const tool = new ToolClient(settingsFrom({}, { toolUrl: flags.tool }));
-  const path = `${await tool.lifecyclesPath(flags)}/${encodeURIComponent(key)}`;
-  const lifecycle = await tool.get<TracedLifecycle>(path, { run: flags.run });
+  const path = `${await tool.lifecyclesPath(flags)}/-`;
+  const lifecycle = await tool.get<TracedLifecycle>(path, { run: flags.run, key });
   if (lifecycle.countedAt === null) complain('It is still open, so this may change.\n');
   return traceIn(lifecycle);
 }

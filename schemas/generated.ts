@@ -86,6 +86,26 @@ export interface DependencyFaultCommand {
   command: Buffer;
 }
 
+/** It can explain the loss of messages that were sent between its times. A null queue or time means any. */
+export interface Disruption {
+  cause: string;
+  queue: null | string;
+  fromMs: null | number;
+  toMs: null | number;
+}
+
+/**
+ * Tells a Tool of all that a run's faults have done at the broker so far, such as a purge. No adapter sees
+ * that.
+ */
+export interface Disruptions {
+  system: string;
+  systemVersion: string;
+  /** The id of the run that this belongs to. */
+  run: string;
+  disruptions: Disruption[];
+}
+
 export type Ending = 'clean' | 'crashed' | 'killed' | 'stopped';
 
 /**
@@ -677,6 +697,7 @@ export interface Records {
   AttachCommand: AttachCommand;
   Change: Change;
   DependencyFaultCommand: DependencyFaultCommand;
+  Disruptions: Disruptions;
   EndCommand: EndCommand;
   FaultCommand: FaultCommand;
   FlushCommand: FlushCommand;
@@ -706,6 +727,8 @@ export const schemaTexts: Record<keyof Records, string> = {
     '{"type":"record","name":"Change","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"metamodel","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"},{"name":"cause","type":{"type":"enum","name":"ChangeCause","symbols":["mutation","heartbeat","observation","expiry"]}},{"name":"timeMs","type":"double"},{"name":"sequence","type":"long"}]}',
   DependencyFaultCommand:
     '{"type":"record","name":"DependencyFaultCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"dependencies","type":{"type":"array","items":"string"}},{"name":"step","type":["null",{"type":"enum","name":"CallStep","symbols":["request","commit"]}]},{"name":"table","type":["null","string"]},{"name":"command","type":"bytes"}]}',
+  Disruptions:
+    '{"type":"record","name":"Disruptions","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"disruptions","type":{"type":"array","items":{"type":"record","name":"Disruption","fields":[{"name":"cause","type":"string"},{"name":"queue","type":["null","string"]},{"name":"fromMs","type":["null","double"]},{"name":"toMs","type":["null","double"]}]}}}]}',
   EndCommand:
     '{"type":"record","name":"EndCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"incarnation","type":"string"},{"name":"ending","type":{"type":"enum","name":"Ending","symbols":["clean","crashed","killed","stopped"]}}]}',
   FaultCommand:

@@ -58,6 +58,11 @@ export interface SystemState {
   atMs?: number | undefined;
   /** Whether the broker itself told us of every binding and policy. It is false for a run on a broker that is not ours. */
   knowsBindings?: boolean;
+  /**
+   * A queue that an adapter saw declared is taken to have no policy. The Tool can afford that, since it takes a loss back
+   * if the message returns.
+   */
+  trustsDeclarations?: boolean;
   final?: FinalState | undefined;
   /** Lifecycles that began later are not judged. */
   cutoffMs?: number | undefined;
@@ -201,6 +206,7 @@ export class JudgingContext {
   /** Whether the queue may have a policy that neither the broker nor `system.definitions` has told us of. */
   mayHaveUnseenPolicy(queue: string): boolean {
     const { queuesWithKnownPolicy: known } = this.ledger.topology;
+    if (this.system.trustsDeclarations && this.ledger.topology.wasDeclared(queue)) return false;
     // A recording of release 1 lists no such queues, because it has each policy among its queue's own settings.
     if (known.size === 0) return this.system.knowsBindings === false;
     return !known.has(queue);

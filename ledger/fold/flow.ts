@@ -15,6 +15,8 @@ export class Flow {
   readonly keylessSenders = new Set<string>();
   /** Components that consume with auto-ack behind the proxy. Nothing shows when they have finished their work. */
   readonly blindAckers = new Set<string>();
+  /** Components that consume with auto-ack, with either adapter. */
+  readonly autoAckers = new Set<string>();
   readonly receivers = new Set<string>();
   /** Components that one lifecycle has reached by two different channels. */
   readonly joins = new Set<string>();
@@ -28,8 +30,9 @@ export class Flow {
   readonly tangled = new Set<string>();
 
   get containers(): Containers {
-    const { next, senders, keylessSenders, blindAckers, receivers, joins, batchers, tangled } = this;
-    return { next, senders, keylessSenders, blindAckers, receivers, joins, batchers, tangled };
+    const { next, senders, keylessSenders, blindAckers, autoAckers, receivers, joins, batchers, tangled } =
+      this;
+    return { next, senders, keylessSenders, blindAckers, autoAckers, receivers, joins, batchers, tangled };
   }
 
   /** Everything here as rows of text, to send to the other partitions. Their own lifecycles may not show all of it. */
@@ -75,6 +78,7 @@ export class Flow {
       return;
     }
     this.receivers.add(component);
+    if (flags & Flag.autoAck) this.autoAckers.add(component);
     if (flags & Flag.autoAck && flags & Flag.wire) this.blindAckers.add(component);
     if (from !== '') {
       this.senders.add(from);

@@ -155,6 +155,8 @@ export class ChannelStops {
     // A consumer's death loses messages in two cases: with auto-ack those in its socket, and with a temporary queue all
     // of them.
     const { isTemporary } = topology.settingsOf(queue);
+    if (isGone && !isTemporary && topology.wasDeclared(queue) && !topology.isAutoAcked(queue))
+      return broken(causes.queueDeleted, `The queue ${quoted(queue)} no longer exists.`);
     const consumerInterruption =
       isGone || isTemporary || topology.isAutoAcked(queue) ? interruptions[0] : undefined;
     const isUnproven = !publish.confirmed && delivered.length === 0;

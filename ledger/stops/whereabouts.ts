@@ -63,7 +63,7 @@ export function findIn(context: JudgingContext, queue: string): StopFinding | un
   if (state.depth === 0) return undefined;
   if (state.consumers > 0) return queued;
   if (context.isDelayQueue(queue))
-    return open(doubts.delayed, `The delay queue ${name} still held messages when the run ended.`);
+    return open(doubts.delayed, `The delay queue ${name} held messages when it was last read.`);
   const detail = `It lies in the queue ${name}, which nobody reads.`;
   return isUnread && context.mayHaveUnseenPolicy(queue)
     ? underUnseenPolicy(detail)

@@ -29,7 +29,8 @@ export interface SavedCounts {
 /** A count that is younger than the first age may well be withdrawn yet. One older than the second is no longer news. */
 const standingAges = { fromS: 120, toS: 420 };
 const maxHops = 1000;
-const otherHop = { from: '(other)', to: '(other)', cause: '(other)' };
+const maxHopsOfOneSender = 20;
+const other = '(other)';
 
 const secondOf = (timeMs: number): number => Math.floor(timeMs / 1000);
 
@@ -114,15 +115,31 @@ export class ClosedCounts {
     }
   }
 
-  /** A hop that has been counted stays, even at zero, so that a lifecycle is always taken off the hop it was put on. */
+  /**
+   * A message that reached no queue has its route for `to`, and a route may have an id in it. So each sender has only a few
+   * hops for one cause, and the further ones are counted together.
+   */
   #countOnHop(outcome: Outcome, step: 1 | -1): void {
     if (!('loss' in outcome)) return;
-    const nameOf = ({ from, to, cause }: Loss): string => JSON.stringify([isLost(outcome), from, to, cause]);
-    const loss = this.#hops.size < maxHops || this.#hops.has(nameOf(outcome.loss)) ? outcome.loss : otherHop;
-    const { from, to, cause } = loss;
-    const before = this.#hops.get(nameOf(loss))?.count ?? 0;
-    if (before + step >= 0)
-      this.#hops.set(nameOf(loss), { isLost: isLost(outcome), from, to, cause, count: before + step });
+    const { from, to, cause } = outcome.loss;
+    const named = (hop: Omit<HopCount, 'isLost' | 'count'>): [string, HopCount] => {
+      const name = JSON.stringify([isLost(outcome), hop.from, hop.to, hop.cause]);
+      return [name, this.#hops.get(name) ?? { isLost: isLost(outcome), ...hop, count: 0 }];
+    };
+    const hasRoom = (hop: HopCount): boolean =>
+      this.#hops.size < maxHops &&
+      (hop.to === other ||
+        this.hops.filter((each) => each.from === from && each.cause === cause).length < maxHopsOfOneSender);
+    const [name, hop] =
+      [
+        { from, to, cause },
+        { from, to: other, cause },
+      ]
+        .map(named)
+        .find(([, each]) => each.count > 0 || (step > 0 && hasRoom(each))) ??
+      named({ from: other, to: other, cause: other });
+    if (hop.count + step > 0) this.#hops.set(name, { ...hop, count: hop.count + step });
+    else this.#hops.delete(name);
   }
 }
 

@@ -20,7 +20,13 @@ const finalCauses: ReadonlySet<string> = new Set([doubts.cycling, doubts.repeate
  * Doubts take turns at being judged again, so that a large number of them cannot stall the process. The more
  * lifecycles there are to close, the fewer get a turn.
  */
-const recheck = { everyMs: 1000, maxLifecycles: 1000, leastLifecycles: 100, newForMs: 15_000 };
+const recheck = {
+  everyMs: 1000,
+  maxLifecycles: 1000,
+  leastLifecycles: 50,
+  roundsForAll: 10,
+  newForMs: 15_000,
+};
 const noBundles: readonly string[] = [];
 
 const isFinal = ({ outcome, stepCount }: KeptLifecycle): boolean =>
@@ -50,6 +56,7 @@ export class ClosedLifecycles {
   #closedSinceRecheck = 0;
   /** The doubts that were closed lately, which are judged again before their turn. */
   #newDoubts: string[] = [];
+  readonly #suspects = new Set<string>();
   #turns: Iterator<string> = [].values();
 
   constructor(ledger: Ledger, held: HeldKeys, limits: TrackerLimits) {
@@ -94,17 +101,47 @@ export class ClosedLifecycles {
   /** Judges some of the doubts again. The queues may have been read since, or a silent process given up. */
   recheck(nowMs: number, judge: LiveJudge): void {
     if (nowMs - this.#recheckedAtMs < recheck.everyMs) return;
+    const all = this.kept.in('unknown');
     const turns = Math.max(recheck.leastLifecycles, recheck.maxLifecycles - this.#closedSinceRecheck);
     [this.#recheckedAtMs, this.#closedSinceRecheck] = [nowMs, 0];
-    const all = this.kept.in('unknown');
     this.#newDoubts = this.#newDoubts.filter(
       (key) => nowMs - (all.get(key)?.closedAtMs ?? -Infinity) < recheck.newForMs,
     );
-    for (const key of new Set([...this.#newDoubts.slice(0, turns), ...this.#nextInTurn(turns)])) {
+    const share = Math.max(recheck.leastLifecycles, all.size / recheck.roundsForAll);
+    for (const key of new Set([
+      ...this.#newDoubts.slice(0, turns),
+      ...this.#nextInTurn(Math.min(turns, share)),
+    ])) {
       const closed = all.get(key);
       if (!closed || isFinal(closed) || nowMs < closed.overdueAtMs) continue;
       const outcome = judge.judgementOf(key, closed.overdueAtMs)?.outcome;
       if (outcome && !isDeepStrictEqual(outcome, closed.outcome)) this.#revise(key, closed, outcome, nowMs);
+    }
+  }
+
+  /**
+   * A worker that acks before its work has gone. What it took since that time has been counted as succeeded, and may
+   * have been lost with it.
+   */
+  suspectSuccesses(sinceMs: number): void {
+    for (const group of ['ordinary', 'lateOrDuplicated'] as const)
+      for (const [key, { closedAtMs }] of this.kept.in(group))
+        if (closedAtMs >= sinceMs) this.#suspects.add(key);
+  }
+
+  /** Judges some of those successes again. */
+  recheckSuspects(nowMs: number, judge: LiveJudge): void {
+    let left = recheck.maxLifecycles;
+    for (const key of this.#suspects) {
+      if (left-- === 0) return;
+      this.#suspects.delete(key);
+      const closed = this.kept.get(key);
+      const outcome =
+        closed?.outcome.class === 'succeeded' && !isFinal(closed) && judge.judgementOf(key)?.outcome;
+      if (!closed || !outcome || outcome.class !== 'unknown' || outcome.loss.cause !== doubts.unproven)
+        continue;
+      this.#withdraw(key, closed);
+      this.#count(key, outcome, nowMs, closed);
     }
   }
 
@@ -191,6 +228,7 @@ export class ClosedLifecycles {
   }
 
   #makeFinal(key: string, isOrdinary: boolean): void {
+    this.#suspects.delete(key);
     this.#held.noteClosed(key);
     this.#ledger.forget(key);
     if (!isOrdinary) this.onChange(key);

@@ -7,6 +7,7 @@ import {
 } from '../context/judging-context.js';
 import type { Ledger } from '../fold/ledger.js';
 import { has, type TrailStep } from '../fold/steps.js';
+import type { Trail } from '../fold/trail.js';
 import { Judge, type Judgement } from '../judge/judge.js';
 import { mayBeNextHop, reachesBackBefore } from '../judge/standing.js';
 import { asDoubt, causes, doubts, isAtGuessedEnd, isLost, type Loss } from '../outcome.js';
@@ -30,6 +31,17 @@ export interface LiveState extends JudgedScope, Pick<SystemState, 'queues' | 'di
 /** An adapter's times are put on our clock by when its batches arrive, so they may be late by this much. */
 export const clockSlackMs = 250;
 
+/** A process may work on for a heartbeat's interval after it was last heard. */
+const lastWordsMs = 1000;
+
+/** The components that read the queues to which an undelivered message of the lifecycle went. */
+const awaitedBy = (trail: Trail, context: JudgingContext): string[] =>
+  trail.publishes
+    .filter((publish) => trail.deliveriesOf(publish).length === 0)
+    .flatMap((publish) =>
+      context.queuesOf(publish).flatMap((queue) => context.consumersAfter(queue, publish.routingKey)),
+    );
+
 const noGaps: ReadonlyMap<string, number> = new Map();
 
 const beganAfter = ({ source }: Judgement, timeMs: number): boolean => source.startMs > timeMs + clockSlackMs;
@@ -44,7 +56,7 @@ export class LiveJudge {
   readonly #ledger: Ledger;
   readonly #newJudge: (gapEnds: ReadonlyMap<string, number>) => QueueJudge;
   readonly #gaps: ReadonlyMap<string, Gap>;
-  readonly #forgottenGapsUntilMs: number;
+  readonly #watermarks: ObservationWatermarks;
   /** A judge for each number of gaps that it leaves aside. Those are always the ones that were over first. */
   readonly #judges = new Map<number, QueueJudge>();
 
@@ -60,11 +72,11 @@ export class LiveJudge {
     this.#newJudge = (gapEnds) => {
       const judgeBy: JudgeBy = (known) => new Judge(ledger, rules, { ...state, gapEnds, ...known }, learnt);
       return readings
-        ? new ReadingsJudge(judgeBy, readings.of, readings.nowMs)
+        ? new ReadingsJudge(judgeBy, readings.of, readings.nowMs, watermarks)
         : new LatestDepthsJudge(judgeBy, queues);
     };
     this.#gaps = watermarks.gapsIn(ledger.incarnations);
-    this.#forgottenGapsUntilMs = watermarks.forgottenGapsUntilMs;
+    this.#watermarks = watermarks;
   }
 
   get context(): JudgingContext {
@@ -89,10 +101,25 @@ export class LiveJudge {
       if (gapEnds.size > 0) judgement = this.#judgeWithout(gapEnds).judgementOf(key, steps, overdueAtMs);
     }
     if (!judgement || !isLost(judgement.outcome)) return judgement;
-    const doubt = beganAfter(judgement, this.#forgottenGapsUntilMs)
-      ? this.#unheardEnd(judgement.outcome.loss)
-      : { cause: doubts.blind };
+    const { loss } = judgement.outcome;
+    const doubt = this.#mayHaveGoneOnUnseen(judgement, loss)
+      ? { cause: doubts.blind }
+      : this.#unheardEnd(loss);
     return doubt ? { ...judgement, outcome: asDoubt(judgement.outcome, doubt) } : judgement;
+  }
+
+  /** Whether a process that has since been forgotten could have taken the event further, without our hearing of it. */
+  #mayHaveGoneOnUnseen(judgement: Judgement, { from, to }: Loss): boolean {
+    const [{ context }, { trail }, watermarks] = [this, judgement, this.#watermarks];
+    const hadGap = (name: string): boolean => !beganAfter(judgement, watermarks.missingUntilMs(name));
+    const wasUnheard = (name: string): boolean =>
+      hadGap(name) || !beganAfter(judgement, watermarks.silentSinceMs(name) + lastWordsMs);
+    // If a worker passed the event on just before it died, the next one would have told us.
+    const isAtStop = from === to ? hadGap(to) : [to, ...awaitedBy(trail, context)].some(wasUnheard);
+    const ends = [...context.ends.flat(), ...context.rules.mayEndAt].map(({ component }) => component);
+    // Another copy could have got to an end only if both that end and a component before it were unheard.
+    const before = [...context.ledger.flow.senders, ...trail.steps.map(({ component }) => component)];
+    return isAtStop || (ends.some(wasUnheard) && before.some(wasUnheard));
   }
 
   /**

@@ -1,3 +1,4 @@
+import { lruMap } from '../../base/lru.js';
 import type { Incarnation } from '../fold/incarnation.js';
 
 /** The Tool stores these, so the names of the fields must stay. */
@@ -11,14 +12,24 @@ interface Watermark {
   gap?: Gap | undefined;
 }
 
+/** What the processes of one component that have been forgotten may have done unseen. The Tool stores this. */
+export interface ForgottenGaps {
+  /** Until when they made observations that never arrived. */
+  missingUntilMs: number;
+  /** When the last of those that never said that they had ended was heard of. */
+  silentSinceMs: number;
+}
+
 /** The Tool stores this, so the names of the fields must stay. */
 export interface SavedWatermarks {
   arrears?: Map<string, Watermark>;
-  forgottenGapsUntilMs?: number;
+  forgottenGaps?: Map<string, ForgottenGaps>;
 }
 
 /** A process that was running when we began to listen is heard within this time. */
 const joinWithinMs = 5000;
+const maxComponents = 10_000;
+const noGaps: ForgottenGaps = { missingUntilMs: -Infinity, silentSinceMs: -Infinity };
 
 export interface Gap {
   end: number;
@@ -33,8 +44,7 @@ export interface Gap {
 export class ObservationWatermarks {
   /** The latest mark of each incarnation. */
   readonly #marks = new Map<string, Watermark>();
-  /** Until when the incarnations that have been forgotten may have done things unseen. */
-  forgottenGapsUntilMs = -Infinity;
+  readonly #forgottenGaps = lruMap<string, ForgottenGaps>(maxComponents);
   /** From when on every batch that was sent has reached us. */
   listeningSinceMs = -Infinity;
 
@@ -51,9 +61,26 @@ export class ObservationWatermarks {
     return gaps;
   }
 
+  missingUntilMs(component: string): number {
+    return (this.#forgottenGaps.peek(component) ?? noGaps).missingUntilMs;
+  }
+
+  silentSinceMs(component: string): number {
+    return (this.#forgottenGaps.peek(component) ?? noGaps).silentSinceMs;
+  }
+
   forget(incarnation: Incarnation, heardAtMs: number): void {
-    if (incarnation.ending === undefined || incarnation.missing() > 0)
-      this.forgottenGapsUntilMs = Math.max(this.forgottenGapsUntilMs, heardAtMs);
+    const { id, ending, components, seen, total } = incarnation;
+    const gap = this.#marks.get(id)?.gap;
+    const lastGapMs = gap && seen.covers(gap.end, total) ? gap.untilMs : heardAtMs;
+    for (const name of ending === undefined || incarnation.missing() > 0 ? components : [])
+      this.#forgottenGaps.set(name, {
+        missingUntilMs: Math.max(
+          this.missingUntilMs(name),
+          incarnation.missing() > 0 ? lastGapMs : -Infinity,
+        ),
+        silentSinceMs: Math.max(this.silentSinceMs(name), ending === undefined ? heardAtMs : -Infinity),
+      });
   }
 
   /** Moves on each mark that is at least one period old. */
@@ -86,11 +113,11 @@ export class ObservationWatermarks {
   }
 
   save(): SavedWatermarks {
-    return { arrears: this.#marks, forgottenGapsUntilMs: this.forgottenGapsUntilMs };
+    return { arrears: this.#marks, forgottenGaps: new Map(this.#forgottenGaps) };
   }
 
-  restore({ arrears, forgottenGapsUntilMs }: SavedWatermarks): void {
+  restore({ arrears, forgottenGaps }: SavedWatermarks): void {
     for (const [id, mark] of arrears ?? []) this.#marks.set(id, mark);
-    this.forgottenGapsUntilMs = forgottenGapsUntilMs ?? -Infinity;
+    for (const [component, gaps] of forgottenGaps ?? []) this.#forgottenGaps.set(component, gaps);
   }
 }

@@ -1,10 +1,12 @@
 import { readEnvelope } from '../../rabbitmq/model/envelope.js';
 import type { QueueState } from '../../rabbitmq/model/topology.js';
 import type { SystemState } from '../context/judging-context.js';
+import type { Incarnation } from '../fold/incarnation.js';
 import { has, type Publish, startOf, type TrailStep } from '../fold/steps.js';
 import type { Trail } from '../fold/trail.js';
 import type { Judge, Judgement } from '../judge/judge.js';
 import { asDoubt, causes, causesByAbsence, doubts, isAtGuessedEnd, isLost } from '../outcome.js';
+import type { ObservationWatermarks } from './observation-watermarks.js';
 import type { QueueReadings } from './queue-readings.js';
 
 /** Judges a running system by what is known of its queues. `overdueAtMs` is given for a closed lifecycle. */
@@ -14,7 +16,7 @@ export interface QueueJudge {
 }
 
 /** Makes a judge that knows this much of the queues. */
-export type JudgeBy = (known: Pick<SystemState, 'queues' | 'atMs'>) => Judge;
+export type JudgeBy = (known: Partial<SystemState>) => Judge;
 
 const doubted = (judgement: Judgement, instead?: Parameters<typeof asDoubt>[1]): Judgement => ({
   ...judgement,
@@ -43,6 +45,8 @@ export class LatestDepthsJudge implements QueueJudge {
 
 /** The broker acts on a TTL or a delay a little after it has passed. */
 const brokerSlackMs = 1000;
+/** With the default AMQP heartbeat of 60 s, the broker has closed a silent connection after this long. */
+const brokerGivesUpMs = 200_000;
 /** With these causes a finished run has lost the message. In a system that goes on, it waits for its reader. */
 const waitingCauses: ReadonlySet<string> = new Set([causes.noConsumer, causes.skippedOffset]);
 
@@ -60,18 +64,26 @@ export class ReadingsJudge implements QueueJudge {
   readonly judge: Judge;
   readonly #readings: QueueReadings;
   readonly #nowMs: number;
+  readonly #watermarks: Pick<ObservationWatermarks, 'silentSinceMs'>;
   readonly #newJudge: () => Judge;
   #withQueues: Judge | undefined;
   /** The queues as they count for the lifecycle that is being judged. */
   #stateOf: (queue: string) => QueueState | undefined = () => undefined;
 
-  constructor(judgeBy: JudgeBy, readings: QueueReadings, nowMs: number) {
-    this.judge = judgeBy({});
+  constructor(
+    judgeBy: JudgeBy,
+    readings: QueueReadings,
+    nowMs: number,
+    watermarks: Pick<ObservationWatermarks, 'silentSinceMs'>,
+  ) {
+    this.#watermarks = watermarks;
+    const bindings = { knowsBindings: false, trustsDeclarations: true };
+    this.judge = judgeBy(bindings);
     this.#readings = readings;
     this.#nowMs = nowMs;
     // A judge only looks queues up, and we read none that it doesn't.
     const queues = { get: (queue: string) => this.#stateOf(queue), *[Symbol.iterator]() {} };
-    this.#newJudge = () => judgeBy({ queues, atMs: nowMs });
+    this.#newJudge = () => judgeBy({ ...bindings, queues, atMs: nowMs });
   }
 
   judgementOf(key: string, steps: TrailStep[], overdueAtMs = Infinity): Judgement | undefined {
@@ -88,7 +100,10 @@ export class ReadingsJudge implements QueueJudge {
     if (waiting.some((publish) => this.#mayBeOnItsWay(publish)))
       return doubted(judgement, { cause: doubts.moving });
     return waiting.some((publish) => this.#mayWaitUnseen(publish))
-      ? doubted(judgement, { cause: doubts.unknownRoute })
+      ? doubted(judgement, {
+          cause: doubts.unknownRoute,
+          detail: "Give the broker's bindings as system.definitions.",
+        })
       : judgement;
   }
 
@@ -97,14 +112,32 @@ export class ReadingsJudge implements QueueJudge {
       const { delayMs } = readEnvelope(publish.envelope);
       return delayMs === undefined ? [] : startOf(publish) + delayMs + brokerSlackMs;
     });
-    const sinceMs = Math.max(overdueAtMs, ...dueMs);
+    const dueSinceMs = Math.max(overdueAtMs, ...dueMs);
     return (queue) => {
+      const sinceMs = Math.max(dueSinceMs, this.#heldUntilMs(queue));
       const state = this.#readings.stateSince(queue, sinceMs, this.#nowMs);
+      // A depth leaves out what a consumer holds unacked, and we can't see what one holds that doesn't report.
+      if (state && state.consumers > 0 && this.#hasOnlySilentConsumers(queue)) return undefined;
       if (!state || state.depth === 0) return state;
       // A busy queue may never be empty, but a message cannot wait in it for longer than its TTL.
       const expiredAtMs = sinceMs + this.#longestStayMs(waiting, queue) + brokerSlackMs;
       return this.#readings.stateSince(queue, expiredAtMs, this.#nowMs) ? { ...state, depth: 0 } : state;
     };
+  }
+
+  /** Until when a consumer that has fallen silent may have kept its connection, and with it the messages it was given. */
+  #heldUntilMs(queue: string): number {
+    const consumers = this.judge.context.ledger.topology.consumersOf(queue);
+    return Math.max(...consumers.map((name) => this.#watermarks.silentSinceMs(name))) + brokerGivesUpMs;
+  }
+
+  #hasOnlySilentConsumers(queue: string): boolean {
+    const { context } = this.judge;
+    const consumers = context.ledger.topology.consumersOf(queue);
+    const isLiveConsumer = (incarnation: Incarnation): boolean =>
+      context.isAlive(incarnation) && consumers.some((name) => incarnation.components.has(name));
+    const hasFallenSilent = consumers.some((name) => this.#watermarks.silentSinceMs(name) > -Infinity);
+    return hasFallenSilent && ![...context.ledger.incarnations.values()].some(isLiveConsumer);
   }
 
   /** A dead letter leaves its queue only when it has come to the head, so then only an empty queue shows that it has. */
@@ -128,14 +161,14 @@ export class ReadingsJudge implements QueueJudge {
   }
 
   /**
-   * We know only the bindings that an adapter has seen. So a message for which we know no queue counts as gone only if
-   * its sender has been seen to reach someone, and every queue that a component reads has been empty.
+   * We know only the bindings that an adapter has seen. So a message for which we know no queue counts as gone only if we
+   * saw its exchange declared and bound, and every other queue that a component reads has been empty.
    */
   #mayWaitUnseen(publish: Publish): boolean {
     const { context } = this.judge;
-    const { topology, flow } = context.ledger;
+    const { topology } = context.ledger;
     if (context.queuesOf(publish).length > 0) return false;
-    if (!flow.next.has(publish.component) && !topology.hasQueuesBehind(publish.exchange)) return true;
+    if (!topology.knows(publish) || !topology.hasQueuesBehind(publish.exchange)) return true;
     const mayBeBound = (queue: string): boolean =>
       topology.consumersOf(queue).length > 0 &&
       !topology.settingsOf(queue).isTemporary &&

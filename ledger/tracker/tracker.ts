@@ -155,6 +155,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
       this.#close(key, judge, 'large', nowMs);
     }
     if (state.readings) this.closed.recheck(nowMs, judge);
+    this.closed.recheckSuspects(nowMs, judge);
     this.closed.trim(nowMs, retentionMs - silenceMs);
     this.closed.closeBundles(nowMs, retentionMs);
   }

@@ -145,6 +145,10 @@ export class Topology extends RoutingModel {
     return policy ? underPolicy(own, policy) : own;
   }
 
+  wasDeclared(queue: string): boolean {
+    return this.#arguments.has(queue);
+  }
+
   /** The queues whose policy is known, including those that are known to have none. */
   get queuesWithKnownPolicy(): Pick<ReadonlySet<string>, 'has' | 'size'> {
     return this.#policies;

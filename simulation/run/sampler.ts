@@ -1,15 +1,26 @@
 import { EventEmitter } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
 import { nowMs } from '../../base/clock.js';
 import type { ConditionResult, Condition } from '../../constraints/condition.js';
 import { QueueDepths } from '../../constraints/queue-depths.js';
 import { queuesNamedIn, type Sample } from '../../constraints/variables.js';
 import { flatten } from '../scenario/faults-section.js';
+import type { BrokerDisruption } from '../../ledger/context/judging-context.js';
+import { exchanges } from '../../schemas/routing.js';
 import type { Testbed } from '../testbed/testbed.js';
 import type { Watch } from './watch.js';
 
 type SamplerParts = Pick<
   Testbed,
-  'scenario' | 'constraints' | 'system' | 'broker' | 'queues' | 'connection' | 'monitor' | 'reporter'
+  | 'connection'
+  | 'scenario'
+  | 'constraints'
+  | 'system'
+  | 'broker'
+  | 'queues'
+  | 'connection'
+  | 'monitor'
+  | 'reporter'
 >;
 
 const sampleEveryMs = 250;
@@ -20,6 +31,7 @@ const sampleEveryMs = 250;
  */
 export class Sampler extends EventEmitter<{ sample: [sample: Sample] }> {
   readonly #testbed: SamplerParts;
+  #disruptions: readonly BrokerDisruption[] = [];
   readonly #watch: Watch;
   readonly #depths: QueueDepths;
   /** The queues that the scenario's expressions read. */
@@ -103,7 +115,7 @@ export class Sampler extends EventEmitter<{ sample: [sample: Sample] }> {
   }
 
   #updateSurroundings(): void {
-    const { system, broker, reporter } = this.#testbed;
+    const { system, broker, reporter, connection } = this.#testbed;
     const { fleet } = system;
     // A queue counts as having a consumer if one may come back, so that its messages don't look lost meanwhile.
     const least = Number(
@@ -116,11 +128,16 @@ export class Sampler extends EventEmitter<{ sample: [sample: Sample] }> {
         ? [[name, { exists: true, depth: state.depth, consumers: Math.max(least, state.consumers) }] as const]
         : [],
     );
+    const disruptions = broker.disruptions.map(({ took: _, ...disruption }) => disruption);
+    // A Tool that watches the run can then name the same causes. One that monitors must not keep them after the run.
+    if (!system.isAttached && !isDeepStrictEqual(disruptions, this.#disruptions))
+      connection.publish(exchanges.mutations, 'rules', 'Disruptions', { ...connection.scope, disruptions });
+    this.#disruptions = disruptions;
     this.#watch.see({
       heartbeats: system.alive,
       ownIncarnation: reporter.identity.incarnation,
       queues: new Map(queues),
-      disruptions: broker.disruptions.map(({ took: _, ...disruption }) => disruption),
+      disruptions,
     });
   }
 

@@ -80,7 +80,7 @@ describe("the console's list of losses", () => {
     sampleAt(10_000);
     resend('lost-0');
     sampleAt(11_000);
-    expect(book.counts).to.deep.equal({ succeeded: 2, open: 0, lost: 1, unknown: 0 });
+    expect(book.counts).to.deep.equal({ succeeded: 2, open: 0, lost: 1, unknown: 0, areEndsGuessed: false });
     expect([book.listed.map(({ key }) => key), book.losses]).to.deep.equal([
       ['lost-1'],
       [{ ...drop, count: 1 }],

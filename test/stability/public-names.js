@@ -32,6 +32,8 @@ const commandNames = () =>
   program.commands.flatMap((command) =>
     [
       command.registeredArguments.map(({ required }) => (required ? 'ARGUMENT' : '[ARGUMENT]')).join(' '),
+      // An argument may become optional, but not the reverse.
+      command.registeredArguments.map(() => 'ARGUMENT').join(' '),
       ...command.options
         .filter(({ hidden }) => !hidden)
         .flatMap(({ long, required, argChoices = [required ? 'VALUE' : ''] }) =>

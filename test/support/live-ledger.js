@@ -51,6 +51,11 @@ export class MonitoredShop {
     return this.billing.take(this.story.emit(key)).does('acked', 'finished');
   }
 
+  /** These processes die or freeze, and the Tool hears no more of them. */
+  vanish(...processes) {
+    for (const process of processes) this.#ended.add(process);
+  }
+
   /** What these processes have not reported yet never reaches the Tool. */
   loseObservations(processes = this.story.processes) {
     for (const process of processes) this.#reported.set(process, process.rows.length);

@@ -57,7 +57,7 @@ describe('a lifecycle that the Tool has closed', () => {
     shop.sink.handle(held.send('out'));
     expect(shop.until(240_000)).to.include({ emitted: 2, succeeded: 2, late: 1, lost: 0 });
     expect(shop.tool.standing('lost')).to.equal(0);
-    expect(shop.tool.closed.counts.hops.map(({ count }) => count)).to.deep.equal([0]);
+    expect(shop.tool.closed.counts.hops).to.deep.equal([]);
   });
 
   it('is recovered by sending it again, and duplicated by sending it once more', () => {
@@ -73,6 +73,69 @@ describe('a lifecycle that the Tool has closed', () => {
     });
     shop.pass('again');
     expect(shop.until(180_000)).to.include({ emitted: 2, succeeded: 2, duplicated: 1 });
+  });
+
+  it('can be sent again by another component, and to a later hop', () => {
+    const ops = shop.story.start('ops');
+    shop.hold('twice lost');
+    shop.sink.miss(shop.hold('dropped').send('out', { digest: 5 }));
+    shop.until(60_000);
+    shop.billing.handle(ops.send('in', ['twice lost']));
+    shop.sink.handle(ops.send('out', ['dropped'], { digest: 5 }));
+    expect(shop.until(120_000)).to.include({ succeeded: 2, recovered: 1, unknown: 0 });
+    expect(shop.findings).to.deep.equal(['twice lost: failed billing>billing: acked with nothing sent']);
+  });
+
+  it('is not recovered by sending one of its parts again', () => {
+    const order = shop.hold('split');
+    for (const digest of [1, 2]) shop.sink.miss(order.send('out', { digest }));
+    shop.until(60_000);
+    shop.sink.handle(shop.story.start('ops').send('out', ['split'], { digest: 1 }));
+    expect(shop.until(120_000)).to.include({ emitted: 2, succeeded: 1 });
+  });
+
+  it('is no longer a success if an end with auto-ack dies soon after', () => {
+    const own = new MonitoredShop({ rules: { withinMs: 3000 } });
+    const pass = (key) =>
+      own.sink.take(own.billing.handle(own.story.emit(key), 'out'), { flags: ['autoAck', 'wire'] });
+    pass('old');
+    own.until(60_000);
+    pass('recent');
+    expect(own.until(75_000)).to.include({ succeeded: 3 });
+    own.sink.note({ kind: 'severed' });
+    own.until(80_000);
+    expect(own.findings).to.deep.equal(['recent: unknown sink>sink: the work may or may not have been done']);
+  });
+
+  it('keeps its own hop in the counts, though a flood of routes has an id in each', () => {
+    for (let n = 0; n < 1200; n++) {
+      const { row } = shop.hold(`astray-${n}`).send(`order.${n}`, { exchange: 'shop' });
+      shop.billing.follow(row, 'returned');
+    }
+    shop.hold('swallowed');
+    shop.until(60_000);
+    expect(
+      shop.tool.closed.counts.hops.slice(20).map(({ to, cause, count }) => [to, cause, count]),
+    ).to.deep.equal([
+      ['(other)', 'unroutable', 1180],
+      ['billing', 'acked with nothing sent', 1],
+    ]);
+  });
+
+  it('is lost after all if its worker, or an unrelated process, then dies without a word', () => {
+    const other = shop.story.start('other', 'elsewhere');
+    shop.hold('swallowed');
+    shop.billing.handle(shop.story.emit('purged'), 'out');
+    shop.queues.out = { depth: 1 };
+    shop.until(2000);
+    shop.vanish(shop.billing, other);
+    shop.until(150_000);
+    shop.queues = {};
+    shop.until(160_000);
+    expect(shop.findings).to.deep.equal([
+      'swallowed: failed billing>billing: acked with nothing sent',
+      'purged: failed billing>sink: unexplained',
+    ]);
   });
 
   it('stays lost if it is sent again and lost again', () => {

@@ -182,7 +182,7 @@ describe('a Tool that monitors a pika application by its scenario', () => {
       410,
       'The lifecycle "o-fine-0" was counted, and is no longer kept. Every loss is still kept, so it was not counted as lost.',
     ]);
-    const listed = await eventsim(['lifecycles', '--tool', tools[0].address, '--outcome', 'succeeded']);
+    const listed = await eventsim(['lifecycles', '--tool', tools[1].address, '--outcome', 'succeeded']);
     expect([listed.code, listed.stdout.split('\n').length - 1]).to.deep.equal([3, 10]);
     expect(listed.stderr).to.include('may lack up to 30 lifecycles');
 

@@ -135,7 +135,7 @@ describe('Tools that share a system by partition', () => {
     expect(merged.lifecycles).to.include({ emitted: 600, succeeded: 540, lost: 60 });
     expect(merged).to.deep.equal(await settled([one], 600));
     for (const tool of tools) expect(await sumOf([tool], 'lifecycles_total')).to.be.within(100, 300);
-    expect((await tools[1].call('GET', '/systems')).status).to.equal(421);
+    expect((await tools[1].call('GET', '/systems/default/1/elements')).status).to.equal(421);
   });
 
   it('take batches that were not split, and outlast the kill of one of them', async () => {

@@ -59,6 +59,50 @@ describe('a message that the Tool saw sent and not delivered', () => {
     expect(shop.until(70_000)).to.include({ succeeded: 2, unknown: 0 });
   });
 
+  it('is not lost while its only consumer is frozen and still connected', () => {
+    shop.until(1000);
+    shop.vanish(shop.sink);
+    shop.until(5000);
+    send('in its socket');
+    expect(shop.until(600_000)).to.include({ lost: 0, unknown: 1 });
+  });
+
+  it('is not lost until the broker must have given up on a silent consumer, if another is alive', () => {
+    shop.story.start('sink', 'out');
+    shop.until(1000);
+    shop.vanish(shop.sink);
+    shop.until(5000);
+    send('gone');
+    expect(shop.until(200_000)).to.include({ lost: 0, unknown: 1 });
+    expect(findingsAt(220_000)).to.deep.equal(['gone: failed billing>sink: unexplained']);
+  });
+
+  it('is lost with a queue that someone deleted, and not by an earlier death of its consumer', () => {
+    declare('out', {});
+    shop.sink.ending = 'crashed';
+    shop.until(5000);
+    send('deleted');
+    shop.queues.out = { exists: false, consumers: 0 };
+    expect(findingsAt(30_000)).to.deep.equal(['deleted: failed billing>sink: queue deleted']);
+  });
+
+  it('is in doubt where no adapter saw its exchange or its queue declared', () => {
+    shop.hold('routed').send('paid', { exchange: 'scripted' });
+    shop.sink.take(send('rejected')).does('rejected', 'finished');
+    expect(findingsAt(60_000)).to.have.members([
+      'routed: unknown billing>scripted/paid: no queue is known for its route',
+      'rejected: unknown sink>sink: a policy or binding that the run cannot see may have moved it',
+    ]);
+    declare('out', {});
+    expect(findingsAt(70_000)).to.include('rejected: failed sink>sink: rejected');
+  });
+
+  it("is blamed on a run's fault at the broker, if the run has told of it", () => {
+    send('purged');
+    shop.tool.disruptions = [{ cause: 'purgeQueue', queue: 'out', fromMs: null, toMs: 1000 }];
+    expect(findingsAt(30_000)).to.deep.equal(['purged: failed billing>sink: purgeQueue']);
+  });
+
   it('is not lost by a queue that was empty before it was sent', () => {
     send('gone');
     expect(findingsAt(20_000)).to.deep.equal(['gone: failed billing>sink: unexplained']);
@@ -78,6 +122,7 @@ describe('a message that the Tool saw sent and not delivered', () => {
 
   it('is not called unroutable while a queue with bindings that no adapter saw holds messages', () => {
     shop.billing.note({ kind: 'exchangeDeclared', exchange: 'shop', detail: 'topic' });
+    shop.billing.note({ kind: 'queueBound', exchange: 'shop', routingKey: 'new', queue: 'in' });
     const taken = shop.billing.take(shop.story.emit('routed'));
     taken.send('paid', { exchange: 'shop' });
     taken.does('acked', 'finished');

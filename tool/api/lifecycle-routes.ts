@@ -121,13 +121,16 @@ export function lifecycleRoutes(api: Api, systems: Systems, others: Pick<OtherPa
       schema: {
         summary: 'One lifecycle with its steps. The answer is 410 if it may no longer be kept',
         params: systemParams.extend({ key: z.string() }),
-        querystring: z.strictObject({ run: runQuery }),
+        querystring: z.strictObject({
+          run: runQuery,
+          key: z.string().optional().describe('In place of the key in the path, for one such as `..`'),
+        }),
         response: responses(tracedShape),
       },
     },
     async (request) => {
       const { scope, partition } = modelAt(systems, request);
-      const { key } = request.params;
+      const key = request.query.key ?? request.params.key;
       const [lookup] = await ask(scope, { key }, [partitionOf(key, partition.partitions)]);
       return foundIn(lookup as Lookup, key);
     },

@@ -80,7 +80,7 @@ export async function httpServer({
   server.removeAllContentTypeParsers();
   server.addContentTypeParser('*', { parseAs: 'buffer' }, parseBody);
   server.addHook('onRequest', async ({ routeOptions }) => {
-    if (settings.partition > 1 && /^\/(systems(?!.*\/lifecycles)|metamodels)/.test(routeOptions.url ?? ''))
+    if (settings.partition > 1 && /^\/(systems\/(?!.*\/lifecycles)|metamodels)/.test(routeOptions.url ?? ''))
       throw new HttpError(421, 'The model is kept by the Tool of partition 1. Ask that one.');
   });
   onlyWhileActive(server, ingest);

@@ -6,6 +6,8 @@ import type { Systems } from '../model/systems.js';
 import { checkpointOf, type StateRecord, passTime, replay } from './records.js';
 import { StateStream } from './state-stream.js';
 
+const maxReplayMs = 3000;
+
 export interface LeaderTermListener {
   /** Applies a stored message to the systems again, without answering its sender. */
   replayMessage(message: Decoded, atMs: number): void;
@@ -31,6 +33,9 @@ export class LeaderTerm {
   readonly #waiting: (() => void)[] = [];
   #unconfirmed = 0;
   #progressAtMs = 0;
+  /** The time that ticks have taken since the last checkpoint, and the time that it took. */
+  #workMs = 0;
+  #checkpointMs = 0;
   #latest: Promise<boolean> = Promise.resolve(true);
 
   constructor(channel: ConfirmChannel, stream: string, systems: Systems, listener: LeaderTermListener) {
@@ -81,14 +86,21 @@ export class LeaderTerm {
     ));
   }
 
+  /** Notes how long a tick took. It takes few bytes to store, and as long again to replay. */
+  noteWork(ms: number): void {
+    this.#workMs += ms;
+  }
+
   /** Writes a checkpoint if one is due. Incoming messages wait until it is written. */
   saveIfDue(): void {
-    if (this.phase !== 'active' || !this.#stream.isCheckpointDue) return;
+    const isSlowToReplay = this.#workMs > Math.max(maxReplayMs, 10 * this.#checkpointMs);
+    if (this.phase !== 'active' || !(this.#stream.isCheckpointDue || isSlowToReplay)) return;
     const startMs = nowMs();
+    this.#workMs = 0;
     this.phase = 'saving';
     this.#stream
       .checkpoint(checkpointOf(this.#systems, startMs))
-      .then(() => this.#resume(nowMs() - startMs))
+      .then(() => this.#resume((this.#checkpointMs = nowMs() - startMs)))
       .catch((error: unknown) => this.#fail(error));
   }
 

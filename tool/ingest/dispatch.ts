@@ -79,6 +79,9 @@ export class Dispatch {
       case 'Rules':
         model().ledger.rules = value;
         return message;
+      case 'Disruptions':
+        model().ledger.disruptions = value.disruptions;
+        return message;
       case 'Mutation':
       case 'MutationBatch':
         return isOurs && this.#answer(sender, () => this.#mutate(value, nowMs))

@@ -211,6 +211,7 @@ export class IngestService {
       queues: nowMs() >= this.#checkFromMs ? this.#depths.latest : undefined,
     } as const;
     passTime(systems, record);
+    this.#term?.noteWork(nowMs() - record.atMs);
     if (systems.all.length > 0) void this.#term?.store(record);
     this.#term?.saveIfDue();
     for (const model of systems.all) this.#repeatRequests.send(model, record.atMs);

@@ -58,7 +58,7 @@ export class LifecycleAnnouncer {
   }
 
   get #standingLosses(): string {
-    const lost = this.#ledger.closed.counts.hops.filter(({ isLost, count }) => isLost && count > 0);
+    const lost = this.#ledger.closed.counts.hops.filter(({ isLost }) => isLost);
     return JSON.stringify(lost.map(({ from, to, cause, count }) => ({ from, to, cause, count })));
   }
 

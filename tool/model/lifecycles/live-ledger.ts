@@ -1,6 +1,6 @@
 import { refill } from '../../../base/sets.js';
-import type { LifecycleRules } from '../../../ledger/context/judging-context.js';
-import { Ledger, type LedgerOptions, type SavedLedger } from '../../../ledger/fold/ledger.js';
+import type { BrokerDisruption, LifecycleRules } from '../../../ledger/context/judging-context.js';
+import { Ledger, type SavedLedger } from '../../../ledger/fold/ledger.js';
 import { asDoubt, emptyTally, type Tally } from '../../../ledger/outcome.js';
 import { type TracedLifecycle, viewOf } from '../../../ledger/trace/lifecycle-view.js';
 import { traceFrom } from '../../../ledger/trace/trace.js';
@@ -12,9 +12,11 @@ import type { TrackerLimits } from '../../../ledger/tracker/held-keys.js';
 import { LifecycleTracker, type SavedTracker } from '../../../ledger/tracker/tracker.js';
 import { RecentLatency } from '../../../constraints/recent-latency.js';
 import type { Heartbeat, ObservationBatch, PartitionSummary } from '../../../schemas/generated.js';
-import { Flag, type Observation } from '../../../schemas/observation.js';
+import type { Observation } from '../../../schemas/observation.js';
 import { isBundleKey } from '../../../schemas/origin.js';
 import { owns, type Partition, type PartPositions } from '../../../schemas/partition.js';
+import { EarlyAckerDepartures } from './departures.js';
+import { unstatedRules, withConditionsOpen } from './rules.js';
 
 export interface LiveLedgerSettings extends TrackerLimits {
   /** The partition whose lifecycles it keeps. If this is left out, it keeps them all. */
@@ -29,39 +31,12 @@ type Summary = Pick<PartitionSummary, 'counted' | 'open' | 'missing'>;
 export interface SavedLiveLedger extends SavedTracker {
   ledger: SavedLedger;
   rules: LifecycleRules;
+  disruptions?: readonly BrokerDisruption[];
   keys: SavedTracker['keys'] & { heardAtMs: Map<string, number>; others: Map<number, Summary> };
 }
 
 /** The order in which a partition's summary lists its counts. */
 const tallyNames = Object.keys(emptyTally()) as (keyof Tally)[];
-
-/** These hold until a scenario or a run gives rules. Without a `within`, no lifecycle is called lost before it is closed. */
-const unstatedRules: LifecycleRules = {
-  key: null,
-  endsAt: [],
-  mayEndAt: [],
-  parked: null,
-  valid: null,
-  withinMs: Infinity,
-  earlyAckers: [],
-  sources: null,
-  componentKeys: [],
-  queueKeys: [],
-  bodies: [],
-  group: null,
-};
-
-/** An adapter that was not given the scenario has evaluated none of its conditions, which is not the same as false. */
-function withConditionsOpen({ endsAt, mayEndAt, valid }: LifecycleRules): LedgerOptions['view'] {
-  if (valid === null && [...endsAt.flat(), ...mayEndAt].every(({ where }) => where === null))
-    return undefined;
-  return (row) => {
-    if (row.queue === '' || row.keys.length === 0 || row.flags & Flag.ruled) return row;
-    row.undecided = -1;
-    if (valid !== null) row.flags |= Flag.unchecked;
-    return row;
-  };
-}
 
 /**
  * The Tool's ledger and lifecycle tracker for one system. It adds what only the Tool needs: it forgets processes that
@@ -71,8 +46,11 @@ export class LiveLedger {
   /** The end-to-end latency of the lifecycles that have just succeeded. */
   readonly latency = new RecentLatency();
   readonly readings = new QueueReadings();
+  /** What the faults of a run have done at the broker, which no adapter sees. */
+  disruptions: readonly BrokerDisruption[] = [];
   readonly #ledger: Ledger;
   readonly #tracker: LifecycleTracker;
+  readonly #departures: EarlyAckerDepartures;
   readonly #hasStatedRules: boolean;
   /** The latest summary from each other partition. */
   readonly #others = new Map<number, Summary>();
@@ -87,6 +65,7 @@ export class LiveLedger {
       view: rules && withConditionsOpen(rules),
     });
     this.#tracker = new LifecycleTracker(this.#ledger, rules ?? unstatedRules, limits);
+    this.#departures = new EarlyAckerDepartures(this.#ledger);
     this.#tracker.on('ended', (elapsedMs, nowMs) => this.latency.add(elapsedMs, nowMs));
   }
 
@@ -251,6 +230,8 @@ export class LiveLedger {
   sweep(alive: readonly string[], nowMs: number): void {
     this.#sweptAtMs = nowMs;
     this.readings.settle(alive);
+    if (this.#departures.haveOccurred(alive, this.rules.earlyAckers))
+      this.closed.suspectSuccesses(nowMs - this.#tracker.retentionMs);
     this.#tracker.closeSilent(nowMs, this.#stateOf(alive));
     for (const id of alive) this.#ledger.incarnations.get(id)?.forgetDistantPast();
     this.#ledger.forgetIdle();
@@ -273,6 +254,7 @@ export class LiveLedger {
     return {
       ledger: this.#ledger.save(),
       rules: this.#tracker.rules,
+      disruptions: this.disruptions,
       ...rest,
       keys: { ...keys, heardAtMs: this.#heardAtMs, others: this.#others },
     };
@@ -281,6 +263,7 @@ export class LiveLedger {
   restore(saved: SavedLiveLedger): void {
     this.#ledger.restore(saved.ledger);
     this.rules = saved.rules;
+    this.disruptions = saved.disruptions ?? [];
     this.#tracker.restore(saved);
     const { heardAtMs, others } = saved.keys;
     refill({ heardAtMs: this.#heardAtMs, others: this.#others }, { heardAtMs, others });
@@ -291,7 +274,7 @@ export class LiveLedger {
   }
 
   #stateOf(alive: Iterable<string>): LiveState {
-    return { alive, readings: { of: this.readings, nowMs: this.#sweptAtMs } };
+    return { alive, disruptions: this.disruptions, readings: { of: this.readings, nowMs: this.#sweptAtMs } };
   }
 
   /** Adds the lifecycles that the other partitions have closed. */
