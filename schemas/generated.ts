@@ -86,26 +86,6 @@ export interface DependencyFaultCommand {
   command: Buffer;
 }
 
-/** It can explain the loss of messages that were sent between its times. A null queue or time means any. */
-export interface Disruption {
-  cause: string;
-  queue: null | string;
-  fromMs: null | number;
-  toMs: null | number;
-}
-
-/**
- * Tells a Tool of all that a run's faults have done at the broker so far, such as a purge. No adapter sees
- * that.
- */
-export interface Disruptions {
-  system: string;
-  systemVersion: string;
-  /** The id of the run that this belongs to. */
-  run: string;
-  disruptions: Disruption[];
-}
-
 export type Ending = 'clean' | 'crashed' | 'killed' | 'stopped';
 
 /**
@@ -672,6 +652,39 @@ export interface Rules {
   group: null | string;
 }
 
+/** It can explain the loss of messages that were sent between its times. A null queue or time means any. */
+export interface Disruption {
+  cause: string;
+  queue: null | string;
+  fromMs: null | number;
+  toMs: null | number;
+}
+
+export interface FinalDepth {
+  name: string;
+  exists: boolean;
+  depth: number;
+  consumers: number;
+}
+
+export interface FinalReading {
+  /** The incarnations that were alive, and had reported everything. */
+  answered: string[];
+  queues: FinalDepth[];
+}
+
+/** Tells a Tool what only a run knows, so that it finds the same causes. */
+export interface RunState {
+  system: string;
+  systemVersion: string;
+  /** The id of the run that this belongs to. */
+  run: string;
+  /** All that the run's faults have done at the broker so far, such as a purge. */
+  disruptions: Disruption[];
+  /** How things stood when the run was judged. Null until then. */
+  final: null | FinalReading;
+}
+
 /**
  * Starts a subscription to changes of a system's model, or renews the one with this id. The Tool sends its
  * notifications to the `reply_to` queue.
@@ -697,7 +710,6 @@ export interface Records {
   AttachCommand: AttachCommand;
   Change: Change;
   DependencyFaultCommand: DependencyFaultCommand;
-  Disruptions: Disruptions;
   EndCommand: EndCommand;
   FaultCommand: FaultCommand;
   FlushCommand: FlushCommand;
@@ -715,6 +727,7 @@ export interface Records {
   RepeatCommand: RepeatCommand;
   Reply: Reply;
   Rules: Rules;
+  RunState: RunState;
   Subscribe: Subscribe;
 }
 
@@ -727,8 +740,6 @@ export const schemaTexts: Record<keyof Records, string> = {
     '{"type":"record","name":"Change","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"op","type":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}},{"name":"class","type":"string"},{"name":"metamodel","type":"string"},{"name":"id","type":"string"},{"name":"version","type":"long"},{"name":"payload","type":"bytes"},{"name":"cause","type":{"type":"enum","name":"ChangeCause","symbols":["mutation","heartbeat","observation","expiry"]}},{"name":"timeMs","type":"double"},{"name":"sequence","type":"long"}]}',
   DependencyFaultCommand:
     '{"type":"record","name":"DependencyFaultCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"dependencies","type":{"type":"array","items":"string"}},{"name":"step","type":["null",{"type":"enum","name":"CallStep","symbols":["request","commit"]}]},{"name":"table","type":["null","string"]},{"name":"command","type":"bytes"}]}',
-  Disruptions:
-    '{"type":"record","name":"Disruptions","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"disruptions","type":{"type":"array","items":{"type":"record","name":"Disruption","fields":[{"name":"cause","type":"string"},{"name":"queue","type":["null","string"]},{"name":"fromMs","type":["null","double"]},{"name":"toMs","type":["null","double"]}]}}}]}',
   EndCommand:
     '{"type":"record","name":"EndCommand","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"incarnation","type":"string"},{"name":"ending","type":{"type":"enum","name":"Ending","symbols":["clean","crashed","killed","stopped"]}}]}',
   FaultCommand:
@@ -763,6 +774,8 @@ export const schemaTexts: Record<keyof Records, string> = {
     '{"type":"record","name":"Reply","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"instance","type":"string"},{"name":"incarnation","type":"string"},{"name":"command","type":"string"},{"name":"refusal","type":["null","string"]},{"name":"observed","type":"long"}]}',
   Rules:
     '{"type":"record","name":"Rules","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"key","type":["null","string"]},{"name":"endsAt","type":{"type":"array","items":{"type":"array","items":{"type":"record","name":"Place","fields":[{"name":"component","type":"string"},{"name":"where","type":["null","string"]},{"name":"bit","type":"int"}]}}}},{"name":"mayEndAt","type":{"type":"array","items":"Place"}},{"name":"parked","type":["null",{"type":"array","items":"string"}]},{"name":"valid","type":["null","string"]},{"name":"withinMs","type":"double"},{"name":"earlyAckers","type":{"type":"array","items":"string"}},{"name":"sources","type":["null",{"type":"array","items":"string"}]},{"name":"componentKeys","type":{"type":"array","items":{"type":"record","name":"NamedKey","fields":[{"name":"name","type":"string"},{"name":"key","type":"string"}]}}},{"name":"queueKeys","type":{"type":"array","items":"NamedKey"}},{"name":"bodies","type":{"type":"array","items":{"type":"record","name":"BodyFormat","fields":[{"name":"queue","type":"string"},{"name":"format","type":{"type":"enum","name":"Encoding","symbols":["avro","protobuf"]}},{"name":"schema","type":"string"},{"name":"message","type":"string"}]}}},{"name":"group","type":["null","string"]}]}',
+  RunState:
+    '{"type":"record","name":"RunState","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"disruptions","type":{"type":"array","items":{"type":"record","name":"Disruption","fields":[{"name":"cause","type":"string"},{"name":"queue","type":["null","string"]},{"name":"fromMs","type":["null","double"]},{"name":"toMs","type":["null","double"]}]}}},{"name":"final","type":["null",{"type":"record","name":"FinalReading","fields":[{"name":"answered","type":{"type":"array","items":"string"}},{"name":"queues","type":{"type":"array","items":{"type":"record","name":"FinalDepth","fields":[{"name":"name","type":"string"},{"name":"exists","type":"boolean"},{"name":"depth","type":"long"},{"name":"consumers","type":"long"}]}}}]}]}]}',
   Subscribe:
     '{"type":"record","name":"Subscribe","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"class","type":["null","string"]},{"name":"operations","type":{"type":"array","items":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}}},{"name":"filter","type":["null","string"]},{"name":"expiresInMs","type":"long"}]}',
 };

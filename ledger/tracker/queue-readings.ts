@@ -36,6 +36,13 @@ export class QueueReadings {
   readonly #wantedAtMs = lruMap<string, number>(maxQueues);
   /** Each has the number of heartbeats that it still awaits from each process. */
   readonly #waiting: { round: QueueRound; awaited: Map<string, number> }[] = [];
+  #final: ReadonlyMap<string, QueueState> | undefined;
+
+  /** Takes the reading at the end of a run. It holds for every lifecycle, whatever becomes of the queues later. */
+  finish(queues: QueueRound['queues']): void {
+    this.#final = new Map(queues.map(({ name, ...state }) => [name, state]));
+    this.#wantedAtMs.clear();
+  }
 
   /** The queues that are worth reading: those in which a message that is in doubt may be waiting. */
   wantedAt(nowMs: number): string[] {
@@ -70,6 +77,7 @@ export class QueueReadings {
    * long as the answer may change what a judge finds.
    */
   stateSince(name: string, sinceMs: number, nowMs: number): QueueState | undefined {
+    if (this.#final) return sinceMs < Infinity ? this.#final.get(name) : undefined;
     const state = this.#since(name, sinceMs);
     if (state?.depth !== 0) this.#wantedAtMs.set(name, nowMs);
     return state;

@@ -1,6 +1,7 @@
 import type { FlushAnswer } from '../../ledger/context/judging-context.js';
 import { nowMs, sleep } from '../../base/clock.js';
 import type { QueueState } from '../../rabbitmq/model/topology.js';
+import { publishRunState } from './run-state.js';
 import { type KeyLists, readKeyLists } from './stores/key-lists.js';
 import type { ApplicationState, RecordedState } from '../recording/manifest.js';
 import type { JoinPoint } from '../testbed/systems/system-under-test.js';
@@ -46,6 +47,10 @@ export async function readFinalState(
   const started = system.fleet.workers.flatMap(({ attachment: { incarnations }, components }) =>
     incarnations.map((id): [string, string[]] => [id, components]),
   );
+  publishRunState(testbed, {
+    answered: answers.map(([id]) => id),
+    queues: [...queues].map(([name, state]) => ({ name, ...state })),
+  });
   const joinPoint: JoinPoint = system.joinPoint;
   return {
     atMs,

@@ -6,21 +6,13 @@ import { QueueDepths } from '../../constraints/queue-depths.js';
 import { queuesNamedIn, type Sample } from '../../constraints/variables.js';
 import { flatten } from '../scenario/faults-section.js';
 import type { BrokerDisruption } from '../../ledger/context/judging-context.js';
-import { exchanges } from '../../schemas/routing.js';
 import type { Testbed } from '../testbed/testbed.js';
+import { publishRunState } from './run-state.js';
 import type { Watch } from './watch.js';
 
 type SamplerParts = Pick<
   Testbed,
-  | 'connection'
-  | 'scenario'
-  | 'constraints'
-  | 'system'
-  | 'broker'
-  | 'queues'
-  | 'connection'
-  | 'monitor'
-  | 'reporter'
+  'scenario' | 'constraints' | 'system' | 'broker' | 'queues' | 'connection' | 'monitor' | 'reporter'
 >;
 
 const sampleEveryMs = 250;
@@ -115,7 +107,7 @@ export class Sampler extends EventEmitter<{ sample: [sample: Sample] }> {
   }
 
   #updateSurroundings(): void {
-    const { system, broker, reporter, connection } = this.#testbed;
+    const { system, broker, reporter } = this.#testbed;
     const { fleet } = system;
     // A queue counts as having a consumer if one may come back, so that its messages don't look lost meanwhile.
     const least = Number(
@@ -129,9 +121,7 @@ export class Sampler extends EventEmitter<{ sample: [sample: Sample] }> {
         : [],
     );
     const disruptions = broker.disruptions.map(({ took: _, ...disruption }) => disruption);
-    // A Tool that watches the run can then name the same causes. One that monitors must not keep them after the run.
-    if (!system.isAttached && !isDeepStrictEqual(disruptions, this.#disruptions))
-      connection.publish(exchanges.mutations, 'rules', 'Disruptions', { ...connection.scope, disruptions });
+    if (!isDeepStrictEqual(disruptions, this.#disruptions)) publishRunState(this.#testbed, null);
     this.#disruptions = disruptions;
     this.#watch.see({
       heartbeats: system.alive,

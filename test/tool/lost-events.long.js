@@ -2,14 +2,15 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { connect } from 'eventsim/model';
+import { parse, stringify } from 'yaml';
 import { freshBroker } from '../support/broker.js';
 import { eventsim, eventually } from '../support/cli.js';
-import { jsonLines } from '../support/detect.js';
 import { FatesShop, fatesScenario, keysOf } from '../support/fates.js';
 import { folderWith, linesOf } from '../support/files.js';
 
 const everyFate = { fine: 20, swallowed: 3, rejected: 2, unbound: 2, noqueue: 2, expires: 2, twice: 2 };
 const lossCount = 11;
+const verdictIn = (folder) => linesOf(join(folder, 'out/lifecycles.jsonl')).map((line) => JSON.parse(line));
 
 describe('a Tool that monitors a pika application by its scenario', () => {
   let shop, closers;
@@ -56,7 +57,7 @@ describe('a Tool that monitors a pika application by its scenario', () => {
     const cwd = folderWith({ 'shop.yaml': fatesScenario(everyFate) });
     const { code, stderr } = await eventsim(['run', 'shop.yaml', '--out', 'out'], { cwd });
     expect(code, stderr).to.equal(1);
-    const verdict = jsonLines(linesOf(join(cwd, 'out/lifecycles.jsonl')).join('\n'));
+    const verdict = verdictIn(cwd);
     await hasListed(tool, 'lost', lossCount);
     const lost = await tool.list('outcome=lost');
     expect(
@@ -86,6 +87,32 @@ describe('a Tool that monitors a pika application by its scenario', () => {
     expect([unseen.code, unseen.stderr]).to.satisfy(
       ([exit, text]) => exit === 2 && text.includes('no event with the key "a/b c?"'),
     );
+  });
+
+  it('lists the keys and causes of a run that it watches, though that ends at once', async () => {
+    shop = await FatesShop.start();
+    const tool = await shop.tool();
+    const faults = [
+      { drop: { to: 'shipping', count: 3 } },
+      { kill: { component: 'billing', after: 'deliver' } },
+    ];
+    const scenario = { ...parse(fatesScenario({ fine: 20, swallowed: 2, noqueue: 2, expires: 2 })), faults };
+    scenario.system.components.billing.restart = '100ms';
+    const cwd = folderWith({ 'shop.yaml': stringify(scenario) });
+    const { code, stderr } = await eventsim(['run', 'shop.yaml', '--out', 'out', '--broker', shop.url], {
+      cwd,
+    });
+    expect(code, stderr).to.equal(1);
+    const verdict = verdictIn(cwd).flatMap(({ key, class: outcome, loss }) =>
+      loss ? [[key, outcome, loss.from, loss.to, loss.cause]] : [],
+    );
+    expect(verdict.map((row) => row.at(-1))).to.include.members(['drop', 'unroutable', 'expired']);
+    const { run } = (await tool.get('/systems')).items.find((system) => system.run !== '');
+    await eventually(async () => (await tool.list(`run=${run}&outcome=lost`)).length >= verdict.length);
+    const listed = await tool.list(`run=${run}&outcome=lost,unknown`);
+    expect(
+      listed.map(({ key, outcome, from, to, cause }) => [key, outcome, from, to, cause]),
+    ).to.have.deep.members(verdict);
   });
 
   it('takes losses back when they arrive, tells waiting from lost, and announces both, over a take-over', async () => {

@@ -99,7 +99,10 @@ describe('a message that the Tool saw sent and not delivered', () => {
 
   it("is blamed on a run's fault at the broker, if the run has told of it", () => {
     send('purged');
-    shop.tool.disruptions = [{ cause: 'purgeQueue', queue: 'out', fromMs: null, toMs: 1000 }];
+    shop.tool.runState = {
+      disruptions: [{ cause: 'purgeQueue', queue: 'out', fromMs: null, toMs: 1000 }],
+      final: null,
+    };
     expect(findingsAt(30_000)).to.deep.equal(['purged: failed billing>sink: purgeQueue']);
   });
 

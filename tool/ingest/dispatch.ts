@@ -79,8 +79,8 @@ export class Dispatch {
       case 'Rules':
         model().ledger.rules = value;
         return message;
-      case 'Disruptions':
-        model().ledger.disruptions = value.disruptions;
+      case 'RunState':
+        if (value.run !== '') model().ledger.runState = value;
         return message;
       case 'Mutation':
       case 'MutationBatch':

@@ -1,5 +1,5 @@
 import { refill } from '../../../base/sets.js';
-import type { BrokerDisruption, LifecycleRules } from '../../../ledger/context/judging-context.js';
+import type { LifecycleRules } from '../../../ledger/context/judging-context.js';
 import { Ledger, type SavedLedger } from '../../../ledger/fold/ledger.js';
 import { asDoubt, emptyTally, type Tally } from '../../../ledger/outcome.js';
 import { type TracedLifecycle, viewOf } from '../../../ledger/trace/lifecycle-view.js';
@@ -11,7 +11,7 @@ import { type Counted, countsOf, type LifecycleCounts } from '../../../ledger/tr
 import type { TrackerLimits } from '../../../ledger/tracker/held-keys.js';
 import { LifecycleTracker, type SavedTracker } from '../../../ledger/tracker/tracker.js';
 import { RecentLatency } from '../../../constraints/recent-latency.js';
-import type { Heartbeat, ObservationBatch, PartitionSummary } from '../../../schemas/generated.js';
+import type { Heartbeat, ObservationBatch, PartitionSummary, RunState } from '../../../schemas/generated.js';
 import type { Observation } from '../../../schemas/observation.js';
 import { isBundleKey } from '../../../schemas/origin.js';
 import { owns, type Partition, type PartPositions } from '../../../schemas/partition.js';
@@ -25,13 +25,14 @@ export interface LiveLedgerSettings extends TrackerLimits {
   rules?: LifecycleRules | undefined;
 }
 
+type KnownToRun = Pick<RunState, 'disruptions' | 'final'>;
 type Summary = Pick<PartitionSummary, 'counted' | 'open' | 'missing'>;
 
 /** This is stored, so the names of the fields must stay. */
 export interface SavedLiveLedger extends SavedTracker {
   ledger: SavedLedger;
   rules: LifecycleRules;
-  disruptions?: readonly BrokerDisruption[];
+  runState?: KnownToRun;
   keys: SavedTracker['keys'] & { heardAtMs: Map<string, number>; others: Map<number, Summary> };
 }
 
@@ -46,8 +47,6 @@ export class LiveLedger {
   /** The end-to-end latency of the lifecycles that have just succeeded. */
   readonly latency = new RecentLatency();
   readonly readings = new QueueReadings();
-  /** What the faults of a run have done at the broker, which no adapter sees. */
-  disruptions: readonly BrokerDisruption[] = [];
   readonly #ledger: Ledger;
   readonly #tracker: LifecycleTracker;
   readonly #departures: EarlyAckerDepartures;
@@ -56,6 +55,7 @@ export class LiveLedger {
   readonly #others = new Map<number, Summary>();
   /** When each incarnation was last heard of. */
   readonly #heardAtMs = new Map<string, number>();
+  #runState: KnownToRun = { disruptions: [], final: null };
   #sweptAtMs = -Infinity;
 
   constructor({ own, rules, ...limits }: LiveLedgerSettings) {
@@ -75,6 +75,12 @@ export class LiveLedger {
 
   set rules(rules: LifecycleRules) {
     if (!this.#hasStatedRules) this.#tracker.rules = rules;
+  }
+
+  set runState({ disruptions, final }: KnownToRun) {
+    if (this.#runState.final) return;
+    this.#runState = { disruptions, final };
+    if (final) this.readings.finish(final.queues);
   }
 
   /** From when on every batch that was sent has reached the Tool. */
@@ -152,6 +158,8 @@ export class LiveLedger {
 
   /** Returns the observations that were new. */
   add(batch: ObservationBatch, nowMs: number, part?: PartPositions): Observation[] {
+    // A run that has been judged goes on to stop its processes, which must not look like the cause of anything.
+    if (this.#runState.final) return [];
     this.#tracker.watermarks.join(this.#ledger.incarnation(batch.incarnation), batch.first, nowMs);
     const rows = this.#ledger.add(batch, nowMs, part);
     this.#tracker.take(rows, nowMs);
@@ -164,6 +172,7 @@ export class LiveLedger {
   }
 
   hear(heartbeat: Heartbeat, nowMs: number): void {
+    if (this.#runState.final) return;
     this.#tracker.watermarks.join(this.#ledger.incarnation(heartbeat.incarnation), heartbeat.observed, nowMs);
     this.readings.hear(heartbeat.incarnation);
     this.#ledger.hear(heartbeat);
@@ -254,7 +263,7 @@ export class LiveLedger {
     return {
       ledger: this.#ledger.save(),
       rules: this.#tracker.rules,
-      disruptions: this.disruptions,
+      runState: this.#runState,
       ...rest,
       keys: { ...keys, heardAtMs: this.#heardAtMs, others: this.#others },
     };
@@ -263,7 +272,7 @@ export class LiveLedger {
   restore(saved: SavedLiveLedger): void {
     this.#ledger.restore(saved.ledger);
     this.rules = saved.rules;
-    this.disruptions = saved.disruptions ?? [];
+    if (saved.runState) this.runState = saved.runState;
     this.#tracker.restore(saved);
     const { heardAtMs, others } = saved.keys;
     refill({ heardAtMs: this.#heardAtMs, others: this.#others }, { heardAtMs, others });
@@ -274,7 +283,12 @@ export class LiveLedger {
   }
 
   #stateOf(alive: Iterable<string>): LiveState {
-    return { alive, disruptions: this.disruptions, readings: { of: this.readings, nowMs: this.#sweptAtMs } };
+    const { disruptions, final } = this.#runState;
+    return {
+      alive: final?.answered ?? alive,
+      disruptions,
+      readings: { of: this.readings, nowMs: this.#sweptAtMs },
+    };
   }
 
   /** Adds the lifecycles that the other partitions have closed. */
