@@ -93,7 +93,10 @@ export const bugs = {
       },
     ],
   },
-  dualWrite: { suits: is('api'), faults: timedDeath },
+  dualWrite: {
+    suits: is('api'),
+    faults: (aim) => timedDeath({ ...aim, timed: { when: `components.${aim.component}.sent >= 1` } }),
+  },
   answersFirst: { suits: is('api'), faults: timedDeath },
   marksSentFirst: { suits: is('outbox', 'job'), faults: timedDeath },
   missingBinding: {

@@ -9,6 +9,8 @@ const [offered, accepted, sent] = ['offered', 'accepted', 'sent'].map(table);
 
 /** How long a broken source is between its promise and its publish. */
 const gapMs = 100;
+/** An API that writes twice is this slow with its first event, so that its death finds one in the gap on any machine. */
+const firstGapMs = 3000;
 
 async function connected(plan, self) {
   const link = stayConnected(self);
@@ -30,10 +32,11 @@ function serve(plan, take) {
 
 async function api(plan, self) {
   const send = await connected(plan, self);
-  const sendLater = (event) => sleep(gapMs).then(() => send(event));
+  const sendLater = (event, afterMs = gapMs) => sleep(afterMs).then(() => send(event));
   serve(plan, async (event) => {
     if (self.bug === 'dualWrite') {
-      if (accepted.insert(event.id)) await sendLater(event);
+      if (accepted.insert(event.id))
+        await sendLater(event, event.id === plan.events[0].id ? firstGapMs : gapMs);
     } else if (self.bug === 'answersFirst') {
       accepted.insert(event.id);
       void sendLater(event);
