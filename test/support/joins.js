@@ -72,7 +72,7 @@ export async function expectSameState(tool, calm, expected) {
   };
   const state = await stateOf(tool);
   expect(state.lifecycles).to.include(expected);
-  expect(state.lost).to.have.length(Math.min(expected.lost, 1000));
+  expect(state.lost).to.have.length(Math.min(expected.lost ?? 0, 1000));
   if (!calm) return;
   const other = await stateOf(calm);
   expect(state.metrics).to.have.members(other.metrics);
