@@ -34,6 +34,8 @@ describe('the monitoring', () => {
 
   const toolOn = async (url, { within = '2s', env } = {}) =>
     owned(await startTool(url, { args: endingAt('books', { within }), env }));
+  const toolWithoutScenario = async (url) =>
+    owned(await startTool(url, { env: { EVENTSIM_RETENTION: '2s' } }));
   const lifecyclesOf = async (tool) => (await tool.call('GET', '/snapshot')).body.systems?.[0]?.lifecycles;
 
   function startShop(env) {
@@ -73,9 +75,9 @@ describe('the monitoring', () => {
           .map(async (node, index) => (await node.freshVhost(`spare${index}`)).replace(/spare.$/, 'own')),
       )),
     ];
-    const active = await toolOn(urls[0]);
+    const active = await toolWithoutScenario(urls[0]);
     await eventually(() => active.output.stderr.includes('the active Tool'));
-    const standby = await toolOn(urls[1]);
+    const standby = await toolWithoutScenario(urls[1]);
     for (const queue of ['eventsim.tool', 'eventsim.tool.state']) {
       const { leader, node } = JSON.parse(await nodes[1].request('GET', `queues/own/${queue}`));
       expect(leader ?? node).to.equal(names[0]);
