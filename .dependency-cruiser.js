@@ -27,6 +27,7 @@ const layers = {
   'tool/': ['model', 'metrics', 'durable', 'ingest', 'situations', 'api'],
   'simulation/testbed/': ['processes', 'monitor', 'broker', 'fleet', 'instruments', 'topology', 'systems'],
   'simulation/actions/': ['core', ['messages', 'connections', 'calls', 'processes', 'broker', 'commands']],
+  'simulation/discover/': ['sources', 'watch', 'infer'],
   'simulation/': [
     'recording',
     'scenario',
@@ -36,7 +37,7 @@ const layers = {
     'analysis',
     'render',
     'run',
-    ['explore', 'predict'],
+    ['explore', 'discover', 'predict'],
     'console',
   ],
 };

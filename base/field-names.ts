@@ -11,6 +11,7 @@ export const wordsOf = (text: string): string[] =>
 const lettersOf = (name: string): string => wordsOf(name).join('');
 
 const idWords = new Set('id ids key keys ref reference no nr number uuid guid'.split(' '));
+export const isIdName = (name: string): boolean => idWords.has(wordsOf(name).at(-1) ?? '');
 const envelopeWords = new Set(
   'body data payload message msg event detail content meta metadata value item items args kwargs before after'.split(
     ' ',
@@ -29,7 +30,7 @@ export function keyFieldNames(stated: readonly string[]): (name: string) => bool
   return (name) => {
     const words = wordsOf(name);
     return (
-      idWords.has(words.at(-1) ?? '') ||
+      isIdName(name) ||
       words.every((word) => statedWords.has(word) || envelopeWords.has(word)) ||
       statedNames.has(lettersOf(name))
     );

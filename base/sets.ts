@@ -11,6 +11,13 @@ export function entryOf<Key, Value>(map: Map<Key, Value>, key: Key, make: () => 
   return value;
 }
 
+/** Sorts items into lists, by what `keyOf` gives for each. */
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) entryOf(groups, keyOf(item), () => []).push(item);
+  return groups;
+}
+
 /**
  * Removes these values from every set in the map, and deletes the sets that become empty. Returns whether it
  * removed any.

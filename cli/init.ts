@@ -1,8 +1,9 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { codeOf, InputError, messageOf } from '../base/errors.js';
-import { print, printJson, programName } from './output.js';
+import { discoverCommandFor, refuseOtherFile, usualFileIn } from '../simulation/scenario/other-files.js';
+import { complain, print, printJson, programName } from './output.js';
 
 const jsonSchema = fileURLToPath(new URL('../../schemas/json/scenario.json', import.meta.url));
 
@@ -56,6 +57,7 @@ faults:
 `;
 
 export function init(path: string, { json }: { json?: boolean }): void {
+  if (statSync(path, { throwIfNoEntry: false })?.isFile()) refuseOtherFile(path, readFileSync(path, 'utf8'));
   const forEditors = `# yaml-language-server: $schema=${encodeURI(relative(dirname(path), jsonSchema))}\n`;
   try {
     writeFileSync(path, forEditors + scenario, { flag: 'wx' });
@@ -68,4 +70,9 @@ export function init(path: string, { json }: { json?: boolean }): void {
   }
   if (json) printJson({ file: path });
   else print(`Wrote ${path}. Put your own commands and queue in it, and then: ${programName} run ${path}\n`);
+  const usual = usualFileIn('.');
+  if (usual)
+    complain(
+      `There is a ${usual.kind} here. To have a scenario learnt from it, with nothing to type in:\n\n  ${discoverCommandFor(usual.path, usual.kind, 'learnt.yaml')}\n`,
+    );
 }

@@ -3,6 +3,7 @@ import { Command, Option } from 'commander';
 import type { CodegenFlags } from './codegen.js';
 import { exploredKinds } from '../simulation/scenario/explored-kinds.js';
 import type { DemoOptions } from './demo.js';
+import type { DiscoverFlags } from './discover.js';
 import type { ExploreFlags } from './explore.js';
 import type { PepaFlags } from './pepa.js';
 import type { PredictFlags } from './predict.js';
@@ -30,7 +31,10 @@ export const program = new Command('eventsim')
   )
   .version(version)
   .configureOutput({ writeErr: complain })
-  .addHelpText('after', '\nExample:\n  eventsim init orders.yaml && eventsim run orders.yaml')
+  .addHelpText(
+    'after',
+    "\nExample:\n  eventsim discover --drive 'npm run seed' --out orders.yaml && eventsim explore orders.yaml",
+  )
   .showHelpAfterError('Add --help to see the usage, with an example.')
   .hook('preAction', refuseWindows)
   .exitOverride();
@@ -93,6 +97,43 @@ withConsoleAndMetrics(
   .option('--allow-destructive', 'let purgeQueue, deleteQueue and unbind act on the given broker')
   .action(async (path: string, options: RunFlags) => {
     process.exitCode = await (await import('./run.js')).run(path, options, signal);
+  });
+
+command(
+  'discover',
+  'watch an application at work, and write a scenario for it',
+  "discover --from Procfile --drive 'npm run seed' --out orders.yaml",
+)
+  .option(
+    '--from <file>',
+    'a Procfile or a compose file; again for an AsyncAPI file whose examples to send',
+    repeated,
+    [],
+  )
+  .option(
+    '--command <name: command>',
+    'a program to start, written as in a Procfile; may be repeated',
+    repeated,
+    [],
+  )
+  .option('--skip <name>', 'leave this process or service out; may be repeated', repeated, [])
+  .option('--env <file>', 'the variables of the programs (default: .env beside the Procfile)')
+  .option('--setup <command>', 'runs before the programs start')
+  .option('--drive <command>', 'makes the traffic, as your producer, tests or curl script do')
+  .option('--samples <file>', 'events to send, as JSON Lines, a JSON array or CSV')
+  .option('--to <queue or url>', 'where the samples go; with --exchange, their routing key')
+  .option('--exchange <name>', 'the exchange that the samples go to')
+  .option(
+    '--for <duration>',
+    "how long to watch (default: until --drive ends, or 10s of the application's own traffic)",
+  )
+  .option('--ready-within <duration>', 'how long a program may take to start', '30s')
+  .option('--key <expression>', "an event's key in its first message, if several would do")
+  .option('--effects <command>', 'prints the keys that were stored, for a store that the proxy does not read')
+  .option('--allow-remote', 'let runs write to stores and services on other hosts')
+  .option('--out <file>', 'where to write the scenario', 'scenario.yaml')
+  .action(async (flags: DiscoverFlags) => {
+    process.exitCode = await (await import('./discover.js')).discoverScenario(flags, signal);
   });
 
 recordingCommand(

@@ -19,6 +19,12 @@ export interface Preview {
   conditions: string[];
   /** The run compares its outputs with those of another, and so needs an `OutputLog` from each adapter. */
   comparesOutputs?: boolean;
+  /** Only one event is under way at a time, so all that a component does belongs to the last one that it got. */
+  isOneAtATime?: boolean;
+  /** `discover` is watching, and needs a `TrafficLog` from the proxy. */
+  logsTraffic?: boolean;
+  /** For each key that is new in this run, the name that its event has in every run. The seed picks events by that name. */
+  lastingNames?: [key: string, name: string][];
 }
 
 const fileName = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 32);
@@ -51,6 +57,10 @@ export class TestbedFolder {
 
   get outputs(): string {
     return this.#folder('outputs');
+  }
+
+  get trafficLog(): string {
+    return join(this.path, 'traffic');
   }
 
   /** Creates the password with which clients beyond loopback log in to the run's proxy as `guest`. */

@@ -10,6 +10,7 @@ import { Outbox } from '../../rabbitmq/client/outbox.js';
 import { settingMs, type Settings } from '../../runtime/settings.js';
 import { OutputLog } from '../../reporting/output-log.js';
 import { TestbedFolder } from '../../reporting/testbed-folder.js';
+import { TrafficLog } from '../../reporting/traffic-log.js';
 import { unpackBatch } from '../../schemas/batch.js';
 import { decode, type Decoded, decodeMessage } from '../../schemas/codec.js';
 import { type AnyFaultCommand, faultCommandIn } from '../../schemas/fault-command.js';
@@ -72,6 +73,10 @@ export class AdapterAgent {
   readonly #outbox: Outbox;
   /** Set if the run compares its outputs with those of another. */
   readonly outputs: OutputLog | undefined;
+  /** Set while `discover` watches. */
+  readonly traffic: TrafficLog | undefined;
+  /** Set if the run sends one event at a time. It has the keys of the last delivery to each component. */
+  readonly lastKeys: Map<string, readonly string[]> | undefined;
   readonly #link: Link;
   readonly #reporters = new Set<Reporter>();
   readonly #heartbeat: NodeJS.Timeout;
@@ -87,11 +92,18 @@ export class AdapterAgent {
     const testbed = settings.testbed ? new TestbedFolder(settings.testbed) : undefined;
     this.#options = options;
     this.#testbed = testbed;
-    this.outputs = testbed?.preview().comparesOutputs ? new OutputLog(testbed.outputs) : undefined;
+    const preview = testbed?.preview();
+    this.outputs = testbed && preview?.comparesOutputs ? new OutputLog(testbed.outputs) : undefined;
+    this.traffic = testbed && preview?.logsTraffic ? new TrafficLog(testbed.trafficLog) : undefined;
+    this.lastKeys = preview?.isOneAtATime ? new Map() : undefined;
     this.#outbox = new Outbox(settings.maxPendingBytes);
     this.reader = this.#defaultReader = new MessageReader(rules, this.topology);
-    this.faults = new ActiveFaults(adapter, testbed ? (name) => testbed.claim(name) : claimsInMemory());
-    for (const source of testbed?.preview().conditions ?? []) compile(source, messageVariableTypes, 'bool');
+    this.faults = new ActiveFaults(
+      adapter,
+      testbed ? (name) => testbed.claim(name) : claimsInMemory(),
+      new Map(preview?.lastingNames),
+    );
+    for (const source of preview?.conditions ?? []) compile(source, messageVariableTypes, 'bool');
     // A command in the folder is in force however old it is, since the run removes it when the fault is healed.
     for (const command of testbed?.commands() ?? []) this.#handleCommand(command, { issuedAtMs: wallMs() });
 

@@ -56,9 +56,16 @@ const conflicts = (a: FaultEffect, b: FaultEffect): boolean =>
 export class ActiveFaults {
   readonly #adapter: 'probe' | 'proxy';
   readonly #claim: Claim;
+  readonly #draw: typeof draw;
   readonly #faults = new Map<string, ActiveFault>();
 
-  constructor(adapter: 'probe' | 'proxy', claim: Claim) {
+  /** `lastingNames` has, for each key that is new in this run, the name by which the seed picks its event. */
+  constructor(
+    adapter: 'probe' | 'proxy',
+    claim: Claim,
+    lastingNames: ReadonlyMap<string, string> = new Map(),
+  ) {
+    this.#draw = (salt, key) => draw(salt, lastingNames.get(key) ?? key);
     this.#adapter = adapter;
     this.#claim = claim;
   }
@@ -151,10 +158,10 @@ export class ActiveFaults {
     if (!matchesSelectors(command, step)) return undefined;
     const { pool, limit } = slotsFor(command, identity.incarnation);
     if ((takenSlots.get(pool) ?? 0) >= limit) return undefined;
-    const key = row.keys.find((each) => draw(command.salt, each) <= command.threshold);
+    const key = row.keys.find((each) => this.#draw(command.salt, each) <= command.threshold);
     if (key === undefined || (where && !matchesWhere(where, step))) return undefined;
     // The word "luck" is hashed with the seed, so changing it would change what every existing seed does.
-    return behavior.onStep?.(step, draw(`${command.salt} luck`, key));
+    return behavior.onStep?.(step, this.#draw(`${command.salt} luck`, key));
   }
 
   /** Returns whether the fault may hit this step under its `nth`, `everyNth` and count, and records the hit if so. */
@@ -164,7 +171,9 @@ export class ActiveFaults {
     if (behavior.onEveryMessage) return true;
     if (nth !== null && ++fault.matchedSteps !== nth) return false;
     // A fault hits each key only once, so that the application's retry can succeed.
-    const claimed = row.keys.filter((key) => draw(salt, key) <= threshold && this.#claim(`${id} key ${key}`));
+    const claimed = row.keys.filter(
+      (key) => this.#draw(salt, key) <= threshold && this.#claim(`${id} key ${key}`),
+    );
     if (claimed.length === 0) return false;
     const { pool, limit } = slotsFor(command, identity.incarnation);
     if (limit === Infinity && everyNth === null) return true;

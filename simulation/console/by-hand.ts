@@ -8,7 +8,7 @@ import type { ScheduledEntry } from '../run/injection/injector.js';
 import { faultEntry } from '../scenario/faults-section.js';
 import { faultProblems } from '../scenario/references.js';
 import { allNames } from '../scenario/system-section.js';
-import { checkBroker } from '../run/session.js';
+import { checkBroker } from '../run/check-broker.js';
 import type { Live } from './live.js';
 import type { ActionView } from '../render/views.js';
 
@@ -128,7 +128,7 @@ export class ByHand {
     const spanMs = endMs - startMs + marginMs;
     const { workload } = scenario;
     if (mode !== 'run' && !workload) document.set('duration', duration(spanMs));
-    if (mode !== 'run' && workload?.template !== undefined)
+    if (mode !== 'run' && workload && workload.file === undefined)
       document.setIn(['workload', 'count'], Math.ceil((spanMs * workload.rate) / 1000));
     if (mode === 'listening') {
       const { receivers, senders } = monitor.ledger.flow;

@@ -18,14 +18,17 @@ function chosen(salt: string, keys: readonly string[]): number {
 /**
  * Searches for a seed under which each fault hits an event that passes its target. With `together` they should all hit
  * the same event, and otherwise each a different one. Early events are preferred, so that the later ones show whether
- * the system recovers. If no seed is perfect, it gives the best that it tried.
+ * the system recovers. If no seed is perfect, it gives the best that it tried. `nameOf` gives the name by which a seed
+ * picks a key.
  */
 export function seedFor(
   faults: readonly CandidateFault[],
   keys: readonly string[],
   together: boolean,
   from: number,
+  nameOf: (key: string) => string,
 ): number {
+  const names = keys.map(nameOf);
   const entries = faultEntry(builtInActions);
   const aimed = faults.flatMap(({ entry, keys: own }) =>
     own ? faultsIn([entries.parse(entry)]).map((spec) => ({ spec, own })) : [],
@@ -35,7 +38,7 @@ export function seedFor(
     keys.length === 0 || aimed.length === 0 ? 0 : Math.min(2000, maxDraws / (keys.length * aimed.length));
   for (let seed = from; seed < from + tries && best.flaws > 0; seed++) {
     const hits = aimed.map(({ spec, own }) => {
-      const index = chosen(saltOf(seed, spec), keys);
+      const index = chosen(saltOf(seed, spec), names);
       const reachable = keys.filter((key) => own.has(key));
       return { index, rank: reachable.indexOf(keys[index] ?? '') / Math.max(1, reachable.length) };
     });

@@ -60,7 +60,7 @@ export function obstacleTo(
   if (skipped.has(kind)) return skipped.get(kind);
   if (unobserved.has(name)) return 'it has adapter: none';
   if (means === 'proxy' && !isProxied) return 'needs adapter: proxy';
-  if (hasReplica && unique.has(name)) return 'its listen address serves one instance';
+  if (hasReplica && unique.has(name)) return 'its port serves one instance';
   // If an end acks last, the probe kills it just as its work is done. Without a store nothing can show that the work
   // was done, so the trial could never be decided.
   if (needs === 'acks' && !isProxied && unchecked.has(name) && !keys.has('acksEarly'))

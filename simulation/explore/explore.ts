@@ -46,12 +46,14 @@ export interface ExploreOptions {
 }
 
 function skippedKinds(
-  { explore: { skip } }: RunnableScenario,
+  { explore: { skip }, workload }: RunnableScenario,
   also: readonly ExploredKind[],
 ): Circumstances['skipped'] {
   const skipped = new Map<ExploredKind, string>(skip.map((kind) => [kind, 'explore.skip leaves it out']));
   for (const kind of ['drop', 'purge'] as const) skipped.set(kind, `needs --also ${kind}`);
   for (const kind of also) skipped.delete(kind);
+  if (workload?.oneAtATime)
+    for (const kind of ['reorder', 'junk'] as const) skipped.set(kind, 'events are sent one at a time');
   return skipped;
 }
 
@@ -68,7 +70,7 @@ function circumstancesOf(
       : baseline.runTimeMs / 2;
   return {
     skipped: skippedKinds(scenario, options.also),
-    unique: new Set(namesWhere(system, ({ listen }) => listen !== undefined)),
+    unique: new Set(namesWhere(system, ({ listen, ready }) => listen !== undefined || ready.by === 'port')),
     unobserved: new Set(namesWhere(system, ({ adapter }) => adapter === 'none')),
     unchecked: new Set(endsWithoutEffects(lifecycle)),
     jobs: new Set(namesWhere(system, (spec) => spec.job)),

@@ -11,7 +11,9 @@ export function sharedBy({ system, workload, lifecycle }: Scenario, brokerUrl: s
   ];
   if (brokerUrl !== '') return 'the broker that you named';
   if (Object.keys(system.dependencies).length > 0) return 'the dependencies';
-  const hasPort = components.some(({ listen, ready }) => listen !== undefined || ready.by === 'http');
+  const hasPort = components.some(
+    ({ listen, ready }) => listen !== undefined || ready.by === 'http' || ready.by === 'port',
+  );
   if (hasPort || system.listen !== undefined || workload?.to.http !== undefined) return 'a port';
   return commands.some((command) => typeof command === 'string' && !command.includes('EVENTSIM_SCRATCH'))
     ? 'a store outside $EVENTSIM_SCRATCH'

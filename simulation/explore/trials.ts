@@ -5,7 +5,7 @@ import { discard } from '../recording/out/inventory.js';
 import type { Report } from '../recording/report.js';
 import { parseScenario, type RunnableScenario } from '../actions/load-scenario.js';
 import type { RunOptions, Session } from '../run/session.js';
-import { eventsOf } from '../workload/events.js';
+import { Workload } from '../workload/workload.js';
 import { seedFor } from './aim.js';
 import type { Candidate, CandidateFault } from './candidates.js';
 import type { Occasion } from './catalogue.js';
@@ -62,7 +62,7 @@ export class BudgetSpent extends Error {}
 /** Runs variations of one scenario, until the budget is spent. Trials that run at once each have a broker of their own. */
 export class Trials {
   count = 0;
-  /** The keys of each event of the workload. */
+  /** The keys of each event of the workload, as the first run without faults has them. */
   readonly keys: readonly (readonly string[])[];
   /** The queues that the components read. On a broker that EventSim did not start, they are purged after each trial. */
   queues: readonly string[] = [];
@@ -71,6 +71,7 @@ export class Trials {
   readonly reference: Reference;
   readonly coverage = new Coverage();
   readonly #scenario: RunnableScenario;
+  readonly #baseline: Workload;
   readonly #session: Session;
   readonly #idle: Session[];
   readonly #folder: string;
@@ -96,7 +97,8 @@ export class Trials {
     this.#maxTrials = maxTrials;
     this.#endMs = nowMs() + budgetMs;
     this.#deadline = AbortSignal.timeout(Math.ceil(budgetMs));
-    const events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
+    this.#baseline = new Workload(scenario);
+    const { events } = this.#baseline;
     this.keys = events.map(({ keys }) => keys);
     this.reference = new Reference(scenario.lifecycle, events);
   }
@@ -119,7 +121,11 @@ export class Trials {
 
   /** Runs the whole workload without faults. This comes first. */
   async runBaseline(): Promise<Report> {
-    return this.#run(this.#clean(undefined), { onOutputs: this.reference.take, isPassDiscarded: false });
+    return this.#run(this.#clean(undefined), {
+      workload: this.#baseline,
+      onOutputs: this.reference.take,
+      isPassDiscarded: false,
+    });
   }
 
   /**
@@ -164,7 +170,13 @@ export class Trials {
     const { name, faults, together, count, withinMs, replica } = plan;
     if (!this.hasRoomFor(faults)) throw new BudgetSpent();
     const { seed: from, workload } = this.#scenario;
-    const seed = seedFor(faults, this.keys.slice(0, count).flat(), together, from);
+    const seed = seedFor(
+      faults,
+      this.keys.slice(0, count).flat(),
+      together,
+      from,
+      this.#baseline.lastingNameOf,
+    );
     // A job takes a while to start, and nothing says when it will send.
     const start = workload
       ? { at: `${Math.ceil(((eventsBeforeTimed - 0.5) * 1000) / workload.rate)}ms` }

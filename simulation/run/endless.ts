@@ -3,8 +3,10 @@ import { nowMs } from '../../base/clock.js';
 import { InputError } from '../../base/errors.js';
 import { clockSlackMs } from '../../ledger/tracker/live-judge.js';
 import type { Testbed } from '../testbed/testbed.js';
+import type { AwaitTurn } from '../workload/emitter.js';
 import { encodeBodies } from '../workload/encoding.js';
 import { Injector } from './injection/injector.js';
+import { oneAtATime } from './one-at-a-time.js';
 import { addTraces, preflight } from './preflight.js';
 import type { RunContext } from './run-observer.js';
 import { Sampler } from './sampler.js';
@@ -14,17 +16,18 @@ import { openEmitter } from './traffic.js';
 const settleMs = 2000;
 const maxEventsAtOnce = 100_000;
 
-/** Sends a workload from a file once, and a workload from a template for ever, some five seconds' worth at a time. */
-async function sendWorkload(testbed: Testbed): Promise<void> {
+/** Sends a workload from a file once, and a workload from a template or samples for ever, some five seconds' worth at a time. */
+async function sendWorkload(testbed: Testbed, awaitTurn: AwaitTurn): Promise<void> {
   const { scenario, rules, workload, monitor, signal } = testbed;
   const spec = scenario.workload;
   if (!spec) return;
   const emitter = await openEmitter(testbed);
+  if (spec.oneAtATime) emitter.awaitTurn = awaitTurn;
   const count = Math.min(maxEventsAtOnce, Math.ceil(spec.rate * 5));
   for (let { events } = workload; ;) {
     const shortfall = await emitter.emit(events, spec.rate, signal);
     if (shortfall) throw new InputError(shortfall);
-    if (spec.template === undefined) return;
+    if (spec.file !== undefined) return;
     events = workload.makeMore({ ...spec, count });
     if (spec.to.http === undefined) encodeBodies(events, rules.bodies, monitor.ledger.topology);
     addTraces(testbed, events);
@@ -63,7 +66,7 @@ export async function keepGoing({
     observer?.began({ mode, scenario, testbed, watch, sampler, injector });
     fleet.begin();
     injector.begin();
-    await sendWorkload(testbed);
+    await sendWorkload(testbed, oneAtATime(testbed, watch, injector));
     if (!signal.aborted) await once(signal, 'abort');
   } finally {
     sampler.stop();

@@ -10,6 +10,7 @@ import { Drain } from './drain.js';
 import { readFinalState } from './final-state.js';
 import { Guards } from './guards.js';
 import { Injector } from './injection/injector.js';
+import { oneAtATime, watchForStrays } from './one-at-a-time.js';
 import type { RawOutputs } from './outputs/outputs.js';
 import { preflight } from './preflight.js';
 import type { RunContext } from './run-observer.js';
@@ -58,6 +59,7 @@ export class Experiment {
   readonly #sampler: Sampler;
   readonly #guards: Guards;
   readonly #injector: Injector;
+  readonly #strayTraffic: (() => string[]) | undefined;
   #phase: 'Running' | 'Draining' | 'Watching' = 'Running';
 
   /** `folder` is that of the recording, which gets the samples. */
@@ -93,10 +95,14 @@ export class Experiment {
     this.#injector = new Injector({
       testbed,
       faults: scenario.faults,
-      keys: areKeysKnown ? [...workload.keys] : undefined,
+      keys: areKeysKnown ? [...workload.keys].map(workload.lastingNameOf) : undefined,
       sampler: this.#sampler,
       onError,
     });
+    if (scenario.workload?.oneAtATime) {
+      emitter.awaitTurn = oneAtATime(testbed, watch, this.#injector);
+      this.#strayTraffic = watchForStrays(testbed);
+    }
     this.#sampler.on('sample', () => this.#showProgress());
     this.#guards.aborted.addEventListener('abort', () => {
       progress.say(String(this.#guards.aborted.reason));
@@ -217,7 +223,7 @@ export class Experiment {
         ...failures.problems,
         ...missedSituations,
       ],
-      spoiled: failures.spoiled,
+      spoiled: [...failures.spoiled, ...(this.#strayTraffic?.() ?? [])],
       isRestless,
     };
     return { manifest, outputs: { logged: readOutputLogs(testbed.folder.outputs), stores: after.stores } };

@@ -31,7 +31,7 @@ async function awaitDeclarations({ system, monitor, signal }: Testbed): Promise<
   monitor.off('observations', listen);
 }
 
-async function checkDestinations({
+export async function checkDestinations({
   broker: { inspector },
   monitor,
   workload: { events },

@@ -8,8 +8,9 @@ import type { Watch } from './watch.js';
 /**
  * A `run` is recorded and judged. `endless` keeps a system going with no verdict, for the console and the demo.
  * `listening` only follows a system that is already running, whose adapters keep their own lifecycle rules.
+ * `discovering` logs the traffic of a system that has no rules yet.
  */
-export type Mode = 'run' | 'endless' | 'listening';
+export type Mode = 'run' | 'endless' | 'listening' | 'discovering';
 
 /** A run whose first event is about to be sent. */
 export interface ActiveRun {

@@ -3,15 +3,15 @@ import { join } from 'node:path';
 import { nowMs } from '../../base/clock.js';
 import { InputError } from '../../base/errors.js';
 import type { Settings } from '../../runtime/settings.js';
-import { counted, plain } from '../../base/text.js';
+import { counted } from '../../base/text.js';
 import { newOutFolder, OutFolder } from '../recording/out/out-folder.js';
 import { judgeAndWriteReport } from '../render/report-files.js';
 import { type Progress, silentProgress } from '../render/progress.js';
 import type { Report } from '../recording/report.js';
 import { backwards, Experiment, type Traffic } from './experiment.js';
 import { ownReference, type RunClean } from './outputs/own-reference.js';
-import { type Outputs, outputsOf } from './outputs/outputs.js';
-import { openRecording } from '../analysis/measures/open-recording.js';
+import { compareRun } from './outputs/compare-run.js';
+import type { Outputs } from './outputs/outputs.js';
 import type { Manifest } from '../recording/manifest.js';
 import { keepGoing } from './endless.js';
 import type { Mode, RunContext, RunObserver } from './run-observer.js';
@@ -21,7 +21,7 @@ import { Cleanup } from '../testbed/processes/cleanup.js';
 import type { RunnableScenario } from '../actions/load-scenario.js';
 import { VhostLock } from '../testbed/broker/vhost-lock.js';
 import { Watch } from './watch.js';
-import { faultsIn } from '../scenario/faults-section.js';
+import { checkBroker } from './check-broker.js';
 import type { Scenario } from '../scenario/scenario.js';
 import type { Broker } from '../testbed/broker/broker.js';
 import { provideBroker } from '../testbed/broker/provide.js';
@@ -44,6 +44,8 @@ export interface SessionOptions {
 export interface RunOptions {
   /** Ends the run as the session's signal would. Give each run of a session the same one. */
   cutShort?: AbortSignal;
+  /** The scenario's events, if the caller has made them already. */
+  workload?: Workload;
   /** Takes the place of sending the whole workload at its rate. */
   traffic?: Traffic | undefined;
   /** The recording is to be deleted if the run passes, so it then needs no report.html. */
@@ -60,32 +62,6 @@ interface Plan extends Pick<RunContext, 'mode' | 'scenario'> {
   /** The folder of the recording. Only a run has one. */
   recordInto?: string;
   places: { logs: string; scratch: string };
-}
-
-/** Throws if the scenario can't, or may not, be run on the broker that the settings give. That of `eventsim broker` is private. */
-export function checkBroker(
-  { system, faults }: Pick<Scenario, 'system' | 'faults'>,
-  { brokerUrl, allowDestructive }: Settings,
-  isPrivate = false,
-): void {
-  if (brokerUrl === '') {
-    if (system.isRunning)
-      throw new InputError(
-        'With no system.components, the system must be running already: name its broker with --broker.',
-      );
-    return;
-  }
-  if (isPrivate) return;
-  for (const { kind, label, demands } of faultsIn(faults)) {
-    if (demands === 'ownBroker')
-      throw new InputError(
-        `${kind} works only on a broker that the run starts, or on that of \`eventsim broker\`. Leave out --broker, or use exec.`,
-      );
-    if (demands === 'consent' && !allowDestructive)
-      throw new InputError(
-        `${kind} ${plain(label)} loses messages for good, on a broker that EventSim did not start. To allow that, give --allow-destructive.`,
-      );
-  }
 }
 
 /**
@@ -121,13 +97,13 @@ export class Session {
   async run(
     scenario: RunnableScenario,
     out?: string | OutFolder,
-    { cutShort, traffic, isPassDiscarded, onOutputs, isHidden }: RunOptions = {},
+    { cutShort, workload: given, traffic, isPassDiscarded, onOutputs, isHidden }: RunOptions = {},
   ): Promise<Report> {
     const { settings, signal } = this.#options;
     const observer = isHidden ? undefined : this.#options.observer;
     let folder = typeof out === 'string' ? await OutFolder.claim(out, 'recording') : out;
     try {
-      const workload = new Workload(scenario);
+      const workload = given ?? new Workload(scenario);
       checkBroker(scenario, settings, await this.isBrokerPrivate(scenario));
       folder ??= await OutFolder.claim(newOutFolder(), 'recording');
       const places = folder.makeRunFolders(passwordsOf(scenario, settings));
@@ -148,10 +124,7 @@ export class Session {
         );
       const doubt = this.#brokerDoubt ?? (await this.#vhostLock?.doubt(signal));
       if (doubt !== undefined) manifest.spoiled.push(doubt);
-      if (compare) {
-        const judge = await openRecording(path, manifest, { disruptions: manifest.upsets });
-        manifest.comparison = await compare(outputsOf(judge, outputs));
-      }
+      if (compare) manifest.comparison = await compareRun(path, { manifest, outputs }, workload, compare);
       writeManifest(folder.path, manifest);
       const report = await judgeAndWriteReport(folder.path, isPassDiscarded);
       folder.complete();
@@ -163,17 +136,23 @@ export class Session {
   }
 
   /** Keeps the system going, or just listens to it, until the session's signal is aborted. It then rejects. */
-  async attend(scenario: RunnableScenario, mode: Exclude<Mode, 'run'>): Promise<void> {
+  attend(scenario: RunnableScenario, mode: 'endless' | 'listening'): Promise<void> {
+    return this.unrecorded(scenario, mode, async (context) => {
+      await keepGoing(context);
+      context.testbed.signal.throwIfAborted();
+    });
+  }
+
+  /** Starts the system with no recording and no verdict, and stops it when `use` has ended. */
+  async unrecorded<Result>(
+    scenario: RunnableScenario,
+    mode: Exclude<Mode, 'run'>,
+    use: (context: RunContext) => Promise<Result>,
+  ): Promise<Result> {
     const workload = new Workload(scenario);
     checkBroker(scenario, this.#options.settings, await this.isBrokerPrivate(scenario));
     const places = { logs: join(this.temporaryFolder(), 'logs'), scratch: this.temporaryFolder() };
-    await this.#onTestbed(
-      { mode, scenario, workload, observer: this.#options.observer, places },
-      async (context) => {
-        await keepGoing(context);
-        context.testbed.signal.throwIfAborted();
-      },
-    );
+    return this.#onTestbed({ mode, scenario, workload, observer: this.#options.observer, places }, use);
   }
 
   /** Has the supervisor finish and unlock the folder if this process is killed. */
@@ -274,6 +253,7 @@ export class Session {
       recorder,
       outputs: { ...places, masks: masksOf(scenario, settings) },
       isListening: mode === 'listening',
+      logsTraffic: mode === 'discovering',
       isObserved: observer !== undefined,
       isInteractive: observer?.isInteractive ?? false,
       broker,

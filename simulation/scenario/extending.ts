@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { readTextFile } from '../../base/files/text-file.js';
 import { text } from '../../base/files/yaml-fields.js';
 import { YamlFile } from '../../base/files/yaml-file.js';
+import { refuseOtherFile } from './other-files.js';
 
 type Mapping = Record<string, unknown>;
 
@@ -38,7 +39,11 @@ export function changesBetween(base: Mapping, wanted: Mapping): Mapping {
 
 /** The text of a scenario. If the file extends another, this is the text of the two together. */
 export function readScenarioText(path: string, depth = 0): string {
-  const source = readTextFile(path, 'Check the path, or write a scenario with `eventsim init`');
+  const source = readTextFile(
+    path,
+    'Check the path, or write a scenario with `eventsim discover` or `eventsim init`',
+  );
+  refuseOtherFile(path, source);
   const file = new YamlFile(source, path);
   const { extends: other } = file.as(places);
   if (other === undefined) return source;

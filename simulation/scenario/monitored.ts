@@ -7,6 +7,7 @@ import type { LifecycleRules } from '../../ledger/context/judging-context.js';
 import { bodyFormatsOf } from './body-formats.js';
 import { constraintsOf, constraintsSection, withoutPath } from './checks-section.js';
 import { type Definitions, definitionsOf } from './definitions.js';
+import { fileVariablesOf, withFileVariables } from './env-file.js';
 import { readScenarioText } from './extending.js';
 import { lifecycleSection } from './lifecycle-section.js';
 import { lifecycleProblems } from './references.js';
@@ -21,7 +22,6 @@ export interface MonitoredSystem {
 }
 
 const lifecycleFile = z.object({
-  folder: text.default('.'),
   system: systemSection,
   lifecycle: lifecycleSection,
 });
@@ -35,8 +35,8 @@ const constraintsFile = z.object({
 /** Reads a scenario's `system` and `lifecycle`. The file may lack the other keys. */
 export function loadMonitored(path: string): MonitoredSystem {
   const file = new YamlFile(readScenarioText(path), path);
-  const { system, lifecycle, ...rest } = file.as(lifecycleFile);
-  const folder = resolve(dirname(path), rest.folder);
+  const folder = resolve(dirname(path), file.as(z.object({ folder: text.default('.') })).folder);
+  const { system, lifecycle } = file.as(withFileVariables(lifecycleFile, fileVariablesOf(file, folder)));
   file.refuse(lifecycleProblems(lifecycle, system.isRunning ? undefined : allNames(system)));
   return {
     system,

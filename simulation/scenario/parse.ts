@@ -6,7 +6,8 @@ import type { FaultPlan } from './fault-plan.js';
 import type { FaultTable } from './faults-section.js';
 import { bodyFormatsOf } from './body-formats.js';
 import { definitionsOf } from './definitions.js';
-import { listOf, text } from '../../base/files/yaml-fields.js';
+import { fileVariablesOf, withFileVariables } from './env-file.js';
+import { hasKey, listOf, text } from '../../base/files/yaml-fields.js';
 import { nameProblems, referenceProblems } from './references.js';
 import { type Scenario, scenarioFile } from './scenario.js';
 import { YamlFile } from '../../base/files/yaml-file.js';
@@ -34,11 +35,12 @@ export function parseScenarioWith<Plan extends FaultPlan>(
   actions: FaultTable<Plan>,
 ): Scenario<Plan> {
   const file = new YamlFile(source, path);
-  const scenario = file.as(scenarioFile(actions));
-  const { system } = scenario;
-  const folder = folderOf(path, scenario.folder);
-  if (scenario.folder !== undefined && !existsSync(folder))
+  const folder = folderOf(path, file.as(z.object({ folder: text.optional() })).folder);
+  if (!existsSync(folder) && hasKey(file.value, 'folder'))
     file.refuse([{ path: ['folder'], message: `There is no folder ${folder}.` }]);
+  const fileVariables = fileVariablesOf(file, folder);
+  const scenario = file.as(withFileVariables(scenarioFile(actions), fileVariables));
+  const { system } = scenario;
   const situationNames =
     scenario.situations === undefined ? [] : ruleNamesIn(resolve(folder, scenario.situations));
   file.refuse(referenceProblems(scenario, situationNames));
@@ -47,6 +49,7 @@ export function parseScenarioWith<Plan extends FaultPlan>(
     name: scenario.name ?? parse(path).name,
     folder,
     source,
+    fileVariables,
     actionTable: actions,
     situationNames,
     definitions: system.definitions === undefined ? undefined : definitionsOf(system.definitions, folder),

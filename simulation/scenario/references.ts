@@ -117,7 +117,13 @@ function checkSystem({ system }: ScenarioFile, complain: Complain): void {
 }
 
 function checkStores({ system, workload, lifecycle }: ScenarioFile, complain: Complain): void {
-  if (lifecycle.key === undefined && workload?.key === undefined) {
+  // With one event at a time, a write is known to be that event's. A command can only print keys.
+  const areWritesTold =
+    workload?.oneAtATime === true &&
+    [lifecycle.accepted, ...storesOf(lifecycle).stores.flatMap(({ sources }) => sources)].every(
+      (source) => typeof source !== 'string',
+    );
+  if (lifecycle.key === undefined && workload?.key === undefined && !areWritesTold) {
     const advice = 'To compare with what is stored, give lifecycle.key or workload.key.';
     if (storesOf(lifecycle).stores.length > 0) complain(advice, 'lifecycle', 'effects');
     if (lifecycle.accepted !== undefined) complain(advice, 'lifecycle', 'accepted');
@@ -151,6 +157,12 @@ function checkStores({ system, workload, lifecycle }: ScenarioFile, complain: Co
 function checkTraffic({ system, workload, lifecycle, duration }: ScenarioFile, complain: Complain): void {
   if (workload?.to.http !== undefined && lifecycle.key === undefined)
     complain('To find a request again among the messages, give lifecycle.key.', 'workload', 'to', 'http');
+  if (workload?.oneAtATime && (system.isRunning || Object.values(system.components).some(({ job }) => job)))
+    complain(
+      'The workload must then be the only traffic, with no job and no running system.',
+      'workload',
+      'oneAtATime',
+    );
   if (workload && duration !== undefined) complain('A workload sets its own duration.', 'duration');
   if (!workload && duration === undefined && !Object.values(system.components).some((spec) => spec.job))
     complain('There is no traffic: give a workload, a component with job: true, or a duration to watch for.');

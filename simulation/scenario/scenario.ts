@@ -53,6 +53,8 @@ export interface Scenario<Plan = FaultPlan> extends ScenarioFile<Plan> {
   folder: string;
   /** The file's text. */
   source: string;
+  /** The variables of `system.envFile`. */
+  fileVariables: Record<string, string>;
   /** The built-in kinds of fault, and those of the modules under `actions`. */
   actionTable: FaultTable<Plan>;
   situationNames: string[];

@@ -19,25 +19,38 @@ const command = text.pipe(z.string().min(1, 'It is empty.'));
 const env = z.record(z.string(), text).default({});
 
 export type Readiness =
-  | { by: 'consumes' }
+  | { by: 'consumes'; queues?: string[] }
+  | { by: 'connects' }
+  | { by: 'port'; port: number }
   | { by: 'log'; text: string }
   | { by: 'http'; url: string }
   | { by: 'command'; command: string };
 
 const readiness = chooseSchema((value): z.ZodType<Readiness> => {
-  if (typeof value === 'string') return oneOf('consumes').transform(() => ({ by: 'consumes' }));
+  if (typeof value === 'string') return oneOf('consumes', 'connects').transform((by) => ({ by }));
+  if (hasKey(value, 'consumes'))
+    return mapping({ consumes: listOf(text) }).transform(({ consumes }) => ({
+      by: 'consumes',
+      queues: consumes,
+    }));
+  if (hasKey(value, 'port'))
+    return mapping({ port: z.int().min(1).max(65_535) }).transform((ready) => ({ by: 'port', ...ready }));
   if (hasKey(value, 'http')) {
     const url = z.url({ protocol: /^https?$/, error: 'Expected an http:// or https:// address.' });
     return mapping({ http: url }).transform(({ http }) => ({ by: 'http', url: http }));
   }
   if (hasKey(value, 'command'))
     return mapping({ command }).transform((ready) => ({ by: 'command', ...ready }));
-  return mapping({ log: command, http: z.never().optional(), command: z.never().optional() }).transform(
-    ({ log }) => ({
-      by: 'log',
-      text: log,
-    }),
-  );
+  return mapping({
+    log: command,
+    http: z.never().optional(),
+    command: z.never().optional(),
+    port: z.never().optional(),
+    consumes: z.never().optional(),
+  }).transform(({ log }) => ({
+    by: 'log',
+    text: log,
+  }));
 });
 
 const component = mapping({
@@ -81,6 +94,7 @@ export const systemSection = mapping({
   metamodels: listOf(text).default([]),
   listen: address.optional(),
   bodies: z.record(z.string(), bodyFormat).default({}),
+  envFile: text.optional(),
   env,
   dependencies: dependenciesSection,
   components: z

@@ -3,7 +3,7 @@ import { templateProblem } from './template.js';
 import { duration, rate } from '../../base/files/value-fields.js';
 import { messageKey } from '../../base/messages/message-fields.js';
 import { isTableFile } from '../../base/files/text-file.js';
-import { mapping, oneOf, addProblem, text } from '../../base/files/yaml-fields.js';
+import { listOf, mapping, oneOf, addProblem, text } from '../../base/files/yaml-fields.js';
 
 export const maxEvents = 2_000_000;
 
@@ -15,7 +15,7 @@ const templated = <Schema extends z.ZodType>(schema: Schema, canReadBody: boolea
 
 const property = text.optional();
 
-const properties = mapping({
+export const messageProperties = mapping({
   headers: z.record(z.string(), z.unknown()).optional(),
   persistent: z.boolean().optional(),
   deliveryMode: z.literal([1, 2]).optional(),
@@ -60,15 +60,20 @@ export const workloadSection = mapping({
     .max(2 ** 31 - 1)
     .optional(),
   template: templated(z.unknown(), false).optional(),
+  samples: text.optional(),
+  fresh: listOf(text).optional(),
   count: z.int().min(0).max(maxEvents).optional(),
   to: templated(destination, true),
   rate: rate.default(100),
+  oneAtATime: z.boolean().optional(),
   retry: retry.optional(),
   key: messageKey.optional(),
-  properties: templated(properties, true).default({}),
-}).superRefine(({ file, template, count, columns, schemaId, to }, context) => {
-  if ((file === undefined) === (template === undefined)) addProblem(context, 'Give either file or template.');
+  properties: templated(messageProperties, true).default({}),
+}).superRefine(({ file, template, samples, fresh, count, columns, schemaId, to }, context) => {
+  if ([file, template, samples].filter((given) => given !== undefined).length !== 1)
+    addProblem(context, 'Give one of file, template and samples.');
   else if (template !== undefined && count === undefined) addProblem(context, 'A template needs a count.');
+  if (fresh && samples === undefined) addProblem(context, 'Only samples have fresh values.', ['fresh']);
   if (columns && !isTableFile(file ?? '')) addProblem(context, 'Only a CSV file has columns.', ['columns']);
   if (schemaId !== undefined && to.http !== undefined)
     addProblem(context, 'Only a message has a schemaId.', ['schemaId']);

@@ -65,6 +65,8 @@ export interface TestbedOptions {
   isObserved: boolean;
   /** Someone may add faults from the console. */
   isInteractive: boolean;
+  /** The proxy writes each message and each write, whole, to the testbed's folder. */
+  logsTraffic: boolean;
   broker: Broker;
   /** The vhost of EventSim's own exchanges. The application is there too, unless it is attached with an upstream URL. */
   brokerUrl: string;
@@ -123,6 +125,7 @@ export function createTestbed(options: TestbedOptions): Testbed {
     supervisor,
     cwd,
     ...options.outputs,
+    fileVariables: scenario.fileVariables,
     env: spec.env,
     variables,
     brokerUrl,
@@ -152,7 +155,8 @@ export function createTestbed(options: TestbedOptions): Testbed {
     ? new AttachedSystem({ ...parts, cleanup }, options.isListening)
     : new StartedSystem({
         ...parts,
-        events: workload.events,
+        workload,
+        logsTraffic: options.logsTraffic,
         setPolicies: (policies) => options.broker.setPolicies(policies),
         services,
         isObserved: options.isObserved,

@@ -15,9 +15,15 @@ const answerTimeoutMs = 30_000;
 /** An emitter that has fallen behind its schedule yields after this many events, so that the run can go on recording. */
 const maxBurst = 200;
 
+/** Resolves when the event after this one may be sent, or with the reason why none may. */
+export type AwaitTurn = (previous: WorkloadEvent) => Promise<string | undefined>;
+
 /** Sends a workload's events at their rate. It reports each publish and each answer as an observation, as an adapter would. */
 export class Emitter {
   sent = 0;
+  /** Set if each event has to wait for the one before it. */
+  awaitTurn: AwaitTurn | undefined;
+  #previous: WorkloadEvent | undefined;
   #entry: EntryPoint;
   #isSuspended = false;
   #isCancelled = false;
@@ -74,13 +80,16 @@ export class Emitter {
     const { maxUnanswered } = this.#entry;
     const startMs = nowMs();
     for (const [index, event] of events.entries()) {
-      const dueMs = startMs + (index * 1000) / perSecond;
+      if (this.awaitTurn && this.#previous && this.#failure === undefined && !this.#isCancelled)
+        this.#ownFailure = await this.awaitTurn(this.#previous);
+      const dueMs = Math.max(startMs + (index * 1000) / perSecond, this.awaitTurn ? nowMs() : 0);
       if (index % maxBurst === 0) await sleep(0, signal);
       while (dueMs > nowMs() && !this.#isCancelled) await sleep(Math.min(dueMs - nowMs(), 100), signal);
       if (this.#unanswered >= maxUnanswered) await this.#fewerThan(maxUnanswered, signal);
       while (this.#isSuspended && !this.#isCancelled) await sleep(10, signal);
       if (this.#failure !== undefined || this.#isCancelled) break;
       if (!this.#send(event, dueMs, this.#retry.times, signal)) break;
+      this.#previous = event;
       this.#unanswered++;
       this.sent++;
     }

@@ -64,7 +64,7 @@ export class BrokerEntryPoint implements EntryPoint {
 
 const requestTimeoutMs = 20_000;
 
-/** POSTs each event. Anything but a 2xx is a refusal. */
+/** Sends each event in a request. Anything but a 2xx is a refusal. */
 export class HttpEntryPoint implements EntryPoint {
   readonly flags = Flag.http;
   readonly maxUnanswered = 256;
@@ -76,7 +76,7 @@ export class HttpEntryPoint implements EntryPoint {
   }
 
   send(
-    { url = '', content, properties }: WorkloadEvent,
+    { url = '', method = 'POST', content, properties }: WorkloadEvent,
     _origin: string,
     onAnswer: (answer: EntryPointAnswer, status?: number) => void,
   ): void {
@@ -93,7 +93,7 @@ export class HttpEntryPoint implements EntryPoint {
     const expiry = new AbortController();
     const timer = setTimeout(() => expiry.abort(), requestTimeoutMs);
     const signal = AbortSignal.any([this.#signal, expiry.signal]);
-    fetch(url, { method: 'POST', body: content, headers, signal, redirect: 'manual' })
+    fetch(url, { method, body: content, headers, signal, redirect: 'manual' })
       .then(async (response) => {
         await response.body?.cancel();
         return response;

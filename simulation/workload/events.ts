@@ -1,4 +1,7 @@
+import { randomUUID } from 'node:crypto';
+import { resolve } from 'node:path';
 import type { Options } from 'amqplib';
+import { isLosslessNumber, parseNumberAndBigInt } from 'lossless-json';
 import { InputError } from '../../base/errors.js';
 import { compile, pathsIn, firstLineOfError } from '../../base/expressions/expression.js';
 import {
@@ -10,7 +13,8 @@ import {
 import { nearest, quoted } from '../../base/text.js';
 import type { Scenario } from '../scenario/scenario.js';
 import type { WorkloadSpec } from '../scenario/workload-section.js';
-import { bodiesOf } from './files/bodies.js';
+import { bodiesOf, maxTotalLength } from './files/bodies.js';
+import { contentOf, readSamples, type Sample, sampleRepeater } from './samples/samples.js';
 import { compileTemplate, placeholdersIn, placeholderTextOf } from '../scenario/template.js';
 
 export interface WorkloadEvent {
@@ -23,6 +27,8 @@ export interface WorkloadEvent {
   routingKey: string;
   /** Set if the event is sent by HTTP. `routingKey` then holds the host, by which reports name the entry point. */
   url?: string;
+  /** By default, POST. */
+  method?: string | undefined;
   content: Buffer;
   /** If set, the body gets Confluent's wire header with this schema id. */
   schemaId?: number | undefined;
@@ -31,6 +37,7 @@ export interface WorkloadEvent {
 
 /** AMQP has 64-bit integers, but amqplib must be told so for one that a double can't hold. */
 function fieldValue(value: unknown): unknown {
+  if (isLosslessNumber(value)) return fieldValue(parseNumberAndBigInt(value.value));
   if (typeof value === 'bigint')
     return Number.isSafeInteger(Number(value)) ? Number(value) : { '!': 'long', value };
   if (Array.isArray(value)) return value.map(fieldValue);
@@ -83,13 +90,33 @@ function hintOnFields(source: string, body: unknown): string {
   return missing === undefined || Array.isArray(body) ? '' : nearest(missing, Object.keys(body));
 }
 
+/** An event before the scenario's route and properties are added. `line` is its place in a file, or its number. */
+interface Draft {
+  content: Buffer;
+  line: number;
+  sample?: Sample;
+}
+
+function fromSamples(path: string, { fresh = [], count }: WorkloadSpec, skipped: number): Draft[] {
+  const samples = readSamples(path);
+  const repeat = sampleRepeater(samples, fresh, randomUUID());
+  let bytes = 0;
+  return Array.from({ length: count ?? samples.length }, (_, index) => {
+    const sample = repeat(skipped + index + 1);
+    const content = contentOf(sample);
+    if ((bytes += content.length) > maxTotalLength)
+      throw new InputError('The bodies of workload.samples would take more than 1 GiB. Give a lower count.');
+    return { content, line: index + 1, sample };
+  });
+}
+
 /** Every event is made before anything starts, so that a bad row is refused and not half sent. A template's `n` starts after `skipped`. */
 export function eventsOf(
   workload: WorkloadSpec,
   { folder, lifecycle }: Pick<Scenario, 'folder' | 'lifecycle'>,
   skipped = 0,
 ): WorkloadEvent[] {
-  const { file, to } = workload;
+  const { file, samples, to } = workload;
   const keySource = workload.key ?? lifecycle.keys.queues[to.queue ?? ''] ?? lifecycle.key;
   const key = keySource === undefined ? undefined : compile(keySource, messageVariableTypes);
   const group = lifecycle.order && compile(lifecycle.order.by, messageVariableTypes);
@@ -102,19 +129,25 @@ export function eventsOf(
     url: to.http ?? '',
   });
   const properties = compileTemplate(workload.properties);
-  const isJson = typeof workload.template !== 'string';
+  const isJson = samples === undefined && typeof workload.template !== 'string';
   const place = (line: number): string =>
-    file === undefined ? `workload.template, event ${line}` : `${file}:${line}`;
+    file === undefined
+      ? `workload.${samples === undefined ? 'template' : 'samples'}, event ${line}`
+      : `${file}:${line}`;
   const fields = [keySource ?? [], lifecycle.order?.by ?? [], placeholdersIn([to, workload.properties])]
     .flat()
     .flatMap(bodyFieldsIn);
-  const bodies = bodiesOf(workload, folder, skipped, {
-    read: fields,
-    keys: keySource === undefined ? [] : bodyFieldsIn(keySource),
-  });
+  const keyFields = keySource === undefined ? [] : bodyFieldsIn(keySource);
+  const drafts: Draft[] =
+    samples === undefined
+      ? bodiesOf(workload, folder, skipped, { read: fields, keys: keyFields }).map(({ text, line }) => ({
+          content: Buffer.from(text),
+          line,
+        }))
+      : fromSamples(resolve(folder, samples), workload, skipped);
   const lines = new Map<string, number>();
 
-  return bodies.map(({ text, line }, index) => {
+  return drafts.map(({ content, line, sample = {} }, index) => {
     const attempt = <Result>(what: string, action: () => Result, hint = (): string => ''): Result => {
       try {
         return action();
@@ -122,20 +155,23 @@ export function eventsOf(
         throw new InputError(`${place(line)}: ${what}: ${firstLineOfError(error)}.${hint()}`);
       }
     };
-    const content = Buffer.from(text);
     const bare = new MessageVariables({ content, exchange: '', routingKey: '', properties: {} });
     const variables = Object.assign(bare, { n: BigInt(skipped + index + 1) });
     const event = attempt('Cannot fill in the route and properties', () => {
       const filled = route(variables) as Record<string, unknown>;
+      const stated = properties(variables) as { headers?: object };
+      const headers = { ...sample.headers, ...stated.headers };
+      const url = to.http && placeholderTextOf(filled.url);
       return {
         content,
-        exchange: shortString('exchange', filled.exchange),
+        exchange: shortString('exchange', sample.exchange ?? filled.exchange),
         routingKey:
-          to.http === undefined
-            ? shortString('routingKey', filled.routingKey)
-            : new URL(placeholderTextOf(filled.url)).host,
-        url: to.http && placeholderTextOf(filled.url),
-        properties: propertiesFrom(properties(variables) as Record<string, unknown>, isJson),
+          url === undefined
+            ? shortString('routingKey', sample.routingKey ?? filled.routingKey)
+            : new URL(url).host,
+        url: url && sample.path ? new URL(sample.path, url).href : url,
+        method: sample.method,
+        properties: propertiesFrom({ ...sample.properties, ...stated, headers }, isJson),
       };
     });
     const keys = key
@@ -151,7 +187,7 @@ export function eventsOf(
     for (const each of keys) {
       const earlier = lines.get(each);
       if (earlier !== undefined) {
-        const hint = file === undefined ? ' Put ${n} in it.' : '';
+        const hint = samples ? ' List its field under workload.fresh.' : file ? '' : ' Put ${n} in it.';
         throw new InputError(
           `${place(line)}: The key ${quoted(each)} was already used at ${place(earlier)}. Each event needs its own.${hint}`,
         );

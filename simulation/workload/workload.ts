@@ -6,6 +6,8 @@ import { eventsOf, type WorkloadEvent } from './events.js';
 export class Workload {
   readonly events: readonly WorkloadEvent[];
   readonly keys: ReadonlySet<string>;
+  /** Fresh keys differ from run to run. For each, this has a name that the same event has in every run. */
+  readonly lastingNames: ReadonlyMap<string, string>;
   readonly #scenario: Scenario;
   #made: number;
 
@@ -14,10 +16,18 @@ export class Workload {
     this.#scenario = scenario;
     this.events = scenario.workload ? eventsOf(scenario.workload, scenario) : [];
     this.keys = new Set(this.events.flatMap((event) => event.keys));
+    this.lastingNames = new Map(
+      (scenario.workload?.fresh?.length ? this.events : []).flatMap(({ keys }, event) =>
+        keys.map((key, index) => [key, `event ${event + 1}.${index + 1}`] as const),
+      ),
+    );
     this.#made = this.events.length;
   }
 
-  /** Makes further events from a template. Their `n` counts on from the last event that was made, so their keys are new. */
+  /** The name by which the seed picks this key, and by which its outputs are compared with those of another run. */
+  readonly lastingNameOf = (key: string): string => this.lastingNames.get(key) ?? key;
+
+  /** Makes further events from a template or samples. Their `n` counts on from the last event that was made, so their keys are new. */
   makeMore(spec: WorkloadSpec & { count: number }): WorkloadEvent[] {
     const skipped = this.#made;
     this.#made += spec.count;

@@ -57,6 +57,16 @@ export class Client {
     return this.#agent.outputs;
   }
 
+  get traffic(): AdapterAgent['traffic'] {
+    return this.#agent.traffic;
+  }
+
+  /** The keys of the event that it is working on. That is known only if the run sends one event at a time. */
+  get currentKeys(): readonly string[] | undefined {
+    const { lastKeys } = this.#agent;
+    return lastKeys && (lastKeys.get(this.component) ?? []);
+  }
+
   /** How many connections to the broker it has. */
   get connections(): number {
     return [...this.open].filter(({ dependency }) => dependency === undefined).length;
@@ -91,7 +101,14 @@ export class Client {
   publishing(message: Message, flags: number): { row: Observation; header: string } {
     const trace = traceOf(message);
     const traced = trace === undefined ? [] : (this.#traces.get(trace) ?? [trace]);
-    const observed = observePublish(this.#observationContext(), message, [], traced);
+    // While `discover` watches, each message is a lifecycle of its own, so that its deliveries name it.
+    const fallbackKeys = this.traffic ? undefined : (this.currentKeys ?? traced);
+    const observed = observePublish(this.#observationContext(), message, [], fallbackKeys);
+    this.traffic?.add({
+      id: observed.row.keys.join(),
+      content: message.content,
+      properties: message.properties,
+    });
     // The proxy never sees what caused a publish, so it cannot claim that nothing did.
     observed.row.flags = (observed.row.flags & ~Flag.root) | Flag.wire | flags;
     return observed;
@@ -104,6 +121,7 @@ export class Client {
     row.flags |= Flag.wire | flags | (flags & Flag.autoAck ? Flag.closed : 0);
     const trace = traceOf(message);
     if (trace !== undefined && row.keys.length > 0) this.#traces.set(trace, row.keys);
+    this.#agent.lastKeys?.set(this.component, row.keys);
     return row;
   }
 

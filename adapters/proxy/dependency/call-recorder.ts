@@ -33,6 +33,7 @@ export class CallRecorder {
           peer: this.#dependency.name,
           detail: 'the text of a request could not be read',
         });
+      if (ending === 'committed' && operation.changedRows !== 0) this.#log(client, operation, endMs);
       if (!this.#isWorthRecording(operation, ending)) continue;
       const { rows, matches, isPartlyUnread } = operation;
       // A row with no keys stands for values that went unread, and for a write that has none, such as a TRUNCATE.
@@ -44,6 +45,18 @@ export class CallRecorder {
         if (isUnread) recordRow({ keys: new Map(), digest: 0 });
       }
     }
+  }
+
+  #log({ traffic, component }: Client, { loggedRows, kind, heading }: SearchedOperation, atMs: number): void {
+    for (const fields of loggedRows ?? [])
+      traffic?.add({
+        atMs,
+        component,
+        dependency: this.#dependency.name,
+        kind,
+        target: heading.target,
+        fields,
+      });
   }
 
   /** A database may be polled for ever, so a read shows only if it failed. Every HTTP call shows. */

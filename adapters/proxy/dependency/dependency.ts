@@ -63,7 +63,7 @@ export class Dependency {
           heading,
           heading.kind === 'read' ? [] : this.#targets.matching(heading.target),
           known,
-          client.outputs !== undefined,
+          client,
         ),
       settle: (operations, ending) => recorder.record(client, searched(operations), ending),
       get mayIntervene() {

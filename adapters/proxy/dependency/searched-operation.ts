@@ -4,6 +4,7 @@ import { nowMs } from '../../../base/clock.js';
 import { type FieldDigests, fieldDigests, madeAnew } from '../../../base/field-digests.js';
 import { addTo } from '../../../base/sets.js';
 import type { CallOutcome, OperationKind } from '../../../schemas/call.js';
+import type { Client } from '../clients/client.js';
 import type { KnownKeys } from '../clients/known-keys.js';
 import type { Ending, Field, Operation, OperationHeading } from './protocol.js';
 import type { TargetMatch } from './watched-targets.js';
@@ -18,7 +19,10 @@ export interface SearchedRow {
   output?: FieldDigests;
 }
 
+type Caller = Pick<Client, 'outputs' | 'traffic' | 'currentKeys'>;
+
 const maxRows = 100_000;
+const maxRowsLogged = 1000;
 const maxRowsWithoutKeys = 1000;
 /** It is never recorded, so a digest can be compared with others of its run, and not with a guess at the values. */
 const salt = randomInt(2 ** 32);
@@ -46,22 +50,22 @@ export class SearchedOperation implements Operation {
   readonly rows: SearchedRow[] = [];
   changedRows: number | undefined;
   isPartlyUnread = false;
+  /** The values of its first rows, while `discover` watches. */
+  readonly loggedRows: (readonly Field[])[] | undefined;
   readonly #known: KnownKeys;
+  readonly #currentKeys: Caller['currentKeys'];
   readonly #isOutput: boolean;
   #rowCount = 0;
   #rowsWithoutKeys = 0;
 
-  constructor(
-    heading: OperationHeading,
-    matches: readonly TargetMatch[],
-    known: KnownKeys,
-    isCompared = false,
-  ) {
+  constructor(heading: OperationHeading, matches: readonly TargetMatch[], known: KnownKeys, caller: Caller) {
     this.kind = heading.kind;
     this.heading = heading;
     this.matches = matches;
     this.#known = known;
-    this.#isOutput = isCompared && matches.length > 0;
+    this.#isOutput = caller.outputs !== undefined && matches.length > 0;
+    this.#currentKeys = caller.currentKeys;
+    this.loggedRows = caller.traffic && heading.kind !== 'read' ? [] : undefined;
   }
 
   get keys(): string[] {
@@ -70,15 +74,10 @@ export class SearchedOperation implements Operation {
 
   addRow(own: readonly Field[]): void {
     this.#rowCount++;
+    if (this.#rowCount <= maxRowsLogged) this.loggedRows?.push(own);
     const fields =
       this.matches.length > 0 ? [...own, ...this.matches.flatMap(({ wildcards }) => wildcards)] : own;
-    const keys = new Map<string, Set<string>>();
-    const onFound = (place: string, key: string): void => addTo(keys, place, key);
-    for (const [column, value] of fields) this.#known.search(column, value, onFound);
-    // A row with a known key elsewhere shows that the column of keys is another, unless that key is a number by chance.
-    const hasSureKey = [...keys.values()].some((found) => [...found].some((key) => /\p{L}/u.test(key)));
-    for (const [column, value] of hasSureKey || this.matches.length === 0 ? [] : fields)
-      if (this.matches.some((match) => match.isKeyIn(column, value))) onFound(column, value);
+    const keys = this.#keysIn(fields);
     if (keys.size === 0 && (this.matches.length === 0 || this.#rowsWithoutKeys++ >= maxRowsWithoutKeys)) {
       this.isPartlyUnread ||= this.matches.length > 0;
     } else if (this.rows.length >= maxRows) this.isPartlyUnread = true;
@@ -88,6 +87,22 @@ export class SearchedOperation implements Operation {
       if (this.#isOutput) row.output = fieldDigests('', byColumn(own));
       this.rows.push(row);
     }
+  }
+
+  #keysIn(fields: readonly Field[]): SearchedRow['keys'] {
+    const keys = new Map<string, Set<string>>();
+    const onFound = (place: string, key: string): void => addTo(keys, place, key);
+    if (this.#currentKeys) {
+      // No value holds the key then. Other targets are left out, since a loop in the background may write to them.
+      if (this.matches.length > 0) for (const key of this.#currentKeys) onFound('event', key);
+      return keys;
+    }
+    for (const [column, value] of fields) this.#known.search(column, value, onFound);
+    // A row with a known key elsewhere shows that the column of keys is another, unless that key is a number by chance.
+    const hasSureKey = [...keys.values()].some((found) => [...found].some((key) => /\p{L}/u.test(key)));
+    for (const [column, value] of hasSureKey || this.matches.length === 0 ? [] : fields)
+      if (this.matches.some((match) => match.isKeyIn(column, value))) onFound(column, value);
+    return keys;
   }
 
   /** What became of the keys that were found in one place of one row. */

@@ -39,8 +39,9 @@ function* valid(source: ExtraEvents, queue: string, template: unknown, bytes: nu
     key: undefined,
     to: { queue },
     count: chunk,
+    ...(template !== undefined && { template, samples: undefined }),
   };
-  if ((workload.template = template ?? workload.template) === undefined)
+  if (workload.template === undefined && workload.samples === undefined)
     throw new Error('valid traffic needs a template, as the workload has none');
   for (;;) {
     const events = source.make(workload);

@@ -49,8 +49,15 @@ function columnsByKey({ lines }: KeyList): Map<string, FieldDigests[]> {
   return byKey;
 }
 
-/** Sorts a run's outputs by place and by event. A message or a row of several events is left out, since batches vary. */
-export function outputsOf(judge: Judge, { logged, stores }: RawOutputs): Outputs {
+/**
+ * Sorts a run's outputs by place and by event. A message or a row of several events is left out, since batches vary.
+ * `nameOf` gives the name that an event has in every run.
+ */
+export function outputsOf(
+  judge: Judge,
+  { logged, stores }: RawOutputs,
+  nameOf: (key: string) => string,
+): Outputs {
   const places: Outputs = new Map();
   const { context } = judge;
   const targets = context.system.final?.writtenTargets.filter(({ ends }) => ends.length > 0) ?? [];
@@ -67,7 +74,7 @@ export function outputsOf(judge: Judge, { logged, stores }: RawOutputs): Outputs
     ): Output {
       const place = places.get(name) ?? { component, prefix, outputs: new Map<string, Output>() };
       const isWhole = outcome.class === 'succeeded';
-      const output: Output = place.outputs.get(key) ?? {
+      const output: Output = place.outputs.get(nameOf(key)) ?? {
         atMs,
         fields: new Map<string, FieldDigest[]>(),
         isOverwritten: false,
@@ -76,7 +83,7 @@ export function outputsOf(judge: Judge, { logged, stores }: RawOutputs): Outputs
       for (const [field, digest] of Object.entries(digests))
         output.fields.set(field, [...(output.fields.get(field) ?? []), digest]);
       places.set(name, place);
-      place.outputs.set(key, output);
+      place.outputs.set(nameOf(key), output);
       return output;
     }
     const deliveries = handled.flat().sort((a, b) => endOf(a) - endOf(b));

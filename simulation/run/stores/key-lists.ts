@@ -1,7 +1,7 @@
+import { isAt } from '../../../ledger/context/handling.js';
 import type { StoreLines } from '../../../ledger/context/store.js';
 import { InputError } from '../../../base/errors.js';
-import { storesOf } from '../../scenario/lifecycle-section.js';
-import type { StoreSource } from '../../scenario/store-sources.js';
+import { type StoreSpec, storesOf } from '../../scenario/lifecycle-section.js';
 import type { WrittenStore } from '../../recording/manifest.js';
 import type { Testbed } from '../../testbed/testbed.js';
 import { settlingCommand } from './settling-command.js';
@@ -36,14 +36,25 @@ export interface KeyListReadings {
   after: KeyLists;
 }
 
-type Parts = Pick<Testbed, 'scenario' | 'shell' | 'monitor' | 'system'>;
+type Parts = Pick<Testbed, 'scenario' | 'rules' | 'shell' | 'monitor' | 'system'>;
+
+/** Returns a test of whether a line is about an event that reached one of these places. With no places, every line is. */
+function reachedTest(
+  places: StoreSpec['answersFor'][number],
+  { rules, monitor }: Parts,
+): (line: string) => boolean {
+  if (!places) return () => true;
+  const own = places.alternatives.flatMap((index) => rules.endsAt[places.entry]?.[index] ?? []);
+  const hasReached = (key: string): boolean =>
+    monitor.ledger.stepsOf(key).some((step) => step.type === 'delivery' && isAt(step, own));
+  return (line) => [line, line.split('\t')[0] ?? ''].some((text) => keyIn(text, hasReached) !== undefined);
+}
 
 async function read(
-  name: string,
-  sources: readonly StoreSource[],
-  ends: string[],
-  { scenario, shell, monitor, system }: Parts,
+  { name, sources, answersFor, components: ends }: StoreSpec,
+  parts: Parts,
 ): Promise<KeyList> {
+  const { scenario, shell, monitor, system } = parts;
   const list: KeyList = { name, ends, lines: [], unsure: [] };
   const reading: WriteReading = {
     ledger: monitor.ledger,
@@ -52,16 +63,20 @@ async function read(
     startMs: system.fleet.begunAtMs,
   };
   try {
-    for (const source of sources) {
+    for (const [index, source] of sources.entries()) {
+      const counts = reachedTest(answersFor[index], parts);
       if (typeof source === 'string') {
         const printed = (await shell.output(source, name)).split(/\r?\n/);
-        list.lines = list.lines.concat(printed.filter((line) => line.trim() !== ''));
+        list.lines = list.lines.concat(printed.filter((line) => line.trim() !== '' && counts(line)));
         continue;
       }
       const { lines, unsure, problem, column = source.column } = writtenKeys(source, reading);
       list.written = { ends, ...source, command: settlingCommand(source, column, scenario.system) };
       if (problem !== undefined) throw new InputError(problem);
-      Object.assign(list, { lines: list.lines.concat(lines), unsure: list.unsure.concat(unsure) });
+      Object.assign(list, {
+        lines: list.lines.concat(lines.filter(counts)),
+        unsure: list.unsure.concat(unsure.filter(counts)),
+      });
     }
     return list;
   } catch (error) {
@@ -76,10 +91,12 @@ export async function readKeyLists(testbed: Parts): Promise<KeyLists> {
   const accepted =
     lifecycle.accepted === undefined
       ? undefined
-      : await read('lifecycle.accepted', [lifecycle.accepted], [], testbed);
+      : await read(
+          { name: 'lifecycle.accepted', sources: [lifecycle.accepted], answersFor: [], components: [] },
+          testbed,
+        );
   const stores = [];
-  for (const { name, sources, components } of storesOf(lifecycle).stores)
-    stores.push(await read(name, sources, components, testbed));
+  for (const store of storesOf(lifecycle).stores) stores.push(await read(store, testbed));
   return { stores, accepted };
 }
 

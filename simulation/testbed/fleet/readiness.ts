@@ -1,3 +1,4 @@
+import { connect } from 'node:net';
 import type { Heartbeat } from '../../../schemas/generated.js';
 import { nowMs } from '../../../base/clock.js';
 import { plain } from '../../../base/text.js';
@@ -22,6 +23,8 @@ export interface Starting {
 }
 
 const httpTimeoutMs = 2000;
+/** A container engine accepts at a published port, and hangs up at once if nothing listens behind it. */
+const staysOpenMs = 100;
 /** Nothing shows when a component with `adapter: none` begins to consume, so with no other `ready` it gets this long. */
 const unobservedStartMs = 2000;
 
@@ -42,14 +45,26 @@ export function readinessCheck({ instance, spec, shell, heartbeats, hasPrinted }
         heartbeats().flatMap(({ components }) =>
           components.flatMap(({ name, consumes }) => (consumes.length > 0 ? name : [])),
         );
+      const { queues = [] } = ready;
+      const reads = (queue: string): boolean =>
+        heartbeats().some(({ components }) => components.some(({ consumes }) => consumes.includes(queue)));
       return {
-        holds: () => consuming().length > 0 && hosts.every((name) => consuming().includes(name)),
+        holds: () =>
+          consuming().length > 0 && hosts.every((name) => consuming().includes(name)) && queues.every(reads),
         everyMs: 10,
         awaited:
-          `been seen consuming${hosts.length > 0 ? ' as each of its hosts' : ''}. It must connect to $AMQP_URL, or to system.listen. ` +
+          `been seen consuming${queues.length > 0 ? ` from ${queues.join(' and ')}` : ''}${hosts.length > 0 ? ' as each of its hosts' : ''}. It must connect to $AMQP_URL, or to system.listen. ` +
           'If it only publishes, give it `job: true` or another `ready`',
       };
     }
+    case 'connects':
+      return {
+        holds: () => heartbeats().length > 0,
+        everyMs: 10,
+        awaited: 'connected to the broker. It must use $AMQP_URL, or system.listen',
+      };
+    case 'port':
+      return { holds: () => isListening(ready.port), everyMs: 50, awaited: `listened on port ${ready.port}` };
     case 'log':
       return {
         holds: hasPrinted,
@@ -93,4 +108,17 @@ export async function answersWith2xx(url: string): Promise<boolean> {
   } catch {
     return false;
   }
+}
+
+export function isListening(port: number): Promise<boolean> {
+  return new Promise((resolve) => {
+    const socket = connect({ host: 'localhost', port, timeout: httpTimeoutMs });
+    const end = (isUp: boolean): void => {
+      socket.destroy();
+      resolve(isUp);
+    };
+    socket.on('connect', () => socket.setTimeout(staysOpenMs));
+    socket.on('timeout', () => end(!socket.connecting)).on('data', () => end(true));
+    socket.on('error', () => end(false)).on('end', () => end(false));
+  });
 }

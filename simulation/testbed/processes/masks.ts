@@ -11,13 +11,13 @@ type Access = Pick<Settings, 'brokerUrl' | 'upstreamUrl' | 'token'>;
 /** Masking anything shorter would garble ordinary words, and the garbling would give it away. */
 const leastPassword = 4;
 const leastValue = 8;
-const secretName = /(PASSWORD|PASSWD|_PASS|_PWD|SECRET|TOKEN|(API|ACCESS|PRIVATE|SECRET)_?KEY)$/i;
+export const secretName = /(PASSWORD|PASSWD|_PASS|_PWD|SECRET|TOKEN|(API|ACCESS|PRIVATE|SECRET)_?KEY)$/i;
 
 const statedIn = ({ system }: Scenario): Variable[] =>
   [system, ...Object.values(system.components)].flatMap(({ env }) => Object.entries(env));
 
 /** The passwords in any addresses in the text: as written, URL-decoded, and as they appear in a Basic auth header. */
-function passwordsIn(text: string): string[] {
+export function passwordsIn(text: string): string[] {
   const inLogins = [...text.matchAll(/:\/\/([^\s:/]*):([^\s"]+)@/g)].flatMap(
     ([, user = '', password = '']) =>
       password === 'guest'
@@ -34,7 +34,9 @@ function passwordsIn(text: string): string[] {
 
 /** The broker's password, those in other addresses, and the values of variables that are named as secrets. */
 function secretsOf(scenario: Scenario, { brokerUrl, upstreamUrl, token }: Access): string[] {
-  const inherited = Object.entries(process.env).map(([name, value = '']): Variable => [name, value]);
+  const inherited = [process.env, scenario.fileVariables].flatMap((env) =>
+    Object.entries(env).map(([name, value = '']): Variable => [name, value]),
+  );
   const variables = [...statedIn(scenario), ...inherited];
   const texts = [
     brokerUrl,

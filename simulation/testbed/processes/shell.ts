@@ -23,6 +23,8 @@ export interface ShellOptions {
   scratch: string;
   /** What must not appear in a log. */
   masks: readonly Mask[];
+  /** Those of `system.envFile`. EventSim's own variables replace them, since they hold the addresses that a run redirects. */
+  fileVariables: Env;
   /** `system.env` */
   env: Env;
   brokerUrl: string;
@@ -104,7 +106,7 @@ export class Shell {
    * `env`, in which `${NAME}` is expanded. `ours` are EventSim's variables, which are set as they are.
    */
   spec(command: string, name: string, own: Env = {}, ours: Env = {}): ProcessSpec {
-    const { cwd, scratch, brokerUrl, env, variables, masks } = this.#options;
+    const { cwd, scratch, brokerUrl, fileVariables, env, variables, masks } = this.#options;
     const known = new Map(
       Object.entries({
         ...brokerVariables(brokerUrl),
@@ -126,7 +128,13 @@ export class Shell {
       // A value that the shell would read as syntax is left for the shell to take from the environment.
       args: ['-c', waitForChild + expand(command, /^[\w:/@%.-]*$/)],
       cwd,
-      env: { ...process.env, ...Object.fromEntries(known), ...Object.fromEntries(users), ...ours },
+      env: {
+        ...process.env,
+        ...fileVariables,
+        ...Object.fromEntries(known),
+        ...Object.fromEntries(users),
+        ...ours,
+      },
       log: this.logPath(name),
       masks: [...masks, ...addressMasksOf(brokerUrl), ...tokenMasksOf(command)],
       graceMs: stopGraceMs,

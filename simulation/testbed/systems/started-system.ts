@@ -5,7 +5,7 @@ import { type AnyFaultCommand, faultMessageOf } from '../../../schemas/fault-com
 import type { Heartbeat, Rules } from '../../../schemas/generated.js';
 import { exchanges } from '../../../schemas/routing.js';
 import { faultsIn } from '../../scenario/faults-section.js';
-import type { WorkloadEvent } from '../../workload/events.js';
+import type { Workload } from '../../workload/workload.js';
 import type { ApplicationBroker } from '../broker/application-broker.js';
 import type { Broker } from '../broker/broker.js';
 import { importDefinitions } from '../broker/import-definitions.js';
@@ -23,7 +23,8 @@ import type { InstrumentFailures, SystemParts, SystemUnderTest } from './system-
 
 export interface StartedSystemParts extends SystemParts {
   constraints: readonly Constraint[];
-  events: readonly WorkloadEvent[];
+  workload: Workload;
+  logsTraffic: boolean;
   reporter: RunReporter;
   broker: ApplicationBroker;
   setPolicies: Broker['setPolicies'];
@@ -85,12 +86,15 @@ export class StartedSystem implements SystemUnderTest {
 
   /** Jobs are not started here. They start with the traffic, in `Fleet.begin`. */
   async start(): Promise<void> {
-    const { scenario, events, broker, shell, services, connection, cleanup, setPolicies } = this.#parts;
-    const { definitions, system, faults } = scenario;
+    const { scenario, workload, broker, shell, services, connection, cleanup, setPolicies } = this.#parts;
+    const [{ definitions, system, faults }, { events }] = [scenario, workload];
     services.folder.postPreview({
       keys: events.slice(0, maxKeysPreviewed).flatMap(({ keys }) => keys),
       conditions: faultsIn(faults).flatMap(({ condition }) => condition ?? []),
       comparesOutputs: Boolean(scenario.lifecycle.compare),
+      isOneAtATime: scenario.workload?.oneAtATime ?? false,
+      logsTraffic: this.#parts.logsTraffic,
+      lastingNames: [...workload.lastingNames],
     });
     services.folder.post('rules', 'Rules', this.#rules);
     // A Tool that monitors this broker sees the run's observations too, and needs the rules to count them rightly.

@@ -9,7 +9,7 @@ import { type Body, itemsOfArray } from './json-array.js';
 import { hasMoreLines, parseTable, respelt } from './table.js';
 import { compileTemplate, placeholderTextOf } from '../../scenario/template.js';
 
-const maxTotalLength = 2 ** 30;
+export const maxTotalLength = 2 ** 30;
 
 const tooMany = (path: string): InputError =>
   new InputError(`${path} has more than ${maxEvents} events, which is the most for a workload. Split it.`);

@@ -1,0 +1,157 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import { dirname, join, parse, relative, resolve } from 'node:path';
+import { InputError } from '../../base/errors.js';
+import { unwritable } from '../../base/files/text-file.js';
+import { groupBy } from '../../base/sets.js';
+import { loadScenario } from '../actions/load-scenario.js';
+import type { Report } from '../recording/report.js';
+import type { Session } from '../run/session.js';
+import { samplesText } from '../workload/samples/samples.js';
+import { draftScenario } from './draft-scenario.js';
+import { listed } from './infer/inference.js';
+import { applicationOf, type Inputs } from './inputs.js';
+import { learn, type Learnt, type Watch } from './learn.js';
+import { assertNoSecretIn } from './sources/secrets.js';
+import { watchApplication } from './watch/watch.js';
+
+export interface DiscoverOptions extends Inputs {
+  out: string;
+  key?: string | undefined;
+  effects?: string | undefined;
+  forMs: number | undefined;
+  readyWithinMs: number;
+  allowRemote?: boolean | undefined;
+}
+
+/** One way that events took: through a queue or by HTTP to a component, or from a component to a store. */
+export interface Link {
+  from: string;
+  through: string;
+  to: string;
+  events: number;
+}
+
+export interface Discovery {
+  scenario: string;
+  /** The file with the recorded events. Null if the application makes its own. */
+  samples: string | null;
+  /** Null if events are sent one at a time. */
+  key: string | null;
+  ends: string[];
+  events: number;
+  topology: Link[];
+  doubts: string[];
+  /** That of a run of the scenario. */
+  report: Report;
+}
+
+const ownTrafficMs = 10_000;
+
+function topologyOf({ followed: { events, targets } }: Learnt): Link[] {
+  const ways = events.flatMap((event) =>
+    event.messages.flatMap(({ from, queues, deliveries, request }) => {
+      const unread = queues.filter((queue) => !deliveries.some((delivery) => delivery.queue === queue));
+      const through = (queue: string): string =>
+        request
+          ? `HTTP ${request.method}`
+          : `queue ${queue.replace(/^(amq\.[a-z.-]{3,}?)[-.][\w.+/=-]{16,}$/, '$1')}`;
+      return [
+        ...deliveries.map(({ queue, component }) => ({
+          from,
+          through: through(queue),
+          to: component,
+          event,
+        })),
+        ...unread.map((queue) => ({ from, through: through(queue), to: 'nobody', event })),
+      ];
+    }),
+  );
+  return [
+    ...[...groupBy(ways, ({ from, through, to }) => JSON.stringify([from, through, to])).values()].flatMap(
+      (same) =>
+        same.slice(0, 1).map(({ from, through, to }) => ({
+          from,
+          through,
+          to,
+          events: new Set(same.map(({ event }) => event)).size,
+        })),
+    ),
+    ...targets.map(({ component, label, writes }) => ({
+      from: component,
+      through: 'writes',
+      to: label,
+      events: writes.size,
+    })),
+  ];
+}
+
+function writeNew(path: string, text: string, mode?: number): void {
+  try {
+    writeFileSync(path, text, { flag: 'wx', ...(mode !== undefined && { mode }) });
+  } catch (error) {
+    throw unwritable(path, error);
+  }
+}
+
+/**
+ * Learns a scenario from an application at work, writes it, and runs it.
+ *
+ * It starts the application behind the proxies with no faults, and has the proxy log each message and each write. The key
+ * is the value that differs between events and comes again from hop to hop. Where the keys went gives the ends and their
+ * stores. For example, if `order-17` is in a message to `shipping` and then in a row of `shipments`, the scenario says
+ * that each event must get to `shipping` and be stored there.
+ */
+export async function discover(
+  session: Session,
+  options: DiscoverOptions,
+  say: (line: string) => void,
+): Promise<Discovery> {
+  const { out, readyWithinMs } = options;
+  const samplesPath = join(dirname(out), `${parse(out).name}.samples.jsonl`);
+  for (const path of [out, samplesPath].filter((each) => existsSync(each)))
+    throw new InputError(
+      `Cannot write ${path}: it is already there. Remove it, or name another file with --out.`,
+    );
+  if (!existsSync(dirname(out)))
+    throw new InputError(`Cannot write ${out}: there is no folder ${dirname(out)}.`);
+  const { draft, folder, drive, replay } = await applicationOf(options);
+  const { [drive ?? '']: _drive, ...own } = draft.system.components;
+  assertNoSecretIn([draft.system.setup, own, draft.system.dependencies, options.effects]);
+
+  const forMs = options.forMs ?? (drive === undefined && !replay ? ownTrafficMs : undefined);
+  const watch: Watch = async (plan) => {
+    const traffic = await watchApplication(session, plan, say);
+    if (traffic.remote.length === 0 || options.allowRemote) return traffic;
+    throw new InputError(
+      `The application uses ${listed(traffic.remote)} on another host. Each run would write made-up events there. Point it at a local one with --env, or give --allow-remote.`,
+    );
+  };
+  say('Starting the application');
+  const learnt = await learn(
+    watch,
+    { system: draft.system, folder, jobs: drive ? [drive] : [], drive, replay, forMs, readyWithinMs },
+    options.key,
+    say,
+  );
+  if (drive !== undefined && learnt.jobs.includes(drive)) assertNoSecretIn([options.drive]);
+  const { text, ...found } = draftScenario(draft, learnt, {
+    folder: relative(dirname(resolve(out)), folder) || undefined,
+    samplesFile: relative(folder, samplesPath),
+    effects: options.effects,
+    watchedForMs: forMs ?? ownTrafficMs,
+  });
+  if (learnt.samples) writeNew(samplesPath, samplesText(learnt.samples.samples), 0o600);
+  writeNew(out, text);
+
+  say(`Wrote ${out}. Running it with no faults`);
+  const report = await session.run(await loadScenario(out));
+  const samples = learnt.samples ? samplesPath : null;
+  return {
+    scenario: out,
+    samples,
+    ...found,
+    events: learnt.followed.events.length,
+    topology: topologyOf(learnt),
+    report,
+  };
+}

@@ -1,0 +1,228 @@
+// Turns the ends into the entries of `endsAt`, and gathers the other keys of `lifecycle` that say where events go.
+import { plain, quoted } from '../../../base/text.js';
+import { queueFactsOf } from '../../../ledger/context/queue-facts.js';
+import type { Traffic } from '../watch/traffic.js';
+import { explanationFor } from './conditions.js';
+import { type End, endsOf } from './ends.js';
+import type { Followed, SeenEvent, Target } from './events.js';
+import { Flow } from './flow.js';
+import { type Inference, listed, share } from './inference.js';
+import { examplesOf, type Stop, stopsOf } from './stops.js';
+
+export interface Lifecycle {
+  endsAt: Inference[];
+  mayEndAt: Inference[];
+  parked: Inference<string[]> | undefined;
+  accepted: Inference | undefined;
+  ends: End[];
+  /** What the user should look at. */
+  doubts: string[];
+}
+
+/** One alternative of an entry. `only` narrows it to the events that no other alternative gets. */
+interface Alternative {
+  end: End;
+  only?: string;
+}
+
+/** The other ends at which the events that `end` lacks are done instead. Undefined unless those account for all of them. */
+function alternativesTo(
+  end: End,
+  lacking: readonly SeenEvent[],
+  ends: readonly End[],
+): Alternative[] | undefined {
+  const alternatives: Alternative[] = [{ end }];
+  let left = lacking;
+  const isApart = ({ arrivals }: End): boolean =>
+    ![...arrivals.keys()].some((event) => end.arrivals.has(event));
+  for (const other of ends
+    .filter(({ isLast }) => isLast)
+    .sort((a, b) => Number(isApart(b)) - Number(isApart(a)))) {
+    if (!left.some((event) => other.arrivals.has(event))) continue;
+    const messagesOf = (isWanted: boolean) =>
+      [...other.arrivals].flatMap(([event, [first]]) =>
+        first && end.arrivals.has(event) !== isWanted ? first.message : [],
+      );
+    const only = isApart(other) ? undefined : explanationFor(messagesOf(true), messagesOf(false));
+    if (!isApart(other) && only === undefined) continue;
+    alternatives.push({ end: other, ...(only !== undefined && { only }) });
+    left = left.filter((event) => !other.arrivals.has(event));
+  }
+  return left.length === 0 ? alternatives : undefined;
+}
+
+function placeOf(
+  { end: { component, where }, only }: Alternative,
+  target: Target | undefined,
+): Record<string, unknown> {
+  const condition = [where, only].filter(Boolean).join(' && ');
+  return {
+    component,
+    ...(condition !== '' && { where: condition }),
+    ...(target && { effects: target.source }),
+  };
+}
+
+const shortest = (place: Record<string, unknown>): unknown =>
+  Object.keys(place).length === 1 ? place.component : place;
+
+function plainEntries(end: End, total: number): Inference[] {
+  const { component, stores, arrivals, parts, isLast } = end;
+  const split = parts === undefined ? {} : { parts };
+  const inParts = parts === undefined ? '' : ', each in that many parts';
+  const got = `${plain(component)} got ${share(arrivals.size, total)}${inParts}${isLast ? ', and sent nothing on' : ''}.`;
+  if (stores.length === 0)
+    return [{ value: shortest({ ...placeOf({ end }, undefined), ...split }), basis: got }];
+  return stores.map((targets) => {
+    const places = targets.map((target) => placeOf({ end }, target));
+    const written = targets.map(({ writes, label }) => `${writes.size} to ${plain(label)}`);
+    return {
+      value: { ...(places.length > 1 ? { anyOf: places } : places[0]), ...split },
+      basis: `${got} It wrote ${listed(written)}.`,
+    };
+  });
+}
+
+/** An entry for each store of the first alternative. The others stand in with their own first store. */
+function routedEntries(alternatives: readonly Alternative[], total: number, doubts: string[]): Inference[] {
+  const names = alternatives.map(({ end }) => end.component);
+  const haveStores = alternatives.every(({ end }) => end.stores.length > 0);
+  if (!haveStores && alternatives.some(({ end }) => end.stores.length > 0))
+    doubts.push(
+      `Only some of ${plain(listed(names))} were seen to store their events, so all of them are judged by their acks.`,
+    );
+  const sorted = alternatives.toSorted((a, b) => a.end.component.localeCompare(b.end.component));
+  const counts = alternatives.map(({ end, only }) =>
+    only
+      ? `the others go only to ${plain(end.component)}`
+      : `${end.arrivals.size} go to ${plain(end.component)}`,
+  );
+  const [own] = alternatives;
+  return (haveStores ? (own?.end.stores ?? []) : [[]]).map((ownTargets) => ({
+    value: {
+      anyOf: sorted.flatMap((each) => {
+        const targets = haveStores ? (each === own ? ownTargets : (each.end.stores[0] ?? [])) : [undefined];
+        return targets.map((target) => shortest(placeOf(each, target)));
+      }),
+    },
+    basis: `Each event takes one of these ways. Of ${total}, ${listed(counts)}.`,
+    isGuess: true,
+  }));
+}
+
+function entriesFor(
+  end: End,
+  ends: readonly End[],
+  flow: Flow,
+  stops: readonly Stop[],
+  doubts: string[],
+): Inference[] {
+  const upstream = flow.upstreamOf(end.component).add(end.component);
+  const stopped = new Set(stops.flatMap(({ component, events }) => (upstream.has(component) ? events : [])));
+  const lacking = flow.events.filter((event) => !end.arrivals.has(event) && !stopped.has(event));
+  const total = flow.events.length;
+  if (lacking.length === 0) return plainEntries(end, total);
+  const alternatives = alternativesTo(
+    end,
+    lacking,
+    ends.filter((other) => other !== end),
+  );
+  const seen = `${plain(end.component)} did not get ${share(lacking.length, total)}`;
+  const only = alternatives?.find((each) => each.only)?.only;
+  if (only !== undefined)
+    doubts.push(
+      `${seen}: just those with ${plain(only)}. That is taken for routing. If it is a bug, put ${plain(end.component)} in endsAt by itself.`,
+    );
+  if (alternatives) return routedEntries(alternatives, total, doubts);
+  doubts.push(
+    `${seen}, such as ${examplesOf(lacking)}, and nothing shows why. That may be a bug, so a run counts them as lost.`,
+  );
+  return plainEntries(end, total);
+}
+
+/** The store in which the component that takes events in, or makes them, keeps each one. */
+function acceptedOf({ events, targets }: Followed): Inference | undefined {
+  const sources = new Set(
+    events.map(({ entry }) => (entry.request ? entry.deliveries[0]?.component : entry.from)),
+  );
+  const isFirst = (event: SeenEvent, atMs = Infinity): boolean =>
+    !event.deliveries.some(
+      (delivery) => delivery.queue !== '' && sources.has(delivery.component) && delivery.atMs <= atMs,
+    );
+  const target = targets.find(
+    ({ component, isBookkeeping, writes, source }) =>
+      sources.has(component) &&
+      !isBookkeeping &&
+      !source.path &&
+      events.every((event) => writes.has(event) && isFirst(event, writes.get(event)?.[0]?.atMs)),
+  );
+  return (
+    target && {
+      value: target.source,
+      basis: `${plain(target.component)} wrote ${share(target.writes.size, events.length)} there as it took them on.`,
+    }
+  );
+}
+
+/** The queues that events were sent to and that nobody read, and the consumers that no event reached. */
+function looseEndsOf(flow: Flow, { topology, components }: Traffic): string[] {
+  const messages = flow.events.flatMap((event) => event.messages).filter(({ request }) => !request);
+  const isUnread = (queue: string): boolean => {
+    const { consumers, isDelay } = queueFactsOf(queue, topology, null);
+    return consumers.length === 0 && !isDelay && !flow.errorQueues.has(queue);
+  };
+  const unread = new Set(messages.flatMap(({ queues }) => queues.filter(isUnread)));
+  const unrouted = new Set(
+    messages
+      .filter(({ queues, deliveries }) => queues.length + deliveries.length === 0)
+      .map(({ from }) => from),
+  );
+  const idle = [...components].filter(
+    ([name, { queues }]) =>
+      !flow.passages.has(name) &&
+      queues.some((queue) => !flow.errorQueues.has(queue) && !queue.startsWith('amq.rabbitmq')),
+  );
+  return [
+    ...[...unread].map(
+      (queue) =>
+        `Events are sent to queue ${quoted(queue)}, which nobody reads. If a worker is missing, the scenario ends too early.`,
+    ),
+    ...[...unrouted].map(
+      (name) =>
+        `${plain(name)} sends messages that no queue takes. If a binding or a worker is missing, the scenario ends too early.`,
+    ),
+    ...idle.map(
+      ([name]) =>
+        `${plain(name)} consumes, and no event reached it, so it is not tested. If events should reach it, add it to endsAt.`,
+    ),
+  ];
+}
+
+/** `readsWorkload` says that the scenario will have a workload, whose events an expression for `parts` can read. */
+export function lifecycleOf(followed: Followed, traffic: Traffic, readsWorkload: boolean): Lifecycle {
+  const flow = new Flow(followed.events, traffic.topology);
+  const { stops, doubts } = stopsOf(flow, traffic.components);
+  const {
+    ends,
+    filters,
+    doubts: aboutEnds,
+  } = endsOf(flow, followed.targets, traffic.components, readsWorkload);
+  doubts.push(...aboutEnds, ...looseEndsOf(flow, traffic));
+  const entries = ends.flatMap((end) => entriesFor(end, ends, flow, stops, doubts));
+  const errorQueues = [...flow.errorQueues].filter((queue) => !queue.startsWith('amq.')).sort();
+  return {
+    endsAt: [...new Map(entries.map((entry) => [JSON.stringify(entry.value), entry])).values()],
+    mayEndAt: [...stops.flatMap(({ filter }) => filter ?? []), ...filters],
+    parked:
+      errorQueues.length > 0
+        ? {
+            value: errorQueues,
+            basis: 'These get what is rejected, or are named like error queues.',
+            isGuess: true,
+          }
+        : undefined,
+    accepted: acceptedOf(followed),
+    ends,
+    doubts: [...new Set(doubts)],
+  };
+}

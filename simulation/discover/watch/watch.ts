@@ -1,0 +1,241 @@
+import { join } from 'node:path';
+import { stringify } from 'yaml';
+import { nowMs, sleep, until } from '../../../base/clock.js';
+import { InputError } from '../../../base/errors.js';
+import { writeTextFile } from '../../../base/files/text-file.js';
+import { counted, plain } from '../../../base/text.js';
+import { workloadComponent } from '../../../schemas/routing.js';
+import { parseScenario, type RunnableScenario } from '../../actions/load-scenario.js';
+import type { Session } from '../../run/session.js';
+import { openEmitter } from '../../run/traffic.js';
+import { workloadSection } from '../../scenario/workload-section.js';
+import type { Worker } from '../../testbed/fleet/worker.js';
+import type { Testbed } from '../../testbed/testbed.js';
+import { encodeBodies } from '../../workload/encoding.js';
+import { type Sample, samplesText } from '../../workload/samples/samples.js';
+import { checkDestinations } from '../../run/preflight.js';
+import type { SystemDraft } from '../sources/system-draft.js';
+import { type RecordedRequest, RequestRecorder } from './request-recorder.js';
+import type { SeenMessage, Traffic } from './traffic.js';
+import { Watcher } from './watcher.js';
+
+/** Samples for `discover` to send. `workload` has the other keys of a scenario's workload. */
+export interface Replay {
+  samples: readonly Sample[];
+  workload: { to: object; count: number; fresh: string[]; oneAtATime?: boolean };
+}
+
+export interface WatchPlan {
+  system: SystemDraft['system'];
+  /** Where its commands run. */
+  folder: string;
+  /** The components that make the traffic. They start when the others are ready. */
+  jobs: readonly string[];
+  /** The one of the jobs that `--drive` named. Its HTTP requests are recorded. */
+  drive: string | undefined;
+  replay: Replay | undefined;
+  /** How long to watch traffic that does not end by itself. */
+  forMs: number | undefined;
+  readyWithinMs: number;
+}
+
+const longestJobMs = 300_000;
+/** A program that has connected may yet declare a queue, or begin to consume. */
+const startQuietMs = 1000;
+const quiet = { atEndMs: 2000, betweenEventsMs: 200, timeoutMs: 60_000 };
+const replayRate = 50;
+
+/** Every component is a job here, so that none is started for us, and none has to be ready in a way that we don't know yet. */
+function scenarioToWatch({ system, folder, replay }: WatchPlan, temporaryFolder: string): RunnableScenario {
+  const components = Object.entries(system.components).map(
+    ([name, spec]) => [name, { ...spec, job: true }] as const,
+  );
+  const stated = {
+    system: { ...system, components: Object.fromEntries(components) },
+    lifecycle: { endsAt: components[0]?.[0] },
+  };
+  const scenario = parseScenario(stringify(stated), join(folder, 'the scenario so far'));
+  if (!replay) return scenario;
+  const samples = join(temporaryFolder, 'samples.jsonl');
+  writeTextFile(samples, samplesText(replay.samples));
+  return { ...scenario, workload: workloadSection.parse({ ...replay.workload, samples, oneAtATime: false }) };
+}
+
+function assertNoneDied(workers: readonly Worker[], watcher: Watcher, when: string): void {
+  const dead = workers.find(({ deaths }) => deaths.length > 0);
+  if (dead)
+    throw new InputError(`${plain(dead.name)} ${dead.deaths[0]?.how} ${when}. ${watcher.troubleOf(dead)}`);
+}
+
+/** Resolves when each has shown a sign of life, and they have stopped declaring. Throws if one dies, or shows none. */
+async function startServices(
+  services: readonly Worker[],
+  watcher: Watcher,
+  plan: WatchPlan,
+  signal: AbortSignal,
+): Promise<void> {
+  for (const worker of services) worker.start();
+  const isSilent = ({ name }: Worker): boolean => {
+    const { usesBroker, dependencies, ports, hasFinished } = watcher.of(name);
+    return !usesBroker && !hasFinished && dependencies.length + ports.length === 0;
+  };
+  let silentAtMs = nowMs();
+  async function haveStarted(): Promise<boolean> {
+    await watcher.refresh();
+    assertNoneDied(services, watcher, 'at its start');
+    if (services.some(isSilent)) silentAtMs = nowMs();
+    // A worker may open its database or its health port well before it turns to the broker.
+    const mayFollow = services.some(
+      ({ name, isRunning }) => isRunning && watcher.of(name).queues.length === 0,
+    );
+    return (
+      nowMs() - silentAtMs >= (mayFollow ? 3 : 1) * startQuietMs &&
+      nowMs() - watcher.declaredAtMs >= startQuietMs
+    );
+  }
+  const hasSigns = (): Promise<boolean> => haveStarted().then(() => !services.some(isSilent));
+  await until(hasSigns, { timeoutMs: plan.readyWithinMs, everyMs: 100, signal });
+  const silent = services.find(isSilent);
+  if (silent)
+    throw neverConnected(silent.name, `in ${plan.readyWithinMs / 1000} s`, watcher.troubleOf(silent));
+  // A producer may declare its queue again for each message, so the pause may never come.
+  await until(haveStarted, { timeoutMs: 5 * startQuietMs, everyMs: 100, signal });
+}
+
+export const neverConnected = (name: string, when: string, trouble: string): InputError =>
+  new InputError(
+    `${plain(name)} did not connect to the broker ${when}. ${trouble}\n` +
+      "It must take the broker's address from a variable that --env or .env has, or from $AMQP_URL. If it hard-codes localhost:5672, that port must be free. " +
+      `If it is only slow, give --ready-within. If it has no part in the events, give --skip ${plain(name)}.`,
+  );
+
+async function sendSamples(
+  testbed: Testbed,
+  watcher: Watcher,
+  { oneAtATime }: Replay['workload'],
+): Promise<void> {
+  const { scenario, workload, monitor, signal } = testbed;
+  if (scenario.workload?.to.http === undefined) {
+    await checkDestinations(testbed);
+    encodeBodies(workload.events, [], monitor.ledger.topology);
+  }
+  const emitter = await openEmitter(testbed);
+  if (oneAtATime)
+    emitter.awaitTurn = async () =>
+      (await watcher.awaitQuiet(quiet.betweenEventsMs, quiet.timeoutMs / 4))
+        ? undefined
+        : 'the application never came to rest after an event';
+  const shortfall = await emitter.emit(workload.events, replayRate, signal);
+  if (shortfall !== undefined) throw new InputError(shortfall);
+}
+
+/** A request counts as a message that is delivered to the component which listens on its port. */
+function asMessages(
+  requests: readonly RecordedRequest[],
+  from: string,
+  { components }: Traffic,
+): SeenMessage[] {
+  return requests.flatMap(({ atMs, method, url, headers, content }) => {
+    const [component] = [...components].find(([, { ports }]) => ports.includes(Number(url.port || 80))) ?? [];
+    if (component === undefined) return [];
+    const message: SeenMessage = {
+      from,
+      atMs,
+      exchange: '',
+      routingKey: '',
+      content,
+      properties: { headers },
+      queues: [],
+      deliveries: [],
+      request: { method, url },
+    };
+    message.deliveries.push({ message, component, queue: '', atMs, answer: { kind: 'acked', atMs } });
+    return message;
+  });
+}
+
+async function watchOn(
+  testbed: Testbed,
+  plan: WatchPlan,
+  recorder: RequestRecorder,
+  say: (line: string) => void,
+): Promise<Traffic> {
+  const { system, scenario, workload, signal } = testbed;
+  const { replay, forMs } = plan;
+  const watcher = new Watcher(testbed);
+  const workers = system.fleet.workers.filter(({ state }) => state !== 'spare');
+  const jobs = workers.filter(({ name }) => plan.jobs.includes(name));
+  const services = workers.filter((worker) => !jobs.includes(worker));
+  await startServices(services, watcher, plan, signal);
+  await testbed.topologySync.share();
+
+  const isDriven = jobs.length > 0 || replay !== undefined;
+  if (isDriven) watcher.beginTraffic();
+  const ports = services.flatMap(({ name }) => watcher.of(name).ports);
+  const throughRecorder = await recorder.start();
+  const ownUrls = Object.values(scenario.system.dependencies).flatMap(({ protocol, url, env }) =>
+    protocol === 'http' ? env.map((name) => [name, url]) : [],
+  );
+  for (const job of jobs) {
+    if (job.name === plan.drive && ports.length > 0)
+      Object.assign(job.spec.env, Object.fromEntries(ownUrls), throughRecorder(ports));
+    job.start();
+  }
+  say(replay ? `Sending ${counted(workload.events.length, 'sample')}` : 'Watching the traffic');
+  if (replay) await sendSamples(testbed, watcher, replay.workload);
+  const isOver = (): boolean => {
+    assertNoneDied(workers, watcher, 'while it was watched');
+    const own = isDriven ? jobs : services.filter(({ name }) => watcher.of(name).queues.length === 0);
+    return watcher.isFull || ((isDriven || own.length > 0) && own.every(({ state }) => state === 'over'));
+  };
+  await until(isOver, { timeoutMs: forMs ?? longestJobMs, everyMs: 100, signal });
+  const cutoffMs = nowMs();
+  await watcher.refresh();
+  await Promise.all(jobs.filter(({ isRunning }) => isRunning).map((job) => job.stop()));
+  // An application that makes its own traffic never comes to rest. Its last events get this long to finish.
+  if (isDriven || isOver()) await watcher.awaitQuiet(quiet.atEndMs, quiet.timeoutMs);
+  else await sleep(2 * quiet.atEndMs, signal);
+  assertNoneDied(workers, watcher, 'while it was watched');
+
+  const traffic = await watcher.traffic(cutoffMs);
+  const sent = traffic.messages.filter(({ from }) => from === workloadComponent);
+  // The run's own requests do not pass the recorder. Each event is sent once, and in turn.
+  const ownRequests = workload.events.flatMap(({ url, method = 'POST', content, properties }, index) =>
+    url
+      ? {
+          atMs: sent[index]?.atMs ?? 0,
+          method,
+          url: new URL(url),
+          content,
+          headers: { 'content-type': properties.contentType, ...properties.headers },
+        }
+      : [],
+  );
+  const messages = [
+    ...traffic.messages.filter(({ from }) => ownRequests.length === 0 || from !== workloadComponent),
+    ...asMessages(ownRequests, workloadComponent, traffic),
+    ...asMessages(recorder.requests, plan.drive ?? '', traffic),
+  ];
+  return {
+    ...traffic,
+    messages: messages.sort((a, b) => a.atMs - b.atMs),
+    refusedRequests: recorder.failures,
+  };
+}
+
+/** Starts the application behind the proxies, with no faults, and returns what it does with the traffic. */
+export async function watchApplication(
+  session: Session,
+  plan: WatchPlan,
+  say: (line: string) => void,
+): Promise<Traffic> {
+  const recorder = new RequestRecorder();
+  try {
+    const scenario = scenarioToWatch(plan, session.temporaryFolder());
+    return await session.unrecorded(scenario, 'discovering', ({ testbed }) =>
+      watchOn(testbed, plan, recorder, say),
+    );
+  } finally {
+    recorder.stop();
+  }
+}

@@ -1,0 +1,206 @@
+import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { freshBroker } from '../support/broker.js';
+import { eventsim } from '../support/cli.js';
+import { discover, projectOf, shop, startStore, storePassword } from '../support/discover.js';
+import { fixture, linesOf } from '../support/files.js';
+import { pathWithPython } from '../support/python.js';
+
+describe('discover', () => {
+  let store;
+  before(async () => (store = await startStore()));
+  after(() => store.stop());
+
+  const learn = (programs, drive, ...rest) =>
+    discover(projectOf(programs, store), ['--drive', shop(drive), ...rest]);
+  const stored = (table) => ({ dependency: 'store', table });
+
+  /** Runs the learnt scenario with these faults, and gives the keys of each class. */
+  async function runWith(folder, faults, env) {
+    writeFileSync(join(folder, 'faults.yaml'), JSON.stringify({ extends: 'learnt.yaml', faults }));
+    const args = ['run', 'faults.yaml', '--json', '--out', 'out', '--broker', await freshBroker()];
+    const { code, stdout } = await eventsim(args, { cwd: folder, env });
+    const lifecycles = linesOf(join(folder, 'out/lifecycles.jsonl')).map((line) => JSON.parse(line));
+    const keys = (name) => lifecycles.filter((each) => each.class === name).map(({ key }) => key);
+    return { code, report: JSON.parse(stdout), keys };
+  }
+
+  it('follows a renamed key past a trace id, and keeps secrets and data out of the scenario', async () => {
+    const folder = projectOf(['renamer', 'shipping'], store);
+    const { code, found, scenario, text } = await discover(folder, ['--drive', shop('seed')]);
+    expect([code, found.doubts]).to.deep.equal([0, []]);
+    expect(scenario.lifecycle).to.deep.include({
+      key: 'body.orderId',
+      keys: { queues: { shipments: 'body.parcel.ref' } },
+      endsAt: [{ component: 'shipping', effects: stored('shipping') }],
+    });
+    expect(text)
+      .to.include('in 40 of 40 events')
+      .and.not.match(new RegExp(`${storePassword}|bus-secret|order-|sku-`));
+    expect(statSync(join(folder, found.samples)).mode & 0o077).to.equal(0);
+
+    // The store is never emptied, so each run needs keys of its own. The seed still picks the same events.
+    const drops = [{ drop: { to: 'shipping', count: 3 } }];
+    const [first, second] = [await runWith(folder, drops), await runWith(folder, drops)];
+    const witness = await store.idsIn('shipping');
+    for (const { keys } of [first, second]) {
+      expect(keys('failed').filter((key) => !witness.includes(key))).to.have.length(3);
+      expect(witness).to.include.members(keys('succeeded'));
+    }
+    const placesOf = ({ keys }) =>
+      keys('failed').map(
+        (key) => keys('succeeded').filter((other) => numberIn(other) < numberIn(key)).length,
+      );
+    expect(second.keys('succeeded')).not.to.include(first.keys('succeeded')[0]);
+    expect(placesOf(second).sort()).to.have.length(3).and.deep.equal(placesOf(first).sort());
+  });
+
+  it('takes a fan-out for two ends, and a stop that one label explains for a filter', async () => {
+    const { code, found, scenario } = await learn(['screen', 'shipping', 'audit'], 'seedTopic');
+    expect(code).to.equal(0);
+    expect(scenario.lifecycle.endsAt).to.have.deep.members([
+      { component: 'audit', effects: stored('audit') },
+      { component: 'shipping', effects: stored('shipping') },
+    ]);
+    expect(scenario.lifecycle.mayEndAt).to.deep.equal([
+      { component: 'screen', where: 'body.kind == "test"' },
+    ]);
+    expect(found.doubts.join()).to.match(/screen sent nothing on for 10 of 40 events.*If it is a bug/);
+    expect(found.report.lifecycles.filtered).to.be.above(0);
+  });
+
+  it('takes ends that share the events out for alternatives', async () => {
+    const { code, scenario } = await learn(['europe', 'america'], 'seedTopic');
+    const anyOf = ['america', 'europe'].map((component) => ({ component, effects: stored(component) }));
+    expect([code, scenario.lifecycle.endsAt]).to.deep.equal([0, [{ anyOf }]]);
+  });
+
+  it('lets an end that is bound to only some events do without the others', async () => {
+    const { code, scenario } = await learn(['europe', 'audit'], 'seedTopic');
+    expect(code).to.equal(0);
+    expect(JSON.stringify(scenario.lifecycle.endsAt)).to.include('routingKey == \\"order.us\\"');
+  });
+
+  it('counts the parts of a split event by the list that they come from', async () => {
+    const { code, scenario } = await learn(['splitter', 'picking'], 'seed');
+    expect([code, scenario.lifecycle.endsAt[0].parts]).to.deep.equal([0, 'size(body.items)']);
+  });
+
+  it('does not write down as a rule that a worker forgets every seventh event', async () => {
+    const { code, found, scenario } = await learn(['forgetful', 'shipping'], 'seed');
+    expect([code, scenario.lifecycle.mayEndAt]).to.deep.equal([1, undefined]);
+    expect(found.doubts.join()).to.match(/forgetful sent nothing on for 5 of 40 events.*may be a bug/);
+  });
+
+  it('takes neither a rejection for a filter, nor the reader of an error queue for an end', async () => {
+    const { code, found, scenario } = await learn(['picky', 'shipping', 'support'], 'seedTopic');
+    expect([code, found.ends, scenario.lifecycle.mayEndAt]).to.deep.equal([1, ['shipping'], undefined]);
+    expect(scenario.lifecycle.parked).to.deep.equal(['refused']);
+  });
+
+  it('sends events that have no key one at a time, and counts their losses exactly', async () => {
+    const folder = projectOf(['measure', 'lengths'], store);
+    const { code, scenario } = await discover(folder, ['--drive', shop('seedWords')]);
+    expect([code, scenario.workload.oneAtATime, scenario.lifecycle.key]).to.deep.equal([0, true, undefined]);
+    expect(scenario.lifecycle.endsAt).to.deep.equal([{ component: 'lengths', effects: stored('lengths') }]);
+    const { report } = await runWith(folder, [{ drop: { to: 'lengths', count: 2 } }]);
+    expect(report.lifecycles).to.include({ emitted: scenario.workload.count, lost: 2, unknown: 0 });
+    const killed = await runWith(folder, [{ kill: { component: 'measure', before: 'ack' } }]);
+    expect([killed.code, killed.report.lifecycles.duplicated]).to.deep.equal([0, 1]);
+    const junk = await runWith(folder, [{ traffic: { queue: 'orders', count: 3 } }]);
+    expect([junk.code, junk.report.reasons.join()]).to.satisfy(
+      ([exit, why]) => exit === 3 && /no event had caused/.test(why),
+    );
+  });
+
+  it("prefers the key in a CloudEvent's data to the envelope's id, with the broker's address in parts", async () => {
+    const parts = {
+      BUS: undefined,
+      BUS_SERVER: 'localhost',
+      BUS_PORT: 5672,
+      BUS_LOGIN: 'shop',
+      BUS_PASS: 'bus-secret',
+    };
+    const { code, scenario } = await discover(
+      projectOf(['renamer', 'shipping'], store, parts),
+      ['--drive', shop('seedCloudEvents')],
+      { broker: '' },
+    );
+    expect([code, scenario.lifecycle.key]).to.deep.equal([0, 'body.data.orderId']);
+    expect(scenario.workload.fresh).to.have.members(['body.data.orderId', 'body.id']);
+  });
+
+  it("finds the key in NestJS's envelope", async () => {
+    const nest = `node "${fixture('discover/nest.js')}"`;
+    const { code, scenario } = await discover(projectOf({ shipping: nest }, store), [
+      '--drive',
+      `${nest} seed`,
+    ]);
+    expect([code, scenario.lifecycle.key]).to.deep.equal([0, 'body.data.orderId']);
+  });
+
+  it('follows a Celery chain to its last task', async () => {
+    const folder = projectOf(
+      { worker: 'python3 -m celery -A chain worker --concurrency 2' },
+      store,
+      {},
+      { 'chain.py': readFileSync(fixture('discover/chain.py')) },
+    );
+    const { code, scenario } = await discover(folder, ['--drive', 'python3 chain.py'], {
+      env: { PATH: pathWithPython() },
+    });
+    expect(code).to.equal(0);
+    expect(scenario.lifecycle.key).to.include('body[0][0].order');
+    expect(scenario.lifecycle.endsAt).to.deep.equal([
+      { component: 'worker', where: 'headers.task == "ship"', effects: stored('shipping') },
+    ]);
+  });
+
+  it("watches the application's own producer for a time, and then sends in its place", async () => {
+    const { code, scenario } = await discover(projectOf(['ticker', 'relay', 'shipping'], store), [
+      '--for',
+      '3s',
+    ]);
+    expect([code, Object.keys(scenario.system.components)]).to.deep.equal([0, ['relay', 'shipping']]);
+  });
+
+  it('makes enough events of one sample', async () => {
+    const folder = projectOf([], store, {}, { 'one.csv': 'orderId,total\r\nA-1,10\r\n' });
+    const commands = ['relay', 'shipping'].flatMap((name) => ['--command', `${name}: ${shop(name)}`]);
+    rmSync(join(folder, 'Procfile'));
+    const { code, found } = await discover(folder, [...commands, '--samples', 'one.csv', '--to', 'orders']);
+    expect([code, found.events, found.key]).to.deep.equal([0, 20, 'body.orderId']);
+  });
+
+  describe('writes nothing, and names the cause,', () => {
+    const expectRefusal = ({ code, text, stderr }, cause) => {
+      expect([code, text], stderr).to.deep.equal([2, undefined]);
+      expect(stderr).to.match(cause);
+    };
+
+    it('with too little traffic', async () => {
+      expectRefusal(await learn(['relay', 'shipping'], 'seed 3'), /too little traffic.*3 events from drive/);
+    });
+
+    it('with two equally good keys, until it is told which', async () => {
+      expectRefusal(
+        await learn(['relay', 'printer'], 'seedTwoKeys'),
+        /body.orderId and body.paymentId are equally good/,
+      );
+      const { code, scenario } = await learn(['relay', 'printer'], 'seedTwoKeys', '--key', 'body.paymentId');
+      expect([code, scenario.lifecycle.key]).to.deep.equal([0, 'body.paymentId']);
+    });
+
+    it('with a worker that never connects, though it has a port open', async () => {
+      const idle = `node -e "require('http').createServer().listen(0, '127.0.0.1'); console.log('wrong host')"`;
+      expectRefusal(
+        await learn({ relay: shop('relay'), shipping: idle }, 'seed'),
+        /shipping did not connect to the broker[^]*wrong host/,
+      );
+    });
+  });
+});
+
+/** Fresh keys count up with the events of a run. */
+const numberIn = (key) => Number(/\d{9,}/.exec(key)?.[0]);
