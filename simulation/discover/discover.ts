@@ -2,7 +2,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { dirname, join, parse, relative, resolve } from 'node:path';
 import { InputError } from '../../base/errors.js';
 import { unwritable } from '../../base/files/text-file.js';
-import { groupBy } from '../../base/sets.js';
+import { byText, closure, groupBy } from '../../base/sets.js';
 import { loadScenario } from '../actions/load-scenario.js';
 import type { Report } from '../recording/report.js';
 import type { Session } from '../run/session.js';
@@ -66,7 +66,7 @@ function topologyOf({ followed: { events, targets } }: Learnt): Link[] {
       ];
     }),
   );
-  return [
+  const links = [
     ...[...groupBy(ways, ({ from, through, to }) => JSON.stringify([from, through, to])).values()].flatMap(
       (same) =>
         same.slice(0, 1).map(({ from, through, to }) => ({
@@ -83,6 +83,22 @@ function topologyOf({ followed: { events, targets } }: Learnt): Link[] {
       events: writes.size,
     })),
   ];
+  // Senders come in the order in which events reach them. The order of two that get an event at once would vary.
+  const next = (name: string): string[] =>
+    links
+      .filter(({ from }) => from === name)
+      .map(({ to }) => to)
+      .sort(byText);
+  const order = [
+    ...closure(
+      events.map(({ entry }) => entry.from),
+      next,
+    ),
+  ];
+  const rank = ({ from }: Link): number => (order.includes(from) ? order.indexOf(from) : order.length);
+  return links.sort(
+    (a, b) => rank(a) - rank(b) || byText(a.from + a.through + a.to, b.from + b.through + b.to),
+  );
 }
 
 function writeNew(path: string, text: string, mode?: number): void {

@@ -21,7 +21,9 @@ const blocks = new Map([...blocksByPath].map(([name, code]) => [name.replace(/^.
 
 /** The blocks that can't be run from here, or that another test takes from their page or runs in another way. */
 const elsewhere = {
-  'README.md sh 1': 'these tests themselves, and those of the demo',
+  'README.md sh 1': 'test/slow/discover.slow.js',
+  'discover.md sh 1': 'test/sut-example/orders-service.long.js',
+  'README.md sh 2': 'these tests themselves, and those of the demo',
   'metrics.md sh 1': 'needs Docker: test/compose runs the same commands as processes',
   'other-pipelines.md yaml 2': 'test/simulation/frameworks.long.js',
   'tool.md sh 1': 'test/slow/survival.slow.js',

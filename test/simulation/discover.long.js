@@ -1,10 +1,8 @@
-import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { freshBroker } from '../support/broker.js';
-import { eventsim } from '../support/cli.js';
-import { discover, projectOf, shop, startStore, storePassword } from '../support/discover.js';
-import { fixture, linesOf } from '../support/files.js';
+import { discover, projectOf, runWith, shop, startStore, storePassword } from '../support/discover.js';
+import { fixture } from '../support/files.js';
 import { pathWithPython } from '../support/python.js';
 
 describe('discover', () => {
@@ -15,16 +13,6 @@ describe('discover', () => {
   const learn = (programs, drive, ...rest) =>
     discover(projectOf(programs, store), ['--drive', shop(drive), ...rest]);
   const stored = (table) => ({ dependency: 'store', table });
-
-  /** Runs the learnt scenario with these faults, and gives the keys of each class. */
-  async function runWith(folder, faults, env) {
-    writeFileSync(join(folder, 'faults.yaml'), JSON.stringify({ extends: 'learnt.yaml', faults }));
-    const args = ['run', 'faults.yaml', '--json', '--out', 'out', '--broker', await freshBroker()];
-    const { code, stdout } = await eventsim(args, { cwd: folder, env });
-    const lifecycles = linesOf(join(folder, 'out/lifecycles.jsonl')).map((line) => JSON.parse(line));
-    const keys = (name) => lifecycles.filter((each) => each.class === name).map(({ key }) => key);
-    return { code, report: JSON.parse(stdout), keys };
-  }
 
   it('follows a renamed key past a trace id, and keeps secrets and data out of the scenario', async () => {
     const folder = projectOf(['renamer', 'shipping'], store);
@@ -56,47 +44,22 @@ describe('discover', () => {
     expect(placesOf(second).sort()).to.have.length(3).and.deep.equal(placesOf(first).sort());
   });
 
-  it('takes a fan-out for two ends, and a stop that one label explains for a filter', async () => {
-    const { code, found, scenario } = await learn(['screen', 'shipping', 'audit'], 'seedTopic');
-    expect(code).to.equal(0);
-    expect(scenario.lifecycle.endsAt).to.have.deep.members([
-      { component: 'audit', effects: stored('audit') },
-      { component: 'shipping', effects: stored('shipping') },
-    ]);
-    expect(scenario.lifecycle.mayEndAt).to.deep.equal([
-      { component: 'screen', where: 'body.kind == "test"' },
-    ]);
-    expect(found.doubts.join()).to.match(/screen sent nothing on for 10 of 40 events.*If it is a bug/);
-    expect(found.report.lifecycles.filtered).to.be.above(0);
-  });
-
-  it('takes ends that share the events out for alternatives', async () => {
-    const { code, scenario } = await learn(['europe', 'america'], 'seedTopic');
-    const anyOf = ['america', 'europe'].map((component) => ({ component, effects: stored(component) }));
-    expect([code, scenario.lifecycle.endsAt]).to.deep.equal([0, [{ anyOf }]]);
-  });
-
   it('lets an end that is bound to only some events do without the others', async () => {
-    const { code, scenario } = await learn(['europe', 'audit'], 'seedTopic');
+    const folder = projectOf(['europe', 'audit'], store, { BUG: 'europe' });
+    const { code, scenario } = await discover(folder, ['--drive', shop('seedTopic')]);
     expect(code).to.equal(0);
     expect(JSON.stringify(scenario.lifecycle.endsAt)).to.include('routingKey == \\"order.us\\"');
-  });
-
-  it('counts the parts of a split event by the list that they come from', async () => {
-    const { code, scenario } = await learn(['splitter', 'picking'], 'seed');
-    expect([code, scenario.lifecycle.endsAt[0].parts]).to.deep.equal([0, 'size(body.items)']);
+    // The audit table has a row for every event, which must not stand in for the one that europe lacks.
+    const { keys, report } = await runWith(folder, [{ kill: { component: 'europe', after: 'ack' } }]);
+    expect([report.faults[0].fired, keys('failed').length]).to.deep.equal([1, 1]);
+    expect(await store.idsIn('europe')).not.to.include(keys('failed')[0]);
+    expect(await store.idsIn('audit')).to.include(keys('failed')[0]);
   });
 
   it('does not write down as a rule that a worker forgets every seventh event', async () => {
     const { code, found, scenario } = await learn(['forgetful', 'shipping'], 'seed');
     expect([code, scenario.lifecycle.mayEndAt]).to.deep.equal([1, undefined]);
     expect(found.doubts.join()).to.match(/forgetful sent nothing on for 5 of 40 events.*may be a bug/);
-  });
-
-  it('takes neither a rejection for a filter, nor the reader of an error queue for an end', async () => {
-    const { code, found, scenario } = await learn(['picky', 'shipping', 'support'], 'seedTopic');
-    expect([code, found.ends, scenario.lifecycle.mayEndAt]).to.deep.equal([1, ['shipping'], undefined]);
-    expect(scenario.lifecycle.parked).to.deep.equal(['refused']);
   });
 
   it('sends events that have no key one at a time, and counts their losses exactly', async () => {
@@ -114,32 +77,6 @@ describe('discover', () => {
     );
   });
 
-  it("prefers the key in a CloudEvent's data to the envelope's id, with the broker's address in parts", async () => {
-    const parts = {
-      BUS: undefined,
-      BUS_SERVER: 'localhost',
-      BUS_PORT: 5672,
-      BUS_LOGIN: 'shop',
-      BUS_PASS: 'bus-secret',
-    };
-    const { code, scenario } = await discover(
-      projectOf(['renamer', 'shipping'], store, parts),
-      ['--drive', shop('seedCloudEvents')],
-      { broker: '' },
-    );
-    expect([code, scenario.lifecycle.key]).to.deep.equal([0, 'body.data.orderId']);
-    expect(scenario.workload.fresh).to.have.members(['body.data.orderId', 'body.id']);
-  });
-
-  it("finds the key in NestJS's envelope", async () => {
-    const nest = `node "${fixture('discover/nest.js')}"`;
-    const { code, scenario } = await discover(projectOf({ shipping: nest }, store), [
-      '--drive',
-      `${nest} seed`,
-    ]);
-    expect([code, scenario.lifecycle.key]).to.deep.equal([0, 'body.data.orderId']);
-  });
-
   it('follows a Celery chain to its last task', async () => {
     const folder = projectOf(
       { worker: 'python3 -m celery -A chain worker --concurrency 2' },
@@ -155,14 +92,6 @@ describe('discover', () => {
     expect(scenario.lifecycle.endsAt).to.deep.equal([
       { component: 'worker', where: 'headers.task == "ship"', effects: stored('shipping') },
     ]);
-  });
-
-  it("watches the application's own producer for a time, and then sends in its place", async () => {
-    const { code, scenario } = await discover(projectOf(['ticker', 'relay', 'shipping'], store), [
-      '--for',
-      '3s',
-    ]);
-    expect([code, Object.keys(scenario.system.components)]).to.deep.equal([0, ['relay', 'shipping']]);
   });
 
   it('makes enough events of one sample', async () => {

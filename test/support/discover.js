@@ -1,13 +1,14 @@
 // Folders as a team has them before it knows EventSim, and the commands that it would then type.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import pg from 'pg';
 import { parse } from 'yaml';
 import { freshBroker } from './broker.js';
 import { eventsim } from './cli.js';
-import { fixture, folderWith } from './files.js';
+import { fixture, folderWith, linesOf, root } from './files.js';
 import { startPostgres } from './postgres.js';
+import { projectWith } from './project.js';
 
 export const storePassword = 'not-for-the-scenario';
 const tables = ['shipping', 'audit', 'europe', 'america', 'picking', 'lengths'];
@@ -59,3 +60,52 @@ export async function discover(folder, args, { env, broker = freshBroker() } = {
     },
   };
 }
+
+/** Runs the learnt scenario with these faults. `keys` gives those of one class. */
+export async function runWith(folder, faults) {
+  writeFileSync(join(folder, 'faults.yaml'), JSON.stringify({ extends: 'learnt.yaml', faults }));
+  const args = ['run', 'faults.yaml', '--json', '--out', 'out', '--broker', await freshBroker()];
+  const { code, stdout, stderr } = await eventsim(args, { cwd: folder });
+  expect(stdout, stderr).not.to.equal('');
+  const lifecycles = linesOf(join(folder, 'out/lifecycles.jsonl')).map((line) => JSON.parse(line));
+  const keys = (name) => lifecycles.filter((each) => each.class === name).map(({ key }) => key);
+  return { code, report: JSON.parse(stdout), keys };
+}
+
+/** A copy of the orders service, with its Procfile. */
+export function ordersProject() {
+  const folder = projectWith('orders-service');
+  symlinkSync(join(root, 'node_modules/pg'), join(folder, 'node_modules/pg'));
+  return folder;
+}
+
+const nest = `node "${fixture('discover/nest.js')}"`;
+
+/** Applications with a planted bug. Each gives its folder and its drive, and `isFixed` gives its healthy twin. */
+export const applications = {
+  NestJS: (store, isFixed) => [
+    projectOf({ shipping: nest }, store, { FIXED: isFixed || undefined }),
+    `${nest} seed`,
+  ],
+  'a Celery chain': (store, isFixed) => [
+    projectOf(
+      { worker: 'python3 -m celery -A chain worker --concurrency 2 --without-mingle' },
+      store,
+      { FIXED: isFixed || undefined },
+      { 'chain.py': readFileSync(fixture('discover/chain.py')) },
+    ),
+    'python3 chain.py',
+  ],
+  'a renamed key': (store, isFixed) => [
+    projectOf(['renamer', 'shipping'], store, { BUG: isFixed ? undefined : 'renamer' }),
+    shop('seed'),
+  ],
+  'a fan-out and a filter': (store, isFixed) => [
+    projectOf(['screen', 'shipping', 'audit'], store, { BUG: isFixed ? undefined : 'screen' }),
+    shop('seedTopic'),
+  ],
+  'no key': (store, isFixed) => [
+    projectOf(['measure', 'lengths'], store, { BUG: isFixed ? undefined : 'measure' }),
+    shop('seedWords'),
+  ],
+};

@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
+import { parse } from 'yaml';
 import { freshBroker } from '../support/broker.js';
 import { startNode } from '../support/cli.js';
+import { ordersProject } from '../support/discover.js';
 import { folderWith, root } from '../support/files.js';
 import { blocks, pages, steadyLines } from '../support/manual.js';
 import { projectWith, startShell } from '../support/project.js';
@@ -25,7 +27,24 @@ describe('the orders service', () => {
       expect(stdout).to.include(`  ${symptom}: `);
   });
 
-  it('does what the first guide says, with a database that the scenario starts by itself', async () => {
+  it('is learnt by discover as its guide says, with the stores that the written scenario has', async () => {
+    const guide = 'docs/guides/discover.md';
+    const cwd = ordersProject();
+    const { code, stdout, stderr } = await startShell(blocks.get(`${guide} sh 1`), cwd, {
+      EVENTSIM_BROKER_URL: await freshBroker(),
+    }).done;
+    expect(code, stdout + stderr).to.equal(0);
+    expect(steadyLines(stdout)).to.include.members(
+      steadyLines(/^```text\n([^]*?)^```/m.exec(pages.get(guide))[1]),
+    );
+    const [learnt, written] = [readFileSync(join(cwd, 'orders.yaml'), 'utf8'), source('shop.yaml')].map(
+      (text) => parse(text.replaceAll('dependency: database', 'dependency: db')).lifecycle,
+    );
+    expect([learnt.key, learnt.accepted]).to.deep.equal([written.key, written.accepted]);
+    expect(learnt.endsAt).to.have.deep.members(written.endsAt);
+  });
+
+  it('does what its guide says, with a database that the scenario starts by itself', async () => {
     expect([block('yaml 1'), block('yaml 2')]).to.deep.equal([
       source('shop.yaml'),
       source('dual-write.yaml'),

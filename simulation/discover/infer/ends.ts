@@ -1,3 +1,4 @@
+import { byText } from '../../../base/sets.js';
 import { plain } from '../../../base/text.js';
 import type { SeenDelivery } from '../watch/traffic.js';
 import { conditionFor } from './conditions.js';
@@ -131,7 +132,7 @@ export function endsOf(
   readsWorkload: boolean,
 ): Ends {
   const found: Ends = { ends: [], filters: [], doubts: [] };
-  for (const [component, all] of flow.passages) {
+  for (const [component, all] of [...flow.passages].sort(([a], [b]) => byText(a, b))) {
     // What an HTTP entry stores is what it has accepted.
     const passages = all.filter(({ deliveries }) => deliveries.some(({ queue }) => queue !== ''));
     const last = lastStepsOf(component, all, found.doubts);

@@ -1,4 +1,5 @@
 // Turns the ends into the entries of `endsAt`, and gathers the other keys of `lifecycle` that say where events go.
+import { byText } from '../../../base/sets.js';
 import { plain, quoted } from '../../../base/text.js';
 import { queueFactsOf } from '../../../ledger/context/queue-facts.js';
 import type { Traffic } from '../watch/traffic.js';
@@ -91,7 +92,7 @@ function routedEntries(alternatives: readonly Alternative[], total: number, doub
     doubts.push(
       `Only some of ${plain(listed(names))} were seen to store their events, so all of them are judged by their acks.`,
     );
-  const sorted = alternatives.toSorted((a, b) => a.end.component.localeCompare(b.end.component));
+  const sorted = alternatives.toSorted((a, b) => byText(a.end.component, b.end.component));
   const counts = alternatives.map(({ end, only }) =>
     only
       ? `the others go only to ${plain(end.component)}`

@@ -147,7 +147,11 @@ class Redirector {
 
   #prefixFor({ scheme }: Service, variable: string, address: string): string {
     if (scheme !== 'amqp')
-      return variablePrefixOf(this.#addDependency(variable, { url: `${scheme}://${address}` }));
+      return variablePrefixOf(
+        this.#addDependency(variable.includes('_') || !/port$/i.test(variable) ? variable : scheme, {
+          url: `${scheme}://${address}`,
+        }),
+      );
     this.found.hasBroker = true;
     return 'AMQP';
   }
