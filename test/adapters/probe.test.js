@@ -155,8 +155,10 @@ describe('the probe', () => {
       start(`
         process.on('unhandledRejection', ({ message }) => console.log('unhandled', message));
         await channel.assertQueue('caught');
-        await channel.consume('q', async () => { throw new Error('loose'); }, { noAck: true });
+        let left = 2;
+        await channel.consume('q', async () => { left--; throw new Error('loose'); }, { noAck: true });
         await channel.consume('caught', () => {
+          left--;
           const work = Promise.reject(new Error('caught'));
           work.catch(() => {});
           return work;
@@ -164,7 +166,7 @@ describe('the probe', () => {
         send('');
         channel.sendToQueue('caught', Buffer.from(''));
         await channel.waitForConfirms();
-        await sleep(200);`),
+        while (left > 0) await sleep(5);`),
     );
     expect(stdout).to.equal('unhandled loose\n');
     expect(ofKind('threw', 'finished').map(({ kind }) => kind)).to.deep.equal(['threw', 'threw']);

@@ -26,6 +26,8 @@ async function startOf(script, spec) {
 }
 
 const idle = 'setInterval(() => {}, 1000);';
+// A client that exits ends the wait by itself, so it can be given all the time that it needs.
+const patient = { readyWithin: '1min' };
 const wrongPassword = `require('amqplib').connect(process.env.AMQP_URL.replace(':guest@', ':hunter2@'))`;
 
 describe('a client that cannot connect', () => {
@@ -43,12 +45,15 @@ describe('a client that cannot connect', () => {
   });
 
   it("has the broker's refusal of its login quoted, though it exits in silence", async () => {
-    const stderr = await startOf(`${wrongPassword}.catch(() => process.exit(1))`);
+    const stderr = await startOf(`${wrongPassword}.catch(() => process.exit(1))`, patient);
     expect(stderr).to.include('403 ACCESS_REFUSED - Login was refused').and.not.include('hunter2');
   });
 
   it('is named by the probe too, if its login is refused', async () => {
-    const stderr = await startOf(`${wrongPassword}.catch(() => process.exit(1))`, { adapter: 'node' });
+    const stderr = await startOf(`${wrongPassword}.catch(() => process.exit(1))`, {
+      ...patient,
+      adapter: 'node',
+    });
     expect(stderr).to.include('the broker turned it away. Check its user, its password and its vhost');
   });
 });

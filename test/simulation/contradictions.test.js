@@ -35,7 +35,7 @@ describe('no finding is one that the evidence contradicts:', () => {
 
   it('a worker whose queue is deleted before it is killed does not use auto-ack', async () => {
     const faults = [{ deleteQueue: { queue: 'out' }, when: 'queues.out.depth >= 3' }];
-    const components = { billing: billing(), sink: sink({ workMs: 400, prefetch: 1 }) };
+    const components = { billing: billing(), sink: sink({ every: 1, does: 'hang', prefetch: 1 }) };
     faults.push({ kill: { component: 'sink' }, when: faults[0].when });
     const { report } = await runSix(components, { faults, options: { args: ['--allow-destructive'] } });
     expect(symptomsOf(report)).to.include('missing queue');

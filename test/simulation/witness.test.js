@@ -4,18 +4,18 @@ import { hops, orders, run, worker } from '../support/cli.js';
 // The sink writes each key synchronously to a file of its own, which the ledger never sees unless told to.
 describe('the ledger, against a witness file', () => {
   const restart = { restart: '100ms' };
-  const pipeline = (ack, workMs = 150) => ({
-    source: worker({ from: 'in', to: ['middle'], ack, workMs }, restart),
-    middle: worker({ from: 'middle', to: ['out'], ack, workMs }, { ...restart, instances: 2 }),
-    sink: worker({ from: 'out', witness: true, ack, workMs: 150 }, restart),
+  const pipeline = (ack, holds = true) => ({
+    source: worker({ from: 'in', to: ['middle'], ack, workMs: 150, holds }, restart),
+    middle: worker({ from: 'middle', to: ['out'], ack, workMs: 150, holds }, { ...restart, instances: 2 }),
+    sink: worker({ from: 'out', witness: true, ack, workMs: 150, holds }, restart),
+  });
+  // Each count is well past the prefetch, so the broker has had any early ack of the delivery that the worker holds.
+  const killAt = (component, count) => ({
+    kill: { component, instance: 1 },
+    when: `components.${component}.received >= ${count} && lifecycles.succeeded >= 1`,
   });
   // From the end backwards, so that each still has traffic coming when its turn comes.
-  const killsFrom = (startMs) =>
-    ['sink', 'middle', 'source'].map((component, index) => ({
-      kill: { component },
-      at: `${startMs + 400 * index}ms`,
-    }));
-  const killAll = killsFrom(1500);
+  const killAll = [{ sequence: [killAt('sink', 150), killAt('middle', 300), killAt('source', 400)] }];
   const key = 'body.id';
   const effects = 'cat witness.txt';
 
@@ -36,11 +36,10 @@ describe('the ledger, against a witness file', () => {
   for (const ack of ['early', 'auto']) {
     it(`agrees under kills of all three workers, with ${ack} acks`, async () => {
       const result = await run({
-        // On a busy machine messages come in bursts. Work that outlasts the gaps leaves no worker idle at its kill.
-        components: pipeline(ack, 900),
+        components: pipeline(ack),
         workload: orders(600),
         lifecycle: { key, endsAt: ['sink'], within: '2s' },
-        faults: killsFrom(2200),
+        faults: killAll,
       });
       expectAgreement(result, 600);
       expect(result.code).to.equal(1);
@@ -86,13 +85,13 @@ describe('the ledger, against a witness file', () => {
       const result = await run({
         components: {
           sink: worker(
-            { from: 'in', witness: true, ack, style, workMs: style === 'backlog' ? 10 : 200 },
+            { from: 'in', witness: true, ack, style, workMs: style === 'backlog' ? 10 : 200, holds: true },
             restart,
           ),
         },
         workload: orders(150),
         lifecycle: { key, endsAt: ['sink'] },
-        faults: [{ kill: { component: 'sink' }, at: '600ms' }],
+        faults: [killAt('sink', 70)],
       });
       expectAgreement(result, 150);
       expect(result.report.lifecycles.unknown).to.be.above(0);
@@ -116,10 +115,12 @@ describe('the ledger, against a witness file', () => {
 
   it('has no doubt about a sink that acks last, whatever timeouts and promises it leaves behind', async () => {
     const result = await run({
-      components: { sink: worker({ from: 'in', witness: true, style: 'guarded', workMs: 5 }, restart) },
+      components: {
+        sink: worker({ from: 'in', witness: true, style: 'guarded', workMs: 5, holds: true }, restart),
+      },
       workload: orders(150),
       lifecycle: { key, endsAt: ['sink'] },
-      faults: [{ kill: { component: 'sink' }, at: '500ms' }],
+      faults: [killAt('sink', 70)],
     });
     expectAgreement(result, 150);
     expect(result.report.verdict).to.equal('pass');
@@ -129,25 +130,26 @@ describe('the ledger, against a witness file', () => {
     const result = await run({
       components: {
         sink: worker(
-          { from: 'in', witness: true, ack: 'early', style: 'backlog', workMs: 10 },
+          { from: 'in', witness: true, ack: 'early', style: 'backlog', workMs: 10, holds: true },
           { ...restart, acks: 'early' },
         ),
       },
       workload: orders(150),
       lifecycle: { key, endsAt: ['sink'] },
-      faults: [{ kill: { component: 'sink' }, at: '600ms' }],
+      faults: [killAt('sink', 70)],
     });
     expectAgreement(result, 150);
     expect(result.keys('unknown')).to.include('order-1');
   });
 
   it('loses, with no doubt, what waits for a source that never comes back', async () => {
-    const components = { ...pipeline('late'), source: worker({ from: 'in', to: ['middle'] }) };
+    const components = { ...pipeline('late', false), source: worker({ from: 'in', to: ['middle'] }) };
     const result = await run({
       components,
       workload: orders(200),
       lifecycle: { key, endsAt: ['sink'] },
-      faults: [{ kill: { component: 'source' }, at: '400ms' }],
+      // The seed picks order-118.
+      faults: [{ kill: { component: 'source', after: 'deliver' } }],
     });
     expect(result.report.lifecycles).to.include({ unknown: 0, lost: 200 - new Set(result.witness).size });
     expect(result.report.lifecycles.neverEntered).to.be.above(50);
