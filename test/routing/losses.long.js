@@ -15,6 +15,8 @@ const sinkOf = (from, options, settings, spec) =>
   component({ setup: [queue(from, options)], from, ...settings }, spec);
 const deadLetters = (to) => ({ deadLetterExchange: '', deadLetterRoutingKey: to });
 const count = 10;
+// The seed picks order-2, so eight events are still to be handled.
+const killEarly = { kill: { component: 'sink', after: 'ack' } };
 
 const scenarioOf = (components, { lifecycle, ...rest } = {}) => ({
   components,
@@ -136,7 +138,7 @@ describe('a loss at the broker', () => {
           { sink: sinkOf('in', { expires }, {}, { restart: '2500ms' }) },
           {
             workload: orders(count, { rate: '10/s' }),
-            faults: [{ kill: { component: 'sink' }, at: '350ms' }],
+            faults: [killEarly],
             lifecycle: { effects: 'cat witness.txt || true' },
           },
         ),
@@ -154,7 +156,7 @@ describe('a loss at the broker', () => {
           { sink: sinkOf('in', stream, { consumeWith }, { restart: '500ms' }) },
           {
             workload: orders(count, { rate: '10/s' }),
-            faults: [{ kill: { component: 'sink' }, at: '350ms' }],
+            faults: [killEarly],
             lifecycle: { effects: 'sort -u witness.txt || true' },
           },
         ),

@@ -85,7 +85,7 @@ describe('a constraint gives no pass', () => {
           auditor: sink({ from: 'side', witness: false }),
         },
         faults: [{ deleteQueue: { queue: 'side' }, at: '500ms' }],
-        constraints: { system: 'queues.side.consumers >= 1', sink: 'latency.max < 500' },
+        constraints: { system: 'queues.side.consumers >= 1', sink: 'latency.max < 20000' },
         abortIf: 'queues.typo.depth > 5',
       },
       { args: ['--allow-destructive'] },
@@ -188,7 +188,8 @@ describe('actions', () => {
     const queues = { out: { maxLength: 10 } };
     const { report } = await runShop(
       {
-        components: { billing: billing({ queues }), sink: sink({ queues, workMs: 50, prefetch: 1 }) },
+        // The sink needs 2 s for a full queue, so a stall upstream does not leave the purge an empty one.
+        components: { billing: billing({ queues }), sink: sink({ queues, workMs: 200, prefetch: 1 }) },
         faults: [{ purgeQueue: { queue: 'out' }, at: '1500ms' }],
       },
       { args: ['--allow-destructive'] },

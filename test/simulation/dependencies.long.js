@@ -28,7 +28,7 @@ describe('a run with a database', () => {
     const workload = orders(20, { template: { id: '${n}', n: '${n}' }, rate: '50/s' });
     const result = await runShipping('swallows', {
       workload,
-      faults: [{ failCall: { ...shipping, percent: 100 }, at: '250ms' }],
+      faults: [{ failCall: { ...shipping, everyNth: 2 } }],
     });
     const owed = orderKeys.map((key) => key.slice('order-'.length));
     expect(expectAsStored(result, await store.shipped(), owed).doubled).to.equal(0);
@@ -57,12 +57,15 @@ describe('a run with a database', () => {
   });
 
   it('survives an outage of the database, and does not blame the broker', async () => {
-    const outage = [{ disconnect: shipping }, { refuse: shipping, for: '400ms' }];
+    const outage = [{ disconnect: shipping }, { refuse: shipping, for: '1500ms' }];
     const result = await runShipping('correct', {
-      workload: orders(20, { rate: '20/s' }),
+      workload: orders(20, { rate: '6/s' }),
       faults: [
-        { together: outage, at: '200ms' },
-        { blackhole: shipping, at: '700ms', for: '300ms' },
+        {
+          // Its pool has no connection to break until it has stored something.
+          when: 'components.shipping.acked >= 1',
+          sequence: [{ together: outage }, { blackhole: shipping, for: '1500ms' }],
+        },
       ],
     });
     expect(expectAsStored(result, await store.shipped())).to.deep.equal({ lost: 0, doubled: 0 });
@@ -105,14 +108,14 @@ describe('a component with no adapter', () => {
           { adapter: 'none', restart: '100ms' },
         ),
       },
-      workload: orders(60, { rate: '50/s' }),
+      workload: orders(60, { rate: '20/s' }),
       lifecycle: { key: 'body.id', endsAt: [{ component: 'legacy', effects: 'cat stored.txt' }] },
       faults,
     });
 
   it('is judged by its store when it is killed', async () => {
-    const result = await runLegacy({ early: true, workMs: 200 }, [
-      { kill: { component: 'legacy' }, at: '600ms' },
+    const result = await runLegacy({ early: true, workMs: 200, holds: 1 }, [
+      { kill: { component: 'legacy' }, at: '1500ms' },
     ]);
     const owed = Array.from({ length: 60 }, (_, index) => `order-${index + 1}`);
     expect(expectAsStored(result, linesOf(join(result.folder, 'stored.txt')), owed).lost).to.be.above(0);

@@ -66,8 +66,8 @@ describe('an end that is killed', () => {
 
   it('may have done work that it never acked, so that a check on duplicates needs the store', async () => {
     const expectations = ['lifecycles.duplicated == 0'];
-    const sink = (settings) => ({ sink: playing('sink', { lingersMs: 60, ...settings }, { acks: 'late' }) });
-    const killed = { expect: expectations, faults: [{ kill: { component: 'sink' }, at: '400ms' }] };
+    const sink = (settings) => ({ sink: playing('sink', settings, { acks: 'late' }) });
+    const killed = { expect: expectations, faults: [{ kill: { component: 'sink', before: 'ack' } }] };
     expectDoubt(await runShop({ ...killed, components: sink({}) }), 'effects: ');
     expectVerdict(
       await runShop({ ...killed, components: sink({ once: true }), lifecycle: { effects } }),

@@ -44,10 +44,10 @@ describe('drop', () => {
   });
 
   it('ends when its time is up, and says that such hits cannot be reproduced', async () => {
-    const faults = [{ drop: { to: 'billing' }, at: '500ms', for: '1s' }];
+    const faults = [{ drop: { to: 'billing' }, when: 'components.sink.received >= 1', for: '1500ms' }];
     const { report, witness, keys } = await run({
       components: { billing: billing(), sink },
-      workload: orders(300, { rate: '100/s' }),
+      workload: orders(300, { rate: '75/s' }),
       lifecycle,
       faults,
     });
@@ -128,7 +128,7 @@ describe('a run with no evidence is inconclusive', () => {
         workload: orders(10),
         lifecycle: { ...lifecycle, mayEndAt: ['sink', 'billing'], within: '3s' },
         components: { billing: billing({ every: 2 }), sink },
-        faults: [{ kill: { component: 'billing' }, at: '1500ms' }],
+        faults: [{ kill: { component: 'billing' }, at: '1500ms', when: 'acked == 15 && inFlight == 0' }],
       },
       /came after the traffic/,
     ],

@@ -92,7 +92,10 @@ describe('a run through the proxy', () => {
   });
 
   it('is inconclusive if a fault on connections comes after the traffic', async () => {
-    const faults = [{ drop: { to: 'sink', count: 1 } }, { closeChannel: { component: 'sink' }, at: '900ms' }];
+    const faults = [
+      { drop: { to: 'sink', count: 1 } },
+      { closeChannel: { component: 'sink' }, at: '900ms', when: 'acked == 9' },
+    ];
     const { report } = await run({
       components: { billing, sink },
       workload: orders(5),
@@ -220,12 +223,12 @@ describe('a run through the proxy', () => {
     const url = broker.replace(/@[^/]*/, `@127.0.0.1:${port}`);
     const command = `AMQP_URL=${url} node "${fixture('detaching.js')}" "${fixture('worker.js')}"`;
     const contained = {
-      ...billing,
+      ...proxied({ from: 'in', to: ['out'], holds: true }),
       command,
       listen: port,
       signal: 'kill -s ${SIGNAL#SIG} $(cat detached.pid)',
     };
-    const faults = [{ kill: { component: 'billing' }, at: '300ms' }];
+    const faults = [{ kill: { component: 'billing' }, when: 'components.billing.received >= 20' }];
     const { report } = await run(
       { components: { billing: contained, sink }, workload: orders(200), lifecycle, faults },
       { broker },

@@ -82,17 +82,21 @@ describe('starting a system', () => {
   }
 
   it('counts an instance as back, though its next start was killed before it was ready', async () => {
-    const slow = { ...sink, command: `sleep 2; ${sink.command}`, restart: '1ms' };
+    // Its first start is quick, its second never gets ready, and its third takes 2 s.
+    const starting =
+      'if [ -f second ]; then sleep 2; elif [ -f first ]; then touch second; sleep 600; fi; touch first';
+    const slow = { ...sink, command: `${starting}; ${sink.command}`, restart: '1ms' };
+    const kill = { kill: { component: 'sink' } };
+    const secondStart = { exec: { command: 'until [ -f second ]; do sleep 0.05; done' } };
     const { report } = await run({
       components: { sink: slow },
       workload: orders(20, { rate: '10/s' }),
       lifecycle: { ...lifecycle, within: '5s' },
-      faults: [
-        { kill: { component: 'sink' }, at: '200ms' },
-        { kill: { component: 'sink' }, at: '1500ms' },
-      ],
+      faults: [{ sequence: [kill, secondStart, kill], at: '200ms' }],
     });
-    const [first, second] = report.faults.map(({ kills }) => kills[0].recoveryMs);
+    const [first, second] = report.faults
+      .flatMap(({ kills = [] }) => kills)
+      .map(({ recoveryMs }) => recoveryMs);
     expect(second).to.be.above(2000);
     expect(first).to.be.above(second);
   });

@@ -22,6 +22,13 @@ export const sales = (count, rest) =>
     ...rest,
   });
 
+/**
+ * A fault can end only at a set time. With this workload, a process may stall for 1.5 s, and the fault still meets some
+ * events and is over before the last 30.
+ */
+export const window = { at: '200ms', for: '1600ms' };
+export const aroundWindow = sales(200, { rate: '50/s' });
+
 export const numbers = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => from + index);
 
 /** workload → billing → sink, with whatever `changes` add or replace. */

@@ -1,6 +1,14 @@
 import { expect } from 'chai';
 import { hops } from '../../support/cli.js';
-import { billing, expectLossesAsWitnessed, numbers, sales, sink } from '../../support/stage.js';
+import {
+  aroundWindow,
+  billing,
+  expectLossesAsWitnessed,
+  numbers,
+  sales,
+  sink,
+  window,
+} from '../../support/stage.js';
 
 const proxy = { adapter: 'proxy' };
 const reconnecting = {
@@ -84,8 +92,8 @@ export default [
   },
   ...[true, false].map((mandatory) => ({
     as: mandatory ? 'under mandatory publishes' : 'under plain ones',
-    fault: { unbind: { queue: 'out' }, at: '300ms', for: '500ms' },
-    changes: { components: routed({ mandatory }), workload: sales(300) },
+    fault: { unbind: { queue: 'out' }, ...window },
+    changes: { components: routed({ mandatory }), workload: aroundWindow },
     finds: mandatory ? ['unroutable messages', 'billing'] : ['vanished messages', 'billing → sink'],
     causes: [mandatory ? 'unmatchable filter' : 'outdated subscription'],
     effect(run) {
@@ -113,7 +121,7 @@ export default [
     ...broken(undefined, 'sink'),
     kind: 'refuse',
     fault: {
-      together: [{ refuse: { component: 'sink' } }, { disconnect: { component: 'sink' }, at: '100ms' }],
+      together: [{ refuse: { component: 'sink' } }, { disconnect: { component: 'sink' } }],
       when: busy,
       for: '1s',
     },

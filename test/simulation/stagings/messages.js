@@ -1,8 +1,9 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect } from 'chai';
 import { hops } from '../../support/cli.js';
-import { expectLossesAsWitnessed, numbers, sales, sink } from '../../support/stage.js';
+import { aroundWindow, expectLossesAsWitnessed, numbers, sales, sink, window } from '../../support/stage.js';
 
-const window = { at: '300ms', for: '700ms' };
 const fired = ({ report }) => report.faults[0].fired;
 const overtaken = (seen) => seen.filter((n, index) => seen.slice(0, index).some((earlier) => earlier > n));
 
@@ -136,9 +137,11 @@ const onDeliveryOnly = [
     changes: { workload: sales(300) },
     finds: ['slow channel', 'billing → sink'],
     causes: ['overloaded channel', 'inaccessible consumer', 'improper stratification', 'link congestion'],
-    effect({ events, seen }) {
+    effect({ events, seen, folder }) {
       expect(seen).to.deep.equal(numbers(1, 300));
-      expect(events[10].atMs - events[0].atMs).to.be.at.least(950);
+      // Counted from the start of the run, since a busy sink may be late in writing down its first event.
+      const { startMs } = JSON.parse(readFileSync(join(folder, 'out/run.json'), 'utf8'));
+      expect(events[10].atMs - startMs).to.be.at.least(1050);
     },
   },
 ];
@@ -158,5 +161,5 @@ export const stagingsOnMessages = (adapter) =>
   ].map(({ as, on, changes, ...each }) => ({
     ...each,
     as: [as, `on ${on}`, `by the ${adapter === 'node' ? 'probe' : 'proxy'}`].filter(Boolean).join(', '),
-    changes: { adapter, ...changes },
+    changes: { adapter, ...(each.fault.at && { workload: aroundWindow }), ...changes },
   }));

@@ -1,9 +1,20 @@
 import { expect } from 'chai';
 import { hops } from '../../support/cli.js';
-import { actor, billing, expectLossesAsWitnessed, numbers, sales, sink } from '../../support/stage.js';
+import {
+  actor,
+  aroundWindow,
+  billing,
+  expectLossesAsWitnessed,
+  numbers,
+  sales,
+  sink,
+  window,
+} from '../../support/stage.js';
 
 const restart = { restart: '100ms' };
 const acksEarly = { early: true, workMs: 150 };
+// Once the sink is `busy`, this one has an acked event in hand, however long the fault takes to come.
+const holdsOne = { ...acksEarly, holds: 1 };
 const pids = (events) => [...new Set(events.map(({ pid }) => pid))];
 const busy = 'components.sink.received >= 20';
 
@@ -23,7 +34,8 @@ const stalled = (adapter, fault) => ({
 export default [
   ...[{ kill: { component: 'billing' } }, { killSource: {} }].map((fault) => ({
     fault: { ...fault, when: busy },
-    changes: { components: { billing: billing(acksEarly, restart) } },
+    // The last events must come after the kill, even if a stall delays it by 2 s.
+    changes: { components: { billing: billing(holdsOne, restart) }, workload: sales(300) },
     finds: ['early ack', 'billing'],
     causes: ['event loss'],
     effect(run) {
@@ -68,7 +80,7 @@ export default [
     as: 'of one that ignores it',
     fault: { stop: { component: 'billing', grace: '300ms' }, when: busy },
     changes: {
-      components: { billing: billing({ ...acksEarly, graceful: 'never' }, restart) },
+      components: { billing: billing({ ...holdsOne, graceful: 'never' }, restart) },
       workload: sales(300),
     },
     finds: ['early ack', 'billing'],
@@ -97,8 +109,8 @@ export default [
   },
   {
     as: 'up',
-    fault: { scale: { component: 'sink', instances: 3 }, for: '2500ms' },
-    changes: { workload: sales(400), constraints: { sink: 'instances <= 1' } },
+    fault: { scale: { component: 'sink', instances: 3 }, for: '4s' },
+    changes: { workload: sales(300, { rate: '50/s' }), constraints: { sink: 'instances <= 1' } },
     also: ['duplicates'],
     effect({ events, report }) {
       expect([pids(events).length, pids(events.slice(-30)).length]).to.deep.equal([3, 1]);
@@ -106,7 +118,8 @@ export default [
     },
   },
   {
-    fault: { skewClock: { component: 'sink', by: '-2min' }, at: '300ms', for: '700ms' },
+    fault: { skewClock: { component: 'sink', by: '-2min' }, ...window },
+    changes: { workload: aroundWindow },
     finds: ['clock skew', 'sink-1'],
     causes: ['unsynchronized clocks'],
     effect({ events, report }) {
