@@ -4,6 +4,7 @@ import { spawnSync } from 'node:child_process';
 import { expect } from 'chai';
 import { eventsim, orders, run as runOnce, worker } from '../support/cli.js';
 import { fixture, linesOf } from '../support/files.js';
+import { findingsOf } from '../support/findings.js';
 import { pathWithPython } from '../support/python.js';
 import { actor, billing, runShop, sales, sink } from '../support/stage.js';
 
@@ -112,7 +113,7 @@ describe('a recording of a join that lost a branch', () => {
       'join',
       'sink',
     ]);
-    expect(healthy.report.findings).to.deep.equal([]);
+    expect(findingsOf(healthy.report)).to.deep.equal([]);
   });
 
   it('gives the same findings with its log of faults taken out', async () => {

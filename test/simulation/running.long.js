@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { eventually, hops, run, scenarioFolder, startEventsim } from '../support/cli.js';
 import { startRunningShop } from '../support/running.js';
+import { findingsOf } from '../support/findings.js';
 
 const watching = (faults, rest) => ({
   duration: '2s',
@@ -27,7 +28,7 @@ describe('a run against a system that is already running', () => {
   it('passes its own traffic, and then names exactly the events that a drop took', async () => {
     shop = await startRunningShop();
     const healthy = (await visit([])).report;
-    expect([healthy.verdict, healthy.findings]).to.deep.equal(['pass', []]);
+    expect([healthy.verdict, findingsOf(healthy)]).to.deep.equal(['pass', []]);
     expect(healthy.lifecycles.succeeded).to.be.at.least(50);
     const { report, keys } = await visit([{ drop: { from: 'billing', to: 'sink', count: 7 }, at: '300ms' }]);
     expect(hops(report.losses)).to.deep.equal([['billing', 'sink', 'drop', 7]]);
@@ -94,6 +95,6 @@ describe('a run against a system that is already running', () => {
     const mended = shop.witness().events.find(({ n }) => n > lastLost);
     expect(mended.atMs - killedAtMs, 'the lease, and the time between two events').to.be.below(11_000);
     const { report } = await visit([]);
-    expect([report.verdict, report.findings]).to.deep.equal(['pass', []]);
+    expect([report.verdict, findingsOf(report)]).to.deep.equal(['pass', []]);
   });
 });

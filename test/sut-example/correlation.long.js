@@ -6,6 +6,7 @@ import { runScenario } from 'eventsim';
 import { freshBroker } from '../support/broker.js';
 import { eventsim, hops } from '../support/cli.js';
 import { folderWith, linesOf, root } from '../support/files.js';
+import { findingsOf } from '../support/findings.js';
 
 const example = join(root, 'sut-example/correlation');
 const jsonLines = (path) => linesOf(path).map((line) => JSON.parse(line));
@@ -85,7 +86,7 @@ describe('the correlation example with no fault', () => {
       broker: await freshBroker(),
       out: folderWith(),
     });
-    expect([report.verdict, report.findings]).to.deep.equal(['pass', []]);
+    expect([report.verdict, findingsOf(report)]).to.deep.equal(['pass', []]);
     expect([report.ranking.byLatency[0], report.ranking.byLoad[0]]).to.deep.equal(['DBRec', 'DBRec']);
   });
 });

@@ -5,6 +5,7 @@ import { parse, stringify } from 'yaml';
 import { freshBroker } from '../support/broker.js';
 import { eventsim, hops } from '../support/cli.js';
 import { folderWith, linesOf, root } from '../support/files.js';
+import { findingsOf } from '../support/findings.js';
 import { pathWithPython } from '../support/python.js';
 
 describe('the Python example, behind the proxy', () => {
@@ -38,8 +39,8 @@ describe('the Python example, behind the proxy', () => {
   });
 
   it('has nothing to diagnose with no fault', async () => {
-    const { verdict, findings } = await run('crash.yaml', unaided([]));
-    expect([verdict, findings]).to.deep.equal(['pass', []]);
+    const report = await run('crash.yaml', unaided([]));
+    expect([report.verdict, findingsOf(report)]).to.deep.equal(['pass', []]);
   });
 
   it('loses nothing once it is fixed', async () => {
