@@ -25,7 +25,17 @@ const layers = {
     ['amqp', 'postgres', 'mysql', 'redis', 'http'],
   ],
   'tool/': ['model', 'metrics', 'durable', 'ingest', 'situations', 'api'],
-  'simulation/testbed/': ['processes', 'monitor', 'broker', 'fleet', 'instruments', 'topology', 'systems'],
+  'simulation/testbed/': [
+    'processes',
+    'monitor',
+    'compose',
+    'broker',
+    'fleet',
+    'instruments',
+    'topology',
+    'systems',
+  ],
+  'simulation/testbed/compose/': ['file', 'engine', 'stand-in', 'plan'],
   'simulation/actions/': ['core', ['messages', 'connections', 'calls', 'processes', 'broker', 'commands']],
   'simulation/': [
     'recording',

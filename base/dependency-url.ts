@@ -119,12 +119,12 @@ export function dependencyAddress(url: string): DependencyAddress {
 }
 
 /** The same URL, leading to a port of the proxy. The client is to speak plainly there, so what asks for TLS is taken out. */
-export function throughProxy(url: string, port: number): string {
+export function throughProxy(url: string, port: number, host = '127.0.0.1'): string {
   const { prefix = '', scheme = '', driver = '', login = '', path = '', query } = partsOf(url);
   const { protocol } = dependencyAddress(url);
   const stated = query?.split('&') ?? [];
   const kept =
     protocol === 'tcp' || protocol === 'http' ? stated : stated.filter((each) => !isAboutTls(each));
   const plain = schemes.get(scheme.toLowerCase())?.plain ?? scheme;
-  return `${prefix}${plain}${driver}://${login}127.0.0.1:${port}${path}${kept.length > 0 ? `?${kept.join('&')}` : ''}`;
+  return `${prefix}${plain}${driver}://${login}${host}:${port}${path}${kept.length > 0 ? `?${kept.join('&')}` : ''}`;
 }

@@ -18,8 +18,8 @@ const { outputFiles, metafile } = await build({
   splitting: true,
   platform: 'node',
   format: 'esm',
-  // It has native parts, and is loaded only to start a broker in a container.
-  external: ['testcontainers'],
+  // They have native parts, and are loaded only for containers.
+  external: ['testcontainers', 'dockerode'],
   // The CommonJS libraries in the bundle require Node's own modules.
   banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
   plugins: [{ name: 'module-urls', setup: (plugin) => plugin.onLoad({ filter: /\.ts$/ }, withOwnUrl) }],

@@ -8,7 +8,7 @@ import type { ScheduledEntry } from '../run/injection/injector.js';
 import { faultEntry } from '../scenario/faults-section.js';
 import { faultProblems } from '../scenario/references.js';
 import { allNames } from '../scenario/system-section.js';
-import { checkBroker } from '../run/session.js';
+import { checkBroker } from '../run/check-broker.js';
 import type { Live } from './live.js';
 import type { ActionView } from '../render/views.js';
 

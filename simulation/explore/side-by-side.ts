@@ -1,8 +1,10 @@
+import { mayUsePort } from '../scenario/compose-references.js';
 import type { Scenario } from '../scenario/scenario.js';
 import { storesOf } from '../scenario/lifecycle-section.js';
 
 /** Says what two trials of this scenario would have to share. Undefined if the scenario shows nothing of that kind. */
-export function sharedBy({ system, workload, lifecycle }: Scenario, brokerUrl: string): string | undefined {
+export function sharedBy(scenario: Scenario, brokerUrl: string): string | undefined {
+  const { system, workload, lifecycle } = scenario;
   const components = Object.values(system.components);
   const commands = [
     system.setup,
@@ -10,7 +12,9 @@ export function sharedBy({ system, workload, lifecycle }: Scenario, brokerUrl: s
     ...storesOf(lifecycle).stores.flatMap(({ sources }) => sources),
   ];
   if (brokerUrl !== '') return 'the broker that you named';
-  if (Object.keys(system.dependencies).length > 0) return 'the dependencies';
+  // Each trial has its own copy of a service.
+  if (Object.values(system.dependencies).some(({ service }) => !service)) return 'the dependencies';
+  if (system.compose && mayUsePort(scenario)) return 'the ports that the compose file publishes';
   const hasPort = components.some(({ listen, ready }) => listen !== undefined || ready.by === 'http');
   if (hasPort || system.listen !== undefined || workload?.to.http !== undefined) return 'a port';
   return commands.some((command) => typeof command === 'string' && !command.includes('EVENTSIM_SCRATCH'))

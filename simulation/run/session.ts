@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { nowMs } from '../../base/clock.js';
 import { InputError } from '../../base/errors.js';
 import type { Settings } from '../../runtime/settings.js';
-import { counted, plain } from '../../base/text.js';
+import { counted } from '../../base/text.js';
 import { newOutFolder, OutFolder } from '../recording/out/out-folder.js';
 import { judgeAndWriteReport } from '../render/report-files.js';
 import { type Progress, silentProgress } from '../render/progress.js';
@@ -16,15 +16,17 @@ import type { Manifest } from '../recording/manifest.js';
 import { keepGoing } from './endless.js';
 import type { Mode, RunContext, RunObserver } from './run-observer.js';
 import { Recorder, writeManifest } from '../recording/recording.js';
-import { createTestbed, startTestbed } from '../testbed/testbed.js';
+import { createTestbed, startTestbed, type Testbed } from '../testbed/testbed.js';
 import { Cleanup } from '../testbed/processes/cleanup.js';
 import type { RunnableScenario } from '../actions/load-scenario.js';
 import { VhostLock } from '../testbed/broker/vhost-lock.js';
 import { Watch } from './watch.js';
-import { faultsIn } from '../scenario/faults-section.js';
+import { checkBroker } from './check-broker.js';
 import type { Scenario } from '../scenario/scenario.js';
 import type { Broker } from '../testbed/broker/broker.js';
-import { provideBroker } from '../testbed/broker/provide.js';
+import { pluginsBeyond, provideBroker } from '../testbed/broker/provide.js';
+import { type ComposeProject, ComposeProjects, withFileBroker } from '../testbed/compose/plan/project.js';
+import { Stack } from '../testbed/compose/stack.js';
 import type { Launchers } from '../testbed/instruments/launchers.js';
 import { masksOf, passwordsOf } from '../testbed/processes/masks.js';
 import { Supervisor } from '../testbed/processes/supervisor.js';
@@ -62,32 +64,6 @@ interface Plan extends Pick<RunContext, 'mode' | 'scenario'> {
   places: { logs: string; scratch: string };
 }
 
-/** Throws if the scenario can't, or may not, be run on the broker that the settings give. That of `eventsim broker` is private. */
-export function checkBroker(
-  { system, faults }: Pick<Scenario, 'system' | 'faults'>,
-  { brokerUrl, allowDestructive }: Settings,
-  isPrivate = false,
-): void {
-  if (brokerUrl === '') {
-    if (system.isRunning)
-      throw new InputError(
-        'With no system.components, the system must be running already: name its broker with --broker.',
-      );
-    return;
-  }
-  if (isPrivate) return;
-  for (const { kind, label, demands } of faultsIn(faults)) {
-    if (demands === 'ownBroker')
-      throw new InputError(
-        `${kind} works only on a broker that the run starts, or on that of \`eventsim broker\`. Leave out --broker, or use exec.`,
-      );
-    if (demands === 'consent' && !allowDestructive)
-      throw new InputError(
-        `${kind} ${plain(label)} loses messages for good, on a broker that EventSim did not start. To allow that, give --allow-destructive.`,
-      );
-  }
-}
-
 /**
  * The way into the Simulation: it runs scenarios, one after another, on one broker. For each it builds a testbed,
  * runs an `Experiment` on that, writes the recording, and has the recording judged. Unless the settings name a broker,
@@ -107,6 +83,7 @@ export class Session {
   readonly #options: SessionOptions;
   readonly #warnings = new Set<string>();
   readonly #forks: Session[] = [];
+  #projects = new ComposeProjects();
   #supervisor: Supervisor | undefined;
   #broker: Broker | undefined;
   #vhostLock: VhostLock | undefined;
@@ -129,8 +106,9 @@ export class Session {
     try {
       const workload = new Workload(scenario);
       checkBroker(scenario, settings, await this.isBrokerPrivate(scenario));
+      const project = await this.#projectOf(scenario);
       folder ??= await OutFolder.claim(newOutFolder(), 'recording');
-      const places = folder.makeRunFolders(passwordsOf(scenario, settings));
+      const places = folder.makeRunFolders(passwordsOf(scenario, settings, project?.masks));
       this.lookAfter(folder);
       const { path } = folder;
       const compare =
@@ -196,17 +174,19 @@ export class Session {
   /** The first run does this by itself. */
   async startBroker(scenario: Scenario, signal = this.#options.signal): Promise<Broker> {
     const { settings, progress } = this.#options;
-    const say = (line: string): void => progress.say(line);
-    return (this.#broker ??= await provideBroker(
-      { settings, supervisor: this.#supervised, signal, say },
-      scenario,
-    ));
+    const provision = { settings, supervisor: this.#supervised, signal, say: progress.say.bind(progress) };
+    const whole = withFileBroker(scenario, await this.#projectOf(scenario));
+    // An earlier scenario's broker may lack a plug-in that this one needs.
+    if (this.#broker?.plugins && pluginsBeyond(this.#broker.plugins, whole.system).length > 0)
+      await this.#stopBroker();
+    return (this.#broker ??= await provideBroker(provision, whole));
   }
 
   /** Makes a session with a broker of its own, for runs beside this one's. It ends with this one. */
   fork(): Session {
     const settings = { ...this.#options.settings, brokerUrl: '' };
     const fork = new Session({ ...this.#options, settings, observer: undefined });
+    fork.#projects = this.#projects;
     this.#forks.push(fork);
     return fork;
   }
@@ -214,11 +194,16 @@ export class Session {
   async close(): Promise<void> {
     const forks = Promise.allSettled(this.#forks.map((fork) => fork.close()));
     try {
-      await this.#vhostLock?.release();
-      await this.#broker?.stop();
+      await this.#stopBroker();
     } finally {
       await Promise.all([this.#supervisor?.close(), forks]);
     }
+  }
+
+  async #stopBroker(): Promise<void> {
+    await this.#vhostLock?.release();
+    await this.#broker?.stop();
+    this.#vhostLock = this.#broker = undefined;
   }
 
   #cleanRunsOf(scenario: RunnableScenario): RunClean {
@@ -231,6 +216,15 @@ export class Session {
         isPassDiscarded: true,
       });
     };
+  }
+
+  #projectOf(scenario: Scenario): Promise<ComposeProject | undefined> {
+    const { progress, signal } = this.#options;
+    return this.#projects.of(scenario, {
+      supervisor: this.#supervised,
+      signal,
+      say: progress.say.bind(progress),
+    });
   }
 
   get #supervised(): Supervisor {
@@ -248,7 +242,7 @@ export class Session {
   }
 
   async #onTestbed<Result>(
-    { mode, scenario, workload, observer, recordInto, places }: Plan,
+    { mode, scenario: stated, workload, observer, recordInto, places }: Plan,
     use: (context: RunContext) => Promise<Result>,
     cutShort?: AbortSignal,
   ): Promise<Result> {
@@ -258,6 +252,8 @@ export class Session {
     const onError = (error: unknown): void => failure.abort(error);
     // The broker outlives this run, so it gets a signal that the end of the run does not abort.
     const lasting = AbortSignal.any([this.#options.signal, ...(cutShort ? [cutShort] : [])]);
+    const project = await this.#projectOf(stated);
+    const scenario = withFileBroker(stated, project);
     const broker = await this.startBroker(scenario, lasting);
     const signal = AbortSignal.any([lasting, failure.signal, ...(broker.gone ? [broker.gone] : [])]);
     // Every instance listens to this signal, and Node would warn of a leak at the eleventh.
@@ -268,24 +264,24 @@ export class Session {
 
     const cleanup = new Cleanup();
     const recorder = recordInto === undefined ? undefined : new Recorder(recordInto, onError);
-    const testbed = createTestbed({
-      scenario,
-      workload,
-      recorder,
-      outputs: { ...places, masks: masksOf(scenario, settings) },
-      isListening: mode === 'listening',
-      isObserved: observer !== undefined,
-      isInteractive: observer?.isInteractive ?? false,
-      broker,
-      brokerUrl,
-      settings,
-      supervisor: this.#supervised,
-      launchers,
-      cleanup,
-      signal,
-      onError,
-    });
+    const outputs = { ...places, masks: [...masksOf(scenario, settings), ...(project?.masks ?? [])] };
+    const shared = { scenario, outputs, brokerUrl, supervisor: this.#supervised, cleanup, signal, onError };
+    let testbed: Testbed | undefined;
     try {
+      const stack = project && (await Stack.plan({ ...shared, project, warn: (line) => this.#warn(line) }));
+      testbed = createTestbed({
+        ...shared,
+        scenario: stack?.scenario ?? scenario,
+        stack,
+        workload,
+        recorder,
+        isListening: mode === 'listening',
+        isObserved: observer !== undefined,
+        isInteractive: observer?.isInteractive ?? false,
+        broker,
+        settings,
+        launchers,
+      });
       const { system, monitor, rules } = testbed;
       const watch = new Watch(monitor.ledger, rules, mode !== 'run');
       monitor.on('observations', (rows) => watch.take(rows, nowMs()));
@@ -306,7 +302,7 @@ export class Session {
       // The recording ends first, because what the components do while they are being stopped is no part of the run.
       await Promise.resolve(recorder?.close()).finally(() => cleanup.run(onError));
       this.#brokerDoubt = await broker.endRun?.();
-      for (const line of testbed.shell.failureLines) this.#options.progress.say(line);
+      for (const line of testbed?.shell.failureLines ?? []) this.#options.progress.say(line);
     }
   }
 }

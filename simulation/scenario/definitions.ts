@@ -62,8 +62,7 @@ export const definitionsFile = z.object({
 export type Definitions = z.output<typeof definitionsFile>;
 
 /** What RabbitMQ's `export_definitions` writes. Users and permissions are left out: a run has its own account. */
-function readDefinitions(path: string): Definitions {
-  const text = readTextFile(path);
+export function definitionsIn(text: string, path: string): Definitions {
   let value: unknown;
   try {
     value = JSON.parse(text);
@@ -84,5 +83,8 @@ function readDefinitions(path: string): Definitions {
 }
 
 /** `system.definitions` is the name of a file, or the policies themselves. */
-export const definitionsOf = (stated: string | Pick<Definitions, 'policies'>, folder: string): Definitions =>
-  typeof stated === 'string' ? readDefinitions(resolve(folder, stated)) : definitionsFile.parse(stated);
+export function definitionsOf(stated: string | Pick<Definitions, 'policies'>, folder: string): Definitions {
+  if (typeof stated !== 'string') return definitionsFile.parse(stated);
+  const path = resolve(folder, stated);
+  return definitionsIn(readTextFile(path), path);
+}

@@ -1,7 +1,16 @@
 import { z } from 'zod';
 import { dependencyAddress, type DependencyProtocol } from '../../base/dependency-url.js';
 import { InputError } from '../../base/errors.js';
-import { addProblem, chooseSchema, listOf, mapping, text } from '../../base/files/yaml-fields.js';
+import {
+  addProblem,
+  chooseSchema,
+  hasKey,
+  listOf,
+  mapping,
+  oneOf,
+  text,
+} from '../../base/files/yaml-fields.js';
+import { port } from './compose-section.js';
 
 export interface DependencySpec {
   /** It may still have `${AMQP_URL}`, `${AMQP_HOST}` or `${AMQP_PORT}` in it, which only a run can fill in. */
@@ -9,6 +18,8 @@ export interface DependencySpec {
   protocol: DependencyProtocol;
   /** The variables in which the commands find it. */
   env: string[];
+  /** For a service of the compose file. Its `url` is empty until a run has published it. */
+  service?: { name: string; port: number | undefined };
 }
 
 const variable = text.pipe(
@@ -39,13 +50,34 @@ const url = text.transform((stated, context) => {
   }
 });
 
+const protocolsByName: [RegExp, DependencyProtocol][] = [
+  [/postgres|^pg/i, 'postgres'],
+  [/mysql|maria/i, 'mysql'],
+  [/redis|valkey/i, 'redis'],
+  [/mongo/i, 'tcp'],
+];
+
+const ofService = mapping({
+  service: text,
+  protocol: oneOf('postgres', 'mysql', 'redis', 'http', 'tcp').optional(),
+  port: port.optional(),
+  env: listOf(variable).default([]),
+}).transform((given, context): DependencySpec => {
+  const protocol = given.protocol ?? protocolsByName.find(([pattern]) => pattern.test(given.service))?.[1];
+  if (protocol === undefined)
+    return addProblem(context, 'Add protocol: postgres, mysql, redis, http or tcp.');
+  return { url: '', protocol, env: given.env, service: { name: given.service, port: given.port } };
+});
+
 const dependency = chooseSchema((value): z.ZodType<DependencySpec> =>
-  typeof value === 'object'
-    ? mapping({ url, env: listOf(variable).default([]) }).transform((given) => ({
-        ...given.url,
-        env: given.env,
-      }))
-    : url.transform((given) => ({ ...given, env: [] })),
+  hasKey(value, 'service')
+    ? ofService
+    : typeof value === 'object'
+      ? mapping({ url, env: listOf(variable).default([]) }).transform((given) => ({
+          ...given.url,
+          env: given.env,
+        }))
+      : url.transform((given) => ({ ...given, env: [] })),
 );
 
 /** The start of the names of a dependency's variables: `ORDER_DB` for `order-db`, as in `ORDER_DB_PORT`. */

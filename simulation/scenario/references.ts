@@ -3,6 +3,7 @@ import { nearest, quoted } from '../../base/text.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { expectationProblem } from './report-variables.js';
 import { constraintsOf } from './checks-section.js';
+import { composeProblems } from './compose-references.js';
 import { dependencyProblems } from './dependency-references.js';
 import { flatten } from './faults-section.js';
 import { endsWithoutEffects, type LifecycleSpec, storesOf } from './lifecycle-section.js';
@@ -205,6 +206,7 @@ export function referenceProblems(scenario: ScenarioFile, situations: readonly s
     ...collect((complain) =>
       [checkSystem, checkStores, checkTraffic, checkFaults].forEach((check) => check(scenario, complain)),
     ),
+    ...composeProblems(system),
     ...dependencyProblems(scenario),
     ...nameProblems(scenario, system.isRunning ? undefined : allNames(system), situations),
   ];

@@ -10,6 +10,8 @@ import {
   addProblem,
   text,
 } from '../../base/files/yaml-fields.js';
+import { brokerSection } from './broker-section.js';
+import { composeSection } from './compose-section.js';
 import { policies } from './definitions.js';
 import { dependenciesSection } from './dependencies-section.js';
 
@@ -41,7 +43,8 @@ const readiness = chooseSchema((value): z.ZodType<Readiness> => {
 });
 
 const component = mapping({
-  command,
+  command: command.optional(),
+  service: name.optional(),
   adapter: oneOf('proxy', 'node', 'own', 'none').default('proxy'),
   instances: z.int().min(1).max(200).default(1),
   restart: duration.optional(),
@@ -53,7 +56,13 @@ const component = mapping({
   acks: oneOf('early', 'late').optional(),
   listen: address.optional(),
   signal: command.optional(),
-}).superRefine(({ adapter, hosts, listen, instances }, context) => {
+}).superRefine((spec, context) => {
+  const { adapter, hosts, listen, instances, service } = spec;
+  if (service === undefined && spec.command === undefined) addProblem(context, 'It is missing.', ['command']);
+  for (const key of service === undefined ? [] : (['command', 'listen', 'signal'] as const))
+    if (spec[key] !== undefined) addProblem(context, 'A component with a service needs none.', [key]);
+  if (service !== undefined && (adapter === 'node' || adapter === 'own'))
+    addProblem(context, 'The probe does not work in a container. Use proxy or none.', ['adapter']);
   if ((adapter === 'proxy' || adapter === 'none') && hosts.length > 0)
     addProblem(context, 'Only a program that attaches the probe can host components: add adapter: own.', [
       'hosts',
@@ -76,6 +85,8 @@ export type ComponentSpec = z.output<typeof component>;
 export const systemSection = mapping({
   name,
   version: name.default('1'),
+  compose: composeSection.optional(),
+  broker: brokerSection,
   setup: command.optional(),
   definitions: chooseSchema((value) => (typeof value === 'object' ? mapping({ policies }) : text)).optional(),
   metamodels: listOf(text).default([]),

@@ -12,6 +12,7 @@ import { allNames } from '../scenario/system-section.js';
 import type { Workload } from '../workload/workload.js';
 import { ApplicationBroker } from './broker/application-broker.js';
 import type { Broker } from './broker/broker.js';
+import type { Stack } from './compose/stack.js';
 import { RunDetector } from './instruments/run-detector.js';
 import type { Launchers } from './instruments/launchers.js';
 import type { ServiceContext } from './instruments/service.js';
@@ -66,6 +67,8 @@ export interface TestbedOptions {
   /** Someone may add faults from the console. */
   isInteractive: boolean;
   broker: Broker;
+  /** The run's containers, if the scenario has a compose file. */
+  stack: Stack | undefined;
   /** The vhost of EventSim's own exchanges. The application is there too, unless it is attached with an upstream URL. */
   brokerUrl: string;
   settings: Settings;
@@ -118,7 +121,7 @@ export function createTestbed(options: TestbedOptions): Testbed {
     signal,
   });
   const { folder: cwd, system: spec } = scenario;
-  const variables = directVariables(spec.dependencies, brokerUrl);
+  const variables = { ...directVariables(spec.dependencies, brokerUrl), ...options.stack?.variables };
   const shell = new Shell({
     supervisor,
     cwd,
@@ -155,6 +158,7 @@ export function createTestbed(options: TestbedOptions): Testbed {
         events: workload.events,
         setPolicies: (policies) => options.broker.setPolicies(policies),
         services,
+        stack: options.stack,
         isObserved: options.isObserved,
         isInteractive: options.isInteractive,
         cleanup,

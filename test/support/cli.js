@@ -20,10 +20,11 @@ for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(name, () => pro
  *
  * The child gets a session of its own, as a command in a terminal has. Linux shares the CPU between sessions, and each
  * component of a run is one, so children that all stayed in mocha's session would be starved by the components. A
- * Ctrl-C does not reach such a child, so it is stopped when this process exits.
+ * Ctrl-C does not reach such a child, so it is stopped when this process exits. `through` is a command to run Node with.
  */
-export function startNode(args, { env, cwd = root, timeout = 280_000 } = {}) {
-  const child = spawn(process.execPath, args, {
+export function startNode(args, { env, cwd = root, timeout = 280_000, through = [] } = {}) {
+  const [command, ...all] = [...through, process.execPath, ...args];
+  const child = spawn(command, all, {
     cwd,
     env: { ...process.env, ...env },
     timeout,

@@ -1,4 +1,7 @@
+import { distance } from 'fastest-levenshtein';
 import { InputError } from '../../../base/errors.js';
+import { nearest } from '../../../base/text.js';
+import { usualPlugins } from '../../scenario/broker-section.js';
 import { type Definitions, definitionsFile } from '../../scenario/definitions.js';
 
 /** Takes the broker down, and returns how to bring it back with its data, at its address. */
@@ -9,6 +12,8 @@ export interface Broker {
   readonly takeDown?: TakeDown;
   /** Other runs can reach it, so a run must lock its vhost. */
   readonly isShared?: boolean;
+  /** The plug-ins that it was started with, besides the usual ones. Undefined for a broker that is not private. */
+  readonly plugins?: readonly string[];
   /** Aborted if its owner ends it. */
   readonly gone?: AbortSignal;
   /** Where it came from, for the progress line. */
@@ -33,8 +38,31 @@ export interface OwnBroker extends Broker {
 
 const requestTimeoutMs = 30_000;
 
+/** The text of a node's `enabled_plugins` file. */
+export const enabledPlugins = (more: readonly string[]): string =>
+  `[${[...new Set([...usualPlugins, ...more])].join(',')}].`;
+
+/** RabbitMQ would start without a plug-in that it lacks, and the application would then fail for no clear reason. */
+export function checkPlugins(
+  wanted: readonly string[],
+  available: string[] | undefined,
+  where: string,
+): void {
+  const missing = wanted.find((plugin) => available?.includes(plugin) === false);
+  if (missing === undefined) return;
+  const similar = available?.filter((plugin) => distance(plugin, missing) <= 3) ?? [];
+  throw new InputError(
+    `The RabbitMQ of ${where} has no plug-in ${missing}.${nearest(missing, similar)} Name a broker that has it with --broker. If the run can do without it, list only the others in system.broker.plugins.`,
+  );
+}
+
 export function ownBroker(
-  { host, amqpPort, httpPort }: { host: string; amqpPort: number; httpPort: number },
+  {
+    host,
+    amqpPort,
+    httpPort,
+    plugins,
+  }: { host: string; amqpPort: number; httpPort: number; plugins: readonly string[] },
   description: string,
   { stop, takeDown }: { stop: () => Promise<void>; takeDown: TakeDown },
 ): OwnBroker {
@@ -62,6 +90,7 @@ export function ownBroker(
 
   return {
     description,
+    plugins,
     freshVhost,
     request,
     // The default vhost, so that a program which is told only a host and a port finds it too.

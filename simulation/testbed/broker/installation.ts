@@ -1,4 +1,4 @@
-import { accessSync, constants } from 'node:fs';
+import { accessSync, constants, existsSync, readdirSync, realpathSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 
 export interface Installation {
@@ -30,4 +30,15 @@ export function installationAt(bin: string): Installation | undefined {
   const server = findProgram('rabbitmq-server', scripts);
   const epmd = findProgram('epmd', folders);
   return server && epmd ? { server, epmd, path: folders.join(delimiter) } : undefined;
+}
+
+/** The plug-ins that it can enable. Undefined if they are not kept beside its scripts, as under Homebrew. */
+export function pluginsOf({ server }: Installation): string[] | undefined {
+  const own = join(realpathSync(server), '../../plugins');
+  // Debian and Red Hat look in the second folder for plug-ins that were added.
+  const folders = [own, join(server, '../../plugins'), '/usr/lib/rabbitmq/plugins'].filter((path) =>
+    existsSync(path),
+  );
+  if (!folders.includes(own)) return undefined;
+  return folders.flatMap((folder) => readdirSync(folder).map((name) => name.replace(/-.*/, '')));
 }

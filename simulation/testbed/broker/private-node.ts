@@ -7,7 +7,7 @@ import { until } from '../../../base/clock.js';
 import { InputError } from '../../../base/errors.js';
 import { endOfLog, logSizeOf, watchFor } from '../processes/log-file.js';
 import { describeExit, type Supervised, type Supervisor } from '../processes/supervisor.js';
-import { type OwnBroker, ownBroker } from './broker.js';
+import { enabledPlugins, type OwnBroker, ownBroker } from './broker.js';
 import type { Installation } from './installation.js';
 
 const host = '127.0.0.1';
@@ -30,9 +30,10 @@ async function freePorts(count: number): Promise<number[]> {
   return ports;
 }
 
-/** For a member of a cluster, or a node with TLS. */
+/** For a member of a cluster, or a node with TLS or more plug-ins. */
 export interface NodeOptions {
   cookie?: string;
+  plugins?: readonly string[];
   env?: Record<string, string>;
   /** Settings of the rabbit application, as Erlang terms. */
   settings?: string[];
@@ -53,6 +54,7 @@ async function startOnFreePorts(
   signal: AbortSignal,
   variation: NodeOptions = {},
 ): Promise<OwnBroker> {
+  const { plugins = [] } = variation;
   const folder = supervisor.temporaryFolder();
   const [amqpPort = 0, httpPort = 0, distributionPort = 0, epmdPort = 0] = await freePorts(4);
   const file = (name: string, lines: string[]): string => {
@@ -76,9 +78,7 @@ async function startOnFreePorts(
       ' {rabbitmq_management_agent, [{disable_metrics_collector, true}]}].',
     ]),
     RABBITMQ_ADVANCED_CONFIG_FILE: join(folder, 'advanced.config'),
-    RABBITMQ_ENABLED_PLUGINS_FILE: file('enabled_plugins', [
-      '[rabbitmq_management,rabbitmq_consistent_hash_exchange].',
-    ]),
+    RABBITMQ_ENABLED_PLUGINS_FILE: file('enabled_plugins', [enabledPlugins(plugins)]),
     RABBITMQ_MNESIA_BASE: join(folder, 'data'),
     RABBITMQ_LOG_BASE: join(folder, 'log'),
     RABBITMQ_PID_FILE: join(folder, 'pid'),
@@ -125,7 +125,7 @@ async function startOnFreePorts(
   }
 
   await start();
-  return ownBroker({ host, amqpPort, httpPort }, `a private RabbitMQ on ${host}:${amqpPort}`, {
+  return ownBroker({ host, amqpPort, httpPort, plugins }, `a private RabbitMQ on ${host}:${amqpPort}`, {
     stop,
     takeDown,
   });

@@ -46,7 +46,7 @@ export function readinessCheck({ instance, spec, shell, heartbeats, hasPrinted }
         holds: () => consuming().length > 0 && hosts.every((name) => consuming().includes(name)),
         everyMs: 10,
         awaited:
-          `been seen consuming${hosts.length > 0 ? ' as each of its hosts' : ''}. It must connect to $AMQP_URL, or to system.listen. ` +
+          `been seen consuming${hosts.length > 0 ? ' as each of its hosts' : ''}. It must connect to ${spec.service === undefined ? '$AMQP_URL, or to system.listen' : 'the service that system.compose.broker names, or to $AMQP_URL'}. ` +
           'If it only publishes, give it `job: true` or another `ready`',
       };
     }
@@ -75,7 +75,13 @@ export function readinessCheck({ instance, spec, shell, heartbeats, hasPrinted }
 const unrunnable = [126, 127];
 
 /** What to do about a component that exited before it was ready. */
-export function adviceOnFailedStart(name: string, code: number | null | undefined, log: string): string {
+export function adviceOnFailedStart(
+  name: string,
+  { service }: ComponentSpec,
+  code: number | null | undefined,
+  log: string,
+): string {
+  if (service !== undefined && code !== 0) return `Check the service ${plain(service)} of the compose file.`;
   const command = `system.components.${plain(name)}.command`;
   if (unrunnable.includes(code ?? 0)) return `Correct ${command}, which sh runs in the scenario's folder.`;
   if (code === 0)

@@ -9,12 +9,15 @@ import { endOfLog } from '../processes/log-file.js';
 import { adviceOnFailedStart, readinessCheck } from './readiness.js';
 import type { Shell } from '../processes/shell.js';
 import { Signaller } from '../processes/signaller.js';
-import { describeExit, type Supervised } from '../processes/supervisor.js';
-import type { Exit } from '../processes/supervisor-protocol.js';
+import { describeExit, type Running } from '../processes/supervisor.js';
+import type { Exit, ProcessSpec } from '../processes/supervisor-protocol.js';
 
 export interface WorkerContext {
   shell: Shell;
   attach: (instance: string, spec: ComponentSpec) => Attachment;
+  /** Starts an instance that is a service of the compose file. */
+  containers?:
+    { start(instance: string, output: Pick<ProcessSpec, 'masks' | 'awaited'>): Running } | undefined;
   /** The EVENTSIM_ variables that tie an adapter to this run. */
   env: Record<string, string>;
   /** The last heartbeat of every live process. */
@@ -39,7 +42,7 @@ export class Worker {
   changedAtMs = 0;
   readonly #context: WorkerContext;
   readonly #finished = new Set<string>();
-  #process: Supervised | undefined;
+  #process: Running | undefined;
   #signaller: Signaller | undefined;
   /** The fault that is ending it. */
   #endedBy: { fault: string; sinceMs: number; stop?: { wasForced: boolean } } | undefined;
@@ -76,16 +79,18 @@ export class Worker {
   }
 
   start(): void {
-    const { env, onError, signal } = this.#context;
+    const { env, containers, onError, signal } = this.#context;
     const { spec, instance, attachment } = this;
     const shell = this.#shell;
     const heartbeats = (): Heartbeat[] =>
       this.#context
         .heartbeats()
         .filter((heartbeat) => heartbeat.instance === instance && !this.#finished.has(heartbeat.incarnation));
-    const launch = shell.spec(spec.command, instance, spec.env, env);
+    const launch = shell.spec(spec.command ?? '', instance, spec.env, env);
     attachment.prepare(launch.env);
-    const child = shell.start({ ...launch, awaited: spec.ready.by === 'log' ? spec.ready.text : undefined });
+    launch.awaited = spec.ready.by === 'log' ? spec.ready.text : undefined;
+    const child =
+      containers && spec.service !== undefined ? containers.start(instance, launch) : shell.start(launch);
     const check = readinessCheck({ instance, spec, shell, heartbeats, hasPrinted: () => child.hasPrinted });
     this.#process = child;
     this.#signaller = new Signaller(shell, instance, spec, child);
@@ -125,7 +130,7 @@ export class Worker {
     const advice =
       this.obstacle ??
       this.attachment.dependencyObstacle ??
-      adviceOnFailedStart(this.name, this.#process?.exit?.code, log);
+      adviceOnFailedStart(this.name, this.spec, this.#process?.exit?.code, log);
     return new InputError(`${plain(this.instance)} ${how} at start. ${log}\n${advice}`);
   }
 
@@ -219,7 +224,7 @@ export class Worker {
   }
 
   /** Sends the signal, and resolves with whether the process exited in time. */
-  async #signal(name: NodeJS.Signals, child: Supervised, timeoutMs: number): Promise<boolean> {
+  async #signal(name: NodeJS.Signals, child: Running, timeoutMs: number): Promise<boolean> {
     const hasExited = (): boolean => child.exit !== undefined;
     const isInterrupted = (): boolean => name === 'SIGTERM' && this.#context.signal.aborted;
     if (await this.#signaller?.send(name))

@@ -25,7 +25,7 @@ function passwordsIn(text: string): string[] {
         : [password, unescape(password), Buffer.from(unescape(`${user}:${password}`)).toString('base64')],
   );
   // A JDBC URL has its password among the parameters.
-  const inParameters = [...text.matchAll(/[?&;]password=([^\s&;"',}]+)/gi)].flatMap(([, password = '']) => [
+  const inParameters = [...text.matchAll(/[?&; ]password=([^\s&;"',}]+)/gi)].flatMap(([, password = '']) => [
     password,
     unescape(password),
   ]);
@@ -41,15 +41,27 @@ function secretsOf(scenario: Scenario, { brokerUrl, upstreamUrl, token }: Access
     upstreamUrl,
     scenario.source,
     ...Object.values(scenario.system.dependencies).map(({ url }) => url),
-    ...variables.map(([, value]) => value),
   ];
-  const named = variables.flatMap(([name, value]) => (secretName.test(name) ? value.split('\n') : []));
-  return [...new Set([token, ...named, ...texts.flatMap(passwordsIn)])].filter(Boolean);
+  return [...new Set([token, ...secretsIn(variables), ...texts.flatMap(passwordsIn)])].filter(Boolean);
 }
 
+const secretsIn = (variables: readonly Variable[]): string[] =>
+  variables.flatMap(([name, value]) => [
+    ...(secretName.test(name) ? value.split('\n') : []),
+    ...passwordsIn(value),
+  ]);
+
+/** For the variables of a compose file. Most of them are no secrets, so only those that look like one are masked. */
+export const variableMasksOf = (variables: readonly Variable[]): Mask[] =>
+  secretsIn(variables)
+    .filter((secret) => secret.length >= leastPassword && secret !== 'guest')
+    .map((secret) => [secret, '***']);
+
 /** The secrets to overwrite in the scratch folder. A short password could match real data there, so it is matched only as `:password@`. */
-export const passwordsOf = (scenario: Scenario, access: Access): string[] =>
-  secretsOf(scenario, access).map((secret) => (secret.length >= leastValue ? secret : `:${secret}@`));
+export const passwordsOf = (scenario: Scenario, access: Access, more: readonly Mask[] = []): string[] =>
+  [...secretsOf(scenario, access), ...more.map(([secret]) => secret)].map((secret) =>
+    secret.length >= leastValue ? secret : `:${secret}@`,
+  );
 
 /** Any value under `env` may be a secret, so a log shows the variable's name, by which its owner can look it up. */
 export function masksOf(scenario: Scenario, access: Access): Mask[] {

@@ -38,7 +38,7 @@ const setupTimeoutMs = 600_000;
 const queryTimeoutMs = 30_000;
 const maxFailuresShown = 10;
 
-const logName = (name: string): string => `${encodeURIComponent(name).slice(-200)}.log`;
+export const logName = (name: string): string => `${encodeURIComponent(name).slice(-200)}.log`;
 
 /**
  * Runs a scenario's commands, in its folder and with its environment.

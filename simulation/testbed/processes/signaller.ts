@@ -1,29 +1,30 @@
 import type { ComponentSpec } from '../../scenario/system-section.js';
 import type { Shell } from './shell.js';
-import type { Supervised } from './supervisor.js';
+import type { Running } from './supervisor.js';
 import type { ProcessSpec } from './supervisor-protocol.js';
 
 /**
- * Sends signals to one start of an instance. They normally go to its process group. A program in a container is outside
- * that group, so the scenario can give a `signal` command, which is then run instead.
+ * Sends signals to one start of an instance. They go to its process group, or to its container if it is a service. A
+ * program that a command starts elsewhere is outside that group, so the scenario can give a `signal` command instead.
  */
 export class Signaller {
   readonly #shell: Shell;
   readonly #instance: string;
   readonly #spec: ComponentSpec;
-  readonly #child: Supervised;
+  readonly #child: Running;
 
-  constructor(shell: Shell, instance: string, spec: ComponentSpec, child: Supervised) {
+  constructor(shell: Shell, instance: string, spec: ComponentSpec, child: Running) {
     this.#shell = shell;
     this.#instance = instance;
     this.#spec = spec;
     this.#child = child;
   }
 
-  /** Sends a signal to the component. Returns false only if the component has a `signal` command, and that failed. */
+  /** Sends a signal to the component. Returns false if its `signal` command or the container engine failed. */
   async send(name: NodeJS.Signals): Promise<boolean> {
     const command = this.#command(name);
     if (command) return this.#shell.succeedsRegardless(command);
+    if (this.#child.send) return this.#child.send(name);
     this.#child.signal(name);
     return true;
   }

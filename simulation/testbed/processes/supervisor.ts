@@ -13,16 +13,22 @@ import {
   undoTimeoutMs,
 } from './supervisor-protocol.js';
 
-/** A process, with all of its group. */
-export interface Supervised {
-  readonly id: number;
+/** A process with all of its group, or a container. */
+export interface Running {
   readonly exited: Promise<Exit>;
   /** Set once it has exited. */
   readonly exit: Exit | undefined;
   /** Whether it has printed the text that its spec awaits. */
   readonly hasPrinted: boolean;
   signal(name: NodeJS.Signals): void;
+  /** Only a container has it, since a signal takes a while to get there. It resolves with whether the signal was sent. */
+  send?(name: NodeJS.Signals): Promise<boolean>;
   stop(): Promise<void>;
+}
+
+/** A process that the supervisor has started. */
+export interface Supervised extends Running {
+  readonly id: number;
 }
 
 const stopTimeoutMs = 15_000;

@@ -9,6 +9,7 @@ import type { WorkloadEvent } from '../../workload/events.js';
 import type { ApplicationBroker } from '../broker/application-broker.js';
 import type { Broker } from '../broker/broker.js';
 import { importDefinitions } from '../broker/import-definitions.js';
+import type { Stack } from '../compose/stack.js';
 import { Fleet } from '../fleet/fleet.js';
 import { ProbeAttachment } from '../fleet/probe-attachment.js';
 import { ProxyAttachment } from '../fleet/proxy-attachment.js';
@@ -28,6 +29,7 @@ export interface StartedSystemParts extends SystemParts {
   broker: ApplicationBroker;
   setPolicies: Broker['setPolicies'];
   services: ServiceContext;
+  stack: Stack | undefined;
   /** A console or a metrics server follows the run, and shows what the Tool finds. */
   isObserved: boolean;
   /** Someone may add faults from the console. */
@@ -85,7 +87,8 @@ export class StartedSystem implements SystemUnderTest {
 
   /** Jobs are not started here. They start with the traffic, in `Fleet.begin`. */
   async start(): Promise<void> {
-    const { scenario, events, broker, shell, services, connection, cleanup, setPolicies } = this.#parts;
+    const { scenario, events, broker, shell, services, stack, connection, cleanup, setPolicies } =
+      this.#parts;
     const { definitions, system, faults } = scenario;
     services.folder.postPreview({
       keys: events.slice(0, maxKeysPreviewed).flatMap(({ keys }) => keys),
@@ -95,6 +98,7 @@ export class StartedSystem implements SystemUnderTest {
     services.folder.post('rules', 'Rules', this.#rules);
     // A Tool that monitors this broker sees the run's observations too, and needs the rules to count them rightly.
     connection.publish(exchanges.mutations, 'rules', 'Rules', this.#rules);
+    await stack?.create(this.fleet.workers);
     [this.#proxy] = await Promise.all([
       startRunProxy(this.fleet.workers, scenario, () => events.flatMap(({ keys }) => keys), services),
       this.#needsTool ? this.#tool.start() : undefined,
@@ -103,9 +107,11 @@ export class StartedSystem implements SystemUnderTest {
       await setPolicies(definitions.policies);
       await importDefinitions(definitions, await broker.connect('eventsim definitions'));
     }
+    await stack?.startOthers(false);
     if (system.setup !== undefined) await shell.setUp(system.setup);
     cleanup.add(() => this.fleet.stop());
     await this.fleet.startServices(this.#parts.signal);
+    await stack?.startOthers(true);
   }
 
   async flush(isClosing = false): Promise<Map<string, number>> {
@@ -147,7 +153,10 @@ export class StartedSystem implements SystemUnderTest {
       problems: (await this.#tool.hasFailed())
         ? ['The Tool stopped or hung during the run, so its checks were not made. See eventsim-tool.log.']
         : [],
-      spoiled: this.#proxy?.exit ? ['The proxy stopped during the run. See eventsim-proxy.log.'] : [],
+      spoiled: [
+        ...(this.#proxy?.exit ? ['The proxy stopped during the run. See eventsim-proxy.log.'] : []),
+        ...(this.#parts.stack?.failures ?? []),
+      ],
     };
   }
 
@@ -181,6 +190,7 @@ function fleetOf(parts: StartedSystemParts): Fleet {
     );
   return Fleet.of(scenario.system, mostInstances, {
     shell: parts.shell,
+    containers: parts.stack,
     attach(instance, { adapter }) {
       if (adapter === 'proxy') return new ProxyAttachment(instance, monitor, commands);
       const preload = adapter === 'node' ? launchers.register : undefined;

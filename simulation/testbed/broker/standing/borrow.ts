@@ -19,6 +19,7 @@ export async function borrow(
   return {
     description: `eventsim broker at ${new URL(control.url).host}`,
     isShared: true,
+    plugins: [],
     gone: control.gone,
     async addressForRun() {
       const reply = await control.ask(request);

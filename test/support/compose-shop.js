@@ -1,0 +1,46 @@
+// The application of test/fixtures/compose-shop, and its images. They are made from this machine's Node and Redis.
+import { cpSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { parse, stringify } from 'yaml';
+import { withLibraries } from './engine.js';
+import { fixture, folderWith, linesOf, root } from './files.js';
+import { program } from './programs.js';
+
+const withItsDependencies = (name) => {
+  const folder = join(root, 'node_modules', name);
+  const { dependencies = {} } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+  return [folder, ...Object.keys(dependencies).flatMap(withItsDependencies)];
+};
+
+/** Makes `shop-node`, which has sh, Node, amqplib and ioredis, and `redis:7`. */
+export async function importShopImages(engine) {
+  const redis = ['redis-server', 'redis-cli'].map((name) => program(name, 'redis-server'));
+  await engine.importImage('shop-node', {
+    paths: [
+      ...withLibraries(process.execPath, '/bin/sh'),
+      ...['amqplib', 'ioredis'].flatMap(withItsDependencies),
+    ],
+    links: { '/node_modules': join(root, 'node_modules') },
+    changes: [`ENV PATH=${dirname(process.execPath)}:/bin`],
+  });
+  await engine.importImage('redis:7', {
+    paths: withLibraries('/bin/sh', ...redis),
+    changes: [`ENV PATH=${dirname(redis[0])}:/bin`, 'VOLUME /data'],
+  });
+}
+
+/** Copies the application into a temporary folder. `scenario` and `compose` may each change what that file says. */
+export function shopFolder({ scenario, compose } = {}) {
+  const folder = realpathSync(folderWith());
+  cpSync(fixture('compose-shop'), folder, { recursive: true });
+  for (const [name, change] of Object.entries({ scenario, compose }).filter(([, given]) => given)) {
+    const path = join(folder, `${name}.yaml`);
+    const value = parse(readFileSync(path, 'utf8'));
+    change(value);
+    writeFileSync(path, stringify(value));
+  }
+  return folder;
+}
+
+/** The orders that the worker says it has shipped, in the run that was recorded into `out`. */
+export const witnessOf = (out) => new Set(linesOf(join(out, 'scratch/witness.txt')));
