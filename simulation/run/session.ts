@@ -16,7 +16,7 @@ import type { Manifest } from '../recording/manifest.js';
 import { keepGoing } from './endless.js';
 import type { Mode, RunContext, RunObserver } from './run-observer.js';
 import { Recorder, writeManifest } from '../recording/recording.js';
-import { createTestbed, startTestbed } from '../testbed/testbed.js';
+import { createTestbed, startTestbed, type Testbed } from '../testbed/testbed.js';
 import { Cleanup } from '../testbed/processes/cleanup.js';
 import type { RunnableScenario } from '../actions/load-scenario.js';
 import { VhostLock } from '../testbed/broker/vhost-lock.js';
@@ -24,7 +24,9 @@ import { Watch } from './watch.js';
 import { checkBroker } from './check-broker.js';
 import type { Scenario } from '../scenario/scenario.js';
 import type { Broker } from '../testbed/broker/broker.js';
-import { provideBroker } from '../testbed/broker/provide.js';
+import { pluginsBeyond, provideBroker } from '../testbed/broker/provide.js';
+import { type ComposeProject, ComposeProjects, withFileBroker } from '../testbed/compose/plan/project.js';
+import { Stack } from '../testbed/compose/stack.js';
 import type { Launchers } from '../testbed/instruments/launchers.js';
 import { masksOf, passwordsOf } from '../testbed/processes/masks.js';
 import { Supervisor } from '../testbed/processes/supervisor.js';
@@ -83,6 +85,7 @@ export class Session {
   readonly #options: SessionOptions;
   readonly #warnings = new Set<string>();
   readonly #forks: Session[] = [];
+  #projects = new ComposeProjects();
   #supervisor: Supervisor | undefined;
   #broker: Broker | undefined;
   #vhostLock: VhostLock | undefined;
@@ -105,8 +108,9 @@ export class Session {
     try {
       const workload = given ?? new Workload(scenario);
       checkBroker(scenario, settings, await this.isBrokerPrivate(scenario));
+      const project = await this.#projectOf(scenario);
       folder ??= await OutFolder.claim(newOutFolder(), 'recording');
-      const places = folder.makeRunFolders(passwordsOf(scenario, settings));
+      const places = folder.makeRunFolders(passwordsOf(scenario, settings, project?.masks));
       this.lookAfter(folder);
       const { path } = folder;
       const compare =
@@ -175,17 +179,19 @@ export class Session {
   /** The first run does this by itself. */
   async startBroker(scenario: Scenario, signal = this.#options.signal): Promise<Broker> {
     const { settings, progress } = this.#options;
-    const say = (line: string): void => progress.say(line);
-    return (this.#broker ??= await provideBroker(
-      { settings, supervisor: this.#supervised, signal, say },
-      scenario,
-    ));
+    const provision = { settings, supervisor: this.#supervised, signal, say: progress.say.bind(progress) };
+    const whole = withFileBroker(scenario, await this.#projectOf(scenario));
+    // An earlier scenario's broker may lack a plug-in that this one needs.
+    if (this.#broker?.plugins && pluginsBeyond(this.#broker.plugins, whole.system).length > 0)
+      await this.#stopBroker();
+    return (this.#broker ??= await provideBroker(provision, whole));
   }
 
   /** Makes a session with a broker of its own, for runs beside this one's. It ends with this one. */
   fork(): Session {
     const settings = { ...this.#options.settings, brokerUrl: '' };
     const fork = new Session({ ...this.#options, settings, observer: undefined });
+    fork.#projects = this.#projects;
     this.#forks.push(fork);
     return fork;
   }
@@ -193,11 +199,16 @@ export class Session {
   async close(): Promise<void> {
     const forks = Promise.allSettled(this.#forks.map((fork) => fork.close()));
     try {
-      await this.#vhostLock?.release();
-      await this.#broker?.stop();
+      await this.#stopBroker();
     } finally {
       await Promise.all([this.#supervisor?.close(), forks]);
     }
+  }
+
+  async #stopBroker(): Promise<void> {
+    await this.#vhostLock?.release();
+    await this.#broker?.stop();
+    this.#vhostLock = this.#broker = undefined;
   }
 
   #cleanRunsOf(scenario: RunnableScenario): RunClean {
@@ -210,6 +221,15 @@ export class Session {
         isPassDiscarded: true,
       });
     };
+  }
+
+  #projectOf(scenario: Scenario): Promise<ComposeProject | undefined> {
+    const { progress, signal } = this.#options;
+    return this.#projects.of(scenario, {
+      supervisor: this.#supervised,
+      signal,
+      say: progress.say.bind(progress),
+    });
   }
 
   get #supervised(): Supervisor {
@@ -227,7 +247,7 @@ export class Session {
   }
 
   async #onTestbed<Result>(
-    { mode, scenario, workload, observer, recordInto, places }: Plan,
+    { mode, scenario: stated, workload, observer, recordInto, places }: Plan,
     use: (context: RunContext) => Promise<Result>,
     cutShort?: AbortSignal,
   ): Promise<Result> {
@@ -237,6 +257,8 @@ export class Session {
     const onError = (error: unknown): void => failure.abort(error);
     // The broker outlives this run, so it gets a signal that the end of the run does not abort.
     const lasting = AbortSignal.any([this.#options.signal, ...(cutShort ? [cutShort] : [])]);
+    const project = await this.#projectOf(stated);
+    const scenario = withFileBroker(stated, project);
     const broker = await this.startBroker(scenario, lasting);
     const signal = AbortSignal.any([lasting, failure.signal, ...(broker.gone ? [broker.gone] : [])]);
     // Every instance listens to this signal, and Node would warn of a leak at the eleventh.
@@ -247,25 +269,25 @@ export class Session {
 
     const cleanup = new Cleanup();
     const recorder = recordInto === undefined ? undefined : new Recorder(recordInto, onError);
-    const testbed = createTestbed({
-      scenario,
-      workload,
-      recorder,
-      outputs: { ...places, masks: masksOf(scenario, settings) },
-      isListening: mode === 'listening',
-      logsTraffic: mode === 'discovering',
-      isObserved: observer !== undefined,
-      isInteractive: observer?.isInteractive ?? false,
-      broker,
-      brokerUrl,
-      settings,
-      supervisor: this.#supervised,
-      launchers,
-      cleanup,
-      signal,
-      onError,
-    });
+    const outputs = { ...places, masks: [...masksOf(scenario, settings), ...(project?.masks ?? [])] };
+    const shared = { scenario, outputs, brokerUrl, supervisor: this.#supervised, cleanup, signal, onError };
+    let testbed: Testbed | undefined;
     try {
+      const stack = project && (await Stack.plan({ ...shared, project, warn: (line) => this.#warn(line) }));
+      testbed = createTestbed({
+        ...shared,
+        scenario: stack?.scenario ?? scenario,
+        stack,
+        workload,
+        recorder,
+        isListening: mode === 'listening',
+        logsTraffic: mode === 'discovering',
+        isObserved: observer !== undefined,
+        isInteractive: observer?.isInteractive ?? false,
+        broker,
+        settings,
+        launchers,
+      });
       const { system, monitor, rules } = testbed;
       const watch = new Watch(monitor.ledger, rules, mode !== 'run');
       monitor.on('observations', (rows) => watch.take(rows, nowMs()));
@@ -286,7 +308,7 @@ export class Session {
       // The recording ends first, because what the components do while they are being stopped is no part of the run.
       await Promise.resolve(recorder?.close()).finally(() => cleanup.run(onError));
       this.#brokerDoubt = await broker.endRun?.();
-      for (const line of testbed.shell.failureLines) this.#options.progress.say(line);
+      for (const line of testbed?.shell.failureLines ?? []) this.#options.progress.say(line);
     }
   }
 }
