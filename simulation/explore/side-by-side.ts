@@ -15,7 +15,9 @@ export function sharedBy(scenario: Scenario, brokerUrl: string): string | undefi
   // Each trial has its own copy of a service.
   if (Object.values(system.dependencies).some(({ service }) => !service)) return 'the dependencies';
   if (system.compose && mayUsePort(scenario)) return 'the ports that the compose file publishes';
-  const hasPort = components.some(({ listen, ready }) => listen !== undefined || ready.by === 'http' || ready.by === 'port');
+  const hasPort = components.some(
+    ({ listen, ready }) => listen !== undefined || ready.by === 'http' || ready.by === 'port',
+  );
   if (hasPort || system.listen !== undefined || workload?.to.http !== undefined) return 'a port';
   return commands.some((command) => typeof command === 'string' && !command.includes('EVENTSIM_SCRATCH'))
     ? 'a store outside $EVENTSIM_SCRATCH'

@@ -48,6 +48,8 @@ export interface Testbed {
   readonly commands: CommandSender;
   /** Only a scenario with `situations` has one. */
   readonly detector: RunDetector | undefined;
+  /** Only a scenario with `system.compose` has one. */
+  readonly stack: Stack | undefined;
   readonly shell: Shell;
   readonly folder: TestbedFolder;
   /** Aborted when the run is interrupted, has failed, or is over. */
@@ -183,7 +185,16 @@ export function createTestbed(options: TestbedOptions): Testbed {
       ? undefined
       : new RunDetector(resolve(cwd, situations), situationNames, services);
   const queues = new QueueAsker(broker.inspector, monitor, signal);
-  return { ...parts, workload, system, queues, topologySync, detector, folder: services.folder };
+  return {
+    ...parts,
+    workload,
+    system,
+    queues,
+    topologySync,
+    detector,
+    stack: options.stack,
+    folder: services.folder,
+  };
 }
 
 /** Resolves when the system is ready for traffic. */

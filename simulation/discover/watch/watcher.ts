@@ -5,6 +5,7 @@ import { socketsOfInstances } from '../../../base/process-sockets.js';
 import { entryOf } from '../../../base/sets.js';
 import { type LoggedMessage, type LoggedWrite, TrafficLog } from '../../../reporting/traffic-log.js';
 import { declarations, type Observation } from '../../../schemas/observation.js';
+import { isListening } from '../../testbed/fleet/readiness.js';
 import type { Worker } from '../../testbed/fleet/worker.js';
 import { endOfLog, logSizeOf } from '../../testbed/processes/log-file.js';
 import type { Testbed } from '../../testbed/testbed.js';
@@ -59,7 +60,7 @@ export class Watcher {
 
   /** Brings what is known of the components up to date. */
   async refresh(): Promise<void> {
-    const { system, connection } = this.#testbed;
+    const { system, connection, stack } = this.#testbed;
     await system.flush();
     const listening = [...socketsOfInstances(connection.scope.run, ({ remotePort }) => remotePort === 0)];
     for (const worker of system.fleet.workers) {
@@ -67,6 +68,8 @@ export class Watcher {
       const ports = listening
         .filter(({ instance }) => instance === worker.instance)
         .map(({ localPort }) => localPort);
+      for (const port of worker.isRunning ? (stack?.publishedPortsOf(worker.spec.service ?? '') ?? []) : [])
+        if (!seen.ports.includes(port) && (await isListening(port))) ports.push(port);
       seen.ports = [...new Set([...seen.ports, ...ports])];
       seen.usesBroker ||= worker.attachment.hasConnected;
       seen.hasFinished = worker.state === 'over' && worker.deaths.length === 0;

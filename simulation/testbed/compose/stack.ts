@@ -103,6 +103,11 @@ export class Stack {
     );
   }
 
+  /** The ports on the host that lead to a service. */
+  publishedPortsOf(service: string): number[] {
+    return (this.#layout.bindings.get(service) ?? []).map(({ published }) => published);
+  }
+
   /** Makes every container, and starts the stand-ins. */
   async create(instances: readonly ProxiedInstance[]): Promise<void> {
     const { project, scenario, outputs, cleanup, signal } = this.#options;

@@ -88,7 +88,8 @@ export class StartedSystem implements SystemUnderTest {
 
   /** Jobs are not started here. They start with the traffic, in `Fleet.begin`. */
   async start(): Promise<void> {
-    const { scenario, workload, broker, shell, services, stack, connection, cleanup, setPolicies } = this.#parts;
+    const { scenario, workload, broker, shell, services, stack, connection, cleanup, setPolicies } =
+      this.#parts;
     const [{ definitions, system, faults }, { events }] = [scenario, workload];
     services.folder.postPreview({
       keys: events.slice(0, maxKeysPreviewed).flatMap(({ keys }) => keys),
