@@ -17,9 +17,13 @@ const wrapped = (text: string): string =>
     .join('\n');
 
 /** Writes a value as YAML, with each comment above the key or the item that its path leads to. */
-export function commentedYaml(value: object, comments: readonly Comment[], heading: string): string {
+export function commentedYaml(
+  value: object,
+  comments: readonly Comment[],
+  heading: readonly string[],
+): string {
   const document = new Document(value, { aliasDuplicateObjects: false });
-  document.commentBefore = wrapped(heading);
+  document.commentBefore = heading.map(wrapped).join('\n\n');
   const blocks = new Set<unknown>([document.contents]);
   for (const { path, basis, isGuess } of comments) {
     const parents = path.map((_, length) =>

@@ -154,7 +154,6 @@ export async function discover(
     folder: relative(dirname(resolve(out)), folder) || undefined,
     samplesFile: relative(folder, samplesPath),
     effects: options.effects,
-    watchedForMs: forMs ?? ownTrafficMs,
   });
   if (learnt.samples) writeNew(samplesPath, samplesText(learnt.samples.samples), 0o600);
   writeNew(out, text);

@@ -3,7 +3,7 @@ import { counted, plain } from '../../base/text.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { type Comment, commentedYaml } from './commented-yaml.js';
 import { finishedSystem } from './draft-system.js';
-import { type Inference, listed } from './infer/inference.js';
+import { type Inference, listed, withoutExamples } from './infer/inference.js';
 import { keyExpressionsOf } from './infer/key-expressions.js';
 import { lifecycleOf } from './infer/lifecycle.js';
 import { paceOf } from './infer/pace.js';
@@ -17,7 +17,6 @@ export interface DraftOptions {
   samplesFile: string;
   /** The command of `--effects`. */
   effects: string | undefined;
-  watchedForMs: number;
 }
 
 export interface Draft {
@@ -133,12 +132,12 @@ export function draftScenario(draft: SystemDraft, learnt: Learnt, options: Draft
     system,
     workload,
     duration:
-      samples || jobs.length > 0
+      samples || (jobs.length > 0 && jobs.every((name) => traffic.components.get(name)?.hasFinished))
         ? undefined
         : stated(
             {
-              value: `${Math.ceil(options.watchedForMs / 1000)}s`,
-              basis: `The application makes its own traffic. A workload can't take its place, since ${origin.obstacle}.`,
+              value: `${Math.ceil(traffic.forMs / 1000)}s`,
+              basis: `The traffic did not end by itself. A workload can't take its place, since ${origin.obstacle}.`,
             },
             'duration',
           ),
@@ -162,10 +161,19 @@ export function draftScenario(draft: SystemDraft, learnt: Learnt, options: Draft
       ? ends.filter(({ stores }) => stores.length === 0).map(({ component }) => plain(component))
       : [];
   const aboutAcks = `No write of ${listed(unchecked)} was seen to store an event, so a verdict rests on acks there, and may be inconclusive after a kill.${key ? ' Give --effects a command that prints the keys which were stored.' : ''}`;
+  const doubts = [
+    ...aboutEvents,
+    ...learnt.doubts,
+    ...aboutSystem,
+    ...(unchecked.length > 0 ? [aboutAcks] : []),
+  ];
   return {
-    text: commentedYaml(scenario, comments, heading),
+    text: commentedYaml(scenario, comments, [
+      heading,
+      ...doubts.map((doubt) => `Look at this: ${withoutExamples(doubt)}`),
+    ]),
     key: expressions?.key.value ?? null,
     ends: ends.map(({ component }) => component),
-    doubts: [...aboutEvents, ...learnt.doubts, ...aboutSystem, ...(unchecked.length > 0 ? [aboutAcks] : [])],
+    doubts,
   };
 }

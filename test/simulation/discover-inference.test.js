@@ -10,8 +10,8 @@ import { learn } from '#dist/simulation/discover/learn.js';
 const uuid = (kind, n) => `${kind.repeat(8)}-0000-4000-8000-${String(n * 7919).padStart(12, 'a')}`;
 
 /** `story(n, { send, write })` tells what happens for the nth event. Each component reads the queue of its own name. */
-async function discovered(story, { events = 30, complains, key } = {}) {
-  const [messages, writes, topology, names] = [[], [], new Topology(), new Set()];
+async function discovered(story, { events = 30, complains, idle = [] } = {}) {
+  const [messages, writes, topology, names] = [[], [], new Topology(), new Set(idle)];
   let atMs = 0;
   function send(from, component, body, { answer = 'acked', ...properties } = {}) {
     const content = Buffer.from(JSON.stringify(body));
@@ -67,7 +67,7 @@ async function discovered(story, { events = 30, complains, key } = {}) {
     components: Object.fromEntries([...components.keys()].map((name) => [name, { command: name }])),
   };
   const watch = async (plan) => (plan.replay ? Promise.reject(new Error('sent one at a time')) : traffic);
-  const learnt = await learn(watch, { system, jobs: ['drive'], drive: 'drive' }, key, () => {});
+  const learnt = await learn(watch, { system, jobs: ['drive'], drive: 'drive' }, undefined, () => {});
   const { text, doubts } = draftScenario({ system, notes: [] }, learnt, { samplesFile: 'samples.jsonl' });
   parseScenario(text, 'scenario.yaml');
   return { ...parse(text), text, doubts: doubts.join('\n') };
@@ -192,9 +192,10 @@ describe('a stop that discover sees', () => {
   };
   for (const [name, [stops, options]] of Object.entries(bugs))
     it(`is no rule if ${name}`, async () => {
-      const { lifecycle, doubts } = await screening(stops, options);
+      const { lifecycle, doubts, text } = await screening(stops, options);
       expect([lifecycle.endsAt, lifecycle.mayEndAt]).to.deep.equal([['shipping'], undefined]);
-      expect(doubts).to.match(/^screen .* such as o-\d+.* as lost/);
+      expect(doubts).to.match(/^screen .* as lost.* For example: o-\d+/);
+      expect(text).to.include('# Look at this: screen').and.not.match(/o-\d/);
     });
 });
 
@@ -237,6 +238,22 @@ describe('the ends that discover finds', () => {
     });
     expect(lifecycle.endsAt).to.deep.equal(['audit', 'shipping']);
     expect(doubts).to.include('shipping did not get 4 of 30 events');
+  });
+
+  it('include a consumer that nothing reached, if events stop before it with nothing to show', async () => {
+    const story =
+      (isStored) =>
+      (n, { send, write }) => {
+        send('drive', 'billing', { id: `o-${n}` });
+        if (isStored) write('billing', 'invoices', { id: `o-${n}` });
+      };
+    expect((await discovered(story(false), { idle: ['shipping'] })).lifecycle.endsAt).to.deep.equal([
+      'billing',
+      'shipping',
+    ]);
+    const { lifecycle, doubts } = await discovered(story(true), { idle: ['shipping'] });
+    expect(lifecycle.endsAt).to.have.length(1);
+    expect(doubts).to.include('shipping consumes, and no event reached it');
   });
 
   it('keep a store that lacks some events, so that the run fails', async () => {

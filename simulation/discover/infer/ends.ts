@@ -4,9 +4,9 @@ import type { SeenDelivery } from '../watch/traffic.js';
 import { conditionFor } from './conditions.js';
 import type { SeenEvent, Target } from './events.js';
 import { type Flow, type Passage, stepsOf } from './flow.js';
-import { type Inference, listed, share } from './inference.js';
+import { examplesOf, type Inference, listed, share } from './inference.js';
 import { fieldsOf } from './message-fields.js';
-import { type Components, examplesOf, filterFor } from './stops.js';
+import { type Components, filterFor } from './stops.js';
 
 /** A component at which events are done, or at which they take effect on their way. */
 export interface End {
@@ -109,7 +109,7 @@ function storesOf(
   }
   if (where === undefined) {
     found.doubts.push(
-      `${seen}, such as ${examplesOf(missing.map(({ event }) => event))}. That may be a bug, so a run counts them as lost.`,
+      `${seen}. That may be a bug, so a run counts them as lost.${examplesOf(missing.map(({ event }) => event))}`,
     );
   } else {
     found.doubts.push(

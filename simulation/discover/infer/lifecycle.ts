@@ -1,14 +1,14 @@
 // Turns the ends into the entries of `endsAt`, and gathers the other keys of `lifecycle` that say where events go.
 import { byText } from '../../../base/sets.js';
-import { plain, quoted } from '../../../base/text.js';
-import { queueFactsOf } from '../../../ledger/context/queue-facts.js';
+import { plain } from '../../../base/text.js';
 import type { Traffic } from '../watch/traffic.js';
 import { explanationFor } from './conditions.js';
 import { type End, endsOf } from './ends.js';
 import type { Followed, SeenEvent, Target } from './events.js';
 import { Flow } from './flow.js';
-import { type Inference, listed, share } from './inference.js';
-import { examplesOf, type Stop, stopsOf } from './stops.js';
+import { examplesOf, type Inference, listed, share } from './inference.js';
+import { looseEndsOf } from './loose-ends.js';
+import { type Stop, stopsOf } from './stops.js';
 
 export interface Lifecycle {
   endsAt: Inference[];
@@ -136,7 +136,7 @@ function entriesFor(
     );
   if (alternatives) return routedEntries(alternatives, total, doubts);
   doubts.push(
-    `${seen}, such as ${examplesOf(lacking)}, and nothing shows why. That may be a bug, so a run counts them as lost.`,
+    `${seen}, and nothing shows why. That may be a bug, so a run counts them as lost.${examplesOf(lacking)}`,
   );
   return plainEntries(end, total);
 }
@@ -165,40 +165,6 @@ function acceptedOf({ events, targets }: Followed): Inference | undefined {
   );
 }
 
-/** The queues that events were sent to and that nobody read, and the consumers that no event reached. */
-function looseEndsOf(flow: Flow, { topology, components }: Traffic): string[] {
-  const messages = flow.events.flatMap((event) => event.messages).filter(({ request }) => !request);
-  const isUnread = (queue: string): boolean => {
-    const { consumers, isDelay } = queueFactsOf(queue, topology, null);
-    return consumers.length === 0 && !isDelay && !flow.errorQueues.has(queue);
-  };
-  const unread = new Set(messages.flatMap(({ queues }) => queues.filter(isUnread)));
-  const unrouted = new Set(
-    messages
-      .filter(({ queues, deliveries }) => queues.length + deliveries.length === 0)
-      .map(({ from }) => from),
-  );
-  const idle = [...components].filter(
-    ([name, { queues }]) =>
-      !flow.passages.has(name) &&
-      queues.some((queue) => !flow.errorQueues.has(queue) && !queue.startsWith('amq.rabbitmq')),
-  );
-  return [
-    ...[...unread].map(
-      (queue) =>
-        `Events are sent to queue ${quoted(queue)}, which nobody reads. If a worker is missing, the scenario ends too early.`,
-    ),
-    ...[...unrouted].map(
-      (name) =>
-        `${plain(name)} sends messages that no queue takes. If a binding or a worker is missing, the scenario ends too early.`,
-    ),
-    ...idle.map(
-      ([name]) =>
-        `${plain(name)} consumes, and no event reached it, so it is not tested. If events should reach it, add it to endsAt.`,
-    ),
-  ];
-}
-
 /** `readsWorkload` says that the scenario will have a workload, whose events an expression for `parts` can read. */
 export function lifecycleOf(followed: Followed, traffic: Traffic, readsWorkload: boolean): Lifecycle {
   const flow = new Flow(followed.events, traffic.topology);
@@ -208,8 +174,9 @@ export function lifecycleOf(followed: Followed, traffic: Traffic, readsWorkload:
     filters,
     doubts: aboutEnds,
   } = endsOf(flow, followed.targets, traffic.components, readsWorkload);
-  doubts.push(...aboutEnds, ...looseEndsOf(flow, traffic));
-  const entries = ends.flatMap((end) => entriesFor(end, ends, flow, stops, doubts));
+  const loose = looseEndsOf(flow, ends, traffic);
+  doubts.push(...aboutEnds, ...loose.doubts);
+  const entries = ends.flatMap((end) => entriesFor(end, ends, flow, stops, doubts)).concat(loose.entries);
   const errorQueues = [...flow.errorQueues].filter((queue) => !queue.startsWith('amq.')).sort();
   return {
     endsAt: [...new Map(entries.map((entry) => [JSON.stringify(entry.value), entry])).values()],

@@ -3,7 +3,7 @@ import type { SeenComponent } from '../watch/traffic.js';
 import { explanationFor } from './conditions.js';
 import type { SeenEvent } from './events.js';
 import type { Flow, Passage } from './flow.js';
-import { type Inference, share } from './inference.js';
+import { examplesOf, type Inference, share } from './inference.js';
 
 export type Components = ReadonlyMap<string, Pick<SeenComponent, 'hasComplained' | 'queues'>>;
 
@@ -14,12 +14,6 @@ export interface Stop {
   /** The entry for `mayEndAt`, if the stop looks like a filter's. */
   filter: Inference | undefined;
 }
-
-export const examplesOf = (events: readonly SeenEvent[]): string =>
-  events
-    .slice(0, 3)
-    .map(({ key }) => plain(key))
-    .join(', ');
 
 /** A condition that holds for just these of a component's events. There is none if the component showed signs of failing. */
 export function filterFor(
@@ -43,7 +37,7 @@ export function stopsOf(flow: Flow, components: Components): { stops: Stop[]; do
     const failed = passages.filter(({ hasFailed }) => hasFailed).map(({ event }) => event);
     if (failed.length > 0)
       doubts.push(
-        `${name} rejected, parked or never acked ${share(failed.length, passages.length)}, such as ${examplesOf(failed)}. A run counts those as lost.`,
+        `${name} rejected, parked or never acked ${share(failed.length, passages.length)}. A run counts those as lost.${examplesOf(failed)}`,
       );
     const passed = passages.filter(({ forwarded }) => forwarded.length > 0);
     const stopped = passages.filter(({ forwarded, hasFailed }) => forwarded.length === 0 && !hasFailed);
@@ -55,7 +49,7 @@ export function stopsOf(flow: Flow, components: Components): { stops: Stop[]; do
     const seen = `${name} sent nothing on for ${share(stopped.length, passages.length)}`;
     doubts.push(
       where === undefined
-        ? `${seen}, such as ${examplesOf(events)}. That may be a bug, so a run counts them as lost. If it is meant, list ${name} under mayEndAt.`
+        ? `${seen}. That may be a bug, so a run counts them as lost. If it is meant, list ${name} under mayEndAt.${examplesOf(events)}`
         : `${seen}: just those with ${plain(where)}. That is taken for a filter. If it is a bug, delete its entry under mayEndAt.`,
     );
     const filter = where && {

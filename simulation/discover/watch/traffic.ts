@@ -56,6 +56,8 @@ export interface Traffic {
   remote: string[];
   /** An event that began later may not have been seen to its end. */
   cutoffMs: number;
+  /** For how long events were begun. */
+  forMs: number;
   /** How many of the drive's HTTP requests got each status other than a 2xx. */
   refusedRequests?: ReadonlyMap<number, number>;
 }

@@ -42,7 +42,7 @@ export interface WatchPlan {
 const longestJobMs = 300_000;
 /** A program that has connected may yet declare a queue, or begin to consume. */
 const startQuietMs = 1000;
-const quiet = { atEndMs: 2000, betweenEventsMs: 200, timeoutMs: 60_000 };
+const quiet = { atEndMs: 2000, betweenEventsMs: 200, ofStuckJobMs: 15_000, timeoutMs: 60_000 };
 const replayRate = 50;
 
 /** Every component is a job here, so that none is started for us, and none has to be ready in a way that we don't know yet. */
@@ -170,6 +170,7 @@ async function watchOn(
   await testbed.topologySync.share();
 
   const isDriven = jobs.length > 0 || replay !== undefined;
+  const startMs = nowMs();
   if (isDriven) watcher.beginTraffic();
   const ports = services.flatMap(({ name }) => watcher.of(name).ports);
   const throughRecorder = await recorder.start();
@@ -183,21 +184,30 @@ async function watchOn(
   }
   say(replay ? `Sending ${counted(workload.events.length, 'sample')}` : 'Watching the traffic');
   if (replay) await sendSamples(testbed, watcher, replay.workload);
+  const producers = isDriven
+    ? jobs
+    : services.filter(({ name }) => watcher.of(name).queues.length + watcher.of(name).ports.length === 0);
   const isOver = (): boolean => {
     assertNoneDied(workers, watcher, 'while it was watched');
-    const own = isDriven ? jobs : services.filter(({ name }) => watcher.of(name).queues.length === 0);
-    return watcher.isFull || ((isDriven || own.length > 0) && own.every(({ state }) => state === 'over'));
+    // A script that leaves its connection open never exits.
+    const isStuck = forMs === undefined && watcher.silenceMs > quiet.ofStuckJobMs;
+    return (
+      watcher.isFull ||
+      isStuck ||
+      ((isDriven || producers.length > 0) && producers.every(({ state }) => state === 'over'))
+    );
   };
   await until(isOver, { timeoutMs: forMs ?? longestJobMs, everyMs: 100, signal });
   const cutoffMs = nowMs();
   await watcher.refresh();
-  await Promise.all(jobs.filter(({ isRunning }) => isRunning).map((job) => job.stop()));
-  // An application that makes its own traffic never comes to rest. Its last events get this long to finish.
-  if (isDriven || isOver()) await watcher.awaitQuiet(quiet.atEndMs, quiet.timeoutMs);
-  else await sleep(2 * quiet.atEndMs, signal);
+  // A relay that empties an outbox looks like a producer too, so a service gets a moment to pass on what it has.
+  if (!isDriven) await sleep(quiet.atEndMs, signal);
+  await Promise.all(producers.filter(({ isRunning }) => isRunning).map((worker) => worker.stop()));
+  // A consumer that also makes traffic never comes to rest.
+  await watcher.awaitQuiet(quiet.atEndMs, isDriven || producers.length > 0 ? quiet.timeoutMs : quiet.atEndMs);
   assertNoneDied(workers, watcher, 'while it was watched');
 
-  const traffic = await watcher.traffic(cutoffMs);
+  const traffic = await watcher.traffic(startMs, cutoffMs);
   const sent = traffic.messages.filter(({ from }) => from === workloadComponent);
   // The run's own requests do not pass the recorder. Each event is sent once, and in turn.
   const ownRequests = workload.events.flatMap(({ url, method = 'POST', content, properties }, index) =>

@@ -41,6 +41,11 @@ export class Watcher {
     return this.#sent >= maxMessages || this.#log.isFull;
   }
 
+  /** For how long no message has moved, once one has. */
+  get silenceMs(): number {
+    return this.#movedAtMs > this.#sinceMs ? nowMs() - this.#movedAtMs : 0;
+  }
+
   get declaredAtMs(): number {
     return this.#declaredAtMs;
   }
@@ -109,7 +114,7 @@ export class Watcher {
       .join(' ');
   }
 
-  async traffic(cutoffMs: number): Promise<Traffic> {
+  async traffic(startMs: number, cutoffMs: number): Promise<Traffic> {
     await this.refresh();
     const { scenario, system, workload, monitor, shell } = this.#testbed;
     const { topology } = monitor.ledger;
@@ -145,6 +150,7 @@ export class Watcher {
       components: new Map(system.fleet.workers.map(({ name }) => [name, this.of(name)])),
       topology,
       cutoffMs,
+      forMs: cutoffMs - startMs,
     };
   }
 
