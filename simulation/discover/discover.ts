@@ -1,17 +1,21 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { dirname, join, parse, relative, resolve } from 'node:path';
 import { InputError } from '../../base/errors.js';
+import { expressionProblem } from '../../base/expressions/expression.js';
+import { messageVariableTypes } from '../../base/messages/message-variables.js';
 import { unwritable } from '../../base/files/text-file.js';
 import { byText, closure, groupBy } from '../../base/sets.js';
-import { loadScenario } from '../actions/load-scenario.js';
+import { loadScenario, parseScenario } from '../actions/load-scenario.js';
 import type { Report } from '../recording/report.js';
 import type { Session } from '../run/session.js';
 import { samplesText } from '../workload/samples/samples.js';
 import { draftScenario } from './draft-scenario.js';
-import { listed } from './infer/inference.js';
 import { applicationOf, type Inputs } from './inputs.js';
 import { learn, type Learnt, type Watch } from './learn.js';
-import { assertNoSecretIn } from './sources/secrets.js';
+import { remoteRefusal, takeUsualPort } from './sources/commands.js';
+import { assertNoSecretIn, assertNoValueIn } from './sources/secrets.js';
+import { StartFailure } from './watch/start.js';
+import { isTemporary } from './watch/traffic.js';
 import { watchApplication } from './watch/watch.js';
 
 export interface DiscoverOptions extends Inputs {
@@ -20,7 +24,6 @@ export interface DiscoverOptions extends Inputs {
   effects?: string | undefined;
   forMs: number | undefined;
   readyWithinMs: number;
-  allowRemote?: boolean | undefined;
 }
 
 /** One way that events took: through a queue or by HTTP to a component, or from a component to a store. */
@@ -52,9 +55,7 @@ function topologyOf({ followed: { events, targets } }: Learnt): Link[] {
     event.messages.flatMap(({ from, queues, deliveries, request }) => {
       const unread = queues.filter((queue) => !deliveries.some((delivery) => delivery.queue === queue));
       const through = (queue: string): string =>
-        request
-          ? `HTTP ${request.method}`
-          : `queue ${queue.replace(/^(amq\.[a-z.-]{3,}?)[-.][\w.+/=-]{16,}$/, '$1')}`;
+        request ? `HTTP ${request.method}` : isTemporary(queue) ? 'a temporary queue' : `queue ${queue}`;
       return [
         ...deliveries.map(({ queue, component }) => ({
           from,
@@ -130,6 +131,9 @@ export async function discover(
     );
   if (!existsSync(dirname(out)))
     throw new InputError(`Cannot write ${out}: there is no folder ${dirname(out)}.`);
+  const problem =
+    options.key === undefined ? undefined : expressionProblem(options.key, messageVariableTypes);
+  if (problem) throw new InputError(`--key: ${problem}`);
   const { draft, folder, drive, replay } = await applicationOf(options);
   const { [drive ?? '']: _drive, ...own } = draft.system.components;
   assertNoSecretIn([draft.system.setup, own, draft.system.dependencies, options.effects]);
@@ -138,23 +142,31 @@ export async function discover(
   const watch: Watch = async (plan) => {
     const traffic = await watchApplication(session, plan, say);
     if (traffic.remote.length === 0 || options.allowRemote) return traffic;
-    throw new InputError(
-      `The application uses ${listed(traffic.remote)} on another host. Each run would write made-up events there. Point it at a local one with --env, or give --allow-remote.`,
-    );
+    throw remoteRefusal(traffic.remote);
   };
   say('Starting the application');
-  const learnt = await learn(
-    watch,
-    { system: draft.system, folder, jobs: drive ? [drive] : [], drive, replay, forMs, readyWithinMs },
-    options.key,
-    say,
-  );
+  const plan = {
+    system: draft.system,
+    folder,
+    jobs: drive ? [drive] : [],
+    drive,
+    replay,
+    forMs,
+    readyWithinMs,
+  };
+  const learnt = await learn(watch, plan, options.key, say).catch(async (error: unknown) => {
+    // A program may ignore the variables that the others obey.
+    if (!(error instanceof StartFailure && error.wasRefused && (await takeUsualPort(draft)))) throw error;
+    say('A program could not reach the broker. Starting again, with the proxy on its usual port');
+    return learn(watch, plan, options.key, say);
+  });
   if (drive !== undefined && learnt.jobs.includes(drive)) assertNoSecretIn([options.drive]);
   const { text, ...found } = draftScenario(draft, learnt, {
     folder: relative(dirname(resolve(out)), folder) || undefined,
     samplesFile: relative(folder, samplesPath),
     effects: options.effects,
   });
+  assertNoValueIn(text, parseScenario(text, out).fileVariables);
   if (learnt.samples) writeNew(samplesPath, samplesText(learnt.samples.samples), 0o600);
   writeNew(out, text);
 

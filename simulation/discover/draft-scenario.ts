@@ -50,7 +50,7 @@ export function draftScenario(draft: SystemDraft, learnt: Learnt, options: Draft
     );
   if (options.effects !== undefined && !key)
     throw new InputError('--effects prints keys, and these events have none.');
-  const { system, comments, doubts: aboutSystem } = finishedSystem(draft, learnt, ends);
+  const { system, comments, doubts: aboutSystem } = finishedSystem(draft, learnt);
   /** Notes an inference's comment, and gives its value. */
   const stated = (inference: Inference | undefined, ...path: Comment['path']): unknown => {
     if (inference) comments.push({ ...inference, path });
@@ -158,9 +158,22 @@ export function draftScenario(draft: SystemDraft, learnt: Learnt, options: Draft
   };
   const unchecked =
     options.effects === undefined
-      ? ends.filter(({ stores }) => stores.length === 0).map(({ component }) => plain(component))
+      ? ends
+          .filter(({ stores, component }) => stores.length === 0 && !learnt.drains.has(component))
+          .map(({ component }) => plain(component))
       : [];
   const aboutAcks = `No write of ${listed(unchecked)} was seen to store an event, so a verdict rests on acks there, and may be inconclusive after a kill.${key ? ' Give --effects a command that prints the keys which were stored.' : ''}`;
+  const isCalled = [...traffic.components].some(
+    ([name, { ports }]) =>
+      ports.length > 0 &&
+      followed.events.some(
+        ({ entry }) => entry.from === name || (entry.request && entry.deliveries[0]?.component === name),
+      ),
+  );
+  if (isCalled && !accepted)
+    aboutEvents.push(
+      'No write shows which events the API took on, so a fault there is inconclusive. Give lifecycle.accepted a command that prints their keys.',
+    );
   const doubts = [
     ...aboutEvents,
     ...learnt.doubts,

@@ -1,11 +1,11 @@
-import { plain } from '../../base/text.js';
+import { plain, quoted } from '../../base/text.js';
 import { variablePrefixOf } from '../scenario/dependencies-section.js';
+import { replyQueue } from '../testbed/fleet/drain.js';
 import type { Comment } from './commented-yaml.js';
-import type { End } from './infer/ends.js';
-import { listed, share } from './infer/inference.js';
+import { listed } from './infer/inference.js';
 import type { Learnt } from './learn.js';
 import type { SystemDraft } from './sources/system-draft.js';
-import type { SeenComponent } from './watch/traffic.js';
+import { isTemporary, type SeenComponent } from './watch/traffic.js';
 
 function readinessOf(
   { queues, ports, usesBroker }: SeenComponent,
@@ -17,14 +17,14 @@ function readinessOf(
   const seen = [
     ...(reads.length > 0
       ? [
-          `reads ${listed(reads.slice(0, 5).map((queue) => (queue.startsWith('amq.') ? 'a queue that the broker names' : queue)))}`,
+          `reads ${listed(reads.slice(0, 5).map((queue) => (isTemporary(queue) ? 'a temporary queue' : queue)))}`,
         ]
       : []),
     ...(ports.length > 0 ? [`listens on port ${listed(ports.map(String))}`] : []),
     ...(usesBroker ? (reads.length > 0 ? [] : ['connects to the broker']) : ['does not use the broker']),
   ];
   // Its first consumer may be for another purpose, or one of several.
-  const named = reads.filter((queue) => !/^amq\.|[\da-f]{8}/.test(queue));
+  const named = reads.filter((queue) => !isTemporary(queue));
   const consuming = queues.length > 1 && named.length > 0 ? { consumes: named.slice(0, 20) } : undefined;
   const idle = usesBroker ? 'connects' : { command: 'true' };
   const ready = port === undefined ? (reads.length > 0 ? consuming : idle) : { port };
@@ -34,24 +34,10 @@ function readinessOf(
   };
 }
 
-/** Whether all that an end was seen to do for each event came before its ack. Its acks then prove its work, even if it dies. */
-function acksLate({ component, arrivals }: End, { traffic }: Learnt): boolean {
-  const writes = traffic.writes.filter((write) => write.component === component);
-  const deliveries = [...arrivals.values()].flat();
-  // The writes have no key, so they are counted: the nth ack must come after the nth event's share of them.
-  const acks = deliveries.map(({ answer }) => answer?.atMs ?? -Infinity).sort((a, b) => a - b);
-  const each = writes.length / acks.length;
-  return (
-    each >= 1 &&
-    acks.every((atMs, index) => (writes[Math.ceil((index + 1) * each) - 1]?.atMs ?? Infinity) <= atMs)
-  );
-}
-
 /** Completes the `system` that was read from the user's files with what its components were seen to do. */
 export function finishedSystem(
   { system, notes }: SystemDraft,
   learnt: Learnt,
-  ends: readonly End[],
 ): { system: object; comments: Comment[]; doubts: string[] } {
   const { traffic, jobs, origin, followed } = learnt;
   const comments: Comment[] = notes.map(({ path, text, isGuess = false }) => ({
@@ -80,16 +66,19 @@ export function finishedSystem(
     }
     const { lines, basis } = readinessOf(seen, takesRequests);
     say(['components', name], basis);
-    const end = ends.find(({ component, stores }) => component === name && stores.length === 0);
-    const isLate = end !== undefined && acksLate(end, learnt);
-    if (isLate)
-      say(
-        ['components', name, 'acks'],
-        `Its writes came before its ack in ${share(end.arrivals.size, end.arrivals.size)}.`,
-        true,
-      );
-    return [[name, { ...spec, restart: spec.restart ?? '200ms', ...lines, ...(isLate && { acks: 'late' }) }]];
+    return [[name, { ...spec, restart: spec.restart ?? '200ms', ...lines }]];
   });
+  for (const [name, queue] of learnt.drains) {
+    say(
+      ['components', name],
+      'Events go to this queue, and no component reads it. EventSim does, so that they are checked there.',
+    );
+    components.push([name, { drains: queue, ready: 'connects', acks: 'late' }]);
+    if (queue !== replyQueue)
+      doubts.push(
+        `No component reads queue ${quoted(queue)}, so it is taken for an output. If a worker is missing, the scenario ends too early.`,
+      );
+  }
   say(['components'], 'Each is started again if it dies, as a process manager would do it.', true);
 
   const isNamedElsewhere = (name: string): boolean =>

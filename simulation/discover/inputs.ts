@@ -21,6 +21,7 @@ export interface Inputs {
   command: string[];
   skip: string[];
   env?: string | undefined;
+  allowRemote?: boolean | undefined;
   setup?: string | undefined;
   drive?: string | undefined;
   samples?: string | undefined;
@@ -72,7 +73,8 @@ function replayOf({ samples, to }: { samples: Sample[]; to: object }): Replay {
     const fields = fieldsOf(message);
     const withRole = (isWanted: (role: string) => boolean): string[] =>
       [...fields.keys()].filter((path) => isWanted(roleOf(path, fields)));
-    const named = withRole((role) => role === 'businessId');
+    // One sample can't show which ids differ between events, so only the first is taken for the event's own.
+    const named = withRole((role) => role === 'businessId').slice(0, samples.length > 1 ? undefined : 1);
     return [
       ...(named.length > 0 ? named : withRole((role) => role === 'businessValue')),
       ...withRole((role) => role === 'envelopeId'),
@@ -107,6 +109,12 @@ function skip(names: readonly string[], { system, notes }: SystemDraft): void {
 }
 
 export async function applicationOf(inputs: Inputs): Promise<Application> {
+  const [empty] =
+    Object.entries(inputs).find(([, value]) => typeof value === 'string' && value.trim() === '') ?? [];
+  if (empty !== undefined && !['broker', 'exchange', 'to'].includes(empty))
+    throw new InputError(`--${empty} is empty.`);
+  if (inputs.samples === undefined && (inputs.to ?? inputs.exchange) !== undefined)
+    throw new InputError('--to and --exchange say where --samples go, and there are none.');
   const files = inputs.from.map((path) => {
     const source = readTextFile(path);
     // A file of commands may have any name.
@@ -140,7 +148,7 @@ export async function applicationOf(inputs: Inputs): Promise<Application> {
       : await systemFromCommands(
           new Map([...(file ? readProcfile(file.path, file.source) : []), ...own]),
           folder,
-          inputs.env,
+          inputs,
         );
   const { system } = draft;
   const redirected = (command: string): string => redirectedCommand(command, (system.dependencies ??= {}));

@@ -4,11 +4,13 @@ import { counted, plain } from '../../base/text.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { type Followed, followByKey, followByTime, writesByTarget } from './infer/events.js';
 import { listed } from './infer/inference.js';
-import { inferKey, type Key, statedKey } from './infer/key.js';
+import { inferKey, isReplayable, type Key, statedKey } from './infer/key.js';
 import { type Origin, originsOf } from './infer/origin.js';
+import { addDrains, withoutReceipts } from './infer/outside.js';
 import { freshFieldsOf, type Samples, samplesOf, variedEntries } from './infer/workload.js';
 import type { SeenMessage, Traffic } from './watch/traffic.js';
-import { neverConnected, type WatchPlan } from './watch/watch.js';
+import { neverConnected } from './watch/start.js';
+import type { WatchPlan } from './watch/watch.js';
 
 /** What was learnt of an application's events. */
 export interface Learnt {
@@ -23,6 +25,8 @@ export interface Learnt {
   followed: Followed;
   /** Undefined if the sources have to send the events themselves. */
   samples: Samples | undefined;
+  /** The components that are added to read the application's output, each with its queue. */
+  drains: ReadonlyMap<string, string>;
   doubts: string[];
 }
 
@@ -53,19 +57,20 @@ function assertAllTookPart({ components, writes, messages, calledPorts }: Traffi
     const isCalled =
       ports.some((port) => calledPorts.includes(port)) ||
       messages.some(({ deliveries }) => deliveries[0]?.component === name);
-    if (
-      !usesBroker &&
-      !isCalled &&
-      !hasFinished &&
-      !plan.jobs.includes(name) &&
-      !writes.some(({ component }) => component === name)
-    )
+    const mayHavePart = isCalled || writes.some(({ component }) => component === name);
+    // An API with no broker of its own may rely on a relay, but then that has published.
+    const isStuck =
+      messages.some(({ deliveries }) => deliveries[0]?.component === name) &&
+      messages.every(({ request }) => request);
+    if (!usesBroker && !hasFinished && !plan.jobs.includes(name) && (!mayHavePart || isStuck))
       throw neverConnected(name, 'while it was watched', trouble);
   }
 }
 
 function byKey(traffic: Traffic, plan: WatchPlan, origin: Origin, key: Key): Learnt {
   const { protocols, writes, cutoffMs } = traffic;
+  const entries = new Set(key.entries.values());
+  const drains = addDrains([...entries, ...key.later.map(({ item }) => item)], traffic, entries);
   const followed = followByKey(key, writesByTarget(writes, protocols), protocols, cutoffMs);
   const doubts = keylessHops(key, origin).others.map(
     (hop) =>
@@ -77,7 +82,18 @@ function byKey(traffic: Traffic, plan: WatchPlan, origin: Origin, key: Key): Lea
     lacking > 0.1 * origin.first.length &&
     origin.first.some(({ request }) => request) &&
     plan.drive !== undefined;
-  const obstacle = origin.obstacle ?? (isIncomplete ? 'only some of its requests have the key' : undefined);
+  const isInSeveral = key.later.filter(({ item }) => origin.first.includes(item)).length > 0.2 * entries.size;
+  const obstacle =
+    origin.obstacle ??
+    (isInSeveral
+      ? 'an event begins with several messages'
+      : isIncomplete
+        ? 'only some of its requests have the key'
+        : undefined);
+  if (obstacle !== undefined && plan.replay)
+    throw new InputError(
+      `A workload can't send these samples, since ${obstacle}. Give --drive a command that sends them.`,
+    );
   if (lacking > 0 && obstacle === undefined)
     doubts.push(
       `${lacking} of the ${origin.first.length} first messages lack the key or repeat one, and are left out of the workload.`,
@@ -96,6 +112,7 @@ function byKey(traffic: Traffic, plan: WatchPlan, origin: Origin, key: Key): Lea
     key,
     followed,
     samples,
+    drains,
     doubts,
   };
 }
@@ -118,6 +135,7 @@ async function oneAtATime(watch: Watch, plan: WatchPlan, origin: Origin): Promis
   const [first, later] = [true, false].map((isFirst) =>
     messages.filter(({ from }) => (from === workloadComponent) === isFirst),
   ) as [SeenMessage[], SeenMessage[]];
+  const drains = addDrains(messages, traffic, new Set(first));
   const followed = followByTime(first, later, writesByTarget(writes, protocols), protocols);
   return {
     traffic,
@@ -127,6 +145,7 @@ async function oneAtATime(watch: Watch, plan: WatchPlan, origin: Origin): Promis
     key: undefined,
     followed,
     samples: samplesOf(variedEntries(followed.events), fresh, isDriven),
+    drains,
     doubts: [],
   };
 }
@@ -153,8 +172,17 @@ export async function learn(
   }
   assertAllTookPart(traffic, plan);
 
-  const origins = originsOf(traffic, [...plan.jobs, ...(plan.replay ? [workloadComponent] : [])]);
-  let why = 'no value differs between the first messages';
+  const drivers = [...plan.jobs, ...(plan.replay ? [workloadComponent] : [])];
+  if (plan.drive !== undefined && traffic.components.get(plan.drive)?.queues.length) {
+    const replayed = withoutReceipts(traffic, plan.drive);
+    if (originsOf(replayed, drivers)[0]?.obstacle === undefined) {
+      traffic = replayed;
+      traffic.topology.forgetConsumers(new Set([plan.drive]));
+      traffic.components.get(plan.drive)?.queues.splice(0);
+    }
+  }
+  const origins = originsOf(traffic, drivers);
+  let why = 'no id differs between the first messages, and --key names no other field';
   for (const origin of origins) {
     const { first, later } = origin;
     const evidence = {
@@ -164,8 +192,7 @@ export async function learn(
     };
     const key = keySource === undefined ? inferKey(evidence) : statedKey(keySource, evidence);
     const [gap] = key ? keylessHops(key, origin).caused : [];
-    // An amount or a name may differ between events by chance, and a new one could not be made up.
-    const isUsable = key && (key.role !== 'other' || origin.obstacle !== undefined);
+    const isUsable = key && (isReplayable(key) || origin.obstacle !== undefined);
     if (key && isUsable && !gap) return byKey(traffic, plan, origin, key);
     if (gap) why = `no value of the first messages comes again in ${hopInWords(gap)}`;
     if (gap && keySource !== undefined)

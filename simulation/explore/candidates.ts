@@ -40,6 +40,8 @@ export interface Circumstances {
   unique: ReadonlySet<string>;
   /** The components that have `adapter: none`. */
   unobserved: ReadonlySet<string>;
+  /** The components that only drain a queue, and so are no part of the application. */
+  drains?: ReadonlySet<string>;
   /** The ends that have no `effects`, so that the run cannot check what they stored. */
   unchecked: ReadonlySet<string>;
   /** How long a delay lasts. It is short enough that no event misses `lifecycle.within`. */
@@ -55,9 +57,10 @@ export interface Circumstances {
 export function obstacleTo(
   { kind, means, needs, hasReplica }: Column,
   { name, isProxied, keys }: ComponentProfile,
-  { skipped, jobs, unique, unobserved, unchecked }: Circumstances,
+  { skipped, jobs, unique, unobserved, drains, unchecked }: Circumstances,
 ): string | undefined {
   if (skipped.has(kind)) return skipped.get(kind);
+  if (drains?.has(name)) return 'it only drains a queue';
   if (unobserved.has(name)) return 'it has adapter: none';
   if (means === 'proxy' && !isProxied) return 'needs adapter: proxy';
   if (hasReplica && unique.has(name)) return 'its port serves one instance';

@@ -72,6 +72,7 @@ function circumstancesOf(
     skipped: skippedKinds(scenario, options.also),
     unique: new Set(namesWhere(system, ({ listen, ready }) => listen !== undefined || ready.by === 'port')),
     unobserved: new Set(namesWhere(system, ({ adapter }) => adapter === 'none')),
+    drains: new Set(namesWhere(system, ({ drains }) => drains !== undefined)),
     unchecked: new Set(endsWithoutEffects(lifecycle)),
     jobs: new Set(namesWhere(system, (spec) => spec.job)),
     delayMs: Math.ceil(Math.min(1000, lifecycle.within / 4)),

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { parseEnv } from 'node:util';
+import { parse } from 'dotenv';
 import { z } from 'zod';
 import { readTextFile } from '../../base/files/text-file.js';
 import { text } from '../../base/files/yaml-fields.js';
@@ -8,8 +8,13 @@ import { withVariables } from './dependencies-section.js';
 
 export type Variables = Record<string, string>;
 
-export const readEnvFile = (path: string, adviceIfMissing: string): Variables =>
-  parseEnv(readTextFile(path, adviceIfMissing)) as Variables;
+/** A value may use another variable, as `${NAME}`. A bare `$` stays, since a password may have one. */
+export function readEnvFile(path: string, adviceIfMissing: string): Variables {
+  const variables: Variables = {};
+  for (const [name, value] of Object.entries(parse(readTextFile(path, adviceIfMissing))))
+    variables[name] = withVariables(value, { ...process.env, ...variables });
+  return variables;
+}
 
 const stated = z.looseObject({
   system: z.looseObject({

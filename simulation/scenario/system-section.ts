@@ -58,6 +58,7 @@ const readiness = chooseSchema((value): z.ZodType<Readiness> => {
 const component = mapping({
   command: command.optional(),
   service: name.optional(),
+  drains: text.optional(),
   adapter: oneOf('proxy', 'node', 'own', 'none').default('proxy'),
   instances: z.int().min(1).max(200).default(1),
   restart: duration.optional(),
@@ -71,7 +72,12 @@ const component = mapping({
   signal: command.optional(),
 }).superRefine((spec, context) => {
   const { adapter, hosts, listen, instances, service } = spec;
-  if (service === undefined && spec.command === undefined) addProblem(context, 'It is missing.', ['command']);
+  if ((service ?? spec.command ?? spec.drains) === undefined)
+    addProblem(context, 'It is missing.', ['command']);
+  if (spec.drains !== undefined && ((service ?? spec.command) !== undefined || adapter !== 'proxy'))
+    addProblem(context, 'EventSim supplies the program that drains a queue, and puts it behind the proxy.', [
+      'drains',
+    ]);
   for (const key of service === undefined ? [] : (['command', 'listen', 'signal'] as const))
     if (spec[key] !== undefined) addProblem(context, 'A component with a service needs none.', [key]);
   if (service !== undefined && (adapter === 'node' || adapter === 'own'))

@@ -45,6 +45,7 @@ async function discovered(story, { events = 30, complains, idle = [] } = {}) {
   const seen = (name) => ({
     queues: names.has(name) ? [name] : [],
     usesBroker: true,
+    hasFinished: name === 'drive',
     dependencies: ['db', 'cache'],
     ports: [],
     declared: new Set(),
@@ -130,6 +131,33 @@ describe('the key that discover picks', () => {
       send('billing', 'shipping', { count: 1 + (n % 3) });
     };
     expect(await failureOf(discovered(story))).to.equal('sent one at a time');
+  });
+
+  it('may begin an event with two messages, which only the drive can then send', async () => {
+    const { lifecycle, workload, system } = await discovered((n, { send }) => {
+      send('drive', 'orders', { orderId: `o-${n}` });
+      send('drive', 'payments', { orderId: `o-${n}` });
+    });
+    expect([lifecycle.key, workload, system.components.drive.job]).to.deep.equal([
+      'body.orderId',
+      undefined,
+      true,
+    ]);
+  });
+
+  it("is a task's id, and not a number that the task only computes with", async () => {
+    const { lifecycle } = await discovered((n, { send }) =>
+      send('drive', 'worker', [[n, 2], {}, {}], { headers: { id: uuid('a', n) } }),
+    );
+    expect(lifecycle.key).to.equal('headers.id');
+  });
+
+  it('may be an e-mail address that is stored', async () => {
+    const { lifecycle } = await discovered((n, { send, write }) => {
+      send('drive', 'users', { email: `user${n}@example.org`, age: 20 + n });
+      write('users', 'users', { email: `user${n}@example.org` });
+    });
+    expect(lifecycle.key).to.equal('body.email');
   });
 
   it('reads every item of a batch', async () => {
@@ -254,6 +282,43 @@ describe('the ends that discover finds', () => {
     const { lifecycle, doubts } = await discovered(story(true), { idle: ['shipping'] });
     expect(lifecycle.endsAt).to.have.length(1);
     expect(doubts).to.include('shipping consumes, and no event reached it');
+  });
+
+  it('check each of two stores that get the same events, behind a filter', async () => {
+    const { lifecycle } = await discovered((n, { send, write }) => {
+      send('drive', 'billing', { id: `o-${n}`, isFree: n % 3 === 0 });
+      if (n % 3 !== 0) for (const table of ['invoices', 'ledger']) write('billing', table, { id: `o-${n}` });
+    });
+    expect(lifecycle.endsAt.map(({ effects }) => effects.table)).to.deep.equal(['invoices', 'ledger']);
+    expect(lifecycle.mayEndAt).to.deep.equal([{ component: 'billing', where: 'body.isFree == true' }]);
+  });
+
+  it('take an inbox neither for a store nor for proof that acks come late', async () => {
+    const { lifecycle, system, doubts } = await discovered((n, { send, write }) => {
+      send('drive', 'mailer', { id: `o-${n}` });
+      write('mailer', 'inbox', { id: `o-${n}` });
+    });
+    expect([lifecycle.endsAt, system.components.mailer.acks]).to.deep.equal([['mailer'], undefined]);
+    expect(doubts).to.include('looks like an inbox');
+  });
+
+  it("are not changed by a worker's own retries", async () => {
+    const { lifecycle } = await discovered((n, { send }) => {
+      send('drive', 'shipping', { id: `o-${n}` });
+      if (n % 4 === 0) send('shipping', 'shipping', { id: `o-${n}` });
+    });
+    expect([lifecycle.endsAt, lifecycle.mayEndAt]).to.deep.equal([['shipping'], undefined]);
+  });
+
+  it('name no card number, address or token', async () => {
+    const { text, lifecycle } = await discovered((n, { send, write }) => {
+      const card = n % 3 === 0 ? '4111111111111111' : '5500005555555559';
+      send('drive', 'screen', { id: `o-${n}`, card });
+      write('screen', `sent:ada@example.org:XoxbTOKEN:o-${n}`, {}, 'cache');
+      if (n % 3 !== 0) send('screen', 'shipping', { id: `o-${n}` });
+    });
+    expect(text).not.to.match(/4111|ada@|TOKEN/);
+    expect(lifecycle.endsAt[0].effects.key).to.equal('sent:*:*:o-*');
   });
 
   it('keep a store that lacks some events, so that the run fails', async () => {

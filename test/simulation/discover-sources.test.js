@@ -59,7 +59,7 @@ describe('the addresses in variables', () => {
     };
     const folder = folderWith({
       '.env':
-        '\ufeff# ours\r\nexport STORE="postgres://shop:secret@localhost/shop"\r\nAMQP_HOST=production\r\n',
+        '\ufeff# ours\r\n  \r\nPASS=secret\rexport STORE="postgres://shop:${PASS}@localhost/shop"\r\nAMQP_HOST=production\r\n',
       'scenario.yaml': stringify({ system, duration: '1s', lifecycle: { endsAt: 'sink' } }),
     });
     const { dependencies } = (await loadScenario(join(folder, 'scenario.yaml'))).system;
@@ -90,6 +90,7 @@ describe('a Procfile', () => {
     'w --db-password abc',
     "curl -H 'Authorization: Bearer abc' x",
     'curl -u me:abc x',
+    'redis-cli -a abc flushall',
   ])
     it(`may not bring the secret in ${command} into a scenario`, () => {
       expect(() => assertNoSecretIn([{ worker: { command } }])).to.throw('must not go into a scenario');

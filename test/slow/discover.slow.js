@@ -2,7 +2,15 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { startEventsim } from '../support/cli.js';
-import { applications, discover, ordersProject, projectOf, shop, startStore } from '../support/discover.js';
+import {
+  applications,
+  discover,
+  ordersProject,
+  projectOf,
+  runWith,
+  shop,
+  startStore,
+} from '../support/discover.js';
 import { blocks, pages, steadyLines } from '../support/manual.js';
 import { startShell } from '../support/project.js';
 import { pathWithPython } from '../support/python.js';
@@ -62,6 +70,21 @@ describe('discovering', function () {
     expect((await discover(cwd, ['--drive', 'sh seed.sh'])).code).to.equal(0);
     expect(await explore(cwd)).to.deep.equal({ code: 0, causes: [], undecided: [] });
   });
+
+  for (const [program, drive, queue] of [
+    ['forwarder', 'seed', 'partner'],
+    ['quoter', 'seedRequests', 'replies-to-workload'],
+  ]) {
+    it(`reads the queue ${queue} itself, so that an output which is never sent is lost`, async () => {
+      const folder = projectOf([program], store, { BUG: program });
+      const { code, scenario, stdout } = await discover(folder, ['--drive', shop(drive)]);
+      expect([code, scenario.lifecycle.endsAt], stdout).to.deep.equal([0, [`${queue}-reader`]]);
+      const { report } = await runWith(folder, [{ kill: { component: program, after: 'ack' } }]);
+      expect(report.lifecycles.lost)
+        .to.be.above(0)
+        .and.equal(scenario.workload.count - report.components[program].sent);
+    });
+  }
 
   it('takes ends that share the events out for alternatives', async () => {
     const { code, scenario } = await learn(['europe', 'america'], 'seedTopic');

@@ -33,7 +33,9 @@ export class CallRecorder {
           peer: this.#dependency.name,
           detail: 'the text of a request could not be read',
         });
-      if (ending === 'committed' && operation.changedRows !== 0) this.#log(client, operation, endMs);
+      // An insert that found its row there already still shows where events are stored.
+      if (ending === 'committed' && (operation.changedRows !== 0 || operation.kind === 'insert'))
+        this.#log(client, operation, endMs);
       if (!this.#isWorthRecording(operation, ending)) continue;
       const { rows, matches, isPartlyUnread } = operation;
       // A row with no keys stands for values that went unread, and for a write that has none, such as a TRUNCATE.

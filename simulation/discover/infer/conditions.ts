@@ -16,19 +16,25 @@ const literal = (value: unknown): string =>
 /** The condition is written into the scenario, so it may name only a value that is a label, and not one that is data. */
 const isLabel = (value: unknown): boolean =>
   typeof value === 'boolean' ||
-  typeof value === 'bigint' ||
-  (typeof value === 'string' && /^[\w.:/-]{1,80}$/.test(value));
+  (typeof value === 'bigint' && String(value).length <= 4) ||
+  (typeof value === 'string' && /^[\w.:/-]{1,80}$/.test(value) && value.replace(/\D/g, '').length <= 4);
 
 const isNumber = (value: unknown): boolean => typeof value === 'bigint' || typeof value === 'number';
 
 /** The fields that frameworks and brokers route by come first, and then the shallowest. */
-function pathsOf([first]: readonly SeenMessage[]): string[] {
+function pathsOf(messages: readonly SeenMessage[], others: readonly SeenMessage[]): string[] {
+  const [first] = messages;
+  // A message that was dead-lettered is delivered with another route than it was sent with.
+  const isRerouted = [...messages, ...others].some(({ queues, deliveries }) =>
+    deliveries.some(({ queue }) => !queues.includes(queue)),
+  );
   const fields = first ? fieldsOf(first) : new Map<string, unknown>();
   const rank = (path: string): number =>
     /^(headers\.task|body\.pattern|body\.task|routingKey|properties\.type)$/.test(path)
       ? 0
       : path.split(/[.[]/).length;
   return [...fields.keys()]
+    .filter((path) => !isRerouted || (path !== 'routingKey' && path !== 'exchange'))
     .filter((path) => !secretName.test(lastNameOf(path)) && !/authorization|cookie/i.test(path))
     .sort((a, b) => rank(a) - rank(b));
 }
@@ -81,7 +87,7 @@ export function conditionFor(
   wanted: readonly SeenMessage[],
   others: readonly SeenMessage[],
 ): string | undefined {
-  const paths = pathsOf(wanted);
+  const paths = pathsOf(wanted, others);
   const byPresence = (path: string): string | undefined =>
     /^(body|headers)\.\w+$/.test(path) &&
     !valuesAt(wanted, path).includes(undefined) &&
@@ -105,7 +111,7 @@ export function explanationFor(
     divisions *= (wanted.length + others.length - taken) / (taken + 1);
   const cameLast = rangeOf(wanted.map(({ atMs }) => atMs))[0] > rangeOf(others.map(({ atMs }) => atMs))[1];
   if (divisions < leastDivisions || cameLast) return undefined;
-  const paths = pathsOf(wanted).filter(
+  const paths = pathsOf(wanted, others).filter(
     (path) => !path.startsWith('properties') || path === 'properties.type',
   );
   const areNoIds = paths.filter((path) => wanted[0] && !roleOf(path, fieldsOf(wanted[0])).endsWith('Id'));

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { byText } from '../../../base/sets.js';
 import { plain } from '../../../base/text.js';
 import type { SeenDelivery } from '../watch/traffic.js';
@@ -28,7 +29,7 @@ export interface Ends {
   doubts: string[];
 }
 
-const maxStoresOfAnEnd = 3;
+const maxStoresOfAnEnd = 10;
 
 /** The steps after which a component sends nothing on. Undefined if it has none. */
 function lastStepsOf(
@@ -91,37 +92,46 @@ function storesOf(
 ): Target[][] {
   const lacking = (some: readonly Target[]): Passage[] =>
     passages.filter(({ event, hasFailed }) => !hasFailed && !some.some(({ writes }) => writes.has(event)));
-  const whole = targets.filter((target) => lacking([target]).length === 0).slice(0, maxStoresOfAnEnd);
-  const partial = targets.filter((target) => lacking([target]).length > 0);
-  const stores = whole.map((target) => [target]);
-  const missing = lacking(partial);
-  if (partial.length === 0) return stores;
-  if (missing.length === 0) return [...stores, partial];
-  const where = filterFor(
-    missing,
-    passages.filter((passage) => !missing.includes(passage)),
-    components,
-  );
-  const seen = `${plain(component)} wrote nothing to ${plain(listed(partial.map(({ label }) => label)))} for ${share(missing.length, passages.length)}`;
-  if (whole.length > 0 && (where !== undefined || 2 * missing.length > passages.length)) {
-    found.doubts.push(`${seen}, so those writes are not checked.`);
-    return stores;
+  const isApart = (one: Target, other: Target): boolean =>
+    ![...one.writes.keys()].some((event) => other.writes.has(event));
+  // Targets that share the events out are one store. Those that get the same events are checked one by one.
+  const stores: Target[][] = [];
+  for (const target of targets.toSorted((a, b) => b.writes.size - a.writes.size)) {
+    const shared = stores.find((store) => store.every((other) => isApart(target, other)));
+    if (shared) shared.push(target);
+    else stores.push([target]);
   }
-  if (where === undefined) {
-    found.doubts.push(
-      `${seen}. That may be a bug, so a run counts them as lost.${examplesOf(missing.map(({ event }) => event))}`,
+  const unstored = lacking(targets);
+  return stores.slice(0, maxStoresOfAnEnd).filter((store) => {
+    const missing = lacking(store);
+    if (missing.length === 0) return true;
+    const where = filterFor(
+      missing,
+      passages.filter((passage) => !missing.includes(passage)),
+      components,
     );
-  } else {
-    found.doubts.push(
-      `${seen}: just those with ${plain(where)}. That is taken for a filter. If it is a bug, delete its entry under mayEndAt.`,
-    );
-    found.filters.push({
-      value: { component, where },
-      basis: `${seen}, and this is true of just those.`,
-      isGuess: true,
-    });
-  }
-  return [...stores, partial];
+    const seen = `${plain(component)} wrote nothing to ${plain(listed(store.map(({ label }) => label)))} for ${share(missing.length, passages.length)}`;
+    // `mayEndAt` would excuse those events from the end's other stores too.
+    if (missing.length > unstored.length && (where !== undefined || 2 * missing.length > passages.length)) {
+      found.doubts.push(`${seen}, so those writes are not checked.`);
+      return false;
+    }
+    if (where === undefined) {
+      found.doubts.push(
+        `${seen}. That may be a bug, so a run counts them as lost.${examplesOf(missing.map(({ event }) => event))}`,
+      );
+    } else if (!found.filters.some(({ value }) => isDeepStrictEqual(value, { component, where }))) {
+      found.doubts.push(
+        `${seen}: just those with ${plain(where)}. That is taken for a filter. If it is a bug, delete its entry under mayEndAt.`,
+      );
+      found.filters.push({
+        value: { component, where },
+        basis: `${seen}, and this is true of just those.`,
+        isGuess: true,
+      });
+    }
+    return true;
+  });
 }
 
 /** Finds the components that send nothing on, and those that store events on the way. */
@@ -147,6 +157,13 @@ export function endsOf(
     // One that sends only some events on is judged by that, so its writes need only be there for those.
     const judged = last ? arrived : arrived.filter(({ forwarded }) => forwarded.length > 0);
     const stores = storesOf(component, judged, own.filter(isOfThisStep), components, found);
+    const aside = targets
+      .filter((target) => target.component === component && target.isBookkeeping)
+      .map(({ label }) => plain(label));
+    if (last && stores.length === 0 && aside.length > 0)
+      found.doubts.push(
+        `${plain(component)} writes events to ${listed(aside)}, which looks like an inbox, a lock or a cache. If that is its result, give it as this end's effects.`,
+      );
     if (last || stores.length > 0)
       found.ends.push({
         component,

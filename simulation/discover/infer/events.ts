@@ -3,6 +3,7 @@ import type { DependencyProtocol } from '../../../base/dependency-url.js';
 import { groupBy } from '../../../base/sets.js';
 import type { LoggedWrite } from '../../../reporting/traffic-log.js';
 import type { SeenDelivery, SeenMessage, Traffic } from '../watch/traffic.js';
+import { isPlainWord } from './inference.js';
 import type { Key } from './key.js';
 import { type Match, matchWrites } from './key-matches.js';
 
@@ -29,7 +30,7 @@ export interface Target {
 type Protocols = Traffic['protocols'];
 
 const bookkeeping =
-  /(in|out)_?box|dedup|idempot|processed|(^|[^a-z])(seen|locks?|cache|sessions?)($|[^a-z])|celery|migration/i;
+  /(in|out)_?box|dedup|idempot|processed($|_?(message|event|id|key))|(^|[^a-z])(seen|locks?|cache|sessions?)($|[^a-z])|celery|migration/i;
 
 /** The writes of each component to each target. A part of a Redis key or a path that varies becomes a `*`. */
 export function writesByTarget(
@@ -42,6 +43,7 @@ export function writesByTarget(
     (own) => {
       const uses = groupBy(own.flatMap(partsOf), (part) => part);
       const isFixed = (part: string): boolean =>
+        isPlainWord(part) &&
         (uses.get(part)?.length ?? 0) >= (/\d/.test(part) ? Math.max(4, own.length / 4) : 3);
       const patternOf = (write: LoggedWrite): string =>
         hasTables(protocols[write.dependency] ?? 'tcp')

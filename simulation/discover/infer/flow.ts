@@ -1,12 +1,13 @@
 import { closure, groupBy } from '../../../base/sets.js';
 import { isErrorName, queueFactsOf } from '../../../ledger/context/queue-facts.js';
 import type { Topology } from '../../../rabbitmq/model/topology.js';
-import type { SeenDelivery, SeenMessage } from '../watch/traffic.js';
+import { isTemporary, type SeenDelivery, type SeenMessage } from '../watch/traffic.js';
 import type { SeenEvent } from './events.js';
 
 /** One event at one component. */
 export interface Passage {
   event: SeenEvent;
+  /** Without those of its own retries. */
   deliveries: [SeenDelivery, ...SeenDelivery[]];
   /** What it sent on that another component was to get. */
   forwarded: SeenMessage[];
@@ -24,6 +25,23 @@ function errorQueuesOf(topology: Topology): Set<string> {
   return new Set(
     [...[...topology.queues].filter(isErrorName), ...deadLetterQueues].filter((queue) => !isDelay(queue)),
   );
+}
+
+/** Whether a component sent the message to itself to try again: through a delay queue, unchanged, or as Celery does. */
+export function isRetry(
+  { from, queues, deliveries, content, properties }: SeenMessage,
+  event: SeenEvent,
+): boolean {
+  if (deliveries.length === 0 || deliveries.some(({ component }) => component !== from)) return false;
+  const isRepeat = event.deliveries.some(
+    ({ component, message, queue }) =>
+      component === from &&
+      message.deliveries !== deliveries &&
+      queues.includes(queue) &&
+      message.content.equals(content),
+  );
+  const retries = Number((properties.headers as { retries?: unknown } | undefined)?.retries);
+  return isRepeat || retries > 0 || deliveries.every(({ queue }) => !queues.includes(queue));
 }
 
 /** Where events went, from component to component. A delivery from an error queue is no part of their way. */
@@ -54,8 +72,10 @@ export class Flow {
           last?.answer?.kind === 'acked' || (!last?.answer && topology.isAutoAcked(last?.queue ?? ''));
         return {
           event,
-          deliveries: deliveries as Passage['deliveries'],
-          forwarded: sent.filter(goesOn),
+          deliveries: deliveries.filter(
+            ({ message }, index) => index === 0 || !isRetry(message, event),
+          ) as Passage['deliveries'],
+          forwarded: sent.filter((message) => goesOn(message) && !isRetry(message, event)),
           hasFailed: isMoved || !isSettled,
         };
       });
@@ -92,7 +112,7 @@ export function stepsOf(passages: readonly Passage[]): { passage: Passage; deliv
       return {
         passage,
         delivery,
-        step: JSON.stringify([queue.replace(/^(amq\.[a-z]+).*/, '$1'), message.from, turns.get(delivery)]),
+        step: JSON.stringify([isTemporary(queue) ? '' : queue, message.from, turns.get(delivery)]),
       };
     });
   });

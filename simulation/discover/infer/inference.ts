@@ -24,3 +24,8 @@ export const examplesOf = (events: readonly { key: string }[]): string =>
 
 /** Keys are data, and stay out of the scenario. */
 export const withoutExamples = (doubt: string): string => doubt.split(examplesFollow)[0] ?? doubt;
+
+/** Whether a part of a path or of a Redis key is a word, as `orders` and `v1` are. Any other may be a token or a person's data. */
+export const isPlainWord = (part: string): boolean =>
+  /^([:/ ]?|POST|PUT|PATCH|DELETE|[A-Za-z]?[a-z]+(([._-][a-z]|[A-Z][a-z])[a-z]+){0,4}\d{0,2})$/.test(part) &&
+  !/[a-z]{20}/.test(part);

@@ -1,7 +1,7 @@
 import { InputError } from '../../../base/errors.js';
 import { groupBy } from '../../../base/sets.js';
 import { plain, quoted } from '../../../base/text.js';
-import type { SeenMessage } from '../watch/traffic.js';
+import { isTemporary, type SeenMessage } from '../watch/traffic.js';
 import { conditionFor } from './conditions.js';
 import { type Inference, listed, share } from './inference.js';
 import type { Key } from './key.js';
@@ -32,7 +32,11 @@ function expressionFor(queue: string, matches: readonly Match<SeenMessage>[]): s
 /** Gives `lifecycle.key`, and an expression for each queue whose messages have the key somewhere else. */
 export function keyExpressionsOf({ path, entries, later }: Key, total: number): KeyExpressions {
   const all = [...[...entries].map(([key, item]) => ({ item, place: path, keys: [key] })), ...later];
-  const inQueues = all.flatMap((match) => match.item.queues.map((queue) => ({ queue, match })));
+  const inQueues = all.flatMap((match) =>
+    [...new Set([...match.item.queues, ...match.item.deliveries.map(({ queue }) => queue)])]
+      .filter(Boolean)
+      .map((queue) => ({ queue, match })),
+  );
   const byQueue = new Map(
     [...groupBy(inQueues, ({ queue }) => queue)].map(([queue, own]) => {
       const matches = own.map(({ match }) => match);
@@ -46,15 +50,15 @@ export function keyExpressionsOf({ path, entries, later }: Key, total: number): 
       ];
     }),
   );
-  // A queue that the broker names has another name in each run, so only the general expression can serve it.
-  const [, unnamed] = [...byQueue].find(([queue]) => queue.startsWith('amq.')) ?? [];
+  // Only the general expression can serve a temporary queue.
+  const [, unnamed] = [...byQueue].find(([queue]) => isTemporary(queue)) ?? [];
   const [first] = byQueue.values();
   const key = (unnamed ?? first)?.value ?? path;
   const recurs = later.length > 0 ? `, and comes again in ${later.length} later messages` : '';
   const isHttp = [...entries.values()].some(({ request }) => request);
   return {
     key: { value: key, basis: `It has a value of its own in ${share(entries.size, total)}${recurs}.` },
-    byQueue: new Map([...byQueue].filter(([queue, { value }]) => value !== key && !queue.startsWith('amq.'))),
+    byQueue: new Map([...byQueue].filter(([queue, { value }]) => value !== key && !isTemporary(queue))),
     ofWorkload: key === path || (!isHttp && key === first?.value) ? undefined : path,
   };
 }

@@ -1,5 +1,5 @@
 import { InputError } from '../../../base/errors.js';
-import { compile, expressionProblem } from '../../../base/expressions/expression.js';
+import { compile } from '../../../base/expressions/expression.js';
 import {
   keysFrom,
   MessageVariables,
@@ -9,7 +9,7 @@ import { groupBy } from '../../../base/sets.js';
 import { plain } from '../../../base/text.js';
 import type { LoggedWrite } from '../../../reporting/traffic-log.js';
 import type { SeenMessage } from '../watch/traffic.js';
-import { listed } from './inference.js';
+import { isPlainWord, listed } from './inference.js';
 import { byMerits, type Entries, type Match, matchMessages, matchWrites } from './key-matches.js';
 import { fieldsOf, keyOf, type Role, roleOf, roles } from './message-fields.js';
 
@@ -47,7 +47,13 @@ function entriesBy(
       entry as SeenMessage,
     ]),
   );
-  return 2 * having.length >= first.length && entries.size >= leastDistinctShare * having.length
+  // An event may begin with several messages, each on another route.
+  const routeOf = ({ queues, request }: SeenMessage): string =>
+    JSON.stringify([queues, request?.method, request?.url.pathname.split('/').filter(isPlainWord)]);
+  const differs = [...groupBy(having, routeOf).values()].every(
+    (same) => new Set(same.map(valueOf)).size >= leastDistinctShare * same.length,
+  );
+  return 2 * having.length >= first.length && differs && 4 * entries.size >= having.length
     ? entries
     : undefined;
 }
@@ -66,19 +72,34 @@ export function varyingFieldsOf(first: readonly SeenMessage[]): Pick<Key, 'path'
     );
 }
 
-const followed = (field: Pick<Key, 'path' | 'role' | 'entries'>, { later, writes }: KeyEvidence): Key => ({
-  ...field,
-  later: matchMessages(later, field.entries, field.path),
-  targets: writes.filter((own) => matchWrites(own, field.entries).length > 0).length,
-});
+function followed(field: Pick<Key, 'path' | 'role' | 'entries'>, { first, later, writes }: KeyEvidence): Key {
+  const entries = new Set(field.entries.values());
+  return {
+    ...field,
+    later: matchMessages(
+      [...first.filter((message) => !entries.has(message)), ...later],
+      field.entries,
+      field.path,
+    ),
+    targets: writes.filter((own) => matchWrites(own, field.entries).length > 0).length,
+  };
+}
+
+const isText = ({ entries }: Key): boolean => [...entries.keys()].some((key) => /[^\d-]/.test(key));
+
+/** A number that is not named like an id may be an amount or an operand. It is the event's own only if it is stored. */
+const isOfBusiness = (key: Key): boolean =>
+  key.role === 'businessId' || (key.role === 'businessValue' && (isText(key) || key.targets > 0));
+
+/** An amount may differ between events by chance, and new ones can't be made up. An e-mail address that goes somewhere will do. */
+export const isReplayable = (key: Key): boolean =>
+  key.role !== 'other' || (isText(key) && key.path.startsWith('body') && key.targets + key.later.length > 0);
 
 export const haveSameValues = (one: Pick<Key, 'entries'>, other: Pick<Key, 'entries'>): boolean =>
   [...one.entries].every(([key, message]) => other.entries.get(key) === message);
 
 /** The key that the user has named. */
 export function statedKey(source: string, evidence: KeyEvidence): Key {
-  const problem = expressionProblem(source, messageVariableTypes);
-  if (problem) throw new InputError(`--key: ${problem}`);
   const expression = compile(source, messageVariableTypes);
   const entries = entriesBy(evidence.first, (message) => {
     try {
@@ -111,11 +132,13 @@ export function inferKey(evidence: KeyEvidence): Key | undefined {
   const reachOf = ({ entries, later }: Key): number =>
     entries.size + later.filter(({ item }) => item.deliveries.length > 0).length;
   const furthest = Math.max(...candidates.map(reachOf));
-  const merits = ({ role, targets }: Key): number[] => [
-    Number(role.startsWith('business')),
-    Number(role !== 'other'),
-    targets,
-    -roles.indexOf(role),
+  const merits = (key: Key): number[] => [
+    Number(isOfBusiness(key)),
+    Number(key.role !== 'other'),
+    Number(isReplayable(key)),
+    key.targets,
+    Number(key.role === 'envelopeId'),
+    -roles.indexOf(key.role),
   ];
   const [best, ...rest] = candidates
     .filter((each) => reachOf(each) >= 0.95 * furthest)
@@ -127,8 +150,7 @@ export function inferKey(evidence: KeyEvidence): Key | undefined {
       byMerits(merits)(best, other) === 0 && !haveSameValues(best, other) && best.role !== 'envelopeId',
   );
   if (rivals.length === 0) return best;
-  // A value that is no id, such as an amount, differs between events only by chance.
-  if (best.role === 'other') return undefined;
+  if (!isReplayable(best)) return undefined;
   throw new InputError(
     `${listed([best, ...rivals].map(({ path }) => plain(path)))} are equally good keys: each differs between the ${best.entries.size} events, and goes as far with them. ` +
       `Say which one names an event, as in --key '${plain(best.path).replaceAll("'", '"')}'.`,

@@ -1,7 +1,7 @@
 // Turns the ends into the entries of `endsAt`, and gathers the other keys of `lifecycle` that say where events go.
 import { byText } from '../../../base/sets.js';
 import { plain } from '../../../base/text.js';
-import type { Traffic } from '../watch/traffic.js';
+import { isTemporary, type Traffic } from '../watch/traffic.js';
 import { explanationFor } from './conditions.js';
 import { type End, endsOf } from './ends.js';
 import type { Followed, SeenEvent, Target } from './events.js';
@@ -177,7 +177,7 @@ export function lifecycleOf(followed: Followed, traffic: Traffic, readsWorkload:
   const loose = looseEndsOf(flow, ends, traffic);
   doubts.push(...aboutEnds, ...loose.doubts);
   const entries = ends.flatMap((end) => entriesFor(end, ends, flow, stops, doubts)).concat(loose.entries);
-  const errorQueues = [...flow.errorQueues].filter((queue) => !queue.startsWith('amq.')).sort();
+  const errorQueues = [...flow.errorQueues].filter((queue) => !isTemporary(queue)).sort();
   return {
     endsAt: [...new Map(entries.map((entry) => [JSON.stringify(entry.value), entry])).values()],
     mayEndAt: [...stops.flatMap(({ filter }) => filter ?? []), ...filters],

@@ -1,6 +1,7 @@
 import { plain, quoted } from '../../../base/text.js';
 import { queueFactsOf } from '../../../ledger/context/queue-facts.js';
-import type { Traffic } from '../watch/traffic.js';
+import { replyQueue } from '../../testbed/fleet/drain.js';
+import { isTemporary, type Traffic } from '../watch/traffic.js';
 import type { End } from './ends.js';
 import type { Flow } from './flow.js';
 import type { Inference } from './inference.js';
@@ -18,7 +19,13 @@ export function looseEndsOf(
   const messages = flow.events.flatMap((event) => event.messages).filter(({ request }) => !request);
   const isUnread = (queue: string): boolean => {
     const { consumers, isDelay } = queueFactsOf(queue, topology, null);
-    return consumers.length === 0 && !isDelay && !flow.errorQueues.has(queue);
+    return (
+      consumers.length === 0 &&
+      !isDelay &&
+      !isTemporary(queue) &&
+      queue !== replyQueue &&
+      !flow.errorQueues.has(queue)
+    );
   };
   const unread = new Set(messages.flatMap(({ queues }) => queues.filter(isUnread)));
   const unrouted = new Set(

@@ -2,7 +2,7 @@ import { InputError } from '../../../base/errors.js';
 import { groupBy } from '../../../base/sets.js';
 import { counted, plain } from '../../../base/text.js';
 import { workloadComponent } from '../../../schemas/routing.js';
-import type { SeenMessage, Traffic } from '../watch/traffic.js';
+import { isTemporary, type SeenMessage, type Traffic } from '../watch/traffic.js';
 import { listed } from './inference.js';
 
 /** The messages with which events begin, and all the others. */
@@ -28,11 +28,11 @@ function obstacleTo(
   const destinations = new Set(first.map(({ request }) => request?.url.origin));
   for (const name of sources.filter((each) => each !== workloadComponent)) {
     const { declared = [], ports = [] } = components.get(name) ?? {};
+    if (ports.length > 0) return `${name} makes the keys of the events itself`;
     if (messages.some(({ deliveries }) => deliveries.some(({ component }) => component === name)))
       return `${name} also gets messages`;
     if (writes.some(({ component }) => component === name)) return `${name} also writes to a store`;
-    if (ports.length > 0) return `${name} makes the keys of the events itself`;
-    const needed = [...declared].filter((each) => !each.startsWith('["queueDeclared","amq.'));
+    const needed = [...declared].filter((each) => !isTemporary((JSON.parse(each) as string[])[1] ?? ''));
     if (needed.some((each) => !others.some((theirs) => theirs.has(each))))
       return `only ${name} declares a part of the topology`;
   }

@@ -1,5 +1,6 @@
 import { groupBy } from '../../../base/sets.js';
 import type { Followed } from './events.js';
+import { isRetry } from './flow.js';
 import type { Inference } from './inference.js';
 
 export interface Pace {
@@ -27,12 +28,28 @@ export function paceOf({ events, targets }: Followed, isOneAtATime: boolean): Pa
           .flatMap((target) => (target.component === component ? (target.writes.get(event) ?? []) : []))
           .map(({ atMs }) => atMs),
       ];
-      return { component, event, times, startMs: deliveries[0]?.atMs ?? 0, endMs: Math.max(...times) };
+      const wasRetried =
+        new Set(deliveries.map(({ message }) => message)).size < deliveries.length ||
+        deliveries.some(({ message }) => isRetry(message, event));
+      return {
+        component,
+        event,
+        times,
+        wasRetried,
+        startMs: deliveries[0]?.atMs ?? 0,
+        endMs: Math.max(...times),
+      };
     }),
   );
   // An event that waited behind others took only the time since the one before it was done.
   const workMs = Math.max(
-    ...[...groupBy(passages, ({ component }) => component).values()].map((own) => {
+    1,
+    ...[
+      ...groupBy(
+        passages.filter(({ wasRetried }) => !wasRetried),
+        ({ component }) => component,
+      ).values(),
+    ].map((own) => {
       const sorted = own.toSorted((a, b) => a.endMs - b.endMs);
       const times = sorted.map(
         ({ startMs, endMs }, index) => endMs - Math.max(startMs, sorted[index - 1]?.endMs ?? 0),

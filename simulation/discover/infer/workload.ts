@@ -6,6 +6,7 @@ import { mapScalars } from '../../workload/samples/fields.js';
 import { type Sample, sampleBodyOf } from '../../workload/samples/samples.js';
 import type { SeenMessage } from '../watch/traffic.js';
 import type { SeenEvent } from './events.js';
+import { isPlainWord } from './inference.js';
 import { haveSameValues, type Key, varyingFieldsOf } from './key.js';
 
 export interface Samples {
@@ -69,8 +70,9 @@ export function samplesOf(all: readonly SeenMessage[], fresh: string[], isPersis
     JSON.stringify([exchange, routingKey, request?.url.href]);
   const [usual = []] = [...groupBy(entries, routeOf).values()].sort((a, b) => b.length - a.length);
   const { exchange = '', routingKey = '', request } = usual[0] ?? {};
-  // A route that only one event has may hold that event's data, which must stay out of the scenario. So may a query.
-  const isShared = usual.length > 1 && !request?.url.search;
+  // A route that only one event has may hold that event's data, which must stay out of the scenario. So may a query or a path.
+  const isShared =
+    usual.length > 1 && !request?.url.search && (request?.url.pathname.split('/').every(isPlainWord) ?? true);
   const to: Samples['to'] = request
     ? { http: isShared ? request.url.href : request.url.origin }
     : exchange === ''

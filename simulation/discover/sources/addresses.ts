@@ -13,6 +13,8 @@ export interface Redirection {
   dependencies: Record<string, { url: string; env?: string | string[] }>;
   notes: Note[];
   hasBroker: boolean;
+  /** The variables that name a store on another host, which the proxy can't stand in for. */
+  remote: string[];
 }
 
 interface Service {
@@ -58,7 +60,7 @@ const loginParts: [name: RegExp, value: string][] = [
 ];
 
 class Redirector {
-  readonly found: Redirection = { env: {}, dependencies: {}, notes: [], hasBroker: false };
+  readonly found: Redirection = { env: {}, dependencies: {}, notes: [], hasBroker: false, remote: [] };
   readonly #variables: Variables;
   readonly #namesByUrl = new Map<string, string>();
 
@@ -121,7 +123,7 @@ class Redirector {
     if (service.scheme === 'amqp') this.#takeLogin(stem);
   }
 
-  /** A broker's host with no port beside it. The program then uses 5672. */
+  /** A host with no port beside it. The program then uses the usual port. */
   takeLoneHost(name: string, value: string): void {
     if (
       name in this.found.env ||
@@ -129,7 +131,15 @@ class Redirector {
       !isHost(value)
     )
       return;
-    if (serviceOf(name)?.scheme !== 'amqp' || this.found.hasBroker) return;
+    const service = serviceOf(name);
+    if (!service || Object.values(this.found.dependencies).some(({ url }) => url.includes(`{${name}}`)))
+      return;
+    if (service.scheme !== 'amqp') {
+      if (!/^(localhost|127\.[\d.]+)$/.test(value)) this.found.remote.push(name);
+      const text = `${name} has no port beside it, so that store does not lead through the proxy. Put its port in ${stemOf(name)}PORT, if the program reads that.`;
+      return void this.found.notes.push({ path: [], text });
+    }
+    if (this.found.hasBroker) return;
     this.found.env[name] = '127.0.0.1';
     this.found.notes.push({
       path: ['env', name],

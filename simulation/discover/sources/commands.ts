@@ -30,6 +30,22 @@ export function redirectedCommand(
     });
 }
 
+export const remoteRefusal = (names: readonly string[]): InputError =>
+  new InputError(
+    `The application uses ${names.join(' and ')} on another host. Each run would write made-up events there. Point it at a local one with --env, or give --allow-remote.`,
+  );
+
+/** Has the proxy listen where a program looks for the broker if it is told nothing. False if that can't be done, or has been. */
+export async function takeUsualPort({ system, notes }: SystemDraft): Promise<boolean> {
+  if ((system.listen ?? system.compose) !== undefined || (await isListening(usualBrokerPort))) return false;
+  system.listen = usualBrokerPort;
+  notes.push({
+    path: ['listen'],
+    text: "Not every program takes the broker's port from a variable, so the proxy takes the usual one.",
+  });
+  return true;
+}
+
 /** The shell's own variables count only if they hold the URL of a broker or a store. The rest are other programs' business. */
 const inheritedAddresses = (): Variables =>
   Object.fromEntries(
@@ -43,13 +59,14 @@ const inheritedAddresses = (): Variables =>
 export async function systemFromCommands(
   commands: ReadonlyMap<string, string>,
   folder: string,
-  envFile: string | undefined,
+  { env: envFile, allowRemote }: { env?: string | undefined; allowRemote?: boolean | undefined },
 ): Promise<SystemDraft> {
   const path = envFile === undefined ? resolve(folder, '.env') : resolve(envFile);
   const hasFile = envFile !== undefined || existsSync(path);
   const variables = hasFile ? readEnvFile(path, 'Check the path') : {};
   const redirection = redirectionOf({ ...inheritedAddresses(), ...variables });
-  const { env, dependencies, notes } = redirection;
+  const { env, dependencies, notes, remote } = redirection;
+  if (remote.length > 0 && !allowRemote) throw remoteRefusal(remote);
   const components: SystemDraft['system']['components'] = {};
   let setup: string | undefined;
   for (const [index, [name, stated]] of [...commands].entries()) {
@@ -66,27 +83,21 @@ export async function systemFromCommands(
       components[name] = { command, ...(needsPort && { env: { PORT: String(firstPort + 100 * index) } }) };
     }
   }
-  // A program that is told no address uses the usual one. If that port is taken, the program will be seen not to connect.
-  const listens = !redirection.hasBroker && !(await isListening(usualBrokerPort));
   if (hasFile)
     notes.push({ path: ['envFile'], text: 'Each run reads this file, so that its secrets stay there.' });
   if (setup !== undefined)
     notes.push({ path: ['setup'], text: 'The release process, which runs before each run.' });
-  if (listens)
-    notes.push({
-      path: ['listen'],
-      text: "No variable has the broker's port, so the proxy takes the usual one.",
-    });
-  return {
+  const draft = {
     system: {
       name: basename(folder).slice(0, 100) || 'application',
       ...(hasFile && { envFile: relative(folder, path) }),
       ...(setup !== undefined && { setup }),
-      ...(listens && { listen: usualBrokerPort }),
       ...(Object.keys(env).length > 0 && { env }),
       dependencies,
       components,
     },
     notes,
   };
+  if (!redirection.hasBroker) await takeUsualPort(draft);
+  return draft;
 }

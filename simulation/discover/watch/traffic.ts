@@ -62,6 +62,10 @@ export interface Traffic {
   refusedRequests?: ReadonlyMap<number, number>;
 }
 
+/** A queue that the broker names, or whose name has a random part, has another name in each run. */
+export const isTemporary = (queue: string): boolean =>
+  /^amq\.|[\da-f]{8}-[\da-f]{4}|[\da-f]{16}/i.test(queue);
+
 /** Celery's workers tell each other that they are alive. */
 export const isChatter = (exchange: string): boolean => /^celeryev$|\.pidbox$/.test(exchange);
 

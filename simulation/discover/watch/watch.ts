@@ -3,19 +3,19 @@ import { stringify } from 'yaml';
 import { nowMs, sleep, until } from '../../../base/clock.js';
 import { InputError } from '../../../base/errors.js';
 import { writeTextFile } from '../../../base/files/text-file.js';
-import { counted, plain } from '../../../base/text.js';
+import { counted } from '../../../base/text.js';
 import { workloadComponent } from '../../../schemas/routing.js';
 import { parseScenario, type RunnableScenario } from '../../actions/load-scenario.js';
 import type { Session } from '../../run/session.js';
 import { openEmitter } from '../../run/traffic.js';
 import { workloadSection } from '../../scenario/workload-section.js';
-import type { Worker } from '../../testbed/fleet/worker.js';
 import type { Testbed } from '../../testbed/testbed.js';
 import { encodeBodies } from '../../workload/encoding.js';
 import { type Sample, samplesText } from '../../workload/samples/samples.js';
 import { checkDestinations } from '../../run/preflight.js';
 import type { SystemDraft } from '../sources/system-draft.js';
 import { type RecordedRequest, RequestRecorder } from './request-recorder.js';
+import { assertNoneDied, startServices } from './start.js';
 import type { SeenMessage, Traffic } from './traffic.js';
 import { Watcher } from './watcher.js';
 
@@ -40,9 +40,13 @@ export interface WatchPlan {
 }
 
 const longestJobMs = 300_000;
-/** A program that has connected may yet declare a queue, or begin to consume. */
-const startQuietMs = 1000;
-const quiet = { atEndMs: 2000, betweenEventsMs: 200, ofStuckJobMs: 15_000, timeoutMs: 60_000 };
+const quiet = {
+  atEndMs: 2000,
+  ifMoreIsDueMs: 10_000,
+  betweenEventsMs: 200,
+  ofStuckJobMs: 15_000,
+  timeoutMs: 60_000,
+};
 const replayRate = 50;
 
 /** Every component is a job here, so that none is started for us, and none has to be ready in a way that we don't know yet. */
@@ -60,54 +64,6 @@ function scenarioToWatch({ system, folder, replay }: WatchPlan, temporaryFolder:
   writeTextFile(samples, samplesText(replay.samples));
   return { ...scenario, workload: workloadSection.parse({ ...replay.workload, samples, oneAtATime: false }) };
 }
-
-function assertNoneDied(workers: readonly Worker[], watcher: Watcher, when: string): void {
-  const dead = workers.find(({ deaths }) => deaths.length > 0);
-  if (dead)
-    throw new InputError(`${plain(dead.name)} ${dead.deaths[0]?.how} ${when}. ${watcher.troubleOf(dead)}`);
-}
-
-/** Resolves when each has shown a sign of life, and they have stopped declaring. Throws if one dies, or shows none. */
-async function startServices(
-  services: readonly Worker[],
-  watcher: Watcher,
-  plan: WatchPlan,
-  signal: AbortSignal,
-): Promise<void> {
-  for (const worker of services) worker.start();
-  const isSilent = ({ name }: Worker): boolean => {
-    const { usesBroker, dependencies, ports, hasFinished } = watcher.of(name);
-    return !usesBroker && !hasFinished && dependencies.length + ports.length === 0;
-  };
-  let silentAtMs = nowMs();
-  async function haveStarted(): Promise<boolean> {
-    await watcher.refresh();
-    assertNoneDied(services, watcher, 'at its start');
-    if (services.some(isSilent)) silentAtMs = nowMs();
-    // A worker may open its database or its health port well before it turns to the broker.
-    const mayFollow = services.some(
-      ({ name, isRunning }) => isRunning && watcher.of(name).queues.length === 0,
-    );
-    return (
-      nowMs() - silentAtMs >= (mayFollow ? 3 : 1) * startQuietMs &&
-      nowMs() - watcher.declaredAtMs >= startQuietMs
-    );
-  }
-  const hasSigns = (): Promise<boolean> => haveStarted().then(() => !services.some(isSilent));
-  await until(hasSigns, { timeoutMs: plan.readyWithinMs, everyMs: 100, signal });
-  const silent = services.find(isSilent);
-  if (silent)
-    throw neverConnected(silent.name, `in ${plan.readyWithinMs / 1000} s`, watcher.troubleOf(silent));
-  // A producer may declare its queue again for each message, so the pause may never come.
-  await until(haveStarted, { timeoutMs: 5 * startQuietMs, everyMs: 100, signal });
-}
-
-export const neverConnected = (name: string, when: string, trouble: string): InputError =>
-  new InputError(
-    `${plain(name)} did not connect to the broker ${when}. ${trouble}\n` +
-      "It must take the broker's address from a variable that --env or .env has, or from $AMQP_URL. If it hard-codes localhost:5672, that port must be free. " +
-      `If it is only slow, give --ready-within. If it has no part in the events, give --skip ${plain(name)}.`,
-  );
 
 async function sendSamples(
   testbed: Testbed,
@@ -166,7 +122,7 @@ async function watchOn(
   const workers = system.fleet.workers.filter(({ state }) => state !== 'spare');
   const jobs = workers.filter(({ name }) => plan.jobs.includes(name));
   const services = workers.filter((worker) => !jobs.includes(worker));
-  await startServices(services, watcher, plan, signal);
+  await startServices(services, watcher, plan.readyWithinMs, signal);
   await testbed.topologySync.share();
 
   const isDriven = jobs.length > 0 || replay !== undefined;
@@ -205,6 +161,8 @@ async function watchOn(
   await Promise.all(producers.filter(({ isRunning }) => isRunning).map((worker) => worker.stop()));
   // A consumer that also makes traffic never comes to rest.
   await watcher.awaitQuiet(quiet.atEndMs, isDriven || producers.length > 0 ? quiet.timeoutMs : quiet.atEndMs);
+  // A component may still be holding its events, for a slow step or for a batch.
+  if (watcher.awaitsMore) await watcher.awaitQuiet(quiet.ifMoreIsDueMs, 2 * quiet.ifMoreIsDueMs);
   assertNoneDied(workers, watcher, 'while it was watched');
 
   const traffic = await watcher.traffic(startMs, cutoffMs);

@@ -46,6 +46,29 @@ export class Watcher {
     return this.#movedAtMs > this.#sinceMs ? nowMs() - this.#movedAtMs : 0;
   }
 
+  /** Whether some consumer has got nothing, or has neither sent nor written anything although there is a store. */
+  get awaitsMore(): boolean {
+    const receivers = new Set(
+      this.#rows.flatMap(({ kind, component }) => (kind === 'received' ? component : [])),
+    );
+    const writers = new Set(
+      this.#log
+        .read()
+        .flatMap((entry) => ('id' in entry || entry.atMs < this.#sinceMs ? [] : entry.component)),
+    );
+    const hasStores = Object.keys(this.#testbed.scenario.system.dependencies).length > 0;
+    const senders = new Set(this.#rows.flatMap(({ kind, component }) => (kind === 'sent' ? component : [])));
+    return (
+      receivers.size > 0 &&
+      [...this.#components].some(
+        ([name, { queues }]) =>
+          queues.length > 0 &&
+          !senders.has(name) &&
+          (!receivers.has(name) || (hasStores && !writers.has(name))),
+      )
+    );
+  }
+
   get declaredAtMs(): number {
     return this.#declaredAtMs;
   }

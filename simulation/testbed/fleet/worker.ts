@@ -6,6 +6,7 @@ import type { Death } from '../../recording/manifest.js';
 import { type ComponentSpec, namesOf } from '../../scenario/system-section.js';
 import type { Attachment } from './attachment.js';
 import { endOfLog } from '../processes/log-file.js';
+import { drainOf } from './drain.js';
 import { adviceOnFailedStart, readinessCheck } from './readiness.js';
 import type { Shell } from '../processes/shell.js';
 import { Signaller } from '../processes/signaller.js';
@@ -86,7 +87,11 @@ export class Worker {
       this.#context
         .heartbeats()
         .filter((heartbeat) => heartbeat.instance === instance && !this.#finished.has(heartbeat.incarnation));
-    const launch = shell.spec(spec.command ?? '', instance, spec.env, env);
+    const drain = spec.drains === undefined ? undefined : drainOf(spec.drains);
+    const launch = shell.spec(drain?.command ?? spec.command ?? '', instance, spec.env, {
+      ...env,
+      ...drain?.env,
+    });
     attachment.prepare(launch.env);
     launch.awaited = spec.ready.by === 'log' ? spec.ready.text : undefined;
     const child =
