@@ -78,7 +78,7 @@ export const causesByAbsence: ReadonlySet<string> = new Set([
 export const doubts = {
   queued: 'still queued',
   delayed: 'held in a delay queue or exchange',
-  unseenPolicy: 'a policy or binding that the run cannot see may have moved it',
+  unseenPolicy: 'a policy or binding that EventSim cannot see may have moved it',
   shovel: 'a shovel or federation link would have moved it',
   held: 'still being handled',
   moving: 'still moving',
@@ -104,6 +104,7 @@ export const doubts = {
   repeated: 'its key was emitted more than once',
   guessedEnd: 'its end is a guess',
   unheardEnd: 'its end has not been heard from',
+  overflowing: 'it may have overflowed',
   unknownRoute: 'no queue is known for its route',
 } as const;
 
@@ -159,8 +160,8 @@ export const emptyTally = (): Tally => ({
 /** The ways in which a success can be less than plain. Each is counted within `succeeded`. */
 export const partsOfSuccess = ['duplicated', 'recovered', 'late', 'filtered'] as const;
 
-/** Adds a lifecycle to the tally or, with a `step` of -1, takes it out again. */
-export function count(tally: Tally, outcome: Outcome, step: 1 | -1 = 1): void {
+/** Adds `step` lifecycles with this outcome to the tally. A negative step takes them out again. */
+export function count(tally: Tally, outcome: Outcome, step = 1): void {
   tally[outcome.class] += step;
   if (outcome.class !== 'refused') tally.emitted += step;
   if (isLost(outcome)) tally.lost += step;

@@ -1,5 +1,6 @@
 import type { Place } from '../../schemas/generated.js';
 import { destinationsOf } from './destinations.js';
+import type { Incarnation } from '../fold/incarnation.js';
 import { type Delivery, has, isConsumed, type Publish } from '../fold/steps.js';
 import type { JudgingContext } from './judging-context.js';
 import type { Trail } from '../fold/trail.js';
@@ -32,18 +33,37 @@ export function provesOnlyReceipt(delivery: Delivery, context: JudgingContext): 
 }
 
 /**
+ * Whether a process may have stopped before it did all the work that it had taken by this observation. Behind the proxy,
+ * the processes of one machine are one incarnation, so the death of one may show only as a break.
+ */
+export function wasInterrupted(
+  incarnation: Incarnation,
+  number: number,
+  isWire: boolean,
+  context: JudgingContext,
+): boolean {
+  if (!context.isAlive(incarnation) && incarnation.ending !== 'clean') return true;
+  return isWire && incarnation.breakAfter(number) !== undefined;
+}
+
+/**
  * Whether an end's ack stands for finished work. An end that exited afterwards may have acked first and kept its work
  * in memory. We then trust the ack only if the scenario states `acks: late`, or the probe saw the handler wait for its
- * work.
+ * work. While the system runs there is no store to ask, and we doubt only the acks that are known to be early.
  */
-export function ackProvesWork(delivery: Delivery, { system: { final } }: JudgingContext): boolean {
-  const { incarnation, component } = delivery;
+export function ackProvesWork(delivery: Delivery, context: JudgingContext): boolean {
+  const [{ incarnation, component, number }, { final }] = [delivery, context.system];
+  if (!final)
+    return (
+      !provesOnlyReceipt(delivery, context) ||
+      !wasInterrupted(incarnation, number, has(delivery, 'wire'), context)
+    );
   // If the worker runs under its own supervisor, we do not see it exit. Its death then shows only as a socket that
   // ended.
   const hasHungUp = (): boolean =>
     incarnation.ending === undefined &&
-    [...incarnation.severs].some(([at, { isHangUp }]) => isHangUp && at > delivery.number);
-  if (!final || !(incarnation.died || final.exited.has(incarnation.id) || hasHungUp())) return true;
+    [...incarnation.severs].some(([at, { isHangUp }]) => isHangUp && at > number);
+  if (!(incarnation.died || final.exited.has(incarnation.id) || hasHungUp())) return true;
   return has(delivery, 'waited') || (final.lateAckers.includes(component) && !has(delivery, 'autoAck'));
 }
 

@@ -56,13 +56,8 @@ export interface SystemState {
   queues?: Pick<ReadonlyMap<string, QueueState>, 'get'> & Iterable<[string, QueueState]>;
   /** When the queue depths were read. */
   atMs?: number | undefined;
-  /** Whether the broker itself told us of every binding and policy. It is false for a run on a broker that is not ours. */
+  /** Whether the broker itself told us of every binding and policy. It is false on a broker that is not a run's own. */
   knowsBindings?: boolean;
-  /**
-   * A queue that an adapter saw declared is taken to have no policy. The Tool can afford that, since it takes a loss back
-   * if the message returns.
-   */
-  trustsDeclarations?: boolean;
   final?: FinalState | undefined;
   /** Lifecycles that began later are not judged. */
   cutoffMs?: number | undefined;
@@ -93,28 +88,24 @@ export class JudgingContext {
   /** Queues that delivered a judged event while the depths were being read, so that their depths may be stale. */
   readonly busyQueues = new Set<string>();
   disruptions: readonly BrokerDisruption[];
-  readonly #withGaps = new Set<string>();
+  readonly #withGaps: ReadonlySet<string>;
   readonly #graph: ComponentGraph;
   /** By exchange and routing key, and then by envelope. Joining these into one name would cost more than the rest. */
-  readonly #routes = new Map<string, Map<string, Map<string, SteadyRouting>>>();
-  readonly #queueFacts = new Map<string, QueueFacts>();
+  readonly #routes: Map<string, Map<string, Map<string, SteadyRouting>>>;
+  readonly #queueFacts: Map<string, QueueFacts>;
   #guessedEnds: Place[][] | undefined;
   #callsAboutEvents: Set<CallRecord> | undefined;
 
-  constructor(ledger: Ledger, rules: LifecycleRules, state: SystemState) {
+  /** `like` is a context that differs only in the state of the queues, so that its caches hold for this one too. */
+  constructor(ledger: Ledger, rules: LifecycleRules, state: SystemState, like?: JudgingContext) {
     this.ledger = ledger;
     this.rules = rules;
     this.system = state;
-    this.#graph = new ComponentGraph(ledger.flow.next);
-    this.disruptions = state.disruptions ?? [];
-    for (const [id, components] of state.started ?? []) {
-      const incarnation = ledger.incarnations.get(id) ?? new Incarnation(id);
-      if (!this.isFullyObserved(incarnation)) for (const name of components) this.#withGaps.add(name);
-    }
-    for (const incarnation of ledger.incarnations.values()) {
-      if (!this.isFullyObserved(incarnation))
-        for (const name of incarnation.components) this.#withGaps.add(name);
-    }
+    this.disruptions = like?.disruptions ?? state.disruptions ?? [];
+    this.#graph = like ? like.#graph : new ComponentGraph(ledger.flow.next);
+    this.#routes = like ? like.#routes : new Map();
+    this.#queueFacts = like ? like.#queueFacts : new Map();
+    this.#withGaps = like ? like.#withGaps : this.#findGaps();
   }
 
   /** Whether we have all of its observations, up to its end or up to now. */
@@ -206,7 +197,6 @@ export class JudgingContext {
   /** Whether the queue may have a policy that neither the broker nor `system.definitions` has told us of. */
   mayHaveUnseenPolicy(queue: string): boolean {
     const { queuesWithKnownPolicy: known } = this.ledger.topology;
-    if (this.system.trustsDeclarations && this.ledger.topology.wasDeclared(queue)) return false;
     // A recording of release 1 lists no such queues, because it has each policy among its queue's own settings.
     if (known.size === 0) return this.system.knowsBindings === false;
     return !known.has(queue);
@@ -254,6 +244,19 @@ export class JudgingContext {
    */
   isErrorQueue(queue: string): boolean {
     return this.#factsOf(queue).isError;
+  }
+
+  #findGaps(): Set<string> {
+    const { incarnations } = this.ledger;
+    const withGaps = new Set<string>();
+    for (const [id, components] of this.system.started ?? []) {
+      if (!this.isFullyObserved(incarnations.get(id) ?? new Incarnation(id)))
+        for (const name of components) withGaps.add(name);
+    }
+    for (const incarnation of incarnations.values()) {
+      if (!this.isFullyObserved(incarnation)) for (const name of incarnation.components) withGaps.add(name);
+    }
+    return withGaps;
   }
 
   #steadyRoutingOf(route: Route, isComplete: boolean): SteadyRouting {

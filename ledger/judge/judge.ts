@@ -3,7 +3,7 @@ import { type EndResult, judgeEnd } from './end-result.js';
 import { type KeyGap, KeyGapFinder } from './key-gaps.js';
 import type { Ledger } from '../fold/ledger.js';
 import { type Passage, passagesOf } from '../parts/hops.js';
-import { noNorms, Norms } from '../parts/norms.js';
+import { type LearntNorms, noNorms, Norms } from '../parts/norms.js';
 import { causes, doubts, type Loss, type Outcome } from '../outcome.js';
 import { parkingOf } from '../stops/parking.js';
 import { standingOf } from './standing.js';
@@ -47,15 +47,23 @@ export class Judge {
   readonly context: JudgingContext;
   readonly norms: Norms;
   readonly keyGaps: readonly KeyGap[];
+  readonly #learnt: LearntNorms;
 
-  constructor(ledger: Ledger, rules: LifecycleRules, system: SystemState, learnt = noNorms()) {
-    this.context = new JudgingContext(ledger, rules, system);
-    this.context.disruptions = this.context.disruptions.map((disruption) =>
-      narrowDisruption(disruption, this.context),
-    );
-    this.norms = new Norms(this.context, learnt);
+  /** `like` is a judge that differs only in the state of the queues. What it has worked out is used again. */
+  constructor(ledger: Ledger, rules: LifecycleRules, system: SystemState, learnt = noNorms(), like?: Judge) {
+    const context = (this.context = new JudgingContext(ledger, rules, system, like?.context));
+    if (!like) context.disruptions = context.disruptions.map((each) => narrowDisruption(each, context));
+    this.#learnt = learnt;
+    this.norms = new Norms(context, learnt, like?.norms.flow);
     this.keyGaps = system.final ? this.#learnFromAllLifecycles() : [];
-    if ([...system.answers.values()].some((answer) => answer.before < answer.after)) this.#findBusyQueues();
+    if (!like && [...system.answers.values()].some(({ before, after }) => before < after))
+      this.#findBusyQueues();
+  }
+
+  /** A judge of the same running system, for which the queues stood so at that time. It is cheap to make. */
+  withQueues(queues: NonNullable<SystemState['queues']>, atMs: number): Judge {
+    const { ledger, rules, system } = this.context;
+    return new Judge(ledger, rules, { ...system, queues, atMs }, this.#learnt, this);
   }
 
   *outcomes(): Generator<[key: string, outcome: Outcome]> {

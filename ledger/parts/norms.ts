@@ -119,10 +119,10 @@ export class Norms {
   readonly #printedOnce: number[] = [];
   readonly #entriesWithEqualParts = new Set<number>();
 
-  constructor(context: JudgingContext, learnt: LearntNorms) {
+  constructor(context: JudgingContext, learnt: LearntNorms, flow = forwardFlowOf(context)) {
     this.#context = context;
     this.#learnt = learnt;
-    this.flow = forwardFlowOf(context);
+    this.flow = flow;
   }
 
   get isEmpty(): boolean {

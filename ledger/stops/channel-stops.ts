@@ -234,7 +234,7 @@ export class ChannelStops {
   }
 
   /**
-   * Raises a doubt if a rejected message may be on its way back, by a policy or a binding that the run could not see.
+   * Raises a doubt if a rejected message may be on its way back, by a policy or a binding that we cannot see.
    */
   #onUnseenWay({ queue, routingKey }: Delivery, words: string): StopFinding | undefined {
     const context = this.#context;

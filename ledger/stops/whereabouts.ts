@@ -11,7 +11,7 @@ export interface Whereabouts extends StopFinding {
 export const queued = open(doubts.queued);
 
 export const shovelled = (link: string, source: string): StopFinding =>
-  open(doubts.shovel, `The ${link} takes messages from ${source}, and this run cannot follow it.`);
+  open(doubts.shovel, `The ${link} takes messages from ${source}, and EventSim cannot follow it.`);
 
 export const underUnseenPolicy = (what: string): StopFinding =>
   open(doubts.unseenPolicy, `${what} A policy may pass it on from there, and AMQP does not show policies.`);

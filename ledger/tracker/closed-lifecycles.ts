@@ -1,35 +1,31 @@
-import { isDeepStrictEqual } from 'node:util';
 import { bundleKey } from '../../schemas/origin.js';
 import type { Ledger } from '../fold/ledger.js';
 import { has, type TrailStep } from '../fold/steps.js';
 import { doubts, type Outcome } from '../outcome.js';
 import { ClosedCounts, type SavedCounts } from './closed-counts.js';
+import { type Cohort, EarlyAcks, type Receipt } from './early-acks.js';
 import type { HeldKeys, TrackerLimits } from './held-keys.js';
 import { groupOf, groups, type KeptLifecycle, KeptLifecycles } from './kept-lifecycles.js';
-import type { LiveJudge } from './live-judge.js';
 
 /** The Tool stores this, so the names of the fields must stay. */
 export interface SavedClosed extends SavedCounts {
   ordinal?: number;
+  cohorts?: Map<string, Cohort>;
+}
+
+/** An outcome, with the early acks on which it rests. */
+interface Result {
+  outcome: Outcome;
+  receipts: readonly Receipt[];
 }
 
 export const maxStepsOfOne = 1000;
 /** These would open again with each further round, and their steps would pile up. */
 const finalCauses: ReadonlySet<string> = new Set([doubts.cycling, doubts.repeated, doubts.sprawling]);
-/**
- * Doubts take turns at being judged again, so that a large number of them cannot stall the process. The more
- * lifecycles there are to close, the fewer get a turn.
- */
-const recheck = {
-  everyMs: 1000,
-  maxLifecycles: 1000,
-  leastLifecycles: 50,
-  roundsForAll: 10,
-  newForMs: 15_000,
-};
 const noBundles: readonly string[] = [];
 
-const isFinal = ({ outcome, stepCount }: KeptLifecycle): boolean =>
+/** Whether its count can no longer change, though it is kept. */
+export const isFinal = ({ outcome, stepCount }: KeptLifecycle): boolean =>
   stepCount === 0 || ('loss' in outcome && finalCauses.has(outcome.loss.cause));
 
 const bundlesIn = (steps: readonly TrailStep[]): readonly string[] =>
@@ -39,11 +35,12 @@ const bundlesIn = (steps: readonly TrailStep[]): readonly string[] =>
 
 /**
  * Counts the lifecycles that the tracker closes, and keeps the latest by name. The count of a kept lifecycle can still
- * change: it is withdrawn if the lifecycle moves again, and a doubt is judged again in the light of what has been learnt
- * since. Once a lifecycle is no longer kept, its count is final and the ledger forgets it.
+ * change: it is withdrawn if the lifecycle moves again, and `Rechecks` revises it in the light of what has been learnt
+ * since. Once a lifecycle is no longer kept, the ledger forgets it, and only `EarlyAcks` can change its count.
  */
 export class ClosedLifecycles {
   readonly counts = new ClosedCounts();
+  readonly earlyAcks = new EarlyAcks(this.counts);
   readonly kept = new KeptLifecycles();
   /** Called when a lifecycle that is not `ordinary` has come to be kept, has changed, or is no longer kept. */
   onChange: (key: string) => void = () => {};
@@ -52,12 +49,6 @@ export class ClosedLifecycles {
   readonly #limits: TrackerLimits;
   #ordinal = 0;
   #latestMs = -Infinity;
-  #recheckedAtMs = -Infinity;
-  #closedSinceRecheck = 0;
-  /** The doubts that were closed lately, which are judged again before their turn. */
-  #newDoubts: string[] = [];
-  readonly #suspects = new Set<string>();
-  #turns: Iterator<string> = [].values();
 
   constructor(ledger: Ledger, held: HeldKeys, limits: TrackerLimits) {
     this.#ledger = ledger;
@@ -65,20 +56,11 @@ export class ClosedLifecycles {
     this.#limits = limits;
   }
 
-  close(
-    key: string,
-    outcome: Outcome,
-    steps: readonly TrailStep[],
-    nowMs: number,
-    overdueAtMs: number,
-  ): void {
-    this.#closedSinceRecheck++;
+  close(key: string, result: Result, steps: readonly TrailStep[], nowMs: number, overdueAtMs: number): void {
     const isTooLarge = steps.length > maxStepsOfOne;
     const [stepCount, bundles] = isTooLarge ? [0, noBundles] : [steps.length, bundlesIn(steps)];
     if (isTooLarge) this.#ledger.forget(key);
-    this.#count(key, outcome, nowMs, { overdueAtMs, stepCount, bundles });
-    if (groupOf(outcome) === 'unknown' && this.#newDoubts.length < recheck.maxLifecycles)
-      this.#newDoubts.push(key);
+    this.#count(key, result, nowMs, { overdueAtMs, stepCount, bundles });
   }
 
   /**
@@ -98,51 +80,16 @@ export class ClosedLifecycles {
     return closed.outcome;
   }
 
-  /** Judges some of the doubts again. The queues may have been read since, or a silent process given up. */
-  recheck(nowMs: number, judge: LiveJudge): void {
-    if (nowMs - this.#recheckedAtMs < recheck.everyMs) return;
-    const all = this.kept.in('unknown');
-    const turns = Math.max(recheck.leastLifecycles, recheck.maxLifecycles - this.#closedSinceRecheck);
-    [this.#recheckedAtMs, this.#closedSinceRecheck] = [nowMs, 0];
-    this.#newDoubts = this.#newDoubts.filter(
-      (key) => nowMs - (all.get(key)?.closedAtMs ?? -Infinity) < recheck.newForMs,
-    );
-    const share = Math.max(recheck.leastLifecycles, all.size / recheck.roundsForAll);
-    for (const key of new Set([
-      ...this.#newDoubts.slice(0, turns),
-      ...this.#nextInTurn(Math.min(turns, share)),
-    ])) {
-      const closed = all.get(key);
-      if (!closed || isFinal(closed) || nowMs < closed.overdueAtMs) continue;
-      const outcome = judge.judgementOf(key, closed.overdueAtMs)?.outcome;
-      if (outcome && !isDeepStrictEqual(outcome, closed.outcome)) this.#revise(key, closed, outcome, nowMs);
-    }
-  }
-
-  /**
-   * A worker that acks before its work has gone. What it took since that time has been counted as succeeded, and may
-   * have been lost with it.
-   */
-  suspectSuccesses(sinceMs: number): void {
-    for (const group of ['ordinary', 'lateOrDuplicated'] as const)
-      for (const [key, { closedAtMs }] of this.kept.in(group))
-        if (closedAtMs >= sinceMs) this.#suspects.add(key);
-  }
-
-  /** Judges some of those successes again. */
-  recheckSuspects(nowMs: number, judge: LiveJudge): void {
-    let left = recheck.maxLifecycles;
-    for (const key of this.#suspects) {
-      if (left-- === 0) return;
-      this.#suspects.delete(key);
-      const closed = this.kept.get(key);
-      const outcome =
-        closed?.outcome.class === 'succeeded' && !isFinal(closed) && judge.judgementOf(key)?.outcome;
-      if (!closed || !outcome || outcome.class !== 'unknown' || outcome.loss.cause !== doubts.unproven)
-        continue;
+  /** Gives a kept lifecycle another outcome. A doubt that only changes its hop or cause keeps its place and its age. */
+  revise(key: string, closed: KeptLifecycle, result: Result, nowMs: number): void {
+    const { outcome } = result;
+    if (groupOf(closed.outcome) !== 'unknown' || groupOf(outcome) !== 'unknown') {
       this.#withdraw(key, closed);
-      this.#count(key, outcome, nowMs, closed);
+      return this.#count(key, result, nowMs, closed);
     }
+    this.counts.move(closed.outcome, outcome);
+    this.kept.set(key, { ...closed, outcome });
+    this.onChange(key);
   }
 
   /** Makes final the lifecycles that are too old or too many. One that was closed less than `graceMs` ago is spared. */
@@ -156,7 +103,7 @@ export class ClosedLifecycles {
         this.kept.trim(group, isOrdinary ? maxOpen : history.lifecycles),
         isOrdinary ? this.kept.trim(group, history.ordinary, isYoungerThan(graceMs)) : [],
       ];
-      for (const keys of removals) for (const key of keys) this.#makeFinal(key, isOrdinary);
+      for (const removed of removals) for (const [key, closed] of removed) this.#makeFinal(key, closed);
     }
   }
 
@@ -170,12 +117,13 @@ export class ClosedLifecycles {
 
   /** The kept lifecycles are too many for this, and are saved in pieces. */
   save(): SavedClosed {
-    return { ...this.counts.save(), ordinal: this.#ordinal };
+    return { ...this.counts.save(), ordinal: this.#ordinal, cohorts: this.earlyAcks.save() };
   }
 
   restore(saved: SavedClosed): void {
     this.counts.restore(saved);
     this.#ordinal = saved.ordinal ?? 0;
+    this.earlyAcks.restore(saved.cohorts);
   }
 
   restoreKept(lifecycles: Iterable<[key: string, lifecycle: KeptLifecycle]>): void {
@@ -185,52 +133,31 @@ export class ClosedLifecycles {
     }
   }
 
-  #nextInTurn(count: number): string[] {
-    const keys: string[] = [];
-    while (keys.length < count) {
-      const next = this.#turns.next();
-      if (next.done) {
-        this.#turns = this.kept.in('unknown').keys();
-        break;
-      }
-      keys.push(next.value);
-    }
-    return keys;
-  }
-
-  #revise(key: string, closed: KeptLifecycle, outcome: Outcome, nowMs: number): void {
-    if (groupOf(outcome) !== 'unknown') {
-      this.#withdraw(key, closed);
-      return this.#count(key, outcome, nowMs, closed);
-    }
-    this.counts.move(closed.outcome, outcome);
-    this.kept.set(key, { ...closed, outcome });
-    this.onChange(key);
-  }
-
   #count(
     key: string,
-    outcome: Outcome,
+    { outcome, receipts }: Result,
     nowMs: number,
     { overdueAtMs, stepCount, bundles }: Pick<KeptLifecycle, 'overdueAtMs' | 'stepCount' | 'bundles'>,
   ): void {
     // Pages follow this time, so it must not go back when a Tool with a slower clock takes over.
     const closedAtMs = (this.#latestMs = Math.max(this.#latestMs, nowMs));
     this.counts.add(outcome, closedAtMs);
-    this.kept.set(key, { outcome, closedAtMs, overdueAtMs, ordinal: ++this.#ordinal, stepCount, bundles });
+    const [ordinal, cohort] = [++this.#ordinal, this.earlyAcks.add(outcome, receipts)];
+    this.kept.set(key, { outcome, closedAtMs, overdueAtMs, ordinal, stepCount, bundles, cohort });
     if (groupOf(outcome) !== 'ordinary') this.onChange(key);
   }
 
   #withdraw(key: string, closed: KeptLifecycle): void {
     this.kept.delete(key, closed);
+    this.earlyAcks.remove(closed.cohort, false);
     this.counts.withdraw(closed.outcome, closed.closedAtMs);
     if (groupOf(closed.outcome) !== 'ordinary') this.onChange(key);
   }
 
-  #makeFinal(key: string, isOrdinary: boolean): void {
-    this.#suspects.delete(key);
+  #makeFinal(key: string, { outcome, cohort }: KeptLifecycle): void {
+    this.earlyAcks.remove(cohort, true);
     this.#held.noteClosed(key);
     this.#ledger.forget(key);
-    if (!isOrdinary) this.onChange(key);
+    if (groupOf(outcome) !== 'ordinary') this.onChange(key);
   }
 }

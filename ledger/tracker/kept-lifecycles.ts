@@ -14,6 +14,8 @@ export interface KeptLifecycle {
   stepCount: number;
   /** The keys of the bundles in which it travels. */
   bundles: readonly string[];
+  /** For a success that rests on an early ack, its cohort in `EarlyAcks`. */
+  cohort?: string | undefined;
 }
 
 export interface HistoryLimits {
@@ -93,12 +95,12 @@ export class KeptLifecycles {
     group: Group,
     max: number,
     isSpared: (oldest: KeptLifecycle) => boolean = () => false,
-  ): Generator<string> {
+  ): Generator<[key: string, lifecycle: KeptLifecycle]> {
     const own = this.#groups[group];
     for (const [key, lifecycle] of own.lifecycles) {
       if ((own.lifecycles.size <= max && own.steps <= max * stepsEach) || isSpared(lifecycle)) return;
       this.delete(key, lifecycle);
-      yield key;
+      yield [key, lifecycle];
     }
   }
 

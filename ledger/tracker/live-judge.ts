@@ -7,14 +7,14 @@ import {
 } from '../context/judging-context.js';
 import type { Ledger } from '../fold/ledger.js';
 import { has, type TrailStep } from '../fold/steps.js';
-import type { Trail } from '../fold/trail.js';
 import { Judge, type Judgement } from '../judge/judge.js';
 import { mayBeNextHop, reachesBackBefore } from '../judge/standing.js';
 import { asDoubt, causes, doubts, isAtGuessedEnd, isLost, type Loss } from '../outcome.js';
 import type { LearntNorms } from '../parts/norms.js';
+import { undelivered } from './lifecycle-queues.js';
 import type { Gap, ObservationWatermarks } from './observation-watermarks.js';
+import type { QueueEvidence } from './queue-evidence.js';
 import { type JudgeBy, LatestDepthsJudge, type QueueJudge, ReadingsJudge } from './queue-judges.js';
-import type { QueueReadings } from './queue-readings.js';
 import { withResends } from './resends.js';
 
 /** Which lifecycles are to be judged at all. A run that joins a running system leaves some of them out. */
@@ -24,23 +24,15 @@ export type JudgedScope = Pick<SystemState, 'cutoffMs' | 'settledMs' | 'followed
 export interface LiveState extends JudgedScope, Pick<SystemState, 'queues' | 'disruptions'> {
   /** The incarnations that are known to be running. Any other that has not ended may have done things unseen. */
   alive: Iterable<string>;
-  /** The Tool has these in place of `queues`. */
-  readings?: { of: QueueReadings; nowMs: number };
+  /** The Tool has this in place of `queues`. */
+  evidence?: { of: QueueEvidence; nowMs: number };
 }
 
 /** An adapter's times are put on our clock by when its batches arrive, so they may be late by this much. */
 export const clockSlackMs = 250;
 
-/** A process may work on for a heartbeat's interval after it was last heard. */
-const lastWordsMs = 1000;
-
-/** The components that read the queues to which an undelivered message of the lifecycle went. */
-const awaitedBy = (trail: Trail, context: JudgingContext): string[] =>
-  trail.publishes
-    .filter((publish) => trail.deliveriesOf(publish).length === 0)
-    .flatMap((publish) =>
-      context.queuesOf(publish).flatMap((queue) => context.consumersAfter(queue, publish.routingKey)),
-    );
+/** A process may work on for this long after its last heartbeat. */
+const heartbeatIntervalMs = 1000;
 
 const noGaps: ReadonlyMap<string, number> = new Map();
 
@@ -63,7 +55,7 @@ export class LiveJudge {
   constructor(
     ledger: Ledger,
     rules: LifecycleRules,
-    { alive, queues, readings, ...rest }: LiveState,
+    { alive, queues, evidence, ...rest }: LiveState,
     watermarks: ObservationWatermarks,
     learnt: LearntNorms,
   ) {
@@ -71,8 +63,8 @@ export class LiveJudge {
     this.#ledger = ledger;
     this.#newJudge = (gapEnds) => {
       const judgeBy: JudgeBy = (known) => new Judge(ledger, rules, { ...state, gapEnds, ...known }, learnt);
-      return readings
-        ? new ReadingsJudge(judgeBy, readings.of, readings.nowMs, watermarks)
+      return evidence
+        ? new ReadingsJudge(judgeBy, { evidence: evidence.of, nowMs: evidence.nowMs, watermarks })
         : new LatestDepthsJudge(judgeBy, queues);
     };
     this.#gaps = watermarks.gapsIn(ledger.incarnations);
@@ -113,9 +105,12 @@ export class LiveJudge {
     const [{ context }, { trail }, watermarks] = [this, judgement, this.#watermarks];
     const hadGap = (name: string): boolean => !beganAfter(judgement, watermarks.missingUntilMs(name));
     const wasUnheard = (name: string): boolean =>
-      hadGap(name) || !beganAfter(judgement, watermarks.silentSinceMs(name) + lastWordsMs);
+      hadGap(name) || !beganAfter(judgement, watermarks.silentSinceMs(name) + heartbeatIntervalMs);
+    const readers = undelivered(trail).flatMap((publish) =>
+      context.queuesOf(publish).flatMap((queue) => context.consumersAfter(queue, publish.routingKey)),
+    );
     // If a worker passed the event on just before it died, the next one would have told us.
-    const isAtStop = from === to ? hadGap(to) : [to, ...awaitedBy(trail, context)].some(wasUnheard);
+    const isAtStop = from === to ? hadGap(to) : [to, ...readers].some(wasUnheard);
     const ends = [...context.ends.flat(), ...context.rules.mayEndAt].map(({ component }) => component);
     // Another copy could have got to an end only if both that end and a component before it were unheard.
     const before = [...context.ledger.flow.senders, ...trail.steps.map(({ component }) => component)];

@@ -1,13 +1,9 @@
-import { readEnvelope } from '../../rabbitmq/model/envelope.js';
-import type { QueueState } from '../../rabbitmq/model/topology.js';
+import { quoted } from '../../base/text.js';
 import type { SystemState } from '../context/judging-context.js';
-import type { Incarnation } from '../fold/incarnation.js';
 import { has, type Publish, startOf, type TrailStep } from '../fold/steps.js';
-import type { Trail } from '../fold/trail.js';
 import type { Judge, Judgement } from '../judge/judge.js';
-import { asDoubt, causes, causesByAbsence, doubts, isAtGuessedEnd, isLost } from '../outcome.js';
-import type { ObservationWatermarks } from './observation-watermarks.js';
-import type { QueueReadings } from './queue-readings.js';
+import { asDoubt, causes, causesByAbsence, doubts, isAtGuessedEnd, isLost, type Loss } from '../outcome.js';
+import { LifecycleQueues, type QueueSources } from './lifecycle-queues.js';
 
 /** Judges a running system by what is known of its queues. `overdueAtMs` is given for a closed lifecycle. */
 export interface QueueJudge {
@@ -43,63 +39,49 @@ export class LatestDepthsJudge implements QueueJudge {
   }
 }
 
-/** The broker acts on a TTL or a delay a little after it has passed. */
-const brokerSlackMs = 1000;
-/** With the default AMQP heartbeat of 60 s, the broker has closed a silent connection after this long. */
-const brokerGivesUpMs = 200_000;
 /** With these causes a finished run has lost the message. In a system that goes on, it waits for its reader. */
 const waitingCauses: ReadonlySet<string> = new Set([causes.noConsumer, causes.skippedOffset]);
 
-const undelivered = (trail: Trail): Publish[] =>
-  trail.publishes.filter(
-    (publish) =>
-      trail.deliveriesOf(publish).length === 0 &&
-      !publish.returned &&
-      !publish.refused &&
-      !has(publish, 'withheld'),
-  );
+const policyRemedy =
+  "Give the broker's policies as system.definitions, or `definitions: { policies: [] }` if it has none.";
 
-/** Has `QueueReadings`, and so can tell a message that waits in a queue from one that has vanished. */
+/** Has `QueueEvidence`, and so can tell a message that waits in a queue from one that has vanished. */
 export class ReadingsJudge implements QueueJudge {
   readonly judge: Judge;
-  readonly #readings: QueueReadings;
-  readonly #nowMs: number;
-  readonly #watermarks: Pick<ObservationWatermarks, 'silentSinceMs'>;
-  readonly #newJudge: () => Judge;
-  #withQueues: Judge | undefined;
-  /** The queues as they count for the lifecycle that is being judged. */
-  #stateOf: (queue: string) => QueueState | undefined = () => undefined;
+  readonly #sources: QueueSources;
 
-  constructor(
-    judgeBy: JudgeBy,
-    readings: QueueReadings,
-    nowMs: number,
-    watermarks: Pick<ObservationWatermarks, 'silentSinceMs'>,
-  ) {
-    this.#watermarks = watermarks;
-    const bindings = { knowsBindings: false, trustsDeclarations: true };
-    this.judge = judgeBy(bindings);
-    this.#readings = readings;
-    this.#nowMs = nowMs;
-    // A judge only looks queues up, and we read none that it doesn't.
-    const queues = { get: (queue: string) => this.#stateOf(queue), *[Symbol.iterator]() {} };
-    this.#newJudge = () => judgeBy({ ...bindings, queues, atMs: nowMs });
+  constructor(judgeBy: JudgeBy, sources: Omit<QueueSources, 'context'>) {
+    this.judge = judgeBy({ knowsBindings: false });
+    this.#sources = { ...sources, context: this.judge.context };
   }
 
   judgementOf(key: string, steps: TrailStep[], overdueAtMs = Infinity): Judgement | undefined {
     const plain = this.judge.judgementOf(key, steps);
+    if (plain) this.#sources.evidence.learnRetries(plain.trail);
     if (!plain || !('loss' in plain.outcome) || isAtGuessedEnd(plain.outcome)) return plain;
-    const waiting = undelivered(plain.trail);
-    this.#stateOf = this.#queuesFor(waiting, overdueAtMs);
+    const queues = new LifecycleQueues(this.#sources, plain, overdueAtMs);
     const asksQueues = !isLost(plain.outcome) && overdueAtMs < Infinity;
-    const judgement = asksQueues ? (this.#withQueues ??= this.#newJudge()).judgementOf(key, steps) : plain;
-    if (!judgement || !isLost(judgement.outcome)) return judgement;
+    const found = asksQueues
+      ? this.judge.withQueues(queues, this.#sources.nowMs).judgementOf(key, steps)
+      : plain;
+    const judgement = found && this.#withDoubts(found, queues);
+    if (judgement?.outcome.class !== 'unknown') return judgement;
+    const loss = { ...judgement.outcome.loss, ...queues.reasonFor(judgement.outcome.loss) };
+    if (loss.cause === doubts.unseenPolicy) loss.detail = `${loss.detail} ${policyRemedy}`;
+    return { ...judgement, outcome: { class: 'unknown', loss } };
+  }
+
+  /** Turns a loss into a doubt, where a finished run could be sure of it and we can't. */
+  #withDoubts(judgement: Judgement, queues: LifecycleQueues): Judgement {
+    if (!isLost(judgement.outcome)) return judgement;
     const { cause } = judgement.outcome.loss;
     if (waitingCauses.has(cause)) return doubted(judgement);
+    const retry = cause === causes.rejected ? this.#unstatedRetry(judgement) : undefined;
+    if (retry) return doubted(judgement, retry);
     if (cause !== causes.unroutable && !causesByAbsence.has(cause)) return judgement;
-    if (waiting.some((publish) => this.#mayBeOnItsWay(publish)))
+    if (queues.waiting.some((publish) => this.#mayBeOnItsWay(publish)))
       return doubted(judgement, { cause: doubts.moving });
-    return waiting.some((publish) => this.#mayWaitUnseen(publish))
+    return queues.waiting.some((publish) => this.#mayWaitUnseen(publish, queues))
       ? doubted(judgement, {
           cause: doubts.unknownRoute,
           detail: "Give the broker's bindings as system.definitions.",
@@ -107,46 +89,22 @@ export class ReadingsJudge implements QueueJudge {
       : judgement;
   }
 
-  #queuesFor(waiting: readonly Publish[], overdueAtMs: number): (queue: string) => QueueState | undefined {
-    const dueMs = waiting.flatMap((publish) => {
-      const { delayMs } = readEnvelope(publish.envelope);
-      return delayMs === undefined ? [] : startOf(publish) + delayMs + brokerSlackMs;
-    });
-    const dueSinceMs = Math.max(overdueAtMs, ...dueMs);
-    return (queue) => {
-      const sinceMs = Math.max(dueSinceMs, this.#heldUntilMs(queue));
-      const state = this.#readings.stateSince(queue, sinceMs, this.#nowMs);
-      // A depth leaves out what a consumer holds unacked, and we can't see what one holds that doesn't report.
-      if (state && state.consumers > 0 && this.#hasOnlySilentConsumers(queue)) return undefined;
-      if (!state || state.depth === 0) return state;
-      // A busy queue may never be empty, but a message cannot wait in it for longer than its TTL.
-      const expiredAtMs = sinceMs + this.#longestStayMs(waiting, queue) + brokerSlackMs;
-      return this.#readings.stateSince(queue, expiredAtMs, this.#nowMs) ? { ...state, depth: 0 } : state;
+  /** What the broker was seen to do outranks the stated definitions, which may be out of date. */
+  #unstatedRetry({ trail }: Judgement): Pick<Loss, 'cause' | 'detail'> | undefined {
+    const { context, evidence } = this.#sources;
+    const rejected = trail.deliveries.find(
+      (delivery) =>
+        delivery.settled === 'rejected' &&
+        !context.ledger.topology.deadLetterRoute(delivery.queue, '') &&
+        evidence.retriesAt(delivery.queue, startOf(delivery)),
+    );
+    if (!rejected) return undefined;
+    return {
+      cause: doubts.unseenPolicy,
+      detail:
+        `It was rejected from the queue ${quoted(rejected.queue)}. A rejected message has come back to that queue, ` +
+        'though no known policy gives it a dead-letter exchange.',
     };
-  }
-
-  /** Until when a consumer that has fallen silent may have kept its connection, and with it the messages it was given. */
-  #heldUntilMs(queue: string): number {
-    const consumers = this.judge.context.ledger.topology.consumersOf(queue);
-    return Math.max(...consumers.map((name) => this.#watermarks.silentSinceMs(name))) + brokerGivesUpMs;
-  }
-
-  #hasOnlySilentConsumers(queue: string): boolean {
-    const { context } = this.judge;
-    const consumers = context.ledger.topology.consumersOf(queue);
-    const isLiveConsumer = (incarnation: Incarnation): boolean =>
-      context.isAlive(incarnation) && consumers.some((name) => incarnation.components.has(name));
-    const hasFallenSilent = consumers.some((name) => this.#watermarks.silentSinceMs(name) > -Infinity);
-    return hasFallenSilent && ![...context.ledger.incarnations.values()].some(isLiveConsumer);
-  }
-
-  /** A dead letter leaves its queue only when it has come to the head, so then only an empty queue shows that it has. */
-  #longestStayMs(waiting: readonly Publish[], queue: string): number {
-    const { context } = this.judge;
-    const { ttlMs = Infinity, deadLetterExchange } = context.ledger.topology.settingsOf(queue);
-    const sent = waiting.filter((publish) => context.queuesOf(publish).includes(queue));
-    if (sent.length === 0 || deadLetterExchange !== undefined || context.isDelayQueue(queue)) return Infinity;
-    return Math.max(...sent.map(({ envelope }) => Math.min(ttlMs, readEnvelope(envelope).ttlMs ?? Infinity)));
   }
 
   /** A publish that awaits its confirm may not have got to the broker yet, as when an alarm blocks its connection. */
@@ -164,7 +122,7 @@ export class ReadingsJudge implements QueueJudge {
    * We know only the bindings that an adapter has seen. So a message for which we know no queue counts as gone only if we
    * saw its exchange declared and bound, and every other queue that a component reads has been empty.
    */
-  #mayWaitUnseen(publish: Publish): boolean {
+  #mayWaitUnseen(publish: Publish, queues: LifecycleQueues): boolean {
     const { context } = this.judge;
     const { topology } = context.ledger;
     if (context.queuesOf(publish).length > 0) return false;
@@ -173,7 +131,7 @@ export class ReadingsJudge implements QueueJudge {
       topology.consumersOf(queue).length > 0 &&
       !topology.settingsOf(queue).isTemporary &&
       !topology.bindingsOf(queue).some(({ exchange }) => exchange === publish.exchange);
-    const states = [...topology.queues].filter(mayBeBound).map((queue) => this.#stateOf(queue));
+    const states = [...topology.queues].filter(mayBeBound).map((queue) => queues.get(queue));
     return states.some((state) => state?.depth !== 0);
   }
 }

@@ -1,5 +1,6 @@
 import { lruMap } from '../../base/lru.js';
 import type { QueueState } from '../../rabbitmq/model/topology.js';
+import type { UnseenConsumers } from './unseen-consumers.js';
 
 /** What the broker said of some queues. Every question was put after `askedAtMs`. */
 export interface QueueRound {
@@ -10,6 +11,16 @@ export interface QueueRound {
 interface Reading {
   askedAtMs: number;
   state: QueueState;
+  /** How many more consumers the broker counted than the live adapters report. */
+  surplus: number;
+}
+
+interface WaitingRound {
+  round: QueueRound;
+  /** How many heartbeats it still awaits from each process. */
+  awaited: Map<string, number>;
+  /** How many consumers the adapters reported on each queue when the round came in. */
+  reported: Map<string, number>;
 }
 
 const maxQueues = 2000;
@@ -34,9 +45,13 @@ export class QueueReadings {
   readonly #readings = lruMap<string, readonly Reading[]>(maxQueues);
   /** When a judge last asked about each queue. */
   readonly #wantedAtMs = lruMap<string, number>(maxQueues);
-  /** Each has the number of heartbeats that it still awaits from each process. */
-  readonly #waiting: { round: QueueRound; awaited: Map<string, number> }[] = [];
+  readonly #waiting: WaitingRound[] = [];
+  readonly #consumers: UnseenConsumers;
   #final: ReadonlyMap<string, QueueState> | undefined;
+
+  constructor(consumers: UnseenConsumers) {
+    this.#consumers = consumers;
+  }
 
   /** Takes the reading at the end of a run. It holds for every lifecycle, whatever becomes of the queues later. */
   finish(queues: QueueRound['queues']): void {
@@ -52,24 +67,35 @@ export class QueueReadings {
   }
 
   take(round: QueueRound, alive: readonly string[]): void {
-    if (this.#waiting.length < maxWaitingRounds)
-      this.#waiting.push({ round, awaited: new Map(alive.map((id) => [id, heartbeatsAwaited])) });
+    if (this.#waiting.length >= maxWaitingRounds) return;
+    this.#waiting.push({
+      round,
+      awaited: new Map(alive.map((id) => [id, heartbeatsAwaited])),
+      reported: new Map(round.queues.map(({ name }) => [name, this.#consumers.reportedOn(name, alive)])),
+    });
   }
 
   hear(incarnation: string): void {
     for (const { awaited } of this.#waiting) awaited.set(incarnation, (awaited.get(incarnation) ?? 0) - 1);
   }
 
-  /** Puts the rounds to use that no live process keeps waiting. */
-  settle(alive: readonly string[]): void {
+  /** Puts the rounds to use that no live process keeps waiting, and returns them. */
+  settle(alive: readonly string[]): QueueRound[] {
+    const settled: QueueRound[] = [];
     for (let first; (first = this.#waiting[0]); this.#waiting.shift()) {
-      const { round, awaited } = first;
-      if (alive.some((id) => (awaited.get(id) ?? 0) > 0)) return;
+      const { round, awaited, reported } = first;
+      if (alive.some((id) => (awaited.get(id) ?? 0) > 0)) break;
+      settled.push(round);
       for (const { name, ...state } of round.queues) {
         const before = this.#readings.get(name)?.slice(-1) ?? [];
-        this.#readings.set(name, [...before, { askedAtMs: round.askedAtMs, state }]);
+        // A consumer may have come or gone while the round waited.
+        const known = Math.max(reported.get(name) ?? 0, this.#consumers.reportedOn(name, alive));
+        const reading = { askedAtMs: round.askedAtMs, state, surplus: state.consumers - known };
+        this.#readings.set(name, [...before, reading]);
+        this.#consumers.take(name, reading.surplus, before[0]?.surplus ?? 0, round.askedAtMs);
       }
     }
+    return settled;
   }
 
   /**
@@ -79,7 +105,8 @@ export class QueueReadings {
   stateSince(name: string, sinceMs: number, nowMs: number): QueueState | undefined {
     if (this.#final) return sinceMs < Infinity ? this.#final.get(name) : undefined;
     const state = this.#since(name, sinceMs);
-    if (state?.depth !== 0) this.#wantedAtMs.set(name, nowMs);
+    const hasSurplus = (this.#readings.get(name)?.at(-1)?.surplus ?? 0) > 0;
+    if (state?.depth !== 0 || hasSurplus) this.#wantedAtMs.set(name, nowMs);
     return state;
   }
 

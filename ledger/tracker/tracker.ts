@@ -9,10 +9,12 @@ import { asDoubt, count, doubts, type Outcome, type Tally } from '../outcome.js'
 import { type LearntNorms, noNorms } from '../parts/norms.js';
 import { ClosedLifecycles, maxStepsOfOne, type SavedClosed } from './closed-lifecycles.js';
 import { type LifecycleCounts, liveCountsOf } from './counts.js';
+import { receiptsOf } from './early-acks.js';
 import { HeldKeys, type SavedKeys, type TrackerLimits } from './held-keys.js';
 import { type JudgedScope, LiveJudge, type LiveState } from './live-judge.js';
 import { ObservationWatermarks, type SavedWatermarks } from './observation-watermarks.js';
 import { type Emit, isFinding, OpenLifecycles, type TrackerEvents } from './open-lifecycles.js';
+import { Rechecks } from './rechecks.js';
 
 /** The Tool stores this, so the names of the fields must stay. */
 export interface SavedTracker extends SavedClosed {
@@ -61,6 +63,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
   readonly #limits: TrackerLimits;
   readonly #held: HeldKeys;
   readonly #open: OpenLifecycles;
+  readonly #rechecks: Rechecks;
   /** Since when each open lifecycle has had more than `maxStepsOfOne` steps. */
   #largeSinceMs = new Map<string, number>();
   #norms = noNorms();
@@ -74,6 +77,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     this.#held = new HeldKeys(limits.maxOpen);
     this.#open = new OpenLifecycles(this.#held, this.emit.bind(this) as Emit);
     this.closed = new ClosedLifecycles(ledger, this.#held, limits);
+    this.#rechecks = new Rechecks(this.closed);
   }
 
   get rules(): LifecycleRules {
@@ -154,8 +158,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
       this.#held.remove(key);
       this.#close(key, judge, 'large', nowMs);
     }
-    if (state.readings) this.closed.recheck(nowMs, judge);
-    this.closed.recheckSuspects(nowMs, judge);
+    if (state.evidence) this.#rechecks.run(nowMs, judge);
     this.closed.trim(nowMs, retentionMs - silenceMs);
     this.closed.closeBundles(nowMs, retentionMs);
   }
@@ -229,7 +232,9 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     // A lifecycle with no outcome is not ours to judge, and is only forgotten.
     if (!outcome) return this.#ledger.forget(key);
     const overdueAtMs = reason === 'silent' ? nowMs : nowMs + this.retentionMs;
-    this.closed.close(key, outcome, found?.trail.steps ?? [], nowMs, overdueAtMs);
+    const receipts = judgement ? receiptsOf(judgement, judge.context) : [];
+    this.closed.close(key, { outcome, receipts }, found?.trail.steps ?? [], nowMs, overdueAtMs);
+    this.#rechecks.noteClosed(key, outcome);
   }
 
   /** A message that is requeued for ever, or a key that every event has, never falls silent, and its steps pile up. */

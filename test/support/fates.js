@@ -15,10 +15,11 @@ const command = (...words) => `python3 "${fixture('fates.py')}" ${words.join(' '
 const argumentsOf = (orders) => Object.entries(orders).map((entry) => entry.join('='));
 
 /** The scenario that `run`, `tool` and `proxy` all take. In a run, the till sends these orders. */
-export const fatesScenario = (orders = {}) =>
+export const fatesScenario = (orders = {}, system = { definitions: { policies: [] } }) =>
   stringify({
     system: {
       name: 'shop',
+      ...system,
       env: { PATH: pathWithPython() },
       components: {
         billing: { command: command('billing') },
@@ -55,18 +56,18 @@ export class FatesShop {
     return linesOf(join(this.cwd, 'shipped.txt'));
   }
 
-  /** Starts billing or shipping, and returns a function that stops it. */
-  async work(role) {
-    const child = this.#python([role]);
+  /** Starts billing or shipping, and returns a function that stops it. With `isDirect` it goes round the proxy. */
+  async work(role, { isDirect = false, env } = {}) {
+    const child = this.#python([role], { ...env, ...(isDirect && { AMQP_URL: this.url }) });
     const closed = once(child, 'close');
     const stop = () => (child.kill('SIGKILL'), closed);
     this.#stops.push(stop);
     await once(child.stdout, 'data');
-    return stop;
+    return Object.assign(stop, { child });
   }
 
   async sell(orders, prefix = 'o') {
-    const [code] = await once(this.#python(['till', ...argumentsOf(orders)], prefix), 'close');
+    const [code] = await once(this.#python(['till', ...argumentsOf(orders)], { PREFIX: prefix }), 'close');
     expect(code).to.equal(0);
   }
 
@@ -88,9 +89,9 @@ export class FatesShop {
     return Promise.all(this.#stops.map((stop) => stop()));
   }
 
-  #python(args, PREFIX) {
+  #python(args, own) {
     const AMQP_URL = this.url.replace(/:\d+\//, `:${this.#ports.get(args[0])}/`);
-    const env = { ...process.env, PATH: pathWithPython(), AMQP_URL, PREFIX };
+    const env = { ...process.env, PATH: pathWithPython(), AMQP_URL, ...own };
     return spawn('python3', [fixture('fates.py'), ...args], {
       cwd: this.cwd,
       env,

@@ -1,4 +1,5 @@
 import { deserialize, serialize } from 'node:v8';
+import { writeSettings } from '#dist/rabbitmq/model/queue-settings.js';
 import { listingOf } from '#dist/tool/model/lifecycles/listing.js';
 import { LiveLedger } from '#dist/tool/model/lifecycles/live-ledger.js';
 import { rulesWith, Story } from './story.js';
@@ -56,6 +57,16 @@ export class MonitoredShop {
     for (const process of processes) this.#ended.add(process);
   }
 
+  /** A process that had vanished is heard again. */
+  wake(process) {
+    this.#ended.delete(process);
+  }
+
+  /** Tells the Tool a queue's policy, as the stated definitions do. */
+  statePolicy(queue, settings = {}) {
+    this.story.workload.note({ kind: 'policyApplied', queue, detail: writeSettings(settings) });
+  }
+
   /** What these processes have not reported yet never reaches the Tool. */
   loseObservations(processes = this.story.processes) {
     for (const process of processes) this.#reported.set(process, process.rows.length);
@@ -96,8 +107,16 @@ export class MonitoredShop {
 
   #tick(nowMs) {
     const alive = this.#running.map(({ id }) => id);
-    for (const { id, rows, component: name } of this.#running.filter((each) => !this.stalled.has(each)))
-      this.tool.hear({ incarnation: id, observed: rows.length, components: [{ name }] }, nowMs);
+    for (const { id, rows, component, connections } of this.#running.filter(
+      (each) => !this.stalled.has(each),
+    )) {
+      const consumes = [
+        ...new Set(rows.filter(({ kind }) => kind === 'consuming').map(({ queue }) => queue)),
+      ];
+      const components = [{ name: component, consumes, state: JSON.stringify({ connections }) }];
+      const adapter = connections === undefined ? 'probe' : 'proxy';
+      this.tool.hear({ incarnation: id, adapter, observed: rows.length, components }, nowMs);
+    }
     this.tool.sweep(alive, nowMs);
     const queues = this.tool.readings
       .wantedAt(nowMs)

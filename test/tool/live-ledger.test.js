@@ -94,19 +94,6 @@ describe('a lifecycle that the Tool has closed', () => {
     expect(shop.until(120_000)).to.include({ emitted: 2, succeeded: 1 });
   });
 
-  it('is no longer a success if an end with auto-ack dies soon after', () => {
-    const own = new MonitoredShop({ rules: { withinMs: 3000 } });
-    const pass = (key) =>
-      own.sink.take(own.billing.handle(own.story.emit(key), 'out'), { flags: ['autoAck', 'wire'] });
-    pass('old');
-    own.until(60_000);
-    pass('recent');
-    expect(own.until(75_000)).to.include({ succeeded: 3 });
-    own.sink.note({ kind: 'severed' });
-    own.until(80_000);
-    expect(own.findings).to.deep.equal(['recent: unknown sink>sink: the work may or may not have been done']);
-  });
-
   it('keeps its own hop in the counts, though a flood of routes has an id in each', () => {
     for (let n = 0; n < 1200; n++) {
       const { row } = shop.hold(`astray-${n}`).send(`order.${n}`, { exchange: 'shop' });

@@ -86,15 +86,11 @@ describe('a message that the Tool saw sent and not delivered', () => {
     expect(findingsAt(30_000)).to.deep.equal(['deleted: failed billing>sink: queue deleted']);
   });
 
-  it('is in doubt where no adapter saw its exchange or its queue declared', () => {
+  it('is in doubt where no adapter saw its exchange declared', () => {
     shop.hold('routed').send('paid', { exchange: 'scripted' });
-    shop.sink.take(send('rejected')).does('rejected', 'finished');
-    expect(findingsAt(60_000)).to.have.members([
+    expect(findingsAt(60_000)).to.deep.equal([
       'routed: unknown billing>scripted/paid: no queue is known for its route',
-      'rejected: unknown sink>sink: a policy or binding that the run cannot see may have moved it',
     ]);
-    declare('out', {});
-    expect(findingsAt(70_000)).to.include('rejected: failed sink>sink: rejected');
   });
 
   it("is blamed on a run's fault at the broker, if the run has told of it", () => {

@@ -5,7 +5,8 @@ import { HttpError } from '../../runtime/http-server.js';
 import { Metamodel } from '../../schemas/model/metamodel.js';
 import { Conflict, type Version } from '../model/metamodels/metamodels.js';
 import type { Systems } from '../model/systems.js';
-import { responses, type Api, errorShape, flag, padded, paginate, pageShape, paging } from './shapes.js';
+import { padded } from '../model/cursors.js';
+import { responses, type Api, errorShape, flag, paginate, pageShape, paging } from './shapes.js';
 
 const summaryShape = z.object({
   name: z.string(),

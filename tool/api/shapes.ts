@@ -76,5 +76,3 @@ export function paginate<Item>(
   }
   return { items: page, next: null };
 }
-
-export const padded = (number: number): string => String(number).padStart(16, '0');

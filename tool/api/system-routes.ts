@@ -15,6 +15,7 @@ import { selectionOf } from '../model/subscriptions/selection.js';
 import type { Stored } from '../model/elements/stored.js';
 import { longestSubscriptionMs, type ChangeSubscription } from '../model/subscriptions/subscription.js';
 import type { SystemModel } from '../model/system-model.js';
+import { padded } from '../model/cursors.js';
 import type { Systems } from '../model/systems.js';
 import {
   type Api,
@@ -22,7 +23,6 @@ import {
   errorShape,
   flag,
   modelAt,
-  padded,
   paginate,
   pageShape,
   paging,

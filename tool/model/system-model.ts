@@ -10,6 +10,7 @@ import type { Metamodel } from '../../schemas/model/metamodel.js';
 import type { Scope } from '../../schemas/routing.js';
 import { type Containers, refill } from '../../base/sets.js';
 import { ConstraintWatch } from './constraint-watch.js';
+import { DefinitionsImporter } from './definitions-importer.js';
 import { LifecycleAnnouncer, type News } from './lifecycles/announcer.js';
 import { EventFeed } from './lifecycles/event-feed.js';
 import { LifecycleElements } from './lifecycles/lifecycle-elements.js';
@@ -22,7 +23,7 @@ import { selectionOf } from './subscriptions/selection.js';
 import { type SavedSnapshot, Snapshot } from './elements/snapshot.js';
 import { checkedEdit } from './elements/checked-edit.js';
 import { ChangeSubscription } from './subscriptions/subscription.js';
-import { type StatedSystem, TopologyTeacher } from './stated-system.js';
+import type { StatedSystem } from './stated-system.js';
 import { Traffic } from './traffic.js';
 import { countingPartitionOf, type Partition, type PartPositions } from '../../schemas/partition.js';
 
@@ -67,7 +68,7 @@ export class SystemModel {
   readonly #metamodels: Metamodels;
   readonly #own: OwnElements;
   readonly #announcer: LifecycleAnnouncer;
-  readonly #teacher: TopologyTeacher | undefined;
+  readonly #definitions: DefinitionsImporter | undefined;
   /** The ids of the Tool's own elements. Those that it makes of lifecycles are many, and have a set of their own. */
   readonly #ownIds = new Set<string>();
   readonly #lifecycleIds = new Set<string>();
@@ -85,7 +86,7 @@ export class SystemModel {
     this.partition = settings.own ?? { partition: 1, partitions: 1 };
     this.#metamodels = metamodels;
     this.ledger = new LiveLedger(settings);
-    this.#teacher = settings.topology && new TopologyTeacher(this.ledger.topology, settings.topology);
+    this.#definitions = settings.topology && new DefinitionsImporter(this.ledger, settings.topology);
     this.#announcer = new LifecycleAnnouncer(this.ledger);
     this.lifecycles = new LifecycleElements(snapshot, this.ledger);
     this.#own = new OwnElements(snapshot, this.ledger.topology);
@@ -163,6 +164,7 @@ export class SystemModel {
   observe(batch: ObservationBatch, nowMs: number, part?: PartPositions): void {
     const { partition, partitions } = this.partition;
     const rows = this.ledger.add(batch, nowMs, part);
+    this.#definitions?.take(rows);
     if (part) this.constraints.gauges.takeLatencies(rows, nowMs);
     else this.constraints.gauges.take(batch, rows, nowMs);
     const counted =
@@ -176,7 +178,7 @@ export class SystemModel {
   /** Closes the lifecycles that have fallen silent. Returns what the first partition must be told, if this is another. */
   sweep(nowMs: number): News | undefined {
     const { alive } = this;
-    this.#teacher?.teach();
+    this.#definitions?.update();
     this.ledger.sweep(alive, nowMs);
     const news = this.#announcer.takeNews(alive);
     if (this.partition.partition > 1) return news;

@@ -18,7 +18,8 @@ export class LifecycleAnnouncer {
   readonly #dueOthers = new Set<string>();
   /** The keys that are elements, oldest first. */
   readonly #shown = new Set<string>();
-  #losses = '';
+  /** The `lossVersion` of the counts that were last announced. */
+  #announcedVersion: number | undefined;
 
   constructor(ledger: LiveLedger) {
     this.#ledger = ledger;
@@ -38,7 +39,8 @@ export class LifecycleAnnouncer {
 
   /** Returns what there is to announce now, if anything. */
   takeNews(alive: readonly string[]): News | undefined {
-    if (this.#dueLosses.size + this.#dueOthers.size === 0 && this.#losses === this.#standingLosses)
+    const { lossVersion } = this.#ledger.closed.counts;
+    if (this.#dueLosses.size + this.#dueOthers.size === 0 && lossVersion === this.#announcedVersion)
       return undefined;
     const trace = this.#ledger.tracer(alive);
     const lifecycles = new Map<string, News['lifecycles'][number]>();
@@ -53,8 +55,8 @@ export class LifecycleAnnouncer {
       lifecycles.set(key, { key, traced: JSON.stringify(found.traced), startMs: found.startMs });
     }
     for (const key of this.#surplus()) remove(key);
-    this.#losses = this.#standingLosses;
-    return { lifecycles: [...lifecycles.values()], losses: this.#losses };
+    this.#announcedVersion = lossVersion;
+    return { lifecycles: [...lifecycles.values()], losses: this.#standingLosses };
   }
 
   get #standingLosses(): string {

@@ -3,6 +3,7 @@ import { causes, doubts, isLost, type Outcome } from '../../../ledger/outcome.js
 import { type LifecycleView, viewOf } from '../../../ledger/trace/lifecycle-view.js';
 import type { ClosedLifecycles } from '../../../ledger/tracker/closed-lifecycles.js';
 import { type Group, groups, type KeptLifecycle } from '../../../ledger/tracker/kept-lifecycles.js';
+import { padded } from '../cursors.js';
 
 /** With these causes, an unknown event is known to be somewhere, and not to be getting on. */
 const stuckCauses: ReadonlySet<string> = new Set([
@@ -11,6 +12,7 @@ const stuckCauses: ReadonlySet<string> = new Set([
   doubts.held,
   doubts.cycling,
   doubts.sprawling,
+  doubts.overflowing,
   causes.noConsumer,
   causes.skippedOffset,
 ]);
@@ -64,11 +66,9 @@ export interface Listing {
   forgotten: number;
 }
 
-const digits = (number: number): string => String(Math.floor(number)).padStart(16, '0');
-
 /** Cursors are in the order in which lifecycles were counted, over all partitions. */
 const cursorOf = ({ closedAtMs, ordinal }: KeptLifecycle, partition: number): string =>
-  `${digits(closedAtMs)}-${digits(ordinal)}-${partition}`;
+  `${padded(closedAtMs)}-${padded(ordinal)}-${partition}`;
 
 export const cursorPattern = /^\d{16}-\d{16}-\d+$/;
 

@@ -6,7 +6,7 @@ import { type TracedLifecycle, viewOf } from '../../../ledger/trace/lifecycle-vi
 import { traceFrom } from '../../../ledger/trace/trace.js';
 import type { ClosedLifecycles } from '../../../ledger/tracker/closed-lifecycles.js';
 import type { LiveState } from '../../../ledger/tracker/live-judge.js';
-import { QueueReadings } from '../../../ledger/tracker/queue-readings.js';
+import { QueueEvidence, type SavedQueueEvidence } from '../../../ledger/tracker/queue-evidence.js';
 import { type Counted, countsOf, type LifecycleCounts } from '../../../ledger/tracker/counts.js';
 import type { TrackerLimits } from '../../../ledger/tracker/held-keys.js';
 import { LifecycleTracker, type SavedTracker } from '../../../ledger/tracker/tracker.js';
@@ -15,7 +15,6 @@ import type { Heartbeat, ObservationBatch, PartitionSummary, RunState } from '..
 import type { Observation } from '../../../schemas/observation.js';
 import { isBundleKey } from '../../../schemas/origin.js';
 import { owns, type Partition, type PartPositions } from '../../../schemas/partition.js';
-import { EarlyAckerDepartures } from './departures.js';
 import { unstatedRules, withConditionsOpen } from './rules.js';
 
 export interface LiveLedgerSettings extends TrackerLimits {
@@ -33,6 +32,7 @@ export interface SavedLiveLedger extends SavedTracker {
   ledger: SavedLedger;
   rules: LifecycleRules;
   runState?: KnownToRun;
+  queues?: SavedQueueEvidence;
   keys: SavedTracker['keys'] & { heardAtMs: Map<string, number>; others: Map<number, Summary> };
 }
 
@@ -46,10 +46,10 @@ const tallyNames = Object.keys(emptyTally()) as (keyof Tally)[];
 export class LiveLedger {
   /** The end-to-end latency of the lifecycles that have just succeeded. */
   readonly latency = new RecentLatency();
-  readonly readings = new QueueReadings();
+  readonly #queues = new QueueEvidence();
+  readonly readings = this.#queues.readings;
   readonly #ledger: Ledger;
   readonly #tracker: LifecycleTracker;
-  readonly #departures: EarlyAckerDepartures;
   readonly #hasStatedRules: boolean;
   /** The latest summary from each other partition. */
   readonly #others = new Map<number, Summary>();
@@ -65,7 +65,6 @@ export class LiveLedger {
       view: rules && withConditionsOpen(rules),
     });
     this.#tracker = new LifecycleTracker(this.#ledger, rules ?? unstatedRules, limits);
-    this.#departures = new EarlyAckerDepartures(this.#ledger);
     this.#tracker.on('ended', (elapsedMs, nowMs) => this.latency.add(elapsedMs, nowMs));
   }
 
@@ -163,6 +162,7 @@ export class LiveLedger {
     this.#tracker.watermarks.join(this.#ledger.incarnation(batch.incarnation), batch.first, nowMs);
     const rows = this.#ledger.add(batch, nowMs, part);
     this.#tracker.take(rows, nowMs);
+    this.#queues.take(batch, rows, nowMs);
     this.#heardAtMs.set(batch.incarnation, nowMs);
     // A delivery is also news of its sender.
     let lastSender = '';
@@ -171,10 +171,16 @@ export class LiveLedger {
     return rows;
   }
 
+  /** Takes in something about the broker that the user has stated, and no adapter has observed. */
+  declare(row: Observation): void {
+    this.topology.learn(row);
+    this.#queues.learn(row);
+  }
+
   hear(heartbeat: Heartbeat, nowMs: number): void {
     if (this.#runState.final) return;
     this.#tracker.watermarks.join(this.#ledger.incarnation(heartbeat.incarnation), heartbeat.observed, nowMs);
-    this.readings.hear(heartbeat.incarnation);
+    this.#queues.hear(heartbeat);
     this.#ledger.hear(heartbeat);
     this.#heardAtMs.set(heartbeat.incarnation, nowMs);
   }
@@ -238,9 +244,7 @@ export class LiveLedger {
   /** Closes the lifecycles that have fallen silent, and forgets the queues and processes that are no longer in use. */
   sweep(alive: readonly string[], nowMs: number): void {
     this.#sweptAtMs = nowMs;
-    this.readings.settle(alive);
-    if (this.#departures.haveOccurred(alive, this.rules.earlyAckers))
-      this.closed.suspectSuccesses(nowMs - this.#tracker.retentionMs);
+    this.#queues.settle(alive, nowMs);
     this.#tracker.closeSilent(nowMs, this.#stateOf(alive));
     for (const id of alive) this.#ledger.incarnations.get(id)?.forgetDistantPast();
     this.#ledger.forgetIdle();
@@ -264,6 +268,7 @@ export class LiveLedger {
       ledger: this.#ledger.save(),
       rules: this.#tracker.rules,
       runState: this.#runState,
+      queues: this.#queues.save(),
       ...rest,
       keys: { ...keys, heardAtMs: this.#heardAtMs, others: this.#others },
     };
@@ -273,6 +278,7 @@ export class LiveLedger {
     this.#ledger.restore(saved.ledger);
     this.rules = saved.rules;
     if (saved.runState) this.runState = saved.runState;
+    if (saved.queues) this.#queues.restore(saved.queues);
     this.#tracker.restore(saved);
     const { heardAtMs, others } = saved.keys;
     refill({ heardAtMs: this.#heardAtMs, others: this.#others }, { heardAtMs, others });
@@ -287,7 +293,7 @@ export class LiveLedger {
     return {
       alive: final?.answered ?? alive,
       disruptions,
-      readings: { of: this.readings, nowMs: this.#sweptAtMs },
+      evidence: { of: this.#queues, nowMs: this.#sweptAtMs },
     };
   }
 

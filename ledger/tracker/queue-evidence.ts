@@ -1,0 +1,95 @@
+import { lruMap } from '../../base/lru.js';
+import type { Heartbeat, ObservationBatch } from '../../schemas/generated.js';
+import { Flag, type Observation } from '../../schemas/observation.js';
+import { has, startOf } from '../fold/steps.js';
+import type { Trail } from '../fold/trail.js';
+import { QueueOrder } from './queue-order.js';
+import { QueueReadings } from './queue-readings.js';
+import type { ConsumingProcess } from './reported-consumers.js';
+import { type Sighting, UnseenConsumers } from './unseen-consumers.js';
+
+/** The Tool stores this, so the names of the fields must stay. */
+export interface SavedQueueEvidence {
+  consumers: Map<string, ConsumingProcess>;
+  sightings: Map<string, Sighting[]>;
+  prioritized: string[];
+  retriedAtMs: Map<string, number>;
+}
+
+const maxQueues = 10_000;
+/** A policy may be removed, so a retry shows only for this long that there is one. */
+const retryHoldsForMs = 86_400_000;
+
+/** Gathers what a running system shows of its queues, beyond their declarations. */
+export class QueueEvidence {
+  readonly consumers = new UnseenConsumers();
+  readonly readings = new QueueReadings(this.consumers);
+  readonly order = new QueueOrder();
+  readonly #prioritized = lruMap<string, true>(maxQueues);
+  /** When a rejected message last came back to each queue as a dead letter. */
+  readonly #retriedAtMs = lruMap<string, number>(maxQueues);
+
+  /** Takes the observations of a batch that were new. */
+  take({ incarnation, ending }: ObservationBatch, rows: readonly Observation[], nowMs: number): void {
+    this.consumers.reported.take(incarnation, rows);
+    if (ending) this.consumers.end(incarnation, nowMs);
+    for (const row of rows) this.learn(row);
+  }
+
+  learn({ kind, queue, flags }: Observation): void {
+    if (kind === 'queueDeclared' && flags & Flag.prioritized) this.#prioritized.set(queue, true);
+  }
+
+  hear(heartbeat: Heartbeat): void {
+    this.readings.hear(heartbeat.incarnation);
+    this.consumers.reported.hear(heartbeat);
+  }
+
+  settle(alive: readonly string[], nowMs: number): void {
+    this.consumers.noteAlive(alive, nowMs);
+    for (const { name, depth, consumers } of this.readings.settle(alive).flatMap(({ queues }) => queues))
+      if (depth === 0 || consumers > 0) this.order.forget(name);
+  }
+
+  isPrioritized(queue: string): boolean {
+    return this.#prioritized.has(queue);
+  }
+
+  learnRetries({ deliveries }: Trail): void {
+    for (const back of deliveries) {
+      if (!has(back, 'deadLettered') || back.message === '') continue;
+      const { queue, message } = back;
+      const wasRejected = deliveries.some(
+        (other) =>
+          other !== back &&
+          other.settled === 'rejected' &&
+          other.queue === queue &&
+          other.message === message,
+      );
+      if (wasRejected)
+        this.#retriedAtMs.set(queue, Math.max(startOf(back), this.#retriedAtMs.get(queue) ?? 0));
+    }
+  }
+
+  /** Whether the queue was seen to get its rejected messages back, at about that time or later. */
+  retriesAt(queue: string, timeMs: number): boolean {
+    return timeMs < (this.#retriedAtMs.peek(queue) ?? -Infinity) + retryHoldsForMs;
+  }
+
+  /** The readings and the order are not saved, since the next readings and judgements give them again. */
+  save(): SavedQueueEvidence {
+    return {
+      consumers: this.consumers.reported.save(),
+      sightings: this.consumers.save(),
+      prioritized: [...this.#prioritized.keys()],
+      retriedAtMs: new Map(this.#retriedAtMs),
+    };
+  }
+
+  restore({ consumers, sightings, prioritized, retriedAtMs }: SavedQueueEvidence): void {
+    this.consumers.reported.restore(consumers);
+    this.consumers.restore(sightings);
+    for (const queue of prioritized) this.#prioritized.set(queue, true);
+    for (const [queue, atMs] of retriedAtMs) this.#retriedAtMs.set(queue, atMs);
+  }
+}
