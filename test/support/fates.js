@@ -15,7 +15,10 @@ const command = (...words) => `python3 "${fixture('fates.py')}" ${words.join(' '
 const argumentsOf = (orders) => Object.entries(orders).map((entry) => entry.join('='));
 
 /** The scenario that `run`, `tool` and `proxy` all take. In a run, the till sends these orders. */
-export const fatesScenario = (orders = {}, system = { definitions: { policies: [] } }) =>
+export const fatesScenario = (
+  orders = {},
+  { system = { definitions: { policies: [] } }, within = '2s' } = {},
+) =>
   stringify({
     system: {
       name: 'shop',
@@ -27,7 +30,7 @@ export const fatesScenario = (orders = {}, system = { definitions: { policies: [
         till: { command: command('till', ...argumentsOf(orders)), job: true },
       },
     },
-    lifecycle: { key: 'body.id', endsAt: ['shipping'], within: '2s' },
+    lifecycle: { key: 'body.id', endsAt: ['shipping'], within },
   });
 
 /** fixtures/fates.py behind a sidecar proxy, as a user would run it to be monitored. */

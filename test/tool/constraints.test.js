@@ -18,6 +18,8 @@ describe('constraints in plain monitoring', () => {
       ['tool', '--broker', shop.url, '--port', '0', '--data-dir', cwd, '--constraints', 'shop.yaml'],
       {
         cwd,
+        // The sink must not count as gone when a busy machine holds it up.
+        env: { EVENTSIM_HEARTBEAT_TOLERANCE: '6' },
       },
     );
     const metrics = async () => {

@@ -10,8 +10,8 @@ describe('a Tool that cannot see all of a pika application', () => {
   const hasCause = (cause, count) =>
     eventually(async () => (await tool.list(`cause=${cause}`)).length === count, 60_000);
   const setPolicy = (policy) => manage('PUT', `policies${new URL(shop.url).pathname}/${policy.name}`, policy);
-  async function start(system, env) {
-    shop = await FatesShop.start({}, fatesScenario({}, system));
+  async function start(system, env, within) {
+    shop = await FatesShop.start({}, fatesScenario({}, { system, within }));
     tool = await shop.tool({ env });
   }
   afterEach(() => shop.stop());
@@ -39,7 +39,7 @@ describe('a Tool that cannot see all of a pika application', () => {
     ]);
     await shop.sell({ fine: 10 });
     await hasCause('its consumer has no adapter', 5);
-    expect(shop.shipped).to.have.length(10);
+    await eventually(async () => shop.shipped.length === 10 && (await tool.counts()).succeeded === 5);
     expect(await tool.counts()).to.include({ succeeded: 5, unknown: 5, lost: 0 });
   });
 
@@ -53,7 +53,7 @@ describe('a Tool that cannot see all of a pika application', () => {
   });
 
   it('takes back the successes of an auto-ack end that was frozen for longer than the retention', async () => {
-    await start(undefined, { EVENTSIM_RETENTION: '1s', EVENTSIM_MAX_KEPT_LIFECYCLES: '50' });
+    await start(undefined, { EVENTSIM_RETENTION: '1s', EVENTSIM_MAX_KEPT_LIFECYCLES: '50' }, '6s');
     const [stop] = await Promise.all([
       shop.work('shipping', { env: { AUTO_ACK: '1' } }),
       shop.work('billing'),

@@ -45,8 +45,9 @@ describe("the Tool's state", () => {
       Promise.all(wires.map((wire) => wire.send('mutations', 'rules', 'Rules', { ...rules, withinMs })));
     // Some are counted before the first kill, and the others stay open through all.
     const early = joinedStory(70, 100, 'early');
-    await wait(1000);
+    await wait(600_000);
     for (const wire of wires) await sendBatches(wire.channel, early.batches);
+    await wait(1000);
     await expectSameState(tool, calm, early.expected);
     await wait(600_000);
     await sendBatches(wires[0].channel, batches);

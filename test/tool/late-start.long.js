@@ -23,6 +23,7 @@ describe('a Tool that starts after the application', () => {
       return channel.waitForConfirms();
     });
     await eventually(async () => /eventsim_lifecycles_total{.*"failed".*} 10\n/.test(await tool.metrics()));
+    await eventually(() => shop.witness().seen.includes(sent.at(-1)));
     const { seen } = shop.witness();
     expect(sent.filter((n) => !seen.includes(n))).to.have.length(10);
     expect(await counts()).to.include({ lost: 10 });

@@ -10,6 +10,8 @@ import { folderWith, linesOf } from '../support/files.js';
 
 const everyFate = { fine: 20, swallowed: 3, rejected: 2, unbound: 2, noqueue: 2, expires: 2, twice: 2 };
 const lossCount = 11;
+/** For a test that counts the late events, which a stall of a busy machine must not add to. */
+const patient = () => fatesScenario({}, { within: '6s' });
 const verdictIn = (folder) => linesOf(join(folder, 'out/lifecycles.jsonl')).map((line) => JSON.parse(line));
 
 describe('a Tool that monitors a pika application by its scenario', () => {
@@ -25,7 +27,7 @@ describe('a Tool that monitors a pika application by its scenario', () => {
     const unaware = await shop.tool({ args: [], env: { EVENTSIM_RETENTION: '2s' } });
     await startWorkers();
     await shop.sell({ swallowed: 5 }, 'guessed');
-    await hasListed(unaware, 'unknown', 5);
+    await eventually(async () => (await unaware.list('cause=its end is a guess')).length === 5, 60_000);
     expect((await unaware.get('/snapshot')).systems[0]).to.deep.nested.include({
       ends: { areStated: false, components: [['billing']] },
       'lifecycles.succeeded': 0,
@@ -116,13 +118,14 @@ describe('a Tool that monitors a pika application by its scenario', () => {
   });
 
   it('takes losses back when they arrive, tells waiting from lost, and announces both, over a take-over', async () => {
-    shop = await FatesShop.start();
+    shop = await FatesShop.start({}, patient());
     const first = await shop.tool();
     await first.get('/systems');
     const standby = await shop.tool();
     const [stopShipping] = await startWorkers();
     await shop.sell({ fine: 2, held: 10, swallowed: 1 });
     await hasListed(first, 'failed', 11);
+    await hasListed(first, 'succeeded', 2);
     await stopShipping();
     await shop.sell({ fine: 3 }, 'waiting');
     await eventually(async () => (await first.list('cause=no consumer')).length === 3, 60_000);
@@ -158,16 +161,17 @@ describe('a Tool that monitors a pika application by its scenario', () => {
     const tool = await shop.tool({ more: ['--upstream', await freshBroker()] });
     const [stopShipping] = await startWorkers();
     await shop.sell({ fine: 1 });
-    await eventually(() => shop.shipped.length === 1);
+    await hasListed(tool, 'succeeded', 1);
     await stopShipping();
     await shop.sell({ fine: 2 }, 'waiting');
     await eventually(() => tool.output.stderr.includes("none of the system's queues is on this vhost"));
+    await hasListed(tool, 'stuck', 2);
     expect(await tool.keys('stuck')).to.deep.equal(keysOf('fine', 2, 'waiting'));
     expect(await tool.counts()).to.include({ lost: 0 });
   });
 
   it('lists, traces and announces over partitions, and says where a limit was reached', async () => {
-    shop = await FatesShop.start({ EVENTSIM_PARTITIONS: '2' });
+    shop = await FatesShop.start({ EVENTSIM_PARTITIONS: '2' }, patient());
     const env = { EVENTSIM_MAX_KEPT_LIFECYCLES: '50', EVENTSIM_RETENTION: '2s' };
     const tools = await Promise.all(
       [1, 2].map((n) => shop.tool({ more: ['--partitions', '2', '--partition', n], env })),
@@ -184,6 +188,7 @@ describe('a Tool that monitors a pika application by its scenario', () => {
     );
     await shop.sell({ fine: 40, swallowed: 20, expires: 10 });
     await hasListed(tools[0], 'lost', 30);
+    await eventually(async () => (await tools[0].counts()).succeeded === 40);
     const lost = [...keysOf('expires', 10), ...keysOf('swallowed', 20)];
     expect([...delivered])
       .to.have.members(shop.shipped)

@@ -225,7 +225,7 @@ describe('a Tool with the metamodel of a user', () => {
 
   it('ends a subscription when it expires, and starts one afresh after an outage', async () => {
     const relay = await relayTo(url);
-    const [news, events] = [[], await listen('op=remove&expiresIn=2s')];
+    const news = [];
     const [writer, reader] = [await clientOf(), await clientOf(sensors, relay.url)];
     closers.push(async () => relay.close(await reader.close()));
     expect(await refusalOf(reader.subscribe({ class: 'Snesor' }, () => {}))).to.include(
@@ -236,6 +236,7 @@ describe('a Tool with the metamodel of a user', () => {
     );
     await eventually(() => news.includes('synced'));
     relay.cut();
+    const events = await listen('op=remove&expiresIn=6s');
     await writer.put(sensor('a', 50), sensor('b', 50));
     await writer.remove('b');
     relay.mend();

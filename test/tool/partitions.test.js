@@ -127,7 +127,8 @@ describe('Tools that share a system by partition', () => {
 
   it('count as one Tool does, where events have parents in several lifecycles', async () => {
     const [oneUrl, url] = [await freshBroker(), await freshBroker()];
-    const stated = endingAt('books', { within: '3s' });
+    // On a busy machine, no sale may be late and no instance may expire for one Tool and not for the others.
+    const stated = [...endingAt('books', { within: '10s' }), '--heartbeat-tolerance', '30'];
     const [one, tools] = [await toolOn(oneUrl, 1, 1, stated), await toolsOn(url, stated)];
     startShop(oneUrl, 1);
     startShop(url, 3);

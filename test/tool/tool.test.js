@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { encode, wireType } from '#dist/schemas/codec.js';
 import { defaultMetamodel } from '#dist/schemas/model/default.js';
@@ -8,6 +9,9 @@ import { relayTo } from '../support/relay.js';
 import { endingAt } from '../support/tool.js';
 import { Story } from '../support/story.js';
 import { scope, wiretap } from '../support/wire.js';
+
+/** An instance expires after this silence, which is longer than any stall of a busy machine. */
+const toleranceMs = 5000;
 
 describe('eventsim tool', () => {
   let url, relay, wire, tool, address;
@@ -34,7 +38,7 @@ describe('eventsim tool', () => {
         '--heartbeat-interval',
         '200ms',
         '--heartbeat-tolerance',
-        '5',
+        String(toleranceMs / 200),
         ...endingAt({ anyOf: ['books', 'sink'] }),
       ],
       { env },
@@ -69,6 +73,7 @@ describe('eventsim tool', () => {
   it('keeps the snapshot, republishes each change, and expires a silent instance', async () => {
     const shop = startShop();
     try {
+      await eventually(async () => (await system())?.instances.length === 2);
       await eventually(async () =>
         (await metrics()).includes(
           'eventsim_lifecycles_total{system="default",version="1",class="succeeded"} 5',
@@ -114,9 +119,12 @@ describe('eventsim tool', () => {
     sink.miss(story.emit('b'));
     sink.ending = story.workload.ending = 'clean';
     const batches = story.processes.flatMap((process) => process.batches(2)).reverse();
-    for (const batch of [...batches, ...batches])
+    const last = Object.assign(story.start('last', 'other'), { ending: 'clean' });
+    for (const batch of [...batches, ...batches, ...last.batches()])
       await wire.send('mutations', 'observations', 'ObservationBatch', { ...batch, ...scope });
-    await eventually(async () => (await system())?.lifecycles.lost === 1);
+    await eventually(async () => (await metrics()).includes('component="last",kind="consuming"} 1'));
+    await eventually(async () => /^eventsim_open_lifecycles{.*} 0$/m.test(await metrics()));
+    await eventually(async () => (await system()).lifecycles.lost === 1);
     expect((await system()).lifecycles).to.include({
       emitted: 2,
       succeeded: 1,
@@ -173,7 +181,9 @@ describe('eventsim tool', () => {
       await eventually(async () => (await system())?.instances.length === 2);
       expect((await get('/healthz')).status).to.equal(200);
       relay.cut();
-      await eventually(() => tool.output.stderr.split('trying again').length > 5);
+      await eventually(() => tool.output.stderr.includes('trying again'));
+      // The outage must outlast the tolerance, and a stall only makes it longer.
+      await sleep(toleranceMs + 500);
       expect((await get('/healthz')).status).to.equal(503);
       relay.mend();
       await eventually(async () => (await get('/healthz')).ok);

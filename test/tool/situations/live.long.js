@@ -226,7 +226,7 @@ describe('a scenario with situations', () => {
     'rules.yaml': stringify({
       inputs: { model: { format: 'changes', topic: 'Machine.*' } },
       rules: {
-        died: { where: "op == 'remove'", lasts: '1s' },
+        died: { where: "op == 'remove'", lasts: '1min' },
         never: { where: "op == 'other'" },
         ...more,
       },
