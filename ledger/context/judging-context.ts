@@ -13,6 +13,7 @@ import type { QueueState, Route } from '../../rabbitmq/model/topology.js';
 import { endOf, type Publish, startOf } from '../fold/steps.js';
 
 type SteadyRouting = Routing & { steadyFromMs: number };
+type RoutingsByKey = Map<string, Map<string, SteadyRouting>>;
 
 export type LifecycleRules = Omit<Rules, 'system' | 'systemVersion' | 'run'>;
 
@@ -91,7 +92,7 @@ export class JudgingContext {
   readonly #withGaps: ReadonlySet<string>;
   readonly #graph: ComponentGraph;
   /** By exchange and routing key, and then by envelope. Joining these into one name would cost more than the rest. */
-  readonly #routes: Map<string, Map<string, Map<string, SteadyRouting>>>;
+  readonly #routes: Map<string, RoutingsByKey>;
   readonly #queueFacts: Map<string, QueueFacts>;
   #guessedEnds: Place[][] | undefined;
   #callsAboutEvents: Set<CallRecord> | undefined;
@@ -103,8 +104,8 @@ export class JudgingContext {
     this.system = state;
     this.disruptions = like?.disruptions ?? state.disruptions ?? [];
     this.#graph = like ? like.#graph : new ComponentGraph(ledger.flow.next);
-    this.#routes = like ? like.#routes : new Map();
-    this.#queueFacts = like ? like.#queueFacts : new Map();
+    this.#routes = like ? like.#routes : new Map<string, RoutingsByKey>();
+    this.#queueFacts = like ? like.#queueFacts : new Map<string, QueueFacts>();
     this.#withGaps = like ? like.#withGaps : this.#findGaps();
   }
 
