@@ -1,4 +1,5 @@
 import { lruMap } from '../../base/lru.js';
+import type { Topology } from '../../rabbitmq/model/topology.js';
 import type { Heartbeat, ObservationBatch } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import { has, startOf } from '../fold/steps.js';
@@ -17,6 +18,7 @@ export interface SavedQueueEvidence {
 }
 
 const maxQueues = 10_000;
+const maxWatched = 100;
 /** A policy may be removed, so a retry shows only for this long that there is one. */
 const retryHoldsForMs = 86_400_000;
 
@@ -26,6 +28,8 @@ export class QueueEvidence {
   readonly readings = new QueueReadings(this.consumers);
   readonly order = new QueueOrder();
   readonly #prioritized = lruMap<string, true>(maxQueues);
+  /** The queues that had no consumer when they were last read, and have not been used since. */
+  readonly #idle = lruMap<string, true>(maxQueues);
   /** When a rejected message last came back to each queue as a dead letter. */
   readonly #retriedAtMs = lruMap<string, number>(maxQueues);
 
@@ -37,6 +41,7 @@ export class QueueEvidence {
   }
 
   learn({ kind, queue, flags }: Observation): void {
+    if (this.#idle.size > 0 && (kind === 'consuming' || kind === 'received')) this.#idle.delete(queue);
     if (kind === 'queueDeclared' && flags & Flag.prioritized) this.#prioritized.set(queue, true);
   }
 
@@ -47,8 +52,26 @@ export class QueueEvidence {
 
   settle(alive: readonly string[], nowMs: number): void {
     this.consumers.noteAlive(alive, nowMs);
-    for (const { name, depth, consumers } of this.readings.settle(alive).flatMap(({ queues }) => queues))
+    for (const { name, depth, consumers } of this.readings.settle(alive).flatMap(({ queues }) => queues)) {
       if (depth === 0 || consumers > 0) this.order.forget(name);
+      if (consumers === 0) this.#idle.set(name, true);
+    }
+  }
+
+  /**
+   * The queues whose consumers should be counted though nothing is in doubt, since one with no adapter may have left by
+   * the time that something is. The broker logs a question about an exclusive queue as an error, and any question keeps
+   * an idle queue from expiring, so those are left out. If there are many, those that were read longest ago come first.
+   */
+  toWatch(alive: readonly string[], topology: Pick<Topology, 'settingsOf' | 'isStream'>): string[] {
+    const consumed = new Set(alive.flatMap((id) => [...this.consumers.reported.queuesOf(id)]));
+    return [...consumed]
+      .filter((queue) => {
+        const { isTemporary, expiresMs } = topology.settingsOf(queue);
+        return !isTemporary && expiresMs === undefined && !topology.isStream(queue) && !this.#idle.has(queue);
+      })
+      .sort((a, b) => this.readings.lastReadAtMs(a) - this.readings.lastReadAtMs(b))
+      .slice(0, maxWatched);
   }
 
   isPrioritized(queue: string): boolean {

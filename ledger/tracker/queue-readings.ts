@@ -66,6 +66,11 @@ export class QueueReadings {
     );
   }
 
+  /** It is 0 for a queue that has not been read. */
+  lastReadAtMs(name: string): number {
+    return this.#readings.peek(name)?.at(-1)?.askedAtMs ?? 0;
+  }
+
   take(round: QueueRound, alive: readonly string[]): void {
     if (this.#waiting.length >= maxWaitingRounds) return;
     this.#waiting.push({

@@ -23,7 +23,7 @@ export class MonitoredShop {
   story = new Story();
   billing = this.story.start('billing', 'in');
   sink = this.story.start('sink', 'out');
-  /** What the broker would say of a queue, where that is not "empty, with one consumer". */
+  /** What the broker would say of a queue, where that is not "empty, with one consumer if a running process reads it". */
   queues = {};
   /** The processes that send no heartbeats for now. */
   stalled = new Set();
@@ -105,6 +105,11 @@ export class MonitoredShop {
     this.tool = restoredFrom(this.tool, newLiveLedger(this.#settings));
   }
 
+  #consumersOf(queue) {
+    const reads = ({ rows }) => rows.some((row) => row.kind === 'consuming' && row.queue === queue);
+    return Number(this.#running.some(reads));
+  }
+
   #tick(nowMs) {
     const alive = this.#running.map(({ id }) => id);
     for (const { id, rows, component, connections } of this.#running.filter(
@@ -118,9 +123,17 @@ export class MonitoredShop {
       this.tool.hear({ incarnation: id, adapter, observed: rows.length, components }, nowMs);
     }
     this.tool.sweep(alive, nowMs);
-    const queues = this.tool.readings
-      .wantedAt(nowMs)
-      .map((name) => ({ name, exists: true, depth: 0, consumers: 1, ...this.queues[name] }));
+    const wanted = [
+      ...this.tool.readings.wantedAt(nowMs),
+      ...this.tool.queues.toWatch(alive, this.tool.topology),
+    ];
+    const queues = [...new Set(wanted)].map((name) => ({
+      name,
+      exists: true,
+      depth: 0,
+      consumers: this.#consumersOf(name),
+      ...this.queues[name],
+    }));
     if (queues.length > 0) this.tool.readings.take({ askedAtMs: nowMs, queues }, alive);
   }
 }

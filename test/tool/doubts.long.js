@@ -3,6 +3,15 @@ import { manage, withChannel } from '../support/broker.js';
 import { eventually } from '../support/cli.js';
 import { FatesShop, fatesScenario, keysOf } from '../support/fates.js';
 
+/** Resolves when the Tool has stored this many further readings of the queues. */
+const readingsStored = (url, count) =>
+  withChannel(url, async (channel) => {
+    let seen = 0;
+    await channel.prefetch(10_000);
+    await channel.consume('eventsim.tool.state', ({ content }) => (seen += content.includes('QueueReading')));
+    await eventually(() => seen >= count);
+  });
+
 describe('a Tool that cannot see all of a pika application', () => {
   let shop, tool;
   const causes = async (outcome) =>
@@ -41,6 +50,22 @@ describe('a Tool that cannot see all of a pika application', () => {
     await hasCause('its consumer has no adapter', 5);
     await eventually(async () => shop.shipped.length === 10 && (await tool.counts()).succeeded === 5);
     expect(await tool.counts()).to.include({ succeeded: 5, unknown: 5, lost: 0 });
+  });
+
+  it('counts no loss either if that instance leaves long before its events are overdue', async () => {
+    await start(undefined, {}, '10s');
+    const [, leave] = await Promise.all([
+      shop.work('shipping'),
+      shop.work('shipping', { isDirect: true }),
+      shop.work('billing'),
+    ]);
+    // The first may have been asked for before the instance came.
+    await readingsStored(shop.url, 3);
+    await shop.sell({ fine: 10 });
+    await eventually(() => shop.shipped.length === 10);
+    await leave();
+    await eventually(async () => (await tool.list('cause=its consumer has no adapter')).length >= 4, 60_000);
+    expect(await tool.counts()).to.include({ lost: 0 });
   });
 
   it('counts the loss of what never came, where both instances have an adapter', async () => {

@@ -62,6 +62,7 @@ describe('a message that the Tool saw sent and not delivered', () => {
   it('is not lost while its only consumer is frozen and still connected', () => {
     shop.until(1000);
     shop.vanish(shop.sink);
+    shop.queues.out = { consumers: 1 };
     shop.until(5000);
     send('in its socket');
     expect(shop.until(600_000)).to.include({ lost: 0, unknown: 1 });
@@ -133,7 +134,7 @@ describe('a message that the Tool saw sent and not delivered', () => {
     expect(findingsAt(70_000)).to.deep.equal(['routed: failed billing>shop/paid: unroutable']);
   });
 
-  it('is the only reason to read a queue', () => {
+  it('is the only reason to need the depth of a queue', () => {
     shop.pass('fine');
     shop.hold('swallowed');
     shop.until(10_000);

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { writeSettings } from '#dist/rabbitmq/model/queue-settings.js';
 import { MonitoredShop } from '../support/live-ledger.js';
 
 describe('a message that is gone from a queue with several consumers', () => {
@@ -40,6 +41,30 @@ describe('a message that is gone from a queue with several consumers', () => {
     send('later');
     expect(findingsAt(600_000)).to.deep.equal([...unobserved, 'later: failed billing>sink: unexplained']);
     expect(shop.tool.closed.counts.withdrawn).to.include({ lost: 0 });
+  });
+
+  it('is in doubt if one with no adapter left before the message was overdue', () => {
+    shop.queues.out = { consumers: 2 };
+    shop.until(3000);
+    send();
+    shop.queues = {};
+    expect(findingsAt(60_000)).to.deep.equal(unobserved);
+  });
+
+  it('has no queue watched that a question would disturb', () => {
+    for (const [queue, settings] of Object.entries({
+      own: { isTemporary: true },
+      brief: { expiresMs: 9000 },
+      left: {},
+    }))
+      shop.sink.consumes(queue).note({ kind: 'queueDeclared', queue, detail: writeSettings(settings) });
+    shop.queues.left = { consumers: 0 };
+    shop.until(5000);
+    const watched = () => shop.tool.queues.toWatch([shop.sink.id], shop.tool.topology);
+    expect(watched()).to.deep.equal(['out']);
+    shop.sink.consumes('left');
+    shop.until(5000);
+    expect(watched()).to.have.members(['out', 'left']);
   });
 
   for (const [what, happen] of Object.entries({

@@ -14,7 +14,10 @@ const expirySlackMs = 1000;
 /** This many of a system's queues are tried, to see whether we are looking at its broker at all. */
 const maxTried = 3;
 
-/** Asks the application's broker about the queues in which a message that is in doubt may be waiting. */
+/**
+ * Asks the application's broker about the queues in which a message that is in doubt may be waiting, and about those whose
+ * consumers are being counted.
+ */
 export class QueueReader {
   readonly #inspector: Pick<Inspector, 'queue'>;
   readonly #send: (reading: QueueReading) => void;
@@ -44,9 +47,14 @@ export class QueueReader {
   }
 
   async #readFor(model: SystemModel): Promise<void> {
-    const { readings, topology } = model.ledger;
+    const { readings, queues: evidence, topology } = model.ledger;
     const askedAtMs = nowMs();
-    const wanted = readings.wantedAt(askedAtMs);
+    // A run starts all of its consumers itself. On the wrong vhost, each question would be an error in the broker's log.
+    const watches = model.scope.run === '' && this.#isFound.get(model) !== false;
+    const wanted = [
+      ...readings.wantedAt(askedAtMs),
+      ...(watches ? evidence.toWatch(model.alive, topology) : []),
+    ];
     if (wanted.length === 0) return;
     const consumed = new Set(
       model.liveness.heartbeats.flatMap(({ components }) => components.flatMap(({ consumes }) => consumes)),

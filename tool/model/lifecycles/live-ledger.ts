@@ -46,8 +46,8 @@ const tallyNames = Object.keys(emptyTally()) as (keyof Tally)[];
 export class LiveLedger {
   /** The end-to-end latency of the lifecycles that have just succeeded. */
   readonly latency = new RecentLatency();
-  readonly #queues = new QueueEvidence();
-  readonly readings = this.#queues.readings;
+  readonly queues = new QueueEvidence();
+  readonly readings = this.queues.readings;
   readonly #ledger: Ledger;
   readonly #tracker: LifecycleTracker;
   readonly #hasStatedRules: boolean;
@@ -162,7 +162,7 @@ export class LiveLedger {
     this.#tracker.watermarks.join(this.#ledger.incarnation(batch.incarnation), batch.first, nowMs);
     const rows = this.#ledger.add(batch, nowMs, part);
     this.#tracker.take(rows, nowMs);
-    this.#queues.take(batch, rows, nowMs);
+    this.queues.take(batch, rows, nowMs);
     this.#heardAtMs.set(batch.incarnation, nowMs);
     // A delivery is also news of its sender.
     let lastSender = '';
@@ -174,13 +174,13 @@ export class LiveLedger {
   /** Takes in something about the broker that the user has stated, and no adapter has observed. */
   declare(row: Observation): void {
     this.topology.learn(row);
-    this.#queues.learn(row);
+    this.queues.learn(row);
   }
 
   hear(heartbeat: Heartbeat, nowMs: number): void {
     if (this.#runState.final) return;
     this.#tracker.watermarks.join(this.#ledger.incarnation(heartbeat.incarnation), heartbeat.observed, nowMs);
-    this.#queues.hear(heartbeat);
+    this.queues.hear(heartbeat);
     this.#ledger.hear(heartbeat);
     this.#heardAtMs.set(heartbeat.incarnation, nowMs);
   }
@@ -244,7 +244,7 @@ export class LiveLedger {
   /** Closes the lifecycles that have fallen silent, and forgets the queues and processes that are no longer in use. */
   sweep(alive: readonly string[], nowMs: number): void {
     this.#sweptAtMs = nowMs;
-    this.#queues.settle(alive, nowMs);
+    this.queues.settle(alive, nowMs);
     this.#tracker.closeSilent(nowMs, this.#stateOf(alive));
     for (const id of alive) this.#ledger.incarnations.get(id)?.forgetDistantPast();
     this.#ledger.forgetIdle();
@@ -268,7 +268,7 @@ export class LiveLedger {
       ledger: this.#ledger.save(),
       rules: this.#tracker.rules,
       runState: this.#runState,
-      queues: this.#queues.save(),
+      queues: this.queues.save(),
       ...rest,
       keys: { ...keys, heardAtMs: this.#heardAtMs, others: this.#others },
     };
@@ -278,7 +278,7 @@ export class LiveLedger {
     this.#ledger.restore(saved.ledger);
     this.rules = saved.rules;
     if (saved.runState) this.runState = saved.runState;
-    if (saved.queues) this.#queues.restore(saved.queues);
+    if (saved.queues) this.queues.restore(saved.queues);
     this.#tracker.restore(saved);
     const { heardAtMs, others } = saved.keys;
     refill({ heardAtMs: this.#heardAtMs, others: this.#others }, { heardAtMs, others });
@@ -293,7 +293,7 @@ export class LiveLedger {
     return {
       alive: final?.answered ?? alive,
       disruptions,
-      evidence: { of: this.#queues, nowMs: this.#sweptAtMs },
+      evidence: { of: this.queues, nowMs: this.#sweptAtMs },
     };
   }
 
