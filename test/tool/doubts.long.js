@@ -100,7 +100,8 @@ describe('a Tool that cannot see all of a pika application', () => {
     await shop.sell({ fine: 8 });
     await hasCause('overflow', 5);
     await hasCause('no consumer', 3);
-    await Promise.all([shop.work('shipping'), shop.work('billing')]);
+    await shop.work('shipping');
+    await shop.work('billing');
     await eventually(() => shop.shipped.length === 3);
     expect([...(await tool.keys('lost')), ...shop.shipped]).to.deep.equal(keysOf('fine', 8));
   });
