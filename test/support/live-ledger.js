@@ -1,4 +1,5 @@
 import { deserialize, serialize } from 'node:v8';
+import { writeSettings } from '#dist/rabbitmq/model/queue-settings.js';
 import { listingOf } from '#dist/tool/model/lifecycles/listing.js';
 import { LiveLedger } from '#dist/tool/model/lifecycles/live-ledger.js';
 import { rulesWith, Story } from './story.js';
@@ -22,7 +23,7 @@ export class MonitoredShop {
   story = new Story();
   billing = this.story.start('billing', 'in');
   sink = this.story.start('sink', 'out');
-  /** What the broker would say of a queue, where that is not "empty, with one consumer". */
+  /** What the broker would say of a queue, where that is not "empty, with one consumer if a running process reads it". */
   queues = {};
   /** The processes that send no heartbeats for now. */
   stalled = new Set();
@@ -54,6 +55,16 @@ export class MonitoredShop {
   /** These processes die or freeze, and the Tool hears no more of them. */
   vanish(...processes) {
     for (const process of processes) this.#ended.add(process);
+  }
+
+  /** A process that had vanished is heard again. */
+  wake(process) {
+    this.#ended.delete(process);
+  }
+
+  /** Tells the Tool a queue's policy, as the stated definitions do. */
+  statePolicy(queue, settings = {}) {
+    this.story.workload.note({ kind: 'policyApplied', queue, detail: writeSettings(settings) });
   }
 
   /** What these processes have not reported yet never reaches the Tool. */
@@ -94,14 +105,35 @@ export class MonitoredShop {
     this.tool = restoredFrom(this.tool, newLiveLedger(this.#settings));
   }
 
+  #consumersOf(queue) {
+    const reads = ({ rows }) => rows.some((row) => row.kind === 'consuming' && row.queue === queue);
+    return Number(this.#running.some(reads));
+  }
+
   #tick(nowMs) {
     const alive = this.#running.map(({ id }) => id);
-    for (const { id, rows, component: name } of this.#running.filter((each) => !this.stalled.has(each)))
-      this.tool.hear({ incarnation: id, observed: rows.length, components: [{ name }] }, nowMs);
+    for (const { id, rows, component, connections } of this.#running.filter(
+      (each) => !this.stalled.has(each),
+    )) {
+      const consumes = [
+        ...new Set(rows.filter(({ kind }) => kind === 'consuming').map(({ queue }) => queue)),
+      ];
+      const components = [{ name: component, consumes, state: JSON.stringify({ connections }) }];
+      const adapter = connections === undefined ? 'probe' : 'proxy';
+      this.tool.hear({ incarnation: id, adapter, observed: rows.length, components }, nowMs);
+    }
     this.tool.sweep(alive, nowMs);
-    const queues = this.tool.readings
-      .wantedAt(nowMs)
-      .map((name) => ({ name, exists: true, depth: 0, consumers: 1, ...this.queues[name] }));
+    const wanted = [
+      ...this.tool.readings.wantedAt(nowMs),
+      ...this.tool.queues.toWatch(alive, this.tool.topology),
+    ];
+    const queues = [...new Set(wanted)].map((name) => ({
+      name,
+      exists: true,
+      depth: 0,
+      consumers: this.#consumersOf(name),
+      ...this.queues[name],
+    }));
     if (queues.length > 0) this.tool.readings.take({ askedAtMs: nowMs, queues }, alive);
   }
 }

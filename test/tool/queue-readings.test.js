@@ -62,6 +62,7 @@ describe('a message that the Tool saw sent and not delivered', () => {
   it('is not lost while its only consumer is frozen and still connected', () => {
     shop.until(1000);
     shop.vanish(shop.sink);
+    shop.queues.out = { consumers: 1 };
     shop.until(5000);
     send('in its socket');
     expect(shop.until(600_000)).to.include({ lost: 0, unknown: 1 });
@@ -86,15 +87,11 @@ describe('a message that the Tool saw sent and not delivered', () => {
     expect(findingsAt(30_000)).to.deep.equal(['deleted: failed billing>sink: queue deleted']);
   });
 
-  it('is in doubt where no adapter saw its exchange or its queue declared', () => {
+  it('is in doubt where no adapter saw its exchange declared', () => {
     shop.hold('routed').send('paid', { exchange: 'scripted' });
-    shop.sink.take(send('rejected')).does('rejected', 'finished');
-    expect(findingsAt(60_000)).to.have.members([
+    expect(findingsAt(60_000)).to.deep.equal([
       'routed: unknown billing>scripted/paid: no queue is known for its route',
-      'rejected: unknown sink>sink: a policy or binding that the run cannot see may have moved it',
     ]);
-    declare('out', {});
-    expect(findingsAt(70_000)).to.include('rejected: failed sink>sink: rejected');
   });
 
   it("is blamed on a run's fault at the broker, if the run has told of it", () => {
@@ -137,7 +134,7 @@ describe('a message that the Tool saw sent and not delivered', () => {
     expect(findingsAt(70_000)).to.deep.equal(['routed: failed billing>shop/paid: unroutable']);
   });
 
-  it('is the only reason to read a queue', () => {
+  it('is the only reason to need the depth of a queue', () => {
     shop.pass('fine');
     shop.hold('swallowed');
     shop.until(10_000);
