@@ -22,7 +22,8 @@ const blocks = new Map([...blocksByPath].map(([name, code]) => [name.replace(/^.
 /** The blocks that can't be run from here, or that another test takes from their page or runs in another way. */
 const elsewhere = {
   'README.md sh 1': 'these tests themselves, and those of the demo',
-  'metrics.md sh 1': 'needs Docker: test/compose runs the same commands as processes',
+  'compose.md yaml 1': 'test/compose/services.long.js',
+  'metrics.md sh 1': 'test/slow/container-broker.slow.js, without Grafana',
   'other-pipelines.md yaml 2': 'test/simulation/frameworks.long.js',
   'tool.md sh 1': 'test/slow/survival.slow.js',
 };

@@ -3,15 +3,15 @@
 // it is stopped. Making those namespaces needs root.
 import { execFile, execFileSync } from 'node:child_process';
 import {
+  cpSync,
   existsSync,
   mkdirSync,
   readdirSync,
   readFileSync,
   realpathSync,
-  symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
+import { delimiter, dirname, join, relative } from 'node:path';
 import { promisify } from 'node:util';
 import Docker from 'dockerode';
 import { until } from '#dist/base/clock.js';
@@ -117,6 +117,7 @@ export async function startEngine() {
   const startEventsim = (args, options) => startInside([join(root, 'dist/cli/main.js'), ...args], options);
 
   return {
+    socket,
     /** A dockerode client. */
     api,
     /** `startNode` and its kin from cli.js, in the engine's network and with its DOCKER_HOST. */
@@ -133,9 +134,9 @@ export async function startEngine() {
 
     /**
      * Makes an image of this machine's own files. `paths` keep their places in it, `files` maps further paths to the text of
-     * scripts, `links` maps paths to what they point at, and `changes` are lines of a Dockerfile.
+     * scripts, `copies` maps them to folders, and `changes` are lines of a Dockerfile.
      */
-    async importImage(name, { paths, files = {}, links = {}, changes = [] }) {
+    async importImage(name, { paths, files = {}, copies = {}, changes = [] }) {
       const [own, archive] = [supervisor.temporaryFolder(folder), join(folder, 'image.tar')];
       const all = {
         '/etc/passwd': 'root:x:0:0::/root:/bin/sh\nnode:x:1000:1000::/tmp:/bin/sh\n',
@@ -147,10 +148,19 @@ export async function startEngine() {
         writeFileSync(join(own, path), text, { mode: 0o755 });
       }
       mkdirSync(join(own, 'tmp'), { recursive: true });
-      for (const [path, target] of Object.entries(links)) symlinkSync(target, join(own, path));
+      for (const [path, target] of Object.entries(copies))
+        cpSync(target, join(own, path), { recursive: true, verbatimSymlinks: true });
       await execute('chmod', ['1777', join(own, 'tmp')]);
-      const borrowed = [...new Set(paths)].map((path) => path.slice(1));
-      await execute('tar', ['-chf', archive, '-C', '/', ...borrowed]);
+      const borrowed = [...new Set(paths)].map((path) => relative('/', path));
+      await execute('tar', [
+        '-chf',
+        archive,
+        '--hard-dereference',
+        '--ignore-failed-read',
+        '-C',
+        '/',
+        ...borrowed,
+      ]);
       await execute('tar', ['-rf', archive, '-C', own, ...readdirSync(own)]);
       const [repo, tag = 'latest'] = name.split(':');
       const progress = await api.importImage(archive, { repo, tag, changes });

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { loadSettings } from '#dist/runtime/settings.js';
 import { findConda } from '#dist/simulation/testbed/broker/conda.js';
 import { findProgram } from '#dist/simulation/testbed/broker/installation.js';
@@ -40,3 +40,8 @@ export const program = (name, itsPackage = name) =>
   findProgram(name) ??
   findProgram(name, [join(loadSettings().cacheDir, `test-${itsPackage}`, 'bin')]) ??
   join(fromConda(itsPackage, [itsPackage], itsPackage), name);
+
+/** For a test that reads a compose file in its own process, or in one that it starts. */
+export function putComposeOnPath() {
+  process.env.PATH += delimiter + dirname(program('docker-compose'));
+}

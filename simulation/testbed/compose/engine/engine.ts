@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
 import { once } from 'node:events';
-import { Agent, request } from 'node:http';
+import { Agent, type IncomingMessage, request } from 'node:http';
 import { connect, type Socket } from 'node:net';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import type Docker from 'dockerode';
 import { withTimeout } from '../../../../base/clock.js';
 import { InputError, messageOf } from '../../../../base/errors.js';
@@ -54,8 +55,11 @@ class BackgroundAgent extends Agent {
 export async function hijack({ socketPath }: Engine, path: string): Promise<Socket> {
   const headers = { connection: 'Upgrade', upgrade: 'tcp', 'content-length': 0 };
   const call = request({ agent: new BackgroundAgent(socketPath), method: 'POST', path, headers }).end();
-  call.on('response', ({ statusCode }) => call.destroy(new Error(`It answered ${statusCode}.`)));
-  const [, socket, head] = (await once(call, 'upgrade')) as [unknown, Socket, Buffer];
+  const refusal = once(call, 'response').then(async ([response]) => {
+    const { message } = (await json(response as IncomingMessage)) as { message?: string };
+    throw new Error(message ?? 'It gave no reason.');
+  });
+  const [, socket, head] = (await Promise.race([once(call, 'upgrade'), refusal])) as [unknown, Socket, Buffer];
   if (head.length > 0) socket.unshift(head);
   return socket;
 }

@@ -72,7 +72,7 @@ export const composeSpec = (
   command,
   args: [...first, '--file', file, ...args],
   cwd: dirname(file),
-  env: { ...process.env, DOCKER_HOST: engineHost, COMPOSE_ENV_FILES: undefined },
+  env: { ...process.env, DOCKER_HOST: engineHost, DOCKER_CONTEXT: undefined, COMPOSE_ENV_FILES: undefined },
   log: `${file}.log`,
   masks,
   graceMs: 0,

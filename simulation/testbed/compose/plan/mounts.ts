@@ -33,7 +33,7 @@ export class Mounts {
     );
   }
 
-  /** `dataPaths` is given for a service that is no component, and has the further places at which it keeps data. */
+  /** `dataPaths` is given for a store or a dependency, and has the further places at which it keeps data. */
   replace(container: string, mounts: readonly Mount[], dataPaths?: readonly string[]): Mount[] {
     return mounts.map((mount) => {
       const { type, source, target, read_only } = mount;

@@ -13,7 +13,7 @@ import { type BrokerService, brokerServiceOf } from '../file/broker-service.js';
 import { type ComposeCli, findComposeCli, readCompose } from '../file/compose-cli.js';
 import { type ComposeModel, type Service, variablesOf } from '../file/compose-model.js';
 import { neededServices } from '../file/needed-services.js';
-import { isRabbitMq } from '../file/service-kinds.js';
+import { isRabbitMq, textOf } from '../file/service-kinds.js';
 import { type StandInImage, standInImageFor } from '../stand-in/stand-in-image.js';
 import { provideImages } from './images.js';
 
@@ -64,6 +64,13 @@ function checkServices(services: Map<string, Service>, { broker }: ComposeSpec):
   }
 }
 
+/** The texts of the file's `secrets`, as variables that are named like one. */
+const secretsOf = ({ secrets }: ComposeModel): [name: string, value: string][] =>
+  Object.values(secrets).map(({ file, environment = '' }) => [
+    'SECRET',
+    file === undefined ? (process.env[environment] ?? '') : textOf(file),
+  ]);
+
 async function prepare(
   { system, folder }: Scenario,
   spec: ComposeSpec,
@@ -82,7 +89,7 @@ async function prepare(
   const own = spec.broker === undefined ? undefined : model.services[spec.broker];
   const engine = await connectToEngine();
   const standIn = await standInImageFor(engine, spec.standInImage);
-  const masks = variableMasksOf(variablesOf(model));
+  const masks = variableMasksOf([...variablesOf(model), ...secretsOf(model)]);
   const services = await provideImages({ cli, engine, model, masks, ...how }, stated, standIn.image);
   return { spec, cli, engine, model, services, broker: own && brokerServiceOf(model, own), standIn, masks };
 }

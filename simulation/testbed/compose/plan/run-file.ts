@@ -3,6 +3,7 @@ import { chmodSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ComponentSpec } from '../../../scenario/system-section.js';
 import { type ComposeModel, hostNamesOf, isOnHostNetwork, type Service } from '../file/compose-model.js';
+import { storeKindOf } from '../file/service-kinds.js';
 import { standInArguments } from '../stand-in/stand-in.js';
 import { environmentOf } from './environment.js';
 import { hostNamesAt, type Layout, mainStandIn, type Route } from './layout.js';
@@ -40,8 +41,21 @@ export interface RunFileSource {
 
 /** The run does these itself, or they would tie its containers to the user's own: a router finds containers by their labels. */
 const droppedKeys = [
-  ...['build', 'container_name', 'depends_on', 'develop', 'external_links', 'labels', 'label_file', 'links'],
-  ...['mac_address', 'profiles', 'pull_policy', 'scale', 'env_file', 'post_start', 'pre_stop'],
+  'build',
+  'container_name',
+  'depends_on',
+  'develop',
+  'external_links',
+  'labels',
+  'label_file',
+  'links',
+  'mac_address',
+  'profiles',
+  'pull_policy',
+  'scale',
+  'env_file',
+  'post_start',
+  'pre_stop',
 ];
 /** The engine's own logs would keep the output with its secrets, and a log driver might send it elsewhere. */
 const unmanaged = { restart: 'no', logging: { driver: 'none' }, healthcheck: { disable: true } };
@@ -120,7 +134,8 @@ async function serviceOf(member: Member, source: RunFileSource, mounts: Mounts):
   const networks = networksOf(service);
   const isCutOff =
     networks.length > 0 && networks.every((network) => project.model.networks[network]?.internal);
-  const dataPaths = instance ? undefined : [service.environment.PGDATA ?? []].flat();
+  const isStore = isReplaced || storeKindOf(service) !== undefined;
+  const dataPaths = isStore ? [service.environment.PGDATA ?? []].flat() : undefined;
   const listen = (route: Route): Promise<number> => source.listen(member, route);
   // A dependency's own variables may name the address that it listens on, which is not to be redirected.
   const others = { ...layout, routes: layout.routes.filter((route) => route.service !== name) };

@@ -58,7 +58,9 @@ export class Switchboard {
   /** Opens a port on loopback, for a container that shares the host's network and so needs no stand-in. */
   async listen(caller: string, destination: () => Destination): Promise<number> {
     const server = createServer({ allowHalfOpen: true, noDelay: true }, (stream) => {
-      const reset = (): void => void (stream.destroyed || stream.resetAndDestroy());
+      const reset = (): void => {
+        if (!stream.destroyed) stream.resetAndDestroy();
+      };
       this.join(caller, { stream: stream.on('error', () => {}), reset }, destination());
     });
     this.#servers.push(server);

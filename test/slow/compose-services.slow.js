@@ -1,0 +1,343 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect } from 'chai';
+import { parse, stringify } from 'yaml';
+import { systemFromCompose } from '#dist/simulation/discover/sources/compose-file.js';
+import { eventually } from '../support/cli.js';
+import { shopFolder, startShop } from '../support/compose-shop.js';
+import { importPostgresImage } from '../support/images.js';
+import { linesOf } from '../support/files.js';
+import { postgresProgram } from '../support/postgres.js';
+import { putComposeOnPath } from '../support/programs.js';
+
+const healthy = { SHOP_ACK: 'late' };
+
+/** Takes the API out of the scenario, so that it needs no published port. */
+function withoutApi(scenario) {
+  delete scenario.system.components.api;
+  scenario.workload.to = { queue: 'orders' };
+}
+
+describe('a scenario with a compose file', function () {
+  this.timeout(900_000);
+  let shop, engine;
+  before(async () => ({ engine } = shop = await startShop()));
+  before(putComposeOnPath);
+  after(() => shop?.stop());
+  afterEach(async () => expect(await engine.contents()).to.deep.equal([]));
+
+  async function expectPass(options, count = 100) {
+    const result = await shop.run({ ...options, env: { ...healthy, ...options.env } });
+    expect(result.code, result.stderr + JSON.stringify(result.report)).to.equal(0);
+    expect(result.witness.size).to.equal(count);
+    for (const { kind, fired } of result.report.faults) expect(fired, kind).to.be.above(0);
+    return result;
+  }
+
+  describe('passes a healthy worker under', () => {
+    const component = 'worker';
+    const cases = {
+      'a stop': [{ stop: { component }, at: '300ms' }],
+      'a pause': [{ pause: { component }, at: '300ms', for: '1s' }],
+      'a kill while it is paused': [
+        { pause: { component }, at: '100ms', for: '4s' },
+        { kill: { component }, at: '1s' },
+      ],
+      'a cut link to the broker': [{ disconnect: { component }, at: '300ms' }],
+      'a cut link to the store': [{ disconnect: { component, dependency: 'store' }, at: '300ms' }],
+      'a kill after a commit': [{ kill: { component, after: 'commit' } }],
+      'a restart of the broker': [{ restartBroker: { how: 'stop' }, at: '300ms' }],
+    };
+    for (const [title, faults] of Object.entries(cases))
+      it(title, () =>
+        expectPass({
+          scenario(scenario) {
+            withoutApi(scenario);
+            scenario.faults = faults;
+          },
+        }),
+      );
+  });
+
+  it('tells instances apart, and scales them', async () => {
+    const { out } = await expectPass(
+      {
+        scenario(scenario) {
+          withoutApi(scenario);
+          Object.assign(scenario.workload, { count: 300, rate: '50/s' });
+          Object.assign(scenario.system.components.worker, { instances: 2 });
+          scenario.faults = [
+            { kill: { component: 'worker', instance: 2 }, at: '300ms' },
+            { scale: { component: 'worker', instances: 3 }, at: '1s', for: '3s' },
+          ];
+        },
+        compose: ({ services }) => (services.worker.container_name = 'the-worker'),
+      },
+      300,
+    );
+    const starts = [1, 2, 3].map((n) => linesOf(join(out, `logs/worker-${n}.log`)).length);
+    expect(starts).to.deep.equal([1, 2, 1]);
+  });
+
+  it('carries bodies of half a megabyte', () =>
+    expectPass({
+      scenario(scenario) {
+        withoutApi(scenario);
+        scenario.workload.template.padding = 'x'.repeat(2 ** 19);
+        scenario.lifecycle.within = '5s';
+      },
+    }));
+
+  const post = (address) => `for (let n = 1; n <= 100; n++)
+    await fetch('${address}', { method: 'POST', body: JSON.stringify({ orderId: 'order-' + n }) });`;
+  it('takes its traffic from a job on the host, and from one in a container', async () => {
+    const withJob = (job) => (scenario) => {
+      delete scenario.workload;
+      scenario.system.components.seed = { ...job, job: true };
+    };
+    const folder = shopFolder({ scenario: withJob({ command: 'node seed.mjs' }) });
+    writeFileSync(join(folder, 'seed.mjs'), post('http://localhost:8080'));
+    await expectPass({ folder });
+    const command = ['node', '--input-type=module', '-e', post('http://api:3000')];
+    await expectPass({
+      scenario: withJob({ service: 'seed' }),
+      compose: ({ services }) =>
+        (services.seed = { image: 'shop-node', command, profiles: ['tools'], depends_on: ['api'] }),
+    });
+  });
+
+  it("redirects the addresses of a service on the host's network", () =>
+    expectPass({
+      compose({ services: { api } }) {
+        Object.assign(api, { network_mode: 'host', ports: [] });
+        api.environment.QUEUE_ADDRESS = 'amqp://shop:rabbit-secret@localhost:5672/shop';
+      },
+      scenario: ({ workload }) => (workload.to.http = 'http://127.0.0.1:3000'),
+    }));
+
+  it('works on internal networks, with a secret and a terminal', () =>
+    expectPass({
+      scenario: withoutApi,
+      compose(file) {
+        Object.assign(file, {
+          networks: { back: { internal: true } },
+          secrets: { word: { environment: 'WORD' } },
+        });
+        for (const name of ['rabbitmq', 'redis', 'worker']) file.services[name].networks = ['back'];
+        const command = [
+          'sh',
+          '-c',
+          'read word </run/secrets/word; [ "$$word" = \'a$$b\' ] && exec node worker.js',
+        ];
+        Object.assign(file.services.worker, { tty: true, secrets: ['word'], command });
+      },
+      env: { WORD: 'a$b' },
+    }));
+
+  it('waits for PostgreSQL and a migration, and lets commands reach both the store and its container', async () => {
+    await importPostgresImage(engine);
+    const psql = `${postgresProgram('psql')} -At`;
+    const environment = { POSTGRES_USER: 'shop', POSTGRES_PASSWORD: 'pg-secret' };
+    const { out } = await expectPass({
+      compose({ services }) {
+        const healthcheck = { test: 'pg_isready -h /tmp', interval: '1m' };
+        services.db = { image: 'postgres:16', environment, healthcheck };
+        services.migrate = {
+          image: 'postgres:16',
+          command: ['psql', 'postgres://shop:pg-secret@db/shop', '-c', 'create table seen as select 7'],
+          depends_on: { db: { condition: 'service_healthy' } },
+        };
+        services.worker.depends_on.migrate = { condition: 'service_completed_successfully' };
+      },
+      scenario({ system }) {
+        system.dependencies.db = { service: 'db', protocol: 'postgres' };
+        system.setup = `cd "$EVENTSIM_SCRATCH" && ${psql} "$DB_URL" -c 'table seen' >seen &&
+          docker-compose exec -T db psql -At -h /tmp -U shop -c 'table seen' >>seen`;
+      },
+    });
+    expect(linesOf(join(out, 'scratch/seen'))).to.deep.equal(['7', '7']);
+  });
+
+  it("leaves the user's running stack, volume, images and files as they were", async () => {
+    const folder = shopFolder({
+      scenario(scenario) {
+        withoutApi(scenario);
+        scenario.system.setup =
+          'test "$(docker-compose exec -T redis redis-cli --no-auth-warning -a redis-secret dbsize)" = 0';
+      },
+      compose(file) {
+        const { redis, worker } = file.services;
+        Object.assign(redis, { container_name: 'shop-redis', ports: ['6379:6379'] });
+        file.volumes.shipments = { name: 'precious' };
+        file.networks = { default: { name: 'shop-network' } };
+        const command = [
+          'sh',
+          '-c',
+          'read x </files/kept && echo changed >/files/kept && echo new >/files/new && exec node worker.js',
+        ];
+        Object.assign(worker, {
+          image: 'shop-worker',
+          user: '0',
+          volumes: ['./files:/files', './absent:/absent'],
+          command,
+        });
+      },
+    });
+    mkdirSync(join(folder, 'files'));
+    writeFileSync(join(folder, 'files/kept'), 'kept\n');
+    const compose = async (...args) => (await engine.compose(args, { cwd: folder })).stdout.trim();
+    const redis = (...args) => compose('exec', '-T', 'redis', 'redis-cli', '-a', 'redis-secret', ...args);
+    await compose('up', '--detach', 'redis');
+    try {
+      await eventually(() => redis('set', 'mine', '1').catch(() => false));
+      const before = [await engine.contents(), await compose('ps', '--format', '{{.ID}} {{.State}}')];
+      const { stderr } = await shop.run({ folder });
+      expect(stderr).to.match(/Port 6379, which the service "redis" publishes, is taken/);
+
+      const scenario = parse(readFileSync(join(folder, 'scenario.yaml'), 'utf8'));
+      scenario.system.compose.ports = [];
+      writeFileSync(join(folder, 'scenario.yaml'), stringify(scenario));
+      await expectPass({ folder });
+      expect([await engine.contents(), await compose('ps', '--format', '{{.ID}} {{.State}}')]).to.deep.equal(
+        before,
+      );
+      expect(await redis('keys', '*')).to.equal('mine');
+      expect(readdirSync(join(folder, 'files'))).to.deep.equal(['kept']);
+      expect(linesOf(join(folder, 'files/kept'))).to.deep.equal(['kept']);
+      expect(existsSync(join(folder, 'absent'))).to.equal(false);
+      expect(JSON.stringify(await engine.api.listImages())).not.to.include('shop-worker');
+    } finally {
+      await compose('down', '--volumes');
+    }
+  });
+
+  it("gives its own broker the file's plug-ins, and runs the stand-ins on another image", async () => {
+    const folder = shopFolder({ scenario: ({ system }) => (system.compose.standInImage = 'shop-node') });
+    const definitions = join(folder, 'rabbitmq/definitions.json');
+    writeFileSync(join(folder, 'rabbitmq/enabled_plugins'), '[rabbitmq_random_exchange].');
+    writeFileSync(definitions, readFileSync(definitions, 'utf8').replace('x-consistent-hash', 'x-random'));
+    expect((await expectPass({ folder })).stderr).to.include('lacks the plug-in rabbitmq_random_exchange');
+  });
+
+  it('is spoiled if a stand-in dies', async () => {
+    const { done, out } = shop.start({
+      scenario(scenario) {
+        withoutApi(scenario);
+        Object.assign(scenario, { faults: [], lifecycle: { ...scenario.lifecycle, drain: '5s' } });
+        scenario.workload.rate = '10/s';
+      },
+    });
+    await eventually(() => linesOf(join(out, 'scratch/witness.txt')).length > 0, 200_000);
+    const { Id } = (await engine.api.listContainers()).find(({ Names }) =>
+      Names[0].includes('eventsim-broker'),
+    );
+    await engine.api.getContainer(Id).kill();
+    const { code, stdout } = await done;
+    expect([code, stdout.includes('The container eventsim-broker')]).to.deep.equal([3, true]);
+  });
+
+  it('leaves nothing behind if it is killed or interrupted while its containers are being made', async () => {
+    for (const signal of ['SIGKILL', 'SIGINT']) {
+      const { child, done } = shop.start();
+      const count = () =>
+        engine.contents().then(
+          ({ length }) => length,
+          () => NaN,
+        );
+      await eventually(async () => (await count()) > 0, 200_000);
+      child.kill(signal);
+      expect((await done).code).to.equal(signal === 'SIGINT' ? 130 : null);
+      await eventually(async () => (await count()) === 0, 90_000);
+    }
+  });
+
+  for (const [twin, env, code] of [
+    ['finds the bug', {}, 1],
+    ['passes the twin', healthy, 0],
+  ])
+    it(`is drafted from the file, and explore ${twin}, two trials at a time`, async () => {
+      const folder = shopFolder();
+      const { system } = await systemFromCompose(join(folder, 'compose.yaml'), folder);
+      const { workload, lifecycle } = parse(readFileSync(join(folder, 'scenario.yaml'), 'utf8'));
+      const scenario = {
+        system,
+        workload,
+        lifecycle: { ...lifecycle, effects: { ...lifecycle.effects, dependency: 'redis' } },
+      };
+      withoutApi(scenario);
+      writeFileSync(join(folder, 'drafted.yaml'), stringify(scenario));
+      const args = ['explore', 'drafted.yaml', '--jobs', '2', '--out', 'out'];
+      const { stdout, stderr, ...result } = await engine.eventsim(args, {
+        cwd: folder,
+        env,
+        timeout: 850_000,
+      });
+      console.log(stdout, stderr);
+      expect(result.code, stdout + stderr).to.equal(code);
+      expect(stderr).not.to.include('one at a time');
+    });
+
+  describe('exits with 2, and says why, for', () => {
+    const mistakes = {
+      'no such service': [
+        { scenario: ({ system }) => (system.components.worker.service = 'wroker') },
+        /no service "wroker". Did you mean "worker"/,
+      ],
+      'no such file': [
+        { scenario: ({ system }) => (system.compose.file = 'other.yaml') },
+        /There is no compose file .*other.yaml/,
+      ],
+      'a file that compose refuses': [
+        { compose: ({ services }) => (services.api.prots = []) },
+        /Compose could not read .*prots/,
+      ],
+      'a broker that is not named': [
+        { scenario: ({ system }) => delete system.compose.broker },
+        /Add broker: rabbitmq/,
+      ],
+      'an image that cannot be had': [
+        { compose: ({ services }) => (services.redis.image = 'redis:0') },
+        /The pull of redis failed/,
+      ],
+      'a store that exits': [
+        { compose: ({ services }) => services.redis.command.push('--nonsense', '1') },
+        /"redis" exited with code 1 before it had taken connections[^]*nonsense/,
+      ],
+      'a worker that exits': [
+        { compose: ({ services }) => (services.worker.command = ['node', 'absent.js']) },
+        /worker-1 exited with code 1 at start[^]*Cannot find module/,
+      ],
+      'a command that the image lacks': [
+        { compose: ({ services }) => (services.worker.command = ['python']) },
+        /worker-1 could not be started .*python/,
+      ],
+      'a plug-in that RabbitMQ lacks': [
+        { scenario: ({ system }) => (system.broker = { plugins: ['rabbitmq_shovle'] }) },
+        /no plug-in rabbitmq_shovle. Did you mean "rabbitmq_shovel"/,
+      ],
+    };
+    for (const [title, [changes, message]] of Object.entries(mistakes))
+      it(title, async () => {
+        const { code, stderr } = await shop.run(changes);
+        expect(stderr).to.match(message);
+        expect(code).to.equal(2);
+      });
+
+    it('a build that fails', async () => {
+      const folder = shopFolder();
+      writeFileSync(join(folder, 'app/Dockerfile'), 'FROM shop-node\nRUN echo "$((6 * 7)) is wrong"; exit 7\n');
+      const { code, stderr } = await shop.run({ folder });
+      expect(stderr).to.match(/The build of \w+ failed[^]*42 is wrong/);
+      expect(code).to.equal(2);
+    });
+
+    it('no engine', async () => {
+      const DOCKER_HOST = `unix://${join(dirname(engine.socket), 'absent.sock')}`;
+      const { code, stderr } = await shop.run({ env: { DOCKER_HOST } });
+      expect([code, stderr.includes(`No container engine answers at ${DOCKER_HOST}`)]).to.deep.equal([
+        2,
+        true,
+      ]);
+    });
+  });
+});
