@@ -2,6 +2,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
+import { stringify } from 'yaml';
 import { eventually } from '../support/cli.js';
 import { shopFolder, startShop } from '../support/compose-shop.js';
 import { linesOf } from '../support/files.js';
@@ -17,16 +18,20 @@ describe('the services of a compose file, as components', () => {
 
   function runGuide(env) {
     const folder = shopFolder();
-    writeFileSync(join(folder, 'scenario.yaml'), blocks.get('docs/guides/compose.md yaml 1'));
+    // A health check also runs at the end, when Redis itself can still say what it holds.
+    const command = 'docker-compose exec -T redis redis-cli -a redis-secret --scan >"$EVENTSIM_SCRATCH/stored.txt"';
+    writeFileSync(join(folder, 'scenario.yaml'), blocks.get('docs/guides/compose.md yaml 1') + stringify({ health: [{ command }] }));
     return shop.run({ folder, env });
   }
 
-  it('lose the orders that the witness lacks, and no secret of the file is recorded', async () => {
+  it('lose the orders that Redis lacks, and no secret of the file is recorded', async () => {
     const { code, stderr, out, witness } = await runGuide();
     expect(code, stderr).to.equal(1);
+    const stored = linesOf(join(out, 'scratch/stored.txt')).map((key) => key.replace('shipment:', ''));
+    expect(stored).to.include.members([...witness]);
     const lifecycles = linesOf(join(out, 'lifecycles.jsonl')).map((line) => JSON.parse(line));
     expect(lifecycles.filter((each) => each.class === 'failed').map(({ key }) => key))
-      .to.have.members(all.filter((key) => !witness.has(key)))
+      .to.have.members(all.filter((key) => !stored.includes(key)))
       .and.not.have.length(0);
 
     expect(linesOf(join(out, 'logs/worker-1.log'))).to.deep.equal(

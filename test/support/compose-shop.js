@@ -41,8 +41,8 @@ export function shopFolder({ scenario, compose } = {}) {
   return folder;
 }
 
-/** The orders that the worker says it has shipped, in the run that was recorded into `out`. */
-export const witnessOf = (out) => new Set(linesOf(join(out, 'scratch/witness.txt')));
+/** The orders that the worker has noted in the run at `out`. After a kill, Redis may hold a few that it had not noted yet. */
+const witnessOf = (out) => new Set(linesOf(join(out, 'scratch/witness.txt')));
 
 /**
  * Starts an engine with the shop's images, and one `eventsim broker` in its network, so that a run need not start its own.

@@ -151,7 +151,8 @@ export async function startEngine() {
       for (const [path, target] of Object.entries(copies))
         cpSync(target, join(own, path), { recursive: true, verbatimSymlinks: true });
       await execute('chmod', ['1777', join(own, 'tmp')]);
-      const borrowed = [...new Set(paths)].map((path) => relative('/', path));
+      const unique = [...new Set(paths.map((path) => relative('/', path)))];
+      const borrowed = unique.filter((path) => !unique.some((other) => path.startsWith(`${other}/`)));
       await execute('tar', [
         '-chf',
         archive,
