@@ -19,8 +19,12 @@ describe('the services of a compose file, as components', () => {
   function runGuide(env) {
     const folder = shopFolder();
     // A health check also runs at the end, when Redis itself can still say what it holds.
-    const command = 'docker-compose exec -T redis redis-cli -a redis-secret --scan >"$EVENTSIM_SCRATCH/stored.txt"';
-    writeFileSync(join(folder, 'scenario.yaml'), blocks.get('docs/guides/compose.md yaml 1') + stringify({ health: [{ command }] }));
+    const command =
+      'docker-compose exec -T redis redis-cli -a redis-secret --scan >"$EVENTSIM_SCRATCH/stored.txt"';
+    writeFileSync(
+      join(folder, 'scenario.yaml'),
+      blocks.get('docs/guides/compose.md yaml 1') + stringify({ health: [{ command }] }),
+    );
     return shop.run({ folder, env });
   }
 

@@ -325,7 +325,10 @@ describe('a scenario with a compose file', function () {
 
     it('a build that fails', async () => {
       const folder = shopFolder();
-      writeFileSync(join(folder, 'app/Dockerfile'), 'FROM shop-node\nRUN echo "$((6 * 7)) is wrong"; exit 7\n');
+      writeFileSync(
+        join(folder, 'app/Dockerfile'),
+        'FROM shop-node\nRUN echo "$((6 * 7)) is wrong"; exit 7\n',
+      );
       const { code, stderr } = await shop.run({ folder });
       expect(stderr).to.match(/The build of \w+ failed[^]*42 is wrong/);
       expect(code).to.equal(2);

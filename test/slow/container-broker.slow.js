@@ -121,6 +121,8 @@ describe('on a container engine', function () {
       const query = encodeURIComponent('count(up == 1) == 2 and sum(eventsim_lifecycles_total) > 0');
       const ask = `fetch('http://127.0.0.1:9090/api/v1/query?query=${query}').then((r) => r.json()).then(({ data }) => process.exit(1 - data.result.length))`;
       await eventually(async () => (await engine.startNode(['-e', ask]).done).code === 0, 200_000);
+    } catch (error) {
+      throw new Error((await compose('logs', '--tail', '20')).stdout, { cause: error });
     } finally {
       isOver = true;
       await checking;

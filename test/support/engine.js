@@ -183,6 +183,8 @@ export async function startEngine() {
       for (const { Id } of await api.listContainers({ all: true }))
         await api.getContainer(Id).remove({ force: true });
       await service.stop();
+      // Its images can take the supervisor longer to remove than it is given.
+      await execute('rm', ['-rf', folder], { timeout: 280_000 });
     },
   };
 }

@@ -12,7 +12,9 @@ export const shellTools = () =>
   withLibraries(
     '/bin/sh',
     '/bin/bash',
-    ...'env basename dirname cat cp df grep id install ls mkdir readlink rm sed sleep tr uname'.split(' '),
+    ...'env basename dirname cat cp df grep id install ls mkdir mkfifo readlink rm sed sleep touch tr uname'.split(
+      ' ',
+    ),
   );
 
 /** Like the official image, it first runs a server that answers only on a Unix socket. */

@@ -59,7 +59,11 @@ export async function hijack({ socketPath }: Engine, path: string): Promise<Sock
     const { message } = (await json(response as IncomingMessage)) as { message?: string };
     throw new Error(message ?? 'It gave no reason.');
   });
-  const [, socket, head] = (await Promise.race([once(call, 'upgrade'), refusal])) as [unknown, Socket, Buffer];
+  const [, socket, head] = (await Promise.race([once(call, 'upgrade'), refusal])) as [
+    unknown,
+    Socket,
+    Buffer,
+  ];
   if (head.length > 0) socket.unshift(head);
   return socket;
 }

@@ -16,6 +16,7 @@ const stores: [image: RegExp, title: string, protocol: DependencyProtocol, port:
   [/^mariadb$/, 'MariaDB', 'mysql', 3306],
   [/^(redis(-stack)?(-server)?|valkey|keydb|dragonfly)$/, 'Redis', 'redis', 6379],
   [/^mongo(db)?(-(community|enterprise)-server)?$/, 'MongoDB', 'tcp', 27_017],
+  [/^documentdb(-local)?$/, 'DocumentDB', 'tcp', 10_260],
   [/^(mssql-server.*|azure-sql-edge)$/, 'SQL Server', 'tcp', 1433],
   [/^(cassandra|scylla)$/, 'Cassandra', 'tcp', 9042],
   [/^memcached$/, 'Memcached', 'tcp', 11_211],

@@ -74,7 +74,7 @@ export function membersOf({ services }: ComposeProject, instances: readonly Inst
   });
 }
 
-export const hasOwnNetwork = ({ network_mode: mode = 'bridge' }: Service): boolean =>
+const hasOwnNetwork = ({ network_mode: mode = 'bridge' }: Service): boolean =>
   /^(bridge|default)$/.test(mode);
 
 const networksOf = (service: Service): string[] =>
