@@ -49,7 +49,7 @@ function jsonSchemaOf(root, title) {
 /** The manual's tables of keys, in the page's order, give each key its description. */
 function describe(page, mappings) {
   const tables = readFileSync(new URL(`../${page}`, import.meta.url), 'utf8').match(
-    /^\| (Component k|K)ey .*(\n\|.*)+/gm,
+    /^\| (Component k|Compose k|K)ey .*(\n\|.*)+/gm,
   );
   for (const [index, { properties }] of mappings.entries())
     for (const row of tables[index].split('\n').slice(2)) {
@@ -61,7 +61,14 @@ function describe(page, mappings) {
 const scenario = jsonSchemaOf(scenarioFile(builtInActions), 'An EventSim scenario');
 const { system, workload, lifecycle } = scenario.properties;
 const component = system.properties.components.additionalProperties;
-describe('docs/reference/scenarios.md', [scenario, system, component, workload, lifecycle]);
+describe('docs/reference/scenarios.md', [
+  scenario,
+  system,
+  component,
+  system.properties.compose,
+  workload,
+  lifecycle,
+]);
 
 const fault = Object.values(scenario.definitions)
   .flatMap(({ anyOf }) => anyOf)

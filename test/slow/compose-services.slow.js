@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { parse, stringify } from 'yaml';
 import { systemFromCompose } from '#dist/simulation/discover/sources/compose-file.js';
-import { eventually } from '../support/cli.js';
+import { eventually, worker as hostWorker } from '../support/cli.js';
 import { shopFolder, startShop } from '../support/compose-shop.js';
 import { importPostgresImage } from '../support/images.js';
 import { linesOf } from '../support/files.js';
@@ -114,6 +114,48 @@ describe('a scenario with a compose file', function () {
       },
       scenario: ({ workload }) => (workload.to.http = 'http://127.0.0.1:3000'),
     }));
+
+  it('leads a container to a store on the host, and starts a service that never consumes', () =>
+    expectPass({
+      compose({ services }) {
+        delete services.worker.depends_on.redis;
+        services.worker.environment.STORE = 'redis://host.docker.internal:6400';
+      },
+      scenario(scenario) {
+        const { system } = scenario;
+        system.setup = `redis-server --port 6400 --bind 127.0.0.1 --save '' & until redis-cli -p 6400 ping; do sleep 0.1; done`;
+        system.dependencies.store = 'redis://127.0.0.1:6400';
+        system.components.api.ready = { command: 'true' };
+        scenario.workload.to = { queue: 'orders' };
+      },
+    }));
+
+  it('redirects a broker that is not in the file, and feeds a component on the host', async () => {
+    const { code, stderr, folder } = await shop.run({
+      compose(file) {
+        const environment = { QUEUE_ADDRESS: 'amqps://shop:other@broker.invalid/shop' };
+        file.services = { api: { ...file.services.api, environment, depends_on: [] } };
+      },
+      scenario(scenario) {
+        const { api } = scenario.system.components;
+        const sink = hostWorker({ from: 'orders', witness: true });
+        const compose = { file: 'compose.yaml' };
+        scenario.system = {
+          name: 'shop',
+          compose,
+          definitions: 'rabbitmq/definitions.json',
+          components: { api, sink },
+        };
+        scenario.workload.template = { id: 'order-${n}' };
+        Object.assign(scenario, {
+          faults: [],
+          lifecycle: { key: 'body.id', endsAt: ['sink'], within: '2s' },
+        });
+      },
+    });
+    expect(code, stderr).to.equal(0);
+    expect(linesOf(join(folder, 'witness.txt'))).to.have.length(100);
+  });
 
   it('works on internal networks, with a secret and a terminal', () =>
     expectPass({
@@ -266,13 +308,21 @@ describe('a scenario with a compose file', function () {
       };
       withoutApi(scenario);
       writeFileSync(join(folder, 'drafted.yaml'), stringify(scenario));
-      const args = ['explore', 'drafted.yaml', '--jobs', '2', '--out', 'out'];
+      const args = [
+        'explore',
+        'drafted.yaml',
+        '--jobs',
+        '2',
+        '--budget',
+        code ? '3m' : '12m',
+        '--out',
+        'out',
+      ];
       const { stdout, stderr, ...result } = await engine.eventsim(args, {
         cwd: folder,
         env,
         timeout: 850_000,
       });
-      console.log(stdout, stderr);
       expect(result.code, stdout + stderr).to.equal(code);
       expect(stderr).not.to.include('one at a time');
     });
