@@ -76,4 +76,19 @@ describe('the services of a compose file, as components', () => {
       90_000,
     );
   });
+
+  it('leave nothing behind if the run is killed or interrupted while they are being made', async () => {
+    for (const signal of ['SIGKILL', 'SIGINT']) {
+      const { child, done } = shop.start();
+      const count = () =>
+        shop.engine.contents().then(
+          ({ length }) => length,
+          () => NaN,
+        );
+      await eventually(async () => (await count()) > 0, 200_000);
+      child.kill(signal);
+      expect((await done).code).to.equal(signal === 'SIGINT' ? 130 : null);
+      await eventually(async () => (await count()) === 0, 90_000);
+    }
+  });
 });

@@ -278,21 +278,6 @@ describe('a scenario with a compose file', function () {
     expect([code, stdout.includes('The container eventsim-broker')]).to.deep.equal([3, true]);
   });
 
-  it('leaves nothing behind if it is killed or interrupted while its containers are being made', async () => {
-    for (const signal of ['SIGKILL', 'SIGINT']) {
-      const { child, done } = shop.start();
-      const count = () =>
-        engine.contents().then(
-          ({ length }) => length,
-          () => NaN,
-        );
-      await eventually(async () => (await count()) > 0, 200_000);
-      child.kill(signal);
-      expect((await done).code).to.equal(signal === 'SIGINT' ? 130 : null);
-      await eventually(async () => (await count()) === 0, 90_000);
-    }
-  });
-
   for (const [twin, env, code] of [
     ['finds the bug', {}, 1],
     ['passes the twin', healthy, 0],
