@@ -53,7 +53,11 @@ const ownTrafficMs = 10_000;
 function topologyOf({ followed: { events, targets } }: Learnt): Link[] {
   const ways = events.flatMap((event) =>
     event.messages.flatMap(({ from, queues, deliveries, request }) => {
-      const unread = queues.filter((queue) => !deliveries.some((delivery) => delivery.queue === queue));
+      // A delay queue passes its messages on.
+      const isPassedOn = deliveries.some(({ queue }) => !queues.includes(queue));
+      const unread = (isPassedOn ? [] : queues).filter(
+        (queue) => !deliveries.some((delivery) => delivery.queue === queue),
+      );
       const through = (queue: string): string =>
         request ? `HTTP ${request.method}` : isTemporary(queue) ? 'a temporary queue' : `queue ${queue}`;
       return [
@@ -156,7 +160,8 @@ export async function discover(
   };
   const learnt = await learn(watch, plan, options.key, say).catch(async (error: unknown) => {
     // A program may ignore the variables that the others obey.
-    if (!(error instanceof StartFailure && error.wasRefused && (await takeUsualPort(draft)))) throw error;
+    if (!(error instanceof StartFailure && error.mayWantUsualPort && (await takeUsualPort(draft))))
+      throw error;
     say('A program could not reach the broker. Starting again, with the proxy on its usual port');
     return learn(watch, plan, options.key, say);
   });

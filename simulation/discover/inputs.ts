@@ -140,6 +140,8 @@ export async function applicationOf(inputs: Inputs): Promise<Application> {
   if ([inputs.drive, inputs.samples, asyncApi].filter(Boolean).length > 1)
     throw new InputError('Give only one source of traffic: --drive, --samples or an AsyncAPI file.');
 
+  if (file?.kind === 'compose file' && inputs.env !== undefined)
+    throw new InputError('A compose file names its own variables, so --env is not for it.');
   const folder = resolve(file ? dirname(file.path) : '.');
   const own = commandsIn(inputs.command, (number) => `--command number ${number}`);
   const draft =

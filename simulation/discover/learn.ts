@@ -63,14 +63,20 @@ function assertAllTookPart({ components, writes, messages, calledPorts }: Traffi
       messages.some(({ deliveries }) => deliveries[0]?.component === name) &&
       messages.every(({ request }) => request);
     if (!usesBroker && !hasFinished && !plan.jobs.includes(name) && (!mayHavePart || isStuck))
-      throw neverConnected(name, 'while it was watched', trouble);
+      throw neverConnected(name, 'while it was watched', trouble, isStuck);
   }
 }
 
 function byKey(traffic: Traffic, plan: WatchPlan, origin: Origin, key: Key): Learnt {
   const { protocols, writes, cutoffMs } = traffic;
   const entries = new Set(key.entries.values());
-  const drains = addDrains([...entries, ...key.later.map(({ item }) => item)], traffic, entries);
+  // An output in which the key has no one place, as in the results of Celery's chains, could not be followed.
+  const places = groupBy(key.later, ({ item }) => item.queues.join());
+  const followable = key.later.filter(
+    ({ item, place }) =>
+      item.deliveries.length > 0 || places.get(item.queues.join())?.every((other) => other.place === place),
+  );
+  const drains = addDrains([...entries, ...followable.map(({ item }) => item)], traffic, entries);
   const followed = followByKey(key, writesByTarget(writes, protocols), protocols, cutoffMs);
   const doubts = keylessHops(key, origin).others.map(
     (hop) =>

@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { startEventsim } from '../support/cli.js';
+import { importShopImages, shopFolder } from '../support/compose-shop.js';
 import {
   applications,
   discover,
@@ -11,6 +12,7 @@ import {
   shop,
   startStore,
 } from '../support/discover.js';
+import { startEngine } from '../support/engine.js';
 import { blocks, pages, steadyLines } from '../support/manual.js';
 import { startShell } from '../support/project.js';
 import { pathWithPython } from '../support/python.js';
@@ -24,9 +26,18 @@ describe('discovering', function () {
   const learn = (programs, drive) => discover(projectOf(programs, store), ['--drive', shop(drive)]);
   const stored = (table) => ({ dependency: 'store', table });
 
-  async function explore(cwd, file = 'learnt.yaml') {
-    const args = ['explore', file, '--json', '--repeats', '1', '--budget', process.env.BUDGET ?? '3m'];
-    const { code, stdout, stderr } = await startEventsim(args, { cwd, env, timeout: 1_000_000 }).done;
+  async function explore(cwd, { start = startEventsim, variables } = {}) {
+    const args = [
+      'explore',
+      'learnt.yaml',
+      '--json',
+      '--repeats',
+      '1',
+      '--budget',
+      process.env.BUDGET ?? '3m',
+    ];
+    const { code, stdout, stderr } = await start(args, { cwd, env: variables ?? env, timeout: 1_000_000 })
+      .done;
     expect(stdout, stderr).not.to.equal('');
     const { findings, matrix, untried, elapsedMs } = JSON.parse(stdout);
     const undecided = matrix.filter(({ result }) => result === 'undecided');
@@ -69,6 +80,38 @@ describe('discovering', function () {
     writeFileSync(procfile, readFileSync(procfile, 'utf8').replace('api-dual-write.js', 'api.js'));
     expect((await discover(cwd, ['--drive', 'sh seed.sh'])).code).to.equal(0);
     expect(await explore(cwd)).to.deep.equal({ code: 0, causes: [], undecided: [] });
+  });
+
+  describe('under compose', () => {
+    let engine;
+    before(async () => importShopImages((engine = await startEngine())));
+    after(() => engine.stop());
+
+    async function discoverAndExplore(variables) {
+      const cwd = shopFolder();
+      const drive = `for n in $(seq 30); do curl -fsS localhost:8080/orders -d '{"orderId":"A-'$n'"}'; done`;
+      const args = ['discover', '--from', 'compose.yaml', '--drive', drive, '--out', 'learnt.yaml'];
+      const { code, stdout, stderr } = await engine.eventsim(args, { cwd, env: variables });
+      expect(code, stdout + stderr).to.equal(0);
+      expect(readFileSync(join(cwd, 'learnt.yaml'), 'utf8')).not.to.include('-secret');
+      return explore(cwd, { start: engine.startEventsim, variables });
+    }
+
+    it('leads explore to the early ack', async () => {
+      const { code, causes } = await discoverAndExplore({ SHOP_ACK: 'early' });
+      expect([code, causes.some((cause) => /Events are lost in worker/.test(cause))]).to.deep.equal([
+        1,
+        true,
+      ]);
+    });
+
+    it('lets explore pass the twin', async () => {
+      expect(await discoverAndExplore({ SHOP_ACK: 'late' })).to.deep.equal({
+        code: 0,
+        causes: [],
+        undecided: [],
+      });
+    });
   });
 
   for (const [program, drive, queue] of [

@@ -1,4 +1,5 @@
 // The symptoms that lie between the broker and a dependency. They show only where the proxy reads a component's calls.
+import { isAt, wasMoved } from '../../../ledger/context/handling.js';
 import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import type { CallRecord } from '../../../ledger/fold/calls.js';
 import { type Delivery, endOf, has, isConsumed, startOf } from '../../../ledger/fold/steps.js';
@@ -29,8 +30,14 @@ const acksOf = (trail: Trail): Delivery[] =>
 
 /** The components that acked the event when none of their writes for it had succeeded, and went on to write it. */
 function ackersBeforeCommit(key: string, trail: Trail, context: JudgingContext): string[] {
+  const ends = context.ends.flat();
+  const isEnd = (name: string): boolean => ends.some(({ component }) => component === name);
+  // An end's ack of an earlier task, or of a message that it has put aside for a retry, does not stand for its work.
+  const isOfWork = (step: Delivery): boolean =>
+    !isEnd(step.component) || (isAt(step, ends) && !wasMoved(step, ends, trail, context));
   const first = new Map(
     acksOf(trail)
+      .filter(isOfWork)
       .sort((a, b) => endOf(b) - endOf(a))
       .map((step) => [step.component, step]),
   );
@@ -38,8 +45,7 @@ function ackersBeforeCommit(key: string, trail: Trail, context: JudgingContext):
     const writes = writesOf(key, component, context).filter((call) => call.outcome !== 'failed');
     const isEarly = writes.length > 0 && writes.every((call) => endedAfterAck(call, delivery));
     // What a component notes down after it has passed the event on is not the work that its ack stands for.
-    const isEnd = context.ends.flat().some((place) => place.component === component);
-    return isEarly && (isEnd || trail.publishesOf(delivery).length === 0) ? [component] : [];
+    return isEarly && (isEnd(component) || trail.publishesOf(delivery).length === 0) ? [component] : [];
   });
 }
 

@@ -33,7 +33,7 @@ function expressionFor(queue: string, matches: readonly Match<SeenMessage>[]): s
 export function keyExpressionsOf({ path, entries, later }: Key, total: number): KeyExpressions {
   const all = [...[...entries].map(([key, item]) => ({ item, place: path, keys: [key] })), ...later];
   const inQueues = all.flatMap((match) =>
-    [...new Set([...match.item.queues, ...match.item.deliveries.map(({ queue }) => queue)])]
+    [...new Set(match.item.deliveries.map(({ queue }) => queue))]
       .filter(Boolean)
       .map((queue) => ({ queue, match })),
   );

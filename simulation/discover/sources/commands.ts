@@ -37,7 +37,7 @@ export const remoteRefusal = (names: readonly string[]): InputError =>
 
 /** Has the proxy listen where a program looks for the broker if it is told nothing. False if that can't be done, or has been. */
 export async function takeUsualPort({ system, notes }: SystemDraft): Promise<boolean> {
-  if ((system.listen ?? system.compose) !== undefined || (await isListening(usualBrokerPort))) return false;
+  if (system.listen !== undefined || (await isListening(usualBrokerPort))) return false;
   system.listen = usualBrokerPort;
   notes.push({
     path: ['listen'],

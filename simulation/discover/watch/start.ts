@@ -9,12 +9,13 @@ const startQuietMs = 1000;
 
 /** A component died, or did not connect. `trouble` ends with its log. */
 export class StartFailure extends InputError {
-  /** Its log speaks of a broker that was not there. */
-  readonly wasRefused: boolean;
+  /** It may have looked for the broker at `localhost:5672`. */
+  readonly mayWantUsualPort: boolean;
 
-  constructor(what: string, trouble: string, advice?: string) {
+  constructor(what: string, trouble: string, advice?: string, isLazy = false) {
     super(`${what} ${trouble}${advice === undefined ? '' : `\n${advice}`}`);
-    this.wasRefused =
+    this.mayWantUsualPort =
+      isLazy ||
       /\b5672\b|AMQPConnectionError|ECONNREFUSED|Connection refused|Connection to transport failed/i.test(
         trouble,
       );
@@ -61,10 +62,12 @@ export async function startServices(
   await until(haveStarted, { timeoutMs: 5 * startQuietMs, everyMs: 100, signal });
 }
 
-export const neverConnected = (name: string, when: string, trouble: string): InputError =>
+/** `isLazy` is for a program that connects only when it has something to send, and may keep quiet if it can't. */
+export const neverConnected = (name: string, when: string, trouble: string, isLazy = false): InputError =>
   new StartFailure(
     `${plain(name)} did not connect to the broker ${when}.`,
     trouble,
     "It must take the broker's address from a variable that --env or .env has, or from $AMQP_URL. If it hard-codes localhost:5672, that port must be free. " +
       `If it is only slow, give --ready-within. If it has no part in the events, give --skip ${plain(name)}.`,
+    isLazy,
   );
