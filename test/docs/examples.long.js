@@ -24,7 +24,6 @@ const elsewhere = {
   'README.md sh 1': 'test/slow/discover.slow.js',
   'discover.md sh 1': 'test/sut-example/orders-service.long.js',
   'README.md sh 2': 'these tests themselves, and those of the demo',
-  'metrics.md sh 1': 'needs Docker: test/compose runs the same commands as processes',
   'compose.md yaml 1': 'test/compose/services.long.js',
   'metrics.md sh 1': 'test/slow/container-broker.slow.js, without Grafana',
   'other-pipelines.md yaml 2': 'test/simulation/frameworks.long.js',

@@ -14,7 +14,7 @@ const withItsDependencies = (name) => {
 };
 
 /** Makes `shop-node`, which has sh, Node, amqplib and ioredis, and `redis:7`. */
-async function importShopImages(engine) {
+export async function importShopImages(engine) {
   const redis = ['redis-server', 'redis-cli'].map((name) => program(name, 'redis-server'));
   const packages = ['amqplib', 'ioredis'].flatMap(withItsDependencies);
   await engine.importImage('shop-node', {
