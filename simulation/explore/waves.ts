@@ -1,7 +1,6 @@
 import { nowMs, until } from '../../base/clock.js';
 import type { TrafficParts } from '../run/experiment.js';
-import { readKeyLists, storeLinesOf } from '../run/stores/key-lists.js';
-import { storesOf } from '../scenario/lifecycle-section.js';
+import { areStored } from '../run/stores/are-stored.js';
 
 const leastRate = 100;
 /** A wait for a wave ends this long after its limit for silence, even if something still moves. */
@@ -64,22 +63,11 @@ export class Waves {
   async reachStores(keys: readonly string[], silenceMs: number): Promise<boolean> {
     if (!(await this.finish(keys, silenceMs))) return false;
     const { testbed, watch } = this.#parts;
-    const { ends } = storesOf(testbed.scenario.lifecycle);
-    const judge = watch.judge();
-    const owed = keys.flatMap((key) =>
-      (judge.judgementOf(key)?.handled ?? []).flatMap((deliveries, entry) => {
-        const store = ends[entry];
-        return deliveries.length > 0 && store !== undefined ? { key, store } : [];
-      }),
-    );
-    async function areStored(): Promise<boolean> {
-      const { stores } = await readKeyLists(testbed);
-      const held = stores.map((list) => storeLinesOf(list, (key) => keys.includes(key)).keys);
-      return owed.every(({ key, store }) => held[store]?.includes(key));
-    }
-    return (
-      owed.length === 0 || until(areStored, { timeoutMs: silenceMs, everyMs: 50, signal: testbed.signal })
-    );
+    return until(() => areStored(keys, testbed, watch), {
+      timeoutMs: silenceMs,
+      everyMs: 50,
+      signal: testbed.signal,
+    });
   }
 
   /** Resolves with the reasons why the traffic fell short, as `runTraffic` does. */

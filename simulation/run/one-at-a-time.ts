@@ -4,6 +4,7 @@ import { causes, isLost } from '../../ledger/outcome.js';
 import type { Testbed } from '../testbed/testbed.js';
 import type { AwaitTurn } from '../workload/emitter.js';
 import type { Injector } from './injection/injector.js';
+import { areStored } from './stores/are-stored.js';
 import type { Watch } from './watch.js';
 
 /** Long enough for a copy to follow its original, and for a handler to publish after its ack. */
@@ -12,13 +13,14 @@ const quietMs = 60;
 /**
  * With `workload.oneAtATime`, the proxy takes all that a component does for the work of the last event that it got. That is
  * true only while no two events are under way together. So the next event waits until nothing is queued or in flight, and the
- * one before it is done, or lost beyond doubt. If that does not come about, the workload stops.
+ * one before it is done and stored, or lost beyond doubt. If that does not come about, the workload stops.
  */
 export function oneAtATime(
-  { scenario, system, monitor, queues, signal }: Testbed,
+  testbed: Testbed,
   watch: Watch,
   injector: Pick<Injector, 'holdsUntilMs'>,
 ): AwaitTurn {
+  const { scenario, system, monitor, queues, signal } = testbed;
   const { within, drain } = scenario.lifecycle;
   const { ledger } = monitor;
 
@@ -50,7 +52,8 @@ export function oneAtATime(
       const isOverdue = nowMs() - Math.max(startMs, movedAtMs, injector.holdsUntilMs(movedAtMs)) >= within;
       const isOver = (key: string): boolean =>
         ledger.has(key) && (!watch.tracker.open.has(key) || (isOverdue && isGone(key)));
-      isFree = keys.every(isOver) && !(await isBusy());
+      isFree =
+        keys.every(isOver) && (isOverdue || (await areStored(keys, testbed, watch))) && !(await isBusy());
       return isFree || isOverdue;
     }
     await until(isSettled, { timeoutMs: within + drain, everyMs: 15, signal });

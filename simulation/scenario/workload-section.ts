@@ -15,7 +15,7 @@ const templated = <Schema extends z.ZodType>(schema: Schema, canReadBody: boolea
 
 const property = text.optional();
 
-export const messageProperties = mapping({
+const properties = mapping({
   headers: z.record(z.string(), z.unknown()).optional(),
   persistent: z.boolean().optional(),
   deliveryMode: z.literal([1, 2]).optional(),
@@ -68,7 +68,7 @@ export const workloadSection = mapping({
   oneAtATime: z.boolean().optional(),
   retry: retry.optional(),
   key: messageKey.optional(),
-  properties: templated(messageProperties, true).default({}),
+  properties: templated(properties, true).default({}),
 }).superRefine(({ file, template, samples, fresh, count, columns, schemaId, to }, context) => {
   if ([file, template, samples].filter((given) => given !== undefined).length !== 1)
     addProblem(context, 'Give one of file, template and samples.');

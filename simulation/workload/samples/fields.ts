@@ -8,7 +8,7 @@ const reservedWords = new Set(
 );
 
 /** The expression for a field of what `path` reads, such as `body.orderId` or `headers['x-id']`. */
-export const fieldPath = (path: string, name: string): string =>
+const fieldPath = (path: string, name: string): string =>
   /^[A-Za-z_]\w*$/.test(name) && !reservedWords.has(name)
     ? `${path}.${name}`
     : `${path}['${JSON.stringify(name).slice(1, -1).replaceAll("'", "\\'")}']`;
