@@ -26,16 +26,8 @@ describe('discovering', function () {
   const learn = (programs, drive) => discover(projectOf(programs, store), ['--drive', shop(drive)]);
   const stored = (table) => ({ dependency: 'store', table });
 
-  async function explore(cwd, { start = startEventsim, variables } = {}) {
-    const args = [
-      'explore',
-      'learnt.yaml',
-      '--json',
-      '--repeats',
-      '1',
-      '--budget',
-      process.env.BUDGET ?? '3m',
-    ];
+  async function explore(cwd, { start = startEventsim, variables, budget = '3m' } = {}) {
+    const args = ['explore', 'learnt.yaml', '--json', '--repeats', '1', '--budget', budget];
     const { code, stdout, stderr } = await start(args, { cwd, env: variables ?? env, timeout: 1_000_000 })
       .done;
     expect(stdout, stderr).not.to.equal('');
@@ -51,7 +43,8 @@ describe('discovering', function () {
       const [folder, drive] = make(store, isFixed);
       const { code, stdout, stderr } = await discover(folder, ['--drive', drive], { env });
       expect(code, stdout + stderr).to.equal(0);
-      return explore(folder);
+      // A Celery worker takes seconds to start again, so the default budget is too short to try every fault on it.
+      return explore(folder, name.includes('Celery') ? { budget: '7m' } : {});
     }
 
     it(`leads explore to the bug in ${name}`, async () => {

@@ -17,11 +17,16 @@ function withOverride(path: string): string[] {
   return [path, ...overrides.filter((each) => existsSync(each)).slice(0, 1)];
 }
 
+/** Docker waits this long before the first restart of a container. */
+const firstRestartDelay = '100ms';
+
 const instancesOf = ({ deploy, scale }: Service): number => deploy?.replicas ?? scale ?? 1;
 
 function componentOf(name: string, service: Service, notes: Note[]): Record<string, unknown> {
   const instances = instancesOf(service);
-  const restart = restartsItself(service) ? (service.deploy?.restart_policy?.delay ?? '1s') : undefined;
+  const restart = restartsItself(service)
+    ? (service.deploy?.restart_policy?.delay ?? firstRestartDelay)
+    : undefined;
   if (restart !== undefined)
     notes.push({
       path: ['components', name, 'restart'],
