@@ -31,6 +31,11 @@ function installPodman() {
   return dirname(realpathSync(existsSync(cached) ? cached : fromConda('podman', packages, 'micromamba')));
 }
 
+const overlayMagic = 0x794c7630;
+
+/** `vfs` copies a whole image for each container, so it is used only where overlays can't be stacked. */
+const storageDriverFor = (folder) => (statfsSync(folder).type === overlayMagic ? 'vfs' : 'overlay');
+
 function configure(folder, prefix) {
   const files = {
     CONTAINERS_CONF: `
@@ -55,7 +60,7 @@ function configure(folder, prefix) {
       runc = ["${prefix}/bin/runc"]`,
     CONTAINERS_STORAGE_CONF: `
       [storage]
-      driver = "${process.env.TEST_STORAGE_DRIVER ?? 'overlay'}"
+      driver = "${storageDriverFor(folder)}"
       graphroot = "${folder}/storage"
       runroot = "${folder}/run"`,
     CONTAINERS_REGISTRIES_CONF: '[[registry]]\nlocation = "docker.io"\nblocked = true',
