@@ -68,7 +68,8 @@ export class Rounds {
 
   /** Takes the place of a run's workload. */
   async play(parts: TrafficParts): Promise<string[]> {
-    const [{ endMs }, waveSize] = [this.#options, this.#waveSize];
+    const waveSize = this.#waveSize;
+    let { endMs } = this.#options;
     const { within } = parts.testbed.scenario.lifecycle;
     const waves = new Waves(parts);
     const works = async (): Promise<boolean> => waves.reachStores(await waves.send(waveSize), within);
@@ -83,6 +84,8 @@ export class Rounds {
       isWorking = await works();
       round.isStalled = !isWorking || !(await waves.reachStores(round.keys, 0));
       round.toMs = nowMs();
+      // A stall is looked into only after this trial, so each one leaves half of the remaining time for that.
+      if (round.isStalled) endMs = (nowMs() + endMs) / 2;
     }
     return waves.end();
   }

@@ -34,7 +34,10 @@ describe('a compose file', () => {
       name: 'shop',
       compose: { file: 'compose-shop/compose.yaml', broker: 'rabbitmq' },
       dependencies: { redis: { service: 'redis', protocol: 'redis' } },
-      components: { api: { service: 'api', restart: '1s' }, worker: { service: 'worker', restart: '1s' } },
+      components: {
+        api: { service: 'api', restart: '100ms' },
+        worker: { service: 'worker', restart: '100ms' },
+      },
     });
     expect(JSON.stringify(draft))
       .to.include('commander is not started: it is an admin UI')
