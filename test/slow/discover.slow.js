@@ -87,7 +87,12 @@ describe('discovering', function () {
       const { code, stdout, stderr } = await engine.eventsim(args, { cwd, env: variables });
       expect(code, stdout + stderr).to.equal(0);
       expect(readFileSync(join(cwd, 'learnt.yaml'), 'utf8')).not.to.include('-secret');
-      return explore(cwd, { start: engine.startEventsim, variables });
+      // With containers to start, the default budget leaves the last fault or two untried.
+      return explore(cwd, {
+        start: engine.startEventsim,
+        variables,
+        budget: variables.SHOP_ACK === 'late' ? '5m' : '3m',
+      });
     }
 
     it('leads explore to the early ack', async () => {

@@ -139,6 +139,8 @@ export function inferKey(evidence: KeyEvidence): Key | undefined {
     key.targets,
     Number(key.role === 'envelopeId'),
     -roles.indexOf(key.role),
+    // Of an envelope's ids, the one that stays in its place is the event's, as Celery's `root_id` is.
+    key.role === 'envelopeId' ? -new Set([key.path, ...key.later.map(({ place }) => place)]).size : 0,
   ];
   const [best, ...rest] = candidates
     .filter((each) => reachOf(each) >= 0.95 * furthest)
