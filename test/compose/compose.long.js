@@ -136,7 +136,8 @@ describe("the compose services' own commands, as local processes", () => {
       (
         await api(`systems/${id}/faults`, {
           method: 'POST',
-          body: 'pause: { component: YCurrency }\nfor: 5s',
+          // What it holds is unknown from `within` until it wakes, which must span several scrapes.
+          body: 'pause: { component: YCurrency }\nfor: 20s',
         })
       ).status,
     ).to.equal(200);

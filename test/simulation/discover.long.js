@@ -50,10 +50,12 @@ describe('discover', () => {
     expect(code).to.equal(0);
     expect(JSON.stringify(scenario.lifecycle.endsAt)).to.include('routingKey == \\"order.us\\"');
     // The audit table has a row for every event, which must not stand in for the one that europe lacks.
-    const { keys, report } = await runWith(folder, [{ kill: { component: 'europe', after: 'ack' } }]);
-    expect([report.faults[0].fired, keys('failed').length]).to.deep.equal([1, 1]);
-    expect(await store.idsIn('europe')).not.to.include(keys('failed')[0]);
-    expect(await store.idsIn('audit')).to.include(keys('failed')[0]);
+    // With a start time, the kill hits the first event that comes. The seed could pick one that never goes there.
+    const { keys } = await runWith(folder, [{ kill: { component: 'europe', after: 'ack' }, at: '1ms' }]);
+    const [lost, inEurope] = [keys('failed'), await store.idsIn('europe')];
+    expect(lost).not.to.have.length(0);
+    expect(lost.filter((key) => inEurope.includes(key))).to.deep.equal([]);
+    expect(await store.idsIn('audit')).to.include.members(lost);
   });
 
   it('does not write down as a rule that a worker forgets every seventh event', async () => {
