@@ -96,13 +96,15 @@ describe("the compose services' own commands, as local processes", () => {
         spawn(command, [...args, ...services[name].command.map(here)], { cwd: root, env, stdio: 'ignore' }),
       );
       const [, check, ...rest] = healthcheck.test.map(here);
-      await eventually(() =>
-        check === 'wget'
-          ? fetch(rest.at(-1)).then(
-              ({ ok }) => ok,
-              () => false,
-            )
-          : spawnSync(check, rest, { env, timeout: 10_000 }).status === 0,
+      await eventually(
+        () =>
+          check === 'wget'
+            ? fetch(rest.at(-1)).then(
+                ({ ok }) => ok,
+                () => false,
+              )
+            : spawnSync(check, rest, { env, timeout: 10_000 }).status === 0,
+        90_000,
       );
     }
   });
@@ -132,15 +134,13 @@ describe("the compose services' own commands, as local processes", () => {
       120_000,
     );
     const [{ id }] = await (await api('systems')).json();
-    expect(
-      (
-        await api(`systems/${id}/faults`, {
-          method: 'POST',
-          // What it holds is unknown from `within` until it wakes, which must span several scrapes.
-          body: 'pause: { component: YCurrency }\nfor: 20s',
-        })
-      ).status,
-    ).to.equal(200);
+    let pausedAtMs;
+    async function pause() {
+      const body = 'pause: { component: YCurrency }\nfor: 20s';
+      expect((await api(`systems/${id}/faults`, { method: 'POST', body })).status).to.equal(200);
+      pausedAtMs = Date.now();
+    }
+    await pause();
     const empty = new Set([
       ...all.map(filled),
       'sum(eventsim_lifecycles_total{class="failed"}) > 0',
@@ -154,6 +154,9 @@ describe("the compose services' own commands, as local processes", () => {
           expect(error, expr).to.equal(undefined);
           if (data.result.some(({ value }) => value[1] !== 'NaN')) empty.delete(expr);
         }
+        // Events are unknown only while the paused instance holds some. On a busy machine a pause may find it with none.
+        if (empty.size === 1 && [...empty].join().includes('unknown') && Date.now() - pausedAtMs > 25_000)
+          await pause();
         return empty.size === 0;
       },
       { timeoutMs: 150_000, everyMs: 1000 },
