@@ -135,6 +135,11 @@ export class Ledger {
     for (const key of this.#steps.lifecycles.keys()) if (!isBundleKey(key)) yield key;
   }
 
+  /** Whether a process that is still running has a delivery that it is not done with. */
+  get hasInFlight(): boolean {
+    return [...this.incarnations.values()].some(({ ending, inFlight }) => !ending && inFlight > 0);
+  }
+
   has(key: string): boolean {
     return this.#steps.lifecycles.has(key);
   }

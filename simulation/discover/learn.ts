@@ -6,7 +6,7 @@ import { type Followed, followByKey, followByTime, writesByTarget } from './infe
 import { listed } from './infer/inference.js';
 import { inferKey, isReplayable, type Key, statedKey } from './infer/key.js';
 import { type Origin, originsOf } from './infer/origin.js';
-import { addDrains, withoutReceipts } from './infer/outside.js';
+import { addDrains, withoutDeliveriesTo } from './infer/outside.js';
 import { freshFieldsOf, type Samples, samplesOf, variedEntries } from './infer/workload.js';
 import type { SeenMessage, Traffic } from './watch/traffic.js';
 import { neverConnected } from './watch/start.js';
@@ -67,6 +67,10 @@ function assertAllTookPart({ components, writes, messages, calledPorts }: Traffi
   }
 }
 
+/** Whether the first messages came from the drive or from samples, and not from a part of the application. */
+const isDriven = ({ sources }: Origin, { drive }: WatchPlan): boolean =>
+  sources.every((name) => name === drive || name === workloadComponent);
+
 function byKey(traffic: Traffic, plan: WatchPlan, origin: Origin, key: Key): Learnt {
   const { protocols, writes, cutoffMs } = traffic;
   const entries = new Set(key.entries.values());
@@ -88,10 +92,11 @@ function byKey(traffic: Traffic, plan: WatchPlan, origin: Origin, key: Key): Lea
     lacking > 0.1 * origin.first.length &&
     origin.first.some(({ request }) => request) &&
     plan.drive !== undefined;
-  const isInSeveral = key.later.filter(({ item }) => origin.first.includes(item)).length > 0.2 * entries.size;
+  const beginsWithSeveral =
+    key.later.filter(({ item }) => origin.first.includes(item)).length > 0.2 * entries.size;
   const obstacle =
     origin.obstacle ??
-    (isInSeveral
+    (beginsWithSeveral
       ? 'an event begins with several messages'
       : isIncomplete
         ? 'only some of its requests have the key'
@@ -104,10 +109,13 @@ function byKey(traffic: Traffic, plan: WatchPlan, origin: Origin, key: Key): Lea
     doubts.push(
       `${lacking} of the ${origin.first.length} first messages lack the key or repeat one, and are left out of the workload.`,
     );
-  const isDriven = origin.sources.every((name) => name === plan.drive || name === workloadComponent);
   const samples =
     obstacle === undefined
-      ? samplesOf(variedEntries(followed.events), freshFieldsOf([...key.entries.values()], key), isDriven)
+      ? samplesOf(
+          variedEntries(followed.events),
+          freshFieldsOf([...key.entries.values()], key),
+          isDriven(origin, plan),
+        )
       : undefined;
   const replaced = samples ? origin.sources : [];
   return {
@@ -125,9 +133,8 @@ function byKey(traffic: Traffic, plan: WatchPlan, origin: Origin, key: Key): Lea
 
 /** Sends the first messages again, one at a time, so that all which follows each is known to be its work. */
 async function oneAtATime(watch: Watch, plan: WatchPlan, origin: Origin): Promise<Learnt> {
-  const isDriven = origin.sources.every((name) => name === plan.drive || name === workloadComponent);
   const fresh = freshFieldsOf(origin.first, undefined);
-  const { samples, to } = samplesOf(origin.first, fresh, isDriven);
+  const { samples, to } = samplesOf(origin.first, fresh, isDriven(origin, plan));
   const components = Object.entries(plan.system.components).filter(
     ([name]) => !origin.sources.includes(name) && !plan.jobs.includes(name),
   );
@@ -150,7 +157,7 @@ async function oneAtATime(watch: Watch, plan: WatchPlan, origin: Origin): Promis
     origin,
     key: undefined,
     followed,
-    samples: samplesOf(variedEntries(followed.events), fresh, isDriven),
+    samples: samplesOf(variedEntries(followed.events), fresh, isDriven(origin, plan)),
     drains,
     doubts: [],
   };
@@ -180,7 +187,7 @@ export async function learn(
 
   const drivers = [...plan.jobs, ...(plan.replay ? [workloadComponent] : [])];
   if (plan.drive !== undefined && traffic.components.get(plan.drive)?.queues.length) {
-    const replayed = withoutReceipts(traffic, plan.drive);
+    const replayed = withoutDeliveriesTo(traffic, plan.drive);
     if (originsOf(replayed, drivers)[0]?.obstacle === undefined) {
       traffic = replayed;
       traffic.topology.forgetConsumers(new Set([plan.drive]));
@@ -188,13 +195,14 @@ export async function learn(
     }
   }
   const origins = originsOf(traffic, drivers);
+  const writes = writesByTarget(traffic.writes, traffic.protocols).map((target) => target.writes);
   let why = 'no id differs between the first messages, and --key names no other field';
   for (const origin of origins) {
     const { first, later } = origin;
     const evidence = {
       first,
       later,
-      writes: writesByTarget(traffic.writes, traffic.protocols).map(({ writes }) => writes),
+      writes,
     };
     const key = keySource === undefined ? inferKey(evidence) : statedKey(keySource, evidence);
     const [gap] = key ? keylessHops(key, origin).caused : [];

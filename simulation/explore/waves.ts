@@ -42,11 +42,8 @@ export class Waves {
     async function isOver(): Promise<boolean> {
       await system.flush();
       watch.refresh(nowMs());
-      const isBusy = [...monitor.ledger.incarnations.values()].some(
-        ({ ending, inFlight }) => !ending && inFlight > 0,
-      );
       isDone =
-        !isBusy &&
+        !monitor.ledger.hasInFlight &&
         !system.fleet.isRecovering &&
         keys.every((key) => monitor.ledger.has(key) && !watch.tracker.open.has(key));
       const movedAtMs = Math.max(startMs, watch.activeAtMs, injector.changedAtMs, system.heldUpUntilMs);

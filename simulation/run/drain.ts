@@ -77,11 +77,10 @@ export class Drain {
 
   /** Every lifecycle has succeeded, and nothing is on its way. */
   async #isIdle(): Promise<boolean> {
-    const { incarnations } = this.#testbed.monitor.ledger;
     if (this.#silenceMs() < quietMs || this.#watch.open > 0) return false;
     // A system with traffic of its own never has empty queues, so there it is enough that the judged events are done.
     if (this.#watch.scope.cutoffMs !== undefined) return true;
-    if ([...incarnations.values()].some(({ ending, inFlight }) => !ending && inFlight > 0)) return false;
+    if (this.#testbed.monitor.ledger.hasInFlight) return false;
     const { isQueued, isWaiting } = await this.#backlog();
     return !isQueued && !isWaiting;
   }

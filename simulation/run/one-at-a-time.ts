@@ -25,8 +25,7 @@ export function oneAtATime(
   const { ledger } = monitor;
 
   async function isBusy(): Promise<boolean> {
-    if ([...ledger.incarnations.values()].some(({ ending, inFlight }) => !ending && inFlight > 0))
-      return true;
+    if (ledger.hasInFlight) return true;
     const { topology } = ledger;
     const movesOn = (name: string): boolean =>
       topology.consumersOf(name).length > 0 || topology.deadLetterRoute(name, '') !== undefined;

@@ -6,7 +6,7 @@ import { replyQueue } from '../../testbed/fleet/drain.js';
 import { isTemporary, type SeenMessage, type Traffic } from '../watch/traffic.js';
 
 /** The same traffic, as it would be with a workload in the drive's place. Replies then go to a queue that nobody reads. */
-export function withoutReceipts(traffic: Traffic, drive: string): Traffic {
+export function withoutDeliveriesTo(traffic: Traffic, drive: string): Traffic {
   const own = traffic.components.get(drive)?.queues ?? [];
   const renamed = (queue: string): string => (own.includes(queue) && isTemporary(queue) ? replyQueue : queue);
   const messages = traffic.messages.map((message) => {

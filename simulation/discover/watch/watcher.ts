@@ -115,12 +115,12 @@ export class Watcher {
   /** Resolves with whether nothing was queued or in flight, and nothing had moved for `quietMs`, within the time. */
   awaitQuiet(quietMs: number, timeoutMs: number): Promise<boolean> {
     const { system, monitor, queues, signal } = this.#testbed;
-    const { topology, incarnations } = monitor.ledger;
+    const { topology } = monitor.ledger;
     const startMs = nowMs();
     const isQuiet = async (): Promise<boolean> => {
       await system.flush();
       if (nowMs() - Math.max(startMs, this.#movedAtMs) < quietMs) return false;
-      if ([...incarnations.values()].some(({ ending, inFlight }) => !ending && inFlight > 0)) return false;
+      if (monitor.ledger.hasInFlight) return false;
       const states = await queues.states(topology.queues);
       return [...states].every(
         ([name, { depth, consumers }]) =>
