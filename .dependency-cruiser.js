@@ -36,7 +36,10 @@ const layers = {
     'systems',
   ],
   'simulation/testbed/compose/': ['file', 'engine', 'stand-in', 'plan'],
-  'simulation/actions/': ['core', ['messages', 'connections', 'calls', 'processes', 'broker', 'commands']],
+  'simulation/actions/': [
+    'core',
+    ['messages', 'connections', 'calls', 'processes', 'broker', 'nodes', 'commands'],
+  ],
   'simulation/discover/': ['sources', 'watch', 'infer'],
   'simulation/': [
     'recording',

@@ -15,6 +15,10 @@ export interface Listener extends Address {
   instance?: string | undefined;
   /** The name of the dependency that the port leads to. With none, it leads to the broker. */
   dependency?: string | undefined;
+  /** On a cluster, the port of this machine that it leads to in place of the broker's own. */
+  upstreamPort?: number | undefined;
+  /** Set if it leads to one node of the cluster, and not to the load balancer. */
+  node?: number | undefined;
 }
 
 /** What a run tells its proxy about one of `system.dependencies`. */

@@ -16,7 +16,7 @@ import { inColour, print, printJson, programName } from './output.js';
 import { withSession } from './with-session.js';
 
 export interface ExploreFlags extends RunOptions {
-  budget: string;
+  budget?: string;
   repeats: number;
   jobs: number;
   also?: ExploredKind[];
@@ -47,12 +47,14 @@ async function exploreInto(
   flags: ExploreFlags,
   signal: AbortSignal,
 ): Promise<number> {
-  const budgetMs = parseDuration(flags.budget);
-  if (!budgetMs)
-    throw new InputError(`--budget: ${quoted(flags.budget)} is not a duration. Write it like 90s or 3m.`);
   if (flags.jobs < 1 || flags.jobs > maxJobs) throw new InputError(`--jobs must be from 1 to ${maxJobs}.`);
   const settings = settingsFrom(flags, { allowDestructive: flags.allowDestructive });
   const scenario = await loadScenario(path);
+  // Each fault on a node needs a trial of its own, in which the cluster has to become whole again.
+  const { budget = (scenario.system.broker.nodes ?? 1) > 1 ? '15m' : '3m' } = flags;
+  const budgetMs = parseDuration(budget);
+  if (!budgetMs)
+    throw new InputError(`--budget: ${quoted(budget)} is not a duration. Write it like 90s or 3m.`);
   const progress = progressOn(process.stderr);
   const { repeats, jobs, also = [], seed = scenario.seed } = flags;
 

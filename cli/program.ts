@@ -43,7 +43,11 @@ const command = (usage: string, description: string, example: string): Command =
   program
     .command(usage)
     .description(description)
-    .option('--broker <url>', 'the RabbitMQ to use')
+    .option(
+      '--broker <url>',
+      'the RabbitMQ to use; for a cluster, the URL of each node, separated by commas',
+      (url, earlier?: string) => [earlier, url].filter(Boolean).join(),
+    )
     .option('--config <file>', 'a YAML or JSON file of settings')
     .addHelpText('after', `\nExample:\n  eventsim ${example}`);
 
@@ -141,7 +145,7 @@ recordingCommand(
   'search for faults that make a scenario fail, and shrink them',
   'explore orders.yaml --budget 3m',
 )
-  .option('--budget <duration>', 'how long it may take', '3m')
+  .option('--budget <duration>', 'how long it may take (default: 3m, or 15m on a cluster)')
   .option('--repeats <n>', 'how often each finding is run again', wholeNumber, 3)
   .option('--jobs <n>', 'how many trials run side by side, each on a broker of its own', wholeNumber, 1)
   .addOption(

@@ -59,6 +59,8 @@ export const causes = {
   noDeadLetterExchange: 'dead-letter exchange missing',
   alternate: 'sent to the alternate exchange',
   skippedOffset: 'stream offset skipped',
+  classicQueue: 'classic queue on a failed node',
+  neverConfirmed: 'publish never confirmed',
   invalid: 'invalid result',
   notStored: 'acked but not stored',
   neverStored: 'not stored',

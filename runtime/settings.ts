@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import convict from 'convict';
+import { urlsIn } from '../base/broker-urls.js';
 import { InputError, messageOf } from '../base/errors.js';
 import { maxPartitions } from '../schemas/partition.js';
 import { rememberPassword } from '../base/secrets.js';
@@ -8,7 +9,7 @@ import { parseDuration } from '../base/units.js';
 
 /** The settings of an EventSim process. `settingsSchema` gives each one's environment variable and default. */
 export interface Settings {
-  /** The broker through which EventSim's own messages travel. */
+  /** The broker through which EventSim's own messages travel. For a cluster, it lists the URL of each node. */
   brokerUrl: string;
   /** The application's broker, if it is not the one at `brokerUrl`. The proxy forwards connections to it. */
   upstreamUrl: string;
@@ -55,8 +56,14 @@ export interface Settings {
 }
 
 function brokerAddress(value: unknown): void {
-  if (value === '' || /^amqps?:$/.test(URL.parse(String(value))?.protocol ?? '')) return;
-  throw new Error('must look like amqp://HOST:5672/VHOST, with special characters in the password %-encoded');
+  if (value === '') return;
+  const urls = urlsIn(String(value)).map((url) => URL.parse(url));
+  if (!urls.every((url) => /^amqps?:$/.test(url?.protocol ?? '') && !url?.host.includes(',')))
+    throw new Error(
+      'must look like amqp://HOST:5672/VHOST, with special characters in the password %-encoded. For a cluster, give such a URL for each node, separated by commas',
+    );
+  const logins = urls.map((url) => [url?.username, url?.password, url?.pathname.slice(1)].join(' '));
+  if (new Set(logins).size > 1) throw new Error('must name the same user, password and vhost for each node');
 }
 
 function duration(value: unknown): void {
@@ -148,7 +155,8 @@ export function loadSettings(flags: SettingOverrides = {}, file: object = {}, en
   try {
     config.load(file);
     for (const [name, value] of Object.entries(flags)) if (value !== undefined) config.set(name, value);
-    for (const name of ['brokerUrl', 'upstreamUrl'] as const) rememberPassword(String(config.get(name)));
+    for (const name of ['brokerUrl', 'upstreamUrl'] as const)
+      urlsIn(String(config.get(name))).forEach(rememberPassword);
     config.validate({ allowed: 'strict' });
   } catch (error) {
     throw new InputError(`Bad setting: ${messageOf(error)}`);

@@ -32,6 +32,9 @@ export type Fault =
   | { kind: 'kill' }
   | { kind: 'killBefore' }
   | { kind: 'disconnectBefore'; clean: boolean }
+  /** The client's traffic with the broker waits at the step, so that the run can strike elsewhere at that very point. */
+  | { kind: 'stall' }
+  | { kind: 'stallBefore' }
   // Faults on one step of a call to a dependency.
   /** `value` is the name of the error, or empty for the protocol's usual one. */
   | { kind: 'failCall'; value: string }
@@ -90,6 +93,8 @@ const parsers: { [Kind in FaultKind]: (options: FaultOptions) => FaultOf<Kind> }
   nackPublish: () => ({ kind: 'nackPublish' }),
   kill: () => ({ kind: 'kill' }),
   killBefore: () => ({ kind: 'killBefore' }),
+  stall: () => ({ kind: 'stall' }),
+  stallBefore: () => ({ kind: 'stallBefore' }),
   disconnectBefore: ({ clean }) => ({ kind: 'disconnectBefore', clean }),
   failCall: ({ value }) => ({ kind: 'failCall', value }),
   delayReply: ({ delayMs }) => ({ kind: 'delayReply', delayMs }),

@@ -39,9 +39,9 @@ const maxInForce = 10_000;
 /** Claims for an adapter that shares no testbed folder with its replicas, and so knows only its own hits. */
 export const claimsInMemory = (): Claim => firstTimes(maxRememberedClaims);
 
-/** An effect that withholds the step, or ends its connection or process, cannot be combined with any other. */
-export const isExclusive = ({ copies, afterwards }: FaultEffect): boolean =>
-  copies === 0 || afterwards !== undefined;
+/** An effect that withholds the step, or stalls or ends its connection or process, cannot be combined with any other. */
+export const isExclusive = ({ copies, afterwards, stalls }: FaultEffect): boolean =>
+  copies === 0 || afterwards !== undefined || stalls !== undefined;
 
 /** A message can be held once, changed once and duplicated once. */
 const conflicts = (a: FaultEffect, b: FaultEffect): boolean =>

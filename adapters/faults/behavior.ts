@@ -59,6 +59,8 @@ export interface FaultEffect {
   error?: string;
   /** What happens after the step: the process is killed, or its connection is reset or closed. */
   afterwards?: 'kill' | 'reset' | 'close';
+  /** The client's traffic with the broker waits from just before or just after the step, until the fault is healed. */
+  stalls?: 'before' | 'after';
 }
 
 /** How long a message is held back. It is released at once if the fault is healed. */

@@ -45,5 +45,5 @@ export const isAllowedOnGet = ({ copies, hold }: FaultEffect): boolean => copies
 /** With auto-ack, the delivery counts as the ack step too. There is no ack frame, though, so none can be lost. */
 export const isAllowedOnAutoAck = ({ copies }: FaultEffect): boolean => copies === 1;
 
-/** Whether the effect keeps the step from happening, as opposed to following it. */
-export const isBeforeStep = ({ copies }: FaultEffect): boolean => copies === 0;
+/** Whether the effect comes before the step or keeps it from happening, as opposed to following it. */
+export const isBeforeStep = ({ copies, stalls }: FaultEffect): boolean => copies === 0 || stalls === 'before';

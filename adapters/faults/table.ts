@@ -22,6 +22,7 @@ import { refuseFault } from './refuse.js';
 import { reorderFault } from './reorder.js';
 import { skewClockFault } from './skew-clock.js';
 import { slowFault } from './slow.js';
+import { stallFault } from './stall.js';
 import { throttleFault } from './throttle.js';
 
 /** The type makes the compiler ask for an entry for every kind of `Fault`. */
@@ -51,6 +52,8 @@ const behaviors: { [Kind in FaultKind]: (fault: FaultOf<Kind>) => FaultBehavior 
   reorder: reorderFault,
   skewClock: skewClockFault,
   slow: slowFault,
+  stall: stallFault,
+  stallBefore: stallFault,
   throttle: throttleFault,
 };
 

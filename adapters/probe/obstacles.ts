@@ -22,9 +22,11 @@ export function noteObstacle(reason: string): void {
  * module, so its socket is all that the probe can see of it.
  */
 export function watchForOtherClients(): void {
-  const url = process.env.EVENTSIM_BROKER_URL ?? '';
-  if (!testbed || !URL.canParse(url)) return;
-  const brokerPort = Number(new URL(url).port || 5672);
+  if (!testbed) return;
+  const { AMQP_PORT = '', AMQP_NODES = '' } = process.env;
+  const brokerPorts = [AMQP_PORT, ...AMQP_NODES.split(',')].map((address) =>
+    Number(address.split(':').at(-1)),
+  );
   subscribe('net.client.socket', (message) => {
     const { socket } = message as { socket: Socket };
     const check = (): void => {
@@ -35,6 +37,6 @@ export function watchForOtherClients(): void {
       );
     };
     // amqplib takes the socket over in its own listener, which runs after this one.
-    socket.once('connect', () => socket.remotePort === brokerPort && setImmediate(check));
+    socket.once('connect', () => brokerPorts.includes(socket.remotePort ?? -1) && setImmediate(check));
   });
 }

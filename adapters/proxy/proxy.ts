@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { brokerAddress, urlsIn } from '../../base/broker-urls.js';
 import { nowMs } from '../../base/clock.js';
 import { createLog } from '../../runtime/log.js';
 import type { Settings } from '../../runtime/settings.js';
@@ -7,7 +8,6 @@ import { TestbedFolder } from '../../reporting/testbed-folder.js';
 import { AdapterAgent, type AgentOptions } from '../agent/adapter-agent.js';
 import type { Client } from './clients/client.js';
 import { Clients } from './clients/clients.js';
-import { brokerAddress } from './amqp/broker-address.js';
 import { Connection } from './amqp/connection.js';
 import { ConnectionFaults } from './clients/connection-faults.js';
 import { KnownKeys } from './clients/known-keys.js';
@@ -17,7 +17,7 @@ import { Ports, type TlsIdentity } from './ports.js';
 import { protocols } from './protocols.js';
 import { admit, type RunAccount } from './amqp/guest.js';
 import { instanceBehind } from './clients/socket-owner.js';
-import { connectUpstream } from './relay/sockets.js';
+import { connectUpstream, type UpstreamAddress } from './relay/sockets.js';
 import type { Hello } from './amqp/wire/handshake.js';
 
 export interface ProxyOptions extends ProxyPlan {
@@ -35,7 +35,7 @@ const maxNameLength = 100;
 function runAccountOf({ settings, upstreamUrl }: ProxyOptions): RunAccount | undefined {
   const password = settings.testbed === '' ? undefined : new TestbedFolder(settings.testbed).guestPassword;
   if (password === undefined) return undefined;
-  const own = decodeURIComponent(new URL(upstreamUrl).password);
+  const own = decodeURIComponent(new URL(urlsIn(upstreamUrl)[0] ?? '').password);
   return { password, login: { user: 'guest', password: own || 'guest' } };
 }
 
@@ -130,9 +130,21 @@ export async function startProxy(options: ProxyOptions): Promise<() => Promise<v
     return clients.find(instanceBehind(socket, settings.run) ?? named?.instance ?? '');
   }
 
+  const nodes = urlsIn(upstreamUrl);
+  const isOnCluster = listeners.some(({ upstreamPort }) => upstreamPort !== undefined);
+  let accepted = 0;
+
+  /** The nodes of a list take turns. In a run, each instance has its own way into a cluster, also from a shared port. */
+  function upstreamOf(listener: Listener, socket: Socket): UpstreamAddress {
+    const owner = isOnCluster && !listener.instance ? instanceBehind(socket, settings.run) : undefined;
+    const { upstreamPort } = listeners.find(({ instance }) => owner && instance === owner) ?? listener;
+    const address = brokerAddress(nodes[accepted++ % nodes.length] ?? upstreamUrl);
+    return { ...address, port: upstreamPort ?? address.port };
+  }
+
   function accept(listener: Listener, socket: Socket): void {
     const peer = `${socket.remoteAddress}:${socket.remotePort}`;
-    const upstream = connectUpstream(brokerAddress(upstreamUrl));
+    const upstream = connectUpstream(upstreamOf(listener, socket));
     const connection: Connection = new Connection(socket, upstream, {
       identify: (hello) => identify(listener, socket, hello),
       admit: (login) => admit(login, socket, upstream, account),

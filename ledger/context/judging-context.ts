@@ -1,6 +1,7 @@
 import { entryOf } from '../../base/sets.js';
 import type { Place, Rules } from '../../schemas/generated.js';
 import type { FinalState } from './final-state.js';
+import type { NodeFailure } from './node-failure.js';
 import type { CallRecord } from '../fold/calls.js';
 import { Incarnation } from '../fold/incarnation.js';
 import type { Ledger } from '../fold/ledger.js';
@@ -72,6 +73,7 @@ export interface SystemState {
   /** The adapters were sent no rules, as when the console only listens, and so find keys by their own settings. */
   adaptersUseOwnRules?: boolean;
   disruptions?: readonly BrokerDisruption[];
+  nodeFailures?: readonly NodeFailure[] | undefined;
 }
 
 /** Answers for a system that is still running, where no flush was made. They mark these incarnations as alive. */

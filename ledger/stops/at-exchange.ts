@@ -1,6 +1,7 @@
 import { readEnvelope } from '../../rabbitmq/model/envelope.js';
 import { faultKind } from '../../schemas/observation.js';
 import { quoted } from '../../base/text.js';
+import { lostWithClassicQueue } from './at-failed-node.js';
 import { broken, type StopFinding, open, routeInWords } from './finding.js';
 import { causes, doubts } from '../outcome.js';
 import { has, type Publish, startOf } from '../fold/steps.js';
@@ -20,7 +21,14 @@ export function fateAtBroker(publish: Publish, context: JudgingContext): StopFin
     const full = queues.find((queue) =>
       context.ledger.topology.settingsOf(queue).overflow?.startsWith('reject'),
     );
-    return broken(causes.refused, full && `The queue ${quoted(full)} rejects publishes while it is full.`);
+    const [atFailedNode] =
+      full === undefined
+        ? queues.flatMap((queue) => lostWithClassicQueue(publish, queue, context) ?? [])
+        : [];
+    return (
+      atFailedNode ??
+      broken(causes.refused, full && `The queue ${quoted(full)} rejects publishes while it is full.`)
+    );
   }
   // A delayed exchange returns every mandatory message that it holds, and routes it later all the same.
   if (context.routingOf(publish).isDelayed) return delayed(publish, context);

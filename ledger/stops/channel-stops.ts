@@ -4,6 +4,7 @@ import { quoted } from '../../base/text.js';
 import type { Route } from '../../rabbitmq/model/topology.js';
 import { candidatesOf, destinationsOf } from '../context/destinations.js';
 import { wrongTurnOf, fateAtBroker, withNoKnownQueue } from './at-exchange.js';
+import { lostUnconfirmed } from './at-failed-node.js';
 import { broken, type StopFinding, open, routeInWords } from './finding.js';
 import { causes, doubts } from '../outcome.js';
 import { type Delivery, has, isConsumed, type Publish, wasDropped } from '../fold/steps.js';
@@ -84,7 +85,12 @@ export class ChannelStops {
         this.#vanished(publish, queue, delivered);
       const deprived = this.#wasRetried(publish, to) ? to : undefined;
       if (finding.inSender)
-        return { ...inside(publish.component, 'broken', finding.cause), deprived, destination: to };
+        return {
+          ...inside(publish.component, 'broken', finding.cause),
+          ...(finding.detail && { detail: finding.detail }),
+          deprived,
+          destination: to,
+        };
       const hop = { from: publish.component, to, inside: false, deadEnd: consumers.length === 0 };
       return { ...hop, ...finding, deprived: finding.state === 'broken' ? deprived : undefined };
     });
@@ -163,6 +169,11 @@ export class ChannelStops {
     const senderInterruption = isUnproven
       ? interruptionAfter(publish.incarnation, publish.number)
       : undefined;
+    // A probe's process may have died with the publish still in it, and then the node's failure is not to blame.
+    const hasLeft = has(publish, 'wire') || !publish.incarnation.died || senderInterruption === causes.crash;
+    const atNode =
+      isUnproven && hasLeft && !consumerInterruption ? lostUnconfirmed(publish, context) : undefined;
+    if (atNode) return atNode;
     // The proxy hands on each publish that it sees, so behind it the sender is blamed only if nothing else explains the
     // loss.
     if (senderInterruption && !((consumerInterruption ?? bySettings) && has(publish, 'wire')))

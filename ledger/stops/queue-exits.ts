@@ -1,5 +1,6 @@
 import { readEnvelope } from '../../rabbitmq/model/envelope.js';
 import { quoted } from '../../base/text.js';
+import { lostWithClassicQueue } from './at-failed-node.js';
 import { broken, type StopFinding, routeInWords } from './finding.js';
 import { causes } from '../outcome.js';
 import { type Delivery, has, type Publish, startOf } from '../fold/steps.js';
@@ -32,7 +33,7 @@ export class QueueExits {
    */
   disruptionIn(queue: string): StopFinding | undefined {
     const cause = this.#context.disruptionOf(queue, startOf(this.#step));
-    if (cause === undefined) return undefined;
+    if (cause === undefined) return lostWithClassicQueue(this.#step, queue, this.#context);
     const { isTransient, isTemporary, type = 'classic' } = this.#context.ledger.topology.settingsOf(queue);
     const name = quoted(queue);
     if (cause !== 'restartBroker') return broken(cause, `The fault acted on the queue ${name}.`);

@@ -1,12 +1,14 @@
 import type { Channel, ChannelModel } from 'amqplib';
 import type { QueueState } from '../model/topology.js';
 import { withTimeout } from '../../base/clock.js';
-import { codeOf } from '../../base/errors.js';
+import { codeOf, messageOf } from '../../base/errors.js';
 import { connectToBroker, closeConnection } from './link.js';
 
 const notFound = 404;
 const locked = 405;
 const answerTimeoutMs = 10_000;
+/** The broker gives the code for "not found" also for a queue that exists, if it can't reach the queue's node. */
+const outOfReach = /is down or inaccessible|due to timeout|has crashed|is stopped/;
 
 /**
  * Asks the broker whether queues and exchanges exist, and how full a queue is. It uses passive declares, so it
@@ -27,7 +29,9 @@ export class Inspector {
   async open(): Promise<ChannelModel> {
     if (this.#connection) return this.#connection;
     const connection = await connectToBroker(this.#url, 'eventsim inspector');
-    this.#connection = connection.on('close', () => (this.#connection = this.#channel = undefined));
+    this.#connection = connection.on('close', () => {
+      if (this.#connection === connection) this.#connection = this.#channel = undefined;
+    });
     if (this.#isClosed) await closeConnection(connection);
     return connection;
   }
@@ -35,6 +39,13 @@ export class Inspector {
   async close(): Promise<void> {
     this.#isClosed = true;
     if (this.#connection) await closeConnection(this.#connection);
+  }
+
+  /** Drops the connection. The next question opens another, which on a cluster leads to another node. */
+  async leaveNode(): Promise<void> {
+    const connection = this.#connection;
+    this.#connection = this.#channel = undefined;
+    if (connection) await closeConnection(connection);
   }
 
   /**
@@ -55,7 +66,8 @@ export class Inspector {
       return { exists: true, depth: messageCount, consumers: consumerCount };
     } catch (error) {
       if (codeOf(error) === locked) return 'exclusive';
-      if (codeOf(error) === notFound) return { exists: false, depth: 0, consumers: 0 };
+      if (codeOf(error) === notFound && !outOfReach.test(messageOf(error)))
+        return { exists: false, depth: 0, consumers: 0 };
       throw error;
     }
   }

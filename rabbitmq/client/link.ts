@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import amqp, { type ChannelModel, type ConfirmChannel } from 'amqplib';
 import { exchanges } from '../../schemas/routing.js';
+import { changeUrls, isCluster, urlsIn } from '../../base/broker-urls.js';
 import { withTimeout } from '../../base/clock.js';
 import { codeOf, InputError, messageOf } from '../../base/errors.js';
 import { redact } from '../../base/secrets.js';
@@ -33,11 +34,27 @@ const adviceOnRefusals: [RegExp, string][] = [
 ];
 const adviceOnNoAnswer = 'Check that RabbitMQ is running, and that this is its AMQP port.';
 
+/** For each kind of connection, how many attempts there have been. It picks the node to try next. */
+const attempts = new Map<string, number>();
+
 /**
  * Opens a connection that the broker lists under `name`. If that fails, it throws an InputError that says what to
- * check.
+ * check. Given the nodes of a cluster, it begins with the one after that which it used last, and tries each once.
  */
-export async function connectToBroker(url: string, name: string): Promise<ChannelModel> {
+export async function connectToBroker(list: string, name: string): Promise<ChannelModel> {
+  const urls = urlsIn(list);
+  for (let left = urls.length; ; left--) {
+    const attempt = attempts.get(name) ?? 0;
+    if (urls.length > 1) attempts.set(name, attempt + 1);
+    try {
+      return await connectToNode(urls[attempt % urls.length] ?? list, name);
+    } catch (error) {
+      if (left === 1) throw error;
+    }
+  }
+}
+
+async function connectToNode(url: string, name: string): Promise<ChannelModel> {
   try {
     const model = await amqp.connect(url, {
       noDelay: true,
@@ -185,8 +202,20 @@ export class Link {
   }
 }
 
-function withoutHeartbeat(url: string): string {
-  const address = new URL(url);
-  address.searchParams.set('heartbeat', '0');
-  return address.href;
-}
+const withoutHeartbeat = (list: string): string =>
+  changeUrls(list, (url) => url.searchParams.set('heartbeat', '0'));
+
+/** Asks for heartbeats unless the URL does, so that a node which has frozen is left after two such intervals. */
+export const withHeartbeat = (list: string, seconds: number): string =>
+  changeUrls(list, ({ searchParams }) => {
+    if (!searchParams.has('heartbeat')) searchParams.set('heartbeat', String(seconds));
+  });
+
+const failOverHeartbeatS = 3;
+
+/** With one node there is nowhere else to go, and a heartbeat that a busy machine misses would only do harm. */
+export const leavingFrozenNodes = (list: string): string =>
+  isCluster(list) ? withHeartbeat(list, failOverHeartbeatS) : list;
+
+/** The arguments of a queue of ours that must outlive the failure of any one node. */
+export const replicatedOn = (list: string): object => (isCluster(list) ? { 'x-queue-type': 'quorum' } : {});

@@ -25,6 +25,9 @@ import { duplicate } from './messages/duplicate.js';
 import { misroute } from './messages/misroute.js';
 import { reorder } from './messages/reorder.js';
 import { slow } from './messages/slow.js';
+import { diskAlarm, killNode, memoryAlarm, pauseNode, stopNode } from './nodes/failures.js';
+import { partition } from './nodes/partition.js';
+import { rollingRestart } from './nodes/rolling-restart.js';
 import { isolate } from './processes/isolate.js';
 import { killSource } from './processes/kill-source.js';
 import { kill } from './processes/kill.js';
@@ -53,6 +56,7 @@ export const actionGroups = {
   },
   calls: { loseReply, failCall, delayReply },
   broker: { restartBroker, purgeQueue, deleteQueue, unbind },
+  nodes: { killNode, stopNode, pauseNode, partition, rollingRestart, memoryAlarm, diskAlarm },
   commands: { exec },
 } satisfies Record<string, ActionTable>;
 

@@ -10,6 +10,8 @@ import type { Observation } from '../../schemas/observation.js';
 import type { Evidence } from './checks/check.js';
 import type { Unsettled } from './verdict/expectation.js';
 import type { Manifest } from '../recording/manifest.js';
+import { absentConsumersOf } from './measures/absent-consumers.js';
+import { ClusterMeter } from './measures/cluster.js';
 import { Activity } from './measures/activity.js';
 import { type Trace, traceFrom } from '../../ledger/trace/trace.js';
 import { QualityMeter } from './measures/quality.js';
@@ -78,6 +80,8 @@ export async function measure(
   const order =
     manifest.order && new OrderMeter(context, manifest.order === 'effects' ? finalState.stores : undefined);
   const outputs = manifest.comparison && new OutputsMeter(manifest.comparison);
+  const cluster = finalState.cluster?.isPrivate ? new ClusterMeter(finalState.cluster) : undefined;
+  const absentConsumers = absentConsumersOf(manifest, context);
   const sideQueues = new SideQueues();
   let success: string | undefined;
   let [mayBeDuplicated, unsent] = [0, 0];
@@ -98,6 +102,7 @@ export async function measure(
       effects?.take(key, judgement);
       order?.take(key, judgement);
       outputs?.take(key, judgement);
+      cluster?.take(judgement);
       yield `${plainJson(JSON.stringify({ key, ...outcome }))}\n`;
     }
   }
@@ -120,9 +125,19 @@ export async function measure(
     effects: effects?.report ?? null,
     order: order?.report ?? null,
     ...(outputs && { outputs: outputs.report(lifecycles.emitted) }),
+    ...(cluster && { cluster: cluster.report(manifest.startMs, absentConsumers) }),
     situations: manifest.situations,
   };
-  const evidence = { manifest, measured, unknowns: unknown.rows, activity, sources, judge, context };
+  const evidence = {
+    manifest,
+    measured,
+    unknowns: unknown.rows,
+    activity,
+    sources,
+    absentConsumers,
+    judge,
+    context,
+  };
   const unjudgedKeys =
     finalState.cutoffMs === null
       ? [...context.ledger.keys()].length + unsent - lifecycles.emitted - lifecycles.refused

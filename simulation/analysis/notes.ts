@@ -38,6 +38,10 @@ export function notesOn(evidence: Evidence, unjudgedKeys: number): string[] {
         `${instance} ${how} during the run, ${followsAFault ? 'and no fault killed it' : 'before any fault had started'}. Read its output in logs/.`,
       );
   }
+  if (manifest.resent)
+    notes.push(
+      `The workload lost its connection, and sent ${counted(manifest.resent, 'unconfirmed event')} again, as a producer must.`,
+    );
   for (const { kind, label, fired, planned } of measured.faults) {
     if (planned !== null && fired > 0 && fired < planned) {
       notes.push(

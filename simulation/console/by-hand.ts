@@ -72,7 +72,7 @@ export class ByHand {
           [path.at(-1), input === undefined ? 'It is missing.' : message].filter(Boolean).join(': '),
         );
     if (!result.success || problems.length > 0) throw new InputError(problems.join('\n'));
-    checkBroker({ system: scenario.system, faults: [result.data] }, this.#settings, testbed.broker.isPrivate);
+    checkBroker({ ...scenario, faults: [result.data] }, this.#settings, testbed.broker.isPrivate);
     if (this.#faults.length >= maxFaults)
       throw new InputError(`At most ${maxFaults} faults can be added by hand.`);
     const scheduled = injector.add(result.data);

@@ -51,6 +51,8 @@ export interface Circumstances {
    * the broker.
    */
   restartAtMs: number | undefined;
+  /** How many nodes the broker has, if it is a private cluster. */
+  nodes?: number | undefined;
 }
 
 /** Says why this fault cannot be tried at this component. Undefined if it can. */

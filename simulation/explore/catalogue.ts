@@ -24,6 +24,8 @@ export const occasions = {
   wait: 'when messages are held up',
   replica: 'with a second instance',
   broker: 'when the broker restarts',
+  node: 'when a node of the cluster fails',
+  alarm: 'when the broker blocks its publishers',
   drop: 'when a message is dropped',
   purge: 'when a queue is purged',
 } as const;

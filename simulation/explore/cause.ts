@@ -22,6 +22,8 @@ const componentCauses: readonly string[] = [
   causes.invalid,
   causes.unroutable,
   causes.threw,
+  causes.classicQueue,
+  causes.neverConfirmed,
 ];
 export const loopSymptoms: readonly string[] = ['poison message', 'cycle'] satisfies SymptomName[];
 

@@ -18,6 +18,7 @@ import { type Circumstances, singlesOf } from './candidates.js';
 import { countsInstances, findingOf, restartAfter } from './draft.js';
 import type { Exploration, ExploredFinding } from './exploration.js';
 import { matrixOf } from './matrix.js';
+import { nodeCandidatesOf } from './node-candidates.js';
 import type { Found } from './findings.js';
 import { Search } from './search.js';
 import { sharedBy } from './side-by-side.js';
@@ -77,6 +78,7 @@ function circumstancesOf(
     jobs: new Set(namesWhere(system, (spec) => spec.job)),
     delayMs: Math.ceil(Math.min(1000, lifecycle.within / 4)),
     restartAtMs: options.brokerUrl === '' ? Math.ceil(trafficMs / 100) * 100 : undefined,
+    nodes: options.brokerUrl === '' ? system.broker.nodes : undefined,
   };
 }
 
@@ -228,7 +230,8 @@ async function exploreInto(
     await trials.completeReference(sizes).catch(tooShort);
     notes.push(...(await widen(trials, scenario, count, options)));
     const circumstances = circumstancesOf(scenario, count, baseline, options);
-    const singles = singlesOf(profiles, circumstances);
+    const onNodes = nodeCandidatesOf(profiles, circumstances);
+    const singles = [...singlesOf(profiles, circumstances), ...onNodes.filter(({ obstacle }) => !obstacle)];
     progress.say(
       `${counted(singles.length, 'single fault')} to try at ${counted(profiles.length, 'component')}, and then pairs`,
     );
@@ -240,7 +243,7 @@ async function exploreInto(
     }
     search.tidy();
     untried = singles.length - search.results.size;
-    matrix = matrixOf(profiles, circumstances, singles, search.results);
+    matrix = matrixOf(profiles, circumstances, singles, search.results, onNodes);
     if (search.outputs.events === 0 && scenario.lifecycle.compare !== false)
       notes.push(
         'No output was compared. That needs the same keys in each run, and a message or a row that is about one event.',

@@ -7,6 +7,7 @@ import {
 } from './candidates.js';
 import { columns, restartColumn } from './catalogue.js';
 import type { Cell, Result } from './exploration.js';
+import type { NodeCandidate } from './node-candidates.js';
 import type { ComponentProfile } from './system-profile.js';
 
 export type Results = Map<Candidate, Pick<Cell, 'result' | 'reason'>>;
@@ -19,6 +20,7 @@ export function matrixOf(
   circumstances: Circumstances,
   singles: readonly Candidate[],
   results: Results,
+  onNodes: readonly NodeCandidate[] = [],
 ): Cell[] {
   function cellOf(component: string, fault: string, obstacle: string | undefined): Cell {
     const [worst = { result: 'not tried' as const, reason: obstacle ?? 'it found nothing to act on' }] =
@@ -35,5 +37,11 @@ export function matrixOf(
         .map((profile) => cellOf(profile.name, column.title, obstacleTo(column, profile, circumstances))),
     ),
     cellOf(wholeSystem, restartColumn, restartObstacle(circumstances)),
+    ...new Map(
+      onNodes.map(({ component, column, obstacle }) => [
+        `${column} ${component}`,
+        cellOf(component, column, obstacle),
+      ]),
+    ).values(),
   ];
 }

@@ -42,7 +42,8 @@ export interface Trial {
   report: Report;
 }
 
-/** About how much longer a trial takes if it restarts the broker. */
+const restarting = ['restartBroker', 'killNode', 'stopNode', 'rollingRestart'];
+/** About how much longer a trial takes with one of those faults. */
 const restartMs = 10_000;
 const leastRounds = 5;
 /** A fault that starts at a time does so when this many events have been sent. */
@@ -115,7 +116,7 @@ export class Trials {
   /** Whether a trial with these faults could still end within the budget, going by the quickest trial so far. */
   hasRoomFor(faults: readonly CandidateFault[]): boolean {
     if (this.count === 0) return true;
-    const extraMs = faults.some(({ entry }) => 'restartBroker' in entry) ? restartMs : 0;
+    const extraMs = faults.some(({ entry }) => restarting.some((kind) => kind in entry)) ? restartMs : 0;
     return this.#started < this.#maxTrials && this.leftMs >= this.#quickestMs + extraMs;
   }
 

@@ -1,4 +1,5 @@
 import type { DependencyTarget } from '../../base/targets.js';
+import type { NodeFailure } from '../../ledger/context/node-failure.js';
 import type { StoreLines } from '../../ledger/context/store.js';
 import type { FlushAnswer, LifecycleRules, BrokerDisruption } from '../../ledger/context/judging-context.js';
 import type { Interval } from '../../constraints/violations.js';
@@ -97,6 +98,15 @@ export interface ApplicationState {
   producers: string[];
 }
 
+export interface RecordedCluster {
+  nodes: number;
+  /** Whether the run started it. Only then does it know what happened to the nodes. */
+  isPrivate: boolean;
+  failures: NodeFailure[];
+  /** How many consumers the broker counted before the first event, for each queue that had any. */
+  consumersAtStart: [queue: string, count: number][];
+}
+
 /**
  * The state of the system at the end of a run, in a form that JSON can hold. `openRecording` turns it into what the
  * judge takes.
@@ -128,6 +138,8 @@ export interface RecordedState extends ApplicationState {
   clocks: [incarnation: string, leastMs: number, mostMs: number][];
   /** The times during which the Simulation could not reach the broker. */
   outages: { fromMs: number; toMs: number | null }[];
+  /** Only a run on a cluster has it. */
+  cluster?: RecordedCluster | undefined;
 }
 
 /** How a run's outputs compare with those of runs without faults. It names fields, and holds none of their values. */
@@ -191,6 +203,8 @@ export interface Manifest {
   upsets: BrokerDisruption[];
   /** The state of the system at the end of the run. */
   scene: RecordedState;
+  /** How many events the workload sent again after its connection broke. Older recordings lack it. */
+  resent?: number;
   startMs: number;
   runTimeMs: number;
   /** What went wrong with the run itself. Any of these rules out a pass. */

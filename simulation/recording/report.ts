@@ -1,4 +1,5 @@
 import type { Loss, Tally } from '../../ledger/outcome.js';
+import type { NodeFailure } from '../../ledger/context/node-failure.js';
 import type { Interval } from '../../constraints/violations.js';
 import type { Constraint, Latency } from '../../constraints/variables.js';
 import type { HealthRecord, Manifest } from './manifest.js';
@@ -105,6 +106,22 @@ export interface FaultReport {
   refusals: string[];
   kills?: KillReport[];
   stops?: StopReport[];
+}
+
+/** One failure of one node. Its times are counted from the first event. */
+export interface NodeFailureReport extends Omit<NodeFailure, 'withoutLeaderMs'> {
+  /** For how long each quorum queue or stream had no leader. One that always had a leader is left out. */
+  withoutLeaderMs: Record<string, number>;
+  /** For each component, the longest time for which it got no message although one was waiting. Null if it never came back. */
+  consumingAgainMs: Record<string, number | null>;
+}
+
+export interface ClusterReport {
+  nodes: number;
+  /** These two are the greatest figures of any failure. */
+  withoutLeaderMs: number;
+  consumingAgainMs: number | null;
+  failures: NodeFailureReport[];
 }
 
 export interface EffectsReport {
@@ -217,6 +234,8 @@ export interface Measurements {
   order: OrderReport | null;
   /** Only a run with `lifecycle.compare` has it. */
   outputs?: OutputsReport | undefined;
+  /** Only a run on a private cluster has it. */
+  cluster?: ClusterReport | undefined;
   findings: Finding[];
   /** The situations that were detected, counted by rule. */
   situations: Manifest['situations'];

@@ -3,6 +3,7 @@ import { styleText } from 'node:util';
 import { partsOfSuccess } from '../../ledger/outcome.js';
 import { counted, plain, seconds } from '../../base/text.js';
 import { checksOf, clip } from './checks.js';
+import { nodeFailureRows } from './cluster-text.js';
 import { findingText } from './finding-text.js';
 import { outputsText } from './outputs-text.js';
 import { grounds } from './grounds.js';
@@ -134,6 +135,14 @@ export function summaryOf(report: Report, inColour = false): string {
           faultDetail(fault),
         ]),
       ]),
+    ),
+    ...firstOf(report.cluster?.failures ?? [], maxShown.faults, (shown) =>
+      table(
+        nodeFailureRows(shown).map(([first = '', ...rest], index) => [
+          index > 0 ? `  ${first}` : first,
+          ...rest,
+        ]),
+      ),
     ),
     ...remedyLines(report),
     ...firstOf(report.notes, maxShown.notes, (shown) => shown.map((note) => `Note: ${plain(note)}`)),

@@ -2,10 +2,11 @@ import { nowMs } from '../../base/clock.js';
 import { plain } from '../../base/text.js';
 import { readOutputLogs } from '../../reporting/output-log.js';
 import { cyclesInWords } from '../analysis/diagnosis/in-topology.js';
-import type { Manifest } from '../recording/manifest.js';
+import type { Manifest, RecordedCluster } from '../recording/manifest.js';
 import { sampleWriter } from '../recording/samples-file.js';
 import type { Progress } from '../render/progress.js';
 import type { Emitter } from '../workload/emitter.js';
+import { consumersOnCluster, recordedCluster } from './cluster-state.js';
 import { Drain } from './drain.js';
 import { readFinalState } from './final-state.js';
 import { Guards } from './guards.js';
@@ -60,6 +61,7 @@ export class Experiment {
   readonly #guards: Guards;
   readonly #injector: Injector;
   readonly #strayTraffic: (() => string[]) | undefined;
+  #consumersAtStart: RecordedCluster['consumersAtStart'] = [];
   #phase: 'Running' | 'Draining' | 'Watching' = 'Running';
 
   /** `folder` is that of the recording, which gets the samples. */
@@ -99,6 +101,9 @@ export class Experiment {
       sampler: this.#sampler,
       onError,
     });
+    emitter.heldUntilMs = () => Math.max(this.#injector.changedAtMs, this.#injector.holdsUntilMs(0));
+    // A node's failure lasts longer than most workloads. Only events that come after it can show that all has recovered.
+    if (testbed.broker.nodes) emitter.beforeLastTenth = () => this.#injector.awaitNodeFaults();
     if (scenario.workload?.oneAtATime) {
       emitter.awaitTurn = oneAtATime(testbed, watch, this.#injector);
       this.#strayTraffic = watchForStrays(testbed);
@@ -118,6 +123,7 @@ export class Experiment {
     const [sampler, injector] = [this.#sampler, this.#injector];
     await this.#guards.checkBefore();
     await sampler.takeFresh();
+    this.#consumersAtStart = await consumersOnCluster(testbed);
     await injector.prepare();
     this.#progress.say(
       scenario.workload
@@ -186,6 +192,7 @@ export class Experiment {
     const { system, monitor } = testbed;
     const { startMs, trafficEndMs, atCutoff, isRestless, health } = findings;
     const { aborted, unanswered } = this.#guards;
+    const notWhole = await testbed.broker.whyNotWhole();
     const { lists: after, ...brokerState } = await readFinalState(testbed);
     const { problems: unreadStores, ...storeState } = applicationState(testbed, { before, atCutoff, after });
     const failures = await system.instrumentFailures();
@@ -210,7 +217,13 @@ export class Experiment {
       deaths: system.fleet.deaths,
       obstacles: system.fleet.obstacles,
       upsets: [...testbed.broker.disruptions],
-      scene: { ...brokerState, ...storeState, cutoffMs: watch.scope.cutoffMs ?? null },
+      scene: {
+        ...brokerState,
+        ...storeState,
+        cutoffMs: watch.scope.cutoffMs ?? null,
+        cluster: recordedCluster(testbed, this.#consumersAtStart),
+      },
+      resent: this.#emitter.resent,
       startMs,
       runTimeMs: Math.max(trafficEndMs, watch.activeAtMs) - startMs,
       problems: [
@@ -223,7 +236,11 @@ export class Experiment {
         ...failures.problems,
         ...missedSituations,
       ],
-      spoiled: [...failures.spoiled, ...(this.#strayTraffic?.() ?? [])],
+      spoiled: [
+        ...(notWhole ? [`The cluster was not whole at the end: ${plain(notWhole)}.`] : []),
+        ...failures.spoiled,
+        ...(this.#strayTraffic?.() ?? []),
+      ],
       isRestless,
     };
     return { manifest, outputs: { logged: readOutputLogs(testbed.folder.outputs), stores: after.stores } };

@@ -24,7 +24,7 @@ import { Watch } from './watch.js';
 import { checkBroker } from './check-broker.js';
 import type { Scenario } from '../scenario/scenario.js';
 import type { Broker } from '../testbed/broker/broker.js';
-import { pluginsBeyond, provideBroker } from '../testbed/broker/provide.js';
+import { provideBroker, shortfallOf } from '../testbed/broker/provide.js';
 import { type ComposeProject, ComposeProjects, withFileBroker } from '../testbed/compose/plan/project.js';
 import { Stack } from '../testbed/compose/stack.js';
 import type { Launchers } from '../testbed/instruments/launchers.js';
@@ -181,9 +181,8 @@ export class Session {
     const { settings, progress } = this.#options;
     const provision = { settings, supervisor: this.#supervised, signal, say: progress.say.bind(progress) };
     const whole = withFileBroker(scenario, await this.#projectOf(scenario));
-    // An earlier scenario's broker may lack a plug-in that this one needs.
-    if (this.#broker?.plugins && pluginsBeyond(this.#broker.plugins, whole.system).length > 0)
-      await this.#stopBroker();
+    // An earlier scenario's broker may lack a plug-in or the nodes that this one needs.
+    if (this.#broker && shortfallOf(this.#broker, whole) !== undefined) await this.#stopBroker();
     return (this.#broker ??= await provideBroker(provision, whole));
   }
 
@@ -263,9 +262,13 @@ export class Session {
     const signal = AbortSignal.any([lasting, failure.signal, ...(broker.gone ? [broker.gone] : [])]);
     // Every instance listens to this signal, and Node would warn of a leak at the eleventh.
     setMaxListeners(0, signal);
-    const brokerUrl = await broker.addressForRun();
+    const [brokerUrl, monitoringUrl = brokerUrl] = await Promise.all([
+      broker.addressForRun(),
+      broker.monitoringAddress?.(),
+    ]);
     // A console that only listens needs no lock.
-    if (broker.isShared && mode !== 'listening') this.#vhostLock ??= await VhostLock.take(brokerUrl, lasting);
+    if (broker.lockUrl && mode !== 'listening')
+      this.#vhostLock ??= await VhostLock.take(broker.lockUrl, lasting);
 
     const cleanup = new Cleanup();
     const recorder = recordInto === undefined ? undefined : new Recorder(recordInto, onError);
@@ -277,6 +280,7 @@ export class Session {
       testbed = createTestbed({
         ...shared,
         scenario: stack?.scenario ?? scenario,
+        monitoringUrl,
         stack,
         workload,
         recorder,

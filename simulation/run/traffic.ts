@@ -1,8 +1,9 @@
 import { until } from '../../base/clock.js';
 import { plain } from '../../base/text.js';
 import type { Testbed } from '../testbed/testbed.js';
+import { BrokerEntryPoint } from '../workload/broker-entry-point.js';
 import { Emitter } from '../workload/emitter.js';
-import { BrokerEntryPoint, type EntryPoint, HttpEntryPoint } from '../workload/entry-points.js';
+import { type EntryPoint, HttpEntryPoint } from '../workload/entry-points.js';
 
 const jobTimeoutMs = 3_600_000;
 
@@ -24,13 +25,14 @@ export async function openEmitter({
       workload?.retry,
     );
   if (workload?.to.http !== undefined) return emitterAt(new HttpEntryPoint(signal));
-  const connect = async (): Promise<EntryPoint> =>
-    new BrokerEntryPoint(await (await broker.connect('eventsim workload')).createConfirmChannel());
-  const emitter = emitterAt(await connect());
-  broker.suspendDuringRestarts({
-    suspend: () => emitter.suspend(signal),
-    resume: async () => emitter.resume(await connect()),
+  const entry = await BrokerEntryPoint.open({
+    connect: () => broker.connect('eventsim workload'),
+    hasOtherNodes: (broker.cluster?.size ?? 1) > 1,
+    isDisturbed: () => (broker.nodes?.watch.outOfService.length ?? 0) > 0,
+    signal,
   });
+  const emitter = emitterAt(entry);
+  broker.suspendDuringRestarts({ suspend: () => emitter.suspend(signal), resume: () => emitter.resume() });
   return emitter;
 }
 

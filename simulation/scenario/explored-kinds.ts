@@ -22,6 +22,13 @@ export const exploredKinds = [
   'failCall',
   'loseReply',
   'restartBroker',
+  'killNode',
+  'stopNode',
+  'pauseNode',
+  'partition',
+  'rollingRestart',
+  'memoryAlarm',
+  'diskAlarm',
   'drop',
   'purge',
 ] as const;

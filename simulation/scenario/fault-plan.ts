@@ -28,6 +28,10 @@ export interface FaultPlan {
   dependency?: DependencyAim | undefined;
   /** It needs processes that the run started, a broker that the run started, or on any other broker `--allow-destructive`. */
   demands?: 'processes' | 'ownBroker' | 'consent' | undefined;
+  /** Set if it acts on a node of a private cluster. It is how many nodes that must have. */
+  leastNodes?: number;
+  /** It holds up the workload itself, so without a `for` the run could never end. */
+  needsEnd?: boolean;
   /** Its `where` expression, which adapters compile before the traffic begins. */
   condition?: string | undefined;
   /** How often it is meant to fire each time that it starts, if the scenario says so. */

@@ -59,13 +59,13 @@ function planOf<Plan>(
 }
 
 /** Expands two shorthands: a fault with no options may be a bare word, and `before` or `after` may stand beside the fault, as `at` does. */
-function expandShorthands(value: unknown, kinds: readonly string[]): unknown {
+function expandShorthands(value: unknown, actions: FaultTable<unknown>): unknown {
   if (typeof value === 'string') return { [value]: {} };
-  const kind = kinds.find((candidate) => hasKey(value, candidate));
+  const kind = Object.keys(actions).find((candidate) => hasKey(value, candidate));
   if (kind === undefined) return value;
   const { before, after, ...rest } = value as Record<string, object | null>;
   const aim = { ...(before !== undefined && { before }), ...(after !== undefined && { after }) };
-  return ['kill', 'disconnect'].includes(kind) && Object.keys(aim).length > 0
+  return hasKey(actions[kind]?.options, 'before') && Object.keys(aim).length > 0
     ? { ...rest, [kind]: { ...rest[kind], ...aim } }
     : { ...(value as object), [kind]: rest[kind] ?? {} };
 }
@@ -93,7 +93,7 @@ export function faultEntry<Plan extends FaultPlan>(actions: FaultTable<Plan>): z
     if (key === undefined || !plan || others.length > 0)
       return addProblem(context, `Give one of ${kinds.join(', ')}, sequence or together in each entry.`);
     const aim = (['before', 'after'] as const).find((word) => given[word] !== undefined);
-    if (aim) return addProblem(context, `Only kill and disconnect take ${aim}.`, [aim]);
+    if (aim) return addProblem(context, `Only kill, disconnect and the faults on a node take ${aim}.`, [aim]);
     if (given.times !== undefined && given.every === undefined)
       return addProblem(context, 'Say with every how far apart they are.', ['times']);
     if ((given.for ?? 0) > (given.every ?? Infinity))
@@ -112,7 +112,7 @@ export function faultEntry<Plan extends FaultPlan>(actions: FaultTable<Plan>): z
     return { ...timing, fault: plan };
   });
   const entry: z.ZodType<FaultEntry<Plan>> = chooseSchema(() =>
-    z.preprocess((value) => expandShorthands(value, kinds), fields),
+    z.preprocess((value) => expandShorthands(value, actions), fields),
   );
   return entry;
 }

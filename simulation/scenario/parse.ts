@@ -22,11 +22,21 @@ export function actionModulesOf(source: string, path: string): { files: string[]
   return { files: actions, folder: folderOf(path, folder) };
 }
 
+const rulesOutline = z.object({
+  rules: z.record(z.string(), z.unknown()),
+  inputs: z.record(z.string(), z.object({ exchange: text.optional() })).catch({}),
+});
+
 /** Only the names are needed here. The detector checks the rules themselves when it starts. */
-const ruleNamesIn = (path: string): string[] =>
-  Object.keys(
-    new YamlFile(readTextFile(path), path).as(z.object({ rules: z.record(z.string(), z.unknown()) })).rules,
-  );
+function namesInRules(path: string | undefined): Pick<Scenario, 'situationNames' | 'situationExchanges'> {
+  const { rules = {}, inputs = {} } =
+    path === undefined ? {} : new YamlFile(readTextFile(path), path).as(rulesOutline);
+  const exchanges = Object.values(inputs).flatMap(({ exchange }) => exchange ?? []);
+  return {
+    situationNames: Object.keys(rules),
+    situationExchanges: exchanges.filter((name) => !name.startsWith('eventsim.')),
+  };
+}
 
 /** Throws an InputError with a line for each mistake. `path` is for messages, and for the paths that the text has. */
 export function parseScenarioWith<Plan extends FaultPlan>(
@@ -41,9 +51,8 @@ export function parseScenarioWith<Plan extends FaultPlan>(
   const fileVariables = fileVariablesOf(file, folder);
   const scenario = file.as(withFileVariables(scenarioFile(actions), fileVariables));
   const { system } = scenario;
-  const situationNames =
-    scenario.situations === undefined ? [] : ruleNamesIn(resolve(folder, scenario.situations));
-  file.refuse(referenceProblems(scenario, situationNames));
+  const situations = namesInRules(scenario.situations && resolve(folder, scenario.situations));
+  file.refuse(referenceProblems(scenario, situations.situationNames));
   return {
     ...scenario,
     name: scenario.name ?? parse(path).name,
@@ -51,7 +60,7 @@ export function parseScenarioWith<Plan extends FaultPlan>(
     source,
     fileVariables,
     actionTable: actions,
-    situationNames,
+    ...situations,
     definitions: system.definitions === undefined ? undefined : definitionsOf(system.definitions, folder),
     bodyFormats: bodyFormatsOf(system, folder),
     checkNames: (names) => file.refuse(nameProblems(scenario, names)),

@@ -3,6 +3,7 @@ import { nearest, quoted } from '../../base/text.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { expectationProblem } from './report-variables.js';
 import { constraintsOf } from './checks-section.js';
+import { endlessFaultProblems, nodeProblems } from './cluster-references.js';
 import { composeProblems } from './compose-references.js';
 import { dependencyProblems } from './dependency-references.js';
 import { flatten } from './faults-section.js';
@@ -205,6 +206,7 @@ function checkFaults({ system, faults }: ScenarioFile, complain: Complain): void
 export function faultProblems(scenario: ScenarioFile, names: readonly string[]): Problem[] {
   const all = [
     ...collect((complain) => checkFaults(scenario, complain)),
+    ...nodeProblems(scenario),
     ...dependencyProblems(scenario),
     ...nameProblems(scenario, names),
   ];
@@ -218,6 +220,8 @@ export function referenceProblems(scenario: ScenarioFile, situations: readonly s
     ...collect((complain) =>
       [checkSystem, checkStores, checkTraffic, checkFaults].forEach((check) => check(scenario, complain)),
     ),
+    ...nodeProblems(scenario),
+    ...endlessFaultProblems(scenario),
     ...composeProblems(system),
     ...dependencyProblems(scenario),
     ...nameProblems(scenario, system.isRunning ? undefined : allNames(system), situations),

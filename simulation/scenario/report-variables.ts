@@ -14,6 +14,7 @@ export const reportVariableTypes: Record<keyof Measurements, string> = {
   effects: 'dyn',
   order: 'dyn',
   outputs: 'dyn',
+  cluster: 'dyn',
   findings: 'list',
   situations: 'map<string, dyn>',
 };
@@ -48,6 +49,7 @@ export function expectationProblem(
     effects: { stored: 0, doubled: 0, harmless: 0, writtenAgain: 0, examples: [] },
     order: { groups: 0, outOfOrder: 0, unchecked: 0, examples: [] },
     outputs: { compared: 0, different: 0, right: 0, examples: [], fields: [], leftOut: [] },
+    cluster: { nodes: 0, withoutLeaderMs: 0, consumingAgainMs: 0, failures: [] },
   };
   return unknownFieldIn(paths, shape);
 }

@@ -58,6 +58,8 @@ export interface Scenario<Plan = FaultPlan> extends ScenarioFile<Plan> {
   /** The built-in kinds of fault, and those of the modules under `actions`. */
   actionTable: FaultTable<Plan>;
   situationNames: string[];
+  /** The exchanges of the application that the situation rules read. */
+  situationExchanges: string[];
   definitions: Definitions | undefined;
   bodyFormats: BodyFormat[];
   /** Throws if it names a component that is not among these. */

@@ -23,7 +23,7 @@ import { RunReporter } from './monitor/run-reporter.js';
 import type { Cleanup } from './processes/cleanup.js';
 import { Shell, type ShellOptions } from './processes/shell.js';
 import type { Supervisor } from './processes/supervisor.js';
-import { directVariables } from './processes/variables.js';
+import { directVariables, nodeVariables } from './processes/variables.js';
 import { AttachedSystem } from './systems/attached-system.js';
 import { StartedSystem } from './systems/started-system.js';
 import { QueueAsker } from './topology/queue-asker.js';
@@ -73,8 +73,9 @@ export interface TestbedOptions {
   broker: Broker;
   /** The run's containers, if the scenario has a compose file. */
   stack: Stack | undefined;
-  /** The vhost of EventSim's own exchanges. The application is there too, unless it is attached with an upstream URL. */
+  /** The application's vhost, and that of EventSim's own exchanges. On a cluster they differ. */
   brokerUrl: string;
+  monitoringUrl: string;
   settings: Settings;
   supervisor: Supervisor;
   launchers: Launchers;
@@ -87,7 +88,13 @@ export interface TestbedOptions {
 
 type Monitoring = Pick<Testbed, 'connection' | 'monitor' | 'reporter' | 'commands'>;
 
-function createMonitoring({ scenario, settings, brokerUrl, recorder, onError }: TestbedOptions): Monitoring {
+function createMonitoring({
+  scenario,
+  settings,
+  monitoringUrl,
+  recorder,
+  onError,
+}: TestbedOptions): Monitoring {
   const { system, situationNames } = scenario;
   const runId = randomBytes(6).toString('hex');
   const scope = { system: system.name, systemVersion: system.version, run: system.isRunning ? '' : runId };
@@ -96,7 +103,7 @@ function createMonitoring({ scenario, settings, brokerUrl, recorder, onError }: 
   const connection = new RunConnection({
     scope,
     runId,
-    brokerUrl,
+    brokerUrl: monitoringUrl,
     onUp: () => monitor.registry.restartTimeouts(nowMs()),
     onMessage(message, ack) {
       const batch = monitor.take(message, nowMs());
@@ -110,22 +117,31 @@ function createMonitoring({ scenario, settings, brokerUrl, recorder, onError }: 
 
 /** Wires the parts, and starts none of them. Listeners that must hear everything are added before `startTestbed`. */
 export function createTestbed(options: TestbedOptions): Testbed {
-  const { scenario, workload, settings, supervisor, launchers, cleanup, signal, onError } = options;
+  const { scenario, workload, brokerUrl, monitoringUrl, supervisor, launchers, cleanup, signal, onError } =
+    options;
   const monitoring = createMonitoring(options);
   const { connection, monitor, reporter } = monitoring;
   const rules = rulesOf(scenario);
   const constraints = constraintsOf(scenario.constraints, allNames(scenario.system)).map(withoutPath);
 
-  const brokerUrl = (scenario.system.isRunning && settings.upstreamUrl) || options.brokerUrl;
   const broker = new ApplicationBroker({
+    ...options.broker,
     url: brokerUrl,
-    takeDown: options.broker.takeDown,
+    monitoringUrl,
     isConnected: () => connection.isUp,
+    isConsumed: (queue) =>
+      monitor.registry
+        .alive(nowMs())
+        .some(({ components }) => components.some(({ consumes }) => consumes.includes(queue))),
     cleanup,
     signal,
   });
   const { folder: cwd, system: spec } = scenario;
-  const variables = { ...directVariables(spec.dependencies, brokerUrl), ...options.stack?.variables };
+  const variables = {
+    ...nodeVariables(broker.cluster?.shared.nodeUrls ?? [brokerUrl]),
+    ...directVariables(spec.dependencies, brokerUrl),
+    ...options.stack?.variables,
+  };
   const shell = new Shell({
     supervisor,
     cwd,
@@ -146,7 +162,8 @@ export function createTestbed(options: TestbedOptions): Testbed {
     folder: new TestbedFolder(supervisor.temporaryFolder()),
     brokerUrl,
     env: {
-      EVENTSIM_BROKER_URL: brokerUrl,
+      EVENTSIM_BROKER_URL: monitoringUrl,
+      EVENTSIM_UPSTREAM_URL: brokerUrl,
       EVENTSIM_SYSTEM: connection.scope.system,
       EVENTSIM_SYSTEM_VERSION: connection.scope.systemVersion,
       EVENTSIM_RUN: connection.scope.run,
@@ -179,12 +196,10 @@ export function createTestbed(options: TestbedOptions): Testbed {
     folder: services.folder,
     flush: () => system.flush(),
   });
-  const { situations, situationNames } = scenario;
+  const { situations } = scenario;
   const detector =
-    situations === undefined
-      ? undefined
-      : new RunDetector(resolve(cwd, situations), situationNames, services);
-  const queues = new QueueAsker(broker.inspector, monitor, signal);
+    situations === undefined ? undefined : new RunDetector(resolve(cwd, situations), scenario, services);
+  const queues = new QueueAsker(broker, monitor, signal);
   return {
     ...parts,
     workload,

@@ -23,8 +23,12 @@ export class Emitter {
   sent = 0;
   /** Set if each event has to wait for the one before it. */
   awaitTurn: AwaitTurn | undefined;
+  /** Until when a fault may be holding the answers up. The time until then does not count against the entry point. */
+  heldUntilMs = (): number => 0;
+  /** Set if the last tenth of the events has to wait for something. Their schedule then goes on from there. */
+  beforeLastTenth: (() => Promise<void>) | undefined;
   #previous: WorkloadEvent | undefined;
-  #entry: EntryPoint;
+  readonly #entry: EntryPoint;
   #isSuspended = false;
   #isCancelled = false;
   readonly #identity: Identity;
@@ -51,8 +55,13 @@ export class Emitter {
     this.#batcher = batcher;
   }
 
+  /** How many events were sent again after a broken connection, and so may have got in twice. */
+  get resent(): number {
+    return this.#entry.resent;
+  }
+
   get #failure(): string | undefined {
-    return (this.#isSuspended ? undefined : this.#entry.failure) ?? this.#ownFailure;
+    return this.#entry.failure ?? this.#ownFailure;
   }
 
   /** Resolves when nothing is under way, so that a restart of the broker leaves no event in doubt or sent twice. */
@@ -61,9 +70,8 @@ export class Emitter {
     await this.#until(() => this.#unanswered === this.#waiting, signal);
   }
 
-  /** Goes on through a new connection, and catches up with the schedule. */
-  resume(entry: EntryPoint): void {
-    this.#entry = entry;
+  /** Goes on, and catches up with the schedule. */
+  resume(): void {
     this.#isSuspended = false;
   }
 
@@ -78,8 +86,13 @@ export class Emitter {
     signal: AbortSignal,
   ): Promise<string | undefined> {
     const { maxUnanswered } = this.#entry;
-    const startMs = nowMs();
+    let startMs = nowMs();
     for (const [index, event] of events.entries()) {
+      if (this.beforeLastTenth && index === Math.floor(0.9 * events.length)) {
+        const pausedAtMs = nowMs();
+        await this.beforeLastTenth();
+        startMs += nowMs() - pausedAtMs;
+      }
       if (this.awaitTurn && this.#previous && this.#failure === undefined && !this.#isCancelled)
         this.#ownFailure = await this.awaitTurn(this.#previous);
       const dueMs = Math.max(startMs + (index * 1000) / perSecond, this.awaitTurn ? nowMs() : 0);
@@ -109,7 +122,10 @@ export class Emitter {
     while (!condition() && this.#failure === undefined) {
       const before = this.#answers;
       const hasMoved = (): boolean => condition() || this.#answers > before || this.#failure !== undefined;
-      if (!(await until(hasMoved, { timeoutMs, everyMs: 2, signal })))
+      if (
+        !(await until(hasMoved, { timeoutMs, everyMs: 2, signal })) &&
+        nowMs() > this.heldUntilMs() + timeoutMs
+      )
         this.#ownFailure = `nothing was confirmed for ${timeoutMs / 1000} s`;
     }
   }

@@ -1,7 +1,4 @@
-import type { ConfirmChannel, Message } from 'amqplib';
-import { messageOf } from '../../base/errors.js';
 import { Flag } from '../../schemas/observation.js';
-import { originHeader, parseOrigin } from '../../schemas/origin.js';
 import type { WorkloadEvent } from './events.js';
 import { placeholderTextOf } from '../scenario/template.js';
 
@@ -18,48 +15,14 @@ export interface EntryPoint {
   readonly maxUnanswered: number;
   /** Set, to the reason, once it can take no more events. */
   readonly failure: string | undefined;
+  /** How many events it has sent again by itself, because their confirm never came. */
+  readonly resent: number;
   /** `onAnswer` may first be called with `returned`. Its last call has `confirmed` or `refused`. */
   send(
     event: WorkloadEvent,
     origin: string,
     onAnswer: (answer: EntryPointAnswer, status?: number) => void,
   ): void;
-}
-
-export class BrokerEntryPoint implements EntryPoint {
-  readonly flags = 0;
-  readonly maxUnanswered = 5000;
-  failure: string | undefined;
-  readonly #channel: ConfirmChannel;
-  readonly #unanswered = new Map<number | undefined, (answer: EntryPointAnswer) => void>();
-
-  constructor(channel: ConfirmChannel) {
-    this.#channel = channel;
-    channel.on('error', (error) => (this.failure = messageOf(error)));
-    channel.prependListener('close', () => (this.failure ??= 'its connection closed'));
-    channel.on('return', ({ properties }: Message) => {
-      this.#unanswered.get(parseOrigin(properties.headers?.[originHeader])?.number)?.('returned');
-    });
-  }
-
-  send(
-    { exchange, routingKey, content, properties }: WorkloadEvent,
-    origin: string,
-    onAnswer: (answer: EntryPointAnswer) => void,
-  ): void {
-    const number = parseOrigin(origin)?.number;
-    const options = {
-      ...properties,
-      mandatory: true,
-      headers: { ...properties.headers, [originHeader]: origin },
-    };
-    this.#channel.publish(exchange, routingKey, content, options, (error: unknown) => {
-      this.#unanswered.delete(number);
-      // A closed channel fails its callbacks too, and that is no answer from the broker.
-      if (!error || !this.failure) onAnswer(error ? 'refused' : 'confirmed');
-    });
-    this.#unanswered.set(number, onAnswer);
-  }
 }
 
 const requestTimeoutMs = 20_000;
@@ -69,6 +32,7 @@ export class HttpEntryPoint implements EntryPoint {
   readonly flags = Flag.http;
   readonly maxUnanswered = 256;
   readonly failure = undefined;
+  readonly resent = 0;
   readonly #signal: AbortSignal;
 
   constructor(signal: AbortSignal) {

@@ -4,7 +4,7 @@ import { nowMs, sleep } from '../../base/clock.js';
 import { clockSlackMs } from '../../ledger/tracker/live-judge.js';
 import { QueueDepths } from '../../constraints/queue-depths.js';
 import { Inspector } from '../../rabbitmq/client/inspector.js';
-import { Link } from '../../rabbitmq/client/link.js';
+import { Link, withHeartbeat } from '../../rabbitmq/client/link.js';
 import { outboundMessage, type Outbox } from '../../rabbitmq/client/outbox.js';
 import { settingMs, type Settings } from '../../runtime/settings.js';
 import { type Decoded, encode, wireType } from '../../schemas/codec.js';
@@ -36,12 +36,6 @@ const ticksPerSecond = 5;
 const stallMs = 1000;
 /** The AMQP heartbeat interval. After two missed heartbeats the broker drops a Tool, and turns to a standby. */
 const heartbeatS = 3;
-
-function withHeartbeat(url: string): string {
-  const address = new URL(url);
-  if (!address.searchParams.has('heartbeat')) address.searchParams.set('heartbeat', String(heartbeatS));
-  return address.href;
-}
 
 /**
  * Connects the Tool to the broker. It passes each incoming message to the systems, and a tick five times a second.
@@ -78,7 +72,7 @@ export class IngestService {
     this.#repeatRequests = new RepeatRequests(outbox);
     this.otherPartitions = new OtherPartitions(settings, systems, outbox, () => this.hasState);
     this.#link = new Link({
-      url: settings.run === '' ? withHeartbeat(settings.brokerUrl) : settings.brokerUrl,
+      url: settings.run === '' ? withHeartbeat(settings.brokerUrl, heartbeatS) : settings.brokerUrl,
       name: 'eventsim tool',
       setup: (channel) => this.#setUp(channel),
       onUp: (channel) => {

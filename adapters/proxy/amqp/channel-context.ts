@@ -11,6 +11,8 @@ export interface ChannelContext {
   toClient: (frame: Frame) => void;
   heldPublishes: HeldMessages;
   heldDeliveries: HeldMessages;
+  /** What the faults do to a step. */
+  hit: Client['hit'];
   /**
    * Records the faults that hit a step, unless its row already names them, and then does what the hit's `afterwards`
    * asks.

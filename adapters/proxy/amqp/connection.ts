@@ -105,6 +105,10 @@ export class Connection implements ProxiedConnection {
     return this.#pipes[direction].stall(fired);
   }
 
+  stallBothWays(isCorked: boolean): () => void {
+    return this.#relay.stall(isCorked);
+  }
+
   pace(direction: BrokerDirection, bytesPerSecond: number, fired: () => void): () => void {
     return this.#pipes[direction].pace(bytesPerSecond, fired);
   }
@@ -128,6 +132,7 @@ export class Connection implements ProxiedConnection {
 
   releaseUnless(isInForce: (fault: string) => boolean): void {
     for (const holding of Object.values(this.#held)) holding.release(({ fault }) => !isInForce(fault));
+    this.client?.resumeUnless(isInForce);
   }
 
   /** There is nothing to do, because no frame is forwarded while the client's kill is pending. */
@@ -256,6 +261,10 @@ export class Connection implements ProxiedConnection {
       toBroker: (frame) => this.#toBroker.send(frame),
       toClient: (frame) => this.#pass(frame, 'fromBroker'),
       ...this.#held,
+      hit: (...step) => {
+        const hit = client.hit(...step);
+        return hit && client.takeStall(hit, this.#toBroker.socket.localPort);
+      },
       finishHit: (hit, isOnRow) => hit && this.#finishHit(client, hit, isOnRow),
     };
   }

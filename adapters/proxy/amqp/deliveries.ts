@@ -69,8 +69,8 @@ export class Deliveries {
     client.reporter.noteExpiries(client.component, message.properties);
     const row = client.receiving(message, queue, flags);
     const hit =
-      client.hit('deliver', row, isGet ? isAllowedOnGet : undefined, message) ??
-      (noAck ? client.hit('ack', row, isAllowedOnAutoAck) : undefined);
+      this.#context.hit('deliver', row, isGet ? isAllowedOnGet : undefined, message) ??
+      (noAck ? this.#context.hit('ack', row, isAllowedOnAutoAck) : undefined);
 
     if (hit && (hit.copies !== 1 || hit.hold)) this.#tags.diverge();
     if (hit?.copies === 0) {
@@ -125,7 +125,7 @@ export class Deliveries {
     const { deliveries, firstSettled, answers } = this.#tags.settle(acknowledgement);
     const kind = settlementOf(acknowledgement);
     let hit: Hit | undefined;
-    if (kind === 'acked') for (const { item } of deliveries) hit ??= client.hit('ack', item);
+    if (kind === 'acked') for (const { item } of deliveries) hit ??= this.#context.hit('ack', item);
     if (hit?.copies !== 0) {
       if (answers) for (const answer of answers) toBroker(acknowledgementFrame(this.#channel, answer));
       else toBroker(frame);

@@ -48,7 +48,7 @@ export class Publishes {
       message,
       confirms || inTransaction ? Flag.confirming : 0,
     );
-    const hit = client.hit('publish', row, confirms ? undefined : isAllowedWithoutConfirms, message);
+    const hit = this.#context.hit('publish', row, confirms ? undefined : isAllowedWithoutConfirms, message);
     const isWithheld = hit?.copies === 0;
     if (isWithheld) Object.assign(row, { fault: hit.id, flags: row.flags | Flag.withheld });
     client.record(row);
@@ -98,7 +98,7 @@ export class Publishes {
     for (const { item: row, isAccepted } of answered) {
       this.#returnable.take(row.subject, false);
       client.recordFollowUp(row, isAccepted ? 'confirmed' : 'refused');
-      if (isAccepted) hit ??= client.hit('confirm', row);
+      if (isAccepted) hit ??= this.#context.hit('confirm', row);
     }
     if (hit?.copies !== 0) {
       if (this.#confirms?.hasDiverged)

@@ -24,6 +24,8 @@ export interface ClientConnection extends FaultableConnection {
   drain(): void;
   /** Called when the client is about to be killed. Nothing more may pass in either direction. */
   freeze(): void;
+  /** Only a connection to the broker has it. See `Relay.stall`. */
+  stallBothWays?(isCorked: boolean): () => void;
 }
 
 type DependencyNote = Pick<Observation, 'kind' | 'peer'> & Partial<Observation>;
@@ -43,6 +45,8 @@ export class Client {
   /** The keys that were delivered under each trace id. A publish with the same trace id and no key inherits them. */
   readonly #traces = lruMap<string, readonly string[]>(maxTraces);
   readonly #reasons = new Map<string, Set<string>>();
+  /** For each fault that has stalled it at a step, how to resume its connections. */
+  readonly #stalls = new Map<string, (() => void)[]>();
   /** Only a proxy with dependencies has these. */
   readonly #known: KnownKeys | undefined;
 
@@ -87,6 +91,31 @@ export class Client {
       for (const connection of this.open) connection.cut('reset', '');
       this.isKillPending = false;
     }, killTimeoutMs).unref();
+  }
+
+  /**
+   * Carries out a hit that stalls, and gives back any other. `upstreamPort` is our end of the connection that carries
+   * the step, by which a run tells the node.
+   */
+  takeStall(hit: Hit | undefined, upstreamPort?: number): Hit | undefined {
+    if (!hit?.stalls) return hit;
+    const resumes = [...this.open].flatMap((each) => each.stallBothWays?.(hit.stalls === 'before') ?? []);
+    this.#stalls.set(hit.id, [...(this.#stalls.get(hit.id) ?? []), ...resumes]);
+    // The run counts the fault as fired when it has struck, so this row must not count.
+    const flags = Flag.atStep | Flag.aftereffect;
+    this.reporter.note(this.component, {
+      kind: 'faulted',
+      fault: hit.id,
+      flags,
+      detail: String(upstreamPort ?? ''),
+    });
+    this.reporter.batcher.flush();
+    return undefined;
+  }
+
+  resumeUnless(isInForce: (fault: string) => boolean): void {
+    for (const [fault, resumes] of this.#stalls)
+      if (!isInForce(fault) && this.#stalls.delete(fault)) resumes.forEach((resume) => resume());
   }
 
   declared(method: number, fields: MethodFields): void {

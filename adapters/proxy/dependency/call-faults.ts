@@ -47,7 +47,7 @@ export class CallFaults {
     };
     if (when === 'before' && step === 'commit' && this.#shouldLinger(callStep))
       return { fault: '', hold: { ms: lingerMs } };
-    const hit = this.#faults.hit(callStep, nowMs());
+    const hit = this.#client.takeStall(this.#faults.hit(callStep, nowMs()));
     if (!hit) return undefined;
     const about = { peer: this.#dependency.name, keys, flags: Flag.atStep, detail: `${when} ${step}` };
     for (const fault of hit.ids) this.#client.noteDependency({ kind: 'callHit', fault, ...about });

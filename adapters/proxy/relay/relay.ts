@@ -25,6 +25,24 @@ export class Relay {
     for (const socket of [client, server]) socket.on('error', () => {});
   }
 
+  /**
+   * Stalls both directions until the returned function is called. With `isCorked`, the piece that is being forwarded at
+   * this moment waits too.
+   */
+  stall(isCorked: boolean): () => void {
+    const undos = [this.toServer, this.toClient].map((pipe) => {
+      const { outlet } = pipe;
+      const resume = pipe.stall(() => {});
+      outlet.flush();
+      if (isCorked) outlet.socket.cork();
+      return () => {
+        if (isCorked) outlet.socket.uncork();
+        resume();
+      };
+    });
+    return () => undos.forEach((undo) => undo());
+  }
+
   /** Forwards nothing more that either side sends. The outlets can still be written to. */
   stop(): void {
     this.toServer.stop();

@@ -13,6 +13,8 @@ export interface Activation {
   keys: readonly string[] | undefined;
   /** How long it is to last: the shortest `for` of the fault and of the groups around it. */
   forMs: number | undefined;
+  /** For an action with a `trigger`, the step at which it is to strike. `port` is that of the connection which carries it. */
+  step: { instance: string; port: number | undefined } | undefined;
   /** Aborted when the fault is to end. */
   ending: AbortSignal;
   /** Aborted when the whole workload has been sent, or the scenario's duration is up. */
@@ -34,6 +36,11 @@ export interface Activation {
 
 /** A fault with its options read, ready to start. */
 export interface Action extends FaultPlan {
+  /**
+   * Set if the fault waits for one step of an event. This injects a `stall` at that step. `start` is called, and `for`
+   * begins to count, when an adapter has stalled there. The step goes on as soon as the fault has fired.
+   */
+  trigger?: ((activation: Activation, ports: Ports) => void | Promise<void>) | undefined;
   /** Resolves when the fault is in force or, if it happens once, has happened. It takes from `ports` only what it needs. */
   start(activation: Activation, ports: Ports): void | Promise<void>;
 }

@@ -8,6 +8,8 @@ import type { DependencyAim } from '../../scenario/fault-plan.js';
 import type { Heartbeat } from '../../../schemas/generated.js';
 import type { WorkloadSpec } from '../../scenario/workload-section.js';
 import type { ApplicationBroker } from '../../testbed/broker/application-broker.js';
+import type { Cluster } from '../../testbed/broker/cluster/cluster.js';
+import type { NodeFault, Strike } from '../../testbed/broker/cluster/node-control.js';
 import type { Worker } from '../../testbed/fleet/worker.js';
 import type { Shell } from '../../testbed/processes/shell.js';
 import type { WorkloadEvent } from '../../workload/events.js';
@@ -57,6 +59,16 @@ export interface BrokerControl extends Pick<ApplicationBroker, 'url' | 'connect'
   noteDisruption(disruption: Omit<BrokerDisruption, 'cause'>): BrokerDisruption;
 }
 
+/** The nodes of a private cluster, numbered from 1. */
+export interface Nodes extends Pick<Cluster, 'nodesOf'> {
+  all: number[];
+  /** Those that are under no fault. */
+  healthy(): number[];
+  /** The node that leads a quorum queue or a stream, or has a classic queue. Undefined during an election. */
+  leaderOf(queue: string): number | undefined;
+  strike(node: number, fault: NodeFault): Promise<Strike>;
+}
+
 /** Runs commands in the scenario's folder. */
 export type Commands = Pick<Shell, 'stepSpec' | 'start' | 'ownUndo' | 'problemOf' | 'noteFailure' | 'folder'>;
 
@@ -77,6 +89,8 @@ export interface Ports {
   adapters: Adapters;
   processes: Processes;
   broker: BrokerControl;
+  /** Only a private cluster has them. */
+  nodes: Nodes | undefined;
   commands: Commands;
   observed: Observed;
   extraEvents: ExtraEvents;

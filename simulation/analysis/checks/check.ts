@@ -2,6 +2,7 @@ import type { Judge } from '../../../ledger/judge/judge.js';
 import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import type { Manifest } from '../../recording/manifest.js';
 import type { LossRow, Measurements, Remedy } from '../../recording/report.js';
+import type { AbsentConsumer } from '../measures/absent-consumers.js';
 import type { Activity } from '../measures/activity.js';
 import type { SourceMeter } from '../measures/sources.js';
 
@@ -13,6 +14,7 @@ export interface Evidence {
   unknowns: LossRow[];
   activity: Activity;
   sources: SourceMeter;
+  absentConsumers: readonly AbsentConsumer[];
   judge: Judge;
   context: JudgingContext;
 }

@@ -1,6 +1,7 @@
 import { plain } from '../../../base/text.js';
 import { faultKind } from '../../../schemas/observation.js';
 import { workloadComponent } from '../../../schemas/routing.js';
+import { wasClusterDisturbed } from '../measures/absent-consumers.js';
 import type { Check } from './check.js';
 import { allowsRefusals } from './refused-events.js';
 import * as remedies from './remedies.js';
@@ -23,12 +24,13 @@ export const cutOffSources: Check = (evidence) => {
       blockingFaults.has(faultKind(id)) ? [...names] : [],
     ),
   ]);
+  const wasBrokerAway = manifest.scene.outages.length > 0 || wasClusterDisturbed(manifest, context);
   const { senders, receivers } = context.ledger.flow;
   // A producer that was cut off from the start has begun no lifecycle, so it is not among `sources.components`.
   const producers = final?.producers.filter((name) => !receivers.has(name)) ?? [];
   return [...new Set([...sources.components, ...producers])]
     .filter((name) => name !== workloadComponent)
-    .filter((name) => cutOff.has(name) || (manifest.scene.outages.length > 0 && senders.has(name)))
+    .filter((name) => cutOff.has(name) || (wasBrokerAway && senders.has(name)))
     .filter((name) => activity.unconfirmedSenders.has(name) || !allowsRefusals(evidence))
     .map((name) => ({
       reason: activity.unconfirmedSenders.has(name)

@@ -14,6 +14,7 @@ import { stillRefusing } from './still-refusing.js';
 import { uncomparedOutputs } from './uncompared-outputs.js';
 import { unlistedEvents } from './unlisted-events.js';
 import { unobservedSources } from './unobserved-sources.js';
+import { unreadQueues } from './unread-queues.js';
 import { unreadWrites } from './unread-writes.js';
 import { unseenOrder } from './unseen-order.js';
 
@@ -33,6 +34,7 @@ const checks: readonly Check[] = [
   unlistedEvents,
   unobservedSources,
   autoAckEnds,
+  unreadQueues,
   faultedDependencies,
   keylessSideQueues,
   notAtRest,

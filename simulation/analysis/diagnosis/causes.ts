@@ -24,7 +24,9 @@ const wasAnyCutOff = ({ facts }: CauseEvidence): boolean =>
  */
 const requiredEvidence: Record<string, (evidence: CauseEvidence) => boolean> = {
   'node failure': ({ seen, facts }) =>
-    seen.has('node failure') || (seen.has('broker away') && !facts.injections.kinds.has('restartBroker')),
+    seen.has('node failure') ||
+    facts.finalState.cluster !== undefined ||
+    (seen.has('broker away') && !facts.injections.kinds.has('restartBroker')),
   'migration failure': ({ facts }) => facts.injections.kinds.has('stop'),
   unreachability: (evidence) => evidence.symptom !== 'node failure' || wasAnyCutOff(evidence),
   'duplicate subscription': ({ seen }) => seen.has('doubled consumers'),

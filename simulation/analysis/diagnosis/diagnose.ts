@@ -2,6 +2,7 @@ import type { Judge } from '../../../ledger/judge/judge.js';
 import { causes as lossCauses } from '../../../ledger/outcome.js';
 import { faultKind, type Observation } from '../../../schemas/observation.js';
 import { byText } from '../../../base/sets.js';
+import { absentConsumersOf } from '../measures/absent-consumers.js';
 import { withExample } from '../measures/examples.js';
 import { openRecording } from '../measures/open-recording.js';
 import { differencesByKey } from '../measures/outputs.js';
@@ -149,6 +150,7 @@ export class Diagnosis {
       finalState,
       injections,
       deaths,
+      absentConsumers: absentConsumersOf(this.#manifest, reportJudge.context),
       order,
       differences: differencesByKey(comparison),
       arrivals: this.#arrivals,

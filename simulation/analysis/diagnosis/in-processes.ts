@@ -5,6 +5,9 @@ import { needsNoRemedy, type Sighting, type Symptom } from './symptom.js';
 
 const minSkewMs = 1000;
 
+/** The faults that take a node of a cluster out of service. */
+export const nodeFaults = ['killNode', 'stopNode', 'pauseNode', 'partition', 'rollingRestart'];
+
 export const timesOf = (count: number): string => (count === 1 ? 'once' : `${count} times`);
 
 /**
@@ -42,7 +45,15 @@ export const nodeFailure: Symptom = {
 export const brokenConnection: Symptom = {
   seenAs: 'A connection or an AMQP channel broke, and its process lived on',
   remedy: 'Connect again with a back-off, consume again, and publish again what was not confirmed.',
-  stagedBy: ['disconnect', 'closeChannel', 'loseAck', 'loseConfirm', 'blackhole', 'restartBroker'],
+  stagedBy: [
+    'disconnect',
+    'closeChannel',
+    'loseAck',
+    'loseConfirm',
+    'blackhole',
+    'restartBroker',
+    ...nodeFaults,
+  ],
   inRun({ context }) {
     const names = [...context.ledger.incarnations.values()].flatMap(
       ({ instance, severs, ending, lastTrafficMs }) =>

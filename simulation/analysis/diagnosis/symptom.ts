@@ -4,6 +4,7 @@ import { isConsumed } from '../../../ledger/fold/steps.js';
 import type { JudgingContext } from '../../../ledger/context/judging-context.js';
 import type { OrderReport } from '../../recording/report.js';
 import type { Comparison, Death, RecordedState } from '../../recording/manifest.js';
+import type { AbsentConsumer } from '../measures/absent-consumers.js';
 import type { Arrivals } from './arrivals.js';
 import type { Injections, LifecycleEvidence } from './injections.js';
 import type { Waits } from './waits.js';
@@ -11,9 +12,10 @@ import type { Waits } from './waits.js';
 /** All that a symptom may read about a run. Only `injections` and `deaths` reveal which faults were injected. */
 export interface Facts {
   context: JudgingContext;
-  finalState: Pick<RecordedState, 'clocks' | 'outages'>;
+  finalState: Pick<RecordedState, 'clocks' | 'outages' | 'cluster'>;
   injections: Injections;
   deaths: readonly Pick<Death, 'instance' | 'fault'>[];
+  absentConsumers: readonly AbsentConsumer[];
   /** For each queue, the most messages that any sample found in it. */
   peakDepths: ReadonlyMap<string, number>;
   order: OrderReport | null;

@@ -1,4 +1,5 @@
 import { closedByBroker, failedConnection, lostBySettings } from './at-broker.js';
+import { classicQueueLost, consumerNotBack, unconfirmedPublish } from './in-cluster.js';
 import { cycle, earlyAck, poison, rejected, stuckJoin, swallowed } from './in-handling.js';
 import { brokenConnection, brokerAway, clockSkew, nodeFailure } from './in-processes.js';
 import {
@@ -34,6 +35,9 @@ export const symptoms = {
   'dual write': dualWrite,
   'error swallowed and acked': swallowedError,
   'ack before commit': ackBeforeCommit,
+  'classic queue on a failed node': classicQueueLost,
+  'unconfirmed publish': unconfirmedPublish,
+  'consumer did not come back': consumerNotBack,
   'early ack': earlyAck,
   cycle,
   'poison message': poison,

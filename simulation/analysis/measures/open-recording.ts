@@ -80,5 +80,6 @@ export async function openRecording(
     settledMs: recorded.settledMs ?? undefined,
     followedMs: recorded.followedMs ?? undefined,
     disruptions,
+    nodeFailures: recorded.cluster?.failures,
   });
 }

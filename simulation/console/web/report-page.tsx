@@ -1,3 +1,4 @@
+import { nodeFailureRows } from '../../render/cluster-text.js';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { grounds } from '../../render/grounds.js';
@@ -51,6 +52,7 @@ export function ReportPage({
       </Card>
     );
   const [first] = traces;
+  const [failureHead = [], ...failureRows] = nodeFailureRows(report.cluster?.failures ?? []);
   return (
     <div class="stack report">
       <section class={`card verdict ${verdict}`} aria-label="Verdict">
@@ -143,6 +145,11 @@ export function ReportPage({
           </Card>
         )}
       </div>
+      {failureRows.length > 0 && (
+        <Card title="Failures of nodes">
+          <DataTable head={failureHead} rows={failureRows} />
+        </Card>
+      )}
       <Card title="Mean latency by hop">
         <DataTable
           head={['Hop', 'Publication', 'Queueing', 'Handling']}

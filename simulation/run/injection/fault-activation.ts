@@ -1,7 +1,8 @@
 import { once } from 'node:events';
-import { nowMs } from '../../../base/clock.js';
+import { nowMs, until } from '../../../base/clock.js';
 import { InputError, messageOf } from '../../../base/errors.js';
 import type { Activation } from '../../actions/core/action.js';
+import type { Ports } from '../../actions/core/ports.js';
 import type { Testbed } from '../../testbed/testbed.js';
 import type { FaultCommands } from './fault-commands.js';
 import type { PlannedFault } from './planned-fault.js';
@@ -25,7 +26,8 @@ const maxReasonsKept = 10;
 export class FaultActivation {
   /** True while the fault is being started or healed. */
   isBusy = false;
-  readonly #planned: PlannedFault;
+  readonly id: string;
+  readonly planned: PlannedFault;
   readonly #context: ActivationParts;
   readonly #ending = new AbortController();
   readonly #heals: ((isFinal: boolean) => unknown)[] = [];
@@ -34,28 +36,55 @@ export class FaultActivation {
   /** The shortest `for` around it. */
   readonly #forMs: number | undefined;
   #timedFromMs = nowMs();
+  #step: Activation['step'];
+  #arming: Promise<void> | undefined;
   #starting: Promise<void> | undefined;
   #healing: Promise<void> | undefined;
 
   constructor(planned: PlannedFault, context: ActivationParts) {
-    this.#planned = planned;
+    this.planned = planned;
     this.#context = context;
     this.#number = planned.record.windows.push(this.#window);
+    this.id = `${planned.record.id}${this.#number === 1 ? '' : `.${this.#number}`}${context.testbed.system.idSuffix}`;
     const times = planned.lineage.flatMap(({ forMs }) => forMs ?? []);
     this.#forMs = times.length > 0 ? Math.min(...times) : undefined;
   }
 
+  /** Whether it is being carried out or healed, or is in force until a time that is yet to come. */
+  get isUnderWay(): boolean {
+    const hasEnd = this.#forMs !== undefined && this.#window.toMs === null;
+    return this.#starting !== undefined && (this.isBusy || hasEnd);
+  }
+
   /** Until when this fault may be holding up a message that last moved at `movedAtMs`. Zero if it holds up none. */
   holdsUntilMs(movedAtMs: number): number {
-    const { holdsMs = 0 } = this.#planned.spec;
+    const { holdsMs = 0 } = this.planned.spec;
     if (holdsMs !== Infinity) return holdsMs && movedAtMs + holdsMs;
     // A fault with no `for` is healed only after all has gone quiet, so the run must not wait for its end.
-    return this.#forMs === undefined ? 0 : this.#timedFromMs + this.#forMs;
+    return this.#forMs === undefined || !this.#starting ? 0 : this.#timedFromMs + this.#forMs;
+  }
+
+  /** For a fault with a trigger, has the adapters stall at its step. */
+  arm(): Promise<void> {
+    return (this.#arming ??= this.#attempt(() => this.planned.spec.trigger?.(...this.#actionArguments())));
+  }
+
+  /** Tells it that an adapter has stalled at its step. */
+  noteStep(step: Activation['step']): void {
+    this.#step ??= step;
+  }
+
+  /** Resolves when an adapter has stalled at its step, or `ending` is aborted. */
+  async awaitStep(ending: AbortSignal): Promise<void> {
+    await this.arm();
+    await until(() => this.#step !== undefined || ending.aborted, { timeoutMs: Infinity, everyMs: 2 });
+    this.#window.fromMs = nowMs();
   }
 
   start(): Promise<void> {
-    const { spec } = this.#planned;
-    return (this.#starting ??= this.#attempt(() => this.#startAction()).then(() => {
+    const { spec } = this.planned;
+    return (this.#starting ??= this.#attempt(() => spec.start(...this.#actionArguments())).then(() => {
+      this.#releaseStep();
       this.#context.onChange();
       if (spec.timing === 'moment') this.#window.toMs = nowMs();
     }));
@@ -77,7 +106,7 @@ export class FaultActivation {
     await this.#starting;
     for (const heal of this.#heals.toReversed()) await this.#attempt(() => heal(isFinal));
     this.#window.toMs ??= nowMs();
-    if (this.#planned.spec.holdsMs || !isFinal) this.#context.onChange();
+    if (this.planned.spec.holdsMs || !isFinal) this.#context.onChange();
     this.#context.onHealed();
   }
 
@@ -88,25 +117,32 @@ export class FaultActivation {
       await action();
     } catch (error) {
       if (error instanceof InputError) this.#context.onError(error);
-      remember(this.#planned.record.refusals, messageOf(error));
+      remember(this.planned.record.refusals, messageOf(error));
     } finally {
       this.isBusy = false;
     }
   }
 
-  #startAction(): void | Promise<void> {
-    const { spec, record, keys } = this.#planned;
+  #releaseStep(): void {
+    if (this.planned.spec.trigger) this.#context.faultCommands.withdraw(this.id);
+  }
+
+  /** What the action gets to work with. */
+  #actionArguments(): [Activation, Ports] {
+    const { record, keys } = this.planned;
     const { testbed, faultCommands, trafficEnd } = this.#context;
     const isFirst = this.#number === 1;
     const activation: Activation = {
-      id: `${record.id}${isFirst ? '' : `.${this.#number}`}${testbed.system.idSuffix}`,
-      salt: isFirst ? this.#planned.salt : `${this.#planned.salt} ${this.#number}`,
+      id: this.id,
+      step: this.#step,
+      salt: isFirst ? this.planned.salt : `${this.planned.salt} ${this.#number}`,
       keys,
       forMs: this.#forMs,
       ending: this.#ending.signal,
       trafficEnd,
       interruption: testbed.signal,
-      fired(firing) {
+      fired: (firing) => {
+        this.#releaseStep();
         if (record.fired++ < maxFiringsKept) record.firings.push({ atMs: nowMs(), ...firing });
       },
       failed: (reason) => remember(record.refusals, reason),
@@ -117,7 +153,7 @@ export class FaultActivation {
       faultCommands.send(activation, fault, selection);
       activation.onHeal(() => faultCommands.withdraw(activation.id));
     });
-    return spec.start(activation, ports);
+    return [activation, ports];
   }
 }
 

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { nowMs } from '../../../base/clock.js';
+import { nowMs, sleep, until } from '../../../base/clock.js';
 import { Condition, type ConditionResult } from '../../../constraints/condition.js';
 import type { Reply } from '../../../schemas/generated.js';
 import { faultKind, faultOf, type Observation } from '../../../schemas/observation.js';
@@ -63,7 +63,10 @@ export class Injector {
     this.#planned.add(faults, keys, false);
     setMaxListeners(0, this.#end.signal, this.#trafficEnd.signal);
     testbed.monitor.on('reply', (reply) => this.#noteReply(reply));
-    testbed.monitor.on('observations', (rows, { instance }) => this.#finishAimedKill(rows, instance));
+    testbed.monitor.on('observations', (rows, { instance }) => {
+      this.#finishAimedKill(rows, instance);
+      this.#noteStalls(rows, instance);
+    });
   }
 
   get records(): FaultRecord[] {
@@ -91,7 +94,7 @@ export class Injector {
       if (!actsFromStart(planned)) continue;
       const activation = this.#activate(planned);
       this.#prepared.set(planned, activation);
-      await activation.start();
+      await (planned.spec.trigger ? activation.arm() : activation.start());
     }
     if (this.#prepared.size > 0) await this.#testbed.system.flush();
   }
@@ -105,6 +108,23 @@ export class Injector {
     if (this.#end.signal.aborted) return undefined;
     this.#planned.add([entry], undefined, true);
     return this.#schedule(entry);
+  }
+
+  /**
+   * Resolves when the faults on nodes that are under way have ended, and so have those that follow them at once. A fault
+   * with no `for` is not waited for, and one with an `every` only once.
+   */
+  async awaitNodeFaults(): Promise<void> {
+    const { signal } = this.#testbed;
+    const underWay = (): FaultActivation[] =>
+      [...this.#activations].filter(({ planned, isUnderWay }) => planned.spec.leastNodes && isUnderWay);
+    for (let awaited = underWay(); awaited.length > 0;) {
+      await until(() => !awaited.some(({ isUnderWay }) => isUnderWay), { timeoutMs: Infinity, signal });
+      await sleep(0, signal);
+      awaited = underWay().filter(({ planned }) =>
+        planned.lineage.every(({ everyMs }) => everyMs === undefined),
+      );
+    }
   }
 
   trafficIsOver(): void {
@@ -122,6 +142,7 @@ export class Injector {
     const control = {
       start: (leaf: RunnableEntry, ending: AbortSignal) => this.#start(leaf, ending),
       whenDue: (leaf: RunnableEntry, signal: AbortSignal) => this.#whenDue(leaf, signal),
+      whenAtStep: (leaf: RunnableEntry, signal: AbortSignal) => this.#whenAtStep(leaf, signal),
       trafficEnd: this.#trafficEnd.signal,
     };
     const own = new AbortController();
@@ -171,6 +192,25 @@ export class Injector {
     const healed = activation.endWith(ending, () => this.#end.signal.aborted);
     await activation.start();
     return { healed };
+  }
+
+  async #whenAtStep(entry: RunnableEntry, ending: AbortSignal): Promise<void> {
+    const planned = this.#planned.of(entry);
+    if (!planned || ending.aborted) return;
+    const activation = this.#prepared.get(planned) ?? this.#activate(planned);
+    this.#prepared.set(planned, activation);
+    await activation.awaitStep(ending);
+    if (!ending.aborted) return;
+    this.#prepared.delete(planned);
+    remember(planned.record.misses, 'the event that it chose never got to that step');
+    await activation.heal(this.#end.signal.aborted);
+  }
+
+  #noteStalls(rows: readonly Observation[], instance: string): void {
+    for (const activation of this.#prepared.values()) {
+      const row = rows.find(({ fault }) => fault === activation.id);
+      if (row) activation.noteStep({ instance, port: Number(row.detail) || undefined });
+    }
   }
 
   async #whenDue(entry: RunnableEntry, signal: AbortSignal): Promise<void> {

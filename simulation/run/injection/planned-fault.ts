@@ -25,7 +25,7 @@ const startsAtOnce = ({ atMs, when }: FaultEntry): boolean => atMs === 0 && when
 
 /** Whether it acts on events from the very first one. Of a sequence, only the first entry can. */
 export const actsFromStart = ({ spec, lineage }: Pick<PlannedFault, 'spec' | 'lineage'>): boolean =>
-  spec.timing === 'events' &&
+  (spec.timing === 'events' || spec.trigger !== undefined) &&
   lineage.every(
     (entry, depth) =>
       startsAtOnce(entry) &&
@@ -62,7 +62,10 @@ export class PlannedFaults {
       const isWindowed =
         isLate ||
         !actsFromStart({ spec, lineage }) ||
-        lineage.some(({ forMs, everyMs }) => (forMs ?? everyMs) !== undefined);
+        // The `for` of a fault with a trigger counts only from its step.
+        lineage.some(
+          (each) => (each.everyMs ?? (each === entry && spec.trigger ? undefined : each.forMs)) !== undefined,
+        );
       const record = {
         id: `${kind}#${number}`,
         kind,

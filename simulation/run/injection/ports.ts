@@ -13,6 +13,7 @@ export function portsOn(
   kind: string,
   inject: (fault: Fault, selection: FaultSelection) => void,
 ): Ports {
+  const { cluster, nodes } = broker;
   const nameOfInstance = (component: string | undefined, instance: InstanceOption): string | null =>
     typeof instance === 'number'
       ? instanceNamed(scenario.system, component ?? '', instance)
@@ -41,6 +42,15 @@ export function portsOn(
         return disruption;
       },
     },
+    nodes: cluster &&
+      nodes && {
+        all: nodes.numbers,
+        healthy: () =>
+          nodes.numbers.filter((number) => !nodes.watch.failures.some(({ node }) => node === number)),
+        leaderOf: (queue) => nodes.watch.leaderOf(queue),
+        nodesOf: (instance, port) => cluster.nodesOf(instance, port),
+        strike: (node, fault) => nodes.strike(node, fault, kind),
+      },
     commands: shell,
     observed: ledger,
     extraEvents: {

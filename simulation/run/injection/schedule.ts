@@ -9,6 +9,8 @@ export interface FaultControl {
   start(entry: FaultEntry<Action>, ending: AbortSignal): Promise<{ healed: Promise<void> }>;
   /** Resolves when the entry's `when` holds, or the signal is aborted. */
   whenDue(entry: FaultEntry<Action>, signal: AbortSignal): Promise<void>;
+  /** For a fault that is aimed at a step, resolves when an event has got there, or the signal is aborted. */
+  whenAtStep(entry: FaultEntry<Action>, signal: AbortSignal): Promise<void>;
   /** No entry is repeated once this is aborted. */
   trafficEnd: AbortSignal;
 }
@@ -61,6 +63,7 @@ async function runOnce(
     own.abort();
     await Promise.all(healings);
   };
+  if ('fault' in entry && entry.fault.trigger) await control.whenAtStep(entry, ending);
   const timeUp = entry.forMs === undefined ? undefined : pause(entry.forMs, ending).then(() => own.abort());
 
   if ('fault' in entry) await inner.start(entry, ending);

@@ -3,15 +3,29 @@ import { InputError } from '../../../base/errors.js';
 import { nearest } from '../../../base/text.js';
 import { usualPlugins } from '../../scenario/broker-section.js';
 import { type Definitions, definitionsFile } from '../../scenario/definitions.js';
+import type { Cluster } from './cluster/cluster.js';
+import type { NodeControl } from './cluster/node-control.js';
 
 /** Takes the broker down, and returns how to bring it back with its data, at its address. */
 export type TakeDown = (how: 'stop' | 'kill') => Promise<() => Promise<void>>;
 
+/** What a scenario's `system.broker` asks of a private cluster. */
+export interface ClusterSpec {
+  nodes: number;
+  pluginFiles: string[];
+  settings: Record<string, string>;
+}
+
 export interface Broker {
   /** Undefined for a broker that is not private, on which a run may do nothing destructive unasked. */
   readonly takeDown?: TakeDown;
-  /** Other runs can reach it, so a run must lock its vhost. */
-  readonly isShared?: boolean;
+  /** Set if other runs can reach it. It is the address of the vhost that a run must then lock. */
+  readonly lockUrl?: string;
+  /** The ways into it, if it is a private cluster or `--broker` lists several nodes. */
+  readonly cluster?: Cluster;
+  /** Only a private cluster has these two. */
+  readonly nodes?: NodeControl;
+  readonly clusterSpec?: ClusterSpec;
   /** The plug-ins that it was started with, besides the usual ones. Undefined for a broker that is not private. */
   readonly plugins?: readonly string[];
   /** Aborted if its owner ends it. */
@@ -20,6 +34,8 @@ export interface Broker {
   readonly description: string;
   /** The address for the next run. On a broker of our own, that is a virtual host with nothing in it. */
   addressForRun(): Promise<string>;
+  /** The same for EventSim's own exchanges, if they are on another broker than the application. */
+  monitoringAddress?(): Promise<string>;
   /** This and `definitions` act on the run's vhost. They need the management API, so they work only on a broker that EventSim started. */
   setPolicies(policies: Definitions['policies']): Promise<void>;
   definitions(): Promise<Definitions | undefined>;

@@ -32,13 +32,18 @@ export function installationAt(bin: string): Installation | undefined {
   return server && epmd ? { server, epmd, path: folders.join(delimiter) } : undefined;
 }
 
-/** The plug-ins that it can enable. Undefined if they are not kept beside its scripts, as under Homebrew. */
-export function pluginsOf({ server }: Installation): string[] | undefined {
+/** The folders of its plug-ins. Undefined if they are not kept beside its scripts, as under Homebrew. */
+export function pluginFoldersOf({ server }: Installation): string[] | undefined {
   const own = join(realpathSync(server), '../../plugins');
   // Debian and Red Hat look in the second folder for plug-ins that were added.
   const folders = [own, join(server, '../../plugins'), '/usr/lib/rabbitmq/plugins'].filter((path) =>
     existsSync(path),
   );
-  if (!folders.includes(own)) return undefined;
-  return folders.flatMap((folder) => readdirSync(folder).map((name) => name.replace(/-.*/, '')));
+  return folders.includes(own) ? [...new Set(folders.map((folder) => realpathSync(folder)))] : undefined;
 }
+
+/** The plug-ins that it can enable, if that is known. */
+export const pluginsOf = (installation: Installation): string[] | undefined =>
+  pluginFoldersOf(installation)?.flatMap((folder) =>
+    readdirSync(folder).map((name) => name.replace(/-.*/, '')),
+  );

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { ConfirmChannel } from 'amqplib';
 import { until } from '../../../base/clock.js';
-import { Link } from '../../../rabbitmq/client/link.js';
+import { leavingFrozenNodes, Link, replicatedOn } from '../../../rabbitmq/client/link.js';
 import { redact } from '../../../base/secrets.js';
 import { codeOf, InputError } from '../../../base/errors.js';
 import { exchanges } from '../../../schemas/routing.js';
@@ -28,6 +28,7 @@ export class VhostLock {
   readonly #id = randomBytes(6).toString('hex');
   readonly #inbox = `eventsim.run.${this.#id}.others`;
   readonly #link: Link;
+  readonly #url: string;
   #hasHeld = false;
   #isTaken = false;
   #hasMetAnother = false;
@@ -48,7 +49,12 @@ export class VhostLock {
   }
 
   private constructor(url: string) {
-    this.#link = new Link({ url, name: 'eventsim run lock', setup: (channel) => this.#setUp(channel) });
+    this.#url = url;
+    this.#link = new Link({
+      url: leavingFrozenNodes(url),
+      name: 'eventsim run lock',
+      setup: (channel) => this.#setUp(channel),
+    });
   }
 
   /** Why the vhost may not have been ours alone since the lock was taken. */
@@ -74,7 +80,11 @@ export class VhostLock {
   async #setUp(channel: ConfirmChannel): Promise<void> {
     // A newcomer that is refused must not greet. One that comes back must, whoever has the lock by now.
     if (!this.#hasHeld) await this.#lock(channel);
-    await channel.assertQueue(this.#inbox, { expires: inboxExpiryMs, maxLength: 1000 });
+    await channel.assertQueue(this.#inbox, {
+      expires: inboxExpiryMs,
+      maxLength: 1000,
+      arguments: replicatedOn(this.#url),
+    });
     await channel.bindQueue(this.#inbox, exchanges.control, greetingKey);
     const greet = (): boolean =>
       channel.publish(exchanges.control, greetingKey, Buffer.from(this.#id), { persistent: true });

@@ -26,7 +26,7 @@ async function awaitQueue(): Promise<void> {
   const ask = (channel: Channel): Promise<unknown> =>
     queue === replyQueue ? channel.assertQueue(queue) : channel.checkQueue(queue);
   const isThere = (): Promise<boolean> =>
-    withChannel(process.env.EVENTSIM_BROKER_URL, ask).then(
+    withChannel(process.env.EVENTSIM_UPSTREAM_URL, ask).then(
       () => true,
       () => false,
     );

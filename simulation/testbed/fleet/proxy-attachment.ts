@@ -1,4 +1,4 @@
-import type { Address } from '../../../base/addresses.js';
+import type { Listener } from '../../../base/addresses.js';
 import { nowMs } from '../../../base/clock.js';
 import { problemInWords } from '../../../ledger/fold/calls.js';
 import type { Ending } from '../../../schemas/generated.js';
@@ -6,6 +6,7 @@ import type { Observation } from '../../../schemas/observation.js';
 import { proxiedIncarnation } from '../../../schemas/routing.js';
 import type { CommandSender } from '../monitor/command-sender.js';
 import type { Monitor } from '../monitor/monitor.js';
+import { nodeVariables } from '../processes/variables.js';
 import type { Attachment, ProcessEnd } from './attachment.js';
 
 const wildcards = new Set(['0.0.0.0', '::']);
@@ -23,6 +24,7 @@ export class ProxyAttachment implements Attachment {
   readonly #instance: string;
   readonly #monitor: Monitor;
   readonly #commands: CommandSender;
+  readonly #nodeUrls: string[] = [];
   #ended = 0;
 
   constructor(instance: string, monitor: Monitor, commands: CommandSender) {
@@ -52,7 +54,7 @@ export class ProxyAttachment implements Attachment {
   }
 
   /** Points the instance at its own port of the proxy, with the broker's account and vhost. `guestPassword` replaces guest's password. */
-  listensAt({ host = '127.0.0.1', port }: Address, upstreamUrl: string, guestPassword?: string): void {
+  listensAt({ host = '127.0.0.1', port, node }: Listener, upstreamUrl: string, guestPassword?: string): void {
     const url = new URL(upstreamUrl.replace(/^amqps:/, 'amqp:'));
     url.hostname = wildcards.has(host) ? '127.0.0.1' : host.includes(':') ? `[${host}]` : host;
     url.port = String(port);
@@ -60,7 +62,9 @@ export class ProxyAttachment implements Attachment {
       Object.assign(url, { username: 'guest', password: guestPassword });
       this.variables.AMQP_PASSWORD = guestPassword;
     }
-    this.brokerUrl = url.href;
+    if (node === undefined) this.brokerUrl = url.href;
+    else this.#nodeUrls[node - 1] = url.href;
+    Object.assign(this.variables, nodeVariables(this.#nodeUrls.length > 0 ? this.#nodeUrls : [url.href]));
   }
 
   prepare(): void {

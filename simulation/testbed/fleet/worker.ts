@@ -4,11 +4,13 @@ import { plain } from '../../../base/text.js';
 import type { Heartbeat } from '../../../schemas/generated.js';
 import type { Death } from '../../recording/manifest.js';
 import { type ComponentSpec, namesOf } from '../../scenario/system-section.js';
+import type { ClientUrls } from '../broker/cluster/cluster.js';
 import type { Attachment } from './attachment.js';
 import { endOfLog } from '../processes/log-file.js';
 import { drainOf } from './drain.js';
 import { adviceOnFailedStart, readinessCheck } from './readiness.js';
 import type { Shell } from '../processes/shell.js';
+import { nodeVariables } from '../processes/variables.js';
 import { Signaller } from '../processes/signaller.js';
 import { describeExit, type Running } from '../processes/supervisor.js';
 import type { Exit, ProcessSpec } from '../processes/supervisor-protocol.js';
@@ -41,6 +43,8 @@ export class Worker {
   state: 'new' | 'spare' | 'starting' | 'ready' | 'down' | 'over';
   /** When it last died or came back. */
   changedAtMs = 0;
+  /** On a cluster, its own ways in. The proxy uses them on behalf of an instance that is behind it. */
+  clusterUrls: ClientUrls | undefined;
   readonly #context: WorkerContext;
   readonly #finished = new Set<string>();
   #process: Running | undefined;
@@ -225,7 +229,12 @@ export class Worker {
   get #shell(): Shell {
     const { brokerUrl, variables } = this.attachment;
     const names = { EVENTSIM_COMPONENT: this.name, EVENTSIM_INSTANCE: this.instance };
-    return this.#context.shell.within(brokerUrl, { ...variables, ...names });
+    const { url, nodeUrls } = this.clusterUrls ?? {};
+    return this.#context.shell.within(brokerUrl ?? url, {
+      ...(nodeUrls && nodeVariables(nodeUrls)),
+      ...variables,
+      ...names,
+    });
   }
 
   /** Sends the signal, and resolves with whether the process exited in time. */

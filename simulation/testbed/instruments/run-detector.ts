@@ -2,6 +2,7 @@ import { createReadStream, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { InputError, messageOf } from '../../../base/errors.js';
+import type { Scenario } from '../../scenario/scenario.js';
 import { SituationLog, type SituationNews } from '../monitor/situation-log.js';
 import { describeExit } from '../processes/supervisor.js';
 import { type Service, type ServiceContext, startService } from './service.js';
@@ -18,23 +19,30 @@ const stopGraceMs = 14_000;
 export class RunDetector {
   readonly #rulesPath: string;
   readonly #ruleNames: readonly string[];
+  /** A rule reads an exchange of the application, so the detector must be on the application's broker. */
+  readonly #readsApplication: boolean;
   readonly #context: ServiceContext;
   readonly #output: string;
   #started: Service | undefined;
 
-  constructor(rulesPath: string, ruleNames: readonly string[], context: ServiceContext) {
+  constructor(
+    rulesPath: string,
+    { situationNames, situationExchanges }: Pick<Scenario, 'situationNames' | 'situationExchanges'>,
+    context: ServiceContext,
+  ) {
+    this.#readsApplication = situationExchanges.length > 0;
     this.#rulesPath = rulesPath;
-    this.#ruleNames = ruleNames;
+    this.#ruleNames = situationNames;
     this.#context = context;
     this.#output = join(context.folder.path, 'situations.jsonl');
   }
 
   async start(): Promise<void> {
-    const { launchers, folder } = this.#context;
+    const { launchers, folder, brokerUrl } = this.#context;
     this.#started = await startService(
       'detector',
       [...launchers.detector, this.#rulesPath],
-      { EVENTSIM_TESTBED: folder.path },
+      { EVENTSIM_TESTBED: folder.path, ...(this.#readsApplication && { EVENTSIM_BROKER_URL: brokerUrl }) },
       this.#context,
       { graceMs: stopGraceMs, output: this.#output },
     );

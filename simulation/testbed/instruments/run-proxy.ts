@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { DependencyPlan, Listener, ProxyPlan } from '../../../base/addresses.js';
+import { brokerAddress } from '../../../base/broker-urls.js';
 import { dependencyAddress, throughProxy } from '../../../base/dependency-url.js';
 import { writtenSourcesOf } from '../../scenario/lifecycle-section.js';
 import type { Scenario } from '../../scenario/scenario.js';
@@ -37,6 +38,21 @@ function dependencyPlans(
   });
 }
 
+/** On a cluster, an instance also gets a port for each node. */
+function brokerListenersOf({ name: component, instance, spec, clusterUrls }: Worker): Listener[] {
+  const own = { port: 0, ...spec.listen, component, instance };
+  if (!clusterUrls) return [own];
+  return [
+    { ...own, upstreamPort: brokerAddress(clusterUrls.url).port },
+    ...clusterUrls.nodeUrls.map((url, index) => ({
+      ...own,
+      port: 0,
+      upstreamPort: brokerAddress(url).port,
+      node: index + 1,
+    })),
+  ];
+}
+
 /**
  * Starts the run's proxy, unless nothing goes through it. Each instance gets a port of its own for each dependency and,
  * with `adapter: proxy`, for the broker. The proxy knows by the port whose connection it is. Any component may also use
@@ -51,9 +67,14 @@ export async function startRunProxy(
   const { folder, brokerUrl, launchers } = context;
   const { system } = scenario;
   const dependencies = dependencyPlans(scenario, brokerUrl);
-  const own = workers.flatMap(({ name: component, instance, spec }): Listener[] => [
-    ...(spec.adapter === 'proxy' ? [{ port: 0, ...spec.listen, component, instance }] : []),
-    ...dependencies.map(({ name }) => ({ port: 0, component, instance, dependency: name })),
+  const own = workers.flatMap((worker): Listener[] => [
+    ...(worker.spec.adapter === 'proxy' ? brokerListenersOf(worker) : []),
+    ...dependencies.map(({ name }) => ({
+      port: 0,
+      component: worker.name,
+      instance: worker.instance,
+      dependency: name,
+    })),
   ]);
   const listeners = system.listen ? [...own, system.listen] : own;
   if (listeners.length === 0) return undefined;

@@ -45,7 +45,6 @@ export async function startService(
     ...process.env,
     ...context.env,
     ...env,
-    EVENTSIM_UPSTREAM_URL: context.brokerUrl,
     EVENTSIM_LOG_LEVEL: 'info',
     EVENTSIM_CONFIG: '',
     EVENTSIM_METRICS_PORT: undefined,

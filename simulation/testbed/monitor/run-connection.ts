@@ -1,6 +1,6 @@
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
 import { nowMs, until } from '../../../base/clock.js';
-import { Link } from '../../../rabbitmq/client/link.js';
+import { leavingFrozenNodes, Link, replicatedOn } from '../../../rabbitmq/client/link.js';
 import { type OutboundMessage, Outbox, outboundMessage } from '../../../rabbitmq/client/outbox.js';
 import type { RecordName } from '../../../schemas/codec.js';
 import type { Records, Subscribe } from '../../../schemas/generated.js';
@@ -41,13 +41,15 @@ export class RunConnection {
   readonly #outages: Outage[] = [];
   readonly #link: Link;
   readonly #queue: string;
+  readonly #queueArguments: object;
 
   constructor({ scope, runId, brokerUrl, onMessage, onUp }: RunConnectionOptions) {
     this.scope = scope;
     this.runId = runId;
     this.#queue = runQueuePrefix + runId;
+    this.#queueArguments = replicatedOn(brokerUrl);
     this.#link = new Link({
-      url: brokerUrl,
+      url: leavingFrozenNodes(brokerUrl),
       name: 'eventsim run',
       setup: (channel) => this.#consume(channel, onMessage),
       onUp: (channel) => {
@@ -104,7 +106,7 @@ export class RunConnection {
   }
 
   async #consume(channel: ConfirmChannel, onMessage: RunConnectionOptions['onMessage']): Promise<void> {
-    await channel.assertQueue(this.#queue, { expires: queueExpiryMs });
+    await channel.assertQueue(this.#queue, { expires: queueExpiryMs, arguments: this.#queueArguments });
     for (const exchange of [exchanges.mutations, exchanges.heartbeats, exchanges.partitions])
       await channel.bindQueue(this.#queue, exchange, routingKey(this.scope, '#'));
     await channel.bindQueue(this.#queue, exchanges.changes, routingKey(this.scope, 'Violation.*'));

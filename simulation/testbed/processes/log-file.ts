@@ -4,6 +4,7 @@ import { redact } from '../../../base/secrets.js';
 import { plain } from '../../../base/text.js';
 
 const maxReadBytes = 2 ** 20;
+const tailBytes = 65_536;
 const tailLines = 20;
 const maxLineLength = 300;
 
@@ -32,12 +33,12 @@ export function watchFor(text: string, path: string, offset: number): () => bool
   };
 }
 
-/** The last lines of a log, to go at the end of an error message. */
-export function endOfLog(path: string): string {
+/** The last lines of a log that match `wanted`, to go at the end of an error message. */
+export function endOfLog(path: string, wanted = /\S/): string {
   const text = redact(
-    stripVTControlCharacters(readFrom(path, Math.max(0, logSizeOf(path) - 16_384)).toString()),
+    stripVTControlCharacters(readFrom(path, Math.max(0, logSizeOf(path) - tailBytes)).toString()),
   );
-  const lines = text.split(/\r?\n/).filter((line) => line.trim() !== '');
+  const lines = text.split(/\r?\n/).filter((line) => wanted.test(line));
   if (lines.length === 0) return 'It printed nothing.';
   const shown = lines
     .slice(-tailLines)

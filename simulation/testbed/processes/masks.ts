@@ -1,6 +1,7 @@
 // We can't stop a program from printing a secret, or from writing one into its scratch folder. But we know which secrets
 // it was given, so we look for those and mask them.
 import { unescape } from 'node:querystring';
+import { urlsIn } from '../../../base/broker-urls.js';
 import type { Settings } from '../../../runtime/settings.js';
 import type { Scenario } from '../../scenario/scenario.js';
 import type { Mask } from './capped-log.js';
@@ -39,8 +40,7 @@ function secretsOf(scenario: Scenario, { brokerUrl, upstreamUrl, token }: Access
   );
   const variables = [...statedIn(scenario), ...inherited];
   const texts = [
-    brokerUrl,
-    upstreamUrl,
+    ...[brokerUrl, upstreamUrl].flatMap(urlsIn),
     scenario.source,
     ...Object.values(scenario.system.dependencies).map(({ url }) => url),
   ];
@@ -50,7 +50,7 @@ function secretsOf(scenario: Scenario, { brokerUrl, upstreamUrl, token }: Access
 const secretsIn = (variables: readonly Variable[]): string[] =>
   variables.flatMap(([name, value]) => [
     ...(secretName.test(name) ? value.split('\n') : []),
-    ...passwordsIn(value),
+    ...urlsIn(value).flatMap(passwordsIn),
   ]);
 
 /** For the variables of a compose file. Most of them are no secrets, so only those that look like one are masked. */

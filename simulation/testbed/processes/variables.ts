@@ -9,6 +9,12 @@ export function brokerVariables(url: string): Env {
   return { AMQP_URL: url, AMQP_HOST: hostname, AMQP_PORT: port || (protocol === 'amqps:' ? '5671' : '5672') };
 }
 
+/** For a client that takes a list of nodes, as URLs or as `host:port`. A broker that is no cluster is a list of one. */
+export function nodeVariables(urls: readonly string[]): Env {
+  const addresses = urls.map(brokerVariables).map(({ AMQP_HOST, AMQP_PORT }) => `${AMQP_HOST}:${AMQP_PORT}`);
+  return { AMQP_URLS: urls.join(), AMQP_NODES: addresses.join() };
+}
+
 /** The dependency's own URL, which may be the broker's. */
 export const urlOf = ({ url }: DependencySpec, brokerUrl: string): string =>
   withVariables(url, brokerVariables(brokerUrl));

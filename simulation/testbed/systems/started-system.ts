@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { nowMs } from '../../../base/clock.js';
+import { draw } from '../../../base/draw.js';
 import type { Constraint } from '../../../constraints/variables.js';
 import { type AnyFaultCommand, faultMessageOf } from '../../../schemas/fault-command.js';
 import type { Heartbeat, Rules } from '../../../schemas/generated.js';
@@ -102,6 +103,7 @@ export class StartedSystem implements SystemUnderTest {
     services.folder.post('rules', 'Rules', this.#rules);
     // A Tool that monitors this broker sees the run's observations too, and needs the rules to count them rightly.
     connection.publish(exchanges.mutations, 'rules', 'Rules', this.#rules);
+    await this.#admitToCluster();
     await stack?.create(this.fleet.workers);
     [this.#proxy] = await Promise.all([
       startRunProxy(this.fleet.workers, scenario, () => events.flatMap(({ keys }) => keys), services),
@@ -164,6 +166,21 @@ export class StartedSystem implements SystemUnderTest {
     };
   }
 
+  /** The instances' first connections go to the nodes in turn, beginning with one that the seed picks. */
+  async #admitToCluster(): Promise<void> {
+    const {
+      broker: { cluster },
+      scenario,
+      cleanup,
+    } = this.#parts;
+    if (!cluster) return;
+    const first = Math.floor(draw(String(scenario.seed), 'first node') * cluster.size);
+    for (const [index, worker] of this.fleet.workers.entries()) {
+      cleanup.add(() => cluster.dismiss(worker.instance));
+      worker.clusterUrls = await cluster.admit(worker.instance, first + index);
+    }
+  }
+
   /** The Tool checks a metamodel's constraints, and its changes may be what situation rules read. */
   get #needsTool(): boolean {
     const { scenario, isObserved } = this.#parts;
@@ -180,7 +197,7 @@ function fleetOf(parts: StartedSystemParts): Fleet {
   const probes = {
     scope: monitor.scope,
     folder,
-    inspector: broker.inspector,
+    inspector: broker.monitoringInspector,
     forward: reporter.forward.bind(reporter),
   };
   // A probe reports its component's state only in heartbeats, so a constraint on state needs them more often.

@@ -18,7 +18,7 @@ export async function borrow(
   let [isMonitored, hasWarned] = [false, false];
   return {
     description: `eventsim broker at ${new URL(control.url).host}`,
-    isShared: true,
+    lockUrl: control.url,
     plugins: [],
     gone: control.gone,
     async addressForRun() {
