@@ -120,9 +120,9 @@ const onCall = (title: string, kind: 'failCall' | 'loseReply'): Column => ({
 });
 
 /** Breaks the connections, and lets no new one through for a second, in which even a restarted program tries again. */
-const outage = (target: Entry, ...meanwhile: Entry[]): Entry[] => [
-  { together: [{ refuse: target, for: '1s' }, { disconnect: target }, ...meanwhile] },
-];
+export const outage = (target: Entry, ...meanwhile: Entry[]): Entry => ({
+  together: [{ refuse: target, for: '1s' }, { disconnect: target }, ...meanwhile],
+});
 
 /** Every fault that the explorer knows, in the order in which they are tried, except for those that a trait moves to the front. */
 export const columns: readonly Column[] = [
@@ -197,7 +197,7 @@ export const columns: readonly Column[] = [
     occasion: 'dependency',
     needs: 'connects',
     each: 'dependency',
-    entries: ({ component, via: dependency }) => outage({ component, dependency }),
+    entries: ({ component, via: dependency }) => [outage({ component, dependency })],
   }),
   {
     title: 'dependency slow',
@@ -210,9 +210,9 @@ export const columns: readonly Column[] = [
     ],
   },
   timed(
-    byProxy('refuse connections', 'refuse', 'connection', 'usesBroker', ({ component }) =>
+    byProxy('refuse connections', 'refuse', 'connection', 'usesBroker', ({ component }) => [
       outage({ component }),
-    ),
+    ]),
   ),
   blackhole('black hole to the broker', 'toBroker'),
   blackhole('black hole from the broker', 'fromBroker'),
@@ -244,9 +244,9 @@ export const columns: readonly Column[] = [
   onMessage('drop', 'drop'),
   // Messages wait in a queue only while its consumer is away.
   timed({
-    ...byProxy('purge', 'purge', 'purge', 'receives', ({ component, via: queue }) =>
+    ...byProxy('purge', 'purge', 'purge', 'receives', ({ component, via: queue }) => [
       outage({ component }, { purgeQueue: { queue }, at: '500ms' }),
-    ),
+    ]),
     each: 'queue',
   }),
 ];

@@ -1,6 +1,6 @@
 import type { ExploredKind } from '../scenario/explored-kinds.js';
 import { type Candidate, type CandidateFault, type Circumstances, wholeSystem } from './candidates.js';
-import { type Entry, onHop } from './catalogue.js';
+import { type Entry, outage } from './catalogue.js';
 import type { ComponentProfile } from './system-profile.js';
 
 /** A fault on a node of the cluster. `obstacle` says why it can't be tried. */
@@ -25,14 +25,17 @@ function plansAt(profile: ComponentProfile): Plan[] {
     const fault = isProxied ? { entry, keys: keys.get(trait) } : timed(entry);
     return keys.has(trait) ? [['killNode', `kill its node as it ${trait}`, [fault]]] : [];
   };
-  // The failure of a queue's node harms the messages that are in the queue, so one is held up on its way out.
-  const held = { entry: { delay: { ...onHop(name), by: lasting.closed } }, keys: keys.get('receives') };
+  // The failure of a queue's node harms the messages that wait in the queue, and they wait while its consumer is away.
+  const meanwhile = (kill: Entry): Entry =>
+    isProxied
+      ? outage({ component: name }, kill)
+      : { together: [{ pause: { component: name, instance: 'all' }, for: '1s' }, kill] };
   return [
     ...killAt('publishes', { before: 'publish' }),
     ...killAt('receives', { after: 'deliver' }),
     ...namedQueuesOf(profile).map((queue): Plan => {
-      const kill = timed({ killNode: { leaderOf: queue }, for: lasting.closed });
-      return ['killNode', "kill its queue's node", [held, kill], queue];
+      const kill = { killNode: { leaderOf: queue }, at: '500ms', for: lasting.closed };
+      return ['killNode', "kill its queue's node", [timed(meanwhile(kill))], queue];
     }),
   ];
 }

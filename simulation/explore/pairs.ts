@@ -106,7 +106,9 @@ const pairOf = (first: Candidate, second: Candidate): Candidate => ({
  * hit the same event. `equivalent` counts the pairs that another pair stands for.
  */
 export function pairsOf(recoveries: readonly Recovery[]): { pairs: Candidate[]; equivalent: number } {
-  const single = recoveries.filter(({ candidate: { faults, isAlone } }) => faults.length === 1 && faults[0]?.keys && !isAlone);
+  const single = recoveries.filter(
+    ({ candidate: { faults, isAlone } }) => faults.length === 1 && faults[0]?.keys && !isAlone,
+  );
   const distinct = single.filter(
     (each) => each === single.find((other) => equivalenceKey(other) === equivalenceKey(each)),
   );

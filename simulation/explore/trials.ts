@@ -116,7 +116,11 @@ export class Trials {
   /** Whether a trial with these faults could still end within the budget, going by the quickest trial so far. */
   hasRoomFor(faults: readonly CandidateFault[]): boolean {
     if (this.count === 0) return true;
-    const extraMs = faults.some(({ entry }) => restarting.some((kind) => kind in entry)) ? restartMs : 0;
+    const extraMs = faults.some(({ entry }) =>
+      restarting.some((kind) => JSON.stringify(entry).includes(`"${kind}":`)),
+    )
+      ? restartMs
+      : 0;
     return this.#started < this.#maxTrials && this.leftMs >= this.#quickestMs + extraMs;
   }
 

@@ -5,6 +5,7 @@ import { taxonomy } from '#dist/simulation/analysis/diagnosis/taxonomy.js';
 import broker from './stagings/broker.js';
 import bugs from './stagings/bugs.js';
 import { stagingsOnMessages } from './stagings/messages.js';
+import { flaws, survivals } from './stagings/nodes.js';
 import processes from './stagings/processes.js';
 import stores from './stagings/stores.js';
 import { withDefaults } from './stagings/staging.js';
@@ -16,6 +17,8 @@ const stagings = [
   ...broker,
   ...bugs,
   ...stores,
+  ...survivals,
+  ...flaws,
 ].map(withDefaults);
 
 describe('the stagings', () => {

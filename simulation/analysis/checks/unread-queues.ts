@@ -7,5 +7,11 @@ export const unreadQueues: Check = ({ absentConsumers, context, measured }) =>
     .filter(({ queue, after }) => after === 0 && context.system.queues?.get(queue)?.depth === 0)
     .map(({ queue }) => ({
       reason: `The queue ${plain(queue)} had a consumer before the node failed, and has none at the end.`,
-      remedies: [{ purpose: 'Keep events coming until after the fault', under: 'workload', line: `count: ${3 * measured.lifecycles.emitted}` }],
+      remedies: [
+        {
+          purpose: 'Keep events coming until after the fault',
+          under: 'workload',
+          line: `count: ${3 * measured.lifecycles.emitted}`,
+        },
+      ],
     }));

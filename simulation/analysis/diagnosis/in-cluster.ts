@@ -1,7 +1,8 @@
 import { counted, quoted } from '../../../base/text.js';
 import { causes } from '../../../ledger/outcome.js';
+import type { AbsentConsumer } from '../measures/absent-consumers.js';
 import { hopName } from './hop-name.js';
-import { type Sighting, signIf, type Symptom } from './symptom.js';
+import { type Sighting, type Sign, signIf, type Symptom } from './symptom.js';
 
 export const classicQueueLost: Symptom = {
   seenAs: 'A message was lost while the one node that has its classic queue was down or out of reach',
@@ -35,18 +36,35 @@ export const unconfirmedPublish: Symptom = {
     ),
 };
 
+function describe({
+  queue,
+  components,
+  before,
+  after,
+}: AbsentConsumer): Pick<Sign, 'at' | 'lead' | 'detail'> {
+  const at = components.join(', ') || queue;
+  return {
+    at,
+    lead: `${at} did not subscribe again after a node failed`,
+    detail: `The queue ${quoted(queue)} had ${counted(before, 'consumer')}, and has ${after || 'none'} at the end.`,
+  };
+}
+
 export const consumerNotBack: Symptom = {
   seenAs: 'After the failure of a node, a queue has fewer consumers than it had before',
   remedy:
     'Consume again on every new connection, and also when the broker cancels the consumer. Or exit, and have the process restarted.',
-  inRun: ({ absentConsumers }) =>
-    absentConsumers.map(({ queue, components, before, after }): Sighting => {
-      const at = components.join(', ') || queue;
-      const counts = `The queue ${quoted(queue)} had ${counted(before, 'consumer')}, and has ${after || 'none'} at the end`;
-      return {
-        at,
-        count: before - after,
-        evidence: `${at} did not subscribe again after a node failed. ${counts}.`,
-      };
-    }),
+  replaces: ['no consumer', 'not consuming'],
+  inLifecycle: ({ loss }, { absentConsumers }) =>
+    absentConsumers
+      .filter(({ components }) => loss?.cause === causes.noConsumer && components.includes(loss.to))
+      .slice(0, 1)
+      .map((absent) => ({ ...describe(absent), fate: 'left waiting for it' })),
+  inRun: ({ absentConsumers, context }) =>
+    absentConsumers
+      .filter(({ queue, after }) => after > 0 || context.system.queues?.get(queue)?.depth === 0)
+      .map((absent): Sighting => {
+        const { at, lead, detail } = describe(absent);
+        return { at, count: absent.before - absent.after, evidence: `${lead}.`, detail };
+      }),
 };

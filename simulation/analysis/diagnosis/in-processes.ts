@@ -15,7 +15,7 @@ export const timesOf = (count: number): string => (count === 1 ? 'once' : `${cou
  * shutdown counts as a broken connection instead.
  */
 export const isOverAnError = (sever: ConnectionBreak): sever is ConnectionBreak & { reason: string } =>
-  sever.reason !== undefined && !sever.reason.includes('broker forced connection closure');
+  sever.reason !== undefined && !/broker forced connection closure|maintenance mode/.test(sever.reason);
 
 function tallied(names: readonly string[], say: (name: string, count: number) => string): Sighting[] {
   return [...new Set(names)].map((at) => {

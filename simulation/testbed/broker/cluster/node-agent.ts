@@ -9,6 +9,7 @@ const orderTimeoutMs = 60_000;
 /** Has a node run the agent once it has booted. */
 export const agentArguments = '-run file eval agent.erl';
 
+// Nothing here may call a process that talks to other nodes, such as rabbit_node_monitor. It would hang in a partition.
 const script = `
 Role = fun(Name) -> case catch ets:lookup(ra_state, Name) of [Row] -> element(2, Row); _ -> none end end,
 Queue = fun(Q) ->
@@ -27,7 +28,7 @@ Status = fun() ->
     isRunning => rabbit:is_running(),
     applications => Applications,
     peers => length(nodes()),
-    isSplit => case catch rabbit_node_monitor:partitions() of [_ | _] -> true; _ -> false end,
+    isSplit => true =:= (catch mnesia:table_info(schema, disc_copies) -- mnesia:table_info(schema, active_replicas) =/= []),
     alarms => [Kind || {{resource_limit, Kind, _}, _} <- rabbit_alarm:get_alarms()],
     metadataRole => Role(rabbitmq_metadata),
     queues => lists:map(Queue, rabbit_amqqueue:list(<<"/">>))}
