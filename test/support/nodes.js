@@ -9,7 +9,7 @@ import { sharedSupervisor } from './broker.js';
 import { folderWith } from './files.js';
 import { freePort } from './processes.js';
 
-function installation() {
+export function installation() {
   const found = findInstallation(loadSettings().cacheDir);
   if (!found) throw new Error('These tests need an installed RabbitMQ, which `npm test` leaves behind.');
   return found;

@@ -1,12 +1,10 @@
 import type { ConnectionBreak } from '../../../ledger/fold/incarnation.js';
 import { counted, seconds } from '../../../base/text.js';
 import { workloadComponent } from '../../../schemas/routing.js';
+import { nodeFaults } from './node-faults.js';
 import { needsNoRemedy, type Sighting, type Symptom } from './symptom.js';
 
 const minSkewMs = 1000;
-
-/** The faults that take a node of a cluster out of service. */
-export const nodeFaults = ['killNode', 'stopNode', 'pauseNode', 'partition', 'rollingRestart'];
 
 export const timesOf = (count: number): string => (count === 1 ? 'once' : `${count} times`);
 

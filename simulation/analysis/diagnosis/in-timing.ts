@@ -3,7 +3,7 @@ import { causes, doubts } from '../../../ledger/outcome.js';
 import { counted, seconds } from '../../../base/text.js';
 import { starvedAfter } from './arrivals.js';
 import { mayStillHold } from './in-handling.js';
-import { nodeFaults } from './in-processes.js';
+import { nodeFaults } from './node-faults.js';
 import { hopName } from './hop-name.js';
 import { type Facts, needsNoRemedy, type Sighting, signIf, type Symptom } from './symptom.js';
 import { longestStallMs, median } from './waits.js';
@@ -67,7 +67,7 @@ export const notConsuming: Symptom = {
   seenAs: 'A live instance finished nothing for a long time while messages waited for it',
   remedy:
     'Look for a blocked event loop, a cancelled consumer, or unacked messages that fill the prefetch. Check liveness by progress, not by the process.',
-  stagedBy: ['pause', 'isolate', 'blackhole', ...nodeFaults, 'memoryAlarm', 'diskAlarm'],
+  stagedBy: ['pause', 'isolate', 'blackhole', ...nodeFaults, 'restartBroker', 'memoryAlarm', 'diskAlarm'],
   remedyIfStaged: needsNoRemedy,
   inLifecycle({ loss }, facts) {
     if (!loss || livingIn(loss.to, facts).length === 0 || !isIdleAtEnd(loss.to, facts)) return [];

@@ -3,6 +3,7 @@ import { causes, doubts, type Loss } from '../../../ledger/outcome.js';
 import { has, type Publish } from '../../../ledger/fold/steps.js';
 import { faultKind } from '../../../schemas/observation.js';
 import type { Manifest } from '../../recording/manifest.js';
+import { nodeFaults } from './node-faults.js';
 
 const faultCauses = new Set<string>([causes.kill, causes.stop, causes.corrupt, causes.misroute]);
 const ledgerCauses = new Set<string>([...Object.values(causes), ...Object.values(doubts)]);
@@ -80,7 +81,9 @@ export class Injections {
         ...incarnations.flatMap((each) => (each.instance === name ? [...each.components] : [])),
       ]);
     return this.#faults.find(({ kind, components }) => {
-      const targets = Object.values(components).filter((name) => name !== undefined);
+      const targets = Object.values(nodeFaults.includes(kind) ? {} : components).filter(
+        (name) => name !== undefined,
+      );
       return kinds.includes(kind) && (targets.length === 0 || targets.some((name) => names.includes(name)));
     })?.kind;
   }

@@ -14,7 +14,10 @@ export interface Publisher {
   resume: () => void;
 }
 
-export interface ApplicationBrokerOptions extends Pick<Broker, 'takeDown' | 'cluster' | 'nodes'> {
+export interface ApplicationBrokerOptions extends Pick<
+  Broker,
+  'takeDown' | 'cluster' | 'nodes' | 'namedNodes'
+> {
   url: string;
   /** The vhost of EventSim's own exchanges. */
   monitoringUrl: string;
@@ -81,9 +84,13 @@ export class ApplicationBroker {
     return state;
   }
 
-  /** Says why a private cluster is not whole, if it is still not after a long wait. */
+  /** Says why the cluster is not whole, if it is still not after a long wait. */
   async whyNotWhole(): Promise<string | undefined> {
-    return this.cluster?.network.failure ?? (await this.nodes?.awaitWhole());
+    const { cluster, nodes, namedNodes = [], signal } = this.#options;
+    return (
+      cluster?.network.failure ??
+      (await (nodes?.awaitWhole() ?? this.#majority?.whyNotWhole(namedNodes, signal)))
+    );
   }
 
   /** What faults have done to the broker or its queues. The judge blames these for messages that vanish. */

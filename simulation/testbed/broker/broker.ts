@@ -23,6 +23,8 @@ export interface Broker {
   readonly lockUrl?: string;
   /** The ways into it, if it is a private cluster or `--broker` lists several nodes. */
   readonly cluster?: Cluster;
+  /** The URLs that `--broker` lists, if there are several. */
+  readonly namedNodes?: readonly string[];
   /** Only a private cluster has these two. */
   readonly nodes?: NodeControl;
   readonly clusterSpec?: ClusterSpec;

@@ -5,7 +5,7 @@ import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { until } from '../../../base/clock.js';
 import { InputError } from '../../../base/errors.js';
-import { endOfLog, logSizeOf, watchFor } from '../processes/log-file.js';
+import { logFromFirst, logSizeOf, watchFor } from '../processes/log-file.js';
 import type { ProcessSpec } from '../processes/supervisor-protocol.js';
 import { describeExit, type Supervised, type Supervisor } from '../processes/supervisor.js';
 import { enabledPlugins, type OwnBroker, ownBroker } from './broker.js';
@@ -106,13 +106,14 @@ export class PrivateNode {
   async start(): Promise<void> {
     const [signal, { log }] = [this.#signal, this.#spec];
     signal.throwIfAborted();
-    const hasStarted = watchFor('completed with', log, logSizeOf(log));
+    const offset = logSizeOf(log);
+    const hasStarted = watchFor('completed with', log, offset);
     const server = (this.#server = this.#supervisor.spawn(this.#spec));
     const inTime = await until(() => !this.isRunning || hasStarted(), { timeoutMs: startTimeoutMs, signal });
     if (!server.exit && inTime) return;
     const what = server.exit ? describeExit(server.exit) : `did not start within ${startTimeoutMs / 1000} s`;
     await server.stop();
-    throw new InputError(`${this.#title} ${what}. ${endOfLog(log)}`);
+    throw new InputError(`${this.#title} ${what}. ${logFromFirst(/error|BOOT FAILED/i, log, offset)}`);
   }
 
   async takeDown(how: 'stop' | 'kill'): Promise<void> {

@@ -114,6 +114,7 @@ async function useNamed(url: string, system: Scenario['system'], provision: Prov
   return {
     ...named,
     cluster,
+    namedNodes: urlsIn(url),
     addressForRun: () => Promise.resolve(cluster.shared.url),
     ...(monitoring && { monitoringAddress: () => monitoring.addressForRun() }),
     stop: async () => void (await Promise.all([cluster.network.close(), monitoring?.stop()])),

@@ -4,8 +4,7 @@ import { redact } from '../../../base/secrets.js';
 import { plain } from '../../../base/text.js';
 
 const maxReadBytes = 2 ** 20;
-const tailBytes = 65_536;
-const tailLines = 20;
+const shownLines = 20;
 const maxLineLength = 300;
 
 export const logSizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
@@ -33,15 +32,25 @@ export function watchFor(text: string, path: string, offset: number): () => bool
   };
 }
 
-/** The last lines of a log that match `wanted`, to go at the end of an error message. */
-export function endOfLog(path: string, wanted = /\S/): string {
-  const text = redact(
-    stripVTControlCharacters(readFrom(path, Math.max(0, logSizeOf(path) - tailBytes)).toString()),
-  );
-  const lines = text.split(/\r?\n/).filter((line) => wanted.test(line));
-  if (lines.length === 0) return 'It printed nothing.';
-  const shown = lines
-    .slice(-tailLines)
-    .map((line) => `  | ${plain(line.replaceAll('\t', '  ').slice(0, maxLineLength))}`);
-  return `The end of its log:\n${shown.join('\n')}`;
+const linesFrom = (path: string, offset: number): string[] =>
+  redact(stripVTControlCharacters(readFrom(path, offset).toString()))
+    .split(/\r?\n/)
+    .filter((line) => line.trim() !== '');
+
+const quote = (lines: readonly string[]): string =>
+  lines.map((line) => `  | ${plain(line.replaceAll('\t', '  ').slice(0, maxLineLength))}`).join('\n');
+
+/** The last lines of a log, to go at the end of an error message. */
+export function endOfLog(path: string): string {
+  const lines = linesFrom(path, Math.max(0, logSizeOf(path) - 16_384));
+  return lines.length === 0
+    ? 'It printed nothing.'
+    : `The end of its log:\n${quote(lines.slice(-shownLines))}`;
+}
+
+/** The same for a program that states its reason first, and then buries it. It quotes from the first line with the sign. */
+export function logFromFirst(sign: RegExp, path: string, offset = 0): string {
+  const lines = linesFrom(path, offset);
+  const first = lines.findIndex((line) => sign.test(line));
+  return first < 0 ? endOfLog(path) : `Its log says:\n${quote(lines.slice(first, first + shownLines))}`;
 }

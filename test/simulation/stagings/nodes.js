@@ -44,8 +44,8 @@ export const survivals = [
     breaksBilling,
   ),
   survived('of a client', { stopNode: { connectedTo: 'billing' }, when: busy, for: '1s' }, breaksBilling),
-  survived('of the leader', { pauseNode: { leaderOf: 'out' }, when: busy, for: '12s' }, holdsAnElection),
-  survived('in silence', { partition: { leaderOf: 'out' }, when: busy, for: '12s' }, holdsAnElection),
+  survived('of the leader', { pauseNode: { leaderOf: 'out' }, when: busy, for: '20s' }, holdsAnElection),
+  survived('in silence', { partition: { leaderOf: 'out' }, when: busy, for: '20s' }, holdsAnElection),
   survived(
     'by resets',
     { partition: { leaderOf: 'out', how: 'reset' }, when: busy, for: '3s' },

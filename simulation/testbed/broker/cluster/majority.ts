@@ -1,12 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import type { Channel } from 'amqplib';
-import { withTimeout } from '../../../../base/clock.js';
-import type { Inspector } from '../../../../rabbitmq/client/inspector.js';
+import { until, withTimeout } from '../../../../base/clock.js';
+import { messageOf } from '../../../../base/errors.js';
+import { Inspector } from '../../../../rabbitmq/client/inspector.js';
 import type { QueueState } from '../../../../rabbitmq/model/topology.js';
 import { runQueuePrefix } from '../../monitor/run-connection.js';
 
 const timeoutMs = 3000;
 const expiresMs = 60_000;
+const wholeTimeoutMs = 30_000;
 
 /**
  * Asks about queues on a cluster that we can't look into. A node that is cut off from the others answers with an old
@@ -31,7 +33,7 @@ export class MajorityReader {
         inspector.ask(() => inspector.open()),
         inspector.queue(name),
       ]);
-      await inspector.ask((channel) => withTimeout(this.#commit(channel), timeoutMs, 'Reaching a majority'));
+      await inspector.ask((channel) => this.#commit(channel));
       if (asked !== (await inspector.open())) throw new Error('another node has answered since');
       return state;
     } catch (error) {
@@ -40,19 +42,46 @@ export class MajorityReader {
     }
   }
 
+  /**
+   * Says which of these nodes is frozen or cut off, if one still is after a while. Such a node holds the messages that its
+   * clients have sent since, and no queue's depth shows them. A node that refuses connections is down, and holds none.
+   */
+  async whyNotWhole(urls: readonly string[], signal: AbortSignal): Promise<string | undefined> {
+    let apart = -1;
+    const isWhole = async (): Promise<boolean> =>
+      (apart = (await Promise.all(urls.map((url) => this.#isApart(url)))).indexOf(true)) < 0;
+    await until(isWhole, { timeoutMs: wholeTimeoutMs, everyMs: 500, signal });
+    return apart < 0 ? undefined : `node ${apart + 1} was frozen, out of reach, or cut off from the others`;
+  }
+
   async close(): Promise<void> {
     const deleted = this.#inspector.ask((channel) => channel.deleteQueue(this.#witness));
     // If this fails, the queue expires.
     await withTimeout(deleted, timeoutMs, 'Deleting it').catch(() => {});
   }
 
+  async #isApart(url: string): Promise<boolean> {
+    const inspector = new Inspector(url);
+    try {
+      await inspector.ask((channel) => this.#commit(channel));
+      return false;
+    } catch (error) {
+      return !/ECONNREFUSED|ECONNRESET/.test(messageOf(error));
+    } finally {
+      await inspector.close();
+    }
+  }
+
   async #commit(channel: Channel): Promise<void> {
-    if (!this.#prepared.has(channel))
-      await channel.assertQueue(this.#witness, {
-        expires: expiresMs,
-        arguments: { 'x-queue-type': 'quorum' },
-      });
-    this.#prepared.add(channel);
-    await channel.purgeQueue(this.#witness);
+    const purge = async (): Promise<void> => {
+      if (!this.#prepared.has(channel))
+        await channel.assertQueue(this.#witness, {
+          expires: expiresMs,
+          arguments: { 'x-queue-type': 'quorum' },
+        });
+      this.#prepared.add(channel);
+      await channel.purgeQueue(this.#witness);
+    };
+    await withTimeout(purge(), timeoutMs, 'Reaching a majority');
   }
 }

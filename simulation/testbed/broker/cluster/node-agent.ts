@@ -9,7 +9,7 @@ const orderTimeoutMs = 60_000;
 /** Has a node run the agent once it has booted. */
 export const agentArguments = '-run file eval agent.erl';
 
-// Nothing here may call a process that talks to other nodes, such as rabbit_node_monitor. It would hang in a partition.
+// Nothing here may ask another node, as rabbit_amqqueue:list and rabbit_node_monitor do. It would hang in a partition.
 const script = `
 Role = fun(Name) -> case catch ets:lookup(ra_state, Name) of [Row] -> element(2, Row); _ -> none end end,
 Queue = fun(Q) ->
@@ -22,6 +22,11 @@ Queue = fun(Q) ->
       _ -> none
     end}
 end,
+Queues = fun() ->
+  All = case code:ensure_loaded(rabbit_db_queue) of {module, _} -> rabbit_db_queue:get_all(); _ -> ets:tab2list(rabbit_queue) end,
+  [Q || Q <- All, amqqueue:get_vhost(Q) =:= <<"/">>]
+end,
+UsesKhepri = (catch rabbit_feature_flags:is_enabled(khepri_db)),
 Applications = [Name || {Name, _, _} <- application:which_applications()],
 Status = fun() ->
   #{atMs => os:system_time(millisecond),
@@ -30,8 +35,8 @@ Status = fun() ->
     peers => length(nodes()),
     isSplit => true =:= (catch mnesia:table_info(schema, disc_copies) -- mnesia:table_info(schema, active_replicas) =/= []),
     alarms => [Kind || {{resource_limit, Kind, _}, _} <- rabbit_alarm:get_alarms()],
-    metadataRole => Role(rabbitmq_metadata),
-    queues => lists:map(Queue, rabbit_amqqueue:list(<<"/">>))}
+    metadataRole => case UsesKhepri of true -> Role(rabbitmq_metadata); _ -> none end,
+    queues => lists:map(Queue, Queues())}
 end,
 Report = fun() ->
   ok = file:write_file("status.new", rabbit_json:encode(Status()), [raw]),

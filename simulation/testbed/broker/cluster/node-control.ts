@@ -33,8 +33,9 @@ const inWords: Record<NodeFault['kind'], NodeFailure['how']> = {
 };
 
 const alarmTimeoutMs = 15_000;
-/** A cluster gets this long to mend itself, before we restart the node that failed. */
-const selfRepairMs = 30_000;
+/** A cluster that is split gets this long to mend itself, as it does under `autoheal` and `pause_minority`. */
+const selfRepairMs = 20_000;
+/** A replica that has fallen behind may wait for 30 s before it asks its leader again. */
 const wholeTimeoutMs = 90_000;
 
 /** Makes the nodes of a private cluster fail, and brings them back. */
@@ -129,13 +130,16 @@ export class NodeControl {
       await this.#undo(failure.node, fault).finally(() => this.#inForce.delete(failure));
       watch.unreachable.delete(failure.node);
       // With another fault in force the cluster can't be whole. Healing that one will wait for it.
-      const wait = { timeoutMs: selfRepairMs, signal: this.#signal };
-      if ((await watch.awaitWhole(wait, () => this.#inForce.size > 0)) === undefined) return;
+      const awaitWhole = (timeoutMs: number): Promise<unknown> =>
+        watch.awaitWhole({ timeoutMs, signal: this.#signal }, () => this.#inForce.size > 0);
+      if ((await awaitWhole(selfRepairMs)) === undefined) return;
       // Before Khepri, the sides of a partition stay apart until one is restarted. An operator would do the same.
-      const { node } = this.#member(failure.node);
-      await node.takeDown('stop');
-      await node.start();
-      await watch.awaitWhole(wait, () => this.#inForce.size > 0);
+      if (watch.isSplit) {
+        const { node } = this.#member(failure.node);
+        await node.takeDown('stop');
+        await node.start();
+      }
+      await awaitWhole(wholeTimeoutMs);
     } finally {
       watch.end(failure);
       await this.#keepRunAway();

@@ -55,7 +55,7 @@ export function whyNotWhole(statuses: Statuses, size: number): string | undefine
     if (status.peers < size - 1 || status.isSplit) return `node ${node} is cut off from another`;
     if (status.alarms.length > 0) return `there is a ${status.alarms[0]} alarm`;
     if (![status.metadataRole, ...status.queues.map(({ role }) => role)].every(isSettled))
-      return `node ${node} is still in an election`;
+      return `node ${node} has not caught up with the others`;
   }
   const roles = [...statuses.values()]
     .map(({ metadataRole }) => metadataRole)

@@ -35,6 +35,10 @@ export class NodeWatch {
     return this.failures.flatMap((failure) => (isAlarm(failure) ? [] : failure.node));
   }
 
+  get isSplit(): boolean {
+    return [...this.#statuses().values()].some(({ isSplit }) => isSplit);
+  }
+
   /** The node in service that leads the queue, or has it if it is a classic queue. */
   leaderOf(queue: string): number | undefined {
     return leadersIn(this.#inService).get(queue)?.[0];

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { InputError } from '../../../../base/errors.js';
 import { counted } from '../../../../base/text.js';
-import { endOfLog } from '../../processes/log-file.js';
+import { logFromFirst } from '../../processes/log-file.js';
 import type { Supervisor } from '../../processes/supervisor.js';
 import { type Broker, type ClusterSpec, type OwnBroker, ownBroker } from '../broker.js';
 import type { Installation } from '../installation.js';
@@ -69,9 +69,9 @@ async function checkFormed(
   plugins: readonly string[],
 ): Promise<void> {
   const fail = (reason: string): never => {
-    const log = endOfLog(
+    const log = logFromFirst(
+      /\[(error|critical)\]|\[warning\].*(plugin|peer|cluster)/i,
       join(first.node.folder, 'log', `${fullNameOf(1)}.log`),
-      /\[(warning|error|critical)\]/,
     );
     throw new InputError(`The cluster did not form: ${reason}. Node 1 may say why. ${log}`);
   };

@@ -1,0 +1,197 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { dirname, join } from 'node:path';
+import { expect } from 'chai';
+import { readManifest } from '#dist/simulation/recording/recording.js';
+import { readSamples } from '#dist/simulation/recording/samples-file.js';
+import { eventually, orders, run, scenarioFolder, startEventsim } from '../support/cli.js';
+import { careless, findingOf } from '../support/careless.js';
+import { busy, clusterShop, expectPassAsWitnessed, useSession } from '../support/cluster.js';
+import { folderWith, linesOf } from '../support/files.js';
+import { installation } from '../support/nodes.js';
+import { descendantsOf, isAlive } from '../support/processes.js';
+
+describe('a private cluster', () => {
+  describe('of three', () => {
+    const runOnCluster = useSession();
+
+    for (const adapter of ['proxy', 'node']) {
+      it(`gives the list of nodes to a client with adapter: ${adapter}, and knows which of them it is on`, async () => {
+        const faults = [{ killNode: { connectedTo: 'sink' }, when: busy, for: '1s' }];
+        const takesList = { takesList: true };
+        const result = await runOnCluster(
+          clusterShop({ billing: takesList, sink: takesList, spec: { adapter }, faults }),
+        );
+        expectPassAsWitnessed(result);
+        expect(result.troubles).to.include('out broke');
+      });
+    }
+
+    it('is whole before the verdict, although the fault has no end', async () => {
+      const result = await runOnCluster(clusterShop({ faults: [{ killNode: { node: 2 }, when: busy }] }));
+      expectPassAsWitnessed(result);
+      expect(result.report.cluster.failures[0].toMs).to.be.a('number');
+    });
+
+    it('has no leader, and no depth, while two nodes are down', async () => {
+      const faults = [{ together: [1, 2].map((node) => ({ killNode: { node } })), when: busy, for: '3s' }];
+      const result = await runOnCluster(clusterShop({ faults, lifecycle: { within: '10s' } }));
+      expectPassAsWitnessed(result);
+      expect(result.report.cluster.withoutLeaderMs).to.be.within(3000, result.longestGapMs + 500);
+      const [{ fromMs }] = readManifest(result.out).scene.cluster.failures;
+      const [before, during] = [[], []];
+      await readSamples(result.out, ({ timeMs, queues }) => {
+        if (timeMs < fromMs) before.push(queues.out);
+        if (timeMs > fromMs + 1000 && timeMs < fromMs + 3000) during.push(queues.out);
+      });
+      expect(before.at(-1)).to.include({ consumers: 1 });
+      expect(new Set(during)).to.deep.equal(new Set([undefined]));
+    });
+
+    it('restarts as a whole under restartBroker', async () => {
+      const faults = [{ restartBroker: { how: 'kill' }, when: busy }];
+      const result = await runOnCluster(clusterShop({ faults, lifecycle: { within: '10s' } }));
+      expectPassAsWitnessed(result);
+      expect(result.troubles).to.include.members(['in broke', 'out broke']);
+    });
+
+    it('gives no pass if a consumer did not come back, although no event was left for it', async () => {
+      const faults = [{ stopNode: { connectedTo: 'sink' }, when: 'lifecycles.succeeded == 300', for: '1s' }];
+      const { report, missing } = await runOnCluster(
+        clusterShop({ sink: { flaw: 'subscribes once' }, faults }),
+      );
+      expect([report.verdict, missing]).to.deep.equal(['inconclusive', []]);
+      expect(report.reasons.join()).to.include('The queue out had a consumer before the node failed');
+    });
+
+    it('says so if the queue whose leader is meant does not exist', async () => {
+      const { report } = await runOnCluster(
+        clusterShop({ faults: [{ killNode: { leaderOf: 'otu' }, for: '1s' }] }),
+      );
+      expect(report.reasons).to.deep.equal([
+        'The fault killNode leader of otu never fired: there was no queue otu.',
+      ]);
+    });
+  });
+
+  it('makes quorum queues by default if its settings say so', async () => {
+    const broker = {
+      settings: {
+        default_queue_type: 'quorum',
+        cluster_partition_handling: 'pause_minority',
+        net_ticktime: '4s',
+      },
+    };
+    const faults = [{ partition: { leaderOf: 'out' }, when: busy, for: '15s' }];
+    const { report } = await run(
+      clusterShop({ broker, queues: { in: {}, out: {} }, faults, lifecycle: { within: '10s' } }),
+      { broker: '' },
+    );
+    const [{ classicQueues, withoutLeaderMs }] = report.cluster.failures;
+    expect([report.verdict, classicQueues]).to.deep.equal(['pass', []]);
+    expect(withoutLeaderMs.out).to.be.within(1000, 14_000);
+  });
+
+  it('keeps to a short consumer_timeout', async () => {
+    const { report } = await run(
+      {
+        system: { broker: { settings: { consumer_timeout: '500ms' } } },
+        components: { sink: careless('sits_on_it') },
+        workload: orders(6),
+        lifecycle: { key: 'body.id', endsAt: 'sink', within: '2s' },
+      },
+      { broker: '' },
+    );
+    expect(findingOf(report, 'closed by the broker').evidence).to.include('Timeout value used: 500 ms');
+  });
+
+  describe('with a plug-in from a file', () => {
+    /** Packs an Erlang application that needs these others, and does nothing of its own. */
+    function pluginNeeding(...others) {
+      const folder = folderWith();
+      const app = 'our_plugin-1.0.0/ebin/our_plugin.app';
+      mkdirSync(join(folder, dirname(app)), { recursive: true });
+      const needs = `{applications, [kernel, stdlib, rabbit, ${others.join()}]}`;
+      writeFileSync(
+        join(folder, app),
+        `{application, our_plugin, [{description, ""}, {vsn, "1.0.0"}, {modules, []}, ${needs}]}.`,
+      );
+      const pack = 'zip:create("our_plugin-1.0.0.ez", ["our_plugin-1.0.0"]), halt().';
+      execFileSync('erl', ['-noshell', '-eval', pack], {
+        cwd: folder,
+        env: { PATH: installation().path, HOME: folder },
+      });
+      return join(folder, 'our_plugin-1.0.0.ez');
+    }
+    const definitions = JSON.stringify({ exchanges: [{ name: 'dice', type: 'x-random' }] });
+    function runWith(plugin) {
+      const shop = clusterShop({ broker: { nodes: 1, plugins: [plugin] }, workload: orders(10) });
+      return run(
+        { ...shop, system: { ...shop.system, definitions: 'definitions.json' } },
+        { broker: '', files: { 'definitions.json': definitions } },
+      );
+    }
+
+    it('has the type of exchange that the plug-in brings', async () => {
+      expect((await runWith(pluginNeeding('rabbitmq_random_exchange'))).report.verdict).to.equal('pass');
+    });
+
+    it("gives exit 2 and the node's reason if the plug-in can't start", async () => {
+      const { code, stderr } = await runWith(pluginNeeding('not_there'));
+      expect([code, /our_plugin/.test(stderr), /not_there/.test(stderr)], stderr).to.deep.equal([
+        2,
+        true,
+        true,
+      ]);
+    });
+  });
+
+  it("gives exit 2 and the node's reason if it can't form", async () => {
+    const { code, stderr } = await run(clusterShop({ broker: { settings: { consumer_timeuot: 5000 } } }), {
+      broker: '',
+    });
+    expect(code).to.equal(2);
+    expect(stderr)
+      .to.match(/Node \d of the cluster .* exited/)
+      .and.match(/consumer_timeuot[^]*consumer_timeout/);
+  });
+
+  for (const [signal, exitCode] of [
+    ['SIGINT', 130],
+    ['SIGKILL', null],
+  ]) {
+    it(`leaves no process, port or folder after a ${signal} in the middle of faults`, async () => {
+      const faults = [
+        {
+          together: [
+            { pauseNode: { node: 1 } },
+            { partition: { node: 2 } },
+            { exec: { command: 'echo "$AMQP_NODES" > nodes.txt' }, at: '1s' },
+          ],
+          when: busy,
+          for: '5min',
+        },
+      ];
+      const [cwd, temporary] = [scenarioFolder(clusterShop({ faults })), folderWith()];
+      const { child, done } = startEventsim(['run', 'scenario.yaml', '--out', 'out'], {
+        cwd,
+        env: { TMPDIR: temporary },
+      });
+      await eventually(
+        () => existsSync(join(cwd, 'nodes.txt')) && linesOf(join(cwd, 'nodes.txt')).length > 0,
+        120_000,
+      );
+      const pids = descendantsOf(child.pid);
+      expect(pids.length).to.be.above(12);
+      child.kill(signal);
+      expect((await done).code).to.equal(exitCode);
+      await eventually(() => !pids.some(isAlive) && readdirSync(temporary).length === 0);
+      for (const address of linesOf(join(cwd, 'nodes.txt'))[0].split(',')) {
+        const socket = connect(Number(address.split(':')[1]), '127.0.0.1');
+        const error = await new Promise((resolve) => socket.on('error', resolve).on('connect', resolve));
+        expect(error?.code).to.equal('ECONNREFUSED');
+      }
+    });
+  }
+});
