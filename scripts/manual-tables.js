@@ -1,4 +1,5 @@
 import { selectionOptions } from '#dist/simulation/actions/messages/on-messages.js';
+import { nodeOptions } from '#dist/simulation/actions/nodes/target.js';
 import { actionGroups } from '#dist/simulation/actions/table.js';
 import { symptoms } from '#dist/simulation/analysis/diagnosis/symptoms.js';
 import { taxonomy } from '#dist/simulation/analysis/diagnosis/taxonomy.js';
@@ -26,10 +27,11 @@ const actionTable = (group, shared = {}) =>
 
 const tables = {
   selection: table(['Option', 'Type', 'Meaning'], optionRows(Object.entries(selectionOptions))),
+  nodeTargets: table(['Option', 'Type', 'Meaning'], optionRows(Object.entries(nodeOptions))),
   ...Object.fromEntries(
     Object.entries(actionGroups).map(([name, group]) => [
       name,
-      actionTable(group, name === 'messages' ? selectionOptions : {}),
+      actionTable(group, { messages: selectionOptions, nodes: nodeOptions }[name]),
     ]),
   ),
   symptoms: table(

@@ -1,12 +1,13 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { readManifest } from '#dist/simulation/recording/recording.js';
 import { readSamples } from '#dist/simulation/recording/samples-file.js';
 import { eventually, orders, run, scenarioFolder, startEventsim } from '../support/cli.js';
-import { careless, findingOf } from '../support/careless.js';
+import { blocks } from '../support/manual.js';
+import { projectWith, startShell } from '../support/project.js';
 import { busy, clusterShop, expectPassAsWitnessed, useSession } from '../support/cluster.js';
 import { folderWith, linesOf } from '../support/files.js';
 import { installation } from '../support/nodes.js';
@@ -93,17 +94,13 @@ describe('a private cluster', () => {
     expect(withoutLeaderMs.out).to.be.within(1000, 14_000);
   });
 
-  it('keeps to a short consumer_timeout', async () => {
-    const { report } = await run(
-      {
-        system: { broker: { settings: { consumer_timeout: '500ms' } } },
-        components: { sink: careless('sits_on_it') },
-        workload: orders(6),
-        lifecycle: { key: 'body.id', endsAt: 'sink', within: '2s' },
-      },
-      { broker: '' },
-    );
-    expect(findingOf(report, 'closed by the broker').evidence).to.include('Timeout value used: 500 ms');
+  it('runs the example of the guide', async () => {
+    const cwd = projectWith('orders');
+    const stated = readFileSync(join(cwd, 'cluster.yaml'), 'utf8');
+    expect(stated).to.include(blocks.get('docs/guides/cluster.md yaml 1'));
+    const { code, stdout } = await startShell('eventsim run cluster.yaml --out out', cwd).done;
+    expect([code, linesOf(join(cwd, 'out/scratch/shipped.txt')).length], stdout).to.deep.equal([0, 300]);
+    expect(stdout).to.match(/node \d killed at .* orders \d+\.\d s/);
   });
 
   describe('with a plug-in from a file', () => {

@@ -50,13 +50,13 @@ export function witnessOf(out, count) {
 }
 
 /** Gives a function that runs scenarios one after another, so that those of a suite share their cluster. */
-export function useSession(settings = () => ({})) {
+export function useSession() {
   let session;
   after(() => session?.close());
   return async (shop, files) => {
     const { signal } = new AbortController();
     session ??= new Session({
-      settings: loadSettings(settings()),
+      settings: loadSettings(),
       launchers,
       progress: silentProgress,
       signal,
@@ -64,7 +64,6 @@ export function useSession(settings = () => ({})) {
     const folder = scenarioFolder(shop, files);
     const out = join(folder, 'out');
     const report = await session.run(await loadScenario(join(folder, 'scenario.yaml')), out);
-    if (process.env.SHOW) console.log(summaryOf(report));
     return { report, out, ...witnessOf(out, shop.workload.count) };
   };
 }

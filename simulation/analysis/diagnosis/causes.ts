@@ -1,6 +1,7 @@
 import type { RunFacts, Sighting } from './symptom.js';
 import type { SymptomName } from './symptoms.js';
-import { taxonomy, type TaxonomyFault } from './taxonomy.js';
+import { taxonomy } from './taxonomy.js';
+import type { TaxonomyFault } from './taxonomy-fault.js';
 
 /**
  * What the causes of one finding are chosen from: its symptom and place, and all the symptoms `seen` anywhere in the

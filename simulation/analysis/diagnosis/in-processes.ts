@@ -25,6 +25,7 @@ function tallied(names: readonly string[], say: (name: string, count: number) =>
 export const nodeFailure: Symptom = {
   seenAs: 'An instance went away during the run, and no fault had killed or stopped it',
   remedy: 'Read its log. Have it restarted, and run a second instance to cover the gap.',
+  stagedBy: nodeFaults,
   inRun({ deaths, injections }) {
     const { context } = injections.judge;
     const unseen = [...context.ledger.incarnations.values()]

@@ -1,21 +1,7 @@
 // The faults, their classes and their sources follow the taxonomy of Hummer, Inzinger, Leitner, Satzger and Dustdar
 // (DEBS 2012). The assignment of classes and sources to each fault is model-labelled, except for the classes of the
 // overloaded channel, which are the authors' own.
-import type { FaultClass, Source } from './fault-classes.js';
-import type { SymptomName } from './symptoms.js';
-
-export interface TaxonomyFault {
-  name: string;
-  area: string;
-  classes: FaultClass;
-  sources: Source[];
-  /** The kinds of fault with which a scenario can bring it about. Empty if it cannot be injected. */
-  injectedBy: string[];
-  /** The symptoms for which it is a possible cause. Empty if it cannot be detected. */
-  shownBy: SymptomName[];
-  /** For the manual: why it cannot be injected, or cannot be detected. */
-  whyNot?: string;
-}
+import type { TaxonomyFault } from './taxonomy-fault.js';
 
 /** The possible causes of a finding. causes.ts picks and ranks those that fit. */
 export const taxonomy: readonly TaxonomyFault[] = [

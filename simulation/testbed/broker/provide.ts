@@ -117,7 +117,9 @@ async function useNamed(url: string, system: Scenario['system'], provision: Prov
     namedNodes: urlsIn(url),
     addressForRun: () => Promise.resolve(cluster.shared.url),
     ...(monitoring && { monitoringAddress: () => monitoring.addressForRun() }),
-    stop: async () => void (await Promise.all([cluster.network.close(), monitoring?.stop()])),
+    async stop() {
+      await Promise.all([cluster.network.close(), monitoring?.stop()]);
+    },
   };
 }
 

@@ -124,6 +124,18 @@ export class NodeControl {
     if (!node.isRunning) await node.start();
   }
 
+  /** Before Khepri, the sides of a partition stay apart until one is restarted. An operator would do the same. */
+  async #rejoin({ fault, node: number }: NodeFailure): Promise<void> {
+    const { node } = this.#member(number);
+    const restart = this.watch.begin({ fault, node: number, how: 'stopped' });
+    try {
+      await node.takeDown('stop');
+      await node.start();
+    } finally {
+      this.watch.end(restart);
+    }
+  }
+
   async #heal(failure: NodeFailure, fault: NodeFault): Promise<void> {
     const { watch } = this;
     try {
@@ -133,12 +145,7 @@ export class NodeControl {
       const awaitWhole = (timeoutMs: number): Promise<unknown> =>
         watch.awaitWhole({ timeoutMs, signal: this.#signal }, () => this.#inForce.size > 0);
       if ((await awaitWhole(selfRepairMs)) === undefined) return;
-      // Before Khepri, the sides of a partition stay apart until one is restarted. An operator would do the same.
-      if (watch.isSplit) {
-        const { node } = this.#member(failure.node);
-        await node.takeDown('stop');
-        await node.start();
-      }
+      if (watch.isSplit) await this.#rejoin(failure);
       await awaitWhole(wholeTimeoutMs);
     } finally {
       watch.end(failure);

@@ -141,7 +141,9 @@ async function asBroker(
       const strikes = await Promise.all(
         nodes.numbers.map((node) => nodes.strike(node, { kind: how }, 'restartBroker')),
       );
-      return async () => void (await Promise.all(strikes.map(({ heal }) => heal())));
+      return async () => {
+        await Promise.all(strikes.map(({ heal }) => heal()));
+      };
     },
   });
   await checkFormed(first, own, nodes, plugins);
