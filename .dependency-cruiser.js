@@ -32,6 +32,7 @@ const layers = {
     'broker',
     'fleet',
     'instruments',
+    'shovels',
     'topology',
     'systems',
   ],

@@ -45,6 +45,11 @@ export const proxiedIncarnation = (run: string, instance: string, start: number)
 /** The component name under which the run publishes the events of its workload. */
 export const workloadComponent = 'workload';
 
+/** The component name under which a run observes a shovel of its definitions file. */
+export const shovelComponent = (name: string): string => `shovel:${name}`;
+
+export const isShovel = (component: string): boolean => component.startsWith(shovelComponent(''));
+
 /** The component name under which a `traffic` fault publishes its extra messages. */
 export const trafficComponent = '(traffic)';
 

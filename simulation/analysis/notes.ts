@@ -18,6 +18,21 @@ function noteOnSilence(component: string, { context, judge }: Evidence): string 
   return `If ${component} filters events on purpose, list it under lifecycle.mayEndAt.`;
 }
 
+/** Names the shovels and federation links that did not run, and the shovels that ran between other places than the file's. */
+function notesOnLinks({ manifest: { shovels = [] }, context }: Evidence): string[] {
+  const byLink = new Map(shovels.map((shovel) => [`shovel ${quoted(shovel.name)}`, shovel]));
+  const leftOut = [...context.ledger.topology.links.keys()].map((link) => {
+    const obstacle = byLink.get(link)?.obstacle;
+    return `system.definitions has the ${link}, which ${obstacle ? `was not set up, because ${obstacle}` : 'a run does not set up'}.`;
+  });
+  const joined = [...byLink].flatMap(([link, { joinsVhosts, obstacle }]) =>
+    joinsVhosts && obstacle === null
+      ? `The ${link} joins two brokers or vhosts. Both of its ends were put on the run's vhost.`
+      : [],
+  );
+  return [...leftOut, ...joined];
+}
+
 /**
  * Gives what a reader should know before looking into the numbers. Notes have no bearing on the verdict, so anything
  * that casts doubt on a pass belongs in checks/ and not here.
@@ -51,8 +66,7 @@ export function notesOn(evidence: Evidence, unjudgedKeys: number): string[] {
       .slice(0, 5)
       .map(problemInWords),
   );
-  for (const link of context.ledger.topology.links.keys())
-    notes.push(`system.definitions has the ${link}, which a run does not set up.`);
+  notes.push(...notesOnLinks(evidence));
   for (const [queue, { depth }] of context.system.queues ?? []) {
     const isUnread = context.ledger.topology.consumersOf(queue).length === 0;
     if (

@@ -1,4 +1,4 @@
-import { workloadComponent } from '../../schemas/routing.js';
+import { isShovel, workloadComponent } from '../../schemas/routing.js';
 import type { ExploredKind } from '../scenario/explored-kinds.js';
 import { type Column, columns, type Entry, type Occasion, onHop, restartColumn } from './catalogue.js';
 import type { ComponentProfile } from './system-profile.js';
@@ -62,6 +62,8 @@ export function obstacleTo(
   if (skipped.has(kind)) return skipped.get(kind);
   if (drains?.has(name)) return 'it only drains a queue';
   if (unobserved.has(name)) return 'it has adapter: none';
+  if (isShovel(name) && (means === 'process' || kind === 'pause' || hasReplica))
+    return 'a shovel runs inside the broker';
   if (means === 'proxy' && !isProxied) return 'needs adapter: proxy';
   if (hasReplica && unique.has(name)) return 'its port serves one instance';
   // If an end acks last, the probe kills it just as its work is done. Without a store nothing can show that the work

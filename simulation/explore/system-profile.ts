@@ -1,7 +1,7 @@
 import { type Delivery, endOf, has, type Publish, startOf } from '../../ledger/fold/steps.js';
 import type { Trail } from '../../ledger/fold/trail.js';
 import { messageId } from '../../schemas/origin.js';
-import { workloadComponent } from '../../schemas/routing.js';
+import { isShovel, workloadComponent } from '../../schemas/routing.js';
 import { addTo, byText } from '../../base/sets.js';
 import { openRecording } from '../analysis/measures/open-recording.js';
 import { readManifest } from '../recording/recording.js';
@@ -107,7 +107,7 @@ export async function systemProfileOf(
       queues: new Set(),
       dependencies: own,
       calls: new Map(),
-      isProxied: system.components[name]?.adapter === 'proxy',
+      isProxied: isShovel(name) || system.components[name]?.adapter === 'proxy',
     };
     profiles.set(name, profile);
     for (const [trait, shows] of Object.entries({ ...traits, isActive: true, connects: own.size > 0 }))

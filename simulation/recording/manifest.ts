@@ -155,6 +155,14 @@ export interface HealthRecord {
   reason?: string;
 }
 
+export interface ShovelRecord {
+  name: string;
+  /** Its URIs name two brokers, or two vhosts. */
+  joinsVhosts: boolean;
+  /** Why it was not set up. Null if it ran. */
+  obstacle: string | null;
+}
+
 /**
  * The contents of run.json: all that judging needs beside the observations and the samples. Its times are on the
  * Simulation's clock. Its keys are stored in users' recordings, so they cannot be renamed.
@@ -187,6 +195,8 @@ export interface Manifest {
   deaths: Death[];
   /** Why a program that tried to use the broker was never seen on it. Recordings of release 1 lack it. */
   obstacles?: string[];
+  /** The shovels of the definitions file. Older recordings lack it. */
+  shovels?: ShovelRecord[];
   /** What the faults did to the broker, such as purging a queue or restarting it. */
   upsets: BrokerDisruption[];
   /** The state of the system at the end of the run. */

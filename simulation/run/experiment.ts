@@ -209,6 +209,7 @@ export class Experiment {
       faults: this.#injector.records,
       deaths: system.fleet.deaths,
       obstacles: system.fleet.obstacles,
+      shovels: testbed.shovels.records,
       upsets: [...testbed.broker.disruptions],
       scene: { ...brokerState, ...storeState, cutoffMs: watch.scope.cutoffMs ?? null },
       startMs,

@@ -47,6 +47,8 @@ export async function readFinalState(
   const started = system.fleet.workers.flatMap(({ attachment: { incarnations }, components }) =>
     incarnations.map((id): [string, string[]] => [id, components]),
   );
+  for (const { attachment, name } of testbed.shovels.running)
+    started.push(...attachment.incarnations.map((id): [string, string[]] => [id, [name]]));
   publishRunState(testbed, {
     answered: answers.map(([id]) => id),
     queues: [...queues].map(([name, state]) => ({ name, ...state })),

@@ -23,6 +23,7 @@ import { VhostLock } from '../testbed/broker/vhost-lock.js';
 import { Watch } from './watch.js';
 import { checkBroker } from './check-broker.js';
 import type { Scenario } from '../scenario/scenario.js';
+import { withShovelPlugin } from '../scenario/shovels.js';
 import type { Broker } from '../testbed/broker/broker.js';
 import { pluginsBeyond, provideBroker } from '../testbed/broker/provide.js';
 import { type ComposeProject, ComposeProjects, withFileBroker } from '../testbed/compose/plan/project.js';
@@ -180,7 +181,7 @@ export class Session {
   async startBroker(scenario: Scenario, signal = this.#options.signal): Promise<Broker> {
     const { settings, progress } = this.#options;
     const provision = { settings, supervisor: this.#supervised, signal, say: progress.say.bind(progress) };
-    const whole = withFileBroker(scenario, await this.#projectOf(scenario));
+    const whole = withShovelPlugin(withFileBroker(scenario, await this.#projectOf(scenario)));
     // An earlier scenario's broker may lack a plug-in that this one needs.
     if (this.#broker?.plugins && pluginsBeyond(this.#broker.plugins, whole.system).length > 0)
       await this.#stopBroker();

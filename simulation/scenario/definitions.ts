@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import { InputError, messageOf } from '../../base/errors.js';
 import { readTextFile } from '../../base/files/text-file.js';
+import { withoutLogins } from './link-uris.js';
 
 const table = z.record(z.string(), z.unknown()).default({});
 const common = { vhost: z.string().default('/'), arguments: table };
@@ -25,18 +26,11 @@ export const policies = z
   )
   .default([]);
 
-/** Of a shovel or a federation upstream we keep only what it takes from, since its URIs hold passwords. */
+/** The URIs of a shovel or a federation upstream hold passwords, which go no further than this. */
 const parameter = z.object({
   component: z.string(),
   name: z.string(),
-  value: z
-    .object({
-      'src-queue': z.string().optional(),
-      'src-exchange': z.string().optional(),
-      queue: z.string().optional(),
-      exchange: z.string().optional(),
-    })
-    .catch({}),
+  value: z.preprocess((value) => withoutLogins(value), table).catch({}),
 });
 
 export const definitionsFile = z.object({

@@ -1,6 +1,6 @@
 import { constraintProblem } from '../../constraints/variables.js';
 import { nearest, quoted } from '../../base/text.js';
-import { workloadComponent } from '../../schemas/routing.js';
+import { isShovel, workloadComponent } from '../../schemas/routing.js';
 import { expectationProblem } from './report-variables.js';
 import { constraintsOf } from './checks-section.js';
 import { composeProblems } from './compose-references.js';
@@ -71,6 +71,8 @@ export function nameProblems(
       if (!('fault' in entry)) continue;
       const { components } = entry.fault;
       for (const [key, name] of Object.entries(components)) {
+        // The run checks a shovel's name, since a compose file's definitions have not been read yet.
+        if (isShovel(name) && !scenario.system.isRunning) continue;
         if (key !== 'from' || name !== workloadComponent) need(name, ...path, entry.key, key);
       }
     }
@@ -179,7 +181,12 @@ function checkFaults({ system, faults }: ScenarioFile, complain: Complain): void
     const complainOfFault = (message: string): void => complain(message, ...path, entry.key);
     const adapter = needs && adapterOf(needs.component);
     const acting = components.component ?? components.to ?? components.from ?? '';
-    if (
+    const needsProcess = demands === 'processes' || kind === 'pause' || needs?.adapter === 'probe';
+    if (isShovel(acting) && adapterOf(acting) === undefined && (needsProcess || dependency))
+      complainOfFault(
+        `${quoted(acting)} runs inside the broker. Faults can hit its messages and its connections to the broker.`,
+      );
+    else if (
       adapterOf(acting) === 'none' &&
       !dependency &&
       (needs !== undefined || timing === 'events' || kind === 'isolate')

@@ -24,6 +24,7 @@ import type { Cleanup } from './processes/cleanup.js';
 import { Shell, type ShellOptions } from './processes/shell.js';
 import type { Supervisor } from './processes/supervisor.js';
 import { directVariables } from './processes/variables.js';
+import { Shovels } from './shovels/shovels.js';
 import { AttachedSystem } from './systems/attached-system.js';
 import { StartedSystem } from './systems/started-system.js';
 import { QueueAsker } from './topology/queue-asker.js';
@@ -42,6 +43,7 @@ export interface Testbed {
   readonly broker: ApplicationBroker;
   readonly queues: QueueAsker;
   readonly topologySync: TopologySync;
+  readonly shovels: Shovels;
   readonly connection: RunConnection;
   readonly monitor: Monitor;
   readonly reporter: RunReporter;
@@ -155,7 +157,9 @@ export function createTestbed(options: TestbedOptions): Testbed {
     cleanup,
     signal,
   };
-  const parts = { ...monitoring, scenario, rules, constraints, broker, shell, signal };
+  const { inspector } = broker;
+  const shovels = new Shovels({ ...monitoring, scenario, broker: options.broker, inspector, signal });
+  const parts = { ...monitoring, scenario, rules, constraints, broker, shovels, shell, signal };
   const system = spec.isRunning
     ? new AttachedSystem({ ...parts, cleanup }, options.isListening)
     : new StartedSystem({
@@ -174,8 +178,9 @@ export function createTestbed(options: TestbedOptions): Testbed {
     ...monitoring,
     statedDefinitions: scenario.definitions,
     exportDefinitions: () => options.broker.definitions(),
+    startShovels: () => shovels.startRest(),
     rules,
-    inspector: broker.inspector,
+    inspector,
     folder: services.folder,
     flush: () => system.flush(),
   });

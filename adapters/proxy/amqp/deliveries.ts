@@ -85,7 +85,7 @@ export class Deliveries {
       client.record(own);
       const tag = this.#tags.offer(upstream, noAck ? undefined : own);
       const method = tag === upstream.tag ? sent.method : writeLongLong(Buffer.from(sent.method), tag, tagAt);
-      sendContent(toClient, method, sent.header.unstamped(), sent);
+      sendContent(toClient, method, client.isShovel ? sent.header.frame : sent.header.unstamped(), sent);
     };
     heldDeliveries.pass(
       { channel: this.#channel, row, bodyBytes: sent.header.bodyBytes },

@@ -3,6 +3,9 @@ import type { Message } from '../../../base/messages/message-variables.js';
 import type { ObservationKind, Step } from '../../../schemas/generated.js';
 import { Flag, followUp, type Observation, observation } from '../../../schemas/observation.js';
 import { declarationOf, type MethodFields } from '../../../rabbitmq/model/declarations.js';
+import { type Table, textIn } from '../../../rabbitmq/model/tables.js';
+import { originHeader } from '../../../schemas/origin.js';
+import { isShovel } from '../../../schemas/routing.js';
 import type { Hit } from '../../faults/active.js';
 import { observeDelivery, observePublish, type ObservationContext, traceIdOf } from '../../core/lineage.js';
 import { lruMap } from '../../../base/lru.js';
@@ -31,16 +34,24 @@ type DependencyNote = Pick<Observation, 'kind' | 'peer'> & Partial<Observation>;
 const traceOf = ({ properties }: Message): string | undefined =>
   traceIdOf((properties.headers as { traceparent?: unknown } | undefined)?.traceparent);
 
+const stampOf = ({ properties }: Message): string | undefined =>
+  textIn((properties.headers as Table | undefined)?.[originHeader]);
+
 /** One incarnation of a program behind the proxy. It records the steps of all that program's connections. */
 export class Client {
   readonly component: string;
   readonly reporter: Reporter;
+  /**
+   * A shovel publishes each message with the headers that it came with. So our header is left on its deliveries, and
+   * tells which event a publish is, even if the message itself has no key.
+   */
+  readonly isShovel: boolean;
   prefetch: number | undefined;
   readonly open = new Set<ClientConnection>();
   /** True while we wait for the Simulation to kill the process. Meanwhile nothing is forwarded to it or from it. */
   isKillPending = false;
   readonly #agent: AdapterAgent;
-  /** The keys that were delivered under each trace id. A publish with the same trace id and no key inherits them. */
+  /** The keys that were delivered under each trace id, or to a shovel with each stamp. A publish with the same and no key inherits them. */
   readonly #traces = lruMap<string, readonly string[]>(maxTraces);
   readonly #reasons = new Map<string, Set<string>>();
   /** Only a proxy with dependencies has these. */
@@ -50,6 +61,7 @@ export class Client {
     this.#agent = agent;
     this.component = component;
     this.reporter = reporter;
+    this.isShovel = isShovel(component);
     this.#known = known;
   }
 
@@ -101,8 +113,10 @@ export class Client {
   publishing(message: Message, flags: number): { row: Observation; header: string } {
     const trace = traceOf(message);
     const traced = trace === undefined ? [] : (this.#traces.get(trace) ?? [trace]);
+    const stamp = this.isShovel ? stampOf(message) : undefined;
+    const stamped = stamp === undefined ? undefined : this.#traces.get(stamp);
     // While `discover` watches, each message is a lifecycle of its own, so that its deliveries name it.
-    const fallbackKeys = this.traffic ? undefined : (this.currentKeys ?? traced);
+    const fallbackKeys = this.traffic ? undefined : (stamped ?? this.currentKeys ?? traced);
     const observed = observePublish(this.#observationContext(), message, [], fallbackKeys);
     this.traffic?.add({
       id: observed.row.keys.join(),
@@ -119,7 +133,7 @@ export class Client {
     // A made-up key is of no use here, since the proxy could not follow it to what the program publishes.
     if (row.flags & Flag.anonymous) row.keys = [];
     row.flags |= Flag.wire | flags | (flags & Flag.autoAck ? Flag.closed : 0);
-    const trace = traceOf(message);
+    const trace = (this.isShovel ? stampOf(message) : undefined) ?? traceOf(message);
     if (trace !== undefined && row.keys.length > 0) this.#traces.set(trace, row.keys);
     this.#agent.lastKeys?.set(this.component, row.keys);
     return row;

@@ -67,6 +67,8 @@ export class Clients {
   left(client: Client, wasOrderly: boolean): void {
     const { instance } = client.reporter.identity;
     const entry = this.#entries.get(instance);
+    // A run waits for a shovel that is away, and must hear of that before it takes the silence for the end.
+    if (client.isShovel) client.reporter.beat();
     if (!entry || entry.start !== undefined || client.connections > 0) return;
     const end = (): void => {
       this.#entries.delete(instance);

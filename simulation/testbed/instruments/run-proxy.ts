@@ -44,6 +44,7 @@ function dependencyPlans(
  */
 export async function startRunProxy(
   workers: readonly Worker[],
+  shovels: readonly Pick<Worker, 'name' | 'instance' | 'attachment'>[],
   scenario: Scenario,
   keys: () => string[],
   context: ServiceContext,
@@ -55,6 +56,7 @@ export async function startRunProxy(
     ...(spec.adapter === 'proxy' ? [{ port: 0, ...spec.listen, component, instance }] : []),
     ...dependencies.map(({ name }) => ({ port: 0, component, instance, dependency: name })),
   ]);
+  own.push(...shovels.map(({ name: component, instance }) => ({ port: 0, component, instance })));
   const listeners = system.listen ? [...own, system.listen] : own;
   if (listeners.length === 0) return undefined;
 
@@ -75,7 +77,7 @@ export async function startRunProxy(
     context,
   );
   for (const listener of (JSON.parse(readyLine) as { listeners: Listener[] }).listeners) {
-    const { attachment } = workers.find(({ instance }) => instance === listener.instance) ?? {};
+    const { attachment } = [...workers, ...shovels].find(({ instance }) => instance === listener.instance) ?? {};
     const proxied = attachment instanceof WithDependencies ? attachment.proxy : attachment;
     if (!(proxied instanceof ProxyAttachment)) continue;
     const { dependency: name = '', port } = listener;

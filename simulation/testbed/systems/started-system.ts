@@ -20,6 +20,7 @@ import { RunTool } from '../instruments/run-tool.js';
 import type { ServiceContext } from '../instruments/service.js';
 import type { RunReporter } from '../monitor/run-reporter.js';
 import type { Supervised } from '../processes/supervisor.js';
+import type { Shovels } from '../shovels/shovels.js';
 import type { InstrumentFailures, SystemParts, SystemUnderTest } from './system-under-test.js';
 
 export interface StartedSystemParts extends SystemParts {
@@ -29,6 +30,7 @@ export interface StartedSystemParts extends SystemParts {
   reporter: RunReporter;
   broker: ApplicationBroker;
   setPolicies: Broker['setPolicies'];
+  shovels: Shovels;
   services: ServiceContext;
   stack: Stack | undefined;
   /** A console or a metrics server follows the run, and shows what the Tool finds. */
@@ -68,9 +70,10 @@ export class StartedSystem implements SystemUnderTest {
 
   get heldUpUntilMs(): number {
     const { isRecovering, workers } = this.fleet;
+    const shovelsMs = this.#parts.shovels.running.map(({ heldUpUntilMs }) => heldUpUntilMs);
     return isRecovering
       ? nowMs()
-      : Math.max(this.#tool.awaitedUntilMs, ...workers.map(({ changedAtMs }) => changedAtMs));
+      : Math.max(this.#tool.awaitedUntilMs, ...shovelsMs, ...workers.map(({ changedAtMs }) => changedAtMs));
   }
 
   get usesProxy(): boolean {
@@ -88,7 +91,7 @@ export class StartedSystem implements SystemUnderTest {
 
   /** Jobs are not started here. They start with the traffic, in `Fleet.begin`. */
   async start(): Promise<void> {
-    const { scenario, workload, broker, shell, services, stack, connection, cleanup, setPolicies } =
+    const { scenario, workload, broker, shell, services, stack, shovels, connection, cleanup, setPolicies } =
       this.#parts;
     const [{ definitions, system, faults }, { events }] = [scenario, workload];
     services.folder.postPreview({
@@ -103,8 +106,10 @@ export class StartedSystem implements SystemUnderTest {
     // A Tool that monitors this broker sees the run's observations too, and needs the rules to count them rightly.
     connection.publish(exchanges.mutations, 'rules', 'Rules', this.#rules);
     await stack?.create(this.fleet.workers);
+    // This runs after the proxy has stopped, so that no fault can keep a shovel from closing its connections.
+    cleanup.add(() => shovels.remove());
     [this.#proxy] = await Promise.all([
-      startRunProxy(this.fleet.workers, scenario, () => events.flatMap(({ keys }) => keys), services),
+      startRunProxy(this.fleet.workers, shovels.planned, scenario, () => events.flatMap(({ keys }) => keys), services),
       this.#needsTool ? this.#tool.start() : undefined,
     ]);
     if (definitions) {
@@ -113,6 +118,7 @@ export class StartedSystem implements SystemUnderTest {
     }
     await stack?.startOthers(false);
     if (system.setup !== undefined) await shell.setUp(system.setup);
+    await shovels.startBeforeComponents();
     cleanup.add(() => this.fleet.stop());
     await this.fleet.startServices(this.#parts.signal);
     await stack?.startOthers(true);
@@ -160,6 +166,7 @@ export class StartedSystem implements SystemUnderTest {
       spoiled: [
         ...(this.#proxy?.exit ? ['The proxy stopped during the run. See eventsim-proxy.log.'] : []),
         ...(this.#parts.stack?.failures ?? []),
+        ...this.#parts.shovels.doubts,
       ],
     };
   }

@@ -1,6 +1,8 @@
+import { unescape } from 'node:querystring';
 import type { Inspector } from '../../../rabbitmq/client/inspector.js';
 import { type Declaration, declarationOf } from '../../../rabbitmq/model/declarations.js';
 import { Method } from '../../../rabbitmq/model/methods.js';
+import { textIn } from '../../../rabbitmq/model/tables.js';
 import { quoted } from '../../../base/text.js';
 import type { Topology } from '../../../rabbitmq/model/topology.js';
 import type { Definitions } from '../../scenario/definitions.js';
@@ -38,13 +40,15 @@ export function declarationsIn(definitions: Definitions): Declaration[] {
   return [...queues, ...exchanges, ...bindings].filter((declaration) => declaration !== undefined);
 }
 
-/** The shovels and federation upstreams in the file. A run starts none, so the ledger must know which messages wait for one. */
-export const linksIn = ({ parameters }: Definitions): Declaration[] =>
+/** The shovels and federation upstreams in the file that are not `followed`. The ledger must know which messages wait for one. */
+export const linksIn = ({ parameters }: Definitions, followed: readonly string[] = []): Declaration[] =>
   parameters.flatMap(({ component, name, value }): Declaration[] => {
     const kind = linkKinds.get(component);
-    if (kind === undefined) return [];
-    const queue = value['src-queue'] ?? value.queue ?? '';
-    const exchange = value['src-exchange'] ?? value.exchange ?? '';
+    if (kind === undefined || (component === 'shovel' && followed.includes(name))) return [];
+    // An AMQP 1.0 shovel has an address in place of a queue's name.
+    const addressed = textIn(value['src-address'])?.replace(/^\/(amq\/queue|queues?)\//, '');
+    const queue = textIn(value['src-queue'] ?? value.queue) ?? unescape(addressed ?? '');
+    const exchange = textIn(value['src-exchange'] ?? value.exchange) ?? '';
     return [{ kind: 'linkDefined', queue, exchange, detail: `${kind} ${quoted(name)}` }];
   });
 

@@ -15,6 +15,8 @@ export interface TopologySyncParts {
   /** Those of the scenario's `system.definitions`. */
   statedDefinitions: Definitions | undefined;
   exportDefinitions: Broker['definitions'];
+  /** Starts the shovels that had to wait for the components, and gives the names of all that run. */
+  startShovels: () => Promise<string[]>;
   rules: LifecycleRules;
   inspector: Inspector;
   monitor: Monitor;
@@ -44,16 +46,19 @@ export class TopologySync {
 
   /** Call it once the components have declared what they need, and before the first event. */
   async share(): Promise<void> {
-    const { statedDefinitions, exportDefinitions, monitor, reporter, flush } = this.#parts;
+    const { statedDefinitions, exportDefinitions, startShovels, monitor, reporter, flush } = this.#parts;
     const askedAtMs = nowMs();
     const exported = await exportDefinitions();
     this.#knowsBindings = exported !== undefined;
     const definitions = exported ?? statedDefinitions;
     // The scenario's file tells how things stood before any component had bound or unbound anything.
     if (definitions) reporter.declare(declarationsIn(definitions), exported ? askedAtMs : this.#createdAtMs);
-    if (statedDefinitions) reporter.declare(linksIn(statedDefinitions));
     await flush();
     if (definitions) applyPolicies(definitions.policies, monitor, reporter);
+    if (statedDefinitions) {
+      await flush();
+      reporter.declare(linksIn(statedDefinitions, await startShovels()));
+    }
     this.#informAdapters();
     await flush();
   }
