@@ -18,7 +18,7 @@ function noteOnSilence(component: string, { context, judge }: Evidence): string 
   return `If ${component} filters events on purpose, list it under lifecycle.mayEndAt.`;
 }
 
-/** Names the shovels and federation links that did not run, and the shovels that ran between other places than the file's. */
+/** Names the shovels and federation links that did not run, and the shovels that were moved or did not last. */
 function notesOnLinks({ manifest: { shovels = [] }, context }: Evidence): string[] {
   const byLink = new Map(shovels.map((shovel) => [`shovel ${quoted(shovel.name)}`, shovel]));
   const leftOut = [...context.ledger.topology.links.keys()].map((link) => {
@@ -30,7 +30,10 @@ function notesOnLinks({ manifest: { shovels = [] }, context }: Evidence): string
       ? `The ${link} joins two brokers or vhosts. Both of its ends were put on the run's vhost.`
       : [],
   );
-  return [...leftOut, ...joined];
+  const finished = [...byLink].flatMap(([link, { hasFinished }]) =>
+    hasFinished ? `The ${link} removed itself, as its delete-after says, and moved nothing more.` : [],
+  );
+  return [...leftOut, ...joined, ...finished];
 }
 
 /**

@@ -161,6 +161,8 @@ export interface ShovelRecord {
   joinsVhosts: boolean;
   /** Why it was not set up. Null if it ran. */
   obstacle: string | null;
+  /** It removed itself, as its `delete-after` told it to. */
+  hasFinished: boolean;
 }
 
 /**

@@ -14,7 +14,7 @@ export interface ShovelSpec {
   obstacle: string | undefined;
 }
 
-const plugin = 'rabbitmq_shovel';
+export const shovelPlugin = 'rabbitmq_shovel';
 /** A `local` shovel has the same options, and skips the network. A run puts the proxy in between all the same. */
 const protocols: unknown[] = [undefined, 'amqp091', 'local'];
 
@@ -22,7 +22,13 @@ const textOf = (value: unknown): string | undefined => (typeof value === 'string
 const urisIn = (value: unknown): unknown[] => [value ?? []].flat();
 
 function specOf({ name, value }: Definitions['parameters'][number]): ShovelSpec {
-  const { 'src-uri': from, 'dest-uri': to, 'src-protocol': reads, 'dest-protocol': writes, ...options } = value;
+  const {
+    'src-uri': from,
+    'dest-uri': to,
+    'src-protocol': reads,
+    'dest-protocol': writes,
+    ...options
+  } = value;
   const [sources, destinations] = [urisIn(from), urisIn(to)];
   const queue = textOf(options['dest-queue']);
   const lacking = sources.length === 0 ? 'src-uri' : destinations.length === 0 ? 'dest-uri' : undefined;
@@ -61,6 +67,6 @@ export function withShovelPlugin<Given extends WithPlugins>(scenario: Given): Gi
   const { system, definitions } = scenario;
   if (system.isRunning || shovelsIn(definitions).every(({ obstacle }) => obstacle !== undefined))
     return scenario;
-  const plugins = [...new Set([...(system.broker.plugins ?? []), plugin])];
+  const plugins = [...new Set([...(system.broker.plugins ?? []), shovelPlugin])];
   return { ...scenario, system: { ...system, broker: { ...system.broker, plugins } } };
 }

@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { delimiter, dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { sleep } from '#dist/base/clock.js';
-import { eventually, orders, scenarioFolder, worker } from '../support/cli.js';
+import { eventually, hops, orders, scenarioFolder, worker } from '../support/cli.js';
 import { startEngine, withLibraries } from '../support/engine.js';
 import { folderWith, linesOf, root } from '../support/files.js';
 import { importRabbitMqImage, shellTools } from '../support/images.js';
@@ -27,18 +27,19 @@ describe('on a container engine', function () {
         { name: 'lottery', type: 'x-random' },
       ],
     };
-    function start(faults, plugins = ['rabbitmq_random_exchange']) {
+    function start(faults, plugins = ['rabbitmq_random_exchange'], parameters = []) {
+      const from = parameters.length > 0 ? 'out' : 'in';
       const cwd = scenarioFolder(
         {
           system: { definitions: 'definitions.json', broker: { plugins } },
           components: {
-            sink: worker({ from: 'in', witness: true }, { adapter: 'proxy', restart: '1s', acks: 'late' }),
+            sink: worker({ from, witness: true }, { adapter: 'proxy', restart: '1s', acks: 'late' }),
           },
           workload: orders(50),
           lifecycle: { key: 'body.id', endsAt: ['sink'], within: '2s' },
           faults,
         },
-        { 'definitions.json': JSON.stringify(definitions) },
+        { 'definitions.json': JSON.stringify({ ...definitions, parameters }) },
       );
       const PATH = process.env.PATH.split(delimiter).filter(
         (folder) => !existsSync(join(folder, 'rabbitmq-server')),
@@ -72,6 +73,20 @@ describe('on a container engine', function () {
         expect(JSON.parse(stdout).faults.map(({ fired }) => fired)).to.deep.equal([1, 1]);
         expect(new Set(linesOf(join(cwd, 'witness.txt'))).size).to.equal(50);
       });
+
+    it('follows events through a shovel in it, also after a restart', async () => {
+      const value = { 'src-uri': 'amqp://', 'src-queue': 'in', 'dest-uri': 'amqp://', 'dest-queue': 'out' };
+      const { cwd, done } = start(
+        [{ drop: { from: 'shovel:east', count: 2 } }, { restartBroker: { how: 'stop' }, at: '100ms' }],
+        [],
+        [{ component: 'shovel', name: 'east', value }],
+      );
+      const { code, stdout, stderr } = await done;
+      expect(code, stdout + stderr).to.equal(1);
+      const { losses, lifecycles } = JSON.parse(stdout);
+      expect(hops(losses)).to.deep.equal([['shovel:east', 'sink', 'drop', 2]]);
+      expect([lifecycles.succeeded, new Set(linesOf(join(cwd, 'witness.txt'))).size]).to.deep.equal([48, 48]);
+    });
 
     it('publishes it only on loopback, and has it removed after a SIGKILL', async () => {
       const { child, output } = start([{ pause: { component: 'sink' }, for: '4min' }]);

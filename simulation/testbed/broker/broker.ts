@@ -3,6 +3,7 @@ import { InputError } from '../../../base/errors.js';
 import { nearest } from '../../../base/text.js';
 import { usualPlugins } from '../../scenario/broker-section.js';
 import { type Definitions, definitionsFile } from '../../scenario/definitions.js';
+import type { WayToHost } from './host-tunnel.js';
 
 /** Takes the broker down, and returns how to bring it back with its data, at its address. */
 export type TakeDown = (how: 'stop' | 'kill') => Promise<() => Promise<void>>;
@@ -34,6 +35,8 @@ export interface OwnBroker extends Broker {
   freshVhost(name: string): Promise<string>;
   /** A call to the management API. */
   request(method: 'GET' | 'PUT' | 'DELETE', path: string, body?: object): Promise<string>;
+  /** Only for a broker that can't connect to this host's loopback address. It gives an address that leads to that port. */
+  wayToHost?: ((port: number, signal: AbortSignal) => Promise<WayToHost>) | undefined;
 }
 
 const requestTimeoutMs = 30_000;

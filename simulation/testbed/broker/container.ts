@@ -2,10 +2,12 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { until, withTimeout } from '../../../base/clock.js';
 import { InputError, messageOf } from '../../../base/errors.js';
+import { shovelPlugin } from '../../scenario/shovels.js';
 import { sweepSpec } from '../compose/engine/sweep.js';
 import { PortClaims } from '../compose/plan/ports.js';
 import type { Supervisor } from '../processes/supervisor.js';
 import { checkPlugins, enabledPlugins, type OwnBroker, ownBroker } from './broker.js';
+import { HostTunnel, relayCommand, tunnelPort } from './host-tunnel.js';
 
 const image = 'rabbitmq:4.2-management';
 const [amqpPort, httpPort] = [5672, 15_672];
@@ -31,6 +33,10 @@ export async function startContainer(
   const claims = new PortClaims();
   // The engine would choose other ports each time that the container starts, so we choose them.
   const ports = { amqpPort: await claims.any(image), httpPort: await claims.any(image) };
+  const tunnelPorts = plugins.includes(shovelPlugin)
+    ? [{ container: tunnelPort, host: await claims.any(image) }]
+    : [];
+  let tunnel: HostTunnel | undefined;
 
   class LoopbackContainer extends GenericContainer {
     // The account is RabbitMQ's well-known one, and testcontainers would publish the ports on every interface.
@@ -52,6 +58,7 @@ export async function startContainer(
     sweepSpec(`${label}=${name}`, env, join(supervisor.temporaryFolder(), 'sweep.log')),
   );
   const stop = async (): Promise<void> => {
+    tunnel?.close();
     await remove();
     claims.release();
   };
@@ -60,6 +67,7 @@ export async function startContainer(
     .withExposedPorts(
       { container: amqpPort, host: ports.amqpPort },
       { container: httpPort, host: ports.httpPort },
+      ...tunnelPorts,
     )
     .withCopyContentToContainer([
       { content: enabledPlugins(plugins), target: '/etc/rabbitmq/enabled_plugins', mode: 0o644 },
@@ -74,6 +82,15 @@ export async function startContainer(
     );
   });
   const container = client.container.getById(started.getId());
+  async function startRelay(): Promise<void> {
+    const [published] = tunnelPorts;
+    if (!published) return;
+    const running = container.exec({ Cmd: relayCommand }).then((exec) => exec.start({ Detach: true }));
+    (await withTimeout(running, startTimeoutMs, `Starting a relay in ${image}`)).destroy();
+    tunnel?.cut();
+    tunnel ??= new HostTunnel(published.host);
+  }
+
   try {
     // The node's log lists the plug-ins that have started, one a line.
     const log = await withTimeout(
@@ -82,6 +99,7 @@ export async function startContainer(
       'Reading its log',
     );
     checkPlugins(plugins, log.toString().match(/(?<=\* )\w+/g) ?? undefined, image);
+    await startRelay();
   } catch (error) {
     await stop();
     throw error;
@@ -89,6 +107,7 @@ export async function startContainer(
 
   async function bringBack(): Promise<void> {
     await withTimeout(container.start(), startTimeoutMs, `Starting ${image}`);
+    await startRelay();
     const isUp = (): Promise<boolean> =>
       broker.request('GET', `health/checks/port-listener/${amqpPort}`).then(
         () => true,
@@ -105,8 +124,9 @@ export async function startContainer(
         container.wait(),
       );
       await withTimeout(ending, startTimeoutMs, `Stopping ${image}`);
+      tunnel?.cut();
       return bringBack;
     },
   });
-  return broker;
+  return { ...broker, wayToHost: tunnel?.open.bind(tunnel) };
 }

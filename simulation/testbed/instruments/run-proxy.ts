@@ -77,7 +77,8 @@ export async function startRunProxy(
     context,
   );
   for (const listener of (JSON.parse(readyLine) as { listeners: Listener[] }).listeners) {
-    const { attachment } = [...workers, ...shovels].find(({ instance }) => instance === listener.instance) ?? {};
+    const { attachment } =
+      [...workers, ...shovels].find(({ instance }) => instance === listener.instance) ?? {};
     const proxied = attachment instanceof WithDependencies ? attachment.proxy : attachment;
     if (!(proxied instanceof ProxyAttachment)) continue;
     const { dependency: name = '', port } = listener;

@@ -6,12 +6,13 @@ import type { Heartbeat } from '../../../schemas/generated.js';
 import { shovelComponent } from '../../../schemas/routing.js';
 import type { ShovelSpec } from '../../scenario/shovels.js';
 import type { OwnBroker } from '../broker/broker.js';
+import type { WayToHost } from '../broker/host-tunnel.js';
 import { ProxyAttachment } from '../fleet/proxy-attachment.js';
 import type { CommandSender } from '../monitor/command-sender.js';
 import type { Monitor } from '../monitor/monitor.js';
 
 export interface ShovelParts {
-  request: OwnBroker['request'];
+  broker: Pick<OwnBroker, 'request' | 'wayToHost'>;
   monitor: Monitor;
   commands: CommandSender;
   signal: AbortSignal;
@@ -44,6 +45,9 @@ export class Shovel {
   readonly instance: string;
   readonly attachment: ProxyAttachment;
   readonly #parts: ShovelParts;
+  /** The definition that the broker was given. */
+  #value: object | undefined;
+  #way: WayToHost | undefined;
   #hasConsumed = false;
   #isConnected = false;
   #hasFinished = false;
@@ -60,7 +64,12 @@ export class Shovel {
   }
 
   get isSetUp(): boolean {
-    return this.attachment.incarnations.length > 0;
+    return this.#value !== undefined;
+  }
+
+  /** It has removed itself, as its `delete-after` told it to. */
+  get hasFinished(): boolean {
+    return this.#hasFinished;
   }
 
   /** It has lost a connection, and the broker will start it again after its `reconnect-delay`. A delay of 0 means never. */
@@ -74,15 +83,16 @@ export class Shovel {
     return this.isReconnecting ? nowMs() : this.#changedAtMs;
   }
 
-  /** Resolves when it consumes, or has already done all that its `delete-after` allows. `uri` leads to its port of the proxy. */
-  async start(uri: string): Promise<void> {
-    const { request, signal } = this.#parts;
+  /** Resolves when it consumes, or has already done all that its `delete-after` allows. */
+  async start(): Promise<void> {
+    const { broker, signal } = this.#parts;
     const { attachment, spec } = this;
     const failed = (why: string): InputError =>
       new InputError(`The shovel ${quoted(spec.name)} of the definitions file did not start: ${plain(why)}`);
+    const uri = await this.#uriOfProxy();
     attachment.prepare();
-    const value = { ...spec.options, 'src-uri': uri, 'dest-uri': uri };
-    await request('PUT', this.#path, { value }).catch((error: unknown) => {
+    this.#value = { ...spec.options, 'src-uri': uri, 'dest-uri': uri };
+    await broker.request('PUT', this.#path, { value: this.#value }).catch((error: unknown) => {
       throw failed(reasonIn(error));
     });
     const isDecided = async (): Promise<boolean> =>
@@ -93,12 +103,34 @@ export class Shovel {
   }
 
   async remove(): Promise<void> {
-    // If the broker is down, its next run begins by deleting the vhost, and the shovel with it.
-    if (this.isSetUp) await this.#parts.request('DELETE', this.#path).catch(() => {});
+    const { broker } = this.#parts;
+    this.#way?.close();
+    if (!this.#value) return;
+    try {
+      // RabbitMQ 4.2 keeps a trace of a shovel that has removed itself, and would then not start the next run's shovel of that
+      // name. Defining it again and deleting it clears that trace. It can move nothing meanwhile, since the proxy has stopped.
+      if (this.#removesItself) await broker.request('PUT', this.#path, { value: this.#value });
+      await broker.request('DELETE', this.#path);
+    } catch {
+      // The broker is down or has refused the shovel. Its next run begins by deleting the vhost, and all that is in it.
+    }
+  }
+
+  get #removesItself(): boolean {
+    const { options } = this.spec;
+    return (options['src-delete-after'] ?? options['delete-after'] ?? 'never') !== 'never';
   }
 
   get #path(): string {
     return `${parameters}/${encodeURIComponent(this.spec.name)}`;
+  }
+
+  async #uriOfProxy(): Promise<string> {
+    const { broker, signal } = this.#parts;
+    const url = new URL(this.attachment.brokerUrl ?? '');
+    this.#way = await broker.wayToHost?.(Number(url.port), signal);
+    if (this.#way) url.host = `${this.#way.host}:${this.#way.port}`;
+    return url.href;
   }
 
   #hear({ components: [status] }: Heartbeat): void {
@@ -109,14 +141,13 @@ export class Shovel {
     this.#isConnected = (proxyState.safeParse(JSON.parse(status.state)).data?.connections ?? 0) >= 2;
     if (wasReconnecting) this.#changedAtMs = nowMs();
     // The broker may be down, and the next heartbeat asks again.
-    if (this.isReconnecting) this.#checkFinished().catch(() => {});
+    if (this.#hasConsumed && !this.#isConnected && !this.#hasFinished) this.#checkFinished().catch(() => {});
   }
 
   /** A shovel with a `delete-after` removes its own definition when it has moved that many messages. */
   async #checkFinished(): Promise<boolean> {
-    const { options, name } = this.spec;
-    if ((options['src-delete-after'] ?? options['delete-after'] ?? 'never') === 'never') return false;
-    const defined = named.parse(JSON.parse(await this.#parts.request('GET', parameters)));
-    return (this.#hasFinished ||= defined.every((shovel) => shovel.name !== name));
+    if (!this.#removesItself) return false;
+    const defined = named.parse(JSON.parse(await this.#parts.broker.request('GET', parameters)));
+    return (this.#hasFinished ||= defined.every((shovel) => shovel.name !== this.spec.name));
   }
 }

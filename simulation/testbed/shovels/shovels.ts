@@ -10,7 +10,7 @@ import type { Broker, OwnBroker } from '../broker/broker.js';
 import { obstacleToJoining } from './placement.js';
 import { Shovel, type ShovelParts } from './shovel.js';
 
-export interface ShovelsParts extends Omit<ShovelParts, 'request'> {
+export interface ShovelsParts extends Omit<ShovelParts, 'broker'> {
   scenario: Scenario;
   broker: Broker | OwnBroker;
   inspector: Inspector;
@@ -45,7 +45,7 @@ export class Shovels {
       else if (Object.hasOwn(scenario.system.components, shovelComponent(spec.name)))
         this.#obstacles.set(spec.name, 'a component has its name');
       else if ('request' in broker && !scenario.system.isRunning)
-        this.planned.push(new Shovel(spec, { ...parts, request: broker.request.bind(broker) }));
+        this.planned.push(new Shovel(spec, { ...parts, broker }));
       else this.#obstacles.set(spec.name, 'the run did not start the broker');
     }
   }
@@ -59,13 +59,16 @@ export class Shovels {
       name,
       joinsVhosts,
       obstacle: this.#obstacles.get(name) ?? null,
+      hasFinished: this.planned.some(({ spec, hasFinished }) => spec.name === name && hasFinished),
     }));
   }
 
   /** What waits for a shovel that is yet to reconnect would look lost, unless it is the broker that keeps refusing the shovel. */
   get doubts(): string[] {
     return this.running
-      .filter(({ isReconnecting, attachment }) => isReconnecting && !/: 4\d\d /.test(attachment.obstacle ?? ''))
+      .filter(
+        ({ isReconnecting, attachment }) => isReconnecting && !/: 4\d\d /.test(attachment.obstacle ?? ''),
+      )
       .map(
         ({ spec }) =>
           `The shovel ${quoted(spec.name)} had not reconnected when the run ended. Give lifecycle.drain more time than its reconnect-delay.`,
@@ -76,7 +79,7 @@ export class Shovels {
     this.#checkFaults();
     for (const shovel of this.planned)
       if (!shovel.spec.joinsVhosts && (await this.#missingFor(shovel.spec)) === undefined)
-        await this.#start(shovel);
+        await shovel.start();
   }
 
   /** Call it when the ledger knows the bindings. Resolves with the names of all the shovels that run. */
@@ -90,17 +93,13 @@ export class Shovels {
         throw new InputError(
           `The shovel ${quoted(shovel.spec.name)} of the definitions file can't start: ${missing}. Declare that in the file, or in system.setup.`,
         );
-      await this.#start(shovel);
+      await shovel.start();
     }
     return this.running.map(({ spec }) => spec.name);
   }
 
   async remove(): Promise<void> {
     for (const shovel of this.planned) await shovel.remove();
-  }
-
-  async #start(shovel: Shovel): Promise<void> {
-    await shovel.start(shovel.attachment.brokerUrl ?? '');
   }
 
   async #leaveOutMisfits(joining: readonly ShovelSpec[]): Promise<void> {

@@ -109,7 +109,13 @@ export class StartedSystem implements SystemUnderTest {
     // This runs after the proxy has stopped, so that no fault can keep a shovel from closing its connections.
     cleanup.add(() => shovels.remove());
     [this.#proxy] = await Promise.all([
-      startRunProxy(this.fleet.workers, shovels.planned, scenario, () => events.flatMap(({ keys }) => keys), services),
+      startRunProxy(
+        this.fleet.workers,
+        shovels.planned,
+        scenario,
+        () => events.flatMap(({ keys }) => keys),
+        services,
+      ),
       this.#needsTool ? this.#tool.start() : undefined,
     ]);
     if (definitions) {
