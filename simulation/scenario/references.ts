@@ -30,12 +30,19 @@ const needOf =
       complain(`Unknown component ${quoted(name)}.${nearest(name, names)}`, ...path);
   };
 
+/** The same, where a shovel may be named too. The run checks that name, since a compose file's definitions are read only then. */
+const needOrShovelOf =
+  (names: readonly string[] | undefined, complain: Complain) =>
+  (name: string, ...path: PropertyKey[]): void => {
+    if (!isShovel(name)) needOf(names, complain)(name, ...path);
+  };
+
 function checkLifecycle(
   lifecycle: LifecycleSpec,
   names: readonly string[] | undefined,
   complain: Complain,
 ): void {
-  const need = needOf(names, complain);
+  const need = needOrShovelOf(names, complain);
   lifecycle.endsAt.forEach((entry, index) => {
     entry.forEach(({ component }, at) => need(component, 'lifecycle', 'endsAt', index, 'anyOf', at));
   });
@@ -71,9 +78,8 @@ export function nameProblems(
       if (!('fault' in entry)) continue;
       const { components } = entry.fault;
       for (const [key, name] of Object.entries(components)) {
-        // The run checks a shovel's name, since a compose file's definitions have not been read yet.
-        if (isShovel(name) && !scenario.system.isRunning) continue;
-        if (key !== 'from' || name !== workloadComponent) need(name, ...path, entry.key, key);
+        if (key !== 'from' || name !== workloadComponent)
+          needOrShovelOf(names, complain)(name, ...path, entry.key, key);
       }
     }
     for (const { component, expression, path } of constraintsOf(scenario.constraints, names ?? [])) {

@@ -1,5 +1,4 @@
-// Whole runs through RabbitMQ's own shovels. They share one session, and so one private broker, which also shows that no run's
-// shovel outlives it: each would take the next run's events.
+// Whole runs through RabbitMQ's own shovels. They share one session, and so one private broker.
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -53,7 +52,10 @@ describe('a run with a shovel', () => {
       { 'rabbit.json': JSON.stringify({ parameters }) },
     );
     const out = join(folder, 'out');
-    const report = await session.run(await loadScenario(join(folder, 'scenario.yaml')), out);
+    const scenario = await loadScenario(join(folder, 'scenario.yaml'));
+    const report = await session.run(scenario, out);
+    const broker = await session.startBroker(scenario);
+    expect(JSON.parse(await broker.request('GET', 'parameters/shovel')), 'left behind').to.deep.equal([]);
     const judged = linesOf(join(out, 'lifecycles.jsonl')).map((line) => JSON.parse(line));
     const keys = (wanted) => judged.filter((each) => each.class === wanted).map(({ key }) => key);
     const witness = linesOf(join(folder, 'witness.txt'));
@@ -120,6 +122,13 @@ describe('a run with a shovel', () => {
     expectLoss(result, 'relay', 'shovel:east', 'no consumer');
     expect(result.report.notes.join()).to.include('removed itself');
     expectPass(await run({ east: { ...midToOut, 'src-delete-after': count } }));
+  });
+
+  it('does not begin if a fault names a shovel that is not there', async () => {
+    const faults = [{ disconnect: { component: 'shovel:eats' } }];
+    expect(await run({ east: midToOut }, { faults }).then(() => '', String)).to.include(
+      'Did you mean "shovel:east"',
+    );
   });
 
   it("does not begin if the broker refuses the shovel, and gives the broker's reason", async () => {

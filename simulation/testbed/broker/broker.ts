@@ -72,7 +72,12 @@ export function ownBroker(
   async function request(method: 'GET' | 'PUT' | 'DELETE', path: string, body?: object): Promise<string> {
     const response = await fetch(`http://${host}:${httpPort}/api/${path}`, {
       method,
-      headers: { authorization: `Basic ${btoa('guest:guest')}`, 'content-type': 'application/json' },
+      // The broker closes an idle connection after 5 s, and a request that reuses one just then would fail.
+      headers: {
+        authorization: `Basic ${btoa('guest:guest')}`,
+        'content-type': 'application/json',
+        connection: 'close',
+      },
       ...(method === 'PUT' ? { body: JSON.stringify(body ?? {}) } : {}),
       signal: AbortSignal.timeout(requestTimeoutMs),
     });

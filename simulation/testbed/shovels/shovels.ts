@@ -6,6 +6,7 @@ import type { ShovelRecord } from '../../recording/manifest.js';
 import { faultsIn } from '../../scenario/faults-section.js';
 import type { Scenario } from '../../scenario/scenario.js';
 import { type ShovelSpec, shovelsIn } from '../../scenario/shovels.js';
+import { allNames } from '../../scenario/system-section.js';
 import type { Broker, OwnBroker } from '../broker/broker.js';
 import { obstacleToJoining } from './placement.js';
 import { Shovel, type ShovelParts } from './shovel.js';
@@ -42,7 +43,7 @@ export class Shovels {
     this.#specs = shovelsIn(scenario.definitions);
     for (const spec of this.#specs) {
       if (spec.obstacle !== undefined) this.#obstacles.set(spec.name, spec.obstacle);
-      else if (Object.hasOwn(scenario.system.components, shovelComponent(spec.name)))
+      else if (allNames(scenario.system).includes(shovelComponent(spec.name)))
         this.#obstacles.set(spec.name, 'a component has its name');
       else if ('request' in broker && !scenario.system.isRunning)
         this.planned.push(new Shovel(spec, { ...parts, broker }));
@@ -76,7 +77,7 @@ export class Shovels {
   }
 
   async startBeforeComponents(): Promise<void> {
-    this.#checkFaults();
+    this.#checkNames();
     for (const shovel of this.planned)
       if (!shovel.spec.joinsVhosts && (await this.#missingFor(shovel.spec)) === undefined)
         await shovel.start();
@@ -86,7 +87,7 @@ export class Shovels {
   async startRest(): Promise<string[]> {
     const waiting = this.planned.filter(({ isSetUp }) => !isSetUp);
     await this.#leaveOutMisfits(waiting.flatMap(({ spec }) => (spec.joinsVhosts ? spec : [])));
-    this.#checkFaults();
+    this.#checkNames();
     for (const shovel of waiting.filter(({ spec }) => !this.#obstacles.has(spec.name))) {
       const missing = await this.#missingFor(shovel.spec);
       if (missing !== undefined)
@@ -143,21 +144,22 @@ export class Shovels {
     }
   }
 
-  /** A compose file's shovels are not known when the scenario is read, so a fault's shovel is checked only here. */
-  #checkFaults(): void {
-    const { faults, system } = this.#parts.scenario;
-    const names = this.#specs.map(({ name }) => shovelComponent(name));
-    for (const { kind, components } of faultsIn(faults))
-      for (const name of Object.values(components).filter(isShovel)) {
-        if (Object.hasOwn(system.components, name)) continue;
-        const spec = this.#specs[names.indexOf(name)];
-        const obstacle = spec && this.#obstacles.get(spec.name);
-        if (!spec)
-          throw new InputError(
-            `${kind} names ${quoted(name)}, and the definitions have no such shovel.${nearest(name, names)}`,
-          );
-        if (obstacle !== undefined)
-          throw new InputError(`${kind} names ${quoted(name)}, which is not set up, because ${obstacle}.`);
-      }
+  /** A compose file's shovels are not known when the scenario is read, so the shovels that it names are checked only here. */
+  #checkNames(): void {
+    const { faults, lifecycle, system } = this.#parts.scenario;
+    const known = this.#specs.map(({ name }) => shovelComponent(name));
+    const named = [
+      ...faultsIn(faults).flatMap(({ components }) => Object.values(components)),
+      ...[...lifecycle.endsAt.flat(), ...lifecycle.mayEndAt].map(({ component }) => component),
+      ...Object.keys(lifecycle.keys.components),
+    ];
+    for (const name of named.filter((each) => isShovel(each) && !allNames(system).includes(each))) {
+      const spec = this.#specs[known.indexOf(name)];
+      const obstacle = spec && this.#obstacles.get(spec.name);
+      const start = `The scenario names ${quoted(name)}`;
+      if (!spec)
+        throw new InputError(`${start}, and the definitions have no such shovel.${nearest(name, known)}`);
+      if (obstacle !== undefined) throw new InputError(`${start}, which is not set up, because ${obstacle}.`);
+    }
   }
 }
