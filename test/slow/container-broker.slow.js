@@ -78,7 +78,7 @@ describe('on a container engine', function () {
       const value = { 'src-uri': 'amqp://', 'src-queue': 'in', 'dest-uri': 'amqp://', 'dest-queue': 'out' };
       const { cwd, done } = start(
         [{ drop: { from: 'shovel:east', count: 2 } }, { restartBroker: { how: 'stop' }, at: '100ms' }],
-        [],
+        ['rabbitmq_random_exchange'],
         [{ component: 'shovel', name: 'east', value }],
       );
       const { code, stdout, stderr } = await done;
