@@ -18,6 +18,24 @@ function noteOnSilence(component: string, { context, judge }: Evidence): string 
   return `If ${component} filters events on purpose, list it under lifecycle.mayEndAt.`;
 }
 
+/** Names the shovels and federation links that did not run, and the shovels that were moved or did not last. */
+function notesOnLinks({ manifest: { shovels = [] }, context }: Evidence): string[] {
+  const byLink = new Map(shovels.map((shovel) => [`shovel ${quoted(shovel.name)}`, shovel]));
+  const leftOut = [...context.ledger.topology.links.keys()].map((link) => {
+    const obstacle = byLink.get(link)?.obstacle;
+    return `system.definitions has the ${link}, which ${obstacle ? `was not set up, because ${obstacle}` : 'a run does not set up'}.`;
+  });
+  const joined = [...byLink].flatMap(([link, { joinsVhosts, obstacle }]) =>
+    joinsVhosts && obstacle === null
+      ? `The ${link} joins two brokers or vhosts. Both of its ends were put on the run's vhost.`
+      : [],
+  );
+  const finished = [...byLink].flatMap(([link, { hasFinished }]) =>
+    hasFinished ? `The ${link} removed itself, as its delete-after says, and moved nothing more.` : [],
+  );
+  return [...leftOut, ...joined, ...finished];
+}
+
 /**
  * Gives what a reader should know before looking into the numbers. Notes have no bearing on the verdict, so anything
  * that casts doubt on a pass belongs in checks/ and not here.
@@ -55,8 +73,7 @@ export function notesOn(evidence: Evidence, unjudgedKeys: number): string[] {
       .slice(0, 5)
       .map(problemInWords),
   );
-  for (const link of context.ledger.topology.links.keys())
-    notes.push(`system.definitions has the ${link}, which a run does not set up.`);
+  notes.push(...notesOnLinks(evidence));
   for (const [queue, { depth }] of context.system.queues ?? []) {
     const isUnread = context.ledger.topology.consumersOf(queue).length === 0;
     if (

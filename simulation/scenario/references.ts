@@ -1,6 +1,6 @@
 import { constraintProblem } from '../../constraints/variables.js';
 import { nearest, quoted } from '../../base/text.js';
-import { workloadComponent } from '../../schemas/routing.js';
+import { isShovel, workloadComponent } from '../../schemas/routing.js';
 import { expectationProblem } from './report-variables.js';
 import { constraintsOf } from './checks-section.js';
 import { endlessFaultProblems, nodeProblems } from './cluster-references.js';
@@ -31,12 +31,19 @@ const needOf =
       complain(`Unknown component ${quoted(name)}.${nearest(name, names)}`, ...path);
   };
 
+/** The same, where a shovel may be named too. The run checks that name, since a compose file's definitions are read only then. */
+const needOrShovelOf =
+  (names: readonly string[] | undefined, complain: Complain) =>
+  (name: string, ...path: PropertyKey[]): void => {
+    if (!isShovel(name)) needOf(names, complain)(name, ...path);
+  };
+
 function checkLifecycle(
   lifecycle: LifecycleSpec,
   names: readonly string[] | undefined,
   complain: Complain,
 ): void {
-  const need = needOf(names, complain);
+  const need = needOrShovelOf(names, complain);
   lifecycle.endsAt.forEach((entry, index) => {
     entry.forEach(({ component }, at) => need(component, 'lifecycle', 'endsAt', index, 'anyOf', at));
   });
@@ -72,7 +79,8 @@ export function nameProblems(
       if (!('fault' in entry)) continue;
       const { components } = entry.fault;
       for (const [key, name] of Object.entries(components)) {
-        if (key !== 'from' || name !== workloadComponent) need(name, ...path, entry.key, key);
+        if (key !== 'from' || name !== workloadComponent)
+          needOrShovelOf(names, complain)(name, ...path, entry.key, key);
       }
     }
     for (const { component, expression, path } of constraintsOf(scenario.constraints, names ?? [])) {
@@ -180,7 +188,12 @@ function checkFaults({ system, faults }: ScenarioFile, complain: Complain): void
     const complainOfFault = (message: string): void => complain(message, ...path, entry.key);
     const adapter = needs && adapterOf(needs.component);
     const acting = components.component ?? components.to ?? components.from ?? '';
-    if (
+    const needsProcess = demands === 'processes' || kind === 'pause' || needs?.adapter === 'probe';
+    if (isShovel(acting) && adapterOf(acting) === undefined && (needsProcess || dependency))
+      complainOfFault(
+        `${quoted(acting)} runs inside the broker. Faults can hit its messages and its connections to the broker.`,
+      );
+    else if (
       adapterOf(acting) === 'none' &&
       !dependency &&
       (needs !== undefined || timing === 'events' || kind === 'isolate')

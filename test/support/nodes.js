@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { loadSettings } from '#dist/runtime/settings.js';
-import { startPrivateNode } from '#dist/simulation/testbed/broker/private-node.js';
+import { startPrivateNode } from '#dist/simulation/testbed/broker/single-node.js';
 import { findInstallation } from '#dist/simulation/testbed/broker/provide.js';
 import { sharedSupervisor } from './broker.js';
 import { folderWith } from './files.js';

@@ -1,10 +1,8 @@
-import { distance } from 'fastest-levenshtein';
 import { InputError } from '../../../base/errors.js';
-import { nearest } from '../../../base/text.js';
-import { usualPlugins } from '../../scenario/broker-section.js';
 import { type Definitions, definitionsFile } from '../../scenario/definitions.js';
 import type { Cluster } from './cluster/cluster.js';
 import type { NodeControl } from './cluster/node-control.js';
+import type { WayToHost } from './host-tunnel.js';
 
 /** Takes the broker down, and returns how to bring it back with its data, at its address. */
 export type TakeDown = (how: 'stop' | 'kill') => Promise<() => Promise<void>>;
@@ -52,27 +50,11 @@ export interface OwnBroker extends Broker {
   freshVhost(name: string): Promise<string>;
   /** A call to the management API. */
   request(method: 'GET' | 'PUT' | 'DELETE', path: string, body?: object): Promise<string>;
+  /** Only for a broker that can't connect to this host's loopback address. It gives an address that leads to that port. */
+  wayToHost?: ((port: number, signal: AbortSignal) => Promise<WayToHost>) | undefined;
 }
 
 const requestTimeoutMs = 30_000;
-
-/** The text of a node's `enabled_plugins` file. */
-export const enabledPlugins = (more: readonly string[]): string =>
-  `[${[...new Set([...usualPlugins, ...more])].join(',')}].`;
-
-/** RabbitMQ would start without a plug-in that it lacks, and the application would then fail for no clear reason. */
-export function checkPlugins(
-  wanted: readonly string[],
-  available: string[] | undefined,
-  where: string,
-): void {
-  const missing = wanted.find((plugin) => available?.includes(plugin) === false);
-  if (missing === undefined) return;
-  const similar = available?.filter((plugin) => distance(plugin, missing) <= 3) ?? [];
-  throw new InputError(
-    `The RabbitMQ of ${where} has no plug-in ${missing}.${nearest(missing, similar)} Name a broker that has it with --broker. If the run can do without it, list only the others in system.broker.plugins.`,
-  );
-}
 
 export function ownBroker(
   {
@@ -87,7 +69,12 @@ export function ownBroker(
   async function request(method: 'GET' | 'PUT' | 'DELETE', path: string, body?: object): Promise<string> {
     const response = await fetch(`http://${host}:${httpPort}/api/${path}`, {
       method,
-      headers: { authorization: `Basic ${btoa('guest:guest')}`, 'content-type': 'application/json' },
+      // The broker closes an idle connection after 5 s, and a request that reuses one just then would fail.
+      headers: {
+        authorization: `Basic ${btoa('guest:guest')}`,
+        'content-type': 'application/json',
+        connection: 'close',
+      },
       ...(method === 'PUT' ? { body: JSON.stringify(body ?? {}) } : {}),
       signal: AbortSignal.timeout(requestTimeoutMs),
     });

@@ -8,7 +8,7 @@ import { InputError } from '../../../base/errors.js';
 import { logFromFirst, logSizeOf, watchFor } from '../processes/log-file.js';
 import type { ProcessSpec } from '../processes/supervisor-protocol.js';
 import { describeExit, type Supervised, type Supervisor } from '../processes/supervisor.js';
-import { enabledPlugins, type OwnBroker, ownBroker } from './broker.js';
+import { enabledPlugins } from './plugins.js';
 import type { Installation } from './installation.js';
 
 export const host = '127.0.0.1';
@@ -170,26 +170,3 @@ export class PrivateNode {
     };
   }
 }
-
-/** Starts a broker of one node. */
-export const startPrivateNode = (
-  installation: Installation,
-  supervisor: Supervisor,
-  signal: AbortSignal,
-  options: NodeOptions = {},
-): Promise<OwnBroker> =>
-  againIfPortIsTaken(async () => {
-    const [ports] = (await freePorts(1)) as [NodePorts];
-    const node = new PrivateNode(installation, supervisor, signal, ports, options);
-    await node.start().catch(async (error: unknown) => {
-      await node.stop();
-      throw error instanceof InputError
-        ? new InputError(`${error.message}\nName another RabbitMQ with --broker.`)
-        : error;
-    });
-    const description = `a private RabbitMQ on ${host}:${ports.amqpPort}`;
-    return ownBroker({ host, ...ports, plugins: options.plugins ?? [] }, description, {
-      stop: () => node.stop(),
-      takeDown: (how) => node.takeDown(how).then(() => () => node.start()),
-    });
-  });

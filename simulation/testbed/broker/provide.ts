@@ -8,13 +8,14 @@ import type { Settings } from '../../../runtime/settings.js';
 import { isPluginFile, needsCluster, pluginNameOf, usualPlugins } from '../../scenario/broker-section.js';
 import type { Scenario } from '../../scenario/scenario.js';
 import type { Supervisor } from '../processes/supervisor.js';
-import { type Broker, checkPlugins, type ClusterSpec, type OwnBroker } from './broker.js';
+import { type Broker, type ClusterSpec, type OwnBroker } from './broker.js';
+import { checkPlugins } from './plugins.js';
 import { joinCluster } from './cluster/named-cluster.js';
 import { startPrivateCluster } from './cluster/private-cluster.js';
 import { cachedBin, findConda, installFromConda } from './conda.js';
 import { hasContainerEngine, startContainer } from './container.js';
 import { findProgram, type Installation, installationAt, pathFolders, pluginsOf } from './installation.js';
-import { startPrivateNode } from './private-node.js';
+import { startPrivateNode } from './single-node.js';
 import { borrow } from './standing/borrow.js';
 import { ControlClient } from './standing/control-client.js';
 

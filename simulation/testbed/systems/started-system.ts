@@ -21,6 +21,7 @@ import { RunTool } from '../instruments/run-tool.js';
 import type { ServiceContext } from '../instruments/service.js';
 import type { RunReporter } from '../monitor/run-reporter.js';
 import type { Supervised } from '../processes/supervisor.js';
+import type { Shovels } from '../shovels/shovels.js';
 import type { InstrumentFailures, SystemParts, SystemUnderTest } from './system-under-test.js';
 
 export interface StartedSystemParts extends SystemParts {
@@ -30,6 +31,7 @@ export interface StartedSystemParts extends SystemParts {
   reporter: RunReporter;
   broker: ApplicationBroker;
   setPolicies: Broker['setPolicies'];
+  shovels: Shovels;
   services: ServiceContext;
   stack: Stack | undefined;
   /** A console or a metrics server follows the run, and shows what the Tool finds. */
@@ -69,9 +71,10 @@ export class StartedSystem implements SystemUnderTest {
 
   get heldUpUntilMs(): number {
     const { isRecovering, workers } = this.fleet;
+    const shovelsMs = this.#parts.shovels.running.map(({ heldUpUntilMs }) => heldUpUntilMs);
     return isRecovering
       ? nowMs()
-      : Math.max(this.#tool.awaitedUntilMs, ...workers.map(({ changedAtMs }) => changedAtMs));
+      : Math.max(this.#tool.awaitedUntilMs, ...shovelsMs, ...workers.map(({ changedAtMs }) => changedAtMs));
   }
 
   get usesProxy(): boolean {
@@ -89,7 +92,7 @@ export class StartedSystem implements SystemUnderTest {
 
   /** Jobs are not started here. They start with the traffic, in `Fleet.begin`. */
   async start(): Promise<void> {
-    const { scenario, workload, broker, shell, services, stack, connection, cleanup, setPolicies } =
+    const { scenario, workload, broker, shell, services, stack, shovels, connection, cleanup, setPolicies } =
       this.#parts;
     const [{ definitions, system, faults }, { events }] = [scenario, workload];
     services.folder.postPreview({
@@ -105,8 +108,16 @@ export class StartedSystem implements SystemUnderTest {
     connection.publish(exchanges.mutations, 'rules', 'Rules', this.#rules);
     await this.#admitToCluster();
     await stack?.create(this.fleet.workers);
+    // This runs after the proxy has stopped, so that no fault can keep a shovel from closing its connections.
+    cleanup.add(() => shovels.remove());
     [this.#proxy] = await Promise.all([
-      startRunProxy(this.fleet.workers, scenario, () => events.flatMap(({ keys }) => keys), services),
+      startRunProxy(
+        this.fleet.workers,
+        shovels.planned,
+        scenario,
+        () => events.flatMap(({ keys }) => keys),
+        services,
+      ),
       this.#needsTool ? this.#tool.start() : undefined,
     ]);
     if (definitions) {
@@ -115,6 +126,7 @@ export class StartedSystem implements SystemUnderTest {
     }
     await stack?.startOthers(false);
     if (system.setup !== undefined) await shell.setUp(system.setup);
+    await shovels.startBeforeComponents();
     cleanup.add(() => this.fleet.stop());
     await this.fleet.startServices(this.#parts.signal);
     await stack?.startOthers(true);
@@ -162,6 +174,7 @@ export class StartedSystem implements SystemUnderTest {
       spoiled: [
         ...(this.#proxy?.exit ? ['The proxy stopped during the run. See eventsim-proxy.log.'] : []),
         ...(this.#parts.stack?.failures ?? []),
+        ...this.#parts.shovels.doubts,
       ],
     };
   }

@@ -6,14 +6,8 @@ import { logFromFirst } from '../../processes/log-file.js';
 import type { Supervisor } from '../../processes/supervisor.js';
 import { type Broker, type ClusterSpec, type OwnBroker, ownBroker } from '../broker.js';
 import type { Installation } from '../installation.js';
-import {
-  againIfPortIsTaken,
-  freePorts,
-  host,
-  type NodeOptions,
-  PrivateNode,
-  startPrivateNode,
-} from '../private-node.js';
+import { againIfPortIsTaken, freePorts, host, type NodeOptions, PrivateNode } from '../private-node.js';
+import { startPrivateNode } from '../single-node.js';
 import { Cluster } from './cluster.js';
 import { NetworkThread } from './network/network-thread.js';
 import { agentArguments, NodeAgent } from './node-agent.js';
