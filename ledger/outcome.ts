@@ -108,7 +108,10 @@ export const doubts = {
   unknownRoute: 'no queue is known for its route',
 } as const;
 
-/** Whether the event got to a component that never publishes, in a system whose ends nobody has stated. */
+/**
+ * Whether the event ended at a place that the scenario marks as a guess, or at a component that never publishes in a
+ * system whose ends nobody has stated.
+ */
 export const isAtGuessedEnd = (outcome: Outcome): boolean =>
   outcome.class === 'unknown' && outcome.loss.cause === doubts.guessedEnd;
 

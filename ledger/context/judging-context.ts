@@ -15,7 +15,16 @@ import { endOf, type Publish, startOf } from '../fold/steps.js';
 type SteadyRouting = Routing & { steadyFromMs: number };
 type RoutingsByKey = Map<string, Map<string, SteadyRouting>>;
 
-export type LifecycleRules = Omit<Rules, 'system' | 'systemVersion' | 'run'>;
+export interface StatedPlace extends Place {
+  /** The scenario marks it as a guess, which its user has yet to accept. */
+  isGuess?: boolean;
+}
+
+/** What is added here to the wire's `Rules` is for judges only, and is not sent to the adapters. */
+export interface LifecycleRules extends Omit<Rules, 'system' | 'systemVersion' | 'run'> {
+  endsAt: StatedPlace[][];
+  mayEndAt: StatedPlace[];
+}
 
 /**
  * A fault at the broker, such as a purge, which no adapter sees. It can explain the loss of messages sent between its

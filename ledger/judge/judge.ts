@@ -1,4 +1,6 @@
 import { withCloseReason } from '../stops/close-reason.js';
+import { componentOnCycle } from './cycles.js';
+import { withGuesses } from './guesses.js';
 import { type EndResult, judgeEnd } from './end-result.js';
 import { type KeyGap, KeyGapFinder } from './key-gaps.js';
 import type { Ledger } from '../fold/ledger.js';
@@ -17,9 +19,6 @@ import { whoAccepted, withCorruption } from '../stops/tampering.js';
 import { Trail } from '../fold/trail.js';
 import { narrowDisruption } from '../context/disruptions.js';
 import type { Certainty } from '../parts/wholeness.js';
-
-/** A chain of more publishes and deliveries than this is taken for a cycle. Judging it would take quadratic time. */
-const maxDepth = 400;
 
 export interface Judgement {
   outcome: Outcome;
@@ -104,8 +103,8 @@ export class Judge {
     if (source.state === 'uncertain') return unjudged(unknownAt(source.component, doubts.blind));
     const ignored = this.#ignoredByEntry(key, trail);
     if (ignored) return unjudged(ignored);
-    if (trail.steps.length > maxDepth && trail.depth > maxDepth)
-      return unjudged(unknownAt(busiest(trail), doubts.cycling));
+    const onCycle = componentOnCycle(trail);
+    if (onCycle !== undefined) return unjudged(unknownAt(onCycle, doubts.cycling));
 
     const { norms } = this;
     const entries = context.ends.map((places, entry) =>
@@ -175,6 +174,7 @@ export class Judge {
     );
     const accepted = system.final?.accepted;
     if (!entry || accepted?.has(key) || !trail.steps.every((step) => has(step, 'http'))) return undefined;
+    if (entry.isGuess) return unknownAt(entry.component, doubts.guessedEnd);
     if (!accepted) return unknownAt(entry.component, doubts.ignored);
     return {
       class: 'succeeded',
@@ -228,7 +228,7 @@ export class Judge {
     // it.
     const [accepter] = stops.flatMap((stop) => whoAccepted(trail, context, stop.to) ?? []);
     return accepter === undefined
-      ? this.#succeeded(trail, source, entries)
+      ? withGuesses(this.#succeeded(trail, source, entries), trail, entries, context)
       : unknownAt(accepter, doubts.tainted);
   }
 
@@ -297,11 +297,3 @@ const unknownAt = (component: string, cause: string): Outcome => ({
   class: 'unknown',
   loss: { from: component, to: component, cause },
 });
-
-function busiest({ deliveries }: Trail): string {
-  const counts = new Map<string, number>();
-  for (const { component } of deliveries) counts.set(component, (counts.get(component) ?? 0) + 1);
-  // The counts of a cycle's components differ by one, depending on when we look. So pick by name among the busy ones.
-  const most = Math.max(...counts.values());
-  return [...counts].flatMap(([name, count]) => (count * 2 > most ? [name] : [])).sort()[0] ?? '';
-}

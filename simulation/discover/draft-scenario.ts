@@ -38,6 +38,7 @@ export function draftScenario(draft: SystemDraft, learnt: Learnt, options: Draft
     mayEndAt,
     parked,
     accepted,
+    unchecked: partlyWritten,
     ends,
     doubts: aboutEvents,
   } = lifecycleOf(followed, traffic, samples !== undefined);
@@ -113,6 +114,12 @@ export function draftScenario(draft: SystemDraft, learnt: Learnt, options: Draft
   const queues = [...(expressions?.byQueue ?? [])].map(
     ([queue, each]) => [queue, stated(each, 'lifecycle', 'keys', 'queues', queue)] as const,
   );
+  // The command of `--effects` reads the store itself, but only for the ends that have no other.
+  const isReadByCommand = options.effects !== undefined && ends.every(({ stores }) => stores.length === 0);
+  const unproxied = (isReadByCommand ? [] : (draft.unproxied ?? [])).map((name) => ({
+    value: `the store at $${name}`,
+    basis: 'It does not lead through the proxy, so its writes are not seen and no fault can hit it.',
+  }));
   const lifecycle = {
     key: stated(expressions?.key, 'lifecycle', 'key'),
     keys: queues.length > 0 ? { queues: Object.fromEntries(queues) } : undefined,
@@ -121,6 +128,7 @@ export function draftScenario(draft: SystemDraft, learnt: Learnt, options: Draft
     mayEndAt: all(mayEndAt, 'mayEndAt'),
     parked: stated(parked, 'lifecycle', 'parked'),
     effects: options.effects,
+    unchecked: all([...unproxied, ...partlyWritten], 'unchecked'),
     within: stated(pace.within, 'lifecycle', 'within'),
   };
   const havePorts = [...traffic.components]
@@ -156,13 +164,13 @@ export function draftScenario(draft: SystemDraft, learnt: Learnt, options: Draft
           }
         : undefined,
   };
-  const unchecked =
+  const withoutStore =
     options.effects === undefined
       ? ends
           .filter(({ stores, component }) => stores.length === 0 && !learnt.drains.has(component))
           .map(({ component }) => plain(component))
       : [];
-  const aboutAcks = `No write of ${listed(unchecked)} was seen to store an event, so a verdict rests on acks there, and may be inconclusive after a kill.${key ? ' Give --effects a command that prints the keys which were stored.' : ''}`;
+  const aboutAcks = `No write of ${listed(withoutStore)} was seen to store an event, so a verdict rests on acks there, and may be inconclusive after a kill.${key ? ' Give --effects a command that prints the keys which were stored.' : ''}`;
   const isCalled = [...traffic.components].some(
     ([name, { ports }]) =>
       ports.length > 0 &&
@@ -178,7 +186,7 @@ export function draftScenario(draft: SystemDraft, learnt: Learnt, options: Draft
     ...aboutEvents,
     ...learnt.doubts,
     ...aboutSystem,
-    ...(unchecked.length > 0 ? [aboutAcks] : []),
+    ...(withoutStore.length > 0 ? [aboutAcks] : []),
   ];
   return {
     text: commentedYaml(scenario, comments, [

@@ -25,9 +25,11 @@ export function discoveryText(discovery: Discovery, inColour: boolean, programNa
       : [
           `Wrote ${plain(samples)}, which holds real data: the events as they were sent, with their headers.`,
         ]),
-    isPass
-      ? `Next: ${programName} explore ${plain(scenario)}`
-      : 'Either the application is broken already, or a line of the scenario is wrong. Its comments say what each rests on.',
+    {
+      pass: `Next: ${programName} explore ${plain(scenario)}`,
+      inconclusive: `Next: settle the doubts above in that file, and then ${programName} run ${plain(scenario)}`,
+      fail: 'Either the application is broken already, or a line of the scenario is wrong. Its comments say what each rests on.',
+    }[report.verdict],
   ];
   return `${lines.join('\n')}\n`;
 }

@@ -7,6 +7,8 @@ import { type StoreSource, storeSource, type WrittenSource } from './store-sourc
 export interface PlaceSpec {
   component: string;
   where?: string | undefined;
+  /** An event that only this place lets succeed is `unknown`. `discover` writes this, and the user takes it out. */
+  guess?: boolean | undefined;
 }
 
 export interface EndSpec extends PlaceSpec {
@@ -23,7 +25,8 @@ export interface OrderSpec {
   in: 'acks' | 'effects';
 }
 
-const placeKeys = { component: name, where: messageCondition.optional(), anyOf: z.never().optional() };
+const guess = z.boolean().optional();
+const placeKeys = { component: name, where: messageCondition.optional(), guess, anyOf: z.never().optional() };
 const byName = name.transform((component) => ({ component }));
 const effects = storeSource.optional();
 const parts = chooseSchema((value): z.ZodType<number | string> =>
@@ -40,8 +43,14 @@ const alternative = chooseSchema((value): z.ZodType<EndSpec> =>
 
 const end = chooseSchema((value): z.ZodType<EndSpec[]> => {
   if (hasKey(value, 'anyOf'))
-    return mapping({ anyOf: z.array(alternative).min(1), effects, parts }).transform(({ anyOf, ...shared }) =>
-      anyOf.map((each) => ({ ...each, effects: each.effects ?? shared.effects, parts: shared.parts })),
+    return mapping({ anyOf: z.array(alternative).min(1), effects, parts, guess }).transform(
+      ({ anyOf, ...shared }) =>
+        anyOf.map((each) => ({
+          ...each,
+          effects: each.effects ?? shared.effects,
+          parts: shared.parts,
+          guess: each.guess ?? shared.guess,
+        })),
     );
   const only: z.ZodType<EndSpec> =
     typeof value === 'object' ? mapping({ ...placeKeys, effects, parts }) : byName;
@@ -59,6 +68,7 @@ export const lifecycleSection = mapping({
   valid: messageCondition.optional(),
   accepted: storeSource.optional(),
   effects,
+  unchecked: listOf(text).default([]),
   order: chooseSchema((value): z.ZodType<OrderSpec> =>
     typeof value === 'object'
       ? mapping({ by: messageKey, in: oneOf('acks', 'effects').default('acks') })

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { LifecycleRules } from '../../ledger/context/judging-context.js';
-import type { BodyFormat, NamedKey, Place } from '../../schemas/generated.js';
+import type { LifecycleRules, StatedPlace } from '../../ledger/context/judging-context.js';
+import type { BodyFormat, NamedKey } from '../../schemas/generated.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import { reportVariableTypes } from './report-variables.js';
 import { constraintsSection, healthCheck, systemCondition } from './checks-section.js';
@@ -78,8 +78,11 @@ export function rulesOf({
   bodyFormats,
 }: Pick<Scenario, 'system' | 'workload' | 'lifecycle' | 'bodyFormats'>): LifecycleRules {
   let bits = 0;
-  const placeOf = ({ component, where }: PlaceSpec): Place =>
-    where === undefined ? { component, where: null, bit: 0 } : { component, where, bit: bits++ };
+  const placeOf = ({ component, where, guess }: PlaceSpec): StatedPlace => ({
+    component,
+    ...(where === undefined ? { where: null, bit: 0 } : { where, bit: bits++ }),
+    ...(guess && { isGuess: true }),
+  });
   return {
     key: lifecycle.key ?? null,
     endsAt: lifecycle.endsAt.map((entry) => entry.map(placeOf)),

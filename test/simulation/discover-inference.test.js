@@ -10,7 +10,7 @@ import { learn } from '#dist/simulation/discover/learn.js';
 const uuid = (kind, n) => `${kind.repeat(8)}-0000-4000-8000-${String(n * 7919).padStart(12, 'a')}`;
 
 /** `story(n, { send, write })` tells what happens for the nth event. Each component reads the queue of its own name. */
-async function discovered(story, { events = 30, complains, idle = [] } = {}) {
+async function discovered(story, { events = 30, complains, idle = [], unproxied, effects } = {}) {
   const [messages, writes, topology, names] = [[], [], new Topology(), new Set(idle)];
   let atMs = 0;
   function send(from, component, body, { answer = 'acked', ...properties } = {}) {
@@ -69,7 +69,10 @@ async function discovered(story, { events = 30, complains, idle = [] } = {}) {
   };
   const watch = async (plan) => (plan.replay ? Promise.reject(new Error('sent one at a time')) : traffic);
   const learnt = await learn(watch, { system, jobs: ['drive'], drive: 'drive' }, undefined, () => {});
-  const { text, doubts } = draftScenario({ system, notes: [] }, learnt, { samplesFile: 'samples.jsonl' });
+  const { text, doubts } = draftScenario({ system, notes: [], unproxied }, learnt, {
+    samplesFile: 'samples.jsonl',
+    effects,
+  });
   parseScenario(text, 'scenario.yaml');
   return { ...parse(text), text, doubts: doubts.join('\n') };
 }
@@ -203,7 +206,9 @@ describe('a stop that discover sees', () => {
 
   it('is a filter, marked as a guess, if a label or a threshold explains it', async () => {
     const { lifecycle, text } = await screening(({ tier }) => tier === 'trial');
-    expect(lifecycle.mayEndAt).to.deep.equal([{ component: 'screen', where: 'body.tier == "trial"' }]);
+    expect(lifecycle.mayEndAt).to.deep.equal([
+      { component: 'screen', where: 'body.tier == "trial"', guess: true },
+    ]);
     expect(text).to.include('# A guess. screen sent nothing on for 10 of 30 events');
     expect((await screening(({ total }) => total < 30)).lifecycle.mayEndAt[0].where).to.match(
       /^body.total <= 2\d$/,
@@ -268,6 +273,51 @@ describe('the ends that discover finds', () => {
     expect(doubts).to.include('shipping did not get 4 of 30 events');
   });
 
+  it('are a guess for the one kind of event that a branch does not get', async () => {
+    const { lifecycle } = await discovered((n, { send }) => {
+      const order = { id: `o-${n}`, isFree: n % 3 === 0 };
+      send('drive', 'fork', order);
+      for (const end of order.isFree ? ['audit'] : ['audit', 'shipping']) send('fork', end, order);
+    });
+    expect(lifecycle.endsAt).to.deep.equal([
+      'audit',
+      { anyOf: [{ component: 'audit', where: 'body.isFree == true', guess: true }, 'shipping'] },
+    ]);
+  });
+
+  it('are a guess if they share the events out', async () => {
+    const { lifecycle } = await discovered((n, { send }) => {
+      send('drive', n % 2 === 0 ? 'audit' : 'shipping', { id: `o-${n}` });
+    });
+    expect(lifecycle.endsAt).to.deep.equal([{ anyOf: ['audit', 'shipping'], guess: true }]);
+  });
+
+  it('list a second store as unchecked if it lacks one kind of event', async () => {
+    const billing = (skipsFree) =>
+      discovered((n, { send, write }) => {
+        send('drive', 'billing', { id: `o-${n}`, isFree: n % 3 === 0 });
+        write('billing', 'invoices', { id: `o-${n}` });
+        if (!skipsFree || n % 3 !== 0) write('billing', 'ledger', { id: `o-${n}` });
+      });
+    expect((await billing(true)).lifecycle.unchecked).to.deep.equal(['db table ledger of billing']);
+    expect((await billing(false)).lifecycle.unchecked).to.equal(undefined);
+  });
+
+  it('list a store that goes around the proxy as unchecked, unless a command reads it for them', async () => {
+    const uncheckedOf = async (table, options) => {
+      const { lifecycle } = await discovered((n, { send, write }) => {
+        send('drive', 'shipping', { id: `o-${n}` });
+        if (table) write('shipping', table, { id: `o-${n}` });
+      }, options);
+      return lifecycle.unchecked;
+    };
+    const [around, listed] = [{ unproxied: ['PGHOST'] }, ['the store at $PGHOST']];
+    expect(await uncheckedOf('audit', {})).to.equal(undefined);
+    expect(await uncheckedOf('audit', around)).to.deep.equal(listed);
+    expect(await uncheckedOf('audit', { ...around, effects: 'cat keys' })).to.deep.equal(listed);
+    expect(await uncheckedOf(undefined, { ...around, effects: 'cat keys' })).to.equal(undefined);
+  });
+
   it('include a consumer that nothing reached, if events stop before it with nothing to show', async () => {
     const story =
       (isStored) =>
@@ -290,7 +340,9 @@ describe('the ends that discover finds', () => {
       if (n % 3 !== 0) for (const table of ['invoices', 'ledger']) write('billing', table, { id: `o-${n}` });
     });
     expect(lifecycle.endsAt.map(({ effects }) => effects.table)).to.deep.equal(['invoices', 'ledger']);
-    expect(lifecycle.mayEndAt).to.deep.equal([{ component: 'billing', where: 'body.isFree == true' }]);
+    expect(lifecycle.mayEndAt).to.deep.equal([
+      { component: 'billing', where: 'body.isFree == true', guess: true },
+    ]);
   });
 
   it('take an inbox neither for a store nor for proof that acks come late', async () => {

@@ -50,6 +50,14 @@ describe('the addresses in variables', () => {
     expect(dependencies).to.deep.equal({ postgres: { url: 'postgres://${PGHOST}:${PGPORT}' } });
   });
 
+  it('go around the proxy if a store has a host and no port that is known', () => {
+    const unproxied = (variables) => redirectionOf(variables).unproxied;
+    for (const name of ['PGHOST', 'REDIS_HOST', 'DB_HOST'])
+      expect(unproxied({ [name]: 'localhost' })).to.deep.equal([name]);
+    expect(unproxied({ DB_HOST: 'localhost', DB_PORT: '5433' })).to.deep.equal(['DB_HOST']);
+    expect(unproxied({ DB_HOST: 'localhost', DB_PORT: '5432', SMTP_HOST: 'localhost' })).to.deep.equal([]);
+  });
+
   it("of a scenario's envFile fill in its dependencies, except for the broker's", async () => {
     const system = {
       name: 'shop',

@@ -1,7 +1,17 @@
-import { readFileSync, rmSync, statSync } from 'node:fs';
+import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { discover, projectOf, runWith, shop, startStore, storePassword } from '../support/discover.js';
+import { freshBroker } from '../support/broker.js';
+import { eventsim } from '../support/cli.js';
+import {
+  acceptGuesses,
+  discover,
+  projectOf,
+  runWith,
+  shop,
+  startStore,
+  storePassword,
+} from '../support/discover.js';
 import { fixture } from '../support/files.js';
 import { pathWithPython } from '../support/python.js';
 
@@ -47,7 +57,9 @@ describe('discover', () => {
   it('lets an end that is bound to only some events do without the others', async () => {
     const folder = projectOf(['europe', 'audit'], store, { BUG: 'europe' });
     const { code, scenario } = await discover(folder, ['--drive', shop('seedTopic')]);
-    expect(code).to.equal(0);
+    expect(code).to.equal(3);
+    acceptGuesses(folder);
+    expect((await runWith(folder, [])).code).to.equal(0);
     expect(JSON.stringify(scenario.lifecycle.endsAt)).to.include('routingKey == \\"order.us\\"');
     // The audit table has a row for every event, which must not stand in for the one that europe lacks.
     // With a start time, the kill hits the first event that comes. The seed could pick one that never goes there.
@@ -56,6 +68,31 @@ describe('discover', () => {
     expect(lost).not.to.have.length(0);
     expect(lost.filter((key) => inEurope.includes(key))).to.deep.equal([]);
     expect(await store.idsIn('audit')).to.include.members(lost);
+  });
+
+  it('passes a worker that drops one kind of event only once the user has called that a filter', async () => {
+    const folder = projectOf(['screen', 'shipping'], store);
+    const { code, found } = await discover(folder, ['--drive', shop('seedTopic')]);
+    const { lifecycles, unknowns, remedies } = found.report;
+    expect([code, lifecycles.filtered, lifecycles.lost]).to.deep.equal([3, 0, 0]);
+    expect(unknowns.map(({ to, cause }) => [to, cause])).to.deep.equal([['screen', 'its end is a guess']]);
+    expect(remedies.map(({ line }) => line)).to.deep.equal(['guess: false']);
+    acceptGuesses(folder);
+    const accepted = await runWith(folder, []);
+    expect([accepted.code, accepted.report.lifecycles.filtered]).to.deep.equal([0, lifecycles.unknown]);
+  });
+
+  it('gives no pass and no clean exploration while a store goes around the proxy', async () => {
+    const folder = projectOf(['relay', 'shipping'], store, { REDIS_HOST: 'localhost' });
+    const { code, found } = await discover(folder, ['--drive', shop('seed')]);
+    expect([code, found.report.reasons.join()]).to.satisfy(
+      ([exit, why]) => exit === 3 && why.includes('does not check the store at $REDIS_HOST'),
+    );
+    const args = ['explore', 'learnt.yaml', '--broker', await freshBroker(), '--allow-destructive'];
+    expect((await eventsim(args, { cwd: folder })).code).to.equal(3);
+    const path = join(folder, 'learnt.yaml');
+    writeFileSync(path, readFileSync(path, 'utf8').replace(/^ *- the store at .*$/m, '    []'));
+    expect((await runWith(folder, [])).code).to.equal(0);
   });
 
   it('does not write down as a rule that a worker forgets every seventh event', async () => {

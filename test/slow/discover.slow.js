@@ -4,6 +4,7 @@ import { expect } from 'chai';
 import { startEventsim } from '../support/cli.js';
 import { importShopImages, shopFolder } from '../support/compose-shop.js';
 import {
+  acceptGuesses,
   applications,
   discover,
   ordersProject,
@@ -42,7 +43,8 @@ describe('discovering', function () {
     async function discoverAndExplore(isFixed) {
       const [folder, drive] = make(store, isFixed);
       const { code, stdout, stderr } = await discover(folder, ['--drive', drive], { env });
-      expect(code, stdout + stderr).to.equal(0);
+      expect(code, stdout + stderr).to.equal(name.includes('filter') ? 3 : 0);
+      acceptGuesses(folder);
       // A Celery worker takes seconds to start again, so the default budget is too short to try every fault on it.
       return explore(folder, name.includes('Celery') ? { budget: '7m' } : {});
     }
@@ -130,7 +132,7 @@ describe('discovering', function () {
   it('takes ends that share the events out for alternatives', async () => {
     const { code, scenario } = await learn(['europe', 'america'], 'seedTopic');
     const anyOf = ['america', 'europe'].map((component) => ({ component, effects: stored(component) }));
-    expect([code, scenario.lifecycle.endsAt]).to.deep.equal([0, [{ anyOf }]]);
+    expect([code, scenario.lifecycle.endsAt]).to.deep.equal([3, [{ anyOf, guess: true }]]);
   });
 
   it('counts the parts of a split event by the list that they come from', async () => {
@@ -171,15 +173,15 @@ describe('discovering', function () {
 
   it('takes a fan-out for two ends, and a stop that one label explains for a filter', async () => {
     const { code, found, scenario } = await learn(['screen', 'shipping', 'audit'], 'seedTopic');
-    expect(code).to.equal(0);
+    expect(code).to.equal(3);
     expect(scenario.lifecycle.endsAt).to.have.deep.members([
       { component: 'audit', effects: stored('audit') },
       { component: 'shipping', effects: stored('shipping') },
     ]);
     expect(scenario.lifecycle.mayEndAt).to.deep.equal([
-      { component: 'screen', where: 'body.kind == "test"' },
+      { component: 'screen', where: 'body.kind == "test"', guess: true },
     ]);
     expect(found.doubts.join()).to.match(/screen sent nothing on for 10 of 40 events.*If it is a bug/);
-    expect(found.report.lifecycles.filtered).to.be.above(0);
+    expect(found.report.lifecycles.unknown).to.be.above(0);
   });
 });

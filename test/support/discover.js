@@ -61,6 +61,12 @@ export async function discover(folder, args, { env, broker = freshBroker() } = {
   };
 }
 
+/** Does what a user does who finds that each guess in the learnt scenario is right. */
+export function acceptGuesses(folder) {
+  const path = join(folder, 'learnt.yaml');
+  writeFileSync(path, readFileSync(path, 'utf8').replaceAll('guess: true', 'guess: false'));
+}
+
 /** Runs the learnt scenario with these faults. `keys` gives those of one class. */
 export async function runWith(folder, faults) {
   writeFileSync(join(folder, 'faults.yaml'), JSON.stringify({ extends: 'learnt.yaml', faults }));

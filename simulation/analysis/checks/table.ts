@@ -11,6 +11,7 @@ import { refusedEvents } from './refused-events.js';
 import { repeatedKeys } from './repeated-keys.js';
 import { runProblems } from './run-problems.js';
 import { stillRefusing } from './still-refusing.js';
+import { uncheckedStores } from './unchecked-stores.js';
 import { uncomparedOutputs } from './uncompared-outputs.js';
 import { unlistedEvents } from './unlisted-events.js';
 import { unobservedSources } from './unobserved-sources.js';
@@ -21,6 +22,7 @@ import { unseenOrder } from './unseen-order.js';
 const checks: readonly Check[] = [
   runProblems,
   unreadWrites,
+  uncheckedStores,
   keyGaps,
   noTraffic,
   repeatedKeys,

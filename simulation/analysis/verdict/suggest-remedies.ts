@@ -51,6 +51,16 @@ function remediesFor(
       );
       return stores?.map((store) => byCommand(store, manifest)) ?? [];
     }
+    case doubts.guessedEnd: {
+      const isFilter = rules.mayEndAt.some(({ component, isGuess }) => isGuess && component === to);
+      return [
+        {
+          purpose: `Accept the guess, only if those events are meant to end at ${to}`,
+          under: `its entry in lifecycle.${isFilter ? 'mayEndAt' : 'endsAt'}`,
+          line: 'guess: false',
+        },
+      ];
+    }
     case doubts.moved:
       return [parked(undefined)];
     case doubts.unread:

@@ -7,7 +7,7 @@ import type { SeenEvent, Target } from './events.js';
 import { type Flow, type Passage, stepsOf } from './flow.js';
 import { examplesOf, type Inference, listed, share } from './inference.js';
 import { fieldsOf } from './message-fields.js';
-import { type Components, filterFor } from './stops.js';
+import { type Components, filterFor, filterOrBug } from './stops.js';
 
 /** A component at which events are done, or at which they take effect on their way. */
 export interface End {
@@ -26,6 +26,8 @@ export interface Ends {
   ends: End[];
   /** The entries for `mayEndAt` of the ends that store only some events. */
   filters: Inference[];
+  /** The stores that get only some of an end's events, which no entry of `endsAt` can ask for. */
+  unchecked: Inference[];
   doubts: string[];
 }
 
@@ -110,22 +112,25 @@ function storesOf(
       passages.filter((passage) => !missing.includes(passage)),
       components,
     );
-    const seen = `${plain(component)} wrote nothing to ${plain(listed(store.map(({ label }) => label)))} for ${share(missing.length, passages.length)}`;
+    const labels = plain(listed(store.map(({ label }) => label)));
+    const filter = { component, where, guess: true };
+    const seen = `${plain(component)} wrote nothing to ${labels} for ${share(missing.length, passages.length)}`;
     // `mayEndAt` would excuse those events from the end's other stores too.
     if (missing.length > unstored.length && (where !== undefined || 2 * missing.length > passages.length)) {
-      found.doubts.push(`${seen}, so those writes are not checked.`);
+      found.doubts.push(
+        `${seen}, so those writes are not checked. If that is meant, delete it from lifecycle.unchecked.`,
+      );
+      found.unchecked.push({ value: `${labels} of ${plain(component)}`, basis: `${seen}.` });
       return false;
     }
     if (where === undefined) {
       found.doubts.push(
         `${seen}. That may be a bug, so a run counts them as lost.${examplesOf(missing.map(({ event }) => event))}`,
       );
-    } else if (!found.filters.some(({ value }) => isDeepStrictEqual(value, { component, where }))) {
-      found.doubts.push(
-        `${seen}: just those with ${plain(where)}. That is taken for a filter. If it is a bug, delete its entry under mayEndAt.`,
-      );
+    } else if (!found.filters.some(({ value }) => isDeepStrictEqual(value, filter))) {
+      found.doubts.push(`${seen}: just those with ${plain(where)}. ${filterOrBug}`);
       found.filters.push({
-        value: { component, where },
+        value: filter,
         basis: `${seen}, and this is true of just those.`,
         isGuess: true,
       });
@@ -141,7 +146,7 @@ export function endsOf(
   components: Components,
   readsWorkload: boolean,
 ): Ends {
-  const found: Ends = { ends: [], filters: [], doubts: [] };
+  const found: Ends = { ends: [], filters: [], unchecked: [], doubts: [] };
   for (const [component, all] of [...flow.passages].sort(([a], [b]) => byText(a, b))) {
     // What an HTTP entry stores is what it has accepted.
     const passages = all.filter(({ deliveries }) => deliveries.some(({ queue }) => queue !== ''));

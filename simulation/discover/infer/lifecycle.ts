@@ -15,6 +15,7 @@ export interface Lifecycle {
   mayEndAt: Inference[];
   parked: Inference<string[]> | undefined;
   accepted: Inference | undefined;
+  unchecked: Inference[];
   ends: End[];
   /** What the user should look at. */
   doubts: string[];
@@ -98,13 +99,21 @@ function routedEntries(alternatives: readonly Alternative[], total: number, doub
       ? `the others go only to ${plain(end.component)}`
       : `${end.arrivals.size} go to ${plain(end.component)}`,
   );
-  const [own] = alternatives;
+  const [own, ...others] = alternatives;
+  // Two ends also share the events out if they read one queue by mistake, and then every event rests on the guess.
+  const areSharedOut = others.some(({ only }) => only === undefined);
+  if (areSharedOut)
+    doubts.push(
+      `Each event went to only one of ${plain(listed(names.toSorted(byText)))}. If that is meant, delete guess: true from their entry in endsAt. If each should get all, give each its own entry.`,
+    );
   return (haveStores ? (own?.end.stores ?? []) : [[]]).map((ownTargets) => ({
     value: {
       anyOf: sorted.flatMap((each) => {
         const targets = haveStores ? (each === own ? ownTargets : (each.end.stores[0] ?? [])) : [undefined];
-        return targets.map((target) => shortest(placeOf(each, target)));
+        const mark = each.only !== undefined && !areSharedOut && { guess: true };
+        return targets.map((target) => shortest({ ...placeOf(each, target), ...mark }));
       }),
+      ...(areSharedOut && { guess: true }),
     },
     basis: `Each event takes one of these ways. Of ${total}, ${listed(counts)}.`,
     isGuess: true,
@@ -132,7 +141,7 @@ function entriesFor(
   const only = alternatives?.find((each) => each.only)?.only;
   if (only !== undefined)
     doubts.push(
-      `${seen}: just those with ${plain(only)}. That is taken for routing. If it is a bug, put ${plain(end.component)} in endsAt by itself.`,
+      `${seen}: just those with ${plain(only)}. If that is routing, delete guess: true from its entry in endsAt. If it is a bug, put ${plain(end.component)} in endsAt by itself.`,
     );
   if (alternatives) return routedEntries(alternatives, total, doubts);
   doubts.push(
@@ -172,6 +181,7 @@ export function lifecycleOf(followed: Followed, traffic: Traffic, readsWorkload:
   const {
     ends,
     filters,
+    unchecked,
     doubts: aboutEnds,
   } = endsOf(flow, followed.targets, traffic.components, readsWorkload);
   const loose = looseEndsOf(flow, ends, traffic);
@@ -190,6 +200,7 @@ export function lifecycleOf(followed: Followed, traffic: Traffic, readsWorkload:
           }
         : undefined,
     accepted: acceptedOf(followed),
+    unchecked,
     ends,
     doubts: [...new Set(doubts)],
   };

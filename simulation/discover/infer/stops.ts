@@ -15,6 +15,9 @@ export interface Stop {
   filter: Inference | undefined;
 }
 
+export const filterOrBug =
+  'If that is a filter, delete guess: true from its entry under mayEndAt. If it is a bug, delete the entry.';
+
 /** A condition that holds for just these of a component's events. There is none if the component showed signs of failing. */
 export function filterFor(
   stopped: readonly Passage[],
@@ -50,10 +53,10 @@ export function stopsOf(flow: Flow, components: Components): { stops: Stop[]; do
     doubts.push(
       where === undefined
         ? `${seen}. That may be a bug, so a run counts them as lost. If it is meant, list ${name} under mayEndAt.${examplesOf(events)}`
-        : `${seen}: just those with ${plain(where)}. That is taken for a filter. If it is a bug, delete its entry under mayEndAt.`,
+        : `${seen}: just those with ${plain(where)}. ${filterOrBug}`,
     );
     const filter = where && {
-      value: { component, where },
+      value: { component, where, guess: true },
       basis: `${seen}, and this is true of just those.`,
       isGuess: true,
     };

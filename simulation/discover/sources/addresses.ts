@@ -15,6 +15,8 @@ export interface Redirection {
   hasBroker: boolean;
   /** The variables that name a store on another host, which the proxy can't stand in for. */
   remote: string[];
+  /** The variables that lead a program to a store by a way around the proxy. */
+  unproxied: string[];
 }
 
 interface Service {
@@ -31,6 +33,9 @@ const services: Service[] = [
   { scheme: 'redis', port: 6379, words: /redis|valkey/i },
   { scheme: 'mongodb', port: 27_017, words: /mongo/i },
 ];
+
+/** The words of a variable that is about a store, and does not say of which kind. */
+const anyStore = /(^|_)(db|database|sql|store)(_|host)/i;
 
 export const brokerUrls = /\b(?:py)?amqps?:\/\/[^\s"',;]*/g;
 export const storeUrls =
@@ -60,7 +65,14 @@ const loginParts: [name: RegExp, value: string][] = [
 ];
 
 class Redirector {
-  readonly found: Redirection = { env: {}, dependencies: {}, notes: [], hasBroker: false, remote: [] };
+  readonly found: Redirection = {
+    env: {},
+    dependencies: {},
+    notes: [],
+    hasBroker: false,
+    remote: [],
+    unproxied: [],
+  };
   readonly #variables: Variables;
   readonly #namesByUrl = new Map<string, string>();
 
@@ -82,6 +94,7 @@ class Redirector {
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       found.notes.push({ path: [], text: `${name} does not lead through the proxy. ${error.message}` });
+      if (startsWith(storeUrls, value)) found.unproxied.push(name);
       return;
     }
     const known = found.dependencies[this.#namesByUrl.get(value) ?? ''];
@@ -132,11 +145,12 @@ class Redirector {
     )
       return;
     const service = serviceOf(name);
-    if (!service || Object.values(this.found.dependencies).some(({ url }) => url.includes(`{${name}}`)))
-      return;
-    if (service.scheme !== 'amqp') {
+    if (!service && !anyStore.test(name)) return;
+    if (Object.values(this.found.dependencies).some(({ url }) => url.includes(`{${name}}`))) return;
+    if (service?.scheme !== 'amqp') {
+      this.found.unproxied.push(name);
       if (!/^(localhost|127\.[\d.]+)$/.test(value)) this.found.remote.push(name);
-      const text = `${name} has no port beside it, so that store does not lead through the proxy. Put its port in ${stemOf(name)}PORT, if the program reads that.`;
+      const text = `${name} has no usual port of a store beside it, so that store does not lead through the proxy. Have the program read its port from ${stemOf(name)}PORT, or its whole URL from a variable.`;
       return void this.found.notes.push({ path: [], text });
     }
     if (this.found.hasBroker) return;

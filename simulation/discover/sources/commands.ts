@@ -65,7 +65,7 @@ export async function systemFromCommands(
   const hasFile = envFile !== undefined || existsSync(path);
   const variables = hasFile ? readEnvFile(path, 'Check the path') : {};
   const redirection = redirectionOf({ ...inheritedAddresses(), ...variables });
-  const { env, dependencies, notes, remote } = redirection;
+  const { env, dependencies, notes, remote, unproxied } = redirection;
   if (remote.length > 0 && !allowRemote) throw remoteRefusal(remote);
   const components: SystemDraft['system']['components'] = {};
   let setup: string | undefined;
@@ -97,6 +97,7 @@ export async function systemFromCommands(
       components,
     },
     notes,
+    unproxied,
   };
   if (!redirection.hasBroker) await takeUsualPort(draft);
   return draft;

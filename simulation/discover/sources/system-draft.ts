@@ -13,4 +13,6 @@ export interface SystemDraft {
     [key: string]: unknown;
   };
   notes: Note[];
+  /** The variables with the address of a store that can't be led through the proxy. */
+  unproxied?: string[];
 }

@@ -109,6 +109,7 @@ export function applicationState(
     writtenStores: listsIn(after).flatMap(({ written, failure }) =>
       written ? { ...written, problem: failure } : [],
     ),
+    uncheckedStores: scenario.lifecycle.unchecked,
     unobserved: unobservedIn(scenario),
     lateAckers: namesWhere(scenario.system, (spec) => spec.acks === 'late'),
     producers: producersOf(scenario),
