@@ -10,6 +10,7 @@ import { type Delivery, has, isConsumed, type Publish, wasDropped } from '../fol
 import { inside, interruptionAfter, type Stop } from './stop.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
+import { wasPushedOut } from './pushed-out.js';
 import { QueueExits } from './queue-exits.js';
 import { findIn, findInStream, locate, locateDeadLetter, underUnseenPolicy } from './whereabouts.js';
 
@@ -121,7 +122,9 @@ export class ChannelStops {
   #findInQueues(publish: Publish, queue: string): StopFinding | undefined {
     const context = this.#context;
     if (context.isDelayQueue(queue)) return locate(context, queue, publish.routingKey);
-    const here = findIn(context, queue);
+    const found = findIn(context, queue);
+    const here =
+      found?.cause === causes.noConsumer && wasPushedOut(publish, queue, context) ? undefined : found;
     const further = here ? undefined : locateDeadLetter(context, queue, publish.routingKey);
     if (further?.state !== 'broken') return here ?? further;
     const exit = new QueueExits(context, publish, this.#trail.deliveriesOf(publish)).exitFrom(queue);

@@ -67,7 +67,7 @@ function stopsTowards(
     // The component did send something, to an error queue, a retry queue or no queue. That explains more than its
     // silence.
     const deadEnds = all.filter((other) => other.deadEnd && other.from === stop.to);
-    const specific = deadEnds.filter((other) => other.cause !== causes.noConsumer);
+    const specific = deadEnds.filter(({ cause }) => cause !== causes.noConsumer && cause !== causes.overflow);
     return sideways.length > 0 ? sideways : specific.length > 0 ? specific : [stop];
   });
   const decisive = stops.filter((stop) => !stop.deprived);
