@@ -87,6 +87,7 @@ export const doubts = {
   blind: 'observations are missing',
   unobserved: 'its consumer has no adapter',
   keyless: 'what it sends cannot be traced to its cause',
+  timer: 'its output may have come from a timer',
   moved: 'it may have gone to an error or retry queue',
   partial: 'it was split, and a part may be missing',
   swallowed: 'a part was acked, and not passed on',

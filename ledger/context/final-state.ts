@@ -44,6 +44,8 @@ export interface FinalState {
    * The incarnations that exited during the run, with any exit code. A job that finished its work is not among them.
    */
   exited: ReadonlySet<string>;
+  /** The events were sent one at a time, and the proxy gave each message the key of its sender's last delivery. */
+  isOneAtATime: boolean;
   unmatched: readonly UnmatchedRoute[];
   /** The run's own Tool, proxy or detector failed, which may itself have lost events. */
   hasInstrumentFailed: boolean;

@@ -12,6 +12,7 @@ import { standingOf } from './standing.js';
 import { byText } from '../../base/sets.js';
 import { hadSecondAttempt } from './second-attempt.js';
 import { type Source, sourceOf } from './source.js';
+import { TimerFinder } from './timers.js';
 import { withWrites } from './source-writes.js';
 import { type Delivery, endOf, has, type TrailStep, wasDropped } from '../fold/steps.js';
 import { type LifecycleRules, type SystemState, JudgingContext } from '../context/judging-context.js';
@@ -47,6 +48,7 @@ export class Judge {
   readonly norms: Norms;
   readonly keyGaps: readonly KeyGap[];
   readonly #learnt: LearntNorms;
+  readonly #timers: TimerFinder | undefined;
 
   /** `like` is a judge that differs only in the state of the queues. What it has worked out is used again. */
   constructor(ledger: Ledger, rules: LifecycleRules, system: SystemState, learnt = noNorms(), like?: Judge) {
@@ -54,6 +56,7 @@ export class Judge {
     if (!like) context.disruptions = context.disruptions.map((each) => narrowDisruption(each, context));
     this.#learnt = learnt;
     this.norms = new Norms(context, learnt, like?.norms.flow);
+    this.#timers = system.final?.isOneAtATime ? new TimerFinder(context) : undefined;
     this.keyGaps = system.final ? this.#learnFromAllLifecycles() : [];
     if (!like && [...system.answers.values()].some(({ before, after }) => before < after))
       this.#findBusyQueues();
@@ -105,6 +108,9 @@ export class Judge {
     if (ignored) return unjudged(ignored);
     const onCycle = componentOnCycle(trail);
     if (onCycle !== undefined) return unjudged(unknownAt(onCycle, doubts.cycling));
+    const withTimer = this.#timers?.senderIn(trail);
+    // The row that an end stores for a timer's message would look like a doubled effect.
+    if (withTimer !== undefined) return { ...unjudged(unknownAt(withTimer, doubts.timer)), doubled: 'maybe' };
 
     const { norms } = this;
     const entries = context.ends.map((places, entry) =>
@@ -148,6 +154,7 @@ export class Judge {
     for (const key of context.ledger.keys()) {
       const trail = new Trail(context.ledger.stepsOf(key));
       finder.learn(trail, this.learnFrom(key, trail));
+      this.#timers?.learn(trail);
     }
     return finder.gaps();
   }

@@ -89,8 +89,9 @@ export interface ApplicationState {
   /** Those of them whose writes leave open whether they were stored. Older recordings lack this and the next two. */
   unsureAccepted?: string[];
   writtenStores?: WrittenStore[];
-  /** The scenario's `lifecycle.unchecked`. Older recordings lack it. */
+  /** The scenario's `lifecycle.unchecked` and `workload.oneAtATime`. Older recordings lack them. */
   uncheckedStores?: string[];
+  isOneAtATime?: boolean;
   /** The components that have `adapter: none`. */
   unobserved?: string[];
   /** The components for which the scenario states `acks: late`. */

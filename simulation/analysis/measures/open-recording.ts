@@ -46,6 +46,7 @@ function finalStateOf(
     lateAckers: recorded.lateAckers,
     producers: recorded.producers,
     exited: new Set(deaths.flatMap(({ incarnations }) => incarnations)),
+    isOneAtATime: recorded.isOneAtATime ?? false,
     unmatched,
     hasInstrumentFailed: spoiled.length > 0,
   };

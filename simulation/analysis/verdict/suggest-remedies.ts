@@ -61,6 +61,14 @@ function remediesFor(
         },
       ];
     }
+    case doubts.timer:
+      return [
+        {
+          purpose: `Turn off the timer of ${from}, or follow an id in each message in place of workload.oneAtATime`,
+          under: 'lifecycle',
+          line: 'key: body.YOUR_FIELD',
+        },
+      ];
     case doubts.moved:
       return [parked(undefined)];
     case doubts.unread:

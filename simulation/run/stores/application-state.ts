@@ -110,6 +110,7 @@ export function applicationState(
       written ? { ...written, problem: failure } : [],
     ),
     uncheckedStores: scenario.lifecycle.unchecked,
+    isOneAtATime: scenario.workload?.oneAtATime ?? false,
     unobserved: unobservedIn(scenario),
     lateAckers: namesWhere(scenario.system, (spec) => spec.acks === 'late'),
     producers: producersOf(scenario),
