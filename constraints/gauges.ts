@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { addCounts, countRow, noCounts } from '../reporting/counts.js';
+import { withoutAdapterState } from '../schemas/adapter-state.js';
 import type { Counts, DeclaredConstraint, Heartbeat, ObservationBatch } from '../schemas/generated.js';
 import { Flag, type Observation } from '../schemas/observation.js';
 import { workloadComponent } from '../schemas/routing.js';
@@ -32,7 +33,7 @@ const maxDeclared = 1000;
 
 function stateOf(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return JSON.parse(withoutAdapterState(text));
   } catch {
     return {};
   }

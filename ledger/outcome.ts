@@ -86,6 +86,7 @@ export const doubts = {
   unsureWrite: 'its writes do not show whether it is stored',
   blind: 'observations are missing',
   unobserved: 'its consumer has no adapter',
+  polled: 'it was purged, or taken by a program with no adapter',
   keyless: 'what it sends cannot be traced to its cause',
   timer: 'its output may have come from a timer',
   moved: 'it may have gone to an error or retry queue',

@@ -6,10 +6,13 @@ import type { JournalWriter } from '../../reporting/journal.js';
 import { outboundMessage, type Outbox } from '../../rabbitmq/client/outbox.js';
 import type { Declaration } from '../../rabbitmq/model/declarations.js';
 import { deathsOf, type Properties } from '../../rabbitmq/model/envelope.js';
+import { directReplyTo } from '../../rabbitmq/model/topology.js';
+import { type AdapterState, withAdapterState } from '../../schemas/adapter-state.js';
 import type { BufferStatus, ComponentStatus, DeclaredConstraint } from '../../schemas/generated.js';
 import type { HeaderConditions } from '../../rabbitmq/model/header-conditions.js';
 import { declarations, type Observation, observation } from '../../schemas/observation.js';
 import { exchanges, routingKey } from '../../schemas/routing.js';
+import type { ConsumerSubscription } from './delivery-tags.js';
 
 export interface ReporterOptions {
   identity: Identity;
@@ -20,6 +23,14 @@ export interface ReporterOptions {
   /** This learns the incarnation's header bindings, so that its publishes can be matched against them at once. */
   conditions: HeaderConditions;
   warn: (message: string) => void;
+}
+
+/** An open AMQP channel that has had a consumer. */
+export interface ConsumingChannel {
+  component: string;
+  consumers(): ConsumerSubscription[];
+  /** Whether the program seems to have stopped reading. A probe needs none, since it is frozen with its program. */
+  isStalled?(): boolean;
 }
 
 interface HostedComponent {
@@ -51,6 +62,8 @@ function bufferStatus([name, stated]: [string, Buffers[string]]): BufferStatus {
 export class Reporter {
   readonly identity: Identity;
   readonly batcher: Batcher;
+  /** Each adds itself under any key, and removes itself when it closes. */
+  readonly consumingChannels = new Map<object, ConsumingChannel>();
   readonly #options: ReporterOptions;
   readonly #hosted = new Map<string, HostedComponent>();
   readonly #declared = new Map<string, Observation>();
@@ -147,11 +160,28 @@ export class Reporter {
       shed: this.batcher.shed,
       sentAtMs: nowMs(),
       clockMs: Date.now(),
-      components: [...this.#hosted].map(([name, hosted]) => this.#statusOf(name, hosted)),
+      components: [...this.#hosted].map(([name, hosted]) => {
+        const status = this.#statusOf(name, hosted);
+        return { ...status, state: withAdapterState(status.state, this.#adapterStateOf(name, hosted)) };
+      }),
     };
     outbox.send(
       outboundMessage(exchanges.heartbeats, routingKey(this.identity, 'heartbeat'), 'Heartbeat', heartbeat),
     );
+  }
+
+  #adapterStateOf(name: string, { consumes }: HostedComponent): AdapterState {
+    const consumers = new Map([...consumes].map((queue) => [queue, 0]));
+    let isStalled = false;
+    for (const channel of this.consumingChannels.values()) {
+      for (const { queue, noAck } of channel.component === name ? channel.consumers() : []) {
+        const count = consumers.get(queue);
+        if (count !== undefined) consumers.set(queue, count + 1);
+        // Direct replies can only be read with auto-ack, and a caller that gets none is idle, not frozen.
+        if (noAck && queue !== directReplyTo && channel.isStalled?.()) isStalled = true;
+      }
+    }
+    return { consumers, isStalled };
   }
 
   #statusOf(name: string, { consumes, state, constraints, buffers }: HostedComponent): ComponentStatus {

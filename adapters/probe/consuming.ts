@@ -82,6 +82,7 @@ export class Consuming {
     channel.emit = (event, ...args) => {
       if (event === 'close') {
         tap.closed();
+        tap.reporter.consumingChannels.delete(this);
         this.#settle('abandoned', this.#tags.takeAll());
       }
       return emit.call(channel, event, ...args);
@@ -102,6 +103,14 @@ export class Consuming {
         if (!this.#channel.consumers.has(tag)) this.#subscriptions.delete(tag);
       }
       this.#subscriptions.set(reply.consumerTag ?? '', { queue, noAck, prefetch: this.#prefetch });
+      // amqplib lists a new consumer only after this reply, and the heartbeat that announces it goes out before that.
+      let newTag = reply.consumerTag;
+      queueMicrotask(() => (newTag = undefined));
+      const isListed = (tag: string): boolean => tag === newTag || this.#channel.consumers.has(tag);
+      this.#tap.reporter.consumingChannels.set(this, {
+        component: this.#tap.component,
+        consumers: () => [...this.#subscriptions].flatMap(([tag, own]) => (isListed(tag) ? own : [])),
+      });
     }
     const how = method === Method.get ? 'polls' : 'subscribes';
     this.#tap.reporter.consumes(this.#tap.component, queue, how, noAck ? Flag.autoAck : 0, this.#prefetch);

@@ -43,6 +43,7 @@ export function wasInterrupted(
   context: JudgingContext,
 ): boolean {
   if (!context.isAlive(incarnation) && incarnation.ending !== 'clean') return true;
+  if (incarnation.isStalled && incarnation.ending === undefined) return true;
   return isWire && incarnation.breakAfter(number) !== undefined;
 }
 

@@ -24,6 +24,8 @@ export interface StatedPlace extends Place {
 export interface LifecycleRules extends Omit<Rules, 'system' | 'systemVersion' | 'run'> {
   endsAt: StatedPlace[][];
   mayEndAt: StatedPlace[];
+  /** Every program that reads the system's queues has an adapter. */
+  isFullyObserved?: boolean;
 }
 
 /**

@@ -33,6 +33,7 @@ export type SavedIncarnation = Pick<
   seen: Ranges['all'];
   total: number;
   leastDelayMs: number;
+  isStalled?: boolean;
 };
 
 /**
@@ -54,6 +55,8 @@ export class Incarnation {
   lastTrafficMs = -Infinity;
   /** Observations below this number were made before we began to watch, and do not count as missing. */
   baseline = 0;
+  /** It runs, but its proxy sees no sign that it reads what it is sent with auto-ack. Only the Tool follows this. */
+  isStalled = false;
   #total = 0;
   #leastDelayMs = Infinity;
 
@@ -80,6 +83,7 @@ export class Incarnation {
       inFlight,
       lastTrafficMs,
       baseline,
+      isStalled: this.isStalled,
       seen: this.seen.all,
       total: this.#total,
       leastDelayMs: this.#leastDelayMs,

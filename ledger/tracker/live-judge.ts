@@ -6,7 +6,7 @@ import {
   type SystemState,
 } from '../context/judging-context.js';
 import type { Ledger } from '../fold/ledger.js';
-import { has, type TrailStep } from '../fold/steps.js';
+import { endOf, has, startOf, type TrailStep } from '../fold/steps.js';
 import { Judge, type Judgement } from '../judge/judge.js';
 import { mayBeNextHop, reachesBackBefore } from '../judge/standing.js';
 import { asDoubt, causes, doubts, isAtGuessedEnd, isLost, type Loss } from '../outcome.js';
@@ -49,6 +49,7 @@ export class LiveJudge {
   readonly #newJudge: (gapEnds: ReadonlyMap<string, number>) => QueueJudge;
   readonly #gaps: ReadonlyMap<string, Gap>;
   readonly #watermarks: ObservationWatermarks;
+  readonly #evidence: QueueEvidence | undefined;
   /** A judge for each number of gaps that it leaves aside. Those are always the ones that were over first. */
   readonly #judges = new Map<number, QueueJudge>();
 
@@ -69,6 +70,7 @@ export class LiveJudge {
     };
     this.#gaps = watermarks.gapsIn(ledger.incarnations);
     this.#watermarks = watermarks;
+    this.#evidence = evidence?.of;
   }
 
   get context(): JudgingContext {
@@ -96,7 +98,7 @@ export class LiveJudge {
     const { loss } = judgement.outcome;
     const doubt = this.#mayHaveGoneOnUnseen(judgement, loss)
       ? { cause: doubts.blind }
-      : this.#unheardEnd(loss);
+      : (this.#unheardEnd(loss) ?? this.#unseenPoller(judgement, loss));
     return doubt ? { ...judgement, outcome: asDoubt(judgement.outcome, doubt) } : judgement;
   }
 
@@ -123,7 +125,8 @@ export class LiveJudge {
    */
   #unheardEnd({ cause, to }: Loss): Pick<Loss, 'cause' | 'detail'> | undefined {
     const { flow, incarnations } = this.#ledger;
-    if (cause !== causes.unexplained && (cause !== causes.silent || flow.senders.has(to))) return undefined;
+    const hasLeftUnseen = cause === causes.unexplained || cause === causes.expired;
+    if (!hasLeftUnseen && (cause !== causes.silent || flow.senders.has(to))) return undefined;
     const isHeard = ({ component }: { component: string }): boolean =>
       flow.receivers.has(component) ||
       [...incarnations.values()].some((each) => each.components.has(component));
@@ -131,6 +134,29 @@ export class LiveJudge {
     return (
       end && { cause: doubts.unheardEnd, detail: `No adapter reports a component ${quoted(end.component)}.` }
     );
+  }
+
+  /** A message that has waited in a queue and is gone was purged, or was taken with `basic.get`. The broker does not say. */
+  #unseenPoller({ trail }: Judgement, { cause }: Loss): Pick<Loss, 'cause' | 'detail'> | undefined {
+    const { context } = this;
+    const free = this.#evidence?.freeConsumers;
+    if (!free || cause !== causes.unexplained || context.rules.isFullyObserved) return undefined;
+    const waitedIn = undelivered(trail).flatMap((publish) =>
+      context
+        .queuesOf(publish)
+        .filter(
+          (queue) => !free.covers(queue, [startOf(publish) - clockSlackMs, endOf(publish) + clockSlackMs]),
+        ),
+    );
+    const givenBackTo = trail.deliveries.flatMap(({ settled, queue }) =>
+      settled === 'abandoned' || settled === 'requeued' ? queue : [],
+    );
+    const [queue] = [...waitedIn, ...givenBackTo];
+    if (queue === undefined) return undefined;
+    return {
+      cause: doubts.polled,
+      detail: `It left the queue ${quoted(queue)} without a delivery. If every program that reads your queues has an adapter, give system.fullyObserved: true.`,
+    };
   }
 
   #judgeWithout(gapEnds: ReadonlyMap<string, number> = noGaps): QueueJudge {

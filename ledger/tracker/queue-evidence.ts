@@ -4,6 +4,7 @@ import type { Heartbeat, ObservationBatch } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
 import { has, startOf } from '../fold/steps.js';
 import type { Trail } from '../fold/trail.js';
+import { FreeConsumers, type SavedFreeConsumers } from './free-consumers.js';
 import { QueueOrder } from './queue-order.js';
 import { QueueReadings } from './queue-readings.js';
 import type { ConsumingProcess } from './reported-consumers.js';
@@ -13,6 +14,8 @@ import { type Sighting, UnseenConsumers } from './unseen-consumers.js';
 export interface SavedQueueEvidence {
   consumers: Map<string, ConsumingProcess>;
   sightings: Map<string, Sighting[]>;
+  /** The state of an older Tool lacks it. */
+  freeConsumers?: SavedFreeConsumers;
   prioritized: string[];
   retriedAtMs: Map<string, number>;
 }
@@ -26,6 +29,7 @@ const retryHoldsForMs = 86_400_000;
 export class QueueEvidence {
   readonly consumers = new UnseenConsumers();
   readonly readings = new QueueReadings(this.consumers);
+  readonly freeConsumers = new FreeConsumers(this.consumers.reported);
   readonly order = new QueueOrder();
   readonly #prioritized = lruMap<string, true>(maxQueues);
   /** The queues that had no consumer when they were last read, and have not been used since. */
@@ -45,9 +49,10 @@ export class QueueEvidence {
     if (kind === 'queueDeclared' && flags & Flag.prioritized) this.#prioritized.set(queue, true);
   }
 
-  hear(heartbeat: Heartbeat): void {
+  hear(heartbeat: Heartbeat, nowMs: number): void {
     this.readings.hear(heartbeat.incarnation);
     this.consumers.reported.hear(heartbeat);
+    this.freeConsumers.hear(heartbeat, nowMs);
   }
 
   settle(alive: readonly string[], nowMs: number): void {
@@ -104,14 +109,16 @@ export class QueueEvidence {
     return {
       consumers: this.consumers.reported.save(),
       sightings: this.consumers.save(),
+      freeConsumers: this.freeConsumers.save(),
       prioritized: [...this.#prioritized.keys()],
       retriedAtMs: new Map(this.#retriedAtMs),
     };
   }
 
-  restore({ consumers, sightings, prioritized, retriedAtMs }: SavedQueueEvidence): void {
+  restore({ consumers, sightings, freeConsumers, prioritized, retriedAtMs }: SavedQueueEvidence): void {
     this.consumers.reported.restore(consumers);
     this.consumers.restore(sightings);
+    this.freeConsumers.restore(freeConsumers);
     for (const queue of prioritized) this.#prioritized.set(queue, true);
     for (const [queue, atMs] of retriedAtMs) this.#retriedAtMs.set(queue, atMs);
   }

@@ -1,6 +1,7 @@
 import { lruMap } from '../../base/lru.js';
-import { entryOf } from '../../base/sets.js';
+import { entryOf, groupBy } from '../../base/sets.js';
 import { numberIn, tableIn } from '../../rabbitmq/model/tables.js';
+import { adapterStateIn } from '../../schemas/adapter-state.js';
 import type { Heartbeat } from '../../schemas/generated.js';
 import type { Observation } from '../../schemas/observation.js';
 
@@ -10,6 +11,10 @@ interface Subscriptions {
   all: number;
   together: number;
   latestMs: number;
+  /** How many it has now, if its heartbeats say. */
+  live?: number;
+  /** The least prefetch with which it has subscribed, which is Infinity for no limit. */
+  prefetch?: number;
 }
 
 /** The Tool stores this, so the names of the fields must stay. */
@@ -26,10 +31,11 @@ const togetherWithinMs = 1000;
 const roundingMs = 0.002;
 
 /**
- * Counts the consumers that adapters report on each queue. An adapter reports each subscription, but not an orderly end
- * of one, so a later subscription may be a further consumer or may replace an earlier one. A count that is too high
- * would hide a consumer with no adapter. So a process counts for the subscriptions that it made together, as a pool of
- * workers does when it starts, or for one on each of its connections if that is more.
+ * Counts the consumers that adapters report on each queue. A count that is too high would hide a consumer with no adapter.
+ *
+ * The probe and the proxy give the count in each heartbeat. Other adapters may report each subscription and not its end,
+ * so that a later one may be a further consumer or may replace an earlier one. Such a process counts for the subscriptions
+ * that it made together, as a pool of workers does when it starts, or for one on each of its connections if that is more.
  */
 export class ReportedConsumers {
   readonly #processes = lruMap<string, ConsumingProcess>(maxProcesses);
@@ -38,7 +44,13 @@ export class ReportedConsumers {
   countOf(incarnation: string, queue: string): number {
     const process = this.#processes.peek(incarnation);
     const own = process?.queues.get(queue);
-    return process && own ? Math.max(own.together, Math.min(own.all, process.connections)) : 0;
+    if (!process || !own) return 0;
+    return own.live ?? Math.max(own.together, Math.min(own.all, process.connections));
+  }
+
+  /** How many unacked messages the broker surely lets this process have from the queue. */
+  prefetchOf(incarnation: string, queue: string): number {
+    return this.#processes.peek(incarnation)?.queues.get(queue)?.prefetch ?? 1;
   }
 
   /** The processes that have not ended and have consumers on the queue, each with their number. */
@@ -53,8 +65,8 @@ export class ReportedConsumers {
 
   take(incarnation: string, rows: readonly Observation[]): void {
     let lastQueue = '';
-    for (const { kind, queue, timeMs } of rows) {
-      if (kind === 'consuming') this.#subscribe(incarnation, queue, timeMs);
+    for (const { kind, queue, timeMs, detail } of rows) {
+      if (kind === 'consuming') this.#subscribe(incarnation, queue, timeMs, Number(detail) || Infinity);
       if (kind === 'severed') {
         // We are not told which of its consumers went with the break. Each counts again when it subscribes or is served.
         this.#limit(incarnation, 0);
@@ -75,6 +87,11 @@ export class ReportedConsumers {
       if (own) own.all = own.together = 1;
     }
     const process = this.#processes.get(incarnation);
+    const live = components.flatMap(({ state }) => [...(adapterStateIn(state)?.consumers ?? [])]);
+    for (const [queue, counts] of groupBy(live, ([name]) => name)) {
+      const own = process?.queues.get(queue);
+      if (own) own.live = counts.reduce((sum, [, count]) => sum + count, 0);
+    }
     if (!process || adapter !== 'proxy') return;
     const connections = numberIn(tableIn(components[0]?.state ?? '').connections) ?? 0;
     if (connections < process.connections) this.#limit(incarnation, connections);
@@ -93,8 +110,9 @@ export class ReportedConsumers {
     for (const [id, process] of saved) this.#processes.set(id, process);
   }
 
-  #subscribe(incarnation: string, queue: string, timeMs: number): void {
+  #subscribe(incarnation: string, queue: string, timeMs: number, prefetch: number): void {
     const own = this.#subscriptionsOf(incarnation, queue);
+    if (own) own.prefetch = Math.min(own.prefetch ?? Infinity, prefetch);
     if (!own || timeMs <= own.latestMs + roundingMs) return;
     // If this is the first that we hear of, what we have counted so far stood for this very subscription.
     own.all = own.latestMs === -Infinity ? 1 : own.all + 1;

@@ -94,6 +94,7 @@ export function rulesOf({
     queueKeys: named(lifecycle.keys.queues),
     bodies: bodyFormats,
     earlyAckers: namesWhere(system, (spec) => spec.acks === 'early'),
+    ...(system.fullyObserved && { isFullyObserved: true }),
     group: lifecycle.order?.by ?? null,
     // A fault can't tell the workload from a running system's own traffic, so both are judged.
     sources:

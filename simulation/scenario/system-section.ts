@@ -108,6 +108,7 @@ export const systemSection = mapping({
   broker: brokerSection,
   setup: command.optional(),
   definitions: chooseSchema((value) => (typeof value === 'object' ? mapping({ policies }) : text)).optional(),
+  fullyObserved: z.boolean().default(false),
   metamodels: listOf(text).default([]),
   listen: address.optional(),
   bodies: z.record(z.string(), bodyFormat).default({}),

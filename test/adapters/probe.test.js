@@ -42,6 +42,25 @@ describe('the probe', () => {
 
   const ofKind = (...kinds) => wire.rows().filter(({ kind }) => kinds.includes(kind));
 
+  it('says in each heartbeat how many consumers it has now', async () => {
+    const program = start(`
+      const other = await connection.createChannel();
+      const { consumerTag } = await channel.consume('q', () => {});
+      await other.consume('q', () => {});
+      await input();
+      await channel.cancel(consumerTag);
+      await input();
+      await other.close();
+      await input();`);
+    const count = () =>
+      JSON.parse(wire.all('Heartbeat').at(-1)?.components[0].state ?? '{}')['@adapter']?.consumers.q;
+    for (const expected of [2, 1, 0]) {
+      await eventually(() => count() === expected);
+      program.child.stdin.write('\n');
+    }
+    await finish(program);
+  });
+
   const endings = [
     ['an ack', 'channel.ack(b);', ['abandoned', 'acked', 'abandoned']],
     ['a multiple ack', 'channel.ack(b, true);', ['acked', 'acked', 'abandoned']],

@@ -49,7 +49,7 @@ class Followers {
       .map(({ id, component, rows }) => ({
         incarnation: id,
         observed: rows.length,
-        components: [{ name: component }],
+        components: [{ name: component, state: '{}', counts: { received: 0, inFlight: 0 } }],
       }));
     const alive = processes.map(({ id }) => id);
     const [run, ofConsole] = this.watches.map(({ watch }) => {

@@ -112,15 +112,22 @@ export class MonitoredShop {
 
   #tick(nowMs) {
     const alive = this.#running.map(({ id }) => id);
-    for (const { id, rows, component, connections } of this.#running.filter(
+    for (const { id, rows, component, connections, adapterState } of this.#running.filter(
       (each) => !this.stalled.has(each),
     )) {
       const consumes = [
         ...new Set(rows.filter(({ kind }) => kind === 'consuming').map(({ queue }) => queue)),
       ];
-      const components = [{ name: component, consumes, state: JSON.stringify({ connections }) }];
+      const count = (...kinds) => rows.filter(({ kind }) => kinds.includes(kind)).length;
+      const received = count('received');
+      const counts = { received, inFlight: received - count('acked', 'rejected', 'requeued', 'abandoned') };
+      const state = JSON.stringify({ connections, '@adapter': adapterState });
+      const components = [{ name: component, consumes, state, counts }];
       const adapter = connections === undefined ? 'probe' : 'proxy';
-      this.tool.hear({ incarnation: id, adapter, observed: rows.length, components }, nowMs);
+      this.tool.hear(
+        { incarnation: id, adapter, intervalMs: 1000, observed: rows.length, components },
+        nowMs,
+      );
     }
     this.tool.sweep(alive, nowMs);
     const wanted = [

@@ -71,27 +71,60 @@ describe('a Tool that cannot see all of a pika application', () => {
   it('counts the loss of what never came, where both instances have an adapter', async () => {
     await start();
     await Promise.all([shop.work('shipping'), shop.work('shipping'), shop.work('billing')]);
+    // By then their heartbeats have shown that they have room.
+    await readingsStored(shop.url, 3);
     await withChannel(shop.url, (channel) => channel.unbindQueue('shipments', 'shop', 'paid'));
     await shop.sell({ fine: 3 });
     await hasCause('unexplained', 3);
     expect(await tool.keys('lost')).to.deep.equal(keysOf('fine', 3));
   });
 
-  it('takes back the successes of an auto-ack end that was frozen for longer than the retention', async () => {
+  it('takes back the successes of an auto-ack end that dies when they are no longer kept', async () => {
     await start(undefined, { EVENTSIM_RETENTION: '1s', EVENTSIM_MAX_KEPT_LIFECYCLES: '50' }, '6s');
     const [stop] = await Promise.all([
       shop.work('shipping', { env: { AUTO_ACK: '1' } }),
       shop.work('billing'),
     ]);
-    stop.child.kill('SIGSTOP');
     await shop.sell({ fine: 20 });
     // A success is forgotten only when its retention is over.
     await eventually(async () => (await tool.get('/systems/shop/1/lifecycles')).forgotten === 15, 60_000);
     await stop();
     await eventually(async () => (await tool.counts()).unknown === 20);
-    expect(shop.shipped).to.deep.equal([]);
     expect(await tool.counts()).to.include({ emitted: 20, succeeded: 0 });
   });
+
+  it('counts no success at a frozen auto-ack end that stays connected, until it wakes', async () => {
+    await start();
+    const [{ child }] = await Promise.all([
+      shop.work('shipping', { env: { AUTO_ACK: '1' } }),
+      shop.work('billing'),
+    ]);
+    child.kill('SIGSTOP');
+    await shop.sell({ fine: 5 });
+    await hasCause('the work may or may not have been done', 5);
+    expect([shop.shipped, (await tool.counts()).succeeded]).to.deep.equal([[], 0]);
+    child.kill('SIGCONT');
+    await eventually(async () => (await tool.counts()).succeeded === 5, 60_000);
+    expect(shop.shipped).to.have.length(5);
+  });
+
+  for (const [fullyObserved, cause] of [
+    [false, 'it was purged, or taken by a program with no adapter'],
+    [true, 'unexplained'],
+  ])
+    it(`says "${cause}" of what left an unread queue, with fullyObserved: ${fullyObserved}`, async () => {
+      await start({ definitions: { policies: [] }, fullyObserved });
+      const [leave] = await Promise.all([shop.work('shipping'), shop.work('billing')]);
+      await leave();
+      await shop.sell({ fine: 3 });
+      await hasCause('no consumer', 3);
+      await withChannel(shop.url, async (channel) => {
+        if (fullyObserved) await channel.purgeQueue('shipments');
+        while (await channel.get('shipments', { noAck: true }));
+      });
+      await hasCause(cause, 3);
+      expect(await tool.counts()).to.include({ lost: fullyObserved ? 3 : 0 });
+    });
 
   it('names what a max-length policy has pushed out of a queue that nobody reads', async () => {
     const policy = { name: 'short', pattern: '^orders$', definition: { 'max-length': 3 } };

@@ -20,6 +20,18 @@ describe('a success that rests on an early ack', () => {
     expect(findingsAt(605_000)).to.deep.equal([`in its socket: ${unproven}`]);
   });
 
+  it('is in doubt for as long as the proxy says that its end does not read', () => {
+    open();
+    deliver('in its socket', ['autoAck', 'wire']);
+    shop.until(10_000);
+    shop.sink.adapterState = { consumers: { out: 1 }, stalled: true };
+    expect(findingsAt(20_000)).to.deep.equal([`in its socket: ${unproven}`]);
+    shop.restartTool();
+    expect(shop.until(30_000)).to.include({ succeeded: 1, unknown: 1 });
+    shop.sink.adapterState = { consumers: { out: 1 } };
+    expect(shop.until(60_000)).to.include({ succeeded: 2, unknown: 0 });
+  });
+
   it('stands while its end runs, and when another instance dies', () => {
     open();
     const other = shop.story.start('sink', 'out');

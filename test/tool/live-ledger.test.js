@@ -110,6 +110,7 @@ describe('a lifecycle that the Tool has closed', () => {
   });
 
   it('is lost after all if its worker, or an unrelated process, then dies without a word', () => {
+    shop = new MonitoredShop({ rules: { isFullyObserved: true } });
     const other = shop.story.start('other', 'elsewhere');
     shop.hold('swallowed');
     shop.billing.handle(shop.story.emit('purged'), 'out');

@@ -104,6 +104,7 @@ describe('a message that the Tool saw sent and not delivered', () => {
   });
 
   it('is not lost by a queue that was empty before it was sent', () => {
+    shop.until(2000);
     send('gone');
     expect(findingsAt(20_000)).to.deep.equal(['gone: failed billing>sink: unexplained']);
     send('waits');

@@ -10,7 +10,9 @@ describe('a message that is gone from a queue with several consumers', () => {
   const send = (key = 'gone') => shop.billing.handle(shop.story.emit(key), 'out');
   const findingsAt = (timeMs) => (shop.until(timeMs), shop.findings);
   const findingsWith = (consumers) => {
+    // It takes two heartbeats to show that a consumer has room.
     shop.queues.out = { consumers };
+    shop.until(shop.nowMs + 2000);
     send();
     return findingsAt(shop.nowMs + 30_000);
   };
@@ -78,7 +80,23 @@ describe('a message that is gone from a queue with several consumers', () => {
       expect(findingsWith(2)).to.deep.equal(unobserved);
     });
 
+  for (const [live, expected] of [
+    [2, lost],
+    [1, unobserved],
+  ])
+    it(`is ${expected === lost ? 'lost' : 'in doubt'} if a process has ${live} of its 2 consumers left, and the broker counts 2`, () => {
+      shop.sink.consumes('out').adapterState = { consumers: { out: live } };
+      expect(findingsWith(2)).to.deep.equal(expected);
+    });
+
+  it('is lost if a process says that it has added a consumer long after its first', () => {
+    shop.until(10_000);
+    shop.sink.consumes('out').adapterState = { consumers: { out: 2 } };
+    expect(findingsWith(2)).to.deep.equal(lost);
+  });
+
   it('is lost though one reading counted a consumer that was just leaving', () => {
+    shop.until(2000);
     send();
     shop.until(5000);
     shop.queues.out = { consumers: 2 };
@@ -113,4 +131,41 @@ describe('a message that is gone from a queue with several consumers', () => {
       expect(findingsAt(930_000)).to.deep.equal(lost);
     });
   });
+});
+
+describe('a message that is gone from a queue which a program with no adapter could poll', () => {
+  const lost = ['gone: failed billing>sink: unexplained'];
+  const polled = ['gone: unknown billing>sink: it was purged, or taken by a program with no adapter'];
+  const hold = (shop) => shop.sink.take(shop.billing.handle(shop.story.emit('held'), 'out'));
+  const withPrefetch = (shop, detail) => shop.sink.note({ kind: 'consuming', queue: 'out', detail });
+
+  function findingsIf(arrange, rules) {
+    const shop = new MonitoredShop({ rules: { withinMs: 5000, ...rules } });
+    shop.sink.adapterState = { consumers: { out: 1 } };
+    const held = arrange(shop);
+    shop.until(3000);
+    shop.billing.handle(shop.story.emit('gone'), 'out');
+    shop.until(5000);
+    shop.restartTool();
+    held?.does?.('acked', 'finished');
+    shop.until(60_000);
+    return shop.findings.filter((finding) => finding.startsWith('gone'));
+  }
+
+  it('is lost if a consumer with room would have got it at once', () => {
+    expect(findingsIf((shop) => (withPrefetch(shop, '2'), hold(shop)))).to.deep.equal(lost);
+  });
+
+  for (const [what, arrange] of Object.entries({
+    'had no room in its prefetch': (shop) => (withPrefetch(shop, '1'), hold(shop)),
+    'only polls, or was cancelled': (shop) => {
+      shop.sink.adapterState.consumers.out = 0;
+      shop.queues.out = { consumers: 0 };
+    },
+    'had ended': (shop) => (shop.sink.ending = 'clean'),
+  }))
+    it(`is in doubt if its consumer ${what}, unless the scenario says that there is no such program`, () => {
+      expect(findingsIf(arrange)).to.deep.equal(polled);
+      expect(findingsIf(arrange, { isFullyObserved: true })).to.deep.equal(lost);
+    });
 });

@@ -77,7 +77,8 @@ export class Dispatch {
         model().beat(value, nowMs);
         return message;
       case 'Rules':
-        model().ledger.rules = value;
+        // A run has started every program itself, and its Tool must count as it does.
+        model().ledger.rules = { ...value, isFullyObserved: value.run !== '' };
         return message;
       case 'RunState':
         if (value.run !== '') model().ledger.runState = value;

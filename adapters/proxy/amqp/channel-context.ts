@@ -9,6 +9,8 @@ export interface ChannelContext {
   frameMax: number;
   toBroker: (frame: Frame) => void;
   toClient: (frame: Frame) => void;
+  /** Whether the client seems to have stopped reading its connection. */
+  isStalled: () => boolean;
   heldPublishes: HeldMessages;
   heldDeliveries: HeldMessages;
   /**

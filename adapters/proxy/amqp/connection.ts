@@ -17,6 +17,7 @@ import type { Outlet } from '../relay/outlet.js';
 import type { Pipe } from '../relay/pipe.js';
 import { Relay } from '../relay/relay.js';
 import { ProxiedChannel } from './proxied-channel.js';
+import { StallDetector } from './stall-detector.js';
 import { Assembler, bodyFrames, Content } from './wire/assembler.js';
 import {
   channelOf,
@@ -55,6 +56,7 @@ export class Connection implements ProxiedConnection {
   readonly #channels = new Map<number, ProxiedChannel>();
   readonly #alarm: Alarm;
   readonly #handshake: Handshake;
+  readonly #stalls: StallDetector;
   #timer: NodeJS.Timeout;
   #hasHeader = false;
   #isClosing = false;
@@ -62,6 +64,7 @@ export class Connection implements ProxiedConnection {
 
   constructor(socket: Socket, upstream: Socket, hooks: ConnectionHooks) {
     this.#hooks = hooks;
+    this.#stalls = new StallDetector(socket);
     this.#handshake = new Handshake(hooks.admit);
     // RabbitMQ does not keep its own header frames to the agreed size, so its frames get the greatest limit.
     const brokerFrames = new FrameParser(greatestFrameMax);
@@ -255,6 +258,7 @@ export class Connection implements ProxiedConnection {
       frameMax: this.#handshake.frameMax,
       toBroker: (frame) => this.#toBroker.send(frame),
       toClient: (frame) => this.#pass(frame, 'fromBroker'),
+      isStalled: () => this.#stalls.isStalled(this.#handshake.heartbeatMs),
       ...this.#held,
       finishHit: (hit, isOnRow) => hit && this.#finishHit(client, hit, isOnRow),
     };

@@ -16,6 +16,7 @@ import {
   cancelFrame,
   methodFrame,
   readRequest,
+  replyMethods,
   type Request,
   acknowledgementFrame,
 } from './wire/method-frames.js';
@@ -24,20 +25,6 @@ const maxRequests = 10_000;
 const maxTransactionSteps = 1_000_000;
 const maxNoWaitCancels = 1000;
 const unknownConsumer: ConsumerSubscription = { queue: '', noAck: false };
-
-/** The broker's replies to the requests that `readRequest` reads. A get-ok carries a message, and is handled apart. */
-const replyMethods = new Set<number>([
-  Method.exchangeDeclareOk,
-  Method.exchangeBindOk,
-  Method.queueDeclareOk,
-  Method.queueBindOk,
-  Method.exchangeDeleteOk,
-  Method.exchangeUnbindOk,
-  Method.queueDeleteOk,
-  Method.queueUnbindOk,
-  Method.consumeOk,
-  Method.getEmpty,
-]);
 
 /**
  * One AMQP channel as it passes through the proxy. It follows declarations, consumers and transactions, and hands
@@ -212,6 +199,7 @@ export class ProxiedChannel {
   close(isOrderly: boolean, isSevered = false): void {
     if (this.#isClosing) return;
     this.#isClosing = true;
+    this.#context.client.reporter.consumingChannels.delete(this);
     this.#release('heldPublishes');
     this.#release('heldDeliveries');
     this.#rollBack();
@@ -283,6 +271,12 @@ export class ProxiedChannel {
     const queue = request.queue === '' ? this.#lastQueue : (request.queue ?? '');
     client.declared(method, { ...request, queue });
     if (method === Method.consume) this.#consumers.set(name, { queue, noAck, prefetch: client.prefetch });
+    if (method === Method.consume && !this.#isClosing)
+      client.reporter.consumingChannels.set(this, {
+        component: client.component,
+        consumers: () => [...this.#consumers.values()],
+        isStalled: this.#context.isStalled,
+      });
     if (method === Method.consume || method === Method.get)
       client.reporter.consumes(
         client.component,

@@ -1,3 +1,4 @@
+import { withoutAdapterState } from '../../../schemas/adapter-state.js';
 import type { ChangeCause, ComponentStatus, Heartbeat } from '../../../schemas/generated.js';
 import { toolsId } from '../../../schemas/model/default.js';
 import {
@@ -105,7 +106,7 @@ export class OwnElements {
   ): { elements: ModelElement[]; share: InstanceElements } {
     const { name, consumes, state, counts } = status;
     const machine = toolsId('instance', incarnation, name);
-    const values = primitiveCodecs.json.read?.(state as never) ?? {};
+    const values = primitiveCodecs.json.read?.(withoutAdapterState(state) as never) ?? {};
     const states = [newState({ id: toolsId('state', incarnation, name), values, machine })];
     const reported = [
       { name: 'in flight', isOutput: false, size: counts.inFlight, capacity: null },

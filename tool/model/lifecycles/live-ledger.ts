@@ -15,6 +15,7 @@ import type { Heartbeat, ObservationBatch, PartitionSummary, RunState } from '..
 import type { Observation } from '../../../schemas/observation.js';
 import { isBundleKey } from '../../../schemas/origin.js';
 import { owns, type Partition, type PartPositions } from '../../../schemas/partition.js';
+import { adapterStateIn } from '../../../schemas/adapter-state.js';
 import { unstatedRules, withConditionsOpen } from './rules.js';
 
 export interface LiveLedgerSettings extends TrackerLimits {
@@ -180,7 +181,10 @@ export class LiveLedger {
   hear(heartbeat: Heartbeat, nowMs: number): void {
     if (this.#runState.final) return;
     this.#tracker.watermarks.join(this.#ledger.incarnation(heartbeat.incarnation), heartbeat.observed, nowMs);
-    this.queues.hear(heartbeat);
+    this.queues.hear(heartbeat, nowMs);
+    this.#ledger.incarnation(heartbeat.incarnation).isStalled = heartbeat.components.some(
+      ({ state }) => adapterStateIn(state)?.isStalled,
+    );
     this.#ledger.hear(heartbeat);
     this.#heardAtMs.set(heartbeat.incarnation, nowMs);
   }

@@ -14,6 +14,20 @@ export interface Request extends MethodFields {
   nowait: boolean;
 }
 
+/** The broker's replies to the requests that `readRequest` reads. A get-ok carries a message, and is handled apart. */
+export const replyMethods: ReadonlySet<number> = new Set([
+  Method.exchangeDeclareOk,
+  Method.exchangeBindOk,
+  Method.queueDeclareOk,
+  Method.queueBindOk,
+  Method.exchangeDeleteOk,
+  Method.exchangeUnbindOk,
+  Method.queueDeleteOk,
+  Method.queueUnbindOk,
+  Method.consumeOk,
+  Method.getEmpty,
+]);
+
 /** Reads a request that tells us about the topology or about consumers. Returns undefined for any other method. */
 export function readRequest(method: number, frame: Frame): Request | undefined {
   const fields = argumentsOf(frame);
