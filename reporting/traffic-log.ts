@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, readFileSync, statSync } from 'node:fs';
+import { appendFileSync, closeSync, openSync, readSync, statSync } from 'node:fs';
 import { deserialize, serialize } from 'node:v8';
 import type { Message } from '../base/messages/message-variables.js';
 import type { OperationKind } from '../schemas/call.js';
@@ -27,6 +27,8 @@ const lengthBytes = 4;
  */
 export class TrafficLog {
   readonly #path: string;
+  readonly #entries: (LoggedMessage | LoggedWrite)[] = [];
+  #readBytes = 0;
 
   constructor(path: string) {
     this.#path = path;
@@ -34,7 +36,7 @@ export class TrafficLog {
 
   /** Once it is full, nothing is added. */
   get isFull(): boolean {
-    return (statSync(this.#path, { throwIfNoEntry: false })?.size ?? 0) >= maxBytes;
+    return this.#size >= maxBytes;
   }
 
   add(entry: LoggedMessage | LoggedWrite): void {
@@ -44,15 +46,30 @@ export class TrafficLog {
     appendFileSync(this.#path, Buffer.concat([length, bytes]));
   }
 
-  /** An entry that is still being written is left out. */
-  read(): (LoggedMessage | LoggedWrite)[] {
-    const entries = [];
-    let rest = existsSync(this.#path) ? readFileSync(this.#path) : Buffer.alloc(0);
+  /** Returns all entries, and decodes only those that are new. One that is still being written is left for the next call. */
+  read(): readonly (LoggedMessage | LoggedWrite)[] {
+    let rest = this.#unreadBytes();
     while (rest.length >= lengthBytes && rest.length >= lengthBytes + rest.readUInt32BE()) {
       const end = lengthBytes + rest.readUInt32BE();
-      entries.push(deserialize(rest.subarray(lengthBytes, end)) as LoggedMessage | LoggedWrite);
+      this.#entries.push(deserialize(rest.subarray(lengthBytes, end)) as LoggedMessage | LoggedWrite);
+      this.#readBytes += end;
       rest = rest.subarray(end);
     }
-    return entries;
+    return this.#entries;
+  }
+
+  get #size(): number {
+    return statSync(this.#path, { throwIfNoEntry: false })?.size ?? 0;
+  }
+
+  #unreadBytes(): Buffer {
+    const bytes = Buffer.alloc(Math.max(0, this.#size - this.#readBytes));
+    if (bytes.length === 0) return bytes;
+    const file = openSync(this.#path, 'r');
+    try {
+      return bytes.subarray(0, readSync(file, bytes, 0, bytes.length, this.#readBytes));
+    } finally {
+      closeSync(file);
+    }
   }
 }

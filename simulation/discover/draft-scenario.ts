@@ -7,7 +7,7 @@ import { type Inference, listed, withoutExamples } from './infer/inference.js';
 import { keyExpressionsOf } from './infer/key-expressions.js';
 import { lifecycleOf } from './infer/lifecycle.js';
 import { paceOf } from './infer/pace.js';
-import type { Learnt } from './learn.js';
+import type { Learnt } from './infer/learnt.js';
 import type { SystemDraft } from './sources/system-draft.js';
 
 export interface DraftOptions {

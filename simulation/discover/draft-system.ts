@@ -3,7 +3,7 @@ import { variablePrefixOf } from '../scenario/dependencies-section.js';
 import { replyQueue } from '../testbed/fleet/drain.js';
 import type { Comment } from './commented-yaml.js';
 import { listed } from './infer/inference.js';
-import type { Learnt } from './learn.js';
+import type { Learnt } from './infer/learnt.js';
 import type { SystemDraft } from './sources/system-draft.js';
 import { isTemporary, type SeenComponent } from './watch/traffic.js';
 

@@ -1,5 +1,6 @@
 import { assumeAnswered, JudgingContext } from '../../ledger/context/judging-context.js';
 import { nowMs, until } from '../../base/clock.js';
+import { filledQueues } from './backlog.js';
 import type { Injector } from './injection/injector.js';
 import { listsIn, readKeyLists, storeLinesOf } from './stores/key-lists.js';
 import type { Testbed } from '../testbed/testbed.js';
@@ -125,11 +126,10 @@ export class Drain {
     // A queue may be named like a retry queue and never pass its messages on. We wait for it only while a lifecycle is open.
     const movesOn = (name: string): boolean =>
       context.isDelayQueue(name) && (this.#watch.open > 0 || context.consumersAfter(name, '').length > 0);
-    const names = [...topology.queues].filter((name) => isRead(name) || movesOn(name));
-    const filled = [...(await this.#testbed.queues.states(names))].filter(([, { depth }]) => depth > 0);
+    const filled = await filledQueues(this.#testbed, (name) => isRead(name) || movesOn(name));
     return {
-      isQueued: filled.some(([, { consumers }]) => consumers > 0),
-      isWaiting: filled.some(([name]) => !isRead(name)),
+      isQueued: filled.some(({ hasConsumer }) => hasConsumer),
+      isWaiting: filled.some(({ name }) => !isRead(name)),
     };
   }
 }

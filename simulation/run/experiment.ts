@@ -10,7 +10,7 @@ import { Drain } from './drain.js';
 import { readFinalState } from './final-state.js';
 import { Guards } from './guards.js';
 import { Injector } from './injection/injector.js';
-import { oneAtATime, watchForStrays } from './one-at-a-time.js';
+import { oneAtATime, trackKeylessDeliveries } from './one-at-a-time.js';
 import type { RawOutputs } from './outputs/outputs.js';
 import { preflight } from './preflight.js';
 import type { RunContext } from './run-observer.js';
@@ -101,7 +101,7 @@ export class Experiment {
     });
     if (scenario.workload?.oneAtATime) {
       emitter.awaitTurn = oneAtATime(testbed, watch, this.#injector);
-      this.#strayTraffic = watchForStrays(testbed);
+      this.#strayTraffic = trackKeylessDeliveries(testbed);
     }
     this.#sampler.on('sample', () => this.#showProgress());
     this.#guards.aborted.addEventListener('abort', () => {

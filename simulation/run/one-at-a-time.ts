@@ -3,6 +3,7 @@ import { plain } from '../../base/text.js';
 import { causes, isLost } from '../../ledger/outcome.js';
 import type { Testbed } from '../testbed/testbed.js';
 import type { AwaitTurn } from '../workload/emitter.js';
+import { isAnythingUnderWay } from './backlog.js';
 import type { Injector } from './injection/injector.js';
 import { areStored } from './stores/are-stored.js';
 import type { Watch } from './watch.js';
@@ -20,19 +21,9 @@ export function oneAtATime(
   watch: Watch,
   injector: Pick<Injector, 'holdsUntilMs'>,
 ): AwaitTurn {
-  const { scenario, system, monitor, queues, signal } = testbed;
+  const { scenario, system, monitor, signal } = testbed;
   const { within, drain } = scenario.lifecycle;
   const { ledger } = monitor;
-
-  async function isBusy(): Promise<boolean> {
-    if (ledger.hasInFlight) return true;
-    const { topology } = ledger;
-    const movesOn = (name: string): boolean =>
-      topology.consumersOf(name).length > 0 || topology.deadLetterRoute(name, '') !== undefined;
-    return [...(await queues.states([...topology.queues].filter(movesOn))).values()].some(
-      ({ depth }) => depth > 0,
-    );
-  }
 
   /** An event that vanished without a trace may be held up somewhere, and come back beside a later one. */
   function isGone(key: string): boolean {
@@ -52,7 +43,9 @@ export function oneAtATime(
       const isOver = (key: string): boolean =>
         ledger.has(key) && (!watch.tracker.open.has(key) || (isOverdue && isGone(key)));
       isFree =
-        keys.every(isOver) && (isOverdue || (await areStored(keys, testbed, watch))) && !(await isBusy());
+        keys.every(isOver) &&
+        (isOverdue || (await areStored(keys, testbed, watch))) &&
+        !(await isAnythingUnderWay(testbed, { willReturn: true }));
       return isFree || isOverdue;
     }
     await until(isSettled, { timeoutMs: within + drain, everyMs: 15, signal });
@@ -61,7 +54,7 @@ export function oneAtATime(
 }
 
 /** Returns what lists the components that got a message of no event. Nothing can tell what such a one sent for which. */
-export function watchForStrays({ monitor }: Pick<Testbed, 'monitor'>): () => string[] {
+export function trackKeylessDeliveries({ monitor }: Pick<Testbed, 'monitor'>): () => string[] {
   const receivers = new Set<string>();
   monitor.on('observations', (rows) => {
     for (const { kind, keys, component } of rows)

@@ -92,10 +92,10 @@ export interface StoreSpec {
   /** The components of the ends that have this store. */
   components: string[];
   /**
-   * For each source, the places in `endsAt` whose `where` says which events it answers for. Undefined if it answers for all.
+   * For each source, the places in `endsAt` whose `where` says which events it counts for. Undefined if it counts for all.
    * Otherwise one alternative's rows could stand in for those that another failed to write.
    */
-  answersFor: ({ entry: number; alternatives: number[] } | undefined)[];
+  sourceScopes: ({ entry: number; alternatives: number[] } | undefined)[];
 }
 
 /** Lists the distinct stores. `ends` gives, for each entry of `endsAt`, the index of its store if it has one. */
@@ -106,7 +106,7 @@ export function storesOf(lifecycle: LifecycleSpec): { stores: StoreSpec[]; ends:
     const sources = [...new Map(given.map((source) => [JSON.stringify(source), source])).values()];
     if (sources.length === 0) return undefined;
     const owner = entry.find((spec) => spec.effects !== undefined)?.component;
-    const answersFor = sources.map((source) => {
+    const sourceScopes = sources.map((source) => {
       const isOwn = (spec: EndSpec): boolean =>
         JSON.stringify(spec.effects ?? lifecycle.effects) === JSON.stringify(source);
       const alternatives = entry.flatMap((spec, at) => (isOwn(spec) ? at : []));
@@ -117,11 +117,11 @@ export function storesOf(lifecycle: LifecycleSpec): { stores: StoreSpec[]; ends:
     // Writes show who made them, so ends that name the same table each have their own rows in it.
     const id = JSON.stringify([
       sources,
-      answersFor,
+      sourceScopes,
       sources.every((source) => typeof source === 'string') ? '' : owner,
     ]);
     const name = owner === undefined ? 'lifecycle.effects' : `effects of ${owner}`;
-    const store = stores.get(id) ?? { name, sources, answersFor, components: [] };
+    const store = stores.get(id) ?? { name, sources, sourceScopes, components: [] };
     store.components.push(...entry.map(({ component }) => component));
     stores.set(id, store);
     return [...stores.keys()].indexOf(id);

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { keyFieldNames } from '../../../base/field-names.js';
+import { KeyFinder } from '../../../base/key-finder.js';
 import { lruMap } from '../../../base/lru.js';
 
 const maxKeys = 2_000_000;
@@ -7,12 +8,6 @@ const maxNumberedFields = 10_000;
 /** A field's name in JSON or in a form. */
 const fieldName =
   /"([A-Za-z_][A-Za-z_-]{0,39}\d{0,2})"\s{0,8}:|(?:^|&)([A-Za-z_][A-Za-z_[\]-]{0,39}\d{0,2})=/g;
-
-function isWordCharacter(text: string, at: number): boolean {
-  const code = text.charCodeAt(at);
-  const letter = code | 32;
-  return (code >= 48 && code <= 57) || (letter >= 97 && letter <= 122) || code > 127;
-}
 
 /**
  * The keys of the run's events, as far as the proxy knows them, and a search for them in the values of a call.
@@ -24,9 +19,7 @@ function isWordCharacter(text: string, at: number): boolean {
  */
 export class KnownKeys extends EventEmitter<{ added: [key: string] }> {
   readonly #keys = lruMap<string, true>(maxKeys);
-  /** The lengths of the keys, the longest first, so that `order-1-2` is found and not `order-1`. */
-  #lengths: number[] = [];
-  readonly #firstCharacters = new Set<number>();
+  readonly #finder = new KeyFinder(this.#keys);
   readonly #mayName: (name: string) => boolean;
   readonly #fieldNumbers = new Map<string, number>();
 
@@ -40,24 +33,19 @@ export class KnownKeys extends EventEmitter<{ added: [key: string] }> {
     for (const key of keys) {
       if (key === '' || this.#keys.get(key)) continue;
       this.#keys.set(key, true);
-      this.#firstCharacters.add(key.charCodeAt(0));
-      if (!this.#lengths.includes(key.length))
-        this.#lengths = [...this.#lengths, key.length].sort((a, b) => b - a);
+      this.#finder.expect(key);
       this.emit('added', key);
     }
   }
 
   search(column: string, value: string, onFound: (place: string, key: string) => void): void {
-    if (value.length < (this.#lengths.at(-1) ?? Infinity)) return;
-    if (this.#keys.has(value)) return onFound(column, value);
     let names: RegExpExecArray[] | undefined;
-    let [name, separators] = [-1, 0];
-    for (let at = 0; at < value.length; at++) {
-      const key = this.#keyAt(value, at);
-      if (key === undefined) {
-        if (value[at] === '/' || value[at] === ':') separators++;
-        continue;
-      }
+    let [name, separators, countedTo] = [-1, 0, 0];
+    this.#finder.find(value, (key, at) => {
+      if (key.length === value.length) return onFound(column, key);
+      for (; countedTo < at; countedTo++)
+        if (value[countedTo] === '/' || value[countedTo] === ':') separators++;
+      countedTo += key.length;
       names ??= [...value.matchAll(fieldName)];
       while ((names[name + 1]?.index ?? Infinity) < at && !this.#isNameAt(names[name + 1], at)) name++;
       const field = names[name]?.[1] ?? names[name]?.[2];
@@ -65,8 +53,7 @@ export class KnownKeys extends EventEmitter<{ added: [key: string] }> {
         field === undefined ? `${column}[${separators}]` : `${column}.${this.#recordedName(field)}`,
         key,
       );
-      at += key.length - 1;
-    }
+    });
   }
 
   #recordedName(field: string): string {
@@ -79,15 +66,5 @@ export class KnownKeys extends EventEmitter<{ added: [key: string] }> {
   /** Whether the key that was found is itself the name of a field, as in a map by key. */
   #isNameAt(name: RegExpExecArray | undefined, at: number): boolean {
     return name !== undefined && at < name.index + name[0].length;
-  }
-
-  #keyAt(value: string, at: number): string | undefined {
-    if (!this.#firstCharacters.has(value.charCodeAt(at)) || isWordCharacter(value, at - 1)) return undefined;
-    for (const length of this.#lengths) {
-      if (at + length > value.length || isWordCharacter(value, at + length)) continue;
-      const candidate = value.slice(at, at + length);
-      if (this.#keys.has(candidate)) return candidate;
-    }
-    return undefined;
   }
 }

@@ -1,5 +1,6 @@
 // Looks for the keys of events in later messages and in writes.
 import { isIdName, wordsOf } from '../../../base/field-names.js';
+import { KeyFinder } from '../../../base/key-finder.js';
 import { groupBy } from '../../../base/sets.js';
 import type { LoggedWrite } from '../../../reporting/traffic-log.js';
 import type { SeenMessage } from '../watch/traffic.js';
@@ -61,7 +62,7 @@ export function matchMessages(
   entryPath: string,
 ): Match<SeenMessage>[] {
   const nameOf = (path: string): string => wordsOf(lastNameOf(path)).join();
-  const merits = ([place, matches]: [string, Match<SeenMessage>[]]): number[] => [
+  const scoresOf = ([place, matches]: [string, Match<SeenMessage>[]]): number[] => [
     distinctKeysIn(matches),
     matches.length,
     // With little traffic each batch may have held just one event.
@@ -79,7 +80,7 @@ export function matchMessages(
       );
       const ranked = [...places]
         .filter(([place, matches]) => isCredible(place, matches, stream))
-        .sort(byMerits(merits));
+        .sort(byScores(scoresOf));
       const matched = new Set<SeenMessage>();
       return ranked.flatMap(([, matches]) =>
         matches.filter(({ item }) => matched.size < matched.add(item).size),
@@ -88,43 +89,34 @@ export function matchMessages(
   );
 }
 
-/** Sorts the best first. Each merit counts only where the ones before it are equal. */
-export const byMerits =
-  <Item>(meritsOf: (item: Item) => number[]) =>
+/** Sorts the best first. Each score counts only where the ones before it are equal. */
+export const byScores =
+  <Item>(scoresOf: (item: Item) => number[]) =>
   (a: Item, b: Item): number => {
-    const [own, other] = [meritsOf(a), meritsOf(b)];
-    return own.map((merit, index) => (other[index] ?? 0) - merit).find((difference) => difference !== 0) ?? 0;
+    const [own, other] = [scoresOf(a), scoresOf(b)];
+    return own.map((score, index) => (other[index] ?? 0) - score).find((difference) => difference !== 0) ?? 0;
   };
 
 const maxTextSearched = 4000;
 
-/** The keys that stand in a text with no letter or digit beside them, each with the name of the JSON field before it. */
-function keysInText(
-  text: string,
-  entries: Entries,
-  lengths: readonly number[],
-): [field: string, key: string][] {
-  return [...text.slice(0, maxTextSearched).matchAll(/(?<![\p{L}\d])[^\s"]/gu)].flatMap(
-    ({ index }): [string, string][] => {
-      const length = lengths.find(
-        (each) =>
-          index + each <= text.length &&
-          entries.has(text.slice(index, index + each)) &&
-          !/[\p{L}\d]/u.test(text[index + each] ?? ''),
-      );
-      if (length === undefined) return [];
-      const field = /"([^"]*)"\s*:\s*"?$/.exec(text.slice(Math.max(0, index - 60), index))?.[1];
-      return [[length === text.length ? '' : `.${field ?? '*'}`, text.slice(index, index + length)]];
-    },
-  );
+/** The keys in a text, each with the name of the JSON field before it. */
+function keysInText(text: string, finder: KeyFinder): [field: string, key: string][] {
+  const found: [string, string][] = [];
+  finder.find(text, (key, at) => {
+    if (at >= maxTextSearched) return;
+    const field = /"([^"]*)"\s*:\s*"?$/.exec(text.slice(Math.max(0, at - 60), at))?.[1];
+    found.push([key === text ? '' : `.${field ?? '*'}`, key]);
+  });
+  return found;
 }
 
 /** Finds the column that holds the keys in these writes, which go to one target. The target's own name counts as a column. */
 export function matchWrites(writes: readonly LoggedWrite[], entries: Entries): Match<LoggedWrite>[] {
-  const lengths = [...new Set([...entries.keys()].map(({ length }) => length))].sort((a, b) => b - a);
+  const finder = new KeyFinder(entries);
+  for (const key of entries.keys()) finder.expect(key);
   const matches = writes.flatMap((item) =>
     [['', item.target] as const, ...item.fields].flatMap(([column, text]) =>
-      keysInText(text, entries, lengths).map(([field, key]) => ({
+      keysInText(text, finder).map(([field, key]) => ({
         item,
         place: column + field,
         keys: [key],
@@ -132,7 +124,7 @@ export function matchWrites(writes: readonly LoggedWrite[], entries: Entries): M
     ),
   );
   const [best = []] = [...groupBy(matches, ({ place }) => place).values()].sort(
-    byMerits((own) => [distinctKeysIn(own), Number(isIdName(own[0]?.place ?? ''))]),
+    byScores((own) => [distinctKeysIn(own), Number(isIdName(own[0]?.place ?? ''))]),
   );
   const isByChance =
     best.every(({ keys }) => keys.every(isNumeric)) &&

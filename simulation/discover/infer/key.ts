@@ -10,7 +10,7 @@ import { plain } from '../../../base/text.js';
 import type { LoggedWrite } from '../../../reporting/traffic-log.js';
 import type { SeenMessage } from '../watch/traffic.js';
 import { isPlainWord, listed } from './inference.js';
-import { byMerits, type Entries, type Match, matchMessages, matchWrites } from './key-matches.js';
+import { byScores, type Entries, type Match, matchMessages, matchWrites } from './key-matches.js';
 import { fieldsOf, keyOf, type Role, roleOf, roles } from './message-fields.js';
 
 /** A value of the first messages that differs from event to event, and where it comes again. */
@@ -68,7 +68,7 @@ export function varyingFieldsOf(first: readonly SeenMessage[]): Pick<Key, 'path'
       return entries && example ? { path, role: roleOf(path, fieldsOf(example)), entries } : [];
     })
     .sort(
-      byMerits(({ role, path }) => [-roles.indexOf(role), Number(path.startsWith('body')), -path.length]),
+      byScores(({ role, path }) => [-roles.indexOf(role), Number(path.startsWith('body')), -path.length]),
     );
 }
 
@@ -132,7 +132,7 @@ export function inferKey(evidence: KeyEvidence): Key | undefined {
   const reachOf = ({ entries, later }: Key): number =>
     entries.size + later.filter(({ item }) => item.deliveries.length > 0).length;
   const furthest = Math.max(...candidates.map(reachOf));
-  const merits = (key: Key): number[] => [
+  const scoresOf = (key: Key): number[] => [
     Number(isOfBusiness(key)),
     Number(key.role !== 'other'),
     Number(isReplayable(key)),
@@ -144,12 +144,12 @@ export function inferKey(evidence: KeyEvidence): Key | undefined {
   ];
   const [best, ...rest] = candidates
     .filter((each) => reachOf(each) >= 0.95 * furthest)
-    .sort(byMerits(merits));
+    .sort(byScores(scoresOf));
   if (!best) return undefined;
   // Any id of an envelope will do, since it means nothing to the application.
   const rivals = rest.filter(
     (other) =>
-      byMerits(merits)(best, other) === 0 && !haveSameValues(best, other) && best.role !== 'envelopeId',
+      byScores(scoresOf)(best, other) === 0 && !haveSameValues(best, other) && best.role !== 'envelopeId',
   );
   if (rivals.length === 0) return best;
   if (!isReplayable(best)) return undefined;

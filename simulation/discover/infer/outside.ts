@@ -1,9 +1,22 @@
 // Messages that leave the application: replies to the drive, and events for a consumer that is not among the components.
-import { groupBy } from '../../../base/sets.js';
+import { entryOf, groupBy } from '../../../base/sets.js';
 import { isErrorName, queueFactsOf } from '../../../ledger/context/queue-facts.js';
+import { Topology } from '../../../rabbitmq/model/topology.js';
 import { observation } from '../../../schemas/observation.js';
 import { replyQueue } from '../../testbed/fleet/drain.js';
 import { isTemporary, type SeenMessage, type Traffic } from '../watch/traffic.js';
+
+function copyOfMessage(message: SeenMessage): SeenMessage {
+  const copy = { ...message };
+  copy.deliveries = message.deliveries.map((delivery) => ({ ...delivery, message: copy }));
+  return copy;
+}
+
+function copyOf(topology: Topology): Topology {
+  const copy = new Topology();
+  copy.restore(structuredClone(topology.containers));
+  return copy;
+}
 
 /** The same traffic, as it would be with a workload in the drive's place. Replies then go to a queue that nobody reads. */
 export function withoutDeliveriesTo(traffic: Traffic, drive: string): Traffic {
@@ -29,18 +42,34 @@ export function withoutDeliveriesTo(traffic: Traffic, drive: string): Traffic {
       .map((delivery) => ({ ...delivery, message: copy }));
     return copy;
   });
-  return { ...traffic, messages };
+  const topology = copyOf(traffic.topology);
+  topology.forgetConsumers(new Set([drive]));
+  const components = new Map(
+    [...traffic.components].map(([name, seen]) => [name, name === drive ? { ...seen, queues: [] } : seen]),
+  );
+  return { ...traffic, messages, topology, components };
+}
+
+/** The traffic as it would be with a reader for each output of the application. */
+export interface Drained {
+  traffic: Traffic;
+  /** The queue of each new component. */
+  drains: Map<string, string>;
+  /** Gives a message of the earlier traffic with its new deliveries. */
+  drained: (message: SeenMessage) => SeenMessage;
 }
 
 /**
  * Gives a reader to each queue that nobody reads and that a component sends all its events to. Such a queue is an output of
- * the application, and only as an end is it checked. `keyed` are the messages of the events. Returns the queue of each new component.
+ * the application, and only as an end is it checked. `keyed` are the messages of the events.
  */
-export function addDrains(
+export function withDrains(
   keyed: readonly SeenMessage[],
-  { topology, components }: Traffic,
+  traffic: Traffic,
   entries: ReadonlySet<SeenMessage>,
-): Map<string, string> {
+): Drained {
+  const [topology, { components }] = [copyOf(traffic.topology), traffic];
+  const copies = new Map<SeenMessage, SeenMessage>();
   const received = groupBy(
     keyed.flatMap(({ deliveries }) => deliveries),
     ({ component }) => component,
@@ -69,14 +98,12 @@ export function addDrains(
     if (components.has(component)) continue;
     drains.set(component, queue);
     topology.learn(observation({ kind: 'consuming', queue, component }));
-    for (const { message } of own)
-      message.deliveries.push({
-        message,
-        component,
-        queue,
-        atMs: message.atMs,
-        answer: { kind: 'acked', atMs: message.atMs },
-      });
+    for (const { message } of own) {
+      const copy = entryOf(copies, message, () => copyOfMessage(message));
+      const { atMs } = message;
+      copy.deliveries.push({ message: copy, component, queue, atMs, answer: { kind: 'acked', atMs } });
+    }
   }
-  return drains;
+  const drained = (message: SeenMessage): SeenMessage => copies.get(message) ?? message;
+  return { traffic: { ...traffic, topology, messages: traffic.messages.map(drained) }, drains, drained };
 }

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { basename, relative, resolve } from 'node:path';
 import { InputError } from '../../../base/errors.js';
+import { isListening } from '../../../base/local-ports.js';
 import { quoted } from '../../../base/text.js';
 import { workloadComponent } from '../../../schemas/routing.js';
 import { variablePrefixOf } from '../../scenario/dependencies-section.js';
 import { readEnvFile, type Variables } from '../../scenario/env-file.js';
-import { isListening } from '../../testbed/fleet/readiness.js';
 import { brokerUrls, isServiceUrl, redirectedBroker, redirectionOf, storeUrls } from './addresses.js';
 import type { SystemDraft } from './system-draft.js';
 

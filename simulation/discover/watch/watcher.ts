@@ -1,11 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { nowMs, until } from '../../../base/clock.js';
 import { dependencyAddress } from '../../../base/dependency-url.js';
+import { isListening } from '../../../base/local-ports.js';
 import { socketsOfInstances } from '../../../base/process-sockets.js';
 import { entryOf } from '../../../base/sets.js';
 import { type LoggedMessage, type LoggedWrite, TrafficLog } from '../../../reporting/traffic-log.js';
 import { declarations, type Observation } from '../../../schemas/observation.js';
-import { isListening } from '../../testbed/fleet/readiness.js';
+import { isAnythingUnderWay } from '../../run/backlog.js';
 import type { Worker } from '../../testbed/fleet/worker.js';
 import { endOfLog, logSizeOf } from '../../testbed/processes/log-file.js';
 import type { Testbed } from '../../testbed/testbed.js';
@@ -114,18 +115,12 @@ export class Watcher {
 
   /** Resolves with whether nothing was queued or in flight, and nothing had moved for `quietMs`, within the time. */
   awaitQuiet(quietMs: number, timeoutMs: number): Promise<boolean> {
-    const { system, monitor, queues, signal } = this.#testbed;
-    const { topology } = monitor.ledger;
+    const { system, signal } = this.#testbed;
     const startMs = nowMs();
     const isQuiet = async (): Promise<boolean> => {
       await system.flush();
       if (nowMs() - Math.max(startMs, this.#movedAtMs) < quietMs) return false;
-      if (monitor.ledger.hasInFlight) return false;
-      const states = await queues.states(topology.queues);
-      return [...states].every(
-        ([name, { depth, consumers }]) =>
-          depth === 0 || (consumers === 0 && !topology.deadLetterRoute(name, '')),
-      );
+      return !(await isAnythingUnderWay(this.#testbed, { willReturn: false }));
     };
     return until(isQuiet, { timeoutMs, everyMs: 50, signal });
   }

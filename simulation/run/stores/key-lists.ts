@@ -40,7 +40,7 @@ type Parts = Pick<Testbed, 'scenario' | 'rules' | 'shell' | 'monitor' | 'system'
 
 /** Returns a test of whether a line is about an event that reached one of these places. With no places, every line is. */
 function reachedTest(
-  places: StoreSpec['answersFor'][number],
+  places: StoreSpec['sourceScopes'][number],
   { rules, monitor }: Parts,
 ): (line: string) => boolean {
   if (!places) return () => true;
@@ -51,7 +51,7 @@ function reachedTest(
 }
 
 async function read(
-  { name, sources, answersFor, components: ends }: StoreSpec,
+  { name, sources, sourceScopes, components: ends }: StoreSpec,
   parts: Parts,
 ): Promise<KeyList> {
   const { scenario, shell, monitor, system } = parts;
@@ -64,7 +64,7 @@ async function read(
   };
   try {
     for (const [index, source] of sources.entries()) {
-      const counts = reachedTest(answersFor[index], parts);
+      const counts = reachedTest(sourceScopes[index], parts);
       if (typeof source === 'string') {
         const printed = (await shell.output(source, name)).split(/\r?\n/);
         list.lines = list.lines.concat(printed.filter((line) => line.trim() !== '' && counts(line)));
@@ -92,7 +92,7 @@ export async function readKeyLists(testbed: Parts): Promise<KeyLists> {
     lifecycle.accepted === undefined
       ? undefined
       : await read(
-          { name: 'lifecycle.accepted', sources: [lifecycle.accepted], answersFor: [], components: [] },
+          { name: 'lifecycle.accepted', sources: [lifecycle.accepted], sourceScopes: [], components: [] },
           testbed,
         );
   const stores = [];

@@ -18,7 +18,8 @@ import { writeCompose } from './file/compose-cli.js';
 import { isOnHostNetwork } from './file/compose-model.js';
 import { storeKindOf } from './file/service-kinds.js';
 import { type Layout, layOut, mainStandIn, type Route } from './plan/layout.js';
-import { answers, PortClaims } from './plan/ports.js';
+import { takesConnections } from '../../../base/local-ports.js';
+import { PortClaims } from './plan/ports.js';
 import type { ComposeProject } from './plan/project.js';
 import { type Instance, type Member, membersOf, runFileOf } from './plan/run-file.js';
 import { type Call, StandIn } from './stand-in/stand-in.js';
@@ -215,7 +216,7 @@ export class Stack {
     const route = this.#layout.routes.find((each) => each.service === name);
     const port = route?.port ?? storeKindOf(service)?.port;
     if (instance || port === undefined) return true;
-    if (isOnHostNetwork(service)) return answers(port);
+    if (isOnHostNetwork(service)) return takesConnections(port);
     // The engine takes a connection to a published port whether or not the container does, so we ask from the inside.
     const standIn = this.#standIns.get(mainStandIn);
     const addresses = (await this.#callers.find((each) => each.service === name, 0))?.addresses ?? [];

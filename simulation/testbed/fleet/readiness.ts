@@ -1,6 +1,6 @@
-import { connect } from 'node:net';
 import type { Heartbeat } from '../../../schemas/generated.js';
 import { nowMs } from '../../../base/clock.js';
+import { isListening } from '../../../base/local-ports.js';
 import { plain } from '../../../base/text.js';
 import type { ComponentSpec } from '../../scenario/system-section.js';
 import type { Shell } from '../processes/shell.js';
@@ -23,8 +23,6 @@ export interface Starting {
 }
 
 const httpTimeoutMs = 2000;
-/** A container engine accepts at a published port, and hangs up at once if nothing listens behind it. */
-const staysOpenMs = 100;
 /** Nothing shows when a component with `adapter: none` begins to consume, so with no other `ready` it gets this long. */
 const unobservedStartMs = 2000;
 
@@ -114,17 +112,4 @@ export async function answersWith2xx(url: string): Promise<boolean> {
   } catch {
     return false;
   }
-}
-
-export function isListening(port: number): Promise<boolean> {
-  return new Promise((resolve) => {
-    const socket = connect({ host: 'localhost', port, timeout: httpTimeoutMs });
-    const end = (isUp: boolean): void => {
-      socket.destroy();
-      resolve(isUp);
-    };
-    socket.on('connect', () => socket.setTimeout(staysOpenMs));
-    socket.on('timeout', () => end(!socket.connecting)).on('data', () => end(true));
-    socket.on('error', () => end(false)).on('end', () => end(false));
-  });
 }

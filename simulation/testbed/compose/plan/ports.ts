@@ -1,22 +1,11 @@
 import { once } from 'node:events';
-import { type AddressInfo, connect, createServer, type Server } from 'node:net';
+import { type AddressInfo, createServer, type Server } from 'node:net';
+import { takesConnections } from '../../../../base/local-ports.js';
 
 const host = '127.0.0.1';
-const answerTimeoutMs = 2000;
 
 /** The ports that the runs of this process have claimed. A port stays a run's own while its container is down. */
 const claimed = new Set<number>();
-
-/** A port can be taken although nothing is bound to it, as when Docker forwards it with a firewall rule alone. */
-export async function answers(port: number): Promise<boolean> {
-  const socket = connect({ host, port, signal: AbortSignal.timeout(answerTimeoutMs) });
-  return once(socket, 'connect')
-    .then(
-      () => true,
-      () => false,
-    )
-    .finally(() => socket.on('error', () => {}).destroy());
-}
 
 /** The loopback ports on which one run's containers are published. Each is held until its container is about to start. */
 export class PortClaims {
@@ -38,7 +27,7 @@ export class PortClaims {
     if (claimed.has(port)) return false;
     this.#claim(port);
     const isFree =
-      !(await answers(port)) &&
+      !(await takesConnections(port)) &&
       (await this.#hold(service, port).then(
         () => true,
         // The engine may publish a low port that we may not bind ourselves.
