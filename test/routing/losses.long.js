@@ -118,6 +118,17 @@ describe('a loss at the broker', () => {
     expectPass(await withLimit(count));
   });
 
+  it('by a full queue whose consumer is gone, apart from what still waits there', async () => {
+    const lossesWith = async (maxLength) => {
+      const sink = component({ setup: [queue('in', { maxLength }), queue('other')], from: 'other' });
+      const definitions = { policies: [] };
+      const { report } = await run({ ...scenarioOf({ sink }), system: { definitions } });
+      return Object.fromEntries(report.losses.map((row) => [row.cause, row.count]));
+    };
+    expect(await lossesWith(3)).to.deep.equal({ overflow: 7, 'no consumer': 3 });
+    expect(await lossesWith(count)).to.deep.equal({ 'no consumer': count });
+  });
+
   it('by a dead-letter exchange that does not exist', async () => {
     const withExchange = (deadLetterExchange) => {
       const setup = [
