@@ -88,7 +88,9 @@ export const doubts = {
   unsureWrite: 'its writes do not show whether it is stored',
   blind: 'observations are missing',
   unobserved: 'its consumer has no adapter',
+  polled: 'it was purged, or taken by a program with no adapter',
   keyless: 'what it sends cannot be traced to its cause',
+  timer: 'its output may have come from a timer',
   moved: 'it may have gone to an error or retry queue',
   partial: 'it was split, and a part may be missing',
   swallowed: 'a part was acked, and not passed on',
@@ -110,7 +112,10 @@ export const doubts = {
   unknownRoute: 'no queue is known for its route',
 } as const;
 
-/** Whether the event got to a component that never publishes, in a system whose ends nobody has stated. */
+/**
+ * Whether the event ended at a place that the scenario marks as a guess, or at a component that never publishes in a
+ * system whose ends nobody has stated.
+ */
 export const isAtGuessedEnd = (outcome: Outcome): boolean =>
   outcome.class === 'unknown' && outcome.loss.cause === doubts.guessedEnd;
 

@@ -1,4 +1,6 @@
 import { withCloseReason } from '../stops/close-reason.js';
+import { componentOnCycle } from './cycles.js';
+import { withGuesses } from './guesses.js';
 import { type EndResult, judgeEnd } from './end-result.js';
 import { type KeyGap, KeyGapFinder } from './key-gaps.js';
 import type { Ledger } from '../fold/ledger.js';
@@ -10,6 +12,7 @@ import { standingOf } from './standing.js';
 import { byText } from '../../base/sets.js';
 import { hadSecondAttempt } from './second-attempt.js';
 import { type Source, sourceOf } from './source.js';
+import { TimerFinder } from './timers.js';
 import { withWrites } from './source-writes.js';
 import { type Delivery, endOf, has, type TrailStep, wasDropped } from '../fold/steps.js';
 import { type LifecycleRules, type SystemState, JudgingContext } from '../context/judging-context.js';
@@ -17,9 +20,6 @@ import { whoAccepted, withCorruption } from '../stops/tampering.js';
 import { Trail } from '../fold/trail.js';
 import { narrowDisruption } from '../context/disruptions.js';
 import type { Certainty } from '../parts/wholeness.js';
-
-/** A chain of more publishes and deliveries than this is taken for a cycle. Judging it would take quadratic time. */
-const maxDepth = 400;
 
 export interface Judgement {
   outcome: Outcome;
@@ -48,6 +48,7 @@ export class Judge {
   readonly norms: Norms;
   readonly keyGaps: readonly KeyGap[];
   readonly #learnt: LearntNorms;
+  readonly #timers: TimerFinder | undefined;
 
   /** `like` is a judge that differs only in the state of the queues. What it has worked out is used again. */
   constructor(ledger: Ledger, rules: LifecycleRules, system: SystemState, learnt = noNorms(), like?: Judge) {
@@ -55,6 +56,7 @@ export class Judge {
     if (!like) context.disruptions = context.disruptions.map((each) => narrowDisruption(each, context));
     this.#learnt = learnt;
     this.norms = new Norms(context, learnt, like?.norms.flow);
+    this.#timers = system.final?.isOneAtATime ? new TimerFinder(context) : undefined;
     this.keyGaps = system.final ? this.#learnFromAllLifecycles() : [];
     if (!like && [...system.answers.values()].some(({ before, after }) => before < after))
       this.#findBusyQueues();
@@ -104,8 +106,11 @@ export class Judge {
     if (source.state === 'uncertain') return unjudged(unknownAt(source.component, doubts.blind));
     const ignored = this.#ignoredByEntry(key, trail);
     if (ignored) return unjudged(ignored);
-    if (trail.steps.length > maxDepth && trail.depth > maxDepth)
-      return unjudged(unknownAt(busiest(trail), doubts.cycling));
+    const onCycle = componentOnCycle(trail);
+    if (onCycle !== undefined) return unjudged(unknownAt(onCycle, doubts.cycling));
+    const withTimer = this.#timers?.senderIn(trail);
+    // The row that an end stores for a timer's message would look like a doubled effect.
+    if (withTimer !== undefined) return { ...unjudged(unknownAt(withTimer, doubts.timer)), doubled: 'maybe' };
 
     const { norms } = this;
     const entries = context.ends.map((places, entry) =>
@@ -149,6 +154,7 @@ export class Judge {
     for (const key of context.ledger.keys()) {
       const trail = new Trail(context.ledger.stepsOf(key));
       finder.learn(trail, this.learnFrom(key, trail));
+      this.#timers?.learn(trail);
     }
     return finder.gaps();
   }
@@ -175,6 +181,7 @@ export class Judge {
     );
     const accepted = system.final?.accepted;
     if (!entry || accepted?.has(key) || !trail.steps.every((step) => has(step, 'http'))) return undefined;
+    if (entry.isGuess) return unknownAt(entry.component, doubts.guessedEnd);
     if (!accepted) return unknownAt(entry.component, doubts.ignored);
     return {
       class: 'succeeded',
@@ -228,7 +235,7 @@ export class Judge {
     // it.
     const [accepter] = stops.flatMap((stop) => whoAccepted(trail, context, stop.to) ?? []);
     return accepter === undefined
-      ? this.#succeeded(trail, source, entries)
+      ? withGuesses(this.#succeeded(trail, source, entries), trail, entries, context)
       : unknownAt(accepter, doubts.tainted);
   }
 
@@ -297,11 +304,3 @@ const unknownAt = (component: string, cause: string): Outcome => ({
   class: 'unknown',
   loss: { from: component, to: component, cause },
 });
-
-function busiest({ deliveries }: Trail): string {
-  const counts = new Map<string, number>();
-  for (const { component } of deliveries) counts.set(component, (counts.get(component) ?? 0) + 1);
-  // The counts of a cycle's components differ by one, depending on when we look. So pick by name among the busy ones.
-  const most = Math.max(...counts.values());
-  return [...counts].flatMap(([name, count]) => (count * 2 > most ? [name] : [])).sort()[0] ?? '';
-}

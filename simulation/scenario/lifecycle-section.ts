@@ -7,6 +7,8 @@ import { type StoreSource, storeSource, type WrittenSource } from './store-sourc
 export interface PlaceSpec {
   component: string;
   where?: string | undefined;
+  /** An event that only this place lets succeed is `unknown`. `discover` writes this, and the user takes it out. */
+  guess?: boolean | undefined;
 }
 
 export interface EndSpec extends PlaceSpec {
@@ -23,7 +25,8 @@ export interface OrderSpec {
   in: 'acks' | 'effects';
 }
 
-const placeKeys = { component: name, where: messageCondition.optional(), anyOf: z.never().optional() };
+const guess = z.boolean().optional();
+const placeKeys = { component: name, where: messageCondition.optional(), guess, anyOf: z.never().optional() };
 const byName = name.transform((component) => ({ component }));
 const effects = storeSource.optional();
 const parts = chooseSchema((value): z.ZodType<number | string> =>
@@ -40,8 +43,14 @@ const alternative = chooseSchema((value): z.ZodType<EndSpec> =>
 
 const end = chooseSchema((value): z.ZodType<EndSpec[]> => {
   if (hasKey(value, 'anyOf'))
-    return mapping({ anyOf: z.array(alternative).min(1), effects, parts }).transform(({ anyOf, ...shared }) =>
-      anyOf.map((each) => ({ ...each, effects: each.effects ?? shared.effects, parts: shared.parts })),
+    return mapping({ anyOf: z.array(alternative).min(1), effects, parts, guess }).transform(
+      ({ anyOf, ...shared }) =>
+        anyOf.map((each) => ({
+          ...each,
+          effects: each.effects ?? shared.effects,
+          parts: shared.parts,
+          guess: each.guess ?? shared.guess,
+        })),
     );
   const only: z.ZodType<EndSpec> =
     typeof value === 'object' ? mapping({ ...placeKeys, effects, parts }) : byName;
@@ -59,6 +68,7 @@ export const lifecycleSection = mapping({
   valid: messageCondition.optional(),
   accepted: storeSource.optional(),
   effects,
+  unchecked: listOf(text).default([]),
   order: chooseSchema((value): z.ZodType<OrderSpec> =>
     typeof value === 'object'
       ? mapping({ by: messageKey, in: oneOf('acks', 'effects').default('acks') })
@@ -82,10 +92,10 @@ export interface StoreSpec {
   /** The components of the ends that have this store. */
   components: string[];
   /**
-   * For each source, the places in `endsAt` whose `where` says which events it answers for. Undefined if it answers for all.
+   * For each source, the places in `endsAt` whose `where` says which events it counts for. Undefined if it counts for all.
    * Otherwise one alternative's rows could stand in for those that another failed to write.
    */
-  answersFor: ({ entry: number; alternatives: number[] } | undefined)[];
+  sourceScopes: ({ entry: number; alternatives: number[] } | undefined)[];
 }
 
 /** Lists the distinct stores. `ends` gives, for each entry of `endsAt`, the index of its store if it has one. */
@@ -96,7 +106,7 @@ export function storesOf(lifecycle: LifecycleSpec): { stores: StoreSpec[]; ends:
     const sources = [...new Map(given.map((source) => [JSON.stringify(source), source])).values()];
     if (sources.length === 0) return undefined;
     const owner = entry.find((spec) => spec.effects !== undefined)?.component;
-    const answersFor = sources.map((source) => {
+    const sourceScopes = sources.map((source) => {
       const isOwn = (spec: EndSpec): boolean =>
         JSON.stringify(spec.effects ?? lifecycle.effects) === JSON.stringify(source);
       const alternatives = entry.flatMap((spec, at) => (isOwn(spec) ? at : []));
@@ -107,11 +117,11 @@ export function storesOf(lifecycle: LifecycleSpec): { stores: StoreSpec[]; ends:
     // Writes show who made them, so ends that name the same table each have their own rows in it.
     const id = JSON.stringify([
       sources,
-      answersFor,
+      sourceScopes,
       sources.every((source) => typeof source === 'string') ? '' : owner,
     ]);
     const name = owner === undefined ? 'lifecycle.effects' : `effects of ${owner}`;
-    const store = stores.get(id) ?? { name, sources, answersFor, components: [] };
+    const store = stores.get(id) ?? { name, sources, sourceScopes, components: [] };
     store.components.push(...entry.map(({ component }) => component));
     stores.set(id, store);
     return [...stores.keys()].indexOf(id);

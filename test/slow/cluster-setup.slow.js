@@ -5,10 +5,11 @@ import { dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { readManifest } from '#dist/simulation/recording/recording.js';
 import { readSamples } from '#dist/simulation/recording/samples-file.js';
-import { eventually, orders, run, scenarioFolder, startEventsim } from '../support/cli.js';
+import { exploredKinds } from '#dist/simulation/scenario/explored-kinds.js';
+import { eventsim, eventually, orders, run, scenarioFolder, startEventsim } from '../support/cli.js';
 import { blocks } from '../support/manual.js';
 import { projectWith, startShell } from '../support/project.js';
-import { busy, clusterShop, expectPassAsWitnessed, useSession } from '../support/cluster.js';
+import { busy, clusterShop, expectPassAsWitnessed, useSession, witnessOf } from '../support/cluster.js';
 import { folderWith, linesOf } from '../support/files.js';
 import { installation } from '../support/nodes.js';
 import { descendantsOf, isAlive } from '../support/processes.js';
@@ -92,6 +93,46 @@ describe('a private cluster', () => {
     const [{ classicQueues, withoutLeaderMs }] = report.cluster.failures;
     expect([report.verdict, classicQueues]).to.deep.equal(['pass', []]);
     expect(withoutLeaderMs.out).to.be.within(1000, 14_000);
+  });
+
+  it('follows events through a shovel while each node restarts', async () => {
+    const value = { 'src-uri': 'amqp://', 'src-queue': 'mid', 'dest-uri': 'amqp://', 'dest-queue': 'out' };
+    const queues = ['mid', 'out'].map((name) => ({ name, arguments: { 'x-queue-type': 'quorum' } }));
+    const definitions = JSON.stringify({
+      queues,
+      parameters: [{ component: 'shovel', name: 'onward', value }],
+    });
+    const shop = clusterShop({
+      billing: { to: 'mid' },
+      lifecycle: { within: '10s' },
+      faults: [{ rollingRestart: {}, when: busy }],
+    });
+    shop.system.definitions = 'definitions.json';
+    const { report, folder } = await run(shop, { broker: '', files: { 'definitions.json': definitions } });
+    expectPassAsWitnessed({ report, ...witnessOf(join(folder, 'out'), 300) });
+    expect(report.components['shovel:onward'].sent).to.be.at.least(300);
+  });
+
+  it('is explored with the faults on nodes', async () => {
+    const skip = exploredKinds.filter((kind) => kind !== 'killNode');
+    const cwd = scenarioFolder(
+      clusterShop({ billing: { flaw: 'no confirms' }, workload: orders(20), explore: { skip } }),
+    );
+    const { code, stdout, stderr } = await eventsim(
+      ['explore', 'scenario.yaml', '--json', '--budget', '3m', '--repeats', '0'],
+      { cwd },
+    );
+    expect(code, stderr).to.equal(1);
+    const { findings, matrix } = JSON.parse(stdout);
+    expect(findings.map(({ cause }) => cause)).to.deep.equal([
+      'Events are lost in billing when a node of the cluster fails: publish never confirmed',
+    ]);
+    expect(matrix).to.deep.include({
+      component: 'all',
+      fault: 'silent partition',
+      result: 'not tried',
+      reason: 'explore.skip leaves it out',
+    });
   });
 
   it('runs the example of the guide', async () => {

@@ -10,7 +10,7 @@ import { orders, scenarioFolder } from './cli.js';
 import { fixture, linesOf } from './files.js';
 
 /** A component that runs fixtures/failover-worker.js, whose head lists the settings. */
-export const failoverWorker = (settings, spec = {}) => ({
+const failoverWorker = (settings, spec = {}) => ({
   command: `node "${fixture('failover-worker.js')}"`,
   env: { WORKER: JSON.stringify(settings) },
   ...spec,

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { basename, relative, resolve } from 'node:path';
 import { InputError } from '../../../base/errors.js';
+import { isListening } from '../../../base/local-ports.js';
 import { quoted } from '../../../base/text.js';
 import { workloadComponent } from '../../../schemas/routing.js';
 import { variablePrefixOf } from '../../scenario/dependencies-section.js';
 import { readEnvFile, type Variables } from '../../scenario/env-file.js';
-import { isListening } from '../../testbed/fleet/readiness.js';
 import { brokerUrls, isServiceUrl, redirectedBroker, redirectionOf, storeUrls } from './addresses.js';
 import type { SystemDraft } from './system-draft.js';
 
@@ -65,7 +65,7 @@ export async function systemFromCommands(
   const hasFile = envFile !== undefined || existsSync(path);
   const variables = hasFile ? readEnvFile(path, 'Check the path') : {};
   const redirection = redirectionOf({ ...inheritedAddresses(), ...variables });
-  const { env, dependencies, notes, remote } = redirection;
+  const { env, dependencies, notes, remote, unproxied } = redirection;
   if (remote.length > 0 && !allowRemote) throw remoteRefusal(remote);
   const components: SystemDraft['system']['components'] = {};
   let setup: string | undefined;
@@ -97,6 +97,7 @@ export async function systemFromCommands(
       components,
     },
     notes,
+    unproxied,
   };
   if (!redirection.hasBroker) await takeUsualPort(draft);
   return draft;
