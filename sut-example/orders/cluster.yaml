@@ -2,6 +2,7 @@
 extends: crash-fixed.yaml
 name: orders survive the loss of a node
 system:
+  name: shop
   broker:
     nodes: 3
     settings: { default_queue_type: quorum }
