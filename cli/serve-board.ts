@@ -5,12 +5,18 @@ import type { Settings } from '../runtime/settings.js';
 import { loadActions } from '../simulation/actions/custom.js';
 import { Board } from '../simulation/console/board.js';
 import { RunningSystems } from '../simulation/console/running-systems.js';
-import { consoleServer } from '../simulation/console/server.js';
+import { type ConsoleOptions, consoleServer } from '../simulation/console/server.js';
 import { progressOn } from '../simulation/render/progress.js';
+import { askFolder } from '../tool/api/folder-api.js';
 import { launchers } from './launchers.js';
 import type { ConsoleFlags } from './options.js';
 
 const progress = progressOn(process.stderr);
+
+const localStore: ConsoleOptions['localStore'] = {
+  folder: '.eventsim/metamodels',
+  ask: (request, files) => askFolder('.eventsim', request, files),
+};
 
 async function serveConsole(
   settings: Settings,
@@ -23,7 +29,7 @@ async function serveConsole(
     settings.brokerUrl === ''
       ? undefined
       : new RunningSystems({ settings, launchers, observer: board, actions });
-  const server = consoleServer({ settings, board, running });
+  const server = consoleServer({ settings, board, running, localStore });
   const close = (): Promise<unknown> => Promise.all([server.close(), running?.close()]);
   try {
     await running?.open();

@@ -14,7 +14,12 @@ function canRead(reader: Slot, writer: Slot): boolean {
   }
 }
 
-const described = (slot: Slot): string => `${slot.type} ${multiplicity(slot)}`;
+function described(slot: Slot): string {
+  if (!isMany(slot)) return `${slot.lower > 0 ? 'a required' : 'an optional'} ${slot.type}`;
+  const isBounded = slot.lower > 0 || Number.isFinite(slot.upper);
+  return `a list of ${slot.type}${isBounded ? ` with ${multiplicity(slot)} entries` : ''}`;
+}
+
 const symbolsOf = ({ codec }: Slot): string[] => (codec.avro as { symbols?: string[] }).symbols ?? [];
 
 /** Says why the reader's feature can't take every value of the writer's, or returns undefined if it can. */
@@ -35,7 +40,7 @@ function slotProblem(reader: Slot, writer: Slot | undefined, writers: Metamodel)
   const isOtherTarget = reader.target !== '' && !writers.classes.get(writer.type)?.lineage.has(reader.target);
   const fits =
     canRead(reader, writer) && meaning(reader) === meaning(writer) && !isNarrower && !isOtherTarget;
-  return fits ? undefined : `is ${described(reader)}, and ${described(writer)} in ${writers.label}`;
+  return fits ? undefined : `is ${described(reader)}, but in ${writers.label} it is ${described(writer)}`;
 }
 
 function classProblems(reader: ElementClass | undefined, writer: ElementClass, writers: Metamodel): string[] {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { nearest, quoted } from '../text.js';
+import { plainIssues } from './plain-issues.js';
 
 type Context = z.core.$RefinementCtx;
 
@@ -44,7 +45,7 @@ export function chooseSchema<Schema extends z.ZodType>(
   const anything = z.unknown();
   choosers.set(anything, choose);
   return anything.transform((value, context) => {
-    const result = choose(value).safeParse(value, { reportInput: true });
+    const result = choose(value).safeParse(value, plainIssues);
     if (result.success) return result.data;
     context.issues.push(...(result.error.issues as z.core.$ZodRawIssue[]));
     return z.NEVER;

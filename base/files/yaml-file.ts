@@ -3,6 +3,7 @@ import type { z } from 'zod';
 import { InputError, messageOf } from '../errors.js';
 import { isDeeperThan } from '../nesting.js';
 import { hintOnSpaces, plain, quoted } from '../text.js';
+import { plainIssues } from './plain-issues.js';
 
 export interface Problem {
   path: PropertyKey[];
@@ -56,7 +57,7 @@ export class YamlFile {
 
   /** Checks the file's contents against a schema, and returns them as the schema parses them. */
   as<Value>(schema: z.ZodType<Value>): Value {
-    const result = schema.safeParse(this.value, { reportInput: true });
+    const result = schema.safeParse(this.value, plainIssues);
     if (!result.success) throw this.#located(problemsOf(result.error.issues));
     return result.data;
   }
@@ -135,7 +136,7 @@ function keepDigits(document: Document): void {
   });
 }
 
-function problemsOf(issues: readonly z.core.$ZodIssue[]): Problem[] {
+export function problemsOf(issues: readonly z.core.$ZodIssue[]): Problem[] {
   const misspelt = issues.filter((issue) => issue.code === 'unrecognized_keys');
   return issues.flatMap((issue): Problem[] => {
     const { path, message } = issue;

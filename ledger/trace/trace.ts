@@ -4,7 +4,7 @@ import { messageId } from '../../schemas/origin.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import { endOf, has, isConsumed, startOf, type TrailStep } from '../fold/steps.js';
 import type { Judgement } from '../judge/judge.js';
-import type { Hop, Outcome } from '../outcome.js';
+import { causes, doubts, type Hop, type Outcome } from '../outcome.js';
 import { callStepsOf } from './call-steps.js';
 
 export interface TraceStep {
@@ -36,10 +36,28 @@ export interface Trace {
 }
 
 const rounded = (ms: number): number => Math.round(ms * 1000) / 1000;
+const inTime = (steps: readonly TrailStep[]): TrailStep[] =>
+  steps.toSorted((a, b) => startOf(a) - startOf(b));
 
-function factsOf(step: TrailStep): string[] {
+const byDeath: ReadonlySet<string> = new Set([causes.kill, causes.stop, causes.crash, doubts.unproven]);
+
+/**
+ * The steps that the death of their process cut short. If a death lost the event or left it in doubt, that is the last
+ * step which the dead process took there. Otherwise they are the deliveries that it had not settled.
+ */
+function cutShortIn({ outcome, trail }: Judgement): TrailStep[] {
+  const ofDead = trail.steps.filter(({ incarnation }) => incarnation.died);
+  const unsettled = ofDead.filter((step) => step.type === 'delivery' && !step.settled && !isConsumed(step));
+  if (!('loss' in outcome) || !byDeath.has(outcome.loss.cause)) return unsettled;
+  const at = (name: string): TrailStep[] => inTime(ofDead.filter(({ component }) => component === name));
+  const [from, to] = [at(outcome.loss.from), at(outcome.loss.to)];
+  const last =
+    to.findLast((step) => step.type === 'delivery' && isConsumed(step)) ?? from.at(-1) ?? to.at(-1);
+  return last ? [last] : [];
+}
+
+function factsOf(step: TrailStep, isCutShort: boolean): string[] {
   const { ending } = step.incarnation;
-  const isOpen = step.type === 'publish' ? !step.confirmed : !isConsumed(step) || step.handler !== 'finished';
   const own =
     step.type === 'publish'
       ? [step.confirmed && 'confirmed', step.refused && 'refused', step.returned && 'returned']
@@ -53,7 +71,7 @@ function factsOf(step: TrailStep): string[] {
   const facts = [
     has(step, 'tampered') && 'corrupted',
     ...(has(step, 'withheld') ? [`withheld by ${faultKind(step.fault)}`] : own),
-    isOpen && step.incarnation.died && `its process ${ending === 'crashed' ? '' : 'was '}${ending} later`,
+    isCutShort && `its process ${ending === 'crashed' ? '' : 'was '}${ending} later`,
   ];
   return facts.filter((fact) => typeof fact === 'string');
 }
@@ -81,8 +99,7 @@ function missedHops({ outcome, trail }: Judgement, context: JudgingContext): Hop
 
 export function traceFrom(key: string, judgement: Judgement, context: JudgingContext): Trace {
   const { outcome, trail, source, handled } = judgement;
-  const inTime = (steps: readonly TrailStep[]): TrailStep[] =>
-    steps.toSorted((a, b) => startOf(a) - startOf(b));
+  const cutShort = cutShortIn(judgement);
   const steps = inTime(trail.steps).map((step) => ({
     id: step.id,
     type: step.type,
@@ -91,7 +108,7 @@ export function traceFrom(key: string, judgement: Judgement, context: JudgingCon
     atMs: rounded(startOf(step) - source.startMs),
     tookMs: rounded(endOf(step) - startOf(step)),
     route: routeOf(step),
-    facts: factsOf(step),
+    facts: factsOf(step, cutShort.includes(step)),
     causes: inTime(trail.causesOf(step)).map(({ id }) => id),
   }));
   const calls = callStepsOf(key, context).map((call): TraceStep => {

@@ -13,7 +13,13 @@ import { receiptsOf } from './early-acks.js';
 import { HeldKeys, type SavedKeys, type TrackerLimits } from './held-keys.js';
 import { type JudgedScope, LiveJudge, type LiveState } from './live-judge.js';
 import { ObservationWatermarks, type SavedWatermarks } from './observation-watermarks.js';
-import { type Emit, isFinding, OpenLifecycles, type TrackerEvents } from './open-lifecycles.js';
+import {
+  type Emit,
+  isFinding,
+  type OpenLifecycle,
+  OpenLifecycles,
+  type TrackerEvents,
+} from './open-lifecycles.js';
 import { Rechecks } from './rechecks.js';
 
 /** The Tool stores this, so the names of the fields must stay. */
@@ -106,7 +112,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
   }
 
   /** The keys that were open at the last refresh, and are not closed. */
-  get open(): ReadonlyMap<string, unknown> {
+  get open(): ReadonlyMap<string, Readonly<OpenLifecycle>> {
     return this.#open.open;
   }
 

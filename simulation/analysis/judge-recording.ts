@@ -4,7 +4,7 @@ import { verdictOf } from './verdict/verdict.js';
 import { withBuiltInExpectations } from './verdict/built-in-expectations.js';
 import { checkExpectation, onPartOfRun } from './verdict/expectation.js';
 import { remediesOf } from './verdict/suggest-remedies.js';
-import type { Trace } from '../../ledger/trace/trace.js';
+import type { Judge } from '../../ledger/judge/judge.js';
 import { runChecks } from './checks/table.js';
 import { Diagnosis } from './diagnosis/diagnose.js';
 import { notesOn } from './notes.js';
@@ -36,30 +36,21 @@ function ranked(components: Report['components'], by: (component: ComponentRepor
  * constraints are evaluated, and `verdictOf` gives one verdict over all of it. For example, a run that lost no event,
  * but whose only fault never fired, meets its expectations and is still `inconclusive`.
  *
- * Beside the report, it returns the traces of a few example lifecycles, which the report's page draws.
+ * Beside the report, it returns the judge, with which the report's page traces lifecycles.
  */
 export async function analyseRecording(
   folder: string,
   options: Judging = {},
-): Promise<{ report: Report; traces: Trace[] }> {
+): Promise<{ report: Report; judge: Judge }> {
   const manifest = readManifest(folder);
   const { lifecyclesFile, expect = manifest.expect, constraints: stated = manifest.constraints } = options;
   const diagnosis = new Diagnosis(folder, manifest);
-  const {
-    evidence,
-    unsettled,
-    sideQueues,
-    unjudgedKeys,
-    criticalPath,
-    channels,
-    dependencies,
-    quality,
-    traces,
-  } = await measure(
-    folder,
-    { ...manifest, expect: [...expect] },
-    { lifecyclesFile, onRow: (row, incarnation) => diagnosis.take(row, incarnation) },
-  );
+  const { evidence, unsettled, sideQueues, unjudgedKeys, criticalPath, channels, dependencies, quality } =
+    await measure(
+      folder,
+      { ...manifest, expect: [...expect] },
+      { lifecyclesFile, onRow: (row, incarnation) => diagnosis.take(row, incarnation) },
+    );
   const { measured: counts, unknowns, judge } = evidence;
   const { componentsWithGaps } = judge.context;
   const doubts = runChecks(evidence);
@@ -131,7 +122,7 @@ export async function analyseRecording(
     notes: [...(manifest.obstacles ?? []), ...notes],
     recording: folder,
   };
-  return { report, traces };
+  return { report, judge };
 }
 
 /** The same as `analyseRecording`, for a caller that needs only the report. */

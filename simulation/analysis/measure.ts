@@ -9,11 +9,11 @@ import { byText } from '../../base/sets.js';
 import type { Observation } from '../../schemas/observation.js';
 import type { Evidence } from './checks/check.js';
 import type { Unsettled } from './verdict/expectation.js';
+import type { LifecycleLine } from '../recording/lifecycles-file.js';
 import type { Manifest } from '../recording/manifest.js';
 import { absentConsumersOf } from './measures/absent-consumers.js';
 import { ClusterMeter } from './measures/cluster.js';
 import { Activity } from './measures/activity.js';
-import { type Trace, traceFrom } from '../../ledger/trace/trace.js';
 import { QualityMeter } from './measures/quality.js';
 import { ChannelMeter } from './measures/channels.js';
 import { PathMeter } from './measures/critical-path.js';
@@ -43,11 +43,7 @@ export interface MeasuredRun extends Pick<Report, 'criticalPath' | 'channels' | 
   sideQueues: ReadonlyMap<string, string>;
   /** How many keys were seen in messages but belong to no lifecycle of this run. */
   unjudgedKeys: number;
-  /** The traces of a few lost or unknown lifecycles, and of one that succeeded. */
-  traces: Trace[];
 }
-
-const maxRowsTraced = 10;
 
 /** Reads a recording, judges every lifecycle, and has each meter in measures/ add up its part of the report. */
 export async function measure(
@@ -83,7 +79,6 @@ export async function measure(
   const cluster = finalState.cluster?.isPrivate ? new ClusterMeter(finalState.cluster) : undefined;
   const absentConsumers = absentConsumersOf(manifest, context);
   const sideQueues = new SideQueues();
-  let success: string | undefined;
   let [mayBeDuplicated, unsent] = [0, 0];
   function* judgeAll(): Generator<string> {
     for (const [key, judgement] of judge.judgements()) {
@@ -92,7 +87,6 @@ export async function measure(
       if ('loss' in outcome) (outcome.class === 'unknown' ? unknown : lost).add(key, outcome.loss);
       if (outcome.class === 'succeeded' && outcome.elapsedMs !== undefined)
         endToEnd.addUs(outcome.elapsedMs * 1000);
-      if (outcome.class === 'succeeded') success ??= key;
       if (outcome.class === 'succeeded' && outcome.mayBeDuplicated) mayBeDuplicated++;
       if (judgement.trail.steps.length === 0) unsent++;
       sources.take(key, judgement, context);
@@ -103,7 +97,8 @@ export async function measure(
       order?.take(key, judgement);
       outputs?.take(key, judgement);
       cluster?.take(judgement);
-      yield `${plainJson(JSON.stringify({ key, ...outcome }))}\n`;
+      const line: LifecycleLine = { key, ...outcome, ...(judgement.doubled === 'yes' && { doubled: true }) };
+      yield `${plainJson(JSON.stringify(line))}\n`;
     }
   }
   const path = options.lifecyclesFile ?? devNull;
@@ -151,14 +146,5 @@ export async function measure(
     channels: channels.reportOver(measured.runTimeMs),
     dependencies: dependencies.report,
     quality: quality.report(lifecycles, runTimeMs, alongTheFlow),
-    traces: [
-      ...[...lost.rows, ...unknown.rows]
-        .slice(0, maxRowsTraced)
-        .flatMap(({ examples }) => examples.slice(0, 3)),
-      ...(success ? [success] : []),
-    ].flatMap((key) => {
-      const judgement = judge.judgementOf(key);
-      return judgement ? [traceFrom(key, judgement, context)] : [];
-    }),
   };
 }

@@ -10,11 +10,11 @@ import {
 import type { ElementChange, Notification } from '../../schemas/generated.js';
 import { defaultMetamodel } from '../../schemas/model/default.js';
 import { traceViewOf } from '../render/pictures.js';
-import type { LostView, TraceView } from '../render/views.js';
+import type { TraceView } from '../render/views.js';
 import type { Testbed } from '../testbed/testbed.js';
-import { latestListed, type Losses } from './loss-book.js';
+import type { Losses } from './loss-book.js';
 
-type Steps = Omit<TracedLifecycle, keyof LifecycleView> & { key: string; startMs: number };
+type Steps = Omit<TracedLifecycle, keyof LifecycleView> & { key: string };
 
 const leaseMs = 30_000;
 const renewEveryMs = 2000;
@@ -26,7 +26,7 @@ const maxNewLosses = 10_000;
  * into its queues, so the console subscribes to the elements in which it announces its counts and its losses.
  */
 export class AnnouncedLosses implements Losses {
-  readonly #startMs: number;
+  revision = 0;
   /** These hold what the Tool's model does, and so have its bounds. */
   readonly #outcomes = new Map<string, LifecycleView>();
   readonly #steps = new Map<string, Steps>();
@@ -36,12 +36,7 @@ export class AnnouncedLosses implements Losses {
   /** If a notification goes missing, we subscribe again under the next id. */
   #subscription = { id: 0, stream: '', next: 0 };
 
-  /** The times in the list count from `startMs`. */
-  constructor(
-    { connection, monitor, signal }: Pick<Testbed, 'connection' | 'monitor' | 'signal'>,
-    startMs: number,
-  ) {
-    this.#startMs = startMs;
+  constructor({ connection, monitor, signal }: Pick<Testbed, 'connection' | 'monitor' | 'signal'>) {
     const terms = {
       class: 'eventsim.Property',
       operations: [],
@@ -75,13 +70,8 @@ export class AnnouncedLosses implements Losses {
     return this.#counts?.losses ?? [];
   }
 
-  get listed(): LostView[] {
-    const all = [...this.#outcomes.values()].flatMap((view): LostView | [] => {
-      const [outcome, { key }] = [outcomeIn(view), view];
-      const atMs = Math.round((this.#steps.get(key)?.startMs ?? this.#startMs) - this.#startMs);
-      return 'loss' in outcome ? { key, ...outcome.loss, isSure: isLost(outcome), atMs } : [];
-    });
-    return latestListed(all);
+  get outcomes(): Losses['outcomes'] {
+    return [...this.#outcomes].map(([key, view]) => [key, outcomeIn(view)]);
   }
 
   takeNewLosses(): Loss[] {
@@ -101,6 +91,7 @@ export class AnnouncedLosses implements Losses {
     if (number > expected) return void (this.#subscription = { id: own.id + 1, stream: '', next: 0 });
     if (number === 0) for (const known of [this.#outcomes, this.#steps]) known.clear();
     this.#subscription = { id: own.id, stream, next: number + 1 };
+    this.revision++;
     for (const change of changes) this.#apply(change, part === 'changes');
   }
 

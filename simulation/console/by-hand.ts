@@ -1,32 +1,28 @@
-import { isSeq, parseDocument } from 'yaml';
 import { nowMs } from '../../base/clock.js';
-import type { Settings } from '../../runtime/settings.js';
 import { InputError } from '../../base/errors.js';
-import { YamlFile } from '../../base/files/yaml-file.js';
-import type { ActionTable } from '../actions/core/action.js';
+import { plainIssues } from '../../base/files/plain-issues.js';
+import { problemsOf } from '../../base/files/yaml-file.js';
+import { quoted } from '../../base/text.js';
+import type { Settings } from '../../runtime/settings.js';
+import type { Action, ActionTable } from '../actions/core/action.js';
+import { actionGroups } from '../actions/table.js';
+import type { ActionView, FaultRequest } from '../render/views.js';
+import { checkBroker } from '../run/check-broker.js';
 import type { ScheduledEntry } from '../run/injection/injector.js';
-import { faultEntry } from '../scenario/faults-section.js';
+import { type FaultEntry, faultEntry } from '../scenario/faults-section.js';
 import { faultProblems } from '../scenario/references.js';
 import { allNames } from '../scenario/system-section.js';
-import { checkBroker } from '../run/check-broker.js';
+import { missingTargets, valuesOf } from './fault-request.js';
 import type { Live } from './live.js';
-import type { ActionView } from '../render/views.js';
-
-interface ManualFault {
-  /** The entry as it would stand in a scenario. */
-  stated: Record<string, unknown>;
-  scheduled: ScheduledEntry;
-  atMs: number;
-  stoppedAtMs?: number;
-}
+import { type ManualFault, savedScenario } from './saved-scenario.js';
 
 const maxFaults = 1000;
-/** A saved scenario has this much traffic before its first fault and after its last. */
-const marginMs = 2000;
 /** A fault that happens once is withdrawn after this long, which is enough for its command to reach the adapters. */
 const deliveryMs = 1500;
 
-const duration = (ms: number): string => `${Math.max(1, Math.round(ms / 100)) / 10}s`;
+function refuse(problems: readonly string[]): void {
+  if (problems.length > 0) throw new InputError(problems.join('\n'));
+}
 
 /** The faults that someone injects from the console. It remembers them, so that they can be saved as a scenario. */
 export class ByHand {
@@ -34,14 +30,19 @@ export class ByHand {
   readonly #settings: Settings;
   readonly #table: ActionTable;
   readonly #faults: ManualFault[] = [];
+  readonly #healings = new Map<ScheduledEntry, number>();
 
-  /** `exec` runs any command as our user, so it is there only if asked for. */
+  /** `exec` runs any command as our user, so it is there only if asked for. The faults on nodes need a private cluster. */
   constructor(live: Live, settings: Settings, allowExec: boolean) {
-    const { exec, ...others } = live.activeRun.scenario.actionTable;
+    const { scenario, testbed, sampler } = live.activeRun;
+    const isOffered = (name: string): boolean =>
+      name === 'exec' ? allowExec : !(name in actionGroups.nodes) || testbed.broker.nodes !== undefined;
     this.#live = live;
     this.#settings = settings;
-    this.#table = allowExec && exec ? { ...others, exec } : others;
-    live.activeRun.sampler.on('sample', ({ timeMs }) => {
+    this.#table = Object.fromEntries(
+      Object.entries(scenario.actionTable).filter(([name]) => isOffered(name)),
+    );
+    sampler.on('sample', ({ timeMs }) => {
       for (const { scheduled, atMs } of this.#faults.slice(-50))
         if (scheduled.isOver && timeMs - atMs > deliveryMs) scheduled.stop();
     });
@@ -59,85 +60,51 @@ export class ByHand {
     }));
   }
 
-  /** `source` is an entry of `faults`, in YAML or JSON. Throws an InputError. */
-  inject(source: string): void {
+  /** Rejects with an InputError that has a line for each mistake. A line starts with its field, if it is about one. */
+  async inject({ kind, options: fields, timing }: FaultRequest): Promise<void> {
     const { testbed, injector } = this.#live.activeRun;
-    const { scenario, monitor } = testbed;
-    const file = new YamlFile(source, '');
-    const result = faultEntry(this.#table).safeParse(file.value, { reportInput: true });
-    const names = testbed.system.isAttached ? monitor.registry.components : allNames(scenario.system);
-    const problems = result.success
-      ? faultProblems({ ...scenario, faults: [result.data] }, names).map(({ message }) => message)
-      : result.error.issues.map(({ path, message, input }) =>
-          [path.at(-1), input === undefined ? 'It is missing.' : message].filter(Boolean).join(': '),
-        );
-    if (!result.success || problems.length > 0) throw new InputError(problems.join('\n'));
-    checkBroker({ ...scenario, faults: [result.data] }, this.#settings, testbed.broker.isPrivate);
+    const options = Object.hasOwn(this.#table, kind) ? this.#table[kind]?.options : undefined;
+    if (!options) throw new InputError(`There is no fault ${quoted(kind)} here.`);
+    const values = valuesOf(fields, options);
+    const stated = { [kind]: values, ...valuesOf(timing) };
+    const entry = this.#checked(stated);
+    refuse(await missingTargets(values, options, testbed));
     if (this.#faults.length >= maxFaults)
       throw new InputError(`At most ${maxFaults} faults can be added by hand.`);
-    const scheduled = injector.add(result.data);
+    const scheduled = injector.add(entry);
     if (!scheduled) throw new InputError('The run has been healed, and is about to be judged.');
-    this.#faults.push({
-      stated: typeof file.value === 'string' ? { [file.value]: {} } : (file.value as ManualFault['stated']),
-      scheduled,
-      atMs: nowMs(),
-    });
+    this.#faults.push({ stated, scheduled, atMs: nowMs() });
   }
 
   /** Heals the fault with this id. With no id it heals all, including the scenario's own. */
   stop(id?: number): void {
-    const { scheduled } = this.#live.activeRun.injector;
+    const { faults, activeRun } = this.#live;
+    const { scheduled } = activeRun.injector;
     for (const each of id === undefined ? scheduled : scheduled.slice(id, id + 1)) {
-      const fault = this.#faults.find((other) => other.scheduled === each);
-      if (fault && !each.isOver) fault.stoppedAtMs ??= nowMs();
+      const hasMoreToDo = ['active', 'waiting'].includes(faults.stateOf(each));
+      if (hasMoreToDo && !this.#healings.has(each)) this.#healings.set(each, nowMs());
       each.stop();
     }
   }
 
-  /** The text of the scenario, with these faults added at the times when they were injected. */
   toScenario(): string {
-    const { mode, testbed } = this.#live.activeRun;
-    const { scenario, monitor } = testbed;
-    const document = parseDocument(scenario.source, { merge: true });
-    const startMs = mode === 'run' ? this.#live.startMs : (this.#faults[0]?.atMs ?? 0) - marginMs;
-    let endMs = 0;
-    const added = this.#faults.map(
-      ({
-        stated,
-        scheduled: { entry, records, isOver },
-        atMs,
-        stoppedAtMs = isOver ? undefined : nowMs(),
-      }) => {
-        const timing: Record<string, unknown> = { at: duration(atMs - startMs + entry.atMs) };
-        const isLasting = !('fault' in entry) || entry.fault.timing !== 'moment';
-        if (entry.everyMs !== undefined)
-          timing.times = Math.max(1, ...records.map(({ windows }) => windows.length));
-        else if (stoppedAtMs !== undefined && isLasting)
-          timing.for = duration(stoppedAtMs - atMs - entry.atMs);
-        endMs = Math.max(
-          endMs,
-          stoppedAtMs ?? atMs,
-          ...records.map(({ windows }) => windows.at(-1)?.toMs ?? 0),
-        );
-        return document.createNode({ ...stated, ...timing });
-      },
-    );
-    const own: unknown = document.get('faults');
-    document.set('faults', document.createNode([...(isSeq(own) ? own.items : own ? [own] : []), ...added]));
+    if (!this.canSave) throw new InputError('No fault has been injected by hand.');
+    return savedScenario(this.#live, this.#faults, this.#healings);
+  }
 
-    const spanMs = endMs - startMs + marginMs;
-    const { workload } = scenario;
-    if (mode !== 'run' && !workload) document.set('duration', duration(spanMs));
-    if (mode !== 'run' && workload && workload.file === undefined)
-      document.setIn(['workload', 'count'], Math.ceil((spanMs * workload.rate) / 1000));
-    if (mode === 'listening') {
-      const { receivers, senders } = monitor.ledger.flow;
-      const leaves = [...receivers].filter((name) => !senders.has(name)).sort();
-      document.setIn(
-        ['lifecycle', 'endsAt'],
-        document.createNode(leaves.length > 1 ? [{ anyOf: leaves }] : leaves),
+  #checked(stated: ManualFault['stated']): FaultEntry<Action> {
+    const { scenario, monitor, system, broker } = this.#live.activeRun.testbed;
+    const result = faultEntry(this.#table).safeParse(stated, plainIssues);
+    if (!result.success) {
+      const problems = problemsOf(result.error.issues);
+      throw new InputError(
+        problems.map(({ path, message }) => [...path.slice(-1), message].join(': ')).join('\n'),
       );
     }
-    return document.toString({ lineWidth: 0 });
+    const alone = { ...scenario, faults: [result.data] };
+    const names = system.isAttached ? monitor.registry.components : allNames(scenario.system);
+    refuse(faultProblems(alone, names).map(({ message }) => message));
+    checkBroker(alone, this.#settings, broker.isPrivate);
+    return result.data;
   }
 }

@@ -1,21 +1,19 @@
 import { nowMs } from '../../base/clock.js';
 import { ViolationTracker } from '../../constraints/violations.js';
 import type { Sample } from '../../constraints/variables.js';
-import { faultOf, Flag } from '../../schemas/observation.js';
 import { counted } from '../../base/text.js';
 import { hopName } from '../analysis/diagnosis/hop-name.js';
 import { DependencyMeter } from '../analysis/measures/dependencies.js';
 import { ChannelMeter } from '../analysis/measures/channels.js';
 import { constraintName } from '../render/checks.js';
-import { deadly, deathsBy } from '../analysis/measures/faults.js';
 import type { ChannelReport, DependencyReport } from '../recording/report.js';
-import type { FaultRecord } from '../recording/manifest.js';
 import type { ActiveRun } from '../run/run-observer.js';
 import { Timeline } from './timeline.js';
 import { AnnouncedLosses } from './announced-losses.js';
+import { FaultStates, labelOf } from './fault-states.js';
 import { LossBook, type Losses } from './loss-book.js';
 import { graphOf, Series, situationLabel } from '../render/pictures.js';
-import type { FaultView, GraphView, LiveView, NodeView, Point } from '../render/views.js';
+import type { BrokerNodeView, GraphView, LiveView, NodeView, Point } from '../render/views.js';
 
 type Instance = NodeView['instances'][number] & { components: string[] };
 
@@ -23,24 +21,22 @@ const maxPoints = 1800;
 /** A rate is averaged over this many points of the chart, which are a second apart. */
 const ratePoints = 3;
 const departedShownMs = 15_000;
-const faultsShown = 30;
-
-const labelOf = ({ kind, label }: FaultRecord): string => `${kind} ${label}`.trim();
 
 /** Gathers what the console's live page shows of one running system: its graph, charts, timeline, losses and faults. */
 export class Live {
   readonly activeRun: ActiveRun;
   readonly startMs = nowMs();
   readonly timeline = new Timeline();
+  readonly faults: FaultStates;
+  /** What the console has seen for itself. `book` is what it shows. */
+  readonly ownLosses: LossBook;
   sample: Sample | undefined;
-  readonly #ownLosses: LossBook;
   readonly #announcedLosses: AnnouncedLosses | undefined;
   readonly #series = new Series(this.startMs, 1000);
   readonly #points: Point[] = [];
   readonly #channels = new ChannelMeter();
   readonly #dependencies = new DependencyMeter();
   readonly #history: { sample: Sample; channels: ChannelReport[]; dependencies: DependencyReport[] }[] = [];
-  readonly #hits = new Map<string, number>();
   /** For each fault, how many of its starts are in the timeline with their end. */
   readonly #windowsShown = new Map<string, number>();
   readonly #instances = new Map<string, Instance & { seenAtMs: number }>();
@@ -49,20 +45,16 @@ export class Live {
   constructor(activeRun: ActiveRun) {
     const { testbed, sampler } = activeRun;
     this.activeRun = activeRun;
-    this.#ownLosses = new LossBook(activeRun.watch, this.startMs);
+    this.ownLosses = new LossBook(activeRun.watch);
+    this.faults = new FaultStates(activeRun);
     // A scenario always has ends, so without any the console is only listening to a system that a Tool may monitor.
-    if (testbed.rules.endsAt.length === 0) this.#announcedLosses = new AnnouncedLosses(testbed, this.startMs);
+    if (testbed.rules.endsAt.length === 0) this.#announcedLosses = new AnnouncedLosses(testbed);
     this.#trackers = testbed.constraints.map((constraint) => new ViolationTracker(constraint));
     testbed.monitor.on('observations', (rows, { incarnation }) => {
       for (const row of rows) {
         this.#channels.take(row);
         this.#dependencies.take(row, incarnation);
-        if (
-          row.fault !== '' &&
-          !(row.flags & Flag.aftereffect) &&
-          row.fault.endsWith(testbed.system.idSuffix)
-        )
-          this.#hits.set(faultOf(row.fault), (this.#hits.get(faultOf(row.fault)) ?? 0) + 1);
+        this.faults.take(row);
       }
     });
     testbed.monitor.on('violation', ({ component, element, expression }, isOver) =>
@@ -77,16 +69,11 @@ export class Live {
   }
 
   get book(): Losses {
-    return this.#announcedLosses?.isLive ? this.#announcedLosses : this.#ownLosses;
+    return this.#announcedLosses?.isLive ? this.#announcedLosses : this.ownLosses;
   }
 
   get counts(): LiveView['counts'] {
     return this.book.counts;
-  }
-
-  firedBy({ id, kind, fired }: FaultRecord): number {
-    if (deadly.has(kind)) return deathsBy(id, this.activeRun.testbed.system.fleet.deaths).length;
-    return fired + (this.#hits.get(id) ?? 0);
   }
 
   view(since: { pointMs: number; log: number }): Omit<LiveView, 'canSave'> {
@@ -99,8 +86,8 @@ export class Live {
       points: this.#points.filter(({ atMs }) => atMs > since.pointMs),
       log: this.timeline.log.filter(({ number }) => number > since.log),
       marks: this.timeline.marks,
-      lost: this.book.listed,
-      faults: this.#faults(),
+      brokerNodes: this.#brokerNodes(),
+      faults: this.faults.views,
     };
   }
 
@@ -129,7 +116,7 @@ export class Live {
       ratePoints + 1
     )
       this.#history.shift();
-    if (this.book !== this.#ownLosses) this.#ownLosses.takeNewLosses();
+    if (this.book !== this.ownLosses) this.ownLosses.takeNewLosses();
     const places = this.book
       .takeNewLosses()
       .map(({ from, to, cause }) => `${from === to ? 'in' : 'on'} ${hopName(from, to)}: ${cause}`);
@@ -148,8 +135,9 @@ export class Live {
 
   #followFaults(): void {
     for (const record of this.activeRun.injector.records) {
-      for (const { fromMs, toMs } of record.windows.slice(this.#windowsShown.get(record.id) ?? 0)) {
-        this.timeline.begin('fault', record.id, labelOf(record), fromMs - this.startMs);
+      for (const window of record.windows.slice(this.#windowsShown.get(record.id) ?? 0)) {
+        const toMs = window.toMs ?? this.faults.endOf(record) ?? null;
+        this.timeline.begin('fault', record.id, labelOf(record), window.fromMs - this.startMs);
         if (toMs === null) break;
         this.timeline.end('fault', record.id, toMs - this.startMs);
         this.#windowsShown.set(record.id, (this.#windowsShown.get(record.id) ?? 0) + 1);
@@ -246,27 +234,19 @@ export class Live {
       }),
       losses: this.book.losses,
       faults: this.activeRun.injector.records
-        .filter(({ windows }) => windows.at(-1)?.toMs === null)
+        .filter((record) => this.faults.endOf(record) === null)
         .map(({ kind, components, dependency }) => ({ ...components, kind, dependency })),
     });
   }
 
-  #faults(): FaultView[] {
-    const { scheduled } = this.activeRun.injector;
-    return [...scheduled.entries()]
-      .filter(([id, { isOver }]) => !isOver || id >= scheduled.length - faultsShown)
-      .map(([id, { entry, records, isOver }]): FaultView => ({
-        id,
-        label:
-          'fault' in entry ? records.map(labelOf).join() : `${entry.key}: ${records.map(labelOf).join(', ')}`,
-        state: isOver
-          ? 'over'
-          : records.some(({ windows }) => windows.at(-1)?.toMs === null)
-            ? 'active'
-            : 'waiting',
-        fired: records.reduce((sum, record) => sum + this.firedBy(record), 0),
-        problems: records.flatMap(({ refusals, misses }) => [...refusals, ...misses]),
-      }))
-      .reverse();
+  #brokerNodes(): BrokerNodeView[] {
+    const { nodes } = this.activeRun.testbed.broker;
+    if (!nodes) return [];
+    const { failures, leaders } = nodes.watch;
+    return nodes.numbers.map((node) => ({
+      node,
+      failure: failures.find((failure) => failure.node === node)?.how ?? null,
+      queues: [...leaders].flatMap(([queue, [leader]]) => (leader === node ? queue : [])).sort(),
+    }));
   }
 }

@@ -1,13 +1,12 @@
 import { LRUCache } from 'lru-cache';
-import type { JudgingContext } from '../../ledger/context/judging-context.js';
-import type { Judgement } from '../../ledger/judge/judge.js';
-import { isLost, type Loss, type Outcome } from '../../ledger/outcome.js';
+import { asDoubt, doubts, isAtGuessedEnd, isLost, type Loss, type Outcome } from '../../ledger/outcome.js';
 import { traceFrom } from '../../ledger/trace/trace.js';
+import { eventViewOf } from '../render/event-list.js';
 import { traceViewOf } from '../render/pictures.js';
-import type { LiveView, LostView, TraceView } from '../render/views.js';
+import type { EventList, LiveView, TraceView } from '../render/views.js';
 import type { Watch } from '../run/watch.js';
 
-const maxListed = 200;
+const maxListed = 10_000;
 const maxHops = 1000;
 
 /** What the console shows of the lifecycles of a running system. */
@@ -15,44 +14,47 @@ export interface Losses {
   /** Each lifecycle is in just one state, so `open` leaves out the overdue ones. */
   readonly counts: LiveView['counts'];
   readonly losses: (Loss & { count: number })[];
-  /** The latest lifecycles that are lost or in doubt, newest first. */
-  readonly listed: LostView[];
+  /** The lifecycles that are lost or in doubt, as far as they are remembered. The oldest of each class comes first. */
+  readonly outcomes: [key: string, outcome: Outcome][];
+  /** Rises whenever `outcomes` changes. */
+  readonly revision: number;
   /** Returns the losses that have been found since the last call. */
   takeNewLosses(): Loss[];
   traceOf(key: string): TraceView | undefined;
 }
 
-/** `all` has the oldest first. The losses come first in the result, so that passing doubts can't push them out. */
-export const latestListed = (all: readonly LostView[]): LostView[] =>
-  all
-    .toReversed()
-    .sort((a, b) => Number(b.isSure) - Number(a.isSure))
-    .slice(0, maxListed);
-
-interface Listed {
-  view: LostView;
-  judgement: Judgement;
-  context: JudgingContext;
+/** Lists the lost events and then the unknown ones, each with the newest first. */
+export function eventListOf({ outcomes, counts }: Losses): EventList {
+  const all = outcomes.map(([key, outcome]) => eventViewOf({ key, ...outcome })).reverse();
+  const [lost = [], unknown = []] = (['lost', 'unknown'] as const).map((state) =>
+    all.filter(({ states }) => states.includes(state)),
+  );
+  return {
+    events: [...lost, ...unknown],
+    leftOut: { lost: counts.lost - lost.length, unknown: counts.unknown - unknown.length },
+  };
 }
 
 /** Keeps what the run's own tracker reports, which knows of the run's faults and paused processes. */
 export class LossBook implements Losses {
+  revision = 0;
   readonly #watch: Pick<Watch, 'tracker' | 'judge'>;
-  readonly #startMs: number;
-  /** Each keeps its judgement, so that it can still be traced when the ledger has forgotten the lifecycle. */
-  readonly #lost = new LRUCache<string, Listed>({ max: maxListed });
-  readonly #doubted = new LRUCache<string, Listed>({ max: maxListed });
+  /** These have a bound each, so that passing doubts can't push the losses out. */
+  readonly #lost = new LRUCache<string, Outcome>({ max: maxListed });
+  readonly #doubted = new LRUCache<string, Outcome>({ max: maxListed });
   readonly #hops = new Map<string, Loss & { count: number }>();
   readonly #newLosses: Loss[] = [];
 
-  /** The times in the list count from `startMs`. */
-  constructor(watch: Pick<Watch, 'tracker' | 'judge'>, startMs: number) {
+  constructor(watch: Pick<Watch, 'tracker' | 'judge'>) {
     this.#watch = watch;
-    this.#startMs = startMs;
-    watch.tracker.on('found', (key, judgement, context) => this.#add(key, judgement, context));
+    watch.tracker.on('found', (key, { outcome }) => {
+      (isLost(outcome) ? this.#lost : this.#doubted).set(key, outcome);
+      if (isLost(outcome)) this.#newLosses.push(outcome.loss);
+      this.#count(outcome, 1);
+    });
     watch.tracker.on('withdrawn', (key, outcome) => {
       (isLost(outcome) ? this.#lost : this.#doubted).delete(key);
-      this.#countOnHop(outcome, -1);
+      this.#count(outcome, -1);
     });
   }
 
@@ -68,10 +70,8 @@ export class LossBook implements Losses {
     return [...this.#hops.values()];
   }
 
-  get listed(): LostView[] {
-    return latestListed(
-      [...this.#lost.values(), ...this.#doubted.values()].map(({ view }) => view).reverse(),
-    );
+  get outcomes(): Losses['outcomes'] {
+    return [...this.#lost.entries(), ...this.#doubted.entries()].reverse();
   }
 
   takeNewLosses(): Loss[] {
@@ -79,29 +79,27 @@ export class LossBook implements Losses {
   }
 
   traceOf(key: string): TraceView | undefined {
+    const { tracker } = this.#watch;
     const judge = this.#watch.judge();
-    const [judgement, listed] = [judge.judgementOf(key), this.#lost.peek(key) ?? this.#doubted.peek(key)];
-    // A process that has since been paused makes a fresh judgement doubtful, but does not undo a listed loss.
-    const prefersListed = listed?.view.isSure && judgement?.outcome.class === 'unknown';
-    const shown = judgement && !prefersListed ? { judgement, context: judge.context } : listed;
-    return shown && traceViewOf(traceFrom(key, shown.judgement, shown.context));
-  }
-
-  #add(key: string, judgement: Judgement, context: JudgingContext): void {
-    const { outcome, source } = judgement;
-    if (!('loss' in outcome)) return;
-    const atMs = Math.round(source.startMs - this.#startMs);
-    (isLost(outcome) ? this.#lost : this.#doubted).set(key, {
-      view: { key, ...outcome.loss, isSure: isLost(outcome), atMs },
-      judgement,
-      context,
-    });
-    this.#countOnHop(outcome, 1);
-    if (isLost(outcome)) this.#newLosses.push(outcome.loss);
+    const judgement = judge.judgementOf(key);
+    // The trace must agree with the list. A process that has since been paused would make a fresh judgement doubtful.
+    const counted =
+      this.#lost.peek(key) ??
+      this.#doubted.peek(key) ??
+      tracker.closed.kept.get(key)?.outcome ??
+      tracker.open.get(key)?.outcome;
+    if (!judgement)
+      return counted && traceViewOf({ key, outcome: counted, steps: [], neverHappened: [], unmet: [] });
+    const { outcome } = judgement;
+    if (counted || !('loss' in outcome) || isAtGuessedEnd(outcome))
+      return traceViewOf(traceFrom(key, { ...judgement, outcome: counted ?? outcome }, judge.context));
+    const moving = { ...judgement, outcome: asDoubt(outcome, { cause: doubts.moving }) };
+    return { ...traceViewOf(traceFrom(key, moving, judge.context)), inWords: 'still under way' };
   }
 
   /** Once `maxHops` are counted, further ones are left out. Dropping an old one would make its metric fall. */
-  #countOnHop(outcome: Outcome, step: 1 | -1): void {
+  #count(outcome: Outcome, step: 1 | -1): void {
+    this.revision++;
     if (!isLost(outcome)) return;
     const { from, to, cause } = outcome.loss;
     const name = JSON.stringify([from, to, cause]);

@@ -41,7 +41,7 @@ export function simulationMetrics(
     'faults_active',
     'Faults in force.',
     ['kind', 'target'],
-    perFault(({ windows }) => Number(windows.at(-1)?.toMs === null)),
+    perFault((record, { faults }) => Number(faults.endOf(record) === null)),
   );
   derive(
     'counter',
@@ -55,7 +55,7 @@ export function simulationMetrics(
     'fault_hits_total',
     'Times that a fault fired.',
     ['kind', 'target'],
-    perFault((record, live) => live.firedBy(record)),
+    perFault((record, { faults }) => faults.firedBy(record)),
   );
   derive(
     'gauge',

@@ -1,8 +1,12 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { z } from 'zod';
 import { guardedServer, HttpError, type HttpSettings } from '../../runtime/http-server.js';
 import { metricsRoute } from '../../runtime/metrics.js';
-import { messageOf } from '../../base/errors.js';
-import { quoted } from '../../base/text.js';
+import { readLifecycles } from '../recording/lifecycles-file.js';
+import { EventCollector } from '../render/event-list.js';
+import { editorRoutes, type EditorOptions } from './editor-routes.js';
+import { lookUp } from './look-up.js';
+import { eventListOf } from './loss-book.js';
 import { compare } from '../render/compare.js';
 import { traceOf } from '../analysis/measures/trace.js';
 import type { Board, Shown } from './board.js';
@@ -12,9 +16,8 @@ import { runViewOf } from '../render/run-view.js';
 import type { RunningSystems } from './running-systems.js';
 import type { LiveView, SystemView } from '../render/views.js';
 
-export interface ConsoleOptions {
-  settings: HttpSettings & { toolUrl: string };
-  board: Board;
+export interface ConsoleOptions extends EditorOptions {
+  settings: HttpSettings & EditorOptions['settings'];
   running: RunningSystems | undefined;
 }
 
@@ -23,9 +26,10 @@ type Request = FastifyRequest<{
   Querystring: Partial<Record<string, string>>;
 }>;
 
-const toolTimeoutMs = 20_000;
+const fields = z.record(z.string(), z.string()).default({});
+const faultRequest = z.object({ kind: z.string(), options: fields, timing: fields });
 
-function liveRoutes(server: FastifyInstance, { board, running }: ConsoleOptions): void {
+function liveRoutes(server: FastifyInstance, { board, running, settings }: ConsoleOptions): void {
   function find({ params: { id = '' } }: Request): Shown | undefined {
     if (!board.shown.get(id)?.system.title) running?.lookAt(id);
     return board.shown.get(id);
@@ -51,8 +55,10 @@ function liveRoutes(server: FastifyInstance, { board, running }: ConsoleOptions)
     return { ...shown.live.view(since), canSave: shown.byHand.canSave };
   });
   server.get('/api/systems/:id/actions', (request: Request) => shownBy(request).byHand.actions);
-  server.post('/api/systems/:id/faults', (request: Request) => {
-    shownBy(request).byHand.inject(String(request.body));
+  server.post('/api/systems/:id/faults', async (request: Request) => {
+    const { data } = faultRequest.safeParse(request.body);
+    if (!data) throw new HttpError(400, 'Send the kind of the fault, its options and its timing, as JSON.');
+    await shownBy(request).byHand.inject(data);
     return {};
   });
   server.delete('/api/systems/:id/faults/:fault?', (request: Request) => {
@@ -67,18 +73,26 @@ function liveRoutes(server: FastifyInstance, { board, running }: ConsoleOptions)
       .header('content-disposition', 'attachment; filename="by-hand.yaml"')
       .send(Buffer.from(shownBy(request).byHand.toScenario())),
   );
-  server.get('/api/systems/:id/trace', (request: Request) => {
-    const key = String(request.query.key);
-    const trace = shownBy(request).live.book.traceOf(key);
-    if (!trace) throw new HttpError(404, `The lifecycle ${quoted(key)} is no longer in memory.`);
-    return trace;
+  // The list can be long, so it is sent only if it differs from the revision that the page has.
+  server.get('/api/systems/:id/events', (request: Request) => {
+    const { book, ownLosses, startMs } = shownBy(request).live;
+    const revision = [startMs, book === ownLosses, book.revision].join();
+    return request.query.revision === revision ? null : { ...eventListOf(book), revision };
   });
+  server.get('/api/systems/:id/trace', (request: Request) =>
+    lookUp(shownBy(request).live, String(request.query.key), settings),
+  );
 }
 
 function pastRoutes(server: FastifyInstance, { pastRuns }: Board): void {
   const reportAt = (id = '') => pastRuns.reportOf(id);
   server.get('/api/runs', () => pastRuns.list());
   server.get('/api/runs/:id', ({ params }: Request) => runViewOf(reportAt(params.id)));
+  server.get('/api/runs/:id/events', async ({ params }: Request) => {
+    const [report, collector] = [reportAt(params.id), new EventCollector()];
+    await readLifecycles(report.recording, (line) => collector.take(line));
+    return collector.listFor(report);
+  });
   server.get('/api/runs/:id/trace', async ({ params, query }: Request) =>
     traceViewOf(await traceOf(reportAt(params.id).recording, String(query.key))),
   );
@@ -87,52 +101,9 @@ function pastRoutes(server: FastifyInstance, { pastRuns }: Board): void {
   );
 }
 
-/**
- * Passes the metamodel editor's requests on to the Tool, which does not accept requests from the console's pages
- * directly.
- */
-function toolRoutes(server: FastifyInstance, { settings, board }: ConsoleOptions): void {
-  const forward = async ({ method, url, body }: FastifyRequest): Promise<Response> => {
-    const own = [...board.shown.values()]
-      .map(({ live }) => live.activeRun.testbed.system.toolUrl)
-      .find(Boolean);
-    const address = settings.toolUrl || own;
-    if (!address)
-      throw new HttpError(
-        503,
-        'Metamodels are kept by a Tool. Start the console with --tool and its address.',
-      );
-    const target = new URL(url.slice('/api/'.length), `${address.replace(/\/$/, '')}/`);
-    if (!/\/metamodels(\/|$)/.test(target.pathname)) throw new HttpError(404, 'There is no such metamodel.');
-    const headers = settings.token ? { authorization: `Bearer ${settings.token}` } : undefined;
-    return fetch(target, {
-      method,
-      headers,
-      body: body as string | undefined,
-      redirect: 'error',
-      signal: AbortSignal.timeout(toolTimeoutMs),
-    }).catch((error: Error) => {
-      throw new HttpError(
-        503,
-        `The Tool at ${target.origin} does not answer: ${messageOf(error.cause ?? error)}.`,
-      );
-    });
-  };
-  server.get('/api/metamodels*', async (request, reply) => {
-    const response = await forward(request);
-    for (const name of ['content-type', 'content-disposition'])
-      if (response.headers.has(name)) reply.header(name, response.headers.get(name));
-    return reply.code(response.status).send(Buffer.from(await response.arrayBuffer()));
-  });
-  // The editor has each draft validated as it is typed. A mistake in a draft is an expected answer, so it is sent with
-  // status 200.
-  server.post('/api/metamodels', async (request) => (await forward(request)).json());
-}
-
 export function consoleServer(options: ConsoleOptions): FastifyInstance {
   const server = guardedServer(options.settings);
   const page = Buffer.from(pageOf());
-  server.removeAllContentTypeParsers();
   server.addContentTypeParser('*', { parseAs: 'string' }, (_request, text, done) => done(null, text));
   // Forbid framing. Otherwise another site could embed the console, and trick its visitor into clicking on a fault.
   server.get('/', (_request, reply) =>
@@ -145,6 +116,6 @@ export function consoleServer(options: ConsoleOptions): FastifyInstance {
   metricsRoute(server, options.board.registry);
   liveRoutes(server, options);
   pastRoutes(server, options.board);
-  toolRoutes(server, options);
+  editorRoutes(server, options);
   return server;
 }

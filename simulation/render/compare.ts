@@ -24,7 +24,10 @@ const minRatio = 1.2;
 const isTime = (what: string): boolean => what.startsWith('ms ');
 
 function valuesOf(report: Report): Map<string, Value> {
-  const values = new Map<string, Value>([['verdict', report.verdict]]);
+  const values = new Map<string, Value>([
+    ['verdict', report.verdict],
+    ['rests on', report.restsOn],
+  ]);
   const add = (what: string, count: number): unknown =>
     values.set(what, Number(values.get(what) ?? 0) + count);
   for (const { name, result } of checksOf(report)) values.set(`check ${name}`, result);

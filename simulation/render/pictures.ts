@@ -1,10 +1,13 @@
 import type { Loss } from '../../ledger/outcome.js';
 import type { Sample } from '../../constraints/variables.js';
+import { workloadComponent } from '../../schemas/routing.js';
 import { inWords } from './trace-text.js';
 import type { Trace } from '../../ledger/trace/trace.js';
 import type { EdgeView, GraphView, NodeView, Point, TraceView } from './views.js';
 
 const maxStepsShown = 150;
+/** If no sample came for this many steps of a chart, its lines are broken there. */
+const gapSteps = 3;
 
 export const traceViewOf = (trace: Trace): TraceView => ({
   ...trace,
@@ -32,16 +35,17 @@ export class Series {
     const spanMs = sample.timeMs - last.timeMs;
     if (spanMs < this.#stepMs * 0.9) return undefined;
     this.#last = sample;
-    const rate = (count: (counts: Sample['lifecycles']) => number): number =>
-      Math.round((Math.max(0, count(sample.lifecycles) - count(last.lifecycles)) * 10_000) / spanMs) / 10;
-    return {
-      atMs: Math.round(sample.timeMs - this.#startMs),
-      emitted: rate(({ emitted }) => emitted),
-      // This includes those that got to a guessed end, so that the throughput shows there too.
-      succeeded: rate(({ emitted, open }) => emitted - open),
-      p50: sample.latency?.p50 ?? null,
-      p99: sample.latency?.p99 ?? null,
-    };
+    const atMs = Math.round(sample.timeMs - this.#startMs);
+    if (spanMs > gapSteps * this.#stepMs)
+      return { atMs, emitted: null, succeeded: null, p50: null, p99: null };
+    const rise = (count: (counts: Sample['lifecycles']) => number): number =>
+      Math.max(0, count(sample.lifecycles) - count(last.lifecycles));
+    const rate = (count: number): number => Math.round((count * 10_000) / spanMs) / 10;
+    // This includes those that got to a guessed end, so that the throughput shows there too.
+    const finished = rise(({ emitted, open }) => emitted - open);
+    // While no event finishes, the sample's latency changes only because old events leave its five seconds.
+    const { p50 = null, p99 = null } = (finished > 0 && sample.latency) || {};
+    return { atMs, emitted: rate(rise(({ emitted }) => emitted)), succeeded: rate(finished), p50, p99 };
   }
 }
 
@@ -69,6 +73,7 @@ export function graphOf(parts: GraphParts): GraphView {
   const node = (name: string, given: Partial<NodeView> = {}): NodeView => {
     const own = nodes.get(name) ?? {
       name,
+      ...(name === workloadComponent && { isWorkload: true }),
       instances: [],
       traffic: 0,
       latencyMs: null,

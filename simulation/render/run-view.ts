@@ -2,21 +2,21 @@ import { checksOf, constraintName } from './checks.js';
 import type { Report } from '../recording/report.js';
 import { readManifest } from '../recording/recording.js';
 import { readSamples } from '../recording/samples-file.js';
-import type { Trace } from '../../ledger/trace/trace.js';
-import { graphOf, Series, situationLabel, traceViewOf } from './pictures.js';
+import { graphOf, Series, situationLabel } from './pictures.js';
 import type { Mark, Point, RunView } from './views.js';
 
 const maxPoints = 600;
 const maxMarks = 500;
 
 /** Gathers all that the page of a finished run shows, from its report and its recording. */
-export async function runViewOf(report: Report, traces: readonly Trace[] = []): Promise<RunView> {
+export async function runViewOf(report: Report): Promise<RunView> {
   const { startMs, deaths } = readManifest(report.recording);
   const series = new Series(startMs, Math.max(500, report.runTimeMs / maxPoints));
   const points: Point[] = [];
-  await readSamples(report.recording, (sample) =>
-    points.push(...[series.take(sample)].filter((point) => point !== undefined)),
-  );
+  await readSamples(report.recording, (sample) => {
+    const point = series.take(sample);
+    if (point) points.push(point);
+  });
 
   const labelled =
     (kind: Mark['kind'], label: string) =>
@@ -70,6 +70,5 @@ export async function runViewOf(report: Report, traces: readonly Trace[] = []): 
     graph,
     points,
     marks: marks.slice(0, maxMarks),
-    traces: traces.map(traceViewOf),
   };
 }

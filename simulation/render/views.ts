@@ -14,6 +14,7 @@ export interface NodeView {
   name: string;
   /** It is one of `system.dependencies`, and no component. */
   isDependency?: boolean;
+  isWorkload?: boolean;
   instances: { name: string; state: 'up' | 'starting' | 'paused' | 'down' }[];
   /** Messages per second for a live system, and the total for a run that is over. */
   traffic: number;
@@ -43,9 +44,10 @@ export interface GraphView {
 
 export interface Point {
   atMs: number;
-  /** Events emitted, and events that succeeded, per second. */
-  emitted: number;
-  succeeded: number;
+  /** Events emitted, and events that succeeded, per second. They are null where samples are missing. */
+  emitted: number | null;
+  succeeded: number | null;
+  /** Over the last five seconds. They are null while no event finishes. */
   p50: number | null;
   p99: number | null;
 }
@@ -71,16 +73,49 @@ export interface TraceView extends Trace {
   omitted: number;
 }
 
-export interface LostView extends Loss {
+export const eventStates = ['lost', 'doubled', 'unknown', 'duplicated'] as const;
+export type EventState = (typeof eventStates)[number];
+
+/** An event that did not plainly succeed. Only a lost or unknown one has a place and a cause. */
+export interface EventView extends Partial<Loss> {
   key: string;
-  isSure: boolean;
-  atMs: number;
+  states: EventState[];
+}
+
+export interface EventList {
+  events: EventView[];
+  /** How many more events of each state there are than the list has. */
+  leftOut: Partial<Record<EventState, number>>;
+}
+
+/** The parts of report.html that are compressed, and unpacked only when they are needed. */
+export interface PackedParts {
+  events: EventList;
+  traces: TraceView[];
+  /** The keys of the events that are in neither of the other parts. */
+  keys: { succeeded: string[]; refused: string[] };
+}
+
+/** How many of the run's events report.html does not know at all, and how many it knows without their traces. */
+export interface Omissions {
+  keys: number;
+  traces: number;
+}
+
+/** A node of the run's private cluster. */
+export interface BrokerNodeView {
+  node: number;
+  /** What a fault has done to it, such as "killed". Null while it is in service. */
+  failure: string | null;
+  /** The queues that it leads. */
+  queues: string[];
 }
 
 export interface FaultView {
   id: number;
   label: string;
-  state: 'active' | 'waiting' | 'over';
+  /** A fault is `used up` when it has hit as many events as its count says. */
+  state: 'active' | 'waiting' | 'used up' | 'over';
   fired: number;
   problems: string[];
 }
@@ -89,6 +124,13 @@ export interface ActionView {
   name: string;
   description: string;
   options: Options;
+}
+
+/** What the fault form sends: the kind of the fault, and the text of each field as it was typed. */
+export interface FaultRequest {
+  kind: string;
+  options: Record<string, string>;
+  timing: Record<string, string>;
 }
 
 export interface SystemView {
@@ -112,7 +154,7 @@ export interface LiveView {
   points: Point[];
   log: LogEntry[];
   marks: Mark[];
-  lost: LostView[];
+  brokerNodes: BrokerNodeView[];
   faults: FaultView[];
   canSave: boolean;
 }
@@ -121,6 +163,7 @@ export interface RunSummary {
   id: string;
   name: string;
   verdict: Verdict;
+  restsOn: Report['restsOn'];
   emitted: number;
   lost: number;
   /** In milliseconds since 1970. */
@@ -133,5 +176,11 @@ export interface RunView {
   graph: GraphView;
   points: Point[];
   marks: Mark[];
-  traces: TraceView[];
+}
+
+/** What report.html holds, beside its packed parts. */
+export interface ReportFile {
+  run: RunView;
+  example: TraceView | undefined;
+  omissions: Omissions;
 }

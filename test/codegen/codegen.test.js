@@ -247,7 +247,7 @@ describe('a new version of a metamodel', () => {
       breaksIn(versionWith(2, 'e: E, n: int 0..2, added: int', 'a'), versionWith(1, 'e: E, n: int*')),
     ).to.deep.equal([
       'In m@2, A.e lacks the literal b of E.',
-      'In m@2, A.n is int 0..2, and int 0..* in m@1.',
+      'In m@2, A.n is a list of int with 0..2 entries, but in m@1 it is a list of int.',
       'In m@2, A.added has no default, and m@1 lacks it.',
     ]);
     expect(breaksIn(defaultMetamodel, defaultMetamodel)).to.deep.equal([]);

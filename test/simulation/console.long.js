@@ -1,40 +1,24 @@
-import { EventEmitter } from 'node:events';
 import { once } from 'node:events';
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect } from 'chai';
-import { Live } from '#dist/simulation/console/live.js';
 import { pageOf } from '#dist/simulation/render/page.js';
 import { graphOf } from '#dist/simulation/render/pictures.js';
 import { runViewOf } from '#dist/simulation/render/run-view.js';
 import { freshBroker } from '../support/broker.js';
-import { launchBrowser, pageAt, startConsole } from '../support/browser.js';
+import { startConsole, useBrowser } from '../support/browser.js';
 import { eventsim, eventually, hops, scenarioFolder } from '../support/cli.js';
 import { FatesShop } from '../support/fates.js';
 import { folderWith, root } from '../support/files.js';
 import { startRunningShop } from '../support/running.js';
 import { billing, runShop, sales, shop } from '../support/stage.js';
-import { rulesWith } from '../support/story.js';
-import { startTool } from '../support/tool.js';
 
 const hostile = '<img src=x onerror=alert(1)>';
 
 describe('the console, in Chromium', () => {
-  let browser, closers;
-  const served = async (...args) => {
-    const own = await startConsole(...args);
-    closers.push(own.stop);
-    return own;
-  };
-  before(async () => (browser = await launchBrowser()));
-  beforeEach(() => (closers = []));
-  afterEach(async () => {
-    for (const context of browser.contexts()) await context.close();
-    for (const close of closers.reverse()) await close();
-  });
-  after(() => browser?.close());
+  const { open, served, defer } = useBrowser();
 
   it('kills a worker of the example, sees it leave and return, drops events on an edge, and traces one', async () => {
     const own = await served([
@@ -43,7 +27,7 @@ describe('the console, in Chromium', () => {
       '--broker',
       await freshBroker(),
     ]);
-    const { page, errors, press, within } = await pageAt(browser, own.address);
+    const { page, errors, press, within } = await open(own.address);
     await press('Heal everything');
     await press('Cov');
     await press('Inject');
@@ -58,9 +42,9 @@ describe('the console, in Chromium', () => {
     await page.getByRole('button', { name: 'XStdDev to DevProd' }).press('Enter');
     await page.getByLabel('count', { exact: true }).fill('3');
     await press('Inject');
-    const rows = within('Lost lifecycles').getByRole('row').filter({ hasText: 'XStdDev → DevProd' });
+    const rows = within('Events').getByRole('row').filter({ hasText: 'XStdDev → DevProd' });
     await rows.nth(2).waitFor();
-    await rows.first().getByRole('button').click();
+    await rows.first().getByRole('link').click();
     await page.getByRole('dialog').getByText('never happened').first().waitFor({ state: 'attached' });
     expect(await page.getByRole('dialog').textContent())
       .to.include('failed, on XStdDev → DevProd: drop')
@@ -76,11 +60,11 @@ describe('the console, in Chromium', () => {
 
   it("offers a user's own action in a running system, obeys no other origin, and saves a scenario that runs", async () => {
     const running = await startRunningShop({ EVENTSIM_FAULTS: 'on', EVENTSIM_LIFECYCLE_KEY: 'body.id' });
-    closers.push(running.stop);
+    defer(running.stop);
     const module = `export default { name: 'nibble', options: { at: { type: 'component', required: true }, bites: { type: 'integer', default: 2 } }, faults: ({ at, bites }) => [{ drop: { to: at, count: bites } }] };`;
     const cwd = folderWith({ 'own.mjs': module });
     const own = await served(['console', '--broker', running.url, '--actions', 'own.mjs'], { cwd });
-    const { page, errors, press, within } = await pageAt(browser, own.address);
+    const { page, errors, press, within } = await open(own.address);
     await page.getByRole('button', { name: 'billing to sink' }).waitFor();
     await page.getByText('Nobody has said where events end').waitFor();
     const [{ id }] = await (await fetch(`${own.address}/api/systems`)).json();
@@ -89,9 +73,9 @@ describe('the console, in Chromium', () => {
       0,
       '127.0.0.1',
     );
-    closers.push(() => elsewhere.close().closeAllConnections());
+    defer(() => elsewhere.close().closeAllConnections());
     await once(elsewhere, 'listening');
-    const other = await pageAt(browser, `http://127.0.0.1:${elsewhere.address().port}`);
+    const other = await open(`http://127.0.0.1:${elsewhere.address().port}`);
     const answer = other.page.waitForResponse(/faults/);
     await other.page.evaluate(
       (url) => fetch(url, { method: 'POST', mode: 'no-cors', body: 'drop: { to: sink }' }),
@@ -109,16 +93,13 @@ describe('the console, in Chromium', () => {
     await page.selectOption('select[name=kind]', 'nibble');
     await page.getByLabel('bites').fill('4');
     await press('Inject');
-    await within('Faults').getByText('active, fired 4').waitFor();
-    await within('Lost lifecycles').getByRole('button').nth(3).waitFor();
-    expect((await within('Lost lifecycles').textContent()).match(/billing → sink.{0,3}drop/g)).to.have.length(
-      4,
-    );
+    await within('Faults').getByText('used up, fired 4').waitFor();
+    await within('Events').getByRole('link').nth(3).waitFor();
+    expect((await within('Events').textContent()).match(/billing → sink.{0,3}drop/g)).to.have.length(4);
     const { seen, missing } = running.witness();
-    expect(await within('Lost lifecycles').getByRole('button').allTextContents()).to.have.members(
+    expect(await within('Events').getByRole('link').allTextContents()).to.have.members(
       missing(Math.max(...seen)).map((n) => `order-${n}`),
     );
-    await page.getByRole('button', { name: /^Stop/ }).click();
     const [download] = await Promise.all([
       page.waitForEvent('download'),
       page.getByText('Save as a scenario').click(),
@@ -134,19 +115,26 @@ describe('the console, in Chromium', () => {
 
   it("takes a monitored system's counts and losses from its Tool, also those from before it looked", async () => {
     const monitored = await FatesShop.start();
-    closers.push(() => monitored.stop());
+    defer(() => monitored.stop());
     const tool = await monitored.tool();
     await Promise.all([monitored.work('shipping'), monitored.work('billing')]);
     await monitored.sell({ fine: 4, held: 2, expires: 1 });
     await eventually(async () => (await tool.keys('lost')).length === 3, 60_000);
 
     const own = await served(['console', '--broker', monitored.url]);
-    const { page, errors, press, within } = await pageAt(browser, own.address);
-    const rows = within('Lost lifecycles').getByRole('row');
+    const { page, errors, within, lookUp } = await open(own.address);
+    const rows = within('Events').getByRole('row');
     await rows.filter({ hasText: 'o-held-1' }).waitFor();
-    await press('o-expires-0');
+    await page.getByRole('link', { name: 'o-expires-0' }).click();
     await page.getByRole('dialog').getByText('failed, on billing → express: expired').waitFor();
     await page.keyboard.press('Escape');
+    await lookUp('o-fine-1', 'start the console with --tool');
+    expect(errors.shift()).to.include('404');
+    const withTool = await open(
+      (await served(['console', '--broker', monitored.url, '--tool', tool.address])).address,
+    );
+    await withTool.within('Events').getByRole('link', { name: 'o-held-1' }).waitFor();
+    await withTool.lookUp('o-fine-1', /^succeeded/);
     writeFileSync(join(monitored.cwd, 'release'), '');
     await rows.filter({ hasText: 'o-held' }).first().waitFor({ state: 'detached' });
     const [{ id }] = await (await fetch(`${own.address}/api/systems`)).json();
@@ -176,7 +164,7 @@ describe('the console, in Chromium', () => {
       ['run', 'scenario.yaml', '--console', '--out', 'out', '--broker', await freshBroker()],
       { cwd },
     );
-    const live = await pageAt(browser, own.address);
+    const live = await open(own.address);
     writeFileSync(join(cwd, 'page-is-open'), '');
     await live.press(hostile);
     await live.page.selectOption('select[name=kind]', 'drop');
@@ -184,11 +172,11 @@ describe('the console, in Chromium', () => {
     await live.press('Inject');
     await live.within(hostile).waitFor();
     await eventually(() => own.output.stderr.includes('stays open'), 60_000);
-    const report = await pageAt(browser, pathToFileURL(join(cwd, 'out/report.html')).href);
+    const report = await open(pathToFileURL(join(cwd, 'out/report.html')).href);
     expect(await report.within('Verdict').textContent(), own.output.stdout)
       .to.include(`fail </script>${hostile}`)
       .and.include('observed 2');
-    await report.within('Lost').getByRole('button').first().click();
+    await report.within('Lost').getByRole('link').first().click();
     await report.page
       .getByRole('dialog')
       .getByText(`never entered, on workload → ${hostile}: drop`)
@@ -201,27 +189,32 @@ describe('the console, in Chromium', () => {
     expect((await own.stop()).code).to.equal(1);
   });
 
-  it('lists past runs, sets two side by side, and finds one of 200 components', async () => {
+  it('lists copied runs by when they ended, sets two side by side, and finds one of 200 components', async () => {
     const runs = folderWith();
     const broken = await runShop({
       name: 'broken',
       workload: sales(20),
       faults: [{ drop: { to: 'sink', count: 1 } }],
     });
-    cpSync(join(broken.folder, 'out'), join(runs, 'a'), { recursive: true });
     cpSync(join((await runShop({ name: 'whole', workload: sales(20) })).folder, 'out'), join(runs, 'b'), {
       recursive: true,
     });
-    const { page, errors, press, within } = await pageAt(
-      browser,
-      (await served(['console', '--runs', runs])).address,
-    );
+    cpSync(join(broken.folder, 'out'), join(runs, 'a'), { recursive: true });
+    const { page, errors, press, within } = await open((await served(['console', '--runs', runs])).address);
     await page.getByText('No system is running').waitFor();
     await page.getByRole('link', { name: 'Runs' }).first().click();
     for (const name of ['broken', 'whole']) await page.getByLabel(`Pick ${name}`).check();
+    await page.reload();
     await press('Compare two');
+    await within('What differs')
+      .getByRole('columnheader', { name: /^whole, / })
+      .waitFor();
+    expect(await within('What differs').getByRole('columnheader').nth(1).textContent()).to.match(/^broken, /);
+    await eventually(async () => (await page.title()) === 'Compare broken with whole · EventSim');
     expect(await within('What differs').getByRole('row').nth(1).textContent()).to.equal('verdictfailpass');
     await within('Verdict').nth(1).waitFor();
+    await page.goBack();
+    expect(await page.getByLabel('Pick whole').isChecked()).to.equal(true);
 
     const names = Array.from({ length: 200 }, (_, n) => `service-${n}`);
     const edges = names.slice(1).flatMap((to, n) =>
@@ -242,50 +235,20 @@ describe('the console, in Chromium', () => {
       losses: [],
       faults: [],
     });
-    writeFileSync(join(runs, 'large.html'), pageOf({ ...(await runViewOf(broken.report)), graph }));
-    const large = await pageAt(browser, pathToFileURL(join(runs, 'large.html')).href);
+    writeFileSync(
+      join(runs, 'large.html'),
+      pageOf(
+        { run: { ...(await runViewOf(broken.report)), graph }, omissions: { keys: 0, traces: 0 } },
+        { events: { events: [], leftOut: {} } },
+      ),
+    );
+    const large = await open(pathToFileURL(join(runs, 'large.html')).href);
     await large.page.getByLabel('Find a component').fill('service-177');
     await eventually(
       async () =>
         (await large.page.getByRole('img', { name: 'service-177', exact: true }).boundingBox()).width > 120,
     );
     expect([...errors, ...large.errors]).to.deep.equal([]);
-  });
-
-  it('checks a metamodel as it is typed, saves it in the Tool, and downloads its package', async () => {
-    const tool = await startTool(await freshBroker());
-    closers.push(() => tool.stop());
-    const { page, errors, press, within } = await pageAt(
-      browser,
-      `${(await served(['console', '--tool', tool.address])).address}/#metamodels`,
-    );
-    await page.getByLabel('Source').fill('name: fleet\nclasses:\n  Van:\n    attributes: { load: dubble }');
-    await page.getByText('Line 4: Van.load: Unknown type "dubble". Did you mean "double"?').waitFor();
-    await page.getByLabel('Source').fill('name: fleet\nclasses:\n  Van:\n    attributes: { load: double }');
-    await within('Diagram').getByText('load: double').waitFor();
-    await press('Save version');
-    const [download] = await Promise.all([
-      page.waitForEvent('download'),
-      page.getByText('Download package').click(),
-    ]);
-    const direct = await (await fetch(`${tool.address}/metamodels/fleet/1/package`)).arrayBuffer();
-    expect([readFileSync(await download.path()), errors]).to.deep.equal([Buffer.from(direct), []]);
-  });
-});
-
-describe("the console's count of firings", () => {
-  it("goes by deaths for a kill, and not for a user's action with such a name", () => {
-    const monitor = new EventEmitter();
-    const fleet = { deaths: [{ fault: 'kill#1' }, { fault: 'kill#1.2' }, { fault: null }] };
-    const live = new Live({
-      testbed: { constraints: [], rules: rulesWith(), monitor, system: { fleet } },
-      sampler: new EventEmitter(),
-      watch: { tracker: { on() {} } },
-    });
-    expect([
-      live.firedBy({ id: 'kill#1', kind: 'kill', fired: 0 }),
-      live.firedBy({ id: 'stopDatabase#2', kind: 'stopDatabase', fired: 1 }),
-    ]).to.deep.equal([2, 1]);
   });
 });
 

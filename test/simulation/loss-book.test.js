@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { Ledger } from '#dist/ledger/fold/ledger.js';
-import { LossBook } from '#dist/simulation/console/loss-book.js';
+import { eventListOf, LossBook } from '#dist/simulation/console/loss-book.js';
 import { Watch } from '#dist/simulation/run/watch.js';
 import { rulesWith, Story } from '../support/story.js';
 
@@ -9,7 +9,7 @@ function dropping(count) {
   const [story, ledger, rules] = [new Story(), new Ledger(), rulesWith()];
   const [billing, sink] = [story.start('billing', 'in'), story.start('sink', 'out')];
   const watch = new Watch(ledger, rules, true);
-  const book = new LossBook(watch, 0);
+  const book = new LossBook(watch);
   const see = (...processes) =>
     watch.see({
       ownIncarnation: story.workload.id,
@@ -44,12 +44,11 @@ describe("the console's list of losses", () => {
     const { book, sampleAt, overtake } = dropping(1);
     sampleAt(10_000);
     overtake();
-    expect(book.listed).to.have.length(1);
-    expect(book.listed[0]).to.include({ key: 'lost-0', cause: 'drop', isSure: true });
+    expect(eventListOf(book).events).to.deep.equal([{ key: 'lost-0', states: ['lost'], ...drop }]);
     expect(book.traceOf('lost-0').outcome.loss).to.deep.equal(drop);
   });
 
-  it('settles every doubt once a late batch comes, also of more lifecycles than it lists or judges at a time', () => {
+  it('settles every doubt once a late batch comes, also of more lifecycles than it judges at a time', () => {
     const { book, sampleAt, overtake, catchUp } = dropping(2500);
     overtake();
     sampleAt(9000, 10_000);
@@ -57,8 +56,8 @@ describe("the console's list of losses", () => {
     catchUp();
     sampleAt(11_000, 12_000);
     expect(book.counts).to.include({ lost: 2500, unknown: 0 });
-    expect(book.listed.map(({ key, cause }) => `${key} ${cause}`)).to.deep.equal(
-      Array.from({ length: 200 }, (_, n) => `lost-${2499 - n} drop`),
+    expect(eventListOf(book).events.map(({ key, cause }) => `${key} ${cause}`)).to.deep.equal(
+      Array.from({ length: 2500 }, (_, n) => `lost-${2499 - n} drop`),
     );
   });
 
@@ -75,13 +74,29 @@ describe("the console's list of losses", () => {
     expect([book.takeNewLosses(), book.takeNewLosses()]).to.deep.equal([[drop], []]);
   });
 
+  it('does not call an event lost before it is overdue, and knows no key that it has not seen', () => {
+    const { book } = dropping(1);
+    expect(['lost-0', 'first', 'other'].map((key) => book.traceOf(key)?.outcome.class)).to.deep.equal([
+      'unknown',
+      'succeeded',
+      undefined,
+    ]);
+    expect(book.traceOf('lost-0').inWords).to.equal('still under way');
+  });
+
+  it('says how many losses its list leaves out', () => {
+    const { book, sampleAt } = dropping(10_003);
+    sampleAt(10_000);
+    expect(eventListOf(book).leftOut).to.deep.equal({ lost: 3, unknown: 0 });
+  });
+
   it('takes a loss back when its lifecycle moves again', () => {
     const { book, sampleAt, resend } = dropping(2);
     sampleAt(10_000);
     resend('lost-0');
     sampleAt(11_000);
     expect(book.counts).to.deep.equal({ succeeded: 2, open: 0, lost: 1, unknown: 0, areEndsGuessed: false });
-    expect([book.listed.map(({ key }) => key), book.losses]).to.deep.equal([
+    expect([eventListOf(book).events.map(({ key }) => key), book.losses]).to.deep.equal([
       ['lost-1'],
       [{ ...drop, count: 1 }],
     ]);

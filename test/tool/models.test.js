@@ -148,7 +148,7 @@ describe('a Tool with the metamodel of a user', () => {
     const { status, body } = await tool.call('POST', '/metamodels', second('site: int'));
     expect([status, body.error.details]).to.deep.equal([
       409,
-      ['In sensors@2, Gateway.site is int 1, and string 1 in sensors@1.'],
+      ['In sensors@2, Gateway.site is a required int, but in sensors@1 it is a required string.'],
     ]);
     const statuses = [];
     for (const source of [

@@ -47,7 +47,7 @@ function orConflict<Result>(act: () => Result): Result {
   }
 }
 
-export function metamodelRoutes(api: Api, systems: Systems): void {
+export function metamodelRoutes(api: Api, systems: Pick<Systems, 'metamodels' | 'all'>): void {
   const { metamodels } = systems;
   const named = z.object({ name: z.string() });
   const params = named.extend({ version: z.string().describe('A number, or `latest`') });

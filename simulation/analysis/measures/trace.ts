@@ -16,7 +16,7 @@ export async function traceOf(folder: string, key: string): Promise<Trace> {
     const hint = context.ledger.has(key)
       ? ' Messages had that key, but no source of the run began them.'
       : nearest(key, [...context.ledger.keys()].slice(0, maxKeysCompared));
-    throw new InputError(`The recording has no lifecycle ${quoted(key)}.${hint}`);
+    throw new InputError(`No such event: the recording has no lifecycle ${quoted(key)}.${hint}`);
   }
   return traceFrom(key, judgement, context);
 }

@@ -8,23 +8,33 @@ export interface RequestFailure {
 /** The console itself did not answer. */
 export class Disconnected extends Error {}
 
-const timeoutMs = 60_000;
-
 /**
  * Gives the URL of an API route. It is built from the origin because `fetch` refuses a URL with a password, which the
  * page's own address may have.
  */
 export const addressOf = (path: string): string => `${location.origin}${location.pathname}api/${path}`;
 
-export async function call<Answer>(path: string, method = 'GET', body?: string): Promise<Answer> {
-  const response = await fetch(addressOf(path), {
-    method,
-    body,
-    signal: AbortSignal.timeout(timeoutMs),
-  }).catch(() => {
+interface Request {
+  method?: string;
+  /** Text is sent as it is, and anything else as JSON. */
+  body?: string | object;
+  timeoutMs?: number;
+}
+
+export async function call<Answer>(
+  path: string,
+  { method, body, timeoutMs = 60_000 }: Request = {},
+): Promise<Answer> {
+  const content =
+    typeof body === 'object'
+      ? { body: JSON.stringify(body), headers: { 'content-type': 'application/json' } }
+      : { body };
+  const disconnected = (): never => {
     throw new Disconnected('The console does not answer.');
-  });
-  const answer = (await response.json()) as Answer & { error: RequestFailure };
+  };
+  const signal = AbortSignal.timeout(timeoutMs);
+  const response = await fetch(addressOf(path), { method, ...content, signal }).catch(disconnected);
+  const answer = (await response.json().catch(disconnected)) as Answer & { error: RequestFailure };
   if (!response.ok) throw new Error([answer.error.message, ...answer.error.details].join('\n'));
   return answer;
 }

@@ -5,6 +5,8 @@ import type { Size } from './layout.js';
 interface Props {
   label: string;
   size: Size;
+  /** The point to show first if the whole drawing would be too small to read. By default it is the left end. */
+  start?: { x: number; y: number } | undefined;
   /** A point to centre and zoom in on. */
   focus?: { x: number; y: number } | undefined;
   children: ComponentChildren;
@@ -13,6 +15,8 @@ interface Props {
 type Camera = { x: number; y: number; scale: number };
 
 const dragThresholdPx = 4;
+/** Below this scale the text can't be read. */
+const leastScale = 0.72;
 
 const markers = {
   arrow: 'M1,1 L9,5 L1,9 z',
@@ -22,8 +26,8 @@ const markers = {
   diamond: 'M0,5 L5,2 L10,5 L5,8 z',
 };
 
-/** A drawing that fits its frame until it is dragged or zoomed. */
-export function Canvas({ label, size, focus, children }: Props): VNode {
+/** A drawing that can be dragged and zoomed. It starts whole if it can be read that way. */
+export function Canvas({ label, size, start, focus, children }: Props): VNode {
   const frame = useRef<HTMLDivElement>(null);
   const drag = useRef<{ x: number; y: number; from: Camera; hasMoved: boolean } | undefined>(undefined);
   const [room, setRoom] = useState({ width: 800, height: 400 });
@@ -42,7 +46,17 @@ export function Canvas({ label, size, focus, children }: Props): VNode {
     y: size.height / 2,
     scale: Math.min(1.15, room.width / size.width, room.height / size.height),
   };
-  const camera = own ?? fit;
+  const within = (wanted: number, side: 'width' | 'height'): number => {
+    const half = Math.min(size[side], room[side] / leastScale) / 2;
+    return Math.min(Math.max(wanted, half), size[side] - half);
+  };
+  const part = {
+    x: within(start?.x ?? 0, 'width'),
+    y: within(start?.y ?? fit.y, 'height'),
+    scale: leastScale,
+  };
+  const isReadable = fit.scale >= leastScale;
+  const camera = own ?? (isReadable ? fit : part);
   const [width, height] = [room.width / camera.scale, room.height / camera.scale];
   const zoom = (by: number): void =>
     setCamera({ ...camera, scale: Math.min(3, Math.max(fit.scale / 2, camera.scale * by)) });
@@ -54,6 +68,18 @@ export function Canvas({ label, size, focus, children }: Props): VNode {
     const { x, y, scale } = start.from;
     if (start.hasMoved)
       setCamera({ scale, x: x - (clientX - start.x) / scale, y: y - (clientY - start.y) / scale });
+  }
+  /** Brings into view a shape that the keyboard has moved to. */
+  function follow({ target, currentTarget }: FocusEvent): void {
+    if (target === currentTarget || !(target as Element).matches(':focus-visible')) return;
+    const [shape, all] = [target, currentTarget].map((each) => (each as Element).getBoundingClientRect()) as [
+      DOMRect,
+      DOMRect,
+    ];
+    const x = shape.x + shape.width / 2 - all.x - all.width / 2;
+    const y = shape.y + shape.height / 2 - all.y - all.height / 2;
+    if (Math.abs(x) > all.width / 2 || Math.abs(y) > all.height / 2)
+      setCamera({ ...camera, x: camera.x + x / camera.scale, y: camera.y + y / camera.scale });
   }
   function steer(event: KeyboardEvent): void {
     const [x, y] =
@@ -76,6 +102,7 @@ export function Canvas({ label, size, focus, children }: Props): VNode {
         onPointerMove={move}
         onClickCapture={(event) => drag.current?.hasMoved && event.stopPropagation()}
         onKeyDown={steer}
+        onFocusIn={follow}
         onWheel={(event) => {
           if (!event.ctrlKey && !event.metaKey) return;
           event.preventDefault();
@@ -111,8 +138,8 @@ export function Canvas({ label, size, focus, children }: Props): VNode {
         <button aria-label="Zoom out" onClick={() => zoom(1 / 1.4)}>
           −
         </button>
-        <button onClick={() => setCamera(undefined)} disabled={!own}>
-          Fit
+        <button onClick={() => setCamera(isReadable ? undefined : fit)} disabled={!own && isReadable}>
+          {isReadable ? 'Fit' : 'Show all'}
         </button>
       </div>
     </div>

@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { Option } from '../../scenario/fault-options.js';
-import type { ActionView } from '../../render/views.js';
+import type { ActionView, FaultRequest, GraphView } from '../../render/views.js';
 import { call, useGet } from './api.js';
-import type { Choice } from './graph.js';
+import { aimedAt, type Choice, usualFault } from './choice.js';
 import { Await, ProblemBanner } from './parts.js';
 
 const timing: Record<string, Option> = {
@@ -20,82 +20,64 @@ const examples: Partial<Record<Option['type'], string>> = {
   condition: 'body.total > 100',
 };
 
-/** Gives the options of a fault that are already decided by the component or channel that the user clicked. */
-function aimed({ options }: ActionView, choice: Choice | undefined): Record<string, string> {
-  if (choice === undefined) return {};
-  if (typeof choice === 'string') {
-    const [name] = Object.entries(options)
-      .filter(([key, { type }]) => type === 'component' && key !== 'from')
-      .map(([key]) => key);
-    return name === undefined ? {} : { [name]: choice };
-  }
-  return 'from' in options && 'to' in options
-    ? { from: choice.from, to: choice.to }
-    : 'queue' in options && !('component' in options)
-      ? { queue: choice.queue }
-      : {};
+/** The button rests for this long, so that the second click of a double click injects nothing. */
+const restMs = 700;
+
+/** The names in the graph that fit an option. */
+function namesFor(name: string, { type }: Option, { nodes, edges }: GraphView): string[] {
+  if (type === 'component')
+    return nodes.flatMap((node) =>
+      node.isDependency || (node.isWorkload && name !== 'from') ? [] : node.name,
+    );
+  if (type === 'instance') return nodes.flatMap(({ instances }) => instances.map((each) => each.name));
+  if (name === 'dependency') return nodes.flatMap((node) => (node.isDependency ? node.name : []));
+  return name === 'queue' || name === 'leaderOf' ? edges.flatMap(({ queue }) => queue || []) : [];
 }
 
-/**
- * Writes the form's values as lines of YAML, which the server reads just as it reads a scenario. Text is quoted, and
- * other values are passed as they were typed.
- */
-function written(values: FormData, options: Readonly<Record<string, Option>>, prefix: string): string[] {
-  return Object.entries(options).flatMap(([name, { type }]) => {
-    const text = (values.get(prefix + name) as string | null) ?? '';
-    const isBare =
-      ['integer', 'number', 'boolean', 'value'].includes(type) || (type === 'instance' && /^\d+$/.test(text));
-    return text.trim() === '' ? [] : [`${JSON.stringify(name)}: ${isBare ? text : JSON.stringify(text)}`];
-  });
-}
-
-function Field({
-  name,
-  id,
-  option,
-  given,
-  components,
-}: {
+interface FieldProps {
   name: string;
   id: string;
   option: Option;
   given: string | undefined;
-  components: string[];
-}): VNode {
-  const { type, description, required, min, max } = option;
+  isWrong: boolean;
+  graph: GraphView;
+}
+
+/** Every field takes text, which the server checks. A number field would pass on `abc` as if it were empty. */
+function Field({ name, id, option, given, isWrong, graph }: FieldProps): VNode {
+  const { type, description, required } = option;
   const usual = option.default === undefined ? '' : String(option.default as string | number);
-  const choices = type === 'component' ? components : type === 'boolean' ? ['true', 'false'] : option.choices;
-  const isNumber = type === 'integer' || type === 'number';
+  const names = [...new Set(namesFor(name, option, graph))];
+  const choices = type === 'component' ? names : type === 'boolean' ? ['true', 'false'] : option.choices;
+  const shared = { name: id, 'aria-required': required, 'aria-invalid': isWrong };
   return (
     <label title={description}>
       <span>{name}</span>
       {choices ? (
-        <select name={id} required={required}>
+        <select {...shared}>
           {(usual === '' ? ['', ...choices] : choices).map((each) => (
-            <option selected={each === (given ?? usual)} value={each}>
+            <option key={each} selected={each === (given ?? usual)} value={each}>
               {each}
             </option>
           ))}
         </select>
-      ) : isNumber ? (
-        <input
-          name={id}
-          type="number"
-          step={type === 'number' ? 'any' : 1}
-          min={min}
-          max={max}
-          required={required}
-          placeholder={usual}
-        />
       ) : (
         <input
-          name={id}
+          {...shared}
           type="text"
+          inputMode={type === 'integer' || type === 'number' ? 'decimal' : undefined}
+          list={names.length > 0 ? `names-${id}` : undefined}
           defaultValue={given}
-          required={required}
           placeholder={usual || (examples[type] ? `such as ${examples[type]}` : '')}
           autocomplete="off"
         />
+      )}
+      {!choices && (
+        <datalist id={`names-${id}`}>
+          {names.map((each) => (
+            <option value={each} />
+          ))}
+        </datalist>
       )}
     </label>
   );
@@ -104,43 +86,58 @@ function Field({
 interface Props {
   path: string;
   choice: Choice | undefined;
-  components: string[];
+  graph: GraphView;
 }
 
-function Form({ path, choice, components, actions }: Props & { actions: ActionView[] }): VNode {
-  const [kind, setKind] = useState(typeof choice === 'string' ? 'kill' : 'drop');
+function Form({ path, choice, graph, actions }: Props & { actions: ActionView[] }): VNode {
+  const [kind, setKind] = useState(usualFault[choice?.kind ?? 'channel']);
   const [problem, setProblem] = useState('');
-  const offered = actions.filter(
-    (each) => choice === undefined || Object.keys(aimed(each, choice)).length > 0,
-  );
+  const [isBusy, setIsBusy] = useState(false);
+  const isSending = useRef(false);
+  const more = useRef<HTMLDetailsElement>(null);
+  const offered = actions.filter((each) => !choice || Object.keys(aimedAt(choice, each)).length > 0);
   const action = offered.find(({ name }) => name === kind) ?? offered[0];
   if (!action) return <ProblemBanner>No fault fits here.</ProblemBanner>;
-  const given = aimed(action, choice);
+  const given = choice ? aimedAt(choice, action) : {};
+  const options = Object.entries(action.options);
   const isMain = ([name, { required }]: [string, Option]): boolean =>
     !(name in given) &&
     (required === true ||
       ['count', 'percent'].includes(name) ||
-      Object.keys(action.options).length <= 3 ||
-      (choice === undefined && ['from', 'to'].includes(name)));
-  const fields = (options: [string, Option][], prefix: string): VNode[] =>
-    options.map(([name, option]) => (
+      options.length <= 3 ||
+      (['from', 'to'].includes(name) && (!choice || (choice.kind === 'component' && 'from' in given))));
+  const fields = (some: [string, Option][], group: 'options' | 'timing'): VNode[] =>
+    some.map(([name, option]) => (
       <Field
-        key={`${action.name} ${prefix}${name}`}
+        key={`${action.name} ${group}-${name}`}
         name={name}
-        id={prefix + name}
+        id={`${group}-${name}`}
         option={option}
-        given={prefix === 'option ' ? given[name] : undefined}
-        components={components}
+        given={group === 'options' ? given[name] : undefined}
+        isWrong={problem.split('\n').some((line) => line.startsWith(`${name}: `))}
+        graph={graph}
       />
     ));
 
-  function inject(form: HTMLFormElement, { name, options }: ActionView): void {
+  async function inject(form: HTMLFormElement, { name, options: own }: ActionView): Promise<void> {
     const values = new FormData(form);
-    const own = written(values, options, 'option ').map((line) => `  ${line}`);
-    call(`${path}/faults`, 'POST', [`${name}:`, ...own, ...written(values, timing, '')].join('\n')).then(
-      () => setProblem(''),
-      (error: Error) => setProblem(error.message),
-    );
+    const typed = (group: string, names: object): Record<string, string> =>
+      Object.fromEntries(Object.keys(names).map((each) => [each, values.get(`${group}-${each}`) as string]));
+    const body: FaultRequest = {
+      kind: name,
+      options: typed('options', own),
+      timing: typed('timing', timing),
+    };
+    setIsBusy((isSending.current = true));
+    try {
+      await call(`${path}/faults`, { method: 'POST', body });
+      setProblem('');
+      await new Promise((resolve) => setTimeout(resolve, restMs));
+    } catch (error) {
+      setProblem((error as Error).message);
+      if (more.current) more.current.open = true;
+    }
+    setIsBusy((isSending.current = false));
   }
 
   return (
@@ -148,29 +145,38 @@ function Form({ path, choice, components, actions }: Props & { actions: ActionVi
       class="fields"
       onSubmit={(event) => {
         event.preventDefault();
-        inject(event.currentTarget, action);
+        if (!isSending.current) void inject(event.currentTarget, action);
       }}
     >
       <label>
         <span>fault</span>
-        <select name="kind" value={action.name} onChange={(event) => setKind(event.currentTarget.value)}>
+        <select
+          name="kind"
+          value={action.name}
+          onChange={(event) => {
+            setKind(event.currentTarget.value);
+            setProblem('');
+          }}
+        >
           {offered.map(({ name }) => (
             <option value={name}>{name}</option>
           ))}
         </select>
       </label>
       <p class="hint">{action.description.replaceAll('`', '')}</p>
-      {fields(Object.entries(action.options).filter(isMain), 'option ')}
-      <details>
+      {fields(options.filter(isMain), 'options')}
+      <details ref={more}>
         <summary>More options</summary>
         {fields(
-          Object.entries(action.options).filter((each) => !isMain(each)),
-          'option ',
+          options.filter((each) => !isMain(each)),
+          'options',
         )}
-        {fields(Object.entries(timing), '')}
+        {fields(Object.entries(timing), 'timing')}
       </details>
       {problem && <ProblemBanner>{problem}</ProblemBanner>}
-      <button class="primary">Inject</button>
+      <button class="primary" aria-disabled={isBusy}>
+        Inject
+      </button>
     </form>
   );
 }
@@ -178,9 +184,6 @@ function Form({ path, choice, components, actions }: Props & { actions: ActionVi
 /** The form for injecting a fault. Its fields are generated from the options that each action declares. */
 export function FaultForm(props: Props): VNode {
   const loaded = useGet<ActionView[]>(`${props.path}/actions`);
-  const { choice } = props;
-  const key = JSON.stringify(
-    typeof choice === 'object' ? [choice.from, choice.to, choice.queue] : (choice ?? null),
-  );
+  const key = JSON.stringify(props.choice ?? null);
   return <Await loaded={loaded}>{(actions) => <Form key={key} {...props} actions={actions} />}</Await>;
 }

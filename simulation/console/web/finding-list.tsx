@@ -19,7 +19,9 @@ export function FindingItems({ findings }: { findings: readonly Finding[] }): VN
             {group.map(({ evidence }) => (
               <div>{evidence}</div>
             ))}
-            <p>{remedy}</p>
+            <p class="remedy">
+              <b>Remedy:</b> {remedy}
+            </p>
             {taxonomy.map(({ cause, inWords }, rank) => (
               <div class="hint">
                 {rank === 0 ? 'Likeliest cause' : 'Or'}: <b>{cause}</b>. Source: {inWords.source}. Class:{' '}

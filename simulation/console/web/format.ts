@@ -18,8 +18,8 @@ export function truncate(text: string, length: number): string {
   return chars.length > length ? `${chars.slice(0, length - 1).join('')}…` : text;
 }
 
-export const place = ({ from, to }: { from: string; to: string }): string =>
-  from === to ? `in ${from}` : `${from} → ${to}`;
+export const place = ({ from, to }: { from?: string; to?: string }): string =>
+  from === undefined ? '' : from === to ? `in ${from}` : `${from} → ${to}`;
 
 export const classes = (...names: unknown[]): string =>
   names.filter((name) => typeof name === 'string').join(' ');

@@ -2,28 +2,23 @@ import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { EdgeView, GraphView, NodeView } from '../../render/views.js';
 import { Canvas, pressable } from './canvas.js';
+import { type Choice, isSameChoice } from './choice.js';
 import { classes, truncate, formatCount, short, time } from './format.js';
-import { layOut } from './layout.js';
+import { type Label, Labels, sizeOf } from './labels.js';
+import { layOut, spreadOut } from './layout.js';
 import { Card, Empty } from './parts.js';
-
-/** What the user has clicked: a component, by its name, or a channel. */
-export type Choice = string | Pick<EdgeView, 'from' | 'to' | 'queue'>;
-
-const isChosen = ({ from, to, queue }: EdgeView, choice: Choice | undefined): boolean =>
-  typeof choice === 'object' && choice.from === from && choice.to === to && choice.queue === queue;
 
 const card = { width: 128, height: 62 };
 const stop = { width: 170, height: 26 };
 const maxDots = 4;
+/** The room for a channel's labels, where the graph runs downwards. */
+const labelRow = { width: 190, height: 14 };
+const narrowScreen = matchMedia('(width < 600px)');
 
 function Node({ node, isLive }: { node: NodeView; isLive: boolean }): VNode {
   const { name, instances, traffic, latencyMs, queueDepth, lost, faults, violations } = node;
   const up = instances.filter(({ state }) => state === 'up').length;
-  const news = [
-    lost > 0 && ['lost', `${short(lost)} lost`],
-    violations.length > 0 && ['lost', 'violated'],
-    faults.length > 0 && ['fault', faults.join(', ')],
-  ].filter((each) => each !== false);
+  const troubles = [lost > 0 && `${short(lost)} lost`, violations.length > 0 && 'violated'];
   return (
     <>
       <title>
@@ -40,7 +35,7 @@ function Node({ node, isLive }: { node: NodeView; isLive: boolean }): VNode {
       </text>
       {node.isDependency && (
         <text x="10" y="53">
-          dependency
+          commits and calls
         </text>
       )}
       {instances.length > maxDots ? (
@@ -55,29 +50,31 @@ function Node({ node, isLive }: { node: NodeView; isLive: boolean }): VNode {
       {Boolean(queueDepth) && (
         <text class="depth" x={card.width - 8} y="54">{`${short(queueDepth ?? 0)} queued`}</text>
       )}
-      {news.slice(0, 2).map(([tone = '', text = ''], index) => (
-        <Pill x={card.width / 2} y={index === 0 ? -3 : card.height + 5} tone={tone} text={text} />
-      ))}
+      <Labels
+        x={card.width / 2}
+        y={-3}
+        isRow
+        labels={troubles.flatMap((text) => (text ? { text, tone: 'lost' } : []))}
+      />
+      <Labels x={card.width / 2} y={card.height + 5} isRow labels={faultLabels(faults)} />
     </>
   );
 }
 
-function Pill({ x, y, tone, text }: { x: number; y: number; tone: string; text: string }): VNode {
-  const shown = truncate(text, 16);
-  const width = 12 + 6.4 * shown.length;
-  return (
-    <g class={`pill ${tone}`} transform={`translate(${x} ${y})`}>
-      <rect x={-width / 2} y="-9" width={width} height="18" rx="9" />
-      <text y="4">{shown}</text>
-    </g>
-  );
-}
+const faultLabels = (faults: readonly string[]): Label[] =>
+  faults.length > 0 ? [{ text: faults.join(', '), tone: 'fault' }] : [];
+
+const labelsOf = ({ traffic, faults, lost }: EdgeView, isLive: boolean): Label[] => [
+  { text: short(traffic) + (isLive ? '/s' : '') },
+  ...faultLabels(faults),
+  ...(lost > 0 ? [{ text: `${short(lost)} lost`, tone: 'lost' }] : []),
+];
 
 /**
  * Lays the graph out. With `hasQueues`, each channel is drawn through its exchange and its queue, which it may share
  * with other channels.
  */
-function plan({ nodes, edges }: GraphView, hasQueues: boolean) {
+function plan({ nodes, edges }: GraphView, hasQueues: boolean, isDownwards: boolean) {
   const stops = new Map<string, { kind: string; name: string }>();
   const links = new Map<string, { from: string; to: string; edges: number[] }>();
   edges.forEach(({ from, to, queue, exchange }, index) => {
@@ -98,17 +95,24 @@ function plan({ nodes, edges }: GraphView, hasQueues: boolean) {
   const between = [...new Set([...links.values()].map(({ to }) => to))].filter(
     (id) => !id.startsWith('component '),
   );
+  // A line that several channels share shows the label and the colour of none of them.
+  const drawn = [...links.values()].map((link) => {
+    const [first, ...others] = link.edges.flatMap((each) => edges[each] ?? []);
+    const isLabelled =
+      others.length === 0 && (!hasQueues || link.to.startsWith('queue ') || first?.queue === '');
+    return { ...link, isLabelled, ...(isLabelled && isDownwards && { label: labelRow }) };
+  });
   const laid = layOut(
     [
       ...nodes.map(({ name }) => ({ id: `component ${name}`, ...card })),
       ...between.map((id) => ({ id, ...stop })),
     ],
-    [...links.values()],
-    hasQueues ? { rankdir: 'TB', ranksep: 22, nodesep: 30 } : { rankdir: 'LR', ranksep: 62, nodesep: 40 },
+    drawn,
+    isDownwards ? { rankdir: 'TB', ranksep: 34, nodesep: 24 } : { rankdir: 'LR', ranksep: 74, nodesep: 44 },
   );
   return {
     laid,
-    links: [...links.values()],
+    links: drawn,
     stops: between.map((id) => ({ id, kind: '', name: '', ...stops.get(id.replace(/\0.*/s, '')) })),
   };
 }
@@ -123,12 +127,14 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
   const { nodes, edges, isLive } = graph;
   const [hasQueues, setHasQueues] = useState(false);
   const [sought, setSought] = useState('');
+  const isDownwards = hasQueues || narrowScreen.matches;
   const shape = JSON.stringify([
     hasQueues,
+    isDownwards,
     nodes.map(({ name }) => name),
     edges.map(({ from, to, queue }) => [from, to, queue]),
   ]);
-  const { laid, links, stops } = useMemo(() => plan(graph, hasQueues), [shape]);
+  const { laid, links, stops } = useMemo(() => plan(graph, hasQueues, isDownwards), [shape]);
   const isFound = ({ name }: NodeView): boolean => name.toLowerCase().includes(sought.toLowerCase());
   const found =
     sought === ''
@@ -136,6 +142,8 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
       : laid.boxes.get(
           `component ${(nodes.find(({ name }) => name === sought) ?? nodes.find(isFound))?.name}`,
         );
+  const isInTrouble = ({ name, lost }: NodeView): boolean =>
+    !isLive && (lost > 0 || edges.some((edge) => edge.to === name && edge.lost > 0));
   const at = (id: string): string => `translate(${laid.boxes.get(id)?.x} ${laid.boxes.get(id)?.y})`;
   const tools = (
     <>
@@ -152,30 +160,33 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
     </>
   );
 
+  const choiceOf = ({ from, to, queue }: EdgeView): Choice =>
+    nodes.some(({ name, isDependency }) => isDependency && name === to)
+      ? { kind: 'dependency', component: from, dependency: to }
+      : { kind: 'channel', from, to, queue };
+  const labels = links.map((link) => {
+    const edge = edges[link.edges[0] ?? -1];
+    return link.isLabelled && edge ? labelsOf(edge, isLive) : [];
+  });
+  const centres = spreadOut(
+    labels.map((own, index) => ({ x: 0, y: 0, ...laid.links[index]?.middle, ...sizeOf(own, isDownwards) })),
+  );
   const drawn = links.map((link, index) => {
     const carried = link.edges.flatMap((each) => edges[each] ?? []);
-    const [edge] = carried;
-    const { path = '', middle = { x: 0, y: 0 } } = laid.links[index] ?? {};
-    // A line that several channels share shows the label and the colour of none of them.
-    const own = carried.length === 1 ? edge : undefined;
-    const isLabelled = own && (!hasQueues || link.to.startsWith('queue ') || own.queue === '');
+    const { path = '' } = laid.links[index] ?? {};
+    const own = carried.length === 1 ? carried[0] : undefined;
     const tone = own?.faults.length ? 'fault' : own?.lost ? 'lost' : undefined;
-    const text = own && (own.lost > 0 ? `${short(own.lost)} lost` : own.faults.join(', '));
     return (
       <g
         class={classes(
           'edge',
           tone,
-          own && isChosen(own, choice) && 'chosen',
+          own && isSameChoice(choiceOf(own), choice) && 'chosen',
           isLive && carried.some(({ traffic }) => traffic > 0) && 'flowing',
         )}
-        {...(isLabelled &&
-          pressable(
-            `${own.from} to ${own.to}`,
-            onChoose && !nodes.some(({ name, isDependency }) => isDependency && name === own.to)
-              ? () => onChoose(own)
-              : undefined,
-          ))}
+        {...(link.isLabelled &&
+          own &&
+          pressable(`${own.from} to ${own.to}`, onChoose && (() => onChoose(choiceOf(own)))))}
       >
         <title>
           {carried
@@ -187,14 +198,7 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
         </title>
         <path class="reach" d={path} />
         <path class="line" d={path} marker-end={`url(#arrow${tone ? `-${tone}` : ''})`} />
-        {isLabelled &&
-          (tone && text ? (
-            <Pill {...middle} tone={tone} text={text} />
-          ) : (
-            <text class="rate" x={middle.x + (hasQueues ? 22 : 0)} y={middle.y + (hasQueues ? 4 : -6)}>
-              {short(own.traffic) + (isLive ? '/s' : '')}
-            </text>
-          ))}
+        <Labels x={0} y={0} {...centres[index]} isRow={isDownwards} labels={labels[index] ?? []} />
       </g>
     );
   });
@@ -207,6 +211,7 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
         <Canvas
           label="Components and channels"
           size={laid}
+          start={laid.boxes.get(`component ${(nodes.find(isInTrouble) ?? nodes[0])?.name}`)}
           focus={found && { x: found.x + card.width / 2, y: found.y + card.height / 2 }}
         >
           {stops.map(({ id, kind, name }) => {
@@ -228,14 +233,17 @@ export function Graph({ graph, choice, onChoose }: Props): VNode {
                 'node',
                 node.faults.length > 0 && 'fault',
                 (node.lost > 0 || node.violations.length > 0) && 'lost',
-                choice === node.name && 'chosen',
+                isSameChoice(choice, { kind: 'component', name: node.name, isWorkload: node.isWorkload }) &&
+                  'chosen',
                 !isFound(node) && 'dim',
                 node.instances.length > 0 && node.instances.every(({ state }) => state !== 'up') && 'gone',
               )}
               transform={at(`component ${node.name}`)}
               {...pressable(
                 node.name,
-                onChoose && !node.isDependency ? () => onChoose(node.name) : undefined,
+                onChoose && !node.isDependency
+                  ? () => onChoose({ kind: 'component', name: node.name, isWorkload: node.isWorkload })
+                  : undefined,
               )}
             >
               <Node node={node} isLive={isLive} />

@@ -99,3 +99,20 @@ export function layOut(
     }),
   };
 }
+
+/** Takes boxes by their centres, and moves each down until it covers no earlier one. */
+export function spreadOut(boxes: readonly (Point & Size)[]): Point[] {
+  const placed: (Point & Size)[] = [];
+  for (const { x, y, width, height } of boxes) {
+    const own = { x, y, width, height };
+    const inItsColumn = placed.filter(
+      (other) => height * other.height > 0 && Math.abs(other.x - x) < (other.width + width) / 2,
+    );
+    for (const other of inItsColumn.sort((a, b) => a.y - b.y)) {
+      const distance = (other.height + height) / 2;
+      if (Math.abs(other.y - own.y) < distance) own.y = other.y + distance;
+    }
+    placed.push(own);
+  }
+  return placed.map(({ x, y }) => ({ x, y }));
+}

@@ -1,11 +1,14 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import type { LiveView, LogEntry, TraceView } from '../../render/views.js';
-import { addressOf, call, Disconnected, useLoaded } from './api.js';
-import { FaultForm } from './fault-form.js';
-import { clock, formatCount, place, short, time } from './format.js';
-import { type Choice, Graph } from './graph.js';
-import { Await, Badge, Card, Empty, ProblemBanner, DataTable, Tiles } from './parts.js';
+import { useEffect, useState } from 'preact/hooks';
+import type { BrokerNodeView, EventList, LiveView, LogEntry, SystemView } from '../../render/views.js';
+import { call, Disconnected, useLoaded } from './api.js';
+import { type Choice, isSameChoice } from './choice.js';
+import { EventsCard } from './event-list.js';
+import { FaultPanel } from './fault-panel.js';
+import { clock, formatCount, short, time } from './format.js';
+import { Graph } from './graph.js';
+import { Await, Badge, Card, Empty, DataTable, Tiles } from './parts.js';
+import { amendPlace, usePlace, useTitle } from './place.js';
 import { TimelineCharts } from './timeline.js';
 import { TraceDialog } from './trace.js';
 
@@ -58,58 +61,54 @@ function Log({ log }: { log: LogEntry[] }): VNode {
   );
 }
 
-function Faults({ path, view: { faults, canSave } }: { path: string; view: LiveView }): VNode {
-  const [problem, setProblem] = useState('');
-  const stop = (id = ''): void =>
-    void call(`${path}/faults${id}`, 'DELETE').catch((error: Error) => setProblem(error.message));
-  const heal = (
-    <button onClick={() => stop()} disabled={faults.every(({ state }) => state === 'over')}>
-      Heal everything
-    </button>
-  );
+interface Choosing {
+  choice: Choice | undefined;
+  onChoose: (choice: Choice) => void;
+}
+
+function Cluster({ nodes, choice, onChoose }: Choosing & { nodes: BrokerNodeView[] }): VNode {
   return (
-    <Card title="Faults" name="faults" tools={heal}>
-      {faults.length === 0 && <Empty>None yet. Click a component or a channel.</Empty>}
-      <ul class="scroll">
-        {faults.map(({ id, label, state, fired, problems }) => (
-          <li key={id} class={state}>
-            <div>
-              <strong>{label}</strong>
-              <span>{`${state}, fired ${formatCount(fired)}`}</span>
-              {problems.map((each) => (
-                <ProblemBanner>{each}</ProblemBanner>
-              ))}
-            </div>
-            {state !== 'over' && (
-              <button aria-label={`Stop ${label}`} onClick={() => stop(`/${id}`)}>
-                Stop
-              </button>
-            )}
-          </li>
-        ))}
-      </ul>
-      {problem && <ProblemBanner>{problem}</ProblemBanner>}
-      {canSave && (
-        <a class="button" href={addressOf(`${path}/scenario`)} download>
-          Save as a scenario
-        </a>
-      )}
+    <Card title="Cluster">
+      <DataTable
+        head={['Node', 'State', 'Leads']}
+        rows={nodes.map(({ node, failure, queues }) => [
+          <button
+            aria-pressed={isSameChoice(choice, { kind: 'node', node })}
+            onClick={() => onChoose({ kind: 'node', node })}
+          >{`Node ${node}`}</button>,
+          <Badge tone={failure ? 'fault' : 'up'}>{failure ?? 'up'}</Badge>,
+          queues.join(', '),
+        ])}
+      />
     </Card>
   );
 }
 
+function LiveEvents({ path, areEndsGuessed }: { path: string; areEndsGuessed: boolean }): VNode {
+  type Revised = EventList & { revision: string };
+  const loaded = useLoaded<Revised | undefined>(
+    path,
+    async (before) => (await call<Revised | null>(`${path}/events?revision=${before?.revision}`)) ?? before,
+    2 * pollMs,
+  );
+  const { value, error } = loaded;
+  // An event that got to a guessed end counts as unknown, but nothing is wrong with it.
+  const list = value && areEndsGuessed ? { ...value, leftOut: { ...value.leftOut, unknown: 0 } } : value;
+  return (
+    <EventsCard
+      loaded={{ value: list, error }}
+      traceName="trace"
+      none="No event is lost or overdue."
+      rest="Only the latest are kept."
+    />
+  );
+}
+
 function Dashboard({ path, view }: { path: string; view: LiveView }): VNode {
-  const { counts, graph, points, nowMs } = view;
+  const { counts, graph, points, nowMs, brokerNodes } = view;
   const [choice, setChoice] = useState<Choice>();
-  const [traced, setTraced] = useState<string>();
-  const recent = points.slice(-3);
-  const node = graph.nodes.find(({ name }) => name === choice);
-  const title =
-    choice === undefined
-      ? 'Inject a fault'
-      : typeof choice === 'string'
-        ? choice
-        : `${choice.from} → ${choice.to}`;
+  const recent = points.slice(-3).flatMap(({ succeeded }) => succeeded ?? []);
+  const throughput = recent.reduce((sum, each) => sum + each, 0) / (recent.length || 1);
   return (
     <div class="live">
       <div class="stack">
@@ -119,10 +118,7 @@ function Dashboard({ path, view }: { path: string; view: LiveView }): VNode {
             ['Under way', formatCount(counts.open)],
             ['Lost', formatCount(counts.lost), counts.lost > 0 && 'bad'],
             ['Unknown', formatCount(counts.unknown), counts.unknown > 0 && 'warn'],
-            [
-              'Throughput',
-              `${short(Math.round((10 * recent.reduce((sum, { succeeded }) => sum + succeeded, 0)) / (recent.length || 1)) / 10)}/s`,
-            ],
+            ['Throughput', `${short(Math.round(10 * throughput) / 10)}/s`],
             ['Latency p99', time(points.at(-1)?.p99)],
           ]}
         />
@@ -132,80 +128,31 @@ function Dashboard({ path, view }: { path: string; view: LiveView }): VNode {
           </Empty>
         )}
         <Graph graph={graph} choice={choice} onChoose={setChoice} />
+        {brokerNodes.length > 0 && <Cluster nodes={brokerNodes} choice={choice} onChoose={setChoice} />}
+      </div>
+      <FaultPanel path={path} view={view} choice={choice} onChoose={setChoice} />
+      <div class="stack">
         <TimelineCharts
           points={points}
           marks={view.marks}
           fromMs={Math.max(0, nowMs - spanMs.most)}
           toMs={Math.max(nowMs, spanMs.least)}
         />
-        <div class="pair">
-          <Card title="Lost lifecycles" name="list">
-            {view.lost.length === 0 ? (
-              <Empty>No lifecycle is overdue.</Empty>
-            ) : (
-              <DataTable
-                head={['At', 'Key', 'Where', 'Cause']}
-                numeric={[0]}
-                rows={view.lost.map((each) => [
-                  clock(each.atMs),
-                  <button class="link" onClick={() => setTraced(each.key)}>
-                    {each.key}
-                  </button>,
-                  place(each),
-                  each.isSure ? each.cause : `unknown: ${each.cause}`,
-                ])}
-              />
-            )}
-          </Card>
-          <Log log={view.log} />
-        </div>
+        <LiveEvents path={path} areEndsGuessed={counts.areEndsGuessed} />
+        <Log log={view.log} />
       </div>
-      <aside class="stack">
-        <Card
-          title={title}
-          name="inject"
-          tools={
-            choice !== undefined && (
-              <button aria-label="Choose nothing" onClick={() => setChoice(undefined)}>
-                ×
-              </button>
-            )
-          }
-        >
-          {node && (
-            <ul class="instances">
-              {node.instances.map(({ name, state }) => (
-                <li>
-                  <Badge tone={state} /> {name}
-                </li>
-              ))}
-              {node.violations.map((each) => (
-                <li>
-                  <Badge tone="violation">violated</Badge> {each}
-                </li>
-              ))}
-            </ul>
-          )}
-          <FaultForm
-            path={path}
-            choice={choice}
-            components={graph.nodes.flatMap(({ name, isDependency }) => (isDependency ? [] : name))}
-          />
-        </Card>
-        <Faults path={path} view={view} />
-      </aside>
-      {traced !== undefined && (
-        <TraceDialog
-          lifecycle={traced}
-          load={(key) => call<TraceView>(`${path}/trace?key=${encodeURIComponent(key)}`)}
-          onClose={() => setTraced(undefined)}
-        />
-      )}
+      <TraceDialog traceName="trace" load={(key) => call(`${path}/trace?key=${encodeURIComponent(key)}`)} />
     </div>
   );
 }
 
-export function LivePage({ id }: { id: string }): VNode {
+export function LivePage({ system: { id, name } }: { system: SystemView }): VNode {
+  const { path: shown, query } = usePlace();
+  useTitle(`Live: ${name}`);
+  // A link to a trace must name its system, since another may be first in the list later.
+  useEffect(() => {
+    if (query.has('trace') && shown[1] !== id) amendPlace({}, ['live', id]);
+  });
   const path = `systems/${id}`;
   const loaded = useLoaded<LiveView | null>(path, (before) => refreshed(path, before), pollMs);
   return (

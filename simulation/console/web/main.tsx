@@ -1,20 +1,23 @@
 import { type ComponentChildren, render, type VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
 import type { Exploration } from '../../explore/exploration.js';
 import type { Sweep } from '../../predict/pepa/solution.js';
-import type { RunView, SystemView } from '../../render/views.js';
-import { Disconnected, useGet } from './api.js';
+import type { ReportFile, SystemView } from '../../render/views.js';
+import { call, Disconnected, useLoaded } from './api.js';
 import { EditorPage } from './editor-page.js';
 import { ExplorationPage } from './exploration-page.js';
 import { SweepPage } from './sweep-page.js';
 import { LivePage } from './live-page.js';
+import { packedRun } from './packed-run.js';
 import { Await, Empty } from './parts.js';
+import { usePlace, useTitle } from './place.js';
 import { ReportPage } from './report-page.js';
 import { RunsPage } from './runs-page.js';
 
 /** What `pageOf` can embed in a page that needs no server: a run's report, an exploration, or a PEPA sweep. */
-type PageContents = RunView | { exploration: Exploration } | { sweep: Sweep; model: string };
+type PageContents = ReportFile | { exploration: Exploration } | { sweep: Sweep; model: string };
 
+/** The list of systems is cheap to give. If it takes longer than this, the console counts as frozen. */
+const frozenAfterMs = 3000;
 const themeKey = 'eventsim theme';
 const prefersDark = matchMedia('(prefers-color-scheme: dark)');
 
@@ -55,12 +58,20 @@ function Frame({ bar, children }: { bar?: ComponentChildren; children: Component
   );
 }
 
+function NoSystem({ isAskedFor }: { isAskedFor: boolean }): VNode {
+  useTitle('Live');
+  return (
+    <Empty title={isAskedFor ? 'That system is not running just now' : 'No system is running just now'}>
+      A system appears under <a href="#live">Live</a> once it has started, or once its adapters report to the
+      broker of <code>--broker</code>. What has ended is under <a href="#runs">Runs</a>.
+    </Empty>
+  );
+}
+
 function Console(): VNode {
-  const [hash, setHash] = useState(location.hash);
-  useEffect(() => addEventListener('hashchange', () => setHash(location.hash)), []);
-  const [page = '', ...ids] = hash.slice(1).split('/');
-  const systems = useGet<SystemView[]>('systems', 1000);
-  const system = systems.value?.find(({ id }) => id === ids[0]) ?? systems.value?.[0];
+  const [page = '', ...ids] = usePlace().path;
+  const systems = useLoaded('', () => call<SystemView[]>('systems', { timeoutMs: frozenAfterMs }), 1000);
+  const system = systems.value?.find(({ id }) => id === (ids[0] ?? id));
   const pages = { live: 'Live', runs: 'Runs', metamodels: 'Metamodels' };
   const current = Object.hasOwn(pages, page) ? page : 'live';
   const bar = (
@@ -85,23 +96,19 @@ function Console(): VNode {
       )}
     </>
   );
-  const nothing = (
-    <Empty title="No system is running just now">
-      One appears here once it has started, or once its adapters report to the broker of <code>--broker</code>
-      . What has ended is under <a href="#runs">Runs</a>.
-    </Empty>
-  );
   return (
     <Frame bar={bar}>
       {systems.error instanceof Disconnected && (
-        <p class="banner" role="alert">
+        <p class="banner disconnected" role="alert">
           Disconnected. The page keeps trying, and shows the last known state.
         </p>
       )}
       {current === 'runs' && <RunsPage ids={ids} />}
-      {current === 'metamodels' && <EditorPage />}
+      {current === 'metamodels' && <EditorPage ids={ids} />}
       {current === 'live' && (
-        <Await loaded={systems}>{() => (system ? <LivePage id={system.id} /> : nothing)}</Await>
+        <Await loaded={systems}>
+          {() => (system ? <LivePage system={system} /> : <NoSystem isAskedFor={ids.length > 0} />)}
+        </Await>
       )}
     </Frame>
   );
@@ -109,16 +116,27 @@ function Console(): VNode {
 
 function pageFor(contents: PageContents): [title: string, page: VNode] {
   if ('sweep' in contents) return [contents.model, <SweepPage {...contents} />];
-  const { verdict, name } = 'report' in contents ? contents.report : contents.exploration;
+  const { verdict, name } = 'run' in contents ? contents.run.report : contents.exploration;
   return [
     `${verdict.toUpperCase()}: ${name}`,
-    'report' in contents ? <ReportPage run={contents} /> : <ExplorationPage {...contents} />,
+    'run' in contents ? (
+      <ReportPage {...contents} source={packedRun(contents.omissions)} />
+    ) : (
+      <ExplorationPage {...contents} />
+    ),
   ];
 }
 
+function FilePage({ title, page }: { title: string; page: VNode }): VNode {
+  useTitle(title);
+  return <Frame>{page}</Frame>;
+}
+
 const contents = JSON.parse(document.getElementById('run')?.textContent ?? 'null') as PageContents | null;
-const [title = document.title, page] = contents ? pageFor(contents) : [];
-document.title = title;
+const [title = '', page] = contents ? pageFor(contents) : [];
 setTheme();
 prefersDark.addEventListener('change', () => setTheme());
-render(page ? <Frame>{page}</Frame> : <Console />, document.body.appendChild(document.createElement('div')));
+render(
+  page ? <FilePage title={title} page={page} /> : <Console />,
+  document.body.appendChild(document.createElement('div')),
+);

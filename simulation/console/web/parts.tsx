@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Loaded } from './api.js';
 import { classes } from './format.js';
 
@@ -21,6 +22,30 @@ export function Card({
       </header>
       {children}
     </section>
+  );
+}
+
+export function Dialog({
+  title,
+  name,
+  onClose,
+  children,
+}: {
+  title: string;
+  name?: string;
+  onClose: () => void;
+  children: ComponentChildren;
+}): VNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  useLayoutEffect(() => dialog.current?.showModal(), []);
+  return (
+    <dialog ref={dialog} class={name} onClose={onClose} aria-label={title}>
+      <header>
+        <h2>{title}</h2>
+        <button onClick={() => dialog.current?.close()}>Close</button>
+      </header>
+      {children}
+    </dialog>
   );
 }
 
@@ -50,7 +75,9 @@ export function Await<Value>({
   return error ? <ProblemBanner>{error.message}</ProblemBanner> : <Empty title="Loading…" />;
 }
 
-export function Tiles({ tiles }: { tiles: [label: string, value: string, tone?: string | false][] }): VNode {
+export type Tile = [label: string, value: string, tone?: string | false];
+
+export function Tiles({ tiles }: { tiles: Tile[] }): VNode {
   return (
     <dl class="tiles">
       {tiles.map(([label, value, tone]) => (

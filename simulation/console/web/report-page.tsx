@@ -1,41 +1,34 @@
 import { nodeFailureRows } from '../../render/cluster-text.js';
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import { grounds } from '../../render/grounds.js';
 import type { LossRow } from '../../recording/report.js';
 import type { RunView, TraceView } from '../../render/views.js';
 import { percentRight } from '../../render/outputs-text.js';
+import { useLoaded } from './api.js';
+import { EventsCard, type EventSource, TraceLink } from './event-list.js';
 import { FindingItems } from './finding-list.js';
 import { formatCount, percent, place, short, time } from './format.js';
 import { Graph } from './graph.js';
-import { Badge, Card, DataTable, Tiles } from './parts.js';
+import { Badge, Card, DataTable, type Tile, Tiles } from './parts.js';
 import { TimelineCharts } from './timeline.js';
 import { TraceDialog, TraceGraph } from './trace.js';
 
 interface Props {
   run: RunView;
-  /** Fetches the trace of any lifecycle. Without it, only the traces that are embedded in the page can be opened. */
-  loadTrace?: (key: string) => Promise<TraceView>;
+  source: EventSource;
+  example?: TraceView | undefined;
+  /** The name under which the address holds the key of the open trace. */
+  traceName?: string;
 }
 
 export function ReportPage({
-  run: { report, checks, graph, points, marks, traces },
-  loadTrace,
+  run: { report, checks, graph, points, marks },
+  source,
+  example,
+  traceName = 'trace',
 }: Props): VNode {
-  const { verdict, lifecycles, findings } = report;
-  const [traced, setTraced] = useState<string>();
-  const load = (key: string): Promise<TraceView> | undefined => {
-    const own = traces.find((trace) => trace.key === key);
-    return own ? Promise.resolve(own) : loadTrace?.(key);
-  };
-  const example = (key: string): VNode =>
-    loadTrace || traces.some((trace) => trace.key === key) ? (
-      <button class="link" onClick={() => setTraced(key)}>
-        {key}
-      </button>
-    ) : (
-      <span class="key">{key}</span>
-    );
+  const { verdict, lifecycles, findings, dependencies = [] } = report;
+  const events = useLoaded(report.recording, () => source.list());
   const losses = (title: string, rows: LossRow[]): VNode | false =>
     rows.length > 0 && (
       <Card title={title}>
@@ -46,20 +39,20 @@ export function ReportPage({
             place(row),
             formatCount(row.count),
             row.detail ? `${row.cause}. ${row.detail}` : row.cause,
-            row.examples.map(example),
+            row.examples.map((key) => <TraceLink traceName={traceName} lifecycle={key} />),
           ])}
         />
       </Card>
     );
-  const [first] = traces;
   const [failureHead = [], ...failureRows] = nodeFailureRows(report.cluster?.failures ?? []);
   return (
     <div class="stack report">
       <section class={`card verdict ${verdict}`} aria-label="Verdict">
         <h1>
           <Badge tone={verdict} /> {report.name}{' '}
-          <small>{`seed ${report.seed}, ${time(report.runTimeMs)}; ${grounds[report.restsOn]}`}</small>
+          <small>{`seed ${report.seed}, ${time(report.runTimeMs)}`}</small>
         </h1>
+        <p>This verdict {grounds[report.restsOn]}.</p>
         <ul>
           {checks.map(({ name, result, detail }) => (
             <li>
@@ -72,7 +65,7 @@ export function ReportPage({
             </li>
           ))}
           {report.remedies.map(({ purpose, under, line }) => (
-            <li>
+            <li class="remedy">
               {purpose}. Under {under}, add <code>{line}</code>
             </li>
           ))}
@@ -85,14 +78,28 @@ export function ReportPage({
           ['Lost', formatCount(lifecycles.lost), lifecycles.lost > 0 && 'bad'],
           ['Unknown', formatCount(lifecycles.unknown), lifecycles.unknown > 0 && 'warn'],
           ['Duplicated', formatCount(lifecycles.duplicated)],
-          ...(report.outputs
-            ? [['Right outputs', percentRight(report.outputs.right)] satisfies [string, string]]
+          ...(report.effects
+            ? [
+                [
+                  'Doubled',
+                  formatCount(report.effects.doubled),
+                  report.effects.doubled > 0 && 'bad',
+                ] satisfies Tile,
+              ]
             : []),
+          ...(report.outputs ? [['Right outputs', percentRight(report.outputs.right)] satisfies Tile] : []),
           ['Latency p99', time(report.latency?.p99)],
           ['Reliability', percent(report.quality.reliability)],
           ['Per second', short(report.quality.throughput)],
         ]}
       />
+      {findings.length > 0 && (
+        <Card title="Findings">
+          <ul class="findings">
+            <FindingItems findings={findings} />
+          </ul>
+        </Card>
+      )}
       <Graph graph={graph} />
       <TimelineCharts
         points={points}
@@ -102,16 +109,16 @@ export function ReportPage({
       />
       {losses('Lost', report.losses)}
       {losses('Unknown', report.unknowns)}
-      {findings.length > 0 && (
-        <Card title="Findings">
-          <ul class="findings">
-            <FindingItems findings={findings} />
-          </ul>
-        </Card>
-      )}
-      {first && (
-        <Card title={`An example: lifecycle ${first.key}`}>
-          <TraceGraph trace={first} />
+      <EventsCard
+        loaded={events}
+        traceName={traceName}
+        none="No event was lost, unknown, doubled or duplicated."
+        rest="The recording's lifecycles.jsonl has every event."
+        remark={source.remark}
+      />
+      {example && (
+        <Card title={`An example: lifecycle ${example.key}`}>
+          <TraceGraph trace={example} />
         </Card>
       )}
       <div class="pair">
@@ -150,6 +157,20 @@ export function ReportPage({
           <DataTable head={failureHead} rows={failureRows} />
         </Card>
       )}
+      {dependencies.length > 0 && (
+        <Card title="Calls to dependencies">
+          <DataTable
+            head={['Component', 'Dependency', 'Commits and calls', 'Failed']}
+            numeric={[2, 3]}
+            rows={dependencies.map(({ component, dependency, calls, failed }) => [
+              component,
+              dependency,
+              formatCount(calls),
+              formatCount(failed),
+            ])}
+          />
+        </Card>
+      )}
       <Card title="Mean latency by hop">
         <DataTable
           head={['Hop', 'Publication', 'Queueing', 'Handling']}
@@ -184,16 +205,7 @@ export function ReportPage({
           </ul>
         </Card>
       )}
-      {traced !== undefined && (
-        <TraceDialog
-          lifecycle={traced}
-          load={(key) =>
-            load(key) ??
-            Promise.reject(new Error('This report does not include the trace of that lifecycle.'))
-          }
-          onClose={() => setTraced(undefined)}
-        />
-      )}
+      <TraceDialog traceName={traceName} load={(key) => source.trace(key)} />
     </div>
   );
 }

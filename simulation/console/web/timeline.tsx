@@ -21,14 +21,14 @@ const markColours = { fault: '--fault', violation: '--lost', situation: '--situa
 function drawMarks(plot: Plot, { marks, toMs }: Props): void {
   const { ctx, bbox } = plot;
   const ratio = devicePixelRatio;
-  // The right end of the last label in each row.
-  const rows = [0, 0];
+  // The newest mark is labelled first. This has the left end of the last label in each row.
+  const rows = [Infinity, Infinity];
   ctx.save();
   ctx.beginPath();
   ctx.rect(bbox.left, 0, bbox.width, bbox.top + bbox.height);
   ctx.clip();
   Object.assign(ctx, { font: `${11 * ratio}px system-ui`, textAlign: 'left', textBaseline: 'top' });
-  for (const mark of marks.toSorted((a, b) => a.fromMs - b.fromMs)) {
+  for (const mark of marks.toSorted((a, b) => b.fromMs - a.fromMs)) {
     const [left, right] = [
       Math.max(bbox.left, plot.valToPos(mark.fromMs, 'x', true)),
       plot.valToPos(mark.toMs ?? toMs, 'x', true),
@@ -39,13 +39,21 @@ function drawMarks(plot: Plot, { marks, toMs }: Props): void {
     ctx.globalAlpha = 1;
     ctx.fillRect(left, bbox.top, 1.5 * ratio, bbox.height);
     const text = truncate(mark.label, 26);
-    const start = Math.min(left + 4 * ratio, bbox.left + bbox.width - ctx.measureText(text).width);
-    const row = rows.findIndex((end) => end <= start);
+    const { width } = ctx.measureText(text);
+    const start = Math.min(left + 4 * ratio, bbox.left + bbox.width - width);
+    const row = rows.findIndex((taken) => start + width + 8 * ratio <= taken);
     if (row < 0) continue;
     ctx.fillText(text, start, (1 + 12 * row) * ratio);
-    rows[row] = start + ctx.measureText(text).width + 8 * ratio;
+    rows[row] = start;
   }
   ctx.restore();
+}
+
+/** A value between two gaps has no line, and so gets a dot. */
+function lonePoints({ data }: Plot, series: number): number[] {
+  const values = Array.from<number | null | undefined>(data[series] ?? []);
+  const isGap = (index: number): boolean => typeof values[index] !== 'number';
+  return [...values.keys()].filter((index) => !isGap(index) && isGap(index - 1) && isGap(index + 1));
 }
 
 function Chart({ lines, ...props }: Props & { lines: Line[] }): VNode {
@@ -75,7 +83,7 @@ function Chart({ lines, ...props }: Props & { lines: Line[] }): VNode {
           label,
           stroke: () => colour(name),
           width: 2,
-          points: { show: false },
+          points: { show: false, filter: lonePoints },
           value: (_: Plot, value: number | null) => (value === null ? '–' : short(value)),
         })),
       ],
@@ -105,7 +113,7 @@ export function TimelineCharts(props: Props): VNode {
           ]}
         />
       </Card>
-      <Card title="Latency end to end, in ms">
+      <Card title="Latency end to end over 5 s, in ms">
         <Chart
           {...props}
           lines={[

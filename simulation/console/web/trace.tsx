@@ -1,11 +1,12 @@
 import type { VNode } from 'preact';
-import { useEffect, useMemo, useRef } from 'preact/hooks';
+import { useMemo } from 'preact/hooks';
 import { stepWords, type TraceView } from '../../render/views.js';
 import { useLoaded } from './api.js';
 import { Canvas } from './canvas.js';
 import { classes, truncate, time } from './format.js';
 import { layOut } from './layout.js';
-import { Await, DataTable } from './parts.js';
+import { Await, DataTable, Dialog } from './parts.js';
+import { linkWith, usePlace } from './place.js';
 
 type Step = TraceView['steps'][number];
 
@@ -17,6 +18,7 @@ interface Box {
 }
 
 const size = { width: 138, height: 60 };
+const tones = { succeeded: 'good', failed: 'bad', neverEntered: 'bad', unknown: 'warn', refused: 'warn' };
 
 const isTrouble = (fact: string): boolean =>
   !/^(acked|auto-acked|confirmed|redelivered|dead-lettered|committed|answered|changed nothing)$/.test(fact);
@@ -41,14 +43,15 @@ function plan({ steps, neverHappened, outcome }: TraceView) {
       ? drawn.findLast(({ type, component }) => type !== 'call' && component === outcome.loss.to)
       : undefined;
   const boxes = drawn.map((step): Box => {
-    const trouble = step.facts.find(isTrouble);
-    const got = trouble?.startsWith('withheld') ? 'due' : 'got it';
+    const trouble = step.facts.findLast(isTrouble)?.replace(/^its (process) (?:was )?(\w+) later$/, '$1 $2');
+    const got = step.facts.some((fact) => fact.startsWith('withheld')) ? 'due' : 'got it';
+    const isAtLoss = 'loss' in outcome && [outcome.loss.from, outcome.loss.to].includes(step.component);
     const action = { publish: 'sent', delivery: got, call: 'ended' }[step.type];
     return {
       id: step.id,
       title: step.type === 'call' ? step.route : step.component,
       lines: [`${action} at ${time(Math.max(0, step.atMs))}`, trouble ?? step.facts.join(', ')],
-      tone: trouble || step === end ? 'lost' : undefined,
+      tone: (trouble && isAtLoss) || step === end ? 'lost' : trouble && 'fault',
     };
   });
   const links = drawn.flatMap((step) =>
@@ -86,7 +89,7 @@ export function TraceGraph({ trace }: { trace: TraceView }): VNode {
   const { boxes, links, laid } = useMemo(() => plan(trace), [trace]);
   return (
     <div class="trace">
-      <p class={trace.outcome.class === 'succeeded' ? 'good' : 'bad'}>{trace.inWords}</p>
+      <p class={tones[trace.outcome.class]}>{trace.inWords}</p>
       <Canvas label="Causal graph" size={laid}>
         {links.map(({ isMissing }, index) => (
           <g class={classes('edge', isMissing && 'missing')}>
@@ -128,25 +131,27 @@ export function TraceGraph({ trace }: { trace: TraceView }): VNode {
   );
 }
 
-export function TraceDialog({
-  lifecycle,
-  load,
-  onClose,
-}: {
-  lifecycle: string;
-  load: (key: string) => Promise<TraceView>;
-  onClose: () => void;
-}): VNode {
-  const dialog = useRef<HTMLDialogElement>(null);
-  useEffect(() => dialog.current?.showModal(), []);
+interface Props {
+  /** The name under which the address holds the key. With no such name in it, nothing is shown. */
+  traceName: string;
+  load: (key: string) => Promise<TraceView | string>;
+}
+
+function TraceOf({ lifecycle, traceName, load }: Props & { lifecycle: string }): VNode {
   const loaded = useLoaded(lifecycle, () => load(lifecycle));
   return (
-    <dialog ref={dialog} onClose={onClose} aria-label={`Lifecycle ${lifecycle}`}>
-      <header>
-        <h2>Lifecycle {lifecycle}</h2>
-        <button onClick={() => dialog.current?.close()}>Close</button>
-      </header>
-      <Await loaded={loaded}>{(trace) => <TraceGraph trace={trace} />}</Await>
-    </dialog>
+    <Dialog
+      title={`Lifecycle ${lifecycle}`}
+      onClose={() => (location.hash = linkWith({ [traceName]: undefined }))}
+    >
+      <Await loaded={loaded}>
+        {(trace) => (typeof trace === 'string' ? <p role="status">{trace}</p> : <TraceGraph trace={trace} />)}
+      </Await>
+    </Dialog>
   );
+}
+
+export function TraceDialog(props: Props): VNode | null {
+  const lifecycle = usePlace().query.get(props.traceName);
+  return lifecycle === null ? null : <TraceOf key={lifecycle} {...props} lifecycle={lifecycle} />;
 }

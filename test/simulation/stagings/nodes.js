@@ -6,6 +6,8 @@ import { busy, expectLossAsWitnessed, expectPassAsWitnessed } from '../../suppor
 const recovery = [
   'broken connection',
   'duplicates',
+  // A publisher sends again what was not confirmed, and such a copy comes after later messages.
+  'out of order',
   'not consuming',
   'refused publishes',
   'failed connection',

@@ -39,9 +39,13 @@ export class NodeWatch {
     return [...this.#statuses().values()].some(({ isSplit }) => isSplit);
   }
 
+  get leaders(): ReturnType<typeof leadersIn> {
+    return leadersIn(this.#inService);
+  }
+
   /** The node in service that leads the queue, or has it if it is a classic queue. */
   leaderOf(queue: string): number | undefined {
-    return leadersIn(this.#inService).get(queue)?.[0];
+    return this.leaders.get(queue)?.[0];
   }
 
   /**
