@@ -58,7 +58,7 @@ export function notesOn(evidence: Evidence, unjudgedKeys: number): string[] {
   }
   if (manifest.resent)
     notes.push(
-      `The workload lost its connection, and sent ${counted(manifest.resent, 'unconfirmed event')} again, as a producer must.`,
+      `The workload sent ${counted(manifest.resent, 'unconfirmed event')} again after a broken connection or a node's failure, as a producer must.`,
     );
   for (const { kind, label, fired, planned } of measured.faults) {
     if (planned !== null && fired > 0 && fired < planned) {

@@ -10,7 +10,7 @@ type ToolSettings = { toolUrl: string; token: string };
 
 async function traceFromTool(live: Live, key: string, { toolUrl, token }: ToolSettings): Promise<TraceView> {
   const { name, version } = live.activeRun.testbed.scenario.system;
-  const url = `systems/${encodeURIComponent(name)}/${encodeURIComponent(version)}/lifecycles/-?${new URLSearchParams({ key })}`;
+  const url = `systems/${encodeURIComponent(name)}/${encodeURIComponent(version)}/lifecycles/-?key=${encodeURIComponent(key)}`;
   const response = await askTool(toolUrl, token, { method: 'GET', url });
   const answer = (await response.json()) as TracedLifecycle & { error?: Error };
   if (answer.error) throw new HttpError(response.status < 500 ? 404 : 503, answer.error.message);

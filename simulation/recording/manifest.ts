@@ -106,8 +106,10 @@ export interface RecordedCluster {
   /** Whether the run started it. Only then does it know what happened to the nodes. */
   isPrivate: boolean;
   failures: NodeFailure[];
-  /** How many consumers the broker counted before the first event, for each queue that had any. */
+  /** How many consumers there were before the first event, for each queue that had any. */
   consumersAtStart: [queue: string, count: number][];
+  /** The broker does not count the consumers of a stream, so these are the adapters' word. */
+  streamConsumersAtEnd: [stream: string, count: number][];
 }
 
 /**

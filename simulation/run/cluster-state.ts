@@ -3,21 +3,31 @@ import type { Testbed } from '../testbed/testbed.js';
 
 type Consumers = RecordedCluster['consumersAtStart'];
 
-/** How many consumers the broker counts for each queue that has any. Empty unless the run is on a cluster. */
-export async function consumersOnCluster({ broker, queues, monitor }: Testbed): Promise<Consumers> {
-  const states = broker.cluster ? await queues.states(monitor.ledger.topology.queues) : [];
-  return [...states].flatMap(([queue, { consumers }]): Consumers =>
-    consumers > 0 ? [[queue, consumers]] : [],
-  );
+function streamConsumers({ monitor: { ledger }, system }: Testbed): Consumers {
+  const consumed = system.alive.flatMap(({ components }) => components.flatMap(({ consumes }) => consumes));
+  return [...ledger.topology.queues]
+    .filter((queue) => ledger.topology.isStream(queue))
+    .map((stream) => [stream, consumed.filter((queue) => queue === stream).length]);
 }
 
-export const recordedCluster = (
-  { broker: { cluster, nodes } }: Testbed,
-  consumersAtStart: Consumers,
-): RecordedCluster | undefined =>
-  cluster && {
-    nodes: cluster.size,
-    isPrivate: nodes !== undefined,
-    failures: nodes?.watch.history ?? [],
-    consumersAtStart,
-  };
+/** How many consumers each queue has, if it has any. Empty unless the run is on a cluster. */
+export async function consumersOnCluster(testbed: Testbed): Promise<Consumers> {
+  const { broker, queues, monitor } = testbed;
+  if (!broker.cluster) return [];
+  const states = await queues.states(monitor.ledger.topology.queues);
+  const counted = [...states].map(([queue, { consumers }]) => [queue, consumers] as const);
+  return [...new Map([...counted, ...streamConsumers(testbed)])].filter(([, count]) => count > 0);
+}
+
+export function recordedCluster(testbed: Testbed, consumersAtStart: Consumers): RecordedCluster | undefined {
+  const { cluster, nodes } = testbed.broker;
+  return (
+    cluster && {
+      nodes: cluster.size,
+      isPrivate: nodes !== undefined,
+      failures: nodes?.watch.history ?? [],
+      consumersAtStart,
+      streamConsumersAtEnd: streamConsumers(testbed),
+    }
+  );
+}

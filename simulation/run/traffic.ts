@@ -29,6 +29,11 @@ export async function openEmitter({
     connect: () => broker.connect('eventsim workload'),
     hasOtherNodes: (broker.cluster?.size ?? 1) > 1,
     isDisturbed: () => (broker.nodes?.watch.outOfService.length ?? 0) > 0,
+    isOutOfReach({ exchange, routingKey }) {
+      const away = broker.nodes?.watch.classicQueuesAway ?? [];
+      const queues = monitor.ledger.topology.queuesOf({ exchange, routingKey });
+      return away.some((queue) => queues.length === 0 || queues.includes(queue));
+    },
     signal,
   });
   const emitter = emitterAt(entry);

@@ -10,8 +10,13 @@ export interface BrokerEntryOptions {
   /** On a cluster, each call leads to the next node. */
   connect: () => Promise<ChannelModel>;
   hasOtherNodes: boolean;
-  /** Whether a node is known to have failed. A nack is then the cluster's doing, and not the queue's answer. */
+  /** Whether a node is known to have failed. A nack may then come from a queue that is electing a leader. */
   isDisturbed: () => boolean;
+  /**
+   * Whether the event may be meant for a classic queue on a failed node. Its nack is then final. Trying again would hold
+   * up the events for every other queue until the node is back, and hide what their consumers miss meanwhile.
+   */
+  isOutOfReach: (event: WorkloadEvent) => boolean;
   signal: AbortSignal;
 }
 
@@ -19,10 +24,15 @@ interface Pending {
   number: number;
   event: WorkloadEvent;
   origin: string;
+  wasTakenBack?: true;
+  /** When it was first nacked with no failure known. */
+  nackedAtMs?: number;
   onAnswer: (answer: EntryPointAnswer) => void;
 }
 
 const retryMs = 200;
+/** After a break whose cause is not known, a nack is put down to an election for this long. */
+const electionMs = 5000;
 const channelTimeoutMs = 5000;
 /** A node that is cut off from the others takes publishes and confirms none. An election takes less than this. */
 const silentNodeMs = 15_000;
@@ -102,7 +112,6 @@ export class BrokerEntryPoint implements EntryPoint {
   #lose(channel: ConfirmChannel): void {
     if (this.#channel !== channel) return;
     this.#channel = undefined;
-    this.resent += this.#inFlight.size;
     this.#takeBack([...this.#inFlight.values()]);
     this.#reconnect().catch(() => {});
   }
@@ -118,7 +127,11 @@ export class BrokerEntryPoint implements EntryPoint {
   }
 
   #takeBack(events: readonly Pending[]): void {
-    for (const { number } of events) this.#inFlight.delete(number);
+    for (const pending of events) {
+      this.#inFlight.delete(pending.number);
+      if (!pending.wasTakenBack) this.resent++;
+      pending.wasTakenBack = true;
+    }
     this.#waiting = [...events, ...this.#waiting].sort((a, b) => a.number - b.number);
     this.#isOneAtATime = true;
   }
@@ -151,10 +164,16 @@ export class BrokerEntryPoint implements EntryPoint {
     }
   }
 
+  #mayAwaitElection(pending: Pending): boolean {
+    const { hasOtherNodes, isDisturbed, isOutOfReach } = this.#options;
+    if (isOutOfReach(pending.event)) return false;
+    if (isDisturbed()) return true;
+    return hasOtherNodes && this.#isOneAtATime && nowMs() - (pending.nackedAtMs ??= nowMs()) < electionMs;
+  }
+
   #answer(pending: Pending, isConfirmed: boolean): void {
-    const { hasOtherNodes, isDisturbed } = this.#options;
     this.#movedAtMs = nowMs();
-    if (!isConfirmed && (isDisturbed() || (hasOtherNodes && this.#isOneAtATime))) {
+    if (!isConfirmed && this.#mayAwaitElection(pending)) {
       this.#takeBack([pending]);
       this.#retry ??= setTimeout(() => {
         this.#retry = undefined;

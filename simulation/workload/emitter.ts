@@ -55,7 +55,7 @@ export class Emitter {
     this.#batcher = batcher;
   }
 
-  /** How many events were sent again after a broken connection, and so may have got in twice. */
+  /** How many events were sent again for want of a confirm, and so may have got in twice. */
   get resent(): number {
     return this.#entry.resent;
   }

@@ -4,7 +4,7 @@ import { findProgram } from '#dist/simulation/testbed/broker/installation.js';
 import { eventually, startEventsim } from './cli.js';
 import { folderWith } from './files.js';
 
-function launchBrowser() {
+export function launchBrowser() {
   const executablePath =
     process.env.CHROMIUM ??
     ['chromium', 'chromium-browser', 'google-chrome'].map((name) => findProgram(name)).find(Boolean);
@@ -17,7 +17,7 @@ function launchBrowser() {
 }
 
 /** `errors` fills with what the page logs as an error, or throws. */
-async function pageAt(browser, url, viewport = { width: 1500, height: 1000 }) {
+export async function pageAt(browser, url, viewport = { width: 1500, height: 1000 }) {
   const page = await browser.newPage({ viewport });
   const errors = [];
   page.setDefaultTimeout(60_000);
@@ -82,7 +82,7 @@ export function useBrowser() {
   return {
     open: (url, viewport) => pageAt(browser, url, viewport),
     defer: (close) => closers.push(close),
-    async served(...args) {
+    served: async (...args) => {
       const own = await startConsole(...args);
       closers.push(own.stop);
       return own;

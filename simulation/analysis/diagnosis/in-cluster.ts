@@ -60,9 +60,9 @@ export const consumerNotBack: Symptom = {
       .filter(({ components }) => loss?.cause === causes.noConsumer && components.includes(loss.to))
       .slice(0, 1)
       .map((absent) => ({ ...describe(absent), fate: 'left waiting for it' })),
-  inRun: ({ absentConsumers, context }) =>
+  inRun: ({ absentConsumers }) =>
     absentConsumers
-      .filter(({ queue, after }) => after > 0 || context.system.queues?.get(queue)?.depth === 0)
+      .filter(({ after, hasBacklog }) => after > 0 || !hasBacklog)
       .map((absent): Sighting => {
         const { at, lead, detail } = describe(absent);
         return { at, count: absent.before - absent.after, evidence: `${lead}.`, detail };

@@ -1,3 +1,4 @@
+import { delayedType } from '../../../rabbitmq/model/router.js';
 import { causes } from '../../../ledger/outcome.js';
 import { has, type Publish } from '../../../ledger/fold/steps.js';
 import { isBySettings } from './at-broker.js';
@@ -107,6 +108,11 @@ export const unroutable: Symptom = {
     'Check the routing key against the bindings. Publish as mandatory, or give the exchange an alternate.',
   remedyIfStaged: 'Publish as mandatory and send again what is returned, or give the exchange an alternate.',
   inLifecycle({ key, trail, loss, takenBy }, { context, injections }) {
+    // A delayed-message exchange returns every mandatory message, since it routes none at once.
+    const isReturned = (publish: Publish): boolean =>
+      publish.returned &&
+      trail.deliveriesOf(publish).length === 0 &&
+      context.ledger.topology.typeOf(publish.exchange) !== delayedType;
     const leadsNowhere = (publish: Publish): boolean =>
       loss?.cause === causes.unroutable &&
       loss.from === publish.component &&
@@ -114,7 +120,7 @@ export const unroutable: Symptom = {
       context.queuesOf(publish).every((queue) => context.system.queues?.get(queue)?.exists === false);
     return trail.publishes.flatMap((publish) =>
       signIf(
-        (publish.returned || leadsNowhere(publish)) && !injections.withheld(key, publish),
+        (isReturned(publish) || leadsNowhere(publish)) && !injections.withheld(key, publish),
         publish.component,
         `No queue takes what ${publish.component} sends to ${routeOf(publish)}`,
         'not routed',

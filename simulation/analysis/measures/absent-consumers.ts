@@ -8,6 +8,8 @@ export interface AbsentConsumer {
   components: string[];
   before: number;
   after: number;
+  /** Whether messages are waiting in it, which are then reported as lost. Those in a stream are not counted. */
+  hasBacklog: boolean;
 }
 
 /** Whether a node has failed. On the cluster of a `--broker`, a command or a broken connection is all that shows of that. */
@@ -24,14 +26,15 @@ export function wasClusterDisturbed(
   );
 }
 
-/** Goes by the broker's own counts. It leaves out the components that a fault has killed or stopped for good. */
+/** Goes by the broker's own counts. It leaves out the consumers of instances that a fault has killed or stopped for good. */
 export function absentConsumersOf(manifest: Manifest, context: JudgingContext): AbsentConsumer[] {
   const [{ cluster }, { deaths }] = [manifest.scene, manifest];
   const [{ topology }, { system }] = [context.ledger, context];
   if (!cluster || !wasClusterDisturbed(manifest, context)) return [];
-  const removed = deaths.flatMap(({ components, fault, recoveryMs }) =>
-    fault !== null && recoveryMs === null ? components : [],
-  );
+  const removed = deaths.filter(({ fault, recoveryMs }) => fault !== null && recoveryMs === null);
+  const dead = new Set(deaths.flatMap(({ incarnations }) => incarnations));
+  const survivors = [...context.ledger.incarnations.values()].filter(({ id }) => !dead.has(id));
+  const streams = new Map(cluster.streamConsumersAtEnd);
   const known = new Set(cluster.consumersAtStart.map(([queue]) => queue));
   // A consumer with a temporary queue comes back with a new one.
   const hasNewQueue = (component: string): boolean =>
@@ -40,9 +43,15 @@ export function absentConsumersOf(manifest: Manifest, context: JudgingContext): 
         consumers > 0 && !known.has(queue) && topology.consumersOf(queue).includes(component),
     );
   return cluster.consumersAtStart.flatMap(([queue, before]) => {
-    const [after = before, components] = [system.queues?.get(queue)?.consumers, topology.consumersOf(queue)];
-    const isReplaced = topology.settingsOf(queue).isTemporary && components.every(hasNewQueue);
-    const isExpected = isReplaced || components.some((name) => removed.includes(name));
-    return after < before && !isExpected ? [{ queue, components, before, after }] : [];
+    const [state, components] = [system.queues?.get(queue), topology.consumersOf(queue)];
+    const after = streams.get(queue) ?? state?.consumers ?? before;
+    const isReplaced =
+      topology.settingsOf(queue).isTemporary && components.length > 0 && components.every(hasNewQueue);
+    const gone = removed.filter((death) => death.components.some((name) => components.includes(name))).length;
+    const isLeftToSurvivor =
+      before > gone && survivors.some((each) => components.some((name) => each.components.has(name)));
+    const isExpected = isReplaced || (gone > 0 && !(after === 0 && isLeftToSurvivor));
+    const hasBacklog = !streams.has(queue) && (state?.depth ?? 0) > 0;
+    return after < before && !isExpected ? [{ queue, components, before, after, hasBacklog }] : [];
   });
 }

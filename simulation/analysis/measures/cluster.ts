@@ -32,8 +32,14 @@ export class ClusterMeter {
   take({ trail }: Pick<Judgement, 'trail'>): void {
     if (this.#cluster.failures.length === 0) return;
     for (const delivery of trail.deliveries.filter((step) => !has(step, 'withheld'))) {
-      const attempts = trail.publishes.filter(({ component }) => component === delivery.from).map(startOf);
       const atMs = startOf(delivery);
+      // An attempt from before an earlier delivery has arrived already, and is not what this one waited for.
+      const earlier = trail.deliveries.filter((other) => other.component === delivery.component).map(startOf);
+      const servedMs = Math.max(...earlier.filter((otherMs) => otherMs < atMs));
+      const attempts = trail.publishes
+        .filter((publish) => publish.component === delivery.from)
+        .filter((publish) => startOf(publish) > servedMs || trail.causesOf(delivery).includes(publish))
+        .map(startOf);
       entryOf(this.#arrivals, delivery.component, () => []).push([atMs, Math.min(atMs, ...attempts)]);
     }
   }

@@ -38,7 +38,9 @@ export const TraceLink = ({ traceName, lifecycle }: { traceName: string; lifecyc
 function LookUp({ traceName }: Pick<Props, 'traceName'>): VNode {
   const [key, setKey] = useState('');
   // This is no form, since a report in a sandboxed frame may not submit one.
-  const open = (): void => void (key !== '' && (location.hash = linkWith({ [traceName]: key })));
+  function open(): void {
+    if (key !== '') location.hash = linkWith({ [traceName]: key });
+  }
   return (
     <span class="tools">
       <input

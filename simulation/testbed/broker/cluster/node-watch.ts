@@ -35,6 +35,11 @@ export class NodeWatch {
     return this.failures.flatMap((failure) => (isAlarm(failure) ? [] : failure.node));
   }
 
+  /** The classic queues of those nodes. */
+  get classicQueuesAway(): string[] {
+    return this.failures.flatMap((failure) => (isAlarm(failure) ? [] : failure.classicQueues));
+  }
+
   get isSplit(): boolean {
     return [...this.#statuses().values()].some(({ isSplit }) => isSplit);
   }
