@@ -1,7 +1,7 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
+import { type AddressInfo, createServer, type Server } from 'node:net';
 import { join } from 'node:path';
 import { until } from '../../../base/clock.js';
 import { InputError } from '../../../base/errors.js';
@@ -31,10 +31,23 @@ export interface NodePorts {
   epmdPort: number;
 }
 
+/**
+ * The system gives out ports above these for outgoing connections. Such a connection could take the port of a node that
+ * is down, and the node could not start again.
+ */
+const nodePorts = { from: 11_000, to: 30_000 };
+
+async function listenOnFreePort(triesLeft = 100): Promise<Server> {
+  const server = createServer().listen(randomInt(nodePorts.from, nodePorts.to), host);
+  return once(server, 'listening').then(
+    () => server,
+    (error: unknown) => (triesLeft > 0 ? listenOnFreePort(triesLeft - 1) : Promise.reject(error)),
+  );
+}
+
 /** Finds the ports for so many nodes. */
 export async function freePorts(nodes: number): Promise<NodePorts[]> {
-  const servers = Array.from({ length: 4 * nodes }, () => createServer().listen(0, host));
-  await Promise.all(servers.map((server) => once(server, 'listening')));
+  const servers = await Promise.all(Array.from({ length: 4 * nodes }, () => listenOnFreePort()));
   const ports = servers.map((server) => (server.address() as AddressInfo).port);
   await Promise.all(servers.map((server) => once(server.close(), 'close')));
   return Array.from({ length: nodes }, () => {
