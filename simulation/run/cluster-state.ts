@@ -1,13 +1,16 @@
+import { adapterStateIn } from '../../schemas/adapter-state.js';
 import type { RecordedCluster } from '../recording/manifest.js';
 import type { Testbed } from '../testbed/testbed.js';
 
 type Consumers = RecordedCluster['consumersAtStart'];
 
 function streamConsumers({ monitor: { ledger }, system }: Testbed): Consumers {
-  const consumed = system.alive.flatMap(({ components }) => components.flatMap(({ consumes }) => consumes));
+  const states = system.alive.flatMap(({ components }) =>
+    components.flatMap(({ state }) => adapterStateIn(state) ?? []),
+  );
   return [...ledger.topology.queues]
     .filter((queue) => ledger.topology.isStream(queue))
-    .map((stream) => [stream, consumed.filter((queue) => queue === stream).length]);
+    .map((stream) => [stream, states.reduce((sum, { consumers }) => sum + (consumers.get(stream) ?? 0), 0)]);
 }
 
 /** How many consumers each queue has, if it has any. Empty unless the run is on a cluster. */

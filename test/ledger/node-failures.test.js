@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { absentConsumersOf } from '#dist/simulation/analysis/measures/absent-consumers.js';
 import { ClusterMeter } from '#dist/simulation/analysis/measures/cluster.js';
 import { writeSettings } from '#dist/rabbitmq/model/queue-settings.js';
 import { Story } from '../support/story.js';
@@ -124,7 +125,64 @@ describe('the time to consume again', () => {
     ).to.equal(100);
   });
 
+  it('does not count a second copy from the time of the first, which had arrived', () => {
+    const story = new Story();
+    const [billing, sink] = [story.start('billing', 'in'), story.start('sink', 'out')];
+    const message = story.emit('a');
+    for (const atMs of [10_100, 18_000]) {
+      story.nowMs = atMs;
+      sink.handle(billing.handle(message, 'out'));
+    }
+    const meter = new ClusterMeter({ nodes: 3, failures: [{ ...killed, fromMs: 10_000, toMs: 20_000 }] });
+    meter.take(story.judgeWith().judgementOf('a'));
+    expect(meter.report(0, []).failures[0].consumingAgainMs.sink).to.be.below(100);
+  });
+
   it('has no value for a component that never came back', () => {
     expect(figureFor([[1000, 1010]], [{ components: ['sink'], after: 0 }])).to.equal(null);
+  });
+});
+
+describe('a consumer that did not come back', () => {
+  function absentIn(story, cluster, { after = 0, removed = [] } = {}) {
+    const deaths = removed.map(({ id, component }) => ({
+      incarnations: [id],
+      components: [component],
+      fault: 'kill#1',
+      recoveryMs: null,
+    }));
+    const manifest = {
+      faults: [],
+      deaths,
+      scene: { cluster: { failures: [killed], streamConsumersAtEnd: [], ...cluster } },
+    };
+    const { context } = story.judgeWith({ queues: { in: { consumers: after } } });
+    return absentConsumersOf(manifest, context).map(({ queue }) => queue);
+  }
+
+  it("is known for a stream by the adapter's word", () => {
+    const story = new Story();
+    story.start('sink', 'in');
+    const withAtEnd = (count) =>
+      absentIn(story, { consumersAtStart: [['in', 1]], streamConsumersAtEnd: [['in', count]] });
+    expect([withAtEnd(0), withAtEnd(1)]).to.deep.equal([['in'], []]);
+  });
+
+  it('is known for a temporary queue whose reader has no adapter', () => {
+    const story = new Story();
+    story
+      .start('api')
+      .note({ kind: 'queueDeclared', queue: 'in', detail: writeSettings({ isTemporary: true }) });
+    expect(absentIn(story, { consumersAtStart: [['in', 1]] })).to.deep.equal(['in']);
+  });
+
+  it('is not excused by the kill of another instance', () => {
+    const story = new Story();
+    const [first, second] = [story.start('sink', 'in'), story.start('sink', 'in')];
+    const absentAfter = (removed, after) =>
+      absentIn(story, { consumersAtStart: [['in', 2]] }, { removed, after });
+    expect([absentAfter([first], 0), absentAfter([first], 1), absentAfter([first, second], 0)]).to.deep.equal(
+      [['in'], [], []],
+    );
   });
 });

@@ -36,6 +36,21 @@ describe('a private cluster', () => {
       expect(result.report.cluster.failures[0].toMs).to.be.a('number');
     });
 
+    it('goes on sending to other queues while a classic queue is away with its node', async () => {
+      const { report, longestGapMs } = await runOnCluster(
+        clusterShop({
+          queues: { in: {} },
+          workload: orders(300, { rate: '30/s', to: { queue: "${n % 2 == 0 ? 'in' : 'out'}" } }),
+          faults: [{ killNode: { leaderOf: 'in' }, when: busy, for: '5s' }],
+        }),
+      );
+      const { emitted, refused, lost } = report.lifecycles;
+      expect([refused > 50, lost, emitted + refused]).to.deep.equal([true, 0, 300]);
+      const [{ fromMs, toMs }] = report.cluster.failures;
+      // The last tenth waits for the node, which makes the only long gap.
+      expect(longestGapMs).to.be.below(toMs - fromMs - 5000);
+    });
+
     it('has no leader, and no depth, while two nodes are down', async () => {
       const faults = [{ together: [1, 2].map((node) => ({ killNode: { node } })), when: busy, for: '3s' }];
       const result = await runOnCluster(clusterShop({ faults, lifecycle: { within: '10s' } }));
