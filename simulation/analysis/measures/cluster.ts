@@ -6,7 +6,7 @@ import type { RecordedCluster } from '../../recording/manifest.js';
 import type { ClusterReport, NodeFailureReport } from '../../recording/report.js';
 import type { AbsentConsumer } from './absent-consumers.js';
 
-/** When a component got a message, and when its sender had first tried to send it. */
+/** When a component got a message, and when that message was sent. */
 type Arrival = [atMs: number, sentMs: number];
 
 /** The longest that a message waited for the component while it got none, in a wait that began during the failure. */
@@ -33,14 +33,9 @@ export class ClusterMeter {
     if (this.#cluster.failures.length === 0) return;
     for (const delivery of trail.deliveries.filter((step) => !has(step, 'withheld'))) {
       const atMs = startOf(delivery);
-      // An attempt from before an earlier delivery has arrived already, and is not what this one waited for.
-      const earlier = trail.deliveries.filter((other) => other.component === delivery.component).map(startOf);
-      const servedMs = Math.max(...earlier.filter((otherMs) => otherMs < atMs));
-      const attempts = trail.publishes
-        .filter((publish) => publish.component === delivery.from)
-        .filter((publish) => startOf(publish) > servedMs || trail.causesOf(delivery).includes(publish))
-        .map(startOf);
-      entryOf(this.#arrivals, delivery.component, () => []).push([atMs, Math.min(atMs, ...attempts)]);
+      // An earlier attempt that never got to the queue is the sender's delay, and not this component's.
+      const sentMs = Math.min(atMs, ...trail.causesOf(delivery).map(startOf));
+      entryOf(this.#arrivals, delivery.component, () => []).push([atMs, sentMs]);
     }
   }
 

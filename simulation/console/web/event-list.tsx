@@ -97,7 +97,7 @@ function Rows({ list: { events, leftOut }, traceName, none, rest }: Props & { li
         </select>
         <input
           type="search"
-          placeholder="Filter by key, place or cause"
+          placeholder="Filter"
           aria-label="Filter the events"
           onInput={(event) => setSought(event.currentTarget.value)}
         />

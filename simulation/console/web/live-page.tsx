@@ -134,7 +134,7 @@ function Dashboard({ path, view }: { path: string; view: LiveView }): VNode {
       <div class="stack">
         <TimelineCharts
           points={points}
-          marks={view.marks}
+          marks={view.marks.map((mark) => ({ ...mark, toMs: mark.toMs ?? nowMs }))}
           fromMs={Math.max(0, nowMs - spanMs.most)}
           toMs={Math.max(nowMs, spanMs.least)}
         />
