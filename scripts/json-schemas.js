@@ -70,6 +70,23 @@ describe('docs/reference/scenarios.md', [
   lifecycle,
 ]);
 
+/** Takes the required keys out of a mapping's schema, and returns a schema that asks only for them. */
+function takeRequired(mapping, inner) {
+  const { required } = mapping;
+  delete mapping.required;
+  return { type: 'object', required, ...inner };
+}
+
+// A scenario that extends another gives only what differs.
+scenario.if = { required: ['extends'] };
+scenario.else = takeRequired(scenario, {
+  properties: {
+    system: takeRequired(system),
+    workload: takeRequired(workload),
+    lifecycle: takeRequired(lifecycle),
+  },
+});
+
 const fault = Object.values(scenario.definitions)
   .flatMap(({ anyOf }) => anyOf)
   .find(({ properties }) => properties?.sequence);

@@ -2,7 +2,6 @@
 extends: crash-fixed.yaml
 name: orders survive the loss of a node
 system:
-  name: shop
   broker:
     nodes: 3
     settings: { default_queue_type: quorum }

@@ -44,6 +44,12 @@ describe('the JSON Schemas, read by Ajv', () => {
       expect(inScenario({ ...scenario, ...change })).to.deep.equal([]);
   });
 
+  it('ask for the required keys, unless the scenario extends another', () => {
+    const partial = { system: { broker: { nodes: 3 } }, lifecycle: { within: '10s' } };
+    expect(inScenario(partial)).to.include.members(['/system', '/lifecycle']);
+    expect(inScenario({ ...partial, extends: 'base.yaml' })).to.deep.equal([]);
+  });
+
   it('find a wrong key or value, however deep', () => {
     const sequence = [{ together: [{ kill: { component: 'a', after: 'lunch' } }] }];
     expect(inScenario({ ...scenario, faults: [{ sequence }] })).to.include(
