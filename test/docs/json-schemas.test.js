@@ -46,7 +46,8 @@ describe('the JSON Schemas, read by Ajv', () => {
 
   it('ask for the required keys, unless the scenario extends another', () => {
     const partial = { system: { broker: { nodes: 3 } }, lifecycle: { within: '10s' } };
-    expect(inScenario(partial)).to.include.members(['/system', '/lifecycle']);
+    for (const [key, value] of Object.entries(partial))
+      expect(inScenario({ ...scenario, [key]: value })).to.include(`/${key}`);
     expect(inScenario({ ...partial, extends: 'base.yaml' })).to.deep.equal([]);
   });
 
