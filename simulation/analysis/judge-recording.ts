@@ -1,6 +1,7 @@
 import type { Constraint } from '../../constraints/variables.js';
 import { checkConstraints, elementConstraints } from './verdict/constraints.js';
 import { verdictOf } from './verdict/verdict.js';
+import { evidenceOf } from './verdict/rests-on.js';
 import { withBuiltInExpectations } from './verdict/built-in-expectations.js';
 import { checkExpectation, onPartOfRun } from './verdict/expectation.js';
 import { remediesOf } from './verdict/suggest-remedies.js';
@@ -87,12 +88,10 @@ export async function analyseRecording(
         reason: 'an instrument of the run failed, which may be the cause',
       });
   const verdict = verdictOf(results, reasons);
-  const storeCount = manifest.scene.ends.filter(({ store }) => store !== null).length;
-  const isEachChecked = manifest.scene.ends.every(({ store, isShared }) => store !== null && !isShared);
   const report: Report = {
     format: 1,
     verdict,
-    restsOn: storeCount === 0 ? 'acks' : isEachChecked ? 'effects' : 'effects and acks',
+    restsOn: evidenceOf(manifest),
     name: manifest.name,
     seed: manifest.seed,
     ...(manifest.broker && { broker: manifest.broker }),

@@ -29,6 +29,8 @@ export class Board implements RunObserver {
   readonly registry = newRegistry();
   readonly pastRuns = new PastRuns();
   readonly shown = new Map<string, Shown>();
+  /** The scenario with the faults that were added by hand to the last system that had any and has ended. */
+  endedByHand: string | undefined;
   readonly #settings: Settings;
   readonly #allowExec: boolean;
   readonly #count = simulationMetrics(this.registry, () => [...this.shown.values()].map(({ live }) => live));
@@ -53,7 +55,10 @@ export class Board implements RunObserver {
       byHand: new ByHand(live, this.#settings, this.#allowExec),
     };
     this.shown.set(id, shown);
-    signal.addEventListener('abort', () => this.shown.get(id) === shown && this.shown.delete(id));
+    signal.addEventListener('abort', () => {
+      if (shown.byHand.canSave) this.endedByHand = shown.byHand.toScenario();
+      if (this.shown.get(id) === shown) this.shown.delete(id);
+    });
   }
 
   judged(report: Report): void {

@@ -8,6 +8,7 @@ import type { Action, ActionTable } from '../actions/core/action.js';
 import { actionGroups } from '../actions/table.js';
 import type { ActionView, FaultRequest } from '../render/views.js';
 import { checkBroker } from '../run/check-broker.js';
+import { remember } from '../run/injection/fault-activation.js';
 import type { ScheduledEntry } from '../run/injection/injector.js';
 import { type FaultEntry, faultEntry } from '../scenario/faults-section.js';
 import { faultProblems } from '../scenario/references.js';
@@ -83,6 +84,8 @@ export class ByHand {
     for (const each of id === undefined ? scheduled : scheduled.slice(id, id + 1)) {
       const hasMoreToDo = ['active', 'waiting'].includes(faults.stateOf(each));
       if (hasMoreToDo && !this.#healings.has(each)) this.#healings.set(each, nowMs());
+      for (const { windows, misses } of hasMoreToDo ? each.records : [])
+        if (windows.length === 0) remember(misses, 'it was cancelled from the console');
       each.stop();
     }
   }

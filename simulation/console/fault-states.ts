@@ -1,4 +1,5 @@
 import { nowMs } from '../../base/clock.js';
+import { entryOf } from '../../base/sets.js';
 import { faultOf, Flag, type Observation } from '../../schemas/observation.js';
 import { deadly, deathsBy } from '../analysis/measures/faults.js';
 import type { FaultRecord } from '../recording/manifest.js';
@@ -24,6 +25,7 @@ export const labelOf = ({ kind, label }: FaultRecord): string => `${kind} ${labe
 export class FaultStates {
   readonly #activeRun: Pick<ActiveRun, 'testbed' | 'injector'>;
   readonly #hits = new Map<string, Hits>();
+  readonly #usedUpAtMs = new Map<FaultRecord['windows'][number], number>();
 
   constructor(activeRun: Pick<ActiveRun, 'testbed' | 'injector'>) {
     this.#activeRun = activeRun;
@@ -71,6 +73,9 @@ export class FaultStates {
     const window = windows.at(-1);
     if (window?.toMs !== null) return window?.toMs;
     if (planned === 0) return window.fromMs;
+    // No adapter reports the firings of a fault that the run carries out itself, such as `traffic`.
+    if (planned !== null && record.fired >= planned * windows.length)
+      return entryOf(this.#usedUpAtMs, window, nowMs);
     const latest = this.#hits.get(id)?.latest;
     // A kill that is aimed at a step strikes once.
     if (latest?.start !== windows.length || latest.count < (kind === 'kill' ? 1 : (planned ?? Infinity)))

@@ -3,6 +3,7 @@ import { readdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { HttpError } from '../../runtime/http-server.js';
 import { readTextFile } from '../../base/files/text-file.js';
+import { evidenceOf } from '../analysis/verdict/rests-on.js';
 import { readManifest } from '../recording/recording.js';
 import type { Report } from '../recording/report.js';
 import type { RunSummary } from '../render/views.js';
@@ -13,10 +14,13 @@ const maxRead = 1000;
 const maxDepth = 2;
 
 const idOf = (folder: string): string => createHash('sha256').update(folder).digest('hex').slice(0, 12);
-const reportIn = (folder: string): Report => ({
-  ...(JSON.parse(readTextFile(join(folder, 'report.json'))) as Report),
-  recording: folder,
-});
+
+/** A report of release 1 has no `remedies` and no `restsOn`. */
+function reportIn(folder: string): Report {
+  const stored = JSON.parse(readTextFile(join(folder, 'report.json'))) as Partial<Report>;
+  const { remedies = [], restsOn = evidenceOf(readManifest(folder)) } = stored;
+  return { ...(stored as Report), remedies, restsOn, recording: folder };
+}
 
 function recordingsIn(folder: string, depth = 0): { folder: string; writtenAtMs: number }[] {
   try {

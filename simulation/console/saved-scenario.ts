@@ -45,20 +45,24 @@ export function savedScenario(live: Live, faults: readonly ManualFault[], healin
   const { mode, testbed, injector } = live.activeRun;
   const { scenario, monitor } = testbed;
   const document = parseDocument(scenario.source, { merge: true });
-  const startMs = mode === 'run' ? live.startMs : (faults[0]?.atMs ?? 0) - marginMs;
+  const firstMs = (faults[0]?.atMs ?? 0) - marginMs;
+  const stated: unknown = document.get('faults');
+  // An entry that was healed before it started did nothing. In an endless system, one that was long over is left out too.
+  const own = (isSeq(stated) ? stated.items : stated ? [stated] : []).flatMap((item, index) => {
+    const scheduled = injector.scheduled[index];
+    const healedAtMs = scheduled && healings.get(scheduled);
+    if (healedAtMs === undefined) return [item];
+    const hasStarted = scheduled?.records.some(({ windows }) => windows.length > 0);
+    if (!hasStarted || (mode !== 'run' && healedAtMs <= firstMs)) return [];
+    return [{ together: [item], for: duration(healedAtMs - live.startMs) }];
+  });
+  // The scenario's own faults count their time from the start, so beside them the added ones must too.
+  const startMs = mode === 'run' || own.length > 0 ? live.startMs : firstMs;
   const replays = faults.map((fault) => ({
     ...fault,
     ...replayOf(fault, healings.get(fault.scheduled), live),
   }));
   const added = replays.map(({ entry, atMs }) => ({ ...entry, at: duration(atMs - startMs) }));
-
-  const stated: unknown = document.get('faults');
-  const own = (isSeq(stated) ? stated.items : stated ? [stated] : []).flatMap((item, index, all) => {
-    const scheduled = injector.scheduled[scenario.faults.length - all.length + index];
-    const healedAtMs = scheduled && healings.get(scheduled);
-    if (healedAtMs === undefined) return [item];
-    return healedAtMs <= startMs ? [] : [{ together: [item], for: duration(healedAtMs - startMs) }];
-  });
   document.set('faults', document.createNode([...own, ...added]));
 
   const spanMs = Math.max(...replays.map(({ endMs }) => endMs)) - startMs + marginMs;

@@ -1,4 +1,4 @@
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { guardedServer, HttpError, type HttpSettings } from '../../runtime/http-server.js';
 import { metricsRoute } from '../../runtime/metrics.js';
@@ -28,6 +28,12 @@ type Request = FastifyRequest<{
 
 const fields = z.record(z.string(), z.string()).default({});
 const faultRequest = z.object({ kind: z.string(), options: fields, timing: fields });
+
+const sendScenario = (reply: FastifyReply, text: string): FastifyReply =>
+  reply
+    .type('application/yaml')
+    .header('content-disposition', 'attachment; filename="by-hand.yaml"')
+    .send(Buffer.from(text));
 
 function liveRoutes(server: FastifyInstance, { board, running, settings }: ConsoleOptions): void {
   function find({ params: { id = '' } }: Request): Shown | undefined {
@@ -68,11 +74,13 @@ function liveRoutes(server: FastifyInstance, { board, running, settings }: Conso
     return {};
   });
   server.get('/api/systems/:id/scenario', (request: Request, reply) =>
-    reply
-      .type('application/yaml')
-      .header('content-disposition', 'attachment; filename="by-hand.yaml"')
-      .send(Buffer.from(shownBy(request).byHand.toScenario())),
+    sendScenario(reply, shownBy(request).byHand.toScenario()),
   );
+  server.get('/api/ended', () => ({ canSave: board.endedByHand !== undefined }));
+  server.get('/api/ended/scenario', (_request, reply) => {
+    if (board.endedByHand === undefined) throw new HttpError(404, 'No fault has been injected by hand.');
+    return sendScenario(reply, board.endedByHand);
+  });
   // The list can be long, so it is sent only if it differs from the revision that the page has.
   server.get('/api/systems/:id/events', (request: Request) => {
     const { book, ownLosses, startMs } = shownBy(request).live;

@@ -26,6 +26,7 @@ function tracesOf(keys: Iterable<string>, judge: Judge): TraceView[] {
 export async function packedPartsOf(
   report: Report,
   judge: Judge,
+  isCut: boolean,
 ): Promise<{ parts: PackedParts; omissions: Omissions }> {
   const collector = new EventCollector();
   const keys: PackedParts['keys'] = { succeeded: [], refused: [] };
@@ -42,5 +43,8 @@ export async function packedPartsOf(
   const traces = tracesOf(new Set([...examples, ...listed, ...others]), judge);
   const known = events.events.length + keys.succeeded.length + keys.refused.length;
   const all = report.lifecycles.emitted + report.lifecycles.refused;
-  return { parts: { events, traces, keys }, omissions: { keys: all - known, traces: all - traces.length } };
+  return {
+    parts: { events, traces, keys },
+    omissions: { keys: all - known, traces: all - traces.length, isCut },
+  };
 }

@@ -8,7 +8,7 @@ import { stepWords } from './views.js';
 const maxLines = 120;
 
 export function inWords(outcome: Outcome): string {
-  if (outcome.class === 'refused') return 'refused: the broker did not confirm it';
+  if (outcome.class === 'refused') return 'refused: it got no confirm or 2xx';
   if (outcome.class === 'succeeded') {
     const time = outcome.elapsedMs === undefined ? '' : ` in ${ms(outcome.elapsedMs)} ms`;
     return [`succeeded${time}`, ...partsOfSuccess.filter((part) => outcome[part])].join(', ');

@@ -100,6 +100,8 @@ export interface PackedParts {
 export interface Omissions {
   keys: number;
   traces: number;
+  /** The recording is cut short, so the run may have had more events. */
+  isCut: boolean;
 }
 
 /** A node of the run's private cluster. */

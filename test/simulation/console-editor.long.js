@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import { freshBroker } from '../support/broker.js';
 import { useBrowser } from '../support/browser.js';
+import { eventually } from '../support/cli.js';
 import { folderWith } from '../support/files.js';
 import { startTool } from '../support/tool.js';
 
@@ -89,5 +90,12 @@ describe('the metamodel editor, in Chromium', () => {
     await page.getByLabel('Open a stored metamodel').selectOption('My draft');
     await page.getByLabel('Version').waitFor({ state: 'detached' });
     expect([await source.inputValue(), errors]).to.deep.equal(['name: unfinished', []]);
+
+    const [tab] = await Promise.all([
+      page.waitForEvent('popup'),
+      page.evaluate(() => void window.open(location.href)),
+    ]);
+    await tab.getByLabel('Source').fill('name: elsewhere');
+    await eventually(async () => (await source.inputValue()) === 'name: elsewhere');
   });
 });

@@ -125,6 +125,25 @@ describe("the console's faults, in Chromium", () => {
     expect(JSON.parse(stdout).lifecycles.lost).to.be.closeTo(fired, 40);
   });
 
+  it("saves its faults on one clock with the scenario's own, and leaves out one that never started", async () => {
+    const faults = [
+      { drop: { to: 'sink' }, at: '3s' },
+      { kill: { component: 'billing' }, at: '10min' },
+    ];
+    const { press, within, inject, download } = await liveShop({ faults });
+    await within('Faults')
+      .getByText(/^active, fired \d\d/)
+      .waitFor();
+    await press('billing');
+    await inject('traffic', { count: '5' });
+    await within('Faults').getByText('used up, fired 5').waitFor();
+    await press('Heal everything');
+    await within('Faults').getByText('it was cancelled from the console').waitFor();
+    const [drop, traffic, ...others] = parse(await download('Save as a scenario')).faults;
+    expect([drop.together, traffic.for, others]).to.deep.equal([[faults[0]], undefined, []]);
+    expect(parseFloat(traffic.at)).to.be.within(3, parseFloat(drop.for));
+  });
+
   it('shows a frozen console as disconnected, also on a scrolled page of a phone', async () => {
     const { page, own } = await liveShop({}, { width: 390, height: 700 });
     const sink = page.getByRole('button', { name: 'sink', exact: true });

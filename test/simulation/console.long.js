@@ -172,6 +172,7 @@ describe('the console, in Chromium', () => {
     await live.press('Inject');
     await live.within(hostile).waitFor();
     await eventually(() => own.output.stderr.includes('stays open'), 60_000);
+    expect(await live.download('Save the faults that you injected')).to.include('count: 2');
     const report = await open(pathToFileURL(join(cwd, 'out/report.html')).href);
     expect(await report.within('Verdict').textContent(), own.output.stdout)
       .to.include(`fail </script>${hostile}`)

@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect } from 'chai';
@@ -8,16 +8,16 @@ import { pageOf } from '#dist/simulation/render/page.js';
 import { runViewOf } from '#dist/simulation/render/run-view.js';
 import { useBrowser } from '../support/browser.js';
 import { eventually } from '../support/cli.js';
-import { folderWith } from '../support/files.js';
+import { fixture, folderWith } from '../support/files.js';
 import { numbers, runShop, sales } from '../support/stage.js';
 
-const oddKeys = ['=1+1', '007', '12345678901234567890', 'a,"b"', '#?&% é'];
+const oddKeys = ['=1+1', '007', '12345678901234567890', 'a,"b"', '#?&% é', 'MAR1', 'amqp://u:hunter2@h/x'];
 
 describe("a run's page, in Chromium", () => {
   const { open, served } = useBrowser();
   let run, lost, doubled, file;
   before(async () => {
-    const ids = [...oddKeys, ...numbers(6, 120).map((n) => `order-${n}`)];
+    const ids = [...oddKeys, ...numbers(8, 120).map((n) => `order-${n}`)];
     const events = ids.map((id, index) => JSON.stringify({ id, n: index + 1 })).join('\n');
     run = await runShop(
       {
@@ -38,17 +38,19 @@ describe("a run's page, in Chromium", () => {
     file = pathToFileURL(join(run.folder, 'out/report.html')).href;
   });
 
-  async function answersWhichEvents({ page, within, download, lookUp }) {
+  async function answersWhichEvents({ page, within, download, lookUp }, shown = (key) => key) {
     const listed = () => within('Events').getByRole('link').allTextContents();
     await within('Events').getByLabel('State').selectOption('doubled');
     await eventually(async () => (await listed()).length === 3);
     expect(await listed()).to.have.members(doubled);
     await within('Events').getByLabel('State').selectOption('lost');
-    expect(JSON.parse(await download('Download JSON')).map(({ key }) => key)).to.have.members(lost);
+    expect(JSON.parse(await download('Download JSON')).map(({ key }) => key)).to.have.members(
+      lost.map(shown),
+    );
     const rows = parse(await download('Download CSV'), { bom: true, columns: true });
     expect(rows.map(({ key }) => key))
       .to.have.length(25)
-      .and.include.members(["'=1+1", "'007", "'12345678901234567890", 'a,"b"', '#?&% é', 'order-6']);
+      .and.include.members(["'=1+1", "'007", "'12345678901234567890", 'a,"b"', '#?&% é', "'MAR1", 'order-8']);
     await page.getByLabel('Filter the events').fill('ORDER-2');
     await eventually(async () => (await listed()).length === 6);
 
@@ -74,7 +76,9 @@ describe("a run's page, in Chromium", () => {
     const remedy = await report.page.getByText('Remedy:').first().boundingBox();
     expect(remedy.y + remedy.height).to.be.below(768);
     await report.page.getByText('This verdict rests on the store.').waitFor();
-    await answersWhichEvents(report);
+    await answersWhichEvents(report, (key) => key.replace('hunter2', '***'));
+    await report.lookUp(oddKeys.at(-1), 'This file masks passwords');
+    await report.lookUp('order-9 ', 'there is "order-9"');
     expect(report.errors).to.deep.equal([]);
   });
 
@@ -83,6 +87,29 @@ describe("a run's page, in Chromium", () => {
     const shown = await open(`${own.address}/#runs`);
     await shown.page.getByRole('link', { name: 'leaky' }).click();
     await answersWhichEvents(shown);
+  });
+
+  it('opens a recording of release 1 in the console, and says of one that is cut short that it may lack a key', async () => {
+    const runs = folderWith();
+    cpSync(fixture('release-1/recording'), join(runs, 'old'), { recursive: true });
+    cpSync(join(run.folder, 'out'), join(runs, 'cut'), { recursive: true });
+    truncateSync(
+      join(runs, 'cut/observations.avro'),
+      statSync(join(runs, 'cut/observations.avro')).size >> 1,
+    );
+    const old = JSON.parse(readFileSync(join(runs, 'old/report.json'), 'utf8'));
+    const { page, errors, within, lookUp } = await open(
+      `${(await served(['console', '--runs', runs])).address}/#runs`,
+    );
+    await page.getByRole('link', { name: old.name }).click();
+    await within('Events').getByLabel('State').selectOption('lost');
+    expect([await within('Events').getByRole('link').count(), errors]).to.deep.equal([
+      old.lifecycles.lost,
+      [],
+    ]);
+    await page.goBack();
+    await page.getByRole('link', { name: 'leaky' }).click();
+    await lookUp('order-120', 'The recording is cut short');
   });
 
   it('says what it leaves out of a large run, and never calls a key that it left out unknown to the run', async () => {

@@ -55,7 +55,10 @@ describe('a private cluster', () => {
       const faults = [{ together: [1, 2].map((node) => ({ killNode: { node } })), when: busy, for: '3s' }];
       const result = await runOnCluster(clusterShop({ faults, lifecycle: { within: '10s' } }));
       expectPassAsWitnessed(result);
-      expect(result.report.cluster.withoutLeaderMs).to.be.within(3000, result.longestGapMs + 500);
+      // A replica votes before its node has finished starting, and only then does the node count as back.
+      const { withoutLeaderMs, failures } = result.report.cluster;
+      const awayMs = Math.max(...failures.map(({ toMs }) => toMs)) - failures[0].fromMs;
+      expect(withoutLeaderMs).to.be.within(result.longestGapMs - 1000, awayMs);
       const [{ fromMs }] = readManifest(result.out).scene.cluster.failures;
       const [before, during] = [[], []];
       await readSamples(result.out, ({ timeMs, queues }) => {

@@ -9,6 +9,7 @@ import { metamodelRoutes } from './metamodel-routes.js';
 /**
  * Answers one request of the Tool's API for metamodels from a data folder, with no Tool and no broker. The folder is
  * read for each request, since several consoles may share it. The metamodels in `files` are listed too, but not stored.
+ * One of those hides a stored one with the same name and version, since it is the one that the system uses.
  */
 export async function askFolder(
   dataDir: string,
@@ -17,7 +18,7 @@ export async function askFolder(
 ): Promise<Response> {
   const folder = new MetamodelFolder(dataDir);
   const metamodels = new Metamodels({
-    readAll: () => [...files.flatMap((file) => readMetamodelFiles(file)), ...folder.readAll()],
+    readAll: () => [...folder.readAll(), ...files.flatMap((file) => readMetamodelFiles(file))],
     write: (kept) => folder.write(kept),
     remove: (descriptor) => folder.remove(descriptor),
   });

@@ -1,7 +1,7 @@
 import { InputError } from '../../../base/errors.js';
 import { nearest, quoted } from '../../../base/text.js';
 import { type Trace, traceFrom } from '../../../ledger/trace/trace.js';
-import { readManifest } from '../../recording/recording.js';
+import { cutShort, readManifest } from '../../recording/recording.js';
 import { openRecording } from './open-recording.js';
 
 const maxKeysCompared = 10_000;
@@ -12,6 +12,10 @@ export async function traceOf(folder: string, key: string): Promise<Trace> {
   const judge = await openRecording(folder, manifest, { disruptions: manifest.upsets });
   const { context } = judge;
   const judgement = judge.judgementOf(key);
+  if (!judgement && cutShort(folder, manifest).length > 0)
+    throw new InputError(
+      `The recording is cut short, and what is left of it has no lifecycle ${quoted(key)}.`,
+    );
   if (!judgement) {
     const hint = context.ledger.has(key)
       ? ' Messages had that key, but no source of the run began them.'

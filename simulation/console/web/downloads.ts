@@ -3,6 +3,10 @@ import type { EventView } from '../../render/views.js';
 
 /** A spreadsheet would read these as a date or a time, or as a number whose digits it changes, as it does with 007. */
 const wouldBeRewritten = /^(?!(0|[1-9]\d{0,10})$)[\s.(]*\d[\d\s.,:/e+%()-]*$/i;
+const month =
+  '(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?';
+/** It would read these as a date or a truth value. */
+const wouldBeRead = new RegExp(`^(true|false|\\d+[ ./-]*${month}[ ./-]*\\d*|${month}[ ./-]*\\d+)$`, 'i');
 
 function save(name: string, type: string, text: string): void {
   const href = URL.createObjectURL(new Blob([text], { type }));
@@ -21,7 +25,9 @@ export function saveAsCsv(events: readonly EventView[]): void {
       quoted_string: true,
       escape_formulas: true,
       record_delimiter: 'windows',
-      cast: { string: (value) => (wouldBeRewritten.test(value) ? `'${value}` : value) },
+      cast: {
+        string: (value) => (wouldBeRewritten.test(value) || wouldBeRead.test(value) ? `'${value}` : value),
+      },
     },
   );
   save('events.csv', 'text/csv', text);

@@ -4,7 +4,7 @@ export interface Draft {
   version: string;
 }
 
-const starter = `name: sensors
+const starter = `name: gateways
 version: 1
 extends: eventsim
 

@@ -64,6 +64,12 @@ function Editor({ path, original, stored, saved, onSaved }: Props): VNode {
     const timer = setTimeout(() => setSettled(draft), typingMs);
     return () => clearTimeout(timer);
   }, [draft]);
+  // Tabs share the drafts. One that kept an old text would overwrite the other's work with its next keystroke.
+  useEffect(() => {
+    const follow = (): void => setDraft(keptDraft(path) ?? original);
+    addEventListener('storage', follow);
+    return () => removeEventListener('storage', follow);
+  }, []);
   const { value: validation, error } = useLoaded(JSON.stringify([stored.length, settled]), () =>
     send<Valid>(settled, 'dryRun=true&force=true'),
   );
@@ -78,6 +84,7 @@ function Editor({ path, original, stored, saved, onSaved }: Props): VNode {
     keepDraft(path, changed);
   }
   function discard(): void {
+    if (!confirm('Discard your changes to this metamodel?')) return;
     discardDraft(path);
     setDraft(original);
   }

@@ -29,11 +29,20 @@ interface Props {
 
 const rowsAtATime = 100;
 
-export const TraceLink = ({ traceName, lifecycle }: { traceName: string; lifecycle: string }): VNode => (
-  <a class="key" href={linkWith({ [traceName]: lifecycle })}>
-    {lifecycle}
-  </a>
-);
+export function TraceLink({ traceName, lifecycle }: { traceName: string; lifecycle: string }): VNode {
+  const href = linkWith({ [traceName]: lifecycle });
+  // In a frame that was given its page as text, the browser would resolve the link against the outer page.
+  function open(event: MouseEvent): void {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    location.hash = href;
+  }
+  return (
+    <a class="key" href={href} onClick={open}>
+      {lifecycle}
+    </a>
+  );
+}
 
 function LookUp({ traceName }: Pick<Props, 'traceName'>): VNode {
   const [key, setKey] = useState('');

@@ -2,7 +2,7 @@ import { type ComponentChildren, render, type VNode } from 'preact';
 import type { Exploration } from '../../explore/exploration.js';
 import type { Sweep } from '../../predict/pepa/solution.js';
 import type { ReportFile, SystemView } from '../../render/views.js';
-import { call, Disconnected, useLoaded } from './api.js';
+import { addressOf, call, Disconnected, useGet, useLoaded } from './api.js';
 import { EditorPage } from './editor-page.js';
 import { ExplorationPage } from './exploration-page.js';
 import { SweepPage } from './sweep-page.js';
@@ -60,10 +60,16 @@ function Frame({ bar, children }: { bar?: ComponentChildren; children: Component
 
 function NoSystem({ isAskedFor }: { isAskedFor: boolean }): VNode {
   useTitle('Live');
+  const ended = useGet<{ canSave: boolean }>('ended');
   return (
     <Empty title={isAskedFor ? 'That system is not running just now' : 'No system is running just now'}>
       A system appears under <a href="#live">Live</a> once it has started, or once its adapters report to the
-      broker of <code>--broker</code>. What has ended is under <a href="#runs">Runs</a>.
+      broker of <code>--broker</code>. What has ended is under <a href="#runs">Runs</a>.{' '}
+      {ended.value?.canSave && (
+        <a href={addressOf('ended/scenario')} download>
+          Save the faults that you injected as a scenario
+        </a>
+      )}
     </Empty>
   );
 }

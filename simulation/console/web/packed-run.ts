@@ -25,6 +25,22 @@ async function fateOf(key: string): Promise<string | undefined> {
   return succeeded.includes(key) ? 'succeeded' : undefined;
 }
 
+/** Speaks of a key in the file that differs only by the spaces around it, or by a password that the file masks. */
+async function similarTo(key: string): Promise<string | undefined> {
+  const [{ events }, { succeeded, refused }] = await Promise.all([parts.events(), parts.keys()]);
+  const all = [...events.map((event) => event.key), ...succeeded, ...refused];
+  if (all.includes(key.trim()))
+    return `No such event, but there is "${key.trim()}", with no space around it.`;
+  const masked = all.find((each) => {
+    const [start = '', ...rest] = each.split('***');
+    return rest.length > 0 && key.startsWith(start) && key.endsWith(rest.at(-1) ?? '');
+  });
+  return (
+    masked &&
+    `This file masks passwords, so it can't tell whether "${masked}" is this key. The recording can.`
+  );
+}
+
 /** Answers for the events of a run from the parts that are packed into report.html. */
 export function packedRun(omissions: Omissions): EventSource {
   const advice = 'The recording has the rest: run eventsim trace with its folder and the key.';
@@ -35,6 +51,9 @@ export function packedRun(omissions: Omissions): EventSource {
       if (trace) return trace;
       const fate = await fateOf(key);
       if (fate) return `This event ${fate}. Its steps are not in this file. ${advice}`;
+      const similar = await similarTo(key);
+      if (similar) return similar;
+      if (omissions.isCut) return "This file can't tell, since the recording is cut short.";
       if (omissions.keys === 0) return 'No such event: the run has no event with this key.';
       return `This file can't tell, since it leaves out the keys of ${formatCount(omissions.keys)} events. ${advice}`;
     },

@@ -77,6 +77,7 @@ export function ReportPage({
           ['Succeeded', formatCount(lifecycles.succeeded)],
           ['Lost', formatCount(lifecycles.lost), lifecycles.lost > 0 && 'bad'],
           ['Unknown', formatCount(lifecycles.unknown), lifecycles.unknown > 0 && 'warn'],
+          ...(lifecycles.refused > 0 ? [['Refused', formatCount(lifecycles.refused)] satisfies Tile] : []),
           ['Duplicated', formatCount(lifecycles.duplicated)],
           ...(report.effects
             ? [
