@@ -54,7 +54,7 @@ describe("a cluster of the user's own", () => {
         300,
         [],
       ]);
-      expect(report.reasons.join()).to.include(`node ${node} was frozen, out of reach, or cut off`);
+      expect(report.reasons.join()).to.match(new RegExp(`node ${node} .*did not reach a majority`));
     });
   }
 

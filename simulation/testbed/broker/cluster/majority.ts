@@ -43,15 +43,19 @@ export class MajorityReader {
   }
 
   /**
-   * Says which of these nodes is frozen or cut off, if one still is after a while. Such a node holds the messages that its
+   * Says so if one of these nodes still seems frozen or cut off after a while. Such a node holds the messages that its
    * clients have sent since, and no queue's depth shows them. A node that refuses connections is down, and holds none.
    */
   async whyNotWhole(urls: readonly string[], signal: AbortSignal): Promise<string | undefined> {
-    let apart = -1;
-    const isWhole = async (): Promise<boolean> =>
-      (apart = (await Promise.all(urls.map((url) => this.#isApart(url)))).indexOf(true)) < 0;
-    await until(isWhole, { timeoutMs: wholeTimeoutMs, everyMs: 500, signal });
-    return apart < 0 ? undefined : `node ${apart + 1} was frozen, out of reach, or cut off from the others`;
+    let apart: string[] = [];
+    const isWhole = async (): Promise<boolean> => {
+      const answers = await Promise.all(urls.map((url) => this.#isApart(url)));
+      apart = answers.flatMap((isApart, index) => (isApart ? `node ${index + 1}` : []));
+      return apart.length === 0;
+    };
+    if (await until(isWhole, { timeoutMs: wholeTimeoutMs, everyMs: 500, signal })) return undefined;
+    // A healthy node can be slow too, while it waits for one that is silent.
+    return `${apart.join(' and ')} did not reach a majority in time, so a node may be frozen or cut off`;
   }
 
   async close(): Promise<void> {
