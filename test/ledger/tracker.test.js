@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { Ledger } from '#dist/ledger/fold/ledger.js';
 import { bundleKey, messageId } from '#dist/schemas/origin.js';
-import { LossBook } from '#dist/simulation/console/loss-book.js';
+import { eventListOf, LossBook } from '#dist/simulation/console/loss-book.js';
 import { Watch } from '#dist/simulation/run/watch.js';
 import { history, newLiveLedger, restoredFrom } from '../support/live-ledger.js';
 import { at, rulesWith, Story } from '../support/story.js';
@@ -18,7 +18,7 @@ class Followers {
       const ledger = new Ledger();
       return { ledger, watch: new Watch(ledger, rules, isEndless) };
     });
-    this.book = new LossBook(this.watches[1].watch, 0);
+    this.book = new LossBook(this.watches[1].watch);
     this.tool = Object.assign(newLiveLedger(), { rules });
   }
 
@@ -223,7 +223,7 @@ describe('the lifecycles of a running system, as a run, the console and the Tool
     receiveTheRest();
     for (const nowMs of [4000, 5000]) followers.countsAt(nowMs);
     expect(followers.countsAt(60_000)).to.include({ succeeded: 1, lost: 2 });
-    const lost = followers.book.listed.filter(({ isSure }) => isSure);
+    const lost = eventListOf(followers.book).events.filter(({ states }) => states.includes('lost'));
     expect(lost.map(({ key }) => key)).to.have.members(['dropped', 'swallowed']);
   });
 
@@ -401,7 +401,7 @@ describe('a run, the console and the Tool, given the same generated history', ()
       const mayLookLost = events.filter(
         ({ fate }) => !['succeeds', 'acksFirst', 'heldBriefly', 'neverDelivered'].includes(fate),
       );
-      const listed = followers.book.listed.filter(({ isSure }) => isSure);
+      const listed = eventListOf(followers.book).events.filter(({ states }) => states.includes('lost'));
       expect(listed).to.have.length(lost);
       expect(mayLookLost.map(({ key }) => key)).to.include.members(listed.map(({ key }) => key));
       expect(succeeded).to.be.at.most(truth.succeeded);
