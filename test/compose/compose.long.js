@@ -126,7 +126,10 @@ describe("the compose services' own commands, as local processes", () => {
     const api = (path, options) =>
       fetch(`http://127.0.0.1:${ports[9480]}/api/${path}`, {
         ...options,
-        headers: { authorization: `Bearer ${services.console.environment.EVENTSIM_TOKEN}` },
+        headers: {
+          authorization: `Bearer ${services.console.environment.EVENTSIM_TOKEN}`,
+          'content-type': 'application/json',
+        },
       });
     await eventually(
       async () =>
@@ -136,7 +139,11 @@ describe("the compose services' own commands, as local processes", () => {
     const [{ id }] = await (await api('systems')).json();
     let pausedAtMs;
     async function pause() {
-      const body = 'pause: { component: YCurrency }\nfor: 20s';
+      const body = JSON.stringify({
+        kind: 'pause',
+        options: { component: 'YCurrency' },
+        timing: { for: '20s' },
+      });
       expect((await api(`systems/${id}/faults`, { method: 'POST', body })).status).to.equal(200);
       pausedAtMs = Date.now();
     }

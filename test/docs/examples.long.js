@@ -30,6 +30,7 @@ const elsewhere = {
   'compose.md yaml 1': 'test/compose/services.long.js',
   'metrics.md sh 1': 'test/slow/container-broker.slow.js, without Grafana',
   'other-pipelines.md yaml 2': 'test/simulation/frameworks.long.js',
+  'routing.md yaml 1': 'test/routing/shovels.long.js',
   'tool.md sh 1': 'test/slow/survival.slow.js',
 };
 // These guides each have a test that follows them from top to bottom.
