@@ -1,6 +1,7 @@
 import { InputError } from '../../base/errors.js';
 import { YamlFile } from '../../base/files/yaml-file.js';
 import { nearest, quoted } from '../../base/text.js';
+import { victimOption } from '../actions/processes/victims.js';
 import type { FaultRequest } from '../render/views.js';
 import type { Option, Options } from '../scenario/fault-options.js';
 import { instanceNamed } from '../scenario/system-section.js';
@@ -36,11 +37,11 @@ export const valuesOf = (fields: FaultRequest['options'], options: Options = {})
 
 function instanceProblem(
   values: Record<string, unknown>,
-  { description }: Option,
+  option: Option,
   { system, scenario }: Testbed,
 ): string | undefined {
   const { instance } = values;
-  if (instance === 'all' && description.includes('`all`')) return undefined;
+  if (instance === 'all' && option === victimOption) return undefined;
   const isOnPublish = values.queue === undefined;
   const component = (values.component ?? values.to ?? (isOnPublish ? values.from : undefined)) as
     string | undefined;

@@ -1,3 +1,4 @@
+import { isLost } from '../../ledger/outcome.js';
 import type { LifecycleLine } from '../recording/lifecycles-file.js';
 import type { Report } from '../recording/report.js';
 import { type EventList, type EventState, eventStates, type EventView } from './views.js';
@@ -6,7 +7,7 @@ const maxOfEachState = 100_000;
 
 export function eventViewOf(line: LifecycleLine): EventView {
   const is: Record<EventState, boolean> = {
-    lost: line.class === 'failed' || line.class === 'neverEntered',
+    lost: isLost(line),
     doubled: line.doubled === true,
     unknown: line.class === 'unknown',
     duplicated: line.class === 'succeeded' && line.duplicated,
