@@ -2,10 +2,11 @@ import { nowMs } from '../base/clock.js';
 import type { JournalWriter } from './journal.js';
 import { splitBatch } from '../schemas/partition.js';
 import { outboundMessage, type OutboundMessage, type Outbox } from '../rabbitmq/client/outbox.js';
-import { packBatch } from '../schemas/batch.js';
+import { BatchWriter } from '../schemas/batch-writer.js';
+import { wireType } from '../schemas/codec.js';
 import { countRow, noCounts } from './counts.js';
 import type { Counts, Ending } from '../schemas/generated.js';
-import type { BatchHeader, Observation } from '../schemas/observation.js';
+import { type BatchHeader, type Observation, observation } from '../schemas/observation.js';
 import { exchanges, routingKey } from '../schemas/routing.js';
 
 /** The fields of a batch's header that say which process it comes from. */
@@ -44,7 +45,11 @@ export class Batcher {
   readonly #counts = new Map<string, Counts>();
   readonly #unconfirmed = new Set<number>();
   #journal: JournalWriter | undefined;
+  readonly #writer = new BatchWriter();
+  /** With partitions, the observations are kept here until the batch is split. */
   #rows: Observation[] = [];
+  /** The number of the first observation that has not been sent. */
+  #first = 0;
   #weight = 0;
   #timer: NodeJS.Timeout | undefined;
 
@@ -67,11 +72,13 @@ export class Batcher {
     return counts;
   }
 
+  /** Records an observation as it is now. The caller may change it afterwards. */
   add(row: Observation): void {
     this.#writeAhead(row);
     countRow(this.countsOf(row.component), row);
     this.next++;
-    this.#rows.push(row);
+    if (this.partitions === 1) this.#writer.add(row);
+    else this.#rows.push(observation(row));
     this.#weight += 1 + row.keys.length;
     if (this.#weight >= maxBatchWeight) this.flush();
     else this.#timer ??= setTimeout(() => this.flush(), maxBatchAgeMs).unref();
@@ -83,7 +90,7 @@ export class Batcher {
    */
   skip(): void {
     this.flush();
-    this.next++;
+    this.#first = ++this.next;
     this.shed++;
     this.#writeAhead();
   }
@@ -94,15 +101,14 @@ export class Batcher {
   flush(ending: Ending | null = null): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    const rows = this.#rows;
-    if (rows.length === 0 && !ending) return;
-    this.#rows = [];
+    const first = this.#first;
+    const count = this.next - first;
+    if (count === 0 && !ending) return;
+    this.#first = this.next;
     this.#weight = 0;
-    const first = this.next - rows.length;
     try {
-      const messages = this.#messagesOf({ ...this.#identity, first, ending, sentAtMs: nowMs() }, rows);
+      const messages = this.#takeMessages({ ...this.#identity, first, ending, sentAtMs: nowMs() });
       let [left, shed] = [messages.length, 0];
-      const count = rows.length;
       const onDone = (confirmed: boolean): void => {
         if (!confirmed) shed = count;
         if (--left === 0) this.#done(first, shed);
@@ -110,22 +116,22 @@ export class Batcher {
       this.#unconfirmed.add(first);
       for (const item of messages) this.#outbox.send({ ...item, onDone });
     } catch (error) {
-      this.shed += rows.length;
+      this.shed += count;
       this.#onError(error);
     }
   }
 
-  #messagesOf(header: BatchHeader, rows: readonly Observation[]): OutboundMessage[] {
+  #takeMessages(header: BatchHeader): OutboundMessage[] {
     if (this.partitions === 1)
       return [
-        outboundMessage(
-          exchanges.mutations,
-          routingKey(header, 'observations'),
-          'ObservationBatch',
-          packBatch(header, rows),
-        ),
+        {
+          exchange: exchanges.mutations,
+          routingKey: routingKey(header, 'observations'),
+          type: wireType('ObservationBatch'),
+          body: this.#writer.take(header),
+        },
       ];
-    return splitBatch(header, rows, this.partitions).map((part) =>
+    return splitBatch(header, this.#rows.splice(0), this.partitions).map((part) =>
       outboundMessage(
         exchanges.partitions,
         routingKey(header, String(part.partition)),
@@ -138,7 +144,7 @@ export class Batcher {
   #done(first: number, shed: number): void {
     this.shed += shed;
     this.#unconfirmed.delete(first);
-    const [oldest = this.next - this.#rows.length] = this.#unconfirmed;
+    const [oldest = this.#first] = this.#unconfirmed;
     this.#useJournal((journal) => journal.release(oldest));
   }
 

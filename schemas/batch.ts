@@ -1,81 +1,14 @@
+import { encodeBatch } from './batch-writer.js';
+import { decode } from './codec.js';
 import type { ObservationBatch } from './generated.js';
 import { type BatchHeader, extendedKinds, type Kind, type Observation } from './observation.js';
 
 const extended: ReadonlySet<string> = new Set(extendedKinds);
 const isExtended = (kind: string): kind is (typeof extendedKinds)[number] => extended.has(kind);
 
-/**
- * Version 1 of the wire schema has no column for a body's size, and a new column would break its readers. A delivery has
- * no parents, and those readers ignore any that it has, so its size travels as its one entry in `parents`.
- */
-const hasSize = (row: Observation): row is Observation & { bytes: number } =>
-  row.kind === 'received' && row.bytes !== undefined;
-
-/**
- * Turns observations into the columns of a batch. Each distinct string is stored once, and the columns hold its
- * index.
- */
-export function packBatch(header: BatchHeader, rows: readonly Observation[]): ObservationBatch {
-  const indexes = new Map<string, number>([['', 0]]);
-  const intern = (text: string): number => {
-    if (text === '') return 0;
-    let index = indexes.get(text);
-    if (index === undefined) indexes.set(text, (index = indexes.size));
-    return index;
-  };
-  // Neighbouring rows mostly have the same text, and comparing with the previous one is cheaper than a lookup.
-  const texts = (read: (row: Observation) => string): number[] => {
-    let [last, index] = ['', 0];
-    return rows.map((row) => {
-      const text = read(row);
-      return text === last ? index : (index = intern((last = text)));
-    });
-  };
-  const baseMs = rows[0]?.timeMs ?? 0;
-  const keys: number[] = [];
-  const parents: number[] = [];
-  for (const row of rows) {
-    for (const key of row.keys) keys.push(intern(key));
-    if (hasSize(row)) parents.push(row.bytes);
-    else for (const parent of row.parents) parents.push(parent);
-  }
-  return {
-    system: header.system,
-    systemVersion: header.systemVersion,
-    run: header.run,
-    instance: header.instance,
-    incarnation: header.incarnation,
-    components: header.components,
-    first: header.first,
-    ending: header.ending,
-    sentAtMs: header.sentAtMs,
-    baseMs,
-    kind: rows.map(({ kind }) => (isExtended(kind) ? 'queueDeclared' : kind)),
-    offsetUs: rows.map((row) => Math.round((row.timeMs - baseMs) * 1000)),
-    distance: rows.map((row, index) => header.first + index - row.subject),
-    ageUs: rows.map((row) => row.ageUs),
-    component: texts((row) => row.component),
-    queue: texts((row) => row.queue),
-    exchange: texts((row) => row.exchange),
-    routingKey: texts((row) => row.routingKey),
-    peer: texts((row) => row.peer),
-    originIncarnation: texts((row) => row.originIncarnation),
-    originNumber: rows.map((row) => row.originNumber),
-    flags: rows.map((row) => row.flags),
-    matches: rows.map((row) => row.matches),
-    undecided: rows.map((row) => row.undecided),
-    fault: texts((row) => row.fault),
-    detail: texts((row) => row.detail),
-    digest: rows.map((row) => row.digest),
-    group: texts((row) => (isExtended(row.kind) ? row.kind : row.group)),
-    keyCount: rows.map((row) => row.keys.length),
-    keys,
-    parentCount: rows.map((row) => (hasSize(row) ? 1 : row.parents.length)),
-    parents,
-    // This must come last, because building the columns above adds to `indexes`.
-    strings: [...indexes.keys()],
-  };
-}
+/** Turns observations into the columns of a batch. */
+export const packBatch = (header: BatchHeader, rows: readonly Observation[]): ObservationBatch =>
+  decode('ObservationBatch', encodeBatch(header, rows));
 
 function cell<Value>(column: readonly Value[], index: number): Value {
   const value = column[index];

@@ -9,17 +9,12 @@ export type Decoded = { [Name in RecordName]: { name: Name; value: Records[Name]
 const schemaVersion = 1;
 const types = new Map<RecordName, avro.Type>();
 
-/** avsc's cursor in a buffer. This and the next two interfaces are internals of avsc, which its types leave out. */
+/** avsc's cursor in a buffer. This and the next interface are internals of avsc, which its types leave out. */
 interface Tap {
   buf: Buffer;
   pos: number;
   readLong(): number;
   readString(): string;
-  writeLong(value: number): void;
-}
-
-interface Writer {
-  _write(tap: Tap, value: unknown): void;
 }
 
 interface Reader {
@@ -74,20 +69,7 @@ function boundedArray(schema: unknown, options: avro.ForSchemaOptions): avro.Typ
       while (count-- > 0) values.push(isInts ? tap.readLong() : items._read(tap));
     return values;
   };
-  const writeNumbers = (tap: Tap, values: readonly number[]): void => {
-    if (values.length > 0) tap.writeLong(values.length);
-    for (const value of values) {
-      // Most values are from 0 to 63. Avro's zig-zag encoding writes those as one byte, which is twice the value.
-      if ((value & 63) === value) tap.buf[tap.pos++] = value << 1;
-      else (type.itemsType as unknown as Writer)._write(tap, value);
-    }
-    tap.writeLong(0);
-  };
-  const isNumbers = isInts || type.itemsType.typeName === 'long';
-  return Object.create(type, {
-    _read: { value: read },
-    ...(isNumbers && { _write: { value: writeNumbers } }),
-  }) as avro.Type;
+  return Object.create(type, { _read: { value: read } }) as avro.Type;
 }
 
 function avroType(name: RecordName): avro.Type {

@@ -1,7 +1,8 @@
 import { crc32 } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import { packBatch, unpackBatch } from './batch.js';
-import { decode, encode } from './codec.js';
+import { encodeBatch } from './batch-writer.js';
+import { decode } from './codec.js';
 import type { ObservationBatch, ObservationPart } from './generated.js';
 import type { BatchHeader, Observation } from './observation.js';
 import { isBundleKey } from './origin.js';
@@ -74,12 +75,9 @@ export function splitBatch(
     partitions,
     length: rows.length,
     places,
-    batch: encode(
-      'ObservationBatch',
-      packBatch(
-        header,
-        places.flatMap((place) => rows[place] ?? []),
-      ),
+    batch: encodeBatch(
+      header,
+      places.flatMap((place) => rows[place] ?? []),
     ),
   }));
 }

@@ -50,6 +50,14 @@ export interface ClientDelivery<Item> {
   item: Item;
 }
 
+interface Settled<Item> {
+  /** The deliveries that the client's acknowledgement covers, and those among them that are the first copy to be settled. */
+  deliveries: ClientDelivery<Item>[];
+  firstSettled: ClientDelivery<Item>[];
+  /** What to send to the broker, or undefined if the client's own frame will do. */
+  answers: Acknowledgement[] | undefined;
+}
+
 /**
  * Translates the client's acks into the broker's. The client must see delivery tags that rise one by one, even when a
  * fault drops, duplicates or reorders deliveries, so its tags can differ from the broker's.
@@ -79,24 +87,24 @@ export class DeliveryTags<Item> {
     return tag;
   }
 
-  /**
-   * Takes an acknowledgement from the client. Returns the deliveries that it covers, those among them that are the
-   * first copy to be settled, and the answers to send to the broker. `answers` is undefined if the client's own frame
-   * will do.
-   */
-  settle(acknowledgement: Acknowledgement): {
-    deliveries: ClientDelivery<Item>[];
-    firstSettled: ClientDelivery<Item>[];
-    answers: Acknowledgement[] | undefined;
-  } {
+  /** Takes an acknowledgement from the client. */
+  settle(acknowledgement: Acknowledgement): Settled<Item> {
     const { tag, multiple } = acknowledgement;
     // In AMQP, the tag itself must be outstanding even with `multiple`, unless it is 0.
     const isKnown = this.#unsettled.has(tag) || (multiple && tag === 0);
     const deliveries = isKnown ? this.#unsettled.take(tag, multiple) : [];
+    if (!this.#hasDiverged) return { deliveries, firstSettled: deliveries, answers: undefined };
+    return this.#translate(acknowledgement, deliveries, isKnown);
+  }
+
+  #translate(
+    acknowledgement: Acknowledgement,
+    deliveries: ClientDelivery<Item>[],
+    isKnown: boolean,
+  ): Settled<Item> {
     const firstSettled = deliveries.filter(
       ({ upstream }) => !upstream.isSettled && (upstream.isSettled = true),
     );
-    if (!this.#hasDiverged) return { deliveries, firstSettled, answers: undefined };
     const answerFor = (own: number): Acknowledgement => ({ ...acknowledgement, tag: own, multiple: false });
     const first = new Set(firstSettled);
     const answers = deliveries.flatMap((delivery) => {

@@ -1,9 +1,9 @@
 import { type BodyCodec, bodyCodec } from '../../schemas/body-codec.js';
 import { compile, type Expression, firstLineOfError } from '../../base/expressions/expression.js';
 import { type FieldDigests, fieldDigests } from '../../base/field-digests.js';
+import { compileKey, type KeyReader } from '../../base/messages/key-reader.js';
 import {
   groupFrom,
-  keysFrom,
   type Message,
   MessageVariables,
   messageVariableTypes,
@@ -26,8 +26,8 @@ export interface MessageReading {
 }
 
 const condition = (source: string): Expression => compile(source, messageVariableTypes, 'bool');
-const byName = (keys: readonly NamedKey[] = []): Map<string, Expression> =>
-  new Map(keys.map(({ name, key }) => [name, compile(key, messageVariableTypes)]));
+const byName = (keys: readonly NamedKey[] = []): Map<string, KeyReader> =>
+  new Map(keys.map(({ name, key }) => [name, compileKey(key)]));
 const maxDetailLength = 200;
 
 /** Returns the parts of a message to search for a key, or none if its body cannot be decoded. */
@@ -39,15 +39,25 @@ function partsOf(variables: MessageVariables): Record<string, unknown> {
   }
 }
 
+/** Returns undefined if the expression fails, and puts the reason in the reading. */
+function evaluate(expression: Expression, variables: MessageVariables, reading: MessageReading): unknown {
+  try {
+    return expression(variables);
+  } catch (error) {
+    reading.detail = firstLineOfError(error).slice(0, maxDetailLength);
+    return undefined;
+  }
+}
+
 /** Evaluates a run's expressions where the message is, so that no body ever leaves the application. */
 export class MessageReader {
   /** True if it has the rules of a run, and false if it has at most the key expression from the settings. */
   readonly hasRunRules: boolean;
   readonly #group: Expression | undefined;
   readonly #sources: readonly string[] | undefined;
-  readonly #key: Expression | undefined;
-  readonly #componentKeys: Map<string, Expression>;
-  readonly #queueKeys: Map<string, Expression>;
+  readonly #key: KeyReader | undefined;
+  readonly #componentKeys: Map<string, KeyReader>;
+  readonly #queueKeys: Map<string, KeyReader>;
   readonly #codecs: Map<string, BodyCodec>;
   readonly #valid: Expression | undefined;
   readonly #ends: ReadonlySet<string>;
@@ -62,7 +72,7 @@ export class MessageReader {
     this.hasRunRules = rules.endsAt !== undefined;
     this.#group = rules.group ? compile(rules.group, messageVariableTypes) : undefined;
     this.#sources = rules.sources ?? undefined;
-    this.#key = rules.key ? compile(rules.key, messageVariableTypes) : undefined;
+    this.#key = rules.key ? compileKey(rules.key) : undefined;
     this.#search = this.hasRunRules && rules.key ? new KeySearch(knownKeys, rules.key) : undefined;
     this.#componentKeys = byName(rules.componentKeys);
     this.#queueKeys = byName(rules.queueKeys);
@@ -109,21 +119,13 @@ export class MessageReader {
       detail: '',
       group: this.#ends.has(component) ? groupFrom(this.#group, variables) : '',
     };
-    const evaluate = (expression: Expression): unknown => {
-      try {
-        return expression(variables);
-      } catch (error) {
-        reading.detail = firstLineOfError(error).slice(0, maxDetailLength);
-        return undefined;
-      }
-    };
     for (const { component: place, bit, holds } of this.#conditions) {
-      const answer = place === component && evaluate(holds);
+      const answer = place === component && evaluate(holds, variables, reading);
       if (answer === undefined) reading.undecided |= 1 << bit;
       else if (answer) reading.matches |= 1 << bit;
     }
     if (this.#valid && this.#ends.has(component)) {
-      const answer = evaluate(this.#valid);
+      const answer = evaluate(this.#valid, variables, reading);
       if (answer !== true) reading.flags |= answer === false ? Flag.invalid : Flag.unchecked;
     }
     return reading;
@@ -157,15 +159,12 @@ export class MessageReader {
     return queues.find((name) => this.#queueKeys.has(name) || this.#codecs.has(name)) ?? '';
   }
 
-  #keysIn(variables: object, component: string, queue: string): string[] | undefined {
-    for (const key of [this.#queueKeys.get(queue), this.#componentKeys.get(component), this.#key]) {
-      try {
-        const keys = key && keysFrom(key(variables));
-        if (keys?.length) return keys;
-      } catch {
-        // Try the next expression. A component that renames the key receives it in one form and sends it in another.
-      }
-    }
-    return undefined;
+  /** Each expression is tried in turn, since a component that renames the key receives it in one form and sends it in another. */
+  #keysIn(variables: MessageVariables, component: string, queue: string): string[] | undefined {
+    return (
+      this.#queueKeys.get(queue)?.(variables) ??
+      this.#componentKeys.get(component)?.(variables) ??
+      this.#key?.(variables)
+    );
   }
 }

@@ -214,7 +214,7 @@ export class Consuming {
     const { batcher } = this.#tap.reporter;
     const row = hit ? observation({ ...seen, timeMs: timeMs ?? receivedAtMs(seen, hit, nowMs()) }) : seen;
     row.subject = batcher.next;
-    batcher.add(observation(row));
+    batcher.add(row);
     if (hit?.afterwards) this.#tap.finishHit(hit, row);
     rememberDelivery(message, row);
     return new TrackedDelivery(row, batcher);

@@ -31,8 +31,10 @@ const maxTracked = 200_000;
 
 /** The work that each pending resource belongs to, by async id. */
 const owners = new Map<number, Work>();
+const nothingPending = new Map<number, PendingResource>();
 const promiseIds = new WeakMap<object, number>();
-const due = new Set<Work>();
+let due: Work[] = [];
+const settled = Promise.resolve();
 let isCheckComing = false;
 /** Counts bursts. A burst is a stretch of code, with its promise reactions, that runs without waiting for anything. */
 let burst = 0;
@@ -53,17 +55,17 @@ function currentTurn(): number {
 
 /** Checks whether the work is over once this callback and its promise reactions have run, and before amqplib writes. */
 function checkSoon(work: Work): void {
-  due.add(work);
+  if (due.at(-1) !== work) due.push(work);
   if (isCheckComing) return;
   isCheckComing = true;
-  outsideHandlers(() => queueMicrotask(() => process.nextTick(checkDueWork)));
+  outsideHandlers(() => void settled.then(() => process.nextTick(checkDueWork)));
 }
 
 export function checkDueWork(): void {
   isCheckComing = false;
   burst++;
-  const works = [...due];
-  due.clear();
+  const works = due;
+  due = [];
   for (const work of works) work.check();
 }
 
@@ -74,8 +76,8 @@ export function checkDueWork(): void {
 export class Work implements WorkOwner {
   readonly #onEnd: (end: WorkEnd) => void;
   readonly #startTurn = currentTurn();
-  /** By async id. */
-  readonly #pending = new Map<number, PendingResource>();
+  /** By async id. Most work has none, and shares one empty map. */
+  #pending = nothingPending;
   #phase: 'running' | 'awaited' | 'returned' | 'over' = 'running';
   #result: Promise<unknown> | undefined;
   #threw = false;
@@ -115,7 +117,7 @@ export class Work implements WorkOwner {
    * as a timeout that lost a race.
    */
   acked(): void {
-    if (this.#phase === 'over') return;
+    if (this.#pending.size === 0) return;
     const resultId = this.#result && promiseIds.get(this.#result);
     for (const [id, pending] of this.#pending) {
       // Libraries leave promises that never settle, as fetch does with an unread body, so only the handler's own count.
@@ -130,6 +132,7 @@ export class Work implements WorkOwner {
     const isPromise = type === 'PROMISE';
     if (this.#phase === 'over' || (!isPromise && !callbacks.has(type))) return;
     if (isPromise) promiseIds.set(resource, asyncId);
+    if (this.#pending === nothingPending) this.#pending = new Map();
     this.#pending.set(asyncId, {
       callback: isPromise ? undefined : resource,
       mayTakeLong: !isPromise && type !== 'Immediate',
@@ -169,8 +172,8 @@ export class Work implements WorkOwner {
   end(): void {
     if (this.#phase === 'over') return;
     this.#phase = 'over';
-    for (const id of this.#pending.keys()) owners.delete(id);
-    this.#pending.clear();
+    if (this.#pending.size > 0) for (const id of this.#pending.keys()) owners.delete(id);
+    this.#pending = nothingPending;
     // `inspect` is the only way to read a promise's state without adding a reaction to it.
     const wasRejected =
       this.#result && /^\w* ?(\[\w+\] )?\{\s+<rejected>/.test(inspect(this.#result, { depth: 0 }));

@@ -75,7 +75,8 @@ export const firstLineOfError = (error: unknown): string => messageOf(error).spl
  * @throws If the source doesn't parse, or doesn't fit the variables' types.
  */
 export function compile(source: string, variables: Variables, resultType?: 'bool'): Expression {
-  const evaluate = plainPathReader(source, variables) ?? checkedProgram(source, variables, resultType);
+  const [root, ...fields] = plainPathOf(source, variables) ?? [];
+  const evaluate = root ? pathReader(root, fields) : checkedProgram(source, variables, resultType);
   if (!resultType) return evaluate;
   return (values) => {
     const result = evaluate(values);
@@ -85,14 +86,14 @@ export function compile(source: string, variables: Variables, resultType?: 'bool
 }
 
 /**
- * Returns a fast reader if the source is a plain path. Most lifecycle keys are, such as `body.orderId`, and a key
- * is read from every message.
+ * Returns the parts of the source if it is a plain path, which can be read without the CEL library. Most lifecycle keys
+ * are, such as `body.orderId`.
  */
-function plainPathReader(source: string, variables: Variables): Expression | undefined {
+export function plainPathOf(source: string, variables: Variables): string[] | undefined {
   const path = /^[a-z_]\w*(\.[a-z_]\w*)+$/i.test(source) ? source.split('.') : [];
   const [root = ''] = path;
   const isMapping = Object.hasOwn(variables, root) && /^(dyn|map)/.test(variables[root] ?? '');
-  return isMapping && !path.some(isCelWord) ? pathReader(root, path.slice(1)) : undefined;
+  return isMapping && !path.some(isCelWord) ? path : undefined;
 }
 
 function checkedProgram(source: string, variables: Variables, resultType?: 'bool'): Expression {

@@ -43,9 +43,9 @@ export const parseJson = (text: string): unknown =>
     ? parse(text, null, { parseNumber: parseNumberAndBigInt, onDuplicateKey: ({ newValue }) => newValue })
     : widenIntegers(JSON.parse(text));
 
-function bodyOf(content: Buffer): unknown {
+function bodyOf(content: Buffer, parseText = parseJson): unknown {
   try {
-    return parseJson(content.toString('utf8', confluentLength(content)));
+    return parseText(content.toString('utf8', confluentLength(content)));
   } catch {
     return content.toString();
   }
@@ -58,6 +58,7 @@ export class MessageVariables {
   readonly #message: Message;
   readonly #decode: (content: Buffer) => unknown;
   #body: unknown;
+  #roundedBody: unknown;
 
   constructor(message: Message, codec?: { decode: (content: Buffer) => unknown }) {
     this.#decode = codec?.decode ?? bodyOf;
@@ -68,6 +69,12 @@ export class MessageVariables {
 
   get body(): unknown {
     return (this.#body ??= this.#decode(unpacked(this.#message.content)));
+  }
+
+  /** The same as `body`, except that the numbers of a JSON body may be rounded. That takes a fraction of the time. */
+  get roundedBody(): unknown {
+    if (this.#body !== undefined || this.#decode !== bodyOf) return this.body;
+    return (this.#roundedBody ??= bodyOf(unpacked(this.#message.content), JSON.parse));
   }
 
   get headers(): unknown {
@@ -84,15 +91,16 @@ export class MessageVariables {
  * message that carries a batch of events. Anything else throws.
  */
 export function keysFrom(result: unknown): string[] {
-  const keys = (Array.isArray(result) ? result : [result]).map((value: unknown) => {
-    const isScalar = typeof value === 'string' || typeof value === 'bigint' || typeof value === 'number';
-    const key = isScalar || Buffer.isBuffer(value) ? value.toString() : '';
-    if (key === '' || key.length > maxKeyLength || key.includes('\0')) {
-      throw new Error(`A key must be a number, or text of 1 to ${maxKeyLength} characters`);
-    }
-    return key;
-  });
-  return keys.length > 1 ? [...new Set(keys)] : keys;
+  return Array.isArray(result) ? [...new Set(result.map(keyFrom))] : [keyFrom(result)];
+}
+
+function keyFrom(value: unknown): string {
+  const isScalar = typeof value === 'string' || typeof value === 'bigint' || typeof value === 'number';
+  const key = isScalar || Buffer.isBuffer(value) ? value.toString() : '';
+  if (key === '' || key.length > maxKeyLength || key.includes('\0')) {
+    throw new Error(`A key must be a number, or text of 1 to ${maxKeyLength} characters`);
+  }
+  return key;
 }
 
 const groupLength = 11;

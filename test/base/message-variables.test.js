@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { parse, parseNumberAndBigInt } from 'lossless-json';
 import { celValue, compile } from '#dist/base/expressions/expression.js';
+import { compileKey } from '#dist/base/messages/key-reader.js';
 import {
   keysFrom,
   MessageVariables,
@@ -60,5 +61,51 @@ describe('expressions over a message', () => {
   it('match in linear time, where a RegExp would never return', () => {
     expect(over(`${'a'.repeat(5000)}!`, 'body.matches("^(a+)+$") || !body.matches("a!$")')).to.equal(false);
     expect(() => compile('body.matches("(")', messageVariableTypes)).to.throw();
+  });
+});
+
+describe('a key that is a plain field of the body', () => {
+  it('is what the full expression gives, whatever the field holds', () => {
+    const numbers = [
+      '0',
+      '-0',
+      '1.0',
+      '1e3',
+      '2.5',
+      '1e21',
+      '9007199254740991',
+      '9007199254740993',
+      '-9007199254740993',
+      '1.0000000000000001',
+    ];
+    const scalar = fc.oneof(
+      fc.constantFrom(...numbers, 'null', 'true', '""', '"a"', '{}'),
+      fc.json({ maxDepth: 1 }),
+    );
+    const value = fc.oneof(
+      scalar,
+      fc.array(scalar, { maxLength: 3 }).map((items) => `[${items.join()}]`),
+    );
+    const bodies = fc
+      .tuple(value, value, fc.nat(4))
+      .map(
+        ([id, other, form]) =>
+          [
+            `{"order":{"id":${id}},"n":${other}}`,
+            `{"order":{"id":${other},"id":${id}}}`,
+            `{"order":${id}}`,
+            id,
+            `{"order":{"id":${id}`,
+          ][form],
+      );
+    const variablesOf = (text) =>
+      new MessageVariables({ content: Buffer.from(text), exchange: '', routingKey: '', properties: {} });
+    const [quick, full] = [compileKey('body.order.id'), compileKey('body["order"]["id"]')];
+    const found = fc.sample(bodies, { seed: 5, numRuns: 3000 }).filter((text) => {
+      const keys = quick(variablesOf(text));
+      expect(keys, text).to.deep.equal(full(variablesOf(text)));
+      return keys;
+    });
+    expect(found.length).to.be.within(300, 2700);
   });
 });

@@ -5,6 +5,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { bodyCodec } from '#dist/schemas/body-codec.js';
 import { packBatch, unpackBatch } from '#dist/schemas/batch.js';
+import { BatchWriter } from '#dist/schemas/batch-writer.js';
 import { decodeMessage, encode, wireType } from '#dist/schemas/codec.js';
 import { observation } from '#dist/schemas/observation.js';
 import { parseOrigin, stampOrigin } from '#dist/schemas/origin.js';
@@ -43,7 +44,18 @@ describe('the wire', () => {
       component: text,
       queue: text,
       originIncarnation: text,
-      flags: fc.nat(2 ** 15),
+      originNumber: fc.maxSafeNat().map((number) => number % 2 ** 50),
+      ageUs: fc.integer(),
+      digest: fc.integer(),
+      flags: fc.nat(2 ** 27),
+      matches: fc.integer(),
+      undecided: fc.integer(),
+      ...Object.fromEntries(
+        ['exchange', 'routingKey', 'peer', 'fault', 'detail', 'group'].map((name) => [
+          name,
+          fc.oneof(text, fc.constant('same')),
+        ]),
+      ),
       keys: fc.array(text),
       parents: fc.array(fc.nat()),
       bytes: fc.option(fc.nat(), { nil: undefined }),
@@ -51,10 +63,13 @@ describe('the wire', () => {
     // Only a delivery has a size, and it has no parents.
     const possible = ({ parents, bytes, ...rest }) =>
       observation({ ...rest, ...(rest.kind === 'received' ? { bytes } : { parents }) });
+    const writer = new BatchWriter();
     const property = fc.property(fc.array(row.map(possible)), (rows) => {
-      expect(unpackBatch(type.fromBuffer(encode('ObservationBatch', packBatch(header, rows))))).to.deep.equal(
-        rows,
-      );
+      for (const one of rows) writer.add(one);
+      const bytes = writer.take(header);
+      const batch = type.fromBuffer(bytes);
+      expect(unpackBatch(batch)).to.deep.equal(rows);
+      expect(bytes).to.deep.equal(type.toBuffer(batch));
     });
     fc.assert(property, seeded);
   });
@@ -95,5 +110,30 @@ describe('the wire', () => {
     expect(parseOrigin(stampOrigin(origin).header)).to.deep.equal(origin);
     for (const other of [undefined, 7, '', '{}', 'null', '["r","i",-1,"a"]', '["r","i",1,"a",2]'])
       expect(parseOrigin(other)).to.equal(undefined);
+  });
+
+  it('writes and reads its header as plain JSON', () => {
+    const text = fc.oneof(fc.constantFrom('', 'a', '","', '\\', '\n'), fc.string({ unit: 'binary' }));
+    const origins = fc.record(
+      {
+        run: text,
+        incarnation: text,
+        number: fc.nat(2 ** 31 - 1),
+        component: text,
+        keys: fc.array(text, { maxLength: 2 }),
+      },
+      { noNullPrototype: true },
+    );
+    const property = fc.property(origins, (origin) => {
+      const json = JSON.stringify([
+        origin.run,
+        origin.incarnation,
+        origin.number,
+        origin.component,
+        ...origin.keys,
+      ]);
+      expect([stampOrigin(origin).header, parseOrigin(json)]).to.deep.equal([json, origin]);
+    });
+    fc.assert(property, seeded);
   });
 });

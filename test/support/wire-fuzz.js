@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { Assembler, Content } from '#dist/adapters/proxy/amqp/wire/assembler.js';
 import { ContentHeader } from '#dist/adapters/proxy/amqp/wire/content-header.js';
-import { FrameParser, methodOf, ProtocolError } from '#dist/adapters/proxy/amqp/wire/frames.js';
+import { FrameParser, ProtocolError } from '#dist/adapters/proxy/amqp/wire/frames.js';
 import { readStartOk } from '#dist/adapters/proxy/amqp/wire/handshake.js';
 import { readRequest, readAcknowledgement } from '#dist/adapters/proxy/amqp/wire/method-frames.js';
 import { Method } from '#dist/rabbitmq/model/methods.js';
@@ -38,6 +38,8 @@ export const damagedStream = fc
     return bytes;
   });
 
+export const bytesOf = ({ bytes, from, to }) => bytes.subarray(from, to);
+
 /** Reads a stream as the proxy would. Returns whether it was refused, and throws on any error but a ProtocolError. */
 export function isRefused(bytes) {
   const [parser, assembler] = [new FrameParser(4096), new Assembler()];
@@ -45,10 +47,13 @@ export function isRefused(bytes) {
   try {
     for (let frame; (frame = parser.next());) {
       const item = assembler.take(frame);
-      const id = methodOf(frame);
+      const id = frame.method;
       if (item instanceof Content) {
         const again = new ContentHeader(item.header.stamped('["r"]', 8192)).unstamped();
-        if (!again.equals(item.header.unstamped()) && !item.header.properties.headers?.['x-eventsim'])
+        if (
+          !bytesOf(again).equals(bytesOf(item.header.unstamped())) &&
+          !item.header.properties.headers?.['x-eventsim']
+        )
           throw new Error('the stamp left a mark');
       } else if (id === Method.startOk) readStartOk(frame);
       else if (id === Method.nack) readAcknowledgement(id, frame);

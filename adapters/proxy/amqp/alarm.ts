@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import { Method } from '../../../rabbitmq/model/methods.js';
 import type { Relay } from '../relay/relay.js';
 import { shortString } from './wire/fields.js';
+import { send } from './wire/message.js';
 import { heartbeatFrame, methodFrame } from './wire/method-frames.js';
 
 const heartbeatEveryMs = 400;
@@ -22,7 +23,7 @@ export class Alarm {
     this.#relay = relay;
   }
 
-  get #isRaised(): boolean {
+  get isRaised(): boolean {
     return this.#faults.listenerCount('blocked') > 0;
   }
 
@@ -31,7 +32,7 @@ export class Alarm {
     this.#faults.on('blocked', onBlocked);
     return () => {
       this.#faults.off('blocked', onBlocked);
-      if (!this.#isRaised) this.#unblock?.();
+      if (!this.isRaised) this.#unblock?.();
     };
   }
 
@@ -41,16 +42,16 @@ export class Alarm {
    * @param shouldNotify Whether the client has said that it understands connection.blocked.
    */
   publish(shouldNotify: boolean, forward: () => unknown): void {
-    if (!this.#isRaised || this.#unblock) return void forward();
+    if (!this.isRaised || this.#unblock) return void forward();
     const { toServer, toClient } = this.#relay;
     this.#faults.emit('blocked');
-    if (shouldNotify) toClient.outlet.send(methodFrame(0, Method.blocked, shortString('low on memory')));
+    if (shouldNotify) send(toClient.outlet, methodFrame(0, Method.blocked, shortString('low on memory')));
     const resume = toServer.stall(() => {});
     // A broker in alarm expects no heartbeats from a blocked client. The real broker still does, so we send them.
-    this.#heartbeat = setInterval(() => toServer.outlet.send(heartbeatFrame), heartbeatEveryMs);
+    this.#heartbeat = setInterval(() => send(toServer.outlet, heartbeatFrame), heartbeatEveryMs);
     this.#unblock = () => {
       this.stop();
-      if (shouldNotify) toClient.outlet.send(methodFrame(0, Method.unblocked));
+      if (shouldNotify) send(toClient.outlet, methodFrame(0, Method.unblocked));
       forward();
       resume();
     };

@@ -19,15 +19,8 @@ import { Relay } from '../relay/relay.js';
 import { ProxiedChannel } from './proxied-channel.js';
 import { StallDetector } from './stall-detector.js';
 import { Assembler, bodyFrames, Content } from './wire/assembler.js';
-import {
-  channelOf,
-  type Frame,
-  FrameParser,
-  FrameType,
-  methodOf,
-  payloadStart,
-  ProtocolError,
-} from './wire/frames.js';
+import { type Frame, FrameParser, FrameType, ProtocolError } from './wire/frames.js';
+import { send } from './wire/message.js';
 import { type Hello, problemWithHeader, protocolHeader, readClose } from './wire/handshake.js';
 import { connectionCloseFrame } from './wire/method-frames.js';
 
@@ -177,7 +170,7 @@ export class Connection implements ProxiedConnection {
     const frame = parser.next();
     const item = frame && assembler.take(frame);
     if (!item || this.client?.isKillPending) return frame?.length ?? 0;
-    if (side === 'fromBroker' || !(item instanceof Content)) this.#route(item, side);
+    if (side === 'fromBroker' || !(item instanceof Content && this.#alarm.isRaised)) this.#route(item, side);
     else this.#alarm.publish(this.#isCapableOf('connection.blocked'), () => this.#publish(item));
     return frame.length;
   }
@@ -195,13 +188,13 @@ export class Connection implements ProxiedConnection {
 
   #route(item: Frame | Content, side: 'fromClient' | 'fromBroker'): void {
     const first = item instanceof Content ? item.method : item;
-    const number = channelOf(first);
-    const method = methodOf(first);
+    const { channel: number, method } = first;
     if (method === Method.channelOpen && number !== 0 && this.client)
       this.#channels.set(number, new ProxiedChannel(number, this.#channelContext(this.client)));
 
     const channel = this.#channels.get(number);
-    if (channel) channel[side](item);
+    if (channel && side === 'fromClient') channel.fromClient(item);
+    else if (channel) channel.fromBroker(item);
     else if (item instanceof Content)
       for (const frame of [first, item.header.frame, ...item.bodies]) this.#pass(frame, side);
     else this.#pass(number === 0 ? this.#followConnectionMethod(method, item, side) : item, side);
@@ -209,12 +202,11 @@ export class Connection implements ProxiedConnection {
   }
 
   #pass(frame: Frame, side: 'fromClient' | 'fromBroker'): void {
-    if (side === 'fromClient') return this.#toBroker.send(frame);
+    if (side === 'fromClient') return send(this.#toBroker, frame);
     const { frameMax } = this.#handshake;
-    if (frame.length <= frameMax || frame[0] !== FrameType.body) return this.#toClient.send(frame);
+    if (frame.length <= frameMax || frame.type !== FrameType.body) return send(this.#toClient, frame);
     // The handshake gave the broker a greater frame size than the client asked for, so this frame has to be split.
-    for (const part of bodyFrames(channelOf(frame), frame.subarray(payloadStart, -1), frameMax))
-      this.#toClient.send(part);
+    for (const part of bodyFrames(frame.channel, frame.payload, frameMax)) send(this.#toClient, part);
   }
 
   /** Follows a method on channel 0, which belongs to the connection itself. Returns the frame to pass on. */
@@ -252,7 +244,7 @@ export class Connection implements ProxiedConnection {
     if (this.#isOver) return;
     const problem = messageOf(error);
     if (error instanceof LoginRefusal && this.#isCapableOf('authentication_failure_close'))
-      this.#toClient.send(connectionCloseFrame(accessRefused, `ACCESS_REFUSED - ${problem}`));
+      send(this.#toClient, connectionCloseFrame(accessRefused, `ACCESS_REFUSED - ${problem}`));
     if (!this.isOpen) this.#hooks.onConnectFailed(problem);
     this.#fail(`the client: ${problem}`);
   }
@@ -261,7 +253,7 @@ export class Connection implements ProxiedConnection {
     return {
       client,
       frameMax: this.#handshake.frameMax,
-      toBroker: (frame) => this.#toBroker.send(frame),
+      toBroker: (frame) => send(this.#toBroker, frame),
       toClient: (frame) => this.#pass(frame, 'fromBroker'),
       isStalled: () => this.#stalls.isStalled(this.#handshake.heartbeatMs),
       ...this.#held,
@@ -311,7 +303,7 @@ export class Connection implements ProxiedConnection {
       this.client?.severed(this.hinderedBy, Flag.aftereffect);
     else if (!wasOrderly) this.client?.severed('', flags, reason);
     if (how === 'close') {
-      this.#toClient.send(connectionCloseFrame(connectionForced, 'CONNECTION_FORCED - closed by EventSim'));
+      send(this.#toClient, connectionCloseFrame(connectionForced, 'CONNECTION_FORCED - closed by EventSim'));
       this.#relay.cut('close', closeOkGraceMs);
     } else this.#relay.cut(how === 'reset' ? 'reset' : 'close');
     this.client?.open.delete(this);

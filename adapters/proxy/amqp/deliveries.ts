@@ -15,7 +15,7 @@ import { Method } from '../../../rabbitmq/model/methods.js';
 import type { ChannelContext } from './channel-context.js';
 import type { Content } from './wire/assembler.js';
 import { shortString, writeLongLong } from './wire/fields.js';
-import { type Frame, methodOf } from './wire/frames.js';
+import type { Frame } from './wire/frames.js';
 import { sendContent, WireMessage } from './wire/message.js';
 import {
   ackOf,
@@ -25,7 +25,7 @@ import {
   acknowledgementFrame,
 } from './wire/method-frames.js';
 
-/** A publish or an ack. It takes effect at once or, on a transactional AMQP channel, when the client commits. */
+/** A publish or an ack on a transactional AMQP channel. It takes effect when the client commits. */
 export interface TransactionStep {
   commit: () => void;
   rollback: () => void;
@@ -57,12 +57,12 @@ export class Deliveries {
   /** Handles a basic.deliver or a basic.get-ok. `subscriptionOf` gets the consumer tag, which only the first has. */
   deliver(content: Content, subscriptionOf: (consumerTag: string | undefined) => ConsumerSubscription): void {
     const { client, frameMax, toClient, heldDeliveries, finishHit } = this.#context;
-    const isGet = methodOf(content.method) === Method.getOk;
+    const isGet = content.method.method === Method.getOk;
     const fields = argumentsOf(content.method);
     const consumerTag = isGet ? undefined : fields.shortString();
     const subscription = subscriptionOf(consumerTag);
     const { queue, noAck } = subscription;
-    const tagAt = fields.offset;
+    const tagAt = fields.offset - content.method.from;
     const upstream: BrokerDelivery = { tag: fields.longLong(), isSettled: false };
     const flags = (fields.octet() & 1 ? Flag.redelivered : 0) | (noAck ? Flag.autoAck : 0);
     const message = new WireMessage(content, fields.shortString(), fields.shortString());
@@ -84,7 +84,8 @@ export class Deliveries {
       const own = hit ? observation({ ...row, timeMs: timeMs ?? receivedAtMs(row, hit, nowMs()) }) : row;
       client.record(own);
       const tag = this.#tags.offer(upstream, noAck ? undefined : own);
-      const method = tag === upstream.tag ? sent.method : writeLongLong(Buffer.from(sent.method), tag, tagAt);
+      const method =
+        tag === upstream.tag ? sent.method : sent.method.changed((bytes) => writeLongLong(bytes, tag, tagAt));
       sendContent(toClient, method, client.isShovel ? sent.header.frame : sent.header.unstamped(), sent);
     };
     heldDeliveries.pass(
@@ -118,8 +119,8 @@ export class Deliveries {
     this.#withholding.onOwnAck();
   }
 
-  /** Handles the client's ack, nack or reject. */
-  settle(method: number, frame: Frame, apply: (step: TransactionStep) => void): void {
+  /** Handles the client's ack, nack or reject. `defer` is given on a transactional AMQP channel. */
+  settle(method: number, frame: Frame, defer: ((step: TransactionStep) => void) | undefined): void {
     const { client, toBroker, finishHit } = this.#context;
     const acknowledgement = readAcknowledgement(method, frame);
     const { deliveries, firstSettled, answers } = this.#tags.settle(acknowledgement);
@@ -130,16 +131,16 @@ export class Deliveries {
       if (answers) for (const answer of answers) toBroker(acknowledgementFrame(this.#channel, answer));
       else toBroker(frame);
     }
+    const commit = (): void => {
+      for (const { item } of deliveries) client.recordFollowUp(item, kind, Flag.closed);
+    };
     const rollback = (): void => this.#tags.restore(deliveries, firstSettled);
     // A client that is killed before its ack has never acked. One whose ack is only lost has done its work.
     if (hit?.copies === 0 && hit.afterwards === 'kill') rollback();
-    else
-      apply({
-        commit: () => deliveries.forEach(({ item }) => client.recordFollowUp(item, kind, Flag.closed)),
-        rollback,
-      });
+    else if (defer) defer({ commit, rollback });
+    else commit();
     // If the connection is about to be cut, the broker delivers the message again by itself.
-    for (const offerCopy of this.#dueCopies.splice(0)) if (!hit?.afterwards) offerCopy();
+    for (let offerCopy; (offerCopy = this.#dueCopies.shift());) if (!hit?.afterwards) offerCopy();
     finishHit(hit);
   }
 

@@ -8,7 +8,7 @@ import type { ChannelContext } from './channel-context.js';
 import { Deliveries, type TransactionStep } from './deliveries.js';
 import { Publishes } from './publishes.js';
 import { Content } from './wire/assembler.js';
-import { type Frame, methodOf, ProtocolError } from './wire/frames.js';
+import { type Frame, ProtocolError } from './wire/frames.js';
 import { readClose } from './wire/handshake.js';
 import {
   ackOf,
@@ -67,28 +67,32 @@ export class ProxiedChannel {
   fromClient(item: Frame | Content): void {
     const { client, toBroker } = this.#context;
     if (item instanceof Content) {
-      if (methodOf(item.method) !== Method.publish) throw new ProtocolError('only a broker delivers');
+      if (item.method.method !== Method.publish) throw new ProtocolError('only a broker delivers');
       const row = this.#publishes.publish(item, this.#transaction !== undefined);
       // The client sent this before it heard of the close, and the broker will discard it.
       if (this.#isClosing && (this.#brokenBy ?? this.#closedFor) !== undefined)
         client.severed(this.#brokenBy ?? '', Flag.aftereffect, this.#closedFor);
       this.#hasTraffic = true;
       if (this.#transaction) {
-        this.#apply({
+        this.#addToTransaction({
           commit: () => client.recordFollowUp(row, 'confirmed'),
           rollback: () => client.recordFollowUp(row, 'refused'),
         });
       }
       return;
     }
-    const method = methodOf(item);
+    const { method } = item;
     switch (method) {
       case Method.ack:
       case Method.nack:
       case Method.reject:
         // The broker ignores acks on a closing AMQP channel, and we have already recorded its deliveries as abandoned.
         if (this.#isClosing) break;
-        return this.#deliveries.settle(method, item, (step) => this.#apply(step));
+        return this.#deliveries.settle(
+          method,
+          item,
+          this.#transaction && ((step) => this.#addToTransaction(step)),
+        );
       case Method.confirmSelect:
         this.#release('heldPublishes');
         this.#publishes.selectConfirms();
@@ -134,10 +138,10 @@ export class ProxiedChannel {
   fromBroker(item: Frame | Content): void {
     const { toClient } = this.#context;
     if (item instanceof Content) {
-      if (methodOf(item.method) === Method.return) return this.#publishes.returned(item);
+      if (item.method.method === Method.return) return this.#publishes.returned(item);
       return this.#deliver(item);
     }
-    const method = methodOf(item);
+    const { method } = item;
     if (method === Method.ack || method === Method.nack) return this.#publishes.confirm(method, item);
     if (replyMethods.has(method)) {
       const isNamed = method === Method.queueDeclareOk || method === Method.consumeOk;
@@ -288,9 +292,8 @@ export class ProxiedChannel {
     return { queue, noAck };
   }
 
-  #apply(step: TransactionStep): void {
-    if (!this.#transaction) step.commit();
-    else if (this.#transaction.push(step) > maxTransactionSteps)
+  #addToTransaction(step: TransactionStep): void {
+    if ((this.#transaction?.push(step) ?? 0) > maxTransactionSteps)
       throw new ProtocolError('a transaction is too long');
   }
 

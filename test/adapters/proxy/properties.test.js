@@ -1,10 +1,13 @@
+import { Writable } from 'node:stream';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { ConfirmNumbers } from '#dist/adapters/core/confirm-numbers.js';
 import { DeliveryTags } from '#dist/adapters/core/delivery-tags.js';
+import { Outstanding } from '#dist/adapters/core/outstanding.js';
 import { FrameParser } from '#dist/adapters/proxy/amqp/wire/frames.js';
+import { Outlet } from '#dist/adapters/proxy/relay/outlet.js';
 import { frame } from '../../support/raw-client.js';
-import { damagedStream, isRefused } from '../../support/wire-fuzz.js';
+import { bytesOf, damagedStream, isRefused } from '../../support/wire-fuzz.js';
 
 const seeded = { seed: 91, numRuns: 500 };
 const overflow = () => expect.fail('nothing here is large enough to overflow');
@@ -23,7 +26,7 @@ describe('the frame parser', () => {
         const [stream, parser, got] = [Buffer.concat(sent), new FrameParser(40), []];
         for (let offset = 0, turn = 0; offset < stream.length; turn++) {
           parser.push(stream.subarray(offset, (offset += cuts[turn % cuts.length])));
-          for (let next; (next = parser.next());) got.push(next);
+          for (let next; (next = parser.next());) got.push(bytesOf(next));
         }
         expect([got, parser.bufferedBytes]).to.deep.equal([sent, 0]);
       },
@@ -34,6 +37,75 @@ describe('the frame parser', () => {
   it('reads damaged traffic or refuses it, and fails in no other way', () => {
     const answers = fc.sample(damagedStream, { ...seeded, numRuns: 5000 }).map(isRefused);
     expect(new Set(answers)).to.deep.equal(new Set([true, false]));
+  });
+});
+
+describe('the outlet', () => {
+  it('writes the bytes that it was sent, in order, whether slices touch, overlap or are large', () => {
+    const sources = [0, 1].map((seed) =>
+      Buffer.from(Array.from({ length: 400_000 }, (_, at) => (at + seed) % 251)),
+    );
+    const slice = fc.record({
+      source: fc.nat(1),
+      step: fc.constantFrom(0, 0, 0, 7, -3),
+      length: fc.oneof(fc.nat(50), fc.integer({ min: 16_000, max: 17_000 }), fc.constant(130_000)),
+      flushes: fc.constantFrom(false, false, false, true),
+    });
+    const property = fc.property(fc.array(slice, { maxLength: 12 }), (slices) => {
+      const [sent, written] = [[], []];
+      const outlet = new Outlet(new Writable({ write: (chunk, _, done) => (written.push(chunk), done()) }));
+      let to = 3;
+      for (const { source, step, length, flushes } of slices) {
+        const from = Math.abs(to + step) % 250_000;
+        to = from + length;
+        outlet.send(sources[source], from, to);
+        sent.push(sources[source].subarray(from, to));
+        if (flushes) outlet.flush();
+      }
+      outlet.flush();
+      return Buffer.concat(written).equals(Buffer.concat(sent));
+    });
+    fc.assert(property, seeded);
+  });
+});
+
+describe('outstanding tags', () => {
+  it('agree with a plain list, also when the tags start again after all were taken', () => {
+    const turn = fc.record({
+      does: fc.constantFrom('add', 'add', 'add', 'add', 'one', 'one', 'one', 'some'),
+      pick: fc.nat(9),
+    });
+    const rounds = fc.array(fc.array(turn, { maxLength: 400, size: 'max' }), { maxLength: 3 });
+    const property = fc.property(rounds, (all) => {
+      const outstanding = new Outstanding(overflow);
+      for (const turns of all) {
+        let [list, last] = [[], 0];
+        for (const { does, pick } of turns) {
+          if (does === 'add') {
+            list.push((last += 1 + (pick % 2)));
+            outstanding.add(last, `item ${last}`);
+            continue;
+          }
+          const tag = does === 'one' ? Math.max(1, last - pick) : (list[0] ?? last) + 1 + (pick % 2);
+          const taken = list.filter((own) => own === tag || (does === 'some' && own < tag));
+          expect(outstanding.has(tag)).to.equal(list.includes(tag));
+          expect(outstanding.take(tag, does === 'some')).to.deep.equal(taken.map((own) => `item ${own}`));
+          list = list.filter((own) => !taken.includes(own));
+        }
+        expect(outstanding.take(0, true)).to.deep.equal(list.map((own) => `item ${own}`));
+      }
+    });
+    fc.assert(property, { ...seeded, numRuns: 100 });
+  });
+
+  it('forget the oldest past their bound, and say so each time', () => {
+    let overflows = 0;
+    const outstanding = new Outstanding(() => overflows++);
+    for (let tag = 1; tag <= 350_000; tag++) outstanding.add(tag, tag);
+    const kept = outstanding.take(0, true);
+    expect([overflows, kept.length, kept[0], kept.at(-1)]).to.deep.equal([
+      250_000, 100_000, 250_001, 350_000,
+    ]);
   });
 });
 

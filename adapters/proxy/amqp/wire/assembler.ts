@@ -1,16 +1,7 @@
 import { Method } from '../../../../rabbitmq/model/methods.js';
 import { ContentHeader } from './content-header.js';
 import { writeLongLong } from './fields.js';
-import {
-  buildFrame,
-  channelOf,
-  type Frame,
-  frameOverhead,
-  FrameType,
-  methodOf,
-  payloadStart,
-  ProtocolError,
-} from './frames.js';
+import { buildFrame, type Frame, frameOverhead, FrameType, payloadStart, ProtocolError } from './frames.js';
 
 export function* bodyFrames(channel: number, body: Buffer, frameMax: number): Generator<Frame> {
   for (let at = 0, size = frameMax - frameOverhead; at < body.length; at += size)
@@ -22,6 +13,7 @@ export class Content {
   readonly method: Frame;
   readonly header: ContentHeader;
   readonly bodies: Frame[] = [];
+  #body: Buffer | undefined;
 
   constructor(method: Frame, header: ContentHeader) {
     this.method = method;
@@ -29,19 +21,26 @@ export class Content {
   }
 
   get body(): Buffer {
-    const parts = this.bodies.map((frame) => frame.subarray(payloadStart, -1));
-    return parts.length === 1 && parts[0] ? parts[0] : Buffer.concat(parts);
+    const { bodies } = this;
+    return (this.#body ??=
+      bodies.length === 1
+        ? (bodies[0] as Frame).payload
+        : Buffer.concat(bodies.map(({ payload }) => payload)));
   }
 
   withBody(body: Buffer, frameMax: number): Content {
-    const header = writeLongLong(Buffer.from(this.header.frame), body.length, payloadStart + 4);
+    const header = this.header.frame.changed((bytes) => writeLongLong(bytes, body.length, payloadStart + 4));
     const content = new Content(this.method, new ContentHeader(header));
-    for (const frame of bodyFrames(channelOf(header), body, frameMax)) content.bodies.push(frame);
+    for (const frame of bodyFrames(header.channel, body, frameMax)) content.bodies.push(frame);
     return content;
   }
 }
 
-const carriesContent = new Set<number>([Method.publish, Method.return, Method.deliver, Method.getOk]);
+const carriesContent = (method: number): boolean =>
+  method === Method.publish ||
+  method === Method.deliver ||
+  method === Method.return ||
+  method === Method.getOk;
 
 /** This is more than the 128 MiB that RabbitMQ 3 allows a message by default. */
 const maxUnfinishedBytes = 160 * 2 ** 20;
@@ -50,29 +49,29 @@ const bytesPerFrame = 128;
 
 interface Unfinished {
   method: Frame;
-  content?: Content;
+  content: Content | undefined;
   missingBytes: number;
   cost: number;
 }
 
 /** Gathers the frames of each message in one direction of a connection. Frames of other AMQP channels pass meanwhile. */
 export class Assembler {
-  readonly #unfinished = new Map<number, Unfinished>();
+  /** By the number of the AMQP channel. */
+  readonly #unfinished: (Unfinished | undefined)[] = [];
   #cost = 0;
 
   /**
    * Returns the frame itself if it is no part of a message, the message if this frame completes it, or else undefined.
    */
   take(frame: Frame): Frame | Content | undefined {
-    const channel = channelOf(frame);
-    const unfinished = this.#unfinished.get(channel);
-    const type = frame[0];
+    const { type, channel, method } = frame;
+    const unfinished = this.#unfinished[channel];
     if (!unfinished) {
       if (type === FrameType.header || type === FrameType.body)
         throw new ProtocolError('content came with no method');
-      if (!carriesContent.has(methodOf(frame))) return frame;
-      const started = { method: frame, missingBytes: 0, cost: 0 };
-      this.#unfinished.set(channel, started);
+      if (!carriesContent(method)) return frame;
+      const started = { method: frame, content: undefined, missingBytes: 0, cost: 0 };
+      this.#unfinished[channel] = started;
       return this.#charge(started, frame.length);
     }
 
@@ -90,7 +89,7 @@ export class Assembler {
     }
     if (unfinished.missingBytes < 0) throw new ProtocolError('a body is longer than its header says');
     if (unfinished.missingBytes > 0) return undefined;
-    this.#unfinished.delete(channel);
+    this.#unfinished[channel] = undefined;
     this.#cost -= unfinished.cost;
     return unfinished.content;
   }

@@ -1,9 +1,15 @@
 import { originHeader } from '../../../../schemas/origin.js';
-import { FieldReader, shortString, type FieldTable, unsigned } from './fields.js';
-import { type Frame, frameOverhead, payloadStart } from './frames.js';
+import { FieldReader, shortString, type FieldTable, writeLong } from './fields.js';
+import { Frame, frameOverhead, payloadStart } from './frames.js';
 
 const flagsAt = payloadStart + 12;
-const hasHeaders = 0x2000;
+/** A bit in the first byte of the flags. */
+const hasHeaders = 0x20;
+
+/** The frames that we change are written one after another into this. A part of it is never used twice. */
+let slab = Buffer.alloc(0);
+let slabUsed = 0;
+const slabBytes = 16 * 1024;
 
 /**
  * A message's properties in the order of their flags, from the highest bit down. They have amqplib's names, so that one
@@ -41,21 +47,23 @@ export class ContentHeader {
   readonly frame: Frame;
   readonly bodyBytes: number;
   readonly properties: { headers?: FieldTable; [name: string]: unknown } = {};
-  /** The offsets in the frame of the table of headers (or of where it would be), and of our entry in it. */
-  #table: [from: number, to: number] = [0, 0];
-  #origin: [from: number, to: number] | undefined;
+  /** The offsets of the table of headers (or of where it would be), and of our entry in it. */
+  #tableFrom = 0;
+  #tableTo = 0;
+  #originFrom = 0;
+  #originTo = 0;
 
   constructor(frame: Frame) {
     const fields = new FieldReader(frame, payloadStart + 4);
     this.frame = frame;
     this.bodyBytes = fields.longLong();
     const flags = fields.short();
-    let mask = 0x8000;
-    for (const [name, type] of layout) {
+    // The table's place is needed even if there is none, so the first three are always visited.
+    for (let index = 0; index < layout.length && (index < 3 || flags & (0xffff >> index)); index++) {
+      const [name, type] = layout[index] as (typeof layout)[number];
       const from = fields.offset;
-      if (flags & mask) (this.properties as FieldTable)[name] = this.#read(fields, type);
-      if (type === 'table') this.#table = [from, fields.offset];
-      mask >>= 1;
+      if (flags & (0x8000 >> index)) (this.properties as FieldTable)[name] = this.#read(fields, type);
+      if (type === 'table') [this.#tableFrom, this.#tableTo] = [from, fields.offset];
     }
   }
 
@@ -64,47 +72,57 @@ export class ContentHeader {
     if (type === 'octet') return fields.octet();
     if (type === 'time') return fields.longLong();
     return fields.table((name, from, to) => {
-      if (name === originHeader) this.#origin = [from, to];
+      if (name === originHeader) [this.#originFrom, this.#originTo] = [from, to];
     });
   }
 
   /** Returns the frame with our header added, or unchanged if the header would make it larger than `frameMax`. */
   stamped(origin: string, frameMax: number): Frame {
-    const value = Buffer.from(this.properties.headers ? origin : origin + noTableMark);
-    const frame = this.#withEntries([...this.#otherEntries(), originName, unsigned(value.length, 4), value]);
+    const value = this.properties.headers ? origin : origin + noTableMark;
+    const valueBytes = Buffer.byteLength(value);
+    const entryBytes = originName.length + 4 + valueBytes;
+    const frame = this.#withRoomFor(entryBytes, false);
+    const { bytes, to } = frame;
+    const entryAt = to - (this.frame.to - this.#tableTo) - entryBytes;
+    const lengthAt = copy(originName, 0, originName.length, bytes, entryAt);
+    bytes.write(value, writeLong(bytes, valueBytes, lengthAt));
     return frame.length <= frameMax ? frame : this.frame;
   }
 
   unstamped(): Frame {
-    if (!this.#origin) return this.frame;
-    const entries = this.#otherEntries();
+    if (this.#originTo === 0) return this.frame;
     const origin = this.properties.headers?.[originHeader];
     const hadNoTable = typeof origin === 'string' && origin.endsWith(noTableMark);
-    return this.#withEntries(hadNoTable && entries.every(({ length }) => length === 0) ? undefined : entries);
+    return this.#withRoomFor(0, hadNoTable);
   }
 
-  #otherEntries(): Buffer[] {
-    const [from, to] = this.#table;
-    if (from === to) return [];
-    const [cutFrom, cutTo] = this.#origin ?? [to, to];
-    return [this.frame.subarray(from + 4, cutFrom), this.frame.subarray(cutTo, to)];
+  /** Copies the frame without our entry, and with room for `extraBytes` at the end of its table. */
+  #withRoomFor(extraBytes: number, dropsEmptyTable: boolean): Frame {
+    const { bytes: source, from, to, length: oldLength } = this.frame;
+    const [tableFrom, tableTo] = [this.#tableFrom, this.#tableTo];
+    const entriesFrom = Math.min(tableFrom + 4, tableTo);
+    const [cutFrom, cutTo] = [this.#originFrom || tableTo, this.#originTo || tableTo];
+    const entryBytes = tableTo - entriesFrom - (cutTo - cutFrom) + extraBytes;
+    const hasTable = entryBytes > 0 || !dropsEmptyTable;
+    const length = oldLength - (tableTo - tableFrom) + (hasTable ? 4 + entryBytes : 0);
+    if (slabUsed + length > slab.length)
+      [slab, slabUsed] = [Buffer.allocUnsafeSlow(Math.max(slabBytes, length)), 0];
+    const start = slabUsed;
+    slabUsed += length;
+    let at = copy(source, from, tableFrom, slab, start);
+    if (hasTable) at = writeLong(slab, entryBytes, at);
+    at = copy(source, cutTo, tableTo, slab, copy(source, entriesFrom, cutFrom, slab, at));
+    copy(source, tableTo, to, slab, at + extraBytes);
+    const highFlags = source[from + flagsAt] as number;
+    slab[start + flagsAt] = hasTable ? highFlags | hasHeaders : highFlags & ~hasHeaders;
+    writeLong(slab, length - frameOverhead, start + 3);
+    return new Frame(slab, start, slabUsed);
   }
+}
 
-  #withEntries(entries: Buffer[] | undefined): Frame {
-    const [from, to] = this.#table;
-    const table = entries
-      ? [
-          unsigned(
-            entries.reduce((sum, { length }) => sum + length, 0),
-            4,
-          ),
-          ...entries,
-        ]
-      : [];
-    const frame = Buffer.concat([this.frame.subarray(0, from), ...table, this.frame.subarray(to)]);
-    const flags = frame.readUInt16BE(flagsAt);
-    frame.writeUInt16BE(entries ? flags | hasHeaders : flags & ~hasHeaders, flagsAt);
-    frame.writeUInt32BE(frame.length - frameOverhead, 3);
-    return frame;
-  }
+/** Returns where the copy ends. For the few dozen bytes of most headers, a loop is faster than a Buffer's `copy`. */
+function copy(source: Buffer, from: number, to: number, target: Buffer, offset: number): number {
+  let at = offset;
+  for (let index = from; index < to; index++) target[at++] = source[index] as number;
+  return at;
 }

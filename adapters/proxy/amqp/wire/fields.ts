@@ -1,4 +1,4 @@
-import { ProtocolError } from './frames.js';
+import { type Frame, longAt, ProtocolError, shortAt } from './frames.js';
 
 export type FieldTable = Record<string, unknown>;
 
@@ -7,16 +7,40 @@ const maxDepth = 100;
 const narrow = (value: bigint): number | bigint =>
   Number.isSafeInteger(Number(value)) ? Number(value) : value;
 
+/** With no inherited fields, a header named __proto__ is a header like any other. */
+const noFields = Object.create(null) as object;
+
+const recentNames = Array<string>(1024).fill('');
+
+/**
+ * Decodes a short string. Most are names that come again in every message, such as those of an exchange or a header, and
+ * finding one among the recent ones costs far less than a call into Node.
+ */
+function nameAt(bytes: Buffer, from: number, to: number): string {
+  if (from === to) return '';
+  let hash = 0;
+  for (let at = from; at < to; at++) hash = (Math.imul(hash, 31) + (bytes[at] as number)) | 0;
+  const slot = hash & (recentNames.length - 1);
+  const known = recentNames[slot] as string;
+  let isSame = known.length === to - from;
+  for (let at = from; isSame && at < to; at++) {
+    const code = known.charCodeAt(at - from);
+    isSame = code < 128 && code === bytes[at];
+  }
+  return isSame ? known : (recentNames[slot] = bytes.toString('utf8', from, to));
+}
+
 /** Reads AMQP's field types from a frame. It throws a ProtocolError rather than read past the payload. */
 export class FieldReader {
   offset: number;
   readonly #bytes: Buffer;
   readonly #end: number;
 
-  constructor(frame: Buffer, offset: number) {
-    this.#bytes = frame;
-    this.#end = frame.length - 1;
-    this.offset = offset;
+  /** `start` counts from the frame's first byte. All other offsets are places in `frame.bytes`. */
+  constructor(frame: Frame, start: number) {
+    this.#bytes = frame.bytes;
+    this.#end = frame.to - 1;
+    this.offset = frame.from + start;
   }
 
   /** Returns where the skipped bytes begin. */
@@ -27,15 +51,15 @@ export class FieldReader {
   }
 
   octet(): number {
-    return this.#bytes.readUInt8(this.skip(1));
+    return this.#bytes[this.skip(1)] as number;
   }
 
   short(): number {
-    return this.#bytes.readUInt16BE(this.skip(2));
+    return shortAt(this.#bytes, this.skip(2));
   }
 
   long(): number {
-    return this.#bytes.readUInt32BE(this.skip(4));
+    return longAt(this.#bytes, this.skip(4));
   }
 
   /** Reads 64 bits as a number. That is exact for tags and sizes, which stay far below 2^53. */
@@ -44,31 +68,34 @@ export class FieldReader {
   }
 
   shortString(): string {
-    return this.#bytes.toString('utf8', this.skip(this.octet()), this.offset);
+    return nameAt(this.#bytes, this.skip(this.octet()), this.offset);
   }
 
   bytes(): Buffer {
     return this.#bytes.subarray(this.skip(this.long()), this.offset);
   }
 
-  /** Reads a field table. `onEntry` is called with the offsets in the frame of each entry. */
+  /** Reads a field table. `onEntry` is called with the offsets of each entry. */
   table(onEntry?: (name: string, from: number, to: number) => void, depth = 0): FieldTable {
-    // With no prototype, a header named __proto__ is a header like any other.
-    const table = Object.create(null) as FieldTable;
-    this.#within(depth, () => {
+    const table = Object.create(noFields) as FieldTable;
+    for (const end = this.#enter(depth); this.#isBefore(end);) {
       const from = this.offset;
       const name = this.shortString();
       table[name] = this.#value(depth);
       onEntry?.(name, from, this.offset);
-    });
+    }
     return table;
   }
 
-  #within(depth: number, readOne: () => void): void {
+  /** Reads the length of a table or an array, and returns where it ends. */
+  #enter(depth: number): number {
     if (depth > maxDepth) throw new ProtocolError(`a table is nested more than ${maxDepth} deep`);
-    const end = this.long() + this.offset;
-    while (this.offset < end) readOne();
+    return this.long() + this.offset;
+  }
+
+  #isBefore(end: number): boolean {
     if (this.offset > end) throw new ProtocolError('a field runs past the end of its table');
+    return this.offset < end;
   }
 
   /** The type letters are RabbitMQ's, which differ from the specification's for `s` and `l`. */
@@ -77,7 +104,7 @@ export class FieldReader {
     const type = String.fromCharCode(this.octet());
     switch (type) {
       case 'S':
-        return this.bytes().toString();
+        return bytes.toString('utf8', this.skip(this.long()), this.offset);
       case 'x':
         return this.bytes();
       case 't':
@@ -113,7 +140,7 @@ export class FieldReader {
         return this.table(undefined, depth + 1);
       case 'A': {
         const items: unknown[] = [];
-        this.#within(depth + 1, () => items.push(this.#value(depth + 1)));
+        for (const end = this.#enter(depth + 1); this.#isBefore(end);) items.push(this.#value(depth + 1));
         return items;
       }
       default:
@@ -128,9 +155,17 @@ export function unsigned(value: number, length: 1 | 2 | 4): Buffer {
   return bytes;
 }
 
+/** Returns where the number ends. */
+export function writeLong(bytes: Buffer, value: number, offset: number): number {
+  bytes[offset] = value >>> 24;
+  bytes[offset + 1] = value >>> 16;
+  bytes[offset + 2] = value >>> 8;
+  bytes[offset + 3] = value;
+  return offset + 4;
+}
+
 export function writeLongLong(bytes: Buffer, value: number, offset: number): Buffer {
-  bytes.writeUInt32BE(Math.floor(value / 2 ** 32), offset);
-  bytes.writeUInt32BE(value % 2 ** 32, offset + 4);
+  writeLong(bytes, value % 2 ** 32, writeLong(bytes, Math.floor(value / 2 ** 32), offset));
   return bytes;
 }
 

@@ -76,10 +76,10 @@ export function readStartOk(frame: Frame): { hello: Hello; login: Login } {
 export function withLogin(frame: Frame, { user, password }: Login): Frame {
   const fields = argumentsOf(frame);
   fields.bytes();
-  const properties = frame.subarray(payloadStart + 4, fields.offset);
+  const properties = frame.bytes.subarray(frame.from + payloadStart + 4, fields.offset);
   fields.shortString();
   fields.bytes();
-  const locale = frame.subarray(fields.offset, -1);
+  const locale = frame.bytes.subarray(fields.offset, frame.to - 1);
   const response = Buffer.from(`\0${user}\0${password}`);
   const login = [shortString('PLAIN'), unsigned(response.length, 4), response];
   return methodFrame(0, Method.startOk, properties, ...login, locale);
@@ -92,11 +92,8 @@ export function readTuning(frame: Frame): { frameMax: number; heartbeatMs: numbe
   return { frameMax: fields.long(), heartbeatMs: fields.short() * 1000 };
 }
 
-export function withFrameMax(tuneOk: Frame, frameMax: number): Frame {
-  const changed = Buffer.from(tuneOk);
-  changed.writeUInt32BE(frameMax, payloadStart + 6);
-  return changed;
-}
+export const withFrameMax = (tuneOk: Frame, frameMax: number): Frame =>
+  tuneOk.changed((bytes) => bytes.writeUInt32BE(frameMax, payloadStart + 6));
 
 /** Reads a connection.close or a channel.close. */
 export function readClose(frame: Frame): [code: number, replyText: string] {

@@ -1,4 +1,5 @@
 import type { Message } from '../../../../base/messages/message-variables.js';
+import type { Outlet } from '../../relay/outlet.js';
 import type { Content } from './assembler.js';
 import type { Frame } from './frames.js';
 
@@ -21,13 +22,15 @@ export class WireMessage implements Message {
   }
 }
 
+export const send = (outlet: Outlet, { bytes, from, to }: Frame): void => outlet.send(bytes, from, to);
+
 export function sendContent(
-  send: (frame: Frame) => void,
+  sendFrame: (frame: Frame) => void,
   method: Frame,
   header: Frame,
   { bodies }: Content,
 ): void {
-  send(method);
-  send(header);
-  for (const body of bodies) send(body);
+  sendFrame(method);
+  sendFrame(header);
+  for (const body of bodies) sendFrame(body);
 }
