@@ -1,23 +1,22 @@
 import { once } from 'node:events';
 import amqp from 'amqplib';
 
-const burst = 30_000;
-
 let serial = 0;
-export const body = () => Buffer.from(JSON.stringify({ id: `event-${++serial}`, padding: 'x'.repeat(165) }));
+/** JSON of about this many bytes, with a key of its own. */
+export const body = (bytes = 200) =>
+  Buffer.from(JSON.stringify({ id: `event-${++serial}`, padding: 'x'.repeat(bytes - 35) }));
 
 /** A publisher and a consumer that acks, each on a connection of its own. */
-export async function withPair(url, use) {
+export async function withPair(url, use, { queue = 'bench', confirms = false } = {}) {
   const connections = [
     await amqp.connect(url, { noDelay: true }),
     await amqp.connect(url, { noDelay: true }),
   ];
-  const [publisher, consumer] = await Promise.all(
-    connections.map((connection) => connection.createChannel()),
-  );
-  await consumer.assertQueue('bench');
+  const publisher = await connections[0][confirms ? 'createConfirmChannel' : 'createChannel']();
+  const consumer = await connections[1].createChannel();
+  await consumer.assertQueue(queue);
   await consumer.prefetch(500);
-  await consumer.consume('bench', (message) => {
+  await consumer.consume(queue, (message) => {
     consumer.ack(message);
     consumer.emit('handled');
   });
@@ -29,12 +28,18 @@ export async function withPair(url, use) {
   }
 }
 
-export async function messagesPerSecond(publisher, consumer) {
-  let left = burst;
+/** `options` gives the properties of each publish. */
+export async function messagesPerSecond(
+  publisher,
+  consumer,
+  { queue = 'bench', count = 30_000, bytes, options } = {},
+) {
+  let left = count;
   const done = new Promise((resolve) => consumer.on('handled', () => --left === 0 && resolve()));
   const startMs = performance.now();
-  for (let sent = 0; sent < burst; sent++)
-    if (!publisher.sendToQueue('bench', body())) await once(publisher, 'drain');
-  await done;
-  return (burst * 1000) / (performance.now() - startMs);
+  for (let sent = 0; sent < count; sent++)
+    if (!publisher.sendToQueue(queue, body(bytes), options?.())) await once(publisher, 'drain');
+  await Promise.all([done, publisher.waitForConfirms?.()]);
+  consumer.removeAllListeners('handled');
+  return (count * 1000) / (performance.now() - startMs);
 }

@@ -2,11 +2,31 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import amqp from 'amqplib';
 import { freshBroker } from '../support/broker.js';
-import { eventually, startEventsim } from '../support/cli.js';
+import { eventually } from '../support/cli.js';
 import { faultCommand, scope, wiretap } from '../support/wire.js';
 import { body, messagesPerSecond, withPair } from './pair.js';
+import {
+  hasToxiproxy,
+  startProxy,
+  startRelay,
+  startToxiproxy,
+  stopProxies,
+  withObservations,
+} from './proxies.js';
 import { byTurns, quantile, spread } from './turns.js';
 
+const noRules = {
+  mayEndAt: [],
+  parked: [],
+  valid: null,
+  withinMs: 10_000,
+  earlyAckers: [],
+  sources: null,
+  componentKeys: [],
+  queueKeys: [],
+  bodies: [],
+  group: null,
+};
 const paced = { count: 1000, everyMs: 2 };
 
 async function latenciesMs(publisher, consumer) {
@@ -43,66 +63,72 @@ async function healingMs(wire, url, id, withDeadPeer) {
   });
 }
 
-async function measure(direct, proxied, accounted) {
-  const side = (url) => async () => {
+/** Sent, received and acked. */
+const observationsEach = 3;
+const burst = 30_000;
+const run = 'bench';
+
+/** The proxy as a run has it: with the run's rules, and with a fault in force that looks at each delivery and hits none. */
+async function startInRun(direct) {
+  const url = await startProxy(direct, { EVENTSIM_RUN: run, EVENTSIM_FAULTS: 'on' });
+  const wire = await wiretap(direct);
+  const client = await amqp.connect(url);
+  await eventually(() => wire.all('Heartbeat').length > 0);
+  const rules = { ...scope, run, key: 'body.id', endsAt: [[{ component: 'app', where: null, bit: 0 }]] };
+  await wire.send('control', 'all', 'Rules', { ...noRules, ...rules });
+  const fault = faultCommand({ run, kind: 'drop', step: 'deliver', threshold: 0, leaseMs: 900_000 });
+  await wire.send('control', 'all', 'FaultCommand', fault);
+  await eventually(() => wire.all('Reply').some(({ refusal }) => refusal === null));
+  await Promise.all([wire.close(), client.close()]);
+  return url;
+}
+
+async function rates(direct, sidecar, takeObservations) {
+  const plain = (url) => () => withPair(url, messagesPerSecond);
+  const observed = (url) => async () => {
     const rate = await withPair(url, messagesPerSecond);
-    await accounted();
-    return { rate, latencies: await withPair(url, latenciesMs) };
+    await takeObservations(observationsEach * burst);
+    return rate;
   };
-  const samples = await byTurns({ direct: side(direct), proxied: side(proxied) });
-  const added = (share) =>
-    spread(
-      samples.map(
-        (sample) => quantile(sample.proxied.latencies, share) - quantile(sample.direct.latencies, share),
-      ),
-    );
-  const ratios = samples.map((sample) => sample.proxied.rate / sample.direct.rate);
+  const others = {
+    proxyRateVsDirect: observed(sidecar),
+    proxyInRunVsDirect: observed(await startInRun(direct)),
+    relayRateVsDirect: plain(await startRelay(direct)),
+    ...(hasToxiproxy() && { toxiproxyRateVsDirect: plain(await startToxiproxy(direct)) }),
+  };
+  // The direct rate is measured between the others, since the speed of a shared machine drifts within a round.
+  const [first, second, ...rest] = Object.entries(others);
+  const sides = Object.fromEntries([first, ['direct', plain(direct)], second, ...rest]);
+  const samples = await byTurns(sides, Number(process.env.ROUNDS ?? 11));
+  const ratios = (name) => spread(samples.map((sample) => sample[name] / sample.direct));
   return {
-    proxyRateVsDirect: spread(ratios),
-    directPerSecond: spread(samples.map((sample) => Math.round(sample.direct.rate))),
-    proxyAddedP50Ms: added(0.5),
-    proxyAddedP99Ms: added(0.99),
+    ...Object.fromEntries(Object.keys(others).map((name) => [name, ratios(name)])),
+    directPerSecond: spread(samples.map((sample) => Math.round(sample.direct))),
   };
 }
 
-const services = [];
-async function start(args) {
-  const service = startEventsim(args, { env: { EVENTSIM_FAULTS: 'on', EVENTSIM_RETENTION: '1s' } });
-  services.push(service);
-  await eventually(() => service.output.stderr.includes('is ready'));
-  return service.output.stderr;
+async function addedLatencies(direct, proxied) {
+  const side = (url) => () => withPair(url, latenciesMs);
+  const samples = await byTurns({ direct: side(direct), proxied: side(proxied) }, 3);
+  const added = (share) =>
+    spread(samples.map((sample) => quantile(sample.proxied, share) - quantile(sample.direct, share)));
+  return { proxyAddedP50Ms: added(0.5), proxyAddedP99Ms: added(0.99) };
 }
 
 export default async function proxyCost() {
   try {
     const direct = await freshBroker();
-    const port = /"port":(\d+)/.exec(
-      await start(['proxy', '--broker', direct, '--listen', 'app=0', '--key', 'body.id']),
-    )[1];
-    const proxied = direct.replace(/:\d+\//, `:${port}/`);
-
-    // The observations are published and confirmed, and wait in a queue. No Tool takes a share of the cores.
-    const side = await amqp.connect(direct);
-    const channel = await side.createChannel();
-    await channel.assertExchange('eventsim.mutations', 'topic');
-    await channel.assertQueue('observations');
-    await channel.bindQueue('observations', 'eventsim.mutations', '#');
-    let batches = 0;
-    const results = await measure(
-      direct,
-      proxied,
-      async () => (batches += (await channel.purgeQueue('observations')).messageCount),
-    );
-    if (batches === 0) throw new Error('The proxy accounted for nothing, so this measured the wrong thing');
-    await side.close();
-
+    const proxied = await startProxy(direct, { EVENTSIM_FAULTS: 'on' });
+    const results = {
+      ...(await withObservations(direct, (take) => rates(direct, proxied, take))),
+      ...(await addedLatencies(direct, proxied)),
+    };
     const wire = await wiretap(direct);
     results.healMs = spread([await healingMs(wire, proxied, 'blackhole#1', false)]);
     results.healMsWithDeadPeer = spread([await healingMs(wire, proxied, 'blackhole#2', true)]);
     await wire.close();
     return results;
   } finally {
-    for (const { child } of services) child.kill('SIGTERM');
-    await Promise.all(services.map(({ done }) => done));
+    await stopProxies();
   }
 }
