@@ -19,6 +19,7 @@ interface ListPage {
   items: LifecycleView[];
   next: string | null;
   forgotten: number;
+  sampleOneIn: number;
 }
 
 const incomplete = 3;
@@ -37,13 +38,19 @@ export async function lifecycles(flags: LifecyclesFlags): Promise<number> {
   const path = await tool.lifecyclesPath(flags);
   // One that moves and stops again while we read is on two pages.
   const lines = new Map<string, string>();
-  let forgotten = 0;
+  let [forgotten, sampleOneIn] = [0, 1];
   for await (const page of tool.pages<ListPage>(path, { outcome, from, to, cause, since, run })) {
     for (const lifecycle of page.items) lines.set(lifecycle.key, lineOf(lifecycle, json));
     forgotten = Math.max(forgotten, page.forgotten);
+    sampleOneIn = page.sampleOneIn;
   }
   process.stdout.write([...lines.values()].map((line) => `${line}\n`).join(''));
-  if (forgotten === 0) return 0;
-  complain(`This list may lack up to ${counted(forgotten, 'lifecycle')}, which the Tool no longer keeps.\n`);
+  const gaps = [
+    forgotten > 0 &&
+      `This list may lack up to ${counted(forgotten, 'lifecycle')}, which the Tool no longer keeps.\n`,
+    sampleOneIn > 1 && `This list is a sample: the Tool follows only one key in ${sampleOneIn}.\n`,
+  ].filter(Boolean);
+  if (gaps.length === 0) return 0;
+  complain(gaps.join(''));
   return incomplete;
 }

@@ -43,6 +43,7 @@ export function addMonitoringCommands(
     .option('--port <n>', 'the HTTP port (default: 9470)', wholeNumber)
     .option('--partitions <n>', 'how many Tools share the lifecycles (default: 1)')
     .option('--partition <n>', 'which of them this is, from 1')
+    .option('--sample-one-in <n>', 'follow only one key in this many (default: 1)')
     .option('--heartbeat-interval <duration>', 'how often adapters are expected to report (default: 1s)')
     .option('--heartbeat-tolerance <n>', 'how many intervals an instance may stay silent (default: 3)')
     .action(async (options: ToolOptions) => {
@@ -74,6 +75,7 @@ export function addMonitoringCommands(
     )
     .option('--system <name>', 'the system that the components belong to')
     .option('--key <expression>', 'which lifecycle a message belongs to (default: its traceparent)')
+    .option('--sample-one-in <n>', 'report only one key in this many, as the Tool follows (default: 1)')
     .option('--metrics-port <n>', 'serve metrics on this port', wholeNumber)
     .option('--tls-cert <file>', 'serve amqps with this PEM certificate')
     .option('--tls-key <file>', 'its private key')

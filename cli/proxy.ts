@@ -17,6 +17,7 @@ export interface ProxyFlags extends CommonOptions {
   scenario?: string;
   system?: string;
   key?: string;
+  sampleOneIn?: string;
   metricsPort?: number;
   tlsCert?: string;
   tlsKey?: string;
@@ -68,6 +69,7 @@ export async function proxy(flags: ProxyFlags, signal: AbortSignal): Promise<num
     system: flags.system ?? scenario?.system.name,
     systemVersion: scenario?.system.version,
     lifecycleKey: flags.key,
+    sampleOneIn: flags.sampleOneIn,
     upstreamUrl: flags.upstream,
     metricsPort: flags.metricsPort,
   });

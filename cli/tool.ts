@@ -15,6 +15,7 @@ export interface ToolOptions extends CommonOptions {
   port?: number;
   partitions?: string;
   partition?: string;
+  sampleOneIn?: string;
   heartbeatInterval?: string;
   heartbeatTolerance?: string;
 }
@@ -63,6 +64,7 @@ export async function tool(options: ToolOptions, signal: AbortSignal): Promise<n
     heartbeatTolerance,
     partitions,
     partition,
+    sampleOneIn: options.sampleOneIn,
   });
   if (settings.brokerUrl === '') {
     throw new InputError(

@@ -122,14 +122,23 @@ export class Gauges {
     }
   }
 
+  /** Each component's counts, summed over its processes. Only those in `living` have anything in flight. */
+  totals(living: ReadonlySet<string> = new Set()): Map<string, Counts> {
+    const totals = new Map([...this.#components].map(([name, { retired }]) => [name, { ...retired }]));
+    for (const [id, { counts }] of this.#accounts)
+      for (const [name, part] of counts) addCounts(totals.get(name) ?? noCounts(), part, living.has(id));
+    return totals;
+  }
+
   sample(
     alive: readonly Heartbeat[],
     rest: Pick<Sample, 'timeMs' | 'queues' | 'lifecycles' | 'latency'> & Partial<Pick<Sample, 'situations'>>,
   ): Sample {
     const components = new Map<string, ComponentReadings>();
-    for (const [name, { retired, latency, queues }] of this.#components)
+    const totals = this.totals(new Set(alive.map(({ incarnation }) => incarnation)));
+    for (const [name, { latency, queues }] of this.#components)
       components.set(name, {
-        ...retired,
+        ...(totals.get(name) ?? noCounts()),
         instances: 0,
         queueDepth: totalDepth(queues, rest.queues),
         latency: latency.at(rest.timeMs),
@@ -138,10 +147,6 @@ export class Gauges {
     for (const { name, state } of alive.flatMap((heartbeat) => heartbeat.components)) {
       const readings = components.get(name);
       if (readings) readings.instances = readings.states.push(stateOf(state));
-    }
-    const living = new Set(alive.map(({ incarnation }) => incarnation));
-    for (const [id, { counts }] of this.#accounts) {
-      for (const [name, part] of counts) addCounts(components.get(name) ?? noCounts(), part, living.has(id));
     }
     const total = { ...noCounts(), instances: 0, queueDepth: totalDepth(this.consumedQueues, rest.queues) };
     for (const readings of components.values()) {

@@ -1,12 +1,13 @@
 import { nowMs } from '../base/clock.js';
 import type { JournalWriter } from './journal.js';
-import { splitBatch } from '../schemas/partition.js';
+import type { Split } from '../schemas/partition.js';
+import { BatchSplitter } from './batch-splitter.js';
 import { outboundMessage, type OutboundMessage, type Outbox } from '../rabbitmq/client/outbox.js';
 import { BatchWriter } from '../schemas/batch-writer.js';
 import { wireType } from '../schemas/codec.js';
 import { countRow, noCounts } from './counts.js';
 import type { Counts, Ending } from '../schemas/generated.js';
-import { type BatchHeader, type Observation, observation } from '../schemas/observation.js';
+import type { BatchHeader, Observation } from '../schemas/observation.js';
 import { exchanges, routingKey } from '../schemas/routing.js';
 
 /** The fields of a batch's header that say which process it comes from. */
@@ -34,20 +35,13 @@ export class Batcher {
   next = 0;
   /** The number of observations that were dropped or skipped. */
   shed = 0;
-  /**
-   * The number of partitions that the Tool is split into. If there are several, each gets its own part of every
-   * batch.
-   */
-  partitions = 1;
   readonly #identity: Identity;
   readonly #outbox: Pick<Outbox, 'send'>;
   readonly #onError: (error: unknown) => void;
   readonly #counts = new Map<string, Counts>();
   readonly #unconfirmed = new Set<number>();
   #journal: JournalWriter | undefined;
-  readonly #writer = new BatchWriter();
-  /** With partitions, the observations are kept here until the batch is split. */
-  #rows: Observation[] = [];
+  #writer: BatchWriter | BatchSplitter = new BatchWriter();
   /** The number of the first observation that has not been sent. */
   #first = 0;
   #weight = 0;
@@ -66,6 +60,12 @@ export class Batcher {
     this.#writeAhead();
   }
 
+  /** From now on, each followed partition gets its own part of every batch. */
+  splitInto(split: Split): void {
+    this.flush();
+    this.#writer = split.partitions === 1 ? new BatchWriter() : new BatchSplitter(split);
+  }
+
   countsOf(component: string): Counts {
     let counts = this.#counts.get(component);
     if (!counts) this.#counts.set(component, (counts = noCounts()));
@@ -77,8 +77,7 @@ export class Batcher {
     this.#writeAhead(row);
     countRow(this.countsOf(row.component), row);
     this.next++;
-    if (this.partitions === 1) this.#writer.add(row);
-    else this.#rows.push(observation(row));
+    this.#writer.add(row);
     this.#weight += 1 + row.keys.length;
     if (this.#weight >= maxBatchWeight) this.flush();
     else this.#timer ??= setTimeout(() => this.flush(), maxBatchAgeMs).unref();
@@ -122,7 +121,7 @@ export class Batcher {
   }
 
   #takeMessages(header: BatchHeader): OutboundMessage[] {
-    if (this.partitions === 1)
+    if (this.#writer instanceof BatchWriter)
       return [
         {
           exchange: exchanges.mutations,
@@ -131,14 +130,16 @@ export class Batcher {
           body: this.#writer.take(header),
         },
       ];
-    return splitBatch(header, this.#rows.splice(0), this.partitions).map((part) =>
-      outboundMessage(
-        exchanges.partitions,
-        routingKey(header, String(part.partition)),
-        'ObservationPart',
-        part,
-      ),
-    );
+    return this.#writer
+      .take(header)
+      .map((part) =>
+        outboundMessage(
+          exchanges.partitions,
+          routingKey(header, String(part.partition)),
+          'ObservationPart',
+          part,
+        ),
+      );
   }
 
   #done(first: number, shed: number): void {

@@ -45,6 +45,8 @@ export interface Settings {
   /** How many Tools share the lifecycles between them. `partition` says which of them this is, counted from 1. */
   partitions: number;
   partition: number;
+  /** Outside a run, only one key in this many is followed. */
+  sampleOneIn: number;
   host: string;
   port: number;
   consolePort: number;
@@ -90,14 +92,15 @@ const dataHome = process.env.XDG_DATA_HOME || join(homedir(), '.local/share');
 
 convict.addFormat({ name: 'positive', validate: positive, coerce: Number });
 
-convict.addFormat({
-  name: 'partition',
-  validate(value: number) {
-    if (!Number.isInteger(value) || value < 1 || value > maxPartitions)
-      throw new Error(`must be a whole number from 1 to ${maxPartitions}`);
-  },
-  coerce: Number,
-});
+for (const [name, most] of Object.entries({ partition: maxPartitions, sample: 1_000_000 }))
+  convict.addFormat({
+    name,
+    validate(value: number) {
+      if (!Number.isInteger(value) || value < 1 || value > most)
+        throw new Error(`must be a whole number from 1 to ${most}`);
+    },
+    coerce: Number,
+  });
 // convict's own Boolean format reads every word except `false` as true, so `no` would allow destructive faults.
 convict.addFormat({
   name: 'consent',
@@ -137,6 +140,7 @@ export const settingsSchema: convict.Schema<Settings> = {
   stateBytes: { env: 'EVENTSIM_STATE_BYTES', default: 4 * 2 ** 30, format: 'positive' },
   partitions: { env: 'EVENTSIM_PARTITIONS', default: 1, format: 'partition' },
   partition: { env: 'EVENTSIM_PARTITION', default: 1, format: 'partition' },
+  sampleOneIn: { env: 'EVENTSIM_SAMPLE_ONE_IN', default: 1, format: 'sample' },
   host: { env: 'EVENTSIM_HOST', default: '127.0.0.1', format: String },
   port: { env: 'EVENTSIM_PORT', default: 9470, format: 'port' },
   consolePort: { env: 'EVENTSIM_CONSOLE_PORT', default: 9480, format: 'port' },
@@ -162,9 +166,8 @@ export function loadSettings(flags: SettingOverrides = {}, file: object = {}, en
     throw new InputError(`Bad setting: ${messageOf(error)}`);
   }
   const settings = config.getProperties();
-  // A run starts a single Tool, so its processes ignore any partitions that they inherit from the user's
-  // environment.
-  if (settings.run !== '') return { ...settings, partition: 1, partitions: 1 };
+  // A run follows every key with a single Tool, whatever its processes inherit from the user's environment.
+  if (settings.run !== '') return { ...settings, partition: 1, partitions: 1, sampleOneIn: 1 };
   if (settings.partition > settings.partitions)
     throw new InputError(
       `Bad setting: there is no partition ${settings.partition} among ${settings.partitions}. Set partitions too.`,

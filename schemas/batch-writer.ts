@@ -143,10 +143,14 @@ export class BatchWriter {
       const head = encode('ObservationBatch', batch).subarray(0, -columns.length);
       return Buffer.concat([head, this.#encodeColumns(header.first)]);
     } finally {
-      this.#strings = new Map([['', 0]]);
-      this.#lastTexts.fill('');
-      this.#cells.length = this.#keys.length = this.#parents.length = this.#baseMs = 0;
+      this.clear();
     }
+  }
+
+  clear(): void {
+    this.#strings = new Map([['', 0]]);
+    this.#lastTexts.fill('');
+    this.#cells.length = this.#keys.length = this.#parents.length = this.#baseMs = 0;
   }
 
   #encodeColumns(first: number): Buffer {

@@ -1,10 +1,9 @@
 import { crc32 } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import { packBatch, unpackBatch } from './batch.js';
-import { encodeBatch } from './batch-writer.js';
 import { decode } from './codec.js';
 import type { ObservationBatch, ObservationPart } from './generated.js';
-import type { BatchHeader, Observation } from './observation.js';
+import type { Observation } from './observation.js';
 import { isBundleKey } from './origin.js';
 
 /** A system's lifecycles can be split by key among several Tools. This says which of them one is, counted from 1. */
@@ -13,11 +12,28 @@ export interface Partition {
   partitions: number;
 }
 
+/**
+ * How many partitions there are, and how many of them have a Tool. That is how keys are sampled: to follow one key in
+ * ten with two Tools, there are twenty partitions, and only the first two are followed.
+ */
+export interface Split {
+  partitions: number;
+  followed: number;
+}
+
+export const unsplit: Split = { partitions: 1, followed: 1 };
+
+export const splitBy = ({ partitions, sampleOneIn }: { partitions: number; sampleOneIn: number }): Split => ({
+  partitions: partitions * sampleOneIn,
+  followed: partitions,
+});
+
+export const sampleOneInOf = ({ partitions, followed }: Split): number => partitions / followed;
+
 /** The positions that the observations of a part have in their whole batch. */
 export type PartPositions = Pick<ObservationPart, 'length' | 'places'>;
 
 export const maxPartitions = 256;
-const maxRoutesShown = 64;
 const maxAwaitedBatches = 256;
 
 export const partitionOf = (key: string, partitions: number): number => (crc32(key) % partitions) + 1;
@@ -35,51 +51,6 @@ export const owns = ({ partition, partitions }: Partition, key: string): boolean
  */
 export function countingPartitionOf({ keys: [key] }: Observation, partitions: number): number {
   return key === undefined || partitions === 1 || isBundleKey(key) ? 1 : partitionOf(key, partitions);
-}
-
-/**
- * Splits a batch into one part for each partition. An observation goes to the partitions that own its keys. Some go
- * to all, so that each can learn the topology: those that are not about a message, and the batch's first publish or
- * delivery on each route.
- */
-export function splitBatch(
-  header: BatchHeader,
-  rows: readonly Observation[],
-  partitions: number,
-): ObservationPart[] {
-  const { system, systemVersion, run } = header;
-  const placings = Array.from({ length: partitions }, (): number[] => []);
-  const routes = new Set<string>();
-  const isForAll = ({ kind, keys, component, peer, queue, exchange, routingKey }: Observation): boolean => {
-    if (keys.some(isBundleKey)) return true;
-    if (kind !== 'sent' && kind !== 'received') return keys.length === 0;
-    const known = routes.size;
-    return (
-      known < maxRoutesShown &&
-      routes.add([component, peer, queue, exchange, routingKey].join('\0')).size > known
-    );
-  };
-  rows.forEach((row, place) => {
-    const owners =
-      row.keys.length > 1
-        ? new Set(row.keys.map((key) => partitionOf(key, partitions)))
-        : [countingPartitionOf(row, partitions)];
-    if (isForAll(row)) for (const places of placings) places.push(place);
-    else for (const owner of owners) placings[owner - 1]?.push(place);
-  });
-  return placings.map((places, index) => ({
-    system,
-    systemVersion,
-    run,
-    partition: index + 1,
-    partitions,
-    length: rows.length,
-    places,
-    batch: encodeBatch(
-      header,
-      places.flatMap((place) => rows[place] ?? []),
-    ),
-  }));
 }
 
 /** Decodes the batch inside a part. Throws if the part's positions don't fit it, which Avro can't check. */

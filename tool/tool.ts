@@ -4,6 +4,7 @@ import { listen } from '../runtime/http-server.js';
 import { createLog } from '../runtime/log.js';
 import { outboundMessage, Outbox } from '../rabbitmq/client/outbox.js';
 import { settingMs, type Settings } from '../runtime/settings.js';
+import { splitBy } from '../schemas/partition.js';
 import { exchanges, routingKey } from '../schemas/routing.js';
 import { httpServer } from './api/server.js';
 import { avroTypeName } from '../schemas/model/names.js';
@@ -72,7 +73,7 @@ export async function startTool(
         ordinary: Math.ceil(settings.maxKeptLifecycles / 10),
         ageMs: settingMs(settings.keptFor),
       },
-      own: { partition: settings.partition, partitions: settings.partitions },
+      own: { partition: settings.partition, ...splitBy(settings) },
     },
     {
       changed(change) {

@@ -16,6 +16,7 @@ import { decode, type Decoded, decodeMessage } from '../../schemas/codec.js';
 import { type AnyFaultCommand, faultCommandIn } from '../../schemas/fault-command.js';
 import type { AttachCommand, EndCommand, Ending, Rules, Step } from '../../schemas/generated.js';
 import { Flag, type Observation } from '../../schemas/observation.js';
+import { type Split, splitBy, unsplit } from '../../schemas/partition.js';
 import { controlQueue, exchanges, routingKey } from '../../schemas/routing.js';
 import { Topology } from '../../rabbitmq/model/topology.js';
 import { ActiveFaults, claimsInMemory, type Hit } from '../faults/active.js';
@@ -130,6 +131,12 @@ export class AdapterAgent {
     return { isConnected: this.#link.channel !== undefined, pendingBytes: this.#outbox.bytes };
   }
 
+  /** A run must see every key. Each Tool picks its own keys from a batch that was not split. */
+  get #split(): Split {
+    const { settings } = this.#options;
+    return this.#attachedRun && settings.sampleOneIn > 1 ? unsplit : splitBy(settings);
+  }
+
   /** Starts reporting for one incarnation. */
   begin(instance: string, incarnation: string): Reporter {
     const { adapter, settings, warn } = this.#options;
@@ -145,13 +152,16 @@ export class AdapterAgent {
       journal: folder === undefined ? undefined : new JournalWriter(folder, incarnation),
       warn,
     });
-    reporter.batcher.partitions = settings.partitions;
+    reporter.batcher.splitInto(this.#split);
     this.#reporters.add(reporter);
     return reporter;
   }
 
   end(reporter: Reporter, ending: Ending): void {
-    if (this.#reporters.delete(reporter)) reporter.batcher.flush(ending);
+    if (!this.#reporters.delete(reporter)) return;
+    // A Tool that gets only a part of the observations has its totals from the heartbeats alone.
+    if (this.#split.partitions > 1) reporter.beat();
+    reporter.batcher.flush(ending);
   }
 
   observationContext({ identity, batcher }: Reporter, component: string): ObservationContext {
@@ -273,6 +283,7 @@ export class AdapterAgent {
     if (isNew) this.#useReader(new MessageReader(decode('Rules', rules), this.topology));
     if (typeof lease === 'number') this.#attachedRun = { id, expiresAtMs: nowMs() + lease };
     for (const reporter of this.#reporters) {
+      if (isNew) reporter.batcher.splitInto(this.#split);
       // The run records only what follows the reply, so the declarations are repeated after it.
       reporter.reply(id, typeof lease === 'string' ? lease : null);
       if (isNew) reporter.repeatDeclarations();
@@ -285,6 +296,7 @@ export class AdapterAgent {
     if (this.#attachedRun && nowMs() >= this.#attachedRun.expiresAtMs) {
       this.#attachedRun = undefined;
       this.#useReader(this.#defaultReader);
+      for (const { batcher } of this.#reporters) batcher.splitInto(this.#split);
     }
     if (this.faults.inForce(nowMs()).size > 0 || this.#attachedRun)
       this.#leaseCheck = setTimeout(() => this.#checkLeases(), leaseCheckMs).unref();

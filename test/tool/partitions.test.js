@@ -3,8 +3,9 @@ import fc from 'fast-check';
 import { Judge } from '#dist/ledger/judge/judge.js';
 import { Ledger } from '#dist/ledger/fold/ledger.js';
 import { assumeAnswered } from '#dist/ledger/context/judging-context.js';
+import { BatchSplitter } from '#dist/reporting/batch-splitter.js';
 import { unpackBatch } from '#dist/schemas/batch.js';
-import { batchIn, owns, PartJoiner, splitBatch } from '#dist/schemas/partition.js';
+import { batchIn, owns, PartJoiner } from '#dist/schemas/partition.js';
 import { freshBroker } from '../support/broker.js';
 import { eventually, startNode } from '../support/cli.js';
 import { joinedStory, sendBatches } from '../support/joins.js';
@@ -13,7 +14,11 @@ import { rulesWith } from '../support/story.js';
 import { endingAt, startTool } from '../support/tool.js';
 import { wiretap } from '../support/wire.js';
 
-const partsOf = (batch, partitions) => splitBatch(batch, unpackBatch(batch), partitions);
+function partsOf(batch, partitions) {
+  const splitter = new BatchSplitter({ partitions, followed: partitions });
+  for (const row of unpackBatch(batch)) splitter.add(row);
+  return splitter.take(batch);
+}
 
 describe('a batch split by partition', () => {
   const forRuns = (check) =>
@@ -157,9 +162,7 @@ describe('Tools that share a system by partition', () => {
     const url = await freshBroker();
     const tool = await toolOn(url, 1, 1);
     startShop(url, 2);
-    await eventually(() =>
-      tool.output.stderr.includes('has the setting partitions at 2, and this Tool at 1'),
-    );
+    await eventually(() => tool.output.stderr.includes('splits the keys into 2 parts, and this Tool into 1'));
     expect(await sumOf([tool], 'observations_total')).to.equal(0);
   });
 });

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { counted, quoted } from '../../base/text.js';
 import type { TracedLifecycle } from '../../ledger/trace/lifecycle-view.js';
 import { HttpError } from '../../runtime/http-server.js';
-import { partitionOf } from '../../schemas/partition.js';
+import { partitionOf, sampleOneInOf } from '../../schemas/partition.js';
 import type { Scope } from '../../schemas/routing.js';
 import type { OtherPartitions } from '../ingest/other-partitions.js';
 import { cursorPattern, type ListFilter, merged, outcomeFilters } from '../model/lifecycles/listing.js';
@@ -99,6 +99,7 @@ export function lifecycleRoutes(api: Api, systems: Systems, others: Pick<OtherPa
         response: responses(
           pageShape(lifecycleShape).extend({
             forgotten: z.int().describe('How many that might belong in this list are no longer kept'),
+            sampleOneIn: z.int().describe('The Tool follows only one key in this many'),
           }),
         ),
       },
@@ -107,11 +108,11 @@ export function lifecycleRoutes(api: Api, systems: Systems, others: Pick<OtherPa
       const { scope, partition } = modelAt(systems, request);
       const { run: _, since, ...rest } = request.query;
       const filter = { ...rest, sinceMs: since === undefined ? undefined : Date.parse(since) };
-      const all = Array.from({ length: partition.partitions }, (_each, index) => index + 1);
+      const all = Array.from({ length: partition.followed }, (_each, index) => index + 1);
       const { items, forgotten } = merged(await ask(scope, { filter }, all), filter.limit);
       const page = items.slice(0, filter.limit);
       const next = items.length > page.length ? (page.at(-1)?.cursor ?? null) : null;
-      return { items: page.map(({ view }) => view), next, forgotten };
+      return { items: page.map(({ view }) => view), next, forgotten, sampleOneIn: sampleOneInOf(partition) };
     },
   );
 
@@ -119,7 +120,8 @@ export function lifecycleRoutes(api: Api, systems: Systems, others: Pick<OtherPa
     `${base}/:key`,
     {
       schema: {
-        summary: 'One lifecycle with its steps. The answer is 410 if it may no longer be kept',
+        summary:
+          'One lifecycle with its steps. The answer is 410 if it may no longer be kept, or is outside the sample',
         params: systemParams.extend({ key: z.string() }),
         querystring: z.strictObject({
           run: runQuery,
@@ -131,7 +133,13 @@ export function lifecycleRoutes(api: Api, systems: Systems, others: Pick<OtherPa
     async (request) => {
       const { scope, partition } = modelAt(systems, request);
       const key = request.query.key ?? request.params.key;
-      const [lookup] = await ask(scope, { key }, [partitionOf(key, partition.partitions)]);
+      const owner = partitionOf(key, partition.partitions);
+      if (owner > partition.followed)
+        throw new HttpError(
+          410,
+          `The Tool follows only one key in ${sampleOneInOf(partition)}, and ${quoted(key)} is not one of them.`,
+        );
+      const [lookup] = await ask(scope, { key }, [owner]);
       return foundIn(lookup as Lookup, key);
     },
   );

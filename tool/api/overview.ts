@@ -1,3 +1,4 @@
+import { sampleOneInOf } from '../../schemas/partition.js';
 import type { SystemModel } from '../model/system-model.js';
 
 /** What `/snapshot` shows of a system. It speaks of components and instances, and not of the metamodel's classes. */
@@ -38,7 +39,8 @@ export function overviewOf(model: SystemModel): object {
     })),
     ends: model.ledger.ends,
     lifecycles: model.tally(),
+    sampleOneIn: sampleOneInOf(model.partition),
     missingObservations: model.ledger.missingAnywhere,
-    partitions: { count: model.partition.partitions, heard: model.ledger.partitionsHeard.length + 1 },
+    partitions: { count: model.partition.followed, heard: model.ledger.partitionsHeard.length + 1 },
   };
 }

@@ -18,7 +18,9 @@ type Meters = Pick<Metrics, 'mutations'> & { lag: { observe(seconds: number): vo
 function ifSamePartitions(model: SystemModel, { partitions }: Partition): SystemModel {
   const own = model.partition.partitions;
   if (partitions !== own)
-    throw new Error(`its sender has the setting partitions at ${partitions}, and this Tool at ${own}`);
+    throw new Error(
+      `its sender splits the keys into ${partitions} parts, and this Tool into ${own}: give both the same settings partitions and sampleOneIn`,
+    );
   return model;
 }
 

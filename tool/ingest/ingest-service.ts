@@ -10,6 +10,7 @@ import { settingMs, type Settings } from '../../runtime/settings.js';
 import { type Decoded, encode, wireType } from '../../schemas/codec.js';
 import { InputError, messageOf } from '../../base/errors.js';
 import type { MutationBatch } from '../../schemas/generated.js';
+import { splitBy } from '../../schemas/partition.js';
 import { Dispatch } from './dispatch.js';
 import { passTime } from '../durable/records.js';
 import { declareStateStream } from '../durable/state-stream.js';
@@ -70,7 +71,12 @@ export class IngestService {
       log,
     );
     this.#repeatRequests = new RepeatRequests(outbox);
-    this.otherPartitions = new OtherPartitions(settings, systems, outbox, () => this.hasState);
+    this.otherPartitions = new OtherPartitions(
+      { partition: settings.partition, ...splitBy(settings) },
+      systems,
+      outbox,
+      () => this.hasState,
+    );
     this.#link = new Link({
       url: settings.run === '' ? withHeartbeat(settings.brokerUrl, heartbeatS) : settings.brokerUrl,
       name: 'eventsim tool',

@@ -17,7 +17,7 @@ export interface Intake {
    * queue.
    */
   only: Scope | undefined;
-  own: Partition;
+  own: Partition & { sampleOneIn: number };
   maxMessageBytes: number;
   onBound: () => void;
   /** Calls `act` as soon as the Tool can take messages. The calls keep their order. */
@@ -31,8 +31,9 @@ const maxQueueBytes = 2 ** 30;
 const maxDeadLetterBytes = 64 * 2 ** 20;
 const prefetch = 256;
 
-export const intakeQueueOf = ({ partition, partitions }: Partition): string =>
-  partitions === 1 ? 'eventsim.tool' : `eventsim.tool.${partition}-of-${partitions}`;
+/** A Tool that follows other keys than before must not go on from the old state, where it would miss their steps. */
+export const intakeQueueOf = ({ partition, partitions, sampleOneIn }: Intake['own']): string =>
+  `eventsim.tool${partitions === 1 ? '' : `.${partition}-of-${partitions}`}${sampleOneIn === 1 ? '' : `.one-in-${sampleOneIn}`}`;
 /** The type of an empty message, by which a standby learns that it has become the active consumer. */
 export const probeType = 'eventsim.Knock';
 

@@ -5,7 +5,7 @@ import { outboundMessage, type Outbox } from '../../rabbitmq/client/outbox.js';
 import { unpackBatch } from '../../schemas/batch.js';
 import { decodeMessage } from '../../schemas/codec.js';
 import type { ObservationPart } from '../../schemas/generated.js';
-import { batchIn, countingPartitionOf, type Partition } from '../../schemas/partition.js';
+import { batchIn, countingPartitionOf, type Partition, type Split } from '../../schemas/partition.js';
 import { exchanges, routingKey, type Scope } from '../../schemas/routing.js';
 import type { News } from '../model/lifecycles/announcer.js';
 import { answer, type AnswerTo, type Question } from '../model/lifecycles/questions.js';
@@ -20,7 +20,7 @@ const newId = (): string => randomBytes(8).toString('hex');
 
 /** All that the Tool of one partition has to do with those of the others. With one partition, it does nothing. */
 export class OtherPartitions {
-  readonly #own: Partition;
+  readonly #own: Partition & Split;
   readonly #systems: Systems;
   readonly #outbox: Pick<Outbox, 'send'>;
   readonly #hasState: () => boolean;
@@ -32,12 +32,12 @@ export class OtherPartitions {
   #queue = '';
 
   constructor(
-    { partition, partitions }: Partition,
+    own: Partition & Split,
     systems: Systems,
     outbox: Pick<Outbox, 'send'>,
     hasState: () => boolean,
   ) {
-    this.#own = { partition, partitions };
+    this.#own = own;
     this.#systems = systems;
     this.#outbox = outbox;
     this.#hasState = hasState;
@@ -45,7 +45,7 @@ export class OtherPartitions {
 
   /** Questions have a queue of their own, so that they don't wait behind a backlog of observations. */
   async listen(channel: ConfirmChannel): Promise<void> {
-    if (this.#own.partitions === 1) return;
+    if (this.#own.followed === 1) return;
     const queue = `eventsim.tool.questions.${newId()}`;
     await channel.assertQueue(queue, {
       exclusive: true,
@@ -83,7 +83,7 @@ export class OtherPartitions {
   }
 
   sendSummaries(): void {
-    for (const { scope, ledger } of this.#own.partitions > 1 ? this.#systems.current : []) {
+    for (const { scope, ledger } of this.#own.followed > 1 ? this.#systems.current : []) {
       const summary = { ...scope, ...this.#own, ...ledger.summary };
       this.#outbox.send(
         outboundMessage(exchanges.partitions, routingKey(scope, 'summaries'), 'PartitionSummary', summary),
@@ -100,7 +100,7 @@ export class OtherPartitions {
   async followSubscribed(): Promise<void> {
     const [channel, queue, before] = [this.#channel, this.#queue, this.#followed];
     if (!channel) return;
-    const others = Array.from({ length: this.#own.partitions - 1 }, (_, index) => String(index + 2));
+    const others = Array.from({ length: this.#own.followed - 1 }, (_, index) => String(index + 2));
     const subscribed = this.#systems.all.filter(({ events }) => events.hasSubscribers);
     const wanted = new Set(
       subscribed.flatMap(({ scope }) => others.map((other) => routingKey(scope, other))),

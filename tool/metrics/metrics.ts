@@ -1,6 +1,7 @@
 import { Counter, Histogram } from 'prom-client';
 import type { ViolationTracker } from '../../constraints/violations.js';
 import { deriveMetric, newRegistry, type MetricValue } from '../../runtime/metrics.js';
+import { sampleOneInOf } from '../../schemas/partition.js';
 import { registerHandlingTimes } from './handling-times.js';
 import { lifecycleMetrics } from './lifecycle-metrics.js';
 import { scopeLabels } from './scope-labels.js';
@@ -152,6 +153,21 @@ export class Metrics {
       ['component', 'from'],
       each(({ senders }) => [...senders].map(([from, count]) => [{ from }, count])),
     );
+    this.#deriveOnce(
+      'counter',
+      'messages_total',
+      'Messages of all keys, followed or not, as the adapters count them.',
+      ['component', 'step'],
+      ({ constraints, traffic }) =>
+        [...constraints.gauges.totals()]
+          .filter(([component]) => traffic.components.has(component))
+          .flatMap(([component, { inFlight: _, ...steps }]) =>
+            Object.entries(steps).map(([step, count]): MetricValue => [{ component, step }, count]),
+          ),
+    );
+    this.#deriveOnce('gauge', 'sample_one_in', 'The Tool follows one key in this many.', [], (model) => [
+      [{}, sampleOneInOf(model.partition)],
+    ]);
     registerHandlingTimes(this.registry, this.#models);
   }
 

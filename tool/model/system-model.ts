@@ -25,7 +25,13 @@ import { checkedEdit } from './elements/checked-edit.js';
 import { ChangeSubscription } from './subscriptions/subscription.js';
 import type { StatedSystem } from './stated-system.js';
 import { Traffic } from './traffic.js';
-import { countingPartitionOf, type Partition, type PartPositions } from '../../schemas/partition.js';
+import {
+  countingPartitionOf,
+  type Partition,
+  type PartPositions,
+  type Split,
+  unsplit,
+} from '../../schemas/partition.js';
 
 export type ModelSettings = LivenessSettings & LiveLedgerSettings & Pick<StatedSystem, 'topology'>;
 
@@ -55,7 +61,7 @@ export interface SavedModel {
  */
 export class SystemModel {
   readonly scope: Scope;
-  readonly partition: Partition;
+  readonly partition: Partition & Split;
   readonly snapshot = new Snapshot();
   readonly traffic = new Traffic();
   readonly ledger: LiveLedger;
@@ -83,7 +89,7 @@ export class SystemModel {
   ) {
     const { snapshot } = this;
     this.scope = scope;
-    this.partition = settings.own ?? { partition: 1, partitions: 1 };
+    this.partition = settings.own ?? { partition: 1, ...unsplit };
     this.#metamodels = metamodels;
     this.ledger = new LiveLedger(settings);
     this.#definitions = settings.topology && new DefinitionsImporter(this.ledger, settings.topology);

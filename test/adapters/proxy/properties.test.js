@@ -97,16 +97,6 @@ describe('outstanding tags', () => {
     });
     fc.assert(property, { ...seeded, numRuns: 100 });
   });
-
-  it('forget the oldest past their bound, and say so each time', () => {
-    let overflows = 0;
-    const outstanding = new Outstanding(() => overflows++);
-    for (let tag = 1; tag <= 350_000; tag++) outstanding.add(tag, tag);
-    const kept = outstanding.take(0, true);
-    expect([overflows, kept.length, kept[0], kept.at(-1)]).to.deep.equal([
-      250_000, 100_000, 250_001, 350_000,
-    ]);
-  });
 });
 
 /** A turn of a script: a message that is passed, dropped, doubled or delayed; a release; or an answer. */

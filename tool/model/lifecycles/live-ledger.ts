@@ -14,13 +14,13 @@ import { RecentLatency } from '../../../constraints/recent-latency.js';
 import type { Heartbeat, ObservationBatch, PartitionSummary, RunState } from '../../../schemas/generated.js';
 import type { Observation } from '../../../schemas/observation.js';
 import { isBundleKey } from '../../../schemas/origin.js';
-import { owns, type Partition, type PartPositions } from '../../../schemas/partition.js';
+import { owns, type Partition, type PartPositions, type Split } from '../../../schemas/partition.js';
 import { adapterStateIn } from '../../../schemas/adapter-state.js';
 import { unstatedRules, withConditionsOpen } from './rules.js';
 
 export interface LiveLedgerSettings extends TrackerLimits {
   /** The partition whose lifecycles it keeps. If this is left out, it keeps them all. */
-  own?: Partition;
+  own?: Partition & Split;
   /** The rules that the user has stated. They outrank those that are stored or sent. */
   rules?: LifecycleRules | undefined;
 }

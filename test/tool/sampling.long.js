@@ -1,0 +1,118 @@
+import { crc32 } from 'node:zlib';
+import { expect } from 'chai';
+import { stringify } from 'yaml';
+import { eventsim, eventually } from '../support/cli.js';
+import { FatesShop, fatesScenario, keysOf } from '../support/fates.js';
+import { folderWith } from '../support/files.js';
+
+const orders = { fine: 120, swallowed: 60, rejected: 20 };
+const sold = (prefix) => Object.entries(orders).flatMap(([fate, count]) => keysOf(fate, count, prefix));
+
+describe('a Tool that follows one key in four', () => {
+  let shop;
+  afterEach(() => shop.stop());
+
+  async function start(proxyEnv, flagsOfTools = [[]]) {
+    shop = await FatesShop.start(proxyEnv, fatesScenario({}, { within: '6s' }));
+    const tools = await Promise.all(
+      flagsOfTools.map((flags) =>
+        shop.tool({ more: ['--sample-one-in', '4', ...flags], env: { EVENTSIM_RETENTION: '2s' } }),
+      ),
+    );
+    await Promise.all([shop.work('shipping'), shop.work('billing')]);
+    return tools[0];
+  }
+
+  /** The shop's own file says which orders were shipped, and the manual's formula which are followed. */
+  async function expectToFollow(tool, keys, isFollowed = (key) => crc32(key) % 4 === 0) {
+    const followed = keys.filter(isFollowed);
+    expect(followed.length).to.be.within(keys.length / 8, keys.length / 2);
+    await eventually(async () => {
+      const { succeeded, lost } = await tool.counts();
+      return succeeded + lost >= followed.length;
+    }, 60_000);
+    const lost = followed.filter((key) => !shop.shipped.includes(key)).sort();
+    await eventually(async () => (await tool.keys('lost')).length >= lost.length);
+    expect(await tool.keys('lost')).to.deep.equal(lost);
+    expect(await tool.counts()).to.include({ emitted: followed.length, lost: lost.length, unknown: 0 });
+    expect((await tool.get('/snapshot')).systems[0]).to.include({ sampleOneIn: 4, missingObservations: 0 });
+  }
+
+  async function expectExactCounters(tool) {
+    const counter = (component, step, count) =>
+      `eventsim_messages_total{system="shop",version="1",component="${component}",step="${step}"} ${count}\n`;
+    const counters = [
+      counter('till', 'sent', 200),
+      counter('billing', 'received', 200),
+      counter('billing', 'rejected', 20),
+      counter('shipping', 'acked', 120),
+    ];
+    const metrics = await tool.metrics();
+    for (const line of counters) expect(metrics).to.include(line);
+  }
+
+  it('names the losses among those keys, counts all messages, and never passes the sample off as the whole', async () => {
+    const tool = await start({ EVENTSIM_SAMPLE_ONE_IN: '4' });
+    await shop.sell(orders);
+    await expectToFollow(tool, sold());
+    await expectExactCounters(tool);
+
+    const listed = await eventsim(['lifecycles', '--tool', tool.address]);
+    expect([listed.code, listed.stderr]).to.deep.equal([
+      3,
+      'This list is a sample: the Tool follows only one key in 4.\n',
+    ]);
+    const unfollowed = keysOf('swallowed', 60).find((key) => crc32(key) % 4 !== 0);
+    const { status, body } = await tool.call('GET', `/systems/shop/1/lifecycles/${unfollowed}`);
+    expect([status, body.error.message]).to.deep.equal([
+      410,
+      `The Tool follows only one key in 4, and "${unfollowed}" is not one of them.`,
+    ]);
+  });
+
+  it('does the same for an adapter that reports every key', async () => {
+    const tool = await start({});
+    await shop.sell(orders);
+    await expectToFollow(tool, sold());
+    await expectExactCounters(tool);
+  });
+
+  it('shares those keys with another Tool', async () => {
+    const flags = [1, 2].map((partition) => ['--partitions', 2, '--partition', partition]);
+    const tool = await start({ EVENTSIM_SAMPLE_ONE_IN: '4', EVENTSIM_PARTITIONS: '2' }, flags);
+    await shop.sell(orders);
+    await expectToFollow(tool, sold(), (key) => crc32(key) % 8 < 2);
+    await expectExactCounters(tool);
+  });
+
+  it('refuses an adapter that samples other keys, and counts nothing as lost', async () => {
+    const tool = await start({ EVENTSIM_SAMPLE_ONE_IN: '5' });
+    await shop.sell(orders);
+    await eventually(async () => (await tool.get('/snapshot')).systems[0]?.missingObservations > 600);
+    expect(tool.output.stderr).to.include('splits the keys into 5 parts, and this Tool into 4');
+    expect(await tool.counts()).to.include({ emitted: 0 });
+  });
+
+  it('leaves a run that attaches with every key', async () => {
+    const tool = await start({ EVENTSIM_SAMPLE_ONE_IN: '4' });
+    const scenario = {
+      system: { name: 'shop' },
+      workload: {
+        template: { id: 'run-${n}', fate: 'fine' },
+        count: 40,
+        to: { queue: 'orders' },
+        rate: '100/s',
+      },
+      lifecycle: { key: 'body.id', endsAt: ['shipping'], within: '3s' },
+    };
+    const cwd = folderWith({ 'attach.yaml': stringify(scenario) });
+    const { stdout, stderr } = await eventsim(['run', 'attach.yaml', '--broker', shop.url, '--json'], {
+      cwd,
+    });
+    expect(JSON.parse(stdout).lifecycles, stderr).to.include({ emitted: 40, succeeded: 40 });
+    const during = shop.shipped;
+    expect(during).to.have.length(40);
+    await shop.sell(orders);
+    await expectToFollow(tool, [...during, ...sold()]);
+  });
+});
