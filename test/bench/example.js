@@ -1,60 +1,118 @@
+// The hardened example, one process for each component, working off a backlog. Monitored, each has the probe, and a Tool runs.
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import amqp from 'amqplib';
 import { inputs, queueOf } from '#dist/sut-example/correlation/topology.js';
-import { freshBroker, withChannel } from '../support/broker.js';
+import { freshBroker } from '../support/broker.js';
 import { eventually, startNode } from '../support/cli.js';
-import { folderWith, linesOf, root } from '../support/files.js';
-import { startTool } from '../support/tool.js';
+import { folderWith, root } from '../support/files.js';
+import { endingAt, startTool } from '../support/tool.js';
 import { byTurns, spread } from './turns.js';
 
-// Twelve processes take some 10,000 events to have their code compiled, and until then the rate is not the sustained one.
-const [warmUp, count] = [12_000, 8000];
-const pairs = Array.from({ length: warmUp + count }, (_, index) =>
+// Twelve processes take many events to have their code compiled, and until then the rate is not the sustained one.
+const [warmUp, perTurn, rounds] = [15_000, 2500, Number(process.env.ROUNDS ?? 7)];
+const timeout = 1_800_000;
+const pairs = Array.from({ length: warmUp + perTurn * (rounds + 1) }, (_, index) =>
   JSON.stringify({ n: index + 1, x: 100 + Math.sin(index), y: 40 + Math.cos(index / 3) }),
 );
+const stops = [];
 
-/** The hardened example, one process for each component, working off a backlog. Monitored, each has the probe, and a Tool runs. */
-async function eventsPerSecond(isMonitored) {
-  const [url, cwd] = [await freshBroker(), folderWith()];
+/** Returns a function that gives the lines in a growing file. It reads only what is new, to take little of the cores. */
+function lineCounter(path) {
+  const [file, chunk] = [openSync(path, 'a+'), Buffer.alloc(2 ** 20)];
+  stops.push(() => closeSync(file));
+  let [offset, lines] = [0, 0];
+  return () => {
+    const read = chunk.subarray(0, readSync(file, chunk, 0, chunk.length, offset));
+    offset += read.length;
+    for (let at = 0; (at = read.indexOf('\n', at) + 1) > 0;) lines++;
+    return lines;
+  };
+}
+
+/** Returns a function that sends the next events, and gives the seconds until the last result is written. */
+async function startExample(url, flags = [], env = {}) {
+  const cwd = folderWith();
   writeFileSync(join(cwd, 'prices.jsonl'), `${pairs.join('\n')}\n`);
-  const tool = isMonitored ? await startTool(url, { env: { EVENTSIM_RETENTION: '3s' } }) : undefined;
-  const flags = isMonitored ? ['--import', join(root, 'dist/adapters/probe/register.js')] : [];
-  const workers = Object.keys(inputs).map((name) =>
-    startNode([...flags, join(root, 'dist/sut-example/correlation/main.js'), name], {
+  for (const name of Object.keys(inputs)) {
+    const { child, done } = startNode([...flags, join(root, 'dist/sut-example/correlation/main.js'), name], {
       cwd,
-      env: { AMQP_URL: url, EVENTSIM_COMPONENT: name, EVENTSIM_LIFECYCLE_KEY: 'body.n' },
-    }),
-  );
-  try {
-    return await withChannel(url, async (channel) => {
-      for (const name of Object.keys(inputs))
-        await eventually(async () => (await channel.assertQueue(queueOf(name))).consumerCount > 0);
-      const workOff = async (from, to) => {
-        const startMs = performance.now();
-        for (const pair of pairs.slice(from, to))
-          if (!channel.sendToQueue(queueOf('Receiver'), Buffer.from(pair))) await once(channel, 'drain');
-        await eventually(() => linesOf(join(cwd, 'results.jsonl')).length >= to, 120_000);
-        return ((to - from) * 1000) / (performance.now() - startMs);
-      };
-      await workOff(0, warmUp);
-      const rate = await workOff(warmUp, pairs.length);
-      if (tool && !/eventsim_observations_total.*Output/.test(await tool.metrics()))
-        throw new Error('The Tool saw nothing');
-      return rate;
+      env: { AMQP_URL: url, EVENTSIM_COMPONENT: name, EVENTSIM_LIFECYCLE_KEY: 'body.n', ...env },
+      timeout,
     });
-  } finally {
-    await Promise.all([...workers.map(({ child, done }) => (child.kill('SIGKILL'), done)), tool?.stop()]);
+    stops.push(() => (child.kill('SIGKILL'), done));
   }
+  const connection = await amqp.connect(url);
+  stops.push(() => connection.close());
+  const channel = await connection.createChannel();
+  for (const name of Object.keys(inputs))
+    await eventually(async () => (await channel.assertQueue(queueOf(name))).consumerCount > 0);
+  const countResults = lineCounter(join(cwd, 'results.jsonl'));
+  let sent = 0;
+  return async (count) => {
+    const startMs = performance.now();
+    for (const pair of pairs.slice(sent, (sent += count)))
+      if (!channel.sendToQueue(queueOf('Receiver'), Buffer.from(pair))) await once(channel, 'drain');
+    await eventually(() => countResults() >= sent, 300_000);
+    return (performance.now() - startMs) / 1000;
+  };
+}
+
+const sumOf = (metrics, pattern) =>
+  [...metrics.matchAll(new RegExp(`^${pattern}.* (\\S+)$`, 'gm'))].reduce(
+    (sum, [, value]) => sum + Number(value),
+    0,
+  );
+
+/**
+ * The Tool counts an event some seconds after its end. So a turn is over only when it has counted them all, and the CPU time
+ * that it used after the last result is added to the turn's, as if spread over all cores.
+ */
+async function startMonitored() {
+  const url = await freshBroker();
+  const args = endingAt('Output', { key: 'body.n', within: '3s' });
+  const tool = await startTool(url, { args, env: { EVENTSIM_RETENTION: '3s' }, timeout });
+  stops.push(() => tool.stop());
+  const workOff = await startExample(url, ['--import', join(root, 'dist/adapters/probe/register.js')]);
+  const metric = async (pattern) => sumOf(await tool.metrics(), pattern);
+  let sent = 0;
+  return async (count) => {
+    const seconds = await workOff(count);
+    const cpuAtEnd = await metric('process_cpu_seconds_total');
+    sent += count;
+    const succeeded = async () => {
+      await sleep(500);
+      const metrics = await tool.metrics();
+      const [counted, withdrawn] = ['', 'withdrawn_'].map((prefix) =>
+        sumOf(metrics, `eventsim_${prefix}lifecycles_total{.*class="succeeded"`),
+      );
+      return counted - withdrawn === sent;
+    };
+    await eventually(succeeded, 120_000).catch(async (cause) => {
+      throw new Error(`The Tool did not count ${sent} events as succeeded:\n${await tool.metrics()}`, {
+        cause,
+      });
+    });
+    return seconds + ((await metric('process_cpu_seconds_total')) - cpuAtEnd) / availableParallelism();
+  };
 }
 
 export default async function exampleRate() {
-  const samples = await byTurns(
-    { plain: () => eventsPerSecond(false), monitored: () => eventsPerSecond(true) },
-    3,
-  );
-  return {
-    monitoredVsPlain: spread(samples.map(({ plain, monitored }) => monitored / plain)),
-    monitoredEventsPerMinute: spread(samples.map(({ monitored }) => monitored * 60)),
-  };
+  try {
+    const [plain, monitored] = [await startExample(await freshBroker()), await startMonitored()];
+    const sides = (count) => ({ plain: () => plain(count), monitored: () => monitored(count) });
+    await byTurns(sides(warmUp), 0);
+    const samples = await byTurns(sides(perTurn), rounds);
+    return {
+      monitoredVsPlain: spread(samples.map((seconds) => seconds.plain / seconds.monitored)),
+      monitoredEventsPerMinute: spread(
+        samples.map((seconds) => Math.round((60 * perTurn) / seconds.monitored)),
+      ),
+    };
+  } finally {
+    for (const stop of stops.splice(0).reverse()) await stop();
+  }
 }

@@ -3,6 +3,7 @@ import { expect } from 'chai';
 import { HeldMessages } from '#dist/adapters/faults/held-messages.js';
 import { Connection } from '#dist/adapters/proxy/amqp/connection.js';
 import { ProxiedChannel } from '#dist/adapters/proxy/amqp/proxied-channel.js';
+import { Frame } from '#dist/adapters/proxy/amqp/wire/frames.js';
 import { eventually } from '../../support/cli.js';
 import { method, number, protocolHeader, publish } from '../../support/raw-client.js';
 
@@ -27,7 +28,7 @@ describe('a connection through the proxy', () => {
 
   it('refuses a client that commits on and on with no answer', () => {
     const channel = new ProxiedChannel(1, { toBroker() {}, heldPublishes: new HeldMessages() });
-    const commit = () => channel.fromClient(method(1, 90, 20));
+    const commit = () => channel.fromClient(new Frame(method(1, 90, 20)));
     for (let n = 0; n < 10_000; n++) commit();
     expect(commit).to.throw('too many commits await an answer');
   });
