@@ -1,6 +1,6 @@
 import { progressOn } from '../simulation/render/progress.js';
 import { serveBroker } from '../simulation/testbed/broker/standing/serve.js';
-import { settingsFrom } from './options.js';
+import { settingsFrom } from './settings.js';
 import { print, programName } from './output.js';
 
 export interface BrokerFlags {
@@ -22,7 +22,7 @@ export async function broker(flags: BrokerFlags, signal: AbortSignal): Promise<v
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
   const progress = progressOn(process.stderr);
   const say = (line: string): void => progress.say(line);
-  await serveBroker({ settings: settingsFrom(flags), signal, say }, (url) => {
+  await serveBroker({ settings: await settingsFrom(flags), signal, say }, (url) => {
     print(`${flags.json ? JSON.stringify({ url }) : url}\n`);
     if (!flags.json) process.stderr.write(advice(url));
   });

@@ -1,7 +1,8 @@
 import { progressOn } from '../simulation/render/progress.js';
 import { loadScenario } from '../simulation/actions/load-scenario.js';
 import { untilStopped, withBoard } from './with-board.js';
-import { type ConsoleFlags, consoleSettings, settingsFrom } from './options.js';
+import { type ConsoleFlags, consoleSettings } from './options.js';
+import { settingsFrom } from './settings.js';
 import { withSession } from './with-session.js';
 
 const progress = progressOn(process.stderr);
@@ -11,7 +12,7 @@ export async function openConsole(
   flags: ConsoleFlags,
   signal: AbortSignal,
 ): Promise<void> {
-  const settings = settingsFrom(flags, {
+  const settings = await settingsFrom(flags, {
     ...consoleSettings(flags),
     allowDestructive: flags.allowDestructive,
   });

@@ -11,7 +11,8 @@ import type { Report } from '../simulation/recording/report.js';
 import { summaryOf } from '../simulation/render/summary.js';
 import { loadScenario, type RunnableScenario } from '../simulation/actions/load-scenario.js';
 import { untilStopped, withBoard } from './with-board.js';
-import { type ServingFlags, consoleSettings, type RunOptions, settingsFrom } from './options.js';
+import { type ServingFlags, consoleSettings, type RunOptions } from './options.js';
+import { settingsFrom } from './settings.js';
 import { inColour, print, printJson } from './output.js';
 import { readPrices } from './prices.js';
 import { withSession } from './with-session.js';
@@ -62,7 +63,7 @@ export async function demo(options: DemoOptions, signal: AbortSignal): Promise<n
 
 /** `claimed` has a folder for each run, if `--out` was given. */
 async function runBoth(claimed: OutFolder[], options: DemoOptions, signal: AbortSignal): Promise<number> {
-  const settings = settingsFrom(options, consoleSettings(options));
+  const settings = await settingsFrom(options, consoleSettings(options));
   if (options.prices === undefined && options.columns !== undefined)
     throw new InputError('--columns goes with --prices.');
   const pairs =

@@ -9,7 +9,8 @@ import { plain, plainJson } from '../base/text.js';
 import { parseRuleSet, type RuleSet } from '../tool/situations/rule-set.js';
 import { runRuleTests } from '../tool/situations/rule-tests.js';
 import { detectInFile, type FileFlags } from './detect-file.js';
-import { type CommonOptions, settingsFrom } from './options.js';
+import type { CommonOptions } from './options.js';
+import { settingsFrom } from './settings.js';
 import { print, printJson } from './output.js';
 
 export interface DetectFlags extends CommonOptions, Partial<FileFlags> {
@@ -45,7 +46,7 @@ async function serve(
     import('../tool/situations/live/service.js'),
     import('../runtime/log.js'),
   ]);
-  const settings = settingsFrom(flags, { dataDir: flags.dataDir, metricsPort: flags.metricsPort });
+  const settings = await settingsFrom(flags, { dataDir: flags.dataDir, metricsPort: flags.metricsPort });
   const log = createLog('detector', settings.logLevel);
   // By default V8 lets the heap grow to four times the live data before it collects, which is too much for a service.
   setFlagsFromString('--heap-growing-percent=30');

@@ -4,7 +4,8 @@ import { parseDuration } from '../base/units.js';
 import { discover, type DiscoverOptions } from '../simulation/discover/discover.js';
 import { discoveryText } from '../simulation/discover/text.js';
 import { progressOn } from '../simulation/render/progress.js';
-import { type CommonOptions, settingsFrom } from './options.js';
+import type { CommonOptions } from './options.js';
+import { settingsFrom } from './settings.js';
 import { inColour, print, printJson, programName } from './output.js';
 import { withSession } from './with-session.js';
 
@@ -25,7 +26,7 @@ export async function discoverScenario(flags: DiscoverFlags, signal: AbortSignal
   const readyWithinMs = durationIn('--ready-within', flags.readyWithin);
   const progress = progressOn(process.stderr);
   const discovery = await withSession(
-    { settings: settingsFrom(flags), signal, progress, isTerse: true },
+    { settings: await settingsFrom(flags), signal, progress, isTerse: true },
     (session) => discover(session, { ...flags, forMs, readyWithinMs }, (line) => progress.say(line)),
   );
   if (flags.json) printJson(discovery);

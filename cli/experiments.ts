@@ -16,7 +16,8 @@ import {
   type ExperimentSeries,
   type ExperimentTrial,
 } from './experiments/series.js';
-import { type RunOptions, settingsFrom } from './options.js';
+import type { RunOptions } from './options.js';
+import { settingsFrom } from './settings.js';
 import { print, printJson } from './output.js';
 import { withSession } from './with-session.js';
 
@@ -68,8 +69,8 @@ export async function experiments(flags: ExperimentFlags, signal: AbortSignal): 
   const paths = trials.map(({ series, index }) => join(folder, `${series.name}-${index + 1}`));
   const progress = progressOn(process.stderr);
   const rows: Row[] = [];
-  await withOutFolders(paths, 'recording', (folders) =>
-    withSession({ settings: settingsFrom(flags), signal, progress }, async (session) => {
+  await withOutFolders(paths, 'recording', async (folders) =>
+    withSession({ settings: await settingsFrom(flags), signal, progress }, async (session) => {
       for (const out of folders) session.lookAfter(out);
       const store = writeStore(session.temporaryFolder());
       for (const { series, trial } of trials) {

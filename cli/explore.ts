@@ -11,7 +11,8 @@ import { explorationText } from '../simulation/explore/text.js';
 import { type OutFolder, withOutFolder } from '../simulation/recording/out/out-folder.js';
 import { progressOn } from '../simulation/render/progress.js';
 import { loadScenario } from '../simulation/actions/load-scenario.js';
-import { type RunOptions, settingsFrom } from './options.js';
+import type { RunOptions } from './options.js';
+import { settingsFrom } from './settings.js';
 import { inColour, print, printJson, programName } from './output.js';
 import { withSession } from './with-session.js';
 
@@ -48,7 +49,7 @@ async function exploreInto(
   signal: AbortSignal,
 ): Promise<number> {
   if (flags.jobs < 1 || flags.jobs > maxJobs) throw new InputError(`--jobs must be from 1 to ${maxJobs}.`);
-  const settings = settingsFrom(flags, { allowDestructive: flags.allowDestructive });
+  const settings = await settingsFrom(flags, { allowDestructive: flags.allowDestructive });
   const scenario = await loadScenario(path);
   // Each fault on a node needs a trial of its own, in which the cluster has to become whole again.
   const { budget = (scenario.system.broker.nodes ?? 1) > 1 ? '15m' : '3m' } = flags;

@@ -2,7 +2,7 @@ import { withOutFolder } from '../simulation/recording/out/out-folder.js';
 import { silentProgress } from '../simulation/render/progress.js';
 import type { Report } from '../simulation/recording/report.js';
 import { loadScenario } from '../simulation/actions/load-scenario.js';
-import { settingsFrom } from './options.js';
+import { settingsFrom } from './settings.js';
 import { withSession } from './with-session.js';
 
 export type { ActionContext, CustomAction } from '../simulation/actions/custom.js';
@@ -35,7 +35,7 @@ export async function runScenario(path: string, options: RunScenarioOptions = {}
     const { seed = scenario.seed, signal = new AbortController().signal } = options;
     return withSession(
       {
-        settings: settingsFrom(options, { allowDestructive: options.allowDestructive }),
+        settings: await settingsFrom(options, { allowDestructive: options.allowDestructive }),
         signal,
         progress: silentProgress,
       },

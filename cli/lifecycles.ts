@@ -1,7 +1,7 @@
 import { InputError } from '../base/errors.js';
 import { counted, plain, plainJson, quoted } from '../base/text.js';
 import type { LifecycleView } from '../ledger/trace/lifecycle-view.js';
-import { settingsFrom } from './options.js';
+import { settingsFrom } from './settings.js';
 import { complain } from './output.js';
 import { type SystemFlags, ToolClient } from './tool-client.js';
 
@@ -34,7 +34,7 @@ function lineOf(lifecycle: LifecycleView, isJson: boolean | undefined): string {
 /** Prints the keys of the lifecycles that a Tool keeps, one to a line. Returns the exit code. */
 export async function lifecycles(flags: LifecyclesFlags): Promise<number> {
   const { outcome, from, to, cause, since, run, json } = flags;
-  const tool = new ToolClient(settingsFrom({}, { toolUrl: flags.tool }));
+  const tool = new ToolClient(await settingsFrom({}, { toolUrl: flags.tool }));
   const path = await tool.lifecyclesPath(flags);
   // One that moves and stops again while we read is on two pages.
   const lines = new Map<string, string>();

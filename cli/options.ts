@@ -1,9 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import { InputError } from '../base/errors.js';
-import { loadSettings, type SettingOverrides, type Settings } from '../runtime/settings.js';
-import { readTextFile } from '../base/files/text-file.js';
+import type { SettingOverrides } from '../runtime/settings.js';
 import { quoted } from '../base/text.js';
-import { YamlFile } from '../base/files/yaml-file.js';
 
 export interface CommonOptions {
   broker?: string;
@@ -58,17 +56,3 @@ export function decimalIn(flag: string, text: string): number {
 
 /** Collects the values of a flag that may be given several times. */
 export const repeated = (text: string, all: string[] = []): string[] => [...all, text];
-
-function readSettingsFile(path: string): object {
-  const { value } = new YamlFile(readTextFile(path), path);
-  if (typeof value === 'object' && value !== null && !Array.isArray(value)) return value;
-  throw new InputError(`${path} must name each setting, as in "port: 9470".`);
-}
-
-/** A command's settings. Its flags outrank the environment, which outranks the `--config` file. */
-export function settingsFrom(
-  { broker, config = process.env.EVENTSIM_CONFIG }: CommonOptions,
-  flags: SettingOverrides = {},
-): Settings {
-  return loadSettings({ brokerUrl: broker, ...flags }, config ? readSettingsFile(config) : {});
-}

@@ -8,7 +8,8 @@ import { quoted } from '../base/text.js';
 import { readTextFile } from '../base/files/text-file.js';
 import { expressionProblem } from '../base/expressions/expression.js';
 import type { MonitoredSystem } from '../simulation/scenario/monitored.js';
-import { type CommonOptions, settingsFrom } from './options.js';
+import type { CommonOptions } from './options.js';
+import { settingsFrom } from './settings.js';
 
 export interface ProxyFlags extends CommonOptions {
   listen: string[];
@@ -65,7 +66,7 @@ export async function proxy(flags: ProxyFlags, signal: AbortSignal): Promise<num
     flags.scenario === undefined
       ? undefined
       : (await import('../simulation/scenario/monitored.js')).loadMonitored(flags.scenario);
-  const stated = settingsFrom(flags, {
+  const stated = await settingsFrom(flags, {
     system: flags.system ?? scenario?.system.name,
     systemVersion: scenario?.system.version,
     lifecycleKey: flags.key,

@@ -11,7 +11,8 @@ import { runsJunit, runsText } from '../simulation/render/many-runs.js';
 import { progressOn } from '../simulation/render/progress.js';
 import { runMany } from '../simulation/run/many-runs.js';
 import { writeJunit } from './junit-file.js';
-import { type RunOptions, type ServingFlags, settingsFrom } from './options.js';
+import type { RunOptions, ServingFlags } from './options.js';
+import { settingsFrom } from './settings.js';
 import { print, printJson } from './output.js';
 import { withSession } from './with-session.js';
 
@@ -35,7 +36,7 @@ export const runSeeds = (
       throw new InputError(
         '--console, --latency and --metrics-port show one run. Leave out --runs, and give its --seed.',
       );
-    const settings = settingsFrom(flags, { allowDestructive: flags.allowDestructive });
+    const settings = await settingsFrom(flags, { allowDestructive: flags.allowDestructive });
     const scenario = await loadScenario(path);
     const [progress, startMs] = [progressOn(process.stderr), nowMs()];
     async function runInto(out: OutFolder | undefined): Promise<number> {

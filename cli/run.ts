@@ -9,7 +9,8 @@ import { writeJunit } from './junit-file.js';
 import { untilStopped, withBoard } from './with-board.js';
 import { type ManyRunsFlags, runSeeds } from './run-many.js';
 import { setAside } from './set-aside-results.js';
-import { consoleSettings, settingsFrom } from './options.js';
+import { consoleSettings } from './options.js';
+import { settingsFrom } from './settings.js';
 import { inColour, print, printJson } from './output.js';
 import { withSession } from './with-session.js';
 
@@ -36,7 +37,7 @@ async function runInto(
   options: ManyRunsFlags,
   signal: AbortSignal,
 ): Promise<number> {
-  const settings = settingsFrom(options, {
+  const settings = await settingsFrom(options, {
     ...consoleSettings(options),
     allowDestructive: options.allowDestructive,
   });

@@ -3,7 +3,8 @@ import { InputError } from '../base/errors.js';
 import { quoted } from '../base/text.js';
 import type { StatedSystem } from '../tool/model/stated-system.js';
 import { startTool } from '../tool/tool.js';
-import { type CommonOptions, settingsFrom } from './options.js';
+import type { CommonOptions } from './options.js';
+import { settingsFrom } from './settings.js';
 
 export interface ToolOptions extends CommonOptions {
   scenario: string[];
@@ -55,7 +56,7 @@ async function statedIn({ scenario, constraints }: ToolOptions): Promise<StatedS
 
 export async function tool(options: ToolOptions, signal: AbortSignal): Promise<number> {
   const { host, port, dataDir, heartbeatInterval, heartbeatTolerance, partitions, partition } = options;
-  const settings = settingsFrom(options, {
+  const settings = await settingsFrom(options, {
     upstreamUrl: options.upstream,
     host,
     port,

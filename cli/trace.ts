@@ -3,7 +3,7 @@ import { type TracedLifecycle, traceIn } from '../ledger/trace/lifecycle-view.js
 import type { Trace } from '../ledger/trace/trace.js';
 import { drawingOf } from '../simulation/render/trace-text.js';
 import { traceOf } from '../simulation/analysis/measures/trace.js';
-import { settingsFrom } from './options.js';
+import { settingsFrom } from './settings.js';
 import { complain, print, printJson } from './output.js';
 import { type SystemFlags, ToolClient } from './tool-client.js';
 
@@ -13,7 +13,7 @@ export interface TraceFlags extends SystemFlags {
 }
 
 async function traceFromTool(key: string, flags: TraceFlags): Promise<Trace> {
-  const tool = new ToolClient(settingsFrom({}, { toolUrl: flags.tool }));
+  const tool = new ToolClient(await settingsFrom({}, { toolUrl: flags.tool }));
   const path = `${await tool.lifecyclesPath(flags)}/-`;
   const lifecycle = await tool.get<TracedLifecycle>(path, { run: flags.run, key });
   if (lifecycle.countedAt === null) complain('It is still open, so this may change.\n');

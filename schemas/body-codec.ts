@@ -1,9 +1,10 @@
-import { createRequire } from 'node:module';
 import avro from 'avsc';
 import type Protobuf from 'protobufjs';
 import { boundCollections, exactLong } from './codec.js';
 import type { BodyFormat } from './generated.js';
 import { confluentHeader, confluentLength } from '../base/messages/body-wrapping.js';
+import type * as ProtobufLibrary from '../base/libraries/protobuf.js';
+import { onDemand } from '../base/on-demand.js';
 import { celValue, EvaluationError } from '../base/expressions/expression.js';
 
 /**
@@ -19,9 +20,7 @@ export interface BodyCodec {
   headerFor(schemaId: number): Buffer;
 }
 
-/** Loads protobuf.js on first use, so that it does not slow the start of every application that has the probe. */
-export const protobuf = (): typeof Protobuf =>
-  createRequire(import.meta.url)('protobufjs') as typeof Protobuf;
+export const protobuf = onDemand<typeof ProtobufLibrary>('protobuf');
 
 function mapIntegers(value: unknown, change: (integer: bigint) => unknown): unknown {
   if (typeof value === 'bigint') return change(value);

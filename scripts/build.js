@@ -1,6 +1,6 @@
 // Takes a bare clone to a built one, so it may use nothing but Node itself.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 if (process.platform === 'win32') {
@@ -17,9 +17,13 @@ function run(command, args) {
   if (status !== 0) process.exit(2);
 }
 
-const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const packagesIn = (lock) => (existsSync(lock) ? JSON.parse(readFileSync(lock, 'utf8')).packages : {});
 
-const installIsStale = changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json');
+const installed = packagesIn('node_modules/.package-lock.json');
+// An optional package, such as a compiler's build for another system, may rightly be missing.
+const installIsStale = Object.entries(packagesIn('package-lock.json')).some(
+  ([path, { version, optional }]) => path !== '' && !optional && installed[path]?.version !== version,
+);
 if (installIsStale && !process.argv.includes('--no-install')) {
   console.error('Installing dependencies');
   run('npm', ['ci', '--include=dev', '--ignore-scripts']);
@@ -28,16 +32,9 @@ run('node_modules/.bin/tsc', []);
 // tsc leaves behind the output of a file that has moved, and an import of the old place would go on working.
 for (const file of readdirSync('dist', { recursive: true })) {
   const source = file.replace(/\.(d\.ts|js)$/, '.ts');
-  if (source !== file && !/^chunks\/|\/assets\//.test(file) && !existsSync(source)) rmSync(`dist/${file}`);
+  if (source !== file && !/^(chunks|types)\/|\/assets\//.test(file) && !existsSync(source))
+    rmSync(`dist/${file}`);
 }
-const pages = ['main.tsx', 'main.css'].map((name) => `simulation/console/web/${name}`);
-run('node_modules/.bin/esbuild', [
-  ...pages,
-  '--bundle',
-  '--minify',
-  '--format=esm',
-  '--log-level=warning',
-  '--outdir=dist/simulation/render/assets',
-]);
 await import('./bundle.js');
+await import('./public-types.js');
 chmodSync('dist/cli/main.js', 0o755);

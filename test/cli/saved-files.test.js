@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { settingsFrom } from '#dist/cli/options.js';
+import { settingsFrom } from '#dist/cli/settings.js';
 import { readPrices } from '#dist/cli/prices.js';
 import { readTextFile } from '#dist/base/files/text-file.js';
 import { loadScenario } from '#dist/simulation/actions/load-scenario.js';
@@ -44,10 +44,10 @@ describe('a YAML file as people save it', () => {
     });
   }
 
-  it('keeps the digits of a version among the settings', () => {
-    const version = (text) =>
-      settingsFrom({ config: saved('s.yaml', `systemVersion: ${text}`) }).systemVersion;
-    expect(['1.10', '2', '007'].map(version)).to.deep.equal(['1.10', '2', '007']);
+  it('keeps the digits of a version among the settings', async () => {
+    const version = async (text) =>
+      (await settingsFrom({ config: saved('s.yaml', `systemVersion: ${text}`) })).systemVersion;
+    expect(await Promise.all(['1.10', '2', '007'].map(version))).to.deep.equal(['1.10', '2', '007']);
   });
 
   const mistakes = [

@@ -1,5 +1,5 @@
 import type { CelFunc } from '@bufbuild/cel';
-import { cel, wellKnownTypes } from './library.js';
+import { cel } from './library.js';
 
 const dayMs = 86_400_000;
 
@@ -33,8 +33,7 @@ function offsetMs(zone: string, instantMs: number): number {
  * hour of each day in the next day.
  */
 export function calendarFunctions(): CelFunc[] {
-  const { celMethod, objectType, CelScalar } = cel();
-  const { TimestampSchema, timestampMs } = wellKnownTypes();
+  const { celMethod, objectType, CelScalar, TimestampSchema, timestampMs } = cel();
   const timestamp = objectType(TimestampSchema);
   return Object.entries(parts).flatMap(([name, read]) =>
     [[], [CelScalar.STRING]].map((takes) =>

@@ -2,7 +2,7 @@ import type { CelEnv, CelFunc, CelInput, CelList, CelMap, CelValue } from '@bufb
 import { LRUCache } from 'lru-cache';
 import type { RE2JS } from 're2js';
 import { calendarFunctions } from './calendar.js';
-import { cel, extensions, re2, wellKnownTypes } from './library.js';
+import { cel, re2 } from './library.js';
 
 const patterns = new LRUCache<string, RE2JS>({
   max: 1000,
@@ -74,7 +74,7 @@ const [earliest, latest] = [-62_135_596_800n, 253_402_300_799n];
 function ownFunctions(): CelFunc[] {
   const { celFunc, celMethod, celUint, isCelMap, listType, mapType, objectType, CelScalar } = cel();
   const { BOOL, DOUBLE, DYN, INT, STRING, UINT } = CelScalar;
-  const { TimestampSchema, timestampFromMs } = wellKnownTypes();
+  const { TimestampSchema, timestampFromMs } = cel();
   const list = listType(DYN);
   const hasKey = (key: Parameters<CelMap['get']>[0], map: CelMap): boolean => map.get(key) !== undefined;
   return [
@@ -107,4 +107,4 @@ let shared: CelEnv | undefined;
 
 /** The functions that expressions may call: CEL's standard ones, its extension for strings, and our own. */
 export const environment = (): CelEnv =>
-  (shared ??= cel().celEnv({ funcs: [...extensions().strings, ...ownFunctions(), ...calendarFunctions()] }));
+  (shared ??= cel().celEnv({ funcs: [...cel().strings, ...ownFunctions(), ...calendarFunctions()] }));

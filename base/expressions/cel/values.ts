@@ -1,6 +1,6 @@
 import type { CelInput, CelMap, CelValue } from '@bufbuild/cel';
 import type { Duration, Timestamp } from '@bufbuild/protobuf/wkt';
-import { cel, wellKnownTypes } from './library.js';
+import { cel } from './library.js';
 
 /**
  * Reads a field of an object. Inherited fields don't count, so `constructor` is found only if the data has such a
@@ -49,7 +49,7 @@ export function toCel(value: unknown): CelInput {
   if (typeof value !== 'object' || value === null || value instanceof Uint8Array)
     return (value ?? null) as CelInput;
   if (Array.isArray(value)) return cel().celList(value.map(toCel));
-  if (value instanceof Date) return wellKnownTypes().timestampFromDate(value);
+  if (value instanceof Date) return cel().timestampFromDate(value);
   return cel().celMap(new Fields(value) as unknown as Map<string, CelInput>);
 }
 
@@ -67,7 +67,7 @@ export function fromCel(value: CelValue): unknown {
   if (isCelMap(value)) return objectOf(value);
   if (isCelUint(value)) return value.value;
   if (isCelType(value)) return value.name;
-  const { durationMs, timestampDate } = wellKnownTypes();
+  const { durationMs, timestampDate } = cel();
   return value.desc.name === 'Timestamp'
     ? timestampDate(value.message as Timestamp)
     : `${durationMs(value.message as Duration) / 1000}s`;

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { until, withTimeout } from '../../../base/clock.js';
 import { InputError, messageOf } from '../../../base/errors.js';
 import { shovelPlugin } from '../../scenario/shovels.js';
+import { containerLibrary } from '../compose/engine/library.js';
 import { sweepSpec } from '../compose/engine/sweep.js';
 import { PortClaims } from '../compose/plan/ports.js';
 import type { Supervisor } from '../processes/supervisor.js';
@@ -16,7 +17,7 @@ const startTimeoutMs = 120_000;
 const label = 'dev.eventsim.broker';
 
 export async function hasContainerEngine(): Promise<boolean> {
-  const { getContainerRuntimeClient } = await import('testcontainers');
+  const { getContainerRuntimeClient } = containerLibrary();
   return withTimeout(getContainerRuntimeClient(), 10_000, 'The container engine').then(
     () => true,
     () => false,
@@ -29,7 +30,7 @@ export async function startContainer(
   signal: AbortSignal,
   plugins: readonly string[] = [],
 ): Promise<OwnBroker> {
-  const { GenericContainer, Wait, getContainerRuntimeClient } = await import('testcontainers');
+  const { GenericContainer, Wait, getContainerRuntimeClient } = containerLibrary();
   const client = await getContainerRuntimeClient();
   const claims = new PortClaims();
   // The engine would choose other ports each time that the container starts, so we choose them.

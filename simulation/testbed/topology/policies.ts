@@ -1,4 +1,4 @@
-import { RE2JS } from 're2js';
+import { re2 } from '../../../base/expressions/cel/library.js';
 import type { Declaration } from '../../../rabbitmq/model/declarations.js';
 import { declarations, type Observation } from '../../../schemas/observation.js';
 import { settingsIn, writeSettings } from '../../../rabbitmq/model/queue-settings.js';
@@ -22,7 +22,7 @@ const scopes = new Map([
 /** RabbitMQ's patterns are PCRE. RE2 can't hang on one, but it lacks lookahead and lookbehind, so those go to RegExp. */
 function matcherOf({ pattern }: Policy): (name: string) => boolean {
   if (/\(\?<?[=!]/.test(pattern)) return (name) => new RegExp(pattern).test(name);
-  return (name) => RE2JS.compile(pattern).matcher(name).find();
+  return (name) => re2().RE2JS.compile(pattern).matcher(name).find();
 }
 
 /** The broker applies only the matching policy with the highest priority. Undefined if we can't compile a pattern. */

@@ -10,6 +10,7 @@ import { withTimeout } from '../../../../base/clock.js';
 import { InputError, messageOf } from '../../../../base/errors.js';
 import { redact } from '../../../../base/secrets.js';
 import { outputOf } from '../file/compose-cli.js';
+import { containerLibrary } from './library.js';
 
 /** Docker or podman, behind Docker's API. */
 export interface Engine {
@@ -95,7 +96,7 @@ export async function connectToEngine(): Promise<Engine> {
     throw new InputError(
       `The container engine must be on this machine, behind a unix:// socket, and ${redact(host)} is not. Set DOCKER_HOST to a local one.`,
     );
-  const { default: Client } = await import('dockerode');
+  const { Docker: Client } = containerLibrary();
   const socketPath = host.slice(scheme.length);
   const options = { socketPath, agent: new BackgroundAgent(socketPath) };
   const api = new Client(options);

@@ -1,11 +1,13 @@
 // Removes what a run has made in the container engine. It is a program so that the supervisor can run it after the
 // Simulation was killed. Its argument is a label, and DOCKER_HOST names the engine.
-import Docker from 'dockerode';
+import type { ContainerInfo } from 'dockerode';
 import { until } from '../../../../base/clock.js';
 import { messageOf } from '../../../../base/errors.js';
+import { containerLibrary } from './library.js';
 
 const [label = ''] = process.argv.slice(2);
 if (!/=eventsim-\w+$/.test(label)) throw new Error('It removes only what EventSim has made.');
+const { Docker } = containerLibrary();
 const api = new Docker();
 const filters = { label: [label] };
 let problem = '';
@@ -14,7 +16,7 @@ let emptyRounds = 0;
 const settle = (removals: Promise<unknown>[]): Promise<unknown> =>
   Promise.all(removals.map((removal) => removal.catch((error: unknown) => (problem = messageOf(error)))));
 
-async function remove({ Id, State }: Docker.ContainerInfo): Promise<void> {
+async function remove({ Id, State }: ContainerInfo): Promise<void> {
   const container = api.getContainer(Id);
   // Asked only to remove a container, podman gives it ten seconds to stop.
   if (State === 'paused') await container.unpause().catch(() => {});

@@ -1,0 +1,1 @@
+export { Namespace, Reader, Root, Type, Writer } from 'protobufjs';
