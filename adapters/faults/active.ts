@@ -112,15 +112,18 @@ export class ActiveFaults {
 
   /** Returns what each fault would do to a step. It uses up no hit, so a fault may yet find that it has none left. */
   effectsOn(step: MessageStep, nowMs: number): { fault: ActiveFault; effect: FaultEffect; id: string }[] {
-    return [...this.inForce(nowMs).values()].flatMap((fault) => {
+    const effects = [];
+    for (const fault of this.inForce(nowMs).values()) {
       const effect = this.#effectOn(step, fault);
-      return effect && (step.allows?.(effect) ?? true) ? [{ fault, effect, id: fault.command.id }] : [];
-    });
+      if (effect && (step.allows?.(effect) ?? true)) effects.push({ fault, effect, id: fault.command.id });
+    }
+    return effects;
   }
 
   /** Returns what the faults do to a step, if any hits it. Each fault that hits it uses up one of its hits. */
   hit(step: MessageStep, nowMs: number): Hit | undefined {
     const candidates = this.effectsOn(step, nowMs);
+    if (candidates.length === 0) return undefined;
     const exclusive = candidates.find(
       ({ fault, effect }) => isExclusive(effect) && this.#claimHit(fault, step),
     );

@@ -11,6 +11,7 @@ const parts = [
   'traffic',
   'example',
   'runs',
+  'startup',
   'postgres',
   'snapshot',
   'situations',

@@ -6,8 +6,8 @@ let serial = 0;
 export const body = (bytes = 200) =>
   Buffer.from(JSON.stringify({ id: `event-${++serial}`, padding: 'x'.repeat(bytes - 35) }));
 
-/** A publisher and a consumer that acks, each on a connection of its own. */
-export async function withPair(url, use, { queue = 'bench', confirms = false } = {}) {
+/** A publisher and a consumer that acks, each on a connection of its own. With `skipsFirst`, it never acks its first. */
+export async function withPair(url, use, { queue = 'bench', confirms = false, skipsFirst = false } = {}) {
   const connections = [
     await amqp.connect(url, { noDelay: true }),
     await amqp.connect(url, { noDelay: true }),
@@ -17,7 +17,7 @@ export async function withPair(url, use, { queue = 'bench', confirms = false } =
   await consumer.assertQueue(queue);
   await consumer.prefetch(500);
   await consumer.consume(queue, (message) => {
-    consumer.ack(message);
+    if (!skipsFirst || message.fields.deliveryTag > 1) consumer.ack(message);
     consumer.emit('handled');
   });
   try {

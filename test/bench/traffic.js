@@ -18,6 +18,8 @@ const kinds = {
   proxyWithMandatoryVsDirect: { before: toFill, options: () => ({ mandatory: true }) },
   proxyWithConfirmsVsDirect: { before: 20_000, confirms: true },
   proxyWith100kBVsDirect: { before: 2000, count: 2000, bytes: 100_000 },
+  // While its first delivery is unsettled, the proxy can merge none of a consumer's acks.
+  proxyWithUnmergedAcksVsDirect: { before: 20_000, skipsFirst: true },
 };
 
 function ratios(direct, proxied, takeObservations, { before, count = 10_000, ...kind }) {
@@ -31,7 +33,7 @@ function ratios(direct, proxied, takeObservations, { before, count = 10_000, ...
     withSide(proxied, 'proxied', async (send) => {
       const observed = async (messages) => {
         const rate = await send(messages);
-        await takeObservations((kind.confirms ? 4 : 3) * messages);
+        await takeObservations((kind.confirms ? 4 : 3) * messages - Number(kind.skipsFirst ?? 0));
         return rate;
       };
       await observed(before);

@@ -8,6 +8,8 @@ export interface ChannelContext {
   client: Client;
   frameMax: number;
   toBroker: (frame: Frame) => void;
+  /** Whether nothing has been sent to the broker since this frame, which has yet to be written. */
+  isLastToBroker: (frame: Frame) => boolean;
   toClient: (frame: Frame) => void;
   /** Whether the client seems to have stopped reading its connection. */
   isStalled: () => boolean;

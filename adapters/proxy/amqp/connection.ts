@@ -254,11 +254,12 @@ export class Connection implements ProxiedConnection {
       client,
       frameMax: this.#handshake.frameMax,
       toBroker: (frame) => send(this.#toBroker, frame),
+      isLastToBroker: ({ bytes, to }) => this.#toBroker.endsAt(bytes, to),
       toClient: (frame) => this.#pass(frame, 'fromBroker'),
       isStalled: () => this.#stalls.isStalled(this.#handshake.heartbeatMs),
       ...this.#held,
-      hit: (...step) => {
-        const hit = client.hit(...step);
+      hit: (step, row, allows, message) => {
+        const hit = client.hit(step, row, allows, message);
         return hit && client.takeStall(hit, this.#toBroker.socket.localPort);
       },
       finishHit: (hit, isOnRow) => hit && this.#finishHit(client, hit, isOnRow),

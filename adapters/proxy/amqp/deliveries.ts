@@ -12,6 +12,7 @@ import type { Hit } from '../../faults/active.js';
 import { isAllowedOnAutoAck, isAllowedOnGet } from '../../faults/selection.js';
 import { receivedAtMs } from '../../faults/held-messages.js';
 import { Method } from '../../../rabbitmq/model/methods.js';
+import { AckMerger } from './ack-merger.js';
 import type { ChannelContext } from './channel-context.js';
 import type { Content } from './wire/assembler.js';
 import { shortString, writeLongLong } from './wire/fields.js';
@@ -40,6 +41,7 @@ export interface WithholdingHooks {
 /** The consuming side of one AMQP channel: deliveries, and the client's answers to them. */
 export class Deliveries {
   readonly #channel: number;
+  readonly #acks: AckMerger;
   readonly #context: ChannelContext;
   readonly #tags: DeliveryTags<Observation>;
   readonly #withholding: WithholdingHooks;
@@ -51,6 +53,7 @@ export class Deliveries {
     this.#channel = channel;
     this.#context = context;
     this.#withholding = withholding;
+    this.#acks = new AckMerger(context);
     this.#tags = new DeliveryTags(() => context.client.reporter.batcher.skip());
   }
 
@@ -129,7 +132,8 @@ export class Deliveries {
     if (kind === 'acked') for (const { item } of deliveries) hit ??= this.#context.hit('ack', item);
     if (hit?.copies !== 0) {
       if (answers) for (const answer of answers) toBroker(acknowledgementFrame(this.#channel, answer));
-      else toBroker(frame);
+      else if (hit || defer || deliveries.length === 0) toBroker(frame);
+      else this.#acks.forward(acknowledgement, frame);
     }
     const commit = (): void => {
       for (const { item } of deliveries) client.recordFollowUp(item, kind, Flag.closed);

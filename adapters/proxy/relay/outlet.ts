@@ -43,6 +43,11 @@ export class Outlet {
     return this.socket.writableNeedDrain && this.socket.writable;
   }
 
+  /** Whether what has yet to be written ends at this place in these bytes. */
+  endsAt(bytes: Buffer, to: number): boolean {
+    return this.#last?.bytes === bytes && this.#last.to === to;
+  }
+
   send(bytes: Buffer, from = 0, to = bytes.length): void {
     const last = this.#last;
     if (!last) process.nextTick(() => this.flush());

@@ -200,6 +200,25 @@ describe('the proxy, with a fault at probability 0', () => {
     client.socket.destroy();
   });
 
+  it('leaves in the queue just what was not acked, when many acks come in one piece', async () => {
+    const [client, queue] = [await rawClient(proxy.url), await newQueue()];
+    for (let n = 1; n <= 8; n++) channel.sendToQueue(queue, Buffer.from(`m${n}`));
+    await channel.waitForConfirms();
+    for (let n = 1; n <= 8; n++) {
+      await client.ask(method(1, 60, 70, number(0, 2), short(queue), number(0, 1)));
+      await client.next();
+      await client.next();
+    }
+    const acks = [1, 2, 3, 5, 6, 8].map((tag) => method(1, 60, 80, number(tag, 8), number(0, 1)));
+    expect(await client.ask(Buffer.concat([...acks, get(queue)]))).to.equal('60.72');
+    client.socket.destroy();
+    await eventually(async () => (await channel.checkQueue(queue)).messageCount > 0);
+    const left = [];
+    for (let message; (message = await channel.get(queue, { noAck: true }));)
+      left.push(String(message.content));
+    expect(left).to.deep.equal(['m4', 'm7']);
+  });
+
   it('holds back the broker for a client that stops reading, and does not fill its own memory', async () => {
     const residentMiB = () => Number(execFileSync('ps', ['-o', 'rss=', '-p', String(proxy.pid)])) / 1024;
     const [client, queue] = [await rawClient(proxy.url), await newQueue()];

@@ -4,6 +4,9 @@ import fc from 'fast-check';
 import { ConfirmNumbers } from '#dist/adapters/core/confirm-numbers.js';
 import { DeliveryTags } from '#dist/adapters/core/delivery-tags.js';
 import { Outstanding } from '#dist/adapters/core/outstanding.js';
+import { AckMerger } from '#dist/adapters/proxy/amqp/ack-merger.js';
+import { acknowledgementFrame, readAcknowledgement } from '#dist/adapters/proxy/amqp/wire/method-frames.js';
+import { Method } from '#dist/rabbitmq/model/methods.js';
 import { FrameParser } from '#dist/adapters/proxy/amqp/wire/frames.js';
 import { Outlet } from '#dist/adapters/proxy/relay/outlet.js';
 import { frame } from '../../support/raw-client.js';
@@ -147,6 +150,43 @@ describe('remapping, against a broker and a client that only count', () => {
       }
     });
     fc.assert(property, seeded);
+  });
+
+  it('merges acks only so that, at each write, the broker has settled just what the client has, and in the same way', () => {
+    const answers = fc.array(
+      fc.record({
+        method: fc.constantFrom(Method.ack, Method.ack, Method.ack, Method.ack, Method.nack, Method.reject),
+        pick: fc.constantFrom(0, 0, 0, 0, 0, 0, 1, 2),
+        multiple: fc.constantFrom(false, false, false, true),
+        isWritten: fc.constantFrom(false, false, true),
+      }),
+      { maxLength: 30, size: 'max' },
+    );
+    let saved = 0;
+    const property = fc.property(answers, (turns) => {
+      const [atClient, atBroker] = [0, 1].map(() =>
+        Array.from({ length: 100 }, (_, index) => ({ tag: index + 1, message: index + 1 })),
+      );
+      const [byClient, byBroker, unwritten] = [[], [], []];
+      const fates = (outstanding, answer) =>
+        settle(outstanding, answer).map((message) => [message, answer.method]);
+      const merger = new AckMerger({
+        toBroker: (one) => (saved--, unwritten.push(one)),
+        isLastToBroker: (one) => one === unwritten.at(-1),
+      });
+      for (const { method, pick, multiple, isWritten } of turns) {
+        const answer = { method, tag: atClient[pick].tag, multiple: multiple && method !== Method.reject };
+        byClient.push(...fates(atClient, answer));
+        saved++;
+        merger.forward(answer, acknowledgementFrame(1, { ...answer, requeue: false }));
+        if (!isWritten) continue;
+        for (const one of unwritten.splice(0))
+          byBroker.push(...fates(atBroker, readAcknowledgement(one.method, one)));
+        expect(byBroker).to.deep.equal(byClient);
+      }
+    });
+    fc.assert(property, seeded);
+    expect(saved).to.be.above(500);
   });
 
   it('confirms each publish once, and only when the broker has confirmed all its copies', () => {

@@ -123,6 +123,12 @@ export function acknowledgementFrame(
   return methodFrame(channel, method, writeLongLong(Buffer.allocUnsafe(8), tag, 0), unsigned(bits, 1));
 }
 
+/** Changes an ack's own bytes, so that it covers every tag up to this one. */
+export function extendAck({ bytes, from }: Frame, tag: number): void {
+  const tagAt = from + payloadStart + 4;
+  writeLongLong(bytes, tag, tagAt)[tagAt + 8] = 1;
+}
+
 export const ackOf = (tag: number): Acknowledgement => ({
   method: Method.ack,
   tag,
