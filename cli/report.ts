@@ -10,6 +10,7 @@ import { readManifest } from '../simulation/recording/recording.js';
 import { constraintsOf, withoutPath } from '../simulation/scenario/checks-section.js';
 import { loadScenario } from '../simulation/actions/load-scenario.js';
 import { allNames } from '../simulation/scenario/system-section.js';
+import { limitHeapGrowth } from './heap.js';
 import { writeJunit } from './junit-file.js';
 import { inColour, print, printJson } from './output.js';
 
@@ -43,6 +44,7 @@ async function judgingOf(folder: string, flags: ReportFlags): Promise<Judging> {
 }
 
 export async function report(folder: string, flags: ReportFlags): Promise<number> {
+  limitHeapGrowth();
   writeJunit(flags.junit, () => unfinishedJunit(folder));
   const judging = await judgingOf(folder, flags);
   const judged = await judgeRecording(resolve(folder), judging);

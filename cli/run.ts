@@ -5,6 +5,7 @@ import { latencyText } from '../simulation/render/latency-text.js';
 import { progressOn } from '../simulation/render/progress.js';
 import { summaryOf } from '../simulation/render/summary.js';
 import { loadScenario } from '../simulation/actions/load-scenario.js';
+import { limitHeapGrowth } from './heap.js';
 import { writeJunit } from './junit-file.js';
 import { untilStopped, withBoard } from './with-board.js';
 import { type ManyRunsFlags, runSeeds } from './run-many.js';
@@ -23,6 +24,7 @@ export async function run(
   { runs, ...options }: RunFlags,
   signal: AbortSignal,
 ): Promise<number> {
+  limitHeapGrowth();
   // The JUnit file is replaced first. If this run never finishes, CI must not read an earlier run's result from it.
   writeJunit(options.junit, () => unfinishedJunit(path));
   // One run and many write different files, so each would leave the other's verdict standing.

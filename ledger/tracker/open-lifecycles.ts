@@ -99,7 +99,9 @@ export class OpenLifecycles {
       outcome
         ? outcome.class === 'unknown' && !isCycling && rechecksLeft-- > 0
         : nowMs - movedAtMs >= context.rules.withinMs;
-    for (const [key, open] of [...this.open].filter(([, each]) => isDue(each))) {
+    const due: [string, OpenLifecycle][] = [];
+    this.open.forEach((open, key) => isDue(open) && due.push([key, open]));
+    for (const [key, open] of due) {
       const judgement = judge.judgementOf(key);
       this.#sort(key, judgement, context.rules, nowMs);
       if (!judgement || !this.open.delete(key)) continue;

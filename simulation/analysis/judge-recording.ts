@@ -11,9 +11,10 @@ import { Diagnosis } from './diagnosis/diagnose.js';
 import { notesOn } from './notes.js';
 import { cutShort, readManifest } from '../recording/recording.js';
 import { measure } from './measure.js';
+import type { OpenOptions } from './measures/open-recording.js';
 import type { ComponentReport, Report } from '../recording/report.js';
 
-export interface Judging {
+export interface Judging extends Pick<OpenOptions, 'newLedger'> {
   /** Where to write the outcome of each lifecycle, as one line of JSON each. */
   lifecyclesFile?: string;
   /** Expectations to evaluate in place of those that the run had. */
@@ -44,13 +45,18 @@ export async function analyseRecording(
   options: Judging = {},
 ): Promise<{ report: Report; judge: Judge }> {
   const manifest = readManifest(folder);
-  const { lifecyclesFile, expect = manifest.expect, constraints: stated = manifest.constraints } = options;
-  const diagnosis = new Diagnosis(folder, manifest);
+  const {
+    newLedger,
+    lifecyclesFile,
+    expect = manifest.expect,
+    constraints: stated = manifest.constraints,
+  } = options;
+  const diagnosis = new Diagnosis(folder, manifest, newLedger);
   const { evidence, unsettled, sideQueues, unjudgedKeys, criticalPath, channels, dependencies, quality } =
     await measure(
       folder,
       { ...manifest, expect: [...expect] },
-      { lifecyclesFile, onRow: (row, incarnation) => diagnosis.take(row, incarnation) },
+      { newLedger, lifecyclesFile, onRow: (row, incarnation) => diagnosis.take(row, incarnation) },
     );
   const { measured: counts, unknowns, judge } = evidence;
   const { componentsWithGaps } = judge.context;

@@ -22,14 +22,14 @@ import { EffectsMeter } from './measures/effects.js';
 import { faultReports } from './measures/faults.js';
 import { LatencyMeter } from './measures/latency.js';
 import { LossTable } from './measures/loss-table.js';
-import { openRecording } from './measures/open-recording.js';
+import { openRecording, type OpenOptions } from './measures/open-recording.js';
 import { OrderMeter } from './measures/order.js';
 import { OutputsMeter } from './measures/outputs.js';
 import type { Report } from '../recording/report.js';
 import { SideQueues } from './measures/side-queues.js';
 import { SourceMeter } from './measures/sources.js';
 
-export interface MeasureOptions {
+export interface MeasureOptions extends Pick<OpenOptions, 'newLedger'> {
   /** Where to write the outcome of each lifecycle, as one line of JSON each. */
   lifecyclesFile: string | undefined;
   /** Is called with each observation, once, and with the id of the process incarnation that made it. */
@@ -45,6 +45,12 @@ export interface MeasuredRun extends Pick<Report, 'criticalPath' | 'channels' | 
   unjudgedKeys: number;
 }
 
+function countOf(keys: Iterator<string>): number {
+  let total = 0;
+  while (!keys.next().done) total++;
+  return total;
+}
+
 /** Reads a recording, judges every lifecycle, and has each meter in measures/ add up its part of the report. */
 export async function measure(
   folder: string,
@@ -55,6 +61,7 @@ export async function measure(
   const [activity, channels, sources] = [new Activity(), new ChannelMeter(), new SourceMeter()];
   const dependencies = new DependencyMeter();
   const judge = await openRecording(folder, manifest, {
+    newLedger: options.newLedger,
     disruptions,
     onRows(rows, { incarnation }) {
       for (const row of rows) {
@@ -135,7 +142,7 @@ export async function measure(
   };
   const unjudgedKeys =
     finalState.cutoffMs === null
-      ? [...context.ledger.keys()].length + unsent - lifecycles.emitted - lifecycles.refused
+      ? countOf(context.ledger.keys()) + unsent - lifecycles.emitted - lifecycles.refused
       : 0;
   return {
     evidence,

@@ -34,7 +34,7 @@ export async function lookUp(live: Live, key: string, settings: ToolSettings): P
       "The system's Tool does not list it as lost or unknown. These are the steps that the console saw.";
     return { ...seen, neverHappened: [], inWords };
   }
-  if (watch.tracker.wasForgotten(key))
+  if (watch.closingTracker?.wasForgotten(key))
     throw new HttpError(404, `The event ${quoted(key)} has been counted, and is no longer in memory.`);
   if (mode === 'run')
     throw new HttpError(404, `No such event: this run has not seen the key ${quoted(key)}.`);

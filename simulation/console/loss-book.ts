@@ -38,14 +38,14 @@ export function eventListOf({ outcomes, counts }: Losses): EventList {
 /** Keeps what the run's own tracker reports, which knows of the run's faults and paused processes. */
 export class LossBook implements Losses {
   revision = 0;
-  readonly #watch: Pick<Watch, 'tracker' | 'judge'>;
+  readonly #watch: Pick<Watch, 'tracker' | 'closingTracker' | 'judge'>;
   /** These have a bound each, so that passing doubts can't push the losses out. */
   readonly #lost = new LRUCache<string, Outcome>({ max: maxListed });
   readonly #doubted = new LRUCache<string, Outcome>({ max: maxListed });
   readonly #hops = new Map<string, Loss & { count: number }>();
   readonly #newLosses: Loss[] = [];
 
-  constructor(watch: Pick<Watch, 'tracker' | 'judge'>) {
+  constructor(watch: Pick<Watch, 'tracker' | 'closingTracker' | 'judge'>) {
     this.#watch = watch;
     watch.tracker.on('found', (key, { outcome }) => {
       (isLost(outcome) ? this.#lost : this.#doubted).set(key, outcome);
@@ -79,14 +79,14 @@ export class LossBook implements Losses {
   }
 
   traceOf(key: string): TraceView | undefined {
-    const { tracker } = this.#watch;
+    const { tracker, closingTracker } = this.#watch;
     const judge = this.#watch.judge();
     const judgement = judge.judgementOf(key);
     // The trace must agree with the list. A process that has since been paused would make a fresh judgement doubtful.
     const counted =
       this.#lost.peek(key) ??
       this.#doubted.peek(key) ??
-      tracker.closed.kept.get(key)?.outcome ??
+      closingTracker?.closed.kept.get(key)?.outcome ??
       tracker.open.get(key)?.outcome;
     if (!judgement)
       return counted && traceViewOf({ key, outcome: counted, steps: [], neverHappened: [], unmet: [] });

@@ -4,7 +4,7 @@ import type { Traffic } from '../run/experiment.js';
 import { CleanRuns } from '../run/outputs/clean-runs.js';
 import type { Outputs } from '../run/outputs/outputs.js';
 import type { LifecycleSpec } from '../scenario/lifecycle-section.js';
-import type { WorkloadEvent } from '../workload/events.js';
+import type { EventStore } from '../workload/event-store.js';
 import { Waves } from './waves.js';
 
 const waveSize = 50;
@@ -25,7 +25,7 @@ export class Reference {
   readonly #clean: CleanRuns;
   readonly #isAskedFor: boolean;
 
-  constructor(lifecycle: LifecycleSpec, events: readonly WorkloadEvent[]) {
+  constructor(lifecycle: LifecycleSpec, events: Pick<EventStore, 'slice'>) {
     const { compare } = lifecycle;
     this.isOn = compare !== false;
     this.ignored = new Set(compare ? compare.ignore : []);

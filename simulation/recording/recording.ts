@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import avro from 'avsc';
 import { InputError, messageOf } from '../../base/errors.js';
+import { ScratchFileError } from '../../base/files/scratch-file.js';
 import { readTextFile, unwritable, writeTextFile } from '../../base/files/text-file.js';
 import { type ObservationBatch, schemaTexts } from '../../schemas/generated.js';
 import type { Manifest } from './manifest.js';
@@ -85,13 +86,22 @@ export const unlessCut =
 
 /** Calls `take` with each recorded batch. If the file was cut short, it stops after the last whole block. */
 export async function readBatches(folder: string, take: (entry: RecordedBatch) => void): Promise<void> {
+  let failure: unknown;
   await pipeline(
     createReadStream(join(folder, observationsFile)),
     new avro.streams.BlockDecoder(),
     async (entries) => {
-      for await (const entry of entries) take(entry as RecordedBatch);
+      try {
+        for await (const entry of entries) take(entry as RecordedBatch);
+      } catch (error) {
+        // The pipeline may report only that its streams were aborted.
+        throw (failure = error);
+      }
     },
-  ).catch(unlessCut(folder, observationsFile));
+  ).catch((error: unknown) => {
+    if (failure instanceof ScratchFileError) throw failure;
+    unlessCut(folder, observationsFile)(error);
+  });
 }
 
 export function writeManifest(folder: string, manifest: Manifest): void {

@@ -5,6 +5,7 @@ import { clockSlackMs } from '../../ledger/tracker/live-judge.js';
 import type { Testbed } from '../testbed/testbed.js';
 import type { AwaitTurn } from '../workload/emitter.js';
 import { encodeBodies } from '../workload/encoding.js';
+import type { EventSequence } from '../workload/event-store.js';
 import { Injector } from './injection/injector.js';
 import { oneAtATime } from './one-at-a-time.js';
 import { addTraces, preflight } from './preflight.js';
@@ -24,13 +25,14 @@ async function sendWorkload(testbed: Testbed, awaitTurn: AwaitTurn): Promise<voi
   const emitter = await openEmitter(testbed);
   if (spec.oneAtATime) emitter.awaitTurn = awaitTurn;
   const count = Math.min(maxEventsAtOnce, Math.ceil(spec.rate * 5));
-  for (let { events } = workload; ;) {
+  for (let events: EventSequence = workload.events; ;) {
     const shortfall = await emitter.emit(events, spec.rate, signal);
     if (shortfall) throw new InputError(shortfall);
     if (spec.file !== undefined) return;
-    events = workload.makeMore({ ...spec, count });
-    if (spec.to.http === undefined) encodeBodies(events, rules.bodies, monitor.ledger.topology);
-    addTraces(testbed, events);
+    const more = workload.makeMore({ ...spec, count });
+    if (spec.to.http === undefined) encodeBodies(more, rules.bodies, monitor.ledger.topology);
+    addTraces(testbed, more);
+    events = more;
   }
 }
 
@@ -59,7 +61,7 @@ export async function keepGoing({
     watch.retire(timeMs);
     for (const id of monitor.registry.forget(2 * watch.memoryMs, timeMs))
       if (!fleet.workers.some(({ isPaused }) => isPaused))
-        watch.tracker.forgetIncarnation(id, timeMs - 2 * watch.memoryMs);
+        watch.closingTracker?.forgetIncarnation(id, timeMs - 2 * watch.memoryMs);
   });
   try {
     await injector.prepare();

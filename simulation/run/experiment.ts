@@ -97,7 +97,7 @@ export class Experiment {
     this.#injector = new Injector({
       testbed,
       faults: scenario.faults,
-      keys: areKeysKnown ? [...workload.keys].map(workload.lastingNameOf) : undefined,
+      keys: areKeysKnown ? workload.allLastingNames : undefined,
       sampler: this.#sampler,
       onError,
     });

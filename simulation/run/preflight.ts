@@ -4,7 +4,7 @@ import { InputError } from '../../base/errors.js';
 import { nearest, quoted } from '../../base/text.js';
 import type { Observation } from '../../schemas/observation.js';
 import { encodeBodies } from '../workload/encoding.js';
-import type { WorkloadEvent } from '../workload/events.js';
+import type { EditableEvents } from '../workload/event-store.js';
 import { type KeyLists, listsIn, readKeyLists, storeLinesOf } from './stores/key-lists.js';
 import type { Testbed } from '../testbed/testbed.js';
 
@@ -37,14 +37,19 @@ export async function checkDestinations({
   workload: { events },
 }: Testbed): Promise<void> {
   const advice = ' Declare it in a component, or in system.setup.';
-  for (const exchange of new Set(events.map((event) => event.exchange))) {
-    if (exchange !== '' && !(await inspector.hasExchange(exchange))) {
+  const [exchanges, queues] = [new Set<string>(), new Set<string>()];
+  for (const { exchange, routingKey } of events) {
+    if (exchange === '') queues.add(routingKey);
+    else exchanges.add(exchange);
+  }
+  for (const exchange of exchanges) {
+    if (!(await inspector.hasExchange(exchange))) {
       throw new InputError(
         `The workload goes to exchange ${quoted(exchange)}, which does not exist.${advice}`,
       );
     }
   }
-  for (const queue of new Set(events.flatMap((event) => (event.exchange === '' ? [event.routingKey] : [])))) {
+  for (const queue of queues) {
     if (await inspector.hasQueue(queue)) continue;
     const hint = nearest(queue, [...monitor.ledger.topology.queues]) || advice;
     throw new InputError(`The workload goes to queue ${quoted(queue)}, which does not exist.${hint}`);
@@ -52,7 +57,7 @@ export async function checkDestinations({
 }
 
 /** A message left from an earlier run may have one of our keys. It would be taken for our event, and could hide its loss. */
-async function checkForLeftovers(testbed: Testbed, keys: readonly string[]): Promise<void> {
+async function checkForLeftovers(testbed: Testbed, keys: Iterable<string>): Promise<void> {
   const { ledger } = testbed.monitor;
   const advice = 'Clear them in system.setup.';
   let backlog: string | undefined;
@@ -70,18 +75,18 @@ async function checkForLeftovers(testbed: Testbed, keys: readonly string[]): Pro
     );
   }
   await testbed.system.flush();
-  const seen = keys.find((key) => ledger.has(key));
-  if (seen !== undefined) {
+  for (const key of keys) {
+    if (!ledger.has(key)) continue;
     throw new InputError(
-      `Messages with the workload's keys, such as ${quoted(seen)}, were there before it began. ${advice}`,
+      `Messages with the workload's keys, such as ${quoted(key)}, were there before it began. ${advice}`,
     );
   }
 }
 
 /** Without `lifecycle.key`, the proxy can follow an event through a program only by its `traceparent` header, so each event gets one. */
-export function addTraces({ scenario, system }: Testbed, events: readonly WorkloadEvent[]): void {
+export function addTraces({ scenario, system }: Testbed, events: EditableEvents): void {
   if (scenario.lifecycle.key !== undefined || !system.usesProxy) return;
-  for (const { properties } of events) properties.headers.traceparent ??= `00-${hex(16)}-${hex(8)}-01`;
+  events.forEach(({ properties }) => (properties.headers.traceparent ??= `00-${hex(16)}-${hex(8)}-01`));
 }
 
 /** Throws if the run could not give a true answer. Returns what the application's data held before it. */
@@ -96,7 +101,7 @@ export async function preflight(testbed: Testbed): Promise<KeyLists> {
     encodeBodies(events, testbed.rules.bodies, testbed.monitor.ledger.topology);
   }
   addTraces(testbed, events);
-  if (keys.size > 0 && lifecycle.key !== undefined) await checkForLeftovers(testbed, [...keys]);
+  if (keys.size > 0 && lifecycle.key !== undefined) await checkForLeftovers(testbed, keys);
 
   // A command that fails now is no error: the store may not exist until the first event is written to it.
   const lists = await readKeyLists(testbed);

@@ -4,6 +4,7 @@ import type { Testbed } from '../testbed/testbed.js';
 import { BrokerEntryPoint } from '../workload/broker-entry-point.js';
 import { Emitter } from '../workload/emitter.js';
 import { type EntryPoint, HttpEntryPoint } from '../workload/entry-points.js';
+import type { EventSequence } from '../workload/event-store.js';
 
 const jobTimeoutMs = 3_600_000;
 
@@ -53,7 +54,7 @@ export async function runTraffic(
     monitor,
     signal,
   }: Pick<Testbed, 'scenario' | 'system' | 'monitor' | 'signal'> & {
-    workload: Pick<Testbed['workload'], 'events'>;
+    workload: { events: EventSequence };
   },
   emitter: Emitter,
   aborted: AbortSignal,

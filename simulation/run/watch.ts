@@ -2,6 +2,7 @@ import type { Ledger } from '../../ledger/fold/ledger.js';
 import type { LifecycleRules } from '../../ledger/context/judging-context.js';
 import type { LifecycleCounts } from '../../ledger/tracker/counts.js';
 import type { JudgedScope, LiveJudge, LiveState } from '../../ledger/tracker/live-judge.js';
+import { RunTracker } from '../../ledger/tracker/run-tracker.js';
 import { LifecycleTracker } from '../../ledger/tracker/tracker.js';
 import { RecentLatency } from '../../constraints/recent-latency.js';
 import type { Heartbeat } from '../../schemas/generated.js';
@@ -24,7 +25,9 @@ const history = { lifecycles: 10_000, ordinary: 0, ageMs: Infinity };
  * their `lifecycles` and `latency`. A run keeps every lifecycle. A system that is kept going has its old ones closed.
  */
 export class Watch {
-  readonly tracker: LifecycleTracker;
+  readonly tracker: RunTracker | LifecycleTracker;
+  /** The same tracker, if it is one that closes old lifecycles. */
+  readonly closingTracker: LifecycleTracker | undefined;
   /** Which lifecycles belong to this run. */
   readonly scope: JudgedScope = {};
   readonly latency = new RecentLatency();
@@ -34,11 +37,14 @@ export class Watch {
   #state: LiveState | undefined;
 
   constructor(ledger: Ledger, rules: LifecycleRules, isEndless = false) {
-    const limits = isEndless
-      ? { retentionMs: Math.max(leastRetentionMs, 3 * rules.withinMs), maxOpen: maxRetained, history }
-      : { retentionMs: Infinity, maxOpen: Infinity, history };
+    const limits = {
+      retentionMs: Math.max(leastRetentionMs, 3 * rules.withinMs),
+      maxOpen: maxRetained,
+      history,
+    };
     this.#ledger = ledger;
-    this.tracker = new LifecycleTracker(ledger, rules, limits);
+    this.closingTracker = isEndless ? new LifecycleTracker(ledger, rules, limits) : undefined;
+    this.tracker = this.closingTracker ?? new RunTracker(ledger, rules);
     this.tracker.on('ended', (elapsedMs, nowMs) => this.latency.add(elapsedMs, nowMs));
   }
 
@@ -48,13 +54,13 @@ export class Watch {
   }
 
   /** The keys of the lifecycles that have succeeded. */
-  get done(): ReadonlySet<string> {
+  get done(): RunTracker['ended'] {
     return this.tracker.ended;
   }
 
   /** How long a silent lifecycle is kept. */
   get memoryMs(): number {
-    return this.tracker.retentionMs;
+    return this.closingTracker?.retentionMs ?? Infinity;
   }
 
   /** Whether the key is that of a lifecycle of this run. */
@@ -90,7 +96,7 @@ export class Watch {
 
   /** Closes the lifecycles that have long been silent. */
   retire(nowMs: number): void {
-    this.tracker.closeSilent(nowMs, this.#liveState);
+    this.closingTracker?.closeSilent(nowMs, this.#liveState);
   }
 
   judge(): LiveJudge {

@@ -1,6 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { resolve } from 'node:path';
 import { nowMs } from '../../base/clock.js';
+import { ScratchFile } from '../../base/files/scratch-file.js';
+import { Ledger } from '../../ledger/fold/ledger.js';
+import { PartitionedLedger } from '../../ledger/fold/partitioned-ledger.js';
 import type { LifecycleRules } from '../../ledger/context/judging-context.js';
 import type { Constraint } from '../../constraints/variables.js';
 import { TestbedFolder } from '../../reporting/testbed-folder.js';
@@ -101,7 +104,16 @@ function createMonitoring({
   const runId = randomBytes(6).toString('hex');
   const scope = { system: system.name, systemVersion: system.version, run: system.isRunning ? '' : runId };
   const { maxMessageBytes } = settings;
-  const monitor = new Monitor({ scope, maxMessageBytes, componentNames: allNames(system), situationNames });
+  // A run keeps every lifecycle to its end. With no recording, the old ones are closed and forgotten.
+  const ledger = recorder ? new PartitionedLedger(new ScratchFile()) : new Ledger();
+  const monitor = new Monitor({
+    scope,
+    ledger,
+    maxMessageBytes,
+    componentNames: allNames(system),
+    situationNames,
+    onError,
+  });
   const connection = new RunConnection({
     scope,
     runId,

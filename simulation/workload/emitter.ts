@@ -9,6 +9,7 @@ import { stampOrigin } from '../../schemas/origin.js';
 import { workloadComponent } from '../../schemas/routing.js';
 import type { Retry } from '../scenario/workload-section.js';
 import { type EntryPoint, isClientError } from './entry-points.js';
+import type { EventSequence } from './event-store.js';
 import type { WorkloadEvent } from './events.js';
 
 const answerTimeoutMs = 30_000;
@@ -80,14 +81,11 @@ export class Emitter {
   }
 
   /** Resolves when every event has had its answer, or with the reason why it stopped short. */
-  async emit(
-    events: readonly WorkloadEvent[],
-    perSecond: number,
-    signal: AbortSignal,
-  ): Promise<string | undefined> {
+  async emit(events: EventSequence, perSecond: number, signal: AbortSignal): Promise<string | undefined> {
     const { maxUnanswered } = this.#entry;
     let startMs = nowMs();
-    for (const [index, event] of events.entries()) {
+    let index = 0;
+    for (const event of events) {
       if (this.beforeLastTenth && index === Math.floor(0.9 * events.length)) {
         const pausedAtMs = nowMs();
         await this.beforeLastTenth();
@@ -105,6 +103,7 @@ export class Emitter {
       this.#previous = event;
       this.#unanswered++;
       this.sent++;
+      index++;
     }
     await this.#fewerThan(1, signal);
     return (

@@ -5,6 +5,7 @@ import { parseJson } from '../../base/messages/message-variables.js';
 import { quoted } from '../../base/text.js';
 import type { BodyFormat } from '../../schemas/generated.js';
 import type { Topology } from '../../rabbitmq/model/topology.js';
+import type { EditableEvents } from './event-store.js';
 import type { WorkloadEvent } from './events.js';
 
 const contentTypes = { avro: 'avro/binary', protobuf: 'application/x-protobuf' } as const;
@@ -25,16 +26,16 @@ function encoded({ content, schemaId, keys }: WorkloadEvent, target: Target | un
 
 /** Writes each event in the schema of the queue that it is going to, where that has one, and in its `contentEncoding`. */
 export function encodeBodies(
-  events: readonly WorkloadEvent[],
+  events: EditableEvents,
   formats: readonly BodyFormat[],
   topology: Topology,
 ): void {
   const codecs = new Map(formats.map((format) => [format.queue, { ...format, codec: bodyCodec(format) }]));
-  for (const event of events) {
+  events.forEach((event) => {
     const [target] =
       codecs.size > 0 ? topology.queuesOf(event).flatMap((queue) => codecs.get(queue) ?? []) : [];
     event.content = packedAs(event.properties.contentEncoding, encoded(event, target));
     if (target && event.properties.contentType === 'application/json')
       event.properties.contentType = contentTypes[target.format];
-  }
+  });
 }

@@ -4,16 +4,19 @@ import type { Options } from 'amqplib';
 import { isLosslessNumber, parseNumberAndBigInt } from 'lossless-json';
 import { InputError } from '../../base/errors.js';
 import { compile, pathsIn, firstLineOfError } from '../../base/expressions/expression.js';
+import { KeyTable } from '../../base/key-table.js';
 import {
   groupFrom,
   keysFrom,
   MessageVariables,
   messageVariableTypes,
 } from '../../base/messages/message-variables.js';
+import { NumberList } from '../../base/number-list.js';
 import { nearest, quoted } from '../../base/text.js';
 import type { Scenario } from '../scenario/scenario.js';
 import type { WorkloadSpec } from '../scenario/workload-section.js';
-import { bodiesOf, maxTotalLength } from './files/bodies.js';
+import { maxTotalLength, streamBodies } from './files/bodies.js';
+import type { Body } from './files/json-array.js';
 import { contentOf, readSamples, type Sample, sampleRepeater } from './samples/samples.js';
 import { compileTemplate, placeholdersIn, placeholderTextOf } from '../scenario/template.js';
 
@@ -97,25 +100,33 @@ interface Draft {
   sample?: Sample;
 }
 
-function fromSamples(path: string, { fresh = [], count }: WorkloadSpec, skipped: number): Draft[] {
+function* fromBodies(bodies: Iterable<Body>): Generator<Draft> {
+  for (const { text, line } of bodies) yield { content: Buffer.from(text), line };
+}
+
+function* fromSamples(path: string, { fresh = [], count }: WorkloadSpec, skipped: number): Generator<Draft> {
   const samples = readSamples(path);
   const repeat = sampleRepeater(samples, fresh, randomUUID());
   let bytes = 0;
-  return Array.from({ length: count ?? samples.length }, (_, index) => {
+  for (let index = 0; index < (count ?? samples.length); index++) {
     const sample = repeat(skipped + index + 1);
     const content = contentOf(sample);
     if ((bytes += content.length) > maxTotalLength)
       throw new InputError('The bodies of workload.samples would take more than 1 GiB. Give a lower count.');
-    return { content, line: index + 1, sample };
-  });
+    yield { content, line: index + 1, sample };
+  }
 }
 
-/** Every event is made before anything starts, so that a bad row is refused and not half sent. A template's `n` starts after `skipped`. */
-export function eventsOf(
+/**
+ * Makes a workload's events one by one, and throws an InputError at the first that can't be made. A template's `n` starts
+ * after `skipped`. Each event's keys are added to `usedKeys`, which must be empty at first.
+ */
+export function* eventsOf(
   workload: WorkloadSpec,
   { folder, lifecycle }: Pick<Scenario, 'folder' | 'lifecycle'>,
   skipped = 0,
-): WorkloadEvent[] {
+  usedKeys = new KeyTable(),
+): Generator<WorkloadEvent> {
   const { file, samples, to } = workload;
   const keySource = workload.key ?? lifecycle.keys.queues[to.queue ?? ''] ?? lifecycle.key;
   const key = keySource === undefined ? undefined : compile(keySource, messageVariableTypes);
@@ -138,16 +149,15 @@ export function eventsOf(
     .flat()
     .flatMap(bodyFieldsIn);
   const keyFields = keySource === undefined ? [] : bodyFieldsIn(keySource);
-  const drafts: Draft[] =
+  const drafts =
     samples === undefined
-      ? bodiesOf(workload, folder, skipped, { read: fields, keys: keyFields }).map(({ text, line }) => ({
-          content: Buffer.from(text),
-          line,
-        }))
+      ? fromBodies(streamBodies(workload, folder, skipped, { read: fields, keys: keyFields }))
       : fromSamples(resolve(folder, samples), workload, skipped);
-  const lines = new Map<string, number>();
+  const lineOfKey = new NumberList();
+  let n = skipped;
 
-  return drafts.map(({ content, line, sample = {} }, index) => {
+  for (const { content, line, sample = {} } of drafts) {
+    n++;
     const attempt = <Result>(what: string, action: () => Result, hint = (): string => ''): Result => {
       try {
         return action();
@@ -156,7 +166,7 @@ export function eventsOf(
       }
     };
     const bare = new MessageVariables({ content, exchange: '', routingKey: '', properties: {} });
-    const variables = Object.assign(bare, { n: BigInt(skipped + index + 1) });
+    const variables = Object.assign(bare, { n: BigInt(n) });
     const event = attempt('Cannot fill in the route and properties', () => {
       const filled = route(variables) as Record<string, unknown>;
       const stated = properties(variables) as { headers?: object };
@@ -182,28 +192,28 @@ export function eventsOf(
             hintOnFields(keySource ?? '', bare.body) +
             (workload.key ? '' : ' If rows differ from messages, give workload.key.'),
         )
-      : [String(skipped + index + 1)];
+      : [String(n)];
     if (keys.length === 0) throw new InputError(`${place(line)}: Its list of keys is empty.`);
     for (const each of keys) {
-      const earlier = lines.get(each);
+      const earlier = lineOfKey.get(usedKeys.add(each));
       if (earlier !== undefined) {
         const hint = samples ? ' List its field under workload.fresh.' : file ? '' : ' Put ${n} in it.';
         throw new InputError(
           `${place(line)}: The key ${quoted(each)} was already used at ${place(earlier)}. Each event needs its own.${hint}`,
         );
       }
-      lines.set(each, line);
+      lineOfKey.push(line);
     }
     const message = new MessageVariables(event);
     const parts = partCounts.map(
       (count) => count && attempt('Cannot count its parts', () => partCountOf(count(message))),
     );
-    return {
+    yield {
       ...event,
       schemaId: workload.schemaId,
       keys,
       group: groupFrom(group, message),
       ...(partCounts.some(Boolean) && { parts }),
     };
-  });
+  }
 }

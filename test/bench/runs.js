@@ -1,10 +1,10 @@
 import { join } from 'node:path';
-import { freshBroker, withChannel } from '../support/broker.js';
-import { eventsim, orders, scenarioFolder, startNode } from '../support/cli.js';
+import { freshBroker } from '../support/broker.js';
+import { orders, scenarioFolder, startNode } from '../support/cli.js';
 import { fixture, root } from '../support/files.js';
 import { spread } from './turns.js';
 
-const relay = (habits) => ({
+export const relay = (habits) => ({
   command: `node "${fixture('relay.js')}"`,
   adapter: 'node',
   env: { ACTOR: JSON.stringify(habits) },
@@ -12,8 +12,11 @@ const relay = (habits) => ({
 const tellUsage =
   'data:text/javascript,process.on("exit", () => console.error("usage " + JSON.stringify(process.resourceUsage())))';
 
-/** The CPU and the peak memory of the command's own process. */
-async function usageOf(args, cwd, count) {
+/**
+ * The CPU and the peak resident memory of the command's own process, from its start to its exit. That process makes and
+ * sends the events, records, judges and writes the report. The broker, the components and the supervisor are not counted.
+ */
+export async function usageOf(args, cwd, count) {
   const { stdout, stderr } = await startNode(
     ['--import', tellUsage, join(root, 'dist/cli/main.js'), ...args, '--json'],
     { cwd, timeout: 1_800_000 },
@@ -23,49 +26,27 @@ async function usageOf(args, cwd, count) {
   return { usEach: (userCPUTime + systemCPUTime) / count, peakMb: maxRSS / 1024 };
 }
 
-async function costOf(count) {
+async function runOf(count) {
   const cwd = scenarioFolder({
     components: { relay: relay({ from: 'in', to: 'out' }), sink: relay({ from: 'out' }) },
     workload: orders(count, { rate: '4000/s', properties: { persistent: false } }),
-    lifecycle: { endsAt: ['sink'], within: '30s', drain: '15min' },
+    lifecycle: { endsAt: ['sink'], within: '10s', drain: '15min' },
   });
-  const run = await usageOf(
-    ['run', 'scenario.yaml', '--out', 'out', '--broker', await freshBroker()],
-    cwd,
-    count,
-  );
-  return { run, judging: await usageOf(['report', 'out'], cwd, count) };
+  const args = ['run', 'scenario.yaml', '--out', 'out', '--broker', await freshBroker()];
+  return { cwd, count, ...(await usageOf(args, cwd, count)) };
 }
 
-/** By the clock of a plain consumer on a second queue. */
-async function emitterRate(perSecond) {
-  const url = await freshBroker();
-  const cwd = scenarioFolder({
-    components: { sink: relay({ from: 'in' }) },
-    workload: orders(10 * perSecond, { rate: `${perSecond}/s`, to: { exchange: 'amq.fanout' } }),
-    lifecycle: { endsAt: ['sink'] },
-  });
-  return withChannel(url, async (channel) => {
-    const times = [];
-    for (const queue of ['in', 'witness']) {
-      await channel.assertQueue(queue);
-      await channel.bindQueue(queue, 'amq.fanout', '');
-    }
-    await channel.consume('witness', () => times.push(performance.now()), { noAck: true });
-    await eventsim(['run', 'scenario.yaml', '--out', 'out', '--broker', url], { cwd });
-    return ((times.length - 1) * 1000) / (times.at(-1) - times[0]) / perSecond;
-  });
-}
+let measured;
+
+/** A run of 100,000 events and one of a million. They are made once, however many parts ask for them. */
+export const bothRuns = async () => (measured ??= [await runOf(100_000), await runOf(1_000_000)]);
 
 export default async function runs() {
-  const rates = [await emitterRate(100), await emitterRate(500), await emitterRate(2000)];
-  const [small, large] = [await costOf(100_000), await costOf(1_000_000)];
+  const [small, large] = await bothRuns();
   return {
-    emitterRateVsStated: spread(rates),
-    runCostAtTenTimes: spread([large.run.usEach / small.run.usEach]),
-    judgingCostAtTenTimes: spread([large.judging.usEach / small.judging.usEach]),
-    judgingMillionUsEach: spread([large.judging.usEach]),
-    judgingMillionPeakMb: spread([large.judging.peakMb]),
-    runMillionPeakMb: spread([large.run.peakMb]),
+    millionEventsPeakMb: spread([large.peakMb]),
+    tenthOfMillionPeakMb: spread([small.peakMb]),
+    runCostAtTenTimes: spread([large.usEach / small.usEach]),
+    runMillionUsEach: spread([large.usEach]),
   };
 }

@@ -99,10 +99,12 @@ describe('a table as people save it', () => {
     it(`gives the same workload, prices and situations with ${how}`, async () => {
       const cwd = folderWith({ 'заказы 1.csv': text, 'rules.yaml': rules });
       const properties = { headers: { of: '${body.time} ${body.price} ${body.name}' } };
-      const events = eventsOf(
-        { file: 'заказы 1.csv', to: { queue: 'q' }, properties },
-        { folder: cwd, lifecycle: { key: 'body.orderId', keys: { queues: {} }, endsAt: [] } },
-      );
+      const events = [
+        ...eventsOf(
+          { file: 'заказы 1.csv', to: { queue: 'q' }, properties },
+          { folder: cwd, lifecycle: { key: 'body.orderId', keys: { queues: {} }, endsAt: [] } },
+        ),
+      ];
       expect(events.map(({ content }) => content.toString())).to.deep.equal([
         '{"time":"2020-01-31T10:00:00Z","orderId":"007","price":1234.5,"name":"山田, 太郎"}',
         '{"time":"2020-01-31T10:00:01Z","orderId":"1234567890123456789","price":-0.25,"name":"Zoë"}',

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { Ranges } from '#dist/ledger/fold/ranges.js';
 import { matchesTopic } from '#dist/rabbitmq/model/topic.js';
-import { modelRun, randomFrom } from '../support/model-run.js';
+import { arrivalsOf, modelRun, randomFrom } from '../support/model-run.js';
 
 const seeded = { seed: 20_260, numRuns: Number(process.env.PROPERTY_RUNS ?? 300) };
 const forRuns = (check) =>
@@ -11,27 +11,6 @@ const forRuns = (check) =>
     seeded,
   );
 const classOf = (words) => words?.split(' ')[0];
-
-/** The run's batches as a bad network would bring them, from processes whose clocks are up to an hour apart. */
-function arrivalsOf(story, random, withheld = 0) {
-  const arrivals = story.processes.flatMap((process) => {
-    const skewMs = random.chance(0.7) ? (random.below(7200) - 3600) * 1000 : 0;
-    const batches = [1 + random.below(5), 1 + random.below(5)]
-      .slice(random.below(2))
-      .flatMap((size) => process.batches(size));
-    return batches
-      .filter(() => process === story.workload || !random.chance(withheld))
-      .flatMap((batch) => Array.from({ length: 1 + random.below(2) }, () => batch))
-      .map((batch) => [
-        { ...batch, baseMs: batch.baseMs + skewMs, sentAtMs: batch.sentAtMs + skewMs },
-        batch.sentAtMs + random.below(20),
-      ]);
-  });
-  return arrivals
-    .map((arrival) => [random.next(), arrival])
-    .sort(([a], [b]) => a - b)
-    .map(([, arrival]) => arrival);
-}
 
 function expectTruthful(outcomes, { keys, truth }) {
   expect(Object.keys(outcomes).sort()).to.deep.equal(keys);

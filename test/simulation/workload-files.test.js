@@ -6,10 +6,12 @@ import { jsonLines } from '../support/detect.js';
 import { folderWith } from '../support/files.js';
 
 function bodies(file, content, workload = {}, key = 'body.id') {
-  return eventsOf(
-    { file, to: { queue: 'q' }, properties: {}, ...workload },
-    { folder: folderWith({ [file]: content }), lifecycle: { key, keys: { queues: {} }, endsAt: [] } },
-  ).map((event) => event.content.toString());
+  return [
+    ...eventsOf(
+      { file, to: { queue: 'q' }, properties: {}, ...workload },
+      { folder: folderWith({ [file]: content }), lifecycle: { key, keys: { queues: {} }, endsAt: [] } },
+    ),
+  ].map((event) => event.content.toString());
 }
 
 const tableOf = (name, cells) => `id,${name}\n${cells.map((cell, row) => `e${row},${cell}\n`).join('')}`;

@@ -1,13 +1,16 @@
 import { expect } from 'chai';
+import { EventStore } from '#dist/simulation/workload/event-store.js';
 import { eventsOf } from '#dist/simulation/workload/events.js';
 import { folderWith } from '../support/files.js';
 
 function events(name, content, workload = {}, key = 'body.id') {
   const folder = folderWith(name ? { [name]: content } : {});
-  return eventsOf(
-    { file: name, to: { queue: 'q' }, properties: {}, ...workload },
-    { folder, lifecycle: { key, keys: { queues: {} }, endsAt: [] } },
-  );
+  return [
+    ...eventsOf(
+      { file: name, to: { queue: 'q' }, properties: {}, ...workload },
+      { folder, lifecycle: { key, keys: { queues: {} }, endsAt: [] } },
+    ),
+  ];
 }
 
 const bodies = (...args) => events(...args).map(({ content }) => content.toString());
@@ -91,4 +94,29 @@ describe('a workload', () => {
       expect(() => events(file, content)).to.throw(message);
     });
   }
+});
+
+describe("a workload's store of events", () => {
+  const made = () =>
+    events(undefined, '', {
+      template: { id: '${n}', padding: 'x'.repeat(20_000) },
+      count: 333,
+      properties: { priority: 3, headers: { long: '${n + 9007199254740992}', list: [{ half: 0.5 }, null] } },
+    });
+
+  it('gives what an array would, though most of them are on the disk', () => {
+    const [array, store] = [made(), new EventStore(made())];
+    expect([store.length, ...store]).to.deep.equal([333, ...array]);
+    expect(Array.from(store.toReversed())).to.deep.equal(array.toReversed());
+    for (const from of [0, 1, 52, 53, 332, 333])
+      for (const to of [0, 53, 54, 200, 1000])
+        expect(store.slice(from, to), `${from} to ${to}`).to.deep.equal(array.slice(from, to));
+  });
+
+  it('keeps changes that make an event larger or smaller', () => {
+    const both = [made(), new EventStore(made())];
+    for (const all of both)
+      all.forEach((event) => (event.content = Buffer.alloc(Number(event.keys[0]) * 100, event.keys[0])));
+    expect([...both[1]]).to.deep.equal(both[0]);
+  });
 });

@@ -92,3 +92,24 @@ export function modelRun(seed) {
   );
   return { story, keys, truth, queues: depths };
 }
+
+/** The run's batches as a bad network would bring them, from processes whose clocks are up to an hour apart. */
+export function arrivalsOf(story, random, withheld = 0) {
+  const arrivals = story.processes.flatMap((process) => {
+    const skewMs = random.chance(0.7) ? (random.below(7200) - 3600) * 1000 : 0;
+    const batches = [1 + random.below(5), 1 + random.below(5)]
+      .slice(random.below(2))
+      .flatMap((size) => process.batches(size));
+    return batches
+      .filter(() => process === story.workload || !random.chance(withheld))
+      .flatMap((batch) => Array.from({ length: 1 + random.below(2) }, () => batch))
+      .map((batch) => [
+        { ...batch, baseMs: batch.baseMs + skewMs, sentAtMs: batch.sentAtMs + skewMs },
+        batch.sentAtMs + random.below(20),
+      ]);
+  });
+  return arrivals
+    .map((arrival) => [random.next(), arrival])
+    .sort(([a], [b]) => a - b)
+    .map(([, arrival]) => arrival);
+}

@@ -10,7 +10,7 @@ export interface Activation {
   /** Made from the seed and the fault. Every random choice of the fault is a hash of this, so that a seed repeats. */
   salt: string;
   /** The keys that can meet the fault, if they are known before the run. */
-  keys: readonly string[] | undefined;
+  keys: Iterable<string> | undefined;
   /** How long it is to last: the shortest `for` of the fault and of the groups around it. */
   forMs: number | undefined;
   /** For an action with a `trigger`, the step at which it is to strike. `port` is that of the connection which carries it. */

@@ -1,4 +1,5 @@
 import { draw } from '../../../base/draw.js';
+import { NumberList } from '../../../base/number-list.js';
 import { OptionError } from '../../scenario/fault-plan.js';
 import type { FaultSelection } from './ports.js';
 
@@ -29,10 +30,11 @@ export function checkDose({ count, percent, everyNth }: Dose): void {
 export function doseOf(
   { count, percent = 100, everyNth }: Dose,
   salt: string,
-  keys: readonly string[] | undefined,
+  keys: Iterable<string> | undefined,
 ): Pick<FaultSelection, 'threshold' | 'limit' | 'everyNth'> {
   if (everyNth !== undefined) return { everyNth };
   if (count === undefined) return { threshold: percent === 0 ? -1 : percent / 100, limit: null };
-  const draws = Float64Array.from(keys ?? [], (key) => draw(salt, key)).sort();
-  return { threshold: draws[count - 1] ?? 1, limit: count };
+  const draws = new NumberList();
+  for (const key of keys ?? []) draws.push(draw(salt, key));
+  return { threshold: draws.values.sort()[count - 1] ?? 1, limit: count };
 }

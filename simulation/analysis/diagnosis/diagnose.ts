@@ -4,7 +4,7 @@ import { faultKind, type Observation } from '../../../schemas/observation.js';
 import { byText } from '../../../base/sets.js';
 import { absentConsumersOf } from '../measures/absent-consumers.js';
 import { withExample } from '../measures/examples.js';
-import { openRecording } from '../measures/open-recording.js';
+import { type NewLedger, openRecording } from '../measures/open-recording.js';
 import { differencesByKey } from '../measures/outputs.js';
 import type { Finding, OrderReport } from '../../recording/report.js';
 import type { Manifest } from '../../recording/manifest.js';
@@ -119,13 +119,15 @@ function findingsOf(judge: Judge, facts: Facts): Finding[] {
 export class Diagnosis {
   readonly #folder: string;
   readonly #manifest: Manifest;
+  readonly #newLedger: NewLedger | undefined;
   readonly #arrivals = new Arrivals();
   /** The kinds of fault that are named in an observation or in a death. */
   readonly #markedKinds: Set<string>;
   /** Whether `withoutFaultMarks` has changed any observation. */
   #hasMarks = false;
 
-  constructor(folder: string, manifest: Manifest) {
+  constructor(folder: string, manifest: Manifest, newLedger?: NewLedger) {
+    this.#newLedger = newLedger;
     this.#folder = folder;
     this.#manifest = manifest;
     this.#markedKinds = new Set(
@@ -164,7 +166,11 @@ export class Diagnosis {
     const { faults, upsets } = this.#manifest;
     const hadFaults = this.#hasMarks || faults.length + upsets.length + this.#markedKinds.size > 0;
     const judge = hadFaults
-      ? await openRecording(this.#folder, this.#manifest, { view: withoutFaultMarks, disruptions: [] })
+      ? await openRecording(this.#folder, this.#manifest, {
+          newLedger: this.#newLedger,
+          view: withoutFaultMarks,
+          disruptions: [],
+        })
       : reportJudge;
     // To someone who does not know of the fault, a kill or a stop looks like a crash.
     for (const incarnation of judge.context.ledger.incarnations.values())

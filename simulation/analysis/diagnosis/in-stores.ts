@@ -52,8 +52,12 @@ function ackersBeforeCommit(key: string, trail: Trail, context: JudgingContext):
 /** The components that acked before their commit for any event of the run. */
 export function allAckersBeforeCommit(context: JudgingContext): Set<string> {
   const { ledger } = context;
-  const keys = [...ledger.keys()].filter((key) => ledger.calls.of(key).length > 0);
-  return new Set(keys.flatMap((key) => ackersBeforeCommit(key, new Trail(ledger.stepsOf(key)), context)));
+  const ackers = new Set<string>();
+  for (const key of ledger.keys()) {
+    if (ledger.calls.of(key).length === 0) continue;
+    for (const name of ackersBeforeCommit(key, new Trail(ledger.stepsOf(key)), context)) ackers.add(name);
+  }
+  return ackers;
 }
 
 /** Each sign gets the steps of its own event, from the judge that knows what the faults did. */

@@ -101,7 +101,7 @@ export const notConsuming: Symptom = {
       const stallMs = longestStallMs(worker, Math.min(...subscribed));
       // The lower quartile stands for the usual work. The median would not do, since behind the proxy a pause can
       // lengthen most deliveries.
-      const usualMs = Float64Array.from(tookMs).sort()[tookMs.length >> 2] ?? 0;
+      const usualMs = tookMs.values.toSorted()[tookMs.length >> 2] ?? 0;
       if (stallMs < Math.max(minStallMs, timesUsual * usualMs)) return [];
       const evidence = `${component} (${incarnation.instance}) was alive, and finished nothing for ${seconds(stallMs)} while messages waited.`;
       return [{ at: component, count: 1, evidence }];
@@ -174,7 +174,7 @@ export const slowChannel: Symptom = {
     const hops = [...waits.transits].map(([at, transit]) => ({
       at,
       ...transit,
-      usualMs: median(transit.ms),
+      usualMs: median(transit.ms.values),
     }));
     const longMs = Math.max(minLongWaitMs, context.rules.withinMs / 2);
     return hops.flatMap(({ at, queue, ms, usualMs }): Sighting[] => {
@@ -182,7 +182,7 @@ export const slowChannel: Symptom = {
       const quickestMs = others.length > 0 ? Math.min(...others) : 0;
       const isUsual = usualMs >= Math.max(minUsualWaitMs, timesUsual * quickestMs);
       const boundMs = isUsual ? Math.min(usualMs, longMs) : longMs;
-      const long = ms.filter((waitMs) => waitMs >= boundMs);
+      const long = ms.values.filter((waitMs) => waitMs >= boundMs);
       const longestMs = long.reduce((a, b) => Math.max(a, b), 0);
       const evidence =
         `On ${at}, ${counted(long.length, 'message')} waited from ${seconds(boundMs)} to ${seconds(longestMs)}.` +

@@ -1,3 +1,4 @@
+import { NumberList } from '../../../base/number-list.js';
 import type { Incarnation } from '../../../ledger/fold/incarnation.js';
 import { endOf, has, startOf } from '../../../ledger/fold/steps.js';
 import type { Trail } from '../../../ledger/fold/trail.js';
@@ -10,18 +11,18 @@ export interface WorkTimes {
    * These three have an entry for each delivery that the instance finished: since when the message was waiting for it,
    * how long it held the message, and when it was done.
    */
-  dueMs: number[];
-  tookMs: number[];
-  doneMs: number[];
+  dueMs: NumberList;
+  tookMs: NumberList;
+  doneMs: NumberList;
 }
 
-export const median = (values: readonly number[]): number =>
-  Float64Array.from(values).sort()[values.length >> 1] ?? 0;
+export const median = (values: ArrayLike<number>): number =>
+  new Float64Array(values).sort()[values.length >> 1] ?? 0;
 
 /** Collects how long messages waited for their consumers, and when each instance finished its deliveries. */
 export class Waits {
   /** For each hop, the times from a publish to its first delivery. */
-  readonly transits = new Map<string, { queue: string; ms: number[] }>();
+  readonly transits = new Map<string, { queue: string; ms: NumberList }>();
   readonly workers = new Map<string, WorkTimes>();
 
   /** `hasStandby` says whether a queue has a single active consumer, so that its other consumers are idle by design. */
@@ -33,12 +34,18 @@ export class Waits {
       const [publish] = has(delivery, 'deadLettered') ? [] : trail.causesOf(delivery);
       const [dueMs, cameMs] = [startOf(publish ?? delivery), startOf(delivery)];
       if (publish && !has(delivery, 'redelivered')) {
-        const transit = this.transits.get(hopName(from, component)) ?? { queue, ms: [] };
+        const transit = this.transits.get(hopName(from, component)) ?? { queue, ms: new NumberList() };
         transit.ms.push(cameMs - dueMs);
         this.transits.set(hopName(from, component), transit);
       }
       const name = `${incarnation.id} ${component}`;
-      const worker = this.workers.get(name) ?? { incarnation, component, dueMs: [], tookMs: [], doneMs: [] };
+      const worker = this.workers.get(name) ?? {
+        incarnation,
+        component,
+        dueMs: new NumberList(),
+        tookMs: new NumberList(),
+        doneMs: new NumberList(),
+      };
       if (delivery.settled ?? delivery.handler) {
         // Until this delivery, the message may have been with another instance, so its earlier wait is not held against
         // this one.
@@ -57,11 +64,13 @@ export class Waits {
  * `sinceMs` does not count.
  */
 export function longestStallMs({ dueMs, doneMs }: WorkTimes, sinceMs: number): number {
-  const doneAt = (index = -1): number => doneMs[index] ?? 0;
-  const latestFirst = Uint32Array.from(doneMs.keys()).sort((a, b) => doneAt(b) - doneAt(a));
+  const doneAt = (index = -1): number => doneMs.get(index) ?? 0;
+  const latestFirst = new Uint32Array(doneMs.length)
+    .map((_, index) => index)
+    .sort((a, b) => doneAt(b) - doneAt(a));
   let [longestMs, oldestDueMs] = [0, Infinity];
   latestFirst.forEach((index, rank) => {
-    oldestDueMs = Math.min(oldestDueMs, dueMs[index] ?? Infinity);
+    oldestDueMs = Math.min(oldestDueMs, dueMs.get(index) ?? Infinity);
     longestMs = Math.max(
       longestMs,
       doneAt(index) - Math.max(sinceMs, oldestDueMs, doneAt(latestFirst[rank + 1])),

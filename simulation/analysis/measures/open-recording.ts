@@ -1,6 +1,8 @@
+import { ScratchFile } from '../../../base/files/scratch-file.js';
 import type { FinalState, UnmatchedRoute } from '../../../ledger/context/final-state.js';
 import { Judge } from '../../../ledger/judge/judge.js';
-import { Ledger } from '../../../ledger/fold/ledger.js';
+import type { Ledger, LedgerOptions } from '../../../ledger/fold/ledger.js';
+import { PartitionedLedger } from '../../../ledger/fold/partitioned-ledger.js';
 import { Store } from '../../../ledger/context/store.js';
 import type { BrokerDisruption } from '../../../ledger/context/judging-context.js';
 import type { ObservationBatch } from '../../../schemas/generated.js';
@@ -13,7 +15,14 @@ export type RecordedRun = Pick<Manifest, 'rules' | 'scene' | 'spoiled'> & {
   deaths: readonly Pick<Death, 'incarnations'>[];
 };
 
+/** Makes the empty ledger into which a recording is read. */
+export type NewLedger = (options: Pick<LedgerOptions, 'view'>) => Ledger;
+
+const inPartitions: NewLedger = (options) => new PartitionedLedger(new ScratchFile(), options);
+
 export interface OpenOptions {
+  /** By default, the ledger keeps most of its steps in a scratch file. */
+  newLedger?: NewLedger | undefined;
   /** Changes each observation before the ledger sees it. */
   view?: (row: Observation) => Observation;
   /** Is called with the new observations of each batch. One that was recorded twice is passed only once. */
@@ -59,11 +68,11 @@ function finalStateOf(
 export async function openRecording(
   folder: string,
   run: RecordedRun,
-  { view, onRows, disruptions }: OpenOptions,
+  { newLedger = inPartitions, view, onRows, disruptions }: OpenOptions,
 ): Promise<Judge> {
   const { rules, scene: recorded } = run;
   const unmatched = new UnmatchedRoutes();
-  const ledger = new Ledger({ view });
+  const ledger = newLedger({ view });
   for (const [id, baseline] of recorded.baselines) ledger.incarnation(id).watchFrom(baseline);
   await readBatches(folder, ({ batch, arrivedAtMs }) => {
     const rows = ledger.add(batch, arrivedAtMs);

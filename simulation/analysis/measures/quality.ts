@@ -2,11 +2,17 @@ import type { Judgement } from '../../../ledger/judge/judge.js';
 import type { Tally } from '../../../ledger/outcome.js';
 import { type Delivery, endOf, has, startOf } from '../../../ledger/fold/steps.js';
 import type { Trail } from '../../../ledger/fold/trail.js';
+import { NumberList } from '../../../base/number-list.js';
 import { byText } from '../../../base/sets.js';
 import { LatencyMeter } from './latency.js';
 import type { HopReport, Quality } from '../../recording/report.js';
 
 const maxHops = 500;
+
+interface Spans {
+  starts: NumberList;
+  ends: NumberList;
+}
 
 /**
  * Gives the time during which a component was working on a delivery, or undefined if its end is not known. The proxy
@@ -24,8 +30,8 @@ export function spanOf(delivery: Delivery, trail: Trail): [fromMs: number, toMs:
  * Gives the time during which at least one span was open. Starts and ends can be sorted separately, because it makes no
  * difference to that time which end belongs to which start.
  */
-function coveredMs(spans: { starts: number[]; ends: number[] }): number {
-  const [starts, ends] = [Float64Array.from(spans.starts).sort(), Float64Array.from(spans.ends).sort()];
+function coveredMs(spans: Spans): number {
+  const [starts, ends] = [spans.starts.values.sort(), spans.ends.values.sort()];
   return ends.reduce((sum, end, index) => sum + end - Math.max(starts[index] ?? 0, ends[index - 1] ?? 0), 0);
 }
 
@@ -38,7 +44,7 @@ export class QualityMeter {
     Pick<HopReport, 'from' | 'to'> & Record<'publication' | 'queueing' | 'handling', LatencyMeter>
   >();
   /** For each component and each of its instances, when it started and ended work on each delivery. */
-  readonly #spans = new Map<string, Map<string, { starts: number[]; ends: number[] }>>();
+  readonly #spans = new Map<string, Map<string, Spans>>();
 
   take({ trail }: Judgement): void {
     for (const delivery of trail.deliveries) {
@@ -58,7 +64,7 @@ export class QualityMeter {
   }
 
   report({ emitted, succeeded }: Tally, runTimeMs: number, order: (a: string, b: string) => number): Quality {
-    const share = (instances: Map<string, { starts: number[]; ends: number[] }>): number =>
+    const share = (instances: Map<string, Spans>): number =>
       Math.min(
         1,
         [...instances.values()].reduce((sum, spans) => sum + coveredMs(spans), 0) /
@@ -99,8 +105,8 @@ export class QualityMeter {
   }
 
   #noteBusy({ component, incarnation: { instance } }: Delivery, [fromMs, toMs]: [number, number]): void {
-    const instances = this.#spans.get(component) ?? new Map<string, { starts: number[]; ends: number[] }>();
-    const spans = instances.get(instance) ?? { starts: [], ends: [] };
+    const instances = this.#spans.get(component) ?? new Map<string, Spans>();
+    const spans = instances.get(instance) ?? { starts: new NumberList(), ends: new NumberList() };
     spans.starts.push(fromMs);
     spans.ends.push(toMs);
     this.#spans.set(component, instances.set(instance, spans));

@@ -19,7 +19,7 @@ export interface InjectorOptions {
   testbed: Testbed;
   faults: readonly RunnableEntry[];
   /** All keys of the run, if they are known beforehand. */
-  keys: readonly string[] | undefined;
+  keys: Iterable<string> | undefined;
   /** Evaluates each fault's `when`, and takes a sample whenever a fault starts or ends. */
   sampler: {
     take(): unknown;

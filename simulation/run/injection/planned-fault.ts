@@ -9,7 +9,7 @@ export interface PlannedFault {
   lineage: FaultEntry<Action>[];
   salt: string;
   /** The keys that can meet it, if they are known. */
-  keys: readonly string[] | undefined;
+  keys: Iterable<string> | undefined;
   /** What the recording will say about it. It is filled in as the fault runs. */
   record: FaultRecord;
 }
@@ -51,7 +51,7 @@ export class PlannedFaults {
   }
 
   /** `keys` are those of the whole run, if they are known. `isLate` says that the traffic has begun already. */
-  add(entries: readonly FaultEntry<Action>[], keys: readonly string[] | undefined, isLate: boolean): void {
+  add(entries: readonly FaultEntry<Action>[], keys: Iterable<string> | undefined, isLate: boolean): void {
     for (const { entry, lineage } of flatten(entries)) {
       if (!('fault' in entry)) continue;
       const spec = entry.fault;

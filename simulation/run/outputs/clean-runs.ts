@@ -1,5 +1,5 @@
 import type { Comparison } from '../../recording/manifest.js';
-import type { WorkloadEvent } from '../../workload/events.js';
+import type { EventStore } from '../../workload/event-store.js';
 import type { Output, Outputs, Place } from './outputs.js';
 import { type ComparedLifecycle, ShownNames } from './shown-names.js';
 
@@ -107,7 +107,7 @@ export class CleanRuns {
   #reversed: Outputs | undefined;
   readonly #natures = new Map<string, Nature>();
 
-  constructor(lifecycle: ComparedLifecycle, events: readonly WorkloadEvent[] = []) {
+  constructor(lifecycle: ComparedLifecycle, events: Pick<EventStore, 'slice'> = []) {
     this.#ignored = lifecycle.compare ? lifecycle.compare.ignore : [];
     this.#names = new ShownNames(lifecycle, events);
   }

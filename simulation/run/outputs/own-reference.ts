@@ -1,7 +1,7 @@
 import { wallMs } from '../../../base/clock.js';
 import type { Comparison } from '../../recording/manifest.js';
 import type { Scenario } from '../../scenario/scenario.js';
-import type { WorkloadEvent } from '../../workload/events.js';
+import type { EventStore } from '../../workload/event-store.js';
 import { CleanRuns } from './clean-runs.js';
 import type { Outputs } from './outputs.js';
 
@@ -24,7 +24,7 @@ function today(): string {
  */
 export async function ownReference(
   { lifecycle, workload }: Pick<Scenario, 'lifecycle' | 'workload'>,
-  events: readonly WorkloadEvent[],
+  events: Pick<EventStore, 'slice'>,
   runClean: RunClean,
   dayNow = today,
 ): Promise<(outputs: Outputs) => Promise<Comparison>> {

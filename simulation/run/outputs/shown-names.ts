@@ -3,7 +3,7 @@ import { wordsOf } from '../../../base/field-names.js';
 import { messageVariableTypes } from '../../../base/messages/message-variables.js';
 import { addTo } from '../../../base/sets.js';
 import type { LifecycleSpec } from '../../scenario/lifecycle-section.js';
-import type { WorkloadEvent } from '../../workload/events.js';
+import type { EventStore } from '../../workload/event-store.js';
 import type { Output, Place } from './outputs.js';
 
 export type ComparedLifecycle = Pick<LifecycleSpec, 'compare'> & Partial<Pick<LifecycleSpec, 'key' | 'keys'>>;
@@ -26,7 +26,7 @@ const startsOf = (path: string): string[] =>
   stepsOf(path).map((_, index, steps) => steps.slice(0, index + 1).join(''));
 
 /** The words in the events' values, which are what remains of their JSON without its names. */
-function wordsIn(events: readonly WorkloadEvent[]): Set<string> {
+function wordsIn(events: Pick<EventStore, 'slice'>): Set<string> {
   const texts = events.slice(0, maxEventsRead).map(({ content, routingKey, url, properties }) => {
     const rest = JSON.stringify([routingKey, url, properties], (_, value: unknown) =>
       typeof value === 'bigint' ? 0 : value,
@@ -76,7 +76,7 @@ export class ShownNames {
   readonly #hasCapitals: boolean;
   readonly #workloadWords: ReadonlySet<string>;
 
-  constructor({ compare, key, keys }: ComparedLifecycle, events: readonly WorkloadEvent[]) {
+  constructor({ compare, key, keys }: ComparedLifecycle, events: Pick<EventStore, 'slice'>) {
     const keyPaths = [key ?? [], Object.values(keys?.components ?? {}), Object.values(keys?.queues ?? {})]
       .flat()
       .flatMap((source) => pathsIn(source, messageVariableTypes));

@@ -1,6 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { ConsumeMessage } from 'amqplib';
-import { Ledger } from '../../../ledger/fold/ledger.js';
+import { ScratchFileError } from '../../../base/files/scratch-file.js';
+import type { Ledger } from '../../../ledger/fold/ledger.js';
 import { Gauges } from '../../../constraints/gauges.js';
 import { type Decoded, decodeMessage } from '../../../schemas/codec.js';
 import type {
@@ -23,9 +24,12 @@ import { ViolationLog } from './violation-log.js';
 
 export interface MonitorOptions {
   scope: Scope;
+  ledger: Ledger;
   maxMessageBytes: number;
   componentNames: string[];
   situationNames: readonly string[];
+  /** Ends the run, when the ledger can't store its steps. */
+  onError: (error: unknown) => void;
 }
 
 interface MonitorEvents {
@@ -54,7 +58,7 @@ const toolRequests = new Set<Decoded['name']>(['Mutation', 'MutationBatch', 'Sub
  */
 export class Monitor extends EventEmitter<MonitorEvents> {
   readonly scope: Scope;
-  readonly ledger = new Ledger();
+  readonly ledger: Ledger;
   readonly registry = new InstanceRegistry();
   readonly gauges: Gauges;
   /** The situations as the detector published them. A verdict goes by what it printed, which no outage can lose. */
@@ -63,16 +67,19 @@ export class Monitor extends EventEmitter<MonitorEvents> {
   readonly #declared: Observation[] = [];
   readonly #parts = new PartJoiner();
   readonly #maxMessageBytes: number;
+  readonly #onError: MonitorOptions['onError'];
   #isWanted: (batch: ObservationBatch) => boolean = () => true;
 
-  constructor({ scope, maxMessageBytes, componentNames, situationNames }: MonitorOptions) {
+  constructor({ scope, ledger, maxMessageBytes, componentNames, situationNames, onError }: MonitorOptions) {
     super();
     // Each instance behind the proxy adds a listener.
     this.setMaxListeners(0);
     this.scope = scope;
+    this.ledger = ledger;
     this.gauges = new Gauges(componentNames);
     this.situations = new SituationLog(situationNames);
     this.#maxMessageBytes = maxMessageBytes;
+    this.#onError = onError;
   }
 
   /** The observations so far that declare or bind a queue or an exchange. */
@@ -96,8 +103,9 @@ export class Monitor extends EventEmitter<MonitorEvents> {
         if (!this.#isWanted(message.value)) return undefined;
         rows = this.ledger.add(message.value, arrivedAtMs);
       }
-    } catch {
-      // The message is malformed. If it was a batch of this run, the gap in its observations' numbers shows that.
+    } catch (error) {
+      if (error instanceof ScratchFileError) this.#onError(error);
+      // Otherwise the message is malformed. If it was a batch of this run, the gap in its observations' numbers shows that.
       return undefined;
     }
     if (message && toolRequests.has(message.name)) this.emit('toolRequest', delivery);

@@ -20,7 +20,13 @@ interface Fields {
   keys: readonly string[];
 }
 
-export function bodiesOf(workload: WorkloadSpec, folder: string, skipped: number, fields: Fields): Body[] {
+/** A file is read whole. A template's bodies are made only as they are asked for. */
+export function streamBodies(
+  workload: WorkloadSpec,
+  folder: string,
+  skipped: number,
+  fields: Fields,
+): Iterable<Body> {
   const { file, template, count } = workload;
   if (file === undefined) return fromTemplate(template, count ?? 0, skipped);
   const text = readTextFile(resolve(folder, file), "Give workload.file as a path from the scenario's folder");
@@ -36,7 +42,9 @@ export function bodiesOf(workload: WorkloadSpec, folder: string, skipped: number
   return bodies.slice(0, count);
 }
 
-function fromTemplate(template: unknown, count: number, skipped: number): Body[] {
+export const bodiesOf = (...source: Parameters<typeof streamBodies>): Body[] => [...streamBodies(...source)];
+
+function* fromTemplate(template: unknown, count: number, skipped: number): Generator<Body> {
   const fill = compileTemplate(template);
   const bodyAt = (index: number): Body => {
     try {
@@ -47,7 +55,7 @@ function fromTemplate(template: unknown, count: number, skipped: number): Body[]
   };
   if (count > 0 && bodyAt(0).text.length * count > maxTotalLength)
     throw new InputError('The bodies of workload.template would take more than 1 GiB. Give a lower count.');
-  return Array.from({ length: count }, (_, index) => bodyAt(index));
+  for (let index = 0; index < count; index++) yield bodyAt(index);
 }
 
 /** Each line is sent as it is written. */
