@@ -1,4 +1,5 @@
 import avro from 'avsc';
+import { readBatch } from './batch-reader.js';
 import { type Records, schemaTexts } from './generated.js';
 
 export type RecordName = keyof Records;
@@ -62,11 +63,10 @@ export function boundCollections(schema: unknown, options: avro.ForSchemaOptions
 function boundedArray(schema: unknown, options: avro.ForSchemaOptions): avro.Type {
   const type = new avro.types.ArrayType(schema as avro.Schema, options);
   const items = type.itemsType as unknown as Reader;
-  const isInts = type.itemsType.typeName === 'int';
   const read = (tap: Tap): unknown[] => {
     const values = [];
     for (let count = readCount(tap); count > 0; count = readCount(tap))
-      while (count-- > 0) values.push(isInts ? tap.readLong() : items._read(tap));
+      while (count-- > 0) values.push(items._read(tap));
     return values;
   };
   return Object.create(type, { _read: { value: read } }) as avro.Type;
@@ -106,7 +106,7 @@ export function encode<Name extends RecordName>(name: Name, value: Records[Name]
 }
 
 export function decode<Name extends RecordName>(name: Name, bytes: Buffer): Records[Name] {
-  return avroType(name).fromBuffer(bytes) as Records[Name];
+  return (name === 'ObservationBatch' ? readBatch(bytes) : avroType(name).fromBuffer(bytes)) as Records[Name];
 }
 
 /**
