@@ -109,3 +109,65 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical }
             exp_annotations: { summary: 'The Tool is gone, or has no broker' }
+  - interval: 1m
+    input_series:
+      - { series: 'eventsim_behind_seconds', values: 0x10 60+60x10 }
+    alert_rule_test:
+      - { alertname: EventSimBehind, eval_time: 12m }
+      - alertname: EventSimBehind
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: 'The Tool is behind its adapters' }
+  - interval: 1m
+    input_series:
+      - { series: 'eventsim_active{partition="1",instance="a"}', values: 1x20 }
+      - { series: 'eventsim_active{partition="2",instance="b"}', values: 1x10 0x10 }
+      - { series: 'eventsim_active{partition="2",instance="standby"}', values: 0x20 }
+    alert_rule_test:
+      - { alertname: EventSimNoActiveTool, eval_time: 12m }
+      - alertname: EventSimNoActiveTool
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: { partition: '2', severity: critical }
+            exp_annotations: { summary: 'No Tool of partition 2 is taking observations' }
+  - interval: 1m
+    input_series:
+      - { series: 'eventsim_takeovers_total', values: 1x10 2x10 3+1x10 }
+    alert_rule_test:
+      - { alertname: EventSimRepeatedTakeovers, eval_time: 20m }
+      - alertname: EventSimRepeatedTakeovers
+        eval_time: 27m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: 'The Tool keeps losing its connection, and reading its state again' }
+  - interval: 1m
+    input_series:
+      - {
+          series: 'eventsim_unheard_components{system="shop",version="1",component="shipping"}',
+          values: 1x10,
+        }
+      - {
+          series: 'eventsim_unheard_components{system="shop",version="1",component="billing"}',
+          values: 1 stale,
+        }
+    alert_rule_test:
+      - { alertname: EventSimComponentUnheard, eval_time: 1m }
+      - alertname: EventSimComponentUnheard
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { system: shop, version: '1', component: shipping, severity: warning }
+            exp_annotations: { summary: 'No adapter of shipping has ever reported' }
+  - interval: 1m
+    input_series:
+      - {
+          series: 'eventsim_unreported_consumers{system="shop",version="1",queue="orders"}',
+          values: _x10 2x10,
+        }
+    alert_rule_test:
+      - { alertname: EventSimConsumersUnreported, eval_time: 11m }
+      - alertname: EventSimConsumersUnreported
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: { system: shop, version: '1', queue: orders, severity: warning }
+            exp_annotations: { summary: 'The queue orders has consumers that no adapter reports' }

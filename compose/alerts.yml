@@ -32,10 +32,31 @@ groups:
         labels: { severity: warning }
         annotations: { summary: '{{ $labels.constraint }} is violated' }
       - alert: EventSimBehind
-        expr: histogram_quantile(0.9, sum by (le) (rate(eventsim_intake_lag_seconds_bucket[5m]))) > 5
+        expr: >-
+          max(eventsim_behind_seconds) > 5 or
+          histogram_quantile(0.9, sum by (le) (rate(eventsim_intake_lag_seconds_bucket[5m]))) > 5
         for: 5m
         labels: { severity: warning }
         annotations: { summary: 'The Tool is behind its adapters' }
+      - alert: EventSimNoActiveTool
+        expr: max by (partition) (eventsim_active) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: 'No Tool of partition {{ $labels.partition }} is taking observations' }
+      - alert: EventSimRepeatedTakeovers
+        expr: sum(increase(eventsim_takeovers_total[15m])) > 3
+        labels: { severity: warning }
+        annotations: { summary: 'The Tool keeps losing its connection, and reading its state again' }
+      - alert: EventSimComponentUnheard
+        expr: max by (system, version, component) (eventsim_unheard_components) > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations: { summary: 'No adapter of {{ $labels.component }} has ever reported' }
+      - alert: EventSimConsumersUnreported
+        expr: max by (system, version, queue) (eventsim_unreported_consumers) > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations: { summary: 'The queue {{ $labels.queue }} has consumers that no adapter reports' }
       - alert: EventSimObservationsDropped
         expr: sum by (system, version) (increase(eventsim_dropped_observations_total[5m])) > 0
         labels: { severity: warning }

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { entryOf } from '../base/sets.js';
 import { addCounts, countRow, noCounts } from '../reporting/counts.js';
 import { withoutAdapterState } from '../schemas/adapter-state.js';
 import type { Counts, DeclaredConstraint, Heartbeat, ObservationBatch } from '../schemas/generated.js';
@@ -101,11 +102,13 @@ export class Gauges {
     if (first > 0 && !this.#accounts.has(incarnation)) return;
     const account = this.#accounts.memo(incarnation);
     account.observed = Math.max(account.observed, first + kind.length);
+    let [name, counts]: [string, Counts | undefined] = [workloadComponent, undefined];
     for (const row of rows) {
-      if (row.component === workloadComponent) continue;
-      let counts = account.counts.get(row.component);
-      if (!counts) account.counts.set(row.component, (counts = noCounts()));
-      countRow(counts, row);
+      if (row.component !== name) {
+        name = row.component;
+        counts = name === workloadComponent ? undefined : entryOf(account.counts, name, noCounts);
+      }
+      if (counts) countRow(counts, row);
     }
     this.takeLatencies(rows, nowMs);
   }
@@ -115,8 +118,12 @@ export class Gauges {
    * can't count.
    */
   takeLatencies(rows: readonly Observation[], nowMs: number): void {
+    let [name, component]: [string, Component | undefined] = [workloadComponent, undefined];
     for (const row of rows) {
-      const component = row.component === workloadComponent ? undefined : this.#component(row.component);
+      if (row.component !== name) {
+        name = row.component;
+        component = name === workloadComponent ? undefined : this.#component(name);
+      }
       if (row.flags & Flag.closed && !(row.flags & Flag.withheld))
         component?.latency.add(row.ageUs / 1000, nowMs);
     }

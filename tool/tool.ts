@@ -23,6 +23,12 @@ export interface RunningTool {
   stop(): Promise<void>;
 }
 
+/**
+ * The Tool sends no AMQP heartbeat while it judges, and the broker drops it after two that are missed. After a take-over,
+ * all open lifecycles fall silent at the same instant.
+ */
+const maxJudgedAtOnce = 500;
+
 /** A Tool that was started for a run stores no metamodels on disk, and has only those of the run's scenario. */
 function metamodelsFor({ run, dataDir }: Settings, files: readonly string[]): Metamodels {
   const metamodels = new Metamodels(run === '' ? new MetamodelFolder(dataDir) : undefined);
@@ -58,7 +64,8 @@ export async function startTool(
     // During a replay the counts are incomplete. Prometheus would take the fall for a restart, and count every old loss
     // again.
     () => (ingest.isReplaying ? [] : systems.current),
-    () => ingest.isConnected,
+    () => ingest,
+    settings.partition,
   );
   const systems: Systems = new Systems(
     {
@@ -68,6 +75,7 @@ export async function startTool(
       // A process that has died is missed only after this long. Until then, what it never reported would look lost.
       leastSilenceMs: settingMs(settings.heartbeatInterval) * settings.heartbeatTolerance,
       maxOpen: settings.maxOpenLifecycles,
+      maxJudgedAtOnce,
       history: {
         lifecycles: settings.maxKeptLifecycles,
         ordinary: Math.ceil(settings.maxKeptLifecycles / 10),
@@ -79,7 +87,7 @@ export async function startTool(
       changed(change) {
         if (ingest.isReplaying || settings.partition > 1) return;
         const key = routingKey(change, `${avroTypeName(change.class)}.${change.op}`);
-        outbox.send(outboundMessage(exchanges.changes, key, 'Change', { ...change, timeMs: nowMs() }));
+        outbox.send(outboundMessage(exchanges.changes, key, 'Change', { timeMs: nowMs(), ...change }));
       },
       announced: (model, news) => ingest.isReplaying || ingest.otherPartitions.announce(model, news),
       expired: (count) => metrics.expiries.inc(ingest.isReplaying || settings.partition > 1 ? 0 : count),

@@ -68,6 +68,7 @@ export class Flow {
       const parent = row.parents[0] ?? -1;
       const hasSibling = steps.hasEarlier(
         key,
+        shape,
         (other, _, link) =>
           link === parent &&
           other.isPublish &&
@@ -87,6 +88,7 @@ export class Flow {
     if (this.joins.has(component) || !isFirstAttempt(shape, flags)) return;
     const hasOtherInput = steps.hasEarlier(
       key,
+      shape,
       (other, itsFlags) =>
         !other.isPublish &&
         other.component === component &&

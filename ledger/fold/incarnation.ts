@@ -57,6 +57,8 @@ export class Incarnation {
   baseline = 0;
   /** It runs, but its proxy sees no sign that it reads what it is sent with auto-ack. Only the Tool follows this. */
   isStalled = false;
+  /** The highest number of any of its steps in the ledger. It is not saved, since restoring the steps gives it again. */
+  lastStep = -1;
   #total = 0;
   #leastDelayMs = Infinity;
 

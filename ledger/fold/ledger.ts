@@ -6,11 +6,13 @@ import { bundleKey, isBundleKey } from '../../schemas/origin.js';
 import { Calls } from './calls.js';
 import { Flow } from './flow.js';
 import { Incarnation, type SavedIncarnation } from './incarnation.js';
+import type { Outline } from './outline.js';
+import { RecentRoutes } from './recent-routes.js';
 import { closure, type Containers, refill } from '../../base/sets.js';
 import { type SavedLifecycles, StepStore } from './step-store.js';
 import { has, type TrailStep } from './steps.js';
 import type { PartPositions } from '../../schemas/partition.js';
-import { Topology } from '../../rabbitmq/model/topology.js';
+import { type Route, Topology } from '../../rabbitmq/model/topology.js';
 
 export interface SavedLedger {
   incarnations: SavedIncarnation[];
@@ -108,11 +110,12 @@ export class Ledger {
     const rows = view ? unpackBatch(batch).map(view) : unpackBatch(batch);
     const incarnation = this.incarnation(batch.incarnation);
     const fresh: Observation[] = [];
+    const routes = new RecentRoutes();
     for (const [from, to] of incarnation.take(batch, arrivedAtMs, part?.length ?? rows.length)) {
       rows.forEach((row, index) => {
         const number = batch.first + (part?.places[index] ?? index);
         if (number < from || number >= to) return;
-        this.#fold(row, number, incarnation);
+        this.#fold(row, number, incarnation, routes);
         fresh.push(row);
       });
     }
@@ -159,6 +162,11 @@ export class Ledger {
     return [...new Map([...closure([key], bundles)].flatMap(own).map((step) => [step.id, step])).values()];
   }
 
+  /** `steadyFromMs` gives the time from which a route has led to the same queues. */
+  newOutline(steadyFromMs: (route: Route) => number): Outline {
+    return this.#steps.newOutline(steadyFromMs);
+  }
+
   forget(key: string): void {
     this.#steps.forget(key);
     this.calls.forget(key);
@@ -200,19 +208,23 @@ export class Ledger {
     this.#steps.restore(saved);
   }
 
-  #fold(row: Observation, number: number, incarnation: Incarnation): void {
-    if (dependencyKinds.has(row.kind)) {
-      if (row.keys.length > 0) incarnation.lastTrafficMs = Math.max(incarnation.lastTrafficMs, row.timeMs);
-      return this.calls.take(row, number, incarnation);
+  #fold(row: Observation, number: number, incarnation: Incarnation, routes: RecentRoutes): void {
+    const isNewRoute = !routes.has(row);
+    if (isNewRoute) {
+      if (dependencyKinds.has(row.kind)) {
+        if (row.keys.length > 0) incarnation.lastTrafficMs = Math.max(incarnation.lastTrafficMs, row.timeMs);
+        return this.calls.take(row, number, incarnation);
+      }
+      this.topology.learn(row, incarnation.id);
+      if (declarations.has(row.kind)) return;
+      routes.add(row);
     }
-    this.topology.learn(row, incarnation.id);
-    if (declarations.has(row.kind)) return;
     if (row.kind === 'severed') incarnation.noteBreak(number, row);
     if (row.kind === 'sent' && row.keys.length === 0) this.flow.keylessSenders.add(row.component);
     if (row.originIncarnation !== '' && !(row.flags & Flag.stale)) {
       // A delivery proves that its sender exists and has made this many observations, even if none of them has arrived.
       const sender = this.incarnation(row.originIncarnation);
-      sender.components.add(row.peer);
+      if (isNewRoute) sender.components.add(row.peer);
       sender.expect(row.originNumber + 1);
     }
     if (row.keys.length === 0) return;

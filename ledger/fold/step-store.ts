@@ -1,20 +1,22 @@
 import { Flag, type Kind, type Observation } from '../../schemas/observation.js';
 import { messageId } from '../../schemas/origin.js';
 import type { Incarnation } from './incarnation.js';
+import { Outline } from './outline.js';
+import { Roles } from './roles.js';
 import { type Shape, Shapes } from './shapes.js';
+import {
+  Double,
+  doublesEach,
+  fateMask,
+  inPage,
+  Int,
+  intsEach,
+  none,
+  type RareFields,
+  StepPages,
+} from './step-pages.js';
 import type { TrailStep } from './steps.js';
 
-/**
- * A step takes seven doubles, of which the last two are read as four ints. For a delivery, `link` is the number of the
- * publish in its sender. For a publish, it is the number of the first delivery that caused it.
- */
-const Double = { number: 0, lastNumber: 1, startMs: 2, endMs: 3, link: 4 } as const;
-const Int = { flags: 10, digest: 11, fate: 12, next: 13 } as const;
-const doublesEach = 7;
-const intsEach = 14;
-const pageBits = 10;
-const inPage = (1 << pageBits) - 1;
-const none = -1;
 /**
  * A lifecycle with more steps than this gets an index, since searching its list for each new step would be quadratic.
  */
@@ -39,18 +41,6 @@ const fates = new Map<Kind, readonly [mask: number, bits: number]>([
   ['returned', [Fate.returned, Fate.returned]],
 ]);
 
-interface Page {
-  doubles: Float64Array;
-  ints: Int32Array;
-  shapes: (Shape | undefined)[];
-}
-
-/** The fields that few steps have. They are kept in a map, outside the pages. */
-interface RareFields {
-  fault?: string;
-  parents?: readonly number[];
-}
-
 /** After serializing, a shape's `incarnation` is plain data, and must be replaced by the real one before `restore`. */
 export interface SavedLifecycles {
   sizes: [key: string, steps: number][];
@@ -61,20 +51,14 @@ export interface SavedLifecycles {
 
 export type StepTest = (shape: Shape, flags: number, link: number) => boolean;
 
-/**
- * Keeps the steps of each lifecycle in pages of typed arrays, at 64 bytes a step. As objects they would take five times
- * that, and most of the time would go to garbage collection. A step's *place* is its index in the pages. The steps of
- * one lifecycle form a linked list, and so do the free places.
- */
+/** Keeps the steps of each lifecycle, as a linked list in `StepPages`. */
 export class StepStore {
   /** The place of each lifecycle's newest step, which leads on to the older ones. */
   readonly #newest = new Map<string, number>();
   readonly #indexes = new Map<string, Map<string, number>>();
-  readonly #rarities = new Map<number, RareFields>();
   readonly #shapes = new Shapes();
-  readonly #pages: Page[] = [];
-  #used = 0;
-  #free = none;
+  readonly #roles = new Roles();
+  readonly #pages = new StepPages();
 
   get lifecycles(): ReadonlyMap<string, unknown> {
     return this.#newest;
@@ -85,10 +69,13 @@ export class StepStore {
    * be the first to arrive, and their order makes no difference.
    */
   take(key: string, row: Observation, number: number, incarnation: Incarnation): Shape | undefined {
-    let place = this.#find(key, incarnation, row.subject);
-    const shape = place === none ? this.#shapes.of(row, incarnation) : undefined;
-    if (shape) place = this.#start(key, shape, row);
-    const { doubles, ints } = this.#pageOf(place);
+    const newest = this.#newest.get(key) ?? none;
+    let shape = row.subject > incarnation.lastStep ? this.#shapes.of(row, incarnation) : undefined;
+    // Such a step is surely new. We search even so if its role is not, since that is how a large lifecycle gets its index.
+    let place =
+      shape && !this.#mayHaveRole(newest, shape) ? none : this.#find(key, newest, incarnation, row.subject);
+    if (place === none) place = this.#start(key, newest, (shape ??= this.#shapes.of(row, incarnation)), row);
+    const { doubles, ints } = this.#pages.pageOf(place);
     const d = (place & inPage) * doublesEach;
     const i = (place & inPage) * intsEach;
     doubles[d + Double.lastNumber] = Math.max(doubles[d + Double.lastNumber] ?? 0, number);
@@ -98,16 +85,22 @@ export class StepStore {
     const fate = fates.get(row.kind);
     if (fate) ints[i + Int.fate] = ((ints[i + Int.fate] ?? 0) & ~fate[0]) | fate[1];
     if (row.flags & Flag.withheld && row.fault !== '')
-      this.#rarities.set(place, { ...this.#rarities.get(place), fault: row.fault });
+      this.#pages.rarities.set(place, { ...this.#pages.rarities.get(place), fault: row.fault });
     return shape;
   }
 
-  /** Whether the test holds for any of the lifecycle's last thousand steps, leaving out the newest. */
-  hasEarlier(key: string, test: StepTest): boolean {
-    let place = this.#newest.get(key) ?? none;
-    for (let left = maxStepsCompared; left > 0 && (place = this.#int(place, Int.next)) !== none; left--)
-      if (test(this.#shapeAt(place), this.#int(place, Int.flags), this.#double(place, Double.link)))
+  /**
+   * Whether the test holds for any of the lifecycle's last thousand steps, leaving out the newest, which has this shape.
+   * The test must hold only for steps with the same role as that one.
+   */
+  hasEarlier(key: string, shape: Shape, test: StepTest): boolean {
+    const pages = this.#pages;
+    let place = pages.int(this.#newest.get(key) ?? none, Int.next);
+    for (let left = maxStepsCompared; left > 0 && this.#mayHaveRole(place, shape); left--) {
+      if (test(pages.shapeAt(place), pages.int(place, Int.flags), pages.double(place, Double.link)))
         return true;
+      place = pages.int(place, Int.next);
+    }
     return false;
   }
 
@@ -121,71 +114,71 @@ export class StepStore {
     return this.#placesOf(key).map((place) => this.#stepAt(place));
   }
 
+  newOutline(steadyFromMs: (publish: Shape) => number): Outline {
+    return new Outline(this.#pages, (key) => this.#newest.get(key) ?? none, steadyFromMs);
+  }
+
   forget(key: string): void {
-    for (const place of this.#placesOf(key)) {
-      const { ints, shapes } = this.#pageOf(place);
-      ints[(place & inPage) * intsEach + Int.next] = this.#free;
-      shapes[place & inPage] = undefined;
-      this.#free = place;
-      if (this.#rarities.size > 0) this.#rarities.delete(place);
-    }
+    this.#pages.release(this.#newest.get(key) ?? none);
     this.#newest.delete(key);
-    this.#indexes.delete(key);
+    if (this.#indexes.size > 0) this.#indexes.delete(key);
   }
 
   save(keys: readonly string[]): SavedLifecycles {
-    const all = keys.map((key) => this.#placesOf(key));
-    const places = all.flat();
+    const pages = this.#pages;
+    const places: number[] = [];
+    const sizes = keys.map((key): [string, number] => {
+      const own = this.#placesOf(key);
+      for (const place of own) places.push(place);
+      return [key, own.length];
+    });
     const ints = new Int32Array(places.length * intsEach);
     const rarities = new Map<number, RareFields>();
     places.forEach((place, index) => {
+      const page = pages.pageOf(place).ints;
       const from = (place & inPage) * intsEach;
-      ints.set(this.#pageOf(place).ints.subarray(from, from + intsEach), index * intsEach);
-      const rare = this.#rarities.get(place);
+      for (let field = 0; field < intsEach; field++) ints[index * intsEach + field] = page[from + field] ?? 0;
+      ints[index * intsEach + Int.fate] = (page[from + Int.fate] ?? 0) & fateMask;
+      const rare = pages.rarities.get(place);
       if (rare) rarities.set(index, rare);
     });
-    return {
-      sizes: keys.map((key, index) => [key, all[index]?.length ?? 0]),
-      ints,
-      shapes: places.map((place) => this.#shapeAt(place)),
-      rarities,
-    };
+    return { sizes, ints, shapes: places.map((place) => pages.shapeAt(place)), rarities };
   }
 
   restore({ sizes, ints, shapes, rarities }: SavedLifecycles): void {
     const keys = sizes.flatMap(([key, size]) => Array<string>(size).fill(key));
     shapes.forEach((shape, index) => {
       const key = keys[index] ?? '';
-      const place = this.#claim();
-      this.#pageOf(place).ints.set(
-        ints.subarray(index * intsEach, (index + 1) * intsEach),
-        (place & inPage) * intsEach,
-      );
-      this.#chain(key, place, shape);
+      const newest = this.#newest.get(key) ?? none;
+      const place = this.#pages.claim(newest);
+      this.#pages
+        .pageOf(place)
+        .ints.set(ints.subarray(index * intsEach, (index + 1) * intsEach), (place & inPage) * intsEach);
+      this.#chain(key, place, newest, shape);
       const rare = rarities.get(index);
-      if (rare) this.#rarities.set(place, rare);
+      if (rare) this.#pages.rarities.set(place, rare);
     });
   }
 
-  #find(key: string, incarnation: Incarnation, number: number): number {
+  #find(key: string, newest: number, incarnation: Incarnation, number: number): number {
     const index = this.#indexes.size > 0 ? this.#indexes.get(key) : undefined;
     if (index) return index.get(messageId(incarnation.id, number)) ?? none;
     let searched = 0;
-    for (
-      let place = this.#newest.get(key) ?? none;
-      place !== none;
-      place = this.#int(place, Int.next), searched++
-    )
-      if (this.#double(place, Double.number) === number && this.#shapeAt(place).incarnation === incarnation)
+    for (let place = newest; place !== none; searched++) {
+      const { doubles, ints, shapes } = this.#pages.pageOf(place);
+      const slot = place & inPage;
+      if (doubles[slot * doublesEach + Double.number] === number && shapes[slot]?.incarnation === incarnation)
         return place;
+      place = ints[slot * intsEach + Int.next] ?? none;
+    }
     if (searched >= maxSearched)
       this.#indexes.set(key, new Map(this.#placesOf(key).map((place) => [this.#idAt(place), place])));
     return none;
   }
 
-  #start(key: string, shape: Shape, row: Observation): number {
-    const place = this.#claim();
-    const { doubles, ints } = this.#pageOf(place);
+  #start(key: string, newest: number, shape: Shape, row: Observation): number {
+    const place = this.#pages.claim(newest);
+    const { doubles, ints } = this.#pages.pageOf(place);
     const d = (place & inPage) * doublesEach;
     const i = (place & inPage) * intsEach;
     doubles[d + Double.number] = doubles[d + Double.lastNumber] = row.subject;
@@ -194,39 +187,35 @@ export class StepStore {
     doubles[d + Double.link] = shape.isPublish ? (row.parents[0] ?? none) : row.originNumber;
     ints[i + Int.flags] = ints[i + Int.fate] = 0;
     ints[i + Int.digest] = row.digest;
-    if (row.parents.length > 1) this.#rarities.set(place, { parents: row.parents });
-    this.#chain(key, place, shape);
+    if (row.parents.length > 1) this.#pages.rarities.set(place, { parents: row.parents });
+    this.#chain(key, place, newest, shape);
     return place;
   }
 
-  #claim(): number {
-    const place = this.#free;
-    if (place !== none) {
-      this.#free = this.#int(place, Int.next);
-      return place;
-    }
-    if ((this.#used & inPage) === 0) {
-      const doubles = new Float64Array((inPage + 1) * doublesEach);
-      this.#pages.push({
-        doubles,
-        ints: new Int32Array(doubles.buffer),
-        shapes: Array<undefined>(inPage + 1).fill(undefined),
-      });
-    }
-    return this.#used++;
-  }
-
-  #chain(key: string, place: number, shape: Shape): void {
-    const { ints, shapes } = this.#pageOf(place);
+  #chain(key: string, place: number, newest: number, shape: Shape): void {
+    const { ints, shapes } = this.#pages.pageOf(place);
+    const i = (place & inPage) * intsEach;
+    const { incarnation } = shape;
     shapes[place & inPage] = shape;
-    ints[(place & inPage) * intsEach + Int.next] = this.#newest.get(key) ?? none;
+    ints[i + Int.next] = newest;
+    ints[i + Int.fate] = (ints[i + Int.fate] ?? 0) | this.#rolesUpTo(newest) | this.#roles.bitOf(shape);
+    incarnation.lastStep = Math.max(incarnation.lastStep, this.#pages.double(place, Double.number));
     this.#newest.set(key, place);
     if (this.#indexes.size > 0) this.#indexes.get(key)?.set(this.#idAt(place), place);
   }
 
+  /** The bits for the roles of this step and of the older ones in its lifecycle. */
+  #rolesUpTo(place: number): number {
+    return place === none ? 0 : this.#pages.int(place, Int.fate) & ~fateMask;
+  }
+
+  #mayHaveRole(place: number, shape: Shape): boolean {
+    return (this.#rolesUpTo(place) & this.#roles.bitOf(shape)) !== 0;
+  }
+
   #placesOf(key: string): number[] {
     const places = [];
-    for (let place = this.#newest.get(key) ?? none; place !== none; place = this.#int(place, Int.next))
+    for (let place = this.#newest.get(key) ?? none; place !== none; place = this.#pages.int(place, Int.next))
       places.push(place);
     return places.reverse();
   }
@@ -234,12 +223,13 @@ export class StepStore {
   // Every field is spelt out, because spreading the shape makes a step several times slower to build.
   // prettier-ignore
   #stepAt(place: number): TrailStep {
-    const { isPublish, incarnation, component, exchange, routingKey, group, envelope = '', queue, from, originIncarnation, matches, undecided } = this.#shapeAt(place);
-    const number = this.#double(place, Double.number), lastNumber = this.#double(place, Double.lastNumber);
-    const startMs = this.#double(place, Double.startMs), endMs = this.#double(place, Double.endMs);
-    const flags = this.#int(place, Int.flags), digest = this.#int(place, Int.digest), fate = this.#int(place, Int.fate);
-    const link = this.#double(place, Double.link), id = messageId(incarnation.id, number);
-    const rare = this.#rarities.get(place), fault = rare?.fault ?? '';
+    const pages = this.#pages;
+    const { isPublish, incarnation, component, exchange, routingKey, group, envelope = '', queue, from, originIncarnation, matches, undecided } = pages.shapeAt(place);
+    const number = pages.double(place, Double.number), lastNumber = pages.double(place, Double.lastNumber);
+    const startMs = pages.double(place, Double.startMs), endMs = pages.double(place, Double.endMs);
+    const flags = pages.int(place, Int.flags), digest = pages.int(place, Int.digest), fate = pages.int(place, Int.fate);
+    const link = pages.double(place, Double.link), id = messageId(incarnation.id, number);
+    const rare = pages.rarities.get(place), fault = rare?.fault ?? '';
     if (isPublish) {
       return {
         type: 'publish', id, incarnation, number, lastNumber, component, exchange, routingKey, flags, digest, group,
@@ -259,22 +249,6 @@ export class StepStore {
   }
 
   #idAt(place: number): string {
-    return messageId(this.#shapeAt(place).incarnation.id, this.#double(place, Double.number));
-  }
-
-  #pageOf(place: number): Page {
-    return this.#pages[place >> pageBits] as Page;
-  }
-
-  #shapeAt(place: number): Shape {
-    return this.#pageOf(place).shapes[place & inPage] as Shape;
-  }
-
-  #double(place: number, field: number): number {
-    return this.#pageOf(place).doubles[(place & inPage) * doublesEach + field] ?? 0;
-  }
-
-  #int(place: number, field: number): number {
-    return this.#pageOf(place).ints[(place & inPage) * intsEach + field] ?? 0;
+    return messageId(this.#pages.shapeAt(place).incarnation.id, this.#pages.double(place, Double.number));
   }
 }

@@ -1,5 +1,6 @@
 import { withCloseReason } from '../stops/close-reason.js';
 import { componentOnCycle } from './cycles.js';
+import { elapsedMsUntil, isLate } from './elapsed.js';
 import { withGuesses } from './guesses.js';
 import { type EndResult, judgeEnd } from './end-result.js';
 import { type KeyGap, KeyGapFinder } from './key-gaps.js';
@@ -273,10 +274,11 @@ export class Judge {
 
   #succeeded(trail: Trail, source: Source, entries: readonly EndResult[]): Outcome {
     const met = entries.filter((entry) => !entry.stop);
-    const ends = met
-      .filter((entry) => entry.handled.length > 0)
-      .map((entry) => entry.handled.reduce((first, step) => Math.min(first, endOf(step)), Infinity));
-    const elapsedMs = ends.length > 0 ? Math.max(0, Math.max(...ends) - source.startMs) : undefined;
+    const elapsedMs = elapsedMsUntil(
+      met.map(({ handled }) => handled),
+      endOf,
+      source.startMs,
+    );
     // A worker that swallows every event never publishes either, so an end that nobody has stated proves nothing.
     if (this.context.rules.endsAt.length === 0) {
       const end = met[0]?.handled[0]?.component ?? source.component;
@@ -288,7 +290,7 @@ export class Judge {
       duplicated: duplicated === 'yes',
       ...(duplicated === 'maybe' && { mayBeDuplicated: true }),
       recovered: entries.some((entry) => entry.retried) || hadSecondAttempt(trail, this.context),
-      late: (elapsedMs ?? 0) > this.context.rules.withinMs,
+      late: isLate(elapsedMs, this.context.rules),
       filtered: met.length < entries.length,
       elapsedMs,
     };

@@ -13,6 +13,8 @@ export interface Source {
   component: string;
   /** When the event was first sent, corrected to our own clock. */
   startMs: number;
+  /** The steps of which the earliest gave `startMs`. */
+  firsts: readonly TrailStep[];
 }
 
 /** The name that is shown for an event's source when we cannot tell which component it was. */
@@ -20,6 +22,11 @@ const anySource = 'the source';
 
 const earliestOf = (steps: readonly TrailStep[]): number =>
   steps.reduce((first, step) => Math.min(first, startOf(step)), Infinity);
+
+const startIn = (firsts: readonly TrailStep[]): Pick<Source, 'startMs' | 'firsts'> => ({
+  startMs: earliestOf(firsts),
+  firsts,
+});
 
 function firstPublishes(trail: Trail, isSource: (component: string) => boolean): Publish[] {
   const receivers = new Set(trail.deliveries.map((delivery) => delivery.component));
@@ -41,7 +48,7 @@ function unseenSource(trail: Trail, context: JudgingContext): Source {
   const senders =
     context.system.final?.producers.filter((name) => !context.ledger.flow.receivers.has(name)) ?? [];
   const component = trail.steps[0]?.component ?? (senders.length === 1 ? senders[0] : undefined) ?? anySource;
-  return { state: 'emitted', component, startMs: earliestOf(trail.steps) };
+  return { state: 'emitted', component, ...startIn(trail.steps) };
 }
 
 /** Decides whether an event got in, when no attempt to send it was answered with a confirm or a 2xx. */
@@ -83,8 +90,7 @@ export function sourceOf(key: string, trail: Trail, context: JudgingContext): So
   if (!first) {
     // A delivery proves a publish that we missed, or that came from a program with no adapter.
     const proof = trail.deliveries.find(({ from }) => (from === '' ? !sources : isSource(from)));
-    if (proof)
-      return { state: 'emitted', component: proof.from || proof.component, startMs: earliestOf(trail.steps) };
+    if (proof) return { state: 'emitted', component: proof.from || proof.component, ...startIn(trail.steps) };
     return isAccepted ? unseenSource(trail, context) : undefined;
   }
 
@@ -93,7 +99,7 @@ export function sourceOf(key: string, trail: Trail, context: JudgingContext): So
       trail.deliveriesOf(publish).length > 0 ||
       (has(publish, 'confirming') ? publish.confirmed : !publish.refused),
   );
-  const source = { component: first.component, startMs: earliestOf(firsts) };
+  const source = { component: first.component, ...startIn(firsts) };
   if (answered.length > 0)
     return {
       ...source,

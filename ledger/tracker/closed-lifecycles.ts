@@ -6,6 +6,7 @@ import { ClosedCounts, type SavedCounts } from './closed-counts.js';
 import { type Cohort, EarlyAcks, type Receipt } from './early-acks.js';
 import type { HeldKeys, TrackerLimits } from './held-keys.js';
 import { groupOf, groups, type KeptLifecycle, KeptLifecycles } from './kept-lifecycles.js';
+import type { Arrival } from './precedents.js';
 
 /** The Tool stores this, so the names of the fields must stay. */
 export interface SavedClosed extends SavedCounts {
@@ -61,6 +62,10 @@ export class ClosedLifecycles {
     const [stepCount, bundles] = isTooLarge ? [0, noBundles] : [steps.length, bundlesIn(steps)];
     if (isTooLarge) this.#ledger.forget(key);
     this.#count(key, result, nowMs, { overdueAtMs, stepCount, bundles });
+  }
+
+  closeArrived(key: string, arrival: Arrival, nowMs: number, overdueAtMs: number): void {
+    this.#count(key, arrival, nowMs, { overdueAtMs, stepCount: arrival.stepCount, bundles: noBundles });
   }
 
   /**

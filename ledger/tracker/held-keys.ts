@@ -12,6 +12,8 @@ export interface TrackerLimits {
   leastSilenceMs?: number;
   /** At most this many lifecycles are open. Beyond that, the oldest are closed early. */
   maxOpen: number;
+  /** After about this many judgements, `closeSilent` leaves the other silent lifecycles to its next call. */
+  maxJudgedAtOnce?: number;
   history: HistoryLimits;
 }
 

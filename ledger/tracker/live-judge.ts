@@ -13,6 +13,7 @@ import { asDoubt, causes, doubts, isAtGuessedEnd, isLost, type Loss } from '../o
 import type { LearntNorms } from '../parts/norms.js';
 import { undelivered } from './lifecycle-queues.js';
 import type { Gap, ObservationWatermarks } from './observation-watermarks.js';
+import { type Arrival, Precedents } from './precedents.js';
 import type { QueueEvidence } from './queue-evidence.js';
 import { type JudgeBy, LatestDepthsJudge, type QueueJudge, ReadingsJudge } from './queue-judges.js';
 import { withResends } from './resends.js';
@@ -52,6 +53,8 @@ export class LiveJudge {
   readonly #evidence: QueueEvidence | undefined;
   /** A judge for each number of gaps that it leaves aside. Those are always the ones that were over first. */
   readonly #judges = new Map<number, QueueJudge>();
+  #precedents: Precedents | undefined;
+  #judged = 0;
 
   constructor(
     ledger: Ledger,
@@ -77,14 +80,26 @@ export class LiveJudge {
     return this.#judgeWithout().judge.context;
   }
 
+  /** How much it has done so far, in judgements. */
+  get work(): number {
+    return this.#judged + (this.#precedents?.work ?? 0);
+  }
+
   /** `overdueAtMs` is given for a closed lifecycle. The readings of the queues from then on count for it. */
   judgementOf(key: string, overdueAtMs?: number): Judgement | undefined {
     const judge = (steps: TrailStep[]): Judgement | undefined => this.#judge(key, steps, overdueAtMs);
+    this.#judged++;
     const whole = judge(this.#ledger.stepsOf(key));
     return whole && withResends(whole, judge);
   }
 
+  /** A quicker way to the outcome of a lifecycle that got to its ends. Undefined if only `judgementOf` can tell. */
+  arrivalOf(key: string): Arrival | undefined {
+    return (this.#precedents ??= new Precedents(this.#judgeWithout().judge)).arrivalOf(key);
+  }
+
   learnFrom(key: string, { trail }: Judgement): void {
+    this.#precedents?.clear();
     this.#judgeWithout().judge.learnFrom(key, trail);
   }
 

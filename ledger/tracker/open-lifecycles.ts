@@ -119,8 +119,13 @@ export class OpenLifecycles {
   /** Takes out a lifecycle that is being closed with this judgement. */
   close(key: string, judgement: Judgement | undefined, context: JudgingContext, nowMs: number): void {
     this.#report(key, this.open.get(key)?.outcome, judgement, context);
-    if (!this.ended.delete(key) && judgement) this.#noteLatency(judgement.outcome, nowMs);
     this.open.delete(key);
+    this.closeUnreported(key, judgement?.outcome, nowMs);
+  }
+
+  /** Takes out a lifecycle that is not open, and is being closed with an outcome that is no finding. */
+  closeUnreported(key: string, outcome: Outcome | undefined, nowMs: number): void {
+    if (!this.ended.delete(key) && outcome) this.#noteLatency(outcome, nowMs);
     this.#touched.delete(key);
   }
 

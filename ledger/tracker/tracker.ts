@@ -130,13 +130,10 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
 
   /** Notes the new observations that `Ledger.add` returned. It judges nothing, and so is cheap. */
   take(rows: readonly Observation[], nowMs: number): void {
-    let lastKey = '';
-    for (const { keys } of rows) {
-      for (const key of keys) {
-        if (key !== lastKey && this.#ledger.owns(key)) this.#hear(key, nowMs);
-        lastKey = key;
-      }
-    }
+    const heard = new Set<string>();
+    let last: readonly string[] | undefined;
+    for (const { keys } of rows) if (keys !== last) for (const key of (last = keys)) heard.add(key);
+    for (const key of heard) if (this.#ledger.owns(key)) this.#hear(key, nowMs);
   }
 
   /** Sorts the lifecycles that have had observations into ended and open. Returns whether there was any. */
@@ -152,14 +149,22 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     this.#open.review(nowMs, this.#judgeAt(nowMs, state));
   }
 
-  /** Closes the lifecycles that have been silent for long enough, and those for which there is no room. */
-  closeSilent(nowMs: number, state: LiveState): void {
+  /**
+   * Closes the lifecycles that have been silent for long enough, and those for which there is no room. Returns false if
+   * it stopped at `maxJudgedAtOnce`.
+   */
+  closeSilent(nowMs: number, state: LiveState): boolean {
     const judge = this.#judgeAt(nowMs, state);
     const { retentionMs } = this;
-    const { leastSilenceMs = Infinity } = this.#limits;
+    const { leastSilenceMs = Infinity, maxJudgedAtOnce = Infinity, maxOpen } = this.#limits;
     const silenceMs = Math.min(retentionMs, Math.max(this.#rules.withinMs, leastSilenceMs));
-    for (const { key, isEarly } of this.#held.removeLifecycles(nowMs, silenceMs))
+    for (const { key, isEarly } of this.#held.removeLifecycles(nowMs, silenceMs)) {
       this.#close(key, judge, isEarly ? 'crowded' : 'silent', nowMs);
+      if (judge.work >= maxJudgedAtOnce && this.heldCount <= maxOpen) {
+        this.closed.trim(nowMs, retentionMs - silenceMs);
+        return false;
+      }
+    }
     for (const key of this.#tooLarge(nowMs)) {
       this.#held.remove(key);
       this.#close(key, judge, 'large', nowMs);
@@ -167,6 +172,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     if (state.evidence) this.#rechecks.run(nowMs, judge);
     this.closed.trim(nowMs, retentionMs - silenceMs);
     this.closed.closeBundles(nowMs, retentionMs);
+    return true;
   }
 
   /** Gives up on a process that has long been silent. It was last heard of at `heardAtMs`. */
@@ -227,6 +233,13 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
   #close(key: string, judge: LiveJudge, reason: Reason, nowMs: number): void {
     const isSampled =
       this.#norms.samples < sample.first || this.closed.counts.standing.emitted % sample.thenEvery === 0;
+    const overdueAtMs = reason === 'silent' ? nowMs : nowMs + this.retentionMs;
+    const arrival = isSampled || this.#open.open.has(key) ? undefined : judge.arrivalOf(key);
+    if (arrival) {
+      this.#open.closeUnreported(key, arrival.outcome, nowMs);
+      this.closed.closeArrived(key, arrival, nowMs, overdueAtMs);
+      return this.#rechecks.noteClosed(key, arrival.outcome);
+    }
     let found = judge.judgementOf(key);
     if (found && isSampled && reason === 'silent' && isFullySeen(found)) {
       judge.learnFrom(key, found);
@@ -237,7 +250,6 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     this.#open.close(key, judgement, judge.context, nowMs);
     // A lifecycle with no outcome is not ours to judge, and is only forgotten.
     if (!outcome) return this.#ledger.forget(key);
-    const overdueAtMs = reason === 'silent' ? nowMs : nowMs + this.retentionMs;
     const receipts = judgement ? receiptsOf(judgement, judge.context) : [];
     this.closed.close(key, { outcome, receipts }, found?.trail.steps ?? [], nowMs, overdueAtMs);
     this.#rechecks.noteClosed(key, outcome);

@@ -14,6 +14,8 @@ export interface Sighting {
 const maxQueues = 2000;
 const maxSightingsEach = 10;
 const maxSilent = 100;
+/** A queue is not read for ever, so a sighting may never be seen to end. */
+const presentForMs = 60_000;
 
 /**
  * Notices when the broker counts more consumers on a queue than the live adapters report. The others have no adapter, or
@@ -35,6 +37,15 @@ export class UnseenConsumers {
   /** The latest sighting of consumers that may have taken a message which was sent to the queue at that time. */
   since(queue: string, sentMs: number): Sighting | undefined {
     return this.#sightings.get(queue)?.findLast(({ count, untilMs }) => count > 0 && untilMs >= sentMs);
+  }
+
+  /** The queues that had such consumers when they were last read, each with their number. */
+  presentAt(nowMs: number): [queue: string, count: number][] {
+    return [...this.#sightings].flatMap(([queue, sightings]): [string, number][] => {
+      const last = sightings.at(-1);
+      const isPresent = last && !last.isOver && last.count > 0 && nowMs - last.untilMs < presentForMs;
+      return isPresent ? [[queue, last.count]] : [];
+    });
   }
 
   /** A process that wakes has yet to read its socket, so an earlier reading of its queue says nothing. */

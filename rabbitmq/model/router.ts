@@ -207,7 +207,10 @@ export class RoutingModel {
     const moment = { span, isComplete, corrected: this.#corrected };
     let steadyFromMs = -Infinity;
     const way = (binding: Binding, isToQueue: boolean): TimedBinding => ({
-      ...binding,
+      exchange: binding.exchange,
+      target: binding.target,
+      routingKey: binding.routingKey,
+      condition: binding.condition,
       isToQueue,
       presence: () => {
         const found = this.#presenceOf(binding, isToQueue, moment);

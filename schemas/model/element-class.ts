@@ -164,8 +164,9 @@ export class ElementClass {
   }
 
   get #avro(): avro.Type {
+    if (this.#type) return this.#type;
     const timestamp = avro.Type.forSchema('long');
-    return (this.#type ??= avro.Type.forSchema(this.schema as avro.Schema, {
+    return (this.#type = avro.Type.forSchema(this.schema as avro.Schema, {
       registry: { long: exactLong() },
       typeHook: (schema, options) =>
         (schema as { logicalType?: string }).logicalType ? timestamp : boundCollections(schema, options),

@@ -5,8 +5,8 @@ import { randomFrom } from './model-run.js';
 import { rulesWith, Story } from './story.js';
 import { scope } from './wire.js';
 
-/** Each event forks and joins, and every seventh is dropped before the sink. Batches come up to ten places early. */
-export function joinedStory(count, batchSize = 100, prefix = 'event') {
+/** Each event forks and joins, and one in `lostOneIn` is dropped before the sink. Batches come up to ten places early. */
+export function joinedStory(count, batchSize = 100, prefix = 'event', lostOneIn = 7) {
   const story = new Story();
   const [fork, left, right, join, sink] = ['fork', 'left', 'right', 'join', 'sink'].map((name) =>
     story.start(name, name),
@@ -16,7 +16,7 @@ export function joinedStory(count, batchSize = 100, prefix = 'event') {
   for (let n = 0; n < count; n++) {
     const [toLeft, toRight] = fork.handle(story.emit(`${prefix}-${n}`, 'fork'), 'left', 'right');
     join.handle(left.handle(toLeft, 'join'));
-    sink[n % 7 ? 'handle' : 'miss'](join.handle(right.handle(toRight, 'other'), 'sink'));
+    sink[n % lostOneIn ? 'handle' : 'miss'](join.handle(right.handle(toRight, 'other'), 'sink'));
   }
   for (const process of story.processes) process.ending = 'clean';
   const { below } = randomFrom(1);
@@ -26,7 +26,7 @@ export function joinedStory(count, batchSize = 100, prefix = 'event') {
     .map((batch, index) => [index + below(10), { ...batch, ...scope }])
     .toSorted(([a], [b]) => a - b)
     .map(([, batch]) => batch);
-  const lost = Math.ceil(count / 7);
+  const lost = Math.ceil(count / lostOneIn);
   return {
     batches,
     rules: { ...scope, ...rulesWith({ withinMs: 1000 }) },

@@ -33,6 +33,22 @@ function observe(model, component) {
 }
 
 describe("the Tool's systems", () => {
+  it('announce only as many losses as a tick allows, and the rest later', () => {
+    const systems = systemsWith();
+    const model = systems.modelOf({ ...scope, run: 'lossy' }, 0);
+    model.ledger.rules = rulesWith({ withinMs: 1000 });
+    const story = new Story();
+    const sink = story.start('sink', 'in');
+    for (let n = 0; n < 50; n++) sink.miss(story.emit(`order-${n}`));
+    for (const process of story.processes) process.ending = 'clean';
+    for (const batch of story.processes.flatMap((process) => process.batches())) model.observe(batch, 0);
+    const announcedAfter = (maxAnnounced, index) => {
+      passTime(systems, { kind: 'tick', atMs: 1000 + index, maxAnnounced });
+      return [...model.snapshot.elements()].filter(({ id }) => id.startsWith('@lifecycle/')).length;
+    };
+    expect([0, 2, undefined, undefined].map(announcedAfter)).to.deep.equal([0, 2, 42, 50]);
+  });
+
   it("count none of the Tool's own outage towards being forgotten", () => {
     const systems = systemsWith();
     observe(systems.modelOf(scope, 0), 'sink');
@@ -82,7 +98,8 @@ describe("the Tool's systems", () => {
     const systems = systemsWith();
     const { registry } = new Metrics(
       () => systems.all,
-      () => true,
+      () => ({ isConnected: true, hasState: true, behindMs: 0 }),
+      1,
     );
     const counters = async () => (await registry.metrics()).match(/^eventsim_\w+_(total|count){system=.*$/gm);
     observe(systems.modelOf({ ...scope, run: 'earlier' }, 0), 'sink');
@@ -107,7 +124,8 @@ describe("the Tool's systems", () => {
     handle('first', 'sink-0');
     const { registry } = new Metrics(
       () => systems.all,
-      () => true,
+      () => ({ isConnected: true, hasState: true, behindMs: 0 }),
+      1,
     );
     const lines = (await registry.getSingleMetricAsString('eventsim_handling_seconds')).split('\n');
     const valuesOf = (component) =>

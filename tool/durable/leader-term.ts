@@ -3,6 +3,7 @@ import { nowMs } from '../../base/clock.js';
 import { InputError, messageOf } from '../../base/errors.js';
 import type { Decoded } from '../../schemas/codec.js';
 import type { Systems } from '../model/systems.js';
+import { Backlog } from './backlog.js';
 import { checkpointOf, type StateRecord, passTime, replay } from './records.js';
 import { StateStream } from './state-stream.js';
 
@@ -11,6 +12,8 @@ const maxReplayMs = 3000;
 export interface LeaderTermListener {
   /** Applies a stored message to the systems again, without answering its sender. */
   replayMessage(message: Decoded, atMs: number): void;
+  /** The broker has turned to this Tool, which now begins to read the state. */
+  takingOver(): void;
   /** The state has been replayed, and this is now the active Tool. */
   began(): void;
   /** Nothing more can be stored on this AMQP channel. An InputError means that a new AMQP channel would fail too. */
@@ -29,8 +32,8 @@ export class LeaderTerm {
   readonly #systems: Systems;
   readonly #stream: StateStream<StateRecord>;
   readonly #listener: LeaderTermListener;
-  /** The messages that wait for a replay or a checkpoint to finish. The prefetch limits their number. */
-  readonly #waiting: (() => void)[] = [];
+  /** The messages wait here during a replay or a checkpoint. */
+  readonly #backlog = new Backlog(() => this.phase === 'active');
   #unconfirmed = 0;
   #progressAtMs = 0;
   /** The time that ticks have taken since the last checkpoint, and the time that it took. */
@@ -50,8 +53,9 @@ export class LeaderTerm {
     systems.clear();
   }
 
-  /** Resolves to whether the broker has confirmed every record so far. */
-  get stored(): Promise<boolean> {
+  /** Stores every record so far without delay, and resolves to whether the broker has confirmed them. */
+  flush(): Promise<boolean> {
+    this.#stream.flush();
     return this.#latest;
   }
 
@@ -60,10 +64,14 @@ export class LeaderTerm {
     return this.#unconfirmed > 0 ? nowMs() - this.#progressAtMs : 0;
   }
 
+  /** Whether messages have been delivered that it has not got to yet. */
+  get hasBacklog(): boolean {
+    return !this.#backlog.isEmpty;
+  }
+
   /** The broker gives messages to one Tool at a time, so a message is the sign to take over. */
   whenActive(act: () => void): void {
-    if (this.phase === 'active') return act();
-    this.#waiting.push(act);
+    this.#backlog.add(act);
     if (this.phase === 'standing by') this.#takeOver().catch((error: unknown) => this.#fail(error));
   }
 
@@ -108,6 +116,7 @@ export class LeaderTerm {
     const isWanted = (): boolean => this.phase !== 'over';
     this.phase = 'replaying';
     this.isReplaying = true;
+    this.#listener.takingOver();
     const records = await this.#stream.takeOver();
     const applyMessage = (message: Decoded, atMs: number): void =>
       this.#listener.replayMessage(message, atMs);
@@ -128,7 +137,7 @@ export class LeaderTerm {
     this.phase = 'active';
     passTime(this.#systems, outage);
     void this.store(outage);
-    for (const act of this.#waiting.splice(0)) act();
+    this.#backlog.resume();
   }
 
   #fail(error: unknown): false {

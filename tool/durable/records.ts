@@ -11,11 +11,13 @@ import type { SavedModel } from '../model/system-model.js';
 import type { Systems } from '../model/systems.js';
 
 /**
- * Time has passed. A `tick` also checks the constraints if it has `queues`. A `forgive` records an outage of the Tool
- * itself, which must not count as the systems' silence.
+ * Time has passed. A `tick` also checks the constraints if it has `queues`, and announces fewer lifecycles than usual
+ * if it has `maxAnnounced`. A `forgive` records an outage of the Tool itself, which must not count as the systems'
+ * silence.
  */
 export type TimeEntry = { atMs: number } & (
-  { kind: 'tick'; queues: Sample['queues'] | undefined } | { kind: 'forgive'; outageMs: number }
+  | { kind: 'tick'; queues: Sample['queues'] | undefined; maxAnnounced?: number | undefined }
+  | { kind: 'forgive'; outageMs: number }
 );
 
 /** What the state stream holds: each input that changes the Tool's state, and the pieces of a checkpoint. */
@@ -57,7 +59,7 @@ export function* checkpointOf(systems: Systems, atMs: number): Generator<StateRe
 export function passTime(systems: Systems, record: TimeEntry): void {
   if (record.kind === 'forgive')
     return systems.all.forEach((model) => model.discountOutage(record.atMs, record.outageMs));
-  systems.tick(record.atMs);
+  systems.tick(record.atMs, record.maxAnnounced);
   if (record.queues) systems.check(record.queues, record.atMs);
 }
 

@@ -10,6 +10,11 @@ const format = 1;
 const partBytes = 2 ** 20;
 /** A checkpoint is due after this many entries, or once they exceed both this size and that of the last checkpoint. */
 const due = { entries: 20_000, bytes: 8 * 2 ** 20 };
+/**
+ * Entries wait to be appended together, for this long or until there are this many. The broker then writes to its disk
+ * and confirms once for all of them.
+ */
+const linger = { ms: 50, entries: 32 };
 /** How long to wait for the stream. While it elects a leader, a request may never be answered. */
 const silenceMs = 5000;
 /**
@@ -31,6 +36,13 @@ interface Headers {
   mark?: 'begin' | 'piece' | 'end';
   claim?: string;
   'x-stream-offset': number;
+}
+
+interface Lingering {
+  entries: Buffer[];
+  timer: NodeJS.Timeout;
+  confirmed: Promise<unknown>;
+  settle: (appended: Promise<unknown>) => void;
 }
 
 const headersOf = ({ properties }: ConsumeMessage): Headers => properties.headers as Headers;
@@ -70,6 +82,7 @@ export class StateStream<Entry> {
   #pending = { entries: 0, bytes: 0 };
   #checkpointBytes = 0;
   #isClosed = false;
+  #lingering: Lingering | undefined;
 
   constructor(channel: ConfirmChannel, name: string) {
     this.#name = name;
@@ -124,11 +137,23 @@ export class StateStream<Entry> {
 
   /** Resolves when the broker has confirmed the entry. After a rejection, no later entry counts as stored. */
   append(entry: Entry): Promise<unknown> {
-    return this.#publishInParts(this.#countAsPending(serialize(entry)), {});
+    const { entries, confirmed } = (this.#lingering ??= this.#beginToLinger());
+    if (entries.push(this.#countAsPending(serialize(entry))) >= linger.entries) this.flush();
+    return confirmed;
+  }
+
+  /** Appends the entries that are waiting for others. */
+  flush(): void {
+    if (!this.#lingering) return;
+    const { entries, timer, settle } = this.#lingering;
+    this.#lingering = undefined;
+    clearTimeout(timer);
+    settle(this.#publishInParts(entries, {}));
   }
 
   /** Appends a checkpoint. Its pieces must include the effect of every entry so far. */
   async checkpoint(pieces: Iterable<Entry>): Promise<void> {
+    this.flush();
     const start = this.#next;
     this.#pending = { entries: 0, bytes: 0 };
     this.#checkpointBytes = 0;
@@ -136,10 +161,16 @@ export class StateStream<Entry> {
     for (const piece of pieces) {
       const bytes = serialize(piece);
       this.#checkpointBytes += bytes.length;
-      await this.#publishInParts(bytes, { mark: 'piece' });
+      await this.#publishInParts([bytes], { mark: 'piece' });
     }
     await this.#publish(Buffer.alloc(0), { mark: 'end' });
     this.#since = start;
+  }
+
+  #beginToLinger(): Lingering {
+    let settle: Lingering['settle'] = () => {};
+    const confirmed = new Promise((resolve) => (settle = resolve));
+    return { entries: [], timer: setTimeout(() => this.flush(), linger.ms), confirmed, settle };
   }
 
   #countAsPending(entry: Buffer): Buffer {
@@ -148,22 +179,22 @@ export class StateStream<Entry> {
     return entry;
   }
 
-  #publishInParts(bytes: Buffer, own: Partial<Headers>): Promise<unknown> {
-    const length = Math.ceil(bytes.length / partBytes);
-    return Promise.all(
-      Array.from({ length }, (_, part) =>
-        this.#publish(bytes.subarray(part * partBytes, (part + 1) * partBytes), {
-          ...own,
-          more: length - 1 - part,
-        }),
-      ),
-    );
+  #publishInParts(entries: readonly Buffer[], own: Partial<Headers>): Promise<unknown> {
+    const confirms: Promise<void>[] = [];
+    for (const bytes of entries)
+      for (let from = 0, more = Math.ceil(bytes.length / partBytes); more-- > 0; from += partBytes)
+        confirms.push(this.#send(bytes.subarray(from, from + partBytes), { ...own, more }));
+    return withTimeout(Promise.all(confirms), 4 * silenceMs, 'Storing the state');
   }
 
   #publish(content: Buffer, own: Partial<Headers>): Promise<void> {
+    return withTimeout(this.#send(content, own), own.claim ? silenceMs : 4 * silenceMs, 'Storing the state');
+  }
+
+  #send(content: Buffer, own: Partial<Headers>): Promise<void> {
     const headers = { format, epoch: this.#epoch, since: this.#since, crc: crc32(content), ...own };
     this.#next++;
-    const confirmed = new Promise<void>((resolve, reject) => {
+    return new Promise<void>((resolve, reject) => {
       this.#channel.sendToQueue(
         this.#name,
         content,
@@ -171,7 +202,6 @@ export class StateStream<Entry> {
         (error: Error | null) => (error ? reject(error) : resolve()),
       );
     });
-    return withTimeout(confirmed, own.claim ? silenceMs : 4 * silenceMs, 'Storing the state');
   }
 
   /**

@@ -12,11 +12,12 @@ import { InputError, messageOf } from '../../base/errors.js';
 import type { MutationBatch } from '../../schemas/generated.js';
 import { splitBy } from '../../schemas/partition.js';
 import { Dispatch } from './dispatch.js';
-import { passTime } from '../durable/records.js';
+import { passTime, type TimeEntry } from '../durable/records.js';
 import { declareStateStream } from '../durable/state-stream.js';
 import { LeaderTerm } from '../durable/leader-term.js';
-import { consumeIntake, intakeQueueOf, probeType } from './intake.js';
+import { consumeIntake, intakeQueueOf } from './intake.js';
 import { OtherPartitions } from './other-partitions.js';
+import { QueueProbes } from './queue-probes.js';
 import { QueueReader } from './queue-reader.js';
 import { RepeatRequests } from './repeat-requests.js';
 import type { Metrics } from '../metrics/metrics.js';
@@ -35,6 +36,8 @@ export interface IngestParts {
 const tickMs = 200;
 const ticksPerSecond = 5;
 const stallMs = 1000;
+/** Announcing a lifecycle takes dozens of messages. In a flood of losses, counting them comes first. */
+const maxAnnouncedWhileBehind = 2;
 /** The AMQP heartbeat interval. After two missed heartbeats the broker drops a Tool, and turns to a standby. */
 const heartbeatS = 3;
 
@@ -49,6 +52,7 @@ export class IngestService {
   readonly #inspector: Inspector;
   readonly #depths: QueueDepths;
   readonly #queueReader: QueueReader;
+  readonly #probes: QueueProbes;
   readonly #repeatRequests: RepeatRequests;
   readonly #link: Link;
   /** When our queue was last bound. Whatever was sent since then is in it. */
@@ -58,6 +62,7 @@ export class IngestService {
   #ticks = 0;
   #stalledSinceMs: number | undefined;
   #ticker: NodeJS.Timeout | undefined;
+  #extraTick: NodeJS.Immediate | undefined;
 
   constructor(parts: IngestParts) {
     const { settings, systems, metrics, outbox, log } = parts;
@@ -70,6 +75,7 @@ export class IngestService {
       (reading) => outbox.send(outboundMessage('', intakeQueueOf(settings), 'QueueReading', reading)),
       log,
     );
+    this.#probes = new QueueProbes(intakeQueueOf(settings));
     this.#repeatRequests = new RepeatRequests(outbox);
     this.otherPartitions = new OtherPartitions(
       { partition: settings.partition, ...splitBy(settings) },
@@ -116,9 +122,14 @@ export class IngestService {
     return this.#term?.isReplaying ?? false;
   }
 
+  /** For how long the oldest message that the Tool has not taken has been waiting. A standby has none to take. */
+  get behindMs(): number {
+    return this.#term?.phase === 'standing by' ? 0 : this.#probes.behindMs(nowMs());
+  }
+
   /** Resolves to whether every change so far has been stored. */
   async isStored(): Promise<boolean> {
-    return this.hasState && (this.#term?.stored ?? true);
+    return this.hasState && (this.#term?.flush() ?? true);
   }
 
   async start(): Promise<void> {
@@ -130,7 +141,8 @@ export class IngestService {
 
   async stop(): Promise<void> {
     clearInterval(this.#ticker);
-    await Promise.all([this.#link.close(), this.#inspector.close()]);
+    clearImmediate(this.#extraTick);
+    await Promise.all([this.#link.close(async () => this.#term?.flush()), this.#inspector.close()]);
   }
 
   /** Stores a mutation that came by HTTP and has already been applied. */
@@ -158,6 +170,10 @@ export class IngestService {
       this.#term = new LeaderTerm(channel, stream, systems, {
         replayMessage: (message, atMs) =>
           void silent.take(message, { replyTo: undefined, correlationId: undefined }, atMs),
+        takingOver: () => {
+          metrics.takeovers.inc();
+          this.#probes.tookOver(nowMs());
+        },
         began: () => {
           this.#delayChecks();
           systems.listeningSinceMs = this.#boundAtMs;
@@ -177,6 +193,7 @@ export class IngestService {
       onBound: () => (this.#boundAtMs = nowMs()),
       whenReady: (act) => (term ? term.whenActive(act) : act()),
       take: (message, delivery) => this.#take(message, delivery),
+      onProbe: ({ properties }) => this.#probes.take(properties),
       onDeadLetter: (problem, routingKey, sender) => {
         this.#dispatch.tell(sender, {
           refusal: `The message is ${problem.reason}: ${problem.detail}.`,
@@ -205,23 +222,37 @@ export class IngestService {
     const isFullSecond = this.#ticks++ % ticksPerSecond === 0;
     if (isFullSecond && this.#term?.phase === 'standing by') this.#probeQueue();
     if (!this.isActive || this.#isStalled()) return;
-    const record = {
+    const atMs = nowMs();
+    this.#passTime({
       kind: 'tick',
-      atMs: nowMs(),
-      queues: nowMs() >= this.#checkFromMs ? this.#depths.latest : undefined,
-    } as const;
-    passTime(systems, record);
-    this.#term?.noteWork(nowMs() - record.atMs);
-    if (systems.all.length > 0) void this.#term?.store(record);
+      atMs,
+      queues: atMs >= this.#checkFromMs ? this.#depths.latest : undefined,
+      maxAnnounced: this.#term?.hasBacklog ? maxAnnouncedWhileBehind : undefined,
+    });
     this.#term?.saveIfDue();
-    for (const model of systems.all) this.#repeatRequests.send(model, record.atMs);
+    for (const model of systems.all) this.#repeatRequests.send(model, atMs);
     // If the AMQP channel has closed, the next one is bound afresh.
     this.otherPartitions.followSubscribed().catch(() => {});
     if (!isFullSecond) return;
+    if (this.#term) this.#probeQueue();
     this.otherPartitions.sendSummaries();
     void this.#depths.refresh(systems.all.flatMap((model) => model.constraints.queues));
     // A run looks into the queues itself, so the Tool that it starts doesn't.
     if (this.#term) void this.#queueReader.read(systems.all);
+  }
+
+  /** One tick closes only so many lifecycles. While more are due, further ticks take turns with the messages. */
+  #passTime(tick: TimeEntry): void {
+    const { systems } = this.#parts;
+    clearImmediate(this.#extraTick);
+    passTime(systems, tick);
+    this.#term?.noteWork(nowMs() - tick.atMs);
+    if (systems.all.length > 0) void this.#term?.store(tick);
+    if (!systems.all.some(({ ledger }) => ledger.hasMoreToClose)) return;
+    this.#extraTick = setImmediate(() => {
+      if (this.isActive && !this.#isStalled())
+        this.#passTime({ kind: 'tick', atMs: nowMs(), queues: undefined, maxAnnounced: 0 });
+    });
   }
 
   /**
@@ -243,11 +274,9 @@ export class IngestService {
     return false;
   }
 
-  /** An idle queue would not show a standby that it has become the active consumer, so it sends an empty message. */
   #probeQueue(): void {
-    this.#link.channel?.sendToQueue(intakeQueueOf(this.#parts.settings), Buffer.alloc(0), {
-      type: probeType,
-    });
+    const { channel } = this.#link;
+    if (channel) this.#probes.send(channel, nowMs());
   }
 
   /**

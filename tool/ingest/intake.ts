@@ -2,7 +2,9 @@ import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
 import { messageOf } from '../../base/errors.js';
 import { type Decoded, decodeMessage } from '../../schemas/codec.js';
 import { Refusal } from '../../schemas/model/element-class.js';
+import { Acks } from './acks.js';
 import type { Sender } from './dispatch.js';
+import { probeType } from './queue-probes.js';
 import { deadLetterQueue, exchanges, routingKey, type Scope } from '../../schemas/routing.js';
 import type { Partition } from '../../schemas/partition.js';
 
@@ -24,6 +26,7 @@ export interface Intake {
   whenReady: (act: () => void) => void;
   /** Throws if the message cannot be used. Otherwise it resolves to whether the message was stored and may be acked. */
   take: (message: Decoded, delivery: ConsumeMessage) => Promise<boolean>;
+  onProbe: (probe: ConsumeMessage) => void;
   onDeadLetter: (problem: Problem, routingKey: string, sender: Sender) => void;
 }
 
@@ -34,8 +37,6 @@ const prefetch = 256;
 /** A Tool that follows other keys than before must not go on from the old state, where it would miss their steps. */
 export const intakeQueueOf = ({ partition, partitions, sampleOneIn }: Intake['own']): string =>
   `eventsim.tool${partitions === 1 ? '' : `.${partition}-of-${partitions}`}${sampleOneIn === 1 ? '' : `.one-in-${sampleOneIn}`}`;
-/** The type of an empty message, by which a standby learns that it has become the active consumer. */
-export const probeType = 'eventsim.Knock';
 
 /** Only the first partition keeps the elements, so only it gets mutations. A batch that was not split goes to all. */
 const routesTo = ({ partition }: Partition): [exchange: string, rest: string][] => [
@@ -88,15 +89,18 @@ export async function consumeIntake(channel: ConfirmChannel, intake: Intake): Pr
     }
   };
 
+  const acks = new Acks<ConsumeMessage>((message) => settle(() => channel.ack(message, true)));
+
   function problemWith(message: ConsumeMessage): Problem | undefined {
     const { content, properties } = message;
     if (content.length > maxMessageBytes) return { reason: 'oversized', detail: `${content.length} bytes` };
     try {
-      const taken =
-        properties.type === probeType
-          ? Promise.resolve(true)
-          : take(decodeMessage(properties.type, content), message);
-      void taken.then((isStored) => isStored && settle(() => channel.ack(message)));
+      const isProbe = properties.type === probeType;
+      if (isProbe) intake.onProbe(message);
+      acks.add(
+        message,
+        isProbe ? Promise.resolve(true) : take(decodeMessage(properties.type, content), message),
+      );
       return undefined;
     } catch (error) {
       return {

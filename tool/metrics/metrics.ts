@@ -1,4 +1,5 @@
 import { Counter, Histogram } from 'prom-client';
+import { nowMs } from '../../base/clock.js';
 import type { ViolationTracker } from '../../constraints/violations.js';
 import { deriveMetric, newRegistry, type MetricValue } from '../../runtime/metrics.js';
 import { sampleOneInOf } from '../../schemas/partition.js';
@@ -7,6 +8,13 @@ import { lifecycleMetrics } from './lifecycle-metrics.js';
 import { scopeLabels } from './scope-labels.js';
 import type { SystemModel } from '../model/system-model.js';
 import type { ComponentTraffic } from '../model/traffic.js';
+
+/** How the Tool itself is doing. */
+interface Health {
+  isConnected: boolean;
+  hasState: boolean;
+  behindMs: number;
+}
 
 /** The Tool's Prometheus metrics. Most are read from the systems' models at the time of a scrape. */
 export class Metrics {
@@ -20,6 +28,11 @@ export class Metrics {
   readonly expiries = new Counter({
     name: 'eventsim_expiries_total',
     help: 'Processes removed from the snapshot because their heartbeats stopped.',
+    registers: [this.registry],
+  });
+  readonly takeovers = new Counter({
+    name: 'eventsim_takeovers_total',
+    help: 'Times that this Tool has begun to read the stored state: at its start, as a standby, or after a lost connection.',
     registers: [this.registry],
   });
   readonly lag = new Histogram({
@@ -36,16 +49,9 @@ export class Metrics {
   );
   readonly #models: () => readonly SystemModel[];
 
-  constructor(models: () => readonly SystemModel[], isConnected: () => boolean) {
+  constructor(models: () => readonly SystemModel[], health: () => Health, partition: number) {
     this.#models = models;
-    deriveMetric(
-      this.registry,
-      'gauge',
-      'eventsim_broker_connected',
-      '1 while the Tool has its broker.',
-      [],
-      () => [[{}, Number(isConnected())]],
-    );
+    this.#ofHealth(health, partition);
     this.#ofInstances();
     this.#ofTraffic();
     this.#ofConstraints();
@@ -115,7 +121,40 @@ export class Metrics {
     this.#derive(kind, name, help, labels, (model) => (model.partition.partition === 1 ? read(model) : []));
   }
 
+  #ofHealth(health: () => Health, partition: number): void {
+    const gauge = (name: string, help: string, read: () => number | boolean, labels = {}): void =>
+      deriveMetric(this.registry, 'gauge', `eventsim_${name}`, help, Object.keys(labels), () => [
+        [labels, Number(read())],
+      ]);
+    gauge('broker_connected', '1 while the Tool has its broker.', () => health().isConnected);
+    gauge(
+      'active',
+      '1 while this Tool has the whole state and takes messages. Otherwise its other metrics show no system, or are stale.',
+      () => health().hasState,
+      { partition: String(partition) },
+    );
+    gauge(
+      'behind_seconds',
+      'For how long the oldest message that the Tool has not taken has been waiting, to within a second.',
+      () => health().behindMs / 1000,
+    );
+  }
+
   #ofInstances(): void {
+    this.#deriveOnce(
+      'gauge',
+      'unheard_components',
+      '1 for a component that is stated as an end or has sent a message, and whose adapter has never reported.',
+      ['component'],
+      (model) => model.unheardComponents.map((component) => [{ component }, 1]),
+    );
+    this.#deriveOnce(
+      'gauge',
+      'unreported_consumers',
+      'Consumers that the broker counts on a queue, and that no live adapter reports.',
+      ['queue'],
+      ({ ledger }) => ledger.queues.consumers.presentAt(nowMs()).map(([queue, count]) => [{ queue }, count]),
+    );
     this.#deriveOnce('gauge', 'instances', 'Live instances.', ['component'], (model) =>
       // A run that is over reports no instances. Zeros would make its components look as if they were down.
       (model.scope.run !== '' && model.alive.length === 0 ? [] : model.elementsOf('EPA'))

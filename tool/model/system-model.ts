@@ -7,7 +7,7 @@ import { everyEvent, isLifecycleId, isToolsId } from '../../schemas/model/defaul
 import { Refusal } from '../../schemas/model/element-class.js';
 import type { Classes } from '../../schemas/model/generated/model.js';
 import type { Metamodel } from '../../schemas/model/metamodel.js';
-import type { Scope } from '../../schemas/routing.js';
+import { type Scope, workloadComponent } from '../../schemas/routing.js';
 import { type Containers, refill } from '../../base/sets.js';
 import { ConstraintWatch } from './constraint-watch.js';
 import { DefinitionsImporter } from './definitions-importer.js';
@@ -177,16 +177,16 @@ export class SystemModel {
       partitions === 1 ? rows : rows.filter((row) => countingPartitionOf(row, partitions) === partition);
     this.traffic.take(counted, nowMs);
     this.events.take(part ? counted : rows, batch.incarnation);
-    for (const row of rows) this.#own.observe(row);
+    this.#own.observe(rows);
     if (batch.ending) this.liveness.depart(batch.incarnation);
   }
 
   /** Closes the lifecycles that have fallen silent. Returns what the first partition must be told, if this is another. */
-  sweep(nowMs: number): News | undefined {
+  sweep(nowMs: number, maxAnnounced?: number): News | undefined {
     const { alive } = this;
     this.#definitions?.update();
     this.ledger.sweep(alive, nowMs);
-    const news = this.#announcer.takeNews(alive);
+    const news = this.#announcer.takeNews(alive, maxAnnounced);
     if (this.partition.partition > 1) return news;
     if (news) this.lifecycles.take(1, news);
     this.lifecycles.count(nowMs);
@@ -233,6 +233,15 @@ export class SystemModel {
   /** The incarnations whose heartbeats are still coming. */
   get alive(): string[] {
     return this.liveness.heartbeats.map((heartbeat) => heartbeat.incarnation);
+  }
+
+  /** The components that are stated as ends, or that have sent a message, and of which no heartbeat has ever come. */
+  get unheardComponents(): string[] {
+    const components = this.elementsOf('EPA');
+    const heard = new Set(components.filter(({ hasAdapter }) => hasAdapter).map(({ name }) => name));
+    const ends = this.ledger.rules.endsAt.flat().map(({ component }) => component);
+    const known = new Set([...ends, ...components.map(({ name }) => name)]);
+    return [...known].filter((name) => !heard.has(name) && name !== workloadComponent);
   }
 
   /** The elements of this class that the Tool made itself. Users' elements are left out. */

@@ -83,11 +83,11 @@ export class Systems {
     for (const model of this.#models.values()) model.check(queues, nowMs);
   }
 
-  tick(nowMs: number): void {
+  tick(nowMs: number, maxAnnounced?: number): void {
     this.#tickedAtMs = nowMs;
     for (const [key, model] of this.#models) {
       this.#listener.expired(model.liveness.expire(nowMs));
-      const news = model.sweep(nowMs);
+      const news = model.sweep(nowMs, maxAnnounced);
       if (news) this.#listener.announced(model, news);
       model.elementWatch.tick(nowMs);
       model.traffic.sweep(
@@ -116,7 +116,9 @@ export class Systems {
       const { rules, topology } = stated.find((each) => each.rules) ?? {};
       model = new SystemModel(scope, { ...this.#settings, rules, topology }, constraints, this.metamodels);
       model.ledger.listeningSinceMs = this.#listeningSinceMs;
-      model.snapshot.on('change', ({ change }) => this.#listener.changed({ ...scope, ...change }));
+      model.snapshot.on('change', ({ change }) =>
+        this.#listener.changed({ system, systemVersion, run, ...change }),
+      );
       this.#models.set(keyOf(scope), model);
     }
     model.heardAtMs = nowMs;

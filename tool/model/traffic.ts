@@ -21,9 +21,9 @@ export class Traffic {
   readonly components = new Map<string, ComponentTraffic>();
 
   take(rows: readonly Observation[], nowMs: number): void {
+    let [name, own]: [string, ComponentTraffic | undefined] = ['', undefined];
     for (const { component, kind, peer, flags, ageUs } of rows) {
-      const own = this.#of(component);
-      own.heardAtMs = nowMs;
+      if (!own || component !== name) (own = this.#of((name = component))).heardAtMs = nowMs;
       own.kinds.set(kind, (own.kinds.get(kind) ?? 0) + 1);
       if (
         kind === 'received' &&

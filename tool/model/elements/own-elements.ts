@@ -72,9 +72,17 @@ export class OwnElements {
     }
   }
 
-  /** Adds the channel that a delivery came by, and the components at its ends if they are new. */
-  observe({ kind, peer: from, component: to, queue, exchange }: Observation): void {
-    if (kind !== 'received' || from === '') return;
+  /** Adds the channels that these deliveries came by, and the components at their ends if they are new. */
+  observe(rows: readonly Observation[]): void {
+    let last: Observation | undefined;
+    for (const row of rows) {
+      if (row.kind !== 'received' || row.peer === '') continue;
+      if (row.peer !== last?.peer || row.queue !== last.queue || row.component !== last.component)
+        this.#addChannel((last = row));
+    }
+  }
+
+  #addChannel({ peer: from, component: to, queue, exchange }: Observation): void {
     const name = `${from}\0${queue}\0${to}`;
     if (this.#channels.has(name) || this.#channels.size >= maxChannels) return;
     const [sender, receiver] = [this.#component(from), this.#component(to)];

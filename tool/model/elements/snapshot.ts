@@ -213,7 +213,11 @@ export class Snapshot extends EventEmitter<{ change: [SnapshotChange] }> {
     const shown = after ?? before;
     if (!shown) return undefined;
     const op = after ? (before ? 'update' : 'add') : 'remove';
-    return { before, after, change: { ...wireForm(shown), op, version, cause, sequence: ++this.sequence } };
+    return {
+      before,
+      after,
+      change: Object.assign(wireForm(shown), { op, version, cause, sequence: ++this.sequence } as const),
+    };
   }
 
   #count(element: Stored | undefined, step: 1 | -1): void {

@@ -38,7 +38,7 @@ export class LifecycleAnnouncer {
   }
 
   /** Returns what there is to announce now, if anything. */
-  takeNews(alive: readonly string[]): News | undefined {
+  takeNews(alive: readonly string[], most = maxEachTick): News | undefined {
     const { lossVersion } = this.#ledger.closed.counts;
     if (this.#dueLosses.size + this.#dueOthers.size === 0 && lossVersion === this.#announcedVersion)
       return undefined;
@@ -46,7 +46,7 @@ export class LifecycleAnnouncer {
     const lifecycles = new Map<string, News['lifecycles'][number]>();
     const remove = (key: string): unknown =>
       this.#shown.delete(key) && lifecycles.set(key, { key, traced: null, startMs: 0 });
-    for (const key of this.#takeDue()) {
+    for (const key of this.#takeDue(most)) {
       const kept = this.#ledger.closed.kept.get(key);
       const found = kept && groupOf(kept.outcome) !== 'ordinary' ? trace(key) : undefined;
       remove(key);
@@ -64,8 +64,8 @@ export class LifecycleAnnouncer {
     return JSON.stringify(lost.map(({ from, to, cause, count }) => ({ from, to, cause, count })));
   }
 
-  *#takeDue(): Generator<string> {
-    let left = maxEachTick;
+  *#takeDue(most: number): Generator<string> {
+    let left = most;
     for (const due of [this.#dueLosses, this.#dueOthers]) {
       for (const key of due) {
         if (left-- === 0) return;

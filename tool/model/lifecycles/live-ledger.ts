@@ -49,6 +49,8 @@ export class LiveLedger {
   readonly latency = new RecentLatency();
   readonly queues = new QueueEvidence();
   readonly readings = this.queues.readings;
+  /** Whether the last sweep left silent lifecycles for the next. */
+  hasMoreToClose = false;
   readonly #ledger: Ledger;
   readonly #tracker: LifecycleTracker;
   readonly #hasStatedRules: boolean;
@@ -249,7 +251,8 @@ export class LiveLedger {
   sweep(alive: readonly string[], nowMs: number): void {
     this.#sweptAtMs = nowMs;
     this.queues.settle(alive, nowMs);
-    this.#tracker.closeSilent(nowMs, this.#stateOf(alive));
+    this.hasMoreToClose = !this.#tracker.closeSilent(nowMs, this.#stateOf(alive));
+    if (this.hasMoreToClose) return;
     for (const id of alive) this.#ledger.incarnations.get(id)?.forgetDistantPast();
     this.#ledger.forgetIdle();
     for (const [id, heardAtMs] of this.#heardAtMs) {
