@@ -77,6 +77,7 @@ async function withTool({ batches, expected }, { isPaused }, use) {
     if (isPaused) tool.child.kill('SIGSTOP');
     return {
       perSecond: (copies * rows) / (intakeS + cpuIn(latest) - cpuIn(taken)),
+      takenPerSecond: (copies * rows) / intakeS,
       cpuUs: (1e6 * (cpuIn(latest) - cpuBefore)) / (copies * rows),
     };
   }
@@ -89,10 +90,10 @@ async function withTool({ batches, expected }, { isPaused }, use) {
   }
 }
 
-async function ratesByTurns(story) {
+async function ratesByTurns(story, count) {
   const url = await freshBroker();
   return withTool(story, { isPaused: true }, (workOff) =>
-    byTurns({ broker: () => withPair(url, messagesPerSecond), tool: () => workOff(3) }, rounds),
+    byTurns({ broker: () => withPair(url, messagesPerSecond), tool: () => workOff(3) }, count),
   );
 }
 
@@ -137,17 +138,17 @@ async function lookUpRatios() {
 }
 
 export default async function toolRate() {
-  const [lossy, healthy] = [7, 1000].map((lostOneIn) => joinedStory(lifecycles, 1000, 'event', lostOneIn));
-  const [rates, healthyRates] = [await ratesByTurns(lossy), await ratesByTurns(healthy)];
-  const sizes = await cpuByTurns(healthy);
-  const overBroker = ({ tool, broker }) => tool.perSecond / broker;
+  const [usual, flood] = [1000, 7].map((lostOneIn) => joinedStory(lifecycles, 1000, 'event', lostOneIn));
+  const [rates, sizes] = [await ratesByTurns(usual, rounds), await cpuByTurns(usual)];
+  const floodRates = await ratesByTurns(flood, Math.ceil(rounds / 2));
   return {
-    toolRateVsBroker: spread(rates.map(overBroker)),
+    toolRateVsBroker: spread(rates.map(({ tool, broker }) => tool.perSecond / broker)),
     toolObservationsPerSecond: spread(rates.map(({ tool }) => Math.round(tool.perSecond))),
-    toolRateWithFewLossesVsBroker: spread(healthyRates.map(overBroker)),
-    toolCpuUsPerObservation: spread(healthyRates.map(({ tool }) => tool.cpuUs)),
+    toolCpuUsPerObservation: spread(rates.map(({ tool }) => tool.cpuUs)),
     toolCpuAtTenTimesTheSize: spread(sizes.map(({ small, large }) => large.cpuUs / small.cpuUs)),
+    toolRateInLossFloodVsBroker: spread(floodRates.map(({ tool, broker }) => tool.perSecond / broker)),
+    toolIntakeInLossFloodVsBroker: spread(floodRates.map(({ tool, broker }) => tool.takenPerSecond / broker)),
     lookUpAtTenTimesTheHistory: spread(await lookUpRatios()),
-    bytesPerOpenLifecycle: spread([bytesPerOpenLifecycle(lossy.batches)]),
+    bytesPerOpenLifecycle: spread([bytesPerOpenLifecycle(flood.batches)]),
   };
 }

@@ -19,10 +19,6 @@ export class Backlog {
     this.#now = now;
   }
 
-  get isEmpty(): boolean {
-    return this.#waiting.length === 0;
-  }
-
   add(act: () => void): void {
     this.#waiting.push(act);
     this.resume();

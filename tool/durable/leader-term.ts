@@ -64,11 +64,6 @@ export class LeaderTerm {
     return this.#unconfirmed > 0 ? nowMs() - this.#progressAtMs : 0;
   }
 
-  /** Whether messages have been delivered that it has not got to yet. */
-  get hasBacklog(): boolean {
-    return !this.#backlog.isEmpty;
-  }
-
   /** The broker gives messages to one Tool at a time, so a message is the sign to take over. */
   whenActive(act: () => void): void {
     this.#backlog.add(act);

@@ -37,7 +37,7 @@ const tickMs = 200;
 const ticksPerSecond = 5;
 const stallMs = 1000;
 /** Announcing a lifecycle takes dozens of messages. In a flood of losses, counting them comes first. */
-const maxAnnouncedWhileBehind = 2;
+const behind = { fromMs: 200, maxAnnounced: 2 };
 /** The AMQP heartbeat interval. After two missed heartbeats the broker drops a Tool, and turns to a standby. */
 const heartbeatS = 3;
 
@@ -227,7 +227,7 @@ export class IngestService {
       kind: 'tick',
       atMs,
       queues: atMs >= this.#checkFromMs ? this.#depths.latest : undefined,
-      maxAnnounced: this.#term?.hasBacklog ? maxAnnouncedWhileBehind : undefined,
+      maxAnnounced: this.behindMs > behind.fromMs ? behind.maxAnnounced : undefined,
     });
     this.#term?.saveIfDue();
     for (const model of systems.all) this.#repeatRequests.send(model, atMs);
