@@ -1,4 +1,5 @@
 import type { ConfirmChannel } from 'amqplib';
+import { Queue } from '../../base/queue.js';
 import { encode, type RecordName, wireType } from '../../schemas/codec.js';
 import type { Records } from '../../schemas/generated.js';
 
@@ -42,7 +43,7 @@ const resendAfterMs = 200;
  */
 export class Outbox {
   readonly #maxBytes: number;
-  readonly #waiting = new Set<OutboundMessage>();
+  readonly #waiting = new Queue<OutboundMessage>();
   readonly #unconfirmed = new Set<OutboundMessage>();
   #bytes = 0;
   #publisher: Publisher | undefined;
@@ -65,14 +66,11 @@ export class Outbox {
   }
 
   send(item: OutboundMessage): void {
-    this.#waiting.add(item);
+    this.#waiting.push(item);
     this.#bytes += item.body.length;
     this.#pump();
-    for (const oldest of this.#waiting) {
-      if (this.#bytes <= this.#maxBytes) break;
-      this.#waiting.delete(oldest);
+    for (let oldest; this.#bytes > this.#maxBytes && (oldest = this.#waiting.shift());)
       this.#finish(oldest, false);
-    }
   }
 
   /**
@@ -80,10 +78,8 @@ export class Outbox {
    * first.
    */
   use(publisher: Publisher | undefined): void {
-    const again = [...this.#unconfirmed, ...this.#waiting];
+    for (const item of [...this.#unconfirmed].reverse()) this.#waiting.unshift(item);
     this.#unconfirmed.clear();
-    this.#waiting.clear();
-    for (const item of again) this.#waiting.add(item);
     this.#publisher = publisher;
     this.#pump();
   }
@@ -91,9 +87,7 @@ export class Outbox {
   #pump(): void {
     const publisher = this.#publisher;
     if (!publisher) return;
-    for (const item of this.#waiting) {
-      if (this.#unconfirmed.size >= maxUnconfirmed) return;
-      this.#waiting.delete(item);
+    for (let item; this.#unconfirmed.size < maxUnconfirmed && (item = this.#waiting.shift());) {
       this.#unconfirmed.add(item);
       this.#publish(publisher, item);
     }

@@ -4,6 +4,7 @@ import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { crc32 } from 'node:zlib';
 import amqp from 'amqplib';
 import { inputs, queueOf } from '#dist/sut-example/correlation/topology.js';
 import { freshBroker } from '../support/broker.js';
@@ -13,7 +14,10 @@ import { endingAt, startTool } from '../support/tool.js';
 import { byTurns, spread } from './turns.js';
 
 // Twelve processes take many events to have their code compiled, and until then the rate is not the sustained one.
-const [warmUp, perTurn, rounds] = [15_000, 2500, Number(process.env.ROUNDS ?? 7)];
+const [warmUp, perTurn, rounds] = [14_000, 2000, Number(process.env.ROUNDS ?? 7)];
+const withinS = 15;
+/** `SAMPLE=10` has one key in ten followed. */
+const sampleOneIn = Number(process.env.SAMPLE ?? 1);
 const timeout = 1_800_000;
 const pairs = Array.from({ length: warmUp + perTurn * (rounds + 1) }, (_, index) =>
   JSON.stringify({ n: index + 1, x: 100 + Math.sin(index), y: 40 + Math.cos(index / 3) }),
@@ -73,39 +77,49 @@ const sumOf = (metrics, pattern) =>
  */
 async function startMonitored() {
   const url = await freshBroker();
-  const args = endingAt('Output', { key: 'body.n', within: '3s' });
-  const tool = await startTool(url, { args, env: { EVENTSIM_RETENTION: '3s' }, timeout });
+  const args = endingAt('Output', { key: 'body.n', within: `${withinS}s` });
+  const env = { EVENTSIM_SAMPLE_ONE_IN: String(sampleOneIn) };
+  const tool = await startTool(url, { args, env, timeout });
   stops.push(() => tool.stop());
-  const workOff = await startExample(url, ['--import', join(root, 'dist/adapters/probe/register.js')]);
+  const workOff = await startExample(url, ['--import', join(root, 'dist/adapters/probe/register.js')], env);
   const metric = async (pattern) => sumOf(await tool.metrics(), pattern);
   let sent = 0;
-  return async (count) => {
-    const seconds = await workOff(count);
+  const send = (count) => ((sent += count), workOff(count));
+  async function turn(count) {
+    const seconds = await send(count);
     const cpuAtEnd = await metric('process_cpu_seconds_total');
-    sent += count;
+    const followed = pairs
+      .slice(0, sent)
+      .filter((_, index) => crc32(String(index + 1)) % sampleOneIn === 0).length;
+    await sleep(withinS * 1000);
     const succeeded = async () => {
       await sleep(500);
       const metrics = await tool.metrics();
       const [counted, withdrawn] = ['', 'withdrawn_'].map((prefix) =>
         sumOf(metrics, `eventsim_${prefix}lifecycles_total{.*class="succeeded"`),
       );
-      return counted - withdrawn === sent;
+      return counted - withdrawn === followed;
     };
     await eventually(succeeded, 120_000).catch(async (cause) => {
-      throw new Error(`The Tool did not count ${sent} events as succeeded:\n${await tool.metrics()}`, {
+      throw new Error(`The Tool did not count ${followed} events as succeeded:\n${await tool.metrics()}`, {
         cause,
       });
     });
     return seconds + ((await metric('process_cpu_seconds_total')) - cpuAtEnd) / availableParallelism();
-  };
+  }
+  return { send, turn };
 }
 
 export default async function exampleRate() {
   try {
     const [plain, monitored] = [await startExample(await freshBroker()), await startMonitored()];
-    const sides = (count) => ({ plain: () => plain(count), monitored: () => monitored(count) });
-    await byTurns(sides(warmUp), 0);
-    const samples = await byTurns(sides(perTurn), rounds);
+    // The warm-up comes in turns too, since a longer backlog would make its events late.
+    for (const send of [plain, monitored.send])
+      for (let sent = 0; sent < warmUp; sent += perTurn) await send(perTurn);
+    const samples = await byTurns(
+      { plain: () => plain(perTurn), monitored: () => monitored.turn(perTurn) },
+      rounds,
+    );
     return {
       monitoredVsPlain: spread(samples.map((seconds) => seconds.plain / seconds.monitored)),
       monitoredEventsPerMinute: spread(

@@ -28,6 +28,18 @@ describe('the outbox', () => {
     expect(done).to.deep.equal([['b', true]]);
   });
 
+  it('keeps the order of a long backlog across a new connection', () => {
+    const { send, connect } = setUp(1000);
+    const names = Array.from({ length: 100 }, (_, n) => String(n));
+    const first = connect();
+    send(...names.slice(0, 60));
+    for (const { confirm } of first.slice(0, 10)) confirm(null);
+    send(...names.slice(60));
+    const second = connect();
+    for (const { confirm } of second) confirm(null);
+    expect(second.map(({ name }) => name)).to.deep.equal(names.slice(10));
+  });
+
   it('gives up the oldest past its bound', () => {
     const { done, send, connect } = setUp(2);
     send('a', 'b', 'c');
