@@ -4,12 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
 import { InputError, messageOf } from '../errors.js';
-
-/** Where a value's bytes are in the file. */
-interface Extent {
-  position: number;
-  length: number;
-}
+import { type Extent, FreeSpace } from './free-space.js';
 
 /** A scratch file may hold evidence for a verdict. So code that passes over bad input must not pass over this. */
 export class ScratchFileError extends InputError {
@@ -31,10 +26,10 @@ const closeWhenCollected = new FinalizationRegistry<number>(closeSync);
  */
 export class ScratchFile<Value> {
   readonly #entries: (Buffer | Extent)[] = [];
+  readonly #space = new FreeSpace();
   readonly #maxBytesInMemory: number;
   #bytesInMemory = 0;
   #descriptor: number | undefined;
-  #fileLength = 0;
 
   constructor(maxBytesInMemory = 4 * 2 ** 20) {
     this.#maxBytesInMemory = maxBytesInMemory;
@@ -54,22 +49,20 @@ export class ScratchFile<Value> {
     return deserialize(bytes) as Value;
   }
 
-  /** Replaces a value or, if `index` is the length, adds one. */
+  /** Replaces a value, whose room is then used again. If `index` is the length, it adds one. */
   set(index: number, value: Value): void {
     const [bytes, old] = [serialize(value), this.#entries[index]];
     const others = this.#bytesInMemory - (Buffer.isBuffer(old) ? old.length : 0);
     const fitsInMemory = others + bytes.length <= this.#maxBytesInMemory;
-    this.#entries[index] = fitsInMemory ? bytes : this.#write(bytes, old);
+    if (old && !Buffer.isBuffer(old)) this.#space.release(old);
+    this.#entries[index] = fitsInMemory ? bytes : this.#write(bytes);
     this.#bytesInMemory = others + (fitsInMemory ? bytes.length : 0);
   }
 
-  /** Writes over the old value if there is room in its place, and otherwise at the end. */
-  #write(bytes: Buffer, old: Buffer | Extent | undefined): Extent {
-    const { length } = bytes;
-    const position = old && !Buffer.isBuffer(old) && length <= old.length ? old.position : this.#fileLength;
-    this.#transfer(writeSync, bytes, position);
-    this.#fileLength = Math.max(this.#fileLength, position + length);
-    return { position, length };
+  #write(bytes: Buffer): Extent {
+    const extent = this.#space.claim(bytes.length);
+    this.#transfer(writeSync, bytes, extent.position);
+    return extent;
   }
 
   /** A disk that is filling up takes a part of the bytes, and reports the error only for the rest. */

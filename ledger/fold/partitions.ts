@@ -36,6 +36,10 @@ export class Partitions {
   readonly keys = new KeyTable();
   /** For each key, the number of its partition times `lifecyclesPerPartition`, plus its index there. */
   readonly #addresses = new NumberList();
+  /** For each partition, how many of its lifecycles have not been stored again since. */
+  readonly #inUse = new NumberList();
+  /** The partitions that have no such lifecycle left. New ones replace them, or each retry would leave a copy behind. */
+  readonly #unused: number[] = [];
   readonly #open = lruMap<number, OpenPartition>(maxOpenPartitions);
   readonly #storage: PartitionStorage;
   readonly #incarnationOf: (id: string) => Incarnation;
@@ -47,7 +51,7 @@ export class Partitions {
 
   /** Stores at most `lifecyclesPerPartition` lifecycles. Their steps replace those that were stored for them before. */
   add({ sizes, ints, shapes, rarities }: SavedLifecycles): void {
-    const partition = this.#storage.length;
+    const partition = this.#unused.pop() ?? this.#storage.length;
     const indexes = new Map<Shape, number>();
     const shapeIndexes = new Uint32Array(shapes.map((shape) => entryOf(indexes, shape, () => indexes.size)));
     let steps = 0;
@@ -58,9 +62,8 @@ export class Partitions {
       shapes: Array.from(indexes.keys(), (shape) => ({ ...shape, incarnation: shape.incarnation.id })),
       shapeIndexes,
     });
-    sizes.forEach(([key], index) =>
-      this.#addresses.set(this.keys.add(key), partition * lifecyclesPerPartition + index),
-    );
+    this.#inUse.set(partition, sizes.length);
+    sizes.forEach(([key], index) => this.#move(key, partition * lifecyclesPerPartition + index));
   }
 
   /** The steps that were last stored for the key, if any were. */
@@ -84,6 +87,19 @@ export class Partitions {
       if (rare) saved.rarities.set(step - from, rare);
     }
     return saved;
+  }
+
+  #move(key: string, address: number): void {
+    const number = this.keys.add(key);
+    const oldAddress = this.#addresses.get(number);
+    this.#addresses.set(number, address);
+    if (oldAddress === undefined) return;
+    const partition = Math.floor(oldAddress / lifecyclesPerPartition);
+    const left = (this.#inUse.get(partition) ?? 0) - 1;
+    this.#inUse.set(partition, left);
+    if (left > 0) return;
+    this.#unused.push(partition);
+    this.#open.delete(partition);
   }
 
   #opened(number: number): OpenPartition {

@@ -23,6 +23,19 @@ describe('a scratch file', () => {
     fc.assert(fc.property(fc.nat(400), changes, isAlike), seeded);
   });
 
+  it('uses the room of replaced values again, even for larger ones', async () => {
+    const program = `
+      const { ScratchFile } = await import('#dist/base/files/scratch-file.js');
+      const file = new ScratchFile(0);
+      for (let round = 1; round <= 100; round++)
+        for (let index = 0; index < 10; index++) file.set(index, Buffer.alloc(100 * round, index));
+      console.log(file.get(7).length, file.get(7)[0]);`;
+    // The last values take 100 kB, and all of them 5 MB. A block of ulimit has 512 or 1,024 bytes.
+    const through = ['sh', '-c', 'ulimit -f 600; exec "$@"', 'sh'];
+    const { stdout } = await startNode(['--input-type=module', '-e', program], { through }).done;
+    expect(stdout).to.equal('10000 7\n');
+  });
+
   it('has no name while it is in use, so a kill leaves nothing behind', async () => {
     const folder = folderWith();
     const program = `

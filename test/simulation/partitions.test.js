@@ -14,6 +14,7 @@ import { Monitor } from '#dist/simulation/testbed/monitor/monitor.js';
 import { fixture, folderWith } from '../support/files.js';
 import { mixedRun, recordingOf } from '../support/mixed-run.js';
 import { arrivalsOf, randomFrom } from '../support/model-run.js';
+import { Story } from '../support/story.js';
 
 const seeded = { seed: 21, numRuns: Number(process.env.PROPERTY_RUNS ?? 30) };
 
@@ -62,12 +63,15 @@ describe('judging by partitions', () => {
   });
 
   it('does so with partitions that are full, and with more than can be open', async () => {
-    const folder = await recorded('large', 900);
-    const files = [];
-    const newLedger = inPartitions(300, (file) => (files.push(file), file));
-    expect(await resultsOf(folder, newLedger)).to.deep.equal(await resultsOf(folder, allAtOnce));
-    expect(files[0].length).to.be.above(64);
-    expect(files[0].get(0).ends).to.have.length(128);
+    const fileWith = async (count, maxInMemory) => {
+      const [folder, files] = [await recorded('large', count), []];
+      const newLedger = inPartitions(maxInMemory, (file) => (files.push(file), file));
+      expect(await resultsOf(folder, newLedger)).to.deep.equal(await resultsOf(folder, allAtOnce));
+      return files[0];
+    };
+    const [large, small] = [await fileWith(900, 300), await fileWith(200, 1)];
+    expect(Array.from({ length: large.length }, (_, index) => large.get(index).ends.length)).to.include(128);
+    expect(small.length).to.be.above(64);
   });
 
   it('does so for the recording of release 1', async () => {
@@ -120,6 +124,19 @@ describe('a partitioned ledger', () => {
     };
     fc.assert(fc.property(fc.nat(), fc.integer({ min: 1, max: 4 }), isAlike), seeded);
     expect(hasSeenNestedBundle).to.equal(true);
+  });
+
+  it('keeps few old copies of lifecycles that are retried again and again', () => {
+    const story = new Story();
+    const sink = story.start('sink', 'in');
+    const messages = Array.from({ length: 200 }, (_, n) => story.emit(`order-${n}`));
+    for (let round = 0; round < 30; round++) for (const each of messages) sink.take(each).does('requeued');
+    const file = new ScratchFile(0);
+    const ledger = new PartitionedLedger(file, { maxInMemory: 50 });
+    for (const batch of story.processes.flatMap((process) => process.batches(20))) ledger.add(batch, 0);
+    const stored = Array.from({ length: file.length }, (_, index) => file.get(index).shapeIndexes.length);
+    expect(stored.reduce((sum, steps) => sum + steps)).to.be.below(2 * 200 * 31);
+    expect(messages.map(({ keys: [key] }) => ledger.stepsOf(key).length)).to.deep.equal(Array(200).fill(31));
   });
 });
 
