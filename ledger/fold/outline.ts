@@ -6,6 +6,7 @@ import type { TrailStep } from './steps.js';
 
 /** What holds for all steps of one shape, while the ledger does not change. */
 interface ShapeFacts {
+  /** Equal shapes have the same id. Each piece of a checkpoint has copies of its own, and a replay must not tell them apart. */
   id: number;
   /** A number for its incarnation, and one for the incarnation that sent it, which is `none` if it has no sender. */
   process: number;
@@ -38,6 +39,7 @@ export class Outline {
   readonly #newestOf: (key: string) => number;
   readonly #steadyFromMs: (publish: Shape) => number;
   readonly #shapes = new Map<Shape, ShapeFacts>();
+  readonly #shapeIds = new Map<string, number>();
   readonly #processIds = new Map<string, number>();
   /** The steps, in the order of their processes and numbers. A step's index is its position in these. */
   readonly #places = new Int32Array(maxSteps);
@@ -159,8 +161,9 @@ export class Outline {
     const known = this.#shapes.get(shape);
     if (known) return known;
     const { incarnation, originIncarnation, isPublish } = shape;
+    const name = JSON.stringify({ ...shape, incarnation: incarnation.id });
     const facts = {
-      id: this.#shapes.size,
+      id: entryOf(this.#shapeIds, name, () => this.#shapeIds.size),
       process: this.#processIdOf(incarnation.id),
       sender: originIncarnation === '' ? none : this.#processIdOf(originIncarnation),
       lastBreak: [...incarnation.severs.keys()].reduce((a, b) => Math.max(a, b), -Infinity),

@@ -7,7 +7,7 @@ import { receiptsOf } from '#dist/ledger/tracker/early-acks.js';
 import { LiveJudge } from '#dist/ledger/tracker/live-judge.js';
 import { ObservationWatermarks } from '#dist/ledger/tracker/observation-watermarks.js';
 import { QueueEvidence } from '#dist/ledger/tracker/queue-evidence.js';
-import { newLiveLedger } from '../support/live-ledger.js';
+import { newLiveLedger, restoredFrom } from '../support/live-ledger.js';
 import { rulesWith, Story } from '../support/story.js';
 import { variedRun } from '../support/varied-run.js';
 
@@ -138,6 +138,25 @@ describe('the outcome that a lifecycle takes from an earlier one with its outlin
     it(`is not taken from one that differs only in ${detail}`, () => {
       expect([judgementsFor([false, false], play), judgementsFor([false, true], play)]).to.deep.equal([1, 2]);
     });
+
+  it('is found as quickly after a checkpoint, so that a replay closes the same lifecycles in each sweep', () => {
+    const story = new Story();
+    const sink = story.start('sink', 'in');
+    for (let n = 0; n < 1000; n++) sink.handle(story.emit(`order-${n}`));
+    const settings = { rules: rulesWith(), maxJudgedAtOnce: 50 };
+    const [{ arrivals, alive }, tool] = [runOf(story), newLiveLedger(settings)];
+    for (const [batch] of arrivals) tool.add(batch, 0);
+    const [own, replayed] = [tool, restoredFrom(tool, newLiveLedger(settings))].map((each) => {
+      const open = [];
+      while (each.openCount > 0) {
+        each.sweep(alive, 60_000);
+        open.push(each.openCount);
+      }
+      return open;
+    });
+    expect(own).to.have.length.above(2);
+    expect(replayed).to.deep.equal(own);
+  });
 
   it('takes two judgements for a thousand events of which one is delivered twice', () => {
     const story = new Story();
