@@ -158,12 +158,11 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     const { retentionMs } = this;
     const { leastSilenceMs = Infinity, maxJudgedAtOnce = Infinity, maxOpen } = this.#limits;
     const silenceMs = Math.min(retentionMs, Math.max(this.#rules.withinMs, leastSilenceMs));
+    let isCutShort = false;
     for (const { key, isEarly } of this.#held.removeLifecycles(nowMs, silenceMs)) {
       this.#close(key, judge, isEarly ? 'crowded' : 'silent', nowMs);
-      if (judge.work >= maxJudgedAtOnce && this.heldCount <= maxOpen) {
-        this.closed.trim(nowMs, retentionMs - silenceMs);
-        return false;
-      }
+      isCutShort = judge.work >= maxJudgedAtOnce && this.heldCount <= maxOpen;
+      if (isCutShort) break;
     }
     for (const key of this.#tooLarge(nowMs)) {
       this.#held.remove(key);
@@ -171,8 +170,9 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     }
     if (state.evidence) this.#rechecks.run(nowMs, judge);
     this.closed.trim(nowMs, retentionMs - silenceMs);
-    this.closed.closeBundles(nowMs, retentionMs);
-    return true;
+    // A lifecycle that waits to be closed may have steps in a bundle of any age.
+    if (!isCutShort) this.closed.closeBundles(nowMs, retentionMs);
+    return !isCutShort;
   }
 
   /** Gives up on a process that has long been silent. It was last heard of at `heardAtMs`. */

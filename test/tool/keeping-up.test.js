@@ -8,6 +8,7 @@ import { eventually, startNode } from '../support/cli.js';
 import { joinedStory, sendBatches } from '../support/joins.js';
 import { newLiveLedger } from '../support/live-ledger.js';
 import { relayTo } from '../support/relay.js';
+import { rulesWith, Story } from '../support/story.js';
 import { endingAt, startTool } from '../support/tool.js';
 
 describe("the Tool's backlog", () => {
@@ -84,6 +85,35 @@ describe('a sweep with a limit', () => {
     const tool = toolWith({ maxJudgedAtOnce: 1, maxOpen: 300 });
     tool.sweep([], 1);
     expect(tool.openCount).to.equal(300);
+  });
+
+  /** A Tool that closes one lifecycle in each sweep, and so does not catch up with the hundred that it gets here. */
+  function behindWith(play) {
+    const story = new Story();
+    const sink = story.start('sink', 'in');
+    for (let n = 0; n < 100; n++) sink.handle(story.emit(`order-${n}`));
+    play?.(story, sink);
+    const tool = newLiveLedger({ rules: rulesWith({ earlyAckers: ['sink'] }), maxJudgedAtOnce: 1 });
+    for (const batch of story.processes.flatMap((process) => process.batches())) tool.add(batch, 0);
+    return { tool, alive: story.processes.map(({ id }) => id) };
+  }
+
+  it('doubts the early acks of an end that has died, though it never catches up', () => {
+    const { tool, alive } = behindWith();
+    tool.sweep(alive, 30_000);
+    expect(tool.totals).to.include({ succeeded: 1, unknown: 0 });
+    tool.sweep(alive.slice(0, 1), 31_000);
+    expect(tool.totals).to.include({ succeeded: 0, unknown: 2, open: 98 });
+  });
+
+  it('gives up the steps of a message that is requeued for ever, though it never catches up', () => {
+    const { tool, alive } = behindWith((story, sink) => {
+      const message = story.emit('poison');
+      for (let round = 0; round < 1100; round++) sink.take(message).does('requeued');
+    });
+    for (const atMs of [30_000, 100_000]) tool.sweep(alive, atMs);
+    expect(tool.closed.kept.get('poison')).to.include({ stepCount: 0 });
+    expect(tool.hasMoreToClose).to.equal(true);
   });
 });
 

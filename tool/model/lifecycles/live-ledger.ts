@@ -252,9 +252,9 @@ export class LiveLedger {
     this.#sweptAtMs = nowMs;
     this.queues.settle(alive, nowMs);
     this.hasMoreToClose = !this.#tracker.closeSilent(nowMs, this.#stateOf(alive));
-    if (this.hasMoreToClose) return;
     for (const id of alive) this.#ledger.incarnations.get(id)?.forgetDistantPast();
     this.#ledger.forgetIdle();
+    if (this.hasMoreToClose) return;
     for (const [id, heardAtMs] of this.#heardAtMs) {
       // After this long, the lifecycles that the process touched have been closed, unless they are still moving.
       if (nowMs - heardAtMs <= 3 * this.#tracker.retentionMs) continue;
