@@ -1,10 +1,16 @@
 import { BatchWriter } from '../schemas/batch-writer.js';
 import type { ObservationPart } from '../schemas/generated.js';
-import type { BatchHeader, Observation } from '../schemas/observation.js';
+import { type BatchHeader, Flag, type Observation } from '../schemas/observation.js';
 import { isBundleKey } from '../schemas/origin.js';
 import { partitionOf, type Split } from '../schemas/partition.js';
 
-type Route = Pick<Observation, 'component' | 'peer' | 'queue' | 'exchange' | 'routingKey'>;
+interface Route extends Pick<Observation, 'component' | 'peer' | 'queue' | 'exchange' | 'routingKey'> {
+  isRoot: boolean;
+  /** The delivery that caused the latest publish. */
+  parent: number | undefined;
+  /** How many publishes had the same cause as the one before. */
+  repeats: number;
+}
 
 interface Part {
   writer: BatchWriter;
@@ -12,11 +18,14 @@ interface Part {
 }
 
 const maxRoutesShown = 64;
+/** It takes two publishes to show that they have one cause. */
+const maxRepeatsShown = 2;
 
 /**
  * Encodes a batch as one part for each followed partition. An observation goes to the partitions that own its keys, and
  * so to none if its keys are outside the sample. Some go to all, so that each can learn the topology: those that are not
- * about a message, and the batch's first publish or delivery on each route.
+ * about a message, and the batch's first publish or delivery on each route. So do a route's first publish that no delivery
+ * caused, and its first few that one delivery did, since those show that a component may keep events in memory.
  */
 export class BatchSplitter {
   readonly #partitions: number;
@@ -69,17 +78,27 @@ export class BatchSplitter {
     return this.#last.partition;
   }
 
-  #isForAll({ kind, keys, component, peer, queue, exchange, routingKey }: Observation): boolean {
+  #isForAll(row: Observation): boolean {
+    const { kind, keys, component, peer, queue, exchange, routingKey } = row;
     if (keys.some(isBundleKey)) return true;
     if (kind !== 'sent' && kind !== 'received') return keys.length === 0;
+    if (this.#routes.length === maxRoutesShown) return false;
+    const isRoot = (row.flags & Flag.root) !== 0;
+    const parent = row.parents[0];
     const isSame = (route: Route): boolean =>
+      route.isRoot === isRoot &&
       route.routingKey === routingKey &&
       route.queue === queue &&
       route.exchange === exchange &&
       route.peer === peer &&
       route.component === component;
-    if (this.#routes.length === maxRoutesShown || this.#routes.some(isSame)) return false;
-    this.#routes.push({ component, peer, queue, exchange, routingKey });
-    return true;
+    const route = this.#routes.find(isSame);
+    if (!route) {
+      this.#routes.push({ component, peer, queue, exchange, routingKey, isRoot, parent, repeats: 0 });
+      return true;
+    }
+    const isRepeat = parent !== undefined && parent === route.parent;
+    route.parent = parent;
+    return isRepeat && ++route.repeats <= maxRepeatsShown;
   }
 }

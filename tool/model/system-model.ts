@@ -15,6 +15,7 @@ import { LifecycleAnnouncer, type News } from './lifecycles/announcer.js';
 import { EventFeed } from './lifecycles/event-feed.js';
 import { LifecycleElements } from './lifecycles/lifecycle-elements.js';
 import { LiveLedger, type SavedLiveLedger, type LiveLedgerSettings } from './lifecycles/live-ledger.js';
+import { learnFromEveryKey } from './lifecycles/unfollowed-flow.js';
 import { Liveness, type LivenessSettings } from './liveness.js';
 import type { Metamodels } from './metamodels/metamodels.js';
 import { ElementWatch } from './element-watch.js';
@@ -29,6 +30,7 @@ import {
   countingPartitionOf,
   type Partition,
   type PartPositions,
+  sampleOneInOf,
   type Split,
   unsplit,
 } from '../../schemas/partition.js';
@@ -94,7 +96,7 @@ export class SystemModel {
     this.ledger = new LiveLedger(settings);
     this.#definitions = settings.topology && new DefinitionsImporter(this.ledger, settings.topology);
     this.#announcer = new LifecycleAnnouncer(this.ledger);
-    this.lifecycles = new LifecycleElements(snapshot, this.ledger);
+    this.lifecycles = new LifecycleElements(snapshot, this.ledger, sampleOneInOf(this.partition));
     this.#own = new OwnElements(snapshot, this.ledger.topology);
     this.liveness = new Liveness(this.#own, settings);
     this.constraints = new ConstraintWatch(snapshot, constraints);
@@ -170,12 +172,14 @@ export class SystemModel {
   observe(batch: ObservationBatch, nowMs: number, part?: PartPositions): void {
     const { partition, partitions } = this.partition;
     const rows = this.ledger.add(batch, nowMs, part);
+    if (sampleOneInOf(this.partition) > 1) learnFromEveryKey(this.ledger.flow, rows);
     this.#definitions?.take(rows);
     if (part) this.constraints.gauges.takeLatencies(rows, nowMs);
     else this.constraints.gauges.take(batch, rows, nowMs);
     const counted =
       partitions === 1 ? rows : rows.filter((row) => countingPartitionOf(row, partitions) === partition);
     this.traffic.take(counted, nowMs);
+    if (counted.length < (part?.length ?? rows.length)) this.traffic.hear(batch.components, nowMs);
     this.events.take(part ? counted : rows, batch.incarnation);
     this.#own.observe(rows);
     if (batch.ending) this.liveness.depart(batch.incarnation);

@@ -40,6 +40,11 @@ export class Traffic {
     }
   }
 
+  /** Notes components that are at work, though none of their messages may be counted here. */
+  hear(components: readonly string[], nowMs: number): void {
+    for (const component of components) this.#of(component).heardAtMs = nowMs;
+  }
+
   sweep(alive: ReadonlySet<string>, nowMs: number): void {
     for (const [name, { heardAtMs }] of this.components)
       if (nowMs - heardAtMs > forgetAfterMs && !alive.has(name)) this.components.delete(name);

@@ -13,12 +13,14 @@ const countsEveryMs = 1000;
 export class LifecycleElements {
   readonly #snapshot: Snapshot;
   readonly #ledger: LiveLedger;
+  readonly #sampleOneIn: number;
   readonly #lossesByPartition = new Map<number, CountsView['losses']>();
   #countedAtMs = -Infinity;
 
-  constructor(snapshot: Snapshot, ledger: LiveLedger) {
+  constructor(snapshot: Snapshot, ledger: LiveLedger, sampleOneIn: number) {
     this.#snapshot = snapshot;
     this.#ledger = ledger;
+    this.#sampleOneIn = sampleOneIn;
   }
 
   get containers(): Containers {
@@ -49,12 +51,13 @@ export class LifecycleElements {
         count: count + (losses.get(JSON.stringify(hop))?.count ?? 0),
       });
     const areEndsGuessed = this.#ledger.rules.endsAt.length === 0;
-    const value: CountsView = {
+    const value: CountsView & { sampleOneIn: number } = {
       succeeded,
       open,
       lost,
       unknown,
       areEndsGuessed,
+      sampleOneIn: this.#sampleOneIn,
       losses: [...losses.values()],
     };
     this.#snapshot.derive(

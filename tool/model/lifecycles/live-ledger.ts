@@ -49,6 +49,7 @@ export class LiveLedger {
   readonly latency = new RecentLatency();
   readonly queues = new QueueEvidence();
   readonly readings = this.queues.readings;
+  readonly flow: Ledger['flow'];
   /** Whether the last sweep left silent lifecycles for the next. */
   hasMoreToClose = false;
   readonly #ledger: Ledger;
@@ -67,6 +68,7 @@ export class LiveLedger {
       owns: own && ((key) => owns(own, key)),
       view: rules && withConditionsOpen(rules),
     });
+    this.flow = this.#ledger.flow;
     this.#tracker = new LifecycleTracker(this.#ledger, rules ?? unstatedRules, limits);
     this.#tracker.on('ended', (elapsedMs, nowMs) => this.latency.add(elapsedMs, nowMs));
   }
@@ -149,13 +151,13 @@ export class LiveLedger {
       counted: [...tallyNames.map((name) => standing[name]), atGuessedEnds],
       open: this.openCount,
       missing: this.missing,
-      flow: this.#ledger.flow.facts,
+      flow: this.flow.facts,
     };
   }
 
   takeSummary({ partition, counted, open, missing, flow }: PartitionSummary): void {
     this.#others.set(partition, { counted, open, missing });
-    this.#ledger.flow.addFacts(flow);
+    this.flow.addFacts(flow);
   }
 
   /** Returns the observations that were new. */
