@@ -55,7 +55,8 @@ function currentTurn(): number {
 
 /** Checks whether the work is over once this callback and its promise reactions have run, and before amqplib writes. */
 function checkSoon(work: Work): void {
-  if (due.at(-1) !== work) due.push(work);
+  if (!work.isDue) due.push(work);
+  work.isDue = true;
   if (isCheckComing) return;
   isCheckComing = true;
   outsideHandlers(() => void settled.then(() => process.nextTick(checkDueWork)));
@@ -66,7 +67,10 @@ export function checkDueWork(): void {
   burst++;
   const works = due;
   due = [];
-  for (const work of works) work.check();
+  for (const work of works) {
+    work.isDue = false;
+    work.check();
+  }
 }
 
 /**
@@ -74,6 +78,8 @@ export function checkDueWork(): void {
  * and, once `followBackgroundWork` is on, so have the promises, timers and file operations that it started.
  */
 export class Work implements WorkOwner {
+  /** Whether it is among those that will be checked next. */
+  isDue = false;
   readonly #onEnd: (end: WorkEnd) => void;
   readonly #startTurn = currentTurn();
   /** By async id. Most work has none, and shares one empty map. */

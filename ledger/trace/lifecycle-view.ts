@@ -68,5 +68,7 @@ export interface CountsView {
   unknown: number;
   /** Whether nobody has stated the ends, so that no lifecycle counts as succeeded. */
   areEndsGuessed: boolean;
+  /** The counts cover one key in this many. */
+  sampleOneIn: number;
   losses: { from: string; to: string; cause: string; count: number }[];
 }

@@ -62,8 +62,15 @@ export class AnnouncedLosses implements Losses {
   }
 
   get counts(): Losses['counts'] {
-    const { succeeded = 0, open = 0, lost = 0, unknown = 0, areEndsGuessed = false } = this.#counts ?? {};
-    return { succeeded, open, lost, unknown, areEndsGuessed };
+    const {
+      succeeded = 0,
+      open = 0,
+      lost = 0,
+      unknown = 0,
+      areEndsGuessed = false,
+      sampleOneIn = 1,
+    } = this.#counts ?? {};
+    return { succeeded, open, lost, unknown, areEndsGuessed, ...(sampleOneIn > 1 && { sampleOneIn }) };
   }
 
   get losses(): Losses['losses'] {

@@ -62,8 +62,8 @@ export function simulationMetrics(
     'lifecycles',
     'Lifecycles so far. One that moves again changes its state.',
     ['state'],
-    ({ counts: { areEndsGuessed: _, ...counts } }) =>
-      Object.entries(counts).map(([state, count]) => [{ state }, count]),
+    ({ counts: { succeeded, open, lost, unknown } }) =>
+      Object.entries({ succeeded, open, lost, unknown }).map(([state, count]) => [{ state }, count]),
   );
   derive('gauge', 'lost_lifecycles', 'Lost lifecycles so far, by hop.', ['from', 'to', 'cause'], ({ book }) =>
     book.losses.map(({ count, ...hop }) => [hop, count]),

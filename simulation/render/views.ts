@@ -150,7 +150,15 @@ export interface LiveView {
   startMs: number;
   nowMs: number;
   hasBroker: boolean;
-  counts: { succeeded: number; open: number; lost: number; unknown: number; areEndsGuessed: boolean };
+  counts: {
+    succeeded: number;
+    open: number;
+    lost: number;
+    unknown: number;
+    areEndsGuessed: boolean;
+    /** Given only if the counts are those of a Tool that samples. */
+    sampleOneIn?: number;
+  };
   graph: GraphView;
   /** Only the points and log entries that the page does not have yet. */
   points: Point[];

@@ -113,6 +113,16 @@ describe('the console, in Chromium', () => {
     expect(hops(JSON.parse(stdout).losses)).to.deep.equal([['billing', 'sink', 'drop', 4]]);
   });
 
+  it("says that a sampling Tool's counts are a sample", async () => {
+    const monitored = await FatesShop.start({ EVENTSIM_SAMPLE_ONE_IN: '2' });
+    defer(() => monitored.stop());
+    await monitored.tool({ more: ['--sample-one-in', '2'] });
+    await Promise.all([monitored.work('shipping'), monitored.work('billing')]);
+    await monitored.sell({ fine: 10 });
+    const { page } = await open((await served(['console', '--broker', monitored.url])).address);
+    await page.getByText('The Tool follows only one key in 2.').waitFor();
+  });
+
   it("takes a monitored system's counts and losses from its Tool, also those from before it looked", async () => {
     const monitored = await FatesShop.start();
     defer(() => monitored.stop());

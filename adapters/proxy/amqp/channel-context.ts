@@ -6,6 +6,7 @@ import type { Frame } from './wire/frames.js';
 /** What an AMQP channel needs of its connection. */
 export interface ChannelContext {
   client: Client;
+  isInRun: boolean;
   frameMax: number;
   toBroker: (frame: Frame) => void;
   /** Whether nothing has been sent to the broker since this frame, which has yet to be written. */

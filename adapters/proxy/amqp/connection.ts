@@ -252,6 +252,7 @@ export class Connection implements ProxiedConnection {
   #channelContext(client: Client): ChannelContext {
     return {
       client,
+      isInRun: client.reporter.identity.run !== '',
       frameMax: this.#handshake.frameMax,
       toBroker: (frame) => send(this.#toBroker, frame),
       isLastToBroker: ({ bytes, to }) => this.#toBroker.endsAt(bytes, to),

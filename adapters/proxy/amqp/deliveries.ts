@@ -41,7 +41,8 @@ export interface WithholdingHooks {
 /** The consuming side of one AMQP channel: deliveries, and the client's answers to them. */
 export class Deliveries {
   readonly #channel: number;
-  readonly #acks: AckMerger;
+  /** A run has none. It must show how the program fares with no proxy, and fewer acks would hide a race with a close. */
+  readonly #acks: AckMerger | undefined;
   readonly #context: ChannelContext;
   readonly #tags: DeliveryTags<Observation>;
   readonly #withholding: WithholdingHooks;
@@ -53,7 +54,7 @@ export class Deliveries {
     this.#channel = channel;
     this.#context = context;
     this.#withholding = withholding;
-    this.#acks = new AckMerger(context);
+    this.#acks = context.isInRun ? undefined : new AckMerger(context);
     this.#tags = new DeliveryTags(() => context.client.reporter.batcher.skip());
   }
 
@@ -132,7 +133,7 @@ export class Deliveries {
     if (kind === 'acked') for (const { item } of deliveries) hit ??= this.#context.hit('ack', item);
     if (hit?.copies !== 0) {
       if (answers) for (const answer of answers) toBroker(acknowledgementFrame(this.#channel, answer));
-      else if (hit || defer || deliveries.length === 0) toBroker(frame);
+      else if (!this.#acks || hit || defer || deliveries.length === 0) toBroker(frame);
       else this.#acks.forward(acknowledgement, frame);
     }
     const commit = (): void => {

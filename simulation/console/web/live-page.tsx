@@ -122,6 +122,12 @@ function Dashboard({ path, view }: { path: string; view: LiveView }): VNode {
             ['Latency p99', time(points.at(-1)?.p99)],
           ]}
         />
+        {counts.sampleOneIn !== undefined && (
+          <Empty title="These counts are a sample">
+            The Tool follows only one key in {counts.sampleOneIn}. An event with another key can be lost
+            unseen.
+          </Empty>
+        )}
         {counts.areEndsGuessed && (
           <Empty title="Nobody has said where events end">
             So none counts as succeeded. Start a Tool with --scenario, or this console with a scenario.

@@ -2,8 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { connect } from 'node:net';
+import { connect, createServer as createPlainServer } from 'node:net';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createServer } from 'node:tls';
 import { expect } from 'chai';
@@ -306,6 +307,46 @@ describe('the proxy as a sidecar', () => {
       await proxy.stop();
     }
   });
+
+  for (const [run, count] of Object.entries({ '': 1, 'some-run': 3 }))
+    it(`passes three acks in one piece on as ${count} ${run ? 'in' : 'outside'} a run`, async () => {
+      const [chunks, tap] = [[], createPlainServer()];
+      async function upstream(direct) {
+        tap.on('connection', (socket) => {
+          const broker = connect(Number(new URL(direct).port), '127.0.0.1');
+          pipeline(
+            socket.on('data', (chunk) => chunks.push(chunk)),
+            broker,
+            socket,
+            () => {},
+          );
+        });
+        await once(tap.listen(0, '127.0.0.1'), 'listening');
+        return direct.replace(/:\d+\//, `:${tap.address().port}/`);
+      }
+      const proxy = await startProxy({ upstream, env: { EVENTSIM_RUN: run } });
+      try {
+        const [client, { channel }] = [await rawClient(proxy.url), proxy.wire];
+        const get = method(1, 60, 70, number(0, 2), short('q'), number(0, 1));
+        await channel.assertQueue('q');
+        for (const body of ['a', 'b', 'c']) channel.sendToQueue('q', Buffer.from(body));
+        await channel.waitForConfirms();
+        for (let n = 0; n < 3; n++) {
+          await client.ask(get);
+          await client.next();
+          await client.next();
+        }
+        const ack = (tag, multiple = 0) => method(1, 60, 80, number(tag, 8), number(multiple, 1));
+        const acks = [ack(1), ack(2), ack(3)];
+        chunks.length = 0;
+        await client.ask(Buffer.concat([...acks, get]));
+        expect(Buffer.concat(chunks)).to.deep.equal(Buffer.concat([...(run ? acks : [ack(3, 1)]), get]));
+        client.socket.destroy();
+      } finally {
+        await proxy.stop();
+        tap.close();
+      }
+    });
 
   it("passes on a broker's blocked notice", async () => {
     const notice = method(0, 10, 60, short('low on disk'));

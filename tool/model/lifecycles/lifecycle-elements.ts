@@ -51,7 +51,7 @@ export class LifecycleElements {
         count: count + (losses.get(JSON.stringify(hop))?.count ?? 0),
       });
     const areEndsGuessed = this.#ledger.rules.endsAt.length === 0;
-    const value: CountsView & { sampleOneIn: number } = {
+    const value: CountsView = {
       succeeded,
       open,
       lost,
