@@ -83,7 +83,10 @@ function liveRoutes(server: FastifyInstance, { board, running, settings }: Conso
   });
   // The list can be long, so it is sent only if it differs from the revision that the page has.
   server.get('/api/systems/:id/events', (request: Request) => {
-    const { book, ownLosses, startMs } = shownBy(request).live;
+    const shown = find(request);
+    // A page goes on asking for a moment after its run has ended.
+    if (!shown) return null;
+    const { book, ownLosses, startMs } = shown.live;
     const revision = [startMs, book === ownLosses, book.revision].join();
     return request.query.revision === revision ? null : { ...eventListOf(book), revision };
   });

@@ -22,7 +22,7 @@ class CountedOperation extends SearchedOperation {
 }
 
 const observer = {
-  operation: (heading) => new CountedOperation(heading, [], known),
+  operation: (heading) => new CountedOperation(heading, [], known, {}),
   settle(operations, ending) {
     if (ending === 'committed') for (const { added } of operations) seen.committedRows += added;
   },

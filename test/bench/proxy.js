@@ -99,7 +99,7 @@ async function rates(direct, sidecar, takeObservations) {
   // The direct rate is measured between the others, since the speed of a shared machine drifts within a round.
   const [first, second, ...rest] = Object.entries(others);
   const sides = Object.fromEntries([first, ['direct', plain(direct)], second, ...rest]);
-  const samples = await byTurns(sides, Number(process.env.ROUNDS ?? 11));
+  const samples = await byTurns(sides, Number(process.env.ROUNDS ?? 21));
   const ratios = (name) => spread(samples.map((sample) => sample[name] / sample.direct));
   return {
     ...Object.fromEntries(Object.keys(others).map((name) => [name, ratios(name)])),

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { deserialize, serialize } from 'node:v8';
 import { crc32 } from 'node:zlib';
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
@@ -15,6 +16,8 @@ const due = { entries: 20_000, bytes: 8 * 2 ** 20 };
  * and confirms once for all of them.
  */
 const linger = { ms: 50, entries: 32 };
+/** The next pieces of a checkpoint are prepared while the broker writes these to its disk. */
+const maxUnconfirmedPieces = 8;
 /** How long to wait for the stream. While it elects a leader, a request may never be answered. */
 const silenceMs = 5000;
 /**
@@ -158,11 +161,17 @@ export class StateStream<Entry> {
     this.#pending = { entries: 0, bytes: 0 };
     this.#checkpointBytes = 0;
     await this.#publish(Buffer.alloc(0), { mark: 'begin' });
+    const unconfirmed: Promise<unknown>[] = [];
     for (const piece of pieces) {
       const bytes = serialize(piece);
       this.#checkpointBytes += bytes.length;
-      await this.#publishInParts([bytes], { mark: 'piece' });
+      const confirmed = this.#publishInParts([bytes], { mark: 'piece' });
+      // A rejection is thrown below, when it is this piece's turn.
+      confirmed.catch(() => {});
+      if (unconfirmed.push(confirmed) > maxUnconfirmedPieces) await unconfirmed.shift();
+      await nextTurn();
     }
+    await Promise.all(unconfirmed);
     await this.#publish(Buffer.alloc(0), { mark: 'end' });
     this.#since = start;
   }
