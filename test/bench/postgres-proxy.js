@@ -37,6 +37,9 @@ const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => 
   void new DependencyConnection(socket, observer).open(opener, address);
 });
 await once(server.listen(0, '127.0.0.1'), 'listening');
-process.on('message', () => process.send({ ...seen, peakMb: process.resourceUsage().maxRSS / 1024 }));
+// The system's own figure for the peak starts at that of the parent, which may be higher than ours ever gets.
+let peakMb = 0;
+setInterval(() => (peakMb = Math.max(peakMb, process.memoryUsage.rss() / 2 ** 20)), 20);
+process.on('message', () => process.send({ ...seen, peakMb }));
 process.on('disconnect', () => process.exit());
 process.send(server.address().port);
