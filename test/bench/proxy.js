@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import amqp from 'amqplib';
+import { unstatedRules } from '#dist/tool/model/lifecycles/rules.js';
 import { freshBroker } from '../support/broker.js';
 import { eventually } from '../support/cli.js';
 import { faultCommand, scope, wiretap } from '../support/wire.js';
@@ -15,18 +16,6 @@ import {
 } from './proxies.js';
 import { byTurns, quantile, spread } from './turns.js';
 
-const noRules = {
-  mayEndAt: [],
-  parked: [],
-  valid: null,
-  withinMs: 10_000,
-  earlyAckers: [],
-  sources: null,
-  componentKeys: [],
-  queueKeys: [],
-  bodies: [],
-  group: null,
-};
 const paced = { count: 1000, everyMs: 2 };
 
 async function latenciesMs(publisher, consumer) {
@@ -75,7 +64,7 @@ async function startInRun(direct) {
   const client = await amqp.connect(url);
   await eventually(() => wire.all('Heartbeat').length > 0);
   const rules = { ...scope, run, key: 'body.id', endsAt: [[{ component: 'app', where: null, bit: 0 }]] };
-  await wire.send('control', 'all', 'Rules', { ...noRules, ...rules });
+  await wire.send('control', 'all', 'Rules', { ...unstatedRules, parked: [], withinMs: 10_000, ...rules });
   const fault = faultCommand({ run, kind: 'drop', step: 'deliver', threshold: 0, leaseMs: 900_000 });
   await wire.send('control', 'all', 'FaultCommand', fault);
   await eventually(() => wire.all('Reply').some(({ refusal }) => refusal === null));
