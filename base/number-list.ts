@@ -1,5 +1,5 @@
 /**
- * A list of numbers that only grows, for one entry per event. It lies outside the JavaScript heap, because V8 lets the
+ * A list of numbers, for one entry per event or observation. It lies outside the JavaScript heap, because V8 lets the
  * heap grow to several times what is in use before it collects any garbage.
  */
 export class NumberList {
@@ -26,12 +26,24 @@ export class NumberList {
     else this.#values[index] = value;
   }
 
+  /** Empties the list, and keeps its memory for the next numbers. */
+  clear(): void {
+    this.#length = 0;
+  }
+
   push(value: number): void {
-    if (this.#length === this.#values.length) {
-      const larger = new Float64Array(2 * this.#length);
+    const index = this.#length;
+    this.extend(1)[index] = value;
+  }
+
+  /** Makes the list longer by `count`. Returns the array behind it, in which the caller must set the new numbers. */
+  extend(count: number): Float64Array {
+    this.#length += count;
+    if (this.#length > this.#values.length) {
+      const larger = new Float64Array(Math.max(2 * this.#values.length, this.#length));
       larger.set(this.#values);
       this.#values = larger;
     }
-    this.#values[this.#length++] = value;
+    return this.#values;
   }
 }

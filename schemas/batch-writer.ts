@@ -1,3 +1,4 @@
+import { NumberList } from '../base/number-list.js';
 import { encode } from './codec.js';
 import { type ObservationBatch, schemaTexts } from './generated.js';
 import { type BatchHeader, extendedKinds, type Observation } from './observation.js';
@@ -54,28 +55,6 @@ function writeColumn(values: Float64Array, first: number, end: number, step: num
   return at + 1;
 }
 
-/** A list of numbers that keeps its memory from one batch to the next. */
-class Cells {
-  values = new Float64Array(cellsEach * 4);
-  length = 0;
-
-  /** Makes room for `count` more, and returns the index of the first. */
-  claim(count: number): number {
-    this.length += count;
-    if (this.length > this.values.length) {
-      const larger = new Float64Array(2 * this.length);
-      larger.set(this.values);
-      this.values = larger;
-    }
-    return this.length - count;
-  }
-
-  push(value: number): void {
-    const at = this.claim(1);
-    this.values[at] = value;
-  }
-}
-
 /**
  * Encodes observations as an `ObservationBatch`. Each is turned into numbers as soon as it is added, so the caller may
  * change it or let go of it. Each distinct string is stored once, and the columns hold its index.
@@ -84,9 +63,9 @@ class Cells {
  * its strings, and the columns are written here, with no array made for each.
  */
 export class BatchWriter {
-  readonly #cells = new Cells();
-  readonly #keys = new Cells();
-  readonly #parents = new Cells();
+  readonly #cells = new NumberList();
+  readonly #keys = new NumberList();
+  readonly #parents = new NumberList();
   #strings = new Map([['', 0]]);
   /** The last text in each of the columns that seldom change, and its index. */
   readonly #lastTexts = Array<string>(repeatingColumns).fill('');
@@ -110,8 +89,8 @@ export class BatchWriter {
     if (hasSize) this.#parents.push(bytes);
     else for (const parent of parents) this.#parents.push(parent);
 
-    let at = this.#cells.claim(cellsEach);
-    const { values } = this.#cells;
+    let at = this.#cells.length;
+    const values = this.#cells.extend(cellsEach);
     values[at++] = code ?? (extended.has(kind) ? extendedCode : NaN);
     values[at++] = Math.round((row.timeMs - this.#baseMs) * 1000);
     values[at++] = index - row.subject;
@@ -150,7 +129,8 @@ export class BatchWriter {
   clear(): void {
     this.#strings = new Map([['', 0]]);
     this.#lastTexts.fill('');
-    this.#cells.length = this.#keys.length = this.#parents.length = this.#baseMs = 0;
+    this.#baseMs = 0;
+    for (const list of [this.#cells, this.#keys, this.#parents]) list.clear();
   }
 
   #encodeColumns(first: number): Buffer {
@@ -181,10 +161,4 @@ export class BatchWriter {
     if (index === undefined) this.#strings.set(text, (index = this.#strings.size));
     return index;
   }
-}
-
-export function encodeBatch(header: BatchHeader, rows: readonly Observation[]): Buffer {
-  const writer = new BatchWriter();
-  for (const row of rows) writer.add(row);
-  return writer.take(header);
 }

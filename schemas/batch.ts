@@ -1,11 +1,14 @@
-import { encodeBatch } from './batch-writer.js';
+import { BatchWriter } from './batch-writer.js';
 import { decode } from './codec.js';
 import type { ObservationBatch } from './generated.js';
 import { type BatchHeader, extendedKinds, type Kind, type Observation } from './observation.js';
 
 /** Turns observations into the columns of a batch. */
-export const packBatch = (header: BatchHeader, rows: readonly Observation[]): ObservationBatch =>
-  decode('ObservationBatch', encodeBatch(header, rows));
+export function packBatch(header: BatchHeader, rows: readonly Observation[]): ObservationBatch {
+  const writer = new BatchWriter();
+  for (const row of rows) writer.add(row);
+  return decode('ObservationBatch', writer.take(header));
+}
 
 function misfit(what = 'columns'): never {
   throw new Error(`the ${what} of a batch do not fit together`);

@@ -26,6 +26,8 @@ export interface SavedWatermarks {
   forgottenGaps?: Map<string, ForgottenGaps>;
 }
 
+/** The longest period by which the marks advance. A batch is expected to arrive within this time. */
+export const maxTransitMs = 1000;
 /** A process that was running when we began to listen is heard within this time. */
 const joinWithinMs = 5000;
 const maxComponents = 10_000;

@@ -9,10 +9,8 @@ import { type LifecycleCounts, liveCountsOf } from './counts.js';
 import { EndedKeys } from './ended-keys.js';
 import { HeldKeys } from './held-keys.js';
 import { type JudgedScope, LiveJudge, type LiveState } from './live-judge.js';
-import { ObservationWatermarks } from './observation-watermarks.js';
+import { maxTransitMs, ObservationWatermarks } from './observation-watermarks.js';
 import { type Emit, type OpenLifecycle, OpenLifecycles, type TrackerEvents } from './open-lifecycles.js';
-
-const maxTransitMs = 1000;
 
 /**
  * Follows the lifecycles of a run. It sorts and judges them by the same `OpenLifecycles` as a `LifecycleTracker`, and

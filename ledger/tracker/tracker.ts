@@ -12,7 +12,7 @@ import { type LifecycleCounts, liveCountsOf } from './counts.js';
 import { receiptsOf } from './early-acks.js';
 import { HeldKeys, type SavedKeys, type TrackerLimits } from './held-keys.js';
 import { type JudgedScope, LiveJudge, type LiveState } from './live-judge.js';
-import { ObservationWatermarks, type SavedWatermarks } from './observation-watermarks.js';
+import { maxTransitMs, ObservationWatermarks, type SavedWatermarks } from './observation-watermarks.js';
 import {
   type Emit,
   isFinding,
@@ -28,7 +28,6 @@ export interface SavedTracker extends SavedClosed {
   norms?: LearntNorms;
 }
 
-const maxTransitMs = 1000;
 /** The norms are learnt from the first lifecycles that close, and after that from a few, since it takes time. */
 const sample = { first: 200, thenEvery: 100 };
 /** The most steps that the open lifecycles with over `maxStepsOfOne` may have together. */

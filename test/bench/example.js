@@ -10,7 +10,7 @@ import { inputs, queueOf } from '#dist/sut-example/correlation/topology.js';
 import { freshBroker } from '../support/broker.js';
 import { eventually, startNode } from '../support/cli.js';
 import { folderWith, root } from '../support/files.js';
-import { endingAt, startTool } from '../support/tool.js';
+import { endingAt, startTool, sumOf } from '../support/tool.js';
 import { byTurns, spread } from './turns.js';
 
 // Twelve processes take many events to have their code compiled, and until then the rate is not the sustained one.
@@ -64,12 +64,6 @@ async function startExample(url, flags = [], env = {}) {
     return (performance.now() - startMs) / 1000;
   };
 }
-
-const sumOf = (metrics, pattern) =>
-  [...metrics.matchAll(new RegExp(`^${pattern}.* (\\S+)$`, 'gm'))].reduce(
-    (sum, [, value]) => sum + Number(value),
-    0,
-  );
 
 /**
  * The Tool counts an event some seconds after its end. So a turn is over only when it has counted them all, and the CPU time

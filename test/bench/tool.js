@@ -5,17 +5,11 @@ import { MonitoredShop, newLiveLedger } from '../support/live-ledger.js';
 import { freshBroker, withChannel } from '../support/broker.js';
 import { until } from '#dist/base/clock.js';
 import { joinedStory, sendBatches } from '../support/joins.js';
-import { endingAt, startTool } from '../support/tool.js';
+import { endingAt, startTool, sumOf } from '../support/tool.js';
 import { messagesPerSecond, withPair } from './pair.js';
 import { byTurns, spread } from './turns.js';
 
 const [lifecycles, rounds] = [10_000, Number(process.env.ROUNDS ?? 5)];
-
-const sumOf = (metrics, pattern) =>
-  [...metrics.matchAll(new RegExp(`^${pattern}.* (\\S+)$`, 'gm'))].reduce(
-    (sum, [, value]) => sum + Number(value),
-    0,
-  );
 
 /** The story told again, by other processes and with other keys. */
 function retold(batches, prefix) {

@@ -7,6 +7,7 @@ import { packBatch, unpackBatch } from '#dist/schemas/batch.js';
 import { boundCollections, decode } from '#dist/schemas/codec.js';
 import { extendedKinds, observation } from '#dist/schemas/observation.js';
 import { root } from '../support/files.js';
+import { identity } from '../support/wire.js';
 
 const seeded = { seed: 21, numRuns: Number(process.env.PROPERTY_RUNS ?? 1000) };
 const schema = JSON.parse(readFileSync(join(root, 'schemas/avro/ObservationBatch.avsc'), 'utf8'));
@@ -33,16 +34,8 @@ const anyBatch = fc.record(
   Object.fromEntries(schema.fields.map((field) => [field.name, valuesOf(field.type)])),
 );
 
-const header = {
-  system: 's',
-  systemVersion: '1',
-  run: '',
-  instance: 'a',
-  incarnation: 'i',
-  components: ['a'],
-};
 const wholeBatch = packBatch(
-  { ...header, first: 300, ending: 'clean', sentAtMs: 1 },
+  { ...identity, first: 300, ending: 'clean', sentAtMs: 1 },
   [
     { kind: 'received', queue: 'in', keys: ['a'], bytes: 200, peer: 'api', digest: -7_654_321 },
     { kind: 'sent', routingKey: 'out', keys: ['a', 'b'], parents: [299, 300] },

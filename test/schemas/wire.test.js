@@ -12,15 +12,11 @@ import { parseOrigin, stampOrigin } from '#dist/schemas/origin.js';
 import { routingKey } from '#dist/schemas/routing.js';
 import { startNode } from '../support/cli.js';
 import { root } from '../support/files.js';
+import { identity } from '../support/wire.js';
 
 const seeded = { seed: 7, numRuns: 200 };
 const header = {
-  system: 's',
-  systemVersion: '1',
-  run: '',
-  instance: 'a',
-  incarnation: 'i',
-  components: ['a'],
+  ...identity,
   first: 2 ** 40,
   ending: null,
   sentAtMs: 1,

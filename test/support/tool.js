@@ -8,6 +8,13 @@ export function endingAt(end, { name = 'default', within = '1s', ...lifecycle } 
   return ['--scenario', join(folderWith({ 'scenario.yaml': JSON.stringify(scenario) }), 'scenario.yaml')];
 }
 
+/** The sum of the series in a page of metrics whose lines begin with this pattern. */
+export const sumOf = (metrics, pattern) =>
+  [...metrics.matchAll(new RegExp(`^${pattern}.* (\\S+)$`, 'gm'))].reduce(
+    (sum, [, value]) => sum + Number(value),
+    0,
+  );
+
 /** `eventsim tool` on a free port, with a data folder of its own. */
 export async function startTool(url, { args = [], env, timeout, dataDir = folderWith() } = {}) {
   const tool = startEventsim(['tool', '--broker', url, '--port', '0', '--data-dir', dataDir, ...args], {

@@ -5,6 +5,8 @@ import { exchanges } from '#dist/schemas/routing.js';
 
 export const scope = { system: 'default', systemVersion: '1', run: '' };
 
+export const identity = { ...scope, instance: 'a', incarnation: 'i', components: ['a'] };
+
 export const faultCommand = ({ options, ...fields }) => ({
   ...scope,
   id: `${fields.kind}#1`,

@@ -11,7 +11,7 @@ import { eventually, startNode } from '../support/cli.js';
 import { joinedStory, sendBatches } from '../support/joins.js';
 import { modelRun } from '../support/model-run.js';
 import { rulesWith } from '../support/story.js';
-import { endingAt, startTool } from '../support/tool.js';
+import { endingAt, startTool, sumOf } from '../support/tool.js';
 import { wiretap } from '../support/wire.js';
 
 function partsOf(batch, partitions) {
@@ -107,20 +107,16 @@ describe('Tools that share a system by partition', () => {
     });
     closers.push(() => (child.kill('SIGKILL'), done));
   }
-  const sumOf = async (tools, name) =>
-    (await Promise.all(tools.map((tool) => tool.metrics())))
-      .join('\n')
-      .split('\n')
-      .filter((line) => line.startsWith(`eventsim_${name}{`))
-      .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+  const totalOf = async (tools, name) =>
+    sumOf((await Promise.all(tools.map((tool) => tool.metrics()))).join('\n'), `eventsim_${name}{`);
 
   async function settled(tools, emitted) {
     const overview = async () => (await tools[0].call('GET', '/snapshot')).body.systems?.[0];
-    await eventually(async () => (await sumOf(tools, 'lifecycles_total')) >= emitted);
+    await eventually(async () => (await totalOf(tools, 'lifecycles_total')) >= emitted);
     await eventually(async () => (await overview()).lifecycles.unknown === 0);
     const { lifecycles, channels, components, missingObservations } = await overview();
     const counts = await Promise.all(
-      ['observations_total', 'deliveries_total', 'instances'].map((name) => sumOf(tools, name)),
+      ['observations_total', 'deliveries_total', 'instances'].map((name) => totalOf(tools, name)),
     );
     return {
       lifecycles,
@@ -140,7 +136,7 @@ describe('Tools that share a system by partition', () => {
     const merged = await settled(tools, 600);
     expect(merged.lifecycles).to.include({ emitted: 600, succeeded: 540, lost: 60 });
     expect(merged).to.deep.equal(await settled([one], 600));
-    for (const tool of tools) expect(await sumOf([tool], 'lifecycles_total')).to.be.within(100, 300);
+    for (const tool of tools) expect(await totalOf([tool], 'lifecycles_total')).to.be.within(100, 300);
     expect((await tools[1].call('GET', '/systems/default/1/elements')).status).to.equal(421);
   });
 
@@ -163,6 +159,6 @@ describe('Tools that share a system by partition', () => {
     const tool = await toolOn(url, 1, 1);
     startShop(url, 2);
     await eventually(() => tool.output.stderr.includes('splits the keys into 2 parts, and this Tool into 1'));
-    expect(await sumOf([tool], 'observations_total')).to.equal(0);
+    expect(await totalOf([tool], 'observations_total')).to.equal(0);
   });
 });

@@ -6,7 +6,7 @@ import { extendAck } from './wire/method-frames.js';
 
 /**
  * Forwards the acknowledgements of one AMQP channel. A busy consumer writes many acks in a row, and the broker does far
- * less work for one ack with `multiple`. That saving makes up for what our header costs the broker.
+ * less work for one ack with `multiple`. That saving makes up for a part of what our header costs the broker.
  *
  * No ack waits for another. One is merged only into the ack directly before it, while that has not yet been written. And
  * the client must itself have settled every earlier tag, so that `multiple` covers nothing that it still works on.
