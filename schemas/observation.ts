@@ -88,7 +88,15 @@ export const Flag = {
   overflowed: 1 << 25,
   /** On `severed`: the client's socket ended with no AMQP close, as when its process dies. */
   hungUp: 1 << 26,
+  /**
+   * On `received`: another connection of this client had just broken. Until a client hears of that, it publishes into the
+   * broken connection, where the proxy sees nothing.
+   */
+  afterBreak: 1 << 27,
 } as const;
+
+/** We take it that a program hears of a broken connection within this time, and that its work is cut short no later. */
+export const breakNoticeMs = 1000;
 
 /** The kinds of observation that describe the broker's topology, and not a step of a message. */
 export const declarations: ReadonlySet<Kind> = new Set([

@@ -1,5 +1,5 @@
 import type { Ending, ObservationBatch } from '../../schemas/generated.js';
-import { Flag, type Observation } from '../../schemas/observation.js';
+import { breakNoticeMs, Flag, type Observation } from '../../schemas/observation.js';
 import { Ranges } from './ranges.js';
 
 const severity: Record<Ending, number> = { clean: 0, crashed: 1, stopped: 2, killed: 3 };
@@ -151,12 +151,18 @@ export class Incarnation {
     return later.length > 0 ? later.reduce((a, b) => Math.min(a, b)) : undefined;
   }
 
+  /** The number of the observation of the last break that came before observation `number`. */
+  breakBefore(number: number): number | undefined {
+    const earlier = [...this.severs.keys()].filter((at) => at < number);
+    return earlier.length > 0 ? earlier.reduce((a, b) => Math.max(a, b)) : undefined;
+  }
+
   /**
    * Whether a break came within a second of this step's end. One adapter timed both, so the clocks need no correction.
    */
   brokeSoonAfter({ number, endMs }: { number: number; endMs: number }): boolean {
     const connectionBreak = this.severs.get(this.breakAfter(number) ?? -1);
-    return connectionBreak !== undefined && connectionBreak.timeMs - endMs < 1000;
+    return connectionBreak !== undefined && connectionBreak.timeMs - endMs < breakNoticeMs;
   }
 
   get died(): boolean {

@@ -64,3 +64,13 @@ export const wasDropped = (delivery: Delivery): boolean =>
 /** Whether the message was acked or auto-acked, so that the broker will not deliver it again. */
 export const isConsumed = (delivery: Delivery): boolean =>
   delivery.settled === 'acked' || has(delivery, 'autoAck');
+
+/** Whether the program may have published for this delivery into a connection that had broken, unseen by the proxy. */
+export const mayHaveSentUnseen = (delivery: Delivery): boolean =>
+  has(delivery, 'wire') && (has(delivery, 'afterBreak') || delivery.incarnation.brokeSoonAfter(delivery));
+
+/** The number of the first break that this step may have met. That is an earlier one, if its program had not heard of it. */
+export const breakMetBy = (step: TrailStep): number | undefined =>
+  has(step, 'afterBreak')
+    ? step.incarnation.breakBefore(step.number)
+    : step.incarnation.breakAfter(step.number);

@@ -12,7 +12,7 @@ import {
 } from '../context/handling.js';
 import { noQueue } from '../parts/norms.js';
 import { causes, doubts } from '../outcome.js';
-import { type Delivery, has, isConsumed } from '../fold/steps.js';
+import { type Delivery, has, isConsumed, mayHaveSentUnseen } from '../fold/steps.js';
 import { inside, interruptionAfter, type Stop } from '../stops/stop.js';
 import type { Store } from '../context/store.js';
 import type { JudgingContext } from '../context/judging-context.js';
@@ -45,14 +45,11 @@ function isReply(delivery: Delivery, places: readonly Place[], trail: Trail): bo
   );
 }
 
-/**
- * Whether we may have missed a move to an error queue: this end publishes at times, and its connection broke right
- * after the ack.
- */
-function mayHaveLostAMove(delivery: Delivery, trail: Trail, context: JudgingContext): boolean {
-  if (!has(delivery, 'wire') || !context.ledger.flow.senders.has(delivery.component)) return false;
-  return trail.publishesOf(delivery).length === 0 && delivery.incarnation.brokeSoonAfter(delivery);
-}
+/** Whether we may have missed a move to an error queue: this end publishes at times, and a connection of it broke. */
+const mayHaveLostAMove = (delivery: Delivery, trail: Trail, context: JudgingContext): boolean =>
+  context.ledger.flow.senders.has(delivery.component) &&
+  mayHaveSentUnseen(delivery) &&
+  trail.publishesOf(delivery).length === 0;
 
 /** Why an ack that would otherwise meet the entry leaves a doubt, when there is no store to ask. */
 function doubtAbout(delivery: Delivery, { trail, context, norms }: LifecycleAtEnd): Stop | undefined {

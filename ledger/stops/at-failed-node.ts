@@ -1,7 +1,7 @@
 import { quoted } from '../../base/text.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import { failureInWords, isAlarm, type NodeFailure } from '../context/node-failure.js';
-import { type Delivery, has, type Publish, startOf } from '../fold/steps.js';
+import { type Delivery, has, mayHaveSentUnseen, type Publish, startOf } from '../fold/steps.js';
 import { causes } from '../outcome.js';
 import { broken, type StopFinding } from './finding.js';
 
@@ -68,4 +68,12 @@ export function lostUnconfirmed(publish: Publish, context: JudgingContext): Stop
     : failuresOf(context).findLast((each) => wasDuring(publish, each));
   const detail = failure && `${withoutConfirm(publish)}, while ${failureInWords(failure)}.`;
   return detail === undefined ? undefined : { ...broken(causes.neverConfirmed, detail), inSender: true };
+}
+
+/** Finds that a sender acked a delivery as a node's failure broke its connection, so that its publish never got out. */
+export function lostBeforeProxy(delivery: Delivery, context: JudgingContext): StopFinding | undefined {
+  if (!mayHaveSentUnseen(delivery) || !context.ledger.flow.senders.has(delivery.component)) return undefined;
+  const failure = failuresOf(context).findLast((each) => wasDuring(delivery, each));
+  const words = 'It was acked as a connection broke, and no publish for it reached the broker';
+  return failure && broken(causes.neverConfirmed, `${words}, while ${failureInWords(failure)}.`);
 }

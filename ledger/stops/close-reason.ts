@@ -1,6 +1,6 @@
 import type { Incarnation, ConnectionBreak } from '../fold/incarnation.js';
 import { causes, doubts, type Loss } from '../outcome.js';
-import { has, type Publish, type TrailStep } from '../fold/steps.js';
+import { breakMetBy, has, type Publish, type TrailStep } from '../fold/steps.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
 
@@ -33,8 +33,8 @@ const causesAfterCutOff = new Set<string>([
 const isClose = (connectionBreak: ConnectionBreak | undefined): connectionBreak is Close =>
   connectionBreak?.reason !== undefined;
 
-const breakAfterStep = ({ incarnation, number }: TrailStep): ConnectionBreak | undefined =>
-  incarnation.severs.get(incarnation.breakAfter(number) ?? -1);
+const breakOf = (step: TrailStep): ConnectionBreak | undefined =>
+  step.incarnation.severs.get(breakMetBy(step) ?? -1);
 
 /**
  * The close that kept this publish out of the broker. Its reason names the publish's exchange, or it came right after
@@ -42,7 +42,7 @@ const breakAfterStep = ({ incarnation, number }: TrailStep): ConnectionBreak | u
  */
 function closeThatTook(publish: Publish, trail: Trail, cause: string): Close | undefined {
   const isAnswered = publish.confirmed || publish.returned || trail.deliveriesOf(publish).length > 0;
-  const close = isAnswered || has(publish, 'withheld') ? undefined : breakAfterStep(publish);
+  const close = isAnswered || has(publish, 'withheld') ? undefined : breakOf(publish);
   if (!isClose(close)) return undefined;
   if (close.reason.includes(`exchange '${publish.exchange}'`)) return close;
   return cause !== causes.unroutable && close.timeMs - publish.startMs < soonMs ? close : undefined;
@@ -57,7 +57,7 @@ function finalClose({ severs, lastTrafficMs }: Incarnation): Close | undefined {
 function closeThatCutOff({ to, cause }: Loss, trail: Trail, context: JudgingContext): Close | undefined {
   if (!causesAfterCutOff.has(cause)) return undefined;
   const last = trail.deliveries.findLast(({ component }) => component === to);
-  const own = last && breakAfterStep(last);
+  const own = last && breakOf(last);
   if (last && cause !== causes.noConsumer)
     return isClose(own) && (cause !== causes.crash || finalClose(last.incarnation)) ? own : undefined;
   // An incarnation that was cut off and then replaced does not explain why its successor fails to consume.

@@ -1,8 +1,17 @@
 import { destinationsOf } from '../context/destinations.js';
 import { handlingOf, isAt, isUndecidedAt, wasMoved } from '../context/handling.js';
 import { causes, doubts } from '../outcome.js';
-import { type Delivery, has, isConsumed, type Publish, wasDropped } from '../fold/steps.js';
-import { inside, interruptionAfter, type Stop } from './stop.js';
+import {
+  breakMetBy,
+  type Delivery,
+  has,
+  isConsumed,
+  mayHaveSentUnseen,
+  type Publish,
+  wasDropped,
+} from '../fold/steps.js';
+import { lostBeforeProxy } from './at-failed-node.js';
+import { inside, interruptionAfter, interruptionAt, type Stop } from './stop.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
 
@@ -38,17 +47,16 @@ export function componentStops(
         allowedStop(delivery, trail, context) ??
           (losesTrack(delivery, context)
             ? inside(component, 'open', doubts.keyless)
-            : inside(component, 'broken', whyItStopped(delivery, context))),
+            : brokenStop(delivery, context)),
       ];
     }
     const passedOver = [...(context.ledger.flow.next.get(component) ?? [])].filter(
       (next) => servesGoal(next) && !receivers.includes(next),
     );
-    const [state, cause] =
-      handling === 'working'
-        ? (['open', doubts.held] as const)
-        : (['broken', whyItStopped(delivery, context)] as const);
-    return passedOver.sort().map((deprived) => ({ ...inside(component, state, cause), deprived }));
+    if (passedOver.length === 0) return [];
+    const stop =
+      handling === 'working' ? inside(component, 'open', doubts.held) : brokenStop(delivery, context);
+    return passedOver.sort().map((deprived) => ({ ...stop, deprived }));
   });
 }
 
@@ -86,15 +94,19 @@ function allowedStop(delivery: Delivery, trail: Trail, context: JudgingContext):
     : inside(component, 'open', doubts.unproven);
 }
 
-function whyItStopped(delivery: Delivery, context: JudgingContext): string {
+/** The stop for a delivery that the component took, and of which nothing more was seen. */
+function brokenStop(delivery: Delivery, context: JudgingContext): Stop {
   const { incarnation, handler, component } = delivery;
-  if (handler === 'threw') return causes.threw;
+  if (handler === 'threw') return inside(component, 'broken', causes.threw);
   const mayHaveKeptIt =
     context.ledger.flow.mayKeepInMemory(component) || context.rules.earlyAckers.includes(component);
-  // The proxy cannot see the handler. So after an auto-ack, or an ack just before a break, the work may have been cut
-  // short.
-  const mayBeUnfinished =
-    has(delivery, 'wire') && (has(delivery, 'autoAck') || incarnation.brokeSoonAfter(delivery));
-  const wasSeenToFinish = handler && !mayHaveKeptIt && !mayBeUnfinished;
-  return (wasSeenToFinish ? undefined : interruptionAfter(incarnation, delivery.number)) ?? causes.silent;
+  // The proxy cannot see the handler. So after an auto-ack, or an ack close to a break, the work may have been cut short.
+  const isAutoAcked = has(delivery, 'wire') && has(delivery, 'autoAck');
+  const wasSeenToFinish = handler && !mayHaveKeptIt && !isAutoAcked && !mayHaveSentUnseen(delivery);
+  if (wasSeenToFinish) return inside(component, 'broken', causes.silent);
+
+  const cause = interruptionAt(incarnation, breakMetBy(delivery)) ?? causes.silent;
+  const isPublishLost = cause === causes.connectionLost && !mayHaveKeptIt && !isAutoAcked;
+  const atNode = isPublishLost ? lostBeforeProxy(delivery, context) : undefined;
+  return { ...inside(component, 'broken', cause), ...atNode };
 }

@@ -34,8 +34,11 @@ export const inside = (component: string, state: Stop['state'], cause: string): 
 });
 
 /** The kill, crash or broken connection after this observation that could have taken an event with it, as a cause. */
-export function interruptionAfter(incarnation: Incarnation, number: number): string | undefined {
-  const at = incarnation.breakAfter(number);
+export const interruptionAfter = (incarnation: Incarnation, number: number): string | undefined =>
+  interruptionAt(incarnation, incarnation.breakAfter(number));
+
+/** The same, given the number of the break, if there was one. */
+export function interruptionAt(incarnation: Incarnation, at: number | undefined): string | undefined {
   const fault = at === undefined ? undefined : incarnation.severs.get(at)?.fault;
   // A fault that broke the connection comes first, since the program may have exited because of that.
   if (fault) return faultKind(fault);

@@ -52,6 +52,18 @@ describe('what a store and an ack prove', () => {
     expect(story.judge({ final: { lateAckers: [] } })).to.deep.equal({ a: unproven('sink'), b: 'succeeded' });
   });
 
+  it('an end that publishes at times may have moved an event into a connection that had just broken', () => {
+    sink.handle(story.emit('audited'), 'audit');
+    story.start('auditor', 'audit');
+    sink.note({ kind: 'severed' });
+    sink.take(story.emit('a'), { flags: ['wire', 'afterBreak'] }).does('acked');
+    sink.take(story.emit('b'), { flags: ['wire'] }).does('acked');
+    expect(story.judge()).to.include({
+      a: 'unknown sink>sink: it may have gone to an error or retry queue',
+      b: 'succeeded',
+    });
+  });
+
   it('two names for the rows of one message may be a repeat only if it came twice', () => {
     sink.handle(story.emit('once'));
     const message = story.emit('twice');

@@ -73,6 +73,48 @@ describe("an event that is lost in a run with a node's failure", () => {
     it(`is not if ${name}`, () => expect(lossOf(message, failure)).to.include('unexplained'));
 });
 
+describe('an event that is acked behind the proxy, with no publish seen', () => {
+  const failure = { ...killed, fromMs: 60_000, toMs: 65_000 };
+
+  /** `tell` has billing take the event, and lose a connection, in some order. */
+  function causeOf(tell, nodeFailures = [failure]) {
+    const story = new Story();
+    const billing = story.start('billing', 'in');
+    story.start('sink', 'out').handle(billing.handle(story.emit('usual'), 'out'));
+    story.nowMs = 60_000;
+    const message = story.emit('a');
+    tell({
+      ack: (...flags) => billing.take(message, { flags: ['wire', ...flags] }).does('acked'),
+      sever: (fields) => billing.note({ kind: 'severed', ...fields }),
+    });
+    return story.judgeWith({ nodeFailures }).judgementOf('a').outcome.loss.cause;
+  }
+  const justBefore = ({ ack, sever }) => (ack(), sever());
+  const justAfter =
+    (fields) =>
+    ({ ack, sever }) => (sever(fields), ack('afterBreak'));
+
+  it("lacks a confirm, if a node's failure broke a connection just then", () => {
+    expect([causeOf(justBefore), causeOf(justAfter())]).to.deep.equal(
+      Array(2).fill('publish never confirmed'),
+    );
+  });
+
+  it('is put down to the break, if no node failed', () => {
+    const breaks = [{}, { fault: 'disconnect#1' }, { detail: 'the broker closed its connection' }];
+    expect(breaks.map((fields) => causeOf(justAfter(fields), []))).to.deep.equal([
+      'connection or channel lost',
+      'disconnect',
+      'closed by the broker',
+    ]);
+  });
+
+  it('was swallowed, if nothing broke or it came on a new connection', () => {
+    const stories = [({ ack }) => ack(), ({ ack, sever }) => (sever(), ack())];
+    expect(stories.map((tell) => causeOf(tell))).to.deep.equal(Array(2).fill('acked with nothing sent'));
+  });
+});
+
 describe('the time to consume again', () => {
   /** Each pair says when an event was sent, and when the sink got it. The node is away from 10 s to 20 s. */
   function figureFor(times, absent = []) {

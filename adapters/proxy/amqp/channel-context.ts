@@ -14,6 +14,8 @@ export interface ChannelContext {
   toClient: (frame: Frame) => void;
   /** Whether the client seems to have stopped reading its connection. */
   isStalled: () => boolean;
+  /** Whether another connection of the client broke so shortly before this time that the client may not know yet. */
+  isAfterBreak: (timeMs: number) => boolean;
   heldPublishes: HeldMessages;
   heldDeliveries: HeldMessages;
   /** What the faults do to a step. */

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { nowMs } from '../../../base/clock.js';
 import { messageOf } from '../../../base/errors.js';
-import { Flag } from '../../../schemas/observation.js';
+import { breakNoticeMs, Flag } from '../../../schemas/observation.js';
 import { closeReason, missedHeartbeats } from '../../core/close-reasons.js';
 import type { Hit } from '../../faults/active.js';
 import type { BrokerDirection } from '../../faults/behavior.js';
@@ -39,6 +39,7 @@ export class Connection implements ProxiedConnection {
   client: Client | undefined;
   isOpen = false;
   hinderedBy: string | undefined;
+  otherBrokeAtMs = -Infinity;
   readonly #hooks: ConnectionHooks;
   readonly #toClient: Outlet;
   readonly #toBroker: Outlet;
@@ -258,6 +259,7 @@ export class Connection implements ProxiedConnection {
       isLastToBroker: ({ bytes, to }) => this.#toBroker.endsAt(bytes, to),
       toClient: (frame) => this.#pass(frame, 'fromBroker'),
       isStalled: () => this.#stalls.isStalled(this.#handshake.heartbeatMs),
+      isAfterBreak: (timeMs) => timeMs - this.otherBrokeAtMs < breakNoticeMs,
       ...this.#held,
       hit: (step, row, allows, message) => {
         const hit = client.hit(step, row, allows, message);
@@ -308,7 +310,7 @@ export class Connection implements ProxiedConnection {
       send(this.#toClient, connectionCloseFrame(connectionForced, 'CONNECTION_FORCED - closed by EventSim'));
       this.#relay.cut('close', closeOkGraceMs);
     } else this.#relay.cut(how === 'reset' ? 'reset' : 'close');
-    this.client?.open.delete(this);
+    this.client?.disconnected(this, this.isOpen && !wasOrderly && !(flags & Flag.hungUp));
     this.#hooks.onEnded(wasOrderly);
   }
 }

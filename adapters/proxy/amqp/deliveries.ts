@@ -86,6 +86,7 @@ export class Deliveries {
     const offer = (timeMs?: number): void => {
       if (this.#isClosed) return;
       const own = hit ? observation({ ...row, timeMs: timeMs ?? receivedAtMs(row, hit, nowMs()) }) : row;
+      if (this.#context.isAfterBreak(own.timeMs)) own.flags |= Flag.afterBreak;
       client.record(own);
       const tag = this.#tags.offer(upstream, noAck ? undefined : own);
       const method =

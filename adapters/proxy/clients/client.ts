@@ -23,6 +23,8 @@ const killTimeoutMs = 10_000;
 export interface ClientConnection extends FaultableConnection {
   /** Undefined for a connection to the broker. */
   readonly dependency?: string;
+  /** When another connection of its client to the broker last broke, while this one was open. */
+  otherBrokeAtMs?: number;
   /** Forwards the rest of what a dead client had sent, whichever faults were holding it up. */
   drain(): void;
   /** Called when the client is about to be killed. Nothing more may pass in either direction. */
@@ -91,6 +93,12 @@ export class Client {
   connected(connection: ClientConnection): void {
     this.open.add(connection);
     this.reporter.host(this.component, () => ({ connections: this.connections, prefetch: this.prefetch }));
+  }
+
+  /** `hasBroken` is true if a connection to the broker has ended, and the client has yet to hear of that. */
+  disconnected(connection: ClientConnection, hasBroken = false): void {
+    this.open.delete(connection);
+    if (hasBroken) for (const other of this.open) other.otherBrokeAtMs = nowMs();
   }
 
   /** Holds all its connections at once, so that nothing reaches the broker or a store between this step and its death. */

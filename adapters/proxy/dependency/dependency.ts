@@ -76,7 +76,7 @@ export class Dependency {
         onProblem(problem);
       },
       onEnded() {
-        client.open.delete(proxied);
+        client.disconnected(proxied);
         onEnded(proxied);
       },
     });

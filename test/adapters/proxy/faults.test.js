@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
+import { Flag } from '#dist/schemas/observation.js';
 import { eventually } from '../../support/cli.js';
 import { startProxy } from '../../support/proxy.js';
 import { method, number, frame, rawClient, short, long } from '../../support/raw-client.js';
@@ -197,6 +198,26 @@ describe('each fault of the proxy, as a real client meets it', () => {
     } finally {
       relay.close();
     }
+  });
+
+  it('disconnect: marks what is delivered next on a connection that lives on, and not on a new one', async () => {
+    const lasting = await (await proxy.connect()).createChannel();
+    const take = (via) => eventually(async () => (await via.get('q', { noAck: true })) !== false);
+    await fill('before');
+    await take(lasting);
+    await proxy.inject({ kind: 'disconnectBefore', step: 'publish', nth: 1 });
+    await fill('beside');
+    await send('cut');
+    await take(lasting);
+    await fill('anew');
+    await take(await (await proxy.connect()).createChannel());
+    await proxy.flush();
+    const received = proxy.wire.rows().filter(({ kind }) => kind === 'received');
+    expect(received.map(({ keys, flags }) => [...keys, (flags & Flag.afterBreak) !== 0])).to.deep.equal([
+      ['before', false],
+      ['beside', true],
+      ['anew', false],
+    ]);
   });
 
   it('blackhole, one way: the publish arrives, and its confirm waits for the healing', async () => {
