@@ -95,6 +95,7 @@ export const doubts = {
   partial: 'it was split, and a part may be missing',
   swallowed: 'a part was acked, and not passed on',
   gathered: 'a part was acked, and may have died in memory',
+  unseenJoin: 'it may be waiting in a join',
   ignored: 'the entry sent nothing, which may be right',
   unread: 'it was sent where nobody reads, unlike other events',
   contradicted: 'it is stored, though no end got it',

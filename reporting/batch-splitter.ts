@@ -1,46 +1,53 @@
+import { RecentRoutes } from '../ledger/fold/recent-routes.js';
 import { BatchWriter } from '../schemas/batch-writer.js';
 import type { ObservationPart } from '../schemas/generated.js';
-import { type BatchHeader, Flag, type Observation } from '../schemas/observation.js';
+import { type BatchHeader, Flag, type Observation, observation } from '../schemas/observation.js';
 import { isBundleKey } from '../schemas/origin.js';
 import { partitionOf, type Split } from '../schemas/partition.js';
-
-interface Route extends Pick<Observation, 'component' | 'peer' | 'queue' | 'exchange' | 'routingKey'> {
-  isRoot: boolean;
-  /** The delivery that caused the latest publish. */
-  parent: number | undefined;
-  /** How many publishes had the same cause as the one before. */
-  repeats: number;
-}
+import { SiblingFinder } from './sibling-finder.js';
 
 interface Part {
   writer: BatchWriter;
   places: number[];
 }
 
-const maxRoutesShown = 64;
-/** It takes two publishes to show that they have one cause. */
-const maxRepeatsShown = 2;
+const maxRecentRoutes = 64;
+
+/** A message may have no key, one, or several, and each of those says something else of its sender. */
+const noRoutes = (): RecentRoutes[] => Array.from({ length: 3 }, () => new RecentRoutes(maxRecentRoutes));
 
 /**
  * Encodes a batch as one part for each followed partition. An observation goes to the partitions that own its keys, and
- * so to none if its keys are outside the sample. Some go to all, so that each can learn the topology: those that are not
- * about a message, and the batch's first publish or delivery on each route. So do a route's first publish that no delivery
- * caused, and its first few that one delivery did, since those show that a component may keep events in memory.
+ * so to none if its keys are outside the sample. Some go to all, so that each can learn the topology and the flow: those
+ * that are not about a message, and the batch's first publish or delivery on each route.
+ *
+ * A route includes the flags. So the first publish that no delivery caused goes to all too, as does the first that has a
+ * sibling, and the first with several keys. Those show that a component may keep events in memory.
  */
 export class BatchSplitter {
   readonly #partitions: number;
   readonly #parts: Part[];
-  #routes: Route[] = [];
+  readonly #siblings: SiblingFinder | undefined;
+  readonly #maxRoutesShown: number;
+  #routes = noRoutes();
+  #routesShown = 0;
   #length = 0;
   /** Several observations in a row often have the same key, which is then hashed once. */
-  #last = { key: '', partition: 0 };
+  #last = { key: '', partition: 1 };
 
   constructor({ partitions, followed }: Split) {
     this.#partitions = partitions;
     this.#parts = Array.from({ length: followed }, () => ({ writer: new BatchWriter(), places: [] }));
+    // If every partition has a Tool, they tell each other the flow. A sampling Tool has only what it is shown.
+    const isSampling = followed < partitions;
+    this.#siblings = isSampling ? new SiblingFinder() : undefined;
+    this.#maxRoutesShown = isSampling ? Infinity : maxRecentRoutes;
   }
 
-  add(row: Observation): void {
+  add(observed: Observation): void {
+    const row = this.#siblings?.take(observed)
+      ? observation({ ...observed, flags: observed.flags | Flag.sibling })
+      : observed;
     if (this.#isForAll(row)) for (const part of this.#parts) this.#addTo(part, row);
     else if (row.keys.length === 0) this.#addTo(this.#parts[0], row);
     else for (const key of row.keys) this.#addTo(this.#parts[this.#partitionOf(key) - 1], row);
@@ -63,7 +70,7 @@ export class BatchSplitter {
         part.writer.clear();
         part.places = [];
       }
-      [this.#routes, this.#length] = [[], 0];
+      [this.#routes, this.#routesShown, this.#length] = [noRoutes(), 0, 0];
     }
   }
 
@@ -79,26 +86,14 @@ export class BatchSplitter {
   }
 
   #isForAll(row: Observation): boolean {
-    const { kind, keys, component, peer, queue, exchange, routingKey } = row;
+    const { kind, keys } = row;
     if (keys.some(isBundleKey)) return true;
     if (kind !== 'sent' && kind !== 'received') return keys.length === 0;
-    if (this.#routes.length === maxRoutesShown) return false;
-    const isRoot = (row.flags & Flag.root) !== 0;
-    const parent = row.parents[0];
-    const isSame = (route: Route): boolean =>
-      route.isRoot === isRoot &&
-      route.routingKey === routingKey &&
-      route.queue === queue &&
-      route.exchange === exchange &&
-      route.peer === peer &&
-      route.component === component;
-    const route = this.#routes.find(isSame);
-    if (!route) {
-      this.#routes.push({ component, peer, queue, exchange, routingKey, isRoot, parent, repeats: 0 });
-      return true;
-    }
-    const isRepeat = parent !== undefined && parent === route.parent;
-    route.parent = parent;
-    return isRepeat && ++route.repeats <= maxRepeatsShown;
+    const routes = this.#routes[Math.min(keys.length, 2)];
+    if (this.#routesShown === this.#maxRoutesShown || routes?.has(row)) return false;
+    // The adapter goes on to change a delivery's flags.
+    routes?.add(observation(row));
+    this.#routesShown++;
+    return true;
   }
 }

@@ -93,6 +93,11 @@ export const Flag = {
    * broken connection, where the proxy sees nothing.
    */
   afterBreak: 1 << 27,
+  /**
+   * On `sent`: the delivery that caused it had already caused a publish with this routing key and this event's key. Only
+   * an adapter that samples sets it.
+   */
+  sibling: 1 << 28,
 } as const;
 
 /** We take it that a program hears of a broken connection within this time, and that its work is cut short no later. */

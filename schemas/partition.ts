@@ -49,7 +49,7 @@ export const owns = ({ partition, partitions }: Partition, key: string): boolean
  * The partition that counts this observation in its totals. Several may get the observation, but only one may count
  * it.
  */
-export function countingPartitionOf({ keys: [key] }: Observation, partitions: number): number {
+export function countingPartitionOf({ keys: [key] }: Pick<Observation, 'keys'>, partitions: number): number {
   return key === undefined || partitions === 1 || isBundleKey(key) ? 1 : partitionOf(key, partitions);
 }
 

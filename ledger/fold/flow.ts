@@ -29,10 +29,14 @@ export class Flow {
    */
   readonly tangled = new Set<string>();
 
+  /** Up to two of the channels by which each component gets events. Only a Tool that samples learns these. */
+  readonly #inputs = new Map<string, Set<string>>();
+
   get containers(): Containers {
     const { next, senders, keylessSenders, blindAckers, autoAckers, receivers, joins, batchers, tangled } =
       this;
-    return { next, senders, keylessSenders, blindAckers, autoAckers, receivers, joins, batchers, tangled };
+    const sets = { senders, keylessSenders, blindAckers, autoAckers, receivers, joins, batchers, tangled };
+    return { next, ...sets, inputs: this.#inputs };
   }
 
   /** Everything here as rows of text, to send to the other partitions. Their own lifecycles may not show all of it. */
@@ -62,29 +66,21 @@ export class Flow {
     const { component, from, queue, routingKey, incarnation } = shape;
     const { flags } = row;
     if (shape.isPublish) {
-      this.senders.add(component);
-      if (row.keys.length > 1 || flags & Flag.root) this.batchers.add(component);
-      if (this.tangled.has(component)) return;
       const parent = row.parents[0] ?? -1;
-      const hasSibling = steps.hasEarlier(
-        key,
-        shape,
-        (other, _, link) =>
-          link === parent &&
-          other.isPublish &&
-          other.incarnation === incarnation &&
-          other.routingKey === routingKey,
-      );
-      if (flags & Flag.root || hasSibling) this.tangled.add(component);
-      return;
+      const hasSibling =
+        !this.tangled.has(component) &&
+        steps.hasEarlier(
+          key,
+          shape,
+          (other, _, link) =>
+            link === parent &&
+            other.isPublish &&
+            other.incarnation === incarnation &&
+            other.routingKey === routingKey,
+        );
+      return this.learnFromPublish(row, hasSibling);
     }
-    this.receivers.add(component);
-    if (flags & Flag.autoAck) this.autoAckers.add(component);
-    if (flags & Flag.autoAck && flags & Flag.wire) this.blindAckers.add(component);
-    if (from !== '') {
-      this.senders.add(from);
-      addTo(this.next, from, component);
-    }
+    this.#learnFromDelivery(row);
     if (this.joins.has(component) || !isFirstAttempt(shape, flags)) return;
     const hasOtherInput = steps.hasEarlier(
       key,
@@ -96,6 +92,39 @@ export class Flow {
         (other.from !== from || other.queue !== queue),
     );
     if (hasOtherInput) this.joins.add(component);
+  }
+
+  /** `hasSibling` says whether its cause had already caused a publish with its routing key, for the same lifecycle. */
+  learnFromPublish({ component, keys, flags }: Observation, hasSibling: boolean): void {
+    this.senders.add(component);
+    if (keys.length > 1 || flags & Flag.root) this.batchers.add(component);
+    if (flags & Flag.root || hasSibling) this.tangled.add(component);
+  }
+
+  /** Learns from a delivery whose lifecycle may not be followed. That can't show a join, but only that there may be one. */
+  learnFromSampledDelivery(row: Observation): void {
+    const { component, peer: from, queue, flags } = row;
+    this.#learnFromDelivery(row);
+    if ((this.#inputs.get(component)?.size ?? 0) < 2 && isFirstAttempt({ from, component }, flags))
+      addTo(this.#inputs, component, `${from}\0${queue}`);
+  }
+
+  /** Those of the steps' components that keys outside the sample may have shown to be joins, though no followed key has. */
+  unseenJoinsAt(steps: readonly { component: string }[]): string[] {
+    if (this.#inputs.size === 0) return [];
+    return [...new Set(steps.map(({ component }) => component))].filter(
+      (component) => (this.#inputs.get(component)?.size ?? 0) > 1 && !this.joins.has(component),
+    );
+  }
+
+  /** Calls the function while these components count as joins. None of them may be one already. */
+  supposingJoins<Result>(components: readonly string[], find: () => Result): Result {
+    for (const component of components) this.joins.add(component);
+    try {
+      return find();
+    } finally {
+      for (const component of components) this.joins.delete(component);
+    }
   }
 
   /** Returns the components that are not among these, and forgets them. */
@@ -112,8 +141,17 @@ export class Flow {
   mayKeepInMemory(component: string): boolean {
     return this.joins.has(component) || this.batchers.has(component);
   }
+
+  #learnFromDelivery({ component, peer: from, flags }: Observation): void {
+    this.receivers.add(component);
+    if (flags & Flag.autoAck) this.autoAckers.add(component);
+    if (flags & Flag.autoAck && flags & Flag.wire) this.blindAckers.add(component);
+    if (from === '') return;
+    this.senders.add(from);
+    addTo(this.next, from, component);
+  }
 }
 
 /** A retry also comes by another channel, but must not be taken for the second input of a join. */
-const isFirstAttempt = ({ from, component }: Shape, flags: number): boolean =>
+const isFirstAttempt = ({ from, component }: Pick<Shape, 'from' | 'component'>, flags: number): boolean =>
   !(flags & Flag.deadLettered) && from !== component;

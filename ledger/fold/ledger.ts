@@ -24,6 +24,7 @@ export interface SavedLedger {
 
 const maxRetired = 10_000;
 const maxComponents = 4000;
+const maxRecentRoutes = 16;
 
 export interface LedgerOptions {
   /**
@@ -110,7 +111,7 @@ export class Ledger {
     const rows = view ? unpackBatch(batch).map(view) : unpackBatch(batch);
     const incarnation = this.incarnation(batch.incarnation);
     const fresh: Observation[] = [];
-    const routes = new RecentRoutes();
+    const routes = new RecentRoutes(maxRecentRoutes);
     for (const [from, to] of incarnation.take(batch, arrivedAtMs, part?.length ?? rows.length)) {
       rows.forEach((row, index) => {
         const number = batch.first + (part?.places[index] ?? index);
@@ -217,7 +218,8 @@ export class Ledger {
       }
       this.topology.learn(row, incarnation.id);
       if (declarations.has(row.kind)) return;
-      routes.add(row);
+      // A publish with an envelope may be delayed, and its time then matters.
+      if (row.detail === '') routes.add(row);
     }
     if (row.kind === 'severed') incarnation.noteBreak(number, row);
     if (row.kind === 'sent' && row.keys.length === 0) this.flow.keylessSenders.add(row.component);

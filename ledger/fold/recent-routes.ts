@@ -1,14 +1,18 @@
 import type { Observation } from '../../schemas/observation.js';
 
-const maxRoutes = 16;
-
 /**
  * The routes that the messages of one batch have taken so far. Most observations differ from an earlier one only in their
- * message, and so tell nothing new of the topology. Comparing is cheaper than learning it again.
+ * message, and so tell nothing new of the topology. Comparing is cheaper than learning it again, or than sending
+ * it. Only the latest routes are kept, so an old route may seem new, but a new one never seems known.
  */
 export class RecentRoutes {
   readonly #rows: Observation[] = [];
+  readonly #maxRoutes: number;
   #added = 0;
+
+  constructor(maxRoutes: number) {
+    this.#maxRoutes = maxRoutes;
+  }
 
   has(row: Observation): boolean {
     for (const known of this.#rows) {
@@ -21,15 +25,15 @@ export class RecentRoutes {
         known.exchange === row.exchange &&
         known.component === row.component &&
         known.peer === row.peer &&
-        row.detail === ''
+        known.detail === row.detail
       )
         return true;
     }
     return false;
   }
 
-  /** A publish with an envelope is left out, since it may be delayed, and its time then matters. */
+  /** The row must not change afterwards. */
   add(row: Observation): void {
-    if (row.detail === '') this.#rows[this.#added++ % maxRoutes] = row;
+    this.#rows[this.#added++ % this.#maxRoutes] = row;
   }
 }

@@ -17,6 +17,7 @@ import { type Arrival, Precedents } from './precedents.js';
 import type { QueueEvidence } from './queue-evidence.js';
 import { type JudgeBy, LatestDepthsJudge, type QueueJudge, ReadingsJudge } from './queue-judges.js';
 import { withResends } from './resends.js';
+import { withUnseenJoins } from './unseen-joins.js';
 
 /** Which lifecycles are to be judged at all. A run that joins a running system leaves some of them out. */
 export type JudgedScope = Pick<SystemState, 'cutoffMs' | 'settledMs' | 'followedMs' | 'adaptersUseOwnRules'>;
@@ -87,7 +88,8 @@ export class LiveJudge {
 
   /** `overdueAtMs` is given for a closed lifecycle. The readings of the queues from then on count for it. */
   judgementOf(key: string, overdueAtMs?: number): Judgement | undefined {
-    const judge = (steps: TrailStep[]): Judgement | undefined => this.#judge(key, steps, overdueAtMs);
+    const judge = (steps: TrailStep[]): Judgement | undefined =>
+      withUnseenJoins(this.#ledger.flow, () => this.#judge(key, steps, overdueAtMs));
     this.#judged++;
     const whole = judge(this.#ledger.stepsOf(key));
     return whole && withResends(whole, judge);

@@ -1,9 +1,11 @@
 import { crc32 } from 'node:zlib';
 import { expect } from 'chai';
 import { stringify } from 'yaml';
-import { eventsim, eventually } from '../support/cli.js';
+import { freshBroker } from '../support/broker.js';
+import { eventsim, eventually, startNode } from '../support/cli.js';
 import { FatesShop, fatesScenario, keysOf } from '../support/fates.js';
 import { folderWith } from '../support/files.js';
+import { endingAt, startTool } from '../support/tool.js';
 
 const orders = { fine: 120, swallowed: 60, rejected: 20 };
 const sold = (prefix) => Object.entries(orders).flatMap(([fate, count]) => keysOf(fate, count, prefix));
@@ -114,5 +116,57 @@ describe('a Tool that follows one key in four', () => {
     expect(during).to.have.length(40);
     await shop.sell(orders);
     await expectToFollow(tool, [...during, ...sold()]);
+  });
+});
+
+/**
+ * The packer passes on the first sale and keeps the second. It sends that while it handles the third, a moment before the
+ * third itself, so that the two publishes are in different batches. Each sale's key comes from its trace id.
+ */
+const packingShop = (traceIds) => `
+  import { setTimeout as sleep } from 'node:timers/promises';
+  import amqp from 'amqplib';
+  import { attach } from 'eventsim/probe';
+  const connection = await amqp.connect(process.env.AMQP_URL);
+  const [packer, books] = await Promise.all(
+    ['packer', 'books'].map(async (component) => attach({ component }).wrap(await connection.createChannel())));
+  const till = await connection.createChannel();
+  for (const queue of ['sales', 'packs']) await packer.assertQueue(queue);
+  await books.consume('packs', (message) => books.ack(message));
+  await packer.consume('sales', async (message) => {
+    for (let left = Number(message.content); left > 0; left--) {
+      packer.sendToQueue('packs', Buffer.from('pack ' + left));
+      await sleep(300);
+    }
+    packer.ack(message);
+  });
+  ${JSON.stringify(traceIds)}.forEach((id, index) =>
+    till.sendToQueue('sales', Buffer.from('102'[index]), { headers: { traceparent: '00-' + id + '-0000000000000001-01' } }));`;
+
+describe('a Tool that samples the keys of a program with the probe', () => {
+  const closers = [];
+  afterEach(() => Promise.all(closers.splice(0).map((close) => close())));
+
+  it('does not count an event as lost that went on under a key which it does not follow', async () => {
+    const ids = Array.from({ length: 40 }, (_, n) => String(n + 1).padStart(32, '0'));
+    const held = ids.find((id) => crc32(id) % 4 === 0);
+    const [first, last] = ids.filter((id) => crc32(id) % 4 !== 0);
+    const url = await freshBroker();
+    const tool = await startTool(url, {
+      args: ['--sample-one-in', 4, ...endingAt('books', { within: '3s' })],
+      env: { EVENTSIM_RETENTION: '3s' },
+    });
+    closers.push(() => tool.stop('SIGKILL'));
+    const { child, done } = startNode(['--input-type=module', '-e', packingShop([first, held, last])], {
+      env: { AMQP_URL: url, EVENTSIM_SAMPLE_ONE_IN: '4' },
+    });
+    closers.push(() => (child.kill('SIGKILL'), done));
+
+    const listed = async () =>
+      (await tool.call('GET', '/systems/default/1/lifecycles?outcome=lost,unknown')).body.items ?? [];
+    await eventually(async () => (await listed()).length > 0, 40_000);
+    expect((await listed()).map(({ key, cause }) => [key, cause])).to.deep.equal([
+      [held, 'what it sends cannot be traced to its cause'],
+    ]);
   });
 });

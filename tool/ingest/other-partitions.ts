@@ -5,7 +5,7 @@ import { outboundMessage, type Outbox } from '../../rabbitmq/client/outbox.js';
 import { unpackBatch } from '../../schemas/batch.js';
 import { decodeMessage } from '../../schemas/codec.js';
 import type { ObservationPart } from '../../schemas/generated.js';
-import { batchIn, countingPartitionOf, type Partition, type Split } from '../../schemas/partition.js';
+import { batchIn, type Partition, type Split } from '../../schemas/partition.js';
 import { exchanges, routingKey, type Scope } from '../../schemas/routing.js';
 import type { News } from '../model/lifecycles/announcer.js';
 import { answer, type AnswerTo, type Question } from '../model/lifecycles/questions.js';
@@ -147,9 +147,6 @@ export class OtherPartitions {
 
   #feed(part: ObservationPart): void {
     const batch = batchIn(part);
-    const rows = unpackBatch(batch).filter(
-      (row) => countingPartitionOf(row, part.partitions) === part.partition,
-    );
-    this.#systems.find(part)?.events.take(rows, batch.incarnation);
+    this.#systems.find(part)?.events.take(unpackBatch(batch), batch.incarnation, part);
   }
 }

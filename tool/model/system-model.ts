@@ -15,7 +15,7 @@ import { LifecycleAnnouncer, type News } from './lifecycles/announcer.js';
 import { EventFeed } from './lifecycles/event-feed.js';
 import { LifecycleElements } from './lifecycles/lifecycle-elements.js';
 import { LiveLedger, type SavedLiveLedger, type LiveLedgerSettings } from './lifecycles/live-ledger.js';
-import { learnFromEveryKey } from './lifecycles/unfollowed-flow.js';
+import { UnfollowedFlow } from './lifecycles/unfollowed-flow.js';
 import { Liveness, type LivenessSettings } from './liveness.js';
 import type { Metamodels } from './metamodels/metamodels.js';
 import { ElementWatch } from './element-watch.js';
@@ -77,6 +77,7 @@ export class SystemModel {
   readonly #own: OwnElements;
   readonly #announcer: LifecycleAnnouncer;
   readonly #definitions: DefinitionsImporter | undefined;
+  readonly #unfollowedFlow: UnfollowedFlow | undefined;
   /** The ids of the Tool's own elements. Those that it makes of lifecycles are many, and have a set of their own. */
   readonly #ownIds = new Set<string>();
   readonly #lifecycleIds = new Set<string>();
@@ -95,6 +96,8 @@ export class SystemModel {
     this.#metamodels = metamodels;
     this.ledger = new LiveLedger(settings);
     this.#definitions = settings.topology && new DefinitionsImporter(this.ledger, settings.topology);
+    this.#unfollowedFlow =
+      sampleOneInOf(this.partition) > 1 ? new UnfollowedFlow(this.ledger.flow) : undefined;
     this.#announcer = new LifecycleAnnouncer(this.ledger);
     this.lifecycles = new LifecycleElements(snapshot, this.ledger, sampleOneInOf(this.partition));
     this.#own = new OwnElements(snapshot, this.ledger.topology);
@@ -170,9 +173,9 @@ export class SystemModel {
   }
 
   observe(batch: ObservationBatch, nowMs: number, part?: PartPositions): void {
-    const { partition, partitions } = this.partition;
+    const { partition, partitions, followed } = this.partition;
     const rows = this.ledger.add(batch, nowMs, part);
-    if (sampleOneInOf(this.partition) > 1) learnFromEveryKey(this.ledger.flow, rows);
+    this.#unfollowedFlow?.take(rows, batch.incarnation);
     this.#definitions?.take(rows);
     if (part) this.constraints.gauges.takeLatencies(rows, nowMs);
     else this.constraints.gauges.take(batch, rows, nowMs);
@@ -180,7 +183,7 @@ export class SystemModel {
       partitions === 1 ? rows : rows.filter((row) => countingPartitionOf(row, partitions) === partition);
     this.traffic.take(counted, nowMs);
     if (counted.length < (part?.length ?? rows.length)) this.traffic.hear(batch.components, nowMs);
-    this.events.take(part ? counted : rows, batch.incarnation);
+    this.events.take(rows, batch.incarnation, part ? { partition, partitions } : { partitions, followed });
     this.#own.observe(rows);
     if (batch.ending) this.liveness.depart(batch.incarnation);
   }
