@@ -57,3 +57,9 @@ export function refill<Own extends Containers>(own: Own, saved: Own): void {
     }
   }
 }
+
+/** As an array's `some`, for values that need not be in memory together. */
+export function hasAny<Value>(values: Iterable<Value>, test: (value: Value) => boolean): boolean {
+  for (const value of values) if (test(value)) return true;
+  return false;
+}

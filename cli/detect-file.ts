@@ -4,7 +4,7 @@ import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { wallMs } from '../base/clock.js';
 import { namesIn } from '../base/expressions/expression.js';
-import { isGzipped, isTableFile, maxFileBytes, readTextFile } from '../base/files/text-file.js';
+import { isGzipped, isTableFile, maxFileBytes, readLongText } from '../base/files/text-file.js';
 import { InputError, messageOf } from '../base/errors.js';
 import { jsonOf } from '../schemas/model/values.js';
 import { counted, nearest, plain, plainJson, quoted } from '../base/text.js';
@@ -84,8 +84,10 @@ async function* linesOf(path: string, name: string): AsyncGenerator<NumberedLine
     else if (held.length > maxFileBytes)
       throw new InputError(`${name} is an array of more than 256 MiB. Put one event on each line.`);
   }
-  const items = held === undefined ? undefined : itemsOfArray(held, name);
-  yield items?.map(({ line, text }) => [line, text]) ?? numbered([...lines.take(held ?? ''), ...lines.end()]);
+  const items = held === undefined ? undefined : itemsOfArray([held], name);
+  yield items
+    ? Array.from(items, ({ line, text }) => [line, text])
+    : numbered([...lines.take(held ?? ''), ...lines.end()]);
 }
 
 /** The fields that the input's settings or any rule may read from an event. */
@@ -122,7 +124,7 @@ function rowsOf(
   fields: readonly string[],
   skip: (line: number, reason: string) => void,
 ): NumberedLine[] {
-  const text = readTextFile(input === '-' ? '/dev/stdin' : input);
+  const text = readLongText(input === '-' ? '/dev/stdin' : input);
   const table = respelt(parseTable(text, name, fields, skip), fields);
   if (table.rows.length === 0) throw new InputError(`${name} has no rows below its header.`);
   const isTime = (field = ''): boolean => field === 'time' || field === 'timestamp';
@@ -143,7 +145,7 @@ function rowsOf(
     const json = (cell === '' ? undefined : writers[at]?.(cell)) ?? (isTime(field) ? '""' : undefined);
     return json === undefined ? [] : [`${JSON.stringify(field)}:${json}`];
   };
-  return table.rows.map(({ line, cells }) => [line, `{${cells.flatMap(pair).join()}}`]);
+  return Array.from(table.rows, ({ line, cells }) => [line, `{${cells.flatMap(pair).join()}}`]);
 }
 
 async function detectSituations(set: RuleSet, flags: FileFlags, signal: AbortSignal): Promise<void> {

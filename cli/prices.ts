@@ -1,6 +1,7 @@
 import { InputError } from '../base/errors.js';
 import { nearest, quoted } from '../base/text.js';
-import { readTextFile } from '../base/files/text-file.js';
+import { readLongText } from '../base/files/text-file.js';
+import { type ColumnSurvey, surveyColumns } from '../simulation/workload/files/column-survey.js';
 import { decimalOf } from '../simulation/workload/files/decimal-mark.js';
 import { type Decimal, numberText } from '../simulation/workload/files/numbers.js';
 import { columnNamed, parseTable, type ParsedTable } from '../simulation/workload/files/table.js';
@@ -13,9 +14,8 @@ function neededColumn(table: ParsedTable, name: string): number {
 
 function chooseColumns(table: ParsedTable, names: string | undefined): number[] {
   const isNumber = (cell = ''): boolean => Boolean(numberText(cell, 'point') ?? numberText(cell, 'comma'));
-  const numeric = table.columns.flatMap((_, column) =>
-    isNumber(table.rows[0]?.cells[column]) ? [column] : [],
-  );
+  const [first] = table.rows;
+  const numeric = table.columns.flatMap((_, column) => (isNumber(first?.cells[column]) ? [column] : []));
   const chosen = names?.split(',').map((name) => neededColumn(table, name)) ?? numeric;
   // Column names that are numbers mean that the file has no header, and its first prices would be silently left out.
   if (
@@ -34,12 +34,14 @@ export function readPrices(
   names: string | undefined,
   stated: Decimal | undefined,
 ): { n: number; x: number; y: number }[] {
-  const table = parseTable(readTextFile(path), path, names?.split(',') ?? []);
+  const table = parseTable(readLongText(path), path, names?.split(',') ?? []);
   if (table.rows.length < 2)
     throw new InputError(`${path} needs at least two rows of prices below its header.`);
+  const surveys = surveyColumns(table);
   const [xs = [], ys = []] = chooseColumns(table, names).map((column) => {
-    const decimal = stated ?? decimalOf(table, column, '--decimal point or --decimal comma');
-    return table.rows.map(({ line, cells }) => {
+    const decimal =
+      stated ?? decimalOf(surveys[column] as ColumnSurvey, '--decimal point or --decimal comma');
+    return Array.from(table.rows, ({ line, cells }) => {
       const cell = cells[column] ?? '';
       const text = numberText(cell.replace(/^\+/, ''), decimal);
       if (text !== undefined) return Number(text);

@@ -5,7 +5,7 @@ import { readTextFile } from '../../base/files/text-file.js';
 import { nearest, quoted } from '../../base/text.js';
 import { kindOfFile, usualFileIn } from '../scenario/other-files.js';
 import { workloadSection } from '../scenario/workload-section.js';
-import { bodiesOf } from '../workload/files/bodies.js';
+import { firstOf, streamBodies } from '../workload/files/bodies.js';
 import { contentOf, type Sample, sampleBodyOf, valuesIn } from '../workload/samples/samples.js';
 import { fieldsOf, roleOf } from './infer/message-fields.js';
 import { leastEvents } from './infer/origin.js';
@@ -49,13 +49,12 @@ function samplesFromFile(file: string, { to, exchange }: Inputs): { samples: Sam
         ? { http: to }
         : { queue: to }
       : { exchange, routingKey: to };
-  const bodies = bodiesOf(workloadSection.parse({ file, to: { queue: '' } }), '.', 0, { read: [], keys: [] });
+  const workload = workloadSection.parse({ file, to: { queue: '' } });
+  const bodies = [...firstOf(streamBodies(workload, '.', 0, { read: [], keys: [] }), samplesSent.most)];
   if (bodies.length === 0) throw new InputError(`${file} has no samples.`);
   const properties = { contentType: 'application/json' };
   return {
-    samples: bodies
-      .slice(0, samplesSent.most)
-      .map(({ text }) => ({ properties, ...sampleBodyOf(Buffer.from(text)) })),
+    samples: bodies.map(({ text }) => ({ properties, ...sampleBodyOf(Buffer.from(text)) })),
     to: destination,
   };
 }

@@ -2,6 +2,7 @@ import { type BodyCodec, bodyCodec } from '../../schemas/body-codec.js';
 import { confluentHeader, packedAs } from '../../base/messages/body-wrapping.js';
 import { InputError, messageOf } from '../../base/errors.js';
 import { parseJson } from '../../base/messages/message-variables.js';
+import { hasAny } from '../../base/sets.js';
 import { quoted } from '../../base/text.js';
 import type { BodyFormat } from '../../schemas/generated.js';
 import type { Topology } from '../../rabbitmq/model/topology.js';
@@ -31,10 +32,14 @@ export function encodeBodies(
   topology: Topology,
 ): void {
   const codecs = new Map(formats.map((format) => [format.queue, { ...format, codec: bodyCodec(format) }]));
+  const targetOf = (event: WorkloadEvent): Target | undefined =>
+    codecs.size > 0 ? topology.queuesOf(event).flatMap((queue) => codecs.get(queue) ?? [])[0] : undefined;
+  const contentOf = (event: WorkloadEvent, target: Target | undefined): Buffer =>
+    packedAs(event.properties.contentEncoding, encoded(event, target));
+  if (!hasAny(events, (event) => contentOf(event, targetOf(event)) !== event.content)) return;
   events.forEach((event) => {
-    const [target] =
-      codecs.size > 0 ? topology.queuesOf(event).flatMap((queue) => codecs.get(queue) ?? []) : [];
-    event.content = packedAs(event.properties.contentEncoding, encoded(event, target));
+    const target = targetOf(event);
+    event.content = contentOf(event, target);
     if (target && event.properties.contentType === 'application/json')
       event.properties.contentType = contentTypes[target.format];
   });

@@ -17,7 +17,7 @@ import type { Scenario } from '../scenario/scenario.js';
 import type { WorkloadSpec } from '../scenario/workload-section.js';
 import { maxTotalLength, streamBodies } from './files/bodies.js';
 import type { Body } from './files/json-array.js';
-import { contentOf, readSamples, type Sample, sampleRepeater } from './samples/samples.js';
+import { contentOf, readSamples, repeatSamples, type Sample } from './samples/samples.js';
 import { compileTemplate, placeholdersIn, placeholderTextOf } from '../scenario/template.js';
 
 export interface WorkloadEvent {
@@ -106,14 +106,13 @@ function* fromBodies(bodies: Iterable<Body>): Generator<Draft> {
 
 function* fromSamples(path: string, { fresh = [], count }: WorkloadSpec, skipped: number): Generator<Draft> {
   const samples = readSamples(path);
-  const repeat = sampleRepeater(samples, fresh, randomUUID());
-  let bytes = 0;
-  for (let index = 0; index < (count ?? samples.length); index++) {
-    const sample = repeat(skipped + index + 1);
+  const repeats = { fresh, salt: randomUUID(), skipped, count: count ?? samples.length };
+  let [bytes, line] = [0, 0];
+  for (const sample of repeatSamples(samples, repeats)) {
     const content = contentOf(sample);
     if ((bytes += content.length) > maxTotalLength)
       throw new InputError('The bodies of workload.samples would take more than 1 GiB. Give a lower count.');
-    yield { content, line: index + 1, sample };
+    yield { content, line: ++line, sample };
   }
 }
 

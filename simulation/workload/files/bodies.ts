@@ -2,11 +2,13 @@ import { resolve } from 'node:path';
 import { InputError, messageOf } from '../../../base/errors.js';
 import { quoted } from '../../../base/text.js';
 import { firstLineOfError } from '../../../base/expressions/expression.js';
-import { extensionOf, isTableFile, readTextFile } from '../../../base/files/text-file.js';
+import { filledLinesOf, hasMoreLines, type LongText } from '../../../base/files/long-text.js';
+import type { Sequence } from '../../../base/files/scratch-list.js';
+import { extensionOf, isTableFile, readLongText } from '../../../base/files/text-file.js';
 import { maxEvents, type WorkloadSpec } from '../../scenario/workload-section.js';
 import { cellWriters } from './columns.js';
 import { type Body, itemsOfArray } from './json-array.js';
-import { hasMoreLines, parseTable, respelt } from './table.js';
+import { parseTable, respelt } from './table.js';
 import { compileTemplate, placeholderTextOf } from '../../scenario/template.js';
 
 export const maxTotalLength = 2 ** 30;
@@ -20,7 +22,7 @@ interface Fields {
   keys: readonly string[];
 }
 
-/** A file is read whole. A template's bodies are made only as they are asked for. */
+/** The bodies are made only as they are asked for. A file is first checked to its end, even beyond `workload.count`. */
 export function streamBodies(
   workload: WorkloadSpec,
   folder: string,
@@ -29,7 +31,7 @@ export function streamBodies(
 ): Iterable<Body> {
   const { file, template, count } = workload;
   if (file === undefined) return fromTemplate(template, count ?? 0, skipped);
-  const text = readTextFile(resolve(folder, file), "Give workload.file as a path from the scenario's folder");
+  const text = readLongText(resolve(folder, file), "Give workload.file as a path from the scenario's folder");
   // In JSON Lines, an array on a line of its own is one event: a batch.
   const isOneLine = ['.jsonl', '.ndjson'].includes(extensionOf(file)) && !hasMoreLines(text, 1);
   const bodies = isTableFile(file)
@@ -39,10 +41,16 @@ export function streamBodies(
   if (count !== undefined && count > bodies.length) {
     throw new InputError(`${file} has ${bodies.length} events, fewer than workload.count.`);
   }
-  return bodies.slice(0, count);
+  return firstOf(bodies, count ?? Infinity);
 }
 
-export const bodiesOf = (...source: Parameters<typeof streamBodies>): Body[] => [...streamBodies(...source)];
+export function* firstOf<Value>(values: Iterable<Value>, count: number): Generator<Value> {
+  let left = count;
+  for (const value of values) {
+    if (left-- === 0) return;
+    yield value;
+  }
+}
 
 function* fromTemplate(template: unknown, count: number, skipped: number): Generator<Body> {
   const fill = compileTemplate(template);
@@ -59,29 +67,32 @@ function* fromTemplate(template: unknown, count: number, skipped: number): Gener
 }
 
 /** Each line is sent as it is written. */
-function fromJsonLines(source: string, path: string): Body[] {
+function fromJsonLines(source: LongText, path: string): Sequence<Body> {
   if (hasMoreLines(source, maxEvents)) throw tooMany(path);
-  return source.split(/\r\n?|\n/).flatMap((whole, index) => {
-    const text = whole.trim();
-    if (text === '') return [];
+  function* bodies(): Generator<Body> {
+    for (const { text, line } of filledLinesOf(source)) yield { text: text.trim(), line };
+  }
+  let length = 0;
+  for (const { text, line } of bodies()) {
     try {
       JSON.parse(text);
     } catch (error) {
       throw new InputError(
-        `${path}:${index + 1}: Each line must be one JSON value, or the whole file one array of events: ${messageOf(error)}.`,
+        `${path}:${line}: Each line must be one JSON value, or the whole file one array of events: ${messageOf(error)}.`,
       );
     }
-    return [{ text, line: index + 1 }];
-  });
+    length++;
+  }
+  return { length, [Symbol.iterator]: bodies };
 }
 
 /** Each row becomes a JSON object. */
 function fromTable(
-  source: string,
+  source: LongText,
   path: string,
   { decimal, columns = {} }: WorkloadSpec,
   fields: Fields,
-): Body[] {
+): Sequence<Body> {
   const table = respelt(parseTable(source, path, fields.read), fields.read);
   const writers = cellWriters(table, {
     decimal,
@@ -96,5 +107,10 @@ function fromTable(
   });
   const pair = (cell: string, column: number): string =>
     `${JSON.stringify(table.columns[column])}:${writers[column]?.(cell) ?? 'null'}`;
-  return table.rows.map(({ line, cells }) => ({ text: `{${cells.map(pair).join()}}`, line }));
+  return {
+    length: table.rows.length,
+    *[Symbol.iterator]() {
+      for (const { line, cells } of table.rows) yield { text: `{${cells.map(pair).join()}}`, line };
+    },
+  };
 }

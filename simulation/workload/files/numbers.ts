@@ -19,3 +19,8 @@ export function numberText(written: string, decimal: Decimal): string | undefine
   const isExact = /^-?\d+$/.test(text) ? Number.isSafeInteger(Number(text)) : Number.isFinite(Number(text));
   return isExact ? text : undefined;
 }
+
+/** Only a column that is stated to hold numbers can have `007` or `+7` in it. */
+export const statedNumberText = (cell: string, decimal: Decimal): string | undefined =>
+  numberText(cell, decimal) ??
+  (/^[+-]?\d+$/.test(cell) ? String(BigInt(cell)) : numberText(cell.replace(/^\+/, ''), decimal));

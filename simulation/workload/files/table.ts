@@ -1,57 +1,49 @@
-import { parse } from 'csv-parse/sync';
-import { codeOf, InputError, messageOf } from '../../../base/errors.js';
+import { CsvError } from 'csv-parse';
+import { InputError } from '../../../base/errors.js';
+import { hasMoreLines, type LongText } from '../../../base/files/long-text.js';
+import { ScratchList, type Sequence } from '../../../base/files/scratch-list.js';
+import { hasAny } from '../../../base/sets.js';
 import { quoted } from '../../../base/text.js';
+import { rowsOf, type TableRow } from './csv-rows.js';
 import { folded, namesInTwoRows } from './header.js';
-
-export interface TableRow {
-  line: number;
-  cells: string[];
-}
 
 export interface ParsedTable {
   path: string;
   delimiter: string;
   columns: string[];
-  rows: TableRow[];
+  rows: Sequence<TableRow>;
 }
 
 const delimiters = ['\t', ';', ',', '|'];
 const rowsSampled = 200;
 const maxRows = 2_000_000;
 const maxColumns = 2000;
-const maxRowLength = 2 ** 20;
-
-function rowsOf(text: string, delimiter: string, to?: number): TableRow[] {
-  const records = parse(text, {
-    delimiter,
-    record_delimiter: ['\r\n', '\n', '\r'],
-    relax_column_count: true,
-    relax_quotes: true,
-    skip_records_with_empty_values: true,
-    trim: true,
-    info: true,
-    max_record_size: maxRowLength,
-    ...(to ? { to } : {}),
-  }) as unknown as { record: string[]; info: { lines: number } }[];
-  return records.map(({ record, info }) => ({ line: info.lines, cells: record }));
-}
 
 const filled = ({ cells }: TableRow): number => cells.filter((cell) => cell !== '').length;
 
 /** Titles and notes above the header fill one cell; a header of several columns fills more. */
-const headerIndex = (rows: readonly TableRow[]): number => rows.findIndex((row) => filled(row) > 1);
+function headerIndex(rows: Iterable<TableRow>): number {
+  let index = 0;
+  for (const row of rows) {
+    if (filled(row) > 1) return index;
+    index++;
+  }
+  return -1;
+}
 
 /** Picks the delimiter that gives the most rows the same number of cells as the header. */
-function delimiterOf(text: string): string {
+function delimiterOf(text: LongText): string {
   const fit = (delimiter: string): number => {
     try {
-      const rows = rowsOf(text, delimiter, rowsSampled);
+      const rows: TableRow[] = [];
+      for (const row of rowsOf(text, delimiter)) if (rows.push(row) === rowsSampled) break;
       const start = headerIndex(rows);
       return start < 0
         ? 0
         : rows.slice(start).filter(({ cells }) => cells.length === rows[start]?.cells.length).length;
-    } catch {
-      return 0;
+    } catch (error) {
+      if (error instanceof CsvError) return 0;
+      throw error;
     }
   };
   const [best] = delimiters
@@ -60,11 +52,30 @@ function delimiterOf(text: string): string {
   return best?.fit ? best.delimiter : ',';
 }
 
-/** Whether the text has more than `most` lines that aren't empty. Counting is far cheaper than parsing a file that is too long. */
-export function hasMoreLines(text: string, most: number): boolean {
-  const line = /[^\r\n]+/g;
-  for (let count = 0; count <= most; count++) if (!line.test(text)) return false;
-  return true;
+/** Excel's own way of naming the delimiter is a first line such as `sep=;`. The text that is returned has it emptied. */
+function withStatedDelimiter(source: LongText): { text: LongText; stated?: string } {
+  const [start = ''] = source;
+  const [, stated] = /^sep=(.)\r?\n/i.exec(start) ?? [];
+  if (!stated) return { text: source };
+  function* pieces(): Generator<string> {
+    let index = 0;
+    for (const piece of source) yield index++ === 0 ? piece.replace(/^.*/, '') : piece;
+  }
+  return { text: { [Symbol.iterator]: pieces }, stated };
+}
+
+function storedRows(text: LongText, delimiter: string, path: string): ScratchList<TableRow> {
+  try {
+    return new ScratchList(rowsOf(text, delimiter), ({ cells }) =>
+      cells.reduce((bytes, cell) => bytes + cell.length + 1, 0),
+    );
+  } catch (error) {
+    if (!(error instanceof CsvError)) throw error;
+    const isLong = error.code === 'CSV_MAX_RECORD_SIZE';
+    throw new InputError(
+      `${path}: ${isLong ? 'A row is longer than 1 MiB. Is a quote never closed?' : error.message}`,
+    );
+  }
 }
 
 /**
@@ -72,32 +83,23 @@ export function hasMoreLines(text: string, most: number): boolean {
  * doesn't fit the header is left out, and is no error.
  */
 export function parseTable(
-  source: string,
+  source: LongText,
   path: string,
   sought: readonly string[],
   skip?: (line: number, reason: string) => void,
 ): ParsedTable {
   if (hasMoreLines(source, maxRows + rowsSampled))
     throw new InputError(`${path} has more than ${maxRows} rows. Split it.`);
-  // Excel's own way of naming the delimiter.
-  const [, stated] = /^sep=(.)\r?\n/i.exec(source) ?? [];
-  const text = stated ? source.replace(/^.*/, '') : source;
+  const { text, stated } = withStatedDelimiter(source);
   const delimiter = stated ?? delimiterOf(text);
-  let all;
-  try {
-    all = rowsOf(text, delimiter);
-  } catch (error) {
-    const isLong = codeOf(error) === 'CSV_MAX_RECORD_SIZE';
-    throw new InputError(
-      `${path}: ${isLong ? 'A row is longer than 1 MiB. Is a quote never closed?' : messageOf(error)}`,
-    );
-  }
-  const [first, ...rest] = all.slice(Math.max(0, headerIndex(all)));
+  const all = storedRows(text, delimiter, path);
+  const start = Math.max(0, headerIndex(all));
+  const [first, ...rest] = all.slice(start, start + 1 + rowsSampled);
   if (!first) throw new InputError(`${path} is empty. It needs a header row, and then the data.`);
-  const top = [first, ...rest.slice(0, rowsSampled)].map(({ cells }) => cells.slice(0, maxColumns + 1));
+  const top = [first, ...rest].map(({ cells }) => cells.slice(0, maxColumns + 1));
   const names = namesInTwoRows(top, sought);
   const header = names ? { line: rest[0]?.line ?? 0, cells: names } : first;
-  const below = names ? rest.slice(1) : rest;
+  const below = all.from(start + (names ? 2 : 1));
 
   const fail = ({ line }: TableRow, message: string): InputError =>
     new InputError(`${path}:${line}: ${message}`);
@@ -116,26 +118,31 @@ export function parseTable(
       ? `This row has ${cells.length} cells, and the header on line ${header.line} has ${columns.length}.`
       : undefined;
   };
-  const canSkip = skip && below.some((row) => misfit(row) === undefined);
-  const rows = below.filter((row) => {
+  const fits = (row: TableRow): boolean => misfit(row) === undefined;
+  const canSkip = skip && hasAny(below, fits);
+  let length = 0;
+  let last: TableRow | undefined;
+  for (const row of below) {
     const reason = misfit(row);
-    if (reason !== undefined && !canSkip) throw fail(row, reason);
-    if (reason !== undefined) skip?.(row.line, reason);
-    return reason === undefined;
-  });
-  const last = rows.at(-1);
+    if (reason === undefined) [length, last] = [length + 1, row];
+    else if (canSkip) skip(row.line, reason);
+    else throw fail(row, reason);
+  }
   if (
     last &&
     /^((grand |sub)?totals?|sum):?$/i.test(last.cells.find(Boolean) ?? '') &&
-    !rows.slice(0, -1).some((row) => row.cells[0] === last.cells[0])
+    !hasAny(below, (row) => row.line < last.line && row.cells[0] === last.cells[0] && fits(row))
   ) {
     throw fail(
       last,
       'This last row looks like a total, and would be taken for data. Remove it, or move it up if it is data.',
     );
   }
-  const kept = rows.map(({ line, cells }) => ({ line, cells: named.map((index) => cells[index] ?? '') }));
-  return { path, delimiter, columns, rows: kept };
+  function* kept(): Generator<TableRow> {
+    for (const row of below)
+      if (fits(row)) yield { line: row.line, cells: named.map((index) => row.cells[index] ?? '') };
+  }
+  return { path, delimiter, columns, rows: { length, [Symbol.iterator]: kept } };
 }
 
 /** The column of this name, or else the one that differs from it only in case, spaces, `_` and `-`. */

@@ -2,7 +2,9 @@
 import { isLosslessNumber, LosslessNumber, parse, stringify } from 'lossless-json';
 import { z } from 'zod';
 import { InputError, messageOf } from '../../../base/errors.js';
-import { readTextFile } from '../../../base/files/text-file.js';
+import { filledLinesOf, type Line } from '../../../base/files/long-text.js';
+import type { Sequence } from '../../../base/files/scratch-list.js';
+import { readLongText } from '../../../base/files/text-file.js';
 import { mapping } from '../../../base/files/yaml-fields.js';
 import { nearest, quoted } from '../../../base/text.js';
 import { mapScalars } from './fields.js';
@@ -29,23 +31,37 @@ const sample = mapping({
 
 export type Sample = z.output<typeof sample>;
 
-export function readSamples(path: string): Sample[] {
-  const lines = readTextFile(path, "Give workload.samples as a path from the scenario's folder").split(
-    /\r\n?|\n/,
-  );
-  const samples = lines.flatMap((line, index) => {
-    try {
-      return line.trim() === '' ? [] : sample.parse(parse(line));
-    } catch (error) {
-      const [issue] = error instanceof z.ZodError ? error.issues : [];
-      const reason = issue
-        ? [...issue.path, issue.message].join(': ')
-        : `It is not JSON: ${messageOf(error)}.`;
-      throw new InputError(`${path}:${index + 1}: ${reason}`);
-    }
-  });
-  if (samples.length === 0) throw new InputError(`${path} has no samples.`);
-  return samples;
+/** A workload most often repeats a few samples many times. Up to this many characters of them are parsed only once. */
+const maxLengthHeld = 2 ** 17;
+
+function sampleAt({ text, line }: Line, path: string): Sample {
+  try {
+    return sample.parse(parse(text));
+  } catch (error) {
+    const [issue] = error instanceof z.ZodError ? error.issues : [];
+    const reason = issue ? [...issue.path, issue.message].join(': ') : `It is not JSON: ${messageOf(error)}.`;
+    throw new InputError(`${path}:${line}: ${reason}`);
+  }
+}
+
+/** Checks every line of the file. A long file's samples are then parsed again on each pass. */
+export function readSamples(path: string): Sequence<Sample> {
+  const source = readLongText(path, "Give workload.samples as a path from the scenario's folder");
+  const held: Sample[] = [];
+  let [length, textLength] = [0, 0];
+  for (const line of filledLinesOf(source)) {
+    const each = sampleAt(line, path);
+    if ((textLength += line.text.length) <= maxLengthHeld) held.push(each);
+    length++;
+  }
+  if (length === 0) throw new InputError(`${path} has no samples.`);
+  if (held.length === length) return held;
+  return {
+    length,
+    *[Symbol.iterator]() {
+      for (const line of filledLinesOf(source)) yield sampleAt(line, path);
+    },
+  };
 }
 
 export const samplesText = (samples: readonly Sample[]): string =>
@@ -108,39 +124,50 @@ function replaceWords(text: string, changes: readonly (readonly [string, string]
   );
 }
 
+function checkPaths(samples: Iterable<Sample>, fresh: readonly string[]): void {
+  const known = new Set<string>();
+  for (const each of samples) {
+    for (const path of valuesIn(each).keys()) known.add(path);
+    if (fresh.every((path) => known.has(path))) return;
+  }
+  const missing = fresh.find((path) => !known.has(path)) ?? '';
+  throw new InputError(
+    `workload.fresh: No sample has text or a number at ${quoted(missing)}.${nearest(missing, [...known])}`,
+  );
+}
+
+function freshened(one: Sample, fresh: readonly string[], salt: string, n: number): Sample {
+  const values = fresh.length > 0 ? valuesIn(one) : undefined;
+  const news = new Map<string, string>();
+  for (const path of fresh) {
+    const old = values?.get(path);
+    if (old !== undefined && !news.has(old)) news.set(old, freshValue(old, `${salt} ${path}`, n));
+  }
+  return mapSample(one, (value, path) => {
+    const own = fresh.includes(path) ? news.get(textOf(value) ?? '') : undefined;
+    if (own !== undefined) return typeof value === 'string' ? own : new LosslessNumber(own);
+    const isRoute = path === 'path' || path === 'routingKey';
+    return typeof value === 'string'
+      ? replaceWords(
+          value,
+          [...news].filter(([old]) => isRoute || isDistinctive(old)),
+        )
+      : value;
+  });
+}
+
 /**
- * Returns what makes the `n`th event of a run from the samples. The values at the `fresh` paths are new in each event, and
- * so is every copy of them in the message. `salt` makes them new in each run.
+ * Makes `count` events from the samples in turn, which follow the first `skipped` of a run. The values at the `fresh` paths
+ * are new in each event, and so is every copy of them in the message. `salt` makes them new in each run.
  */
-export function sampleRepeater(
-  samples: readonly Sample[],
-  fresh: readonly string[],
-  salt: string,
-): (n: number) => Sample {
-  const values = samples.map(valuesIn);
-  const known = [...new Set(values.flatMap((each) => [...each.keys()]))];
-  const missing = fresh.find((path) => !known.includes(path));
-  if (missing !== undefined)
-    throw new InputError(
-      `workload.fresh: No sample has text or a number at ${quoted(missing)}.${nearest(missing, known)}`,
-    );
-  return (n) => {
-    const index = (n - 1) % samples.length;
-    const news = new Map<string, string>();
-    for (const path of fresh) {
-      const old = values[index]?.get(path);
-      if (old !== undefined && !news.has(old)) news.set(old, freshValue(old, `${salt} ${path}`, n));
+export function* repeatSamples(
+  samples: Sequence<Sample>,
+  { fresh, salt, skipped, count }: { fresh: readonly string[]; salt: string; skipped: number; count: number },
+): Generator<Sample> {
+  checkPaths(samples, fresh);
+  for (let n = skipped - (skipped % samples.length); ;)
+    for (const each of samples) {
+      if (++n > skipped + count) return;
+      if (n > skipped) yield freshened(each, fresh, salt, n);
     }
-    return mapSample(samples[index] ?? {}, (value, path) => {
-      const own = fresh.includes(path) ? news.get(textOf(value) ?? '') : undefined;
-      if (own !== undefined) return typeof value === 'string' ? own : new LosslessNumber(own);
-      const isRoute = path === 'path' || path === 'routingKey';
-      return typeof value === 'string'
-        ? replaceWords(
-            value,
-            [...news].filter(([old]) => isRoute || isDistinctive(old)),
-          )
-        : value;
-    });
-  };
 }
