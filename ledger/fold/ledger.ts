@@ -193,9 +193,8 @@ export class Ledger {
     refill(this.flow.containers, flow);
   }
 
-  /** Saves the steps in pieces, each with at most `perPiece` lifecycles. */
-  *saveLifecycles(perPiece: number): Generator<SavedLifecycles> {
-    const keys = [...this.#steps.lifecycles.keys()];
+  /** Saves the steps in pieces, each with at most `perPiece` lifecycles. By default it saves all lifecycles. */
+  *saveLifecycles(perPiece: number, keys = [...this.#steps.lifecycles.keys()]): Generator<SavedLifecycles> {
     for (let from = 0; from < keys.length; from += perPiece)
       yield this.#steps.save(keys.slice(from, from + perPiece));
   }

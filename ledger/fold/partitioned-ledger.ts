@@ -12,6 +12,7 @@ export interface PartitionedLedgerOptions extends Pick<LedgerOptions, 'view'> {
 
 const defaultMaxInMemory = 8192;
 const stepsOfLargeLifecycle = 1000;
+const stepsOfRetryLoop = 100;
 
 /** A lifecycle's calls stay when its steps leave memory, since the stores are read from all calls together. */
 class LastingCalls extends Calls {
@@ -86,12 +87,22 @@ export class PartitionedLedger extends Ledger {
     return surplus >= this.largerThan(stepsOfLargeLifecycle).reduce((sum, [, steps]) => sum + steps, 0);
   }
 
+  /**
+   * A partition's room is free only when all its lifecycles have been stored anew. So those that keep coming back are
+   * stored apart from the rest, which would hold on to every old copy of them.
+   */
   #storeAll(): void {
-    for (const saved of this.saveLifecycles(lifecyclesPerPartition)) {
+    const large = this.largerThan(stepsOfRetryLoop).map(([key]) => key);
+    this.#store(large.filter((key) => this.#partitions.keys.has(key)));
+    this.#store();
+    this.#broughtBack = 0;
+  }
+
+  #store(keys?: string[]): void {
+    for (const saved of this.saveLifecycles(lifecyclesPerPartition, keys)) {
       this.#partitions.add(saved);
       for (const [key] of saved.sizes) this.forget(key);
     }
-    this.#broughtBack = 0;
   }
 
   #withStepsInMemory(row: Observation): Observation {

@@ -1,7 +1,7 @@
-import type { Judge } from '../../../ledger/judge/judge.js';
+import { Judge } from '../../../ledger/judge/judge.js';
 import { causes as lossCauses } from '../../../ledger/outcome.js';
 import { faultKind, type Observation } from '../../../schemas/observation.js';
-import { byText } from '../../../base/sets.js';
+import { byText, hasAny } from '../../../base/sets.js';
 import { absentConsumersOf } from '../measures/absent-consumers.js';
 import { withExample } from '../measures/examples.js';
 import { type NewLedger, openRecording } from '../measures/open-recording.js';
@@ -161,17 +161,23 @@ export class Diagnosis {
     });
   }
 
-  /** Gives a judge that does not know what was injected. A run without faults need not be read again for that. */
+  /**
+   * Gives a judge that does not know what was injected. The report's ledger serves for that, unless a fault has left a
+   * mark in it: on an observation, or in the way that a process ended.
+   */
   async #judgeWithoutFaults(reportJudge: Judge): Promise<Judge> {
     const { faults, upsets } = this.#manifest;
-    const hadFaults = this.#hasMarks || faults.length + upsets.length + this.#markedKinds.size > 0;
-    const judge = hadFaults
-      ? await openRecording(this.#folder, this.#manifest, {
-          newLedger: this.#newLedger,
-          view: withoutFaultMarks,
-          disruptions: [],
-        })
-      : reportJudge;
+    const { ledger, rules, system } = reportJudge.context;
+    const hadFaults = faults.length + upsets.length + this.#markedKinds.size > 0;
+    const hasKills = hasAny(ledger.incarnations.values(), ({ died, ending }) => died && ending !== 'crashed');
+    let judge = reportJudge;
+    if (this.#hasMarks || (hadFaults && hasKills))
+      judge = await openRecording(this.#folder, this.#manifest, {
+        newLedger: this.#newLedger,
+        view: withoutFaultMarks,
+        disruptions: [],
+      });
+    else if (upsets.length > 0) judge = new Judge(ledger, rules, { ...system, disruptions: [] });
     // To someone who does not know of the fault, a kill or a stop looks like a crash.
     for (const incarnation of judge.context.ledger.incarnations.values())
       if (incarnation.died) incarnation.ending = 'crashed';
