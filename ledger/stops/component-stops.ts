@@ -11,7 +11,7 @@ import {
   wasDropped,
 } from '../fold/steps.js';
 import { lostBeforeProxy } from './at-failed-node.js';
-import { inside, interruptionAfter, interruptionAt, type Stop } from './stop.js';
+import { inside, interruptionAt, type Stop } from './stop.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
 
@@ -88,7 +88,7 @@ function allowedStop(delivery: Delivery, trail: Trail, context: JudgingContext):
   if (!isNamed && trail.publishesOf(delivery).some(wentNowhere)) return undefined;
   const isOpaque = context.ledger.flow.mayKeepInMemory(component) || has(delivery, 'wire');
   const mayHaveBeenKept =
-    !isNamed && isOpaque && interruptionAfter(delivery.incarnation, delivery.number) !== undefined;
+    !isNamed && isOpaque && interruptionAt(delivery.incarnation, breakMetBy(delivery)) !== undefined;
   return handlingOf(delivery, context) === 'done' && !mayHaveBeenKept
     ? inside(component, 'filtered', '')
     : inside(component, 'open', doubts.unproven);

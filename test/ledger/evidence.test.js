@@ -64,6 +64,18 @@ describe('what a store and an ack prove', () => {
     });
   });
 
+  it('a component that may filter may have passed an event into a connection that had just broken', () => {
+    const filter = story.start('filter', 'raw');
+    sink.handle(filter.handle(story.emit('passed', 'raw'), 'in'));
+    filter.note({ kind: 'severed' });
+    filter.take(story.emit('a', 'raw'), { flags: ['wire', 'afterBreak'] }).does('acked');
+    filter.take(story.emit('b', 'raw'), { flags: ['wire'] }).does('acked');
+    expect(story.judge({ rules: { mayEndAt: [at('filter')] } })).to.include({
+      a: unproven('filter'),
+      b: 'succeeded filtered',
+    });
+  });
+
   it('two names for the rows of one message may be a repeat only if it came twice', () => {
     sink.handle(story.emit('once'));
     const message = story.emit('twice');
