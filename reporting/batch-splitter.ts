@@ -1,6 +1,6 @@
 import { RecentRoutes } from '../ledger/fold/recent-routes.js';
 import { BatchWriter } from '../schemas/batch-writer.js';
-import type { ObservationPart } from '../schemas/generated.js';
+import type { SampledPart } from '../schemas/generated.js';
 import { type BatchHeader, Flag, type Observation, observation } from '../schemas/observation.js';
 import { isBundleKey } from '../schemas/origin.js';
 import { partitionOf, type Split } from '../schemas/partition.js';
@@ -55,9 +55,16 @@ export class BatchSplitter {
   }
 
   /** Returns the parts, and starts an empty batch. It does the latter even if a bad value makes it throw. */
-  take(header: BatchHeader): ObservationPart[] {
+  take(header: BatchHeader): SampledPart[] {
     const { system, systemVersion, run } = header;
-    const whole = { system, systemVersion, run, partitions: this.#partitions, length: this.#length };
+    const whole = {
+      system,
+      systemVersion,
+      run,
+      partitions: this.#partitions,
+      followed: this.#parts.length,
+      length: this.#length,
+    };
     try {
       return this.#parts.map(({ writer, places }, index) => ({
         ...whole,

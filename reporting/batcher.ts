@@ -136,7 +136,7 @@ export class Batcher {
         outboundMessage(
           exchanges.partitions,
           routingKey(header, String(part.partition)),
-          'ObservationPart',
+          part.followed < part.partitions ? 'SampledPart' : 'ObservationPart',
           part,
         ),
       );

@@ -686,6 +686,24 @@ export interface RunState {
 }
 
 /**
+ * An ObservationPart from an adapter that samples. It has the rows of other keys that a sampling Tool
+ * needs, so the two can't stand in for each other.
+ */
+export interface SampledPart {
+  system: string;
+  systemVersion: string;
+  /** The id of the run that this belongs to. It is empty outside a run. */
+  run: string;
+  partition: number;
+  partitions: number;
+  /** How many of the partitions have a Tool. The others get no part. */
+  followed: number;
+  length: number;
+  places: number[];
+  batch: Buffer;
+}
+
+/**
  * Starts a subscription to changes of a system's model, or renews the one with this id. The Tool sends its
  * notifications to the `reply_to` queue.
  */
@@ -728,6 +746,7 @@ export interface Records {
   Reply: Reply;
   Rules: Rules;
   RunState: RunState;
+  SampledPart: SampledPart;
   Subscribe: Subscribe;
 }
 
@@ -776,6 +795,8 @@ export const schemaTexts: Record<keyof Records, string> = {
     '{"type":"record","name":"Rules","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"key","type":["null","string"]},{"name":"endsAt","type":{"type":"array","items":{"type":"array","items":{"type":"record","name":"Place","fields":[{"name":"component","type":"string"},{"name":"where","type":["null","string"]},{"name":"bit","type":"int"}]}}}},{"name":"mayEndAt","type":{"type":"array","items":"Place"}},{"name":"parked","type":["null",{"type":"array","items":"string"}]},{"name":"valid","type":["null","string"]},{"name":"withinMs","type":"double"},{"name":"earlyAckers","type":{"type":"array","items":"string"}},{"name":"sources","type":["null",{"type":"array","items":"string"}]},{"name":"componentKeys","type":{"type":"array","items":{"type":"record","name":"NamedKey","fields":[{"name":"name","type":"string"},{"name":"key","type":"string"}]}}},{"name":"queueKeys","type":{"type":"array","items":"NamedKey"}},{"name":"bodies","type":{"type":"array","items":{"type":"record","name":"BodyFormat","fields":[{"name":"queue","type":"string"},{"name":"format","type":{"type":"enum","name":"Encoding","symbols":["avro","protobuf"]}},{"name":"schema","type":"string"},{"name":"message","type":"string"}]}}},{"name":"group","type":["null","string"]}]}',
   RunState:
     '{"type":"record","name":"RunState","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"disruptions","type":{"type":"array","items":{"type":"record","name":"Disruption","fields":[{"name":"cause","type":"string"},{"name":"queue","type":["null","string"]},{"name":"fromMs","type":["null","double"]},{"name":"toMs","type":["null","double"]}]}}},{"name":"final","type":["null",{"type":"record","name":"FinalReading","fields":[{"name":"answered","type":{"type":"array","items":"string"}},{"name":"queues","type":{"type":"array","items":{"type":"record","name":"FinalDepth","fields":[{"name":"name","type":"string"},{"name":"exists","type":"boolean"},{"name":"depth","type":"long"},{"name":"consumers","type":"long"}]}}}]}]}]}',
+  SampledPart:
+    '{"type":"record","name":"SampledPart","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"partition","type":"int"},{"name":"partitions","type":"int"},{"name":"followed","type":"int"},{"name":"length","type":"int"},{"name":"places","type":{"type":"array","items":"int"}},{"name":"batch","type":"bytes"}]}',
   Subscribe:
     '{"type":"record","name":"Subscribe","namespace":"eventsim","fields":[{"name":"system","type":"string"},{"name":"systemVersion","type":"string"},{"name":"run","type":"string"},{"name":"id","type":"string"},{"name":"class","type":["null","string"]},{"name":"operations","type":{"type":"array","items":{"type":"enum","name":"Operation","symbols":["add","update","remove"]}}},{"name":"filter","type":["null","string"]},{"name":"expiresInMs","type":"long"}]}',
 };

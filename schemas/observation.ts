@@ -98,6 +98,8 @@ export const Flag = {
    * an adapter that samples sets it.
    */
   sibling: 1 << 28,
+  /** On `received`: according to its `x-death` header, the message had been rejected from this same queue. */
+  cameBack: 1 << 29,
 } as const;
 
 /** We take it that a program hears of a broken connection within this time, and that its work is cut short no later. */

@@ -67,10 +67,14 @@ export function observePublish(
   return { row, header };
 }
 
-function deathFlags({ properties }: Message): number {
-  const reason = deathsOf(properties)[0]?.reason;
+function deathFlags({ properties }: Message, queue: string): number {
+  const deaths = deathsOf(properties);
+  const reason = deaths[0]?.reason;
+  const hasComeBack = deaths.some((death) => death.reason === 'rejected' && death.queue === queue);
   return (
-    Flag.deadLettered | (reason === 'expired' ? Flag.expired : reason === 'maxlen' ? Flag.overflowed : 0)
+    Flag.deadLettered |
+    (reason === 'expired' ? Flag.expired : reason === 'maxlen' ? Flag.overflowed : 0) |
+    (hasComeBack ? Flag.cameBack : 0)
   );
 }
 
@@ -109,7 +113,7 @@ export function observeDelivery(
       flags |
       (isStale ? Flag.stale : 0) |
       (known ? 0 : Flag.anonymous) |
-      (headers['x-death'] ? deathFlags(message) : 0),
+      (headers['x-death'] ? deathFlags(message, queue) : 0),
     matches,
     undecided,
     detail,

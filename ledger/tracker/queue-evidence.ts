@@ -94,9 +94,14 @@ export class QueueEvidence {
           other.queue === queue &&
           other.message === message,
       );
-      if (wasRejected)
-        this.#retriedAtMs.set(queue, Math.max(startOf(back), this.#retriedAtMs.get(queue) ?? 0));
+      if (wasRejected) this.#noteRetry(queue, startOf(back));
     }
+  }
+
+  /** For a Tool that follows only some keys. It has no trail of the others, so it takes the adapter's word for a retry. */
+  learnRetriesOfEveryKey(rows: readonly Observation[], nowMs: number): void {
+    for (const { kind, flags, queue } of rows)
+      if (kind === 'received' && flags & Flag.cameBack) this.#noteRetry(queue, nowMs);
   }
 
   /** Whether the queue was seen to get its rejected messages back, at about that time or later. */
@@ -121,5 +126,9 @@ export class QueueEvidence {
     this.freeConsumers.restore(freeConsumers);
     for (const queue of prioritized) this.#prioritized.set(queue, true);
     for (const [queue, atMs] of retriedAtMs) this.#retriedAtMs.set(queue, atMs);
+  }
+
+  #noteRetry(queue: string, atMs: number): void {
+    this.#retriedAtMs.set(queue, Math.max(atMs, this.#retriedAtMs.get(queue) ?? 0));
   }
 }

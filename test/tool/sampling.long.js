@@ -95,6 +95,14 @@ describe('a Tool that follows one key in four', () => {
     expect(await tool.counts()).to.include({ emitted: 0 });
   });
 
+  it('refuses an adapter that has as many partitions, and does not sample', async () => {
+    const tool = await start({ EVENTSIM_PARTITIONS: '4' });
+    await shop.sell(orders);
+    await eventually(async () => (await tool.get('/snapshot')).systems[0]?.missingObservations > 600);
+    expect(tool.output.stderr).to.include('follows one key in 1, and this Tool one in 4');
+    expect(await tool.counts()).to.include({ emitted: 0 });
+  });
+
   it('leaves a run that attaches with every key', async () => {
     const tool = await start({ EVENTSIM_SAMPLE_ONE_IN: '4' });
     const scenario = {

@@ -1,5 +1,6 @@
 import { crc32 } from 'node:zlib';
 import { expect } from 'chai';
+import { writeSettings } from '#dist/rabbitmq/model/queue-settings.js';
 import { Metrics } from '#dist/tool/metrics/metrics.js';
 import { modelRun } from '../support/model-run.js';
 import { monitored, partsOf, sampledRun } from '../support/sampled-run.js';
@@ -130,6 +131,34 @@ describe('a Tool that follows one key in ten', () => {
     const [whole, sampled] = outcomesOf(story);
     expect(whole.class).to.equal('failed');
     expect(sampled).to.deep.equal(whole);
+  });
+
+  describe('and a queue whose stated definitions have no dead-letter exchange', () => {
+    function rejectedAfterDeadLetter(flags) {
+      const story = new Story();
+      const sink = story.start('sink', 'in');
+      for (const kind of ['queueDeclared', 'policyApplied'])
+        sink.note({ kind, queue: 'in', detail: writeSettings({}) });
+      const message = story.emit(others[0]);
+      if (flags.includes('cameBack')) sink.take(message).does('rejected', 'finished');
+      sink.take(message, { flags }).does('acked', 'finished');
+      sink.take(story.emit(followed[0])).does('rejected', 'finished');
+      return story;
+    }
+
+    for (const isSplit of [true, false])
+      it(`doubts a rejection once another key has come back, from ${isSplit ? 'parts' : 'whole batches'}`, () => {
+        const story = rejectedAfterDeadLetter(['deadLettered', 'cameBack']);
+        const { outcome } = monitored(story, { oneIn: 10, isSplit }).ledger.closed.kept.get(followed[0]);
+        const [whole] = outcomesOf(story);
+        expect(whole.class).to.equal('unknown');
+        expect(outcome).to.deep.equal(whole);
+      });
+
+    it('counts the loss if the dead letters come from other queues', () => {
+      const outcomes = outcomesOf(rejectedAfterDeadLetter(['deadLettered']));
+      expect(outcomes.map(({ loss }) => loss.cause)).to.deep.equal(['rejected', 'rejected']);
+    });
   });
 
   it('is sent little but the followed keys of a steady flow', () => {

@@ -1,7 +1,7 @@
 import { outboundMessage, type Outbox } from '../../rabbitmq/client/outbox.js';
 import type { Decoded } from '../../schemas/codec.js';
 import type { Answer, Mutation, MutationBatch, ObservationBatch } from '../../schemas/generated.js';
-import { batchIn, type Partition } from '../../schemas/partition.js';
+import { batchIn, type Partition, sampleOneInOf, type Split } from '../../schemas/partition.js';
 import type { SystemModel } from '../model/system-model.js';
 import { Refusal } from '../../schemas/model/element-class.js';
 import type { Metrics } from '../metrics/metrics.js';
@@ -15,13 +15,25 @@ export interface Sender {
 
 type Meters = Pick<Metrics, 'mutations'> & { lag: { observe(seconds: number): void } };
 
-function ifSamePartitions(model: SystemModel, { partitions }: Partition): SystemModel {
-  const own = model.partition.partitions;
-  if (partitions !== own)
+const splitRemedy = 'give both the same settings partitions and sampleOneIn';
+
+function ifSamePartitions(model: SystemModel, { partition, partitions }: Partition): SystemModel {
+  const own = model.partition;
+  if (partitions !== own.partitions)
     throw new Error(
-      `its sender splits the keys into ${partitions} parts, and this Tool into ${own}: give both the same settings partitions and sampleOneIn`,
+      `its sender splits the keys into ${partitions} parts, and this Tool into ${own.partitions}: ${splitRemedy}`,
     );
+  if (partition > own.followed)
+    throw new Error(`partition ${partition} is outside this Tool's sample: ${splitRemedy}`);
   return model;
+}
+
+/** Ten partitions and one key in ten split the keys alike, but only an adapter that samples sends all that a sample needs. */
+function ifSameSplit(model: SystemModel, sender: Partition & Split): SystemModel {
+  const [theirs, ours] = [sampleOneInOf(sender), sampleOneInOf(model.partition)];
+  if (sender.partitions === model.partition.partitions && theirs !== ours)
+    throw new Error(`its sender follows one key in ${theirs}, and this Tool one in ${ours}: ${splitRemedy}`);
+  return ifSamePartitions(model, sender);
 }
 
 /** Hands each message to the model of the system that it is about, and answers a sender that gave a reply queue. */
@@ -57,8 +69,11 @@ export class Dispatch {
         model().observe(this.#measureLag(value, nowMs), nowMs);
         return message;
       case 'ObservationPart':
-        ifSamePartitions(model(), value).observe(this.#measureLag(batchIn(value), nowMs), nowMs, value);
+      case 'SampledPart': {
+        const sender = { followed: value.partitions, ...value };
+        ifSameSplit(model(), sender).observe(this.#measureLag(batchIn(value), nowMs), nowMs, value);
         return message;
+      }
       case 'PartitionSummary': {
         // Partitions send summaries all the time, so one must not create a model or keep a silent system from being
         // forgotten.

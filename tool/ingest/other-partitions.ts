@@ -126,7 +126,7 @@ export class OtherPartitions {
         return void this.#answers.get(correlationId ?? '')?.set(partition, given);
       }
       const { name, value } = decodeMessage(type, content);
-      if (name === 'ObservationPart') this.#feed(value);
+      if (name === 'ObservationPart' || name === 'SampledPart') this.#feed(value);
       const { partition } = this.#own;
       if (name !== 'PartitionQuestion' || !value.partitions.includes(partition)) return;
       if (!replyTo || replyTo === this.#queue || !this.#hasState()) return;

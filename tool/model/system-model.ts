@@ -176,6 +176,7 @@ export class SystemModel {
     const { partition, partitions, followed } = this.partition;
     const rows = this.ledger.add(batch, nowMs, part);
     this.#unfollowedFlow?.take(rows, batch.incarnation);
+    if (partitions > 1) this.ledger.queues.learnRetriesOfEveryKey(rows, nowMs);
     this.#definitions?.take(rows);
     if (part) this.constraints.gauges.takeLatencies(rows, nowMs);
     else this.constraints.gauges.take(batch, rows, nowMs);

@@ -220,6 +220,23 @@ describe('each fault of the proxy, as a real client meets it', () => {
     ]);
   });
 
+  it('marks a dead letter as having come back only in the queue that it was rejected from', async () => {
+    for (const [queue, next] of [
+      ['work', 'wait'],
+      ['wait', 'work'],
+    ])
+      await channel.assertQueue(queue, { deadLetterExchange: '', deadLetterRoutingKey: next });
+    channel.sendToQueue('work', Buffer.from('a'));
+    for (const queue of ['work', 'wait', 'work']) {
+      let message;
+      await eventually(async () => (message = await channel.get(queue)) !== false);
+      channel.reject(message, false);
+    }
+    await proxy.flush();
+    const received = proxy.wire.rows().filter(({ kind }) => kind === 'received');
+    expect(received.map(({ flags }) => (flags & Flag.cameBack) !== 0)).to.deep.equal([false, false, true]);
+  });
+
   it('blackhole, one way: the publish arrives, and its confirm waits for the healing', async () => {
     const heal = await proxy.inject({ kind: 'blackhole', options: { toBroker: false } });
     const answer = send('a');
