@@ -149,7 +149,8 @@ export default [
     as: 'valid, at a bounded queue',
     fault: { traffic: { queue: 'out', kind: 'valid', rate: '500/s', count: 300 }, at: '200ms' },
     changes: {
-      workload: sales(300),
+      // On a busy machine the traffic takes seconds, and must be over before the last 30 events.
+      workload: sales(300, { rate: '50/s' }),
       components: {
         billing: billing({ queues: { out: { maxLength: 60 } } }),
         sink: sink({ queues: { out: { maxLength: 60 } }, workMs: 20, prefetch: 4 }),
