@@ -29,6 +29,8 @@ export type MethodReply = (error: unknown, frame?: { fields: MethodFields }) => 
 export interface RawChannel {
   connection: {
     stream: Socket;
+    /** Moves the frames of all AMQP channels from their buffers to the socket. */
+    muxer: { _readIncoming: () => void };
     channels: ({ buffer?: Readable } | null | undefined)[];
     close: (...args: unknown[]) => unknown;
   };
@@ -54,4 +56,24 @@ export function writeFramesNow({ connection }: RawChannel): void {
   for (const buffer of connection.channels.map((channel) => channel?.buffer)) {
     for (let frame: unknown; (frame = buffer?.read());) connection.stream.write(frame as Buffer);
   }
+}
+
+const joining = new WeakSet<object>();
+
+/**
+ * Has a connection write all the frames that are ready in one system call, where amqplib makes one for each. The bytes
+ * and their order stay the same, and none waits for a later turn of the event loop.
+ */
+export function joinWrites({ connection: { muxer, stream } }: RawChannel): void {
+  if (joining.has(muxer)) return;
+  joining.add(muxer);
+  const writeReadyFrames = muxer._readIncoming.bind(muxer);
+  muxer._readIncoming = () => {
+    stream.cork();
+    try {
+      writeReadyFrames();
+    } finally {
+      stream.uncork();
+    }
+  };
 }

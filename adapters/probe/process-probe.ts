@@ -7,7 +7,7 @@ import type { DeclaredConstraint } from '../../schemas/generated.js';
 import { HeldMessages } from '../faults/held-messages.js';
 import type { Buffers } from '../core/reporter.js';
 import { AdapterAgent } from '../agent/adapter-agent.js';
-import type { RawChannel } from './amqplib-internals.js';
+import { joinWrites, type RawChannel } from './amqplib-internals.js';
 import { watchCloses } from './closes.js';
 import { Consuming } from './consuming.js';
 import { context, deliveryOf, outsideHandlers } from './context.js';
@@ -73,6 +73,8 @@ class ProcessProbe {
     publishing.watch();
     new Consuming(tap, publishing).watch();
     watchCloses(tap);
+    // A run must show how the program fares by itself, and a kill may come between two of its writes.
+    if (shared.reporter.identity.run === '') joinWrites(raw);
   }
 
   causedBy<Result>(messages: Iterable<object>, action: (() => Result) | undefined): Result | undefined {

@@ -109,6 +109,42 @@ describe('the probe', () => {
     }
   }
 
+  for (const amqplib of ['amqplib', 'amqplib-0.10']) {
+    /** Publishes bodies of these sizes at once, and gives the number of writes that took. */
+    async function writesFor(sizes, env) {
+      const body = `
+        const { stream } = connection.connection;
+        let writes = 0;
+        for (const name of ['_write', '_writev']) {
+          const write = stream[name];
+          stream[name] = (...args) => (writes++, write.apply(stream, args));
+        }
+        ${JSON.stringify(sizes)}.forEach((size) => send('x'.repeat(size)));
+        await channel.waitForConfirms();
+        console.log(writes);`;
+      const { code, stdout, stderr } = await start(body, { amqplib, env }).done;
+      expect(code, stderr).to.equal(0);
+      const arrived = [];
+      for (let message; (message = await wire.channel.get('q', { noAck: true }));)
+        arrived.push(message.content.length);
+      expect(arrived).to.deep.equal(sizes);
+      return Number(stdout);
+    }
+
+    it(`joins the writes of ${amqplib}, except in a run`, async () => {
+      const sizes = Array.from({ length: 30 }, (_, index) => index);
+      expect([await writesFor(sizes), await writesFor(sizes, { EVENTSIM_RUN: 'run' })]).to.deep.equal([
+        1, 30,
+      ]);
+    });
+
+    it(`keeps the order of joined writes that fill the socket of ${amqplib}`, async () => {
+      expect(
+        await writesFor(Array.from({ length: 90 }, (_, index) => (index % 3) * 200_000 + index)),
+      ).to.be.above(1);
+    });
+  }
+
   it('sees confirms, nacks and returns', async () => {
     await finish(
       start(`

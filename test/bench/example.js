@@ -9,7 +9,7 @@ import amqp from 'amqplib';
 import { inputs, queueOf } from '#dist/sut-example/correlation/topology.js';
 import { freshBroker } from '../support/broker.js';
 import { eventually, startNode } from '../support/cli.js';
-import { folderWith, root } from '../support/files.js';
+import { fixture, folderWith, root } from '../support/files.js';
 import { endingAt, startTool, sumOf } from '../support/tool.js';
 import { byTurns, spread } from './turns.js';
 
@@ -107,15 +107,21 @@ async function startMonitored() {
 export default async function exampleRate() {
   try {
     const [plain, monitored] = [await startExample(await freshBroker()), await startMonitored()];
+    const joined = await startExample(await freshBroker(), ['--import', fixture('joined-writes.js')]);
     // The warm-up comes in turns too, since a longer backlog would make its events late.
-    for (const send of [plain, monitored.send])
+    for (const send of [plain, monitored.send, joined])
       for (let sent = 0; sent < warmUp; sent += perTurn) await send(perTurn);
     const samples = await byTurns(
-      { plain: () => plain(perTurn), monitored: () => monitored.turn(perTurn) },
+      {
+        plain: () => plain(perTurn),
+        monitored: () => monitored.turn(perTurn),
+        joined: () => joined(perTurn),
+      },
       rounds,
     );
     return {
       monitoredVsPlain: spread(samples.map((seconds) => seconds.plain / seconds.monitored)),
+      monitoredVsJoinedWrites: spread(samples.map((seconds) => seconds.joined / seconds.monitored)),
       monitoredEventsPerMinute: spread(
         samples.map((seconds) => Math.round((60 * perTurn) / seconds.monitored)),
       ),

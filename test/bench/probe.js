@@ -66,9 +66,10 @@ export default async function probeCost() {
   const url = await freshBroker();
   const sink = createServer((request, response) => request.resume().on('end', () => response.end()));
   await once(sink.listen(0, '127.0.0.1'), 'listening');
+  const flags = ['--import', fixture('joined-writes.js')];
   const loads = {
-    plain: startLoad(url),
-    otel: startLoad(url, { collector: [`http://127.0.0.1:${sink.address().port}/v1/traces`] }),
+    plain: startLoad(url, { flags }),
+    otel: startLoad(url, { flags, collector: [`http://127.0.0.1:${sink.address().port}/v1/traces`] }),
     probe: startLoad(url, { flags: ['--import', 'eventsim/register'] }),
   };
   try {
