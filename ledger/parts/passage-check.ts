@@ -2,8 +2,8 @@ import { isAt, ackProvesWork } from '../context/handling.js';
 import { type HopTraffic, isFinished, type Passage, partsOn, publishesOn } from './hops.js';
 import { messagesOn, type Norms } from './norms.js';
 import { causes, doubts } from '../outcome.js';
-import { type Delivery, has, isConsumed, type TrailStep } from '../fold/steps.js';
-import { inside, interruptionAfter, type Stop } from '../stops/stop.js';
+import { breakMetBy, type Delivery, has, isConsumed, type TrailStep } from '../fold/steps.js';
+import { inside, interruptionOfOutput, type Stop } from '../stops/stop.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
 
@@ -139,14 +139,12 @@ export class PassageCheck {
       rules.earlyAckers.includes(component) ||
       (this.#norms.acksFirst(component) && !system.final?.lateAckers.includes(component));
     const isUnconfirmed = publishesOn(outputs).some((publish) => !has(publish, 'confirming'));
-    const wasAtRisk = (step: TrailStep): boolean => {
+    const wasAtRisk = (step: TrailStep): step is Delivery => {
       if (step.type === 'publish' || !isConsumed(step)) return false;
       // Its ack may have got through on one connection while the connection that carries its publishes was broken.
-      const brokeMeanwhile = (step.incarnation.breakAfter(step.number) ?? Infinity) < step.lastNumber;
+      const brokeMeanwhile = (breakMetBy(step) ?? Infinity) < step.lastNumber;
       return isEarly || !step.handler || (isUnconfirmed && brokeMeanwhile);
     };
-    return attempts
-      .filter(wasAtRisk)
-      .flatMap((step) => interruptionAfter(step.incarnation, step.number) ?? [])[0];
+    return attempts.filter(wasAtRisk).flatMap((step) => interruptionOfOutput(step) ?? [])[0];
   }
 }

@@ -2,7 +2,6 @@ import { destinationsOf } from '../context/destinations.js';
 import { handlingOf, isAt, isUndecidedAt, wasMoved } from '../context/handling.js';
 import { causes, doubts } from '../outcome.js';
 import {
-  breakMetBy,
   type Delivery,
   has,
   isConsumed,
@@ -11,7 +10,7 @@ import {
   wasDropped,
 } from '../fold/steps.js';
 import { lostBeforeProxy } from './at-failed-node.js';
-import { inside, interruptionAt, type Stop } from './stop.js';
+import { inside, interruptionOfOutput, type Stop } from './stop.js';
 import type { JudgingContext } from '../context/judging-context.js';
 import type { Trail } from '../fold/trail.js';
 
@@ -87,8 +86,7 @@ function allowedStop(delivery: Delivery, trail: Trail, context: JudgingContext):
     publish.returned || publish.refused || destinationsOf(publish, trail, context).length === 0;
   if (!isNamed && trail.publishesOf(delivery).some(wentNowhere)) return undefined;
   const isOpaque = context.ledger.flow.mayKeepInMemory(component) || has(delivery, 'wire');
-  const mayHaveBeenKept =
-    !isNamed && isOpaque && interruptionAt(delivery.incarnation, breakMetBy(delivery)) !== undefined;
+  const mayHaveBeenKept = !isNamed && isOpaque && interruptionOfOutput(delivery) !== undefined;
   return handlingOf(delivery, context) === 'done' && !mayHaveBeenKept
     ? inside(component, 'filtered', '')
     : inside(component, 'open', doubts.unproven);
@@ -96,7 +94,7 @@ function allowedStop(delivery: Delivery, trail: Trail, context: JudgingContext):
 
 /** The stop for a delivery that the component took, and of which nothing more was seen. */
 function brokenStop(delivery: Delivery, context: JudgingContext): Stop {
-  const { incarnation, handler, component } = delivery;
+  const { handler, component } = delivery;
   if (handler === 'threw') return inside(component, 'broken', causes.threw);
   const mayHaveKeptIt =
     context.ledger.flow.mayKeepInMemory(component) || context.rules.earlyAckers.includes(component);
@@ -105,7 +103,7 @@ function brokenStop(delivery: Delivery, context: JudgingContext): Stop {
   const wasSeenToFinish = handler && !mayHaveKeptIt && !isAutoAcked && !mayHaveSentUnseen(delivery);
   if (wasSeenToFinish) return inside(component, 'broken', causes.silent);
 
-  const cause = interruptionAt(incarnation, breakMetBy(delivery)) ?? causes.silent;
+  const cause = interruptionOfOutput(delivery) ?? causes.silent;
   const isPublishLost = cause === causes.connectionLost && !mayHaveKeptIt && !isAutoAcked;
   const atNode = isPublishLost ? lostBeforeProxy(delivery, context) : undefined;
   return { ...inside(component, 'broken', cause), ...atNode };

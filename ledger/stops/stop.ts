@@ -1,5 +1,6 @@
 import { faultKind } from '../../schemas/observation.js';
 import type { Incarnation } from '../fold/incarnation.js';
+import { breakMetBy, type Delivery } from '../fold/steps.js';
 import { causes, type Loss } from '../outcome.js';
 
 /**
@@ -37,8 +38,11 @@ export const inside = (component: string, state: Stop['state'], cause: string): 
 export const interruptionAfter = (incarnation: Incarnation, number: number): string | undefined =>
   interruptionAt(incarnation, incarnation.breakAfter(number));
 
-/** The same, given the number of the break, if there was one. */
-export function interruptionAt(incarnation: Incarnation, at: number | undefined): string | undefined {
+/** The same for what a program sent for a delivery. That may also have gone into a connection which broke just before. */
+export const interruptionOfOutput = (delivery: Delivery): string | undefined =>
+  interruptionAt(delivery.incarnation, breakMetBy(delivery));
+
+function interruptionAt(incarnation: Incarnation, at: number | undefined): string | undefined {
   const fault = at === undefined ? undefined : incarnation.severs.get(at)?.fault;
   // A fault that broke the connection comes first, since the program may have exited because of that.
   if (fault) return faultKind(fault);

@@ -103,6 +103,16 @@ describe('the parts of an event', () => {
     ]);
   });
 
+  it('may not stop there if it was acked just after another connection broke, since it may have been sent into that', () => {
+    const [first, ...rest] = partsOf('a', 3);
+    deliver(rest);
+    relay.note({ kind: 'severed' });
+    relay.take(first, { flags: ['wire', 'afterBreak'] }).does('acked');
+    expect(story.judge({ rules: { mayEndAt: [at('relay')] } }).a).to.equal(
+      'failed relay>relay: connection or channel lost',
+    );
+  });
+
   it('may be put together again', () => {
     begin();
     for (const key of ['a', 'b']) {
