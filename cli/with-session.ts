@@ -1,4 +1,5 @@
-import { Session, type SessionOptions } from '../simulation/run/session.js';
+import { Session } from '../simulation/run/session.js';
+import type { SessionOptions } from '../simulation/run/session-options.js';
 import { launchers } from './launchers.js';
 import { refuseWindows } from './platform.js';
 

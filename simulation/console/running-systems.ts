@@ -9,7 +9,8 @@ import { exchanges } from '../../schemas/routing.js';
 import type { ActionTable } from '../actions/core/action.js';
 import { silentProgress } from '../render/progress.js';
 import { parseScenario } from '../actions/load-scenario.js';
-import { Session, type SessionOptions } from '../run/session.js';
+import { Session } from '../run/session.js';
+import type { SessionOptions } from '../run/session-options.js';
 import type { SystemView } from '../render/views.js';
 
 export interface ListeningOptions extends Pick<SessionOptions, 'settings' | 'launchers' | 'observer'> {

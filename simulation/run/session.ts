@@ -2,24 +2,23 @@ import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
 import { nowMs } from '../../base/clock.js';
 import { InputError } from '../../base/errors.js';
-import type { Settings } from '../../runtime/settings.js';
 import { counted } from '../../base/text.js';
 import { newOutFolder, OutFolder } from '../recording/out/out-folder.js';
 import { judgeAndWriteReport } from '../render/report-files.js';
 import { type Progress, silentProgress } from '../render/progress.js';
 import type { Report } from '../recording/report.js';
-import { backwards, Experiment, type Traffic } from './experiment.js';
+import { backwards, Experiment } from './experiment.js';
 import { ownReference, type RunClean } from './outputs/own-reference.js';
 import { compareRun } from './outputs/compare-run.js';
-import type { Outputs } from './outputs/outputs.js';
-import type { Manifest } from '../recording/manifest.js';
 import { keepGoing } from './endless.js';
 import type { Mode, RunContext, RunObserver } from './run-observer.js';
 import { Recorder, writeManifest } from '../recording/recording.js';
 import { createTestbed, startTestbed, type Testbed } from '../testbed/testbed.js';
+import { DeclareRaceError } from '../testbed/fleet/declare-race.js';
 import { Cleanup } from '../testbed/processes/cleanup.js';
 import type { RunnableScenario } from '../actions/load-scenario.js';
 import { VhostLock } from '../testbed/broker/vhost-lock.js';
+import type { RunOptions, SessionOptions } from './session-options.js';
 import { Watch } from './watch.js';
 import { checkBroker } from './check-broker.js';
 import type { Scenario } from '../scenario/scenario.js';
@@ -28,36 +27,9 @@ import type { Broker } from '../testbed/broker/broker.js';
 import { provideBroker, shortfallOf } from '../testbed/broker/provide.js';
 import { type ComposeProject, ComposeProjects, withFileBroker } from '../testbed/compose/plan/project.js';
 import { Stack } from '../testbed/compose/stack.js';
-import type { Launchers } from '../testbed/instruments/launchers.js';
 import { masksOf, passwordsOf } from '../testbed/processes/masks.js';
 import { Supervisor } from '../testbed/processes/supervisor.js';
 import { Workload } from '../workload/workload.js';
-
-export interface SessionOptions {
-  settings: Settings;
-  launchers: Launchers;
-  progress: Progress;
-  /** Report only the start of the broker, and not the progress of each run. */
-  isTerse?: boolean;
-  /** Aborting it heals the faults, stops what was started, and rejects the run. */
-  signal: AbortSignal;
-  observer?: RunObserver | undefined;
-}
-
-export interface RunOptions {
-  /** Ends the run as the session's signal would. Give each run of a session the same one. */
-  cutShort?: AbortSignal;
-  /** The scenario's events, if the caller has made them already. */
-  workload?: Workload;
-  /** Takes the place of sending the whole workload at its rate. */
-  traffic?: Traffic | undefined;
-  /** The recording is to be deleted if the run passes, so it then needs no report.html. */
-  isPassDiscarded?: boolean;
-  /** For a scenario with `lifecycle.compare`, gets the run's outputs. Without it, the run first makes its own clean runs. */
-  onOutputs?: ((outputs: Outputs) => Manifest['comparison']) | undefined;
-  /** It only prepares another run, so a console does not show it. */
-  isHidden?: boolean;
-}
 
 interface Plan extends Pick<RunContext, 'mode' | 'scenario'> {
   workload: Workload;
@@ -98,10 +70,22 @@ export class Session {
   }
 
   /** `out` is a folder's path, or a folder that the caller has claimed already. The run releases it. */
-  async run(
+  async run(scenario: RunnableScenario, out?: string | OutFolder, options: RunOptions = {}): Promise<Report> {
+    try {
+      return await this.#runOnce(scenario, out, options);
+    } catch (error) {
+      if (!(error instanceof DeclareRaceError)) throw error;
+      this.#progress.say(
+        'Starting again, since RabbitMQ refused a queue that may have been declared twice at once',
+      );
+      return this.#runOnce(scenario, out instanceof OutFolder ? out.path : out, options);
+    }
+  }
+
+  async #runOnce(
     scenario: RunnableScenario,
-    out?: string | OutFolder,
-    { cutShort, workload: given, traffic, isPassDiscarded, onOutputs, isHidden }: RunOptions = {},
+    out: string | OutFolder | undefined,
+    { cutShort, workload: given, traffic, isPassDiscarded, onOutputs, isHidden }: RunOptions,
   ): Promise<Report> {
     const { settings, signal } = this.#options;
     const observer = isHidden ? undefined : this.#options.observer;

@@ -103,6 +103,30 @@ describe('a client that asks for frames of 4,096 bytes', () => {
   });
 });
 
+describe('a component that is told at its start that the home node of its queue is down', () => {
+  /** The race in the broker is too rare to wait for, so the program prints RabbitMQ's reply by itself. */
+  async function runRefused(times, reply = "NOT_FOUND - home node 'rabbit@localhost' of durable queue 'in'") {
+    const { command, ...spec } = sink({ from: 'in' });
+    const refusal = `echo >> starts; [ $(wc -l < starts) -gt ${times} ] || { echo "${reply}"; exit 1; }`;
+    const { code, folder } = await run({
+      ...scenario({ ...spec, command: `${refusal}; exec ${command}` }),
+      setup: 'mkdir "$EVENTSIM_SCRATCH/fresh"',
+    });
+    return { code, starts: readFileSync(join(folder, 'starts'), 'utf8').length };
+  }
+
+  it('gets one more start, with an empty scratch folder', async () => {
+    expect([await runRefused(1), await runRefused(2)]).to.deep.equal([
+      { code: 0, starts: 2 },
+      { code: 2, starts: 2 },
+    ]);
+  });
+
+  it('gets none for another reply', async () => {
+    expect(await runRefused(1, "NOT_FOUND - no queue 'in'")).to.deep.equal({ code: 2, starts: 1 });
+  });
+});
+
 describe('the broker of a run', () => {
   it('is named by its version in the report and the recording', async () => {
     const broker = await freshBroker();

@@ -1,6 +1,7 @@
 import { nowMs, until } from '../../../base/clock.js';
 import type { Death } from '../../recording/manifest.js';
 import { namesOf, type SystemSpec } from '../../scenario/system-section.js';
+import { asDeclareRace } from './declare-race.js';
 import { Worker, type WorkerContext } from './worker.js';
 
 /** All instances of all components that a run starts. A job runs to its end, and a service runs until it is stopped. */
@@ -72,7 +73,9 @@ export class Fleet {
       if (late) throw late.notReadyError;
       return waiting.length === 0;
     };
-    await until(areReady, { timeoutMs: Infinity, signal });
+    await until(areReady, { timeoutMs: Infinity, signal }).catch((error: unknown) => {
+      throw asDeclareRace(error);
+    });
   }
 
   /** Starts the jobs as the traffic begins. From now on a service that exits is restarted, if the scenario says so. */
