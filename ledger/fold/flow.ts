@@ -63,6 +63,7 @@ export class Flow {
    * Learns from a step that has just been added to the lifecycle `key`. `row` is the first observation of that step.
    */
   learn(shape: Shape, row: Observation, key: string, steps: Pick<StepStore, 'hasEarlier'>): void {
+    // The shape's names are the same strings in every batch, so a set finds them sooner than the row's.
     const { component, from, queue, routingKey, incarnation } = shape;
     const { flags } = row;
     if (shape.isPublish) {
@@ -78,9 +79,9 @@ export class Flow {
             other.incarnation === incarnation &&
             other.routingKey === routingKey,
         );
-      return this.learnFromPublish(row, hasSibling);
+      return this.learnFromPublish(component, row, hasSibling);
     }
-    this.#learnFromDelivery(row);
+    this.#learnFromDelivery(component, from, flags);
     if (this.joins.has(component) || !isFirstAttempt(shape, flags)) return;
     const hasOtherInput = steps.hasEarlier(
       key,
@@ -95,7 +96,7 @@ export class Flow {
   }
 
   /** `hasSibling` says whether its cause had already caused a publish with its routing key, for the same lifecycle. */
-  learnFromPublish({ component, keys, flags }: Observation, hasSibling: boolean): void {
+  learnFromPublish(component: string, { keys, flags }: Observation, hasSibling: boolean): void {
     this.senders.add(component);
     if (keys.length > 1 || flags & Flag.root) this.batchers.add(component);
     if (flags & Flag.root || hasSibling) this.tangled.add(component);
@@ -104,7 +105,7 @@ export class Flow {
   /** Learns from a delivery whose lifecycle may not be followed. That can't show a join, but only that there may be one. */
   learnFromSampledDelivery(row: Observation): void {
     const { component, peer: from, queue, flags } = row;
-    this.#learnFromDelivery(row);
+    this.#learnFromDelivery(component, from, flags);
     if ((this.#inputs.get(component)?.size ?? 0) < 2 && isFirstAttempt({ from, component }, flags))
       addTo(this.#inputs, component, `${from}\0${queue}`);
   }
@@ -142,7 +143,7 @@ export class Flow {
     return this.joins.has(component) || this.batchers.has(component);
   }
 
-  #learnFromDelivery({ component, peer: from, flags }: Observation): void {
+  #learnFromDelivery(component: string, from: string, flags: number): void {
     this.receivers.add(component);
     if (flags & Flag.autoAck) this.autoAckers.add(component);
     if (flags & Flag.autoAck && flags & Flag.wire) this.blindAckers.add(component);

@@ -24,7 +24,7 @@ export class UnfollowedFlow {
       if (row.kind === 'received') this.#flow.learnFromSampledDelivery(row);
       if (row.kind !== 'sent') continue;
       const hasSibling = (row.flags & Flag.sibling) !== 0 || this.#siblings.take(row, incarnation);
-      this.#flow.learnFromPublish(row, hasSibling);
+      this.#flow.learnFromPublish(row.component, row, hasSibling);
     }
   }
 }
