@@ -102,7 +102,7 @@ export const Flag = {
   cameBack: 1 << 29,
 } as const;
 
-/** We take it that a program hears of a broken connection within this time, and that its work is cut short no later. */
+/** A broken connection is blamed only for the events that its program handled within this time before or after the break. */
 export const breakNoticeMs = 1000;
 
 /** The kinds of observation that describe the broker's topology, and not a step of a message. */

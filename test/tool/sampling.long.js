@@ -87,21 +87,27 @@ describe('a Tool that follows one key in four', () => {
     await expectExactCounters(tool);
   });
 
-  it('refuses an adapter that samples other keys, and counts nothing as lost', async () => {
-    const tool = await start({ EVENTSIM_SAMPLE_ONE_IN: '5' });
-    await shop.sell(orders);
-    await eventually(async () => (await tool.get('/snapshot')).systems[0]?.missingObservations > 600);
-    expect(tool.output.stderr).to.include('splits the keys into 5 parts, and this Tool into 4');
-    expect(await tool.counts()).to.include({ emitted: 0 });
-  });
-
-  it('refuses an adapter that has as many partitions, and does not sample', async () => {
-    const tool = await start({ EVENTSIM_PARTITIONS: '4' });
-    await shop.sell(orders);
-    await eventually(async () => (await tool.get('/snapshot')).systems[0]?.missingObservations > 600);
-    expect(tool.output.stderr).to.include('follows one key in 1, and this Tool one in 4');
-    expect(await tool.counts()).to.include({ emitted: 0 });
-  });
+  const mismatches = [
+    [
+      'samples other keys',
+      { EVENTSIM_SAMPLE_ONE_IN: '5' },
+      'splits the keys into 5 parts, and this Tool into 4',
+    ],
+    [
+      'has as many partitions but no sampling',
+      { EVENTSIM_PARTITIONS: '4' },
+      'follows one key in 1, and this Tool one in 4',
+    ],
+  ];
+  for (const [name, settings, reason] of mismatches) {
+    it(`refuses an adapter that ${name}, and counts nothing as lost`, async () => {
+      const tool = await start(settings);
+      await shop.sell(orders);
+      await eventually(async () => (await tool.get('/snapshot')).systems[0]?.missingObservations > 600);
+      expect(tool.output.stderr).to.include(reason);
+      expect(await tool.counts()).to.include({ emitted: 0 });
+    });
+  }
 
   it('leaves a run that attaches with every key', async () => {
     const tool = await start({ EVENTSIM_SAMPLE_ONE_IN: '4' });
