@@ -61,6 +61,7 @@ export class Flow {
 
   /**
    * Learns from a step that has just been added to the lifecycle `key`. `row` is the first observation of that step.
+   * A run keeps old steps on disk, so `bearsOn` in segments.ts must know of each test that is made of earlier steps here.
    */
   learn(shape: Shape, row: Observation, key: string, steps: Pick<StepStore, 'hasEarlier'>): void {
     // The shape's names are the same strings in every batch, so a set finds them sooner than the row's.
@@ -154,5 +155,7 @@ export class Flow {
 }
 
 /** A retry also comes by another channel, but must not be taken for the second input of a join. */
-const isFirstAttempt = ({ from, component }: Pick<Shape, 'from' | 'component'>, flags: number): boolean =>
-  !(flags & Flag.deadLettered) && from !== component;
+export const isFirstAttempt = (
+  { from, component }: Pick<Shape, 'from' | 'component'>,
+  flags: number,
+): boolean => !(flags & Flag.deadLettered) && from !== component;

@@ -55,7 +55,7 @@ export class Ledger {
   readonly calls = new Calls();
   /** When the first step of any lifecycle was observed. */
   firstTrafficMs = Infinity;
-  readonly #steps = new StepStore();
+  protected readonly steps = new StepStore();
   readonly #retired = lruMap<string, Incarnation>(maxRetired);
   readonly #options: LedgerOptions;
 
@@ -64,7 +64,7 @@ export class Ledger {
   }
 
   get size(): number {
-    return this.#steps.lifecycles.size;
+    return this.steps.lifecycles.size;
   }
 
   /** Returns the incarnation, and adds it if it is new. */
@@ -99,7 +99,7 @@ export class Ledger {
 
   /** The lifecycles that have more steps than this, which must be at least 100, each with its number of steps. */
   largerThan(steps: number): [key: string, steps: number][] {
-    return this.#steps.largerThan(steps).filter(([key]) => !isBundleKey(key));
+    return this.steps.largerThan(steps).filter(([key]) => !isBundleKey(key));
   }
 
   /**
@@ -136,7 +136,7 @@ export class Ledger {
   }
 
   *keys(): Generator<string> {
-    for (const key of this.#steps.lifecycles.keys()) if (!isBundleKey(key)) yield key;
+    for (const key of this.steps.lifecycles.keys()) if (!isBundleKey(key)) yield key;
   }
 
   /** Whether a process that is still running has a delivery that it is not done with. */
@@ -145,7 +145,7 @@ export class Ledger {
   }
 
   has(key: string): boolean {
-    return this.#steps.lifecycles.has(key);
+    return this.steps.lifecycles.has(key);
   }
 
   /**
@@ -153,7 +153,7 @@ export class Ledger {
    * their place, so this includes the steps of every bundle in which the event travelled.
    */
   stepsOf(key: string): TrailStep[] {
-    const own = (name: string): TrailStep[] => this.#steps.stepsOf(name);
+    const own = (name: string): TrailStep[] => this.ownStepsOf(name);
     const steps = own(key);
     if (!steps.some((step) => has(step, 'bundled'))) return steps;
     const bundles = (name: string): string[] =>
@@ -165,11 +165,11 @@ export class Ledger {
 
   /** `steadyFromMs` gives the time from which a route has led to the same queues. */
   newOutline(steadyFromMs: (route: Route) => number): Outline {
-    return this.#steps.newOutline(steadyFromMs);
+    return this.steps.newOutline(steadyFromMs);
   }
 
   forget(key: string): void {
-    this.#steps.forget(key);
+    this.steps.forget(key);
     this.calls.forget(key);
   }
 
@@ -193,10 +193,11 @@ export class Ledger {
     refill(this.flow.containers, flow);
   }
 
-  /** Saves the steps in pieces, each with at most `perPiece` lifecycles. By default it saves all lifecycles. */
-  *saveLifecycles(perPiece: number, keys = [...this.#steps.lifecycles.keys()]): Generator<SavedLifecycles> {
+  /** Saves the steps in pieces, each with at most `perPiece` lifecycles. */
+  *saveLifecycles(perPiece: number): Generator<SavedLifecycles> {
+    const keys = [...this.steps.lifecycles.keys()];
     for (let from = 0; from < keys.length; from += perPiece)
-      yield this.#steps.save(keys.slice(from, from + perPiece));
+      yield this.steps.save(keys.slice(from, from + perPiece));
   }
 
   restoreLifecycles(saved: SavedLifecycles): void {
@@ -205,7 +206,17 @@ export class Ledger {
       if (!this.incarnations.has(id) && !this.#retired.has(id)) this.retire(id);
       shape.incarnation = this.#retired.get(id) ?? this.incarnation(id);
     }
-    this.#steps.restore(saved);
+    this.steps.restore(saved);
+  }
+
+  /** The steps that were observed under this very key, in the order in which they were added. */
+  protected ownStepsOf(key: string): TrailStep[] {
+    return this.steps.stepsOf(key);
+  }
+
+  protected addTo(key: string, row: Observation, number: number, incarnation: Incarnation): void {
+    const shape = this.steps.take(key, row, number, incarnation);
+    if (shape) this.flow.learn(shape, row, key, this.steps);
   }
 
   #fold(row: Observation, number: number, incarnation: Incarnation, routes: RecentRoutes): void {
@@ -234,10 +245,6 @@ export class Ledger {
     if (row.kind === 'received') incarnation.inFlight++;
     if (row.flags & Flag.closed) incarnation.inFlight--;
 
-    for (const key of row.keys) {
-      if (!this.owns(key)) continue;
-      const shape = this.#steps.take(key, row, number, incarnation);
-      if (shape) this.flow.learn(shape, row, key, this.#steps);
-    }
+    for (const key of row.keys) if (this.owns(key)) this.addTo(key, row, number, incarnation);
   }
 }

@@ -1,9 +1,11 @@
 import type { Observation } from '../../schemas/observation.js';
-import { bundleKey, isBundleKey } from '../../schemas/origin.js';
-import { Calls } from './calls.js';
+import { isBundleKey } from '../../schemas/origin.js';
+import type { Incarnation } from './incarnation.js';
 import { Ledger, type LedgerOptions } from './ledger.js';
 import { lifecyclesPerPartition, Partitions, type PartitionStorage } from './partitions.js';
-import { has, type TrailStep } from './steps.js';
+import { bearsOn, type EarlierSteps, type Segment, split } from './segments.js';
+import { StepStore } from './step-store.js';
+import type { TrailStep } from './steps.js';
 
 export interface PartitionedLedgerOptions extends Pick<LedgerOptions, 'view'> {
   /** With this many lifecycles in memory, they are all moved to the storage. */
@@ -11,13 +13,9 @@ export interface PartitionedLedgerOptions extends Pick<LedgerOptions, 'view'> {
 }
 
 const defaultMaxInMemory = 8192;
-const stepsOfLargeLifecycle = 1000;
-const stepsOfRetryLoop = 100;
-
-/** A lifecycle's calls stay when its steps leave memory, since the stores are read from all calls together. */
-class LastingCalls extends Calls {
-  override forget(): void {}
-}
+/** A lifecycle that is stored again with this many steps leaves the older ones in a segment. */
+const stepsOfLongLifecycle = 16;
+const shareInSegment = 0.75;
 
 /**
  * The ledger of a run, which must keep every lifecycle however many there are. It has the steps of the latest few
@@ -26,22 +24,25 @@ class LastingCalls extends Calls {
  * A partition holds lifecycles that were under way at the same time, and not those with the same hash. So the
  * observations are folded only once, the flow and the topology are learnt from all of them together, and a pass over all
  * lifecycles reads the partitions in turn. A lifecycle that gets a late observation is brought back into memory first,
- * and later stored again in a new partition.
+ * and later stored again in a new partition. One that is retried comes back in every round, so it leaves its older steps
+ * behind in *segments*, which are brought back only for an observation that they bear on.
  *
  * It is not for a tracker that closes lifecycles, or saves them: `forget`, `largerThan` and `saveLifecycles` reach only
  * those in memory.
  */
 export class PartitionedLedger extends Ledger {
-  override readonly calls: Calls = new LastingCalls();
   readonly #partitions: Partitions;
   readonly #maxInMemory: number;
+  /** For each lifecycle in memory that has segments, the way to the newest one. */
+  readonly #earlier = new Map<string, EarlierSteps>();
+  /** Holds a stored lifecycle while it is being read. */
+  readonly #borrowed = new StepStore();
   /** How many of the lifecycles in memory are in a partition as well. */
   #broughtBack = 0;
 
   constructor(storage: PartitionStorage, options: PartitionedLedgerOptions = {}) {
     const { view, maxInMemory = defaultMaxInMemory } = options;
-    // An observation can be merged only into steps that are in memory.
-    super({ view: (row) => this.#withStepsInMemory(view ? view(row) : row) });
+    super({ view });
     this.#partitions = new Partitions(storage, (id) => this.incarnation(id));
     this.#maxInMemory = maxInMemory;
   }
@@ -51,7 +52,7 @@ export class PartitionedLedger extends Ledger {
   }
 
   override add(...batch: Parameters<Ledger['add']>): Observation[] {
-    if (this.#isFull) this.#storeAll();
+    if (super.size >= this.#maxInMemory) this.#storeAll();
     return super.add(...batch);
   }
 
@@ -65,55 +66,78 @@ export class PartitionedLedger extends Ledger {
     return super.has(key) || this.#partitions.keys.has(key);
   }
 
-  override stepsOf(key: string): TrailStep[] {
-    const borrowed = this.#bringBack(key) ? [key] : [];
-    let steps: TrailStep[];
-    let known: number;
-    // A bundle may lead on to further bundles, which show only once its own steps are in memory.
-    do {
-      known = borrowed.length;
-      steps = super.stepsOf(key);
-      for (const step of steps)
-        if (has(step, 'bundled') && this.#bringBack(bundleKey(step.id))) borrowed.push(bundleKey(step.id));
-    } while (borrowed.length > known);
-    for (const each of borrowed) this.forget(each);
-    return steps;
+  protected override ownStepsOf(key: string): TrailStep[] {
+    const latest = super.has(key) ? undefined : this.#partitions.get(key);
+    const stored = latest ? [latest] : [];
+    for (let earlier = latest?.earlier ?? this.#earlier.get(key); earlier; earlier = stored.at(-1)?.earlier)
+      stored.push(this.#partitions.getSegment(key, earlier));
+    if (stored.length === 0) return super.ownStepsOf(key);
+    for (const segment of stored.reverse()) this.#borrowed.restore(segment);
+    const steps = this.#borrowed.stepsOf(key);
+    this.#borrowed.forget(key);
+    return latest ? steps : steps.concat(super.ownStepsOf(key));
   }
 
-  /** A key that every event has would be stored and brought back again and again. So the larger it is, the less often. */
-  get #isFull(): boolean {
-    const surplus = super.size - this.#maxInMemory;
-    if (surplus < 0) return false;
-    return surplus >= this.largerThan(stepsOfLargeLifecycle).reduce((sum, [, steps]) => sum + steps, 0);
+  /** An observation can be merged only into steps that are in memory. */
+  protected override addTo(key: string, row: Observation, number: number, incarnation: Incarnation): void {
+    if (!super.has(key)) this.#bringBack(key);
+    if (this.#earlier.size > 0) this.#bringBackSegments(key, row, incarnation);
+    super.addTo(key, row, number, incarnation);
   }
 
-  /**
-   * A partition's room is free only when all its lifecycles have been stored anew. So those that keep coming back are
-   * stored apart from the rest, which would hold on to every old copy of them.
-   */
+  #bringBack(key: string): void {
+    const latest = this.#partitions.get(key);
+    if (!latest) return;
+    this.#putInMemory(key, [latest]);
+    this.#broughtBack++;
+  }
+
+  #bringBackSegments(key: string, row: Observation, incarnation: Incarnation): void {
+    const needed: Segment[] = [];
+    let earlier = this.#earlier.get(key);
+    while (earlier && bearsOn(earlier, row, incarnation, this.flow)) {
+      const segment = this.#partitions.getSegment(key, earlier);
+      this.#partitions.removeSegment(earlier);
+      needed.push(segment);
+      earlier = segment.earlier;
+    }
+    if (needed.length > 0) this.#putInMemory(key, [...needed.reverse(), this.#savedOf(key)]);
+  }
+
+  /** Replaces the lifecycle's steps in memory with these, which are given oldest first. */
+  #putInMemory(key: string, segments: readonly Segment[]): void {
+    this.steps.forget(key);
+    for (const segment of segments) this.steps.restore(segment);
+    const earlier = segments[0]?.earlier;
+    if (earlier) this.#earlier.set(key, earlier);
+    else this.#earlier.delete(key);
+  }
+
+  #savedOf(key: string): Segment {
+    return { ...this.steps.save([key]), earlier: this.#earlier.get(key) };
+  }
+
   #storeAll(): void {
-    const large = this.largerThan(stepsOfRetryLoop).map(([key]) => key);
-    this.#store(large.filter((key) => this.#partitions.keys.has(key)));
-    this.#store();
+    for (const saved of this.saveLifecycles(lifecyclesPerPartition)) {
+      const keys = saved.sizes.map(([key]) => key);
+      const long = saved.sizes.filter(
+        ([key, steps]) => steps >= stepsOfLongLifecycle && this.#partitions.keys.has(key),
+      );
+      for (const [key] of long) this.#storeOlderSteps(key);
+      this.#partitions.add(long.length > 0 ? this.steps.save(keys) : saved, this.#earlier);
+      for (const key of keys) this.steps.forget(key);
+    }
+    this.#earlier.clear();
     this.#broughtBack = 0;
   }
 
-  #store(keys?: string[]): void {
-    for (const saved of this.saveLifecycles(lifecyclesPerPartition, keys)) {
-      this.#partitions.add(saved);
-      for (const [key] of saved.sizes) this.forget(key);
+  /** The newer a segment is, the smaller. So an observation that is only a little late brings back only a few steps. */
+  #storeOlderSteps(key: string): void {
+    let rest = this.#savedOf(key);
+    while (rest.shapes.length >= stepsOfLongLifecycle) {
+      const [older, newer] = split(key, rest, Math.floor(rest.shapes.length * shareInSegment));
+      rest = { ...newer, earlier: this.#partitions.addSegment(older) };
     }
-  }
-
-  #withStepsInMemory(row: Observation): Observation {
-    for (const key of row.keys) if (this.#bringBack(key)) this.#broughtBack++;
-    return row;
-  }
-
-  /** Returns whether the key's steps had to be read from a partition. */
-  #bringBack(key: string): boolean {
-    const saved = super.has(key) ? undefined : this.#partitions.get(key);
-    if (saved) this.restoreLifecycles(saved);
-    return saved !== undefined;
+    this.#putInMemory(key, [rest]);
   }
 }

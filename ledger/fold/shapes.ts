@@ -1,5 +1,5 @@
 import { lruMap } from '../../base/lru.js';
-import type { Observation } from '../../schemas/observation.js';
+import type { Kind, Observation } from '../../schemas/observation.js';
 import type { Incarnation } from './incarnation.js';
 
 /** The fields that many steps have in common, which are kept only once. Those from `queue` on apply to deliveries. */
@@ -18,6 +18,9 @@ export interface Shape {
   matches: number;
   undecided: number;
 }
+
+export const isOfPublish = (kind: Kind): boolean =>
+  kind === 'sent' || kind === 'confirmed' || kind === 'refused' || kind === 'returned';
 
 /** A routing key or a group may contain an id, which gives each step its own shape. So the cache must be bounded. */
 const maxRoutingKeys = 1000;
@@ -40,7 +43,7 @@ export class Shapes {
       matches,
       undecided,
     } = row;
-    const isPublish = kind === 'sent' || kind === 'confirmed' || kind === 'refused' || kind === 'returned';
+    const isPublish = isOfPublish(kind);
     const envelope = isPublish ? row.detail : '';
     let recent = this.#recent.get(routingKey);
     if (!recent) this.#recent.set(routingKey, (recent = []));

@@ -146,18 +146,20 @@ export class StepStore {
   }
 
   restore({ sizes, ints, shapes, rarities }: SavedLifecycles): void {
-    const keys = sizes.flatMap(([key, size]) => Array<string>(size).fill(key));
-    shapes.forEach((shape, index) => {
-      const key = keys[index] ?? '';
-      const newest = this.#newest.get(key) ?? none;
-      const place = this.#pages.claim(newest);
-      this.#pages
-        .pageOf(place)
-        .ints.set(ints.subarray(index * intsEach, (index + 1) * intsEach), (place & inPage) * intsEach);
-      this.#chain(key, place, newest, shape);
-      const rare = rarities.get(index);
-      if (rare) this.#pages.rarities.set(place, rare);
-    });
+    let index = 0;
+    for (const [key, size] of sizes) {
+      let newest = this.#newest.get(key) ?? none;
+      for (const end = index + size; index < end; index++) {
+        const place = this.#pages.claim(newest);
+        const page = this.#pages.pageOf(place).ints;
+        const to = (place & inPage) * intsEach;
+        for (let field = 0; field < intsEach; field++) page[to + field] = ints[index * intsEach + field] ?? 0;
+        this.#chain(key, place, newest, shapes[index] as Shape);
+        const rare = rarities.get(index);
+        if (rare) this.#pages.rarities.set(place, rare);
+        newest = place;
+      }
+    }
   }
 
   #find(key: string, newest: number, incarnation: Incarnation, number: number): number {

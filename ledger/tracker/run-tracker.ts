@@ -11,6 +11,7 @@ import { HeldKeys } from './held-keys.js';
 import { type JudgedScope, LiveJudge, type LiveState } from './live-judge.js';
 import { maxTransitMs, ObservationWatermarks } from './observation-watermarks.js';
 import { type Emit, type OpenLifecycle, OpenLifecycles, type TrackerEvents } from './open-lifecycles.js';
+import { awaitsAck, isOfRetry } from './retries.js';
 
 /**
  * Follows the lifecycles of a run. It sorts and judges them by the same `OpenLifecycles` as a `LifecycleTracker`, and
@@ -18,6 +19,8 @@ import { type Emit, type OpenLifecycle, OpenLifecycles, type TrackerEvents } fro
  *
  * It saves memory in another way. A lifecycle that has got to its end is *set aside*, which leaves only its key. If it
  * gets a further observation, it is put back as it was. So only the open lifecycles take room on the heap.
+ *
+ * Judging a lifecycle costs as much as it has steps. So one that is only retried, which can't end it, is not judged again.
  */
 export class RunTracker extends EventEmitter<TrackerEvents> {
   readonly rules: LifecycleRules;
@@ -28,6 +31,10 @@ export class RunTracker extends EventEmitter<TrackerEvents> {
   readonly #lifecycles = new OpenLifecycles(this.#held, this.emit.bind(this) as Emit);
   readonly #setAside = new EndedKeys();
   readonly #watermarks = new ObservationWatermarks();
+  /** What `awaitsAck` said of each open lifecycle that has had nothing but retries since. */
+  readonly #awaitsAck = new WeakMap<OpenLifecycle, boolean>();
+  /** Whether a lifecycle has moved since the last refresh without having to be judged. */
+  #hasRetries = false;
 
   constructor(ledger: Ledger, rules: LifecycleRules) {
     super();
@@ -58,25 +65,36 @@ export class RunTracker extends EventEmitter<TrackerEvents> {
 
   /** Notes the new observations that `Ledger.add` returned. */
   take(rows: readonly Observation[], nowMs: number): void {
-    const heard = new Set<string>();
-    for (const { keys } of rows) for (const key of keys) heard.add(key);
-    for (const key of heard) {
-      if (this.open.get(key)?.isCycling) continue;
+    const heard = new Map<string, boolean>();
+    for (const row of rows) {
+      const isRetry = isOfRetry(row);
+      for (const key of row.keys) heard.set(key, isRetry && heard.get(key) !== false);
+    }
+    for (const [key, isOnlyRetried] of heard) {
+      const open = this.#lifecycles.open.get(key);
+      if (open?.isCycling) continue;
       if (this.#setAside.delete(key)) this.#lifecycles.ended.add(key);
       this.#held.hear(key, nowMs);
-      this.#lifecycles.touch(key);
+      if (open && !isOnlyRetried) this.#awaitsAck.delete(open);
+      // An outcome that was found when it was overdue must be withdrawn, which `touch` does.
+      if (open && isOnlyRetried && !open.outcome && this.#staysOpen(key, open)) {
+        open.movedAtMs = nowMs;
+        this.#hasRetries = true;
+      } else this.#lifecycles.touch(key);
     }
   }
 
   /** Sorts the lifecycles that have had observations into ended and open. Returns whether there was any. */
   refresh(nowMs: number, scope: JudgedScope): boolean {
-    if (this.#lifecycles.isFresh) return false;
+    const hadRetries = this.#hasRetries;
+    this.#hasRetries = false;
+    if (this.#lifecycles.isFresh) return hadRetries;
     // Only successes are looked for here, so a process counts as alive even before its first heartbeat.
     const state = { ...scope, answers: assumeAnswered(this.#ledger.incarnations.keys()) };
     const hasJudged = this.#lifecycles.refresh(nowMs, new Judge(this.#ledger, this.rules, state));
     // Guessed ends change with the traffic. Every lifecycle is then judged again, so all must stay held.
     if (!this.#areEndsGuessed) this.#setEndedAside();
-    return hasJudged;
+    return hasJudged || hadRetries;
   }
 
   /** Judges the open lifecycles that have become overdue. */
@@ -91,6 +109,12 @@ export class RunTracker extends EventEmitter<TrackerEvents> {
 
   get #areEndsGuessed(): boolean {
     return this.rules.endsAt.length === 0;
+  }
+
+  #staysOpen(key: string, open: OpenLifecycle): boolean {
+    const answer = this.#awaitsAck.get(open) ?? awaitsAck(this.#ledger.stepsOf(key), this.rules);
+    this.#awaitsAck.set(open, answer);
+    return answer;
   }
 
   #setEndedAside(): void {

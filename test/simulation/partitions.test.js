@@ -14,6 +14,7 @@ import { Monitor } from '#dist/simulation/testbed/monitor/monitor.js';
 import { fixture, folderWith } from '../support/files.js';
 import { mixedRun, recordingOf } from '../support/mixed-run.js';
 import { arrivalsOf, randomFrom } from '../support/model-run.js';
+import { arrivalsInTurn, retryRun } from '../support/retry-run.js';
 import { Story } from '../support/story.js';
 
 const seeded = { seed: 21, numRuns: Number(process.env.PROPERTY_RUNS ?? 30) };
@@ -38,6 +39,18 @@ function generated(seed, count) {
   const random = randomFrom(seed);
   const run = mixedRun(random, count);
   return { run, arrivals: arrivalsOf(run.story, random, random.chance(0.2) ? 0.02 : 0) };
+}
+
+function retried(seed) {
+  const random = randomFrom(seed);
+  const run = retryRun(random, 4, 45);
+  const isShuffled = random.chance(0.1);
+  return {
+    run,
+    arrivals: isShuffled
+      ? arrivalsOf(run.story, random)
+      : arrivalsInTurn(run.story, 1 + random.below(9), random),
+  };
 }
 
 function recorded(seed, count) {
@@ -74,6 +87,18 @@ describe('judging by partitions', () => {
     expect(small.length).to.be.above(64);
   });
 
+  it('does so for a backlog that is retried in turn', async () => {
+    const isAlike = async (seed, maxInMemory) => {
+      const { run, arrivals } = retried(seed);
+      const folder = await recordingOf(run, arrivals);
+      expect(await resultsOf(folder, inPartitions(maxInMemory))).to.deep.equal(
+        await resultsOf(folder, allAtOnce),
+      );
+    };
+    const runs = { ...seeded, numRuns: Math.ceil(seeded.numRuns / 5) };
+    await fc.assert(fc.asyncProperty(fc.nat(), fc.integer({ min: 1, max: 3 }), isAlike), runs);
+  });
+
   it('does so for the recording of release 1', async () => {
     const folder = fixture('release-1/recording');
     const whole = await resultsOf(folder, allAtOnce);
@@ -100,16 +125,17 @@ describe('judging by partitions', () => {
 });
 
 describe('a partitioned ledger', () => {
+  const answersOf = (ledger, keys) => ({
+    size: ledger.size,
+    keys: [...ledger.keys()],
+    flow: ledger.flow.facts,
+    lifecycles: keys.map((key) => [ledger.has(key), ledger.calls.of(key).length, ledger.stepsOf(key)]),
+  });
+  const asText = (answers) =>
+    JSON.stringify(answers, (name, value) => (name === 'incarnation' ? value.id : value));
+
   it('answers as a plain one does after every batch, as a live run needs', () => {
     let hasSeenNestedBundle = false;
-    const answersOf = (ledger, keys) => ({
-      size: ledger.size,
-      keys: [...ledger.keys()],
-      flow: ledger.flow.facts,
-      lifecycles: keys.map((key) => [ledger.has(key), ledger.calls.of(key).length, ledger.stepsOf(key)]),
-    });
-    const asText = (answers) =>
-      JSON.stringify(answers, (name, value) => (name === 'incarnation' ? value.id : value));
     const isAlike = (seed, maxInMemory) => {
       const ledgers = [allAtOnce(), inPartitions(maxInMemory)()];
       for (const arrival of generated(seed, 6).arrivals) {
@@ -124,6 +150,23 @@ describe('a partitioned ledger', () => {
     };
     fc.assert(fc.property(fc.nat(), fc.integer({ min: 1, max: 4 }), isAlike), seeded);
     expect(hasSeenNestedBundle).to.equal(true);
+  });
+
+  it('does so in rounds of retries, with observations that are repeated, late and out of order', () => {
+    const learnt = new Set();
+    const isAlike = (seed, maxInMemory) => {
+      const ledgers = [allAtOnce(), inPartitions(maxInMemory)()];
+      const { arrivals } = retried(seed);
+      arrivals.forEach((arrival, index) => {
+        for (const ledger of ledgers) ledger.add(...arrival);
+        const keys = (arrivals.length - 1 - index) % 25 === 0 ? [...ledgers[0].keys()] : [];
+        const [plain, partitioned] = ledgers.map((ledger) => asText(answersOf(ledger, keys)));
+        expect(partitioned).to.equal(plain);
+      });
+      for (const [relation, name] of ledgers[0].flow.facts) learnt.add(`${relation} ${name}`);
+    };
+    fc.assert(fc.property(fc.nat(), fc.integer({ min: 1, max: 3 }), isAlike), seeded);
+    expect([...learnt]).to.include.members(['joins sink', 'tangled sink']);
   });
 
   it('keeps few old copies of lifecycles that are retried again and again', () => {
