@@ -98,10 +98,16 @@ describe('a Tool that follows one key in four', () => {
       { EVENTSIM_PARTITIONS: '4' },
       'follows one key in 1, and this Tool one in 4',
     ],
+    [
+      'samples, if the Tool is one of four partitions instead',
+      { EVENTSIM_SAMPLE_ONE_IN: '4' },
+      'follows one key in 4, and this Tool one in 1',
+      ['--sample-one-in', 1, '--partitions', 4, '--partition', 1],
+    ],
   ];
-  for (const [name, settings, reason] of mismatches) {
+  for (const [name, settings, reason, flags = []] of mismatches) {
     it(`refuses an adapter that ${name}, and counts nothing as lost`, async () => {
-      const tool = await start(settings);
+      const tool = await start(settings, [flags]);
       await shop.sell(orders);
       await eventually(async () => (await tool.get('/snapshot')).systems[0]?.missingObservations > 600);
       expect(tool.output.stderr).to.include(reason);
