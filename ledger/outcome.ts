@@ -96,6 +96,7 @@ export const doubts = {
   swallowed: 'a part was acked, and not passed on',
   gathered: 'a part was acked, and may have died in memory',
   unseenJoin: 'it may be waiting in a join',
+  unlearnt: 'too few keys have been followed to tell if it is whole',
   ignored: 'the entry sent nothing, which may be right',
   unread: 'it was sent where nobody reads, unlike other events',
   contradicted: 'it is stored, though no end got it',

@@ -71,9 +71,24 @@ export const noNorms = (): LearntNorms => ({
   components: new Map(),
 });
 
+export const noComponentNorm = (): ComponentNorm => ({
+  lifecycles: 0,
+  unread: new Map<string, number>(),
+  acksFirst: false,
+  holdsEvents: false,
+  sendsCopies: false,
+  splits: false,
+  mostSent: 0,
+  mostBodiesFromParts: 0,
+  keepsPartsApart: false,
+  mostOnOneHop: 0,
+  givenCounts: new Set<number>(),
+  sentCounts: new Set<number>(),
+});
+
 const maxUnreadQueues = 1000;
 /** With fewer events than this, equal counts do not show that the count is always the same. */
-const leastSamples = 10;
+export const leastSamples = 10;
 const leastHoldMs = 100;
 /** Stands for the queue of a message that no queue took. */
 export const noQueue = '';
@@ -221,22 +236,7 @@ export class Norms {
   }
 
   #of(component: string): ComponentNorm {
-    const norm = this.#learnt.components.get(component) ?? {
-      lifecycles: 0,
-      unread: new Map<string, number>(),
-      acksFirst: false,
-      holdsEvents: false,
-      sendsCopies: false,
-      splits: false,
-      mostSent: 0,
-      mostBodiesFromParts: 0,
-      keepsPartsApart: false,
-      mostOnOneHop: 0,
-      givenCounts: new Set<number>(),
-      sentCounts: new Set<number>(),
-    };
-    this.#learnt.components.set(component, norm);
-    return norm;
+    return entryOf(this.#learnt.components, component, noComponentNorm);
   }
 
   #learnHandling(component: string, trail: Trail): void {

@@ -11,6 +11,7 @@ import { Judge, type Judgement } from '../judge/judge.js';
 import { mayBeNextHop, reachesBackBefore } from '../judge/standing.js';
 import { asDoubt, causes, doubts, isAtGuessedEnd, isLost, type Loss } from '../outcome.js';
 import type { LearntNorms } from '../parts/norms.js';
+import { strictestNorms } from '../parts/strictest-norms.js';
 import { undelivered } from './lifecycle-queues.js';
 import type { Gap, ObservationWatermarks } from './observation-watermarks.js';
 import { type Arrival, Precedents } from './precedents.js';
@@ -18,6 +19,7 @@ import type { QueueEvidence } from './queue-evidence.js';
 import { type JudgeBy, LatestDepthsJudge, type QueueJudge, ReadingsJudge } from './queue-judges.js';
 import { withResends } from './resends.js';
 import { withUnseenJoins } from './unseen-joins.js';
+import { withUnseenNorms } from './unseen-norms.js';
 
 /** Which lifecycles are to be judged at all. A run that joins a running system leaves some of them out. */
 export type JudgedScope = Pick<SystemState, 'cutoffMs' | 'settledMs' | 'followedMs' | 'adaptersUseOwnRules'>;
@@ -54,16 +56,22 @@ export class LiveJudge {
   readonly #evidence: QueueEvidence | undefined;
   /** A judge for each number of gaps that it leaves aside. Those are always the ones that were over first. */
   readonly #judges = new Map<number, QueueJudge>();
+  readonly #mayLackNorms: (() => boolean) | undefined;
+  readonly #newStrictJudge: () => LiveJudge;
+  #strictJudge: LiveJudge | undefined;
   #precedents: Precedents | undefined;
   #judged = 0;
 
+  /** `mayLackNorms` says whether the keys outside a sample would by now have taught much more than `learnt` holds. */
   constructor(
     ledger: Ledger,
     rules: LifecycleRules,
-    { alive, queues, evidence, ...rest }: LiveState,
+    live: LiveState,
     watermarks: ObservationWatermarks,
     learnt: LearntNorms,
+    mayLackNorms?: () => boolean,
   ) {
+    const { alive, queues, evidence, ...rest } = live;
     const state = { ...rest, answers: assumeAnswered(alive), owed: watermarks.owed };
     this.#ledger = ledger;
     this.#newJudge = (gapEnds) => {
@@ -75,6 +83,11 @@ export class LiveJudge {
     this.#gaps = watermarks.gapsIn(ledger.incarnations);
     this.#watermarks = watermarks;
     this.#evidence = evidence?.of;
+    this.#mayLackNorms = mayLackNorms;
+    this.#newStrictJudge = () => {
+      const known = { ...live, alive: state.answers.keys() };
+      return new LiveJudge(ledger, rules, known, watermarks, strictestNorms(learnt, ledger.flow));
+    };
   }
 
   get context(): JudgingContext {
@@ -92,7 +105,11 @@ export class LiveJudge {
       withUnseenJoins(this.#ledger.flow, () => this.#judge(key, steps, overdueAtMs));
     this.#judged++;
     const whole = judge(this.#ledger.stepsOf(key));
-    return whole && withResends(whole, judge);
+    const judgement = whole && withResends(whole, judge);
+    if (!judgement || !this.#mayLackNorms?.()) return judgement;
+    return withUnseenNorms(judgement, () =>
+      (this.#strictJudge ??= this.#newStrictJudge()).judgementOf(key, overdueAtMs),
+    );
   }
 
   /** A quicker way to the outcome of a lifecycle that got to its ends. Undefined if only `judgementOf` can tell. */
@@ -102,6 +119,7 @@ export class LiveJudge {
 
   learnFrom(key: string, { trail }: Judgement): void {
     this.#precedents?.clear();
+    this.#strictJudge = undefined;
     this.#judgeWithout().judge.learnFrom(key, trail);
   }
 

@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import type { Observation } from '../../schemas/observation.js';
 import { isBundleKey } from '../../schemas/origin.js';
+import { sampleOneInOf, unsplit } from '../../schemas/partition.js';
 import { assumeAnswered, type LifecycleRules } from '../context/judging-context.js';
 import type { Ledger } from '../fold/ledger.js';
 import { Judge, type Judgement } from '../judge/judge.js';
@@ -30,6 +31,8 @@ export interface SavedTracker extends SavedClosed {
 
 /** The norms are learnt from the first lifecycles that close, and after that from a few, since it takes time. */
 const sample = { first: 200, thenEvery: 100 };
+/** Only a lifecycle that was seen in full teaches the norms. If few are, the wait for them ends after this many. */
+const maxClosedWhileLearning = 1000;
 /** The most steps that the open lifecycles with over `maxStepsOfOne` may have together. */
 const maxStepsOfLarge = 500_000;
 
@@ -66,6 +69,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
   readonly watermarks = new ObservationWatermarks();
   readonly #ledger: Ledger;
   readonly #limits: TrackerLimits;
+  readonly #isSampling: boolean;
   readonly #held: HeldKeys;
   readonly #open: OpenLifecycles;
   readonly #rechecks: Rechecks;
@@ -74,11 +78,13 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
   #norms = noNorms();
   #rules: LifecycleRules;
 
-  constructor(ledger: Ledger, rules: LifecycleRules, limits: TrackerLimits) {
+  /** `split` says whether the ledger has only a sample of the system's keys. */
+  constructor(ledger: Ledger, rules: LifecycleRules, limits: TrackerLimits, split = unsplit) {
     super();
     this.#ledger = ledger;
     this.#rules = rules;
     this.#limits = limits;
+    this.#isSampling = sampleOneInOf(split) > 1;
     this.#held = new HeldKeys(limits.maxOpen);
     this.#open = new OpenLifecycles(this.#held, this.emit.bind(this) as Emit);
     this.closed = new ClosedLifecycles(ledger, this.#held, limits);
@@ -195,7 +201,10 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
   }
 
   judge(state: LiveState): LiveJudge {
-    return new LiveJudge(this.#ledger, this.#rules, state, this.watermarks, this.#norms);
+    const isLearning = (): boolean =>
+      this.#norms.samples < sample.first && this.closed.counts.standing.emitted < maxClosedWhileLearning;
+    const mayLackNorms = this.#isSampling ? isLearning : undefined;
+    return new LiveJudge(this.#ledger, this.#rules, state, this.watermarks, this.#norms, mayLackNorms);
   }
 
   /** Takes an outage of the tracker's owner off each lifecycle's silence, since its observations were kept waiting. */

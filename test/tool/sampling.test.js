@@ -214,30 +214,45 @@ describe('a Tool that follows one key in ten', () => {
 });
 
 describe('a sampling Tool, beside one that follows every key of the same traffic', () => {
-  const seeds = Array.from({ length: Number(process.env.PROPERTY_RUNS ?? 40) }, (_, seed) => seed);
+  const firstSeeds = Array.from({ length: Number(process.env.PROPERTY_RUNS ?? 40) }, (_, seed) => seed);
+  // In the first generator, these lose one of two equal parts, which only other keys show to be parts.
+  const seeds = new Set([...firstSeeds, 174, 283, 1149]);
   const isLost = (outcome) => outcome?.class === 'failed' || outcome?.class === 'neverEntered';
   const generators = {
     'pipelines whose components seldom show that they hold events': sampledRun,
     'pipelines with kills and drops': (seed) => ({ ...modelRun(seed), oneIn: 3, batchSize: 1 + (seed % 40) }),
-    'pipelines with odd steps': (seed) => ({ ...variedRun(seed, 40), oneIn: 3, batchSize: 50 }),
+    // Twelve keys are followed, so the Tool comes to trust norms that lack an odd step which only another key took.
+    'pipelines with odd steps': (seed) => ({
+      ...variedRun(seed, 40),
+      oneIn: 3,
+      batchSize: 50,
+      hasRareNorms: true,
+    }),
+    'the first nine followed events of pipelines with odd steps': (seed) => ({
+      ...variedRun(seed, 22),
+      oneIn: 3,
+      batchSize: 50,
+    }),
   };
 
   for (const [traffic, generate] of Object.entries(generators))
     it(`counts no loss that the other does not, and no false success, in ${traffic}`, () => {
       const wrong = [];
       const losses = { whole: 0, sampled: 0 };
+      const successes = { whole: 0, sampled: 0 };
       for (const seed of seeds) {
-        const { story, name = '', oneIn, batchSize, rules } = generate(seed);
+        const { story, name = '', oneIn, batchSize, rules, hasRareNorms } = generate(seed);
         const keptBy = (settings) => monitored(story, { batchSize, rules, ...settings }).ledger.closed.kept;
         const whole = keptBy({ oneIn: 1 });
         for (const [key, { outcome }] of keptBy({ oneIn, isSplit: seed % 4 > 0 })) {
           const other = whole.get(key)?.outcome;
           losses.whole += Number(isLost(other));
           losses.sampled += Number(isLost(outcome));
-          // Each Tool learns the norms from its own lifecycles, so only one of them may doubt an event that got to its end.
+          successes.whole += Number(other?.class === 'succeeded');
+          successes.sampled += Number(outcome.class === 'succeeded');
           const isFalseSuccess =
             outcome.class === 'succeeded' &&
-            (outcome.filtered ? other?.class !== 'succeeded' : isLost(other));
+            (hasRareNorms && !outcome.filtered ? isLost(other) : other?.class !== 'succeeded');
           if (isFalseSuccess || (isLost(outcome) && !isLost(other)))
             wrong.push(`seed ${seed} (${name}), ${key}: ${JSON.stringify([outcome, other])}`);
         }
@@ -245,5 +260,7 @@ describe('a sampling Tool, beside one that follows every key of the same traffic
       expect(wrong).to.deep.equal([]);
       // A Tool that doubted everything would pass the check above.
       expect(losses.sampled).to.be.above(0.9 * losses.whole);
+      // These runs end while the Tool is still learning the norms, so it holds many successes in doubt.
+      expect(successes.sampled).to.be.above(successes.whole / 3);
     });
 });

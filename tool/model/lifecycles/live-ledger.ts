@@ -69,7 +69,7 @@ export class LiveLedger {
       view: rules && withConditionsOpen(rules),
     });
     this.flow = this.#ledger.flow;
-    this.#tracker = new LifecycleTracker(this.#ledger, rules ?? unstatedRules, limits);
+    this.#tracker = new LifecycleTracker(this.#ledger, rules ?? unstatedRules, limits, own);
     this.#tracker.on('ended', (elapsedMs, nowMs) => this.latency.add(elapsedMs, nowMs));
   }
 
