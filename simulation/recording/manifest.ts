@@ -233,4 +233,6 @@ export interface Manifest {
   spoiled: string[];
   /** Whether events or the store were still changing when `lifecycle.drain` was up. */
   isRestless: boolean;
+  /** When all had been quiet for `within`. A restless run has none, and nor has an older recording. */
+  atRestMs?: number | undefined;
 }

@@ -10,6 +10,7 @@ import { consumersOnCluster, recordedCluster } from './cluster-state.js';
 import { Drain } from './drain.js';
 import { readFinalState } from './final-state.js';
 import { Guards } from './guards.js';
+import type { FaultActivation } from './injection/fault-activation.js';
 import { Injector } from './injection/injector.js';
 import { oneAtATime, trackKeylessDeliveries } from './one-at-a-time.js';
 import type { RawOutputs } from './outputs/outputs.js';
@@ -42,7 +43,7 @@ interface ExperimentResult {
 }
 
 /** What the steps of an experiment have found by the time that its manifest is written. */
-interface Findings extends Pick<Manifest, 'startMs' | 'isRestless' | 'health' | 'problems'> {
+interface Findings extends Pick<Manifest, 'startMs' | 'atRestMs' | 'health' | 'problems'> {
   trafficEndMs: number;
   /** The application's own data when the traffic was cut off, if it was. */
   atCutoff: KeyLists | undefined;
@@ -168,29 +169,42 @@ export class Experiment {
     }
     const trafficEndMs = nowMs();
 
-    // Otherwise the faults stay on until the backlog has passed them. A fault with a `count` would else hit too few.
-    this.#phase = 'Draining';
-    const drain = new Drain(testbed, watch, trafficEndMs, this.#injector);
-    await drain.backlogPassed(aborted);
-    await this.#heal();
-    await system.flush();
-
-    this.#phase = 'Watching';
-    const isRestless = !(await drain.atRest());
+    const atRestMs = await this.#drain(new Drain(testbed, watch, trafficEndMs, this.#injector));
     const health = await this.#guards.checkAfter();
     this.#sampler.stop();
-    return { startMs, trafficEndMs, atCutoff, isRestless, health, problems };
+    return { startMs, trafficEndMs, atCutoff, atRestMs, health, problems };
   }
 
-  async #heal(): Promise<void> {
-    this.#guards.disarm();
-    await this.#injector.heal();
+  /**
+   * Heals the faults in three steps, so that every event passes the faults on events, and one with a `count` hits that
+   * many. Resolves with the time at which the system was at rest, if it came to rest.
+   */
+  async #drain(drain: Drain): Promise<number | undefined> {
+    const { aborted } = this.#guards;
+    this.#phase = 'Draining';
+    await drain.backlogPassed(aborted);
+    // A fault such as a pause may have kept a backlog from the faults on events.
+    await this.#heal(({ awaitsEvents }) => awaitsEvents);
+    await drain.backlogPassed(aborted);
+    // What a fault such as a delay still holds must arrive while we watch.
+    await this.#heal(({ awaitsEvents, planned }) => awaitsEvents && !planned.spec.holdsMs);
+    await this.#context.testbed.system.flush();
+
+    this.#phase = 'Watching';
+    const atRestMs = (await drain.atRest()) ? nowMs() : undefined;
+    await this.#heal();
+    return atRestMs;
+  }
+
+  async #heal(staysOn: (activation: FaultActivation) => boolean = () => false): Promise<void> {
+    if (!this.#injector.activations.some(staysOn)) this.#guards.disarm();
+    await this.#injector.heal(staysOn);
   }
 
   async #result(findings: Findings, before: KeyLists, brokerVersion: string): Promise<ExperimentResult> {
     const { scenario, testbed, watch } = this.#context;
     const { system, monitor } = testbed;
-    const { startMs, trafficEndMs, atCutoff, isRestless, health } = findings;
+    const { startMs, trafficEndMs, atCutoff, atRestMs, health } = findings;
     const { aborted, unanswered } = this.#guards;
     const notWhole = await testbed.broker.whyNotWhole();
     const { lists: after, ...brokerState } = await readFinalState(testbed);
@@ -242,7 +256,8 @@ export class Experiment {
         ...failures.spoiled,
         ...(this.#strayTraffic?.() ?? []),
       ],
-      isRestless,
+      isRestless: atRestMs === undefined,
+      atRestMs,
     };
     return { manifest, outputs: { logged: readOutputLogs(testbed.folder.outputs), stores: after.stores } };
   }

@@ -57,6 +57,20 @@ describe('drop', () => {
     expect(report.faults[0].fired).to.be.above(0);
   });
 
+  it('hits its whole count if another fault holds the events up until the traffic is at rest', async () => {
+    const { report, witness, keys } = await run({
+      components: { billing: billing(), sink },
+      workload: orders(60, { rate: '30/s' }),
+      lifecycle,
+      faults: [
+        { drop: { to: 'sink', count: 20 } },
+        { pause: { component: 'billing' }, when: 'components.sink.received >= 1' },
+      ],
+    });
+    expect(report.faults[0]).to.include({ fired: 20, planned: 20 });
+    expect(keys('failed')).to.have.members(notIn(witness, 60)).and.have.length(20);
+  });
+
   it('is not cancelled out by a redelivered duplicate', async () => {
     const faults = [{ drop: { to: 'sink', count: 1 } }, { kill: { component: 'billing' }, after: 'publish' }];
     const workload = orders(20, { rate: '10/s' });
@@ -151,6 +165,24 @@ describe('a run with no evidence is inconclusive', () => {
         faults: [{ kill: { component: 'billing' }, at: '200ms' }],
       },
       /left the program connected/,
+    ],
+    [
+      'a fault that was healed while the system stood still',
+      {
+        components: {
+          billing: billing({}, { command: `echo $$ > pid; exec ${billing().command}`, adapter: 'proxy' }),
+          sink,
+        },
+        faults: [{ duplicate: { to: 'sink', count: 5 } }],
+        // A health check runs before the first fault and after the last. So this one freezes billing for just that time.
+        health: [
+          {
+            command: `if mkdir frozen; then kill -STOP $(cat pid)
+              else kill -CONT $(cat pid); until grep -q order-20 witness.txt; do sleep 0.1; done; fi`,
+          },
+        ],
+      },
+      /duplicate .* had hit 0 of 5 events when nothing had moved/,
     ],
   ];
   for (const [name, changes, reason] of cases) {

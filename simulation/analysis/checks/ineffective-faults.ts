@@ -3,6 +3,7 @@ import type { FaultRecord, Firing } from '../../recording/manifest.js';
 import type { FaultReport } from '../../recording/report.js';
 import { deathsBy, isOffBroker, wasBusyUnobserved } from '../measures/faults.js';
 import type { Check, Doubt, Evidence } from './check.js';
+import { longerWithin } from './remedies.js';
 
 const listed = (reasons: readonly string[]): string => `${reasons.map(plain).join('; ').replace(/\.$/, '')}.`;
 
@@ -35,6 +36,23 @@ function metTraffic(
   return record.firings.some((firing) => firing.metTraffic || wasFollowedByTraffic(firing));
 }
 
+/**
+ * Whether it was still waiting for some of its `count` of events when all seemed quiet, and events moved after that. It
+ * happens if the system stands still for `within`, and goes on just as the run ends.
+ */
+function wasHealedEarly(
+  { windows }: FaultRecord,
+  { planned, fired }: FaultReport,
+  { context, manifest: { atRestMs = Infinity } }: Evidence,
+): boolean {
+  const wasOnAtRest = (windows.at(-1)?.toMs ?? 0) >= atRestMs;
+  return (
+    wasOnAtRest &&
+    fired < (planned ?? 0) &&
+    [...context.ledger.incarnations.values()].some((each) => each.corrected(each.lastTrafficMs) > atRestMs)
+  );
+}
+
 /** An application has survived a fault only if the fault was carried out as stated, and while events were flowing. */
 export const ineffectiveFaults: Check = (evidence) => {
   const { manifest, measured } = evidence;
@@ -61,6 +79,12 @@ export const ineffectiveFaults: Check = (evidence) => {
       };
       const reason = `${name} left the program connected: it runs outside the process group of its command.`;
       return [{ reason, remedies: [signal] }];
+    }
+    if (report && wasHealedEarly(record, report, evidence)) {
+      const reason =
+        `${name} had hit ${report.fired} of ${report.planned} events when nothing had moved for lifecycle.within. ` +
+        'It was healed, and more events came after that.';
+      return [{ reason, remedies: [longerWithin(manifest)] }];
     }
     if (!report?.fired)
       return [{ reason: `${name} never fired${misses.length > 0 ? `: ${listed(misses)}` : '.'}` }];

@@ -43,6 +43,12 @@ export const longerDrain = ({ rules, runTimeMs }: Manifest): Remedy => ({
   line: `drain: ${duration(Math.max(120_000, 2 * (runTimeMs + rules.withinMs)))}`,
 });
 
+export const longerWithin = ({ rules }: Manifest): Remedy => ({
+  purpose: 'Let the system stand still for longer',
+  under: 'lifecycle',
+  line: `within: ${duration(Math.max(5000, 3 * rules.withinMs))}`,
+});
+
 /** Takes the sender and the receiver of a hop together, because both must find the key in the same place. */
 export const keyOf = (components: readonly string[], field = 'body.YOUR_FIELD'): Remedy => ({
   purpose: `Say where the messages of ${components.join(' and ')} have their key`,

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { nowMs, until } from '../../../base/clock.js';
 import { InputError, messageOf } from '../../../base/errors.js';
 import type { Activation } from '../../actions/core/action.js';
@@ -56,6 +55,11 @@ export class FaultActivation {
     return this.#starting !== undefined && (this.isBusy || hasEnd);
   }
 
+  /** Whether it is meant for all of the run's events from now on, however late they come. */
+  get awaitsEvents(): boolean {
+    return this.planned.spec.timing === 'events' && this.#forMs === undefined;
+  }
+
   /** Until when this fault may be holding up a message that last moved at `movedAtMs`. Zero if it holds up none. */
   holdsUntilMs(movedAtMs: number): number {
     const { holdsMs = 0 } = this.planned.spec;
@@ -90,11 +94,9 @@ export class FaultActivation {
     }));
   }
 
-  /** Heals it when `ending` is aborted, and resolves after that. */
-  async endWith(ending: AbortSignal, isFinal: () => boolean): Promise<void> {
+  /** Its `for` counts from now. */
+  startTiming(): void {
     this.#timedFromMs = nowMs();
-    if (!ending.aborted) await once(ending, 'abort');
-    await this.heal(isFinal());
   }
 
   heal(isFinal: boolean): Promise<void> {

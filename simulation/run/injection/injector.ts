@@ -1,4 +1,4 @@
-import { setMaxListeners } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { nowMs, sleep, until } from '../../../base/clock.js';
 import { Condition, type ConditionResult } from '../../../constraints/condition.js';
 import type { Reply } from '../../../schemas/generated.js';
@@ -45,7 +45,6 @@ export class Injector {
   readonly #faultCommands: FaultCommands;
   readonly #planned: PlannedFaults;
   readonly #scheduled: ScheduledEntry[] = [];
-  /** Those that have started and are not yet healed. */
   readonly #activations = new Set<FaultActivation>();
   /** Those that `prepare` started ahead of their schedule. */
   readonly #prepared = new Map<PlannedFault, FaultActivation>();
@@ -78,14 +77,19 @@ export class Injector {
     return this.#scheduled;
   }
 
+  /** The faults that have started and are not yet healed. */
+  get activations(): FaultActivation[] {
+    return [...this.#activations];
+  }
+
   /** When a fault last started or ended in a way that can set events moving. */
   get changedAtMs(): number {
-    return [...this.#activations].some((activation) => activation.isBusy) ? nowMs() : this.#changedAtMs;
+    return this.activations.some((activation) => activation.isBusy) ? nowMs() : this.#changedAtMs;
   }
 
   /** Until when any fault may be holding up a message that last moved at `movedAtMs`. */
   holdsUntilMs(movedAtMs: number): number {
-    return Math.max(0, ...[...this.#activations].map((activation) => activation.holdsUntilMs(movedAtMs)));
+    return Math.max(0, ...this.activations.map((activation) => activation.holdsUntilMs(movedAtMs)));
   }
 
   /** Puts in place, before the first event, the faults that act on events from the start. */
@@ -117,7 +121,7 @@ export class Injector {
   async awaitNodeFaults(): Promise<void> {
     const { signal } = this.#testbed;
     const underWay = (): FaultActivation[] =>
-      [...this.#activations].filter(({ planned, isUnderWay }) => planned.spec.leastNodes && isUnderWay);
+      this.activations.filter(({ planned, isUnderWay }) => planned.spec.leastNodes && isUnderWay);
     for (let awaited = underWay(); awaited.length > 0;) {
       await until(() => !awaited.some(({ isUnderWay }) => isUnderWay), { timeoutMs: Infinity, signal });
       await sleep(0, signal);
@@ -131,11 +135,12 @@ export class Injector {
     this.#trafficEnd.abort();
   }
 
-  /** Ends every fault, and cancels those whose time has not come. */
-  async heal(): Promise<void> {
+  /** Ends every fault but those that `staysOn` picks, and cancels those whose time has not come. */
+  async heal(staysOn: (activation: FaultActivation) => boolean = () => false): Promise<void> {
     this.#trafficEnd.abort();
     this.#end.abort();
-    await Promise.all([...this.#work, ...[...this.#activations].map((activation) => activation.heal(true))]);
+    const ending = this.activations.filter((activation) => !staysOn(activation));
+    await Promise.all([...this.#work, ...ending.map((activation) => activation.heal(true))]);
   }
 
   #schedule(entry: RunnableEntry): ScheduledEntry {
@@ -189,9 +194,16 @@ export class Injector {
     if (!planned || ending.aborted) return { healed: Promise.resolve() };
     const activation = this.#prepared.get(planned) ?? this.#activate(planned);
     this.#prepared.delete(planned);
-    const healed = activation.endWith(ending, () => this.#end.signal.aborted);
+    activation.startTiming();
+    const healed = this.#healOnTime(activation, ending);
     await activation.start();
     return { healed };
+  }
+
+  /** At the end of the run it is `heal` that decides when each fault ends. */
+  async #healOnTime(activation: FaultActivation, ending: AbortSignal): Promise<void> {
+    await once(ending, 'abort');
+    if (!this.#end.signal.aborted) await activation.heal(false);
   }
 
   async #whenAtStep(entry: RunnableEntry, ending: AbortSignal): Promise<void> {
