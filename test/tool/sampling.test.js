@@ -216,7 +216,10 @@ describe('a Tool that follows one key in ten', () => {
 describe('a sampling Tool, beside one that follows every key of the same traffic', () => {
   const firstSeeds = Array.from({ length: Number(process.env.PROPERTY_RUNS ?? 40) }, (_, seed) => seed);
   // In the first generator, these lose one of two equal parts, which only other keys show to be parts.
-  const seeds = new Set([...firstSeeds, 174, 283, 1149]);
+  const equalPartSeeds = [174, 283, 1149];
+  // With odd steps, this has a join that once passes both parts on, so that its healthy events look lost afterwards.
+  const skewedNormSeed = 818;
+  const seeds = new Set([...firstSeeds, ...equalPartSeeds, skewedNormSeed]);
   const isLost = (outcome) => outcome?.class === 'failed' || outcome?.class === 'neverEntered';
   const generators = {
     'pipelines whose components seldom show that they hold events': sampledRun,
