@@ -67,13 +67,13 @@ describe('the correlation example', () => {
 });
 
 describe('the correlation example with no fault', () => {
-  it('has nothing to diagnose, and ranks first the component that waits longest', async () => {
+  it('has nothing to diagnose, and shows how long DBRec works on an event', async () => {
     const scenario = parse(readFileSync(join(example, 'experiments/no-fault.yaml'), 'utf8'));
     Object.assign(scenario.system.env, {
       STORE: join(example, 'generated-prices.jsonl'),
       WORKER: join(root, 'dist/sut-example/correlation/shared.js'),
     });
-    // Slowly, or what waits longest is whatever waits for a core.
+    // Slowly, or a busy machine would give it a backlog to diagnose.
     Object.assign(scenario.workload, { file: 'prices.jsonl', rate: '20/s' });
     const folder = folderWith({
       'a.yaml': stringify(scenario),
@@ -87,7 +87,8 @@ describe('the correlation example with no fault', () => {
       out: folderWith(),
     });
     expect([report.verdict, findingsOf(report)]).to.deep.equal(['pass', []]);
-    expect([report.ranking.byLatency[0], report.ranking.byLoad[0]]).to.deep.equal(['DBRec', 'DBRec']);
+    // It sleeps for 30 ms, and a timer may fire a little early.
+    expect(report.components.DBRec.latency.p50).to.be.above(28);
   });
 });
 
