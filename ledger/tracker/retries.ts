@@ -1,7 +1,7 @@
 import { Flag, type Kind, type Observation } from '../../schemas/observation.js';
 import { isAt } from '../context/handling.js';
 import type { LifecycleRules } from '../context/judging-context.js';
-import { isConsumed, type TrailStep } from '../fold/steps.js';
+import { has, isConsumed, type TrailStep } from '../fold/steps.js';
 
 const kindsWithoutAck = new Set<Kind>(['received', 'requeued', 'rejected', 'abandoned', 'finished', 'threw']);
 
@@ -16,6 +16,8 @@ export const isOfRetry = ({ kind, flags }: Observation): boolean =>
  * none, and no component that may filter it has either.
  */
 export function awaitsAck(steps: readonly TrailStep[], { endsAt, mayEndAt }: LifecycleRules): boolean {
+  // A bundle's ack is observed under the bundle's key, so this lifecycle would not hear of it.
+  if (steps.some((step) => has(step, 'bundled'))) return false;
   const consumed = steps.filter((step) => step.type === 'delivery').filter(isConsumed);
   return endsAt.some((places) => !consumed.some((step) => isAt(step, places) || isAt(step, mayEndAt)));
 }

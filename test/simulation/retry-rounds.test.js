@@ -5,6 +5,7 @@ import { Ledger } from '#dist/ledger/fold/ledger.js';
 import { PartitionedLedger } from '#dist/ledger/fold/partitioned-ledger.js';
 import { RunTracker } from '#dist/ledger/tracker/run-tracker.js';
 import { LifecycleTracker } from '#dist/ledger/tracker/tracker.js';
+import { bundleKey, messageId } from '#dist/schemas/origin.js';
 import { randomFrom } from '../support/model-run.js';
 import { arrivalsInTurn, retryRun } from '../support/retry-run.js';
 import { at, rulesWith, Story } from '../support/story.js';
@@ -62,6 +63,27 @@ describe('a backlog that is retried in turn', () => {
       expect(few.stored).to.be.above(1);
       for (const kind of Object.keys(few)) expect(many[kind], kind).to.be.at.most(1.2 * few[kind]);
     });
+
+  it('ends a retried lifecycle whose last ack was that of a bundle', () => {
+    const story = new Story();
+    const [billing, sink, audit] = ['billing', 'sink', 'audit'].map((name) => story.start(name, name));
+    const order = billing.take(story.workload.send('billing', ['a']));
+    const [plain, bundle] = [order.send('sink'), order.send('audit', { flags: ['bundled'] })];
+    order.does('acked', 'finished');
+    sink.take(plain).does('requeued');
+    const retry = sink.take(plain, { flags: ['redelivered'] }).does('acked');
+    billing.take({ ...plain, queue: 'log' }, { flags: ['redelivered'] });
+    audit.handle({ ...bundle, keys: [bundleKey(messageId(billing.id, bundle.row.subject))] });
+    retry.does('finished');
+
+    const ledger = new Ledger();
+    const tracker = new RunTracker(ledger, rulesWith({ endsAt: [[at('sink')], [at('audit')]] }));
+    for (const [batch, nowMs] of arrivalsInTurn(story, 1)) {
+      tracker.take(ledger.add(batch, nowMs), nowMs);
+      tracker.refresh(nowMs, {});
+    }
+    expect([tracker.open.size, tracker.ended.size]).to.deep.equal([0, 1]);
+  });
 
   it('has the live figures of a tracker that judges every lifecycle which moves', () => {
     const seen = new Set();
