@@ -73,7 +73,7 @@ export class ByHand {
     if (this.#faults.length >= maxFaults)
       throw new InputError(`At most ${maxFaults} faults can be added by hand.`);
     const scheduled = injector.add(entry);
-    if (!scheduled) throw new InputError('The run has been healed, and is about to be judged.');
+    if (!scheduled) throw new InputError('The run is being healed, and is about to be judged.');
     this.#faults.push({ stated, scheduled, atMs: nowMs() });
   }
 

@@ -58,6 +58,8 @@ export interface FaultRecord {
   refusals: string[];
   /** For each start that found nothing to act on, the reason. */
   misses: string[];
+  /** Set if events went on to their end after the run had healed this fault on events. It names the wait that ran out. */
+  healedEarly?: 'within' | 'drain';
 }
 
 export interface RecordedEnd {
@@ -233,6 +235,4 @@ export interface Manifest {
   spoiled: string[];
   /** Whether events or the store were still changing when `lifecycle.drain` was up. */
   isRestless: boolean;
-  /** When all had been quiet for `within`. A restless run has none, and nor has an older recording. */
-  atRestMs?: number | undefined;
 }

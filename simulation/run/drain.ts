@@ -41,9 +41,9 @@ export class Drain {
     this.#injector = injector;
   }
 
-  /** Resolves when the backlog has passed the faults, so that they can be healed. */
-  async backlogPassed(cutShort: AbortSignal): Promise<void> {
-    await this.#until(async () => cutShort.aborted || (await this.#isAtRest()) || (await this.#isIdle()));
+  /** Resolves with true when the backlog has passed the faults, and with false if `drain` runs out first. */
+  backlogPassed(cutShort: AbortSignal): Promise<boolean> {
+    return this.#until(async () => cutShort.aborted || (await this.#isAtRest()) || (await this.#isIdle()));
   }
 
   /** Resolves with true when all has been quiet for `within`, and with false if `drain` runs out first. */
@@ -72,8 +72,8 @@ export class Drain {
       connection.outages.at(-1)?.toMs ?? 0,
       system.heldUpUntilMs,
     );
-    const isHeld = watch.open > 0 && nowMs() < this.#injector.holdsUntilMs(changedAtMs) + quietMs;
-    return !connection.isUp || isHeld ? 0 : nowMs() - changedAtMs;
+    const heldUntilMs = watch.open > 0 ? this.#injector.holdsUntilMs(changedAtMs) : 0;
+    return connection.isUp ? Math.max(0, nowMs() - Math.max(changedAtMs, heldUntilMs)) : 0;
   }
 
   /** Every lifecycle has succeeded, and nothing is on its way. */

@@ -8,9 +8,9 @@ import type { Progress } from '../render/progress.js';
 import type { Emitter } from '../workload/emitter.js';
 import { consumersOnCluster, recordedCluster } from './cluster-state.js';
 import { Drain } from './drain.js';
+import { FinalHealing } from './final-healing.js';
 import { readFinalState } from './final-state.js';
 import { Guards } from './guards.js';
-import type { FaultActivation } from './injection/fault-activation.js';
 import { Injector } from './injection/injector.js';
 import { oneAtATime, trackKeylessDeliveries } from './one-at-a-time.js';
 import type { RawOutputs } from './outputs/outputs.js';
@@ -43,15 +43,16 @@ interface ExperimentResult {
 }
 
 /** What the steps of an experiment have found by the time that its manifest is written. */
-interface Findings extends Pick<Manifest, 'startMs' | 'atRestMs' | 'health' | 'problems'> {
+interface Findings extends Pick<Manifest, 'startMs' | 'isRestless' | 'health' | 'problems'> {
   trafficEndMs: number;
   /** The application's own data when the traffic was cut off, if it was. */
   atCutoff: KeyLists | undefined;
+  healing: FinalHealing;
 }
 
 /**
  * One run, on a testbed that has started. It checks that the run can give a true answer, sends the traffic with the
- * faults on, waits for the system to work off its backlog, heals the faults, watches until all is quiet, and reads the
+ * faults on, heals them in turn as the system works off its backlog and comes to rest, and reads the
  * final state. The result is the manifest, which the judge later reads together with the recorded observations.
  */
 export class Experiment {
@@ -162,52 +163,37 @@ export class Experiment {
     // first, or they would harm later events that nobody judges.
     let atCutoff;
     if (scenario.duration !== undefined || system.isAttached || aborted.aborted) {
-      await this.#heal();
+      this.#guards.disarm();
+      await this.#injector.heal();
       atCutoff = await readKeyLists(testbed);
       watch.scope.cutoffMs = nowMs();
       await system.flush();
     }
     const trafficEndMs = nowMs();
 
-    const atRestMs = await this.#drain(new Drain(testbed, watch, trafficEndMs, this.#injector));
-    const health = await this.#guards.checkAfter();
-    this.#sampler.stop();
-    return { startMs, trafficEndMs, atCutoff, atRestMs, health, problems };
-  }
-
-  /**
-   * Heals the faults in three steps, so that every event passes the faults on events, and one with a `count` hits that
-   * many. Resolves with the time at which the system was at rest, if it came to rest.
-   */
-  async #drain(drain: Drain): Promise<number | undefined> {
-    const { aborted } = this.#guards;
     this.#phase = 'Draining';
-    await drain.backlogPassed(aborted);
-    // A fault such as a pause may have kept a backlog from the faults on events.
-    await this.#heal(({ awaitsEvents }) => awaitsEvents);
-    await drain.backlogPassed(aborted);
-    // What a fault such as a delay still holds must arrive while we watch.
-    await this.#heal(({ awaitsEvents, planned }) => awaitsEvents && !planned.spec.holdsMs);
-    await this.#context.testbed.system.flush();
+    const [guards, injector] = [this.#guards, this.#injector];
+    const drain = new Drain(testbed, watch, trafficEndMs, injector);
+    const healing = new FinalHealing({ drain, guards, injector, watch });
+    await healing.releaseMessages();
+    await system.flush();
 
     this.#phase = 'Watching';
-    const atRestMs = (await drain.atRest()) ? nowMs() : undefined;
-    await this.#heal();
-    return atRestMs;
-  }
-
-  async #heal(staysOn: (activation: FaultActivation) => boolean = () => false): Promise<void> {
-    if (!this.#injector.activations.some(staysOn)) this.#guards.disarm();
-    await this.#injector.heal(staysOn);
+    const isRestless = !(await healing.finish());
+    const health = await guards.checkAfter();
+    this.#sampler.stop();
+    return { startMs, trafficEndMs, atCutoff, healing, isRestless, health, problems };
   }
 
   async #result(findings: Findings, before: KeyLists, brokerVersion: string): Promise<ExperimentResult> {
     const { scenario, testbed, watch } = this.#context;
     const { system, monitor } = testbed;
-    const { startMs, trafficEndMs, atCutoff, atRestMs, health } = findings;
+    const { startMs, trafficEndMs, atCutoff, isRestless, health } = findings;
     const { aborted, unanswered } = this.#guards;
     const notWhole = await testbed.broker.whyNotWhole();
     const { lists: after, ...brokerState } = await readFinalState(testbed);
+    const runTimeMs = Math.max(trafficEndMs, watch.activeAtMs) - startMs;
+    findings.healing.markEarlyHealings();
     const { problems: unreadStores, ...storeState } = applicationState(testbed, { before, atCutoff, after });
     const failures = await system.instrumentFailures();
     const { situations = monitor.situations, problems: missedSituations = [] } =
@@ -240,7 +226,7 @@ export class Experiment {
       },
       resent: this.#emitter.resent,
       startMs,
-      runTimeMs: Math.max(trafficEndMs, watch.activeAtMs) - startMs,
+      runTimeMs,
       problems: [
         ...findings.problems,
         ...(aborted.aborted ? [String(aborted.reason)] : []),
@@ -256,8 +242,7 @@ export class Experiment {
         ...failures.spoiled,
         ...(this.#strayTraffic?.() ?? []),
       ],
-      isRestless: atRestMs === undefined,
-      atRestMs,
+      isRestless,
     };
     return { manifest, outputs: { logged: readOutputLogs(testbed.folder.outputs), stores: after.stores } };
   }

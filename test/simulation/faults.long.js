@@ -57,20 +57,6 @@ describe('drop', () => {
     expect(report.faults[0].fired).to.be.above(0);
   });
 
-  it('hits its whole count if another fault holds the events up until the traffic is at rest', async () => {
-    const { report, witness, keys } = await run({
-      components: { billing: billing(), sink },
-      workload: orders(60, { rate: '30/s' }),
-      lifecycle,
-      faults: [
-        { drop: { to: 'sink', count: 20 } },
-        { pause: { component: 'billing' }, when: 'components.sink.received >= 1' },
-      ],
-    });
-    expect(report.faults[0]).to.include({ fired: 20, planned: 20 });
-    expect(keys('failed')).to.have.members(notIn(witness, 60)).and.have.length(20);
-  });
-
   it('is not cancelled out by a redelivered duplicate', async () => {
     const faults = [{ drop: { to: 'sink', count: 1 } }, { kill: { component: 'billing' }, after: 'publish' }];
     const workload = orders(20, { rate: '10/s' });
@@ -83,6 +69,39 @@ describe('drop', () => {
     expect(witness.length, 'so a counter would see nothing wrong').to.be.at.least(20);
     expect(report.lifecycles).to.include({ succeeded: 19, lost: 1, duplicated: witness.length - 19 });
     expect(code).to.equal(1);
+  });
+});
+
+describe('a fault on events, when the traffic is over', () => {
+  const components = { billing: billing(), sink };
+  const behind = (holder, fault) =>
+    run({
+      components,
+      workload: orders(40),
+      lifecycle,
+      faults: [{ [holder]: { component: 'billing' } }, fault],
+    });
+
+  it('loses its whole count of the events that a pause had held up, if its `for` is not up', async () => {
+    const { report, witness, keys } = await behind('pause', { drop: { to: 'sink', count: 30 }, for: '5min' });
+    expect(report.faults[1]).to.include({ fired: 30, planned: 30 });
+    expect(keys('failed')).to.have.members(notIn(witness, 40)).and.have.length(30);
+  });
+
+  it('delays its whole count of the events that an isolation had held up', async () => {
+    const { report } = await behind('isolate', { delay: { to: 'sink', count: 20, by: '200ms' } });
+    expect([report.verdict, report.faults[1].fired]).to.deep.equal(['pass', 20]);
+  });
+
+  it('is inconclusive if `drain` is up before it has hit its count', async () => {
+    const { report } = await run({
+      components,
+      workload: orders(40),
+      lifecycle: { ...lifecycle, drain: '3s' },
+      faults: [{ slow: { to: 'sink', count: 40, by: '1s' } }],
+    });
+    expect(report.verdict).to.equal('inconclusive');
+    expect(report.reasons.join('\n')).to.match(/had hit \d+ of 40 events when lifecycle.drain was up/);
   });
 });
 

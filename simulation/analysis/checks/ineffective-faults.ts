@@ -1,9 +1,9 @@
 import { plain } from '../../../base/text.js';
-import type { FaultRecord, Firing } from '../../recording/manifest.js';
+import type { FaultRecord, Firing, Manifest } from '../../recording/manifest.js';
 import type { FaultReport } from '../../recording/report.js';
 import { deathsBy, isOffBroker, wasBusyUnobserved } from '../measures/faults.js';
 import type { Check, Doubt, Evidence } from './check.js';
-import { longerWithin } from './remedies.js';
+import { longerDrain, longerWithin } from './remedies.js';
 
 const listed = (reasons: readonly string[]): string => `${reasons.map(plain).join('; ').replace(/\.$/, '')}.`;
 
@@ -37,20 +37,17 @@ function metTraffic(
 }
 
 /**
- * Whether it was still waiting for some of its `count` of events when all seemed quiet, and events moved after that. It
- * happens if the system stands still for `within`, and goes on just as the run ends.
+ * The doubt about a fault that some events passed only after it was healed. There is none if it had hit its whole `count`.
+ * Nor is there for one with no `count` that lasted until `drain` was up, which is how a `slow` with no `for` often ends.
  */
-function wasHealedEarly(
-  { windows }: FaultRecord,
-  { planned, fired }: FaultReport,
-  { context, manifest: { atRestMs = Infinity } }: Evidence,
-): boolean {
-  const wasOnAtRest = (windows.at(-1)?.toMs ?? 0) >= atRestMs;
-  return (
-    wasOnAtRest &&
-    fired < (planned ?? 0) &&
-    [...context.ledger.incarnations.values()].some((each) => each.corrected(each.lastTrafficMs) > atRestMs)
-  );
+function healedEarly(name: string, record: FaultRecord, report: FaultReport, manifest: Manifest): Doubt[] {
+  const { planned, fired } = report;
+  const isWithin = record.healedEarly === 'within';
+  if (!record.healedEarly || (planned === null ? !isWithin : fired >= planned)) return [];
+  const hits = planned === null ? `${fired}` : `${fired} of ${planned}`;
+  const when = isWithin ? 'nothing had moved for lifecycle.within' : 'lifecycle.drain was up';
+  const reason = `${name} had hit ${hits} events when ${when}. It was healed, and more events came after that.`;
+  return [{ reason, remedies: [(isWithin ? longerWithin : longerDrain)(manifest)] }];
 }
 
 /** An application has survived a fault only if the fault was carried out as stated, and while events were flowing. */
@@ -80,12 +77,8 @@ export const ineffectiveFaults: Check = (evidence) => {
       const reason = `${name} left the program connected: it runs outside the process group of its command.`;
       return [{ reason, remedies: [signal] }];
     }
-    if (report && wasHealedEarly(record, report, evidence)) {
-      const reason =
-        `${name} had hit ${report.fired} of ${report.planned} events when nothing had moved for lifecycle.within. ` +
-        'It was healed, and more events came after that.';
-      return [{ reason, remedies: [longerWithin(manifest)] }];
-    }
+    const early = report ? healedEarly(name, record, report, manifest) : [];
+    if (early.length > 0) return early;
     if (!report?.fired)
       return [{ reason: `${name} never fired${misses.length > 0 ? `: ${listed(misses)}` : '.'}` }];
     return metTraffic(record, report, evidence)

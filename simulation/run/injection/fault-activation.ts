@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { nowMs, until } from '../../../base/clock.js';
 import { InputError, messageOf } from '../../../base/errors.js';
 import type { Activation } from '../../actions/core/action.js';
@@ -17,6 +18,12 @@ export interface ActivationParts {
   /** For an error that ends the whole run. */
   onError: (error: unknown) => void;
 }
+
+/**
+ * When a fault is healed if it is still on at the end of a run. A fault that picks single events is healed `atRest`, or
+ * `afterBacklog` if it holds them for a time, as `delay` does. Any other fault may keep events from those, and goes `first`.
+ */
+export type HealingTurn = 'first' | 'afterBacklog' | 'atRest';
 
 const maxFiringsKept = 20;
 const maxReasonsKept = 10;
@@ -55,9 +62,10 @@ export class FaultActivation {
     return this.#starting !== undefined && (this.isBusy || hasEnd);
   }
 
-  /** Whether it is meant for all of the run's events from now on, however late they come. */
-  get awaitsEvents(): boolean {
-    return this.planned.spec.timing === 'events' && this.#forMs === undefined;
+  get healingTurn(): HealingTurn {
+    const { timing, holdsMs = 0 } = this.planned.spec;
+    if (timing !== 'events' || holdsMs === Infinity) return 'first';
+    return holdsMs > 0 ? 'afterBacklog' : 'atRest';
   }
 
   /** Until when this fault may be holding up a message that last moved at `movedAtMs`. Zero if it holds up none. */
@@ -94,9 +102,11 @@ export class FaultActivation {
     }));
   }
 
-  /** Its `for` counts from now. */
-  startTiming(): void {
+  /** Heals it when `ending` is aborted, and resolves after that. */
+  async endWith(ending: AbortSignal, isFinal: () => boolean): Promise<void> {
     this.#timedFromMs = nowMs();
+    if (!ending.aborted) await once(ending, 'abort');
+    await this.heal(isFinal());
   }
 
   heal(isFinal: boolean): Promise<void> {

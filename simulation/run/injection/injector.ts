@@ -1,4 +1,4 @@
-import { once, setMaxListeners } from 'node:events';
+import { setMaxListeners } from 'node:events';
 import { nowMs, sleep, until } from '../../../base/clock.js';
 import { Condition, type ConditionResult } from '../../../constraints/condition.js';
 import type { Reply } from '../../../schemas/generated.js';
@@ -7,7 +7,7 @@ import type { Action } from '../../actions/core/action.js';
 import type { FaultRecord } from '../../recording/manifest.js';
 import type { FaultEntry } from '../../scenario/faults-section.js';
 import type { Testbed } from '../../testbed/testbed.js';
-import { FaultActivation, remember } from './fault-activation.js';
+import { FaultActivation, type HealingTurn, remember } from './fault-activation.js';
 import { FaultCommands } from './fault-commands.js';
 import { actsFromStart, type PlannedFault, PlannedFaults } from './planned-fault.js';
 import { noteAnswer } from './refusals.js';
@@ -48,6 +48,8 @@ export class Injector {
   readonly #activations = new Set<FaultActivation>();
   /** Those that `prepare` started ahead of their schedule. */
   readonly #prepared = new Map<PlannedFault, FaultActivation>();
+  /** Aborted when the run begins to heal its faults. No fault starts after that. */
+  readonly #healing = new AbortController();
   readonly #end = new AbortController();
   readonly #trafficEnd = new AbortController();
   readonly #work: Promise<unknown>[] = [];
@@ -60,7 +62,7 @@ export class Injector {
     this.#faultCommands = new FaultCommands(testbed);
     this.#planned = new PlannedFaults(testbed.scenario.seed);
     this.#planned.add(faults, keys, false);
-    setMaxListeners(0, this.#end.signal, this.#trafficEnd.signal);
+    setMaxListeners(0, this.#healing.signal, this.#end.signal, this.#trafficEnd.signal);
     testbed.monitor.on('reply', (reply) => this.#noteReply(reply));
     testbed.monitor.on('observations', (rows, { instance }) => {
       this.#finishAimedKill(rows, instance);
@@ -107,9 +109,9 @@ export class Injector {
     for (const entry of this.#options.faults) this.#schedule(entry);
   }
 
-  /** Adds a fault to a run that is under way, with its `at` counted from now. Undefined if the run has been healed already. */
+  /** Adds a fault to a run that is under way, with its `at` counted from now. Undefined if the run is being healed already. */
   add(entry: RunnableEntry): ScheduledEntry | undefined {
-    if (this.#end.signal.aborted) return undefined;
+    if (this.#healing.signal.aborted) return undefined;
     this.#planned.add([entry], undefined, true);
     return this.#schedule(entry);
   }
@@ -135,19 +137,29 @@ export class Injector {
     this.#trafficEnd.abort();
   }
 
-  /** Ends every fault but those that `staysOn` picks, and cancels those whose time has not come. */
-  async heal(staysOn: (activation: FaultActivation) => boolean = () => false): Promise<void> {
+  /** Ends the faults whose turn it is, and returns their records. Those whose time has not come are cancelled. */
+  async healInTurn(turn: HealingTurn): Promise<FaultRecord[]> {
+    this.#healing.abort();
+    const due = this.activations.filter(({ healingTurn }) => healingTurn === turn);
+    await Promise.all(due.map((activation) => activation.heal(true)));
+    return due.map(({ planned }) => planned.record);
+  }
+
+  /** Ends every fault, and cancels those whose time has not come. */
+  async heal(): Promise<void> {
     this.#trafficEnd.abort();
+    this.#healing.abort();
     this.#end.abort();
-    const ending = this.activations.filter((activation) => !staysOn(activation));
-    await Promise.all([...this.#work, ...ending.map((activation) => activation.heal(true))]);
+    await Promise.all([...this.#work, ...this.activations.map((activation) => activation.heal(true))]);
   }
 
   #schedule(entry: RunnableEntry): ScheduledEntry {
+    const untilHealing = (signal: AbortSignal): AbortSignal =>
+      AbortSignal.any([signal, this.#healing.signal]);
     const control = {
       start: (leaf: RunnableEntry, ending: AbortSignal) => this.#start(leaf, ending),
-      whenDue: (leaf: RunnableEntry, signal: AbortSignal) => this.#whenDue(leaf, signal),
-      whenAtStep: (leaf: RunnableEntry, signal: AbortSignal) => this.#whenAtStep(leaf, signal),
+      whenDue: (leaf: RunnableEntry, signal: AbortSignal) => this.#whenDue(leaf, untilHealing(signal)),
+      whenAtStep: (leaf: RunnableEntry, signal: AbortSignal) => this.#whenAtStep(leaf, untilHealing(signal)),
       trafficEnd: this.#trafficEnd.signal,
     };
     const own = new AbortController();
@@ -191,19 +203,12 @@ export class Injector {
 
   async #start(entry: RunnableEntry, ending: AbortSignal): Promise<{ healed: Promise<void> }> {
     const planned = this.#planned.of(entry);
-    if (!planned || ending.aborted) return { healed: Promise.resolve() };
+    if (!planned || ending.aborted || this.#healing.signal.aborted) return { healed: Promise.resolve() };
     const activation = this.#prepared.get(planned) ?? this.#activate(planned);
     this.#prepared.delete(planned);
-    activation.startTiming();
-    const healed = this.#healOnTime(activation, ending);
+    const healed = activation.endWith(ending, () => this.#healing.signal.aborted);
     await activation.start();
     return { healed };
-  }
-
-  /** At the end of the run it is `heal` that decides when each fault ends. */
-  async #healOnTime(activation: FaultActivation, ending: AbortSignal): Promise<void> {
-    await once(ending, 'abort');
-    if (!this.#end.signal.aborted) await activation.heal(false);
   }
 
   async #whenAtStep(entry: RunnableEntry, ending: AbortSignal): Promise<void> {
@@ -215,7 +220,7 @@ export class Injector {
     if (!ending.aborted) return;
     this.#prepared.delete(planned);
     remember(planned.record.misses, 'the event that it chose never got to that step');
-    await activation.heal(this.#end.signal.aborted);
+    await activation.heal(this.#healing.signal.aborted);
   }
 
   #noteStalls(rows: readonly Observation[], instance: string): void {
