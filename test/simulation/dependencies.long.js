@@ -62,7 +62,6 @@ describe('a run with a database', () => {
       workload: orders(20, { rate: '6/s' }),
       faults: [
         {
-          // Its pool has no connection to break until it has stored something.
           when: 'components.shipping.acked >= 1',
           sequence: [{ together: outage }, { blackhole: shipping, for: '1500ms' }],
         },
@@ -100,12 +99,13 @@ describe('a run with a database', () => {
 });
 
 describe('a component with no adapter', () => {
+  const unobserved = { adapter: 'none', ready: { log: 'consuming' } };
   const runLegacy = (habits, faults) =>
     run({
       components: {
         legacy: actor(
           { from: 'in', witness: true, idempotent: true, reconnects: true, ...habits },
-          { adapter: 'none', restart: '100ms' },
+          { ...unobserved, restart: '100ms' },
         ),
       },
       workload: orders(60, { rate: '20/s' }),
@@ -125,10 +125,7 @@ describe('a component with no adapter', () => {
   });
 
   it('gets connection faults through its broker as a TCP dependency', async () => {
-    const legacy = actor(
-      { from: 'in', witness: true, idempotent: true, reconnects: true },
-      { adapter: 'none' },
-    );
+    const legacy = actor({ from: 'in', witness: true, idempotent: true, reconnects: true }, unobserved);
     const { report, folder } = await run({
       system: { dependencies: { broker: { url: '${AMQP_URL}', env: 'AMQP_URL' } } },
       components: { legacy },

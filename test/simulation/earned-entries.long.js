@@ -82,7 +82,11 @@ describe('a producer', () => {
   const runProducer = (persists, faults, lifecycle) =>
     runShop({
       components: {
-        producer: playing('producer', { persists }, { job: true, restart: undefined }),
+        producer: playing(
+          'producer',
+          { persists, awaitsCut: faults === outage },
+          { job: true, restart: undefined },
+        ),
         sink: playing('sink', { once: true }),
       },
       workload: undefined,
@@ -93,7 +97,7 @@ describe('a producer', () => {
   const outage = [
     {
       when: 'components.sink.received >= 3',
-      for: '400ms',
+      for: '1200ms',
       together: [{ refuse: { component: 'producer' } }, { disconnect: { component: 'producer' } }],
     },
   ];

@@ -7,8 +7,13 @@ const source = `
   import amqp from ${JSON.stringify(import.meta.resolve('amqplib'))};
   const channel = await (await amqp.connect(process.env.AMQP_URL, { noDelay: true })).createConfirmChannel();
   await channel.assertQueue('in');
+  const startMs = performance.now();
   let n = 0;
-  setInterval(() => channel.sendToQueue('in', Buffer.from(JSON.stringify({ id: 'order-' + ++n, n, total: 10 }))), 20);`;
+  // It catches up after a late timer, so that a busy machine gets as many events.
+  setInterval(() => {
+    while (n < (performance.now() - startMs) / 20)
+      channel.sendToQueue('in', Buffer.from(JSON.stringify({ id: 'order-' + ++n, n, total: 10 })));
+  }, 20);`;
 
 /** till → billing → sink with probes, started by nobody's run, and with fifty events a second of its own. */
 export async function startRunningShop(env = { EVENTSIM_FAULTS: 'on' }, habits = {}) {

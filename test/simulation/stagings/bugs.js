@@ -69,7 +69,8 @@ export default [
   },
   {
     as: 'a replica that never gets its turn',
-    changes: { components: { sink: sink({ priority: 5 }), spare: actor({ from: 'out' }) } },
+    // The broker turns to the replica whenever the sink's prefetch is full, so that has room for all events.
+    changes: { components: { sink: sink({ priority: 5, prefetch: 100 }), spare: actor({ from: 'out' }) } },
     finds: ['starved consumer', 'spare'],
     causes: ['starvation', 'unmatchable filter'],
     isUnranked: true,
@@ -140,7 +141,8 @@ export default [
     changes: {
       components: {
         sink: {
-          ...sink(),
+          // It gets no further than the tenth event, so some are left however late it is killed.
+          ...sink({ holds: 10, prefetch: 1 }),
           command: `${sink().command} & until [ -s stored.txt ]; do sleep 0.05; done; kill $!`,
         },
       },

@@ -2,7 +2,15 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { hops } from '../../support/cli.js';
-import { aroundWindow, expectLossesAsWitnessed, numbers, sales, sink, window } from '../../support/stage.js';
+import {
+  aroundWindow,
+  billing,
+  expectLossesAsWitnessed,
+  numbers,
+  sales,
+  sink,
+  window,
+} from '../../support/stage.js';
 
 const fired = ({ report }) => report.faults[0].fired;
 const overtaken = (seen) => seen.filter((n, index) => seen.slice(0, index).some((earlier) => earlier > n));
@@ -31,12 +39,14 @@ const stagings = (adapter, side, place) => [
     },
   },
   {
-    fault: { delay: { ...place, by: '400ms', jitter: '100ms', where: 'body.n % 10 == 0 && body.n <= 100' } },
+    fault: { delay: { ...place, by: '1500ms', jitter: '100ms', where: 'body.n % 10 == 0 && body.n <= 100' } },
+    // Billing must go on taking events while it waits for the confirm of a delayed one.
+    changes: { components: { billing: billing({ prefetch: 200 }, { adapter }) } },
     finds: ['out of order', 'billing → sink'],
     causes: ['garbled event order'],
     effect(run) {
       expect(overtaken(run.seen)).to.have.members(numbers(1, 10).map((n) => n * 10));
-      expect(run.report.latency.max).to.be.at.least(300);
+      expect(run.report.latency.max).to.be.at.least(1400);
       expect([run.report.verdict, fired(run)]).to.deep.equal(['pass', 10]);
     },
   },

@@ -17,10 +17,12 @@ const acksEarly = { early: true, workMs: 150 };
 const holdsOne = { ...acksEarly, holds: 1 };
 const pids = (events) => [...new Set(events.map(({ pid }) => pid))];
 const busy = 'components.sink.received >= 20';
+// A `for` includes the time that the fault takes to get hold, so it is well above the gap that the sink must see.
+const standstill = '3500ms';
 
 const stalled = (adapter, fault) => ({
   as: `with adapter ${adapter}`,
-  fault: { ...fault, when: busy, for: '2500ms' },
+  fault: { ...fault, when: busy, for: standstill },
   changes: { adapter, workload: sales(400) },
   finds: ['not consuming', 'sink'],
   causes: ['inaccessible consumer', 'outdated subscription', 'unreachability', 'process deadlock'],
@@ -203,7 +205,7 @@ export default [
     fault: {
       exec: { command: 'kill -STOP "$(cat sink.pid)"', undo: 'kill -CONT "$(cat sink.pid)"' },
       when: busy,
-      for: '2500ms',
+      for: standstill,
     },
     changes: {
       workload: sales(400),
