@@ -96,6 +96,13 @@ export const noQueue = '';
 export const isConstant = (norm: HopNorm | undefined): norm is HopNorm =>
   norm !== undefined && norm.samples >= leastSamples && norm.least === norm.most;
 
+export const mostlyPassesWhole = (norm: HopNorm | undefined): norm is HopNorm =>
+  norm !== undefined && norm.passedWhole * 2 > norm.split;
+
+/** One event does not show that the sender owes a message for each part, since a join may pass both on by mistake. */
+export const isKnownToPassWhole = (norm: HopNorm | undefined): boolean =>
+  mostlyPassesWhole(norm) && norm.passedWhole > 1;
+
 /** How many different messages a component passed on. One message to several receivers counts once. */
 export const messagesOn = (hops: readonly HopTraffic[]): number =>
   new Set(partsOn(hops).map(({ publishes: [first] }) => first)).size;

@@ -1,6 +1,6 @@
 import { isAt, ackProvesWork } from '../context/handling.js';
 import { type HopTraffic, isFinished, type Passage, partsOn, publishesOn } from './hops.js';
-import { messagesOn, type Norms } from './norms.js';
+import { isKnownToPassWhole, messagesOn, mostlyPassesWhole, type Norms } from './norms.js';
 import { causes, doubts } from '../outcome.js';
 import { breakMetBy, type Delivery, has, isConsumed, type TrailStep } from '../fold/steps.js';
 import { inside, interruptionOfOutput, type Stop } from '../stops/stop.js';
@@ -58,23 +58,24 @@ export class PassageCheck {
       : undefined;
   }
 
-  /** Finds that the component passed on fewer parts than it got. That is a loss only if an interruption explains it. */
+  /**
+   * Finds that the component passed on fewer parts than it got. That is a loss only if it is known to pass on every
+   * part, and an interruption explains why it did not.
+   */
   #swallowed(passage: Passage, given: number, interruption: string | undefined): PartStop | undefined {
     const norms = this.#norms;
     const { component, inputs, outputs } = passage;
     const [sent, allowed] = [messagesOn(outputs), this.#allowedToEnd(passage, interruption)];
     const owed = inputs.length > 0 ? given - allowed : 0;
-    const isShort = (hop: HopTraffic): boolean => {
-      const { passedWhole = 0, split = 0 } = norms.ofHop(hop) ?? {};
-      return this.#leadsOn(hop.to) && hop.parts.length < owed && passedWhole * 2 > split;
-    };
+    const isShort = (hop: HopTraffic): boolean =>
+      this.#leadsOn(hop.to) && hop.parts.length < owed && mostlyPassesWhole(norms.ofHop(hop));
     const hasSentTooFew = norms.merges(component)
       ? sent < Math.min(1, owed)
       : sent < owed || outputs.some(isShort);
     if (!hasSentTooFew) return undefined;
     const isProven =
       allowed === 0 &&
-      outputs.some((hop) => norms.ofHop(hop)?.passedWhole) &&
+      outputs.some((hop) => isKnownToPassWhole(norms.ofHop(hop))) &&
       !this.#context.hasMissingObservations(component);
     return isProven && interruption !== undefined
       ? inside(component, 'broken', interruption)

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { doubts, isLost, type Outcome } from '../outcome.js';
+import { doubts, type Outcome } from '../outcome.js';
 import { type ClosedLifecycles, isFinal } from './closed-lifecycles.js';
 import { receiptsOf } from './early-acks.js';
 import { groupOf, type KeptLifecycle } from './kept-lifecycles.js';
@@ -13,11 +13,6 @@ const turns = { everyMs: 1000, most: 1000, least: 50, roundsForAll: 10, newForMs
 
 const isUnproven = (outcome: Outcome): boolean =>
   outcome.class === 'unknown' && outcome.loss.cause === doubts.unproven;
-
-/** A success that was held for lack of norms must not become a loss by them, since a few odd events can skew those. */
-const settles = (doubt: Outcome, outcome: Outcome): boolean =>
-  !isDeepStrictEqual(outcome, doubt) &&
-  !(isLost(outcome) && doubt.class === 'unknown' && doubt.loss.cause === doubts.unlearnt);
 
 /**
  * Decides which closed lifecycles are judged again, and when. A doubt may be settled by a later reading of the queues. A
@@ -62,7 +57,7 @@ export class Rechecks {
     ])) {
       const kept = all.get(key);
       if (kept && nowMs >= kept.overdueAtMs)
-        this.#rejudge(key, kept, judge, nowMs, (outcome) => settles(kept.outcome, outcome));
+        this.#rejudge(key, kept, judge, nowMs, (outcome) => !isDeepStrictEqual(outcome, kept.outcome));
     }
   }
 
