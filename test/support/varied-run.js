@@ -16,6 +16,9 @@ const oddFlags = ['redelivered', 'invalid', 'unchecked', 'tampered', 'deadLetter
 /**
  * Events that nearly all go one way, which the seed picks. Now and then one differs from the rest in a single detail:
  * a flag, a body, a parent, the order of two steps, a missing or an extra step, a break, or the bindings of its time.
+ *
+ * `lossesOf` gives the generator's own account of a key, which owes nothing to the ledger. It lists the messages that were
+ * dropped or whose handler threw, if the event was sent once and the receiver had no other go at the same body.
  */
 export function variedRun(seed, count) {
   // Park and Miller's generator. `randomFrom` takes a hash for each number, and this needs hundreds for each event.
@@ -46,6 +49,9 @@ export function variedRun(seed, count) {
   for (const queue of [...workers.keys(), 'audit', 'errors']) bind('queueBound', queue);
   let bodies = 0;
   let bindingChanges = 0;
+  /** Each time that a message was handed to a worker, with the loss if that went wrong. */
+  const attempts = [];
+  const sentTwice = new Set();
 
   function send(process, delivery, queue, { confirms, keepsBody, flags }, digest) {
     const sent = delivery.send(odd() ? 'errors' : queue, {
@@ -62,7 +68,13 @@ export function variedRun(seed, count) {
     const { queue, row } = message;
     const worker = workers.get(queue);
     const process = pick(...worker.processes);
-    if (odd()) return (process.miss(message), []);
+    const attempt = { key: message.keys[0], from: message.sender.component, queue, digest: row.digest };
+    attempts.push(attempt);
+    if (odd()) {
+      attempt.loss = { from: attempt.from, to: queue, cause: 'drop' };
+      process.miss(message);
+      return [];
+    }
     if (odd()) story.nowMs += 20_000;
     const delivery = process.take(message, {
       exchange: row.exchange,
@@ -77,7 +89,11 @@ export function variedRun(seed, count) {
     if (queue === 'sink') process.note({ kind: 'queueDeclared', queue });
     const settle = () =>
       delivery.does(...(odd() ? pick([], ['rejected'], ['requeued'], ['abandoned']) : ['acked']));
-    const finish = () => delivery.does(...(odd() ? pick([], ['threw']) : ['finished']));
+    function finish() {
+      const steps = odd() ? pick([], ['threw']) : ['finished'];
+      if (steps.includes('threw')) attempt.loss = { from: queue, to: queue, cause: 'handler error' };
+      delivery.does(...steps);
+    }
     const acksFirst = worker.acksFirst !== odd();
     if (acksFirst) [settle, finish].forEach((step) => step());
     const isWaiting = queue === 'join' && seen.add(message.sender.component).size < 2;
@@ -92,12 +108,24 @@ export function variedRun(seed, count) {
     return sent;
   }
 
+  function lossesOf(key) {
+    const own = sentTwice.has(key) ? [] : attempts.filter((attempt) => attempt.key === key);
+    const wasMadeUp = ({ from, queue, digest }) =>
+      own.some(
+        (other) => !other.loss && other.from === from && other.queue === queue && other.digest === digest,
+      );
+    return own.filter((attempt) => !wasMadeUp(attempt)).map(({ loss }) => loss);
+  }
+
   const keys = Array.from({ length: count }, (_, index) => `k${index}`);
   for (const key of keys) {
     if (chance(1 / count)) bind(bindingChanges++ % 2 ? 'queueUnbound' : 'queueBound', 'errors', 'audit');
     story.nowMs += below(2000);
     const [messages, seen] = [[story.emit(key, 'first')], new Set()];
-    if (odd()) messages.push(story.emit(key, 'first'));
+    if (odd()) {
+      sentTwice.add(key);
+      messages.push(story.emit(key, 'first'));
+    }
     for (const message of messages) {
       const times = workers.has(message.queue) ? (odd() ? pick(0, 2) : 1) : 0;
       for (let time = 0; time < times; time++) messages.push(...handle(message, seen));
@@ -124,6 +152,7 @@ export function variedRun(seed, count) {
       .sort(([a], [b]) => a - b)
       .map(([, key]) => key),
     arrivals,
+    lossesOf,
     alive: story.processes.filter(({ ending }) => !ending && chance(0.95)).map(({ id }) => id),
     rules: rulesWith({
       endsAt: pick(ends, ends, ends, [ends.flat()], []),

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { crc32 } from 'node:zlib';
 import { expect } from 'chai';
 import { writeSettings } from '#dist/rabbitmq/model/queue-settings.js';
@@ -217,9 +218,11 @@ describe('a sampling Tool, beside one that follows every key of the same traffic
   const firstSeeds = Array.from({ length: Number(process.env.PROPERTY_RUNS ?? 40) }, (_, seed) => seed);
   // In the first generator, these lose one of two equal parts, which only other keys show to be parts.
   const equalPartSeeds = [174, 283, 1149];
-  // With odd steps, this has a join that once passes both parts on, so that its healthy events look lost afterwards.
+  // With odd steps, this has a join that once passes both parts on, which must not make its healthy events lost.
   const skewedNormSeed = 818;
-  const seeds = new Set([...firstSeeds, ...equalPartSeeds, skewedNormSeed]);
+  // With odd steps, these have real losses that a Tool which follows all only doubts, because of another key's odd step.
+  const doubtedLossSeeds = [268, 386, 423];
+  const seeds = new Set([...firstSeeds, ...equalPartSeeds, skewedNormSeed, ...doubtedLossSeeds]);
   const isLost = (outcome) => outcome?.class === 'failed' || outcome?.class === 'neverEntered';
   const generators = {
     'pipelines whose components seldom show that they hold events': sampledRun,
@@ -239,12 +242,12 @@ describe('a sampling Tool, beside one that follows every key of the same traffic
   };
 
   for (const [traffic, generate] of Object.entries(generators))
-    it(`counts no loss that the other does not, and no false success, in ${traffic}`, () => {
+    it(`counts no false loss and no false success, in ${traffic}`, () => {
       const wrong = [];
       const losses = { whole: 0, sampled: 0 };
       const successes = { whole: 0, sampled: 0 };
       for (const seed of seeds) {
-        const { story, name = '', oneIn, batchSize, rules, hasRareNorms } = generate(seed);
+        const { story, name = '', oneIn, batchSize, rules, hasRareNorms, lossesOf } = generate(seed);
         const keptBy = (settings) => monitored(story, { batchSize, rules, ...settings }).ledger.closed.kept;
         const whole = keptBy({ oneIn: 1 });
         for (const [key, { outcome }] of keptBy({ oneIn, isSplit: seed % 4 > 0 })) {
@@ -256,7 +259,12 @@ describe('a sampling Tool, beside one that follows every key of the same traffic
           const isFalseSuccess =
             outcome.class === 'succeeded' &&
             (hasRareNorms && !outcome.filtered ? isLost(other) : other?.class !== 'succeeded');
-          if (isFalseSuccess || (isLost(outcome) && !isLost(other)))
+          // Where the other Tool doubts, the generator must have caused this very loss, at this place.
+          const isRealLoss =
+            other?.class === 'unknown'
+              ? lossesOf?.(key).some((loss) => isDeepStrictEqual(loss, outcome.loss))
+              : isLost(other);
+          if (isFalseSuccess || (isLost(outcome) && !isRealLoss))
             wrong.push(`seed ${seed} (${name}), ${key}: ${JSON.stringify([outcome, other])}`);
         }
       }
