@@ -12,17 +12,23 @@ export type Watch = (plan: WatchPlan) => Promise<Traffic>;
 const eventsSentSingly = 20;
 
 /** Sends the first messages again, one at a time, so that all which follows each is known to be its work. */
-async function oneAtATime(watch: Watch, plan: WatchPlan, origin: Origin): Promise<Learnt> {
+async function oneAtATime(
+  watch: Watch,
+  plan: WatchPlan,
+  origin: Origin,
+  { writes }: Traffic,
+): Promise<Learnt> {
   const fresh = freshFieldsOf(origin.first, undefined);
   const { samples, to } = samplesOf(origin.first, fresh, isDriven(origin, plan));
   const components = Object.entries(plan.system.components).filter(
     ([name]) => !origin.sources.includes(name) && !plan.jobs.includes(name),
   );
+  const writers = [...new Set(writes.map(({ component }) => component))];
   const traffic = await watch({
     ...plan,
     system: { ...plan.system, components: Object.fromEntries(components) },
     jobs: [],
-    replay: { samples, workload: { to, fresh, count: eventsSentSingly, oneAtATime: true } },
+    replay: { samples, workload: { to, fresh, count: eventsSentSingly, oneAtATime: true }, writers },
   });
   return learntByTime(traffic, plan, origin, fresh);
 }
@@ -53,5 +59,5 @@ export async function learn(
   const choice = choiceOf(seen.traffic, seen.origins, keySource);
   if ('key' in choice) return learntByKey(seen.traffic, plan, choice.origin, choice.key);
   say(`The events have no key: ${choice.whyKeyless}. Starting again, to send them one at a time`);
-  return oneAtATime(watch, plan, choice.origin);
+  return oneAtATime(watch, plan, choice.origin, traffic);
 }

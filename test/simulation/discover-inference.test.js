@@ -5,6 +5,7 @@ import { Topology } from '#dist/rabbitmq/model/topology.js';
 import { observation } from '#dist/schemas/observation.js';
 import { parseScenario } from '#dist/simulation/actions/load-scenario.js';
 import { draftScenario } from '#dist/simulation/discover/draft-scenario.js';
+import { followByTime, writesByTarget } from '#dist/simulation/discover/infer/events.js';
 import { learn } from '#dist/simulation/discover/learn.js';
 
 const uuid = (kind, n) => `${kind.repeat(8)}-0000-4000-8000-${String(n * 7919).padStart(12, 'a')}`;
@@ -380,5 +381,23 @@ describe('the ends that discover finds', () => {
     });
     expect([lifecycle.endsAt[0].effects.table, lifecycle.mayEndAt]).to.deep.equal(['parcels', undefined]);
     expect(doubts).to.include('wrote nothing to db table parcels for 4 of 30 events');
+  });
+});
+
+describe('events that were sent one at a time', () => {
+  it('keep a write that comes after the next one was sent, and before that one gets to the writer', () => {
+    const message = (atMs, component) => ({ atMs, deliveries: [{ component, atMs: atMs + 1 }] });
+    const write = (atMs) => ({ atMs, component: 'sink', dependency: 'db', kind: 'insert', target: 'rows' });
+    const protocols = { db: 'postgres' };
+    const { targets } = followByTime(
+      [message(100, 'relay'), message(400, 'relay')],
+      [message(110, 'sink'), message(450, 'sink')],
+      writesByTarget([write(420), write(700)], protocols),
+      protocols,
+    );
+    expect([...targets[0].writes].map(([{ key }, own]) => [key, own.map(({ atMs }) => atMs)])).to.deep.equal([
+      ['event 1', [420]],
+      ['event 2', [700]],
+    ]);
   });
 });

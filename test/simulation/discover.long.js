@@ -103,7 +103,7 @@ describe('discover', () => {
 
   it('sends events that have no key one at a time, and counts their losses exactly', async () => {
     // The end writes long after its ack. The next event must wait for that, or the write would be taken for its own.
-    const folder = projectOf(['measure', 'lengths'], store, { BUG: 'lengths', BUG_MS: 120 });
+    const folder = projectOf(['measure', 'lengths'], store, { BUG: 'lengths', BUG_MS: 260 });
     const { code, scenario } = await discover(folder, ['--drive', shop('seedWords')]);
     expect([code, scenario.workload.oneAtATime, scenario.lifecycle.key]).to.deep.equal([0, true, undefined]);
     expect(scenario.lifecycle.endsAt).to.deep.equal([{ component: 'lengths', effects: stored('lengths') }]);

@@ -137,7 +137,10 @@ export function followByKey(
   };
 }
 
-/** For events that were sent one at a time: all that happened between one and the next belongs to the first. */
+/**
+ * For events that were sent one at a time: all that happened between one and the next belongs to the first. As in a run, a
+ * write belongs to the last event that its component got, even if the next one is on its way by then.
+ */
 export function followByTime(
   first: readonly SeenMessage[],
   later: readonly SeenMessage[],
@@ -150,7 +153,11 @@ export function followByTime(
   const events = new Map(
     first.map((entry) => [keyAt(entry), eventOf(keyAt(entry), entry, caused.get(keyAt(entry)) ?? [])]),
   );
+  const writtenFor = (write: LoggedWrite): string =>
+    [...events.values()].findLast(({ deliveries }) =>
+      deliveries.some(({ component, atMs }) => component === write.component && atMs <= write.atMs),
+    )?.key ?? keyAt(write);
   const match = (writes: readonly LoggedWrite[]): Match<LoggedWrite>[] =>
-    writes.map((item) => ({ item, place: '', keys: [keyAt(item)] }));
+    writes.map((item) => ({ item, place: '', keys: [writtenFor(item)] }));
   return { events: [...events.values()], targets: targetsOf(grouped, protocols, events, match) };
 }

@@ -23,6 +23,8 @@ import { Watcher } from './watcher.js';
 export interface Replay {
   samples: readonly Sample[];
   workload: { to: object; count: number; fresh: string[]; oneAtATime?: boolean };
+  /** If the samples go one at a time, the components that were seen to write to a store before. */
+  writers?: readonly string[];
 }
 
 export interface WatchPlan {
@@ -44,6 +46,7 @@ const quiet = {
   atEndMs: 2000,
   ifMoreIsDueMs: 10_000,
   betweenEventsMs: 200,
+  beforeWriteMs: 2000,
   ofStuckJobMs: 15_000,
   timeoutMs: 60_000,
 };
@@ -68,7 +71,7 @@ function scenarioToWatch({ system, folder, replay }: WatchPlan, temporaryFolder:
 async function sendSamples(
   testbed: Testbed,
   watcher: Watcher,
-  { oneAtATime }: Replay['workload'],
+  { workload: { oneAtATime }, writers = [] }: Replay,
 ): Promise<void> {
   const { scenario, workload, monitor, signal } = testbed;
   if (scenario.workload?.to.http === undefined) {
@@ -76,11 +79,18 @@ async function sendSamples(
     encodeBodies(workload.events, [], monitor.ledger.topology);
   }
   const emitter = await openEmitter(testbed);
+  const awaitQuiet = (): Promise<boolean> => watcher.awaitQuiet(quiet.betweenEventsMs, quiet.timeoutMs / 4);
+  const hasWritten = (): boolean => !watcher.awaitsWrite(writers, quiet.beforeWriteMs);
+  /** A component that acks first may write much later, and that must not be taken for the next event's work. */
+  async function isAtRest(): Promise<boolean> {
+    if (!(await awaitQuiet())) return false;
+    if (hasWritten()) return true;
+    await until(hasWritten, { timeoutMs: quiet.beforeWriteMs, everyMs: 50, signal });
+    return awaitQuiet();
+  }
   if (oneAtATime)
     emitter.awaitTurn = async () =>
-      (await watcher.awaitQuiet(quiet.betweenEventsMs, quiet.timeoutMs / 4))
-        ? undefined
-        : 'the application never came to rest after an event';
+      (await isAtRest()) ? undefined : 'the application never came to rest after an event';
   const shortfall = await emitter.emit(workload.events, replayRate, signal);
   if (shortfall !== undefined) throw new InputError(shortfall);
 }
@@ -139,7 +149,7 @@ async function watchOn(
     job.start();
   }
   say(replay ? `Sending ${counted(workload.events.length, 'sample')}` : 'Watching the traffic');
-  if (replay) await sendSamples(testbed, watcher, replay.workload);
+  if (replay) await sendSamples(testbed, watcher, replay);
   const producers = isDriven
     ? jobs
     : services.filter(({ name }) => watcher.of(name).queues.length + watcher.of(name).ports.length === 0);

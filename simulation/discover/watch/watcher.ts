@@ -125,6 +125,17 @@ export class Watcher {
     return until(isQuiet, { timeoutMs, everyMs: 50, signal });
   }
 
+  /** Whether one of these components got a message in the last `withinMs`, and has written nothing since. */
+  awaitsWrite(writers: readonly string[], withinMs: number): boolean {
+    return writers.some((name) => {
+      const got = this.#rows.findLast(({ kind, component }) => kind === 'received' && component === name);
+      if (!got || nowMs() >= got.timeMs + withinMs) return false;
+      return !this.#log
+        .read()
+        .some((entry) => !('id' in entry) && entry.component === name && entry.atMs >= got.timeMs);
+    });
+  }
+
   /** The sentences that say what kept an instance from working. */
   troubleOf({ obstacle, attachment, instance }: Worker): string {
     return [obstacle, attachment.dependencyObstacle, endOfLog(this.#testbed.shell.logPath(instance))]
