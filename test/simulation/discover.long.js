@@ -103,7 +103,7 @@ describe('discover', () => {
 
   it('sends events that have no key one at a time, and counts their losses exactly', async () => {
     // The end writes long after its ack. The next event must wait for that, or the write would be taken for its own.
-    const folder = projectOf(['measure', 'lengths'], store, { BUG: 'lengths', BUG_MS: 260 });
+    const folder = projectOf(['measure', 'lengths'], store, { BUG: 'lengths', BUG_MS: 120 });
     const { code, scenario } = await discover(folder, ['--drive', shop('seedWords')]);
     expect([code, scenario.workload.oneAtATime, scenario.lifecycle.key]).to.deep.equal([0, true, undefined]);
     expect(scenario.lifecycle.endsAt).to.deep.equal([{ component: 'lengths', effects: stored('lengths') }]);
@@ -115,6 +115,13 @@ describe('discover', () => {
     expect([junk.code, junk.report.reasons.join()]).to.satisfy(
       ([exit, why]) => exit === 3 && /no event had caused/.test(why),
     );
+  });
+
+  it('finds the store of an end that gets no key, and writes after all has gone quiet', async () => {
+    const folder = projectOf(['measure', 'lengths'], store, { BUG: 'lengths', BUG_MS: 260 });
+    const { found, scenario } = await discover(folder, ['--drive', shop('seedWords')]);
+    expect(scenario.lifecycle.endsAt).to.deep.equal([{ component: 'lengths', effects: stored('lengths') }]);
+    expect(found.doubts).to.deep.equal([]);
   });
 
   it('follows a Celery chain to its last task', async () => {
