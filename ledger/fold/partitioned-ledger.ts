@@ -3,7 +3,7 @@ import { isBundleKey } from '../../schemas/origin.js';
 import type { Incarnation } from './incarnation.js';
 import { Ledger, type LedgerOptions } from './ledger.js';
 import { lifecyclesPerPartition, Partitions, type PartitionStorage } from './partitions.js';
-import { bearsOn, type EarlierSteps, type Segment, split } from './segments.js';
+import { bearsOn, type EarlierSteps, type Segment, splitSegment } from './segments.js';
 import { StepStore } from './step-store.js';
 import type { TrailStep } from './steps.js';
 
@@ -135,7 +135,7 @@ export class PartitionedLedger extends Ledger {
   #storeOlderSteps(key: string): void {
     let rest = this.#savedOf(key);
     while (rest.shapes.length >= stepsOfLongLifecycle) {
-      const [older, newer] = split(key, rest, Math.floor(rest.shapes.length * shareInSegment));
+      const [older, newer] = splitSegment(key, rest, Math.floor(rest.shapes.length * shareInSegment));
       rest = { ...newer, earlier: this.#partitions.addSegment(older) };
     }
     this.#putInMemory(key, [rest]);

@@ -45,8 +45,12 @@ export function segmentOf(
   return { sizes: [[key, to - from]], ints, shapes, rarities, earlier };
 }
 
-/** The newer part has no way to the older one yet. */
-export function split(key: string, whole: Segment, olderSteps: number): [older: Segment, newer: Segment] {
+/** Cuts a segment in two. The newer part has no `earlier` until the older one is stored. */
+export function splitSegment(
+  key: string,
+  whole: Segment,
+  olderSteps: number,
+): [older: Segment, newer: Segment] {
   const shapeAt = (step: number): Shape => whole.shapes[step] as Shape;
   return [
     segmentOf(key, whole, shapeAt, 0, olderSteps, whole.earlier),

@@ -40,7 +40,12 @@ function metTraffic(
  * The doubt about a fault that some events passed only after it was healed. There is none if it had hit its whole `count`.
  * Nor is there for one with no `count` that lasted until `drain` was up, which is how a `slow` with no `for` often ends.
  */
-function healedEarly(name: string, record: FaultRecord, report: FaultReport, manifest: Manifest): Doubt[] {
+function earlyHealingDoubts(
+  name: string,
+  record: FaultRecord,
+  report: FaultReport,
+  manifest: Manifest,
+): Doubt[] {
   const { planned, fired } = report;
   const isWithin = record.healedEarly === 'within';
   if (!record.healedEarly || (planned === null ? !isWithin : fired >= planned)) return [];
@@ -77,7 +82,7 @@ export const ineffectiveFaults: Check = (evidence) => {
       const reason = `${name} left the program connected: it runs outside the process group of its command.`;
       return [{ reason, remedies: [signal] }];
     }
-    const early = report ? healedEarly(name, record, report, manifest) : [];
+    const early = report ? earlyHealingDoubts(name, record, report, manifest) : [];
     if (early.length > 0) return early;
     if (!report?.fired)
       return [{ reason: `${name} never fired${misses.length > 0 ? `: ${listed(misses)}` : '.'}` }];
