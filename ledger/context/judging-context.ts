@@ -53,10 +53,7 @@ export interface FlushAnswer {
 export interface SystemState {
   /** The answer of each live incarnation. One that has neither answered nor ended may have done things unseen. */
   answers: ReadonlyMap<string, FlushAnswer>;
-  /**
-   * While the system runs: how many of each incarnation's observations should be here by now. The rest may be in
-   * transit.
-   */
+  /** How many observations of each live incarnation should be here by now. The rest may be in transit. */
   owed?: ReadonlyMap<string, number> | undefined;
   /**
    * For judging only lifecycles that began after some observations went missing: for each such incarnation, the number

@@ -104,7 +104,7 @@ export function mixedRun(random, count) {
 }
 
 /** Writes a run as a recording, and returns its folder. Each of `arrivals` is a batch and the time of its arrival. */
-export async function recordingOf({ story: { processes, nowMs }, stored }, arrivals) {
+export async function recordingOf({ story: { processes, nowMs }, stored }, arrivals, scene) {
   const folder = folderWith();
   const fail = (error) => {
     throw error;
@@ -140,6 +140,7 @@ export async function recordingOf({ story: { processes, nowMs }, stored }, arriv
       ...Object.fromEntries(['baselines', 'clocks', 'outages', 'producers'].map((name) => [name, []])),
       ...Object.fromEntries(['accepted', 'settledMs', 'followedMs', 'cutoffMs'].map((name) => [name, null])),
       knowsBindings: true,
+      ...scene,
     },
   });
   return folder;

@@ -81,6 +81,8 @@ export async function openRecording(
   });
   return new Judge(ledger, rules, {
     answers: new Map(recorded.answers),
+    // A process may go on after its last answer, and the recording ends without waiting for those batches.
+    owed: new Map(recorded.answers.map(([id, { after }]) => [id, after])),
     atMs: recorded.atMs,
     knowsBindings: recorded.knowsBindings,
     started: new Map(recorded.started),
