@@ -6,6 +6,7 @@ import { stringify } from 'yaml';
 import { until } from '#dist/base/clock.js';
 import { freshBroker } from './broker.js';
 import { fixture, folderWith, linesOf, root } from './files.js';
+import { noteCommand } from './transcript.js';
 
 export async function eventually(condition, timeoutMs = 30_000) {
   expect(await until(condition, { timeoutMs }), `in time: ${condition}`).to.equal(true);
@@ -33,6 +34,7 @@ export function startNode(args, { env, cwd = root, timeout = 280_000, through = 
   children.add(child.on('exit', () => children.delete(child)));
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) child[name].on('data', (chunk) => (output[name] += chunk));
+  noteCommand({ args, cwd, output });
   return { child, output, done: once(child, 'close').then(([code]) => ({ code, ...output })) };
 }
 

@@ -41,7 +41,10 @@ export const shop = ({ components, lifecycle, adapter = 'node', ...changes } = {
 
 /** What the sink itself wrote down. */
 export function witnessIn(folder) {
-  const events = linesOf(join(folder, 'witness.txt')).map((line) => JSON.parse(line));
+  const lines = linesOf(join(folder, 'witness.txt'));
+  // A sink that is still running may be in the middle of its last line.
+  if (!lines.at(-1)?.endsWith('}')) lines.pop();
+  const events = lines.map((line) => JSON.parse(line));
   const seen = events.map(({ n }) => n);
   return {
     events,
