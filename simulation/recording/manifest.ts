@@ -59,7 +59,7 @@ export interface FaultRecord {
   /** For each start that found nothing to act on, the reason. */
   misses: string[];
   /** Set if events went on to their end after the run had healed this fault on events. It names the wait that ran out. */
-  healedEarly?: 'within' | 'drain';
+  healedEarly?: 'within' | 'drain' | 'duration';
 }
 
 export interface RecordedEnd {

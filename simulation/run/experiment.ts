@@ -149,22 +149,17 @@ export class Experiment {
   async #runToRest(startMs: number, traffic: Traffic): Promise<Findings> {
     const { scenario, testbed, watch } = this.#context;
     const { system } = testbed;
-    const { aborted } = this.#guards;
-    const problems = await traffic({
-      testbed,
-      watch,
-      emitter: this.#emitter,
-      injector: this.#injector,
-      aborted,
-    });
-    this.#injector.trafficIsOver();
+    const [guards, injector] = [this.#guards, this.#injector];
+    const { aborted } = guards;
+    const healing = new FinalHealing({ guards, injector, watch });
+    const problems = await traffic({ testbed, watch, emitter: this.#emitter, injector, aborted });
+    injector.trafficIsOver();
 
     // If the system's own traffic goes on, we judge only the events that began before a cutoff. The faults must end
     // first, or they would harm later events that nobody judges.
     let atCutoff;
     if (scenario.duration !== undefined || system.isAttached || aborted.aborted) {
-      this.#guards.disarm();
-      await this.#injector.heal();
+      await healing.healAtCutoff();
       atCutoff = await readKeyLists(testbed);
       watch.scope.cutoffMs = nowMs();
       await system.flush();
@@ -172,14 +167,12 @@ export class Experiment {
     const trafficEndMs = nowMs();
 
     this.#phase = 'Draining';
-    const [guards, injector] = [this.#guards, this.#injector];
     const drain = new Drain(testbed, watch, trafficEndMs, injector);
-    const healing = new FinalHealing({ drain, guards, injector, watch });
-    await healing.releaseMessages();
+    await healing.releaseMessages(drain);
     await system.flush();
 
     this.#phase = 'Watching';
-    const isRestless = !(await healing.finish());
+    const isRestless = !(await healing.finish(drain));
     const health = await guards.checkAfter();
     this.#sampler.stop();
     return { startMs, trafficEndMs, atCutoff, healing, isRestless, health, problems };

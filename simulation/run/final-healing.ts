@@ -7,7 +7,6 @@ import type { Injector } from './injection/injector.js';
 import type { Watch } from './watch.js';
 
 interface HealingParts {
-  drain: Drain;
   guards: Pick<Guards, 'aborted' | 'disarm'>;
   injector: Pick<Injector, 'activations' | 'healInTurn' | 'heal'>;
   watch: Pick<Watch, 'tracker' | 'done' | 'refresh'>;
@@ -35,17 +34,34 @@ export class FinalHealing {
     this.#parts = parts;
   }
 
+  /** Heals every fault at once, for a run whose traffic goes on. A backlog that one of them held then misses the others. */
+  async healAtCutoff(): Promise<void> {
+    const { guards, injector, watch } = this.#parts;
+    const { activations } = injector;
+    watch.refresh(nowMs());
+    if (activations.some(({ planned }) => planned.spec.holdsMs === Infinity))
+      this.#healed.push({
+        records: activations.flatMap(({ healingTurn, planned }) =>
+          healingTurn === 'first' ? [] : planned.record,
+        ),
+        openKeys: [...watch.tracker.open.keys()],
+        after: 'duration',
+      });
+    guards.disarm();
+    await injector.heal();
+  }
+
   /** Heals every fault that may hold up a message, since what it holds must arrive while the run still watches. */
-  async releaseMessages(): Promise<void> {
-    const { drain, guards } = this.#parts;
+  async releaseMessages(drain: Drain): Promise<void> {
+    const { guards } = this.#parts;
     await drain.backlogPassed(guards.aborted);
     await this.#heal('first');
     await this.#healAfterWait('afterBacklog', await drain.backlogPassed(guards.aborted));
   }
 
   /** Heals the other faults when all has been quiet for `within`. Resolves with false if `drain` runs out first. */
-  async finish(): Promise<boolean> {
-    const { drain, injector } = this.#parts;
+  async finish(drain: Drain): Promise<boolean> {
+    const { injector } = this.#parts;
     const isAtRest = await drain.atRest();
     await this.#healAfterWait('atRest', isAtRest);
     await injector.heal();

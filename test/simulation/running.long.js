@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
+import { parse } from 'yaml';
 import { eventually, hops, run, scenarioFolder, startEventsim } from '../support/cli.js';
 import { startRunningShop } from '../support/running.js';
 import { findingsOf } from '../support/findings.js';
@@ -41,6 +42,24 @@ describe('a run against a system that is already running', () => {
       constraints: { sink: 'instances >= 1' },
     });
     expect([report.constraints[0].result, report.lifecycles.lost]).to.deep.equal(['fail', 0]);
+  });
+
+  it('gives no pass if a pause keeps a fault from its count until the end, and shows a `for` that helps', async () => {
+    shop = await startRunningShop();
+    const pausing = async (timing) => {
+      const faults = [
+        { pause: { component: 'billing' }, ...timing },
+        { duplicate: { to: 'sink', count: 100 } },
+      ];
+      return (await visit(faults, { duration: '5s' })).report;
+    };
+    const held = await pausing({ for: '7s' });
+    expect(held.verdict).to.equal('inconclusive');
+    expect(held.reasons.join()).to.include('of 100 events when the traffic ended with another fault');
+    const { verdict, lifecycles } = await pausing(parse(held.remedies[0].line));
+    const { seen } = shop.witness();
+    expect([verdict, lifecycles.duplicated]).to.deep.equal(['pass', 100]);
+    expect(seen.length - new Set(seen).size).to.equal(100 + held.faults[1].fired);
   });
 
   it('says that an adapter without EVENTSIM_FAULTS=on refused, and gives no pass', async () => {

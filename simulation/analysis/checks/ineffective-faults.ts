@@ -3,7 +3,7 @@ import type { FaultRecord, Firing, Manifest } from '../../recording/manifest.js'
 import type { FaultReport } from '../../recording/report.js';
 import { deathsBy, isOffBroker, wasBusyUnobserved } from '../measures/faults.js';
 import type { Check, Doubt, Evidence } from './check.js';
-import { longerDrain, longerWithin } from './remedies.js';
+import { longerDrain, longerWithin, shorterHold } from './remedies.js';
 
 const listed = (reasons: readonly string[]): string => `${reasons.map(plain).join('; ').replace(/\.$/, '')}.`;
 
@@ -36,9 +36,15 @@ function metTraffic(
   return record.firings.some((firing) => firing.metTraffic || wasFollowedByTraffic(firing));
 }
 
+const earlyHealings = {
+  within: { when: 'nothing had moved for lifecycle.within', remedy: longerWithin },
+  drain: { when: 'lifecycle.drain was up', remedy: longerDrain },
+  duration: { when: 'the traffic ended with another fault still holding events up', remedy: shorterHold },
+};
+
 /**
  * The doubt about a fault that some events passed only after it was healed. There is none if it had hit its whole `count`.
- * Nor is there for one with no `count` that lasted until `drain` was up, which is how a `slow` with no `for` often ends.
+ * Nor is there for one with no `count` that lasted until `drain` or `duration` was up, as a `slow` with no `for` often does.
  */
 function earlyHealingDoubts(
   name: string,
@@ -50,9 +56,9 @@ function earlyHealingDoubts(
   const isWithin = record.healedEarly === 'within';
   if (!record.healedEarly || (planned === null ? !isWithin : fired >= planned)) return [];
   const hits = planned === null ? `${fired}` : `${fired} of ${planned}`;
-  const when = isWithin ? 'nothing had moved for lifecycle.within' : 'lifecycle.drain was up';
+  const { when, remedy } = earlyHealings[record.healedEarly];
   const reason = `${name} had hit ${hits} events when ${when}. It was healed, and more events came after that.`;
-  return [{ reason, remedies: [(isWithin ? longerWithin : longerDrain)(manifest)] }];
+  return [{ reason, remedies: [remedy(manifest)] }];
 }
 
 /** An application has survived a fault only if the fault was carried out as stated, and while events were flowing. */
