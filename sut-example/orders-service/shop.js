@@ -76,9 +76,12 @@ export async function consume(queue, handle) {
   });
 }
 
-/** Calls `handle` with the body of each request, and answers 201, or 500 if it throws. */
+/**
+ * Calls `handle` with the body of each request, and answers 201, or 500 if it throws. Like the consumers, it works on one
+ * order at a time, so a crash catches the same orders half done on a fast machine as on a slow one.
+ */
 export function serve(port, handle) {
-  const server = createServer(async (request, response) => {
+  async function answer(request, response) {
     try {
       await handle(await json(request), request.headers);
       response.writeHead(201).end();
@@ -86,6 +89,10 @@ export function serve(port, handle) {
       console.error(error.message);
       response.writeHead(500).end();
     }
+  }
+  let previous = Promise.resolve();
+  const server = createServer((request, response) => {
+    previous = previous.then(() => answer(request, response));
   });
   server.listen(port, '127.0.0.1', () => console.log('listening'));
 }
