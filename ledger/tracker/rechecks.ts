@@ -11,12 +11,15 @@ import type { LiveJudge } from './live-judge.js';
  */
 const turns = { everyMs: 1000, most: 1000, least: 50, roundsForAll: 10, newForMs: 15_000 };
 
+const successGroups = ['ordinary', 'lateOrDuplicated'] as const;
+
 const isUnproven = (outcome: Outcome): boolean =>
   outcome.class === 'unknown' && outcome.loss.cause === doubts.unproven;
 
 /**
  * Decides which closed lifecycles are judged again, and when. A doubt may be settled by a later reading of the queues. A
- * success comes into doubt if it rests on the early ack of a process that has since been interrupted.
+ * success comes into doubt if it rests on the early ack of a process that has since been interrupted. One of
+ * the first successes does so if the later events show that it had too few parts.
  */
 export class Rechecks {
   readonly #closed: ClosedLifecycles;
@@ -41,6 +44,23 @@ export class Rechecks {
     if (nowMs - this.#lastRoundAtMs >= turns.everyMs) this.#recheckDoubts(nowMs, judge);
     this.#queueSuccessesOf(this.#closed.earlyAcks.review(judge.context, nowMs));
     this.#recheckSuccesses(nowMs, judge);
+  }
+
+  /**
+   * Judges again the successes among the first `count` lifecycles, by the norms that have been learnt since. A success is
+   * withdrawn only if the judge `withoutNorms` still finds it, since otherwise it is the rules or the evidence that changed.
+   */
+  applyNorms(nowMs: number, count: number, judge: LiveJudge, withoutNorms: LiveJudge): void {
+    for (const group of successGroups)
+      for (const [key, kept] of this.#closed.kept.in(group)) {
+        if (kept.ordinal > count) break;
+        if (kept.outcome.class !== 'succeeded' || judge.arrivalOf(key)?.outcome.class === 'succeeded')
+          continue;
+        const isAgainstNorms = (outcome: Outcome): boolean =>
+          outcome.class !== 'succeeded' &&
+          withoutNorms.judgementOf(key, kept.overdueAtMs)?.outcome.class === 'succeeded';
+        this.#rejudge(key, kept, judge, nowMs, isAgainstNorms);
+      }
   }
 
   #recheckDoubts(nowMs: number, judge: LiveJudge): void {
@@ -76,7 +96,7 @@ export class Rechecks {
 
   #queueSuccessesOf(cohorts: ReadonlySet<string>): void {
     if (cohorts.size === 0) return;
-    for (const group of ['ordinary', 'lateOrDuplicated'] as const)
+    for (const group of successGroups)
       for (const [key, { cohort }] of this.#closed.kept.in(group))
         if (cohort !== undefined && cohorts.has(cohort)) this.#dueSuccesses.add(key);
   }

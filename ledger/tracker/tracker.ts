@@ -163,6 +163,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     const { retentionMs } = this;
     const { leastSilenceMs = Infinity, maxJudgedAtOnce = Infinity, maxOpen } = this.#limits;
     const silenceMs = Math.min(retentionMs, Math.max(this.#rules.withinMs, leastSilenceMs));
+    const learntBefore = this.#norms.samples;
     let isCutShort = false;
     for (const { key, isEarly } of this.#held.removeLifecycles(nowMs, silenceMs)) {
       this.#close(key, judge, isEarly ? 'crowded' : 'silent', nowMs);
@@ -173,7 +174,13 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
       this.#held.remove(key);
       this.#close(key, judge, 'large', nowMs);
     }
-    if (state.evidence) this.#rechecks.run(nowMs, judge);
+    if (state.evidence) {
+      if (learntBefore < Math.min(this.#norms.samples, sample.first)) {
+        const withoutNorms = new LiveJudge(this.#ledger, this.#rules, state, this.watermarks, noNorms());
+        this.#rechecks.applyNorms(nowMs, maxClosedWhileLearning, judge, withoutNorms);
+      }
+      this.#rechecks.run(nowMs, judge);
+    }
     this.closed.trim(nowMs, retentionMs - silenceMs);
     // A lifecycle that waits to be closed may have steps in a bundle of any age.
     if (!isCutShort) this.closed.closeBundles(nowMs, retentionMs);

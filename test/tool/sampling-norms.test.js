@@ -2,72 +2,12 @@ import { crc32 } from 'node:zlib';
 import { expect } from 'chai';
 import { doubts } from '#dist/ledger/outcome.js';
 import { monitored } from '../support/sampled-run.js';
-import { Story } from '../support/story.js';
+import { healthySystems, storyOf, systems } from '../support/short-events.js';
 
 const keys = Array.from({ length: 2500 }, (_, n) => `order-${n}`);
 const followed = keys.filter((key) => crc32(key) % 10 === 0);
 const others = keys.filter((key) => !followed.includes(key));
 const [first, ...later] = followed;
-
-/** Each system returns how it handles an event. An event that `isShort` gets to the end without all of its parts. */
-const systems = {
-  'a relay swallows one of two parts': (story) => {
-    const [splitter, relay, sink] = [
-      story.start('splitter', 'in'),
-      story.start('relay', 'parts'),
-      story.start('sink', 'out'),
-    ];
-    return (key, isShort) => {
-      const order = splitter.take(story.emit(key));
-      const parts = [1, 2].map((digest) => relay.take(order.send('parts', { digest })));
-      order.does('acked', 'finished');
-      parts.forEach((part, digest) => {
-        if (!isShort || digest === 0) sink.handle(part.send('out', { digest }));
-        part.does('acked', 'finished');
-      });
-    };
-  },
-  'a splitter acks early, and is killed after its first part': (story) => {
-    const [steady, sink] = [story.start('splitter', 'in'), story.start('sink', 'out')];
-    return (key, isShort) => {
-      const splitter = isShort ? Object.assign(story.start('splitter', 'in'), { ending: 'killed' }) : steady;
-      const order = splitter.take(story.emit(key)).does('acked');
-      for (const digest of isShort ? [1] : [1, 2]) sink.handle(order.send('out', { digest }));
-      if (!isShort) order.does('finished');
-    };
-  },
-  'one of two equal parts is dropped': (story) => {
-    const [splitter, sink] = [story.start('splitter', 'in'), story.start('sink', 'out')];
-    return (key, isShort) => {
-      const [one, other] = splitter.handle(story.emit(key), 'out', 'out');
-      sink[isShort ? 'miss' : 'handle'](one);
-      sink.handle(other);
-    };
-  },
-  'the end moves it to a queue that nobody reads': (story) => {
-    const sink = story.start('sink', 'in');
-    return (key, isShort) => sink.handle(story.emit(key), ...(isShort ? ['aside'] : []));
-  },
-};
-
-/** Each of these looks like a short event, until other events show that it is the rule. */
-const healthySystems = {
-  'a component gathers two parts into one message': (story) => {
-    const handle = systems['a relay swallows one of two parts'](story);
-    return (key) => handle(key, true);
-  },
-  'the end copies each event to a queue that nobody reads': (story) => {
-    const sink = story.start('sink', 'in');
-    return (key) => sink.handle(story.emit(key), 'audit');
-  },
-};
-
-function storyOf(system, sent, short = first) {
-  const story = new Story();
-  const handle = system(story);
-  for (const key of sent) handle(key, key === short);
-  return story;
-}
 
 const keptBy = (story, oneIn) => monitored(story, { oneIn }).ledger.closed.kept;
 const classesOf = (kept) => new Set([...kept].map(([, { outcome }]) => outcome.class));
@@ -75,7 +15,7 @@ const classesOf = (kept) => new Set([...kept].map(([, { outcome }]) => outcome.c
 describe('a sampling Tool that has followed few keys', () => {
   for (const [name, system] of Object.entries(systems)) {
     it(`doubts an event if ${name}, and only other keys show what is usual`, () => {
-      const story = storyOf(system, [...others.slice(0, 5), first]);
+      const story = storyOf(system, [...others.slice(0, 5), first], first);
       expect(keptBy(story, 1).get(first).outcome.class).to.equal('unknown');
       const { outcome } = keptBy(story, 10).get(first);
       expect(outcome.class).to.equal('unknown');
@@ -83,7 +23,7 @@ describe('a sampling Tool that has followed few keys', () => {
     });
 
     it(`comes to the outcome of a Tool that follows all, if ${name}`, () => {
-      const story = storyOf(system, [...others.slice(0, 5), first, ...later.slice(0, 12)]);
+      const story = storyOf(system, [...others.slice(0, 5), first, ...later.slice(0, 12)], first);
       const [whole, sampled] = [keptBy(story, 1), keptBy(story, 10)];
       expect(sampled.get(first).outcome).to.deep.equal(whole.get(first).outcome);
       for (const key of later.slice(0, 12)) expect(sampled.get(key).outcome.class).to.equal('succeeded');
@@ -112,7 +52,7 @@ describe('a sampling Tool that has followed few keys', () => {
       };
     };
     const classAfter = (count) =>
-      keptBy(storyOf(resending, followed.slice(0, count)), 10).get(first).outcome.class;
+      keptBy(storyOf(resending, followed.slice(0, count), first), 10).get(first).outcome.class;
     expect([199, 200].map(classAfter)).to.deep.equal(['unknown', 'succeeded']);
   });
 });
