@@ -1,5 +1,3 @@
-import type { LRUCache } from 'lru-cache';
-import { lruMap } from '../../base/lru.js';
 import { bundleKey, isBundleKey } from '../../schemas/origin.js';
 import { has } from '../fold/steps.js';
 import type { Trail } from '../fold/trail.js';
@@ -31,11 +29,13 @@ export class HeldKeys {
   /** Both maps have the key that has been silent for longest first. */
   readonly #lifecycles = new Map<string, number>();
   readonly #bundles = new Map<string, number>();
-  readonly #closed: LRUCache<string, true>;
+  /** It is a plain set, so that a checkpoint needs no copy of it. */
+  readonly #closed = new Set<string>();
+  /** A new iterator would first walk over the places of all the keys that have been deleted, so this one is kept. */
+  #oldestClosed: Iterator<string, undefined> | undefined;
 
   constructor(maxKeys: number) {
     this.#maxKeys = maxKeys;
-    this.#closed = lruMap(Math.min(maxKeys, Number.MAX_SAFE_INTEGER));
   }
 
   get lifecycles(): ReadonlyMap<string, number> {
@@ -48,8 +48,9 @@ export class HeldKeys {
 
   hear(key: string, nowMs: number): void {
     const times = isBundleKey(key) ? this.#bundles : this.#lifecycles;
-    if (times.get(key) === nowMs) return;
-    times.delete(key);
+    const heardAtMs = times.get(key);
+    if (heardAtMs === nowMs) return;
+    if (heardAtMs !== undefined) times.delete(key);
     times.set(key, nowMs);
   }
 
@@ -77,7 +78,9 @@ export class HeldKeys {
   }
 
   noteClosed(key: string): void {
-    this.#closed.set(key, true);
+    if (this.#closed.add(key).size <= this.#maxKeys) return;
+    const { value: oldest = key } = (this.#oldestClosed ??= this.#closed.values()).next();
+    this.#closed.delete(oldest);
   }
 
   discountOutage(nowMs: number, outageMs: number): void {
@@ -85,8 +88,9 @@ export class HeldKeys {
       for (const [key, atMs] of times) times.set(key, Math.min(nowMs, atMs + outageMs));
   }
 
+  /** The result shares a set with this object, so serialize it at once. */
   save(): SavedKeys {
-    return { open: new Map([...this.#lifecycles, ...this.#bundles]), counted: new Set(this.#closed.rkeys()) };
+    return { open: new Map([...this.#lifecycles, ...this.#bundles]), counted: this.#closed };
   }
 
   restore({ open, counted }: SavedKeys): void {
