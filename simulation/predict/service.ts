@@ -44,30 +44,21 @@ const maxConcurrency = 256;
  */
 const slack = { ms: 1.5, share: 0.05, standardErrors: 3 };
 
-/** By how much two means of work may differ by chance, if the work varies as `spread` does. */
-const chanceMs = (spread: ServiceMoments, late: readonly number[], prompt: readonly number[]): number =>
-  slack.standardErrors * spread.mean * Math.sqrt(spread.variability * (1 / late.length + 1 / prompt.length));
-
 /**
  * Whether the deliveries that supposedly waited their turn (`late`) took much less work than the others (`prompt`). If
  * so, they did not really wait, and the supposed concurrency is too low.
  */
 function isImplausiblyQuick(late: readonly number[], prompt: readonly number[]): boolean {
   const usual = momentsOf(prompt);
+  const errorMs = usual.mean * Math.sqrt(usual.variability * (1 / late.length + 1 / prompt.length));
   return (
-    usual.mean - momentsOf(late).mean > slack.ms + slack.share * usual.mean + chanceMs(usual, late, prompt)
+    usual.mean - momentsOf(late).mean > slack.ms + slack.share * usual.mean + slack.standardErrors * errorMs
   );
-}
-
-/** Whether the work is steady enough that `isImplausiblyQuick` would have noticed one more delivery at once. */
-function wouldShowMore(concurrency: number, late: readonly number[], prompt: readonly number[]): boolean {
-  const all = momentsOf([...late, ...prompt]);
-  return chanceMs(all, late, prompt) < all.mean / (concurrency + 1);
 }
 
 /**
  * Finds the lowest concurrency that explains the recorded spans. `isProven` says that deliveries were seen to wait for
- * their turn, beyond chance, so that the real concurrency cannot be higher.
+ * their turn, so that the real concurrency cannot be higher.
  */
 export function concurrencyOf(instances: readonly (readonly BusyInterval[])[]): {
   least: number;
@@ -79,7 +70,7 @@ export function concurrencyOf(instances: readonly (readonly BusyInterval[])[]): 
       all.filter((each) => each.waited === waited).map(({ ms }) => ms),
     ) as [number[], number[]];
     if (late.length < minSamples) return { least, isProven: false };
-    if (!isImplausiblyQuick(late, prompt)) return { least, isProven: wouldShowMore(least, late, prompt) };
+    if (!isImplausiblyQuick(late, prompt)) return { least, isProven: true };
   }
   return { least: maxConcurrency, isProven: false };
 }

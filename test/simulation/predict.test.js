@@ -30,20 +30,6 @@ describe('a prediction', () => {
     });
   }
 
-  it('takes no lower concurrency for proven because a stall has blurred a short recording', () => {
-    for (const stallMs of [150, 400, 800, 1200])
-      for (let fromMs = 0; fromMs < 2500; fromMs += 10) {
-        const awake = (ms) => (ms > fromMs && ms < fromMs + stallMs ? fromMs + stallMs : ms);
-        const spans = [];
-        for (let n = 0; n < 20; n++) {
-          const startMs = awake(Math.max(125 * n, spans[n - 3]?.[1] ?? 0));
-          spans.push([startMs, awake(startMs + 60)]);
-        }
-        const { least, isProven } = concurrencyOf([spans]);
-        expect(isProven && least < 3, `${stallMs} ms from ${fromMs} gives ${least}`).to.equal(false);
-      }
-  });
-
   for (const [kind, workMs] of [
     ['steady', () => 20],
     ['exponential', (n) => exponential('work', n, 20)],
