@@ -38,15 +38,12 @@ export class FinalHealing {
   async healAtCutoff(): Promise<void> {
     const { guards, injector, watch } = this.#parts;
     const { activations } = injector;
+    const holders = activations.filter(({ planned }) => (planned.spec.holdsMs ?? 0) > 0);
+    const records = activations
+      .filter((each) => each.healingTurn !== 'first' && holders.some((holder) => holder !== each))
+      .map(({ planned }) => planned.record);
     watch.refresh(nowMs());
-    if (activations.some(({ planned }) => planned.spec.holdsMs === Infinity))
-      this.#healed.push({
-        records: activations.flatMap(({ healingTurn, planned }) =>
-          healingTurn === 'first' ? [] : planned.record,
-        ),
-        openKeys: [...watch.tracker.open.keys()],
-        after: 'duration',
-      });
+    this.#healed.push({ records, openKeys: [...watch.tracker.open.keys()], after: 'duration' });
     guards.disarm();
     await injector.heal();
   }

@@ -44,23 +44,24 @@ describe('a run against a system that is already running', () => {
     expect([report.constraints[0].result, report.lifecycles.lost]).to.deep.equal(['fail', 0]);
   });
 
-  it('gives no pass if a pause keeps a fault from its count until the end, and shows a `for` that helps', async () => {
-    shop = await startRunningShop();
-    const pausing = async (timing) => {
-      const faults = [
-        { pause: { component: 'billing' }, ...timing },
-        { duplicate: { to: 'sink', count: 100 } },
-      ];
-      return (await visit(faults, { duration: '5s' })).report;
-    };
-    const held = await pausing({ for: '7s' });
-    expect(held.verdict).to.equal('inconclusive');
-    expect(held.reasons.join()).to.include('of 100 events when the traffic ended with another fault');
-    const { verdict, lifecycles } = await pausing(parse(held.remedies[0].line));
-    const { seen } = shop.witness();
-    expect([verdict, lifecycles.duplicated]).to.deep.equal(['pass', 100]);
-    expect(seen.length - new Set(seen).size).to.equal(100 + held.faults[1].fired);
-  });
+  for (const [kind, options] of Object.entries({
+    pause: { component: 'billing' },
+    slow: { to: 'billing', by: '500ms' },
+  }))
+    it(`gives no pass if a ${kind} keeps a fault from its count until the end, and shows a "for" that helps`, async () => {
+      shop = await startRunningShop();
+      const holding = async (timing) => {
+        const faults = [{ [kind]: options, ...timing }, { duplicate: { to: 'sink', count: 100 } }];
+        return (await visit(faults, { duration: '5s' })).report;
+      };
+      const held = await holding({ for: '7s' });
+      expect(held.verdict).to.equal('inconclusive');
+      expect(held.reasons.join()).to.include('of 100 events when the traffic ended with another fault');
+      const { verdict, lifecycles } = await holding(parse(held.remedies[0].line));
+      const { seen } = shop.witness();
+      expect([verdict, lifecycles.duplicated]).to.deep.equal(['pass', 100]);
+      expect(seen.length - new Set(seen).size).to.equal(100 + held.faults[1].fired);
+    });
 
   it('says that an adapter without EVENTSIM_FAULTS=on refused, and gives no pass', async () => {
     shop = await startRunningShop({});

@@ -39,7 +39,10 @@ function metTraffic(
 const earlyHealings = {
   within: { when: 'nothing had moved for lifecycle.within', remedy: longerWithin },
   drain: { when: 'lifecycle.drain was up', remedy: longerDrain },
-  duration: { when: 'the traffic ended with another fault still holding events up', remedy: shorterHold },
+  duration: {
+    when: 'the traffic ended with another fault still on that can hold events up',
+    remedy: shorterHold,
+  },
 };
 
 /**
