@@ -163,7 +163,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
     const { retentionMs } = this;
     const { leastSilenceMs = Infinity, maxJudgedAtOnce = Infinity, maxOpen } = this.#limits;
     const silenceMs = Math.min(retentionMs, Math.max(this.#rules.withinMs, leastSilenceMs));
-    const learntBefore = this.#norms.samples;
+    const samplesBefore = this.#norms.samples;
     let isCutShort = false;
     for (const { key, isEarly } of this.#held.removeLifecycles(nowMs, silenceMs)) {
       this.#close(key, judge, isEarly ? 'crowded' : 'silent', nowMs);
@@ -175,7 +175,7 @@ export class LifecycleTracker extends EventEmitter<TrackerEvents> {
       this.#close(key, judge, 'large', nowMs);
     }
     if (state.evidence) {
-      if (learntBefore < Math.min(this.#norms.samples, sample.first)) {
+      if (samplesBefore < sample.first && this.#norms.samples > samplesBefore) {
         const withoutNorms = new LiveJudge(this.#ledger, this.#rules, state, this.watermarks, noNorms());
         this.#rechecks.applyNorms(nowMs, maxClosedWhileLearning, judge, withoutNorms);
       }

@@ -34,7 +34,10 @@ export class FinalHealing {
     this.#parts = parts;
   }
 
-  /** Heals every fault at once, for a run whose traffic goes on. A backlog that one of them held then misses the others. */
+  /**
+   * Heals every fault at once, for a run whose traffic goes on. Events that one fault has held up then never meet the
+   * others. So each fault on events is noted for `markEarlyHealings`, if another that can hold events up is still on.
+   */
   async healAtCutoff(): Promise<void> {
     const { guards, injector, watch } = this.#parts;
     const { activations } = injector;

@@ -22,12 +22,7 @@ describe('a system that goes on after the last flush', () => {
     billing.take(story.emit('late'));
     till.rows.length = reported;
   };
-  const judge = async (scene) => {
-    const arrivals = story.processes.flatMap((each) =>
-      each.batches().map((batch) => [batch, batch.sentAtMs]),
-    );
-    return judgeRecording(await recordingOf({ story }, arrivals, scene));
-  };
+  const judge = async (scene) => judgeRecording(await recordingOf({ story }, story.arrivals, scene));
 
   it('passes, although a delivery tells of a publish that was never recorded', async () => {
     const scene = flush();

@@ -19,10 +19,7 @@ describe("a report's ranking", () => {
       const [order] = work(api, story.workload.send('api', [key]), 10, 'billing');
       for (const part of work(billing, order, 200, 'sink', 'sink', 'sink')) work(sink, part, 100);
     }
-    const arrivals = story.processes.flatMap((each) =>
-      each.batches().map((batch) => [batch, batch.sentAtMs]),
-    );
-    const { ranking } = await judgeRecording(await recordingOf({ story }, arrivals));
+    const { ranking } = await judgeRecording(await recordingOf({ story }, story.arrivals));
     expect(ranking).to.deep.equal({
       byLatency: ['billing', 'sink', 'api'],
       byLoad: ['sink', 'billing', 'api'],

@@ -147,13 +147,15 @@ export class Story {
     return message;
   }
 
+  /** Every batch of every process, each with the time at which it was sent. */
+  get arrivals() {
+    return this.processes.flatMap((process) => process.batches()).map((batch) => [batch, batch.sentAtMs]);
+  }
+
   /** Each queue is empty and has a consumer if one ever read it, unless `queues` says otherwise. */
   judgeWith({ rules, queues = {}, stored, parts, final, arrivals, ...scene } = {}) {
     const ledger = new Ledger();
-    const inOrder = this.processes
-      .flatMap((process) => process.batches())
-      .map((batch) => [batch, batch.sentAtMs]);
-    for (const [batch, arrivedAtMs] of arrivals ?? inOrder) ledger.add(batch, arrivedAtMs);
+    for (const [batch, arrivedAtMs] of arrivals ?? this.arrivals) ledger.add(batch, arrivedAtMs);
     const isRead = (queue) =>
       this.processes.some(
         ({ rows, ending }) => !ending && rows.some((row) => row.queue === queue && row.kind === 'consuming'),

@@ -49,11 +49,14 @@ export const longerWithin = ({ rules }: Manifest): Remedy => ({
   line: `within: ${duration(Math.max(5000, 3 * rules.withinMs))}`,
 });
 
-export const shorterHold = ({ runTimeMs }: Manifest): Remedy => ({
-  purpose: 'Let the events go while the other faults are still on',
-  under: 'the fault that holds events up',
-  line: `for: ${Math.ceil(runTimeMs / 400) * 100}ms`,
-});
+export function shorterHold({ runTimeMs }: Manifest): Remedy {
+  const quarterOfRunMs = Math.ceil(runTimeMs / 400) * 100;
+  return {
+    purpose: 'Let the events go while the other faults are still on',
+    under: 'the fault that holds events up',
+    line: `for: ${quarterOfRunMs}ms`,
+  };
+}
 
 /** Takes the sender and the receiver of a hop together, because both must find the key in the same place. */
 export const keyOf = (components: readonly string[], field = 'body.YOUR_FIELD'): Remedy => ({
